@@ -1,0 +1,1 @@
+"""Thin wrappers that both the router and the worker need."""

@@ -1,0 +1,120 @@
+"""Runs git on the host with nothing switched on that could run someone else's code."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from adapters.redaction import redact
+from adapters.text import one_line
+
+TIME_LIMIT = 600
+
+# With no global or system config, attributes in a work tree can name a filter or driver but never define one.
+_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_ALLOW_PROTOCOL": "file:http:https",
+    "GIT_AUTHOR_NAME": "Signalbox",
+    "GIT_AUTHOR_EMAIL": "signalbox@localhost",
+    "GIT_COMMITTER_NAME": "Signalbox",
+    "GIT_COMMITTER_EMAIL": "signalbox@localhost",
+    "LC_ALL": "C",
+}
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "core.protectHFS=true",
+    "diff.ignoreSubmodules=dirty",
+    "submodule.recurse=false",
+    "fetch.recurseSubmodules=false",
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+)
+_INHERITED = ("PATH", "TMPDIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+class GitError(Exception):
+    def __init__(self, command: str, stderr: str, stdout: str = "") -> None:
+        self.output = redact(f"{stderr}\n{stdout}")
+        super().__init__(f"git {command}: {one_line(self.output, 400)}")
+
+
+@dataclass(frozen=True)
+class Git:
+    """A repository by its explicit paths, so that git never discovers one in a folder that others write."""
+
+    git_dir: Path
+    work_tree: Path | None = None
+    time_limit: float = TIME_LIMIT
+
+    async def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        paths = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
+        return await _run(paths, args, self.work_tree or self.git_dir, stdin, env or {}, self.time_limit)
+
+    async def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return (await self.raw(*args, stdin=stdin, env=env)).decode(errors="replace").strip()
+
+    async def paths(self, *args: str) -> list[str]:
+        """The output of a command that was given -z."""
+        return [os.fsdecode(path) for path in (await self.raw(*args)).split(b"\0") if path]
+
+    async def unbundle(self, bundle: bytes) -> None:
+        with NamedTemporaryFile() as file:  # git before 2.41 cannot read one from standard input
+            file.write(bundle)
+            file.flush()
+            await self.raw("bundle", "unbundle", file.name)
+
+    async def succeeds(self, *args: str) -> bool:
+        try:
+            await self.raw(*args)
+        except GitError:
+            return False
+        return True
+
+
+async def git_in(folder: Path, *args: str) -> str:
+    """For commands that create a repository, or look for one in the operator's own folder."""
+    return (await _run([], args, folder, b"", {}, TIME_LIMIT)).decode(errors="replace").strip()
+
+
+async def _run(
+    paths: list[str], args: tuple[str, ...], cwd: Path, stdin: bytes, env: Mapping[str, str], seconds: float
+) -> bytes:
+    inherited = {
+        name: value for name, value in os.environ.items() if name in _INHERITED or name.lower().endswith("_proxy")
+    }
+    process = await asyncio.create_subprocess_exec(
+        "git",
+        *(part for setting in _SETTINGS for part in ("-c", setting)),
+        *paths,
+        *args,
+        cwd=cwd,
+        env={**inherited, **_ENVIRONMENT, **env},
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(seconds):
+            stdout, stderr = await process.communicate(stdin)
+    except TimeoutError:
+        raise GitError(args[0], f"did not finish in {seconds:g} seconds") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)  # not SIGKILL, so that git removes its lock files
+            await process.wait()
+    if process.returncode:
+        raise GitError(args[0], stderr.decode(errors="replace"), stdout[:2000].decode(errors="replace"))
+    return stdout

@@ -1,0 +1,76 @@
+"""A conversation as it is stored. These shapes are a released format: add fields, never change them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Protocol
+
+from pydantic import BaseModel, Field
+
+
+class Input(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    role: Literal["user"] = "user"
+    text: str
+
+
+class ToolCall(BaseModel, frozen=True):
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, which may be invalid
+    fault: str | None = None  # why the call must not be run
+
+
+class Reply(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    role: Literal["assistant"] = "assistant"
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    cut_off: bool = False
+    native: dict[str, Any] | None = None  # reasoning and signatures, which some providers need back
+
+
+class ToolResult(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    role: Literal["tool"] = "tool"
+    call_id: str
+    name: str
+    text: str
+    failed: bool = False
+
+
+Message = Annotated[Input | Reply | ToolResult, Field(discriminator="role")]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Usage:
+    model: str
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Completion:
+    reply: Reply
+    usage: Usage
+
+
+class ModelFailure(Exception):
+    def __init__(self, message: str, *, passing: bool, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.passing = passing  # the same request may work later
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    name: str
+
+    async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
+        """Makes exactly one request. Raises ModelFailure."""
+        ...

@@ -1,0 +1,73 @@
+"""Which model to use, and where its key is."""
+
+import os
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
+
+Provider = Literal["openai", "openai-responses", "openai-compatible", "anthropic", "deepseek", "openrouter", "ollama"]
+
+NO_MODEL = "no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add [models.default] to the config"
+
+_USUAL_KEYS = {
+    "openai": "OPENAI_API_KEY",
+    "openai-responses": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "deepseek": "DEEPSEEK_API_KEY",
+    "openrouter": "OPENROUTER_API_KEY",
+}
+_WITHOUT_CONFIG: dict[Provider, str] = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-terra"}
+
+
+class ModelSettings(BaseModel, extra="forbid", frozen=True):
+    provider: Provider
+    name: str = Field(min_length=1)
+    base_url: str | None = Field(None, pattern=r"^https?://")
+    # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    max_output_tokens: PositiveInt | None = None
+    timeout_seconds: PositiveFloat = 600
+
+    @model_validator(mode="after")
+    def _needs_an_address(self) -> Self:
+        if self.provider == "openai-compatible" and self.base_url is None:
+            raise ValueError('provider "openai-compatible" needs base_url, such as "http://127.0.0.1:8000/v1"')
+        return self
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env or _USUAL_KEYS.get(self.provider)
+
+    @property
+    def api_key(self) -> str | None:
+        return os.environ.get(self.key_variable or "", "").strip() or None
+
+
+class Models(BaseModel, extra="forbid", frozen=True):
+    default: ModelSettings | None = None
+    triage: ModelSettings | None = None
+
+    @property
+    def for_work(self) -> ModelSettings | None:
+        return self.default or _from_environment()
+
+    @property
+    def for_triage(self) -> ModelSettings | None:
+        return self.triage or self.for_work
+
+    @property
+    def problem(self) -> str | None:
+        """What to set before any model can be called."""
+        for settings in (self.for_work, self.for_triage):
+            if settings is None:
+                return NO_MODEL
+            if settings.key_variable and settings.api_key is None:
+                return f"the model {settings.name} has no key; set {settings.key_variable}"
+        return None
+
+
+def _from_environment() -> ModelSettings | None:
+    for provider, name in _WITHOUT_CONFIG.items():
+        if os.environ.get(_USUAL_KEYS[provider], "").strip():
+            return ModelSettings(provider=provider, name=os.environ.get("SIGNALBOX_MODEL") or name)
+    return None

@@ -1,0 +1,1 @@
+"""Events, policy, commands and decisions. Pure: no I/O and no clock."""

@@ -1,0 +1,82 @@
+"""The five commands that people type in a thread."""
+
+import re
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from enum import StrEnum
+
+from rules.mentions import mention_pattern, said
+
+
+class Verb(StrEnum):
+    APPROVE = "approve"
+    REJECT = "reject"
+    STOP = "stop"
+    RESUME = "resume"
+    STATUS = "status"
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: Verb
+    digest: str | None = None
+    remark: str = ""  # a rejection's reason, and the rest of the message
+    mistyped: bool = False  # close to `verb`, but earns only a hint
+
+
+_DIGEST = r"(?:\s+(?P<digest>[0-9a-f]{12}))?"
+_GRAMMAR = {
+    Verb.APPROVE: rf"approve{_DIGEST}",
+    Verb.REJECT: rf"reject{_DIGEST}(?:\s*:\s*(?P<reason>.*))?",
+    Verb.STOP: r"stop[.!]*",
+    Verb.RESUME: r"resume[.!]*",
+    Verb.STATUS: r"status[.!?]*",
+}
+_TAG = "\ue000"  # a private-use character, to follow single lines through the Markdown renderer
+
+
+def parse_command(text: str, name: str) -> Command | None:
+    """The command that stands alone on a line of `text`, outside code, quotes and comments."""
+    lines = re.split(r"\r\n|\r|\n", text.replace(_TAG, ""))
+    opening = re.compile(rf"\s*{mention_pattern(name)}\s+(.+)", re.IGNORECASE)
+    found = {
+        number: command
+        for number, line in enumerate(lines)
+        if (match := opening.fullmatch(line)) and (command := _read(match[1].strip()))
+    }
+    if not found:
+        return None
+    tagged = [
+        line.replace("@", f"{_TAG}{number}{_TAG}", 1) if number in found else line for number, line in enumerate(lines)
+    ]
+    visible = said("\n".join(tagged))
+    found = {number: command for number, command in found.items() if f"{_TAG}{number}{_TAG}" in visible}
+    commands = list(dict.fromkeys(found.values()))
+    if not commands:
+        return None
+    if len(commands) > 1:
+        # Stopping is always safe to obey. Any other mixture is a guess.
+        return Command(Verb.STOP) if Command(Verb.STOP) in commands else replace(commands[0], mistyped=True)
+    rest = (line for number, line in enumerate(lines) if number not in found and not line.startswith(">"))
+    return replace(commands[0], remark="\n".join([commands[0].remark, *rest]).strip())
+
+
+def _read(words: str) -> Command | None:
+    for verb, grammar in _GRAMMAR.items():
+        if match := re.fullmatch(grammar, words, re.IGNORECASE):
+            parts = match.groupdict()
+            digest = parts.get("digest")
+            return Command(verb, digest.lower() if digest else None, parts.get("reason") or "")
+    return _near_miss(words.lower())
+
+
+def _near_miss(words: str) -> Command | None:
+    first, *rest = words.split()
+    first = first.strip(".,:!?`*")
+    for verb in Verb:
+        if sorted(first) != sorted(verb) and SequenceMatcher(None, first, verb).ratio() < 0.8:
+            continue
+        decides = verb in (Verb.APPROVE, Verb.REJECT)
+        if not rest or (decides and (len(rest) == 1 or re.search(r"[0-9a-f]{8}", rest[0]))):
+            return Command(verb, mistyped=True)
+    return None

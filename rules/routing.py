@@ -1,0 +1,195 @@
+"""The deterministic part of routing: one event in, one verdict out."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+
+from rules.access import Access
+from rules.commands import Command, Verb, parse_command
+from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
+from rules.events import Event, Form
+from rules.facts import OwnLogin, known
+from rules.matching import Match, covers_repo, explain_miss, first_match
+from rules.mentions import mentions
+from rules.policy import Action, Policy, Rule
+from rules.scope import Scope
+
+MAX_BOT_TURNS = 5
+
+_PULL_NEWS = {
+    Form.PULL_PUSHED: "the ticket's pull request has a new head",
+    Form.PULL_MERGED: "the ticket's pull request was merged",
+    Form.PULL_CLOSED: "the ticket's pull request was closed",
+}
+
+
+def decide(event: Event, policy: Policy, situation: Situation) -> Verdict:
+    """Raises FactNeeded when the verdict depends on something that `situation.facts` lacks."""
+    routing = _Routing(event, policy, situation)
+    return routing.pull_news() or routing.screened() or routing.checked(routing.verdict())
+
+
+def trigger_keys(event: Event, name: str) -> tuple[str, ...]:
+    """The keys that acting on this event claims; it is a duplicate if the first is taken.
+
+    A mention has a key of its own, so that adding one to a message that was only overheard still counts.
+    """
+    return all_trigger_keys(event) if mentions(event.text, name) else (event.key,)
+
+
+def all_trigger_keys(event: Event) -> tuple[str, ...]:
+    """What an event claims once it opens a ticket: no later form of it may open another."""
+    return (f"{event.key}@", event.key)
+
+
+def is_observed(event: Event, rule: str | None, policy: Policy, live_since: Mapping[str, datetime]) -> bool:
+    return not policy.is_live(rule) or event.occurred_at < live_since.get(rule or "", event.occurred_at)
+
+
+def _dropped(reason: str, rule: str | None = None) -> Verdict:
+    return Verdict(Decision.DROPPED, reason, rule)
+
+
+class _Routing:
+    def __init__(self, event: Event, policy: Policy, situation: Situation) -> None:
+        self.event = event
+        self.policy = policy
+        self.situation = situation
+        self.access = Access(policy, situation.facts, event.repo, event.sender)
+        self.mentioned = mentions(event.text, policy.name)
+        self.command = parse_command(event.text, policy.name)
+
+    def pull_news(self) -> Verdict | None:
+        """What happens to a ticket's own pull request is a fact, whoever caused it."""
+        owner = next((ticket for ticket in self.situation.tickets if ticket.owns_pull), None)
+        if owner is None or self.event.form not in _PULL_NEWS:
+            return None
+        return Verdict(
+            Decision.FORWARDED, _PULL_NEWS[self.event.form], owner.rule, tickets=(owner.id,), is_pull_news=True
+        )
+
+    def screened(self) -> Verdict | None:
+        event = self.event
+        if self.situation.first_seen_as:
+            return Verdict(Decision.DUPLICATE, f"the same trigger as {self.situation.first_seen_as}")
+        if event.has_our_marker:
+            return _dropped("written by Signalbox itself")
+        if event.sender.is_bot and not any(self.access.may_ask(rule) for rule in self.policy.rules):
+            return _dropped(f"{event.sender.login} is a bot that no rule names")
+        if event.sender.is_bot and self.situation.bot_turns >= MAX_BOT_TURNS:
+            return _dropped(f"bots have had {MAX_BOT_TURNS} turns in this thread since a person last did")
+        if event.form is Form.EDIT:
+            if not self.mentioned or mentions(event.text_before or "", self.policy.name):
+                return _dropped("an edit that does not add the mention")
+            if self.command:
+                return _dropped("a command counts only in a new message, not in an edit")
+        return None
+
+    def verdict(self) -> Verdict:
+        if self.command:
+            return self._command(self.command)
+        return self._follow_up() or self._by_rules()
+
+    def checked(self, verdict: Verdict) -> Verdict:
+        """The last tests, which cost a look-up or need the verdict's rule."""
+        if verdict.decision is Decision.DROPPED:
+            return verdict
+        if known(self.situation.facts, OwnLogin(self.event.source)).lower() == self.event.sender.login.lower():
+            return _dropped(f"{self.event.sender.login} is the account that Signalbox itself posts as")
+        command = verdict.command
+        if command and command.verb is Verb.STOP and not command.mistyped and verdict.tickets:
+            return verdict  # stopping is safe in any mode
+        if not is_observed(self.event, verdict.rule, self.policy, self.situation.live_since):
+            return verdict
+        late = "; dated before the rule went live" if self.policy.is_live(verdict.rule) else ""
+        return replace(verdict, observed=True, reason=verdict.reason + late)
+
+    def _command(self, command: Command) -> Verdict:
+        sender = self.event.sender
+        if sender.is_bot:
+            return _dropped("bots cannot give commands")
+        reason = f"a mistyped {command.verb}" if command.mistyped else str(command.verb)
+        if not self.situation.tickets:
+            match = self._match()
+            if match is None or match.as_anyone or match.rule.action is Action.DROP:
+                return _dropped(f"{reason}, but this thread has no ticket")
+            return Verdict(Decision.COMMAND, reason, match.rule.name, command=command)
+        tickets = [
+            ticket
+            for ticket in self.situation.tickets
+            # Requesters can stop their own work even while GitHub answers no look-ups.
+            if (command.verb is Verb.STOP and sender.identity in ticket.requesters) or self._may_steer(ticket)
+        ]
+        if not tickets:
+            return _dropped(f"{reason}, but {sender.login} has no say over this thread's tickets")
+        ids = tuple(ticket.id for ticket in tickets)
+        return Verdict(Decision.COMMAND, reason, tickets[0].rule, tickets=ids, command=command)
+
+    def _follow_up(self) -> Verdict | None:
+        event = self.event
+        following = sorted(
+            (ticket for ticket in self.situation.tickets if ticket.follows),
+            key=lambda ticket: (not ticket.owns_pull, ticket.is_done, not self._is_requester(ticket)),
+        )
+        is_message = event.form in (Form.MESSAGE, Form.EDIT)
+        match = self._allowing_match() if following and (self.mentioned or not is_message) else None
+        if not is_message and match is None:
+            return None
+        ticket = next((ticket for ticket in following if self._may_steer(ticket)), None)
+        if ticket is None:
+            return None
+        asks = self.mentioned or (match is not None and event.form is Form.LABEL)
+        wakes = asks or match is not None or self._is_requester(ticket) or (event.is_review and ticket.owns_pull)
+        grant = self._new_mandate(ticket, match if asks else None) if wakes else None
+        reason = "a follow-up" if wakes else "talk in the ticket's thread, kept as context"
+        if grant:
+            reason += " that reopens the ticket" if ticket.is_done else f" that widens the scope to {grant.scope}"
+        rule = grant.rule.name if grant else ticket.rule
+        return Verdict(Decision.FORWARDED, reason, rule, tickets=(ticket.id,), wakes=wakes, grant=grant)
+
+    def _new_mandate(self, ticket: ThreadTicket, asked: Match | None) -> Grant | None:
+        usable = asked and not asked.as_anyone and self.policy.is_live(asked.rule.name)
+        if asked and usable and (ticket.is_done or asked.rule.scope.exceeds(ticket.scope)):
+            return Grant(asked.rule, asked.rule.scope)
+        rule = self.policy.rule(ticket.rule)
+        if rule is None or not ticket.is_done:
+            return None
+        # Someone who may only approve can get an answer, but cannot order new work.
+        return Grant(rule, rule.scope if self.access.may_ask(rule) else Scope.ANSWER)
+
+    def _by_rules(self) -> Verdict:
+        match = self._match()
+        if match is None:
+            return _dropped(explain_miss(self.event, self.policy.rules, self.policy.name))
+        rule = match.rule
+        if rule.action is Action.DROP:
+            return _dropped(f'rule "{rule.name}" drops it', rule.name)
+        if match.as_anyone and self.situation.allowed_today.get(rule.name, 0) >= rule.per_sender_per_day:
+            limit = f"{rule.per_sender_per_day} requests in 24 hours"
+            return _dropped(f"{self.event.sender.login} has reached this rule's limit of {limit}", rule.name)
+        grant = Grant(rule, rule.scope, match.as_anyone)
+        if rule.action is Action.TRIAGE:
+            return Verdict(Decision.TRIAGE, f'rule "{rule.name}" sends it to triage', rule.name, grant=grant)
+        return Verdict(Decision.OPENED, f'rule "{rule.name}" opens a ticket', rule.name, grant=grant)
+
+    def _match(self) -> Match | None:
+        return first_match(self.event, self.policy.rules, self.access)
+
+    def _allowing_match(self) -> Match | None:
+        match = self._match()
+        return match if match and match.rule.action is not Action.DROP else None
+
+    def _is_requester(self, ticket: ThreadTicket) -> bool:
+        return self.event.sender.identity in ticket.requesters
+
+    def _may_steer(self, ticket: ThreadTicket) -> bool:
+        return may_steer(self.event, self.policy.rule(ticket.rule), self.access)
+
+
+def may_steer(event: Event, rule: Rule | None, access: Access) -> bool:
+    """Whether the sender has a say over a ticket of `rule`. A drop rule above that rule still bars them."""
+    if rule is None or rule.action is Action.DROP or not covers_repo(rule, event.repo):
+        return False
+    above = access.policy.rules[: access.policy.rules.index(rule)]
+    barring = [each for each in above if each.action is Action.DROP]
+    return access.may_steer(rule) and first_match(event, barring, access) is None
