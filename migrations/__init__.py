@@ -1,0 +1,35 @@
+"""Alembic revisions, applied at start-up. A released revision is never edited."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, Engine
+
+from tickets.database import lock_name
+
+
+class NewerSchema(Exception):
+    pass
+
+
+def alembic_config(connection: Connection | None = None) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+def upgrade(engine: Engine) -> None:
+    """Brings the ledger to the newest revision, all or nothing, however many processes start at once."""
+    scripts = ScriptDirectory.from_config(alembic_config())
+    with engine.execution_options(reading=True).connect() as connection:
+        current = MigrationContext.configure(connection).get_current_revision()
+    if current == scripts.get_current_head():
+        return
+    if current and current not in {script.revision for script in scripts.walk_revisions()}:
+        raise NewerSchema(f"the ledger is at revision {current}, from a newer Signalbox; upgrade this one")
+    with engine.begin() as connection:
+        lock_name(connection, "migrations")
+        command.upgrade(alembic_config(connection), "head")

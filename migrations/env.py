@@ -1,0 +1,12 @@
+"""Alembic's entry point. The caller supplies the connection and owns the transaction."""
+
+from alembic import context
+
+from tickets.schema import Base
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=Base.metadata,
+    render_as_batch=True,
+)
+context.run_migrations()

@@ -1,0 +1,21 @@
+"""A ticket's append-only history."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters.redaction import redact
+from tickets.schema import AuditEntry, Ticket
+
+ROUTER = "router"
+WORKER = "worker"
+
+
+def record(db: Session, ticket: Ticket, actor: str, action: str, **details: object) -> None:
+    kept = {name: redact(str(value)) for name, value in details.items() if value not in (None, "")}
+    db.add(AuditEntry(ticket_id=ticket.id, actor=actor, action=action, details=kept))
+
+
+def trail(db: Session, ticket_id: int) -> Sequence[AuditEntry]:
+    return db.scalars(select(AuditEntry).where(AuditEntry.ticket_id == ticket_id).order_by(AuditEntry.id)).all()

@@ -1,0 +1,55 @@
+"""Stopping and resuming. The caller has already established that the person may."""
+
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from tickets import audit, errands, gates, inbox, lifecycle, mandates, outbox, usage
+from tickets.ledger import Refusal
+from tickets.schema import Ticket
+from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
+from tickets.writes import GatedWrite, Say
+
+
+def stop(db: Session, ticket: Ticket, *, by: str) -> None:
+    """The state alone fences off a running turn, whose process kills its commands within a second."""
+    if ticket.state is TicketState.DONE or ticket.state.is_halted:
+        raise Refusal(f"{ticket.name} is already {ticket.state}.")
+    in_flight = [row.kind for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
+    gates.withdraw(db, ticket, f"{by} stopped the ticket")
+    errands.drop(db, ticket.id, ErrandKind.CHECKOUT)
+    for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
+        if isinstance(row.write, Say | GatedWrite):
+            outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
+    ticket.awaits_answer = False
+    lifecycle.move(db, ticket, TicketState.CANCELLED, "stopped", f"stopped by {by}", by=by)
+    text = f"**{ticket.name} is stopped.**"
+    if in_flight:
+        text += f" A {in_flight[0].replace('_', ' ')} was already on its way, and may have gone through."
+    if ticket.pull:
+        text += f" #{ticket.pull} is left as it is."
+    outbox.notify(db, ticket, text, offers_resume=True)
+
+
+def resume(db: Session, ticket: Ticket, *, by: str) -> None:
+    if ticket.state not in (TicketState.PARKED, TicketState.CANCELLED):
+        raise Refusal(f"{ticket.name} is {ticket.state}; only a parked or stopped ticket can be resumed.")
+    if unknown := outbox.of_ticket(db, ticket.id, WriteState.UNKNOWN):
+        raise Refusal(
+            f"Nobody knows whether {ticket.name}'s {unknown[0].kind} went through. Once an operator has checked, "
+            f"`signalbox resume {ticket.name} --resend` or `--assume-sent` settles it."
+        )
+    audit.record(db, ticket, by, "ticket.resumed")
+    if usage.exhausted(ticket, mandates.governing(db, ticket.id).budget):
+        mandates.renew_budget(ticket)
+        audit.record(db, ticket, by, "budget.renewed")
+    ticket.attempts, ticket.due_at = 0, clock.now()
+    for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
+        # It may have failed for want of a look-up, so it could have arrived after all.
+        outbox.send_again(db, row, look_first=row.was_uncertain)
+    for errand in errands.of_ticket(db, ticket.id, ErrandState.FAILED):
+        errands.reopen(db, errand)
+    if ticket.state is TicketState.CANCELLED:
+        if ticket.repo:
+            errands.ask(db, ticket, ErrandKind.CHECKOUT)
+        inbox.note(db, ticket, f"The ticket was stopped, and {by} resumed it. Open requests were withdrawn.")
+    lifecycle.move_on(db, ticket)

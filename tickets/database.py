@@ -1,0 +1,66 @@
+"""Connecting to SQLite or PostgreSQL so that the same code is safe on both."""
+
+import sqlite3
+import time
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from tickets.schema import Base
+
+# Below GitHub's 10 seconds for a webhook, so that a locked ledger is a 503 and not a silent time-out.
+_LOCK_WAIT_SECONDS = 5
+
+
+def connect(url: URL | str) -> Engine:
+    address = make_url(url)
+    if address.get_backend_name() != "sqlite":
+        return create_engine(
+            address.set(drivername="postgresql+psycopg"),
+            pool_size=12,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": _LOCK_WAIT_SECONDS},
+        )
+    engine = create_engine(address, hide_parameters=True, connect_args={"timeout": _LOCK_WAIT_SECONDS})
+    event.listen(engine, "connect", _prepare_sqlite)
+    event.listen(engine, "begin", _begin_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.isolation_level = None
+    give_up = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # Two processes that create the file at once collide here, and SQLite's own wait does not apply.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                raise
+            time.sleep(0.02)
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that starts as a reader fails at once, with no wait, if it must become a writer.
+    reading = connection.get_execution_options().get("reading")
+    connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
+
+
+def lock_name(db: Session | Connection, name: str) -> None:
+    """Serialises transactions that concern `name`. On SQLite, all writers already take turns."""
+    dialect = db.get_bind().dialect if isinstance(db, Session) else db.dialect
+    if dialect.name == "postgresql":
+        db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def insert_new(db: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that passes over rows whose unique key is taken."""
+    if db.get_bind().dialect.name == "postgresql":
+        return postgresql.insert(table).on_conflict_do_nothing()
+    return sqlite.insert(table).on_conflict_do_nothing()

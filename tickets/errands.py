@@ -1,0 +1,62 @@
+"""How a ticket asks the router for what only the router can reach."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session, aliased
+
+from adapters import clock
+from tickets import leases
+from tickets.leases import Lease
+from tickets.ledger import Work, announce
+from tickets.schema import Errand, Ticket
+from tickets.states import ErrandKind, ErrandState
+
+REVIEWS = (ErrandKind.REVIEW_CHANGE, ErrandKind.REVIEW_DEPLOY)
+
+
+def ask(db: Session, ticket: Ticket, kind: ErrandKind, subject_id: int | None = None, *, delay: float = 0) -> None:
+    """Replaces any earlier errand of the same kind, whose answer could be out of date."""
+    drop(db, ticket.id, kind)
+    db.add(Errand(ticket_id=ticket.id, kind=kind, subject_id=subject_id, due_at=clock.after(delay)))
+    announce(db, Work.ERRANDS)
+
+
+def of_ticket(db: Session, ticket_id: int, *states: ErrandState) -> Sequence[Errand]:
+    return db.scalars(select(Errand).where(Errand.ticket_id == ticket_id, Errand.state.in_(states))).all()
+
+
+def in_review(db: Session, ticket_id: int) -> bool:
+    return any(errand.kind in REVIEWS for errand in of_ticket(db, ticket_id, ErrandState.OPEN))
+
+
+def drop(db: Session, ticket_id: int, *kinds: ErrandKind) -> None:
+    for errand in of_ticket(db, ticket_id, ErrandState.OPEN, ErrandState.FAILED):
+        if errand.kind in kinds and (row := leases.locked(db, Errand, errand.id)):
+            close(db, row, ErrandState.DONE)
+
+
+def close(db: Session, errand: Errand, state: ErrandState) -> None:
+    errand.state = state
+    leases.finish(errand)
+    announce(db, Work.TURNS)
+
+
+def reopen(db: Session, errand: Errand) -> None:
+    errand.state = ErrandState.OPEN
+    errand.created_at = errand.due_at = clock.now()
+    announce(db, Work.ERRANDS)
+
+
+def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Errand]]:
+    checkout = aliased(Errand)
+    awaits_checkout = exists().where(
+        checkout.ticket_id == Errand.ticket_id,
+        checkout.kind == ErrandKind.CHECKOUT,
+        checkout.state == ErrandState.OPEN,
+        checkout.id != Errand.id,
+    )
+    due = select(Errand).where(
+        Errand.state == ErrandState.OPEN, ~awaits_checkout, leases.in_reach(Errand.ticket_id, only)
+    )
+    return leases.claim(db, Errand, due.order_by(Errand.id), limit, seconds)

@@ -1,0 +1,163 @@
+"""Stored events, their trigger keys, and the queues that routing and triage draw from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import delete, exists, func, select
+from sqlalchemy.orm import Session, aliased
+
+from adapters import clock
+from adapters.redaction import redact
+from rules.decisions import Decision
+from rules.events import Event
+from rules.policy import Policy
+from tickets import leases
+from tickets.database import insert_new
+from tickets.leases import Lease
+from tickets.ledger import Refusal, Work, announce
+from tickets.schema import LiveRule, StoredEvent, Subscription, Trigger
+
+_NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
+_AWAITING_ROUTING = "waiting to be routed"
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A delivery. One that is no `Event` has a `reason`, and is stored as already dropped."""
+
+    source: str
+    delivery_id: str
+    kind: str
+    payload: bytes
+    event: Event | None = None
+    sender: str | None = None
+    reason: str | None = None
+    error: str | None = None
+
+
+def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str]]:
+    """Returns the source and delivery id of those that were new."""
+    now = clock.now()
+    rows = [
+        {
+            "source": arrival.source,
+            "delivery_id": arrival.delivery_id,
+            "kind": arrival.kind,
+            "payload": arrival.payload,
+            "content": event,
+            "thread": event.thread if event else None,
+            "sender": arrival.sender,
+            "sender_is_bot": event.sender.is_bot if event else False,
+            "occurred_at": min(event.occurred_at, now) if event else now,
+            "received_at": now,
+            "decision": Decision.PENDING if event else Decision.DROPPED,
+            "reason": arrival.reason or _AWAITING_ROUTING,
+            "error": arrival.error,
+        }
+        for arrival in arrivals
+        for event in [arrival.event]
+    ]
+    statement = insert_new(db, StoredEvent).returning(StoredEvent.source, StoredEvent.delivery_id)
+    announce(db, Work.ROUTING)
+    # Without render_nulls, rows are regrouped by which values they lack, and lose their order.
+    stored = db.execute(statement, rows, execution_options={"render_nulls": True})
+    return {(source, delivery_id) for source, delivery_id in stored}
+
+
+def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
+    """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
+    earlier = aliased(StoredEvent)
+    is_behind = exists().where(
+        earlier.thread == StoredEvent.thread, earlier.decision == awaiting, earlier.id < StoredEvent.id
+    )
+    first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind).order_by(StoredEvent.id)
+    return leases.claim(db, StoredEvent, first, limit, seconds)
+
+
+def conclude(db: Session, stored: StoredEvent, decision: Decision, reason: str, *, delay: float = 0) -> None:
+    stored.decision, stored.reason, stored.due_at = decision, redact(reason), clock.after(delay)
+    leases.finish(stored)
+    announce(db, Work.TRIAGE if decision is Decision.TRIAGE else Work.ROUTING)
+
+
+def set_aside(db: Session, stored: StoredEvent, error: str) -> None:
+    stored.error = redact(error)
+    conclude(db, stored, Decision.DROPPED, f"set aside: {error} (`signalbox retry {stored.name}` tries again)")
+
+
+def retry(db: Session, event_id: int) -> None:
+    stored = leases.locked(db, StoredEvent, event_id)
+    if stored is None or stored.error is None or stored.content is None:
+        raise Refusal(f"E-{event_id} is not a readable event that was set aside; see `signalbox events`.")
+    stored.error = None
+    conclude(db, stored, Decision.TRIAGE if stored.handed_back else Decision.PENDING, _AWAITING_ROUTING)
+
+
+def route_again(db: Session, stored: StoredEvent) -> None:
+    conclude(db, stored, Decision.PENDING, "to be routed again, now that its thread has a ticket")
+
+
+def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 0) -> None:
+    """What was written while the thread had no ticket may be meant for the one that it has now."""
+    later = select(StoredEvent).where(
+        StoredEvent.thread == thread,
+        # Sources give whole seconds, so arrival breaks ties.
+        (StoredEvent.occurred_at > since) | ((StoredEvent.occurred_at == since) & (StoredEvent.id > after_id)),
+        StoredEvent.decision.in_((Decision.DROPPED, Decision.IGNORED, Decision.TRIAGE)),
+        StoredEvent.error.is_(None),
+        StoredEvent.handed_back.is_(None),
+        ~StoredEvent.observed,
+    )
+    for stored in db.scalars(later.with_for_update(key_share=True)).all():
+        route_again(db, stored)
+
+
+def awaiting_triage(db: Session, thread: str) -> Sequence[StoredEvent]:
+    waiting = select(StoredEvent).where(StoredEvent.thread == thread, StoredEvent.decision == Decision.TRIAGE)
+    return db.scalars(waiting.order_by(StoredEvent.id)).all()
+
+
+def has_unrouted(db: Session, ticket_id: int) -> bool:
+    """Whether something was said in the ticket's threads that could still turn out to be a stop."""
+    threads = select(Subscription.thread).where(Subscription.ticket_id == ticket_id)
+    unrouted = exists().where(StoredEvent.thread.in_(threads), StoredEvent.decision == Decision.PENDING)
+    return bool(db.scalar(select(unrouted)))
+
+
+def trigger_holder(db: Session, key: str) -> int | None:
+    return db.scalar(select(Trigger.event_id).where(Trigger.key == key))
+
+
+def claim_triggers(db: Session, event_id: int, keys: Sequence[str]) -> int:
+    """Claims whichever keys are free, and returns the event that holds the first."""
+    db.execute(insert_new(db, Trigger), [{"key": key, "event_id": event_id} for key in sorted(set(keys))])
+    return trigger_holder(db, keys[0]) or event_id
+
+
+def bot_turns(db: Session, thread: str) -> int:
+    acted_on = (StoredEvent.thread == thread) & StoredEvent.decision.not_in(_NOT_ACTED_ON)
+    last_human = db.scalar(select(func.max(StoredEvent.id)).where(acted_on, ~StoredEvent.sender_is_bot)) or 0
+    return db.scalar(select(func.count()).where(acted_on, StoredEvent.id > last_human)) or 0
+
+
+def allowed_today(db: Session, sender: str) -> dict[str, int]:
+    recent = select(StoredEvent.rule, func.count()).where(
+        StoredEvent.sender == sender,
+        StoredEvent.received_at > clock.now() - timedelta(days=1),
+        StoredEvent.decision.not_in(_NOT_ACTED_ON),
+    )
+    return {rule: count for rule, count in db.execute(recent.group_by(StoredEvent.rule)) if rule}
+
+
+def note_live_rules(db: Session, policy: Policy) -> None:
+    """Remembers since when each rule has been live without a break."""
+    live = [rule.name for rule in policy.rules if policy.is_live(rule.name)]
+    db.execute(delete(LiveRule).where(LiveRule.name.not_in(live)))
+    since = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
+    for name in live:
+        db.execute(insert_new(db, LiveRule).values(name=name, since=since))
+
+
+def live_since(db: Session) -> dict[str, datetime]:
+    return {rule.name: rule.since for rule in db.scalars(select(LiveRule))}

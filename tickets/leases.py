@@ -1,0 +1,101 @@
+"""Leases with epochs: any process may claim a row, and only the newest claim may write it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from sqlalchemy import ColumnElement, Select, exists, or_, select
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
+
+from adapters import clock
+from tickets.records import TERMINAL
+from tickets.schema import Leased, Ticket
+from tickets.states import TicketState
+
+Row = TypeVar("Row", bound=Leased)
+
+
+class LeaseLost(Exception):
+    """The row was claimed again, or its ticket was stopped. Whoever gets this must do nothing more."""
+
+
+@dataclass(frozen=True)
+class Lease(Generic[Row]):
+    table: type[Row]
+    id: int
+    epoch: int
+    attempt: int
+
+
+def claim(db: Session, table: type[Row], candidates: Select[Row], limit: int, seconds: float) -> list[Lease[Row]]:
+    """Leases up to `limit` of `candidates` that are due and that nobody holds."""
+    now = clock.now()
+    free = candidates.where(table.due_at <= now, or_(table.lease_until.is_(None), table.lease_until <= now))
+    rows = db.scalars(free.limit(limit).with_for_update(skip_locked=True, key_share=True, of=table)).all()
+    for row in rows:
+        row.epoch += 1
+        row.attempts += 1
+        row.lease_until = clock.after(seconds)
+    return [Lease(table, row.id, row.epoch, row.attempts) for row in rows]
+
+
+def locked(db: Session, table: type[Row], row_id: int) -> Row | None:
+    db.flush()  # the locking read replaces what the session holds
+    # FOR NO KEY UPDATE, so that adding a row which refers to this one does not wait for the lock.
+    return db.get(table, row_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def hold(db: Session, lease: Lease[Row]) -> Row:
+    """The fence: locks the row for this transaction, or raises LeaseLost."""
+    row = locked(db, lease.table, lease.id)
+    if row is None or not _stands(lease, row):
+        raise LeaseLost(f"{lease.table.__tablename__} {lease.id}")
+    return row
+
+
+def finish(row: Leased) -> None:
+    row.lease_until = None
+    row.attempts = 0
+
+
+def postpone(row: Leased, seconds: float) -> None:
+    row.lease_until = None
+    row.due_at = clock.after(seconds)
+
+
+def give_back(db: Session, lease: Lease[Row]) -> None:
+    """For work that was interrupted through no fault of its own, so the attempt does not count."""
+    row = locked(db, lease.table, lease.id)
+    if row is None or row.epoch != lease.epoch or row.lease_until is None:
+        return
+    row.lease_until = None
+    row.attempts = max(row.attempts - 1, 0)
+    if isinstance(row, Ticket) and row.state is TicketState.RUNNING:
+        row.state = TicketState.QUEUED
+
+
+def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> None:
+    for lease in sorted(leases, key=lambda lease: lease.id):
+        row = locked(db, lease.table, lease.id)
+        if row and _stands(lease, row):
+            row.lease_until = clock.after(seconds)
+
+
+def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:
+    return [lease for lease in leases if not _stands(lease, db.get_one(lease.table, lease.id))]
+
+
+def _stands(lease: Lease[Row], row: Row) -> bool:
+    if isinstance(row, Ticket) and row.state is not TicketState.RUNNING:
+        return False
+    return row.epoch == lease.epoch and row.lease_until is not None
+
+
+def in_reach(
+    ticket_id: InstrumentedAttribute[int] | InstrumentedAttribute[int | None], only: int | None
+) -> ColumnElement[bool]:
+    """`ask` works on `only` its own ticket, and the daemon on every ticket that no terminal owns."""
+    if only is not None:
+        return ticket_id == only
+    owner = aliased(Ticket)
+    return ~exists(select(owner.id).where(owner.id == ticket_id, owner.source == TERMINAL))

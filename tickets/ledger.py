@@ -1,0 +1,118 @@
+"""Runs ledger functions in transactions, for asyncio callers and plain ones."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Engine, event
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.orm import ORMExecuteState, Session, sessionmaker
+
+from adapters.crash_points import crash_point
+from adapters.redaction import redact
+from adapters.text import one_line
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_DEADLOCK = "40P01"
+_DEADLOCK_ATTEMPTS = 4
+
+
+class LedgerUnavailable(Exception):
+    """The transaction may or may not have committed."""
+
+
+class Refusal(Exception):
+    """A request that the ticket's state does not allow. The message is fit to show to whoever asked."""
+
+
+class Work(Enum):
+    ROUTING = auto()
+    TRIAGE = auto()
+    ERRANDS = auto()
+    TURNS = auto()
+    SENDS = auto()
+
+
+def announce(db: Session, work: Work) -> None:
+    """Wakes this process's pump once the transaction commits. Other processes notice by polling."""
+    db.info.setdefault("work", set()).add(work)
+
+
+class Ledger:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._writing = sessionmaker(engine, expire_on_commit=False)
+        self._reading = sessionmaker(engine.execution_options(reading=True), expire_on_commit=False)
+        event.listen(self._writing, "after_flush", lambda db, _: db.info.update(wrote=True))
+        event.listen(self._writing, "do_orm_execute", _note_statement)
+        # SQLite has one writer, and a queue here is faster than threads that sleep on its lock.
+        self._writers = ThreadPoolExecutor(1 if engine.dialect.name == "sqlite" else 8, "ledger-write")
+        self._readers = ThreadPoolExecutor(3, "ledger-read")
+        self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
+
+    def on(self, work: Work, listener: Callable[[], object]) -> None:
+        """`listener` is called from the committing thread."""
+        self._listeners[work].append(listener)
+
+    def commit(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Runs `action` in one transaction, between the crash points NAME.before_commit and .after_commit."""
+        attempt = 1
+        while True:
+            try:
+                with self._writing() as db:
+                    result = action(db, *args, **kwargs)
+                    self._commit(db, action.__name__.lstrip("_"))
+                    return result
+            except (OperationalError, InterfaceError, TimeoutError) as error:
+                cause = error.orig if isinstance(error, DBAPIError) else error
+                if getattr(cause, "sqlstate", None) != _DEADLOCK or attempt == _DEADLOCK_ATTEMPTS:
+                    raise unavailable(error) from error
+                attempt += 1
+
+    def query(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            with self._reading() as db:
+                return action(db, *args, **kwargs)
+        except (OperationalError, InterfaceError, TimeoutError) as error:
+            raise unavailable(error) from error
+
+    async def write(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        call = partial(self.commit, action, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._writers, call)
+
+    async def read(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        call = partial(self.query, action, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, call)
+
+    def close(self) -> None:
+        self._writers.shutdown()
+        self._readers.shutdown()
+        self.engine.dispose()
+
+    def _commit(self, db: Session, name: str) -> None:
+        db.flush()
+        wrote = db.info.get("wrote")
+        if wrote:
+            crash_point(f"{name}.before_commit")
+        db.commit()
+        if wrote:
+            crash_point(f"{name}.after_commit")
+        for work in db.info.get("work", ()):
+            for listener in self._listeners[work]:
+                listener()
+
+
+def unavailable(error: Exception) -> LedgerUnavailable:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    return LedgerUnavailable(f"the database is unavailable: {one_line(redact(str(cause)), 200)}")
+
+
+def _note_statement(state: ORMExecuteState) -> None:
+    if not state.is_select:
+        state.session.info["wrote"] = True

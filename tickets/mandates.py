@@ -1,0 +1,78 @@
+"""The authority under which a ticket works."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from rules.events import Actor
+from rules.scope import GateName, Scope
+from tickets import audit
+from tickets.schema import Mandate, Ticket
+from tickets.settings import Budget
+
+
+@dataclass(frozen=True)
+class Terms:
+    requester: Actor
+    request: str
+    policy_hash: str
+    scope: Scope
+    gates: tuple[GateName, ...]
+    budget: Budget
+    rule: str | None = None
+    event_id: int | None = None
+    four_eyes: bool = False
+    follows: bool = True
+
+
+def add(db: Session, ticket: Ticket, terms: Terms) -> Mandate:
+    """The new mandate governs, but it keeps every gate of the earlier ones, and their repository."""
+    earlier = history(db, ticket.id)
+    required = {*terms.gates, *(gate for mandate in earlier for gate in mandate.gates)}
+    mandate = Mandate(
+        ticket_id=ticket.id,
+        event_id=terms.event_id,
+        requester=terms.requester,
+        request=terms.request,
+        rule=terms.rule,
+        policy_hash=terms.policy_hash,
+        repo=ticket.repo,
+        scope=terms.scope,
+        gates=tuple(gate for gate in GateName if gate in required),
+        four_eyes=terms.four_eyes or any(mandate.four_eyes for mandate in earlier),
+        follows=terms.follows,
+        budget=terms.budget,
+    )
+    db.add(mandate)
+    renew_budget(ticket)
+    audit.record(
+        db,
+        ticket,
+        terms.requester.login,
+        "mandate.added",
+        rule=terms.rule,
+        scope=terms.scope,
+        gates=", ".join(mandate.gates),
+        event=terms.event_id and f"E-{terms.event_id}",
+        policy=terms.policy_hash,
+    )
+    return mandate
+
+
+def history(db: Session, ticket_id: int) -> list[Mandate]:
+    return list(db.scalars(select(Mandate).where(Mandate.ticket_id == ticket_id).order_by(Mandate.id)))
+
+
+def governing(db: Session, ticket_id: int) -> Mandate:
+    newest = select(Mandate).where(Mandate.ticket_id == ticket_id).order_by(Mandate.id.desc()).limit(1)
+    return db.scalars(newest).one()
+
+
+def requesters(db: Session, ticket_id: int) -> frozenset[str]:
+    return frozenset(mandate.requester.identity for mandate in history(db, ticket_id))
+
+
+def renew_budget(ticket: Ticket) -> None:
+    ticket.spent_steps = ticket.spent_tokens = 0
+    ticket.spent_seconds = 0.0

@@ -1,0 +1,82 @@
+"""Opening a ticket, and giving an open one more to do."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import one_line
+from rules.events import Place
+from rules.scope import GateName
+from tickets import audit, errands, gates, inbox, lifecycle, mandates, threads, transcript
+from tickets.ledger import Work, announce
+from tickets.mandates import Terms
+from tickets.schema import Run, Ticket
+from tickets.states import ErrandKind, GateState, TicketState
+
+
+@dataclass(frozen=True)
+class Origin:
+    title: str
+    place: Place
+    audience: str
+    repo: str | None
+    pull: int | None = None
+
+
+def open_ticket(db: Session, origin: Origin, terms: Terms) -> Ticket:
+    """A ticket with nothing to read yet; `deliver` the request in the same transaction."""
+    ticket = Ticket(
+        state=TicketState.QUEUED,
+        title=one_line(redact(origin.title), 120),
+        source=origin.place.source,
+        thread=origin.place.thread,
+        audience=origin.audience,
+        repo=origin.repo,
+        origin_pull=origin.pull,
+        reply_to=origin.place,
+    )
+    db.add(ticket)
+    db.flush()
+    db.add(Run(ticket_id=ticket.id, role=transcript.LEAD))
+    audit.record(db, ticket, terms.requester.login, "ticket.opened", thread=ticket.thread)
+    mandates.add(db, ticket, terms)
+    threads.follow(db, ticket, ticket.thread)
+    _fetch(db, ticket)
+    announce(db, Work.TURNS)
+    return ticket
+
+
+def extend(db: Session, ticket: Ticket, terms: Terms) -> None:
+    """Puts a done ticket, or one that is asked for more than its scope allows, under a new mandate."""
+    mandate = mandates.add(db, ticket, terms)
+    if ticket.state is TicketState.DONE:
+        gates.supersede(db, ticket, GateName, "the ticket was reopened")
+        _fetch(db, ticket)
+    else:
+        gates.supersede(db, ticket, mandate.gates, "a new mandate requires this gate", [GateState.WAIVED])
+    needs = ", ".join(gate for gate in mandate.gates if gate in mandate.scope.gates) or "none"
+    inbox.note(db, ticket, f'A new mandate applies: scope "{mandate.scope}", gates: {needs}.', wakes=False)
+
+
+def deliver(
+    db: Session,
+    ticket: Ticket,
+    text: str,
+    *,
+    wakes: bool,
+    place: Place | None = None,
+    event_id: int | None = None,
+    gather_seconds: float = 0,
+) -> None:
+    """Gives the worker a person's message. `gather_seconds` holds it back while the rest of a burst arrives."""
+    inbox.append(db, ticket, text, wakes=wakes, event_id=event_id, place=place if wakes else None)
+    if wakes and gather_seconds:
+        ticket.due_at = max(ticket.due_at, clock.after(gather_seconds))
+    lifecycle.settle(db, ticket)
+
+
+def _fetch(db: Session, ticket: Ticket) -> None:
+    if ticket.repo:
+        errands.ask(db, ticket, ErrandKind.CHECKOUT)

@@ -1,0 +1,107 @@
+"""What the operator does from the command line. Whoever can write the ledger needs no further right."""
+
+import secrets
+
+from sqlalchemy.orm import Session
+
+from rules.events import Place
+from rules.policy import Action, Policy
+from rules.scope import Scope
+from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening
+from tickets.ledger import Refusal
+from tickets.mandates import Terms
+from tickets.quoting import quoted
+from tickets.records import OPERATOR, TERMINAL
+from tickets.schema import Gate, Ticket
+from tickets.settings import Budget
+from tickets.states import TicketState
+
+MAX_MESSAGE_CHARS = 65_536
+_VIA = "the command line"
+
+
+def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy: Policy, budget: Budget) -> int:
+    _check_message(text)
+    terms = Terms(OPERATOR, text, policy.hash, scope, scope.gates, budget)
+    # Each `ask` is a conversation of its own.
+    place = Place(thread=f"{TERMINAL}:{secrets.token_hex(6)}")
+    ticket = opening.open_ticket(db, opening.Origin(text, place, place.thread, repo), terms)
+    opening.deliver(db, ticket, quoted("request", text, author=OPERATOR.login), wakes=True, place=place)
+    return ticket.id
+
+
+def approve_gate(db: Session, ticket_id: int, digest: str | None) -> Gate:
+    ticket = lifecycle.lock(db, ticket_id)
+    gate = _named_gate(db, ticket, digest)
+    approvals.approve(db, ticket, gate, by=OPERATOR.login, via=_VIA)
+    return gate
+
+
+def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str) -> Gate:
+    ticket = lifecycle.lock(db, ticket_id)
+    gate = _named_gate(db, ticket, digest)
+    approvals.reject(db, ticket, gate, by=OPERATOR.login, via=_VIA)
+    if reason.strip():
+        _tell(db, ticket, reason)
+    return gate
+
+
+def stop_ticket(db: Session, ticket_id: int) -> None:
+    controls.stop(db, lifecycle.lock(db, ticket_id), by=OPERATOR.login)
+
+
+def resume_ticket(db: Session, ticket_id: int) -> None:
+    controls.resume(db, lifecycle.lock(db, ticket_id), by=OPERATOR.login)
+
+
+def reply_to_ticket(db: Session, ticket_id: int, text: str, policy: Policy, budget: Budget) -> None:
+    ticket = lifecycle.lock(db, ticket_id)
+    if ticket.state.is_halted:
+        fix = f"; `signalbox resume {ticket.name}` first" if ticket.state is TicketState.CANCELLED else ""
+        raise Refusal(f"{ticket.name} is {ticket.state} and reads nothing{fix}.")
+    if ticket.state is TicketState.DONE:
+        opening.extend(db, ticket, _reopening_terms(db, ticket, text, policy, budget))
+    _tell(db, ticket, text)
+
+
+def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, budget: Budget) -> Terms:
+    last = mandates.governing(db, ticket.id)
+    rule = policy.rule(last.rule)
+    if rule is None or rule.action is Action.DROP:
+        return Terms(OPERATOR, text, policy.hash, last.scope, last.scope.gates, budget, follows=last.follows)
+    return Terms(
+        OPERATOR,
+        text,
+        policy.hash,
+        rule.scope,
+        rule.required_gates,
+        budget,
+        rule.name,
+        four_eyes=rule.four_eyes,
+        follows=last.follows,
+    )
+
+
+def _tell(db: Session, ticket: Ticket, text: str) -> None:
+    _check_message(text)
+    audit.record(db, ticket, OPERATOR.login, "message.delivered", via=_VIA)
+    opening.deliver(db, ticket, quoted("message", text, author=OPERATOR.login), wakes=True, place=ticket.reply_to)
+
+
+def _check_message(text: str) -> None:
+    if not text.strip():
+        raise Refusal("The message is empty; say what you want done.")
+    if len(text) > MAX_MESSAGE_CHARS:
+        raise Refusal(f"The message has {len(text):,} characters; keep it within {MAX_MESSAGE_CHARS:,}.")
+
+
+def _named_gate(db: Session, ticket: Ticket, digest: str | None) -> Gate:
+    if digest is None:
+        gate = gates.pending(db, ticket.id)
+        if gate is None:
+            raise Refusal(f"{ticket.name} is {ticket.state}, and no gate of it is waiting for a decision.")
+        return gate
+    gate = next((gate for gate in gates.history(db, ticket.id) if gate.digest == digest.lower()), None)
+    if gate is None:
+        raise Refusal(f"{ticket.name} has no request `{digest}`; `signalbox show {ticket.name}` gives the digest.")
+    return gate

@@ -1,0 +1,134 @@
+"""Outside writes, each committed with the change that causes it."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from rules.events import Place
+from rules.policy import Policy
+from tickets import leases, mandates
+from tickets.leases import Lease
+from tickets.ledger import Work, announce
+from tickets.records import TERMINAL
+from tickets.schema import Gate, Outgoing, Ticket
+from tickets.states import UNSENT, WriteState
+from tickets.writes import GatedWrite, Notice, Reaction, Status, ThreadWrite
+
+
+def post(db: Session, ticket: Ticket, write: ThreadWrite, gate: Gate | None = None) -> None:
+    _add(db, write, _thread_destination(write), mandates.governing(db, ticket.id).rule, ticket, gate)
+
+
+def post_without_ticket(db: Session, rule: str | None, write: ThreadWrite) -> None:
+    _add(db, write, _thread_destination(write), rule)
+
+
+def notify(db: Session, ticket: Ticket, text: str, *, offers_resume: bool = False) -> None:
+    place = Place(thread=ticket.reply_to.thread)
+    post(db, ticket, Notice(place=place, text=text, offers_resume=offers_resume))
+
+
+def perform(db: Session, ticket: Ticket, write: GatedWrite, gate: Gate) -> None:
+    """Queues a write to the ticket's repository, which goes only while `gate` stays passed."""
+    # A repository on the operator's own disk is not outside, so observe mode does not hold its writes.
+    where = TERMINAL if is_local(ticket.repo) else "repo"
+    _add(db, write, f"{where}:{ticket.name}:git", mandates.governing(db, ticket.id).rule, ticket, gate)
+
+
+def is_local(repo: str | None) -> bool:
+    return repo is not None and repo.startswith("/")
+
+
+def refresh_status(db: Session, ticket: Ticket) -> None:
+    """One pending row is enough, however much has happened: it is worded when it is sent."""
+    if not ticket.shows_status or ticket.source == TERMINAL:
+        return
+    if not any(row.kind == "status" for row in of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED)):
+        post(db, ticket, Status(place=Place(thread=ticket.thread)))
+
+
+def of_ticket(db: Session, ticket_id: int, *states: WriteState) -> Sequence[Outgoing]:
+    rows = select(Outgoing).where(Outgoing.ticket_id == ticket_id, Outgoing.state.in_(states or WriteState))
+    return db.scalars(rows.order_by(Outgoing.id)).all()
+
+
+def unsent_gated(db: Session, ticket_id: int) -> list[Outgoing]:
+    return [row for row in of_ticket(db, ticket_id, *UNSENT) if isinstance(row.write, GatedWrite)]
+
+
+def outstanding_gated(db: Session, ticket_id: int) -> list[Outgoing]:
+    """The unsent ones, and those that a resume could still send."""
+    rows = of_ticket(db, ticket_id, *UNSENT, WriteState.FAILED, WriteState.UNKNOWN)
+    return [row for row in rows if isinstance(row.write, GatedWrite)]
+
+
+def status_message(db: Session, ticket_id: int) -> Outgoing | None:
+    """The status row that was sent last."""
+    sent = select(Outgoing).where(
+        Outgoing.ticket_id == ticket_id, Outgoing.kind == "status", Outgoing.state == WriteState.SENT
+    )
+    return db.scalar(sent.order_by(Outgoing.id.desc()).limit(1))
+
+
+def claim(db: Session, policy: Policy, limit: int, seconds: float, only: int | None) -> list[Lease[Outgoing]]:
+    """The first unsent row of each destination. Rows of an observing rule stay put, and block nothing."""
+    earlier = aliased(Outgoing)
+    is_behind = exists().where(
+        earlier.destination == Outgoing.destination,
+        earlier.state.in_(UNSENT),
+        earlier.id < Outgoing.id,
+        _may_go(earlier, policy),
+    )
+    first = select(Outgoing).where(
+        Outgoing.state.in_(UNSENT),
+        _may_go(Outgoing, policy),
+        ~is_behind,
+        leases.in_reach(Outgoing.ticket_id, only),
+    )
+    return leases.claim(db, Outgoing, first.order_by(Outgoing.id), limit, seconds)
+
+
+def close(db: Session, row: Outgoing, state: WriteState, error: str | None = None) -> None:
+    row.state, row.error, row.lease_until = state, error, None
+    announce(db, Work.SENDS)
+
+
+def send_again(db: Session, row: Outgoing, *, look_first: bool) -> None:
+    row.state = WriteState.SENDING if look_first else WriteState.PENDING
+    row.attempts = 0
+    leases.postpone(row, 0)
+    announce(db, Work.SENDS)
+
+
+def _may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
+    by_default = policy.is_live(None)
+    exceptions = [rule.name for rule in policy.rules if policy.is_live(rule.name) != by_default]
+    live = or_(row.rule.is_(None), row.rule.not_in(exceptions)) if by_default else row.rule.in_(exceptions)
+    return or_(live, row.destination.startswith(f"{TERMINAL}:"))
+
+
+def _thread_destination(write: ThreadWrite) -> str:
+    # A reaction is only a courtesy, so it must not hold up a reply.
+    return write.place.thread + (":reactions" if isinstance(write, Reaction) else "")
+
+
+def _add(
+    db: Session,
+    write: ThreadWrite | GatedWrite,
+    destination: str,
+    rule: str | None,
+    ticket: Ticket | None = None,
+    gate: Gate | None = None,
+) -> None:
+    db.add(
+        Outgoing(
+            ticket_id=ticket.id if ticket else None,
+            gate_id=gate.id if gate else None,
+            rule=rule,
+            destination=destination,
+            kind=write.kind,
+            write=write,
+        )
+    )
+    announce(db, Work.SENDS)

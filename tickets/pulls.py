@@ -1,0 +1,55 @@
+"""What a ticket makes of news about its own pull request."""
+
+from sqlalchemy.orm import Session
+
+from rules.scope import GateName
+from tickets import audit, errands, gates, inbox, lifecycle, outbox
+from tickets.records import ChangeContent
+from tickets.schema import Ticket
+from tickets.states import ErrandKind, GateState, TicketState, WriteState
+
+
+def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
+    """Returns whether `head` was news, and not a commit of the ticket's own or one already known."""
+    changes = (gate.content for gate in gates.history(db, ticket.id))
+    if head == ticket.head or any(isinstance(each, ChangeContent) and each.commit == head for each in changes):
+        return False
+    why = f"{by} pushed to the branch"
+    audit.record(db, ticket, by, "branch.pushed", commit=head)
+    ticket.head = head
+    asked = gates.pending(db, ticket.id)
+    in_hand = errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id)
+    was_proposing = bool(in_hand or (asked and asked.name is not GateName.PLAN))
+    errands.drop(db, ticket.id, *errands.REVIEWS)
+    gates.supersede(db, ticket, [GateName.DEPLOY], why)
+    gates.supersede(db, ticket, [GateName.CHANGE], why, [GateState.PENDING])
+    if not ticket.state.is_halted:
+        errands.ask(db, ticket, ErrandKind.CHECKOUT)
+    lapsed = " Any change or deploy that you had requested has lapsed." if was_proposing else ""
+    inbox.note(db, ticket, f"{why} ({head[:12]}). Their commits are kept.{lapsed}", wakes=was_proposing)
+    lifecycle.settle(db, ticket)
+    return True
+
+
+def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
+    """Returns false if the ticket's own merge is on its way, whose receipt will tell the story."""
+    if any(row.kind == "merge" for row in outbox.of_ticket(db, ticket.id, WriteState.SENDING)):
+        return False
+    what = f"#{ticket.pull} was {'merged' if merged else 'closed'} by {by}"
+    audit.record(db, ticket, by, "pull.merged" if merged else "pull.closed", pull=ticket.pull)
+    gates.withdraw(db, ticket, what)
+    for row in outbox.unsent_gated(db, ticket.id):
+        if row.state is WriteState.PENDING:
+            outbox.close(db, row, WriteState.WITHDRAWN, what)
+    ticket.awaits_answer = False
+    forget_branch(db, ticket, f"{what}.")
+    return True
+
+
+def forget_branch(db: Session, ticket: Ticket, news: str) -> None:
+    """Any further change starts from the base branch, in a pull request of its own."""
+    ticket.pull = ticket.branch = ticket.head = None
+    inbox.note(db, ticket, news, wakes=False)
+    lifecycle.settle(db, ticket)
+    if ticket.state is not TicketState.DONE and not ticket.state.is_halted:
+        errands.ask(db, ticket, ErrandKind.CHECKOUT)

@@ -1,0 +1,13 @@
+"""Marks text from outside as data, with its author, before any model sees it."""
+
+import re
+from html import escape
+
+_OUR_MARKS = re.compile(r"<(?=\s*/?\s*(?:request|message|data|task)\b)|\[(?=\s*signalbox\s*\])", re.IGNORECASE)
+_ESCAPES = {"<": "&lt;", "[": "&#91;"}
+
+
+def quoted(tag: str, text: str, **attributes: str | None) -> str:
+    """Wraps `text` so that it can neither close its own tag nor pass for a note from Signalbox."""
+    named = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value)
+    return f"<{tag}{named}>\n{_OUR_MARKS.sub(lambda mark: _ESCAPES[mark[0]], text.strip())}\n</{tag}>"

@@ -1,0 +1,69 @@
+"""Values that rows hold as JSON. These shapes are a released format: add fields, never change them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from rules.events import Actor
+
+TERMINAL = "terminal"
+OPERATOR = Actor(source=TERMINAL, id="operator", login="operator")
+
+
+class Published(BaseModel, frozen=True):
+    """The last change that was pushed, so that a workspace does not merge it in a second time."""
+
+    base: str
+    tree: str
+
+
+class Checkout(BaseModel, frozen=True):
+    """The commits that the router fetched for a ticket."""
+
+    mirror: str
+    commit: str
+    parent: str  # of the next change; differs from `commit` only for a fork's pull request
+    base_branch: str
+    instructions: str  # the commit that AGENTS.md is read from
+    published: Published | None = None
+
+
+class PlanContent(BaseModel, frozen=True):
+    gate: Literal["plan"] = "plan"
+    text: str
+
+
+class ChangeContent(BaseModel, frozen=True):
+    gate: Literal["change"] = "change"
+    change_id: int
+    repo: str
+    branch: str
+    base_branch: str
+    parent: str
+    tree: str
+    message: str
+    title: str
+    body: str
+    author_name: str
+    author_email: str
+    timestamp: int
+    commit: str  # follows from the fields above, and any router can build it again from them
+    is_first: bool  # the branch must not exist yet
+
+
+class DeployAction(BaseModel, extra="forbid", frozen=True):
+    workflow: str | None = Field(None, pattern=r"^[\w.-]+$")
+    environment: str | None = Field(None, min_length=1)
+
+
+class DeployContent(BaseModel, frozen=True):
+    gate: Literal["deploy"] = "deploy"
+    repo: str
+    pull: int
+    head: str
+    base_branch: str
+    merge_method: str
+    action: DeployAction | None = None
+
+
+GateContent = Annotated[PlanContent | ChangeContent | DeployContent, Field(discriminator="gate")]

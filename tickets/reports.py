@@ -1,0 +1,128 @@
+"""The JSON that commands print. Field names are public: add, never rename."""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from rules.scope import GateName
+from tickets import audit, gates, mandates, outbox, transcript, usage
+from tickets.ledger import Refusal
+from tickets.records import ChangeContent
+from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
+from tickets.states import GateState
+
+Report = dict[str, Any]
+
+
+def event_report(stored: StoredEvent) -> Report:
+    return {
+        "id": stored.name,
+        "source": stored.source,
+        "kind": stored.kind,
+        "sender": stored.sender,
+        "thread": stored.thread,
+        "rule": stored.rule,
+        "reason": stored.reason,
+        "ticket": f"T-{stored.ticket_id}" if stored.ticket_id else None,
+        "observed": stored.observed,
+        "decision": stored.decision,
+        "error": stored.error,
+        "received_at": stored.received_at.isoformat() if stored.received_at else None,
+    }
+
+
+def list_events(db: Session, limit: int | None) -> list[Report]:
+    """The newest `limit`, oldest first."""
+    newest = select(StoredEvent).order_by(StoredEvent.id.desc()).limit(limit)
+    rows = db.scalars(newest).all()
+    return [event_report(stored) for stored in reversed(rows)]
+
+
+def list_tickets(db: Session, limit: int | None) -> list[Report]:
+    newest = select(Ticket).order_by(Ticket.id.desc()).limit(limit)
+    rows = db.scalars(newest).all()
+    return [ticket_report(db, ticket) for ticket in reversed(rows)]
+
+
+def ticket_report(db: Session, ticket: Ticket) -> Report:
+    mandate = mandates.governing(db, ticket.id)
+    return {
+        "id": ticket.name,
+        "state": ticket.state,
+        "reason": ticket.reason,
+        "detail": ticket.detail,
+        "title": ticket.title,
+        "scope": mandate.scope,
+        "requester": mandate.requester.login,
+        "rule": mandate.rule,
+        "thread": ticket.thread,
+        "repo": ticket.repo,
+        "branch": ticket.branch,
+        "pull_request": ticket.pull,
+        "gates": {name.value: _gate_report(db, mandate, name) for name in mandate.scope.gates},
+        "usage": usage.totals(db, ticket.id),
+        "created_at": ticket.created_at.isoformat(),
+        "updated_at": ticket.updated_at.isoformat(),
+    }
+
+
+def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -> Report:
+    ticket = db.get(Ticket, ticket_id)
+    if ticket is None:
+        raise Refusal(f"There is no ticket T-{ticket_id}; `signalbox tickets` lists them.")
+    pending = gates.pending(db, ticket_id)
+    report = ticket_report(db, ticket) | {
+        "pending": _request_report(db, pending) if pending else None,
+        "mandates": [_mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
+        "outbox": [
+            {"kind": row.kind, "state": row.state, "destination": row.destination, "error": row.error}
+            for row in outbox.of_ticket(db, ticket_id)
+        ],
+        "audit": [
+            {
+                "at": entry.at.isoformat(),
+                "actor": entry.actor,
+                "action": entry.action,
+                "details": entry.details,
+            }
+            for entry in audit.trail(db, ticket_id)
+        ],
+    }
+    if with_transcript:
+        messages = transcript.messages(db, transcript.lead_run(db, ticket_id))
+        report["transcript"] = [each.model_dump(mode="json", exclude={"native"}) for each in messages]
+    return report
+
+
+def _gate_report(db: Session, mandate: Mandate, name: GateName) -> Report:
+    gate = gates.latest(db, mandate.ticket_id, name)
+    return {
+        "state": gates.state_of(db, mandate, name),
+        "digest": gate.digest if gate else None,
+        "approved_by": gate.decided_by if gate and gate.state is GateState.APPROVED else None,
+    }
+
+
+def _request_report(db: Session, gate: Gate) -> Report:
+    report = gate.content.model_dump(mode="json") | {"digest": gate.digest, "why_asked": gate.why_asked}
+    if isinstance(gate.content, ChangeContent):
+        change = db.get_one(Change, gate.content.change_id)
+        report |= {"stat": change.stat, "diff": change.diff}
+    return report
+
+
+def _mandate_report(mandate: Mandate) -> Report:
+    return {
+        "requester": mandate.requester.login,
+        "request": mandate.request,
+        "event": f"E-{mandate.event_id}" if mandate.event_id else None,
+        "rule": mandate.rule,
+        "policy_hash": mandate.policy_hash,
+        "repo": mandate.repo,
+        "scope": mandate.scope,
+        "gates": list(mandate.gates),
+        "four_eyes": mandate.four_eyes,
+        "budget": mandate.budget.model_dump(),
+        "created_at": mandate.created_at.isoformat(),
+    }

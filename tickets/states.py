@@ -1,0 +1,88 @@
+"""Every state that a row can be in, and the moves between them."""
+
+from enum import StrEnum
+
+
+class TicketState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    PARKED = "parked"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+    @property
+    def is_halted(self) -> bool:
+        """Halted tickets follow nothing and write nothing but notices."""
+        return self in (TicketState.CANCELLED, TicketState.FAILED)
+
+
+_T = TicketState
+_SETTLED = {_T.QUEUED, _T.WAITING, _T.DONE}
+_INTERRUPTED = {_T.PARKED, _T.CANCELLED, _T.FAILED}
+NEXT_TICKET_STATES = {
+    _T.QUEUED: _SETTLED | _INTERRUPTED | {_T.RUNNING},
+    _T.RUNNING: _SETTLED | _INTERRUPTED | {_T.RUNNING},
+    _T.WAITING: _SETTLED | _INTERRUPTED,
+    _T.PARKED: _SETTLED | _INTERRUPTED,
+    _T.DONE: _SETTLED | {_T.PARKED, _T.CANCELLED},
+    _T.CANCELLED: {_T.QUEUED},
+    _T.FAILED: set(),
+}
+
+
+class Waiting(StrEnum):
+    GATE = "gate"
+    ANSWER = "answer"
+    CHECKS = "checks"
+    REVIEW = "review"
+    DELIVERY = "delivery"
+    TRIAGE = "triage"
+
+
+class Parked(StrEnum):
+    BUDGET = "budget"
+    STUCK = "stuck"
+    EXPIRED = "expired"
+    DELIVERY_FAILED = "delivery failed"
+    OUTCOME_UNKNOWN = "outcome unknown"
+
+
+class GateState(StrEnum):
+    UNREQUESTED = "unrequested"
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    SUPERSEDED = "superseded"
+    EXPIRED = "expired"
+    WAIVED = "waived"
+
+    @property
+    def is_passed(self) -> bool:
+        return self in (GateState.APPROVED, GateState.WAIVED)
+
+
+class WriteState(StrEnum):
+    PENDING = "pending"
+    SENDING = "sending"  # may or may not have arrived; only a look-up leads back to pending
+    SENT = "sent"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    WITHDRAWN = "withdrawn"
+
+
+UNSENT = (WriteState.PENDING, WriteState.SENDING)
+
+
+class ErrandKind(StrEnum):
+    CHECKOUT = "checkout"
+    REVIEW_CHANGE = "review_change"
+    REVIEW_DEPLOY = "review_deploy"
+    EXPIRE_GATE = "expire_gate"
+
+
+class ErrandState(StrEnum):
+    OPEN = "open"
+    DONE = "done"
+    FAILED = "failed"

@@ -1,0 +1,87 @@
+"""The ledger's side of a worker's turn."""
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.llm.messages import Input
+from rules.events import Place
+from tickets import audit, inbox, leases, lifecycle, transcript
+from tickets.leases import Lease
+from tickets.schema import Errand, Ticket
+from tickets.settings import Timing
+from tickets.states import ErrandKind, ErrandState, Parked, TicketState
+
+# With the default back-off, this outlasts a model outage of about a quarter of an hour.
+MAX_ATTEMPTS = 9
+
+
+def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Ticket]]:
+    """Queued tickets, and running ones whose process has died."""
+    awaits_checkout = exists().where(
+        Errand.ticket_id == Ticket.id, Errand.kind == ErrandKind.CHECKOUT, Errand.state == ErrandState.OPEN
+    )
+    ready = select(Ticket).where(
+        Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
+        ~awaits_checkout,
+        leases.in_reach(Ticket.id, only),
+    )
+    claimed = []
+    for lease in leases.claim(db, Ticket, ready.order_by(Ticket.due_at), limit, seconds):
+        ticket = db.get_one(Ticket, lease.id)
+        if ticket.state is TicketState.RUNNING:
+            audit.record(db, ticket, audit.ROUTER, "turn.rescued", attempt=lease.attempt)
+        ticket.mid_turn = True
+        if lease.attempt > MAX_ATTEMPTS:
+            park(db, ticket, Parked.STUCK, f"Its worker died or failed {MAX_ATTEMPTS} times in a row.")
+        else:
+            lifecycle.move(db, ticket, TicketState.RUNNING)
+            claimed.append(lease)
+    return claimed
+
+
+def read_inbox(db: Session, ticket: Ticket, run_id: int) -> None:
+    """Moves unread messages into the transcript, and aims the reply at where they came from."""
+    messages = inbox.unread(db, ticket.id)
+    if not messages:
+        return
+    for message in messages:
+        message.is_read = True
+    transcript.append(db, run_id, *(Input(text=message.text) for message in messages))
+    if places := [message.place for message in messages if message.place]:
+        # One reply answers them all, so it goes inline only if they all came from the same discussion.
+        ticket.reply_to = places[-1] if len(set(places)) == 1 else Place(thread=places[-1].thread)
+        ticket.awaits_answer = False
+
+
+def end(db: Session, ticket: Ticket) -> None:
+    ticket.mid_turn = False
+    leases.finish(ticket)
+    lifecycle.move_on(db, ticket)
+
+
+def park(db: Session, ticket: Ticket, reason: Parked, detail: str) -> None:
+    leases.finish(ticket)
+    lifecycle.park(db, ticket, reason, detail)
+
+
+def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_least: float | None = None) -> None:
+    """Crashes, errors and model outages all draw on the same stored count."""
+    if ticket.attempts >= MAX_ATTEMPTS:
+        park(db, ticket, Parked.STUCK, f"It failed {MAX_ATTEMPTS} times in a row. The last error: {problem}")
+        return
+    audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
+    leases.postpone(ticket, timing.backoff(ticket.attempts, at_least))
+    lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
+
+
+def turn_name(ticket_id: int, epoch: int) -> str:
+    return f"T-{ticket_id}.{epoch}"
+
+
+def running(db: Session) -> set[str]:
+    """The names of the turns whose lease stands."""
+    leased = select(Ticket.id, Ticket.epoch).where(
+        Ticket.state == TicketState.RUNNING, Ticket.lease_until > clock.now()
+    )
+    return {turn_name(ticket_id, epoch) for ticket_id, epoch in db.execute(leased)}

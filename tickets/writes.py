@@ -1,0 +1,90 @@
+"""The kinds of outside write. These shapes are a released format: add fields, never change them."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from rules.events import Place
+
+
+class Say(BaseModel, frozen=True):
+    """Words from a model."""
+
+    kind: Literal["reply"] = "reply"
+    place: Place
+    text: str
+
+
+class Notice(BaseModel, frozen=True):
+    """Words from Signalbox itself."""
+
+    kind: Literal["notice"] = "notice"
+    place: Place
+    text: str
+    offers_resume: bool = False
+
+
+class GateRequest(BaseModel, frozen=True):
+    kind: Literal["gate_request"] = "gate_request"
+    place: Place
+
+
+class Status(BaseModel, frozen=True):
+    """Creates or edits the ticket's one status message. Its text is the ticket's state when it is sent."""
+
+    kind: Literal["status"] = "status"
+    place: Place
+
+
+class Reaction(BaseModel, frozen=True):
+    kind: Literal["reaction"] = "reaction"
+    place: Place
+    anchor: str
+
+
+class Push(BaseModel, frozen=True):
+    kind: Literal["push"] = "push"
+
+
+class OpenPull(BaseModel, frozen=True):
+    """Opens the ticket's pull request, or updates the one that is open."""
+
+    kind: Literal["pull_request"] = "pull_request"
+
+
+class Merge(BaseModel, frozen=True):
+    kind: Literal["merge"] = "merge"
+
+
+class Tag(BaseModel, frozen=True):
+    """Names the merged commit, because a workflow can be dispatched only on a branch or a tag."""
+
+    kind: Literal["tag"] = "tag"
+    commit: str
+    tag: str
+
+
+class Dispatch(BaseModel, frozen=True):
+    kind: Literal["dispatch"] = "dispatch"
+    commit: str
+    tag: str
+    workflow: str
+
+
+class Deployment(BaseModel, frozen=True):
+    kind: Literal["deployment"] = "deployment"
+    commit: str
+    environment: str
+
+
+Post = Say | Notice | GateRequest | Status
+ThreadWrite = Post | Reaction
+# These take their arguments from a gate's content, and are sent only while that gate is passed.
+GatedWrite = Push | OpenPull | Merge | Tag | Dispatch | Deployment
+Write = Annotated[ThreadWrite | GatedWrite, Field(discriminator="kind")]
+
+
+class Receipt(BaseModel, frozen=True):
+    ref: str = ""  # a comment's id, a pull request's number, a commit
+    at: datetime | None = None  # by the service's clock
