@@ -1,0 +1,78 @@
+"""Host access to a folder that a sandbox can write, which follows no link out of it."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from worker.sandbox.base import WORKSPACE
+
+MAX_FILE_BYTES = 5_000_000
+
+
+class FileRefused(Exception):
+    """The message is for the model."""
+
+
+def read(root: Path, path: str) -> bytes:
+    with _opened(root, path, os.O_RDONLY) as descriptor, os.fdopen(descriptor, "rb", closefd=False) as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise FileRefused(f"{path} is larger than {MAX_FILE_BYTES:,} bytes; use the shell.")
+    return content
+
+
+def write(root: Path, path: str, content: bytes) -> None:
+    if len(content) > MAX_FILE_BYTES:
+        raise FileRefused(f"The content is larger than {MAX_FILE_BYTES:,} bytes.")
+    with (
+        _opened(root, path, os.O_WRONLY | os.O_CREAT) as descriptor,
+        os.fdopen(descriptor, "wb", closefd=False) as file,
+    ):
+        file.truncate()
+        file.write(content)
+        file.flush()
+        os.fsync(descriptor)  # the ledger is about to say that it was written
+
+
+def _parts(root: Path, path: str) -> tuple[str, ...]:
+    """The path below `root`, with links that stay inside it resolved."""
+    relative = path.removeprefix(f"{WORKSPACE}/")
+    real_root = root.resolve()
+    real = Path(os.path.realpath(real_root / relative))
+    if real == real_root or not real.is_relative_to(real_root):
+        raise FileRefused(f"{path} is not a file inside the workspace.")
+    parts = real.relative_to(real_root).parts
+    if ".git" in (part.lower() for part in parts):
+        raise FileRefused(f"{path} is inside .git, which belongs to Signalbox.")
+    return parts
+
+
+@contextmanager
+def _opened(root: Path, path: str, flags: int) -> Iterator[int]:
+    """Opens one name at a time and never through a link, so that a swap after `_parts` leads nowhere."""
+    with ExitStack() as stack:
+
+        def open_at(name: str | Path, how: int, folder: int | None = None) -> int:
+            descriptor = os.open(name, how, 0o644, dir_fd=folder)
+            stack.callback(os.close, descriptor)
+            return descriptor
+
+        try:
+            *folders, name = _parts(root, path)
+            current = open_at(root, os.O_RDONLY | os.O_DIRECTORY)
+            for folder in folders:
+                if flags & os.O_CREAT:
+                    with suppress(FileExistsError):
+                        os.mkdir(folder, dir_fd=current)
+                current = open_at(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, current)
+            # Without O_NONBLOCK, opening a named pipe would wait for ever.
+            descriptor = open_at(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, current)
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise FileRefused(f"{path} is not a regular file.")
+            yield descriptor
+        except OSError as error:
+            raise FileRefused(f"{path}: {error.strerror}.") from None
+        except ValueError:
+            raise FileRefused(f"{path!r} is not a valid path.") from None

@@ -1,0 +1,1 @@
+"""Where a model's commands run: no network, no secrets, and bounded."""

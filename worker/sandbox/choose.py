@@ -1,0 +1,14 @@
+"""Picks the sandbox that the settings ask for."""
+
+from pathlib import Path
+
+from worker.sandbox.base import Engine, SandboxError
+from worker.sandbox.unconfined import UnconfinedEngine
+from worker.settings import WorkerSettings
+
+
+async def choose_engine(settings: WorkerSettings, data_dir: Path) -> Engine:
+    """The first engine that can really run a command. Raises SandboxError with the fix if none can."""
+    if settings.sandbox == "none":
+        return UnconfinedEngine(settings)
+    raise SandboxError("no sandbox works here; install bubblewrap or start Docker")

@@ -1,0 +1,25 @@
+from sqlalchemy.orm import Session
+
+from tickets import audit, outbox
+from tickets.schema import Mandate, Ticket
+from tickets.writes import Say
+from worker.tools.base import Context, Outcome, Prose, Tool
+
+
+class Ask(Tool):
+    """Ask the requester something that you cannot find out yourself. Ends your turn; the answer starts the next."""
+
+    name = "ask"
+    question: Prose
+
+    @classmethod
+    def is_offered(cls, mandate: Mandate) -> bool:
+        return mandate.follows  # otherwise no answer could come back
+
+    async def run(self, context: Context) -> Outcome:
+        def post(db: Session, ticket: Ticket) -> None:
+            ticket.awaits_answer = True
+            audit.record(db, ticket, audit.WORKER, "question.asked")
+            outbox.post(db, ticket, Say(place=ticket.reply_to, text=self.question))
+
+        return Outcome("The question is posted.", effect=post, ends_turn=True)

@@ -1,0 +1,31 @@
+from sqlalchemy.orm import Session
+
+from adapters.text import one_line
+from rules.decisions import Decision
+from tickets import audit, events, inbox, leases
+from tickets.ledger import Refusal
+from tickets.schema import Mandate, StoredEvent, Ticket
+from worker.tools.base import Context, Outcome, Prose, Tool
+
+
+class HandBack(Tool):
+    """Return the newest message to triage because it is not for this ticket. Ends your turn."""
+
+    name = "hand_back"
+    reason: Prose
+
+    @classmethod
+    def is_offered(cls, mandate: Mandate) -> bool:
+        return mandate.rule is not None  # the operator's own requests never pass through triage
+
+    async def run(self, context: Context) -> Outcome:
+        def to_triage(db: Session, ticket: Ticket) -> None:
+            event_id = inbox.last_request(db, ticket.id)
+            stored = leases.locked(db, StoredEvent, event_id) if event_id else None
+            if stored is None or stored.handed_back:
+                raise Refusal("A message can be handed back only once. Deal with it, or reply that you cannot.")
+            stored.handed_back = one_line(self.reason, 500)
+            audit.record(db, ticket, audit.WORKER, "event.handed_back", event=stored.name, why=stored.handed_back)
+            events.conclude(db, stored, Decision.TRIAGE, f"{ticket.name} handed it back: {stored.handed_back}")
+
+        return Outcome("Handed back to triage.", effect=to_triage, ends_turn=True)

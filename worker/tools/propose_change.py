@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+from sqlalchemy.orm import Session
+
+from adapters.text import one_line
+from rules.scope import Scope
+from tickets import snapshots
+from tickets.ledger import Refusal
+from tickets.schema import Ticket
+from worker.tools.base import Context, Outcome, Tool
+
+_TITLE_CHARS = 200
+
+
+class ProposeChange(Tool):
+    """Propose every edit in the checkout as one commit. `title` and `body` become its message and the pull
+    request's text, so on a revision describe the whole pull request. Ends your turn."""
+
+    name = "propose_change"
+    needs = Scope.CHANGE
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_TITLE_CHARS)]
+    body: str = Field(max_length=8_000)
+
+    async def run(self, context: Context) -> Outcome:
+        context.require_writable()
+        edits = await context.bench.proposal()
+        if edits.bundle is None:
+            raise Refusal("Nothing in the checkout has changed, so there is nothing to propose.")
+
+        def propose(db: Session, ticket: Ticket) -> None:
+            snapshots.propose(db, ticket, edits, one_line(self.title, _TITLE_CHARS), self.body.strip())
+
+        return Outcome("The change is proposed, not yet pushed. You will be told more.", effect=propose, ends_turn=True)

@@ -1,0 +1,26 @@
+from sqlalchemy.orm import Session
+
+from rules.scope import GateName, Scope
+from tickets import errands, gates
+from tickets.records import PlanContent
+from tickets.schema import Ticket
+from worker.tools.base import Context, Outcome, Prose, Tool
+
+
+class ProposePlan(Tool):
+    """Ask a person to approve what you will change and how you will test it. Ends your turn.
+    A new plan replaces the old one, and makes the checkout read-only again."""
+
+    name = "propose_plan"
+    needs = Scope.CHANGE
+    plan: Prose
+
+    async def run(self, context: Context) -> Outcome:
+        if GateName.PLAN not in context.mandate.gates:
+            return Outcome("This ticket needs no plan approval. Go ahead.")
+
+        def request(db: Session, ticket: Ticket) -> None:
+            errands.drop(db, ticket.id, *errands.REVIEWS)
+            gates.request(db, ticket, PlanContent(text=self.plan), context.timing)
+
+        return Outcome("The plan is posted. You will be told what is decided.", effect=request, ends_turn=True)

@@ -1,0 +1,30 @@
+from sqlalchemy.orm import Session
+
+from rules.scope import GateName, Scope
+from tickets import audit, errands, gates, mandates, outbox
+from tickets.ledger import Refusal
+from tickets.schema import Ticket
+from tickets.states import ErrandKind
+from worker.tools.base import Context, Outcome, Tool
+
+
+class RequestDeploy(Tool):
+    """Ask for this ticket's pull request to be merged and deployed once its checks pass. Ends your turn."""
+
+    name = "request_deploy"
+    needs = Scope.DEPLOY
+
+    async def run(self, context: Context) -> Outcome:
+        return Outcome("The deploy is requested. Nothing is merged yet.", effect=_request, ends_turn=True)
+
+
+def _request(db: Session, ticket: Ticket) -> None:
+    gates.require_reachable(db, mandates.governing(db, ticket.id), GateName.DEPLOY)
+    if gate := gates.pending(db, ticket.id):
+        raise Refusal(f"The {gate.name} is still waiting for a person's approval.")
+    if errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id):
+        raise Refusal("Signalbox is still working on your last request, and will tell you how it went.")
+    if ticket.pull is None:
+        raise Refusal("This ticket has no open pull request. Call propose_change first.")
+    audit.record(db, ticket, audit.WORKER, "deploy.requested", pull=ticket.pull)
+    errands.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)

@@ -1,0 +1,194 @@
+"""A ticket's checkout. The sandbox writes `files`; the git directory lies beside it and belongs to the host.
+
+Call these methods only while no sandbox is open on the workspace.
+"""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from adapters.git import Git, GitError, git_in
+from adapters.text import head_and_tail
+from tickets.records import Checkout
+from tickets.snapshots import Edits
+from worker.files import FileRefused
+
+MAX_CHANGE_BYTES = 20_000_000
+MAX_INSTRUCTION_CHARS = 32_000
+
+_CARRYING = "refs/signalbox/carrying"
+_PROPOSAL = "refs/signalbox/proposal"
+_LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/")
+
+
+class MirrorMissing(Exception):
+    """The router has to fetch the repository again."""
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.files = root / "files"
+        self.git_dir = root / "git"
+        self.scratch = root / "scratch"
+        self._root = root
+        self._ready = root / "ready"
+        self._git = Git(self.git_dir, self.files, time_limit=300)
+
+    @property
+    def exists(self) -> bool:
+        return self._ready.exists() and self.files.is_dir()
+
+    async def create(self, checkout: Checkout | None, edits: Edits | None) -> None:
+        self._ready.unlink(missing_ok=True)
+        shutil.rmtree(self._root, ignore_errors=True)
+        for folder in (self.files, self.scratch):
+            folder.mkdir(parents=True)
+        if checkout:
+            await self._clone(checkout)
+            await self._git("update-ref", "--no-deref", "HEAD", edits.base if edits else checkout.commit)
+            await self._git("reset", "--quiet", "--hard")
+            if edits and edits.bundle:
+                await self._git.unbundle(edits.bundle)
+                await self._git("read-tree", "--reset", "-u", edits.tree)
+                await self._git("reset", "--quiet")
+        self._ready.touch()
+
+    def prepare_mount_point(self) -> None:
+        mount_point = self.files / ".git"
+        if mount_point.is_symlink() or (mount_point.exists() and not mount_point.is_dir()):
+            mount_point.unlink()
+        mount_point.mkdir(exist_ok=True)
+
+    async def move_to(self, checkout: Checkout) -> list[str] | None:
+        """Carries the edits over to new commits. Returns the files in conflict, or None if nothing changed."""
+        for stale in self.git_dir.glob("*.lock"):
+            stale.unlink()  # the turn's lease is the lock, so this is from a crash
+        await self._fetch(checkout)
+        head = await self._git("rev-parse", "HEAD")
+        if not await self._git.succeeds("rev-parse", "--verify", _CARRYING):
+            if head == checkout.commit:
+                return None
+            base, published = head, checkout.published
+            if published and published.base == head and await self._has(published.tree):
+                base = published.tree
+            base = await self._tree_of(base)
+            if base == await self._tree_of(checkout.commit):
+                await self._git("reset", "--quiet", checkout.commit)
+                return None
+            # Named before any file changes, so that a crash from here on starts again with the same edits.
+            await self._git("update-ref", _CARRYING, await self._commit(await self._tree(), await self._commit(base)))
+        await self._git("read-tree", "--reset", _CARRYING)
+        await self._git("reset", "--quiet", "--hard", checkout.commit)
+        conflicts = []
+        try:
+            await self._git("cherry-pick", "--no-commit", _CARRYING)
+        except GitError:
+            conflicts = sorted({line.partition("\t")[2] for line in await self._git.paths("ls-files", "-z", "-u")})
+            if not conflicts:
+                raise
+        await self._git("reset", "--quiet")
+        await self._git("update-ref", "-d", _CARRYING)
+        return conflicts
+
+    async def instructions(self, checkout: Checkout) -> str:
+        """AGENTS.md as the base branch has it, whatever the checkout says."""
+        query = f"{checkout.instructions}:AGENTS.md\n".encode()
+        found = await self._git.raw("cat-file", "--batch", "--follow-symlinks", stdin=query)
+        header, _, content = found.partition(b"\n")
+        if b" blob " not in header:
+            return ""
+        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        text = content[:-1].decode(encoding, errors="replace").replace("\r\n", "\n")
+        return head_and_tail(text.strip(), MAX_INSTRUCTION_CHARS)
+
+    async def edits(self, *, for_proposal: bool = False) -> Edits:
+        """Everything that differs from the checked-out commit. Raises FileRefused if it cannot travel."""
+        head = await self._git("rev-parse", "HEAD")
+        tree = await self._tree(MAX_CHANGE_BYTES, refuse_nested=for_proposal)
+        if tree == await self._tree_of(head):
+            return Edits(head, tree, None)
+        await self._git("update-ref", _PROPOSAL, await self._commit(tree, head))
+        return Edits(head, tree, await self._git.raw("bundle", "create", "--quiet", "-", _PROPOSAL, f"^{head}"))
+
+    async def edited_paths(self, edits: Edits) -> list[str]:
+        return await self._git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
+
+    async def _tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
+        """Not `git add`, which would run git inside any repository that was planted among the files."""
+        changed = await self._git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
+        new = await self._git.paths("ls-files", "-z", "--others", "--exclude-standard")
+        if refuse_nested and (nested := [path for path in new if path.endswith("/")]):
+            raise FileRefused(f"{nested[0]} is a git repository of its own. Remove it, or its .git folder.")
+        sizes = {path: self._size(path) for path in (*changed, *new) if not path.endswith("/")}
+        present = {path: size for path, size in sizes.items() if size is not None}
+        index = self.git_dir / "snapshot-index"
+        shutil.copy2(self.git_dir / "index", index)  # its date tells git which files to read again
+        env = {"GIT_INDEX_FILE": str(index)}
+        if max_bytes and sum(present.values()) > 10 * max_bytes:
+            raise _too_large(present, max_bytes)  # before reading them; the exact test is below
+        for flag, paths in (("--force-remove", sizes.keys() - present.keys()), ("--add", present)):
+            listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
+            await self._git("update-index", flag, "--replace", "-z", "--stdin", stdin=listing, env=env)
+        tree = await self._git("write-tree", env=env)
+        if max_bytes and sum(present.values()) > max_bytes:
+            # A file whose date alone has changed is listed above, but is no part of the change.
+            differing = await self._git.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
+            present = {path: present.get(path, 0) for path in differing}
+            if sum(present.values()) > max_bytes:
+                raise _too_large(present, max_bytes)
+        return tree
+
+    def _size(self, path: str) -> int | None:
+        """None unless it is a file or a link that is reached without following a link."""
+        file = self.files / path
+        try:
+            status = file.lstat()
+        except OSError:
+            return None
+        is_direct = file.parent.resolve() == (self.files.resolve() / path).parent
+        is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+        return status.st_size if is_direct and is_file else None
+
+    async def _clone(self, checkout: Checkout) -> None:
+        try:
+            # Hard links make this nearly free, and are safe because sandboxes get the copy read-only.
+            await git_in(self._root, "clone", "--quiet", "--bare", "--template=", checkout.mirror, "git")
+            await Git(self.git_dir)("remote", "remove", "origin")
+        except GitError:
+            # A fetch into the mirror can move files while they are being linked. `_fetch` copies instead.
+            shutil.rmtree(self.git_dir, ignore_errors=True)
+            await git_in(self._root, "init", "--quiet", "--bare", "--template=", "git")
+        await Git(self.git_dir)("config", "core.bare", "false")
+        (self.git_dir / "info").mkdir(exist_ok=True)
+        (self.git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
+        (self.git_dir / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+        await self._fetch(checkout)
+
+    async def _fetch(self, checkout: Checkout) -> None:
+        for commit in {checkout.commit, checkout.instructions}:
+            if not await self._has(commit):
+                try:
+                    await self._git("fetch", "--quiet", "--no-tags", "--update-shallow", checkout.mirror, commit)
+                except GitError as error:
+                    raise MirrorMissing(str(error)) from error
+        await self._git("update-ref", "refs/heads/base", checkout.instructions)
+
+    async def _has(self, name: str) -> bool:
+        return await self._git.succeeds("cat-file", "-e", name)
+
+    async def _tree_of(self, name: str) -> str:
+        return await self._git("rev-parse", f"{name}^{{tree}}")
+
+    async def _commit(self, tree: str, *parents: str) -> str:
+        return await self._git(
+            "commit-tree", tree, *(arg for parent in parents for arg in ("-p", parent)), "-m", "your edits"
+        )
+
+
+def _too_large(sizes: dict[str, int], limit: int) -> FileRefused:
+    largest = max(sizes, key=lambda path: sizes[path])
+    return FileRefused(
+        f"The changed files hold {sum(sizes.values()):,} bytes, and the limit is {limit:,}. "
+        f"The largest is {largest}. Delete what does not belong, or list it in .gitignore."
+    )
