@@ -1,0 +1,31 @@
+"""What the router's jobs share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from router.failures import Unauthorized
+from router.github.client import GitHub
+from router.github.settings import NO_CREDENTIALS
+from router.mirror import Mirrors
+from router.settings import RepoSettings
+from rules.policy import Policy
+from tickets.ledger import Ledger
+from tickets.settings import Budget, Timing
+
+
+@dataclass(frozen=True)
+class Router:
+    ledger: Ledger
+    policy: Policy
+    budget: Budget
+    timing: Timing
+    repos: Mapping[str, RepoSettings]
+    mirrors: Mirrors
+    connection: GitHub | None
+    only: int | None = None  # the one ticket that `ask` works on
+
+    @property
+    def github(self) -> GitHub:
+        if self.connection is None:
+            raise Unauthorized(NO_CREDENTIALS)
+        return self.connection

@@ -1,0 +1,1 @@
+"""Emptying the outbox. Nothing else in Signalbox writes to the outside."""

@@ -1,0 +1,164 @@
+"""The ledger's side of one attempt to send: the last checks before it, and what each failure leads to."""
+
+from dataclasses import replace
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from router import failures, wording
+from router.context import Router
+from router.delivery import receipts
+from router.delivery.courier import Parcel
+from router.failures import Stale, TryLater, Unknowable
+from tickets import audit, errands, events, gates, inbox, leases, lifecycle, outbox
+from tickets.leases import Lease, LeaseLost
+from tickets.schema import Change, Gate, Outgoing, Ticket
+from tickets.states import UNSENT, ErrandKind, GateState, Parked, TicketState, WriteState
+from tickets.writes import (
+    Deployment,
+    Dispatch,
+    GatedWrite,
+    GateRequest,
+    Post,
+    Push,
+    Reaction,
+    Receipt,
+    Say,
+    Status,
+    Tag,
+)
+
+log = structlog.get_logger()
+
+_UNROUTED_WAIT_SECONDS = 0.2
+
+
+def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | None:
+    """Commits that the write may be on its way, unless something has overtaken it."""
+    ticket, row = _hold(db, lease)
+    gate = db.get(Gate, row.gate_id) if row.gate_id else None
+    if row.attempts > failures.MAX_ATTEMPTS:
+        _fail(db, ticket, row, row.error or "the router died on every attempt")
+        return None
+    is_uncertain = row.state is WriteState.SENDING
+    status = outbox.status_message(db, ticket.id) if ticket and isinstance(row.write, Status) else None
+    if not is_uncertain:
+        if why := _overtaken(ticket, row, gate):
+            _withdraw(db, ticket, row, why)
+            return None
+        if ticket and isinstance(row.write, GatedWrite) and events.has_unrouted(db, ticket.id):
+            row.attempts -= 1
+            leases.postpone(row, _UNROUTED_WAIT_SECONDS)
+            return None
+        if isinstance(row.write, Post):
+            row.text = wording.post_text(db, row.write, ticket, gate, router.policy.name)
+        if status and status.text == row.text:
+            outbox.close(db, row, WriteState.WITHDRAWN, "the status message already says so")
+            return None
+        row.state = WriteState.SENDING
+        # Whatever happens to this process, nobody looks for the write before it can have landed.
+        row.due_at = clock.after(2 * router.timing.send_seconds)
+    parcel = Parcel(
+        key=row.key,
+        write=row.write,
+        deadline=clock.after(router.timing.send_seconds),
+        is_uncertain=is_uncertain,
+        text=row.text or "",
+        edits=status.receipt.ref if status and status.receipt else None,
+        ticket=ticket,
+        content=gate.content if gate else None,
+    )
+    if isinstance(row.write, Push):
+        return replace(parcel, bundle=db.get_one(Change, parcel.change.change_id).bundle)
+    return parcel
+
+
+def record_sent(db: Session, lease: Lease[Outgoing], receipt: Receipt) -> None:
+    ticket, row = _hold(db, lease)
+    receipts.record(db, ticket, row, receipt)
+    log.info("write.sent", kind=row.kind, destination=row.destination, ticket=ticket and ticket.name)
+
+
+def record_absent(db: Session, lease: Lease[Outgoing]) -> None:
+    """Back to pending, so that the next attempt goes through every check again."""
+    _, row = _hold(db, lease)
+    row.state = WriteState.PENDING
+    leases.postpone(row, 0)
+
+
+def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router: Router, *, was_sending: bool) -> None:
+    """`was_sending` is false for a failed look-up, which says nothing about the write."""
+    ticket, row = _hold(db, lease)
+    row.error = redact(str(error) or type(error).__name__)
+    log.warning("write.failed", kind=row.kind, destination=row.destination, attempt=row.attempts, error=row.error)
+    if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
+        row.state, row.due_at = WriteState.PENDING, clock.now()
+    if ticket and isinstance(error, Stale):
+        _lapse(db, ticket, row, row.error)
+    elif ticket and isinstance(error, Unknowable):
+        outbox.close(db, row, WriteState.UNKNOWN, row.error)
+        advice = f"Check, then run `signalbox resume {ticket.name}` with `--resend` or `--assume-sent`."
+        lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.kind} got no answer. {row.error}. {advice}")
+    elif failures.is_final(error, row.attempts):
+        _fail(db, ticket, row, row.error)
+    else:
+        not_before = row.due_at
+        leases.postpone(row, router.timing.backoff(row.attempts, failures.wait_asked_by(error)))
+        row.due_at = max(row.due_at, not_before)
+
+
+def _hold(db: Session, lease: Lease[Outgoing]) -> tuple[Ticket | None, Outgoing]:
+    ticket_id = db.get_one(Outgoing, lease.id).ticket_id
+    ticket = lifecycle.lock(db, ticket_id) if ticket_id else None
+    row = leases.hold(db, lease)
+    if row.state not in UNSENT:
+        raise LeaseLost(f"write {row.id} is {row.state}")
+    return ticket, row
+
+
+def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None) -> str | None:
+    if ticket and ticket.state.is_halted and isinstance(row.write, GatedWrite | Say):
+        return f"the ticket is {ticket.state}"
+    if isinstance(row.write, GatedWrite):
+        if ticket is None or gate is None or not gate.state.is_passed:
+            return f"its gate is {gate.state if gate else 'missing'}"
+        if gates.digest_of(ticket, gate.content, gate.nonce) != gate.digest:
+            return "its gate's content no longer matches the digest"
+    if isinstance(row.write, GateRequest) and gate and gate.state is not GateState.PENDING:
+        return f"the request is already {gate.state}"
+    return None
+
+
+def _withdraw(db: Session, ticket: Ticket | None, row: Outgoing, why: str) -> None:
+    outbox.close(db, row, WriteState.WITHDRAWN, why)
+    if ticket and isinstance(row.write, GatedWrite):
+        audit.record(db, ticket, audit.ROUTER, "write.withdrawn", kind=row.kind, why=why)
+        if isinstance(row.write, Tag | Dispatch | Deployment):
+            outbox.notify(db, ticket, f"{row.write.commit[:12]} is merged but **not deployed**, because {why}.")
+        lifecycle.settle(db, ticket)
+
+
+def _lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
+    gate = db.get_one(Gate, row.gate_id)
+    if gate.state.is_passed and not ticket.state.is_halted:
+        gates.supersede(db, ticket, gate.name.and_later, why)
+        errands.ask(db, ticket, ErrandKind.CHECKOUT)
+        inbox.note(db, ticket, f"The {row.kind} was not done: {why}. The {gate.name} has lapsed.")
+    _withdraw(db, ticket, row, why)
+
+
+def _fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
+    row.was_uncertain = row.state is WriteState.SENDING
+    outbox.close(db, row, WriteState.FAILED, error)
+    if ticket is None or isinstance(row.write, Reaction):
+        return
+    audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=error)
+    if isinstance(row.write, Status) or ticket.reason == Parked.OUTCOME_UNKNOWN:
+        return  # the work can go on without a status message, and an unknown outcome is the graver news
+    is_post = isinstance(row.write, Post)
+    if not (is_post and ticket.state is TicketState.PARKED):
+        what = row.kind.replace("_", " ")
+        # No notice goes to a thread that has just refused one.
+        lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {what} failed: {error}", tell=not is_post)

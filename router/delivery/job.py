@@ -1,0 +1,78 @@
+"""Sends one outbox row, or looks for it if an earlier attempt may have arrived."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from adapters.crash_points import crash_point
+from router.context import Router
+from router.delivery import attempts
+from router.delivery.courier import Courier, Parcel
+from router.delivery.refs import PushCourier, TagCourier
+from router.failures import Failure
+from router.github import transport
+from router.github.comments import CommentCourier
+from router.github.deploys import DeploymentCourier, DispatchCourier
+from router.github.pulls import MergeCourier, PullCourier
+from tickets import outbox
+from tickets.leases import Lease
+from tickets.ledger import Work
+from tickets.records import TERMINAL
+from tickets.schema import Outgoing
+from tickets.writes import Deployment, Dispatch, Merge, OpenPull, Push, Receipt, Tag, Write
+
+
+@dataclass
+class DeliveryJob:
+    router: Router
+    terminal: Courier | None = None
+    work: Work = Work.SENDS
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Outgoing]]:
+        return outbox.claim(db, self.router.policy, limit, self.router.timing.lease_seconds, self.router.only)
+
+    async def handle(self, lease: Lease[Outgoing]) -> None:
+        ledger = self.router.ledger
+        parcel = await ledger.write(attempts.begin_send, lease, self.router)
+        if parcel is None:
+            return
+        try:
+            courier = self._courier(parcel.write)
+            receipt = await (courier.find(parcel) if parcel.is_uncertain else _send(courier, parcel))
+        except Failure as error:
+            await ledger.write(attempts.record_failure, lease, error, self.router, was_sending=not parcel.is_uncertain)
+            return
+        if receipt:
+            await ledger.write(attempts.record_sent, lease, receipt)
+        else:
+            await ledger.write(attempts.record_absent, lease)
+
+    def record_error(self, db: Session, lease: Lease[Outgoing], error: Exception) -> None:
+        attempts.record_failure(db, lease, error, self.router, was_sending=False)
+
+    def _courier(self, write: Write) -> Courier:
+        match write:
+            case Push():
+                return PushCourier(self.router.mirrors)
+            case Tag():
+                return TagCourier(self.router.mirrors)
+            case OpenPull():
+                return PullCourier(self.router)
+            case Merge():
+                return MergeCourier(self.router)
+            case Dispatch():
+                return DispatchCourier(self.router)
+            case Deployment():
+                return DeploymentCourier(self.router)
+            case _ if self.terminal and write.place.source == TERMINAL:
+                return self.terminal
+            case _:
+                return CommentCourier(self.router.github)
+
+
+async def _send(courier: Courier, parcel: Parcel) -> Receipt:
+    transport.deadline.set(parcel.deadline)  # each row has a task, and so a context, of its own
+    crash_point(f"{parcel.write.kind}.before_send")
+    receipt = await courier.send(parcel)
+    crash_point(f"{parcel.write.kind}.after_send")
+    return receipt

@@ -1,0 +1,20 @@
+"""What tickets ask of the router.
+
+Each errand reads the outside with no transaction open, and returns a `Finding` for the job to commit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from tickets.schema import Ticket
+
+Finding = Callable[[Session, Ticket], None]
+
+
+@dataclass(frozen=True)
+class NotYet:
+    """The errand is to be run again later."""
+
+    progress: str

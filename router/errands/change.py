@@ -1,0 +1,128 @@
+"""Turns a proposed tree into the commit and the diff that the change gate covers. The worker's word is not used."""
+
+import posixpath
+import re
+import secrets
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy.orm import Session, undefer
+
+from adapters.git import Git
+from adapters.redaction import redact
+from router.commits import build_commit
+from router.context import Router
+from router.errands import Finding
+from router.errands.checkout import pull_ending
+from router.github.events import SOURCE, parse_thread
+from router.markdown import defuse
+from rules.protected import protected_paths
+from rules.scope import GateName
+from tickets import errands, gates, inbox, mandates, outbox
+from tickets.records import ChangeContent
+from tickets.schema import Change, Ticket
+from tickets.settings import Timing
+from tickets.states import ErrandKind
+
+_LOCAL_AUTHOR = ("Signalbox", "signalbox@localhost")
+
+
+@dataclass(frozen=True)
+class _Review:
+    content: ChangeContent
+    stat: str
+    diff: str
+    protected: list[str]
+
+
+async def review_change(router: Router, ticket: Ticket, change_id: int) -> Finding:
+    assert ticket.repo and ticket.checkout
+    change = await router.ledger.read(Session.get_one, Change, change_id, options=[undefer(Change.bundle)])
+    if await pull_ending(router, ticket):
+        return partial(_bounce, why="its pull request has ended")
+    mirror = await router.mirrors.of(ticket.repo)
+    newest = await mirror.fetch(f"refs/heads/{ticket.branch}") if ticket.head else ticket.checkout.commit
+    if newest != change.base or not await mirror.has(change.base):
+        return partial(_bounce, why="the branch has new commits")
+    parent = change.base if ticket.head else ticket.checkout.parent
+    title, body = _public_text(ticket, change)
+    message = f"{title}\n\n{body}".strip() + "\n"
+    name, email = await _author(router, ticket.repo)
+    timestamp = int(change.created_at.timestamp())
+    async with mirror.quarantine(change.bundle) as git:
+        commit = await build_commit(
+            git, tree=change.tree, parent=parent, message=message, name=name, email=email, timestamp=timestamp
+        )
+        compare = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+        paths = await git.paths(*compare, "-z", "--name-only", "--no-renames", parent, commit)
+        stat = await git.raw(*compare, "-M", "--stat=100", "--summary", parent, commit)
+        diff = await git.raw(*compare, "-M", "--patch", parent, commit)
+        linked = await _instructions_target(git, ticket.checkout.instructions)
+    content = ChangeContent(
+        change_id=change.id,
+        repo=ticket.repo,
+        branch=ticket.branch or f"signalbox/{ticket.name.lower()}-{secrets.token_hex(2)}",
+        base_branch=ticket.checkout.base_branch,
+        parent=parent,
+        tree=change.tree,
+        message=message,
+        title=title,
+        body=f"{body}\n\n{_provenance(ticket)}".strip(),
+        author_name=name,
+        author_email=email,
+        timestamp=timestamp,
+        commit=commit,
+        is_first=ticket.head is None,
+    )
+    texts = (output.decode(errors="replace").rstrip("\n") for output in (stat, diff))
+    review = _Review(content, next(texts), next(texts), protected_paths(paths, also=linked))
+    return partial(_request_gate, review=review, before=ticket, timing=router.timing)
+
+
+def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, timing: Timing) -> None:
+    if (ticket.branch, ticket.head) != (before.branch, before.head):
+        _bounce(db, ticket, why="the branch has changed")
+        return
+    change = db.get_one(Change, review.content.change_id)
+    change.stat, change.diff = review.stat, review.diff
+    ticket.branch = review.content.branch
+    insist = None
+    if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
+        if review.protected:
+            insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
+        elif ticket.read_outsider:
+            insist = "the ticket has read text or commits from outside the team"
+    gates.request(db, ticket, review.content, timing, insist=insist)
+
+
+def _bounce(db: Session, ticket: Ticket, *, why: str) -> None:
+    errands.ask(db, ticket, ErrandKind.CHECKOUT)
+    inbox.note(db, ticket, f"The change was not put forward, because {why}. Check your edits and propose it again.")
+
+
+def _public_text(ticket: Ticket, change: Change) -> tuple[str, str]:
+    title, body = redact(change.title), redact(change.body)
+    if outbox.is_local(ticket.repo):
+        return title, body
+    # A title is not Markdown, so only its mentions need breaking.
+    return re.sub(r"@(?=[\w-]+/)", "@\u200b", title), defuse(body)
+
+
+def _provenance(ticket: Ticket) -> str:
+    if ticket.source != SOURCE:
+        return ""
+    return f"Signalbox ticket {ticket.name}, requested in #{parse_thread(ticket.thread)[1]}."
+
+
+async def _author(router: Router, repo: str) -> tuple[str, str]:
+    if outbox.is_local(repo):
+        return _LOCAL_AUTHOR
+    account = await router.github.account(repo)
+    return account.login, account.email
+
+
+async def _instructions_target(git: Git, commit: str) -> list[str]:
+    """The file that AGENTS.md links to, which is then just as protected."""
+    if not (await git("ls-tree", commit, "AGENTS.md")).startswith("120000"):
+        return []
+    return [posixpath.normpath(await git("cat-file", "blob", f"{commit}:AGENTS.md"))]

@@ -1,0 +1,98 @@
+"""Fetches the commits that a ticket's workspace should stand on."""
+
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from adapters.git import GitError, git_in
+from router.context import Router
+from router.errands import Finding
+from router.failures import Refused
+from router.github import reads
+from router.mirror import Mirror
+from tickets import audit, errands, outbox, pulls
+from tickets.records import Checkout
+from tickets.schema import Ticket
+from tickets.states import ErrandKind
+
+SOMEONE = "someone"
+
+
+async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
+    assert ticket.repo
+    if ended := await pull_ending(router, ticket):
+        return ended
+    mirror = await router.mirrors.of(ticket.repo)
+    head = await mirror.fetch(f"refs/heads/{ticket.branch}") if ticket.head else None
+    if head and ticket.checkout:
+        instructions = ticket.checkout.instructions
+        if not await mirror.has(instructions):
+            instructions = (await _starting_point(router, ticket, mirror))[0].instructions
+        moved = {"mirror": str(mirror.path), "commit": head, "parent": head, "instructions": instructions}
+        return partial(_save, before=ticket, checkout=ticket.checkout.model_copy(update=moved), head=head)
+    checkout, is_fork = await _starting_point(router, ticket, mirror)
+    return partial(_save, before=ticket, checkout=checkout, head=None, is_fork=is_fork)
+
+
+async def pull_ending(router: Router, ticket: Ticket) -> Finding | None:
+    """Notices a merge or a close whose webhook never came."""
+    if ticket.repo is None or ticket.pull is None:
+        return None
+    pull = await reads.pull(router.github, ticket.repo, ticket.pull)
+    if pull.is_open:
+        return None
+
+    def end(db: Session, now: Ticket) -> None:
+        if now.pull == ticket.pull:
+            pulls.ended(db, now, merged=pull.merge_commit is not None, by=SOMEONE)
+
+    return end
+
+
+async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tuple[Checkout, bool]:
+    assert ticket.repo
+    pull = await reads.pull(router.github, ticket.repo, ticket.origin_pull) if ticket.origin_pull else None
+    if outbox.is_local(ticket.repo):
+        branch = await _current_branch(Path(ticket.repo))
+    else:
+        branch = pull.base_branch if pull else (await reads.repository(router.github, ticket.repo)).default_branch
+    base = await mirror.fetch("HEAD" if outbox.is_local(ticket.repo) else f"refs/heads/{branch}")
+    if base is None:
+        raise Refused(f"{ticket.repo} has no commit on `{branch}`.")
+    checkout = Checkout(mirror=str(mirror.path), commit=base, parent=base, base_branch=branch, instructions=base)
+    if pull is None or pull.merge_commit:
+        return checkout, False
+    head = await mirror.fetch(f"refs/pull/{ticket.origin_pull}/head")
+    if head is None:
+        raise Refused(f"The commits of #{ticket.origin_pull} cannot be fetched.")
+    if pull.is_open and not pull.is_fork:
+        # A change becomes a pull request into this one's branch, which leaves its author in charge.
+        return checkout.model_copy(update={"commit": head, "parent": head, "base_branch": pull.head_branch}), False
+    # The fork's commits are never pushed as they are: the diff that approvers see must include them.
+    parent = await mirror.git("merge-base", base, head)
+    return checkout.model_copy(update={"commit": head, "parent": parent}), pull.is_fork
+
+
+async def _current_branch(repo: Path) -> str:
+    try:
+        return await git_in(repo, "symbolic-ref", "--short", "HEAD")
+    except GitError:
+        return "HEAD"
+
+
+def _save(
+    db: Session, ticket: Ticket, *, before: Ticket, checkout: Checkout, head: str | None, is_fork: bool = False
+) -> None:
+    if (ticket.head, ticket.checkout) != (before.head, before.checkout):
+        errands.ask(db, ticket, ErrandKind.CHECKOUT)  # a push landed meanwhile
+        return
+    if head:
+        pulls.pushed_to(db, ticket, head, by=SOMEONE)
+    elif ticket.head:
+        ticket.branch = ticket.pull = None  # the branch was deleted
+    ticket.head = head
+    ticket.read_outsider |= is_fork
+    if ticket.checkout is None or ticket.checkout.commit != checkout.commit:
+        audit.record(db, ticket, audit.ROUTER, "checkout.fetched", commit=checkout.commit, base=checkout.base_branch)
+    ticket.checkout = checkout.model_copy(update={"published": ticket.checkout and ticket.checkout.published})

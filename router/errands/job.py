@@ -1,0 +1,108 @@
+"""Runs one errand and commits what it found."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from router import failures
+from router.context import Router
+from router.errands import Finding, NotYet
+from router.errands.change import review_change
+from router.errands.checkout import fetch_checkout
+from router.errands.deploy import review_deploy
+from router.failures import Failure, Refused
+from tickets import approvals, errands, inbox, leases, lifecycle
+from tickets.leases import Lease
+from tickets.ledger import Refusal, Work
+from tickets.schema import Errand, Gate, Ticket
+from tickets.states import ErrandKind, ErrandState, Parked
+
+log = structlog.get_logger()
+
+_DOING = {
+    ErrandKind.CHECKOUT: "Fetching the repository",
+    ErrandKind.REVIEW_CHANGE: "Preparing the change",
+    ErrandKind.REVIEW_DEPLOY: "Reading the pull request's checks",
+    ErrandKind.EXPIRE_GATE: "Expiring a request",
+}
+
+
+@dataclass
+class ErrandJob:
+    router: Router
+    work: Work = Work.ERRANDS
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Errand]]:
+        return errands.claim(db, limit, self.router.timing.lease_seconds, self.router.only)
+
+    async def handle(self, lease: Lease[Errand]) -> None:
+        ledger = self.router.ledger
+        errand = await ledger.read(Session.get_one, Errand, lease.id)
+        ticket = await ledger.read(Session.get_one, Ticket, errand.ticket_id)
+        try:
+            if lease.attempt > failures.MAX_ATTEMPTS:
+                raise Failure("the router died on every attempt")
+            finding = await self._run(errand, ticket)
+        except Failure as error:
+            await ledger.write(self.record_error, lease, error)
+            return
+        if isinstance(finding, NotYet):
+            await ledger.write(self.put_off_errand, lease, finding.progress)
+            return
+        try:
+            await ledger.write(finish_errand, lease, finding)
+        except Refusal as refusal:
+            news = f"Your request was refused. {refusal}"
+            await ledger.write(finish_errand, lease, lambda db, now: inbox.note(db, now, news))
+
+    def put_off_errand(self, db: Session, lease: Lease[Errand], progress: str) -> None:
+        ticket, errand = _hold(db, lease)
+        timing, waited = self.router.timing, clock.now() - errand.created_at
+        if waited > timedelta(minutes=timing.checks_minutes):
+            errands.close(db, errand, ErrandState.FAILED)
+            detail = f"After {timing.checks_minutes:g} minutes it was still {progress}."
+            advice = "If the repository has no CI, set `required_checks = []` for it."
+            lifecycle.park(db, ticket, Parked.STUCK, f"{detail} {advice}")
+            return
+        errand.progress, errand.attempts = progress, 0
+        leases.postpone(errand, max(timing.checks_poll_seconds, waited.total_seconds() / 10))
+        lifecycle.settle(db, ticket)
+
+    def record_error(self, db: Session, lease: Lease[Errand], error: Exception) -> None:
+        ticket, errand = _hold(db, lease)
+        log.warning("errand.failed", ticket=ticket.name, kind=errand.kind, attempt=errand.attempts, error=error)
+        if not failures.is_final(error, errand.attempts):
+            leases.postpone(errand, self.router.timing.backoff(errand.attempts, failures.wait_asked_by(error)))
+            return
+        errands.close(db, errand, ErrandState.FAILED)
+        detail = f"{_DOING[errand.kind]} failed: {error}"
+        if ticket.checkout is None and isinstance(error, Refused):
+            lifecycle.fail(db, ticket, detail)
+        else:
+            lifecycle.park(db, ticket, Parked.STUCK, detail)
+
+    async def _run(self, errand: Errand, ticket: Ticket) -> Finding | NotYet:
+        match errand.kind:
+            case ErrandKind.CHECKOUT:
+                return await fetch_checkout(self.router, ticket)
+            case ErrandKind.REVIEW_CHANGE:
+                assert errand.subject_id
+                return await review_change(self.router, ticket, errand.subject_id)
+            case ErrandKind.REVIEW_DEPLOY:
+                return await review_deploy(self.router, ticket)
+            case ErrandKind.EXPIRE_GATE:
+                return lambda db, now: approvals.expire(db, now, db.get_one(Gate, errand.subject_id))
+
+
+def finish_errand(db: Session, lease: Lease[Errand], finding: Finding) -> None:
+    ticket, errand = _hold(db, lease)
+    errands.close(db, errand, ErrandState.DONE)
+    finding(db, ticket)
+    lifecycle.settle(db, ticket)
+
+
+def _hold(db: Session, lease: Lease[Errand]) -> tuple[Ticket, Errand]:
+    return lifecycle.lock(db, db.get_one(Errand, lease.id).ticket_id), leases.hold(db, lease)

@@ -1,0 +1,50 @@
+"""The ways that a call to the outside fails, told apart by what may safely happen next."""
+
+# With the default back-off, this outlasts an outage of about two hours.
+MAX_ATTEMPTS = 16
+_MAX_UNAUTHORIZED = 3
+
+
+class Failure(Exception):
+    """The message is fit to show to a person."""
+
+
+class TryLater(Failure):
+    """Nothing was changed."""
+
+    def __init__(self, message: str, after: float | None = None) -> None:
+        super().__init__(message)
+        self.after = after
+
+
+class Unauthorized(TryLater):
+    """The credential was refused. A fresh one may work, but not after several tries."""
+
+
+class Uncertain(Failure):
+    """A write may or may not have happened."""
+
+
+class Unknowable(Failure):
+    """A write may or may not have happened, and no look-up can tell."""
+
+
+class Refused(Failure):
+    """Trying again will not help."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Stale(Failure):
+    """What was approved is no longer what is there."""
+
+
+def is_final(error: Exception, attempts: int) -> bool:
+    limit = _MAX_UNAUTHORIZED if isinstance(error, Unauthorized) else MAX_ATTEMPTS
+    return isinstance(error, Refused) or attempts >= limit
+
+
+def wait_asked_by(error: Exception) -> float | None:
+    return error.after if isinstance(error, TryLater) else None

@@ -1,0 +1,101 @@
+"""Signing in with a token, or as a GitHub App."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Protocol
+
+from gidgethub.apps import get_jwt
+
+from adapters import clock
+from adapters.redaction import register_secret
+from router.failures import Refused, TryLater, Uncertain
+from router.github.transport import Transport
+
+# Long enough for a slow push to finish on the token that it started with.
+_RENEW_AHEAD = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Account:
+    login: str
+    id: int
+
+    @property
+    def email(self) -> str:
+        return f"{self.id}+{self.login}@users.noreply.github.com"
+
+
+class Credentials(Protocol):
+    async def token(self, repo: str) -> str: ...
+
+    def forget(self, repo: str) -> None:
+        """Called when GitHub refuses the token."""
+        ...
+
+    async def login(self) -> str: ...
+
+
+class TokenCredentials:
+    def __init__(self, transport: Transport, token: str) -> None:
+        self._transport = transport
+        self._token = token
+
+    async def token(self, repo: str) -> str:
+        return self._token
+
+    def forget(self, repo: str) -> None:
+        """There is no other token to try."""
+
+    async def login(self) -> str:
+        return str((await self._transport.getitem("/user", oauth_token=self._token))["login"])
+
+
+class AppCredentials:
+    """Mints a token when one is needed, each for a single repository."""
+
+    def __init__(self, transport: Transport, app_id: str, private_key: str) -> None:
+        self._transport = transport
+        self._app_id = app_id
+        self._private_key = private_key
+        self._tokens: dict[str, tuple[str, datetime]] = {}
+        self._minting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        try:
+            self._jwt()
+        except Exception:
+            raise ValueError("SIGNALBOX_GITHUB_PRIVATE_KEY is not an RSA private key in PEM form") from None
+
+    async def token(self, repo: str) -> str:
+        repo = repo.lower()
+        async with self._minting[repo]:
+            if repo not in self._tokens or self._tokens[repo][1] - _RENEW_AHEAD < clock.now():
+                self._tokens[repo] = await self._mint(repo)
+            return self._tokens[repo][0]
+
+    def forget(self, repo: str) -> None:
+        self._tokens.pop(repo.lower(), None)
+
+    async def login(self) -> str:
+        return f"{(await self._transport.getitem('/app', jwt=self._jwt()))['slug']}[bot]"
+
+    async def _mint(self, repo: str) -> tuple[str, datetime]:
+        try:
+            installation = await self._transport.getitem(f"/repos/{repo}/installation", jwt=self._jwt())
+        except Refused as error:
+            if error.status != 404:
+                raise
+            raise Refused(f"the GitHub App is not installed on {repo}") from error
+        try:
+            minted = await self._transport.post(
+                f"/app/installations/{installation['id']}/access_tokens",
+                data={"repositories": [repo.partition("/")[2]]},
+                jwt=self._jwt(),
+            )
+        except Uncertain as error:
+            raise TryLater(str(error)) from error  # a token that nobody received does no harm
+        register_secret(minted["token"], replaces=f"installation:{repo}")
+        return minted["token"], datetime.fromisoformat(minted["expires_at"])
+
+    def _jwt(self) -> str:
+        return get_jwt(app_id=self._app_id, private_key=self._private_key)

@@ -1,0 +1,108 @@
+"""Authenticated calls to one GitHub, by repository."""
+
+import asyncio
+from base64 import b64encode
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, TypeVar
+
+from adapters.redaction import register_secret
+from router.failures import Refused, Unauthorized
+from router.github.auth import Account, AppCredentials, Credentials, TokenCredentials
+from router.github.settings import GitHubSecrets, GitHubSettings
+from router.github.transport import Transport
+from router.mirror import Remote
+
+T = TypeVar("T")
+
+MAX_LIST_ITEMS = 10_000
+
+
+class GitHub:
+    """Paths are URI templates below /repos/OWNER/NAME, so that values are always escaped."""
+
+    def __init__(self, transport: Transport, credentials: Credentials, git_root: str) -> None:
+        self._transport = transport
+        self._credentials = credentials
+        self._git_root = git_root
+        self._login: str | None = None
+        self._account: Account | None = None
+        self._identifying = asyncio.Lock()
+
+    async def login(self) -> str:
+        async with self._identifying:
+            self._login = self._login or await self._credentials.login()
+            return self._login
+
+    async def account(self, repo: str) -> Account:
+        if self._account is None:
+            names = {"login": await self.login()}
+            user = await self._signed(
+                repo, lambda token: self._transport.getitem("/users/{login}", names, oauth_token=token)
+            )
+            self._account = Account(user["login"], user["id"])
+        return self._account
+
+    async def is_ours(self, item: dict[str, Any], author_field: str = "user") -> bool:
+        author = item.get(author_field) or {}
+        return str(author.get("login")).lower() == (await self.login()).lower()
+
+    async def get(self, repo: str, path: str = "", /, **values: str | int) -> Any:
+        url = f"/repos/{repo}{path}"
+        return await self._signed(repo, lambda token: self._transport.getitem(url, values, oauth_token=token))
+
+    async def list(self, repo: str, path: str, /, *, within: str | None = None, **values: str | int) -> list[Any]:
+        """Every page. `within` names the field that holds the items, where GitHub wraps them."""
+        url = f"/repos/{repo}{path}{'&' if '?' in path else '?'}per_page=100"
+
+        async def every_page(token: str) -> list[Any]:
+            items = []
+            async for item in self._transport.getiter(url, values, oauth_token=token, iterable_key=within):
+                items.append(item)
+                if len(items) > MAX_LIST_ITEMS:
+                    raise Refused(f"GitHub lists more than {MAX_LIST_ITEMS:,} items there")
+            return items
+
+        return await self._signed(repo, every_page)
+
+    async def write(
+        self, method: Literal["post", "patch", "put"], repo: str, path: str, data: Any, /, **values: str | int
+    ) -> Any:
+        call = getattr(self._transport, method)
+        return await self._signed(
+            repo, lambda token: call(f"/repos/{repo}{path}", values, data=data, oauth_token=token)
+        )
+
+    async def remote(self, repo: str) -> Remote:
+        """The token travels in git's environment, so it is in no URL, argument or config file."""
+        basic = b64encode(f"x-access-token:{await self._credentials.token(repo)}".encode()).decode()
+        register_secret(basic, replaces=f"git:{repo}")
+        env = {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": f"http.{self._git_root}/.extraHeader",
+            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
+        }
+        return Remote(f"{self._git_root}/{repo}.git", env, lambda: self._credentials.forget(repo))
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def _signed(self, repo: str, call: Callable[[str], Awaitable[T]]) -> T:
+        try:
+            return await call(await self._credentials.token(repo))
+        except Unauthorized:
+            self._credentials.forget(repo)  # so that the next attempt mints a new one
+            raise
+
+
+def connect(settings: GitHubSettings, secrets: GitHubSecrets, seconds: float) -> GitHub | None:
+    """None without a credential. Raises ValueError for an unusable key."""
+    if not (secrets.token or secrets.app_id):
+        return None
+    transport = Transport(settings.api_url, seconds)
+    credentials: Credentials
+    if secrets.app_id and secrets.private_key:
+        credentials = AppCredentials(transport, secrets.app_id, secrets.private_key.get_secret_value())
+    else:
+        assert secrets.token
+        credentials = TokenCredentials(transport, secrets.token.get_secret_value())
+    return GitHub(transport, credentials, settings.git_root)

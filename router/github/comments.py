@@ -1,0 +1,64 @@
+"""Posting to a GitHub thread, and finding a post again."""
+
+from datetime import datetime
+from typing import Any
+
+from router.delivery.courier import Parcel
+from router.github.client import GitHub
+from router.github.events import parse_thread
+from router.github.marker import key_of, marked
+from router.markdown import postable
+from rules.events import Place
+from tickets.writes import Reaction, Receipt, ThreadWrite
+
+# GitHub's limit is 65,536, less room for the marker.
+MAX_COMMENT_CHARS = 65_000
+
+
+class CommentCourier:
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        write = parcel.write
+        assert isinstance(write, ThreadWrite)
+        repo, number = parse_thread(write.place.thread)
+        if isinstance(write, Reaction):
+            await self._github.write("post", repo, f"/{write.anchor}/reactions", {"content": "eyes"})
+            return Receipt()
+        if parcel.edits:
+            body = {"body": marked(parcel.text, parcel.key)}
+            return _receipt(await self._github.write("patch", repo, "/issues/comments/{id}", body, id=parcel.edits))
+        parts = _parts(parcel)
+        # A rate limit between two parts leaves the first one posted.
+        posted = await self._ours(write.place) if len(parts) > 1 else {}
+        path = f"/issues/{number}/comments"
+        if write.place.discussion:
+            path = f"/pulls/{number}/comments/{write.place.discussion}/replies"
+        for key, text in parts.items():
+            if key not in posted:
+                posted[key] = await self._github.write("post", repo, path, {"body": marked(text, key)})
+        return _receipt(posted[key])
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        write = parcel.write
+        assert isinstance(write, ThreadWrite)
+        if isinstance(write, Reaction) or parcel.edits:
+            return None  # doing these twice changes nothing
+        last_part = (await self._ours(write.place)).get([*_parts(parcel)][-1])
+        return _receipt(last_part) if last_part else None
+
+    async def _ours(self, place: Place) -> dict[str | None, Any]:
+        """Our own comments there, by key. Anyone can copy a marker, so authorship counts."""
+        repo, number = parse_thread(place.thread)
+        comments = await self._github.list(repo, f"/{'pulls' if place.discussion else 'issues'}/{number}/comments")
+        return {key_of(comment.get("body")): comment for comment in comments if await self._github.is_ours(comment)}
+
+
+def _parts(parcel: Parcel) -> dict[str, str]:
+    texts = postable(parcel.text, MAX_COMMENT_CHARS)
+    return {f"{parcel.key}.{number}" if number else parcel.key: text for number, text in enumerate(texts)}
+
+
+def _receipt(comment: dict[str, Any]) -> Receipt:
+    return Receipt(ref=str(comment["id"]), at=datetime.fromisoformat(comment["created_at"]))

@@ -1,0 +1,91 @@
+"""The few fields of GitHub's webhook payloads that Signalbox reads."""
+
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field
+
+from adapters.text import storable
+
+# GitHub's own limit for a body is 65,536 characters of up to four bytes.
+_MAX_TEXT = 262_144
+
+
+def _text(value: Any) -> Any:
+    return storable(value[:_MAX_TEXT]) if isinstance(value, str) else value or ""
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Number = Annotated[int, Field(gt=0, lt=2**63)]
+
+
+class User(BaseModel):
+    id: int
+    login: Text = Field(pattern=r"^[^\s/?#]{1,100}$")
+    type: str = "User"
+
+
+class Repository(BaseModel):
+    id: int
+    full_name: str = Field(pattern=r"^\w[\w-]*/[\w.-]*[\w-][\w.-]*$", max_length=200)
+    private: bool = False
+
+
+class Label(BaseModel):
+    name: Text
+
+
+class Head(BaseModel):
+    sha: str = Field(pattern=r"^[0-9a-f]{40,64}$")
+
+
+class Topic(BaseModel):
+    """An issue or a pull request."""
+
+    id: int
+    number: Number
+    title: Text = ""
+    body: Text = ""
+    user: User | None = None
+    labels: list[Label] | None = None
+    html_url: Text = ""
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
+    pull_request: dict[str, Any] | None = None
+    head: Head | None = None
+    merged: bool | None = None
+
+
+class Remark(BaseModel):
+    """A comment, an inline comment or a review."""
+
+    id: Number
+    body: Text = ""
+    html_url: Text = ""
+    created_at: AwareDatetime | None = None
+    updated_at: AwareDatetime | None = None
+    submitted_at: AwareDatetime | None = None
+    state: Text = ""
+    in_reply_to_id: Number | None = None
+    path: Text = ""
+    line: int | None = None
+    diff_hunk: Text = ""
+
+
+class Previous(BaseModel):
+    text: Text = Field("", alias="from")
+
+
+class Changes(BaseModel):
+    title: Previous | None = None
+    body: Previous | None = None
+
+
+class Payload(BaseModel):
+    repository: Repository
+    sender: User | None = None
+    issue: Topic | None = None
+    pull_request: Topic | None = None
+    comment: Remark | None = None
+    review: Remark | None = None
+    label: Label | None = None
+    changes: Changes | None = None

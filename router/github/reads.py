@@ -1,0 +1,102 @@
+"""What the router asks GitHub."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from router.failures import Refused
+from router.github.client import GitHub
+from rules.facts import PERMISSIONS
+
+_MERGE_METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
+
+
+@dataclass(frozen=True)
+class Repository:
+    full_name: str
+    default_branch: str
+    merge_method: str
+
+
+@dataclass(frozen=True)
+class Pull:
+    is_open: bool
+    head: str
+    head_branch: str
+    base_branch: str
+    is_fork: bool
+    merge_commit: str | None  # none unless it is merged
+
+
+class Result(Enum):
+    GREEN = auto()
+    SKIPPED = auto()
+    RUNNING = auto()
+    RED = auto()
+
+
+@dataclass(frozen=True)
+class Checks:
+    failed: tuple[str, ...] = ()
+    awaited: tuple[str, ...] = ()
+
+
+async def permission(github: GitHub, repo: str, login: str) -> str:
+    try:
+        found = await github.get(repo, "/collaborators/{login}/permission", login=login)
+    except Refused as error:
+        if error.status != 404:
+            raise
+        await github.get(repo)  # a repository that we cannot see is a 404 too, and that is no answer
+        return "none"
+    # A custom role has a name of its own, and counts as the role that it builds on.
+    return next((found[key] for key in ("role_name", "permission") if found.get(key) in PERMISSIONS), "none")
+
+
+async def repository(github: GitHub, repo: str) -> Repository:
+    found = await github.get(repo)
+    method = next((method for method, flag in _MERGE_METHODS.items() if found.get(flag, True)), "merge")
+    return Repository(found["full_name"], found["default_branch"], method)
+
+
+async def pull(github: GitHub, repo: str, number: int) -> Pull:
+    found = await github.get(repo, "/pulls/{number}", number=number)
+    head, base = found["head"], found["base"]
+    return Pull(
+        is_open=found["state"] == "open",
+        head=head["sha"],
+        head_branch=head["ref"],
+        base_branch=base["ref"],
+        is_fork=(head.get("repo") or {}).get("id") != base["repo"]["id"],
+        merge_commit=found["merge_commit_sha"] if found.get("merged") else None,
+    )
+
+
+async def checks(github: GitHub, repo: str, commit: str, required: Sequence[str] | None) -> Checks:
+    if required is not None and not required:
+        return Checks()
+    runs = await github.list(repo, "/commits/{commit}/check-runs", within="check_runs", commit=commit)
+    statuses = await github.list(repo, "/commits/{commit}/status", within="statuses", commit=commit)
+    results = [(run["name"], _result(run["conclusion"] if run["status"] == "completed" else None)) for run in runs]
+    return judge([*results, *((each["context"], _result(each["state"])) for each in statuses)], required)
+
+
+def judge(results: Sequence[tuple[str, Result]], required: Sequence[str] | None) -> Checks:
+    """A named check must have succeeded. Without names, none may be red or running, and one must be green."""
+    counted = [(name, result) for name, result in results if required is None or name in required]
+    failed = {name for name, result in counted if result is Result.RED}
+    awaited = {name for name, result in counted if result is Result.RUNNING}
+    green = {name for name, result in counted if result is Result.GREEN}
+    if required is not None:
+        awaited |= set(required) - green - failed
+    elif not (green or failed or awaited):
+        awaited = {"a first check"}
+    return Checks(tuple(sorted(failed)), tuple(sorted(awaited)))
+
+
+def _result(word: str | None) -> Result:
+    if word in (None, "pending"):
+        return Result.RUNNING
+    if word in ("skipped", "neutral"):
+        return Result.SKIPPED
+    return Result.GREEN if word == "success" else Result.RED

@@ -1,0 +1,60 @@
+"""The `[github]` table, and the secrets that come from the environment."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+NO_CREDENTIALS = (
+    "there is no GitHub credential; set SIGNALBOX_GITHUB_TOKEN, "
+    "or SIGNALBOX_GITHUB_APP_ID with SIGNALBOX_GITHUB_PRIVATE_KEY"
+)
+_PUBLIC_API = "https://api.github.com"
+
+
+class GitHubSettings(BaseModel, extra="forbid", frozen=True):
+    api_url: str = Field(_PUBLIC_API, pattern=r"^https?://[^@\s]+$")
+    git_url: str | None = Field(None, pattern=r"^(https?://[^@\s]+|file:///.*)$")
+
+    @property
+    def git_root(self) -> str:
+        """Follows `api_url` unless set, so that an Enterprise token never goes to github.com."""
+        root = self.git_url or self.api_url.rstrip("/").removesuffix("/api/v3").replace("://api.", "://", 1)
+        return root.rstrip("/")
+
+
+class GitHubSecrets(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SIGNALBOX_GITHUB_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    webhook_secret: SecretStr | None = None
+    token: SecretStr | None = None
+    app_id: str | None = None
+    private_key: SecretStr | None = None
+
+    @field_validator("token", "app_id", mode="before")
+    @classmethod
+    def _strip(cls, value: object) -> object:
+        return value.strip() if isinstance(value, str) else value
+
+    @field_validator("private_key", mode="before")
+    @classmethod
+    def _key_or_its_path(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if "PRIVATE KEY" in value:
+            return value.replace("\\n", "\n")  # as it comes out of a one-line environment file
+        try:
+            return Path(value.strip()).expanduser().read_text(encoding="utf-8-sig")
+        except (OSError, ValueError):
+            raise ValueError(
+                "SIGNALBOX_GITHUB_PRIVATE_KEY must be the App's PEM key, or a readable path to it"
+            ) from None
+
+    @model_validator(mode="after")
+    def _one_way_to_sign_in(self) -> Self:
+        if (self.app_id is None) != (self.private_key is None):
+            raise ValueError("set both SIGNALBOX_GITHUB_APP_ID and SIGNALBOX_GITHUB_PRIVATE_KEY, or neither")
+        if self.app_id and self.token:
+            raise ValueError("SIGNALBOX_GITHUB_TOKEN and SIGNALBOX_GITHUB_APP_ID are both set; unset one")
+        return self

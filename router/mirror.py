@@ -1,0 +1,115 @@
+"""The router's own copy of a repository. It holds only what the remote has; proposals are built beside it."""
+
+import asyncio
+import hashlib
+import re
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from adapters.git import Git, GitError, git_in
+from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Uncertain
+from tickets.outbox import is_local
+
+_NO_ACCESS = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
+_NO_REPOSITORY = re.compile(r"[Rr]epository.* not found|does not appear to be a git repository|dubious ownership")
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)  # carries the credential
+    forget_credential: Callable[[], None] = lambda: None
+
+
+class Mirrors:
+    def __init__(self, folder: Path, remote_of: Callable[[str], Awaitable[Remote]]) -> None:
+        self._folder = folder
+        self._remote_of = remote_of
+        self._fetching: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def of(self, repo: str) -> "Mirror":
+        """Has a fresh credential, so get it anew for each use."""
+        identity = repo if is_local(repo) else repo.lower()
+        path = self._folder / f"{Path(identity).name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.git"
+        if not path.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=self._folder) as staging:
+                await git_in(Path(staging), "init", "--quiet", "--bare", "--template=", "new")
+                try:
+                    Path(staging, "new").rename(path)
+                except OSError:
+                    if not path.exists():  # otherwise another process was first
+                        raise
+        remote = Remote(repo) if is_local(repo) else await self._remote_of(repo)
+        return Mirror(path, remote, self._fetching[path])
+
+
+class Mirror:
+    def __init__(self, path: Path, remote: Remote, fetching: asyncio.Lock) -> None:
+        self.path = path
+        self.git = Git(path)
+        self._remote = remote
+        self._fetching = fetching
+
+    async def fetch(self, ref: str) -> str | None:
+        """The commit that `ref` names on the remote now, or None if there is no such ref."""
+        async with self._fetching:  # or ten first tickets would each download everything
+            try:
+                return await self._take(self._remote.url, ref, self._remote.env)
+            except GitError as error:
+                if "couldn't find remote ref" in error.output:
+                    return None
+                raise self._failure(error, TryLater) from error
+
+    async def has(self, commit: str) -> bool:
+        return await self.git.succeeds("cat-file", "-e", commit)
+
+    async def contains(self, head: str, commit: str) -> bool:
+        return await self.git.succeeds("merge-base", "--is-ancestor", commit, head)
+
+    @asynccontextmanager
+    async def quarantine(self, bundle: bytes) -> AsyncIterator[Git]:
+        """A throwaway repository with the bundle unpacked, so that no other ticket's clone ever holds it."""
+        with TemporaryDirectory(prefix="signalbox-") as folder:
+            path = Path(folder)
+            await git_in(path, "init", "--quiet", "--bare", "--template=")
+            (path / "objects" / "info" / "alternates").write_text(f"{self.path / 'objects'}\n")
+            if (self.path / "shallow").exists():
+                shutil.copy(self.path / "shallow", path)
+            git = Git(path)
+            await git.unbundle(bundle)
+            yield git
+
+    async def push(self, source: Git, commit: str, ref: str, *, expected: str | None) -> None:
+        """Moves `ref` only from `expected`, or creates it. It never overwrites what somebody else pushed."""
+        guard = f"--force-with-lease={ref}:{expected or ''}"
+        try:
+            await source("push", "--porcelain", guard, self._remote.url, f"{commit}:{ref}", env=self._remote.env)
+            await self._take(str(source.git_dir), commit, {})
+        except GitError as error:
+            if "stale info" in error.output:
+                raise Stale(f"`{ref.split('/', 2)[2]}` was changed by someone else") from error
+            if "[remote rejected]" in error.output:
+                raise Refused(str(error)) from error
+            raise self._failure(error, Uncertain) from error
+
+    async def _take(self, url: str, ref: str, env: Mapping[str, str]) -> str:
+        # A name of its own for each fetch, so that processes which share the mirror need no lock.
+        incoming = f"refs/incoming/{secrets.token_hex(8)}"
+        await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", url, f"+{ref}:{incoming}", env=env)
+        commit = await self.git("rev-parse", f"{incoming}^{{commit}}")
+        await self.git("update-ref", f"refs/known/{commit}", commit)
+        await self.git("update-ref", "-d", incoming)
+        return commit
+
+    def _failure(self, error: GitError, otherwise: type[Failure]) -> Failure:
+        if _NO_ACCESS.search(error.output):
+            self._remote.forget_credential()
+            return Unauthorized(f"git was refused access; the credential needs the Contents permission ({error})")
+        return Refused(str(error)) if _NO_REPOSITORY.search(error.output) else otherwise(str(error))

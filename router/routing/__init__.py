@@ -1,0 +1,1 @@
+"""Taking each stored event through the rules, then triage, to whatever it causes."""

@@ -1,0 +1,192 @@
+"""Asks the model about one thread's burst of allowed messages, and carries out its choice."""
+
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters.llm.messages import Input, Model, ModelFailure
+from adapters.redaction import redact
+from adapters.text import one_line
+from router.context import Router
+from router.failures import TryLater, wait_asked_by
+from router.routing.acting import Acting, audience_of
+from router.routing.job import hold_event, log_decision
+from router.routing.lookups import with_facts
+from router.routing.triage_question import INSTRUCTIONS, Candidate, Choice, UnusableAnswer, question, read_choice
+from rules.access import Access
+from rules.decisions import Decision, Grant
+from rules.facts import Facts
+from rules.matching import first_match
+from rules.policy import Action
+from rules.routing import all_trigger_keys, is_observed, may_steer
+from tickets import events, inbox, leases, lifecycle, mandates, outbox, usage
+from tickets.leases import Lease
+from tickets.ledger import Work
+from tickets.schema import StoredEvent, Ticket
+from tickets.states import Parked, TicketState
+from tickets.writes import Say
+
+log = structlog.get_logger()
+
+MAX_BURST = 20
+MAX_TICKETS_SHOWN = 20
+MAX_ATTEMPTS = 9  # for outages
+MAX_UNUSABLE_ANSWERS = 3
+
+_DECISIONS = {
+    "ignore": Decision.IGNORED,
+    "answer": Decision.ANSWERED,
+    "open": Decision.OPENED,
+    "attach": Decision.FORWARDED,
+}
+
+
+@dataclass
+class TriageJob:
+    router: Router
+    model: Model
+    work: Work = Work.TRIAGE
+
+    def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
+        return events.claim(db, Decision.TRIAGE, limit, self.router.timing.lease_seconds)
+
+    async def handle(self, lease: Lease[StoredEvent]) -> None:
+        try:
+            await self._triage(lease)
+        except (ModelFailure, TryLater, UnusableAnswer) as error:
+            await self.router.ledger.write(self.record_error, lease, error)
+
+    async def _triage(self, lease: Lease[StoredEvent]) -> None:
+        router, ledger = self.router, self.router.ledger
+        if lease.attempt > MAX_ATTEMPTS:
+            raise TryLater("the router died on every attempt")
+        facts: dict[str, str] = {}
+        burst, tickets = await with_facts(router, facts, lambda: ledger.write(self.gather_burst, lease, facts))
+        if not burst:
+            return
+        asked = Input(text=question(burst, tickets))
+        completion = await self.model.complete(INSTRUCTIONS.format(name=router.policy.name), [asked], [])
+        await ledger.write(usage.record, completion.usage, "triage", event_id=lease.id)
+        choice, chosen = read_choice(completion.reply.text, burst)
+        decided = await with_facts(
+            router, facts, lambda: ledger.write(self.apply_triage, lease, burst, choice, chosen, facts)
+        )
+        for stored in decided:
+            log_decision(stored)
+
+    def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
+        first, event = hold_event(db, lease)
+        visible = select(Ticket).where(Ticket.audience == audience_of(event)).order_by(Ticket.updated_at.desc())
+        tickets = list(db.scalars(visible.limit(MAX_TICKETS_SHOWN)))
+        alike = [
+            stored
+            for stored in events.awaiting_triage(db, event.thread)
+            if stored is first or not (first.handed_back or stored.handed_back or stored.observed != first.observed)
+        ]
+        burst = []
+        for stored in alike[:MAX_BURST]:
+            candidate = self._candidate(db, stored, tickets, facts)
+            if candidate.grant or stored.handed_back:
+                burst.append(candidate)
+            else:
+                events.conclude(db, stored, Decision.DROPPED, "the policy changed, and no rule allows it any more")
+        lines = [
+            f"{ticket.name} ({ticket.detail or ticket.state}) in {ticket.thread}: {ticket.title}" for ticket in tickets
+        ]
+        return (burst if first.decision is Decision.TRIAGE else []), lines
+
+    def apply_triage(
+        self,
+        db: Session,
+        lease: Lease[StoredEvent],
+        burst: list[Candidate],
+        choice: Choice,
+        chosen: Candidate,
+        facts: Facts,
+    ) -> list[StoredEvent]:
+        first, _ = hold_event(db, lease)
+        rows = [db.get_one(StoredEvent, candidate.event_id) for candidate in burst]
+        if any(row.decision is not Decision.TRIAGE for row in rows):
+            leases.postpone(first, 0)  # a ticket opened meanwhile and took some of them
+            return []
+        stored = rows[burst.index(chosen)]
+        giver = lifecycle.lock(db, first.ticket_id) if first.handed_back and first.ticket_id else None
+        stored.rule = chosen.grant.rule.name if chosen.grant else stored.rule
+        observed = stored.observed or is_observed(chosen.event, stored.rule, self.router.policy, events.live_since(db))
+        reason = f"triage: {one_line(choice.reason or choice.action, 300)}"
+        for row in rows:
+            row.observed = observed
+            if row is stored or choice.action in ("ignore", "answer"):
+                events.conclude(db, row, _DECISIONS[choice.action], reason)
+            elif observed:
+                events.conclude(db, row, Decision.FORWARDED, f"would have gone to the same ticket as {stored.name}")
+            else:
+                events.route_again(db, row)
+        if choice.action == "open":
+            events.claim_triggers(db, stored.id, all_trigger_keys(chosen.event))
+        if not observed:
+            _carry_out(Acting(db, self.router, stored, chosen.event, facts), choice, chosen, giver)
+        if giver:
+            lifecycle.settle(db, giver)
+        return rows
+
+    def record_error(self, db: Session, lease: Lease[StoredEvent], error: Exception) -> None:
+        stored, _ = hold_event(db, lease)
+        problem = one_line(redact(str(error) or type(error).__name__), 400)
+        log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
+        may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.passing)
+        if stored.attempts < (MAX_ATTEMPTS if may_pass else MAX_UNUSABLE_ANSWERS):
+            stored.reason = f"triage will be tried again: {problem}"
+            asked = error.retry_after if isinstance(error, ModelFailure) else wait_asked_by(error)
+            leases.postpone(stored, self.router.timing.backoff(stored.attempts, asked))
+            return
+        events.set_aside(db, stored, f"triage failed {stored.attempts} times: {problem}")
+        if stored.handed_back and stored.ticket_id:
+            detail = f"It handed a message back, and triage failed. `signalbox retry {stored.name}` tries again."
+            lifecycle.park(db, lifecycle.lock(db, stored.ticket_id), Parked.STUCK, detail)
+
+    def _candidate(self, db: Session, stored: StoredEvent, tickets: list[Ticket], facts: Facts) -> Candidate:
+        event, policy = stored.content, self.router.policy
+        assert event
+        access = Access(policy, facts, event.repo, event.sender)
+        match = first_match(event, policy.rules, access)
+        grant = Grant(match.rule, match.rule.scope, match.as_anyone) if match else None
+        steerable = [
+            ticket.name
+            for ticket in tickets
+            if _is_active(ticket) and ticket.id != stored.ticket_id
+            for mandate in [mandates.governing(db, ticket.id)]
+            if mandate.follows and policy.is_live(mandate.rule) and may_steer(event, policy.rule(mandate.rule), access)
+        ]
+        opened = stored.ticket_id is not None and mandates.history(db, stored.ticket_id)[0].event_id == stored.id
+        return Candidate(
+            stored.id,
+            event,
+            grant if grant and grant.rule.action is not Action.DROP else None,
+            tuple(steerable),
+            stored.handed_back,
+            stored.ticket_id if opened else None,
+        )
+
+
+def _is_active(ticket: Ticket) -> bool:
+    return ticket.state is not TicketState.DONE and not ticket.state.is_halted
+
+
+def _carry_out(acting: Acting, choice: Choice, chosen: Candidate, giver: Ticket | None) -> None:
+    db = acting.db
+    if choice.action == "answer":
+        outbox.post_without_ticket(db, acting.stored.rule, Say(place=chosen.event.place, text=choice.reply or ""))
+    elif choice.action == "attach":
+        ticket = lifecycle.lock(db, int((choice.ticket or "").removeprefix("T-")))
+        if not _is_active(ticket):
+            raise TryLater(f"{ticket.name} ended while triage was deciding")
+        acting.attach(ticket)
+    elif choice.action == "open" and giver and chosen.opened_ticket:
+        # One trigger, one ticket: it goes back to the ticket that it opened.
+        inbox.note(db, giver, "Triage finds that the request is this ticket's after all. Deal with it.")
+    elif choice.action == "open":
+        assert chosen.grant
+        acting.open(chosen.grant)

@@ -1,0 +1,25 @@
+"""The `[repos]` tables."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel, field_validator
+
+from tickets.records import DeployAction
+
+
+class RepoSettings(BaseModel, extra="forbid", frozen=True):
+    required_checks: tuple[str, ...] | None = None  # none: every check that reports, and at least one
+    deploy: DeployAction | None = None
+    merge_method: Literal["squash", "merge", "rebase"] | None = None  # none: the first of these that is allowed
+
+    @field_validator("deploy")
+    @classmethod
+    def _names_one_action(cls, action: DeployAction | None) -> DeployAction | None:
+        if action and (action.workflow is None) == (action.environment is None):
+            raise ValueError("give exactly one of workflow and environment, or leave deploy out to merge only")
+        return action
+
+
+def settings_for(repos: Mapping[str, RepoSettings], repo: str) -> RepoSettings:
+    return next((each for name, each in repos.items() if name.lower() == repo.lower()), RepoSettings())
