@@ -1,0 +1,1 @@
+"""The command. It composes each package's settings and wires the packages together."""

@@ -1,0 +1,241 @@
+"""`signalbox ask`: one ticket, worked on by this process and approved in this terminal."""
+
+import asyncio
+import json
+import os
+import re
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from adapters.git import GitError, git_in
+from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
+from adapters.text import one_line
+from router.delivery.courier import Parcel
+from router.github.settings import NO_CREDENTIALS, GitHubSecrets
+from rules.scope import Scope
+from signalbox.config import Config
+from signalbox.display import print_request, say
+from signalbox.problem import Problem
+from signalbox.runtime import Runtime, read_secrets
+from signalbox.storage import open_ledger
+from tickets import operator, outbox, reports, transcript
+from tickets.ledger import Ledger, Refusal
+from tickets.records import TERMINAL
+from tickets.schema import Ticket
+from tickets.states import UNSENT, TicketState, Waiting
+from tickets.writes import Notice, Receipt, Say
+from worker.sandbox.base import SandboxError
+
+_POLL_SECONDS = 0.1
+
+
+async def ask(config: Config, text: str | None, repo: str | None, ticket_id: int | None) -> None:
+    if config.models.problem:
+        raise Problem(config.models.problem)
+    secrets = read_secrets()
+    target = await _target(repo, config, secrets) if ticket_id is None else None
+    with open_ledger(config) as ledger:
+        if target:
+            budget = config.budgets.ticket
+            ticket_id = ledger.commit(operator.open_request, text or "", *target, config, budget)
+        else:
+            assert ticket_id is not None
+            ledger.commit(_carry_on, ticket_id, text, config)
+        conversation = _Conversation(ledger, ticket_id, config)
+        runtime = Runtime(config, secrets, ledger, only=ticket_id, terminal=conversation)
+        stopping = asyncio.Event()
+        working = asyncio.create_task(runtime.run(stopping))
+        try:
+            await _introduce(runtime, ticket_id)
+            await conversation.hold(working)
+        finally:
+            stopping.set()
+            await working
+
+
+async def _target(repo: str | None, config: Config, secrets: GitHubSecrets) -> tuple[str | None, Scope]:
+    folder = Path(repo or ".").expanduser()
+    if repo and not folder.exists():
+        if not re.fullmatch(r"\w[\w-]*/\w[\w.-]*", repo):
+            raise Problem(f"{repo} does not exist; --repo takes a folder, or OWNER/NAME on GitHub")
+        if not (secrets.token or secrets.app_id):
+            raise Problem(f"{repo} is not a folder, and {NO_CREDENTIALS}")
+        if not config.is_live(None):
+            say('Observe mode: this can read and answer, but not push. Set mode = "live" for changes.', "yellow")
+        return repo, Scope.CHANGE if config.is_live(None) else Scope.ANSWER
+    try:
+        root = Path(await git_in(folder, "rev-parse", "--show-toplevel"))
+    except (GitError, NotADirectoryError) as error:
+        if repo:
+            raise Problem(f"{repo} is not a git checkout ({error}); run `git init` there and commit") from None
+        return None, Scope.ANSWER
+    try:
+        await git_in(root, "rev-parse", "--verify", "HEAD")
+    except GitError:
+        raise Problem(f"{root} has no commit yet; commit something first") from None
+    if await git_in(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
+        say("It works from your last commit, and will not see uncommitted changes.", "yellow")
+    return str(root), Scope.CHANGE
+
+
+def _carry_on(db: Session, ticket_id: int, text: str | None, config: Config) -> None:
+    ticket = db.get(Ticket, ticket_id)
+    if ticket is None or ticket.source != TERMINAL:
+        raise Refusal(f"T-{ticket_id} is not a ticket that `ask` opened; `signalbox reply` reaches any ticket.")
+    if ticket.state in (TicketState.PARKED, TicketState.CANCELLED):
+        operator.resume_ticket(db, ticket_id)
+    if text:
+        operator.reply_to_ticket(db, ticket_id, text, config, config.budgets.ticket)
+
+
+async def _introduce(runtime: Runtime, ticket_id: int) -> None:
+    assert runtime.turns
+    ticket = await runtime.router.ledger.read(Session.get_one, Ticket, ticket_id)
+    heading = f"{ticket.name} · {ticket.repo or 'no repository'} · {runtime.turns.model.name}"
+    try:
+        say(f"{heading} · sandbox: {(await runtime.turns.engine()).name}", "dim")
+    except SandboxError as error:
+        say(heading, "dim")
+        say(f"It cannot run commands, because {error}. `--sandbox none` runs them as you, unconfined.", "yellow")
+
+
+@dataclass(frozen=True)
+class _Progress:
+    ticket: Ticket
+    is_delivered: bool
+    new_messages: list[Message]
+
+
+class _Conversation:
+    """Shows the work and asks for decisions. It is also the outbox's courier to this terminal."""
+
+    def __init__(self, ledger: Ledger, ticket_id: int, config: Config) -> None:
+        self._ledger = ledger
+        self._id = ticket_id
+        self._config = config
+        self._shown = len(ledger.query(self._read_progress, 0).new_messages)
+        self._detail: str | None = None
+        self._showing = asyncio.Lock()
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        if isinstance(parcel.write, Say | Notice):
+            await self._show_progress()
+            say(f"\n{parcel.text}" if isinstance(parcel.write, Say) else f"\n{parcel.text.replace('**', '')}")
+        return Receipt()
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        return None  # the terminal that might have shown it is gone
+
+    async def hold(self, working: asyncio.Task[None]) -> None:
+        talking = asyncio.create_task(self._talk())
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, talking.cancel)
+        working.add_done_callback(lambda _: talking.cancel())
+        try:
+            await talking
+        except asyncio.CancelledError:
+            raise Problem(f"interrupted; `signalbox ask --ticket T-{self._id}` carries on") from None
+
+    async def _talk(self) -> None:
+        while True:
+            progress = await self._show_progress()
+            ticket = progress.ticket
+            if not progress.is_delivered or ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
+                await asyncio.sleep(_POLL_SECONDS)
+            elif ticket.state is TicketState.DONE or ticket.reason == Waiting.REVIEW:
+                if ticket.pull:
+                    say(f"\nPull request #{ticket.pull} is open on {ticket.repo}.")
+                return
+            elif ticket.state is not TicketState.WAITING:
+                raise Problem(
+                    f"{ticket.name} is {ticket.state} ({ticket.reason}); `signalbox show {ticket.name}` says more"
+                )
+            elif ticket.reason == Waiting.GATE:
+                await self._decide_gate()
+            elif ticket.reason == Waiting.ANSWER:
+                await self._reply(await self._prompt("Your answer: "))
+            else:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _decide_gate(self) -> None:
+        pending = (await self._ledger.read(reports.full_report, self._id))["pending"]
+        if pending is None:
+            return
+        print_request(f"T-{self._id}", pending)
+        answer = await self._prompt("Approve? y, n to stop, or say what to do differently: ")
+        try:
+            if answer.lower() in ("y", "yes"):
+                await self._ledger.write(operator.approve_gate, self._id, pending["digest"])
+            elif answer.lower() in ("n", "no"):
+                await self._ledger.write(operator.stop_ticket, self._id)
+            else:
+                await self._ledger.write(operator.reject_gate, self._id, pending["digest"], answer)
+        except Refusal as refusal:
+            say(str(refusal), "yellow")
+
+    async def _reply(self, text: str) -> None:
+        await self._ledger.write(operator.reply_to_ticket, self._id, text, self._config, self._config.budgets.ticket)
+
+    async def _prompt(self, question: str) -> str:
+        while True:
+            print(f"\n{question}", end="", flush=True)
+            line = await _read_line()
+            if not (line and sys.stdin.isatty()):
+                say(line.strip())
+            if not line:
+                raise Problem(f"nobody is here to answer; `signalbox ask --ticket T-{self._id}` carries on")
+            if line.strip():
+                return line.strip()
+
+    async def _show_progress(self) -> _Progress:
+        async with self._showing:
+            progress = await self._ledger.read(self._read_progress, self._shown)
+            self._shown += len(progress.new_messages)
+            for message in progress.new_messages:
+                if isinstance(message, Reply):
+                    for call in message.calls:
+                        say(_describe(call), "dim", indent=2)
+                elif isinstance(message, ToolResult) and message.failed:
+                    say(one_line(message.text, 160), "yellow", indent=4)
+            if progress.ticket.reason == "retrying" and progress.ticket.detail != self._detail:
+                self._detail = progress.ticket.detail
+                say(self._detail or "", "yellow", indent=2)
+            return progress
+
+    def _read_progress(self, db: Session, shown: int) -> _Progress:
+        ticket = db.get_one(Ticket, self._id)
+        unsent = [row for row in outbox.of_ticket(db, self._id, *UNSENT) if row.destination == ticket.thread]
+        return _Progress(ticket, not unsent, transcript.messages(db, transcript.lead_run(db, self._id), skip=shown))
+
+
+def _describe(call: ToolCall) -> str:
+    with suppress(ValueError, AttributeError):
+        arguments = json.loads(call.arguments)
+        if call.name == "shell":
+            return one_line(f"$ {arguments.get('command')}", 160)
+        return one_line(f"{call.name} {arguments.get('path', '')}", 160)
+    return call.name
+
+
+async def _read_line() -> str:
+    """On a daemon thread, because an executor's thread would keep the process alive after Ctrl-C."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str] = asyncio.Queue()
+
+    def read() -> None:
+        line = b""
+        # Unbuffered: a thread that holds the lock of sys.stdin crashes the interpreter's shutdown.
+        with suppress(OSError):
+            while not line.endswith(b"\n") and (byte := os.read(0, 1)):
+                line += byte
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(lines.put_nowait, line.decode(errors="replace"))
+
+    threading.Thread(target=read, daemon=True).start()
+    return await lines.get()

@@ -1,0 +1,39 @@
+"""The `signalbox` command. Its modules import the rest only when a command runs, which keeps `--help` fast."""
+
+import sys
+
+import typer
+
+from adapters.redaction import redact
+from adapters.text import one_line, printable
+from signalbox.cli import reporting, running, steering
+from signalbox.problem import Problem
+
+app = typer.Typer(
+    help="One always-on agent for a team on GitHub, with gates that code enforces.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for group in (running, reporting, steering):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="signalbox", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See `signalbox --help`.", 2)
+    except typer.Abort:
+        _fail("interrupted", 130)
+    except Exception as error:
+        from tickets.ledger import LedgerUnavailable, Refusal
+
+        if not isinstance(error, Problem | Refusal | LedgerUnavailable):
+            raise
+        _fail(str(error), 1)
+
+
+def _fail(message: str, code: int) -> None:
+    print(f"signalbox: {printable(one_line(redact(message), 1000))}", file=sys.stderr)
+    sys.exit(code)

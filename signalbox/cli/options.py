@@ -1,0 +1,50 @@
+"""What several commands share."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signalbox.problem import Problem
+
+if TYPE_CHECKING:
+    from signalbox.config import Config
+    from tickets.ledger import Ledger
+
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", envvar="SIGNALBOX_CONFIG", help="The config (default: signalbox.toml)."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TicketName = Annotated[str, typer.Argument(metavar="TICKET", help="Such as T-1.")]
+
+
+def number_of(name: str, prefix: str = "T") -> int:
+    match = re.fullmatch(rf"(?:{prefix}-?)?([0-9]{{1,15}})", name.strip(), re.IGNORECASE)
+    if match is None:
+        raise Problem(f'"{name}" is not an id; write one like {prefix}-1')
+    return int(match[1])
+
+
+@contextmanager
+def existing_ledger(config_file: Path | None) -> "Iterator[tuple[Config, Ledger]]":
+    """Never creates one, and keeps the ledger's own log lines out of a command's output."""
+    import logging
+
+    from adapters.logs import configure_logging
+    from signalbox.config import load_config
+    from signalbox.storage import has_ledger, open_ledger
+
+    configure_logging(logging.WARNING)
+    config = load_config(config_file)
+    if not has_ledger(config):
+        raise NoLedger(f"there is no ledger at {config.ledger_file}; run `signalbox serve`, or give --config")
+    with open_ledger(config) as ledger:
+        yield config, ledger
+
+
+class NoLedger(Problem):
+    pass

@@ -1,0 +1,106 @@
+"""Commands that only read."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from signalbox.cli.options import AsJson, ConfigFile, NoLedger, TicketName, existing_ledger, number_of
+from signalbox.problem import Problem
+
+app = typer.Typer()
+
+_TABLE_ROWS = 50
+
+Limit = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help=f"The newest N (default: {_TABLE_ROWS}, or all with --json).")
+]
+
+
+@app.command()
+def observe(
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_DIR...", help="Saved webhook payloads.")],
+    event: Annotated[str | None, typer.Option(metavar="NAME", help="Their X-GitHub-Event (default: guessed).")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Try saved payloads against the rules. Nothing is stored or sent."""
+    from collections import Counter
+
+    from signalbox import display
+    from signalbox import observe as observing
+    from signalbox.config import load_config
+
+    reports = observing.observe(paths, event, load_config(config))
+    if as_json:
+        display.print_json(reports)
+    else:
+        display.print_events(reports)
+        counts = Counter(report["decision"] for report in reports)
+        display.say("\n" + ", ".join(f"{count} {decision}" for decision, count in counts.most_common()))
+    if unread := [report for report in reports if report["error"]]:
+        more = f" (and {len(unread) - 1} more)" if unread[1:] else ""
+        raise Problem(f"{unread[0]['id']}{more}: {unread[0]['reason']}; save the delivery's whole JSON body")
+
+
+@app.command()
+def events(limit: Limit = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
+    """List what has arrived, and what was decided about it."""
+    from signalbox import display
+    from tickets import reports
+
+    _list("events", reports.list_events, display.print_events, limit, as_json, config)
+
+
+@app.command()
+def tickets(limit: Limit = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
+    """List tickets."""
+    from signalbox import display
+    from tickets import reports
+
+    _list("tickets", reports.list_tickets, display.print_tickets, limit, as_json, config)
+
+
+@app.command()
+def show(
+    ticket: TicketName,
+    transcript: Annotated[bool, typer.Option("--transcript", help="Add all that the worker read and did.")] = False,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Print a ticket, its audit trail, and whatever waits for approval."""
+    from signalbox import display
+    from tickets import reports
+
+    with existing_ledger(config) as (_, ledger):
+        report = ledger.query(reports.full_report, number_of(ticket), with_transcript=transcript)
+    (display.print_json if as_json else display.print_ticket)(report)
+
+
+def _list(
+    what: str,
+    query: Callable[[Any, int | None], list[Any]],
+    print_table: Callable[[list[Any]], None],
+    limit: int | None,
+    as_json: bool,
+    config: Path | None,
+) -> None:
+    from signalbox import display
+
+    try:
+        with existing_ledger(config) as (_, ledger):
+            rows = ledger.query(query, limit or (None if as_json else _TABLE_ROWS + 1))
+    except NoLedger as problem:
+        print(f"signalbox: {problem}", file=sys.stderr)
+        rows = []
+    if as_json:
+        display.print_json(rows)
+    elif not rows:
+        display.say(f"No {what} yet.")
+    elif limit is None and len(rows) > _TABLE_ROWS:
+        print_table(rows[1:])
+        display.say(f"\nThese are the newest {_TABLE_ROWS}; --limit shows more.")
+    else:
+        print_table(rows)

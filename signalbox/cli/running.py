@@ -1,0 +1,74 @@
+"""Commands that do work."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from signalbox.cli.options import ConfigFile, number_of
+from signalbox.problem import Problem
+
+app = typer.Typer()
+
+
+class SandboxKind(StrEnum):
+    AUTO = "auto"
+    DOCKER = "docker"
+    BUBBLEWRAP = "bubblewrap"
+    NONE = "none"
+
+
+@app.command()
+def serve(config: ConfigFile = None) -> None:
+    """Run the daemon."""
+    import asyncio
+
+    from adapters.logs import configure_logging
+    from signalbox import daemon
+    from signalbox.config import load_config
+
+    configure_logging()
+    asyncio.run(daemon.serve(load_config(config)))
+
+
+@app.command()
+def demo(config: ConfigFile = None) -> None:
+    """Take a sample ticket from request to merge, offline. It reads no config and keeps nothing."""
+    import asyncio
+    import logging
+
+    from adapters.logs import configure_logging
+    from signalbox.demo.story import play
+
+    configure_logging(logging.WARNING)
+    asyncio.run(play())
+
+
+@app.command()
+def ask(
+    text: Annotated[str | None, typer.Argument(help="What you want to know, or to have changed.")] = None,
+    repo: Annotated[
+        str | None, typer.Option(metavar="PATH|OWNER/NAME", help="The repository (default: the one you are in).")
+    ] = None,
+    ticket: Annotated[str | None, typer.Option(metavar="T-1", help="Carry on with an earlier request.")] = None,
+    sandbox: Annotated[SandboxKind | None, typer.Option(help="Overrides worker.sandbox.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Ask for an answer or a change, and approve it here."""
+    import asyncio
+    import logging
+
+    from adapters.logs import configure_logging
+    from signalbox import ask as asking
+    from signalbox.config import load_config
+
+    if ticket and repo:
+        raise Problem("a ticket keeps its repository; leave --repo out")
+    if not (ticket or (text or "").strip()):
+        raise Problem('say what you want, as in: signalbox ask "Why does the build fail?"')
+    configure_logging(logging.ERROR)
+    settings = load_config(config)
+    if sandbox:
+        worker = settings.worker.model_copy(update={"sandbox": sandbox.value})
+        settings = settings.model_copy(update={"worker": worker})
+    asyncio.run(asking.ask(settings, text, repo, number_of(ticket) if ticket else None))

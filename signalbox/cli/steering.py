@@ -1,0 +1,93 @@
+"""Commands that write the ledger as the operator. A running daemon notices within a second."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signalbox.cli.options import ConfigFile, TicketName, existing_ledger, number_of
+from signalbox.problem import Problem
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+app = typer.Typer()
+
+Digest = Annotated[str | None, typer.Argument(help="From the request; with it, newer content is refused.")]
+
+
+@app.command()
+def approve(ticket: TicketName, digest: Digest = None, config: ConfigFile = None) -> None:
+    """Approve the gate that a ticket is waiting at."""
+    from tickets import operator
+
+    with existing_ledger(config) as (_, ledger):
+        gate = ledger.commit(operator.approve_gate, number_of(ticket), digest)
+    print(f"Approved T-{gate.ticket_id}'s {gate.name} ({gate.digest}).")
+
+
+@app.command()
+def reject(
+    ticket: TicketName,
+    digest: Digest = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Tell the worker why.")] = "",
+    config: ConfigFile = None,
+) -> None:
+    """Reject the gate that a ticket is waiting at."""
+    from tickets import operator
+
+    with existing_ledger(config) as (_, ledger):
+        gate = ledger.commit(operator.reject_gate, number_of(ticket), digest, reason)
+    print(f"Rejected T-{gate.ticket_id}'s {gate.name} ({gate.digest}).")
+
+
+@app.command()
+def stop(ticket: TicketName, config: ConfigFile = None) -> None:
+    """Stop a ticket's work and withdraw its open requests."""
+    from tickets import operator
+
+    with existing_ledger(config) as (_, ledger):
+        ledger.commit(operator.stop_ticket, number_of(ticket))
+    print(f"Stopped T-{number_of(ticket)}.")
+
+
+@app.command()
+def resume(
+    ticket: TicketName,
+    resend: Annotated[bool, typer.Option("--resend", help="A write of unknown outcome did not arrive.")] = False,
+    assume_sent: Annotated[bool, typer.Option("--assume-sent", help="A write of unknown outcome arrived.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Carry on with a parked or stopped ticket."""
+    from router.delivery import receipts
+    from tickets import operator
+
+    def resume_ticket(db: "Session", ticket_id: int) -> None:
+        if resend or assume_sent:
+            receipts.settle_unknown(db, ticket_id, resend=resend)
+        operator.resume_ticket(db, ticket_id)
+
+    if resend and assume_sent:
+        raise Problem("--resend and --assume-sent contradict each other; give one")
+    with existing_ledger(config) as (_, ledger):
+        ledger.commit(resume_ticket, number_of(ticket))
+    print(f"Resumed T-{number_of(ticket)}.")
+
+
+@app.command()
+def reply(ticket: TicketName, text: str, config: ConfigFile = None) -> None:
+    """Send a ticket's worker a message, or answer its question."""
+    from tickets import operator
+
+    with existing_ledger(config) as (settings, ledger):
+        ledger.commit(operator.reply_to_ticket, number_of(ticket), text, settings, settings.budgets.ticket)
+    print(f"Sent to T-{number_of(ticket)}.")
+
+
+@app.command()
+def retry(event: Annotated[str, typer.Argument(help="Such as E-1.")], config: ConfigFile = None) -> None:
+    """Route again an event that was set aside."""
+    from tickets import events
+
+    with existing_ledger(config) as (_, ledger):
+        ledger.commit(events.retry, number_of(event, "E"))
+    print(f"E-{number_of(event, 'E')} will be routed again.")

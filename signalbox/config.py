@@ -1,0 +1,163 @@
+"""Reading `signalbox.toml`, and saying exactly what is wrong with it."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from adapters.llm.settings import Models
+from router.github.settings import GitHubSettings
+from router.settings import RepoSettings
+from rules.policy import Policy, suggestion
+from signalbox.problem import Problem
+from tickets.settings import Budgets, Timing
+from worker.settings import WorkerSettings
+
+DEFAULT_FILE = Path("signalbox.toml")
+
+
+def _check_repo_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+/[\w.-]+", name):
+        raise ValueError('name one repository, as in [repos."owner/name"]')
+    return name
+
+
+class Config(Policy, extra="forbid", frozen=True):
+    data_dir: Path = Path(".signalbox")
+    listen: str = "127.0.0.1:8700"
+    database_url: str | None = Field(None, repr=False)
+    models: Models = Models()
+    github: GitHubSettings = GitHubSettings()
+    worker: WorkerSettings = WorkerSettings()
+    budgets: Budgets = Budgets()
+    timing: Timing = Timing()
+    repos: dict[Annotated[str, AfterValidator(_check_repo_name)], RepoSettings] = Field(default_factory=dict)
+
+    @field_validator("listen")
+    @classmethod
+    def _is_host_and_port(cls, value: str) -> str:
+        host, _, port = value.rpartition(":")
+        if not (host and port.isascii() and port.isdigit() and int(port) < 65_536):
+            raise ValueError('write a host and a port, such as "127.0.0.1:8700"')
+        return value
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_known_database(cls, value: str | None) -> str | None:
+        try:
+            if value is None or make_url(value).get_backend_name() in ("postgresql", "postgres", "sqlite"):
+                return value
+        except (ArgumentError, ValueError):
+            pass
+        raise ValueError('write a URL such as "postgresql://user@host/signalbox", or leave it out for SQLite')
+
+    @property
+    def ledger_file(self) -> Path:
+        return self.data_dir / "ledger.db"
+
+
+def load_config(path: Path | None) -> Config:
+    """With no path given and no `signalbox.toml` here, everything has its default."""
+    file = path or DEFAULT_FILE
+    table = _read(file) if path or file.exists() else {}
+    overridden = os.environ.get("SIGNALBOX_DATABASE_URL")
+    try:
+        config = Config.model_validate(table | ({"database_url": overridden} if overridden else {}))
+    except ValidationError as error:
+        # A misspelt key also makes the real one missing, and the misspelling is the one to report.
+        first, *others = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        where = "SIGNALBOX_DATABASE_URL" if overridden and first["loc"] == ("database_url",) else file
+        raise Problem(f"{where}: {_explain(first, table)}" + (" (and there is more)" if others else "")) from None
+    return config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise Problem(f"{file}: {error.strerror}; give the config's path with --config") from None
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Problem(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
+    text = re.sub(r"\r\n?", "\n", text)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Problem(f"{file}: {error}; {_syntax_advice(text, str(error))}") from None
+
+
+def _syntax_advice(text: str, error: str) -> str:
+    number = re.search(r"line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        return "replace the curly quotes with straight ones"
+    if "\u00a0" in line:
+        return "replace the no-break space with an ordinary one"
+    if "\\" in line:
+        return "put text with backslashes in 'single quotes'"
+    key = re.match(r"\s*([\w.-]+)\s*[=:]", line)
+    return f"write {key[1] if key else 'each key'} once, as key = value, with text in quotes"
+
+
+def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
+    location, message = error["loc"], error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        message = f"unknown key; {_advice_on_key(location)}"
+    elif error["type"] == "missing":
+        message = "this key is required; add it"
+    elif error["type"] in ("tuple_type", "dict_type", "model_type"):
+        is_list = error["type"] == "tuple_type" or location[-1] == "approvers"
+        message = "write a list, in [square brackets]" if is_list else "write a table of keys and values"
+        message = "start each rule with [[rules]], in double brackets" if location == ("rules",) else message
+    elif error["type"] == "string_pattern_mismatch":
+        message = _PATTERN_ADVICE.get(str(location[-1]), message)
+    return f"{_key_path(location, table)}: {message}" if location else message
+
+
+_PATTERN_ADVICE = {
+    "api_key_env": "give the NAME of an environment variable that holds the key, never the key itself",
+    "base_url": "write a URL that starts with http:// or https://",
+    "api_url": "write a URL that starts with https://, with no credential in it",
+    "git_url": "write a URL that starts with https:// or file:///, with no credential in it",
+    "workflow": 'give the workflow\'s file name alone, such as "deploy.yml"',
+}
+
+
+def _key_path(location: tuple[int | str, ...], table: dict[str, Any]) -> str:
+    path = ""
+    for part in location:
+        if isinstance(part, int):
+            path += f"[{part}]"
+        elif part != "[key]":
+            path += f".{part}" if re.fullmatch(r"[\w-]+", part) else f'."{part}"'
+    if location[0] == "rules" and len(location) > 2 and (name := table["rules"][location[1]].get("name")):
+        path += f' (rule "{name}")'
+    return path.removeprefix(".")
+
+
+def _advice_on_key(location: tuple[int | str, ...]) -> str:
+    key, model = str(location[-1]), _model_at(location[:-1])
+    if key in Config.model_fields:
+        return "it belongs at the top of the file, above the first [table]"
+    return suggestion(key, model.model_fields)
+
+
+def _model_at(location: tuple[int | str, ...]) -> type[BaseModel]:
+    shape: Any = Config
+    for part in location:
+        if get_origin(shape) in (dict, tuple):
+            shape = get_args(shape)[-1 if get_origin(shape) is dict else 0]
+        else:
+            shape = shape.model_fields[part].annotation
+        if type(None) in get_args(shape):
+            shape = get_args(shape)[0]
+    model: type[BaseModel] = shape
+    return model

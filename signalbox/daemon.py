@@ -1,0 +1,117 @@
+"""The daemon: the HTTP server beside the runtime."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+import uvicorn
+
+from router.app import create_app
+from router.github.settings import NO_CREDENTIALS, GitHubSecrets
+from signalbox.config import Config
+from signalbox.problem import Problem
+from signalbox.runtime import Runtime, read_secrets
+from signalbox.storage import open_ledger
+from tickets import events
+from tickets.ledger import Ledger
+from worker.sandbox.base import SandboxError
+
+log = structlog.get_logger()
+
+_REQUEST_GRACE_SECONDS = 10
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the daemon stops the server, and has more to do afterwards
+
+
+class Daemon:
+    def __init__(self, config: Config, secrets: GitHubSecrets, ledger: Ledger) -> None:
+        self.stopping = asyncio.Event()
+        self._config = config
+        self._secrets = secrets
+        self._ledger = ledger
+        self._runtime = Runtime(config, secrets, ledger)
+        self._socket = _listen(config.listen)
+        self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
+        ledger.commit(events.note_live_rules, self._runtime.router.policy)
+
+    async def run(self) -> None:
+        secret = self._secrets.webhook_secret
+        app = create_app(self._ledger, secret.get_secret_value() if secret else None)
+        server = _Server(
+            uvicorn.Config(
+                app,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                server_header=False,
+                timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
+            )
+        )
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(server.serve([self._socket]))
+            tasks.create_task(self._runtime.run(self.stopping))
+            self._report_setup()
+            reporting = tasks.create_task(self._report_sandbox())
+            await self.stopping.wait()
+            log.info("daemon.stopping")
+            reporting.cancel()
+            server.should_exit = True
+        log.info("daemon.stopped")
+
+    def _report_setup(self) -> None:
+        config, policy = self._config, self._runtime.router.policy
+        live = [rule.name for rule in policy.rules if policy.is_live(rule.name)]
+        log.info("daemon.listening", url=self.url, mode=policy.mode, rules=len(policy.rules), live_rules=len(live))
+        if config.models.problem:
+            log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
+        if self._secrets.webhook_secret is None:
+            log.warning("setup.webhook", fix="every webhook is refused; set SIGNALBOX_GITHUB_WEBHOOK_SECRET")
+        if self._runtime.router.connection is None:
+            log.warning("setup.github", fix=NO_CREDENTIALS)
+        if not policy.rules:
+            log.warning("setup.rules", fix="every event is dropped; add [[rules]] to signalbox.toml")
+
+    async def _report_sandbox(self) -> None:
+        if self._runtime.turns:
+            try:
+                engine = await self._runtime.turns.engine()
+            except SandboxError as error:
+                log.warning("setup.sandbox", fix=f"workers cannot run commands, because {error}")
+            else:
+                log.info("sandbox.ready", kind=engine.name, limits=engine.limits)
+
+
+async def serve(config: Config) -> None:
+    secrets = read_secrets()
+    is_live = any(config.is_live(rule.name) for rule in config.rules)
+    if config.worker.sandbox == "none" and (is_live or config.is_live(None)):
+        raise Problem(
+            'worker.sandbox = "none" would run commands from GitHub on this machine, so it cannot be live; '
+            'use "auto", "docker" or "bubblewrap"'
+        )
+    with open_ledger(config) as ledger:
+        daemon = Daemon(config, secrets, ledger)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
+        await daemon.run()
+
+
+def _listen(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        server = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise Problem(f"cannot listen on {address}: {reason}; change `listen` in the config") from None
+    # Accepted sockets inherit this. Without it, each answer on a kept-alive connection waits 40 ms.
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return server

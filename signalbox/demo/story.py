@@ -1,0 +1,170 @@
+"""The demo's one ticket. The daemon is real; the model, GitHub and the maintainer are played by this file."""
+
+import asyncio
+import re
+import secrets
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import SecretStr
+
+from router.github.marker import key_of
+from router.github.settings import GitHubSecrets
+from signalbox import display
+from signalbox.config import Config
+from signalbox.daemon import Daemon
+from signalbox.demo.github import StandInGitHub
+from signalbox.demo.remote import BareRepository
+from signalbox.demo.script import calls, completion, says
+from signalbox.demo.serving import JsonServer, Request, Response
+from signalbox.display import say
+from signalbox.problem import Problem
+from signalbox.storage import open_ledger
+from tickets import reports
+from tickets.ledger import Ledger
+from worker.sandbox.base import SandboxError
+from worker.sandbox.choose import choose_engine
+from worker.settings import SandboxChoice, WorkerSettings
+
+_REPO = "demo/greeter"
+_PERSON = "maintainer"
+_PATIENCE_SECONDS = 60
+
+_FILES = {
+    "greet.sh": 'echo "Helo, $1!"\n',
+    "test.sh": 'got=$(sh greet.sh team)\n[ "$got" = "Hello, team!" ] && echo ok || { echo "got: $got"; exit 1; }\n',
+}
+_SCRIPT = (
+    calls("shell", command="sh test.sh"),
+    calls("propose_plan", plan='`test.sh` fails because `greet.sh` prints "Helo". I will fix it and rerun the test.'),
+    calls("edit_file", path="greet.sh", old="Helo", new="Hello"),
+    calls("shell", command="sh test.sh"),
+    calls("propose_change", title="Fix the greeting's spelling", body="`sh test.sh` now passes."),
+    calls("request_deploy"),
+)
+
+
+async def play() -> None:
+    started = time.monotonic()
+    with TemporaryDirectory(prefix="signalbox-demo-") as folder:
+        root = Path(folder)
+        github = StandInGitHub(_REPO, BareRepository(root / f"{_REPO}.git", _FILES), secrets.token_hex(16))
+        sandbox = await _sandbox(root)
+        say("Signalbox demo", "bold")
+        say(f"Real: the daemon, its ledger, git and the gates. Sandbox: {sandbox}.")
+        say("Scripted: the model (fixed replies, no AI), GitHub (a local stand-in) and the maintainer.")
+        with closing(github.server), closing(JsonServer(_scripted_model)) as model:
+            config = _config(root, github.server.url, model.url, sandbox)
+            with open_ledger(config) as ledger:
+                await _run_daemon(config, github, ledger)
+                display.print_audit(ledger.query(reports.full_report, 1)["audit"])
+        if not _tests_pass(github.remote, "main"):
+            raise Problem("the demo's change is not on main; please report this")
+        say(f"\nMerged to main: {github.remote.git('log', '-1', '--format=%h %s', 'main')}", "bold green")
+        say(f'Done in {time.monotonic() - started:.1f} s. With a model key, try: signalbox ask "What does this do?"')
+
+
+async def _run_daemon(config: Config, github: StandInGitHub, ledger: Ledger) -> None:
+    # Built directly, so that no real credential is read from the environment.
+    keys = GitHubSecrets.model_construct(webhook_secret=SecretStr(github.secret), token=SecretStr("demo"))
+    daemon = Daemon(config, keys, ledger)
+    github.webhook_url = f"{daemon.url}/webhooks/github"
+    running = asyncio.create_task(daemon.run())
+    try:
+        await asyncio.to_thread(_Maintainer(github, ledger).see_it_through)
+    finally:
+        daemon.stopping.set()
+        await running
+
+
+class _Maintainer:
+    def __init__(self, github: StandInGitHub, ledger: Ledger) -> None:
+        self._github = github
+        self._ledger = ledger
+        self._read = 0
+
+    def see_it_through(self) -> None:
+        request = "@signalbox the greeting test fails. Please fix it and ship it."
+        _show(f"{_PERSON} opens issue #1", request)
+        self._github.open_issue(_PERSON, "The greeting is misspelt", request)
+        self._approve()
+        self._approve()
+        pull = self._wait_for(lambda: next(iter(self._github.pulls.values()), None))
+        passed = _tests_pass(self._github.remote, pull["head"]["sha"])
+        _show(f"CI runs on pull request #{pull['number']}", f"test: {'passed' if passed else 'failed'}")
+        self._github.report_check(pull["head"]["sha"], "test", "success" if passed else "failure")
+        self._approve()
+        self._next_comment()
+        self._wait_for(lambda: self._ledger.query(reports.list_tickets, 1)[0]["state"] == "done")
+
+    def _approve(self) -> None:
+        line = re.search(r"@signalbox approve \w+", self._next_comment())
+        if line is None:
+            raise Problem("the demo's ticket did not reach its next gate; please report this")
+        _show(f"{_PERSON} replies", line[0])
+        self._github.comment(_PERSON, 1, line[0])
+
+    def _next_comment(self) -> str:
+        def unread() -> list[str]:
+            bodies = (comment["body"] for comment in self._github.comments)
+            return [body for body in bodies if key_of(body) and not body.startswith("**T-1** ·")][self._read :]
+
+        text = str(self._wait_for(unread)[0].rpartition("\n\n")[0])
+        self._read += 1
+        _show("signalbox comments", "\n".join(line for line in text.split("\n") if line and not line.startswith("```")))
+        return text
+
+    def _wait_for(self, condition: Callable[[], Any]) -> Any:
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while not (result := condition()):
+            if time.monotonic() > give_up:
+                raise Problem(f"the demo made no progress for {_PATIENCE_SECONDS} seconds; please report this")
+            time.sleep(0.02)
+        return result
+
+
+def _show(heading: str, text: str) -> None:
+    say(f"\n{heading}", "bold cyan")
+    say(text, indent=2)
+
+
+def _scripted_model(request: Request) -> Response:
+    position = sum(message["role"] == "assistant" for message in request.body["messages"])
+    step = _SCRIPT[position] if position < len(_SCRIPT) else says("The script has ended.")
+    return Response(200, completion(step, request.body))
+
+
+def _tests_pass(remote: BareRepository, commit: str) -> bool:
+    with remote.checkout(commit) as folder:
+        return subprocess.run(["sh", "test.sh"], cwd=folder, capture_output=True, check=False).returncode == 0
+
+
+async def _sandbox(root: Path) -> SandboxChoice:
+    """Never Docker, which might have to download an image. The script's two commands are harmless anywhere."""
+    try:
+        await (await choose_engine(WorkerSettings(sandbox="bubblewrap"), root)).close()
+    except SandboxError:
+        return "none"
+    return "bubblewrap"
+
+
+def _config(root: Path, github_url: str, model_url: str, sandbox: SandboxChoice) -> Config:
+    rule = {"name": "maintainers-ask", "senders": [_PERSON], "mention": True, "action": "open", "scope": "deploy"}
+    return Config.model_validate(
+        {
+            "mode": "live",
+            "data_dir": root / "data",
+            "listen": "127.0.0.1:0",
+            "models": {"default": {"provider": "openai-compatible", "name": "scripted", "base_url": model_url}},
+            "github": {"api_url": github_url, "git_url": root.as_uri()},
+            "worker": {"sandbox": sandbox},
+            "timing": {"checks_poll_seconds": 0.2},
+            "repos": {_REPO: {"required_checks": ["test"]}},
+            "rules": [rule],
+        }
+    )

@@ -1,0 +1,158 @@
+"""Printing to the terminal. Other people's text is always text: never markup, never an escape sequence."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from adapters.text import counted, one_line, printable
+from router.wording import deploy_summary
+from tickets.records import DeployContent
+from tickets.reports import Report
+
+_COLOURS = {
+    **dict.fromkeys(("opened", "done", "approved", "sent"), "green"),
+    **dict.fromkeys(("pending", "triage", "waiting", "unknown"), "yellow"),
+    **dict.fromkeys(("parked", "failed", "rejected", "expired"), "red"),
+    **dict.fromkeys(("dropped", "duplicate", "ignored", "cancelled", "unrequested", "superseded"), "dim"),
+}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+# Off a terminal nothing wraps, so that one row is one line for grep.
+_UNWRAPPED = 10_000
+
+
+def console() -> Console:
+    plain = Console(highlight=False, markup=False, emoji=False)
+    if not plain.is_terminal:
+        plain.width = _UNWRAPPED
+    return plain
+
+
+def say(text: str = "", style: str = "", *, indent: int = 0) -> None:
+    lines = printable(text).split("\n")
+    console().print(Text("\n".join(f"{' ' * indent}{line}".rstrip() for line in lines), style), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_events(reports: Sequence[Report]) -> None:
+    rows = [
+        (
+            each["id"],
+            each["kind"],
+            each["sender"],
+            (each["thread"] or "").removeprefix("github:"),
+            _coloured(each["decision"], " (observed)" if each["observed"] and each["received_at"] else ""),
+            each["ticket"],
+            each["reason"],
+        )
+        for each in reports
+    ]
+    _print_table(("Event", "Kind", "Sender", "Thread", "Decision", "Ticket", "Reason"), rows)
+
+
+def print_tickets(reports: Sequence[Report]) -> None:
+    rows = [
+        (each["id"], _coloured(each["state"]), each["scope"], each["requester"], each["title"], each["detail"])
+        for each in reports
+    ]
+    _print_table(("Ticket", "State", "Scope", "Requester", "Title", "Detail"), rows)
+
+
+def print_ticket(report: Report) -> None:
+    usage = report["usage"]
+    say(f"{report['id']}  {report['title']}", "bold")
+    facts = {
+        "State": _coloured(report["state"], f": {report['detail']}" if report["detail"] else ""),
+        "Requester": report["requester"],
+        "Thread": report["thread"],
+        "Mandate": f"scope {report['scope']}" + (f", rule {report['rule']}" if report["rule"] else ""),
+        "Repository": report["repo"],
+        "Branch": report["branch"],
+        "Pull request": report["pull_request"] and f"#{report['pull_request']}",
+        **{f"{name.capitalize()} gate": _gate_line(gate) for name, gate in report["gates"].items()},
+        "Usage": f"{counted(usage['calls'], 'model call')}, "
+        f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out",
+    }
+    _print_table((), [row for row in facts.items() if row[1]])
+    if unsent := [row for row in report["outbox"] if row["state"] not in ("sent", "withdrawn")]:
+        say("\nNot delivered", "bold")
+        _print_table((), [(row["kind"], _coloured(row["state"]), row["error"]) for row in unsent])
+    print_audit(report["audit"])
+    if "transcript" in report:
+        say("\nTranscript", "bold")
+        for message in report["transcript"]:
+            say(message.get("name", message["role"]), "cyan")
+            calls = [f"{call['name']} {call['arguments']}" for call in message.get("calls", ())]
+            say("\n".join([message["text"], *calls]).strip(), indent=2)
+    if pending := report["pending"]:
+        print_request(report["id"], pending)
+        say(f"\nsignalbox approve {report['id']} {pending['digest']}", "bold")
+
+
+def print_audit(entries: Sequence[Report]) -> None:
+    say("\nAudit trail", "bold")
+    rows = [
+        (
+            datetime.fromisoformat(entry["at"]).astimezone().strftime("%m-%d %H:%M:%S"),
+            entry["actor"],
+            entry["action"],
+            ", ".join(f"{name}: {_short(value)}" for name, value in entry["details"].items()),
+        )
+        for entry in entries
+    ]
+    _print_table((), rows)
+
+
+def print_request(ticket: str, pending: Report) -> None:
+    """Everything that the gate's digest covers, uncut."""
+    say(f"\n{ticket}: approve this {pending['gate']}?\n", "bold")
+    if pending["why_asked"]:
+        say(f"Asked although the rule waives this gate, because {pending['why_asked']}.\n", "yellow")
+    if pending["gate"] == "plan":
+        say(pending["text"], indent=2)
+    elif pending["gate"] == "deploy":
+        say(deploy_summary(DeployContent.model_validate(pending)), indent=2)
+    else:
+        say(f"One commit on {pending['branch']}, for {pending['base_branch']}\n", indent=2)
+        say(f"{pending['title']}\n\n{pending['body']}".strip() + "\n", indent=2)
+        say(pending["stat"] + "\n", indent=1)
+        diff = Text()
+        for line in printable(pending["diff"]).split("\n"):
+            diff.append(f"  {line}\n", _DIFF_COLOURS.get(line[:1], ""))
+        console().print(diff, soft_wrap=True, end="")
+
+
+def _short(value: str) -> str:
+    is_commit = len(value) == 40 and not value.strip("0123456789abcdef")
+    return value[:12] if is_commit else one_line(value, 300)
+
+
+def _gate_line(gate: Report) -> Text:
+    by = f" by {gate['approved_by']}" if gate["approved_by"] else ""
+    return _coloured(gate["state"], by + (f" ({gate['digest']})" if gate["digest"] else ""))
+
+
+def _coloured(word: str, rest: str = "") -> Text:
+    return Text.assemble((word, _COLOURS.get(word, "")), printable(rest))
+
+
+def _print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    table = Table(box=None, show_header=bool(headings), pad_edge=False)
+    for column in range(len(rows[0]) if rows else 0):
+        table.add_column(headings[column] if headings else "", overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(_cell(cell)) for cell in row))
+    output = console()
+    with output.capture() as captured:
+        output.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def _cell(value: object) -> str:
+    return printable(" ".join(str(value or "").split("\n")))

@@ -1,0 +1,106 @@
+"""`signalbox observe`: saved payloads against the rules, with nothing stored, looked up or sent."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from router.github.events import SOURCE, read_delivery
+from router.github.webhook import MAX_BODY_BYTES, parse_body
+from rules.decisions import Decision, Situation, Verdict
+from rules.events import Event
+from rules.facts import FactNeeded, OwnLogin
+from rules.policy import Policy
+from rules.routing import all_trigger_keys, decide, trigger_keys
+from signalbox.problem import Problem
+from tickets.events import Arrival
+from tickets.reports import Report, event_report
+from tickets.schema import StoredEvent
+
+# A payload does not name its event. These keys tell apart the ones that rules can use, most specific first.
+_TELLTALE_KEYS = (
+    ({"comment", "issue"}, "issue_comment"),
+    ({"comment", "pull_request"}, "pull_request_review_comment"),
+    ({"review", "pull_request"}, "pull_request_review"),
+    ({"thread", "pull_request"}, "pull_request_review_thread"),
+    ({"pull_request"}, "pull_request"),
+    ({"issue"}, "issues"),
+)
+
+
+def observe(paths: list[Path], event_name: str | None, policy: Policy) -> list[Report]:
+    dry_run = _DryRun(policy)
+    reports = []
+    for file in _files(paths):
+        arrival = _arrival(file, event_name)
+        verdict = (
+            dry_run.judge(arrival.event, file) if arrival.event else Verdict(Decision.DROPPED, arrival.reason or "")
+        )
+        unsaved = StoredEvent(
+            source=arrival.source,
+            kind=arrival.kind,
+            sender=arrival.sender,
+            thread=arrival.event.thread if arrival.event else None,
+            rule=verdict.rule,
+            reason=verdict.reason,
+            decision=verdict.decision,
+            observed=True,
+            error=arrival.error,
+        )
+        reports.append(event_report(unsaved) | {"id": str(file)})
+    return reports
+
+
+class _DryRun:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._triggers: dict[str, str] = {}
+        self._allowed: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def judge(self, event: Event, file: Path) -> Verdict:
+        keys, allowed = trigger_keys(event, self._policy.name), self._allowed[event.sender.identity]
+        situation = Situation(
+            facts={OwnLogin(event.source).key: ""}, first_seen_as=self._triggers.get(keys[0]), allowed_today=allowed
+        )
+        try:
+            verdict = decide(event, self._policy, situation)
+        except FactNeeded as need:
+            return Verdict(Decision.PENDING, f"depends on {need.fact}, which only the daemon can look up")
+        if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
+            allowed[verdict.rule or ""] += 1
+            for key in all_trigger_keys(event) if verdict.decision is Decision.OPENED else keys:
+                self._triggers.setdefault(key, str(file))
+        return verdict
+
+
+def _files(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:
+        if path.is_dir():
+            # macOS leaves hidden "._name.json" companions beside files on foreign disks.
+            found = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() == ".json" and file.is_file())
+            if not found:
+                raise Problem(f"{path} holds no .json file; name the payload files themselves")
+            yield from found
+        elif path.exists():
+            yield path
+        else:
+            raise Problem(f"{path} does not exist; give a payload file, or a folder of them")
+
+
+def _arrival(file: Path, event_name: str | None) -> Arrival:
+    try:
+        with file.open("rb") as stream:
+            body = stream.read(MAX_BODY_BYTES + 1)
+        if len(body) > MAX_BODY_BYTES:
+            raise ValueError("it is larger than 25 MB")
+        payload = parse_body(body)
+    except (OSError, ValueError) as error:
+        return Arrival(SOURCE, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))
+    match payload:
+        case {"event": str(name), "request": {"payload": dict(inner)}}:  # as GitHub's deliveries API gives it
+            return read_delivery(event_name or name, "", body, inner)
+    return read_delivery(event_name or _guess_name(payload) or file.resolve().parent.name, "", body, payload)
+
+
+def _guess_name(payload: dict[str, Any]) -> str | None:
+    return next((name for keys, name in _TELLTALE_KEYS if keys <= payload.keys()), None)

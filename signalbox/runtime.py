@@ -1,0 +1,117 @@
+"""Wires a router and its workers together in one process. `serve`, `demo` and `ask` all run this."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from adapters.llm.lazy import LazyModel
+from adapters.redaction import register_secret
+from router.context import Router
+from router.delivery.courier import Courier
+from router.delivery.job import DeliveryJob
+from router.errands.job import ErrandJob
+from router.github import client
+from router.github.settings import GitHubSecrets
+from router.mirror import Mirrors
+from router.routing.job import RoutingJob
+from router.routing.triage import TriageJob
+from signalbox.config import Config
+from signalbox.problem import Problem
+from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.pump import Job, Pump
+from worker.job import TurnJob
+
+# Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
+_ROUTER_SLOTS = 24
+# On shutdown a send in flight gets this long to finish, which spares the next start a look-up.
+_SEND_GRACE_SECONDS = 5
+_SWEEP_SECONDS = 60
+
+
+def read_secrets() -> GitHubSecrets:
+    try:
+        return GitHubSecrets()
+    except ValidationError as error:
+        raise Problem(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+class Runtime:
+    def __init__(
+        self,
+        config: Config,
+        secrets: GitHubSecrets,
+        ledger: Ledger,
+        *,
+        only: int | None = None,
+        terminal: Courier | None = None,
+    ) -> None:
+        for secret in (secrets.webhook_secret, secrets.token, secrets.private_key):
+            register_secret(secret.get_secret_value() if secret else None)
+        try:
+            github = client.connect(config.github, secrets, config.timing.send_seconds)
+        except ValueError as error:
+            raise Problem(str(error)) from None
+        self.router: Router = Router(
+            ledger=ledger,
+            policy=config.observing() if config.models.problem else config,
+            budget=config.budgets.ticket,
+            timing=config.timing,
+            repos=config.repos,
+            mirrors=Mirrors(config.data_dir / "mirrors", lambda repo: self.router.github.remote(repo)),
+            connection=github,
+            only=only,
+        )
+        self._pumps: list[Pump[Any]] = []
+        self._models: list[LazyModel] = []
+        self.turns: TurnJob | None = None
+        self._add(ErrandJob(self.router))
+        self._add(DeliveryJob(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
+        if only is None:
+            self._add(RoutingJob(self.router))
+        if not config.models.problem:
+            self._add_model_jobs(config)
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        """Works until `stopping` is set, then gives every lease back."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for pump in self._pumps:
+                    tasks.create_task(pump.run(stopping))
+                for model in self._models:
+                    tasks.create_task(model.load())
+                if self.turns:
+                    tasks.create_task(_sweep(self.turns, stopping))
+        finally:
+            for part in (*self._models, self.turns, self.router.connection):
+                if part:
+                    await part.close()
+
+    def _add_model_jobs(self, config: Config) -> None:
+        assert config.models.for_work
+        model = triage_model = LazyModel(config.models.for_work)
+        if config.models.triage:
+            triage_model = LazyModel(config.models.triage)
+        self._models = list({model, triage_model})
+        router = self.router
+        self.turns = TurnJob(
+            config.name, router.ledger, model, config.data_dir, config.worker, config.timing, router.only
+        )
+        self._add(self.turns, slots=config.worker.slots)
+        if router.only is None:
+            self._add(TriageJob(router, triage_model))
+
+    def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
+        lease_seconds = self.router.timing.lease_seconds
+        self._pumps.append(
+            Pump(self.router.ledger, job, slots=slots, lease_seconds=lease_seconds, grace_seconds=grace_seconds)
+        )
+
+
+async def _sweep(turns: TurnJob, stopping: asyncio.Event) -> None:
+    while not stopping.is_set():
+        with suppress(LedgerUnavailable):
+            await turns.remove_orphans()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), _SWEEP_SECONDS)

@@ -1,0 +1,1 @@
+"""Real servers and programs for tests to run against."""
