@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt
 
 SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
 
@@ -12,8 +12,10 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     slots: PositiveInt = 8
     image: str = Field("python:3.13-bookworm", min_length=1)  # for docker
     memory_mb: int = Field(2048, ge=32)
-    cpus: PositiveFloat = 2
+    cpus: float = Field(2, ge=0.01, allow_inf_nan=False)  # the kernel's smallest quota
     processes: int = Field(512, ge=16)
     file_mb: PositiveInt = 1024
-    command_seconds: PositiveFloat = 600
+    tmp_mb: PositiveInt = 512  # for each of /tmp and /dev/shm, which are held in memory
+    command_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    output_mb: PositiveInt = 64  # a command that prints more is ended
     output_bytes: int = Field(16_000, ge=200)  # shown to the model, as head and tail

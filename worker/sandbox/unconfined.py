@@ -1,11 +1,17 @@
 """`sandbox = "none"`: commands run as the operator. Only `demo`, `ask` and tests may use it."""
 
 import os
+import signal
+import sys
 from collections.abc import Collection
+from pathlib import Path
 
-from worker.sandbox.base import CommandResult, SandboxSpec
+from worker.sandbox.base import CommandResult, Sandbox, SandboxSpec
 from worker.sandbox.process import run_process
+from worker.sandbox.supervision import Command, Supervised
 from worker.settings import WorkerSettings
+
+_REAPER = Path(__file__).with_name("reaper.py")
 
 
 class UnconfinedEngine:
@@ -15,8 +21,8 @@ class UnconfinedEngine:
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
 
-    def open(self, spec: SandboxSpec) -> "_Unconfined":
-        return _Unconfined(spec, self._settings)
+    def open(self, spec: SandboxSpec) -> Sandbox:
+        return Supervised(_Unconfined(spec), self._settings)
 
     async def existing(self) -> Collection[str]:
         return ()
@@ -29,23 +35,21 @@ class UnconfinedEngine:
 
 
 class _Unconfined:
-    def __init__(self, spec: SandboxSpec, settings: WorkerSettings) -> None:
+    def __init__(self, spec: SandboxSpec) -> None:
         self._spec = spec
-        self._settings = settings
 
-    async def run(self, command: str, seconds: float) -> CommandResult:
+    async def run(self, command: Command) -> CommandResult:
         spec = self._spec
         env = {
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(spec.scratch),
             "SCRATCH": str(spec.scratch),
+            "PYTHONDONTWRITEBYTECODE": "1",
         }
         if spec.git_dir:
             env |= {"GIT_DIR": str(spec.git_dir), "GIT_WORK_TREE": str(spec.files)}
-        argv = ["/bin/sh", "-c", command]
-        return await run_process(
-            argv, cwd=spec.files, env=env, seconds=seconds, output_bytes=self._settings.output_bytes
-        )
+        argv = [sys.executable, "-I", "-S", str(_REAPER), command.text]
+        return command.result(await run_process(argv, command, cwd=spec.files, env=env, stop_signal=signal.SIGTERM))
 
-    async def close(self) -> None:
+    async def release(self) -> None:
         """Each command's processes end with it."""

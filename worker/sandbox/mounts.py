@@ -1,0 +1,64 @@
+"""The file system that bubblewrap builds for a command."""
+
+import os
+from pathlib import Path
+
+from worker.sandbox.base import SCRATCH, WORKSPACE, SandboxSpec
+from worker.sandbox.environment import HOSTNAME, USER
+
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# Named one by one, because the rest of /etc holds keys and passwords.
+_FROM_ETC = ("alternatives", "ld.so.cache", "ld-musl-*", "java-*", "mime.types", "os-release", "protocols", "services")
+# Where applications and their settings are kept among the tools.
+_NOT_TOOLS = ("/usr/local/etc", "/usr/src")
+
+
+def system_mounts(data_dir: Path, tmp_bytes: int) -> list[str]:
+    """The options that are the same for every sandbox."""
+    # A read-only /proc, because root needs no capability to write the kernel's settings there.
+    options = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+    for folder in ("/tmp", "/dev/shm"):
+        options += ["--perms", "1777", "--size", str(tmp_bytes), "--tmpfs", folder]
+    options += ["--remount-ro", "/dev"]
+    shown = []
+    for path in map(Path, SYSTEM):
+        if path.is_symlink():
+            options += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            shown.append(path)
+    shown += [path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)]
+    for path in shown:
+        options += ["--ro-bind-try", str(path), str(path)]
+    for private in _private_folders(data_dir):
+        for path in shown:
+            if private.is_relative_to(path.resolve()):
+                inside = str(path / private.relative_to(path.resolve()))
+                options += ["--tmpfs", inside, "--remount-ro", inside]
+    return options
+
+
+def workspace_mounts(spec: SandboxSpec) -> list[str]:
+    options = ["--bind" if spec.writable else "--ro-bind", str(spec.files.absolute()), WORKSPACE]
+    if spec.git_dir:
+        options += ["--ro-bind", str(spec.git_dir.absolute()), f"{WORKSPACE}/.git"]
+    return [*options, "--bind", str(spec.scratch.absolute()), SCRATCH]
+
+
+def made_up_files() -> dict[str, str]:
+    """Stand-ins for the files that would list the host's users and neighbours."""
+    return {
+        "/etc/passwd": f"{USER}:x:{os.getuid()}:{os.getgid()}::{SCRATCH}:/bin/sh\n",
+        "/etc/group": f"{USER}:x:{os.getgid()}:\n",
+        "/etc/hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
+    }
+
+
+def _private_folders(data_dir: Path) -> list[Path]:
+    """Only the outermost: nothing can be mounted inside a folder that is already masked."""
+    folders = {data_dir.resolve(), *(Path(folder).resolve() for folder in _NOT_TOOLS)}
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - Path.home() raises for a user with no home
+    if not any(Path(tools).is_relative_to(home) for tools in PATH.split(":")):  # some accounts live in / or /usr/sbin
+        folders.add(home)
+    return sorted(folder for folder in folders if folder.is_dir() and folders.isdisjoint(folder.parents))
