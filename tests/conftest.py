@@ -4,6 +4,10 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.rig")
+
+from tests.rig.world import World  # noqa: E402
+
 
 @pytest.fixture(autouse=True)
 def _sealed_environment(monkeypatch, tmp_path):
@@ -12,3 +16,16 @@ def _sealed_environment(monkeypatch, tmp_path):
         if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "DOCKER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
+
+
+@pytest.fixture
+def world(_sealed_environment, tmp_path, monkeypatch):
+    """Not yet started, so that a test can choose the config."""
+    world = World(tmp_path, monkeypatch)
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def live(world):
+    return world.start()

@@ -1,0 +1,1 @@
+"""GitHub and the model, faked over HTTP, failures included."""

@@ -1,0 +1,109 @@
+"""A scripted model behind OpenAI's Chat Completions API. Like the real one, it refuses an invalid history."""
+
+import json
+from collections import deque
+
+from signalbox.demo.script import completion, says
+from signalbox.demo.serving import JsonServer, Response
+from tests.fakes.faults import Pause
+
+KEY = "model-key-0123456789"
+
+
+def together(*steps):
+    """Several calls in one reply."""
+    return {**steps[0], "tool_calls": [call for step in steps for call in step["tool_calls"]]}
+
+
+def chooses(action, **fields):
+    return says(json.dumps({"action": action, "reason": "scripted", **fields}))
+
+
+def fails(status, message="failed", **fields):
+    return Response(status, {"error": {"message": message, **fields}})
+
+
+class FakeModel:
+    """A step is a message, a Response, a Pause (which holds the step after it) or a function of the request."""
+
+    def __init__(self):
+        self.requests = []
+        self.triage_requests = []
+        self.problems = []
+        self.otherwise = None  # for work requests once the script has run out
+        self._work = deque()
+        self._triage = deque()
+        self._pauses = []
+        self.server = JsonServer(self._respond)
+        self.url = f"{self.server.url}/v1"
+
+    def will(self, *steps):
+        self._work.extend(steps)
+
+    def will_triage(self, *steps):
+        self._triage.extend(steps)
+
+    def pause(self):
+        self._pauses.append(Pause())
+        return self._pauses[-1]
+
+    def close(self):
+        for pause in self._pauses:
+            pause.release()
+        self.server.close()
+
+    @property
+    def calls_made(self):
+        return len(self.requests) + len(self.triage_requests)
+
+    def said_to(self, role, request=-1):
+        return [each["content"] for each in self.requests[request]["messages"] if each["role"] == role]
+
+    @property
+    def inputs(self):
+        return self.said_to("user")
+
+    @property
+    def results(self):
+        return self.said_to("tool")
+
+    def _respond(self, request):
+        body = request.body
+        if request.headers.get("authorization") != f"Bearer {KEY}":
+            return fails(401, "Incorrect API key provided", code="invalid_api_key")
+        is_triage = "tools" not in body
+        (self.triage_requests if is_triage else self.requests).append(body)
+        script = self._triage if is_triage else self._work
+        problem = _invalid_history(body["messages"])
+        if not (script or (self.otherwise and not is_triage)):
+            problem = f"no step is scripted for {body['messages'][-1]}"
+        if problem:
+            self.problems.append(problem)
+            return fails(400, problem)
+        step = script.popleft() if script else self.otherwise
+        if isinstance(step, Pause):
+            pause, step = step, script.popleft()
+            pause.hold()
+        step = step(body) if callable(step) else step
+        return step if isinstance(step, Response | None) else Response(200, completion(step, body))
+
+
+def _invalid_history(messages):
+    unanswered = set()
+    for message in messages:
+        if message["role"] == "tool":
+            if message["tool_call_id"] not in unanswered:
+                return f"a result answers no call: {message}"
+            unanswered.remove(message["tool_call_id"])
+            continue
+        if unanswered:
+            break
+        calls = message.get("tool_calls", [])
+        unanswered = {call["id"] for call in calls}
+        if len(unanswered) < len(calls) or not all(call["id"] and call["function"]["name"] for call in calls):
+            return f"a call lacks a name or an id of its own: {message}"
+        if not all(isinstance(json.loads(call["function"]["arguments"]), dict) for call in calls):
+            return f"a call's arguments are not an object: {message}"
+        if not (calls or message.get("content")):
+            return f"an empty message: {message}"
+    return f"calls have no result: {unanswered}" if unanswered else None

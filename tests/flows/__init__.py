@@ -1,0 +1,1 @@
+"""The daemon as people meet it: webhooks in, comments and commits out."""

@@ -1,0 +1,104 @@
+"""Two ways to run the daemon: `signalbox serve` as a process, or its Daemon in a thread, which starts faster."""
+
+import asyncio
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import httpx
+
+from adapters.logs import configure_logging
+from signalbox.config import load_config
+from signalbox.daemon import Daemon
+from signalbox.runtime import read_secrets
+from signalbox.storage import open_ledger
+from tests.rig.waiting import until
+
+SIGNALBOX = str(Path(sys.executable).with_name("signalbox"))
+
+
+def plant_decoys(folder):
+    """Signalbox's package names are common ones, and the folder that it runs from may hold others like them."""
+    for name in ("worker", "rules", "router", "tickets", "adapters", "migrations"):
+        (folder / name).mkdir(exist_ok=True)
+        (folder / name / "__init__.py").write_text(f"raise SystemExit('imported a decoy {name}')\n")
+
+
+def run_signalbox(*args, cwd, typed="", env=None):
+    environment = os.environ | (env or {})
+    command = [SIGNALBOX, *map(str, args)]
+    return subprocess.run(command, cwd=cwd, env=environment, input=typed, capture_output=True, text=True, timeout=150)
+
+
+class _Logged:
+    log_file: Path
+
+    @property
+    def log(self):
+        whole_lines = self.log_file.read_text().split("\n")[:-1]
+        return [json.loads(line) for line in whole_lines]
+
+    def logged(self, event):
+        return [entry for entry in self.log if entry["event"] == event]
+
+
+class DaemonProcess(_Logged):
+    def __init__(self, folder, log_file, env):
+        self.log_file = log_file
+        with log_file.open("w") as log:
+            self.process = subprocess.Popen([SIGNALBOX, "serve"], cwd=folder, env=os.environ | env, stderr=log)
+        until(lambda: '"daemon.listening"' in log_file.read_text() or not self.is_running, "the daemon to start")
+        assert '"daemon.listening"' in log_file.read_text(), log_file.read_text()
+        self.url = until(lambda: self.logged("daemon.listening"))[0]["url"]
+
+    @property
+    def is_running(self):
+        return self.process.poll() is None
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(30)
+        finally:
+            self.kill()
+
+
+class DaemonThread(_Logged):
+    def __init__(self, folder, log_file):
+        self.log_file = log_file
+        self.url = None
+        configure_logging()
+        self._stream = log_file.open("w")
+        logging.getLogger().handlers[0].setStream(self._stream)
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(folder)))
+        self._thread.start()
+        until(lambda: self.url or not self.is_running, "the daemon to start")
+        httpx.get(f"{self.url}/healthz", trust_env=False, verify=False).raise_for_status()
+
+    async def _serve(self, folder):
+        config = load_config(folder / "signalbox.toml")
+        with open_ledger(config) as ledger:
+            self._daemon = Daemon(config, read_secrets(), ledger)
+            self._loop = asyncio.get_running_loop()
+            self.url = self._daemon.url
+            await self._daemon.run()
+
+    @property
+    def is_running(self):
+        return self._thread.is_alive()
+
+    def stop(self):
+        if self.is_running:
+            self._loop.call_soon_threadsafe(self._daemon.stopping.set)
+            self._thread.join(30)
+        logging.getLogger().handlers.clear()
+        self._stream.close()
+        assert not self.is_running, "the daemon did not stop"

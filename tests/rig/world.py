@@ -1,0 +1,216 @@
+"""A team's whole set-up: the daemon, a real git remote, and the fake GitHub and model."""
+
+import json
+import re
+from contextlib import ExitStack
+
+from sqlalchemy import func, select
+
+from rules.decisions import Decision
+from signalbox.config import load_config
+from signalbox.demo.remote import BareRepository
+from signalbox.demo.script import calls, says
+from signalbox.storage import open_ledger
+from tests.fakes.github import TOKEN
+from tests.fakes.model import KEY, FakeModel
+from tests.fakes.people import FakeGitHub
+from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys, run_signalbox
+from tests.rig.waiting import until
+from tickets import reports
+from tickets.schema import Errand, Outgoing, StoredEvent, Ticket
+from tickets.states import UNSENT, ErrandKind, ErrandState, TicketState
+
+REPO = "acme/api"
+SECRET = "webhook-secret-0123456789"
+FILES = {
+    "greet.sh": 'echo "Helo, $1!"\n',
+    "test.sh": '[ "$(sh greet.sh team)" = "Hello, team!" ] && echo PASSED || { echo FAILED; exit 1; }\n',
+    "AGENTS.md": "Run `sh test.sh` before you propose a change.\n",
+}
+
+PLAN = calls("propose_plan", plan="Fix the spelling in greet.sh.")
+FIX = calls("edit_file", path="greet.sh", old="Helo", new="Hello")
+PROPOSE = calls("propose_change", title="Fix the greeting", body="The test passes.")
+DEPLOY = calls("request_deploy")
+SILENCE = calls("stay_silent")
+
+
+def rule(**overrides):
+    """Maintainers' mentions open a ticket that may go all the way. None removes a key."""
+    usual = {
+        "name": "maintainers",
+        "senders": ["permission:write"],
+        "mention": True,
+        "action": "open",
+        "scope": "deploy",
+    }
+    return {key: value for key, value in (usual | overrides).items() if value is not None}
+
+
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {as_toml(each)}" for key, each in value.items()) + "}"
+    return f"[{', '.join(map(as_toml, value))}]" if isinstance(value, list) else json.dumps(value)
+
+
+class World:
+    def __init__(self, folder, monkeypatch, repo=REPO):
+        self.folder = folder
+        self.remote = BareRepository(folder / "remotes" / f"{repo}.git", FILES)
+        self.github = FakeGitHub(repo, self.remote, SECRET)
+        self.github.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}
+        self.model = FakeModel()
+        self.daemon = None
+        self.daemons = []
+        self.expects_crashes = False
+        self.config = {
+            "mode": "live",
+            "listen": "127.0.0.1:0",
+            "models": {
+                "default": {
+                    "provider": "openai-compatible",
+                    "name": "scripted",
+                    "base_url": self.model.url,
+                    "api_key_env": "MODEL_API_KEY",
+                }
+            },
+            "github": {"api_url": self.github.url, "git_url": (folder / "remotes").as_uri()},
+            "worker": {"sandbox": "none"},
+            "timing": {"retry_seconds": 0.002, "settle_seconds": 0, "checks_poll_seconds": 0.05},
+            "repos": {repo: {"required_checks": ["test"]}},
+            "rules": [rule()],
+        }
+        self._cleanup = ExitStack()
+        self._ledger = None
+        plant_decoys(folder)
+        monkeypatch.setenv("SIGNALBOX_GITHUB_WEBHOOK_SECRET", SECRET)
+        monkeypatch.setenv("SIGNALBOX_GITHUB_TOKEN", TOKEN)
+        monkeypatch.setenv("MODEL_API_KEY", KEY)
+
+    def configure(self, **settings):
+        """Tables are merged one level deep, and None removes a key."""
+        for key, value in settings.items():
+            self.config[key] = self.config.get(key, {}) | value if isinstance(value, dict) else value
+        lines = [f"{key} = {as_toml(value)}\n" for key, value in self.config.items() if value is not None]
+        (self.folder / "signalbox.toml").write_text("".join(lines))
+
+    def start(self, **settings):
+        return self._start(settings, lambda log_file: DaemonThread(self.folder, log_file))
+
+    def start_process(self, env=None, **settings):
+        return self._start(settings, lambda log_file: DaemonProcess(self.folder, log_file, env or {}))
+
+    def _start(self, settings, launch):
+        if self.daemon:
+            self.daemon.stop()
+        self.configure(**settings)
+        self.daemon = launch(self.folder / f"daemon-{len(self.daemons)}.log")
+        self.daemons.append(self.daemon)
+        self.github.webhook_url = f"{self.daemon.url}/webhooks/github"
+        return self
+
+    def close(self):
+        with self._cleanup:
+            self._cleanup.callback(self.github.close)
+            self.model.close()
+            if self.daemon:
+                self.daemon.stop()
+        for daemon in self.daemons:
+            print(daemon.log_file.read_text())  # pytest shows it if the test failed
+        assert not self.model.problems
+        assert self.expects_crashes or not [entry for daemon in self.daemons for entry in daemon.logged("work.crashed")]
+
+    def cli(self, *args, **options):
+        return run_signalbox(*args, cwd=self.folder, **options)
+
+    @property
+    def ledger(self):
+        if self._ledger is None:
+            self._ledger = self._cleanup.enter_context(open_ledger(load_config(self.folder / "signalbox.toml")))
+        return self._ledger
+
+    @property
+    def events(self):
+        return self.ledger.query(reports.list_events, None)
+
+    @property
+    def tickets(self):
+        return self.ledger.query(reports.list_tickets, None)
+
+    def ticket(self, number=1):
+        return self.ledger.query(reports.full_report, number)
+
+    def state(self, number=1):
+        ticket = self.ticket(number)
+        return ticket["state"], ticket["reason"]
+
+    def gates(self, number=1):
+        return {name: gate["state"] for name, gate in self.ticket(number)["gates"].items()}
+
+    def last_event(self, sender):
+        return next(event for event in reversed(self.events) if event["sender"] == sender)
+
+    @property
+    def branches(self):
+        return self.remote.git("for-each-ref", "--format=%(refname:short)", "refs/heads/signalbox").split()
+
+    @property
+    def workspace(self):
+        return next((self.folder / ".signalbox" / "workspaces").glob("T-1-*"))
+
+    def is_idle(self):
+        echoes = self.github.wait_for_echoes()
+        return not self.ledger.query(_outstanding) and echoes == self.github.wait_for_echoes()
+
+    def settle(self):
+        """Waits until nothing more will happen by itself, so that a test can also assert what did not."""
+        until(self.is_idle, lambda: f"the daemon to settle: {self.ledger.query(_outstanding)}")
+
+    def request(self, text="@signalbox please fix the greeting", login="maintainer"):
+        number = self.github.open_issue(login, "The greeting is misspelt", text)
+        self.settle()
+        return number
+
+    def say(self, text, login="maintainer", number=1):
+        comment = self.github.comment(login, number, text)
+        self.settle()
+        return comment
+
+    def approval_line(self, number=None):
+        """Copied from the newest request, as a person would."""
+        return re.findall(r"^@signalbox approve \w{12}$", "\n".join(self.github.posts(number)), re.MULTILINE)[-1]
+
+    def approve(self, login="maintainer", number=1):
+        return self.say(self.approval_line(), login, number)
+
+    def pass_checks(self, pull=2):
+        self.github.report_check(self.github.pull(pull)["head"]["sha"], "test", "success")
+
+    def reach_change_gate(self):
+        self.model.will(PLAN, FIX, PROPOSE)
+        self.request()
+        self.approve()
+
+    def reach_pull_request(self):
+        self.reach_change_gate()
+        self.model.will(says("I opened #2."))
+        self.approve()
+
+    def reach_deploy_gate(self):
+        self.reach_pull_request()
+        self.pass_checks()
+        self.model.will(DEPLOY)
+        self.say("@signalbox ship it")
+
+
+def _outstanding(db):
+    """One statement, so that it sees one moment even where each statement has its own snapshot."""
+    is_due = (Errand.state == ErrandState.OPEN) & (Errand.kind != ErrandKind.EXPIRE_GATE) & Errand.progress.is_(None)
+    conditions = {
+        "events": StoredEvent.decision.in_((Decision.PENDING, Decision.TRIAGE)),
+        "turns": Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
+        "writes": Outgoing.state.in_(UNSENT),
+        "errands": is_due,
+    }
+    counts = db.execute(select(*(select(func.count()).where(each).scalar_subquery() for each in conditions.values())))
+    return {name: count for name, count in zip(conditions, counts.one(), strict=True) if count}
