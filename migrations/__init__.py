@@ -31,5 +31,7 @@ def upgrade(engine: Engine) -> None:
     if current and current not in {script.revision for script in scripts.walk_revisions()}:
         raise NewerSchema(f"the ledger is at revision {current}, from a newer Signalbox; upgrade this one")
     with engine.begin() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # another process's upgrade may take long
         lock_name(connection, "migrations")
         command.upgrade(alembic_config(connection), "head")

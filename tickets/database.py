@@ -6,28 +6,41 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
 from tickets.schema import Base
 
 # Below GitHub's 10 seconds for a webhook, so that a locked ledger is a 503 and not a silent time-out.
 _LOCK_WAIT_SECONDS = 5
+# No transaction waits for anything but the database, so one that idles this long belongs to a frozen
+# process or a lost host. Until PostgreSQL ends it, its row locks keep everyone from taking its work over.
+_IDLE_SECONDS = 20
 
 
 def connect(url: URL | str) -> Engine:
     address = make_url(url)
     if address.get_backend_name() != "sqlite":
-        return create_engine(
+        engine = create_engine(
             address.set(drivername="postgresql+psycopg"),
             pool_size=12,
             pool_pre_ping=True,
             hide_parameters=True,
             connect_args={"connect_timeout": _LOCK_WAIT_SECONDS},
         )
+        event.listen(engine, "connect", _prepare_postgresql)
+        return engine
     engine = create_engine(address, hide_parameters=True, connect_args={"timeout": _LOCK_WAIT_SECONDS})
     event.listen(engine, "connect", _prepare_sqlite)
     event.listen(engine, "begin", _begin_sqlite)
     return engine
+
+
+def _prepare_postgresql(connection: DBAPIConnection, _record: Any) -> None:
+    cursor = connection.cursor()
+    cursor.execute(f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'")
+    cursor.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'")
+    connection.commit()
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:

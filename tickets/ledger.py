@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 _DEADLOCK = "40P01"
 _DEADLOCK_ATTEMPTS = 4
+_LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
 
 
 class LedgerUnavailable(Exception):
@@ -69,9 +70,10 @@ class Ledger:
                     result = action(db, *args, **kwargs)
                     self._commit(db, action.__name__.lstrip("_"))
                     return result
-            except (OperationalError, InterfaceError, TimeoutError) as error:
-                cause = error.orig if isinstance(error, DBAPIError) else error
-                if getattr(cause, "sqlstate", None) != _DEADLOCK or attempt == _DEADLOCK_ATTEMPTS:
+            except (DBAPIError, TimeoutError) as error:
+                if not _is_outage(error):
+                    raise
+                if _sqlstate(error) != _DEADLOCK or attempt == _DEADLOCK_ATTEMPTS:
                     raise unavailable(error) from error
                 attempt += 1
 
@@ -79,7 +81,9 @@ class Ledger:
         try:
             with self._reading() as db:
                 return action(db, *args, **kwargs)
-        except (OperationalError, InterfaceError, TimeoutError) as error:
+        except (DBAPIError, TimeoutError) as error:
+            if not _is_outage(error):
+                raise
             raise unavailable(error) from error
 
     async def write(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -111,6 +115,18 @@ class Ledger:
 def unavailable(error: Exception) -> LedgerUnavailable:
     cause = error.orig if isinstance(error, DBAPIError) else error
     return LedgerUnavailable(f"the database is unavailable: {one_line(redact(str(cause)), 200)}")
+
+
+def _is_outage(error: DBAPIError | TimeoutError) -> bool:
+    """An outage costs work no attempt, so an error that the work itself causes must not pass for one."""
+    if isinstance(error, TimeoutError) or error.connection_invalidated:
+        return True
+    return isinstance(error, OperationalError | InterfaceError) and not _sqlstate(error).startswith(_LIMIT_EXCEEDED)
+
+
+def _sqlstate(error: DBAPIError | TimeoutError) -> str:
+    cause = error.orig if isinstance(error, DBAPIError) else None
+    return getattr(cause, "sqlstate", None) or ""
 
 
 def _note_statement(state: ORMExecuteState) -> None:
