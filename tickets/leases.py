@@ -74,11 +74,15 @@ def give_back(db: Session, lease: Lease[Row]) -> None:
         row.state = TicketState.QUEUED
 
 
-def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> None:
-    for lease in sorted(leases, key=lambda lease: lease.id):
-        row = locked(db, lease.table, lease.id)
+def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> list[Lease[Row]]:
+    """Returns those that were renewed. A locked row is passed over, so that it costs no other its lease."""
+    renewed = []
+    for lease in leases:
+        row = db.get(lease.table, lease.id, with_for_update={"key_share": True, "skip_locked": True})
         if row and _stands(lease, row):
             row.lease_until = clock.after(seconds)
+            renewed.append(lease)
+    return renewed
 
 
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:

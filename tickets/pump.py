@@ -1,8 +1,8 @@
 """Claims leased rows, works on each in its own task, and keeps the leases alive meanwhile."""
 
 import asyncio
-import time
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Generic, Protocol
 
 import structlog
@@ -11,8 +11,6 @@ from sqlalchemy.orm import Session
 from tickets import leases
 from tickets.leases import Lease, LeaseLost, Row
 from tickets.ledger import Ledger, LedgerUnavailable, Work
-
-log = structlog.get_logger()
 
 # How soon the work of other processes, a stop included, is noticed.
 POLL_SECONDS = 0.5
@@ -32,6 +30,25 @@ class Job(Protocol[Row]):
         ...
 
 
+@dataclass
+class _Running:
+    task: asyncio.Task[None]
+    renew_at: float = 0
+    alarm: asyncio.TimerHandle | None = None
+    # Not `task.cancelling()`, which also counts the time-outs that the work sets for itself and then survives.
+    is_ending: bool = False
+
+    def cancel(self) -> None:
+        """At most once: a second cancellation would interrupt the clean-up that the first one started."""
+        if not self.is_ending:
+            self.is_ending = True
+            self.task.cancel()
+
+    def clear_alarm(self) -> None:
+        if self.alarm:
+            self.alarm.cancel()
+
+
 class Pump(Generic[Row]):
     def __init__(
         self, ledger: Ledger, job: Job[Row], *, slots: int, lease_seconds: float, grace_seconds: float = 0
@@ -41,8 +58,9 @@ class Pump(Generic[Row]):
         self._slots = slots
         self._lease_seconds = lease_seconds
         self._grace_seconds = grace_seconds
-        self._running: dict[Lease[Row], asyncio.Task[None]] = {}
+        self._running: dict[Lease[Row], _Running] = {}
         self._wake = asyncio.Event()
+        self._log = structlog.get_logger(work=job.work.name.lower())
 
     async def run(self, stopping: asyncio.Event) -> None:
         loop = asyncio.get_running_loop()
@@ -58,65 +76,82 @@ class Pump(Generic[Row]):
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._wake.wait()
             if self._running and self._grace_seconds:
-                await asyncio.wait(self._running.values(), timeout=self._grace_seconds)
+                await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
         finally:
-            for task in (keeper, stopper, *self._running.values()):
-                _cancel_once(task)
-            await asyncio.gather(keeper, stopper, *self._running.values(), return_exceptions=True)
+            for each in (keeper, stopper, *self._running.values()):
+                each.cancel()
+            await asyncio.gather(keeper, stopper, *self._tasks(), return_exceptions=True)
+
+    def _tasks(self) -> list[asyncio.Task[None]]:
+        return [running.task for running in self._running.values()]
 
     async def _claim(self) -> None:
         if len(self._running) >= self._slots:
             return
+        asked_at = asyncio.get_running_loop().time()
         try:
             claimed = await self._ledger.write(self._job.claim, self._slots - len(self._running))
         except LedgerUnavailable as error:
-            log.warning("ledger.unavailable", work=self._job.work.name, error=error)
+            self._log.warning("ledger.unavailable", error=error)
             return
         for lease in claimed:
-            self._running[lease] = asyncio.create_task(self._work_on(lease))
+            self._running[lease] = _Running(asyncio.create_task(self._work_on(lease)))
+            self._start_term(lease, asked_at)
         await asyncio.sleep(0)  # a task that is cancelled before it starts would never give its lease back
 
     async def _work_on(self, lease: Lease[Row]) -> None:
-        fields = {"work": self._job.work.name.lower(), "row": lease.id}
         try:
             try:
-                await self._job.handle(lease)
+                await self._handle(lease)
             except (LeaseLost, LedgerUnavailable, asyncio.CancelledError):
                 await self._ledger.write(leases.give_back, lease)
             except Exception as error:
-                log.exception("work.crashed", **fields)
+                self._log.exception("work.crashed", row=lease.id)
                 await self._ledger.write(self._job.record_error, lease, error)
         except Exception as error:
-            log.warning("work.abandoned", error=error, **fields)  # its lease runs out, and it is claimed again
+            self._log.warning("work.abandoned", row=lease.id, error=error)  # it is claimed again when its lease ends
         finally:
-            del self._running[lease]
+            self._running.pop(lease).clear_alarm()
             self._wake.set()
 
+    async def _handle(self, lease: Lease[Row]) -> None:
+        try:
+            await self._job.handle(lease)
+        finally:
+            self._running[lease].is_ending = True
+
+    def _start_term(self, lease: Lease[Row], asked_at: float) -> None:
+        """Work ends before its lease does, so that its commands are dead when another process takes over."""
+        if running := self._running.get(lease):
+            running.clear_alarm()
+            running.renew_at = asked_at + self._lease_seconds / 3
+            give_up_at = asked_at + 0.9 * self._lease_seconds
+            running.alarm = asyncio.get_running_loop().call_at(give_up_at, self._give_up, lease)
+
+    def _give_up(self, lease: Lease[Row]) -> None:
+        self._log.warning("lease.not_renewed", row=lease.id)
+        self._running[lease].cancel()
+
     async def _keep_leases(self) -> None:
-        renewed_at = time.monotonic()
         while True:
             await asyncio.sleep(min(POLL_SECONDS, self._lease_seconds / 6))
-            held, started = list(self._running), time.monotonic()
             try:
-                # Give up before the lease does, so that our commands are dead when another process takes over.
-                async with asyncio.timeout(renewed_at + 0.9 * self._lease_seconds - started):
-                    lost = await self._ledger.read(leases.lost, held) if held else []
-                    if not held:
-                        renewed_at = started
-                    elif started - renewed_at > self._lease_seconds / 3:
-                        await self._ledger.write(leases.renew, held, self._lease_seconds)
-                        renewed_at = started
-            except LedgerUnavailable:
-                continue
-            except TimeoutError:
-                log.warning("lease.not_renewed", work=self._job.work.name.lower(), rows=len(held))
-                lost, renewed_at = held, time.monotonic()
-            for lease in lost:
-                if task := self._running.get(lease):
-                    _cancel_once(task)
+                async with asyncio.timeout(self._lease_seconds):
+                    await self._cancel_lost()
+                    await self._renew_due()
+            except (LedgerUnavailable, TimeoutError):
+                pass  # if it lasts, each lease's alarm ends its work
+            except Exception:
+                self._log.exception("lease.check_crashed")
 
+    async def _cancel_lost(self) -> None:
+        if self._running:
+            for lease in await self._ledger.read(leases.lost, list(self._running)):
+                if running := self._running.get(lease):
+                    running.cancel()
 
-def _cancel_once(task: asyncio.Task[object]) -> None:
-    """A second cancellation would interrupt the clean-up that the first one started."""
-    if not task.cancelling():
-        task.cancel()
+    async def _renew_due(self) -> None:
+        now = asyncio.get_running_loop().time()
+        if due := [lease for lease, running in self._running.items() if running.renew_at <= now]:
+            for lease in await self._ledger.write(leases.renew, due, self._lease_seconds):
+                self._start_term(lease, now)
