@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -55,12 +56,16 @@ class Postgres:
         if made.returncode:
             raise RuntimeError(f"initdb failed: {made.stderr}")
 
-    def new_database(self):
-        """The URL of a new, empty database."""
+    def new_database(self, copy_of=None):
+        """The URL of a new database: an empty one, or a copy of one that nobody is connected to."""
         name = f"ledger_{next(self._numbers)}"
         with self._connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {_name(copy_of) if copy_of else 'template0'}")
         return f"postgresql://{_ROLE}@/{name}?host={self._folder}&port={_PORT}"
+
+    def drop_database(self, url):
+        with self._connect() as connection:
+            connection.execute(f"DROP DATABASE {_name(url)} WITH (FORCE)")
 
     def start(self):
         """Returns once the server accepts connections. Its databases outlast a stop."""
@@ -93,6 +98,10 @@ class Postgres:
         except psycopg.OperationalError:
             return False
         return True
+
+
+def _name(url):
+    return urlsplit(url).path.removeprefix("/")
 
 
 def _programs():

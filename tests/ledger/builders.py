@@ -1,0 +1,158 @@
+"""Small ledger functions and values that put rows into a known state."""
+
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+from sqlalchemy import inspect, select
+
+from rules.decisions import Decision
+from rules.events import Actor, Event, Form, Place, Subject
+from rules.policy import Policy
+from rules.scope import GateName, Scope
+from tickets import errands, events, gates, leases, lifecycle, opening, outbox, transcript, turns
+from tickets.events import Arrival
+from tickets.mandates import Terms
+from tickets.records import ChangeContent, DeployContent, PlanContent
+from tickets.schema import Change, Errand, Outgoing, StoredEvent, Ticket
+from tickets.settings import Budget, Timing
+from tickets.states import ErrandKind
+from tickets.writes import Notice
+
+PLAN, CHANGE, DEPLOY = GateName
+LEASE = 600
+THREAD = "github:acme/api#1"
+ALICE = Actor(source="github", id="1", login="alice")
+TIMING = Timing()
+LIVE = Policy(mode="live")
+ROUTER = SimpleNamespace(policy=LIVE, timing=TIMING)  # as much of a router as its ledger functions read
+
+
+def thread(number):
+    return f"github:acme/api#{number}"
+
+
+def arrival(delivery_id, where=THREAD, **fields):
+    event = {
+        "source": "github",
+        "kind": "issue_comment.created",
+        "form": Form.MESSAGE,
+        "key": f"comment:{delivery_id}",
+        "occurred_at": datetime(2020, 1, 1, tzinfo=UTC),
+        "sender": ALICE,
+        "repo": "acme/api",
+        "place": Place(thread=where),
+        "subject": Subject(number=1, title="A bug"),
+    }
+    return Arrival("github", str(delivery_id), event["kind"], b"{}", Event(**event | fields), ALICE.login)
+
+
+def terms(*required, scope=Scope.DEPLOY, rule="team", **fields):
+    return Terms(ALICE, "Fix it", "policy", scope, required, Budget(), rule, **fields)
+
+
+def open_ticket(db, mandate=None, where=THREAD, *, repo=None, text="Fix it"):
+    """Returns the id of a queued ticket. With no `repo`, it waits for no checkout."""
+    place = Place(thread=where)
+    ticket = opening.open_ticket(db, opening.Origin(text, place, "public", repo), mandate or terms())
+    opening.deliver(db, ticket, text, wakes=True, place=place)
+    return ticket.id
+
+
+def on_ticket(db, ticket_id, action, /, *args, **kwargs):
+    return action(db, lifecycle.lock(db, ticket_id), *args, **kwargs)
+
+
+def say(db, ticket_id, text, wakes=True):
+    on_ticket(db, ticket_id, opening.deliver, text, wakes=wakes)
+
+
+def start_turn(db, ticket_id):
+    """Claims the ticket and reads its inbox."""
+    (lease,) = turns.claim(db, 1, LEASE, ticket_id)
+    read_inbox(db, lease)
+    return lease
+
+
+def read_inbox(db, lease):
+    turns.read_inbox(db, leases.hold(db, lease), transcript.lead_run(db, lease.id))
+
+
+def end_turn(db, lease):
+    turns.end(db, leases.hold(db, lease))
+
+
+def content(name, words="Fix the bug", change_id=1):
+    if name is PLAN:
+        return PlanContent(text=words)
+    if name is DEPLOY:
+        return DeployContent(repo="acme/api", pull=2, head=words, base_branch="main", merge_method="squash")
+    return ChangeContent(
+        change_id=change_id,
+        repo="acme/api",
+        branch="signalbox/fix",
+        base_branch="main",
+        parent="a" * 40,
+        tree="b" * 40,
+        commit="c" * 40,
+        message=words,
+        title="Fix",
+        body="",
+        author_name="Signalbox",
+        author_email="signalbox@example.com",
+        timestamp=0,
+        is_first=True,
+    )
+
+
+def request(db, ticket_id, name, words="Fix the bug", insist=None):
+    ticket = lifecycle.lock(db, ticket_id)
+    change = Change(ticket_id=ticket_id, base="a", tree="b", bundle=b"", title="Fix", body="", stat="", diff="")
+    db.add(change)
+    db.flush()
+    gate = gates.request(db, ticket, content(name, words, change.id), TIMING, insist=insist)
+    lifecycle.settle(db, ticket)
+    return gate
+
+
+def ticket_at_gate(db, name=CHANGE):
+    """The pending gate of a new ticket that waits for nothing else."""
+    ticket_id = open_ticket(db, terms(name))
+    end_turn(db, start_turn(db, ticket_id))
+    return request(db, ticket_id, name)
+
+
+def post(db, where=THREAD, rule=None, text="Hello"):
+    outbox.post_without_ticket(db, rule, Notice(place=Place(thread=where), text=text))
+
+
+def add_claimable(db, table, count=1):
+    """Rows that are due, none of them behind another."""
+    for number in range(count):
+        if table is StoredEvent:
+            events.store_events(db, [arrival(number, thread(number))])
+        elif table is Outgoing:
+            post(db, thread(number))
+        elif table is Errand:
+            on_ticket(db, open_ticket(db), errands.ask, ErrandKind.REVIEW_DEPLOY)
+        else:
+            open_ticket(db)
+
+
+def claim(db, table, limit=100, seconds=LEASE):
+    if table is StoredEvent:
+        return events.claim(db, Decision.PENDING, limit, seconds)
+    if table is Outgoing:
+        return outbox.claim(db, LIVE, limit, seconds, None)
+    return {Ticket: turns, Errand: errands}[table].claim(db, limit, seconds, None)
+
+
+LEASED_TABLES = [Ticket, StoredEvent, Errand, Outgoing]
+
+
+def rows(ledger, table, **equal):
+    found = select(table).filter_by(**equal).order_by(*inspect(table).primary_key)
+    return ledger.query(lambda db: db.scalars(found).all())
+
+
+def row(ledger, table, row_id=1):
+    return ledger.query(lambda db: db.get_one(table, row_id))

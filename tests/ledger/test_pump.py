@@ -1,0 +1,292 @@
+"""The pump keeps work and its lease alive together, and ends them together."""
+
+import asyncio
+import functools
+from collections import defaultdict
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+from sqlalchemy.orm import Session
+from structlog.testing import capture_logs
+
+from adapters import clock
+from tests.ledger import builders
+from tests.ledger.builders import LEASE, add_claimable, row, rows
+from tickets import leases, lifecycle, operator, pump
+from tickets.ledger import Work
+from tickets.pump import Pump
+from tickets.schema import Ticket
+from tickets.states import TicketState
+
+# A pump times its leases by the monotonic clock, so tests of renewal use a short one and let it pass.
+SHORT_LEASE = 2
+
+
+@pytest.fixture(autouse=True)
+def _quick_polls(monkeypatch):
+    monkeypatch.setattr(pump, "POLL_SECONDS", 0.03)
+
+
+class Turns:
+    """A job whose turns last until the test lets them end."""
+
+    work = Work.TURNS
+
+    def __init__(self, ledger, *, tickets=1, lease_seconds=LEASE):
+        ledger.commit(add_claimable, Ticket, tickets)
+        self.ledger, self.lease_seconds = ledger, lease_seconds
+        self.may_end = defaultdict(asyncio.Event)
+        self.started, self.errors = [], []
+        self.cancelled = {}  # when, by ticket
+
+    def claim(self, db, limit):
+        claimed = builders.claim(db, Ticket, limit, self.lease_seconds)
+        for lease in claimed:
+            builders.read_inbox(db, lease)
+        return claimed
+
+    async def handle(self, lease):
+        self.started.append(lease.id)
+        try:
+            await self.turn(lease)
+        except asyncio.CancelledError:
+            self.cancelled.setdefault(lease.id, clock.now())
+            raise
+        await self.ledger.write(builders.end_turn, lease)
+
+    async def turn(self, lease):
+        await self.may_end[lease.id].wait()
+
+    def record_error(self, db, lease, error):
+        self.errors.append(str(error))
+        leases.postpone(leases.hold(db, lease), LEASE)
+
+    def is_done(self, ticket_id):
+        return row(self.ledger, Ticket, ticket_id).state is TicketState.DONE
+
+
+@asynccontextmanager
+async def pumping(job, *, slots=4, grace_seconds=0):
+    """Enters once the first turn has started."""
+    stopping = asyncio.Event()
+    running = Pump(job.ledger, job, slots=slots, lease_seconds=job.lease_seconds, grace_seconds=grace_seconds)
+    task = asyncio.create_task(running.run(stopping))
+    try:
+        await until(lambda: job.started)
+        yield stopping
+    finally:
+        stopping.set()
+        await asyncio.wait_for(task, 10)
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+def in_event_loop(test):
+    @functools.wraps(test)
+    def run(**fixtures):
+        asyncio.run(test(**fixtures))
+
+    return run
+
+
+@in_event_loop
+async def test_a_slow_row_holds_up_no_other(ledger):
+    job = Turns(ledger, tickets=4)
+    for ticket_id in (2, 3, 4):
+        job.may_end[ticket_id].set()
+
+    async with pumping(job, slots=2):
+        await until(lambda: job.is_done(4))
+
+        assert [job.is_done(ticket_id) for ticket_id in (1, 2, 3)] == [False, True, True]
+
+
+@in_event_loop
+async def test_no_more_rows_are_claimed_than_there_are_slots(ledger):
+    job = Turns(ledger, tickets=4)
+
+    async with pumping(job, slots=2):
+        job.may_end[1].set()
+        await until(lambda: 3 in job.started)
+
+    assert [ticket.epoch for ticket in rows(ledger, Ticket)] == [1, 1, 1, 0]
+
+
+@in_event_loop
+async def test_a_commit_wakes_the_pump_without_a_poll(ledger, monkeypatch):
+    monkeypatch.setattr(pump, "POLL_SECONDS", 3600)
+    job = Turns(ledger)
+
+    async with pumping(job):
+        await ledger.write(builders.open_ticket)
+        await until(lambda: len(job.started) == 2)
+
+    assert job.started == [1, 2]
+
+
+@in_event_loop
+async def test_an_error_is_recorded_on_its_row_and_the_pump_goes_on(ledger):
+    class Crashing(Turns):
+        async def turn(self, lease):
+            if lease.id == 1:
+                raise RuntimeError("a bug")
+
+    job = Crashing(ledger, tickets=2)
+
+    async with pumping(job, slots=1):
+        await until(lambda: job.is_done(2))
+
+    assert job.errors == ["a bug"]
+
+
+@in_event_loop
+async def test_a_stop_cancels_that_tickets_work_alone(ledger):
+    job = Turns(ledger, tickets=2)
+
+    async with pumping(job):
+        await ledger.write(operator.stop_ticket, 1)
+        await until(lambda: row(ledger, Ticket).lease_until is None)
+
+        assert (list(job.cancelled), row(ledger, Ticket).state) == ([1], TicketState.CANCELLED)
+
+
+@in_event_loop
+async def test_work_that_was_taken_over_is_cancelled_and_leaves_the_new_lease_alone(ledger, advance):
+    job = Turns(ledger)
+
+    async with pumping(job, slots=1) as stopping:
+        advance(LEASE)
+        (rival,) = await ledger.write(builders.claim, Ticket)
+        await until(lambda: job.cancelled)
+        stopping.set()
+
+    assert ledger.query(leases.lost, [rival]) == []
+
+
+@in_event_loop
+async def test_shutdown_gives_every_lease_back(ledger):
+    async with pumping(Turns(ledger, tickets=2)):
+        pass
+
+    states = [(ticket.state, ticket.lease_until, ticket.attempts) for ticket in rows(ledger, Ticket)]
+    assert states == [(TicketState.QUEUED, None, 0)] * 2
+
+
+@in_event_loop
+async def test_shutdown_lets_work_finish_within_its_grace(ledger):
+    class EndingAfterTheSignal(Turns):
+        async def turn(self, lease):
+            await self.may_end[lease.id].wait()
+            await self.ledger.read(Session.get_one, Ticket, lease.id)
+
+    job = EndingAfterTheSignal(ledger)
+
+    async with pumping(job, grace_seconds=60) as stopping:
+        stopping.set()
+        job.may_end[1].set()
+
+    assert job.is_done(1)
+
+
+@in_event_loop
+async def test_shutdown_reaches_work_that_is_handling_a_time_out_of_its_own(ledger):
+    timed_out = asyncio.Event()
+
+    class TimingOut(Turns):
+        async def turn(self, lease):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0):
+                    try:
+                        await super().turn(lease)
+                    finally:
+                        timed_out.set()
+                        await super().turn(lease)  # as when a command that ran too long is being killed
+
+    job = TimingOut(ledger)
+
+    async with pumping(job):
+        await timed_out.wait()
+
+    assert list(job.cancelled) == [1]
+
+
+@in_event_loop
+async def test_an_unexpected_error_does_not_end_the_watch_over_leases(ledger, monkeypatch):
+    errors, lost = [RuntimeError("a bug")], leases.lost
+
+    def failing_once(db, held):
+        if errors:
+            raise errors.pop()
+        return lost(db, held)
+
+    monkeypatch.setattr(leases, "lost", failing_once)
+    job = Turns(ledger)
+
+    async with pumping(job):
+        await ledger.write(operator.stop_ticket, 1)
+        await until(lambda: job.cancelled)
+
+    assert errors == []
+
+
+@in_event_loop
+async def test_the_pump_outlasts_a_database_that_stops_and_comes_back(ledger, outage):
+    job = Turns(ledger)
+
+    async with pumping(job):
+        with capture_logs() as logs:
+            outage.begin()
+            await until(lambda: any(entry["event"] == "ledger.unavailable" for entry in logs))
+        outage.end()
+        await ledger.write(builders.open_ticket)
+        job.may_end[1].set()
+        job.may_end[2].set()
+        await until(lambda: job.is_done(1) and job.is_done(2))
+
+    assert (job.started, job.cancelled) == ([1, 2], {})
+
+
+@pytest.mark.slow
+@in_event_loop
+async def test_work_outlives_its_first_lease_while_that_is_renewed(ledger):
+    job = Turns(ledger, lease_seconds=SHORT_LEASE)
+
+    async with pumping(job):
+        first_term = row(ledger, Ticket).lease_until
+        await until(lambda: clock.now() > first_term)
+
+        assert (await ledger.write(builders.claim, Ticket), job.started, job.cancelled) == ([], [1], {})
+
+
+@pytest.mark.slow
+@in_event_loop
+async def test_work_is_cancelled_before_a_lease_that_cannot_be_renewed_runs_out(ledger, outage):
+    job = Turns(ledger, lease_seconds=SHORT_LEASE)
+
+    async with pumping(job):
+        outage.begin()
+        await until(lambda: job.cancelled)
+        outage.end()
+        term = row(ledger, Ticket).lease_until
+        job.may_end[1].set()
+        await until(lambda: job.is_done(1))
+
+    assert job.cancelled[1] < term
+
+
+@pytest.mark.parametrize("backend", ["postgresql"])
+@pytest.mark.slow
+@in_event_loop
+async def test_a_row_that_stays_locked_costs_no_other_its_lease(ledger):
+    job = Turns(ledger, tickets=2, lease_seconds=SHORT_LEASE)
+
+    async with pumping(job):
+        with Session(ledger.engine) as db:
+            first_term = lifecycle.lock(db, 1).lease_until
+            await until(lambda: clock.now() > first_term and job.cancelled)
+
+            assert list(job.cancelled) == [1]
