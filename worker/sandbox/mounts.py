@@ -19,8 +19,8 @@ def system_mounts(data_dir: Path, tmp_bytes: int) -> list[str]:
     """The options that are the same for every sandbox."""
     # A read-only /proc, because root needs no capability to write the kernel's settings there.
     options = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-    for folder in ("/tmp", "/dev/shm"):
-        options += ["--perms", "1777", "--size", str(tmp_bytes), "--tmpfs", folder]
+    for target in ("/tmp", "/dev/shm"):
+        options += ["--perms", "1777", "--size", str(tmp_bytes), "--tmpfs", target]
     options += ["--remount-ro", "/dev"]
     shown = []
     for path in map(Path, SYSTEM):
@@ -31,10 +31,12 @@ def system_mounts(data_dir: Path, tmp_bytes: int) -> list[str]:
     shown += [path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)]
     for path in shown:
         options += ["--ro-bind-try", str(path), str(path)]
-    for private in _private_folders(data_dir):
-        for path in shown:
-            if private.is_relative_to(path.resolve()):
-                inside = str(path / private.relative_to(path.resolve()))
+    private = _private_folders(data_dir)
+    for path in shown:
+        within = {folder for folder in private if folder.is_relative_to(path.resolve())}
+        for folder in sorted(within):
+            if within.isdisjoint(folder.parents):  # nothing can be mounted inside a mask
+                inside = str(path / folder.relative_to(path.resolve()))
                 options += ["--tmpfs", inside, "--remount-ro", inside]
     return options
 
@@ -55,10 +57,13 @@ def made_up_files() -> dict[str, str]:
     }
 
 
-def _private_folders(data_dir: Path) -> list[Path]:
-    """Only the outermost: nothing can be mounted inside a folder that is already masked."""
+def _private_folders(data_dir: Path) -> set[Path]:
     folders = {data_dir.resolve(), *(Path(folder).resolve() for folder in _NOT_TOOLS)}
-    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - Path.home() raises for a user with no home
-    if not any(Path(tools).is_relative_to(home) for tools in PATH.split(":")):  # some accounts live in / or /usr/sbin
-        folders.add(home)
-    return sorted(folder for folder in folders if folder.is_dir() and folders.isdisjoint(folder.parents))
+    personal = [Path(os.path.expanduser("~"))]  # noqa: PTH111 - Path.home() raises for a user with no home
+    if (data_dir.parent / "signalbox.toml").exists():
+        personal.append(data_dir.parent)
+    for folder in map(Path.resolve, personal):
+        if not any(Path(tools).is_relative_to(folder) for tools in PATH.split(":")):  # some accounts live in /usr/sbin
+            folders.add(folder)
+    # A folder that the daemon's user cannot reach needs no mask, and could not be given one.
+    return {folder for folder in folders if os.access(folder, os.F_OK) and folder.is_dir()}

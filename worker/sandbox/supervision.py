@@ -45,6 +45,17 @@ class Command:
         except TimeoutError:
             self.end(f"the time limit of {self.seconds:g} seconds")
 
+    async def prepare(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs slow work that is safe to abandon, and abandons it if the command is ended meanwhile."""
+        working, over = asyncio.create_task(work), asyncio.create_task(self._over.wait())
+        try:
+            await asyncio.wait([working, over], return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                working.result()
+        finally:
+            working.cancel()
+            over.cancel()
+
     def result(self, exit_code: int | None, limit: str | None = None) -> CommandResult:
         ended_by = self.ended_by or limit
         return CommandResult(self._output.text(), None if ended_by else exit_code, ended_by)

@@ -1,0 +1,83 @@
+"""`sandbox = "docker"`: a container for each sandbox, on any engine that speaks the Docker API."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from worker.sandbox.base import Sandbox, SandboxSpec
+from worker.sandbox.docker_api import DockerApi, DockerRefused
+from worker.sandbox.docker_container import INSTALLATION_LABEL, NAME_LABEL, Blueprint, Container
+from worker.sandbox.docker_scripts import SHOW_LIMITS, limits_in_force
+from worker.sandbox.installation import installation_id
+from worker.sandbox.limits import CONTROLLERS, Controller, Limits
+from worker.sandbox.supervision import Supervised
+from worker.sandbox.trial import try_out
+from worker.settings import WorkerSettings
+
+# Some engines refuse a container whose limits they cannot apply. Rootless ones often lack just the CPU controller.
+_FEWER_CONTROLLERS: tuple[tuple[Controller, ...], ...] = (("memory", "pids"), ())
+
+
+class DockerEngine:
+    name = "docker"
+
+    def __init__(self, api: DockerApi, blueprint: Blueprint) -> None:
+        self._api = api
+        self._blueprint = blueprint
+        self.limits = blueprint.limits.describe()
+
+    @classmethod
+    async def start(cls, settings: WorkerSettings, data_dir: Path) -> "DockerEngine":
+        api = DockerApi()
+        try:
+            await api.connect()
+            info = await api.request("describe itself", lambda client: client.info())
+            await api.fetch(settings.image)
+            user, userns_mode = daemons_user(info.get("SecurityOptions") or [])
+            limits = Limits(settings, frozenset(CONTROLLERS))
+            blueprint = Blueprint(installation_id(data_dir), user, userns_mode, limits)
+            for fewer in _FEWER_CONTROLLERS:
+                try:
+                    return await cls(api, blueprint)._verified(data_dir)
+                except DockerRefused:
+                    blueprint = replace(blueprint, limits=Limits(settings, frozenset(fewer)))
+            return await cls(api, blueprint)._verified(data_dir)
+        except BaseException:
+            api.close()
+            raise
+
+    def open(self, spec: SandboxSpec) -> Sandbox:
+        return Supervised(Container(self._api, self._blueprint, spec), self._blueprint.limits.settings)
+
+    async def existing(self) -> Collection[str]:
+        return set((await self._containers()).values())
+
+    async def remove(self, names: Collection[str]) -> None:
+        for container, name in (await self._containers()).items():
+            if name in names:
+                await self._api.remove(container)
+
+    async def close(self) -> None:
+        self._api.close()
+
+    async def _verified(self, data_dir: Path) -> "DockerEngine":
+        """This engine, with rlimits for whatever a trial container turns out not to have from its cgroup."""
+        shown = await try_out(self.name, self.open, data_dir, SHOW_LIMITS)
+        asked = self._blueprint.limits
+        limits = replace(asked, by_cgroup=limits_in_force(shown, asked))
+        return DockerEngine(self._api, replace(self._blueprint, limits=limits))
+
+    async def _containers(self) -> dict[str, str]:
+        """Sandbox names by container id."""
+        ours = {"label": f"{INSTALLATION_LABEL}={self._blueprint.installation}"}
+        found = await self._api.request("list containers", lambda api: api.containers(all=True, filters=ours))
+        return {each["Id"]: each["Labels"][NAME_LABEL] for each in found if NAME_LABEL in each["Labels"]}
+
+
+def daemons_user(security_options: Collection[str]) -> tuple[str, str | None]:
+    """The user and the user namespace mode under which a container writes files as the daemon's user."""
+    features = {option.split(",")[0] for option in security_options}
+    if "name=rootless" in features:
+        return "0:0", None  # a rootless engine maps root to the user who runs it
+    return f"{os.getuid()}:{os.getgid()}", "host" if "name=userns" in features else None
