@@ -1,0 +1,77 @@
+"""What a daemon leaves when it is killed, and who may remove it."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.rig.parts import missing
+from tests.sandbox.bench import CHILDREN, LONG, Bench, until, workspace
+from worker.sandbox.choose import choose_engine
+
+
+@pytest.fixture
+def kill_daemon(engine, settings, data_dir, spec, tripwire):
+    def start_and_kill(seconds):
+        arguments = [settings.model_dump_json(), data_dir, spec.files.parent, str(seconds)]
+        project = Path(__file__).parents[2]
+        with subprocess.Popen([sys.executable, "-m", "tests.sandbox.doomed_daemon", *arguments], cwd=project) as daemon:
+            try:
+                asyncio.run(until(tripwire.was_set))
+                assert tripwire.is_held()
+            finally:
+                daemon.kill()
+
+    yield start_and_kill
+    asyncio.run(engine.remove(["T-9.1"]))
+
+
+def require_traces(engine):
+    if engine.name == "bubblewrap" and "(cgroup)" not in engine.limits:
+        missing("a writable cgroup")
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap", "none"])
+def test_commands_die_with_the_daemon(kill_daemon, tripwire):
+    kill_daemon(LONG)
+    asyncio.run(until(tripwire.all_died))
+
+
+@pytest.mark.parametrize("kind", ["docker"])
+def test_a_container_keeps_the_time_limit_without_the_daemon(kill_daemon, tripwire):
+    kill_daemon(2)
+    assert tripwire.is_held()
+    asyncio.run(until(tripwire.all_died))
+
+
+def test_leftovers_are_found_and_removed(engine, kill_daemon, tripwire):
+    require_traces(engine)
+    kill_daemon(LONG)
+    assert set(asyncio.run(engine.existing())) == {"T-9.1"}
+    asyncio.run(engine.remove(["T-9.1", "T-404.1"]))
+    assert tripwire.all_died()
+    assert not asyncio.run(engine.existing())
+
+
+def test_removal_spares_other_names_and_other_installations(bench, settings, tripwire, tmp_path):
+    require_traces(bench.engine)
+
+    async def scenario():
+        neighbour = await choose_engine(settings, tmp_path)
+        async with bench.open() as ours, Bench(neighbour, workspace(tmp_path)).open() as theirs:
+            running = asyncio.create_task(ours.run(f"{CHILDREN} sleep 300", LONG))
+            await until(tripwire.was_set)
+            assert not await neighbour.existing()
+            await theirs.run("true", LONG)
+            await neighbour.remove([bench.spec.name])
+            await bench.engine.remove(["T-1.10", "T-1"])
+            assert not await neighbour.existing()
+            assert tripwire.is_held()
+            await bench.engine.remove([bench.spec.name])
+            assert tripwire.all_died()
+            assert (await running).exit_code == 137
+        await neighbour.close()
+
+    asyncio.run(scenario())
