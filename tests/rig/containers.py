@@ -2,11 +2,12 @@
 
 import io
 import os
+import signal
 import socket
 import subprocess
 import tarfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -97,5 +98,7 @@ def _release(root, run):
     while subprocess.run(pgrep, capture_output=True).stdout and time.monotonic() < deadline:
         time.sleep(0.05)
     run("rmi", "--all", "--force")
+    with suppress(FileNotFoundError, ProcessLookupError):  # rootless Podman keeps a process to hold its namespaces
+        os.kill(int((root / "state" / "pause.pid").read_text()), signal.SIGKILL)
     if os.path.ismount(root / "store" / "overlay"):
         subprocess.run(["umount", root / "store" / "overlay"], check=True)

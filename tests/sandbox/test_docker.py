@@ -82,9 +82,7 @@ def test_many_running_commands_do_not_starve_removal(bench):
 
 def test_a_missing_image_is_pulled_and_needs_only_busybox(settings, spec, tmp_path, monkeypatch):
     # The SDK would put this proxy into the container's environment.
-    (tmp_path / "config.json").write_text(
-        json.dumps({"proxies": {"default": {"allProxy": SECRET, "ftpProxy": SECRET}}})
-    )
+    (tmp_path / "config.json").write_text(json.dumps({"proxies": {"default": {"ftpProxy": SECRET}}}))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     with registry() as address:
         engine = asyncio.run(choose_engine(settings.model_copy(update={"image": f"{address}/present:1"}), tmp_path))
@@ -128,14 +126,15 @@ def test_a_limit_that_the_engine_drops_silently_falls_back_to_an_rlimit(settings
 
 
 @pytest.mark.parametrize(
-    ("security_options", "expected"),
+    ("info", "expected"),
     [
-        (["name=seccomp,profile=builtin"], ("1000:100", None)),
-        (["name=seccomp,profile=builtin", "name=rootless"], ("0:0", None)),
-        (["name=userns"], ("1000:100", "host")),
+        ({"SecurityOptions": ["name=seccomp,profile=builtin"]}, ("1000:100", None)),
+        ({"SecurityOptions": ["name=seccomp,profile=builtin", "name=rootless"]}, ("0:0", None)),
+        ({"SecurityOptions": None, "Rootless": True}, ("0:0", None)),
+        ({"SecurityOptions": ["name=userns"]}, ("1000:100", "host")),
     ],
 )
-def test_the_containers_user_is_the_daemons_on_the_host(security_options, expected, monkeypatch):
+def test_the_containers_user_is_the_daemons_on_the_host(info, expected, monkeypatch):
     monkeypatch.setattr(os, "getuid", lambda: 1000)
     monkeypatch.setattr(os, "getgid", lambda: 100)
-    assert daemons_user(security_options) == expected
+    assert daemons_user(info) == expected

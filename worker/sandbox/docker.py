@@ -1,9 +1,10 @@
 """`sandbox = "docker"`: a container for each sandbox, on any engine that speaks the Docker API."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from worker.sandbox.base import Sandbox, SandboxSpec
 from worker.sandbox.docker_api import DockerApi, DockerRefused
@@ -34,7 +35,7 @@ class DockerEngine:
             await api.connect()
             info = await api.request("describe itself", lambda client: client.info())
             await api.fetch(settings.image)
-            user, userns_mode = daemons_user(info.get("SecurityOptions") or [])
+            user, userns_mode = daemons_user(info)
             limits = Limits(settings, frozenset(CONTROLLERS))
             blueprint = Blueprint(installation_id(data_dir), user, userns_mode, limits)
             for fewer in _FEWER_CONTROLLERS:
@@ -75,9 +76,9 @@ class DockerEngine:
         return {each["Id"]: each["Labels"][NAME_LABEL] for each in found if NAME_LABEL in each["Labels"]}
 
 
-def daemons_user(security_options: Collection[str]) -> tuple[str, str | None]:
+def daemons_user(info: Mapping[str, Any]) -> tuple[str, str | None]:
     """The user and the user namespace mode under which a container writes files as the daemon's user."""
-    features = {option.split(",")[0] for option in security_options}
-    if "name=rootless" in features:
+    features = {option.split(",")[0] for option in info.get("SecurityOptions") or ()}
+    if "name=rootless" in features or info.get("Rootless"):  # Podman has a field of its own
         return "0:0", None  # a rootless engine maps root to the user who runs it
     return f"{os.getuid()}:{os.getgid()}", "host" if "name=userns" in features else None

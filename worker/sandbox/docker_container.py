@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 INSTALLATION_LABEL = "signalbox.installation"
 NAME_LABEL = "signalbox.sandbox"
 
-# Podman passes its own on to containers, and a proxy's address can hold a password.
+# Podman can pass its own on to containers, and a proxy's address can hold a password.
 _NO_PROXIES = {
     name: "" for kind in ("http", "https", "ftp", "no") for name in (f"{kind}_proxy", f"{kind}_proxy".upper())
 }
