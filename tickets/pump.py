@@ -78,8 +78,10 @@ class Pump(Generic[Row]):
             if self._running and self._grace_seconds:
                 await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
         finally:
-            for each in (keeper, stopper, *self._running.values()):
-                each.cancel()
+            keeper.cancel()
+            stopper.cancel()
+            for running in self._running.values():
+                running.cancel()
             await asyncio.gather(keeper, stopper, *self._tasks(), return_exceptions=True)
 
     def _tasks(self) -> list[asyncio.Task[None]]:
