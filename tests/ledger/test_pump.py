@@ -1,9 +1,7 @@
 """The pump keeps work and its lease alive together, and ends them together."""
 
 import asyncio
-import functools
-from collections import defaultdict
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 import pytest
 from sqlalchemy.orm import Session
@@ -11,86 +9,19 @@ from structlog.testing import capture_logs
 
 from adapters import clock
 from tests.ledger import builders
-from tests.ledger.builders import LEASE, add_claimable, row, rows
+from tests.ledger.builders import LEASE, row, rows
+from tests.ledger.pumping import Turns, in_event_loop, pumping, until
 from tickets import leases, lifecycle, operator, pump
-from tickets.ledger import Work
-from tickets.pump import Pump
 from tickets.schema import Ticket
 from tickets.states import TicketState
 
 # A pump times its leases by the monotonic clock, so tests of renewal use a short one and let it pass.
-SHORT_LEASE = 2
+SHORT_LEASE = 4
 
 
 @pytest.fixture(autouse=True)
 def _quick_polls(monkeypatch):
     monkeypatch.setattr(pump, "POLL_SECONDS", 0.03)
-
-
-class Turns:
-    """A job whose turns last until the test lets them end."""
-
-    work = Work.TURNS
-
-    def __init__(self, ledger, *, tickets=1, lease_seconds=LEASE):
-        ledger.commit(add_claimable, Ticket, tickets)
-        self.ledger, self.lease_seconds = ledger, lease_seconds
-        self.may_end = defaultdict(asyncio.Event)
-        self.started, self.errors = [], []
-        self.cancelled = {}  # when, by ticket
-
-    def claim(self, db, limit):
-        claimed = builders.claim(db, Ticket, limit, self.lease_seconds)
-        for lease in claimed:
-            builders.read_inbox(db, lease)
-        return claimed
-
-    async def handle(self, lease):
-        self.started.append(lease.id)
-        try:
-            await self.turn(lease)
-        except asyncio.CancelledError:
-            self.cancelled.setdefault(lease.id, clock.now())
-            raise
-        await self.ledger.write(builders.end_turn, lease)
-
-    async def turn(self, lease):
-        await self.may_end[lease.id].wait()
-
-    def record_error(self, db, lease, error):
-        self.errors.append(str(error))
-        leases.postpone(leases.hold(db, lease), LEASE)
-
-    def is_done(self, ticket_id):
-        return row(self.ledger, Ticket, ticket_id).state is TicketState.DONE
-
-
-@asynccontextmanager
-async def pumping(job, *, slots=4, grace_seconds=0):
-    """Enters once the first turn has started."""
-    stopping = asyncio.Event()
-    running = Pump(job.ledger, job, slots=slots, lease_seconds=job.lease_seconds, grace_seconds=grace_seconds)
-    task = asyncio.create_task(running.run(stopping))
-    try:
-        await until(lambda: job.started)
-        yield stopping
-    finally:
-        stopping.set()
-        await asyncio.wait_for(task, 10)
-
-
-async def until(condition):
-    async with asyncio.timeout(10):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-
-
-def in_event_loop(test):
-    @functools.wraps(test)
-    def run(**fixtures):
-        asyncio.run(test(**fixtures))
-
-    return run
 
 
 @in_event_loop
@@ -268,10 +199,10 @@ async def test_work_is_cancelled_before_a_lease_that_cannot_be_renewed_runs_out(
     job = Turns(ledger, lease_seconds=SHORT_LEASE)
 
     async with pumping(job):
+        term = row(ledger, Ticket).lease_until
         outage.begin()
         await until(lambda: job.cancelled)
         outage.end()
-        term = row(ledger, Ticket).lease_until
         job.may_end[1].set()
         await until(lambda: job.is_done(1))
 

@@ -40,7 +40,9 @@ def test_a_trigger_has_one_holder(rivals, url, ledger):
         url, [((events.claim_triggers, 1, pair), (events.claim_triggers, 2, pair[::-1])) for pair in keys]
     )
 
-    holders = {trigger.key: trigger.event_id for trigger in rows(ledger, Trigger)}
+    triggers = rows(ledger, Trigger)
+    holders = {trigger.key: trigger.event_id for trigger in triggers}
+    assert len(triggers) == 2 * ROUNDS
     assert outcomes == [(holders[first], holders[second]) for first, second in keys]
     assert all(left == right for left, right in outcomes)
 

@@ -1,0 +1,81 @@
+"""A scripted job, and a pump that runs it for the length of a `with` block."""
+
+import asyncio
+import functools
+from collections import defaultdict
+from contextlib import asynccontextmanager
+
+from adapters import clock
+from tests.ledger import builders
+from tests.ledger.builders import LEASE, add_claimable, row
+from tickets import leases
+from tickets.ledger import Work
+from tickets.pump import Pump
+from tickets.schema import Ticket
+from tickets.states import TicketState
+
+
+class Turns:
+    """A job whose turns last until the test lets them end."""
+
+    work = Work.TURNS
+
+    def __init__(self, ledger, *, tickets=1, lease_seconds=LEASE):
+        ledger.commit(add_claimable, Ticket, tickets)
+        self.ledger, self.lease_seconds = ledger, lease_seconds
+        self.may_end = defaultdict(asyncio.Event)
+        self.started, self.errors = [], []
+        self.cancelled = {}  # when, by ticket
+
+    def claim(self, db, limit):
+        claimed = builders.claim(db, Ticket, limit, self.lease_seconds)
+        for lease in claimed:
+            builders.read_inbox(db, lease)
+        return claimed
+
+    async def handle(self, lease):
+        self.started.append(lease.id)
+        try:
+            await self.turn(lease)
+        except asyncio.CancelledError:
+            self.cancelled.setdefault(lease.id, clock.now())
+            raise
+        await self.ledger.write(builders.end_turn, lease)
+
+    async def turn(self, lease):
+        await self.may_end[lease.id].wait()
+
+    def record_error(self, db, lease, error):
+        self.errors.append(str(error))
+        leases.postpone(leases.hold(db, lease), LEASE)
+
+    def is_done(self, ticket_id):
+        return row(self.ledger, Ticket, ticket_id).state is TicketState.DONE
+
+
+@asynccontextmanager
+async def pumping(job, *, slots=4, grace_seconds=0):
+    """Enters once the first turn has started."""
+    stopping = asyncio.Event()
+    running = Pump(job.ledger, job, slots=slots, lease_seconds=job.lease_seconds, grace_seconds=grace_seconds)
+    task = asyncio.create_task(running.run(stopping))
+    try:
+        await until(lambda: job.started)
+        yield stopping
+    finally:
+        stopping.set()
+        await asyncio.wait_for(task, 10)
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+def in_event_loop(test):
+    @functools.wraps(test)
+    def run(**fixtures):
+        asyncio.run(test(**fixtures))
+
+    return run
