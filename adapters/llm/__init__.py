@@ -1,1 +1,1 @@
-"""Chat models. Only `provider` and `wire` import the provider libraries, which take seconds to load."""
+"""Chat models. Only `lazy`, `messages` and `settings` are quick to import: the provider libraries take seconds."""

@@ -3,11 +3,12 @@
 import os
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 Provider = Literal["openai", "openai-responses", "openai-compatible", "anthropic", "deepseek", "openrouter", "ollama"]
 
 NO_MODEL = "no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add [models.default] to the config"
+OPENAI_ADDRESS = "https://api.openai.com/v1"
 
 _USUAL_KEYS = {
     "openai": "OPENAI_API_KEY",
@@ -15,6 +16,19 @@ _USUAL_KEYS = {
     "anthropic": "ANTHROPIC_API_KEY",
     "deepseek": "DEEPSEEK_API_KEY",
     "openrouter": "OPENROUTER_API_KEY",
+}
+_USUAL_ADDRESSES = {
+    "openai": OPENAI_ADDRESS,
+    "openai-responses": OPENAI_ADDRESS,
+    "anthropic": "https://api.anthropic.com",
+    "deepseek": "https://api.deepseek.com",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "ollama": "http://127.0.0.1:11434/v1",
+}
+_ADDRESS_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "openai-responses": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
 }
 _WITHOUT_CONFIG: dict[Provider, str] = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-terra"}
 
@@ -26,13 +40,24 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True):
     # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
     api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     max_output_tokens: PositiveInt | None = None
-    timeout_seconds: PositiveFloat = 600
+    timeout_seconds: float = Field(600, gt=0, allow_inf_nan=False)
 
     @model_validator(mode="after")
     def _needs_an_address(self) -> Self:
         if self.provider == "openai-compatible" and self.base_url is None:
             raise ValueError('provider "openai-compatible" needs base_url, such as "http://127.0.0.1:8000/v1"')
         return self
+
+    @model_validator(mode="after")
+    def _needs_a_vendor(self) -> Self:
+        if self.provider == "openrouter" and "/" not in self.name:
+            raise ValueError(f'provider "openrouter" needs the vendor in the name, as in "VENDOR/{self.name}"')
+        return self
+
+    @property
+    def address(self) -> str:
+        from_environment = os.environ.get(_ADDRESS_VARIABLES.get(self.provider, ""), "").strip()
+        return (self.base_url or from_environment or _USUAL_ADDRESSES[self.provider]).rstrip("/")
 
     @property
     def key_variable(self) -> str | None:

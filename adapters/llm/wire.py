@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 from dataclasses import replace
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
@@ -14,65 +15,121 @@ from pydantic_ai.messages import (
     ModelResponsePart,
     SystemPromptPart,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
 
-from adapters.llm.messages import Input, Message, Reply, ToolCall
+from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
+from adapters.llm.settings import ModelSettings
 from adapters.text import storable
 
 _RESPONSE = TypeAdapter(ModelResponse)
 _VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_STRICT_ABOUT_IDS = ("anthropic", "openai", "openai-responses", "openrouter")
+_NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+_CUT_SHORT = "Your reply hit the length limit in this call, so it was not run. Do the work in smaller calls."
 
 
-def to_provider(instructions: str, messages: list[Message]) -> list[ModelMessage]:
+def to_provider(instructions: str, messages: list[Message], settings: ModelSettings) -> list[ModelMessage]:
     history: list[ModelMessage] = []
-    request: list[ModelRequestPart] = [SystemPromptPart(instructions)]
+    request: list[ModelRequestPart] = [SystemPromptPart(storable(instructions))]
+    sent_ids: dict[str, str] = {}  # for each stored id, what its latest call was sent as
     for message in messages:
-        if isinstance(message, Reply):
-            if message.text or message.calls:  # providers refuse an empty assistant message
-                history += [*([ModelRequest(request)] if request else []), _response(message)]
-                request = []
-        elif isinstance(message, Input):
-            request.append(UserPromptPart(message.text))
-        else:
-            text = f"Error: {message.text}" if message.failed else message.text
-            request.append(ToolReturnPart(message.name, text, message.call_id))
+        if isinstance(message, Input):
+            request.append(UserPromptPart(_never_blank(message.text)))
+        elif isinstance(message, ToolResult):
+            request.append(_result(message, sent_ids.get(message.call_id, message.call_id), settings))
+        elif message.text or message.calls:  # providers refuse an empty assistant message
+            response = _original(message, settings)
+            if response is None:
+                response = _rebuilt(message, settings, set(sent_ids.values()) | set(sent_ids), len(history))
+            sent_ids |= {
+                call.id: part.tool_call_id for call, part in zip(message.calls, response.tool_calls, strict=True)
+            }
+            history += [*([ModelRequest(request)] if request else []), response]
+            request = []
     return [*history, ModelRequest(request)] if request else history
 
 
-def _response(reply: Reply) -> ModelResponse:
+def _never_blank(text: str) -> str:
+    return storable(text) if text.strip() else "(empty)"
+
+
+def _result(result: ToolResult, call_id: str, settings: ModelSettings) -> ToolReturnPart:
+    text = _never_blank(f"Error: {result.text}" if result.failed else result.text)
+    # Only Anthropic has a flag for this. For the others the library would wrap the text in JSON.
+    flagged = result.failed and settings.provider == "anthropic"
+    return ToolReturnPart(result.name, text, call_id, outcome="failed" if flagged else "success")
+
+
+def _origin(settings: ModelSettings) -> str:
+    return f"{settings.provider}:{settings.name}"
+
+
+def _original(reply: Reply, settings: ModelSettings) -> ModelResponse | None:
+    """The reply with its reasoning and signatures, which only the model that wrote them can accept."""
     try:
-        return _RESPONSE.validate_python(reply.native)
+        response = _RESPONSE.validate_python(reply.native)
     except ValidationError:
-        # The library's format is not ours to keep stable, so the envelope's own fields must be enough.
-        calls = [ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
-        return ModelResponse([*([TextPart(reply.text)] if reply.text else []), *calls])
+        return None
+    is_whole = len(response.tool_calls) == len(reply.calls) and bool(response.text or not reply.text)
+    return response if is_whole and (response.metadata or {}).get("origin") == _origin(settings) else None
 
 
-def from_provider(response: ModelResponse) -> Reply:
+def _rebuilt(reply: Reply, settings: ModelSettings, used_ids: set[str], position: int) -> ModelResponse:
+    """The library's format is not ours to keep stable, so the envelope's own fields must be enough."""
+    calls = [ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
+    if settings.provider in _STRICT_ABOUT_IDS:
+        for number, call in enumerate(calls):
+            if call.tool_call_id in used_ids or not _PORTABLE_ID.fullmatch(call.tool_call_id):
+                call.tool_call_id = f"renamed_{position}_{number}"  # the same each time, for the prompt cache
+    parts: list[ModelResponsePart] = [*([TextPart(reply.text)] if reply.text else []), *calls]
+    if calls and settings.provider == "openai-compatible":
+        # These refuse a call that lacks their own field, and accept a stand-in.
+        name = settings.name.lower()
+        if name.startswith(("kimi-", "deepseek-")):
+            parts.insert(0, ThinkingPart("", id="reasoning_content", provider_name=settings.provider))
+        elif "gemini-" in name:
+            calls[0].provider_name, calls[0].provider_details = settings.provider, _NO_SIGNATURE
+    return ModelResponse(parts)
+
+
+def from_provider(response: ModelResponse, settings: ModelSettings) -> Reply:
     """Mends calls that would make the history invalid, and marks them so that they are not run."""
+    response = _RESPONSE.validate_python(_storable(_RESPONSE.dump_python(response, warnings=False)))
+    cut_off = response.finish_reason == "length"
     parts: list[ModelResponsePart] = []
     calls: list[ToolCall] = []
     for part in response.parts:
-        if isinstance(part, TextPart):
-            part = replace(part, content=storable(part.content))
-        elif isinstance(part, ToolCallPart):
-            part, call = _mended(part, {call.id for call in calls})
+        if isinstance(part, TextPart) and not part.content.strip():
+            continue
+        if isinstance(part, ToolCallPart):
+            # What is left of a call that was cut short can still be valid, and do something else.
+            fault = _CUT_SHORT if cut_off and part is response.tool_calls[-1] else None
+            part, call = _mended(part, {call.id for call in calls}, fault)
             calls.append(call)
         parts.append(part)
-    mended = replace(response, parts=parts)
+    mended = replace(response, parts=parts, metadata={**(response.metadata or {}), "origin": _origin(settings)})
     return Reply(
         text=(mended.text or "").strip(),
         calls=tuple(calls),
-        cut_off=response.finish_reason == "length",
+        cut_off=cut_off,
         native=json.loads(_RESPONSE.dump_json(mended)),
     )
 
 
-def _mended(part: ToolCallPart, ids_in_reply: set[str]) -> tuple[ToolCallPart, ToolCall]:
-    fault = None
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_storable(key): _storable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(each) for each in value]
+    return storable(value) if isinstance(value, str) else value
+
+
+def _mended(part: ToolCallPart, ids_in_reply: set[str], fault: str | None) -> tuple[ToolCallPart, ToolCall]:
     if not _VALID_NAME.fullmatch(part.tool_name):
         fault = f"{part.tool_name[:80]!r} is not the name of a tool."
         part = replace(part, tool_name="invalid_tool_name")
@@ -81,7 +138,5 @@ def _mended(part: ToolCallPart, ids_in_reply: set[str]) -> tuple[ToolCallPart, T
         fault = "Another call in the same reply has this id."
     if not part.tool_call_id or part.tool_call_id in ids_in_reply:
         part = replace(part, tool_call_id=f"call_{secrets.token_hex(8)}")
-    if isinstance(part.args, str):
-        part = replace(part, args=storable(part.args))
     arguments = part.args if isinstance(part.args, str) else json.dumps(part.args or {})
     return part, ToolCall(id=part.tool_call_id, name=part.tool_name, arguments=arguments or "{}", fault=fault)

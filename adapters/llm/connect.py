@@ -1,0 +1,77 @@
+"""Builds each provider's client. The SDKs' retries are off: the ledger counts and spaces every retry."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings as RequestSettings
+
+from adapters.llm.settings import OPENAI_ADDRESS, ModelSettings
+
+
+@dataclass(frozen=True)
+class Connection:
+    model: Model
+    options: RequestSettings
+    close: Callable[[], Awaitable[None]]
+
+
+def connect(settings: ModelSettings) -> Connection:
+    # Never None: the SDKs would fall back to their own variable and send that key to another service.
+    key = settings.api_key or "none"
+    if not (key.isascii() and key.isprintable()):
+        # The HTTP library would refuse it too, but by quoting it in a form that redaction does not know.
+        raise ValueError(f"{settings.key_variable} holds a line break or another character that no key has")
+    connection = _anthropic(settings, key) if settings.provider == "anthropic" else _openai(settings, key)
+    connection.options["timeout"] = settings.timeout_seconds
+    if settings.max_output_tokens:
+        connection.options["max_tokens"] = settings.max_output_tokens
+    return connection
+
+
+def _anthropic(settings: ModelSettings, key: str) -> Connection:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    client = AsyncAnthropic(api_key=key, base_url=settings.address, max_retries=0)
+    model = AnthropicModel(settings.name, provider=AnthropicProvider(anthropic_client=client))
+    options = AnthropicModelSettings(anthropic_cache=True)
+    if model.profile.get("anthropic_binds_thinking_blocks"):
+        # A new mandate changes the instructions, which voids earlier thinking. Without this, Anthropic
+        # refuses the request and the library sends a second one.
+        options["anthropic_thinking"] = {
+            "type": "adaptive",
+            "block_binding": {"prefix_mismatch_behavior": "drop_block"},
+        }
+    return Connection(model, options, client.close)
+
+
+def _openai(settings: ModelSettings, key: str) -> Connection:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    from adapters.llm.chat import chat_model
+
+    headers = None if settings.provider in ("openai", "openai-responses") else _without_openai_account(key)
+    client = AsyncOpenAI(api_key=key, base_url=settings.address, max_retries=0, default_headers=headers)
+    # OpenAI's own API is reached through Responses. Proxies can be trusted only with Chat Completions.
+    if settings.provider == "openai-responses" or (settings.provider, settings.address) == ("openai", OPENAI_ADDRESS):
+        responses = OpenAIResponsesModel(settings.name, provider=OpenAIProvider(openai_client=client))
+        return Connection(responses, RequestSettings(), client.close)
+    model, options = chat_model(settings, client), RequestSettings()
+    if model.profile.get("openai_chat_function_tools_require_reasoning_off"):
+        options["thinking"] = False
+    return Connection(model, options, client.close)
+
+
+def _without_openai_account(key: str) -> dict[str, Any]:
+    """The SDK adds these from the environment, whichever service it is pointed at."""
+    from openai import omit
+
+    custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+    names = ["OpenAI-Organization", "OpenAI-Project", *(name for name in custom if name.lower() != "authorization")]
+    return {**dict.fromkeys(filter(None, names), omit), "Authorization": f"Bearer {key}"}

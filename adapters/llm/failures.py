@@ -1,0 +1,65 @@
+"""Turns whatever a request raised into one line for a person, and a verdict on trying again."""
+
+import re
+
+from pydantic_ai import exceptions
+
+from adapters.llm.messages import ModelFailure
+from adapters.llm.settings import ModelSettings
+from adapters.redaction import redact
+from adapters.text import one_line, printable
+
+# A longer Retry-After would hold a ticket in the queue with nobody told.
+_LONGEST_WAIT = 3600
+_PASSING_REFUSALS = (408, 409, 429)
+# Providers share no code for this, and the library knows only some of their wordings.
+_OVERFLOW = re.compile(
+    "exceeds the (context window|available context size)|maximum context length|prompt is too long"
+    "|input token count.*exceeds the maximum|exceeded model token limit",
+    re.IGNORECASE,
+)
+
+
+def failure(settings: ModelSettings, cause: str, *, passing: bool, retry_after: float | None = None) -> ModelFailure:
+    message = one_line(printable(redact(f"{settings.name}: {cause}")), 300)
+    return ModelFailure(message, passing=passing, retry_after=retry_after and min(retry_after, _LONGEST_WAIT))
+
+
+def explained(settings: ModelSettings, error: Exception) -> ModelFailure:
+    cause, passing = _diagnosis(settings, error)
+    return failure(settings, cause, passing=passing, retry_after=getattr(error, "retry_after", None))
+
+
+def _diagnosis(settings: ModelSettings, error: Exception) -> tuple[str, bool]:
+    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
+    said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
+    if isinstance(error, exceptions.ModelContextWindowExceededError) or _OVERFLOW.search(said):
+        return "the conversation no longer fits its context window", False
+    if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402:
+        return f"its quota or credit is used up ({said})", False
+    if status == 401:
+        # Not in the provider's words, which often quote part of the key.
+        return f"its key was refused; check {settings.key_variable or 'api_key_env'}", False
+    if status == 404:
+        return f"it was not found; check name and base_url ({said})", False
+    if status:
+        return said, status in _PASSING_REFUSALS or not 400 <= status < 500
+    if isinstance(error, TimeoutError | exceptions.ModelTimeoutError):
+        return f"it did not answer in {settings.timeout_seconds:g} seconds", True
+    if isinstance(error, exceptions.ModelConnectionError):
+        return f"the connection failed ({said})", True
+    if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
+        return said, False
+    return f"its reply could not be read ({said or type(error).__name__})", True
+
+
+def _message_in(body: object) -> str:
+    match body:
+        case [inner] | {"error": inner} if inner:
+            return _message_in(inner)
+        case {"message": message, "metadata": {"raw": upstream}}:
+            return f"{message}: {upstream}"
+        case {"message": str(message)} if message:
+            return message
+        case _:
+            return str(body or "")
