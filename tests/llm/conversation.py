@@ -1,0 +1,81 @@
+"""Talks to a model as the worker does: with its tools, and with every message stored as JSON in between."""
+
+import asyncio
+import json
+from types import SimpleNamespace
+
+from pydantic import TypeAdapter
+
+from adapters.llm.lazy import LazyModel
+from adapters.llm.messages import Input, Message, ToolResult
+from adapters.llm.settings import ModelSettings
+from rules.scope import Scope
+from signalbox.demo.script import says
+from tests.fakes import anthropic
+from tests.llm import endpoint as steps
+from worker import tools
+
+INSTRUCTIONS = "You are an engineer."
+TOOLS = tools.offered(SimpleNamespace(scope=Scope.DEPLOY, follows=True, rule="maintainers"))
+NAMES = {
+    "openai": "gpt-6.1-terra",
+    "openai-responses": "gpt-6.1-terra",
+    "openai-compatible": "some-model",
+    "anthropic": "claude-sonnet-5-5",
+    "deepseek": "deepseek-reasoner",
+    "openrouter": "anthropic/claude-sonnet-5.5",
+    "ollama": "qwen3",
+}
+_STORED = TypeAdapter(list[Message])
+
+
+def saying(provider, text="Done."):
+    if provider == "anthropic":
+        return anthropic.replies(anthropic.text(text))
+    return steps.responses_reply(steps.output_text(text)) if provider == "openai-responses" else says(text)
+
+
+def listing_files(provider):
+    if provider == "anthropic":
+        return anthropic.replies(anthropic.tool_use("shell", {"command": "ls"}))
+    return steps.responses_reply(steps.function_call()) if provider == "openai-responses" else steps.calling()
+
+
+class Conversation:
+    def __init__(self, endpoint):
+        self.endpoint = endpoint
+        self.history = [Input(text="What is here?")]
+        self.usage = None
+        self.use("openai-compatible")
+
+    def use(self, provider, **settings):
+        address = self.endpoint.url + ("" if provider == "anthropic" else "/v1")
+        self.settings = ModelSettings(**{"provider": provider, "name": NAMES[provider], "base_url": address} | settings)
+
+    def step(self, step):
+        """One request, to a model built afresh. Each call in the reply gets a result."""
+        self.endpoint.will(step)
+        before = len(self.endpoint.requests)
+        try:
+            completion = self.complete()
+        finally:
+            assert len(self.endpoint.requests) == before + 1
+        reply, self.usage = completion.reply, completion.usage
+        results = [ToolResult(call_id=call.id, name=call.name, text="greet.sh") for call in reply.calls]
+        stored = json.dumps(_STORED.dump_python([*self.history, reply, *results], mode="json"), ensure_ascii=False)
+        self.history = _STORED.validate_json(stored.encode())
+        return reply
+
+    def finish(self):
+        """The endpoint refuses an invalid history, so this also checks everything that came before."""
+        assert self.step(saying(self.settings.provider)).text == "Done."
+
+    def complete(self):
+        return asyncio.run(self._complete())
+
+    async def _complete(self):
+        model = LazyModel(self.settings)
+        try:
+            return await model.complete(INSTRUCTIONS, self.history, TOOLS)
+        finally:
+            await model.close()

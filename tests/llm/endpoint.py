@@ -1,0 +1,125 @@
+"""One server for all three APIs. Unlike the JSON fakes, it can send a stream, or a body that is not JSON."""
+
+import json
+import threading
+from collections import deque
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from signalbox.demo.script import completion
+from signalbox.demo.serving import Request, Response
+from tests.fakes import anthropic
+from tests.fakes.model import _invalid_history, fails
+
+
+class Endpoint:
+    """A step is a Chat Completions message, a Response, None (which hangs up) or a function of the request's body."""
+
+    def __init__(self):
+        self.requests = []
+        self.problems = []
+        self.closing = threading.Event()
+        self._steps = deque()
+        respond = self._respond
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                body = json.loads(self.rfile.read(int(headers["content-length"])))
+                if response := respond(Request("POST", self.path.partition("?")[0], {}, headers, body)):
+                    with suppress(ConnectionError):
+                        _write(self, response)
+
+            def log_message(self, *args):
+                """Stays quiet."""
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.002,), daemon=True).start()
+
+    def will(self, *steps):
+        self._steps.extend(steps)
+
+    @property
+    def sent(self):
+        return self.requests[-1].body
+
+    def sent_as(self, role):
+        return [message for message in self.sent["messages"] if message["role"] == role]
+
+    def close(self):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _respond(self, request):
+        self.requests.append(request)
+        if problem := _problem_with(request) or (not self._steps and "no step is scripted"):
+            self.problems.append(problem)
+            return fails(400, problem)
+        step = self._steps.popleft()
+        step = step(request.body) if callable(step) else step
+        return chat_reply(step)(request.body) if isinstance(step, dict) else step
+
+
+def _write(handler, response):
+    """A body may be JSON, bytes, or an iterator of bytes to send as they come."""
+    body = response.body
+    handler.send_response(response.status)
+    for name, value in {"Content-Type": "application/json", **response.headers}.items():
+        handler.send_header(name, value)
+    handler.end_headers()
+    if not hasattr(body, "__next__"):
+        body = [body if isinstance(body, bytes) else json.dumps(body).encode()]
+    for piece in body:
+        handler.wfile.write(piece)
+
+
+def _problem_with(request):
+    match request.path:
+        case "/v1/messages":
+            return anthropic.problem_with(request.body)
+        case "/v1/chat/completions":
+            return _invalid_history(request.body["messages"])
+        case "/v1/responses":
+            calls, results = (
+                [item["call_id"] for item in request.body["input"] if item.get("type") == kind]
+                for kind in ("function_call", "function_call_output")
+            )
+            return (calls != results or len(set(calls)) < len(calls)) and f"{calls} are answered by {results}"
+    return f"no such path: {request.path}"
+
+
+def call(name="shell", arguments='{"command": "ls"}', call_id="call_1", **fields):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}, **fields}
+
+
+def calling(*tool_calls, **fields):
+    return {"role": "assistant", "content": None, "tool_calls": list(tool_calls or [call()]), **fields}
+
+
+def chat_reply(message, finish_reason="stop", **fields):
+    """A step in which `fields` replace those of a well-formed completion."""
+    fields = {"provider": "Upstream"} | fields  # OpenRouter's addition
+    return lambda body: Response(200, completion(message, body, finish_reason) | fields)
+
+
+def responses_reply(*output):
+    usage = {
+        "input_tokens": 101,
+        "input_tokens_details": {"cached_tokens": 70},
+        "output_tokens": 7,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": 108,
+    }
+    head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-6.1-terra", "status": "completed"}
+    return Response(200, head | {"output": output, "usage": usage})
+
+
+def function_call():
+    return {"type": "function_call", "id": "fc_1", "call_id": "call_1", **call()["function"]}
+
+
+def output_text(text):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
