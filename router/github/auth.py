@@ -60,6 +60,7 @@ class AppCredentials:
         self._app_id = app_id
         self._private_key = private_key
         self._tokens: dict[str, tuple[str, datetime]] = {}
+        self._minted: dict[str, list[str]] = defaultdict(list)
         self._minting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         try:
             self._jwt()
@@ -95,7 +96,14 @@ class AppCredentials:
         except Uncertain as error:
             raise TryLater(str(error)) from error  # a token that nobody received does no harm
         register_secret(minted["token"], replaces=f"installation:{repo}")
+        self._name_quota(repo, minted["token"], f"installation:{installation['id']}")
         return minted["token"], datetime.fromisoformat(minted["expires_at"])
+
+    def _name_quota(self, repo: str, token: str, quota: str) -> None:
+        self._transport.quotas[token] = quota
+        self._minted[repo].append(token)
+        if len(self._minted[repo]) > 2:  # the one before may still be reading the pages of a list
+            self._transport.quotas.pop(self._minted[repo].pop(0), None)
 
     def _jwt(self) -> str:
         return get_jwt(app_id=self._app_id, private_key=self._private_key)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from adapters.redaction import register_secret
-from router.failures import Refused, Unauthorized
+from router.failures import Refused, TryLater, Unauthorized
 from router.github.auth import Account, AppCredentials, Credentials, TokenCredentials
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.transport import Transport
@@ -15,6 +15,7 @@ from router.mirror import Remote
 T = TypeVar("T")
 
 MAX_LIST_ITEMS = 10_000
+_PAGE_SIZE = 100
 
 
 class GitHub:
@@ -52,13 +53,18 @@ class GitHub:
 
     async def list(self, repo: str, path: str, /, *, within: str | None = None, **values: str | int) -> list[Any]:
         """Every page. `within` names the field that holds the items, where GitHub wraps them."""
-        url = f"/repos/{repo}{path}{'&' if '?' in path else '?'}per_page=100"
+        url = f"/repos/{repo}{path}{'&' if '?' in path else '?'}per_page={_PAGE_SIZE}"
 
         async def every_page(token: str) -> list[Any]:
-            items = []
-            async for item in self._transport.getiter(url, values, oauth_token=token, iterable_key=within):
-                items.append(item)
-                if len(items) > MAX_LIST_ITEMS:
+            items: list[Any] = []
+            pages = 0
+            async for page in self._transport.pages(url, values, token):
+                found = page.get(within) if within and isinstance(page, dict) else page
+                if not isinstance(found, list):  # taken as empty, it would say that a write is absent
+                    raise TryLater("GitHub's answer is not the list that was asked for")
+                items += found
+                pages += 1
+                if pages * _PAGE_SIZE > MAX_LIST_ITEMS:
                     raise Refused(f"GitHub lists more than {MAX_LIST_ITEMS:,} items there")
             return items
 
@@ -77,9 +83,12 @@ class GitHub:
         basic = b64encode(f"x-access-token:{await self._credentials.token(repo)}".encode()).decode()
         register_secret(basic, replaces=f"git:{repo}")
         env = {
-            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_COUNT": "2",
             "GIT_CONFIG_KEY_0": f"http.{self._git_root}/.extraHeader",
             "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
+            # After a redirect git would send that header to the new host, whichever it is.
+            "GIT_CONFIG_KEY_1": "http.followRedirects",
+            "GIT_CONFIG_VALUE_1": "false",
         }
         return Remote(f"{self._git_root}/{repo}.git", env, lambda: self._credentials.forget(repo))
 
@@ -100,7 +109,7 @@ def connect(settings: GitHubSettings, secrets: GitHubSecrets, seconds: float) ->
         return None
     transport = Transport(settings.api_url, seconds)
     credentials: Credentials
-    if secrets.app_id and secrets.private_key:
+    if secrets.app_id and secrets.private_key is not None:
         credentials = AppCredentials(transport, secrets.app_id, secrets.private_key.get_secret_value())
     else:
         assert secrets.token

@@ -1,7 +1,9 @@
 """The `[github]` table, and the secrets that come from the environment."""
 
+import re
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -17,11 +19,28 @@ class GitHubSettings(BaseModel, extra="forbid", frozen=True):
     api_url: str = Field(_PUBLIC_API, pattern=r"^https?://[^@\s]+$")
     git_url: str | None = Field(None, pattern=r"^(https?://[^@\s]+|file:///.*)$")
 
+    @field_validator("api_url", "git_url")
+    @classmethod
+    def _is_a_base(cls, value: str | None) -> str | None:
+        if value is None or value.startswith("file:"):
+            return value
+        try:
+            url = urlsplit(value)
+            if url.hostname and url.port != 0 and not (url.query or url.fragment):
+                return value
+        except ValueError:
+            pass
+        raise ValueError("write a host, then a port and a path if it has them, and nothing else")
+
     @property
     def git_root(self) -> str:
         """Follows `api_url` unless set, so that an Enterprise token never goes to github.com."""
-        root = self.git_url or self.api_url.rstrip("/").removesuffix("/api/v3").replace("://api.", "://", 1)
-        return root.rstrip("/")
+        if self.git_url:
+            return self.git_url.rstrip("/")
+        api = self.api_url.rstrip("/")
+        if api.endswith("/api/v3"):  # Enterprise Server has one host, even if its name starts with "api."
+            return api.removesuffix("/api/v3")
+        return api.lower().replace("://api.", "://", 1) if "://api." in api.lower() else api
 
 
 class GitHubSecrets(BaseSettings):
@@ -35,7 +54,14 @@ class GitHubSecrets(BaseSettings):
     @field_validator("token", "app_id", mode="before")
     @classmethod
     def _strip(cls, value: object) -> object:
-        return value.strip() if isinstance(value, str) else value
+        return (value.strip() or None) if isinstance(value, str) else value
+
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token and not re.fullmatch(r"[!-~]+", token.get_secret_value()):
+            raise ValueError("SIGNALBOX_GITHUB_TOKEN holds a space or a character that no token has; copy it again")
+        return token
 
     @field_validator("private_key", mode="before")
     @classmethod
@@ -43,10 +69,10 @@ class GitHubSecrets(BaseSettings):
         if not isinstance(value, str):
             return value
         if "PRIVATE KEY" in value:
-            return value.replace("\\n", "\n")  # as it comes out of a one-line environment file
+            return value.replace("\\r", "").replace("\\n", "\n")  # as it comes out of a one-line environment file
         try:
             return Path(value.strip()).expanduser().read_text(encoding="utf-8-sig")
-        except (OSError, ValueError):
+        except (OSError, ValueError, RuntimeError):  # the last is for ~ with an unknown name
             raise ValueError(
                 "SIGNALBOX_GITHUB_PRIVATE_KEY must be the App's PEM key, or a readable path to it"
             ) from None

@@ -1,13 +1,14 @@
 """gidgethub's abstract client on httpx. It never repeats a write, and sorts every failure by what is safe next."""
 
 import asyncio
-import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextvars import ContextVar
 from datetime import datetime
+from typing import Any
 
 import httpx
 from gidgethub.abc import GitHubAPI
+from gidgethub.sansio import accept_format
 
 from adapters import clock
 from adapters.text import one_line
@@ -16,6 +17,8 @@ from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
 # The newer version drops merge_commit_sha, which is how a merge is looked up.
 API_VERSION = "2022-11-28"
 _MAX_REDIRECTS = 3
+# These ask for the same request elsewhere. A 303 does not: it may follow a write that has happened.
+_REDIRECTS = (301, 302, 307, 308)
 _SECONDARY_WAIT, _LONGEST_WAIT = 60, 3700
 
 # Set around a write. Past it another attempt may already be looking for the write, so it must not start.
@@ -28,7 +31,9 @@ class Transport(GitHubAPI):
         self._origin = httpx.URL(api_url)
         self._seconds = seconds
         self._http = httpx.AsyncClient(timeout=seconds, headers={"x-github-api-version": API_VERSION})
-        self._limited_until: dict[str, float] = {}  # by credential, since each installation has its own quota
+        # Names the quota that each installation token draws on. Tokens come and go, and a limit outlasts them.
+        self.quotas: dict[str, str] = {}
+        self._limited_until: dict[str, datetime] = {}
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -36,49 +41,87 @@ class Transport(GitHubAPI):
     async def close(self) -> None:
         await self._http.aclose()
 
+    async def pages(self, url: str, values: Mapping[str, str | int], token: str) -> AsyncIterator[Any]:
+        """Whole pages, because `getiter` can neither be stopped on empty ones nor tell a list from anything else."""
+        following: str | None = url
+        while following:
+            page, following, _ = await self._make_request(
+                "GET", following, values, b"", accept_format(), oauth_token=token
+            )
+            yield page
+
     async def _request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
     ) -> tuple[int, Mapping[str, str], bytes]:
-        credential = headers.get("authorization", "")
-        self._limited_until = {key: until for key, until in self._limited_until.items() if until > time.time()}
-        if until := self._limited_until.get(credential):
-            raise TryLater("GitHub's rate limit is reached", until - time.time())
+        # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
+        scheme, _, credential = headers.get("authorization", "").partition(" ")
+        quota = self.quotas.get(credential, scheme)
+        self._refuse_while_limited(quota)
         address = httpx.URL(url)
-        for _ in range(_MAX_REDIRECTS + 1):
+        for _hop in range(_MAX_REDIRECTS + 1):
             response = await self._exchange(method, address, headers, body)
-            if not response.has_redirect_location:
+            if response.status_code not in _REDIRECTS or "location" not in response.headers:
                 break
             address = address.join(response.headers["location"])  # with the same method, unlike a browser
-        if response.is_success:
+        if _is_result(response):
             return response.status_code, response.headers, response.content
         if (wait := _rate_limit_wait(response)) is not None:
-            self._limited_until[credential] = time.time() + wait
+            until = clock.after(wait)
+            self._limited_until[quota] = max(until, self._limited_until.get(quota, until))
             raise TryLater("GitHub's rate limit is reached", wait)
         raise _failure(method, response)
 
+    def _refuse_while_limited(self, quota: str) -> None:
+        if (until := self._limited_until.get(quota)) and (wait := (until - clock.now()).total_seconds()) > 0:
+            raise TryLater("GitHub's rate limit is reached", wait)
+
     async def _exchange(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes) -> httpx.Response:
         if (url.scheme, url.netloc) != (self._origin.scheme, self._origin.netloc):
-            raise Refused(f"GitHub pointed to {url.host}, which is not the host of api_url")
-        if method != "GET" and (limit := deadline.get()) and clock.now() > limit:
-            raise TryLater("the write did not start before its deadline")
+            raise Refused(f"GitHub pointed to {url.scheme}://{url.netloc.decode()}, which is not the host of api_url")
+        has_started = False
+
+        async def before_first_byte(event: str, details: Mapping[str, Any]) -> None:
+            # Only here, because connecting can itself take until long past the deadline. CONNECT goes to a proxy.
+            nonlocal has_started
+            if event.endswith(".send_request_headers.started") and details["request"].method != b"CONNECT":
+                if method != "GET" and (limit := deadline.get()) and clock.now() > limit:
+                    raise TryLater("the write did not start before its deadline")
+                has_started = True
+
         try:
             async with asyncio.timeout(self._seconds):
-                return await self._http.request(method, url, headers=headers, content=body)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
-            raise TryLater(f"GitHub cannot be reached ({error or type(error).__name__})") from error
+                return await self._http.request(
+                    method, url, headers=headers, content=body, extensions={"trace": before_first_byte}
+                )
         except (httpx.RequestError, TimeoutError) as error:
-            message = f"GitHub did not answer ({type(error).__name__})"
-            raise (TryLater(message) if method == "GET" else Uncertain(message)) from error
+            if not has_started:
+                raise TryLater(f"GitHub cannot be reached ({str(error) or type(error).__name__})") from error
+            raise _unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
+
+
+def _is_result(response: httpx.Response) -> bool:
+    """A proxy's sign-in page is a 200 too."""
+    if response.status_code not in (200, 201, 202):
+        return response.status_code == 204
+    try:
+        response.json()
+    except ValueError:
+        return False
+    return bool(response.headers.get("content-type", "").lower().startswith("application/json"))
+
+
+def _unanswered(method: str, message: str) -> Failure:
+    return TryLater(message) if method == "GET" else Uncertain(message)
 
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:
     if response.status_code not in (403, 429):
         return None
     headers = response.headers
-    if headers.get("retry-after", "").isdigit():
+    if headers.get("retry-after", "").isdecimal():
         wait = float(headers["retry-after"])
-    elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
-        wait = float(headers["x-ratelimit-reset"]) - time.time()
+    elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        wait = float(headers["x-ratelimit-reset"]) - clock.now().timestamp()
     elif response.status_code == 429 or "rate limit" in response.text.lower():
         wait = _SECONDARY_WAIT
     else:
@@ -88,11 +131,15 @@ def _rate_limit_wait(response: httpx.Response) -> float | None:
 
 def _failure(method: str, response: httpx.Response) -> Failure:
     status = response.status_code
+    if response.is_success:
+        return _unanswered(method, f"the answer ({status}) is not from GitHub's API; check api_url and any proxy")
     message = f"GitHub answered {status}: {_explanation(response)}"
     if status == 401:
         return Unauthorized(f"{message}; check the GitHub credential")
-    if status >= 500:
-        return TryLater(message) if method == "GET" else Uncertain(message)
+    if status == 408:
+        return TryLater(message)
+    if status >= 500 or status == 303:
+        return _unanswered(method, message)
     if needed := response.headers.get("x-accepted-github-permissions"):
         message += f"; it needs the permission {needed}"
     return Refused(message, status)
@@ -101,7 +148,14 @@ def _failure(method: str, response: httpx.Response) -> Failure:
 def _explanation(response: httpx.Response) -> str:
     try:
         body = response.json()
-        details = [each.get("message") if isinstance(each, dict) else each for each in body.get("errors") or ()]
+        errors = body.get("errors") or []
+        details = map(_detail, errors) if isinstance(errors, list) else [errors]
         return one_line(" ".join(str(each) for each in (body["message"], *details) if each), 300)
     except (ValueError, KeyError, TypeError, AttributeError):
         return response.reason_phrase
+
+
+def _detail(error: Any) -> Any:
+    if not isinstance(error, dict):
+        return error
+    return error.get("message") or f"{error.get('field', '')} {error.get('code', '')}".strip()
