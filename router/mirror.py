@@ -18,6 +18,13 @@ from tickets.outbox import is_local
 
 _NO_ACCESS = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
 _NO_REPOSITORY = re.compile(r"[Rr]epository.* not found|does not appear to be a git repository|dubious ownership")
+_REDIRECTED = re.compile(r"returned error: 30\d")
+# Git sees the first before it sends anything. The others are the server's, when someone gets in during the push.
+_REF_MOVED = re.compile(
+    r"\[rejected\] \(stale info\)"
+    r"|cannot lock ref '[^']+': (is at \w+ but expected|reference already exists|unable to resolve reference)"
+    r"|\[remote rejected\] \((incorrect old value provided|reference already exists|reference does not exist)\)"
+)
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ class Mirror:
             await source("push", "--porcelain", guard, self._remote.url, f"{commit}:{ref}", env=self._remote.env)
             await self._take(str(source.git_dir), commit, {})
         except GitError as error:
-            if "stale info" in error.output:
+            if _REF_MOVED.search(error.output):
                 raise Stale(f"`{ref.split('/', 2)[2]}` was changed by someone else") from error
             if "[remote rejected]" in error.output:
                 raise Refused(str(error)) from error
@@ -111,5 +118,7 @@ class Mirror:
     def _failure(self, error: GitError, otherwise: type[Failure]) -> Failure:
         if _NO_ACCESS.search(error.output):
             self._remote.forget_credential()
-            return Unauthorized(f"git was refused access; the credential needs the Contents permission ({error})")
+            return Unauthorized(f"git was refused; check the credential and its Contents permission ({error})")
+        if _REDIRECTED.search(error.output):
+            return Refused(f"git was redirected; check git_url, and whether the repository has moved ({error})")
         return Refused(str(error)) if _NO_REPOSITORY.search(error.output) else otherwise(str(error))
