@@ -1,0 +1,179 @@
+"""Success paths against an independent GitHub, with a token and as an App.
+
+It has no reactions, inline replies, commit statuses or deployments, and no way to create a workflow.
+"""
+
+from base64 import b64encode
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from adapters import clock
+from router.delivery.courier import Parcel
+from router.github import reads
+from router.github.comments import CommentCourier
+from router.github.events import thread_of
+from router.github.marker import marked
+from router.github.pulls import MergeCourier, PullCourier
+from router.settings import RepoSettings
+from rules.events import Place
+from tests.github.keys import APP_ID, app_secrets, private_pem
+from tests.rig.emulator import Emulator
+from tickets.records import ChangeContent, DeployContent
+from tickets.schema import Ticket
+from tickets.writes import Merge, OpenPull, Say
+
+pytestmark = pytest.mark.slow
+
+_numbers = count(1)
+
+
+@pytest.fixture(scope="module")
+def emulator(tmp_path_factory):
+    logins = ("acme", "machine-user", "reviewer", "stranger")
+    app = {
+        "app_id": int(APP_ID),
+        "slug": "signalbox",
+        "name": "Signalbox",
+        "private_key": private_pem(),
+        "permissions": {"contents": "write", "issues": "write", "pull_requests": "write", "checks": "read"},
+        "installations": [{"installation_id": 70, "account": "acme", "repository_selection": "all"}],
+    }
+    seed = {
+        "tokens": {f"token-of-{login}": {"login": login, "scopes": ["repo", "user"]} for login in logins},
+        "github": {"users": [{"login": login} for login in logins], "apps": [app]},
+    }
+    emulator = Emulator(tmp_path_factory.mktemp("emulator"), seed)
+    yield emulator
+    emulator.stop()
+
+
+@pytest.fixture
+def owner(emulator, cleanup):
+    return cleanup.enter_context(emulator.as_user("token-of-acme"))
+
+
+@pytest.fixture
+def repo(owner):
+    created = owner.post("/user/repos", json={"name": f"api-{next(_numbers)}", "private": True, "auto_init": True})
+    repo = created.json()["full_name"]
+    owner.put(f"/repos/{repo}/collaborators/machine-user", json={"permission": "push"})
+    return repo
+
+
+@pytest.fixture(params=["machine-user", "signalbox[bot]"])
+def login(request):
+    return request.param
+
+
+@pytest.fixture
+def github(emulator, connect, login):
+    return connect(emulator.url, **app_secrets() if "[bot]" in login else {"token": f"token-of-{login}"})
+
+
+@pytest.fixture
+def router(github, repo):
+    return SimpleNamespace(github=github, repos={repo: RepoSettings(required_checks=())})
+
+
+@pytest.fixture
+def head(owner, repo):
+    """The one commit of the branch `work`."""
+    main = owner.get(f"/repos/{repo}/git/ref/heads/main").json()["object"]["sha"]
+    owner.post(f"/repos/{repo}/git/refs", json={"ref": "refs/heads/work", "sha": main})
+    file = {"message": "Greet", "content": b64encode(b"Hello").decode(), "branch": "work"}
+    return owner.put(f"/repos/{repo}/contents/greeting", json=file).json()["commit"]["sha"]
+
+
+def parcel(write, key, **fields):
+    return Parcel(key=key, write=write, deadline=clock.after(60), **fields)
+
+
+def pull_parcel(repo, key, title, pull=None):
+    change = ChangeContent.model_construct(repo=repo, branch="work", base_branch="main", title=title, body="Why")
+    return parcel(OpenPull(), key, content=change, ticket=Ticket(pull=pull))
+
+
+def test_identity(github, run, repo, login):
+    assert run(github.login()) == login
+    if "[bot]" in login:  # its account exists from its first write
+        run(github.write("post", repo, "/issues", {"title": "Hello"}))
+    account = run(github.account(repo))
+    assert account.email == f"{account.id:d}+{login}@users.noreply.github.com"
+
+
+def test_an_apps_token_is_narrowed_to_its_repository(emulator, connect, run, owner, repo):
+    github = connect(emulator.url, **app_secrets())
+    repo_id = run(github.get(repo))["id"]
+    run(github.get(repo))
+    minted = owner.get("/_emulate/installation-tokens").json()["installation_tokens"]
+    assert [each["repository_ids"] for each in minted if repo_id in each["repository_ids"]] == [[repo_id]]
+
+
+def test_permissions(github, run, owner, repo):
+    roles = {"pull": "read", "triage": "triage", "push": "write", "maintain": "maintain", "admin": "admin"}
+    for granted, role in roles.items():
+        owner.put(f"/repos/{repo}/collaborators/reviewer", json={"permission": granted})
+        assert run(reads.permission(github, repo, "reviewer")) == role
+    assert run(reads.permission(github, repo, "stranger")) == "none"
+
+
+def test_repository(github, run, owner, repo):
+    assert run(reads.repository(github, repo)) == reads.Repository(repo, "main", "squash")
+    owner.patch(f"/repos/{repo}", json={"allow_squash_merge": False})
+    assert run(reads.repository(github, repo)).merge_method == "merge"
+
+
+def test_a_comment_is_posted_found_on_the_second_page_and_edited(github, run, owner, repo, login):
+    number = owner.post(f"/repos/{repo}/issues", json={"title": "A question"}).json()["number"]
+    for _ in range(100):
+        owner.post(f"/repos/{repo}/issues/{number}/comments", json={"body": marked("A copied marker", "k1")})
+    courier, say = CommentCourier(github), Say(place=Place(thread=thread_of(repo, number)), text="")
+    post = parcel(say, "k1", text="Grüße")
+    assert run(courier.find(post)) is None
+    receipt = run(courier.send(post))
+    assert run(courier.find(post)) == receipt
+    assert run(courier.send(parcel(say, "k2", text="Edited", edits=receipt.ref))) == receipt
+    stored = owner.get(f"/repos/{repo}/issues/comments/{receipt.ref}").json()
+    assert (stored["user"]["login"], stored["body"]) == (login, marked("Edited", "k2"))
+
+
+def test_a_pull_request_is_opened_found_and_updated(router, run, owner, repo, head):
+    courier, opening = PullCourier(router), pull_parcel(repo, "k1", "Greet")
+    assert run(courier.find(opening)) is None
+    receipt = run(courier.send(opening))
+    assert run(courier.find(opening)) == receipt
+    number = int(receipt.ref)
+    assert run(reads.pull(router.github, repo, number)) == reads.Pull(True, head, "work", "main", False, None)
+
+    update = pull_parcel(repo, "k2", "Greet better", number)
+    assert run(courier.find(update)) is None
+    assert run(courier.send(update)) == run(courier.find(update)) == receipt
+    (stored,) = owner.get(f"/repos/{repo}/pulls").json()
+    assert (stored["title"], stored["body"]) == ("Greet better", marked("Why", "k2"))
+
+
+def test_check_runs(github, run, owner, repo, head):
+    async def without_statuses(*args, within, **values):
+        return [] if within == "statuses" else await github.list(*args, within=within, **values)
+
+    def checks(required):
+        return run(reads.checks(SimpleNamespace(list=without_statuses), repo, head, required))
+
+    for name, conclusion in {"test": "success", "lint": "failure", "docs": None}.items():
+        state = {"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}
+        owner.post(f"/repos/{repo}/check-runs", json={"name": name, "head_sha": head, **state})
+    assert checks(None) == reads.Checks(failed=("lint",), awaited=("docs",))
+    assert checks(["test"]) == reads.Checks()
+
+
+@pytest.mark.parametrize("method", ["squash", "merge", "rebase"])
+def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
+    number = int(run(PullCourier(router).send(pull_parcel(repo, "k1", "Greet"))).ref)
+    deploy = DeployContent(repo=repo, pull=number, head=head, base_branch="main", merge_method=method)
+    courier, merge = MergeCourier(router), parcel(Merge(), "k2", content=deploy)
+    assert run(courier.find(merge)) is None
+    receipt = run(courier.send(merge))
+    assert run(courier.find(merge)) == receipt
+    assert owner.get(f"/repos/{repo}/git/ref/heads/main").json()["object"]["sha"] == receipt.ref

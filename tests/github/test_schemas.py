@@ -1,0 +1,95 @@
+"""What Signalbox sends and what our fake answers, in whole tickets, against GitHub's schemas."""
+
+import json
+from copy import deepcopy
+
+import pytest
+
+from signalbox.demo.script import calls, says
+from tests.fakes.faults import DROP
+from tests.github.keys import become_app
+from tests.github.schemas import CALLS, call_of, mismatches, model
+from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
+
+pytestmark = pytest.mark.slow
+
+
+def record(fake):
+    """Every call, with the fake's answer if it succeeded."""
+    exchanges, respond = [], fake.routes
+
+    def recording(handler):
+        def handle(request, *groups):
+            response = handler(request, *groups)
+            if response.status < 300:
+                exchanges.append((call_of(request), request.body, deepcopy(response.body)))
+            return response
+
+        return handle
+
+    fake.routes = lambda: [(method, path, recording(handler)) for method, path, handler in respond()]
+    return exchanges
+
+
+def run_a_ticket(world, deploy):
+    """It is reviewed and revised, and an answer to each kind of write is lost, so that each is looked up."""
+    github = world.github
+    for path in ("/issues/1/comments", "/pulls$", "/replies", "/dispatches", "/deployments"):
+        github.fail("POST", path, DROP, after_accepting=True)
+    world.start(
+        rules=[rule(gates=["deploy"])],
+        repos={REPO: {"required_checks": ["test", "build"], "deploy": deploy}},
+        timing={"send_seconds": 1.5},
+    )
+    world.model.will(FIX, PROPOSE, says("I opened #2."))
+    world.request()
+    world.model.will(calls("write_file", path="NEWS", content="Fixed.\n"), PROPOSE, says("Added."))
+    github.review("maintainer", 2, inline=["@signalbox add a line of news"])
+    world.settle()
+    world.pass_checks()
+    github.statuses[github.pull(2)["head"]["sha"]] = [{"context": "build", "state": "success"}]
+    world.model.will(DEPLOY)
+    world.model.otherwise = SILENCE
+    world.say("@signalbox ship it")
+    world.approve()
+
+
+@pytest.mark.parametrize("as_app", [False, True], ids=["token and workflow", "app and deployment"])
+def test_requests_and_replies_fit_githubs_schemas(world, monkeypatch, subtests, as_app):
+    model(None)
+    if as_app:
+        become_app(world, monkeypatch)
+    exchanges = record(world.github)
+    run_a_ticket(world, {"environment": "production"} if as_app else {"workflow": "deploy.yml"})
+
+    not_in_this_flow = (
+        ("/user", "/dispatches", "/runs") if as_app else ("/app", "/installation", "_tokens", "/deployments")
+    )
+    expected = {call for call in CALLS if not call.endswith(not_in_this_flow)}
+    assert {call for call, _, _ in exchanges} == expected
+    assert {call_of(request) for request in world.github.requests} == expected
+
+    with subtests.test("requests"):
+        for call, sent, _ in exchanges:
+            shape = model(CALLS[call][0])
+            assert mismatches(sent, shape, call) == []
+            if sent is not None:
+                shape.model_validate_json(json.dumps(sent))  # nothing required is left out
+    with subtests.test("replies"):
+        assert {
+            each for call, _, reply in exchanges for each in mismatches(reply, model(CALLS[call][1]), call)
+        } == set()
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        ({"id": 1, "user": {"login": "someone"}, "created_at": "2026-01-01T00:00:00Z"}, []),
+        ({"id": "1"}, [".id is '1'"]),
+        ({"created_at": "yesterday"}, [".created_at is 'yesterday'"]),
+        ({"user": {"login": 5}}, [".user.login is 5"]),
+        ({"user": {"nickname": "someone"}}, [".user.nickname does not exist"]),
+    ],
+)
+def test_the_comparison_finds_wrong_and_invented_fields(reply, found):
+    assert mismatches(reply, model("IssueComment")) == found
