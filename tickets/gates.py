@@ -1,6 +1,7 @@
 """Gate requests and their digests. Only `approvals` decides one."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Collection, Iterable, Sequence
 
@@ -21,7 +22,9 @@ _STANDING = (GateState.PENDING, GateState.APPROVED, GateState.WAIVED)
 
 
 def digest_of(ticket: Ticket, content: GateContent, nonce: str) -> str:
-    covered = "\0".join((ticket.key, ticket.name, content.gate, content.model_dump_json(), nonce))
+    # Without defaults, so that a field added by a later release leaves stored digests valid.
+    fields = json.dumps(content.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+    covered = "\0".join((ticket.key, ticket.name, content.gate, fields, nonce))
     return hashlib.sha256(covered.encode()).hexdigest()[:12]
 
 

@@ -55,7 +55,9 @@ def extend(db: Session, ticket: Ticket, terms: Terms) -> None:
         gates.supersede(db, ticket, GateName, "the ticket was reopened")
         _fetch(db, ticket)
     else:
-        gates.supersede(db, ticket, mandate.gates, "a new mandate requires this gate", [GateState.WAIVED])
+        for name in mandate.gates:
+            if gates.state_of(db, mandate, name) in (GateState.UNREQUESTED, GateState.WAIVED):
+                gates.supersede(db, ticket, name.and_later, f"a new mandate requires the {name} gate")
     needs = ", ".join(gate for gate in mandate.gates if gate in mandate.scope.gates) or "none"
     inbox.note(db, ticket, f'A new mandate applies: scope "{mandate.scope}", gates: {needs}.', wakes=False)
 
