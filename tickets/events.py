@@ -104,9 +104,9 @@ def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 
         StoredEvent.thread == thread,
         # Sources give whole seconds, so arrival breaks ties.
         (StoredEvent.occurred_at > since) | ((StoredEvent.occurred_at == since) & (StoredEvent.id > after_id)),
-        StoredEvent.decision.in_((Decision.DROPPED, Decision.IGNORED, Decision.TRIAGE)),
+        StoredEvent.decision.in_((Decision.DROPPED, Decision.IGNORED, Decision.TRIAGE, Decision.COMMAND)),
+        StoredEvent.ticket_id.is_(None),
         StoredEvent.error.is_(None),
-        StoredEvent.handed_back.is_(None),
         ~StoredEvent.observed,
     )
     for stored in db.scalars(later.with_for_update(key_share=True)).all():

@@ -1,11 +1,13 @@
 """What follows from a write that has arrived. It commits together with the receipt."""
 
+from datetime import UTC, datetime
+
 from sqlalchemy.orm import Session
 
 from adapters import clock
 from router.github.events import thread_of
 from rules.scope import GateName
-from tickets import audit, inbox, lifecycle, mandates, outbox, pulls, threads
+from tickets import audit, events, inbox, lifecycle, mandates, outbox, pulls, threads
 from tickets.ledger import Refusal
 from tickets.records import OPERATOR, ChangeContent, DeployContent, Published
 from tickets.schema import Change, Gate, Outgoing, Ticket
@@ -71,8 +73,11 @@ def _pull_written(db: Session, ticket: Ticket, change: ChangeContent, number: in
     if ticket.branch != change.branch:
         return
     verb = "updated" if ticket.pull else "opened"
-    ticket.pull = number
-    threads.follow(db, ticket, thread_of(change.repo, number), pull=number)
+    if ticket.pull is None:
+        ticket.pull = number
+        threads.follow(db, ticket, thread_of(change.repo, number), pull=number)
+        # After a crash, people may have reviewed it before this receipt could be recorded.
+        events.reroute_since(db, thread_of(change.repo, number), datetime.fromtimestamp(0, UTC))
     outbox.refresh_status(db, ticket)
     can_deploy = GateName.DEPLOY in mandates.governing(db, ticket.id).scope.gates
     then = "Call request_deploy if shipping it was asked for. Otherwise reply" if can_deploy else "Reply"

@@ -8,7 +8,7 @@ from router.routing.acting import Acting
 from rules.commands import Command, Verb
 from rules.decisions import Verdict
 from rules.scope import GateName
-from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening, outbox
+from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, opening, outbox
 from tickets.ledger import Refusal
 from tickets.schema import Gate, Ticket
 from tickets.states import TicketState
@@ -24,6 +24,8 @@ def obey(acting: Acting, verdict: Verdict) -> str:
     assert command
     tickets = [lifecycle.lock(db, ticket_id) for ticket_id in verdict.tickets]
     acting.stored.ticket_id = tickets[0].id if tickets else None
+    if not tickets and events.awaiting_triage(db, acting.event.thread):
+        return f"{verdict.reason}, kept for the ticket that triage may open"
     try:
         if not tickets:
             raise Refusal("This thread has no ticket.")
