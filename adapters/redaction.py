@@ -3,8 +3,8 @@
 import re
 
 REDACTED = "[redacted]"
-# Shorter values are placeholders such as "none", and replacing them would garble ordinary text.
-_SHORTEST_SECRET = 8
+# A placeholder such as "none" or "postgres" protects nothing, and replacing it would garble ordinary text.
+_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{0,15}")
 
 _SHAPES = re.compile(
     r"""
@@ -23,7 +23,7 @@ _secrets: dict[str, str] = {}
 
 def register_secret(value: str | None, *, replaces: str | None = None) -> None:
     """`replaces` names a slot for a short-lived token, so that expired ones do not pile up."""
-    if value and len(value) >= _SHORTEST_SECRET:
+    if value and not _PLACEHOLDER.fullmatch(value):
         _secrets[replaces or value] = value
 
 

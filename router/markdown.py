@@ -93,6 +93,7 @@ def _defuse_line(line: str) -> str:
 
 def _defuse_prose(prose: str) -> str:
     prose = _HTML.sub("&lt;", re.sub(r"!+\[", "[", prose))
+    prose = re.sub(rf"\]\((?={_LOOPBACK.pattern})", "] (", prose, flags=re.IGNORECASE)
     return _LOOPBACK.sub(r"`\g<0>`", _PING.sub(f"@{_BREAK}", prose))
 
 

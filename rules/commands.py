@@ -1,5 +1,6 @@
 """The five commands that people type in a thread."""
 
+import hashlib
 import re
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -32,13 +33,12 @@ _GRAMMAR = {
     Verb.RESUME: r"resume[.!]*",
     Verb.STATUS: r"status[.!?]*",
 }
-_TAG = "\ue000"  # a private-use character, to follow single lines through the Markdown renderer
 
 
 def parse_command(text: str, name: str) -> Command | None:
     """The command that stands alone on a line of `text`, outside code, quotes and comments."""
-    lines = re.split(r"\r\n|\r|\n", text.replace(_TAG, ""))
-    opening = re.compile(rf"\s*{mention_pattern(name)}\s+(.+)", re.IGNORECASE)
+    lines = re.split(r"\r\n|\r|\n", text)
+    opening = re.compile(rf"\s*{mention_pattern(name)}\s+(\S.*)", re.IGNORECASE)
     found = {
         number: command
         for number, line in enumerate(lines)
@@ -46,11 +46,13 @@ def parse_command(text: str, name: str) -> Command | None:
     }
     if not found:
         return None
+    # To follow single lines through the renderer, tag them with something that the text cannot contain: its hash.
+    tag = hashlib.sha256(text.encode(errors="replace")).hexdigest()
     tagged = [
-        line.replace("@", f"{_TAG}{number}{_TAG}", 1) if number in found else line for number, line in enumerate(lines)
+        line.replace("@", f"{tag}x{number}x", 1) if number in found else line for number, line in enumerate(lines)
     ]
-    visible = said("\n".join(tagged))
-    found = {number: command for number, command in found.items() if f"{_TAG}{number}{_TAG}" in visible}
+    visible = set(re.findall(rf"{tag}x(\d+)x", said("\n".join(tagged))))
+    found = {number: command for number, command in found.items() if str(number) in visible}
     commands = list(dict.fromkeys(found.values()))
     if not commands:
         return None

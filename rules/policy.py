@@ -111,7 +111,9 @@ class Rule(BaseModel, extra="forbid", frozen=True):
     @field_validator("approvers", mode="before")
     @classmethod
     def _one_list_serves_every_gate(cls, value: object) -> object:
-        return dict.fromkeys(GateName, value) if isinstance(value, list | tuple) else value
+        if not isinstance(value, list | tuple):
+            return value
+        return dict.fromkeys(GateName, tuple(_check_approver(str(entry)) for entry in value))
 
     @property
     def required_gates(self) -> tuple[GateName, ...]:

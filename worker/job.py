@@ -37,6 +37,7 @@ class TurnJob:
     only: int | None = None
     work: Work = Work.TURNS
     _engine: Engine | None = None
+    _last_seen: set[str] = field(default_factory=set)
     _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
@@ -54,7 +55,7 @@ class TurnJob:
                 await Turn(self.name, self.ledger, Journal(lease), bench, self.model, self.settings, self.timing).run()
             finally:
                 await bench.close()
-        except (ModelFailure, MirrorMissing) as error:
+        except (ModelFailure, MirrorMissing, SandboxError) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
             await self.ledger.write(self.record_error, lease, error)
 
@@ -81,7 +82,10 @@ class TurnJob:
             engine = await self.engine()
             # Listed before the ledger is read, so that a sandbox made in between is not taken for an orphan.
             existing = set(await engine.existing())
-            if existing and (orphans := existing - await self.ledger.read(turns.running)):
+            # One that belongs to no turn is another process trying its engine out, and gets until the next sweep.
+            spared = {name for name in existing - self._last_seen if not name.startswith("T-")}
+            self._last_seen = existing
+            if existing and (orphans := existing - spared - await self.ledger.read(turns.running)):
                 await engine.remove(orphans)
                 log.info("sandbox.orphans_removed", names=", ".join(sorted(orphans)))
         except SandboxError as error:

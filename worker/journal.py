@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import Completion, Input, Message, ToolCall, ToolResult
-from adapters.redaction import redact
+from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult
+from adapters.redaction import redact, redact_known
 from adapters.text import storable
 from tickets import audit, gates, inbox, leases, mandates, outbox, snapshots, transcript, turns, usage
 from tickets.leases import Lease
@@ -77,7 +77,9 @@ class Journal:
         ticket.spent_tokens += completion.usage.input_tokens + completion.usage.output_tokens
         usage.record(db, completion.usage, "work", ticket_id=ticket.id)
         nudges = [Input(text=f"[signalbox] {nudge}")] if nudge else []
-        transcript.append(db, self._run_id, completion.reply, *nudges)
+        # The model's server knows its own key, and could repeat it.
+        reply = Reply.model_validate_json(redact_known(completion.reply.model_dump_json()))
+        transcript.append(db, self._run_id, reply, *nudges)
 
     def save_result(self, db: Session, call: ToolCall, outcome: Outcome) -> None:
         ticket = self._charge(db)

@@ -17,6 +17,8 @@ class PushCourier:
         mirror = await self._mirrors.of(change.repo)
         await _ensure(mirror, change.parent, change.base_branch if change.is_first else change.branch)
         async with mirror.quarantine(parcel.bundle) as git:
+            if not await git.succeeds("cat-file", "-e", change.tree):
+                raise Refused("the stored change does not hold the files that were approved")
             commit = await build_commit(
                 git,
                 tree=change.tree,

@@ -1,5 +1,6 @@
 """The few fields of GitHub's webhook payloads that Signalbox reads."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field
@@ -15,6 +16,7 @@ def _text(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_text)]
+Date = Annotated[AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
 Number = Annotated[int, Field(gt=0, lt=2**63)]
 
 
@@ -48,8 +50,8 @@ class Topic(BaseModel):
     user: User | None = None
     labels: list[Label] | None = None
     html_url: Text = ""
-    created_at: AwareDatetime | None = None
-    updated_at: AwareDatetime | None = None
+    created_at: Date | None = None
+    updated_at: Date | None = None
     pull_request: dict[str, Any] | None = None
     head: Head | None = None
     merged: bool | None = None
@@ -61,9 +63,9 @@ class Remark(BaseModel):
     id: Number
     body: Text = ""
     html_url: Text = ""
-    created_at: AwareDatetime | None = None
-    updated_at: AwareDatetime | None = None
-    submitted_at: AwareDatetime | None = None
+    created_at: Date | None = None
+    updated_at: Date | None = None
+    submitted_at: Date | None = None
     state: Text = ""
     in_reply_to_id: Number | None = None
     path: Text = ""
