@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.rig")
 
+from tests.rig.parts import program  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 
 
@@ -29,3 +30,11 @@ def world(_sealed_environment, tmp_path, monkeypatch):
 @pytest.fixture
 def live(world):
     return world.start()
+
+
+@pytest.fixture
+def sandboxed(world):
+    """Not yet started, and set to use bubblewrap."""
+    program("bwrap")
+    world.configure(worker={"sandbox": "bubblewrap"})
+    return world

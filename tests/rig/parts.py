@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -16,3 +17,11 @@ def missing(part):
 
 def program(name):
     return shutil.which(name) or missing(name)
+
+
+def sample_payloads():
+    """Public example deliveries, which are read in place from beside the checkout."""
+    folder = Path(__file__).parents[3] / "shared" / "payloads" / "github"
+    if not folder.is_dir():
+        pytest.skip("needs the sample payloads beside the checkout")
+    return folder

@@ -1,0 +1,1 @@
+"""Single modules, by tables of cases."""
