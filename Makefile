@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run demo test test-slow check requirements
+
+run: $(INSTALLED)
+	$(BIN)/signalbox serve
+
+demo: $(INSTALLED)
+	$(BIN)/signalbox demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 8 -m slow
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins every dependency anew. Needs uv.
+requirements:
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		--output-file requirements.txt pyproject.toml
+
+$(INSTALLED): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Signalbox needs Python 3.11 or newer; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -P -m pip install --quiet --requirement requirements.txt --editable .
+	touch $@
