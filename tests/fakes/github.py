@@ -188,7 +188,7 @@ class FakeGitHubApi(StandInGitHub):
 
     def _list_pulls(self, request):
         pulls = [
-            self.pull(number)
+            {key: value for key, value in self.pull(number).items() if key != "merged"}  # lists lack it
             for number, pull in self.pulls.items()
             if request.query.get("state", "open") in ("all", pull["state"])
             and request.query.get("head") in (None, f"{self._owner}:{pull['head']['ref']}")
