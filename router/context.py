@@ -8,6 +8,8 @@ from router.github.client import GitHub
 from router.github.settings import NO_CREDENTIALS
 from router.mirror import Mirrors
 from router.settings import RepoSettings
+from router.slack.client import Slack
+from router.slack.settings import NO_TOKEN
 from rules.policy import Policy
 from tickets.ledger import Ledger
 from tickets.settings import Budget, Timing
@@ -22,6 +24,8 @@ class Router:
     repos: Mapping[str, RepoSettings]
     mirrors: Mirrors
     connection: GitHub | None
+    slack_connection: Slack | None = None
+    site: str = ""  # where people see the repositories
     only: int | None = None  # the one ticket that `ask` works on
 
     @property
@@ -29,3 +33,9 @@ class Router:
         if self.connection is None:
             raise Unauthorized(NO_CREDENTIALS)
         return self.connection
+
+    @property
+    def slack(self) -> Slack:
+        if self.slack_connection is None:
+            raise Unauthorized(NO_TOKEN)
+        return self.slack_connection

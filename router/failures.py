@@ -37,6 +37,10 @@ class Refused(Failure):
         self.status = status
 
 
+class Revoked(Refused):
+    """The credential is dead, and nothing will work until the operator replaces it."""
+
+
 class Stale(Failure):
     """What was approved is no longer what is there."""
 

@@ -1,34 +1,69 @@
-"""Who may ask, steer and approve."""
+"""Who may ask, steer and approve. A person under [people] has the same rights on every source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rules.events import Actor
-from rules.facts import PERMISSIONS, Facts, has_permission
+from rules.events import GITHUB, SLACK, Actor
+from rules.facts import MEMBER, PERMISSIONS, Facts, Permission, Standing, known
 from rules.policy import Policy, Rule
 from rules.scope import GateName
+from rules.validation import SLACK_MEMBERS
 
 
 @dataclass(frozen=True)
 class Access:
-    """One person's rights in one repository. Any question may raise FactNeeded."""
+    """One person's rights in one repository, or outside any. Any question may raise FactNeeded."""
 
     policy: Policy
     facts: Facts
-    repo: str
+    repo: str | None
     actor: Actor
 
+    def account_on(self, source: str) -> str | None:
+        if source == self.actor.source:
+            return self.actor.login
+        person = self.policy.person(self.actor)
+        return person.account_on(source) if person else None
+
+    @property
+    def identities(self) -> frozenset[str]:
+        """To compare with those of a ticket's requesters."""
+        others = {source: self.account_on(source) for source in (GITHUB, SLACK) if source != self.actor.source}
+        linked = (Actor.alias_of(source, account) for source, account in others.items() if account)
+        return frozenset({self.actor.identity, *linked})
+
     def is_among(self, entries: Sequence[str]) -> bool:
-        """Whether a list of logins, groups and permissions covers this person. "anyone" is not a login."""
-        if any(entry.lower() == self.actor.login.lower() for entry in entries):
+        """Whether a list of accounts, groups and permissions covers this person. "anyone" is not an account."""
+        login, slack_id = self.account_on(GITHUB), self.account_on(SLACK)
+        if (login and login.lower() in map(str.lower, entries)) or (slack_id and f"{SLACK}:{slack_id}" in entries):
             return True
         if self.actor.is_bot:
             return False
-        if any(f"group:{group}" in entries for group in self._groups()):
+        person = self.policy.person(self.actor)
+        if person and any(f"group:{group}" in entries for group in person.groups):
             return True
-        # Last, because it is the only test that costs a look-up.
+        # Last, because only these cost a look-up.
+        if SLACK_MEMBERS in entries and self.is_workspace_member:
+            return True
         lowest = next((level for level in PERMISSIONS if f"permission:{level}" in entries), None)
-        return lowest is not None and has_permission(self.facts, self.repo, self.actor.login, lowest)
+        return lowest is not None and self.has_permission(lowest)
+
+    def has_permission(self, at_least: str) -> bool:
+        login = self.account_on(GITHUB)
+        if login is None or self.repo is None:
+            return False
+        role = known(self.facts, Permission(self.repo, login, is_hearsay=self.actor.source != GITHUB))
+        return role in PERMISSIONS[PERMISSIONS.index(at_least) :]
+
+    @property
+    def is_workspace_member(self) -> bool:
+        """False for guests, and for people from another organisation in a shared channel."""
+        slack_id = self.account_on(SLACK)
+        return slack_id is not None and known(self.facts, Standing(slack_id)) == MEMBER
+
+    @property
+    def is_anyone(self) -> bool:
+        return not self.actor.is_bot and (self.actor.source != SLACK or self.is_workspace_member)
 
     def may_ask(self, rule: Rule) -> bool:
         return self.is_among(rule.named_senders)
@@ -45,7 +80,11 @@ class Access:
         named = [entry for entry in rule.steerers if not entry.startswith("permission:")]
         return self.actor.is_bot or not self.is_among([*named, "permission:write"])
 
-    def _groups(self) -> set[str]:
-        login = self.actor.login.lower()
-        people = [person for person in self.policy.people.values() if (person.github or "").lower() == login]
-        return {group for person in people for group in person.groups}
+    def could_be(self, other: Actor) -> bool:
+        """Two accounts on different sources could be one person, unless [people] shows otherwise."""
+        if other.source == self.actor.source or other.source not in (GITHUB, SLACK):
+            return other.identity == self.actor.identity
+        if mine := self.account_on(other.source):
+            return mine.lower() == other.login.lower()
+        theirs = self.policy.person(other)
+        return theirs is None or theirs.account_on(self.actor.source) is None

@@ -23,15 +23,17 @@ class Command:
     digest: str | None = None
     remark: str = ""  # a rejection's reason, and the rest of the message
     mistyped: bool = False  # close to `verb`, but earns only a hint
+    ticket: int | None = None
 
 
 _DIGEST = r"(?:\s+(?P<digest>[0-9a-f]{12}))?"
+_TICKET = r"(?:\s+T-(?P<ticket>[0-9]{1,15}))?"
 _GRAMMAR = {
     Verb.APPROVE: rf"approve{_DIGEST}",
     Verb.REJECT: rf"reject{_DIGEST}(?:\s*:\s*(?P<reason>.*))?",
-    Verb.STOP: r"stop[.!]*",
-    Verb.RESUME: r"resume[.!]*",
-    Verb.STATUS: r"status[.!?]*",
+    Verb.STOP: rf"stop{_TICKET}[.!]*",
+    Verb.RESUME: rf"resume{_TICKET}[.!]*",
+    Verb.STATUS: rf"status{_TICKET}[.!?]*",
 }
 
 
@@ -67,8 +69,10 @@ def _read(words: str) -> Command | None:
     for verb, grammar in _GRAMMAR.items():
         if match := re.fullmatch(grammar, words, re.IGNORECASE):
             parts = match.groupdict()
-            digest = parts.get("digest")
-            return Command(verb, digest.lower() if digest else None, parts.get("reason") or "")
+            digest, ticket = parts.get("digest"), parts.get("ticket")
+            return Command(
+                verb, digest and digest.lower(), parts.get("reason") or "", ticket=int(ticket) if ticket else None
+            )
     return _near_miss(words.lower())
 
 

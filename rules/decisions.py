@@ -34,6 +34,7 @@ class ThreadTicket:
     follows: bool  # false once cancelled or failed, and for tickets that "anyone" opened
     is_done: bool = False
     owns_pull: bool = False  # the thread is its own open pull request
+    repo: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Situation:
     live_since: Mapping[str, datetime] = field(default_factory=dict)  # by rule
     bot_turns: int = 0  # events of bots that were acted on in this thread since a person's last
     allowed_today: Mapping[str, int] = field(default_factory=dict)  # this sender's events, by rule
+    under_way: Mapping[str, str] = field(default_factory=dict)  # what already deals with a red branch, by rule
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ class Grant:
     rule: Rule
     scope: Scope
     as_anyone: bool = False
+    repos: tuple[str, ...] = ()  # those that the request could mean and its sender may use
+
+    @property
+    def lacks_repo(self) -> bool:
+        """Whether somebody still has to say which repository is meant."""
+        return len(self.repos) > 1 or (bool(self.rule.repos) and not self.repos)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
 """What happened, in the same words for every source."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 
 from pydantic import BaseModel
+
+GITHUB = "github"
+SLACK = "slack"
+SCHEDULE = "schedule"
 
 
 class Actor(BaseModel, frozen=True):
@@ -16,6 +21,11 @@ class Actor(BaseModel, frozen=True):
     def identity(self) -> str:
         return f"{self.source}:{self.id}"
 
+    @staticmethod
+    def alias_of(source: str, login: str) -> str:
+        """How an account is recognised from another source, where only [people] says whose it is."""
+        return f"{source}:@{login.lower()}"
+
 
 class Form(StrEnum):
     """What an event means for routing, whatever its source calls it."""
@@ -27,6 +37,26 @@ class Form(StrEnum):
     PULL_MERGED = "pull_merged"
     PULL_CLOSED = "pull_closed"
     ACTIVITY = "activity"
+    CHECK = "check"  # a CI result for the commit `head`
+    DUE = "due"
+
+
+class Exposure(StrEnum):
+    """Who can read a place."""
+
+    PUBLIC = "public"  # a public repository
+    TEAM = "team"  # a private repository, or a channel that the whole workspace can join
+    CLOSED = "closed"  # a private channel, or a group DM
+    DIRECT = "direct"
+
+    @property
+    def is_confidential(self) -> bool:
+        return self in (Exposure.CLOSED, Exposure.DIRECT)
+
+
+class Attachment(BaseModel, frozen=True):
+    id: str
+    name: str
 
 
 class Subject(BaseModel, frozen=True):
@@ -41,7 +71,11 @@ class Subject(BaseModel, frozen=True):
 
 
 class Place(BaseModel, frozen=True):
-    """Where a message goes: a thread, or one inline discussion within it."""
+    """Where a message goes: a thread, or one inline discussion within it.
+
+    Threads are `github:acme/api#7` and `slack:CHANNEL:TS`. A bare repository or channel, and a commit
+    (`github:acme/api@SHA`), are places too, but nothing can be said there until a thread is started.
+    """
 
     thread: str
     discussion: str | None = None
@@ -49,6 +83,15 @@ class Place(BaseModel, frozen=True):
     @property
     def source(self) -> str:
         return self.thread.partition(":")[0]
+
+    @property
+    def audience(self) -> str:
+        """The repository or channel."""
+        return f"{self.source}:{re.split('[#@:]', self.thread.partition(':')[2])[0]}"
+
+    @property
+    def is_thread(self) -> bool:
+        return self.thread[len(self.audience) :].startswith(("#", ":"))
 
 
 class Event(BaseModel, frozen=True):
@@ -58,24 +101,35 @@ class Event(BaseModel, frozen=True):
     key: str  # names the thing itself, so that every delivery and edit of it agrees
     occurred_at: datetime
     sender: Actor
-    repo: str
-    is_private: bool = False
+    repo: str | None = None  # none on Slack, where rules choose it
+    exposure: Exposure | None = None  # none if the payload does not say
     place: Place
-    subject: Subject
-    text: str = ""  # only what the sender wrote in this event
+    subject: Subject | None = None
+    text: str = ""  # only what the sender wrote in this event, as Markdown
     text_before: str | None = None  # of an edit
     created_as: str | None = None  # of an edit: the kind of event that first brought the message
     label: str | None = None
-    head: str | None = None  # a pull request's newest commit
+    head: str | None = None  # a pull request's newest commit, or the one that CI ran on
+    breaks_default_branch: bool = False
     is_review: bool = False
-    context: str = ""  # a review's verdict, or the code that an inline comment is about
+    context: str = ""  # a review's verdict, the code that an inline comment is about, a forwarded message
+    files: tuple[Attachment, ...] = ()
     anchor: str | None = None  # what a reaction attaches to
     url: str | None = None
     has_our_marker: bool = False
+    edited_at: datetime | None = None  # of text that polling found already edited, by nobody knows whom
+    recipient: str | None = None  # our own Slack id, if the payload gives it
+    is_aside: bool = False  # a button or a slash command, which only its sender sees
+    response_url: str | None = None  # where a slash command can be answered, in any channel
+    answer: str | None = None  # the end of `text`, where that answers a question about the rest
 
     @property
     def thread(self) -> str:
         return self.place.thread
+
+    @property
+    def is_answered_privately(self) -> bool:
+        return self.is_aside or self.exposure is Exposure.DIRECT
 
 
 _SHARED_ACTIONS = ("opened", "edited", "closed", "reopened", "labeled", "unlabeled", "assigned", "unassigned")
@@ -95,3 +149,6 @@ GITHUB_KINDS = frozenset(
         "pull_request_review_comment.edited",
     }
 )
+CI_KINDS = frozenset({"check_run.completed", "check_suite.completed", "workflow_run.completed", "status"})
+CI_FAILED = "ci.failed"  # any of those
+KINDS = GITHUB_KINDS | CI_KINDS | {CI_FAILED, "message", "app_mention", "slash_command"}

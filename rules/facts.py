@@ -6,6 +6,7 @@ from dataclasses import dataclass
 Facts = Mapping[str, str]
 
 PERMISSIONS = ("read", "triage", "write", "maintain", "admin")
+MEMBER = "member"
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Permission:
 
     repo: str
     login: str
+    is_hearsay: bool = False  # GitHub did not name the repository, so it may not exist
 
     @property
     def key(self) -> str:
@@ -37,7 +39,49 @@ class OwnLogin:
         return f"Signalbox's own login on {self.source}"
 
 
-Fact = Permission | OwnLogin
+@dataclass(frozen=True)
+class Standing:
+    """A Slack account's place in the workspace: MEMBER, "guest", "outsider", "bot" or "none"."""
+
+    account: str
+
+    @property
+    def key(self) -> str:
+        return f"standing:{self.account}"
+
+    def __str__(self) -> str:
+        return f"whether {self.account} is a full member of the workspace"
+
+
+@dataclass(frozen=True)
+class ExposureOf:
+    """The Exposure of a repository or channel."""
+
+    audience: str
+
+    @property
+    def key(self) -> str:
+        return f"exposure:{self.audience}"
+
+    def __str__(self) -> str:
+        return f"who can read {self.audience}"
+
+
+@dataclass(frozen=True)
+class FileText:
+    """What an attached file says, or why it cannot be read."""
+
+    file_id: str
+
+    @property
+    def key(self) -> str:
+        return f"file:{self.file_id}"
+
+    def __str__(self) -> str:
+        return f"the attached file {self.file_id}"
+
+
+Fact = Permission | OwnLogin | Standing | ExposureOf | FileText
 
 
 class FactNeeded(Exception):
@@ -50,7 +94,3 @@ def known(facts: Facts, fact: Fact) -> str:
     if fact.key not in facts:
         raise FactNeeded(fact)
     return facts[fact.key]
-
-
-def has_permission(facts: Facts, repo: str, login: str, at_least: str) -> bool:
-    return known(facts, Permission(repo, login)) in PERMISSIONS[PERMISSIONS.index(at_least) :]

@@ -2,29 +2,45 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from rules.access import Access
-from rules.events import Event
+from rules.decisions import Grant
+from rules.events import CI_FAILED, SLACK, Event, Exposure, Form
 from rules.mentions import mentions
-from rules.policy import ANYONE, Rule
+from rules.policy import Action, Rule
+from rules.repositories import candidates, covers_repo
+from rules.scope import Scope
+from rules.validation import ANY_DM, ANYONE
 
 
-@dataclass(frozen=True)
-class Match:
-    rule: Rule
-    as_anyone: bool
-
-
-def first_match(event: Event, rules: Iterable[Rule], access: Access) -> Match | None:
+def first_match(event: Event, rules: Iterable[Rule], access: Access) -> Grant | None:
+    bars: list[Rule] = []
     for rule in rules:
         if unmet_condition(event, rule, access.policy.name):
             continue
-        if access.may_ask(rule):
-            return Match(rule, as_anyone=False)
-        if ANYONE in rule.senders and not event.sender.is_bot:
-            return Match(rule, as_anyone=True)
+        if event.repo is None and rule.action is Action.DROP and rule.repos is not None:
+            bars.append(rule)  # it closes those repositories to the sender, and not all of Slack
+        elif grant := _grant(event, rule, access, bars):
+            return grant
+    return None
+
+
+def _grant(event: Event, rule: Rule, access: Access, bars: list[Rule]) -> Grant | None:
+    meant = [event.repo] if event.repo else candidates(event, rule, access.policy)
+    repos = [repo for repo in meant if not first_match(event.model_copy(update={"repo": repo}), bars, access)]
+    if meant and not repos:
+        return None
+    scope = rule.scope if repos or rule.repos else Scope.ANSWER
+    if event.form is Form.CHECK:
+        # A red branch is a fact, whoever pushed. The senders are then the people who steer the ticket.
+        return Grant(rule, scope, repos=tuple(repos)) if rule.senders else None
+    usable = tuple(repo for repo in repos if replace(access, repo=repo).may_ask(rule))
+    if usable or (not repos and access.may_ask(rule)):
+        return Grant(rule, scope, repos=usable)
+    if ANYONE in rule.senders and access.is_anyone:
+        return Grant(rule, scope, as_anyone=True, repos=tuple(repos))
     return None
 
 
@@ -34,7 +50,7 @@ def explain_miss(event: Event, rules: Iterable[Rule], name: str) -> str:
     if not misses:
         return "no rule matched: the policy has no rules"
     condition, rule = max(misses, key=lambda miss: list(_EXPLANATIONS).index(miss[0]))
-    why = _EXPLANATIONS[condition].format(event=event, name=name)
+    why = _EXPLANATIONS[condition].format(event=event, name=name, channel=event.place.audience.partition(":")[2])
     return f'no rule matched; the nearest is "{rule.name}", but {why}'
 
 
@@ -43,6 +59,7 @@ _EXPLANATIONS = {
     "source": "it is for another source",
     "events": "its events do not include {event.kind}",
     "repos": "its repos do not include {event.repo}",
+    "channels": "its channels do not include {channel}",
     "mention": "it needs a mention of @{name}",
     "labels": "it needs one of its labels",
     "text": "the text does not match its pattern",
@@ -50,20 +67,18 @@ _EXPLANATIONS = {
 }
 
 
-def covers_repo(rule: Rule, repo: str) -> bool:
-    return rule.repos is None or any(fnmatchcase(repo.lower(), pattern.lower()) for pattern in rule.repos)
-
-
 def unmet_condition(event: Event, rule: Rule, name: str) -> str | None:
     """The first condition that fails, among those that need no look-up."""
-    kinds = (event.kind, event.created_as or event.kind)
-    labels = {label.lower() for label in ([event.label] if event.label else event.subject.labels)}
-    if rule.source not in (None, event.source):
+    on_subject = event.subject.labels if event.subject else ()
+    labels = {label.lower() for label in ([event.label] if event.label else on_subject)}
+    if not rule.applies_to(event.source):
         return "source"
-    if rule.events is not None and not any(fnmatchcase(kind, each) for kind in kinds for each in rule.events):
+    if not _has_kind(event, rule, name):
         return "events"
-    if not covers_repo(rule, event.repo):
+    if event.repo and not covers_repo(rule, event.repo):
         return "repos"
+    if rule.channels is not None and not _channel_names(event) & set(rule.channels):
+        return "channels"
     if rule.mention and not mentions(event.text, name):
         return "mention"
     if rule.labels is not None and not labels & {label.lower() for label in rule.labels}:
@@ -71,3 +86,19 @@ def unmet_condition(event: Event, rule: Rule, name: str) -> str | None:
     if rule.text is not None and not re.search(rule.text, event.text):
         return "text"
     return None
+
+
+def _has_kind(event: Event, rule: Rule, name: str) -> bool:
+    if rule.events is None or (event.form is Form.CHECK and rule.events == ("*",)):
+        return event.form is not Form.CHECK  # a rule for people's requests must not also answer CI
+    kinds = {event.kind, event.created_as or event.kind}
+    if event.form is Form.CHECK:
+        kinds.add(CI_FAILED)
+    elif event.source == SLACK:
+        # One post arrives under both names or under either, so neither may depend on which came.
+        kinds |= {"message", *(["app_mention"] if mentions(event.text, name) else [])}
+    return any(fnmatchcase(kind, pattern) for kind in kinds for pattern in rule.events)
+
+
+def _channel_names(event: Event) -> set[str]:
+    return {event.place.audience.partition(":")[2], *([ANY_DM] if event.exposure is Exposure.DIRECT else [])}

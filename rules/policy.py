@@ -1,76 +1,33 @@
 """The operator's allowlist. Validation is strict because a typo must never widen access."""
 
 import hashlib
-import re
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections.abc import Iterator
 from enum import StrEnum
-from fnmatch import fnmatchcase
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, PositiveInt, field_validator, model_validator
+from pydantic import BaseModel, Field, PositiveInt, field_validator, model_validator
 
-from rules.events import GITHUB_KINDS
-from rules.facts import PERMISSIONS
+from rules.events import GITHUB, SLACK, Actor, Place
 from rules.scope import GateName, Scope
-
-ANYONE = "anyone"
-_LOGIN = re.compile(r"[A-Za-z0-9][\w-]*(\[bot\])?", re.ASCII)
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The fix for a word that is not among `choices`."""
-    choices = sorted(choices)
-    if close := get_close_matches(word, choices, n=1):
-        return f'did you mean "{close[0]}"?'
-    return f"use one of: {', '.join(choices)}" if choices else "none is defined"
-
-
-def _check_login(login: str) -> str:
-    if not _LOGIN.fullmatch(login):
-        raise ValueError(f'"{login}" is not a login; write it bare, with no "@" or spaces')
-    return login
-
-
-def _check_audience(entry: str) -> str:
-    prefix, colon, value = entry.partition(":")
-    if not colon:
-        return _check_login(entry)
-    if prefix not in ("group", "permission"):
-        raise ValueError(f'"{prefix}:" is not known; {suggestion(prefix, ["group", "permission"])}')
-    if prefix == "permission" and value not in PERMISSIONS:
-        raise ValueError(f'"{value}" is not a permission; {suggestion(value, PERMISSIONS)}')
-    return entry
-
-
-def _check_approver(entry: str) -> str:
-    if entry == ANYONE or entry.endswith("[bot]"):
-        raise ValueError(f'"{entry}" cannot approve; name people, a group or a permission')
-    return _check_audience(entry)
-
-
-def _check_kind(pattern: str) -> str:
-    if not any(fnmatchcase(kind, pattern) for kind in GITHUB_KINDS):
-        wildcards = {f"{kind.partition('.')[0]}.*" for kind in GITHUB_KINDS}
-        raise ValueError(f'"{pattern}" matches no event; {suggestion(pattern, GITHUB_KINDS | wildcards)}')
-    return pattern
-
-
-def _check_repo(pattern: str) -> str:
-    if not re.fullmatch(r"\*|[\w.*?-]+/[\w.*?-]+", pattern):
-        raise ValueError(f'"{pattern}" is not a repository; write "owner/name" or "owner/*"')
-    return pattern
-
-
-def _check_pattern(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"not a regular expression ({error}); put a backslash before punctuation") from None
-    return pattern
-
-
-Approvers = tuple[Annotated[str, AfterValidator(_check_approver)], ...]
+from rules.validation import (
+    ANYONE,
+    REPO_NAME,
+    SLACK_ACCOUNT,
+    Approver,
+    Channel,
+    Cron,
+    Destination,
+    KindPattern,
+    Login,
+    Pattern,
+    Repo,
+    RepoPattern,
+    Sender,
+    SlackAccount,
+    Zone,
+    check_approver,
+    suggestion,
+)
 
 
 class Mode(StrEnum):
@@ -85,77 +42,179 @@ class Action(StrEnum):
 
 
 class Person(BaseModel, extra="forbid", frozen=True):
-    github: Annotated[str, AfterValidator(_check_login)] | None = None
-    slack: str | None = None
+    github: Login | None = None
+    slack: SlackAccount | None = None
     groups: tuple[str, ...] = ()
 
+    def account_on(self, source: str) -> str | None:
+        return {GITHUB: self.github, SLACK: self.slack}.get(source)
 
-class Rule(BaseModel, extra="forbid", frozen=True):
+
+class Authority(BaseModel, extra="forbid", frozen=True):
+    """What rules and schedules both say about the tickets that they open."""
+
     name: str = Field(min_length=1)
     mode: Mode | None = None
-    source: Literal["github"] | None = None
-    events: tuple[Annotated[str, AfterValidator(_check_kind)], ...] | None = None
-    repos: tuple[Annotated[str, AfterValidator(_check_repo)], ...] | None = None
-    senders: tuple[Annotated[str, AfterValidator(_check_audience)], ...]
-    mention: bool = False
-    labels: tuple[str, ...] | None = None
-    text: Annotated[str, AfterValidator(_check_pattern)] | None = None
-    action: Action = Action.TRIAGE
     scope: Scope = Scope.ANSWER
     gates: tuple[GateName, ...] | None = None
-    approvers: dict[GateName, Approvers] = Field(default_factory=dict)
-    four_eyes: bool = False
-    prompt: str | None = None
-    per_sender_per_day: PositiveInt = 5  # applies to senders whom only "anyone" lets in
+    approvers: dict[GateName, tuple[Approver, ...]] = Field(default_factory=dict)
 
     @field_validator("approvers", mode="before")
     @classmethod
     def _one_list_serves_every_gate(cls, value: object) -> object:
         if not isinstance(value, list | tuple):
             return value
-        return dict.fromkeys(GateName, tuple(_check_approver(str(entry)) for entry in value))
+        return dict.fromkeys(GateName, tuple(check_approver(str(entry)) for entry in value))
 
     @property
     def required_gates(self) -> tuple[GateName, ...]:
         return tuple(gate for gate in self.scope.gates if self.gates is None or gate in self.gates)
 
+
+class Rule(Authority, extra="forbid", frozen=True):
+    source: Literal["github", "slack"] | None = None
+    events: tuple[KindPattern, ...] | None = None
+    repos: tuple[RepoPattern, ...] | None = None
+    channels: tuple[Channel, ...] | None = None
+    senders: tuple[Sender, ...]
+    mention: bool = False
+    labels: tuple[str, ...] | None = None
+    text: Pattern | None = None
+    action: Action = Action.TRIAGE
+    four_eyes: bool = False
+    prompt: str | None = None
+    per_sender_per_day: PositiveInt = 5  # applies to senders whom only "anyone" lets in
+    report_to: Destination | None = None  # for a red default branch, which has no thread of its own
+
+    @model_validator(mode="after")
+    def _fits_its_source(self) -> Self:
+        if self.source == GITHUB and self.channels is not None:
+            raise ValueError('channels are Slack\'s; remove them, or set source = "slack"')
+        if self.is_for_slack and self.scope is not Scope.ANSWER and not self.repos:
+            raise ValueError(f'scope "{self.scope}" needs a repository; list those that it may use in repos')
+        _check_destination(self.report_to, self.repos)
+        return self
+
+    @property
+    def is_for_slack(self) -> bool:
+        return self.source == SLACK or self.channels is not None
+
+    def applies_to(self, source: str) -> bool:
+        """Connecting Slack must not widen a rule that was written for GitHub, but a bar holds everywhere."""
+        if self.is_for_slack:
+            return source == SLACK
+        return source == GITHUB or (self.source is None and self.action is Action.DROP)
+
     @property
     def named_senders(self) -> tuple[str, ...]:
-        return tuple(entry for entry in self.senders if entry != ANYONE)
+        return self._qualified(tuple(entry for entry in self.senders if entry != ANYONE))
 
     @property
     def steerers(self) -> tuple[str, ...]:
         return (*self.named_senders, *(entry for gate in self.scope.gates for entry in self.approvers_of(gate)))
 
     def approvers_of(self, gate: GateName) -> tuple[str, ...]:
-        people = tuple(entry for entry in self.named_senders if not entry.endswith("[bot]"))
-        return self.approvers.get(gate, people)
+        if gate in self.approvers:
+            return self._qualified(self.approvers[gate])
+        if gate is GateName.ACTION:
+            return self.approvers_of(GateName.CHANGE)
+        return tuple(entry for entry in self.named_senders if not entry.endswith("[bot]"))
+
+    def _qualified(self, entries: tuple[str, ...]) -> tuple[str, ...]:
+        """Anyone can register a Slack id as a GitHub login, so an id must never be compared with logins."""
+        if not (self.is_for_slack or (self.report_to or "").startswith(SLACK)):
+            return entries
+        return tuple(f"{SLACK}:{entry}" if SLACK_ACCOUNT.fullmatch(entry) else entry for entry in entries)
+
+
+class Schedule(Authority, extra="forbid", frozen=True):
+    cron: Cron
+    timezone: Zone = "UTC"
+    prompt: str = Field(min_length=1)
+    repo: Repo | None = None
+    report_to: Destination
+
+    @model_validator(mode="after")
+    def _can_finish(self) -> Self:
+        if self.scope is not Scope.ANSWER and self.repo is None:
+            raise ValueError(f'scope "{self.scope}" needs a repository; name it in repo')
+        if self.required_gates and not self.approvers:
+            raise ValueError("nobody could pass its gates; name them in approvers")
+        _check_destination(self.report_to, (self.repo,) if self.repo else None)
+        return self
+
+    @property
+    def rule(self) -> Rule:
+        """Governs its tickets, and matches no event."""
+        people = tuple(dict.fromkeys(entry for entries in self.approvers.values() for entry in entries))
+        return Rule.model_construct(
+            **{field: getattr(self, field) for field in (*Authority.model_fields, "prompt", "report_to")},
+            repos=(self.repo,) if self.repo else None,
+            senders=people if self.scope is Scope.ANSWER else (),
+            action=Action.OPEN,
+        )
+
+
+def _check_destination(thread: str | None, repos: tuple[str, ...] | None) -> None:
+    if thread and (place := Place(thread=thread)).source == GITHUB:
+        repo = place.audience.removeprefix(f"{GITHUB}:")
+        if [each.lower() for each in repos or ()] != [repo]:
+            raise ValueError(f"a ticket reports only to its own repository; make {repo} the only one, or use a channel")
 
 
 class Policy(BaseModel, extra="forbid", frozen=True):
     mode: Mode = Mode.OBSERVE
-    name: Annotated[str, AfterValidator(_check_login)] = "signalbox"
+    name: Login = "signalbox"
     people: dict[str, Person] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+    schedules: tuple[Schedule, ...] = ()
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
+        names: set[str] = set()
         groups = {group for person in self.people.values() for group in person.groups}
-        for position, rule in enumerate(self.rules):
-            if self.rule(rule.name) is not rule:
-                raise ValueError(f'rules[{position}].name: "{rule.name}" is taken; give each rule its own')
-            approvers = [entry for entries in rule.approvers.values() for entry in entries]
-            for key, entries in (("senders", rule.senders), ("approvers", approvers)):
-                for group in (entry.removeprefix("group:") for entry in entries if entry.startswith("group:")):
+        for where, entry in self._entries():
+            if entry.name in names:
+                raise ValueError(f'{where}.name: "{entry.name}" is taken; give each rule and schedule its own')
+            names.add(entry.name)
+            approvers = [each for entries in entry.approvers.values() for each in entries]
+            for key, entries in (("senders", getattr(entry, "senders", ())), ("approvers", approvers)):
+                for group in (each.removeprefix("group:") for each in entries if each.startswith("group:")):
                     if group not in groups:
-                        raise ValueError(
-                            f'rules[{position}].{key}: nobody under [people] is in group "{group}"; '
-                            + suggestion(group, groups)
-                        )
+                        problem = f'nobody under [people] is in group "{group}"'
+                        raise ValueError(f"{where}.{key}: {problem}; {suggestion(group, groups)}")
         return self
 
+    @model_validator(mode="after")
+    def _each_account_is_one_person(self) -> Self:
+        for name, person in self.people.items():
+            for source in (GITHUB, SLACK):
+                account = person.account_on(source)
+                if account and (first := self._owner(source, account)) != name:
+                    raise ValueError(f'people.{name}.{source}: "{account}" is already {first}; list each person once')
+        return self
+
+    @property
+    def all_rules(self) -> tuple[Rule, ...]:
+        """Whatever can govern a ticket."""
+        return (*self.rules, *(schedule.rule for schedule in self.schedules))
+
+    @property
+    def known_repos(self) -> tuple[str, ...]:
+        """The repositories that the operator has named in full."""
+        named = (repo.lower() for rule in self.all_rules for repo in rule.repos or () if REPO_NAME.fullmatch(repo))
+        return tuple(dict.fromkeys(named))
+
     def rule(self, name: str | None) -> Rule | None:
-        return next((rule for rule in self.rules if rule.name == name), None)
+        return next((rule for rule in self.all_rules if rule.name == name), None)
+
+    def person(self, actor: Actor) -> Person | None:
+        name = None if actor.is_bot else self._owner(actor.source, actor.login)
+        return None if name is None else self.people[name]
+
+    def called(self, login: str) -> str:
+        """A Slack id means nothing to a reader, so its owner's name stands in."""
+        return self._owner(SLACK, login) or login
 
     def is_live(self, rule_name: str | None) -> bool:
         rule = self.rule(rule_name)
@@ -163,10 +222,23 @@ class Policy(BaseModel, extra="forbid", frozen=True):
 
     def observing(self) -> Self:
         """This policy with nothing live."""
-        rules = tuple(rule.model_copy(update={"mode": None}) for rule in self.rules)
-        return self.model_copy(update={"mode": Mode.OBSERVE, "rules": rules})
+        unset = {
+            key: tuple(each.model_copy(update={"mode": None}) for each in getattr(self, key))
+            for key in ("rules", "schedules")
+        }
+        return self.model_copy(update={"mode": Mode.OBSERVE, **unset})
 
     @property
     def hash(self) -> str:
         text = self.model_dump_json(include=set(Policy.model_fields))
         return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    def _owner(self, source: str, account: str) -> str | None:
+        owners = (
+            name for name, each in self.people.items() if (each.account_on(source) or "").lower() == account.lower()
+        )
+        return next(owners, None)
+
+    def _entries(self) -> Iterator[tuple[str, Authority]]:
+        for key, entries in (("rules", self.rules), ("schedules", self.schedules)):
+            yield from ((f"{key}[{position}]", entry) for position, entry in enumerate(entries))

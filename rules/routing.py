@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from itertools import takewhile
 
+from rules import unprompted
 from rules.access import Access
 from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
 from rules.events import Event, Form
 from rules.facts import OwnLogin, known
-from rules.matching import Match, covers_repo, explain_miss, first_match
+from rules.matching import explain_miss, first_match
 from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
+from rules.repositories import covers_repo
 from rules.scope import Scope
 
 MAX_BOT_TURNS = 5
@@ -26,7 +29,9 @@ _PULL_NEWS = {
 def decide(event: Event, policy: Policy, situation: Situation) -> Verdict:
     """Raises FactNeeded when the verdict depends on something that `situation.facts` lacks."""
     routing = _Routing(event, policy, situation)
-    return routing.pull_news() or routing.screened() or routing.checked(routing.verdict())
+    if event.form in (Form.CHECK, Form.DUE):
+        return routing.duplicate() or routing.dated(routing.unprompted())
+    return routing.pull_news() or routing.duplicate() or routing.screened() or routing.checked(routing.verdict())
 
 
 def trigger_keys(event: Event, name: str) -> tuple[str, ...]:
@@ -68,21 +73,27 @@ class _Routing:
             Decision.FORWARDED, _PULL_NEWS[self.event.form], owner.rule, tickets=(owner.id,), is_pull_news=True
         )
 
+    def unprompted(self) -> Verdict:
+        if self.event.form is Form.DUE:
+            return unprompted.on_due(self.event, self.policy)
+        return unprompted.on_check(self.event, self.policy, self.situation)
+
+    def duplicate(self) -> Verdict | None:
+        first = self.situation.first_seen_as
+        return Verdict(Decision.DUPLICATE, f"the same trigger as {first}") if first else None
+
     def screened(self) -> Verdict | None:
         event = self.event
-        if self.situation.first_seen_as:
-            return Verdict(Decision.DUPLICATE, f"the same trigger as {self.situation.first_seen_as}")
         if event.has_our_marker:
             return _dropped("written by Signalbox itself")
         if event.sender.is_bot and not any(self.access.may_ask(rule) for rule in self.policy.rules):
             return _dropped(f"{event.sender.login} is a bot that no rule names")
         if event.sender.is_bot and self.situation.bot_turns >= MAX_BOT_TURNS:
             return _dropped(f"bots have had {MAX_BOT_TURNS} turns in this thread since a person last did")
-        if event.form is Form.EDIT:
-            if not self.mentioned or mentions(event.text_before or "", self.policy.name):
-                return _dropped("an edit that does not add the mention")
-            if self.command:
-                return _dropped("a command counts only in a new message, not in an edit")
+        if event.form is Form.EDIT and (not self.mentioned or mentions(event.text_before or "", self.policy.name)):
+            return _dropped("an edit that does not add the mention")
+        if self.command and (event.form is Form.EDIT or event.edited_at):
+            return _dropped("a command counts only in a new message, not in an edit")
         return None
 
     def verdict(self) -> Verdict:
@@ -99,6 +110,11 @@ class _Routing:
         command = verdict.command
         if command and command.verb is Verb.STOP and not command.mistyped and verdict.tickets:
             return verdict  # stopping is safe in any mode
+        return self.dated(verdict)
+
+    def dated(self, verdict: Verdict) -> Verdict:
+        if verdict.decision is Decision.DROPPED:
+            return verdict
         if not is_observed(self.event, verdict.rule, self.policy, self.situation.live_since):
             return verdict
         late = "; dated before the rule went live" if self.policy.is_live(verdict.rule) else ""
@@ -109,16 +125,17 @@ class _Routing:
         if sender.is_bot:
             return _dropped("bots cannot give commands")
         reason = f"a mistyped {command.verb}" if command.mistyped else str(command.verb)
-        if not self.situation.tickets:
+        meant = [ticket for ticket in self.situation.tickets if command.ticket in (None, ticket.id)]
+        if not meant:
             match = self._match()
             if match is None or match.as_anyone or match.rule.action is Action.DROP:
                 return _dropped(f"{reason}, but this thread has no ticket")
             return Verdict(Decision.COMMAND, reason, match.rule.name, command=command)
         tickets = [
             ticket
-            for ticket in self.situation.tickets
+            for ticket in meant
             # Requesters can stop their own work even while GitHub answers no look-ups.
-            if (command.verb is Verb.STOP and sender.identity in ticket.requesters) or self._may_steer(ticket)
+            if (command.verb is Verb.STOP and self._is_requester(ticket)) or self._may_steer(ticket)
         ]
         if not tickets:
             return _dropped(f"{reason}, but {sender.login} has no say over this thread's tickets")
@@ -132,12 +149,12 @@ class _Routing:
             key=lambda ticket: (not ticket.owns_pull, ticket.is_done, not self._is_requester(ticket)),
         )
         is_message = event.form in (Form.MESSAGE, Form.EDIT)
-        match = self._allowing_match() if following and (self.mentioned or not is_message) else None
-        if not is_message and match is None:
+        if not is_message and not (following and self._allowing_match(following[0])):
             return None
         ticket = next((ticket for ticket in following if self._may_steer(ticket)), None)
         if ticket is None:
             return None
+        match = self._allowing_match(ticket) if self.mentioned or not is_message else None
         asks = self.mentioned or (match is not None and event.form is Form.LABEL)
         wakes = asks or match is not None or self._is_requester(ticket) or (event.is_review and ticket.owns_pull)
         grant = self._new_mandate(ticket, match if asks else None) if wakes else None
@@ -147,15 +164,16 @@ class _Routing:
         rule = grant.rule.name if grant else ticket.rule
         return Verdict(Decision.FORWARDED, reason, rule, tickets=(ticket.id,), wakes=wakes, grant=grant)
 
-    def _new_mandate(self, ticket: ThreadTicket, asked: Match | None) -> Grant | None:
+    def _new_mandate(self, ticket: ThreadTicket, asked: Grant | None) -> Grant | None:
         usable = asked and not asked.as_anyone and self.policy.is_live(asked.rule.name)
-        if asked and usable and (ticket.is_done or asked.rule.scope.exceeds(ticket.scope)):
-            return Grant(asked.rule, asked.rule.scope)
+        if asked and usable and (ticket.is_done or asked.scope.exceeds(ticket.scope)):
+            return asked
         rule = self.policy.rule(ticket.rule)
         if rule is None or not ticket.is_done:
             return None
         # Someone who may only approve can get an answer, but cannot order new work.
-        return Grant(rule, rule.scope if self.access.may_ask(rule) else Scope.ANSWER)
+        may_order = replace(self.access, repo=self._repo_of(ticket)).may_ask(rule)
+        return Grant(rule, rule.scope if may_order and self._repo_of(ticket) else Scope.ANSWER)
 
     def _by_rules(self) -> Verdict:
         match = self._match()
@@ -167,29 +185,39 @@ class _Routing:
         if match.as_anyone and self.situation.allowed_today.get(rule.name, 0) >= rule.per_sender_per_day:
             limit = f"{rule.per_sender_per_day} requests in 24 hours"
             return _dropped(f"{self.event.sender.login} has reached this rule's limit of {limit}", rule.name)
-        grant = Grant(rule, rule.scope, match.as_anyone)
         if rule.action is Action.TRIAGE:
-            return Verdict(Decision.TRIAGE, f'rule "{rule.name}" sends it to triage', rule.name, grant=grant)
-        return Verdict(Decision.OPENED, f'rule "{rule.name}" opens a ticket', rule.name, grant=grant)
+            return Verdict(Decision.TRIAGE, f'rule "{rule.name}" sends it to triage', rule.name, grant=match)
+        if match.lacks_repo:
+            reason = "its answer still names no single repository" if self.event.answer else "asked which repository"
+            return Verdict(Decision.ANSWERED, reason, rule.name, grant=match)
+        return Verdict(Decision.OPENED, f'rule "{rule.name}" opens a ticket', rule.name, grant=match)
 
-    def _match(self) -> Match | None:
+    def _match(self) -> Grant | None:
         return first_match(self.event, self.policy.rules, self.access)
 
-    def _allowing_match(self) -> Match | None:
-        match = self._match()
-        return match if match and match.rule.action is not Action.DROP else None
+    def _allowing_match(self, ticket: ThreadTicket) -> Grant | None:
+        """What the rules would allow the sender in the ticket's repository, which no mandate can change."""
+        repo = self._repo_of(ticket)
+        match = first_match(self.event.model_copy(update={"repo": repo}), self.policy.rules, self.access)
+        if match is None or match.rule.action is Action.DROP:
+            return None
+        return match if repo else replace(match, scope=Scope.ANSWER)
+
+    def _repo_of(self, ticket: ThreadTicket) -> str | None:
+        return self.event.repo or ticket.repo
 
     def _is_requester(self, ticket: ThreadTicket) -> bool:
-        return self.event.sender.identity in ticket.requesters
+        return bool(self.access.identities & ticket.requesters)
 
     def _may_steer(self, ticket: ThreadTicket) -> bool:
-        return may_steer(self.event, self.policy.rule(ticket.rule), self.access)
+        return may_steer(self.event, self.policy.rule(ticket.rule), replace(self.access, repo=self._repo_of(ticket)))
 
 
 def may_steer(event: Event, rule: Rule | None, access: Access) -> bool:
-    """Whether the sender has a say over a ticket of `rule`. A drop rule above that rule still bars them."""
-    if rule is None or rule.action is Action.DROP or not covers_repo(rule, event.repo):
+    """Whether the sender has a say over a ticket of `rule` in `access.repo`. A drop rule above it still bars them."""
+    if rule is None or rule.action is Action.DROP or (access.repo and not covers_repo(rule, access.repo)):
         return False
-    above = access.policy.rules[: access.policy.rules.index(rule)]
+    above = takewhile(lambda each: each.name != rule.name, access.policy.rules)
     barring = [each for each in above if each.action is Action.DROP]
-    return access.may_steer(rule) and first_match(event, barring, access) is None
+    there = event.model_copy(update={"repo": access.repo})
+    return access.may_steer(rule) and first_match(there, barring, access) is None

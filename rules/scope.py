@@ -7,11 +7,18 @@ class GateName(StrEnum):
     PLAN = "plan"
     CHANGE = "change"
     DEPLOY = "deploy"
+    ACTION = "action"  # one other write; any number can wait, beside the stages
 
     @property
     def and_later(self) -> tuple["GateName", ...]:
-        order = tuple(GateName)
-        return order[order.index(self) :]
+        return STAGES[STAGES.index(self) :]
+
+    @property
+    def noun(self) -> str:
+        return "public reply" if self is GateName.ACTION else self.value
+
+
+STAGES = (GateName.PLAN, GateName.CHANGE, GateName.DEPLOY)
 
 
 class Scope(StrEnum):
@@ -31,5 +38,5 @@ class Scope(StrEnum):
 _REACHES = {
     Scope.ANSWER: (),
     Scope.CHANGE: (GateName.PLAN, GateName.CHANGE),
-    Scope.DEPLOY: (GateName.PLAN, GateName.CHANGE, GateName.DEPLOY),
+    Scope.DEPLOY: STAGES,
 }

@@ -22,7 +22,8 @@ from rules.scope import Scope
 from signalbox.config import Config
 from signalbox.display import print_request, say
 from signalbox.problem import Problem
-from signalbox.runtime import Runtime, read_secrets
+from signalbox.runtime import Runtime
+from signalbox.secrets import read_secrets
 from signalbox.storage import open_ledger
 from tickets import operator, outbox, reports, transcript
 from tickets.ledger import Ledger, Refusal
@@ -39,7 +40,7 @@ async def ask(config: Config, text: str | None, repo: str | None, ticket_id: int
     if config.models.problem:
         raise Problem(config.models.problem)
     secrets = read_secrets()
-    target = await _target(repo, config, secrets) if ticket_id is None else None
+    target = await _target(repo, config, secrets.github) if ticket_id is None else None
     with open_ledger(config) as ledger:
         if target:
             budget = config.budgets.ticket

@@ -14,7 +14,9 @@ from sqlalchemy.exc import ArgumentError
 from adapters.llm.settings import Models
 from router.github.settings import GitHubSettings
 from router.settings import RepoSettings
-from rules.policy import Policy, suggestion
+from router.slack.settings import SlackSettings
+from rules.policy import Policy
+from rules.validation import suggestion
 from signalbox.problem import Problem
 from tickets.settings import Budgets, Timing
 from worker.settings import WorkerSettings
@@ -34,6 +36,7 @@ class Config(Policy, extra="forbid", frozen=True):
     database_url: str | None = Field(None, repr=False)
     models: Models = Models()
     github: GitHubSettings = GitHubSettings()
+    slack: SlackSettings = SlackSettings()
     worker: WorkerSettings = WorkerSettings()
     budgets: Budgets = Budgets()
     timing: Timing = Timing()
@@ -56,6 +59,10 @@ class Config(Policy, extra="forbid", frozen=True):
         except (ArgumentError, ValueError):
             pass
         raise ValueError('write a URL such as "postgresql://user@host/signalbox", or leave it out for SQLite')
+
+    @property
+    def known_repos(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*super().known_repos, *map(str.lower, self.repos))))
 
     @property
     def ledger_file(self) -> Path:
@@ -116,7 +123,8 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
     elif error["type"] in ("tuple_type", "dict_type", "model_type"):
         is_list = error["type"] == "tuple_type" or location[-1] == "approvers"
         message = "write a list, in [square brackets]" if is_list else "write a table of keys and values"
-        message = "start each rule with [[rules]], in double brackets" if location == ("rules",) else message
+        if location in (("rules",), ("schedules",)):
+            message = f"start each {str(location[0])[:-1]} with [[{location[0]}]], in double brackets"
     elif error["type"] == "string_pattern_mismatch":
         message = _PATTERN_ADVICE.get(str(location[-1]), message)
     return f"{_key_path(location, table)}: {message}" if location else message
@@ -138,8 +146,10 @@ def _key_path(location: tuple[int | str, ...], table: dict[str, Any]) -> str:
             path += f"[{part}]"
         elif part != "[key]":
             path += f".{part}" if re.fullmatch(r"[\w-]+", part) else f'."{part}"'
-    if location[0] == "rules" and len(location) > 2 and (name := table["rules"][location[1]].get("name")):
-        path += f' (rule "{name}")'
+    if location[0] in ("rules", "schedules") and len(location) > 1:
+        entry = table[str(location[0])][location[1]]
+        if isinstance(entry, dict) and (name := entry.get("name")):
+            path += f' ({str(location[0])[:-1]} "{name}")'
     return path.removeprefix(".")
 
 

@@ -11,10 +11,12 @@ import structlog
 import uvicorn
 
 from router.app import create_app
-from router.github.settings import NO_CREDENTIALS, GitHubSecrets
+from router.feeds.schedules import ScheduleReader
+from router.github.settings import NO_CREDENTIALS
 from signalbox.config import Config
 from signalbox.problem import Problem
-from signalbox.runtime import Runtime, read_secrets
+from signalbox.runtime import Runtime
+from signalbox.secrets import Secrets, read_secrets
 from signalbox.storage import open_ledger
 from tickets import events
 from tickets.ledger import Ledger
@@ -32,7 +34,7 @@ class _Server(uvicorn.Server):
 
 
 class Daemon:
-    def __init__(self, config: Config, secrets: GitHubSecrets, ledger: Ledger) -> None:
+    def __init__(self, config: Config, secrets: Secrets, ledger: Ledger) -> None:
         self.stopping = asyncio.Event()
         self._config = config
         self._secrets = secrets
@@ -41,9 +43,10 @@ class Daemon:
         self._socket = _listen(config.listen)
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
         ledger.commit(events.note_live_rules, self._runtime.router.policy)
+        self._runtime.follow([ScheduleReader(config)])
 
     async def run(self) -> None:
-        secret = self._secrets.webhook_secret
+        secret = self._secrets.github.webhook_secret
         app = create_app(self._ledger, secret.get_secret_value() if secret else None)
         server = _Server(
             uvicorn.Config(
@@ -68,15 +71,15 @@ class Daemon:
 
     def _report_setup(self) -> None:
         config, policy = self._config, self._runtime.router.policy
-        live = [rule.name for rule in policy.rules if policy.is_live(rule.name)]
-        log.info("daemon.listening", url=self.url, mode=policy.mode, rules=len(policy.rules), live_rules=len(live))
+        live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
+        log.info("daemon.listening", url=self.url, mode=policy.mode, rules=len(policy.all_rules), live_rules=len(live))
         if config.models.problem:
             log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
-        if self._secrets.webhook_secret is None:
+        if self._secrets.github.webhook_secret is None:
             log.warning("setup.webhook", fix="every webhook is refused; set SIGNALBOX_GITHUB_WEBHOOK_SECRET")
         if self._runtime.router.connection is None:
             log.warning("setup.github", fix=NO_CREDENTIALS)
-        if not policy.rules:
+        if not policy.all_rules:
             log.warning("setup.rules", fix="every event is dropped; add [[rules]] to signalbox.toml")
 
     async def _report_sandbox(self) -> None:
@@ -91,10 +94,10 @@ class Daemon:
 
 async def serve(config: Config) -> None:
     secrets = read_secrets()
-    is_live = any(config.is_live(rule.name) for rule in config.rules)
+    is_live = any(config.is_live(rule.name) for rule in config.all_rules)
     if config.worker.sandbox == "none" and (is_live or config.is_live(None)):
         raise Problem(
-            'worker.sandbox = "none" would run commands from GitHub on this machine, so it cannot be live; '
+            'worker.sandbox = "none" would run commands from GitHub and Slack on this machine, so it cannot be live; '
             'use "auto", "docker" or "bubblewrap"'
         )
     with open_ledger(config) as ledger:

@@ -116,6 +116,9 @@ def print_request(ticket: str, pending: Report) -> None:
         say(f"Asked although the rule waives this gate, because {pending['why_asked']}.\n", "yellow")
     if pending["gate"] == "plan":
         say(pending["text"], indent=2)
+    elif pending["gate"] == "action":
+        say(f"Post this in public, on {pending['place']['thread']}:\n", indent=2)
+        say(pending["text"], indent=2)
     elif pending["gate"] == "deploy":
         say(deploy_summary(DeployContent.model_validate(pending)), indent=2)
     else:

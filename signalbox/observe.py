@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from router.github.events import SOURCE, read_delivery
+from router.github.events import read_delivery
 from router.github.webhook import MAX_BODY_BYTES, parse_body
 from rules.decisions import Decision, Situation, Verdict
-from rules.events import Event
+from rules.events import GITHUB, Event
 from rules.facts import FactNeeded, OwnLogin
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
@@ -95,7 +95,7 @@ def _arrival(file: Path, event_name: str | None) -> Arrival:
             raise ValueError("it is larger than 25 MB")
         payload = parse_body(body)
     except (OSError, ValueError) as error:
-        return Arrival(SOURCE, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))
+        return Arrival(GITHUB, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))
     match payload:
         case {"event": str(name), "request": {"payload": dict(inner)}}:  # as GitHub's deliveries API gives it
             return read_delivery(event_name or name, "", body, inner)

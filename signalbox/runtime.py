@@ -1,24 +1,26 @@
 """Wires a router and its workers together in one process. `serve`, `demo` and `ask` all run this."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
-
 from adapters.llm.lazy import LazyModel
-from adapters.redaction import register_secret
 from router.context import Router
 from router.delivery.courier import Courier
 from router.delivery.job import DeliveryJob
 from router.errands.job import ErrandJob
+from router.feeds import Reader
+from router.feeds.job import FeedJob
 from router.github import client
-from router.github.settings import GitHubSecrets
 from router.mirror import Mirrors
 from router.routing.job import RoutingJob
 from router.routing.triage import TriageJob
+from router.slack import client as slack_client
 from signalbox.config import Config
 from signalbox.problem import Problem
+from signalbox.secrets import Secrets
+from tickets import feeds
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.pump import Job, Pump
 from worker.job import TurnJob
@@ -28,29 +30,22 @@ _ROUTER_SLOTS = 24
 # On shutdown a send in flight gets this long to finish, which spares the next start a look-up.
 _SEND_GRACE_SECONDS = 5
 _SWEEP_SECONDS = 60
-
-
-def read_secrets() -> GitHubSecrets:
-    try:
-        return GitHubSecrets()
-    except ValidationError as error:
-        raise Problem(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+# For each service. Few, so that catching up leaves most of a rate limit to live work.
+_FEED_SLOTS = 3
 
 
 class Runtime:
     def __init__(
         self,
         config: Config,
-        secrets: GitHubSecrets,
+        secrets: Secrets,
         ledger: Ledger,
         *,
         only: int | None = None,
         terminal: Courier | None = None,
     ) -> None:
-        for secret in (secrets.webhook_secret, secrets.token, secrets.private_key):
-            register_secret(secret.get_secret_value() if secret else None)
         try:
-            github = client.connect(config.github, secrets, config.timing.send_seconds)
+            github = client.connect(config.github, secrets.github, config.timing.send_seconds)
         except ValueError as error:
             raise Problem(str(error)) from None
         self.router: Router = Router(
@@ -61,6 +56,8 @@ class Runtime:
             repos=config.repos,
             mirrors=Mirrors(config.data_dir / "mirrors", lambda repo: self.router.github.remote(repo)),
             connection=github,
+            slack_connection=slack_client.connect(config.slack, secrets.slack, config.timing.send_seconds),
+            site=config.github.git_root,
             only=only,
         )
         self._pumps: list[Pump[Any]] = []
@@ -84,9 +81,14 @@ class Runtime:
                 if self.turns:
                     tasks.create_task(_sweep(self.turns, stopping))
         finally:
-            for part in (*self._models, self.turns, self.router.connection):
+            for part in (*self._models, self.turns, self.router.connection, self.router.slack_connection):
                 if part:
                     await part.close()
+
+    def follow(self, readers: Sequence[Reader]) -> None:
+        self.router.ledger.commit(feeds.start, [reader.root for reader in readers])
+        for reader in readers:
+            self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
 
     def _add_model_jobs(self, config: Config) -> None:
         assert config.models.for_work

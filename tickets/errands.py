@@ -16,8 +16,9 @@ REVIEWS = (ErrandKind.REVIEW_CHANGE, ErrandKind.REVIEW_DEPLOY)
 
 
 def ask(db: Session, ticket: Ticket, kind: ErrandKind, subject_id: int | None = None, *, delay: float = 0) -> None:
-    """Replaces any earlier errand of the same kind, whose answer could be out of date."""
-    drop(db, ticket.id, kind)
+    """Replaces any earlier errand of the same kind, whose answer could be out of date. Each gate has its own timer."""
+    if kind is not ErrandKind.EXPIRE_GATE:
+        drop(db, ticket.id, kind)
     db.add(Errand(ticket_id=ticket.id, kind=kind, subject_id=subject_id, due_at=clock.after(delay)))
     announce(db, Work.ERRANDS)
 
@@ -30,10 +31,18 @@ def in_review(db: Session, ticket_id: int) -> bool:
     return any(errand.kind in REVIEWS for errand in of_ticket(db, ticket_id, ErrandState.OPEN))
 
 
-def drop(db: Session, ticket_id: int, *kinds: ErrandKind) -> None:
+def drop(db: Session, ticket_id: int, *kinds: ErrandKind, about: int | None = None) -> None:
     for errand in of_ticket(db, ticket_id, ErrandState.OPEN, ErrandState.FAILED):
-        if errand.kind in kinds and (row := leases.locked(db, Errand, errand.id)):
+        is_meant = errand.kind in kinds and about in (None, errand.subject_id)
+        if is_meant and (row := leases.locked(db, Errand, errand.id)):
             close(db, row, ErrandState.DONE)
+
+
+def hurry(db: Session, ticket_id: int, kind: ErrandKind) -> None:
+    for errand in of_ticket(db, ticket_id, ErrandState.OPEN):
+        if errand.kind is kind and (row := leases.locked(db, Errand, errand.id)):
+            row.due_at = clock.now()
+            announce(db, Work.ERRANDS)
 
 
 def close(db: Session, errand: Errand, state: ErrandState) -> None:

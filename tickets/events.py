@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from adapters import clock
 from adapters.redaction import redact
 from rules.decisions import Decision
-from rules.events import Event
+from rules.events import Event, Place
 from rules.policy import Policy
 from tickets import leases
 from tickets.database import insert_new
@@ -46,6 +46,7 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
             "kind": arrival.kind,
             "payload": arrival.payload,
             "content": event,
+            "key": event.key if event else None,
             "thread": event.thread if event else None,
             "sender": arrival.sender,
             "sender_is_bot": event.sender.is_bot if event else False,
@@ -63,6 +64,10 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
     # Without render_nulls, rows are regrouped by which values they lack, and lose their order.
     stored = db.execute(statement, rows, execution_options={"render_nulls": True})
     return {(source, delivery_id) for source, delivery_id in stored}
+
+
+def last_form_of(db: Session, key: str) -> Event | None:
+    return db.scalar(select(StoredEvent.content).where(StoredEvent.key == key).order_by(StoredEvent.id.desc()).limit(1))
 
 
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
@@ -96,6 +101,14 @@ def retry(db: Session, event_id: int) -> None:
 
 def route_again(db: Session, stored: StoredEvent) -> None:
     conclude(db, stored, Decision.PENDING, "to be routed again, now that its thread has a ticket")
+
+
+def move_to(db: Session, stored: StoredEvent, thread: str) -> None:
+    """Gives an event the thread that was started for it."""
+    assert stored.content
+    moved = {"place": Place(thread=thread), "is_aside": False, "response_url": None}
+    stored.content, stored.thread = stored.content.model_copy(update=moved), thread
+    conclude(db, stored, Decision.PENDING, _AWAITING_ROUTING)
 
 
 def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 0) -> None:
@@ -152,7 +165,7 @@ def allowed_today(db: Session, sender: str) -> dict[str, int]:
 
 def note_live_rules(db: Session, policy: Policy) -> None:
     """Remembers since when each rule has been live without a break."""
-    live = [rule.name for rule in policy.rules if policy.is_live(rule.name)]
+    live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
     db.execute(delete(LiveRule).where(LiveRule.name.not_in(live)))
     since = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
     for name in live:

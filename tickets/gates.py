@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from rules.events import Place
-from rules.scope import GateName
+from rules.events import SLACK, Place
+from rules.scope import STAGES, GateName
 from tickets import audit, errands, mandates, outbox
 from tickets.ledger import Refusal
-from tickets.records import GateContent
+from tickets.records import ActionContent, GateContent
 from tickets.schema import Gate, Mandate, Ticket
 from tickets.settings import Timing
 from tickets.states import ErrandKind, GateState
-from tickets.writes import GateRequest, Merge, Push
+from tickets.writes import GateOutcome, GateRequest, Merge, Push, Say
 
 _STANDING = (GateState.PENDING, GateState.APPROVED, GateState.WAIVED)
 
@@ -37,8 +37,18 @@ def latest(db: Session, ticket_id: int, name: GateName) -> Gate | None:
     return db.scalar(requests.order_by(Gate.id.desc()).limit(1))
 
 
+def waiting(db: Session, ticket_id: int) -> Sequence[Gate]:
+    undecided = select(Gate).where(Gate.ticket_id == ticket_id, Gate.state == GateState.PENDING)
+    return db.scalars(undecided.order_by(Gate.id)).all()
+
+
 def pending(db: Session, ticket_id: int) -> Gate | None:
-    return db.scalar(select(Gate).where(Gate.ticket_id == ticket_id, Gate.state == GateState.PENDING))
+    """The plan, change or deploy that waits. There is never more than one."""
+    return next((gate for gate in waiting(db, ticket_id) if gate.name in STAGES), None)
+
+
+def with_digest(db: Session, digest: str) -> Gate | None:
+    return db.scalar(select(Gate).where(Gate.digest == digest).limit(1))
 
 
 def requested_in(db: Session, thread: str) -> Sequence[Gate]:
@@ -71,30 +81,54 @@ def request(db: Session, ticket: Ticket, content: GateContent, timing: Timing, *
     mandate = mandates.governing(db, ticket.id)
     require_reachable(db, mandate, name)
     supersede(db, ticket, name.and_later, f"a new {name} was proposed")
-    asks = name in mandate.gates or insist is not None
+    gate = _add(db, ticket, content, timing, asks=name in mandate.gates or insist is not None, why=insist)
+    ticket.shows_status = True
+    outbox.refresh_status(db, ticket)
+    _put_forward(db, ticket, gate)
+    return gate
+
+
+def request_action(db: Session, ticket: Ticket, content: ActionContent, timing: Timing) -> None:
+    _put_forward(db, ticket, _add(db, ticket, content, timing, asks=True))
+
+
+def _add(
+    db: Session, ticket: Ticket, content: GateContent, timing: Timing, *, asks: bool, why: str | None = None
+) -> Gate:
     nonce = secrets.token_hex(16)
     gate = Gate(
         ticket_id=ticket.id,
-        name=name,
+        name=GateName(content.gate),
         state=GateState.PENDING if asks else GateState.WAIVED,
         content=content,
         nonce=nonce,
         digest=digest_of(ticket, content, nonce),
-        why_asked=insist,
-        thread=ticket.reply_to.thread if asks else None,
+        why_asked=why,
+        thread=outbox.home_of(ticket).thread if asks else None,
     )
     db.add(gate)
     db.flush()
     action = "gate.requested" if asks else "gate.waived"
-    audit.record(db, ticket, audit.ROUTER, action, gate=name, digest=gate.digest, why=insist)
-    ticket.shows_status = True
-    outbox.refresh_status(db, ticket)
+    audit.record(db, ticket, audit.ROUTER, action, gate=gate.name, digest=gate.digest, why=why)
     if asks:
-        outbox.post(db, ticket, GateRequest(place=Place(thread=ticket.reply_to.thread)), gate)
         errands.ask(db, ticket, ErrandKind.EXPIRE_GATE, gate.id, delay=timing.approval_days * 86_400)
+    return gate
+
+
+def _put_forward(db: Session, ticket: Ticket, gate: Gate) -> None:
+    if gate.thread:
+        outbox.post(db, ticket, GateRequest(place=Place(thread=gate.thread)), gate)
     else:
         release(db, ticket, gate)
-    return gate
+
+
+def conclude(db: Session, ticket: Ticket, gate: Gate, state: GateState) -> None:
+    """Every change of a gate's state. A request that stops waiting loses its timer and its buttons."""
+    was_waiting, gate.state = gate.state is GateState.PENDING, state
+    if was_waiting:
+        errands.drop(db, ticket.id, ErrandKind.EXPIRE_GATE, about=gate.id)
+        if (place := Place(thread=gate.thread or "")).source == SLACK:
+            outbox.post(db, ticket, GateOutcome(place=place), gate)
 
 
 def release(db: Session, ticket: Ticket, gate: Gate) -> None:
@@ -103,6 +137,8 @@ def release(db: Session, ticket: Ticket, gate: Gate) -> None:
         outbox.perform(db, ticket, Push(), gate)
     elif gate.name is GateName.DEPLOY:
         outbox.perform(db, ticket, Merge(), gate)
+    elif isinstance(gate.content, ActionContent):
+        outbox.post(db, ticket, Say(place=gate.content.place, text=gate.content.text), gate)
 
 
 def supersede(
@@ -115,15 +151,20 @@ def supersede(
     for name in names:
         gate = latest(db, ticket.id, name)
         if gate and gate.state in states:
-            gate.state = GateState.SUPERSEDED
-            audit.record(db, ticket, audit.ROUTER, "gate.superseded", gate=name, digest=gate.digest, why=why)
-            outbox.refresh_status(db, ticket)
+            _supersede(db, ticket, gate, why)
+
+
+def _supersede(db: Session, ticket: Ticket, gate: Gate, why: str) -> None:
+    conclude(db, ticket, gate, GateState.SUPERSEDED)
+    audit.record(db, ticket, audit.ROUTER, "gate.superseded", gate=gate.name, digest=gate.digest, why=why)
+    outbox.refresh_status(db, ticket)
 
 
 def withdraw(db: Session, ticket: Ticket, why: str) -> None:
     """Ends every request and every permission that has not been used yet."""
-    errands.drop(db, ticket.id, *errands.REVIEWS, ErrandKind.EXPIRE_GATE)
-    supersede(db, ticket, GateName, why, [GateState.PENDING])
+    errands.drop(db, ticket.id, *errands.REVIEWS)
+    for gate in waiting(db, ticket.id):
+        _supersede(db, ticket, gate, why)
     for row in outbox.outstanding_gated(db, ticket.id):
         gate = db.get_one(Gate, row.gate_id)
         if gate.state.is_passed:

@@ -86,7 +86,7 @@ def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> list[L
 
 
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:
-    return [lease for lease in leases if not _stands(lease, db.get_one(lease.table, lease.id))]
+    return [lease for lease in leases if not ((row := db.get(lease.table, lease.id)) and _stands(lease, row))]
 
 
 def _stands(lease: Lease[Row], row: Row) -> bool:

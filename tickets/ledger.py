@@ -38,6 +38,7 @@ class Work(Enum):
     ERRANDS = auto()
     TURNS = auto()
     SENDS = auto()
+    FEEDS = auto()
 
 
 def announce(db: Session, work: Work) -> None:

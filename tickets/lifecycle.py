@@ -84,8 +84,8 @@ def fail(db: Session, ticket: Ticket, detail: str) -> None:
 
 
 def _wait(db: Session, ticket: Ticket) -> tuple[Waiting, str] | None:
-    if gate := gates.pending(db, ticket.id):
-        return Waiting.GATE, f"waiting for approval of the {gate.name}"
+    for gate in gates.waiting(db, ticket.id):
+        return Waiting.GATE, f"waiting for approval of the {gate.name.noun}"
     for errand in errands.of_ticket(db, ticket.id, ErrandState.OPEN):
         if errand.kind is ErrandKind.REVIEW_DEPLOY:
             return Waiting.CHECKS, errand.progress or "reading the checks"

@@ -70,7 +70,8 @@ def governing(db: Session, ticket_id: int) -> Mandate:
 
 
 def requesters(db: Session, ticket_id: int) -> frozenset[str]:
-    return frozenset(mandate.requester.identity for mandate in history(db, ticket_id))
+    people = [mandate.requester for mandate in history(db, ticket_id)]
+    return frozenset(name for each in people for name in (each.identity, Actor.alias_of(each.source, each.login)))
 
 
 def renew_budget(ticket: Ticket) -> None:

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from adapters.text import one_line
-from rules.events import Place
-from rules.scope import GateName
+from rules.events import Exposure, Place
+from rules.scope import STAGES
 from tickets import audit, errands, gates, inbox, lifecycle, mandates, threads, transcript
 from tickets.ledger import Work, announce
 from tickets.mandates import Terms
@@ -20,7 +20,7 @@ from tickets.states import ErrandKind, GateState, TicketState
 class Origin:
     title: str
     place: Place
-    audience: str
+    exposure: Exposure
     repo: str | None
     pull: int | None = None
 
@@ -32,7 +32,8 @@ def open_ticket(db: Session, origin: Origin, terms: Terms) -> Ticket:
         title=one_line(redact(origin.title), 120),
         source=origin.place.source,
         thread=origin.place.thread,
-        audience=origin.audience,
+        audience=origin.place.audience,
+        exposure=origin.exposure,
         repo=origin.repo,
         origin_pull=origin.pull,
         reply_to=origin.place,
@@ -52,7 +53,7 @@ def extend(db: Session, ticket: Ticket, terms: Terms) -> None:
     """Puts a done ticket, or one that is asked for more than its scope allows, under a new mandate."""
     mandate = mandates.add(db, ticket, terms)
     if ticket.state is TicketState.DONE:
-        gates.supersede(db, ticket, GateName, "the ticket was reopened")
+        gates.supersede(db, ticket, STAGES, "the ticket was reopened")
         _fetch(db, ticket)
     else:
         for name in mandate.gates:

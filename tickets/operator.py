@@ -4,7 +4,7 @@ import secrets
 
 from sqlalchemy.orm import Session
 
-from rules.events import Place
+from rules.events import Exposure, Place
 from rules.policy import Action, Policy
 from rules.scope import Scope
 from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening
@@ -25,7 +25,7 @@ def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy:
     terms = Terms(OPERATOR, text, policy.hash, scope, scope.gates, budget)
     # Each `ask` is a conversation of its own.
     place = Place(thread=f"{TERMINAL}:{secrets.token_hex(6)}")
-    ticket = opening.open_ticket(db, opening.Origin(text, place, place.thread, repo), terms)
+    ticket = opening.open_ticket(db, opening.Origin(text, place, Exposure.DIRECT, repo), terms)
     opening.deliver(db, ticket, quoted("request", text, author=OPERATOR.login), wakes=True, place=place)
     return ticket.id
 
@@ -97,10 +97,12 @@ def _check_message(text: str) -> None:
 
 def _named_gate(db: Session, ticket: Ticket, digest: str | None) -> Gate:
     if digest is None:
-        gate = gates.pending(db, ticket.id)
-        if gate is None:
+        waiting = gates.waiting(db, ticket.id)
+        if not waiting:
             raise Refusal(f"{ticket.name} is {ticket.state}, and no gate of it is waiting for a decision.")
-        return gate
+        if len(waiting) > 1:
+            raise Refusal(f"Several requests of {ticket.name} wait; give the digest that `signalbox show` prints.")
+        return waiting[0]
     gate = next((gate for gate in gates.history(db, ticket.id) if gate.digest == digest.lower()), None)
     if gate is None:
         raise Refusal(f"{ticket.name} has no request `{digest}`; `signalbox show {ticket.name}` gives the digest.")

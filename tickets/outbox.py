@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from rules.events import Place
+from rules.events import GITHUB, SLACK, Place
 from rules.policy import Policy
 from tickets import leases, mandates
 from tickets.leases import Lease
@@ -25,8 +25,16 @@ def post_without_ticket(db: Session, rule: str | None, write: ThreadWrite) -> No
 
 
 def notify(db: Session, ticket: Ticket, text: str, *, offers_resume: bool = False) -> None:
-    place = Place(thread=ticket.reply_to.thread)
-    post(db, ticket, Notice(place=place, text=text, offers_resume=offers_resume))
+    post(db, ticket, Notice(place=home_of(ticket), text=text, offers_resume=offers_resume))
+
+
+def home_of(ticket: Ticket) -> Place:
+    """Where requests and notices go. Replies follow the reviewer to GitHub, but decisions stay in Slack."""
+    if ticket.reply_to.source != GITHUB:
+        return Place(thread=ticket.reply_to.thread)
+    if ticket.source == SLACK:
+        return Place(thread=ticket.thread)
+    return Place(thread=ticket.confided_in if ticket.confided_in and ticket.could_leak else ticket.reply_to.thread)
 
 
 def perform(db: Session, ticket: Ticket, write: GatedWrite, gate: Gate) -> None:
@@ -71,6 +79,11 @@ def status_message(db: Session, ticket_id: int) -> Outgoing | None:
     return db.scalar(sent.order_by(Outgoing.id.desc()).limit(1))
 
 
+def request_message(db: Session, gate: Gate) -> Outgoing | None:
+    sent = of_ticket(db, gate.ticket_id, WriteState.SENT)
+    return next((row for row in sent if row.gate_id == gate.id and row.kind == "gate_request"), None)
+
+
 def claim(db: Session, policy: Policy, limit: int, seconds: float, only: int | None) -> list[Lease[Outgoing]]:
     """The first unsent row of each destination. Rows of an observing rule stay put, and block nothing."""
     earlier = aliased(Outgoing)
@@ -103,7 +116,7 @@ def send_again(db: Session, row: Outgoing, *, look_first: bool) -> None:
 
 def _may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
     by_default = policy.is_live(None)
-    exceptions = [rule.name for rule in policy.rules if policy.is_live(rule.name) != by_default]
+    exceptions = [rule.name for rule in policy.all_rules if policy.is_live(rule.name) != by_default]
     live = or_(row.rule.is_(None), row.rule.not_in(exceptions)) if by_default else row.rule.in_(exceptions)
     return or_(live, row.destination.startswith(f"{TERMINAL}:"))
 

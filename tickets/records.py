@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from rules.events import Actor
+from rules.events import Actor, Place
 
 TERMINAL = "terminal"
 OPERATOR = Actor(source=TERMINAL, id="operator", login="operator")
@@ -66,4 +66,12 @@ class DeployContent(BaseModel, frozen=True):
     action: DeployAction | None = None
 
 
-GateContent = Annotated[PlanContent | ChangeContent | DeployContent, Field(discriminator="gate")]
+class ActionContent(BaseModel, frozen=True):
+    """A reply that is held back until someone has read it."""
+
+    gate: Literal["action"] = "action"
+    place: Place
+    text: str
+
+
+GateContent = Annotated[PlanContent | ChangeContent | DeployContent | ActionContent, Field(discriminator="gate")]

@@ -47,6 +47,7 @@ def list_tickets(db: Session, limit: int | None) -> list[Report]:
 
 def ticket_report(db: Session, ticket: Ticket) -> Report:
     mandate = mandates.governing(db, ticket.id)
+    names = (*mandate.scope.gates, *([GateName.ACTION] if gates.latest(db, ticket.id, GateName.ACTION) else []))
     return {
         "id": ticket.name,
         "state": ticket.state,
@@ -60,7 +61,7 @@ def ticket_report(db: Session, ticket: Ticket) -> Report:
         "repo": ticket.repo,
         "branch": ticket.branch,
         "pull_request": ticket.pull,
-        "gates": {name.value: _gate_report(db, mandate, name) for name in mandate.scope.gates},
+        "gates": {name.value: _gate_report(db, mandate, name) for name in names},
         "usage": usage.totals(db, ticket.id),
         "created_at": ticket.created_at.isoformat(),
         "updated_at": ticket.updated_at.isoformat(),
@@ -71,7 +72,7 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
     ticket = db.get(Ticket, ticket_id)
     if ticket is None:
         raise Refusal(f"There is no ticket T-{ticket_id}; `signalbox tickets` lists them.")
-    pending = gates.pending(db, ticket_id)
+    pending = next(iter(gates.waiting(db, ticket_id)), None)
     report = ticket_report(db, ticket) | {
         "pending": _request_report(db, pending) if pending else None,
         "mandates": [_mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],

@@ -10,7 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from adapters import clock
 from adapters.llm.messages import Message
 from rules.decisions import Decision
-from rules.events import Actor, Event, Place
+from rules.events import Actor, Event, Exposure, Place
 from rules.scope import GateName, Scope
 from tickets.columns import AnyText, Choice, Moment, Record, RowId
 from tickets.records import Checkout, GateContent
@@ -62,6 +62,7 @@ class StoredEvent(Leased):
     source: Mapped[str]
     delivery_id: Mapped[str]
     kind: Mapped[str]
+    key: Mapped[str | None] = mapped_column(index=True)  # the event's, so that polling can pass over what is known
     thread: Mapped[str | None]
     sender: Mapped[str | None]
     sender_is_bot: Mapped[Flag]
@@ -77,6 +78,7 @@ class StoredEvent(Leased):
     facts: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
     error: Mapped[str | None]  # set while the event is set aside
     handed_back: Mapped[str | None]  # the worker's reason
+    awaits_answer: Mapped[Flag]  # its sender was asked what it means
 
     @property
     def name(self) -> str:
@@ -97,6 +99,18 @@ class LiveRule(Base):
     since: Mapped[datetime]
 
 
+class Feed(Leased):
+    __tablename__ = "feeds"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    root: Mapped[str]
+    started_at: Mapped[datetime]  # what is dated earlier is history, and is never read
+    read_until: Mapped[datetime]
+    cursor: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    is_behind: Mapped[Flag]
+    error: Mapped[str | None]
+
+
 class Ticket(Leased):
     __tablename__ = "tickets"
     __table_args__ = (Index(None, "state", "due_at"),)
@@ -109,6 +123,9 @@ class Ticket(Leased):
     source: Mapped[str]
     thread: Mapped[str]
     audience: Mapped[str]
+    exposure: Mapped[Exposure] = mapped_column(Choice(Exposure))  # of its audience
+    confided_in: Mapped[str | None]  # the first thread of a DM or private channel that it read
+    repo_is_public: Mapped[bool] = mapped_column(default=True)  # until GitHub says otherwise
     repo: Mapped[str | None] = mapped_column(index=True)  # "owner/name", or the path of a local repository
     origin_pull: Mapped[int | None]  # the pull request that it was asked on
     reply_to: Mapped[Place] = mapped_column(Record(Place))
@@ -117,6 +134,8 @@ class Ticket(Leased):
     branch: Mapped[str | None]
     head: Mapped[str | None]  # the last commit known to be on `branch`
     pull: Mapped[int | None]  # its own pull request, while that is open
+    red_head: Mapped[str | None]  # the last commit whose failed checks it has dealt with
+    repairs: Mapped[Count]  # wake-ups for failed checks since they were last green
     inbox_seq: Mapped[Count]
     mid_turn: Mapped[Flag]
     awaits_answer: Mapped[Flag]
@@ -131,6 +150,10 @@ class Ticket(Leased):
     @property
     def name(self) -> str:
         return f"T-{self.id}"
+
+    @property
+    def could_leak(self) -> bool:
+        return self.confided_in is not None and self.repo is not None and self.repo_is_public
 
 
 class Subscription(Base):
@@ -173,7 +196,7 @@ class Gate(Base):
     state: Mapped[GateState] = mapped_column(Choice(GateState))
     content: Mapped[GateContent] = mapped_column(Record(GateContent))
     nonce: Mapped[str]
-    digest: Mapped[str]
+    digest: Mapped[str] = mapped_column(index=True)
     why_asked: Mapped[str | None]  # why it applies although the rule waives it
     thread: Mapped[str | None] = mapped_column(index=True)  # where the request goes; none if waived
     posted_at: Mapped[datetime | None]

@@ -1,6 +1,6 @@
 """Caps and timers."""
 
-from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 _LONGEST_BACKOFF = 900
 
@@ -28,6 +28,8 @@ class Timing(BaseModel, extra="forbid", frozen=True):
     checks_poll_seconds: PositiveFloat = 20
     checks_minutes: PositiveFloat = 120
     approval_days: PositiveFloat = 14
+    # How far back missed messages and due times are made up. Too long, and stale requests start work.
+    catch_up_hours: float = Field(24, ge=0.25, le=24 * 90)
 
     def backoff(self, attempts: int, at_least: float | None = None) -> float:
         doubled = self.retry_seconds * 2.0 ** min(attempts - 1, 20)

@@ -1,27 +1,39 @@
 """Which tickets follow which threads."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from rules.decisions import ThreadTicket
+from rules.decisions import Decision, ThreadTicket
+from rules.events import GITHUB, Event
 from tickets import mandates
 from tickets.database import insert_new
-from tickets.schema import Subscription, Ticket
+from tickets.schema import Mandate, StoredEvent, Subscription, Ticket
 from tickets.states import TicketState
+
+_ACTIVE = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
+
+
+def commit_thread(repo: str, commit: str) -> str:
+    """Where a commit's CI results arrive. A ticket follows that of each commit on its branch."""
+    return f"{GITHUB}:{repo.lower()}@{commit}"
 
 
 def follow(db: Session, ticket: Ticket, thread: str, *, pull: int | None = None) -> None:
     db.execute(insert_new(db, Subscription).values(thread=thread, ticket_id=ticket.id, pull=pull))
 
 
+def follows(db: Session, ticket: Ticket, thread: str) -> bool:
+    return db.get(Subscription, (thread, ticket.id)) is not None
+
+
 def tickets_in(db: Session, thread: str) -> tuple[ThreadTicket, ...]:
     """Newest first, and locked: routing goes on to act on what it reads here."""
     subscribed = select(Ticket, Subscription.pull).join(Subscription).where(Subscription.thread == thread)
     rows = db.execute(subscribed.order_by(Ticket.id).with_for_update(key_share=True, of=Ticket)).all()
-    return tuple(_summary(db, ticket, pull) for ticket, pull in reversed(rows))
+    return tuple(summary(db, ticket, pull) for ticket, pull in reversed(rows))
 
 
-def _summary(db: Session, ticket: Ticket, pull: int | None) -> ThreadTicket:
+def summary(db: Session, ticket: Ticket, pull: int | None = None) -> ThreadTicket:
     mandate = mandates.governing(db, ticket.id)
     return ThreadTicket(
         id=ticket.id,
@@ -31,4 +43,26 @@ def _summary(db: Session, ticket: Ticket, pull: int | None) -> ThreadTicket:
         follows=mandate.follows and not ticket.state.is_halted,
         is_done=ticket.state is TicketState.DONE,
         owns_pull=pull is not None and pull == ticket.pull,
+        repo=ticket.repo,
     )
+
+
+def under_way(db: Session, stored: StoredEvent, event: Event) -> dict[str, str]:
+    """By rule, the unfinished ticket that it opened in the event's repository, or the event that is about to."""
+    repo = (event.repo or "").lower()
+    unfinished = (
+        select(Mandate.rule, Ticket)
+        .join_from(Mandate, Ticket)
+        .where(func.lower(Ticket.repo) == repo, Ticket.state.in_(_ACTIVE))
+    )
+    found = {rule: ticket.name for rule, ticket in db.execute(unfinished) if rule}
+    starting = select(StoredEvent).where(
+        StoredEvent.decision.in_((Decision.PENDING, Decision.FORWARDED)),
+        StoredEvent.ticket_id.is_(None),
+        StoredEvent.rule.is_not(None),
+        StoredEvent.id < stored.id,
+    )
+    for other in db.scalars(starting):
+        if other.content and other.content.breaks_default_branch and (other.content.repo or "").lower() == repo:
+            found.setdefault(other.rule or "", other.name)
+    return found

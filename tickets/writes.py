@@ -30,6 +30,33 @@ class GateRequest(BaseModel, frozen=True):
     place: Place
 
 
+class GateOutcome(BaseModel, frozen=True):
+    """Replaces a request's buttons with what became of it."""
+
+    kind: Literal["gate_outcome"] = "gate_outcome"
+    place: Place
+
+
+class Whisper(BaseModel, frozen=True):
+    """Words from Signalbox that only one person in Slack sees."""
+
+    kind: Literal["whisper"] = "whisper"
+    place: Place
+    account: str
+    text: str
+    response_url: str | None = None
+
+
+class OpenThread(BaseModel, frozen=True):
+    """Starts a thread, or an issue, for an event that has none. The receipt's `ref` is the thread."""
+
+    kind: Literal["thread"] = "thread"
+    place: Place
+    event_id: int
+    title: str
+    text: str
+
+
 class Status(BaseModel, frozen=True):
     """Creates or edits the ticket's one status message. Its text is the ticket's state when it is sent."""
 
@@ -78,7 +105,7 @@ class Deployment(BaseModel, frozen=True):
     environment: str
 
 
-Post = Say | Notice | GateRequest | Status
+Post = Say | Notice | GateRequest | GateOutcome | Status | Whisper | OpenThread
 ThreadWrite = Post | Reaction
 # These take their arguments from a gate's content, and are sent only while that gate is passed.
 GatedWrite = Push | OpenPull | Merge | Tag | Dispatch | Deployment

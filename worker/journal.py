@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
-from tickets import audit, gates, inbox, leases, mandates, outbox, snapshots, transcript, turns, usage
+from tickets import audit, gates, inbox, leases, mandates, outbox, snapshots, speech, transcript, turns, usage
 from tickets.leases import Lease
 from tickets.schema import Mandate, Ticket
+from tickets.settings import Timing
 from tickets.snapshots import Edits
 from tickets.states import Parked
-from tickets.writes import Say
 from worker.tools.base import Outcome
 
 # Past either of these the work counts as long, and gets a status message.
@@ -94,11 +94,11 @@ class Journal:
         transcript.append(db, self._run_id, *(_result(call, _NOT_RUN, True) for call in calls[1:]))
         turns.end(db, self._keep(db, edits))
 
-    def end_with_reply(self, db: Session, completion: Completion, edits: Edits | None) -> None:
+    def end_with_reply(self, db: Session, completion: Completion, edits: Edits | None, timing: Timing) -> None:
         self.save_reply(db, completion)
         ticket = self._keep(db, edits)
         audit.record(db, ticket, audit.WORKER, "reply.written")
-        outbox.post(db, ticket, Say(place=ticket.reply_to, text=completion.reply.text))
+        speech.say(db, ticket, completion.reply.text, timing)
         turns.end(db, ticket)
 
     def end_parked(self, db: Session, reason: Parked, detail: str, edits: Edits | None) -> None:

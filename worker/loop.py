@@ -89,7 +89,8 @@ class Turn:
                     return True
             return False
         if reply.text and not reply.cut_off:
-            await self._ledger.write(self._journal.end_with_reply, completion, await self._bench.snapshot())
+            edits = await self._bench.snapshot()
+            await self._ledger.write(self._journal.end_with_reply, completion, edits, self._timing)
             return True
         await self._ledger.write(self._journal.save_reply, completion, _CUT_OFF if reply.text else _EMPTY)
         self._unusable_replies += 1

@@ -1,4 +1,4 @@
-"""The standing instructions. They change only with the mandate, so providers can cache them."""
+"""The standing instructions. They rarely change, so providers can cache them."""
 
 from rules.scope import GateName, Scope
 from tickets.quoting import quoted
@@ -27,6 +27,9 @@ _CHANGE = """\
 Make the change, run the tests, then call propose_change. Signalbox commits and pushes it, and tells you when it \
 has. A revision is another propose_change."""
 _DEPLOY = "Once the change is pushed, call request_deploy if the request includes merging or shipping it."
+_DISCREET = """\
+Some messages to you were private, and the repository is public. Keep their details out of commits, pull requests \
+and replies on GitHub. A person reads each of those before it is published."""
 _ONLY_PEOPLE = "Only people approve, and only Signalbox can tell you that they have."
 
 
@@ -43,6 +46,8 @@ def instructions(name: str, ticket: Ticket, mandate: Mandate, agents_md: str) ->
         ]
         numbered = (f"{number}. {stage}" for number, stage in enumerate(stages, 1))
         parts.append("\n".join(["A question needs only an answer. To change something:", *numbered, _ONLY_PEOPLE]))
+    if ticket.could_leak:
+        parts.append(_DISCREET)
     if agents_md:
         parts.append("Follow the repository's own guide:\n" + quoted("task", agents_md, source="AGENTS.md"))
     return "\n\n".join(parts)

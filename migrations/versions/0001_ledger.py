@@ -17,6 +17,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_live_rules"),
     )
     op.create_table(
+        "feeds",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("root", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(), nullable=False),
+        sa.Column("read_until", sa.DateTime(), nullable=False),
+        sa.Column("cursor", sa.JSON(), nullable=True),
+        sa.Column("is_behind", sa.Boolean(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("lease_until", sa.DateTime(), nullable=True),
+        sa.Column("attempts", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_feeds"),
+        sa.UniqueConstraint("name", name="uq_feeds_name"),
+    )
+    op.create_table(
         "tickets",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -27,6 +44,9 @@ def upgrade() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("audience", sa.Text(), nullable=False),
+        sa.Column("exposure", sa.Text(), nullable=False),
+        sa.Column("confided_in", sa.Text(), nullable=True),
+        sa.Column("repo_is_public", sa.Boolean(), nullable=False),
         sa.Column("repo", sa.Text(), nullable=True),
         sa.Column("origin_pull", sa.BigInteger(), nullable=True),
         sa.Column("reply_to", sa.JSON(), nullable=False),
@@ -35,6 +55,8 @@ def upgrade() -> None:
         sa.Column("branch", sa.Text(), nullable=True),
         sa.Column("head", sa.Text(), nullable=True),
         sa.Column("pull", sa.BigInteger(), nullable=True),
+        sa.Column("red_head", sa.Text(), nullable=True),
+        sa.Column("repairs", sa.BigInteger(), nullable=False),
         sa.Column("inbox_seq", sa.BigInteger(), nullable=False),
         sa.Column("mid_turn", sa.Boolean(), nullable=False),
         sa.Column("awaits_answer", sa.Boolean(), nullable=False),
@@ -110,6 +132,7 @@ def upgrade() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("delivery_id", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
         sa.Column("thread", sa.Text(), nullable=True),
         sa.Column("sender", sa.Text(), nullable=True),
         sa.Column("sender_is_bot", sa.Boolean(), nullable=False),
@@ -125,6 +148,7 @@ def upgrade() -> None:
         sa.Column("facts", sa.JSON(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("handed_back", sa.Text(), nullable=True),
+        sa.Column("awaits_answer", sa.Boolean(), nullable=False),
         sa.Column("due_at", sa.DateTime(), nullable=False),
         sa.Column("epoch", sa.BigInteger(), nullable=False),
         sa.Column("lease_until", sa.DateTime(), nullable=True),
@@ -134,6 +158,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("source", "delivery_id", name="uq_events_source_delivery_id"),
     )
     op.create_index("ix_events_decision_id", "events", ["decision", "id"])
+    op.create_index("ix_events_key", "events", ["key"])
     op.create_index("ix_events_sender_received_at", "events", ["sender", "received_at"])
     op.create_index("ix_events_thread_decision_id", "events", ["thread", "decision", "id"])
     op.create_index("ix_events_ticket_id", "events", ["ticket_id"])
@@ -154,6 +179,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], name="fk_gates_ticket_id"),
         sa.PrimaryKeyConstraint("id", name="pk_gates"),
     )
+    op.create_index("ix_gates_digest", "gates", ["digest"])
     op.create_index("ix_gates_thread", "gates", ["thread"])
     op.create_index("ix_gates_ticket_id", "gates", ["ticket_id"])
     op.create_table(

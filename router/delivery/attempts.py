@@ -12,15 +12,17 @@ from router.context import Router
 from router.delivery import receipts
 from router.delivery.courier import Parcel
 from router.failures import Stale, TryLater, Unknowable
-from tickets import audit, errands, events, gates, inbox, leases, lifecycle, outbox
+from tickets import audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox
 from tickets.leases import Lease, LeaseLost
-from tickets.schema import Change, Gate, Outgoing, Ticket
+from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, GateState, Parked, TicketState, WriteState
 from tickets.writes import (
     Deployment,
     Dispatch,
     GatedWrite,
+    GateOutcome,
     GateRequest,
+    OpenThread,
     Post,
     Push,
     Reaction,
@@ -28,6 +30,7 @@ from tickets.writes import (
     Say,
     Status,
     Tag,
+    Whisper,
 )
 
 log = structlog.get_logger()
@@ -43,18 +46,20 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         _fail(db, ticket, row, row.error or "the router died on every attempt")
         return None
     is_uncertain = row.state is WriteState.SENDING
-    status = outbox.status_message(db, ticket.id) if ticket and isinstance(row.write, Status) else None
+    edited = _message_to_edit(db, row, gate)
     if not is_uncertain:
-        if why := _overtaken(ticket, row, gate):
+        if why := _overtaken(ticket, row, gate, edited):
             _withdraw(db, ticket, row, why)
             return None
-        if ticket and isinstance(row.write, GatedWrite) and events.has_unrouted(db, ticket.id):
+        if ticket and isinstance(row.write, GatedWrite) and _stop_may_be_coming(db, ticket, router):
             row.attempts -= 1
             leases.postpone(row, _UNROUTED_WAIT_SECONDS)
             return None
-        if isinstance(row.write, Post):
-            row.text = wording.post_text(db, row.write, ticket, gate, router.policy.name)
-        if status and status.text == row.text:
+        if isinstance(row.write, GateOutcome):
+            row.text = edited.text if edited else None
+        elif isinstance(row.write, Post):
+            row.text = wording.post_text(db, row.write, ticket, gate, router.policy)
+        if edited and isinstance(row.write, Status) and edited.text == row.text:
             outbox.close(db, row, WriteState.WITHDRAWN, "the status message already says so")
             return None
         row.state = WriteState.SENDING
@@ -66,9 +71,10 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         deadline=clock.after(router.timing.send_seconds),
         is_uncertain=is_uncertain,
         text=row.text or "",
-        edits=status.receipt.ref if status and status.receipt else None,
+        edits=edited.receipt.ref if edited and edited.receipt else None,
         ticket=ticket,
-        content=gate.content if gate else None,
+        gate=gate,
+        upload=wording.upload_for(db, gate) if gate and isinstance(row.write, GateRequest) else None,
     )
     if isinstance(row.write, Push):
         return replace(parcel, bundle=db.get_one(Change, parcel.change.change_id).bundle)
@@ -118,10 +124,23 @@ def _hold(db: Session, lease: Lease[Outgoing]) -> tuple[Ticket | None, Outgoing]
     return ticket, row
 
 
-def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None) -> str | None:
+def _message_to_edit(db: Session, row: Outgoing, gate: Gate | None) -> Outgoing | None:
+    if row.ticket_id and isinstance(row.write, Status):
+        return outbox.status_message(db, row.ticket_id)
+    return outbox.request_message(db, gate) if gate and isinstance(row.write, GateOutcome) else None
+
+
+def _stop_may_be_coming(db: Session, ticket: Ticket, router: Router) -> bool:
+    # Only a daemon reads feeds, so `ask` must not wait for them.
+    return events.has_unrouted(db, ticket.id) or (router.only is None and feeds.may_hold_news(db, ticket.id))
+
+
+def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None, edited: Outgoing | None) -> str | None:
+    if isinstance(row.write, GateOutcome) and edited is None:
+        return "the request was never posted"
     if ticket and ticket.state.is_halted and isinstance(row.write, GatedWrite | Say):
         return f"the ticket is {ticket.state}"
-    if isinstance(row.write, GatedWrite):
+    if isinstance(row.write, GatedWrite) or (gate and isinstance(row.write, Say)):
         if ticket is None or gate is None or not gate.state.is_passed:
             return f"its gate is {gate.state if gate else 'missing'}"
         if gates.digest_of(ticket, gate.content, gate.nonce) != gate.digest:
@@ -152,7 +171,9 @@ def _lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
 def _fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
     row.was_uncertain = row.state is WriteState.SENDING
     outbox.close(db, row, WriteState.FAILED, error)
-    if ticket is None or isinstance(row.write, Reaction):
+    if isinstance(row.write, OpenThread):
+        _give_up_event(db, row, row.write, error)
+    if ticket is None or isinstance(row.write, Reaction | GateOutcome):
         return
     audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=error)
     if isinstance(row.write, Status) or ticket.reason == Parked.OUTCOME_UNKNOWN:
@@ -162,3 +183,13 @@ def _fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None
         what = row.kind.replace("_", " ")
         # No notice goes to a thread that has just refused one.
         lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {what} failed: {error}", tell=not is_post)
+
+
+def _give_up_event(db: Session, row: Outgoing, write: OpenThread, error: str) -> None:
+    stored = leases.locked(db, StoredEvent, write.event_id)
+    assert stored and stored.content
+    events.set_aside(db, stored, f"its thread could not be started: {error}")
+    if (event := stored.content).is_aside:
+        text = f"Nothing was started, because I cannot post here. {error}"
+        whisper = Whisper(place=event.place, account=event.sender.id, text=text, response_url=event.response_url)
+        outbox.post_without_ticket(db, row.rule, whisper)

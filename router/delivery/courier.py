@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from tickets.records import ChangeContent, DeployContent, GateContent
-from tickets.schema import Ticket
+from router.wording import Upload
+from tickets.records import ChangeContent, DeployContent
+from tickets.schema import Gate, Ticket
 from tickets.writes import Receipt, Write
 
 
@@ -18,18 +19,19 @@ class Parcel:
     text: str = ""
     edits: str | None = None  # the message that it replaces
     ticket: Ticket | None = None
-    content: GateContent | None = None  # of its gate
+    gate: Gate | None = None
     bundle: bytes = b""
+    upload: Upload | None = None  # goes ahead of the text, on Slack
 
     @property
     def change(self) -> ChangeContent:
-        assert isinstance(self.content, ChangeContent)
-        return self.content
+        assert self.gate and isinstance(self.gate.content, ChangeContent)
+        return self.gate.content
 
     @property
     def deploy(self) -> DeployContent:
-        assert isinstance(self.content, DeployContent)
-        return self.content
+        assert self.gate and isinstance(self.gate.content, DeployContent)
+        return self.gate.content
 
 
 class Courier(Protocol):

@@ -7,17 +7,30 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.github.events import thread_of
 from rules.scope import GateName
-from tickets import audit, events, inbox, lifecycle, mandates, outbox, pulls, threads
+from tickets import audit, events, inbox, leases, lifecycle, mandates, outbox, pulls, threads
 from tickets.ledger import Refusal
 from tickets.records import OPERATOR, ChangeContent, DeployContent, Published
-from tickets.schema import Change, Gate, Outgoing, Ticket
+from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import WriteState
-from tickets.writes import Deployment, Dispatch, GatedWrite, GateRequest, Merge, OpenPull, Push, Receipt, Tag
+from tickets.writes import (
+    Deployment,
+    Dispatch,
+    GatedWrite,
+    GateRequest,
+    Merge,
+    OpenPull,
+    OpenThread,
+    Push,
+    Receipt,
+    Tag,
+)
 
 
 def record(db: Session, ticket: Ticket | None, row: Outgoing, receipt: Receipt) -> None:
     row.receipt = receipt
     outbox.close(db, row, WriteState.SENT)
+    if isinstance(row.write, OpenThread) and (stored := leases.locked(db, StoredEvent, row.write.event_id)):
+        events.move_to(db, stored, receipt.ref)
     if ticket is None or row.gate_id is None:
         return
     gate, write = db.get_one(Gate, row.gate_id), row.write
@@ -63,6 +76,7 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
     moved = {"commit": change.commit, "parent": change.commit, "published": published}
     ticket.checkout = ticket.checkout.model_copy(update=moved)
     if not outbox.is_local(change.repo):
+        threads.follow(db, ticket, threads.commit_thread(change.repo, change.commit))
         outbox.perform(db, ticket, OpenPull(), gate)
         return
     outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`. To take it: `git merge {change.branch}`")

@@ -14,8 +14,10 @@ from router.commits import build_commit
 from router.context import Router
 from router.errands import Finding
 from router.errands.checkout import pull_ending
-from router.github.events import SOURCE, parse_thread
+from router.github import reads
+from router.github.events import parse_thread
 from router.markdown import defuse
+from rules.events import GITHUB, SLACK
 from rules.protected import protected_paths
 from rules.scope import GateName
 from tickets import errands, gates, inbox, mandates, outbox
@@ -33,6 +35,7 @@ class _Review:
     stat: str
     diff: str
     protected: list[str]
+    repo_is_public: bool
 
 
 async def review_change(router: Router, ticket: Ticket, change_id: int) -> Finding:
@@ -75,7 +78,9 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         is_first=ticket.head is None,
     )
     texts = (output.decode(errors="replace").rstrip("\n") for output in (stat, diff))
-    review = _Review(content, next(texts), next(texts), protected_paths(paths, also=linked))
+    # Asked now, and not taken from an earlier event, because a repository can be made public.
+    is_public = not outbox.is_local(ticket.repo) and (await reads.repository(router.github, ticket.repo)).is_public
+    review = _Review(content, next(texts), next(texts), protected_paths(paths, also=linked), is_public)
     return partial(_request_gate, review=review, before=ticket, timing=router.timing)
 
 
@@ -85,10 +90,12 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
         return
     change = db.get_one(Change, review.content.change_id)
     change.stat, change.diff = review.stat, review.diff
-    ticket.branch = review.content.branch
+    ticket.branch, ticket.repo_is_public = review.content.branch, review.repo_is_public
     insist = None
     if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
-        if review.protected:
+        if ticket.could_leak:
+            insist = "the ticket has read a private conversation, and the repository is public"
+        elif review.protected:
             insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
         elif ticket.read_outsider:
             insist = "the ticket has read text or commits from outside the team"
@@ -109,7 +116,9 @@ def _public_text(ticket: Ticket, change: Change) -> tuple[str, str]:
 
 
 def _provenance(ticket: Ticket) -> str:
-    if ticket.source != SOURCE:
+    if ticket.source == SLACK:
+        return f"Signalbox ticket {ticket.name}, requested in Slack."
+    if ticket.source != GITHUB:
         return ""
     return f"Signalbox ticket {ticket.name}, requested in #{parse_thread(ticket.thread)[1]}."
 

@@ -8,10 +8,8 @@ from adapters import clock
 from adapters.text import one_line, storable
 from router.github.marker import key_of
 from router.github.payloads import Changes, Payload, Remark, Topic, User
-from rules.events import GITHUB_KINDS, Actor, Event, Form, Place, Subject
+from rules.events import GITHUB, GITHUB_KINDS, Actor, Event, Exposure, Form, Place, Subject
 from tickets.events import Arrival
-
-SOURCE = "github"
 
 _CREATED_BY = {
     "issues": "opened",
@@ -33,11 +31,11 @@ class _Incomplete(Exception):
 
 
 def thread_of(repo: str, number: int) -> str:
-    return f"{SOURCE}:{repo.lower()}#{number}"
+    return f"{GITHUB}:{repo.lower()}#{number}"
 
 
 def parse_thread(thread: str) -> tuple[str, int]:
-    repo, _, number = thread.removeprefix(f"{SOURCE}:").partition("#")
+    repo, _, number = thread.removeprefix(f"{GITHUB}:").partition("#")
     return repo, int(number)
 
 
@@ -56,7 +54,7 @@ def read_delivery(name: str, delivery_id: str, body: bytes, payload: dict[str, A
     except (ValidationError, _Incomplete) as problem:
         error = _describe(problem)
         reason = f"set aside: the payload cannot be read ({error})"
-    return Arrival(SOURCE, delivery_id, kind, body, event, login, reason, error)
+    return Arrival(GITHUB, delivery_id, kind, body, event, login, reason, error)
 
 
 def _describe(problem: Exception) -> str:
@@ -85,15 +83,15 @@ def _event(name: str, kind: str, payload: Payload) -> Event:
     else:
         fields = _activity_fields(kind, topic, payload)
     return Event(
-        source=SOURCE,
+        source=GITHUB,
         kind=kind,
-        key=f"{SOURCE}:{repo.id}:{fields.pop('key')}",
+        key=f"{GITHUB}:{repo.id}:{fields.pop('key')}",
         form=fields.pop("form", Form.EDIT if is_edit else Form.MESSAGE),
         created_as=created_as if is_edit else None,
         occurred_at=fields.pop("occurred_at") or clock.now(),
         sender=_actor(payload.sender),
         repo=repo.full_name,
-        is_private=repo.private,
+        exposure=Exposure.TEAM if repo.private else Exposure.PUBLIC,
         place=Place(thread=thread_of(repo.full_name, topic.number), discussion=fields.pop("discussion", None)),
         subject=_subject(topic, is_pull=not name.startswith("issue") or topic.pull_request is not None),
         head=topic.head.sha if topic.head else None,
@@ -171,4 +169,4 @@ def _subject(topic: Topic, *, is_pull: bool) -> Subject:
 
 def _actor(user: User) -> Actor:
     is_bot = user.type == "Bot" or user.login.endswith("[bot]")
-    return Actor(source=SOURCE, id=str(user.id), login=user.login, is_bot=is_bot)
+    return Actor(source=GITHUB, id=str(user.id), login=user.login, is_bot=is_bot)

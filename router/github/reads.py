@@ -16,6 +16,7 @@ class Repository:
     full_name: str
     default_branch: str
     merge_method: str
+    is_public: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ async def permission(github: GitHub, repo: str, login: str) -> str:
 async def repository(github: GitHub, repo: str) -> Repository:
     found = await github.get(repo)
     method = next((method for method, flag in _MERGE_METHODS.items() if found.get(flag, True)), "merge")
-    return Repository(found["full_name"], found["default_branch"], method)
+    return Repository(found["full_name"], found["default_branch"], method, is_public=not found.get("private"))
 
 
 async def pull(github: GitHub, repo: str, number: int) -> Pull:

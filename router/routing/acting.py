@@ -6,18 +6,20 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from router.context import Router
-from router.routing import briefing
+from router.routing.briefing import Briefing
 from rules.access import Access
 from rules.decisions import Grant
-from rules.events import Event, Form
-from rules.facts import Facts
+from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
+from rules.facts import ExposureOf, Facts, known
 from rules.mentions import mentions
 from rules.policy import Rule
 from rules.routing import all_trigger_keys
 from tickets import audit, events, mandates, opening, outbox, pulls, threads
 from tickets.mandates import Terms
 from tickets.schema import StoredEvent, Ticket
-from tickets.writes import Reaction
+from tickets.writes import Notice, Reaction, Say, Whisper
+
+_CI = Actor(source="ci", id="ci", login="ci")
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,17 @@ class Acting:
     facts: Facts
 
     @property
-    def access(self) -> Access:
-        return Access(self.router.policy, self.facts, self.event.repo, self.event.sender)
+    def briefing(self) -> Briefing:
+        return Briefing(self.event, self.router.policy, self.facts)
 
-    def open(self, grant: Grant) -> Ticket:
+    def access(self, repo: str | None = None) -> Access:
+        return Access(self.router.policy, self.facts, self.event.repo or repo, self.event.sender)
+
+    def open(self, grant: Grant, repo: str | None) -> Ticket:
         event, subject = self.event, self.event.subject
-        origin = opening.Origin(
-            title=subject.title,
-            place=event.place,
-            audience=audience_of(event),
-            repo=event.repo,
-            pull=subject.number if subject.is_pull else None,
-        )
+        pull = subject.number if subject and subject.is_pull else None
         terms = self._terms(grant)
+        origin = opening.Origin(self.briefing.title, event.place, self._exposure(), repo, pull)
         ticket = opening.open_ticket(self.db, origin, terms)
         events.claim_triggers(self.db, self.stored.id, all_trigger_keys(event))
         self._deliver(ticket, terms.request, grant.rule, wakes=True, with_subject=True)
@@ -55,20 +55,24 @@ class Acting:
         if grant:
             opening.extend(self.db, ticket, self._terms(grant))
         rule = self._rule_of(ticket)
-        is_ordered = grant is not None and (rule.prompt is not None or self.event.form is Form.LABEL)
-        text = briefing.request(self.event, rule) if is_ordered else briefing.message(self.event)
+        is_ordered = grant is not None and (self._prompt_of(rule) is not None or self.event.form is Form.LABEL)
+        text = self.briefing.request(self._prompt_of(rule)) if is_ordered else self.briefing.message()
         self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
         if mentions(self.event.text, self.router.policy.name):
             self.acknowledge(ticket)
 
     def attach(self, ticket: Ticket) -> None:
         """Brings a message from another thread to a ticket, which follows that thread from now on."""
-        rule = self._rule_of(ticket)
         threads.follow(self.db, ticket, self.event.thread)
-        text = briefing.request(self.event, rule.model_copy(update={"prompt": None}))
-        self._deliver(ticket, text, rule, wakes=True, with_subject=True)
+        self._deliver(ticket, self.briefing.request(None), self._rule_of(ticket), wakes=True, with_subject=True)
         self.acknowledge(ticket)
         events.reroute_since(self.db, self.event.thread, self.stored.occurred_at, after_id=self.stored.id)
+
+    def pass_on(self, ticket: Ticket, remark: str) -> None:
+        """What a message said beside its command."""
+        briefing = Briefing(self.event.model_copy(update={"text": remark}), self.router.policy, self.facts)
+        self._note_exposure(ticket)
+        opening.deliver(self.db, ticket, briefing.message(), wakes=False)
 
     def report_pull_news(self, ticket: Ticket) -> bool:
         """Returns false if it was only the echo of the ticket's own write."""
@@ -82,13 +86,28 @@ class Acting:
         if self.event.anchor:
             outbox.post(self.db, ticket, Reaction(place=self.event.place, anchor=self.event.anchor))
 
+    def tell(self, text: str) -> None:
+        """Signalbox's own answer to the sender, as openly as they spoke."""
+        event = self.event
+        whisper = Whisper(place=event.place, account=event.sender.id, text=text, response_url=event.response_url)
+        write = whisper if event.is_aside else Notice(place=event.place, text=text)
+        outbox.post_without_ticket(self.db, self.stored.rule, write)
+
+    def say(self, text: str) -> None:
+        outbox.post_without_ticket(self.db, self.stored.rule, Say(place=self.event.place, text=text))
+
+    def ask_which_repo(self, grant: Grant) -> None:
+        names = " or ".join(f"`{repo}`" for repo in grant.repos) or "Write it as `owner/name`."
+        if self.event.answer:
+            self.tell("I still cannot tell which repository you mean, so nothing is started. Ask again, and name it.")
+        else:
+            self.tell(f"Which repository is this for? {names}")
+            self.stored.awaits_answer = True
+
     def _deliver(self, ticket: Ticket, text: str, rule: Rule, *, wakes: bool, with_subject: bool) -> None:
         event = self.event
-        authors = [event.sender, *([event.subject.author] if with_subject else [])]
-        ticket.read_outsider = ticket.read_outsider or any(
-            author is None or Access(self.router.policy, self.facts, event.repo, author).is_outsider(rule)
-            for author in authors
-        )
+        ticket.read_outsider = ticket.read_outsider or self._is_from_outside(ticket, rule, with_subject=with_subject)
+        self._note_exposure(ticket)
         self.stored.ticket_id = ticket.id
         audit.record(self.db, ticket, event.sender.login, "message.delivered", event=self.stored.name, url=event.url)
         opening.deliver(
@@ -101,11 +120,39 @@ class Acting:
             gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
         )
 
+    def _is_from_outside(self, ticket: Ticket, rule: Rule, *, with_subject: bool) -> bool:
+        event = self.event
+        if event.form in (Form.CHECK, Form.DUE):
+            return False
+        if event.source == GITHUB and event.edited_at:
+            return True  # others can edit a comment, and polling does not say who did
+        if event.source == SLACK and event.context:
+            return True  # a forwarded message can be anybody's
+        authors = [event.sender, *([event.subject.author] if with_subject and event.subject else [])]
+        return any(
+            author is None
+            or Access(self.router.policy, self.facts, event.repo or ticket.repo, author).is_outsider(rule)
+            for author in authors
+        )
+
+    def _note_exposure(self, ticket: Ticket) -> None:
+        place: Place = self.event.place
+        if place.source == GITHUB:
+            ticket.repo_is_public = self._exposure() is Exposure.PUBLIC
+        elif self.event.source == SLACK and ticket.confided_in is None and self._exposure().is_confidential:
+            ticket.confided_in = place.thread
+            audit.record(self.db, ticket, self.event.sender.login, "ticket.confided_in", thread=place.thread)
+
+    def _exposure(self) -> Exposure:
+        event = self.event
+        stated = event.exposure if event.place.source == event.source else None
+        return stated or Exposure(known(self.facts, ExposureOf(event.place.audience)))
+
     def _terms(self, grant: Grant) -> Terms:
         rule = grant.rule
         return Terms(
-            requester=self.event.sender,
-            request=redact(briefing.request(self.event, rule)),
+            requester=_CI if self.event.form is Form.CHECK else self.event.sender,
+            request=redact(self.briefing.request(self._prompt_of(rule))),
             policy_hash=self.router.policy.hash,
             scope=grant.scope,
             gates=rule.required_gates,
@@ -116,11 +163,12 @@ class Acting:
             follows=not grant.as_anyone,
         )
 
+    def _prompt_of(self, rule: Rule) -> str | None:
+        """A person who answers a scheduled report is asking something, and not ordering the report again."""
+        is_scheduled = any(schedule.name == rule.name for schedule in self.router.policy.schedules)
+        return None if is_scheduled and self.event.form is not Form.DUE else rule.prompt
+
     def _rule_of(self, ticket: Ticket) -> Rule:
         rule = self.router.policy.rule(mandates.governing(self.db, ticket.id).rule)
         assert rule, "only a rule of today's policy lets anyone steer a ticket"
         return rule
-
-
-def audience_of(event: Event) -> str:
-    return f"{event.source}:{event.repo.lower()}"

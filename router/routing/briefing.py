@@ -1,36 +1,62 @@
 """An event as a worker reads it: the text as it was when it was authorised, marked with its author."""
 
-from adapters.text import head_and_tail
-from rules.events import Event, Form
-from rules.policy import Rule
+from dataclasses import dataclass
+
+from adapters.text import counted, head_and_tail
+from rules.events import SLACK, Event, Form
+from rules.facts import Facts, FileText, known
+from rules.policy import Policy
 from tickets.quoting import quoted
 
+MAX_FILES = 5
 _MAX_CHARS = 30_000
+_RED_BRANCH = "CI has failed on the default branch. Find the cause, and fix it if your scope allows."
 
 
-def request(event: Event, rule: Rule) -> str:
-    """With a rule's own prompt, that is the task, and the event is only data."""
-    if rule.prompt:
-        return "\n".join([quoted("task", rule.prompt), message(event, "data"), *_subject(event)])
-    return "\n".join([message(event, "request"), *_subject(event)])
+@dataclass(frozen=True)
+class Briefing:
+    event: Event
+    policy: Policy
+    facts: Facts
 
+    @property
+    def title(self) -> str:
+        event = self.event
+        if event.subject:
+            return event.subject.title
+        return event.text.replace(f"@{self.policy.name}", "").strip(" \n,:") or "(no text)"
 
-def message(event: Event, tag: str = "message") -> str:
-    text = head_and_tail(event.text, _MAX_CHARS)
-    if event.form not in (Form.MESSAGE, Form.EDIT):
-        text = f"({event.kind}: {event.label})" if event.label else f"({event.kind})"
-    words = quoted(tag, text, author=event.sender.login, where=_where(event))
-    return f"{words}\n{quoted('data', event.context, what='what it refers to')}" if event.context else words
+    def request(self, prompt: str | None) -> str:
+        """With a rule's own prompt, that is the task, and the event is only data."""
+        if task := prompt or (_RED_BRANCH if self.event.form is Form.CHECK else None):
+            return "\n".join([quoted("task", task), self.message("data"), *self._subject()])
+        return "\n".join([self.message("request"), *self._subject()])
 
+    def message(self, tag: str = "message") -> str:
+        event = self.event
+        text = head_and_tail(event.text, _MAX_CHARS)
+        if event.form not in (Form.MESSAGE, Form.EDIT) and not text:
+            text = f"({event.kind}: {event.label})" if event.label else f"({event.kind})"
+        parts = [quoted(tag, text, author=self.policy.called(event.sender.login), where=self._where)]
+        if event.context:
+            parts.append(quoted("data", head_and_tail(event.context, _MAX_CHARS), what="what it refers to"))
+        for file in event.files[:MAX_FILES]:
+            content = head_and_tail(known(self.facts, FileText(file.id)), _MAX_CHARS)
+            parts.append(quoted("data", content, what="an attached file", name=file.name))
+        if left_out := event.files[MAX_FILES:]:
+            parts.append(f"[signalbox] {counted(len(left_out), 'more file')} attached, and not read.")
+        return "\n".join(parts)
 
-def _where(event: Event) -> str:
-    return f"{'pull request' if event.subject.is_pull else 'issue'} #{event.subject.number}"
+    @property
+    def _where(self) -> str | None:
+        if subject := self.event.subject:
+            return f"{'pull request' if subject.is_pull else 'issue'} #{subject.number}"
+        return "Slack" if self.event.source == SLACK else None
 
-
-def _subject(event: Event) -> list[str]:
-    subject = event.subject
-    text = f"{subject.title}\n\n{subject.body}".strip()
-    if text == event.text and subject.author == event.sender:
-        return []
-    author = subject.author.login if subject.author else "a deleted account"
-    return [quoted("data", head_and_tail(text, _MAX_CHARS), author=author, what=_where(event))]
+    def _subject(self) -> list[str]:
+        subject = self.event.subject
+        text = f"{subject.title}\n\n{subject.body}".strip() if subject else ""
+        if subject is None or (text == self.event.text and subject.author == self.event.sender):
+            return []
+        author = subject.author.login if subject.author else "a deleted account"
+        return [quoted("data", head_and_tail(text, _MAX_CHARS), author=author, what=self._where)]

@@ -1,18 +1,16 @@
 """Obeying a command from someone who has a say over the thread's tickets."""
 
-from sqlalchemy.orm import Session
-
 from router import wording
-from router.routing import briefing
 from router.routing.acting import Acting
+from router.routing.visibility import visible_tickets
 from rules.commands import Command, Verb
 from rules.decisions import Verdict
+from rules.events import SLACK, Place
 from rules.scope import GateName
-from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, opening, outbox
+from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, threads
 from tickets.ledger import Refusal
 from tickets.schema import Gate, Ticket
 from tickets.states import TicketState
-from tickets.writes import Notice
 
 _STOPPABLE = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
 _RESUMABLE = (TicketState.PARKED, TicketState.CANCELLED)
@@ -24,18 +22,20 @@ def obey(acting: Acting, verdict: Verdict) -> str:
     assert command
     tickets = [lifecycle.lock(db, ticket_id) for ticket_id in verdict.tickets]
     acting.stored.ticket_id = tickets[0].id if tickets else None
+    if not tickets and command.verb is Verb.STATUS and not (command.ticket or command.mistyped):
+        return _give_overview(acting)
     if not tickets and events.awaiting_triage(db, acting.event.thread):
         return f"{verdict.reason}, kept for the ticket that triage may open"
     try:
         if not tickets:
-            raise Refusal("This thread has no ticket.")
+            raise Refusal(_no_ticket(acting, command))
         if command.mistyped:
-            raise Refusal(_hint(db, tickets, command.verb, acting.router.policy.name))
+            raise Refusal(_hint(acting, tickets, command.verb))
         return _carry_out(acting, command, tickets)
     except Refusal as refusal:
         if tickets:
             audit.record(db, tickets[0], acting.event.sender.login, "command.refused", verb=command.verb, why=refusal)
-        outbox.post_without_ticket(db, verdict.rule, Notice(place=acting.event.place, text=str(refusal)))
+        acting.tell(str(refusal))
         return f"{verdict.reason}, refused: {refusal}"
 
 
@@ -48,48 +48,83 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
             chosen = [ticket for ticket in tickets if ticket.state in _STOPPABLE] or tickets[:1]
             for ticket in chosen:
                 controls.stop(db, ticket, by=by)
-            return f"stopped {', '.join(ticket.name for ticket in chosen)}"
+            return _confirm(acting, chosen[0], f"stopped {', '.join(ticket.name for ticket in chosen)}")
         case Verb.RESUME:
             ticket = next((ticket for ticket in tickets if ticket.state in _RESUMABLE), tickets[0])
             controls.resume(db, ticket, by=by)
             _pass_on_remark(acting, command, ticket)
-            return f"resumed {ticket.name}"
+            return _confirm(acting, ticket, f"resumed {ticket.name}")
         case Verb.STATUS:
-            text = "\n\n".join(wording.status(db, ticket) for ticket in tickets[:5])
-            outbox.post(db, tickets[0], Notice(place=acting.event.place, text=text))
+            policy, place = acting.router.policy, acting.event.place
+            acting.tell("\n\n".join(wording.status(db, ticket, policy, place) for ticket in tickets[:5]))
             return f"gave the status of {tickets[0].name}"
+
+
+def _give_overview(acting: Acting) -> str:
+    event = acting.event
+    tickets = visible_tickets(acting.db, event, acting.access(), privately=event.is_answered_privately)
+    acting.tell(wording.overview(tickets, event.place))
+    return "listed the tickets that may be shown here"
+
+
+def _no_ticket(acting: Acting, command: Command) -> str:
+    if command.ticket:
+        return f"There is no ticket T-{command.ticket} that can be shown here."
+    if acting.event.source == SLACK and command.verb in (Verb.STOP, Verb.RESUME):
+        return f"This thread has no ticket. Name one, as in `{command.verb} T-7`; `status` lists them."
+    return "This thread has no ticket."
+
+
+def _confirm(acting: Acting, ticket: Ticket, outcome: str) -> str:
+    """The ticket's own notices go to its thread, which the sender may not be looking at."""
+    if not threads.follows(acting.db, ticket, acting.event.thread):
+        acting.tell(f"{outcome[0].upper()}{outcome[1:]}.")
+    return outcome
 
 
 def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
     db, event = acting.db, acting.event
-    gate = _named_gate(db, command, tickets)
+    gate = _named_gate(acting, command, tickets)
     ticket = next(ticket for ticket in tickets if ticket.id == gate.ticket_id)
     acting.stored.ticket_id = ticket.id
     approvals.require_pending(gate)
     mandate = mandates.governing(db, ticket.id)
     rule = acting.router.policy.rule(mandate.rule)
-    if rule is None or not acting.access.may_approve(rule, gate.name):
-        raise Refusal(f"{event.sender.login} is not an approver of {ticket.name}'s {gate.name}.")
+    who = acting.router.policy.called(event.sender.login)
+    if rule is None or not acting.access(ticket.repo).may_approve(rule, gate.name):
+        raise Refusal(f"{who} is not an approver of {ticket.name}'s {gate.name.noun}.")
     if command.verb is Verb.REJECT:
         approvals.reject(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     else:
-        if (rule.four_eyes or mandate.four_eyes) and event.sender.identity in mandates.requesters(db, ticket.id):
-            raise Refusal(f"{event.sender.login} asked for {ticket.name}, so someone else has to approve it.")
+        if rule.four_eyes or mandate.four_eyes:
+            _require_someone_else(acting, ticket, who)
         if command.digest is None and not _bare_approval_is_clear(acting, gate):
             line = f"@{acting.router.policy.name} approve {gate.digest}"
-            raise Refusal(f"Nothing was approved. If you mean {ticket.name}'s latest {gate.name}, reply `{line}`.")
+            raise Refusal(f"Nothing was approved. If you mean {ticket.name}'s latest {gate.name.noun}, reply `{line}`.")
         approvals.approve(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     _pass_on_remark(acting, command, ticket)
-    return f"{gate.state} {ticket.name}'s {gate.name} ({gate.digest})"
+    return _confirm(acting, ticket, f"{gate.state} {ticket.name}'s {gate.name.noun} ({gate.digest})")
 
 
-def _named_gate(db: Session, command: Command, tickets: list[Ticket]) -> Gate:
+def _require_someone_else(acting: Acting, ticket: Ticket, who: str) -> None:
+    access = acting.access()
+    if access.identities & mandates.requesters(acting.db, ticket.id):
+        raise Refusal(f"{who} asked for {ticket.name}, so someone else has to approve it.")
+    if any(access.could_be(mandate.requester) for mandate in mandates.history(acting.db, ticket.id)):
+        raise Refusal(
+            f"{ticket.name} needs a second person, and it was asked for on another service. Approve it there, "
+            f"or have the operator list both of {who}'s accounts under [people]."
+        )
+
+
+def _named_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> Gate:
+    db = acting.db
     if command.digest:
         requests = (gate for ticket in tickets for gate in gates.history(db, ticket.id))
         if gate := next((gate for gate in requests if gate.digest == command.digest), None):
             return gate
         raise Refusal(f"No request here has the digest `{command.digest}`. Copy the line from the request.")
-    waiting = _waiting(db, tickets)
+    waiting = _waiting(acting, tickets)
     if len(waiting) != 1:
         raise Refusal("Several requests are waiting, so add the digest." if waiting else "No request is waiting.")
     return waiting[0]
@@ -109,15 +144,17 @@ def _pass_on_remark(acting: Acting, command: Command, ticket: Ticket) -> None:
     """What else the message said must reach the worker, or "approved, but rename it" would be lost."""
     acting.acknowledge(ticket)
     if command.remark:
-        text = briefing.message(acting.event.model_copy(update={"text": command.remark}))
-        opening.deliver(acting.db, ticket, text, wakes=False)
+        acting.pass_on(ticket, command.remark)
 
 
-def _hint(db: Session, tickets: list[Ticket], verb: Verb, name: str) -> str:
-    waiting = _waiting(db, tickets) if verb in (Verb.APPROVE, Verb.REJECT) else []
+def _hint(acting: Acting, tickets: list[Ticket], verb: Verb) -> str:
+    name = acting.router.policy.name
+    waiting = _waiting(acting, tickets) if verb in (Verb.APPROVE, Verb.REJECT) else []
     line = f"@{name} {verb} {waiting[0].digest}" if len(waiting) == 1 else f"@{name} {verb}"
     return f"That is not quite a command, so nothing was done. Did you mean `{line}`, alone on a line?"
 
 
-def _waiting(db: Session, tickets: list[Ticket]) -> list[Gate]:
-    return [gate for ticket in tickets if (gate := gates.pending(db, ticket.id))]
+def _waiting(acting: Acting, tickets: list[Ticket]) -> list[Gate]:
+    """Only the requests that can be read from here, so that no hint hands out the digest of an unseen one."""
+    requests = (gate for ticket in tickets for gate in gates.waiting(acting.db, ticket.id))
+    return [gate for gate in requests if Place(thread=gate.thread or "").audience == acting.event.place.audience]

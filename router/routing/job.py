@@ -9,15 +9,16 @@ from adapters.redaction import redact
 from adapters.text import one_line
 from router import failures
 from router.context import Router
-from router.failures import TryLater
-from router.routing import commands
+from router.failures import Revoked, TryLater
+from router.routing import outcomes
 from router.routing.acting import Acting
 from router.routing.lookups import with_facts
-from rules.decisions import Decision, Situation, Verdict
+from router.routing.situation import in_full, situation_of
+from rules.decisions import Decision, Verdict
 from rules.events import Event
-from rules.facts import Facts
+from rules.facts import Facts, FileText
 from rules.routing import all_trigger_keys, decide, trigger_keys
-from tickets import events, leases, lifecycle, threads
+from tickets import events, leases
 from tickets.database import lock_name
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -43,7 +44,7 @@ class RoutingJob:
             if lease.attempt > failures.MAX_ATTEMPTS:
                 raise TryLater("the router died on every attempt")
             stored = await with_facts(self.router, facts, lambda: ledger.write(self.route_event, lease, facts))
-        except TryLater as error:
+        except (TryLater, Revoked) as error:
             await ledger.write(self.record_error, lease, error)
         else:
             log_decision(stored)
@@ -51,43 +52,34 @@ class RoutingJob:
     def route_event(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> StoredEvent:
         stored, event = hold_event(db, lease)
         policy = self.router.policy
+        event = in_full(db, stored, event, facts, policy.name)
         keys = trigger_keys(event, policy.name)
-        situation = self._situation(db, stored, event, facts, events.trigger_holder(db, keys[0]))
+        situation = situation_of(db, stored, event, facts, policy)
         verdict = decide(event, policy, situation)
         if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
             opens = verdict.decision is Decision.OPENED
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
             if holder != stored.id:  # the same thing, under its repository's other name
                 verdict = Verdict(Decision.DUPLICATE, f"the same trigger as E-{holder}")
-        stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, dict(facts)
+        stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, _worth_keeping(facts)
         delay = self.router.timing.settle_seconds if verdict.decision is Decision.TRIAGE else 0
         events.conclude(db, stored, verdict.decision, verdict.reason, delay=delay)
         if verdict.observed:
             stored.ticket_id = verdict.tickets[0] if verdict.tickets else None
         else:
-            _act(Acting(db, self.router, stored, event, facts), verdict)
+            outcomes.carry_out(Acting(db, self.router, stored, event, facts), verdict, situation)
         return stored
 
     def record_error(self, db: Session, lease: Lease[StoredEvent], error: Exception) -> None:
         stored = leases.hold(db, lease)
-        is_lookup = isinstance(error, TryLater)
+        is_lookup = isinstance(error, TryLater | Revoked)
         problem = one_line(redact(str(error) if is_lookup else f"{type(error).__name__}: {error}"), 400)
         log.warning("event.not_routed", id=stored.name, attempt=stored.attempts, error=problem)
-        if stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
+        if isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
             events.set_aside(db, stored, problem)
         else:
             stored.reason = f"will be tried again: {problem}"
             leases.postpone(stored, self.router.timing.backoff(stored.attempts, failures.wait_asked_by(error)))
-
-    def _situation(self, db: Session, stored: StoredEvent, event: Event, facts: Facts, holder: int | None) -> Situation:
-        return Situation(
-            facts=facts,
-            tickets=threads.tickets_in(db, event.thread),
-            first_seen_as=None if holder in (None, stored.id) else f"E-{holder}",
-            live_since=events.live_since(db),
-            bot_turns=events.bot_turns(db, event.thread) if event.sender.is_bot else 0,
-            allowed_today=events.allowed_today(db, event.sender.login),
-        )
 
 
 def hold_event(db: Session, lease: Lease[StoredEvent]) -> tuple[StoredEvent, Event]:
@@ -109,15 +101,6 @@ def log_decision(stored: StoredEvent) -> None:
     )
 
 
-def _act(acting: Acting, verdict: Verdict) -> None:
-    if verdict.decision is Decision.OPENED:
-        assert verdict.grant
-        acting.open(verdict.grant)
-    elif verdict.decision is Decision.COMMAND:
-        acting.stored.reason = commands.obey(acting, verdict)
-    elif verdict.decision is Decision.FORWARDED:
-        ticket = lifecycle.lock(acting.db, verdict.tickets[0])
-        if not verdict.is_pull_news:
-            acting.forward(ticket, verdict.grant, wakes=verdict.wakes)
-        elif not acting.report_pull_news(ticket):
-            events.conclude(acting.db, acting.stored, Decision.DROPPED, f"the echo of {ticket.name}'s own write")
+def _worth_keeping(facts: Facts) -> dict[str, str]:
+    """A file's text decides nothing, and the inbox has it."""
+    return {key: value for key, value in facts.items() if not key.startswith(FileText("").key)}

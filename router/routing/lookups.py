@@ -4,27 +4,53 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from router.context import Router
-from router.failures import Failure, TryLater, wait_asked_by
-from router.github import reads
-from rules.facts import Fact, FactNeeded, OwnLogin
+from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
+from router.github import reads as github_reads
+from router.slack import reads as slack_reads
+from rules.events import SLACK, Exposure
+from rules.facts import ExposureOf, Fact, FactNeeded, FileText, OwnLogin, Permission, Standing
 
 T = TypeVar("T")
 
 
 async def with_facts(router: Router, facts: dict[str, str], attempt: Callable[[], Awaitable[T]]) -> T:
-    """Repeats `attempt`, adding to `facts`, until it needs no more. Nothing is cached from one event to the next."""
+    """Repeats `attempt`, adding to `facts`, until it needs no more. No right is cached from one event to the next."""
     while True:
         try:
             return await attempt()
         except FactNeeded as need:
             try:
                 facts[need.fact.key] = await _look_up(router, need.fact)
+            except Revoked:
+                raise
             except Failure as error:
                 # Even a refusal may be mended by the operator, and guessing either way would be wrong.
                 raise TryLater(f"cannot look up {need.fact}: {error}", wait_asked_by(error)) from error
 
 
 async def _look_up(router: Router, fact: Fact) -> str:
-    if isinstance(fact, OwnLogin):
-        return await router.connection.login() if router.connection else ""
-    return await reads.permission(router.github, fact.repo, fact.login)
+    match fact:
+        case OwnLogin(source=source) if source == SLACK:
+            return await router.slack_connection.own_id() if router.slack_connection else ""
+        case OwnLogin():
+            return await router.connection.login() if router.connection else ""
+        case Permission():
+            return await _permission(router, fact)
+        case Standing():
+            return await slack_reads.standing(router.slack, fact.account) if router.slack_connection else "none"
+        case FileText():
+            return await slack_reads.file_text(router.slack, fact.file_id)
+        case ExposureOf():
+            source, _, name = fact.audience.partition(":")
+            if source == SLACK:
+                return await slack_reads.exposure(router.slack, name)
+            return Exposure.PUBLIC if (await github_reads.repository(router.github, name)).is_public else Exposure.TEAM
+
+
+async def _permission(router: Router, fact: Permission) -> str:
+    try:
+        return await github_reads.permission(router.github, fact.repo, fact.login)
+    except Refused:
+        if not fact.is_hearsay:
+            raise
+        return "none"  # a misspelt name must not hold its thread up for hours

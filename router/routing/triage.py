@@ -1,43 +1,43 @@
 """Asks the model about one thread's burst of allowed messages, and carries out its choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Input, Model, ModelFailure
 from adapters.redaction import redact
 from adapters.text import one_line
+from router import wording
 from router.context import Router
-from router.failures import TryLater, wait_asked_by
-from router.routing.acting import Acting, audience_of
+from router.failures import Revoked, TryLater, wait_asked_by
+from router.routing.acting import Acting
 from router.routing.job import hold_event, log_decision
 from router.routing.lookups import with_facts
 from router.routing.triage_question import INSTRUCTIONS, Candidate, Choice, UnusableAnswer, question, read_choice
+from router.routing.visibility import visible_tickets
 from rules.access import Access
-from rules.decisions import Decision, Grant
+from rules.decisions import Decision
 from rules.facts import Facts
 from rules.matching import first_match
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
-from tickets import events, inbox, leases, lifecycle, mandates, outbox, usage
+from tickets import events, inbox, leases, lifecycle, mandates, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.schema import StoredEvent, Ticket
 from tickets.states import Parked, TicketState
-from tickets.writes import Say
 
 log = structlog.get_logger()
 
 MAX_BURST = 20
-MAX_TICKETS_SHOWN = 20
 MAX_ATTEMPTS = 9  # for outages
 MAX_UNUSABLE_ANSWERS = 3
 
 _DECISIONS = {
     "ignore": Decision.IGNORED,
     "answer": Decision.ANSWERED,
+    "ask": Decision.ANSWERED,
     "open": Decision.OPENED,
     "attach": Decision.FORWARDED,
 }
@@ -55,7 +55,7 @@ class TriageJob:
     async def handle(self, lease: Lease[StoredEvent]) -> None:
         try:
             await self._triage(lease)
-        except (ModelFailure, TryLater, UnusableAnswer) as error:
+        except (ModelFailure, TryLater, Revoked, UnusableAnswer) as error:
             await self.router.ledger.write(self.record_error, lease, error)
 
     async def _triage(self, lease: Lease[StoredEvent]) -> None:
@@ -78,8 +78,8 @@ class TriageJob:
 
     def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
         first, event = hold_event(db, lease)
-        visible = select(Ticket).where(Ticket.audience == audience_of(event)).order_by(Ticket.updated_at.desc())
-        tickets = list(db.scalars(visible.limit(MAX_TICKETS_SHOWN)))
+        access = Access(self.router.policy, facts, event.repo, event.sender)
+        tickets = visible_tickets(db, event, access, privately=event.is_answered_privately)
         alike = [
             stored
             for stored in events.awaiting_triage(db, event.thread)
@@ -92,9 +92,7 @@ class TriageJob:
                 burst.append(candidate)
             else:
                 events.conclude(db, stored, Decision.DROPPED, "the policy changed, and no rule allows it any more")
-        lines = [
-            f"{ticket.name} ({ticket.detail or ticket.state}) in {ticket.thread}: {ticket.title}" for ticket in tickets
-        ]
+        lines = [wording.ticket_line(ticket, event.place) for ticket in tickets]
         return (burst if first.decision is Decision.TRIAGE else []), lines
 
     def apply_triage(
@@ -118,7 +116,7 @@ class TriageJob:
         reason = f"triage: {one_line(choice.reason or choice.action, 300)}"
         for row in rows:
             row.observed = observed
-            if row is stored or choice.action in ("ignore", "answer"):
+            if row is stored or choice.action in ("ignore", "answer", "ask"):
                 events.conclude(db, row, _DECISIONS[choice.action], reason)
             elif observed:
                 events.conclude(db, row, Decision.FORWARDED, f"would have gone to the same ticket as {stored.name}")
@@ -151,14 +149,14 @@ class TriageJob:
         event, policy = stored.content, self.router.policy
         assert event
         access = Access(policy, facts, event.repo, event.sender)
-        match = first_match(event, policy.rules, access)
-        grant = Grant(match.rule, match.rule.scope, match.as_anyone) if match else None
+        grant = first_match(event, policy.rules, access)
         steerable = [
             ticket.name
             for ticket in tickets
             if _is_active(ticket) and ticket.id != stored.ticket_id
             for mandate in [mandates.governing(db, ticket.id)]
-            if mandate.follows and policy.is_live(mandate.rule) and may_steer(event, policy.rule(mandate.rule), access)
+            if mandate.follows and policy.is_live(mandate.rule)
+            if may_steer(event, policy.rule(mandate.rule), replace(access, repo=event.repo or ticket.repo))
         ]
         opened = stored.ticket_id is not None and mandates.history(db, stored.ticket_id)[0].event_id == stored.id
         return Candidate(
@@ -166,9 +164,16 @@ class TriageJob:
             event,
             grant if grant and grant.rule.action is not Action.DROP else None,
             tuple(steerable),
-            stored.handed_back,
+            _reason_to_show(db, stored),
             stored.ticket_id if opened else None,
         )
+
+
+def _reason_to_show(db: Session, stored: StoredEvent) -> str | None:
+    """Triage answers in public with no gate, so it must not read what a worker with secrets wrote."""
+    if stored.handed_back and stored.ticket_id and db.get_one(Ticket, stored.ticket_id).confided_in:
+        return "It is not for that ticket."
+    return stored.handed_back
 
 
 def _is_active(ticket: Ticket) -> bool:
@@ -177,8 +182,9 @@ def _is_active(ticket: Ticket) -> bool:
 
 def _carry_out(acting: Acting, choice: Choice, chosen: Candidate, giver: Ticket | None) -> None:
     db = acting.db
-    if choice.action == "answer":
-        outbox.post_without_ticket(db, acting.stored.rule, Say(place=chosen.event.place, text=choice.reply or ""))
+    if choice.action in ("answer", "ask"):
+        acting.say(choice.reply or "")
+        acting.stored.awaits_answer = choice.action == "ask"
     elif choice.action == "attach":
         ticket = lifecycle.lock(db, int((choice.ticket or "").removeprefix("T-")))
         if not _is_active(ticket):
@@ -189,4 +195,8 @@ def _carry_out(acting: Acting, choice: Choice, chosen: Candidate, giver: Ticket 
         inbox.note(db, giver, "Triage finds that the request is this ticket's after all. Deal with it.")
     elif choice.action == "open":
         assert chosen.grant
-        acting.open(chosen.grant)
+        if (repo := chosen.repo_meant(choice)) is None and chosen.grant.lacks_repo:
+            events.conclude(db, acting.stored, Decision.ANSWERED, "triage found work, but not its repository")
+            acting.ask_which_repo(chosen.grant)
+        else:
+            acting.open(chosen.grant, repo)

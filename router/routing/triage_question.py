@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from adapters.redaction import redact
 from adapters.text import head_and_tail, one_line
 from rules.decisions import Grant
-from rules.events import Event
+from rules.events import SLACK, Event
 from tickets.quoting import quoted
 
 _MESSAGE_CHARS = 4_000
@@ -20,6 +20,8 @@ Choose one action, and reply with one JSON object and nothing else:
 {{"action": "ignore", "reason": "…"}} if nothing is wanted of {name}.
 {{"action": "answer", "reply": "…", "reason": "…"}} only if the list of tickets answers it. You cannot see the code.
 {{"action": "open", "message": 1, "reason": "…"}} if that message needs work or a look at the repository.
+Where it lists several `repositories`, add "repo" if the message shows which is meant.
+{{"action": "ask", "message": 1, "reply": "…", "reason": "…"}} to ask one question, if it could mean several tickets.
 {{"action": "attach", "message": 1, "ticket": "T-1", "reason": "…"}} if that message belongs to that ticket.
 A message's `may` lists what it allows besides ignore and answer. Keep the reason to one short sentence."""
 
@@ -43,24 +45,42 @@ class Candidate:
     def may_open(self) -> bool:
         return self.grant is not None or self.opened_ticket is not None
 
+    @property
+    def may_ask(self) -> bool:
+        return self.event.source == SLACK and self.event.answer is None
+
+    def repo_meant(self, choice: "Choice") -> str | None:
+        repos = self.grant.repos if self.grant else ()
+        return repos[0] if len(repos) == 1 else next((r for r in repos if r == (choice.repo or "").lower()), None)
+
 
 class Choice(BaseModel):
-    action: Literal["ignore", "answer", "open", "attach"]
+    action: Literal["ignore", "answer", "ask", "open", "attach"]
     reason: str | None = None
     reply: str | None = None
     message: int | None = None
     ticket: str | None = None
+    repo: str | None = None
 
 
 def question(burst: list[Candidate], tickets: list[str]) -> str:
-    subject = burst[0].event.subject
-    about = head_and_tail(f"{subject.title}\n\n{subject.body}", _MESSAGE_CHARS)
-    parts = [quoted("data", "\n".join(tickets) or "none", what="tickets"), quoted("data", about, what="the thread")]
+    parts = [quoted("data", "\n".join(tickets) or "none", what="tickets")]
+    if subject := burst[0].event.subject:
+        about = head_and_tail(f"{subject.title}\n\n{subject.body}", _MESSAGE_CHARS)
+        parts.append(quoted("data", about, what="the thread"))
     for number, candidate in enumerate(burst, 1):
-        event = candidate.event
-        allowed = [*(["open"] if candidate.may_open else []), *(f"attach {name}" for name in candidate.may_attach_to)]
+        event, grant = candidate.event, candidate.grant
+        allowed = [name for name, may in (("open", candidate.may_open), ("ask", candidate.may_ask)) if may]
+        attributes = {
+            "author": event.sender.login,
+            "may": ", ".join([*allowed, *(f"attach {name}" for name in candidate.may_attach_to)]),
+            "repositories": ", ".join(grant.repos) if grant and grant.lacks_repo else None,
+            "files": ", ".join(file.name for file in event.files),
+        }
         text = head_and_tail(event.text, _MESSAGE_CHARS) or f"({event.kind} {event.label or ''})"
-        parts.append(quoted("message", text, number=str(number), author=event.sender.login, may=", ".join(allowed)))
+        parts.append(quoted("message", text, number=str(number), **attributes))
+        if event.source == SLACK and event.context:
+            parts.append(quoted("data", head_and_tail(event.context, _MESSAGE_CHARS), what="what it refers to"))
         if candidate.handed_back:
             parts.append(quoted("data", candidate.handed_back, what="why a worker handed this message back"))
     return redact("\n".join(parts))
@@ -79,6 +99,7 @@ def read_choice(text: str, burst: list[Candidate]) -> tuple[Choice, Candidate]:
     is_allowed = {
         "ignore": True,
         "answer": bool((choice.reply or "").strip()),
+        "ask": candidate.may_ask and bool((choice.reply or "").strip()),
         "open": candidate.may_open,
         "attach": choice.ticket in candidate.may_attach_to,
     }[choice.action]

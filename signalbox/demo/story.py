@@ -15,6 +15,7 @@ from pydantic import SecretStr
 
 from router.github.marker import key_of
 from router.github.settings import GitHubSecrets
+from router.slack.settings import SlackSecrets
 from signalbox import display
 from signalbox.config import Config
 from signalbox.daemon import Daemon
@@ -24,6 +25,7 @@ from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import JsonServer, Request, Response
 from signalbox.display import say
 from signalbox.problem import Problem
+from signalbox.secrets import Secrets
 from signalbox.storage import open_ledger
 from tickets import reports
 from tickets.ledger import Ledger
@@ -72,7 +74,7 @@ async def play() -> None:
 async def _run_daemon(config: Config, github: StandInGitHub, ledger: Ledger) -> None:
     # Built directly, so that no real credential is read from the environment.
     keys = GitHubSecrets.model_construct(webhook_secret=SecretStr(github.secret), token=SecretStr("demo"))
-    daemon = Daemon(config, keys, ledger)
+    daemon = Daemon(config, Secrets(keys, SlackSecrets.model_construct()), ledger)
     github.webhook_url = f"{daemon.url}/webhooks/github"
     running = asyncio.create_task(daemon.run())
     try:

@@ -45,18 +45,18 @@ def test_a_copy_of_the_marker_by_someone_else_does_not_count(hasty):
 
 
 def test_order_holds_within_a_thread_while_other_threads_go_on(world):
-    world.start(timing={"send_seconds": 1})
+    world.start(timing={"send_seconds": 1, "retry_seconds": 0.1})
     world.github.fail("POST", "/issues/1/comments", DROP)
+    outage = world.github.fail("GET", "/issues/1/comments", error(502, "Bad gateway"), times=None)
     world.model.will(says("First."), says("Second."), says("Elsewhere."))
     world.github.open_issue("maintainer", "One", "@signalbox hello")
-    looking = world.github.pause("GET", "/issues/1/comments")
-    looking.wait_until_reached()
+    until(lambda: outage.hits)
     world.github.comment("maintainer", 1, "And?")
     until(lambda: world.model.calls_made == 2)
     world.github.open_issue("maintainer", "Two", "@signalbox hello")
     until(lambda: world.github.posts(2))
     assert world.github.posts(1) == []
-    looking.release()
+    outage.clear()
     world.settle()
     assert world.github.posts(1) == ["First.", "Second."]
 

@@ -12,7 +12,7 @@ from router.github import client
 from router.github.settings import GitHubSettings
 from signalbox.demo.github import user
 from signalbox.problem import Problem
-from signalbox.runtime import read_secrets
+from signalbox.secrets import read_secrets
 from tests.fakes.faults import DROP, error
 from tests.fakes.github import TOKEN
 from tests.github.keys import APP_ID, private_pem, public_pem
@@ -34,7 +34,7 @@ def from_environment(monkeypatch, fake, run, cleanup):
     def from_environment(**variables):
         for name, value in variables.items():
             monkeypatch.setenv(f"SIGNALBOX_GITHUB_{name}", str(value))
-        if github := client.connect(GitHubSettings(api_url=fake.url), read_secrets(), 20):
+        if github := client.connect(GitHubSettings(api_url=fake.url), read_secrets().github, 20):
             cleanup.callback(lambda: run(github.close()))
         return github
 

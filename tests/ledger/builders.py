@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from sqlalchemy import inspect, select
 
 from rules.decisions import Decision
-from rules.events import Actor, Event, Form, Place, Subject
+from rules.events import Actor, Event, Exposure, Form, Place, Subject
 from rules.policy import Policy
 from rules.scope import GateName, Scope
 from tickets import errands, events, gates, leases, lifecycle, opening, outbox, transcript, turns
@@ -53,7 +53,7 @@ def terms(*required, scope=Scope.DEPLOY, rule="team", **fields):
 def open_ticket(db, mandate=None, where=THREAD, *, repo=None, text="Fix it"):
     """Returns the id of a queued ticket. With no `repo`, it waits for no checkout."""
     place = Place(thread=where)
-    ticket = opening.open_ticket(db, opening.Origin(text, place, "public", repo), mandate or terms())
+    ticket = opening.open_ticket(db, opening.Origin(text, place, Exposure.PUBLIC, repo), mandate or terms())
     opening.deliver(db, ticket, text, wakes=True, place=place)
     return ticket.id
 

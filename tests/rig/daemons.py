@@ -14,7 +14,7 @@ import httpx
 from adapters.logs import configure_logging
 from signalbox.config import load_config
 from signalbox.daemon import Daemon
-from signalbox.runtime import read_secrets
+from signalbox.secrets import read_secrets
 from signalbox.storage import open_ledger
 from tests.rig.waiting import until
 

@@ -22,8 +22,11 @@ show memory.max memory/memory.limit_in_bytes; show pids.max pids/pids.max; show 
 #
 # It waits for a token first: the SDK loses output that arrives together with the HTTP headers. The report carries
 # the token, so a command cannot claim that the clean-up is done. The timer is for when the daemon has died.
-# `kill -9 -1` spares only process 1 and the sender.
+# `kill -9 -1` spares only process 1 and the sender, so first it makes sure that process 1 is ours: an engine can be
+# set to share the host's processes with its containers.
 _SUPERVISE = """read -r token || exit
+read -r first </proc/1/cmdline
+case $first in *"{idle}"*) ;; *) echo "the container shares its host's processes, so nothing was run"; exit 125;; esac
 exec 3>&2 2>/dev/null </dev/null
 trap : HUP INT TERM
 (trap '' HUP INT TERM; until sleep "$2"; do :; done; kill -9 -1) >/dev/null 3>&- &
@@ -40,7 +43,7 @@ done
 
 
 def supervised(command: str, seconds: float, limits: Limits) -> list[str]:
-    script = f"{_SHOW}\n{_SUPERVISE.format(ulimits=limits.ulimits(seconds))}"
+    script = f"{_SHOW}\n{_SUPERVISE.format(idle=IDLE, ulimits=limits.ulimits(seconds))}"
     # The timer is a second late, so that a living daemon is the one to end the command, and knows why it ended.
     return ["/bin/sh", "-c", script, "sh", command, str(math.ceil(seconds) + 1)]
 

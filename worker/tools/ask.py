@@ -1,8 +1,7 @@
 from sqlalchemy.orm import Session
 
-from tickets import audit, outbox
+from tickets import audit, speech
 from tickets.schema import Mandate, Ticket
-from tickets.writes import Say
 from worker.tools.base import Context, Outcome, Prose, Tool
 
 
@@ -20,6 +19,6 @@ class Ask(Tool):
         def post(db: Session, ticket: Ticket) -> None:
             ticket.awaits_answer = True
             audit.record(db, ticket, audit.WORKER, "question.asked")
-            outbox.post(db, ticket, Say(place=ticket.reply_to, text=self.question))
+            speech.say(db, ticket, self.question, context.timing)
 
         return Outcome("The question is posted.", effect=post, ends_turn=True)

@@ -1,0 +1,96 @@
+"""Reads one feed, and commits its events together with its cursor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import one_line
+from router import failures
+from router.context import Router
+from router.failures import Failure, Refused
+from router.feeds import Position, Reader, Reading
+from rules.events import Form
+from tickets import events, feeds, leases
+from tickets.events import Arrival
+from tickets.leases import Lease
+from tickets.ledger import Work
+from tickets.schema import Feed
+
+log = structlog.get_logger()
+
+# Only a person can mend a refusal, so asking often is no use.
+_REFUSED_SECONDS = 900
+# Past this many failures, approved writes stop waiting for the feed to catch up.
+_ATTEMPTS_WORTH_WAITING = 3
+
+
+@dataclass
+class FeedJob:
+    router: Router
+    reader: Reader
+    work: Work = Work.FEEDS
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Feed]]:
+        return feeds.claim(db, self.reader.root, limit, self.router.timing.lease_seconds)
+
+    async def handle(self, lease: Lease[Feed]) -> None:
+        ledger, began = self.router.ledger, clock.now()
+        feed = await ledger.read(Session.get_one, Feed, lease.id)
+        floor = max(feed.started_at, began - timedelta(hours=self.router.timing.catch_up_hours))
+        try:
+            reading = await self.reader.read(Position(feed.name, max(feed.read_until, floor), floor, feed.cursor or {}))
+        except Failure as error:
+            await ledger.write(self.record_error, lease, error)
+            return
+        news = await ledger.write(store_reading, lease, reading, began, floor)
+        if feed.read_until < floor and reading.children is None:
+            log.warning("feed.gap", feed=feed.name, since=feed.read_until, until=floor, why="past catch_up_hours")
+        if news and reading.on_news:
+            reading.on_news(news)
+
+    def record_error(self, db: Session, lease: Lease[Feed], error: Exception) -> None:
+        feed = leases.hold(db, lease)
+        problem = one_line(redact(str(error) or type(error).__name__), 400)
+        if problem != feed.error:
+            log.warning("feed.failed", feed=feed.name, error=problem)
+        is_refused = isinstance(error, Refused)
+        feed.error = problem
+        feed.is_behind &= not is_refused and feed.attempts < _ATTEMPTS_WORTH_WAITING
+        wait = _REFUSED_SECONDS if is_refused else failures.wait_asked_by(error)
+        leases.postpone(feed, self.router.timing.backoff(feed.attempts, wait))
+
+
+def store_reading(
+    db: Session, lease: Lease[Feed], reading: Reading, began: datetime, floor: datetime
+) -> Sequence[Arrival]:
+    feed = leases.hold(db, lease)
+    news = [fresh for arrival in reading.arrivals if (fresh := _as_news(db, arrival, floor))]
+    if news:
+        stored = events.store_events(db, news)
+        news = [arrival for arrival in news if (arrival.source, arrival.delivery_id) in stored]
+    if reading.children is not None:
+        feeds.keep_children(db, feed, reading.children)
+    feed.cursor, feed.read_until, feed.error, feed.is_behind = reading.cursor, began, None, False
+    was_hurried = feed.due_at > began
+    leases.finish(feed)
+    leases.postpone(feed, 0 if was_hurried else reading.again_in)
+    return news
+
+
+def _as_news(db: Session, arrival: Arrival, floor: datetime) -> Arrival | None:
+    """A message that is stored already is news only if it now reads differently, and then it is an edit."""
+    event = arrival.event
+    if event is None:
+        return None
+    before = events.last_form_of(db, event.key)
+    if before is None:
+        return arrival if event.occurred_at >= floor else None
+    if event.edited_at is None or event.edited_at < floor or event.text == before.text:
+        return None
+    edit = {"form": Form.EDIT, "text_before": before.text, "occurred_at": event.edited_at}
+    return replace(arrival, event=event.model_copy(update=edit))

@@ -1,0 +1,64 @@
+"""Carrying out a verdict of the rules."""
+
+from router.routing import commands
+from router.routing.acting import Acting
+from rules.decisions import Decision, Situation, Verdict
+from rules.events import Form, Place
+from tickets import checks, events, lifecycle, outbox
+from tickets.writes import OpenThread
+
+_NEEDS_THREAD = (Decision.OPENED, Decision.TRIAGE, Decision.ANSWERED)
+
+
+def carry_out(acting: Acting, verdict: Verdict, situation: Situation) -> None:
+    grant = verdict.grant
+    if grant and verdict.decision in _NEEDS_THREAD and not acting.event.place.is_thread:
+        _find_thread(acting, Place(thread=grant.rule.report_to or acting.event.place.audience))
+    elif grant and verdict.decision is Decision.OPENED:
+        acting.open(grant, next(iter(grant.repos), None))
+    elif grant and verdict.decision is Decision.ANSWERED:
+        acting.ask_which_repo(grant)
+    elif verdict.decision is Decision.COMMAND:
+        acting.stored.reason = commands.obey(acting, verdict)
+    elif verdict.decision is Decision.FORWARDED:
+        _forward(acting, verdict)
+    elif verdict.decision is Decision.DROPPED and acting.event.is_aside:
+        _refuse_aside(acting, verdict, situation)
+
+
+def _forward(acting: Acting, verdict: Verdict) -> None:
+    ticket = lifecycle.lock(acting.db, verdict.tickets[0])
+    if acting.event.form is Form.CHECK:
+        acting.stored.ticket_id = ticket.id
+        acting.stored.reason = checks.reported(acting.db, ticket, acting.event.head or "")
+    elif not verdict.is_pull_news:
+        acting.forward(ticket, verdict.grant, wakes=verdict.wakes)
+    elif not acting.report_pull_news(ticket):
+        events.conclude(acting.db, acting.stored, Decision.DROPPED, f"the echo of {ticket.name}'s own write")
+
+
+def _find_thread(acting: Acting, destination: Place) -> None:
+    """A slash command, a schedule and a red branch come with no thread. Each is routed again once it has one."""
+    db, stored, event = acting.db, acting.stored, acting.event
+    if event.is_aside:
+        destination = event.place
+    if destination.is_thread:
+        events.move_to(db, stored, destination.thread)
+        return
+    title = acting.briefing.title
+    text = {
+        Form.DUE: f"Scheduled: {title}",
+        Form.CHECK: "\n\n".join(filter(None, (title, event.url))),
+    }.get(event.form, f"**{acting.router.policy.called(event.sender.login)} asked:** {title}")
+    outbox.post_without_ticket(
+        db, stored.rule, OpenThread(place=destination, event_id=stored.id, title=title, text=text)
+    )
+    events.conclude(db, stored, Decision.FORWARDED, f"waiting for its thread to be started in {destination.thread}")
+
+
+def _refuse_aside(acting: Acting, verdict: Verdict, situation: Situation) -> None:
+    """A button that does nothing looks broken, so whoever pressed it is told, and nobody else."""
+    rule = verdict.rule or next((ticket.rule for ticket in situation.tickets), None)
+    if acting.router.policy.is_live(rule):
+        acting.stored.rule = rule
+        acting.tell("Nothing was done: no rule gives you a say here.")

@@ -1,0 +1,62 @@
+"""What the ledger knows that bears on one event."""
+
+from sqlalchemy.orm import Session
+
+from router.routing.visibility import is_visible
+from rules.access import Access
+from rules.addressing import addressed, as_answer
+from rules.commands import parse_command
+from rules.decisions import Situation, ThreadTicket
+from rules.events import SLACK, Event, Form, Place
+from rules.facts import Facts
+from rules.policy import Policy
+from rules.routing import trigger_keys
+from tickets import events, gates, leases, questions, threads
+from tickets.schema import StoredEvent, Ticket
+
+
+def in_full(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: str) -> Event:
+    """A Slack message as the rules read it, joined to the request whose question it answers."""
+    if event.source != SLACK:
+        return event
+    event = addressed(event, facts, name)
+    is_plain = event.form is Form.MESSAGE and not (event.answer or event.is_aside or parse_command(event.text, name))
+    if is_plain and events.trigger_holder(db, event.key) is None and (request := questions.take(db, stored, event)):
+        event = as_answer(event, request)
+    stored.content = event
+    return event
+
+
+def situation_of(db: Session, stored: StoredEvent, event: Event, facts: Facts, policy: Policy) -> Situation:
+    holder = events.trigger_holder(db, trigger_keys(event, policy.name)[0])
+    is_check = event.form is Form.CHECK
+    thread = threads.commit_thread(event.repo or "", event.head or "") if is_check else event.thread
+    tickets = threads.tickets_in(db, thread)
+    return Situation(
+        facts=facts,
+        tickets=(*tickets, *_named_elsewhere(db, event, tickets, Access(policy, facts, event.repo, event.sender))),
+        first_seen_as=None if holder in (None, stored.id) else f"E-{holder}",
+        live_since=events.live_since(db),
+        bot_turns=events.bot_turns(db, event.thread) if event.sender.is_bot else 0,
+        allowed_today=events.allowed_today(db, event.sender.login),
+        under_way=threads.under_way(db, stored, event) if event.breaks_default_branch else {},
+    )
+
+
+def _named_elsewhere(db: Session, event: Event, here: tuple[ThreadTicket, ...], access: Access) -> list[ThreadTicket]:
+    """People in Slack give commands outside a ticket's thread too, and name it or its digest."""
+    command = parse_command(event.text, access.policy.name) if event.source == SLACK else None
+    if command is None:
+        return []
+    gate = gates.with_digest(db, command.digest) if command.digest else None
+    number = gate.ticket_id if gate else command.ticket
+    if number is None or any(ticket.id == number for ticket in here):
+        return []
+    ticket = leases.locked(db, Ticket, number)
+    if ticket is None:
+        return []
+    if gate:  # only where the request can be read
+        is_known = Place(thread=gate.thread or "").audience == event.place.audience
+    else:
+        is_known = is_visible(db, ticket, event, access, privately=event.is_answered_privately)
+    return [threads.summary(db, ticket)] if is_known else []

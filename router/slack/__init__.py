@@ -1,0 +1,1 @@
+"""Slack as a source of events and a destination."""

@@ -1,0 +1,55 @@
+"""What the router reads by itself, on a timer: repositories, channels and schedules, each with its cursor.
+
+A root such as `slack` lists its children, which are named as audiences are: `slack:C00000001`.
+"""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import delete, exists, select, update
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from rules.events import Place
+from tickets import leases
+from tickets.database import insert_new
+from tickets.leases import Lease
+from tickets.ledger import Work, announce
+from tickets.schema import Feed, Subscription
+
+
+def start(db: Session, roots: Collection[str]) -> None:
+    """After a start every feed is due, and counts as behind until it has been read."""
+    now = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
+    for root in roots:
+        db.execute(insert_new(db, Feed).values(name=root, root=root, started_at=now, read_until=now))
+    db.execute(update(Feed).values(due_at=now, attempts=0, is_behind=Feed.root.in_(roots)))
+
+
+def hurry(db: Session, root: str) -> None:
+    db.execute(update(Feed).where(Feed.root == root).values(due_at=clock.now()))
+    announce(db, Work.FEEDS)
+
+
+def claim(db: Session, root: str, limit: int, seconds: float) -> list[Lease[Feed]]:
+    return leases.claim(db, Feed, select(Feed).where(Feed.root == root).order_by(Feed.due_at), limit, seconds)
+
+
+def keep_children(db: Session, root: Feed, names: Collection[str]) -> None:
+    """A new child starts where its root last looked, so that a DM begun during an outage is not missed."""
+    known = set(db.scalars(select(Feed.name).where(Feed.root == root.name, Feed.id != root.id)))
+    db.execute(delete(Feed).where(Feed.name.in_(known - set(names))))
+    since = root.read_until
+    for name in sorted(set(names) - known):
+        db.add(Feed(name=name, root=root.name, started_at=since, read_until=since, is_behind=root.is_behind))
+    announce(db, Work.FEEDS)
+
+
+def may_hold_news(db: Session, ticket_id: int) -> bool:
+    """Whether a stop could have been said in the ticket's threads while the daemon was down."""
+    threads = db.scalars(select(Subscription.thread).where(Subscription.ticket_id == ticket_id))
+    names = {name for thread in threads for place in [Place(thread=thread)] for name in (place.source, place.audience)}
+    return bool(db.scalar(select(exists().where(Feed.name.in_(names), Feed.is_behind))))
+
+
+def failing(db: Session) -> Sequence[Feed]:
+    return db.scalars(select(Feed).where(Feed.error.is_not(None)).order_by(Feed.name)).all()
