@@ -65,7 +65,7 @@ def test_a_restart_after_an_outage_resends_nothing_and_floods_no_stale_progress(
     world.start(rules=[rule(scope="change")], timing={"retry_seconds": 0.1})
     world.model.will(PLAN, FIX, PROPOSE, says("Opened."))
     world.request()
-    outage = world.github.fail("PATCH", "/comments", error(429, "Slow down", retry_after=1), times=None)
+    outage = world.github.fail("PATCH", "/comments", error(408, "Request Timeout"), times=None)
     for gate in ("plan", "change"):
         until(lambda gate=gate: world.gates()[gate] == "pending")
         world.cli("approve", "T-1")

@@ -8,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 import httpx
 import pytest
 
-from router.routing import acting
+from router.routing.briefing import Briefing
 from signalbox.demo.script import says
 from tests.fakes.faults import error
 from tests.rig.waiting import until
@@ -140,10 +140,8 @@ def test_odd_payloads_are_handled_or_dropped_with_a_reason(live, mention):
 
 def test_an_event_that_cannot_be_processed_is_set_aside_and_blocks_nothing(live, monkeypatch):
     live.expects_crashes = True
-    real = acting.briefing.request
-    monkeypatch.setattr(
-        acting.briefing, "request", lambda event, rule: real(event, rule) if "ok" in event.text else 1 / 0
-    )
+    real = Briefing.request
+    monkeypatch.setattr(Briefing, "request", lambda it, prompt: real(it, prompt) if "ok" in it.event.text else 1 / 0)
     live.model.will(SILENCE)
     live.github.open_issue("maintainer", "First", "@signalbox poison")
     live.say("@signalbox ok")
@@ -151,7 +149,7 @@ def test_an_event_that_cannot_be_processed_is_set_aside_and_blocks_nothing(live,
     assert (first["decision"], first["error"]) == ("dropped", "ZeroDivisionError: division by zero")
     assert (second["decision"], len(live.tickets)) == ("opened", 1)
 
-    monkeypatch.setattr(acting.briefing, "request", real)
+    monkeypatch.setattr(Briefing, "request", real)
     live.model.will(SILENCE)
     assert live.cli("retry", "E-1").returncode == 0
     live.settle()

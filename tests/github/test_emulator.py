@@ -21,7 +21,7 @@ from rules.events import Place
 from tests.github.keys import APP_ID, app_secrets, private_pem
 from tests.rig.emulator import Emulator
 from tickets.records import ChangeContent, DeployContent
-from tickets.schema import Ticket
+from tickets.schema import Gate, Ticket
 from tickets.writes import Merge, OpenPull, Say
 
 pytestmark = pytest.mark.slow
@@ -92,7 +92,7 @@ def parcel(write, key, **fields):
 
 def pull_parcel(repo, key, title, pull=None):
     change = ChangeContent.model_construct(repo=repo, branch="work", base_branch="main", title=title, body="Why")
-    return parcel(OpenPull(), key, content=change, ticket=Ticket(pull=pull))
+    return parcel(OpenPull(), key, gate=Gate(content=change), ticket=Ticket(pull=pull))
 
 
 def test_identity(github, run, repo, login):
@@ -172,7 +172,7 @@ def test_check_runs(github, run, owner, repo, head):
 def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
     number = int(run(PullCourier(router).send(pull_parcel(repo, "k1", "Greet"))).ref)
     deploy = DeployContent(repo=repo, pull=number, head=head, base_branch="main", merge_method=method)
-    courier, merge = MergeCourier(router), parcel(Merge(), "k2", content=deploy)
+    courier, merge = MergeCourier(router), parcel(Merge(), "k2", gate=Gate(content=deploy))
     assert run(courier.find(merge)) is None
     receipt = run(courier.send(merge))
     assert run(courier.find(merge)) == receipt

@@ -54,7 +54,7 @@ def test_a_failed_look_up_is_not_an_answer(github, fake, run, status, failure):
 )
 def test_the_merge_method_is_the_first_one_allowed(github, fake, run, flags, method):
     fake.repository |= flags
-    assert run(reads.repository(github, REPO.upper())) == reads.Repository(REPO, "main", method)
+    assert run(reads.repository(github, REPO.upper())) == reads.Repository(REPO, "main", method, is_public=True)
 
 
 @pytest.mark.parametrize(("head_repo", "is_fork"), [({"id": 1}, False), ({"id": 2}, True), (None, True)])

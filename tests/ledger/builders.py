@@ -8,7 +8,7 @@ from sqlalchemy import inspect, select
 from rules.decisions import Decision
 from rules.events import Actor, Event, Exposure, Form, Place, Subject
 from rules.policy import Policy
-from rules.scope import GateName, Scope
+from rules.scope import STAGES, Scope
 from tickets import errands, events, gates, leases, lifecycle, opening, outbox, transcript, turns
 from tickets.events import Arrival
 from tickets.mandates import Terms
@@ -18,13 +18,13 @@ from tickets.settings import Budget, Timing
 from tickets.states import ErrandKind
 from tickets.writes import Notice
 
-PLAN, CHANGE, DEPLOY = GateName
+PLAN, CHANGE, DEPLOY = STAGES
 LEASE = 600
 THREAD = "github:acme/api#1"
 ALICE = Actor(source="github", id="1", login="alice")
 TIMING = Timing()
 LIVE = Policy(mode="live")
-ROUTER = SimpleNamespace(policy=LIVE, timing=TIMING)  # as much of a router as its ledger functions read
+ROUTER = SimpleNamespace(only=None, policy=LIVE, timing=TIMING)  # as much of a router as its ledger functions read
 
 
 def thread(number):

@@ -75,7 +75,7 @@ def test_a_worker_that_lost_its_turn_can_neither_record_nor_reply(ledger, advanc
         ledger.commit(operator.resume_ticket, ticket_id)
 
     with pytest.raises(LeaseLost):
-        ledger.commit(journal.end_with_reply, Completion(Reply(text="Done"), Usage("model")), None)
+        ledger.commit(journal.end_with_reply, Completion(Reply(text="Done"), Usage("model")), None, builders.TIMING)
 
     assert rows(ledger, Step) == rows(ledger, Outgoing, kind="reply") == []
 
