@@ -149,7 +149,7 @@ def test_a_reopened_ticket_starts_with_fresh_gates(ledger):
 def test_an_approved_push_goes_whatever_characters_its_content_has(ledger, words):
     ledger.commit(approve, ledger.commit(request, ledger.commit(open_ticket, terms(CHANGE)), CHANGE, words))
 
-    assert begin_push(ledger).content == row(ledger, Gate).content
+    assert begin_push(ledger).change == row(ledger, Gate).content
 
 
 def alter_content(db, gate):
