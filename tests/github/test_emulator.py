@@ -120,7 +120,7 @@ def test_permissions(github, run, owner, repo):
 
 
 def test_repository(github, run, owner, repo):
-    assert run(reads.repository(github, repo)) == reads.Repository(repo, "main", "squash")
+    assert run(reads.repository(github, repo)) == reads.Repository(repo, "main", "squash", is_public=False)
     owner.patch(f"/repos/{repo}", json={"allow_squash_merge": False})
     assert run(reads.repository(github, repo)).merge_method == "merge"
 
