@@ -20,6 +20,7 @@ from tickets.schema import LiveRule, StoredEvent, Subscription, Trigger
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
 _AWAITING_ROUTING = "waiting to be routed"
+_EARLIER = aliased(StoredEvent)
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,8 @@ def last_form_of(db: Session, key: str) -> Event | None:
 
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
     """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
-    earlier = aliased(StoredEvent)
     is_behind = exists().where(
-        earlier.thread == StoredEvent.thread, earlier.decision == awaiting, earlier.id < StoredEvent.id
+        _EARLIER.thread == StoredEvent.thread, _EARLIER.decision == awaiting, _EARLIER.id < StoredEvent.id
     )
     first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind).order_by(StoredEvent.id)
     return leases.claim(db, StoredEvent, first, limit, seconds)

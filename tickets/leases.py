@@ -14,6 +14,8 @@ from tickets.states import TicketState
 
 Row = TypeVar("Row", bound=Leased)
 
+_OWNER = aliased(Ticket)  # made once: an alias costs more to build than its query does to run
+
 
 class LeaseLost(Exception):
     """The row was claimed again, or its ticket was stopped. Whoever gets this must do nothing more."""
@@ -101,5 +103,4 @@ def in_reach(
     """`ask` works on `only` its own ticket, and the daemon on every ticket that no terminal owns."""
     if only is not None:
         return ticket_id == only
-    owner = aliased(Ticket)
-    return ~exists(select(owner.id).where(owner.id == ticket_id, owner.source == TERMINAL))
+    return ~exists(select(_OWNER.id).where(ticket_id == _OWNER.id, _OWNER.source == TERMINAL))

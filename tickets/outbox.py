@@ -15,6 +15,8 @@ from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import UNSENT, WriteState
 from tickets.writes import GatedWrite, Notice, Reaction, Status, ThreadWrite
 
+_EARLIER = aliased(Outgoing)
+
 
 def post(db: Session, ticket: Ticket, write: ThreadWrite, gate: Gate | None = None) -> None:
     _add(db, write, _thread_destination(write), mandates.governing(db, ticket.id).rule, ticket, gate)
@@ -86,12 +88,11 @@ def request_message(db: Session, gate: Gate) -> Outgoing | None:
 
 def claim(db: Session, policy: Policy, limit: int, seconds: float, only: int | None) -> list[Lease[Outgoing]]:
     """The first unsent row of each destination. Rows of an observing rule stay put, and block nothing."""
-    earlier = aliased(Outgoing)
     is_behind = exists().where(
-        earlier.destination == Outgoing.destination,
-        earlier.state.in_(UNSENT),
-        earlier.id < Outgoing.id,
-        _may_go(earlier, policy),
+        _EARLIER.destination == Outgoing.destination,
+        _EARLIER.state.in_(UNSENT),
+        _EARLIER.id < Outgoing.id,
+        _may_go(_EARLIER, policy),
     )
     first = select(Outgoing).where(
         Outgoing.state.in_(UNSENT),
