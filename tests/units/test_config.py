@@ -6,6 +6,7 @@ from signalbox.config import load_config
 from signalbox.problem import Problem
 
 RULE = '[[rules]]\nname = "ask"\nsenders = ["member"]\n'
+SCHEDULE = '[[schedules]]\nname = "daily"\ncron = "0 9 * * *"\nprompt = "Report."\nreport_to = "C0GENERAL"\n'
 EXAMPLE = Path(__file__).parents[2] / "deploy" / "signalbox.example.toml"
 
 
@@ -34,6 +35,19 @@ def file(tmp_path):
         (RULE + 'gates = ["plan", "deplyo"]', "rules[0].gates[1]"),
         (RULE + 'text = "("', "not a regular expression"),
         (RULE + RULE, 'rules[1].name: "ask" is taken'),
+        (RULE + 'channels = ["#general"]', '"#general" is not a channel id; copy it from'),
+        (RULE + 'source = "github"\nchannels = ["dm"]', "channels are Slack's"),
+        (RULE + 'source = "slack"\nscope = "change"', 'scope "change" needs a repository'),
+        (RULE.replace("member", "slack:member"), '"member" is not a Slack id'),
+        ('[people.a]\nslack = "U0ONE"\n[people.b]\nslack = "U0ONE"', 'people.b.slack: "U0ONE" is already a'),
+        (SCHEDULE.replace("* * *", "* *"), 'schedules[0].cron (schedule "daily"): "0 9 * *" does not have five'),
+        (SCHEDULE.replace("* * *", "30 2 *"), "is never due"),
+        (SCHEDULE + 'timezone = "Europe/Berln"', 'did you mean "Europe/Berlin"?'),
+        (SCHEDULE + 'timezone = "../etc"', "is not a time zone"),
+        (SCHEDULE.replace("C0GENERAL", "#general"), '"#general" is not a place'),
+        (SCHEDULE.replace("C0GENERAL", "acme/public#1") + 'repo = "acme/api"', "reports only to its own repository"),
+        (SCHEDULE + 'scope = "change"\nrepo = "acme/api"', "nobody could pass its gates"),
+        (SCHEDULE + RULE.replace("ask", "daily"), 'schedules[0].name: "daily" is taken'),
         ('[worker]\nmode = "live"', "worker.mode: unknown key; it belongs at the top of the file"),
         ('[repos."acme/api"]\nrequired_check = []', 'repos."acme/api".required_check: unknown key; did you mean'),
         ('[repos."acme/api"]\ndeploy = { workflw = "x" }', 'did you mean "workflow"?'),

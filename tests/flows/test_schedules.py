@@ -1,0 +1,122 @@
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+import pytest
+from sqlalchemy import select
+
+from adapters import clock
+from router.feeds.schedules import due_times
+from rules.policy import Schedule
+from signalbox.demo.script import says
+from tests.rig.waiting import until
+from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE
+from tickets.schema import Feed
+
+DAILY = {
+    "name": "daily",
+    "cron": "0 9 * * *",
+    "timezone": "Europe/Berlin",
+    "prompt": "List what is misspelt.",
+    "repo": REPO,
+    "report_to": f"{REPO}#1",
+}
+
+
+class Calendar:
+    """Starts the daemon on an issue that exists, and moves its clock."""
+
+    def __init__(self, world, monkeypatch):
+        self.world = world
+        self._shift = timedelta()
+        monkeypatch.setattr(clock, "now", lambda: datetime.now(UTC) + self._shift)
+        self._set("2024-06-03 06:00")  # 08:00 in Berlin
+
+    def start(self, **changes):
+        self.world.start(schedules=[DAILY | changes])
+        if not self.world.github.issues:
+            self.world.github.open_issue("maintainer", "Reports", "They go here.")
+        self._await_reading()
+
+    def go_to(self, moment):
+        self._set(moment)
+        if self.world.daemon.is_running:
+            self._await_reading()
+
+    def _set(self, moment):
+        self._shift = datetime.fromisoformat(f"{moment}Z") - datetime.now(UTC)
+
+    def _await_reading(self):
+        child = select(Feed.due_at).where(Feed.name == "schedule:daily", Feed.cursor.is_not(None))
+        until(lambda: (due := self.world.ledger.query(lambda db: db.scalar(child))) and due > clock.now())
+        self.world.settle()
+
+
+@pytest.fixture
+def calendar(world, monkeypatch):
+    return Calendar(world, monkeypatch)
+
+
+def test_each_due_time_opens_one_ticket_that_reports_to_the_issue(calendar, world):
+    world.model.will(says("Monday's report."), says("Tuesday's report."))
+    calendar.start()
+    assert world.tickets == []
+    calendar.go_to("2024-06-03 07:00:01")
+    calendar.start()
+    calendar.go_to("2024-06-03 18:00")
+    calendar.go_to("2024-06-04 07:00:01")
+    assert world.github.posts(1) == ["Monday's report.", "Tuesday's report."]
+    assert [(each["requester"], each["rule"], each["state"]) for each in world.tickets] == [
+        ("daily", "daily", "done")
+    ] * 2
+    assert "<task>\nList what is misspelt." in world.model.inputs[0]
+    assert "due Tue 2024-06-04 09:00 Europe/Berlin" in world.model.inputs[0]
+    assert world.model.triage_requests == []
+
+
+@pytest.mark.parametrize(("back_at", "runs"), [("2024-06-03 12:30", ["14:00"]), ("2024-06-05 06:00", [])])
+def test_after_an_outage_only_the_latest_recent_run_is_made_up(calendar, world, back_at, runs):
+    world.model.otherwise = SILENCE
+    calendar.start(cron="0 9-14 3 * *")
+    world.daemon.stop()
+    calendar.go_to(back_at)
+    calendar.start(cron="0 9-14 3 * *")
+    assert [each["title"].split()[-2] for each in world.tickets] == runs
+
+
+def test_a_changed_timetable_owes_nothing_for_the_past(calendar, world):
+    calendar.start(cron="0 23 * * *")
+    world.daemon.stop()
+    calendar.go_to("2024-06-03 10:00")
+    calendar.start()
+    assert (world.tickets, world.model.calls_made) == ([], 0)
+
+
+def test_a_scheduled_change_stops_at_its_gates_for_its_approvers(calendar, world):
+    world.model.will(PLAN, FIX, PROPOSE)
+    calendar.start(scope="change", approvers=["maintainer"])
+    calendar.go_to("2024-06-03 07:00:01")
+    assert world.gates() == {"plan": "pending", "change": "unrequested"}
+    world.approve("reviewer")
+    assert world.gates()["plan"] == "pending"
+    world.approve()
+    assert (world.gates(), world.branches) == ({"plan": "approved", "change": "pending"}, [])
+
+
+def test_an_observing_schedule_is_recorded_and_starts_nothing(calendar, world):
+    calendar.start(mode="observe")
+    calendar.go_to("2024-06-03 07:00:01")
+    due = world.last_event("daily")
+    assert (due["decision"], due["observed"], world.tickets, world.github.writes) == ("opened", True, [], [])
+
+
+@pytest.mark.parametrize(
+    ("day", "in_utc"),
+    [
+        ("2024-03-30", ["30 01:30", "31 01:00", "01 00:30"]),  # 02:30 is skipped, so it runs at 03:00
+        ("2024-10-26", ["26 00:30", "27 00:30", "28 01:30"]),  # 02:30 comes twice, and it runs once
+    ],
+)
+def test_a_change_of_clocks_neither_drops_nor_doubles_a_run(day, in_utc):
+    schedule = Schedule.model_validate(DAILY | {"cron": "30 2 * * *"})
+    times = islice(due_times(schedule, datetime.fromisoformat(f"{day} 00:00Z")), 3)
+    assert [f"{each.astimezone(UTC):%d %H:%M}" for each in times] == in_utc
