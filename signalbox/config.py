@@ -18,6 +18,7 @@ from router.slack.settings import SlackSettings
 from rules.policy import Policy
 from rules.validation import suggestion
 from signalbox.problem import Problem
+from signalbox.text_files import decode
 from tickets.settings import Budgets, Timing
 from worker.settings import WorkerSettings
 
@@ -72,7 +73,15 @@ class Config(Policy, extra="forbid", frozen=True):
 def load_config(path: Path | None) -> Config:
     """With no path given and no `signalbox.toml` here, everything has its default."""
     file = path or DEFAULT_FILE
-    table = _read(file) if path or file.exists() else {}
+    try:
+        content = file.read_bytes() if path or file.exists() else b""
+    except OSError as error:
+        raise Problem(f"{file}: {error.strerror}; give the config's path with --config") from None
+    return parse_config(content, file)
+
+
+def parse_config(content: bytes, file: Path) -> Config:
+    table = _table(decode(content, file), file)
     overridden = os.environ.get("SIGNALBOX_DATABASE_URL")
     try:
         config = Config.model_validate(table | ({"database_url": overridden} if overridden else {}))
@@ -84,17 +93,7 @@ def load_config(path: Path | None) -> Config:
     return config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})
 
 
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        raise Problem(f"{file}: {error.strerror}; give the config's path with --config") from None
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Problem(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
-    text = re.sub(r"\r\n?", "\n", text)
+def _table(text: str, file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

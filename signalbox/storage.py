@@ -18,20 +18,28 @@ def has_ledger(config: Config) -> bool:
     return config.database_url is not None or config.ledger_file.exists()
 
 
-@contextmanager
-def open_ledger(config: Config) -> Iterator[Ledger]:
-    """Creates and migrates whatever is missing."""
+def create_data_dir(config: Config) -> None:
     try:
         if not config.data_dir.exists():
             config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             (config.data_dir / ".gitignore").write_text("*\n")  # it often lies inside somebody's repository
     except OSError as error:
         raise Problem(f"cannot create {config.data_dir}: {error.strerror}; set data_dir to a writable folder") from None
+
+
+def connect_ledger(config: Config) -> Ledger:
     url = (
         make_url(config.database_url) if config.database_url else URL.create("sqlite", database=str(config.ledger_file))
     )
     register_secret(url.password)
-    ledger = Ledger(database.connect(url))
+    return Ledger(database.connect(url))
+
+
+@contextmanager
+def open_ledger(config: Config) -> Iterator[Ledger]:
+    """Creates and migrates whatever is missing."""
+    create_data_dir(config)
+    ledger = connect_ledger(config)
     try:
         try:
             migrations.upgrade(ledger.engine)

@@ -30,7 +30,7 @@ _ADDRESS_VARIABLES = {
     "openai-responses": "OPENAI_BASE_URL",
     "anthropic": "ANTHROPIC_BASE_URL",
 }
-_WITHOUT_CONFIG: dict[Provider, str] = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-terra"}
+USUAL_NAMES: dict[Provider, str] = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-terra"}
 
 
 class ModelSettings(BaseModel, extra="forbid", frozen=True):
@@ -92,7 +92,7 @@ class Models(BaseModel, extra="forbid", frozen=True):
 
 
 def _from_environment() -> ModelSettings | None:
-    for provider, name in _WITHOUT_CONFIG.items():
+    for provider, name in USUAL_NAMES.items():
         if os.environ.get(_USUAL_KEYS[provider], "").strip():
             return ModelSettings(provider=provider, name=os.environ.get("SIGNALBOX_MODEL") or name)
     return None
