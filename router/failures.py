@@ -17,6 +17,10 @@ class TryLater(Failure):
         self.after = after
 
 
+class Deferred(TryLater):
+    """Held back here, to keep within a rate limit. The service was not asked, so it is no attempt."""
+
+
 class Unauthorized(TryLater):
     """The credential was refused. A fresh one may work, but not after several tries."""
 
