@@ -7,13 +7,15 @@ from sqlalchemy.orm import Session
 
 from router.github.webhook import GitHubWebhook
 from router.intake import Intake
+from router.slack.webhook import SlackWebhook
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.schema import Ticket
 
 
-def create_app(ledger: Ledger, github_secret: str | None) -> FastAPI:
+def create_app(ledger: Ledger, intake: Intake, github_secret: str | None, slack_secret: str | None) -> FastAPI:
     app = FastAPI(title="Signalbox", docs_url=None, redoc_url=None, openapi_url=None)
-    app.add_route("/webhooks/github", GitHubWebhook(Intake(ledger), github_secret).receive, methods=["POST"])
+    app.add_route("/webhooks/github", GitHubWebhook(intake, github_secret).receive, methods=["POST"])
+    app.add_route("/webhooks/slack", SlackWebhook(intake, slack_secret).receive, methods=["POST"])
 
     @app.get("/healthz")
     async def alive() -> JSONResponse:

@@ -18,16 +18,16 @@ class Intake:
         self._waiting: list[tuple[Arrival, asyncio.Future[bool]]] = []
         self._committer: asyncio.Task[None] | None = None
 
-    async def store(self, arrival: Arrival) -> bool:
+    async def store(self, arrival: Arrival, patience: float = _PATIENCE_SECONDS) -> bool:
         """Returns once the delivery is on disk, with whether it was new. Raises LedgerUnavailable."""
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((arrival, stored))
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_groups())
         try:
-            return bool(await asyncio.wait_for(stored, _PATIENCE_SECONDS))
+            return bool(await asyncio.wait_for(stored, patience))
         except TimeoutError:
-            raise LedgerUnavailable(f"the database did not answer in {_PATIENCE_SECONDS} seconds") from None
+            raise LedgerUnavailable(f"the database did not answer in {patience:g} seconds") from None
 
     async def _commit_groups(self) -> None:
         while self._waiting:

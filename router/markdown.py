@@ -1,13 +1,13 @@
 """Making Markdown safe to post, and cutting it to a service's length limit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_BREAK = "\u200b"  # has no width, and ends whatever syntax it interrupts
+BREAK = "\u200b"  # has no width, and ends whatever syntax it interrupts
 
 _CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`)[^\n]*?(?<!`)\1(?!`)")
 _PING = re.compile(r"(?<![A-Za-z0-9])@(?=[\w-]+/[\w-]|(?:channel|here|everyone)\b)")
@@ -21,17 +21,37 @@ _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})(.*)")
 
 def defuse(text: str) -> str:
     """No team ping, raw HTML (so no marker and nothing hidden), image or loopback link survives. Code is kept."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("<!-- signalbox", f"<{_BREAK}!-- signalbox")
-    lines = text.split("\n")
-    blocks = (token.map for token in _PARSER.parse(text) if token.type in ("fence", "code_block") and token.map)
-    in_code = {number for start, end in blocks for number in range(start, end)}
-    gentle = "\n".join(line if number in in_code else _defuse_line(line) for number, line in enumerate(lines))
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("<!-- signalbox", f"<{BREAK}!-- signalbox")
+    gentle = outside_code(text, _defuse_prose)
     # Markdown has too many corners for the pass above to be sure, so the parser has the last word.
     safe = gentle if _is_harmless(gentle) else _defuse_bluntly(text)
     fence = None
     for line in safe.split("\n"):
         fence = _fence_after(line, fence)
     return f"{safe}\n{fence[0]}" if fence and _ends_in_fence(safe) else safe
+
+
+def outside_code(text: str, change: Callable[[str], str]) -> str:
+    """Applies `change` to each stretch of a line that is not code."""
+    blocks = (token.map for token in _PARSER.parse(text) if token.type in ("fence", "code_block") and token.map)
+    in_code = {number for start, end in blocks for number in range(start, end)}
+    lines = enumerate(text.split("\n"))
+    return "\n".join(line if number in in_code else _outside_spans(line, change) for number, line in lines)
+
+
+def plain(text: str) -> str:
+    """The words without their markup."""
+    blocks = (
+        "".join("\n" if child.type.endswith("break") else child.content for child in token.children)
+        if token.children
+        else token.content.rstrip("\n")
+        for token in _PARSER.parse(text)
+    )
+    return "\n".join(filter(None, blocks))
+
+
+def is_loopback(url: str) -> bool:
+    return _LOOPBACK.match(url) is not None
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -83,22 +103,22 @@ def _ends_in_fence(text: str) -> bool:
     return _PARSER.parse(f"{text}\n\nend")[-1].type == "fence"
 
 
-def _defuse_line(line: str) -> str:
+def _outside_spans(line: str, change: Callable[[str], str]) -> str:
     pieces, position = [], 0
     for span in _CODE_SPAN.finditer(line):
-        pieces += [_defuse_prose(line[position : span.start()]), span[0]]
+        pieces += [change(line[position : span.start()]), span[0]]
         position = span.end()
-    return "".join([*pieces, _defuse_prose(line[position:])])
+    return "".join([*pieces, change(line[position:])])
 
 
 def _defuse_prose(prose: str) -> str:
     prose = _HTML.sub("&lt;", re.sub(r"!+\[", "[", prose))
     prose = re.sub(rf"\]\((?={_LOOPBACK.pattern})", "] (", prose, flags=re.IGNORECASE)
-    return _LOOPBACK.sub(r"`\g<0>`", _PING.sub(f"@{_BREAK}", prose))
+    return _LOOPBACK.sub(r"`\g<0>`", _PING.sub(f"@{BREAK}", prose))
 
 
 def _defuse_bluntly(text: str) -> str:
-    return re.sub(r"[@<&!\]]|:(?=\\?/)", rf"\g<0>{_BREAK}", text)
+    return re.sub(r"[@<&!\]]|:(?=\\?/)", rf"\g<0>{BREAK}", text)
 
 
 def _is_harmless(text: str) -> bool:
@@ -110,7 +130,7 @@ def _is_harmful(token: Token) -> bool:
     if token.type == "text":
         return bool(_PING.search(token.content) or _LOOPBACK.search(token.content))
     if token.type == "link_open":
-        return bool(_LOOPBACK.match(str(token.attrs["href"])))
+        return is_loopback(str(token.attrs["href"]))
     return token.type in ("image", "html_inline", "html_block")
 
 

@@ -9,10 +9,17 @@ from contextlib import contextmanager
 
 import structlog
 import uvicorn
+from pydantic import SecretStr
 
 from router.app import create_app
+from router.feeds import Reader
 from router.feeds.schedules import ScheduleReader
 from router.github.settings import NO_CREDENTIALS
+from router.intake import Intake
+from router.slack.catch_up import SlackReader
+from router.slack.settings import NO_TOKEN
+from router.slack.socket_mode import SocketMode
+from rules.events import GITHUB, SLACK
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.runtime import Runtime
@@ -43,11 +50,21 @@ class Daemon:
         self._socket = _listen(config.listen)
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
         ledger.commit(events.note_live_rules, self._runtime.router.policy)
-        self._runtime.follow([ScheduleReader(config)])
+        self._intake = Intake(ledger)
+        self._socket_mode: SocketMode | None = None
+        if app_token := _revealed(secrets.slack.app_token):
+            self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
+        self._runtime.follow([ScheduleReader(config), *self._slack_readers()])
+
+    def _slack_readers(self) -> list[Reader]:
+        router, seconds = self._runtime.router, self._config.slack.catch_up_seconds
+        if router.slack_connection is None or not seconds:
+            return []
+        return [SlackReader(router, seconds, self._socket_mode.note_missed if self._socket_mode else None)]
 
     async def run(self) -> None:
-        secret = self._secrets.github.webhook_secret
-        app = create_app(self._ledger, secret.get_secret_value() if secret else None)
+        github, slack = self._secrets.github, self._secrets.slack
+        app = create_app(self._ledger, self._intake, _revealed(github.webhook_secret), _revealed(slack.signing_secret))
         server = _Server(
             uvicorn.Config(
                 app,
@@ -62,10 +79,13 @@ class Daemon:
             tasks.create_task(server.serve([self._socket]))
             tasks.create_task(self._runtime.run(self.stopping))
             self._report_setup()
-            reporting = tasks.create_task(self._report_sandbox())
+            aside = [tasks.create_task(self._report_sandbox())]
+            if self._socket_mode:
+                aside.append(tasks.create_task(self._socket_mode.run()))
             await self.stopping.wait()
             log.info("daemon.stopping")
-            reporting.cancel()
+            for task in aside:
+                task.cancel()
             server.should_exit = True
         log.info("daemon.stopped")
 
@@ -75,12 +95,29 @@ class Daemon:
         log.info("daemon.listening", url=self.url, mode=policy.mode, rules=len(policy.all_rules), live_rules=len(live))
         if config.models.problem:
             log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
-        if self._secrets.github.webhook_secret is None:
-            log.warning("setup.webhook", fix="every webhook is refused; set SIGNALBOX_GITHUB_WEBHOOK_SECRET")
-        if self._runtime.router.connection is None:
-            log.warning("setup.github", fix=NO_CREDENTIALS)
+        self._report_github()
+        self._report_slack()
         if not policy.all_rules:
             log.warning("setup.rules", fix="every event is dropped; add [[rules]] to signalbox.toml")
+
+    def _report_github(self) -> None:
+        has_webhook = self._secrets.github.webhook_secret is not None
+        is_wanted = self._config.repos or any(rule.source == GITHUB or rule.repos for rule in self._config.all_rules)
+        if self._runtime.router.connection:
+            log.info("github.ready", events="webhook" if has_webhook else "polling")
+        elif has_webhook or is_wanted or self._runtime.router.slack_connection is None:
+            log.warning("setup.github", fix=NO_CREDENTIALS)
+
+    def _report_slack(self) -> None:
+        secrets = self._secrets.slack
+        if secrets.bot_token is None:
+            if secrets.signing_secret or any(rule.source == SLACK for rule in self._config.all_rules):
+                log.warning("setup.slack", fix=NO_TOKEN)
+        elif secrets.app_token or secrets.signing_secret:
+            log.info("slack.ready", events="socket" if secrets.app_token else "webhook")
+        else:
+            fix = "set SIGNALBOX_SLACK_APP_TOKEN for Socket Mode, or SIGNALBOX_SLACK_SIGNING_SECRET for HTTP"
+            log.warning("setup.slack", fix=f"Slack has no way to deliver messages, buttons or commands; {fix}")
 
     async def _report_sandbox(self) -> None:
         if self._runtime.turns:
@@ -105,6 +142,10 @@ async def serve(config: Config) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
         await daemon.run()
+
+
+def _revealed(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
 
 
 def _listen(address: str) -> socket.socket:

@@ -11,7 +11,7 @@ from router import failures, wording
 from router.context import Router
 from router.delivery import receipts
 from router.delivery.courier import Parcel
-from router.failures import Stale, TryLater, Unknowable
+from router.failures import Deferred, Stale, TryLater, Unknowable
 from tickets import audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox
 from tickets.leases import Lease, LeaseLost
 from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
@@ -69,6 +69,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         key=row.key,
         write=row.write,
         deadline=clock.after(router.timing.send_seconds),
+        queued_at=row.created_at,
         is_uncertain=is_uncertain,
         text=row.text or "",
         edits=edited.receipt.ref if edited and edited.receipt else None,
@@ -97,6 +98,11 @@ def record_absent(db: Session, lease: Lease[Outgoing]) -> None:
 def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router: Router, *, was_sending: bool) -> None:
     """`was_sending` is false for a failed look-up, which says nothing about the write."""
     ticket, row = _hold(db, lease)
+    if isinstance(error, Deferred):
+        row.attempts -= 1
+        row.state = WriteState.PENDING if was_sending else row.state
+        leases.postpone(row, error.after or 0)
+        return
     row.error = redact(str(error) or type(error).__name__)
     log.warning("write.failed", kind=row.kind, destination=row.destination, attempt=row.attempts, error=row.error)
     if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
@@ -107,6 +113,8 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
         advice = f"Check, then run `signalbox resume {ticket.name}` with `--resend` or `--assume-sent`."
         lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.kind} got no answer. {row.error}. {advice}")
+    elif isinstance(error, Unknowable):
+        outbox.close(db, row, WriteState.UNKNOWN, row.error)
     elif failures.is_final(error, row.attempts):
         _fail(db, ticket, row, row.error)
     else:

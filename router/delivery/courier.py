@@ -15,6 +15,7 @@ class Parcel:
     key: str
     write: Write
     deadline: datetime
+    queued_at: datetime | None = None  # no look-up needs to read further back
     is_uncertain: bool = False
     text: str = ""
     edits: str | None = None  # the message that it replaces

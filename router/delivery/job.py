@@ -14,6 +14,8 @@ from router.github import transport
 from router.github.comments import CommentCourier
 from router.github.deploys import DeploymentCourier, DispatchCourier
 from router.github.pulls import MergeCourier, PullCourier
+from router.slack.courier import SlackCourier
+from rules.events import SLACK
 from tickets import outbox
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -66,6 +68,8 @@ class DeliveryJob:
                 return DeploymentCourier(self.router)
             case _ if self.terminal and write.place.source == TERMINAL:
                 return self.terminal
+            case _ if write.place.source == SLACK:
+                return SlackCourier(self.router.slack, self.router.policy.name, self.router.site)
             case _:
                 return CommentCourier(self.router.github)
 

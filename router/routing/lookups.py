@@ -7,6 +7,7 @@ from router.context import Router
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
 from router.slack import reads as slack_reads
+from router.slack.files import file_text
 from rules.events import SLACK, Exposure
 from rules.facts import ExposureOf, Fact, FactNeeded, FileText, OwnLogin, Permission, Standing
 
@@ -39,7 +40,7 @@ async def _look_up(router: Router, fact: Fact) -> str:
         case Standing():
             return await slack_reads.standing(router.slack, fact.account) if router.slack_connection else "none"
         case FileText():
-            return await slack_reads.file_text(router.slack, fact.file_id)
+            return await file_text(router.slack, fact.file_id)
         case ExposureOf():
             source, _, name = fact.audience.partition(":")
             if source == SLACK:

@@ -1,0 +1,97 @@
+"""The messages and files that one write becomes. The same write always gives the same ones."""
+
+import re
+from dataclasses import dataclass, replace
+
+from adapters.text import counted
+from router.delivery.courier import Parcel
+from router.markdown import postable
+from router.slack.client import Json
+from router.slack.formatting import escaped, fallback, for_slack
+from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
+from router.wording import Upload
+from tickets.schema import Gate
+from tickets.states import GateState
+from tickets.writes import GateOutcome, GateRequest, Notice, Say
+
+# Slack allows 12,000 characters of Markdown in a message, and 3,000 in a section.
+MAX_PART_CHARS = 11_000
+MAX_PARTS = 3
+_PREVIEW_CHARS = 2_500
+_SECTION_CHARS = 2_900
+_LAPSES = {
+    GateState.SUPERSEDED: "This request has lapsed: it was withdrawn, or a newer one replaces it.",
+    GateState.EXPIRED: "This request has lapsed: nobody decided in time.",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    key: str
+    markdown: str
+    footer: tuple[Json, ...] = ()
+    footer_text: str = ""
+
+    def content(self, *, as_typed: bool = False) -> Json:
+        """`as_typed` is for Markdown that Slack will not take, such as one with more headings than it has blocks."""
+        body: list[Json] = [{"type": "markdown", "text": self.markdown}]
+        if as_typed:
+            starts = range(0, len(self.markdown), _SECTION_CHARS)
+            body = [{"type": "section", "text": _plain(self.markdown[at : at + _SECTION_CHARS])} for at in starts]
+        return {"blocks": [*body, *self.footer], "text": f"{fallback(self.markdown)}\n{self.footer_text}".strip()}
+
+
+@dataclass(frozen=True)
+class Layout:
+    uploads: tuple[Upload, ...]
+    parts: tuple[Part, ...]
+
+
+def lay_out(parcel: Parcel, name: str, site: str) -> Layout:
+    text = for_slack(parcel.text, site, parcel.ticket.repo if parcel.ticket else None).strip("\n")
+    texts = postable(text, MAX_PART_CHARS) if text.strip() else ["(no text)"]
+    uploads = [parcel.upload] if parcel.upload else []
+    if not isinstance(parcel.write, Say | Notice | GateRequest | GateOutcome):
+        texts = [f"{texts[0]}\n\n…"] if len(texts) > 1 else texts
+    elif len(texts) > MAX_PARTS:
+        prefix = parcel.ticket.name if parcel.ticket else "reply"
+        uploads.append(Upload(f"{prefix}-{parcel.key[:12]}.md", f"{parcel.text}\n"))
+        note = f"**This is only the start. All {counted(len(parcel.text), 'character')} are in the file above.**"
+        texts = [f"{postable(text, _PREVIEW_CHARS)[0]}\n\n{note}"]
+    parts = [Part(f"{parcel.key}.{number}" if number else parcel.key, each) for number, each in enumerate(texts)]
+    if parcel.gate and isinstance(parcel.write, GateRequest):
+        parts[-1] = _with_buttons(parts[-1], parcel.gate.digest, name)
+    elif parcel.gate and isinstance(parcel.write, GateOutcome):
+        outcome = _outcome(parcel.gate)
+        note_block = {"type": "context", "elements": [{"type": "mrkdwn", "text": outcome, "verbatim": True}]}
+        parts[-1] = replace(parts[-1], footer=(note_block,), footer_text=re.sub(r"<@(\w+)>", r"\1", outcome))
+    return Layout(tuple(uploads), tuple(parts))
+
+
+def _with_buttons(part: Part, digest: str, name: str) -> Part:
+    buttons = [
+        {"type": "button", "action_id": action, "text": _plain(label), "style": style, "value": digest}
+        for action, label, style in ((APPROVE_BUTTON, "Approve", "primary"), (REJECT_BUTTON, "Reject", "danger"))
+    ]
+    # Not as code: Slack keeps the formatting of what is pasted, and a command in code does not count.
+    how = f"Or reply with one of these lines, or say what to do differently:\n@{name} approve {digest}"
+    how += f"\n@{name} reject {digest}: reason"
+    footer = ({"type": "actions", "elements": buttons}, {"type": "context", "elements": [_plain(how)]})
+    return replace(part, footer=footer, footer_text=escaped(how))
+
+
+def _outcome(gate: Gate) -> str:
+    who = gate.decided_by or ""
+    # Slack shows the person's name for it, and an edit notifies nobody.
+    who = f"<@{who}>" if re.fullmatch(r"[UW][A-Z0-9]{6,}", who) else escaped(who)
+    if gate.state is GateState.REJECTED:
+        return f"Rejected by {who}."
+    if gate.state is GateState.APPROVED:
+        return f"Approved by {who}."
+    if who:
+        return f"Approved by {who}, but the approval has since lapsed."
+    return _LAPSES.get(gate.state, "This request needs no decision any more.")
+
+
+def _plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}

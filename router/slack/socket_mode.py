@@ -1,0 +1,155 @@
+"""Socket Mode: Slack's deliveries over a connection that we open, so that no public URL is needed."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+import aiohttp
+import structlog
+from yarl import URL
+
+from adapters import clock
+from router.failures import Failure, Refused, Revoked, wait_asked_by
+from router.intake import Intake
+from router.slack.client import APP_TOKEN, Slack
+from router.slack.events import read_payload
+from router.slack.settings import SlackSettings
+from router.slack.webhook import MAX_BODY_BYTES
+from router.slack.wire import proxy_for
+from rules.events import SLACK
+from tickets import feeds
+from tickets.events import Arrival
+from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.settings import Timing
+
+log = structlog.get_logger()
+
+_LONGEST_PAUSE = 60
+# Only a person can mend a refusal, so asking often is no use.
+_REFUSED_PAUSE = 900
+# A connection that ends sooner counts as a failure, so that a flapping one is not reopened at full speed.
+_STEADY = timedelta(seconds=30)
+# Slack warns about 10 seconds before it closes a socket, and may deliver on it until then.
+_DRAIN_SECONDS = 15
+_MAX_IN_FLIGHT = 200
+
+
+@dataclass
+class _Link:
+    socket: aiohttp.ClientWebSocketResponse
+    opened_at: datetime
+    ending: asyncio.Event = field(default_factory=asyncio.Event)
+    why: str = ""
+
+    def end(self, why: str) -> None:
+        self.why = self.why or why
+        self.ending.set()
+
+
+class SocketMode:
+    def __init__(self, settings: SlackSettings, app_token: str, timing: Timing, ledger: Ledger, intake: Intake) -> None:
+        self._app = Slack(settings, app_token, timing.send_seconds, APP_TOKEN)
+        self._ping_seconds = settings.ping_seconds
+        self._timing = timing
+        self._ledger = ledger
+        self._intake = intake
+        self._room = asyncio.Semaphore(_MAX_IN_FLIGHT)
+        self._link: _Link | None = None
+
+    async def run(self) -> None:
+        """Keeps a connection open until it is cancelled, or the token is revoked."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                with suppress(Revoked):  # the client has logged it
+                    await self._stay_connected(tasks)
+        finally:
+            await self._app.close()
+
+    def note_missed(self, arrivals: Sequence[Arrival]) -> None:
+        """A socket can answer every ping and deliver nothing. Only messages found by other means show that."""
+        overdue = clock.after(-self._ping_seconds)
+        if (link := self._link) and any(
+            each.event and link.opened_at < each.event.occurred_at < overdue for each in arrivals
+        ):
+            link.end("it failed to deliver a message")
+
+    async def _stay_connected(self, tasks: asyncio.TaskGroup) -> None:
+        failures = 0
+        while True:
+            at_least = None
+            try:
+                self._link = link = await self._connect()
+            except Revoked:
+                raise
+            except Failure as error:
+                why, at_least = str(error), _REFUSED_PAUSE if isinstance(error, Refused) else wait_asked_by(error)
+                failures += 1
+            else:
+                reading = tasks.create_task(self._read(link))
+                await link.ending.wait()
+                asyncio.get_running_loop().call_later(_DRAIN_SECONDS, reading.cancel)
+                why, failures = link.why, 0 if clock.now() - link.opened_at > _STEADY else failures + 1
+            pause = max(min(self._timing.backoff(failures), _LONGEST_PAUSE), at_least or 0) if failures else 0
+            (log.warning if failures else log.info)("slack.reconnecting", why=why, in_seconds=round(pause, 1))
+            await asyncio.sleep(pause)
+
+    async def _connect(self) -> _Link:
+        url = URL(await self._app.socket_url())
+        if url.scheme != "wss" and (self._app.wire.api.scheme, url.scheme) != ("http", "ws"):
+            raise Refused("Slack offered a socket that is not encrypted")
+        async with self._app.wire.exchange() as http:
+            socket = await http.ws_connect(
+                url,
+                heartbeat=self._ping_seconds,
+                max_msg_size=MAX_BODY_BYTES,
+                proxy=proxy_for(url),
+                timeout=aiohttp.ClientWSTimeout(ws_close=1),
+            )
+        return _Link(socket, clock.now())
+
+    async def _read(self, link: _Link) -> None:
+        try:
+            async with link.socket, asyncio.TaskGroup() as tasks:
+                async for frame in link.socket:
+                    match _parsed(frame):
+                        case {"type": "hello"}:
+                            log.info("slack.connected")
+                            tasks.create_task(self._catch_up())
+                        case {"type": "disconnect"} as notice:
+                            link.end(f"Slack is closing it ({str(notice.get('reason'))[:60]})")
+                        case {"envelope_id": str(envelope_id)} as envelope:
+                            await self._room.acquire()
+                            task = tasks.create_task(self._accept(link, envelope_id, envelope))
+                            task.add_done_callback(lambda _: self._room.release())
+        except Exception:
+            log.exception("slack.socket_crashed")
+        finally:
+            is_silent = isinstance(link.socket.exception(), TimeoutError)
+            link.end("a ping went unanswered" if is_silent else "the connection was closed")
+
+    async def _accept(self, link: _Link, envelope_id: str, envelope: dict[str, Any]) -> None:
+        payload = envelope.get("payload")
+        try:
+            await self._intake.store(read_payload(payload if isinstance(payload, dict) else envelope))
+        except LedgerUnavailable as error:
+            log.error("slack.not_stored", error=error)  # with no ack, Slack delivers it again
+            return
+        with suppress(aiohttp.ClientError, ConnectionError):  # then it comes again, and is a duplicate
+            await link.socket.send_json({"envelope_id": envelope_id})
+
+    async def _catch_up(self) -> None:
+        with suppress(LedgerUnavailable):  # the feed's own timer still runs
+            await self._ledger.write(feeds.hurry, SLACK)
+
+
+def _parsed(frame: aiohttp.WSMessage) -> Any:
+    if frame.type is aiohttp.WSMsgType.TEXT:
+        try:
+            return json.loads(frame.data)
+        except (ValueError, RecursionError):
+            log.warning("slack.frame_ignored", why="it is not JSON")
+    return None

@@ -1,0 +1,85 @@
+"""A team that uses Slack as well as GitHub."""
+
+from sqlalchemy import func, select
+
+from adapters import clock
+from tests.fakes.slack import SIGNING_SECRET, FakeSlack
+from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
+from tests.fakes.slack_workspace import ALICE, BOB, GENERAL
+from tests.rig.waiting import until
+from tests.rig.world import REPO, World, rule
+from tickets import feeds
+from tickets.schema import Feed
+
+
+def slack_rule(**overrides):
+    """Members' mentions and DMs open a ticket that may go all the way. None removes a key."""
+    return rule(**{"name": "slack", "source": "slack", "senders": ["slack:members"], "repos": [REPO]} | overrides)
+
+
+class SlackWorld(World):
+    """Alice is GitHub's `maintainer`, and Bob its `reviewer`. Helpers here act and then settle; `slack`'s only act."""
+
+    def __init__(self, folder, monkeypatch, repo=REPO):
+        super().__init__(folder, monkeypatch, repo)
+        self.slack = FakeSlack()
+        self._cleanup.callback(self.slack.close)
+        self._monkeypatch = monkeypatch
+        self._has_socket = False
+        self.config |= {
+            "slack": {"api_url": self.slack.api_url, "posts_per_second": 1000},
+            "people": {"alice": {"github": "maintainer", "slack": ALICE}, "bob": {"github": "reviewer", "slack": BOB}},
+            "rules": [slack_rule(repos=[repo]), rule(source="github")],
+        }
+        monkeypatch.setenv("SIGNALBOX_SLACK_SIGNING_SECRET", SIGNING_SECRET)
+        monkeypatch.setenv("SIGNALBOX_SLACK_BOT_TOKEN", BOT_TOKEN)
+
+    def use_socket_mode(self):
+        """From the next start on, and with no signing secret."""
+        self._has_socket = True
+        self._monkeypatch.setenv("SIGNALBOX_SLACK_APP_TOKEN", APP_TOKEN)
+        self._monkeypatch.delenv("SIGNALBOX_SLACK_SIGNING_SECRET", raising=False)
+        return self
+
+    def _start(self, settings, launch):
+        made = self.slack.connections_made
+        super()._start(settings, launch)
+        self.slack.webhook_url = None if self._has_socket else f"{self.daemon.url}/webhooks/slack"
+        if self._has_socket and APP_TOKEN in self.slack.tokens:
+            until(lambda: self.slack.connections_made > made or not self.daemon.is_running, "the socket to open")
+        return self
+
+    def is_idle(self):
+        echoes = self.slack.wait_for_echoes()
+        return not self.ledger.query(_feeds_due) and super().is_idle() and echoes == self.slack.wait_for_echoes()
+
+    def catch_up(self):
+        """As if `catch_up_seconds` had passed."""
+        self.settle()
+        self.ledger.commit(feeds.hurry, "slack")
+        self.settle()
+
+    def post(self, text="@signalbox please fix the greeting", user=ALICE, channel=GENERAL, **fields):
+        return self._settled(self.slack.post(user, text, channel, **fields))
+
+    def reply(self, to, text, user=ALICE, **fields):
+        return self._settled(self.slack.reply(user, to, text, **fields))
+
+    def dm(self, text, user=ALICE, **fields):
+        return self._settled(self.slack.dm(user, text, **fields))
+
+    def press(self, label="Approve", user=ALICE, message=None):
+        """On the newest request, unless `message` is given."""
+        return self._settled(self.slack.press(user, message or self.slack.request(), label))
+
+    def command(self, text, user=ALICE, channel=GENERAL, **fields):
+        return self._settled(self.slack.command(user, text, channel, **fields))
+
+    def _settled(self, result):
+        self.settle()
+        return result
+
+
+def _feeds_due(db):
+    is_due = (Feed.due_at <= clock.now()) & Feed.error.is_(None)
+    return db.scalar(select(func.count()).where(Feed.root == "slack", is_due))

@@ -1,0 +1,1 @@
+"""Slack's wire, in both directions."""
