@@ -1,0 +1,1 @@
+"""One agent across Slack and GitHub."""

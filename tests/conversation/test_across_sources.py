@@ -1,0 +1,84 @@
+"""A ticket from Slack, its pull request, and people who have an account on each."""
+
+from signalbox.demo.script import says
+from tests.fakes.slack_workspace import BOB
+from tests.rig.slack_world import slack_rule
+from tests.rig.waiting import until
+from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
+
+
+def reach_pull_request(world):
+    world.model.will(PLAN, FIX, PROPOSE, says("Opened."))
+    request = world.post()
+    world.press(user=BOB)
+    world.press(user=BOB)
+    return request
+
+
+def test_a_review_reaches_the_same_worker_and_is_answered_where_it_was_made(live):
+    request = reach_pull_request(live)
+    live.model.will(says("The test asks for it."), says("Yes, it passes."))
+    (inline,) = live.github.review("reviewer", 1, inline=["Why this spelling?"])
+    live.settle()
+    live.reply(request, "Does the test pass?")
+    assert "please fix the greeting" in live.model.inputs[0] and "Why this spelling?" in live.model.inputs[-2]
+    answer = live.github.inline_comments[-1]
+    assert answer["in_reply_to_id"] == inline["id"] and answer["body"].startswith("The test asks for it.")
+    assert live.slack.posts(request)[-2:] == ["Opened.", "Yes, it passes."]
+    assert len(live.tickets) == 1
+
+
+def test_a_gate_stays_in_slack_when_the_word_came_from_github(live):
+    request = reach_pull_request(live)
+    live.pass_checks(pull=1)
+    live.model.will(DEPLOY)
+    live.say("@signalbox ship it", number=1)
+    assert "approve this deploy?" in live.slack.posts(request)[-1]
+    assert live.github.posts() == []
+
+
+def test_a_github_permission_counts_in_slack_and_is_looked_up_afresh(world):
+    world.start(rules=[slack_rule(senders=["permission:write"], approvers=["permission:maintain"])])
+    world.slack.add_user("U0UNLINKED")
+    world.post(user="U0UNLINKED")
+    world.model.will(PLAN, SILENCE)
+    world.post(user=BOB)
+    world.press(user=BOB)
+    assert (len(world.tickets), world.gates()["plan"]) == (1, "pending")
+    assert "is not an approver" in world.slack.whispered(BOB)[0]
+    world.github.permissions["reviewer"] = "maintain"
+    world.press(user=BOB)
+    assert world.gates()["plan"] == "approved"
+
+
+def test_a_login_that_copies_a_slack_id_gains_nothing(world):
+    world.start(rules=[slack_rule(senders=["slack:members", "U0COPIED"])])
+    reach_pull_request(world)
+    world.say("@signalbox stop", login="U0COPIED", number=1)
+    assert world.state() == ("waiting", "review")
+
+
+def test_four_eyes_knows_the_requester_on_the_other_service(world):
+    world.start(rules=[slack_rule(four_eyes=True, senders=["slack:members", "permission:write"])])
+    reach_pull_request(world)
+    world.pass_checks(pull=1)
+    world.model.will(DEPLOY)
+    world.say("ship it, @signalbox", "reviewer", number=1)
+    line = f"@signalbox approve {world.ticket()['pending']['digest']}"
+    world.say(line, "maintainer", number=1)
+    assert world.github.merges == [] and "asked for T-1, so someone else" in world.github.posts(1)[-1]
+    world.github.permissions["stranger"] = "write"
+    world.say(line, "stranger", number=1)  # [people] shows that the requester is "maintainer", so this is not
+    assert len(world.github.merges) == 1
+
+
+def test_four_eyes_refuses_an_account_that_could_be_the_requesters(world):
+    world.slack.add_user("U0UNLINKED")
+    world.github.permissions["stranger"] = "write"
+    world.start(rules=[slack_rule(four_eyes=True, senders=["slack:members", "permission:write"], gates=["deploy"])])
+    world.model.will(FIX, PROPOSE, DEPLOY)
+    world.post(user="U0UNLINKED")
+    world.pass_checks(pull=1)
+    digest = until(lambda: world.ticket()["pending"])["digest"]
+    world.say(f"@signalbox approve {digest}", "stranger", number=1)
+    assert world.github.merges == [] and "needs a second person" in world.github.posts(1)[-1]
