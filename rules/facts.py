@@ -81,7 +81,22 @@ class FileText:
         return f"the attached file {self.file_id}"
 
 
-Fact = Permission | OwnLogin | Standing | ExposureOf | FileText
+@dataclass(frozen=True)
+class OnDefaultBranch:
+    """Whether a repository's default branch holds a commit: "yes" or "no"."""
+
+    repo: str
+    commit: str
+
+    @property
+    def key(self) -> str:
+        return f"on_default_branch:{self.repo}:{self.commit}".lower()
+
+    def __str__(self) -> str:
+        return f"whether {self.commit[:12]} is on the default branch of {self.repo}"
+
+
+Fact = Permission | OwnLogin | Standing | ExposureOf | FileText | OnDefaultBranch
 
 
 class FactNeeded(Exception):

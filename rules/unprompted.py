@@ -3,6 +3,7 @@
 from rules.access import Access
 from rules.decisions import Decision, Grant, Situation, Verdict
 from rules.events import Event
+from rules.facts import OnDefaultBranch, known
 from rules.matching import explain_miss, first_match
 from rules.policy import Action, Policy
 
@@ -19,6 +20,9 @@ def on_check(event: Event, policy: Policy, situation: Situation) -> Verdict:
     name = grant.rule.name
     if grant.rule.action is Action.DROP:
         return Verdict(Decision.DROPPED, f'rule "{name}" drops it', name)
+    # A check names its branch but not whose branch that is, and most forks have a "main" too.
+    if known(situation.facts, OnDefaultBranch(event.repo or "", event.head or "")) != "yes":
+        return Verdict(Decision.DROPPED, "a CI result for a commit that is not on the default branch", name)
     if earlier := situation.under_way.get(name):
         return Verdict(Decision.DROPPED, f"the default branch is red, and {earlier} is already on it", name)
     return Verdict(Decision.OPENED, f'the default branch is red, so rule "{name}" opens a ticket', name, grant=grant)

@@ -60,6 +60,17 @@ async def repository(github: GitHub, repo: str) -> Repository:
     return Repository(found["full_name"], found["default_branch"], method, is_public=not found.get("private"))
 
 
+async def is_on_default_branch(github: GitHub, repo: str, commit: str) -> bool:
+    branch = (await repository(github, repo)).default_branch
+    try:
+        found = await github.get(repo, "/compare/{branch}...{commit}?per_page=1", branch=branch, commit=commit)
+    except Refused as error:
+        if error.status != 404:
+            raise
+        return False  # unknown, or with no history in common
+    return found["status"] in ("identical", "behind")
+
+
 async def pull(github: GitHub, repo: str, number: int) -> Pull:
     found = await github.get(repo, "/pulls/{number}", number=number)
     head, base = found["head"], found["base"]

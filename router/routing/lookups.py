@@ -9,7 +9,7 @@ from router.github import reads as github_reads
 from router.slack import reads as slack_reads
 from router.slack.files import file_text
 from rules.events import SLACK, Exposure
-from rules.facts import ExposureOf, Fact, FactNeeded, FileText, OwnLogin, Permission, Standing
+from rules.facts import ExposureOf, Fact, FactNeeded, FileText, OnDefaultBranch, OwnLogin, Permission, Standing
 
 T = TypeVar("T")
 
@@ -41,6 +41,8 @@ async def _look_up(router: Router, fact: Fact) -> str:
             return await slack_reads.standing(router.slack, fact.account) if router.slack_connection else "none"
         case FileText():
             return await file_text(router.slack, fact.file_id)
+        case OnDefaultBranch():
+            return "yes" if await github_reads.is_on_default_branch(router.github, fact.repo, fact.commit) else "no"
         case ExposureOf():
             source, _, name = fact.audience.partition(":")
             if source == SLACK:

@@ -30,7 +30,7 @@ def _forward(acting: Acting, verdict: Verdict) -> None:
     ticket = lifecycle.lock(acting.db, verdict.tickets[0])
     if acting.event.form is Form.CHECK:
         acting.stored.ticket_id = ticket.id
-        acting.stored.reason = checks.reported(acting.db, ticket, acting.event.head or "")
+        acting.stored.reason = checks.reported(acting.db, ticket, acting.event)
     elif not verdict.is_pull_news:
         acting.forward(ticket, verdict.grant, wakes=verdict.wakes)
     elif not acting.report_pull_news(ticket):
