@@ -13,6 +13,7 @@ from router.errands.job import ErrandJob
 from router.feeds import Reader
 from router.feeds.job import FeedJob
 from router.github import client
+from router.github.polling.reader import GitHubReader
 from router.mirror import Mirrors
 from router.routing.job import RoutingJob
 from router.routing.triage import TriageJob
@@ -60,6 +61,7 @@ class Runtime:
             site=config.github.git_root,
             only=only,
         )
+        self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self._pumps: list[Pump[Any]] = []
         self._models: list[LazyModel] = []
         self.turns: TurnJob | None = None
@@ -86,6 +88,9 @@ class Runtime:
                     await part.close()
 
     def follow(self, readers: Sequence[Reader]) -> None:
+        """Reads these feeds, and GitHub's unless polling is off."""
+        if self.router.connection and self._poll_seconds:
+            readers = [*readers, GitHubReader(self.router, self._poll_seconds)]
         self.router.ledger.commit(feeds.start, [reader.root for reader in readers])
         for reader in readers:
             self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)

@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from tickets import audit, errands, gates, inbox, lifecycle, mandates, outbox, usage
+from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, outbox, usage
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
@@ -16,7 +16,7 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
         raise Refusal(f"{ticket.name} is already {ticket.state}.")
     in_flight = [row.kind for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
-    errands.drop(db, ticket.id, ErrandKind.CHECKOUT)
+    errands.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
     for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
         if isinstance(row.write, Say | GatedWrite):
             outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
@@ -42,6 +42,8 @@ def resume(db: Session, ticket: Ticket, *, by: str) -> None:
     if usage.exhausted(ticket, mandates.governing(db, ticket.id).budget):
         mandates.renew_budget(ticket)
         audit.record(db, ticket, by, "budget.renewed")
+    if ticket.repairs > checks.MAX_REPAIRS:
+        ticket.repairs = 1  # the failure that parked it is still in its inbox
     ticket.attempts, ticket.due_at = 0, clock.now()
     for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
         # It may have failed for want of a look-up, so it could have arrived after all.

@@ -27,6 +27,11 @@ def of_ticket(db: Session, ticket_id: int, *states: ErrandState) -> Sequence[Err
     return db.scalars(select(Errand).where(Errand.ticket_id == ticket_id, Errand.state.in_(states))).all()
 
 
+def is_yet_to_run(db: Session, ticket_id: int, kind: ErrandKind) -> bool:
+    """False for one that is running, which may have read the outside already."""
+    return any(errand.kind is kind and not errand.lease_until for errand in of_ticket(db, ticket_id, ErrandState.OPEN))
+
+
 def in_review(db: Session, ticket_id: int) -> bool:
     return any(errand.kind in REVIEWS for errand in of_ticket(db, ticket_id, ErrandState.OPEN))
 
@@ -39,8 +44,10 @@ def drop(db: Session, ticket_id: int, *kinds: ErrandKind, about: int | None = No
 
 
 def hurry(db: Session, ticket_id: int, kind: ErrandKind) -> None:
+    """Passes over one that waits out a failure, whose attempts a burst of results would use up."""
     for errand in of_ticket(db, ticket_id, ErrandState.OPEN):
-        if errand.kind is kind and (row := leases.locked(db, Errand, errand.id)):
+        row = leases.locked(db, Errand, errand.id) if errand.kind is kind else None
+        if row and (row.lease_until or not row.attempts):
             row.due_at = clock.now()
             announce(db, Work.ERRANDS)
 

@@ -5,16 +5,18 @@ A root such as `slack` lists its children, which are named as audiences are: `sl
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from rules.events import Place
+from rules.events import Event, Form, Place
 from tickets import leases
 from tickets.database import insert_new
 from tickets.leases import Lease
 from tickets.ledger import Work, announce
-from tickets.schema import Feed, Subscription
+from tickets.schema import Feed, StoredEvent, Subscription
+
+_KEYS_PER_QUERY = 500
 
 
 def start(db: Session, roots: Collection[str]) -> None:
@@ -42,6 +44,21 @@ def keep_children(db: Session, root: Feed, names: Collection[str]) -> None:
     for name in sorted(set(names) - known):
         db.add(Feed(name=name, root=root.name, started_at=since, read_until=since, is_behind=root.is_behind))
     announce(db, Work.FEEDS)
+
+
+def count_children(db: Session, root: str) -> int:
+    return db.scalar(select(func.count()).where(Feed.root == root, Feed.name != root)) or 0
+
+
+def last_forms(db: Session, keys: Sequence[str]) -> dict[str, Event]:
+    """By key, what was stored last. An edit alone does not count, since the message itself was then missed."""
+    last: dict[str, Event] = {}
+    for first in range(0, len(keys), _KEYS_PER_QUERY):
+        stored = select(StoredEvent.content).where(StoredEvent.key.in_(keys[first : first + _KEYS_PER_QUERY]))
+        for event in db.scalars(stored.order_by(StoredEvent.id)):
+            if event and (event.form is not Form.EDIT or event.edited_at or event.key in last):
+                last[event.key] = event
+    return last
 
 
 def may_hold_news(db: Session, ticket_id: int) -> bool:

@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
-from tickets import audit, errands, gates, inbox, lifecycle, outbox
+from tickets import audit, checks, errands, gates, inbox, lifecycle, outbox
 from tickets.records import ChangeContent
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, GateState, TicketState, WriteState
@@ -17,6 +17,7 @@ def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
     why = f"{by} pushed to the branch"
     audit.record(db, ticket, by, "branch.pushed", commit=head)
     ticket.head = head
+    checks.follow(db, ticket, head)
     asked = gates.pending(db, ticket.id)
     in_hand = errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id)
     was_proposing = bool(in_hand or (asked and asked.name is not GateName.PLAN))
@@ -49,6 +50,8 @@ def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
 def forget_branch(db: Session, ticket: Ticket, news: str) -> None:
     """Any further change starts from the base branch, in a pull request of its own."""
     ticket.pull = ticket.branch = ticket.head = None
+    ticket.repairs = 0
+    errands.drop(db, ticket.id, ErrandKind.READ_FAILURES)
     inbox.note(db, ticket, news, wakes=False)
     lifecycle.settle(db, ticket)
     if ticket.state is not TicketState.DONE and not ticket.state.is_halted:

@@ -135,7 +135,7 @@ class Ticket(Leased):
     head: Mapped[str | None]  # the last commit known to be on `branch`
     pull: Mapped[int | None]  # its own pull request, while that is open
     red_head: Mapped[str | None]  # the last commit whose failed checks it has dealt with
-    repairs: Mapped[Count]  # wake-ups for failed checks since they were last green
+    repairs: Mapped[Count]  # wake-ups for failed checks on this branch, since a person last asked for more
     inbox_seq: Mapped[Count]
     mid_turn: Mapped[Flag]
     awaits_answer: Mapped[Flag]

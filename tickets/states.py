@@ -79,6 +79,7 @@ class ErrandKind(StrEnum):
     CHECKOUT = "checkout"
     REVIEW_CHANGE = "review_change"
     REVIEW_DEPLOY = "review_deploy"
+    READ_FAILURES = "read_failures"
     EXPIRE_GATE = "expire_gate"
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.github.events import thread_of
 from rules.scope import GateName
-from tickets import audit, events, inbox, leases, lifecycle, mandates, outbox, pulls, threads
+from tickets import audit, checks, events, inbox, leases, lifecycle, mandates, outbox, pulls, threads
 from tickets.ledger import Refusal
 from tickets.records import OPERATOR, ChangeContent, DeployContent, Published
 from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
@@ -76,7 +76,7 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
     moved = {"commit": change.commit, "parent": change.commit, "published": published}
     ticket.checkout = ticket.checkout.model_copy(update=moved)
     if not outbox.is_local(change.repo):
-        threads.follow(db, ticket, threads.commit_thread(change.repo, change.commit))
+        checks.follow(db, ticket, change.commit)
         outbox.perform(db, ticket, OpenPull(), gate)
         return
     outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`. To take it: `git merge {change.branch}`")

@@ -91,6 +91,7 @@ def _save(
         pulls.pushed_to(db, ticket, head, by=SOMEONE)
     elif ticket.head:
         ticket.branch = ticket.pull = None  # the branch was deleted
+        ticket.repairs = 0
     ticket.head = head
     ticket.read_outsider |= is_fork
     if ticket.checkout is None or ticket.checkout.commit != checkout.commit:

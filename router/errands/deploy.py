@@ -5,12 +5,11 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from router.context import Router
-from router.errands import Finding, NotYet
+from router.errands import Finding, NotYet, repairs
 from router.errands.checkout import SOMEONE, pull_ending
-from router.github import reads
+from router.github import reads, red_checks
 from router.settings import settings_for
-from tickets import audit, errands, gates, inbox
-from tickets.quoting import quoted
+from tickets import errands, gates, inbox, outbox
 from tickets.records import DeployContent
 from tickets.schema import Ticket
 from tickets.states import ErrandKind
@@ -29,7 +28,7 @@ async def review_deploy(router: Router, ticket: Ticket) -> Finding | NotYet:
     settings = settings_for(router.repos, ticket.repo)
     checks = await reads.checks(router.github, ticket.repo, pull.head, settings.required_checks)
     if checks.failed:
-        return partial(_report_red, head=pull.head, failed=checks.failed)
+        return await _red(router, ticket, checks.failed)
     if checks.awaited:
         return NotYet(f"waiting for checks on #{ticket.pull}: {', '.join(checks.awaited)[:200]}")
     repository = await reads.repository(router.github, ticket.repo)
@@ -54,8 +53,18 @@ def _overtaken(db: Session, ticket: Ticket) -> None:
     inbox.note(db, ticket, f"The deploy was not put forward, because {SOMEONE} pushed to the branch. Look first.")
 
 
-def _report_red(db: Session, ticket: Ticket, *, head: str, failed: tuple[str, ...]) -> None:
-    names = ", ".join(failed)
-    audit.record(db, ticket, audit.ROUTER, "checks.failed", commit=head, checks=names)
-    news = f"The deploy was not put forward, because checks failed on {head[:12]}. Fix the cause, or say why not."
-    inbox.note(db, ticket, f"{news}\n{quoted('data', names, what='failed checks')}")
+async def _red(router: Router, ticket: Ticket, failed: tuple[str, ...]) -> Finding | NotYet:
+    assert ticket.repo and ticket.head
+    if ticket.red_head == ticket.head:
+        return partial(_still_red, head=ticket.head, names=repairs.listed(list(failed)))
+    red = (await red_checks.standing(router.github, ticket.repo, ticket.head)).red
+    if not any(check.name in failed for check in red):
+        return NotYet("waiting for checks that run again")
+    return await repairs.repair(router, ticket, red)
+
+
+def _still_red(db: Session, ticket: Ticket, *, head: str, names: str) -> None:
+    """The worker has had its wake-up for this head, and another could go round for ever. So people are told."""
+    news = f"The deploy was not put forward, because checks failed on {head[:12]}"
+    outbox.notify(db, ticket, f"{news}: {names}. Once they pass, ask for it again.")
+    inbox.note(db, ticket, f"{news}.", wakes=False)

@@ -1,7 +1,7 @@
 """Runs one errand and commits what it found."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 from sqlalchemy.orm import Session
@@ -13,6 +13,7 @@ from router.errands import Finding, NotYet
 from router.errands.change import review_change
 from router.errands.checkout import fetch_checkout
 from router.errands.deploy import review_deploy
+from router.errands.repairs import read_failures, with_red_branch
 from router.failures import Failure, Refused
 from tickets import approvals, errands, inbox, leases, lifecycle
 from tickets.leases import Lease
@@ -26,6 +27,7 @@ _DOING = {
     ErrandKind.CHECKOUT: "Fetching the repository",
     ErrandKind.REVIEW_CHANGE: "Preparing the change",
     ErrandKind.REVIEW_DEPLOY: "Reading the pull request's checks",
+    ErrandKind.READ_FAILURES: "Reading the failed checks",
     ErrandKind.EXPIRE_GATE: "Expiring a request",
 }
 
@@ -50,7 +52,7 @@ class ErrandJob:
             await ledger.write(self.record_error, lease, error)
             return
         if isinstance(finding, NotYet):
-            await ledger.write(self.put_off_errand, lease, finding.progress)
+            await ledger.write(self.put_off_errand, lease, finding.progress, errand.due_at)
             return
         try:
             await ledger.write(finish_errand, lease, finding)
@@ -58,7 +60,7 @@ class ErrandJob:
             news = f"Your request was refused. {refusal}"
             await ledger.write(finish_errand, lease, lambda db, now: inbox.note(db, now, news))
 
-    def put_off_errand(self, db: Session, lease: Lease[Errand], progress: str) -> None:
+    def put_off_errand(self, db: Session, lease: Lease[Errand], progress: str, was_due_at: datetime) -> None:
         ticket, errand = _hold(db, lease)
         timing, waited = self.router.timing, clock.now() - errand.created_at
         if waited > timedelta(minutes=timing.checks_minutes):
@@ -68,7 +70,8 @@ class ErrandJob:
             lifecycle.park(db, ticket, Parked.STUCK, f"{detail} {advice}")
             return
         errand.progress, errand.attempts = progress, 0
-        leases.postpone(errand, max(timing.checks_poll_seconds, waited.total_seconds() / 10))
+        was_hurried = errand.due_at != was_due_at  # by a result that came too late for this reading
+        leases.postpone(errand, 0 if was_hurried else max(timing.checks_poll_seconds, waited.total_seconds() / 10))
         lifecycle.settle(db, ticket)
 
     def record_error(self, db: Session, lease: Lease[Errand], error: Exception) -> None:
@@ -87,12 +90,14 @@ class ErrandJob:
     async def _run(self, errand: Errand, ticket: Ticket) -> Finding | NotYet:
         match errand.kind:
             case ErrandKind.CHECKOUT:
-                return await fetch_checkout(self.router, ticket)
+                return await with_red_branch(self.router, ticket, await fetch_checkout(self.router, ticket))
             case ErrandKind.REVIEW_CHANGE:
                 assert errand.subject_id
                 return await review_change(self.router, ticket, errand.subject_id)
             case ErrandKind.REVIEW_DEPLOY:
                 return await review_deploy(self.router, ticket)
+            case ErrandKind.READ_FAILURES:
+                return await read_failures(self.router, ticket, errand.created_at)
             case ErrandKind.EXPIRE_GATE:
                 return lambda db, now: approvals.expire(db, now, db.get_one(Gate, errand.subject_id))
 

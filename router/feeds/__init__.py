@@ -24,6 +24,8 @@ class Reading:
     arrivals: Sequence[Arrival] = ()
     cursor: dict[str, Any] = field(default_factory=dict)
     children: Collection[str] | None = None  # of a root: the names of all that it should have
+    is_partial: bool = False  # more is waiting, so the feed is still behind
+    problem: str | None = None  # what could not be read, though the rest was
     on_news: Callable[[Sequence[Arrival]], None] | None = None  # told afterwards which arrivals were new
 
 

@@ -1,6 +1,6 @@
 """Reads one feed, and commits its events together with its cursor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -14,7 +14,7 @@ from router import failures
 from router.context import Router
 from router.failures import Failure, Refused
 from router.feeds import Position, Reader, Reading
-from rules.events import Form
+from rules.events import Event, Form
 from tickets import events, feeds, leases
 from tickets.events import Arrival
 from tickets.leases import Lease
@@ -25,8 +25,8 @@ log = structlog.get_logger()
 
 # Only a person can mend a refusal, so asking often is no use.
 _REFUSED_SECONDS = 900
-# Past this many failures, approved writes stop waiting for the feed to catch up.
-_ATTEMPTS_WORTH_WAITING = 3
+# Past this many failures, about eight minutes, approved writes stop waiting for the feed to catch up.
+_ATTEMPTS_WORTH_WAITING = 8
 
 
 @dataclass
@@ -55,12 +55,10 @@ class FeedJob:
 
     def record_error(self, db: Session, lease: Lease[Feed], error: Exception) -> None:
         feed = leases.hold(db, lease)
-        problem = one_line(redact(str(error) or type(error).__name__), 400)
-        if problem != feed.error:
-            log.warning("feed.failed", feed=feed.name, error=problem)
+        _show(feed, str(error) or type(error).__name__)
         is_refused = isinstance(error, Refused)
-        feed.error = problem
-        feed.is_behind &= not is_refused and feed.attempts < _ATTEMPTS_WORTH_WAITING
+        # A stop can go unheard during a rate limit just as during an outage of our own.
+        feed.is_behind = not is_refused and feed.attempts < _ATTEMPTS_WORTH_WAITING
         wait = _REFUSED_SECONDS if is_refused else failures.wait_asked_by(error)
         leases.postpone(feed, self.router.timing.backoff(feed.attempts, wait))
 
@@ -69,28 +67,46 @@ def store_reading(
     db: Session, lease: Lease[Feed], reading: Reading, began: datetime, floor: datetime
 ) -> Sequence[Arrival]:
     feed = leases.hold(db, lease)
-    news = [fresh for arrival in reading.arrivals if (fresh := _as_news(db, arrival, floor))]
+    known = feeds.last_forms(db, [arrival.event.key for arrival in reading.arrivals if arrival.event])
+    news = [fresh for arrival in reading.arrivals if (fresh := _as_news(arrival, known, floor))]
     if news:
         stored = events.store_events(db, news)
         news = [arrival for arrival in news if (arrival.source, arrival.delivery_id) in stored]
     if reading.children is not None:
         feeds.keep_children(db, feed, reading.children)
-    feed.cursor, feed.read_until, feed.error, feed.is_behind = reading.cursor, began, None, False
+    feed.cursor, feed.read_until, feed.is_behind = reading.cursor, began, reading.is_partial
+    _show(feed, reading.problem)
     was_hurried = feed.due_at > began
     leases.finish(feed)
     leases.postpone(feed, 0 if was_hurried else reading.again_in)
     return news
 
 
-def _as_news(db: Session, arrival: Arrival, floor: datetime) -> Arrival | None:
+def _show(feed: Feed, problem: str | None) -> None:
+    """Logs a problem once, however long it lasts."""
+    problem = problem and one_line(redact(problem), 400)
+    if problem and problem != feed.error:
+        log.warning("feed.failed", feed=feed.name, error=problem)
+    feed.error = problem
+
+
+def _as_news(arrival: Arrival, known: Mapping[str, Event], floor: datetime) -> Arrival | None:
     """A message that is stored already is news only if it now reads differently, and then it is an edit."""
     event = arrival.event
     if event is None:
         return None
-    before = events.last_form_of(db, event.key)
-    if before is None:
+    before = known.get(event.key)
+    if before is None or _happened_again(event, before):
         return arrival if event.occurred_at >= floor else None
-    if event.edited_at is None or event.edited_at < floor or event.text == before.text:
+    if event.edited_at is None or event.edited_at < max(floor, before.occurred_at) or event.text == before.text:
         return None
     edit = {"form": Form.EDIT, "text_before": before.text, "occurred_at": event.edited_at}
     return replace(arrival, event=event.model_copy(update=edit))
+
+
+def _happened_again(event: Event, before: Event) -> bool:
+    """Rules may have dropped the first time that a label was put on, and allow the second."""
+    if event.form not in (Form.LABEL, Form.ACTIVITY, Form.CHECK):
+        return False
+    is_by_another = event.form is not Form.CHECK and event.sender.id != before.sender.id
+    return event.occurred_at > before.occurred_at or (is_by_another and event.occurred_at == before.occurred_at)

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Protocol
+from typing import Any, Protocol
 
 from gidgethub.apps import get_jwt
 
@@ -36,6 +36,8 @@ class Credentials(Protocol):
 
     async def login(self) -> str: ...
 
+    async def repositories(self) -> list[Any]: ...
+
 
 class TokenCredentials:
     def __init__(self, transport: Transport, token: str) -> None:
@@ -50,6 +52,9 @@ class TokenCredentials:
 
     async def login(self) -> str:
         return str((await self._transport.getitem("/user", oauth_token=self._token))["login"])
+
+    async def repositories(self) -> list[Any]:
+        return await self._transport.list("/user/repos", {}, oauth_token=self._token)
 
 
 class AppCredentials:
@@ -80,6 +85,17 @@ class AppCredentials:
     async def login(self) -> str:
         return f"{(await self._transport.getitem('/app', jwt=self._jwt()))['slug']}[bot]"
 
+    async def repositories(self) -> list[Any]:
+        found = []
+        for installation in await self._transport.list("/app/installations", {}, jwt=self._jwt()):
+            if not installation.get("suspended_at"):
+                # This token spans the installation, so it may read names and nothing else.
+                reach = {"permissions": {"metadata": "read"}}
+                token, _ = await self._ask_for_token(installation["id"], f"list:{installation['id']}", reach)
+                path = "/installation/repositories"
+                found += await self._transport.list(path, {}, within="repositories", oauth_token=token)
+        return found
+
     async def _mint(self, repo: str) -> tuple[str, datetime]:
         try:
             installation = await self._transport.getitem(f"/repos/{repo}/installation", jwt=self._jwt())
@@ -87,16 +103,16 @@ class AppCredentials:
             if error.status != 404:
                 raise
             raise Refused(f"the GitHub App is not installed on {repo}") from error
+        return await self._ask_for_token(installation["id"], repo, {"repositories": [repo.partition("/")[2]]})
+
+    async def _ask_for_token(self, installation: int, purpose: str, reach: dict[str, Any]) -> tuple[str, datetime]:
         try:
-            minted = await self._transport.post(
-                f"/app/installations/{installation['id']}/access_tokens",
-                data={"repositories": [repo.partition("/")[2]]},
-                jwt=self._jwt(),
-            )
+            path = f"/app/installations/{installation}/access_tokens"
+            minted = await self._transport.post(path, data=reach, jwt=self._jwt())
         except Uncertain as error:
             raise TryLater(str(error)) from error  # a token that nobody received does no harm
-        register_secret(minted["token"], replaces=f"installation:{repo}")
-        self._name_quota(repo, minted["token"], f"installation:{installation['id']}")
+        register_secret(minted["token"], replaces=f"installation:{purpose}")
+        self._name_quota(purpose, minted["token"], f"installation:{installation}")
         return minted["token"], datetime.fromisoformat(minted["expires_at"])
 
     def _name_quota(self, repo: str, token: str, quota: str) -> None:

@@ -6,16 +6,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from adapters.redaction import register_secret
-from router.failures import Refused, TryLater, Unauthorized
+from router.failures import Unauthorized
 from router.github.auth import Account, AppCredentials, Credentials, TokenCredentials
+from router.github.pages import Page
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.transport import Transport
 from router.mirror import Remote
 
 T = TypeVar("T")
-
-MAX_LIST_ITEMS = 10_000
-_PAGE_SIZE = 100
 
 
 class GitHub:
@@ -51,24 +49,35 @@ class GitHub:
         url = f"/repos/{repo}{path}"
         return await self._signed(repo, lambda token: self._transport.getitem(url, values, oauth_token=token))
 
-    async def list(self, repo: str, path: str, /, *, within: str | None = None, **values: str | int) -> list[Any]:
+    async def get_if_changed(self, repo: str, path: str, etag: str | None, /, **values: Any) -> Page | None:
+        """None if it still has that ETag, which costs nothing of the hourly limit."""
+        url = f"/repos/{repo}{path}"
+        return await self._signed(repo, lambda token: self._transport.get_if_changed(url, values, token, etag))
+
+    async def page(
+        self, repo: str, path: str, number: int, size: int, /, *, etag: str | None, **values: str
+    ) -> Page | None:
+        paged = f"{path}{'&' if '?' in path else '?'}per_page={size}&page={number}"
+        return await self.get_if_changed(repo, paged, etag, **values)
+
+    async def repositories(self) -> list[str]:
+        """All that the credential reaches and that can still change."""
+        return [each["full_name"] for each in await self._credentials.repositories() if not each.get("archived")]
+
+    async def list(
+        self, repo: str, path: str, /, *, within: str | None = None, at_most: int | None = None, **values: str | int
+    ) -> list[Any]:
         """Every page. `within` names the field that holds the items, where GitHub wraps them."""
-        url = f"/repos/{repo}{path}{'&' if '?' in path else '?'}per_page={_PAGE_SIZE}"
+        url = f"/repos/{repo}{path}"
+        return await self._signed(
+            repo, lambda token: self._transport.list(url, values, within=within, at_most=at_most, oauth_token=token)
+        )
 
-        async def every_page(token: str) -> list[Any]:
-            items: list[Any] = []
-            pages = 0
-            async for page in self._transport.pages(url, values, token):
-                found = page.get(within) if within and isinstance(page, dict) else page
-                if not isinstance(found, list):  # taken as empty, it would say that a write is absent
-                    raise TryLater("GitHub's answer is not the list that was asked for")
-                items += found
-                pages += 1
-                if pages * _PAGE_SIZE > MAX_LIST_ITEMS:
-                    raise Refused(f"GitHub lists more than {MAX_LIST_ITEMS:,} items there")
-            return items
+    async def download(self, repo: str, path: str) -> str:
+        return await self._signed(repo, lambda token: self._transport.download(f"/repos/{repo}{path}", token))
 
-        return await self._signed(repo, every_page)
+    async def query(self, repo: str, query: str, /, **variables: Any) -> dict[str, Any]:
+        return await self._signed(repo, lambda token: self._transport.query(query, variables, token))
 
     async def write(
         self, method: Literal["post", "patch", "put"], repo: str, path: str, data: Any, /, **values: str | int

@@ -6,10 +6,11 @@ from typing import Any
 from router.delivery.courier import Parcel
 from router.github.client import GitHub
 from router.github.events import parse_thread
+from router.github.issues import IssueCourier
 from router.github.marker import key_of, marked
 from router.markdown import postable
 from rules.events import Place
-from tickets.writes import Reaction, Receipt, ThreadWrite
+from tickets.writes import OpenThread, Reaction, Receipt, ThreadWrite
 
 # GitHub's limit is 65,536, less room for the marker.
 MAX_COMMENT_CHARS = 65_000
@@ -22,6 +23,8 @@ class CommentCourier:
     async def send(self, parcel: Parcel) -> Receipt:
         write = parcel.write
         assert isinstance(write, ThreadWrite)
+        if isinstance(write, OpenThread):
+            return await IssueCourier(self._github).send(parcel)
         repo, number = parse_thread(write.place.thread)
         if isinstance(write, Reaction):
             await self._github.write("post", repo, f"/{write.anchor}/reactions", {"content": "eyes"})
@@ -43,6 +46,8 @@ class CommentCourier:
     async def find(self, parcel: Parcel) -> Receipt | None:
         write = parcel.write
         assert isinstance(write, ThreadWrite)
+        if isinstance(write, OpenThread):
+            return await IssueCourier(self._github).find(parcel)
         if isinstance(write, Reaction) or parcel.edits:
             return None  # doing these twice changes nothing
         last_part = (await self._ours(write.place)).get([*_parts(parcel)][-1])

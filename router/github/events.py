@@ -7,8 +7,9 @@ from pydantic import ValidationError
 from adapters import clock
 from adapters.text import one_line, storable
 from router.github.marker import key_of
-from router.github.payloads import Changes, Payload, Remark, Topic, User
-from rules.events import GITHUB, GITHUB_KINDS, Actor, Event, Exposure, Form, Place, Subject
+from router.github.payloads import Changes, Payload, Remark, Topic, actor_of
+from router.github.results import result_event
+from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, Event, Exposure, Form, Place, Subject
 from tickets.events import Arrival
 
 _CREATED_BY = {
@@ -46,9 +47,12 @@ def read_delivery(name: str, delivery_id: str, body: bytes, payload: dict[str, A
     login = storable(login)[:100] if isinstance(login, str) else None
     event = reason = error = None
     try:
-        if kind not in GITHUB_KINDS or "." in name:
+        if kind not in GITHUB_KINDS | CI_KINDS or "." in name:
             raise _NoEvent(f"Signalbox does not act on {kind} events")
-        event = _event(name, kind, Payload.model_validate(payload))
+        if kind not in CI_KINDS:
+            event = _event(name, kind, Payload.model_validate(payload))
+        elif (event := result_event(name, kind, payload)) is None:
+            raise _NoEvent("a check that has no result yet")
     except _NoEvent as why:
         reason = str(why)
     except (ValidationError, _Incomplete) as problem:
@@ -89,7 +93,7 @@ def _event(name: str, kind: str, payload: Payload) -> Event:
         form=fields.pop("form", Form.EDIT if is_edit else Form.MESSAGE),
         created_as=created_as if is_edit else None,
         occurred_at=fields.pop("occurred_at") or clock.now(),
-        sender=_actor(payload.sender),
+        sender=actor_of(payload.sender),
         repo=repo.full_name,
         exposure=Exposure.TEAM if repo.private else Exposure.PUBLIC,
         place=Place(thread=thread_of(repo.full_name, topic.number), discussion=fields.pop("discussion", None)),
@@ -161,12 +165,7 @@ def _subject(topic: Topic, *, is_pull: bool) -> Subject:
         number=topic.number,
         title=topic.title,
         body=topic.body,
-        author=_actor(topic.user) if topic.user else None,
+        author=actor_of(topic.user) if topic.user else None,
         labels=tuple(label.name for label in topic.labels or ()),
         is_pull=is_pull,
     )
-
-
-def _actor(user: User) -> Actor:
-    is_bot = user.type == "Bot" or user.login.endswith("[bot]")
-    return Actor(source=GITHUB, id=str(user.id), login=user.login, is_bot=is_bot)

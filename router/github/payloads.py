@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field
 
 from adapters.text import storable
+from rules.events import GITHUB, Actor
 
 # GitHub's own limit for a body is 65,536 characters of up to four bytes.
 _MAX_TEXT = 262_144
@@ -17,6 +18,7 @@ def _text(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Date = Annotated[AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 Number = Annotated[int, Field(gt=0, lt=2**63)]
 
 
@@ -30,6 +32,7 @@ class Repository(BaseModel):
     id: int
     full_name: str = Field(pattern=r"^\w[\w-]*/[\w.-]*[\w-][\w.-]*$", max_length=200)
     private: bool = False
+    default_branch: Text | None = None
 
 
 class Label(BaseModel):
@@ -37,7 +40,7 @@ class Label(BaseModel):
 
 
 class Head(BaseModel):
-    sha: str = Field(pattern=r"^[0-9a-f]{40,64}$")
+    sha: Commit
 
 
 class Topic(BaseModel):
@@ -91,3 +94,8 @@ class Payload(BaseModel):
     review: Remark | None = None
     label: Label | None = None
     changes: Changes | None = None
+
+
+def actor_of(user: User) -> Actor:
+    is_bot = user.type == "Bot" or user.login.endswith("[bot]")
+    return Actor(source=GITHUB, id=str(user.id), login=user.login, is_bot=is_bot)

@@ -18,6 +18,7 @@ _PUBLIC_API = "https://api.github.com"
 class GitHubSettings(BaseModel, extra="forbid", frozen=True):
     api_url: str = Field(_PUBLIC_API, pattern=r"^https?://[^@\s]+$")
     git_url: str | None = Field(None, pattern=r"^(https?://[^@\s]+|file:///.*)$")
+    poll_seconds: float | None = Field(None, ge=0, le=86_400)  # 0: never
 
     @field_validator("api_url", "git_url")
     @classmethod
@@ -31,6 +32,10 @@ class GitHubSettings(BaseModel, extra="forbid", frozen=True):
         except ValueError:
             pass
         raise ValueError("write a host, then a port and a path if it has them, and nothing else")
+
+    def poll_interval(self, *, has_webhook: bool) -> float:
+        """Beside a webhook, polling only makes up for deliveries that failed."""
+        return (300 if has_webhook else 30) if self.poll_seconds is None else self.poll_seconds
 
     @property
     def git_root(self) -> str:

@@ -1,21 +1,26 @@
 """gidgethub's abstract client on httpx. It never repeats a write, and sorts every failure by what is safe next."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+import json
+from collections.abc import Mapping
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
 import httpx
 from gidgethub.abc import GitHubAPI
-from gidgethub.sansio import accept_format
+from gidgethub.sansio import accept_format, create_headers, format_url
 
 from adapters import clock
 from adapters.text import one_line
 from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
+from router.github.downloads import tail_of
+from router.github.pages import Page
 
 # The newer version drops merge_commit_sha, which is how a merge is looked up.
 API_VERSION = "2022-11-28"
+MAX_LIST_ITEMS = 10_000
+_PAGE_SIZE = 100
 _MAX_REDIRECTS = 3
 # These ask for the same request elsewhere. A 303 does not: it may follow a write that has happened.
 _REDIRECTS = (301, 302, 307, 308)
@@ -41,39 +46,91 @@ class Transport(GitHubAPI):
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def pages(self, url: str, values: Mapping[str, str | int], token: str) -> AsyncIterator[Any]:
-        """Whole pages, because `getiter` can neither be stopped on empty ones nor tell a list from anything else."""
-        following: str | None = url
-        while following:
-            page, following, _ = await self._make_request(
-                "GET", following, values, b"", accept_format(), oauth_token=token
-            )
-            yield page
+    async def list(
+        self,
+        url: str,
+        values: Mapping[str, str | int],
+        *,
+        within: str | None = None,
+        at_most: int | None = None,
+        **credential: Any,
+    ) -> list[Any]:
+        """By whole pages, because `getiter` can neither be stopped on empty ones nor tell a list from anything else."""
+        address = f"{url}{'&' if '?' in url else '?'}per_page={_PAGE_SIZE}"
+        items: list[Any] = []
+        for _page in range(MAX_LIST_ITEMS // _PAGE_SIZE):
+            body, following, _ = await self._make_request("GET", address, values, b"", accept_format(), **credential)
+            items += Page(body).items(within)
+            if not following or (at_most and len(items) >= at_most):
+                return items[:at_most]
+            address = following
+        raise Refused(f"GitHub lists more than {MAX_LIST_ITEMS:,} items there")
+
+    async def get_if_changed(self, url: str, values: Mapping[str, Any], token: str, etag: str | None) -> Page | None:
+        """None for a 304. gidgethub's own cache would keep every body in memory, and only until a restart."""
+        headers = create_headers(self.requester, oauth_token=token) | ({"if-none-match": etag} if etag else {})
+        response = await self._answer("GET", format_url(url, values, base_url=self.base_url), headers)
+        if response.status_code == 304:
+            return None
+        return Page(json.loads(response.content or "null"), response.headers.get("etag"), "next" in response.links)
+
+    async def download(self, url: str, token: str) -> str:
+        """The end of a text that GitHub redirects to."""
+        headers = create_headers(self.requester, oauth_token=token)
+        self._usable_quota(headers)
+        response = await self._exchange("GET", httpx.URL(format_url(url, {}, base_url=self.base_url)), headers, b"")
+        if response.status_code == 200:
+            return response.text
+        if not response.has_redirect_location:
+            raise _failure("GET", response)
+        location = response.url.join(response.headers["location"])
+        if location.scheme not in ("https", self._origin.scheme):
+            raise Refused(f"GitHub pointed to a {location.scheme} address")
+        return await tail_of(self._http, location)
+
+    async def query(self, query: str, variables: Mapping[str, Any], token: str) -> dict[str, Any]:
+        """A GraphQL read. What GitHub could not resolve is null in the answer."""
+        url = f"{self.base_url.rstrip('/').removesuffix('/v3')}/graphql"
+        try:
+            answer = await self.post(url, data={"query": query, "variables": variables}, oauth_token=token)
+        except Uncertain as error:
+            raise TryLater(str(error)) from error  # a POST, but it changes nothing
+        errors = answer.get("errors") or ()
+        if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
+            raise TryLater("GitHub's rate limit is reached", _SECONDARY_WAIT)
+        if not answer.get("data"):
+            raise Refused(f"GitHub answered: {one_line(' '.join(str(_detail(error)) for error in errors), 300)}")
+        return dict(answer["data"])
 
     async def _request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
     ) -> tuple[int, Mapping[str, str], bytes]:
-        # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
-        scheme, _, credential = headers.get("authorization", "").partition(" ")
-        quota = self.quotas.get(credential, scheme)
-        self._refuse_while_limited(quota)
+        response = await self._answer(method, url, headers, body)
+        return response.status_code, response.headers, response.content
+
+    async def _answer(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> httpx.Response:
+        quota = self._usable_quota(headers)
         address = httpx.URL(url)
         for _hop in range(_MAX_REDIRECTS + 1):
             response = await self._exchange(method, address, headers, body)
             if response.status_code not in _REDIRECTS or "location" not in response.headers:
                 break
             address = address.join(response.headers["location"])  # with the same method, unlike a browser
-        if _is_result(response):
-            return response.status_code, response.headers, response.content
+        if _is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
+            return response
         if (wait := _rate_limit_wait(response)) is not None:
             until = clock.after(wait)
             self._limited_until[quota] = max(until, self._limited_until.get(quota, until))
             raise TryLater("GitHub's rate limit is reached", wait)
         raise _failure(method, response)
 
-    def _refuse_while_limited(self, quota: str) -> None:
+    def _usable_quota(self, headers: Mapping[str, str]) -> str:
+        # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
+        scheme, _, credential = headers.get("authorization", "").partition(" ")
+        quota = self.quotas.get(credential, scheme)
         if (until := self._limited_until.get(quota)) and (wait := (until - clock.now()).total_seconds()) > 0:
             raise TryLater("GitHub's rate limit is reached", wait)
+        return quota
 
     async def _exchange(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes) -> httpx.Response:
         if (url.scheme, url.netloc) != (self._origin.scheme, self._origin.netloc):

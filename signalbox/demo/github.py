@@ -8,6 +8,7 @@ import threading
 import uuid
 import zlib
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from itertools import count
 from typing import Any
 
@@ -27,8 +28,10 @@ def user(login: str) -> Item:
     return {"id": zlib.crc32(login.lower().encode()), "login": login, "type": "Bot" if "[bot]" in login else "User"}
 
 
-def timestamp() -> str:
-    return clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+def timestamp(after: str | None = None) -> str:
+    """Now, or the second after another."""
+    moment = datetime.fromisoformat(after) + timedelta(seconds=1) if after else clock.now()
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def signed_headers(secret: str, event: str, body: bytes) -> dict[str, str]:
@@ -68,9 +71,11 @@ class StandInGitHub:
         self.deliver("issue_comment", self.payload("created", login, issue=self.as_issue(number), comment=comment))
         return comment
 
-    def report_check(self, commit: str, name: str, conclusion: str | None) -> None:
-        run = {"name": name, "status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
+    def report_check(self, commit: str, name: str, conclusion: str | None, **fields: Any) -> Item:
+        state = {"status": "completed", "completed_at": timestamp()} if conclusion else {"status": "in_progress"}
+        run = {"id": next(self.ids), "head_sha": commit, "name": name, "conclusion": conclusion, **state, **fields}
         self.check_runs[commit] = [*(old for old in self.check_runs.get(commit, ()) if old["name"] != name), run]
+        return run
 
     def payload(self, action: str, login: str, **parts: Any) -> Item:
         return {"action": action, "repository": self.repository, "sender": user(login), **parts}
@@ -85,8 +90,9 @@ class StandInGitHub:
 
     def pull(self, number: int) -> Item:
         pull = self.pulls[number]
-        if pull["state"] == "open":
-            pull["head"]["sha"] = self.remote.head(pull["head"]["ref"]) or pull["head"]["sha"]
+        head = pull["state"] == "open" and self.remote.head(pull["head"]["ref"])
+        if head and head != pull["head"]["sha"]:
+            pull["head"]["sha"], pull["updated_at"] = head, timestamp()
         return pull
 
     def routes(self) -> list[Route]:
@@ -113,14 +119,16 @@ class StandInGitHub:
                     return handler(request, *match.groups())
         return NOT_FOUND
 
+    def _text(self, login: str, body: str | None) -> Item:
+        number, now = next(self.ids), timestamp()
+        dates = {"created_at": now, "updated_at": now}
+        return {"id": number, "node_id": f"node-{number}", "body": body, "user": user(login), **dates}
+
     def _topic(self, login: str, title: str, body: str | None) -> Item:
-        dates = {"created_at": timestamp(), "updated_at": timestamp()}
-        named = {"id": next(self.ids), "number": next(self._numbers), "title": title, "body": body}
-        return {**named, **dates, "user": user(login), "labels": [], "state": "open"}
+        return self._text(login, body) | {"number": next(self._numbers), "title": title, "labels": [], "state": "open"}
 
     def _add_comment(self, login: str, number: int, body: str) -> Item:
-        dates = {"created_at": timestamp(), "updated_at": timestamp()}
-        comment = {"id": next(self.ids), "issue_url": f"/issues/{number}", "body": body, "user": user(login), **dates}
+        comment = self._text(login, body) | {"issue_url": f"/issues/{number}"}
         self.comments.append(comment)
         return comment
 

@@ -66,7 +66,8 @@ def _read(handler: BaseHTTPRequestHandler) -> Request:
 
 
 def _write(handler: BaseHTTPRequestHandler, response: Response) -> None:
-    content = b"" if response.body is None else json.dumps(response.body).encode()
+    body = b"" if response.body is None else response.body
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
     handler.send_response(response.status)
     for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **response.headers}.items():
         handler.send_header(name, str(value))

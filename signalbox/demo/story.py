@@ -163,7 +163,7 @@ def _config(root: Path, github_url: str, model_url: str, sandbox: SandboxChoice)
             "data_dir": root / "data",
             "listen": "127.0.0.1:0",
             "models": {"default": {"provider": "openai-compatible", "name": "scripted", "base_url": model_url}},
-            "github": {"api_url": github_url, "git_url": root.as_uri()},
+            "github": {"api_url": github_url, "git_url": root.as_uri(), "poll_seconds": 0},
             "worker": {"sandbox": sandbox},
             "timing": {"checks_poll_seconds": 0.2},
             "repos": {_REPO: {"required_checks": ["test"]}},

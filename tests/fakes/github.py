@@ -56,7 +56,7 @@ class FakeGitHubApi(StandInGitHub):
 
     @property
     def writes(self):
-        return [request for request in self.requests if request.method != "GET"]
+        return [request for request in self.requests if request.method != "GET" and request.path != "/graphql"]
 
     def respond(self, request):
         if not request.path.startswith(self.prefix):
@@ -79,7 +79,7 @@ class FakeGitHubApi(StandInGitHub):
             ("POST", "/app/installations/70/access_tokens", self._mint_token),
             ("GET", "~/collaborators/([^/]+)/permission", self._permission),
             ("GET", r"~/issues/(\d+)/comments", lambda request, n: self._page(request, self.comments_on(int(n)))),
-            ("GET", r"~/pulls/(\d+)/comments", lambda request, _: self._page(request, self.inline_comments)),
+            ("GET", r"~/pulls/(\d+)/comments", lambda r, n: self._page(r, self._of_pull(self.inline_comments, n))),
             ("POST", r"~/pulls/(\d+)/comments/(\d+)/replies", self._reply_inline),
             ("POST", r"~/(.+)/reactions", self._react),
             ("GET", "~/pulls", self._list_pulls),
@@ -94,6 +94,10 @@ class FakeGitHubApi(StandInGitHub):
 
     def comments_on(self, number):
         return [comment for comment in self.comments if comment["issue_url"].endswith(f"/{number}")]
+
+    def touch(self, number):
+        if topic := self.issues.get(number) or self.pulls.get(number):
+            topic["updated_at"] = max(topic["updated_at"], timestamp())
 
     def echo(self, event, payload):
         """GitHub tells an App about its own writes too."""
@@ -143,6 +147,19 @@ class FakeGitHubApi(StandInGitHub):
             )
         return Response(200, {"total_count": len(items), within: page} if within else page, headers)
 
+    def _sorted(self, request, items):
+        if "sort" not in request.query:
+            return items
+        date = f"{request.query['sort']}_at"
+        return sorted(items, key=lambda item: (item[date], item["id"]), reverse=request.query["direction"] == "desc")
+
+    def _of_pull(self, remarks, number):
+        return [each for each in remarks if each["pull_request_url"].endswith(f"/{number}")]
+
+    def _add_comment(self, login, number, body):
+        self.touch(number)
+        return super()._add_comment(login, number, body)
+
     def _list_check_runs(self, request, commit):
         return self._page(request, self.check_runs.get(commit, []), "check_runs")
 
@@ -156,16 +173,15 @@ class FakeGitHubApi(StandInGitHub):
         self.echo("issue_comment", self.payload("created", self.login, **parts))
         return response
 
-    def _add_inline(self, login, body, **fields):
-        dates = {"created_at": timestamp(), "updated_at": timestamp()}
-        comment = {"id": next(self.ids), "body": body, "user": user(login), **dates, **fields}
+    def _add_inline(self, login, number, body, **fields):
+        comment = self._text(login, body) | {"pull_request_url": f"/pulls/{number}", **fields}
         self.inline_comments.append(comment)
         return comment
 
     def _reply_inline(self, request, number, root):
         if not any(each["id"] == int(root) and "in_reply_to_id" not in each for each in self.inline_comments):
             return NOT_FOUND
-        comment = self._add_inline(self.login, request.body["body"], in_reply_to_id=int(root))
+        comment = self._add_inline(self.login, number, request.body["body"], in_reply_to_id=int(root))
         parts = {"pull_request": self.pull(int(number)), "comment": comment}
         self.echo("pull_request_review_comment", self.payload("created", self.login, **parts))
         return Response(201, comment)
@@ -193,7 +209,7 @@ class FakeGitHubApi(StandInGitHub):
             if request.query.get("state", "open") in ("all", pull["state"])
             and request.query.get("head") in (None, f"{self._owner}:{pull['head']['ref']}")
         ]
-        return self._page(request, pulls)
+        return self._page(request, self._sorted(request, pulls))
 
     def _edit_pull(self, request, number):
         self.pulls[int(number)].update(request.body)

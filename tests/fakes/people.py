@@ -1,4 +1,4 @@
-"""The fake GitHub as people use it. Whatever they do arrives as a signed webhook."""
+"""The fake GitHub as people use it. Whatever they do shows in its lists, and arrives as a signed webhook."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,14 +8,15 @@ import httpx
 
 from router.github.marker import key_of
 from signalbox.demo.github import signed_headers, timestamp, user
-from tests.fakes.github import FakeGitHubApi
+from tests.fakes.github_lists import FakeGitHubLists
 
 
-class FakeGitHub(FakeGitHubApi):
+class FakeGitHub(FakeGitHubLists):
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
         self.deliveries = []
         self.is_delivering = True
+        self.has_webhook = True  # without one, not even our own writes are echoed
         self._http = httpx.Client(trust_env=False, timeout=20, verify=False)  # plain HTTP; spares loading certificates
         self._echoer = ThreadPoolExecutor(1)
         self._echoes = []
@@ -33,7 +34,7 @@ class FakeGitHub(FakeGitHubApi):
     def deliver(self, event, payload):
         body = json.dumps(payload).encode()
         self.deliveries.append((event, json.loads(body)))
-        if self.is_delivering:
+        if self.is_delivering and self.has_webhook:
             self.post_webhook(event, body).raise_for_status()
 
     def echo(self, event, payload):
@@ -43,7 +44,7 @@ class FakeGitHub(FakeGitHubApi):
             with suppress(httpx.HTTPError):  # GitHub never retries
                 self.post_webhook(event, body)
 
-        if self.webhook_url:
+        if self.webhook_url and self.has_webhook:
             self._echoes.append(self._echoer.submit(deliver_once))
 
     def wait_for_echoes(self):
@@ -52,20 +53,22 @@ class FakeGitHub(FakeGitHubApi):
 
     def edit_comment(self, login, number, comment, body):
         changes = {"body": {"from": comment["body"]}}
-        comment.update(body=body, updated_at=timestamp())
+        self.revise(login, comment, body)
         parts = {"issue": self.as_issue(number), "comment": comment, "changes": changes}
         self.deliver("issue_comment", self.payload("edited", login, **parts))
 
     def edit_issue(self, login, number, body):
         issue = self.issues[number]
         changes = {"body": {"from": issue["body"]}}
-        issue.update(body=body, updated_at=timestamp())
+        self.revise(login, issue, body)
         self.deliver("issues", self.payload("edited", login, issue=issue, changes=changes))
 
     def label(self, login, number, name):
-        issue = self.issues[number]
-        issue.update(labels=[*issue["labels"], {"name": name}], updated_at=timestamp())
-        self.deliver("issues", self.payload("labeled", login, issue=issue, label={"name": name}))
+        event, part = ("issues", "issue") if number in self.issues else ("pull_request", "pull_request")
+        topic = self.issues.get(number) or self.pull(number)
+        topic["labels"] = [*topic["labels"], {"name": name}]
+        self.happen(login, number, "labeled", label={"name": name})
+        self.deliver(event, self.payload("labeled", login, label={"name": name}, **{part: topic}))
 
     def open_pull(self, login, title, files, *, from_fork=False):
         branch = f"{login}-patch"
@@ -81,13 +84,19 @@ class FakeGitHub(FakeGitHubApi):
     def review(self, login, number, body=None, *, state="commented", inline=()):
         """As on GitHub, inline comments come with a review event even if the review has no text."""
         place = {"path": "greet.sh", "line": 1, "diff_hunk": "@@ -1 +1 @@\n+the line in question"}
-        comments = [self._add_inline(login, text, **place) for text in inline]
+        review = {key: value for key, value in self._text(login, body).items() if not key.endswith("_at")}
+        review |= {"state": state.upper(), "submitted_at": timestamp(), "pull_request_url": f"/pulls/{number}"}
+        place["pull_request_review_id"] = review["id"]
+        with self._lock:
+            comments = [self._add_inline(login, number, text, **place) for text in inline]
+            self.reviews.append(review)
+            self.touch(number)
         pull = self.pull(number)
         for comment in comments:
             self.deliver(
                 "pull_request_review_comment", self.payload("created", login, pull_request=pull, comment=comment)
             )
-        review = {"id": next(self.ids), "body": body, "state": state, "user": user(login), "submitted_at": timestamp()}
+        review = review | {"state": state}  # in lower case only here
         self.deliver("pull_request_review", self.payload("submitted", login, pull_request=pull, review=review))
         return comments
 
@@ -99,8 +108,28 @@ class FakeGitHub(FakeGitHubApi):
     def close_pull(self, login, number, *, merge=False):
         pull = self.pull(number)
         commit = self.remote.squash(pull["head"]["sha"], pull["base"]["ref"], pull["title"]) if merge else None
-        pull.update(state="closed", merged=merge, merge_commit_sha=commit, updated_at=timestamp())
+        with self._lock:
+            pull.update(state="closed", merged=merge, merge_commit_sha=commit)
+            self._note_close(login, number)
         self.deliver("pull_request", self.payload("closed", login, pull_request=pull))
+
+    def finish_job(self, commit, name, conclusion, log=None, *, branch=None):
+        """A job of GitHub Actions. `report_check` alone sends no webhook."""
+        with self._lock:
+            run = self.report_check(commit, name, conclusion, app={"slug": "github-actions"})
+            if log is not None:
+                self.logs[run["id"]] = log
+        named = run | {"check_suite": {"head_branch": branch}}
+        self.deliver("check_run", self.payload("completed", "maintainer", check_run=named))
+        return run
+
+    def set_status(self, commit, context, state, description=None):
+        status = {"id": next(self.ids), "context": context, "state": state, "description": description}
+        status["updated_at"] = timestamp()
+        self.statuses[commit] = [*(old for old in self.statuses.get(commit, ()) if old["context"] != context), status]
+        names = self.remote.git("for-each-ref", "--format=%(refname:short)", "--contains", commit, "refs/heads").split()
+        parts = {"sha": commit, "branches": [{"name": name} for name in names], "sender": user("ci[bot]")}
+        self.deliver("status", status | parts | {"repository": self.repository})
 
     def posts(self, number=None):
         """What Signalbox has said, without markers and without its status message."""

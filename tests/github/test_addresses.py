@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from router.failures import Refused, TryLater, Uncertain
-from router.github import client
+from router.github import transport
 from router.github.settings import GitHubSettings
 from signalbox.demo.serving import Response
 from tests.fakes.github import TOKEN
@@ -96,7 +96,7 @@ def test_pages_without_end_are_given_up(serve, connect, run, monkeypatch, page):
     def respond(request):
         return Response(200, page, {"Link": f'<{server.url}/more>; rel="next"'}) if len(server.requests) < 50 else None
 
-    monkeypatch.setattr(client, "MAX_LIST_ITEMS", 300)
+    monkeypatch.setattr(transport, "MAX_LIST_ITEMS", 300)
     server = serve(respond)
     with pytest.raises(Refused, match="lists more than"):
         run(connect(server.url).list(REPO, "/pulls"))

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from sqlalchemy import func, select
 
+from adapters import clock
 from rules.decisions import Decision
 from signalbox.config import load_config
 from signalbox.demo.remote import BareRepository
@@ -17,7 +18,7 @@ from tests.fakes.people import FakeGitHub
 from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys, run_signalbox
 from tests.rig.waiting import until
 from tickets import reports
-from tickets.schema import Errand, Outgoing, StoredEvent, Ticket
+from tickets.schema import Errand, Feed, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, ErrandState, TicketState
 
 REPO = "acme/api"
@@ -74,7 +75,7 @@ class World:
                     "api_key_env": "MODEL_API_KEY",
                 }
             },
-            "github": {"api_url": self.github.url, "git_url": (folder / "remotes").as_uri()},
+            "github": {"api_url": self.github.url, "git_url": (folder / "remotes").as_uri(), "poll_seconds": 0},
             "worker": {"sandbox": "none"},
             "timing": {"retry_seconds": 0.002, "settle_seconds": 0, "checks_poll_seconds": 0.05},
             "repos": {repo: {"required_checks": ["test"]}},
@@ -82,6 +83,7 @@ class World:
         }
         self._cleanup = ExitStack()
         self._ledger = None
+        self._monkeypatch = monkeypatch
         plant_decoys(folder)
         monkeypatch.setenv("SIGNALBOX_GITHUB_WEBHOOK_SECRET", SECRET)
         monkeypatch.setenv("SIGNALBOX_GITHUB_TOKEN", TOKEN)
@@ -93,6 +95,13 @@ class World:
             self.config[key] = self.config.get(key, {}) | value if isinstance(value, dict) else value
         lines = [f"{key} = {as_toml(value)}\n" for key, value in self.config.items() if value is not None]
         (self.folder / "signalbox.toml").write_text("".join(lines))
+
+    def poll_only(self, seconds=0.1):
+        """Before a start: GitHub sends no webhook at all, and the daemon polls."""
+        self.github.has_webhook = False
+        self._monkeypatch.delenv("SIGNALBOX_GITHUB_WEBHOOK_SECRET")
+        self.configure(github={"poll_seconds": seconds})
+        return self
 
     def start(self, **settings):
         return self._start(settings, lambda log_file: DaemonThread(self.folder, log_file))
@@ -164,7 +173,18 @@ class World:
 
     def settle(self):
         """Waits until nothing more will happen by itself, so that a test can also assert what did not."""
-        until(self.is_idle, lambda: f"the daemon to settle: {self.ledger.query(_outstanding)}")
+        until(self._is_settled, lambda: f"the daemon to settle: {self.ledger.query(_outstanding)}")
+
+    def _is_settled(self):
+        seconds = self.config["github"].get("poll_seconds")
+        if not self.is_idle():
+            return False
+        if seconds == 0:
+            return True
+        # With a long interval, only the reading at the start is waited for.
+        stored, since = len(self.events), clock.now() if seconds and seconds <= 1 else None
+        until(lambda: self.ledger.query(_has_polled, since), "a poll")
+        return self.is_idle() and len(self.events) == stored
 
     def request(self, text="@signalbox please fix the greeting", login="maintainer"):
         number = self.github.open_issue(login, "The greeting is misspelt", text)
@@ -214,3 +234,9 @@ def _outstanding(db):
     }
     counts = db.execute(select(*(select(func.count()).where(each).scalar_subquery() for each in conditions.values())))
     return {name: count for name, count in zip(conditions, counts.one(), strict=True) if count}
+
+
+def _has_polled(db, since):
+    feeds = db.scalars(select(Feed).where(Feed.root == "github")).all()
+    is_stale = (feed.read_until < since for feed in feeds if since and feed.name != feed.root and not feed.error)
+    return not any(feed.is_behind for feed in feeds) and not any(is_stale)

@@ -1,0 +1,110 @@
+"""One poll of one repository."""
+
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from router.context import Router
+from router.failures import Refused
+from router.feeds import Position, Reading
+from router.github.client import GitHub
+from router.github.polling import commits
+from router.github.polling.activity import Activity
+from router.github.polling.cursor import Cursor, ListMark
+from router.github.polling.edits import with_edits
+from router.github.polling.lists import LISTINGS, Item, walk
+from router.github.polling.sighting import Sighting
+from rules.events import CI_FAILED, CI_KINDS, GITHUB
+from rules.policy import Rule
+from rules.repositories import covers_repo
+from tickets import checks
+from tickets.events import Arrival
+
+MAX_PULL_HEADS = 1000
+_KEPT = ("id", "full_name", "private", "default_branch")
+
+
+async def poll(router: Router, repo: str, position: Position, again_in: float) -> Reading:
+    github, floor = router.github, position.floor
+    cursor = await _identified(github, repo, Cursor.model_validate(position.cursor))
+    owned = await router.ledger.read(checks.heads_in, repo)  # first, so that no list shows an older head
+    stretches = {
+        name: await walk(github, repo, listing, cursor.lists.get(name, ListMark()), floor)
+        for name, listing in LISTINGS.items()
+    }
+    # No list may run ahead of another, or an approval could be heard without the stop that came before it.
+    horizon = min((each.horizon for each in stretches.values() if each.horizon), default=None)
+    items = {name: each.until(horizon) for name, each in stretches.items()}
+    cursor.lists = {name: each.next_mark(horizon) for name, each in stretches.items()}
+
+    heads = cursor.pull_heads if cursor.pull_heads is not None else await _open_heads(github, repo)
+    activity = Activity(github, repo, cursor.repository, items)
+    arrivals = await with_edits(router, repo, await activity.texts(floor), floor)
+    # A ticket's own knowledge comes first, since its pull request may be newer than the last poll.
+    others = await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
+    others += await activity.happenings()
+    cursor.pull_heads = _after(heads, items["pulls"])
+
+    problem = None
+    try:
+        others += await _results(router, repo, cursor, list(owned))
+    except Refused as error:
+        problem = f"CI results cannot be read: {error}"  # a missing permission must not silence people too
+    arrivals += [each.arrival for each in others]
+    return Reading(
+        again_in if horizon is None else 0,
+        sorted(arrivals, key=_date),
+        cursor.model_dump(mode="json"),
+        is_partial=horizon is not None,
+        problem=problem,
+    )
+
+
+async def _identified(github: GitHub, repo: str, cursor: Cursor) -> Cursor:
+    try:
+        page = await github.get_if_changed(repo, "", cursor.repository_etag)
+    except Refused as error:
+        if error.status != 404:
+            raise
+        raise Refused(
+            f"{repo} is gone, or hidden from the GitHub credential; give access or correct the config"
+        ) from error
+    if page is None:
+        return cursor
+    found = page.body
+    if found["full_name"].lower() != repo:
+        raise Refused(f"{repo} is now called {found['full_name']}; use that name in the config")
+    if found["id"] != cursor.repository.get("id"):
+        cursor = Cursor()  # the name has passed to another repository
+    cursor.repository, cursor.repository_etag = {key: found[key] for key in _KEPT}, page.etag
+    return cursor
+
+
+async def _open_heads(github: GitHub, repo: str) -> dict[int, str]:
+    pulls = await github.list(repo, "/pulls?state=open&sort=updated&direction=desc", at_most=MAX_PULL_HEADS)
+    return _after({}, pulls[::-1])
+
+
+def _after(heads: dict[int, str], pulls: list[Item]) -> dict[int, str]:
+    changed = {pull["number"] for pull in pulls}
+    kept = [(number, head) for number, head in heads.items() if number not in changed]
+    kept += [(pull["number"], pull["head"]["sha"]) for pull in pulls if pull["state"] == "open"]
+    return dict(kept[-MAX_PULL_HEADS:])
+
+
+async def _results(router: Router, repo: str, cursor: Cursor, owned: list[str]) -> list[Sighting]:
+    rules = (rule for rule in router.policy.rules if rule.applies_to(GITHUB) and covers_repo(rule, repo))
+    if any(map(_wants_results, rules)):
+        await commits.note_default_head(router.github, repo, cursor)
+    else:
+        cursor.default_heads, cursor.default_etag = [], None
+    return await commits.results(router.github, repo, cursor, owned)
+
+
+def _wants_results(rule: Rule) -> bool:
+    patterns = () if rule.events == ("*",) else rule.events or ()
+    return any(fnmatchcase(kind, pattern) for kind in (*CI_KINDS, CI_FAILED) for pattern in patterns)
+
+
+def _date(arrival: Arrival) -> datetime:
+    assert arrival.event
+    return arrival.event.occurred_at
