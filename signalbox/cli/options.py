@@ -35,11 +35,11 @@ def existing_ledger(config_file: Path | None) -> "Iterator[tuple[Config, Ledger]
     import logging
 
     from adapters.logs import configure_logging
-    from signalbox.config import load_config
+    from signalbox.secrets_file import load_with_secrets
     from signalbox.storage import has_ledger, open_ledger
 
     configure_logging(logging.WARNING)
-    config = load_config(config_file)
+    config = load_with_secrets(config_file)
     if not has_ledger(config):
         raise NoLedger(f"there is no ledger at {config.ledger_file}; run `signalbox serve`, or give --config")
     with open_ledger(config) as ledger:

@@ -25,10 +25,10 @@ def serve(config: ConfigFile = None) -> None:
 
     from adapters.logs import configure_logging
     from signalbox import daemon
-    from signalbox.config import load_config
+    from signalbox.secrets_file import load_with_secrets
 
     configure_logging()
-    asyncio.run(daemon.serve(load_config(config)))
+    asyncio.run(daemon.serve(load_with_secrets(config)))
 
 
 @app.command()
@@ -60,14 +60,14 @@ def ask(
 
     from adapters.logs import configure_logging
     from signalbox import ask as asking
-    from signalbox.config import load_config
+    from signalbox.secrets_file import load_with_secrets
 
     if ticket and repo:
         raise Problem("a ticket keeps its repository; leave --repo out")
     if not (ticket or (text or "").strip()):
         raise Problem('say what you want, as in: signalbox ask "Why does the build fail?"')
     configure_logging(logging.ERROR)
-    settings = load_config(config)
+    settings = load_with_secrets(config)
     if sandbox:
         worker = settings.worker.model_copy(update={"sandbox": sandbox.value})
         settings = settings.model_copy(update={"worker": worker})
