@@ -6,16 +6,16 @@ import typer
 
 from adapters.redaction import redact
 from adapters.text import one_line, printable
-from signalbox.cli import reporting, running, steering
+from signalbox.cli import reporting, running, setting_up, steering
 from signalbox.problem import Problem
 
 app = typer.Typer(
-    help="One always-on agent for a team on GitHub, with gates that code enforces.",
+    help="One always-on agent for a team on GitHub and Slack, with gates that code enforces.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (running, reporting, steering):
+for group in (setting_up, running, reporting, steering):
     app.add_typer(group.app)
 
 

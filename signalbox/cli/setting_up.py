@@ -1,0 +1,113 @@
+"""Commands that set an installation up, and check it."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from signalbox.cli.options import AsJson, ConfigFile
+from signalbox.problem import Problem
+
+app = typer.Typer()
+
+
+class ScopeName(StrEnum):
+    ANSWER = "answer"
+    CHANGE = "change"
+    DEPLOY = "deploy"
+
+
+@app.command()
+def init(
+    github: Annotated[bool | None, typer.Option("--github/--no-github", help="Take requests on GitHub.")] = None,
+    slack: Annotated[bool | None, typer.Option("--slack/--no-slack", help="Take requests in Slack.")] = None,
+    repo: Annotated[list[str] | None, typer.Option(metavar="OWNER/NAME", help="A repository. Repeatable.")] = None,
+    member: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID[=LOGIN]", help="Who may ask in Slack, and their GitHub login. Repeatable."),
+    ] = None,
+    channel: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A Slack channel to listen in, beside DMs. Repeatable.")
+    ] = None,
+    scope: Annotated[ScopeName | None, typer.Option(help="How far a ticket may go (default: change).")] = None,
+    deploy_workflow: Annotated[str | None, typer.Option(metavar="FILE", help="Deploy by this workflow.")] = None,
+    deploy_environment: Annotated[str | None, typer.Option(metavar="NAME", help="Deploy to this environment.")] = None,
+    provider: Annotated[str | None, typer.Option(metavar="NAME", help="Such as anthropic, openai or ollama.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The provider's name for the model.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the model is served.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(metavar="NAME", help="The variable with its key.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="What people mention (default: signalbox).")
+    ] = None,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Receive webhooks here (default: poll, and use Socket Mode).")
+    ] = None,
+    github_api_url: Annotated[str | None, typer.Option(metavar="URL", help="For GitHub Enterprise.")] = None,
+    create_app: Annotated[
+        bool | None, typer.Option("--create-app/--no-create-app", help="Create the GitHub App, in a browser.")
+    ] = None,
+    org: Annotated[
+        bool | None, typer.Option("--org/--user", help="What owns the repositories (default: looked up).")
+    ] = None,
+    code: Annotated[
+        str | None, typer.Option(metavar="URL|CODE", help="Finish the App with the address that GitHub sent you to.")
+    ] = None,
+    browser: Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page that creates it.")] = True,
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, metavar="N", help="That page's port.", show_default=False)
+    ] = 0,
+    wait: Annotated[float, typer.Option(min=0, max=3600, metavar="SECONDS", help="How long it waits.")] = 900,
+    force: Annotated[bool, typer.Option("--force", help="Replace a manifest that differs.")] = False,
+    no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, even on a terminal.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Write a config and the apps' manifests, and create the GitHub App. Run it again to add a service."""
+    import sys
+
+    from signalbox.setup import run
+    from signalbox.setup.wishes import AppWishes, Wishes
+
+    wishes = Wishes.of(
+        github=github,
+        slack=slack,
+        repos=repo or (),
+        members=member or (),
+        channels=channel or (),
+        scope=scope,
+        deploy_workflow=deploy_workflow,
+        deploy_environment=deploy_environment,
+        provider=provider,
+        model=model,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        name=name,
+        public_url=public_url,
+        github_api_url=github_api_url,
+    )
+    app_wishes = AppWishes(create_app, org, code, browser, port, wait)
+    run.init(config, wishes, app_wishes, force=force, may_ask=sys.stdin.isatty() and not no_input)
+
+
+@app.command()
+def doctor(
+    timeout: Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="The time limit of each check.")] = 60,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Check the config and every connection, and print the fix for each failure."""
+    import asyncio
+    import logging
+
+    from adapters.logs import configure_logging
+    from signalbox import display
+    from signalbox.doctor import report
+    from signalbox.doctor.run import examine_all
+
+    configure_logging(logging.CRITICAL)
+    findings = asyncio.run(examine_all(config, timeout))
+    if as_json:
+        display.print_json(report.as_json(findings))
+    else:
+        report.print_findings(findings)
+    if failure := report.failure_line(findings):
+        raise Problem(failure)

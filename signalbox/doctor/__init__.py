@@ -1,0 +1,1 @@
+"""`signalbox doctor`. It only reads from GitHub and Slack."""

@@ -1,0 +1,55 @@
+"""One tiny real call to each model."""
+
+import asyncio
+import re
+from collections import defaultdict
+
+from adapters.llm.lazy import LazyModel
+from adapters.llm.messages import Input, ToolSpec
+from adapters.llm.settings import NO_MODEL, ModelSettings
+from signalbox.config import Config
+from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, warning
+from signalbox.problem import Problem
+from signalbox.secrets_file import SecretsFile
+
+_READY = ToolSpec("ready", "Says that you are ready.", {"type": "object", "properties": {}})
+_INSTRUCTIONS = "This is a connection test."
+
+
+async def examine_models(section: Section, config: Config) -> list[Finding]:
+    roles: dict[ModelSettings, list[str]] = defaultdict(list)
+    for role, settings in (dict(config.models) | {"default": config.models.for_work}).items():
+        if settings:
+            roles[settings].append(role)
+    calls = (
+        section.examine(
+            "model" if "default" in names else f"model for {names[0]}",
+            _call(settings, config, needs_tools="default" in names),
+            f"check [models.{names[0]}], and that {_without_credentials(settings.address)} is up",
+        )
+        for settings, names in roles.items()
+    )
+    absent = [] if config.models.for_work else [section.note("model", failed_with(Problem(NO_MODEL), ""))]
+    return [*absent, *await asyncio.gather(*calls)]
+
+
+async def _call(settings: ModelSettings, config: Config, *, needs_tools: bool) -> Verdict:
+    if settings.key_variable and settings.api_key is None:
+        return failed(f"{settings.name} has no key", f"set {settings.key_variable} in {SecretsFile(config).path}")
+    model = LazyModel(settings)
+    request, tools = ("Call the tool `ready`.", [_READY]) if needs_tools else ("Say OK.", [])
+    try:
+        reply = (await model.complete(_INSTRUCTIONS, [Input(text=request)], tools)).reply
+    finally:
+        await model.close()
+    answered = f"{settings.name} ({settings.provider}) answered"
+    if needs_tools and not any(call.name == _READY.name and not call.fault for call in reply.calls):
+        return warning(
+            f"{answered}, but did not call the tool that it was asked to",
+            "workers act only through tools, so turn tool calling on in the server, or use another model",
+        )
+    return ok(f"{answered}, and can call tools" if needs_tools else answered)
+
+
+def _without_credentials(url: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", url)

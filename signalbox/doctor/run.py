@@ -1,0 +1,46 @@
+"""Runs every check at once."""
+
+import asyncio
+from pathlib import Path
+
+from signalbox.config import DEFAULT_FILE, load_config
+from signalbox.doctor import database, machine, settings
+from signalbox.doctor.findings import Finding, Section, failed_with, skipped
+from signalbox.doctor.github import examine_github
+from signalbox.doctor.models import examine_models
+from signalbox.doctor.slack import examine_slack
+from signalbox.problem import Problem
+from signalbox.secrets_file import load_with_secrets
+from signalbox.storage import create_data_dir
+
+
+async def examine_all(config_file: Path | None, seconds: float) -> list[Finding]:
+    section = Section("signalbox", seconds, "correct it in the config")
+    git = section.examine("git", machine.check_git(), "install git")
+    try:
+        config = load_config(config_file)
+    except Problem as problem:
+        # With a table misread, the defaults would send a credential to a host that it is not meant for.
+        rest = section.note("the rest", skipped("needs a config that loads, to know where credentials may be sent"))
+        return [section.note("config", failed_with(problem, section.usual_fix)), await git, rest]
+    findings = [section.note("config", settings.judge_config(config, config_file or DEFAULT_FILE))]
+    try:
+        config = load_with_secrets(config_file)
+        findings.append(section.note("secrets", settings.judge_secrets(config)))
+    except Problem as problem:
+        findings.append(section.note("secrets", failed_with(problem, "correct it in secrets.env")))
+    try:
+        create_data_dir(config)  # before the sandbox does, which would not keep it out of git
+    except Problem as problem:
+        findings.append(section.note("data_dir", failed_with(problem, section.usual_fix)))
+
+    sandbox_fix = f"check the container engine, and pull {config.worker.image} by hand"
+    local = asyncio.gather(git, section.examine("sandbox", machine.check_sandbox(config), sandbox_fix))
+    groups = await asyncio.gather(
+        database.examine_database(section, config),
+        local,
+        examine_models(section, config),
+        examine_github(config, seconds),
+        examine_slack(config, seconds),
+    )
+    return [*findings, *(finding for group in groups for finding in group)]

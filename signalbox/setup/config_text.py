@@ -1,0 +1,140 @@
+"""The commented parts of a new `signalbox.toml`."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from rules.scope import Scope
+from rules.validation import ANY_DM
+from signalbox.setup.wishes import Member, Wishes
+
+
+def toml(value: str | Sequence[str] | Mapping[str, str]) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{key} = {toml(each)}" for key, each in value.items()) + " }"
+    return f"[{', '.join(map(toml, value))}]"
+
+
+def heading(name: str) -> str:
+    return f"""\
+# Signalbox's config. After a change, run `signalbox doctor` and restart the daemon.
+# Secrets never go here: they are in the environment, or in secrets.env in data_dir.
+
+# "observe" records what it would do and writes nothing outside. "live" acts.
+mode = "observe"
+# What people mention.
+name = {toml(name)}
+# The ledger, workspaces and secrets.env. Relative to this file.
+# data_dir = ".signalbox"
+# Needs to be reachable only if GitHub or Slack sends webhooks.
+# listen = "127.0.0.1:8700"
+
+# What one ticket may spend before it stops and asks.
+# [budgets.ticket]
+# steps = 200
+# minutes = 60
+"""
+
+
+NO_MODEL = """
+# Without this table, ANTHROPIC_API_KEY or OPENAI_API_KEY picks the model.
+# [models.default]
+# provider = "ollama"
+# name = "some-model"
+"""
+
+
+def model(keys: Mapping[str, str]) -> str:
+    lines = "".join(f"{key} = {toml(value)}\n" for key, value in keys.items())
+    return f"\n# It works and triages. [models.triage] can name a cheaper one for triage.\n[models.default]\n{lines}"
+
+
+def github_site(api_url: str) -> str:
+    return f"\n[github]\napi_url = {toml(api_url)}\n"
+
+
+def deploy(repo: str, action: Mapping[str, str]) -> str:
+    return f"""
+[repos.{toml(repo)}]
+# What follows an approved merge.
+deploy = {toml(action)}
+# Without this, every check must be green, and there must be one.
+# required_checks = ["test"]
+"""
+
+
+def person(member: Member) -> str:
+    assert member.github
+    return f"""
+# One person, with the same rights on both services.
+[people.{toml(member.github)}]
+github = {toml(member.github)}
+slack = {toml(member.slack)}
+"""
+
+
+def github_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
+    return f"""
+# Requests on GitHub. The first rule that matches decides, and what matches none is dropped.
+[[rules]]
+name = {toml(name)}
+source = "github"
+{_HELD_BACK if held_back else ""}repos = {toml(wishes.repos)}
+# Whoever can push to the repository. Logins and "group:NAME" work too.
+senders = ["permission:write"]
+mention = true
+# "open" starts a ticket at once. "triage" first asks the model whether it is work.
+action = "open"
+{_authority(wishes.reach)}"""
+
+
+def slack_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
+    repos = f"# What its tickets may read and change.\nrepos = {toml(wishes.repos)}\n" if wishes.repos else ""
+    return f"""
+# Requests in Slack. Invite the app to each channel that is listed.
+[[rules]]
+name = {toml(name)}
+source = "slack"
+{_HELD_BACK if held_back else ""}channels = {toml(list(dict.fromkeys((*wishes.channels, ANY_DM))))}
+{repos}# Member ids. "slack:members" would be the whole workspace, less guests.
+senders = {toml([member.slack for member in wishes.members])}
+mention = true
+# The model decides whether to answer, open a ticket or pass the message to one.
+action = "triage"
+{_authority(wishes.reach if wishes.repos else Scope.ANSWER)}"""
+
+
+def ideas(repo: str) -> str:
+    return f"""
+# A ticket when the default branch goes red.
+# [[rules]]
+# name = "red-branch"
+# events = ["ci.failed"]
+# repos = [{toml(repo)}]
+# senders = ["permission:write"]
+# action = "open"
+# scope = "change"
+# report_to = {toml(repo)}
+
+# A ticket at set times. It can also report to a Slack channel, by its id.
+# [[schedules]]
+# name = "weekly-summary"
+# cron = "0 9 * * MON"
+# timezone = "UTC"
+# prompt = "Summarise last week's commits."
+# repo = {toml(repo)}
+# report_to = {toml(repo)}
+"""
+
+
+_HELD_BACK = '# The rest of this file is live. Remove this line to make the rule live too.\nmode = "observe"\n'
+
+
+def _authority(scope: Scope) -> str:
+    return f"""\
+# "answer" only replies, "change" also opens pull requests, "deploy" also merges them.
+scope = {toml(scope.value)}
+# The senders approve each plan, change and deploy. With this, nobody approves their own request.
+# four_eyes = true
+"""

@@ -1,0 +1,93 @@
+"""The order of set-up. Files are written before any wait, so an interruption loses nothing."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+
+from router.github import manifest as github_manifest
+from router.slack import manifest as slack_manifest
+from rules.events import GITHUB
+from rules.policy import Rule
+from signalbox.config import DEFAULT_FILE, Config, parse_config
+from signalbox.display import say
+from signalbox.problem import Problem
+from signalbox.secrets_file import USUAL_KEYS, SecretsFile
+from signalbox.services import github_owners, github_permissions, rules_for
+from signalbox.setup import files, questions
+from signalbox.setup.config_draft import draft_config
+from signalbox.setup.github import connect_github
+from signalbox.setup.manifests import ManifestFiles
+from signalbox.setup.slack import connect_slack
+from signalbox.setup.wishes import AppWishes, Wishes
+
+
+def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: bool, may_ask: bool) -> None:
+    file = config_file or DEFAULT_FILE
+    existing = files.content_of(file)
+    before = parse_config(existing or b"", file)
+    has_model = bool(before.models.default or any(map(SecretsFile(before).has, USUAL_KEYS)))
+    wishes = questions.choose_services(wishes, before, wants_app=app.is_asked_for, may_ask=may_ask)
+    if may_ask:
+        wishes = questions.ask_the_rest(wishes, before, needs_model=not has_model and existing is None)
+        say()
+    draft = draft_config(file, existing, wishes)
+    config, owners = draft.config, github_owners(draft.config)
+    if app.is_asked_for and not owners:
+        raise Problem(f"{file} names no repository for the App; give --repo OWNER/NAME, or the right --config")
+
+    files.write_config(file, existing, draft.content)
+    for rule in config.rules[len(before.rules) :]:
+        say(_summary(rule), "dim", indent=2)
+    files.prepare_data_dir(config)
+    manifests = ManifestFiles(file.parent, wishes.public_url, force=force, may_ask=may_ask)
+    for_github = for_slack = None
+    # Slack's tickets need the App too, if they work on a repository.
+    if owners and (wishes.github or app.is_asked_for or not rules_for(config, GITHUB)):
+        permissions = github_permissions(config)
+        build = partial(github_manifest.app_manifest, config.github, config.name, owners[0], permissions)
+        for_github = manifests.write("github-app-manifest.json", build)
+    if wishes.slack:
+        for_slack = manifests.write("slack-app-manifest.json", partial(slack_manifest.app_manifest, config.name))
+
+    steps = _connect_model(config, may_ask=may_ask and bool(wishes.provider))
+    if for_github:
+        steps += connect_github(config, for_github.content, app, may_ask=may_ask)
+    if for_slack:
+        steps += connect_slack(config, for_slack, may_ask=may_ask)
+    for public_url in dict.fromkeys(each.public_url for each in (for_github, for_slack) if each and each.public_url):
+        steps.append(f"Have {public_url} forward to http://{config.listen}.")
+    _print_steps(steps, config, file)
+
+
+def _summary(rule: Rule) -> str:
+    who = f"In Slack, {', '.join(rule.senders)}" if rule.is_for_slack else "On GitHub, whoever can push"
+    where = f" in {', '.join(rule.repos)}" if rule.repos else ""
+    return f"{who} may ask for {rule.scope}s{where}, once it is live."
+
+
+def _connect_model(config: Config, *, may_ask: bool) -> list[str]:
+    secrets, model = SecretsFile(config), config.models.default
+    names = [*filter(None, [model.key_variable])] if model else list(USUAL_KEYS)
+    if not names or any(map(secrets.has, names)):
+        return []
+    if may_ask and model:
+        say()
+        if key := questions.ask_secret(names[0]):
+            secrets.save({names[0]: key})
+            return []
+    secrets.save(dict.fromkeys(names, ""))
+    return [f"Fill in {' or '.join(names)} in {files.shown(secrets.path)}."]
+
+
+def _print_steps(steps: list[str], config: Config, file: Path) -> None:
+    last = [
+        "Check everything: signalbox doctor",
+        f"Start it: signalbox serve\nMention @{config.name}, and see what it would do: signalbox events",
+    ]
+    if not all(config.is_live(rule.name) for rule in config.rules):
+        last.append(f'When that looks right, set mode = "live" in {files.shown(file)} and restart.')
+    say("\nNext:", "bold")
+    for number, step in enumerate([*steps, *last], 1):
+        say(f"{number}. " + step.replace("\n", "\n   "), indent=2)
+    if file != DEFAULT_FILE:
+        say(f"\nGive each command --config {shlex.quote(str(file))}, or set SIGNALBOX_CONFIG.")

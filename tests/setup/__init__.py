@@ -1,0 +1,1 @@
+"""`signalbox init` and `signalbox doctor`, against fakes on loopback."""
