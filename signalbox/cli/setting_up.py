@@ -61,7 +61,7 @@ def init(
     no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, even on a terminal.")] = False,
     config: ConfigFile = None,
 ) -> None:
-    """Write a config and the apps' manifests, and create the GitHub App. Run it again to add a service."""
+    """Write a config, and connect GitHub and Slack. Run it again to add the other service."""
     import sys
 
     from signalbox.setup import run
@@ -94,7 +94,7 @@ def doctor(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Check the config and every connection, and print the fix for each failure."""
+    """Check the config and every connection. Prints the fix for each failure."""
     import asyncio
     import logging
 

@@ -25,7 +25,7 @@ from signalbox.setup.wishes import AppWishes
 
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "origin",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
 }
 _TO_CARRY_ON = "run `signalbox init --create-app`, or if GitHub did create it, `signalbox init --code 'ADDRESS'`"

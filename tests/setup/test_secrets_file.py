@@ -36,9 +36,7 @@ def test_it_is_read_however_it_was_saved(content):
 
 def test_the_environment_wins_and_only_known_names_are_taken():
     write_config(models={"default": {"provider": "ollama", "name": "m", "api_key_env": "TEAM_KEY"}})
-    FILE.write_text(
-        f"{TOKEN}=file\nTEAM_KEY=key\nOPENAI_BASE_URL=http://127.0.0.1:1\nSIGNALBOX_DATABASE_URL=sqlite:///a"
-    )
+    FILE.write_text(f"{TOKEN}=file\nTEAM_KEY=key\nEDITOR_HOOK=x\nSIGNALBOX_DATABASE_URL=sqlite:///a")
     os.environ[TOKEN] = "environment"
     config = load_with_secrets(None)
     assert (os.environ[TOKEN], config.models.default.api_key, config.database_url) == (
@@ -46,7 +44,13 @@ def test_the_environment_wins_and_only_known_names_are_taken():
         "key",
         "sqlite:///a",
     )
-    assert "OPENAI_BASE_URL" not in os.environ
+    assert "EDITOR_HOOK" not in os.environ
+
+
+def test_a_key_goes_to_the_address_that_stands_beside_it(model):
+    FILE.write_text(f"OPENAI_API_KEY=proxy-key\nOPENAI_BASE_URL={model.url}\nSIGNALBOX_MODEL=small\n")
+    chosen = load_with_secrets(None).models.for_work
+    assert (chosen.api_key, chosen.address, chosen.name) == ("proxy-key", model.url, "small")
 
 
 def test_the_key_is_found_beside_it_from_any_folder(monkeypatch, tmp_path):
