@@ -20,7 +20,7 @@ from rules.validation import suggestion
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 from tickets.settings import Budgets, Timing
-from worker.settings import WorkerSettings
+from worker.settings import Equipment
 
 DEFAULT_FILE = Path("signalbox.toml")
 
@@ -31,14 +31,13 @@ def _check_repo_name(name: str) -> str:
     return name
 
 
-class Config(Policy, extra="forbid", frozen=True):
+class Config(Policy, Equipment, extra="forbid", frozen=True):
     data_dir: Path = Path(".signalbox")
     listen: str = "127.0.0.1:8700"
     database_url: str | None = Field(None, repr=False)
     models: Models = Models()
     github: GitHubSettings = GitHubSettings()
     slack: SlackSettings = SlackSettings()
-    worker: WorkerSettings = WorkerSettings()
     budgets: Budgets = Budgets()
     timing: Timing = Timing()
     repos: dict[Annotated[str, AfterValidator(_check_repo_name)], RepoSettings] = Field(default_factory=dict)

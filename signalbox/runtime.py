@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from adapters.llm.lazy import LazyModel
+from adapters.llm.roles import Roles
 from router.context import Router
 from router.delivery.courier import Courier
 from router.delivery.job import DeliveryJob
@@ -25,6 +25,7 @@ from tickets import feeds
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.pump import Job, Pump
 from worker.job import TurnJob
+from worker.kit import Kit
 
 # Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
 _ROUTER_SLOTS = 24
@@ -63,7 +64,7 @@ class Runtime:
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self._pumps: list[Pump[Any]] = []
-        self._models: list[LazyModel] = []
+        self._models: Roles | None = None
         self.turns: TurnJob | None = None
         self._add(ErrandJob(self.router))
         self._add(DeliveryJob(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
@@ -78,12 +79,12 @@ class Runtime:
             async with asyncio.TaskGroup() as tasks:
                 for pump in self._pumps:
                     tasks.create_task(pump.run(stopping))
-                for model in self._models:
-                    tasks.create_task(model.load())
+                if self._models:
+                    tasks.create_task(self._models.load())
                 if self.turns:
                     tasks.create_task(_sweep(self.turns, stopping))
         finally:
-            for part in (*self._models, self.turns, self.router.connection, self.router.slack_connection):
+            for part in (self._models, self.turns, self.router.connection, self.router.slack_connection):
                 if part:
                     await part.close()
 
@@ -96,18 +97,14 @@ class Runtime:
             self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
 
     def _add_model_jobs(self, config: Config) -> None:
-        assert config.models.for_work
-        model = triage_model = LazyModel(config.models.for_work)
-        if config.models.triage:
-            triage_model = LazyModel(config.models.triage)
-        self._models = list({model, triage_model})
         router = self.router
+        self._models = Roles(config.models)
         self.turns = TurnJob(
-            config.name, router.ledger, model, config.data_dir, config.worker, config.timing, router.only
+            Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir), router.only
         )
         self._add(self.turns, slots=config.worker.slots)
         if router.only is None:
-            self._add(TriageJob(router, triage_model))
+            self._add(TriageJob(router, self._models.triage))
 
     def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
         lease_seconds = self.router.timing.lease_seconds

@@ -16,6 +16,7 @@ def append(
     text: str,
     *,
     wakes: bool,
+    amends: bool = False,
     event_id: int | None = None,
     place: Place | None = None,
 ) -> None:
@@ -27,6 +28,7 @@ def append(
             seq=ticket.inbox_seq,
             text=redact(text),
             wakes=wakes,
+            amends=amends,
             event_id=event_id,
             place=place,
         )

@@ -69,12 +69,15 @@ def deliver(
     text: str,
     *,
     wakes: bool,
+    amends: bool = False,
     place: Place | None = None,
     event_id: int | None = None,
     gather_seconds: float = 0,
 ) -> None:
     """Gives the worker a person's message. `gather_seconds` holds it back while the rest of a burst arrives."""
-    inbox.append(db, ticket, text, wakes=wakes, event_id=event_id, place=place if wakes else None)
+    inbox.append(
+        db, ticket, text, wakes=wakes, amends=wakes or amends, event_id=event_id, place=place if wakes else None
+    )
     if wakes and gather_seconds:
         ticket.due_at = max(ticket.due_at, clock.after(gather_seconds))
     lifecycle.settle(db, ticket)

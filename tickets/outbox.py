@@ -50,6 +50,12 @@ def is_local(repo: str | None) -> bool:
     return repo is not None and repo.startswith("/")
 
 
+def show_status(db: Session, ticket: Ticket) -> None:
+    if not ticket.shows_status:
+        ticket.shows_status = True
+        refresh_status(db, ticket)
+
+
 def refresh_status(db: Session, ticket: Ticket) -> None:
     """One pending row is enough, however much has happened: it is worded when it is sent."""
     if not ticket.shows_status or ticket.source == TERMINAL:

@@ -91,9 +91,17 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
         ],
     }
     if with_transcript:
-        messages = transcript.messages(db, transcript.lead_run(db, ticket_id))
-        report["transcript"] = [each.model_dump(mode="json", exclude={"native"}) for each in messages]
+        report["transcript"] = _steps(db, transcript.lead_run(db, ticket_id))
+    report["tasks"] = [
+        {"name": run.name, "outcome": run.end, "steps": run.spent_steps, "result": run.result}
+        | ({"transcript": _steps(db, run.id)} if with_transcript else {})
+        for run in transcript.task_runs(db, ticket_id)
+    ]
     return report
+
+
+def _steps(db: Session, run_id: int) -> list[Report]:
+    return [each.model_dump(mode="json", exclude={"native"}) for each in transcript.messages(db, run_id)]
 
 
 def _gate_report(db: Session, mandate: Mandate, name: GateName) -> Report:

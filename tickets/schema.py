@@ -15,7 +15,7 @@ from rules.scope import GateName, Scope
 from tickets.columns import AnyText, Choice, Moment, Record, RowId
 from tickets.records import Checkout, GateContent
 from tickets.settings import Budget
-from tickets.states import ErrandKind, ErrandState, GateState, TicketState, WriteState
+from tickets.states import ErrandKind, ErrandState, GateState, TaskEnd, TicketState, WriteState
 from tickets.writes import Receipt, Write
 
 Id = Annotated[int, mapped_column(RowId, primary_key=True)]
@@ -243,7 +243,9 @@ class InboxMessage(Base):
     wakes: Mapped[bool]
     event_id: Mapped[int | None]
     place: Mapped[Place | None] = mapped_column(Record(Place))  # where an answer to it belongs
+    amends: Mapped[Flag]  # it is part of the goal
     is_read: Mapped[Flag]
+    step: Mapped[int | None]  # its number in the lead's transcript
     created_at: Mapped[Now]
 
 
@@ -253,7 +255,18 @@ class Run(Base):
     id: Mapped[Id]
     ticket_id: Mapped[TicketId]
     role: Mapped[str]
+    spent_steps: Mapped[Count]
+    window: Mapped[int | None]  # in tokens, once a provider has refused a request as too long
+    checked_at: Mapped[Count]  # the step at which it was last judged or warned
+    warned_at: Mapped[Count]
+    strikes: Mapped[Count]  # warnings in close succession
     created_at: Mapped[Now]
+
+    # Of a sub-agent.
+    call: Mapped[int | None]  # the length of the lead's transcript when it delegated
+    name: Mapped[str | None]
+    end: Mapped[TaskEnd | None] = mapped_column(Choice(TaskEnd))
+    result: Mapped[str | None]
 
 
 class Step(Base):
@@ -263,6 +276,18 @@ class Step(Base):
     seq: Mapped[int] = mapped_column(primary_key=True)
     message: Mapped[Message] = mapped_column(Record(Message))
     created_at: Mapped[Now]
+
+
+class Summary(Base):
+    """Stands in for a block of a run's steps, which are kept."""
+
+    __tablename__ = "summaries"
+
+    run_id: Mapped[int] = mapped_column(RowId, ForeignKey("runs.id"), primary_key=True)
+    last: Mapped[int] = mapped_column(primary_key=True)
+    first: Mapped[int]
+    text: Mapped[str]
+    todo: Mapped[str | None]  # the run's list as it then stood
 
 
 class ModelCall(Base):

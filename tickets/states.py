@@ -75,6 +75,13 @@ class WriteState(StrEnum):
 UNSENT = (WriteState.PENDING, WriteState.SENDING)
 
 
+class TaskEnd(StrEnum):
+    DONE = "done"
+    UNFINISHED = "unfinished"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
 class ErrandKind(StrEnum):
     CHECKOUT = "checkout"
     REVIEW_CHANGE = "review_change"

@@ -8,7 +8,7 @@ from adapters.llm.messages import Input
 from rules.events import Place
 from tickets import audit, inbox, leases, lifecycle, transcript
 from tickets.leases import Lease
-from tickets.schema import Errand, Ticket
+from tickets.schema import Errand, Run, Ticket
 from tickets.settings import Timing
 from tickets.states import ErrandKind, ErrandState, Parked, TicketState
 
@@ -40,18 +40,21 @@ def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lea
     return claimed
 
 
-def read_inbox(db: Session, ticket: Ticket, run_id: int) -> None:
+def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:
     """Moves unread messages into the transcript, and aims the reply at where they came from."""
     messages = inbox.unread(db, ticket.id)
     if not messages:
-        return
-    for message in messages:
-        message.is_read = True
-    transcript.append(db, run_id, *(Input(text=message.text) for message in messages))
+        return []
+    inputs = [Input(text=message.text) for message in messages]
+    for message, step in zip(messages, transcript.append(db, run.id, *inputs), strict=True):
+        message.is_read, message.step = True, step
+    if any(message.amends for message in messages):
+        run.checked_at, run.strikes = run.spent_steps, 0  # earlier steps served another goal
     if places := [message.place for message in messages if message.place]:
         # One reply answers them all, so it goes inline only if they all came from the same discussion.
         ticket.reply_to = places[-1] if len(set(places)) == 1 else Place(thread=places[-1].thread)
         ticket.awaits_answer = False
+    return inputs
 
 
 def end(db: Session, ticket: Ticket) -> None:
@@ -77,6 +80,11 @@ def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_le
 
 def turn_name(ticket_id: int, epoch: int) -> str:
     return f"T-{ticket_id}.{epoch}"
+
+
+def turn_of(sandbox: str) -> str:
+    """A sub-agent's sandbox has its turn's name, and more."""
+    return ".".join(sandbox.split(".")[:2])
 
 
 def running(db: Session) -> set[str]:

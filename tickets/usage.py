@@ -25,6 +25,11 @@ def record(
     )
 
 
+def charge(db: Session, ticket: Ticket, usage: Usage, purpose: str) -> None:
+    ticket.spent_tokens += usage.input_tokens + usage.output_tokens
+    record(db, usage, purpose, ticket_id=ticket.id)
+
+
 def totals(db: Session, ticket_id: int) -> dict[str, int]:
     columns = (ModelCall.input_tokens, ModelCall.output_tokens, ModelCall.cached_tokens)
     sums = select(func.count(), *(func.sum(column) for column in columns)).where(ModelCall.ticket_id == ticket_id)

@@ -36,6 +36,15 @@ def write(root: Path, path: str, content: bytes) -> None:
         os.fsync(descriptor)  # the ledger is about to say that it was written
 
 
+def listing(root: Path, folder: str) -> list[str]:
+    """The files below `folder`, as paths from `root`. Links to folders are not entered."""
+    real_root = root.resolve()
+    top = real_root / folder
+    if Path(os.path.realpath(top)) != top:
+        return []
+    return sorted(str(Path(parent, name).relative_to(real_root)) for parent, _, names in os.walk(top) for name in names)
+
+
 def _parts(root: Path, path: str) -> tuple[str, ...]:
     """The path below `root`, with links that stay inside it resolved."""
     relative = path.removeprefix(f"{WORKSPACE}/")

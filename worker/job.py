@@ -2,24 +2,24 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import Model, ModelFailure
+from adapters.llm.messages import ModelFailure
 from adapters.text import one_line
-from tickets import errands, leases, turns
+from tickets import errands, leases, transcript, turns
 from tickets.leases import Lease
-from tickets.ledger import Ledger, Work
+from tickets.ledger import Work
 from tickets.schema import Ticket
-from tickets.settings import Timing
 from tickets.states import ErrandKind, Parked
-from worker.journal import Journal
+from worker.context.conversation import Conversation
+from worker.journal import Shift
+from worker.kit import Kit
+from worker.lead_journal import LeadJournal
 from worker.loop import Turn
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
-from worker.settings import WorkerSettings
 from worker.workbench import Workbench
 from worker.workspace import MirrorMissing, Workspace
 
@@ -28,12 +28,7 @@ log = structlog.get_logger()
 
 @dataclass
 class TurnJob:
-    name: str
-    ledger: Ledger
-    model: Model
-    data_dir: Path
-    settings: WorkerSettings
-    timing: Timing
+    kit: Kit
     only: int | None = None
     work: Work = Work.TURNS
     _engine: Engine | None = None
@@ -41,23 +36,26 @@ class TurnJob:
     _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
-        return turns.claim(db, limit, self.timing.lease_seconds, self.only)
+        return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only)
 
     async def handle(self, lease: Lease[Ticket]) -> None:
         """Everything that a turn knows comes from the ledger, and nothing is kept for the next."""
         if lease.attempt > 1:
             await self.remove_orphans()  # a dead turn's command could still be writing the workspace
-        ticket = await self.ledger.read(Session.get_one, Ticket, lease.id)
-        workspace = Workspace(self.data_dir / "workspaces" / f"{ticket.name}-{ticket.key[:8]}")
+        kit = self.kit
+        ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
+        journal = LeadJournal(Shift(lease), await kit.ledger.read(transcript.lead_run, ticket.id))
+        talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
+        workspace = Workspace(self.kit.data_dir / "workspaces" / f"{ticket.name}-{ticket.key[:8]}")
         bench = Workbench(turns.turn_name(ticket.id, lease.epoch), workspace, self.engine)
         try:
             try:
-                await Turn(self.name, self.ledger, Journal(lease), bench, self.model, self.settings, self.timing).run()
+                await Turn(kit, journal, bench, talk).run(ticket)
             finally:
                 await bench.close()
         except (ModelFailure, MirrorMissing, SandboxError) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
-            await self.ledger.write(self.record_error, lease, error)
+            await self.kit.ledger.write(self.record_error, lease, error)
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         ticket = leases.hold(db, lease)
@@ -65,16 +63,16 @@ class TurnJob:
         if isinstance(error, MirrorMissing):
             errands.ask(db, ticket, ErrandKind.CHECKOUT)
         if not isinstance(error, ModelFailure):
-            turns.retry_later(db, ticket, problem, self.timing)
+            turns.retry_later(db, ticket, problem, self.kit.timing)
         elif error.passing:
-            turns.retry_later(db, ticket, problem, self.timing, error.retry_after)
+            turns.retry_later(db, ticket, problem, self.kit.timing, error.retry_after)
         else:
             turns.park(db, ticket, Parked.STUCK, f"The model cannot be used. {problem}")
 
     async def engine(self) -> Engine:
         """Chosen at first use, and again after a failure, so that installing a sandbox needs no restart."""
         async with self._choosing:
-            self._engine = self._engine or await choose_engine(self.settings, self.data_dir)
+            self._engine = self._engine or await choose_engine(self.kit.equipment.worker, self.kit.data_dir)
             return self._engine
 
     async def remove_orphans(self) -> None:
@@ -85,7 +83,8 @@ class TurnJob:
             # One that belongs to no turn is another process trying its engine out, and gets until the next sweep.
             spared = {name for name in existing - self._last_seen if not name.startswith("T-")}
             self._last_seen = existing
-            if existing and (orphans := existing - spared - await self.ledger.read(turns.running)):
+            running = await self.kit.ledger.read(turns.running) if existing else set()
+            if orphans := {name for name in existing - spared if turns.turn_of(name) not in running}:
                 await engine.remove(orphans)
                 log.info("sandbox.orphans_removed", names=", ".join(sorted(orphans)))
         except SandboxError as error:

@@ -1,128 +1,120 @@
-"""What one turn commits to the ledger. Each method is one transaction, fenced by the turn's lease."""
+"""What one run commits to the ledger. Each method is one transaction, fenced by the turn's lease."""
 
 import time
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult
+from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult, Usage
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
-from tickets import audit, gates, inbox, leases, mandates, outbox, snapshots, speech, transcript, turns, usage
+from tickets import audit, leases, transcript, usage
+from tickets.goals import Goal
 from tickets.leases import Lease
-from tickets.schema import Mandate, Ticket
-from tickets.settings import Timing
-from tickets.snapshots import Edits
-from tickets.states import Parked
-from worker.tools.base import Outcome
+from tickets.schema import Mandate, Run, Summary, Ticket
+from worker.context.history import History
+from worker.outcome import Outcome
 
-# Past either of these the work counts as long, and gets a status message.
-_LONG_STEPS, _LONG_SECONDS = 12, 60
-
+NOT_RUN = "Not run, because the turn ended first."
 _INTERRUPTED = "Interrupted, perhaps partway. It was not run again: check what it did before you repeat it."
-_NOT_RUN = "Not run, because the turn ended first."
 
 
 @dataclass(frozen=True)
 class Standing:
-    """Where the ticket stands before a step."""
+    """Where a run stands before a step."""
 
     ticket: Ticket
+    run: Run
     mandate: Mandate
+    goal: Goal
     may_edit: bool
-    cap: str | None
+    cap: str | None  # of the ticket
     new_messages: list[Message]
+    open_calls: list[ToolCall] = field(default_factory=list)  # to be carried on with, before the model is asked
 
     @property
     def seconds_left(self) -> float:
         return self.mandate.budget.minutes * 60 - self.ticket.spent_seconds
 
 
-class Journal:
-    def __init__(self, lease: Lease[Ticket]) -> None:
-        self._lease = lease
-        self._run_id = 0
-        self._charged_until = time.monotonic()
+@dataclass
+class Shift:
+    """What a turn's runs share, so that time which they spend side by side is charged once."""
 
-    def begin_turn(self, db: Session) -> tuple[Ticket, list[Message]]:
-        """Gives every call that a crash or a stop left open its result."""
-        ticket = self._hold(db)
-        self._run_id = transcript.lead_run(db, ticket.id)
-        history = transcript.messages(db, self._run_id)
-        left_open = transcript.unanswered(history)
-        results = [_result(call, _NOT_RUN if n else _INTERRUPTED, True) for n, call in enumerate(left_open)]
-        transcript.append(db, self._run_id, *results)
-        return ticket, [*history, *results]
+    lease: Lease[Ticket]
+    charged_until: float = field(default_factory=time.monotonic)
 
-    def begin_step(self, db: Session, known_messages: int) -> Standing:
-        ticket = self._hold(db)
-        mandate = mandates.governing(db, ticket.id)
-        cap = usage.exhausted(ticket, mandate.budget)
-        if cap is None:
-            turns.read_inbox(db, ticket, self._run_id)
-        if not ticket.shows_status and (ticket.spent_steps >= _LONG_STEPS or ticket.spent_seconds >= _LONG_SECONDS):
-            ticket.shows_status = True
-            outbox.refresh_status(db, ticket)
-        new_messages = transcript.messages(db, self._run_id, skip=known_messages)
-        return Standing(ticket, mandate, gates.may_edit(db, mandate), cap, new_messages)
 
-    def save_note(self, db: Session, text: str) -> None:
-        ticket = self._hold(db)
-        inbox.note(db, ticket, text, wakes=False)
-        audit.record(db, ticket, audit.WORKER, "workspace.changed", note=text)
+class Journal(ABC):
+    def __init__(self, shift: Shift, run_id: int) -> None:
+        self.shift = shift
+        self.run_id = run_id
+
+    @abstractmethod
+    def begin_step(self, db: Session, history: History, goal: Goal) -> Standing: ...
+
+    @abstractmethod
+    def _count(self, db: Session, ticket: Ticket, used: Usage) -> None:
+        """Charges one of the run's own model calls."""
+
+    def open_run(self, db: Session) -> History:
+        """Gives every call that a crash or a stop left open its result, except sub-agents, which can carry on."""
+        self._hold(db)
+        history = History(transcript.summaries(db, self.run_id), [], self._run(db).window)
+        history.recent = transcript.messages(db, self.run_id, skip=history.summarised)
+        left_open = transcript.unanswered(history.recent)
+        if left_open and left_open[0].name != "delegate":
+            results = [result_of(call, NOT_RUN if n else _INTERRUPTED, True) for n, call in enumerate(left_open)]
+            transcript.append(db, self.run_id, *results)
+            history.recent += results
+        return history
 
     def save_reply(self, db: Session, completion: Completion, nudge: str | None = None) -> None:
-        ticket = self._charge(db)
-        ticket.spent_steps += 1
-        ticket.spent_tokens += completion.usage.input_tokens + completion.usage.output_tokens
-        usage.record(db, completion.usage, "work", ticket_id=ticket.id)
-        nudges = [Input(text=f"[signalbox] {nudge}")] if nudge else []
+        self._count(db, self._charge(db), completion.usage)
+        self._run(db).spent_steps += 1
         # The model's server knows its own key, and could repeat it.
         reply = Reply.model_validate_json(redact_known(completion.reply.model_dump_json()))
-        transcript.append(db, self._run_id, reply, *nudges)
+        transcript.append(db, self.run_id, reply, *([note(nudge)] if nudge else []))
 
     def save_result(self, db: Session, call: ToolCall, outcome: Outcome) -> None:
         ticket = self._charge(db)
         ticket.attempts = 1  # a finished step is progress, so earlier failures no longer count
         if outcome.effect:
             outcome.effect(db, ticket)
-        transcript.append(db, self._run_id, _result(call, outcome.text, outcome.failed))
+        transcript.append(db, self.run_id, result_of(call, outcome.text, outcome.failed))
 
-    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, edits: Edits | None) -> None:
-        """`calls` are the one that ends the turn, and any after it."""
-        self.save_result(db, calls[0], outcome)
-        transcript.append(db, self._run_id, *(_result(call, _NOT_RUN, True) for call in calls[1:]))
-        turns.end(db, self._keep(db, edits))
+    def save_summary(self, db: Session, summary: Summary, used: Usage | None) -> Summary:
+        self.save_usage(db, used, "summary")
+        summary.run_id, summary.text = self.run_id, redact(summary.text)
+        return db.merge(summary)
 
-    def end_with_reply(self, db: Session, completion: Completion, edits: Edits | None, timing: Timing) -> None:
-        self.save_reply(db, completion)
-        ticket = self._keep(db, edits)
-        audit.record(db, ticket, audit.WORKER, "reply.written")
-        speech.say(db, ticket, completion.reply.text, timing)
-        turns.end(db, ticket)
+    def save_usage(self, db: Session, used: Usage | None, purpose: str) -> None:
+        """For calls about the run, which spend the ticket's tokens but none of its steps."""
+        ticket = self._charge(db)
+        if used:
+            usage.charge(db, ticket, used, purpose)
 
-    def end_parked(self, db: Session, reason: Parked, detail: str, edits: Edits | None) -> None:
-        self._charge(db)
-        turns.park(db, self._keep(db, edits), reason, detail)
+    def save_window(self, db: Session, tokens: int) -> None:
+        audit.record(db, self._hold(db), audit.WORKER, "window.narrowed", tokens=tokens)
+        self._run(db).window = tokens
 
-    def save_time(self, db: Session) -> None:
-        self._charge(db)
-
-    def _keep(self, db: Session, edits: Edits | None) -> Ticket:
-        ticket = self._hold(db)
-        if edits:
-            snapshots.save(db, ticket, edits)
-        return ticket
+    def _run(self, db: Session) -> Run:
+        return db.get_one(Run, self.run_id)
 
     def _charge(self, db: Session) -> Ticket:
         ticket, now = self._hold(db), time.monotonic()
-        ticket.spent_seconds += now - self._charged_until
-        self._charged_until = now
+        ticket.spent_seconds += now - self.shift.charged_until
+        self.shift.charged_until = now
         return ticket
 
     def _hold(self, db: Session) -> Ticket:
-        return leases.hold(db, self._lease)
+        return leases.hold(db, self.shift.lease)
 
 
-def _result(call: ToolCall, text: str, failed: bool) -> ToolResult:
+def note(text: str) -> Input:
+    return Input(text=f"[signalbox] {redact(text)}")
+
+
+def result_of(call: ToolCall, text: str, failed: bool) -> ToolResult:
     return ToolResult(call_id=call.id, name=call.name, text=storable(redact(text)), failed=failed)

@@ -1,4 +1,4 @@
-"""The `[worker]` table."""
+"""The tables of the config that are the worker's."""
 
 from typing import Literal
 
@@ -19,3 +19,9 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     command_seconds: float = Field(600, gt=0, allow_inf_nan=False)
     output_mb: PositiveInt = 64  # a command that prints more is ended
     output_bytes: int = Field(16_000, ge=200)  # shown to the model, as head and tail
+    subagents: PositiveInt = 4  # at once, for each ticket
+    judge_every: int = Field(25, ge=0)  # steps, where no embedder watches. 0 turns the judge off altogether
+
+
+class Equipment(BaseModel, extra="forbid", frozen=True):
+    worker: WorkerSettings = WorkerSettings()

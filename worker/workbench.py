@@ -43,6 +43,12 @@ class Workbench:
         news = f"The checkout has moved to commit {checkout.commit[:12]}, and any edits of yours were carried over."
         return f"{news} Resolve the conflicts in: {', '.join(conflicts)}." if conflicts else news
 
+    def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
+        """For a sub-agent, which may do to its copy what the lead may do to the original."""
+        bench = Workbench(f"{self._name}.{suffix}", workspace, self._engine)
+        bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
+        return bench
+
     async def run(self, command: str, seconds: float) -> CommandResult:
         if self._sandbox is None:
             workspace = self.workspace

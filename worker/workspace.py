@@ -13,6 +13,7 @@ from adapters.text import head_and_tail
 from tickets.records import Checkout
 from tickets.snapshots import Edits
 from worker.files import FileRefused
+from worker.sandbox.base import SCRATCH
 
 MAX_CHANGE_BYTES = 20_000_000
 MAX_INSTRUCTION_CHARS = 32_000
@@ -31,9 +32,9 @@ class Workspace:
         self.files = root / "files"
         self.git_dir = root / "git"
         self.scratch = root / "scratch"
-        self._root = root
+        self.root = root
         self._ready = root / "ready"
-        self._git = Git(self.git_dir, self.files, time_limit=300)
+        self.git = Git(self.git_dir, self.files, time_limit=300)
 
     @property
     def exists(self) -> bool:
@@ -41,18 +42,29 @@ class Workspace:
 
     async def create(self, checkout: Checkout | None, edits: Edits | None) -> None:
         self._ready.unlink(missing_ok=True)
-        shutil.rmtree(self._root, ignore_errors=True)
+        shutil.rmtree(self.root, ignore_errors=True)
         for folder in (self.files, self.scratch):
             folder.mkdir(parents=True)
         if checkout:
             await self._clone(checkout)
-            await self._git("update-ref", "--no-deref", "HEAD", edits.base if edits else checkout.commit)
-            await self._git("reset", "--quiet", "--hard")
+            await self.git("update-ref", "--no-deref", "HEAD", edits.base if edits else checkout.commit)
+            await self.git("reset", "--quiet", "--hard")
             if edits and edits.bundle:
-                await self._git.unbundle(edits.bundle)
-                await self._git("read-tree", "--reset", "-u", edits.tree)
-                await self._git("reset", "--quiet")
+                await self.git.unbundle(edits.bundle)
+                await self.git("read-tree", "--reset", "-u", edits.tree)
+                await self.git("reset", "--quiet")
         self._ready.touch()
+
+    def locate(self, path: str) -> tuple[Path, str]:
+        """Which of the two folders a model's path is in, and the rest of it."""
+        for name in ("$SCRATCH", "${SCRATCH}", SCRATCH, str(self.scratch)):
+            if path.startswith(f"{name}/"):
+                return self.scratch, path.removeprefix(f"{name}/")
+        return self.files, path
+
+    async def apply(self, patch: bytes) -> None:
+        """Git itself refuses a path that leaves the checkout, passes through a link, or enters .git."""
+        await self.git("apply", "--whitespace=nowarn", "-", stdin=patch)
 
     def prepare_mount_point(self) -> None:
         mount_point = self.files / ".git"
@@ -65,8 +77,8 @@ class Workspace:
         for stale in self.git_dir.glob("*.lock"):
             stale.unlink()  # the turn's lease is the lock, so this is from a crash
         await self._fetch(checkout)
-        head = await self._git("rev-parse", "HEAD")
-        if not await self._git.succeeds("rev-parse", "--verify", _CARRYING):
+        head = await self.git("rev-parse", "HEAD")
+        if not await self.git.succeeds("rev-parse", "--verify", _CARRYING):
             if head == checkout.commit:
                 return None
             base, published = head, checkout.published
@@ -74,27 +86,27 @@ class Workspace:
                 base = published.tree
             base = await self._tree_of(base)
             if base == await self._tree_of(checkout.commit):
-                await self._git("reset", "--quiet", checkout.commit)
+                await self.git("reset", "--quiet", checkout.commit)
                 return None
             # Named before any file changes, so that a crash from here on starts again with the same edits.
-            await self._git("update-ref", _CARRYING, await self._commit(await self._tree(), await self._commit(base)))
-        await self._git("read-tree", "--reset", _CARRYING)
-        await self._git("reset", "--quiet", "--hard", checkout.commit)
+            await self.git("update-ref", _CARRYING, await self._commit(await self.tree(), await self._commit(base)))
+        await self.git("read-tree", "--reset", _CARRYING)
+        await self.git("reset", "--quiet", "--hard", checkout.commit)
         conflicts = []
         try:
-            await self._git("cherry-pick", "--no-commit", _CARRYING)
+            await self.git("cherry-pick", "--no-commit", _CARRYING)
         except GitError:
-            conflicts = sorted({line.partition("\t")[2] for line in await self._git.paths("ls-files", "-z", "-u")})
+            conflicts = sorted({line.partition("\t")[2] for line in await self.git.paths("ls-files", "-z", "-u")})
             if not conflicts:
                 raise
-        await self._git("reset", "--quiet")
-        await self._git("update-ref", "-d", _CARRYING)
+        await self.git("reset", "--quiet")
+        await self.git("update-ref", "-d", _CARRYING)
         return conflicts
 
     async def instructions(self, checkout: Checkout) -> str:
         """AGENTS.md as the base branch has it, whatever the checkout says."""
         query = f"{checkout.instructions}:AGENTS.md\n".encode()
-        found = await self._git.raw("cat-file", "--batch", "--follow-symlinks", stdin=query)
+        found = await self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=query)
         header, _, content = found.partition(b"\n")
         if b" blob " not in header:
             return ""
@@ -104,20 +116,20 @@ class Workspace:
 
     async def edits(self, *, for_proposal: bool = False) -> Edits:
         """Everything that differs from the checked-out commit. Raises FileRefused if it cannot travel."""
-        head = await self._git("rev-parse", "HEAD")
-        tree = await self._tree(MAX_CHANGE_BYTES, refuse_nested=for_proposal)
+        head = await self.git("rev-parse", "HEAD")
+        tree = await self.tree(MAX_CHANGE_BYTES, refuse_nested=for_proposal)
         if tree == await self._tree_of(head):
             return Edits(head, tree, None)
-        await self._git("update-ref", _PROPOSAL, await self._commit(tree, head))
-        return Edits(head, tree, await self._git.raw("bundle", "create", "--quiet", "-", _PROPOSAL, f"^{head}"))
+        await self.git("update-ref", _PROPOSAL, await self._commit(tree, head))
+        return Edits(head, tree, await self.git.raw("bundle", "create", "--quiet", "-", _PROPOSAL, f"^{head}"))
 
     async def edited_paths(self, edits: Edits) -> list[str]:
-        return await self._git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
+        return await self.git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
 
-    async def _tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
+    async def tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
         """Not `git add`, which would run git inside any repository that was planted among the files."""
-        changed = await self._git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-        new = await self._git.paths("ls-files", "-z", "--others", "--exclude-standard")
+        changed = await self.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
+        new = await self.git.paths("ls-files", "-z", "--others", "--exclude-standard")
         if refuse_nested and (nested := [path for path in new if path.endswith("/")]):
             raise FileRefused(f"{nested[0]} is a git repository of its own. Remove it, or its .git folder.")
         sizes = {path: self._size(path) for path in (*changed, *new) if not path.endswith("/")}
@@ -129,11 +141,11 @@ class Workspace:
             raise _too_large(present, max_bytes)  # before reading them; the exact test is below
         for flag, paths in (("--force-remove", sizes.keys() - present.keys()), ("--add", present)):
             listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
-            await self._git("update-index", flag, "--replace", "-z", "--stdin", stdin=listing, env=env)
-        tree = await self._git("write-tree", env=env)
+            await self.git("update-index", flag, "--replace", "-z", "--stdin", stdin=listing, env=env)
+        tree = await self.git("write-tree", env=env)
         if max_bytes and sum(present.values()) > max_bytes:
             # A file whose date alone has changed is listed above, but is no part of the change.
-            differing = await self._git.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
+            differing = await self.git.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
             present = {path: present.get(path, 0) for path in differing}
             if sum(present.values()) > max_bytes:
                 raise _too_large(present, max_bytes)
@@ -153,12 +165,12 @@ class Workspace:
     async def _clone(self, checkout: Checkout) -> None:
         try:
             # Hard links make this nearly free, and are safe because sandboxes get the copy read-only.
-            await git_in(self._root, "clone", "--quiet", "--bare", "--template=", checkout.mirror, "git")
+            await git_in(self.root, "clone", "--quiet", "--bare", "--template=", checkout.mirror, "git")
             await Git(self.git_dir)("remote", "remove", "origin")
         except GitError:
             # A fetch into the mirror can move files while they are being linked. `_fetch` copies instead.
             shutil.rmtree(self.git_dir, ignore_errors=True)
-            await git_in(self._root, "init", "--quiet", "--bare", "--template=", "git")
+            await git_in(self.root, "init", "--quiet", "--bare", "--template=", "git")
         await Git(self.git_dir)("config", "core.bare", "false")
         (self.git_dir / "info").mkdir(exist_ok=True)
         (self.git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
@@ -169,19 +181,19 @@ class Workspace:
         for commit in {checkout.commit, checkout.instructions}:
             if not await self._has(commit):
                 try:
-                    await self._git("fetch", "--quiet", "--no-tags", "--update-shallow", checkout.mirror, commit)
+                    await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", checkout.mirror, commit)
                 except GitError as error:
                     raise MirrorMissing(str(error)) from error
-        await self._git("update-ref", "refs/heads/base", checkout.instructions)
+        await self.git("update-ref", "refs/heads/base", checkout.instructions)
 
     async def _has(self, name: str) -> bool:
-        return await self._git.succeeds("cat-file", "-e", name)
+        return await self.git.succeeds("cat-file", "-e", name)
 
     async def _tree_of(self, name: str) -> str:
-        return await self._git("rev-parse", f"{name}^{{tree}}")
+        return await self.git("rev-parse", f"{name}^{{tree}}")
 
     async def _commit(self, tree: str, *parents: str) -> str:
-        return await self._git(
+        return await self.git(
             "commit-tree", tree, *(arg for parent in parents for arg in ("-p", parent)), "-m", "your edits"
         )
 

@@ -38,7 +38,8 @@ def _anthropic(settings: ModelSettings, key: str) -> Connection:
 
     client = AsyncAnthropic(api_key=key, base_url=settings.address, max_retries=0)
     model = AnthropicModel(settings.name, provider=AnthropicProvider(anthropic_client=client))
-    options = AnthropicModelSettings(anthropic_cache=True)
+    # The first marker follows the conversation's end. The second keeps tools and instructions through a compaction.
+    options = AnthropicModelSettings(anthropic_cache=True, anthropic_cache_instructions=True)
     if model.profile.get("anthropic_binds_thinking_blocks"):
         # A new mandate changes the instructions, which voids earlier thinking. Without this, Anthropic
         # refuses the request and the library sends a second one.

@@ -4,7 +4,7 @@ import re
 
 from pydantic_ai import exceptions
 
-from adapters.llm.messages import ModelFailure
+from adapters.llm.messages import ModelFailure, Overflow
 from adapters.llm.settings import ModelSettings
 from adapters.redaction import redact
 from adapters.text import one_line, printable
@@ -12,6 +12,7 @@ from adapters.text import one_line, printable
 # A longer Retry-After would hold a ticket in the queue with nobody told.
 _LONGEST_WAIT = 3600
 _PASSING_REFUSALS = (408, 409, 429)
+_TOO_LONG = "the conversation no longer fits its context window"
 # Providers share no code for this, and the library knows only some of their wordings.
 _OVERFLOW = re.compile(
     "exceeds the (context window|available context size)|maximum context length|prompt is too long"
@@ -27,6 +28,8 @@ def failure(settings: ModelSettings, cause: str, *, passing: bool, retry_after: 
 
 def explained(settings: ModelSettings, error: Exception) -> ModelFailure:
     cause, passing = _diagnosis(settings, error)
+    if cause == _TOO_LONG:
+        return Overflow(f"{settings.name}: {cause}", passing=False)
     return failure(settings, cause, passing=passing, retry_after=getattr(error, "retry_after", None))
 
 
@@ -34,7 +37,7 @@ def _diagnosis(settings: ModelSettings, error: Exception) -> tuple[str, bool]:
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
     said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
     if isinstance(error, exceptions.ModelContextWindowExceededError) or _OVERFLOW.search(said):
-        return "the conversation no longer fits its context window", False
+        return _TOO_LONG, False
     if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402:
         return f"its quota or credit is used up ({said})", False
     if status == 401:

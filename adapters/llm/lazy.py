@@ -15,6 +15,7 @@ class LazyModel:
     def __init__(self, settings: ModelSettings) -> None:
         register_secret(settings.api_key)
         self.name = settings.name
+        self.window = settings.context_tokens
         self._settings = settings
         self._loaded: ProviderModel | None = None
         self._loading = asyncio.Lock()

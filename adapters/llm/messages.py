@@ -68,9 +68,14 @@ class ModelFailure(Exception):
         self.retry_after = retry_after
 
 
+class Overflow(ModelFailure):
+    """The request is too long for the model."""
+
+
 class Model(Protocol):
     name: str
+    window: int  # in tokens
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
-        """Makes exactly one request. Raises ModelFailure."""
+        """Never asks one provider twice. Raises ModelFailure."""
         ...

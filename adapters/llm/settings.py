@@ -39,6 +39,8 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True):
     base_url: str | None = Field(None, pattern=r"^https?://")
     # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
     api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    # Too high costs one refused request, except on Ollama, which silently drops what does not fit.
+    context_tokens: int = Field(128_000, ge=8_000)
     max_output_tokens: PositiveInt | None = None
     timeout_seconds: float = Field(600, gt=0, allow_inf_nan=False)
 
@@ -71,6 +73,9 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True):
 class Models(BaseModel, extra="forbid", frozen=True):
     default: ModelSettings | None = None
     triage: ModelSettings | None = None
+    subagent: ModelSettings | None = None
+    summary: ModelSettings | None = None  # also judges, and learns
+    fallback: ModelSettings | None = None
 
     @property
     def for_work(self) -> ModelSettings | None:
@@ -83,9 +88,9 @@ class Models(BaseModel, extra="forbid", frozen=True):
     @property
     def problem(self) -> str | None:
         """What to set before any model can be called."""
-        for settings in (self.for_work, self.for_triage):
-            if settings is None:
-                return NO_MODEL
+        if self.for_work is None:
+            return NO_MODEL
+        for settings in filter(None, (self.for_work, self.triage, self.subagent, self.summary, self.fallback)):
             if settings.key_variable and settings.api_key is None:
                 return f"the model {settings.name} has no key; set {settings.key_variable}"
         return None

@@ -72,7 +72,7 @@ class Acting:
         """What a message said beside its command."""
         briefing = Briefing(self.event.model_copy(update={"text": remark}), self.router.policy, self.facts)
         self._note_exposure(ticket)
-        opening.deliver(self.db, ticket, briefing.message(), wakes=False)
+        opening.deliver(self.db, ticket, briefing.message(), wakes=False, amends=True)
 
     def report_pull_news(self, ticket: Ticket) -> bool:
         """Returns false if it was only the echo of the ticket's own write."""

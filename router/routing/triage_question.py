@@ -1,11 +1,11 @@
 """What triage is asked, and which answers count. It has no tools, and can pick only what the rules allow."""
 
-import json
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from adapters.llm.answers import read_json
 from adapters.redaction import redact
 from adapters.text import head_and_tail, one_line
 from rules.decisions import Grant
@@ -87,11 +87,9 @@ def question(burst: list[Candidate], tickets: list[str]) -> str:
 
 
 def read_choice(text: str, burst: list[Candidate]) -> tuple[Choice, Candidate]:
-    try:
-        # Models wrap their JSON in prose and fences, so take the first object.
-        choice = Choice.model_validate(json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))[0])
-    except (ValueError, ValidationError, RecursionError):
-        raise UnusableAnswer(f"the model's answer is not one of the actions: {one_line(text, 120)!r}") from None
+    choice = read_json(text, Choice)
+    if choice is None:
+        raise UnusableAnswer(f"the model's answer is not one of the actions: {one_line(text, 120)!r}")
     number = choice.message or 1
     if not 1 <= number <= len(burst):
         raise UnusableAnswer(f"the model chose message {number} of {len(burst)}")

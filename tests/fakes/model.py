@@ -1,13 +1,19 @@
 """A scripted model behind OpenAI's Chat Completions API. Like the real one, it refuses an invalid history."""
 
 import json
-from collections import deque
+from collections import defaultdict, deque
 
 from signalbox.demo.script import completion, says
 from signalbox.demo.serving import JsonServer, Response
 from tests.fakes.faults import Pause
 
 KEY = "model-key-0123456789"
+# Calls about a run, by the verb that their instructions open with, and what each is answered unless a test says.
+USUAL_ASIDES = {
+    "summarise": says("Earlier steps went as planned."),
+    "judge": says('{"ok": true}'),
+    "learn": says('{"facts": []}'),
+}
 
 
 def together(*steps):
@@ -31,6 +37,10 @@ class FakeModel:
         self.triage_requests = []
         self.problems = []
         self.otherwise = None  # for work requests once the script has run out
+        self.asides = defaultdict(list)  # the requests of each kind in USUAL_ASIDES
+        self.aside_steps = dict(USUAL_ASIDES)
+        self.task_requests = []
+        self.tasks = {}  # the script of the sub-agent whose task has these words
         self._work = deque()
         self._triage = deque()
         self._pauses = []
@@ -42,6 +52,9 @@ class FakeModel:
 
     def will_triage(self, *steps):
         self._triage.extend(steps)
+
+    def will_for_task(self, words, *steps):
+        self.tasks[words] = deque(steps)
 
     def pause(self):
         self._pauses.append(Pause())
@@ -71,21 +84,35 @@ class FakeModel:
         body = request.body
         if request.headers.get("authorization") != f"Bearer {KEY}":
             return fails(401, "Incorrect API key provided", code="invalid_api_key")
-        is_triage = "tools" not in body
-        (self.triage_requests if is_triage else self.requests).append(body)
-        script = self._triage if is_triage else self._work
+        script, otherwise = self._script_for(body)
         problem = _invalid_history(body["messages"])
-        if not (script or (self.otherwise and not is_triage)):
+        if not (script or otherwise):
             problem = f"no step is scripted for {body['messages'][-1]}"
         if problem:
             self.problems.append(problem)
             return fails(400, problem)
-        step = script.popleft() if script else self.otherwise
+        step = script.popleft() if script else otherwise
         if isinstance(step, Pause):
             pause, step = step, script.popleft()
             pause.hold()
         step = step(body) if callable(step) else step
         return step if isinstance(step, Response | None) else Response(200, completion(step, body))
+
+    def _script_for(self, body):
+        instructions, first = (each["content"] for each in body["messages"][:2])
+        if (verb := instructions.split()[1]) in USUAL_ASIDES:
+            self.asides[verb].append(body)
+            return deque(), self.aside_steps[verb]
+        if instructions.startswith("You are a sub-agent"):
+            self.task_requests.append(body)
+            task = first.partition("</task>")[0]
+            script = next((script for words, script in self.tasks.items() if words in task), deque())
+            return (script, None) if isinstance(script, deque) else (deque(), script)
+        if "tools" not in body:
+            self.triage_requests.append(body)
+            return self._triage, None
+        self.requests.append(body)
+        return self._work, self.otherwise
 
 
 def _invalid_history(messages):

@@ -13,7 +13,7 @@ from tickets import errands, events, gates, leases, lifecycle, opening, outbox, 
 from tickets.events import Arrival
 from tickets.mandates import Terms
 from tickets.records import ChangeContent, DeployContent, PlanContent
-from tickets.schema import Change, Errand, Outgoing, StoredEvent, Ticket
+from tickets.schema import Change, Errand, Outgoing, Run, StoredEvent, Ticket
 from tickets.settings import Budget, Timing
 from tickets.states import ErrandKind
 from tickets.writes import Notice
@@ -74,7 +74,7 @@ def start_turn(db, ticket_id):
 
 
 def read_inbox(db, lease):
-    turns.read_inbox(db, leases.hold(db, lease), transcript.lead_run(db, lease.id))
+    turns.read_inbox(db, leases.hold(db, lease), db.get(Run, transcript.lead_run(db, lease.id)))
 
 
 def end_turn(db, lease):

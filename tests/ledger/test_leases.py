@@ -13,7 +13,8 @@ from tickets.leases import LeaseLost
 from tickets.schema import Errand, Outgoing, Step, StoredEvent, Ticket
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
 from tickets.writes import Reaction
-from worker.journal import Journal
+from worker.journal import Shift
+from worker.lead_journal import LeadJournal
 
 
 def ids(claimed):
@@ -64,8 +65,8 @@ def test_a_lease_that_is_given_back_costs_no_attempt_and_fences_its_holder(ledge
 @pytest.mark.parametrize("how", ["taken over", "stopped", "stopped and resumed"])
 def test_a_worker_that_lost_its_turn_can_neither_record_nor_reply(ledger, advance, how):
     ticket_id = ledger.commit(builders.open_ticket)
-    journal = Journal(*ledger.commit(claim, Ticket))
-    ledger.commit(journal.begin_turn)
+    journal = LeadJournal(Shift(*ledger.commit(claim, Ticket)), run_id=1)
+    ledger.commit(journal.open_run)
     if how == "taken over":
         advance(LEASE)
         ledger.commit(claim, Ticket)

@@ -2,21 +2,19 @@
 
 import asyncio
 import json
-from types import SimpleNamespace
 
 from pydantic import TypeAdapter
 
 from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Input, Message, ToolResult
 from adapters.llm.settings import ModelSettings
-from rules.scope import Scope
 from signalbox.demo.script import says
 from tests.fakes import anthropic
 from tests.llm import endpoint as steps
-from worker import tools
+from worker.toolbox import every_tool
 
 INSTRUCTIONS = "You are an engineer."
-TOOLS = tools.offered(SimpleNamespace(scope=Scope.DEPLOY, follows=True, rule="maintainers"))
+TOOLS = [tool.spec() for tool in every_tool()]
 NAMES = {
     "openai": "gpt-6.1-terra",
     "openai-responses": "gpt-6.1-terra",

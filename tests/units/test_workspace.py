@@ -62,7 +62,7 @@ def test_a_snapshot_follows_no_link_and_waits_on_no_pipe(space, tmp_path):
     (space.files / "a.txt").unlink()
     os.mkfifo(space.files / "a.txt")
     tree = asyncio.run(space.edits()).tree
-    listing = asyncio.run(space._git("ls-tree", "-r", "--format=%(objectmode) %(path)", tree))
+    listing = asyncio.run(space.git("ls-tree", "-r", "--format=%(objectmode) %(path)", tree))
     assert listing == "100644 .gitignore\n120000 src"
 
 

@@ -27,6 +27,7 @@ class CommandResult:
     output: str  # stdout and stderr together, cut to head and tail
     exit_code: int | None  # none if a limit ended it
     ended_by: str | None = None  # that limit, such as "the time limit of 600 seconds"
+    whole: str = ""  # the output again, cut only past what a file can hold
 
 
 class Sandbox(Protocol):

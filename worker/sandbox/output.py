@@ -6,15 +6,16 @@ class Output:
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
-        self._head = b""
-        self._tail = b""
+        self._head = bytearray()
+        self._tail = bytearray()
         self.size = 0
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
         room = self._half - len(self._head)
         self._head += chunk[:room]
-        self._tail = (self._tail + chunk[room:])[-self._half :]
+        self._tail += chunk[room:]
+        del self._tail[: -self._half]
 
     def text(self) -> str:
         missing = self.size - len(self._head) - len(self._tail)

@@ -12,6 +12,8 @@ from worker.settings import WorkerSettings
 
 T = TypeVar("T")
 
+_WHOLE_BYTES = 4_000_000
+
 
 class Command:
     """One command in flight: what it has printed, and whether it has to end."""
@@ -21,6 +23,7 @@ class Command:
         self.seconds = seconds
         self.ended_by: str | None = None
         self._output = Output(settings.output_bytes)
+        self._whole = Output(_WHOLE_BYTES)
         self._output_mb = settings.output_mb
         self._loop = asyncio.get_running_loop()
         self._over = asyncio.Event()
@@ -28,6 +31,7 @@ class Command:
     def printed(self, chunk: bytes) -> bool:
         """Returns whether to go on reading. Safe to call from the thread that reads."""
         self._output.add(chunk)
+        self._whole.add(chunk)
         if self._output.size <= self._output_mb * MB:
             return True
         self.end(f"the output limit of {self._output_mb} MB")
@@ -58,7 +62,7 @@ class Command:
 
     def result(self, exit_code: int | None, limit: str | None = None) -> CommandResult:
         ended_by = self.ended_by or limit
-        return CommandResult(self._output.text(), None if ended_by else exit_code, ended_by)
+        return CommandResult(self._output.text(), None if ended_by else exit_code, ended_by, self._whole.text())
 
 
 class Runner(Protocol):

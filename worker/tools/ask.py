@@ -1,24 +1,26 @@
 from sqlalchemy.orm import Session
 
 from tickets import audit, speech
-from tickets.schema import Mandate, Ticket
-from worker.tools.base import Context, Outcome, Prose, Tool
+from tickets.schema import Ticket
+from worker.outcome import Outcome
+from worker.tools.base import Context, Prose, Tool
 
 
 class Ask(Tool):
     """Ask the requester something that you cannot find out yourself. Ends your turn; the answer starts the next."""
 
     name = "ask"
+    is_for_lead = True
     question: Prose
 
     @classmethod
-    def is_offered(cls, mandate: Mandate) -> bool:
-        return mandate.follows  # otherwise no answer could come back
+    def is_offered(cls, context: Context) -> bool:
+        return context.mandate.follows  # otherwise no answer could come back
 
     async def run(self, context: Context) -> Outcome:
         def post(db: Session, ticket: Ticket) -> None:
             ticket.awaits_answer = True
             audit.record(db, ticket, audit.WORKER, "question.asked")
-            speech.say(db, ticket, self.question, context.timing)
+            speech.say(db, ticket, self.question, context.kit.timing)
 
         return Outcome("The question is posted.", effect=post, ends_turn=True)

@@ -1,65 +1,105 @@
 """What a tool is. Its docstring and fields are what the model is shown."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import cache
 from inspect import cleandoc
-from typing import Annotated, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, StringConstraints
-from sqlalchemy.orm import Session
+from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from adapters.llm.messages import ToolSpec
+from rules.policy import Rule
 from rules.scope import Scope
 from tickets.ledger import Refusal
 from tickets.schema import Mandate, Ticket
-from tickets.settings import Timing
-from worker.settings import WorkerSettings
+from worker.delegation.tasks import Task
+from worker.kit import Kit
+from worker.outcome import Outcome
 from worker.workbench import Workbench
 
-Effect = Callable[[Session, Ticket], None]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 
 
 @dataclass(frozen=True)
 class Context:
+    kit: Kit
     bench: Workbench
+    ticket: Ticket  # as it was before this step
     mandate: Mandate
-    settings: WorkerSettings
-    timing: Timing
+    run_id: int
+    room: int  # the bytes of a result that the model is shown
+    exits: AsyncExitStack  # unwound when the turn ends, in the task that made it
+    delegate: Callable[[Sequence[Task], "Context"], Awaitable[str]] | None = None  # none for a sub-agent
+
+    @property
+    def rule(self) -> Rule | None:
+        """As today's policy has it. None for the operator's own requests, and if the rule is gone."""
+        return self.kit.policy.rule(self.mandate.rule)
 
     def require_writable(self) -> None:
+        if self.mandate.scope is Scope.ANSWER:
+            raise Refusal('This ticket\'s scope is "answer", so only $SCRATCH can be written.')
         if not self.bench.writable:
             raise Refusal("The checkout is read-only until a person approves a plan. Call propose_plan.")
 
+    def locate(self, path: str, *, to_write: bool = False) -> tuple[Path, str]:
+        """The folder that `path` is in, and the rest of it, for `worker.files`."""
+        root, rest = self.bench.workspace.locate(path)
+        if to_write and root == self.bench.workspace.files:
+            self.require_writable()
+        return root, rest
+
 
 @dataclass(frozen=True)
-class Outcome:
-    text: str
-    failed: bool = False
-    # Commits together with the result. If it raises Refusal, that becomes the result and the turn goes on.
-    effect: Effect | None = None
-    ends_turn: bool = False
+class Offer:
+    """A tool as one run gets it. `run` takes the arguments as JSON."""
+
+    spec: ToolSpec
+    run: Callable[[str, Context], Awaitable[Outcome]]
+    is_for_lead: bool = False
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
 
 class Tool(BaseModel):
     name: ClassVar[str]
     needs: ClassVar[Scope] = Scope.ANSWER
+    is_for_lead: ClassVar[bool] = False  # it reaches people, or ends the turn
 
     @abstractmethod
     async def run(self, context: Context) -> Outcome:
         """May raise Refusal, FileRefused or SandboxError, whose message the model gets as the result."""
 
     @classmethod
-    def is_offered(cls, mandate: Mandate) -> bool:
-        return not cls.needs.exceeds(mandate.scope)
+    def is_offered(cls, context: Context) -> bool:
+        return not cls.needs.exceeds(context.mandate.scope)
 
     @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        """Asked once a turn, and under each new mandate. The same answer keeps the provider's cache."""
+        return [Offer(cls.spec(), cls.call, cls.is_for_lead)] if cls.is_offered(context) else []
+
+    @classmethod
+    async def call(cls, arguments: str, context: Context) -> Outcome:
+        try:
+            tool = cls.model_validate_json(arguments)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors())
+            raise Refusal("; ".join(problems)) from None
+        return await tool.run(context)
+
+    @classmethod
+    @cache
     def spec(cls) -> ToolSpec:
-        schema = cls.model_json_schema()
-        properties = {
-            name: {key: value for key, value in field.items() if key != "title"}
-            for name, field in schema["properties"].items()
-        }
-        parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+        schema = cls.model_json_schema(schema_generator=_Untitled)
+        schema.setdefault("required", [])
+        parameters = {key: schema[key] for key in schema if key not in ("title", "description")}
         return ToolSpec(cls.name, " ".join(cleandoc(cls.__doc__ or "").split()), parameters)

@@ -4,19 +4,21 @@ from adapters.text import one_line
 from rules.decisions import Decision
 from tickets import audit, events, inbox, leases
 from tickets.ledger import Refusal
-from tickets.schema import Mandate, StoredEvent, Ticket
-from worker.tools.base import Context, Outcome, Prose, Tool
+from tickets.schema import StoredEvent, Ticket
+from worker.outcome import Outcome
+from worker.tools.base import Context, Prose, Tool
 
 
 class HandBack(Tool):
     """Return the newest message to triage because it is not for this ticket. Ends your turn."""
 
     name = "hand_back"
+    is_for_lead = True
     reason: Prose
 
     @classmethod
-    def is_offered(cls, mandate: Mandate) -> bool:
-        return mandate.rule is not None  # the operator's own requests never pass through triage
+    def is_offered(cls, context: Context) -> bool:
+        return context.mandate.rule is not None  # the operator's own requests never pass through triage
 
     async def run(self, context: Context) -> Outcome:
         def to_triage(db: Session, ticket: Ticket) -> None:

@@ -8,7 +8,8 @@ from rules.scope import Scope
 from tickets import snapshots
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
-from worker.tools.base import Context, Outcome, Tool
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
 
 _TITLE_CHARS = 200
 
@@ -18,6 +19,7 @@ class ProposeChange(Tool):
     request's text, so on a revision describe the whole pull request. Ends your turn."""
 
     name = "propose_change"
+    is_for_lead = True
     needs = Scope.CHANGE
     title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_TITLE_CHARS)]
     body: str = Field(max_length=8_000)

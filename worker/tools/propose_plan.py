@@ -4,7 +4,8 @@ from rules.scope import GateName, Scope
 from tickets import errands, gates
 from tickets.records import PlanContent
 from tickets.schema import Ticket
-from worker.tools.base import Context, Outcome, Prose, Tool
+from worker.outcome import Outcome
+from worker.tools.base import Context, Prose, Tool
 
 
 class ProposePlan(Tool):
@@ -12,6 +13,7 @@ class ProposePlan(Tool):
     A new plan replaces the old one, and makes the checkout read-only again."""
 
     name = "propose_plan"
+    is_for_lead = True
     needs = Scope.CHANGE
     plan: Prose
 
@@ -21,6 +23,6 @@ class ProposePlan(Tool):
 
         def request(db: Session, ticket: Ticket) -> None:
             errands.drop(db, ticket.id, *errands.REVIEWS)
-            gates.request(db, ticket, PlanContent(text=self.plan), context.timing)
+            gates.request(db, ticket, PlanContent(text=self.plan), context.kit.timing)
 
         return Outcome("The plan is posted. You will be told what is decided.", effect=request, ends_turn=True)

@@ -5,13 +5,15 @@ from tickets import audit, errands, gates, mandates, outbox
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import ErrandKind
-from worker.tools.base import Context, Outcome, Tool
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
 
 
 class RequestDeploy(Tool):
     """Ask for this ticket's pull request to be merged and deployed once its checks pass. Ends your turn."""
 
     name = "request_deploy"
+    is_for_lead = True
     needs = Scope.DEPLOY
 
     async def run(self, context: Context) -> Outcome:

@@ -1,10 +1,13 @@
 from pydantic import Field
 
+from adapters.text import printable
 from tickets.ledger import Refusal
-from worker.tools.base import Context, Outcome, Tool
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
 
 # Linux allows one argument 128 KiB.
 MAX_COMMAND_BYTES = 100_000
+_SNIFFED_CHARS = 2_000
 
 
 class Shell(Tool):
@@ -16,6 +19,9 @@ class Shell(Tool):
     async def run(self, context: Context) -> Outcome:
         if "\0" in self.command or len(self.command.encode()) > MAX_COMMAND_BYTES:
             raise Refusal(f"A command holds at most {MAX_COMMAND_BYTES:,} bytes, and no NUL.")
-        result = await context.bench.run(self.command, context.settings.command_seconds)
+        result = await context.bench.run(self.command, context.kit.equipment.worker.command_seconds)
         ending = f"killed by {result.ended_by}" if result.ended_by else f"exit code {result.exit_code}"
-        return Outcome(f"{result.output.rstrip()}\n[{ending}]".lstrip("\n"), failed=result.ended_by is not None)
+        output = result.whole
+        if len(output) > _SNIFFED_CHARS and "\0" in output[:_SNIFFED_CHARS]:
+            output = f"{printable(output[:200])}\n[The rest is binary, and is left out. Send it to a file.]"
+        return Outcome(f"{output.rstrip()}\n[{ending}]".lstrip("\n"), failed=result.ended_by is not None)

@@ -2,13 +2,15 @@ from sqlalchemy.orm import Session
 
 from tickets import audit
 from tickets.schema import Ticket
-from worker.tools.base import Context, Outcome, Tool
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
 
 
 class StaySilent(Tool):
     """End your turn without posting anything."""
 
     name = "stay_silent"
+    is_for_lead = True
 
     async def run(self, context: Context) -> Outcome:
         return Outcome("Nothing was posted.", effect=_record, ends_turn=True)

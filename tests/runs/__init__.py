@@ -1,0 +1,1 @@
+"""Long runs: context, goals and sub-agents."""

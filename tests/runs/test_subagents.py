@@ -1,0 +1,170 @@
+"""Delegated tasks."""
+
+import re
+from itertools import count
+
+import pytest
+
+from signalbox.demo.script import calls, says
+from tests.fakes.model import fails
+from tests.rig.waiting import until
+from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+
+NAMES = ("north", "east", "south", "west")
+
+
+def delegate(*names, **extras):
+    return calls("delegate", tasks=[{"name": name, "task": f"Survey {name}."} | extras.get(name, {}) for name in names])
+
+
+def outcomes(world):
+    return {task["name"]: task["outcome"] for task in world.ticket()["tasks"]}
+
+
+def requests_of(world, name):
+    return [each for each in world.model.task_requests if f"Survey {name}" in each["messages"][1]["content"][:40]]
+
+
+def results_of(world, name):
+    return [each["content"] for each in requests_of(world, name)[-1]["messages"] if each["role"] == "tool"]
+
+
+@pytest.fixture
+def ungated(world):
+    return world.start(rules=[rule(gates=[])])
+
+
+def test_four_tasks_overlap_and_none_sees_anothers_context_or_files(sandboxed):
+    world = sandboxed.start(rules=[rule(gates=[])])
+    for name in NAMES:
+        work = f"touch {name}.mark $SCRATCH/{name}.mark /tmp/{name}.mark; date +%s.%N; sleep 2; date +%s.%N"
+        look = f"find /workspace /scratch /tmp {world.folder} -name '*.mark' 2>/dev/null"
+        world.model.will_for_task(name, calls("shell", command=f"{work}; {look}"), says(f"{name} is fine."))
+    world.model.will(calls("shell", command="touch lead.mark"), delegate(*NAMES), calls("shell", command="ls"), SILENCE)
+    world.request()
+
+    spans = [[float(each) for each in results_of(world, name)[0].split()[:2]] for name in NAMES]
+    assert max(start for start, _ in spans) < min(end for _, end in spans)
+    for name in NAMES:
+        assert set(re.findall(r"(\w+)\.mark", results_of(world, name)[0])) == {name, "lead"}
+        seen = str([each["messages"] for each in requests_of(world, name)])
+        assert not [word for word in (*NAMES, "fix the greeting") if word != name and word in seen]
+    _, report, listing = world.model.results
+    assert all(f"{name} is fine." in report for name in NAMES) and "sleep" not in report
+    assert re.findall(r"\w+\.mark", listing) == ["lead.mark"]
+
+
+def test_the_tickets_cap_stops_them_all_and_a_resume_carries_on(world):
+    world.start(budgets={"ticket": {"steps": 11}})
+    numbers = count()
+    world.model.tasks = dict.fromkeys(NAMES, lambda _: calls("todo", open=[str(next(numbers))]))
+    world.model.will(delegate(*NAMES), says("Surveyed."))
+    world.request()
+    assert (world.state(), len(world.model.task_requests)) == (("parked", "budget"), 10)
+    assert "sub-agents were stopped" in world.github.posts()[-1] and set(outcomes(world).values()) == {None}
+    world.model.tasks = dict.fromkeys(NAMES, says("Fine."))
+    world.say("@signalbox resume")
+    assert (world.github.posts()[-1], set(outcomes(world).values())) == ("Surveyed.", {"done"})
+
+
+def test_a_later_task_starts_from_an_earlier_ones_work_and_the_lead_applies_both(ungated):
+    report = calls("write_file", path="$SCRATCH/out/notes/why.md", content="A typo.")
+    ungated.model.will_for_task("north", FIX, report, says("Mended."))
+    check = "sh test.sh; cat $SCRATCH/tasks/north/notes/why.md; printf '\\0' > logo.bin"
+    ungated.model.will_for_task("east", calls("shell", command=check), says("It passes."))
+    apply = [calls("apply_patch", path=f"$SCRATCH/tasks/{name}/changes.patch") for name in ("north", "east", "north")]
+    ungated.model.will(delegate("east", "north", east={"after": ["north"]}), *apply, PROPOSE, SILENCE)
+    ungated.request()
+    assert "Mended." in requests_of(ungated, "east")[0]["messages"][1]["content"]
+    assert results_of(ungated, "east")[0].startswith("PASSED\nA typo.")
+    assert "File: $SCRATCH/tasks/north/notes/why.md" in ungated.model.results[0]
+    assert "patch does not apply" in ungated.model.results[3]
+    assert ungated.remote.git("diff", "--name-only", "main", ungated.branches[0]).split() == ["greet.sh", "logo.bin"]
+    assert list((ungated.workspace / "copies").iterdir()) == []
+
+
+def test_one_failure_loses_no_other_task(live):
+    numbers = count()
+    live.model.tasks = {
+        "north": fails(400),
+        "east": lambda _: calls("todo", open=[str(next(numbers))]),
+        "west": says("Fine."),
+        "up": calls("read_file", path="greet.sh"),
+    }
+    live.model.will(delegate(*NAMES, "up", south={"after": ["north"]}), SILENCE)
+    live.request()
+    ends = {"north": "failed", "east": "unfinished", "south": "skipped", "west": "done", "up": "unfinished"}
+    assert (outcomes(live), len(requests_of(live, "east")), len(requests_of(live, "up"))) == (ends, 15, 3)
+    assert 'outcome="unfinished">\nIt reached its limit of 15 steps' in live.model.results[0]
+
+
+def test_an_outage_of_one_repeats_no_other(live):
+    live.model.will_for_task("north", calls("shell", command="echo once"), fails(503), says("Late."))
+    live.model.will_for_task("east", says("Fine."))
+    live.model.will(delegate("north", "east"), SILENCE)
+    live.request()
+    assert (outcomes(live), results_of(live, "north")) == ({"north": "done", "east": "done"}, ["once\n[exit code 0]"])
+
+
+def test_a_task_shares_the_gates_has_only_its_tools_and_reaches_nobody(live):
+    forbidden = [calls("ask", question="Hello?"), PROPOSE, delegate("south"), calls("shell", command="true")]
+    live.model.will_for_task("north", FIX, *forbidden, says("@maintainer hello"))
+    live.model.will(delegate("north", north={"tools": ["edit_file", "read_file"]}), SILENCE)
+    live.request()
+    edit, *others = results_of(live, "north")
+    assert "read-only until a person approves" in edit
+    assert len(others) == 4 and all(each.endswith("It has: edit_file, read_file.") for each in others)
+    assert live.github.posts() == []
+
+
+def test_tasks_that_cannot_be_run_are_refused_whole(live):
+    live.model.will(
+        delegate("north", "North"),
+        delegate("north", north={"after": ["nowhere"]}),
+        delegate("north", "east", north={"after": ["east"]}, east={"after": ["north"]}),
+        delegate("north", north={"tools": ["ask"]}),
+        delegate("../north"),
+        SILENCE,
+    )
+    live.request()
+    reasons = ["a name of its own", "names no task", "wait for each other", "cannot have ask", "tasks.0.name"]
+    assert [reason in result for reason, result in zip(reasons, live.model.results, strict=True)] == [True] * 5
+    assert live.ticket()["tasks"] == []
+
+
+def test_links_in_a_tasks_folders_bring_nothing_back_from_the_host(ungated):
+    (ungated.folder / "private").write_text("the operator's")
+    plant = f"ln -s {ungated.folder}/private $SCRATCH/out/file; ln -s {ungated.folder} $SCRATCH/out/folder; mkfifo pipe"
+    ungated.model.will_for_task("north", calls("shell", command=plant), says("Planted."))
+    ungated.model.will(calls("shell", command=f"mkfifo pipe0; ln -s {ungated.folder} up"), delegate("north"), SILENCE)
+    ungated.request()
+    assert "could not be brought back" in ungated.model.results[1]
+    assert not [path for path in (ungated.workspace / "scratch").rglob("*") if path.is_file()]
+
+
+@pytest.mark.slow
+def test_after_a_kill_finished_tasks_are_not_repeated_and_the_rest_carry_on(sandboxed):
+    world = sandboxed.start_process(rules=[rule(gates=[])], timing={"lease_seconds": 3})
+    world.model.will_for_task("north", FIX, says("Mended."))
+    hang = calls("shell", command="echo kept > $SCRATCH/mark; sleep 600")
+    world.model.will_for_task("east", hang, calls("shell", command="cat $SCRATCH/mark"), says("Back."))
+    world.model.will(delegate("north", "east"), SILENCE)
+    world.github.open_issue("maintainer", "A survey", "@signalbox go")
+    until(lambda: list(world.folder.glob("**/copies/*/scratch/mark")) and outcomes(world)["north"])
+    world.daemon.kill()
+    world.start_process().settle()
+    interrupted, mark = results_of(world, "east")
+    assert ("Interrupted" in interrupted, mark, len(requests_of(world, "north"))) == (True, "kept\n[exit code 0]", 2)
+    assert "north/changes.patch" in world.model.results[0] and "Back." in world.model.results[0]
+
+
+def test_stop_ends_the_tasks_commands(sandboxed):
+    world = sandboxed.start()
+    world.model.tasks = {"north": calls("shell", command="mkfifo $SCRATCH/line; sleep 600 > $SCRATCH/line")}
+    world.model.will(delegate("north"))
+    world.github.open_issue("maintainer", "A survey", "@signalbox go")
+    (line,) = until(lambda: list(world.folder.glob("**/copies/*/scratch/line")))
+    with line.open() as pipe:
+        world.say("@signalbox stop")
+        assert pipe.read() == ""  # returns only once its writer is dead
+    assert world.state() == ("cancelled", "stopped")

@@ -1,0 +1,69 @@
+"""One run's requests to its model."""
+
+from adapters.llm.messages import Completion, Model, Overflow, ToolSpec
+from tickets.goals import Goal
+from worker.context.history import History
+from worker.context.summaries import summarise
+from worker.context.window import BYTES_PER_TOKEN, Window, size
+from worker.journal import Journal, Standing
+from worker.kit import Kit
+
+_MAX_OVERFLOWS = 4
+_SMALLEST_WINDOW = 4_000
+
+
+class Conversation:
+    def __init__(self, kit: Kit, journal: Journal, model: Model, history: History) -> None:
+        self.history = history
+        self.goal = Goal({})
+        self._kit = kit
+        self._journal = journal
+        self._model = model
+        self._tokens_per_byte = 1 / BYTES_PER_TOKEN
+
+    @property
+    def window(self) -> Window:
+        return Window(min(self._model.window, self.history.window or self._model.window))
+
+    async def begin_step(self) -> Standing:
+        standing = await self._kit.ledger.write(self._journal.begin_step, self.history, self.goal)
+        self.history.recent += standing.new_messages
+        self.goal = standing.goal
+        return standing
+
+    async def complete(self, instructions: str, tools: list[ToolSpec]) -> Completion:
+        fixed = len(f"{instructions}{tools}".encode())
+        overflows = 0
+        while True:
+            prompt = self.window.prompt(self.history, self.goal)
+            if self._tokens(fixed + sum(map(size, prompt))) > self.window.full_at and await self._compact():
+                prompt = self.window.prompt(self.history, self.goal)
+            length = fixed + sum(map(size, prompt))
+            try:
+                completion = await self._model.complete(instructions, prompt, tools)
+            except Overflow:
+                overflows += 1
+                if overflows > _MAX_OVERFLOWS or self.window.tokens <= _SMALLEST_WINDOW:
+                    raise
+                await self._narrow(self._tokens(length))
+            else:
+                self._tokens_per_byte = max(1 / BYTES_PER_TOKEN, completion.usage.input_tokens / length)
+                return completion
+
+    def _tokens(self, length: int) -> int:
+        return int(length * self._tokens_per_byte)
+
+    async def _narrow(self, too_many: int) -> None:
+        self.history.window = max(_SMALLEST_WINDOW, min(too_many, self.window.tokens) * 4 // 5)
+        await self._kit.ledger.write(self._journal.save_window, self.history.window)
+
+    async def _compact(self) -> bool:
+        """A whole block at a time, so that the provider's cache is lost once and not at every step."""
+        history = self.history
+        if len(history.recent) < 2:
+            return False
+        count = self.window.block(history)
+        summary, used = await summarise(self._kit.models.summary, self.window, history, count, self.goal)
+        history.summaries.append(await self._kit.ledger.write(self._journal.save_summary, summary, used))
+        del history.recent[:count]
+        return True

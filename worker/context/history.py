@@ -1,0 +1,34 @@
+"""As much of a run as a prompt can need."""
+
+from dataclasses import dataclass
+
+from adapters.llm.messages import Input, Message, Reply
+from adapters.text import head_and_tail
+from tickets.schema import Summary
+
+
+@dataclass
+class History:
+    summaries: list[Summary]
+    recent: list[Message]  # all that follows the last summary
+    window: int | None = None  # in tokens, if the provider has shown it to be smaller than configured
+
+    @property
+    def summarised(self) -> int:
+        return self.summaries[-1].last if self.summaries else 0
+
+    @property
+    def length(self) -> int:
+        return self.summarised + len(self.recent)
+
+
+def as_text(message: Message, limit: int | None = None) -> str:
+    """A step for a reader other than the run's own model."""
+    if isinstance(message, Input):
+        text = message.text
+    elif isinstance(message, Reply):
+        calls = (f"call: {call.name} {call.arguments}" for call in message.calls)
+        text = "\n".join([*([f"worker: {message.text}"] if message.text else []), *calls])
+    else:
+        text = f"{'error from' if message.failed else 'result of'} {message.name}: {message.text}"
+    return text if limit is None else head_and_tail(text, limit)

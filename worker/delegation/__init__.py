@@ -1,0 +1,1 @@
+"""Sub-agents: runs of their own, inside the lead's turn and on its budget."""

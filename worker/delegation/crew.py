@@ -1,0 +1,85 @@
+"""Runs the tasks of one `delegate` call, each as soon as those before it are done."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+
+from adapters.git import GitError
+from tickets.quoting import quoted
+from tickets.schema import Run
+from tickets.states import TaskEnd
+from worker.context.window import Window, share_out
+from worker.delegation import copies
+from worker.delegation.copies import Copy
+from worker.delegation.journal import TaskJournal, enlist
+from worker.delegation.subagent import Ending, carry_out
+from worker.delegation.tasks import Task, ancestors, in_order
+from worker.journal import Shift
+from worker.toolbox import Toolbox
+from worker.tools.base import Context
+
+
+@dataclass(frozen=True)
+class Crew:
+    shift: Shift
+    toolbox: Callable[[], Toolbox]  # the lead's
+
+    async def work(self, tasks: Sequence[Task], lead: Context) -> str:
+        """Raises what stopped a task that can carry on later, but only once the others have got as far as they can."""
+        ordered = in_order(tasks)
+        toolboxes = {task.name: self.toolbox().for_task(task.tools) for task in tasks}
+        await lead.bench.close()
+        runs = await lead.kit.ledger.write(enlist, self.shift, lead.run_id, list(toolboxes))
+        slots = asyncio.Semaphore(lead.kit.equipment.worker.subagents)
+        jobs: dict[str, asyncio.Task[Run]] = {}
+
+        async def job(task: Task) -> Run:
+            before = [await asyncio.shield(jobs[other.name]) for other in ancestors(task, ordered)]
+            async with slots:
+                run = runs[task.name]
+                return run if run.end else await self._finish(task, run, before, toolboxes[task.name], lead)
+
+        jobs.update({task.name: asyncio.create_task(job(task)) for task in ordered})
+        await asyncio.gather(*jobs.values(), return_exceptions=True)
+        reports = [_report(jobs[task.name].result()) for task in tasks]
+        return "\n".join(reports)
+
+    async def _finish(self, task: Task, run: Run, before: list[Run], toolbox: Toolbox, lead: Context) -> Run:
+        write, journal, copy = (
+            lead.kit.ledger.write,
+            TaskJournal(self.shift, run.id),
+            Copy(lead.bench.workspace, run.id),
+        )
+        copies.forget_results(lead.bench.workspace, task.name)
+        if lacking := [other.name or "" for other in before if other.end is not TaskEnd.DONE]:
+            return await write(journal.end_task, TaskEnd.SKIPPED, f"It needed {', '.join(lacking)}.", None)
+        try:
+            misfits = await copy.make([other.name or "" for other in before])
+        except (OSError, GitError) as error:
+            ending, brought = Ending(TaskEnd.FAILED, f"The workspace could not be copied: {error}"), []
+        else:
+            window = Window(lead.kit.models.subagent.window)
+            await write(journal.brief, _briefing(task, before, misfits, window))
+            async with AsyncExitStack() as exits:
+                bench = lead.bench.beside(str(run.id), copy.workspace)
+                exits.push_async_callback(bench.close)
+                room = window.room_for_result(lead.kit.equipment.worker.output_bytes)
+                context = replace(lead, bench=bench, run_id=run.id, room=room, exits=exits, delegate=None)
+                ending = await carry_out(journal, toolbox, context, task.steps)
+            brought = await copy.bring_back(task.name)
+        run = await write(journal.end_task, ending.end, "\n".join([ending.text, *brought]), ending.last)
+        await copy.remove()
+        return run
+
+
+def _briefing(task: Task, before: list[Run], misfits: list[str], window: Window) -> str:
+    parts = [quoted("task", task.task), *share_out([_report(run) for run in before], window.share(10))]
+    if before:
+        but = f", but for those of {', '.join(misfits)}, which do not fit" if misfits else ""
+        parts.append(f"[signalbox] The patches of these earlier tasks are applied to your checkout{but}.")
+    return "\n".join(parts)
+
+
+def _report(run: Run) -> str:
+    return quoted("data", run.result or "", task=run.name, outcome=run.end)

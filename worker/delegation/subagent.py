@@ -1,0 +1,67 @@
+"""One sub-agent's loop."""
+
+from dataclasses import dataclass
+
+from adapters.llm.messages import Completion, ModelFailure, Reply
+from adapters.text import counted, one_line
+from tickets.ledger import Refusal
+from tickets.states import TaskEnd
+from worker import prompt
+from worker.context.conversation import Conversation
+from worker.context.history import as_text
+from worker.delegation.journal import TaskJournal
+from worker.goal import loops
+from worker.outcome import Outcome
+from worker.toolbox import Toolbox
+from worker.tools.base import Context
+
+
+class CapReached(Exception):
+    """The ticket's, so every run stops where it is, and can carry on after a resume."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    end: TaskEnd
+    text: str
+    last: Completion | None = None  # not saved yet
+
+
+async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, steps: int) -> Ending:
+    """Raises CapReached, and a ModelFailure that may pass."""
+    kit, write = context.kit, context.kit.ledger.write
+    talk = Conversation(kit, journal, kit.models.subagent, await write(journal.open_run))
+    while True:
+        standing = await talk.begin_step()
+        if standing.cap:
+            raise CapReached
+        if fault := _why_stop(talk, standing.run.spent_steps, steps):
+            await write(journal.return_step)
+            return Ending(TaskEnd.UNFINISHED, fault)
+        try:
+            completion = await talk.complete(prompt.for_task(context, talk.window, steps), toolbox.specs)
+        except ModelFailure as failure:
+            await write(journal.return_step)
+            if failure.passing:
+                raise
+            return Ending(TaskEnd.FAILED, f"Its model cannot be used. {failure}")
+        reply = completion.reply
+        fault = None if reply.calls else prompt.fault_of(reply)
+        if not (reply.calls or fault):
+            return Ending(TaskEnd.DONE, reply.text, completion)
+        await write(journal.save_reply, completion, fault)
+        for call in reply.calls:
+            try:
+                await write(journal.save_result, call, await toolbox.use(call, context))
+            except Refusal as refusal:
+                await write(journal.save_result, call, Outcome(str(refusal), failed=True))
+
+
+def _why_stop(talk: Conversation, spent: int, steps: int) -> str | None:
+    recent = talk.history.recent
+    if circle := loops.circling(recent):
+        return f"It kept repeating {', '.join(circle)} with the same result."
+    if spent < steps:
+        return None
+    last = next((f" Its last: {one_line(as_text(each), 200)}" for each in recent[::-1] if isinstance(each, Reply)), "")
+    return f"It reached its limit of {counted(steps, 'step')}.{last}"

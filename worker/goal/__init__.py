@@ -1,0 +1,1 @@
+"""Holding a worker to its goal."""

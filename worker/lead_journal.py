@@ -1,0 +1,80 @@
+"""What only a ticket's lead commits: reading the inbox, speaking, and ending the turn."""
+
+from sqlalchemy.orm import Session
+
+from adapters.llm.messages import Completion, Input, ToolCall, Usage
+from tickets import audit, gates, goals, inbox, mandates, outbox, snapshots, speech, transcript, turns, usage
+from tickets.goals import Goal
+from tickets.schema import Ticket
+from tickets.settings import Timing
+from tickets.snapshots import Edits
+from tickets.states import Parked
+from worker.context.history import History
+from worker.journal import NOT_RUN, Journal, Standing, note, result_of
+from worker.outcome import Outcome
+
+# Past either of these the work counts as long, and gets a status message.
+_LONG_STEPS, _LONG_SECONDS = 12, 60
+
+
+class LeadJournal(Journal):
+    def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
+        ticket, run = self._hold(db), self._run(db)
+        mandate = mandates.governing(db, ticket.id)
+        cap = usage.exhausted(ticket, mandate.budget)
+        new_messages = transcript.messages(db, self.run_id, skip=history.length)
+        open_calls = transcript.unanswered([*history.recent, *new_messages])
+        if cap is None and not open_calls:
+            new_messages += turns.read_inbox(db, ticket, run)
+        if not goal.messages or any(isinstance(message, Input) for message in new_messages):
+            goal = goals.of_ticket(db, ticket.id)
+        if ticket.spent_steps >= _LONG_STEPS or ticket.spent_seconds >= _LONG_SECONDS:
+            outbox.show_status(db, ticket)
+        return Standing(ticket, run, mandate, goal, gates.may_edit(db, mandate), cap, new_messages, open_calls)
+
+    def save_note(self, db: Session, text: str) -> None:
+        ticket = self._hold(db)
+        inbox.note(db, ticket, text, wakes=False)
+        audit.record(db, ticket, audit.WORKER, "workspace.changed", note=text)
+
+    def save_all_clear(self, db: Session) -> None:
+        self._hold(db)
+        run = self._run(db)
+        run.checked_at = run.spent_steps
+
+    def save_warning(self, db: Session, kind: str, why: str, advice: str, strikes: int) -> None:
+        audit.record(db, self._hold(db), audit.WORKER, f"goal.{kind}", why=why)
+        run = self._run(db)
+        run.checked_at, run.warned_at, run.strikes = run.spent_steps, run.spent_steps, strikes
+        transcript.append(db, self.run_id, note(advice))
+
+    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, edits: Edits | None) -> None:
+        """`calls` are the one that ends the turn, and any after it."""
+        self.save_result(db, calls[0], outcome)
+        transcript.append(db, self.run_id, *(result_of(call, NOT_RUN, True) for call in calls[1:]))
+        turns.end(db, self._keep(db, edits))
+
+    def end_with_reply(self, db: Session, completion: Completion, edits: Edits | None, timing: Timing) -> None:
+        self.save_reply(db, completion)
+        ticket = self._keep(db, edits)
+        audit.record(db, ticket, audit.WORKER, "reply.written")
+        speech.say(db, ticket, completion.reply.text, timing)
+        turns.end(db, ticket)
+
+    def end_parked(self, db: Session, reason: Parked, detail: str, edits: Edits | None) -> None:
+        self._charge(db)
+        self._run(db).strikes = 0  # whoever resumes it wants it to go on
+        turns.park(db, self._keep(db, edits), reason, detail)
+
+    def save_time(self, db: Session) -> None:
+        self._charge(db)
+
+    def _count(self, db: Session, ticket: Ticket, used: Usage) -> None:
+        ticket.spent_steps += 1
+        usage.charge(db, ticket, used, "work")
+
+    def _keep(self, db: Session, edits: Edits | None) -> Ticket:
+        ticket = self._hold(db)
+        if edits:
+            snapshots.save(db, ticket, edits)
+        return ticket

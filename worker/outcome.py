@@ -1,0 +1,19 @@
+"""What comes of a tool call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from tickets.schema import Ticket
+
+Effect = Callable[[Session, Ticket], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str  # of any length: what does not fit goes to a file
+    failed: bool = False
+    # Commits together with the result. If it raises Refusal, that becomes the result and the turn goes on.
+    effect: Effect | None = None
+    ends_turn: bool = False

@@ -1,0 +1,20 @@
+import asyncio
+
+from rules.scope import Scope
+from worker import files
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
+
+
+class ApplyPatch(Tool):
+    """Apply a patch file, such as a sub-agent's, to the checkout: all of it, or nothing."""
+
+    name = "apply_patch"
+    needs = Scope.CHANGE
+    path: str
+
+    async def run(self, context: Context) -> Outcome:
+        context.require_writable()
+        await context.bench.close()  # git must not follow a link that a running command swaps in
+        await context.bench.workspace.apply(await asyncio.to_thread(files.read, *context.locate(self.path)))
+        return Outcome(f"Applied {self.path}.")

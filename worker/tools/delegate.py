@@ -1,0 +1,26 @@
+from pydantic import Field, field_validator
+
+from worker.delegation.tasks import Task
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
+
+
+class Delegate(Tool):
+    """Run tasks in parallel sub-agents, and wait for them. Each knows only its `task`, works in its own copy of the
+    workspace, and returns a result, files and a patch. `after` names tasks whose work it starts from."""
+
+    name = "delegate"
+    is_for_lead = True
+    tasks: list[Task] = Field(min_length=1, max_length=12)
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _only_the_task_is_needed(cls, tasks: object) -> object:
+        if not isinstance(tasks, list):
+            return tasks
+        whole = ({"task": each} if isinstance(each, str) else each for each in tasks)
+        return [{"name": f"task-{n}"} | each if isinstance(each, dict) else each for n, each in enumerate(whole, 1)]
+
+    async def run(self, context: Context) -> Outcome:
+        assert context.delegate
+        return Outcome(await context.delegate(self.tasks, context))
