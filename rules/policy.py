@@ -58,6 +58,8 @@ class Authority(BaseModel, extra="forbid", frozen=True):
     scope: Scope = Scope.ANSWER
     gates: tuple[GateName, ...] | None = None
     approvers: dict[GateName, tuple[Approver, ...]] = Field(default_factory=dict)
+    mcp: tuple[str, ...] = ()  # patterns of "server.tool"
+    fetch: Literal["listed", "public"] = "listed"
 
     @field_validator("approvers", mode="before")
     @classmethod

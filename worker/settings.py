@@ -1,8 +1,13 @@
 """The tables of the config that are the worker's."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt, StringConstraints
+
+from adapters.mcp.settings import McpServer
+from worker.memory.settings import MemorySettings
+from worker.skills.settings import SkillSettings
+from worker.web.settings import WebSettings
 
 SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
 
@@ -25,3 +30,9 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
 
 class Equipment(BaseModel, extra="forbid", frozen=True):
     worker: WorkerSettings = WorkerSettings()
+    web: WebSettings = WebSettings()
+    skills: SkillSettings = SkillSettings()
+    memory: MemorySettings = MemorySettings()
+    mcp: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]{0,19}$")], McpServer] = Field(
+        default_factory=dict
+    )

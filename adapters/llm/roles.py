@@ -2,6 +2,7 @@
 
 import asyncio
 
+from adapters.llm.embedding import Embedder
 from adapters.llm.fallback import WithFallback
 from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Model
@@ -13,6 +14,7 @@ class Roles:
         assert models.for_work
         self._fallback = models.fallback
         self._connections: dict[ModelSettings, LazyModel] = {}
+        self.embedder: Embedder | None = None
         self.work = self._model(models.for_work)
         self.triage = self._model(models.triage) if models.triage else self.work
         self.subagent = self._model(models.subagent) if models.subagent else self.work

@@ -4,7 +4,8 @@ from tests.rig.world import SILENCE, rule
 
 
 def results_of(world, *steps):
-    world.start(rules=[rule(gates=[])])
+    roomy = world.config["models"]["default"] | {"context_tokens": 200_000}
+    world.start(rules=[rule(gates=[])], worker={"output_bytes": 40_100}, models={"default": roomy})
     world.model.will(together(*steps), SILENCE)
     world.request()
     return world.model.results

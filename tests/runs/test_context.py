@@ -120,7 +120,7 @@ def test_an_outage_falls_back_and_the_history_carries_over(world, request):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed, record_property):
+def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
     world, kills = sandboxed, {250: None, 500: None, 750: None}
 
     def next_step(request):
@@ -151,7 +151,10 @@ def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed, recor
     requests = [wire(each) for each in world.model.requests]
     everything = [*requests, *(wire(each) for asides in world.model.asides.values() for each in asides)]
     repeated = sum(len(commonprefix(pair)) for pair in pairwise(requests))  # noqa: RUF071
-    record_property("figures", (len(requests), max(map(len, everything)), repeated / sum(map(len, everything))))
+    print(
+        "requests, largest in bytes, share repeated:",
+        (len(requests), max(map(len, everything)), repeated / sum(map(len, everything))),
+    )
     assert (world.github.posts(), len(requests)) == (["Audited."], 1_001)
     assert max(map(len, everything)) <= 32_000 * 3  # the window, even at three bytes of JSON to a token
     assert all(b"audit every ledger entry" in each for each in everything)

@@ -1,0 +1,1 @@
+"""What one ticket learns for the next."""

@@ -1,0 +1,1 @@
+"""Procedures that a worker reads when it needs them."""

@@ -1,0 +1,7 @@
+"""The `[skills]` table."""
+
+from pydantic import BaseModel
+
+
+class SkillSettings(BaseModel, extra="forbid", frozen=True):
+    pass

@@ -1,0 +1,7 @@
+"""The `[web]` table."""
+
+from pydantic import BaseModel
+
+
+class WebSettings(BaseModel, extra="forbid", frozen=True):
+    pass
