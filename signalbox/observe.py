@@ -7,8 +7,11 @@ from typing import Any
 
 from router.github.events import read_delivery
 from router.github.webhook import MAX_BODY_BYTES, parse_body
+from router.slack import webhook as slack_webhook
+from router.slack.events import is_from_slack, read_payload
+from rules.addressing import addressed
 from rules.decisions import Decision, Situation, Verdict
-from rules.events import GITHUB, Event
+from rules.events import GITHUB, SLACK, Event
 from rules.facts import FactNeeded, OwnLogin
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
@@ -30,25 +33,24 @@ _TELLTALE_KEYS = (
 
 def observe(paths: list[Path], event_name: str | None, policy: Policy) -> list[Report]:
     dry_run = _DryRun(policy)
-    reports = []
-    for file in _files(paths):
-        arrival = _arrival(file, event_name)
-        verdict = (
-            dry_run.judge(arrival.event, file) if arrival.event else Verdict(Decision.DROPPED, arrival.reason or "")
-        )
-        unsaved = StoredEvent(
-            source=arrival.source,
-            kind=arrival.kind,
-            sender=arrival.sender,
-            thread=arrival.event.thread if arrival.event else None,
-            rule=verdict.rule,
-            reason=verdict.reason,
-            decision=verdict.decision,
-            observed=True,
-            error=arrival.error,
-        )
-        reports.append(event_report(unsaved) | {"id": str(file)})
-    return reports
+    saved = (each for file in _files(paths) for each in _arrivals(file, event_name).items())
+    return [_report(name, arrival, dry_run) for name, arrival in saved]
+
+
+def _report(name: str, arrival: Arrival, dry_run: "_DryRun") -> Report:
+    verdict = dry_run.judge(arrival.event, name) if arrival.event else Verdict(Decision.DROPPED, arrival.reason or "")
+    unsaved = StoredEvent(
+        source=arrival.source,
+        kind=arrival.kind,
+        sender=arrival.sender,
+        thread=arrival.event.thread if arrival.event else None,
+        rule=verdict.rule,
+        reason=verdict.reason,
+        decision=verdict.decision,
+        observed=True,
+        error=arrival.error,
+    )
+    return event_report(unsaved) | {"id": name}
 
 
 class _DryRun:
@@ -57,11 +59,12 @@ class _DryRun:
         self._triggers: dict[str, str] = {}
         self._allowed: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def judge(self, event: Event, file: Path) -> Verdict:
+    def judge(self, event: Event, name: str) -> Verdict:
+        facts = {OwnLogin(event.source).key: ""}
+        if event.source == SLACK:
+            event = addressed(event, facts, self._policy.name)
         keys, allowed = trigger_keys(event, self._policy.name), self._allowed[event.sender.identity]
-        situation = Situation(
-            facts={OwnLogin(event.source).key: ""}, first_seen_as=self._triggers.get(keys[0]), allowed_today=allowed
-        )
+        situation = Situation(facts=facts, first_seen_as=self._triggers.get(keys[0]), allowed_today=allowed)
         try:
             verdict = decide(event, self._policy, situation)
         except FactNeeded as need:
@@ -69,7 +72,7 @@ class _DryRun:
         if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
             allowed[verdict.rule or ""] += 1
             for key in all_trigger_keys(event) if verdict.decision is Decision.OPENED else keys:
-                self._triggers.setdefault(key, str(file))
+                self._triggers.setdefault(key, name)
         return verdict
 
 
@@ -87,15 +90,25 @@ def _files(paths: list[Path]) -> Iterator[Path]:
             raise Problem(f"{path} does not exist; give a payload file, or a folder of them")
 
 
-def _arrival(file: Path, event_name: str | None) -> Arrival:
+def _arrivals(file: Path, event_name: str | None) -> dict[str, Arrival]:
     try:
         with file.open("rb") as stream:
             body = stream.read(MAX_BODY_BYTES + 1)
         if len(body) > MAX_BODY_BYTES:
             raise ValueError("it is larger than 25 MB")
-        payload = parse_body(body)
+        is_command = b"&command=" in body and not body.lstrip().startswith((b"{", b"payload="))
+        payload = slack_webhook.parse_body(body.strip()) if is_command else parse_body(body)
     except (OSError, ValueError) as error:
-        return Arrival(GITHUB, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))
+        return {str(file): Arrival(GITHUB, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))}
+    if is_from_slack(payload):
+        return {str(file): read_payload(payload)}
+    # A Socket Mode envelope, or a recording of several deliveries.
+    if held := {key: value for key, value in payload.items() if isinstance(value, dict) and is_from_slack(value)}:
+        return {f"{file}#{key}": read_payload(value) for key, value in held.items()}
+    return {str(file): _from_github(file, event_name, body, payload)}
+
+
+def _from_github(file: Path, event_name: str | None, body: bytes, payload: dict[str, Any]) -> Arrival:
     match payload:
         case {"event": str(name), "request": {"payload": dict(inner)}}:  # as GitHub's deliveries API gives it
             return read_delivery(event_name or name, "", body, inner)

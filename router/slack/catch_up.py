@@ -1,41 +1,32 @@
 """Fetching the messages that were written while no delivery could reach us."""
 
-import asyncio
 import json
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-import structlog
 from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from adapters import clock
 from router.context import Router
-from router.failures import TryLater
 from router.feeds import Position, Reading
 from router.slack import messages, reads
-from router.slack.client import Identity, Json, Slack, TooManyPages, pages
+from router.slack.client import Identity, Json, pages
 from router.slack.errors import SlackRefused
-from router.slack.names import parse_place, place_of, time_of, ts_of
+from router.slack.history import Patient, written_since
+from router.slack.names import parse_place, place_of
 from router.slack.payloads import Message
-from rules.events import SLACK, Exposure, Place
+from rules.events import SLACK, Exposure
 from rules.policy import Action
 from rules.validation import ANY_DM
 from tickets.events import Arrival
 from tickets.schema import Subscription, Ticket
 from tickets.states import TicketState
 
-log = structlog.get_logger()
-
 # Read twice, because Slack's clock is not ours and a message can reach its history late.
 _OVERLAP = timedelta(minutes=2)
-# History lists a reply only as a note on its parent, so older messages are searched for such notes.
-_PARENT_AGE, _MAX_PARENTS = timedelta(days=7), 600
-_MAX_THREADS, _MAX_DONE_THREADS = 300, 10
-_MAX_WAITS, _LONGEST_WAIT = 12, 120
+_MAX_DONE_THREADS = 10
 _ENDED = (TicketState.DONE, TicketState.CANCELLED, TicketState.FAILED)
 
 
@@ -47,14 +38,14 @@ class SlackReader:
     root: str = SLACK
 
     async def read(self, position: Position) -> Reading:
-        patient = _Patient(self.router.slack)
+        patient = Patient(self.router.slack)
         if position.name == self.root:
             return Reading(self.seconds, children=await self._conversations(patient))
         channel, _ = parse_place(position.name)
         since = max(position.since - _OVERLAP, position.floor)
         followed = await self.router.ledger.read(_followed_threads, position.name)
         try:
-            found = await _written_since(patient, channel, since, followed)
+            found = await written_since(patient, channel, since, followed)
         except SlackRefused as refusal:
             if refusal.code not in ("channel_not_found", "not_in_channel"):
                 raise
@@ -65,7 +56,7 @@ class SlackReader:
         arrivals = [arrival for message in found if (arrival := _arrival(message, channel, exposure, me))]
         return Reading(self.seconds, arrivals, on_news=self.on_news)
 
-    async def _conversations(self, patient: "_Patient") -> list[str]:
+    async def _conversations(self, patient: Patient) -> list[str]:
         """Those where a rule could allow something, or a ticket follows a thread."""
         rules = [rule for rule in self.router.policy.rules if rule.applies_to(SLACK) and rule.action is not Action.DROP]
         is_any = any(rule.channels is None for rule in rules)
@@ -81,58 +72,6 @@ class SlackReader:
         ]
 
 
-@dataclass
-class _Patient:
-    """Waits rate limits out, because a reading that needs more calls than they allow could never end otherwise."""
-
-    slack: Slack
-    waits: int = 0
-
-    async def read(self, method: str, /, **arguments: str | int | bool) -> Json:
-        while True:
-            try:
-                return await self.slack.read(method, **arguments)
-            except TryLater as error:
-                self.waits += 1
-                if error.after is None or error.after > _LONGEST_WAIT or self.waits > _MAX_WAITS:
-                    raise
-                await asyncio.sleep(error.after)
-
-
-async def _written_since(patient: _Patient, channel: str, since: datetime, followed: list[str]) -> list[Json]:
-    """Oldest first, and with those that were edited since."""
-    found = await _history(patient, channel, since)
-    stirred = [ts for ts, message in found.items() if time_of(message.get("latest_reply") or "0") >= since]
-    threads = [*(ts for ts in followed if ts not in found), *sorted(stirred, key=lambda ts: ts not in followed)]
-    if len(threads) > _MAX_THREADS:
-        log.warning("feed.gap", feed=place_of(channel).thread, why=f"more than {_MAX_THREADS} threads have replies")
-    for ts in threads[:_MAX_THREADS]:
-        try:
-            asked = {"channel": channel, "ts": ts, "oldest": ts_of(since)}
-            async for page in pages(patient.read, "conversations.replies", "messages", **asked):
-                found |= {message["ts"]: message for message in page}
-        except SlackRefused as refusal:
-            if refusal.code != "thread_not_found":
-                raise
-    fresh = (each for each in found.values() if time_of((each.get("edited") or each)["ts"]) >= since)
-    return sorted(fresh, key=lambda message: time_of(message["ts"]))
-
-
-async def _history(patient: _Patient, channel: str, since: datetime) -> dict[str, Json]:
-    found: dict[str, Json] = {}
-    # With `oldest` alone, Slack pages forwards from it. With both ends, it starts at the newest.
-    span = {"oldest": ts_of(since - _PARENT_AGE), "latest": ts_of(clock.after(3600))}
-    try:
-        async with aclosing(pages(patient.read, "conversations.history", "messages", channel=channel, **span)) as read:
-            async for page in read:
-                found |= {message["ts"]: message for message in page}
-                if sum(time_of(ts) < since for ts in found) >= _MAX_PARENTS:
-                    break
-    except TooManyPages as error:
-        log.warning("feed.gap", feed=place_of(channel).thread, why=str(error))
-    return found
-
-
 def _arrival(message: Json, channel: str, exposure: Exposure | None, me: Identity) -> Arrival | None:
     try:
         parsed = Message.model_validate(message)
@@ -146,7 +85,7 @@ def _arrival(message: Json, channel: str, exposure: Exposure | None, me: Identit
 
 def _followed_channels(db: Session) -> set[str]:
     threads = db.scalars(select(Subscription.thread).where(Subscription.thread.startswith(f"{SLACK}:")).distinct())
-    return {parse_place(Place(thread=thread).audience)[0] for thread in threads}
+    return {parse_place(thread)[0] for thread in threads}
 
 
 def _followed_threads(db: Session, audience: str) -> list[str]:

@@ -1,9 +1,13 @@
 """Posting to Slack, and finding a post again."""
 
+from dataclasses import replace
 from typing import Any
 
+from yarl import URL
+
 from router.delivery.courier import Parcel
-from router.failures import Uncertain, Unknowable
+from router.failures import Refused, TryLater, Uncertain, Unknowable
+from router.markdown import plain
 from router.slack.client import Json, Slack
 from router.slack.errors import SlackRefused
 from router.slack.layout import Layout, Part, lay_out
@@ -32,8 +36,7 @@ class SlackCourier:
         layout = lay_out(parcel, self._name, self._site)
         last = layout.parts[-1]
         if isinstance(write, Whisper):
-            if not await self._respond(parcel, write, last):
-                await self._write("chat.postEphemeral", parcel, last, user=write.account, thread_ts=thread_ts)
+            await self._whisper(parcel, write, last, thread_ts)
             return Receipt()
         if parcel.edits:
             await self._write("chat.update", parcel, last, ts=parcel.edits, parse="none")
@@ -83,18 +86,28 @@ class SlackCourier:
             if refusal.code != "already_reacted":
                 raise
 
-    async def _respond(self, parcel: Parcel, whisper: Whisper, part: Part) -> bool:
-        """Answers a slash command even where the app is not a member. False if its address is foreign or spent."""
-        if (url := self._slack.wire.own_address(whisper.response_url or "", "hooks")) is None:
-            return False
-        body = {"response_type": "ephemeral", **part.content(), **_QUIET}
+    async def _whisper(self, parcel: Parcel, whisper: Whisper, part: Part, thread_ts: str | None) -> None:
+        try:
+            await self._write("chat.postEphemeral", parcel, part, user=whisper.account, thread_ts=thread_ts)
+        except SlackRefused:
+            # A slash command can come from anywhere, and brings an address for its answer.
+            if (url := self._slack.wire.own_address(whisper.response_url or "", "hooks")) is None:
+                raise
+            await self._respond(parcel, url, part)
+
+    async def _respond(self, parcel: Parcel, url: URL, part: Part) -> None:
+        # That host answers a Markdown block with a 500.
+        words = replace(part, markdown=plain(part.markdown))
+        body = {"response_type": "ephemeral", **words.content(as_typed=True), **_QUIET}
         async with (
             self._slack.wire.exchange(parcel.deadline) as http,
             http.post(url, json=body, allow_redirects=False, proxy=proxy_for(url)) as response,
         ):
-            if response.status >= 500:
-                raise Uncertain(f"Slack failed at a command's answer ({response.status})")
-            return response.status == 200
+            problem = f"Slack did not take the command's answer ({response.status})"
+            if response.status == 429:
+                raise TryLater(problem)
+            if response.status != 200:
+                raise Uncertain(problem) if response.status >= 500 else Refused(problem)
 
 
 def _address(parcel: Parcel) -> tuple[str, str | None]:

@@ -32,6 +32,12 @@ _NOTES = {
 _CREDENTIALS = ("token", "bot_access_token", "response_url", "response_urls")
 
 
+def is_from_slack(payload: dict[str, Any]) -> bool:
+    """For saved payloads, which do not say where they were sent."""
+    has_telltale = bool(payload.keys() & {"api_app_id", "trigger_id"})
+    return has_telltale or payload.get("type") in ("event_callback", "block_actions", *_NOTES)
+
+
 def read_payload(payload: dict[str, Any]) -> Arrival:
     body = json.dumps(_without_credentials(payload)).encode()
     kind = _kind(payload)
@@ -62,7 +68,7 @@ def _word(value: object) -> str:
 
 def _kind(payload: dict[str, Any]) -> str:
     match payload:
-        case {"type": "event_callback", "event": dict(inner)}:
+        case {"event": dict(inner)}:
             return _word(inner.get("type")) or "unknown"
         case {"command": str()}:
             return "slash_command"

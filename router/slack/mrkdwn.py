@@ -16,9 +16,10 @@ _QUOTE_THE_REST = re.compile(r"^(?:&gt;|>){3} ?", re.MULTILINE)
 _EMPHASIS = re.compile(r"(?<![\w*~/\\])([*~])(?![\s*~])([^*~\n]+?)(?<!\s)\1(?![\w*~])")
 # Slack shows these as typed. Markdown would read them as HTML, which hides text, or as the start of a fence.
 _TAKEN_FOR_MARKUP = re.compile(
-    r"<(?=[!?]|(?:blockquote|code|pre|del|s|strike|script|style|textarea)\b)|`|\\$", re.IGNORECASE
+    r"<(?=[!?]|(?:blockquote|code|pre|del|s|strike|script|style|textarea)\b)|`|\\$|(?<=~~)~|~(?=~~)|(?<=~)~(?=~)",
+    re.IGNORECASE,
 )
-_TAKEN_FOR_A_BLOCK = re.compile(r"^(\s*(?:[-+*]\s+|\d+[.)]\s+)*)(<(?=[A-Za-z/])|~(?=~~))")
+_TAKEN_FOR_A_BLOCK = re.compile(r"^(\s*(?:[-+*]\s+|\d+[.)]\s+)*)(<(?=[A-Za-z/]))")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 

@@ -44,10 +44,12 @@ class _Link:
     opened_at: datetime
     ending: asyncio.Event = field(default_factory=asyncio.Event)
     why: str = ""
+    drain_seconds: float = 0
 
-    def end(self, why: str) -> None:
-        self.why = self.why or why
-        self.ending.set()
+    def end(self, why: str, drain_seconds: float = 0) -> None:
+        if not self.ending.is_set():
+            self.why, self.drain_seconds = why, drain_seconds
+            self.ending.set()
 
 
 class SocketMode:
@@ -91,7 +93,7 @@ class SocketMode:
             else:
                 reading = tasks.create_task(self._read(link))
                 await link.ending.wait()
-                asyncio.get_running_loop().call_later(_DRAIN_SECONDS, reading.cancel)
+                asyncio.get_running_loop().call_later(link.drain_seconds, reading.cancel)
                 why, failures = link.why, 0 if clock.now() - link.opened_at > _STEADY else failures + 1
             pause = max(min(self._timing.backoff(failures), _LONGEST_PAUSE), at_least or 0) if failures else 0
             (log.warning if failures else log.info)("slack.reconnecting", why=why, in_seconds=round(pause, 1))
@@ -120,7 +122,7 @@ class SocketMode:
                             log.info("slack.connected")
                             tasks.create_task(self._catch_up())
                         case {"type": "disconnect"} as notice:
-                            link.end(f"Slack is closing it ({str(notice.get('reason'))[:60]})")
+                            link.end(f"Slack is closing it ({str(notice.get('reason'))[:60]})", _DRAIN_SECONDS)
                         case {"envelope_id": str(envelope_id)} as envelope:
                             await self._room.acquire()
                             task = tasks.create_task(self._accept(link, envelope_id, envelope))

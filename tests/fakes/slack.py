@@ -31,7 +31,7 @@ def signed(body, secret=SIGNING_SECRET, age=0):
 def http_body(payload):
     if "command" in payload:
         return urlencode(payload).encode()
-    is_event = payload["type"] in ("event_callback", "url_verification", "app_rate_limited")
+    is_event = "event" in payload or payload["type"] in ("url_verification", "app_rate_limited")
     return (json.dumps(payload) if is_event else urlencode({"payload": json.dumps(payload)})).encode()
 
 

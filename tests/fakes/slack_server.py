@@ -158,6 +158,8 @@ class SlackServer(Workspace):
     def _respond(self, command_id, request):
         if command_id not in self.commands:
             return Response(404, b"expired_url")
+        if any(block["type"] == "markdown" for block in request.body["blocks"]):
+            return Response(500, b"")
         assert request.body["response_type"] == "ephemeral"
         self.whispers.append(self.commands[command_id] | request.body)
         return Response(200, b"ok")

@@ -1,4 +1,4 @@
-"""The npm package `emulate`, a GitHub that was written independently of our fake."""
+"""The npm package `emulate`, a GitHub and a Slack that were written independently of our fakes."""
 
 import json
 import socket
@@ -13,8 +13,8 @@ _STARTS = 3
 
 
 class Emulator:
-    def __init__(self, folder, seed):
-        command = [program("emulate"), "start", "--host", "127.0.0.1", "--service", "github", "--seed", "seed.json"]
+    def __init__(self, folder, seed, service="github"):
+        command = [program("emulate"), "start", "--host", "127.0.0.1", "--service", service, "--seed", "seed.json"]
         program("node")
         (folder / "seed.json").write_text(json.dumps(seed))
         self._log_file = folder / "emulator.log"

@@ -2,10 +2,11 @@
 
 import pytest
 
-from signalbox.demo.script import says
+from signalbox.demo.script import calls, says
 from tests.fakes.slack import buttons_of, footer_of
-from tests.fakes.slack_workspace import ALICE, GENERAL
-from tests.rig.world import FIX, PLAN, PROPOSE
+from tests.fakes.slack_workspace import ALICE, BOB, GENERAL, GUEST, OUTSIDER
+from tests.rig.slack_world import slack_rule
+from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
 
 @pytest.mark.parametrize("has_socket", [False, True], ids=["http", "socket"])
@@ -21,3 +22,62 @@ def test_buttons_take_a_request_to_a_pull_request(world, has_socket):
     assert reply["text"] == "I opened #1."
     assert world.slack.reactions == [(GENERAL, asked["ts"], "eyes")]
     assert len(world.branches) == 1
+
+
+@pytest.fixture
+def waiting(live):
+    """With a plan that awaits approval."""
+    live.model.will(PLAN)
+    live.asked = live.post()
+    return live
+
+
+def test_a_button_works_after_a_restart_and_counts_once(waiting):
+    request = waiting.slack.request()
+    waiting.start().model.will(SILENCE)
+    waiting.slack.deliver(waiting.press(message=request))
+    waiting.settle()
+    assert (waiting.gates()["plan"], waiting.slack.whispers) == ("approved", [])
+    waiting.press("Reject", BOB, request)
+    assert (waiting.gates()["plan"], len(waiting.model.requests)) == ("approved", 2)
+    assert "approved" in waiting.slack.whispered(BOB)[0]
+
+
+def test_the_button_of_a_replaced_request_is_refused(waiting):
+    stale = waiting.slack.request()
+    waiting.model.will(calls("propose_plan", plan="Another plan."))
+    waiting.reply(waiting.asked, "try another way")
+    waiting.press(message=stale)
+    assert waiting.gates()["plan"] == "pending" and len(waiting.slack.whispered(ALICE)) == 1
+    [lapsed] = [each for each in waiting.slack.messages() if each["ts"] == stale["ts"]]
+    assert not buttons_of(lapsed) and "lapsed" in footer_of(lapsed)
+
+
+def test_only_an_approver_of_today_decides(waiting):
+    waiting.start(rules=[slack_rule(approvers=[f"slack:{BOB}"])])
+    for user in (GUEST, OUTSIDER, ALICE):
+        waiting.press(user=user)
+        assert (waiting.gates()["plan"], len(waiting.slack.whispered(user))) == ("pending", 1)
+    waiting.model.will(SILENCE)
+    waiting.press("Reject", BOB)
+    assert footer_of(waiting.slack.messages()[1]) == f"Rejected by <@{BOB}>."
+
+
+@pytest.mark.slow
+def test_the_typed_line_works_but_not_in_a_quote_or_an_edit(waiting):
+    line = footer_of(waiting.slack.request()).split("\n")[1]
+    waiting.slack.edit(waiting.reply(waiting.asked, f"> {line}", BOB), line)
+    waiting.catch_up()
+    assert waiting.gates()["plan"] == "pending"
+    waiting.model.will(SILENCE)
+    waiting.reply(waiting.asked, line, BOB)
+    assert waiting.gates()["plan"] == "approved"
+
+
+@pytest.mark.slow
+def test_a_long_diff_is_a_file_above_its_request(waiting):
+    waiting.model.will(calls("write_file", path="notes.txt", content="a line of notes\n" * 400), PROPOSE)
+    waiting.press()
+    [(name, diff)] = waiting.slack.uploads(waiting.asked)
+    assert name.endswith(".diff") and diff.count("+a line of notes") == 400
+    assert next(each for each in waiting.slack.history if "files" in each)["ts"] < waiting.slack.request()["ts"]

@@ -1,6 +1,9 @@
 import json
 
+import pytest
+
 from signalbox.demo.script import calls, says
+from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import SILENCE, rule
 
@@ -52,3 +55,23 @@ def test_a_port_in_use_is_one_line_with_the_fix(world):
     world.configure(mode="observe", listen=address)
     expected = f"signalbox: cannot listen on {address}: Address already in use; change `listen` in the config\n"
     assert world.cli("serve").stderr == expected
+
+
+@pytest.mark.parametrize(
+    ("unset", "slack_token", "rules", "warnings"),
+    [
+        (["WEBHOOK_SECRET"], None, [rule()], []),
+        (["WEBHOOK_SECRET", "TOKEN"], "xoxb-a-token", [slack_rule(repos=None, scope="answer")], []),
+        (["WEBHOOK_SECRET", "TOKEN"], "xoxb-a-token", [slack_rule()], ["setup.github"]),
+        ([], None, [slack_rule()], ["setup.slack"]),
+    ],
+    ids=["only GitHub, polled", "only Slack", "Slack with a repository", "a Slack rule with no token"],
+)
+def test_it_warns_only_about_a_service_that_the_team_uses(world, monkeypatch, unset, slack_token, rules, warnings):
+    for name in unset:
+        monkeypatch.delenv(f"SIGNALBOX_GITHUB_{name}")
+    if slack_token:
+        monkeypatch.setenv("SIGNALBOX_SLACK_BOT_TOKEN", slack_token)
+        monkeypatch.setenv("SIGNALBOX_SLACK_SIGNING_SECRET", "a-signing-secret")
+    world.start(rules=rules, repos=None, slack={"api_url": world.github.url, "catch_up_seconds": 0})
+    assert [entry["event"] for entry in world.daemon.log if entry["event"].startswith("setup.")] == warnings

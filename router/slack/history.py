@@ -1,0 +1,73 @@
+"""Reading what was written in a conversation since some time, in its threads too."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import structlog
+
+from adapters import clock
+from router.failures import TryLater
+from router.slack.client import Json, Slack, TooManyPages, pages
+from router.slack.errors import SlackRefused
+from router.slack.names import place_of, time_of, ts_of
+
+log = structlog.get_logger()
+
+# History lists a reply only as a note on its parent, so older messages are searched for such notes.
+_PARENT_AGE, _MAX_PARENTS = timedelta(days=7), 600
+_MAX_THREADS = 300
+_MAX_WAITS, _LONGEST_WAIT = 12, 120
+
+
+@dataclass
+class Patient:
+    """Waits rate limits out, because a reading that needs more calls than they allow could never end otherwise."""
+
+    slack: Slack
+    waits: int = 0
+
+    async def read(self, method: str, /, **arguments: str | int | bool) -> Json:
+        while True:
+            try:
+                return await self.slack.read(method, **arguments)
+            except TryLater as error:
+                self.waits += 1
+                if error.after is None or error.after > _LONGEST_WAIT or self.waits > _MAX_WAITS:
+                    raise
+                await asyncio.sleep(error.after)
+
+
+async def written_since(patient: Patient, channel: str, since: datetime, followed: list[str]) -> list[Json]:
+    """Oldest first, and with those that were edited since."""
+    found = await _history(patient, channel, since)
+    stirred = [ts for ts, message in found.items() if time_of(message.get("latest_reply") or "0") >= since]
+    threads = [*(ts for ts in followed if ts not in found), *sorted(stirred, key=lambda ts: ts not in followed)]
+    if len(threads) > _MAX_THREADS:
+        log.warning("feed.gap", feed=place_of(channel).thread, why=f"more than {_MAX_THREADS} threads have replies")
+    for ts in threads[:_MAX_THREADS]:
+        try:
+            asked = {"channel": channel, "ts": ts, "oldest": ts_of(since)}
+            async for page in pages(patient.read, "conversations.replies", "messages", **asked):
+                found |= {message["ts"]: message for message in page}
+        except SlackRefused as refusal:
+            if refusal.code != "thread_not_found":
+                raise
+    fresh = (each for each in found.values() if time_of((each.get("edited") or each)["ts"]) >= since)
+    return sorted(fresh, key=lambda message: time_of(message["ts"]))
+
+
+async def _history(patient: Patient, channel: str, since: datetime) -> dict[str, Json]:
+    found: dict[str, Json] = {}
+    # With `oldest` alone, Slack pages forwards from it. With both ends, it starts at the newest.
+    span = {"oldest": ts_of(since - _PARENT_AGE), "latest": ts_of(clock.after(3600))}
+    try:
+        async with aclosing(pages(patient.read, "conversations.history", "messages", channel=channel, **span)) as read:
+            async for page in read:
+                found |= {message["ts"]: message for message in page}
+                if sum(time_of(ts) < since for ts in found) >= _MAX_PARENTS:
+                    break
+    except TooManyPages as error:
+        log.warning("feed.gap", feed=place_of(channel).thread, why=str(error))
+    return found

@@ -1,0 +1,170 @@
+from dataclasses import replace
+
+import pytest
+
+from router.failures import Refused, TryLater, Uncertain, Unknowable
+from router.slack import uploads
+from router.slack.courier import SlackCourier
+from router.wording import Upload
+from signalbox.demo.serving import Response
+from tests.fakes.faults import DROP
+from tests.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
+from tests.fakes.slack_server import rate_limit
+from tests.fakes.slack_workspace import ALICE, BOT, GENERAL, OTHER_BOT, UNJOINED
+from tests.slack.parcels import DIGEST, gate, parcel
+from tickets.states import GateState
+from tickets.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
+
+CODE = [f"line_{number} = {number}" for number in range(1200)]
+LONG = "Here it is:\n\n```python\n" + "\n".join(CODE) + "\n```\n\nThat is all."
+DIFF = Upload("T-1.diff", "+ naïve\n")
+
+
+@pytest.fixture
+def courier(client):
+    return SlackCourier(client, "signalbox", "https://github.com")
+
+
+@pytest.fixture
+def asked(fake):
+    return fake.post(ALICE, "a question")
+
+
+def test_a_reply_goes_to_its_thread_and_unfurls_nothing(run, courier, fake, asked):
+    receipt = run(courier.send(parcel(asked, "See https://a.example")))
+    [message], [call] = fake.messages(asked), fake.calls("chat.postMessage")
+    assert (receipt.ref, call["unfurl_links"], call["unfurl_media"]) == (message["ts"], False, False)
+    assert "link_names" not in call
+
+
+def test_a_long_reply_is_split_with_its_fences_intact(run, courier, fake, asked):
+    run(courier.send(parcel(asked, LONG)))
+    posts = fake.posts(asked)
+    assert [post.count("```") for post in posts] == [2, 2, 2]
+    assert [line for post in posts for line in post.split("\n") if line.startswith("line_")] == CODE
+
+
+def test_a_very_long_reply_is_a_file_and_its_start(run, courier, fake, asked):
+    text = f"{LONG}\n\n{LONG}"
+    run(courier.send(parcel(asked, text)))
+    [(_, uploaded)], [post] = fake.uploads(asked), fake.posts(asked)
+    assert uploaded == f"{text}\n"
+    assert post.startswith("Here it is:") and post.endswith("are in the file above.**") and post.count("```") == 2
+
+
+def test_markdown_that_slack_refuses_arrives_as_typed(run, courier, fake, asked):
+    text = "\n\n".join(f"# Heading {number}\n\n{'word ' * 30}end" for number in range(40))
+    run(courier.send(parcel(asked, text)))
+    assert fake.posts(asked) == [text]
+
+
+@pytest.mark.parametrize("failure", [rate_limit(1), DROP], ids=["refused", "accepted"])
+def test_a_reply_that_broke_off_goes_on_where_it_stopped(run, connect, courier, fake, asked, failure):
+    reply = parcel(asked, LONG)
+    fake.fail("chat.postMessage", failure, containing=f"{reply.key}.1", after_accepting=failure is DROP)
+    with pytest.raises((TryLater, Uncertain)):
+        run(courier.send(reply))
+    restarted = SlackCourier(connect(fake.api_url), "signalbox", "")
+    assert run(restarted.find(reply)) is None
+    receipt = run(restarted.send(reply))
+    keys = [message["metadata"]["event_payload"]["key"] for message in fake.messages(asked)]
+    assert keys == [reply.key, f"{reply.key}.1", f"{reply.key}.2"]
+    assert run(restarted.find(reply)) == receipt
+
+
+def test_a_look_up_reads_every_page_and_trusts_only_our_own_messages(run, courier, fake, asked):
+    fake.page_size, reply = 2, parcel(asked, "An answer")
+    copied = {"event_type": "signalbox_write", "event_payload": {"key": reply.key}}
+    for _ in range(5):
+        fake.reply(OTHER_BOT, asked, "", metadata=copied)
+    assert run(courier.find(reply)) is None
+    assert run(courier.send(reply)) == run(courier.find(reply))
+
+
+def test_a_failed_look_up_is_not_absence(run, courier, fake, asked):
+    fake.fail("conversations.replies", Response(500, b""))
+    with pytest.raises(TryLater):
+        run(courier.find(parcel(asked, "An answer")))
+
+
+def test_a_new_thread_is_named_by_its_receipt(run, courier, fake):
+    opening = parcel(f"slack:{GENERAL}", "Scheduled: a report", OpenThread, {"event_id": 1, "title": "a report"})
+    receipt = run(courier.send(opening))
+    assert receipt.ref == thread_of(fake.messages(GENERAL)[0]) == run(courier.find(opening)).ref
+
+
+def test_a_file_shows_above_its_request_however_late_slack_shares_it(run, courier, fake, asked):
+    fake.share_after_reads = 2
+    run(courier.send(parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
+    assert ["files" in message for message in fake.history if message["user"] == BOT] == [True, False]
+    assert fake.uploads(asked) == [(DIFF.name, DIFF.text)]
+
+
+@pytest.mark.parametrize("after_accepting", [False, True])
+@pytest.mark.parametrize("step", ["getUploadURL", "upload", "completeUpload", "postMessage"])
+def test_a_file_is_shared_once_wherever_the_attempt_broke_off(run, courier, fake, asked, step, after_accepting):
+    fake.reply(ALICE, asked, "not yours", files={DIFF.name: b"another"})
+    request = parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)
+    fake.fail(step, DROP, after_accepting=after_accepting)
+    with pytest.raises((TryLater, Uncertain)):
+        run(courier.send(request))
+    assert run(courier.find(request)) or run(courier.send(request))
+    assert (fake.uploads(asked), fake.posts(asked)) == ([(DIFF.name, DIFF.text)], ["Approve?"])
+
+
+def test_there_is_no_request_while_its_file_does_not_show(run, courier, fake, asked, monkeypatch):
+    monkeypatch.setattr(uploads, "_PAUSES_SECONDS", (0, 0))
+    fake.share_after_reads = 9
+    with pytest.raises(Uncertain):
+        run(courier.send(parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
+    assert fake.posts() == []
+
+
+@pytest.mark.parametrize(
+    ("state", "by", "outcome"),
+    [
+        (GateState.APPROVED, ALICE, f"Approved by <@{ALICE}>."),
+        (GateState.REJECTED, "operator", "Rejected by operator."),
+        (GateState.SUPERSEDED, ALICE, "but the approval has since lapsed"),
+        (GateState.SUPERSEDED, None, "This request has lapsed"),
+        (GateState.EXPIRED, None, "nobody decided in time"),
+    ],
+)
+def test_the_outcome_replaces_the_buttons_and_nothing_else(run, courier, fake, asked, state, by, outcome):
+    receipt = run(courier.send(parcel(asked, LONG, GateRequest, gate=gate())))
+    before, request = fake.posts(asked), fake.request()
+    assert {button["value"] for button in buttons_of(request).values()} == {DIGEST}
+    assert f"@signalbox approve {DIGEST}" in footer_of(request).split("\n")
+    run(courier.send(parcel(asked, LONG, GateOutcome, gate=gate(state, by), edits=receipt.ref)))
+    assert fake.posts(asked) == before and not any(map(buttons_of, fake.messages()))
+    assert outcome in footer_of(fake.messages()[-1])
+
+
+def test_reacting_twice_is_no_failure(run, courier, fake, asked):
+    for _ in range(2):
+        run(courier.send(parcel(asked, kind=Reaction, write={"anchor": asked["ts"]})))
+    assert fake.reactions == [(GENERAL, asked["ts"], "eyes")]
+
+
+def whisper_for(command):
+    fields = {"account": ALICE, "response_url": command["response_url"]}
+    return parcel(f"slack:{command['channel_id']}", "**No** ticket.", Whisper, fields)
+
+
+@pytest.mark.parametrize(("channel", "text"), [(GENERAL, "**No** ticket."), (UNJOINED, "No ticket.")])
+def test_a_command_is_answered_in_any_channel(run, courier, fake, channel, text):
+    whisper = whisper_for(fake.command(ALICE, "status", channel))
+    run(courier.send(whisper))
+    assert (fake.whispered(ALICE), fake.posts()) == ([text], [])
+    with pytest.raises(Unknowable):
+        run(courier.find(replace(whisper, is_uncertain=True)))
+
+
+def test_a_response_url_on_another_host_is_not_called(run, courier, fake):
+    elsewhere = FakeSlack()
+    try:
+        with pytest.raises(Refused, match="not_in_channel"):
+            run(courier.send(whisper_for(elsewhere.command(ALICE, "status", UNJOINED))))
+        assert elsewhere.requests == []
+    finally:
+        elsewhere.close()

@@ -1,0 +1,91 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from signalbox.demo.script import says
+from signalbox.demo.serving import Response
+from tests.fakes.slack_server import APP_TOKEN
+from tests.fakes.slack_workspace import ALICE
+from tests.rig.waiting import until
+
+
+@pytest.fixture
+def live(world):
+    world.use_socket_mode().start(slack={"ping_seconds": 0.6}).settle()
+    return world
+
+
+def reconnected(world):
+    until(lambda: len(world.daemon.logged("slack.connected")) > 1, "a second connection")
+    return world.daemon.logged("slack.reconnecting")[0]["why"]
+
+
+def test_an_envelope_is_acknowledged_only_once_it_is_stored(live):
+    slack = live.slack
+    with closing(sqlite3.connect(live.ledger.engine.url.database, isolation_level=None, timeout=30)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        ack = slack.send_envelope("events_api", slack.callback({"type": "pin_added"}))
+        with pytest.raises(TimeoutError):
+            ack.result(0.5)
+    assert ack.result(30) and [event["kind"] for event in live.events] == ["pin_added"]
+
+
+@pytest.mark.slow
+def test_a_burst_is_stored_in_order_whatever_junk_it_holds(live):
+    slack, kinds = live.slack, [f"kind_{number}" for number in range(250)]
+    for junk in ("not JSON", "[]", {"type": "surprise"}, {"envelope_id": 7}):
+        slack.send_frame(junk)
+    acks = [slack.send_envelope("events_api", slack.callback({"type": kind})) for kind in kinds]
+    acks.append(slack.send_envelope("surprise", None))
+    assert all(ack.result(30) for ack in acks)
+    assert [event["kind"] for event in live.events] == [*kinds, "surprise"]
+
+
+def test_a_slash_command_is_answered(live):
+    live.command("status")
+    assert len(live.slack.whispered(ALICE)) == 1
+
+
+def test_after_a_warning_the_old_socket_is_still_heard_beside_the_new(live):
+    [old] = live.slack.connections
+    live.slack.send_frame({"type": "disconnect", "reason": "warning"})
+    assert reconnected(live) == "Slack is closing it (warning)"
+    assert live.slack.send_envelope("events_api", live.slack.callback({"type": "pin_added"}), old).result(30)
+
+
+def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(live):
+    live.model.will(says("Found."))
+    [connection] = live.slack.connections
+    connection.delivers = False
+    asked = live.slack.post(ALICE, "@signalbox anyone there?")
+    connection.answers_pings = False
+    assert reconnected(live) == "a ping went unanswered"
+    assert until(lambda: live.slack.posts(asked)) == ["Found."]
+
+
+@pytest.mark.slow
+def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(world):
+    world.use_socket_mode().start(slack={"ping_seconds": 1, "catch_up_seconds": 2}).settle()
+    world.slack.connections[0].delivers = False
+    world.slack.post(ALICE, "anyone there?")
+    assert reconnected(world) == "it failed to deliver a message"
+
+
+def test_reconnecting_backs_off_and_logs_no_address(world):
+    world.use_socket_mode().start(timing={"retry_seconds": 0.1})
+    world.slack.fail("apps.connections.open", Response(503, b""), times=2)
+    world.slack.drop_sockets()
+    reconnected(world)
+    assert [entry["in_seconds"] for entry in world.daemon.logged("slack.reconnecting")] == [0.1, 0.2, 0.4]
+    assert "ticket-" not in world.daemon.log_file.read_text()
+
+
+def test_a_revoked_app_token_is_reported_once_and_the_daemon_goes_on(live):
+    live.slack.tokens.remove(APP_TOKEN)
+    live.slack.drop_sockets()
+    assert "SIGNALBOX_SLACK_APP_TOKEN" in until(lambda: live.daemon.logged("slack.revoked"))[0]["fix"]
+    live.model.will(says("Still here."))
+    live.slack.post(ALICE, "@signalbox anyone there?")
+    live.catch_up()
+    assert (live.slack.posts(), len(live.slack.calls("apps.connections.open"))) == (["Still here."], 2)
