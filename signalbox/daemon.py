@@ -103,10 +103,15 @@ class Daemon:
     def _report_github(self) -> None:
         has_webhook = self._secrets.github.webhook_secret is not None
         is_wanted = self._config.repos or any(rule.source == GITHUB or rule.repos for rule in self._config.all_rules)
-        if self._runtime.router.connection:
-            log.info("github.ready", events="webhook" if has_webhook else "polling")
-        elif has_webhook or is_wanted or self._runtime.router.slack_connection is None:
-            log.warning("setup.github", fix=NO_CREDENTIALS)
+        poll_seconds = self._config.github.poll_interval(has_webhook=has_webhook)
+        if self._runtime.router.connection is None:
+            if has_webhook or is_wanted or self._runtime.router.slack_connection is None:
+                log.warning("setup.github", fix=NO_CREDENTIALS)
+        elif has_webhook or poll_seconds:
+            log.info("github.ready", webhook=has_webhook, poll_seconds=poll_seconds)
+        else:
+            fix = "set SIGNALBOX_GITHUB_WEBHOOK_SECRET, or remove github.poll_seconds = 0"
+            log.warning("setup.webhook", fix=f"no event from GitHub can arrive; {fix}")
 
     def _report_slack(self) -> None:
         secrets = self._secrets.slack

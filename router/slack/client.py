@@ -25,6 +25,10 @@ _PAGE_SIZE = 200
 _MAX_PAGES = 50
 
 
+class TooManyPages(Refused):
+    pass
+
+
 @dataclass(frozen=True)
 class Identity:
     user: str
@@ -63,7 +67,7 @@ class Slack:
 
     async def socket_url(self) -> str:
         """Works only with an app-level token. The address is a credential, good for one connection."""
-        return str((await self.read("apps.connections.open"))["url"])
+        return str((await self.read("apps.connections.open")).get("url", ""))
 
     async def read(self, method: str, /, **arguments: str | int | bool) -> Json:
         """For any call that changes nothing that people see, so that making it again is safe."""
@@ -86,7 +90,8 @@ class Slack:
             raise Deferred(f"Slack's rate limit for {method} is reached", wait)
         is_write = deadline is not None
         try:
-            async with self.wire.exchange(deadline) as self._web.session:
+            async with self.wire.exchange(deadline) as http:
+                self._web.session = http
                 return await self._web.api_call(method, **request)
         except SlackApiError as error:
             answer = error.response  # aiohttp's own, if the body was not JSON
@@ -120,10 +125,6 @@ async def pages(
             return
         position = {"cursor": cursor}
     raise TooManyPages(f"{method} has more than {_MAX_PAGES} pages")
-
-
-class TooManyPages(Refused):
-    pass
 
 
 def connect(settings: SlackSettings, secrets: SlackSecrets, seconds: float) -> Slack | None:

@@ -42,7 +42,7 @@ class Patient:
 async def written_since(patient: Patient, channel: str, since: datetime, followed: list[str]) -> list[Json]:
     """Oldest first, and with those that were edited since."""
     found = await _history(patient, channel, since)
-    stirred = [ts for ts, message in found.items() if time_of(message.get("latest_reply") or "0") >= since]
+    stirred = [ts for ts, message in found.items() if _may_have_new_replies(message, since)]
     threads = [*(ts for ts in followed if ts not in found), *sorted(stirred, key=lambda ts: ts not in followed)]
     if len(threads) > _MAX_THREADS:
         log.warning("feed.gap", feed=place_of(channel).thread, why=f"more than {_MAX_THREADS} threads have replies")
@@ -56,6 +56,11 @@ async def written_since(patient: Patient, channel: str, since: datetime, followe
                 raise
     fresh = (each for each in found.values() if time_of((each.get("edited") or each)["ts"]) >= since)
     return sorted(fresh, key=lambda message: time_of(message["ts"]))
+
+
+def _may_have_new_replies(message: Json, since: datetime) -> bool:
+    latest = message.get("latest_reply")
+    return time_of(latest) >= since if latest else bool(message.get("reply_count"))
 
 
 async def _history(patient: Patient, channel: str, since: datetime) -> dict[str, Json]:

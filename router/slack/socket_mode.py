@@ -13,7 +13,7 @@ import structlog
 from yarl import URL
 
 from adapters import clock
-from router.failures import Failure, Refused, Revoked, wait_asked_by
+from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.intake import Intake
 from router.slack.client import APP_TOKEN, Slack
 from router.slack.events import read_payload
@@ -100,9 +100,12 @@ class SocketMode:
             await asyncio.sleep(pause)
 
     async def _connect(self) -> _Link:
-        url = URL(await self._app.socket_url())
+        try:
+            url = URL(await self._app.socket_url())
+        except ValueError:
+            url = URL()
         if url.scheme != "wss" and (self._app.wire.api.scheme, url.scheme) != ("http", "ws"):
-            raise Refused("Slack offered a socket that is not encrypted")
+            raise TryLater("Slack offered no address of an encrypted socket")
         async with self._app.wire.exchange() as http:
             socket = await http.ws_connect(
                 url,

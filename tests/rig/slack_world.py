@@ -24,7 +24,6 @@ class SlackWorld(World):
         super().__init__(folder, monkeypatch, repo)
         self.slack = FakeSlack()
         self._cleanup.callback(self.slack.close)
-        self._monkeypatch = monkeypatch
         self._has_socket = False
         self.config |= {
             "slack": {"api_url": self.slack.api_url, "posts_per_second": 1000},

@@ -51,11 +51,25 @@ def test_a_failure_is_sorted_by_what_is_safe_next_and_never_repeated(run, client
     assert len(fake.calls("chat.postMessage")) == 1 and len(fake.calls("auth.test")) <= 1
 
 
-def test_a_write_that_could_not_connect_has_not_happened(run, connect):
+@pytest.fixture
+def deaf_url():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(TryLater, match="cannot be reached"):
-            run(post(connect(f"http://127.0.0.1:{deaf.getsockname()[1]}/api/")))
+        yield f"http://127.0.0.1:{deaf.getsockname()[1]}"
+
+
+def test_a_write_that_could_not_connect_has_not_happened(run, connect, deaf_url):
+    with pytest.raises(TryLater, match="cannot be reached"):
+        run(post(connect(deaf_url)))
+
+
+def test_a_proxy_is_used_unless_the_host_is_exempt(run, connect, fake, deaf_url, monkeypatch):
+    monkeypatch.setenv("http_proxy", fake.url)
+    monkeypatch.setenv("no_proxy", "")
+    assert run(post(connect(f"{deaf_url}/api/")))["ok"]
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with pytest.raises(TryLater, match="cannot be reached"):
+        run(post(connect(f"{deaf_url}/api/")))
 
 
 def test_a_write_that_times_out_may_have_happened(run, connect, fake):

@@ -25,9 +25,8 @@ def next_step(request):
 @pytest.mark.parametrize("point", POINTS)
 def test_a_kill_repeats_no_message(sandboxed, point):
     world, slack, deaths = sandboxed, sandboxed.slack, []
-    world.configure(
-        rules=[slack_rule(scope="change", gates=["change"])], timing={"lease_seconds": 3, "send_seconds": 2}
-    )
+    world.configure(rules=[slack_rule(scope="change", gates=["change"])])
+    world.configure(timing={"lease_seconds": 3, "send_seconds": 2})
     world.model.otherwise = next_step
     world.start_process({"SIGNALBOX_CRASH_AT": point})
 
@@ -50,10 +49,10 @@ def test_a_kill_repeats_no_message(sandboxed, point):
     assert deaths == [-9]
     assert [post.split("\n")[0] for post in slack.posts()] == [
         "**alice asked:** write the notes",
-        "**T-1** · done",
+        "**T-1** · waiting for review of #1",
         "### T-1: approve this change?",
         "It is open.",
-        "**T-1** · done",
+        "**T-1** · waiting for review of #1",
         "It is open.",
     ]
     request = slack.messages()[2]

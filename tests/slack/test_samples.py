@@ -33,15 +33,15 @@ def test_every_sample_gets_a_2xx_and_a_reason(world, folder):
     samples = list(deliveries(folder))
     for number, sample in enumerate(samples):
         sample.pop("response_url", None)  # it names the real Slack
-        if "event_id" in sample:  # some were anonymised to the same one
-            sample["event_id"] = f"Ev{number}"
+        for name in sample.keys() & {"event_id", "trigger_id"}:  # some were anonymised to the same one
+            sample[name] = f"id-{number}"
         if isinstance(user := sample.get("event", {}).get("user"), str):
             world.slack.add_user(user)
     assert [world.slack.send_http(http_body(sample)).status_code for sample in samples] == [200] * len(samples)
     world.settle()
     events = world.events
     print(len(samples), "samples:", Counter(event["decision"].value for event in events))
-    assert len(events) == len({json.dumps(sample) for sample in samples}) > 90
+    assert len(events) == len(samples) > 90
     assert all(event["reason"] and event["decision"] != "pending" for event in events)
     assert [event for event in events if event["error"] and event["sender"]] == []  # only the empty templates
     assert world.slack.writes == []

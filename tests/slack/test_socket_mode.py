@@ -74,7 +74,8 @@ def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(world):
 
 def test_reconnecting_backs_off_and_logs_no_address(world):
     world.use_socket_mode().start(timing={"retry_seconds": 0.1})
-    world.slack.fail("apps.connections.open", Response(503, b""), times=2)
+    for answer in (Response(503, b""), Response(200, {"ok": True, "url": "ws://["})):
+        world.slack.fail("apps.connections.open", answer)
     world.slack.drop_sockets()
     reconnected(world)
     assert [entry["in_seconds"] for entry in world.daemon.logged("slack.reconnecting")] == [0.1, 0.2, 0.4]

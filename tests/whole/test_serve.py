@@ -73,5 +73,11 @@ def test_it_warns_only_about_a_service_that_the_team_uses(world, monkeypatch, un
     if slack_token:
         monkeypatch.setenv("SIGNALBOX_SLACK_BOT_TOKEN", slack_token)
         monkeypatch.setenv("SIGNALBOX_SLACK_SIGNING_SECRET", "a-signing-secret")
+    world.configure(github={"poll_seconds": 3600})
     world.start(rules=rules, repos=None, slack={"api_url": world.github.url, "catch_up_seconds": 0})
     assert [entry["event"] for entry in world.daemon.log if entry["event"].startswith("setup.")] == warnings
+
+
+def test_it_warns_when_github_has_neither_a_webhook_nor_polling(world):
+    world.poll_only(seconds=0).start()
+    assert "no event from GitHub can arrive" in world.daemon.logged("setup.webhook")[0]["fix"]
