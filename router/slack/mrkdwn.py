@@ -16,9 +16,11 @@ _QUOTE_THE_REST = re.compile(r"^(?:&gt;|>){3} ?", re.MULTILINE)
 _EMPHASIS = re.compile(r"(?<![\w*~/\\])([*~])(?![\s*~])([^*~\n]+?)(?<!\s)\1(?![\w*~])")
 # Slack shows these as typed. Markdown would read them as HTML, which hides text, or as the start of a fence.
 _TAKEN_FOR_MARKUP = re.compile(
-    r"<(?=[!?]|(?:blockquote|code|pre|del|s|strike|script|style|textarea)\b)|`|\\$|(?<=~~)~|~(?=~~)|(?<=~)~(?=~)",
+    r"<(?=[!?]|(?:blockquote|code|pre|del|s|strike|script|style|textarea)\b)|`|(?<=~~)~|~(?=~~)|(?<=~)~(?=~)",
     re.IGNORECASE,
 )
+# They would cancel the escape that follows them, or the start of a code span.
+_BACKSLASHES = re.compile(r"(?<!\\)\\++(?=[`<~]|$)")
 _TAKEN_FOR_A_BLOCK = re.compile(r"^(\s*(?:[-+*]\s+|\d+[.)]\s+)*)(<(?=[A-Za-z/]))")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
@@ -67,7 +69,8 @@ def _line(line: str) -> str:
 
 def _prose(text: str) -> str:
     text = _EMPHASIS.sub(r"\1\1\2\1\1", text)
-    return _TAKEN_FOR_MARKUP.sub(r"\\\g<0>", _unescaped(_SPECIAL.sub(_in_prose, text)))
+    text = _BACKSLASHES.sub(r"\g<0>\g<0>", _unescaped(_SPECIAL.sub(_in_prose, text)))
+    return _TAKEN_FOR_MARKUP.sub(r"\\\g<0>", text)
 
 
 def _literal(text: str) -> str:

@@ -47,6 +47,7 @@ def test_it_reads_the_same_as_markdown(written, markdown):
         ("&gt; ```log``` <@U1> stop", False),
         ("`<@U1> stop`", False),
         ("\\`<@U1> stop`", False),
+        ("\\\\`<@U1> stop`", False),
         ("~<@U1> stop~", False),
         ("&lt;div&gt; `<@U1> stop`", False),
     ],
