@@ -2,6 +2,7 @@
 
 from alembic import context
 
+import tickets.file_tables  # noqa: F401 - declares its tables
 from tickets.schema import Base
 
 context.configure(
