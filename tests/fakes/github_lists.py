@@ -89,7 +89,7 @@ class FakeGitHubLists(FakeGitHubApi):
         if number in self.issues:
             return self.issues[number]
         pull = self.pulls[number]
-        shared = ("number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
+        shared = ("node_id", "number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
         return {key: pull[key] for key in shared} | {"id": pull["id"] + 10**6, "pull_request": {}}
 
     def _get_issue(self, request, number):

@@ -46,12 +46,28 @@ CALLS = {
     "POST ~/deployments": ("~DeploymentsPostBody", "Deployment"),
     "GET ~/deployments": (None, "[Deployment]"),
 }
+# Made only by polling and for CI. GraphQL and the redirect to a log have no schema here.
+UNPROMPTED_CALLS = {
+    "GET /user/repos": (None, "[Repository]"),
+    "GET /app/installations": (None, "[Installation]"),
+    "GET /installation/repositories": (None, "InstallationRepositoriesGetResponse200"),
+    "GET ~/issues": (None, "[Issue]"),
+    "POST ~/issues": ("~IssuesPostBody", "Issue"),
+    "GET ~/issues/comments": (None, "[IssueComment]"),
+    "GET ~/issues/events": (None, "[IssueEvent]"),
+    "GET ~/issues/*": (None, "Issue"),
+    "GET ~/pulls/comments": (None, "[PullRequestReviewComment]"),
+    "GET ~/pulls/*/reviews": (None, "[PullRequestReview]"),
+    "GET ~/git/ref/heads/*": (None, "GitRef"),
+    "GET ~/compare/*": (None, "CommitComparison"),
+}
+ALL_CALLS = UNPROMPTED_CALLS | CALLS
 
 
 def call_of(request):
-    """Its key in CALLS, or the request itself if it has none."""
+    """Its key in ALL_CALLS, or the request itself if it has none."""
     line = f"{request.method} {request.path}"
-    fitting = (call for call in CALLS if re.fullmatch(call.replace("~", "/repos/*/*").replace("*", "[^/]+"), line))
+    fitting = (call for call in ALL_CALLS if re.fullmatch(call.replace("~", "/repos/*/*").replace("*", "[^/]+"), line))
     return next(fitting, line)
 
 

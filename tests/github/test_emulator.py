@@ -1,9 +1,11 @@
 """Success paths against an independent GitHub, with a token and as an App.
 
-It has no reactions, inline replies, commit statuses or deployments, and no way to create a workflow.
+It has no reactions, inline replies, commit statuses or deployments, no GraphQL, no list of a repository's issue
+events, and no way to create a workflow.
 """
 
 from base64 import b64encode
+from datetime import timedelta
 from itertools import count
 from types import SimpleNamespace
 
@@ -15,6 +17,10 @@ from router.github import reads
 from router.github.comments import CommentCourier
 from router.github.events import thread_of
 from router.github.marker import marked
+from router.github.polling import commits
+from router.github.polling.activity import Activity
+from router.github.polling.cursor import Cursor, ListMark
+from router.github.polling.lists import LISTINGS, walk
 from router.github.pulls import MergeCourier, PullCourier
 from router.settings import RepoSettings
 from rules.events import Place
@@ -22,7 +28,7 @@ from tests.github.keys import APP_ID, app_secrets, private_pem
 from tests.rig.emulator import Emulator
 from tickets.records import ChangeContent, DeployContent
 from tickets.schema import Gate, Ticket
-from tickets.writes import Merge, OpenPull, Say
+from tickets.writes import Merge, OpenPull, OpenThread, Say
 
 pytestmark = pytest.mark.slow
 
@@ -177,3 +183,47 @@ def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
     receipt = run(courier.send(merge))
     assert run(courier.find(merge)) == receipt
     assert owner.get(f"/repos/{repo}/git/ref/heads/main").json()["object"]["sha"] == receipt.ref
+
+
+def test_an_issue_is_opened_and_found(github, run, owner, repo):
+    owner.post(f"/repos/{repo}/issues", json={"title": "A copy", "body": marked("Text", "k1")})
+    write = OpenThread(place=Place(thread=f"github:{repo}"), event_id=1, title="Red", text="Text")
+    courier, opening = CommentCourier(github), parcel(write, "k1", text="Text")
+    receipt = run(courier.send(opening))
+    assert (receipt.ref, run(courier.find(opening))) == (thread_of(repo, 2), receipt)
+    assert run(courier.find(parcel(write, "k2", text="Text"))) is None
+
+
+def test_a_tokens_repositories_are_listed(emulator, connect, run, repo):
+    assert repo in run(connect(emulator.url, token="token-of-acme").repositories())
+
+
+def test_polling_reads_what_people_wrote(github, run, owner, repo, head):
+    def post(path, /, **body):
+        return owner.post(f"/repos/{repo}{path}", json=body).json()
+
+    floor = clock.now() - timedelta(minutes=1)
+    issue = post("/issues", title="A question")["number"]
+    post(f"/issues/{issue}/comments", body="A remark")
+    pull = post("/pulls", title="A change", head="work", base="main")["number"]
+    post(f"/pulls/{pull}/reviews", body="A verdict", event="COMMENT")
+    post(f"/pulls/{pull}/comments", body="A doubt", commit_id=head, path="greeting", line=1)
+    lists = {name: listing for name, listing in LISTINGS.items() if name != "events"}
+    items = {name: run(walk(github, repo, each, ListMark(), floor)).until(None) for name, each in lists.items()}
+    seen = run(Activity(github, repo, run(github.get(repo)), items).texts(floor))
+    assert {(each.event.kind, each.event.text, each.event.thread) for each in seen} == {
+        ("issues.opened", "A question", thread_of(repo, issue)),
+        ("issue_comment.created", "A remark", thread_of(repo, issue)),
+        ("pull_request.opened", "A change", thread_of(repo, pull)),
+        ("pull_request_review.submitted", "A verdict", thread_of(repo, pull)),
+        ("pull_request_review_comment.created", "A doubt", thread_of(repo, pull)),
+    }
+
+
+def test_the_default_branch_and_its_commits(github, run, repo, head):
+    cursor = Cursor(repository=run(github.get(repo)))
+    run(commits.note_default_head(github, repo, cursor))
+    assert [run(reads.is_on_default_branch(github, repo, each)) for each in (*cursor.default_heads, head)] == [
+        True,
+        False,
+    ]

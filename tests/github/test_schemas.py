@@ -8,7 +8,7 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import DROP
 from tests.github.keys import become_app
-from tests.github.schemas import CALLS, call_of, mismatches, model
+from tests.github.schemas import ALL_CALLS, CALLS, UNPROMPTED_CALLS, call_of, mismatches, model
 from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
@@ -69,15 +69,46 @@ def test_requests_and_replies_fit_githubs_schemas(world, monkeypatch, subtests, 
     assert {call for call, _, _ in exchanges} == expected
     assert {call_of(request) for request in world.github.requests} == expected
 
+    check(exchanges, subtests)
+
+
+@pytest.mark.parametrize("as_app", [False, True], ids=["token", "app"])
+def test_polling_and_a_red_branch_fit_githubs_schemas(world, monkeypatch, subtests, as_app):
+    model(None)
+    if as_app:
+        become_app(world, monkeypatch)
+    github, exchanges = world.github, record(world.github)
+    world.model.otherwise = SILENCE
+    github.fail("POST", "/issues$", DROP, after_accepting=True)
+    world.poll_only().start(rules=[rule(events=["ci.failed"], mention=False)], timing={"send_seconds": 1.5})
+    github.finish_job(world.remote.head("main"), "test", "failure", "It broke.")
+    github.set_status(world.remote.head("main"), "build", "failure")
+    pull = github.open_pull("reviewer", "A change", {"NEWS": "x\n"})
+    comment = github.comment("visitor", pull, "Hm")
+    github.review("maintainer", pull, "Good.", inline=["Why?"])
+    github.label("maintainer", pull, "bug")
+    github.close_pull("maintainer", pull, merge=True)
+    world.settle()
+    github.edit_comment("visitor", pull, comment, "Well")  # this alone leaves its issue to be looked up
+    world.settle()
+
+    not_in_this_flow = ("/user/repos",) if as_app else ("/installations", "/repositories")
+    assert {call for call, _, _ in exchanges} >= {
+        call for call in UNPROMPTED_CALLS if not call.endswith(not_in_this_flow)
+    }
+    check([each for each in exchanges if each[0] != "POST /graphql"], subtests)
+
+
+def check(exchanges, subtests):
     with subtests.test("requests"):
         for call, sent, _ in exchanges:
-            shape = model(CALLS[call][0])
+            shape = model(ALL_CALLS[call][0])
             assert mismatches(sent, shape, call) == []
             if sent is not None:
                 shape.model_validate_json(json.dumps(sent))  # nothing required is left out
     with subtests.test("replies"):
         assert {
-            each for call, _, reply in exchanges for each in mismatches(reply, model(CALLS[call][1]), call)
+            each for call, _, reply in exchanges for each in mismatches(reply, model(ALL_CALLS[call][1]), call)
         } == set()
 
 

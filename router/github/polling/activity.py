@@ -57,7 +57,7 @@ class Activity:
                 # The actor of an assignment can be the person assigned.
                 sender = happening.get("assigner") or happening.get("review_requester") or happening["actor"]
                 payload = self._payload(action, sender, label=happening.get("label"), **{part: then})
-                found += sight(name, payload, happening, f"{action}:{happening['id']}")
+                found += sight(name, payload, happening, f"{action}:{happening['id']}", topic)
         return found
 
     async def pushes(self, heads: Mapping[int, str]) -> list[Sighting]:

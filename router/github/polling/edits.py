@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -14,10 +13,9 @@ from router.github.polling.sighting import Sighting
 from rules.events import Event, Form
 from rules.mentions import mentions
 from tickets import feeds
-from tickets.events import Arrival
 
 
-async def with_edits(router: Router, repo: str, texts: Sequence[Sighting], floor: datetime) -> list[Arrival]:
+async def with_edits(router: Router, repo: str, texts: Sequence[Sighting], floor: datetime) -> list[Sighting]:
     stored = await router.ledger.read(feeds.last_forms, [each.event.key for each in texts])
     unseen = [
         (each, before)
@@ -27,7 +25,7 @@ async def with_edits(router: Router, repo: str, texts: Sequence[Sighting], floor
     ]
     doubtful = [each.item.get("node_id") for each, before in unseen if before or _touched_at(each)]
     told = await histories(router.github, repo, [node_id for node_id in doubtful if node_id])
-    arrivals = []
+    found = []
     for each, before in unseen:
         history = told.get(each.item.get("node_id", "")) or History(edited_at=_touched_at(each), revisions=[])
         if before and (history.edited_at is None or history.edited_at < before.occurred_at):
@@ -35,9 +33,8 @@ async def with_edits(router: Router, repo: str, texts: Sequence[Sighting], floor
             history = History(edited_at=_touched_at(each) or clock.now(), revisions=[])
         event = _as_edited(each.event, history, router.policy.name, floor) if history.edited_at else each.event
         version = hashlib.sha256(f"{event.edited_at}{event.text}".encode()).hexdigest()[:12]
-        delivery_id = f"{each.arrival.delivery_id}:{version}"
-        arrivals.append(replace(each.arrival, delivery_id=delivery_id, event=event, sender=event.sender.login))
-    return arrivals
+        found.append(each.read_as(event, version))
+    return found
 
 
 def _touched_at(sighting: Sighting) -> datetime | None:
@@ -45,19 +42,28 @@ def _touched_at(sighting: Sighting) -> datetime | None:
     item = sighting.item
     if "updated_at" not in item:
         return sighting.event.occurred_at
-    return None if item["updated_at"] == item["created_at"] else datetime.fromisoformat(item["updated_at"])
+    return None if item["updated_at"] <= item["created_at"] else datetime.fromisoformat(item["updated_at"])
 
 
 def _as_edited(event: Event, history: History, name: str, floor: datetime) -> Event:
-    """Whoever put the mention there is the one who asks."""
-    mentioning = list(takewhile(lambda each: mentions(each.text or "", name), history.revisions))
-    sender = (mentioning[-1].author if mentioning else None) or event.sender
-    edited = event.model_copy(update={"edited_at": history.edited_at, "sender": sender})
+    changes: dict[str, object] = {"edited_at": history.edited_at}
+    if mentioning := list(takewhile(lambda each: mentions(each.text or "", name), history.revisions)):
+        # Whoever put the mention there is the one who asks, and never in words that someone else added later.
+        asking = mentioning[-1]
+        own = list(takewhile(lambda each: each.author == asking.author, reversed(mentioning)))[-1]
+        changes["sender"] = asking.author or event.sender
+        if own is not mentioning[0]:
+            changes |= _reading(event, own.text or "")
     old = next((each.text for each in history.revisions if each.at < floor), None)
-    if event.occurred_at >= floor or old is None:
-        return edited
-    # The text is history, but its edit need not be.
-    is_topic = event.subject is not None and event.kind.endswith(".opened")
-    text_before = f"{event.subject.title}\n\n{old}" if event.subject and is_topic else old
-    edit = {"form": Form.EDIT, "text_before": storable(text_before), "occurred_at": history.edited_at}
-    return edited.model_copy(update=edit)
+    if event.occurred_at < floor and old is not None:  # the text is history, but its edit need not be
+        changes |= {"form": Form.EDIT, "text_before": _reading(event, old)["text"], "occurred_at": history.edited_at}
+    return event.model_copy(update=changes)
+
+
+def _reading(event: Event, body: str) -> dict[str, object]:
+    """The fields that would differ with another body."""
+    body = storable(body)
+    if event.subject is None or not event.kind.endswith(".opened"):
+        return {"text": body}
+    subject = event.subject.model_copy(update={"body": body})
+    return {"text": f"{subject.title}\n\n{body}".strip(), "subject": subject}

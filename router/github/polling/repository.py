@@ -1,6 +1,5 @@
 """One poll of one repository."""
 
-from datetime import datetime
 from fnmatch import fnmatchcase
 
 from router.context import Router
@@ -13,11 +12,11 @@ from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.edits import with_edits
 from router.github.polling.lists import LISTINGS, Item, walk
 from router.github.polling.sighting import Sighting
+from router.github.polling.subjects import as_they_read
 from rules.events import CI_FAILED, CI_KINDS, GITHUB
 from rules.policy import Rule
 from rules.repositories import covers_repo
 from tickets import checks
-from tickets.events import Arrival
 
 MAX_PULL_HEADS = 1000
 _KEPT = ("id", "full_name", "private", "default_branch")
@@ -38,21 +37,20 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
 
     heads = cursor.pull_heads if cursor.pull_heads is not None else await _open_heads(github, repo)
     activity = Activity(github, repo, cursor.repository, items)
-    arrivals = await with_edits(router, repo, await activity.texts(floor), floor)
+    seen = await with_edits(router, repo, await activity.texts(floor), floor)
     # A ticket's own knowledge comes first, since its pull request may be newer than the last poll.
-    others = await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
-    others += await activity.happenings()
+    seen += await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
+    seen = await as_they_read(github, repo, [*seen, *await activity.happenings()], items["events"])
     cursor.pull_heads = _after(heads, items["pulls"])
 
     problem = None
     try:
-        others += await _results(router, repo, cursor, list(owned))
+        seen += await _results(router, repo, cursor, list(owned))
     except Refused as error:
         problem = f"CI results cannot be read: {error}"  # a missing permission must not silence people too
-    arrivals += [each.arrival for each in others]
     return Reading(
         again_in if horizon is None else 0,
-        sorted(arrivals, key=_date),
+        [each.arrival for each in sorted(seen, key=lambda each: each.event.occurred_at)],
         cursor.model_dump(mode="json"),
         is_partial=horizon is not None,
         problem=problem,
@@ -103,8 +101,3 @@ async def _results(router: Router, repo: str, cursor: Cursor, owned: list[str]) 
 def _wants_results(rule: Rule) -> bool:
     patterns = () if rule.events == ("*",) else rule.events or ()
     return any(fnmatchcase(kind, pattern) for kind in (*CI_KINDS, CI_FAILED) for pattern in patterns)
-
-
-def _date(arrival: Arrival) -> datetime:
-    assert arrival.event
-    return arrival.event.occurred_at
