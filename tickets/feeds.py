@@ -25,6 +25,7 @@ def start(db: Session, roots: Collection[str]) -> None:
     for root in roots:
         db.execute(insert_new(db, Feed).values(name=root, root=root, started_at=now, read_until=now))
     db.execute(update(Feed).values(due_at=now, attempts=0, is_behind=Feed.root.in_(roots)))
+    db.execute(update(Feed).where(Feed.root.not_in(roots)).values(error=None))
 
 
 def hurry(db: Session, root: str) -> None:

@@ -12,7 +12,7 @@ from router.settings import settings_for
 from tickets import errands, gates, inbox, outbox
 from tickets.records import DeployContent
 from tickets.schema import Ticket
-from tickets.states import ErrandKind
+from tickets.states import ErrandKind, ErrandState
 
 
 async def review_deploy(router: Router, ticket: Ticket) -> Finding | NotYet:
@@ -57,6 +57,9 @@ async def _red(router: Router, ticket: Ticket, failed: tuple[str, ...]) -> Findi
     assert ticket.repo and ticket.head
     if ticket.red_head == ticket.head:
         return partial(_still_red, head=ticket.head, names=repairs.listed(list(failed)))
+    open_errands = await router.ledger.read(errands.of_ticket, ticket.id, ErrandState.OPEN)
+    if any(errand.kind is ErrandKind.READ_FAILURES for errand in open_errands):
+        return NotYet("reading the failed checks")  # that errand gathers the other jobs' failures first
     red = (await red_checks.standing(router.github, ticket.repo, ticket.head)).red
     if not any(check.name in failed for check in red):
         return NotYet("waiting for checks that run again")

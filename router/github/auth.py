@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
+import structlog
 from gidgethub.apps import get_jwt
 
 from adapters import clock
 from adapters.redaction import register_secret
 from router.failures import Refused, TryLater, Uncertain
 from router.github.transport import Transport
+
+log = structlog.get_logger()
 
 # Long enough for a slow push to finish on the token that it started with.
 _RENEW_AHEAD = timedelta(minutes=10)
@@ -88,12 +91,16 @@ class AppCredentials:
     async def repositories(self) -> list[Any]:
         found = []
         for installation in await self._transport.list("/app/installations", {}, jwt=self._jwt()):
-            if not installation.get("suspended_at"):
+            if installation.get("suspended_at"):
+                continue
+            try:
                 # This token spans the installation, so it may read names and nothing else.
                 reach = {"permissions": {"metadata": "read"}}
                 token, _ = await self._ask_for_token(installation["id"], f"list:{installation['id']}", reach)
                 path = "/installation/repositories"
                 found += await self._transport.list(path, {}, within="repositories", oauth_token=token)
+            except Refused as error:  # one owner's allow list must not hide the others' repositories
+                log.warning("installation.refused", installation=installation["id"], error=error)
         return found
 
     async def _mint(self, repo: str) -> tuple[str, datetime]:

@@ -1,4 +1,4 @@
-"""gidgethub's abstract client on httpx. It never repeats a write, and sorts every failure by what is safe next."""
+"""gidgethub's abstract client on httpx. It never repeats a write, and obeys rate limits."""
 
 import asyncio
 import json
@@ -13,7 +13,8 @@ from gidgethub.sansio import accept_format, create_headers, format_url
 
 from adapters import clock
 from adapters.text import one_line
-from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
+from router.failures import Refused, TryLater, Uncertain
+from router.github import answers
 from router.github.downloads import tail_of
 from router.github.pages import Page
 
@@ -24,7 +25,6 @@ _PAGE_SIZE = 100
 _MAX_REDIRECTS = 3
 # These ask for the same request elsewhere. A 303 does not: it may follow a write that has happened.
 _REDIRECTS = (301, 302, 307, 308)
-_SECONDARY_WAIT, _LONGEST_WAIT = 60, 3700
 
 # Set around a write. Past it another attempt may already be looking for the write, so it must not start.
 deadline: ContextVar[datetime | None] = ContextVar("deadline", default=None)
@@ -82,7 +82,7 @@ class Transport(GitHubAPI):
         if response.status_code == 200:
             return response.text
         if not response.has_redirect_location:
-            raise _failure("GET", response)
+            raise answers.failure_of("GET", response)
         location = response.url.join(response.headers["location"])
         if location.scheme not in ("https", self._origin.scheme):
             raise Refused(f"GitHub pointed to a {location.scheme} address")
@@ -97,9 +97,11 @@ class Transport(GitHubAPI):
             raise TryLater(str(error)) from error  # a POST, but it changes nothing
         errors = answer.get("errors") or ()
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
-            raise TryLater("GitHub's rate limit is reached", _SECONDARY_WAIT)
+            raise TryLater("GitHub's rate limit is reached", answers.SECONDARY_WAIT)
         if not answer.get("data"):
-            raise Refused(f"GitHub answered: {one_line(' '.join(str(_detail(error)) for error in errors), 300)}")
+            raise Refused(
+                f"GitHub answered: {one_line(' '.join(str(answers.detail_of(error)) for error in errors), 300)}"
+            )
         return dict(answer["data"])
 
     async def _request(
@@ -116,13 +118,13 @@ class Transport(GitHubAPI):
             if response.status_code not in _REDIRECTS or "location" not in response.headers:
                 break
             address = address.join(response.headers["location"])  # with the same method, unlike a browser
-        if _is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
+        if answers.is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
             return response
-        if (wait := _rate_limit_wait(response)) is not None:
+        if (wait := answers.rate_limit_wait(response)) is not None:
             until = clock.after(wait)
             self._limited_until[quota] = max(until, self._limited_until.get(quota, until))
             raise TryLater("GitHub's rate limit is reached", wait)
-        raise _failure(method, response)
+        raise answers.failure_of(method, response)
 
     def _usable_quota(self, headers: Mapping[str, str]) -> str:
         # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
@@ -153,66 +155,4 @@ class Transport(GitHubAPI):
         except (httpx.RequestError, TimeoutError) as error:
             if not has_started:
                 raise TryLater(f"GitHub cannot be reached ({str(error) or type(error).__name__})") from error
-            raise _unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
-
-
-def _is_result(response: httpx.Response) -> bool:
-    """A proxy's sign-in page is a 200 too."""
-    if response.status_code not in (200, 201, 202):
-        return response.status_code == 204
-    try:
-        response.json()
-    except ValueError:
-        return False
-    return bool(response.headers.get("content-type", "").lower().startswith("application/json"))
-
-
-def _unanswered(method: str, message: str) -> Failure:
-    return TryLater(message) if method == "GET" else Uncertain(message)
-
-
-def _rate_limit_wait(response: httpx.Response) -> float | None:
-    if response.status_code not in (403, 429):
-        return None
-    headers = response.headers
-    if headers.get("retry-after", "").isdecimal():
-        wait = float(headers["retry-after"])
-    elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
-        wait = float(headers["x-ratelimit-reset"]) - clock.now().timestamp()
-    elif response.status_code == 429 or "rate limit" in response.text.lower():
-        wait = _SECONDARY_WAIT
-    else:
-        return None
-    return min(max(wait, 1), _LONGEST_WAIT)
-
-
-def _failure(method: str, response: httpx.Response) -> Failure:
-    status = response.status_code
-    if response.is_success:
-        return _unanswered(method, f"the answer ({status}) is not from GitHub's API; check api_url and any proxy")
-    message = f"GitHub answered {status}: {_explanation(response)}"
-    if status == 401:
-        return Unauthorized(f"{message}; check the GitHub credential")
-    if status == 408:
-        return TryLater(message)
-    if status >= 500 or status == 303:
-        return _unanswered(method, message)
-    if needed := response.headers.get("x-accepted-github-permissions"):
-        message += f"; it needs the permission {needed}"
-    return Refused(message, status)
-
-
-def _explanation(response: httpx.Response) -> str:
-    try:
-        body = response.json()
-        errors = body.get("errors") or []
-        details = map(_detail, errors) if isinstance(errors, list) else [errors]
-        return one_line(" ".join(str(each) for each in (body["message"], *details) if each), 300)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return response.reason_phrase
-
-
-def _detail(error: Any) -> Any:
-    if not isinstance(error, dict):
-        return error
-    return error.get("message") or f"{error.get('field', '')} {error.get('code', '')}".strip()
+            raise answers.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error

@@ -58,7 +58,9 @@ def test_a_failure_reaches_the_worker_with_its_log_as_data_and_without_triage(op
 
 def test_twelve_failed_matrix_jobs_are_one_wake_up_that_names_them_all(world):
     open_pull(world, timing={"checks_poll_seconds": 20})
-    commit, names = head(world), [f"test ({number})" for number in range(12)]
+    world.model.will(DEPLOY)
+    world.say("@signalbox ship it")
+    commit, names = head(world), ["test", *(f"test ({number})" for number in range(11))]
     for name in names:
         world.github.report_check(commit, name, None)
     turns = len(world.model.requests)

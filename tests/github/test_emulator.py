@@ -1,7 +1,7 @@
 """Success paths against an independent GitHub, with a token and as an App.
 
-It has no reactions, inline replies, commit statuses or deployments, no GraphQL, no list of a repository's issue
-events, and no way to create a workflow.
+It has no reactions, inline replies, commit statuses or deployments, no GraphQL, no working list of a whole
+repository's comments or issue events, and no way to create a workflow.
 """
 
 from base64 import b64encode
@@ -208,8 +208,9 @@ def test_polling_reads_what_people_wrote(github, run, owner, repo, head):
     pull = post("/pulls", title="A change", head="work", base="main")["number"]
     post(f"/pulls/{pull}/reviews", body="A verdict", event="COMMENT")
     post(f"/pulls/{pull}/comments", body="A doubt", commit_id=head, path="greeting", line=1)
-    lists = {name: listing for name, listing in LISTINGS.items() if name != "events"}
-    items = {name: run(walk(github, repo, each, ListMark(), floor)).until(None) for name, each in lists.items()}
+    items = {"comments": run(github.list(repo, f"/issues/{issue}/comments")), "inline": []}
+    for name in ("pulls", "issues"):
+        items[name] = run(walk(github, repo, LISTINGS[name], ListMark(), floor)).until(None)
     seen = run(Activity(github, repo, run(github.get(repo)), items).texts(floor))
     assert {(each.event.kind, each.event.text, each.event.thread) for each in seen} == {
         ("issues.opened", "A question", thread_of(repo, issue)),

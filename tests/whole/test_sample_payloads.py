@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import update
 
+from router.github.events import read_delivery
 from tests.fakes.model import chooses
 from tests.rig.parts import program, sample_payloads
 from tests.rig.world import SILENCE, World, rule
@@ -88,3 +89,27 @@ def test_observe_explains_every_sample_and_stores_nothing(world, samples):
     assert all(report["reason"] for report in reports)
     assert {report["decision"] for report in reports} == {"dropped", "duplicate", "opened", "triage"}
     assert not (world.folder / ".signalbox").exists()
+
+
+def test_ci_samples_are_results_in_their_commits_thread(samples):
+    finished = [file for file in samples if file.parent.name == "status" or file.name.startswith("completed.")]
+    for name in ("check_run", "check_suite", "workflow_run", "status"):
+        payloads = [json.loads(file.read_bytes()) for file in finished if file.parent.name == name]
+        assert payloads
+        for payload in payloads:
+            result = payload.get(name, payload)
+            outcome = "state" if name == "status" else "conclusion"
+            result[outcome] = "success"
+            green = read_delivery(name, "", b"", payload).event
+            commit = result.get("head_sha") or result["sha"]
+            assert green.thread == f"github:{payload['repository']['full_name'].lower()}@{commit}"
+            assert not (green.has_failed or green.breaks_default_branch)
+
+            result[outcome] = "failure"
+            red = read_delivery(name, "", b"", payload).event
+            is_elsewhere = result.get("check_suite", result).get("head_branch") == "changes"
+            assert (red.has_failed, red.key.endswith(f":red:{commit}")) == (True, not is_elsewhere)
+
+            if name == "workflow_run":
+                result["head_repository"]["id"] += 1
+                assert not read_delivery(name, "", b"", payload).event.breaks_default_branch
