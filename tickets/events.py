@@ -67,10 +67,6 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
     return {(source, delivery_id) for source, delivery_id in stored}
 
 
-def last_form_of(db: Session, key: str) -> Event | None:
-    return db.scalar(select(StoredEvent.content).where(StoredEvent.key == key).order_by(StoredEvent.id.desc()).limit(1))
-
-
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
     """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
     is_behind = exists().where(
