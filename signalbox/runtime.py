@@ -98,7 +98,7 @@ class Runtime:
 
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router
-        self._models = Roles(config.models)
+        self._models = Roles(config.models, config.data_dir)
         self.turns = TurnJob(
             Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir), router.only
         )

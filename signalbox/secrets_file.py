@@ -119,5 +119,5 @@ def _model_variables(config: Config) -> Iterator[str]:
     # Were an address ignored, a proxy's key would go to the vendor.
     yield from (*USUAL_KEYS, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "SIGNALBOX_MODEL")
     for _, settings in config.models:
-        if isinstance(settings, ModelSettings) and settings.key_variable:
+        if settings and settings.key_variable:
             yield settings.key_variable

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings as RequestSettings
 
-from adapters.llm.settings import OPENAI_ADDRESS, ModelSettings
+from adapters.llm.settings import OPENAI_ADDRESS, ModelSettings, ProviderSettings
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 
 @dataclass(frozen=True)
@@ -19,24 +22,36 @@ class Connection:
 
 
 def connect(settings: ModelSettings) -> Connection:
-    # Never None: the SDKs would fall back to their own variable and send that key to another service.
-    key = settings.api_key or "none"
-    if not (key.isascii() and key.isprintable()):
-        # The HTTP library would refuse it too, but by quoting it in a form that redaction does not know.
-        raise ValueError(f"{settings.key_variable} holds a line break or another character that no key has")
-    connection = _anthropic(settings, key) if settings.provider == "anthropic" else _openai(settings, key)
+    connection = _anthropic(settings) if settings.provider == "anthropic" else _openai(settings)
     connection.options["timeout"] = settings.timeout_seconds
     if settings.max_output_tokens:
         connection.options["max_tokens"] = settings.max_output_tokens
     return connection
 
 
-def _anthropic(settings: ModelSettings, key: str) -> Connection:
+def openai_client(settings: ProviderSettings) -> "AsyncOpenAI":
+    from openai import AsyncOpenAI
+
+    key = _key(settings)
+    headers = None if settings.provider in ("openai", "openai-responses") else _without_openai_account(key)
+    return AsyncOpenAI(api_key=key, base_url=settings.address, max_retries=0, default_headers=headers)
+
+
+def _key(settings: ProviderSettings) -> str:
+    # Never None: the SDKs would fall back to their own variable and send that key to another service.
+    key = settings.api_key or "none"
+    if not (key.isascii() and key.isprintable()):
+        # The HTTP library would refuse it too, but by quoting it in a form that redaction does not know.
+        raise ValueError(f"{settings.key_variable} holds a line break or another character that no key has")
+    return key
+
+
+def _anthropic(settings: ModelSettings) -> Connection:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    client = AsyncAnthropic(api_key=key, base_url=settings.address, max_retries=0)
+    client = AsyncAnthropic(api_key=_key(settings), base_url=settings.address, max_retries=0)
     model = AnthropicModel(settings.name, provider=AnthropicProvider(anthropic_client=client))
     # The first marker follows the conversation's end. The second keeps tools and instructions through a compaction.
     options = AnthropicModelSettings(anthropic_cache=True, anthropic_cache_instructions=True)
@@ -50,15 +65,13 @@ def _anthropic(settings: ModelSettings, key: str) -> Connection:
     return Connection(model, options, client.close)
 
 
-def _openai(settings: ModelSettings, key: str) -> Connection:
-    from openai import AsyncOpenAI
+def _openai(settings: ModelSettings) -> Connection:
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
     from adapters.llm.chat import chat_model
 
-    headers = None if settings.provider in ("openai", "openai-responses") else _without_openai_account(key)
-    client = AsyncOpenAI(api_key=key, base_url=settings.address, max_retries=0, default_headers=headers)
+    client = openai_client(settings)
     # OpenAI's own API is reached through Responses. Proxies can be trusted only with Chat Completions.
     if settings.provider == "openai-responses" or (settings.provider, settings.address) == ("openai", OPENAI_ADDRESS):
         responses = OpenAIResponsesModel(settings.name, provider=OpenAIProvider(openai_client=client))

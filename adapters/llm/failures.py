@@ -5,7 +5,7 @@ import re
 from pydantic_ai import exceptions
 
 from adapters.llm.messages import ModelFailure, Overflow
-from adapters.llm.settings import ModelSettings
+from adapters.llm.settings import ProviderSettings
 from adapters.redaction import redact
 from adapters.text import one_line, printable
 
@@ -21,19 +21,19 @@ _OVERFLOW = re.compile(
 )
 
 
-def failure(settings: ModelSettings, cause: str, *, passing: bool, retry_after: float | None = None) -> ModelFailure:
+def failure(settings: ProviderSettings, cause: str, *, passing: bool, retry_after: float | None = None) -> ModelFailure:
     message = one_line(printable(redact(f"{settings.name}: {cause}")), 300)
     return ModelFailure(message, passing=passing, retry_after=retry_after and min(retry_after, _LONGEST_WAIT))
 
 
-def explained(settings: ModelSettings, error: Exception) -> ModelFailure:
+def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
     cause, passing = _diagnosis(settings, error)
     if cause == _TOO_LONG:
         return Overflow(f"{settings.name}: {cause}", passing=False)
     return failure(settings, cause, passing=passing, retry_after=getattr(error, "retry_after", None))
 
 
-def _diagnosis(settings: ModelSettings, error: Exception) -> tuple[str, bool]:
+def _diagnosis(settings: ProviderSettings, error: Exception) -> tuple[str, bool]:
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
     said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
     if isinstance(error, exceptions.ModelContextWindowExceededError) or _OVERFLOW.search(said):

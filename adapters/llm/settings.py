@@ -1,7 +1,8 @@
 """Which model to use, and where its key is."""
 
 import os
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
@@ -9,6 +10,7 @@ Provider = Literal["openai", "openai-responses", "openai-compatible", "anthropic
 
 NO_MODEL = "no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add [models.default] to the config"
 OPENAI_ADDRESS = "https://api.openai.com/v1"
+LOCAL_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 _USUAL_KEYS = {
     "openai": "OPENAI_API_KEY",
@@ -33,15 +35,12 @@ _ADDRESS_VARIABLES = {
 USUAL_NAMES: dict[Provider, str] = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-terra"}
 
 
-class ModelSettings(BaseModel, extra="forbid", frozen=True):
-    provider: Provider
+class ProviderSettings(BaseModel, extra="forbid", frozen=True):
+    provider: str
     name: str = Field(min_length=1)
     base_url: str | None = Field(None, pattern=r"^https?://")
     # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
     api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    # Too high costs one refused request, except on Ollama, which silently drops what does not fit.
-    context_tokens: int = Field(128_000, ge=8_000)
-    max_output_tokens: PositiveInt | None = None
     timeout_seconds: float = Field(600, gt=0, allow_inf_nan=False)
 
     @model_validator(mode="after")
@@ -70,12 +69,41 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True):
         return os.environ.get(self.key_variable or "", "").strip() or None
 
 
+class ModelSettings(ProviderSettings, frozen=True):
+    provider: Provider
+    # Too high costs one refused request, except on Ollama, which silently drops what does not fit.
+    context_tokens: int = Field(128_000, ge=8_000)
+    max_output_tokens: PositiveInt | None = None
+
+
+class EmbeddingSettings(ProviderSettings, frozen=True):
+    provider: Literal["local", "openai", "openai-compatible", "openrouter", "ollama"]
+    folder: Path | None = None  # a local model's files, so that nothing is downloaded
+    timeout_seconds: float = Field(30, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _local_needs_no_name(cls, table: Any) -> Any:
+        if isinstance(table, dict) and table.get("provider") == "local":
+            return {"name": Path(str(table.get("folder") or "")).name or LOCAL_EMBEDDER} | table
+        return table
+
+    @model_validator(mode="after")
+    def _is_local_or_remote(self) -> Self:
+        if self.provider == "local" and (self.base_url or self.api_key_env):
+            raise ValueError('provider "local" takes no base_url or api_key_env; a server is "openai-compatible"')
+        if self.provider != "local" and self.folder:
+            raise ValueError('folder is only for provider "local"')
+        return self
+
+
 class Models(BaseModel, extra="forbid", frozen=True):
     default: ModelSettings | None = None
     triage: ModelSettings | None = None
     subagent: ModelSettings | None = None
     summary: ModelSettings | None = None  # also judges, and learns
     fallback: ModelSettings | None = None
+    embedding: EmbeddingSettings | None = None
 
     @property
     def for_work(self) -> ModelSettings | None:

@@ -8,6 +8,7 @@ from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Input, ToolSpec
 from adapters.llm.settings import NO_MODEL, ModelSettings
 from signalbox.config import Config
+from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, warning
 from signalbox.problem import Problem
 from signalbox.secrets_file import SecretsFile
@@ -19,7 +20,7 @@ _INSTRUCTIONS = "This is a connection test."
 async def examine_models(section: Section, config: Config) -> list[Finding]:
     roles: dict[ModelSettings, list[str]] = defaultdict(list)
     for role, settings in (dict(config.models) | {"default": config.models.for_work}).items():
-        if settings:
+        if isinstance(settings, ModelSettings):
             roles[settings].append(role)
     calls = (
         section.examine(
@@ -30,7 +31,7 @@ async def examine_models(section: Section, config: Config) -> list[Finding]:
         for settings, names in roles.items()
     )
     absent = [] if config.models.for_work else [section.note("model", failed_with(Problem(NO_MODEL), ""))]
-    return [*absent, *await asyncio.gather(*calls)]
+    return [*absent, *await asyncio.gather(*calls), *await examine_embedder(section, config)]
 
 
 async def _call(settings: ModelSettings, config: Config, *, needs_tools: bool) -> Verdict:
