@@ -13,6 +13,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 KINDS = ["thread", "status", "gate_request", "gate_outcome", "reply", "reaction", "notice", "whisper"]
 POINTS = [f"{kind}.{side}_send" for kind in KINDS for side in ("before", "after")]
+POINTS += ["status.before_send:2", "status.after_send:2"]  # an edit
 STEPS = [calls("write_file", path="notes.txt", content="a line of notes\n" * 400), PROPOSE, says("It is open.")]
 
 
