@@ -23,13 +23,15 @@ def read(root: Path, path: str) -> bytes:
     return content
 
 
-def write(root: Path, path: str, content: bytes) -> None:
+def write(root: Path, path: str, content: bytes, *, executable: bool = False) -> None:
     if len(content) > MAX_FILE_BYTES:
         raise FileRefused(f"The content is larger than {MAX_FILE_BYTES:,} bytes.")
     with (
         _opened(root, path, os.O_WRONLY | os.O_CREAT) as descriptor,
         os.fdopen(descriptor, "wb", closefd=False) as file,
     ):
+        if executable:
+            os.fchmod(descriptor, 0o755)
         file.truncate()
         file.write(content)
         file.flush()
