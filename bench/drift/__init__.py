@@ -1,0 +1,1 @@
+"""How well the drift detector tells drifting runs from faithful ones."""
