@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, exists, func, or_, select, tuple_
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
@@ -16,11 +16,26 @@ from tickets import leases
 from tickets.database import insert_new
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work, announce
-from tickets.schema import LiveRule, StoredEvent, Subscription, Trigger
+from tickets.schema import Feed, LiveRule, StoredEvent, Subscription, Trigger
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
 _AWAITING_ROUTING = "waiting to be routed"
 _EARLIER = aliased(StoredEvent)
+_IS_EARLIER = (_EARLIER.thread == StoredEvent.thread) & (
+    tuple_(_EARLIER.occurred_at, _EARLIER.id) < tuple_(StoredEvent.occurred_at, StoredEvent.id)
+)
+# After an outage a new follow-up waits this long for the missed ones, or "no, don't" could come before "do".
+_CATCH_UP_SECONDS = 20
+_FOLLOWS_A_GAP = (
+    exists()
+    .where(
+        Subscription.thread == StoredEvent.thread,
+        Feed.is_behind,
+        Feed.error.is_(None),
+        or_(*(StoredEvent.thread.startswith(Feed.name + mark) for mark in ":#")),
+    )
+    .correlate(StoredEvent)
+)
 
 
 @dataclass(frozen=True)
@@ -69,11 +84,10 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
 
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
     """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
-    is_behind = exists().where(
-        _EARLIER.thread == StoredEvent.thread, _EARLIER.decision == awaiting, _EARLIER.id < StoredEvent.id
-    )
-    first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind).order_by(StoredEvent.id)
-    return leases.claim(db, StoredEvent, first, limit, seconds)
+    is_behind = exists().where(_IS_EARLIER, _EARLIER.decision == awaiting)
+    could_overtake = _FOLLOWS_A_GAP & (StoredEvent.received_at > clock.after(-_CATCH_UP_SECONDS))
+    first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind, ~could_overtake)
+    return leases.claim(db, StoredEvent, first.order_by(StoredEvent.id), limit, seconds)
 
 
 def conclude(db: Session, stored: StoredEvent, decision: Decision, reason: str, *, delay: float = 0) -> None:
@@ -124,7 +138,7 @@ def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 
 
 def awaiting_triage(db: Session, thread: str) -> Sequence[StoredEvent]:
     waiting = select(StoredEvent).where(StoredEvent.thread == thread, StoredEvent.decision == Decision.TRIAGE)
-    return db.scalars(waiting.order_by(StoredEvent.id)).all()
+    return db.scalars(waiting.order_by(StoredEvent.occurred_at, StoredEvent.id)).all()
 
 
 def has_unrouted(db: Session, ticket_id: int) -> bool:

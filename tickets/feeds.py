@@ -29,7 +29,8 @@ def start(db: Session, roots: Collection[str]) -> None:
 
 
 def hurry(db: Session, root: str) -> None:
-    db.execute(update(Feed).where(Feed.root == root).values(due_at=clock.now()))
+    """For when something may have been missed."""
+    db.execute(update(Feed).where(Feed.root == root).values(due_at=clock.now(), is_behind=True))
     announce(db, Work.FEEDS)
 
 

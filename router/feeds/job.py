@@ -74,9 +74,9 @@ def store_reading(
         news = [arrival for arrival in news if (arrival.source, arrival.delivery_id) in stored]
     if reading.children is not None:
         feeds.keep_children(db, feed, reading.children)
-    feed.cursor, feed.read_until, feed.is_behind = reading.cursor, began, reading.is_partial
-    _show(feed, reading.problem)
     was_hurried = feed.due_at > began
+    feed.cursor, feed.read_until, feed.is_behind = reading.cursor, began, reading.is_partial or was_hurried
+    _show(feed, reading.problem)
     leases.finish(feed)
     leases.postpone(feed, 0 if was_hurried else reading.again_in)
     return news
