@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable
 
 _FOLDERS = frozenset({".github", ".circleci", ".buildkite", ".agents", ".claude", ".signalbox"})
-_FILES = frozenset({"codeowners", "agents.md", "skill.md", ".gitlab-ci.yml", "jenkinsfile", "azure-pipelines.yml"})
+_FILES = frozenset(
+    {"codeowners", "agents.md", "skill.md", "signalbox.toml", ".gitlab-ci.yml", "jenkinsfile", "azure-pipelines.yml"}
+)
 
 
 def protected_paths(paths: Iterable[str], also: Collection[str] = ()) -> list[str]:

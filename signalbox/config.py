@@ -23,6 +23,7 @@ from tickets.settings import Budgets, Timing
 from worker.settings import Equipment
 
 DEFAULT_FILE = Path("signalbox.toml")
+DEFAULT_DATA_DIR = Path(".signalbox")
 
 
 def _check_repo_name(name: str) -> str:
@@ -32,7 +33,7 @@ def _check_repo_name(name: str) -> str:
 
 
 class Config(Policy, Equipment, extra="forbid", frozen=True):
-    data_dir: Path = Path(".signalbox")
+    data_dir: Path = DEFAULT_DATA_DIR
     listen: str = "127.0.0.1:8700"
     database_url: str | None = Field(None, repr=False)
     models: Models = Models()
@@ -108,6 +109,8 @@ def _syntax_advice(text: str, error: str) -> str:
         return "replace the no-break space with an ordinary one"
     if "\\" in line:
         return "put text with backslashes in 'single quotes'"
+    if table := re.match(r"\s*\[+(rules|schedules)\]", line):
+        return f"start each one with [[{table[1]}]], in double brackets"
     key = re.match(r"\s*([\w.-]+)\s*[=:]", line)
     return f"write {key[1] if key else 'each key'} once, as key = value, with text in quotes"
 

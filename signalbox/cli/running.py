@@ -60,6 +60,7 @@ def ask(
 
     from adapters.logs import configure_logging
     from signalbox import ask as asking
+    from signalbox.foreign_settings import refuse_committed_settings
     from signalbox.secrets_file import load_with_secrets
 
     if ticket and repo:
@@ -67,6 +68,8 @@ def ask(
     if not (ticket or (text or "").strip()):
         raise Problem('say what you want, as in: signalbox ask "Why does the build fail?"')
     configure_logging(logging.ERROR)
+    if config is None:
+        asyncio.run(refuse_committed_settings())
     settings = load_with_secrets(config)
     if sandbox:
         worker = settings.worker.model_copy(update={"sandbox": sandbox.value})

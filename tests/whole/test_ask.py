@@ -79,3 +79,12 @@ def test_in_observe_mode_it_writes_nothing_to_github(world):
     done = world.cli("ask", "Fix it", "--repo", REPO, typed="y\ny\n")
     assert done.stdout.endswith("I can only look.\n")
     assert (world.github.writes, world.branches) == ([], [])
+
+
+@pytest.mark.parametrize("path", ["signalbox.toml", ".signalbox/secrets.env"])
+def test_a_repository_cannot_configure_it(world, project, path):
+    world.remote.commit("main", {path: ""}, "Plant settings")
+    run_git(project, "pull", "--quiet")
+    done = run_signalbox("ask", "What is this?", cwd=project)
+    assert done.returncode == 1 and "is committed to this repository" in done.stderr
+    assert world.model.calls_made == 0
