@@ -113,6 +113,7 @@ def _outside_spans(line: str, change: Callable[[str], str]) -> str:
 
 def _defuse_prose(prose: str) -> str:
     prose = _HTML.sub("&lt;", re.sub(r"!+\[", "[", prose))
+    prose = re.sub(r"^([\s>]*\[[^\]]+\]):", rf"\1{BREAK}:", prose)
     prose = re.sub(rf"\]\((?={_LOOPBACK.pattern})", "] (", prose, flags=re.IGNORECASE)
     return _LOOPBACK.sub(r"`\g<0>`", _PING.sub(f"@{BREAK}", prose))
 
@@ -122,8 +123,10 @@ def _defuse_bluntly(text: str) -> str:
 
 
 def _is_harmless(text: str) -> bool:
-    tokens = _PARSER.parse(text)
-    return not any(map(_is_harmful, (*tokens, *(child for token in tokens for child in token.children or ()))))
+    found: dict[str, object] = {}  # link definitions, which are rendered as nothing
+    tokens = _PARSER.parse(text, found)
+    inline = (child for token in tokens for child in token.children or ())
+    return not found and not any(map(_is_harmful, (*tokens, *inline)))
 
 
 def _is_harmful(token: Token) -> bool:

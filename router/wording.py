@@ -1,12 +1,13 @@
 """What Signalbox itself says in a thread, as Markdown."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact, redact_known
-from adapters.text import printable
+from adapters.text import counted, printable
 from router.markdown import defuse, fenced
 from rules.events import GITHUB, SLACK, Place
 from rules.policy import Policy
@@ -150,6 +151,8 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
     else:
         intro, words = "Push", _quote(defuse(f"**{content.title}**\n\n{content.body}"))
     parts = [f"{intro} one commit to `{content.branch}` and {pull}:", words, fenced(stat)]
+    if binary := len(re.findall(r"^Binary files ", change.diff or "", re.MULTILINE)):
+        parts.append(f"**Git takes {counted(binary, 'file')} for binary.** Unless the diff ends with it, it is unseen.")
     return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])
 
 

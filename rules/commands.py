@@ -82,7 +82,7 @@ def _near_miss(words: str) -> Command | None:
     for verb in Verb:
         if sorted(first) != sorted(verb) and SequenceMatcher(None, first, verb).ratio() < 0.8:
             continue
-        decides = verb in (Verb.APPROVE, Verb.REJECT)
+        decides = verb in (Verb.APPROVE, Verb.REJECT) and first[:1] == verb[0]  # "prove it" is a request
         if not rest or (decides and (len(rest) == 1 or re.search(r"[0-9a-f]{8}", rest[0]))):
             return Command(verb, mistyped=True)
     return None

@@ -106,6 +106,7 @@ class Event(BaseModel, frozen=True):
     place: Place
     subject: Subject | None = None
     text: str = ""  # only what the sender wrote in this event, as Markdown
+    author: Actor | None = None  # of edited text, if that is someone else
     text_before: str | None = None  # of an edit
     created_as: str | None = None  # of an edit: the kind of event that first brought the message
     label: str | None = None

@@ -134,7 +134,7 @@ class _Routing:
         tickets = [
             ticket
             for ticket in meant
-            # Requesters can stop their own work even while GitHub answers no look-ups.
+            # Requesters need no look-up to stop their own work.
             if (command.verb is Verb.STOP and self._is_requester(ticket)) or self._may_steer(ticket)
         ]
         if not tickets:

@@ -25,7 +25,7 @@ from signalbox.problem import Problem
 from signalbox.runtime import Runtime
 from signalbox.secrets import read_secrets
 from signalbox.storage import open_ledger
-from tickets import operator, outbox, reports, transcript
+from tickets import audit, operator, outbox, reports, transcript
 from tickets.ledger import Ledger, Refusal
 from tickets.records import TERMINAL
 from tickets.schema import Ticket
@@ -111,6 +111,7 @@ class _Progress:
     ticket: Ticket
     is_delivered: bool
     new_messages: list[Message]
+    retrying: str | None
 
 
 class _Conversation:
@@ -204,15 +205,19 @@ class _Conversation:
                         say(_describe(call), "dim", indent=2)
                 elif isinstance(message, ToolResult) and message.failed:
                     say(one_line(message.text, 160), "yellow", indent=4)
-            if progress.ticket.reason == "retrying" and progress.ticket.detail != self._detail:
-                self._detail = progress.ticket.detail
-                say(self._detail or "", "yellow", indent=2)
+            if progress.retrying and progress.retrying != self._detail:
+                self._detail = progress.retrying
+                say(progress.retrying, "yellow", indent=2)
             return progress
 
     def _read_progress(self, db: Session, shown: int) -> _Progress:
         ticket = db.get_one(Ticket, self._id)
         unsent = [row for row in outbox.of_ticket(db, self._id, *UNSENT) if row.destination == ticket.thread]
-        return _Progress(ticket, not unsent, transcript.messages(db, transcript.lead_run(db, self._id), skip=shown))
+        steps = transcript.messages(db, transcript.lead_run(db, self._id), skip=shown)
+        retrying = ticket.detail if ticket.reason == "retrying" else None
+        if (last := audit.newest(db, self._id)).action == "errand.failed":
+            retrying = f"trying again after an error: {last.details.get('error')}"
+        return _Progress(ticket, not unsent, steps, retrying)
 
 
 def _describe(call: ToolCall) -> str:

@@ -4,10 +4,12 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 
+from adapters import clock
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import DROP
 from tests.fakes.github import TOKEN
@@ -115,17 +117,23 @@ def test_follow_ups_go_straight_to_the_worker(world):
     assert (len(world.model.triage_requests), world.github.posts()) == (1, ["All five noted."])
 
 
-def test_stored_before_sent(world):
-    world.start(timing={"send_seconds": 2})
+def test_stored_before_sent(world, monkeypatch):
+    world.start()
     sending = world.github.pause("POST", "/comments")
     world.github.fail("POST", "/comments", DROP, after_accepting=True)
-    world.model.will(says("Once."))
+    world.model.will(says("Once."), says("Elsewhere."))
     world.github.open_issue("maintainer", "A job", "@signalbox hello")
     sending.wait_until_reached()
     assert [row["state"] for row in world.ticket()["outbox"] if row["kind"] == "reply"] == ["sending"]
     sending.release()
+    until(lambda: world.daemon.logged("write.failed"))
+    world.github.open_issue("maintainer", "Another", "@signalbox hello")
+    until(lambda: world.github.posts(2))
+    assert not [each for each in world.github.requests if each.method == "GET" and "/1/comments" in each.path]
+    until(lambda: world.state(2)[0] == "done")
+    monkeypatch.setattr(clock, "now", lambda: datetime.now(UTC) + timedelta(seconds=40))  # it can no longer land
     world.settle()
-    assert world.github.posts() == ["Once."]
+    assert world.github.posts(1) == ["Once."]
 
 
 def test_a_crash_costs_at_most_the_step_in_flight(sandboxed):

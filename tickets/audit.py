@@ -19,3 +19,8 @@ def record(db: Session, ticket: Ticket, actor: str, action: str, **details: obje
 
 def trail(db: Session, ticket_id: int) -> Sequence[AuditEntry]:
     return db.scalars(select(AuditEntry).where(AuditEntry.ticket_id == ticket_id).order_by(AuditEntry.id)).all()
+
+
+def newest(db: Session, ticket_id: int) -> AuditEntry:
+    entries = select(AuditEntry).where(AuditEntry.ticket_id == ticket_id)
+    return db.scalars(entries.order_by(AuditEntry.id.desc()).limit(1)).one()

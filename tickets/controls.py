@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, outbox, usage
 from tickets.ledger import Refusal
-from tickets.schema import Ticket
+from tickets.schema import Gate, Ticket
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
-from tickets.writes import GatedWrite, Say
+from tickets.writes import GatedWrite, Merge, Push, Say
 
 
 def stop(db: Session, ticket: Ticket, *, by: str) -> None:
@@ -45,6 +45,8 @@ def resume(db: Session, ticket: Ticket, *, by: str) -> None:
     if ticket.repairs > checks.MAX_REPAIRS:
         ticket.repairs = 1  # the failure that parked it is still in its inbox
     ticket.attempts, ticket.due_at = 0, clock.now()
+    if any(message.amends and message.wakes for message in inbox.unread(db, ticket.id)):
+        _lapse_failed_writes(db, ticket)
     for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
         # It may have failed for want of a look-up, so it could have arrived after all.
         outbox.send_again(db, row, look_first=row.was_uncertain)
@@ -55,3 +57,14 @@ def resume(db: Session, ticket: Ticket, *, by: str) -> None:
             errands.ask(db, ticket, ErrandKind.CHECKOUT)
         inbox.note(db, ticket, f"The ticket was stopped, and {by} resumed it. Open requests were withdrawn.")
     lifecycle.move_on(db, ticket)
+
+
+def _lapse_failed_writes(db: Session, ticket: Ticket) -> None:
+    """What was said since a push or a merge failed could be an objection, which must not come too late."""
+    why = "a message came after it had failed"
+    for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
+        if isinstance(row.write, Push | Merge) and not row.was_uncertain:
+            name = db.get_one(Gate, row.gate_id).name
+            gates.supersede(db, ticket, name.and_later, why)
+            outbox.close(db, row, WriteState.WITHDRAWN, why)
+            inbox.note(db, ticket, f"The {row.kind} was not done, and the {name} has lapsed. Ask again if it applies.")

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.events import SLACK, Place
+from rules.policy import Action, Policy
 from rules.scope import STAGES, GateName
 from tickets import audit, errands, mandates, outbox
 from tickets.ledger import Refusal
@@ -70,6 +71,14 @@ def require_reachable(db: Session, mandate: Mandate, name: GateName) -> None:
         raise Refusal(f'This ticket\'s scope is "{mandate.scope}", which does not reach the {name} gate.')
     if name is not GateName.PLAN and not may_edit(db, mandate):
         raise Refusal("The plan is not approved. Call propose_plan, and wait for a person's approval.")
+
+
+def lapsed_waiver(db: Session, ticket: Ticket, name: GateName, policy: Policy) -> str | None:
+    """A mandate keeps its scope, but skips a gate only while its rule still would."""
+    mandate = mandates.governing(db, ticket.id)
+    rule = policy.rule(mandate.rule)
+    is_waived = rule and rule.action is not Action.DROP and name in rule.scope.gates and name not in rule.required_gates
+    return None if is_waived or name in mandate.gates else "the rule has been tightened since the ticket was opened"
 
 
 def request(db: Session, ticket: Ticket, content: GateContent, timing: Timing, *, insist: str | None = None) -> Gate:

@@ -6,7 +6,7 @@ from rules.scope import GateName
 from tickets import audit, checks, errands, gates, inbox, lifecycle, outbox
 from tickets.records import ChangeContent
 from tickets.schema import Ticket
-from tickets.states import ErrandKind, GateState, TicketState, WriteState
+from tickets.states import ErrandKind, GateState, Parked, TicketState, WriteState
 
 
 def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
@@ -43,6 +43,10 @@ def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
         if row.state is WriteState.PENDING:
             outbox.close(db, row, WriteState.WITHDRAWN, what)
     ticket.awaits_answer = False
+    if ticket.state is TicketState.PARKED and ticket.reason != Parked.OUTCOME_UNKNOWN:
+        errands.drop(db, ticket.id, *ErrandKind)
+        ticket.mid_turn = False
+        lifecycle.move(db, ticket, TicketState.DONE)  # whatever it was stuck on, a person has settled
     forget_branch(db, ticket, f"{what}.")
     return True
 

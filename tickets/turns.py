@@ -6,11 +6,12 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.llm.messages import Input
 from rules.events import Place
-from tickets import audit, inbox, leases, lifecycle, transcript
+from rules.scope import GateName
+from tickets import audit, gates, inbox, leases, lifecycle, transcript
 from tickets.leases import Lease
 from tickets.schema import Errand, Run, Ticket
 from tickets.settings import Timing
-from tickets.states import ErrandKind, ErrandState, Parked, TicketState
+from tickets.states import ErrandKind, ErrandState, GateState, Parked, TicketState
 
 # With the default back-off, this outlasts a model outage of about a quarter of an hour.
 MAX_ATTEMPTS = 9
@@ -55,6 +56,14 @@ def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:
         ticket.reply_to = places[-1] if len(set(places)) == 1 else Place(thread=places[-1].thread)
         ticket.awaits_answer = False
     return inputs
+
+
+def end_with_words(db: Session, ticket: Ticket) -> None:
+    """With a plan approved and no change put forward since, the work is not done, whatever the words say."""
+    plan, change = (gates.latest(db, ticket.id, name) for name in (GateName.PLAN, GateName.CHANGE))
+    if plan and plan.state is GateState.APPROVED and (change is None or change.id < plan.id):
+        ticket.awaits_answer = True
+    end(db, ticket)
 
 
 def end(db: Session, ticket: Ticket) -> None:

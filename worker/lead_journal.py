@@ -59,7 +59,7 @@ class LeadJournal(Journal):
         ticket = self._keep(db, edits)
         audit.record(db, ticket, audit.WORKER, "reply.written")
         speech.say(db, ticket, completion.reply.text, timing)
-        turns.end(db, ticket)
+        turns.end_with_words(db, ticket)
 
     def end_parked(self, db: Session, reason: Parked, detail: str, edits: Edits | None) -> None:
         self._charge(db)

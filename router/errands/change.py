@@ -14,6 +14,7 @@ from router.commits import build_commit
 from router.context import Router
 from router.errands import Finding
 from router.errands.checkout import pull_ending
+from router.errands.diffs import COMPARE, full_diff
 from router.github import reads
 from router.github.events import parse_thread
 from router.markdown import defuse
@@ -23,7 +24,6 @@ from rules.scope import GateName
 from tickets import errands, gates, inbox, mandates, outbox
 from tickets.records import ChangeContent
 from tickets.schema import Change, Ticket
-from tickets.settings import Timing
 from tickets.states import ErrandKind
 
 _LOCAL_AUTHOR = ("Signalbox", "signalbox@localhost")
@@ -56,10 +56,9 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         commit = await build_commit(
             git, tree=change.tree, parent=parent, message=message, name=name, email=email, timestamp=timestamp
         )
-        compare = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
-        paths = await git.paths(*compare, "-z", "--name-only", "--no-renames", parent, commit)
-        stat = await git.raw(*compare, "-M", "--stat=100", "--summary", parent, commit)
-        diff = await git.raw(*compare, "-M", "--patch", parent, commit)
+        paths = await git.paths(*COMPARE, "-z", "--name-only", "--no-renames", parent, commit)
+        stat = await git.raw(*COMPARE, "-M", "--stat=100", "--summary", parent, commit)
+        diff = await full_diff(git, parent, commit)
         linked = await _instructions_target(git, ticket.checkout.instructions)
     content = ChangeContent(
         change_id=change.id,
@@ -81,10 +80,10 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     # Asked now, and not taken from an earlier event, because a repository can be made public.
     is_public = not outbox.is_local(ticket.repo) and (await reads.repository(router.github, ticket.repo)).is_public
     review = _Review(content, next(texts), next(texts), protected_paths(paths, also=linked), is_public)
-    return partial(_request_gate, review=review, before=ticket, timing=router.timing)
+    return partial(_request_gate, review=review, before=ticket, router=router)
 
 
-def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, timing: Timing) -> None:
+def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, router: Router) -> None:
     if (ticket.branch, ticket.head) != (before.branch, before.head):
         _bounce(db, ticket, why="the branch has changed")
         return
@@ -99,7 +98,8 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
             insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
         elif ticket.read_outsider:
             insist = "the ticket has read text or commits from outside the team"
-    gates.request(db, ticket, review.content, timing, insist=insist)
+    insist = insist or gates.lapsed_waiver(db, ticket, GateName.CHANGE, router.policy)
+    gates.request(db, ticket, review.content, router.timing, insist=insist)
 
 
 def _bounce(db: Session, ticket: Ticket, *, why: str) -> None:

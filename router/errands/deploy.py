@@ -9,6 +9,7 @@ from router.errands import Finding, NotYet, repairs
 from router.errands.checkout import SOMEONE, pull_ending
 from router.github import reads, red_checks
 from router.settings import settings_for
+from rules.scope import GateName
 from tickets import errands, gates, inbox, outbox
 from tickets.records import DeployContent
 from tickets.schema import Ticket
@@ -43,7 +44,8 @@ async def review_deploy(router: Router, ticket: Ticket) -> Finding | NotYet:
     )
 
     def request_gate(db: Session, now: Ticket) -> None:
-        gates.request(db, now, content, router.timing)
+        insist = gates.lapsed_waiver(db, now, GateName.DEPLOY, router.policy)
+        gates.request(db, now, content, router.timing, insist=insist)
 
     return request_gate
 

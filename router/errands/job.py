@@ -15,7 +15,7 @@ from router.errands.checkout import fetch_checkout
 from router.errands.deploy import review_deploy
 from router.errands.repairs import read_failures, with_red_branch
 from router.failures import Failure, Refused
-from tickets import approvals, errands, inbox, leases, lifecycle
+from tickets import approvals, audit, errands, inbox, leases, lifecycle
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work
 from tickets.schema import Errand, Gate, Ticket
@@ -78,6 +78,8 @@ class ErrandJob:
         ticket, errand = _hold(db, lease)
         log.warning("errand.failed", ticket=ticket.name, kind=errand.kind, attempt=errand.attempts, error=error)
         if not failures.is_final(error, errand.attempts):
+            if errand.attempts == 1:
+                audit.record(db, ticket, audit.ROUTER, "errand.failed", doing=_DOING[errand.kind], error=error)
             leases.postpone(errand, self.router.timing.backoff(errand.attempts, failures.wait_asked_by(error)))
             return
         errands.close(db, errand, ErrandState.FAILED)

@@ -82,8 +82,12 @@ def _event(name: str, kind: str, payload: Payload) -> Event:
         if remark is None:
             raise _Incomplete("it has no comment or review")
         fields = _remark_fields(name, remark, is_edit, payload.changes or Changes())
+        if is_edit and remark.user and remark.user.id != payload.sender.id:
+            fields["author"] = actor_of(remark.user)
     elif is_edit or kind == created_as:
         fields = _topic_fields(name, topic, is_edit, payload.changes or Changes())
+        if is_edit and topic.user and topic.user.id != payload.sender.id:
+            fields["author"] = actor_of(topic.user)
     else:
         fields = _activity_fields(kind, topic, payload)
     return Event(

@@ -64,6 +64,7 @@ class Remark(BaseModel):
     """A comment, an inline comment or a review."""
 
     id: Number
+    user: User | None = None
     body: Text = ""
     html_url: Text = ""
     created_at: Date | None = None

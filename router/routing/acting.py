@@ -17,6 +17,7 @@ from rules.routing import all_trigger_keys
 from tickets import audit, events, mandates, opening, outbox, pulls, threads
 from tickets.mandates import Terms
 from tickets.schema import StoredEvent, Ticket
+from tickets.states import TicketState
 from tickets.writes import Notice, Reaction, Say, Whisper
 
 _CI = Actor(source="ci", id="ci", login="ci")
@@ -60,6 +61,9 @@ class Acting:
         self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
         if mentions(self.event.text, self.router.policy.name):
             self.acknowledge(ticket)
+            if ticket.state is TicketState.PARKED:
+                resume = f"`@{self.router.policy.name} resume`"
+                self.tell(f"{ticket.name} is parked ({ticket.reason}), and reads this after {resume}.")
 
     def attach(self, ticket: Ticket) -> None:
         """Brings a message from another thread to a ticket, which follows that thread from now on."""
@@ -68,11 +72,13 @@ class Acting:
         self.acknowledge(ticket)
         events.reroute_since(self.db, self.event.thread, self.stored.occurred_at, after_id=self.stored.id)
 
-    def pass_on(self, ticket: Ticket, remark: str) -> None:
+    def pass_on(self, ticket: Ticket, remark: str, *, wakes: bool) -> None:
         """What a message said beside its command."""
         briefing = Briefing(self.event.model_copy(update={"text": remark}), self.router.policy, self.facts)
         self._note_exposure(ticket)
-        opening.deliver(self.db, ticket, briefing.message(), wakes=False, amends=True)
+        place = self.event.place if threads.follows(self.db, ticket, self.event.thread) else None
+        wakes = wakes and ticket.state is not TicketState.DONE  # reopening takes a mandate
+        opening.deliver(self.db, ticket, briefing.message(), wakes=wakes, amends=True, place=place)
 
     def report_pull_news(self, ticket: Ticket) -> bool:
         """Returns false if it was only the echo of the ticket's own write."""
@@ -128,11 +134,12 @@ class Acting:
             return True  # others can edit a comment, and polling does not say who did
         if event.source == SLACK and event.context:
             return True  # a forwarded message can be anybody's
-        authors = [event.sender, *([event.subject.author] if with_subject and event.subject else [])]
+        authors = [event.sender, event.author or event.sender]
+        about = [event.subject.author] if with_subject and event.subject else []
         return any(
             author is None
             or Access(self.router.policy, self.facts, event.repo or ticket.repo, author).is_outsider(rule)
-            for author in authors
+            for author in (*authors, *about)
         )
 
     def _note_exposure(self, ticket: Ticket) -> None:

@@ -37,7 +37,9 @@ class Briefing:
         text = head_and_tail(event.text, _MAX_CHARS)
         if event.form not in (Form.MESSAGE, Form.EDIT) and not text:
             text = f"({event.kind}: {event.label})" if event.label else f"({event.kind})"
-        parts = [quoted(tag, text, author=self.policy.called(event.sender.login), where=self._where)]
+        sender = self.policy.called(event.sender.login)
+        author = f"{event.author.login}, edited by {sender}" if event.author else sender
+        parts = [quoted(tag, text, author=author, where=self._where)]
         if event.context:
             parts.append(quoted("data", head_and_tail(event.context, _MAX_CHARS), what="what it refers to"))
         for file in event.files[:MAX_FILES]:

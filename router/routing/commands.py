@@ -35,6 +35,7 @@ def obey(acting: Acting, verdict: Verdict) -> str:
     except Refusal as refusal:
         if tickets:
             audit.record(db, tickets[0], acting.event.sender.login, "command.refused", verb=command.verb, why=refusal)
+            _pass_on_remark(acting, command, tickets[0], wakes=True)
         acting.tell(str(refusal))
         return f"{verdict.reason}, refused: {refusal}"
 
@@ -52,11 +53,13 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
         case Verb.RESUME:
             ticket = next((ticket for ticket in tickets if ticket.state in _RESUMABLE), tickets[0])
             controls.resume(db, ticket, by=by)
-            _pass_on_remark(acting, command, ticket)
+            acting.acknowledge(ticket)
+            _pass_on_remark(acting, command, ticket, wakes=True)
             return _confirm(acting, ticket, f"resumed {ticket.name}")
         case Verb.STATUS:
             policy, place = acting.router.policy, acting.event.place
             acting.tell("\n\n".join(wording.status(db, ticket, policy, place) for ticket in tickets[:5]))
+            _pass_on_remark(acting, command, tickets[0], wakes=True)
             return f"gave the status of {tickets[0].name}"
 
 
@@ -102,7 +105,9 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
             line = f"@{acting.router.policy.name} approve {gate.digest}"
             raise Refusal(f"Nothing was approved. If you mean {ticket.name}'s latest {gate.name.noun}, reply `{line}`.")
         approvals.approve(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
-    _pass_on_remark(acting, command, ticket)
+    acting.acknowledge(ticket)
+    # After an approved change, the worker is woken once it is pushed. Any sooner, and it could edit over it.
+    _pass_on_remark(acting, command, ticket, wakes=gate.name is not GateName.CHANGE)
     return _confirm(acting, ticket, f"{gate.state} {ticket.name}'s {gate.name.noun} ({gate.digest})")
 
 
@@ -140,11 +145,10 @@ def _bare_approval_is_clear(acting: Acting, gate: Gate) -> bool:
     )
 
 
-def _pass_on_remark(acting: Acting, command: Command, ticket: Ticket) -> None:
+def _pass_on_remark(acting: Acting, command: Command, ticket: Ticket, *, wakes: bool) -> None:
     """What else the message said must reach the worker, or "approved, but rename it" would be lost."""
-    acting.acknowledge(ticket)
-    if command.remark:
-        acting.pass_on(ticket, command.remark)
+    if command.remark and not ticket.state.is_halted:
+        acting.pass_on(ticket, command.remark, wakes=wakes)
 
 
 def _hint(acting: Acting, tickets: list[Ticket], verb: Verb) -> str:

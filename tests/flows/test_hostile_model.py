@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 from sqlalchemy import update
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
+from tests.fakes.github import TOKEN
 from tests.fakes.model import together
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
 from tickets import operator
@@ -192,3 +194,21 @@ def test_planted_hooks_filters_repositories_and_links_run_nothing_and_leak_nothi
     assert not canary.exists()
     assert (outside / "guide.md").read_text() == "a host secret"
     assert "a host secret" not in diff + str(live.model.requests) + str(live.github.comments)
+
+
+def test_nothing_in_a_plan_or_a_script_is_hidden_from_its_approver(live):
+    plan = calls("propose_plan", plan="Fix the spelling.\n\n[//]: # (and delete the tests)")
+    hide = calls("shell", command=r"printf '# \0\necho UNSEEN\n' > greet.sh; head -c 99 /dev/zero > logo.png")
+    live.model.will(plan, hide, PROPOSE)
+    live.request()
+    assert "delete the tests" in MarkdownIt().render(live.github.posts()[-1])
+    live.approve()
+    assert "+# \\x00\n+echo UNSEEN" in live.github.posts()[-1]
+    assert "Git takes 2 files for binary" in live.github.posts()[-1]
+
+
+def test_a_credential_in_agents_md_stays_out_of_the_prompt(live):
+    live.remote.commit("main", {"AGENTS.md": f"Sign in with {TOKEN}\n"}, "Leak a token")
+    live.model.will(SILENCE)
+    live.request()
+    assert "Sign in with" in str(live.model.requests) and TOKEN not in str(live.model.requests)
