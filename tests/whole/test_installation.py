@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -35,3 +36,10 @@ def test_the_demo_passes(source, tmp_path):
     run(programs / "pip", "install", "--quiet", "-c", CHECKOUT / "requirements.txt", source(tmp_path), cwd=tmp_path)
     plant_decoys(tmp_path)
     assert "Merged to main:" in run(programs / "signalbox", "demo", cwd=tmp_path)
+
+
+def test_the_wheel_holds_every_file_of_the_shipped_skills(tmp_path):
+    folder = "worker/skills/builtin/"
+    shipped = {name for name in ZipFile(built_wheel(tmp_path)).namelist() if name.startswith(folder)}
+    assert f"{folder}slides/SKILL.md" in shipped
+    assert shipped == {str(file.relative_to(CHECKOUT)) for file in (CHECKOUT / folder).rglob("*") if file.is_file()}

@@ -1,0 +1,1 @@
+"""Skills, and the tools that they rely on."""

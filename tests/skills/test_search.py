@@ -1,0 +1,100 @@
+import asyncio
+import os
+import shutil
+
+import pytest
+
+from signalbox.demo.remote import BareRepository, run_git
+from signalbox.demo.script import calls
+from tests.skills.shelf import results_of
+from tickets.ledger import Refusal
+from tickets.records import Checkout
+from worker.search import run
+from worker.workspace import Workspace
+
+FILES = {
+    ".gitignore": "build/\n",
+    "top.py": "needle\n",
+    "src/app.py": "hay\nneedle = 1\n",
+    "src/[id]/page.tsx": "Needle\n",
+}
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    remote = BareRepository(tmp_path / "remote", FILES)
+    head, workspace = remote.head("main"), Workspace(tmp_path / "workspace")
+    checkout = Checkout(mirror=str(remote.path), commit=head, parent=head, base_branch="main", instructions=head)
+    asyncio.run(workspace.create(checkout, None))
+    return workspace
+
+
+def search(workspace, pattern, path=""):
+    return asyncio.run(run.search(workspace, pattern, path))
+
+
+def test_it_works_through_the_daemon_and_a_bad_pattern_is_an_error_result(live):
+    found, bad = results_of(live, calls("search", pattern=r"Hel+o,", path="*.sh"), calls("search", pattern="greet("))
+    assert found.startswith('greet.sh\n1: echo "Helo, $1!"\n\ntest.sh\n1: ')
+    assert bad.startswith("Error: The pattern is not a Python regular expression: missing )")
+
+
+def test_new_files_are_searched_and_binary_ignored_and_deleted_ones_are_not(workspace):
+    (workspace.files / "build").mkdir()
+    (workspace.files / "top.py").unlink()
+    new = {"build/out": b"needle", "blob": b"\0needle", "crlf": b"\xef\xbb\xbfneedle\r\n", "big": b"x" * 5_000_001}
+    for name, content in (new | {"wide": "needle".encode("utf-16"), os.fsdecode(b"caf\xe9"): b"needle"}).items():
+        (workspace.files / name).write_bytes(content)
+    assert search(workspace, "^needle$").split("\n\n") == [
+        "caf\\udce9\n1: needle",
+        "crlf\n1: needle",
+        "wide\n1: needle",
+        "[Over 5,000,000 bytes, and not searched: big]",
+    ]
+
+
+def test_a_path_is_a_folder_a_file_or_a_glob(workspace):
+    (workspace.scratch / "log.txt").write_text("needle")
+    cases = {
+        "./src/": ["src/[id]/page.tsx", "src/app.py"],
+        "/workspace/src/[id]": ["src/[id]/page.tsx"],
+        "app.py": ["src/app.py"],
+        "**/*.py": ["src/app.py", "top.py"],
+        "src/**/*.{py,tsx}": ["src/[id]/page.tsx", "src/app.py"],
+        "$SCRATCH": ["$SCRATCH/log.txt"],
+    }
+    for path, expected in cases.items():
+        assert [group.split("\n")[0] for group in search(workspace, "(?i)needle", path).split("\n\n")] == expected
+
+
+def test_it_follows_no_link_and_runs_nothing_from_the_checkout(workspace, tmp_path):
+    outside, marker = tmp_path / "outside", tmp_path / "ran"
+    outside.mkdir()
+    (outside / "app.py").write_text("private")
+    shutil.rmtree(workspace.files / "src")
+    (workspace.files / "src").symlink_to(outside)
+    (workspace.files / "link").symlink_to(outside / "app.py")
+    (workspace.files / "top.py").unlink()
+    os.mkfifo(workspace.files / "top.py")
+    (workspace.files / "json.py").write_text(f"open({str(marker)!r}, 'w')")
+    run_git(workspace.files, "init", "-q", "nested")
+    run_git(workspace.files / "nested", "config", "core.fsmonitor", f"touch {marker}")
+    assert search(workspace, "^private") == "Nothing matches." and not marker.exists()
+    for path in (str(outside), "../../outside", "$SCRATCH/../../outside"):
+        with pytest.raises(Refusal, match="No file fits"):
+            search(workspace, "private", path)
+
+
+def test_output_is_capped_and_says_so(workspace):
+    for number in range(9):
+        (workspace.files / f"{number}.txt").write_text(f"{'x' * 5000}pin{'y' * 5000}\n" * 30)
+    found = search(workspace, "pin")
+    assert found.count("xpiny") == 100 and max(map(len, found.split("\n"))) < 210
+    assert "[and 10 more in this file]" in found and "Stopped at 100 lines" in found
+
+
+def test_a_pattern_that_never_ends_is_stopped_and_keeps_what_it_found(workspace, monkeypatch):
+    monkeypatch.setattr(run, "SECONDS", 1)
+    (workspace.files / "a.txt").write_text("aaa")
+    (workspace.files / "b.txt").write_text("a" * 80 + "!")
+    assert search(workspace, "^(a+)+$").startswith("a.txt\n1: aaa\n\n[Stopped after 1 seconds, unfinished.")

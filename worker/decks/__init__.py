@@ -1,0 +1,1 @@
+"""Slide decks from Markdown outlines. All but `outline` need the `media` extra."""

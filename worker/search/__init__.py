@@ -1,0 +1,1 @@
+"""Code search on the host, which needs nothing of a sandbox or its image."""
