@@ -90,6 +90,7 @@ def parse_config(content: bytes, file: Path) -> Config:
         first, *others = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         where = "SIGNALBOX_DATABASE_URL" if overridden and first["loc"] == ("database_url",) else file
         raise Problem(f"{where}: {_explain(first, table)}" + (" (and there is more)" if others else "")) from None
+    config = config.model_copy(update={"skills": config.skills.relative_to(file.parent)})
     return config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})
 
 

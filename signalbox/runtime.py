@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from adapters.llm.roles import Roles
+from adapters.redaction import register_secret
 from router.context import Router
 from router.delivery.courier import Courier
 from router.delivery.job import DeliveryJob
@@ -99,6 +100,7 @@ class Runtime:
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router
         self._models = Roles(config.models, config.data_dir)
+        register_secret(config.skills.images.api_key if config.skills.images else None)
         self.turns = TurnJob(
             Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir), router.only
         )

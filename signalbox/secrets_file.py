@@ -118,6 +118,6 @@ def _service_variables() -> Iterator[str]:
 def _model_variables(config: Config) -> Iterator[str]:
     # Were an address ignored, a proxy's key would go to the vendor.
     yield from (*USUAL_KEYS, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "SIGNALBOX_MODEL")
-    for _, settings in config.models:
+    for settings in (*dict(config.models).values(), config.skills.images):
         if settings and settings.key_variable:
             yield settings.key_variable
