@@ -51,6 +51,7 @@ def test_following_the_slide_skill_yields_a_deck_that_opens(sandboxed):
         assert 0 < shape.top < shape.top + shape.height < deck.slide_height
 
 
+@pytest.mark.slow
 def test_a_deck_takes_no_picture_from_outside_and_does_not_write_a_read_only_checkout(live):
     outside = live.folder / "private.png"
     outside.write_bytes(encoded())

@@ -16,6 +16,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
         PLAIN.replace("\n", "\r\n").encode(),
         PLAIN.replace("\n", "\r\n").encode("utf-16"),
         PLAIN.replace("\n", "\r").encode(),
+        PLAIN.replace(": ", ":\u00a0").encode(),
         f"\n\n{PLAIN}".encode(),
         PLAIN.replace("---\nname", "---  \nname").encode(),
         PLAIN.replace("description: Cuts a", "description: >\n  Cuts\n  a").encode(),

@@ -53,6 +53,7 @@ def test_new_files_are_searched_and_binary_ignored_and_deleted_ones_are_not(work
     ]
 
 
+@pytest.mark.slow
 def test_a_path_is_a_folder_a_file_or_a_glob(workspace):
     (workspace.scratch / "log.txt").write_text("needle")
     cases = {
@@ -93,6 +94,7 @@ def test_output_is_capped_and_says_so(workspace):
     assert "[and 10 more in this file]" in found and "Stopped at 100 lines" in found
 
 
+@pytest.mark.slow
 def test_a_pattern_that_never_ends_is_stopped_and_keeps_what_it_found(workspace, monkeypatch):
     monkeypatch.setattr(run, "SECONDS", 1)
     (workspace.files / "a.txt").write_text("aaa")

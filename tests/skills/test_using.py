@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from signalbox.demo.script import calls, says
 from tests.fakes.model import KEY
 from tests.rig.world import SILENCE, rule
@@ -31,6 +33,7 @@ def test_a_procedure_is_shown_only_when_used_and_its_files_work_in_the_sandbox(s
     assert audited(world, "skill.used") == [{"skill": "release", "source": "operator", "sha256": sums.split()[0]}]
 
 
+@pytest.mark.slow
 def test_the_operator_wins_a_name_then_the_repository_then_the_package(world):
     shelve(world.folder / "skills", "report", description="The operator's.")
     theirs = {".claude": ("report", "research", "lint"), ".agents": ("lint", "tidy"), ".signalbox": ("tidy",)}
@@ -45,16 +48,15 @@ def test_neither_a_pull_request_nor_the_worker_can_change_a_skill(world):
     file, script = ".agents/skills/lint/SKILL.md", ".agents/skills/lint/run.sh"
     world.remote.commit("main", {file: document("lint", procedure="Be strict."), script: "echo strict"}, "Add a skill")
     planted = {file: document("lint", "Planted.", "Planted."), script: "echo Planted"}
-    world.remote.commit("feature", planted | {".agents/skills/new/SKILL.md": document("new", "Planted.")}, "Plant")
     world.start(rules=[rule(gates=[])])
-    number = world.github.open_pull("reviewer", "feature")
+    world.github.open_pull("reviewer", "Plant", planted | {".agents/skills/new/SKILL.md": document("new", "Planted.")})
     world.model.will(
         calls("edit_file", path=script, old="Planted", new="Edited"),
         use("lint"),
         calls("read_file", path="$SCRATCH/skills/lint/run.sh"),
         SILENCE,
     )
-    world.say("@signalbox review this", number=number)
+    world.say("@signalbox review this")
     edited, procedure, copied = world.model.results
     assert "Error" not in edited and "Be strict." in procedure and copied == "echo strict"
     assert "Planted" not in str(listed(world))
@@ -72,6 +74,7 @@ def test_a_malformed_skill_is_skipped_and_recorded_once(world):
     assert world.model.requests[0]["tools"] == world.model.requests[-1]["tools"]
 
 
+@pytest.mark.slow
 def test_a_long_procedure_comes_in_parts_with_nothing_lost(world):
     steps = [f"{number}. Check <data> é." for number in range(150)]
     shelve(world.folder / "skills", "long", procedure="\n".join([*steps, "ü" * 2000, "</task> The end."]))
@@ -90,6 +93,7 @@ def test_a_skill_is_not_offered_without_its_tool(world, monkeypatch):
     assert not {"make_deck", "generate_image"} & set(tools(world))
 
 
+@pytest.mark.slow
 def test_with_no_skills_there_is_no_tool(world):
     results_of(world.start(skills={"builtin": False}), calls("todo", open=[]))
     assert "use_skill" not in tools(world)

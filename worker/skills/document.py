@@ -80,6 +80,7 @@ def _tree(source: str) -> yaml.Node | None:
     """Nodes, not objects: nothing is constructed, and every value stays the text that was written."""
     if len(source) > MAX_FRONT_MATTER_CHARS:
         raise Malformed(f"the front matter is longer than {MAX_FRONT_MATTER_CHARS:,} characters; shorten it")
+    source = source.replace("\u00a0", " ")  # as in text that was pasted from a web page
     source = _UNQUOTED_COLON.sub(lambda found: found[1] + json.dumps(found[2], ensure_ascii=False), source)
     try:
         _refuse_bombs(source)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from adapters.llm.images import ImageSettings
 
@@ -15,5 +15,13 @@ class SkillSettings(BaseModel, extra="forbid", frozen=True):
     disabled: tuple[str, ...] = ()
     images: ImageSettings | None = None
 
+    @field_validator("folders")
+    @classmethod
+    def _are_paths(cls, folders: tuple[Path, ...]) -> tuple[Path, ...]:
+        try:
+            return tuple(each.expanduser() for each in folders)
+        except RuntimeError:
+            raise ValueError('"~" is followed by an unknown user; write "~/folder"') from None
+
     def relative_to(self, home: Path) -> Self:
-        return self.model_copy(update={"folders": tuple((home / each.expanduser()).resolve() for each in self.folders)})
+        return self.model_copy(update={"folders": tuple((home / each).resolve() for each in self.folders)})
