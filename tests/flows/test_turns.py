@@ -128,11 +128,11 @@ def test_a_step_cap_is_reported_as_unfinished_with_what_is_left(world):
 
 
 def test_a_token_cap_parks_the_ticket(world):
-    world.start(budgets={"ticket": {"tokens": 2_000}})
+    world.start(budgets={"ticket": {"tokens": 3_000}})
     world.model.otherwise = LOOK
     world.request()
     usage = world.ticket()["usage"]
-    assert "limit of 2,000 tokens" in world.ticket()["detail"]
+    assert "limit of 3,000 tokens" in world.ticket()["detail"]
     assert usage["calls"] == world.model.calls_made == 2
 
 
