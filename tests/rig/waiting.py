@@ -6,5 +6,5 @@ def until(condition, what="the condition", seconds=60):
     give_up = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < give_up, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.01)
+        time.sleep(0.02)
     return value

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import ExitStack
+from functools import cache
 
 from sqlalchemy import func, select
 
@@ -224,6 +225,11 @@ class World:
 
 
 def _outstanding(db):
+    return {name: count for name, count in db.execute(_counting()).one()._asdict().items() if count}
+
+
+@cache
+def _counting():
     """One statement, so that it sees one moment even where each statement has its own snapshot."""
     is_due = (Errand.state == ErrandState.OPEN) & (Errand.kind != ErrandKind.EXPIRE_GATE) & Errand.progress.is_(None)
     conditions = {
@@ -232,8 +238,7 @@ def _outstanding(db):
         "writes": Outgoing.state.in_(UNSENT),
         "errands": is_due,
     }
-    counts = db.execute(select(*(select(func.count()).where(each).scalar_subquery() for each in conditions.values())))
-    return {name: count for name, count in zip(conditions, counts.one(), strict=True) if count}
+    return select(*(select(func.count()).where(each).label(name) for name, each in conditions.items()))
 
 
 def _has_polled(db, since):
