@@ -2,7 +2,8 @@
 
 from alembic import context
 
-import tickets.file_tables  # noqa: F401 - declares its tables
+import tickets.file_tables
+import tickets.memory.tables  # noqa: F401 - these declare their tables
 from tickets.schema import Base
 
 context.configure(

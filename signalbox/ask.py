@@ -27,6 +27,7 @@ from signalbox.secrets import read_secrets
 from signalbox.storage import open_ledger
 from tickets import audit, operator, outbox, reports, transcript
 from tickets.ledger import Ledger, Refusal
+from tickets.memory import lessons
 from tickets.records import TERMINAL
 from tickets.schema import Ticket
 from tickets.states import UNSENT, TicketState, Waiting
@@ -34,6 +35,7 @@ from tickets.writes import Notice, Receipt, Say
 from worker.sandbox.base import SandboxError
 
 _POLL_SECONDS = 0.1
+_LEARNING_SECONDS = 30
 
 
 async def ask(config: Config, text: str | None, repo: str | None, ticket_id: int | None) -> None:
@@ -153,6 +155,8 @@ class _Conversation:
             elif ticket.state is TicketState.DONE or ticket.reason == Waiting.REVIEW:
                 if ticket.pull:
                     say(f"\nPull request #{ticket.pull} is open on {ticket.repo}.")
+                elif self._config.memory.is_learning:
+                    await self._let_it_learn()
                 return
             elif ticket.state is not TicketState.WAITING:
                 raise Problem(
@@ -163,6 +167,16 @@ class _Conversation:
             elif ticket.reason == Waiting.ANSWER:
                 await self._reply(await self._prompt("Your answer: "))
             else:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _let_it_learn(self) -> None:
+        """The answer is out, so Ctrl-C is no failure. What is cut short is left to the next `ask` or the daemon."""
+        with suppress(asyncio.CancelledError):
+            for waited in range(round(_LEARNING_SECONDS / _POLL_SECONDS)):
+                if not await self._ledger.read(lessons.is_under_way, self._id):
+                    return
+                if waited == round(2 / _POLL_SECONDS) and sys.stdout.isatty():
+                    say("\nNoting what it learned; Ctrl-C leaves that for later.", "dim")
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _decide_gate(self) -> None:

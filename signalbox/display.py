@@ -64,6 +64,10 @@ def print_tickets(reports: Sequence[Report]) -> None:
     _print_table(("Ticket", "State", "Scope", "Requester", "Title", "Detail"), rows)
 
 
+def print_facts(rows: Sequence[Sequence[str]]) -> None:
+    _print_table(("Fact", "Repository", "Confidence", "Source", "Text"), rows)
+
+
 def print_ticket(report: Report) -> None:
     usage = report["usage"]
     say(f"{report['id']}  {report['title']}", "bold")

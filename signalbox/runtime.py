@@ -27,6 +27,7 @@ from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.pump import Job, Pump
 from worker.job import TurnJob
 from worker.kit import Kit
+from worker.memory.job import LEARNING_SLOTS, LearningJob
 
 # Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
 _ROUTER_SLOTS = 24
@@ -105,6 +106,8 @@ class Runtime:
             Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir), router.only
         )
         self._add(self.turns, slots=config.worker.slots)
+        if config.memory.is_learning:
+            self._add(LearningJob(self.turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
         if router.only is None:
             self._add(TriageJob(router, self._models.triage))
 

@@ -39,6 +39,7 @@ class Work(Enum):
     TURNS = auto()
     SENDS = auto()
     FEEDS = auto()
+    LEARNING = auto()
 
 
 def announce(db: Session, work: Work) -> None:

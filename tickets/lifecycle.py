@@ -48,6 +48,8 @@ def move(
     elif state is not TicketState.RUNNING:
         audit.record(db, ticket, by, f"ticket.{state}", reason=reason, detail=detail)
         log.info(f"ticket.{state}", ticket=ticket.name, reason=reason, detail=detail)
+    if state is TicketState.DONE:
+        announce(db, Work.LEARNING)
     outbox.refresh_status(db, ticket)
 
 

@@ -5,6 +5,8 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import Completion, Input, ToolCall, Usage
 from tickets import audit, gates, goals, inbox, mandates, outbox, snapshots, speech, transcript, turns, usage
 from tickets.goals import Goal
+from tickets.memory import lessons
+from tickets.memory.tables import Fact
 from tickets.schema import Ticket
 from tickets.settings import Timing
 from tickets.snapshots import Edits
@@ -36,6 +38,16 @@ class LeadJournal(Journal):
         ticket = self._hold(db)
         inbox.note(db, ticket, text, wakes=False)
         audit.record(db, ticket, audit.WORKER, "workspace.changed", note=text)
+
+    def save_recall(self, db: Session, mandate_id: int, facts: list[Fact], text: str | None, learn: bool) -> None:
+        """Starts a mandate's work: what it is reminded of, and whether it is to be learned from."""
+        ticket = self._hold(db)
+        lesson = lessons.of(db, ticket)
+        lesson.recalled_for, lesson.is_wanted = mandate_id, learn
+        if text:
+            lessons.note_shown(db, ticket, facts)
+            transcript.append(db, self.run_id, note(text))
+            audit.record(db, ticket, audit.WORKER, "facts.recalled", facts=", ".join(fact.name for fact in facts))
 
     def save_all_clear(self, db: Session) -> None:
         self._hold(db)

@@ -16,6 +16,7 @@ from worker.goal.watch import Stuck, Watch
 from worker.journal import Standing
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
+from worker.memory.recollection import Recollection
 from worker.outcome import Outcome
 from worker.toolbox import Toolbox
 from worker.tools.base import Context
@@ -30,6 +31,7 @@ class Turn:
         self._bench = bench
         self._talk = talk
         self._watch = Watch(kit, journal, talk)
+        self._recollection = Recollection(kit, journal, talk)
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
 
@@ -69,7 +71,7 @@ class Turn:
         context, toolbox = await self._equip(standing)
         if standing.open_calls:
             return await self._use_tools(standing.open_calls, toolbox, context)
-        if await self._watch.has_warned(standing):
+        if await self._recollection.has_added_facts(standing) or await self._watch.has_warned(standing):
             return False
         instructions = prompt.for_lead(context, self._talk.window)
         completion = await self._talk.complete(instructions, toolbox.specs)

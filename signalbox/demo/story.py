@@ -165,6 +165,7 @@ def _config(root: Path, github_url: str, model_url: str, sandbox: SandboxChoice)
             "models": {"default": {"provider": "openai-compatible", "name": "scripted", "base_url": model_url}},
             "github": {"api_url": github_url, "git_url": root.as_uri(), "poll_seconds": 0},
             "worker": {"sandbox": sandbox},
+            "memory": {"learn": False},  # the script has no answer for that
             "timing": {"checks_poll_seconds": 0.2},
             "repos": {_REPO: {"required_checks": ["test"]}},
             "rules": [rule],

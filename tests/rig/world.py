@@ -19,6 +19,7 @@ from tests.fakes.people import FakeGitHub
 from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys, run_signalbox
 from tests.rig.waiting import until
 from tickets import reports
+from tickets.memory.tables import Lesson
 from tickets.schema import Errand, Feed, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, ErrandState, TicketState
 
@@ -237,6 +238,7 @@ def _counting():
         "turns": Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
         "writes": Outgoing.state.in_(UNSENT),
         "errands": is_due,
+        "lessons": Lesson.is_wanted & Lesson.ticket_id.in_(select(Ticket.id).where(Ticket.state == TicketState.DONE)),
     }
     return select(*(select(func.count()).where(each).label(name) for name, each in conditions.items()))
 

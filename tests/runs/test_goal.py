@@ -50,7 +50,7 @@ def test_with_no_embedder_a_judge_looks_every_so_often_and_a_drifting_worker_is_
     assert "restyling" not in str(world.model.requests[11]) and "restyling" in world.model.said_to("user", 12)[-1]
     assert "please fix the greeting" in world.model.asides["judge"][0]["messages"][-1]["content"]
     assert (warnings(world), world.state()) == (["goal.drifting"], ("done", None))
-    assert world.ticket()["usage"]["calls"] == 19 + 3
+    assert world.ticket()["usage"]["calls"] == 19 + 3 + len(world.model.asides["learn"])
 
 
 def test_a_worker_that_keeps_drifting_is_parked(world):

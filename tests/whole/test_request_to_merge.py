@@ -61,7 +61,7 @@ def go_all_the_way(world, sandbox, **settings):
     assert [text.split("\n")[0] for text in github.status_messages()] == ["**T-1** · done"]
 
     shown = json.loads(world.cli("show", "T-1", "--json").stdout)
-    assert (shown["state"], shown["usage"]["calls"]) == ("done", model.calls_made)
+    assert (shown["state"], shown["usage"]["calls"]) == ("done", model.calls_made + len(model.asides["learn"]))
     approvals = [
         (each["actor"], each["details"]["gate"]) for each in shown["audit"] if each["action"] == "gate.approved"
     ]

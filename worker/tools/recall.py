@@ -1,8 +1,17 @@
+from dataclasses import replace
+from functools import partial
+
 from pydantic import Field
 
+from tickets.memory import lessons
+from tickets.memory.tables import Fact
 from worker.context import archive
+from worker.memory import recollection
 from worker.outcome import Outcome
-from worker.tools.base import Context, Tool
+from worker.tools.base import Context, Offer, Tool
+
+_MAX_FACTS = 10
+_WITH_MEMORY = "Search facts from earlier tickets, and your steps that are out of view. With `step`, read that one."
 
 
 class Recall(Tool):
@@ -12,8 +21,24 @@ class Recall(Tool):
     query: str = Field("", max_length=1_000)
     step: int | None = Field(None, ge=1, le=10**9)
 
+    @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        spec = replace(cls.spec(), description=_WITH_MEMORY) if context.kit.equipment.memory.enabled else cls.spec()
+        return [Offer(spec, cls.call)]
+
     async def run(self, context: Context) -> Outcome:
         ledger = context.kit.ledger
         if self.step:
             return Outcome(await archive.step(ledger, context.run_id, self.step))
-        return Outcome("\n".join(await archive.search(ledger, context.run_id, self.query)) or "Nothing matches.")
+        steps = await archive.search(ledger, context.run_id, self.query)
+        if facts := await self._facts(context):
+            text = "\n".join([recollection.shown(facts), *steps])
+            return Outcome(text, effect=partial(lessons.note_shown, facts=facts))
+        return Outcome("\n".join(steps) or "Nothing matches.")
+
+    async def _facts(self, context: Context) -> list[Fact]:
+        kit, ticket = context.kit, context.ticket
+        if not kit.equipment.memory.enabled:
+            return []
+        found = await recollection.matching(kit, ticket, self.query, await recollection.readable(kit, ticket))
+        return recollection.within(found, context.room // 2)[:_MAX_FACTS]

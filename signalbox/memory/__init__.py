@@ -1,0 +1,1 @@
+"""What `signalbox memory` does."""

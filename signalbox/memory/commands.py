@@ -1,0 +1,167 @@
+"""Listing, searching, forgetting, exporting and importing, as the operator, who sees every shelf."""
+
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from adapters.llm.embedders import open_embedder
+from adapters.text import counted
+from rules.validation import REPO_NAME
+from signalbox import display, text_files
+from signalbox.config import Config
+from signalbox.memory import markdown
+from signalbox.problem import Problem
+from tickets.ledger import Ledger, Refusal
+from tickets.memory import facts, importing
+from tickets.memory.importing import Changes, Edition
+from tickets.memory.tables import Fact, Shelf
+from worker.memory.search import Search
+
+_MAX_FILE_MB = 20
+
+
+@dataclass(frozen=True)
+class Memory:
+    config: Config
+    ledger: Ledger
+    repo: str | None
+    as_json: bool
+
+    def show_all(self) -> None:
+        self._print(self._known(), f"No facts{f' for {self.repo}' if self.repo else ''} yet.")
+
+    def search(self, query: str, limit: int) -> None:
+        self._print(asyncio.run(self._ranked(query))[:limit], "No fact matches.")
+
+    def forget(self, names: Sequence[str]) -> None:
+        wanted = set(map(_fact_name, names))
+        if self.repo and (elsewhere := wanted - {fact.name for fact in self._known()}):
+            raise Problem(f"{self.repo} has no fact {', '.join(sorted(elsewhere))}, so nothing was forgotten")
+        forgotten = self.ledger.commit(facts.forget, wanted)
+        if self.as_json:
+            display.print_json([_report(fact) for fact in forgotten])
+        else:
+            display.say("\n".join(f"Forgot {fact.name}: {fact.text}" for fact in forgotten))
+
+    def export(self, file: Path | None, *, force: bool) -> None:
+        known = self._known()
+        content = markdown.written(known).encode()
+        if file is None:
+            if self.as_json:
+                raise Problem("an export is Markdown; give a FILE, or use `signalbox memory --json`")
+            sys.stdout.buffer.write(content)
+            return
+        try:
+            # For its owner alone, since it can hold what was said in private.
+            with open(file, "wb" if force else "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+                output.write(content)
+        except FileExistsError:
+            raise Problem(f"{file} exists, and may hold edits; import it first, or give --force") from None
+        except OSError as error:
+            raise Problem(f"cannot write {file}: {error.strerror}") from None
+        if self.as_json:
+            display.print_json({"file": str(file), "facts": len(known)})
+        else:
+            display.say(f"Wrote {counted(len(known), 'fact')} to {file}.")
+
+    def take_in(self, file: Path, edition: Edition, *, prune: bool, dry_run: bool) -> None:
+        cap = self.config.memory.facts_per_repo
+        try:
+            changes = self.ledger.commit(importing.import_facts, edition, cap, prune=prune, dry_run=dry_run)
+        except Refusal as refusal:
+            raise Problem(f"{file}: {refusal}. Nothing was imported.") from None
+        if self.as_json:
+            display.print_json(asdict(changes))
+        else:
+            _print_changes(changes, dry_run=dry_run)
+
+    def _known(self) -> list[Fact]:
+        return self.ledger.query(facts.known, Fact.repo == self.repo if self.repo else None)
+
+    async def _ranked(self, query: str) -> list[Fact]:
+        settings = self.config.models.embedding
+        embedder = open_embedder(settings, self.config.data_dir) if settings else None
+        try:
+            return await Search(self.ledger, embedder, self.config.memory.similarity).rank(query, self._known())
+        finally:
+            if embedder:
+                await embedder.close()
+
+    def _print(self, found: Sequence[Fact], if_none: str) -> None:
+        if self.as_json:
+            display.print_json([_report(fact) for fact in found])
+        elif found:
+            rows = [
+                (fact.name, markdown.heading(fact.shelf), f"{fact.confidence:.2f}", " ".join(fact.sources), fact.text)
+                for fact in found
+            ]
+            display.print_facts(rows)
+        else:
+            display.say(if_none)
+
+
+def repo_named(given: str | None) -> str | None:
+    """As `ask --repo` reads it, except that a folder of the same name does not hide a repository on GitHub."""
+    if given is None:
+        return None
+    if REPO_NAME.fullmatch(given):
+        return given.lower()
+    folder = Path(given).expanduser().resolve()
+    if not (given.startswith(("/", "~", ".")) or (given and folder.is_dir())):
+        raise Problem(f'"{given}" is not a repository; --repo takes OWNER/NAME, or a folder such as ./project')
+    return str(next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder))
+
+
+def read_edition(file: Path, repo: str | None) -> Edition:
+    try:
+        with file.open("rb") as source:
+            content = source.read((_MAX_FILE_MB << 20) + 1)
+    except OSError as error:
+        raise Problem(f"cannot read {file}: {error.strerror}") from None
+    if len(content) > _MAX_FILE_MB << 20:
+        raise Problem(f"{file} is over {_MAX_FILE_MB} MB; import one repository at a time")
+    edition = markdown.read(text_files.decode(content, file), str(file), Shelf(repo) if repo else None)
+    if repo is None:
+        return edition
+    shelves = {shelf for shelf in edition.shelves if shelf.repo == repo}
+    if not shelves:
+        raise Problem(f"{file} has nothing for {repo}; check --repo, or leave it out")
+    return Edition([entry for entry in edition.entries if entry.shelf in shelves], shelves, edition.as_of)
+
+
+def _fact_name(given: str) -> str:
+    match = re.fullmatch(r"(?:f-)?([0-9a-f]{8})", given.strip().lower())
+    if match is None:
+        raise Problem(f'"{given}" is not a fact\'s id; `signalbox memory search` gives one like F-1a2b3c4d')
+    return f"F-{match[1]}"
+
+
+def _report(fact: Fact) -> dict[str, object]:
+    return {
+        "id": fact.name,
+        "text": fact.text,
+        "repo": fact.repo,
+        "audience": fact.audience,
+        "private": fact.is_private,
+        "confidence": fact.confidence,
+        "source": fact.sources[0],
+        "confirmed_by": fact.sources[1:],
+        "learned_at": fact.learned_at.isoformat(),
+    }
+
+
+def _print_changes(changes: Changes, *, dry_run: bool) -> None:
+    kinds = {kind.replace("_", " "): texts for kind, texts in asdict(changes).items() if texts}
+    for kind, texts in kinds.items():
+        if kind != "unchanged":
+            display.say("\n".join(f"{kind}: {text}" for text in texts))
+    counts = ", ".join(f"{len(texts):,} {kind}" for kind, texts in kinds.items()) or "The file has no facts"
+    display.say(f"{counts}.{' This was a dry run, so nothing is stored.' if dry_run else ''}", "bold")
+    if changes.left_out:
+        display.say("What the file leaves out is still remembered; --prune forgets it.")
+    if changes.still_forgotten:
+        display.say("To bring a forgotten fact back, remove the comment from its line.")

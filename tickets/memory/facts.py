@@ -1,0 +1,136 @@
+"""Reading, adding and forgetting facts."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import printable
+from tickets import audit
+from tickets.database import lock_name
+from tickets.ledger import Refusal
+from tickets.memory import lessons, likeness, shelves
+from tickets.memory.tables import Fact, Shelf
+from tickets.schema import Ticket
+
+MAX_CHARS = 400
+_MAX_SOURCES = 5
+_MAX_FORGOTTEN = 1_000  # for each repository
+_MOST_CONFIDENT = 0.99  # certainty is the operator's
+# A model reads these, and an operator who checks the list would not see them.
+_INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_HARNESS_TEXT = re.compile(r"\[\s*signalbox\s*\]|</?(?:request|message|data|task)(?:>|\s+\w+=)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Caps:
+    per_ticket: int
+    per_repo: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    confidence: float
+    repeats: str | None = None  # the name of a fact, on a model's word
+    contradicts: str | None = None
+
+
+def lock(db: Session) -> None:
+    lock_name(db, "memory")
+
+
+def known(db: Session, where: ColumnElement[bool] | None = None) -> list[Fact]:
+    """Oldest first."""
+    found = select(Fact).where(Fact.forgotten_at.is_(None), true() if where is None else where)
+    return list(db.scalars(found.order_by(Fact.learned_at, Fact.name)))
+
+
+def tidied(text: str) -> str:
+    line = printable(" ".join(redact(_INVISIBLE.sub("", text)).split()))
+    if not likeness.words(line):
+        raise Refusal("The fact has no words.")
+    if len(line) > MAX_CHARS:
+        raise Refusal(f"The fact has {len(line):,} characters; keep it within {MAX_CHARS}.")
+    return line
+
+
+def add(db: Session, ticket: Ticket, claim: Claim, caps: Caps) -> Fact:
+    """Takes the locked ticket, and returns the new fact or the one that it repeats. A Refusal has changed no fact."""
+    shelf, text = shelves.to_write(db, ticket), tidied(claim.text)
+    if _HARNESS_TEXT.search(text):
+        raise Refusal("Not remembered: that is Signalbox's own text. State the fact in plain words.")
+    lesson = lessons.of(db, ticket)
+    lock(db)
+    in_repo = known(db, Fact.repo == shelf.repo)
+    neighbours = [fact for fact in in_repo if fact.shelf == shelf]
+    if echoed := _repeated(text, claim, known(db, Fact.name.in_(lesson.shown))):
+        return echoed
+    if repeated := _repeated(text, claim, neighbours):
+        _confirm(db, ticket, repeated, claim.confidence)
+        return repeated
+    if any(likeness.is_rewording(text, fact.text) for fact in _forgotten(db, shelf.repo)):
+        raise Refusal("Not remembered: the operator has had this fact forgotten.")
+    if lesson.facts_added >= caps.per_ticket:
+        raise Refusal(f"Not remembered: a ticket may add {caps.per_ticket} facts, and this one has.")
+    _make_room(db, in_repo, caps.per_repo)
+    for other in neighbours:
+        if not other.is_operators and (other.name == claim.contradicts or likeness.is_opposite(text, other.text)):
+            other.confidence = round(other.confidence / 2, 2)
+    fact = Fact(**shelf._asdict(), text=text, confidence=round(claim.confidence, 2), sources=(ticket.name,))
+    db.add(fact)
+    db.flush()
+    lesson.facts_added += 1
+    audit.record(db, ticket, audit.WORKER, "fact.added", fact=fact.name)
+    return fact
+
+
+def forget(db: Session, names: Collection[str]) -> list[Fact]:
+    """All of them, or none."""
+    lock(db)
+    found = known(db, Fact.name.in_(names))
+    if missing := sorted({*names} - {fact.name for fact in found}):
+        raise Refusal(f"There is no fact {', '.join(missing)}, so nothing was forgotten; `signalbox memory` lists all.")
+    for fact in found:
+        fact.forgotten_at, fact.embedder, fact.vector = clock.now(), None, None
+    for repo in {fact.repo for fact in found}:
+        for fact in _forgotten(db, repo)[_MAX_FORGOTTEN:]:
+            db.delete(fact)
+    return found
+
+
+def _forgotten(db: Session, repo: str | None) -> Sequence[Fact]:
+    found = select(Fact).where(Fact.repo == repo, Fact.forgotten_at.is_not(None))
+    return db.scalars(found.order_by(Fact.forgotten_at.desc())).all()
+
+
+def _repeated(text: str, claim: Claim, among: Sequence[Fact]) -> Fact | None:
+    same = (fact for fact in among if likeness.is_same(text, fact.text))
+    named = (fact for fact in among if fact.name == claim.repeats and likeness.could_repeat(text, fact.text))
+    return next(same, None) or next(named, None)
+
+
+def _confirm(db: Session, ticket: Ticket, fact: Fact, confidence: float) -> None:
+    """Each ticket is one witness, however often it says so."""
+    if ticket.name in fact.sources:
+        return
+    fact.sources = (fact.sources[0], *(*fact.sources[1:], ticket.name)[1 - _MAX_SOURCES :])
+    if not fact.is_operators:
+        fact.confidence = min(round(1 - (1 - fact.confidence) * (1 - confidence), 2), _MOST_CONFIDENT)
+    audit.record(db, ticket, audit.WORKER, "fact.confirmed", fact=fact.name)
+
+
+def _make_room(db: Session, in_repo: list[Fact], cap: int) -> None:
+    """At the cost of the fullest shelf, so that one busy channel cannot push out everyone else's facts."""
+    if len(in_repo) < cap:
+        return
+    learned = [fact for fact in in_repo if not fact.is_operators]
+    if not learned:
+        raise Refusal(f"Not remembered: memory holds {cap} facts of the operator's here, which is all that it may.")
+    sizes: Counter[Shelf] = Counter(fact.shelf for fact in learned)
+    db.delete(min(learned, key=lambda fact: (-sizes[fact.shelf], fact.confidence)))

@@ -1,0 +1,99 @@
+"""Taking in the facts of a file that the operator has written or edited."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from tickets.ledger import Refusal
+from tickets.memory import facts, likeness
+from tickets.memory.tables import BY_OPERATOR, Fact, Shelf, new_name
+
+
+@dataclass(frozen=True)
+class Entry:
+    shelf: Shelf
+    text: str
+    name: str | None = None
+    confidence: float = 1.0
+    sources: tuple[str, ...] = (BY_OPERATOR,)
+    learned_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Edition:
+    entries: list[Entry]
+    shelves: set[Shelf]  # those with a heading, be it an empty one
+    as_of: datetime | None  # whoever edited the file has not seen later facts
+
+
+@dataclass
+class Changes:
+    """Each holds facts' texts."""
+
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # known, and not in the file
+    still_forgotten: list[str] = field(default_factory=list)
+
+
+def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, dry_run: bool) -> Changes:
+    facts.lock(db)
+    changes, sizes = Changes(), Counter(fact.repo for fact in facts.known(db))
+    by_name = {fact.name: fact for fact in db.scalars(select(Fact))}
+    named = [(entry, by_name[entry.name]) for entry in edition.entries if entry.name in by_name]
+    for entry, fact in named:
+        outcome = changes.still_forgotten if fact.forgotten_at else _revise(db, fact, entry, changes)
+        outcome.append(entry.text)
+    listed = {fact.name for _, fact in named}
+    by_words = {(fact.shelf, likeness.words(fact.text)): fact for fact in facts.known(db)}
+    for entry in (entry for entry in edition.entries if entry.name not in by_name):
+        key = entry.shelf, likeness.words(entry.text)
+        (changes.unchanged if key in by_words else changes.added).append(entry.text)
+        if key not in by_words:
+            db.add(by_words.setdefault(key, _new(entry)))
+        listed.add(by_words[key].name)
+    absent = [fact for fact in facts.known(db) if fact.name not in listed and _was_in_view(fact, edition)]
+    (changes.forgotten if prune else changes.left_out).extend(fact.text for fact in absent)
+    if prune:
+        facts.forget(db, [fact.name for fact in absent])
+    for repo, size in Counter(fact.repo for fact in facts.known(db)).items():
+        if size > max(per_repo, sizes[repo]):
+            where = repo or "no repository"
+            raise Refusal(f"that makes {size:,} facts for {where}; remove some, or raise memory.facts_per_repo")
+    if dry_run:
+        db.rollback()
+    return changes
+
+
+def _revise(db: Session, fact: Fact, entry: Entry, changes: Changes) -> list[str]:
+    if (fact.shelf, fact.text, fact.confidence) == (entry.shelf, entry.text, entry.confidence):
+        return changes.unchanged
+    if not likeness.is_same(fact.text, entry.text):
+        # What was corrected must not be learned again.
+        db.add(Fact(**fact.shelf._asdict(), text=fact.text, confidence=0, sources=(), forgotten_at=clock.now()))
+    if fact.text != entry.text:
+        fact.sources, fact.embedder, fact.vector = (BY_OPERATOR,), None, None
+    fact.repo, fact.audience, fact.is_private = entry.shelf
+    fact.text, fact.confidence = entry.text, entry.confidence
+    return changes.changed
+
+
+def _new(entry: Entry) -> Fact:
+    return Fact(
+        **entry.shelf._asdict(),
+        name=entry.name or new_name(),
+        text=entry.text,
+        confidence=entry.confidence,
+        sources=entry.sources,
+        learned_at=entry.learned_at,
+    )
+
+
+def _was_in_view(fact: Fact, edition: Edition) -> bool:
+    return fact.shelf in edition.shelves and (edition.as_of is None or fact.learned_at <= edition.as_of)

@@ -1,0 +1,51 @@
+"""What each ticket has been shown, and how much of it is still to be learned from."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tickets import leases, transcript
+from tickets.leases import Lease
+from tickets.memory.tables import Fact, Lesson
+from tickets.records import TERMINAL
+from tickets.schema import Ticket
+from tickets.states import TicketState
+
+
+def find(db: Session, ticket_id: int) -> Lesson | None:
+    return db.scalar(select(Lesson).where(Lesson.ticket_id == ticket_id))
+
+
+def of(db: Session, ticket: Ticket) -> Lesson:
+    """Takes the locked ticket."""
+    lesson = find(db, ticket.id)
+    if lesson is None:
+        db.add(lesson := Lesson(ticket_id=ticket.id))
+        db.flush()
+    return lesson
+
+
+def note_shown(db: Session, ticket: Ticket, facts: Iterable[Fact]) -> None:
+    lesson = of(db, ticket)
+    lesson.shown = tuple(dict.fromkeys([*lesson.shown, *(fact.name for fact in facts)]))
+
+
+def claim(db: Session, limit: int, seconds: float, *, terminal_only: bool) -> list[Lease[Lesson]]:
+    ready = select(Lesson).join(Ticket).where(Lesson.is_wanted, Ticket.state == TicketState.DONE)
+    if terminal_only:
+        ready = ready.where(Ticket.source == TERMINAL)
+    return leases.claim(db, Lesson, ready.order_by(Lesson.due_at), limit, seconds)
+
+
+def finish(db: Session, ticket: Ticket, lesson: Lesson, seen: int) -> None:
+    """A ticket that was reopened since step `seen` was read is learned from again, when it next ends."""
+    leases.finish(lesson)
+    has_grown = transcript.length(db, transcript.lead_run(db, ticket.id)) > seen
+    lesson.is_wanted = has_grown or ticket.state is not TicketState.DONE
+
+
+def is_under_way(db: Session, ticket_id: int) -> bool:
+    """False once an attempt has failed: nobody should sit through the retries."""
+    lesson = find(db, ticket_id)
+    return lesson is not None and lesson.is_wanted and (lesson.attempts == 0 or lesson.lease_until is not None)

@@ -1,0 +1,135 @@
+"""Learns from tickets that are done, for a pump. It never changes a ticket's state or spends its budget."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Usage
+from adapters.text import one_line
+from tickets import audit, goals, leases, lifecycle, transcript, usage
+from tickets.goals import Goal
+from tickets.leases import Lease
+from tickets.ledger import Refusal, Work
+from tickets.memory import facts, lessons, shelves
+from tickets.memory.facts import Claim
+from tickets.memory.tables import Lesson
+from tickets.schema import Summary, Ticket
+from worker.context.window import Window
+from worker.kit import Kit
+from worker.memory import learner, recollection
+
+log = structlog.get_logger()
+
+LEARNING_SLOTS = 2
+# With the default back-off, this outlasts a model outage of about eight minutes.
+MAX_ATTEMPTS = 8
+_MAX_PAID_ATTEMPTS = 2
+_FEWEST_STEPS = 3
+_MAX_TOKENS, _FEWEST_TOKENS = 32_000, 2_000
+
+
+class _Unreadable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """The part of a ticket's transcript that has not been learned from."""
+
+    ticket: Ticket
+    goal: Goal
+    steps: list[Message]
+    summaries: list[Summary]
+    end: int
+    is_worth_a_call: bool
+
+
+@dataclass
+class LearningJob:
+    kit: Kit
+    terminal_only: bool = False
+    work: Work = Work.LEARNING
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Lesson]]:
+        return lessons.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
+
+    async def handle(self, lease: Lease[Lesson]) -> None:
+        ledger = self.kit.ledger
+        if lease.attempt > MAX_ATTEMPTS:
+            await ledger.write(self.record_error, lease, RuntimeError("its process died each time"))
+            return
+        stretch = await ledger.read(_stretch, lease.id)
+        if not stretch.is_worth_a_call:
+            await ledger.write(_pass_over, lease, stretch.end)
+            return
+        try:
+            await self._learn(lease, stretch)
+        except (ModelFailure, _Unreadable) as error:
+            log.warning("learning.failed", ticket=stretch.ticket.name, error=error)
+            await ledger.write(self.record_error, lease, error)
+
+    def record_error(self, db: Session, lease: Lease[Lesson], error: Exception) -> None:
+        ticket, lesson = _hold(db, lease)
+        failure = error if isinstance(error, ModelFailure) else None
+        may_pass = failure is None or failure.passing
+        if may_pass and lesson.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
+            leases.postpone(lesson, self.kit.timing.backoff(lesson.attempts, failure.retry_after if failure else None))
+            return
+        audit.record(db, ticket, audit.WORKER, "learning.abandoned", error=one_line(str(error), 300))
+        lessons.finish(db, ticket, lesson, transcript.length(db, transcript.lead_run(db, ticket.id)))
+
+    async def _learn(self, lease: Lease[Lesson], stretch: _Stretch) -> None:
+        kit, ticket = self.kit, stretch.ticket
+        query = recollection.query_of(stretch.goal)
+        ranked = await recollection.most_useful(kit, ticket, query, await recollection.readable(kit, ticket))
+        window = Window(min(kit.models.summary.window, _MAX_TOKENS))
+        while True:
+            known = recollection.within(ranked, window.share(10))
+            asked = learner.question(window, stretch.steps, stretch.summaries, known)
+            try:
+                completion = await kit.models.summary.complete(learner.INSTRUCTIONS, [asked], [])
+                break
+            except Overflow:
+                window = Window(window.tokens // 2)
+                if window.tokens < _FEWEST_TOKENS:
+                    raise
+        claims = learner.claims_in(completion.reply.text, known)
+        if claims is None:
+            await kit.ledger.write(usage.record, completion.usage, "learn", ticket_id=ticket.id)
+            raise _Unreadable("the model did not answer with the JSON that it was asked for")
+        await kit.ledger.write(self._save_lesson, lease, stretch.end, claims, completion.usage)
+
+    def _save_lesson(self, db: Session, lease: Lease[Lesson], end: int, claims: list[Claim], used: Usage) -> None:
+        ticket, lesson = _hold(db, lease)
+        usage.record(db, used, "learn", ticket_id=ticket.id)
+        for claim in claims:
+            with suppress(Refusal):
+                facts.add(db, ticket, claim, self.kit.equipment.memory.caps)
+        lesson.learned_through = end
+        lessons.finish(db, ticket, lesson, end)
+
+
+def _stretch(db: Session, lesson_id: int) -> _Stretch:
+    lesson = db.get_one(Lesson, lesson_id)
+    ticket, run = db.get_one(Ticket, lesson.ticket_id), transcript.lead_run(db, lesson.ticket_id)
+    steps = transcript.messages(db, run, skip=lesson.learned_through)
+    summaries = [each for each in transcript.summaries(db, run) if each.first > lesson.learned_through]
+    try:
+        shelves.to_write(db, ticket)
+        is_worth_a_call = sum(isinstance(step, Reply) for step in steps) >= _FEWEST_STEPS
+    except Refusal:
+        is_worth_a_call = False
+    end = lesson.learned_through + len(steps)
+    return _Stretch(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
+
+
+def _pass_over(db: Session, lease: Lease[Lesson], end: int) -> None:
+    """The steps stay unlearned, so that a conversation of short turns adds up."""
+    lessons.finish(db, *_hold(db, lease), end)
+
+
+def _hold(db: Session, lease: Lease[Lesson]) -> tuple[Ticket, Lesson]:
+    ticket = lifecycle.lock(db, db.get_one(Lesson, lease.id).ticket_id)
+    return ticket, leases.hold(db, lease)

@@ -1,0 +1,26 @@
+from sqlalchemy.orm import Session
+
+from tickets.memory import facts
+from tickets.memory.facts import Claim
+from tickets.schema import Ticket
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
+
+_CONFIDENCE = 0.7
+
+
+class Remember(Tool):
+    """Keep one lasting fact for later tickets, such as a convention or a pitfall, in a sentence that stands alone."""
+
+    name = "remember"
+    fact: str
+
+    @classmethod
+    def is_offered(cls, context: Context) -> bool:
+        return context.kit.equipment.memory.enabled
+
+    async def run(self, context: Context) -> Outcome:
+        def store(db: Session, ticket: Ticket) -> None:
+            facts.add(db, ticket, Claim(self.fact, _CONFIDENCE), context.kit.equipment.memory.caps)
+
+        return Outcome("Remembered.", effect=store)
