@@ -103,7 +103,9 @@ class Runtime:
         self._models = Roles(config.models, config.data_dir)
         register_secret(config.skills.images.api_key if config.skills.images else None)
         self.turns = TurnJob(
-            Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir), router.only
+            Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir),
+            router.only,
+            repo_egress={name.lower(): repo.egress for name, repo in config.repos.items()},
         )
         self._add(self.turns, slots=config.worker.slots)
         if config.memory.is_learning:

@@ -35,6 +35,8 @@ class SecretsFile:
         self.key_path = config.data_dir / "github-app.pem"
         # Only these are taken from it, so that it cannot set PATH or a proxy.
         self.variables = {_DATABASE_URL, *_service_variables(), *_model_variables(config)}
+        if config.web.search and config.web.search.key_variable:
+            self.variables.add(config.web.search.key_variable)
 
     def read(self) -> dict[str, str]:
         values: dict[str, str] = {}

@@ -1,12 +1,14 @@
 """Runs turns for a pump, and decides what each kind of failure costs the ticket."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import structlog
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import ModelFailure
+from adapters.redaction import register_secret
 from adapters.text import one_line
 from tickets import errands, leases, transcript, turns
 from tickets.leases import Lease
@@ -20,6 +22,8 @@ from worker.lead_journal import LeadJournal
 from worker.loop import Turn
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
+from worker.web.allowlist import Allowlist
+from worker.web.egress import Egress
 from worker.workbench import Workbench
 from worker.workspace import MirrorMissing, Workspace
 
@@ -30,10 +34,15 @@ log = structlog.get_logger()
 class TurnJob:
     kit: Kit
     only: int | None = None
+    repo_egress: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by lower-case name
     work: Work = Work.TURNS
     _engine: Engine | None = None
     _last_seen: set[str] = field(default_factory=set)
     _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        if search := self.kit.equipment.web.search:
+            register_secret(search.api_key)
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
         return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only)
@@ -47,7 +56,9 @@ class TurnJob:
         journal = LeadJournal(Shift(lease), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
         workspace = Workspace(self.kit.data_dir / "workspaces" / f"{ticket.name}-{ticket.key[:8]}")
-        bench = Workbench(turns.turn_name(ticket.id, lease.epoch), workspace, self.engine)
+        name, web = turns.turn_name(ticket.id, lease.epoch), kit.equipment.web
+        allowlist = Allowlist(web, self.repo_egress.get((ticket.repo or "").lower(), ()))
+        bench = Workbench(name, workspace, self.engine, Egress(name, web, allowlist))
         try:
             try:
                 await Turn(kit, journal, bench, talk).run(ticket)

@@ -2,6 +2,7 @@
 
 from adapters.llm.messages import Reply
 from adapters.redaction import redact
+from adapters.text import one_line
 from rules.scope import GateName, Scope
 from tickets.quoting import quoted
 from worker.context.window import Window, cut
@@ -19,11 +20,15 @@ short, in Markdown. Say only what you have checked, and say plainly what you cou
 no answer, call stay_silent."""
 
 _CHECKOUT = """\
-The working directory is a checkout of {repo}. Commands run in a sandbox with no network, each in a new shell. \
+The working directory is a checkout of {repo}. {commands} \
 Git is read-only, and the branch `base` is the base branch. $SCRATCH is always writable: while the checkout is \
 not, build and test in a copy (`cp -a . "$SCRATCH/copy"`)."""
 
-_NO_CHECKOUT = "There is no repository. Commands run in a sandbox with no network, and $SCRATCH is writable."
+_NO_CHECKOUT = "There is no repository. {commands} $SCRATCH is writable."
+_OFFLINE = "Commands run in a sandbox with no network, each in a new shell."
+_LISTED = "Commands run in a sandbox, each in a new shell. Its only network is $https_proxy, which reaches: {hosts}."
+_UNCONFINED = "Commands run on the operator's own machine, with its network, each in a new shell."
+_HOSTS_CHARS = 400
 _ANSWER_ONLY = "You may read and answer, but not change the repository. If asked for a change, say so and describe it."
 _PLAN = "Investigate, then call propose_plan. The checkout is read-only until a person approves the plan."
 _CHANGE = """\
@@ -78,7 +83,10 @@ def fault_of(reply: Reply) -> str | None:
 
 
 def _surroundings(context: Context) -> str:
-    return _CHECKOUT.format(repo=context.ticket.repo) if context.ticket.repo else _NO_CHECKOUT
+    hosts = one_line(", ".join(context.bench.egress.allowlist.entries), _HOSTS_CHARS)
+    confined = _LISTED.format(hosts=hosts) if hosts else _OFFLINE
+    commands = _UNCONFINED if context.kit.equipment.worker.sandbox == "none" else confined
+    return (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)
 
 
 def _guide(context: Context, window: Window) -> list[str]:

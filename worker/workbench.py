@@ -1,32 +1,44 @@
 """One turn's workspace and sandbox, kept in step with what the ledger allows."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 import structlog
 
 from adapters.git import GitError
 from tickets.records import Checkout
 from tickets.snapshots import Edits
+from worker.backgrounds import Backgrounds
 from worker.files import FileRefused
-from worker.sandbox.base import CommandResult, Engine, Sandbox, SandboxError, SandboxSpec
+from worker.sandbox.base import CommandResult, Engine, SandboxError, SandboxSpec
+from worker.sandbox.group import Group
+from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 log = structlog.get_logger()
 
 
 class Workbench:
-    def __init__(self, name: str, workspace: Workspace, engine: Callable[[], Awaitable[Engine]]) -> None:
+    def __init__(
+        self, name: str, workspace: Workspace, engine: Callable[[], Awaitable[Engine]], egress: Egress
+    ) -> None:
         self.workspace = workspace
+        self.egress = egress
+        self.backgrounds = Backgrounds(workspace.root / "background")
         self.writable = False
         self.instructions = ""
         self._name = name
         self._engine = engine
-        self._sandbox: Sandbox | None = None
+        self._group: Group | None = None
         self._checkout: Checkout | None = None
         self._may_have_edits = False
 
     async def follow(self, checkout: Checkout | None, *, writable: bool) -> str | None:
         """Applies new commits and new permissions. Returns what the model should be told about it."""
+        news = [await self._move(checkout, writable=writable), self.backgrounds.news()]
+        return " ".join(filter(None, news)) or None
+
+    async def _move(self, checkout: Checkout | None, *, writable: bool) -> str | None:
         if writable != self.writable:
             await self.close()  # a sandbox's mounts are fixed when it starts
             self.writable = writable
@@ -45,20 +57,31 @@ class Workbench:
 
     def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
         """For a sub-agent, which may do to its copy what the lead may do to the original."""
-        bench = Workbench(f"{self._name}.{suffix}", workspace, self._engine)
+        name = f"{self._name}.{suffix}"
+        bench = Workbench(name, workspace, self._engine, Egress(name, self.egress.settings, self.egress.allowlist))
         bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
         return bench
 
     async def run(self, command: str, seconds: float) -> CommandResult:
-        if self._sandbox is None:
+        async with self._sandboxes() as group:
+            return await group.run(command, seconds)
+
+    async def start(self, command: str) -> int:
+        """Returns its number among `backgrounds`."""
+        async with self._sandboxes() as group:
+            return await self.backgrounds.start(group, command)
+
+    @asynccontextmanager
+    async def _sandboxes(self) -> AsyncIterator[Group]:
+        if self._group is None:
             workspace = self.workspace
             if self._checkout:
                 workspace.prepare_mount_point()
             git_dir = workspace.git_dir if self._checkout else None
             spec = SandboxSpec(self._name, workspace.files, git_dir, workspace.scratch, self.writable)
-            self._sandbox = (await self._engine()).open(spec)
+            self._group = Group(await self._engine(), spec, self.egress, workspace.root / f"egress-{self._name}")
         try:
-            return await self._sandbox.run(command, seconds)
+            yield self._group
         except SandboxError:
             await self.close()  # the next command gets a new one, on the same workspace
             raise
@@ -79,6 +102,7 @@ class Workbench:
             return None
 
     async def close(self) -> None:
-        if self._sandbox:
-            await self._sandbox.close()
-            self._sandbox = None
+        """Ends every command, those in the background too. Only then may the host's git touch the workspace."""
+        if self._group:
+            await self._group.close()
+            self._group = None

@@ -1,12 +1,14 @@
 """The one interface that every sandbox offers."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 WORKSPACE = "/workspace"
 SCRATCH = "/scratch"
+
+Listener = Callable[[bytes], None]  # hears output as it comes, perhaps on another thread
 
 
 class SandboxError(Exception):
@@ -20,6 +22,8 @@ class SandboxSpec:
     git_dir: Path | None  # mounted read-only at WORKSPACE/.git
     scratch: Path  # mounted at SCRATCH, and always writable
     writable: bool  # whether `files` is
+    env: Mapping[str, str] = field(default_factory=dict)  # beside the fixed environment
+    is_background: bool = False  # its time limit is too long to be what ends it after a crash
 
 
 @dataclass(frozen=True)
@@ -29,14 +33,28 @@ class CommandResult:
     ended_by: str | None = None  # that limit, such as "the time limit of 600 seconds"
     whole: str = ""  # the output again, cut only past what a file can hold
 
+    @property
+    def ending(self) -> str:
+        return f"killed by {self.ended_by}" if self.ended_by else f"exit code {self.exit_code}"
+
 
 class Sandbox(Protocol):
-    async def run(self, command: str, seconds: float) -> CommandResult:
+    async def run(self, command: str, seconds: float, listener: Listener | None = None) -> CommandResult:
         """Runs a shell command in WORKSPACE. However it ends, cancellation included, its children die too."""
         ...
 
     async def close(self) -> None:
         """Once this returns, nothing that ran in the sandbox can touch its folders."""
+        ...
+
+
+class Network(Protocol):
+    """A loopback that sandboxes share, with no way out. They share nothing else."""
+
+    def open(self, spec: SandboxSpec) -> Sandbox: ...
+
+    async def close(self) -> None:
+        """Close its sandboxes first."""
         ...
 
 
@@ -46,6 +64,10 @@ class Engine(Protocol):
 
     def open(self, spec: SandboxSpec) -> Sandbox:
         """Starts nothing until the first command."""
+        ...
+
+    async def network(self, spec: SandboxSpec) -> Network:
+        """`spec` is that of the sandbox which it is made for."""
         ...
 
     async def existing(self) -> Collection[str]:

@@ -6,18 +6,20 @@ import re
 import shlex
 import shutil
 import signal
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
 
 from adapters.text import one_line
-from worker.sandbox.base import WORKSPACE, CommandResult, Sandbox, SandboxError, SandboxSpec
+from worker.sandbox.base import WORKSPACE, CommandResult, Network, Sandbox, SandboxError, SandboxSpec
 from worker.sandbox.cgroups import Cgroup, usable_cgroup
 from worker.sandbox.environment import ENVIRONMENT, HOSTNAME
 from worker.sandbox.installation import installation_id
 from worker.sandbox.limits import MB, Limits
 from worker.sandbox.mounts import PATH, made_up_files, system_mounts, workspace_mounts
+from worker.sandbox.namespaces import Namespaces
 from worker.sandbox.process import open_pipe, run_process
 from worker.sandbox.supervision import Command, Supervised
 from worker.sandbox.trial import try_out
@@ -39,6 +41,7 @@ class BubblewrapEngine:
     name = "bubblewrap"
 
     def __init__(self, program: str, settings: WorkerSettings, data_dir: Path, cgroup: Cgroup) -> None:
+        self._program = program
         self._argv = [program, *_ISOLATION, *system_mounts(data_dir, settings.tmp_mb * MB)]
         self._cgroup = cgroup
         self._prefix = f"signalbox-{installation_id(data_dir)}-"
@@ -55,10 +58,19 @@ class BubblewrapEngine:
         await try_out(engine.name, engine.open, data_dir)
         return engine
 
-    def open(self, spec: SandboxSpec) -> Sandbox:
+    def open(self, spec: SandboxSpec, shared: Namespaces | None = None) -> Sandbox:
         cgroup = self._cgroup.child(self._prefix + spec.name)
-        runner = _Bubblewrap([*self._argv, *workspace_mounts(spec)], cgroup, self._limits)
+        runner = _Bubblewrap([*self._argv, *workspace_mounts(spec)], spec.env, shared, cgroup, self._limits)
         return Supervised(runner, self._limits.settings)
+
+    async def network(self, spec: SandboxSpec) -> Network:
+        shared = Namespaces()
+        try:
+            await shared.create(self._program)
+        except BaseException:
+            shared.close()
+            raise
+        return _Network(self.open, shared)
 
     async def existing(self) -> Collection[str]:
         return {name.removeprefix(self._prefix) for name in self._cgroup.children(self._prefix)}
@@ -71,9 +83,25 @@ class BubblewrapEngine:
         """Holds nothing open."""
 
 
+@dataclass(frozen=True)
+class _Network:
+    open_in: Callable[[SandboxSpec, Namespaces], Sandbox]
+    shared: Namespaces
+
+    def open(self, spec: SandboxSpec) -> Sandbox:
+        return self.open_in(spec, self.shared)
+
+    async def close(self) -> None:
+        self.shared.close()
+
+
 class _Bubblewrap:
-    def __init__(self, argv: list[str], cgroup: Cgroup, limits: Limits) -> None:
+    def __init__(
+        self, argv: list[str], env: Mapping[str, str], shared: Namespaces | None, cgroup: Cgroup, limits: Limits
+    ) -> None:
         self._argv = argv
+        self._env = env
+        self._shared = shared
         self._cgroup = cgroup
         self._limits = limits
         self._has_cgroup = False
@@ -106,8 +134,10 @@ class _Bubblewrap:
             files = {path: stack.enter_context(_memory_file(text)).fileno() for path, text in made_up_files().items()}
             # A shell joins the cgroup and then becomes bubblewrap, so that nothing ever runs outside the limits.
             joins = [f"echo 0 >{shlex.quote(str(entrance))}" for entrance in self._cgroup.entrances()]
+            # --share-net keeps the network that bubblewrap starts in, so it must never come without the entrance.
+            program = [*self._shared.entrance(), *self._argv, "--share-net"] if self._shared else self._argv
             argv = [
-                *("/bin/sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh", *self._argv),
+                *("/bin/sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh", *program),
                 *(option for path, fd in files.items() for option in ("--file", str(fd), path)),
                 *("--remount-ro", "/", "--info-fd", str(info.fileno())),
                 # Set inside, where the process rlimit counts this sandbox alone and not all of the user's processes.
@@ -117,7 +147,7 @@ class _Bubblewrap:
                 argv,
                 command,
                 cwd=Path("/"),
-                env={**ENVIRONMENT, "PATH": PATH},
+                env={**ENVIRONMENT, **self._env, "PATH": PATH},
                 stop_signal=signal.SIGKILL,
                 stderr=stderr.fileno(),
                 pass_fds=[info.fileno(), *files.values()],

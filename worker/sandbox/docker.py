@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from worker.sandbox.base import Sandbox, SandboxSpec
+from worker.sandbox.base import Network, Sandbox, SandboxError, SandboxSpec
 from worker.sandbox.docker_api import DockerApi, DockerRefused
 from worker.sandbox.docker_container import INSTALLATION_LABEL, NAME_LABEL, Blueprint, Container
 from worker.sandbox.docker_scripts import SHOW_LIMITS, limits_in_force
@@ -18,6 +18,23 @@ from worker.settings import WorkerSettings
 
 # Some engines refuse a container whose limits they cannot apply. Rootless ones often lack just the CPU controller.
 _FEWER_CONTROLLERS: tuple[tuple[Controller, ...], ...] = (("memory", "pids"), ())
+_NETWORK = ".network"
+_START_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Network:
+    """An idle container holds it, because one that runs commands is removed whenever a command has to be killed."""
+
+    api: DockerApi
+    blueprint: Blueprint
+    holder: Sandbox
+
+    def open(self, spec: SandboxSpec) -> Sandbox:
+        return Supervised(Container(self.api, self.blueprint, spec), self.blueprint.limits.settings)
+
+    async def close(self) -> None:
+        await self.holder.close()
 
 
 class DockerEngine:
@@ -51,11 +68,26 @@ class DockerEngine:
     def open(self, spec: SandboxSpec) -> Sandbox:
         return Supervised(Container(self._api, self._blueprint, spec), self._blueprint.limits.settings)
 
+    async def network(self, spec: SandboxSpec) -> Network:
+        idle = replace(spec, name=spec.name + _NETWORK, git_dir=None, writable=False)
+        container = Container(self._api, self._blueprint, idle)
+        holder = Supervised(container, self._blueprint.limits.settings)
+        try:
+            await holder.run(":", _START_SECONDS)
+            if container.name is None:
+                raise SandboxError("docker could not keep a container running for the network; see the engine's log")
+        except BaseException:
+            await holder.close()
+            raise
+        return _Network(self._api, replace(self._blueprint, network_of=container.name), holder)
+
     async def existing(self) -> Collection[str]:
         return set((await self._containers()).values())
 
     async def remove(self, names: Collection[str]) -> None:
-        for container, name in (await self._containers()).items():
+        found = (await self._containers()).items()
+        # Podman keeps a container for as long as another is on its network.
+        for container, name in sorted(found, key=lambda each: each[1].endswith(_NETWORK)):
             if name in names:
                 await self._api.remove(container)
 

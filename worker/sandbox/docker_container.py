@@ -35,6 +35,7 @@ class Blueprint:
     user: str
     userns_mode: str | None
     limits: Limits
+    network_of: str | None = None  # the container whose loopback they share
 
     def create(self, api: "APIClient", name: str, spec: SandboxSpec) -> None:
         api.create_container(
@@ -43,9 +44,9 @@ class Blueprint:
             entrypoint=["/bin/sh", "-c"],
             command=[IDLE],
             user=self.user,
-            hostname=HOSTNAME,
+            hostname=None if self.network_of else HOSTNAME,  # Docker refuses one beside a shared network
             working_dir=WORKSPACE,
-            environment={**_NO_PROXIES, **ENVIRONMENT},
+            environment={**_NO_PROXIES, **ENVIRONMENT, **spec.env},
             use_config_proxy=False,
             labels={INSTALLATION_LABEL: self.installation, NAME_LABEL: spec.name},
             healthcheck={"Test": ["NONE"]},
@@ -60,7 +61,7 @@ class Blueprint:
             (spec.scratch, SCRATCH, False),
         ]
         return {
-            "network_mode": "none",
+            "network_mode": f"container:{self.network_of}" if self.network_of else "none",
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
             "userns_mode": self.userns_mode,
@@ -99,7 +100,7 @@ class Container:
         self._api = api
         self._blueprint = blueprint
         self._spec = spec
-        self._name: str | None = None  # set for as long as the container may exist
+        self.name: str | None = None  # set for as long as the container may exist
         self._is_clean = False  # started, with nothing left of any command
         self._breaches = Breaches()
 
@@ -115,9 +116,9 @@ class Container:
 
     async def release(self) -> None:
         self._is_clean = False
-        if self._name:
-            await self._api.remove(self._name)
-            self._name = None
+        if self.name:
+            await self._api.remove(self.name)
+            self.name = None
 
     async def _prepare(self, command: Command) -> str | None:
         """The id under which the engine will run the command, or None if it was ended first."""
@@ -131,14 +132,15 @@ class Container:
         if command.ended_by:
             return None
         # Named by us, so that it can be removed even if the answer to its creation is lost.
-        self._name = name = f"signalbox-{self._spec.name}-{token_hex(4)}"
+        self.name = name = f"signalbox-{self._spec.name}-{token_hex(4)}"
         self._breaches = Breaches()
         await self._api.request("create a container", lambda api: self._blueprint.create(api, name, self._spec))
         await self._api.request("start a container", lambda api: api.start(name))
         return await self._create_execution(command)
 
     async def _create_execution(self, command: Command) -> str:
-        name, argv = self._name, supervised(command.text, command.seconds, self._blueprint.limits)
+        name = self.name
+        argv = supervised(command.text, command.seconds, self._blueprint.limits, is_tethered=self._spec.is_background)
         assert name
         created = await self._api.request("prepare a command", lambda api: api.exec_create(name, argv, stdin=True))
         return str(created["Id"])

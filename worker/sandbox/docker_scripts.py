@@ -27,8 +27,10 @@ show memory.max memory/memory.limit_in_bytes; show pids.max pids/pids.max; show 
 _SUPERVISE = """read -r token || exit
 read -r first </proc/1/cmdline
 case $first in *"{idle}"*) ;; *) echo "the container shares its host's processes, so nothing was run"; exit 125;; esac
-exec 3>&2 2>/dev/null </dev/null
+exec 3>&2 2>/dev/null 4<&0 </dev/null
 trap : HUP INT TERM
+{tether}
+exec 4<&-
 (trap '' HUP INT TERM; until sleep "$2"; do :; done; kill -9 -1) >/dev/null 3>&- &
 (echo 1000 >/proc/self/oom_score_adj; exec 2>&1 3>&-; {ulimits} && exec /bin/sh -c "$1")
 code=$?
@@ -40,10 +42,13 @@ for process; do
 done
 {{ show memory.events memory/memory.oom_control; show pids.events pids/pids.events; echo "$token $code"; }} >&3
 """
+# The engine closes the script's input when the daemon's connection ends, as it does in a crash.
+_TETHER = "(trap '' HUP INT TERM; read -r _ <&4; kill -9 -1) >/dev/null 3>&- &"
 
 
-def supervised(command: str, seconds: float, limits: Limits) -> list[str]:
-    script = f"{_SHOW}\n{_SUPERVISE.format(idle=IDLE, ulimits=limits.ulimits(seconds))}"
+def supervised(command: str, seconds: float, limits: Limits, *, is_tethered: bool = False) -> list[str]:
+    tether = _TETHER if is_tethered else ""
+    script = f"{_SHOW}\n{_SUPERVISE.format(idle=IDLE, tether=tether, ulimits=limits.ulimits(seconds))}"
     # The timer is a second late, so that a living daemon is the one to end the command, and knows why it ended.
     return ["/bin/sh", "-c", script, "sh", command, str(math.ceil(seconds) + 1)]
 

@@ -11,6 +11,8 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Named one by one, because the rest of /etc holds keys and passwords.
 _FROM_ETC = ("alternatives", "ld.so.cache", "ld-musl-*", "java-*", "mime.types", "os-release", "protocols", "services")
+# The authorities that TLS clients trust. Only the bundles: people keep keys in the folders around them.
+_CA_BUNDLES = ("ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem", "ssl/cert.pem")
 # Where applications and their settings are kept among the tools.
 _NOT_TOOLS = ("/usr/local/etc", "/usr/src")
 
@@ -31,6 +33,11 @@ def system_mounts(data_dir: Path, tmp_bytes: int) -> list[str]:
     shown += [path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)]
     for path in shown:
         options += ["--ro-bind-try", str(path), str(path)]
+    bundles = [str(path) for name in _CA_BUNDLES if (path := Path("/etc", name)).is_file()]
+    for bundle in bundles:
+        options += ["--ro-bind-try", bundle, bundle]
+    if bundles:
+        options += ["--setenv", "SSL_CERT_FILE", bundles[0]]
     private = _private_folders(data_dir)
     for path in shown:
         within = {folder for folder in private if folder.is_relative_to(path.resolve())}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-from worker.sandbox.base import CommandResult, SandboxError
+from worker.sandbox.base import CommandResult, Listener, SandboxError
 from worker.sandbox.limits import MB
 from worker.sandbox.output import Output
 from worker.settings import WorkerSettings
@@ -18,10 +18,11 @@ _WHOLE_BYTES = 4_000_000
 class Command:
     """One command in flight: what it has printed, and whether it has to end."""
 
-    def __init__(self, text: str, seconds: float, settings: WorkerSettings) -> None:
+    def __init__(self, text: str, seconds: float, settings: WorkerSettings, listener: Listener | None = None) -> None:
         self.text = text
         self.seconds = seconds
         self.ended_by: str | None = None
+        self._listener = listener
         self._output = Output(settings.output_bytes)
         self._whole = Output(_WHOLE_BYTES)
         self._output_mb = settings.output_mb
@@ -31,7 +32,7 @@ class Command:
     def printed(self, chunk: bytes) -> bool:
         """Returns whether to go on reading. Safe to call from the thread that reads."""
         self._output.add(chunk)
-        self._whole.add(chunk)
+        (self._listener or self._whole.add)(chunk)
         if self._output.size <= self._output_mb * MB:
             return True
         self.end(f"the output limit of {self._output_mb} MB")
@@ -81,18 +82,18 @@ class Supervised:
         self._latest: Command | None = None
         self._closed = False
 
-    async def run(self, command: str, seconds: float) -> CommandResult:
+    async def run(self, command: str, seconds: float, listener: Listener | None = None) -> CommandResult:
         async with self._one_at_a_time:
             if self._closed:
                 raise SandboxError("the sandbox is closed; open a new one")
-            self._latest = running = Command(command, seconds, self._settings)
-            return await _to_completion(self._runner.run(running), on_cancel=lambda: running.end("cancellation"))
+            self._latest = running = Command(command, seconds, self._settings, listener)
+            return await to_completion(self._runner.run(running), on_cancel=lambda: running.end("cancellation"))
 
     async def close(self) -> None:
         self._closed = True
         if self._latest:
             self._latest.end("the closing of its sandbox")
-        await _to_completion(self._release())
+        await to_completion(self._release())
 
     async def _release(self) -> None:
         async with self._one_at_a_time:
@@ -100,7 +101,7 @@ class Supervised:
             await self._runner.release()
 
 
-async def _to_completion(work: Coroutine[Any, Any, T], on_cancel: Callable[[], None] = lambda: None) -> T:
+async def to_completion(work: Coroutine[Any, Any, T], on_cancel: Callable[[], None] = lambda: None) -> T:
     """Holds cancellation back until `work` is done: a clean-up that is cut short leaves processes running."""
     task = asyncio.create_task(work)
     try:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from worker.sandbox.base import CommandResult, Sandbox, SandboxSpec
+from worker.sandbox.base import CommandResult, Network, Sandbox, SandboxSpec
 from worker.sandbox.process import run_process
 from worker.sandbox.supervision import Command, Supervised
 from worker.settings import WorkerSettings
@@ -23,6 +23,9 @@ class UnconfinedEngine:
 
     def open(self, spec: SandboxSpec) -> Sandbox:
         return Supervised(_Unconfined(spec), self._settings)
+
+    async def network(self, spec: SandboxSpec) -> Network:
+        return self  # every command is on the host's
 
     async def existing(self) -> Collection[str]:
         return ()

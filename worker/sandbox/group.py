@@ -1,0 +1,70 @@
+"""All of one run's sandboxes: the foreground, the background ones, and the network that they share."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from worker.sandbox.background import Background
+from worker.sandbox.base import CommandResult, Engine, Network, Sandbox, SandboxError, SandboxSpec
+from worker.sandbox.bridge import PROXY_ENVIRONMENT, Bridge
+from worker.sandbox.supervision import to_completion
+from worker.web.egress import Egress
+
+
+class Group:
+    """With no egress and nothing in the background, it is one sandbox and costs no more."""
+
+    def __init__(self, engine: Engine, spec: SandboxSpec, egress: Egress, folder: Path) -> None:
+        """`folder` is for the proxy's sockets, and must lie outside what `spec` mounts."""
+        self._engine = engine
+        self._spec = spec
+        self._egress = egress
+        has_egress = egress.allowlist.entries and engine.name != "none"
+        self._bridge = Bridge(f"{spec.name}.bridge", folder, egress) if has_egress else None
+        self._no_bridge: str | None = None
+        self._network: Network | None = None
+        self._foreground: Sandbox | None = None
+        self._backgrounds: list[Background] = []
+
+    async def run(self, command: str, seconds: float) -> CommandResult:
+        if self._bridge:
+            await self._connect()
+        self._foreground = self._foreground or (self._network or self._engine).open(self._spec_for_command)
+        return await self._foreground.run(command, seconds)
+
+    async def start(self, suffix: str, command: str, seconds: float) -> Background:
+        network = await self._connect()
+        spec = replace(self._spec_for_command, name=f"{self._spec.name}.{suffix}", is_background=True)
+        self._backgrounds.append(Background(network.open(spec), command, seconds))
+        return self._backgrounds[-1]
+
+    async def close(self) -> None:
+        await to_completion(self._close())
+
+    @property
+    def _spec_for_command(self) -> SandboxSpec:
+        return replace(self._spec, env=PROXY_ENVIRONMENT) if self._bridge and not self._no_bridge else self._spec
+
+    async def _connect(self) -> Network:
+        if self._network is None:
+            if self._foreground:
+                await self._foreground.close()  # it is idle, and on a network of its own
+                self._foreground = None
+            self._network = await self._engine.network(self._spec)
+        if self._bridge and not self._no_bridge:
+            try:
+                await self._bridge.ensure(self._network)
+            except SandboxError as error:
+                self._no_bridge = f"nothing can be reached, because {error}"  # most commands can do without
+                await self._bridge.close()
+                self._egress.refuse(self._no_bridge)
+        return self._network
+
+    async def _close(self) -> None:
+        # Each is closed even if another fails, and the network last.
+        async with AsyncExitStack() as exits:
+            for part in (self._network, self._bridge, self._foreground):
+                if part:
+                    exits.push_async_callback(part.close)
+            for background in self._backgrounds:
+                exits.push_async_callback(background.stop)

@@ -1,0 +1,36 @@
+from tickets.ledger import Refusal
+from worker import commands
+from worker.backgrounds import ending_of
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
+
+
+class Background(Tool):
+    """Start a `command` that runs until your turn ends; shell reaches it on localhost. With `id`, read its new
+    output or `stop` it. Waits `wait` seconds for it to end."""
+
+    name = "background"
+    command: str = ""
+    id: int = 0
+    stop: bool = False
+    wait: float = 2
+
+    async def run(self, context: Context) -> Outcome:
+        bench = context.bench
+        if bool(self.command) == bool(self.id) or (self.command and self.stop):
+            raise Refusal("Give either a command to start, or the id of one to read or stop.")
+        commands.check(self.command)
+        number = self.id or await bench.start(self.command)
+        running = bench.backgrounds.get(number)
+        is_stopped = self.stop and running.is_running
+        if is_stopped:
+            await running.stop()
+        elif self.wait > 0:
+            await running.wait(min(self.wait, context.kit.equipment.worker.command_seconds))
+        if running.is_running:
+            state, failed = f"running for {running.age:.0f} seconds", False
+        else:
+            bench.backgrounds.mark_seen(number)
+            state = "stopped" if is_stopped else ending_of(running)
+            failed = not is_stopped and (running.result is None or running.result.ended_by is not None)
+        return commands.report(running.take_output(), f"id {number}: {state}", bench.egress, failed=failed)

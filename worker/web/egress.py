@@ -1,0 +1,46 @@
+"""What one run may reach in one turn, what it has used, and what it has been refused."""
+
+from collections import Counter
+from typing import Literal
+
+import structlog
+
+from worker.web.allowlist import Allowlist, Denied
+from worker.web.settings import WebSettings
+
+log = structlog.get_logger()
+
+Way = Literal["upload", "download"]
+_MB = 1024 * 1024
+# A command can be refused thousands of times a second.
+_MAX_NEWS, _MAX_LOGGED = 10, 200
+
+
+class Egress:
+    def __init__(self, owner: str, settings: WebSettings, allowlist: Allowlist) -> None:
+        self.settings = settings
+        self.allowlist = allowlist
+        self._owner = owner
+        self._spent: Counter[Way] = Counter()
+        self._news: dict[str, bool] = {}  # whether each is a refusal
+        self._logged = 0
+
+    def spend(self, way: Way, size: int) -> None:
+        self._spent[way] += size
+        most = self.settings.upload_mb if way == "upload" else self.settings.download_mb
+        if self._spent[way] > most * _MB:
+            raise Denied(f"this turn has reached its {way} limit of {most} MB")
+
+    def refuse(self, why: str) -> None:
+        if why not in self._news and self._logged < _MAX_LOGGED:
+            self._logged += 1
+            log.warning("egress.refused", turn=self._owner, why=why)
+        self.tell(why, is_refusal=True)
+
+    def tell(self, what: str, *, is_refusal: bool = False) -> None:
+        if len(self._news) < _MAX_NEWS:
+            self._news[what] = is_refusal
+
+    def take_news(self) -> dict[str, bool]:
+        news, self._news = self._news, {}
+        return news

@@ -1,0 +1,137 @@
+"""The host's end of a sandbox's way out: an HTTP proxy on Unix sockets that keeps to the allowlist."""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+
+import h11
+
+from adapters.hosts import Target
+from worker.web import tls
+from worker.web.allowlist import Denied, Unreachable
+from worker.web.egress import Egress, Way
+from worker.web.relay import Peer, destination, relay
+from worker.web.wire import Wire, connect, exchange
+
+_BACKLOG = 1024
+_MAX_SOCKET_PATH = 100
+_PAUSE_SECONDS = 0.1
+_MALFORMED = "the proxy takes only well-formed requests for http:// URLs, and CONNECT that carries TLS or HTTP"
+
+
+class Proxy:
+    def __init__(self, egress: Egress) -> None:
+        self._egress = egress
+        self._slots = asyncio.Semaphore(egress.settings.connections)
+
+    @asynccontextmanager
+    async def listening(self, path: Path, only: Target | None = None) -> AsyncIterator[None]:
+        """With `only`, the socket stands for that one server, and its clients need not know of a proxy."""
+        tasks: set[asyncio.Task[None]] = set()
+        with socket.socket(socket.AF_UNIX) as listener:
+            _bind(listener, path)
+            listener.listen(_BACKLOG)
+            listener.setblocking(False)
+            tasks.add(asyncio.create_task(self._accept(listener, only, tasks)))
+            try:
+                yield
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _accept(self, listener: socket.socket, only: Target | None, tasks: set[asyncio.Task[None]]) -> None:
+        def finish(connection: socket.socket, task: asyncio.Task[None]) -> None:
+            connection.close()
+            tasks.discard(task)
+            self._slots.release()
+
+        while True:
+            try:
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+            except OSError:  # the daemon is out of descriptors
+                await asyncio.sleep(_PAUSE_SECONDS)
+                continue
+            with ExitStack() as unserved:
+                unserved.enter_context(connection)
+                await self._slots.acquire()
+                unserved.pop_all()
+            task = asyncio.create_task(self._serve(connection, only))
+            task.add_done_callback(partial(finish, connection))
+            tasks.add(task)
+
+    async def _serve(self, connection: socket.socket, only: Target | None) -> None:
+        settings = self._egress.settings
+        with suppress(OSError):  # either side may hang up at any moment, and a timeout is one of these too
+            async with asyncio.timeout(settings.connection_seconds) as whole, asyncio.timeout(None) as idle:
+                await _Visit(self._egress, connection, idle).serve(only)
+        if whole.expired():
+            self._egress.refuse(f"a connection reached the time limit of {settings.connection_seconds:g} seconds")
+
+
+class _Visit:
+    """One connection from a sandbox, which reaches one server at most."""
+
+    def __init__(self, egress: Egress, connection: socket.socket, idle: asyncio.Timeout) -> None:
+        self._egress = egress
+        self._idle = idle
+        self._client = Wire(connection, partial(self._count, "upload"))
+        self._peer = Peer(self._client, h11.SERVER)
+
+    async def serve(self, only: Target | None) -> None:
+        try:
+            self._count("download", 0)
+            request = None if only else await self._peer.request()
+            target = destination(request) if request else only
+            assert target
+            with await connect(target, await self._egress.allowlist.admit(target)) as connection:
+                upstream = Wire(connection, partial(self._count, "download"))
+                if request is None:
+                    await self._tunnel(b"", upstream, target)
+                elif request.method == b"CONNECT":
+                    await self._peer.send(h11.Response(status_code=200, reason=b"Connected", headers=[]))
+                    await self._tunnel(self._peer.http.trailing_data[0], upstream, target)
+                else:
+                    await relay(request, self._peer, upstream, target)
+        except Denied as denial:
+            self._egress.refuse(str(denial))
+            await self._peer.turn_away(HTTPStatus.FORBIDDEN, str(denial))
+        except Unreachable as failure:
+            self._egress.tell(str(failure))
+            await self._peer.turn_away(HTTPStatus.BAD_GATEWAY, str(failure))
+        except (ValueError, h11.ProtocolError) as error:
+            if isinstance(error, ValueError) or self._peer.http.their_state is h11.ERROR:
+                self._egress.refuse(_MALFORMED)
+                await self._peer.turn_away(HTTPStatus.BAD_REQUEST, _MALFORMED)
+            else:
+                await self._peer.turn_away(HTTPStatus.BAD_GATEWAY, "the server's answer is broken")
+
+    async def _tunnel(self, start: bytes, upstream: Wire, target: Target) -> None:
+        """Carries only what can be held to the target's name."""
+        start = start or await self._client.read()
+        if start.startswith(tls.HANDSHAKE):
+            await upstream.write(await tls.checked_hello(self._client, start, target))
+            await exchange(self._client.pour_into(upstream), upstream.pour_into(self._client))
+        elif start:
+            self._peer = Peer(self._client, h11.SERVER, start)
+            await relay(await self._peer.request(), self._peer, upstream, target)
+
+    def _count(self, way: Way, size: int) -> None:
+        if not self._idle.expired():
+            self._idle.reschedule(asyncio.get_running_loop().time() + self._egress.settings.idle_seconds)
+        self._egress.spend(way, size)
+
+
+def _bind(listener: socket.socket, path: Path) -> None:
+    """A socket's path is limited to about 100 bytes, which a workspace's easily exceeds."""
+    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        is_short = len(os.fsencode(path)) <= _MAX_SOCKET_PATH
+        listener.bind(str(path) if is_short else f"/proc/self/fd/{folder}/{path.name}")
+    finally:
+        os.close(folder)
