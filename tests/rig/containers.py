@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -23,10 +24,10 @@ class DockerService(NamedTuple):
 
 
 @contextmanager
-def docker_service(*, programs=(), env=None):
+def docker_service(*, programs=(), env=None, with_python=False):
     """`programs` are copied into the image from the host, with their libraries. `env` is added to Podman's own."""
     podman, runc = program("podman"), program("runc")
-    layer = image_layer(programs)
+    layer = image_layer(programs, with_python)
     # Not pytest's tmp_path: Podman refuses a run folder whose path is longer than 50 characters.
     with TemporaryDirectory(prefix="podman-", dir="/tmp") as folder:
         root = Path(folder)
@@ -67,12 +68,24 @@ def docker_service(*, programs=(), env=None):
             _release(root, run)
 
 
-def image_layer(programs=()):
+def system_python():
+    """The interpreter that bubblewrap's commands find, and the folder of its standard library."""
+    python = shutil.which("python3", path="/usr/bin") or missing("/usr/bin/python3")
+    ask = [python, "-I", "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))"]
+    return python, Path(subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip())
+
+
+def image_layer(programs=(), with_python=False):
     """A root file system as a tar archive."""
     busybox = program("busybox")
     applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
     files = {"bin/busybox": busybox} | {f"usr/bin/{name}": program(name) for name in programs}
-    for path in list(files.values()):
+    binaries = list(files.values())
+    if with_python:
+        files["usr/bin/python3"], library = system_python()
+        files |= {str(path)[1:]: path for pattern in ("*.py", "*.so") for path in library.rglob(pattern)}
+        binaries += [files["usr/bin/python3"], *library.glob("lib-dynload/*.so")]
+    for path in binaries:
         libraries = subprocess.run(["ldd", path], capture_output=True, text=True).stdout.split()
         files |= {word[1:]: word for word in libraries if word.startswith("/")}
     archive = io.BytesIO()

@@ -1,0 +1,1 @@
+"""Egress, fetch, search and background commands."""
