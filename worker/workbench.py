@@ -1,5 +1,6 @@
 """One turn's workspace and sandbox, kept in step with what the ledger allows."""
 
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -77,6 +78,8 @@ class Workbench:
             workspace = self.workspace
             if self._checkout:
                 workspace.prepare_mount_point()
+            for left_by_a_crash in workspace.root.glob("egress-*"):
+                shutil.rmtree(left_by_a_crash, ignore_errors=True)
             git_dir = workspace.git_dir if self._checkout else None
             spec = SandboxSpec(self._name, workspace.files, git_dir, workspace.scratch, self.writable)
             self._group = Group(await self._engine(), spec, self.egress, workspace.root / f"egress-{self._name}")

@@ -38,8 +38,9 @@ class Egress:
         self.tell(why, is_refusal=True)
 
     def tell(self, what: str, *, is_refusal: bool = False) -> None:
-        if len(self._news) < _MAX_NEWS:
-            self._news[what] = is_refusal
+        self._news[what] = is_refusal
+        if len(self._news) > _MAX_NEWS:
+            del self._news[next(iter(self._news))]
 
     def take_news(self) -> dict[str, bool]:
         news, self._news = self._news, {}
