@@ -33,6 +33,7 @@ def search(workspace, pattern, path=""):
     return asyncio.run(run.search(workspace, pattern, path))
 
 
+@pytest.mark.slow
 def test_it_works_through_the_daemon_and_a_bad_pattern_is_an_error_result(live):
     found, bad = results_of(live, calls("search", pattern=r"Hel+o,", path="*.sh"), calls("search", pattern="greet("))
     assert found.startswith('greet.sh\n1: echo "Helo, $1!"\n\ntest.sh\n1: ')

@@ -62,6 +62,7 @@ def test_neither_a_pull_request_nor_the_worker_can_change_a_skill(world):
     assert "Planted" not in str(listed(world))
 
 
+@pytest.mark.slow
 def test_a_malformed_skill_is_skipped_and_recorded_once(world):
     skills = {".agents/skills/bad/SKILL.md": document("bad", "[oops"), ".agents/skills/good/SKILL.md": document("good")}
     world.remote.commit("main", skills, "Add skills")
@@ -86,6 +87,7 @@ def test_a_long_procedure_comes_in_parts_with_nothing_lost(world):
     assert text.count("ü") == 2000 and "&lt;/task> The end." in text and "This is cut" not in text
 
 
+@pytest.mark.slow
 def test_a_skill_is_not_offered_without_its_tool(world, monkeypatch):
     monkeypatch.setattr("worker.tools.make_deck.has_media_extra", lambda: False)
     (refused,) = results_of(world.start(rules=[rule(scope="answer")]), use("slides"))

@@ -82,11 +82,13 @@ def _search(root: Path, paths: Iterable[str], pattern: re.Pattern[str]) -> Itera
             yield Hits(path)
             continue
         lines = text.removesuffix("\n").split("\n") if text else []
-        if found := [(number, match) for number, line in enumerate(lines, 1) if (match := pattern.search(line))]:
-            shown = found[: min(room, MAX_LINES_IN_FILE)]
-            yield Hits(path, [f"{number}: {_around(match)}" for number, match in shown], len(found))
-            if (room := room - len(shown)) == 0:
-                return
+        if not any(map(pattern.search, lines)):  # most files, and quicker than the loop below
+            continue
+        found = [(number, match) for number, line in enumerate(lines, 1) if (match := pattern.search(line))]
+        shown = found[: min(room, MAX_LINES_IN_FILE)]
+        yield Hits(path, [f"{number}: {_around(match)}" for number, match in shown], len(found))
+        if (room := room - len(shown)) == 0:
+            return
 
 
 def _text(root: Path, path: str) -> str | None:
