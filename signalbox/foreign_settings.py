@@ -14,8 +14,8 @@ async def refuse_committed_settings() -> None:
     except GitError:
         return
     for path in tracked.lower().split("\n"):  # some file systems ignore case
-        name, _, rest = path.strip('"').partition("/")
-        if name == str(DEFAULT_FILE) or (name == str(DEFAULT_DATA_DIR) and not rest.startswith("skills/")):
+        name = path.strip('"').partition("/")[0]
+        if name in (str(DEFAULT_FILE), str(DEFAULT_DATA_DIR)):
             raise Problem(
                 f"{name} is committed to this repository, so it is not trusted by default; "
                 "read it, then name it or a config of your own with --config"

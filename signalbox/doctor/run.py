@@ -5,10 +5,13 @@ from pathlib import Path
 
 from signalbox.config import DEFAULT_FILE, load_config
 from signalbox.doctor import database, machine, settings
+from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, failed_with, skipped
 from signalbox.doctor.github import examine_github
 from signalbox.doctor.models import examine_models
+from signalbox.doctor.skills import examine_skills
 from signalbox.doctor.slack import examine_slack
+from signalbox.doctor.web import examine_web
 from signalbox.problem import Problem
 from signalbox.secrets_file import load_with_secrets
 from signalbox.storage import create_data_dir
@@ -40,6 +43,9 @@ async def examine_all(config_file: Path | None, seconds: float) -> list[Finding]
         database.examine_database(section, config),
         local,
         examine_models(section, config),
+        examine_embedder(section, config),
+        examine_skills(section, config),
+        examine_web(section, config),
         examine_github(config, seconds),
         examine_slack(config, seconds),
     )

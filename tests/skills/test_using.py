@@ -36,12 +36,12 @@ def test_a_procedure_is_shown_only_when_used_and_its_files_work_in_the_sandbox(s
 @pytest.mark.slow
 def test_the_operator_wins_a_name_then_the_repository_then_the_package(world):
     shelve(world.folder / "skills", "report", description="The operator's.")
-    theirs = {".claude": ("report", "research", "lint"), ".agents": ("lint", "tidy"), ".signalbox": ("tidy",)}
+    theirs = {".claude": ("report", "research", "lint"), ".agents": ("lint", "tidy")}
     skills = {f"{top}/skills/{name}/SKILL.md": document(name, top) for top in theirs for name in theirs[top]}
     world.remote.commit("main", skills, "Add skills")
     results_of(world.start(skills={"folders": ["skills"]}), use("lint"))
     winners = [listed(world)[name] for name in ("report", "research", "lint", "tidy")]
-    assert winners == ["The operator's.", ".claude", ".agents", ".signalbox"]
+    assert winners == ["The operator's.", ".claude", ".agents", ".agents"]
 
 
 def test_neither_a_pull_request_nor_the_worker_can_change_a_skill(world):

@@ -73,7 +73,7 @@ def test_a_mistake_names_the_file_the_key_and_the_fix(file, text, message):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_a_config_as_other_editors_save_it_means_the_same(file, encoding, line_end):
-    text = EXAMPLE.read_text() + 'prompt = """\nÜber\nalles"""\n'
+    text = EXAMPLE.read_text() + RULE + 'prompt = """\nÜber\nalles"""\n'
     file.write_text(text)
     plain = load_config(file)
     file.write_bytes(text.replace("\n", line_end).encode(encoding))

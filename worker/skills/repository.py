@@ -11,7 +11,7 @@ from worker.skills.document import FILE_NAME, MAX_DOCUMENT_BYTES, Malformed
 from worker.skills.skill import IS_LINK, MAX_SKILLS_IN_FOLDER, TOO_MANY, Member, Skill, Skipped, Source, is_litter
 
 # The first wins a name. Each must lie under a protected path, or a waived gate would let a worker rewrite it.
-FOLDERS = (".signalbox/skills", ".agents/skills", ".claude/skills")
+FOLDERS = (".agents/skills", ".claude/skills")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, StringConstraints, ValidationError
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from adapters.llm.messages import ToolSpec
 from rules.policy import Rule
@@ -64,9 +64,20 @@ class Offer:
     is_for_lead: bool = False
 
 
-class _Untitled(GenerateJsonSchema):
+class _Terse(GenerateJsonSchema):
+    """Every request carries every schema, so they leave out what a model needs no telling."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        return {key: value for key, value in super().default_schema(schema).items() if value not in (None, "", [])}
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        return {key: value for key, value in super().str_schema(schema).items() if key != "minLength"}
 
 
 class Tool(BaseModel):
@@ -99,7 +110,7 @@ class Tool(BaseModel):
     @classmethod
     @cache
     def spec(cls) -> ToolSpec:
-        schema = cls.model_json_schema(schema_generator=_Untitled)
+        schema = cls.model_json_schema(schema_generator=_Terse)
         schema.setdefault("required", [])
         parameters = {key: schema[key] for key in schema if key not in ("title", "description")}
         return ToolSpec(cls.name, " ".join(cleandoc(cls.__doc__ or "").split()), parameters)
