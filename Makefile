@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run demo test test-slow check requirements
+.PHONY: run demo test test-slow check bench requirements
 
 run: $(INSTALLED)
 	$(BIN)/signalbox serve
@@ -21,6 +21,10 @@ check: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The first run downloads an embedding model of 90 MB.
+bench: $(INSTALLED)
+	$(BIN)/python -m bench.drift
 
 # Pins every dependency anew. Needs uv.
 requirements:

@@ -13,8 +13,8 @@ SIZE = 512
 
 def vector_of(text):
     """Not of length 1, as with some real servers."""
-    vector = [0.01] * SIZE
-    for word in re.findall(r"[^\W_]+", text.lower()):
+    vector = [0.0] * SIZE
+    for word in re.findall(r"[^\W_]+", text.lower()) or [""]:
         vector[zlib.crc32(word.encode()) % SIZE] += 1
     return vector
 

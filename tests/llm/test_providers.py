@@ -132,7 +132,7 @@ def test_anthropic_caches_the_prompt_and_cached_tokens_count_as_input(talk, endp
     talk.use("anthropic", max_output_tokens=cap)
     talk.finish()
     assert bool(endpoint.sent.get("stream")) is streams
-    assert endpoint.sent["cache_control"]["type"] == "ephemeral"
+    assert endpoint.sent["cache_control"]["type"] == endpoint.sent["system"][-1]["cache_control"]["type"] == "ephemeral"
     assert talk.usage == Usage("claude-sonnet-5-5", 101, 7, 70)
 
 

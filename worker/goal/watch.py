@@ -7,15 +7,16 @@ from worker import prompt
 from worker.context.conversation import Conversation
 from worker.context.summaries import todo_list
 from worker.goal import judge, loops
+from worker.goal.drift import DriftDetector
 from worker.goal.judge import Ruling
+from worker.goal.lookout import Lookout
 from worker.journal import Standing
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 
 MAX_STRIKES = 3
 MAX_UNUSABLE_REPLIES = 3
-# Once warned, a worker is judged again this soon, and after this long without a fault it is forgiven.
-_PROBATION_STEPS, _FORGIVEN_AFTER_STEPS = 5, 30
+_FORGIVEN_AFTER_STEPS = 30
 # A shorter turn is a conversation, and a judge would double its cost.
 _LONG_TURN_STEPS = 8
 _STEPS_SHOWN = {judge.ON_TRACK: 20, judge.DONE: 60}
@@ -30,6 +31,8 @@ class Watch:
         self._kit = kit
         self._journal = journal
         self._talk = talk
+        self._detector = DriftDetector(kit.models.embedder) if kit.models.embedder else None
+        self._lookout = Lookout(self._detector, kit.equipment.worker.judge_every)
         self._first_step: int | None = None
         self._unusable_steps: list[int] = []
         self._has_objected = False
@@ -77,11 +80,10 @@ class Watch:
         return False
 
     async def _is_due(self, standing: Standing) -> bool:
-        run, every = standing.run, self._kit.equipment.worker.judge_every
-        if not every:
-            return False
-        is_on_probation = run.strikes and run.checked_at == run.warned_at
-        return run.spent_steps - run.checked_at >= (min(every, _PROBATION_STEPS) if is_on_probation else every)
+        is_due = await self._lookout.is_due(standing.run, self._talk.goal, self._talk.history)
+        while self._detector and self._detector.spent:
+            await self._kit.ledger.write(self._journal.save_usage, self._detector.spent.pop(), "embedding")
+        return is_due
 
     def _could_overclaim(self, standing: Standing) -> bool:
         if not self._kit.equipment.worker.judge_every:

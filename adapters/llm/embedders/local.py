@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -75,6 +76,7 @@ def _embed(model: "TextEmbedding", texts: Sequence[str]) -> list[Vector]:
 
 
 def _load(settings: EmbeddingSettings, data_dir: Path) -> "TextEmbedding":
+    os.environ.setdefault("TQDM_DISABLE", "1")  # a progress bar would break the log's lines of JSON
     try:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType

@@ -1,0 +1,58 @@
+"""Plays labelled runs to the daemon's own lookout, step by step."""
+
+import time
+from dataclasses import dataclass, field
+
+from adapters.llm.embedding import similarity
+from adapters.llm.messages import Message, Reply
+from bench.drift.dataset import LabelledRun
+from tickets.goals import Goal
+from tickets.schema import Run
+from worker.context.history import History
+from worker.goal import passages
+from worker.goal.drift import LOW_RUN, DriftDetector
+from worker.goal.lookout import Lookout
+
+WITHIN_STEPS = 5
+
+
+@dataclass
+class Replay:
+    run: LabelledRun
+    judged: list[int] = field(default_factory=list)  # the steps, from 1, after which the judge was called
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def is_caught(self) -> bool:
+        return self.run.drifts and any(0 < step - self.run.on_task <= WITHIN_STEPS for step in self.judged)
+
+    @property
+    def false_alarms(self) -> int:
+        return sum(step <= self.run.on_task for step in self.judged)
+
+
+class FixedThreshold(DriftDetector):
+    """The same passages and embedder, with a raw cosine below 0.6 as a low score."""
+
+    async def suspects(self, goal: Goal, history: History, steps: int) -> bool:
+        return steps >= LOW_RUN and all((await self.are_low(goal, history.recent))[-LOW_RUN:])
+
+    async def are_low(self, goal: Goal, said: list[Message]) -> list[bool]:
+        texts = [passages.of_step(each, said[at:]) for at, each in enumerate(said, 1) if isinstance(each, Reply)]
+        pieces = await self._embed(passages.of_goal(goal))
+        return [all(similarity(step, piece) < 0.6 for piece in pieces) for step in await self._embed(texts)]
+
+
+async def replay(labelled: LabelledRun, detector: DriftDetector | None, every: int) -> Replay:
+    """The judge is taken to clear every call, which only matters before the drift is caught."""
+    lookout, result = Lookout(detector, every), Replay(labelled)
+    run, history = Run(spent_steps=0, checked_at=0, warned_at=0, strikes=0), History([], [])
+    for step in labelled.steps:
+        history.recent += step
+        run.spent_steps += 1
+        started = time.perf_counter()
+        if await lookout.is_due(run, labelled.goal, history):
+            result.judged.append(run.spent_steps)
+            run.checked_at = run.spent_steps
+        result.seconds.append(time.perf_counter() - started)
+    return result
