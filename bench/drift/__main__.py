@@ -12,7 +12,7 @@ from pathlib import Path
 from adapters.llm.embedders import open_embedder
 from adapters.llm.embedding import Embedded, Embedder, Vector
 from adapters.llm.messages import ModelFailure
-from adapters.llm.settings import EmbeddingSettings
+from adapters.llm.settings import LOCAL_EMBEDDER, EmbeddingSettings
 from bench.drift import dataset
 from bench.drift.replay import WITHIN_STEPS, FixedThreshold, Replay, replay
 from worker.goal.drift import DriftDetector
@@ -88,7 +88,8 @@ async def main() -> None:
     parser.add_argument("--half", choices=dataset.HALVES, help="tune on `tuning` alone")
     parser.add_argument("--data-dir", type=Path, default=Path(".signalbox"), help="where the model is cached")
     options = parser.parse_args()
-    embedder = open_embedder(EmbeddingSettings(provider="local", timeout_seconds=600), options.data_dir)
+    settings = EmbeddingSettings(provider="local", name=LOCAL_EMBEDDER, timeout_seconds=600)
+    embedder = open_embedder(settings, options.data_dir)
     try:
         await embedder.embed(["ready"])  # here a failure ends the benchmark; in the lookout it would be passed over
     except ModelFailure as failure:
