@@ -15,17 +15,17 @@ class FileRefused(Exception):
     """The message is for the model."""
 
 
-def read(root: Path, path: str) -> bytes:
+def read(root: Path, path: str, *, limit: int = MAX_FILE_BYTES) -> bytes:
     with _opened(root, path, os.O_RDONLY) as descriptor, os.fdopen(descriptor, "rb", closefd=False) as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise FileRefused(f"{path} is larger than {MAX_FILE_BYTES:,} bytes; use the shell.")
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise FileRefused(f"{path} is larger than {limit:,} bytes; use the shell.")
     return content
 
 
-def write(root: Path, path: str, content: bytes, *, executable: bool = False) -> None:
-    if len(content) > MAX_FILE_BYTES:
-        raise FileRefused(f"The content is larger than {MAX_FILE_BYTES:,} bytes.")
+def write(root: Path, path: str, content: bytes, *, executable: bool = False, limit: int = MAX_FILE_BYTES) -> None:
+    if len(content) > limit:
+        raise FileRefused(f"The content is larger than {limit:,} bytes.")
     with (
         _opened(root, path, os.O_WRONLY | os.O_CREAT) as descriptor,
         os.fdopen(descriptor, "wb", closefd=False) as file,
