@@ -113,7 +113,9 @@ class Rule(Authority, extra="forbid", frozen=True):
 
     @property
     def steerers(self) -> tuple[str, ...]:
-        return (*self.named_senders, *(entry for gate in self.scope.gates for entry in self.approvers_of(gate)))
+        # Whoever may approve must be heard, and even an answer can need a tool call approved.
+        gates = (*self.scope.gates, *([GateName.ACTION] if self.scope.gates or self.mcp else []))
+        return (*self.named_senders, *(entry for gate in gates for entry in self.approvers_of(gate)))
 
     def approvers_of(self, gate: GateName) -> tuple[str, ...]:
         if gate in self.approvers:
