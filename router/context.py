@@ -1,8 +1,9 @@
 """What the router's jobs share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from adapters.mcp.settings import McpServer
 from router.failures import Unauthorized
 from router.github.client import GitHub
 from router.github.settings import NO_CREDENTIALS
@@ -27,6 +28,7 @@ class Router:
     slack_connection: Slack | None = None
     site: str = ""  # where people see the repositories
     only: int | None = None  # the one ticket that `ask` works on
+    mcp: Mapping[str, McpServer] = field(default_factory=dict)
 
     @property
     def github(self) -> GitHub:

@@ -2,7 +2,7 @@
 
 # With the default back-off, this outlasts an outage of about two hours.
 MAX_ATTEMPTS = 16
-_MAX_UNAUTHORIZED = 3
+_FEW_ATTEMPTS = 3
 
 
 class Failure(Exception):
@@ -23,6 +23,10 @@ class Deferred(TryLater):
 
 class Unauthorized(TryLater):
     """The credential was refused. A fresh one may work, but not after several tries."""
+
+
+class Down(TryLater):
+    """Nothing was changed, and a worker waits for the outcome, so it is soon told."""
 
 
 class Uncertain(Failure):
@@ -50,7 +54,7 @@ class Stale(Failure):
 
 
 def is_final(error: Exception, attempts: int) -> bool:
-    limit = _MAX_UNAUTHORIZED if isinstance(error, Unauthorized) else MAX_ATTEMPTS
+    limit = _FEW_ATTEMPTS if isinstance(error, Unauthorized | Down) else MAX_ATTEMPTS
     return isinstance(error, Refused) or attempts >= limit
 
 

@@ -59,6 +59,12 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
+def code_span(line: str) -> str:
+    marks = "`" * (1 + max((len(run) for run in re.findall("`+", line)), default=0))
+    # The spaces keep a backtick or a backslash at either end away from the marks.
+    return f"{marks} {line} {marks}" if re.search(r"[`\\]", line) else f"`{line}`"
+
+
 def split(text: str, limit: int) -> list[str]:
     """Parts of at most `limit` characters, cut between paragraphs where possible, each with its fences closed."""
     if len(text) <= limit:

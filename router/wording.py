@@ -8,12 +8,22 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact, redact_known
 from adapters.text import counted, printable
-from router.markdown import defuse, fenced
+from router import artifact_wording
+from router.markdown import code_span, defuse, fenced
 from rules.events import GITHUB, SLACK, Place
 from rules.policy import Policy
 from rules.scope import GateName
-from tickets import gates, mandates
-from tickets.records import TERMINAL, ActionContent, ChangeContent, DeployContent, PlanContent
+from tickets import artifacts, gates, lifecycle, mandates
+from tickets.records import (
+    TERMINAL,
+    ActionContent,
+    CallContent,
+    ChangeContent,
+    DeployContent,
+    FileContent,
+    PlanContent,
+    ReplyContent,
+)
 from tickets.schema import Change, Gate, Mandate, Ticket
 from tickets.states import GateState, TicketState, Waiting
 from tickets.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper
@@ -27,7 +37,7 @@ _FOLD_DIFF_LINES = 60
 @dataclass(frozen=True)
 class Upload:
     name: str
-    text: str
+    content: str | bytes
 
 
 def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None, policy: Policy) -> str:
@@ -44,8 +54,13 @@ def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None,
 
 
 def upload_for(db: Session, gate: Gate) -> Upload | None:
-    """The diff of a request in Slack, if it is too long for the message."""
-    if not (isinstance(gate.content, ChangeContent) and Place(thread=gate.thread or "").source == SLACK):
+    """What goes with a request in Slack: the file that is to be published, or a diff too long for the message."""
+    if Place(thread=gate.thread or "").source != SLACK:
+        return None
+    if isinstance(gate.content, FileContent):
+        artifact = artifacts.load(db, gate.content.artifact_id)
+        return Upload(artifact_wording.file_name(artifact), artifact.content)
+    if not isinstance(gate.content, ChangeContent):
         return None
     diff = _diff(db.get_one(Change, gate.content.change_id))
     return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
@@ -95,7 +110,8 @@ def _doing(ticket: Ticket, place: Place) -> str:
     if ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
         return "working"
     if ticket.state is TicketState.WAITING:
-        return "publishing" if ticket.reason == Waiting.DELIVERY else ticket.detail or "waiting"
+        is_publishing = ticket.reason == Waiting.DELIVERY and ticket.detail != lifecycle.CALLING
+        return "publishing" if is_publishing else ticket.detail or "waiting"
     if ticket.state is TicketState.CANCELLED:
         return ticket.detail or "stopped"
     return f"{ticket.state}: {ticket.detail}" if ticket.detail else ticket.state
@@ -124,9 +140,7 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
     elif isinstance(content, ChangeContent):
         body = _change(ticket, content, db.get_one(Change, content.change_id), source)
     elif isinstance(content, ActionContent):
-        where = content.place.thread.removeprefix(f"{GITHUB}:")
-        reason = f"This ticket has read a private conversation, and `{where}` is public. It wants to post there:"
-        body = f"{reason}\n\n{fenced(printable(defuse(redact(content.text))))}"
+        body = _action(db, content)
     else:
         body = deploy_summary(content)
     why = [defuse(f"This rule normally needs no approval here, but {gate.why_asked}.")] if gate.why_asked else []
@@ -135,8 +149,22 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
         fenced(f"@{name} approve {gate.digest}"),
         f"Or `@{name} reject {gate.digest}: reason`, or just say what to do differently.",
     ]
-    heading = f"### {ticket.name}: approve this {gate.name.noun}?"
+    heading = f"### {ticket.name}: approve this {gate.content.noun}?"
     return "\n\n".join([heading, *why, body, *([] if source == SLACK else how)])
+
+
+def _action(db: Session, content: ActionContent) -> str:
+    if isinstance(content, CallContent):
+        call = f"Call {code_span(content.tool)} on the MCP server `{content.server}`, once, with these arguments:"
+        return f"{defuse(call)}\n\n{fenced(content.arguments, 'json')}"
+    where = content.place.thread.removeprefix(f"{GITHUB}:")
+    reason = f"This ticket has read something private, and `{where}` is public. It wants to post there"
+    if isinstance(content, ReplyContent):
+        return f"{reason}:\n\n{fenced(printable(defuse(redact(content.text))))}"
+    is_text = artifacts.as_text(artifacts.load(db, content.artifact_id).content) is not None
+    return defuse(
+        f"{reason} the name and {'text' if is_text else 'size'} of {code_span(content.name)}, the file above."
+    )
 
 
 def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str) -> str:

@@ -13,10 +13,6 @@ class GateName(StrEnum):
     def and_later(self) -> tuple["GateName", ...]:
         return STAGES[STAGES.index(self) :]
 
-    @property
-    def noun(self) -> str:
-        return "public reply" if self is GateName.ACTION else self.value
-
 
 STAGES = (GateName.PLAN, GateName.CHANGE, GateName.DEPLOY)
 

@@ -17,8 +17,10 @@ from adapters.git import GitError, git_in
 from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
 from adapters.text import one_line
 from router.delivery.courier import Parcel
+from router.failures import Refused
 from router.github.settings import NO_CREDENTIALS, GitHubSecrets
 from rules.scope import Scope
+from signalbox import saving
 from signalbox.config import Config
 from signalbox.display import print_request, say
 from signalbox.problem import Problem
@@ -131,6 +133,14 @@ class _Conversation:
         if isinstance(parcel.write, Say | Notice):
             await self._show_progress()
             say(f"\n{parcel.text}" if isinstance(parcel.write, Say) else f"\n{parcel.text.replace('**', '')}")
+        elif parcel.artifact:
+            folder = self._config.data_dir / "artifacts" / f"T-{self._id}"
+            try:
+                path = await asyncio.to_thread(saving.save, parcel.artifact, folder)
+            except Problem as problem:
+                raise Refused(str(problem)) from None
+            await self._show_progress()
+            say(f"\nAttached: {path}")
         return Receipt()
 
     async def find(self, parcel: Parcel) -> Receipt | None:

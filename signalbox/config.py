@@ -4,9 +4,9 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, Self, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
@@ -17,6 +17,7 @@ from router.settings import RepoSettings
 from router.slack.settings import SlackSettings
 from rules.policy import Policy
 from rules.validation import suggestion
+from signalbox import mcp_checks
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 from tickets.settings import Budgets, Timing
@@ -60,6 +61,12 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
         except (ArgumentError, ValueError):
             pass
         raise ValueError('write a URL such as "postgresql://user@host/signalbox", or leave it out for SQLite')
+
+    @model_validator(mode="after")
+    def _check_mcp(self) -> Self:
+        mcp_checks.check_allowlists(self, self.mcp)
+        mcp_checks.check_credentials(self.models, self.mcp)
+        return self
 
     @property
     def known_repos(self) -> tuple[str, ...]:
@@ -129,6 +136,8 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
             message = f"start each {str(location[0])[:-1]} with [[{location[0]}]], in double brackets"
     elif error["type"] == "string_pattern_mismatch":
         message = _PATTERN_ADVICE.get(str(location[-1]), message)
+        if location[0] == "mcp":
+            message = "name a server with at most 20 small letters, digits and hyphens, starting with a letter"
     return f"{_key_path(location, table)}: {message}" if location else message
 
 

@@ -87,6 +87,9 @@ def print_ticket(report: Report) -> None:
     if unsent := [row for row in report["outbox"] if row["state"] not in ("sent", "withdrawn")]:
         say("\nNot delivered", "bold")
         _print_table((), [(row["kind"], _coloured(row["state"]), row["error"]) for row in unsent])
+    if report["artifacts"]:
+        say("\nArtifacts", "bold")
+        print_artifacts(report["artifacts"])
     print_audit(report["audit"])
     if "transcript" in report:
         say("\nTranscript", "bold")
@@ -97,6 +100,10 @@ def print_ticket(report: Report) -> None:
     if pending := report["pending"]:
         print_request(report["id"], pending)
         say(f"\nsignalbox approve {report['id']} {pending['digest']}", "bold")
+
+
+def print_artifacts(reports: Sequence[Report]) -> None:
+    _print_table((), [(each["name"], counted(each["bytes"], "byte"), each.get("path")) for each in reports])
 
 
 def print_audit(entries: Sequence[Report]) -> None:
@@ -115,14 +122,13 @@ def print_audit(entries: Sequence[Report]) -> None:
 
 def print_request(ticket: str, pending: Report) -> None:
     """Everything that the gate's digest covers, uncut."""
-    say(f"\n{ticket}: approve this {pending['gate']}?\n", "bold")
+    say(f"\n{ticket}: approve this {pending['noun']}?\n", "bold")
     if pending["why_asked"]:
         say(f"Asked although the rule waives this gate, because {pending['why_asked']}.\n", "yellow")
     if pending["gate"] == "plan":
         say(pending["text"], indent=2)
     elif pending["gate"] == "action":
-        say(f"Post this in public, on {pending['place']['thread']}:\n", indent=2)
-        say(pending["text"], indent=2)
+        say(_action(pending), indent=2)
     elif pending["gate"] == "deploy":
         say(deploy_summary(DeployContent.model_validate(pending)), indent=2)
     else:
@@ -133,6 +139,17 @@ def print_request(ticket: str, pending: Report) -> None:
         for line in printable(pending["diff"]).split("\n"):
             diff.append(f"  {line}\n", _DIFF_COLOURS.get(line[:1], ""))
         console().print(diff, soft_wrap=True, end="")
+
+
+def _action(pending: Report) -> str:
+    if pending["kind"] == "call":
+        return f"Call {pending['tool']} on the MCP server {pending['server']}, once, with:\n\n{pending['arguments']}"
+    where = f"in public, on {pending['place']['thread']}"
+    if pending["kind"] == "reply":
+        return f"Post this {where}:\n\n{pending['text']}"
+    if pending["text"] is None:
+        return f"Post the name and size of the binary file {pending['name']} {where}."
+    return f"Post the file {pending['name']} {where}:\n\n{pending['text']}"
 
 
 def _short(value: str) -> str:

@@ -52,6 +52,8 @@ class Runtime:
             github = client.connect(config.github, secrets.github, config.timing.send_seconds)
         except ValueError as error:
             raise Problem(str(error)) from None
+        for server in config.mcp.values():
+            server.read_secrets()  # redacted from now on, and not only once it has been used
         self.router: Router = Router(
             ledger=ledger,
             policy=config.observing() if config.models.problem else config,
@@ -63,6 +65,7 @@ class Runtime:
             slack_connection=slack_client.connect(config.slack, secrets.slack, config.timing.send_seconds),
             site=config.github.git_root,
             only=only,
+            mcp=config.mcp,
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self._pumps: list[Pump[Any]] = []

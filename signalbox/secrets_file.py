@@ -37,6 +37,7 @@ class SecretsFile:
         self.variables = {_DATABASE_URL, *_service_variables(), *_model_variables(config)}
         if config.web.search and config.web.search.key_variable:
             self.variables.add(config.web.search.key_variable)
+        self.variables.update(name for server in config.mcp.values() for name in server.variables)
 
     def read(self) -> dict[str, str]:
         values: dict[str, str] = {}

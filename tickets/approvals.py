@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 from rules.scope import GateName
 from tickets import audit, gates, inbox, lifecycle
 from tickets.ledger import Refusal
+from tickets.records import CallContent
 from tickets.schema import Gate, Ticket
 from tickets.states import GateState, Parked
 
@@ -17,7 +18,7 @@ def require_pending(gate: Gate) -> None:
             GateState.EXPIRED: "has expired",
             GateState.WAIVED: "needs no approval",
         }.get(gate.state, "is out of date")
-        raise Refusal(f"The {gate.name.noun} request `{gate.digest}` {became}.")
+        raise Refusal(f"The {gate.content.noun} request `{gate.digest}` {became}.")
 
 
 def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
@@ -25,13 +26,15 @@ def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> No
     gates.release(db, ticket, gate)
     is_plan = gate.name is GateName.PLAN
     then = "The checkout is now writable; carry the plan out." if is_plan else "Signalbox is carrying it out."
-    inbox.note(db, ticket, f"{by} approved the {gate.name.noun}. {then}", wakes=is_plan)
+    inbox.note(db, ticket, f"{by} approved the {gate.content.noun}. {then}", wakes=is_plan)
     lifecycle.settle(db, ticket)
 
 
 def reject(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
     _decide(db, ticket, gate, GateState.REJECTED, by, via)
-    inbox.note(db, ticket, f"{by} rejected the {gate.name.noun}. Revise it, ask what is wanted, or say that you stop.")
+    inbox.note(
+        db, ticket, f"{by} rejected the {gate.content.noun}. Revise it, ask what is wanted, or say that you stop."
+    )
     lifecycle.settle(db, ticket)
 
 
@@ -40,7 +43,11 @@ def expire(db: Session, ticket: Ticket, gate: Gate) -> None:
         gates.conclude(db, ticket, gate, GateState.EXPIRED)
         audit.record(db, ticket, audit.ROUTER, "gate.expired", gate=gate.name, digest=gate.digest)
         if gate.name is GateName.ACTION:
-            inbox.note(db, ticket, "Nobody approved your public reply in time, so it was not posted.", wakes=False)
+            # After a reply or a file the worker has nothing left to do, but it waits for a call's result.
+            news = f"Nobody approved your {gate.content.noun} in time, so it was dropped."
+            inbox.note(db, ticket, news, wakes=isinstance(gate.content, CallContent))
+            if isinstance(gate.content, CallContent):
+                lifecycle.park(db, ticket, Parked.EXPIRED, "Nobody approved or rejected the tool call in time.")
             return
         inbox.note(db, ticket, f"Nobody decided on the {gate.name} in time. Propose it again if it still applies.")
         lifecycle.park(db, ticket, Parked.EXPIRED, f"Nobody approved or rejected the {gate.name} in time.")

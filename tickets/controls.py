@@ -7,7 +7,7 @@ from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, o
 from tickets.ledger import Refusal
 from tickets.schema import Gate, Ticket
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
-from tickets.writes import GatedWrite, Merge, Push, Say
+from tickets.writes import GatedWrite, Merge, Push, Say, Share
 
 
 def stop(db: Session, ticket: Ticket, *, by: str) -> None:
@@ -18,7 +18,7 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
     errands.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
     for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
-        if isinstance(row.write, Say | GatedWrite):
+        if isinstance(row.write, Say | Share | GatedWrite):
             outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
     ticket.awaits_answer = False
     lifecycle.move(db, ticket, TicketState.CANCELLED, "stopped", f"stopped by {by}", by=by)

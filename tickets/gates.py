@@ -13,11 +13,11 @@ from rules.policy import Action, Policy
 from rules.scope import STAGES, GateName
 from tickets import audit, errands, mandates, outbox
 from tickets.ledger import Refusal
-from tickets.records import ActionContent, GateContent
+from tickets.records import ActionContent, CallContent, FileContent, GateContent, ReplyContent
 from tickets.schema import Gate, Mandate, Ticket
 from tickets.settings import Timing
 from tickets.states import ErrandKind, GateState
-from tickets.writes import GateOutcome, GateRequest, Merge, Push, Say
+from tickets.writes import GateOutcome, GateRequest, Merge, Push, Say, Share
 
 _STANDING = (GateState.PENDING, GateState.APPROVED, GateState.WAIVED)
 
@@ -146,8 +146,12 @@ def release(db: Session, ticket: Ticket, gate: Gate) -> None:
         outbox.perform(db, ticket, Push(), gate)
     elif gate.name is GateName.DEPLOY:
         outbox.perform(db, ticket, Merge(), gate)
-    elif isinstance(gate.content, ActionContent):
+    elif isinstance(gate.content, ReplyContent):
         outbox.post(db, ticket, Say(place=gate.content.place, text=gate.content.text), gate)
+    elif isinstance(gate.content, FileContent):
+        outbox.post(db, ticket, Share(place=gate.content.place, artifact_id=gate.content.artifact_id), gate)
+    elif isinstance(gate.content, CallContent):
+        outbox.call_tool(db, ticket, gate)
 
 
 def supersede(
@@ -160,10 +164,10 @@ def supersede(
     for name in names:
         gate = latest(db, ticket.id, name)
         if gate and gate.state in states:
-            _supersede(db, ticket, gate, why)
+            supersede_one(db, ticket, gate, why)
 
 
-def _supersede(db: Session, ticket: Ticket, gate: Gate, why: str) -> None:
+def supersede_one(db: Session, ticket: Ticket, gate: Gate, why: str) -> None:
     conclude(db, ticket, gate, GateState.SUPERSEDED)
     audit.record(db, ticket, audit.ROUTER, "gate.superseded", gate=gate.name, digest=gate.digest, why=why)
     outbox.refresh_status(db, ticket)
@@ -173,8 +177,8 @@ def withdraw(db: Session, ticket: Ticket, why: str) -> None:
     """Ends every request and every permission that has not been used yet."""
     errands.drop(db, ticket.id, *errands.REVIEWS)
     for gate in waiting(db, ticket.id):
-        _supersede(db, ticket, gate, why)
+        supersede_one(db, ticket, gate, why)
     for row in outbox.outstanding_gated(db, ticket.id):
         gate = db.get_one(Gate, row.gate_id)
         if gate.state.is_passed:
-            supersede(db, ticket, [gate.name], why)
+            supersede_one(db, ticket, gate, why)

@@ -14,10 +14,12 @@ from tickets.states import NEXT_TICKET_STATES, ErrandKind, ErrandState, Parked, 
 
 log = structlog.get_logger()
 
+CALLING = "calling a tool"
 _DOING = {
     "push": "pushing the change",
     "pull_request": "writing the pull request",
     "merge": "merging",
+    "tool_call": CALLING,
 }
 
 
@@ -87,7 +89,7 @@ def fail(db: Session, ticket: Ticket, detail: str) -> None:
 
 def _wait(db: Session, ticket: Ticket) -> tuple[Waiting, str] | None:
     for gate in gates.waiting(db, ticket.id):
-        return Waiting.GATE, f"waiting for approval of the {gate.name.noun}"
+        return Waiting.GATE, f"waiting for approval of the {gate.content.noun}"
     for errand in errands.of_ticket(db, ticket.id, ErrandState.OPEN):
         if errand.kind is ErrandKind.REVIEW_DEPLOY:
             return Waiting.CHECKS, errand.progress or "reading the checks"

@@ -13,7 +13,7 @@ from tickets.ledger import Work, announce
 from tickets.records import TERMINAL
 from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import UNSENT, WriteState
-from tickets.writes import GatedWrite, Notice, Reaction, Status, ThreadWrite
+from tickets.writes import CallTool, GatedWrite, Notice, Reaction, Status, ThreadWrite
 
 _EARLIER = aliased(Outgoing)
 
@@ -44,6 +44,11 @@ def perform(db: Session, ticket: Ticket, write: GatedWrite, gate: Gate) -> None:
     # A repository on the operator's own disk is not outside, so observe mode does not hold its writes.
     where = TERMINAL if is_local(ticket.repo) else "repo"
     _add(db, write, f"{where}:{ticket.name}:git", mandates.governing(db, ticket.id).rule, ticket, gate)
+
+
+def call_tool(db: Session, ticket: Ticket, gate: Gate) -> None:
+    """Outside, even for a local repository, and in a queue of its own so that a slow tool holds up no push."""
+    _add(db, CallTool(), f"mcp:{ticket.name}", mandates.governing(db, ticket.id).rule, ticket, gate)
 
 
 def is_local(repo: str | None) -> bool:

@@ -1,6 +1,6 @@
 """Values that rows hold as JSON. These shapes are a released format: add fields, never change them."""
 
-from typing import Annotated, Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -29,11 +29,13 @@ class Checkout(BaseModel, frozen=True):
 
 
 class PlanContent(BaseModel, frozen=True):
+    noun: ClassVar = "plan"
     gate: Literal["plan"] = "plan"
     text: str
 
 
 class ChangeContent(BaseModel, frozen=True):
+    noun: ClassVar = "change"
     gate: Literal["change"] = "change"
     change_id: int
     repo: str
@@ -57,6 +59,7 @@ class DeployAction(BaseModel, extra="forbid", frozen=True):
 
 
 class DeployContent(BaseModel, frozen=True):
+    noun: ClassVar = "deploy"
     gate: Literal["deploy"] = "deploy"
     repo: str
     pull: int
@@ -66,12 +69,42 @@ class DeployContent(BaseModel, frozen=True):
     action: DeployAction | None = None
 
 
-class ActionContent(BaseModel, frozen=True):
+class ReplyContent(BaseModel, frozen=True):
     """A reply that is held back until someone has read it."""
 
+    noun: ClassVar = "public reply"
     gate: Literal["action"] = "action"
+    kind: Literal["reply"] = "reply"
     place: Place
     text: str
 
 
-GateContent = Annotated[PlanContent | ChangeContent | DeployContent | ActionContent, Field(discriminator="gate")]
+class FileContent(BaseModel, frozen=True):
+    """An artifact that is held back until someone has read it."""
+
+    noun: ClassVar = "public file"
+    gate: Literal["action"] = "action"
+    kind: Literal["file"] = "file"
+    place: Place
+    artifact_id: int
+    name: str
+    sha256: str
+
+
+class CallContent(BaseModel, frozen=True):
+    """A call to an MCP tool that the operator has not marked read-only."""
+
+    noun: ClassVar = "tool call"
+    gate: Literal["action"] = "action"
+    kind: Literal["call"] = "call"
+    server: str
+    tool: str
+    arguments: str  # JSON, exactly as the approver reads it
+
+    @property
+    def name(self) -> str:
+        return f"{self.server}.{self.tool}"
+
+
+ActionContent = ReplyContent | FileContent | CallContent
+GateContent = PlanContent | ChangeContent | DeployContent | ActionContent

@@ -6,9 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
-from tickets import audit, gates, mandates, outbox, transcript, usage
+from tickets import artifacts, audit, gates, mandates, outbox, transcript, usage
 from tickets.ledger import Refusal
-from tickets.records import ChangeContent
+from tickets.records import ChangeContent, FileContent
 from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
 from tickets.states import GateState
 
@@ -75,6 +75,7 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
     pending = next(iter(gates.waiting(db, ticket_id)), None)
     report = ticket_report(db, ticket) | {
         "pending": _request_report(db, pending) if pending else None,
+        "artifacts": list_artifacts(db, ticket_id),
         "mandates": [_mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
         "outbox": [
             {"kind": row.kind, "state": row.state, "destination": row.destination, "error": row.error}
@@ -100,6 +101,13 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
     return report
 
 
+def list_artifacts(db: Session, ticket_id: int) -> list[Report]:
+    return [
+        {"name": each.name, "bytes": each.size, "sha256": each.sha256, "created_at": each.created_at.isoformat()}
+        for each in artifacts.of_ticket(db, ticket_id)
+    ]
+
+
 def _steps(db: Session, run_id: int) -> list[Report]:
     return [each.model_dump(mode="json", exclude={"native"}) for each in transcript.messages(db, run_id)]
 
@@ -115,6 +123,9 @@ def _gate_report(db: Session, mandate: Mandate, name: GateName) -> Report:
 
 def _request_report(db: Session, gate: Gate) -> Report:
     report = gate.content.model_dump(mode="json") | {"digest": gate.digest, "why_asked": gate.why_asked}
+    report["noun"] = gate.content.noun
+    if isinstance(gate.content, FileContent):
+        report["text"] = artifacts.as_text(artifacts.load(db, gate.content.artifact_id).content)
     if isinstance(gate.content, ChangeContent):
         change = db.get_one(Change, gate.content.change_id)
         report |= {"stat": change.stat, "diff": change.diff}

@@ -124,7 +124,7 @@ class Ticket(Leased):
     thread: Mapped[str]
     audience: Mapped[str]
     exposure: Mapped[Exposure] = mapped_column(Choice(Exposure))  # of its audience
-    confided_in: Mapped[str | None]  # the first thread of a DM or private channel that it read
+    confided_in: Mapped[str | None]  # the first private thread that it read, or its own after a private tool
     repo_is_public: Mapped[bool] = mapped_column(default=True)  # until GitHub says otherwise
     repo: Mapped[str | None] = mapped_column(index=True)  # "owner/name", or the path of a local repository
     origin_pull: Mapped[int | None]  # the pull request that it was asked on

@@ -16,6 +16,14 @@ class Say(BaseModel, frozen=True):
     text: str
 
 
+class Share(BaseModel, frozen=True):
+    """A file from a model."""
+
+    kind: Literal["artifact"] = "artifact"
+    place: Place
+    artifact_id: int
+
+
 class Notice(BaseModel, frozen=True):
     """Words from Signalbox itself."""
 
@@ -105,10 +113,14 @@ class Deployment(BaseModel, frozen=True):
     environment: str
 
 
+class CallTool(BaseModel, frozen=True):
+    kind: Literal["tool_call"] = "tool_call"
+
+
 Post = Say | Notice | GateRequest | GateOutcome | Status | Whisper | OpenThread
-ThreadWrite = Post | Reaction
+ThreadWrite = Post | Share | Reaction
 # These take their arguments from a gate's content, and are sent only while that gate is passed.
-GatedWrite = Push | OpenPull | Merge | Tag | Dispatch | Deployment
+GatedWrite = Push | OpenPull | Merge | Tag | Dispatch | Deployment | CallTool
 Write = Annotated[ThreadWrite | GatedWrite, Field(discriminator="kind")]
 
 

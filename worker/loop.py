@@ -8,7 +8,7 @@ from tickets import snapshots
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
-from worker import prompt, unfinished
+from worker import arrivals, prompt, unfinished
 from worker.context.conversation import Conversation
 from worker.delegation.crew import Crew
 from worker.delegation.subagent import CapReached
@@ -68,6 +68,7 @@ class Turn:
 
     async def _step(self, standing: Standing) -> bool:
         """One model call and the tools that it asks for."""
+        await arrivals.unpack(self._kit.ledger, self._journal.shift.lease, self._bench.workspace.scratch)
         context, toolbox = await self._equip(standing)
         if standing.open_calls:
             return await self._use_tools(standing.open_calls, toolbox, context)

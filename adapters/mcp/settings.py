@@ -1,7 +1,96 @@
 """An `[mcp.NAME]` table."""
 
-from pydantic import BaseModel
+import os
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+
+from adapters.redaction import register_secret
+
+
+def _check_variable(name: str) -> str:
+    # The message leaves the value out, because a mistaken one is likely to be the secret itself.
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("give the NAME of an environment variable, in capitals, and never its value")
+    if name.startswith("SIGNALBOX_"):
+        raise ValueError(f"{name} is Signalbox's own; give the server a credential of its own, under another name")
+    return name
+
+
+def _check_key(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name, re.ASCII):
+        raise ValueError("a name has only letters, digits, - and _")
+    return name
+
+
+Variable = Annotated[str, AfterValidator(_check_variable)]
+Key = Annotated[str, AfterValidator(_check_key)]
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class McpServer(BaseModel, extra="forbid", frozen=True):
-    pass
+    command: tuple[str, ...] | None = Field(None, min_length=1)
+    cwd: Path = Path("/")  # not ours, which under `ask` is a checkout whose files must not be run
+    env: dict[Key, Variable] = Field(default_factory=dict)  # the server's name for it, and ours
+
+    url: str | None = None
+    token_env: Variable | None = None  # sent as a bearer token
+    headers: dict[Key, Variable] = Field(default_factory=dict)
+
+    read_only: tuple[str, ...] = ()  # a tool that is listed here by mistake runs with nobody's approval
+    in_ask: tuple[str, ...] = ("*",)
+    private: bool = True
+    start_seconds: float = Field(30, gt=0, le=600)
+    call_seconds: float = Field(60, gt=0, le=3600)  # too short, and approved calls end with an unknown outcome
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _a_list_keeps_the_names(cls, value: object) -> object:
+        return {_check_variable(str(name)): name for name in value} if isinstance(value, list) else value
+
+    @field_validator("cwd")
+    @classmethod
+    def _is_absolute(cls, value: Path) -> Path:
+        if not value.expanduser().is_absolute():
+            raise ValueError("write the folder's whole path")
+        return value.expanduser()
+
+    @field_validator("url")
+    @classmethod
+    def _is_plain_address(cls, value: str) -> str:
+        parts = urlsplit(value)
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.port == 0:
+            raise ValueError("write a URL that starts with http:// or https://, with no credential in it")
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError('give either command = ["program", "argument"] or url')
+        own, foreign = ("url", {"env", "cwd"}) if self.url else ("command", {"headers", "token_env"})
+        if stray := sorted(foreign & self.model_fields_set):
+            raise ValueError(f"{stray[0]} does not go with {own}; remove it")
+        return self
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.env.values(), *self.headers.values(), *filter(None, [self.token_env]))
+
+    def is_read_only(self, tool: str) -> bool:
+        return matches(tool, self.read_only)
+
+    def read_secrets(self) -> dict[str, str]:
+        """Those of its variables that are set, which are redacted from now on."""
+        values = {name: value for name in self.variables if (value := os.environ.get(name, "").strip())}
+        for value in values.values():
+            register_secret(value)
+            register_secret(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
+        return values

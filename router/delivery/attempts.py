@@ -7,16 +7,18 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.redaction import redact
-from router import failures, wording
+from router import artifact_wording, failures, wording
 from router.context import Router
-from router.delivery import receipts
+from router.delivery import receipts, tool_calls
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
-from tickets import audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox
+from tickets import artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox
 from tickets.leases import Lease, LeaseLost
+from tickets.records import CallContent
 from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, GateState, Parked, TicketState, WriteState
 from tickets.writes import (
+    CallTool,
     Deployment,
     Dispatch,
     GatedWrite,
@@ -28,6 +30,7 @@ from tickets.writes import (
     Reaction,
     Receipt,
     Say,
+    Share,
     Status,
     Tag,
     Whisper,
@@ -50,6 +53,9 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
     if not is_uncertain:
         if why := _overtaken(ticket, row, gate, edited):
             _withdraw(db, ticket, row, why)
+            return None
+        if ticket and (why := _forbidden(db, ticket, row, gate, router)):
+            tool_calls.give_up(db, ticket, row, why)
             return None
         if ticket and isinstance(row.write, GatedWrite) and _stop_may_be_coming(db, ticket, router):
             row.attempts -= 1
@@ -76,6 +82,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         ticket=ticket,
         gate=gate,
         upload=wording.upload_for(db, gate) if gate and isinstance(row.write, GateRequest) else None,
+        artifact=artifacts.load(db, row.write.artifact_id) if isinstance(row.write, Share) else None,
     )
     if isinstance(row.write, Push):
         return replace(parcel, bundle=db.get_one(Change, parcel.change.change_id).bundle)
@@ -112,7 +119,8 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     elif ticket and isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
         advice = f"Check, then run `signalbox resume {ticket.name}` with `--resend` or `--assume-sent`."
-        lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.kind} got no answer. {row.error}. {advice}")
+        what = row.kind.replace("_", " ")
+        lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {what} got no answer. {row.error}. {advice}")
     elif isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
     elif failures.is_final(error, row.attempts):
@@ -146,15 +154,21 @@ def _stop_may_be_coming(db: Session, ticket: Ticket, router: Router) -> bool:
 def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None, edited: Outgoing | None) -> str | None:
     if isinstance(row.write, GateOutcome) and edited is None:
         return "the request was never posted"
-    if ticket and ticket.state.is_halted and isinstance(row.write, GatedWrite | Say):
+    if ticket and ticket.state.is_halted and isinstance(row.write, GatedWrite | Say | Share):
         return f"the ticket is {ticket.state}"
-    if isinstance(row.write, GatedWrite) or (gate and isinstance(row.write, Say)):
+    if isinstance(row.write, GatedWrite) or (gate and isinstance(row.write, Say | Share)):
         if ticket is None or gate is None or not gate.state.is_passed:
             return f"its gate is {gate.state if gate else 'missing'}"
         if gates.digest_of(ticket, gate.content, gate.nonce) != gate.digest:
             return "its gate's content no longer matches the digest"
     if isinstance(row.write, GateRequest) and gate and gate.state is not GateState.PENDING:
         return f"the request is already {gate.state}"
+    return None
+
+
+def _forbidden(db: Session, ticket: Ticket, row: Outgoing, gate: Gate | None, router: Router) -> str | None:
+    if isinstance(row.write, CallTool) and gate and isinstance(gate.content, CallContent):
+        return tool_calls.why_barred(db, ticket, gate.content, router)
     return None
 
 
@@ -178,12 +192,18 @@ def _lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
 
 def _fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
     row.was_uncertain = row.state is WriteState.SENDING
+    if ticket and isinstance(row.write, CallTool) and not row.was_uncertain:
+        tool_calls.give_up(db, ticket, row, error)
+        return
     outbox.close(db, row, WriteState.FAILED, error)
     if isinstance(row.write, OpenThread):
         _give_up_event(db, row, row.write, error)
     if ticket is None or isinstance(row.write, Reaction | GateOutcome):
         return
     audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=error)
+    if isinstance(row.write, Share):
+        outbox.notify(db, ticket, f"A file could not be delivered: {error}\n\n{artifact_wording.how_to_get(ticket.id)}")
+        return
     if isinstance(row.write, Status) or ticket.reason == Parked.OUTCOME_UNKNOWN:
         return  # the work can go on without a status message, and an unknown outcome is the graver news
     is_post = isinstance(row.write, Post)

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Protocol
 
 from router.wording import Upload
+from tickets.file_tables import Artifact
 from tickets.records import ChangeContent, DeployContent
 from tickets.schema import Gate, Ticket
 from tickets.writes import Receipt, Write
@@ -23,6 +24,7 @@ class Parcel:
     gate: Gate | None = None
     bundle: bytes = b""
     upload: Upload | None = None  # goes ahead of the text, on Slack
+    artifact: Artifact | None = None
 
     @property
     def change(self) -> ChangeContent:

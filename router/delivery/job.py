@@ -9,11 +9,13 @@ from router.context import Router
 from router.delivery import attempts
 from router.delivery.courier import Courier, Parcel
 from router.delivery.refs import PushCourier, TagCourier
+from router.delivery.tool_calls import ToolCourier
 from router.failures import Failure
 from router.github import transport
 from router.github.comments import CommentCourier
 from router.github.deploys import DeploymentCourier, DispatchCourier
 from router.github.pulls import MergeCourier, PullCourier
+from router.slack.artifacts import ArtifactCourier
 from router.slack.courier import SlackCourier
 from rules.events import SLACK
 from tickets import outbox
@@ -21,7 +23,7 @@ from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.records import TERMINAL
 from tickets.schema import Outgoing
-from tickets.writes import Deployment, Dispatch, Merge, OpenPull, Push, Receipt, Tag, Write
+from tickets.writes import CallTool, Deployment, Dispatch, Merge, OpenPull, Push, Receipt, Share, Tag, Write
 
 
 @dataclass
@@ -66,8 +68,12 @@ class DeliveryJob:
                 return DispatchCourier(self.router)
             case Deployment():
                 return DeploymentCourier(self.router)
+            case CallTool():
+                return ToolCourier(self.router)
             case _ if self.terminal and write.place.source == TERMINAL:
                 return self.terminal
+            case Share() if write.place.source == SLACK:
+                return ArtifactCourier(self.router.slack)
             case _ if write.place.source == SLACK:
                 return SlackCourier(self.router.slack, self.router.policy.name, self.router.site)
             case _:

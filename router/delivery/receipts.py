@@ -5,14 +5,16 @@ from datetime import UTC, datetime
 from sqlalchemy.orm import Session
 
 from adapters import clock
+from router.delivery import tool_calls
 from router.github.events import thread_of
 from rules.scope import GateName
 from tickets import audit, checks, events, inbox, leases, lifecycle, mandates, outbox, pulls, threads
 from tickets.ledger import Refusal
-from tickets.records import OPERATOR, ChangeContent, DeployContent, Published
+from tickets.records import OPERATOR, CallContent, ChangeContent, DeployContent, Published
 from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import WriteState
 from tickets.writes import (
+    CallTool,
     Deployment,
     Dispatch,
     GatedWrite,
@@ -39,6 +41,8 @@ def record(db: Session, ticket: Ticket | None, row: Outgoing, receipt: Receipt) 
     match write, gate.content:
         case GateRequest(), _:
             gate.posted_at = receipt.at or clock.now()
+        case CallTool(), CallContent() as call:
+            tool_calls.record_made(db, ticket, call, receipt)
         case Push(), ChangeContent() as change:
             _pushed(db, ticket, gate, change)
         case OpenPull(), ChangeContent() as change:

@@ -1,8 +1,10 @@
 """Posting to a GitHub thread, and finding a post again."""
 
+import asyncio
 from datetime import datetime
 from typing import Any
 
+from router.artifact_wording import as_comments
 from router.delivery.courier import Parcel
 from router.github.client import GitHub
 from router.github.events import parse_thread
@@ -32,7 +34,7 @@ class CommentCourier:
         if parcel.edits:
             body = {"body": marked(parcel.text, parcel.key)}
             return _receipt(await self._github.write("patch", repo, "/issues/comments/{id}", body, id=parcel.edits))
-        parts = _parts(parcel)
+        parts = await _parts(parcel)
         # A rate limit between two parts leaves the first one posted.
         posted = await self._ours(write.place) if len(parts) > 1 else {}
         path = f"/issues/{number}/comments"
@@ -50,7 +52,7 @@ class CommentCourier:
             return await IssueCourier(self._github).find(parcel)
         if isinstance(write, Reaction) or parcel.edits:
             return None  # doing these twice changes nothing
-        last_part = (await self._ours(write.place)).get([*_parts(parcel)][-1])
+        last_part = (await self._ours(write.place)).get([*await _parts(parcel)][-1])
         return _receipt(last_part) if last_part else None
 
     async def _ours(self, place: Place) -> dict[str | None, Any]:
@@ -60,8 +62,11 @@ class CommentCourier:
         return {key_of(comment.get("body")): comment for comment in comments if await self._github.is_ours(comment)}
 
 
-def _parts(parcel: Parcel) -> dict[str, str]:
-    texts = postable(parcel.text, MAX_COMMENT_CHARS)
+async def _parts(parcel: Parcel) -> dict[str, str]:
+    if parcel.artifact:
+        texts = await asyncio.to_thread(as_comments, parcel.artifact)
+    else:
+        texts = postable(parcel.text, MAX_COMMENT_CHARS)
     return {f"{parcel.key}.{number}" if number else parcel.key: text for number, text in enumerate(texts)}
 
 

@@ -146,7 +146,7 @@ class Acting:
         place: Place = self.event.place
         if place.source == GITHUB:
             ticket.repo_is_public = self._exposure() is Exposure.PUBLIC
-        elif self.event.source == SLACK and ticket.confided_in is None and self._exposure().is_confidential:
+        elif self.event.source == SLACK and _lacks_private_thread(ticket) and self._exposure().is_confidential:
             ticket.confided_in = place.thread
             audit.record(self.db, ticket, self.event.sender.login, "ticket.confided_in", thread=place.thread)
 
@@ -179,3 +179,8 @@ class Acting:
         rule = self.router.policy.rule(mandates.governing(self.db, ticket.id).rule)
         assert rule, "only a rule of today's policy lets anyone steer a ticket"
         return rule
+
+
+def _lacks_private_thread(ticket: Ticket) -> bool:
+    """A private tool's result confides in a ticket's own thread, which may be in a public channel."""
+    return ticket.confided_in is None or (ticket.confided_in == ticket.thread and not ticket.exposure.is_confidential)

@@ -95,7 +95,7 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
     rule = acting.router.policy.rule(mandate.rule)
     who = acting.router.policy.called(event.sender.login)
     if rule is None or not acting.access(ticket.repo).may_approve(rule, gate.name):
-        raise Refusal(f"{who} is not an approver of {ticket.name}'s {gate.name.noun}.")
+        raise Refusal(f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.")
     if command.verb is Verb.REJECT:
         approvals.reject(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     else:
@@ -103,12 +103,14 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
             _require_someone_else(acting, ticket, who)
         if command.digest is None and not _bare_approval_is_clear(acting, gate):
             line = f"@{acting.router.policy.name} approve {gate.digest}"
-            raise Refusal(f"Nothing was approved. If you mean {ticket.name}'s latest {gate.name.noun}, reply `{line}`.")
+            raise Refusal(
+                f"Nothing was approved. If you mean {ticket.name}'s latest {gate.content.noun}, reply `{line}`."
+            )
         approvals.approve(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     acting.acknowledge(ticket)
     # After an approved change, the worker is woken once it is pushed. Any sooner, and it could edit over it.
     _pass_on_remark(acting, command, ticket, wakes=gate.name is not GateName.CHANGE)
-    return _confirm(acting, ticket, f"{gate.state} {ticket.name}'s {gate.name.noun} ({gate.digest})")
+    return _confirm(acting, ticket, f"{gate.state} {ticket.name}'s {gate.content.noun} ({gate.digest})")
 
 
 def _require_someone_else(acting: Acting, ticket: Ticket, who: str) -> None:

@@ -33,7 +33,7 @@ async def share(
 
 async def _transfer(slack: Slack, upload: Upload) -> str:
     """Nobody sees a file until its upload is completed, so these steps are safe to repeat."""
-    content = upload.text.encode(errors="replace")
+    content = upload.content.encode(errors="replace") if isinstance(upload.content, str) else upload.content
     slot = await slack.read("files.getUploadURLExternal", filename=upload.name, length=len(content))
     if (url := slack.wire.own_address(slot["upload_url"], "files")) is None:
         raise Refused("Slack asked for the upload on a host that is not its own")

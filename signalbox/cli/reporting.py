@@ -79,6 +79,38 @@ def show(
     (display.print_json if as_json else display.print_ticket)(report)
 
 
+@app.command()
+def artifacts(
+    ticket: TicketName,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Only these files.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Save them there.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """List or save the files that a ticket has made."""
+    from rules.validation import suggestion
+    from signalbox import display, saving
+    from tickets import artifacts as stored
+    from tickets import reports
+
+    number = number_of(ticket)
+    with existing_ledger(config) as (_, ledger):
+        listed = {each["name"]: each for each in ledger.query(reports.full_report, number)["artifacts"]}
+        if unknown := [name for name in names or () if name not in listed]:
+            fix = suggestion(unknown[0], listed) if listed else "it has none"
+            raise Problem(f'T-{number} has no artifact "{unknown[0]}"; {fix}')
+        chosen = {name: listed[name] for name in names or listed}
+        for artifact in ledger.query(stored.of_ticket, number):
+            if save and artifact.name in chosen:
+                chosen[artifact.name]["path"] = str(saving.save(ledger.query(stored.load, artifact.id), save))
+    if as_json:
+        display.print_json(list(chosen.values()))
+    elif chosen:
+        display.print_artifacts(list(chosen.values()))
+    else:
+        display.say(f"T-{number} has no artifacts.")
+
+
 def _list(
     what: str,
     query: Callable[[Any, int | None], list[Any]],

@@ -22,7 +22,7 @@ def approve(ticket: TicketName, digest: Digest = None, config: ConfigFile = None
 
     with existing_ledger(config) as (_, ledger):
         gate = ledger.commit(operator.approve_gate, number_of(ticket), digest)
-    print(f"Approved T-{gate.ticket_id}'s {gate.name} ({gate.digest}).")
+    print(f"Approved T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
 
 @app.command()
@@ -37,7 +37,7 @@ def reject(
 
     with existing_ledger(config) as (_, ledger):
         gate = ledger.commit(operator.reject_gate, number_of(ticket), digest, reason)
-    print(f"Rejected T-{gate.ticket_id}'s {gate.name} ({gate.digest}).")
+    print(f"Rejected T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
 
 @app.command()

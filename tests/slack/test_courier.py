@@ -97,7 +97,7 @@ def test_a_file_shows_above_its_request_however_late_slack_shares_it(run, courie
     fake.share_after_reads = 2
     run(courier.send(parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
     assert ["files" in message for message in fake.history if message["user"] == BOT] == [True, False]
-    assert fake.uploads(asked) == [(DIFF.name, DIFF.text)]
+    assert fake.uploads(asked) == [(DIFF.name, DIFF.content)]
 
 
 @pytest.mark.parametrize("after_accepting", [False, True])
@@ -109,7 +109,7 @@ def test_a_file_is_shared_once_wherever_the_attempt_broke_off(run, courier, fake
     with pytest.raises((TryLater, Uncertain)):
         run(courier.send(request))
     assert run(courier.find(request)) or run(courier.send(request))
-    assert (fake.uploads(asked), fake.posts(asked)) == ([(DIFF.name, DIFF.text)], ["Approve?"])
+    assert (fake.uploads(asked), fake.posts(asked)) == ([(DIFF.name, DIFF.content)], ["Approve?"])
 
 
 def test_there_is_no_request_while_its_file_does_not_show(run, courier, fake, asked, monkeypatch):

@@ -1,0 +1,32 @@
+"""What a server says, in terms that need no MCP library."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_FILE_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class RemoteTool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    failed: bool = False
+    files: dict[str, bytes] = field(default_factory=dict)  # by their paths in $SCRATCH, which `text` names
+
+
+class McpFailure(Exception):
+    """The message is fit to show to a person."""
+
+
+class Unreachable(McpFailure):
+    """No tool was called."""
+
+
+class Unanswered(McpFailure):
+    """The tool may or may not have run."""

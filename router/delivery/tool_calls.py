@@ -1,0 +1,88 @@
+"""Making an approved call to an MCP tool. No server can be asked whether a call arrived, so none is repeated."""
+
+import json
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.mcp.connection import Connection
+from adapters.mcp.settings import McpServer
+from adapters.mcp.values import Result, Unanswered, Unreachable
+from router.context import Router
+from router.delivery.courier import Parcel
+from router.failures import Down, TryLater, Unknowable
+from tickets import audit, gates, lifecycle, mandates, mcp_access, outbox, tool_calls
+from tickets.records import CallContent
+from tickets.schema import Gate, Outgoing, Ticket
+from tickets.states import WriteState
+from tickets.writes import Receipt
+
+
+class Answer(Receipt, frozen=True):
+    """Only a Receipt's own fields are kept with the row. The result goes to the inbox."""
+
+    server: McpServer
+    result: Result
+
+
+class ToolCourier:
+    def __init__(self, router: Router) -> None:
+        self._router = router
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        call = _call_of(parcel.gate)
+        server = self._router.mcp[call.server]
+        try:
+            async with Connection(server) as connection:
+                await connection.start()
+                await self._check_again(parcel, server)
+                result = await connection.call(call.tool, json.loads(call.arguments))
+        except Unreachable as failure:
+            raise Down(f"the MCP server {call.server} cannot be reached: {failure}") from None
+        except Unanswered as failure:
+            raise Unknowable(f"`{call.name}` may or may not have run: {failure}") from None
+        return Answer(ref=call.name, server=server, result=result)
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        raise Unknowable(f"`{_call_of(parcel.gate).name}` may or may not have run: Signalbox was interrupted")
+
+    async def _check_again(self, parcel: Parcel, server: McpServer) -> None:
+        """Starting a server can take long enough for someone to say stop."""
+        assert parcel.gate
+        gate = await self._router.ledger.read(Session.get_one, Gate, parcel.gate.id)
+        if not gate.state.is_passed:
+            raise TryLater(f"its gate is {gate.state}")
+        if clock.now() > parcel.deadline + timedelta(seconds=server.start_seconds):
+            raise TryLater("the call did not start before its deadline")
+
+
+def why_barred(db: Session, ticket: Ticket, call: CallContent, router: Router) -> str | None:
+    allowed = mcp_access.allowances(router.policy, router.mcp, ticket, mandates.governing(db, ticket.id))
+    if (allowance := allowed.get(call.server)) and allowance.covers(call.tool):
+        return None
+    return (allowance and allowance.barred) or f"the config no longer allows this ticket {call.name}"
+
+
+def record_made(db: Session, ticket: Ticket, call: CallContent, receipt: Receipt) -> None:
+    if isinstance(receipt, Answer):
+        mcp_access.note_reading(db, ticket, call.server, receipt.server)
+        tool_calls.report_result(db, ticket, call, receipt.result)
+    else:
+        tool_calls.report_assumed(db, ticket, call)
+
+
+def give_up(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
+    """Withdrawn and not failed: the worker may ask again, so a later resume must not send this one too."""
+    gate = db.get_one(Gate, row.gate_id)
+    outbox.close(db, row, WriteState.WITHDRAWN, why)
+    audit.record(db, ticket, audit.ROUTER, "write.withdrawn", kind=row.kind, why=why)
+    if gate.state.is_passed:
+        gates.supersede_one(db, ticket, gate, why)
+    tool_calls.report_not_made(db, ticket, _call_of(gate), why)
+    lifecycle.settle(db, ticket)
+
+
+def _call_of(gate: Gate | None) -> CallContent:
+    assert gate and isinstance(gate.content, CallContent)
+    return gate.content

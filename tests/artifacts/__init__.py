@@ -1,0 +1,1 @@
+"""Files that tickets make."""

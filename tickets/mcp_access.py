@@ -1,0 +1,53 @@
+"""Which MCP tools a ticket may use, and what reading their results does to it. Worker and router both ask here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from adapters.mcp.settings import McpServer, matches
+from rules.events import GITHUB
+from rules.policy import Action, Policy
+from tickets import audit, outbox
+from tickets.records import TERMINAL
+from tickets.schema import Mandate, Ticket
+
+
+@dataclass(frozen=True)
+class Allowance:
+    name: str
+    server: McpServer
+    patterns: tuple[str, ...]
+    barred: str | None  # why the ticket cannot use it after all
+
+    def covers(self, tool: str) -> bool:
+        return self.barred is None and matches(tool, self.patterns)
+
+
+def allowances(
+    policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, mandate: Mandate
+) -> dict[str, Allowance]:
+    """By today's policy, so that taking a tool off a rule takes it from the rule's open tickets too."""
+    rule = policy.rule(mandate.rule)
+    listed = [entry.partition(".") for entry in rule.mcp] if rule and rule.action is not Action.DROP else []
+    allowed = {}
+    for name, server in sorted(servers.items()):
+        patterns = server.in_ask if ticket.source == TERMINAL else tuple(tool for of, _, tool in listed if of == name)
+        if patterns:
+            allowed[name] = Allowance(name, server, patterns, _bar(ticket, server))
+    return allowed
+
+
+def note_reading(db: Session, ticket: Ticket, name: str, server: McpServer) -> None:
+    ticket.read_outsider = True  # anybody may have written what a server returns
+    # On GitHub it has got here only in a private repository, and a repository on this disk is published nowhere.
+    if server.private and ticket.confided_in is None and ticket.source != GITHUB and not outbox.is_local(ticket.repo):
+        ticket.confided_in = ticket.thread
+        audit.record(db, ticket, audit.ROUTER, "ticket.confided_in", server=name)
+
+
+def _bar(ticket: Ticket, server: McpServer) -> str | None:
+    # Such a ticket has no private place in which to show a reply before it is published.
+    if server.private and ticket.source == GITHUB and ticket.repo_is_public and ticket.confided_in is None:
+        return "this thread is public, and the operator has not marked the server `private = false`"
+    return None

@@ -1,0 +1,27 @@
+"""Moves the files that came with inbox messages into $SCRATCH."""
+
+import asyncio
+from pathlib import Path
+
+import structlog
+
+from adapters.mcp.values import MAX_FILE_BYTES
+from tickets import inbox_files
+from tickets.leases import Lease
+from tickets.ledger import Ledger
+from tickets.schema import Ticket
+from worker import files
+
+log = structlog.get_logger()
+
+
+async def unpack(ledger: Ledger, lease: Lease[Ticket], scratch: Path) -> None:
+    arrived = await ledger.read(inbox_files.waiting, lease.id)
+    for file in arrived:
+        try:
+            await asyncio.to_thread(files.write, scratch, file.path, file.content, limit=MAX_FILE_BYTES)
+        except files.FileRefused as error:
+            log.warning("file.not_unpacked", ticket=f"T-{lease.id}", error=error)
+            return  # it stays in the ledger, and the next step tries again
+    if arrived:
+        await ledger.write(inbox_files.remove, lease, arrived)
