@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session
 from adapters.mcp.values import Result
 from adapters.redaction import redact
 from adapters.text import head_and_tail
-from tickets import gates, inbox, inbox_files
+from tickets import gates, inbox, inbox_files, outbox
 from tickets.ledger import Refusal
 from tickets.quoting import quoted
 from tickets.records import CallContent
-from tickets.schema import Ticket
+from tickets.schema import Gate, Ticket
 from tickets.settings import Timing
 
 MAX_ARGUMENT_CHARS = 10_000  # what one Slack message holds
@@ -33,6 +33,8 @@ def spelled_out(arguments: dict[str, JsonValue]) -> str:
 
 def request(db: Session, ticket: Ticket, call: CallContent, timing: Timing) -> None:
     """Replaces a call that still waits, so that a correction cannot be approved as well as the original."""
+    if any(db.get_one(Gate, row.gate_id).content == call for row in outbox.unsent_gated(db, ticket.id)):
+        raise Refusal("This very call is approved and being made. You will be told its result.")
     for gate in gates.waiting(db, ticket.id):
         if gate.content == call:
             return

@@ -9,6 +9,7 @@ from rules.events import SLACK, Place
 from rules.scope import GateName
 from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, threads
 from tickets.ledger import Refusal
+from tickets.records import CallContent, ChangeContent
 from tickets.schema import Gate, Ticket
 from tickets.states import TicketState
 
@@ -109,7 +110,8 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
         approvals.approve(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     acting.acknowledge(ticket)
     # After an approved change, the worker is woken once it is pushed. Any sooner, and it could edit over it.
-    _pass_on_remark(acting, command, ticket, wakes=gate.name is not GateName.CHANGE)
+    # After a tool call, its result wakes the worker, who might otherwise ask for it again.
+    _pass_on_remark(acting, command, ticket, wakes=not isinstance(gate.content, ChangeContent | CallContent))
     return _confirm(acting, ticket, f"{gate.state} {ticket.name}'s {gate.content.noun} ({gate.digest})")
 
 

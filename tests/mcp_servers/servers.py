@@ -38,6 +38,8 @@ class Notes:
         self.status_after_adding = None
         self.is_open = threading.Event()  # requests wait for it
         self.is_open.set()
+        self.answers = threading.Event()  # `add` waits for it, once it has added
+        self.answers.set()
         self._app = self._build().streamable_http_app()
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
@@ -52,6 +54,7 @@ class Notes:
 
     def stop(self):
         self.is_open.set()
+        self.answers.set()
         self._server.should_exit = True
         self._thread.join()
 
@@ -81,9 +84,10 @@ class Notes:
             await anyio.sleep_forever()
 
         @server.tool(annotations=ToolAnnotations(read_only_hint=True))
-        def add(text: str) -> str:
+        async def add(text: str) -> str:
             """Adds a note."""
             self.added.append(text)
+            await anyio.to_thread.run_sync(self.answers.wait)
             return f"added note {len(self.added)}"
 
         @server.tool(structured_output=False)

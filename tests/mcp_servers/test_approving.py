@@ -95,6 +95,19 @@ def test_a_stop_while_the_server_starts_prevents_the_call(team, notes):
     assert (notes.added, team.state()) == ([], ("cancelled", "stopped"))
 
 
+def test_a_call_that_is_on_its_way_cannot_be_asked_for_again(team, notes):
+    team.start().model.will(ADD, calls("notes__add", text="Ship on Friday"), says("Soon."), says("Added."))
+    team.request()
+    notes.answers.clear()
+    team.ledger.commit(operator.approve_gate, 1, None)
+    until(lambda: notes.added)
+    team.github.comment("maintainer", 1, "@signalbox is it done?")
+    until(lambda: "Soon." in team.github.posts())
+    notes.answers.set()
+    team.settle()
+    assert "being made" in team.model.results[-1] and (len(notes.added), team.state()) == (1, ("done", None))
+
+
 def test_a_dead_server_is_an_error_for_the_worker_and_leaves_nothing_to_send_later(team, notes):
     team.start().model.will(ADD, says("It is down."))
     team.request()
