@@ -1,12 +1,14 @@
 """Drift detection through the daemon, with an embedder over HTTP."""
 
 import pytest
+from sqlalchemy import select
 
 from signalbox.demo.script import calls, says
 from tests.fakes.embeddings import FakeEmbeddings
 from tests.fakes.model import fails
 from tests.rig.world import SILENCE
 from tests.runs.test_goal import rules, warnings
+from tickets.schema import ModelCall
 
 
 @pytest.fixture
@@ -42,7 +44,8 @@ def test_a_worker_on_its_goal_costs_no_judge_and_its_embeddings_are_charged(worl
     assert [text for text in embeddings.texts if "greeting misspelt" in text] == [
         "greeting misspelt" + "." * number for number in range(9)
     ]
-    assert world.ticket()["usage"]["calls"] == 10 + 2 + 3  # steps; the yardsticks and the goal; every third step
+    purposes = world.ledger.query(lambda db: db.scalars(select(ModelCall.purpose)).all())
+    assert purposes.count("embedding") == 2 + 3  # the yardsticks and the goal, then every third step
 
 
 def test_a_short_answer_embeds_nothing(world, embeddings):
