@@ -48,6 +48,7 @@ def test_a_worker_on_its_goal_costs_no_judge_and_its_embeddings_are_charged(worl
     assert purposes.count("embedding") == 2 + 3  # the yardsticks and the goal, then every third step
 
 
+@pytest.mark.slow
 def test_a_short_answer_embeds_nothing(world, embeddings):
     world.start().model.will(*on_goal(2), says("It is in greet.sh."))
     world.request()
@@ -65,12 +66,14 @@ def test_three_low_steps_go_to_the_judge_and_the_worker_is_realigned(world, embe
     assert (warnings(world), judged(world), world.state()) == (["goal.drifting"], 2, ("done", None))
 
 
+@pytest.mark.slow
 def test_low_scores_alone_warn_nobody(world, embeddings):
     world.start().model.will(*astray(4), SILENCE)
     world.request()
     assert (judged(world), warnings(world)) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_worker_that_will_not_come_back_is_parked(world, embeddings):
     world.start().model.aside_steps["judge"] = rules(False)
     world.model.will(*astray(3 + 5 + 5))
@@ -88,6 +91,7 @@ def test_a_low_run_is_rebuilt_after_a_restart(world, embeddings):
     assert judged(world) == 1
 
 
+@pytest.mark.slow
 def test_an_amendment_is_part_of_what_steps_are_scored_against(world, embeddings):
     world.start().model.will(SILENCE, *astray(6), SILENCE)
     world.request()
@@ -103,6 +107,7 @@ def test_a_failing_embedder_falls_back_to_the_schedule_and_is_rested(world, embe
     assert "HTTP 503" in str(world.daemon.logged("embedder.failed"))
 
 
+@pytest.mark.slow
 def test_with_the_judge_off_nothing_is_embedded(world, embeddings):
     world.start(worker={"judge_every": 0}).model.will(*astray(4), SILENCE)
     world.request()
