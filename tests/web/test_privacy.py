@@ -4,13 +4,19 @@ import json
 
 import pytest
 
+from adapters.mcp.settings import McpServer
+from rules.scope import Scope
+from signalbox.config import load_config
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses, together
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PLAN, SILENCE, rule
 from tests.slack.conftest import world
+from tickets import mcp_access, operator
+from tickets.schema import Ticket
 from worker.web import allowlist
+from worker.web.privacy import why_private
 
 __all__ = ["world"]
 
@@ -60,12 +66,11 @@ def test_the_operator_can_let_private_tickets_search_but_not_fetch(world, site, 
     assert visited(site) == ["/search"]
 
 
-@pytest.mark.parametrize(("keys", "reached"), [({}, ["/search"]), ({"fetch": "public", "mcp": ["crm.*"]}, [])])
 @pytest.mark.slow
-def test_the_rule_has_to_ask_and_to_give_no_private_tools(world, site, reach, keys, reached):
-    world.start(web={"egress": ["example.org"]}, rules=[rule(**keys)]).model.will(reach, SILENCE)
+def test_the_rule_has_to_ask_for_public_hosts(world, site, reach):
+    world.start(web={"egress": ["example.org"]}, rules=[rule()]).model.will(reach, SILENCE)
     world.request()
-    assert visited(site) == reached
+    assert visited(site) == ["/search"]
 
 
 @pytest.mark.slow
@@ -77,3 +82,13 @@ def test_ask_is_public_only_by_config_and_outside_a_repository(world, site, reac
     assert world.cli("ask", "Look it up", *(["--repo", "project"] if in_checkout else [])).returncode == 0
     assert len(site.requests) == searches
     assert ('"fetch"' in json.dumps(world.model.requests[0]["tools"])) == (ask == "public")
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_reading_a_private_mcp_server_makes_a_ticket_private(world, private):
+    world.configure(web={"ask": "public"})
+    config = load_config(world.folder / "signalbox.toml")
+    number = world.ledger.commit(operator.open_request, "Look it up", None, Scope.ANSWER, config, config.budgets.ticket)
+    server = McpServer(command=["never-started"], private=private)
+    world.ledger.commit(lambda db: mcp_access.note_reading(db, db.get_one(Ticket, number), "crm", server))
+    assert bool(world.ledger.query(why_private, number, config.web)) is private

@@ -48,7 +48,7 @@ class Fetch(Tool):
         except ValueError as error:
             raise Refusal(f"That {error}.") from None
         kit, egress = context.kit, context.bench.egress
-        private = await kit.ledger.read(privacy.why_private, context.ticket.id, kit.policy, egress.settings)
+        private = await kit.ledger.read(privacy.why_private, context.ticket.id, egress.settings)
         is_asked, answer = _asks_for_public(context), None
         try:
             answer = await pages.download(trail, egress, any_public=is_asked and not private)

@@ -35,7 +35,7 @@ class WebSearch(Tool):
         assert web.search
         if not 0 < len(query) <= _MAX_QUERY_CHARS or redact(query) != query:
             raise Refusal(f"A query holds 1 to {_MAX_QUERY_CHARS} characters, and no credential.")
-        private = await kit.ledger.read(privacy.why_private, context.ticket.id, kit.policy, web)
+        private = await kit.ledger.read(privacy.why_private, context.ticket.id, web)
         if private and not web.search.private_tickets:
             context.bench.egress.refuse(f"this ticket {private}, so a search needs web.search.private_tickets")
             return commands.report("", "not searched", context.bench.egress, failed=True)
