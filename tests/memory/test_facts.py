@@ -40,6 +40,7 @@ def test_a_ticket_cannot_vouch_for_a_fact_that_it_was_shown(ledger):
     assert [(fact.confidence, fact.sources) for fact in known(ledger).values()] == [(0.7, ("T-1",))]
 
 
+@pytest.mark.slow
 def test_two_processes_that_learn_the_same_at_once_give_one_fact(ledger, url, rivals):
     one, other = ledger.commit(new_ticket), ledger.commit(new_ticket)
     rounds = [((add, one, f"Shard {n} is slow"), (add, other, f"shard {n} is slow.")) for n in range(10)]

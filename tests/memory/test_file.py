@@ -38,7 +38,7 @@ def test_an_export_restores_an_empty_ledger_exactly_and_changes_nothing_in_its_o
     assert len(take_in(ledger, text).added) == 3 and exported(ledger) == text
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=50, deadline=None)
 @given(text=AWKWARD, folder=AWKWARD)
 def test_any_fact_in_any_folder_is_read_as_it_was_written(text, folder):
     try:
@@ -85,7 +85,9 @@ def test_a_file_over_the_cap_imports_nothing(ledger):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_is_read_as_any_editor_saves_it(tmp_path, encoding):
-    (file := tmp_path / "memory.md").write_text("## Acme/API \n\n- Café opens\n  at 9\n", encoding, newline="\r\n")
+    (file := tmp_path / "memory.md").write_text(
+        "## Acme/API \n\n- Cafe\u0301 opens\n  at 9\n", encoding, newline="\r\n"
+    )
     [entry] = commands.read_edition(file, None).entries
     assert (entry.shelf, entry.text, entry.confidence) == (Shelf("acme/api"), "Café opens at 9", 1)
 

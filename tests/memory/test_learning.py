@@ -37,6 +37,7 @@ def test_each_stretch_is_learned_once_and_short_turns_add_up(live):
     assert "A new mandate applies" not in later and live.state() == ("done", None)
 
 
+@pytest.mark.slow
 def test_recalled_memory_is_not_learned_again(live):
     live.model.will(calls("remember", fact=FACT), DONE, calls("recall", query="staging"), *WORK)
     live.request()
@@ -47,6 +48,7 @@ def test_recalled_memory_is_not_learned_again(live):
     assert [(fact.confidence, fact.sources) for fact in known(live.ledger).values()] == [(0.7, ("T-1",))]
 
 
+@pytest.mark.slow
 def test_a_model_can_merge_a_rewording_and_point_out_a_contradiction(world):
     world.start(memory={"recall_tokens": 0})
     world.model.will(calls("remember", fact=FACT), DONE, *WORK, *WORK)
@@ -59,6 +61,7 @@ def test_a_model_can_merge_a_rewording_and_point_out_a_contradiction(world):
     assert (len(known(world.ledger)), known(world.ledger)[FACT].confidence) == (2, 0.42)
 
 
+@pytest.mark.slow
 def test_a_slow_lesson_delays_nothing_and_is_dropped_if_an_outsider_was_read_meanwhile(live):
     pause = live.model.pause()
     live.model.aside_steps["learn"] = lambda _: pause.hold() or learns(FACT)
@@ -82,6 +85,7 @@ def test_a_slow_lesson_delays_nothing_and_is_dropped_if_an_outsider_was_read_mea
         ([fails(404)], False),
     ],
 )
+@pytest.mark.slow
 def test_retries_are_bounded_and_the_ticket_stays_done(live, answers, is_learned):
     will_learn(live, *answers)
     live.model.will(*WORK)

@@ -26,6 +26,7 @@ def test_a_fact_learned_on_one_ticket_reaches_the_next_in_that_repository_and_ne
     assert second[: len(first)] == first and first[-1]["content"] == reminder
 
 
+@pytest.mark.slow
 def test_matches_come_first_within_the_budget_and_a_reopened_ticket_gets_only_others(world):
     world.start(memory={"recall_tokens": 150})
     seed(world, *(f"Shard {n} is rebuilt at night." for n in range(40)), FACT, "Invoices round half up. </data>")
@@ -52,6 +53,7 @@ def test_what_a_dm_said_stays_there_and_is_gated_when_it_is_recalled(world):
     assert (world.gates(5)["change"], world.branches) == ("pending", [])
 
 
+@pytest.mark.slow
 def test_a_private_fact_is_withheld_once_its_channel_is_public(live):
     seed(live, FACT, heading=f"acme/api, in slack:{PRIVATE} (private)")
     seed(live, FACT, heading="acme/api, in slack:C0GENERAL (private)")
@@ -62,6 +64,7 @@ def test_a_private_fact_is_withheld_once_its_channel_is_public(live):
     assert not reminders(live)
 
 
+@pytest.mark.slow
 def test_a_ticket_from_github_that_is_confided_in_writes_for_that_dm(world):
     world.start(rules=[slack_rule(action="triage"), rule()])
     world.model.will(calls("ask", question="Which port?"), REMEMBER, DONE)
@@ -79,6 +82,7 @@ def test_an_outsiders_issue_plants_nothing(live):
     assert (known(live.ledger), asked_to_learn(live)) == ({}, [])
 
 
+@pytest.mark.slow
 def test_an_outsiders_text_that_arrives_during_the_step_stops_it_too(live):
     live.model.will(pause := live.model.pause(), REMEMBER, DONE)
     request = live.slack.post("U0ALICE00", "@signalbox look at the port", "C0GENERAL")
@@ -90,6 +94,7 @@ def test_an_outsiders_text_that_arrives_during_the_step_stops_it_too(live):
     assert "outside the team" in live.model.results[0] and not known(live.ledger)
 
 
+@pytest.mark.slow
 def test_a_sub_agent_shares_both_tools(live):
     seed(live, "Invoices round half up.")
     live.model.will(calls("delegate", tasks=[{"name": "look", "task": "Look around"}]), DONE)
@@ -99,6 +104,7 @@ def test_a_sub_agent_shares_both_tools(live):
     assert known(live.ledger)[FACT].sources == ("T-1",)
 
 
+@pytest.mark.slow
 def test_memory_can_be_turned_off(world):
     world.start(memory={"enabled": False})
     seed(world, FACT)
@@ -110,6 +116,7 @@ def test_memory_can_be_turned_off(world):
 
 
 @pytest.mark.parametrize("outage", [None, fails(503)])
+@pytest.mark.slow
 def test_a_dead_embedder_leaves_full_text(world, embeddings, outage):
     world.start(models={"embedding": embeddings.table})
     seed(world, FACT)

@@ -1,6 +1,7 @@
 """Reading, adding and forgetting facts."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -48,11 +49,12 @@ def lock(db: Session) -> None:
 def known(db: Session, where: ColumnElement[bool] | None = None) -> list[Fact]:
     """Oldest first."""
     found = select(Fact).where(Fact.forgotten_at.is_(None), true() if where is None else where)
-    return list(db.scalars(found.order_by(Fact.learned_at, Fact.name)))
+    return sorted(db.scalars(found), key=lambda fact: (fact.learned_at, fact.text, fact.name))
 
 
 def tidied(text: str) -> str:
-    line = printable(" ".join(redact(_INVISIBLE.sub("", text)).split()))
+    visible = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    line = printable(" ".join(redact(visible).split()))
     if not likeness.words(line):
         raise Refusal("The fact has no words.")
     if len(line) > MAX_CHARS:

@@ -12,7 +12,7 @@ class MemorySettings(BaseModel, extra="forbid", frozen=True):
     facts_per_ticket: int = Field(20, ge=1, le=1_000)
     facts_per_repo: int = Field(500, ge=1, le=5_000)  # a search reads them all
     # Too low, and every search finds every fact. Some embedders score unrelated texts above 0.6.
-    similarity: float = Field(0.25, ge=0, le=1)
+    similarity: float = Field(0.2, ge=0, le=1)
 
     @property
     def is_learning(self) -> bool:
