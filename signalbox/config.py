@@ -65,7 +65,7 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     @model_validator(mode="after")
     def _check_mcp(self) -> Self:
         mcp_checks.check_allowlists(self, self.mcp)
-        mcp_checks.check_credentials(self.models, self.mcp)
+        mcp_checks.check_credentials(self.models, self)
         return self
 
     @property

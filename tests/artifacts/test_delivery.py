@@ -54,6 +54,7 @@ def test_each_part_of_a_long_file_is_posted_once_although_an_answer_is_lost(worl
     assert "".join(posts).count("line ") == 9_000
 
 
+@pytest.mark.slow
 def test_in_slack_it_is_a_file_and_only_a_new_version_is_sent_again(world):
     world.start(timing={"send_seconds": 0.5}).slack.fail("completeUpload", DROP, after_accepting=True)
     world.model.will(*attached_deck(), *attached("a b.md", "one"), *attached("a b.md", "one"))
@@ -63,6 +64,7 @@ def test_in_slack_it_is_a_file_and_only_a_new_version_is_sent_again(world):
     assert files_in(world.slack) == sent and "not sent twice" in world.model.results[5]
 
 
+@pytest.mark.slow
 def test_a_file_that_slack_refuses_does_not_cost_the_reply(live):
     live.slack.fail("getUploadURL", refusal("file_uploads_disabled"))
     live.model.will(*attached("report.md", "text"), says("Here."))
@@ -87,6 +89,7 @@ def test_a_ticket_that_was_confided_in_publishes_a_file_only_through_the_gate(wo
     assert "A typo." in post and "Nightjar" not in post
 
 
+@pytest.mark.slow
 def test_what_cannot_be_attached_is_an_error_result(live):
     prepare = 'cd "$SCRATCH"; : > empty; mkdir folder; ln -s ../../../../signalbox.toml link; truncate -s 21MB huge'
     names = ("missing", "empty", "folder", "link", "huge")

@@ -31,6 +31,7 @@ def store(ledger):
     )
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 @pytest.mark.parametrize(
     ("path", "name"),
     [

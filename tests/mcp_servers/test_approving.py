@@ -37,6 +37,7 @@ def test_on_github_a_call_waits_for_its_approver_even_on_an_outsiders_question(t
     assert (notes.added, team.state()) == ([text], ("done", None))
 
 
+@pytest.mark.slow
 def test_in_slack_buttons_decide_and_a_new_call_replaces_the_one_that_waits(team, notes):
     team.start().model.will(ADD, calls("notes__add", text="Monday"), calls("notes__add", text="Never"), says("Added."))
     asked = team.post()
@@ -61,6 +62,7 @@ def test_an_approved_calls_files_and_long_text_reach_scratch(team):
     assert f"$SCRATCH/mcp/{picture.name}" in told and f"$SCRATCH/mcp/{text.name}" in told and len(told) < 7_000
 
 
+@pytest.mark.slow
 def test_a_tool_that_left_the_allowlist_is_not_called_although_approved(team, notes):
     team.start().model.will(ADD, says("I could not."))
     team.request()
@@ -82,6 +84,7 @@ def test_observe_mode_holds_an_approved_call(team, notes):
     assert notes.added == ["Ship on Friday"]
 
 
+@pytest.mark.slow
 def test_a_stop_while_the_server_starts_prevents_the_call(team, notes):
     team.start().model.will(ADD)
     team.request()
@@ -95,6 +98,7 @@ def test_a_stop_while_the_server_starts_prevents_the_call(team, notes):
     assert (notes.added, team.state()) == ([], ("cancelled", "stopped"))
 
 
+@pytest.mark.slow
 def test_a_call_that_is_on_its_way_cannot_be_asked_for_again(team, notes):
     team.start().model.will(ADD, calls("notes__add", text="Ship on Friday"), says("Soon."), says("Added."))
     team.request()
@@ -108,6 +112,7 @@ def test_a_call_that_is_on_its_way_cannot_be_asked_for_again(team, notes):
     assert "being made" in team.model.results[-1] and (len(notes.added), team.state()) == (1, ("done", None))
 
 
+@pytest.mark.slow
 def test_a_dead_server_is_an_error_for_the_worker_and_leaves_nothing_to_send_later(team, notes):
     team.start().model.will(ADD, says("It is down."))
     team.request()
@@ -118,6 +123,7 @@ def test_a_dead_server_is_an_error_for_the_worker_and_leaves_nothing_to_send_lat
 
 
 @pytest.mark.parametrize("resend", [False, True])
+@pytest.mark.slow
 def test_a_lost_answer_is_put_to_a_person_and_never_repeated_unasked(team, notes, resend):
     team.start().model.will(ADD, says("Added."))
     team.request()
@@ -140,6 +146,7 @@ def test_a_call_that_nobody_decides_parks_the_ticket(team, notes):
     assert notes.added == []
 
 
+@pytest.mark.slow
 def test_arguments_that_cannot_be_shown_exactly_are_refused(team):
     bad = ["x" * 10_001, "ghp_" + "a" * 30, float("inf")]
     team.start().model.will(*(calls("notes__add", text=each) for each in bad), says("I cannot."))

@@ -26,6 +26,7 @@ def test_a_result_is_data_with_no_credential_and_makes_a_waived_change_gate_appl
     assert (team.gates()["change"], team.branches) == ("pending", [])
 
 
+@pytest.mark.slow
 def test_a_rule_that_lists_no_tool_never_reaches_the_server(team, notes):
     team.start(rules=[rule()]).model.will(says("Hello."))
     team.request()
@@ -41,6 +42,7 @@ def test_a_slow_call_is_an_error_and_the_next_one_works(team, notes):
     assert team.state() == ("done", None)
 
 
+@pytest.mark.slow
 def test_a_server_that_cannot_be_listed_is_said_once_and_is_tried_again_next_turn(team, notes):
     notes.status = 401
     team.start().model.will(calls("notes__unavailable"), says("It is down."), says("Still."), SEARCH, says("Found."))
