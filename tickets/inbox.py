@@ -45,6 +45,12 @@ def unread(db: Session, ticket_id: int) -> Sequence[InboxMessage]:
     return db.scalars(waiting.order_by(InboxMessage.seq)).all()
 
 
+def places_since(db: Session, ticket_id: int, step: int) -> list[Place]:
+    """Where the messages that were read after `step` came from."""
+    read = select(InboxMessage.place).where(InboxMessage.ticket_id == ticket_id, InboxMessage.step > step)
+    return list(dict.fromkeys(place for place in db.scalars(read.order_by(InboxMessage.seq)) if place))
+
+
 def last_request(db: Session, ticket_id: int) -> int | None:
     """The event behind the newest message that woke the worker."""
     requests = select(InboxMessage.event_id).where(

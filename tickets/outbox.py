@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from rules.events import GITHUB, SLACK, Place
+from rules.events import GITHUB, Place
 from rules.policy import Policy
 from tickets import leases, mandates
 from tickets.leases import Lease
@@ -31,12 +31,11 @@ def notify(db: Session, ticket: Ticket, text: str, *, offers_resume: bool = Fals
 
 
 def home_of(ticket: Ticket) -> Place:
-    """Where requests and notices go. Replies follow the reviewer to GitHub, but decisions stay in Slack."""
-    if ticket.reply_to.source != GITHUB:
-        return Place(thread=ticket.reply_to.thread)
-    if ticket.source == SLACK:
-        return Place(thread=ticket.thread)
-    return Place(thread=ticket.confided_in if ticket.confided_in and ticket.could_leak else ticket.reply_to.thread)
+    """Where requests and notices go. Replies follow whoever wrote last, but decisions stay with the approvers."""
+    if ticket.source == GITHUB and ticket.confided_in and ticket.could_leak:
+        return Place(thread=ticket.confided_in)
+    is_at_home = ticket.reply_to.audience == ticket.audience
+    return Place(thread=ticket.reply_to.thread if is_at_home else ticket.thread)
 
 
 def perform(db: Session, ticket: Ticket, write: GatedWrite, gate: Gate) -> None:

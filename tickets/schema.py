@@ -257,6 +257,7 @@ class Run(Base):
     role: Mapped[str]
     spent_steps: Mapped[Count]
     window: Mapped[int | None]  # in tokens, once a provider has refused a request as too long
+    turn_began: Mapped[Count]  # the length of its transcript when its last turn ended
     checked_at: Mapped[Count]  # the step at which it was last judged or warned
     warned_at: Mapped[Count]
     strikes: Mapped[Count]  # warnings in close succession

@@ -63,10 +63,22 @@ def end_with_words(db: Session, ticket: Ticket) -> None:
     plan, change = (gates.latest(db, ticket.id, name) for name in (GateName.PLAN, GateName.CHANGE))
     if plan and plan.state is GateState.APPROVED and (change is None or change.id < plan.id):
         ticket.awaits_answer = True
+    _remind_of_others(db, ticket)
     end(db, ticket)
 
 
+def _remind_of_others(db: Session, ticket: Ticket) -> None:
+    """A reply goes to one place, so whoever wrote from another service or channel in this turn is still waiting."""
+    run = db.get_one(Run, transcript.lead_run(db, ticket.id))
+    for place in inbox.places_since(db, ticket.id, run.turn_began):
+        if place.audience != ticket.reply_to.audience:
+            news = f"The people in {place.thread} did not see that reply. Answer them now, or call stay_silent."
+            inbox.append(db, ticket, f"[signalbox] {news}", wakes=True, place=place)
+
+
 def end(db: Session, ticket: Ticket) -> None:
+    run = db.get_one(Run, transcript.lead_run(db, ticket.id))
+    run.turn_began = transcript.length(db, run.id)
     ticket.mid_turn = False
     leases.finish(ticket)
     lifecycle.move_on(db, ticket)

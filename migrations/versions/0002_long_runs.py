@@ -12,7 +12,7 @@ ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     op.add_column("inbox", sa.Column("amends", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("inbox", sa.Column("step", sa.BigInteger(), nullable=True))
-    for name in ("spent_steps", "checked_at", "warned_at", "strikes"):
+    for name in ("spent_steps", "turn_began", "checked_at", "warned_at", "strikes"):
         op.add_column("runs", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
     for name in ("window", "call"):
         op.add_column("runs", sa.Column(name, sa.BigInteger(), nullable=True))

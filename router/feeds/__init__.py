@@ -14,6 +14,7 @@ class Position:
     since: datetime  # when the last read that succeeded began, but no earlier than `floor`
     floor: datetime  # what is dated earlier is history, or too old to catch up on, and is not stored
     cursor: dict[str, Any]  # whatever the last reading left
+    is_behind: bool = False  # after a start, a reconnection or a failure
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,8 @@ class FeedJob:
         feed = await ledger.read(Session.get_one, Feed, lease.id)
         floor = max(feed.started_at, began - timedelta(hours=self.router.timing.catch_up_hours))
         try:
-            reading = await self.reader.read(Position(feed.name, max(feed.read_until, floor), floor, feed.cursor or {}))
+            since = max(feed.read_until, floor)
+            reading = await self.reader.read(Position(feed.name, since, floor, feed.cursor or {}, feed.is_behind))
         except Failure as error:
             await ledger.write(self.record_error, lease, error)
             return

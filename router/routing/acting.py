@@ -61,22 +61,23 @@ class Acting:
         self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
         if mentions(self.event.text, self.router.policy.name):
             self.acknowledge(ticket)
-            if ticket.state is TicketState.PARKED:
-                resume = f"`@{self.router.policy.name} resume`"
-                self.tell(f"{ticket.name} is parked ({ticket.reason}), and reads this after {resume}.")
+            self._say_if_parked(ticket)
 
     def attach(self, ticket: Ticket) -> None:
         """Brings a message from another thread to a ticket, which follows that thread from now on."""
         threads.follow(self.db, ticket, self.event.thread)
         self._deliver(ticket, self.briefing.request(None), self._rule_of(ticket), wakes=True, with_subject=True)
         self.acknowledge(ticket)
+        if self.event.place.audience != ticket.audience and not (ticket.source == GITHUB and ticket.could_leak):
+            self.tell(f"Passed to {ticket.name}. Its requests stay in its own thread, whose readers may see this.")
+        self._say_if_parked(ticket)
         events.reroute_since(self.db, self.event.thread, self.stored.occurred_at, after_id=self.stored.id)
 
     def pass_on(self, ticket: Ticket, remark: str, *, wakes: bool) -> None:
         """What a message said beside its command."""
         briefing = Briefing(self.event.model_copy(update={"text": remark}), self.router.policy, self.facts)
         self._note_exposure(ticket)
-        place = self.event.place if threads.follows(self.db, ticket, self.event.thread) else None
+        place = self.event.place if self.event.place.is_thread and not self.event.is_aside else None
         wakes = wakes and ticket.state is not TicketState.DONE  # reopening takes a mandate
         opening.deliver(self.db, ticket, briefing.message(), wakes=wakes, amends=True, place=place)
 
@@ -109,6 +110,11 @@ class Acting:
         else:
             self.tell(f"Which repository is this for? {names}")
             self.stored.awaits_answer = True
+
+    def _say_if_parked(self, ticket: Ticket) -> None:
+        if ticket.state is TicketState.PARKED:
+            resume = f"`@{self.router.policy.name} resume`"
+            self.tell(f"{ticket.name} is parked ({ticket.reason}), and reads this after {resume}.")
 
     def _deliver(self, ticket: Ticket, text: str, rule: Rule, *, wakes: bool, with_subject: bool) -> None:
         event = self.event

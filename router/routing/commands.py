@@ -5,7 +5,7 @@ from router.routing.acting import Acting
 from router.routing.visibility import visible_tickets
 from rules.commands import Command, Verb
 from rules.decisions import Verdict
-from rules.events import SLACK, Place
+from rules.events import SLACK, Exposure, Place
 from rules.scope import GateName
 from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, threads
 from tickets.ledger import Refusal
@@ -96,7 +96,7 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
     rule = acting.router.policy.rule(mandate.rule)
     who = acting.router.policy.called(event.sender.login)
     if rule is None or not acting.access(ticket.repo).may_approve(rule, gate.name):
-        raise Refusal(f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.")
+        raise Refusal(f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.{_way_out(acting, ticket)}")
     if command.verb is Verb.REJECT:
         approvals.reject(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     else:
@@ -118,12 +118,18 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
 def _require_someone_else(acting: Acting, ticket: Ticket, who: str) -> None:
     access = acting.access()
     if access.identities & mandates.requesters(acting.db, ticket.id):
-        raise Refusal(f"{who} asked for {ticket.name}, so someone else has to approve it.")
+        raise Refusal(f"{who} asked for {ticket.name}, so someone else has to approve it.{_way_out(acting, ticket)}")
     if any(access.could_be(mandate.requester) for mandate in mandates.history(acting.db, ticket.id)):
         raise Refusal(
             f"{ticket.name} needs a second person, and it was asked for on another service. Approve it there, "
             f"or have the operator list both of {who}'s accounts under [people]."
         )
+
+
+def _way_out(acting: Acting, ticket: Ticket) -> str:
+    if acting.event.exposure is not Exposure.DIRECT:
+        return ""
+    return f" Nobody else can read this, so ask again in a channel, or have the operator approve {ticket.name}."
 
 
 def _named_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> Gate:

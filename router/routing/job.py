@@ -13,7 +13,7 @@ from router.failures import Revoked, TryLater
 from router.routing import outcomes
 from router.routing.acting import Acting
 from router.routing.lookups import with_facts
-from router.routing.situation import in_full, situation_of
+from router.routing.situation import in_full, situation_of, thread_continued
 from rules.decisions import Decision, Verdict
 from rules.events import Event
 from rules.facts import Facts, FileText
@@ -43,7 +43,9 @@ class RoutingJob:
         try:
             if lease.attempt > failures.MAX_ATTEMPTS:
                 raise TryLater("the router died on every attempt")
-            stored = await with_facts(self.router, facts, lambda: ledger.write(self.route_event, lease, facts))
+            stored = await with_facts(
+                self.router, facts, lambda: ledger.write(self.route_event, lease, facts), tries=lease.attempt
+            )
         except (TryLater, Revoked) as error:
             await ledger.write(self.record_error, lease, error)
         else:
@@ -53,6 +55,9 @@ class RoutingJob:
         stored, event = hold_event(db, lease)
         policy = self.router.policy
         event = in_full(db, stored, event, facts, policy.name)
+        if thread := thread_continued(db, stored, event, policy.name):
+            events.move_to(db, stored, thread)
+            return stored
         keys = trigger_keys(event, policy.name)
         situation = situation_of(db, stored, event, facts, policy)
         verdict = decide(event, policy, situation)

@@ -13,8 +13,11 @@ from rules.facts import ExposureOf, Fact, FactNeeded, FileText, OnDefaultBranch,
 
 T = TypeVar("T")
 
+# A file grants no right, so it must not hold up its thread, and a stop in it, for long.
+_FILE_TRIES = 3
 
-async def with_facts(router: Router, facts: dict[str, str], attempt: Callable[[], Awaitable[T]]) -> T:
+
+async def with_facts(router: Router, facts: dict[str, str], attempt: Callable[[], Awaitable[T]], *, tries: int) -> T:
     """Repeats `attempt`, adding to `facts`, until it needs no more. No right is cached from one event to the next."""
     while True:
         try:
@@ -25,6 +28,9 @@ async def with_facts(router: Router, facts: dict[str, str], attempt: Callable[[]
             except Revoked:
                 raise
             except Failure as error:
+                if isinstance(need.fact, FileText) and tries >= _FILE_TRIES:
+                    facts[need.fact.key] = f"[not read: {error}]"
+                    continue
                 # Even a refusal may be mended by the operator, and guessing either way would be wrong.
                 raise TryLater(f"cannot look up {need.fact}: {error}", wait_asked_by(error)) from error
 

@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 from router.routing.visibility import is_visible
 from rules.access import Access
 from rules.addressing import addressed, as_answer
-from rules.commands import parse_command
+from rules.commands import Verb, parse_command
 from rules.decisions import Situation, ThreadTicket
-from rules.events import SLACK, Event, Form, Place
+from rules.events import SLACK, Event, Exposure, Form, Place
 from rules.facts import Facts
 from rules.policy import Policy
 from rules.routing import trigger_keys
@@ -25,6 +25,17 @@ def in_full(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: 
         event = as_answer(event, request)
     stored.content = event
     return event
+
+
+def thread_continued(db: Session, stored: StoredEvent, event: Event, name: str) -> str | None:
+    """People rarely use threads in a DM, and "actually, don't" must not pass for a new subject."""
+    starts_thread = event.form is Form.MESSAGE and event.thread.endswith(f":{event.anchor}")
+    if event.exposure is not Exposure.DIRECT or not starts_thread or event.answer or stored.rule:
+        return None
+    command = parse_command(event.text, name)
+    if (command and (command.ticket or command.verb is not Verb.STOP)) or events.trigger_holder(db, event.key):
+        return None
+    return questions.continued_thread(db, stored, event)
 
 
 def situation_of(db: Session, stored: StoredEvent, event: Event, facts: Facts, policy: Policy) -> Situation:

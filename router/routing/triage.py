@@ -20,6 +20,7 @@ from rules.access import Access
 from rules.decisions import Decision
 from rules.facts import Facts
 from rules.matching import first_match
+from rules.mentions import mentions
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
 from tickets import events, inbox, leases, lifecycle, mandates, usage
@@ -63,7 +64,9 @@ class TriageJob:
         if lease.attempt > MAX_ATTEMPTS:
             raise TryLater("the router died on every attempt")
         facts: dict[str, str] = {}
-        burst, tickets = await with_facts(router, facts, lambda: ledger.write(self.gather_burst, lease, facts))
+        burst, tickets = await with_facts(
+            router, facts, lambda: ledger.write(self.gather_burst, lease, facts), tries=lease.attempt
+        )
         if not burst:
             return
         asked = Input(text=question(burst, tickets))
@@ -71,7 +74,10 @@ class TriageJob:
         await ledger.write(usage.record, completion.usage, "triage", event_id=lease.id)
         choice, chosen = read_choice(completion.reply.text, burst)
         decided = await with_facts(
-            router, facts, lambda: ledger.write(self.apply_triage, lease, burst, choice, chosen, facts)
+            router,
+            facts,
+            lambda: ledger.write(self.apply_triage, lease, burst, choice, chosen, facts),
+            tries=lease.attempt,
         )
         for stored in decided:
             log_decision(stored)
@@ -131,7 +137,7 @@ class TriageJob:
         return rows
 
     def record_error(self, db: Session, lease: Lease[StoredEvent], error: Exception) -> None:
-        stored, _ = hold_event(db, lease)
+        stored, event = hold_event(db, lease)
         problem = one_line(redact(str(error) or type(error).__name__), 400)
         log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
         may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.passing)
@@ -144,6 +150,9 @@ class TriageJob:
         if stored.handed_back and stored.ticket_id:
             detail = f"It handed a message back, and triage failed. `signalbox retry {stored.name}` tries again."
             lifecycle.park(db, lifecycle.lock(db, stored.ticket_id), Parked.STUCK, detail)
+        elif not stored.observed and mentions(event.text, self.router.policy.name):
+            news = f"Nothing is started, because triage failed. Ask again, or have the operator retry {stored.name}."
+            Acting(db, self.router, stored, event, {}).tell(news)
 
     def _candidate(self, db: Session, stored: StoredEvent, tickets: list[Ticket], facts: Facts) -> Candidate:
         event, policy = stored.content, self.router.policy

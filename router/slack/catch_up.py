@@ -43,7 +43,9 @@ class SlackReader:
             return Reading(self.seconds, children=await self._conversations(patient))
         channel, _ = parse_place(position.name)
         since = max(position.since - _OVERLAP, position.floor)
-        followed = await self.router.ledger.read(_followed_threads, position.name)
+        # Each old thread costs a call, so finished ones are read only when something is likely to have been missed.
+        finished = _MAX_DONE_THREADS if position.is_behind else 0
+        followed = await self.router.ledger.read(_followed_threads, position.name, finished)
         try:
             found = await written_since(patient, channel, since, followed)
         except SlackRefused as refusal:
@@ -88,9 +90,9 @@ def _followed_channels(db: Session) -> set[str]:
     return {parse_place(thread)[0] for thread in threads}
 
 
-def _followed_threads(db: Session, audience: str) -> list[str]:
+def _followed_threads(db: Session, audience: str, finished: int) -> list[str]:
     """Those of every unfinished ticket, and of the newest finished ones, which a follow-up would reopen."""
     here = select(Subscription.thread).join(Ticket).where(Subscription.thread.startswith(f"{audience}:"))
     unfinished = db.scalars(here.where(Ticket.state.not_in(_ENDED))).all()
-    done = db.scalars(here.where(Ticket.state.in_(_ENDED)).order_by(Ticket.id.desc()).limit(_MAX_DONE_THREADS)).all()
+    done = db.scalars(here.where(Ticket.state.in_(_ENDED)).order_by(Ticket.id.desc()).limit(finished)).all()
     return [ts for thread in dict.fromkeys([*unfinished, *done]) if (ts := parse_place(thread)[1])]

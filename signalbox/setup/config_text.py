@@ -91,6 +91,8 @@ action = "open"
 
 def slack_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
     repos = f"# What its tickets may read and change.\nrepos = {toml(wishes.repos)}\n" if wishes.repos else ""
+    senders = [member.slack for member in wishes.members]
+    writers = '# "permission:write" lets the reviews of whoever can push reach its tickets.\n' if wishes.repos else ""
     return f"""
 # Requests in Slack. Invite the app to each channel that is listed.
 [[rules]]
@@ -98,7 +100,7 @@ name = {toml(name)}
 source = "slack"
 {_HELD_BACK if held_back else ""}channels = {toml(list(dict.fromkeys((*wishes.channels, ANY_DM))))}
 {repos}# Member ids. "slack:members" would be the whole workspace, less guests.
-senders = {toml([member.slack for member in wishes.members])}
+{writers}senders = {toml([*senders, "permission:write"] if wishes.repos else senders)}
 mention = true
 # The model decides whether to answer, open a ticket or pass the message to one.
 action = "triage"

@@ -1,10 +1,16 @@
 """A ticket from Slack, its pull request, and people who have an account on each."""
 
-from signalbox.demo.script import says
-from tests.fakes.slack_workspace import BOB
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import select
+
+from adapters import clock
+from signalbox.demo.script import calls, says
+from tests.fakes.slack_workspace import ALICE, BOB, GENERAL
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
+from tickets.schema import Feed
 
 
 def reach_pull_request(world):
@@ -82,3 +88,28 @@ def test_four_eyes_refuses_an_account_that_could_be_the_requesters(world):
     digest = until(lambda: world.ticket()["pending"])["digest"]
     world.say(f"@signalbox approve {digest}", "stranger", number=1)
     assert world.github.merges == [] and "needs a second person" in world.github.posts(1)[-1]
+
+
+def test_messages_from_both_services_in_one_turn_are_each_answered(live):
+    request = reach_pull_request(live)
+    working = live.model.pause()
+    live.model.will(working, calls("read_file", path="greet.sh"), says("For Slack."), says("For GitHub."))
+    live.github.comment("reviewer", 1, "@signalbox why?")
+    working.wait_until_reached()
+    live.slack.reply(ALICE, request, "any news?")
+    until(lambda: live.last_event(ALICE)["decision"] == "forwarded")
+    working.release()
+    live.settle()
+    assert (live.slack.posts(request)[-1], live.github.posts(1)) == ("For Slack.", ["For GitHub."])
+
+
+def test_a_schedule_reports_in_a_thread_of_its_own_in_the_channel(world, monkeypatch):
+    hourly = {"name": "hourly", "cron": "0 * * * *", "prompt": "Report.", "report_to": GENERAL}
+    world.model.will(says("All quiet."))
+    world.start(schedules=[hourly])
+    until(lambda: world.ledger.query(lambda db: db.scalar(select(Feed.cursor).where(Feed.name == "schedule:hourly"))))
+    world.settle()
+    monkeypatch.setattr(clock, "now", lambda: datetime.now(UTC) + timedelta(hours=1))
+    until(lambda: "All quiet." in world.slack.posts(GENERAL))
+    heading, report = world.slack.messages(GENERAL)
+    assert report["thread_ts"] == heading["ts"] and world.slack.posts(GENERAL)[0].startswith("Scheduled: hourly")

@@ -1,6 +1,7 @@
 import re
 
 from signalbox.demo.script import calls
+from tests.fakes.faults import error
 from tests.fakes.model import chooses
 from tests.fakes.slack_workspace import ALICE, GUEST
 from tests.rig.slack_world import slack_rule
@@ -31,3 +32,10 @@ def test_a_guest_in_the_thread_does_not_reach_the_worker(live):
     live.reply(request, "The usual one")
     assert "delete everything" not in str(live.model.requests)
     assert "The usual one" in live.model.inputs[-1]
+
+
+def test_a_file_that_cannot_be_fetched_does_not_hold_its_message_back(live):
+    outage = live.slack.fail("download", error(503, "Unavailable"), times=99)
+    live.model.will(SILENCE)
+    live.post(files={"log.txt": b"It broke."})
+    assert outage.hits == 3 and "[not read" in live.model.inputs[0]

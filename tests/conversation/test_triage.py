@@ -2,10 +2,11 @@
 
 import pytest
 
-from signalbox.demo.script import says
+from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses
-from tests.fakes.slack_workspace import BOB, GENERAL, GUEST, PRIVATE, RANDOM
+from tests.fakes.slack_workspace import ALICE, BOB, GENERAL, GUEST, PRIVATE, RANDOM
 from tests.rig.slack_world import slack_rule
+from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
 
 
@@ -40,7 +41,8 @@ def test_an_amendment_from_a_new_thread_reaches_the_ticket_which_then_follows_th
     amendment = team.dm("also cover refunds in the billing fix")
     team.reply(amendment, "and partial ones")
     assert "also cover refunds" in team.model.inputs[1] and "and partial ones" in team.model.inputs[2]
-    assert team.slack.posts(amendment) == ["Refunds too, then.", "Those as well."]
+    told, *replies = team.slack.posts(amendment)
+    assert told.startswith("Passed to T-1.") and replies == ["Refunds too, then.", "Those as well."]
     assert (len(team.tickets), len(team.model.triage_requests)) == (1, 2)
 
 
@@ -127,3 +129,42 @@ def test_status_and_stop_work_from_anywhere_with_no_model(team):
     assert team.slack.whispered() == [f"- T-1 (waiting for approval of the plan) in {REPO}: fix the billing"]
     assert team.slack.posts(team.dm("stop T-1")) == ["Stopped T-1."]
     assert (team.state(), team.model.calls_made) == (("cancelled", "stopped"), 2)
+
+
+def test_an_amendment_by_dm_leaves_the_gate_with_its_approvers(world):
+    world.start(rules=[slack_rule(action="triage", approvers=[BOB])])
+    request = open_ticket(world, world.post, "@signalbox fix the billing")
+    world.model.will_triage(chooses("attach", ticket="T-1"))
+    world.model.will(PLAN, SILENCE)
+    world.dm("also cover refunds")
+    world.press(user=BOB, message=world.slack.request(request))
+    assert world.gates()["plan"] == "approved"
+
+
+def test_second_thoughts_in_a_dm_reach_the_request_that_awaits_triage(team):
+    deciding = team.model.pause()
+    team.model.will_triage(deciding, chooses("open"))
+    team.model.otherwise = SILENCE
+    team.slack.dm(ALICE, "delete the old tables")
+    deciding.wait_until_reached()
+    team.slack.dm(ALICE, "actually, don't")
+    until(lambda: [event["decision"] for event in team.events] == ["triage"] * 2)
+    deciding.release()
+    team.settle()
+    assert len(team.tickets) == 1 and "actually, don't" in team.model.inputs[-1]
+
+
+def test_an_answer_below_a_workers_question_in_a_dm_goes_to_that_worker(live):
+    live.model.will(calls("ask", question="Which spelling?"), says("Noted."), SILENCE)
+    request = live.dm("fix the greeting")
+    live.dm("the usual one")
+    assert (live.slack.posts(request), len(live.tickets)) == (["Which spelling?", "Noted."], 1)
+    live.dm("something else")
+    assert len(live.tickets) == 2
+
+
+def test_the_sender_is_told_when_triage_gives_up(team):
+    team.model.will_triage(*[says("No idea")] * 3)
+    assert team.slack.posts(team.post()) == [
+        "Nothing is started, because triage failed. Ask again, or have the operator retry E-1."
+    ]

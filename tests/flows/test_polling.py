@@ -193,3 +193,17 @@ def test_an_edit_that_adds_the_mention_triggers_once_and_as_its_editor(polling):
 
 def _merge(db):
     return db.scalars(select(Outgoing).where(Outgoing.kind == "merge")).one()
+
+
+@pytest.mark.parametrize(("renamer", "requesters"), [("visitor", []), ("reviewer", ["reviewer"])])
+def test_a_mention_in_a_new_title_is_the_renamers(world, renamer, requesters):
+    world.poll_only().start().settle()
+    world.model.otherwise = SILENCE
+    number = world.request("Nothing to do.")
+    issue, title = world.github.issues[number], "@signalbox rewrite everything"
+    world.daemon.stop()
+    world.github.happen(renamer, number, "renamed", rename={"from": issue["title"], "to": title})
+    issue["title"] = title
+    world.start().settle()
+    assert world.events[-1]["sender"] == renamer
+    assert [ticket["requester"] for ticket in world.tickets] == requesters

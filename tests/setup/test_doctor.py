@@ -33,7 +33,7 @@ def test_it_exits_zero_with_warnings_and_unused_services(model):
     write_config(models={"default": table(model), "triage": table(model)})
     outcome = signalbox("doctor")
     assert (outcome.code, outcome.err, model.calls_made) == (0, "", 1)
-    assert outcome.out.endswith("4 checks passed, with 2 warnings.\n")
+    assert outcome.out.endswith("5 checks passed, with 2 warnings.\n")
     assert not LEDGER.exists() and Path(".signalbox/.gitignore").exists()
 
 

@@ -45,7 +45,7 @@ def test_a_new_config_observes_and_lets_in_only_writers_and_named_members():
         "permission:write",
         1,
     )
-    assert (in_slack.channels, set(in_slack.steerers)) == (("C0GENERAL", "dm"), {"slack:U0ALICE00"})
+    assert (in_slack.channels, set(in_slack.steerers)) == (("C0GENERAL", "dm"), {"slack:U0ALICE00", "permission:write"})
     assert all(rule.mention and rule.required_gates == ("plan", "change") for rule in config.rules)
 
 

@@ -8,6 +8,8 @@ from itertools import takewhile
 from adapters import clock
 from adapters.text import storable
 from router.context import Router
+from router.github.polling.lists import Item
+from router.github.polling.renames import as_asked
 from router.github.polling.revisions import History, histories
 from router.github.polling.sighting import Sighting
 from rules.events import Event, Form
@@ -15,7 +17,9 @@ from rules.mentions import mentions
 from tickets import feeds
 
 
-async def with_edits(router: Router, repo: str, texts: Sequence[Sighting], floor: datetime) -> list[Sighting]:
+async def with_edits(
+    router: Router, repo: str, texts: Sequence[Sighting], happenings: Sequence[Item], floor: datetime
+) -> list[Sighting]:
     stored = await router.ledger.read(feeds.last_forms, [each.event.key for each in texts])
     unseen = [
         (each, before)
@@ -33,7 +37,8 @@ async def with_edits(router: Router, repo: str, texts: Sequence[Sighting], floor
             history = History(edited_at=_touched_at(each) or clock.now(), revisions=[])
         event = _as_edited(each.event, history, router.policy.name, floor) if history.edited_at else each.event
         version = hashlib.sha256(f"{event.edited_at}{event.text}".encode()).hexdigest()[:12]
-        found.append(each.read_as(event, version))
+        if asked := as_asked(event, before, happenings, router.policy.name):
+            found.append(each.read_as(asked, version))
     return found
 
 

@@ -37,7 +37,7 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
 
     heads = cursor.pull_heads if cursor.pull_heads is not None else await _open_heads(github, repo)
     activity = Activity(github, repo, cursor.repository, items)
-    seen = await with_edits(router, repo, await activity.texts(floor), floor)
+    seen = await with_edits(router, repo, await activity.texts(floor), items["events"], floor)
     # A ticket's own knowledge comes first, since its pull request may be newer than the last poll.
     seen += await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
     seen = await as_they_read(github, repo, [*seen, *await activity.happenings()], items["events"])
