@@ -25,7 +25,7 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     output_mb: PositiveInt = 64  # a command that prints more is ended
     output_bytes: int = Field(16_000, ge=200)  # shown to the model, as head and tail
     subagents: PositiveInt = 4  # at once, for each ticket
-    judge_every: int = Field(25, ge=0)  # steps, where no embedder watches. 0 turns the judge off altogether
+    judge_every: int = Field(25, ge=0)  # steps; four times as many with an embedder. 0 turns the judge off
 
 
 class Equipment(BaseModel, extra="forbid", frozen=True):
