@@ -8,6 +8,7 @@ from signalbox.doctor import database, machine, settings
 from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, failed_with, skipped
 from signalbox.doctor.github import examine_github
+from signalbox.doctor.mcp import examine_mcp
 from signalbox.doctor.models import examine_models
 from signalbox.doctor.skills import examine_skills
 from signalbox.doctor.slack import examine_slack
@@ -46,6 +47,7 @@ async def examine_all(config_file: Path | None, seconds: float) -> list[Finding]
         examine_embedder(section, config),
         examine_skills(section, config),
         examine_web(section, config),
+        examine_mcp(section, config),
         examine_github(config, seconds),
         examine_slack(config, seconds),
     )

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.fakes.slack_workspace import ALICE, BOB, GENERAL
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
@@ -16,8 +16,8 @@ from tickets.schema import Feed
 def reach_pull_request(world):
     world.model.will(PLAN, FIX, PROPOSE, says("Opened."))
     request = world.post()
-    world.press(user=BOB)
-    world.press(user=BOB)
+    world.press(user=REVIEWER)
+    world.press(user=REVIEWER)
     return request
 
 
@@ -48,12 +48,12 @@ def test_a_github_permission_counts_in_slack_and_is_looked_up_afresh(world):
     world.slack.add_user("U0UNLINKED")
     world.post(user="U0UNLINKED")
     world.model.will(PLAN, SILENCE)
-    world.post(user=BOB)
-    world.press(user=BOB)
+    world.post(user=REVIEWER)
+    world.press(user=REVIEWER)
     assert (len(world.tickets), world.gates()["plan"]) == (1, "pending")
-    assert "is not an approver" in world.slack.whispered(BOB)[0]
+    assert "is not an approver" in world.slack.whispered(REVIEWER)[0]
     world.github.permissions["reviewer"] = "maintain"
-    world.press(user=BOB)
+    world.press(user=REVIEWER)
     assert world.gates()["plan"] == "approved"
 
 
@@ -96,8 +96,8 @@ def test_messages_from_both_services_in_one_turn_are_each_answered(live):
     live.model.will(working, calls("read_file", path="greet.sh"), says("For Slack."), says("For GitHub."))
     live.github.comment("reviewer", 1, "@signalbox why?")
     working.wait_until_reached()
-    live.slack.reply(ALICE, request, "any news?")
-    until(lambda: live.last_event(ALICE)["decision"] == "forwarded")
+    live.slack.reply(MAINTAINER, request, "any news?")
+    until(lambda: live.last_event(MAINTAINER)["decision"] == "forwarded")
     working.release()
     live.settle()
     assert (live.slack.posts(request)[-1], live.github.posts(1)) == ("For Slack.", ["For GitHub."])

@@ -3,7 +3,7 @@ import re
 from signalbox.demo.script import calls
 from tests.fakes.faults import error
 from tests.fakes.model import chooses
-from tests.fakes.slack_workspace import ALICE, GUEST
+from tests.fakes.slack_workspace import GUEST, MAINTAINER
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import SILENCE
 
@@ -15,7 +15,7 @@ def test_fifty_follow_ups_over_five_threads_arrive_once_each_and_in_order(world)
     threads = [world.post(f"@signalbox job {number}") for number in range(5)]
     for turn in range(10):
         for number, thread in enumerate(threads):
-            message = world.slack.reply(ALICE, thread, f"{'@signalbox ' * (turn % 2)}note {number}-{turn}")
+            message = world.slack.reply(MAINTAINER, thread, f"{'@signalbox ' * (turn % 2)}note {number}-{turn}")
             world.slack.announce(dict(message))  # Slack tries again under a new event id
     world.settle()
 

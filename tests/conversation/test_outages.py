@@ -2,7 +2,7 @@
 
 import re
 
-from tests.fakes.slack_workspace import ALICE, BOB
+from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.rig.waiting import until
 from tests.rig.world import SILENCE
 
@@ -12,8 +12,8 @@ def test_mentions_on_both_services_each_get_exactly_one_ticket(world):
     world.model.otherwise = SILENCE
     world.daemon.stop()
     world.github.is_delivering = False
-    missed = world.slack.post(ALICE, "@signalbox in a channel")
-    world.slack.dm(BOB, "in a DM")
+    missed = world.slack.post(MAINTAINER, "@signalbox in a channel")
+    world.slack.dm(REVIEWER, "in a DM")
     world.github.open_issue("maintainer", "in an issue", "@signalbox hello")
     talk = world.github.open_issue("visitor", "in a comment", "No mention.")
     world.github.comment("reviewer", talk, "@signalbox hello")
@@ -33,12 +33,12 @@ def test_a_new_follow_up_does_not_overtake_a_missed_one(live):
     live.model.otherwise = SILENCE
     request = live.post()
     live.daemon.stop()
-    live.slack.reply(ALICE, request, "delete the file")
+    live.slack.reply(MAINTAINER, request, "delete the file")
     catching_up = live.slack.pause("conversations.history", request["channel"])
     live.start()
     catching_up.wait_until_reached()
-    live.slack.reply(ALICE, request, "no, keep it")
-    live.slack.post(BOB, "@signalbox something new")
+    live.slack.reply(MAINTAINER, request, "no, keep it")
+    live.slack.post(REVIEWER, "@signalbox something new")
     until(lambda: len(live.model.requests) >= 2)
     assert "keep it" not in str(live.model.requests)
     catching_up.release()

@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.slack import buttons_of, footer_of, markdown_of
-from tests.fakes.slack_workspace import ALICE, BOB
+from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE
@@ -27,18 +27,21 @@ def test_a_request_in_slack_becomes_a_merge(sandboxed, connect):
     request = world.post()
     first_plan = slack.request(request)
     world.reply(request, "run the test too")
-    world.press(user=BOB, message=first_plan)
-    world.press(user=ALICE)
-    assert "is out of date" in slack.whispered(BOB)[0] and "someone else has to approve" in slack.whispered(ALICE)[0]
+    world.press(user=REVIEWER, message=first_plan)
+    world.press(user=MAINTAINER)
+    assert (
+        "is out of date" in slack.whispered(REVIEWER)[0]
+        and "someone else has to approve" in slack.whispered(MAINTAINER)[0]
+    )
     assert world.gates()["plan"] == "pending"
 
     model.will(FIX, calls("shell", command="sh test.sh"), PROPOSE)
-    world.press(user=BOB)
+    world.press(user=REVIEWER)
     assert model.results[-1] == "PASSED\n[exit code 0]"
     assert '+echo "Hello, $1!"' in markdown_of(slack.request(request)) and world.branches == []
 
     model.will(says("I opened #1."), says("The test expects it."))
-    world.press(user=BOB)
+    world.press(user=REVIEWER)
     github.review("reviewer", 1, inline=["Why this spelling?"])
     world.settle()
     assert github.inline_comments[-1]["body"].startswith("The test expects it.")
@@ -49,11 +52,11 @@ def test_a_request_in_slack_becomes_a_merge(sandboxed, connect):
     world.pass_checks(pull=1)
     until(lambda: world.gates()["deploy"] == "pending")
     world.settle()
-    world.press(user=BOB)
+    world.press(user=REVIEWER)
 
     assert world.remote.git("show", "main:greet.sh") == 'echo "Hello, $1!"'
     assert (world.state(), len(world.tickets), len(github.merges)) == (("done", None), 1, 1)
     requests = [each for each in slack.messages(request) if "approve this" in markdown_of(each)]
-    assert [(BOB in footer_of(each), buttons_of(each)) for each in requests] == [(False, {}), *[(True, {})] * 3]
+    assert [(REVIEWER in footer_of(each), buttons_of(each)) for each in requests] == [(False, {}), *[(True, {})] * 3]
     assert slack.posts(request)[-1].startswith("Merged #1 into `main`")
     assert (model.triage_requests, world.daemon.stop()) == ([], 0)

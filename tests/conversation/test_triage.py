@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses
-from tests.fakes.slack_workspace import ALICE, BOB, GENERAL, GUEST, PRIVATE, RANDOM
+from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, RANDOM, REVIEWER
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
@@ -67,7 +67,7 @@ def test_an_unclear_repository_costs_one_question(world, action):
     world.model.will(says("It greets."))
     request = world.post("@signalbox what does greet.sh do?")
     assert world.slack.posts(request) == ["Which repository is this for? `acme/api` or `acme/web`"]
-    world.reply(request, "web, I guess", user=BOB)
+    world.reply(request, "web, I guess", user=REVIEWER)
     assert world.tickets == []
     world.reply(request, "api")
     assert [(each["repo"], each["title"]) for each in world.tickets] == [(REPO, "what does greet.sh do? api")]
@@ -95,8 +95,8 @@ def test_a_ticket_is_shown_only_to_its_audience(world):
     world.github.repository["private"] = True
     world.start(rules=[slack_rule(action="triage", senders=["slack:members", GUEST]), rule()])
     open_ticket(world, world.dm, "in-a-dm")
-    open_ticket(world, world.post, "@signalbox in-private", channel=PRIVATE, user=BOB)
-    open_ticket(world, world.post, "@signalbox in-general", channel=GENERAL, user=BOB)
+    open_ticket(world, world.post, "@signalbox in-private", channel=PRIVATE, user=REVIEWER)
+    open_ticket(world, world.post, "@signalbox in-general", channel=GENERAL, user=REVIEWER)
     world.model.will(PLAN)
     world.github.open_issue("reviewer", "on-github", "@signalbox fix it")
     world.settle()
@@ -110,15 +110,15 @@ def test_a_ticket_is_shown_only_to_its_audience(world):
     assert shown(world.post, channel=GENERAL) == ["in-general"]
     assert shown(world.post, channel=PRIVATE) == ["in-private"]
     assert shown(world.dm) == ["in-a-dm", "in-general", "on-github"]
-    assert shown(world.dm, user=BOB) == ["in-private", "in-general", "on-github"]
+    assert shown(world.dm, user=REVIEWER) == ["in-private", "in-general", "on-github"]
     assert shown(world.dm, user=GUEST) == []
 
 
 def test_a_hidden_ticket_can_be_neither_attached_to_nor_named(team):
     open_ticket(team, team.dm, "a private matter")
     team.model.will_triage(chooses("attach", ticket="T-1"), chooses("ignore"))
-    team.dm("add this to T-1", user=BOB)
-    answers = [team.slack.posts(team.dm(line, user=BOB)) for line in ("status T-1", "stop T-1", "status T-9")]
+    team.dm("add this to T-1", user=REVIEWER)
+    answers = [team.slack.posts(team.dm(line, user=REVIEWER)) for line in ("status T-1", "stop T-1", "status T-9")]
     assert answers == [[f"There is no ticket T-{number} that can be shown here."] for number in (1, 1, 9)]
     assert (team.state(), len(team.model.requests)) == (("waiting", "gate"), 1)
 
@@ -132,12 +132,12 @@ def test_status_and_stop_work_from_anywhere_with_no_model(team):
 
 
 def test_an_amendment_by_dm_leaves_the_gate_with_its_approvers(world):
-    world.start(rules=[slack_rule(action="triage", approvers=[BOB])])
+    world.start(rules=[slack_rule(action="triage", approvers=[REVIEWER])])
     request = open_ticket(world, world.post, "@signalbox fix the billing")
     world.model.will_triage(chooses("attach", ticket="T-1"))
     world.model.will(PLAN, SILENCE)
     world.dm("also cover refunds")
-    world.press(user=BOB, message=world.slack.request(request))
+    world.press(user=REVIEWER, message=world.slack.request(request))
     assert world.gates()["plan"] == "approved"
 
 
@@ -145,9 +145,9 @@ def test_second_thoughts_in_a_dm_reach_the_request_that_awaits_triage(team):
     deciding = team.model.pause()
     team.model.will_triage(deciding, chooses("open"))
     team.model.otherwise = SILENCE
-    team.slack.dm(ALICE, "delete the old tables")
+    team.slack.dm(MAINTAINER, "delete the old tables")
     deciding.wait_until_reached()
-    team.slack.dm(ALICE, "actually, don't")
+    team.slack.dm(MAINTAINER, "actually, don't")
     until(lambda: [event["decision"] for event in team.events] == ["triage"] * 2)
     deciding.release()
     team.settle()

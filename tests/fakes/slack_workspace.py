@@ -8,7 +8,7 @@ from itertools import count
 from router.slack.needs import BOT_SCOPES
 
 TEAM, BOT, BOT_ID = "T0ACME000", "U0SIGNALBOX", "B0SIGNALBOX"
-ALICE, BOB, GUEST, OUTSIDER, OTHER_BOT = "U0ALICE00", "U0BOB0000", "U0GUEST00", "U0OUTSIDE", "U0OTHERBOT"
+MAINTAINER, REVIEWER, GUEST, OUTSIDER, OTHER_BOT = "U0MAINTNR", "U0REVIEWR", "U0GUEST00", "U0OUTSIDE", "U0OTHERBOT"
 GENERAL, RANDOM, PRIVATE, UNJOINED = "C0GENERAL", "C0RANDOM0", "C0PRIVATE", "C0UNJOINED"
 
 
@@ -40,7 +40,7 @@ class Workspace:
         self._unshared = []
         self._last_micros = 0
         self._numbers = count(1)
-        for user in (ALICE, BOB):
+        for user in (MAINTAINER, REVIEWER):
             self.add_user(user)
         self.add_user(GUEST, is_restricted=True)
         self.add_user(OUTSIDER, team_id="T0ELSEWHERE")

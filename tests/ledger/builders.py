@@ -21,7 +21,7 @@ from tickets.writes import Notice
 PLAN, CHANGE, DEPLOY = STAGES
 LEASE = 600
 THREAD = "github:acme/api#1"
-ALICE = Actor(source="github", id="1", login="alice")
+MAINTAINER = Actor(source="github", id="1", login="maintainer")
 TIMING = Timing()
 LIVE = Policy(mode="live")
 ROUTER = SimpleNamespace(only=None, policy=LIVE, timing=TIMING)  # as much of a router as its ledger functions read
@@ -38,16 +38,16 @@ def arrival(delivery_id, where=THREAD, **fields):
         "form": Form.MESSAGE,
         "key": f"comment:{delivery_id}",
         "occurred_at": datetime(2020, 1, 1, tzinfo=UTC),
-        "sender": ALICE,
+        "sender": MAINTAINER,
         "repo": "acme/api",
         "place": Place(thread=where),
         "subject": Subject(number=1, title="A bug"),
     }
-    return Arrival("github", str(delivery_id), event["kind"], b"{}", Event(**event | fields), ALICE.login)
+    return Arrival("github", str(delivery_id), event["kind"], b"{}", Event(**event | fields), MAINTAINER.login)
 
 
 def terms(*required, scope=Scope.DEPLOY, rule="team", **fields):
-    return Terms(ALICE, "Fix it", "policy", scope, required, Budget(), rule, **fields)
+    return Terms(MAINTAINER, "Fix it", "policy", scope, required, Budget(), rule, **fields)
 
 
 def open_ticket(db, mandate=None, where=THREAD, *, repo=None, text="Fix it"):

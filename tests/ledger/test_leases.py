@@ -113,7 +113,9 @@ def test_a_reaction_does_not_hold_up_a_reply(ledger):
 
 
 def policy(default, **modes):
-    return Policy(mode=default, rules=[Rule(name=name, mode=mode, senders=["alice"]) for name, mode in modes.items()])
+    return Policy(
+        mode=default, rules=[Rule(name=name, mode=mode, senders=["maintainer"]) for name, mode in modes.items()]
+    )
 
 
 @pytest.mark.parametrize(

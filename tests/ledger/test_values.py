@@ -38,7 +38,7 @@ def test_records_keep_awkward_text_as_it_was(ledger):
 
     ledger.commit(transcript.append, ledger.query(transcript.lead_run, ticket_id), *messages)
     ledger.commit(builders.post, text=AWKWARD)
-    ledger.commit(builders.on_ticket, ticket_id, audit.record, "alice", "noted", note=AWKWARD)
+    ledger.commit(builders.on_ticket, ticket_id, audit.record, "maintainer", "noted", note=AWKWARD)
 
     assert [step.message for step in rows(ledger, Step)] == messages
     assert row(ledger, Outgoing).write.text == rows(ledger, AuditEntry)[-1].details["note"] == AWKWARD

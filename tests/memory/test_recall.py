@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.script import calls
 from tests.fakes.model import chooses, fails
-from tests.fakes.slack_workspace import BOB, PRIVATE
+from tests.fakes.slack_workspace import PRIVATE, REVIEWER
 from tests.ledger.builders import row
 from tests.memory.builders import DONE, FACT, REMEMBER, WORK, asked_to_learn, known, reminders, seed
 from tests.rig.slack_world import slack_rule
@@ -43,7 +43,7 @@ def test_what_a_dm_said_stays_there_and_is_gated_when_it_is_recalled(world):
     world.start(rules=[slack_rule(gates=[]), rule(gates=[])])
     world.model.will(REMEMBER, DONE)
     world.dm("note the port")
-    for elsewhere in (world.request, world.post, lambda: world.dm("which port?", BOB)):
+    for elsewhere in (world.request, world.post, lambda: world.dm("which port?", REVIEWER)):
         world.model.will(calls("recall", query="port"), DONE)
         elsewhere()
         assert "5544" not in str(world.model.requests[-1])
@@ -71,7 +71,7 @@ def test_a_ticket_from_github_that_is_confided_in_writes_for_that_dm(world):
     world.request()
     world.model.will_triage(chooses("attach", ticket="T-1"))
     world.dm("the port for the greeting is 5544")
-    assert known(world.ledger)[FACT].shelf == ("acme/api", "slack:D0ALICE00", True)
+    assert known(world.ledger)[FACT].shelf == ("acme/api", "slack:D0MAINTNR", True)
 
 
 def test_an_outsiders_issue_plants_nothing(live):
@@ -85,9 +85,9 @@ def test_an_outsiders_issue_plants_nothing(live):
 @pytest.mark.slow
 def test_an_outsiders_text_that_arrives_during_the_step_stops_it_too(live):
     live.model.will(pause := live.model.pause(), REMEMBER, DONE)
-    request = live.slack.post("U0ALICE00", "@signalbox look at the port", "C0GENERAL")
+    request = live.slack.post("U0MAINTNR", "@signalbox look at the port", "C0GENERAL")
     pause.wait_until_reached()
-    live.slack.reply("U0ALICE00", request, "see this", attachments=[{"is_share": True, "text": FACT}])
+    live.slack.reply("U0MAINTNR", request, "see this", attachments=[{"is_share": True, "text": FACT}])
     until(lambda: row(live.ledger, Ticket).read_outsider)
     pause.release()
     live.settle()

@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 from adapters import clock
 from tests.fakes.slack import SIGNING_SECRET, FakeSlack
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import ALICE, BOB, GENERAL
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
 from tests.rig.waiting import until
 from tests.rig.world import REPO, World, rule
 from tickets import feeds
@@ -18,7 +18,7 @@ def slack_rule(**overrides):
 
 
 class SlackWorld(World):
-    """Alice is GitHub's `maintainer`, and Bob its `reviewer`. Helpers here act and then settle; `slack`'s only act."""
+    """Two members have GitHub accounts too. Helpers here act and then settle; `slack`'s only act."""
 
     def __init__(self, folder, monkeypatch, repo=REPO):
         super().__init__(folder, monkeypatch, repo)
@@ -27,7 +27,10 @@ class SlackWorld(World):
         self._has_socket = False
         self.config |= {
             "slack": {"api_url": self.slack.api_url, "posts_per_second": 1000},
-            "people": {"alice": {"github": "maintainer", "slack": ALICE}, "bob": {"github": "reviewer", "slack": BOB}},
+            "people": {
+                "maintainer": {"github": "maintainer", "slack": MAINTAINER},
+                "reviewer": {"github": "reviewer", "slack": REVIEWER},
+            },
             "rules": [slack_rule(repos=[repo]), rule(source="github")],
         }
         monkeypatch.setenv("SIGNALBOX_SLACK_SIGNING_SECRET", SIGNING_SECRET)
@@ -58,20 +61,20 @@ class SlackWorld(World):
         self.ledger.commit(feeds.hurry, "slack")
         self.settle()
 
-    def post(self, text="@signalbox please fix the greeting", user=ALICE, channel=GENERAL, **fields):
+    def post(self, text="@signalbox please fix the greeting", user=MAINTAINER, channel=GENERAL, **fields):
         return self._settled(self.slack.post(user, text, channel, **fields))
 
-    def reply(self, to, text, user=ALICE, **fields):
+    def reply(self, to, text, user=MAINTAINER, **fields):
         return self._settled(self.slack.reply(user, to, text, **fields))
 
-    def dm(self, text, user=ALICE, **fields):
+    def dm(self, text, user=MAINTAINER, **fields):
         return self._settled(self.slack.dm(user, text, **fields))
 
-    def press(self, label="Approve", user=ALICE, message=None):
+    def press(self, label="Approve", user=MAINTAINER, message=None):
         """On the newest request, unless `message` is given."""
         return self._settled(self.slack.press(user, message or self.slack.request(), label))
 
-    def command(self, text, user=ALICE, channel=GENERAL, **fields):
+    def command(self, text, user=MAINTAINER, channel=GENERAL, **fields):
         return self._settled(self.slack.command(user, text, channel, **fields))
 
     def _settled(self, result):

@@ -3,10 +3,15 @@ import os
 import pytest
 
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import ALICE, GENERAL, PRIVATE, RANDOM, UNJOINED
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER, PRIVATE, RANDOM, UNJOINED
 from tests.setup.conftest import doctor, signalbox, troubles, write_config
 
-RULE = {"name": "team", "source": "slack", "channels": [GENERAL, PRIVATE, "dm"], "senders": [ALICE, "slack:members"]}
+RULE = {
+    "name": "team",
+    "source": "slack",
+    "channels": [GENERAL, PRIVATE, "dm"],
+    "senders": [MAINTAINER, "slack:members"],
+}
 
 
 @pytest.fixture
@@ -79,7 +84,7 @@ def test_a_channel_that_it_cannot_use(slack, configure, channel, change, said):
 
 def test_channels_that_are_reported_to_count_and_barred_ones_do_not(configure):
     bar = {"name": "bar", "channels": ["C0BARRED0"], "senders": ["anyone"], "action": "drop"}
-    red = {"name": "red", "events": ["ci.failed"], "senders": [ALICE], "report_to": RANDOM}
+    red = {"name": "red", "events": ["ci.failed"], "senders": [MAINTAINER], "report_to": RANDOM}
     daily = {"name": "daily", "cron": "0 9 * * *", "prompt": "Report.", "report_to": UNJOINED}
     configure(rules=[bar, red], schedules=[daily])
     findings = doctor()

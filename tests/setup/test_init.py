@@ -18,7 +18,7 @@ CONFIG, GITHUB_MANIFEST, SLACK_MANIFEST = map(
     Path, ("signalbox.toml", "github-app-manifest.json", "slack-app-manifest.json")
 )
 GITHUB = ("--github", "--repo", "acme/api")
-SLACK = ("--slack", "--member", "U0ALICE00", "--channel", "C0GENERAL")
+SLACK = ("--slack", "--member", "U0MAINTNR", "--channel", "C0GENERAL")
 
 
 def init(*args, **options):
@@ -45,7 +45,7 @@ def test_a_new_config_observes_and_lets_in_only_writers_and_named_members():
         "permission:write",
         1,
     )
-    assert (in_slack.channels, set(in_slack.steerers)) == (("C0GENERAL", "dm"), {"slack:U0ALICE00", "permission:write"})
+    assert (in_slack.channels, set(in_slack.steerers)) == (("C0GENERAL", "dm"), {"slack:U0MAINTNR", "permission:write"})
     assert all(rule.mention and rule.required_gates == ("plan", "change") for rule in config.rules)
 
 
@@ -107,11 +107,11 @@ def test_the_other_service_is_added_to_a_live_config_and_only_observes(encoding)
     init(*GITHUB)
     edited = CONFIG.read_text().replace('mode = "observe"', 'mode = "live"  # é').rstrip()
     CONFIG.write_bytes(before := edited.replace("\n", "\r\n").encode(encoding))
-    assert "Added to signalbox.toml" in init("--member", "U0ALICE00=alice")
+    assert "Added to signalbox.toml" in init("--member", "U0MAINTNR=maintainer")
     config = load_config(None)
     assert CONFIG.read_bytes().startswith(before) and not re.search("[^\r]\n", CONFIG.read_bytes().decode(encoding))
     assert [config.is_live(rule.name) for rule in config.rules] == [True, False]
-    assert config.rules[1].repos == ("acme/api",) and config.people["alice"].slack == "U0ALICE00"
+    assert config.rules[1].repos == ("acme/api",) and config.people["maintainer"].slack == "U0MAINTNR"
 
 
 def test_running_it_again_changes_nothing():
@@ -127,7 +127,7 @@ def test_running_it_again_changes_nothing():
     [
         ("--repo", "acme/web"),
         ("--name", "robot"),
-        ("--member", "U0BOB0000"),
+        ("--member", "U0REVIEWR"),
         ("--channel", "C0RANDOM0"),
         ("--scope", "deploy"),
         ("--provider", "openai"),
@@ -171,7 +171,7 @@ def test_names_are_taken_as_people_paste_them():
         "--repo",
         repos,
         "--member",
-        "U0ALICE00",
+        "U0MAINTNR",
         "--channel",
         "https://acme.slack.com/archives/C0GENERAL/p1",
     )
@@ -187,10 +187,10 @@ def test_names_are_taken_as_people_paste_them():
         (("--slack",), "--member ID"),
         (("--create-app",), "names no repository"),
         (("--repo", "api"), '--repo: "api" is not one repository'),
-        (("--member", "@alice"), "Copy member ID"),
-        (("--member", "U0ALICE00=anyone?"), "not a login"),
-        (("--member", "U0ALICE00", "--channel", "#general"), "not a channel id"),
-        (("--member", "U0ALICE00", "--scope", "change"), "need a repository"),
+        (("--member", "@maintainer"), "Copy member ID"),
+        (("--member", "U0MAINTNR=anyone?"), "not a login"),
+        (("--member", "U0MAINTNR", "--channel", "#general"), "not a channel id"),
+        (("--member", "U0MAINTNR", "--scope", "change"), "need a repository"),
         ((*GITHUB, "--no-slack", "--channel", "C0GENERAL"), "are for Slack"),
         ((*GITHUB, "--name", 'x"\nmode = "live'), "--name"),
         ((*GITHUB, "--provider", "ollama", "--model", "a\x1b[2Jb"), "control character"),
@@ -213,7 +213,7 @@ def test_a_bad_choice_is_one_line_and_writes_nothing(flags, said):
 def test_on_a_terminal_it_asks_again_after_a_bad_answer_and_saves_secrets_unseen():
     run_git(Path(), "init", "--quiet")
     run_git(Path(), "remote", "add", "origin", "git@github.com:acme/api.git")
-    services, people, model = ["y", "y", ""], ["alice", "U0ALICE00", ""], ["claude", "", "", "model-key-123"]
+    services, people, model = ["y", "y", ""], ["maintainer", "U0MAINTNR", ""], ["claude", "", "", "model-key-123"]
     out = init(typed=[*services, *people, *model, "n", "xapp-wrong-one", "xoxb-bot-123", "xapp-app-123"])
     assert "not a Slack id" in out and "starts with xoxb-" in out and "manifest_json=" in out and "-123" not in out
     assert load_config(None).known_repos == ("acme/api",)

@@ -13,7 +13,7 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.fakes.model import KEY, chooses
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import ALICE, GENERAL
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER
 from tests.rig.daemons import SIGNALBOX, DaemonProcess
 from tests.rig.parts import program
 from tests.rig.waiting import until
@@ -76,7 +76,7 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
         ["init", "--github-api-url", github.url],
         [
             *[("on GitHub?", "y"), ("in Slack?", "y"), ("Repositories", "acme/api")],
-            *[("Members who", ALICE), ("Channels", GENERAL)],
+            *[("Members who", MAINTAINER), ("Channels", GENERAL)],
             *[("Model provider", "openai-compatible"), ("Model name", "scripted"), ("Its URL", model.url)],
             *[("need a key?", "y"), (HIDDEN, KEY)],
             *[("App now?", "y"), ("address here", "no idea"), ("holds no code", address)],
@@ -94,7 +94,7 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
     model.will_triage(chooses("open"), chooses("open"))
     with serving(slack):
         observed = github.open_issue("maintainer", "A question", "@signalbox what does this repository do?")
-        slack.post(ALICE, "@signalbox what does the api repository do?")
+        slack.post(MAINTAINER, "@signalbox what does the api repository do?")
         until(lambda: signalbox("events").out.count("opened (observed)") == 2, lambda: signalbox("events").out)
     assert not github.posts(observed) and not slack.writes
 
@@ -102,7 +102,7 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
     model.otherwise = says("It greets people.")
     with serving(slack):
         asked = github.open_issue("maintainer", "A question", "@signalbox what does this repository do?")
-        message = slack.post(ALICE, "@signalbox what does the api repository do?")
+        message = slack.post(MAINTAINER, "@signalbox what does the api repository do?")
         until(lambda: "It greets people." in "".join(github.posts(asked)), lambda: signalbox("events").out)
         until(lambda: "It greets people." in "".join(slack.posts(message)), lambda: signalbox("events").out)
         assert doctor()["database"]["detail"].endswith("no feed failing")

@@ -15,7 +15,7 @@ from rules.events import Exposure
 from signalbox.demo.serving import Response
 from tests.fakes.faults import DROP
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN, rate_limit, refusal
-from tests.fakes.slack_workspace import ALICE, GENERAL, GUEST, OTHER_BOT, OUTSIDER, PRIVATE, RANDOM, TEAM, dm_of
+from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, PRIVATE, RANDOM, TEAM, dm_of
 
 HTML, JSON = {"Content-Type": "text/html"}, {"Content-Type": "application/json"}
 
@@ -89,12 +89,12 @@ def test_a_rate_limit_holds_its_own_method_until_it_ends(run, client, fake, monk
     fake.fail("users.info", rate_limit(30))
     for expected in (TryLater, Deferred):
         with pytest.raises(expected) as failure:
-            run(client.read("users.info", user=ALICE))
+            run(client.read("users.info", user=MAINTAINER))
         assert 25 < failure.value.after <= 30
     run(client.read("auth.test"))
     later = clock.now() + timedelta(seconds=31)
     monkeypatch.setattr(clock, "now", lambda: later)
-    run(client.read("users.info", user=ALICE))
+    run(client.read("users.info", user=MAINTAINER))
     assert len(fake.calls("users.info")) == 2
 
 
@@ -142,14 +142,20 @@ def test_only_full_members_of_this_workspace_have_standing(run, client, fake):
     fake.add_user("U0LEFT", deleted=True)
     fake.add_user("U0STRANGER", is_stranger=True)
     fake.add_user("U0GRID", team_id="T0SISTER", enterprise_user={"teams": ["T0SISTER", TEAM]})
-    expected = {ALICE: "member", "U0GRID": "member", GUEST: "guest", OUTSIDER: "outsider", "U0STRANGER": "outsider"}
+    expected = {
+        MAINTAINER: "member",
+        "U0GRID": "member",
+        GUEST: "guest",
+        OUTSIDER: "outsider",
+        "U0STRANGER": "outsider",
+    }
     expected |= {OTHER_BOT: "bot", "U0LEFT": "none", "U0NOBODY": "none"}
     assert {user: run(reads.standing(client, user)) for user in expected} == expected
 
 
 def test_a_channel_that_cannot_be_seen_counts_as_closed(run, client, fake):
-    fake.dm(ALICE, "hi")
-    found = [run(reads.exposure(client, channel)) for channel in (GENERAL, PRIVATE, dm_of(ALICE), "C0UNSEEN")]
+    fake.dm(MAINTAINER, "hi")
+    found = [run(reads.exposure(client, channel)) for channel in (GENERAL, PRIVATE, dm_of(MAINTAINER), "C0UNSEEN")]
     assert found == [Exposure.TEAM, Exposure.CLOSED, Exposure.DIRECT, Exposure.CLOSED]
 
 

@@ -10,7 +10,7 @@ from signalbox.demo.serving import Response
 from tests.fakes.faults import DROP
 from tests.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
 from tests.fakes.slack_server import rate_limit
-from tests.fakes.slack_workspace import ALICE, BOT, GENERAL, OTHER_BOT, UNJOINED
+from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, UNJOINED
 from tests.slack.parcels import DIGEST, gate, parcel
 from tickets.states import GateState
 from tickets.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
@@ -27,7 +27,7 @@ def courier(client):
 
 @pytest.fixture
 def asked(fake):
-    return fake.post(ALICE, "a question")
+    return fake.post(MAINTAINER, "a question")
 
 
 def test_a_reply_goes_to_its_thread_and_unfurls_nothing(run, courier, fake, asked):
@@ -103,7 +103,7 @@ def test_a_file_shows_above_its_request_however_late_slack_shares_it(run, courie
 @pytest.mark.parametrize("after_accepting", [False, True])
 @pytest.mark.parametrize("step", ["getUploadURL", "upload", "completeUpload", "postMessage"])
 def test_a_file_is_shared_once_wherever_the_attempt_broke_off(run, courier, fake, asked, step, after_accepting):
-    fake.reply(ALICE, asked, "not yours", files={DIFF.name: b"another"})
+    fake.reply(MAINTAINER, asked, "not yours", files={DIFF.name: b"another"})
     request = parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)
     fake.fail(step, DROP, after_accepting=after_accepting)
     with pytest.raises((TryLater, Uncertain)):
@@ -123,9 +123,9 @@ def test_there_is_no_request_while_its_file_does_not_show(run, courier, fake, as
 @pytest.mark.parametrize(
     ("state", "by", "outcome"),
     [
-        (GateState.APPROVED, ALICE, f"Approved by <@{ALICE}>."),
+        (GateState.APPROVED, MAINTAINER, f"Approved by <@{MAINTAINER}>."),
         (GateState.REJECTED, "operator", "Rejected by operator."),
-        (GateState.SUPERSEDED, ALICE, "but the approval has since lapsed"),
+        (GateState.SUPERSEDED, MAINTAINER, "but the approval has since lapsed"),
         (GateState.SUPERSEDED, None, "This request has lapsed"),
         (GateState.EXPIRED, None, "nobody decided in time"),
     ],
@@ -147,15 +147,15 @@ def test_reacting_twice_is_no_failure(run, courier, fake, asked):
 
 
 def whisper_for(command):
-    fields = {"account": ALICE, "response_url": command["response_url"]}
+    fields = {"account": MAINTAINER, "response_url": command["response_url"]}
     return parcel(f"slack:{command['channel_id']}", "**No** ticket.", Whisper, fields)
 
 
 @pytest.mark.parametrize(("channel", "text"), [(GENERAL, "**No** ticket."), (UNJOINED, "No ticket.")])
 def test_a_command_is_answered_in_any_channel(run, courier, fake, channel, text):
-    whisper = whisper_for(fake.command(ALICE, "status", channel))
+    whisper = whisper_for(fake.command(MAINTAINER, "status", channel))
     run(courier.send(whisper))
-    assert (fake.whispered(ALICE), fake.posts()) == ([text], [])
+    assert (fake.whispered(MAINTAINER), fake.posts()) == ([text], [])
     with pytest.raises(Unknowable):
         run(courier.find(replace(whisper, is_uncertain=True)))
 
@@ -164,7 +164,7 @@ def test_a_response_url_on_another_host_is_not_called(run, courier, fake):
     elsewhere = FakeSlack()
     try:
         with pytest.raises(Refused, match="not_in_channel"):
-            run(courier.send(whisper_for(elsewhere.command(ALICE, "status", UNJOINED))))
+            run(courier.send(whisper_for(elsewhere.command(MAINTAINER, "status", UNJOINED))))
         assert elsewhere.requests == []
     finally:
         elsewhere.close()

@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.slack import buttons_of, footer_of
-from tests.fakes.slack_workspace import ALICE
+from tests.fakes.slack_workspace import MAINTAINER
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import PROPOSE
@@ -38,18 +38,18 @@ def test_a_kill_repeats_no_message(sandboxed, point):
         return world.is_idle()
 
     for act in (
-        lambda: slack.command(ALICE, "write the notes"),
-        lambda: slack.press(ALICE, slack.request()),
-        lambda: slack.reply(ALICE, slack.messages()[0], "@signalbox status"),
-        lambda: slack.command(ALICE, "status"),
-        lambda: slack.reply(ALICE, slack.messages()[0], "@signalbox thanks"),
+        lambda: slack.command(MAINTAINER, "write the notes"),
+        lambda: slack.press(MAINTAINER, slack.request()),
+        lambda: slack.reply(MAINTAINER, slack.messages()[0], "@signalbox status"),
+        lambda: slack.command(MAINTAINER, "status"),
+        lambda: slack.reply(MAINTAINER, slack.messages()[0], "@signalbox thanks"),
     ):
         act()
         until(is_settled, "the ticket to settle", seconds=120)
 
     assert deaths == [-9]
     assert [post.split("\n")[0] for post in slack.posts()] == [
-        "**alice asked:** write the notes",
+        "**maintainer asked:** write the notes",
         "**T-1** · waiting for review of #1",
         "### T-1: approve this change?",
         "It is open.",
@@ -57,7 +57,7 @@ def test_a_kill_repeats_no_message(sandboxed, point):
         "It is open.",
     ]
     request = slack.messages()[2]
-    assert (buttons_of(request), footer_of(request)) == ({}, f"Approved by <@{ALICE}>.")
+    assert (buttons_of(request), footer_of(request)) == ({}, f"Approved by <@{MAINTAINER}>.")
     assert (len(slack.uploads()), len(slack.reactions)) == (1, 1)
     # Slack cannot be asked about a whisper, so one that may have arrived is not sent again.
     assert len(slack.whispers) == (point != "whisper.before_send")
@@ -66,7 +66,7 @@ def test_a_kill_repeats_no_message(sandboxed, point):
 def test_a_kill_before_the_ack_leaves_slack_to_deliver_again(sandboxed):
     world = sandboxed.use_socket_mode()
     world.start_process({"SIGNALBOX_CRASH_AT": "store_events.before_commit"}, slack={"catch_up_seconds": 0})
-    asked = world.slack.post(ALICE, "@signalbox why?")
+    asked = world.slack.post(MAINTAINER, "@signalbox why?")
     assert (world.daemon.process.wait(30), world.slack.acks, world.events) == (-9, [], [])
     world.model.will(says("Because."))
     world.start_process().slack.announce(asked)

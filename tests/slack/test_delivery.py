@@ -12,7 +12,7 @@ from signalbox.demo.script import says
 from tests.fakes.faults import DROP
 from tests.fakes.slack import thread_of
 from tests.fakes.slack_server import BOT_TOKEN, rate_limit
-from tests.fakes.slack_workspace import ALICE, GENERAL, RANDOM
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM
 from tests.rig.waiting import until
 from tickets import outbox
 from tickets.schema import Outgoing
@@ -33,7 +33,7 @@ def test_writes_that_were_accepted_with_no_answer_are_not_repeated(world):
     world.start(timing=SHORT_DEADLINE).model.will(says("Once."))
     world.slack.fail("chat.postMessage", DROP, after_accepting=True)
     world.slack.fail("chat.postEphemeral", DROP, after_accepting=True)
-    world.slack.command(ALICE, "status")
+    world.slack.command(MAINTAINER, "status")
     world.post()
     assert (world.slack.posts(), len(world.slack.whispers)) == (["Once."], 1)
     assert {row.kind: row.state for row in rows(world)} == {"whisper": "unknown", "reaction": "sent", "reply": "sent"}
@@ -57,7 +57,7 @@ def test_pacing_costs_no_attempt(world, monkeypatch):
     monkeypatch.setattr(failures, "MAX_ATTEMPTS", 1)
     world.start(slack={"posts_per_second": 4})
     for number in range(7):
-        queue(world, world.slack.add_message(GENERAL, user=ALICE), f"Number {number}.")
+        queue(world, world.slack.add_message(GENERAL, user=MAINTAINER), f"Number {number}.")
     world.settle()
     times = [float(message["ts"]) for message in world.slack.messages()]
     assert len(times) == 7 and times[-1] - times[0] > 0.7

@@ -31,11 +31,11 @@ def emulator(tmp_path_factory):
     app = {"client_id": "1.1", "client_secret": "unused", "name": "Signalbox", "redirect_uris": []}
     slack = {
         "strict_scopes": True,  # so that every call proves BOT_SCOPES enough for it
-        "users": [{"name": "alice"}],
+        "users": [{"name": "member"}],
         "oauth_apps": [app | {"bot_id": "B0EMULATED", "bot_user_id": BOT, "scopes": BOT_SCOPES}],
         "tokens": [
             {"token": BOT_TOKEN, "type": "bot", "user_id": BOT, "bot_id": "B0EMULATED", "scopes": BOT_SCOPES},
-            {"token": PERSON_TOKEN, "user": "alice"},
+            {"token": PERSON_TOKEN, "user": "member"},
         ],
     }
     emulator = Emulator(tmp_path_factory.mktemp("emulator"), {"slack": slack}, "slack")
@@ -44,7 +44,7 @@ def emulator(tmp_path_factory):
 
 
 @pytest.fixture
-def alice(emulator):
+def member(emulator):
     with emulator.as_user(PERSON_TOKEN) as http:
 
         def call(method, **arguments):
@@ -66,69 +66,69 @@ def courier(client):
 
 
 @pytest.fixture
-def channel(alice, request):
-    created = alice("conversations.create", name=request.node.name[:70])["channel"]["id"]
-    alice("conversations.invite", channel=created, users=BOT)
+def channel(member, request):
+    created = member("conversations.create", name=request.node.name[:70])["channel"]["id"]
+    member("conversations.invite", channel=created, users=BOT)
     return created
 
 
 @pytest.fixture
-def asked(alice, channel):
-    return {"channel": channel, "ts": alice("chat.postMessage", channel=channel, text="a question")["ts"]}
+def asked(member, channel):
+    return {"channel": channel, "ts": member("chat.postMessage", channel=channel, text="a question")["ts"]}
 
 
-def replies(alice, asked):
-    return alice("conversations.replies", **asked)["messages"][1:]
+def replies(member, asked):
+    return member("conversations.replies", **asked)["messages"][1:]
 
 
-def test_people_and_places_are_looked_up(run, client, alice, channel):
-    person = alice("auth.test")["user_id"]
-    private = alice("conversations.create", name="private", is_private=True)["channel"]["id"]
-    alice("conversations.invite", channel=private, users=BOT)
-    dm = alice("conversations.open", users=BOT)["channel"]["id"]
+def test_people_and_places_are_looked_up(run, client, member, channel):
+    person = member("auth.test")["user_id"]
+    private = member("conversations.create", name="private", is_private=True)["channel"]["id"]
+    member("conversations.invite", channel=private, users=BOT)
+    dm = member("conversations.open", users=BOT)["channel"]["id"]
     assert [run(reads.standing(client, each)) for each in (person, run(client.own_id()))] == ["member", "bot"]
     found = [run(reads.exposure(client, each)) for each in (channel, private, dm)]
     assert found == [Exposure.TEAM, Exposure.CLOSED, Exposure.DIRECT]
 
 
-def test_a_long_reply_is_posted_once_and_found_again(run, courier, alice, asked):
+def test_a_long_reply_is_posted_once_and_found_again(run, courier, member, asked):
     reply = parcel(asked, "\n\n".join(f"Paragraph {number} is **here**." for number in range(500)))
     assert run(courier.find(reply)) is None
     assert run(courier.send(reply)) == run(courier.find(reply)) == run(courier.send(reply))
-    assert "\n\n".join(map(markdown_of, replies(alice, asked))) == reply.text
+    assert "\n\n".join(map(markdown_of, replies(member, asked))) == reply.text
 
 
-def test_a_request_follows_its_file_and_is_updated_in_place(run, client, courier, alice, asked):
+def test_a_request_follows_its_file_and_is_updated_in_place(run, client, courier, member, asked):
     request = parcel(asked, "Approve?", GateRequest, gate=gate(), upload=Upload("T-1.diff", "+ naïve\r\n"))
     receipt = run(courier.send(request))
-    shared, message = replies(alice, asked)
+    shared, message = replies(member, asked)
     assert list(buttons_of(message)) == ["Approve", "Reject"]
     assert run(file_text(client, shared["files"][0]["id"])) == "+ naïve\n"
     outcome = parcel(asked, "Approve?", GateOutcome, gate=gate(GateState.APPROVED, "operator"), edits=receipt.ref)
     run(courier.send(outcome))
-    _, message = replies(alice, asked)
+    _, message = replies(member, asked)
     assert (buttons_of(message), footer_of(message)) == ({}, "Approved by operator.")
     assert run(courier.find(request)) == receipt
 
 
-def test_a_thread_is_started_and_found_again(run, courier, alice, channel):
+def test_a_thread_is_started_and_found_again(run, courier, member, channel):
     opening = parcel(f"slack:{channel}", "Scheduled", OpenThread, {"event_id": 1, "title": "Scheduled"})
     receipt = run(courier.send(opening))
-    newest = alice("conversations.history", channel=channel)["messages"][0]
+    newest = member("conversations.history", channel=channel)["messages"][0]
     assert receipt.ref == f"slack:{channel}:{newest['ts']}" == run(courier.find(opening)).ref
 
 
-def test_a_reaction_shows_and_a_whisper_does_not(run, courier, alice, asked):
+def test_a_reaction_shows_and_a_whisper_does_not(run, courier, member, asked):
     for _ in range(2):
         run(courier.send(parcel(asked, kind=Reaction, write={"anchor": asked["ts"]})))
-    run(courier.send(parcel(asked, "Only you.", Whisper, {"account": alice("auth.test")["user_id"]})))
-    [message] = alice("conversations.replies", **asked)["messages"]
+    run(courier.send(parcel(asked, "Only you.", Whisper, {"account": member("auth.test")["user_id"]})))
+    [message] = member("conversations.replies", **asked)["messages"]
     assert [(each["name"], each["users"]) for each in message["reactions"]] == [("eyes", [BOT])]
 
 
-def test_missed_messages_are_read_in_order(run, client, alice, channel, asked):
-    alice("chat.postMessage", channel=channel, thread_ts=asked["ts"], text="a reply")
-    alice("chat.postMessage", channel=channel, text="another question")
+def test_missed_messages_are_read_in_order(run, client, member, channel, asked):
+    member("chat.postMessage", channel=channel, thread_ts=asked["ts"], text="a reply")
+    member("chat.postMessage", channel=channel, text="another question")
     found = run(written_since(Patient(client), channel, clock.now() - timedelta(minutes=1), []))
     assert [message["text"] for message in found if "subtype" not in message] == [
         "a question",

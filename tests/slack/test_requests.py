@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.slack import buttons_of, footer_of
-from tests.fakes.slack_workspace import ALICE, BOB, GENERAL, GUEST, OUTSIDER
+from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, OUTSIDER, REVIEWER
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
@@ -17,8 +17,10 @@ def test_buttons_take_a_request_to_a_pull_request(world, has_socket):
     world.press()
     world.press()
     status, plan, change, reply = world.slack.messages(asked)
-    assert [(buttons_of(each), footer_of(each)) for each in (plan, change)] == [({}, f"Approved by <@{ALICE}>.")] * 2
-    assert "Change: approved by alice" in status["text"]
+    assert [(buttons_of(each), footer_of(each)) for each in (plan, change)] == [
+        ({}, f"Approved by <@{MAINTAINER}>.")
+    ] * 2
+    assert "Change: approved by maintainer" in status["text"]
     assert reply["text"] == "I opened #1."
     assert world.slack.reactions == [(GENERAL, asked["ts"], "eyes")]
     assert len(world.branches) == 1
@@ -38,9 +40,9 @@ def test_a_button_works_after_a_restart_and_counts_once(waiting):
     waiting.slack.deliver(waiting.press(message=request))
     waiting.settle()
     assert (waiting.gates()["plan"], waiting.slack.whispers) == ("approved", [])
-    waiting.press("Reject", BOB, request)
+    waiting.press("Reject", REVIEWER, request)
     assert (waiting.gates()["plan"], len(waiting.model.requests)) == ("approved", 2)
-    assert "approved" in waiting.slack.whispered(BOB)[0]
+    assert "approved" in waiting.slack.whispered(REVIEWER)[0]
 
 
 def test_the_button_of_a_replaced_request_is_refused(waiting):
@@ -48,29 +50,29 @@ def test_the_button_of_a_replaced_request_is_refused(waiting):
     waiting.model.will(calls("propose_plan", plan="Another plan."))
     waiting.reply(waiting.asked, "try another way")
     waiting.press(message=stale)
-    assert waiting.gates()["plan"] == "pending" and len(waiting.slack.whispered(ALICE)) == 1
+    assert waiting.gates()["plan"] == "pending" and len(waiting.slack.whispered(MAINTAINER)) == 1
     [lapsed] = [each for each in waiting.slack.messages() if each["ts"] == stale["ts"]]
     assert not buttons_of(lapsed) and "lapsed" in footer_of(lapsed)
 
 
 def test_only_an_approver_of_today_decides(waiting):
-    waiting.start(rules=[slack_rule(approvers=[f"slack:{BOB}"])])
-    for user in (GUEST, OUTSIDER, ALICE):
+    waiting.start(rules=[slack_rule(approvers=[f"slack:{REVIEWER}"])])
+    for user in (GUEST, OUTSIDER, MAINTAINER):
         waiting.press(user=user)
         assert (waiting.gates()["plan"], len(waiting.slack.whispered(user))) == ("pending", 1)
     waiting.model.will(SILENCE)
-    waiting.press("Reject", BOB)
-    assert footer_of(waiting.slack.messages()[1]) == f"Rejected by <@{BOB}>."
+    waiting.press("Reject", REVIEWER)
+    assert footer_of(waiting.slack.messages()[1]) == f"Rejected by <@{REVIEWER}>."
 
 
 @pytest.mark.slow
 def test_the_typed_line_works_but_not_in_a_quote_or_an_edit(waiting):
     line = footer_of(waiting.slack.request()).split("\n")[1]
-    waiting.slack.edit(waiting.reply(waiting.asked, f"> {line}", BOB), line)
+    waiting.slack.edit(waiting.reply(waiting.asked, f"> {line}", REVIEWER), line)
     waiting.catch_up()
     assert waiting.gates()["plan"] == "pending"
     waiting.model.will(SILENCE)
-    waiting.reply(waiting.asked, line, BOB)
+    waiting.reply(waiting.asked, line, REVIEWER)
     assert waiting.gates()["plan"] == "approved"
 
 

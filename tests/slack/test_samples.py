@@ -9,7 +9,7 @@ from router.slack.events import is_from_slack
 from signalbox.config import load_config
 from signalbox.observe import observe
 from tests.fakes.slack import http_body
-from tests.fakes.slack_workspace import ALICE, GENERAL
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER
 from tests.rig.parts import sample_payloads
 from tests.rig.slack_world import slack_rule
 
@@ -56,12 +56,12 @@ def test_observe_reads_every_sample(world, folder):
 
 def test_observe_reads_each_form_that_a_delivery_can_be_saved_in(world):
     slack = world.slack
-    world.configure(rules=[slack_rule(senders=[f"slack:{ALICE}"])])
-    mention = slack.callback(slack.post(ALICE, "@signalbox why?"))
+    world.configure(rules=[slack_rule(senders=[f"slack:{MAINTAINER}"])])
+    mention = slack.callback(slack.post(MAINTAINER, "@signalbox why?"))
     saved = {
         "event.json": http_body(mention),
         "envelope.json": json.dumps({"envelope_id": "1", "type": "events_api", "payload": mention}).encode(),
-        "command.txt": http_body(slack.command(ALICE, "why?", GENERAL)) + b"\n",
+        "command.txt": http_body(slack.command(MAINTAINER, "why?", GENERAL)) + b"\n",
     }
     for name, body in saved.items():
         (world.folder / name).write_bytes(body)

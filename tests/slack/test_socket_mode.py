@@ -6,7 +6,7 @@ import pytest
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
 from tests.fakes.slack_server import APP_TOKEN
-from tests.fakes.slack_workspace import ALICE
+from tests.fakes.slack_workspace import MAINTAINER
 from tests.rig.waiting import until
 
 
@@ -44,7 +44,7 @@ def test_a_burst_is_stored_in_order_whatever_junk_it_holds(live):
 
 def test_a_slash_command_is_answered(live):
     live.command("status")
-    assert len(live.slack.whispered(ALICE)) == 1
+    assert len(live.slack.whispered(MAINTAINER)) == 1
 
 
 def test_after_a_warning_the_old_socket_is_still_heard_beside_the_new(live):
@@ -58,7 +58,7 @@ def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(live):
     live.model.will(says("Found."))
     [connection] = live.slack.connections
     connection.delivers = False
-    asked = live.slack.post(ALICE, "@signalbox anyone there?")
+    asked = live.slack.post(MAINTAINER, "@signalbox anyone there?")
     connection.answers_pings = False
     assert reconnected(live) == "a ping went unanswered"
     assert until(lambda: live.slack.posts(asked)) == ["Found."]
@@ -68,7 +68,7 @@ def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(live):
 def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(world):
     world.use_socket_mode().start(slack={"ping_seconds": 1, "catch_up_seconds": 2}).settle()
     world.slack.connections[0].delivers = False
-    world.slack.post(ALICE, "anyone there?")
+    world.slack.post(MAINTAINER, "anyone there?")
     assert reconnected(world) == "it failed to deliver a message"
 
 
@@ -87,6 +87,6 @@ def test_a_revoked_app_token_is_reported_once_and_the_daemon_goes_on(live):
     live.slack.drop_sockets()
     assert "SIGNALBOX_SLACK_APP_TOKEN" in until(lambda: live.daemon.logged("slack.revoked"))[0]["fix"]
     live.model.will(says("Still here."))
-    live.slack.post(ALICE, "@signalbox anyone there?")
+    live.slack.post(MAINTAINER, "@signalbox anyone there?")
     live.catch_up()
     assert (live.slack.posts(), len(live.slack.calls("apps.connections.open"))) == (["Still here."], 2)

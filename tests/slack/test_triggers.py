@@ -2,13 +2,13 @@
 
 from signalbox.demo.script import says
 from tests.fakes.slack import thread_of
-from tests.fakes.slack_workspace import ALICE, BOT, GENERAL, GUEST, OTHER_BOT, OUTSIDER, UNJOINED, dm_of
+from tests.fakes.slack_workspace import BOT, GENERAL, GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, UNJOINED, dm_of
 from tests.rig.slack_world import slack_rule
 
 
 def test_one_post_is_one_trigger_however_it_arrives(live):
     live.model.will(says("Once."))
-    asked = live.slack.post(ALICE, "@signalbox why?")
+    asked = live.slack.post(MAINTAINER, "@signalbox why?")
     for _ in range(3):
         live.slack.announce(asked)
     live.slack.unfurl(asked)
@@ -18,7 +18,7 @@ def test_one_post_is_one_trigger_however_it_arrives(live):
 
 def test_what_is_no_request_costs_no_model_call(live):
     for text in ("no mention", "`@signalbox` is its name", "> @signalbox do it", "```@signalbox do it```"):
-        live.slack.post(ALICE, text)
+        live.slack.post(MAINTAINER, text)
     for sender in (OTHER_BOT, BOT, GUEST, OUTSIDER):
         live.slack.post(sender, "@signalbox do it")
     live.slack.dm(GUEST, "do it")
@@ -44,7 +44,7 @@ def test_only_the_edit_that_adds_the_mention_triggers(live):
 
 def test_a_dm_needs_no_mention(live):
     live.model.will(says("Hello."))
-    assert live.slack.posts(live.dm("hello")) == live.slack.posts(dm_of(ALICE)) == ["Hello."]
+    assert live.slack.posts(live.dm("hello")) == live.slack.posts(dm_of(MAINTAINER)) == ["Hello."]
 
 
 def test_a_reply_that_is_also_sent_to_the_channel_is_a_follow_up(live):
@@ -59,13 +59,13 @@ def test_a_slash_command_that_asks_for_work_gets_one_thread(live):
     live.slack.deliver(live.command("why is <T> slow?"))
     live.settle()
     opening, reply = live.slack.messages(GENERAL)
-    assert (opening["text"], reply["text"]) == ("alice asked: why is &lt;T&gt; slow?", "Because.")
+    assert (opening["text"], reply["text"]) == ("maintainer asked: why is &lt;T&gt; slow?", "Because.")
     assert thread_of(reply) == thread_of(opening)
 
 
 def test_a_slash_command_where_the_app_cannot_post_says_so(live):
     live.command("why?", channel=UNJOINED)
-    [answer] = live.slack.whispered(ALICE)
+    [answer] = live.slack.whispered(MAINTAINER)
     assert "invite the app" in answer and live.tickets == []
 
 

@@ -9,11 +9,11 @@ from router.slack.webhook import MAX_BODY_BYTES
 from signalbox.demo.script import says
 from tests.fakes.slack import SIGNING_SECRET, VERIFICATION_TOKEN, http_body, signed
 from tests.fakes.slack_server import BOT_TOKEN
-from tests.fakes.slack_workspace import ALICE, BOT, GENERAL
+from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER
 
 
 def mention(slack):
-    message = slack.add_message(GENERAL, user=ALICE, text=f"<@{BOT}> why?")
+    message = slack.add_message(GENERAL, user=MAINTAINER, text=f"<@{BOT}> why?")
     return http_body(slack.callback(message | {"channel_type": "channel"}))
 
 
@@ -78,7 +78,7 @@ def test_slack_is_acknowledged_in_time_while_every_worker_waits_for_the_model(wo
     world.start(worker={"slots": 1}, slack={"catch_up_seconds": 0})
     hang, world.model.otherwise = world.model.pause(), says("At last.")
     world.model.will(hang, says("At last."))
-    world.slack.post(ALICE, "@signalbox the first")
+    world.slack.post(MAINTAINER, "@signalbox the first")
     hang.wait_until_reached()
     answers = [world.slack.send_http(mention(world.slack)) for _ in range(5)]
     assert [(answer.status_code, answer.elapsed.total_seconds() < 3) for answer in answers] == [(200, True)] * 5
