@@ -9,6 +9,25 @@ pytest.register_assert_rewrite("tests.rig")
 from tests.rig.parts import program  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 
+# A test that runs a daemon costs seconds. These are left to `make test-slow`, so that `make test` fits five minutes
+# on two cores. It keeps the promises, the gates, privacy, and one ticket from request to merge.
+SLOW_FILES = {
+    "conversation": "across_sources follow_ups request_to_merge triage",
+    "flows": """ci delivery deploys intake polling pull_requests red_branches schedules second_thoughts triage triggers
+        turns""",
+    "github": "app_flows",
+    "ledger": "races",
+    "runs": "drift goal",
+    "sandbox": "orphans",
+    "slack": "catch_up socket_mode triggers",
+    "whole": "ask commands crashes sample_payloads serve",
+}
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.removeprefix("test_") in SLOW_FILES.get(item.path.parent.name, "").split():
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True)
 def _sealed_environment(monkeypatch, tmp_path):

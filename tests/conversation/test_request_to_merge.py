@@ -18,7 +18,7 @@ def with_no_public_address(world):
     return world.use_socket_mode().poll_only()
 
 
-@pytest.mark.parametrize("connect", [pytest.param(over_http, marks=pytest.mark.slow), with_no_public_address])
+@pytest.mark.parametrize("connect", [over_http, with_no_public_address])
 def test_a_request_in_slack_becomes_a_merge(sandboxed, connect):
     world = connect(sandboxed).start_process(rules=[slack_rule(four_eyes=True)])
     slack, github, model = world.slack, world.github, world.model

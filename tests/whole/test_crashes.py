@@ -20,7 +20,6 @@ POINTS = [
     *(f"status.{side}_send:2" for side in ("before", "after")),  # an edit
     *(f"{name}.{side}_commit" for name in COMMITS for side in ("before", "after")),
 ]
-IN_EVERY_RUN = {"gate_request.after_send", "push.after_send", "pull_request.after_send"}
 
 STEPS = [
     calls("shell", command='echo kept > "$SCRATCH/mark"'),
@@ -73,9 +72,7 @@ class Supervisor:
 
 
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize(
-    "point", [point if point in IN_EVERY_RUN else pytest.param(point, marks=pytest.mark.slow) for point in POINTS]
-)
+@pytest.mark.parametrize("point", POINTS)
 def test_a_kill_repeats_and_loses_nothing(sandboxed, point):
     world, github = sandboxed, sandboxed.github
     action = {"environment": "production"} if point.startswith("deployment") else {"workflow": "deploy.yml"}
@@ -112,7 +109,6 @@ def test_a_kill_repeats_and_loses_nothing(sandboxed, point):
     assert world.model.results[-1] == "kept\n[exit code 0]"  # so it is the same workspace, not a restored one
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(400)
 def test_a_ticket_that_kills_its_worker_on_every_resume_is_parked(sandboxed):
     world = sandboxed
@@ -127,7 +123,6 @@ def test_a_ticket_that_kills_its_worker_on_every_resume_is_parked(sandboxed):
     assert world.model.calls_made == 9
 
 
-@pytest.mark.slow
 def test_a_dead_daemons_container_is_removed_before_the_ticket_goes_on(world, monkeypatch):
     with docker_service() as engine, closing(docker.DockerClient(engine.host)) as client:
         monkeypatch.setenv("DOCKER_HOST", engine.host)
