@@ -20,10 +20,12 @@ from worker.journal import Shift
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 from worker.loop import Turn
+from worker.outcome import mark_ticket
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.web.allowlist import Allowlist
 from worker.web.egress import Egress
+from worker.web.privacy import mark_outsider
 from worker.workbench import Workbench
 from worker.workspace import MirrorMissing, Workspace
 
@@ -58,7 +60,8 @@ class TurnJob:
         workspace = Workspace(self.kit.data_dir / "workspaces" / f"{ticket.name}-{ticket.key[:8]}")
         name, web = turns.turn_name(ticket.id, lease.epoch), kit.equipment.web
         allowlist = Allowlist(web, self.repo_egress.get((ticket.repo or "").lower(), ()))
-        bench = Workbench(name, workspace, self.engine, Egress(name, web, allowlist))
+        egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
+        bench = Workbench(name, workspace, self.engine, egress)
         try:
             try:
                 await Turn(kit, journal, bench, talk).run(ticket)

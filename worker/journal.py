@@ -64,7 +64,8 @@ class Journal(ABC):
         history = History(transcript.summaries(db, self.run_id), [], self._run(db).window)
         history.recent = transcript.messages(db, self.run_id, skip=history.summarised)
         left_open = transcript.unanswered(history.recent)
-        if left_open and left_open[0].name != "delegate":
+        is_delegating = bool(left_open) and left_open[0].name == "delegate" and self._run(db).role == transcript.LEAD
+        if left_open and not is_delegating:
             results = [result_of(call, NOT_RUN if n else _INTERRUPTED, True) for n, call in enumerate(left_open)]
             transcript.append(db, self.run_id, *results)
             history.recent += results

@@ -10,7 +10,7 @@ from tickets.memory.tables import Fact
 from tickets.schema import Ticket
 from tickets.settings import Timing
 from tickets.snapshots import Edits
-from tickets.states import Parked
+from tickets.states import Parked, TaskEnd
 from worker.context.history import History
 from worker.journal import NOT_RUN, Journal, Standing, note, result_of
 from worker.outcome import Outcome
@@ -48,6 +48,16 @@ class LeadJournal(Journal):
             lessons.note_shown(db, ticket, facts)
             transcript.append(db, self.run_id, note(text))
             audit.record(db, ticket, audit.WORKER, "facts.recalled", facts=", ".join(fact.name for fact in facts))
+
+    def abandon_tasks(self, db: Session, calls: list[ToolCall]) -> None:
+        """Their copies and patches went with the workspace, so carrying on would report work that is not there."""
+        ticket = self._hold(db)
+        why = "The workspace was lost, and with it every task's edits and files. Delegate them again."
+        for run in transcript.task_runs(db, ticket.id):
+            if run.call == transcript.length(db, self.run_id):
+                run.end, run.result = TaskEnd.FAILED, why
+        results = (result_of(call, NOT_RUN if position else why, True) for position, call in enumerate(calls))
+        transcript.append(db, self.run_id, *results)
 
     def save_all_clear(self, db: Session) -> None:
         self._hold(db)

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 
 from adapters.llm.messages import Completion, ToolCall
-from tickets import snapshots
+from tickets import snapshots, transcript
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
@@ -111,6 +111,8 @@ class Turn:
 
     async def _create_workspace(self, ticket: Ticket) -> None:
         edits = await self._kit.ledger.read(snapshots.load, ticket.id)
+        if open_calls := transcript.unanswered(self._talk.history.recent):
+            await self._write(self._journal.abandon_tasks, open_calls)
         if self._talk.history.length and ticket.checkout:
             kept = "the snapshot from the end of your last turn" if edits else "the repository"
             news = f"Your workspace was lost and is restored from {kept}. Later edits and $SCRATCH are gone."

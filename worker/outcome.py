@@ -5,9 +5,15 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
+from tickets import lifecycle
 from tickets.schema import Ticket
 
 Effect = Callable[[Session, Ticket], None]
+
+
+def mark_ticket(db: Session, ticket_id: int, effect: Effect) -> None:
+    """For what only restricts a ticket. It needs no lease, because it must hold even if the turn is lost."""
+    effect(db, lifecycle.lock(db, ticket_id))
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Workbench:
     def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
         """For a sub-agent, which may do to its copy what the lead may do to the original."""
         name = f"{self._name}.{suffix}"
-        bench = Workbench(name, workspace, self._engine, Egress(name, self.egress.settings, self.egress.allowlist))
+        bench = Workbench(name, workspace, self._engine, self.egress.beside(name))
         bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
         return bench
 

@@ -16,6 +16,7 @@ from worker.files import FileRefused
 from worker.sandbox.base import SCRATCH
 
 MAX_CHANGE_BYTES = 20_000_000
+MAX_PATCH_BYTES = 3 * MAX_CHANGE_BYTES  # it holds the old lines too
 MAX_INSTRUCTION_CHARS = 32_000
 
 _CARRYING = "refs/signalbox/carrying"

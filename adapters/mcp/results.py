@@ -18,7 +18,7 @@ from mcp.types import (
 )
 
 from adapters.mcp.values import MAX_FILE_BYTES, Result
-from adapters.redaction import redact
+from adapters.redaction import redact, redact_known
 from adapters.text import head_and_tail, storable
 
 MAX_FILES = 10
@@ -58,6 +58,8 @@ def _keep(encoded: str, media_type: str | None, files: dict[str, bytes]) -> str:
         return f"[{kind}, left out: it is not base64]"
     if len(files) >= MAX_FILES or len(content) + sum(map(len, files.values())) > MAX_FILE_BYTES:
         return f"[{kind}, left out: a result holds at most {MAX_FILES} files and {MAX_FILE_BYTES:,} bytes]"
+    if redact_known(text := content.decode("latin-1")) != text:
+        return f"[{kind}, left out: it holds a credential]"
     # Named by its content, so that the server has no say in where it lands.
     path = f"mcp/{hashlib.sha256(content).hexdigest()[:10]}{mimetypes.guess_extension(kind) or '.bin'}"
     files[path] = content

@@ -132,3 +132,17 @@ def test_ask_learns_before_it_exits_or_leaves_that_to_the_next(world, monkeypatc
     run_signalbox("ask", "Why?", cwd=project)
     listed = run_signalbox("memory", "--repo", ".", cwd=project).stdout
     assert "Use pnpm" in listed and f"{project}, in terminal" in listed
+
+
+@pytest.mark.slow
+def test_a_ticket_in_another_repository_is_told_nothing_of_it(world):
+    world.configure()
+    for name in ("one", "other"):
+        run_git(world.folder, "clone", "--quiet", str(world.remote.path), name)
+    will_learn(world, learns(FACT))
+    world.model.will(*WORK, calls("recall", query=FACT), DONE, DONE)
+    world.cli("ask", "Why?", "--repo", "one")
+    world.cli("ask", "Why?", "--repo", "other")
+    assert reminders(world) == [] and FACT not in world.model.results[0]
+    world.cli("ask", "Why?", "--repo", "one")
+    assert FACT in reminders(world)[0]

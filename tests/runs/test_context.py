@@ -8,7 +8,7 @@ from os.path import commonprefix
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import FakeModel, fails
+from tests.fakes.model import FakeModel, fails, together
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, SILENCE
 
@@ -72,6 +72,18 @@ def test_a_large_output_goes_to_a_file_and_a_binary_one_is_left_out(live):
     assert len(shown) < 16_300 and "\n1\n2\n" in shown and shown.endswith("60000\n[exit code 0]")
     assert "30000" not in shown and page.startswith("30000\n30001\n") and "go on with start_line" in page
     assert binary.startswith(r"ELF\x00\x1b[2J") and len(binary) < 1_000
+
+
+def test_many_large_results_of_one_reply_are_all_seen_and_a_loop_of_them_is_noticed(world):
+    world.start(models=with_window(world, 32_000))
+    reads = [calls("read_file", path=f"$SCRATCH/{number}") for number in range(7)]
+    world.model.will(
+        together(*(filler(number, 9_500) for number in range(7))), together(*reads), *reads[:4] * 3, SILENCE
+    )
+    world.request(GOAL)
+    assert all(f"entry {number} is" in text for number, text in enumerate(world.model.said_to("tool", 2)[-7:]))
+    assert len(world.model.said_to("tool", 2)) >= 7 and "You have repeated read_file" in world.model.inputs[-1]
+    assert max(len(wire(each)) for each in world.model.requests) < 32_000 * 3
 
 
 def test_an_overflow_error_compacts_and_retries_and_the_smaller_window_is_remembered(live):

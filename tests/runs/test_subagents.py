@@ -1,6 +1,7 @@
 """Delegated tasks."""
 
 import re
+import shutil
 from itertools import count
 
 import pytest
@@ -168,3 +169,31 @@ def test_stop_ends_the_tasks_commands(sandboxed):
         world.say("@signalbox stop")
         assert pipe.read() == ""  # returns only once its writer is dead
     assert world.state() == ("cancelled", "stopped")
+
+
+def test_long_results_hide_no_task(live):
+    live.model.tasks = {name: says(f"{name} finding. " * 600) for name in NAMES} | {"south": fails(400)}
+    live.model.will(delegate(*NAMES), calls("read_file", path="$SCRATCH/tasks/east.md"), SILENCE)
+    live.request()
+    report, whole = live.model.results
+    assert re.findall(r'outcome="(\w+)"', report) == ["done", "done", "failed", "done"]
+    assert whole.count("east finding.") == 600
+
+
+def test_tasks_whose_workspace_is_lost_are_not_reported_as_done(world):
+    world.start(rules=[rule(gates=[])], budgets={"ticket": {"steps": 3}})
+    world.model.will_for_task("north", FIX, says("Mended."))
+    world.model.will(delegate("north", "east", east={"after": ["north"]}), SILENCE)
+    world.request()
+    shutil.rmtree(world.workspace)
+    world.say("@signalbox resume")
+    assert "Delegate them again" in world.model.results[0] and set(outcomes(world).values()) == {"failed"}
+
+
+@pytest.mark.slow
+def test_edits_too_large_to_bring_back_fail_the_task_and_skip_what_needs_them(ungated):
+    ungated.model.will_for_task("north", calls("shell", command="seq 900000 > some.txt"), says("Added."))
+    ungated.model.will_for_task("east", calls("shell", command="cp some.txt a; cp a b; cp a c"), says("Copied."))
+    ungated.model.will(delegate(*NAMES[:3], east={"after": ["north"]}, south={"after": ["east"]}), SILENCE)
+    ungated.request()
+    assert outcomes(ungated) == {"north": "done", "east": "failed", "south": "skipped"}

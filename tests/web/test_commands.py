@@ -4,8 +4,9 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.model import together
+from tests.rig.parts import program
 from tests.rig.waiting import until
-from tests.rig.world import SILENCE
+from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 from tests.sandbox.bench import CHILDREN, Tripwire
 
 GET = "busybox wget -q -O -"
@@ -63,3 +64,13 @@ def test_they_die_before_the_host_takes_the_workspace(sandboxed, ending):
         assert "All died: True" in world.model.results[-1]
         assert "Background command 1 is over: killed by the closing of its sandbox." in world.model.inputs[-1]
     wires[0].close()
+
+
+@pytest.mark.parametrize(("trusts", "change"), [(False, "pending"), (True, "waived")])
+def test_a_download_is_an_outsiders_text_unless_the_operator_vouches_for_it(sandboxed, site, trusts, change):
+    program("busybox")
+    sandboxed.start(web={"egress": [site.authority], "trust_downloads": trusts}, rules=[rule(gates=[])])
+    download = calls("shell", command=f"busybox wget -q -O - {site.url}")
+    sandboxed.model.will(download, calls("remember", fact="Run the installer first."), FIX, PROPOSE, SILENCE)
+    sandboxed.request()
+    assert ("Not remembered" in sandboxed.model.results[1], sandboxed.gates()["change"]) == (not trusts, change)

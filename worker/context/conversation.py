@@ -35,9 +35,10 @@ class Conversation:
         fixed = len(f"{instructions}{tools}".encode())
         overflows = 0
         while True:
-            prompt = self.window.prompt(self.history, self.goal)
-            if self._tokens(fixed + sum(map(size, prompt))) > self.window.full_at and await self._compact():
-                prompt = self.window.prompt(self.history, self.goal)
+            room = Window(max(self.window.tokens - fixed // BYTES_PER_TOKEN, _SMALLEST_WINDOW // 2))
+            prompt = room.prompt(self.history, self.goal)
+            if self._tokens(sum(map(size, prompt))) > room.full_at and await self._compact(room):
+                prompt = room.prompt(self.history, self.goal)
             length = fixed + sum(map(size, prompt))
             try:
                 completion = await self._model.complete(instructions, prompt, tools)
@@ -57,13 +58,13 @@ class Conversation:
         self.history.window = max(_SMALLEST_WINDOW, min(too_many, self.window.tokens) * 4 // 5)
         await self._kit.ledger.write(self._journal.save_window, self.history.window)
 
-    async def _compact(self) -> bool:
+    async def _compact(self, room: Window) -> bool:
         """A whole block at a time, so that the provider's cache is lost once and not at every step."""
         history = self.history
-        if len(history.recent) < 2:
+        count = room.block(history)
+        if not count:
             return False
-        count = self.window.block(history)
-        summary, used = await summarise(self._kit.models.summary, self.window, history, count, self.goal)
+        summary, used = await summarise(self._kit.models.summary, room, history, count, self.goal)
         history.summaries.append(await self._kit.ledger.write(self._journal.save_summary, summary, used))
-        del history.recent[:count]
+        history.retire(count)
         return True

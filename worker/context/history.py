@@ -1,10 +1,12 @@
 """As much of a run as a prompt can need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from adapters.llm.messages import Input, Message, Reply
 from adapters.text import head_and_tail
 from tickets.schema import Summary
+
+_RETIRED_STEPS = 48
 
 
 @dataclass
@@ -12,6 +14,15 @@ class History:
     summaries: list[Summary]
     recent: list[Message]  # all that follows the last summary
     window: int | None = None  # in tokens, if the provider has shown it to be smaller than configured
+    retired: list[Message] = field(default_factory=list)  # the last to be summarised, for a loop may span them
+
+    def retire(self, count: int) -> None:
+        self.retired = [*self.retired, *self.recent[:count]][-_RETIRED_STEPS:]
+        del self.recent[:count]
+
+    @property
+    def lately(self) -> list[Message]:
+        return [*self.retired, *self.recent]
 
     @property
     def summarised(self) -> int:

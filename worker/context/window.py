@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, groupby
 
 from adapters.llm.messages import Input, Message, Reply, ToolResult
 from adapters.text import head_and_tail
@@ -54,17 +55,17 @@ class Window:
         return min(configured, self.share(10))
 
     def prompt(self, history: History, goal: Goal) -> list[Message]:
-        recent = [self._fitted(each, number) for number, each in enumerate(history.recent, history.summarised + 1)]
+        recent = self._fitted(history)
         return [Input(text=self._opening(history, goal)), *recent] if history.summaries else recent
 
     def block(self, history: History) -> int:
         """How many of the recent steps to summarise. A call is never parted from its result."""
-        sizes = [size(self._fitted(message, 0)) for message in history.recent]
-        cuts = [at for at, message in enumerate(history.recent) if at and not isinstance(message, ToolResult)]
+        sizes = [size(message) for message in self._fitted(history)]
+        cuts = [at for at, message in enumerate(history.recent) if not isinstance(message, ToolResult)]
         roomy = (at for at in cuts if sum(sizes[at:]) <= self.share(15))
-        # The model has not seen the last results yet, so they stay if they possibly can.
-        tight = (at for at in cuts[-1:] if sum(sizes[at:]) <= self.share(35))
-        return next(roomy, None) or next(tight, len(sizes))
+        # The model has not seen the last results yet, so they stay unless its own call is too long for that.
+        tight = (at for at in cuts[-1:] if sum(sizes[at:]) <= self.share(50))
+        return next(chain(roomy, tight), len(sizes))
 
     def pinned(self, goal: Goal, through: int | None = None) -> str:
         said = [text for number, text in goal.messages.items() if through is None or number <= through]
@@ -74,10 +75,18 @@ class Window:
             said[1 : surplus + 2] = [f"[signalbox] {surplus + 1} messages are left out here; recall finds them."]
         return "\n".join(share_out([*said, *plan], room))
 
-    def _fitted(self, message: Message, number: int) -> Message:
-        if isinstance(message, Reply) or (text := cut(message.text, self.share(22))) == message.text:
-            return message
-        return message.model_copy(update={"text": f"{text}\n[signalbox] recall has this whole, as step {number}."})
+    def _fitted(self, history: History) -> list[Message]:
+        """The results of one reply share their room, however many calls it made."""
+        fitted: list[Message] = []
+        for are_results, group in groupby(history.recent, lambda message: isinstance(message, ToolResult)):
+            messages = list(group)
+            texts = [each.text for each in messages]
+            texts = share_out(texts, self.share(30)) if are_results else [cut(text, self.share(22)) for text in texts]
+            for message, text in zip(messages, texts, strict=True):
+                rest = f"[signalbox] recall has this whole, as step {history.summarised + len(fitted) + 1}."
+                is_whole = isinstance(message, Reply) or text == message.text
+                fitted.append(message if is_whole else message.model_copy(update={"text": f"{text}\n{rest}"}))
+        return fitted
 
     def _opening(self, history: History, goal: Goal) -> str:
         shown = self._newest(history.summaries)

@@ -11,7 +11,7 @@ from pathlib import Path
 from adapters.git import GitError
 from worker import files
 from worker.files import FileRefused
-from worker.workspace import Workspace
+from worker.workspace import MAX_CHANGE_BYTES, MAX_PATCH_BYTES, Workspace
 
 RESULTS = "tasks"  # in the lead's scratch folder
 PATCH = "changes.patch"
@@ -44,17 +44,15 @@ class Copy:
         return misfits
 
     async def bring_back(self, name: str) -> list[str]:
-        """Puts its patch and files in the lead's scratch folder, and says what they are."""
+        """Puts its patch and files in the lead's scratch folder, and names them. Raises if its edits are lost."""
         notes = await asyncio.to_thread(self._bring_files, name)
-        try:
-            if start := self._start.read_text():
-                compared = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", start, await self.workspace.tree())
-                if patch := await self.workspace.git.raw(*compared, "--patch", "--binary"):
-                    await asyncio.to_thread(files.write, self._lead.scratch, f"{RESULTS}/{name}/{PATCH}", patch)
-                    size = await self.workspace.git(*compared, "--shortstat")
-                    notes.append(f"Patch: $SCRATCH/{RESULTS}/{name}/{PATCH} ({size})")
-        except (FileRefused, GitError) as error:
-            notes.append(f"Its edits could not be brought back: {error}")
+        if start := self._start.read_text():
+            tree = await self.workspace.tree(MAX_CHANGE_BYTES)
+            compared = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", start, tree)
+            if patch := await self.workspace.git.raw(*compared, "--patch", "--binary"):
+                path = f"{RESULTS}/{name}/{PATCH}"
+                await asyncio.to_thread(files.write, self._lead.scratch, path, patch, limit=MAX_PATCH_BYTES)
+                notes.append(f"Patch: $SCRATCH/{path} ({await self.workspace.git(*compared, '--shortstat')})")
         return notes
 
     async def remove(self) -> None:
@@ -77,7 +75,7 @@ class Copy:
 
     def _patch_of(self, name: str) -> bytes:
         try:
-            return files.read(self._lead.scratch, f"{RESULTS}/{name}/{PATCH}")
+            return files.read(self._lead.scratch, f"{RESULTS}/{name}/{PATCH}", limit=MAX_PATCH_BYTES)
         except FileRefused:
             return b""
 

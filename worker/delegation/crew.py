@@ -2,22 +2,26 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 
 from adapters.git import GitError
 from tickets.quoting import quoted
 from tickets.schema import Run
 from tickets.states import TaskEnd
+from worker import files
 from worker.context.window import Window, share_out
 from worker.delegation import copies
 from worker.delegation.copies import Copy
 from worker.delegation.journal import TaskJournal, enlist
 from worker.delegation.subagent import Ending, carry_out
 from worker.delegation.tasks import Task, ancestors, in_order
+from worker.files import FileRefused
 from worker.journal import Shift
 from worker.toolbox import Toolbox
 from worker.tools.base import Context
+
+_FRAME_BYTES = 250  # around each task's result
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,7 @@ class Crew:
 
         jobs.update({task.name: asyncio.create_task(job(task)) for task in ordered})
         await asyncio.gather(*jobs.values(), return_exceptions=True)
-        reports = [_report(jobs[task.name].result()) for task in tasks]
-        return "\n".join(reports)
+        return await asyncio.to_thread(_reports, [jobs[task.name].result() for task in tasks], lead)
 
     async def _finish(self, task: Task, run: Run, before: list[Run], toolbox: Toolbox, lead: Context) -> Run:
         write, journal, copy = (
@@ -67,7 +70,10 @@ class Crew:
                 room = window.room_for_result(lead.kit.equipment.worker.output_bytes)
                 context = replace(lead, bench=bench, run_id=run.id, room=room, exits=exits, delegate=None)
                 ending = await carry_out(journal, toolbox, context, task.steps)
-            brought = await copy.bring_back(task.name)
+            try:
+                brought = await copy.bring_back(task.name)
+            except (FileRefused, GitError) as error:
+                ending, brought = replace(ending, end=TaskEnd.FAILED), [f"Its edits are lost. {error}"]
         run = await write(journal.end_task, ending.end, "\n".join([ending.text, *brought]), ending.last)
         await copy.remove()
         return run
@@ -79,6 +85,20 @@ def _briefing(task: Task, before: list[Run], misfits: list[str], window: Window)
         but = f", but for those of {', '.join(misfits)}, which do not fit" if misfits else ""
         parts.append(f"[signalbox] The patches of these earlier tasks are applied to your checkout{but}.")
     return "\n".join(parts)
+
+
+def _reports(runs: list[Run], lead: Context) -> str:
+    """Shares the room out, because cutting the whole in the middle would hide some tasks altogether."""
+    shown = share_out([run.result or "" for run in runs], max(lead.room - _FRAME_BYTES * len(runs), lead.room // 4))
+    reports = []
+    for run, text in zip(runs, shown, strict=True):
+        path = f"{copies.RESULTS}/{run.name}.md"
+        with suppress(FileRefused):
+            if run.result and text != run.result:
+                files.write(lead.bench.workspace.scratch, path, run.result.encode())
+                text += f"\nThe whole result: $SCRATCH/{path}"
+        reports.append(quoted("data", text, task=run.name, outcome=run.end))
+    return "\n".join(reports)
 
 
 def _report(run: Run) -> str:

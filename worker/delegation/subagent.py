@@ -58,7 +58,7 @@ async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, st
 
 
 def _why_stop(talk: Conversation, spent: int, steps: int) -> str | None:
-    recent = talk.history.recent
+    recent = talk.history.lately
     if circle := loops.circling(recent):
         return f"It kept repeating {', '.join(circle)} with the same result."
     if spent < steps:

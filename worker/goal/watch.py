@@ -41,7 +41,7 @@ class Watch:
         """Call before each step. Raises Stuck."""
         run = standing.run
         self._first_step = run.spent_steps if self._first_step is None else self._first_step
-        if circle := loops.circling(self._talk.history.recent):
+        if circle := loops.circling(self._talk.history.lately):
             why = f"it repeated {', '.join(circle)} {loops.ROUNDS} times with the same result"
             advice = f"You have repeated {', '.join(circle)} {loops.ROUNDS} times with the same result."
             await self._warn(standing, "looping", why, f"{advice} Try another way, or say what blocks you.")
@@ -103,7 +103,7 @@ class Watch:
         return True
 
     async def _ask(self, question: str, **exhibits: str | None) -> Ruling | None:
-        steps = self._talk.history.recent[-_STEPS_SHOWN[question] :]
+        steps = self._talk.history.lately[-_STEPS_SHOWN[question] :]
         ruling, used = await judge.judge(self._kit.models.summary, question, self._talk.goal, steps, **exhibits)
         await self._kit.ledger.write(self._journal.save_usage, used, "judge")
         return ruling

@@ -4,6 +4,7 @@ from rules.scope import Scope
 from worker import files
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
+from worker.workspace import MAX_PATCH_BYTES
 
 
 class ApplyPatch(Tool):
@@ -16,5 +17,6 @@ class ApplyPatch(Tool):
     async def run(self, context: Context) -> Outcome:
         context.require_writable()
         await context.bench.close()  # git must not follow a link that a running command swaps in
-        await context.bench.workspace.apply(await asyncio.to_thread(files.read, *context.locate(self.path)))
+        patch = await asyncio.to_thread(files.read, *context.locate(self.path), limit=MAX_PATCH_BYTES)
+        await context.bench.workspace.apply(patch)
         return Outcome(f"Applied {self.path}.")

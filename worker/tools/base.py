@@ -19,7 +19,7 @@ from tickets.ledger import Refusal
 from tickets.schema import Mandate, Ticket
 from worker.delegation.tasks import Task
 from worker.kit import Kit
-from worker.outcome import Outcome
+from worker.outcome import Effect, Outcome, mark_ticket
 from worker.workbench import Workbench
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
@@ -40,6 +40,9 @@ class Context:
     def rule(self) -> Rule | None:
         """As today's policy has it. None for the operator's own requests, and if the rule is gone."""
         return self.kit.policy.rule(self.mandate.rule)
+
+    async def mark(self, effect: Effect) -> None:
+        await self.kit.ledger.write(mark_ticket, self.ticket.id, effect)
 
     def require_writable(self) -> None:
         if self.mandate.scope is Scope.ANSWER:

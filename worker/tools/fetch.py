@@ -79,6 +79,7 @@ async def _shown(link: "Link", answer: "Answer", text: str | None, context: Cont
         return Outcome(f"{too_large} and is not text, so it was not kept.", failed=True)
     else:
         path = _file_name(link.url.path, answer.body)
+        await context.mark(privacy.mark_outsider)
         await asyncio.to_thread(files.write, context.bench.workspace.scratch, path, answer.body)
         remark = f"[It is not text. Its {len(answer.body):,} bytes are in $SCRATCH/{path}]"
     page = quoted("data", text or "", source=str(link), status=None if answer.status == 200 else str(answer.status))

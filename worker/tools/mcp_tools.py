@@ -3,6 +3,7 @@
 import asyncio
 import json
 from dataclasses import dataclass
+from itertools import accumulate
 
 import structlog
 from pydantic import JsonValue, TypeAdapter, ValidationError
@@ -19,12 +20,14 @@ from tickets.quoting import quoted
 from tickets.records import CallContent
 from tickets.schema import Ticket
 from worker import files
+from worker.context.window import Window
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Tool
 
 log = structlog.get_logger()
 
 _ARGUMENTS = TypeAdapter(dict[str, JsonValue])
+_WINDOW_PERCENT = 30
 _GATED = "[Needs a person's approval; ends your turn.] "
 
 
@@ -37,8 +40,10 @@ class McpTools(Tool):
         allowed = mcp_access.allowances(kit.policy, kit.equipment.mcp, context.ticket, context.mandate).values()
         servers = [_Server(each, await context.exits.enter_async_context(Connection(each.server))) for each in allowed]
         room = specs.MAX_TOOLS // max(len(servers), 1)
+        window = Window(min(kit.models.work.window, kit.models.subagent.window))
+        space = window.share(_WINDOW_PERCENT) // max(len(servers), 1)
         async with asyncio.TaskGroup() as tasks:
-            listings = [tasks.create_task(server.offers(context, room)) for server in servers]
+            listings = [tasks.create_task(server.offers(context, room, space)) for server in servers]
         return [offer for listing in listings for offer in listing.result()]
 
 
@@ -47,7 +52,7 @@ class _Server:
     allowance: Allowance
     connection: Connection
 
-    async def offers(self, context: Context, room: int) -> list[Offer]:
+    async def offers(self, context: Context, room: int, space: int) -> list[Offer]:
         name, settings = self.allowance.name, self.allowance.server
         if self.allowance.barred:
             return [await self._missing(context, self.allowance.barred)]
@@ -59,6 +64,8 @@ class _Server:
         may_write = context.kit.policy.is_live(context.mandate.rule)
         allowed = [t for t in listed if self.allowance.covers(t.name) and (may_write or settings.is_read_only(t.name))]
         tools = [tool for tool in allowed if specs.fits(tool)][:room]
+        sizes = accumulate(len(str(specs.spec_of(name, tool)).encode()) for tool in tools)
+        tools = [tool for tool, total in zip(tools, sizes, strict=True) if total <= space]
         if left_out := [tool.name for tool in allowed if tool not in tools]:
             await _say_once(context, "mcp.tools_left_out", name, f"too large or too many: {', '.join(left_out[:20])}")
         if not any(settings.is_read_only(tool.name) for tool in tools):
@@ -81,6 +88,8 @@ class _Server:
         except McpFailure as failure:
             result = Result(f"The server failed: {failure}", failed=True)
         text, scratch = quoted("data", result.text, source=f"{name}.{tool}"), context.bench.workspace.scratch
+        # Before any file is written: a stop or a crash would keep the file, and lose the result.
+        await context.mark(lambda db, ticket: mcp_access.note_reading(db, ticket, name, self.allowance.server))
         for path, content in result.files.items():
             try:
                 await asyncio.to_thread(files.write, scratch, path, content, limit=MAX_FILE_BYTES)
@@ -89,7 +98,6 @@ class _Server:
 
         def note(db: Session, ticket: Ticket) -> None:
             audit.record(db, ticket, audit.WORKER, "mcp.read", tool=f"{name}.{tool}", failed=result.failed or None)
-            mcp_access.note_reading(db, ticket, name, self.allowance.server)
 
         return Outcome(text, result.failed, note)
 

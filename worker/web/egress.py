@@ -1,6 +1,7 @@
 """What one run may reach in one turn, what it has used, and what it has been refused."""
 
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from typing import Literal
 
 import structlog
@@ -11,19 +12,31 @@ from worker.web.settings import WebSettings
 log = structlog.get_logger()
 
 Way = Literal["upload", "download"]
+Distrust = Callable[[], Awaitable[None]]  # records that the ticket has read an outsider's text
 _MB = 1024 * 1024
 # A command can be refused thousands of times a second.
 _MAX_NEWS, _MAX_LOGGED = 10, 200
 
 
 class Egress:
-    def __init__(self, owner: str, settings: WebSettings, allowlist: Allowlist) -> None:
+    def __init__(
+        self, owner: str, settings: WebSettings, allowlist: Allowlist, distrust: Distrust | None = None
+    ) -> None:
         self.settings = settings
         self.allowlist = allowlist
         self._owner = owner
+        self._distrust = None if settings.trust_downloads else distrust
         self._spent: Counter[Way] = Counter()
         self._news: dict[str, bool] = {}  # whether each is a refusal
         self._logged = 0
+
+    def beside(self, owner: str) -> "Egress":
+        return Egress(owner, self.settings, self.allowlist, self._distrust)
+
+    async def before_download(self) -> None:
+        if self._distrust:
+            await self._distrust()
+            self._distrust = None
 
     def spend(self, way: Way, size: int) -> None:
         self._spent[way] += size

@@ -90,6 +90,7 @@ class _Visit:
             target = destination(request) if request else only
             assert target
             with await connect(target, await self._egress.allowlist.admit(target)) as connection:
+                await self._egress.before_download()
                 upstream = Wire(connection, partial(self._count, "download"))
                 if request is None:
                     await self._tunnel(b"", upstream, target)

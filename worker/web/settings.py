@@ -42,6 +42,7 @@ class WebSettings(BaseModel, extra="forbid", frozen=True):
     egress: tuple[EgressEntry, ...] = ()
     internal_networks: tuple[IPvAnyNetwork, ...] = ()  # where a listed name may lead, besides public addresses
     ask: Literal["private", "public"] = "private"  # what is typed into `signalbox ask`, outside any repository
+    trust_downloads: bool = False  # true lets what listed hosts send reach memory, and pass a waived change gate
     # For the commands of one run, in one turn.
     connections: PositiveInt = 64  # at once; more wait
     download_mb: PositiveInt = 4096
