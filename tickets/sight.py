@@ -1,0 +1,36 @@
+"""Which tickets and events one reader may be shown, as conditions for queries."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, false, or_, true
+from sqlalchemy.orm import InstrumentedAttribute
+
+from tickets.schema import StoredEvent, Ticket
+
+
+@dataclass(frozen=True)
+class Sight:
+    audiences: frozenset[str] | None = None  # such as "github:acme/api" and "slack:C1". None: everything
+
+    @property
+    def tickets(self) -> ColumnElement[bool]:
+        """A transcript holds all that its ticket has read, so a private thread that confided in it counts too."""
+        if self.audiences is None:
+            return true()
+        is_discreet = Ticket.confided_in.is_(None) | self._within(Ticket.confided_in)
+        return Ticket.audience.in_(self.audiences) & is_discreet
+
+    @property
+    def events(self) -> ColumnElement[bool]:
+        return true() if self.audiences is None else self._within(StoredEvent.thread)
+
+    def covers(self, audience: str) -> bool:
+        return self.audiences is None or audience in self.audiences
+
+    def _within(self, thread: InstrumentedAttribute[str | None]) -> ColumnElement[bool]:
+        audiences = sorted(self.audiences or ())
+        below = (thread.startswith(f"{each}{mark}", autoescape=True) for each in audiences for mark in "#@:")
+        return or_(false(), thread.in_(audiences), *below)
+
+
+EVERYTHING = Sight()
