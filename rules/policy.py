@@ -60,6 +60,7 @@ class Authority(BaseModel, extra="forbid", frozen=True):
     approvers: dict[GateName, tuple[Approver, ...]] = Field(default_factory=dict)
     mcp: tuple[str, ...] = ()  # patterns of "server.tool"
     fetch: Literal["listed", "public"] = "listed"
+    draft: bool = False  # its pull requests open as drafts
 
     @field_validator("approvers", mode="before")
     @classmethod
