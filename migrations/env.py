@@ -3,6 +3,7 @@
 from alembic import context
 
 import tickets.file_tables
+import tickets.inquiries
 import tickets.memory.tables  # noqa: F401 - these declare their tables
 from tickets.schema import Base
 

@@ -15,6 +15,7 @@ from router.feeds import Reader
 from router.feeds.job import FeedJob
 from router.github import client
 from router.github.polling.reader import GitHubReader
+from router.inquiries.job import InquiryJob
 from router.mirror import Mirrors
 from router.routing.job import RoutingJob
 from router.routing.triage import TriageJob
@@ -72,6 +73,7 @@ class Runtime:
         self._models: Roles | None = None
         self.turns: TurnJob | None = None
         self._add(ErrandJob(self.router))
+        self._add(InquiryJob(self.router))
         self._add(DeliveryJob(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
         if only is None:
             self._add(RoutingJob(self.router))

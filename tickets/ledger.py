@@ -36,6 +36,7 @@ class Work(Enum):
     ROUTING = auto()
     TRIAGE = auto()
     ERRANDS = auto()
+    INQUIRIES = auto()
     TURNS = auto()
     SENDS = auto()
     FEEDS = auto()

@@ -1,0 +1,24 @@
+"""What workers ask the router within a step. Each kind of question has a file here, and a line in `kinds`.
+
+An answerer reads the outside with no transaction open. It raises a Refusal or a Failure, which the worker is told.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from router.context import Router
+from tickets.schema import Ticket
+
+
+@dataclass(frozen=True)
+class Found:
+    answer: BaseModel
+    # What reading the answer costs the ticket. It commits before the worker can see a word of it.
+    mark: Callable[[Session, Ticket], None] | None = None
+
+
+Answerer = Callable[[Router, Ticket, Any], Awaitable[Found]]

@@ -1,0 +1,72 @@
+"""Answers one question. A worker is waiting, so a failure that would take long to pass is the answer."""
+
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import one_line
+from router import failures
+from router.context import Router
+from router.failures import Failure, TryLater
+from router.inquiries import Found
+from router.inquiries.kinds import ANSWERERS
+from tickets import inquiries, leases, lifecycle
+from tickets.inquiries import Inquiry
+from tickets.leases import Lease
+from tickets.ledger import Refusal, Work
+from tickets.schema import Ticket
+
+log = structlog.get_logger()
+
+MAX_ATTEMPTS = 3
+
+
+@dataclass
+class InquiryJob:
+    router: Router
+    work: Work = Work.INQUIRIES
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Inquiry]]:
+        return inquiries.claim(db, limit, self.router.timing.lease_seconds, self.router.only)
+
+    async def handle(self, lease: Lease[Inquiry]) -> None:
+        ledger = self.router.ledger
+        row = await ledger.read(Session.get, Inquiry, lease.id)
+        if row is None:
+            return
+        ticket = await ledger.read(Session.get_one, Ticket, row.ticket_id)
+        try:
+            await ledger.write(answer_question, lease, ticket.id, await self._find_out(row, ticket))
+        except (Failure, Refusal) as error:
+            await ledger.write(self.record_error, lease, error)
+
+    def record_error(self, db: Session, lease: Lease[Inquiry], error: Exception) -> None:
+        row = leases.hold(db, lease)
+        problem = one_line(redact(str(error) or type(error).__name__), 600)
+        if not isinstance(error, Refusal):
+            log.warning("inquiry.failed", ticket=f"T-{row.ticket_id}", kind=row.kind, error=problem)
+        pause = self.router.timing.backoff(row.attempts, failures.wait_asked_by(error))
+        if isinstance(error, TryLater) and row.attempts < MAX_ATTEMPTS and clock.after(pause) < row.expires_at:
+            leases.postpone(row, pause)
+        else:
+            row.refusal = problem
+            leases.finish(row)
+
+    async def _find_out(self, row: Inquiry, ticket: Ticket) -> Found:
+        if row.attempts > MAX_ATTEMPTS:
+            raise Failure("the router died on every attempt")
+        for shape, answerer in ANSWERERS.items():
+            if shape.kind == row.kind:
+                return await answerer(self.router, ticket, shape.model_validate(row.question))
+        raise Refusal(f'The router is older than this worker, and cannot answer "{row.kind}".')
+
+
+def answer_question(db: Session, lease: Lease[Inquiry], ticket_id: int, found: Found) -> None:
+    ticket, row = lifecycle.lock(db, ticket_id), leases.hold(db, lease)
+    if found.mark:
+        found.mark(db, ticket)
+    row.answer = found.answer.model_dump(mode="json")
+    leases.finish(row)

@@ -1,0 +1,130 @@
+"""A worker's question and the router's answer, with nothing between them but the database."""
+
+import asyncio
+from contextlib import asynccontextmanager, closing
+from types import SimpleNamespace
+
+import pytest
+from pydantic import BaseModel
+
+from router.failures import Refused, TryLater
+from router.inquiries import Found
+from router.inquiries.job import InquiryJob, answer_question
+from router.inquiries.kinds import ANSWERERS
+from tests.ledger.builders import LEASE, on_ticket, open_ticket, row, rows, start_turn
+from tickets import controls, database, inquiries, turns
+from tickets.inquiries import Inquiry, Question
+from tickets.leases import LeaseLost
+from tickets.ledger import Ledger, Refusal
+from tickets.pump import Pump
+from tickets.schema import Ticket
+from tickets.settings import Timing
+from worker.inquiries import inquire
+
+pytestmark = pytest.mark.slow
+
+
+class Words(BaseModel):
+    text: str
+
+
+class Echo(Question[Words], frozen=True):
+    kind = "echo"
+    text: str = "hello"
+
+
+@pytest.fixture
+def ticket(ledger):
+    ledger.commit(start_turn, ledger.commit(open_ticket))
+    return row(ledger, Ticket)
+
+
+@asynccontextmanager
+async def routing(ledger):
+    router = SimpleNamespace(ledger=ledger, timing=Timing(retry_seconds=0.001), only=None)
+    stopping = asyncio.Event()
+    pump = asyncio.create_task(Pump(ledger, InquiryJob(router), slots=4, lease_seconds=LEASE).run(stopping))
+    try:
+        yield
+    finally:
+        stopping.set()
+        await pump
+
+
+def ask(ledger, ticket, *, router_ledger=None):
+    async def asking():
+        async with routing(router_ledger or ledger):
+            return await inquire(ledger, ticket, Echo())
+
+    return asyncio.run(asking())
+
+
+def test_a_router_elsewhere_answers_and_marks_the_ticket(ledger, url, ticket, monkeypatch):
+    async def shout(router, asker, question):
+        return Found(Words(text=question.text.upper()), lambda db, now: setattr(now, "read_outsider", True))
+
+    monkeypatch.setitem(ANSWERERS, Echo, shout)
+    with closing(Ledger(database.connect(url))) as elsewhere:
+        assert ask(ledger, ticket, router_ledger=elsewhere) == Words(text="HELLO")
+
+    assert row(ledger, Ticket).read_outsider
+    assert rows(ledger, Inquiry) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "attempts"),
+    [(TryLater("it is down"), 3), (TryLater("it is limited", 3_600), 1), (Refused("it is gone"), 1), (KeyError(1), 1)],
+)
+def test_a_failure_is_tried_again_only_while_that_can_help(ledger, ticket, monkeypatch, error, attempts):
+    asked = []
+
+    async def fail(router, asker, question):
+        asked.append(question)
+        raise error
+
+    monkeypatch.setitem(ANSWERERS, Echo, fail)
+    with pytest.raises(Refusal, match=str(error)):
+        ask(ledger, ticket)
+
+    assert (len(asked), rows(ledger, Inquiry)) == (attempts, [])
+
+
+def test_with_no_router_the_worker_gives_up_at_the_deadline(ledger, ticket, monkeypatch):
+    monkeypatch.setattr(Echo, "seconds", 0.05)
+    with pytest.raises(Refusal, match=r"within 0\.05 seconds"):
+        asyncio.run(inquire(ledger, ticket, Echo()))
+
+    assert rows(ledger, Inquiry) == []
+
+
+@pytest.mark.parametrize("ending", ["stopped", "rescued", "expired"])
+def test_the_question_of_a_dead_worker_is_dropped_unanswered(ledger, ticket, advance, monkeypatch, ending):
+    monkeypatch.setattr(Echo, "seconds", 10 * LEASE)
+    ledger.commit(inquiries.put_question, ticket.id, ticket.epoch, Echo())
+    if ending == "stopped":
+        ledger.commit(on_ticket, ticket.id, controls.stop, by="maintainer")
+    elif ending == "rescued":
+        advance(LEASE + 1)
+        assert ledger.commit(turns.claim, 1, LEASE, None)
+    else:
+        advance(10 * LEASE + 1)
+
+    assert ledger.commit(inquiries.claim, 9, LEASE, None) == []
+    assert rows(ledger, Inquiry) == []
+
+
+def test_a_late_answer_cannot_go_to_the_next_question(ledger, ticket):
+    first = ledger.commit(inquiries.put_question, ticket.id, ticket.epoch, Echo())
+    (late,) = ledger.commit(inquiries.claim, 9, LEASE, None)
+    ledger.commit(inquiries.drop_question, first)
+    ledger.commit(inquiries.put_question, ticket.id, ticket.epoch, Echo(text="another"))
+    ledger.commit(inquiries.claim, 9, LEASE, None)
+
+    with pytest.raises(LeaseLost):
+        ledger.commit(answer_question, late, ticket.id, Found(Words(text="hello")))
+
+
+def test_a_stopped_turn_cannot_ask(ledger, ticket):
+    ledger.commit(on_ticket, ticket.id, controls.stop, by="maintainer")
+    with pytest.raises(LeaseLost):
+        asyncio.run(inquire(ledger, ticket, Echo()))

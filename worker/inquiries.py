@@ -1,0 +1,40 @@
+"""Asking the router, which alone has credentials and may be on another machine, and waiting for its answer."""
+
+import asyncio
+from contextlib import suppress
+
+from sqlalchemy.orm import Session
+
+from tickets import inquiries
+from tickets.inquiries import Answer, Inquiry, Question
+from tickets.ledger import Ledger, LedgerUnavailable, Refusal
+from tickets.schema import Ticket
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
+
+
+async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer]) -> Answer:
+    """`ticket` is as the asking turn read it. Raises Refusal, which is fit to be a tool's result."""
+    inquiry_id = await ledger.write(inquiries.put_question, ticket.id, ticket.epoch, question)
+    try:
+        row = await _settled(ledger, inquiry_id, question.seconds)
+    finally:
+        with suppress(LedgerUnavailable):  # then the router drops it
+            await ledger.write(inquiries.drop_question, inquiry_id)
+    if row is None:
+        raise Refusal(f"Signalbox could not find that out within {question.seconds:g} seconds. Try once more.")
+    if row.answer is None:
+        raise Refusal(row.refusal)
+    return question.read_answer(row.answer)
+
+
+async def _settled(ledger: Ledger, inquiry_id: int, seconds: float) -> Inquiry | None:
+    pause = _FIRST_PAUSE
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while row := await ledger.read(Session.get, Inquiry, inquiry_id):
+                if row.answer is not None or row.refusal is not None:
+                    return row
+                await asyncio.sleep(pause)
+                pause = min(1.5 * pause, _LONGEST_PAUSE)
+    return None
