@@ -76,7 +76,7 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
     report = ticket_report(db, ticket) | {
         "pending": _request_report(db, pending) if pending else None,
         "artifacts": list_artifacts(db, ticket_id),
-        "mandates": [_mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
+        "mandates": [mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
         "outbox": [
             {"kind": row.kind, "state": row.state, "destination": row.destination, "error": row.error}
             for row in outbox.of_ticket(db, ticket_id)
@@ -132,7 +132,7 @@ def _request_report(db: Session, gate: Gate) -> Report:
     return report
 
 
-def _mandate_report(mandate: Mandate) -> Report:
+def mandate_report(mandate: Mandate) -> Report:
     return {
         "requester": mandate.requester.login,
         "request": mandate.request,
