@@ -12,15 +12,15 @@ from router.settings import RepoSettings
 from router.slack.client import Slack
 from router.slack.settings import NO_TOKEN
 from rules.policy import Policy
+from tickets.in_force import InForce
 from tickets.ledger import Ledger
-from tickets.settings import Budget, Timing
+from tickets.settings import Budgets, Timing
 
 
 @dataclass(frozen=True)
 class Router:
     ledger: Ledger
-    policy: Policy
-    budget: Budget
+    in_force: InForce
     timing: Timing
     repos: Mapping[str, RepoSettings]
     mirrors: Mirrors
@@ -29,6 +29,15 @@ class Router:
     site: str = ""  # where people see the repositories
     only: int | None = None  # the one ticket that `ask` works on
     mcp: Mapping[str, McpServer] = field(default_factory=dict)
+
+    @property
+    def policy(self) -> Policy:
+        """A reload changes it, though never within a transaction, so keep no copy."""
+        return self.in_force.policy
+
+    @property
+    def budgets(self) -> Budgets:
+        return self.in_force.budgets
 
     @property
     def github(self) -> GitHub:

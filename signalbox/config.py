@@ -73,6 +73,11 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
         return tuple(dict.fromkeys((*super().known_repos, *map(str.lower, self.repos))))
 
     @property
+    def usable(self) -> Self:
+        """With no model to do the work, nothing is live."""
+        return self.observing() if self.models.problem else self
+
+    @property
     def ledger_file(self) -> Path:
         return self.data_dir / "ledger.db"
 

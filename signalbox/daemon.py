@@ -54,7 +54,7 @@ class Daemon:
         self._socket_mode: SocketMode | None = None
         if app_token := _revealed(secrets.slack.app_token):
             self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
-        self._runtime.follow([ScheduleReader(config), *self._slack_readers()])
+        self._runtime.follow([ScheduleReader(self._runtime.router.in_force), *self._slack_readers()])
 
     def _slack_readers(self) -> list[Reader]:
         router, seconds = self._runtime.router, self._config.slack.catch_up_seconds

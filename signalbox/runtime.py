@@ -24,6 +24,7 @@ from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
 from tickets import feeds
+from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.pump import Job, Pump
 from worker.job import TurnJob
@@ -57,8 +58,7 @@ class Runtime:
             server.read_secrets()  # redacted from now on, and not only once it has been used
         self.router: Router = Router(
             ledger=ledger,
-            policy=config.observing() if config.models.problem else config,
-            budget=config.budgets.ticket,
+            in_force=InForce(config.usable, config.budgets),
             timing=config.timing,
             repos=config.repos,
             mirrors=Mirrors(config.data_dir / "mirrors", lambda repo: self.router.github.remote(repo)),
@@ -108,7 +108,7 @@ class Runtime:
         self._models = Roles(config.models, config.data_dir)
         register_secret(config.skills.images.api_key if config.skills.images else None)
         self.turns = TurnJob(
-            Kit(router.policy, router.ledger, self._models, config, config.timing, config.data_dir),
+            Kit(router.in_force, router.ledger, self._models, config, config.timing, config.data_dir),
             router.only,
             repo_egress={name.lower(): repo.egress for name, repo in config.repos.items()},
         )

@@ -15,6 +15,7 @@ from sqlalchemy.orm import ORMExecuteState, Session, sessionmaker
 from adapters.crash_points import crash_point
 from adapters.redaction import redact
 from adapters.text import one_line
+from tickets.in_force import held_still
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -69,7 +70,7 @@ class Ledger:
         attempt = 1
         while True:
             try:
-                with self._writing() as db:
+                with held_still(), self._writing() as db:
                     result = action(db, *args, **kwargs)
                     self._commit(db, action.__name__.lstrip("_"))
                     return result
@@ -82,7 +83,7 @@ class Ledger:
 
     def query(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
-            with self._reading() as db:
+            with held_still(), self._reading() as db:
                 return action(db, *args, **kwargs)
         except (DBAPIError, TimeoutError) as error:
             if not _is_outage(error):

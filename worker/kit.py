@@ -5,16 +5,26 @@ from pathlib import Path
 
 from adapters.llm.roles import Roles
 from rules.policy import Policy
+from tickets.in_force import InForce
 from tickets.ledger import Ledger
-from tickets.settings import Timing
+from tickets.settings import Budgets, Timing
 from worker.settings import Equipment
 
 
 @dataclass(frozen=True)
 class Kit:
-    policy: Policy
+    in_force: InForce
     ledger: Ledger
     models: Roles
     equipment: Equipment
     timing: Timing
     data_dir: Path
+
+    @property
+    def policy(self) -> Policy:
+        """A reload changes it, though never within a transaction, so keep no copy."""
+        return self.in_force.policy
+
+    @property
+    def budgets(self) -> Budgets:
+        return self.in_force.budgets

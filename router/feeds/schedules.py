@@ -11,8 +11,9 @@ from cronsim import CronSim
 from adapters import clock
 from router.feeds import Position, Reading
 from rules.events import SCHEDULE, Actor, Event, Form, Place
-from rules.policy import Policy, Schedule
+from rules.policy import Schedule
 from tickets.events import Arrival
+from tickets.in_force import InForce
 
 log = structlog.get_logger()
 
@@ -24,13 +25,14 @@ _LOOK_EVERY_SECONDS = 300
 class ScheduleReader:
     root = SCHEDULE
 
-    def __init__(self, policy: Policy) -> None:
-        self._schedules = {f"{SCHEDULE}:{schedule.name}": schedule for schedule in policy.schedules}
+    def __init__(self, in_force: InForce) -> None:
+        self._in_force = in_force
 
     async def read(self, position: Position) -> Reading:
-        schedule = self._schedules.get(position.name)
+        schedules = {f"{SCHEDULE}:{schedule.name}": schedule for schedule in self._in_force.policy.schedules}
+        schedule = schedules.get(position.name)
         if schedule is None:
-            return Reading(_LOOK_EVERY_SECONDS, children=self._schedules if position.name == self.root else None)
+            return Reading(_LOOK_EVERY_SECONDS, children=schedules if position.name == self.root else None)
         now, timetable = clock.now(), {"cron": schedule.cron, "timezone": schedule.timezone}
         # A new or changed timetable starts now, and owes nothing for the past.
         since = position.since if position.cursor == timetable else now

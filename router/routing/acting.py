@@ -169,7 +169,7 @@ class Acting:
             policy_hash=self.router.policy.hash,
             scope=grant.scope,
             gates=rule.required_gates,
-            budget=self.router.budget,
+            budget=self.router.budgets.ticket,
             rule=rule.name,
             event_id=self.stored.id,
             four_eyes=rule.four_eyes,
