@@ -75,6 +75,10 @@ def apps_page(settings: GitHubSettings, organisation: str | None) -> str:
     return site_of(settings) + (f"/organizations/{quote(organisation)}" if organisation else "") + "/settings/apps"
 
 
+def token_page(settings: GitHubSettings) -> str:
+    return f"{site_of(settings)}/settings/personal-access-tokens/new"
+
+
 def install_page(html_url: str) -> str:
     """From the App's own address, because Enterprise Server keeps Apps under another path."""
     return f"{html_url}/installations/new"

@@ -17,6 +17,12 @@ class ScopeName(StrEnum):
     DEPLOY = "deploy"
 
 
+class PresetName(StrEnum):
+    SOLO = "solo"
+    TEAM = "team"
+    STRICT = "strict"
+
+
 @app.command()
 def init(
     github: Annotated[bool | None, typer.Option("--github/--no-github", help="Take requests on GitHub.")] = None,
@@ -28,6 +34,13 @@ def init(
     ] = None,
     channel: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="A Slack channel to listen in, beside DMs. Repeatable.")
+    ] = None,
+    preset: Annotated[
+        PresetName | None,
+        typer.Option(help="solo, team: draft pull requests, reviewed on GitHub. strict: three gates."),
+    ] = None,
+    login: Annotated[
+        str | None, typer.Option("--login", metavar="LOGIN", help="Your GitHub login, for --preset solo.")
     ] = None,
     scope: Annotated[ScopeName | None, typer.Option(help="How far a ticket may go (default: change).")] = None,
     deploy_workflow: Annotated[str | None, typer.Option(metavar="FILE", help="Deploy by this workflow.")] = None,
@@ -73,6 +86,8 @@ def init(
         repos=repo or (),
         members=member or (),
         channels=channel or (),
+        preset=preset,
+        login=login,
         scope=scope,
         deploy_workflow=deploy_workflow,
         deploy_environment=deploy_environment,

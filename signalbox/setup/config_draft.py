@@ -15,6 +15,7 @@ from signalbox.config import Config, parse_config
 from signalbox.problem import Problem
 from signalbox.services import github_repos, rules_for, slack_members
 from signalbox.setup import config_text
+from signalbox.setup.presets import Preset, drafting_preset, only_login
 from signalbox.setup.wishes import Wishes, flag_of
 from signalbox.text_files import extended
 
@@ -44,6 +45,27 @@ def draft_config(file: Path, existing: bytes | None, wishes: Wishes) -> Draft:
     return Draft(content, config)
 
 
+def solo_login(config: Config) -> str | None:
+    """Whose config this is, if it is still as `solo` writes it."""
+    rules = [*rules_for(config, GITHUB), *rules_for(config, SLACK)]
+    logins = {only_login(rule) if drafting_preset(rule) else None for rule in rules}
+    return logins.pop() if len(logins) == 1 else None
+
+
+def _in_keeping(wishes: Wishes, before: Config) -> Wishes:
+    """A rule for the other service follows the first one, so that adding Slack lets no more of GitHub in."""
+    first = next(iter((*rules_for(before, GITHUB), *rules_for(before, SLACK))), None)
+    settled = {
+        "repos": wishes.repos or tuple(github_repos(before)),
+        "preset": wishes.preset or (drafting_preset(first) if first else None),
+        "login": wishes.login or (only_login(first) if first else None),
+    }
+    kept = wishes.model_copy(update=settled)
+    if wishes.preset is Preset.SOLO and wishes.members and not wishes.members[0].github:
+        return kept.adding(members=[f"{wishes.members[0].slack}={kept.owner}"])  # both are the one maintainer's
+    return kept
+
+
 def _require_enough(wishes: Wishes, before: Config) -> None:
     has_repos = wishes.repos or github_repos(before)
     if wishes.github and not (has_repos or rules_for(before, GITHUB)):
@@ -54,6 +76,14 @@ def _require_enough(wishes: Wishes, before: Config) -> None:
         raise Problem("--member and --channel are for Slack; leave them out, or give --slack")
     if not has_repos and (wishes.deploy or wishes.scope not in (None, Scope.ANSWER)):
         raise Problem("changes and deploys need a repository; give --repo OWNER/NAME")
+    if wishes.preset and (not has_repos or wishes.scope is Scope.ANSWER):
+        raise Problem("a preset says how changes are approved; give --repo OWNER/NAME, and no --scope answer")
+    if wishes.login and wishes.preset is not Preset.SOLO:
+        raise Problem("--login is for --preset solo; leave it out, or give both")
+    if wishes.preset is Preset.SOLO and not (wishes.owner or solo_login(before)):
+        raise Problem("solo lets in only you; give --login with your GitHub login")
+    if wishes.preset is Preset.SOLO and len(wishes.members) > 1:
+        raise Problem("solo lets in only you; give one --member, or --preset team")
     if len(wishes.deploy) > 1 or (wishes.deploy and wishes.reach is not Scope.DEPLOY):
         raise Problem("give one of --deploy-workflow and --deploy-environment, and no --scope but deploy")
     if not wishes.provider and (wishes.model or wishes.base_url or wishes.api_key_env):
@@ -63,7 +93,7 @@ def _require_enough(wishes: Wishes, before: Config) -> None:
 
 
 def _parts(wishes: Wishes, before: Config, *, is_new: bool) -> Iterator[str]:
-    wishes = wishes.model_copy(update={"repos": wishes.repos or tuple(github_repos(before))})
+    wishes = _in_keeping(wishes, before)
     held_back = before.mode is Mode.LIVE
     if is_new:
         yield config_text.heading(wishes.name or before.name)
@@ -83,7 +113,7 @@ def _parts(wishes: Wishes, before: Config, *, is_new: bool) -> Iterator[str]:
         yield from (config_text.person(each) for each in wishes.members if each.github and each.slack not in listed)
         yield config_text.slack_rule(_free_name("slack-requests", before), wishes, held_back=held_back)
     if is_new and wishes.repos:
-        yield config_text.ideas(wishes.repos[0])
+        yield config_text.ideas(wishes)
 
 
 def _unmet(wishes: Wishes, config: Config) -> Iterator[str]:
@@ -103,6 +133,8 @@ def _unmet(wishes: Wishes, config: Config) -> Iterator[str]:
             (each.slack, each.github.lower()) in links if each.github else each.slack in slack_members(config)
             for each in wishes.members
         ),
+        "preset": not wishes.preset or all(any(map(wishes.preset.describes, rules)) for rules in chosen),
+        "login": not wishes.login or all(wishes.login in map(only_login, rules) for rules in chosen),
         "scope": not (wishes.scope or wishes.deploy)
         or all(any(rule.scope is wishes.reach for rule in rules) for rules in chosen),
         **{

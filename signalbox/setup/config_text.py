@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rules.scope import Scope
 from rules.validation import ANY_DM
+from signalbox.setup.presets import Preset
 from signalbox.setup.wishes import Member, Wishes
 
 
@@ -75,46 +76,49 @@ slack = {toml(member.slack)}
 
 
 def github_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
+    who = "Only you." if wishes.preset is Preset.SOLO else "Whoever can push to the repository."
     return f"""
 # Requests on GitHub. The first rule that matches decides, and what matches none is dropped.
 [[rules]]
 name = {toml(name)}
 source = "github"
 {_HELD_BACK if held_back else ""}repos = {toml(wishes.repos)}
-# Whoever can push to the repository. Logins and "group:NAME" work too.
-senders = ["permission:write"]
+# {who} Logins, "team:ORG/SLUG" and "group:NAME" can be listed.
+senders = {toml([_on_github(wishes)])}
 mention = true
 # "open" starts a ticket at once. "triage" first asks the model whether it is work.
 action = "open"
-{_authority(wishes.reach)}"""
+{_authority(wishes.reach, wishes.preset)}"""
 
 
 def slack_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
     repos = f"# What its tickets may read and change.\nrepos = {toml(wishes.repos)}\n" if wishes.repos else ""
     senders = [member.slack for member in wishes.members]
-    writers = '# "permission:write" lets the reviews of whoever can push reach its tickets.\n' if wishes.repos else ""
+    whose = "your reviews" if wishes.preset is Preset.SOLO else "the reviews of whoever can push"
+    writers = f"# {toml(_on_github(wishes))} lets {whose} reach its tickets.\n" if wishes.repos else ""
     return f"""
 # Requests in Slack. Invite the app to each channel that is listed.
 [[rules]]
 name = {toml(name)}
 source = "slack"
 {_HELD_BACK if held_back else ""}channels = {toml(list(dict.fromkeys((*wishes.channels, ANY_DM))))}
-{repos}# Member ids. "slack:members" would be the whole workspace, less guests.
-{writers}senders = {toml([*senders, "permission:write"] if wishes.repos else senders)}
+{repos}# Member ids. "slack-group:ID" is a user group, and "slack:members" the whole workspace, less guests.
+{writers}senders = {toml([*senders, _on_github(wishes)] if wishes.repos else senders)}
 mention = true
 # The model decides whether to answer, open a ticket or pass the message to one.
 action = "triage"
-{_authority(wishes.reach if wishes.repos else Scope.ANSWER)}"""
+{_authority(wishes.reach if wishes.repos else Scope.ANSWER, wishes.preset)}"""
 
 
-def ideas(repo: str) -> str:
+def ideas(wishes: Wishes) -> str:
+    repo = wishes.repos[0]
     return f"""
 # A ticket when the default branch goes red.
 # [[rules]]
 # name = "red-branch"
 # events = ["ci.failed"]
 # repos = [{toml(repo)}]
-# senders = ["permission:write"]
+# senders = {toml([_on_github(wishes)])}
 # action = "open"
 # scope = "change"
 # report_to = {toml(repo)}
@@ -133,10 +137,35 @@ def ideas(repo: str) -> str:
 _HELD_BACK = '# The rest of this file is live. Remove this line to make the rule live too.\nmode = "observe"\n'
 
 
-def _authority(scope: Scope) -> str:
+def _on_github(wishes: Wishes) -> str:
+    return wishes.owner if wishes.preset is Preset.SOLO and wishes.owner else "permission:write"
+
+
+def _authority(scope: Scope, preset: Preset | None) -> str:
     return f"""\
 # "answer" only replies, "change" also opens pull requests, "deploy" also merges them.
 scope = {toml(scope.value)}
-# The senders approve each plan, change and deploy. With this, nobody approves their own request.
+{_drafts(scope, preset) if preset and preset.opens_drafts and scope.gates else _approvals(scope, preset)}"""
+
+
+def _approvals(scope: Scope, preset: Preset | None) -> str:
+    gates = f"gates = {toml(preset.gates(scope))}\n" if preset and scope.gates else ""
+    return f"""\
+{gates}# The senders approve each plan, change and deploy. With this, nobody approves their own request.
 # four_eyes = true
+"""
+
+
+def _drafts(scope: Scope, preset: Preset) -> str:
+    merging = (
+        "It merges only once a sender has approved that."
+        if scope is Scope.DEPLOY
+        else 'It cannot merge. If you widen scope to "deploy", add "deploy" here too.'
+    )
+    return f"""\
+# Changes go straight to draft pull requests, and the review on GitHub is the approval. It still
+# asks before it pushes to a protected path, such as a workflow, or after reading an outsider's text.
+draft = true
+# {merging}
+gates = {toml(preset.gates(scope))}
 """

@@ -5,16 +5,17 @@ import asyncio
 import typer
 
 from router.failures import Failure
-from router.github.manifest import CreatedApp, apps_page, install_page, is_organisation
+from router.github.manifest import CreatedApp, apps_page, install_page, is_organisation, token_page
 from signalbox.config import Config
 from signalbox.display import say
 from signalbox.problem import Problem
 from signalbox.secrets_file import SecretsFile
-from signalbox.services import github_owners
+from signalbox.services import github_owners, github_permissions
 from signalbox.setup.app_attempt import APP_ID, AppAttempt
 from signalbox.setup.app_flow import AppFlow
 from signalbox.setup.files import shown
 from signalbox.setup.manifests import Manifest
+from signalbox.setup.questions import ask_secret
 from signalbox.setup.wishes import AppWishes
 
 _TOKEN = "SIGNALBOX_GITHUB_TOKEN"
@@ -37,6 +38,22 @@ def connect_github(config: Config, manifest: Manifest, wishes: AppWishes, *, may
         return [f"Create the GitHub App: signalbox init --create-app\n(or put {_TOKEN} in {shown(secrets.path)})"]
     say(f"\nCreated the App {app.slug}. Its id and key are in {shown(config.data_dir)}, for you alone.", "green")
     return _installing(config, app)
+
+
+def connect_token(config: Config, *, may_ask: bool) -> list[str]:
+    """For one maintainer, who needs no App. Returns the steps that remain."""
+    secrets = SecretsFile(config)
+    if secrets.has(APP_ID) or secrets.has(_TOKEN):
+        return []
+    needs = ", ".join(f"{name.replace('_', ' ')} ({level})" for name, level in github_permissions(config).items())
+    how = f"Create a token at {token_page(config.github)}, for these repositories, with:\n{needs}"
+    if may_ask:
+        say(f"\n{how}")
+        if token := ask_secret(_TOKEN):
+            secrets.save({_TOKEN: token})
+            return []
+    secrets.save({_TOKEN: ""})
+    return [how, f"Fill in {_TOKEN} in {shown(secrets.path)}."]
 
 
 def _organisation(config: Config, wishes: AppWishes, *, may_ask: bool) -> str | None:

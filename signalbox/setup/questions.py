@@ -10,10 +10,12 @@ from adapters.git import GitError, git_in
 from adapters.llm.settings import USUAL_NAMES, Provider
 from router.github.manifest import site_of
 from rules.events import GITHUB, SLACK
+from rules.scope import Scope
 from signalbox.config import Config
 from signalbox.display import say
 from signalbox.problem import Problem
 from signalbox.services import github_repos, rules_for
+from signalbox.setup.presets import SUMMARIES, Preset
 from signalbox.setup.wishes import Wishes
 
 
@@ -40,6 +42,8 @@ def ask_the_rest(wishes: Wishes, config: Config, *, needs_model: bool) -> Wishes
     if wishes.github and not (wishes.repos or rules_for(config, GITHUB)):
         known = " ".join(github_repos(config)) or _origin(wishes, config)
         wishes = _ask(wishes, "repos", "Repositories (owner/name)", known)
+    if wishes.repos and wishes.scope is not Scope.ANSWER and not config.rules:
+        wishes = _ask_preset(wishes)
     if wishes.slack and not (wishes.members or rules_for(config, SLACK)):
         say("\nIn Slack, a profile's menu has “Copy member ID”. Write ID=LOGIN to link a GitHub account.", "dim")
         wishes = _ask(wishes, "members", "Members who may ask and approve")
@@ -65,6 +69,17 @@ def ask_secret(question: str, prefix: str = "") -> str:
         if not answer or (answer.startswith(prefix) and answer.isascii() and answer.isprintable()):
             return answer
         say(f"That is not it: it starts with {prefix}" if prefix else "That holds a character no key has.", "yellow")
+
+
+def _ask_preset(wishes: Wishes) -> Wishes:
+    if wishes.preset is None:
+        say("\nWho may ask, and what do they approve?")
+        for preset, summary in SUMMARIES.items():
+            say(f"{preset:8}{summary}", "dim", indent=2)
+        wishes = _ask(wishes, "preset", "Preset", (Preset.SOLO if wishes.login else Preset.TEAM).value)
+    if wishes.preset is Preset.SOLO and not wishes.owner:
+        wishes = _ask(wishes, "login", "Your GitHub login")
+    return wishes
 
 
 def _ask(wishes: Wishes, field: str, question: str, default: str | None = None) -> Wishes:

@@ -14,9 +14,10 @@ from signalbox.problem import Problem
 from signalbox.secrets_file import USUAL_KEYS, SecretsFile
 from signalbox.services import github_owners, github_permissions, rules_for
 from signalbox.setup import files, questions
-from signalbox.setup.config_draft import draft_config
-from signalbox.setup.github import connect_github
+from signalbox.setup.config_draft import draft_config, solo_login
+from signalbox.setup.github import connect_github, connect_token
 from signalbox.setup.manifests import ManifestFiles
+from signalbox.setup.presets import only_login
 from signalbox.setup.slack import connect_slack
 from signalbox.setup.wishes import AppWishes, Wishes
 
@@ -41,8 +42,9 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
     files.prepare_data_dir(config)
     manifests = ManifestFiles(file.parent, wishes.public_url, force=force, may_ask=may_ask)
     for_github = for_slack = None
+    takes_token = bool(solo_login(config)) and not (app.is_asked_for or wishes.public_url)
     # Slack's tickets need the App too, if they work on a repository.
-    if owners and (wishes.github or app.is_asked_for or not rules_for(config, GITHUB)):
+    if owners and not takes_token and (wishes.github or app.is_asked_for or not rules_for(config, GITHUB)):
         permissions = github_permissions(config)
         build = partial(github_manifest.app_manifest, config.github, config.name, owners[0], permissions)
         for_github = manifests.write("github-app-manifest.json", build)
@@ -50,6 +52,8 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
         for_slack = manifests.write("slack-app-manifest.json", partial(slack_manifest.app_manifest, config.name))
 
     steps = _connect_model(config, may_ask=may_ask and bool(wishes.provider))
+    if takes_token:
+        steps += connect_token(config, may_ask=may_ask)
     if for_github:
         steps += connect_github(config, for_github.content, app, may_ask=may_ask)
     if for_slack:
@@ -60,9 +64,11 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
 
 
 def _summary(rule: Rule) -> str:
-    who = f"In Slack, {', '.join(rule.senders)}" if rule.is_for_slack else "On GitHub, whoever can push"
+    on_github = f"On GitHub, {only_login(rule) or 'whoever can push'}"
+    who = f"In Slack, {', '.join(rule.senders)}" if rule.is_for_slack else on_github
     where = f" in {', '.join(rule.repos)}" if rule.repos else ""
-    return f"{who} may ask for {rule.scope}s{where}, once it is live."
+    drafts = " Changes arrive as draft pull requests, with no approval first." if rule.draft else ""
+    return f"{who} may ask for {rule.scope}s{where}, once it is live.{drafts}"
 
 
 def _connect_model(config: Config, *, may_ask: bool) -> list[str]:

@@ -8,8 +8,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 
 from adapters.llm.settings import Provider
 from rules.scope import Scope
-from rules.validation import Channel, Login, Repo, SlackAccount
+from rules.validation import ANYONE, Channel, Login, Repo, SlackAccount
 from signalbox.problem import Problem
+from signalbox.setup.presets import Preset
 
 _LISTS = {"repos": "repo", "members": "member", "channels": "channel"}
 
@@ -33,6 +34,13 @@ def _member_in(text: str) -> dict[str, str | None]:
     return {"slack": account, "github": login.removeprefix("@") or None}
 
 
+def _login_in(text: str) -> str:
+    login = text.strip().removeprefix("@")
+    if login == ANYONE or login.endswith("[bot]"):
+        raise ValueError(f'"{login}" is not one person; give your own GitHub login')
+    return login
+
+
 def _check_text(text: str) -> str:
     if not (text.strip() and text.isprintable()):
         raise ValueError("it is empty, or holds a control character; type it again")
@@ -53,6 +61,8 @@ class Wishes(BaseModel, extra="forbid", frozen=True):
     repos: Annotated[tuple[Annotated[Repo, BeforeValidator(_repo_in)], ...], BeforeValidator(_words)] = ()
     members: Annotated[tuple[Annotated[Member, BeforeValidator(_member_in)], ...], BeforeValidator(_words)] = ()
     channels: Annotated[tuple[Annotated[Channel, BeforeValidator(_channel_in)], ...], BeforeValidator(_words)] = ()
+    preset: Preset | None = None
+    login: Annotated[Login, BeforeValidator(_login_in)] | None = None
     scope: Scope | None = None
     deploy_workflow: Text | None = None
     deploy_environment: Text | None = None
@@ -99,7 +109,13 @@ class Wishes(BaseModel, extra="forbid", frozen=True):
 
     @property
     def reach(self) -> Scope:
-        return self.scope or (Scope.DEPLOY if self.deploy else Scope.CHANGE)
+        return self.scope or (Scope.DEPLOY if self.deploy or self.preset is Preset.STRICT else Scope.CHANGE)
+
+    @property
+    def owner(self) -> str | None:
+        """The one GitHub account that `solo` lets in."""
+        linked = {member.github for member in self.members if member.github}
+        return self.login or (linked.pop() if len(linked) == 1 else None)
 
 
 @dataclass(frozen=True)

@@ -213,7 +213,7 @@ def test_a_bad_choice_is_one_line_and_writes_nothing(flags, said):
 def test_on_a_terminal_it_asks_again_after_a_bad_answer_and_saves_secrets_unseen():
     run_git(Path(), "init", "--quiet")
     run_git(Path(), "remote", "add", "origin", "git@github.com:acme/api.git")
-    services, people, model = ["y", "y", ""], ["maintainer", "U0MAINTNR", ""], ["claude", "", "", "model-key-123"]
+    services, people, model = ["y", "y", "", ""], ["maintainer", "U0MAINTNR", ""], ["claude", "", "", "model-key-123"]
     out = init(typed=[*services, *people, *model, "n", "xapp-wrong-one", "xoxb-bot-123", "xapp-app-123"])
     assert "not a Slack id" in out and "starts with xoxb-" in out and "manifest_json=" in out and "-123" not in out
     assert load_config(None).known_repos == ("acme/api",)

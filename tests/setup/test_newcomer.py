@@ -75,7 +75,7 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
     shown = converse(
         ["init", "--github-api-url", github.url],
         [
-            *[("on GitHub?", "y"), ("in Slack?", "y"), ("Repositories", "acme/api")],
+            *[("on GitHub?", "y"), ("in Slack?", "y"), ("Repositories", "acme/api"), ("Preset", "strict")],
             *[("Members who", MAINTAINER), ("Channels", GENERAL)],
             *[("Model provider", "openai-compatible"), ("Model name", "scripted"), ("Its URL", model.url)],
             *[("need a key?", "y"), (HIDDEN, KEY)],
