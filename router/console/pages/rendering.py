@@ -1,0 +1,58 @@
+"""Filling in templates."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from adapters.text import counted, one_line, printable
+from router.console.pages import figures, prose
+
+_CONSOLE = Path(__file__).parents[1]
+
+
+def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    html = _templates().get_template(template).render(request=request, status=status, **values)
+    return HTMLResponse(html, status)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(_CONSOLE / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(static=_static)
+    templates.filters.update(
+        markdown=prose.markdown,
+        exact=prose.exact,
+        one_line=one_line,
+        counted=counted,
+        ago=figures.ago,
+        compact=figures.compact,
+        dollars=figures.dollars,
+    )
+    return templates
+
+
+def _shown(value: object) -> object:
+    """Every value passes through here, so no template can forget that control characters are to be seen."""
+    if value is None:
+        return ""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _static(name: str) -> str:
+    """Named by content, so that a browser never pairs a new page with an old script."""
+    version = hashlib.sha256((_CONSOLE / "static" / name).read_bytes()).hexdigest()[:10]
+    return f"/static/{name}?v={version}"
