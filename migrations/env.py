@@ -2,6 +2,7 @@
 
 from alembic import context
 
+import tickets.attention_tables
 import tickets.file_tables
 import tickets.inquiries
 import tickets.memory.tables  # noqa: F401 - these declare their tables

@@ -109,6 +109,14 @@ def retry(db: Session, event_id: int) -> None:
     conclude(db, stored, Decision.TRIAGE if stored.handed_back else Decision.PENDING, _AWAITING_ROUTING)
 
 
+def dismiss(db: Session, event_id: int, *, by: str) -> None:
+    """Leaves a set-aside event dropped for good."""
+    stored = leases.locked(db, StoredEvent, event_id)
+    if stored is None or stored.error is None:
+        raise Refusal(f"E-{event_id} is not an event that was set aside; `signalbox inbox` lists them.")
+    stored.reason, stored.error = f"set aside: {stored.error} (dismissed by {by})", None
+
+
 def route_again(db: Session, stored: StoredEvent) -> None:
     conclude(db, stored, Decision.PENDING, "to be routed again, now that its thread has a ticket")
 

@@ -4,7 +4,7 @@ import secrets
 from datetime import datetime
 from typing import Annotated, Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from adapters import clock
@@ -24,6 +24,7 @@ Now = Annotated[datetime, mapped_column(default=lambda: clock.now())]
 Count = Annotated[int, mapped_column(default=0)]
 Flag = Annotated[bool, mapped_column(default=False)]
 Nonce = Annotated[str, mapped_column(default=lambda: secrets.token_hex(12))]
+_HAS_ERROR = text("error IS NOT NULL")
 
 
 class Base(DeclarativeBase):
@@ -57,6 +58,7 @@ class StoredEvent(Leased):
         Index(None, "decision", "id"),
         Index(None, "thread", "decision", "id"),
         Index(None, "sender", "received_at"),
+        Index("ix_events_set_aside", "id", sqlite_where=_HAS_ERROR, postgresql_where=_HAS_ERROR),
     )
 
     source: Mapped[str]
@@ -193,7 +195,7 @@ class Gate(Base):
     id: Mapped[Id]
     ticket_id: Mapped[TicketId]
     name: Mapped[GateName] = mapped_column(Choice(GateName))
-    state: Mapped[GateState] = mapped_column(Choice(GateState))
+    state: Mapped[GateState] = mapped_column(Choice(GateState), index=True)
     content: Mapped[GateContent] = mapped_column(Record(GateContent))
     nonce: Mapped[str]
     digest: Mapped[str] = mapped_column(index=True)

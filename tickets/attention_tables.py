@@ -1,0 +1,30 @@
+"""The tables behind alarms. Every change here needs a new revision in `migrations/versions`."""
+
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from tickets.schema import Base, Flag, Id, Now, TicketId
+
+
+class Alarm(Base):
+    """One occurrence of a fault. It stands until its cause ends, and is kept afterwards for the digest."""
+
+    __tablename__ = "alarms"
+
+    id: Mapped[Id]
+    key: Mapped[str]  # names the cause, such as "model" or "outbox:slack:C1"
+    standing: Mapped[str | None] = mapped_column(unique=True)  # the key until it is cleared, so that one stands at most
+    title: Mapped[str]
+    text: Mapped[str]
+    ticket_id: Mapped[TicketId | None]
+    audience: Mapped[str | None]  # with neither this nor a ticket, it is the operator's alone
+    is_listed: Mapped[bool]  # false if it was repaired, or is about something that waits for a person anyway
+    is_told: Mapped[Flag]  # the watchdog has passed it on to Slack, or had nowhere to
+    dismissed_by: Mapped[str | None]
+    raised_at: Mapped[Now] = mapped_column(index=True)
+    cleared_at: Mapped[datetime | None]
+
+    @property
+    def name(self) -> str:
+        return f"A-{self.id}"
