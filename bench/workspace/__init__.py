@@ -1,0 +1,1 @@
+"""How soon a ticket's workspace is ready in a large repository."""
