@@ -25,6 +25,7 @@ check: $(INSTALLED)
 # The first run downloads an embedding model of 90 MB.
 bench: $(INSTALLED)
 	$(BIN)/python -m bench.drift
+	$(BIN)/python -m bench.workspace
 
 # Pins every dependency anew. Needs uv.
 requirements:

@@ -35,4 +35,6 @@ class Generated:
             yield f"M 100644 inline src/area{folder // 40}/part{folder}/module{number}.py\ndata {len(text)}\n{text}\n"
 
     def _function(self) -> str:
-        return f"def step_{self._random.getrandbits(32):08x}(value):\n    return value + {self._random.random():.9f}\n\n"
+        return (
+            f"def step_{self._random.getrandbits(32):08x}(value):\n    return value + {self._random.random():.9f}\n\n"
+        )

@@ -13,6 +13,7 @@ from tests.fakes.github_lists import FakeGitHubLists
 
 class FakeGitHub(FakeGitHubLists):
     def __init__(self, *args, **kwargs):
+        self.neighbours = []
         super().__init__(*args, **kwargs)
         self.deliveries = []
         self.is_delivering = True
@@ -21,7 +22,27 @@ class FakeGitHub(FakeGitHubLists):
         self._echoer = ThreadPoolExecutor(1)
         self._echoes = []
 
+    def add_repository(self, name, remote):
+        """Another repository at this address, with the same credentials. It has its own issues and people."""
+        other = type(self)(name, remote, self.secret, prefix=self.prefix)
+        other.repository["id"] = 100 + len(self.neighbours)
+        other.url, other.ids, other.tokens, other._echoes = self.url, self.ids, self.tokens, self._echoes
+        other.webhook_url, other.has_webhook = self.webhook_url, self.has_webhook
+        other.permissions = dict(self.permissions)
+        self.neighbours.append(other)
+        self.other_repositories.append(other.repository)
+        return other
+
+    def respond(self, request):
+        for other in self.neighbours:
+            if f"{request.path}/".lower().startswith(f"{self.prefix}/repos/{other.repository['full_name']}/".lower()):
+                other.app_public_key = self.app_public_key
+                return other.respond(request)
+        return super().respond(request)
+
     def close(self):
+        for other in self.neighbours:
+            other.close()
         self._echoer.shutdown(cancel_futures=True)
         self._http.close()
         super().close()

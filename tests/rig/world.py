@@ -98,6 +98,12 @@ class World:
         lines = [f"{key} = {as_toml(value)}\n" for key, value in self.config.items() if value is not None]
         (self.folder / "signalbox.toml").write_text("".join(lines))
 
+    def add_repo(self, name, files=FILES, *, private=False):
+        """Returns its part of the fake GitHub, which has a `remote` of its own."""
+        github = self.github.add_repository(name, BareRepository(self.folder / "remotes" / f"{name}.git", files))
+        github.repository["private"] = private
+        return github
+
     def poll_only(self, seconds=0.1):
         """Before a start: GitHub sends no webhook at all, and the daemon polls."""
         self.github.has_webhook = False
@@ -117,7 +123,8 @@ class World:
         self.configure(**settings)
         self.daemon = launch(self.folder / f"daemon-{len(self.daemons)}.log")
         self.daemons.append(self.daemon)
-        self.github.webhook_url = f"{self.daemon.url}/webhooks/github"
+        for github in (self.github, *self.github.neighbours):
+            github.webhook_url = f"{self.daemon.url}/webhooks/github"
         return self
 
     def close(self):
