@@ -15,6 +15,7 @@ from rules.policy import Policy
 from tickets.in_force import InForce
 from tickets.ledger import Ledger
 from tickets.settings import Budgets, Timing
+from tickets.workspace_settings import WorkspaceSettings
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Router:
     site: str = ""  # where people see the repositories
     only: int | None = None  # the one ticket that `ask` works on
     mcp: Mapping[str, McpServer] = field(default_factory=dict)
+    workspaces: WorkspaceSettings = field(default_factory=WorkspaceSettings)
 
     @property
     def policy(self) -> Policy:

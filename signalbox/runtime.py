@@ -27,6 +27,7 @@ from tickets import feeds
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.pump import Job, Pump
+from worker import retention
 from worker.job import TurnJob
 from worker.kit import Kit
 from worker.memory.job import LEARNING_SLOTS, LearningJob
@@ -67,6 +68,7 @@ class Runtime:
             site=config.github.git_root,
             only=only,
             mcp=config.mcp,
+            workspaces=config.workspaces,
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self._pumps: list[Pump[Any]] = []
@@ -126,8 +128,10 @@ class Runtime:
 
 
 async def _sweep(turns: TurnJob, stopping: asyncio.Event) -> None:
+    kit = turns.kit
     while not stopping.is_set():
         with suppress(LedgerUnavailable):
             await turns.remove_orphans()
+            await retention.remove_expired(kit.ledger, kit.workspaces, kit.equipment.workspaces.keep_days)
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), _SWEEP_SECONDS)

@@ -1,6 +1,7 @@
 """Host access to a folder that a sandbox can write, which follows no link out of it."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -45,6 +46,17 @@ def listing(root: Path, folder: str) -> list[str]:
     if Path(os.path.realpath(top)) != top:
         return []
     return sorted(str(Path(parent, name).relative_to(real_root)) for parent, _, names in os.walk(top) for name in names)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also what a command has made read-only, as Go does its module cache. No sandbox may be open on it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _parts(root: Path, path: str) -> tuple[str, ...]:

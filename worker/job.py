@@ -15,6 +15,7 @@ from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, Parked
+from worker import retention
 from worker.context.conversation import Conversation
 from worker.journal import Shift
 from worker.kit import Kit
@@ -57,7 +58,7 @@ class TurnJob:
         ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
         journal = LeadJournal(Shift(lease), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
-        workspace = Workspace(self.kit.data_dir / "workspaces" / f"{ticket.name}-{ticket.key[:8]}")
+        workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces)
         name, web = turns.turn_name(ticket.id, lease.epoch), kit.equipment.web
         allowlist = Allowlist(web, self.repo_egress.get((ticket.repo or "").lower(), ()))
         egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))

@@ -28,3 +28,7 @@ class Kit:
     @property
     def budgets(self) -> Budgets:
         return self.in_force.budgets
+
+    @property
+    def workspaces(self) -> Path:
+        return self.data_dir / "workspaces"

@@ -86,7 +86,8 @@ def _surroundings(context: Context) -> str:
     hosts = one_line(", ".join(context.bench.egress.allowlist.entries), _HOSTS_CHARS)
     confined = _LISTED.format(hosts=hosts) if hosts else _OFFLINE
     commands = _UNCONFINED if context.kit.equipment.worker.sandbox == "none" else confined
-    return (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)
+    place = (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)
+    return f"{place} {context.bench.placeholders}".rstrip()
 
 
 def _guide(context: Context, window: Window) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, PositiveInt, StringConstraints
 
 from adapters.mcp.settings import McpServer
+from tickets.workspace_settings import WorkspaceSettings
 from worker.memory.settings import MemorySettings
 from worker.skills.settings import SkillSettings
 from worker.web.settings import WebSettings
@@ -30,6 +31,7 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
 
 class Equipment(BaseModel, extra="forbid", frozen=True):
     worker: WorkerSettings = WorkerSettings()
+    workspaces: WorkspaceSettings = WorkspaceSettings()
     web: WebSettings = WebSettings()
     skills: SkillSettings = SkillSettings()
     memory: MemorySettings = MemorySettings()

@@ -9,6 +9,7 @@ import structlog
 from adapters.git import GitError
 from tickets.records import Checkout
 from tickets.snapshots import Edits
+from worker import placeholders
 from worker.backgrounds import Backgrounds
 from worker.files import FileRefused
 from worker.sandbox.base import CommandResult, Engine, SandboxError, SandboxSpec
@@ -28,6 +29,7 @@ class Workbench:
         self.backgrounds = Backgrounds(workspace.root / "background")
         self.writable = False
         self.instructions = ""
+        self.placeholders = ""  # what the checkout lacks
         self._name = name
         self._engine = engine
         self._group: Group | None = None
@@ -49,6 +51,7 @@ class Workbench:
         await self.close()
         conflicts = await self.workspace.move_to(checkout)
         self.instructions = await self.workspace.instructions(checkout)
+        self.placeholders = await placeholders.describe(self.workspace.git)
         self._checkout = checkout
         if conflicts is None:
             return None
@@ -61,6 +64,7 @@ class Workbench:
         name = f"{self._name}.{suffix}"
         bench = Workbench(name, workspace, self._engine, self.egress.beside(name))
         bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
+        bench.placeholders = self.placeholders
         return bench
 
     async def run(self, command: str, seconds: float) -> CommandResult:
@@ -81,7 +85,10 @@ class Workbench:
             for left_by_a_crash in workspace.root.glob("egress-*"):
                 shutil.rmtree(left_by_a_crash, ignore_errors=True)
             git_dir = workspace.git_dir if self._checkout else None
-            spec = SandboxSpec(self._name, workspace.files, git_dir, workspace.scratch, self.writable)
+            workspace.repos.mkdir(exist_ok=True)  # while it is empty too, so that a later arrival needs no new sandbox
+            spec = SandboxSpec(
+                self._name, workspace.files, git_dir, workspace.scratch, self.writable, repos=workspace.repos
+            )
             self._group = Group(await self._engine(), spec, self.egress, workspace.root / f"egress-{self._name}")
         try:
             yield self._group

@@ -3,6 +3,7 @@
 Call these methods only while no sandbox is open on the workspace.
 """
 
+import asyncio
 import os
 import shutil
 import stat
@@ -12,11 +13,11 @@ from adapters.git import Git, GitError, git_in
 from adapters.text import head_and_tail
 from tickets.records import Checkout
 from tickets.snapshots import Edits
-from worker.files import FileRefused
-from worker.sandbox.base import SCRATCH
+from tickets.workspace_settings import MB, WorkspaceSettings
+from worker import placeholders
+from worker.files import FileRefused, remove_tree
+from worker.sandbox.base import REPOS, SCRATCH
 
-MAX_CHANGE_BYTES = 20_000_000
-MAX_PATCH_BYTES = 3 * MAX_CHANGE_BYTES  # it holds the old lines too
 MAX_INSTRUCTION_CHARS = 32_000
 
 _CARRYING = "refs/signalbox/carrying"
@@ -29,7 +30,11 @@ class MirrorMissing(Exception):
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, settings: WorkspaceSettings | None = None, *, repos: Path | None = None) -> None:
+        self.settings = settings or WorkspaceSettings()
+        self.max_change_bytes = self.settings.change_mb * MB
+        self.max_patch_bytes = 3 * self.max_change_bytes  # it holds the old lines too
+        self.repos = repos or root / "repos"  # other repositories, which only the host writes
         self.files = root / "files"
         self.git_dir = root / "git"
         self.scratch = root / "scratch"
@@ -43,7 +48,7 @@ class Workspace:
 
     async def create(self, checkout: Checkout | None, edits: Edits | None) -> None:
         self._ready.unlink(missing_ok=True)
-        shutil.rmtree(self.root, ignore_errors=True)
+        await asyncio.to_thread(remove_tree, self.root)
         for folder in (self.files, self.scratch):
             folder.mkdir(parents=True)
         if checkout:
@@ -57,10 +62,11 @@ class Workspace:
         self._ready.touch()
 
     def locate(self, path: str) -> tuple[Path, str]:
-        """Which of the two folders a model's path is in, and the rest of it."""
-        for name in ("$SCRATCH", "${SCRATCH}", SCRATCH, str(self.scratch)):
-            if path.startswith(f"{name}/"):
-                return self.scratch, path.removeprefix(f"{name}/")
+        """Which of the three folders a model's path is in, and the rest of it."""
+        for variable, mount_point, folder in (("SCRATCH", SCRATCH, self.scratch), ("REPOS", REPOS, self.repos)):
+            for name in (f"${variable}", f"${{{variable}}}", mount_point, str(folder)):
+                if path.startswith(f"{name}/"):
+                    return folder, path.removeprefix(f"{name}/")
         return self.files, path
 
     async def apply(self, patch: bytes) -> None:
@@ -118,7 +124,9 @@ class Workspace:
     async def edits(self, *, for_proposal: bool = False) -> Edits:
         """Everything that differs from the checked-out commit. Raises FileRefused if it cannot travel."""
         head = await self.git("rev-parse", "HEAD")
-        tree = await self.tree(MAX_CHANGE_BYTES, refuse_nested=for_proposal)
+        tree = await self.tree(self.max_change_bytes, refuse_nested=for_proposal)
+        if for_proposal:
+            await placeholders.refuse_damage(self.git, tree, (head, "refs/heads/base"))
         if tree == await self._tree_of(head):
             return Edits(head, tree, None)
         await self.git("update-ref", _PROPOSAL, await self._commit(tree, head))
@@ -202,6 +210,6 @@ class Workspace:
 def _too_large(sizes: dict[str, int], limit: int) -> FileRefused:
     largest = max(sizes, key=lambda path: sizes[path])
     return FileRefused(
-        f"The changed files hold {sum(sizes.values()):,} bytes, and the limit is {limit:,}. "
+        f"The changed files hold {sum(sizes.values()):,} bytes, and the limit (workspaces.change_mb) is {limit:,}. "
         f"The largest is {largest}. Delete what does not belong, or list it in .gitignore."
     )

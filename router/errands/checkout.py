@@ -11,6 +11,7 @@ from router.errands import Finding
 from router.failures import Refused
 from router.github import reads
 from router.mirror import Mirror
+from router.sizes import require_fits
 from tickets import audit, errands, outbox, pulls
 from tickets.records import Checkout
 from tickets.schema import Ticket
@@ -56,7 +57,9 @@ async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tup
     if outbox.is_local(ticket.repo):
         branch = await _current_branch(Path(ticket.repo))
     else:
-        branch = pull.base_branch if pull else (await reads.repository(router.github, ticket.repo)).default_branch
+        repository = await reads.repository(router.github, ticket.repo)
+        require_fits(router, repository)
+        branch = pull.base_branch if pull else repository.default_branch
     base = await mirror.fetch("HEAD" if outbox.is_local(ticket.repo) else f"refs/heads/{branch}")
     if base is None:
         raise Refused(f"{ticket.repo} has no commit on `{branch}`.")

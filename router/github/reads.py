@@ -17,6 +17,7 @@ class Repository:
     default_branch: str
     merge_method: str
     is_public: bool
+    size: int = 0  # in bytes
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ async def permission(github: GitHub, repo: str, login: str) -> str:
 async def repository(github: GitHub, repo: str) -> Repository:
     found = await github.get(repo)
     method = next((method for method, flag in _MERGE_METHODS.items() if found.get(flag, True)), "merge")
-    return Repository(found["full_name"], found["default_branch"], method, is_public=not found.get("private"))
+    size = (found.get("size") or 0) * 1024
+    return Repository(found["full_name"], found["default_branch"], method, not found.get("private"), size)
 
 
 async def is_on_default_branch(github: GitHub, repo: str, commit: str) -> bool:

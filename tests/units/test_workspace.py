@@ -72,8 +72,8 @@ def test_a_nested_repository_is_refused_by_name(space):
         asyncio.run(space.edits(for_proposal=True))
 
 
-def test_a_change_past_the_size_limit_is_refused_naming_its_largest_file(space, monkeypatch):
-    monkeypatch.setattr(workspace, "MAX_CHANGE_BYTES", 1_000)
+def test_a_change_past_the_size_limit_is_refused_naming_its_largest_file(space):
+    space.max_change_bytes = 1_000
     (space.files / "big.bin").write_bytes(bytes(1_001))
     with pytest.raises(FileRefused, match=r"The largest is big\.bin"):
         asyncio.run(space.edits())

@@ -11,7 +11,7 @@ from pathlib import Path
 from adapters.git import GitError
 from worker import files
 from worker.files import FileRefused
-from worker.workspace import MAX_CHANGE_BYTES, MAX_PATCH_BYTES, Workspace
+from worker.workspace import Workspace
 
 RESULTS = "tasks"  # in the lead's scratch folder
 PATCH = "changes.patch"
@@ -21,7 +21,7 @@ _OUT = "out"
 
 class Copy:
     def __init__(self, lead: Workspace, run_id: int) -> None:
-        self.workspace = Workspace(lead.root / "copies" / str(run_id))
+        self.workspace = Workspace(lead.root / "copies" / str(run_id), lead.settings, repos=lead.repos)
         self._lead = lead
         self._start = self.workspace.root / "start"  # the tree that its patch is against; written last
 
@@ -47,11 +47,11 @@ class Copy:
         """Puts its patch and files in the lead's scratch folder, and names them. Raises if its edits are lost."""
         notes = await asyncio.to_thread(self._bring_files, name)
         if start := self._start.read_text():
-            tree = await self.workspace.tree(MAX_CHANGE_BYTES)
+            tree = await self.workspace.tree(self._lead.max_change_bytes)
             compared = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", start, tree)
             if patch := await self.workspace.git.raw(*compared, "--patch", "--binary"):
                 path = f"{RESULTS}/{name}/{PATCH}"
-                await asyncio.to_thread(files.write, self._lead.scratch, path, patch, limit=MAX_PATCH_BYTES)
+                await asyncio.to_thread(files.write, self._lead.scratch, path, patch, limit=self._lead.max_patch_bytes)
                 notes.append(f"Patch: $SCRATCH/{path} ({await self.workspace.git(*compared, '--shortstat')})")
         return notes
 
@@ -75,7 +75,7 @@ class Copy:
 
     def _patch_of(self, name: str) -> bytes:
         try:
-            return files.read(self._lead.scratch, f"{RESULTS}/{name}/{PATCH}", limit=MAX_PATCH_BYTES)
+            return files.read(self._lead.scratch, f"{RESULTS}/{name}/{PATCH}", limit=self._lead.max_patch_bytes)
         except FileRefused:
             return b""
 

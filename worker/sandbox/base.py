@@ -7,6 +7,7 @@ from typing import Protocol
 
 WORKSPACE = "/workspace"
 SCRATCH = "/scratch"
+REPOS = "/repos"
 
 Listener = Callable[[bytes], None]  # hears output as it comes, perhaps on another thread
 
@@ -24,6 +25,7 @@ class SandboxSpec:
     writable: bool  # whether `files` is
     env: Mapping[str, str] = field(default_factory=dict)  # beside the fixed environment
     is_background: bool = False  # its time limit is too long to be what ends it after a crash
+    repos: Path | None = None  # mounted read-only at REPOS
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 from adapters.text import one_line
-from worker.sandbox.base import SCRATCH, WORKSPACE, CommandResult, SandboxError, SandboxSpec
+from worker.sandbox.base import REPOS, SCRATCH, WORKSPACE, CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.docker_api import DockerApi, DockerRefused
 from worker.sandbox.docker_scripts import IDLE, read_report, supervised
 from worker.sandbox.environment import ENVIRONMENT, HOSTNAME
@@ -59,6 +59,7 @@ class Blueprint:
             (spec.files, WORKSPACE, not spec.writable),
             (spec.git_dir, f"{WORKSPACE}/.git", True),
             (spec.scratch, SCRATCH, False),
+            (spec.repos, REPOS, True),
         ]
         return {
             "network_mode": f"container:{self.network_of}" if self.network_of else "none",

@@ -1,6 +1,6 @@
 """What a command finds in its environment, whichever sandbox runs it."""
 
-from worker.sandbox.base import SCRATCH
+from worker.sandbox.base import REPOS, SCRATCH
 
 USER = "signalbox"
 HOSTNAME = "sandbox"
@@ -8,6 +8,7 @@ HOSTNAME = "sandbox"
 ENVIRONMENT = {
     "HOME": SCRATCH,
     "SCRATCH": SCRATCH,
+    "REPOS": REPOS,
     "USER": USER,
     "LANG": "C.UTF-8",
     "TERM": "dumb",

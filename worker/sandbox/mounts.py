@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from worker.sandbox.base import SCRATCH, WORKSPACE, SandboxSpec
+from worker.sandbox.base import REPOS, SCRATCH, WORKSPACE, SandboxSpec
 from worker.sandbox.environment import HOSTNAME, USER
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -52,6 +52,8 @@ def workspace_mounts(spec: SandboxSpec) -> list[str]:
     options = ["--bind" if spec.writable else "--ro-bind", str(spec.files.absolute()), WORKSPACE]
     if spec.git_dir:
         options += ["--ro-bind", str(spec.git_dir.absolute()), f"{WORKSPACE}/.git"]
+    if spec.repos:
+        options += ["--ro-bind", str(spec.repos.absolute()), REPOS]
     return [*options, "--bind", str(spec.scratch.absolute()), SCRATCH]
 
 

@@ -49,6 +49,8 @@ class _Unconfined:
             "SCRATCH": str(spec.scratch),
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        if spec.repos:
+            env["REPOS"] = str(spec.repos)
         if spec.git_dir:
             env |= {"GIT_DIR": str(spec.git_dir), "GIT_WORK_TREE": str(spec.files)}
         argv = [sys.executable, "-I", "-S", str(_REAPER), command.text]

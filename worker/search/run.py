@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from adapters.text import one_line, printable
 from tickets.ledger import Refusal
-from worker.files import MAX_FILE_BYTES
+from worker.files import MAX_FILE_BYTES, listing
 from worker.sandbox.base import WORKSPACE
 from worker.search import scan
 from worker.search.scan import MAX_LINES, Hits, Query
@@ -22,15 +22,16 @@ SECONDS = 20.0
 async def search(workspace: Workspace, pattern: str, path: str) -> str:
     root, rest = workspace.locate(f"{path or '.'}/")
     glob = os.path.normpath(rest.removeprefix(f"{WORKSPACE}/"))
-    in_checkout = root == workspace.files
-    paths = await _not_ignored(workspace) if in_checkout and workspace.git_dir.exists() else None
+    prefix = {workspace.scratch: "$SCRATCH/", workspace.repos: "$REPOS/"}.get(root, "")
+    paths = await _not_ignored(workspace) if root == workspace.files and workspace.git_dir.exists() else None
+    if root == workspace.repos:
+        paths = [each for each in await asyncio.to_thread(listing, root, "") if "/.git/" not in each]
     found, is_late = await _scan(Query(str(root), paths, pattern, "" if glob == "." else glob, SECONDS))
 
     lines = []
     for hits in (each for each in found if each.count):
         more = hits.count - len(hits.lines)
-        heading = hits.path if in_checkout else f"$SCRATCH/{hits.path}"
-        lines += [heading, *hits.lines, *([f"[and {more:,} more in this file]"] if more else []), ""]
+        lines += [prefix + hits.path, *hits.lines, *([f"[and {more:,} more in this file]"] if more else []), ""]
     if is_late:
         lines.append(f"[Stopped after {SECONDS:g} seconds, unfinished. Simplify the pattern, or narrow the path.]")
     elif sum(len(hits.lines) for hits in found) == MAX_LINES:

@@ -4,7 +4,6 @@ from rules.scope import Scope
 from worker import files
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
-from worker.workspace import MAX_PATCH_BYTES
 
 
 class ApplyPatch(Tool):
@@ -17,6 +16,7 @@ class ApplyPatch(Tool):
     async def run(self, context: Context) -> Outcome:
         context.require_writable()
         await context.bench.close()  # git must not follow a link that a running command swaps in
-        patch = await asyncio.to_thread(files.read, *context.locate(self.path), limit=MAX_PATCH_BYTES)
+        limit = context.bench.workspace.max_patch_bytes
+        patch = await asyncio.to_thread(files.read, *context.locate(self.path), limit=limit)
         await context.bench.workspace.apply(patch)
         return Outcome(f"Applied {self.path}.")

@@ -53,6 +53,8 @@ class Context:
     def locate(self, path: str, *, to_write: bool = False) -> tuple[Path, str]:
         """The folder that `path` is in, and the rest of it, for `worker.files`."""
         root, rest = self.bench.workspace.locate(path)
+        if to_write and root == self.bench.workspace.repos:
+            raise Refusal("$REPOS is read-only. A ticket changes only its own repository.")
         if to_write and root == self.bench.workspace.files:
             self.require_writable()
         return root, rest

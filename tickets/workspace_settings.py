@@ -1,0 +1,12 @@
+"""The `[workspaces]` table, which the router and the worker both read."""
+
+from pydantic import BaseModel, Field, PositiveInt
+
+MB = 1_000_000
+
+
+class WorkspaceSettings(BaseModel, extra="forbid", frozen=True):
+    repo_mb: PositiveInt = 2_000  # as GitHub reports it, history included
+    # A change is one value in the ledger, and both databases refuse one of a gigabyte.
+    change_mb: int = Field(20, ge=1, le=500)
+    keep_days: float = Field(7, ge=0, le=3_650)  # after its ticket has ended

@@ -1,0 +1,107 @@
+"""Submodules and Git LFS files. A checkout holds an empty folder or a pointer for each, and neither can be changed."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from adapters.git import Git, git_in
+from adapters.text import counted, one_line, printable
+from worker.files import FileRefused
+
+_GITLINK = "160000"
+_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
+_MAX_POINTER_BYTES = 1024
+_NAMED = 5
+
+Entries = dict[str, tuple[str, str]]  # each path's mode and object
+
+
+async def describe(git: Git) -> str:
+    """What the model has to know about this checkout, if anything."""
+    entries = await _entries(git, "HEAD")
+    notes = []
+    if submodules := _submodules(entries):
+        notes.append(f"Submodules are empty folders here, and cannot be changed: {_some(submodules)}.")
+    if pointers := await _in_lfs(git, "HEAD", entries, entries):
+        notes.append(
+            f"Git LFS holds {counted(len(pointers), 'file')}, of which you have only the pointers: {_some(pointers)}. "
+            "You can move or delete such a file, but not edit or add one."
+        )
+    return " ".join(notes)
+
+
+async def refuse_damage(git: Git, tree: str, sources: Sequence[str]) -> None:
+    """`sources` are the commits that `tree` was made from. What it has from them unchanged is never at fault."""
+    assert git.work_tree
+    proposed, earlier = await _entries(git, tree), [await _entries(git, commit) for commit in sources]
+    # One that some source lacks may have been removed there.
+    kept = (path for path in _submodules(earlier[0]) if all(each.get(path, " ")[0] == _GITLINK for each in earlier))
+    for path in dict.fromkeys([*kept, *_submodules(proposed)]):
+        if not _is_empty_folder(git.work_tree / path):
+            raise FileRefused(
+                f"{_some([path])} is a submodule, which Signalbox cannot change, move or remove. "
+                "Make it an empty folder again, and say in your reply what a person has to do there."
+            )
+    changed = {
+        path: blob
+        for path, (mode, blob) in proposed.items()
+        if mode.startswith("100") and all(each.get(path) != (mode, blob) for each in earlier)
+    }
+    known = {blob for each in earlier for _, blob in each.values()}
+    tracked = set(await _in_lfs(git, tree, proposed, changed))
+    # A pointer that is new could name content that the server does not have.
+    pointers = await _pointers(git, known.intersection(changed.values()))
+    if raw := [path for path in sorted(tracked) if changed[path] not in pointers]:
+        raise FileRefused(
+            f"{_some(raw)} must be stored in Git LFS, which Signalbox cannot upload to. "
+            "Undo that part, and say in your reply what a person has to add."
+        )
+    if bare := [path for path, blob in changed.items() if blob in pointers and path not in tracked]:
+        raise FileRefused(
+            f"{_some(bare)} is a Git LFS pointer where .gitattributes does not track one, so its content would be "
+            "lost. Track that path, or move the file back."
+        )
+
+
+async def _entries(git: Git, tree: str) -> Entries:
+    lines = (line.partition("\t") for line in await git.paths("ls-tree", "-r", "-z", tree))
+    return {path: (fields[:6], fields.rpartition(" ")[2]) for fields, _, path in lines}
+
+
+def _submodules(entries: Entries) -> list[str]:
+    return [path for path, (mode, _) in entries.items() if mode == _GITLINK]
+
+
+def _is_empty_folder(path: Path) -> bool:
+    try:
+        return not path.is_symlink() and not any(path.iterdir())
+    except OSError:
+        return False
+
+
+async def _in_lfs(git: Git, tree: str, entries: Entries, paths: Collection[str]) -> list[str]:
+    """Those of `paths` that the tree's own attributes give to LFS."""
+    rules = "".join(f"{blob}\n" for path, (_, blob) in entries.items() if f"/{path}".endswith("/.gitattributes"))
+    if not rules or b"filter=lfs" not in await git.raw("cat-file", "--batch", stdin=rules.encode()):
+        return []
+    with TemporaryDirectory(prefix="signalbox-") as folder:  # the workspace's repository overrides every filter
+        await git_in(Path(folder), "init", "--quiet", "--bare", "--template=")
+        plain, env = Git(Path(folder)), {"GIT_OBJECT_DIRECTORY": str(git.git_dir.absolute() / "objects")}
+        await plain("read-tree", tree, env=env)
+        listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        found = await plain.raw("check-attr", "--cached", "-z", "--stdin", "filter", stdin=listing, env=env)
+    fields = found.split(b"\0")
+    return [os.fsdecode(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"]
+
+
+async def _pointers(git: Git, blobs: Collection[str]) -> set[str]:
+    sizes = await git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin="\n".join(blobs).encode())
+    small = [blob for blob, size in map(str.split, sizes.splitlines()) if int(size) < _MAX_POINTER_BYTES]
+    contents = await git.raw("cat-file", "--batch=%(objectname)", stdin="\n".join(small).encode())
+    return {blob for blob in small if f"{blob}\n".encode() + _POINTER in contents}
+
+
+def _some(paths: Sequence[str]) -> str:
+    named = ", ".join(one_line(printable(path), 200) for path in paths[:_NAMED])
+    return f"{named} and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else named

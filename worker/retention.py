@@ -1,0 +1,61 @@
+"""Removing the workspaces of tickets that ended long ago. One that is reopened is restored from its snapshot."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+
+import structlog
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from tickets import audit, lifecycle
+from tickets.ledger import Ledger
+from tickets.schema import Ticket
+from tickets.states import TicketState
+from worker.files import remove_tree
+
+log = structlog.get_logger()
+
+_ENDED = (TicketState.DONE, TicketState.CANCELLED, TicketState.FAILED)
+_FOLDER = re.compile(r"T-([0-9]{1,15})-\w{8}")
+_DISCARDED = "discarded-"
+_BATCH = 500
+
+
+def folder_of(workspaces: Path, ticket: Ticket) -> Path:
+    return workspaces / f"{ticket.name}-{ticket.key[:8]}"
+
+
+async def remove_expired(ledger: Ledger, workspaces: Path, keep_days: float) -> None:
+    ended_by = clock.after(-keep_days * 86_400)
+    numbers = [int(found[1]) for each in workspaces.glob("T-*") if (found := _FOLDER.fullmatch(each.name))]
+    for start in range(0, len(numbers), _BATCH):
+        for ticket in await ledger.read(_expired, numbers[start : start + _BATCH], ended_by):
+            if folder_of(workspaces, ticket).exists():  # or else the folder is another ledger's
+                await ledger.write(discard_workspace, ticket.id, workspaces, ended_by)
+    for folder in workspaces.glob(f"{_DISCARDED}*"):
+        await asyncio.to_thread(remove_tree, folder)
+
+
+def discard_workspace(db: Session, ticket_id: int, workspaces: Path, ended_by: datetime) -> None:
+    """Renamed under the ticket's lock, so that a turn finds either all of it or none."""
+    ticket = lifecycle.lock(db, ticket_id)
+    if not _expired(db, [ticket_id], ended_by):
+        return
+    try:
+        folder_of(workspaces, ticket).rename(workspaces / f"{_DISCARDED}{secrets.token_hex(8)}")
+    except OSError as error:
+        log.warning("workspace.not_removed", ticket=ticket.name, error=error)
+    else:
+        audit.record(db, ticket, audit.WORKER, "workspace.removed")
+
+
+def _expired(db: Session, numbers: Collection[int], ended_by: datetime) -> list[Ticket]:
+    # A stopped turn may be winding up for as long as it had its lease.
+    is_left = Ticket.lease_until.is_(None) | (Ticket.lease_until < clock.now())
+    has_ended = Ticket.state.in_(_ENDED) & (Ticket.updated_at <= ended_by)
+    return list(db.scalars(select(Ticket).where(Ticket.id.in_(numbers), has_ended, is_left)))
