@@ -5,7 +5,8 @@ from alembic import context
 import tickets.attention_tables
 import tickets.file_tables
 import tickets.inquiries
-import tickets.memory.tables  # noqa: F401 - these declare their tables
+import tickets.memory.tables
+import tickets.routing_tables  # noqa: F401 - these declare their tables
 from tickets.schema import Base
 
 context.configure(

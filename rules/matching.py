@@ -49,9 +49,17 @@ def explain_miss(event: Event, rules: Iterable[Rule], name: str) -> str:
     misses = [(unmet_condition(event, rule, name) or "senders", rule) for rule in rules]
     if not misses:
         return "no rule matched: the policy has no rules"
-    condition, rule = max(misses, key=lambda miss: list(_EXPLANATIONS).index(miss[0]))
-    why = _EXPLANATIONS[condition].format(event=event, name=name, channel=event.place.audience.partition(":")[2])
-    return f'no rule matched; the nearest is "{rule.name}", but {why}'
+    condition, rule = max(misses, key=lambda miss: nearness(miss[1], miss[0]))
+    return f'no rule matched; the nearest is "{rule.name}", but {explain_unmet(condition, event, name)}'
+
+
+def nearness(rule: Rule, condition: str) -> tuple[bool, int]:
+    """Meeting a drop rule would have helped nobody, so any other rule is nearer."""
+    return rule.action is not Action.DROP, list(_EXPLANATIONS).index(condition)
+
+
+def explain_unmet(condition: str, event: Event, name: str) -> str:
+    return _EXPLANATIONS[condition].format(event=event, name=name, channel=event.place.audience.partition(":")[2])
 
 
 # In the order that conditions are tested, so a later one means a nearer miss.

@@ -1,6 +1,7 @@
 """Finding the agent's name in what a person said, as opposed to what they quoted."""
 
 import re
+from functools import lru_cache
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
@@ -30,6 +31,7 @@ class _SaidText(HTMLParser):
             self.pieces.append(data)
 
 
+@lru_cache(maxsize=16)  # each rule asks about the same text
 def said(markdown: str) -> str:
     """The text outside code, quotes, struck-out words and HTML comments."""
     # A comment that is never closed hides everything after it.

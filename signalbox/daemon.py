@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import structlog
 import uvicorn
@@ -20,12 +21,12 @@ from router.slack.catch_up import SlackReader
 from router.slack.settings import NO_TOKEN
 from router.slack.socket_mode import SocketMode
 from rules.events import GITHUB, SLACK
+from signalbox import reloading
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.runtime import Runtime
 from signalbox.secrets import Secrets, read_secrets
 from signalbox.storage import open_ledger
-from tickets import events
 from tickets.ledger import Ledger
 from worker.sandbox.base import SandboxError
 
@@ -49,12 +50,13 @@ class Daemon:
         self._runtime = Runtime(config, secrets, ledger)
         self._socket = _listen(config.listen)
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
-        ledger.commit(events.note_live_rules, self._runtime.router.policy)
+        self.in_force = self._runtime.router.in_force
+        ledger.commit(reloading.adopt_policy, config)
         self._intake = Intake(ledger)
         self._socket_mode: SocketMode | None = None
         if app_token := _revealed(secrets.slack.app_token):
             self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
-        self._runtime.follow([ScheduleReader(self._runtime.router.in_force), *self._slack_readers()])
+        self._runtime.follow([ScheduleReader(self.in_force), *self._slack_readers()])
 
     def _slack_readers(self) -> list[Reader]:
         router, seconds = self._runtime.router, self._config.slack.catch_up_seconds
@@ -134,19 +136,19 @@ class Daemon:
                 log.info("sandbox.ready", kind=engine.name, limits=engine.limits)
 
 
-async def serve(config: Config) -> None:
+async def serve(config: Config, file: Path) -> None:
     secrets = read_secrets()
-    is_live = any(config.is_live(rule.name) for rule in config.all_rules)
-    if config.worker.sandbox == "none" and (is_live or config.is_live(None)):
-        raise Problem(
-            'worker.sandbox = "none" would run commands from GitHub and Slack on this machine, so it cannot be live; '
-            'use "auto", "docker" or "bubblewrap"'
-        )
+    reloading.require_sandbox(config)
     with open_ledger(config) as ledger:
         daemon = Daemon(config, secrets, ledger)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
-        await daemon.run()
+        reloader = reloading.Reloader(file, config, daemon.in_force, ledger)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.asked.set)
+        async with asyncio.TaskGroup() as tasks:
+            watching = tasks.create_task(reloader.watch())
+            await daemon.run()
+            watching.cancel()
 
 
 def _revealed(secret: SecretStr | None) -> str | None:

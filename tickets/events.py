@@ -181,9 +181,9 @@ def allowed_today(db: Session, sender: str) -> dict[str, int]:
     return {rule: count for rule, count in db.execute(recent.group_by(StoredEvent.rule)) if rule}
 
 
-def note_live_rules(db: Session, policy: Policy) -> None:
-    """Remembers since when each rule has been live without a break."""
-    live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
+def note_live_rules(db: Session, *policies: Policy) -> None:
+    """Remembers since when each rule has been live without a break. During a reload, two policies count."""
+    live = [rule.name for policy in policies for rule in policy.all_rules if policy.is_live(rule.name)]
     db.execute(delete(LiveRule).where(LiveRule.name.not_in(live)))
     since = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
     for name in live:

@@ -9,7 +9,7 @@ from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from rules.events import Event, Form, Place
+from rules.events import SCHEDULE, Event, Form, Place
 from tickets import leases
 from tickets.database import insert_new
 from tickets.leases import Lease
@@ -31,6 +31,13 @@ def start(db: Session, roots: Collection[str]) -> None:
 def hurry(db: Session, root: str) -> None:
     """For when something may have been missed."""
     db.execute(update(Feed).where(Feed.root == root).values(due_at=clock.now(), is_behind=True))
+    announce(db, Work.FEEDS)
+
+
+def look_for_children(db: Session) -> None:
+    """After a change of policy, which may name other repositories, channels and schedules."""
+    concerned = (Feed.name == Feed.root) | (Feed.root == SCHEDULE)
+    db.execute(update(Feed).where(concerned, Feed.error.is_(None)).values(due_at=clock.now()))
     announce(db, Work.FEEDS)
 
 

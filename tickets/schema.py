@@ -58,6 +58,7 @@ class StoredEvent(Leased):
         Index(None, "decision", "id"),
         Index(None, "thread", "decision", "id"),
         Index(None, "sender", "received_at"),
+        Index("ix_events_funnel", "decision", "observed", "received_at", "thread"),
         Index("ix_events_set_aside", "id", sqlite_where=_HAS_ERROR, postgresql_where=_HAS_ERROR),
     )
 
@@ -298,7 +299,7 @@ class ModelCall(Base):
 
     id: Mapped[Id]
     ticket_id: Mapped[TicketId | None]
-    event_id: Mapped[int | None]
+    event_id: Mapped[int | None] = mapped_column(index=True)
     purpose: Mapped[str]
     model: Mapped[str]
     input_tokens: Mapped[int]

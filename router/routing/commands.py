@@ -7,7 +7,7 @@ from rules.commands import Command, Verb
 from rules.decisions import Verdict
 from rules.events import SLACK, Exposure, Place
 from rules.scope import GateName
-from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, threads
+from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, routings, threads
 from tickets.ledger import Refusal
 from tickets.records import CallContent, ChangeContent
 from tickets.schema import Gate, Ticket
@@ -92,6 +92,7 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
     ticket = next(ticket for ticket in tickets if ticket.id == gate.ticket_id)
     acting.stored.ticket_id = ticket.id
     approvals.require_pending(gate)
+    routings.note_gate(db, acting.stored, gate)
     mandate = mandates.governing(db, ticket.id)
     rule = acting.router.policy.rule(mandate.rule)
     who = acting.router.policy.called(event.sender.login)

@@ -1,6 +1,6 @@
 """Routes one stored event. The verdict and all that it causes are one transaction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 from sqlalchemy.orm import Session
@@ -18,7 +18,7 @@ from rules.decisions import Decision, Verdict
 from rules.events import Event
 from rules.facts import Facts, FileText
 from rules.routing import all_trigger_keys, decide, trigger_keys
-from tickets import events, leases
+from tickets import events, leases, routings
 from tickets.database import lock_name
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -66,6 +66,8 @@ class RoutingJob:
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
             if holder != stored.id:  # the same thing, under its repository's other name
                 verdict = Verdict(Decision.DUPLICATE, f"the same trigger as E-{holder}")
+                situation = replace(situation, first_seen_as=f"E-{holder}")
+        routings.record(db, stored, policy, situation, verdict)
         stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, _worth_keeping(facts)
         delay = self.router.timing.settle_seconds if verdict.decision is Decision.TRIAGE else 0
         events.conclude(db, stored, verdict.decision, verdict.reason, delay=delay)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import structlog
 from sqlalchemy.orm import Session
 
+from adapters import clock
 from adapters.llm.messages import Input, Model, ModelFailure
 from adapters.redaction import redact
-from adapters.text import one_line
+from adapters.text import one_line, storable
 from router import wording
 from router.context import Router
 from router.failures import Revoked, TryLater, wait_asked_by
@@ -23,9 +24,10 @@ from rules.matching import first_match
 from rules.mentions import mentions
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
-from tickets import events, inbox, leases, lifecycle, mandates, usage
+from tickets import events, inbox, leases, lifecycle, mandates, routings, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
+from tickets.routing_tables import TriageAnswer
 from tickets.schema import StoredEvent, Ticket
 from tickets.states import Parked, TicketState
 
@@ -122,6 +124,7 @@ class TriageJob:
         reason = f"triage: {one_line(choice.reason or choice.action, 300)}"
         for row in rows:
             row.observed = observed
+            routings.note_triage(db, row, _as_answer(choice, stored))
             if row is stored or choice.action in ("ignore", "answer", "ask"):
                 events.conclude(db, row, _DECISIONS[choice.action], reason)
             elif observed:
@@ -176,6 +179,17 @@ class TriageJob:
             _reason_to_show(db, stored),
             stored.ticket_id if opened else None,
         )
+
+
+def _as_answer(choice: Choice, chosen: StoredEvent) -> TriageAnswer:
+    return TriageAnswer(
+        at=clock.now(),
+        action=choice.action,
+        reason=one_line(storable(redact(choice.reason or "")), 300),
+        reply=one_line(storable(redact(choice.reply or "")), 1000) or None,
+        about=chosen.id,
+        handed_back=chosen.handed_back,
+    )
 
 
 def _reason_to_show(db: Session, stored: StoredEvent) -> str | None:

@@ -25,10 +25,11 @@ def serve(config: ConfigFile = None) -> None:
 
     from adapters.logs import configure_logging
     from signalbox import daemon
+    from signalbox.config import DEFAULT_FILE
     from signalbox.secrets_file import load_with_secrets
 
     configure_logging()
-    asyncio.run(daemon.serve(load_with_secrets(config)))
+    asyncio.run(daemon.serve(load_with_secrets(config), config or DEFAULT_FILE))
 
 
 @app.command()

@@ -1,0 +1,152 @@
+"""Taking a changed policy into force while the daemon runs. One that is refused changes nothing."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from adapters.redaction import redact
+from rules.policy import Policy
+from signalbox.config import Config, parse_config
+from signalbox.problem import Problem
+from tickets import alarms, events, feeds, policies
+from tickets.in_force import InForce
+from tickets.ledger import Ledger, LedgerUnavailable, Work, announce
+
+log = structlog.get_logger()
+
+RELOADED_KEYS = (*Policy.model_fields, "budgets")
+LOOK_SECONDS = 0.25
+# Half of a file can be valid, and allow more than the whole does, so it must have stopped changing.
+QUIET_SECONDS = 1.0
+CUT_OFF_QUIET_SECONDS = 5.0
+
+_ALARM = "policy:refused"
+
+
+class Reloader:
+    def __init__(self, file: Path, running: Config, in_force: InForce, ledger: Ledger) -> None:
+        self.asked = asyncio.Event()  # set it to have the file read at once
+        self._file = file
+        self._running = running
+        self._in_force = in_force
+        self._ledger = ledger
+
+    async def watch(self) -> None:
+        """Compares content, which also notices a file that was renamed into place, or a link that was moved."""
+        seen, since = await asyncio.to_thread(self._read), time.monotonic()
+        # The file may have changed since the start read it, but a daemon that started without one needs none.
+        judged = seen if isinstance(seen, str) else None
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.asked.wait(), LOOK_SECONDS)
+            is_asked = self.asked.is_set()
+            self.asked.clear()
+            if (content := await asyncio.to_thread(self._read)) != seen:
+                seen, since = content, time.monotonic()
+            if is_asked or (seen != judged and time.monotonic() - since >= _quiet_seconds(seen, judged)):
+                try:
+                    await self.reload(seen, is_asked=is_asked)
+                    judged = seen
+                except LedgerUnavailable as error:
+                    log.warning("policy.not_reloaded", error=str(error), fix="it is tried again")
+                    judged, since = None, time.monotonic()
+
+    async def reload(self, content: bytes | str, *, is_asked: bool = False) -> None:
+        """Takes the file's bytes, or why it cannot be read."""
+        try:
+            config = await asyncio.to_thread(self._config_from, content)
+        except Problem as problem:
+            log.error("policy.refused", error=redact(str(problem)), in_force=self._in_force.policy.hash)
+            await self._ledger.write(_raise_alarm, str(problem))
+            return
+        policy, before = config.usable, self._in_force.policy
+        changed = [key for key in RELOADED_KEYS if getattr(config, key) != getattr(self._running, key)]
+        if not changed and policy.hash == before.hash:
+            if await self._ledger.read(alarms.standing, _ALARM):
+                await self._ledger.write(alarms.clear, _ALARM)
+            if is_asked:
+                log.info("policy.unchanged", policy=policy.hash)
+            return
+        # Under either policy, every live rule must have its date, or it would start on its backlog.
+        await self._ledger.write(events.note_live_rules, before, policy)
+        self._in_force.replace(policy, config.budgets)
+        await self._ledger.write(adopt_policy, config)
+        self._running = config
+        live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
+        log.info("policy.reloaded", policy=policy.hash, changed=changed, mode=policy.mode, live_rules=len(live))
+        if config.models.problem:
+            log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
+
+    def _read(self) -> bytes | str:
+        try:
+            return self._file.read_bytes()
+        except OSError as error:
+            return f"{self._file}: {error.strerror}"
+
+    def _config_from(self, content: bytes | str) -> Config:
+        """What is running, with the keys that can change taken from the file."""
+        if isinstance(content, str):
+            raise Problem(content)
+        if not content.strip() and self._in_force.policy.all_rules:
+            raise Problem(f"{self._file} is empty; to drop every event, write rules = []")
+        try:
+            written = parse_config(content, self._file)
+        except Problem:
+            raise
+        except Exception as error:  # no file, however odd, may end the daemon
+            raise Problem(f"{self._file} cannot be read ({type(error).__name__}: {error})") from error
+        config = self._running.model_copy(update={key: getattr(written, key) for key in RELOADED_KEYS})
+        if waiting := _differences(config, written):
+            log.warning("config.needs_restart", keys=waiting, fix="these keep their old values until a restart")
+        require_sandbox(config)
+        return config
+
+
+def adopt_policy(db: Session, config: Config) -> None:
+    """For each policy that comes into force, at the start too."""
+    policy = config.usable
+    events.note_live_rules(db, policy)
+    policies.adopt(db, policy, lacks_model=bool(config.models.problem))
+    alarms.clear(db, _ALARM)
+    feeds.look_for_children(db)
+    announce(db, Work.SENDS)
+
+
+def require_sandbox(config: Config) -> None:
+    is_live = config.is_live(None) or any(config.is_live(rule.name) for rule in config.all_rules)
+    if config.worker.sandbox == "none" and is_live:
+        raise Problem(
+            'worker.sandbox = "none" would run commands from GitHub and Slack on this machine, so it cannot be live; '
+            'start with "auto", "docker" or "bubblewrap"'
+        )
+
+
+def _raise_alarm(db: Session, problem: str) -> None:
+    alarms.clear(db, _ALARM)  # it told of an earlier version of the file
+    text = f"{problem}. The earlier policy stays in force until the file is mended."
+    alarms.raise_once(db, _ALARM, "The changed config was refused", text)
+
+
+def _quiet_seconds(content: bytes | str, before: bytes | str | None) -> float:
+    if isinstance(content, str):
+        return CUT_OFF_QUIET_SECONDS
+    earlier = before if isinstance(before, bytes) else b"\n"
+    is_cut_off = earlier.startswith(content) or (earlier.endswith(b"\n") and not content.endswith(b"\n"))
+    return CUT_OFF_QUIET_SECONDS if is_cut_off else QUIET_SECONDS
+
+
+def _differences(old: object, new: object, path: str = "") -> list[str]:
+    """The names of the keys that differ. Never their values, which can be secret."""
+    if not (isinstance(old, BaseModel | dict) and isinstance(new, BaseModel | dict)):
+        return [] if old == new else [path]
+    ours, theirs = dict(old), dict(new)
+    return [
+        name
+        for key in ours | theirs
+        for name in _differences(ours.get(key), theirs.get(key), f"{path}.{key}" if path else key)
+    ]

@@ -1,0 +1,45 @@
+"""Every policy that has been in force, so that an old decision can be read by the rules of its day."""
+
+import hashlib
+
+from pydantic import ValidationError
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from rules.policy import Policy
+from tickets.database import insert_new
+from tickets.routing_tables import AdoptedPolicy
+
+
+class _Kept(Policy, frozen=True):
+    repos: tuple[str, ...]  # a config also names them in tables that are no part of the policy
+
+    @property
+    def known_repos(self) -> tuple[str, ...]:
+        return self.repos
+
+
+def key_of(policy: Policy) -> str:
+    return hashlib.sha256(" ".join((policy.hash, *policy.known_repos)).encode()).hexdigest()[:12]
+
+
+def adopt(db: Session, policy: Policy, *, lacks_model: bool = False) -> None:
+    content = policy.model_dump(mode="json", include=set(Policy.model_fields)) | {"repos": policy.known_repos}
+    key, now = key_of(policy), clock.now()
+    db.execute(insert_new(db, AdoptedPolicy).values(key=key, content=content, lacks_model=lacks_model, adopted_at=now))
+    row = db.get_one(AdoptedPolicy, key)
+    row.lacks_model, row.adopted_at = lacks_model, now
+
+
+def newest(db: Session) -> AdoptedPolicy | None:
+    return db.scalar(select(AdoptedPolicy).order_by(AdoptedPolicy.adopted_at.desc()).limit(1))
+
+
+def load(db: Session, key: str) -> Policy | None:
+    """None if it was not kept, or is not valid here, as when this machine lacks one of its time zones."""
+    row = db.get(AdoptedPolicy, key)
+    try:
+        return _Kept.model_validate(row.content) if row else None
+    except ValidationError:
+        return None
