@@ -12,6 +12,7 @@ from adapters.text import one_line
 from tickets.attention_tables import Alarm
 from tickets.database import insert_new
 from tickets.ledger import Refusal
+from tickets.schema import Ticket
 
 log = structlog.get_logger()
 
@@ -40,6 +41,13 @@ def raise_once(
     return number is not None
 
 
+def note_repair(db: Session, ticket: Ticket, title: str, text: str) -> None:
+    """A fault that is over already. Only the log and the digest tell of it."""
+    over = {"is_listed": False, "is_repair": True, "cleared_at": clock.now()}
+    db.add(Alarm(key=f"repair:{ticket.id}", title=title, text=redact(text), ticket_id=ticket.id, **over))
+    log.warning("watchdog.repaired", ticket=ticket.name, text=text)
+
+
 def clear(db: Session, key: str) -> None:
     """The cause has ended. Does nothing if no such alarm stands."""
     ended = update(Alarm).where(Alarm.standing == key).values(standing=None, cleared_at=clock.now())
@@ -51,6 +59,15 @@ def standing(db: Session, prefix: str = "") -> Sequence[Alarm]:
     """Those whose cause lasts and whose key starts with `prefix`, dismissed ones too."""
     lasting = select(Alarm).where(Alarm.standing.is_not(None), Alarm.key.startswith(prefix, autoescape=True))
     return db.scalars(lasting.order_by(Alarm.id)).all()
+
+
+def take_untold(db: Session) -> Sequence[Alarm]:
+    """The standing alarms that have not been passed on. Each is returned once."""
+    untold = select(Alarm).where(Alarm.standing.is_not(None), ~Alarm.is_told, Alarm.dismissed_by.is_(None))
+    news = db.scalars(untold.order_by(Alarm.id).with_for_update(skip_locked=True)).all()
+    for alarm in news:
+        alarm.is_told = True
+    return news
 
 
 def dismiss(db: Session, alarm_id: int, *, by: str) -> None:

@@ -1,4 +1,4 @@
-"""The tables behind alarms. Every change here needs a new revision in `migrations/versions`."""
+"""The tables behind alarms and the watchdog. Every change here needs a new revision in `migrations/versions`."""
 
 from datetime import datetime
 
@@ -19,7 +19,8 @@ class Alarm(Base):
     text: Mapped[str]
     ticket_id: Mapped[TicketId | None]
     audience: Mapped[str | None]  # with neither this nor a ticket, it is the operator's alone
-    is_listed: Mapped[bool]  # false if it was repaired, or is about something that waits for a person anyway
+    is_listed: Mapped[bool]  # false if it is about something that waits for a person anyway
+    is_repair: Mapped[Flag]  # the watchdog mended it at once, so it never stood
     is_told: Mapped[Flag]  # the watchdog has passed it on to Slack, or had nowhere to
     dismissed_by: Mapped[str | None]
     raised_at: Mapped[Now] = mapped_column(index=True)
@@ -28,3 +29,14 @@ class Alarm(Base):
     @property
     def name(self) -> str:
         return f"A-{self.id}"
+
+
+class ModelOutage(Base):
+    """The newest run of failed calls for one purpose, such as "work" or "triage"."""
+
+    __tablename__ = "model_outages"
+
+    purpose: Mapped[str] = mapped_column(primary_key=True)
+    failures: Mapped[int]
+    error: Mapped[str]
+    last_call: Mapped[int]  # the newest usage row when the last one failed

@@ -4,6 +4,7 @@ The order is alarms, unknown outcomes, approvals, questions, parked tickets, fai
 and within each kind whatever has waited longest.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,9 +56,13 @@ def counts(db: Session, sight: Sight = EVERYTHING) -> dict[Kind, int]:
 
 
 def of_ticket(db: Session, ticket_id: int) -> list[Need]:
+    return of_tickets(db, [ticket_id])
+
+
+def of_tickets(db: Session, ticket_ids: Collection[int]) -> list[Need]:
     waiting = _waiting(EVERYTHING)
-    own = select(waiting.c.shape, waiting.c.id).where(waiting.c.ticket_id == ticket_id)
-    rows = db.execute(own.order_by(waiting.c.rank, waiting.c.id)).all()
+    own = select(waiting.c.shape, waiting.c.id).where(waiting.c.ticket_id.in_(ticket_ids))
+    rows = db.execute(own.order_by(waiting.c.rank, waiting.c.since, waiting.c.id)).all()
     return [need_items.DESCRIBE[shape](db, row_id) for shape, row_id in rows]
 
 

@@ -102,11 +102,11 @@ def claim(db: Session, policy: Policy, limit: int, seconds: float, only: int | N
         _EARLIER.destination == Outgoing.destination,
         _EARLIER.state.in_(UNSENT),
         _EARLIER.id < Outgoing.id,
-        _may_go(_EARLIER, policy),
+        may_go(_EARLIER, policy),
     )
     first = select(Outgoing).where(
         Outgoing.state.in_(UNSENT),
-        _may_go(Outgoing, policy),
+        may_go(Outgoing, policy),
         ~is_behind,
         leases.in_reach(Outgoing.ticket_id, only),
     )
@@ -125,7 +125,7 @@ def send_again(db: Session, row: Outgoing, *, look_first: bool) -> None:
     announce(db, Work.SENDS)
 
 
-def _may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
+def may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
     by_default = policy.is_live(None)
     exceptions = [rule.name for rule in policy.all_rules if policy.is_live(rule.name) != by_default]
     live = or_(row.rule.is_(None), row.rule.not_in(exceptions)) if by_default else row.rule.in_(exceptions)

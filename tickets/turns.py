@@ -16,17 +16,15 @@ from tickets.states import ErrandKind, ErrandState, GateState, Parked, TicketSta
 # With the default back-off, this outlasts a model outage of about a quarter of an hour.
 MAX_ATTEMPTS = 9
 
+_AWAITS_CHECKOUT = exists().where(
+    Errand.ticket_id == Ticket.id, Errand.kind == ErrandKind.CHECKOUT, Errand.state == ErrandState.OPEN
+)
+IS_READY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) & ~_AWAITS_CHECKOUT
+
 
 def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Ticket]]:
     """Queued tickets, and running ones whose process has died."""
-    awaits_checkout = exists().where(
-        Errand.ticket_id == Ticket.id, Errand.kind == ErrandKind.CHECKOUT, Errand.state == ErrandState.OPEN
-    )
-    ready = select(Ticket).where(
-        Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
-        ~awaits_checkout,
-        leases.in_reach(Ticket.id, only),
-    )
+    ready = select(Ticket).where(IS_READY, leases.in_reach(Ticket.id, only))
     claimed = []
     for lease in leases.claim(db, Ticket, ready.order_by(Ticket.due_at), limit, seconds):
         ticket = db.get_one(Ticket, lease.id)

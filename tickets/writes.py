@@ -65,6 +65,28 @@ class OpenThread(BaseModel, frozen=True):
     text: str
 
 
+class Digest(BaseModel, frozen=True):
+    """A scheduled digest. Like a reminder, it is worded when it is sent."""
+
+    kind: Literal["digest"] = "digest"
+    place: Place
+    due: datetime
+    since: datetime
+    timezone: str
+    shows: tuple[str, ...] = ()  # the audiences that the operator has opened to the channel
+    console: str | None = None
+
+
+class Reminder(BaseModel, frozen=True):
+    """A DM to one person. Its place is their Slack id."""
+
+    kind: Literal["reminder"] = "reminder"
+    place: Place
+    needs: tuple[tuple[int, str], ...]  # each one's ticket, and its id on the list of what waits
+    not_after: datetime
+    console: str | None = None
+
+
 class Status(BaseModel, frozen=True):
     """Creates or edits the ticket's one status message. Its text is the ticket's state when it is sent."""
 
@@ -118,7 +140,7 @@ class CallTool(BaseModel, frozen=True):
 
 
 Post = Say | Notice | GateRequest | GateOutcome | Status | Whisper | OpenThread
-ThreadWrite = Post | Share | Reaction
+ThreadWrite = Post | Digest | Reminder | Share | Reaction
 # These take their arguments from a gate's content, and are sent only while that gate is passed.
 GatedWrite = Push | OpenPull | Merge | Tag | Dispatch | Deployment | CallTool
 Write = Annotated[ThreadWrite | GatedWrite, Field(discriminator="kind")]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import ModelFailure
 from adapters.redaction import register_secret
 from adapters.text import one_line
-from tickets import errands, leases, transcript, turns
+from tickets import errands, leases, model_outages, transcript, turns
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.schema import Ticket
@@ -77,6 +77,8 @@ class TurnJob:
         problem = one_line(str(error) or type(error).__name__, 400)
         if isinstance(error, MirrorMissing):
             errands.ask(db, ticket, ErrandKind.CHECKOUT)
+        if isinstance(error, ModelFailure):
+            model_outages.note_failure(db, "work", problem)
         if not isinstance(error, ModelFailure):
             turns.retry_later(db, ticket, problem, self.kit.timing)
         elif error.passing:

@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("ticket_id", ROW_ID, nullable=True),
         sa.Column("audience", sa.Text(), nullable=True),
         sa.Column("is_listed", sa.Boolean(), nullable=False),
+        sa.Column("is_repair", sa.Boolean(), nullable=False),
         sa.Column("is_told", sa.Boolean(), nullable=False),
         sa.Column("dismissed_by", sa.Text(), nullable=True),
         sa.Column("raised_at", sa.DateTime(), nullable=False),
@@ -33,3 +34,11 @@ def upgrade() -> None:
     op.create_index("ix_gates_state", "gates", ["state"])
     has_error = sa.text("error IS NOT NULL")
     op.create_index("ix_events_set_aside", "events", ["id"], sqlite_where=has_error, postgresql_where=has_error)
+    op.create_table(
+        "model_outages",
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("failures", sa.BigInteger(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=False),
+        sa.Column("last_call", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("purpose", name="pk_model_outages"),
+    )

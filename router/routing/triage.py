@@ -24,7 +24,7 @@ from rules.matching import first_match
 from rules.mentions import mentions
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
-from tickets import events, inbox, leases, lifecycle, mandates, routings, usage
+from tickets import events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.routing_tables import TriageAnswer
@@ -143,6 +143,8 @@ class TriageJob:
         stored, event = hold_event(db, lease)
         problem = one_line(redact(str(error) or type(error).__name__), 400)
         log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
+        if isinstance(error, ModelFailure):
+            model_outages.note_failure(db, "triage", problem)
         may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.passing)
         if stored.attempts < (MAX_ATTEMPTS if may_pass else MAX_UNUSABLE_ANSWERS):
             stored.reason = f"triage will be tried again: {problem}"

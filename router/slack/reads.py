@@ -1,19 +1,14 @@
 """What the router asks Slack."""
 
-from router.slack.client import Slack
+from router.slack.client import Json, Slack, pages
 from router.slack.errors import SlackRefused
 from rules.events import Exposure
 from rules.facts import MEMBER
 
 
 async def standing(slack: Slack, account: str) -> str:
-    try:
-        user = (await slack.read("users.info", user=account))["user"]
-    except SlackRefused as refusal:
-        if refusal.code not in ("user_not_found", "user_not_visible"):
-            raise
-        return "none"
-    if user.get("deleted"):
+    user = await _user(slack, account)
+    if user is None:
         return "none"
     if user.get("is_bot"):
         return "bot"
@@ -36,3 +31,32 @@ async def exposure(slack: Slack, channel: str) -> Exposure:
         return Exposure.DIRECT
     is_open = conversation.get("is_private") is False and not conversation.get("is_mpim")
     return Exposure.TEAM if is_open else Exposure.CLOSED
+
+
+async def time_zone(slack: Slack, account: str) -> str | None:
+    """From the person's profile, where it may be empty. None if there is no such person any more."""
+    user = await _user(slack, account)
+    return None if user is None or user.get("is_bot") else str(user.get("tz") or "")
+
+
+async def conversations_with(slack: Slack, account: str) -> set[str]:
+    """Those that the person is in, as far as the app can see them."""
+    kinds = "public_channel,private_channel,mpim,im"
+    listed = pages(slack.read, "users.conversations", "channels", types=kinds, user=account)
+    return {each["id"] async for page in listed for each in page}
+
+
+async def dm_with(slack: Slack, account: str) -> str | None:
+    """Slack takes a post to a person's id, but shows its history only under the conversation's."""
+    listed = pages(slack.read, "users.conversations", "channels", types="im")
+    return next(iter([each["id"] async for page in listed for each in page if each.get("user") == account]), None)
+
+
+async def _user(slack: Slack, account: str) -> Json | None:
+    try:
+        user: Json = (await slack.read("users.info", user=account))["user"]
+    except SlackRefused as refusal:
+        if refusal.code not in ("user_not_found", "user_not_visible"):
+            raise
+        return None
+    return None if user.get("deleted") else user

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from router.slack.client import Slack, pages
 from router.slack.errors import SlackRefused
 from router.slack.names import METADATA_TYPE, ts_of
+from router.slack.reads import dm_with
 
 # Slack's clock dates the messages, and ours dates the search.
 _CLOCK_SKEW = timedelta(hours=1)
@@ -20,6 +21,9 @@ class Sent:
 async def already_sent(slack: Slack, channel: str, thread_ts: str | None, since: datetime | None) -> Sent:
     """Any app can copy a key, and anybody a file's name, so authorship counts."""
     me, sent = await slack.identity(), Sent()
+    if channel.startswith(("U", "W")):
+        dm = await dm_with(slack, channel)
+        return await already_sent(slack, dm, thread_ts, since) if dm else sent
     method = "conversations.replies" if thread_ts else "conversations.history"
     narrowed = {"ts": thread_ts} if thread_ts else {}
     narrowed |= {"oldest": ts_of(since - _CLOCK_SKEW)} if since else {}

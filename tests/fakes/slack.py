@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import httpx
 
 from tests.fakes.slack_server import SlackServer
-from tests.fakes.slack_workspace import BOT, GENERAL, TEAM, described, dm_of
+from tests.fakes.slack_workspace import BOT, GENERAL, TEAM, described
 
 SIGNING_SECRET = "slack-signing-secret-0123456789"
 VERIFICATION_TOKEN = "deprecated-verification-token"
@@ -88,10 +88,7 @@ class FakeSlack(SlackServer):
         return self.post(user, text, to["channel"], thread_ts=to.get("thread_ts", to["ts"]), **fields)
 
     def dm(self, user, text, **fields):
-        self.channels.setdefault(
-            dm_of(user), {"id": dm_of(user), "is_im": True, "is_member": True, "is_archived": False}
-        )
-        return self.post(user, text, dm_of(user), **fields)
+        return self.post(user, text, self.open_dm(user), **fields)
 
     def edit(self, message, text):
         edit = {"user": message["user"], "ts": self.next_ts()}

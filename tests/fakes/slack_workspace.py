@@ -58,6 +58,10 @@ class Workspace:
         usual = {"name": channel[2:].lower(), "is_private": False, "is_member": True, "is_archived": False}
         self.channels[channel] = {"id": channel, **usual, **fields}
 
+    def open_dm(self, user):
+        usual = {"id": dm_of(user), "is_im": True, "user": user, "is_member": True, "is_archived": False}
+        return self.channels.setdefault(dm_of(user), usual)["id"]
+
     def next_ts(self):
         with self.lock:
             self._last_micros = max(self._last_micros + 1, time.time_ns() // 1000)
@@ -123,6 +127,7 @@ class Workspace:
         return page | {"messages": [parent, *page["messages"]]}
 
     def chat_postMessage(self, channel, text, blocks, thread_ts=None, metadata=None, **_):
+        channel = self.open_dm(channel) if channel in self.users else channel
         self._require_writable(channel)
         _check_blocks(blocks)
         is_kept = metadata and re.fullmatch(r"[\w-]+", metadata["event_type"])
