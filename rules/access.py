@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rules.events import GITHUB, SLACK, Actor
-from rules.facts import MEMBER, PERMISSIONS, Facts, Permission, Standing, known
+from rules.facts import MEMBER, PERMISSIONS, Facts, InSlackGroup, InTeam, Permission, Standing, known
 from rules.policy import Policy, Rule
 from rules.scope import GateName
-from rules.validation import SLACK_MEMBERS
+from rules.validation import SLACK_GROUP, SLACK_MEMBERS, TEAM, prefixed
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,20 @@ class Access:
         if SLACK_MEMBERS in entries and self.is_workspace_member:
             return True
         lowest = next((level for level in PERMISSIONS if f"permission:{level}" in entries), None)
-        return lowest is not None and self.has_permission(lowest)
+        if lowest is not None and self.has_permission(lowest):
+            return True
+        teams, groups = prefixed(entries, TEAM), prefixed(entries, SLACK_GROUP)
+        return any(map(self._is_in_team, teams)) or any(map(self._is_in_slack_group, groups))
+
+    def _is_in_team(self, team: str) -> bool:
+        login = self.account_on(GITHUB)
+        return login is not None and known(self.facts, InTeam(team, login)) == "yes"
+
+    def _is_in_slack_group(self, group: str) -> bool:
+        """Slack adds no guest to a group, but a member who was in it can have become one."""
+        account = self.account_on(SLACK)
+        is_listed = account is not None and known(self.facts, InSlackGroup(group, account)) == "yes"
+        return is_listed and self.is_workspace_member
 
     def has_permission(self, at_least: str) -> bool:
         login = self.account_on(GITHUB)

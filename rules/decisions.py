@@ -46,6 +46,7 @@ class Situation:
     bot_turns: int = 0  # events of bots that were acted on in this thread since a person's last
     allowed_today: Mapping[str, int] = field(default_factory=dict)  # this sender's events, by rule
     under_way: Mapping[str, str] = field(default_factory=dict)  # what already deals with a red branch, by rule
+    cannot_look_up: bool = False  # a look-up has just failed, so do what can safely be done without
 
 
 @dataclass(frozen=True)

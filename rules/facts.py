@@ -26,6 +26,36 @@ class Permission:
 
 
 @dataclass(frozen=True)
+class InTeam:
+    """Whether a GitHub account is an active member of a team, written "org/slug": "yes" or "no"."""
+
+    team: str
+    login: str
+
+    @property
+    def key(self) -> str:
+        return f"team:{self.team}:{self.login}".lower()
+
+    def __str__(self) -> str:
+        return f"whether {self.login} is in the team {self.team}"
+
+
+@dataclass(frozen=True)
+class InSlackGroup:
+    """Whether a Slack account is in a user group that is enabled: "yes" or "no"."""
+
+    group: str
+    account: str
+
+    @property
+    def key(self) -> str:
+        return f"slack-group:{self.group}:{self.account}"
+
+    def __str__(self) -> str:
+        return f"whether {self.account} is in the user group {self.group}"
+
+
+@dataclass(frozen=True)
 class OwnLogin:
     """The account that Signalbox posts as, or "" if it has none."""
 
@@ -96,7 +126,7 @@ class OnDefaultBranch:
         return f"whether {self.commit[:12]} is on the default branch of {self.repo}"
 
 
-Fact = Permission | OwnLogin | Standing | ExposureOf | FileText | OnDefaultBranch
+Fact = Permission | InTeam | InSlackGroup | OwnLogin | Standing | ExposureOf | FileText | OnDefaultBranch
 
 
 class FactNeeded(Exception):

@@ -170,6 +170,7 @@ def _check_destination(thread: str | None, repos: tuple[str, ...] | None) -> Non
 class Policy(BaseModel, extra="forbid", frozen=True):
     mode: Mode = Mode.OBSERVE
     name: Login = "signalbox"
+    contact: str | None = Field(None, min_length=1, max_length=200)  # whom a refused teammate is told to ask
     people: dict[str, Person] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     schedules: tuple[Schedule, ...] = ()

@@ -105,11 +105,11 @@ class _Routing:
         """The last tests, which cost a look-up or need the verdict's rule."""
         if verdict.decision is Decision.DROPPED:
             return verdict
-        if known(self.situation.facts, OwnLogin(self.event.source)).lower() == self.event.sender.login.lower():
-            return _dropped(f"{self.event.sender.login} is the account that Signalbox itself posts as")
         command = verdict.command
         if command and command.verb is Verb.STOP and not command.mistyped and verdict.tickets:
-            return verdict  # stopping is safe in any mode
+            return verdict  # stopping is safe in any mode, and must not wait for a look-up
+        if known(self.situation.facts, OwnLogin(self.event.source)).lower() == self.event.sender.login.lower():
+            return _dropped(f"{self.event.sender.login} is the account that Signalbox itself posts as")
         return self.dated(verdict)
 
     def dated(self, verdict: Verdict) -> Verdict:
@@ -131,12 +131,10 @@ class _Routing:
             if match is None or match.as_anyone or match.rule.action is Action.DROP:
                 return _dropped(f"{reason}, but this thread has no ticket")
             return Verdict(Decision.COMMAND, reason, match.rule.name, command=command)
-        tickets = [
-            ticket
-            for ticket in meant
-            # Requesters need no look-up to stop their own work.
-            if (command.verb is Verb.STOP and self._is_requester(ticket)) or self._may_steer(ticket)
-        ]
+        # Requesters need no look-up to stop their own work.
+        own = [ticket for ticket in meant if command.verb is Verb.STOP and self._is_requester(ticket)]
+        is_enough = self.situation.cannot_look_up and any(ticket.follows and not ticket.is_done for ticket in own)
+        tickets = own if is_enough else [ticket for ticket in meant if ticket in own or self._may_steer(ticket)]
         if not tickets:
             return _dropped(f"{reason}, but {sender.login} has no say over this thread's tickets")
         ids = tuple(ticket.id for ticket in tickets)

@@ -16,13 +16,14 @@ from rules.facts import PERMISSIONS
 
 ANYONE = "anyone"
 SLACK_MEMBERS = f"{SLACK}:members"
+TEAM, SLACK_GROUP = "team:", "slack-group:"
 ANY_DM = "dm"
 SLACK_ACCOUNT = re.compile(r"[UWB][A-Z0-9]{2,20}")
 REPO_NAME = re.compile(r"\w[\w-]*/[\w.-]*\w", re.ASCII)
 
 _LOGIN = re.compile(r"[A-Za-z0-9][\w-]*(\[bot\])?", re.ASCII)
 _CHANNEL = re.compile(r"[CGD][A-Z0-9]{2,20}")
-_PREFIXES = ("group", "permission", SLACK)
+_PREFIXES = ("group", "permission", "team", SLACK, "slack-group")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -31,6 +32,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(word, choices, n=1):
         return f'did you mean "{close[0]}"?'
     return f"use one of: {', '.join(choices)}" if choices else "none is defined"
+
+
+def prefixed(entries: Iterable[str], prefix: str) -> list[str]:
+    """What follows `prefix` in those entries that have it, each once."""
+    return list(dict.fromkeys(entry.removeprefix(prefix) for entry in entries if entry.startswith(prefix)))
 
 
 def _check_login(login: str) -> str:
@@ -53,6 +59,10 @@ def _check_sender(entry: str) -> str:
         raise ValueError(f'"{prefix}:" is not known; {suggestion(prefix, _PREFIXES)}')
     if prefix == "permission" and value not in PERMISSIONS:
         raise ValueError(f'"{value}" is not a permission; {suggestion(value, PERMISSIONS)}')
+    if prefix == "team" and not re.fullmatch(r"\w[\w-]*/\w[\w.-]*", value, re.ASCII):
+        raise ValueError(f'"{entry}" is not a team; write "team:org/slug", with the slug from the team\'s address')
+    if prefix == "slack-group" and not re.fullmatch(r"S[A-Z0-9]{2,20}", value):
+        raise ValueError(f'"{value}" is not a user group\'s id; use "Copy group ID" in its menu, as in "S00000001"')
     if prefix == SLACK and entry != SLACK_MEMBERS:
         _check_slack_account(value)
     return entry

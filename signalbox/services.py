@@ -2,11 +2,12 @@
 
 from router.github.manifest import permissions_for
 from router.settings import settings_for
+from router.slack.needs import BOT_SCOPES, GROUPS_SCOPE
 from rules.events import GITHUB, SLACK, Place
 from rules.policy import Action, Rule
 from rules.repositories import covers_repo
 from rules.scope import Scope
-from rules.validation import ANY_DM, REPO_NAME, SLACK_ACCOUNT
+from rules.validation import ANY_DM, REPO_NAME, SLACK_ACCOUNT, SLACK_GROUP, TEAM, prefixed
 from signalbox.config import Config
 
 
@@ -16,11 +17,12 @@ def rules_for(config: Config, source: str) -> list[Rule]:
 
 
 def uses_github(config: Config) -> bool:
-    return bool(rules_for(config, GITHUB) or config.repos or any(rule.repos for rule in _opening_rules(config)))
+    has_repos = config.repos or any(rule.repos for rule in _opening_rules(config))
+    return bool(rules_for(config, GITHUB) or has_repos or github_teams(config))
 
 
 def uses_slack(config: Config) -> bool:
-    return bool(rules_for(config, SLACK) or slack_channels(config))
+    return bool(rules_for(config, SLACK) or slack_channels(config) or slack_groups(config))
 
 
 def github_repos(config: Config) -> list[str]:
@@ -47,7 +49,20 @@ def github_permissions(config: Config, repo: str | None = None) -> dict[str, str
     scopes = {rule.scope for rule in _opening_rules(config) if repo is None or covers_repo(rule, repo)}
     tables = [settings_for(config.repos, repo)] if repo else config.repos.values()
     deploys = [table.deploy for table in tables if table.deploy and Scope.DEPLOY in scopes]
-    return permissions_for(pushes=bool(scopes - {Scope.ANSWER}), deploys=deploys)
+    of_organisations = {"members": "read"} if repo is None and github_teams(config) else {}
+    return permissions_for(pushes=bool(scopes - {Scope.ANSWER}), deploys=deploys) | of_organisations
+
+
+def github_teams(config: Config) -> list[str]:
+    return prefixed(map(str.lower, _entries(config)), TEAM)
+
+
+def slack_groups(config: Config) -> list[str]:
+    return prefixed(_entries(config), SLACK_GROUP)
+
+
+def slack_scopes(config: Config) -> tuple[str, ...]:
+    return (*BOT_SCOPES, GROUPS_SCOPE) if slack_groups(config) else BOT_SCOPES
 
 
 def slack_channels(config: Config) -> list[str]:
@@ -63,6 +78,11 @@ def slack_members(config: Config) -> list[str]:
     named = [*(entry.partition(":")[2] for entry in entries), *(each.slack or "" for each in config.people.values())]
     # A bot's id is not a member's, and Slack cannot look it up as one.
     return [account for account in dict.fromkeys(named) if SLACK_ACCOUNT.fullmatch(account) and account[0] != "B"]
+
+
+def _entries(config: Config) -> list[str]:
+    """Drop rules' too, since they are looked up like any other."""
+    return [entry for rule in config.all_rules for entry in rule.steerers]
 
 
 def _opening_rules(config: Config) -> list[Rule]:

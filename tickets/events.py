@@ -1,10 +1,11 @@
 """Stored events, their trigger keys, and the queues that routing and triage draw from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, exists, func, or_, select, tuple_
+from sqlalchemy import delete, exists, func, or_, select, tuple_, update
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
@@ -20,10 +21,14 @@ from tickets.schema import Feed, LiveRule, StoredEvent, Subscription, Trigger
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
 _AWAITING_ROUTING = "waiting to be routed"
+# How the reason of a pending event begins while its look-up fails, and while it waits for such an event.
+STALLED, IN_LINE = "will be tried again: ", "waiting for the earlier "
 _EARLIER = aliased(StoredEvent)
 _IS_EARLIER = (_EARLIER.thread == StoredEvent.thread) & (
     tuple_(_EARLIER.occurred_at, _EARLIER.id) < tuple_(StoredEvent.occurred_at, StoredEvent.id)
 )
+# Routing decides what may pass a stalled event.
+_HOLDS_ITS_THREAD = ~_EARLIER.reason.startswith(STALLED) & ~_EARLIER.reason.startswith(IN_LINE)
 # After an outage a new follow-up waits this long for the missed ones, or "no, don't" could come before "do".
 _CATCH_UP_SECONDS = 20
 _FOLLOWS_A_GAP = (
@@ -84,13 +89,15 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
 
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
     """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
-    is_behind = exists().where(_IS_EARLIER, _EARLIER.decision == awaiting)
+    is_behind = exists().where(_IS_EARLIER, _EARLIER.decision == awaiting, _HOLDS_ITS_THREAD)
     could_overtake = _FOLLOWS_A_GAP & (StoredEvent.received_at > clock.after(-_CATCH_UP_SECONDS))
     first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind, ~could_overtake)
     return leases.claim(db, StoredEvent, first.order_by(StoredEvent.id), limit, seconds)
 
 
 def conclude(db: Session, stored: StoredEvent, decision: Decision, reason: str, *, delay: float = 0) -> None:
+    if is_stalled(stored):
+        _release_line(db, stored)
     stored.decision, stored.reason, stored.due_at = decision, redact(reason), clock.after(delay)
     leases.finish(stored)
     announce(db, Work.TRIAGE if decision is Decision.TRIAGE else Work.ROUTING)
@@ -152,8 +159,31 @@ def awaiting_triage(db: Session, thread: str) -> Sequence[StoredEvent]:
 def has_unrouted(db: Session, ticket_id: int) -> bool:
     """Whether something was said in the ticket's threads that could still turn out to be a stop."""
     threads = select(Subscription.thread).where(Subscription.ticket_id == ticket_id)
-    unrouted = exists().where(StoredEvent.thread.in_(threads), StoredEvent.decision == Decision.PENDING)
-    return bool(db.scalar(select(unrouted)))
+    unrouted = select(StoredEvent).where(StoredEvent.thread.in_(threads), StoredEvent.decision == Decision.PENDING)
+    return any(may_object(each) or not is_stalled(each) for each in db.scalars(unrouted).all())
+
+
+def is_stalled(stored: StoredEvent) -> bool:
+    return stored.decision is Decision.PENDING and stored.reason.startswith((STALLED, IN_LINE))
+
+
+def may_object(stored: StoredEvent, verbs: str = "stop|reject") -> bool:
+    """Errs towards yes, since in Slack even telling a command from talk can take a look-up."""
+    return bool(stored.content and re.search(rf"\b({verbs})\b", stored.content.text, re.IGNORECASE))
+
+
+def stalled_before(db: Session, stored: StoredEvent) -> list[StoredEvent]:
+    earlier = select(_EARLIER).join(StoredEvent, _IS_EARLIER).where(StoredEvent.id == stored.id)
+    return list(db.scalars(earlier.where(_EARLIER.decision == Decision.PENDING, ~_HOLDS_ITS_THREAD)))
+
+
+def _release_line(db: Session, settled: StoredEvent) -> None:
+    in_line = update(StoredEvent).where(
+        StoredEvent.thread == settled.thread,
+        StoredEvent.decision == Decision.PENDING,
+        StoredEvent.reason.startswith(IN_LINE),
+    )
+    db.execute(in_line.values(reason=_AWAITING_ROUTING, due_at=clock.now()))
 
 
 def trigger_holder(db: Session, key: str) -> int | None:

@@ -61,7 +61,7 @@ class TokenCredentials:
 
 
 class AppCredentials:
-    """Mints a token when one is needed, each for a single repository."""
+    """Mints a token when one is needed, each for a single repository, or for an organisation's teams."""
 
     def __init__(self, transport: Transport, app_id: str, private_key: str) -> None:
         self._transport = transport
@@ -104,13 +104,19 @@ class AppCredentials:
         return found
 
     async def _mint(self, repo: str) -> tuple[str, datetime]:
+        name = repo.partition("/")[2]
+        path = f"/{'repos' if name else 'orgs'}/{repo}/installation"
         try:
-            installation = await self._transport.getitem(f"/repos/{repo}/installation", jwt=self._jwt())
+            installation = await self._transport.getitem(path, jwt=self._jwt())
         except Refused as error:
             if error.status != 404:
                 raise
             raise Refused(f"the GitHub App is not installed on {repo}") from error
-        return await self._ask_for_token(installation["id"], repo, {"repositories": [repo.partition("/")[2]]})
+        if name:
+            return await self._ask_for_token(installation["id"], repo, {"repositories": [name]})
+        if "members" not in installation.get("permissions", {}):
+            raise Refused(f"the GitHub App may not read {repo}'s teams; grant it Members (read), and accept that there")
+        return await self._ask_for_token(installation["id"], repo, {"permissions": {"members": "read"}})
 
     async def _ask_for_token(self, installation: int, purpose: str, reach: dict[str, Any]) -> tuple[str, datetime]:
         try:

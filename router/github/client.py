@@ -49,6 +49,10 @@ class GitHub:
         url = f"/repos/{repo}{path}"
         return await self._signed(repo, lambda token: self._transport.getitem(url, values, oauth_token=token))
 
+    async def get_in_org(self, org: str, path: str, /, **values: str | int) -> Any:
+        url = f"/orgs/{org}{path}"
+        return await self._signed(org, lambda token: self._transport.getitem(url, values, oauth_token=token))
+
     async def get_if_changed(self, repo: str, path: str, etag: str | None, /, **values: Any) -> Page | None:
         """None if it still has that ETag, which costs nothing of the hourly limit."""
         url = f"/repos/{repo}{path}"

@@ -10,13 +10,13 @@ from adapters.text import one_line
 from router import failures
 from router.context import Router
 from router.failures import Revoked, TryLater
-from router.routing import outcomes
+from router.routing import outcomes, stalls
 from router.routing.acting import Acting
 from router.routing.lookups import with_facts
 from router.routing.situation import in_full, situation_of, thread_continued
 from rules.decisions import Decision, Verdict
 from rules.events import Event
-from rules.facts import Facts, FileText
+from rules.facts import FactNeeded, Facts, FileText
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from tickets import events, leases, routings
 from tickets.database import lock_name
@@ -39,19 +39,33 @@ class RoutingJob:
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:
         ledger = self.router.ledger
-        facts: dict[str, str] = {}
         try:
             if lease.attempt > failures.MAX_ATTEMPTS:
                 raise TryLater("the router died on every attempt")
-            stored = await with_facts(
-                self.router, facts, lambda: ledger.write(self.route_event, lease, facts), tries=lease.attempt
-            )
+            stored = await self._route(lease)
+        except stalls.MustWait as wait:
+            await ledger.write(stalls.wait_in_line, lease, str(wait))
         except (TryLater, Revoked) as error:
             await ledger.write(self.record_error, lease, error)
         else:
             log_decision(stored)
 
-    def route_event(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> StoredEvent:
+    async def _route(self, lease: Lease[StoredEvent]) -> StoredEvent:
+        write = self.router.ledger.write
+        facts: dict[str, str] = {}
+        try:
+            return await with_facts(
+                self.router, facts, lambda: write(self.route_event, lease, facts), tries=lease.attempt
+            )
+        except (TryLater, Revoked) as error:
+            try:
+                return await write(self.route_event, lease, facts, cannot_look_up=True)
+            except FactNeeded:
+                raise error from None
+
+    def route_event(
+        self, db: Session, lease: Lease[StoredEvent], facts: Facts, *, cannot_look_up: bool = False
+    ) -> StoredEvent:
         stored, event = hold_event(db, lease)
         policy = self.router.policy
         event = in_full(db, stored, event, facts, policy.name)
@@ -59,9 +73,10 @@ class RoutingJob:
             events.move_to(db, stored, thread)
             return stored
         keys = trigger_keys(event, policy.name)
-        situation = situation_of(db, stored, event, facts, policy)
+        situation = replace(situation_of(db, stored, event, facts, policy), cannot_look_up=cannot_look_up)
         verdict = decide(event, policy, situation)
         if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
+            stalls.keep_order(db, stored, event, verdict)
             opens = verdict.decision is Decision.OPENED
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
             if holder != stored.id:  # the same thing, under its repository's other name
@@ -85,7 +100,7 @@ class RoutingJob:
         if isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
             events.set_aside(db, stored, problem)
         else:
-            stored.reason = f"will be tried again: {problem}"
+            stored.reason = events.STALLED + problem
             leases.postpone(stored, self.router.timing.backoff(stored.attempts, failures.wait_asked_by(error)))
 
 

@@ -6,10 +6,23 @@ from typing import TypeVar
 from router.context import Router
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
+from router.github import teams
+from router.slack import groups
 from router.slack import reads as slack_reads
 from router.slack.files import file_text
 from rules.events import SLACK, Exposure
-from rules.facts import ExposureOf, Fact, FactNeeded, FileText, OnDefaultBranch, OwnLogin, Permission, Standing
+from rules.facts import (
+    ExposureOf,
+    Fact,
+    FactNeeded,
+    FileText,
+    InSlackGroup,
+    InTeam,
+    OnDefaultBranch,
+    OwnLogin,
+    Permission,
+    Standing,
+)
 
 T = TypeVar("T")
 
@@ -43,6 +56,10 @@ async def _look_up(router: Router, fact: Fact) -> str:
             return await router.connection.login() if router.connection else ""
         case Permission():
             return await _permission(router, fact)
+        case InTeam():
+            return "yes" if await teams.has_member(router.github, fact.team, fact.login) else "no"
+        case InSlackGroup():
+            return "yes" if await groups.has_member(router.slack, fact.group, fact.account) else "no"
         case Standing():
             return await slack_reads.standing(router.slack, fact.account) if router.slack_connection else "none"
         case FileText():

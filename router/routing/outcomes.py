@@ -2,6 +2,7 @@
 
 from router.routing import commands
 from router.routing.acting import Acting
+from router.routing.hints import hint_once
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
 from tickets import checks, events, lifecycle, outbox
@@ -24,6 +25,8 @@ def carry_out(acting: Acting, verdict: Verdict, situation: Situation) -> None:
         _forward(acting, verdict)
     elif verdict.decision is Decision.DROPPED and acting.event.is_aside:
         _refuse_aside(acting, verdict, situation)
+    elif verdict.decision is Decision.DROPPED and verdict.rule is None:
+        hint_once(acting, situation)
 
 
 def _forward(acting: Acting, verdict: Verdict) -> None:

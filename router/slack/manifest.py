@@ -1,6 +1,7 @@
 """The manifest from which Slack creates the app."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ _MAX_NAME = 35
 _MAX_COMMAND = 32
 
 
-def app_manifest(name: str, public_url: str | None) -> dict[str, Any]:
+def app_manifest(name: str, public_url: str | None, scopes: Sequence[str] = BOT_SCOPES) -> dict[str, Any]:
     """Without a public URL, everything arrives over Socket Mode."""
 
     def address(key: str) -> dict[str, str]:
@@ -34,7 +35,7 @@ def app_manifest(name: str, public_url: str | None) -> dict[str, Any]:
             "bot_user": {"display_name": name.lower()[:_MAX_NAME], "always_online": True},
             "slash_commands": [command | address("url")],
         },
-        "oauth_config": {"scopes": {"bot": list(BOT_SCOPES)}},
+        "oauth_config": {"scopes": {"bot": list(scopes)}},
         "settings": {
             "event_subscriptions": {**address("request_url"), "bot_events": list(BOT_EVENTS)},
             "interactivity": {"is_enabled": True, **address("request_url")},

@@ -17,4 +17,5 @@ BOT_SCOPES = (
     "reactions:write",
     "users:read",
 )
+GROUPS_SCOPE = "usergroups:read"  # only for a config that names a user group
 BOT_EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim")

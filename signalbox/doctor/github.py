@@ -11,10 +11,11 @@ from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_
 from signalbox.doctor.github_events import check_events
 from signalbox.doctor.github_identity import App, Token
 from signalbox.doctor.github_repository import RepositoryChecks
+from signalbox.doctor.groups import check_team
 from signalbox.problem import Problem
 from signalbox.secrets import read_service
 from signalbox.secrets_file import SecretsFile
-from signalbox.services import github_patterns, github_repos, uses_github
+from signalbox.services import github_patterns, github_repos, github_teams, uses_github
 
 # Each takes several requests and git processes, and GitHub punishes bursts.
 _REPOSITORIES_AT_ONCE = 6
@@ -45,6 +46,7 @@ async def examine_github(config: Config, seconds: float) -> list[Finding]:
         general = asyncio.gather(
             section.examine("permissions", identity.check_rights()),
             section.examine("events", check_events(config, secrets, app)),
+            *(section.examine(f"team {team}", check_team(github, team)) for team in github_teams(config)),
         )
         repositories = await _examine_repositories(section, config, github, app)
         return [credential, *await general, *repositories]

@@ -11,7 +11,7 @@ from router.github.settings import GitHubSecrets
 from router.github.transport import Transport
 from signalbox.config import Config
 from signalbox.doctor.findings import Verdict, failed, ok, warning
-from signalbox.services import github_permissions
+from signalbox.services import github_permissions, github_teams
 
 # As GitHub's settings pages name them, where that is not the API's name in words.
 _LABELS = {"statuses": "Commit statuses"}
@@ -105,4 +105,6 @@ class Token:
             return ok(f"GitHub does not list a fine-grained token's, so reads and pushes are tried. It needs {needed}")
         if not scopes & {"repo", "public_repo"}:
             return failed("the token lacks the scope repo", "add it to the token, under Developer settings")
+        if github_teams(self._config) and not scopes & {"read:org", "write:org", "admin:org"}:
+            return failed("the token lacks the scope read:org, for teams", "add it, under Developer settings")
         return ok(f"scopes {', '.join(sorted(scopes))}")

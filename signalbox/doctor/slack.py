@@ -3,21 +3,22 @@
 import asyncio
 
 from router.failures import Refused
-from router.slack import client
+from router.slack import client, reads
 from router.slack.client import Slack
 from router.slack.errors import SlackRefused
 from router.slack.manifest import APPS_PAGE, WEBHOOK_PATH
-from router.slack.needs import BOT_SCOPES
 from router.slack.settings import SlackSecrets
 from rules.events import SLACK
 from signalbox.config import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning
+from signalbox.doctor.groups import check_group
 from signalbox.problem import Problem
 from signalbox.secrets import read_service
 from signalbox.secrets_file import SecretsFile
-from signalbox.services import rules_for, slack_channels, slack_members, uses_slack
+from signalbox.services import rules_for, slack_channels, slack_groups, slack_members, slack_scopes, uses_slack
 
 _CHANNELS_AT_ONCE = 4
+_NOT_A_MEMBER = {"guest": "a guest", "outsider": "from another organisation"}
 _NEW_APP_TOKEN = "generate a token with connections:write under Basic Information → App-Level Tokens"
 
 
@@ -53,8 +54,9 @@ async def _examine_access(section: Section, config: Config, slack: Slack) -> lis
 
     members = slack_members(config)
     return await asyncio.gather(
-        section.examine("scopes", _check_scopes(slack)),
+        section.examine("scopes", _check_scopes(slack, slack_scopes(config))),
         *([section.examine("members", _check_members(slack, members))] if members else []),
+        *(section.examine(f"group {group}", check_group(slack, group)) for group in slack_groups(config)),
         *map(examine_channel, slack_channels(config)),
     )
 
@@ -82,12 +84,12 @@ async def _check_events(config: Config, secrets: SlackSecrets) -> Verdict:
     return warning("it can post, but hears no reply and no button", fix)
 
 
-async def _check_scopes(slack: Slack) -> Verdict:
+async def _check_scopes(slack: Slack, needed: tuple[str, ...]) -> Verdict:
     granted = await slack.scopes()
-    if missing := [scope for scope in BOT_SCOPES if scope not in granted]:
+    if missing := [scope for scope in needed if scope not in granted]:
         fix = "add that under OAuth & Permissions → Bot Token Scopes, then reinstall the app"
         return failed(f"the bot token lacks {', '.join(missing)}", fix)
-    spare = sorted(granted.difference(BOT_SCOPES))
+    spare = sorted(granted.difference(needed))
     return ok("all that Signalbox needs" + (f", and also {', '.join(spare)}" if spare else ", and no more"))
 
 
@@ -109,7 +111,7 @@ async def _check_channel(slack: Slack, channel: str, name: str) -> Verdict:
 
 async def _check_members(slack: Slack, members: list[str]) -> Verdict:
     """A mistyped id shuts its owner out, and no event would say why."""
-    names, unknown = [], []
+    names, unknown, strangers = [], [], []
     for member in members:
         try:
             user = (await slack.read("users.info", user=member))["user"]
@@ -119,8 +121,13 @@ async def _check_members(slack: Slack, members: list[str]) -> Verdict:
             user = {"deleted": True}
         if user.get("deleted"):
             unknown.append(member)
-        else:
-            names.append(f"{member} is {user.get('real_name') or user.get('name')}")
+            continue
+        names.append(f"{member} is {user.get('real_name') or user.get('name')}")
+        if remark := _NOT_A_MEMBER.get(await reads.standing(slack, member)):
+            strangers.append(f"{names[-1]}, {remark}")
     if unknown:
         return failed(f"{', '.join(unknown)}: no active member", "use “Copy member ID” in the profile, or remove it")
+    if strangers:
+        fix = "an account that the config names has its rights all the same, so remove it unless you mean that"
+        return warning("; ".join(strangers), fix)
     return ok(", ".join(names))

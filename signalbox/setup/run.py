@@ -12,7 +12,7 @@ from signalbox.config import DEFAULT_FILE, Config, parse_config
 from signalbox.display import say
 from signalbox.problem import Problem
 from signalbox.secrets_file import USUAL_KEYS, SecretsFile
-from signalbox.services import github_owners, github_permissions, rules_for
+from signalbox.services import github_owners, github_permissions, rules_for, slack_scopes
 from signalbox.setup import files, questions
 from signalbox.setup.config_draft import draft_config, solo_login
 from signalbox.setup.github import connect_github, connect_token
@@ -49,7 +49,8 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
         build = partial(github_manifest.app_manifest, config.github, config.name, owners[0], permissions)
         for_github = manifests.write("github-app-manifest.json", build)
     if wishes.slack:
-        for_slack = manifests.write("slack-app-manifest.json", partial(slack_manifest.app_manifest, config.name))
+        build = partial(slack_manifest.app_manifest, config.name, scopes=slack_scopes(config))
+        for_slack = manifests.write("slack-app-manifest.json", build)
 
     steps = _connect_model(config, may_ask=may_ask and bool(wishes.provider))
     if takes_token:

@@ -23,6 +23,8 @@ class FakeGitHubApi(StandInGitHub):
         self.prefix = prefix  # "/api/v3" on GitHub Enterprise Server
         self.requests = []
         self.permissions = {}
+        self.teams = {}  # those that can be seen, as {"org/slug": {login: "active" or "pending"}}
+        self.org_permissions = {"members": "read"}
         self.inline_comments = []
         self.reactions = []
         self.statuses = {}
@@ -77,6 +79,12 @@ class FakeGitHubApi(StandInGitHub):
             ("GET", "/app", lambda _: Response(200, {"id": 7, "slug": self.login.removesuffix("[bot]")})),
             ("GET", "~/installation", lambda _: Response(200, {"id": 70})),
             ("POST", "/app/installations/70/access_tokens", self._mint_token),
+            (
+                "GET",
+                "/orgs/[^/]+/installation",
+                lambda _: Response(200, {"id": 70, "permissions": self.org_permissions}),
+            ),
+            ("GET", "/orgs/([^/]+)/teams/([^/]+)(?:/memberships/([^/]+))?", self._team),
             ("GET", "~/collaborators/([^/]+)/permission", self._permission),
             ("GET", r"~/issues/(\d+)/comments", lambda request, n: self._page(request, self.comments_on(int(n)))),
             ("GET", r"~/pulls/(\d+)/comments", lambda r, n: self._page(r, self._of_pull(self.inline_comments, n))),
@@ -136,6 +144,13 @@ class FakeGitHubApi(StandInGitHub):
         if (role := self.permissions.get(login.lower())) is None:
             return NOT_FOUND
         return Response(200, {"permission": _BASE_ROLES.get(role, role), "role_name": role})
+
+    def _team(self, request, org, slug, login):
+        members = self.teams.get(f"{org}/{slug}".lower())
+        if members is None or (login and login.lower() not in members):
+            return NOT_FOUND
+        about = {"name": slug, "members_count": len(members)}
+        return Response(200, {"state": members[login.lower()], "role": "member"} if login else about)
 
     def _page(self, request, items, within=None):
         size = min(int(request.query.get("per_page", 30)), self.page_size)

@@ -31,6 +31,7 @@ class Workspace:
         self.scopes = set(BOT_SCOPES)
         self.page_size = 200
         self.users = {}
+        self.groups = []
         self.channels = {}
         self.history = []  # every message of every channel, oldest first
         self.files = {}
@@ -95,6 +96,12 @@ class Workspace:
         if user not in self.users:
             raise ApiError("user_not_found")
         return {"user": self.users[user]}
+
+    def usergroups_list(self, include_disabled="false", include_users="false"):
+        if "usergroups:read" not in self.scopes:
+            raise ApiError("missing_scope", needed="usergroups:read")
+        listed = [each for each in self.groups if include_disabled == "true" or not each["date_delete"]]
+        return {"usergroups": listed if include_users == "true" else [each | {"users": None} for each in listed]}
 
     def users_conversations(self, types, exclude_archived="false", **paging):
         joined = [

@@ -1,0 +1,1 @@
+"""Who may ask, what a refused person is told, and running on one maintainer's laptop."""
