@@ -10,6 +10,7 @@ _SHAPES = re.compile(
     r"""
       \bgh[pousr]_[A-Za-z0-9_]{20,}(?:[.-][A-Za-z0-9_-]+)*
     | \bghs_\d+_[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)+
+    | \bsbx_[0-9a-f]{64}
     | \bgithub_pat_\w{20,}
     | \bsk-(?:ant-|proj-|or-)[A-Za-z0-9_-]{20,}
     | \bsk-[A-Za-z0-9]{32,}

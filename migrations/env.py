@@ -6,7 +6,8 @@ import tickets.attention_tables
 import tickets.file_tables
 import tickets.inquiries
 import tickets.memory.tables
-import tickets.routing_tables  # noqa: F401 - these declare their tables
+import tickets.routing_tables
+import tickets.tokens  # noqa: F401 - these declare their tables
 from tickets.schema import Base
 
 context.configure(

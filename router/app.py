@@ -12,7 +12,10 @@ from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.schema import Ticket
 
 
-def create_app(ledger: Ledger, intake: Intake, github_secret: str | None, slack_secret: str | None) -> FastAPI:
+def create_app(
+    ledger: Ledger, intake: Intake, github_secret: str | None, slack_secret: str | None, console: FastAPI
+) -> FastAPI:
+    """Webhooks and health are open, and everything else is the console's, behind its guard."""
     app = FastAPI(title="Signalbox", docs_url=None, redoc_url=None, openapi_url=None)
     app.add_route("/webhooks/github", GitHubWebhook(intake, github_secret).receive, methods=["POST"])
     app.add_route("/webhooks/slack", SlackWebhook(intake, slack_secret).receive, methods=["POST"])
@@ -29,6 +32,7 @@ def create_app(ledger: Ledger, intake: Intake, github_secret: str | None, slack_
             return JSONResponse({"error": "the database is unavailable"}, 503)
         return JSONResponse({"status": "ok"})
 
+    app.mount("/", console)
     return app
 
 

@@ -10,7 +10,7 @@ from adapters.redaction import redact, redact_known
 from adapters.text import counted, printable
 from router import artifact_wording
 from router.markdown import code_span, defuse, fenced
-from rules.events import GITHUB, SLACK, Place
+from rules.events import CONSOLE, GITHUB, SLACK, Place
 from rules.policy import Policy
 from rules.scope import GateName
 from tickets import artifacts, gates, lifecycle, mandates
@@ -100,7 +100,7 @@ def deploy_summary(content: DeployContent) -> str:
 def _how_to_resume(ticket: Ticket, name: str) -> str:
     if ticket.source == TERMINAL:
         return f"`signalbox ask --ticket {ticket.name}` carries on."
-    return f"`@{name} resume` carries on from here."
+    return "Resume carries on from here." if ticket.source == CONSOLE else f"`@{name} resume` carries on from here."
 
 
 def _doing(ticket: Ticket, place: Place) -> str:

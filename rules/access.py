@@ -1,13 +1,15 @@
 """Who may ask, steer and approve. A person under [people] has the same rights on every source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from rules.events import GITHUB, SLACK, Actor
+from rules.events import CONSOLE, GITHUB, SLACK, Actor
 from rules.facts import MEMBER, PERMISSIONS, Facts, InSlackGroup, InTeam, Permission, Standing, known
 from rules.policy import Policy, Rule
 from rules.scope import GateName
 from rules.validation import SLACK_GROUP, SLACK_MEMBERS, TEAM, prefixed
+
+_LINKED = (GITHUB, SLACK, CONSOLE)  # the sources whose accounts [people] ties together
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,15 @@ class Access:
     def account_on(self, source: str) -> str | None:
         if source == self.actor.source:
             return self.actor.login
+        if source == CONSOLE:
+            return self.policy.name_of(self.actor)
         person = self.policy.person(self.actor)
         return person.account_on(source) if person else None
 
     @property
     def identities(self) -> frozenset[str]:
         """To compare with those of a ticket's requesters."""
-        others = {source: self.account_on(source) for source in (GITHUB, SLACK) if source != self.actor.source}
+        others = {source: self.account_on(source) for source in _LINKED if source != self.actor.source}
         linked = (Actor.alias_of(source, account) for source, account in others.items() if account)
         return frozenset({self.actor.identity, *linked})
 
@@ -95,9 +99,8 @@ class Access:
 
     def could_be(self, other: Actor) -> bool:
         """Two accounts on different sources could be one person, unless [people] shows otherwise."""
-        if other.source == self.actor.source or other.source not in (GITHUB, SLACK):
+        if other.source == self.actor.source or other.source not in _LINKED:
             return other.identity == self.actor.identity
         if mine := self.account_on(other.source):
             return mine.lower() == other.login.lower()
-        theirs = self.policy.person(other)
-        return theirs is None or theirs.account_on(self.actor.source) is None
+        return replace(self, actor=other).account_on(self.actor.source) is None

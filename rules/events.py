@@ -9,6 +9,7 @@ from pydantic import BaseModel
 GITHUB = "github"
 SLACK = "slack"
 SCHEDULE = "schedule"
+CONSOLE = "console"  # where an account is a name under [people]
 
 
 class Actor(BaseModel, frozen=True):

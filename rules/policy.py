@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, field_validator, model_validator
 
-from rules.events import GITHUB, SLACK, Actor, Place
+from rules.events import CONSOLE, GITHUB, SLACK, Actor, Place
 from rules.scope import GateName, Scope
 from rules.validation import (
     ANYONE,
@@ -215,8 +215,13 @@ class Policy(BaseModel, extra="forbid", frozen=True):
         return next((rule for rule in self.all_rules if rule.name == name), None)
 
     def person(self, actor: Actor) -> Person | None:
-        name = None if actor.is_bot else self._owner(actor.source, actor.login)
-        return None if name is None else self.people[name]
+        return self.people.get(self.name_of(actor) or "")
+
+    def name_of(self, actor: Actor) -> str | None:
+        """Under [people]."""
+        if actor.source == CONSOLE:
+            return actor.login if actor.login in self.people else None
+        return None if actor.is_bot else self._owner(actor.source, actor.login)
 
     def called(self, login: str) -> str:
         """A Slack id means nothing to a reader, so its owner's name stands in."""

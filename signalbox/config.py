@@ -36,6 +36,7 @@ def _check_repo_name(name: str) -> str:
 class Config(Policy, Equipment, extra="forbid", frozen=True):
     data_dir: Path = DEFAULT_DATA_DIR
     listen: str = "127.0.0.1:8700"
+    public_url: str | None = Field(None, pattern=r"^https?://[\w.:\[\]-]+/?$")  # where people reach the console
     database_url: str | None = Field(None, repr=False)
     models: Models = Models()
     github: GitHubSettings = GitHubSettings()
@@ -76,6 +77,12 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     def usable(self) -> Self:
         """With no model to do the work, nothing is live."""
         return self.observing() if self.models.problem else self
+
+    @property
+    def console_url(self) -> str:
+        host, _, port = self.listen.rpartition(":")
+        here = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
+        return (self.public_url or f"http://{here}:{port}").rstrip("/")
 
     @property
     def ledger_file(self) -> Path:
@@ -150,6 +157,7 @@ _PATTERN_ADVICE = {
     "api_key_env": "give the NAME of an environment variable that holds the key, never the key itself",
     "base_url": "write a URL that starts with http:// or https://",
     "api_url": "write a URL that starts with https://, with no credential in it",
+    "public_url": 'write a scheme and a host with no path, such as "https://signalbox.example.com"',
     "git_url": "write a URL that starts with https:// or file:///, with no credential in it",
     "workflow": 'give the workflow\'s file name alone, such as "deploy.yml"',
 }

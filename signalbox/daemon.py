@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ import uvicorn
 from pydantic import SecretStr
 
 from router.app import create_app
+from router.console.app import create_console
 from router.feeds import Reader
 from router.feeds.schedules import ScheduleReader
 from router.github.settings import NO_CREDENTIALS
@@ -27,6 +29,7 @@ from signalbox.problem import Problem
 from signalbox.runtime import Runtime
 from signalbox.secrets import Secrets, read_secrets
 from signalbox.storage import open_ledger
+from tickets import tokens
 from tickets.ledger import Ledger
 from worker.sandbox.base import SandboxError
 
@@ -42,8 +45,9 @@ class _Server(uvicorn.Server):
 
 
 class Daemon:
-    def __init__(self, config: Config, secrets: Secrets, ledger: Ledger) -> None:
+    def __init__(self, config: Config, secrets: Secrets, ledger: Ledger, *, cannot_work: str | None = None) -> None:
         self.stopping = asyncio.Event()
+        self._cannot_work = config.models.problem or cannot_work
         self._config = config
         self._secrets = secrets
         self._ledger = ledger
@@ -66,7 +70,9 @@ class Daemon:
 
     async def run(self) -> None:
         github, slack = self._secrets.github, self._secrets.slack
-        app = create_app(self._ledger, self._intake, _revealed(github.webhook_secret), _revealed(slack.signing_secret))
+        console = create_console(self._runtime.router, self._config.public_url, self._cannot_work)
+        signing = (_revealed(github.webhook_secret), _revealed(slack.signing_secret))
+        app = create_app(self._ledger, self._intake, *signing, console)
         server = _Server(
             uvicorn.Config(
                 app,
@@ -140,7 +146,9 @@ async def serve(config: Config, file: Path) -> None:
     secrets = read_secrets()
     reloading.require_sandbox(config)
     with open_ledger(config) as ledger:
-        daemon = Daemon(config, secrets, ledger)
+        is_unconfined = config.worker.sandbox == "none"
+        daemon = Daemon(config, secrets, ledger, cannot_work='worker.sandbox is "none"' if is_unconfined else None)
+        _offer_sign_in(config, ledger, daemon.url)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
         reloader = reloading.Reloader(file, config, daemon.in_force, ledger)
@@ -149,6 +157,14 @@ async def serve(config: Config, file: Path) -> None:
             watching = tasks.create_task(reloader.watch())
             await daemon.run()
             watching.cancel()
+
+
+def _offer_sign_in(config: Config, ledger: Ledger, url: str) -> None:
+    """Past the log, and only if a person is watching: under a service manager, standard output is a log too."""
+    if sys.stdout.isatty():
+        console = config.model_copy(update={"listen": url.removeprefix("http://")}).console_url
+        link = tokens.link_to(console, ledger.commit(tokens.create_link))
+        print(f"The console: {link}\nThat link works once; `signalbox sign-in` prints another.", flush=True)
 
 
 def _revealed(secret: SecretStr | None) -> str | None:

@@ -9,12 +9,13 @@ from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from adapters import clock
 from tickets.records import TERMINAL
-from tickets.schema import Leased, Ticket
+from tickets.schema import Feed, Leased, Outgoing, Pause, Ticket
 from tickets.states import TicketState
 
 Row = TypeVar("Row", bound=Leased)
 
 _OWNER = aliased(Ticket)  # made once: an alias costs more to build than its query does to run
+_IS_PAUSED = exists().where(Pause.ended_at.is_(None))
 
 
 class LeaseLost(Exception):
@@ -33,6 +34,8 @@ def claim(db: Session, table: type[Row], candidates: Select[Row], limit: int, se
     """Leases up to `limit` of `candidates` that are due and that nobody holds."""
     now = clock.now()
     free = candidates.where(table.due_at <= now, or_(table.lease_until.is_(None), table.lease_until <= now))
+    if table is not Feed:
+        free = free.where(~_IS_PAUSED)
     rows = db.scalars(free.limit(limit).with_for_update(skip_locked=True, key_share=True, of=table)).all()
     for row in rows:
         row.epoch += 1
@@ -87,7 +90,14 @@ def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> list[L
     return renewed
 
 
+def is_paused(db: Session) -> bool:
+    return bool(db.scalar(select(_IS_PAUSED)))
+
+
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:
+    """A pause ends all work but reading feeds. A send that has begun may finish, so that its outcome is known."""
+    if any(lease.table not in (Feed, Outgoing) for lease in leases) and is_paused(db):
+        return list(leases)
     return [lease for lease in leases if not ((row := db.get(lease.table, lease.id)) and _stands(lease, row))]
 
 

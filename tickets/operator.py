@@ -1,13 +1,15 @@
-"""What the operator does from the command line. Whoever can write the ledger needs no further right."""
+"""Steering from the command line or the console. Whoever can write the ledger needs no further right."""
 
 import secrets
+from dataclasses import dataclass, replace
 
 from sqlalchemy.orm import Session
 
-from rules.events import Exposure, Place
+from adapters.redaction import redact
+from rules.events import Actor, Exposure, Place
 from rules.policy import Action, Policy
 from rules.scope import Scope
-from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening
+from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening, pause
 from tickets.ledger import Refusal
 from tickets.mandates import Terms
 from tickets.quoting import quoted
@@ -17,11 +19,22 @@ from tickets.settings import Budget
 from tickets.states import TicketState
 
 MAX_MESSAGE_CHARS = 65_536
-_VIA = "the command line"
+
+
+@dataclass(frozen=True)
+class Hand:
+    """Who acts, and through what."""
+
+    actor: Actor = OPERATOR
+    via: str = "the command line"
+
+
+_TYPED = Hand()
 
 
 def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy: Policy, budget: Budget) -> int:
-    _check_message(text)
+    check_message(text)
+    pause.require_none(db)
     terms = Terms(OPERATOR, text, policy.hash, scope, scope.gates, budget)
     # Each `ask` is a conversation of its own.
     place = Place(thread=f"{TERMINAL}:{secrets.token_hex(6)}")
@@ -30,38 +43,49 @@ def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy:
     return ticket.id
 
 
-def approve_gate(db: Session, ticket_id: int, digest: str | None) -> Gate:
+def approve_gate(db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED) -> Gate:
     ticket = lifecycle.lock(db, ticket_id)
-    gate = _named_gate(db, ticket, digest)
-    approvals.approve(db, ticket, gate, by=OPERATOR.login, via=_VIA)
+    gate = named_gate(db, ticket, digest)
+    approvals.approve(db, ticket, gate, by=hand.actor.login, via=hand.via)
     return gate
 
 
-def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str) -> Gate:
+def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str, hand: Hand = _TYPED) -> Gate:
     ticket = lifecycle.lock(db, ticket_id)
-    gate = _named_gate(db, ticket, digest)
-    approvals.reject(db, ticket, gate, by=OPERATOR.login, via=_VIA)
+    gate = named_gate(db, ticket, digest)
+    approvals.reject(db, ticket, gate, by=hand.actor.login, via=hand.via)
     if reason.strip():
-        _tell(db, ticket, reason)
+        _tell(db, ticket, reason, hand)
     return gate
 
 
-def stop_ticket(db: Session, ticket_id: int) -> None:
-    controls.stop(db, lifecycle.lock(db, ticket_id), by=OPERATOR.login)
+def stop_ticket(db: Session, ticket_id: int, hand: Hand = _TYPED) -> None:
+    controls.stop(db, lifecycle.lock(db, ticket_id), by=hand.actor.login)
 
 
-def resume_ticket(db: Session, ticket_id: int) -> None:
-    controls.resume(db, lifecycle.lock(db, ticket_id), by=OPERATOR.login)
+def resume_ticket(db: Session, ticket_id: int, hand: Hand = _TYPED) -> None:
+    controls.resume(db, lifecycle.lock(db, ticket_id), by=hand.actor.login)
 
 
-def reply_to_ticket(db: Session, ticket_id: int, text: str, policy: Policy, budget: Budget) -> None:
+def reply_to_ticket(
+    db: Session,
+    ticket_id: int,
+    text: str,
+    policy: Policy,
+    budget: Budget,
+    hand: Hand = _TYPED,
+    *,
+    may_order: bool = True,
+) -> None:
+    """Someone who may only approve can get an answer from a done ticket, but cannot order new work."""
     ticket = lifecycle.lock(db, ticket_id)
     if ticket.state.is_halted:
         fix = f"; `signalbox resume {ticket.name}` first" if ticket.state is TicketState.CANCELLED else ""
         raise Refusal(f"{ticket.name} is {ticket.state} and reads nothing{fix}.")
     if ticket.state is TicketState.DONE:
-        opening.extend(db, ticket, _reopening_terms(db, ticket, text, policy, budget))
-    _tell(db, ticket, text)
+        terms = replace(_reopening_terms(db, ticket, redact(text), policy, budget), requester=hand.actor)
+        opening.extend(db, ticket, terms if may_order else replace(terms, scope=Scope.ANSWER))
+    _tell(db, ticket, text, hand)
 
 
 def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, budget: Budget) -> Terms:
@@ -82,20 +106,20 @@ def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, bud
     )
 
 
-def _tell(db: Session, ticket: Ticket, text: str) -> None:
-    _check_message(text)
-    audit.record(db, ticket, OPERATOR.login, "message.delivered", via=_VIA)
-    opening.deliver(db, ticket, quoted("message", text, author=OPERATOR.login), wakes=True, place=ticket.reply_to)
+def _tell(db: Session, ticket: Ticket, text: str, hand: Hand) -> None:
+    check_message(text)
+    audit.record(db, ticket, hand.actor.login, "message.delivered", via=hand.via)
+    opening.deliver(db, ticket, quoted("message", text, author=hand.actor.login), wakes=True, place=ticket.reply_to)
 
 
-def _check_message(text: str) -> None:
+def check_message(text: str) -> None:
     if not text.strip():
         raise Refusal("The message is empty; say what you want done.")
     if len(text) > MAX_MESSAGE_CHARS:
         raise Refusal(f"The message has {len(text):,} characters; keep it within {MAX_MESSAGE_CHARS:,}.")
 
 
-def _named_gate(db: Session, ticket: Ticket, digest: str | None) -> Gate:
+def named_gate(db: Session, ticket: Ticket, digest: str | None) -> Gate:
     if digest is None:
         waiting = gates.waiting(db, ticket.id)
         if not waiting:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from rules.events import GITHUB, Place
+from rules.events import CONSOLE, GITHUB, Place
 from rules.policy import Policy
 from tickets import leases, mandates
 from tickets.leases import Lease
@@ -62,7 +62,7 @@ def show_status(db: Session, ticket: Ticket) -> None:
 
 def refresh_status(db: Session, ticket: Ticket) -> None:
     """One pending row is enough, however much has happened: it is worded when it is sent."""
-    if not ticket.shows_status or ticket.source == TERMINAL:
+    if not ticket.shows_status or ticket.source in (TERMINAL, CONSOLE):
         return
     if not any(row.kind == "status" for row in of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED)):
         post(db, ticket, Status(place=Place(thread=ticket.thread)))
@@ -129,7 +129,7 @@ def may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
     by_default = policy.is_live(None)
     exceptions = [rule.name for rule in policy.all_rules if policy.is_live(rule.name) != by_default]
     live = or_(row.rule.is_(None), row.rule.not_in(exceptions)) if by_default else row.rule.in_(exceptions)
-    return or_(live, row.destination.startswith(f"{TERMINAL}:"))
+    return or_(live, *(row.destination.startswith(f"{inside}:") for inside in (TERMINAL, CONSOLE)))
 
 
 def _thread_destination(write: ThreadWrite) -> str:

@@ -22,6 +22,7 @@ Id = Annotated[int, mapped_column(RowId, primary_key=True)]
 TicketId = Annotated[int, mapped_column(RowId, ForeignKey("tickets.id"), index=True)]
 Now = Annotated[datetime, mapped_column(default=lambda: clock.now())]
 Count = Annotated[int, mapped_column(default=0)]
+Amount = Annotated[float, mapped_column(default=0.0)]
 Flag = Annotated[bool, mapped_column(default=False)]
 Nonce = Annotated[str, mapped_column(default=lambda: secrets.token_hex(12))]
 _HAS_ERROR = text("error IS NOT NULL")
@@ -116,7 +117,7 @@ class Feed(Leased):
 
 class Ticket(Leased):
     __tablename__ = "tickets"
-    __table_args__ = (Index(None, "state", "due_at"),)
+    __table_args__ = (Index(None, "state", "due_at"), Index(None, "audience", "exposure"))
 
     key: Mapped[Nonce]  # tells this ticket from the same number in another ledger
     state: Mapped[TicketState] = mapped_column(Choice(TicketState))
@@ -146,7 +147,9 @@ class Ticket(Leased):
     # Since the newest mandate, or since a person last granted a fresh budget.
     spent_steps: Mapped[Count]
     spent_tokens: Mapped[Count]
-    spent_seconds: Mapped[float] = mapped_column(default=0.0)
+    spent_seconds: Mapped[Amount]
+    spent_usd: Mapped[Amount]  # as far as prices are known
+    billed_seconds: Mapped[Amount]  # as much of `spent_seconds` as usage rows hold
     created_at: Mapped[Now]
     updated_at: Mapped[Now]
 
@@ -305,7 +308,24 @@ class ModelCall(Base):
     input_tokens: Mapped[int]
     output_tokens: Mapped[int]
     cached_tokens: Mapped[int]
-    created_at: Mapped[Now]
+    usd: Mapped[float | None]  # none if the price is unknown
+    seconds: Mapped[Amount]  # that its ticket has run since its previous call
+    requester: Mapped[str | None]  # whose budget pays, as `Actor.alias_of` names them
+    repo: Mapped[str | None]  # in lower case
+    created_at: Mapped[Now] = mapped_column(index=True)
+
+
+class Pause(Base):
+    """While one has not ended, nothing is claimed but feeds."""
+
+    __tablename__ = "pauses"
+
+    id: Mapped[Id]
+    by: Mapped[str]
+    why: Mapped[str]
+    began_at: Mapped[datetime]
+    ended_by: Mapped[str | None]
+    ended_at: Mapped[datetime | None]
 
 
 class Outgoing(Leased):

@@ -1,10 +1,12 @@
 """Which tickets and events one reader may be shown, as conditions for queries."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from sqlalchemy import ColumnElement, false, or_, true
 from sqlalchemy.orm import InstrumentedAttribute
 
+from rules.events import CONSOLE
 from tickets.schema import StoredEvent, Ticket
 
 
@@ -34,3 +36,8 @@ class Sight:
 
 
 EVERYTHING = Sight()
+
+
+def own_audience(person: str) -> str:
+    """Of what someone asks in the console about no repository."""
+    return f"{CONSOLE}:~{quote(person, safe='')}"

@@ -44,6 +44,8 @@ _UNROUTED_WAIT_SECONDS = 0.2
 def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | None:
     """Commits that the write may be on its way, unless something has overtaken it."""
     ticket, row = _hold(db, lease)
+    if leases.is_paused(db):
+        raise LeaseLost("paused")
     gate = db.get(Gate, row.gate_id) if row.gate_id else None
     if row.attempts > failures.MAX_ATTEMPTS:
         _fail(db, ticket, row, row.error or "the router died on every attempt")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from adapters.crash_points import crash_point
+from router.console.courier import ConsoleCourier
 from router.context import Router
 from router.delivery import attempts
 from router.delivery.courier import Courier, Parcel
@@ -17,7 +18,7 @@ from router.github.deploys import DeploymentCourier, DispatchCourier
 from router.github.pulls import MergeCourier, PullCourier
 from router.slack.artifacts import ArtifactCourier
 from router.slack.courier import SlackCourier
-from rules.events import SLACK
+from rules.events import CONSOLE, SLACK
 from tickets import outbox
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -72,6 +73,8 @@ class DeliveryJob:
                 return ToolCourier(self.router)
             case _ if self.terminal and write.place.source == TERMINAL:
                 return self.terminal
+            case _ if write.place.source == CONSOLE:
+                return ConsoleCourier()
             case Share() if write.place.source == SLACK:
                 return ArtifactCourier(self.router.slack)
             case _ if write.place.source == SLACK:

@@ -14,7 +14,7 @@ from router import failures
 from router.context import Router
 from router.failures import Failure, Refused
 from router.feeds import Position, Reader, Reading
-from rules.events import Event, Form
+from rules.events import SCHEDULE, Event, Form
 from tickets import events, feeds, leases
 from tickets.events import Arrival
 from tickets.leases import Lease
@@ -36,6 +36,8 @@ class FeedJob:
     work: Work = Work.FEEDS
 
     def claim(self, db: Session, limit: int) -> list[Lease[Feed]]:
+        if self.reader.root == SCHEDULE and leases.is_paused(db):
+            return []  # afterwards only the latest due time is made up, and not one for every hour
         return feeds.claim(db, self.reader.root, limit, self.router.timing.lease_seconds)
 
     async def handle(self, lease: Lease[Feed]) -> None:

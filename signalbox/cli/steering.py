@@ -91,3 +91,27 @@ def retry(event: Annotated[str, typer.Argument(help="Such as E-1.")], config: Co
     with existing_ledger(config) as (_, ledger):
         ledger.commit(events.retry, number_of(event, "E"))
     print(f"E-{number_of(event, 'E')} will be routed again.")
+
+
+@app.command("pause")
+def pause_all(
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown in the console.")] = "", config: ConfigFile = None
+) -> None:
+    """Stop all work and outside writes. Events are still stored."""
+    from tickets import pause
+    from tickets.records import OPERATOR
+
+    with existing_ledger(config) as (_, ledger):
+        ledger.commit(pause.begin, by=OPERATOR.login, why=reason)
+    print("Paused. Events are still stored; `signalbox unpause` carries on.")
+
+
+@app.command()
+def unpause(config: ConfigFile = None) -> None:
+    """Carry on after a pause, with whatever arrived meanwhile."""
+    from tickets import pause
+    from tickets.records import OPERATOR
+
+    with existing_ledger(config) as (_, ledger):
+        ledger.commit(pause.end, by=OPERATOR.login)
+    print("Unpaused.")

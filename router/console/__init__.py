@@ -1,0 +1,1 @@
+"""The console: its pages, its API, and who may use them."""

@@ -1,0 +1,120 @@
+"""Asking for work, and deciding on it. Each action answers with the ticket as it then stands."""
+
+import secrets
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, HTTPException, Request
+from pydantic import BaseModel, Field
+
+from router.console import asking
+from router.console.rights import Rights, act, require_operator
+from router.console.viewer import Routing, Viewing
+from router.delivery import receipts
+from rules.scope import Scope
+from rules.validation import Repo
+from tickets import operator, reports
+from tickets.reports import Report
+
+routes = APIRouter(tags=["steering"])
+
+
+class Question(BaseModel, extra="forbid"):
+    text: str
+    repo: Repo | Literal[""] | None = None
+    scope: Scope = Scope.ANSWER
+
+
+class Approval(BaseModel, extra="forbid"):
+    digest: str = Field(pattern="^[0-9a-fA-F]{12}$", description="Of what was read. Newer content has another.")
+
+
+class Rejection(Approval, extra="forbid"):
+    reason: str = ""
+
+
+class Message(BaseModel, extra="forbid"):
+    text: str
+
+
+class Resumption(BaseModel, extra="forbid"):
+    unknown_write: Literal["resend", "assume_sent"] | None = None
+
+
+@routes.post("/tickets", status_code=201)
+async def ask(
+    question: Question,
+    request: Request,
+    router: Routing,
+    viewer: Viewing,
+    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+) -> dict[str, str]:
+    """Opens a ticket. The same `Idempotency-Key` again gives the same answer, and opens nothing."""
+    if why := request.app.state.cannot_work:
+        raise HTTPException(409, f"Nothing was started, because {why}.")
+    wish = asking.Wish(question.text, question.repo or None, question.scope, idempotency_key or secrets.token_hex(12))
+    return {"id": await asking.ask(router, viewer, wish)}
+
+
+@routes.post("/tickets/{ticket}/approve")
+async def approve(ticket: str, approval: Approval, router: Routing, viewer: Viewing) -> Report:
+    def action(rights: Rights) -> None:
+        rights.require_approver(operator.named_gate(rights.db, rights.ticket, approval.digest), is_approving=True)
+        operator.approve_gate(rights.db, rights.ticket.id, approval.digest, rights.hand)
+
+    return await _steer(router, viewer, ticket, action)
+
+
+@routes.post("/tickets/{ticket}/reject")
+async def reject(ticket: str, rejection: Rejection, router: Routing, viewer: Viewing) -> Report:
+    def action(rights: Rights) -> None:
+        rights.require_approver(operator.named_gate(rights.db, rights.ticket, rejection.digest), is_approving=False)
+        operator.reject_gate(rights.db, rights.ticket.id, rejection.digest, rejection.reason, rights.hand)
+
+    return await _steer(router, viewer, ticket, action)
+
+
+@routes.post("/tickets/{ticket}/reply")
+async def reply(ticket: str, message: Message, router: Routing, viewer: Viewing) -> Report:
+    """Sends the worker a message, or answers its question. A done ticket reopens."""
+
+    def action(rights: Rights) -> None:
+        rule, access = rights.require_live(), rights.access
+        may_order = rule is None or (access.repo is not None and access.may_ask(rule))
+        rights.ticket.read_outsider |= rule is not None and access.is_outsider(rule)
+        terms = (rights.policy, router.budgets.ticket)
+        operator.reply_to_ticket(rights.db, rights.ticket.id, message.text, *terms, rights.hand, may_order=may_order)
+
+    return await _steer(router, viewer, ticket, action)
+
+
+@routes.post("/tickets/{ticket}/stop")
+async def stop(ticket: str, router: Routing, viewer: Viewing) -> Report:
+    def action(rights: Rights) -> None:
+        if not rights.is_requester:
+            rights.require_say()
+        operator.stop_ticket(rights.db, rights.ticket.id, rights.hand)
+
+    return await _steer(router, viewer, ticket, action)
+
+
+@routes.post("/tickets/{ticket}/resume")
+async def resume(ticket: str, router: Routing, viewer: Viewing, resumption: Resumption | None = None) -> Report:
+    """Only the operator can say what became of a write whose outcome is unknown."""
+
+    def action(rights: Rights) -> None:
+        rights.require_live()
+        if resumption and resumption.unknown_write:
+            require_operator(viewer, "settle a write whose outcome is unknown")
+            receipts.settle_unknown(rights.db, rights.ticket.id, resend=resumption.unknown_write == "resend")
+        operator.resume_ticket(rights.db, rights.ticket.id, rights.hand)
+
+    return await _steer(router, viewer, ticket, action)
+
+
+async def _steer(router: Routing, viewer: Viewing, ticket: str, action: Callable[[Rights], None]) -> Report:
+    def reported(rights: Rights) -> Report:
+        action(rights)
+        return reports.ticket_report(rights.db, rights.ticket)
+
+    return await act(router, viewer, ticket, reported)

@@ -1,0 +1,126 @@
+"""What a signed-in person may do: the same as in a ticket's own thread. Any check may raise FactNeeded."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fastapi import HTTPException
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from router.console.viewer import Viewer
+from router.context import Router
+from router.routing.lookups import with_facts
+from rules.access import Access
+from rules.events import GITHUB, SLACK, Event, Exposure, Form, Place
+from rules.facts import Facts
+from rules.policy import Policy, Rule
+from rules.routing import may_steer
+from tickets import lifecycle, mandates
+from tickets.operator import Hand
+from tickets.schema import Gate, Ticket
+
+T = TypeVar("T")
+
+
+def number_in(name: str, prefix: str) -> int:
+    match = re.fullmatch(rf"(?:{prefix}-)?([0-9]{{1,15}})", name, re.IGNORECASE)
+    if match is None:
+        raise HTTPException(404, f"That is not an id; write one like {prefix}-1.")
+    return int(match[1])
+
+
+def seen_ticket(db: Session, viewer: Viewer, name: str) -> Ticket:
+    """One that is out of sight cannot be told from one that does not exist."""
+    number = number_in(name, "T")
+    ticket = db.scalar(select(Ticket).where(Ticket.id == number, viewer.sight.tickets))
+    if ticket is None:
+        raise HTTPException(404, f"There is no ticket T-{number} that can be shown to you.")
+    return ticket
+
+
+def require_operator(viewer: Viewer, doing: str) -> None:
+    if not viewer.is_operator:
+        raise HTTPException(403, f"Only the operator can {doing}.")
+
+
+@dataclass(frozen=True)
+class Rights:
+    """Over one locked ticket, within one transaction."""
+
+    db: Session
+    policy: Policy
+    facts: Facts
+    viewer: Viewer
+    ticket: Ticket
+
+    @property
+    def hand(self) -> Hand:
+        return Hand(self.viewer.actor, self.viewer.via)
+
+    @property
+    def access(self) -> Access:
+        return Access(self.policy, self.facts, self.ticket.repo, self.viewer.actor)
+
+    @property
+    def is_requester(self) -> bool:
+        return bool(self.access.identities & mandates.requesters(self.db, self.ticket.id))
+
+    def require_say(self) -> Rule | None:
+        """Returns the rule that gives it. The operator needs none."""
+        if self.viewer.is_operator:
+            return None
+        rule = self.policy.rule(mandates.governing(self.db, self.ticket.id).rule)
+        if not may_steer(self._as_message(rule), rule, self.access):
+            raise HTTPException(403, f"No rule gives {self.viewer.name} a say over {self.ticket.name}.")
+        return rule
+
+    def require_live(self) -> Rule | None:
+        """Observing, a person's word changes nothing, here as in the thread."""
+        rule = self.require_say()
+        if rule and not self.policy.is_live(rule.name):
+            raise HTTPException(409, f'The rule "{rule.name}" only observes, so nothing was done.')
+        return rule
+
+    def require_approver(self, gate: Gate, *, is_approving: bool) -> None:
+        rule, ticket, who = self.require_live(), self.ticket, self.viewer.name
+        if rule is None:
+            return
+        if not self.access.may_approve(rule, gate.name):
+            raise HTTPException(403, f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.")
+        history = mandates.history(self.db, ticket.id)
+        if is_approving and (rule.four_eyes or history[-1].four_eyes):
+            if self.is_requester:
+                raise HTTPException(403, f"{who} asked for {ticket.name}, so someone else has to approve it.")
+            if any(self.access.could_be(mandate.requester) for mandate in history):
+                fix = f"Approve it in its thread, or have the operator list all of {who}'s accounts under [people]."
+                raise HTTPException(403, f"{ticket.name} needs a second person. {fix}")
+
+    def _as_message(self, rule: Rule | None) -> Event:
+        """So that a drop rule which bars someone from the thread bars them here too."""
+        ticket = self.ticket
+        source = SLACK if ticket.source == SLACK or (rule and rule.is_for_slack) else GITHUB
+        return Event(
+            source=source,
+            kind="message" if source == SLACK else "issue_comment.created",
+            form=Form.MESSAGE,
+            key="",
+            occurred_at=clock.now(),
+            sender=self.viewer.actor,
+            exposure=Exposure(ticket.exposure),
+            place=Place(thread=ticket.thread),
+            text=f"@{self.policy.name}",
+        )
+
+
+async def act(router: Router, viewer: Viewer, name: str, action: Callable[[Rights], T]) -> T:
+    """Rights are looked up afresh, and checked in the transaction that acts on them."""
+    facts: dict[str, str] = {}
+
+    def act_in_console(db: Session) -> T:
+        ticket = lifecycle.lock(db, seen_ticket(db, viewer, name).id)
+        return action(Rights(db, router.policy, facts, viewer, ticket))
+
+    return await with_facts(router, facts, lambda: router.ledger.write(act_in_console), tries=1)

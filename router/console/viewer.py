@@ -1,0 +1,58 @@
+"""Who is using the console. The guard has established it before any route runs."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from router.context import Router
+from rules.events import CONSOLE, Actor
+from tickets.records import OPERATOR
+from tickets.sight import Sight
+from tickets.tokens import Token
+
+
+@dataclass(frozen=True)
+class Viewer:
+    token: Token
+    csrf: str
+    sight: Sight
+
+    @property
+    def is_operator(self) -> bool:
+        return self.token.person is None
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.token.is_read_only
+
+    @property
+    def actor(self) -> Actor:
+        return actor_of(self.token.person) if self.token.person else OPERATOR
+
+    @property
+    def name(self) -> str:
+        return self.actor.login
+
+    @property
+    def via(self) -> str:
+        """For the audit trail."""
+        return f'the console, with the token "{self.token.name}"'
+
+
+def actor_of(person: str) -> Actor:
+    return Actor(source=CONSOLE, id=person, login=person)
+
+
+async def _viewer(request: Request) -> Viewer:
+    viewer: Viewer = request.state.viewer
+    return viewer
+
+
+async def _router(request: Request) -> Router:
+    router: Router = request.app.state.router
+    return router
+
+
+Viewing = Annotated[Viewer, Depends(_viewer)]
+Routing = Annotated[Router, Depends(_router)]
