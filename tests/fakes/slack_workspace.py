@@ -33,6 +33,7 @@ class Workspace:
         self.users = {}
         self.groups = []
         self.channels = {}
+        self.members = {}  # of each channel
         self.history = []  # every message of every channel, oldest first
         self.files = {}
         self.whispers = []
@@ -103,12 +104,13 @@ class Workspace:
         listed = [each for each in self.groups if include_disabled == "true" or not each["date_delete"]]
         return {"usergroups": listed if include_users == "true" else [each | {"users": None} for each in listed]}
 
-    def users_conversations(self, types, exclude_archived="false", **paging):
+    def users_conversations(self, types, exclude_archived="false", user=None, **paging):
         joined = [
             each
             for each in self.channels.values()
             if each["is_member"] and _type_of(each) in types.split(",")
             if not (each["is_archived"] and exclude_archived == "true")
+            if user is None or each["id"] == dm_of(user) or user in self.members.get(each["id"], ())
         ]
         return self._page("channels", joined, **paging)
 

@@ -1,0 +1,1 @@
+"""The console: who gets in, its API and its pages."""

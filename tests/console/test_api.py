@@ -1,0 +1,155 @@
+"""The API's actions obey the same rules as a thread, and show only what their caller may see."""
+
+import pytest
+
+from signalbox.demo.script import calls, says
+from tests.fakes.faults import error
+from tests.fakes.slack_workspace import MAINTAINER, PRIVATE, REVIEWER
+from tests.rig.console import Api, refused
+from tests.rig.slack_world import SlackWorld
+from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
+
+pytestmark = pytest.mark.slow
+
+PEOPLE = {name: {"github": name} for name in ("maintainer", "reviewer", "visitor")}
+
+
+@pytest.fixture
+def team(_sealed_environment, tmp_path, monkeypatch):
+    world = SlackWorld(tmp_path, monkeypatch)
+    yield world
+    world.close()
+
+
+def test_an_approval_needs_an_approver_now_a_second_person_and_the_current_digest(world):
+    world.start(people=PEOPLE, rules=[rule(four_eyes=True, approvers={"change": ["permission:maintain"]})])
+    maintainer, reviewer, visitor = (Api(world, name) for name in PEOPLE)
+    world.model.will(PLAN, calls("propose_plan", plan="Another plan."), FIX, PROPOSE)
+    world.request()
+    stale = reviewer.pending()
+
+    assert refused(visitor.approve()) == (403, "No rule gives visitor a say over T-1.")
+    assert refused(visitor.post("tickets/T-1/stop"))[0] == 403
+    assert refused(maintainer.approve()) == (403, "maintainer asked for T-1, so someone else has to approve it.")
+    assert refused(reviewer.post("tickets/T-1/approve")) == (422, "digest: Field required")
+    reviewer.post("tickets/T-1/reply", text="Think again.")
+    assert "out of date" in reviewer.post("tickets/T-1/approve", digest=stale).json()["error"]
+    world.github.permissions["reviewer"] = "read"
+    assert refused(reviewer.approve())[0] == 403
+    world.github.permissions["reviewer"] = "write"
+    world.github.fail("GET", "/permission", error(500, "down"))
+    assert refused(reviewer.approve())[0] == 503
+    assert world.gates()["plan"] == "pending"
+
+    assert reviewer.approve().json()["gates"]["plan"]["approved_by"] == "reviewer"
+
+    assert refused(reviewer.approve()) == (403, "reviewer is not an approver of T-1's change.")
+    assert world.branches == []
+    [approval] = [entry for entry in world.ticket()["audit"] if entry["action"] == "gate.approved"]
+    assert approval["details"]["via"].startswith('the console, with the token "reviewer-')
+
+
+def test_a_drop_rule_and_observe_mode_hold_in_the_console_too(world):
+    world.start(people=PEOPLE).reach_change_gate()
+    barred = {"name": "barred", "source": "github", "senders": ["reviewer"], "action": "drop"}
+    world.start(rules=[barred, rule(mode="observe")])
+
+    assert refused(Api(world, "reviewer").approve())[0] == 403
+    assert refused(Api(world, "reviewer").post("tickets", text="Why?", repo=REPO))[1].endswith('"barred" drops it.')
+    assert refused(Api(world, "maintainer").approve())[0] == 409
+    assert refused(Api(world, "maintainer").post("tickets", text="Why?", repo=REPO))[1].endswith("only observes.")
+    assert Api(world, "maintainer").post("tickets/T-1/stop", settle=False).json()["state"] == "cancelled"
+
+
+def test_a_request_in_the_console_runs_under_the_askers_rule_and_is_answered_there(world):
+    world.start(people=PEOPLE, rules=[rule(scope="change", four_eyes=True)])
+    maintainer, reviewer, visitor = (Api(world, name) for name in PEOPLE)
+    wish = {"text": "Fix the greeting.", "repo": REPO, "scope": "change"}
+    assert refused(visitor.post("tickets", **wish)) == (
+        403,
+        f"Nothing was started: no rule lets visitor ask in {REPO}.",
+    )
+    assert 'no more than the scope "change"' in refused(maintainer.post("tickets", **wish | {"scope": "deploy"}))[1]
+    assert refused(maintainer.post("tickets", **wish | {"repo": str(world.folder)}))[0] == 422
+    assert refused(maintainer.post("tickets", text=" "))[1] == "The message is empty; say what you want done."
+
+    world.model.will(PLAN, FIX, PROPOSE, says("I opened #1."))
+    twice = [maintainer.post("tickets", {"Idempotency-Key": "once"}, **wish).json() for _ in range(2)]
+    assert twice == [{"id": "T-1"}] * 2
+    assert refused(maintainer.approve())[0] == 403
+    reviewer.approve()
+    reviewer.approve()
+
+    assert world.state() == ("waiting", "review")
+    assert [request.path for request in world.github.writes] == [f"/repos/{REPO}/pulls"]
+    writes = reviewer.get("tickets/T-1/audit").json()["writes"]
+    assert [(each["text"], each["state"]) for each in writes if each["kind"] == "reply"] == [("I opened #1.", "sent")]
+    asked = [event["decision"] for event in world.events if event["source"] == "console"]
+    assert asked == ["dropped", "dropped", "opened"]
+
+    world.model.will(calls("write_file", path="more.txt", content="more\n"), PROPOSE)
+    world.say("@signalbox add a file", "reviewer")
+    world.say(f"@signalbox approve {maintainer.pending()}", "maintainer")
+    assert "maintainer asked for T-1" in world.github.posts(1)[-1]
+
+
+def test_the_operator_can_ask_while_observing(world):
+    world.start(mode="observe", people=PEOPLE)
+    world.model.will(says("Forty-two."))
+
+    assert Api(world).post("tickets", text="What is six times seven?").status_code == 201
+
+    assert [(each["kind"], each["state"]) for each in world.ticket()["outbox"]] == [("reply", "sent")]
+    assert Api(world, "maintainer").get("tickets/T-1").status_code == 404
+
+
+def test_people_see_only_their_own_audiences(team):
+    team.github.repository["private"] = True
+    team.config["people"] |= {"stranger": {"github": "stranger"}}
+    team.slack.members[PRIVATE] = {REVIEWER}
+    team.start()
+    team.model.otherwise = says("Done.")
+    team.request("@signalbox a question")
+    team.post("@signalbox in the open")
+    team.post("@signalbox behind a door", REVIEWER, PRIVATE)
+    team.dm("between us", MAINTAINER)
+
+    def seen_by(person):
+        api = Api(team, person)
+        listed = [each["id"] for each in api.get("tickets").json()["items"]]
+        for number in range(1, 5):
+            for path in (f"tickets/T-{number}", f"tickets/T-{number}/audit"):
+                assert api.get(path).status_code == (200 if f"T-{number}" in listed else 404)
+        assert {each["ticket"] for each in api.get("events").json()["items"]} - {None} == set(listed)
+        return sorted(listed)
+
+    assert seen_by(None) == ["T-1", "T-2", "T-3", "T-4"]
+    assert seen_by("maintainer") == ["T-1", "T-2", "T-4"]
+    assert seen_by("reviewer") == ["T-1", "T-2", "T-3"]
+    assert seen_by("stranger") == []
+    assert refused(Api(team, "reviewer").post("tickets/T-4/reply", text="Tell me."))[0] == 404
+
+
+def test_lists_are_paged_and_an_artifact_is_only_ever_a_download(live):
+    page = "<script>alert(1)</script>"
+    write = calls("write_file", path='$SCRATCH/a "b".html', content=page)
+    live.model.will(write, calls("attach", path='$SCRATCH/a "b".html'))
+    live.model.otherwise = says("Done.")
+    for _ in range(3):
+        live.request()
+    api = Api(live)
+
+    first = api.get("tickets", limit=2).json()
+    last = api.get("tickets", limit=2, before=first["next"]).json()
+    assert [[each["id"] for each in part["items"]] for part in (first, last)] == [["T-3", "T-2"], ["T-1"]]
+    assert last["next"] is None
+    assert refused(api.get("tickets", limit=201))[0] == 422
+    file = api.get("tickets/T-1/artifacts/1")
+    assert (file.text, file.headers["content-type"]) == (page, "application/octet-stream")
+    assert file.headers["content-disposition"] == "attachment; filename*=UTF-8''a%20%22b%22.html"
+    assert "sandbox" in file.headers["content-security-policy"]
+    assert api.get("tickets/T-2/artifacts/1").status_code == 404
+    described = api.get("openapi.json").json()["paths"]
+    assert "/api/v1/tickets/{ticket}/approve" in described
+    for path in ("needs", "funnel", "spend", "status"):
+        assert f"/api/v1/{path}" in described and api.get(path).status_code == 200
