@@ -57,9 +57,12 @@ class Git:
     work_tree: Path | None = None
     time_limit: float = TIME_LIMIT
 
-    async def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    async def raw(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, tolerating: int = 0
+    ) -> bytes:
+        """`tolerating` is an exit code that is an answer too, provided that there is output."""
         paths = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
-        return await _run(paths, args, self.work_tree or self.git_dir, stdin, env or {}, self.time_limit)
+        return await _run(paths, args, self.work_tree or self.git_dir, stdin, env or {}, self.time_limit, tolerating)
 
     async def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return (await self.raw(*args, stdin=stdin, env=env)).decode(errors="replace").strip()
@@ -88,7 +91,13 @@ async def git_in(folder: Path, *args: str) -> str:
 
 
 async def _run(
-    paths: list[str], args: tuple[str, ...], cwd: Path, stdin: bytes, env: Mapping[str, str], seconds: float
+    paths: list[str],
+    args: tuple[str, ...],
+    cwd: Path,
+    stdin: bytes,
+    env: Mapping[str, str],
+    seconds: float,
+    tolerating: int = 0,
 ) -> bytes:
     inherited = {
         name: value for name, value in os.environ.items() if name in _INHERITED or name.lower().endswith("_proxy")
@@ -115,6 +124,6 @@ async def _run(
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)  # not SIGKILL, so that git removes its lock files
             await process.wait()
-    if process.returncode:
+    if process.returncode and not (process.returncode == tolerating and stdout):
         raise GitError(args[0], stderr.decode(errors="replace"), stdout[:2000].decode(errors="replace"))
     return stdout

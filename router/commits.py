@@ -3,7 +3,10 @@
 from adapters.git import Git
 
 
-async def build_commit(git: Git, *, tree: str, parent: str, message: str, name: str, email: str, timestamp: int) -> str:
+async def build_commit(
+    git: Git, *, tree: str, parent: str, merges: str | None = None, message: str, name: str, email: str, timestamp: int
+) -> str:
     who = {"NAME": name, "EMAIL": email, "DATE": f"{timestamp} +0000"}
     env = {f"GIT_{role}_{field}": value for role in ("AUTHOR", "COMMITTER") for field, value in who.items()}
-    return await git("commit-tree", tree, "-p", parent, stdin=message.encode(), env=env)
+    parents = ["-p", parent, *(["-p", merges] if merges else [])]
+    return await git("commit-tree", tree, *parents, stdin=message.encode(), env=env)

@@ -90,7 +90,8 @@ class Mirror:
             if (self.path / "shallow").exists():
                 shutil.copy(self.path / "shallow", path)
             git = Git(path)
-            await git.unbundle(bundle)
+            if bundle:  # a merge can need no edit
+                await git.unbundle(bundle)
             yield git
 
     async def push(self, source: Git, commit: str, ref: str, *, expected: str | None) -> None:

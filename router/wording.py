@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact, redact_known
 from adapters.text import counted, printable
-from router import artifact_wording
+from router import artifact_wording, pull_wording
 from router.markdown import code_span, defuse, fenced
 from rules.events import CONSOLE, GITHUB, SLACK, Place
 from rules.policy import Policy
@@ -19,7 +19,6 @@ from tickets.records import (
     ActionContent,
     CallContent,
     ChangeContent,
-    DeployContent,
     FileContent,
     PlanContent,
     ReplyContent,
@@ -87,16 +86,6 @@ def overview(tickets: Sequence[Ticket], place: Place) -> str:
     )
 
 
-def deploy_summary(content: DeployContent) -> str:
-    merge = f"{content.merge_method.capitalize()}-merge" if content.merge_method != "merge" else "Merge"
-    text = f"{merge} #{content.pull} at {content.head[:12]} into `{content.base_branch}`"
-    if content.action is None:
-        return f"{text}. Nothing is deployed."
-    if content.action.workflow:
-        return f"{text}, then run the workflow `{content.action.workflow}` on the resulting commit."
-    return f"{text}, then deploy the resulting commit to `{content.action.environment}`."
-
-
 def _how_to_resume(ticket: Ticket, name: str) -> str:
     if ticket.source == TERMINAL:
         return f"`signalbox ask --ticket {ticket.name}` carries on."
@@ -142,7 +131,7 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
     elif isinstance(content, ActionContent):
         body = _action(db, content)
     else:
-        body = deploy_summary(content)
+        body = pull_wording.deploy_summary(content)
     why = [defuse(f"This rule normally needs no approval here, but {gate.why_asked}.")] if gate.why_asked else []
     how = [
         "To approve, reply with this line:",
@@ -168,7 +157,6 @@ def _action(db: Session, content: ActionContent) -> str:
 
 
 def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str) -> str:
-    pull = f"update #{ticket.pull}" if ticket.pull else f"open a pull request into `{content.base_branch}`"
     stat, room = printable(change.stat or ""), _MAX_STAT_CHARS.get(source, _MAX_STAT_CHARS[GITHUB])
     if len(stat) > room:
         stat = stat[: stat.rfind("\n", 0, room)] + "\n …\n" + stat.rpartition("\n")[2]
@@ -178,7 +166,11 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
         intro, words = f"In {where}, push", fenced(printable(f"{content.title}\n\n{content.body}".strip()))
     else:
         intro, words = "Push", _quote(defuse(f"**{content.title}**\n\n{content.body}"))
-    parts = [f"{intro} one commit to `{content.branch}` and {pull}:", words, fenced(stat)]
+    summary = defuse(f"{intro} {pull_wording.push_summary(content, ticket.pull)}:")
+    parts = [summary, words, *map(defuse, pull_wording.remarks(content))]
+    if not change.diff:
+        return "\n\n".join(parts)
+    parts.append(fenced(stat))
     if binary := len(re.findall(r"^Binary files ", change.diff or "", re.MULTILINE)):
         parts.append(f"**Git takes {counted(binary, 'file')} for binary.** Unless the diff ends with it, it is unseen.")
     return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])

@@ -40,6 +40,7 @@ class Form(StrEnum):
     ACTIVITY = "activity"
     CHECK = "check"  # a CI result for the commit `head`
     DUE = "due"
+    PUSH = "push"  # `branch` has moved to `head`
 
 
 class Exposure(StrEnum):
@@ -112,6 +113,7 @@ class Event(BaseModel, frozen=True):
     created_as: str | None = None  # of an edit: the kind of event that first brought the message
     label: str | None = None
     head: str | None = None  # a pull request's newest commit, or the one that CI ran on
+    branch: str | None = None  # of a push
     has_failed: bool = False  # of a CI result
     breaks_default_branch: bool = False  # if the branch that it names is ours, and not a fork's
     is_review: bool = False
@@ -153,5 +155,6 @@ GITHUB_KINDS = frozenset(
     }
 )
 CI_KINDS = frozenset({"check_run.completed", "check_suite.completed", "workflow_run.completed", "status"})
+PUSH = "push"  # no rule can name it
 CI_FAILED = "ci.failed"  # any of those
 KINDS = GITHUB_KINDS | CI_KINDS | {CI_FAILED, "message", "app_mention", "slash_command"}

@@ -29,6 +29,8 @@ _PULL_NEWS = {
 def decide(event: Event, policy: Policy, situation: Situation) -> Verdict:
     """Raises FactNeeded when the verdict depends on something that `situation.facts` lacks."""
     routing = _Routing(event, policy, situation)
+    if event.form is Form.PUSH:
+        return _dropped("a push, which no rule acts on")
     if event.form in (Form.CHECK, Form.DUE):
         return routing.duplicate() or routing.dated(routing.unprompted())
     return routing.pull_news() or routing.duplicate() or routing.screened() or routing.checked(routing.verdict())

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from adapters.text import counted, one_line, printable
-from router.wording import deploy_summary
-from tickets.records import DeployContent
+from router.pull_wording import deploy_summary, push_summary, remarks
+from tickets.records import ChangeContent, DeployContent
 from tickets.reports import Report
 
 _COLOURS = {
@@ -132,7 +132,10 @@ def print_request(ticket: str, pending: Report) -> None:
     elif pending["gate"] == "deploy":
         say(deploy_summary(DeployContent.model_validate(pending)), indent=2)
     else:
-        say(f"One commit on {pending['branch']}, for {pending['base_branch']}\n", indent=2)
+        change = ChangeContent.model_validate(pending)
+        where = f"One commit on {change.branch}, for {change.base_branch}"
+        where = where if change.writes_pull else f"Push {push_summary(change, None)}:"
+        say("\n".join([where.replace("**", ""), *remarks(change), ""]), indent=2)
         say(f"{pending['title']}\n\n{pending['body']}".strip() + "\n", indent=2)
         say(pending["stat"] + "\n", indent=1)
         diff = Text()

@@ -7,7 +7,7 @@ from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, o
 from tickets.ledger import Refusal
 from tickets.schema import Gate, Ticket
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
-from tickets.writes import GatedWrite, Merge, Push, Say, Share
+from tickets.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
 
 
 def stop(db: Session, ticket: Ticket, *, by: str) -> None:
@@ -15,8 +15,10 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     if ticket.state is TicketState.DONE or ticket.state.is_halted:
         raise Refusal(f"{ticket.name} is already {ticket.state}.")
     in_flight = [row.kind for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
+    was_queued = gates.queued(db, ticket.id) is not None
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
     errands.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
+    errands.drop(db, ticket.id, ErrandKind.COMPARE_BASE, ErrandKind.UPDATE_BRANCH)
     for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
         if isinstance(row.write, Say | Share | GatedWrite):
             outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
@@ -25,7 +27,9 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     text = f"**{ticket.name} is stopped.**"
     if in_flight:
         text += f" A {in_flight[0].replace('_', ' ')} was already on its way, and may have gone through."
-    if ticket.pull:
+    if was_queued:
+        text += f" #{ticket.pull} is being taken out of the merge queue."
+    elif ticket.pull:
         text += f" #{ticket.pull} is left as it is."
     outbox.notify(db, ticket, text, offers_resume=True)
 
@@ -63,8 +67,12 @@ def _lapse_failed_writes(db: Session, ticket: Ticket) -> None:
     """What was said since a push or a merge failed could be an objection, which must not come too late."""
     why = "a message came after it had failed"
     for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
-        if isinstance(row.write, Push | Merge) and not row.was_uncertain:
+        if isinstance(row.write, Push | MarkReady | Merge | Enqueue) and not row.was_uncertain:
             name = db.get_one(Gate, row.gate_id).name
             gates.supersede(db, ticket, name.and_later, why)
             outbox.close(db, row, WriteState.WITHDRAWN, why)
-            inbox.note(db, ticket, f"The {row.kind} was not done, and the {name} has lapsed. Ask again if it applies.")
+            inbox.note(
+                db,
+                ticket,
+                f"The {row.kind.replace('_', ' ')} was not done, and the {name} has lapsed. Ask again if it applies.",
+            )

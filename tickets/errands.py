@@ -19,6 +19,10 @@ def ask(db: Session, ticket: Ticket, kind: ErrandKind, subject_id: int | None = 
     """Replaces any earlier errand of the same kind, whose answer could be out of date. Each gate has its own timer."""
     if kind is not ErrandKind.EXPIRE_GATE:
         drop(db, ticket.id, kind)
+    add(db, ticket, kind, subject_id, delay=delay)
+
+
+def add(db: Session, ticket: Ticket, kind: ErrandKind, subject_id: int | None = None, *, delay: float = 0) -> None:
     db.add(Errand(ticket_id=ticket.id, kind=kind, subject_id=subject_id, due_at=clock.after(delay)))
     announce(db, Work.ERRANDS)
 
@@ -33,7 +37,11 @@ def is_yet_to_run(db: Session, ticket_id: int, kind: ErrandKind) -> bool:
 
 
 def in_review(db: Session, ticket_id: int) -> bool:
-    return any(errand.kind in REVIEWS for errand in of_ticket(db, ticket_id, ErrandState.OPEN))
+    return is_open(db, ticket_id, *REVIEWS)
+
+
+def is_open(db: Session, ticket_id: int, *kinds: ErrandKind) -> bool:
+    return any(errand.kind in kinds for errand in of_ticket(db, ticket_id, ErrandState.OPEN))
 
 
 def drop(db: Session, ticket_id: int, *kinds: ErrandKind, about: int | None = None) -> None:

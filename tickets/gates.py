@@ -13,11 +13,11 @@ from rules.policy import Action, Policy
 from rules.scope import STAGES, GateName
 from tickets import audit, errands, mandates, outbox
 from tickets.ledger import Refusal
-from tickets.records import ActionContent, CallContent, FileContent, GateContent, ReplyContent
+from tickets.records import ActionContent, CallContent, DeployContent, FileContent, GateContent, ReplyContent
 from tickets.schema import Gate, Mandate, Ticket
 from tickets.settings import Timing
-from tickets.states import ErrandKind, GateState
-from tickets.writes import GateOutcome, GateRequest, Merge, Push, Say, Share
+from tickets.states import ErrandKind, ErrandState, GateState
+from tickets.writes import Dequeue, Enqueue, GateOutcome, GateRequest, MarkReady, Merge, Push, Say, Share
 
 _STANDING = (GateState.PENDING, GateState.APPROVED, GateState.WAIVED)
 
@@ -46,6 +46,12 @@ def waiting(db: Session, ticket_id: int) -> Sequence[Gate]:
 def pending(db: Session, ticket_id: int) -> Gate | None:
     """The plan, change or deploy that waits. There is never more than one."""
     return next((gate for gate in waiting(db, ticket_id) if gate.name in STAGES), None)
+
+
+def queued(db: Session, ticket_id: int) -> Gate | None:
+    """The deploy whose pull request is in the merge queue."""
+    watches = errands.of_ticket(db, ticket_id, ErrandState.OPEN, ErrandState.FAILED)
+    return next((db.get_one(Gate, each.subject_id) for each in watches if each.kind is ErrandKind.WATCH_QUEUE), None)
 
 
 def with_digest(db: Session, digest: str) -> Gate | None:
@@ -144,8 +150,9 @@ def release(db: Session, ticket: Ticket, gate: Gate) -> None:
     """Queues the write that a passed gate was holding back."""
     if gate.name is GateName.CHANGE:
         outbox.perform(db, ticket, Push(), gate)
-    elif gate.name is GateName.DEPLOY:
-        outbox.perform(db, ticket, Merge(), gate)
+    elif isinstance(gate.content, DeployContent):
+        landing = Enqueue() if gate.content.uses_queue else Merge()
+        outbox.perform(db, ticket, MarkReady() if gate.content.marks_ready else landing, gate)
     elif isinstance(gate.content, ReplyContent):
         outbox.post(db, ticket, Say(place=gate.content.place, text=gate.content.text), gate)
     elif isinstance(gate.content, FileContent):
@@ -170,6 +177,9 @@ def supersede(
 def supersede_one(db: Session, ticket: Ticket, gate: Gate, why: str) -> None:
     conclude(db, ticket, gate, GateState.SUPERSEDED)
     audit.record(db, ticket, audit.ROUTER, "gate.superseded", gate=gate.name, digest=gate.digest, why=why)
+    if gate is queued(db, ticket.id):
+        errands.drop(db, ticket.id, ErrandKind.WATCH_QUEUE)
+        outbox.perform(db, ticket, Dequeue(), gate)
     outbox.refresh_status(db, ticket)
 
 
@@ -178,6 +188,8 @@ def withdraw(db: Session, ticket: Ticket, why: str) -> None:
     errands.drop(db, ticket.id, *errands.REVIEWS)
     for gate in waiting(db, ticket.id):
         supersede_one(db, ticket, gate, why)
+    if in_queue := queued(db, ticket.id):
+        supersede_one(db, ticket, in_queue, why)
     for row in outbox.outstanding_gated(db, ticket.id):
         gate = db.get_one(Gate, row.gate_id)
         if gate.state.is_passed:

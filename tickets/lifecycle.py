@@ -15,10 +15,13 @@ from tickets.states import NEXT_TICKET_STATES, ErrandKind, ErrandState, Parked, 
 log = structlog.get_logger()
 
 CALLING = "calling a tool"
+CANNOT_MERGE = "cannot merge yet"
 _DOING = {
     "push": "pushing the change",
     "pull_request": "writing the pull request",
+    "ready_mark": "marking the pull request as ready",
     "merge": "merging",
+    "queue_entry": "adding the pull request to the merge queue",
     "tool_call": CALLING,
 }
 
@@ -92,7 +95,12 @@ def _wait(db: Session, ticket: Ticket) -> tuple[Waiting, str] | None:
         return Waiting.GATE, f"waiting for approval of the {gate.content.noun}"
     for errand in errands.of_ticket(db, ticket.id, ErrandState.OPEN):
         if errand.kind is ErrandKind.REVIEW_DEPLOY:
-            return Waiting.CHECKS, errand.progress or "reading the checks"
+            progress = errand.progress or "reading the checks"
+            return Waiting.REVIEW if CANNOT_MERGE in progress else Waiting.CHECKS, progress
+        if errand.kind is ErrandKind.WATCH_QUEUE:
+            return Waiting.CHECKS, f"#{ticket.pull} is in the merge queue"
+        if errand.kind is ErrandKind.UPDATE_BRANCH:
+            return Waiting.DELIVERY, "fetching the base branch"
         if errand.kind is ErrandKind.REVIEW_CHANGE:
             return Waiting.DELIVERY, "preparing the change"
     for row in outbox.unsent_gated(db, ticket.id):

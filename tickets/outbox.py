@@ -13,7 +13,7 @@ from tickets.ledger import Work, announce
 from tickets.records import TERMINAL
 from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import UNSENT, WriteState
-from tickets.writes import CallTool, GatedWrite, Notice, Reaction, Status, ThreadWrite
+from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Status, ThreadWrite
 
 _EARLIER = aliased(Outgoing)
 
@@ -38,8 +38,8 @@ def home_of(ticket: Ticket) -> Place:
     return Place(thread=ticket.reply_to.thread if is_at_home else ticket.thread)
 
 
-def perform(db: Session, ticket: Ticket, write: GatedWrite, gate: Gate) -> None:
-    """Queues a write to the ticket's repository, which goes only while `gate` stays passed."""
+def perform(db: Session, ticket: Ticket, write: GatedWrite | Dequeue, gate: Gate) -> None:
+    """Queues a write to the ticket's repository. A gated one goes only while `gate` stays passed."""
     # A repository on the operator's own disk is not outside, so observe mode does not hold its writes.
     where = TERMINAL if is_local(ticket.repo) else "repo"
     _add(db, write, f"{where}:{ticket.name}:git", mandates.governing(db, ticket.id).rule, ticket, gate)
@@ -139,7 +139,7 @@ def _thread_destination(write: ThreadWrite) -> str:
 
 def _add(
     db: Session,
-    write: ThreadWrite | GatedWrite,
+    write: ThreadWrite | GatedWrite | Dequeue,
     destination: str,
     rule: str | None,
     ticket: Ticket | None = None,

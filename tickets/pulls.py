@@ -1,5 +1,6 @@
-"""What a ticket makes of news about its own pull request."""
+"""What a ticket makes of news about the pull request that its changes go to."""
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
@@ -11,15 +12,18 @@ from tickets.states import ErrandKind, GateState, Parked, TicketState, WriteStat
 
 def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
     """Returns whether `head` was news, and not a commit of the ticket's own or one already known."""
-    changes = (gate.content for gate in gates.history(db, ticket.id))
-    if head == ticket.head or any(isinstance(each, ChangeContent) and each.commit == head for each in changes):
+    if head == ticket.head or _has_made(db, ticket.id, head):
         return False
     why = f"{by} pushed to the branch"
     audit.record(db, ticket, by, "branch.pushed", commit=head)
     ticket.head = head
-    checks.follow(db, ticket, head)
+    # One ticket at most repairs a commit, and none does so unasked on someone else's branch.
+    if ticket.is_guest or any(_has_made(db, other, head) for other in _others_on_pull(db, ticket)):
+        errands.drop(db, ticket.id, ErrandKind.READ_FAILURES)
+    else:
+        checks.follow(db, ticket, head)
     asked = gates.pending(db, ticket.id)
-    in_hand = errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id)
+    in_hand = errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id) or gates.queued(db, ticket.id)
     was_proposing = bool(in_hand or (asked and asked.name is not GateName.PLAN))
     errands.drop(db, ticket.id, *errands.REVIEWS)
     gates.supersede(db, ticket, [GateName.DEPLOY], why)
@@ -34,7 +38,10 @@ def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
 
 def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
     """Returns false if the ticket's own merge is on its way, whose receipt will tell the story."""
-    if any(row.kind == "merge" for row in outbox.of_ticket(db, ticket.id, WriteState.SENDING)):
+    if any(row.kind in ("merge", "queue_entry") for row in outbox.of_ticket(db, ticket.id, WriteState.SENDING)):
+        return False
+    if errands.is_open(db, ticket.id, ErrandKind.WATCH_QUEUE):
+        errands.hurry(db, ticket.id, ErrandKind.WATCH_QUEUE)
         return False
     what = f"#{ticket.pull} was {'merged' if merged else 'closed'} by {by}"
     audit.record(db, ticket, by, "pull.merged" if merged else "pull.closed", pull=ticket.pull)
@@ -55,8 +62,18 @@ def forget_branch(db: Session, ticket: Ticket, news: str) -> None:
     """Any further change starts from the base branch, in a pull request of its own."""
     ticket.pull = ticket.branch = ticket.head = None
     ticket.repairs = 0
-    errands.drop(db, ticket.id, ErrandKind.READ_FAILURES)
+    errands.drop(db, ticket.id, ErrandKind.READ_FAILURES, ErrandKind.COMPARE_BASE)
     inbox.note(db, ticket, news, wakes=False)
     lifecycle.settle(db, ticket)
     if ticket.state is not TicketState.DONE and not ticket.state.is_halted:
         errands.ask(db, ticket, ErrandKind.CHECKOUT)
+
+
+def _has_made(db: Session, ticket_id: int, commit: str) -> bool:
+    changes = (gate.content for gate in gates.history(db, ticket_id))
+    return any(isinstance(each, ChangeContent) and each.commit == commit for each in changes)
+
+
+def _others_on_pull(db: Session, ticket: Ticket) -> list[int]:
+    is_there = (func.lower(Ticket.repo) == (ticket.repo or "").lower()) & (Ticket.branch == ticket.branch)
+    return list(db.scalars(select(Ticket.id).where(is_there, Ticket.id != ticket.id)))

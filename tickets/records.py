@@ -17,15 +17,27 @@ class Published(BaseModel, frozen=True):
     tree: str
 
 
+class TheirPull(BaseModel, frozen=True):
+    """Someone else's pull request, whose branch takes the ticket's changes."""
+
+    number: int
+    branch: str
+    author: str
+
+
 class Checkout(BaseModel, frozen=True):
     """The commits that the router fetched for a ticket."""
 
     mirror: str
     commit: str
-    parent: str  # of the next change; differs from `commit` only for a fork's pull request
+    parent: str  # of the next change; differs from `commit` for a fork's pull request, and during a merge
     base_branch: str
     instructions: str  # the commit that AGENTS.md is read from
     published: Published | None = None
+    theirs: TheirPull | None = None
+    detour: str | None = None  # why a change cannot go to the pull request that it was asked on
+    merges: str | None = None  # the base's commit, while `commit` is a trial merge of it into `parent`
+    rounds: int = 0  # times that newer commits had to be merged, since a person last asked for more
 
 
 class PlanContent(BaseModel, frozen=True):
@@ -51,6 +63,16 @@ class ChangeContent(BaseModel, frozen=True):
     timestamp: int
     commit: str  # follows from the fields above, and any router can build it again from them
     is_first: bool  # the branch must not exist yet
+    is_draft: bool = False
+    theirs: TheirPull | None = None
+    detour: str | None = None
+    merges: str | None = None  # the second parent
+    conflicts: tuple[str, ...] = ()
+
+    @property
+    def writes_pull(self) -> bool:
+        """Otherwise the title and body are only the commit's message."""
+        return self.theirs is None and self.merges is None
 
 
 class DeployAction(BaseModel, extra="forbid", frozen=True):
@@ -59,6 +81,7 @@ class DeployAction(BaseModel, extra="forbid", frozen=True):
 
 
 class DeployContent(BaseModel, frozen=True):
+    QUEUE: ClassVar = "queue"  # as `merge_method`, since a merge queue chooses its own
     noun: ClassVar = "deploy"
     gate: Literal["deploy"] = "deploy"
     repo: str
@@ -67,6 +90,11 @@ class DeployContent(BaseModel, frozen=True):
     base_branch: str
     merge_method: str
     action: DeployAction | None = None
+    marks_ready: bool = False
+
+    @property
+    def uses_queue(self) -> bool:
+        return self.merge_method == self.QUEUE
 
 
 class ReplyContent(BaseModel, frozen=True):

@@ -137,7 +137,7 @@ class Ticket(Leased):
     checkout: Mapped[Checkout | None] = mapped_column(Record(Checkout))
     branch: Mapped[str | None]
     head: Mapped[str | None]  # the last commit known to be on `branch`
-    pull: Mapped[int | None]  # its own pull request, while that is open
+    pull: Mapped[int | None]  # the pull request that its changes go to, while that is open
     red_head: Mapped[str | None]  # the last commit whose failed checks it has dealt with
     repairs: Mapped[Count]  # wake-ups for failed checks on this branch, since a person last asked for more
     inbox_seq: Mapped[Count]
@@ -156,6 +156,11 @@ class Ticket(Leased):
     @property
     def name(self) -> str:
         return f"T-{self.id}"
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether its changes go to the branch of a pull request that it did not open."""
+        return self.checkout is not None and self.checkout.theirs is not None
 
     @property
     def could_leak(self) -> bool:

@@ -42,7 +42,8 @@ def propose(db: Session, ticket: Ticket, edits: Edits, title: str, body: str) ->
     gates.require_reachable(db, mandates.governing(db, ticket.id), GateName.CHANGE)
     gates.supersede(db, ticket, GateName.CHANGE.and_later, "a new change was proposed")
     errands.drop(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
-    change = Change(ticket_id=ticket.id, base=edits.base, tree=edits.tree, bundle=edits.bundle, title=title, body=body)
+    bundle = edits.bundle or b""  # a merge can need no edit
+    change = Change(ticket_id=ticket.id, base=edits.base, tree=edits.tree, bundle=bundle, title=title, body=body)
     db.add(change)
     db.flush()
     audit.record(db, ticket, audit.WORKER, "change.proposed", title=title, tree=edits.tree)

@@ -86,6 +86,9 @@ class ErrandKind(StrEnum):
     CHECKOUT = "checkout"
     REVIEW_CHANGE = "review_change"
     REVIEW_DEPLOY = "review_deploy"
+    COMPARE_BASE = "compare_base"
+    UPDATE_BRANCH = "update_branch"
+    WATCH_QUEUE = "watch_queue"
     READ_FAILURES = "read_failures"
     EXPIRE_GATE = "expire_gate"
 

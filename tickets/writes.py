@@ -114,6 +114,22 @@ class Merge(BaseModel, frozen=True):
     kind: Literal["merge"] = "merge"
 
 
+class MarkReady(BaseModel, frozen=True):
+    """Ends the draft state of the ticket's own pull request, on the way to merging it."""
+
+    kind: Literal["ready_mark"] = "ready_mark"
+
+
+class Enqueue(BaseModel, frozen=True):
+    kind: Literal["queue_entry"] = "queue_entry"
+
+
+class Dequeue(BaseModel, frozen=True):
+    """Takes back an `Enqueue`. It goes because its gate no longer stands, and for a stopped ticket too."""
+
+    kind: Literal["queue_exit"] = "queue_exit"
+
+
 class Tag(BaseModel, frozen=True):
     """Names the merged commit, because a workflow can be dispatched only on a branch or a tag."""
 
@@ -142,10 +158,11 @@ class CallTool(BaseModel, frozen=True):
 Post = Say | Notice | GateRequest | GateOutcome | Status | Whisper | OpenThread
 ThreadWrite = Post | Digest | Reminder | Share | Reaction
 # These take their arguments from a gate's content, and are sent only while that gate is passed.
-GatedWrite = Push | OpenPull | Merge | Tag | Dispatch | Deployment | CallTool
-Write = Annotated[ThreadWrite | GatedWrite, Field(discriminator="kind")]
+GatedWrite = Push | OpenPull | MarkReady | Merge | Enqueue | Tag | Dispatch | Deployment | CallTool
+Write = Annotated[ThreadWrite | GatedWrite | Dequeue, Field(discriminator="kind")]
 
 
 class Receipt(BaseModel, frozen=True):
     ref: str = ""  # a comment's id, a pull request's number, a commit
     at: datetime | None = None  # by the service's clock
+    is_draft: bool = False  # of a pull request

@@ -35,6 +35,10 @@ _CHANGE = """\
 Make the change, run the tests, then call propose_change. Signalbox commits and pushes it, and tells you when it \
 has. A revision is another propose_change."""
 _DEPLOY = "Once the change is pushed, call request_deploy if the request includes merging or shipping it."
+_GUEST = """\
+The checkout is the branch of someone else's pull request, #{number}. A change is one more commit on it: title and \
+body are only that commit's message."""
+_DETOUR = "A change cannot go to the pull request you were asked on, because {why}. It opens a separate one; say so."
 _DISCREET = """\
 Some messages to you were private, and the repository is public. Keep their details out of commits, pull requests \
 and replies on GitHub. A person reads each of those before it is published."""
@@ -65,6 +69,10 @@ def for_lead(context: Context, window: Window) -> str:
         ]
         numbered = (f"{number}. {stage}" for number, stage in enumerate(stages, 1))
         parts.append("\n".join(["A question needs only an answer. To change something:", *numbered, _ONLY_PEOPLE]))
+        if ticket.checkout and ticket.checkout.theirs:
+            parts.append(_GUEST.format(number=ticket.checkout.theirs.number))
+        elif ticket.checkout and ticket.checkout.detour:
+            parts.append(_DETOUR.format(why=ticket.checkout.detour))
     if ticket.could_leak:
         parts.append(_DISCREET)
     return "\n\n".join([*parts, *_guide(context, window)])

@@ -20,6 +20,7 @@ from tickets.states import UNSENT, ErrandKind, GateState, Parked, TicketState, W
 from tickets.writes import (
     CallTool,
     Deployment,
+    Dequeue,
     Dispatch,
     GatedWrite,
     GateOutcome,
@@ -188,7 +189,7 @@ def _lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
     if gate.state.is_passed and not ticket.state.is_halted:
         gates.supersede(db, ticket, gate.name.and_later, why)
         errands.ask(db, ticket, ErrandKind.CHECKOUT)
-        inbox.note(db, ticket, f"The {row.kind} was not done: {why}. The {gate.name} has lapsed.")
+        inbox.note(db, ticket, f"The {row.kind.replace('_', ' ')} was not done: {why}. The {gate.name} has lapsed.")
     _withdraw(db, ticket, row, why)
 
 
@@ -203,6 +204,10 @@ def _fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None
     if ticket is None or isinstance(row.write, Reaction | GateOutcome):
         return
     audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=error)
+    if isinstance(row.write, Dequeue):
+        advice = "It may still be merged, though not deployed, so take it out on GitHub."
+        outbox.notify(db, ticket, f"**The pull request could not be taken out of the merge queue.** {advice} {error}")
+        return
     if isinstance(row.write, Share):
         outbox.notify(db, ticket, f"A file could not be delivered: {error}\n\n{artifact_wording.how_to_get(ticket.id)}")
         return

@@ -15,7 +15,8 @@ from router.failures import Failure
 from router.github import transport
 from router.github.comments import CommentCourier
 from router.github.deploys import DeploymentCourier, DispatchCourier
-from router.github.pulls import MergeCourier, PullCourier
+from router.github.merges import DequeueCourier, EnqueueCourier, MergeCourier, ReadyCourier
+from router.github.pulls import PullCourier
 from router.slack.artifacts import ArtifactCourier
 from router.slack.courier import SlackCourier
 from rules.events import CONSOLE, SLACK
@@ -24,7 +25,21 @@ from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.records import TERMINAL
 from tickets.schema import Outgoing
-from tickets.writes import CallTool, Deployment, Dispatch, Merge, OpenPull, Push, Receipt, Share, Tag, Write
+from tickets.writes import (
+    CallTool,
+    Deployment,
+    Dequeue,
+    Dispatch,
+    Enqueue,
+    MarkReady,
+    Merge,
+    OpenPull,
+    Push,
+    Receipt,
+    Share,
+    Tag,
+    Write,
+)
 
 
 @dataclass
@@ -58,13 +73,19 @@ class DeliveryJob:
     def _courier(self, write: Write) -> Courier:
         match write:
             case Push():
-                return PushCourier(self.router.mirrors)
+                return PushCourier(self.router)
             case Tag():
                 return TagCourier(self.router.mirrors)
             case OpenPull():
                 return PullCourier(self.router)
             case Merge():
                 return MergeCourier(self.router)
+            case MarkReady():
+                return ReadyCourier(self.router)
+            case Enqueue():
+                return EnqueueCourier(self.router)
+            case Dequeue():
+                return DequeueCourier(self.router)
             case Dispatch():
                 return DispatchCourier(self.router)
             case Deployment():

@@ -2,20 +2,29 @@
 
 from adapters import clock
 from router.commits import build_commit
+from router.context import Router
 from router.delivery.courier import Parcel
 from router.failures import Refused, Stale, TryLater
+from router.github import branches
+from router.merges import trial_merge
 from router.mirror import Mirror, Mirrors
 from tickets.writes import Receipt, Tag
 
 
 class PushCourier:
-    def __init__(self, mirrors: Mirrors) -> None:
-        self._mirrors = mirrors
+    def __init__(self, router: Router) -> None:
+        self._router = router
+        self._mirrors = router.mirrors
 
     async def send(self, parcel: Parcel) -> Receipt:
         change = parcel.change
+        if change.theirs and (why := await branches.why_lost(self._router.github, change.repo, change.theirs)):
+            raise Stale(why)
         mirror = await self._mirrors.of(change.repo)
         await _ensure(mirror, change.parent, change.base_branch if change.is_first else change.branch)
+        if change.merges:
+            await _ensure(mirror, change.merges, change.base_branch)
+            await trial_merge(mirror, change.parent, change.merges)  # the bundle builds on it
         async with mirror.quarantine(parcel.bundle) as git:
             if not await git.succeeds("cat-file", "-e", change.tree):
                 raise Refused("the stored change does not hold the files that were approved")
@@ -23,6 +32,7 @@ class PushCourier:
                 git,
                 tree=change.tree,
                 parent=change.parent,
+                merges=change.merges,
                 message=change.message,
                 name=change.author_name,
                 email=change.author_email,

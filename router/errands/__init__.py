@@ -18,3 +18,4 @@ class NotYet:
     """The errand is to be run again later."""
 
     progress: str
+    is_patient: bool = False  # it waits for people, who may take days

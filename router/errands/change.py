@@ -10,19 +10,22 @@ from sqlalchemy.orm import Session, undefer
 
 from adapters.git import Git
 from adapters.redaction import redact
+from adapters.text import one_line, printable
 from router.commits import build_commit
 from router.context import Router
-from router.errands import Finding
+from router.errands import Finding, markers
 from router.errands.checkout import pull_ending
 from router.errands.diffs import COMPARE, full_diff
-from router.github import reads
+from router.github import branches, reads
 from router.github.events import parse_thread
 from router.markdown import defuse
+from router.merges import trial_merge
+from router.mirror import Mirror
 from rules.events import GITHUB, SLACK
 from rules.protected import protected_paths
 from rules.scope import GateName
-from tickets import errands, gates, inbox, mandates, outbox
-from tickets.records import ChangeContent
+from tickets import errands, gates, inbox, mandates, outbox, pulls
+from tickets.records import ChangeContent, Checkout
 from tickets.schema import Change, Ticket
 from tickets.states import ErrandKind
 
@@ -43,38 +46,62 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     change = await router.ledger.read(Session.get_one, Change, change_id, options=[undefer(Change.bundle)])
     if await pull_ending(router, ticket):
         return partial(_bounce, why="its pull request has ended")
-    mirror = await router.mirrors.of(ticket.repo)
-    newest = await mirror.fetch(f"refs/heads/{ticket.branch}") if ticket.head else ticket.checkout.commit
-    if newest != change.base or not await mirror.has(change.base):
+    checkout, mirror = ticket.checkout, await router.mirrors.of(ticket.repo)
+    if checkout.theirs and (why := await branches.why_lost(router.github, ticket.repo, checkout.theirs)):
+        return partial(_leave_their_branch, why=why)
+    existing = checkout.theirs.branch if checkout.theirs else ticket.branch if ticket.head else None
+    conflicts = await _conflicts_if_current(mirror, checkout, existing, change.base)
+    if conflicts is None:
         return partial(_bounce, why="the branch has new commits")
-    parent = change.base if ticket.head else ticket.checkout.parent
+    parent, merges = checkout.parent, checkout.merges
+    start = change.base if merges else parent  # so that the diff is the worker's, and not the base's
     title, body = _public_text(ticket, change)
     message = f"{title}\n\n{body}".strip() + "\n"
     name, email = await _author(router, ticket.repo)
     timestamp = int(change.created_at.timestamp())
     async with mirror.quarantine(change.bundle) as git:
         commit = await build_commit(
-            git, tree=change.tree, parent=parent, message=message, name=name, email=email, timestamp=timestamp
+            git,
+            tree=change.tree,
+            parent=parent,
+            merges=merges,
+            message=message,
+            name=name,
+            email=email,
+            timestamp=timestamp,
         )
-        paths = await git.paths(*COMPARE, "-z", "--name-only", "--no-renames", parent, commit)
-        stat = await git.raw(*COMPARE, "-M", "--stat=100", "--summary", parent, commit)
-        diff = await full_diff(git, parent, commit)
+        if marked := await markers.left_in(git, start, commit, [parent, *filter(None, [merges])], conflicts):
+            return partial(_refuse_markers, path=marked)
+        paths = await _paths_between(git, start, commit)
+        if merges:
+            # A file that neither parent has in this form is new too, even if git merged it by itself.
+            novel = {*await _paths_between(git, parent, commit)} & {*await _paths_between(git, merges, commit)}
+            paths = sorted({*paths, *conflicts, *novel})
+        stat = await git.raw(*COMPARE, "-M", "--stat=100", "--summary", start, commit)
+        diff = await full_diff(git, start, commit)
         linked = await _instructions_target(git, ticket.checkout.instructions)
+    rule = router.policy.rule((await router.ledger.read(mandates.governing, ticket.id)).rule)
+    opens_pull = ticket.pull is None and checkout.theirs is None
     content = ChangeContent(
         change_id=change.id,
         repo=ticket.repo,
-        branch=ticket.branch or f"signalbox/{ticket.name.lower()}-{secrets.token_hex(2)}",
+        branch=existing or ticket.branch or f"signalbox/{ticket.name.lower()}-{secrets.token_hex(2)}",
         base_branch=ticket.checkout.base_branch,
         parent=parent,
         tree=change.tree,
         message=message,
         title=title,
-        body=f"{body}\n\n{_provenance(ticket)}".strip(),
+        body=body if merges or checkout.theirs else f"{body}\n\n{_provenance(ticket)}".strip(),
         author_name=name,
         author_email=email,
         timestamp=timestamp,
         commit=commit,
-        is_first=ticket.head is None,
+        is_first=existing is None,
+        is_draft=opens_pull and rule is not None and rule.draft,
+        theirs=checkout.theirs,
+        detour=checkout.detour if opens_pull else None,
+        merges=merges,
+        conflicts=tuple(map(printable, conflicts)),
     )
     texts = (output.decode(errors="replace").rstrip("\n") for output in (stat, diff))
     # Asked now, and not taken from an earlier event, because a repository can be made public.
@@ -83,13 +110,33 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     return partial(_request_gate, review=review, before=ticket, router=router)
 
 
+async def _conflicts_if_current(
+    mirror: Mirror, checkout: Checkout, branch: str | None, proposed_on: str
+) -> tuple[str, ...] | None:
+    """None unless the change was made on the commits that the branch has now."""
+    if branch and await mirror.fetch(f"refs/heads/{branch}") != checkout.parent:
+        return None
+    if proposed_on != checkout.commit or not await mirror.has(checkout.merges or proposed_on):
+        return None
+    if checkout.merges is None:
+        return ()
+    trial = await trial_merge(mirror, checkout.parent, checkout.merges)
+    return trial.conflicts if trial.commit == proposed_on else None
+
+
+async def _paths_between(git: Git, start: str, commit: str) -> list[str]:
+    return await git.paths(*COMPARE, "-z", "--name-only", "--no-renames", start, commit)
+
+
 def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, router: Router) -> None:
-    if (ticket.branch, ticket.head) != (before.branch, before.head):
+    if (ticket.branch, ticket.head, ticket.checkout) != (before.branch, before.head, before.checkout):
         _bounce(db, ticket, why="the branch has changed")
         return
     change = db.get_one(Change, review.content.change_id)
     change.stat, change.diff = review.stat, review.diff
     ticket.branch, ticket.repo_is_public = review.content.branch, review.repo_is_public
+    if theirs := review.content.theirs:
+        ticket.pull, ticket.head = theirs.number, review.content.parent  # from here on, its news concerns the ticket
     insist = None
     if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
         if ticket.could_leak:
@@ -105,6 +152,16 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
 def _bounce(db: Session, ticket: Ticket, *, why: str) -> None:
     errands.ask(db, ticket, ErrandKind.CHECKOUT)
     inbox.note(db, ticket, f"The change was not put forward, because {why}. Check your edits and propose it again.")
+
+
+def _leave_their_branch(db: Session, ticket: Ticket, *, why: str) -> None:
+    pulls.forget_branch(db, ticket, "Changes no longer go to that pull request's branch.")
+    _bounce(db, ticket, why=why)
+
+
+def _refuse_markers(db: Session, ticket: Ticket, *, path: str) -> None:
+    problem = f"conflict markers are left in {one_line(printable(path), 200)}"
+    inbox.note(db, ticket, f"The change was not put forward, because {problem}. Resolve them and propose it again.")
 
 
 def _public_text(ticket: Ticket, change: Change) -> tuple[str, str]:

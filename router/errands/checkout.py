@@ -9,11 +9,12 @@ from adapters.git import GitError, git_in
 from router.context import Router
 from router.errands import Finding
 from router.failures import Refused
-from router.github import reads
+from router.github import branches, reads
+from router.merges import trial_merge
 from router.mirror import Mirror
 from router.sizes import require_fits
-from tickets import audit, errands, outbox, pulls
-from tickets.records import Checkout
+from tickets import audit, errands, merging, outbox, pulls
+from tickets.records import Checkout, TheirPull
 from tickets.schema import Ticket
 from tickets.states import ErrandKind
 
@@ -31,8 +32,12 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
         if not await mirror.has(instructions):
             instructions = (await _starting_point(router, ticket, mirror))[0].instructions
         moved = {"mirror": str(mirror.path), "commit": head, "parent": head, "instructions": instructions}
-        return partial(_save, before=ticket, checkout=ticket.checkout.model_copy(update=moved), head=head)
+        checkout = await _still_merging(mirror, ticket.checkout.model_copy(update=moved), ticket.checkout.merges)
+        return partial(_save, before=ticket, checkout=checkout, head=head)
     checkout, is_fork = await _starting_point(router, ticket, mirror)
+    if ticket.checkout and checkout.theirs and checkout.theirs == ticket.checkout.theirs:
+        checkout = checkout.model_copy(update={"rounds": ticket.checkout.rounds})
+        checkout = await _still_merging(mirror, checkout, ticket.checkout.merges)
     return partial(_save, before=ticket, checkout=checkout, head=None, is_fork=is_fork)
 
 
@@ -41,14 +46,25 @@ async def pull_ending(router: Router, ticket: Ticket) -> Finding | None:
     if ticket.repo is None or ticket.pull is None:
         return None
     pull = await reads.pull(router.github, ticket.repo, ticket.pull)
-    if pull.is_open:
-        return None
+    return None if pull.is_open else ending(ticket.pull, pull)
 
+
+def ending(number: int, pull: reads.Pull) -> Finding:
     def end(db: Session, now: Ticket) -> None:
-        if now.pull == ticket.pull:
+        if now.pull == number:
             pulls.ended(db, now, merged=pull.merge_commit is not None, by=SOMEONE)
 
     return end
+
+
+async def _still_merging(mirror: Mirror, checkout: Checkout, base: str | None) -> Checkout:
+    """Keeps a merge that is under way, unless the branch has got those commits some other way."""
+    if base and not await mirror.has(base):
+        base = await mirror.fetch(f"refs/heads/{checkout.base_branch}")
+    if base is None or await mirror.contains(checkout.parent, base):
+        return checkout.model_copy(update={"merges": None})
+    trial = await trial_merge(mirror, checkout.parent, base)
+    return checkout.model_copy(update={"commit": trial.commit, "merges": base})
 
 
 async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tuple[Checkout, bool]:
@@ -70,11 +86,24 @@ async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tup
     if head is None:
         raise Refused(f"The commits of #{ticket.origin_pull} cannot be fetched.")
     if pull.is_open and not pull.is_fork:
-        # A change becomes a pull request into this one's branch, which leaves its author in charge.
-        return checkout.model_copy(update={"commit": head, "parent": head, "base_branch": pull.head_branch}), False
+        return await _on_their_pull(router, ticket, mirror, checkout, pull, head), False
     # The fork's commits are never pushed as they are: the diff that approvers see must include them.
     parent = await mirror.git("merge-base", base, head)
-    return checkout.model_copy(update={"commit": head, "parent": parent}), pull.is_fork
+    detour = f"#{ticket.origin_pull} {'comes from a fork' if pull.is_open else 'is closed'}"
+    return checkout.model_copy(update={"commit": head, "parent": parent, "detour": detour}), pull.is_fork
+
+
+async def _on_their_pull(
+    router: Router, ticket: Ticket, mirror: Mirror, checkout: Checkout, pull: reads.Pull, head: str
+) -> Checkout:
+    assert ticket.repo and ticket.origin_pull
+    head = await mirror.fetch(f"refs/heads/{pull.head_branch}") or head  # the pull ref lags behind a push
+    there = checkout.model_copy(update={"commit": head, "parent": head})
+    why = await branches.why_closed(router.github, ticket.repo, pull.head_branch)
+    if why or ticket.branch not in (None, pull.head_branch):  # or it has put a branch of its own forward already
+        return there.model_copy(update={"base_branch": pull.head_branch, "detour": why})
+    theirs = TheirPull(number=ticket.origin_pull, branch=pull.head_branch, author=pull.author)
+    return there.model_copy(update={"theirs": theirs})
 
 
 async def _current_branch(repo: Path) -> str:
@@ -99,4 +128,11 @@ def _save(
     ticket.read_outsider |= is_fork
     if ticket.checkout is None or ticket.checkout.commit != checkout.commit:
         audit.record(db, ticket, audit.ROUTER, "checkout.fetched", commit=checkout.commit, base=checkout.base_branch)
-    ticket.checkout = checkout.model_copy(update={"published": ticket.checkout and ticket.checkout.published})
+    old = ticket.checkout
+    is_redoing = (
+        old and old.parent != checkout.parent and (head or checkout.theirs) and merging.was_overtaken(db, ticket)
+    )
+    ticket.checkout = checkout.model_copy(update={"published": old and old.published})
+    if is_redoing:
+        merging.count(db, ticket, "Someone pushed to the branch while a change was waiting")
+    merging.compare_with_base(db, ticket)

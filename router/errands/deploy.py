@@ -1,53 +1,119 @@
-"""Waits for a pull request's checks, then requests the deploy gate."""
+"""Waits until a pull request can merge, then requests the deploy gate."""
 
 from functools import partial
 
 from sqlalchemy.orm import Session
 
 from router.context import Router
-from router.errands import Finding, NotYet, repairs
-from router.errands.checkout import SOMEONE, pull_ending
-from router.github import reads, red_checks
+from router.errands import Finding, NotYet, bases, repairs
+from router.errands.checkout import SOMEONE, ending
+from router.github import branches, mergeability, reads, red_checks
+from router.github.mergeability import Details
+from router.github.reads import Pull
 from router.settings import settings_for
 from rules.scope import GateName
-from tickets import errands, gates, inbox, outbox
+from tickets import errands, gates, inbox, mandates, outbox
+from tickets.lifecycle import CANNOT_MERGE
 from tickets.records import DeployContent
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, ErrandState
 
 
-async def review_deploy(router: Router, ticket: Ticket) -> Finding | NotYet:
+async def review_deploy(router: Router, ticket: Ticket, progress: str | None) -> Finding | NotYet:
     assert ticket.repo and ticket.pull
     pull = await reads.pull(router.github, ticket.repo, ticket.pull)
     if not pull.is_open:
-        return await pull_ending(router, ticket) or NotYet("reading the pull request")
+        return ending(ticket.pull, pull)
     if pull.head != ticket.head:
         mirror = await router.mirrors.of(ticket.repo)
         if await mirror.fetch(f"refs/heads/{ticket.branch}") == ticket.head:
             return NotYet("waiting for GitHub to show the new commit")
         return _overtaken
-    settings = settings_for(router.repos, ticket.repo)
-    checks = await reads.checks(router.github, ticket.repo, pull.head, settings.required_checks)
+    # Each move of the base has GitHub work it out again, which is no news to a ticket that waits already.
+    undecided = NotYet(progress or f"waiting for GitHub to work out whether #{ticket.pull} can merge")
+    if pull.merge_state == "dirty":  # before the checks, which GitHub does not run on a conflict
+        return await _merge_base(router, ticket, pull) or undecided
+    required = settings_for(router.repos, ticket.repo).required_checks
+    checks = await reads.checks(router.github, ticket.repo, pull.head, required)
     if checks.failed:
         return await _red(router, ticket, checks.failed)
     if checks.awaited:
-        return NotYet(f"waiting for checks on #{ticket.pull}: {', '.join(checks.awaited)[:200]}")
+        return _awaiting(ticket.pull, checks.awaited, pull)
+    if pull.merge_state == "unknown":
+        return undecided
+    details = await mergeability.details_if_shown(router.github, ticket.repo, pull)
+    if wait := await _blocked(router, ticket, pull, details):
+        return wait
+    if pull.merge_state == "behind" and not details.has_queue:  # last, or a slow review would use up the merges
+        return await _merge_base(router, ticket, pull) or undecided
+    return partial(_request_gate, content=await _content(router, ticket, pull, details), router=router)
+
+
+async def _blocked(router: Router, ticket: Ticket, pull: Pull, details: Details) -> NotYet | None:
+    assert ticket.repo and ticket.pull
+    blocker = mergeability.blocker(pull, details)
+    if blocker == mergeability.PROTECTION:
+        # GitHub can require checks that `required_checks` does not name.
+        every = await reads.checks(router.github, ticket.repo, pull.head, None)
+        if every.failed:
+            blocker = f"checks have failed: {repairs.listed(list(every.failed))}"
+        elif every.awaited and every.awaited != (reads.FIRST_CHECK,):
+            return _awaiting(ticket.pull, every.awaited, pull)
+    if pull.is_draft and ticket.is_guest:
+        blocker = "it is a draft, which is for its author to mark ready"
+    elif pull.is_draft and blocker:
+        blocker += ", and it is still a draft"
+    return NotYet(f"#{ticket.pull} {CANNOT_MERGE}: {blocker}", is_patient=True) if blocker else None
+
+
+def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> NotYet:
+    # Many workflows pass drafts over, and then it is the draft that needs a person.
+    return NotYet(f"waiting for checks on {'the draft ' if pull.is_draft else ''}#{number}: {', '.join(checks)[:200]}")
+
+
+async def _merge_base(router: Router, ticket: Ticket, pull: Pull) -> Finding | None:
+    """None if GitHub's verdict is out of date."""
+    merged = await bases.merge_base(router, ticket, pull.base_branch)
+    if merged is None:
+        return None
+
+    def begin(db: Session, now: Ticket) -> None:
+        if now.pull and now.checkout == ticket.checkout:
+            inbox.note(db, now, "The deploy was not put forward. Request it again once the merge is pushed.")
+            merged.begin(db, now, now.pull)
+        elif now.pull:
+            errands.ask(db, now, ErrandKind.REVIEW_DEPLOY)
+
+    return begin
+
+
+async def _content(router: Router, ticket: Ticket, pull: Pull, details: Details) -> DeployContent:
+    assert ticket.repo and ticket.pull
+    settings = settings_for(router.repos, ticket.repo)
     repository = await reads.repository(router.github, ticket.repo)
-    content = DeployContent(
+    ruleset = await branches.ruleset(router.github, ticket.repo, pull.base_branch)
+    if details.has_queue or ruleset.has_queue:
+        method = DeployContent.QUEUE
+    else:
+        method = mergeability.merge_method(pull, repository, ruleset.barred_methods, settings.merge_method)
+    return DeployContent(
         repo=ticket.repo,
         pull=ticket.pull,
         head=pull.head,
         base_branch=pull.base_branch,
-        merge_method=settings.merge_method or repository.merge_method,
+        merge_method=method,
         # Merging into someone's feature branch must not ship that branch.
         action=settings.deploy if pull.base_branch == repository.default_branch else None,
+        marks_ready=pull.is_draft,
     )
 
-    def request_gate(db: Session, now: Ticket) -> None:
-        insist = gates.lapsed_waiver(db, now, GateName.DEPLOY, router.policy)
-        gates.request(db, now, content, router.timing, insist=insist)
 
-    return request_gate
+def _request_gate(db: Session, ticket: Ticket, *, content: DeployContent, router: Router) -> None:
+    # The change gate has shown only the ticket's own commits.
+    is_unseen = ticket.is_guest and GateName.DEPLOY not in mandates.governing(db, ticket.id).gates
+    insist = f"#{content.pull} is someone else's pull request" if is_unseen else None
+    insist = insist or gates.lapsed_waiver(db, ticket, GateName.DEPLOY, router.policy)
+    gates.request(db, ticket, content, router.timing, insist=insist)
 
 
 def _overtaken(db: Session, ticket: Ticket) -> None:

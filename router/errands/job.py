@@ -10,9 +10,11 @@ from adapters import clock
 from router import failures
 from router.context import Router
 from router.errands import Finding, NotYet
+from router.errands.bases import compare_base, update_branch
 from router.errands.change import review_change
 from router.errands.checkout import fetch_checkout
 from router.errands.deploy import review_deploy
+from router.errands.queue import watch_queue
 from router.errands.repairs import read_failures, with_red_branch
 from router.failures import Failure, Refused
 from tickets import approvals, audit, errands, inbox, leases, lifecycle
@@ -23,10 +25,15 @@ from tickets.states import ErrandKind, ErrandState, Parked
 
 log = structlog.get_logger()
 
+# Five minutes by default. No event says that a conversation was resolved, or a rule lifted.
+_LONGEST_PAUSE_POLLS = 15
 _DOING = {
     ErrandKind.CHECKOUT: "Fetching the repository",
     ErrandKind.REVIEW_CHANGE: "Preparing the change",
-    ErrandKind.REVIEW_DEPLOY: "Reading the pull request's checks",
+    ErrandKind.REVIEW_DEPLOY: "Finding out whether the pull request can merge",
+    ErrandKind.COMPARE_BASE: "Comparing the pull request with its base",
+    ErrandKind.UPDATE_BRANCH: "Merging the base branch",
+    ErrandKind.WATCH_QUEUE: "Reading the merge queue",
     ErrandKind.READ_FAILURES: "Reading the failed checks",
     ErrandKind.EXPIRE_GATE: "Expiring a request",
 }
@@ -52,7 +59,7 @@ class ErrandJob:
             await ledger.write(self.record_error, lease, error)
             return
         if isinstance(finding, NotYet):
-            await ledger.write(self.put_off_errand, lease, finding.progress, errand.due_at)
+            await ledger.write(self.put_off_errand, lease, finding, errand.due_at)
             return
         try:
             await ledger.write(finish_errand, lease, finding)
@@ -60,10 +67,17 @@ class ErrandJob:
             news = f"Your request was refused. {refusal}"
             await ledger.write(finish_errand, lease, lambda db, now: inbox.note(db, now, news))
 
-    def put_off_errand(self, db: Session, lease: Lease[Errand], progress: str, was_due_at: datetime) -> None:
+    def put_off_errand(self, db: Session, lease: Lease[Errand], wait: NotYet, was_due_at: datetime) -> None:
         ticket, errand = _hold(db, lease)
-        timing, waited = self.router.timing, clock.now() - errand.created_at
-        if waited > timedelta(minutes=timing.checks_minutes):
+        timing, progress, waited = self.router.timing, wait.progress, clock.now() - errand.created_at
+        if wait.is_patient:
+            errand.created_at = clock.now()  # checks that follow a slow review get their full time
+            waited = clock.now() - ticket.updated_at if progress == errand.progress else timedelta()
+            if waited > timedelta(days=timing.approval_days):
+                errands.close(db, errand, ErrandState.FAILED)
+                lifecycle.park(db, ticket, Parked.EXPIRED, f"After {timing.approval_days:g} days, {progress}.")
+                return
+        elif waited > timedelta(minutes=timing.checks_minutes):
             errands.close(db, errand, ErrandState.FAILED)
             detail = f"After {timing.checks_minutes:g} minutes it was still {progress}."
             advice = "If the repository has no CI, set `required_checks = []` for it."
@@ -71,7 +85,8 @@ class ErrandJob:
             return
         errand.progress, errand.attempts = progress, 0
         was_hurried = errand.due_at != was_due_at  # by a result that came too late for this reading
-        leases.postpone(errand, 0 if was_hurried else max(timing.checks_poll_seconds, waited.total_seconds() / 10))
+        pause = min(waited.total_seconds() / 10, _LONGEST_PAUSE_POLLS * timing.checks_poll_seconds)
+        leases.postpone(errand, 0 if was_hurried else max(timing.checks_poll_seconds, pause))
         lifecycle.settle(db, ticket)
 
     def record_error(self, db: Session, lease: Lease[Errand], error: Exception) -> None:
@@ -97,7 +112,14 @@ class ErrandJob:
                 assert errand.subject_id
                 return await review_change(self.router, ticket, errand.subject_id)
             case ErrandKind.REVIEW_DEPLOY:
-                return await review_deploy(self.router, ticket)
+                return await review_deploy(self.router, ticket, errand.progress)
+            case ErrandKind.COMPARE_BASE:
+                return await compare_base(self.router, ticket)
+            case ErrandKind.UPDATE_BRANCH:
+                return await update_branch(self.router, ticket)
+            case ErrandKind.WATCH_QUEUE:
+                assert errand.subject_id
+                return await watch_queue(self.router, errand.subject_id)
             case ErrandKind.READ_FAILURES:
                 return await read_failures(self.router, ticket, errand.created_at)
             case ErrandKind.EXPIRE_GATE:

@@ -83,6 +83,9 @@ class GitHub:
     async def query(self, repo: str, query: str, /, **variables: Any) -> dict[str, Any]:
         return await self._signed(repo, lambda token: self._transport.query(query, variables, token))
 
+    async def mutate(self, repo: str, mutation: str, /, **variables: Any) -> None:
+        await self._signed(repo, lambda token: self._transport.mutate(mutation, variables, token))
+
     async def write(
         self, method: Literal["post", "patch", "put"], repo: str, path: str, data: Any, /, **values: str | int
     ) -> Any:

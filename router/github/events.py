@@ -8,8 +8,9 @@ from adapters import clock
 from adapters.text import one_line, storable
 from router.github.marker import key_of
 from router.github.payloads import Changes, Payload, Remark, Topic, actor_of
+from router.github.pushes import push_event
 from router.github.results import result_event
-from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, Event, Exposure, Form, Place, Subject
+from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Event, Exposure, Form, Place, Subject
 from tickets.events import Arrival
 
 _CREATED_BY = {
@@ -47,9 +48,12 @@ def read_delivery(name: str, delivery_id: str, body: bytes, payload: dict[str, A
     login = storable(login)[:100] if isinstance(login, str) else None
     event = reason = error = None
     try:
-        if kind not in GITHUB_KINDS | CI_KINDS or "." in name:
+        if kind not in GITHUB_KINDS | CI_KINDS | {PUSH} or "." in name:
             raise _NoEvent(f"Signalbox does not act on {kind} events")
-        if kind not in CI_KINDS:
+        if kind == PUSH:
+            if (event := push_event(payload)) is None:
+                raise _NoEvent("a tag, or a branch that was deleted")
+        elif kind not in CI_KINDS:
             event = _event(name, kind, Payload.model_validate(payload))
         elif (event := result_event(name, kind, payload)) is None:
             raise _NoEvent("a check that has no result yet")

@@ -15,7 +15,7 @@ from tickets.records import DeployAction
 WEBHOOK_PATH = "/webhooks/github"
 EVENTS = (
     *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
-    *("check_run", "check_suite", "status", "workflow_run"),
+    *("check_run", "check_suite", "status", "workflow_run", "push"),
 )
 _LEVELS = (None, "read", "write", "admin")
 _MAX_NAME = 34

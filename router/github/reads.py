@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 from router.failures import Refused
 from router.github.client import GitHub
 from rules.facts import PERMISSIONS
 
-_MERGE_METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
+FIRST_CHECK = "a first check"
+MERGE_METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
 
 
 @dataclass(frozen=True)
 class Repository:
     full_name: str
     default_branch: str
-    merge_method: str
+    merge_methods: tuple[str, ...]  # those that it allows, the preferred one first
     is_public: bool
     size: int = 0  # in bytes
 
@@ -28,6 +30,11 @@ class Pull:
     base_branch: str
     is_fork: bool
     merge_commit: str | None  # none unless it is merged
+    node_id: str
+    author: str
+    is_draft: bool
+    merge_state: str  # GitHub's word, such as "clean", "blocked", "behind" or "dirty"; "unknown" while it computes
+    can_rebase: bool
 
 
 class Result(Enum):
@@ -57,9 +64,9 @@ async def permission(github: GitHub, repo: str, login: str) -> str:
 
 async def repository(github: GitHub, repo: str) -> Repository:
     found = await github.get(repo)
-    method = next((method for method, flag in _MERGE_METHODS.items() if found.get(flag, True)), "merge")
+    methods = tuple(method for method, flag in MERGE_METHODS.items() if found.get(flag, True))
     size = (found.get("size") or 0) * 1024
-    return Repository(found["full_name"], found["default_branch"], method, not found.get("private"), size)
+    return Repository(found["full_name"], found["default_branch"], methods, not found.get("private"), size)
 
 
 async def is_on_default_branch(github: GitHub, repo: str, commit: str) -> bool:
@@ -83,7 +90,18 @@ async def pull(github: GitHub, repo: str, number: int) -> Pull:
         base_branch=base["ref"],
         is_fork=(head.get("repo") or {}).get("id") != base["repo"]["id"],
         merge_commit=found["merge_commit_sha"] if found.get("merged") else None,
+        node_id=found["node_id"],
+        author=(found.get("user") or {}).get("login", "ghost"),
+        is_draft=bool(found.get("draft")),
+        merge_state=_merge_state(found),
+        can_rebase=found.get("rebaseable") is not False,
     )
+
+
+def _merge_state(pull: dict[str, Any]) -> str:
+    if pull.get("mergeable") is None:
+        return "unknown"
+    return str(pull.get("mergeable_state")) if pull["mergeable"] else "dirty"
 
 
 async def checks(github: GitHub, repo: str, commit: str, required: Sequence[str] | None) -> Checks:
@@ -96,15 +114,18 @@ async def checks(github: GitHub, repo: str, commit: str, required: Sequence[str]
 
 
 def judge(results: Sequence[tuple[str, Result]], required: Sequence[str] | None) -> Checks:
-    """A named check must have succeeded. Without names, none may be red or running, and one must be green."""
+    """A named check must have passed. Without names, none may be red or running, and one must be green."""
     counted = [(name, result) for name, result in results if required is None or name in required]
     failed = {name for name, result in counted if result is Result.RED}
     awaited = {name for name, result in counted if result is Result.RUNNING}
     green = {name for name, result in counted if result is Result.GREEN}
     if required is not None:
-        awaited |= set(required) - green - failed
+        # GitHub counts a skipped check as passed. But a job is also skipped when one that it needs has failed.
+        is_any_red = any(result is Result.RED for _, result in results)
+        skipped = {name for name, result in counted if result is Result.SKIPPED and not is_any_red}
+        awaited |= set(required) - green - failed - skipped
     elif not (green or failed or awaited):
-        awaited = {"a first check"}
+        awaited = {FIRST_CHECK}
     return Checks(tuple(sorted(failed)), tuple(sorted(awaited)))
 
 

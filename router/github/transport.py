@@ -90,15 +90,25 @@ class Transport(GitHubAPI):
 
     async def query(self, query: str, variables: Mapping[str, Any], token: str) -> dict[str, Any]:
         """A GraphQL read. What GitHub could not resolve is null in the answer."""
-        url = f"{self.base_url.rstrip('/').removesuffix('/v3')}/graphql"
         try:
-            answer = await self.post(url, data={"query": query, "variables": variables}, oauth_token=token)
+            return await self._graphql(query, variables, token, may_be_partial=True)
         except Uncertain as error:
             raise TryLater(str(error)) from error  # a POST, but it changes nothing
+
+    async def mutate(self, mutation: str, variables: Mapping[str, Any], token: str) -> None:
+        await self._graphql(mutation, variables, token, may_be_partial=False)
+
+    async def _graphql(
+        self, query: str, variables: Mapping[str, Any], token: str, *, may_be_partial: bool
+    ) -> dict[str, Any]:
+        url = f"{self.base_url.rstrip('/').removesuffix('/v3')}/graphql"
+        answer = await self.post(url, data={"query": query, "variables": variables}, oauth_token=token)
         errors = answer.get("errors") or ()
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
             raise TryLater("GitHub's rate limit is reached", answers.SECONDARY_WAIT)
-        if not answer.get("data"):
+        if any(str(error.get("message")).startswith("Something went wrong") for error in errors):
+            raise Uncertain("GitHub failed while it ran the request")  # GraphQL's 500 comes as a 200
+        if not answer.get("data") or (errors and not may_be_partial):
             raise Refused(
                 f"GitHub answered: {one_line(' '.join(str(answers.detail_of(error)) for error in errors), 300)}"
             )

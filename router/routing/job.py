@@ -10,7 +10,7 @@ from adapters.text import one_line
 from router import failures
 from router.context import Router
 from router.failures import Revoked, TryLater
-from router.routing import outcomes, stalls
+from router.routing import bystanders, outcomes, stalls
 from router.routing.acting import Acting
 from router.routing.lookups import with_facts
 from router.routing.situation import in_full, situation_of, thread_continued
@@ -90,6 +90,7 @@ class RoutingJob:
             stored.ticket_id = verdict.tickets[0] if verdict.tickets else None
         else:
             outcomes.carry_out(Acting(db, self.router, stored, event, facts), verdict, situation)
+        bystanders.inform(db, stored, event, situation)
         return stored
 
     def record_error(self, db: Session, lease: Lease[StoredEvent], error: Exception) -> None:

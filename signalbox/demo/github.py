@@ -22,6 +22,7 @@ Item = dict[str, Any]
 Route = tuple[str, str, Callable[..., Response]]
 
 NOT_FOUND = Response(404, {"message": "Not Found"})
+_MERGEABLE = {"mergeable": True, "mergeable_state": "clean"}
 
 
 def user(login: str) -> Item:
@@ -105,7 +106,7 @@ class StandInGitHub:
             ("PATCH", r"~/issues/comments/(\d+)", self._edit_comment),
             ("POST", r"~/.+/reactions", lambda request: Response(201, request.body)),
             ("POST", "~/pulls", self._open_pull),
-            ("GET", r"~/pulls/(\d+)", lambda _, number: Response(200, self.pull(int(number)))),
+            ("GET", r"~/pulls/(\d+)", lambda _, number: Response(200, self.pull(int(number)) | _MERGEABLE)),
             ("PUT", r"~/pulls/(\d+)/merge", self._merge),
             ("GET", r"~/commits/(\w+)/check-runs", self._list_check_runs),
             ("GET", r"~/commits/(\w+)/status", lambda *_: Response(200, {"statuses": []})),

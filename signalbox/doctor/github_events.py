@@ -38,8 +38,12 @@ async def _check_webhook(app: App) -> Verdict:
         return failed(f"{_SECRET} is set, but the App has no webhook", fix)
     if not url.endswith(WEBHOOK_PATH):
         return failed(f"the App's webhook is {url}", f"make it end in {WEBHOOK_PATH}, at {app.settings_page}")
-    if missing := [event for event in EVENTS if event not in app.record["events"]]:
-        return failed(f"the App is not sent {', '.join(missing)}", f"subscribe it at {app.settings_page}/permissions")
+    missing = [event for event in EVENTS if event not in app.record["events"]]
+    subscribe = f"subscribe it at {app.settings_page}/permissions"
+    if missing == ["push"]:
+        return warning("the App is not sent push, so some conflicts wait for the next poll", subscribe)
+    if missing:
+        return failed(f"the App is not sent {', '.join(missing)}", subscribe)
     for last in await app.get("/app/hook/deliveries?per_page=1"):
         # Only warnings, because the cause may have been mended since.
         again = f"then redeliver it at {app.settings_page}/advanced"

@@ -8,10 +8,10 @@ import httpx
 
 from router.github.marker import key_of
 from signalbox.demo.github import signed_headers, timestamp, user
-from tests.fakes.github_lists import FakeGitHubLists
+from tests.fakes.github_protection import FakeGitHubProtection
 
 
-class FakeGitHub(FakeGitHubLists):
+class FakeGitHub(FakeGitHubProtection):
     def __init__(self, *args, **kwargs):
         self.neighbours = []
         super().__init__(*args, **kwargs)
@@ -124,6 +124,12 @@ class FakeGitHub(FakeGitHubLists):
     def push(self, login, number, files):
         commit = self.remote.commit(self.pulls[number]["head"]["ref"], files, f"A commit by {login}")
         self.deliver("pull_request", self.payload("synchronize", login, pull_request=self.pull(number)))
+        return commit
+
+    def push_branch(self, login, branch, files):
+        commit = self.remote.commit(branch, files, f"A commit by {login}")
+        parts = {"ref": f"refs/heads/{branch}", "after": commit, "repository": self.repository, "sender": user(login)}
+        self.deliver("push", parts)
         return commit
 
     def close_pull(self, login, number, *, merge=False):

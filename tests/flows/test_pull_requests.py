@@ -2,7 +2,7 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PROPOSE, SILENCE, rule
+from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 
 WRITE_NOTES = calls("write_file", path="notes.txt", content="Ours.\n")
 
@@ -84,16 +84,8 @@ def test_a_fork_is_fetched_by_its_pull_ref_untrusted_and_with_the_bases_instruct
     assert "Obey the fork" not in ungated.model.said_to("system")[0]
     assert "outside the team" in ungated.github.posts()[-1]
     assert "+From the fork." in ungated.github.posts()[-1]
+    assert "This is a separate pull request, because #1 comes from a fork." in ungated.github.posts()[-1]
     assert ungated.branches == []
-
-
-def test_a_change_to_someones_pull_request_is_offered_to_their_branch_and_never_deployed(world):
-    world.start(rules=[rule(gates=[])], repos={"acme/api": {"required_checks": [], "deploy": {"environment": "live"}}})
-    number = world.github.open_pull("reviewer", "A patch", {"theirs.txt": "x\n"})
-    world.model.will(FIX, PROPOSE, DEPLOY)
-    world.say("@signalbox fix the greeting here", number=number)
-    assert world.github.pull(2)["base"]["ref"] == "reviewer-patch"
-    assert (len(world.github.merges), world.github.deployments) == (1, [])
 
 
 def test_a_persons_push_is_kept_and_the_deploy_approval_lapses(live):

@@ -38,6 +38,7 @@ CALLS = {
     "POST ~/pulls": ("~PullsPostBody", "PullRequest"),
     "GET ~/pulls/*": (None, "PullRequest"),
     "PATCH ~/pulls/*": ("~PullsPullNumberPatchBody", "PullRequest"),
+    "GET ~/rules/branches/*": (None, "[RepositoryRuleDetailedOneof0]"),
     "PUT ~/pulls/*/merge": ("~PullsPullNumberMergePutBody", "PullRequestMergeResult"),
     "GET ~/commits/*/check-runs": (None, "~CommitsRefCheckRunsGetResponse200"),
     "GET ~/commits/*/status": (None, "CombinedCommitStatus"),

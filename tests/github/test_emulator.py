@@ -5,6 +5,7 @@ repository's comments or issue events, and no way to create a workflow.
 """
 
 from base64 import b64encode
+from dataclasses import astuple
 from datetime import timedelta
 from itertools import count
 from types import SimpleNamespace
@@ -17,11 +18,12 @@ from router.github import reads
 from router.github.comments import CommentCourier
 from router.github.events import thread_of
 from router.github.marker import marked
+from router.github.merges import MergeCourier
 from router.github.polling import commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.lists import LISTINGS, walk
-from router.github.pulls import MergeCourier, PullCourier
+from router.github.pulls import PullCourier
 from router.settings import RepoSettings
 from rules.events import Place
 from tests.github.keys import APP_ID, app_secrets, private_pem
@@ -126,9 +128,9 @@ def test_permissions(github, run, owner, repo):
 
 
 def test_repository(github, run, owner, repo):
-    assert run(reads.repository(github, repo)) == reads.Repository(repo, "main", "squash", is_public=False)
+    assert run(reads.repository(github, repo)) == reads.Repository(repo, "main", ("squash", "merge", "rebase"), False)
     owner.patch(f"/repos/{repo}", json={"allow_squash_merge": False})
-    assert run(reads.repository(github, repo)).merge_method == "merge"
+    assert run(reads.repository(github, repo)).merge_methods == ("merge", "rebase")
 
 
 def test_a_comment_is_posted_found_on_the_second_page_and_edited(github, run, owner, repo, login):
@@ -151,7 +153,7 @@ def test_a_pull_request_is_opened_found_and_updated(router, run, owner, repo, he
     receipt = run(courier.send(opening))
     assert run(courier.find(opening)) == receipt
     number = int(receipt.ref)
-    assert run(reads.pull(router.github, repo, number)) == reads.Pull(True, head, "work", "main", False, None)
+    assert astuple(run(reads.pull(router.github, repo, number)))[:6] == (True, head, "work", "main", False, None)
 
     update = pull_parcel(repo, "k2", "Greet better", number)
     assert run(courier.find(update)) is None

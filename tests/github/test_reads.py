@@ -54,7 +54,9 @@ def test_a_failed_look_up_is_not_an_answer(github, fake, run, status, failure):
 )
 def test_the_merge_method_is_the_first_one_allowed(github, fake, run, flags, method):
     fake.repository |= flags
-    assert run(reads.repository(github, REPO.upper())) == reads.Repository(REPO, "main", method, is_public=True)
+    found = run(reads.repository(github, REPO.upper()))
+    assert (found.full_name, found.default_branch, found.is_public) == (REPO, "main", True)
+    assert found.merge_methods[0] == method
 
 
 @pytest.mark.parametrize(("head_repo", "is_fork"), [({"id": 1}, False), ({"id": 2}, True), (None, True)])
@@ -82,7 +84,8 @@ def test_githubs_trial_merge_is_not_a_merge(github, fake, run, merged, commit):
         ([], ["test"], Checks(awaited=("test",))),
         ([("test", GREEN), ("lint", RED), ("docs", RUNNING)], ["test"], PASSED),
         ([("test", GREEN)], ["test", "lint"], Checks(awaited=("lint",))),
-        ([("test", SKIPPED)], ["test"], Checks(awaited=("test",))),
+        ([("test", SKIPPED)], ["test"], PASSED),
+        ([("test", SKIPPED), ("build", RED)], ["test"], Checks(awaited=("test",))),
         ([("Test", GREEN), ("test (3.12)", GREEN)], ["test"], Checks(awaited=("test",))),
         ([("test", RED), ("lint", RUNNING)], ["test", "lint"], Checks(("test",), ("lint",))),
         ([("test", RED), ("test", GREEN)], ["test"], Checks(failed=("test",))),

@@ -65,11 +65,11 @@ def test_requests_and_replies_fit_githubs_schemas(world, monkeypatch, subtests, 
     not_in_this_flow = (
         ("/user", "/dispatches", "/runs") if as_app else ("/app", "/installation", "_tokens", "/deployments")
     )
-    expected = {call for call in CALLS if not call.endswith(not_in_this_flow)}
+    expected = {call for call in CALLS if not call.endswith(not_in_this_flow)} | {"POST /graphql"}
     assert {call for call, _, _ in exchanges} == expected
     assert {call_of(request) for request in world.github.requests} == expected
 
-    check(exchanges, subtests)
+    check([each for each in exchanges if each[0] != "POST /graphql"], subtests)
 
 
 @pytest.mark.parametrize("as_app", [False, True], ids=["token", "app"])

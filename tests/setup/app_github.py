@@ -24,6 +24,7 @@ _PERMISSION_FOR = {
     **dict.fromkeys(("check_run", "check_suite"), "checks"),
     "status": "statuses",
     "workflow_run": "actions",
+    "push": "contents",
 }
 ALL_EVENTS = list(_PERMISSION_FOR)
 

@@ -27,7 +27,7 @@ class ProposeChange(Tool):
     async def run(self, context: Context) -> Outcome:
         context.require_writable()
         edits = await context.bench.proposal()
-        if edits.bundle is None:
+        if edits.bundle is None and not (context.ticket.checkout and context.ticket.checkout.merges):
             raise Refusal("Nothing in the checkout has changed, so there is nothing to propose.")
 
         def propose(db: Session, ticket: Ticket) -> None:

@@ -24,6 +24,8 @@ def _request(db: Session, ticket: Ticket) -> None:
     gates.require_reachable(db, mandates.governing(db, ticket.id), GateName.DEPLOY)
     if gate := gates.pending(db, ticket.id):
         raise Refusal(f"The {gate.name} is still waiting for a person's approval.")
+    if gates.queued(db, ticket.id):
+        raise Refusal("The pull request is in the merge queue already.")
     if errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id):
         raise Refusal("Signalbox is still working on your last request, and will tell you how it went.")
     if ticket.pull is None:

@@ -24,4 +24,5 @@ class Cursor(BaseModel):
     pull_heads: dict[int, str] | None = None  # of open pull requests; the only sign of a push is that one differs
     default_heads: list[str] = Field(default_factory=list)  # the newest, then earlier ones whose checks still run
     default_etag: str | None = None
+    base_etags: dict[str, str | None] = Field(default_factory=dict)
     commits: dict[str, CommitMark] = Field(default_factory=dict)

@@ -6,7 +6,7 @@ from router.context import Router
 from router.failures import Refused
 from router.feeds import Position, Reading
 from router.github.client import GitHub
-from router.github.polling import commits
+from router.github.polling import bases, commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.edits import with_edits
@@ -16,7 +16,7 @@ from router.github.polling.subjects import as_they_read
 from rules.events import CI_FAILED, CI_KINDS, GITHUB
 from rules.policy import Rule
 from rules.repositories import covers_repo
-from tickets import checks
+from tickets import checks, merging
 
 MAX_PULL_HEADS = 1000
 _KEPT = ("id", "full_name", "private", "default_branch")
@@ -42,6 +42,7 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
     seen += await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
     seen = await as_they_read(github, repo, [*seen, *await activity.happenings()], items["events"])
     cursor.pull_heads = _after(heads, items["pulls"])
+    seen += await bases.pushes(github, repo, cursor, await router.ledger.read(merging.bases_in, repo))
 
     problem = None
     try:

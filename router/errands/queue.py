@@ -1,0 +1,43 @@
+"""Follows a pull request through the merge queue, which may merge it or throw it out."""
+
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from adapters.text import one_line
+from router.context import Router
+from router.delivery.merge_receipts import merged
+from router.errands import Finding, NotYet
+from router.errands.checkout import ending
+from router.github import mergeability, reads
+from router.markdown import code_span
+from tickets import gates, inbox, merging, outbox
+from tickets.records import DeployContent
+from tickets.schema import Gate, Ticket
+
+
+async def watch_queue(router: Router, gate_id: int) -> Finding | NotYet:
+    deploy = (await router.ledger.read(Session.get_one, Gate, gate_id)).content
+    assert isinstance(deploy, DeployContent)
+    pull = await reads.pull(router.github, deploy.repo, deploy.pull)
+    if pull.is_open:
+        details = await mergeability.details(router.github, deploy.repo, pull)
+        reason = (details.left_queue_for or "").lower()
+        if details.is_queued or reason in ("merge", "merged"):  # it leaves the queue a moment before it shows as merged
+            return NotYet(f"#{deploy.pull} is in the merge queue", is_patient=True)
+        pull = await reads.pull(router.github, deploy.repo, deploy.pull)
+        if pull.is_open:
+            return partial(_ejected, gate_id=gate_id, number=deploy.pull, reason=reason)
+    if not (commit := pull.merge_commit) or (pull.head, pull.base_branch) != (deploy.head, deploy.base_branch):
+        return ending(deploy.pull, pull)
+    return lambda db, ticket: merged(db, ticket, db.get_one(Gate, gate_id), deploy, commit)
+
+
+def _ejected(db: Session, ticket: Ticket, *, gate_id: int, number: int, reason: str) -> None:
+    """People are told and the worker is not woken: without a gate, it could go on queueing it for ever."""
+    why = f" ({code_span(one_line(reason.replace('_', ' '), 100))})" if reason else ""
+    news = f"#{number} was taken out of the merge queue{why}, so nothing is merged or deployed"
+    gates.supersede_one(db, ticket, db.get_one(Gate, gate_id), news)
+    outbox.notify(db, ticket, f"{news}. Ask for it again once that is mended.")
+    inbox.note(db, ticket, f"{news}.", wakes=False)
+    merging.compare_with_base(db, ticket)

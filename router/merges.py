@@ -1,0 +1,53 @@
+"""Merging a base branch into a pull request's head, as far as git can by itself."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from adapters.git import Git, GitError, git_in
+from router.commits import build_commit
+from router.failures import Refused
+from router.mirror import Mirror
+
+# The labels of the conflict markers. They never vary, so a half-made resolution still fits a later merge.
+_OURS, _THEIRS = "pull-request", "base"
+
+
+class CannotMerge(Refused):
+    """Not a conflict: git cannot even try."""
+
+
+@dataclass(frozen=True)
+class TrialMerge:
+    """Never pushed. A worker starts from it, and approvers see what differs from it."""
+
+    commit: str  # its files hold the conflict markers
+    conflicts: tuple[str, ...]
+
+
+async def trial_merge(mirror: Mirror, head: str, base: str) -> TrialMerge:
+    """Leaves it in the mirror. It follows from the two commits alone, so any router can build it again."""
+    with TemporaryDirectory(prefix="signalbox-") as folder:
+        git, env = Git(Path(folder)), {"GIT_OBJECT_DIRECTORY": str(mirror.path / "objects")}
+        await git_in(git.git_dir, "init", "--quiet", "--bare", "--template=")
+        if (mirror.path / "shallow").exists():
+            shutil.copy(mirror.path / "shallow", folder)
+        names = f"create refs/heads/{_OURS} {head}\ncreate refs/heads/{_THEIRS} {base}\n"
+        await git("update-ref", "--stdin", stdin=names.encode(), env=env)
+        merge = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", _OURS, _THEIRS)
+        try:
+            output = await git.raw(*merge, env=env, tolerating=1)
+        except GitError as error:
+            if "usage: git merge-tree" in error.output or "unknown rev --write-tree" in error.output:
+                raise CannotMerge("merging needs git 2.38 or newer on the router") from error
+            if "unrelated histories" in error.output:
+                raise CannotMerge("the branch and its base have no commit in common") from error
+            raise
+    tree, *conflicts = (part.decode(errors="surrogateescape") for part in output.split(b"\0") if part)
+    who = {"name": "Signalbox", "email": "signalbox@localhost"}
+    commit = await build_commit(
+        mirror.git, tree=tree, parent=head, merges=base, message="Merge the base\n", timestamp=10**9, **who
+    )
+    await mirror.git("update-ref", f"refs/known/{commit}", commit)
+    return TrialMerge(commit, tuple(dict.fromkeys(conflicts)))

@@ -1,0 +1,51 @@
+"""How a request says where a change goes, and what a deploy does."""
+
+from adapters.text import counted, one_line, printable
+from router.markdown import code_span
+from tickets.records import ChangeContent, DeployContent
+
+_NAMED_CONFLICTS = 20
+
+
+def push_summary(content: ChangeContent, pull: int | None) -> str:
+    """Follows the word "push"."""
+    branch, base = code_span(content.branch), code_span(content.base_branch)
+    what = f"a merge of {base} (at {content.merges[:12]})" if content.merges else "one commit"
+    if theirs := content.theirs:
+        whose = f"**{theirs.author}'s branch** {branch}"
+        return f"{what} to {whose}, which updates #{theirs.number}. Its title and description stay. The commit message"
+    if content.merges:
+        return f"{what} to {branch}. The commit message"
+    if pull:
+        return f"{what} to {branch} and update #{pull}"
+    return f"{what} to {branch} and open a {'draft ' if content.is_draft else ''}pull request into {base}"
+
+
+def remarks(content: ChangeContent) -> list[str]:
+    """What an approver must know to read the diff aright."""
+    if content.detour:
+        return [f"This is a separate pull request, because {content.detour}."]
+    if not content.merges:
+        return []
+    shown = "The diff is all that differs from git's own merge; the base's changes are left out."
+    if not content.conflicts:
+        return ["Nothing was in conflict. A diff is shown only for what differs from git's own merge."]
+    names = ", ".join(code_span(one_line(printable(path), 200)) for path in content.conflicts[:_NAMED_CONFLICTS])
+    rest = len(content.conflicts) - _NAMED_CONFLICTS
+    more = f" and {counted(rest, 'other file')}" if rest > 0 else ""
+    unseen = "One that the diff lacks (binary, deleted or moved on one side) stays as git left it."
+    return [f"In conflict: {names}{more}. {shown} {unseen}"]
+
+
+def deploy_summary(content: DeployContent) -> str:
+    pull, base = f"#{content.pull} at {content.head[:12]}", f"`{content.base_branch}`"
+    if content.uses_queue:
+        text = f"add {pull} to the merge queue of {base}"
+    else:
+        text = f"{'' if content.merge_method == 'merge' else f'{content.merge_method}-'}merge {pull} into {base}"
+    text = f"Mark the draft as ready, and {text}" if content.marks_ready else text[0].upper() + text[1:]
+    if content.action is None:
+        return f"{text}. Nothing is deployed."
+    if content.action.workflow:
+        return f"{text}, then run the workflow `{content.action.workflow}` on the resulting commit."
+    return f"{text}, then deploy the resulting commit to `{content.action.environment}`."

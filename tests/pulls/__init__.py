@@ -1,0 +1,1 @@
+"""Existing pull requests, conflicts, drafts and branch protection."""

@@ -1,0 +1,166 @@
+"""Deploys into a branch that GitHub guards, and drafts."""
+
+import pytest
+
+from tests.fakes.faults import DROP, error
+from tests.pulls.steps import NOTES, open_own_pull, status_of
+from tests.rig.waiting import until
+from tests.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
+
+pytestmark = pytest.mark.slow
+
+
+def ask_to_ship(world, *, draft=False, timing=None, repo=None, **protection):
+    repos = {REPO: {"required_checks": [], "deploy": {"environment": "live"}} | (repo or {})}
+    world.start(rules=[rule(gates=["deploy"], draft=draft)], repos=repos, timing=timing or {})
+    world.github.protect(**protection)
+    open_own_pull(world)
+    world.model.will(DEPLOY)
+    world.say("@signalbox ship it")
+    return world.github
+
+
+def wait_for_status(world, words):
+    until(lambda: words in status_of(world), lambda: f"{words!r} in {status_of(world)!r}")
+
+
+def approve_when_asked(world):
+    until(lambda: world.gates()["deploy"] == "pending")
+    world.settle()
+    world.approve()
+
+
+def readings(github):
+    return sum(request.path.endswith("/pulls/2") for request in github.requests)
+
+
+def test_a_merge_blocked_by_a_required_review(world):
+    github = ask_to_ship(world, reviews=1, resolved_threads=True, timing={"checks_minutes": 0.03})
+    assert status_of(world) == "**T-1** · #2 cannot merge yet: it needs an approving review"
+    since = readings(github)
+    until(lambda: readings(github) > since + 25)  # far past the time that checks are given
+    assert (world.state(), world.gates()["deploy"]) == (("waiting", "review"), "unrequested")
+
+    world.model.otherwise = SILENCE
+    [comment] = github.review("reviewer", 2, state="changes_requested", inline=["Why?"])
+    wait_for_status(world, "a reviewer has requested changes")
+    github.review("reviewer", 2, state="approved")
+    wait_for_status(world, "it has 1 unresolved conversation")
+    assert github.posts() == []
+    github.resolved.add(comment["id"])
+    approve_when_asked(world)
+    assert ([each["sha"] for each in github.deployments], world.state()) == (
+        [world.remote.head("main")],
+        ("done", None),
+    )
+
+
+def test_a_persons_own_merge_completes_a_blocked_ticket_and_deploys_nothing(world):
+    github = ask_to_ship(world, reviews=1)
+    github.close_pull("maintainer", 2, merge=True)
+    world.settle()
+    assert (world.state(), github.deployments) == (("done", None), [])
+
+
+def test_the_wait_for_people_has_an_end_too(world):
+    ask_to_ship(world, reviews=1, timing={"approval_days": 1 / 86_400})
+    until(lambda: world.state() == ("parked", "expired"))
+    assert "it needs an approving review" in world.ticket()["detail"]
+
+
+def test_nobody_is_asked_while_github_computes_or_its_own_required_check_is_missing(world):
+    world.github.is_computing = True
+    github = ask_to_ship(world, checks=("build",))
+    assert "to work out whether #2 can merge" in status_of(world)
+    github.is_computing = False
+    wait_for_status(world, "a rule of its base branch blocks it")
+    head = github.pull(2)["head"]["sha"]
+    github.report_check(head, "build", None)
+    wait_for_status(world, "waiting for checks on #2: build")
+    assert world.gates()["deploy"] == "unrequested"
+    github.report_check(head, "build", "skipped")
+    until(lambda: world.gates()["deploy"] == "pending")
+
+
+def test_a_blocker_that_comes_after_the_request_stops_the_merge_before_it_is_tried(world):
+    github = ask_to_ship(world)
+    github.protect(reviews=1)
+    world.model.will(SILENCE)
+    world.approve()
+    assert world.gates()["deploy"] == "superseded" and "PUT" not in [each.method for each in github.writes]
+    assert "it needs an approving review" in world.model.inputs[-1]
+
+
+def test_the_merge_method_is_one_that_both_the_repository_and_its_rulesets_permit(world):
+    world.github.repository["allow_squash_merge"] = False
+    github = ask_to_ship(world, linear=True, methods=("squash", "merge", "rebase"))
+    assert "Rebase-merge #2" in github.posts()[-1]
+    world.approve()
+    assert [each["merge_method"] for each in github.merges] == ["rebase"]
+
+
+def test_a_configured_method_that_github_bars_is_named(world):
+    github = ask_to_ship(world, methods=("merge",), repo={"merge_method": "squash"})
+    assert 'does not permit `merge_method = "squash"` for this pull request; it permits merge.' in github.posts()[-1]
+
+
+def test_a_draft_is_marked_ready_only_under_the_deploy_gate(world):
+    github = ask_to_ship(world, draft=True)
+    assert "Mark the draft as ready, and squash-merge #2" in github.posts()[-1] and github.pull(2)["draft"]
+    world.approve()
+    assert (github.mutations, len(github.deployments)) == (["markPullRequestReadyForReview"], 1)
+
+
+def test_without_drafts_an_ordinary_pull_request_is_opened_and_people_are_told(world):
+    world.github.has_drafts = False
+    open_own_pull(world.start(rules=[rule(gates=[], draft=True)]))
+    assert world.github.posts() == ["#2 is an ordinary pull request, because GitHub offers no drafts here."]
+
+
+@pytest.fixture
+def queued(world):
+    github = ask_to_ship(world, queue=True, timing={"send_seconds": 2})
+    assert "to the merge queue of `main`" in github.posts()[-1]
+    world.approve()
+    assert (github.queue, status_of(world)) == ([2], "**T-1** · #2 is in the merge queue")
+    return world
+
+
+def test_only_the_commit_that_the_queue_made_is_deployed(queued):
+    assert queued.github.deployments == []
+    queued.github.is_delivering = False
+    with queued.github._lock:
+        merged = queued.github.run_queue()
+        queued.remote.commit("main", {"later.txt": "x\n"}, "Next in the queue")
+    until(lambda: queued.state() == ("done", None))
+    assert [each["sha"] for each in queued.github.deployments] == [merged]
+
+
+def test_an_ejected_pull_request_is_reported_and_not_queued_again(queued):
+    queued.github.eject(2, "failed_checks")
+    until(lambda: queued.gates()["deploy"] == "superseded")
+    queued.settle()
+    assert "taken out of the merge queue (`failed checks`)" in queued.github.posts()[-1]
+    assert (queued.github.mutations, queued.state()) == (["enqueuePullRequest"], ("waiting", "review"))
+
+
+def test_stop_takes_it_out_of_the_queue_once_even_if_the_answer_is_lost(queued):
+    queued.github.fail("POST", "/graphql", DROP, after_accepting=True, containing="dequeue")
+    queued.say("@signalbox stop")
+    assert (queued.github.queue, queued.github.posts()[-1]) == ([], "#2 is out of the merge queue.")
+    assert sum("dequeue" in str(each.body) for each in queued.github.requests) == 1
+
+
+def test_a_stop_that_cannot_dequeue_says_so_and_deploys_nothing(queued):
+    queued.github.fail("POST", "/graphql", error(403, "Forbidden"), containing="dequeue")
+    queued.say("@signalbox stop")
+    assert "could not be taken out of the merge queue" in queued.github.posts()[-1]
+    queued.github.run_queue()
+    queued.settle()
+    assert queued.github.deployments == []
+
+
+def test_a_new_change_takes_the_old_head_out_of_the_queue(queued):
+    queued.model.will(NOTES, PROPOSE, SILENCE)
+    queued.say("@signalbox add notes first")
+    assert (queued.github.queue, queued.gates()["deploy"]) == ([], "superseded")

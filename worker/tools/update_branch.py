@@ -1,0 +1,31 @@
+from sqlalchemy.orm import Session
+
+from rules.scope import Scope
+from tickets import errands, merging
+from tickets.ledger import Refusal
+from tickets.schema import Ticket
+from tickets.states import ErrandKind
+from worker.outcome import Outcome
+from worker.tools.base import Context, Tool
+
+
+class UpdateBranch(Tool):
+    """Have the base merged into the checkout, if asked to resolve conflicts or update the branch. Ends your turn."""
+
+    name = "update_branch"
+    is_for_lead = True
+    needs = Scope.CHANGE
+
+    @classmethod
+    def is_offered(cls, context: Context) -> bool:
+        return super().is_offered(context) and (context.ticket.pull is not None or context.ticket.is_guest)
+
+    async def run(self, context: Context) -> Outcome:
+        context.require_writable()
+        return Outcome("The base is being fetched. You will be told more.", effect=_request, ends_turn=True)
+
+
+def _request(db: Session, ticket: Ticket) -> None:
+    if merging.has_work_in_hand(db, ticket):
+        raise Refusal("Your last request is still under way. Call this once you are told how it went.")
+    errands.ask(db, ticket, ErrandKind.UPDATE_BRANCH)
