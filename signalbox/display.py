@@ -47,32 +47,32 @@ def print_events(reports: Sequence[Report]) -> None:
             each["kind"],
             each["sender"],
             (each["thread"] or "").removeprefix("github:"),
-            _coloured(each["decision"], " (observed)" if each["observed"] and each["received_at"] else ""),
+            coloured(each["decision"], " (observed)" if each["observed"] and each["received_at"] else ""),
             each["ticket"],
             each["reason"],
         )
         for each in reports
     ]
-    _print_table(("Event", "Kind", "Sender", "Thread", "Decision", "Ticket", "Reason"), rows)
+    print_table(("Event", "Kind", "Sender", "Thread", "Decision", "Ticket", "Reason"), rows)
 
 
 def print_tickets(reports: Sequence[Report]) -> None:
     rows = [
-        (each["id"], _coloured(each["state"]), each["scope"], each["requester"], each["title"], each["detail"])
+        (each["id"], coloured(each["state"]), each["scope"], each["requester"], each["title"], each["detail"])
         for each in reports
     ]
-    _print_table(("Ticket", "State", "Scope", "Requester", "Title", "Detail"), rows)
+    print_table(("Ticket", "State", "Scope", "Requester", "Title", "Detail"), rows)
 
 
 def print_facts(rows: Sequence[Sequence[str]]) -> None:
-    _print_table(("Fact", "Repository", "Confidence", "Source", "Text"), rows)
+    print_table(("Fact", "Repository", "Confidence", "Source", "Text"), rows)
 
 
 def print_ticket(report: Report) -> None:
     usage = report["usage"]
     say(f"{report['id']}  {report['title']}", "bold")
     facts = {
-        "State": _coloured(report["state"], f": {report['detail']}" if report["detail"] else ""),
+        "State": coloured(report["state"], f": {report['detail']}" if report["detail"] else ""),
         "Requester": report["requester"],
         "Thread": report["thread"],
         "Mandate": f"scope {report['scope']}" + (f", rule {report['rule']}" if report["rule"] else ""),
@@ -83,10 +83,10 @@ def print_ticket(report: Report) -> None:
         "Usage": f"{counted(usage['calls'], 'model call')}, "
         f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out",
     }
-    _print_table((), [row for row in facts.items() if row[1]])
+    print_table((), [row for row in facts.items() if row[1]])
     if unsent := [row for row in report["outbox"] if row["state"] not in ("sent", "withdrawn")]:
         say("\nNot delivered", "bold")
-        _print_table((), [(row["kind"], _coloured(row["state"]), row["error"]) for row in unsent])
+        print_table((), [(row["kind"], coloured(row["state"]), row["error"]) for row in unsent])
     if report["artifacts"]:
         say("\nArtifacts", "bold")
         print_artifacts(report["artifacts"])
@@ -103,7 +103,7 @@ def print_ticket(report: Report) -> None:
 
 
 def print_artifacts(reports: Sequence[Report]) -> None:
-    _print_table((), [(each["name"], counted(each["bytes"], "byte"), each.get("path")) for each in reports])
+    print_table((), [(each["name"], counted(each["bytes"], "byte"), each.get("path")) for each in reports])
 
 
 def print_audit(entries: Sequence[Report]) -> None:
@@ -117,7 +117,7 @@ def print_audit(entries: Sequence[Report]) -> None:
         )
         for entry in entries
     ]
-    _print_table((), rows)
+    print_table((), rows)
 
 
 def print_request(ticket: str, pending: Report) -> None:
@@ -162,14 +162,14 @@ def _short(value: str) -> str:
 
 def _gate_line(gate: Report) -> Text:
     by = f" by {gate['approved_by']}" if gate["approved_by"] else ""
-    return _coloured(gate["state"], by + (f" ({gate['digest']})" if gate["digest"] else ""))
+    return coloured(gate["state"], by + (f" ({gate['digest']})" if gate["digest"] else ""))
 
 
-def _coloured(word: str, rest: str = "") -> Text:
+def coloured(word: str, rest: str = "") -> Text:
     return Text.assemble((word, _COLOURS.get(word, "")), printable(rest))
 
 
-def _print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     table = Table(box=None, show_header=bool(headings), pad_edge=False)
     for column in range(len(rows[0]) if rows else 0):
         table.add_column(headings[column] if headings else "", overflow="fold")

@@ -1,6 +1,7 @@
 """Commands that account for what was decided and done."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +10,51 @@ from signalbox.cli.options import AsJson, ConfigFile, TicketName, existing_ledge
 from signalbox.problem import Problem
 
 app = typer.Typer()
+
+
+@app.command()
+def why(
+    what: Annotated[str, typer.Argument(metavar="LINK_OR_ID", help="A GitHub or Slack link, E-1, T-1 or a delivery.")],
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Say which rule decided about a message, what triage said, and what followed."""
+    from router.explaining.why import explain
+    from signalbox import display, display_why
+
+    with existing_ledger(config) as (settings, ledger):
+        report = ledger.query(explain, what, settings)
+    (display.print_json if as_json else display_why.print_why)(report)
+    if not report["found"]:
+        raise Problem(f"{report['summary']} {report['check'][0]}" if as_json else "nothing to explain; see above")
+
+
+@app.command()
+def backtest(
+    file: Annotated[Path, typer.Argument(metavar="NEW.toml", help="A config with the proposed policy.")],
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="Such as 12h, 3d, friday or 2030-01-31.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """List the stored events that another policy would decide differently. Nothing is asked, stored or sent."""
+    from adapters import clock
+    from router.explaining import backtest as backtesting
+    from signalbox import display, display_backtest
+    from signalbox.config import parse_config
+    from signalbox.since import parse_since
+
+    try:
+        proposed = parse_config(file.read_bytes(), file)
+    except OSError as error:
+        raise Problem(f"{file}: {error.strerror}; give the path of a config with the proposed policy") from None
+    moment = parse_since(since, clock.now()) if since else None
+    with existing_ledger(config) as (settings, ledger):
+        result = backtesting.backtest(ledger, proposed, settings, moment)
+    if as_json:
+        display.print_json(result.changes)
+        print(*display_backtest.conclusions(result), sep="\n", file=sys.stderr)
+    else:
+        display_backtest.print_backtest(result)
 
 
 @app.command()
