@@ -40,21 +40,21 @@ class Reloader:
         """Compares content, which also notices a file that was renamed into place, or a link that was moved."""
         seen, since = await asyncio.to_thread(self._read), time.monotonic()
         # The file may have changed since the start read it, but a daemon that started without one needs none.
-        judged = seen if isinstance(seen, str) else None
+        earlier, is_judged = seen, isinstance(seen, str)
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.asked.wait(), LOOK_SECONDS)
             is_asked = self.asked.is_set()
             self.asked.clear()
             if (content := await asyncio.to_thread(self._read)) != seen:
-                seen, since = content, time.monotonic()
-            if is_asked or (seen != judged and time.monotonic() - since >= _quiet_seconds(seen, judged)):
+                seen, since, is_judged = content, time.monotonic(), False
+            if is_asked or (not is_judged and time.monotonic() - since >= _quiet_seconds(seen, earlier)):
                 try:
                     await self.reload(seen, is_asked=is_asked)
-                    judged = seen
+                    earlier, is_judged = seen, True
                 except LedgerUnavailable as error:
                     log.warning("policy.not_reloaded", error=str(error), fix="it is tried again")
-                    judged, since = None, time.monotonic()
+                    is_judged, since = False, time.monotonic()
 
     async def reload(self, content: bytes | str, *, is_asked: bool = False) -> None:
         """Takes the file's bytes, or why it cannot be read."""
@@ -78,7 +78,7 @@ class Reloader:
         await self._ledger.write(adopt_policy, config)
         self._running = config
         live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
-        log.info("policy.reloaded", policy=policy.hash, changed=changed, mode=policy.mode, live_rules=len(live))
+        log.info("policy.reloaded", policy=policy.hash, keys=", ".join(changed), mode=policy.mode, live_rules=len(live))
         if config.models.problem:
             log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
 
@@ -102,7 +102,9 @@ class Reloader:
             raise Problem(f"{self._file} cannot be read ({type(error).__name__}: {error})") from error
         config = self._running.model_copy(update={key: getattr(written, key) for key in RELOADED_KEYS})
         if waiting := _differences(config, written):
-            log.warning("config.needs_restart", keys=waiting, fix="these keep their old values until a restart")
+            log.warning(
+                "config.needs_restart", keys=", ".join(waiting), fix="these keep their old values until a restart"
+            )
         require_sandbox(config)
         return config
 
@@ -132,12 +134,12 @@ def _raise_alarm(db: Session, problem: str) -> None:
     alarms.raise_once(db, _ALARM, "The changed config was refused", text)
 
 
-def _quiet_seconds(content: bytes | str, before: bytes | str | None) -> float:
+def _quiet_seconds(content: bytes | str, before: bytes | str) -> float:
     if isinstance(content, str):
         return CUT_OFF_QUIET_SECONDS
     earlier = before if isinstance(before, bytes) else b"\n"
     is_cut_off = earlier.startswith(content) or (earlier.endswith(b"\n") and not content.endswith(b"\n"))
-    return CUT_OFF_QUIET_SECONDS if is_cut_off else QUIET_SECONDS
+    return CUT_OFF_QUIET_SECONDS if is_cut_off and content != earlier else QUIET_SECONDS
 
 
 def _differences(old: object, new: object, path: str = "") -> list[str]:

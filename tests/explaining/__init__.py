@@ -1,0 +1,1 @@
+"""`why`, `backtest`, reloading, the funnel, metrics and the audit export."""

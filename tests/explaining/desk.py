@@ -1,0 +1,78 @@
+"""The real routing job on a real ledger, with no daemon: facts come from a table."""
+
+from itertools import count
+
+from sqlalchemy import delete
+
+from adapters import clock
+from router.context import Router
+from router.explaining.backtest import backtest
+from router.explaining.why import explain
+from router.routing.job import RoutingJob
+from rules.events import Actor, Exposure
+from rules.facts import FactNeeded
+from rules.policy import Policy
+from tests.ledger.builders import TIMING, arrival, claim, thread
+from tests.rig.world import rule
+from tickets import events, policies
+from tickets.events import Arrival
+from tickets.in_force import InForce
+from tickets.routing_tables import AdoptedPolicy, Routing
+from tickets.schema import StoredEvent
+from tickets.settings import Budgets
+from tickets.sight import EVERYTHING
+
+
+def policy_of(*rules, **settings):
+    return Policy.model_validate({"mode": "live", "rules": rules} | settings)
+
+
+class Desk:
+    def __init__(self, ledger):
+        self.ledger = ledger
+        self.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}
+        self.in_force = InForce(Policy(), Budgets())
+        self._job = RoutingJob(Router(ledger, self.in_force, TIMING, {}, mirrors=None, connection=None))
+        self._ids = count(1)
+        self.adopt(policy_of(rule()))
+
+    def adopt(self, policy):
+        self.in_force.replace(policy, Budgets())
+        self.ledger.commit(policies.adopt, policy)
+
+    def comment(self, text, login="maintainer", number=1, comment_id=None, **fields):
+        """Its id on GitHub is its event's number, unless it is a repeat of `comment_id`."""
+        delivery, sender = next(self._ids), Actor(source="github", id=login, login=login)
+        usual = {"key": f"github:1:issue_comment:{comment_id or delivery}", "exposure": Exposure.PUBLIC}
+        event = arrival(
+            delivery, thread(number), text=text, sender=sender, occurred_at=clock.now(), **usual | fields
+        ).event
+        self.ledger.commit(events.store_events, [Arrival("github", f"d-{delivery}", event.kind, b"{}", event, login)])
+        while leases := self.ledger.commit(claim, StoredEvent):
+            for lease in leases:
+                self._route(lease)
+
+    def _route(self, lease):
+        facts = {}
+        while True:
+            try:
+                return self.ledger.commit(self._job.route_event, lease, facts)
+            except FactNeeded as need:
+                key = need.fact.key
+                facts[key] = "signalbox[bot]" if key.startswith("own_login") else self.permissions[need.fact.login]
+
+    def why(self, asked, sight=EVERYTHING):
+        return self.ledger.query(explain, asked, self.in_force.policy, sight)
+
+    def backtest(self, *rules, since=None, **settings):
+        return backtest(self.ledger, policy_of(*rules, **settings), self.in_force.policy, since)
+
+
+def forget_routings(db):
+    """Leaves what a release that kept neither would have stored."""
+    db.execute(delete(Routing))
+    db.execute(delete(AdoptedPolicy))
+
+
+def moves(result):
+    return [(each["id"], each["was"]["decision"], each["decision"]) for each in result.changes]

@@ -1,0 +1,57 @@
+from sqlalchemy import update
+
+from adapters import clock
+from rules.decisions import Situation
+from tests.explaining.desk import moves, policy_of
+from tests.rig.world import rule
+from tickets.routing_tables import Routing
+
+
+def test_a_fact_that_was_never_looked_up_is_reported_and_not_guessed(desk):
+    desk.comment("Fix it", "reviewer", 1)
+    desk.comment("Fix it", "maintainer", 2)
+    desk.comment("@signalbox fix it", "maintainer", 3)
+    result = desk.backtest(rule(mention=False))
+    assert moves(result) == [("E-1", "dropped", "pending"), ("E-2", "dropped", "pending")]
+    never, elsewhere = result.changes
+    assert (never["missing_fact"], never["likely"]) == ("reviewer's permission on acme/api", None)
+    assert (elsewhere["likely"]["decision"], elsewhere["likely"]["going_by"]) == ("opened", "E-3")
+
+
+def test_a_change_is_followed_through_to_duplicates_and_daily_caps(desk, advance):
+    desk.comment("@signalbox help", "visitor", 1)
+    desk.comment("@signalbox help", "visitor", 1, comment_id=1)
+    desk.comment("@signalbox help", "visitor", 2)
+    advance(25 * 3600)
+    later = clock.now()
+    desk.comment("@signalbox help", "visitor", 3)
+    public = rule(name="public", senders=["anyone"], scope="answer", per_sender_per_day=1)
+    result = desk.backtest(rule(), public)
+    assert moves(result) == [
+        ("E-1", "dropped", "opened"),
+        ("E-2", "dropped", "duplicate"),
+        ("E-4", "dropped", "opened"),
+    ]
+    assert result.changes[0]["missing_fact"] == "Signalbox's own login on github"
+    assert moves(desk.backtest(rule(), public, since=later)) == [("E-4", "dropped", "opened")]
+
+
+def test_other_gates_are_a_change_and_an_earlier_policy_is_not(desk):
+    desk.comment("@signalbox fix it", "reviewer")
+    desk.comment("@signalbox fix it", "reviewer", comment_id=1)
+    [change] = desk.backtest(rule(gates=["deploy"])).changes
+    assert (change["was"]["terms"]["gates"], change["terms"]["gates"]) == (["plan", "change", "deploy"], ["deploy"])
+
+    narrower = rule(senders=["maintainer"])
+    assert moves(desk.backtest(narrower)) == [("E-1", "opened", "dropped"), ("E-2", "duplicate", "dropped")]
+    desk.adopt(policy_of(narrower))
+    same = desk.backtest(narrower)
+    assert (same.changes, same.under_earlier_policy) == ([], 2)
+
+
+def test_the_current_policy_is_compared_with_the_record_and_not_with_itself(desk):
+    desk.comment("@signalbox fix it")
+    desk.comment("And the docs too.")
+    assert desk.backtest(rule()).changes == []
+    desk.ledger.commit(lambda db: db.execute(update(Routing).values(situation=Situation())))
+    assert moves(desk.backtest(rule())) == [("E-2", "forwarded", "dropped")]

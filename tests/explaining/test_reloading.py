@@ -1,0 +1,125 @@
+import asyncio
+import json
+import signal
+from datetime import timedelta
+
+import pytest
+
+from adapters import clock
+from rules.policy import Policy
+from signalbox import reloading
+from signalbox.config import load_config
+from signalbox.demo.script import says
+from tests.rig.waiting import until
+from tests.rig.world import PLAN, REPO, as_toml, rule
+from tickets import alarms, events
+from tickets.in_force import InForce
+from tickets.schema import Feed
+from tickets.settings import Budgets
+
+MODEL = {"default": {"provider": "openai-compatible", "name": "m", "base_url": "http://127.0.0.1:1/v1"}}
+
+
+def config_text(**settings):
+    return "".join(f"{key} = {as_toml(value)}\n" for key, value in ({"models": MODEL} | settings).items())
+
+
+class Watched:
+    def __init__(self, folder, ledger, text):
+        self.file = folder / "signalbox.toml"
+        self.file.write_text(text)
+        config = load_config(self.file)
+        self.in_force = InForce(config.usable, config.budgets)
+        self.reloader = reloading.Reloader(self.file, config, self.in_force, ledger)
+
+    def reload(self, text):
+        asyncio.run(self.reloader.reload(text.encode()))
+        return self.in_force.policy
+
+
+def test_a_transaction_sees_one_policy(ledger):
+    in_force = InForce(Policy(name="old"), Budgets())
+
+    def reload_midway(db):
+        first = in_force.policy.name
+        in_force.replace(Policy(name="new"), Budgets())
+        return first, in_force.policy.name
+
+    assert (ledger.commit(reload_midway), in_force.policy.name) == (("old", "old"), "new")
+
+
+def test_the_guards_go_by_what_is_running_and_not_by_the_file(tmp_path, ledger):
+    live = config_text(mode="live", rules=[rule()], budgets={"ticket": {"steps": 7}})
+    unsandboxed = Watched(tmp_path, ledger, config_text(rules=[rule()], worker={"sandbox": "none"}))
+    for text, cause in ((live, "cannot be live"), ("", "is empty"), ("x = " + "[" * 5000, "cannot be read")):
+        assert unsandboxed.reload(text).mode == "observe"
+        assert [cause in alarm.text for alarm in ledger.query(alarms.standing)] == [True]
+
+    modelless = Watched(tmp_path, ledger, "")
+    assert not modelless.reload(live).is_live("maintainers")
+    assert (modelless.in_force.budgets.ticket.steps, ledger.query(events.live_since)) == (7, {})
+    assert ledger.query(alarms.standing) == []
+
+
+@pytest.mark.slow
+def test_half_of_a_file_is_not_taken_while_the_rest_is_on_its_way(tmp_path, ledger):
+    half = config_text() + '[[rules]]\nname = "public"\nsenders = ["anyone"]\n'
+    watched = Watched(tmp_path, ledger, half + "mention = true\n")
+    taken, looks = [], []
+    watched.in_force.replace = lambda policy, budgets: taken.append(policy.rules[0].labels)
+    read = watched.reloader._read
+    watched.reloader._read = lambda: looks.append(None) or read()
+
+    async def save_slowly():
+        watching = asyncio.create_task(watched.reloader.watch())
+        for text in (None, "", half, half + 'labels = ["he', half + 'labels = ["help"]\n'):
+            if text is not None:
+                watched.file.write_text(text)
+            enough = len(looks) + (7 if text == half else 2)  # longer than a whole file has to be quiet
+            await asyncio.to_thread(until, lambda enough=enough: len(looks) >= enough)
+        await asyncio.to_thread(until, lambda: taken)
+        watching.cancel()
+
+    asyncio.run(save_slowly())
+    assert (taken, ledger.query(alarms.standing)) == ([("help",)], [])
+
+
+@pytest.mark.slow
+def test_a_running_daemon_takes_a_new_policy_and_refuses_a_broken_one(sandboxed):
+    world = sandboxed.start_process(mode="observe")
+    file, logged = world.folder / "signalbox.toml", world.daemon.logged
+    world.request()
+    world.github.is_delivering = False
+    world.github.open_issue("maintainer", "From before", "@signalbox arrives late")
+    world.github.is_delivering = True
+    name, late = world.github.deliveries[-1]
+    late["issue"]["created_at"] = (clock.now() - timedelta(seconds=1)).isoformat()
+
+    daily = {"name": "daily", "cron": "0 0 29 2 *", "prompt": "Report.", "report_to": f"{REPO}#1", "repo": REPO}
+    world.configure(mode="live", listen="127.0.0.1:1", schedules=[daily], budgets={"ticket": {"steps": 9}})
+    until(lambda: logged("policy.reloaded"))
+    assert logged("config.needs_restart")[-1]["keys"] == "listen"
+    until(lambda: world.ledger.query(lambda db: db.query(Feed).filter_by(name="schedule:daily").all()))
+    world.github.post_webhook(name, json.dumps(late).encode()).raise_for_status()
+    world.settle()
+    assert ([each["observed"] for each in world.events], world.tickets) == ([True, True], [])
+
+    good = file.read_text()
+    (draft := file.with_suffix(".tmp")).write_text(good.replace('"senders"', '"sendres"'))
+    draft.replace(file)
+    [alarm] = until(lambda: world.ledger.query(alarms.standing, "policy"))
+    assert 'did you mean "senders"' in alarm.text
+    assert logged("policy.refused")
+    world.model.will(PLAN, says("Done."))
+    number = world.request()
+    assert (world.gates()["plan"], world.ticket()["mandates"][0]["budget"]["steps"]) == ("pending", 9)
+
+    world.configure(rules=[rule(approvers=["maintainer"])])
+    world.daemon.process.send_signal(signal.SIGHUP)
+    until(lambda: len(logged("policy.reloaded")) == 2)
+    world.approve("reviewer", number)
+    assert "reviewer is not an approver" in world.github.posts(number)[-1]
+    assert world.ledger.query(alarms.standing, "policy") == []
+    world.daemon.process.send_signal(signal.SIGHUP)
+    until(lambda: logged("policy.unchanged"))
+    assert world.daemon.stop() == 0
