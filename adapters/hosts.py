@@ -12,6 +12,7 @@ from pydantic import AfterValidator
 Address = IPv4Address | IPv6Address
 
 WEB_PORTS = (80, 443)
+USUAL_PORTS = {"http": 80, "https": 443}
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[^\s:/@\[\]]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$)[a-z0-9_-]{1,63}")
 _HOW_TO_LIST = (
@@ -44,6 +45,11 @@ class Target:
     def bare(self) -> str:
         """The host as a URL has it."""
         return f"[{self.host}]" if ":" in self.host else self.host
+
+    @property
+    def is_loopback(self) -> bool:
+        address = address_of(self.host)
+        return address.is_loopback if address else self.host == "localhost"
 
     def __str__(self) -> str:
         return f"{self.bare}:{self.port}"

@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import BaseModel, field_validator
 
-from adapters.hosts import EgressEntry
 from tickets.records import DeployAction
 
 
@@ -13,7 +12,6 @@ class RepoSettings(BaseModel, extra="forbid", frozen=True):
     required_checks: tuple[str, ...] | None = None  # none: every check that reports, and at least one
     deploy: DeployAction | None = None
     merge_method: Literal["squash", "merge", "rebase"] | None = None  # none: the first of these that is allowed
-    egress: tuple[EgressEntry, ...] = ()  # for its tickets, beside `[web] egress`
 
     @field_validator("deploy")
     @classmethod

@@ -21,6 +21,7 @@ from signalbox import mcp_checks
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 from tickets.settings import Budgets, Timing
+from worker.building.settings import BuildSettings
 from worker.settings import Equipment
 
 DEFAULT_FILE = Path("signalbox.toml")
@@ -33,6 +34,10 @@ def _check_repo_name(name: str) -> str:
     return name
 
 
+class Repository(RepoSettings, BuildSettings, extra="forbid", frozen=True):
+    """A `[repos]` table: the router's keys and the worker's."""
+
+
 class Config(Policy, Equipment, extra="forbid", frozen=True):
     data_dir: Path = DEFAULT_DATA_DIR
     listen: str = "127.0.0.1:8700"
@@ -43,7 +48,7 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     slack: SlackSettings = SlackSettings()
     budgets: Budgets = Budgets()
     timing: Timing = Timing()
-    repos: dict[Annotated[str, AfterValidator(_check_repo_name)], RepoSettings] = Field(default_factory=dict)
+    repos: dict[Annotated[str, AfterValidator(_check_repo_name)], Repository] = Field(default_factory=dict)
 
     @field_validator("listen")
     @classmethod
@@ -144,6 +149,8 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
     elif error["type"] in ("tuple_type", "dict_type", "model_type"):
         is_list = error["type"] == "tuple_type" or location[-1] == "approvers"
         message = "write a list, in [square brackets]" if is_list else "write a table of keys and values"
+        if location[-1] == "registries":
+            message = 'write a list of tables, as in [{ kind = "npm", url = "https://npm.example.org" }]'
         if location in (("rules",), ("schedules",)):
             message = f"start each {str(location[0])[:-1]} with [[{location[0]}]], in double brackets"
     elif error["type"] == "string_pattern_mismatch":

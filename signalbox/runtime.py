@@ -112,7 +112,7 @@ class Runtime:
         self.turns = TurnJob(
             Kit(router.in_force, router.ledger, self._models, config, config.timing, config.data_dir),
             router.only,
-            repo_egress={name.lower(): repo.egress for name, repo in config.repos.items()},
+            repos={name.lower(): repo for name, repo in config.repos.items()},
         )
         self._add(self.turns, slots=config.worker.slots)
         if config.memory.is_learning:

@@ -38,6 +38,9 @@ class SecretsFile:
         if config.web.search and config.web.search.key_variable:
             self.variables.add(config.web.search.key_variable)
         self.variables.update(name for server in config.mcp.values() for name in server.variables)
+        self.variables.update(
+            each.token_env for repo in config.repos.values() for each in repo.registries if each.token_env
+        )
 
     def read(self) -> dict[str, str]:
         values: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Runs turns for a pump, and decides what each kind of failure costs the ticket."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import structlog
@@ -16,6 +16,11 @@ from tickets.ledger import Work
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, Parked
 from worker import retention
+from worker.building import reports
+from worker.building.cache import Cache
+from worker.building.recipe import Recipe
+from worker.building.settings import BuildSettings
+from worker.building.setup import Attempt, Setup
 from worker.context.conversation import Conversation
 from worker.journal import Shift
 from worker.kit import Kit
@@ -24,6 +29,7 @@ from worker.loop import Turn
 from worker.outcome import mark_ticket
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
+from worker.sandbox.limits import MB
 from worker.web.allowlist import Allowlist
 from worker.web.egress import Egress
 from worker.web.privacy import mark_outsider
@@ -37,7 +43,7 @@ log = structlog.get_logger()
 class TurnJob:
     kit: Kit
     only: int | None = None
-    repo_egress: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by lower-case name
+    repos: Mapping[str, BuildSettings] = field(default_factory=dict)  # by lower-case name
     work: Work = Work.TURNS
     _engine: Engine | None = None
     _last_seen: set[str] = field(default_factory=set)
@@ -46,6 +52,9 @@ class TurnJob:
     def __post_init__(self) -> None:
         if search := self.kit.equipment.web.search:
             register_secret(search.api_key)
+        for repo in self.repos.values():
+            for registry in repo.registries:
+                registry.secrets()  # redacted from now on, and not only once it has been used
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
         return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only)
@@ -59,10 +68,7 @@ class TurnJob:
         journal = LeadJournal(Shift(lease), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
         workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces)
-        name, web = turns.turn_name(ticket.id, lease.epoch), kit.equipment.web
-        allowlist = Allowlist(web, self.repo_egress.get((ticket.repo or "").lower(), ()))
-        egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
-        bench = Workbench(name, workspace, self.engine, egress)
+        bench = self._bench_for(ticket, lease, workspace)
         try:
             try:
                 await Turn(kit, journal, bench, talk).run(ticket)
@@ -71,6 +77,19 @@ class TurnJob:
         except (ModelFailure, MirrorMissing, SandboxError) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
             await self.kit.ledger.write(self.record_error, lease, error)
+
+    def _bench_for(self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace) -> Workbench:
+        kit, repo, name = self.kit, (ticket.repo or "").lower(), turns.turn_name(ticket.id, lease.epoch)
+        web, worker, build = kit.equipment.web, kit.equipment.worker, self.repos.get(repo, BuildSettings())
+        allowlist = Allowlist(web, build.egress, build.registries)
+        egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
+
+        async def record(attempt: Attempt) -> None:
+            await kit.ledger.write(reports.record_setup, lease, attempt, build)
+
+        cache = Cache(kit.data_dir, worker.setup_cache_mb * MB)
+        setup = Setup(Recipe(repo, build, worker), cache, workspace.root.name, record) if build.setup else None
+        return Workbench(name, workspace, self.engine, egress, build, setup)
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         ticket = leases.hold(db, lease)

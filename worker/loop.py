@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 
 from adapters.llm.messages import Completion, ToolCall
+from rules.scope import Scope
 from tickets import snapshots, transcript
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
@@ -55,6 +56,10 @@ class Turn:
             detail = await unfinished.at_cap(standing, self._bench.workspace, edits)
             await self._write(self._journal.end_parked, Parked.BUDGET, detail, edits)
             return True
+        # A ticket that may only answer often runs no command, and should not wait for dependencies.
+        if standing.mandate.scope is not Scope.ANSWER and (news := await self._bench.prepare()):
+            await self._write(self._journal.save_note, news)
+            return False
         try:
             async with asyncio.timeout(standing.seconds_left) as limit:
                 with suppress(CapReached):

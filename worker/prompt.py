@@ -91,7 +91,7 @@ def fault_of(reply: Reply) -> str | None:
 
 
 def _surroundings(context: Context) -> str:
-    hosts = one_line(", ".join(context.bench.egress.allowlist.entries), _HOSTS_CHARS)
+    hosts = one_line(", ".join(context.bench.egress.allowlist.destinations), _HOSTS_CHARS)
     confined = _LISTED.format(hosts=hosts) if hosts else _OFFLINE
     commands = _UNCONFINED if context.kit.equipment.worker.sandbox == "none" else confined
     place = (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)

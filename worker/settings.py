@@ -23,6 +23,8 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     file_mb: PositiveInt = 1024
     tmp_mb: PositiveInt = 512  # for each of /tmp and /dev/shm, which are held in memory
     command_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    setup_seconds: float = Field(1200, gt=0, allow_inf_nan=False)  # for all of a repository's `setup`
+    setup_cache_mb: int = Field(10_240, ge=0)
     output_mb: PositiveInt = 64  # a command that prints more is ended
     output_bytes: int = Field(16_000, ge=200)  # shown to the model, as head and tail
     subagents: PositiveInt = 4  # at once, for each ticket

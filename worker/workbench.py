@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import structlog
 
@@ -11,6 +12,9 @@ from tickets.records import Checkout
 from tickets.snapshots import Edits
 from worker import placeholders
 from worker.backgrounds import Backgrounds
+from worker.building import reports
+from worker.building.settings import BuildSettings
+from worker.building.setup import Setup
 from worker.files import FileRefused
 from worker.sandbox.base import CommandResult, Engine, SandboxError, SandboxSpec
 from worker.sandbox.group import Group
@@ -22,7 +26,13 @@ log = structlog.get_logger()
 
 class Workbench:
     def __init__(
-        self, name: str, workspace: Workspace, engine: Callable[[], Awaitable[Engine]], egress: Egress
+        self,
+        name: str,
+        workspace: Workspace,
+        engine: Callable[[], Awaitable[Engine]],
+        egress: Egress,
+        build: BuildSettings,
+        setup: Setup | None,
     ) -> None:
         self.workspace = workspace
         self.egress = egress
@@ -32,14 +42,33 @@ class Workbench:
         self.placeholders = ""  # what the checkout lacks
         self._name = name
         self._engine = engine
+        self._build = build
+        self._setup = setup
+        self._setup_news: str | None = None
         self._group: Group | None = None
         self._checkout: Checkout | None = None
         self._may_have_edits = False
 
     async def follow(self, checkout: Checkout | None, *, writable: bool) -> str | None:
         """Applies new commits and new permissions. Returns what the model should be told about it."""
-        news = [await self._move(checkout, writable=writable), self.backgrounds.news()]
+        news = [await self._move(checkout, writable=writable), self.backgrounds.news(), self._take_setup_news()]
         return " ".join(filter(None, news)) or None
+
+    async def prepare(self) -> str | None:
+        """Runs set-up now, and not at the first command. Returns what the model should be told about it."""
+        if self._setup and not self._setup.has_looked:
+            await self._set_up()
+        return self._take_setup_news()
+
+    async def _set_up(self) -> None:
+        if self._setup and self._checkout and await self._setup.is_due(self.workspace):
+            await self.close()
+            if attempt := await self._setup.bring_up_to_date(self.workspace, self._checkout, self._engine, self.egress):
+                self._setup_news = reports.for_model(attempt, self._build, self.workspace.scratch)
+
+    def _take_setup_news(self) -> str | None:
+        news, self._setup_news = self._setup_news, None
+        return news
 
     async def _move(self, checkout: Checkout | None, *, writable: bool) -> str | None:
         if writable != self.writable:
@@ -53,6 +82,8 @@ class Workbench:
         self.instructions = await self.workspace.instructions(checkout)
         self.placeholders = await placeholders.describe(self.workspace.git)
         self._checkout = checkout
+        if self._setup:
+            self._setup.forget()
         if conflicts is None:
             return None
         self._may_have_edits = True
@@ -62,14 +93,18 @@ class Workbench:
     def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
         """For a sub-agent, which may do to its copy what the lead may do to the original."""
         name = f"{self._name}.{suffix}"
-        bench = Workbench(name, workspace, self._engine, self.egress.beside(name))
+        bench = Workbench(
+            name, workspace, self._engine, self.egress.beside(name), self._build, self._setup and self._setup.beside()
+        )
         bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
         bench.placeholders = self.placeholders
         return bench
 
     async def run(self, command: str, seconds: float) -> CommandResult:
         async with self._sandboxes() as group:
-            return await group.run(command, seconds)
+            result = await group.run(command, seconds)
+        news = self._take_setup_news()
+        return replace(result, whole=f"[Before this command: {news}]\n{result.whole}") if news else result
 
     async def start(self, command: str) -> int:
         """Returns its number among `backgrounds`."""
@@ -78,6 +113,7 @@ class Workbench:
 
     @asynccontextmanager
     async def _sandboxes(self) -> AsyncIterator[Group]:
+        await self._set_up()
         if self._group is None:
             workspace = self.workspace
             if self._checkout:
@@ -87,9 +123,17 @@ class Workbench:
             git_dir = workspace.git_dir if self._checkout else None
             workspace.repos.mkdir(exist_ok=True)  # while it is empty too, so that a later arrival needs no new sandbox
             spec = SandboxSpec(
-                self._name, workspace.files, git_dir, workspace.scratch, self.writable, repos=workspace.repos
+                self._name,
+                workspace.files,
+                git_dir,
+                workspace.scratch,
+                self.writable,
+                repos=workspace.repos,
+                image=self._build.image,
             )
-            self._group = Group(await self._engine(), spec, self.egress, workspace.root / f"egress-{self._name}")
+            self._group = Group(
+                await self._engine(), spec, self.egress, workspace.root / f"egress-{self._name}", self._build.env
+            )
         try:
             yield self._group
         except SandboxError:

@@ -15,6 +15,7 @@ from tickets.records import Checkout
 from tickets.snapshots import Edits
 from tickets.workspace_settings import MB, WorkspaceSettings
 from worker import placeholders
+from worker.building.installed import Installed
 from worker.files import FileRefused, remove_tree
 from worker.sandbox.base import REPOS, SCRATCH
 
@@ -138,7 +139,11 @@ class Workspace:
     async def tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
         """Not `git add`, which would run git inside any repository that was planted among the files."""
         changed = await self.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-        new = await self.git.paths("ls-files", "-z", "--others", "--exclude-standard")
+        untracked, installed = (
+            await self.git.paths("ls-files", "-z", "--others", "--exclude-standard"),
+            Installed.read(self.git_dir),
+        )
+        new = [path for path in untracked if not installed.holds(path)]
         if refuse_nested and (nested := [path for path in new if path.endswith("/")]):
             raise FileRefused(f"{nested[0]} is a git repository of its own. Remove it, or its .git folder.")
         sizes = {path: self._size(path) for path in (*changed, *new) if not path.endswith("/")}

@@ -106,6 +106,7 @@ def init(
 @app.command()
 def doctor(
     timeout: Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="The time limit of each check.")] = 60,
+    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Also run this repository's set-up.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
@@ -119,7 +120,7 @@ def doctor(
     from signalbox.doctor.run import examine_all
 
     configure_logging(logging.CRITICAL)
-    findings = asyncio.run(examine_all(config, timeout))
+    findings = asyncio.run(examine_all(config, timeout, repo))
     if as_json:
         display.print_json(report.as_json(findings))
     else:

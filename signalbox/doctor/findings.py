@@ -22,6 +22,7 @@ class Verdict:
     status: Status
     detail: str
     fix: str | None = None
+    log: str | None = None  # shown line by line
 
 
 def ok(detail: str) -> Verdict:

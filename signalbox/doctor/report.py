@@ -31,6 +31,7 @@ def as_json(findings: Sequence[Finding]) -> list[dict[str, str | None]]:
             "status": each.verdict.status,
             "detail": _clean(each.verdict.detail),
             "fix": each.verdict.fix and _clean(each.verdict.fix),
+            **({"log": printable(redact(each.verdict.log))} if each.verdict.log else {}),
         }
         for each in findings
     ]
@@ -78,6 +79,8 @@ def _print_finding(finding: Finding, width: int) -> None:
 
     head = Text.assemble((f"  {mark:4}", colour), name)
     terminal.print(head + Text(wrapped(verdict.detail, len(head))), soft_wrap=True)
+    if verdict.log:
+        terminal.print(Text(textwrap.indent(printable(redact(verdict.log)), "        | "), "dim"), soft_wrap=True)
     if verdict.fix:
         terminal.print(Text(margin + wrapped(f"Fix: {verdict.fix}", len(margin)), "cyan"), soft_wrap=True)
 

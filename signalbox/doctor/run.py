@@ -5,6 +5,7 @@ from pathlib import Path
 
 from signalbox.config import DEFAULT_FILE, load_config
 from signalbox.doctor import database, machine, settings
+from signalbox.doctor.building import examine_building
 from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, failed_with, skipped
 from signalbox.doctor.github import examine_github
@@ -18,7 +19,7 @@ from signalbox.secrets_file import load_with_secrets
 from signalbox.storage import create_data_dir
 
 
-async def examine_all(config_file: Path | None, seconds: float) -> list[Finding]:
+async def examine_all(config_file: Path | None, seconds: float, repo: str | None = None) -> list[Finding]:
     section = Section("signalbox", seconds, "correct it in the config")
     git = section.examine("git", machine.check_git(), "install git")
     try:
@@ -47,6 +48,7 @@ async def examine_all(config_file: Path | None, seconds: float) -> list[Finding]
         examine_embedder(section, config),
         examine_skills(section, config),
         examine_web(section, config),
+        examine_building(section, config, repo),
         examine_mcp(section, config),
         examine_github(config, seconds),
         examine_slack(config, seconds),

@@ -1,6 +1,5 @@
 """Egress and search. No listed host is contacted, and no query is spent."""
 
-import os
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
@@ -13,6 +12,7 @@ from worker.sandbox.base import Engine, SandboxError, SandboxSpec
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.group import Group
 from worker.web.allowlist import Allowlist, Denied, Unreachable
+from worker.web.company_proxy import CompanyProxy
 from worker.web.egress import Egress
 from worker.web.settings import SearchSettings
 
@@ -22,10 +22,12 @@ _TRIAL_SECONDS = 30
 
 async def examine_web(section: Section, config: Config) -> list[Finding]:
     """Nothing, for what is not configured."""
-    allowlist = Allowlist(config.web, (entry for repo in config.repos.values() for entry in repo.egress))
+    registries = [registry for repo in config.repos.values() for registry in repo.registries]
+    allowlist = Allowlist(config.web, (entry for repo in config.repos.values() for entry in repo.egress), registries)
     findings = []
     if allowlist.entries:
         findings.append(await section.examine("egress hosts", _check_hosts(allowlist), _FIX))
+    if allowlist.destinations:
         findings.append(await section.examine("egress bridge", _check_bridge(config, allowlist), _FIX))
     if config.web.search:
         findings.append(section.note("search", _judge_search(config.web.search)))
@@ -36,14 +38,16 @@ async def _check_hosts(allowlist: Allowlist) -> Verdict:
     for pattern in map(HostPattern.parse, allowlist.entries):
         try:
             if not pattern.is_wildcard:
-                await allowlist.admit(Target(pattern.host, pattern.ports[0]))
+                await allowlist.route(Target(pattern.host, pattern.ports[0]))
         except Denied as denial:
             return failed(str(denial), "add its network to web.internal_networks")
         except Unreachable as failure:
             return failed(str(failure), "correct the name, or this machine's DNS")
-    if any(os.environ.get(name) for name in ("https_proxy", "HTTPS_PROXY")):
-        return warning("https_proxy is set, and egress connects directly", "let this machine reach the listed hosts")
-    return ok(f"{counted(len(allowlist.entries), 'host')} listed")
+    try:
+        proxy = CompanyProxy.configured()
+    except ValueError:
+        return warning("https_proxy cannot be used, so egress connects directly", "write it as http://HOST:PORT")
+    return ok(f"{counted(len(allowlist.entries), 'host')} listed" + (f", by way of {proxy.target}" if proxy else ""))
 
 
 async def _check_bridge(config: Config, allowlist: Allowlist) -> Verdict:

@@ -77,7 +77,7 @@ class Site:
 
     def be_an_index(self):
         self.serve("/simple/tinypkg/", f'<!DOCTYPE html><a href="/files/{WHEEL}">{WHEEL}</a>', "text/html")
-        self.serve(f"/files/{WHEEL}", _wheel(), "application/octet-stream")
+        self.serve(f"/files/{WHEEL}", wheel(), "application/octet-stream")
 
     def close(self):
         self._server.shutdown()
@@ -117,7 +117,7 @@ def write_certificate(path, *names):
     return path
 
 
-def _wheel():
+def wheel():
     files = {
         "tinypkg.py": "ANSWER = 6 * 7\n",
         "tinypkg-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: tinypkg\nVersion: 1.0\n",
@@ -125,7 +125,7 @@ def _wheel():
         "tinypkg-1.0.dist-info/RECORD": "",
     }
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as wheel:
+    with zipfile.ZipFile(archive, "w") as packed:
         for name, text in files.items():
-            wheel.writestr(name, text)
+            packed.writestr(name, text)
     return archive.getvalue()

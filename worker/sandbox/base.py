@@ -1,9 +1,11 @@
 """The one interface that every sandbox offers."""
 
-from collections.abc import Callable, Collection, Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 WORKSPACE = "/workspace"
 SCRATCH = "/scratch"
@@ -26,6 +28,7 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict)  # beside the fixed environment
     is_background: bool = False  # its time limit is too long to be what ends it after a crash
     repos: Path | None = None  # mounted read-only at REPOS
+    image: str | None = None  # in place of the usual one, where the engine has images
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,22 @@ class Network(Protocol):
 
     async def close(self) -> None:
         """Close its sandboxes first."""
+        ...
+
+
+@dataclass(frozen=True)
+class Stream:
+    output: asyncio.StreamReader
+    write: Callable[[bytes], Awaitable[None]]
+    remarks: Callable[[], str]  # its stderr so far
+
+
+@runtime_checkable
+class FarNetwork(Protocol):
+    """A network under another kernel than the daemon's."""
+
+    def talk(self, argv: list[str]) -> AbstractAsyncContextManager[Stream]:
+        """Runs a program on it, out of the commands' reach. Its input starts with an empty line."""
         ...
 
 

@@ -3,12 +3,14 @@
 import shutil
 from contextlib import AsyncExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from adapters.hosts import Target
 from adapters.text import one_line
 from worker.sandbox.background import Background
-from worker.sandbox.base import Network, SandboxError, SandboxSpec
+from worker.sandbox.base import FarNetwork, Network, SandboxError, SandboxSpec
 from worker.sandbox.bridge_scripts import GAVE_UP, PROGRAMS, READY, bridging, socket_name
+from worker.sandbox.far_bridge import FarBridge
 from worker.web.egress import Egress
 from worker.web.proxy import Proxy
 
@@ -35,7 +37,7 @@ class Bridge:
         self._folder = folder
         self._egress = egress
         self._exits = AsyncExitStack()
-        self._running: Background | None = None
+        self._running: Background | FarBridge | None = None
 
     async def ensure(self, network: Network) -> None:
         """Starts it unless it is running."""
@@ -47,10 +49,27 @@ class Bridge:
         ports: dict[int, Target | None] = {each.port: each for each in own if each.port >= _FIRST_UNPRIVILEGED_PORT}
         ports[PROXY_PORT] = None
         try:
-            await self._listen(ports)
+            folder = self._folder_for_sockets(network)
+            sockets = {port: folder / socket_name(port) for port in ports}
+            proxy = Proxy(self._egress)
+            for port, only in ports.items():
+                await self._exits.enter_async_context(proxy.listening(sockets[port], only))
         except OSError as error:
             raise SandboxError(f"the egress proxy could not listen ({error}); check data_dir") from error
-        running = Background(network.open(self._spec), bridging(list(ports), PROGRAMS.values()), _LIFE_SECONDS)
+        if isinstance(network, FarNetwork):
+            far = FarBridge(sockets)
+            self._exits.push_async_callback(far.stop)
+            await far.start(network, _START_SECONDS)
+            self._running = far
+        else:
+            self._running = await self._start_near(network, list(ports))
+
+    async def close(self) -> None:
+        self._running = None
+        await self._exits.aclose()
+
+    async def _start_near(self, network: Network, ports: list[int]) -> Background:
+        running = Background(network.open(self._spec), bridging(ports, PROGRAMS.values()), _LIFE_SECONDS)
         self._exits.push_async_callback(running.stop)
         said = ""
         while said.count(READY) < len(ports):
@@ -58,19 +77,15 @@ class Bridge:
                 await running.stop()
                 raise SandboxError(running.failure or _why_not(said))
             said += running.take_output()
-        self._running = running
+        return running
 
-    async def close(self) -> None:
-        self._running = None
-        await self._exits.aclose()
-
-    async def _listen(self, ports: dict[int, Target | None]) -> None:
+    def _folder_for_sockets(self, network: Network) -> Path:
+        if isinstance(network, FarNetwork):  # nothing mounts it, and macOS has no way round a long path
+            return Path(self._exits.enter_context(TemporaryDirectory(prefix="signalbox-")))
         self._exits.callback(shutil.rmtree, self._folder, ignore_errors=True)
         for folder in (self._spec.files, self._spec.scratch):
             folder.mkdir(mode=0o700, parents=True)
-        proxy = Proxy(self._egress)
-        for port, only in ports.items():
-            await self._exits.enter_async_context(proxy.listening(self._spec.files / socket_name(port), only))
+        return self._spec.files
 
 
 def _why_not(said: str) -> str:

@@ -1,17 +1,20 @@
 """`sandbox = "docker"`: a container for each sandbox, on any engine that speaks the Docker API."""
 
+import asyncio
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from worker.sandbox.base import Network, Sandbox, SandboxError, SandboxSpec
+from worker.sandbox.base import Network, Sandbox, SandboxError, SandboxSpec, Stream
 from worker.sandbox.docker_api import DockerApi, DockerRefused
 from worker.sandbox.docker_container import INSTALLATION_LABEL, NAME_LABEL, Blueprint, Container
 from worker.sandbox.docker_scripts import SHOW_LIMITS, limits_in_force
 from worker.sandbox.installation import installation_id
 from worker.sandbox.limits import CONTROLLERS, Controller, Limits
+from worker.sandbox.output import Output
 from worker.sandbox.supervision import Supervised
 from worker.sandbox.trial import try_out
 from worker.settings import WorkerSettings
@@ -37,6 +40,30 @@ class _Network:
         await self.holder.close()
 
 
+class _FarNetwork(_Network):
+    @asynccontextmanager
+    async def talk(self, argv: list[str]) -> AsyncIterator[Stream]:
+        holder, loop = self.blueprint.network_of, asyncio.get_running_loop()
+        assert holder
+        output, remarks = asyncio.StreamReader(), Output(4096)
+
+        def printed(chunk: bytes) -> bool:
+            loop.call_soon_threadsafe(output.feed_data, chunk)
+            return True
+
+        by_shell = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]  # whose error for a missing program is always the same
+        created = await self.api.request("prepare a command", lambda api: api.exec_create(holder, by_shell, stdin=True))
+        attachment = await self.api.attach(created["Id"])
+        reading = attachment.converse("", printed, remarks.add)
+        reading.add_done_callback(lambda _: output.feed_eof())
+        try:
+            yield Stream(output, attachment.send, remarks.text)
+        finally:
+            attachment.interrupt()
+            await reading
+            attachment.close()
+
+
 class DockerEngine:
     name = "docker"
 
@@ -54,7 +81,7 @@ class DockerEngine:
             await api.fetch(settings.image)
             user, userns_mode = daemons_user(info)
             limits = Limits(settings, frozenset(CONTROLLERS))
-            blueprint = Blueprint(installation_id(data_dir), user, userns_mode, limits)
+            blueprint = Blueprint(installation_id(data_dir), user, userns_mode, limits, is_in_a_virtual_machine(info))
             for fewer in _FEWER_CONTROLLERS:
                 try:
                     return await cls(api, blueprint)._verified(data_dir)
@@ -69,7 +96,7 @@ class DockerEngine:
         return Supervised(Container(self._api, self._blueprint, spec), self._blueprint.limits.settings)
 
     async def network(self, spec: SandboxSpec) -> Network:
-        idle = replace(spec, name=spec.name + _NETWORK, git_dir=None, writable=False)
+        idle = replace(spec, name=spec.name + _NETWORK, git_dir=None, writable=False, image=None)
         container = Container(self._api, self._blueprint, idle)
         holder = Supervised(container, self._blueprint.limits.settings)
         try:
@@ -79,7 +106,8 @@ class DockerEngine:
         except BaseException:
             await holder.close()
             raise
-        return _Network(self._api, replace(self._blueprint, network_of=container.name), holder)
+        kind = _FarNetwork if self._blueprint.is_far else _Network
+        return kind(self._api, replace(self._blueprint, network_of=container.name), holder)
 
     async def existing(self) -> Collection[str]:
         return set((await self._containers()).values())
@@ -106,6 +134,11 @@ class DockerEngine:
         ours = {"label": f"{INSTALLATION_LABEL}={self._blueprint.installation}"}
         found = await self._api.request("list containers", lambda api: api.containers(all=True, filters=ours))
         return {each["Id"]: each["Labels"][NAME_LABEL] for each in found if NAME_LABEL in each["Labels"]}
+
+
+def is_in_a_virtual_machine(info: Mapping[str, Any]) -> bool:
+    """Under WSL, Docker Desktop has the daemon's kernel version and is in a machine of its own all the same."""
+    return info.get("KernelVersion") != os.uname().release or "Docker Desktop" in info.get("OperatingSystem", "")
 
 
 def daemons_user(info: Mapping[str, Any]) -> tuple[str, str | None]:

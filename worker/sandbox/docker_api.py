@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from adapters.redaction import redact
 from adapters.text import one_line
 from worker.sandbox.base import SandboxError
+from worker.sandbox.docker_sockets import usual_sockets
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -119,6 +120,9 @@ class Attachment:
 
         return asyncio.get_running_loop().run_in_executor(self._executor, read)
 
+    async def send(self, data: bytes) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._executor, self._socket.sendall, data)
+
     def interrupt(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -131,10 +135,27 @@ class Attachment:
 
 def _connect() -> "APIClient":
     import docker  # takes a tenth of a second, which other sandboxes need not pay
+    from docker.errors import DockerException
 
-    client = docker.from_env(timeout=_CONNECT_SECONDS).api
+    try:
+        client = docker.from_env(timeout=_CONNECT_SECONDS).api
+    except DockerException:
+        # An engine that the operator has named is never swapped for another.
+        if os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT") or (found := _first_to_answer()) is None:
+            raise
+        client = found
     client.timeout = _REQUEST_SECONDS
     return client
+
+
+def _first_to_answer() -> "APIClient | None":
+    from docker import APIClient
+    from docker.errors import DockerException
+
+    for path in usual_sockets():
+        with suppress(DockerException):  # a stopped engine leaves its socket behind
+            return APIClient(f"unix://{path}", timeout=_CONNECT_SECONDS)
+    return None
 
 
 async def _call(executor: ThreadPoolExecutor, purpose: str, call: Callable[[], T], fix: str | None = None) -> T:
@@ -167,4 +188,4 @@ def _first_cause(error: BaseException) -> object:
 
 
 def _fix_for_pull(image: str) -> str:
-    return f"run `docker pull {image}`, or set worker.image to an image that the engine has"
+    return f"run `docker pull {image}`, or set worker.image, or the repository's image, to one that the engine has"

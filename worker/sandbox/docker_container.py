@@ -35,11 +35,15 @@ class Blueprint:
     user: str
     userns_mode: str | None
     limits: Limits
+    is_far: bool = False  # whether the engine is in a virtual machine
     network_of: str | None = None  # the container whose loopback they share
+
+    def image_for(self, spec: SandboxSpec) -> str:
+        return spec.image or self.limits.settings.image
 
     def create(self, api: "APIClient", name: str, spec: SandboxSpec) -> None:
         api.create_container(
-            self.limits.settings.image,
+            self.image_for(spec),
             name=name,
             entrypoint=["/bin/sh", "-c"],
             command=[IDLE],
@@ -129,7 +133,7 @@ class Container:
             except DockerRefused:
                 pass  # the container has died since the last command
         await self.release()
-        await command.prepare(self._api.fetch(self._blueprint.limits.settings.image))  # it may have been pruned
+        await command.prepare(self._api.fetch(self._blueprint.image_for(self._spec)))  # it may have been pruned
         if command.ended_by:
             return None
         # Named by us, so that it can be removed even if the answer to its creation is lost.

@@ -1,12 +1,15 @@
 """All of one run's sandboxes: the foreground, the background ones, and the network that they share."""
 
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from worker.registries import clients
 from worker.sandbox.background import Background
 from worker.sandbox.base import CommandResult, Engine, Network, Sandbox, SandboxError, SandboxSpec
 from worker.sandbox.bridge import PROXY_ENVIRONMENT, Bridge
+from worker.sandbox.exports import exporting
 from worker.sandbox.supervision import to_completion
 from worker.web.egress import Egress
 
@@ -14,13 +17,17 @@ from worker.web.egress import Egress
 class Group:
     """With no egress and nothing in the background, it is one sandbox and costs no more."""
 
-    def __init__(self, engine: Engine, spec: SandboxSpec, egress: Egress, folder: Path) -> None:
+    def __init__(
+        self, engine: Engine, spec: SandboxSpec, egress: Egress, folder: Path, env: Mapping[str, str] | None = None
+    ) -> None:
         """`folder` is for the proxy's sockets, and must lie outside what `spec` mounts."""
         self._engine = engine
         self._spec = spec
         self._egress = egress
-        has_egress = egress.allowlist.entries and engine.name != "none"
+        has_egress = egress.allowlist.destinations and engine.name != "none"
         self._bridge = Bridge(f"{spec.name}.bridge", folder, egress) if has_egress else None
+        for_clients = clients.configure(egress.allowlist, spec.scratch) if has_egress else {}
+        self._exports = exporting(for_clients) + exporting(env or {})
         self._no_bridge: str | None = None
         self._network: Network | None = None
         self._foreground: Sandbox | None = None
@@ -30,12 +37,12 @@ class Group:
         if self._bridge:
             await self._connect()
         self._foreground = self._foreground or (self._network or self._engine).open(self._spec_for_command)
-        return await self._foreground.run(command, seconds)
+        return await self._foreground.run(self._exports + command, seconds)
 
     async def start(self, suffix: str, command: str, seconds: float) -> Background:
         network = await self._connect()
         spec = replace(self._spec_for_command, name=f"{self._spec.name}.{suffix}", is_background=True)
-        self._backgrounds.append(Background(network.open(spec), command, seconds))
+        self._backgrounds.append(Background(network.open(spec), self._exports + command, seconds))
         return self._backgrounds[-1]
 
     async def close(self) -> None:

@@ -2,11 +2,15 @@
 
 import asyncio
 import socket
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable, Sequence
+from dataclasses import dataclass
 from ipaddress import ip_address
 
 from adapters.hosts import WEB_PORTS, Address, HostPattern, Target, address_of
+from worker.registries.settings import Registry
 from worker.web.addresses import is_public
+from worker.web.company_proxy import CompanyProxy
+from worker.web.presets import PRESETS
 from worker.web.settings import WebSettings
 
 _LOCALHOST = "localhost"
@@ -22,38 +26,73 @@ class Unreachable(Exception):
     """It is allowed, and failed. The message is for the model."""
 
 
+@dataclass(frozen=True)
+class Route:
+    """Straight to one of `addresses`, or by name through `proxy`."""
+
+    addresses: Sequence[Address] = ()
+    proxy: CompanyProxy | None = None
+
+
 class Allowlist:
-    def __init__(self, settings: WebSettings, more: Iterable[str] = ()) -> None:
-        self.entries = tuple(dict.fromkeys((*settings.egress, *more)))
+    def __init__(self, settings: WebSettings, more: Iterable[str] = (), registries: Sequence[Registry] = ()) -> None:
+        written = (*settings.egress, *more)
+        self.presets = {entry for entry in written if entry in PRESETS}
+        self.entries = tuple(dict.fromkeys(host for entry in written for host in PRESETS.get(entry, (entry,))))
+        self.registries = registries
         self._patterns = [HostPattern.parse(entry) for entry in self.entries]
         self._internal = settings.internal_networks
 
     @property
     def on_loopback(self) -> list[Target]:
         """The listed services of the daemon's own machine."""
-        own = (each for each in self._patterns if _is_loopback(each.host))
-        return [Target(each.host, port) for each in own for port in each.ports]
+        listed = (Target(each.host, port) for each in self._patterns for port in each.ports)
+        return [each for each in (*listed, *(registry.target for registry in self.registries)) if each.is_loopback]
+
+    @property
+    def destinations(self) -> tuple[str, ...]:
+        """All that commands can reach."""
+        return (*self.entries, *(registry.index_url for registry in self.registries))
+
+    def registries_at(self, target: Target) -> list[Registry]:
+        return [registry for registry in self.registries if registry.target == target]
+
+    def is_preset(self, target: Target) -> bool:
+        return any(target.host in PRESETS[name] for name in self.presets)
 
     def lists(self, target: Target) -> bool:
         return any(pattern.covers(target) for pattern in self._patterns)
+
+    async def route(self, target: Target, *, any_public: bool = False) -> Route:
+        """A proxy looks the name up again, and may get another answer, so it is given only names that are listed."""
+        proxy = CompanyProxy.towards(target) if self.lists(target) else None
+        return await _by_way_of(proxy, self.admit(target, any_public=any_public))
+
+    async def route_to_registry(self, target: Target) -> Route:
+        """The operator gave its URL, so it may be at any address."""
+        return await _by_way_of(CompanyProxy.towards(target), addresses_of(target))
 
     async def admit(self, target: Target, *, any_public: bool = False) -> list[Address]:
         """The addresses that may be tried. A name that is refused is never looked up, since DNS would carry it out."""
         is_listed = self.lists(target)
         if not (is_listed or (any_public and target.port in WEB_PORTS)):
             raise Denied(f"{target} is not on the egress allowlist")
+        found = await addresses_of(target)
         if is_listed and target.host == _LOCALHOST:
-            return [ip_address("127.0.0.1"), ip_address("::1")]
-        literal = address_of(target.host)
-        found = [literal] if literal else await resolve(target.host)
+            return found
         if allowed := [each for each in found if is_public(each) or (is_listed and self._opens(each, target.port))]:
-            # Both families get a try, since a machine often has a route for only one.
-            families = ([each for each in allowed if each.version == version] for version in (4, 6))
-            return [each for family in families for each in family[: _MAX_ADDRESSES // 2]]
+            return _few_of(allowed)
         raise Denied(f"{target} leads to a private, loopback or link-local address that is not listed")
 
     def _opens(self, address: Address, port: int) -> bool:
         return self.lists(Target(str(address), port)) or any(address in network for network in self._internal)
+
+
+async def addresses_of(target: Target) -> list[Address]:
+    if target.host == _LOCALHOST:
+        return [ip_address("127.0.0.1"), ip_address("::1")]
+    literal = address_of(target.host)
+    return [literal] if literal else await resolve(target.host)
 
 
 async def resolve(name: str) -> list[Address]:
@@ -65,6 +104,17 @@ async def resolve(name: str) -> list[Address]:
     return list(dict.fromkeys(filter(None, (address_of(str(answer[4][0])) for answer in answers))))
 
 
-def _is_loopback(host: str) -> bool:
-    address = address_of(host)
-    return address.is_loopback if address else host == _LOCALHOST
+async def _by_way_of(proxy: CompanyProxy | None, lookup: Awaitable[list[Address]]) -> Route:
+    try:
+        addresses = await lookup
+    except Unreachable:
+        if proxy is None:
+            raise
+        return Route(proxy=proxy)  # such networks often resolve no public name
+    return Route(proxy=proxy) if proxy and all(map(is_public, addresses)) else Route(_few_of(addresses))
+
+
+def _few_of(addresses: list[Address]) -> list[Address]:
+    """Both families get a try, since a machine often has a route for only one."""
+    families = ([each for each in addresses if each.version == version] for version in (4, 6))
+    return [each for family in families for each in family[: _MAX_ADDRESSES // 2]]

@@ -6,6 +6,7 @@ from typing import Literal
 
 import structlog
 
+from adapters.hosts import Target
 from worker.web.allowlist import Allowlist, Denied
 from worker.web.settings import WebSettings
 
@@ -24,7 +25,7 @@ class Egress:
     ) -> None:
         self.settings = settings
         self.allowlist = allowlist
-        self._owner = owner
+        self.owner = owner
         self._distrust = None if settings.trust_downloads else distrust
         self._spent: Counter[Way] = Counter()
         self._news: dict[str, bool] = {}  # whether each is a refusal
@@ -33,8 +34,13 @@ class Egress:
     def beside(self, owner: str) -> "Egress":
         return Egress(owner, self.settings, self.allowlist, self._distrust)
 
-    async def before_download(self) -> None:
-        if self._distrust:
+    def for_setup(self) -> "Egress":
+        """The operator chose set-up's commands, and no model reads what they download."""
+        return Egress(f"{self.owner}.setup", self.settings, self.allowlist)
+
+    async def before_download(self, target: Target) -> None:
+        """A preset's packages are what the repository builds with anyway, so they are not an outsider's text."""
+        if self._distrust and not self.allowlist.is_preset(target):
             await self._distrust()
             self._distrust = None
 
@@ -47,7 +53,7 @@ class Egress:
     def refuse(self, why: str) -> None:
         if why not in self._news and self._logged < _MAX_LOGGED:
             self._logged += 1
-            log.warning("egress.refused", turn=self._owner, why=why)
+            log.warning("egress.refused", turn=self.owner, why=why)
         self.tell(why, is_refusal=True)
 
     def tell(self, what: str, *, is_refusal: bool = False) -> None:

@@ -3,20 +3,20 @@
 import asyncio
 import ssl
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 
 import httpx
 
-from adapters.hosts import Address, Target
+from adapters.hosts import USUAL_PORTS, Target
 from adapters.text import one_line
-from worker.web.allowlist import Unreachable
+from worker.web.allowlist import Route, Unreachable
 
 _HEADERS = {"User-Agent": "Signalbox", "Accept-Encoding": "gzip"}
 _PAGE_TYPES = "text/html, text/markdown, text/plain, application/json, */*;q=0.5"
 _TIMEOUT = httpx.Timeout(None, connect=10)  # callers limit the whole
-_USUAL_PORTS = {"http": 80, "https": 443}
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
@@ -40,7 +40,7 @@ class Link:
         """Raises ValueError, with what is wrong."""
         try:
             url = (base.url.join(text) if base else httpx.URL(text)).copy_with(fragment=None)
-            target = Target.parse(url.netloc.decode(), _USUAL_PORTS[url.scheme])
+            target = Target.parse(url.netloc.decode(), USUAL_PORTS[url.scheme])
         except (httpx.InvalidURL, KeyError, ValueError):
             raise ValueError("is not a whole http:// or https:// URL") from None
         if url.userinfo:
@@ -51,26 +51,68 @@ class Link:
         return str(self.url)
 
 
-async def get(link: Link, addresses: Sequence[Address], limit: int) -> Answer:
-    """Connects only to `addresses`, with no look-up, proxy or cookie. The certificate must still be the name's."""
-    target, cause = link.target, ""
-    host = target.bare if target.port == _USUAL_PORTS[link.url.scheme] else str(target)
-    # The transport alone, since a client would read proxies from the environment and act on a Location.
-    async with httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_trust)) as transport:
-        for address in addresses:
-            request = httpx.Request(
-                "GET",
-                link.url.copy_with(host=str(address)),
-                headers={"Host": host, "Accept": _PAGE_TYPES, **_HEADERS},
-                extensions={"sni_hostname": target.host, "timeout": _TIMEOUT.as_dict()},
-            )
+@dataclass(frozen=True)
+class Stream:
+    status: int
+    headers: Mapping[str, str]  # by lower-case name
+    location: str | None  # of a redirect
+    body: AsyncIterator[bytes]  # unpacked
+
+
+class Session(AsyncExitStack):
+    """Connects only by the route that it is given, with no look-up or cookie. The certificate must be the name's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # One for each site, since a connection is checked against one name, whichever others share its address.
+        self._transports: dict[Target, httpx.AsyncHTTPTransport] = {}
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, link: Link, route: Route, headers: Mapping[bytes, bytes]
+    ) -> AsyncIterator[Stream]:
+        async with self.respond(method, link, route, {**headers, b"accept-encoding": b"identity"}) as response:
+            shown = dict(response.headers)
+            if shown.pop("content-encoding", None) or "transfer-encoding" in shown:
+                shown.pop("content-length", None)
+            yield Stream(response.status_code, shown, _location(response), response.aiter_bytes())
+
+    @asynccontextmanager
+    async def respond(
+        self, method: str, link: Link, route: Route, headers: Mapping[str, str] | Mapping[bytes, bytes]
+    ) -> AsyncIterator[httpx.Response]:
+        """Raises Unreachable, also for what goes wrong while the body is read."""
+        try:
+            async with aclosing(await self._send(method, link, route, httpx.Headers(headers))) as response:
+                yield response
+        except (httpx.HTTPError, ssl.SSLError, zlib.error) as error:
+            raise Unreachable(f"{link.target} could not be read ({_cause(error)})") from None
+
+    async def _send(self, method: str, link: Link, route: Route, headers: httpx.Headers) -> httpx.Response:
+        target = link.target
+        if target not in self._transports:
+            proxy = httpx.Proxy(f"http://{route.proxy.target}", headers=route.proxy.headers) if route.proxy else None
+            # The transport alone, since a client would read proxies from the environment and act on a Location.
+            transport = httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_trust), proxy=proxy)
+            self._transports[target] = await self.enter_async_context(transport)
+        headers["Host"] = target.bare if target.port == USUAL_PORTS[link.url.scheme] else str(target)
+        extensions = {"sni_hostname": target.host, "timeout": _TIMEOUT.as_dict()}
+        failure: httpx.HTTPError = httpx.ConnectError("it has no address")
+        for url in [link.url] if route.proxy else [link.url.copy_with(host=str(each)) for each in route.addresses]:
             try:
-                return await _read(await transport.handle_async_request(request), limit)
-            except (httpx.HTTPError, ssl.SSLError, zlib.error) as error:
-                cause = _cause(error)
-                if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-                    break
-    raise Unreachable(f"{target} could not be read ({cause})")
+                request = httpx.Request(method, url, headers=headers, extensions=extensions)
+                return await self._transports[target].handle_async_request(request)
+            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+                failure = error
+        raise failure
+
+
+async def get(link: Link, route: Route, limit: int) -> Answer:
+    async with (
+        Session() as session,
+        session.respond("GET", link, route, {"Accept": _PAGE_TYPES, **_HEADERS}) as response,
+    ):
+        return await _read(response, limit)
 
 
 async def call(
@@ -102,8 +144,12 @@ async def _read(response: httpx.Response, limit: int) -> Answer:
     finally:
         await response.aclose()
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    location = response.headers["location"] if response.has_redirect_location else None
+    location = _location(response)
     return Answer(response.status_code, media_type, response.charset_encoding, location, bytes(body[:limit]), is_cut)
+
+
+def _location(response: httpx.Response) -> str | None:
+    return response.headers["location"] if response.has_redirect_location else None
 
 
 def _cause(error: Exception) -> str:

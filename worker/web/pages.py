@@ -29,8 +29,8 @@ async def download(trail: list[Link], egress: Egress, *, any_public: bool) -> An
         async with asyncio.timeout(seconds):
             for _ in range(MAX_REDIRECTS + 1):
                 link = trail[-1]
-                addresses = await egress.allowlist.admit(link.target, any_public=any_public)
-                answer = await http.get(link, addresses, MAX_FILE_BYTES)
+                route = await egress.allowlist.route(link.target, any_public=any_public)
+                answer = await http.get(link, route, MAX_FILE_BYTES)
                 if answer.location is None:
                     return answer
                 try:

@@ -16,7 +16,7 @@ from worker.web import tls
 from worker.web.allowlist import Denied, Unreachable
 from worker.web.egress import Egress, Way
 from worker.web.relay import Peer, destination, relay
-from worker.web.wire import Wire, connect, exchange
+from worker.web.wire import TlsWire, Wire, connect, exchange
 
 _BACKLOG = 1024
 _MAX_SOCKET_PATH = 100
@@ -89,16 +89,10 @@ class _Visit:
             request = None if only else await self._peer.request()
             target = destination(request) if request else only
             assert target
-            with await connect(target, await self._egress.allowlist.admit(target)) as connection:
-                await self._egress.before_download()
-                upstream = Wire(connection, partial(self._count, "download"))
-                if request is None:
-                    await self._tunnel(b"", upstream, target)
-                elif request.method == b"CONNECT":
-                    await self._peer.send(h11.Response(status_code=200, reason=b"Connected", headers=[]))
-                    await self._tunnel(self._peer.http.trailing_data[0], upstream, target)
-                else:
-                    await relay(request, self._peer, upstream, target)
+            if registries := self._egress.allowlist.registries_at(target):
+                await self._read_registry(request, target, is_tls=registries[0].url.startswith("https:"))
+            else:
+                await self._pass_on(request, target)
         except Denied as denial:
             self._egress.refuse(str(denial))
             await self._peer.turn_away(HTTPStatus.FORBIDDEN, str(denial))
@@ -112,9 +106,38 @@ class _Visit:
             else:
                 await self._peer.turn_away(HTTPStatus.BAD_GATEWAY, "the server's answer is broken")
 
+    async def _pass_on(self, request: h11.Request | None, target: Target) -> None:
+        with await connect(target, await self._egress.allowlist.route(target)) as connection:
+            await self._egress.before_download(target)
+            upstream = Wire(connection, partial(self._count, "download"))
+            if request is None or request.method == b"CONNECT":
+                await self._tunnel(await self._open_tunnel(request), upstream, target)
+            else:
+                await relay(request, self._peer, upstream, target)
+
+    async def _read_registry(self, request: h11.Request | None, target: Target, *, is_tls: bool) -> None:
+        from worker.registries.gateway import Gateway
+
+        if request is None or request.method == b"CONNECT":
+            start = await self._open_tunnel(request)
+            if is_tls and start.startswith(tls.HANDSHAKE):
+                from worker.registries.authority import posing_as
+
+                self._peer = Peer(TlsWire(self._client, posing_as(target.host), start), h11.SERVER)
+            else:
+                self._peer = Peer(self._client, h11.SERVER, start)
+            request = await self._peer.request()
+        await Gateway(self._egress, target, partial(self._count, "download")).serve(self._peer, request)
+
+    async def _open_tunnel(self, request: h11.Request | None) -> bytes:
+        """Returns the first bytes that the client sends through it."""
+        if request is None:
+            return await self._client.read()
+        await self._peer.send(h11.Response(status_code=200, reason=b"Connected", headers=[]))
+        return self._peer.http.trailing_data[0] or await self._client.read()
+
     async def _tunnel(self, start: bytes, upstream: Wire, target: Target) -> None:
         """Carries only what can be held to the target's name."""
-        start = start or await self._client.read()
         if start.startswith(tls.HANDSHAKE):
             await upstream.write(await tls.checked_hello(self._client, start, target))
             await exchange(self._client.pour_into(upstream), upstream.pour_into(self._client))

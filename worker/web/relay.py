@@ -65,7 +65,7 @@ async def relay(request: h11.Request, client: Peer, upstream: Wire, target: Targ
     server = Peer(upstream, h11.CLIENT)
     host = (b"Host", (target.bare if target.port == 80 else str(target)).encode())
     headers = [host, *_passed_on(request.headers.raw_items(), _NAMES_A_SITE), _CLOSE]
-    await server.send(h11.Request(method=request.method, target=_path(request), headers=headers))
+    await server.send(h11.Request(method=request.method, target=path_of(request), headers=headers))
 
     async def answer() -> None:
         while not isinstance(response := await server.receive(), h11.Response):
@@ -78,7 +78,7 @@ async def relay(request: h11.Request, client: Peer, upstream: Wire, target: Targ
     await exchange(client.pass_body(server), answer())
 
 
-def _path(request: h11.Request) -> bytes:
+def path_of(request: h11.Request) -> bytes:
     if request.method == b"CONNECT":
         raise ValueError("a tunnel in a tunnel")
     if request.target.startswith(b"/"):

@@ -1,0 +1,147 @@
+"""Finished set-ups on disk, shared by every process of an installation."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from secrets import token_hex
+
+from pydantic import BaseModel, ValidationError
+
+from worker.building import folders
+from worker.building.installed import Installed
+from worker.workspace import Workspace
+
+_LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have to be removed
+_POLL_SECONDS = 0.05
+
+
+class Manifest(BaseModel, frozen=True):
+    source: str  # the base branch's commit that it was run on, or the one ticket that it was run for
+    size: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+
+    @property
+    def key(self) -> str:
+        return self.folder.name.partition("-")[0]
+
+    @property
+    def files(self) -> Path:
+        """What set-up added to the checkout, each under its number in `paths`."""
+        return self.folder / "files"
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def paths(self) -> list[str]:
+        return [os.fsdecode(path) for path in (self.folder / "paths").read_bytes().split(b"\0") if path]
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """None unless its set-up succeeded."""
+        try:
+            return Manifest.model_validate_json(self._manifest_file.read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def keep(self, built: Workspace, paths: list[str], source: str) -> None:
+        self.files.mkdir()
+        for number, path in enumerate(paths):
+            (built.files / path).rename(self.files / str(number))
+        built.scratch.rename(self.home)
+        folders.remove(built.root)
+        (self.folder / "paths").write_bytes(b"\0".join(map(os.fsencode, paths)))
+        self._manifest_file.write_text(Manifest(source=source, size=folders.open_up(self.folder)).model_dump_json())
+
+    def install(self, workspace: Workspace, own_files: Iterable[str]) -> list[str]:
+        """Replaces what an earlier set-up put there, and never one of `own_files`. Returns the paths that it added."""
+        taken = {str(each) for path in own_files for each in (path, *PurePosixPath(path).parents)}
+        before, numbers = Installed.read(workspace.git_dir), {path: n for n, path in enumerate(self.paths)}
+        added = [path for path in numbers if path not in taken]
+        # Recorded first, so that a crash leaves nothing that could pass for the worker's edit.
+        Installed(None, before.paths.union(added)).write(workspace.git_dir)
+        for path in before.paths.union(added) - taken:
+            if target := folders.below(workspace.files, path):
+                folders.remove(target)
+                if path in numbers:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    folders.lay_over(self.files / str(numbers[path]), target)
+        folders.lay_over(self.home, workspace.scratch)
+        Installed(self.key, (before.paths & taken).union(added)).write(workspace.git_dir)
+        self.folder.touch()
+        return added
+
+    def discard(self) -> None:
+        with suppress(OSError):  # the next sweep tries again
+            self._manifest_file.unlink(missing_ok=True)  # first, so that half of it is never taken for the whole
+            folders.remove(self.folder)
+
+    @property
+    def _manifest_file(self) -> Path:
+        return self.folder / "manifest.json"
+
+
+class Cache:
+    def __init__(self, data_dir: Path, max_bytes: int) -> None:
+        self._folder = data_dir / "setups"
+        self._max_bytes = max_bytes
+
+    @asynccontextmanager
+    async def locked(self, key: str, seconds: float) -> AsyncIterator[None]:
+        """Held while an entry is looked for, built or copied. Raises TimeoutError."""
+        deadline = asyncio.get_running_loop().time() + seconds
+        while True:
+            with self._attempt(key) as is_held:
+                if is_held:
+                    yield
+                    return
+            if asyncio.get_running_loop().time() > deadline:
+                raise TimeoutError("another ticket's set-up has not finished")
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def find(self, key: str, sources: Collection[str]) -> Entry | None:
+        entries = map(Entry, self._folder.glob(f"{key}-*"))
+        return next((each for each in entries if (manifest := each.manifest) and manifest.source in sources), None)
+
+    def begin(self, key: str) -> Entry:
+        """Always a new folder, since a container can outlive a crash and go on writing the old one."""
+        entry = Entry(self._folder / f"{key}-{token_hex(4)}")
+        entry.folder.mkdir()
+        return entry
+
+    def sweep(self) -> None:
+        """Removes what crashes left, and the entries used longest ago until the rest fit. Spares those in use."""
+        used = {}
+        for folder in self._folder.glob("*-*"):
+            with suppress(FileNotFoundError):
+                used[Entry(folder)] = folder.stat().st_mtime
+        room = self._max_bytes
+        for entry in sorted(used, key=lambda each: -used[each]):
+            with self._attempt(entry.key) as is_held:
+                manifest = entry.manifest
+                if is_held and (manifest is None or manifest.size > room):
+                    entry.discard()
+                elif manifest:
+                    room -= manifest.size
+
+    @contextmanager
+    def _attempt(self, key: str) -> Iterator[bool]:
+        """The kernel frees the lock of a process that dies."""
+        (self._folder / "locks").mkdir(parents=True, exist_ok=True)
+        with (self._folder / "locks" / key[:_LOCK_CHARS]).open("w") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                is_held = False
+            else:
+                is_held = True
+            yield is_held

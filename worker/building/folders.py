@@ -1,0 +1,69 @@
+"""Copies and removes what a sandbox wrote, following no link on either side. No sandbox is open on either."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+_OWNERS = 0o700
+
+
+def below(root: Path, path: str) -> Path | None:
+    """None if a link, or a file, lies on the way to it."""
+    current = root
+    for name in Path(path).parent.parts:
+        current /= name
+        if current.is_symlink() or (current.exists() and not current.is_dir()):
+            return None
+    return root / path
+
+
+def lay_over(source: Path, target: Path) -> None:
+    """Copies, and never links: what a ticket does to its files must not change the cache's."""
+    pending = [(source, target)]
+    while pending:
+        source, target = pending.pop()
+        status = source.lstat()
+        if stat.S_ISDIR(status.st_mode):
+            if not _is_folder(target):
+                remove(target)
+                target.mkdir()
+            target.chmod(status.st_mode & 0o777 | _OWNERS)
+            pending += [(each, target / each.name) for each in source.iterdir()]
+        elif stat.S_ISLNK(status.st_mode):
+            remove(target)
+            target.symlink_to(source.readlink())
+        elif stat.S_ISREG(status.st_mode):
+            remove(target)
+            shutil.copyfile(source, target)
+            target.chmod(status.st_mode & 0o777)
+            os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # Python checks its bytecode by date
+
+
+def remove(path: Path) -> None:
+    if _is_folder(path):
+        open_up(path)
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def open_up(folder: Path) -> int:
+    """Lets the daemon into all of it, since Go makes its modules read-only. Returns the bytes that it takes on disk."""
+    size, pending = 0, [folder]
+    while pending:
+        path = pending.pop()
+        with suppress(FileNotFoundError):
+            status = path.lstat()
+            size += max(status.st_size, status.st_blocks * 512)
+            if stat.S_ISDIR(status.st_mode):
+                path.chmod(status.st_mode & 0o777 | _OWNERS)
+                pending += path.iterdir()
+            elif stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
+                path.chmod(status.st_mode & 0o777 | stat.S_IRUSR)
+    return size
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()

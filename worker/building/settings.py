@@ -1,0 +1,58 @@
+"""The keys of a `[repos]` table that are the worker's."""
+
+import re
+from collections import Counter
+from typing import Annotated
+
+from pydantic import BaseModel, Field, StringConstraints, field_validator
+
+from adapters.hosts import EgressEntry
+from adapters.redaction import redact
+from worker.registries.settings import Registry
+
+_MAX_ENV_BYTES = 16_000  # it shares one argument with the command
+_FIXED = ("HOME", "SCRATCH", "HTTP_PROXY", "HTTPS_PROXY")
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16_000)]
+
+
+class BuildSettings(BaseModel, extra="forbid", frozen=True):
+    image: Text | None = None  # for docker, in place of `worker.image`
+    setup: tuple[Text, ...] = ()
+    lock_files: tuple[Text, ...] = ()  # patterns, beside the usual names
+    env: dict[str, str] = Field(default_factory=dict)
+    egress: tuple[EgressEntry, ...] = ()  # beside `[web] egress`
+    registries: tuple[Registry, ...] = ()
+
+    @field_validator("setup", mode="before")
+    @classmethod
+    def _one_command_needs_no_list(cls, setup: object) -> object:
+        return (setup,) if isinstance(setup, str) else setup
+
+    @field_validator("setup")
+    @classmethod
+    def _can_be_run(cls, setup: tuple[str, ...]) -> tuple[str, ...]:
+        if any("\0" in command for command in setup):
+            raise ValueError("a command cannot hold a NUL; remove it")
+        return setup
+
+    @field_validator("env")
+    @classmethod
+    def _is_fit_for_a_sandbox(cls, env: dict[str, str]) -> dict[str, str]:
+        for name, value in env.items():
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
+                raise ValueError("name each variable with letters, digits and underscores, and give it plain text")
+            if name.upper() in _FIXED:
+                raise ValueError(f"{name} is set by the sandbox; leave it out")
+            if redact(value) != value:
+                raise ValueError(f"{name} looks like a credential, and the model can read env; use registries for it")
+        if sum(len(f"{name}={value}".encode()) for name, value in env.items()) > _MAX_ENV_BYTES:
+            raise ValueError(f"it holds more than {_MAX_ENV_BYTES:,} bytes; keep long values in a file")
+        return env
+
+    @field_validator("registries")
+    @classmethod
+    def _npm_can_tell_them_apart(cls, registries: tuple[Registry, ...]) -> tuple[Registry, ...]:
+        if any(count > 1 for count in Counter(each.scope for each in registries if each.kind == "npm").values()):
+            raise ValueError("npm takes one registry for each scope, and one with none; give each its own scope")
+        return registries

@@ -1,0 +1,1 @@
+"""Private package registries, read through the host so that no sandbox holds their credentials."""
