@@ -6,6 +6,7 @@ import tickets.attention_tables
 import tickets.file_tables
 import tickets.inquiries
 import tickets.memory.tables
+import tickets.other_repos
 import tickets.routing_tables
 import tickets.tokens  # noqa: F401 - these declare their tables
 from tickets.schema import Base

@@ -13,7 +13,7 @@ from router.markdown import code_span, defuse, fenced
 from rules.events import CONSOLE, GITHUB, SLACK, Place
 from rules.policy import Policy
 from rules.scope import GateName
-from tickets import artifacts, gates, lifecycle, mandates
+from tickets import artifacts, gates, lifecycle, links, mandates
 from tickets.records import (
     TERMINAL,
     ActionContent,
@@ -42,6 +42,8 @@ class Upload:
 def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None, policy: Policy) -> str:
     if isinstance(post, Say | Notice | Whisper | OpenThread):
         text = redact(post.text)
+        if isinstance(post, Say) and ticket and ticket.link and post.place.source == SLACK:
+            text = f"**{links.label(ticket)}:**\n\n{text}"
         if isinstance(post, Notice) and post.offers_resume and ticket:
             text += f"\n\n{_how_to_resume(ticket, policy.name)}"
         return text if post.place.source == TERMINAL else defuse(text)
@@ -71,6 +73,9 @@ def status(db: Session, ticket: Ticket, policy: Policy, place: Place) -> str:
     lines = [line for name in mandate.scope.gates if (line := _gate_line(db, mandate, name, policy, marks))]
     if ticket.pull:
         lines.append(f"\nPull request: #{ticket.pull}")
+    if ticket.link and place.audience == ticket.audience:  # elsewhere, another repository's name could be a secret
+        linked = ", ".join(map(links.label, links.others(db, ticket)))
+        lines.append(f"\n{f'In {ticket.repo}. ' if ticket.repo else ''}Linked: {linked}")
     return "\n".join([f"**{ticket.name}** · {defuse(_doing(ticket, place))}", "", *lines]).strip()
 
 
@@ -89,7 +94,9 @@ def overview(tickets: Sequence[Ticket], place: Place) -> str:
 def _how_to_resume(ticket: Ticket, name: str) -> str:
     if ticket.source == TERMINAL:
         return f"`signalbox ask --ticket {ticket.name}` carries on."
-    return "Resume carries on from here." if ticket.source == CONSOLE else f"`@{name} resume` carries on from here."
+    if ticket.source == CONSOLE:
+        return "Resume carries on from here."
+    return f"`@{name} resume{f' {ticket.name}' if ticket.link else ''}` carries on from here."
 
 
 def _doing(ticket: Ticket, place: Place) -> str:
@@ -138,7 +145,7 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
         fenced(f"@{name} approve {gate.digest}"),
         f"Or `@{name} reject {gate.digest}: reason`, or just say what to do differently.",
     ]
-    heading = f"### {ticket.name}: approve this {gate.content.noun}?"
+    heading = f"### {links.label(ticket) if ticket.link else ticket.name}: approve this {gate.content.noun}?"
     return "\n\n".join([heading, *why, body, *([] if source == SLACK else how)])
 
 

@@ -35,6 +35,7 @@ class ThreadTicket:
     is_done: bool = False
     owns_pull: bool = False  # the thread is its own open pull request
     repo: str | None = None
+    link: int | None = None  # shared by the tickets of one request
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,7 @@ class Grant:
     scope: Scope
     as_anyone: bool = False
     repos: tuple[str, ...] = ()  # those that the request could mean and its sender may use
-
-    @property
-    def lacks_repo(self) -> bool:
-        """Whether somebody still has to say which repository is meant."""
-        return len(self.repos) > 1 or (bool(self.rule.repos) and not self.repos)
+    is_named: bool = False  # the request names `repos`, and so means them all
 
 
 @dataclass(frozen=True)
@@ -75,3 +72,4 @@ class Verdict:
     wakes: bool = False
     is_pull_news: bool = False
     grant: Grant | None = None
+    also: tuple["Verdict", ...] = ()  # for the other linked tickets that a follow-up reaches

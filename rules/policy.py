@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, field_validator, model_validator
@@ -59,6 +60,7 @@ class Authority(BaseModel, extra="forbid", frozen=True):
     gates: tuple[GateName, ...] | None = None
     approvers: dict[GateName, tuple[Approver, ...]] = Field(default_factory=dict)
     mcp: tuple[str, ...] = ()  # patterns of "server.tool"
+    read_repos: tuple[RepoPattern, ...] = ()  # mounted read-only, when a worker asks
     fetch: Literal["listed", "public"] = "listed"
     draft: bool = False  # its pull requests open as drafts
 
@@ -78,6 +80,7 @@ class Rule(Authority, extra="forbid", frozen=True):
     source: Literal["github", "slack"] | None = None
     events: tuple[KindPattern, ...] | None = None
     repos: tuple[RepoPattern, ...] | None = None
+    default_repo: Repo | None = None  # for a Slack request that names none
     channels: tuple[Channel, ...] | None = None
     senders: tuple[Sender, ...]
     mention: bool = False
@@ -88,6 +91,21 @@ class Rule(Authority, extra="forbid", frozen=True):
     prompt: str | None = None
     per_sender_per_day: PositiveInt = 5  # applies to senders whom only "anyone" lets in
     report_to: Destination | None = None  # for a red default branch, which has no thread of its own
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_repo_may_stand_alone(cls, fields: object) -> object:
+        if isinstance(fields, dict) and "repos" not in fields and REPO_NAME.fullmatch(str(fields.get("default_repo"))):
+            return {**fields, "repos": [fields["default_repo"]]}
+        return fields
+
+    @model_validator(mode="after")
+    def _check_default_repo(self) -> Self:
+        if self.default_repo and not self.is_for_slack:
+            raise ValueError('default_repo is for Slack; remove it, or set source = "slack"')
+        if self.default_repo and not any(fnmatchcase(self.default_repo.lower(), p.lower()) for p in self.repos or ()):
+            raise ValueError(f'default_repo "{self.default_repo}" is not among its repos; add it there')
+        return self
 
     @model_validator(mode="after")
     def _fits_its_source(self) -> Self:
@@ -208,7 +226,8 @@ class Policy(BaseModel, extra="forbid", frozen=True):
     @property
     def known_repos(self) -> tuple[str, ...]:
         """The repositories that the operator has named in full."""
-        named = (repo.lower() for rule in self.all_rules for repo in rule.repos or () if REPO_NAME.fullmatch(repo))
+        listed = (repo for rule in self.all_rules for repo in (*(rule.repos or ()), rule.default_repo or ""))
+        named = (repo.lower() for repo in listed if REPO_NAME.fullmatch(repo))
         return tuple(dict.fromkeys(named))
 
     def rule(self, name: str | None) -> Rule | None:

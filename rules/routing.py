@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from itertools import takewhile
 
 from rules import unprompted
 from rules.access import Access
 from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
-from rules.events import Event, Form
+from rules.events import SLACK, Event, Form
 from rules.facts import OwnLogin, known
 from rules.matching import explain_miss, first_match
 from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
-from rules.repositories import covers_repo
+from rules.reading import is_barred
+from rules.repositories import covers_repo, standpoints
 from rules.scope import Scope
+from rules.spanning import addressees, repos_meant, request_grant
 
 MAX_BOT_TURNS = 5
 
@@ -154,6 +155,16 @@ class _Routing:
         ticket = next((ticket for ticket in following if self._may_steer(ticket)), None)
         if ticket is None:
             return None
+        if ticket.link is None or event.source != SLACK:
+            return self._forwarded(ticket)
+        linked = sorted((each for each in following if each.link == ticket.link), key=lambda each: each.id)
+        verdicts = [self._forwarded(each) for each in addressees(event.text, linked) if self._may_steer(each)]
+        first, *rest = verdicts or [self._forwarded(ticket)]
+        return replace(first, also=tuple(each for each in map(self.dated, rest) if not each.observed))
+
+    def _forwarded(self, ticket: ThreadTicket) -> Verdict:
+        event = self.event
+        is_message = event.form in (Form.MESSAGE, Form.EDIT)
         match = self._allowing_match(ticket) if self.mentioned or not is_message else None
         asks = self.mentioned or (match is not None and event.form is Form.LABEL)
         wakes = asks or match is not None or self._is_requester(ticket) or (event.is_review and ticket.owns_pull)
@@ -187,13 +198,13 @@ class _Routing:
             return _dropped(f"{self.event.sender.login} has reached this rule's limit of {limit}", rule.name)
         if rule.action is Action.TRIAGE:
             return Verdict(Decision.TRIAGE, f'rule "{rule.name}" sends it to triage', rule.name, grant=match)
-        if match.lacks_repo:
+        if repos_meant(self.event, match, self.policy.name) is None:
             reason = "its answer still names no single repository" if self.event.answer else "asked which repository"
             return Verdict(Decision.ANSWERED, reason, rule.name, grant=match)
         return Verdict(Decision.OPENED, f'rule "{rule.name}" opens a ticket', rule.name, grant=match)
 
     def _match(self) -> Grant | None:
-        return first_match(self.event, self.policy.rules, self.access)
+        return request_grant(self.event, self.access)
 
     def _allowing_match(self, ticket: ThreadTicket) -> Grant | None:
         """What the rules would allow the sender in the ticket's repository, which no mandate can change."""
@@ -217,7 +228,5 @@ def may_steer(event: Event, rule: Rule | None, access: Access) -> bool:
     """Whether the sender has a say over a ticket of `rule` in `access.repo`. A drop rule above it still bars them."""
     if rule is None or rule.action is Action.DROP or (access.repo and not covers_repo(rule, access.repo)):
         return False
-    above = takewhile(lambda each: each.name != rule.name, access.policy.rules)
-    barring = [each for each in above if each.action is Action.DROP]
-    there = event.model_copy(update={"repo": access.repo})
-    return access.may_steer(rule) and first_match(there, barring, access) is None
+    places = (replace(access, repo=repo) for repo in standpoints(access.repo, rule, access.policy))
+    return any(there.may_steer(rule) and not is_barred(event, rule, there) for there in places)

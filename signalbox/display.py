@@ -77,6 +77,7 @@ def print_ticket(report: Report) -> None:
         "Thread": report["thread"],
         "Mandate": f"scope {report['scope']}" + (f", rule {report['rule']}" if report["rule"] else ""),
         "Repository": report["repo"],
+        "Linked": ", ".join(f"{each['id']} ({each['repo'] or 'no repository'})" for each in report["linked"]),
         "Branch": report["branch"],
         "Pull request": report["pull_request"] and f"#{report['pull_request']}",
         **{f"{name.capitalize()} gate": _gate_line(gate) for name, gate in report["gates"].items()},

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
-from tickets import artifacts, audit, gates, mandates, outbox, transcript, usage
+from tickets import artifacts, audit, gates, links, mandates, outbox, transcript, usage
 from tickets.ledger import Refusal
 from tickets.records import ChangeContent, FileContent
 from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
@@ -59,6 +59,7 @@ def ticket_report(db: Session, ticket: Ticket) -> Report:
         "rule": mandate.rule,
         "thread": ticket.thread,
         "repo": ticket.repo,
+        "linked": [{"id": each.name, "repo": each.repo} for each in links.others(db, ticket)],
         "branch": ticket.branch,
         "pull_request": ticket.pull,
         "gates": {name.value: _gate_report(db, mandate, name) for name in names},

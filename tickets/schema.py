@@ -131,6 +131,7 @@ class Ticket(Leased):
     confided_in: Mapped[str | None]  # the first private thread that it read, or its own after a private tool
     repo_is_public: Mapped[bool] = mapped_column(default=True)  # until GitHub says otherwise
     repo: Mapped[str | None] = mapped_column(index=True)  # "owner/name", or the path of a local repository
+    link: Mapped[int | None] = mapped_column(index=True)  # the first of the tickets that share its request
     origin_pull: Mapped[int | None]  # the pull request that it was asked on
     reply_to: Mapped[Place] = mapped_column(Record(Place))
     read_outsider: Mapped[Flag]

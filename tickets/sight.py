@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from sqlalchemy import ColumnElement, false, or_, true
+from sqlalchemy import ColumnElement, exists, false, or_, true
 from sqlalchemy.orm import InstrumentedAttribute
 
 from rules.events import CONSOLE
+from tickets.other_repos import PrivateReading
 from tickets.schema import StoredEvent, Ticket
 
 
@@ -16,11 +17,12 @@ class Sight:
 
     @property
     def tickets(self) -> ColumnElement[bool]:
-        """A transcript holds all that its ticket has read, so a private thread that confided in it counts too."""
+        """A transcript holds all that its ticket has read, so private threads and mounted repositories count too."""
         if self.audiences is None:
             return true()
         is_discreet = Ticket.confided_in.is_(None) | self._within(Ticket.confided_in)
-        return Ticket.audience.in_(self.audiences) & is_discreet
+        unseen = (PrivateReading.ticket_id == Ticket.id) & PrivateReading.audience.not_in(self.audiences)
+        return Ticket.audience.in_(self.audiences) & is_discreet & ~exists().where(unseen)
 
     @property
     def events(self) -> ColumnElement[bool]:

@@ -44,6 +44,7 @@ def summary(db: Session, ticket: Ticket, pull: int | None = None) -> ThreadTicke
         is_done=ticket.state is TicketState.DONE,
         owns_pull=pull is not None and pull == ticket.pull,
         repo=ticket.repo,
+        link=ticket.link,
     )
 
 

@@ -5,11 +5,11 @@ from contextlib import AsyncExitStack, suppress
 
 from adapters.llm.messages import Completion, ToolCall
 from rules.scope import Scope
-from tickets import snapshots, transcript
+from tickets import other_repos, snapshots, transcript
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
-from worker import arrivals, prompt, unfinished
+from worker import arrivals, mounted, prompt, unfinished
 from worker.context.conversation import Conversation
 from worker.delegation.crew import Crew
 from worker.delegation.subagent import CapReached
@@ -48,7 +48,8 @@ class Turn:
 
     async def _advance(self, standing: Standing) -> bool:
         """Does the next thing that is due, and returns whether the turn has ended."""
-        if news := await self._bench.follow(standing.ticket.checkout, writable=standing.may_edit):
+        news = await self._bench.follow(standing.ticket.checkout, writable=standing.may_edit)
+        if news := news or await self._review_mounts(standing):
             await self._write(self._journal.save_note, news)
             return False
         if standing.cap:
@@ -114,12 +115,18 @@ class Turn:
             self._toolboxes[mandate.id] = await Toolbox.of(context)
         return context, self._toolboxes[mandate.id]
 
+    async def _review_mounts(self, standing: Standing) -> str | None:
+        ledger, ticket = self._kit.ledger, standing.ticket
+        if await ledger.read(other_repos.is_exposed, ticket):
+            raise Stuck("It has read a private repository, and this one has since been made public. Open a new issue.")
+        return await mounted.review(ledger, self._bench.workspace, ticket, self._kit.policy.rule(standing.mandate.rule))
+
     async def _create_workspace(self, ticket: Ticket) -> None:
         edits = await self._kit.ledger.read(snapshots.load, ticket.id)
         if open_calls := transcript.unanswered(self._talk.history.recent):
             await self._write(self._journal.abandon_tasks, open_calls)
         if self._talk.history.length and ticket.checkout:
             kept = "the snapshot from the end of your last turn" if edits else "the repository"
-            news = f"Your workspace was lost and is restored from {kept}. Later edits and $SCRATCH are gone."
+            news = f"Your workspace was lost and is restored from {kept}. Later edits, $SCRATCH and $REPOS are gone."
             await self._write(self._journal.save_note, news)
         await self._bench.workspace.create(ticket.checkout, edits)

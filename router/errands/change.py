@@ -24,7 +24,7 @@ from router.mirror import Mirror
 from rules.events import GITHUB, SLACK
 from rules.protected import protected_paths
 from rules.scope import GateName
-from tickets import errands, gates, inbox, mandates, outbox, pulls
+from tickets import errands, gates, inbox, mandates, other_repos, outbox, pulls
 from tickets.records import ChangeContent, Checkout
 from tickets.schema import Change, Ticket
 from tickets.states import ErrandKind
@@ -135,6 +135,9 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
     change = db.get_one(Change, review.content.change_id)
     change.stat, change.diff = review.stat, review.diff
     ticket.branch, ticket.repo_is_public = review.content.branch, review.repo_is_public
+    if other_repos.is_exposed(db, ticket):
+        _bounce(db, ticket, why="the repository has been made public")
+        return
     if theirs := review.content.theirs:
         ticket.pull, ticket.head = theirs.number, review.content.parent  # from here on, its news concerns the ticket
     insist = None

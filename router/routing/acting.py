@@ -13,6 +13,7 @@ from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
 from rules.facts import ExposureOf, Facts, known
 from rules.mentions import mentions
 from rules.policy import Rule
+from rules.repositories import standpoints
 from rules.routing import all_trigger_keys
 from tickets import audit, events, mandates, opening, outbox, pulls, threads
 from tickets.mandates import Terms
@@ -38,7 +39,9 @@ class Acting:
     def access(self, repo: str | None = None) -> Access:
         return Access(self.router.policy, self.facts, self.event.repo or repo, self.event.sender)
 
-    def open(self, grant: Grant, repo: str | None) -> Ticket:
+    def open(self, grant: Grant, repo: str | None, *, is_first: bool = True) -> Ticket:
+        """The event is recorded against its first ticket, and only that one acknowledges it."""
+        recorded = self.stored.ticket_id
         event, subject = self.event, self.event.subject
         pull = subject.number if subject and subject.is_pull else None
         terms = self._terms(grant)
@@ -46,6 +49,9 @@ class Acting:
         ticket = opening.open_ticket(self.db, origin, terms)
         events.claim_triggers(self.db, self.stored.id, all_trigger_keys(event))
         self._deliver(ticket, terms.request, grant.rule, wakes=True, with_subject=True)
+        if not is_first:
+            self.stored.ticket_id = recorded
+            return ticket
         if grant.rule.prompt is None:
             self.acknowledge(ticket)
         if terms.follows:
@@ -142,9 +148,10 @@ class Acting:
             return True  # a forwarded message can be anybody's
         authors = [event.sender, event.author or event.sender]
         about = [event.subject.author] if with_subject and event.subject else []
+        policy = self.router.policy
+        repos = standpoints(event.repo or ticket.repo, rule, policy)
         return any(
-            author is None
-            or Access(self.router.policy, self.facts, event.repo or ticket.repo, author).is_outsider(rule)
+            author is None or all(Access(policy, self.facts, repo, author).is_outsider(rule) for repo in repos)
             for author in (*authors, *about)
         )
 

@@ -7,11 +7,11 @@ from rules.commands import Command, Verb
 from rules.decisions import Verdict
 from rules.events import SLACK, Exposure, Place
 from rules.scope import GateName
-from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, routings, threads
+from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, outbox, routings, threads
 from tickets.ledger import Refusal
 from tickets.records import CallContent, ChangeContent
 from tickets.schema import Gate, Ticket
-from tickets.states import TicketState
+from tickets.states import TicketState, WriteState
 
 _STOPPABLE = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
 _RESUMABLE = (TicketState.PARKED, TicketState.CANCELLED)
@@ -53,10 +53,13 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
             return _confirm(acting, chosen[0], f"stopped {', '.join(ticket.name for ticket in chosen)}")
         case Verb.RESUME:
             ticket = next((ticket for ticket in tickets if ticket.state in _RESUMABLE), tickets[0])
-            controls.resume(db, ticket, by=by)
-            acting.acknowledge(ticket)
-            _pass_on_remark(acting, command, ticket, wakes=True)
-            return _confirm(acting, ticket, f"resumed {ticket.name}")
+            linked = [each for each in tickets if ticket.link and each.link == ticket.link and each.state in _RESUMABLE]
+            chosen = [each for each in linked if not outbox.of_ticket(db, each.id, WriteState.UNKNOWN)] or [ticket]
+            for each in chosen:
+                controls.resume(db, each, by=by)
+                _pass_on_remark(acting, command, each, wakes=True)
+            acting.acknowledge(chosen[0])
+            return _confirm(acting, chosen[0], f"resumed {', '.join(each.name for each in chosen)}")
         case Verb.STATUS:
             policy, place = acting.router.policy, acting.event.place
             acting.tell("\n\n".join(wording.status(db, ticket, policy, place) for ticket in tickets[:5]))

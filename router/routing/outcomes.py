@@ -1,10 +1,11 @@
 """Carrying out a verdict of the rules."""
 
-from router.routing import commands
+from router.routing import commands, linking
 from router.routing.acting import Acting
 from router.routing.hints import hint_once
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
+from rules.spanning import repos_meant
 from tickets import checks, events, lifecycle, outbox
 from tickets.writes import OpenThread
 
@@ -16,13 +17,14 @@ def carry_out(acting: Acting, verdict: Verdict, situation: Situation) -> None:
     if grant and verdict.decision in _NEEDS_THREAD and not acting.event.place.is_thread:
         _find_thread(acting, Place(thread=grant.rule.report_to or acting.event.place.audience))
     elif grant and verdict.decision is Decision.OPENED:
-        acting.open(grant, next(iter(grant.repos), None))
+        linking.open_tickets(acting, grant, repos_meant(acting.event, grant, acting.router.policy.name) or ())
     elif grant and verdict.decision is Decision.ANSWERED:
         acting.ask_which_repo(grant)
     elif verdict.decision is Decision.COMMAND:
         acting.stored.reason = commands.obey(acting, verdict)
     elif verdict.decision is Decision.FORWARDED:
-        _forward(acting, verdict)
+        for each in (*verdict.also, verdict):  # the event is recorded against the last
+            _forward(acting, each)
     elif verdict.decision is Decision.DROPPED and acting.event.is_aside:
         _refuse_aside(acting, verdict, situation)
     elif verdict.decision is Decision.DROPPED and verdict.rule is None:

@@ -14,16 +14,17 @@ from router.context import Router
 from router.failures import Revoked, TryLater, wait_asked_by
 from router.routing.acting import Acting
 from router.routing.job import hold_event, log_decision
+from router.routing.linking import open_tickets
 from router.routing.lookups import with_facts
 from router.routing.triage_question import INSTRUCTIONS, Candidate, Choice, UnusableAnswer, question, read_choice
 from router.routing.visibility import visible_tickets
 from rules.access import Access
 from rules.decisions import Decision
 from rules.facts import Facts
-from rules.matching import first_match
 from rules.mentions import mentions
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
+from rules.spanning import request_grant
 from tickets import events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -163,7 +164,7 @@ class TriageJob:
         event, policy = stored.content, self.router.policy
         assert event
         access = Access(policy, facts, event.repo, event.sender)
-        grant = first_match(event, policy.rules, access)
+        grant = request_grant(event, access)
         steerable = [
             ticket.name
             for ticket in tickets
@@ -220,8 +221,8 @@ def _carry_out(acting: Acting, choice: Choice, chosen: Candidate, giver: Ticket 
         inbox.note(db, giver, "Triage finds that the request is this ticket's after all. Deal with it.")
     elif choice.action == "open":
         assert chosen.grant
-        if (repo := chosen.repo_meant(choice)) is None and chosen.grant.lacks_repo:
+        if (repos := chosen.repos_chosen(choice, acting.router.policy.name)) is None:
             events.conclude(db, acting.stored, Decision.ANSWERED, "triage found work, but not its repository")
             acting.ask_which_repo(chosen.grant)
         else:
-            acting.open(chosen.grant, repo)
+            open_tickets(acting, chosen.grant, repos)

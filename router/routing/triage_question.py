@@ -10,6 +10,7 @@ from adapters.redaction import redact
 from adapters.text import head_and_tail, one_line
 from rules.decisions import Grant
 from rules.events import SLACK, Event
+from rules.spanning import repos_meant
 from tickets.quoting import quoted
 
 _MESSAGE_CHARS = 4_000
@@ -20,7 +21,8 @@ Choose one action, and reply with one JSON object and nothing else:
 {{"action": "ignore", "reason": "…"}} if nothing is wanted of {name}.
 {{"action": "answer", "reply": "…", "reason": "…"}} only if the list of tickets answers it. You cannot see the code.
 {{"action": "open", "message": 1, "reason": "…"}} if that message needs work or a look at the repository.
-Where it lists several `repositories`, add "repo" if the message shows which is meant.
+Where it lists `repositories`, add "repo" if the message shows which is meant: a name, a list if it asks for changes \
+in several, or "none" if it needs no code.
 {{"action": "ask", "message": 1, "reply": "…", "reason": "…"}} to ask one question, if it could mean several tickets.
 {{"action": "attach", "message": 1, "ticket": "T-1", "reason": "…"}} if that message belongs to that ticket.
 A message's `may` lists what it allows besides ignore and answer. Keep the reason to one short sentence."""
@@ -49,9 +51,13 @@ class Candidate:
     def may_ask(self) -> bool:
         return self.event.source == SLACK and self.event.answer is None
 
-    def repo_meant(self, choice: "Choice") -> str | None:
-        repos = self.grant.repos if self.grant else ()
-        return repos[0] if len(repos) == 1 else next((r for r in repos if r == (choice.repo or "").lower()), None)
+    def repos_chosen(self, choice: "Choice", name: str) -> tuple[str, ...] | None:
+        """None if somebody still has to say."""
+        assert self.grant
+        picked = [each.lower() for each in ([choice.repo] if isinstance(choice.repo, str) else choice.repo or ())]
+        if picked == ["none"] and self.event.source == SLACK:
+            return ()
+        return tuple(repo for repo in self.grant.repos if repo in picked) or repos_meant(self.event, self.grant, name)
 
 
 class Choice(BaseModel):
@@ -60,7 +66,7 @@ class Choice(BaseModel):
     reply: str | None = None
     message: int | None = None
     ticket: str | None = None
-    repo: str | None = None
+    repo: str | list[str] | None = None
 
 
 def question(burst: list[Candidate], tickets: list[str]) -> str:
@@ -74,7 +80,7 @@ def question(burst: list[Candidate], tickets: list[str]) -> str:
         attributes = {
             "author": event.sender.login,
             "may": ", ".join([*allowed, *(f"attach {name}" for name in candidate.may_attach_to)]),
-            "repositories": ", ".join(grant.repos) if grant and grant.lacks_repo else None,
+            "repositories": ", ".join(grant.repos) if grant and event.source == SLACK else None,
             "files": ", ".join(file.name for file in event.files),
         }
         text = head_and_tail(event.text, _MESSAGE_CHARS) or f"({event.kind} {event.label or ''})"

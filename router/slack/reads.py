@@ -33,6 +33,11 @@ async def exposure(slack: Slack, channel: str) -> Exposure:
     return Exposure.TEAM if is_open else Exposure.CLOSED
 
 
+async def is_shared_outside(slack: Slack, channel: str) -> bool:
+    conversation = (await slack.read("conversations.info", channel=channel))["channel"]
+    return bool(conversation.get("is_ext_shared") or conversation.get("is_pending_ext_shared"))
+
+
 async def time_zone(slack: Slack, account: str) -> str | None:
     """From the person's profile, where it may be empty. None if there is no such person any more."""
     user = await _user(slack, account)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from rules.decisions import Decision
 from rules.events import GITHUB, Place
-from tickets import mandates, outbox
+from tickets import mandates, other_repos, outbox
 from tickets.ledger import Refusal
 from tickets.memory.tables import Fact, Shelf
 from tickets.records import TERMINAL
@@ -30,6 +30,8 @@ def to_write(db: Session, ticket: Ticket) -> Shelf:
     """Only final under the ticket's lock: a message can arrive at any time."""
     if ticket.read_outsider or not all(mandate.follows for mandate in mandates.history(db, ticket.id)):
         raise Refusal("Not remembered: this ticket has read text from outside the team.")
+    if other_repos.private_readings(db, ticket.id):
+        raise Refusal("Not remembered: this ticket has read another private repository, whose readers may differ.")
     repo = repo_key(ticket.repo)
     audiences = set(map(_audience, _threads_heard(db, ticket))) - {f"{GITHUB}:{repo}"}
     if len(audiences) > 1:

@@ -9,12 +9,13 @@ from inspect import cleandoc
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from adapters.llm.messages import ToolSpec
 from rules.policy import Rule
 from rules.scope import Scope
+from rules.validation import REPO_NAME
 from tickets.ledger import Refusal
 from tickets.schema import Mandate, Ticket
 from worker.delegation.tasks import Task
@@ -22,7 +23,15 @@ from worker.kit import Kit
 from worker.outcome import Effect, Outcome, mark_ticket
 from worker.workbench import Workbench
 
+
+def _repo_name(name: str) -> str:
+    if len(name) > 140 or not REPO_NAME.fullmatch(name) or name.lower().endswith("/.git"):
+        raise ValueError("write it as owner/name")
+    return name.lower()
+
+
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+RepoName = Annotated[str, AfterValidator(_repo_name)]
 
 
 @dataclass(frozen=True)

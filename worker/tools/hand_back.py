@@ -18,7 +18,8 @@ class HandBack(Tool):
 
     @classmethod
     def is_offered(cls, context: Context) -> bool:
-        return context.mandate.rule is not None  # the operator's own requests never pass through triage
+        # The operator's own requests never pass through triage, and a linked ticket's messages are shared.
+        return context.mandate.rule is not None and context.ticket.link is None
 
     async def run(self, context: Context) -> Outcome:
         def to_triage(db: Session, ticket: Ticket) -> None:

@@ -1,0 +1,60 @@
+"""Opening the tickets of one request: one for each repository, under what the rules allow its sender there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from router.routing.acting import Acting
+from rules.decisions import Grant
+from rules.events import SLACK
+from rules.repositories import may_read, names_in
+from rules.routing import is_observed
+from rules.scope import Scope
+from rules.spanning import grant_in
+from tickets import events, inbox, links
+from tickets.links import MAX_LINKED
+
+_NO_REPOSITORY = "If the request needs a repository, pass it on with open_ticket. Ask if you cannot tell which."
+
+
+def open_tickets(acting: Acting, grant: Grant, repos: Sequence[str]) -> None:
+    if not repos:
+        _open_for_research(acting, grant)
+    elif acting.event.source != SLACK or grant.as_anyone:
+        acting.open(grant, repos[0])
+    else:
+        _open_each(acting, grant, repos)
+
+
+def live_grant(acting: Acting, repo: str) -> Grant | None:
+    event, policy = acting.event, acting.router.policy
+    grant = grant_in(event, repo, acting.access())
+    return None if grant is None or is_observed(event, grant.rule.name, policy, events.live_since(acting.db)) else grant
+
+
+def _open_for_research(acting: Acting, grant: Grant) -> None:
+    ticket = acting.open(replace(grant, scope=Scope.ANSWER), None)
+    if grant.rule.repos and not grant.as_anyone:
+        choices = ", ".join(grant.repos or grant.rule.repos)
+        inbox.note(acting.db, ticket, f"{_NO_REPOSITORY} The rule has: {choices}.", wakes=False)
+
+
+def _open_each(acting: Acting, grant: Grant, repos: Sequence[str]) -> None:
+    allowed = [(each, repo) for repo in repos if (each := live_grant(acting, repo))]
+    tickets = [acting.open(each, repo, is_first=not place) for place, (each, repo) in enumerate(allowed[:MAX_LINKED])]
+    news = []
+    if len(tickets) > 1:
+        links.join(acting.db, tickets[0], tickets[1:])
+        acting.stored.reason += f"; linked: {', '.join(ticket.name for ticket in tickets)}"
+        news.append(f"Opened {', '.join(map(links.label, tickets))}. To address only one, name it or its repository.")
+    if beyond := [repo for _, repo in allowed[MAX_LINKED:]]:
+        news.append(f"One request opens {MAX_LINKED} tickets at most. Ask again for {', '.join(beyond)}.")
+    if refused := [repo for repo in _mentioned(acting, grant, repos) if live_grant(acting, repo) is None]:
+        news.append(f"Nothing is started in {', '.join(refused)}, because no live rule allows you that.")
+    if news:
+        acting.tell(" ".join(news))
+
+
+def _mentioned(acting: Acting, grant: Grant, repos: Sequence[str]) -> list[str]:
+    """A repository that can be mounted may be named only to be read."""
+    named = (repo for repo in names_in(acting.event.text) if repo in acting.router.policy.known_repos)
+    return list(dict.fromkeys([*repos, *(repo for repo in named if not may_read(grant.rule, repo))]))
