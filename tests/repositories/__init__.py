@@ -1,0 +1,1 @@
+"""Several repositories, odd files, size limits and old workspaces."""
