@@ -7,6 +7,7 @@ import tickets.file_tables
 import tickets.inquiries
 import tickets.memory.tables
 import tickets.other_repos
+import tickets.reviews
 import tickets.routing_tables
 import tickets.tokens  # noqa: F401 - these declare their tables
 from tickets.schema import Base

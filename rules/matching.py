@@ -77,7 +77,9 @@ _EXPLANATIONS = {
 
 def unmet_condition(event: Event, rule: Rule, name: str) -> str | None:
     """The first condition that fails, among those that need no look-up."""
-    on_subject = event.subject.labels if event.subject else ()
+    # An issue's own text can talk a worker into a label, so ours may bar work and never grant it.
+    ignored = () if rule.action is Action.DROP else event.own_labels
+    on_subject = [label for label in event.subject.labels if label.lower() not in ignored] if event.subject else []
     labels = {label.lower() for label in ([event.label] if event.label else on_subject)}
     if not rule.applies_to(event.source):
         return "source"
@@ -94,6 +96,11 @@ def unmet_condition(event: Event, rule: Rule, name: str) -> str | None:
     if rule.text is not None and not re.search(rule.text, event.text):
         return "text"
     return None
+
+
+def is_job_for(event: Event, rule: Rule | None, name: str) -> bool:
+    """Whether the event is of the kind that sets this rule's standing job going."""
+    return rule is not None and rule.is_standing_job and unmet_condition(event, rule, name) is None
 
 
 def _has_kind(event: Event, rule: Rule, name: str) -> bool:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, PositiveInt, field_validator, model_valid
 
 from rules.events import CONSOLE, GITHUB, SLACK, Actor, Place
 from rules.scope import GateName, Scope
+from rules.standing import NO_WRITES, Writes
 from rules.validation import (
     ANYONE,
     REPO_NAME,
@@ -62,6 +63,7 @@ class Authority(BaseModel, extra="forbid", frozen=True):
     mcp: tuple[str, ...] = ()  # patterns of "server.tool"
     read_repos: tuple[RepoPattern, ...] = ()  # mounted read-only, when a worker asks
     fetch: Literal["listed", "public"] = "listed"
+    writes: Writes = NO_WRITES
     draft: bool = False  # its pull requests open as drafts
 
     @field_validator("approvers", mode="before")
@@ -113,8 +115,14 @@ class Rule(Authority, extra="forbid", frozen=True):
             raise ValueError('channels are Slack\'s; remove them, or set source = "slack"')
         if self.is_for_slack and self.scope is not Scope.ANSWER and not self.repos:
             raise ValueError(f'scope "{self.scope}" needs a repository; list those that it may use in repos')
+        if self.is_for_slack and self.writes and not self.repos:
+            raise ValueError("writes need a repository; list those that it may use in repos")
         _check_destination(self.report_to, self.repos)
         return self
+
+    @property
+    def is_standing_job(self) -> bool:
+        return self.prompt is not None and bool(self.writes)
 
     @property
     def is_for_slack(self) -> bool:
@@ -161,6 +169,8 @@ class Schedule(Authority, extra="forbid", frozen=True):
     def _can_finish(self) -> Self:
         if self.scope is not Scope.ANSWER and self.repo is None:
             raise ValueError(f'scope "{self.scope}" needs a repository; name it in repo')
+        if self.writes and self.repo is None:
+            raise ValueError("writes need a repository; name it in repo")
         if self.required_gates and not self.approvers:
             raise ValueError("nobody could pass its gates; name them in approvers")
         _check_destination(self.report_to, (self.repo,) if self.repo else None)

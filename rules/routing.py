@@ -10,7 +10,7 @@ from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
 from rules.events import SLACK, Event, Form
 from rules.facts import OwnLogin, known
-from rules.matching import explain_miss, first_match
+from rules.matching import explain_miss, first_match, is_job_for
 from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
 from rules.reading import is_barred
@@ -89,6 +89,8 @@ class _Routing:
         event = self.event
         if event.has_our_marker:
             return _dropped("written by Signalbox itself")
+        if event.is_echo:
+            return _dropped("the echo of Signalbox's own label or assignment")
         if event.sender.is_bot and not any(self.access.may_ask(rule) for rule in self.policy.rules):
             return _dropped(f"{event.sender.login} is a bot that no rule names")
         if event.sender.is_bot and self.situation.bot_turns >= MAX_BOT_TURNS:
@@ -146,12 +148,15 @@ class _Routing:
     def _follow_up(self) -> Verdict | None:
         event = self.event
         following = sorted(
-            (ticket for ticket in self.situation.tickets if ticket.follows),
+            (ticket for ticket in self.situation.tickets if ticket.follows and self._concerns(ticket)),
             key=lambda ticket: (not ticket.owns_pull, ticket.is_done, not self._is_requester(ticket)),
         )
         is_message = event.form in (Form.MESSAGE, Form.EDIT)
-        if not is_message and not (following and self._allowing_match(following[0])):
-            return None
+        if not is_message:
+            if (cause := self._allowing_match(following[0]) if following else None) is None:
+                return None
+            # A ticket of another rule has neither a standing job's prompt nor its writes.
+            following = [each for each in following if each.rule == cause.rule.name or not cause.rule.is_standing_job]
         ticket = next((ticket for ticket in following if self._may_steer(ticket)), None)
         if ticket is None:
             return None
@@ -165,7 +170,7 @@ class _Routing:
     def _forwarded(self, ticket: ThreadTicket) -> Verdict:
         event = self.event
         is_message = event.form in (Form.MESSAGE, Form.EDIT)
-        match = self._allowing_match(ticket) if self.mentioned or not is_message else None
+        match = self._allowing_match(ticket) if self.mentioned or not is_message or self._is_job(ticket) else None
         asks = self.mentioned or (match is not None and event.form is Form.LABEL)
         wakes = asks or match is not None or self._is_requester(ticket) or (event.is_review and ticket.owns_pull)
         grant = self._new_mandate(ticket, match if asks else None) if wakes else None
@@ -174,6 +179,15 @@ class _Routing:
             reason += " that reopens the ticket" if ticket.is_done else f" that widens the scope to {grant.scope}"
         rule = grant.rule.name if grant else ticket.rule
         return Verdict(Decision.FORWARDED, reason, rule, tickets=(ticket.id,), wakes=wakes, grant=grant)
+
+    def _concerns(self, ticket: ThreadTicket) -> bool:
+        """A standing job that is done stays out of the talk that follows, until it is mentioned or due again."""
+        rule = self.policy.rule(ticket.rule)
+        is_resting = ticket.is_done and rule in self.policy.rules and rule is not None and rule.is_standing_job
+        return not is_resting or self.mentioned or self._is_job(ticket)
+
+    def _is_job(self, ticket: ThreadTicket) -> bool:
+        return is_job_for(self.event, self.policy.rule(ticket.rule), self.policy.name)
 
     def _new_mandate(self, ticket: ThreadTicket, asked: Grant | None) -> Grant | None:
         usable = asked and not asked.as_anyone and self.policy.is_live(asked.rule.name)

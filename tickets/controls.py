@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, outbox, usage
 from tickets.ledger import Refusal
+from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Ticket
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
 from tickets.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
@@ -20,7 +21,7 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     errands.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
     errands.drop(db, ticket.id, ErrandKind.COMPARE_BASE, ErrandKind.UPDATE_BRANCH)
     for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
-        if isinstance(row.write, Say | Share | GatedWrite):
+        if isinstance(row.write, Say | Share | GatedWrite | RepoWrite):
             outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
     ticket.awaits_answer = False
     lifecycle.move(db, ticket, TicketState.CANCELLED, "stopped", f"stopped by {by}", by=by)

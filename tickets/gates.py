@@ -154,7 +154,7 @@ def release(db: Session, ticket: Ticket, gate: Gate) -> None:
         landing = Enqueue() if gate.content.uses_queue else Merge()
         outbox.perform(db, ticket, MarkReady() if gate.content.marks_ready else landing, gate)
     elif isinstance(gate.content, ReplyContent):
-        outbox.post(db, ticket, Say(place=gate.content.place, text=gate.content.text), gate)
+        outbox.post(db, ticket, gate.content.write or Say(place=gate.content.place, text=gate.content.text), gate)
     elif isinstance(gate.content, FileContent):
         outbox.post(db, ticket, Share(place=gate.content.place, artifact_id=gate.content.artifact_id), gate)
     elif isinstance(gate.content, CallContent):

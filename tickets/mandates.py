@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from rules.events import Actor
 from rules.scope import GateName, Scope
+from rules.standing import NO_WRITES, Writes
 from tickets import audit
 from tickets.schema import Mandate, Ticket
 from tickets.settings import Budget
@@ -24,6 +25,8 @@ class Terms:
     event_id: int | None = None
     four_eyes: bool = False
     follows: bool = True
+    writes: Writes = NO_WRITES
+    is_quiet: bool = False
 
 
 def add(db: Session, ticket: Ticket, terms: Terms) -> Mandate:
@@ -42,6 +45,8 @@ def add(db: Session, ticket: Ticket, terms: Terms) -> Mandate:
         gates=tuple(gate for gate in GateName if gate in required),
         four_eyes=terms.four_eyes or any(mandate.four_eyes for mandate in earlier),
         follows=terms.follows,
+        writes=terms.writes or None,
+        is_quiet=terms.is_quiet,
         budget=terms.budget,
     )
     db.add(mandate)

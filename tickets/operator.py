@@ -102,6 +102,7 @@ def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, bud
         budget,
         rule.name,
         four_eyes=rule.four_eyes,
+        writes=rule.writes,
         follows=last.follows,
     )
 

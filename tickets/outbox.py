@@ -11,6 +11,7 @@ from tickets import leases, mandates
 from tickets.leases import Lease
 from tickets.ledger import Work, announce
 from tickets.records import TERMINAL
+from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import UNSENT, WriteState
 from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Status, ThreadWrite
@@ -18,7 +19,7 @@ from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Stat
 _EARLIER = aliased(Outgoing)
 
 
-def post(db: Session, ticket: Ticket, write: ThreadWrite, gate: Gate | None = None) -> None:
+def post(db: Session, ticket: Ticket, write: ThreadWrite | RepoWrite, gate: Gate | None = None) -> None:
     _add(db, write, _thread_destination(write), mandates.governing(db, ticket.id).rule, ticket, gate)
 
 
@@ -55,7 +56,7 @@ def is_local(repo: str | None) -> bool:
 
 
 def show_status(db: Session, ticket: Ticket) -> None:
-    if not ticket.shows_status:
+    if not (ticket.shows_status or mandates.governing(db, ticket.id).is_quiet):
         ticket.shows_status = True
         refresh_status(db, ticket)
 
@@ -132,14 +133,14 @@ def may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
     return or_(live, *(row.destination.startswith(f"{inside}:") for inside in (TERMINAL, CONSOLE)))
 
 
-def _thread_destination(write: ThreadWrite) -> str:
+def _thread_destination(write: ThreadWrite | RepoWrite) -> str:
     # A reaction is only a courtesy, so it must not hold up a reply.
     return write.place.thread + (":reactions" if isinstance(write, Reaction) else "")
 
 
 def _add(
     db: Session,
-    write: ThreadWrite | GatedWrite | Dequeue,
+    write: ThreadWrite | GatedWrite | Dequeue | RepoWrite,
     destination: str,
     rule: str | None,
     ticket: Ticket | None = None,

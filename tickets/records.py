@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from rules.events import Actor, Place
+from tickets.repo_writes import RepoWrite
 
 TERMINAL = "terminal"
 OPERATOR = Actor(source=TERMINAL, id="operator", login="operator")
@@ -100,11 +101,15 @@ class DeployContent(BaseModel, frozen=True):
 class ReplyContent(BaseModel, frozen=True):
     """A reply that is held back until someone has read it."""
 
-    noun: ClassVar = "public reply"
     gate: Literal["action"] = "action"
     kind: Literal["reply"] = "reply"
     place: Place
     text: str
+    write: RepoWrite | None = None  # if it is posted in that form, of which `text` is every word
+
+    @property
+    def noun(self) -> str:
+        return f"public {self.write.noun if self.write else 'reply'}"
 
 
 class FileContent(BaseModel, frozen=True):

@@ -144,6 +144,7 @@ def mandate_report(mandate: Mandate) -> Report:
         "scope": mandate.scope,
         "gates": list(mandate.gates),
         "four_eyes": mandate.four_eyes,
+        "writes": mandate.writes.model_dump(mode="json", exclude_defaults=True) if mandate.writes else {},
         "budget": mandate.budget.model_dump(),
         "created_at": mandate.created_at.isoformat(),
     }

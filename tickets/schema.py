@@ -12,6 +12,7 @@ from adapters.llm.messages import Message
 from rules.decisions import Decision
 from rules.events import Actor, Event, Exposure, Place
 from rules.scope import GateName, Scope
+from rules.standing import Writes
 from tickets.columns import AnyText, Choice, Moment, Record, RowId
 from tickets.records import Checkout, GateContent
 from tickets.settings import Budget
@@ -193,6 +194,8 @@ class Mandate(Base):
     gates: Mapped[tuple[GateName, ...]] = mapped_column(Record(tuple[GateName, ...]))
     four_eyes: Mapped[bool]
     follows: Mapped[bool]
+    writes: Mapped[Writes | None] = mapped_column(Record(Writes))
+    is_quiet: Mapped[Flag]  # a standing job, which nobody is waiting for
     budget: Mapped[Budget] = mapped_column(Record(Budget))
     created_at: Mapped[Now]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from rules.events import Place
+from tickets.repo_writes import RepoWrite
 
 
 class Say(BaseModel, frozen=True):
@@ -159,7 +160,7 @@ Post = Say | Notice | GateRequest | GateOutcome | Status | Whisper | OpenThread
 ThreadWrite = Post | Digest | Reminder | Share | Reaction
 # These take their arguments from a gate's content, and are sent only while that gate is passed.
 GatedWrite = Push | OpenPull | MarkReady | Merge | Enqueue | Tag | Dispatch | Deployment | CallTool
-Write = Annotated[ThreadWrite | GatedWrite | Dequeue, Field(discriminator="kind")]
+Write = Annotated[ThreadWrite | GatedWrite | Dequeue | RepoWrite, Field(discriminator="kind")]
 
 
 class Receipt(BaseModel, frozen=True):

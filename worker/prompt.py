@@ -42,6 +42,9 @@ _DETOUR = "A change cannot go to the pull request you were asked on, because {wh
 _DISCREET = """\
 Some messages to you were private, and the repository is public. Keep their details out of commits, pull requests \
 and replies on GitHub. A person reads each of those before it is published."""
+_QUIET = """\
+This is a standing job, and nobody waits for a reply. Do it with your tools, then call stay_silent, unless people need \
+to know something that the tools did not post."""
 _ONLY_PEOPLE = "Only people approve, and only Signalbox can tell you that they have."
 
 _TASK = """\
@@ -59,6 +62,8 @@ _CUT_OFF = "Your reply hit the length limit and was not passed on. Write a short
 def for_lead(context: Context, window: Window) -> str:
     ticket, mandate = context.ticket, context.mandate
     parts = [_ROLE.format(name=context.kit.policy.name, ticket=ticket.name), _surroundings(context)]
+    if mandate.is_quiet:
+        parts.append(_QUIET)
     if mandate.scope is Scope.ANSWER:
         parts.append(_ANSWER_ONLY)
     else:

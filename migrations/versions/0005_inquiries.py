@@ -1,4 +1,4 @@
-"""Workers' questions to the router."""
+"""Workers' questions to the router, the diffs that they have read, and what a mandate lets them write."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,3 +29,15 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_inquiries_ticket_id", "inquiries", ["ticket_id"])
+    op.create_table(
+        "diffs_read",
+        sa.Column("ticket_id", ROW_ID, nullable=False),
+        sa.Column("pull", sa.BigInteger(), nullable=False),
+        sa.Column("woken_by", sa.BigInteger(), nullable=False),
+        sa.Column("base", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], name="fk_diffs_read_ticket_id"),
+        sa.PrimaryKeyConstraint("ticket_id", "pull", name="pk_diffs_read"),
+    )
+    op.add_column("mandates", sa.Column("writes", sa.JSON(none_as_null=True), nullable=True))
+    op.add_column("mandates", sa.Column("is_quiet", sa.Boolean(), nullable=False, server_default=sa.false()))

@@ -9,12 +9,13 @@ from adapters import clock
 from adapters.redaction import redact
 from router import artifact_wording, failures, wording
 from router.context import Router
-from router.delivery import receipts, tool_calls
+from router.delivery import receipts, repo_writes, tool_calls
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
-from tickets import artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox
+from tickets import artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
+from tickets.repo_writes import RepoWrite
 from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, GateState, Parked, TicketState, WriteState
 from tickets.writes import (
@@ -59,6 +60,9 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
             return None
         if ticket and (why := _forbidden(db, ticket, row, gate, router)):
             tool_calls.give_up(db, ticket, row, why)
+            return None
+        if ticket and (why := standing.why_barred(ticket, row, router.policy)):
+            repo_writes.give_up(db, ticket, row, why, can_be_mended=False)
             return None
         if ticket and isinstance(row.write, GatedWrite) and _stop_may_be_coming(db, ticket, router):
             row.attempts -= 1
@@ -117,7 +121,9 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     log.warning("write.failed", kind=row.kind, destination=row.destination, attempt=row.attempts, error=row.error)
     if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
         row.state, row.due_at = WriteState.PENDING, clock.now()
-    if ticket and isinstance(error, Stale):
+    if ticket and isinstance(error, Stale) and isinstance(row.write, RepoWrite):
+        repo_writes.give_up(db, ticket, row, row.error, can_be_mended=True)
+    elif ticket and isinstance(error, Stale):
         _lapse(db, ticket, row, row.error)
     elif ticket and isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
@@ -157,9 +163,9 @@ def _stop_may_be_coming(db: Session, ticket: Ticket, router: Router) -> bool:
 def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None, edited: Outgoing | None) -> str | None:
     if isinstance(row.write, GateOutcome) and edited is None:
         return "the request was never posted"
-    if ticket and ticket.state.is_halted and isinstance(row.write, GatedWrite | Say | Share):
+    if ticket and ticket.state.is_halted and isinstance(row.write, GatedWrite | Say | Share | RepoWrite):
         return f"the ticket is {ticket.state}"
-    if isinstance(row.write, GatedWrite) or (gate and isinstance(row.write, Say | Share)):
+    if isinstance(row.write, GatedWrite) or (gate and isinstance(row.write, Say | Share | RepoWrite)):
         if ticket is None or gate is None or not gate.state.is_passed:
             return f"its gate is {gate.state if gate else 'missing'}"
         if gates.digest_of(ticket, gate.content, gate.nonce) != gate.digest:

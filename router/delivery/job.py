@@ -15,8 +15,11 @@ from router.failures import Failure
 from router.github import transport
 from router.github.comments import CommentCourier
 from router.github.deploys import DeploymentCourier, DispatchCourier
+from router.github.issues import IssueCourier
+from router.github.labels import LabelCourier
 from router.github.merges import DequeueCourier, EnqueueCourier, MergeCourier, ReadyCourier
 from router.github.pulls import PullCourier
+from router.github.reviews import ReviewCourier
 from router.slack.artifacts import ArtifactCourier
 from router.slack.courier import SlackCourier
 from rules.events import CONSOLE, SLACK
@@ -24,6 +27,7 @@ from tickets import outbox
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.records import TERMINAL
+from tickets.repo_writes import AddLabels, Assign, CreateIssue, Review
 from tickets.schema import Outgoing
 from tickets.writes import (
     CallTool,
@@ -90,6 +94,12 @@ class DeliveryJob:
                 return DispatchCourier(self.router)
             case Deployment():
                 return DeploymentCourier(self.router)
+            case Review():
+                return ReviewCourier(self.router.github)
+            case AddLabels() | Assign():
+                return LabelCourier(self.router.github)
+            case CreateIssue():
+                return IssueCourier(self.router.github)
             case CallTool():
                 return ToolCourier(self.router)
             case _ if self.terminal and write.place.source == TERMINAL:

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.delivery import merge_receipts, tool_calls
+from router.delivery import merge_receipts, repo_writes, tool_calls
 from router.github.events import thread_of
 from rules.scope import GateName
 from tickets import audit, checks, events, inbox, leases, lifecycle, mandates, merging, outbox, threads
 from tickets.ledger import Refusal
 from tickets.records import OPERATOR, CallContent, ChangeContent, DeployContent, Published
+from tickets.repo_writes import RepoWrite
 from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import WriteState
 from tickets.writes import (
@@ -30,6 +31,8 @@ def record(db: Session, ticket: Ticket | None, row: Outgoing, receipt: Receipt) 
     outbox.close(db, row, WriteState.SENT)
     if isinstance(row.write, OpenThread) and (stored := leases.locked(db, StoredEvent, row.write.event_id)):
         events.move_to(db, stored, receipt.ref)
+    if ticket and isinstance(row.write, RepoWrite):
+        repo_writes.record_made(db, ticket, row.write, receipt)
     if ticket is None or row.gate_id is None:
         return
     gate, write = db.get_one(Gate, row.gate_id), row.write

@@ -68,6 +68,12 @@ class GitHub:
         """All that the credential reaches and that can still change."""
         return [each["full_name"] for each in await self._credentials.repositories() if not each.get("archived")]
 
+    async def search_issues(self, repo: str, terms: str, *, at_most: int) -> list[Any]:
+        url, values = "/search/issues{?q}", {"q": f"repo:{repo} {terms}"}
+        return await self._signed(
+            repo, lambda token: self._transport.list(url, values, within="items", at_most=at_most, oauth_token=token)
+        )
+
     async def list(
         self, repo: str, path: str, /, *, within: str | None = None, at_most: int | None = None, **values: str | int
     ) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Opening an issue for work that has no thread, and finding it again."""
+"""Opening an issue, for a worker or for work that has no thread, and finding it again."""
 
 from adapters.redaction import redact
 from adapters.text import one_line
@@ -6,8 +6,9 @@ from router.delivery.courier import Parcel
 from router.github.client import GitHub
 from router.github.events import thread_of
 from router.github.marker import key_of, marked
-from router.markdown import postable
+from router.markdown import defuse, postable
 from rules.events import GITHUB
+from tickets.repo_writes import CreateIssue
 from tickets.writes import OpenThread, Receipt
 
 # GitHub's limits are 256 and 65,536.
@@ -24,7 +25,8 @@ class IssueCourier:
         write, repo = _addressed(parcel)
         # A title is not Markdown, so only its mentions need breaking.
         title = one_line(redact(write.title), _MAX_TITLE_CHARS).replace("@", "@\u200b")
-        body = marked(postable(parcel.text, _MAX_BODY_CHARS)[0], parcel.key)
+        text = defuse(redact(write.body)) if isinstance(write, CreateIssue) else parcel.text
+        body = marked(postable(text, _MAX_BODY_CHARS)[0], parcel.key)
         issue = await self._github.write("post", repo, "/issues", {"title": title, "body": body})
         return Receipt(ref=thread_of(repo, issue["number"]))
 
@@ -37,6 +39,6 @@ class IssueCourier:
         return None
 
 
-def _addressed(parcel: Parcel) -> tuple[OpenThread, str]:
-    assert isinstance(parcel.write, OpenThread)
+def _addressed(parcel: Parcel) -> tuple[OpenThread | CreateIssue, str]:
+    assert isinstance(parcel.write, OpenThread | CreateIssue)
     return parcel.write, parcel.write.place.audience.removeprefix(f"{GITHUB}:")

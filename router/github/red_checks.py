@@ -29,6 +29,7 @@ class RedCheck:
 class Standing:
     red: list[RedCheck]  # cancelled ones too
     is_running: bool
+    outcomes: tuple[tuple[str, str], ...] = ()  # of every check, with its name
 
     @property
     def failed(self) -> list[RedCheck]:
@@ -48,7 +49,9 @@ async def standing(github: GitHub, repo: str, commit: str) -> Standing:
     for each in statuses:
         if each["state"] in FAILURES:
             red.append(RedCheck(each["context"], each["state"], each.get("target_url"), each.get("description") or ""))
-    return Standing(red, any(map(is_unfinished, (*runs, *statuses))))
+    outcomes = [(run["name"], run["conclusion"] or run["status"]) for run in runs]
+    outcomes += [(each["context"], each["state"]) for each in statuses]
+    return Standing(red, any(map(is_unfinished, (*runs, *statuses))), tuple(outcomes))
 
 
 def is_unfinished(check: dict[str, Any]) -> bool:
@@ -58,16 +61,23 @@ def is_unfinished(check: dict[str, Any]) -> bool:
 
 async def evidence(github: GitHub, repo: str, checks: Sequence[RedCheck]) -> str:
     """For a worker to read. Anyone whose code ran can write in a log, so all of it is marked as data."""
-    # One failed matrix job cancels the rest, whose logs say nothing.
-    telling = sorted(checks, key=lambda check: check.outcome not in FAILURES)
-    read = await asyncio.gather(*(_with_log(github, repo, check) for check in telling[:MAX_LOGS]))
-    names = one_line(", ".join(f"{check.name} ({check.outcome})" for check in telling), 2_000)
+    names = one_line(", ".join(f"{check.name} ({check.outcome})" for check in _most_telling(checks)), 2_000)
     logs = (
         quoted("data", check.account, what="a CI log", name=one_line(check.name, 200), url=check.url)
-        for check in read
-        if check.account
+        for check in await with_logs(github, repo, checks)
     )
     return "\n".join([quoted("data", names, what="failed checks"), *logs])
+
+
+async def with_logs(github: GitHub, repo: str, checks: Sequence[RedCheck]) -> list[RedCheck]:
+    """A few of those that have something to say."""
+    read = await asyncio.gather(*(_with_log(github, repo, check) for check in _most_telling(checks)[:MAX_LOGS]))
+    return [check for check in read if check.account]
+
+
+def _most_telling(checks: Sequence[RedCheck]) -> list[RedCheck]:
+    # One failed matrix job cancels the rest, whose logs say nothing.
+    return sorted(checks, key=lambda check: check.outcome not in FAILURES)
 
 
 async def _with_log(github: GitHub, repo: str, check: RedCheck) -> RedCheck:

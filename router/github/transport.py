@@ -121,8 +121,9 @@ class Transport(GitHubAPI):
         return response.status_code, response.headers, response.content
 
     async def _answer(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> httpx.Response:
-        quota = self._usable_quota(headers)
         address = httpx.URL(url)
+        # Searches have a small limit of their own, which must not hold up any write.
+        quota = self._usable_quota(headers, " search" if address.path.endswith("/search/issues") else "")
         for _hop in range(_MAX_REDIRECTS + 1):
             response = await self._exchange(method, address, headers, body)
             if response.status_code not in _REDIRECTS or "location" not in response.headers:
@@ -136,10 +137,10 @@ class Transport(GitHubAPI):
             raise TryLater("GitHub's rate limit is reached", wait)
         raise answers.failure_of(method, response)
 
-    def _usable_quota(self, headers: Mapping[str, str]) -> str:
+    def _usable_quota(self, headers: Mapping[str, str], kind: str = "") -> str:
         # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
         scheme, _, credential = headers.get("authorization", "").partition(" ")
-        quota = self.quotas.get(credential, scheme)
+        quota = self.quotas.get(credential, scheme) + kind
         if (until := self._limited_until.get(quota)) and (wait := (until - clock.now()).total_seconds()) > 0:
             raise TryLater("GitHub's rate limit is reached", wait)
         return quota

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from router.inquiries import Answerer
+from router.inquiries import Answerer, checks, diffs, issues, review_threads, slack_thread
 from router.inquiries.linked import open_linked
 from router.inquiries.other_repos import fetch_to_read
+from tickets import readings
 from tickets.inquiries import Question
 from tickets.links import OpenLinked
 from tickets.other_repos import FetchToRead
@@ -12,4 +13,11 @@ from tickets.other_repos import FetchToRead
 ANSWERERS: dict[type[Question[Any]], Answerer] = {
     FetchToRead: fetch_to_read,
     OpenLinked: open_linked,
+    readings.ReadIssue: issues.read_issue,
+    readings.FindIssues: issues.find_issues,
+    readings.ReadDiff: diffs.read_diff,
+    readings.FindHunks: diffs.find_hunks,
+    readings.ReadReviews: review_threads.read_reviews,
+    readings.ReadChecks: checks.read_checks,
+    readings.ReadSlackThread: slack_thread.read_slack_thread,
 }

@@ -11,6 +11,7 @@ from rules.access import Access
 from rules.decisions import Grant
 from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
 from rules.facts import ExposureOf, Facts, known
+from rules.matching import is_job_for
 from rules.mentions import mentions
 from rules.policy import Rule
 from rules.repositories import standpoints
@@ -63,6 +64,7 @@ class Acting:
             opening.extend(self.db, ticket, self._terms(grant))
         rule = self._rule_of(ticket)
         is_ordered = grant is not None and (self._prompt_of(rule) is not None or self.event.form is Form.LABEL)
+        is_ordered = is_ordered or (wakes and is_job_for(self.event, rule, self.router.policy.name))
         text = self.briefing.request(self._prompt_of(rule)) if is_ordered else self.briefing.message()
         self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
         if mentions(self.event.text, self.router.policy.name):
@@ -181,12 +183,17 @@ class Acting:
             event_id=self.stored.id,
             four_eyes=rule.four_eyes,
             follows=not grant.as_anyone,
+            writes=rule.writes,
+            is_quiet=rule.is_standing_job and self._prompt_of(rule) is not None and not rule.mention,
         )
 
     def _prompt_of(self, rule: Rule) -> str | None:
-        """A person who answers a scheduled report is asking something, and not ordering the report again."""
+        """A person who answers a report or a review is asking something, and not ordering it again."""
         is_scheduled = any(schedule.name == rule.name for schedule in self.router.policy.schedules)
-        return None if is_scheduled and self.event.form is not Form.DUE else rule.prompt
+        if is_scheduled:
+            return rule.prompt if self.event.form is Form.DUE else None
+        is_talk = rule.is_standing_job and not is_job_for(self.event, rule, self.router.policy.name)
+        return None if is_talk else rule.prompt
 
     def _rule_of(self, ticket: Ticket) -> Rule:
         rule = self.router.policy.rule(mandates.governing(self.db, ticket.id).rule)

@@ -12,6 +12,7 @@ from router.context import Router
 from router.failures import Revoked, TryLater
 from router.routing import bystanders, outcomes, stalls
 from router.routing.acting import Acting
+from router.routing.echoes import with_own_labels
 from router.routing.lookups import with_facts
 from router.routing.situation import in_full, situation_of, thread_continued
 from rules.decisions import Decision, Verdict
@@ -68,7 +69,7 @@ class RoutingJob:
     ) -> StoredEvent:
         stored, event = hold_event(db, lease)
         policy = self.router.policy
-        event = in_full(db, stored, event, facts, policy.name)
+        event = stored.content = with_own_labels(db, in_full(db, stored, event, facts, policy.name), facts)
         if thread := thread_continued(db, stored, event, policy.name):
             events.move_to(db, stored, thread)
             return stored

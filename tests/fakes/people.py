@@ -9,9 +9,10 @@ import httpx
 from router.github.marker import key_of
 from signalbox.demo.github import signed_headers, timestamp, user
 from tests.fakes.github_protection import FakeGitHubProtection
+from tests.fakes.github_reviews import Reviewing
 
 
-class FakeGitHub(FakeGitHubProtection):
+class FakeGitHub(Reviewing, FakeGitHubProtection):
     def __init__(self, *args, **kwargs):
         self.neighbours = []
         super().__init__(*args, **kwargs)

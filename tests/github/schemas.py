@@ -62,7 +62,13 @@ UNPROMPTED_CALLS = {
     "GET ~/git/ref/heads/*": (None, "GitRef"),
     "GET ~/compare/*": (None, "CommitComparison"),
 }
-ALL_CALLS = UNPROMPTED_CALLS | CALLS
+REVIEWING_CALLS = {
+    "POST ~/pulls/*/reviews": ("~PullsPullNumberReviewsPostBody", "PullRequestReview"),
+    "POST ~/issues/*/labels": ("~IssuesIssueNumberLabelsPostBodyOneof0", "[Label]"),
+    "POST ~/issues/*/assignees": ("~IssuesIssueNumberAssigneesPostBody", "Issue"),
+    "GET /search/issues": (None, "SearchIssuesGetResponse200"),
+}
+ALL_CALLS = REVIEWING_CALLS | UNPROMPTED_CALLS | CALLS
 
 
 def call_of(request):

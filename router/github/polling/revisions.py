@@ -12,6 +12,7 @@ from rules.events import GITHUB, Actor
 
 log = structlog.get_logger()
 
+MAX_REVISIONS = 20  # as in the query
 _IDS_PER_QUERY = 50
 _QUERY = """query($ids: [ID!]!) { nodes(ids: $ids) { id ... on Comment { lastEditedAt
   userContentEdits(first: 20) { nodes { editedAt diff

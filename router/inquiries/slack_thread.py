@@ -1,0 +1,48 @@
+"""The Slack thread that a ticket came from."""
+
+from contextlib import aclosing, suppress
+
+from pydantic import ValidationError
+
+from router.context import Router
+from router.inquiries import Found
+from router.inquiries.authors import present
+from router.inquiries.issues import capped
+from router.inquiries.passages import MAX_ITEMS, Passage
+from router.slack import messages
+from router.slack.client import Identity, Json, pages
+from router.slack.names import parse_place
+from router.slack.payloads import Message
+from rules.events import SLACK, Actor
+from tickets.ledger import Refusal
+from tickets.readings import ReadSlackThread
+from tickets.schema import Ticket
+
+
+async def read_slack_thread(router: Router, ticket: Ticket, question: ReadSlackThread) -> Found:
+    channel, ts = parse_place(ticket.thread)
+    if ticket.source != SLACK or ts is None:
+        raise Refusal("This ticket did not come from Slack.")
+    found: dict[str, Json] = {}  # each page repeats the thread's first message
+    asked: dict[str, str | bool] = {"channel": channel, "ts": ts, "include_all_metadata": True}
+    async with aclosing(pages(router.slack.read, "conversations.replies", "messages", **asked)) as read:
+        async for page in read:
+            found |= {message["ts"]: message for message in page}
+            if len(found) >= MAX_ITEMS:
+                break
+    me, listed, passages = await router.slack.identity(), [*found.values()][:MAX_ITEMS], []
+    for message in listed:
+        with suppress(messages.NoEvent, ValidationError):  # Slack's own notes, such as who joined
+            passages.append(_passage(message, channel, me))
+    return await present(router, ticket, question, passages, capped(listed, "messages"))
+
+
+def _passage(message: Json, channel: str, me: Identity) -> Passage:
+    event = messages.posted("message", Message.model_validate(message), channel, None, me.user)
+    files = ", ".join(file.name for file in event.files)
+    about = {"at": event.occurred_at.isoformat(timespec="seconds"), "files": files}
+    text = "\n\n".join(filter(None, (event.text, event.context)))
+    match message.get("metadata"):
+        case {"event_payload": {"key": str(key)}} if me.wrote(message):
+            return Passage(text, Actor(source=SLACK, id=me.user, login=me.user, is_bot=True), about, key)
+    return Passage(text, event.sender, about, is_anybodys=bool(event.context))  # a forwarded message can be anybody's

@@ -1,0 +1,28 @@
+from pydantic import Field
+
+from rules.standing import Label
+from tickets import standing
+from tickets.repo_writes import AddLabels
+from worker import repo_writes
+from worker.outcome import Outcome
+from worker.repo_writes import Number
+from worker.tools.base import Context, Offer, Tool
+
+
+class AddLabelsTool(Tool):
+    """Label the issue or pull request."""
+
+    name = "add_labels"
+    labels: list[Label] = Field(min_length=1, max_length=10)
+    number: Number | None = None
+
+    @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        listed = repo_writes.allowed(context).labels
+        return [repo_writes.offer(cls, context, f"Only these: {', '.join(listed)}")] if listed else []
+
+    async def run(self, context: Context) -> Outcome:
+        allowed = repo_writes.allowed(context)
+        labels = tuple(dict.fromkeys(allowed.label(each) or each for each in self.labels))
+        place = standing.place_for(context.ticket, self.number)
+        return repo_writes.queue(AddLabels(place=place, labels=labels), context)

@@ -1,0 +1,31 @@
+import re
+
+from pydantic import Field
+
+from tickets import standing
+from tickets.ledger import Refusal
+from tickets.repo_writes import Assign
+from worker import repo_writes
+from worker.outcome import Outcome
+from worker.repo_writes import Number
+from worker.tools.base import Context, Offer, Tool
+
+
+class AssignTool(Tool):
+    """Assign people to the issue or pull request, by their GitHub logins."""
+
+    name = "assign"
+    logins: list[str] = Field(min_length=1, max_length=10)  # GitHub's limit
+    number: Number | None = None
+
+    @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        whom = repo_writes.allowed(context).assign
+        only = "" if isinstance(whom, bool) else f"Only these: {', '.join(whom)}"
+        return [repo_writes.offer(cls, context, only)] if whom else []
+
+    async def run(self, context: Context) -> Outcome:
+        logins = tuple(dict.fromkeys(each.strip().removeprefix("@").lower() for each in self.logins))
+        if not all(re.fullmatch(r"[a-z0-9][\w-]{0,38}", each, re.ASCII) for each in logins):
+            raise Refusal("Give each person's GitHub login. A team cannot be assigned.")
+        return repo_writes.queue(Assign(place=standing.place_for(context.ticket, self.number), logins=logins), context)

@@ -1,0 +1,28 @@
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from adapters.redaction import redact
+from adapters.text import one_line, storable
+from rules.events import GITHUB, Place
+from tickets.repo_writes import CreateIssue
+from worker import repo_writes
+from worker.outcome import Outcome
+from worker.tools.base import Context, Offer, Prose, Tool
+
+
+class CreateIssueTool(Tool):
+    """Open an issue in this repository. First look for one that says the same."""
+
+    name = "create_issue"
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    body: Prose
+
+    @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        return [repo_writes.offer(cls, context)] if repo_writes.allowed(context).create_issue else []
+
+    async def run(self, context: Context) -> Outcome:
+        place = Place(thread=f"{GITHUB}:{context.ticket.repo}".lower())
+        title, body = (storable(redact(text)) for text in (self.title, self.body))
+        return repo_writes.queue(CreateIssue(place=place, title=one_line(title, 200), body=body), context)

@@ -1,0 +1,58 @@
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from rules.events import SLACK
+from tickets import readings, reviews, standing
+from tickets.ledger import Refusal
+from tickets.readings import Paged
+from worker.inquiries import inquire
+from worker.outcome import Outcome
+from worker.tools.base import Context, Offer, Tool
+
+_NUMBERED = {"issue": readings.ReadIssue, "reviews": readings.ReadReviews, "checks": readings.ReadChecks}
+_ON_GITHUB = "Read this repository's issues and PRs. `query` searches issues, or is a path in a diff."
+_ON_SLACK = "`thread` is your whole Slack thread."
+
+
+class Look(Tool):
+    name = "look"
+    what: Literal["issue", "issues", "diff", "reviews", "checks", "thread"]
+    number: int | None = Field(None, ge=1, lt=2**31)
+    query: str = Field("", max_length=250)
+    page: int = Field(1, ge=1)
+
+    @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        """Only with what this ticket can read, and without the limits, which a refusal states."""
+        on_github, on_slack = standing.is_on_github(context.ticket), context.ticket.source == SLACK
+        kinds = [*(["issue", "issues", "diff", "reviews", "checks"] * on_github), *(["thread"] * on_slack)]
+        fields = {"number": {"type": "integer"}, "query": {"type": "string"}} if on_github else {}
+        parameters = deepcopy(cls.spec().parameters)
+        parameters["properties"] = {"what": {"type": "string", "enum": kinds}, **fields, "page": {"type": "integer"}}
+        description = " ".join([_ON_GITHUB] * on_github + [_ON_SLACK] * on_slack)
+        return [Offer(replace(cls.spec(), description=description, parameters=parameters), cls.call)] if kinds else []
+
+    async def run(self, context: Context) -> Outcome:
+        question = await self._question(context)
+        page = await inquire(context.kit.ledger, context.ticket, question)
+        if isinstance(question, readings.ReadDiff) and page.compared:
+            return Outcome(page.text, effect=partial(reviews.note_read, pull=question.number, commits=page.compared))
+        return Outcome(page.text)
+
+    async def _question(self, context: Context) -> Paged:
+        ticket, page, room = context.ticket, self.page, context.room
+        if self.what == "thread":
+            return readings.ReadSlackThread(page=page, room=room)
+        if self.what == "issues":
+            return readings.FindIssues(page=page, room=room, query=self.query)
+        own = standing.own_number(ticket) if self.what == "issue" else ticket.origin_pull
+        if (number := self.number or own or ticket.pull) is None:
+            raise Refusal("Say which one, in `number`.")
+        if self.what != "diff":
+            return _NUMBERED[self.what](page=page, room=room, number=number)
+        compared = await context.kit.ledger.read(reviews.compared, ticket.id, number)
+        return readings.ReadDiff(page=page, room=room, number=number, path=self.query, compared=compared)
