@@ -12,9 +12,11 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from adapters.llm.settings import Models
+from router.attention.settings import DigestSettings, ReminderSettings
 from router.github.settings import GitHubSettings
 from router.settings import RepoSettings
 from router.slack.settings import SlackSettings
+from router.watchdog.settings import WatchdogSettings
 from rules.policy import Policy
 from rules.validation import suggestion
 from signalbox import mcp_checks
@@ -48,6 +50,9 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     slack: SlackSettings = SlackSettings()
     budgets: Budgets = Budgets()
     timing: Timing = Timing()
+    watchdog: WatchdogSettings = WatchdogSettings()
+    digest: DigestSettings | None = None
+    reminders: ReminderSettings = ReminderSettings()
     repos: dict[Annotated[str, AfterValidator(_check_repo_name)], Repository] = Field(default_factory=dict)
 
     @field_validator("listen")

@@ -23,7 +23,7 @@ from router.slack.catch_up import SlackReader
 from router.slack.settings import NO_TOKEN
 from router.slack.socket_mode import SocketMode
 from rules.events import GITHUB, SLACK
-from signalbox import reloading
+from signalbox import reloading, supervision
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.runtime import Runtime
@@ -60,7 +60,8 @@ class Daemon:
         self._socket_mode: SocketMode | None = None
         if app_token := _revealed(secrets.slack.app_token):
             self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
-        self._runtime.follow([ScheduleReader(self.in_force), *self._slack_readers()])
+        timers = supervision.timers(self._runtime.router, config, secrets)
+        self._runtime.follow([ScheduleReader(self.in_force), *self._slack_readers(), *timers])
 
     def _slack_readers(self) -> list[Reader]:
         router, seconds = self._runtime.router, self._config.slack.catch_up_seconds

@@ -8,10 +8,12 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from router import artifact_wording, failures, wording
+from router.attention import bulletins
 from router.context import Router
 from router.delivery import receipts, repo_writes, tool_calls
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
+from router.markdown import defuse
 from tickets import artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
@@ -22,6 +24,7 @@ from tickets.writes import (
     CallTool,
     Deployment,
     Dequeue,
+    Digest,
     Dispatch,
     GatedWrite,
     GateOutcome,
@@ -31,6 +34,7 @@ from tickets.writes import (
     Push,
     Reaction,
     Receipt,
+    Reminder,
     Say,
     Share,
     Status,
@@ -55,7 +59,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
     is_uncertain = row.state is WriteState.SENDING
     edited = _message_to_edit(db, row, gate)
     if not is_uncertain:
-        if why := _overtaken(ticket, row, gate, edited):
+        if why := _overtaken(ticket, row, gate, edited) or bulletins.why_too_late(db, row.write):
             _withdraw(db, ticket, row, why)
             return None
         if ticket and (why := _forbidden(db, ticket, row, gate, router)):
@@ -70,6 +74,8 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
             return None
         if isinstance(row.write, GateOutcome):
             row.text = edited.text if edited else None
+        elif isinstance(row.write, Digest | Reminder):
+            row.text = defuse(bulletins.text_of(db, row.write, router.site))
         elif isinstance(row.write, Post):
             row.text = wording.post_text(db, row.write, ticket, gate, router.policy)
         if edited and isinstance(row.write, Status) and edited.text == row.text:

@@ -84,13 +84,20 @@ def reply(ticket: TicketName, text: str, config: ConfigFile = None) -> None:
 
 
 @app.command()
-def retry(event: Annotated[str, typer.Argument(help="Such as E-1.")], config: ConfigFile = None) -> None:
-    """Route again an event that was set aside."""
-    from tickets import events
+def retry(
+    item: Annotated[str, typer.Argument(metavar="ID", help="Such as E-1 or W-1.")], config: ConfigFile = None
+) -> None:
+    """Route again an event that was set aside, or send again a write that failed."""
+    from tickets import events, undelivered
+    from tickets.records import OPERATOR
 
     with existing_ledger(config) as (_, ledger):
-        ledger.commit(events.retry, number_of(event, "E"))
-    print(f"E-{number_of(event, 'E')} will be routed again.")
+        if item.strip().upper().startswith("W"):
+            ledger.commit(undelivered.retry, number_of(item, "W"), by=OPERATOR.login)
+            print(f"W-{number_of(item, 'W')} will be sent again.")
+        else:
+            ledger.commit(events.retry, number_of(item, "E"))
+            print(f"E-{number_of(item, 'E')} will be routed again.")
 
 
 @app.command("pause")

@@ -1,3 +1,4 @@
 from tests.ledger.conftest import advance, backend, ledger, postgres, postgres_template, sqlite_template, url
+from tests.slack.conftest import world
 
-__all__ = ["advance", "backend", "ledger", "postgres", "postgres_template", "sqlite_template", "url"]
+__all__ = ["advance", "backend", "ledger", "postgres", "postgres_template", "sqlite_template", "url", "world"]

@@ -1,0 +1,1 @@
+"""Bringing what waits to people in Slack: the scheduled digest, and reminders."""

@@ -1,0 +1,73 @@
+"""The `[digest]` and `[reminders]` tables."""
+
+import re
+from datetime import datetime, time, timedelta
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, field_validator
+
+from rules.events import Place
+from rules.validation import Cron, Destination, Zone
+
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Hours = Annotated[float, Field(gt=0, le=24 * 365, allow_inf_nan=False)]
+
+_CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
+
+
+def _check_recipient(name: str) -> str:
+    if not re.fullmatch(r"[CGDUW][A-Z0-9]{2,20}", name):
+        raise ValueError(f"\"{name}\" is not a Slack id; copy it from the channel's details or the person's profile")
+    return name
+
+
+Recipient = Annotated[str, AfterValidator(_check_recipient)]
+
+
+class DigestSettings(BaseModel, extra="forbid", frozen=True):
+    channel: Recipient
+    cron: Cron = "0 9 * * MON-FRI"
+    timezone: Zone = "UTC"
+    # Private repositories and other channels whose tickets everybody in `channel` may read.
+    shows: tuple[Destination, ...] = ()
+
+    @field_validator("shows")
+    @classmethod
+    def _are_whole(cls, places: tuple[str, ...]) -> tuple[str, ...]:
+        if any(Place(thread=each).is_thread for each in places):
+            raise ValueError('name whole repositories and channels, such as "owner/name"')
+        return places
+
+
+class ReminderSettings(BaseModel, extra="forbid", frozen=True):
+    enabled: bool = True
+    after_hours: Hours = 4  # also the least time between two messages to one person
+    repeat_hours: Hours = 24
+    daily_cap: PositiveInt = 2
+    quiet_hours: str = "18:00-09:00"
+    quiet_days: tuple[Day, ...] = ("sat", "sun")
+    timezone: Zone = "UTC"  # for a person whose Slack profile has none
+    every_seconds: float = Field(300, gt=0, le=86_400, allow_inf_nan=False)
+
+    @field_validator("quiet_hours")
+    @classmethod
+    def _is_a_span(cls, span: str) -> str:
+        if span and (not re.fullmatch(f"{_CLOCK}-{_CLOCK}", span) or span[:5] == span[6:]):
+            raise ValueError('write two different times, as in "18:00-09:00", or "" for none')
+        return span
+
+    def is_quiet(self, local: datetime) -> bool:
+        if get_args(Day)[local.weekday()] in self.quiet_days:
+            return True
+        if not self.quiet_hours:
+            return False
+        start, end = map(time.fromisoformat, self.quiet_hours.split("-"))
+        return start <= local.time() < end if start < end else not end <= local.time() < start
+
+    def may_send_until(self, local: datetime) -> datetime:
+        """The start of quiet hours, or midnight, after which a message would count towards another day's cap."""
+        midnight = datetime.combine(local.date() + timedelta(days=1), time(), local.tzinfo)
+        if not self.quiet_hours:
+            return midnight
+        start = datetime.combine(local.date(), time.fromisoformat(self.quiet_hours[:5]), local.tzinfo)
+        return start if start > local else midnight

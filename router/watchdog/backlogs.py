@@ -1,0 +1,70 @@
+"""What piles up: requests that nobody decides, writes that do not go, and calls to a model that fails."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.text import counted, duration
+from router.watchdog import PREFIX, Symptom
+from router.watchdog.settings import WatchdogSettings
+from rules.events import CONSOLE, SLACK
+from rules.policy import Policy
+from tickets import alarms, mandates, model_outages, outbox
+from tickets.records import TERMINAL
+from tickets.schema import Gate, Outgoing
+from tickets.states import UNSENT, GateState
+
+_SERVICES = {SLACK: "Slack", CONSOLE: "the console", "mcp": "MCP servers"}
+# Fewer could be one request that the model dislikes, which its own ticket reports.
+_FAILURES_IN_A_ROW = 3
+
+
+def stale_gates(db: Session, settings: WatchdogSettings, policy: Policy) -> Iterator[Symptom]:
+    """The gate is on the list already, so its alarm only marks it overdue. People can decide while we sleep."""
+    age = timedelta(days=settings.gate_days)
+    old = select(Gate).where(Gate.state == GateState.PENDING, Gate.requested_at < clock.now() - age)
+    for gate in db.scalars(old.order_by(Gate.id)).all():
+        is_live = policy.is_live(mandates.governing(db, gate.ticket_id).rule)
+        name = f"T-{gate.ticket_id}"
+        yield Symptom(
+            alarms.stale_gate_key(gate.id),
+            0 if is_live else float("inf"),
+            f"{name}'s {gate.content.noun} has waited {duration(age.total_seconds())} for a decision",
+            f"`signalbox show {name}` prints it, with the command that approves it.",
+            ticket_id=gate.ticket_id,
+            is_listed=False,
+        )
+
+
+def stuck_writes(db: Session, settings: WatchdogSettings, policy: Policy) -> Iterator[Symptom]:
+    """One for each service, however many threads wait for it."""
+    unsent = select(Outgoing.id, Outgoing.destination, Outgoing.error).where(
+        Outgoing.state.in_(UNSENT),
+        outbox.may_go(Outgoing, policy),
+        ~Outgoing.destination.startswith(f"{TERMINAL}:"),
+        Outgoing.created_at < clock.after(-settings.every_seconds),
+    )
+    waiting: dict[str, list[tuple[int, str | None]]] = {}
+    for number, destination, error in db.execute(unsent.order_by(Outgoing.id)):
+        waiting.setdefault(_SERVICES.get(destination.partition(":")[0], "GitHub"), []).append((number, error))
+    patience = 60 * settings.outbox_minutes
+    for service, rows in waiting.items():
+        error = next((error for _, error in rows if error), None)
+        text = f"{counted(len(rows), 'write')} cannot go, the oldest for {duration(patience)}."
+        text += f" The last error: {error.rstrip('.')}." if error else ""
+        text += " None is lost, and they are still being tried. `signalbox doctor` tests the connection."
+        yield Symptom(f"{PREFIX}outbox:{service}", patience, f"Writes to {service} are stuck", text, str(rows[0][0]))
+
+
+def failing_models(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]:
+    for outage in model_outages.lasting(db):
+        yield Symptom(
+            f"{PREFIX}model:{outage.purpose}",
+            60 * settings.model_minutes if outage.failures >= _FAILURES_IN_A_ROW else float("inf"),
+            f"The model for {outage.purpose} is failing",
+            f"{outage.failures} calls in a row have failed. The last error: {outage.error.rstrip('.')}. "
+            "`signalbox doctor` tests it; `signalbox pause` keeps tickets from using up their retries.",
+        )

@@ -1,0 +1,132 @@
+"""Tickets that make no progress: a hung turn, a queue that nobody draws from, a wait for nothing."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.llm.messages import Reply, ToolResult
+from adapters.text import counted, duration
+from router.watchdog import PREFIX, Symptom
+from router.watchdog.settings import Normal, WatchdogSettings
+from rules.decisions import Decision
+from rules.policy import Policy
+from tickets import alarms, audit, inbox, leases, lifecycle, mandates, turns
+from tickets.records import TERMINAL
+from tickets.schema import AuditEntry, Errand, Gate, InboxMessage, Outgoing, Run, Step, StoredEvent, Ticket
+from tickets.states import UNSENT, ErrandKind, ErrandState, GateState, Parked, TicketState, Waiting
+
+_BEYOND_MODEL_SECONDS = 20 * 60
+# The hung turn's process notices within a second, and its commands should be dead before the next turn starts.
+_RESTART_SECONDS = 2
+_REPAIRED = "ticket.repaired"
+_ACTOR = "watchdog"
+# `ask` works on its ticket by itself, with a person watching.
+_IS_OURS = Ticket.source != TERMINAL
+_HAS_UNREAD = exists().where(InboxMessage.ticket_id == Ticket.id, InboxMessage.wakes, ~InboxMessage.is_read)
+
+
+def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Iterator[Symptom]:
+    """A renewed lease shows only that the process lives. Progress is a step, a sub-agent's included."""
+    stalled = (
+        60 * settings.stalled_minutes if settings.stalled_minutes else normal.model_seconds + _BEYOND_MODEL_SECONDS
+    )
+    for ticket in db.scalars(select(Ticket).where(_IS_OURS, _is_held())).all():
+        patience = stalled + (normal.tool_seconds if _may_be_in_a_tool(db, ticket.id) else 0)
+        mark = _progress(db, ticket)
+        repair = partial(_restart, ticket_id=ticket.id, mark=mark, seconds=patience)
+        yield Symptom(f"{PREFIX}hung:{ticket.id}", patience, mark=mark, repair=repair)
+
+
+def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: Policy) -> Iterator[Symptom]:
+    if (db.scalar(select(func.count()).where(_IS_OURS, _is_held())) or 0) >= normal.slots:
+        return
+    due = select(Ticket.id).where(_IS_OURS, turns.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
+    ids = db.scalars(due.order_by(Ticket.due_at, Ticket.id)).all()
+    if first := next((each for each in ids if policy.is_live(mandates.governing(db, each).rule)), None):
+        patience = 60 * settings.queued_minutes
+        text = (
+            f"T-{first} has been queued for {duration(patience)} although a worker slot is free "
+            f"({counted(len(ids), 'ticket')} in all). Look for errors in the log, and restart `signalbox serve`."
+        )
+        yield Symptom(f"{PREFIX}queue", patience, "Queued tickets are not being started", text, mark=str(first))
+
+
+def empty_waits(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]:
+    for ticket_id in db.scalars(select(Ticket.id).where(_waits_for_nothing())).all():
+        repair = partial(_wake, ticket_id=ticket_id)
+        yield Symptom(f"{PREFIX}wait:{ticket_id}", settings.every_seconds, repair=repair)
+
+
+def _is_held() -> ColumnElement[bool]:
+    return (Ticket.state == TicketState.RUNNING) & Ticket.lease_until.is_not(None) & (Ticket.lease_until > clock.now())
+
+
+def _waits_for_nothing() -> ColumnElement[bool]:
+    has_gate = exists().where(Gate.ticket_id == Ticket.id, Gate.state == GateState.PENDING)
+    has_write = exists().where(Outgoing.ticket_id == Ticket.id, Outgoing.state.in_(UNSENT))
+    has_triage = exists().where(
+        StoredEvent.ticket_id == Ticket.id, StoredEvent.decision.in_((Decision.TRIAGE, Decision.PENDING))
+    )
+    has_errand = exists().where(
+        Errand.ticket_id == Ticket.id, Errand.state == ErrandState.OPEN, Errand.kind != ErrandKind.EXPIRE_GATE
+    )
+    is_gone = or_(
+        _HAS_UNREAD,
+        (Ticket.reason == Waiting.GATE) & ~has_gate,
+        Ticket.reason.in_((Waiting.CHECKS, Waiting.DELIVERY)) & ~has_errand & ~has_write,
+        (Ticket.reason == Waiting.TRIAGE) & ~has_triage,
+        (Ticket.reason == Waiting.ANSWER) & ~Ticket.awaits_answer,
+        (Ticket.reason == Waiting.REVIEW) & Ticket.pull.is_(None),
+    )
+    return _IS_OURS & (Ticket.state == TicketState.WAITING) & is_gone
+
+
+def _progress(db: Session, ticket: Ticket) -> str:
+    steps = select(func.count()).select_from(Step).join(Run).where(Run.ticket_id == ticket.id)
+    return f"{ticket.epoch}.{db.scalar(steps)}.{ticket.spent_tokens}"
+
+
+def _may_be_in_a_tool(db: Session, ticket_id: int) -> bool:
+    for run_id in db.scalars(select(Run.id).where(Run.ticket_id == ticket_id, Run.end.is_(None))).all():
+        last = db.scalar(select(Step.message).where(Step.run_id == run_id).order_by(Step.seq.desc()).limit(1))
+        # After one result, another call of the same reply may be running. Before any step, a workspace is made.
+        if last is None or isinstance(last, Reply | ToolResult):
+            return True
+    return False
+
+
+def _restart(db: Session, *, ticket_id: int, mark: str, seconds: float) -> None:
+    ticket = lifecycle.lock(db, ticket_id)
+    if ticket.state is not TicketState.RUNNING or _progress(db, ticket) != mark:
+        return
+    problem = f"Its turn made no progress for {duration(seconds)}"
+    if _may_repair(db, ticket, problem, "restarted"):
+        leases.postpone(ticket, _RESTART_SECONDS)
+        lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "starting again, because its turn hung")
+
+
+def _wake(db: Session, *, ticket_id: int) -> None:
+    ticket = lifecycle.lock(db, ticket_id)
+    if not db.scalar(select(Ticket.id).where(Ticket.id == ticket_id, _waits_for_nothing())):
+        return
+    was = ticket.detail or ticket.reason
+    if _may_repair(db, ticket, f"It was waiting for something that was no longer coming ({was})", "woken"):
+        # Left to settle by itself, it could pass for done.
+        inbox.note(db, ticket, f"You were left waiting ({was}), but nothing is on its way. See where things stand.")
+        lifecycle.settle(db, ticket)
+
+
+def _may_repair(db: Session, ticket: Ticket, problem: str, how: str) -> bool:
+    """One repair for each time that a person has set the ticket going. After that it is parked for them."""
+    turning_points = select(AuditEntry.action).where(
+        AuditEntry.ticket_id == ticket.id, AuditEntry.action.in_((_REPAIRED, "ticket.resumed", "mandate.added"))
+    )
+    if db.scalar(turning_points.order_by(AuditEntry.id.desc()).limit(1)) == _REPAIRED:
+        turns.park(db, ticket, Parked.STUCK, f"{problem}, and the watchdog had already repaired it once.")
+        return False
+    audit.record(db, ticket, _ACTOR, _REPAIRED, problem=problem)
+    alarms.note_repair(db, ticket, f"{ticket.name} stalled, and was {how}", f"{problem}.")
+    return True

@@ -1,0 +1,88 @@
+"""Commands for whoever supervises: what waits, what happened, and clearing the list."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signalbox.cli.options import AsJson, ConfigFile, existing_ledger, number_of
+from signalbox.problem import Problem
+
+app = typer.Typer()
+
+_INBOX_ITEMS, _DIGEST_ITEMS = 50, 20
+
+
+@app.command()
+def inbox(
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**6, metavar="N", help=f"The first N (default: {_INBOX_ITEMS}, or all with --json)."),
+    ] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """List what waits for a person, with the commands that settle it."""
+    from signalbox import attention_display, display
+    from tickets import needs, pause
+
+    with existing_ledger(config) as (_, ledger):
+        page = ledger.query(needs.page, limit=limit or (None if as_json else _INBOX_ITEMS))
+        paused = ledger.query(pause.standing)
+    if as_json:
+        display.print_json([need.report() for need in page.items])
+    else:
+        attention_display.print_inbox(page, paused.by if paused else None, _flags(config))
+
+
+@app.command()
+def digest(
+    since: Annotated[str, typer.Option(metavar="WHEN", help="Such as 12h, 3d, friday or 2030-01-31.")] = "24h",
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=10**6, metavar="N", help=f"N of each list (default: {_DIGEST_ITEMS}, or all with --json)."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Sum up: open decisions first, then finished work, failures and spend."""
+    from adapters import clock
+    from signalbox import attention_display, display
+    from signalbox.since import parse_since
+    from tickets import digest as digests
+
+    moment = parse_since(since, clock.now())
+    with existing_ledger(config) as (_, ledger):
+        account = ledger.query(digests.since, moment, limit=limit or (None if as_json else _DIGEST_ITEMS))
+    if as_json:
+        display.print_json(account.report())
+    else:
+        attention_display.print_digest(account, _flags(config))
+
+
+@app.command()
+def dismiss(
+    item: Annotated[str, typer.Argument(metavar="ID", help="Such as A-1, W-1 or E-1, from `signalbox inbox`.")],
+    config: ConfigFile = None,
+) -> None:
+    """Take an alarm, a failed write or a set-aside event off the inbox."""
+    from tickets import alarms, events, undelivered
+    from tickets.records import OPERATOR
+
+    letter = item.strip()[:1].upper()
+    if letter not in ("A", "W", "E"):
+        raise Problem(f'"{item}" is not an alarm (A-1), a write (W-1) or an event (E-1); a ticket ends with `stop`')
+    number = number_of(item, letter)
+    with existing_ledger(config) as (_, ledger):
+        if letter == "W":
+            ledger.commit(undelivered.dismiss, number, by=OPERATOR.login)
+        else:
+            ledger.commit(alarms.dismiss if letter == "A" else events.dismiss, number, by=OPERATOR.login)
+    print(f"Dismissed {letter}-{number}.")
+
+
+def _flags(config: Path | None) -> str:
+    return f" --config {shlex.quote(str(config))}" if config else ""

@@ -1,0 +1,41 @@
+"""Wires up what runs by the clock for a person's sake: the watchdog, the digest and reminders."""
+
+from router.attention.digests import DigestTimer
+from router.attention.reminders import Reminders
+from router.context import Router
+from router.feeds import Reader
+from router.watchdog.rounds import Watchdog
+from router.watchdog.settings import Normal
+from rules.events import GITHUB, SLACK
+from signalbox.config import Config
+from signalbox.secrets import Secrets
+
+
+def timers(router: Router, config: Config, secrets: Secrets) -> list[Reader]:
+    """With no Slack token, a digest or an alarm still tries to go, so that the inbox shows why it cannot."""
+    found: list[Reader] = [Watchdog(router, config.watchdog, _normal(router, config, secrets))]
+    if config.digest:
+        found.append(DigestTimer(router, config.digest, config.public_url))
+    if router.slack_connection and config.reminders.enabled:
+        found.append(Reminders(router, config.reminders, config.public_url))
+    return found
+
+
+def _normal(router: Router, config: Config, secrets: Secrets) -> Normal:
+    models, has_webhook = config.models, secrets.github.webhook_secret is not None
+    chat_models = filter(None, (models.for_work, models.subagent, models.summary))
+    model_seconds = max((each.timeout_seconds for each in chat_models), default=0)
+    has_setup = any(repo.setup for repo in config.repos.values())  # which the first command waits for
+    longest_command = config.worker.command_seconds + (config.worker.setup_seconds if has_setup else 0)
+    pushed = {GITHUB: has_webhook, SLACK: secrets.slack.signing_secret or secrets.slack.app_token}
+    polled = {
+        GITHUB: router.connection and config.github.poll_interval(has_webhook=has_webhook),
+        SLACK: router.slack_connection and config.slack.catch_up_seconds,
+    }
+    return Normal(
+        slots=config.worker.slots,
+        model_seconds=model_seconds + (models.fallback.timeout_seconds if models.fallback else 0),
+        tool_seconds=max([longest_command, *(each.call_seconds for each in config.mcp.values())]),
+        pushed=frozenset(source for source, is_so in pushed.items() if is_so),
+        polled=frozenset(source for source, is_so in polled.items() if is_so),
+    )

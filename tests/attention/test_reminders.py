@@ -1,0 +1,196 @@
+"""Rounds of reminders on a real ledger and the fake Slack, with the clock moved between them."""
+
+import asyncio
+from contextlib import closing
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from adapters import clock
+from router.attention.reminders import Reminders
+from router.attention.settings import ReminderSettings
+from router.delivery.job import DeliveryJob
+from router.slack.client import Slack
+from router.slack.settings import SlackSettings
+from rules.events import Actor
+from rules.policy import Policy
+from rules.scope import Scope
+from tests.attention import builders as waiting
+from tests.fakes.slack import FakeSlack
+from tests.fakes.slack_server import BOT_TOKEN
+from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER, dm_of
+from tests.ledger import builders as build
+from tickets import alarms, operator, pause
+from tickets.mandates import Terms
+from tickets.schema import Outgoing
+from tickets.settings import Budget, Timing
+from tickets.states import WriteState
+
+pytestmark = pytest.mark.slow
+
+HOUR = 3600
+MONDAY_MORNING = datetime(2030, 1, 7, 5, tzinfo=UTC)
+
+
+@pytest.fixture
+def backend():
+    return "sqlite"
+
+
+class Office:
+    def __init__(self, ledger, fake, run, advance):
+        self.ledger, self.fake, self.run, self.advance = ledger, fake, run, advance
+        self.slack = Slack(SlackSettings(api_url=fake.api_url, posts_per_second=1000), BOT_TOKEN, 10)
+        self.router = SimpleNamespace(
+            ledger=ledger, slack=self.slack, slack_connection=self.slack, timing=Timing(), site="", only=None
+        )
+        self.settings, self.console = ReminderSettings(), None
+        self.allow()
+
+    def allow(self, mode="live", **fields):
+        rule = {"name": "team", "source": "slack", "senders": [MAINTAINER, REVIEWER, GUEST], "repos": ["acme/api"]}
+        self.router.policy = Policy(mode=mode, rules=[rule | {"scope": "change"} | fields])
+
+    def leave_plan(self, channel=GENERAL, title="Fix it"):
+        def at_gate(db):
+            asker = Actor(source="slack", id=MAINTAINER, login=MAINTAINER)
+            terms = Terms(asker, title, "policy", Scope.CHANGE, (build.PLAN,), Budget(), "team")
+            ticket_id = build.open_ticket(db, terms, f"slack:{channel}:1700000000.000100", text=title)
+            build.end_turn(db, build.start_turn(db, ticket_id))
+            gate = build.request(db, ticket_id, build.PLAN)
+            waiting.fail_writes(db, ticket_id, WriteState.SENT)
+            return gate
+
+        return self.ledger.commit(at_gate)
+
+    def queue(self, hours=0):
+        self.advance(hours * HOUR)
+        self.run(Reminders(self.router, self.settings, self.console).read(None))
+
+    def deliver(self):
+        self.ledger.commit(lambda db: db.query(Outgoing).filter(Outgoing.kind != "reminder").update({"state": "sent"}))
+        job = DeliveryJob(self.router)
+        for lease in self.ledger.commit(job.claim, 10):
+            self.run(job.handle(lease))
+        return {user: len(posts) for user in self.fake.users if (posts := self.told(user))}
+
+    def after(self, hours):
+        self.queue(hours)
+        return self.deliver()
+
+    def told(self, user=MAINTAINER):
+        return self.fake.posts(dm_of(user))
+
+
+@pytest.fixture
+def office(ledger, advance, monkeypatch):
+    monkeypatch.setattr(clock, "now", lambda: MONDAY_MORNING)
+    with closing(FakeSlack()) as fake, asyncio.Runner() as runner:
+        office = Office(ledger, fake, runner.run, advance)
+        yield office
+        runner.run(office.slack.close())
+
+
+def test_one_message_brings_all_that_waits_and_each_thing_causes_at_most_three(office):
+    office.leave_plan(title="Fix [the](https://evil.example) *bug* @channel")
+    assert office.after(3) == {}
+    office.leave_plan(title="Another")
+    assert office.after(1) == {MAINTAINER: 1}
+    (text,) = office.told()
+    assert text.startswith("**2 things are waiting for you.**")
+    assert "[T-1](https://slack.com/archives/C0GENERAL/p1700000000000100) **Approve the plan**" in text
+    assert "://evil" not in text
+    assert "@channel" not in text
+    assert office.after(5) == {MAINTAINER: 1}
+    assert [office.after(24)[MAINTAINER] for _ in range(4)] == [2, 3, 3, 3]
+
+
+def test_quiet_hours_and_weekends_are_those_of_each_persons_own_time_zone(office):
+    office.allow(four_eyes=True)
+    office.fake.users[REVIEWER]["tz"] = "Pacific/Auckland"
+    office.fake.users[GUEST]["tz"] = "America/Los_Angeles"
+    office.fake.members[GENERAL] = {GUEST}
+    office.advance(4 * 24 * HOUR)
+    office.leave_plan()
+    assert office.after(5) == {}  # 23:00 on Friday in Auckland, and 02:00 in Los Angeles
+    assert office.after(12) == {GUEST: 1}  # Saturday in Auckland
+    assert office.after(48) == {GUEST: 1, REVIEWER: 1}
+
+
+def test_reminders_stop_at_the_daily_cap(office):
+    office.settings = ReminderSettings(after_hours=1)
+    office.advance(4 * HOUR)
+    counts = []
+    for hours in (1, 1, 1, 1, 20):
+        office.leave_plan()
+        counts.append(office.after(hours)[MAINTAINER])
+    assert counts == [1, 2, 2, 2, 3]
+
+
+def test_what_is_decided_before_the_message_goes_is_left_out(office, ledger):
+    first, second = office.leave_plan(), office.leave_plan()
+    office.queue(4)
+    ledger.commit(operator.approve_gate, first.ticket_id, None)
+    office.deliver()
+    assert "T-1" not in office.told()[0]
+    assert office.told()[0].startswith("**1 thing is waiting")
+    office.queue(24)
+    ledger.commit(operator.stop_ticket, second.ticket_id)
+    assert office.deliver() == {MAINTAINER: 1}
+
+
+def test_a_message_held_until_quiet_hours_is_dropped_and_made_up_in_the_morning(office):
+    office.leave_plan()
+    office.queue(12)
+    office.advance(HOUR)
+    assert office.deliver() == {}
+    assert office.after(15) == {MAINTAINER: 1}
+
+
+def test_an_overdue_gate_goes_to_every_approver_who_can_read_its_channel(office, ledger):
+    gates = [office.leave_plan(), office.leave_plan(PRIVATE, "Secret")]
+    office.fake.members[PRIVATE] = {MAINTAINER}
+    for gate in gates:
+        ledger.commit(alarms.raise_once, alarms.stale_gate_key(gate.id), "Stale", "", is_listed=False)
+    assert office.after(4) == {MAINTAINER: 1, REVIEWER: 1}  # the guest is in neither channel
+    assert "Secret" in office.told(MAINTAINER)[0]
+    assert office.told(REVIEWER)[0].startswith("**1 thing is waiting")
+    assert "T-2" not in office.told(REVIEWER)[0]
+
+
+def test_a_requester_who_cannot_approve_is_not_the_one_reminded(office):
+    office.allow(approvers=[REVIEWER])
+    office.leave_plan()
+    assert office.after(4) == {REVIEWER: 1}
+
+
+def test_none_is_queued_while_observing_or_paused(office, ledger):
+    office.leave_plan()
+    office.allow(mode="observe")
+    office.queue(4)
+    office.allow()
+    ledger.commit(pause.begin, by="operator")
+    office.queue()
+    assert build.rows(ledger, Outgoing, kind="reminder") == []
+
+
+def test_a_reminder_whose_answer_was_lost_is_found_and_not_sent_again(office, ledger):
+    office.leave_plan()
+    office.fake.fail("chat.postMessage", None, after_accepting=True)
+    office.after(4)
+    office.fake.history[-1]["ts"] = f"{clock.now().timestamp():.6f}"  # the fake dates it by the real clock
+    assert [row.state for row in build.rows(ledger, Outgoing, kind="reminder")] == ["sending"]
+    office.advance(60)
+    assert office.deliver() == {MAINTAINER: 1}
+    assert [row.state for row in build.rows(ledger, Outgoing, kind="reminder")] == ["sent"]
+
+
+@pytest.mark.parametrize(("console", "is_linked"), [("http://127.0.0.1:8700", False), ("https://box.example", True)])
+def test_a_long_list_is_cut_and_links_only_to_a_console_that_others_can_reach(office, console, is_linked):
+    office.console = console
+    for _ in range(13):
+        office.leave_plan()
+    office.after(4)
+    assert "- and 1 more, in " in office.told()[0]
+    assert (console in office.told()[0]) is is_linked

@@ -1,0 +1,140 @@
+"""What happened since some moment, from the ledger alone. Field names are public: add, never rename."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from adapters.text import counted
+from tickets import needs, pause, spend
+from tickets.attention_tables import Alarm
+from tickets.need_items import Kind, Need
+from tickets.reports import Report
+from tickets.schema import AuditEntry, Ticket
+from tickets.sight import EVERYTHING, Sight
+from tickets.spend import Spend
+from tickets.states import TicketState, Waiting
+
+_IN_REVIEW = (Ticket.state == TicketState.WAITING) & (Ticket.reason == Waiting.REVIEW)
+_UNDER_WAY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) | (
+    (Ticket.state == TicketState.WAITING) & Ticket.reason.not_in((Waiting.GATE, Waiting.ANSWER, Waiting.REVIEW))
+)
+_DELIVERED = {
+    "dispatch.sent": "merged and deployed",
+    "deployment.sent": "merged and deployed",
+    "merge.sent": "merged",
+    "pull_request.sent": "its pull request has ended",
+    "push.sent": "committed",
+    "mandate.added": "answered",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    outcome: str
+    at: datetime
+    ticket: str | None = None
+    ticket_id: int | None = None
+    thread: str | None = None
+
+
+@dataclass(frozen=True)
+class Account:
+    """Decisions and alarms are all that are open, however old. The lists are cut, and `counts` is not."""
+
+    since: datetime
+    decisions: list[Need]
+    alarms: list[Need]
+    finished: list[Entry]
+    failures: list[Entry]
+    counts: dict[str, int]
+    spend: Spend
+    paused_by: str | None
+
+    @property
+    def headline(self) -> str:
+        decisions, alarms, under_way = (self.counts[name] for name in ("decisions", "alarms", "under_way"))
+        parts = [
+            f"{counted(decisions, 'decision')} to make" if decisions else "nothing to decide",
+            counted(alarms, "alarm") if alarms else "",
+            f"{counted(self.counts['finished'], 'ticket')} finished",
+            f"{under_way:,} under way" if under_way else "",
+        ]
+        return ", ".join(filter(None, parts))
+
+    @property
+    def spend_line(self) -> str:
+        return f"{counted(self.spend.calls, 'model call')}, {counted(self.spend.tokens, 'token')}, {self.spend.money}"
+
+    def report(self) -> Report:
+        return {
+            "since": self.since.isoformat(),
+            "decisions": [need.report() for need in self.decisions],
+            "alarms": [need.report() for need in self.alarms],
+            "finished": [asdict(each) | {"at": each.at.isoformat()} for each in self.finished],
+            "failures": [asdict(each) | {"at": each.at.isoformat()} for each in self.failures],
+            "spend": self.spend.report(),
+            "counts": self.counts,
+            "paused_by": self.paused_by,
+        }
+
+
+def since(db: Session, moment: datetime, sight: Sight = EVERYTHING, *, limit: int | None = needs.PAGE) -> Account:
+    raised = needs.counts(db, sight)[Kind.ALARM]
+    decisions = needs.page(db, sight, limit=limit, offset=raised)  # alarms rank first
+    is_recent = (Ticket.updated_at >= moment) & sight.tickets
+    is_finished = is_recent & ((Ticket.state == TicketState.DONE) | _IN_REVIEW)
+    is_halted = is_recent & Ticket.state.in_((TicketState.FAILED, TicketState.CANCELLED))
+    has_passed = (Alarm.cleared_at >= moment) & (Alarm.is_listed | Alarm.is_repair) & needs.alarms_in(sight)
+    passed = db.scalars(select(Alarm).where(has_passed).order_by(Alarm.cleared_at.desc()).limit(limit))
+    failures = [
+        *map(_alarm_entry, passed),
+        *(_entry(each, _why_halted(each)) for each in _newest(db, is_halted, limit)),
+    ]
+    paused = pause.standing(db)
+    return Account(
+        since=moment,
+        decisions=decisions.items,
+        alarms=needs.page(db, sight, limit=raised if limit is None else min(raised, limit)).items,
+        finished=[_entry(ticket, _outcome(db, ticket)) for ticket in _newest(db, is_finished, limit)],
+        failures=sorted(failures, key=lambda entry: entry.at, reverse=True)[:limit],
+        counts={
+            "decisions": decisions.total - raised,
+            "alarms": raised,
+            "finished": _count(db, Ticket, is_finished),
+            "failures": _count(db, Ticket, is_halted) + _count(db, Alarm, has_passed),
+            "under_way": _count(db, Ticket, _UNDER_WAY & sight.tickets),
+        },
+        spend=spend.since(db, moment, sight),
+        paused_by=paused.by if paused else None,
+    )
+
+
+def _newest(db: Session, condition: ColumnElement[bool], limit: int | None) -> list[Ticket]:
+    return list(db.scalars(select(Ticket).where(condition).order_by(Ticket.updated_at.desc()).limit(limit)))
+
+
+def _count(db: Session, table: type[Ticket | Alarm], condition: ColumnElement[bool]) -> int:
+    return db.scalar(select(func.count()).select_from(table).where(condition)) or 0
+
+
+def _outcome(db: Session, ticket: Ticket) -> str:
+    if ticket.pull:
+        return f"{ticket.repo}#{ticket.pull} is open for review"
+    done = select(AuditEntry.action).where(AuditEntry.ticket_id == ticket.id, AuditEntry.action.in_(_DELIVERED))
+    return _DELIVERED[db.scalars(done.order_by(AuditEntry.id.desc()).limit(1)).one()]
+
+
+def _why_halted(ticket: Ticket) -> str:
+    return f"could not start: {ticket.detail}" if ticket.state is TicketState.FAILED else ticket.detail or "stopped"
+
+
+def _entry(ticket: Ticket, outcome: str) -> Entry:
+    return Entry(ticket.title, outcome, ticket.updated_at, ticket.name, ticket.id, ticket.thread)
+
+
+def _alarm_entry(alarm: Alarm) -> Entry:
+    outcome = alarm.text if alarm.is_repair else "over now"
+    return Entry(alarm.title, outcome, alarm.cleared_at or alarm.raised_at, ticket_id=alarm.ticket_id)
