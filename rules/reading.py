@@ -7,12 +7,17 @@ from rules.events import GITHUB, Event
 from rules.facts import PERMISSIONS, Permission, known
 from rules.matching import first_match
 from rules.policy import Action, Rule
+from rules.repositories import covers_repo
+from rules.validation import ANYONE
 
 
-def is_barred(event: Event, rule: Rule, access: Access) -> bool:
+def is_barred(event: Event | None, rule: Rule, access: Access) -> bool:
     """Whether a drop rule above `rule` closes the repository to the sender."""
     above = takewhile(lambda each: each.name != rule.name, access.policy.rules)
     barring = [each for each in above if each.action is Action.DROP]
+    if event is None:  # a request from the console, which has only a sender to test
+        covering = (each for each in barring if each.repos and covers_repo(each, access.repo or ""))
+        return any(ANYONE in each.senders or access.may_ask(each) for each in covering)
     return first_match(event.model_copy(update={"repo": access.repo}), barring, access) is not None
 
 

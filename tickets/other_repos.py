@@ -1,17 +1,18 @@
 """Reading a repository beside a ticket's own, and what a private one does to the ticket."""
 
+import re
 from typing import ClassVar
 
 from pydantic import BaseModel
 from sqlalchemy import ForeignKey, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from rules.events import GITHUB, Event, Form
-from tickets import audit
+from rules.decisions import Decision
+from rules.events import CONSOLE, GITHUB, SLACK, Actor, Event, Form
+from tickets import audit, mandates
 from tickets.columns import RowId
 from tickets.database import insert_new
 from tickets.inquiries import Question
-from tickets.ledger import Refusal
 from tickets.records import Checkout
 from tickets.schema import Base, InboxMessage, StoredEvent, Ticket
 
@@ -35,21 +36,17 @@ class PrivateReading(Base):
     audience: Mapped[str] = mapped_column(primary_key=True)  # such as "github:acme/billing"
 
 
-def voices(db: Session, ticket_id: int) -> list[Event]:
-    """A message from each person whom the worker has heard. A schedule or a red branch is the operator's order."""
-    heard = (
-        select(StoredEvent.content)
-        .select_from(InboxMessage)
-        .outerjoin(StoredEvent, StoredEvent.id == InboxMessage.event_id)
-        .where(InboxMessage.ticket_id == ticket_id, InboxMessage.is_read, InboxMessage.event_id.is_not(None))
-    )
-    found: dict[str, Event] = {}
-    for event in db.scalars(heard.order_by(InboxMessage.seq)):
-        if event is None:
-            raise Refusal("A message to this ticket is no longer on record, so its sender's access cannot be checked.")
-        if event.form not in (Form.DUE, Form.CHECK):
-            found.setdefault(event.sender.identity, event)
-    return list(found.values())
+def voices(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
+    """Everyone who has written to the ticket, with a message of theirs. The operator's orders are nobody's."""
+    delivered = select(InboxMessage.event_id).where(InboxMessage.ticket_id == ticket_id, InboxMessage.is_read)
+    commands = select(StoredEvent).where(StoredEvent.ticket_id == ticket_id, StoredEvent.decision == Decision.COMMAND)
+    # A command's other lines, and a rejection's reason, reach the worker too.
+    remarks = (each for each in db.scalars(commands) if each.content and re.search(r"[\n:]", each.content.text.strip()))
+    found: dict[Actor, Event | None] = {each.requester: None for each in mandates.history(db, ticket_id)}
+    for stored in (*remarks, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
+        if stored.content and stored.content.form is not Form.CHECK:
+            found[stored.content.sender] = stored.content
+    return {actor: event for actor, event in found.items() if actor.source in (GITHUB, SLACK, CONSOLE)}
 
 
 def private_readings(db: Session, ticket_id: int) -> list[str]:

@@ -9,7 +9,7 @@ from rules.events import GITHUB
 from rules.policy import Rule
 from rules.repositories import may_read
 from tickets import other_repos
-from tickets.ledger import Ledger, Refusal
+from tickets.ledger import Ledger
 from tickets.records import Checkout
 from tickets.schema import Ticket
 from worker import placeholders
@@ -58,10 +58,7 @@ async def review(ledger: Ledger, workspace: Workspace, ticket: Ticket, rule: Rul
 
 
 def _voices(db: Session, ticket_id: int) -> str:
-    try:
-        return " ".join(event.sender.identity for event in other_repos.voices(db, ticket_id))
-    except Refusal:
-        return "unknown"
+    return " ".join(sorted({actor.identity for actor in other_repos.voices(db, ticket_id)}))
 
 
 async def _unmount(workspace: Workspace, folder: Path) -> None:

@@ -19,6 +19,7 @@ from rules.access import Access
 from rules.events import CONSOLE, GITHUB, SLACK, Exposure
 from rules.policy import Action
 from rules.repositories import covers_repo
+from tickets.other_repos import PrivateReading
 from tickets.schema import Ticket
 from tickets.sight import Sight, own_audience
 
@@ -98,4 +99,6 @@ def _audiences(db: Session) -> dict[str, set[Exposure]]:
     found: dict[str, set[Exposure]] = defaultdict(set)
     for audience, exposure in db.execute(select(Ticket.audience, Ticket.exposure).distinct()):
         found[audience].add(exposure)
+    for audience in db.scalars(select(PrivateReading.audience).distinct()):
+        found[audience].add(Exposure.TEAM)
     return found

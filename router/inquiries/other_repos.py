@@ -67,14 +67,14 @@ async def _require_private_place(router: Router, ticket: Ticket) -> None:
 
 
 async def _require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> None:
-    requests = await router.ledger.read(other_repos.voices, ticket.id)
+    voices = await router.ledger.read(other_repos.voices, ticket.id)
     facts: dict[str, str] = {}
 
     async def check() -> None:
-        for event in requests:
-            access = Access(router.policy, facts, repo, event.sender)
+        for actor, event in voices.items():
+            access = Access(router.policy, facts, repo, actor)
             if is_barred(event, rule, access) or (is_private and not may_read_private(rule, access)):
-                who = router.policy.called(event.sender.login)
+                who = router.policy.called(actor.login)
                 how = "" if access.account_on(GITHUB) else " The operator can link a GitHub account under [people]."
                 raise Refusal(f"{who} is not known to be allowed to read {repo}, so it is not mounted.{how}")
 
