@@ -2,4 +2,8 @@
 
 from fastapi import APIRouter
 
+from router.console.pages import activity, ask, events, home, memory, pulse, ticket, tickets, why
+
 routes = APIRouter(include_in_schema=False)
+for _page in (home, tickets, ticket, events, why, activity, memory, ask, pulse):
+    routes.include_router(_page.routes)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from adapters import clock
+from tickets.spend import Spend, dollars
 
 _SPANS = ((86_400, "d"), (3_600, "h"), (60, "m"))
 _MAGNITUDES = ((10**9, "B"), (10**6, "M"), (10**3, "k"))
@@ -22,7 +23,7 @@ def compact(number: float) -> str:
     return next((f"{rounded / size:g}{unit}" for size, unit in _MAGNITUDES if rounded >= size), f"{rounded:g}")
 
 
-def dollars(usd: float | None) -> str:
-    if usd is None:
-        return "unknown"
-    return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+def money(spend: Spend) -> str:
+    if not spend.unpriced_calls:
+        return dollars(spend.known_usd)
+    return f"{dollars(spend.known_usd)} + unknown" if spend.priced_calls else "unknown"

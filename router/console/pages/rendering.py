@@ -1,18 +1,21 @@
 """Filling in templates."""
 
 import hashlib
-from functools import cache
+from datetime import datetime
+from functools import cache, partial
 from pathlib import Path
+from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from adapters.text import counted, one_line, printable
+from adapters.text import counted, head_and_tail, one_line, printable
 from router.console.pages import figures, prose
 
 _CONSOLE = Path(__file__).parents[1]
+_CLIPPED_CHARS = 6_000
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -31,15 +34,18 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(static=_static)
+    templates.globals.update(static=_static, changed=_changed)
+    templates.tests.update(safe_link=prose.is_safe_link)
     templates.filters.update(
         markdown=prose.markdown,
         exact=prose.exact,
+        clipped=partial(head_and_tail, limit=_CLIPPED_CHARS),
         one_line=one_line,
+        moment=datetime.fromisoformat,
         counted=counted,
         ago=figures.ago,
         compact=figures.compact,
-        dollars=figures.dollars,
+        money=figures.money,
     )
     return templates
 
@@ -56,3 +62,10 @@ def _static(name: str) -> str:
     """Named by content, so that a browser never pairs a new page with an old script."""
     version = hashlib.sha256((_CONSOLE / "static" / name).read_bytes()).hexdigest()[:10]
     return f"/static/{name}?v={version}"
+
+
+def _changed(request: Request, **parameters: object) -> str:
+    """This page's address with other parameters, on its first page unless one is given. None removes one."""
+    merged = {**request.query_params, "page": None, **parameters}
+    query = urlencode({name: value for name, value in merged.items() if value not in (None, "")})
+    return f"{request.url.path}?{query}".removesuffix("?")

@@ -1,0 +1,49 @@
+"""Needs you."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from router.console.pages import decisions
+from router.console.pages.paging import PageNumber, Window
+from router.console.pages.visit import Values, Visit, Visiting
+from rules.events import GITHUB, SLACK
+from tickets import needs
+from tickets.schema import StoredEvent, Ticket
+from tickets.states import TicketState
+
+routes = APIRouter()
+PAGE_SIZE = 20
+
+
+@routes.get("/")
+async def home(visit: Visiting, page: PageNumber = 1) -> HTMLResponse:
+    window = Window(page, PAGE_SIZE)
+
+    def read(db: Session) -> Values:
+        waiting = needs.page(db, visit.sight, limit=window.size, offset=window.start)
+        is_working = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING))
+        return {
+            "decisions": decisions.of_needs(db, waiting.items),
+            "counts": waiting.counts,
+            "number": page,
+            "pages": -(-waiting.total // window.size),
+            "working": db.scalar(select(func.count()).select_from(Ticket).where(is_working, visit.sight.tickets)),
+            "first_steps": _first_steps(db, visit),
+        }
+
+    return await visit.show("home.html", read)
+
+
+def _first_steps(db: Session, visit: Visit) -> dict[str, bool] | None:
+    """Which are done, for the operator, until a rule has opened a ticket."""
+    router = visit.router
+    if not visit.viewer.is_operator or db.scalar(select(Ticket.id).where(Ticket.source.in_((GITHUB, SLACK))).limit(1)):
+        return None
+    return {
+        "source": bool(router.connection or router.slack_connection),
+        "rules": bool(router.policy.all_rules),
+        "events": db.scalar(select(StoredEvent.id).limit(1)) is not None,
+        "live": any(router.policy.is_live(rule.name) for rule in router.policy.all_rules),
+    }

@@ -1,0 +1,54 @@
+"""A gate's request, with everything that its digest covers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from router import pull_wording
+from router.console.pages import diffs
+from router.console.pages.diffs import DiffPage
+from tickets import artifacts
+from tickets.records import ChangeContent, DeployContent, FileContent
+from tickets.schema import Change, Gate, Ticket
+
+# How many characters of a diff or a file a page holds: among other requests, and alone.
+IN_A_LIST, ALONE = 12_000, 48_000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    gate: Gate
+    diff: DiffPage | None = None
+    stat: str | None = None
+    summary: str = ""  # what approving it will do, as Markdown
+    text: str | None = None  # this page of a file
+    number: int = 1
+    pages: int = 1
+
+
+def of_gates(db: Session, gates: Sequence[Gate], chars: int = IN_A_LIST, page: int = 1) -> list[Proposal]:
+    ids = [gate.content.change_id for gate in gates if isinstance(gate.content, ChangeContent)]
+    changes = {change.id: change for change in db.scalars(select(Change).where(Change.id.in_(ids)))} if ids else {}
+    return [_proposal(db, gate, changes, chars, page) for gate in gates]
+
+
+def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, page: int) -> Proposal:
+    match gate.content:
+        case ChangeContent(change_id=change_id):
+            diff = diffs.page_of(changes[change_id].diff or "", page, chars)
+            summary = _change_summary(gate.content, db.get_one(Ticket, gate.ticket_id))
+            return Proposal(gate, diff, changes[change_id].stat, summary, number=diff.number, pages=diff.pages)
+        case DeployContent():
+            return Proposal(gate, summary=pull_wording.deploy_summary(gate.content))
+        case FileContent(artifact_id=artifact_id) if text := artifacts.as_text(artifacts.load(db, artifact_id).content):
+            pages = -(-len(text) // chars)
+            page = min(page, pages)
+            return Proposal(gate, text=text[(page - 1) * chars : page * chars], number=page, pages=pages)
+    return Proposal(gate)
+
+
+def _change_summary(content: ChangeContent, ticket: Ticket) -> str:
+    push = f"In {content.repo}, push {pull_wording.push_summary(content, ticket.pull)}:"
+    return "\n\n".join([*pull_wording.remarks(content), push])
