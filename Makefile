@@ -26,6 +26,7 @@ check: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m bench.drift
 	$(BIN)/python -m bench.workspace
+	$(BIN)/python -m bench.ledger
 
 # Pins every dependency anew. Needs uv.
 requirements:
