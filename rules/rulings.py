@@ -45,7 +45,7 @@ class Ruling(BaseModel, frozen=True):
             reason=verdict.reason,
             rule=verdict.rule,
             observed=verdict.observed,
-            tickets=verdict.tickets,
+            tickets=tuple(number for each in (verdict, *verdict.also) for number in each.tickets),
             wakes=verdict.wakes,
             terms=terms,
         )

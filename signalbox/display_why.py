@@ -65,7 +65,7 @@ def describe_terms(terms: Report) -> str:
 def _trial(trial: Report) -> Sequence[object]:
     if trial["matched"]:
         return trial["rule"], Text("matched", "green"), f"{trial['why']}; its action is {trial['action']}"
-    wants = "" if trial["wants"] is None else f" (it has: {', '.join(trial['wants']) or 'none'})"
+    wants = "" if trial["wants"] is None else f" (the rule has: {', '.join(trial['wants']) or 'none'})"
     verdict = Text("nearest miss", "yellow") if trial["is_nearest"] else Text("no", "dim")
     return trial["rule"], verdict, f"{trial['condition']}: {trial['why']}{wants}"
 

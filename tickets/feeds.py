@@ -9,7 +9,7 @@ from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from rules.events import SCHEDULE, Event, Form, Place
+from rules.events import GITHUB, SCHEDULE, SLACK, Event, Form, Place
 from tickets import leases
 from tickets.database import insert_new
 from tickets.leases import Lease
@@ -36,7 +36,7 @@ def hurry(db: Session, root: str) -> None:
 
 def look_for_children(db: Session) -> None:
     """After a change of policy, which may name other repositories, channels and schedules."""
-    concerned = (Feed.name == Feed.root) | (Feed.root == SCHEDULE)
+    concerned = Feed.name.in_((GITHUB, SLACK)) | (Feed.root == SCHEDULE)
     db.execute(update(Feed).where(concerned, Feed.error.is_(None)).values(due_at=clock.now()))
     announce(db, Work.FEEDS)
 

@@ -58,6 +58,10 @@ def by_purpose(db: Session, ticket_id: int) -> dict[str, Spend]:
     return _grouped(db, ModelCall.purpose, ModelCall.ticket_id == ticket_id)
 
 
+def ever(db: Session) -> Spend:
+    return _spend(*db.execute(_sums()).one())
+
+
 def since(db: Session, moment: datetime, sight: Sight = EVERYTHING) -> Spend:
     return _spend(*db.execute(_sums().where(*_within(moment, sight))).one())
 

@@ -72,6 +72,7 @@ def _keys(link: MessageLink) -> list[ColumnElement[bool]]:
 
 def _unreadable(db: Session, link: MessageLink, sight: Sight) -> list[StoredEvent]:
     place = Place(thread=link.thread)
+    is_alike: ColumnElement[bool]
     if place.source == SLACK:
         is_alike = StoredEvent.kind.in_(("message", "app_mention"))
         marks = [f'"{link.id}"', f'"{place.audience.partition(":")[2]}"']

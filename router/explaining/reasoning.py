@@ -30,6 +30,8 @@ def by_rules(db: Session, stored: StoredEvent, passes: Sequence[Routing], today:
     notes = list(_notes(stored, routing, was_tried=bool(tried)))
     if tried and then is None:
         notes.append("The policy of that day was not kept. The decision is as it was made, but the rules are today's.")
+    if then and tried and tried[-1].matched and ruling.rule not in (None, tried[-1].rule.name):
+        notes.append(f'Each repository that it names was then matched by itself, which gave rule "{ruling.rule}".')
     is_operator = sight.audiences is None  # rules and facts also name other people and places
     return {
         "ruling": _ruling(routing) if routing else None,

@@ -56,7 +56,8 @@ class Replay:
         return outcome
 
     def _decide(self, case: Case, event: Event, situation: Situation) -> Outcome:
-        missing = going_by = None
+        missing: Fact | None = None
+        going_by = None
         while True:
             try:
                 verdict = decide(event, self.policy, situation)
