@@ -30,6 +30,8 @@ def _repo_name(name: str) -> str:
     return name.lower()
 
 
+_RARELY_REACHED = 1_000  # a limit this high is left to the refusal, which states it
+
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 RepoName = Annotated[str, AfterValidator(_repo_name)]
 
@@ -88,10 +90,17 @@ class _Terse(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        return {key: value for key, value in super().default_schema(schema).items() if value not in (None, "", [])}
+        return {key: value for key, value in super().default_schema(schema).items() if value not in (None, "", [], 0)}
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
-        return {key: value for key, value in super().str_schema(schema).items() if key != "minLength"}
+        found = super().str_schema(schema)
+        unsaid = ("minLength", *(["maxLength"] if found.get("maxLength", 0) >= _RARELY_REACHED else []))
+        return {key: value for key, value in found.items() if key not in unsaid}
+
+    def int_schema(self, schema: Any) -> JsonSchemaValue:
+        found = super().int_schema(schema)
+        unsaid = ("exclusiveMinimum", *(["maximum"] if found.get("maximum", 0) >= _RARELY_REACHED else []))
+        return {key: value for key, value in found.items() if key not in unsaid}
 
 
 class Tool(BaseModel):

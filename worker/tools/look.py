@@ -14,7 +14,7 @@ from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Tool
 
 _NUMBERED = {"issue": readings.ReadIssue, "reviews": readings.ReadReviews, "checks": readings.ReadChecks}
-_ON_GITHUB = "Read this repository's issues and PRs. `query` searches issues, or is a path in a diff."
+_ON_GITHUB = "Read issues and PRs. `query` searches issues, or is a diff's path."
 _ON_SLACK = "`thread` is your whole Slack thread."
 
 

@@ -10,7 +10,7 @@ _FOOTER_BYTES = 100
 
 
 class ReadFile(Tool):
-    """Read a text file in the checkout or in $SCRATCH. A long one comes a page at a time."""
+    """Read a text file in the checkout or in $SCRATCH."""
 
     name = "read_file"
     path: str
