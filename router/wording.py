@@ -13,7 +13,7 @@ from router.markdown import code_span, defuse, fenced
 from rules.events import CONSOLE, GITHUB, SLACK, Place
 from rules.policy import Policy
 from rules.scope import GateName
-from tickets import artifacts, gates, lifecycle, links, mandates
+from tickets import allowances, artifacts, gates, lifecycle, links, mandates
 from tickets.records import (
     TERMINAL,
     ActionContent,
@@ -104,7 +104,7 @@ def _doing(ticket: Ticket, place: Place) -> str:
     if is_elsewhere and ticket.state in (TicketState.PARKED, TicketState.FAILED):
         return f"{ticket.state}: {ticket.reason}"  # the detail can quote the worker
     if ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
-        return "working"
+        return ticket.detail if ticket.reason == allowances.HELD and ticket.detail else "working"
     if ticket.state is TicketState.WAITING:
         is_publishing = ticket.reason == Waiting.DELIVERY and ticket.detail != lifecycle.CALLING
         return "publishing" if is_publishing else ticket.detail or "waiting"

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from adapters.llm.prices import is_known
 from adapters.llm.settings import Models
 from router.attention.settings import DigestSettings, ReminderSettings
 from router.github.settings import GitHubSettings
@@ -87,6 +88,22 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     def usable(self) -> Self:
         """With no model to do the work, nothing is live."""
         return self.observing() if self.models.problem else self
+
+    @model_validator(mode="after")
+    def _can_count_money(self) -> Self:
+        if model := self.unpriced:
+            fix = "give its table price = { input = 3, output = 15 }, in dollars for a million tokens"
+            raise ValueError(f"budgets: a cap in usd cannot hold, because the price of {model} is unknown; {fix}")
+        return self
+
+    @property
+    def unpriced(self) -> str | None:
+        """A model that would spend money past a cap unseen."""
+        budgets, models = self.budgets, self.models
+        if not any(each.usd for each in (budgets.ticket, budgets.person, budgets.repo, budgets.day)):
+            return None
+        used = (models.for_work, *(settings for _, settings in models), self.skills.images)
+        return next((each.name for each in used if each and each.provider != "local" and not is_known(each)), None)
 
     @property
     def console_url(self) -> str:

@@ -12,6 +12,7 @@ from adapters.text import counted, one_line, printable
 from router.pull_wording import deploy_summary, push_summary, remarks
 from tickets.records import ChangeContent, DeployContent
 from tickets.reports import Report
+from tickets.spend import Spend
 
 _COLOURS = {
     **dict.fromkeys(("opened", "done", "approved", "sent"), "green"),
@@ -82,7 +83,7 @@ def print_ticket(report: Report) -> None:
         "Pull request": report["pull_request"] and f"#{report['pull_request']}",
         **{f"{name.capitalize()} gate": _gate_line(gate) for name, gate in report["gates"].items()},
         "Usage": f"{counted(usage['calls'], 'model call')}, "
-        f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out",
+        f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out; {_money(usage)}",
     }
     print_table((), [row for row in facts.items() if row[1]])
     if unsent := [row for row in report["outbox"] if row["state"] not in ("sent", "withdrawn")]:
@@ -184,3 +185,8 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 def _cell(value: object) -> str:
     return printable(" ".join(str(value or "").split("\n")))
+
+
+def _money(usage: Report) -> str:
+    priced = usage["calls"] - usage["unpriced_calls"]
+    return Spend(usage["calls"], priced_calls=priced, known_usd=usage["known_usd"]).money

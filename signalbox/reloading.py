@@ -13,7 +13,7 @@ from adapters.redaction import redact
 from rules.policy import Policy
 from signalbox.config import Config, parse_config
 from signalbox.problem import Problem
-from tickets import alarms, events, feeds, policies
+from tickets import alarms, allowances, events, feeds, policies
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable, Work, announce
 
@@ -106,6 +106,8 @@ class Reloader:
                 "config.needs_restart", keys=", ".join(waiting), fix="these keep their old values until a restart"
             )
         require_sandbox(config)
+        if unpriced := config.unpriced:  # the file's own models were checked, but these are the ones that run
+            raise Problem(f"a budget in usd needs the price of {unpriced}; add it, and restart")
         return config
 
 
@@ -114,6 +116,7 @@ def adopt_policy(db: Session, config: Config) -> None:
     policy = config.usable
     events.note_live_rules(db, policy)
     policies.adopt(db, policy, lacks_model=bool(config.models.problem))
+    allowances.reconsider(db, config.budgets)
     alarms.clear(db, _ALARM)
     feeds.look_for_children(db)
     announce(db, Work.SENDS)

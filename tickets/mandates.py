@@ -81,4 +81,4 @@ def requesters(db: Session, ticket_id: int) -> frozenset[str]:
 
 def renew_budget(ticket: Ticket) -> None:
     ticket.spent_steps = ticket.spent_tokens = 0
-    ticket.spent_seconds = 0.0
+    ticket.spent_seconds = ticket.billed_seconds = ticket.spent_usd = 0.0

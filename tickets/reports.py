@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
-from tickets import artifacts, audit, gates, links, mandates, outbox, transcript, usage
+from tickets import artifacts, audit, gates, links, mandates, outbox, spend, transcript
 from tickets.ledger import Refusal
 from tickets.records import ChangeContent, FileContent
 from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
@@ -63,7 +63,7 @@ def ticket_report(db: Session, ticket: Ticket) -> Report:
         "branch": ticket.branch,
         "pull_request": ticket.pull,
         "gates": {name.value: _gate_report(db, mandate, name) for name in names},
-        "usage": usage.totals(db, ticket.id),
+        "usage": spend.of_ticket(db, ticket.id).report(),
         "created_at": ticket.created_at.isoformat(),
         "updated_at": ticket.updated_at.isoformat(),
     }

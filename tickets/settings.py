@@ -1,6 +1,12 @@
 """Caps and timers."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from rules.validation import Zone
+
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _LONGEST_BACKOFF = 900
 
@@ -9,10 +15,32 @@ class Budget(BaseModel, extra="forbid", frozen=True):
     steps: PositiveInt = 200
     tokens: PositiveInt = 5_000_000
     minutes: PositiveFloat = 60  # of running; waiting for people is free
+    usd: Amount | None = None
+
+
+class Allowance(BaseModel, extra="forbid", frozen=True):
+    """For one day."""
+
+    steps: PositiveInt | None = None
+    tokens: PositiveInt | None = None
+    minutes: Amount | None = None
+    usd: Amount | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return any(cap for _, cap in self)
 
 
 class Budgets(BaseModel, extra="forbid", frozen=True):
     ticket: Budget = Budget()
+    person: Allowance = Allowance()
+    repo: Allowance = Allowance()
+    day: Allowance = Allowance()
+    timezone: Zone = "UTC"  # where a day ends
+
+    @property
+    def has_allowances(self) -> bool:
+        return self.person.is_set or self.repo.is_set or self.day.is_set
 
 
 class Timing(BaseModel, extra="forbid", frozen=True):

@@ -7,8 +7,10 @@ from adapters import clock
 from adapters.llm.messages import Input
 from rules.events import Place
 from rules.scope import GateName
-from tickets import audit, gates, inbox, leases, lifecycle, transcript
+from tickets import allowances, audit, gates, inbox, leases, lifecycle, transcript
+from tickets.allowances import Hold
 from tickets.leases import Lease
+from tickets.records import TERMINAL
 from tickets.schema import Errand, Run, Ticket
 from tickets.settings import Timing
 from tickets.states import ErrandKind, ErrandState, GateState, Parked, TicketState
@@ -85,6 +87,19 @@ def end(db: Session, ticket: Ticket) -> None:
 def park(db: Session, ticket: Ticket, reason: Parked, detail: str) -> None:
     leases.finish(ticket)
     lifecycle.park(db, ticket, reason, detail)
+
+
+def put_on_hold(db: Session, ticket: Ticket, hold: Hold) -> None:
+    """Nobody has to resume it: many tickets can share one allowance, and it comes back by itself."""
+    if ticket.source == TERMINAL:  # where somebody sits and waits
+        park(db, ticket, Parked.BUDGET, f"It cannot go on until {hold.renewal}, because {hold.why}.")
+        return
+    leases.finish(ticket)
+    ticket.due_at, ticket.shows_status = hold.until, True
+    allowances.raise_alarm(db, hold)
+    if (last := audit.newest(db, ticket.id)).action != "ticket.held" or last.details["key"] != hold.key:
+        audit.record(db, ticket, audit.ROUTER, "ticket.held", why=hold.why, key=hold.key)
+    lifecycle.move(db, ticket, TicketState.QUEUED, allowances.HELD, f"on hold until {hold.renewal}: {hold.why}")
 
 
 def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_least: float | None = None) -> None:

@@ -1,48 +1,76 @@
-"""What model calls cost, and whether a ticket may spend more."""
+"""Recording each model call, and whether a ticket's own budget allows another."""
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Usage
 from adapters.text import counted
+from rules.events import Actor
+from tickets import mandates
 from tickets.schema import ModelCall, Ticket
-from tickets.settings import Budget
+from tickets.settings import Allowance, Budget
+from tickets.spend import dollars
 
 
-def record(
-    db: Session, usage: Usage, purpose: str, *, ticket_id: int | None = None, event_id: int | None = None
-) -> None:
-    db.add(
-        ModelCall(
-            ticket_id=ticket_id,
-            event_id=event_id,
-            purpose=purpose,
-            model=usage.model,
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cached_tokens=usage.cached_tokens,
-        )
-    )
+def record(db: Session, usage: Usage, purpose: str, *, ticket_id: int | None) -> ModelCall:
+    """Counts towards the day's allowances, but not the ticket's own budget."""
+    if ticket_id is None:
+        return _add(db, usage, purpose)
+    mandate = mandates.governing(db, ticket_id)
+    call = _add(db, usage, purpose, mandate.requester, mandate.repo)
+    call.ticket_id = ticket_id
+    return call
+
+
+def record_triage(db: Session, usage: Usage, event_id: int, sender: Actor, repo: str | None) -> None:
+    _add(db, usage, "triage", sender, repo).event_id = event_id
 
 
 def charge(db: Session, ticket: Ticket, usage: Usage, purpose: str) -> None:
-    ticket.spent_tokens += usage.input_tokens + usage.output_tokens
-    record(db, usage, purpose, ticket_id=ticket.id)
+    call = record(db, usage, purpose, ticket_id=ticket.id)
+    call.seconds, ticket.billed_seconds = ticket.spent_seconds - ticket.billed_seconds, ticket.spent_seconds
+    _debit(ticket, call)
 
 
-def totals(db: Session, ticket_id: int) -> dict[str, int]:
-    columns = (ModelCall.input_tokens, ModelCall.output_tokens, ModelCall.cached_tokens)
-    sums = select(func.count(), *(func.sum(column) for column in columns)).where(ModelCall.ticket_id == ticket_id)
-    names = ("calls", *(column.key for column in columns))
-    return {name: int(value or 0) for name, value in zip(names, db.execute(sums).one(), strict=True)}
+def charge_triage(db: Session, ticket: Ticket, event_id: int) -> None:
+    """The ticket that triage opens, or passes a message to, pays for that."""
+    unpaid = select(ModelCall).where(ModelCall.event_id == event_id, ModelCall.ticket_id.is_(None))
+    for call in db.scalars(unpaid).all():
+        call.ticket_id, call.repo = ticket.id, ticket.repo and ticket.repo.lower()
+        _debit(ticket, call)
 
 
 def exhausted(ticket: Ticket, budget: Budget) -> str | None:
-    """The cap that has been reached, if any."""
-    if ticket.spent_steps >= budget.steps:
-        return counted(budget.steps, "step")
-    if ticket.spent_tokens >= budget.tokens:
-        return counted(budget.tokens, "token")
-    if ticket.spent_seconds >= budget.minutes * 60:
-        return f"{budget.minutes:g} minutes"
+    return cap_reached(budget, ticket.spent_steps, ticket.spent_tokens, ticket.spent_seconds, ticket.spent_usd)
+
+
+def cap_reached(caps: Budget | Allowance, steps: int, tokens: int, seconds: float, usd: float) -> str | None:
+    if caps.steps and steps >= caps.steps:
+        return counted(caps.steps, "step")
+    if caps.tokens and tokens >= caps.tokens:
+        return counted(caps.tokens, "token")
+    if caps.minutes and seconds >= caps.minutes * 60:
+        return f"{caps.minutes:g} minutes"
+    if caps.usd and round(usd, 9) >= caps.usd:
+        return dollars(caps.usd)
     return None
+
+
+def _debit(ticket: Ticket, call: ModelCall) -> None:
+    ticket.spent_tokens += call.input_tokens + call.output_tokens
+    ticket.spent_usd += call.usd or 0
+
+
+def _add(db: Session, usage: Usage, purpose: str, payer: Actor | None = None, repo: str | None = None) -> ModelCall:
+    call = ModelCall(
+        purpose=purpose,
+        model=usage.model,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cached_tokens=usage.cached_tokens,
+        usd=usage.usd,
+        requester=payer and Actor.alias_of(payer.source, payer.login),
+        repo=repo and repo.lower(),
+    )
+    db.add(call)
+    return call

@@ -65,7 +65,7 @@ class TurnJob:
             await self.remove_orphans()  # a dead turn's command could still be writing the workspace
         kit = self.kit
         ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
-        journal = LeadJournal(Shift(lease), await kit.ledger.read(transcript.lead_run, ticket.id))
+        journal = LeadJournal(Shift(lease, kit.in_force), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
         workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces)
         bench = self._bench_for(ticket, lease, workspace)

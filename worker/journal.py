@@ -9,15 +9,21 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult, Usage
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
-from tickets import audit, leases, transcript, usage
+from tickets import allowances, audit, leases, transcript, usage
+from tickets.allowances import Hold
 from tickets.goals import Goal
-from tickets.leases import Lease
+from tickets.in_force import InForce
+from tickets.leases import Lease, LeaseLost
 from tickets.schema import Mandate, Run, Summary, Ticket
 from worker.context.history import History
 from worker.outcome import Outcome
 
 NOT_RUN = "Not run, because the turn ended first."
 _INTERRUPTED = "Interrupted, perhaps partway. It was not run again: check what it did before you repeat it."
+
+
+class CapReached(Exception):
+    """The ticket's, or one that it shares, so every run stops where it is, and can carry on later."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Standing:
     goal: Goal
     may_edit: bool
     cap: str | None  # of the ticket
+    hold: Hold | None  # by an allowance that it shares
     new_messages: list[Message]
     open_calls: list[ToolCall] = field(default_factory=list)  # to be carried on with, before the model is asked
 
@@ -43,6 +50,7 @@ class Shift:
     """What a turn's runs share, so that time which they spend side by side is charged once."""
 
     lease: Lease[Ticket]
+    in_force: InForce
     charged_until: float = field(default_factory=time.monotonic)
 
 
@@ -96,9 +104,17 @@ class Journal(ABC):
         if used:
             usage.charge(db, ticket, used, purpose)
 
+    def may_spend(self, db: Session) -> bool:
+        return allowances.may_spend(db, self.shift.in_force, self.shift.lease.id)
+
     def save_window(self, db: Session, tokens: int) -> None:
         audit.record(db, self._hold(db), audit.WORKER, "window.narrowed", tokens=tokens)
         self._run(db).window = tokens
+
+    def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
+        if leases.is_paused(db):
+            raise LeaseLost("paused")
+        return usage.exhausted(ticket, mandate.budget), allowances.hold_on_ticket(db, self.shift.in_force, ticket)
 
     def _run(self, db: Session) -> Run:
         return db.get_one(Run, self.run_id)

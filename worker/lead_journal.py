@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, ToolCall, Usage
 from tickets import audit, gates, goals, inbox, mandates, outbox, snapshots, speech, transcript, turns, usage
+from tickets.allowances import Hold
 from tickets.goals import Goal
 from tickets.memory import lessons
 from tickets.memory.tables import Fact
@@ -23,16 +24,16 @@ class LeadJournal(Journal):
     def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
         ticket, run = self._hold(db), self._run(db)
         mandate = mandates.governing(db, ticket.id)
-        cap = usage.exhausted(ticket, mandate.budget)
+        cap, hold = self._limits(db, ticket, mandate)
         new_messages = transcript.messages(db, self.run_id, skip=history.length)
         open_calls = transcript.unanswered([*history.recent, *new_messages])
-        if cap is None and not open_calls:
+        if not (cap or hold or open_calls):
             new_messages += turns.read_inbox(db, ticket, run)
         if not goal.messages or any(isinstance(message, Input) for message in new_messages):
             goal = goals.of_ticket(db, ticket.id)
         if ticket.spent_steps >= _LONG_STEPS or ticket.spent_seconds >= _LONG_SECONDS:
             outbox.show_status(db, ticket)
-        return Standing(ticket, run, mandate, goal, gates.may_edit(db, mandate), cap, new_messages, open_calls)
+        return Standing(ticket, run, mandate, goal, gates.may_edit(db, mandate), cap, hold, new_messages, open_calls)
 
     def save_note(self, db: Session, text: str) -> None:
         ticket = self._hold(db)
@@ -87,6 +88,10 @@ class LeadJournal(Journal):
         self._charge(db)
         self._run(db).strikes = 0  # whoever resumes it wants it to go on
         turns.park(db, self._keep(db, edits), reason, detail)
+
+    def end_on_hold(self, db: Session, hold: Hold, edits: Edits | None) -> None:
+        self._charge(db)
+        turns.put_on_hold(db, self._keep(db, edits), hold)
 
     def save_time(self, db: Session) -> None:
         self._charge(db)

@@ -12,9 +12,8 @@ from tickets.states import Parked
 from worker import arrivals, mounted, prompt, unfinished
 from worker.context.conversation import Conversation
 from worker.delegation.crew import Crew
-from worker.delegation.subagent import CapReached
 from worker.goal.watch import Stuck, Watch
-from worker.journal import Standing
+from worker.journal import CapReached, Standing
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 from worker.memory.recollection import Recollection
@@ -56,6 +55,9 @@ class Turn:
             edits = await self._bench.snapshot()
             detail = await unfinished.at_cap(standing, self._bench.workspace, edits)
             await self._write(self._journal.end_parked, Parked.BUDGET, detail, edits)
+            return True
+        if standing.hold:
+            await self._write(self._journal.end_on_hold, standing.hold, await self._bench.snapshot())
             return True
         # A ticket that may only answer often runs no command, and should not wait for dependencies.
         if standing.mandate.scope is not Scope.ANSWER and (news := await self._bench.prepare()):

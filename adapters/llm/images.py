@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from adapters.llm.messages import Usage
+from adapters.llm.prices import priced
 from adapters.llm.settings import ProviderSettings
 from adapters.redaction import redact, register_secret
 from adapters.text import one_line, printable
@@ -81,7 +82,8 @@ async def generate(settings: ImageSettings, prompt: str, size: str | None) -> Pi
             async with request(model=settings.name, prompt=redact(prompt), n=1, **options) as response:
                 answer = _Answer.model_validate_json(await _capped(response.iter_bytes()))
             tokens = answer.usage or _Tokens()
-            usage = Usage(settings.name, tokens.input_tokens or 0, tokens.output_tokens or 0)
+            counts = (tokens.input_tokens or 0, tokens.output_tokens or 0)
+            usage = priced(settings, *counts) if any(counts) else Usage(settings.name)  # some charge by the picture
             content = await _content(answer.data[0], settings, http)
         return Picture(content, _suffix(content), usage)
     except Exception as error:  # the SDK's, its HTTP library's, and whatever an odd answer causes

@@ -53,6 +53,7 @@ class Usage:
     input_tokens: int = 0  # cached ones included
     output_tokens: int = 0
     cached_tokens: int = 0
+    usd: float | None = None  # none if the price is unknown
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from adapters.llm import wire
 from adapters.llm.connect import Connection, connect
 from adapters.llm.failures import explained, failure
 from adapters.llm.messages import Completion, Message, Reply, ToolSpec, Usage
+from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
 
 _BYTES_PER_TOKEN = 4
@@ -39,7 +40,8 @@ class ProviderModel:
         used = response.usage
         if not used.total_tokens:
             return Completion(reply, self._estimate(instructions, messages, tools, reply))
-        return Completion(reply, Usage(self.name, used.input_tokens, used.output_tokens, used.cache_read_tokens))
+        cache = {"cached": used.cache_read_tokens, "stored": used.cache_write_tokens}
+        return Completion(reply, priced(self._settings, used.input_tokens, used.output_tokens, **cache))
 
     async def close(self) -> None:
         if self._connection:
@@ -75,4 +77,4 @@ class ProviderModel:
         """For servers that report no usage, where the token cap would otherwise never bite."""
         sizes = [len(str(each.model_dump(exclude={"native"}))) for each in (*messages, reply)]
         sent = len(instructions) + len(str(tools)) + sum(sizes[:-1])
-        return Usage(self.name, sent // _BYTES_PER_TOKEN, sizes[-1] // _BYTES_PER_TOKEN)
+        return priced(self._settings, sent // _BYTES_PER_TOKEN, sizes[-1] // _BYTES_PER_TOKEN)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveInt, model_validator
+from pydantic import BaseModel, Field, NonNegativeFloat, PositiveInt, model_validator
 
 Provider = Literal["openai", "openai-responses", "openai-compatible", "anthropic", "deepseek", "openrouter", "ollama"]
 
@@ -35,6 +35,14 @@ _ADDRESS_VARIABLES = {
 USUAL_NAMES: dict[Provider, str] = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-terra"}
 
 
+class Price(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+    """In dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None  # none: as `input`
+
+
 class ProviderSettings(BaseModel, extra="forbid", frozen=True):
     provider: str
     name: str = Field(min_length=1)
@@ -42,6 +50,7 @@ class ProviderSettings(BaseModel, extra="forbid", frozen=True):
     # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
     api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     timeout_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    price: Price | None = None
 
     @model_validator(mode="after")
     def _needs_an_address(self) -> Self:

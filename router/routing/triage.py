@@ -12,6 +12,7 @@ from adapters.text import one_line, storable
 from router import wording
 from router.context import Router
 from router.failures import Revoked, TryLater, wait_asked_by
+from router.routing import over_budget
 from router.routing.acting import Acting
 from router.routing.job import hold_event, log_decision
 from router.routing.linking import open_tickets
@@ -25,7 +26,7 @@ from rules.mentions import mentions
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
 from rules.spanning import request_grant
-from tickets import events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
+from tickets import allowances, events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.routing_tables import TriageAnswer
@@ -74,7 +75,7 @@ class TriageJob:
             return
         asked = Input(text=question(burst, tickets))
         completion = await self.model.complete(INSTRUCTIONS.format(name=router.policy.name), [asked], [])
-        await ledger.write(usage.record, completion.usage, "triage", event_id=lease.id)
+        await ledger.write(usage.record_triage, completion.usage, lease.id, burst[0].event.sender, burst[0].event.repo)
         choice, chosen = read_choice(completion.reply.text, burst)
         decided = await with_facts(
             router,
@@ -87,6 +88,9 @@ class TriageJob:
 
     def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
         first, event = hold_event(db, lease)
+        if hold := allowances.hold_on(db, self.router.in_force, event.sender, event.repo):
+            over_budget.put_off(Acting(db, self.router, first, event, facts), hold)
+            return [], []
         access = Access(self.router.policy, facts, event.repo, event.sender)
         tickets = visible_tickets(db, event, access, privately=event.is_answered_privately)
         alike = [
@@ -136,6 +140,8 @@ class TriageJob:
             events.claim_triggers(db, stored.id, all_trigger_keys(chosen.event))
         if not observed:
             _carry_out(Acting(db, self.router, stored, chosen.event, facts), choice, chosen, giver)
+            if stored.ticket_id:
+                usage.charge_triage(db, lifecycle.lock(db, stored.ticket_id), first.id)
         if giver:
             lifecycle.settle(db, giver)
         return rows

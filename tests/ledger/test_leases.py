@@ -9,8 +9,10 @@ from rules.policy import Policy, Rule
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, LEASED_TABLES, add_claimable, arrival, claim, post, row, rows, thread
 from tickets import errands, events, leases, operator, outbox, turns
+from tickets.in_force import InForce
 from tickets.leases import LeaseLost
 from tickets.schema import Errand, Outgoing, Step, StoredEvent, Ticket
+from tickets.settings import Budgets
 from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
 from tickets.writes import Reaction
 from worker.journal import Shift
@@ -65,7 +67,7 @@ def test_a_lease_that_is_given_back_costs_no_attempt_and_fences_its_holder(ledge
 @pytest.mark.parametrize("how", ["taken over", "stopped", "stopped and resumed"])
 def test_a_worker_that_lost_its_turn_can_neither_record_nor_reply(ledger, advance, how):
     ticket_id = ledger.commit(builders.open_ticket)
-    journal = LeadJournal(Shift(*ledger.commit(claim, Ticket)), run_id=1)
+    journal = LeadJournal(Shift(*ledger.commit(claim, Ticket), InForce(Policy(), Budgets())), run_id=1)
     ledger.commit(journal.open_run)
     if how == "taken over":
         advance(LEASE)

@@ -5,7 +5,7 @@ from tickets.goals import Goal
 from worker.context.history import History
 from worker.context.summaries import summarise
 from worker.context.window import BYTES_PER_TOKEN, Window, size
-from worker.journal import Journal, Standing
+from worker.journal import CapReached, Journal, Standing
 from worker.kit import Kit
 
 _MAX_OVERFLOWS = 4
@@ -38,6 +38,7 @@ class Conversation:
             room = Window(max(self.window.tokens - fixed // BYTES_PER_TOKEN, _SMALLEST_WINDOW // 2))
             prompt = room.prompt(self.history, self.goal)
             if self._tokens(sum(map(size, prompt))) > room.full_at and await self._compact(room):
+                await self.require_budget()
                 prompt = room.prompt(self.history, self.goal)
             length = fixed + sum(map(size, prompt))
             try:
@@ -50,6 +51,14 @@ class Conversation:
             else:
                 self._tokens_per_byte = max(1 / BYTES_PER_TOKEN, completion.usage.input_tokens / length)
                 return completion
+
+    async def may_spend(self) -> bool:
+        return await self._kit.ledger.read(self._journal.may_spend)
+
+    async def require_budget(self) -> None:
+        """Call between two model calls of one step, so that only a call in flight can pass a cap."""
+        if not await self.may_spend():
+            raise CapReached
 
     def _tokens(self, length: int) -> int:
         return int(length * self._tokens_per_byte)

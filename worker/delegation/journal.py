@@ -37,12 +37,12 @@ class TaskJournal(Journal):
     def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
         ticket = self._hold(db)
         mandate = mandates.governing(db, ticket.id)
-        cap = usage.exhausted(ticket, mandate.budget)
-        if cap is None:
+        cap, hold = self._limits(db, ticket, mandate)
+        if not (cap or hold):
             ticket.spent_steps += 1  # in advance, or tasks side by side would each take the last one
         goal = goal if goal.messages else Goal({1: transcript.messages(db, self.run_id, limit=1)[0].text})
         new_messages = transcript.messages(db, self.run_id, skip=history.length)
-        return Standing(ticket, self._run(db), mandate, goal, gates.may_edit(db, mandate), cap, new_messages)
+        return Standing(ticket, self._run(db), mandate, goal, gates.may_edit(db, mandate), cap, hold, new_messages)
 
     def return_step(self, db: Session) -> None:
         """For one that was counted, and that the model never answered."""

@@ -11,13 +11,10 @@ from worker.context.conversation import Conversation
 from worker.context.history import as_text
 from worker.delegation.journal import TaskJournal
 from worker.goal import loops
+from worker.journal import CapReached
 from worker.outcome import Outcome
 from worker.toolbox import Toolbox
 from worker.tools.base import Context
-
-
-class CapReached(Exception):
-    """The ticket's, so every run stops where it is, and can carry on after a resume."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,16 @@ async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, st
     talk = Conversation(kit, journal, kit.models.subagent, await write(journal.open_run))
     while True:
         standing = await talk.begin_step()
-        if standing.cap:
+        if standing.cap or standing.hold:
             raise CapReached
         if fault := _why_stop(talk, standing.run.spent_steps, steps):
             await write(journal.return_step)
             return Ending(TaskEnd.UNFINISHED, fault)
         try:
             completion = await talk.complete(prompt.for_task(context, talk.window, steps), toolbox.specs)
+        except CapReached:
+            await write(journal.return_step)
+            raise
         except ModelFailure as failure:
             await write(journal.return_step)
             if failure.passing:

@@ -51,6 +51,7 @@ class Watch:
         ruling = await self._ask(judge.ON_TRACK)
         if ruling is None or ruling.ok:
             await self._kit.ledger.write(self._journal.save_all_clear)
+            await self._talk.require_budget()
             return False
         advice = "You seem to have left your goal. Go back to it, and undo what does not belong."
         await self._warn(standing, "drifting", ruling.reason, f"{advice}\n{_reason(ruling)}")
@@ -65,7 +66,7 @@ class Watch:
             if set(range(step + 1 - MAX_UNUSABLE_REPLIES, step + 1)) <= set(self._unusable_steps):
                 raise Stuck(f"The model gave {MAX_UNUSABLE_REPLIES} empty or cut-off replies in a row.")
             return False
-        if self._has_objected or not self._could_overclaim(standing):
+        if self._has_objected or not self._could_overclaim(standing) or not await self._talk.may_spend():
             return True
         history = self._talk.history
         earlier = "\n".join(summary.text for summary in history.summaries[-3:])

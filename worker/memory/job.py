@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 import structlog
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Usage
 from adapters.text import one_line
-from tickets import audit, goals, leases, lifecycle, transcript, usage
+from tickets import allowances, audit, goals, leases, lifecycle, transcript, usage
 from tickets.goals import Goal
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work
@@ -63,6 +64,9 @@ class LearningJob:
         stretch = await ledger.read(_stretch, lease.id)
         if not stretch.is_worth_a_call:
             await ledger.write(_pass_over, lease, stretch.end)
+            return
+        if hold := await ledger.read(allowances.hold_on_ticket, self.kit.in_force, stretch.ticket):
+            await ledger.write(_put_off, lease, hold.until)
             return
         try:
             await self._learn(lease, stretch)
@@ -123,6 +127,12 @@ def _stretch(db: Session, lesson_id: int) -> _Stretch:
         is_worth_a_call = False
     end = lesson.learned_through + len(steps)
     return _Stretch(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
+
+
+def _put_off(db: Session, lease: Lease[Lesson], until: datetime) -> None:
+    _, lesson = _hold(db, lease)
+    leases.finish(lesson)
+    lesson.due_at = until
 
 
 def _pass_over(db: Session, lease: Lease[Lesson], end: int) -> None:

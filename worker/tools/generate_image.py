@@ -6,7 +6,7 @@ from pydantic import Field
 
 from adapters.llm import images
 from adapters.llm.images import ImageFailure
-from tickets import usage
+from tickets import allowances, usage
 from tickets.ledger import Refusal
 from worker import files
 from worker.files import FileRefused
@@ -35,6 +35,8 @@ class GenerateImage(Tool):
             raise Refusal("Give a file in $SCRATCH, such as $SCRATCH/out/cover.png.")
         if settings.problem:
             raise Refusal(f"No image was made: {settings.problem}.")
+        if not await context.kit.ledger.read(allowances.may_spend, context.kit.in_force, context.ticket.id):
+            raise Refusal("No image was made: the budget is spent.")
         await context.kit.ledger.write(records.reserve_image, context.ticket, settings.name, settings.per_ticket)
         try:
             picture = await images.generate(settings, self.prompt, self.size)

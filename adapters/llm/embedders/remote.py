@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from adapters.llm.embedding import Embedded, Embedder, Vector, embeddable, normalised
-from adapters.llm.messages import Usage
+from adapters.llm.prices import priced
 from adapters.llm.settings import EmbeddingSettings
 from adapters.redaction import register_secret
 
@@ -50,7 +50,7 @@ class RemoteEmbedder(Embedder):
             batch, spent = await self._request(self._client, list(map(embeddable, texts[start : start + _BATCH])))
             vectors += batch
             tokens += spent
-        return Embedded(vectors, Usage(self.name, tokens) if tokens else None)
+        return Embedded(vectors, priced(self._settings, tokens) if tokens else None)
 
     async def close(self) -> None:
         if self._client:

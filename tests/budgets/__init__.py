@@ -1,0 +1,1 @@
+"""Money, the allowances that tickets share, and pausing."""

@@ -1,0 +1,3 @@
+from tests.ledger.conftest import advance, backend, ledger, postgres, postgres_template, sqlite_template, url
+
+__all__ = ["advance", "backend", "ledger", "postgres", "postgres_template", "sqlite_template", "url"]

@@ -1,0 +1,68 @@
+"""A pause stops all work and outside writes, and loses nothing."""
+
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import select
+
+from adapters import clock
+from signalbox.demo.script import calls, says
+from tests.rig.console import Api, refused
+from tests.rig.waiting import until
+from tickets import operator, pause
+from tickets.schema import Errand, Outgoing, StoredEvent, Ticket
+from tickets.states import ErrandState
+
+pytestmark = pytest.mark.slow
+
+
+def claims(db):
+    return [sum(db.scalars(select(table.epoch))) for table in (StoredEvent, Ticket, Outgoing, Errand)]
+
+
+def test_a_pause_ends_a_running_command_holds_an_approved_push_and_outlasts_a_restart(live):
+    live.reach_change_gate()
+    started = live.folder / "started"
+    live.model.will(calls("shell", command=f"touch {started}; sleep 600"))
+    live.github.open_issue("maintainer", "Slow", "@signalbox take your time")
+    until(lambda: started.exists() and not any(row["state"] != "sent" for row in live.ticket(2)["outbox"]))
+
+    assert live.cli("pause", "--reason", "an incident").stdout.startswith("Paused.")
+    until(lambda: live.state(2)[0] == "queued", "the turn to end")
+    before = (len(live.github.writes), live.model.calls_made, live.ledger.query(claims))
+    live.ledger.commit(operator.approve_gate, 1, None)
+    live.github.open_issue("maintainer", "New", "@signalbox and this")
+    live.start()  # whose pumps claim at once, if they may
+    assert "was paused by operator" in live.cli("ask", "Anything?").stderr
+    live.daemon.stop()
+
+    assert (len(live.github.writes), live.model.calls_made, live.ledger.query(claims)) == before
+    assert (live.branches, live.last_event("maintainer")["decision"]) == ([], "pending")
+
+    live.model.otherwise = says("Done.")
+    live.start()
+    assert live.cli("unpause").stdout == "Unpaused.\n"
+    live.settle()
+    assert [ticket["state"] for ticket in live.tickets] == ["waiting", "done", "done"]
+    assert len(live.branches) == 1
+    assert "not paused" in live.cli("unpause").stderr
+
+
+def test_anyone_may_pause_but_not_undo_anothers_and_a_gate_loses_no_time(world):
+    world.start(people={name: {"github": name} for name in ("maintainer", "reviewer")}).reach_change_gate()
+    maintainer, reviewer = Api(world, "maintainer"), Api(world, "reviewer")
+
+    def timer(db):
+        return db.scalars(select(Errand).where(Errand.state == ErrandState.OPEN)).one()
+
+    def backdate(db):
+        pause.standing(db).began_at = timer(db).created_at = clock.now() - timedelta(days=3)
+
+    expiry = world.ledger.query(timer).due_at
+    maintainer.post("pause", reason="looks wrong")
+    world.ledger.commit(backdate)
+
+    assert reviewer.get("status").json()["paused"]["reason"] == "looks wrong"
+    assert refused(reviewer.post("unpause")) == (409, "Only the operator or maintainer can end this pause.")
+    assert maintainer.post("unpause").json() == {"paused": False}
+    assert (world.ledger.query(timer).due_at - expiry).days == 3
