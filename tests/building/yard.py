@@ -1,0 +1,73 @@
+"""Workbenches on one repository and one cache, with no daemon. Run as a script, it sets one up."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from adapters.git import Git
+from tickets.records import Checkout
+from worker.building.cache import Cache
+from worker.building.recipe import Recipe
+from worker.building.settings import BuildSettings
+from worker.building.setup import Setup
+from worker.sandbox.choose import choose_engine
+from worker.settings import WorkerSettings
+from worker.web.allowlist import Allowlist
+from worker.web.egress import Egress
+from worker.web.settings import WebSettings
+from worker.workbench import Workbench
+from worker.workspace import Workspace
+
+
+class Yard:
+    def __init__(self, folder, setup, *, worker=None, cache_bytes=10**9, **settings):
+        self.folder, self.attempts = folder, []
+        self.settings = BuildSettings(setup=setup, **settings)
+        self.worker = worker or WorkerSettings(sandbox="bubblewrap")
+        self._cache = Cache(folder, cache_bytes)
+        self._engine = None
+
+    @property
+    def entries(self):
+        return list((self.folder / "setups").glob("*-*"))
+
+    @property
+    def outcomes(self):
+        return ["failed" if each.failure else "reused" if each.was_cached else "ran" for each in self.attempts]
+
+    async def engine(self):
+        self._engine = self._engine or await choose_engine(self.worker, self.folder)
+        return self._engine
+
+    async def checkout(self, head="main", base="main"):
+        mirror = self.folder / "api.git"
+        commit, instructions = (await Git(mirror)("rev-parse", head, base)).split()
+        return Checkout(mirror=str(mirror), commit=commit, parent=commit, base_branch=base, instructions=instructions)
+
+    async def bench(self, ticket, head="main", base="main"):
+        async def record(attempt):
+            self.attempts.append(attempt)
+
+        checkout, workspace, web = await self.checkout(head, base), Workspace(self.folder / ticket), WebSettings()
+        if not workspace.exists:
+            await workspace.create(checkout, None)
+        setup = Setup(Recipe("acme/api", self.settings, self.worker), self._cache, ticket, record)
+        egress = Egress(f"{ticket}.1", web, Allowlist(web))
+        bench = Workbench(f"{ticket}.1", workspace, self.engine, egress, self.settings, setup)
+        await bench.follow(checkout, writable=True)
+        return bench
+
+    async def turn(self, ticket, *commands, **branches):
+        """Returns the last command's output."""
+        bench = await self.bench(ticket, **branches)
+        try:
+            return [await bench.run(command, 120) for command in commands][-1].output
+        finally:
+            await bench.close()
+
+    def run(self, ticket, *commands, **branches):
+        return asyncio.run(self.turn(ticket, *commands, **branches))
+
+
+if __name__ == "__main__":
+    Yard(Path(sys.argv[1]), sys.argv[2]).run("T-9", ":")
