@@ -1,9 +1,10 @@
-"""A registry on loopback that demands a token, and two projects that depend on its packages."""
+"""A registry on loopback that demands a token, and projects that depend on its packages."""
 
 import hashlib
 import io
 import json
 import tarfile
+import zipfile
 from base64 import b64encode
 
 from tests.web.sites import WHEEL, wheel
@@ -24,7 +25,7 @@ def guard(site, path, body, authorization, kind="application/octet-stream"):
         handler.send_header("Content-Length", str(len(content) if is_known else 0))
         handler.send_header("Connection", "close")
         handler.end_headers()
-        handler.wfile.write(content if is_known else b"")
+        handler.wfile.write(content if is_known and handler.command == "GET" else b"")
 
     site.pages[path] = page
 
@@ -56,6 +57,24 @@ def npm_project(site, root):
     }
     registry = {"kind": "npm", "url": f"{root}/npm", "scope": "@acme", "token_env": "PACKAGES"}
     return files, {"setup": "npm ci", "registries": [registry]}, "npm test"
+
+
+def go_project(site, root):
+    """Its test only finds the package, since compiling Go's standard library takes long."""
+    module, archive = "git.test/acme/answer", io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        packed.writestr(f"{module}@v1.0.0/go.mod", f"module {module}\n")
+        packed.writestr(f"{module}@v1.0.0/answer.go", "// OK\npackage answer\n")
+    for ending, body in {
+        "info": '{"Version": "v1.0.0"}',
+        "mod": f"module {module}\n",
+        "zip": archive.getvalue(),
+    }.items():
+        guard(site, f"/go/{module}/@v/v1.0.0.{ending}", body, BEARER)
+    files = {"go.mod": f"module app\n\ngo 1.19\n\nrequire {module} v1.0.0\n"}
+    registry = {"kind": "go", "url": f"{root}/go", "token_env": "PACKAGES"}
+    settings = {"setup": f"go mod download {module}", "registries": [registry]}
+    return files, settings, f"GOPROXY=off go list -f '{{{{.Doc}}}}' {module}"
 
 
 def _publish(site, root, name):

@@ -24,14 +24,15 @@ from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.settings import WorkerSettings
 
-BARE = "localhost/signalbox-test:bare"
+BARE = "localhost/signalbox-bare"
 
 
 @pytest.fixture(scope="module")
 def service():
     with docker_service(with_python=True) as started:
         api = docker.APIClient(started.host, timeout=120)
-        api.import_image_from_data(image_layer(), *BARE.split(":"), changes=["ENV PATH=/bin"])
+        api.import_image_from_data(image_layer(), BARE, changes=["ENV PATH=/bin"])
+        assert api.inspect_image(BARE)  # or the engine would go looking for it
         api.close()
         yield started
 
@@ -75,7 +76,7 @@ def test_auto_takes_the_socket_that_answers_unless_one_is_named(service, home, m
     leave_socket(home / ".docker/run/docker.sock")
     (home / ".colima/default").mkdir(parents=True)
     (home / ".colima/default/docker.sock").symlink_to(service.host.removeprefix("unix://"))
-    with pytest.raises(SandboxError, match="no-docker.sock"):
+    with pytest.raises(SandboxError, match="no-docker"):
         asyncio.run(choose_engine(WorkerSettings(sandbox="docker", image=BARE), tmp_path))
     monkeypatch.delenv("DOCKER_HOST")
     engine = asyncio.run(choose_engine(WorkerSettings(image=BARE), tmp_path))
@@ -115,7 +116,8 @@ def test_egress_crosses_the_engines_own_stream(far_engine, service, tmp_path, si
     egress.allowlist.registries = [Registry(kind="go", url=private.url, token_env="PACKAGES")]
     guard(private, "/big", content, BEARER)
     # One reader takes nothing, and must not hold up the others.
-    many = f'({GET} $GOPROXY/big | sleep 300) & for n in 1 2 3 4; do {GET} $GOPROXY/big | sha256sum & last="$last $!"; done; wait $last'
+    get = f"{GET} $GOPROXY/big"
+    many = f'({get} | sleep 300) & for n in 1 2 3 4; do {get} | sha256sum & all="$all $!"; done; wait $all'
     commands = (f"{GET} -Y off {site.url}", f"{GET} {unlisted.url}", many)
     listed, refused, large = run(far_engine(service.image), workspace(tmp_path / "w"), egress, *commands)
     assert listed.output == "welcome" and "403" in refused.output and unlisted.connections == 0

@@ -36,6 +36,12 @@ def test_the_credential_replaces_the_clients_own_headers(gateway, site, keys, au
     assert {name.lower() for name in site.requests[0][1]} == {"host", "authorization", "accept-encoding"}
 
 
+def test_head_gives_the_length_and_no_body(gateway, site):
+    guard(site, "/npm/a", "package", BEARER)
+    answer = gateway().ask(get(f"{site.url}/npm/a", *CLOSE).replace("GET", "HEAD"))
+    assert answer.startswith("HTTP/1.1 200") and "content-length: 7" in answer and answer.endswith("\r\n\r\n")
+
+
 def test_nothing_is_written_and_nothing_outside_the_url_is_read(gateway, site):
     running = gateway(site.authority)
     for method in ("PUT", "POST", "DELETE", "PATCH"):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.building.registries import SPELLINGS, TOKEN, npm_project, python_project
+from tests.building.registries import SPELLINGS, TOKEN, go_project, npm_project, python_project
 from tests.rig.parts import program
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
@@ -31,9 +31,9 @@ def audited(world, prefix, number=1):
     return [entry for entry in world.ticket(number)["audit"] if entry["action"].startswith(prefix)]
 
 
-@pytest.mark.parametrize("project", [python_project, npm_project])
-def test_a_private_dependency_is_installed_and_the_sandbox_never_sees_the_token(sandboxed, registry, project):
-    program("npm" if project is npm_project else "python3")
+@pytest.mark.parametrize(("project", "tool"), [(python_project, "python3"), (npm_project, "npm"), (go_project, "go")])
+def test_a_private_dependency_is_installed_and_the_sandbox_never_sees_the_token(sandboxed, registry, project, tool):
+    program(tool)
     world, (files, settings, test) = sandboxed, project(registry, registry.root)
     world.remote.commit("main", files, "Depend on a private package")
     # Redaction would hide a leak from the transcript, so what each sandbox sees is kept in a file as well.

@@ -43,9 +43,9 @@ class Site:
                 for name, value in {"Content-Length": len(body), **headers}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                return self.wfile.write(body)
+                return self.wfile.write(b"" if self.command == "HEAD" else body)
 
-            do_GET = do_POST = answer
+            do_GET = do_HEAD = do_POST = answer
 
             def log_message(self, *args):
                 """Stays quiet."""

@@ -6,6 +6,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from worker.files import remove_tree
+
 _OWNERS = 0o700
 
 
@@ -43,8 +45,7 @@ def lay_over(source: Path, target: Path) -> None:
 
 def remove(path: Path) -> None:
     if _is_folder(path):
-        open_up(path)
-        shutil.rmtree(path)
+        remove_tree(path)
     else:
         path.unlink(missing_ok=True)
 
