@@ -49,7 +49,9 @@ def page_of(passages: Sequence[Passage], number: int, room: int) -> tuple[list[P
     used = 0
     for passage in passages:
         # Redacted before the cut, which could halve a secret.
-        for piece in _pieces(storable(redact(passage.text)), room - _TAG_BYTES):
+        text = storable(redact(passage.text))
+        growth = len(quoted("data", text).encode()) / (len(text.encode()) + _TAG_BYTES)  # quoting escapes our own tags
+        for piece in _pieces(text, int((room - _TAG_BYTES) / max(growth, 1))):
             part = replace(passage, text=piece)
             size = len(shown(part).encode()) + 1
             if pages[-1] and used + size > room:

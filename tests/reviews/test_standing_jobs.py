@@ -3,6 +3,7 @@ import pytest
 from router.github.manifest import beyond, permissions_for
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
+from tests.flows.test_schedules import Calendar
 from tests.github.schemas import REVIEWING_CALLS
 from tests.github.test_schemas import check, record
 from tests.reviews.scenes import DIFF, LABELLING, on, open_pull, review, text_of
@@ -125,3 +126,15 @@ def test_a_mention_after_a_standing_job_is_a_question_and_not_the_job_again(worl
 
     assert world.model.inputs[-1].startswith('<message author="reviewer"')
     assert world.github.posts() == ["It has a stack trace."]
+
+
+def test_a_schedule_picks_its_issues_and_says_nothing(world, monkeypatch):
+    calendar = Calendar(world, monkeypatch)
+    calendar.start(prompt="Label what has no label.", writes={"labels": ["bug"]})
+    number = file_issue(world)
+    unlabelled = calls("look", what="issues", query="is:open no:label crashes")
+    world.model.will(unlabelled, calls("add_labels", labels=["bug"], number=number), SILENCE)
+    calendar.go_to("2024-06-03 07:01")
+
+    assert f"issue #{number}" in world.model.results[0]
+    assert [each.path for each in world.github.writes] == [f"/repos/{REPO}/issues/{number}/labels"]
