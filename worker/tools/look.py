@@ -15,7 +15,7 @@ from worker.tools.base import Context, Offer, Tool
 
 _NUMBERED = {"issue": readings.ReadIssue, "reviews": readings.ReadReviews, "checks": readings.ReadChecks}
 _ON_GITHUB = "Read issues and PRs. `query` searches issues, or is a diff's path."
-_ON_SLACK = "`thread` is your whole Slack thread."
+_ON_SLACK = "`thread` is your Slack thread, with what was said before you were called."
 
 
 class Look(Tool):
