@@ -19,11 +19,12 @@ Entries = dict[str, tuple[str, str]]  # each path's mode and object
 
 async def describe(git: Git) -> str:
     """What the model has to know about this checkout, if anything."""
-    entries = await _entries(git, "HEAD")
+    head = await git("rev-parse", "HEAD")
+    entries = await _entries(git, head)
     notes = []
     if submodules := _submodules(entries):
         notes.append(f"Submodules are empty folders here, and cannot be changed: {_some(submodules)}.")
-    if pointers := await _in_lfs(git, "HEAD", entries, entries):
+    if pointers := await _in_lfs(git, head, entries, entries):
         notes.append(
             f"Git LFS holds {counted(len(pointers), 'file')}, of which you have only the pointers: {_some(pointers)}. "
             "You can move or delete such a file, but not edit or add one."
@@ -31,13 +32,11 @@ async def describe(git: Git) -> str:
     return " ".join(notes)
 
 
-async def refuse_damage(git: Git, tree: str, sources: Sequence[str]) -> None:
-    """`sources` are the commits that `tree` was made from. What it has from them unchanged is never at fault."""
+async def refuse_damage(git: Git, tree: str) -> None:
+    """For a `tree` that was made from HEAD and the files. Git passes over whatever is done to a submodule's folder."""
     assert git.work_tree
-    proposed, earlier = await _entries(git, tree), [await _entries(git, commit) for commit in sources]
-    # One that some source lacks may have been removed there.
-    kept = (path for path in _submodules(earlier[0]) if all(each.get(path, " ")[0] == _GITLINK for each in earlier))
-    for path in dict.fromkeys([*kept, *_submodules(proposed)]):
+    before, proposed = await _entries(git, "HEAD"), await _entries(git, tree)
+    for path in _submodules(before):
         if not _is_empty_folder(git.work_tree / path):
             raise FileRefused(
                 f"{_some([path])} is a submodule, which Signalbox cannot change, move or remove. "
@@ -46,11 +45,12 @@ async def refuse_damage(git: Git, tree: str, sources: Sequence[str]) -> None:
     changed = {
         path: blob
         for path, (mode, blob) in proposed.items()
-        if mode.startswith("100") and all(each.get(path) != (mode, blob) for each in earlier)
+        if mode.startswith("100") and before.get(path) != (mode, blob)
     }
-    known = {blob for each in earlier for _, blob in each.values()}
     tracked = set(await _in_lfs(git, tree, proposed, changed))
-    # A pointer that is new could name content that the server does not have.
+    # A pointer that is new could name content that the server does not have. In a conflict, either side's will do.
+    sides = [await _entries(git, parent) for parent in (await git("rev-parse", "HEAD^@")).split()] if tracked else []
+    known = {blob for each in (before, *sides) for _, blob in each.values()}
     pointers = await _pointers(git, known.intersection(changed.values()))
     if raw := [path for path in sorted(tracked) if changed[path] not in pointers]:
         raise FileRefused(

@@ -127,7 +127,7 @@ class Workspace:
         head = await self.git("rev-parse", "HEAD")
         tree = await self.tree(self.max_change_bytes, refuse_nested=for_proposal)
         if for_proposal:
-            await placeholders.refuse_damage(self.git, tree, (head, "refs/heads/base"))
+            await placeholders.refuse_damage(self.git, tree)
         if tree == await self._tree_of(head):
             return Edits(head, tree, None)
         await self.git("update-ref", _PROPOSAL, await self._commit(tree, head))

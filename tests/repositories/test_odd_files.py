@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from router.merges import trial_merge
+from router.mirror import Mirror, Remote
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
@@ -128,3 +130,17 @@ def test_damage_is_refused_by_name(remote, tmp_path, command, problem):
 )
 def test_a_pointer_can_be_moved_or_deleted(remote, tmp_path, command, paths):
     assert propose(remote, tmp_path, command) == paths
+
+
+def test_a_merge_inherits_a_moved_submodule_and_may_take_either_pointer(tmp_path):
+    remote = BareRepository(tmp_path / "art.git", LFS)
+    ours = remote.commit("work", {"art/logo.psd": POINTER.replace("aaaa", "bbbb")}, "Ours")
+    theirs = POINTER.replace("aaaa", "cccc")
+    remote.commit("main", {"art/logo.psd": theirs}, "Theirs")
+    add_submodule(remote, "2" * 40)
+    mirror = Mirror(remote.path, Remote(str(remote.path)), asyncio.Lock())
+    merge = asyncio.run(trial_merge(mirror, ours, remote.head("main")))
+    space = Workspace(tmp_path / "space")
+    asyncio.run(space.create(checkout_of(remote).model_copy(update={"commit": merge.commit}), None))
+    (space.files / "art" / "logo.psd").write_text(theirs)
+    assert asyncio.run(space.edits(for_proposal=True)).tree == remote.git("rev-parse", "main^{tree}")
