@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from router import metrics
 from router.console import api, errors, pages, sign_in
 from router.console.guard import Guard
+from router.console.viewer import Routing
 from router.context import Router
 
 
@@ -25,5 +28,10 @@ def create_console(router: Router, public_url: str | None, cannot_work: str | No
     app.add_middleware(Guard, router=router, public_url=public_url)
     for part in (sign_in, api, pages):
         app.include_router(part.routes)
+    app.add_api_route("/metrics", _scrape, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app
+
+
+async def _scrape(router: Routing) -> Response:
+    return Response(await router.ledger.read(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)

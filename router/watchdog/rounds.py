@@ -14,7 +14,7 @@ from router.feeds import Position, Reading
 from router.slack.names import place_of
 from router.watchdog import PREFIX, Symptom, backlogs, progress, sources
 from router.watchdog.settings import Normal, WatchdogSettings
-from tickets import alarms, outbox, pause
+from tickets import alarms, allowances, outbox, pause
 from tickets.writes import Notice
 
 # A longer gap between rounds, beside a dead router's lease, means that nothing was running.
@@ -54,6 +54,7 @@ class Watchdog:
         return Reading(again_in, cursor=watch.model_dump(mode="json"))
 
     def sound_alarms(self, db: Session, faults: list[Symptom], present: set[str]) -> None:
+        allowances.clear_alarms(db, self.router.budgets)
         standing = {alarm.key for alarm in alarms.standing(db, PREFIX)}
         for key in sorted(standing - present):
             alarms.clear(db, key)

@@ -5,7 +5,7 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
 from tests.fakes.slack_workspace import MAINTAINER, PRIVATE, REVIEWER
-from tests.rig.console import Api, refused
+from tests.rig.console import Api, client, refused
 from tests.rig.slack_world import SlackWorld
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
 
@@ -151,5 +151,8 @@ def test_lists_are_paged_and_an_artifact_is_only_ever_a_download(live):
     assert api.get("tickets/T-2/artifacts/1").status_code == 404
     described = api.get("openapi.json").json()["paths"]
     assert "/api/v1/tickets/{ticket}/approve" in described
+    assert "T-1" in api.get("why", about="E-1").text
+    scraped = client(live, authorization=f"Bearer {Api(live, is_read_only=True).token}").get("/metrics")
+    assert 'signalbox_tickets{state="done"} 3.0' in scraped.text
     for path in ("needs", "funnel", "spend", "status"):
         assert f"/api/v1/{path}" in described and api.get(path).status_code == 200

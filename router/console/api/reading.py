@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.console.rights import number_in, seen_ticket
 from router.console.viewer import Routing, Viewing
+from router.explaining import why
 from rules.decisions import Decision
 from tickets import artifacts, export, funnel, needs, pause, reports, spend
 from tickets.file_tables import Artifact
@@ -117,6 +118,12 @@ async def list_events(
         wanted = wanted.where(StoredEvent.id < number_in(before, "E"))
     newest = wanted.order_by(StoredEvent.id.desc()).limit(limit + 1)
     return _page(await router.ledger.read(lambda db: db.scalars(newest).all()), limit, reports.event_report)
+
+
+@routes.get("/why")
+async def explain(router: Routing, viewer: Viewing, about: Annotated[str, Query(max_length=2000)]) -> Report:
+    """As `signalbox why --json`, for a GitHub URL, a Slack permalink or an id."""
+    return await router.ledger.read(why.explain, about, router.policy, viewer.sight)
 
 
 @routes.get("/funnel")
