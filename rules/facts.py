@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from rules.events import Event
+
 Facts = Mapping[str, str]
 
 PERMISSIONS = ("read", "triage", "write", "maintain", "admin")
@@ -70,6 +72,20 @@ class OwnLogin:
 
 
 @dataclass(frozen=True)
+class OwnWrite:
+    """The kind of Signalbox's write that an event is the echo of, or "" if it is a person's doing."""
+
+    event: Event
+
+    @property
+    def key(self) -> str:
+        return "own_write"
+
+    def __str__(self) -> str:
+        return "whether it is the echo of Signalbox's own write"
+
+
+@dataclass(frozen=True)
 class Standing:
     """A Slack account's place in the workspace: MEMBER, "guest", "outsider", "bot" or "none"."""
 
@@ -126,7 +142,7 @@ class OnDefaultBranch:
         return f"whether {self.commit[:12]} is on the default branch of {self.repo}"
 
 
-Fact = Permission | InTeam | InSlackGroup | OwnLogin | Standing | ExposureOf | FileText | OnDefaultBranch
+Fact = Permission | InTeam | InSlackGroup | OwnLogin | OwnWrite | Standing | ExposureOf | FileText | OnDefaultBranch
 
 
 class FactNeeded(Exception):

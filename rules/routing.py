@@ -8,8 +8,8 @@ from rules import unprompted
 from rules.access import Access
 from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
-from rules.events import SLACK, Event, Form
-from rules.facts import OwnLogin, known
+from rules.events import GITHUB, SLACK, Event, Form
+from rules.facts import OwnLogin, OwnWrite, known
 from rules.matching import explain_miss, first_match, is_job_for
 from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
@@ -113,9 +113,20 @@ class _Routing:
         command = verdict.command
         if command and command.verb is Verb.STOP and not command.mistyped and verdict.tickets:
             return verdict  # stopping is safe in any mode, and must not wait for a look-up
-        if known(self.situation.facts, OwnLogin(self.event.source)).lower() == self.event.sender.login.lower():
-            return _dropped(f"{self.event.sender.login} is the account that Signalbox itself posts as")
-        return self.dated(verdict)
+        return self._own_doing() or self.dated(verdict)
+
+    def _own_doing(self) -> Verdict | None:
+        """A personal token's account is also its owner's, so there only the outbox can tell."""
+        event, facts = self.event, self.situation.facts
+        own_login = known(facts, OwnLogin(event.source))
+        is_own_account = own_login.lower() == event.sender.login.lower()
+        if is_own_account and (event.sender.is_bot or event.source != GITHUB):
+            return _dropped(f"{event.sender.login} is the account that Signalbox itself posts as")
+        # Polling cannot tell who pushed, and names the pull request's author.
+        may_be_ours = is_own_account or (bool(own_login) and event.form is Form.PULL_PUSHED)
+        if may_be_ours and (kind := known(facts, OwnWrite(event))):
+            return _dropped(f"the echo of Signalbox's own {kind.replace('_', ' ')}")
+        return None
 
     def dated(self, verdict: Verdict) -> Verdict:
         if verdict.decision is Decision.DROPPED:

@@ -167,3 +167,4 @@ class Receipt(BaseModel, frozen=True):
     ref: str = ""  # a comment's id, a pull request's number, a commit
     at: datetime | None = None  # by the service's clock
     is_draft: bool = False  # of a pull request
+    earlier: tuple[str, ...] = ()  # the ids of a long post's other parts

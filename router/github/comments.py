@@ -9,7 +9,7 @@ from router.delivery.courier import Parcel
 from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.issues import IssueCourier
-from router.github.marker import key_of, marked
+from router.github.marker import key_posted_with, marked
 from router.markdown import postable
 from rules.events import Place
 from tickets.writes import OpenThread, Reaction, Receipt, ThreadWrite
@@ -43,7 +43,7 @@ class CommentCourier:
         for key, text in parts.items():
             if key not in posted:
                 posted[key] = await self._github.write("post", repo, path, {"body": marked(text, key)})
-        return _receipt(posted[key])
+        return _receipt(*(posted[key] for key in parts))
 
     async def find(self, parcel: Parcel) -> Receipt | None:
         write = parcel.write
@@ -52,14 +52,14 @@ class CommentCourier:
             return await IssueCourier(self._github).find(parcel)
         if isinstance(write, Reaction) or parcel.edits:
             return None  # doing these twice changes nothing
-        last_part = (await self._ours(write.place)).get([*await _parts(parcel)][-1])
-        return _receipt(last_part) if last_part else None
+        posted, keys = await self._ours(write.place), [*await _parts(parcel)]
+        return _receipt(*(posted[key] for key in keys if key in posted)) if keys[-1] in posted else None
 
     async def _ours(self, place: Place) -> dict[str | None, Any]:
-        """Our own comments there, by key. Anyone can copy a marker, so authorship counts."""
+        """Our own comments there, by key. Anyone can copy a marker, so authorship counts, and then who was first."""
         repo, number = parse_thread(place.thread)
         comments = await self._github.list(repo, f"/{'pulls' if place.discussion else 'issues'}/{number}/comments")
-        return {key_of(comment.get("body")): comment for comment in comments if await self._github.is_ours(comment)}
+        return {key_posted_with(each): each for each in reversed(comments) if await self._github.is_ours(each)}
 
 
 async def _parts(parcel: Parcel) -> dict[str, str]:
@@ -70,5 +70,6 @@ async def _parts(parcel: Parcel) -> dict[str, str]:
     return {f"{parcel.key}.{number}" if number else parcel.key: text for number, text in enumerate(texts)}
 
 
-def _receipt(comment: dict[str, Any]) -> Receipt:
-    return Receipt(ref=str(comment["id"]), at=datetime.fromisoformat(comment["created_at"]))
+def _receipt(*parts: dict[str, Any]) -> Receipt:
+    *earlier, last = (str(comment["id"]) for comment in parts)
+    return Receipt(ref=last, at=datetime.fromisoformat(parts[-1]["created_at"]), earlier=tuple(earlier))

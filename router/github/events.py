@@ -107,7 +107,6 @@ def _event(name: str, kind: str, payload: Payload) -> Event:
         place=Place(thread=thread_of(repo.full_name, topic.number), discussion=fields.pop("discussion", None)),
         subject=_subject(topic, is_pull=not name.startswith("issue") or topic.pull_request is not None),
         head=topic.head.sha if topic.head else None,
-        has_our_marker=not is_edit and key_of(fields.get("text")) is not None,
         **fields,
     )
 
@@ -117,6 +116,7 @@ def _remark_fields(name: str, remark: Remark, is_edit: bool, changes: Changes) -
         "key": f"{name}:{remark.id}",
         "occurred_at": remark.updated_at if is_edit else remark.created_at or remark.submitted_at,
         "text": remark.body,
+        "has_our_marker": key_of(remark.body) is not None,
         "text_before": (changes.body.text if changes.body else remark.body) if is_edit else None,
         "url": remark.html_url,
         "anchor": f"{_ANCHORS[name]}/{remark.id}" if name in _ANCHORS else None,
@@ -140,6 +140,8 @@ def _topic_fields(name: str, topic: Topic, is_edit: bool, changes: Changes) -> d
         "key": f"{name}:{topic.id}",
         "occurred_at": topic.updated_at if is_edit else topic.created_at,
         "text": f"{topic.title}\n\n{topic.body}".strip(),
+        # Anyone can retitle what we opened.
+        "has_our_marker": key_of(topic.body) is not None and not (is_edit and changes.title and not changes.body),
         "text_before": f"{title_before}\n\n{body_before}".strip() if is_edit else None,
         "url": topic.html_url,
         "anchor": f"issues/{topic.number}",

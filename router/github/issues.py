@@ -5,7 +5,7 @@ from adapters.text import one_line
 from router.delivery.courier import Parcel
 from router.github.client import GitHub
 from router.github.events import thread_of
-from router.github.marker import key_of, marked
+from router.github.marker import key_posted_with, marked
 from router.markdown import defuse, postable
 from rules.events import GITHUB
 from tickets.repo_writes import CreateIssue
@@ -33,8 +33,9 @@ class IssueCourier:
     async def find(self, parcel: Parcel) -> Receipt | None:
         _, repo = _addressed(parcel)
         path = "/issues?state=all&sort=created&direction=desc{&creator}"
-        for issue in await self._github.list(repo, path, at_most=_LOOK_BACK, creator=await self._github.login()):
-            if key_of(issue.get("body")) == parcel.key and await self._github.is_ours(issue):
+        issues = await self._github.list(repo, path, at_most=_LOOK_BACK, creator=await self._github.login())
+        for issue in reversed(issues):  # a copy is newer than its original
+            if key_posted_with(issue) == parcel.key and await self._github.is_ours(issue):
                 return Receipt(ref=thread_of(repo, issue["number"]))
         return None
 

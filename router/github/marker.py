@@ -1,14 +1,41 @@
-"""The hidden last line by which each of our posts can be found again."""
+"""The hidden last line by which each of our posts can be found again.
 
+It holds the write's key and a checksum of the words above it, so a copy under other words marks nothing. With a
+personal token, authorship cannot tell.
+"""
+
+import hashlib
 import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
 
-_MARKER = re.compile(r"^<!-- signalbox:([\w.]+) -->\s*\Z", re.MULTILINE)
+# Posts by earlier versions have no checksum.
+_MARKER = re.compile(r"^<!-- signalbox:([\w.]+?)(?:__([0-9a-f]{8}))? -->\s*\Z", re.MULTILINE)
 
 
 def marked(text: str, key: str) -> str:
-    return f"{text}\n\n<!-- signalbox:{key} -->"
+    return f"{text}\n\n<!-- signalbox:{key}__{checksum(text)} -->"
+
+
+def unmarked(body: str) -> str:
+    return _MARKER.sub("", body).rstrip()
+
+
+def checksum(text: str) -> str:
+    """Of letters and digits only, so that no tidying of spaces or line ends changes it."""
+    words = re.sub(r"\W", "", unicodedata.normalize("NFKC", text))
+    return hashlib.sha256(words.encode()).hexdigest()[:8]
 
 
 def key_of(body: str | None) -> str | None:
+    """None unless the words are still those that were marked."""
     match = _MARKER.search(body or "")
-    return match[1] if match else None
+    return match[1] if match and match[2] in (None, checksum(match.string[: match.start()])) else None
+
+
+def key_posted_with(item: Mapping[str, Any]) -> str | None:
+    """For a look-up, where a post that someone has since edited must still be found."""
+    match = _MARKER.search(item.get("body") or "")
+    is_edited = item.get("updated_at") != item.get("created_at")
+    return match[1] if match and is_edited else key_of(item.get("body"))

@@ -7,6 +7,7 @@ from router.context import Router
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
 from router.github import teams
+from router.routing import own_writes
 from router.slack import groups
 from router.slack import reads as slack_reads
 from router.slack.files import file_text
@@ -20,6 +21,7 @@ from rules.facts import (
     InTeam,
     OnDefaultBranch,
     OwnLogin,
+    OwnWrite,
     Permission,
     Standing,
 )
@@ -54,6 +56,8 @@ async def _look_up(router: Router, fact: Fact) -> str:
             return await router.slack_connection.own_id() if router.slack_connection else ""
         case OwnLogin():
             return await router.connection.login() if router.connection else ""
+        case OwnWrite():
+            return await router.ledger.read(own_writes.cause_of, fact.event)
         case Permission():
             return await _permission(router, fact)
         case InTeam():

@@ -10,7 +10,7 @@ from router.github.manifest import apps_page, beyond, install_page
 from router.github.settings import GitHubSecrets
 from router.github.transport import Transport
 from signalbox.config import Config
-from signalbox.doctor.findings import Verdict, failed, ok, warning
+from signalbox.doctor.findings import Verdict, failed, ok
 from signalbox.services import github_permissions, github_teams
 
 # As GitHub's settings pages name them, where that is not the API's name in words.
@@ -89,14 +89,7 @@ class Token:
             login = str((await self.transport.getitem("/user", oauth_token=self._token))["login"])
         except Unauthorized as error:
             return failed(str(error).rpartition("; ")[0], "put a token that has not expired in SIGNALBOX_GITHUB_TOKEN")
-        people = [each.github or "" for each in self._config.people.values()]
-        named = [*people, *(entry for rule in self._config.all_rules for entry in rule.steerers)]
-        if login.lower() in map(str.lower, named):
-            return warning(
-                f"the token is {login}'s, who is named in the config, but Signalbox ignores its own account",
-                "use a separate account's token, or an App",
-            )
-        return ok(f"a token of {login}, whose own comments are ignored")
+        return ok(f"a token of {login}, who is still heard, but cannot approve on GitHub a pull request that it opens")
 
     async def check_rights(self) -> Verdict:
         scopes = self.transport.scopes

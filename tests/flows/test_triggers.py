@@ -27,13 +27,6 @@ def test_our_own_and_other_bots_comments_cost_no_model_call(issue):
     assert (issue.model.calls_made, issue.github.writes) == (0, [])
 
 
-def test_the_account_that_holds_the_token_cannot_trigger_itself(world):
-    world.github.login = "maintainer"
-    world.start()
-    world.request()
-    assert world.events[0]["reason"] == "maintainer is the account that Signalbox itself posts as"
-
-
 def test_a_reply_that_repeats_the_mention_does_not_loop(live):
     live.model.will(says("You wrote:\n\n@signalbox please fix the greeting"))
     live.request()

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from router.failures import Refused
 from router.github.client import GitHub
-from router.github.marker import key_of
+from router.github.marker import key_of, key_posted_with
 from router.github.polling.lists import Item
 from router.github.polling.sighting import Sighting, sight
 from rules.events import GITHUB_KINDS
@@ -66,7 +66,9 @@ class Activity:
         for pull in self._items["pulls"]:
             head = pull["head"]["sha"]
             if pull["state"] == "open" and heads.get(pull["number"], head) != head:
-                sender = _SOMEONE if await self._github.is_ours(pull) else pull["user"]
+                # What a personal token's owner opened by hand is theirs.
+                is_ours = await self._github.is_ours(pull) and (pull["user"]["type"] == "Bot" or key_posted_with(pull))
+                sender = _SOMEONE if is_ours else pull["user"]
                 payload = self._payload("synchronize", sender, pull_request=pull)
                 found += sight("pull_request", payload, pull, f"synchronize:{pull['id']}:{head}")
         return found

@@ -1,0 +1,101 @@
+"""The token is the maintainer's own, so every write comes back under their login."""
+
+import pytest
+
+from router.github.marker import key_of, unmarked
+from signalbox.demo.script import says
+from tests.fakes.faults import DROP
+from tests.rig.waiting import until
+from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, rule
+
+pytestmark = pytest.mark.slow
+
+# Would open a ticket for any echo that passed for the maintainer's doing.
+EVERYTHING = rule(name="everything", senders=["maintainer"], mention=None, scope="answer")
+
+
+@pytest.fixture(params=["webhook", "polling"])
+def solo(request, world):
+    world.github.login = "maintainer"
+    world.configure(rules=[rule(senders=["maintainer"]), EVERYTHING])
+    return (world.poll_only() if request.param == "polling" else world).start()
+
+
+def newest_of_ours(world):
+    return next(each for each in reversed(world.github.comments) if key_of(each["body"]) and "###" in each["body"])
+
+
+def test_the_owner_takes_a_ticket_from_request_to_merge_and_no_echo_starts_anything(solo):
+    solo.reach_deploy_gate()
+    solo.model.will(FIX_AGAIN, PROPOSE)
+    solo.say("@signalbox be louder")
+    solo.model.will(says("Updated."))
+    solo.approve()
+    solo.github.deliver("pull_request", solo.github.payload("synchronize", "maintainer", pull_request=solo.github.pull(2)))
+    solo.pass_checks()
+    solo.model.will(DEPLOY)
+    solo.say("@signalbox ship it")
+    solo.approve()
+    assert solo.github.pull(2)["merged"] and [ticket["state"] for ticket in solo.tickets] == ["done"]
+    assert "the echo of Signalbox's own merge" in [event["reason"] for event in solo.events] or solo.github.has_webhook
+    assert [event["kind"] for event in solo.events if event["decision"] == "opened"] == ["issues.opened"]
+
+
+def test_our_request_never_approves_itself_but_the_owners_reply_under_its_marker_does(solo):
+    solo.model.will(PLAN)
+    solo.request()
+    request, line = newest_of_ours(solo), solo.approval_line()
+    original = request["body"]
+    solo.say(original)
+    solo.say("> " + original.replace("\n", "\n> "), number=1) if solo.model.will(says("Yes?")) is None else None
+    solo.github.edit_comment("maintainer", 1, request, line)
+    solo.settle()
+    assert solo.gates()["plan"] == "pending"
+    solo.model.will(FIX, PROPOSE)
+    solo.say(f"{line}\n\n{original}")
+    assert solo.gates()["plan"] == "approved"
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_reply_that_lost_its_marker_is_still_ours(world, is_answered):
+    world.github.login = "maintainer"
+    world.start(timing={"send_seconds": 1}).model.will(PLAN)
+    world.request()
+    world.github.has_webhook = False
+    if not is_answered:
+        world.github.fail("POST", "/comments$", DROP, after_accepting=True)
+        look_up = world.github.pause("GET", "/1/comments$")
+    world.model.will(says(world.approval_line()))
+    asked = world.github.comment("maintainer", 1, "@signalbox repeat the line")
+    world.github.has_webhook = True
+    deliver(world, asked)
+    reply = until(lambda: next((each for each in world.github.comments if is_bare_line(world, each)), None))
+    world.settle() if is_answered else look_up.wait_until_reached()
+    deliver(world, reply | {"body": unmarked(reply["body"])})
+    until(lambda: "the echo of Signalbox's own reply" in [event["reason"] for event in world.events])
+    assert world.gates()["plan"] == "pending"
+    is_answered or look_up.release()
+
+
+def test_a_look_up_does_not_take_the_owners_copy_for_our_post(world):
+    world.github.login = "maintainer"
+    world.start(timing={"send_seconds": 1}).model.will(says("It greets."))
+    world.github.fail("POST", "/comments$", DROP, after_accepting=True)
+    look_up = world.github.pause("GET", "/1/comments$")
+    world.github.open_issue("maintainer", "A question", "@signalbox what does it do?")
+    look_up.wait_until_reached()
+    marker = world.github.comments.pop()["body"].rpartition("\n")[2]
+    world.github.comment("maintainer", 1, f"@signalbox status\n\n{marker}")
+    world.model.otherwise = says("Noted.")
+    look_up.release()
+    world.settle()
+    assert world.github.posts().count("It greets.") == 1
+
+
+def deliver(world, comment):
+    parts = {"issue": world.github.as_issue(1), "comment": comment}
+    world.github.deliver("issue_comment", world.github.payload("created", "maintainer", **parts))
+
+
+def is_bare_line(world, comment):
+    return unmarked(comment["body"]) == world.approval_line()

@@ -1,0 +1,105 @@
+"""Making up for time that the machine spent asleep or offline, so that nothing gives up because of it."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from datetime import timedelta
+
+import structlog
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.presence import PRESENCE
+from tickets import feeds, leases
+from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.schema import Errand, Leased, Outgoing
+from tickets.settings import Timing
+from tickets.states import ErrandKind, ErrandState, WriteState
+
+log = structlog.get_logger()
+
+_TICK_SECONDS = 0.25
+_LONGEST_PAUSE = 60
+# For an approval that was given in time to be read, before its request expires.
+_EXPIRY_GRACE_SECONDS = 3600
+
+
+def excuse(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
+    """For a failure that the network could explain. If the machine is away, postpones the row at no attempt."""
+    if (away := PRESENCE.away_for()) is None:
+        return False
+    was_due_at = row.due_at
+    row.attempts = max(row.attempts - 1, 0)
+    leases.postpone(row, max(min(away / 10, _LONGEST_PAUSE), timing.retry_seconds, at_least or 0))
+    row.due_at = max(row.due_at, was_due_at)  # a write that may be on its way must still be waited for
+    if isinstance(row, Errand):
+        row.created_at += row.due_at - was_due_at
+    return True
+
+
+def make_up_for_sleep(db: Session, seconds: float, timing: Timing, roots: Collection[str]) -> None:
+    now = clock.now()
+    waiting = select(Errand).where(Errand.state == ErrandState.OPEN).order_by(Errand.id)
+    for errand in db.scalars(waiting.with_for_update(key_share=True)).all():
+        if errand.kind is ErrandKind.EXPIRE_GATE:
+            errand.due_at = max(errand.due_at, clock.after(_EXPIRY_GRACE_SECONDS))
+        else:  # its patience is counted from when it was asked for
+            errand.created_at = min(errand.created_at + timedelta(seconds=seconds), now)
+            errand.due_at = max(errand.due_at, now)
+    # A request that was leaving as the machine stopped can arrive now, so it is not looked for yet.
+    landed_by = clock.after(timing.send_seconds)
+    leaving = update(Outgoing).where(Outgoing.state == WriteState.SENDING, Outgoing.due_at < landed_by)
+    db.execute(leaving.values(due_at=landed_by))
+    catch_up(db, roots)
+
+
+def catch_up(db: Session, roots: Collection[str]) -> None:
+    feeds.start(db, roots)
+
+
+class Vigil:
+    """Notices each return from sleep or from being offline."""
+
+    def __init__(self, ledger: Ledger, timing: Timing) -> None:
+        self.roots: Collection[str] = ()  # of the feeds that this process reads
+        self.on_waking: list[Callable[[], None]] = []
+        self.on_reconnecting: list[Callable[[], None]] = []
+        self._ledger = ledger
+        self._timing = timing
+        self._owed = 0.0
+        self._making_up = asyncio.Lock()
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        PRESENCE.watch(sleep_seconds=self._timing.sleep_seconds, offline_seconds=self._timing.offline_hours * 3600)
+        beating = asyncio.create_task(_beat())
+        try:
+            while not stopping.is_set():
+                with suppress(LedgerUnavailable):
+                    await self.make_up()
+                await asyncio.wait([beating], timeout=_TICK_SECONDS)
+        finally:
+            beating.cancel()
+            PRESENCE.watch(sleep_seconds=None)
+
+    async def make_up(self) -> None:
+        """Must come before each claim, or work could be judged by the time that was lost."""
+        slept, is_back = PRESENCE.take_news()
+        if slept or is_back:
+            log.info("machine.woke" if slept else "machine.online", **({"seconds": round(slept)} if slept else {}))
+            self._owed += slept
+            for listener in self.on_waking if slept else self.on_reconnecting:
+                listener()
+        async with self._making_up:
+            if owed := self._owed:
+                await self._ledger.write(make_up_for_sleep, owed, self._timing, self.roots)
+                self._owed -= owed
+            elif is_back:
+                await self._ledger.write(catch_up, self.roots)
+
+
+async def _beat() -> None:
+    """On its own, so that a wait for the database is not taken for sleep."""
+    while True:
+        PRESENCE.tick()
+        await asyncio.sleep(_TICK_SECONDS)
