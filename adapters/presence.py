@@ -13,6 +13,7 @@ _WAKING_SECONDS = 120
 class Presence:
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._frozen = 0.0  # what the monotonic clock has counted of all sleep
         self.watch(sleep_seconds=None)
 
     def watch(self, *, sleep_seconds: float | None, offline_seconds: float = 0) -> None:
@@ -20,7 +21,7 @@ class Presence:
         self._sleep_seconds, self._offline_seconds = sleep_seconds, offline_seconds
         # Not `clock.now`: a test that moves that clock means time spent awake.
         self._wall, self._monotonic = time.time(), time.monotonic()
-        self._frozen = self._slept = 0.0
+        self._slept = 0.0
         self._woke_at: float | None = None
         self._answered_at = float("-inf")
         self._lost_at: dict[str, float] = {}

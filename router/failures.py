@@ -58,5 +58,9 @@ def is_final(error: Exception, attempts: int) -> bool:
     return isinstance(error, Refused) or attempts >= limit
 
 
+def may_be_the_network(error: Exception) -> bool:
+    return isinstance(error, TryLater | Uncertain) and not isinstance(error, Unauthorized)
+
+
 def wait_asked_by(error: Exception) -> float | None:
     return error.after if isinstance(error, TryLater) else None

@@ -60,6 +60,8 @@ class Daemon:
         self._socket_mode: SocketMode | None = None
         if app_token := _revealed(secrets.slack.app_token):
             self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
+            self._runtime.vigil.on_waking.append(self._socket_mode.start_over)
+            self._runtime.vigil.on_reconnecting.append(self._socket_mode.hurry)
         timers = supervision.timers(self._runtime.router, config, secrets)
         self._runtime.follow([ScheduleReader(self.in_force), *self._slack_readers(), *timers])
 

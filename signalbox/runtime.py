@@ -24,6 +24,7 @@ from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
 from tickets import feeds
+from tickets.absence import Vigil
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.pump import Job, Pump
@@ -71,6 +72,7 @@ class Runtime:
             workspaces=config.workspaces,
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
+        self.vigil = Vigil(ledger, config.timing)
         self._pumps: list[Pump[Any]] = []
         self._models: Roles | None = None
         self.turns: TurnJob | None = None
@@ -86,6 +88,8 @@ class Runtime:
         """Works until `stopping` is set, then gives every lease back."""
         try:
             async with asyncio.TaskGroup() as tasks:
+                if self.router.only is None:  # at a terminal, being told of a failure beats waiting it out
+                    tasks.create_task(self.vigil.run(stopping))
                 for pump in self._pumps:
                     tasks.create_task(pump.run(stopping))
                 if self._models:
@@ -101,7 +105,8 @@ class Runtime:
         """Reads these feeds, and GitHub's unless polling is off."""
         if self.router.connection and self._poll_seconds:
             readers = [*readers, GitHubReader(self.router, self._poll_seconds)]
-        self.router.ledger.commit(feeds.start, [reader.root for reader in readers])
+        self.vigil.roots = [reader.root for reader in readers]
+        self.router.ledger.commit(feeds.start, self.vigil.roots)
         for reader in readers:
             self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
 
@@ -123,7 +128,14 @@ class Runtime:
     def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
         lease_seconds = self.router.timing.lease_seconds
         self._pumps.append(
-            Pump(self.router.ledger, job, slots=slots, lease_seconds=lease_seconds, grace_seconds=grace_seconds)
+            Pump(
+                self.router.ledger,
+                job,
+                slots=slots,
+                lease_seconds=lease_seconds,
+                grace_seconds=grace_seconds,
+                vigil=self.vigil,
+            )
         )
 
 

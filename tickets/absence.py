@@ -51,10 +51,6 @@ def make_up_for_sleep(db: Session, seconds: float, timing: Timing, roots: Collec
     landed_by = clock.after(timing.send_seconds)
     leaving = update(Outgoing).where(Outgoing.state == WriteState.SENDING, Outgoing.due_at < landed_by)
     db.execute(leaving.values(due_at=landed_by))
-    catch_up(db, roots)
-
-
-def catch_up(db: Session, roots: Collection[str]) -> None:
     feeds.start(db, roots)
 
 
@@ -95,7 +91,7 @@ class Vigil:
                 await self._ledger.write(make_up_for_sleep, owed, self._timing, self.roots)
                 self._owed -= owed
             elif is_back:
-                await self._ledger.write(catch_up, self.roots)
+                await self._ledger.write(feeds.start, self.roots)
 
 
 async def _beat() -> None:

@@ -3,12 +3,15 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Generic, Protocol
 
 import structlog
 from sqlalchemy.orm import Session
 
+from adapters import clock
 from tickets import leases
+from tickets.absence import Vigil
 from tickets.leases import Lease, LeaseLost, Row
 from tickets.ledger import Ledger, LedgerUnavailable, Work
 
@@ -34,6 +37,7 @@ class Job(Protocol[Row]):
 class _Running:
     task: asyncio.Task[None]
     renew_at: float = 0
+    doubtful_at: datetime | None = None  # by the wall clock, which runs on while the machine sleeps
     alarm: asyncio.TimerHandle | None = None
     # Not `task.cancelling()`, which also counts the time-outs that the work sets for itself and then survives.
     is_ending: bool = False
@@ -51,7 +55,14 @@ class _Running:
 
 class Pump(Generic[Row]):
     def __init__(
-        self, ledger: Ledger, job: Job[Row], *, slots: int, lease_seconds: float, grace_seconds: float = 0
+        self,
+        ledger: Ledger,
+        job: Job[Row],
+        *,
+        slots: int,
+        lease_seconds: float,
+        grace_seconds: float = 0,
+        vigil: Vigil | None = None,
     ) -> None:
         self._ledger = ledger
         self._job = job
@@ -61,6 +72,9 @@ class Pump(Generic[Row]):
         self._running: dict[Lease[Row], _Running] = {}
         self._wake = asyncio.Event()
         self._log = structlog.get_logger(work=job.work.name.lower())
+        self._vigil = vigil
+        if vigil and not grace_seconds:  # work that is given time to finish is not safe to interrupt
+            vigil.on_waking.append(self._start_over)
 
     async def run(self, stopping: asyncio.Event) -> None:
         loop = asyncio.get_running_loop()
@@ -71,7 +85,7 @@ class Pump(Generic[Row]):
         try:
             while not stopping.is_set():
                 self._wake.clear()
-                await self._claim()
+                await self._fill_slots()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._wake.wait()
@@ -87,12 +101,26 @@ class Pump(Generic[Row]):
     def _tasks(self) -> list[asyncio.Task[None]]:
         return [running.task for running in self._running.values()]
 
-    async def _claim(self) -> None:
+    def _start_over(self) -> None:
+        """After sleep its connections are dead, and waiting for each to time out would take minutes."""
+        for running in self._running.values():
+            running.cancel()
+
+    def _claim(self, db: Session, limit: int, held: dict[Lease[Row], _Running]) -> list[Lease[Row]]:
+        """Renews first what may have lapsed in a standstill, or the pump would take its own work for a crash."""
+        now = clock.now()
+        doubtful = [lease for lease, running in held.items() if running.doubtful_at and running.doubtful_at <= now]
+        leases.renew(db, doubtful, self._lease_seconds)
+        return self._job.claim(db, limit)
+
+    async def _fill_slots(self) -> None:
         if len(self._running) >= self._slots:
             return
-        asked_at = asyncio.get_running_loop().time()
         try:
-            claimed = await self._ledger.write(self._job.claim, self._slots - len(self._running))
+            if self._vigil:
+                await self._vigil.make_up()
+            asked_at = asyncio.get_running_loop().time()
+            claimed = await self._ledger.write(self._claim, self._slots - len(self._running), dict(self._running))
         except LedgerUnavailable as error:
             self._log.warning("ledger.unavailable", error=error)
             return
@@ -128,6 +156,7 @@ class Pump(Generic[Row]):
             running.clear_alarm()
             running.renew_at = asked_at + self._lease_seconds / 3
             give_up_at = asked_at + 0.9 * self._lease_seconds
+            running.doubtful_at = clock.after(give_up_at - asyncio.get_running_loop().time())
             running.alarm = asyncio.get_running_loop().call_at(give_up_at, self._give_up, lease)
 
     def _give_up(self, lease: Lease[Row]) -> None:

@@ -58,6 +58,10 @@ class Timing(BaseModel, extra="forbid", frozen=True):
     approval_days: PositiveFloat = 14
     # How far back missed messages and due times are made up. Too long, and stale requests start work.
     catch_up_hours: float = Field(24, ge=0.25, le=24 * 90)
+    # A standstill this long is taken for sleep. Too short, and a busy machine restarts healthy work.
+    sleep_seconds: float = Field(15, ge=1)
+    # How long failures cost no attempt while neither GitHub nor Slack can be reached. 0: they always do.
+    offline_hours: float = Field(24, ge=0, le=24 * 90)
 
     def backoff(self, attempts: int, at_least: float | None = None) -> float:
         doubled = self.retry_seconds * 2.0 ** min(attempts - 1, 20)

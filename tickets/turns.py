@@ -7,7 +7,7 @@ from adapters import clock
 from adapters.llm.messages import Input
 from rules.events import Place
 from rules.scope import GateName
-from tickets import allowances, audit, gates, inbox, leases, lifecycle, transcript
+from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, transcript
 from tickets.allowances import Hold
 from tickets.leases import Lease
 from tickets.records import TERMINAL
@@ -110,6 +110,13 @@ def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_le
     audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
     leases.postpone(ticket, timing.backoff(ticket.attempts, at_least))
     lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
+
+
+def wait_for_network(db: Session, ticket: Ticket, timing: Timing) -> bool:
+    """Returns false if the machine is online, so that the failure counts."""
+    if is_excused := absence.excuse(ticket, timing):
+        lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "waiting for the network")
+    return is_excused
 
 
 def turn_name(ticket_id: int, epoch: int) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import ModelFailure
+from adapters.llm.messages import ModelFailure, Unanswered
 from adapters.redaction import register_secret
 from adapters.text import one_line
 from tickets import errands, leases, model_outages, transcript, turns
@@ -98,6 +98,8 @@ class TurnJob:
             errands.ask(db, ticket, ErrandKind.CHECKOUT)
         if isinstance(error, ModelFailure):
             model_outages.note_failure(db, "work", problem)
+        if isinstance(error, Unanswered) and turns.wait_for_network(db, ticket, self.kit.timing):
+            return
         if not isinstance(error, ModelFailure):
             turns.retry_later(db, ticket, problem, self.kit.timing)
         elif error.passing:

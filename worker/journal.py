@@ -1,12 +1,12 @@
 """What one run commits to the ledger. Each method is one transaction, fenced by the turn's lease."""
 
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult, Usage
+from adapters.presence import PRESENCE
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
 from tickets import allowances, audit, leases, transcript, usage
@@ -51,7 +51,7 @@ class Shift:
 
     lease: Lease[Ticket]
     in_force: InForce
-    charged_until: float = field(default_factory=time.monotonic)
+    charged_until: float = field(default_factory=PRESENCE.tick)
 
 
 class Journal(ABC):
@@ -120,7 +120,7 @@ class Journal(ABC):
         return db.get_one(Run, self.run_id)
 
     def _charge(self, db: Session) -> Ticket:
-        ticket, now = self._hold(db), time.monotonic()
+        ticket, now = self._hold(db), PRESENCE.tick()
         ticket.spent_seconds += now - self.shift.charged_until
         self.shift.charged_until = now
         return ticket

@@ -4,7 +4,7 @@ import re
 
 from pydantic_ai import exceptions
 
-from adapters.llm.messages import ModelFailure, Overflow
+from adapters.llm.messages import ModelFailure, Overflow, Unanswered
 from adapters.llm.settings import ProviderSettings
 from adapters.redaction import redact
 from adapters.text import one_line, printable
@@ -30,6 +30,8 @@ def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
     cause, passing = _diagnosis(settings, error)
     if cause == _TOO_LONG:
         return Overflow(f"{settings.name}: {cause}", passing=False)
+    if isinstance(error, TimeoutError | exceptions.ModelTimeoutError | exceptions.ModelConnectionError):
+        return Unanswered(str(failure(settings, cause, passing=passing)), passing=passing)
     return failure(settings, cause, passing=passing, retry_after=getattr(error, "retry_after", None))
 
 

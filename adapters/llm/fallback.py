@@ -4,7 +4,7 @@ import time
 
 import structlog
 
-from adapters.llm.messages import Completion, Message, Model, ModelFailure, Overflow, ToolSpec
+from adapters.llm.messages import Completion, Message, Model, ModelFailure, Overflow, ToolSpec, Unanswered
 
 log = structlog.get_logger()
 
@@ -34,4 +34,5 @@ class WithFallback:
                 if model is self._first:
                     self._rests_until = time.monotonic() + _REST_SECONDS
         waits = [failure.retry_after or 0 for failure in failures if failure.passing]
-        raise ModelFailure("; ".join(map(str, failures)), passing=bool(waits), retry_after=min(waits, default=None))
+        kind = Unanswered if all(isinstance(failure, Unanswered) for failure in failures) else ModelFailure
+        raise kind("; ".join(map(str, failures)), passing=bool(waits), retry_after=min(waits, default=None))

@@ -69,6 +69,10 @@ class ModelFailure(Exception):
         self.retry_after = retry_after
 
 
+class Unanswered(ModelFailure):
+    """The connection failed or timed out, so the network could be to blame."""
+
+
 class Overflow(ModelFailure):
     """The request is too long for the model."""
 

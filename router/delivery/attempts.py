@@ -14,7 +14,7 @@ from router.delivery import receipts, repo_writes, tool_calls
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.markdown import defuse
-from tickets import artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox, standing
+from tickets import absence, artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
 from tickets.repo_writes import RepoWrite
@@ -138,6 +138,8 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
         lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {what} got no answer. {row.error}. {advice}")
     elif isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
+    elif failures.may_be_the_network(error) and absence.excuse(row, router.timing, failures.wait_asked_by(error)):
+        return
     elif failures.is_final(error, row.attempts):
         _fail(db, ticket, row, row.error)
     else:

@@ -17,7 +17,7 @@ from router.errands.deploy import review_deploy
 from router.errands.queue import watch_queue
 from router.errands.repairs import read_failures, with_red_branch
 from router.failures import Failure, Refused
-from tickets import approvals, audit, errands, inbox, leases, lifecycle
+from tickets import absence, approvals, audit, errands, inbox, leases, lifecycle
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work
 from tickets.schema import Errand, Gate, Ticket
@@ -92,6 +92,10 @@ class ErrandJob:
     def record_error(self, db: Session, lease: Lease[Errand], error: Exception) -> None:
         ticket, errand = _hold(db, lease)
         log.warning("errand.failed", ticket=ticket.name, kind=errand.kind, attempt=errand.attempts, error=error)
+        if failures.may_be_the_network(error) and absence.excuse(
+            errand, self.router.timing, failures.wait_asked_by(error)
+        ):
+            return
         if not failures.is_final(error, errand.attempts):
             if errand.attempts == 1:
                 audit.record(db, ticket, audit.ROUTER, "errand.failed", doing=_DOING[errand.kind], error=error)

@@ -15,7 +15,7 @@ from router.context import Router
 from router.failures import Failure, Refused
 from router.feeds import Position, Reader, Reading
 from rules.events import SCHEDULE, Event, Form
-from tickets import events, feeds, leases
+from tickets import absence, events, feeds, leases
 from tickets.events import Arrival
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -62,6 +62,10 @@ class FeedJob:
         is_refused = isinstance(error, Refused)
         # A stop can go unheard during a rate limit just as during an outage of our own.
         feed.is_behind = not is_refused and feed.attempts < _ATTEMPTS_WORTH_WAITING
+        if failures.may_be_the_network(error) and absence.excuse(
+            feed, self.router.timing, failures.wait_asked_by(error)
+        ):
+            return
         wait = _REFUSED_SECONDS if is_refused else failures.wait_asked_by(error)
         leases.postpone(feed, self.router.timing.backoff(feed.attempts, wait))
 

@@ -12,11 +12,13 @@ from gidgethub.abc import GitHubAPI
 from gidgethub.sansio import accept_format, create_headers, format_url
 
 from adapters import clock
+from adapters.presence import PRESENCE
 from adapters.text import one_line
 from router.failures import Refused, TryLater, Uncertain
 from router.github import answers
 from router.github.downloads import tail_of
 from router.github.pages import Page
+from rules.events import GITHUB
 
 # The newer version drops merge_commit_sha, which is how a merge is looked up.
 API_VERSION = "2022-11-28"
@@ -160,10 +162,13 @@ class Transport(GitHubAPI):
 
         try:
             async with asyncio.timeout(self._seconds):
-                return await self._http.request(
+                response = await self._http.request(
                     method, url, headers=headers, content=body, extensions={"trace": before_first_byte}
                 )
         except (httpx.RequestError, TimeoutError) as error:
             if not has_started:
+                PRESENCE.lost(GITHUB)
                 raise TryLater(f"GitHub cannot be reached ({str(error) or type(error).__name__})") from error
             raise answers.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
+        PRESENCE.reached(GITHUB)
+        return response

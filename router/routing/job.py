@@ -19,7 +19,7 @@ from rules.decisions import Decision, Verdict
 from rules.events import Event
 from rules.facts import FactNeeded, Facts, FileText
 from rules.routing import all_trigger_keys, decide, trigger_keys
-from tickets import events, leases, routings
+from tickets import absence, events, leases, routings
 from tickets.database import lock_name
 from tickets.leases import Lease
 from tickets.ledger import Work
@@ -99,7 +99,11 @@ class RoutingJob:
         is_lookup = isinstance(error, TryLater | Revoked)
         problem = one_line(redact(str(error) if is_lookup else f"{type(error).__name__}: {error}"), 400)
         log.warning("event.not_routed", id=stored.name, attempt=stored.attempts, error=problem)
-        if isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
+        if failures.may_be_the_network(error) and absence.excuse(
+            stored, self.router.timing, failures.wait_asked_by(error)
+        ):
+            stored.reason = events.STALLED + problem
+        elif isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
             events.set_aside(db, stored, problem)
         else:
             stored.reason = events.STALLED + problem

@@ -6,12 +6,12 @@ import structlog
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from adapters.llm.messages import Input, Model, ModelFailure
+from adapters.llm.messages import Input, Model, ModelFailure, Unanswered
 from adapters.redaction import redact
 from adapters.text import one_line, storable
 from router import wording
 from router.context import Router
-from router.failures import Revoked, TryLater, wait_asked_by
+from router.failures import Revoked, TryLater, may_be_the_network, wait_asked_by
 from router.routing import over_budget
 from router.routing.acting import Acting
 from router.routing.job import hold_event, log_decision
@@ -26,7 +26,7 @@ from rules.mentions import mentions
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
 from rules.spanning import request_grant
-from tickets import allowances, events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
+from tickets import absence, allowances, events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.routing_tables import TriageAnswer
@@ -152,6 +152,10 @@ class TriageJob:
         log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
         if isinstance(error, ModelFailure):
             model_outages.note_failure(db, "triage", problem)
+        may_be_away = isinstance(error, Unanswered) or may_be_the_network(error)
+        if may_be_away and absence.excuse(stored, self.router.timing, wait_asked_by(error)):
+            stored.reason = f"triage waits for the network: {problem}"
+            return
         may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.passing)
         if stored.attempts < (MAX_ATTEMPTS if may_pass else MAX_UNUSABLE_ANSWERS):
             stored.reason = f"triage will be tried again: {problem}"

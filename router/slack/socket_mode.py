@@ -61,6 +61,7 @@ class SocketMode:
         self._intake = intake
         self._room = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._link: _Link | None = None
+        self._hurried = asyncio.Event()
 
     async def run(self) -> None:
         """Keeps a connection open until it is cancelled, or the token is revoked."""
@@ -70,6 +71,15 @@ class SocketMode:
                     await self._stay_connected(tasks)
         finally:
             await self._app.close()
+
+    def start_over(self) -> None:
+        """After sleep the socket looks open, but Slack has long given up on it."""
+        if self._link:
+            self._link.end("the machine slept")
+        self.hurry()
+
+    def hurry(self) -> None:
+        self._hurried.set()
 
     def note_missed(self, arrivals: Sequence[Arrival]) -> None:
         """A socket can answer every ping and deliver nothing. Only messages found by other means show that."""
@@ -97,7 +107,10 @@ class SocketMode:
                 why, failures = link.why, 0 if clock.now() - link.opened_at > _STEADY else failures + 1
             pause = max(min(self._timing.backoff(failures), _LONGEST_PAUSE), at_least or 0) if failures else 0
             (log.warning if failures else log.info)("slack.reconnecting", why=why, in_seconds=round(pause, 1))
-            await asyncio.sleep(pause)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurried.wait(), pause)
+                failures = 0
+            self._hurried.clear()
 
     async def _connect(self) -> _Link:
         try:

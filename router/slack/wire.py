@@ -12,8 +12,10 @@ import aiohttp
 from yarl import URL
 
 from adapters import clock
+from adapters.presence import PRESENCE
 from router.failures import TryLater
 from router.slack.errors import unanswered
+from rules.events import SLACK
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Wire:
         except (aiohttp.ClientError, OSError, TimeoutError, UnicodeError) as error:
             # Only the error's type: its text can quote an address that is itself a credential.
             if not state.has_started:
+                PRESENCE.lost(SLACK)
                 raise TryLater(f"Slack cannot be reached ({type(error).__name__})") from None
             raise unanswered(f"Slack did not answer ({type(error).__name__})", is_write=bool(deadline)) from None
         finally:
@@ -67,6 +70,7 @@ class Wire:
         if self._session is None:
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_before_first_byte)
+            tracing.on_request_end.append(_answered)
             self._session = aiohttp.ClientSession(trace_configs=[tracing], cookie_jar=aiohttp.DummyCookieJar())
         return self._session
 
@@ -83,3 +87,7 @@ async def _before_first_byte(*_: object) -> None:
         if state.deadline and clock.now() > state.deadline:
             raise TryLater("the write did not start before its deadline")
         state.has_started = True
+
+
+async def _answered(*_: object) -> None:
+    PRESENCE.reached(SLACK)

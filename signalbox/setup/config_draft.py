@@ -97,6 +97,8 @@ def _parts(wishes: Wishes, before: Config, *, is_new: bool) -> Iterator[str]:
     held_back = before.mode is Mode.LIVE
     if is_new:
         yield config_text.heading(wishes.name or before.name)
+    if is_new and wishes.preset is Preset.SOLO:
+        yield config_text.LAPTOP
     if wishes.provider and not before.models.default:
         yield config_text.model(_model_keys(wishes.adding(model=wishes.model or USUAL_NAMES[wishes.provider])))
     elif is_new:

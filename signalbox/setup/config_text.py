@@ -38,6 +38,12 @@ name = {toml(name)}
 """
 
 
+LAPTOP = """
+[timing]
+# What was asked while the laptop was shut is still picked up, if it is no older than this.
+catch_up_hours = 96
+"""
+
 NO_MODEL = """
 # Without this table, ANTHROPIC_API_KEY or OPENAI_API_KEY picks the model.
 # [models.default]

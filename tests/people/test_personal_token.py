@@ -3,7 +3,7 @@
 import pytest
 
 from router.github.marker import key_of, unmarked
-from signalbox.demo.script import says
+from signalbox.demo.script import calls, says
 from tests.fakes.faults import DROP
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, rule
@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 # Would open a ticket for any echo that passed for the maintainer's doing.
 EVERYTHING = rule(name="everything", senders=["maintainer"], mention=None, scope="answer")
+FIX_AGAIN = calls("edit_file", path="greet.sh", old="!", new="!!")
 
 
 @pytest.fixture(params=["webhook", "polling"])
@@ -31,13 +32,17 @@ def test_the_owner_takes_a_ticket_from_request_to_merge_and_no_echo_starts_anyth
     solo.say("@signalbox be louder")
     solo.model.will(says("Updated."))
     solo.approve()
-    solo.github.deliver("pull_request", solo.github.payload("synchronize", "maintainer", pull_request=solo.github.pull(2)))
+    solo.github.deliver(
+        "pull_request", solo.github.payload("synchronize", "maintainer", pull_request=solo.github.pull(2))
+    )
     solo.pass_checks()
     solo.model.will(DEPLOY)
     solo.say("@signalbox ship it")
     solo.approve()
     assert solo.github.pull(2)["merged"] and [ticket["state"] for ticket in solo.tickets] == ["done"]
-    assert "the echo of Signalbox's own merge" in [event["reason"] for event in solo.events] or solo.github.has_webhook
+    solo.github.deliver("pull_request", solo.github.payload("closed", "maintainer", pull_request=solo.github.pull(2)))
+    solo.settle()
+    assert solo.last_event("maintainer")["reason"].startswith(("the echo of", "written by"))
     assert [event["kind"] for event in solo.events if event["decision"] == "opened"] == ["issues.opened"]
 
 
@@ -47,7 +52,9 @@ def test_our_request_never_approves_itself_but_the_owners_reply_under_its_marker
     request, line = newest_of_ours(solo), solo.approval_line()
     original = request["body"]
     solo.say(original)
-    solo.say("> " + original.replace("\n", "\n> "), number=1) if solo.model.will(says("Yes?")) is None else None
+    solo.model.will(says("Yes?"))
+    solo.say("> " + original.replace("\n", "\n> ") + "\n\nReally?")
+    assert "Really?" in solo.model.inputs[-1]
     solo.github.edit_comment("maintainer", 1, request, line)
     solo.settle()
     assert solo.gates()["plan"] == "pending"
@@ -61,20 +68,16 @@ def test_a_reply_that_lost_its_marker_is_still_ours(world, is_answered):
     world.github.login = "maintainer"
     world.start(timing={"send_seconds": 1}).model.will(PLAN)
     world.request()
-    world.github.has_webhook = False
-    if not is_answered:
-        world.github.fail("POST", "/comments$", DROP, after_accepting=True)
-        look_up = world.github.pause("GET", "/1/comments$")
+    world.github.fail("POST", "/comments$", DROP, after_accepting=True, times=int(not is_answered))
+    look_up = world.github.pause("GET", "/1/comments$")
     world.model.will(says(world.approval_line()))
-    asked = world.github.comment("maintainer", 1, "@signalbox repeat the line")
-    world.github.has_webhook = True
-    deliver(world, asked)
+    world.github.comment("maintainer", 1, "@signalbox repeat the line")
     reply = until(lambda: next((each for each in world.github.comments if is_bare_line(world, each)), None))
-    world.settle() if is_answered else look_up.wait_until_reached()
+    (world.settle if is_answered else look_up.wait_until_reached)()
     deliver(world, reply | {"body": unmarked(reply["body"])})
     until(lambda: "the echo of Signalbox's own reply" in [event["reason"] for event in world.events])
     assert world.gates()["plan"] == "pending"
-    is_answered or look_up.release()
+    look_up.release()
 
 
 def test_a_look_up_does_not_take_the_owners_copy_for_our_post(world):

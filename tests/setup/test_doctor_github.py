@@ -61,7 +61,8 @@ def test_a_bad_credential(configure_github, as_app, name, value, said):
 def test_a_token_of_someone_who_makes_requests(github, configure_github):
     github.login = "Maintainer"
     configure_github(people={"me": {"github": "maintainer"}})
-    assert "ignores its own account" in only_trouble("credential", "warning")
+    credential = doctor()["github credential"]
+    assert credential["status"] == "ok" and "Maintainer, who is still heard" in credential["detail"]
 
 
 def test_a_classic_token_without_its_scope(github, configure_github):

@@ -7,9 +7,9 @@ from datetime import datetime
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Usage
+from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Unanswered, Usage
 from adapters.text import one_line
-from tickets import allowances, audit, goals, leases, lifecycle, transcript, usage
+from tickets import absence, allowances, audit, goals, leases, lifecycle, transcript, usage
 from tickets.goals import Goal
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work
@@ -78,6 +78,8 @@ class LearningJob:
         ticket, lesson = _hold(db, lease)
         failure = error if isinstance(error, ModelFailure) else None
         may_pass = failure is None or failure.passing
+        if isinstance(error, Unanswered) and absence.excuse(lesson, self.kit.timing):
+            return
         if may_pass and lesson.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
             leases.postpone(lesson, self.kit.timing.backoff(lesson.attempts, failure.retry_after if failure else None))
             return

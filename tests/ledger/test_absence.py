@@ -1,0 +1,103 @@
+"""Sleep as a suspend causes it: the wall clock jumps, and the monotonic one need not."""
+
+import asyncio
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from adapters import clock, presence
+from adapters.presence import PRESENCE
+from tests.ledger import builders
+from tests.ledger.builders import row
+from tickets import absence, errands, feeds, turns
+from tickets.ledger import Work
+from tickets.pump import Pump
+from tickets.schema import Errand, Feed, Outgoing, Ticket
+from tickets.settings import Timing
+from tickets.states import ErrandKind, WriteState
+
+NIGHT = 8 * 3600
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    now, began = SimpleNamespace(wall=0.0, monotonic=0.0), clock.now()
+    monkeypatch.setattr(presence, "time", SimpleNamespace(time=lambda: now.wall, monotonic=lambda: now.monotonic))
+    monkeypatch.setattr(clock, "now", lambda: began + timedelta(seconds=now.wall))
+    PRESENCE.watch(sleep_seconds=15, offline_seconds=3600)
+    yield now
+    PRESENCE.watch(sleep_seconds=None)
+
+
+def stay_awake(machine, seconds):
+    for _ in range(seconds // 10):
+        machine.wall += 10
+        machine.monotonic += 10
+        PRESENCE.tick()
+
+
+@pytest.mark.parametrize("monotonic", [0, NIGHT])
+def test_sleep_is_not_time_awake_and_excuses_only_the_minutes_after_it(machine, monotonic):
+    before = PRESENCE.tick()
+    machine.wall, machine.monotonic = NIGHT, monotonic
+    assert (PRESENCE.tick(), PRESENCE.take_news(), PRESENCE.away_for()) == (before, (NIGHT, False), 0)
+    stay_awake(machine, 130)
+    assert (PRESENCE.take_news(), PRESENCE.away_for()) == ((0, False), None)
+
+
+def test_offline_means_that_nothing_answers_and_is_excused_only_up_to_its_cap(machine):
+    PRESENCE.lost("github")
+    stay_awake(machine, 10)
+    PRESENCE.reached("slack")
+    PRESENCE.lost("github")
+    assert PRESENCE.away_for() is None
+    stay_awake(machine, 10)
+    PRESENCE.lost("slack")
+    stay_awake(machine, 3590)
+    assert PRESENCE.away_for() == 3590
+    stay_awake(machine, 10)
+    assert PRESENCE.away_for() is None
+
+
+def test_no_wait_runs_out_in_sleep_and_no_write_is_looked_for_at_once(ledger, machine):
+    def before(db):
+        builders.open_ticket(db)
+        ticket = db.get_one(Ticket, 1)
+        errands.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
+        errands.ask(db, ticket, ErrandKind.EXPIRE_GATE, 1, delay=60)
+        builders.post(db)
+        feeds.start(db, ["schedule"])
+        db.get_one(Feed, 1).is_behind, db.get_one(Outgoing, 1).state = False, WriteState.SENDING
+
+    ledger.commit(before)
+    stay_awake(machine, 30)
+    machine.wall += NIGHT
+    vigil = absence.Vigil(ledger, Timing())
+    vigil.roots = ["schedule"]
+    asyncio.run(vigil.make_up())
+    assert (clock.now() - row(ledger, Errand, 1).created_at).total_seconds() == 30
+    assert row(ledger, Errand, 2).due_at > clock.now() and row(ledger, Outgoing).due_at == clock.after(20)
+    assert row(ledger, Feed).is_behind
+
+
+def test_a_pump_does_not_take_its_own_lapsed_lease_for_a_crash(ledger, machine):
+    class Job:
+        work, claims, handled = Work.TURNS, 0, []
+
+        def claim(self, db, limit):
+            self.claims += 1
+            return turns.claim(db, limit, 30, None)
+
+        async def handle(self, lease):
+            self.handled.append(lease.attempt)
+            machine.wall += NIGHT
+            while self.claims < 3:
+                ledger.commit(lambda db: db.info.update(work={Work.TURNS}))
+                await asyncio.sleep(0.005)
+            stopping.set()
+
+    ledger.commit(builders.open_ticket)
+    job, stopping = Job(), asyncio.Event()
+    asyncio.run(Pump(ledger, job, slots=2, lease_seconds=30).run(stopping))
+    assert job.handled == [1]
