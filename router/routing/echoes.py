@@ -2,10 +2,12 @@
 
 from sqlalchemy.orm import Session
 
+from router.routing.own_writes import was_under_way
 from rules.events import GITHUB, Event, Form
 from rules.facts import Facts, OwnLogin, known
 from tickets import standing
 from tickets.repo_writes import AddLabels
+from tickets.schema import Outgoing
 
 
 def with_own_labels(db: Session, event: Event, facts: Facts) -> Event:
@@ -13,10 +15,16 @@ def with_own_labels(db: Session, event: Event, facts: Facts) -> Event:
     if event.source != GITHUB or event.subject is None:
         return event
     rows = standing.made_in(db, event.thread, "labelling") if event.subject.labels or event.label else ()
-    ours = sorted({label.lower() for row in rows if isinstance(row.write, AddLabels) for label in row.write.labels})
+    ours = sorted({label for row in rows for label in _labels_of(row)})
     if event.form is Form.LABEL:
-        may_be_ours = (event.label or "").lower() in ours
+        causes = [row for row in rows if (event.label or "").lower() in _labels_of(row)]
     else:
-        may_be_ours = event.kind.endswith(".assigned") and bool(standing.made_in(db, event.thread, "assignment"))
+        causes = standing.made_in(db, event.thread, "assignment") if event.kind.endswith(".assigned") else []
+    # With a personal token, the same account does these by hand at other times.
+    may_be_ours = any(was_under_way(row, event.occurred_at) for row in causes)
     is_echo = may_be_ours and known(facts, OwnLogin(GITHUB)).lower() == event.sender.login.lower()
     return event.model_copy(update={"own_labels": tuple(ours), "is_echo": is_echo}) if ours or is_echo else event
+
+
+def _labels_of(row: Outgoing) -> list[str]:
+    return [label.lower() for label in row.write.labels] if isinstance(row.write, AddLabels) else []
