@@ -26,6 +26,7 @@ _DELIVERED = {
     "merge.sent": "merged",
     "pull_request.sent": "its pull request has ended",
     "push.sent": "committed",
+    "write.dismissed": "done, but not all of it was delivered",
     "mandate.added": "answered",
 }
 
@@ -124,7 +125,7 @@ def _outcome(db: Session, ticket: Ticket) -> str:
     if ticket.pull:
         return f"{ticket.repo}#{ticket.pull} is open for review"
     done = select(AuditEntry.action).where(AuditEntry.ticket_id == ticket.id, AuditEntry.action.in_(_DELIVERED))
-    return _DELIVERED[db.scalars(done.order_by(AuditEntry.id.desc()).limit(1)).one()]
+    return _DELIVERED.get(db.scalar(done.order_by(AuditEntry.id.desc()).limit(1)) or "", "done")
 
 
 def _why_halted(ticket: Ticket) -> str:

@@ -85,7 +85,7 @@ def _gate(db: Session, gate_id: int) -> Need:
         gate_id=gate.id,
         digest=gate.digest,
         is_overdue=bool(db.scalar(select(exists().where(Alarm.standing == alarms.stale_gate_key(gate.id))))),
-        **_about(db, gate.ticket_id) | {"thread": gate.thread},
+        **_about(db, gate.ticket_id, gate.thread),
     )
 
 
@@ -115,7 +115,7 @@ def _question(db: Session, ticket_id: int) -> Need:
         last.write.text if last and isinstance(last.write, Say) else "It waits to be told how to go on.",
         ticket.updated_at,
         (_action("reply", ticket.name, '"YOUR ANSWER"'), _action("stop", ticket.name)),
-        **_about(db, ticket_id) | {"thread": ticket.reply_to.thread},
+        **_about(db, ticket_id, ticket.reply_to.thread),
     )
 
 
@@ -156,7 +156,7 @@ def _write(db: Session, write_id: int) -> Need:
         (unknown or rows[-1]).error or "",
         first.created_at,
         (*([] if is_halted else [_action("retry", name)]), _action("dismiss", name)),
-        **{"thread": first.destination} | _about(db, first.ticket_id),
+        **_about(db, first.ticket_id, None if first.ticket_id else first.destination),
     )
 
 
@@ -169,20 +169,21 @@ def _event(db: Session, event_id: int) -> Need:
         stored.error or "",
         stored.received_at,
         (_action("retry", stored.name), _action("dismiss", stored.name)),
-        **{"thread": stored.thread, "requester": stored.sender} | _about(db, stored.ticket_id),
+        thread=stored.thread,
+        requester=stored.sender,
     )
 
 
-def _about(db: Session, ticket_id: int | None) -> dict[str, Any]:
+def _about(db: Session, ticket_id: int | None, thread: str | None = None) -> dict[str, Any]:
     if ticket_id is None:
-        return {}
+        return {"thread": thread}
     ticket = db.get_one(Ticket, ticket_id)
     return {
         "ticket": ticket.name,
         "ticket_id": ticket.id,
         "title": ticket.title,
         "requester": mandates.governing(db, ticket_id).requester.login,
-        "thread": ticket.thread,
+        "thread": thread or ticket.thread,
         "repo": ticket.repo,
     }
 
