@@ -112,8 +112,10 @@ def _parked(sight: Sight) -> Select[*tuple[Any, ...]]:
 
 
 def _ticket_writes(sight: Sight) -> Select[*tuple[Any, ...]]:
-    # Of a stopped ticket, only what may have happened all the same still matters.
-    matters = or_(_IS_UNKNOWN, Ticket.state.not_in((TicketState.CANCELLED, TicketState.FAILED)))
+    # Of a stopped ticket, only what may have happened, or may still happen, matters.
+    matters = or_(
+        _IS_UNKNOWN, Outgoing.kind == "queue_exit", Ticket.state.not_in((TicketState.CANCELLED, TicketState.FAILED))
+    )
     rows = _writes().where(Ticket.id == Outgoing.ticket_id, ~_IS_PARKED, matters, sight.tickets)
     return rows.group_by(Outgoing.ticket_id)
 

@@ -1,0 +1,31 @@
+import pytest
+
+from signalbox.demo.script import says
+from tests.fakes.model import fails
+from tests.fakes.slack_workspace import RANDOM
+from tests.rig.waiting import until
+from tickets import needs
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_failing_model_reaches_the_operator_once_through_a_restart_and_clears_when_it_recovers(world):
+    def listed():
+        return [need.headline for need in world.ledger.query(needs.page).items if need.kind == "alarm"]
+
+    world.model.otherwise = fails(401, "Incorrect API key provided", code="invalid_api_key")
+    world.start(watchdog={"every_seconds": 0.1, "model_minutes": 0.001, "channel": RANDOM})
+    for _ in range(3):
+        world.post()
+    until(lambda: world.slack.posts(RANDOM), "the alarm")
+    assert listed() == ["The model for work is failing"]
+    assert len(world.daemon.logged("alarm.raised")) == 1
+
+    world.start()
+    world.model.otherwise = says("Hello.")
+    world.post()
+    until(lambda: not listed(), "the alarm to clear")
+    world.settle()
+    (notice,) = world.slack.posts(RANDOM)
+    assert "its key was refused; check MODEL_API_KEY" in notice
+    assert not world.daemon.logged("alarm.raised")
