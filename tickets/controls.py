@@ -72,8 +72,5 @@ def _lapse_failed_writes(db: Session, ticket: Ticket) -> None:
             name = db.get_one(Gate, row.gate_id).name
             gates.supersede(db, ticket, name.and_later, why)
             outbox.close(db, row, WriteState.WITHDRAWN, why)
-            inbox.note(
-                db,
-                ticket,
-                f"The {row.kind.replace('_', ' ')} was not done, and the {name} has lapsed. Ask again if it applies.",
-            )
+            what = row.kind.replace("_", " ")
+            inbox.note(db, ticket, f"The {what} was not done, and the {name} has lapsed. Ask again if it applies.")

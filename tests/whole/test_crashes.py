@@ -7,9 +7,10 @@ import httpx
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
 from tests.rig.containers import docker_service
 from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, PLAN, PROPOSE, REPO
+from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
 WRITES = ["reaction", "status", "gate_request", "reply", "push", "pull_request", "merge", "tag", "dispatch"]
 WRITES += ["deployment", "notice"]
@@ -32,7 +33,15 @@ STEPS = [
 ]
 
 
-def next_step(request):
+MERGE_POINTS = [
+    *(f"{kind}.{side}_send" for kind in ("ready_mark", "queue_entry", "queue_exit") for side in ("before", "after")),
+    *(f"push.{side}_send:2" for side in ("before", "after")),  # the merge commit
+    *(f"finish_errand.{side}_commit:4" for side in ("before", "after")),  # the trial merge
+]
+MERGE_STEPS = [FIX, PROPOSE, SILENCE, RESOLVE, PROPOSE_MERGE, DEPLOY]
+
+
+def next_step(request, steps=STEPS):
     """Decided from the transcript alone, as a real model would: a step that was interrupted is done again."""
     done = [
         message
@@ -40,7 +49,7 @@ def next_step(request):
         if (message["role"] == "tool" and not message["content"].startswith("Error:"))
         or (message["role"] == "assistant" and not message.get("tool_calls"))
     ]
-    return STEPS[len(done)]
+    return steps[len(done)]
 
 
 class Supervisor:
@@ -107,6 +116,36 @@ def test_a_kill_repeats_and_loses_nothing(sandboxed, point):
     assert world.remote.git("rev-list", "--count", world.branches[0]) == "2"
     assert len(github.workflow_runs + github.deployments) == 1
     assert world.model.results[-1] == "kept\n[exit code 0]"  # so it is the same workspace, not a restored one
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("point", MERGE_POINTS)
+def test_a_kill_on_a_drafts_way_through_a_conflict_and_the_queue_repeats_and_loses_nothing(world, point):
+    github, is_stopped = world.github, point.startswith("queue_exit")
+    world.configure(
+        rules=[rule(gates=[], draft=True)],
+        repos={REPO: {"required_checks": [], "deploy": {"environment": "production"}}},
+        timing={"lease_seconds": 3, "send_seconds": 2},
+    )
+    github.protect(queue=True)
+    world.model.otherwise = lambda request: next_step(request, MERGE_STEPS)
+    world.start_process({"SIGNALBOX_CRASH_AT": point})
+    supervisor = Supervisor(world)
+
+    supervisor.send(github.open_issue, "maintainer", "A typo", "@signalbox fix it and ship it")
+    first = head_of(world)
+    supervisor.send(github.push_branch, "maintainer", "main", RIVAL)
+    assert (github.queue, parents_of(world, head_of(world))) == ([2], [first, world.remote.head("main")])
+    if is_stopped:
+        supervisor.say("@signalbox stop")
+    else:
+        supervisor.send(github.run_queue)
+        until(lambda: world.state() == ("done", None))
+
+    assert (supervisor.deaths, github.queue) == ([-9], [])
+    mutations = ["markPullRequestReadyForReview", "enqueuePullRequest", *(["dequeuePullRequest"] if is_stopped else [])]
+    assert (github.mutations, sum("mutation" in str(each.body) for each in github.requests)) == (mutations, len(mutations))
+    assert [each["sha"] for each in github.deployments] == ([] if is_stopped else [world.remote.head("main")])
 
 
 @pytest.mark.timeout(400)
