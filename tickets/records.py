@@ -40,6 +40,15 @@ class Checkout(BaseModel, frozen=True):
     merges: str | None = None  # the base's commit, while `commit` is a trial merge of it into `parent`
     rounds: int = 0  # times that newer commits had to be merged, since a person last asked for more
 
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return (self.parent, self.merges) if self.merges else (self.parent,)
+
+    @property
+    def start(self) -> str:
+        """What approvers see the next change against: in a merge, the diff is the worker's and not the base's."""
+        return self.commit if self.merges else self.parent
+
 
 class PlanContent(BaseModel, frozen=True):
     noun: ClassVar = "plan"

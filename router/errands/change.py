@@ -1,6 +1,5 @@
 """Turns a proposed tree into the commit and the diff that the change gate covers. The worker's word is not used."""
 
-import posixpath
 import re
 import secrets
 from dataclasses import dataclass
@@ -8,24 +7,20 @@ from functools import partial
 
 from sqlalchemy.orm import Session, undefer
 
-from adapters.git import Git
 from adapters.redaction import redact
 from adapters.text import one_line, printable
 from router.commits import build_commit
 from router.context import Router
-from router.errands import Finding, markers
+from router.errands import Finding, markers, proposals
 from router.errands.checkout import pull_ending
 from router.errands.diffs import COMPARE, full_diff
 from router.github import branches, reads
 from router.github.events import parse_thread
 from router.markdown import defuse
-from router.merges import trial_merge
-from router.mirror import Mirror
 from rules.events import GITHUB, SLACK
-from rules.protected import protected_paths
 from rules.scope import GateName
 from tickets import errands, gates, inbox, mandates, other_repos, outbox, pulls
-from tickets.records import ChangeContent, Checkout
+from tickets.records import ChangeContent
 from tickets.schema import Change, Ticket
 from tickets.states import ErrandKind
 
@@ -50,11 +45,10 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     if checkout.theirs and (why := await branches.why_lost(router.github, ticket.repo, checkout.theirs)):
         return partial(_leave_their_branch, why=why)
     existing = checkout.theirs.branch if checkout.theirs else ticket.branch if ticket.head else None
-    conflicts = await _conflicts_if_current(mirror, checkout, existing, change.base)
+    conflicts = await proposals.conflicts_if_current(mirror, checkout, existing, change.base)
     if conflicts is None:
         return partial(_bounce, why="the branch has new commits")
-    parent, merges = checkout.parent, checkout.merges
-    start = change.base if merges else parent  # so that the diff is the worker's, and not the base's
+    parent, merges, start = checkout.parent, checkout.merges, checkout.start
     title, body = _public_text(ticket, change)
     message = f"{title}\n\n{body}".strip() + "\n"
     name, email = await _author(router, ticket.repo)
@@ -70,16 +64,11 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
             email=email,
             timestamp=timestamp,
         )
-        if marked := await markers.left_in(git, start, commit, [parent, *filter(None, [merges])], conflicts):
+        if marked := await markers.left_in(git, start, commit, checkout.parents, conflicts):
             return partial(_refuse_markers, path=marked)
-        paths = await _paths_between(git, start, commit)
-        if merges:
-            # A file that neither parent has in this form is new too, even if git merged it by itself.
-            novel = {*await _paths_between(git, parent, commit)} & {*await _paths_between(git, merges, commit)}
-            paths = sorted({*paths, *conflicts, *novel})
         stat = await git.raw(*COMPARE, "-M", "--stat=100", "--summary", start, commit)
         diff = await full_diff(git, start, commit)
-        linked = await _instructions_target(git, ticket.checkout.instructions)
+        protected = await proposals.protected_in(git, checkout, commit, conflicts)
     rule = router.policy.rule((await router.ledger.read(mandates.governing, ticket.id)).rule)
     opens_pull = ticket.pull is None and checkout.theirs is None
     content = ChangeContent(
@@ -106,26 +95,8 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     texts = (output.decode(errors="replace").rstrip("\n") for output in (stat, diff))
     # Asked now, and not taken from an earlier event, because a repository can be made public.
     is_public = not outbox.is_local(ticket.repo) and (await reads.repository(router.github, ticket.repo)).is_public
-    review = _Review(content, next(texts), next(texts), protected_paths(paths, also=linked), is_public)
+    review = _Review(content, next(texts), next(texts), protected, is_public)
     return partial(_request_gate, review=review, before=ticket, router=router)
-
-
-async def _conflicts_if_current(
-    mirror: Mirror, checkout: Checkout, branch: str | None, proposed_on: str
-) -> tuple[str, ...] | None:
-    """None unless the change was made on the commits that the branch has now."""
-    if branch and await mirror.fetch(f"refs/heads/{branch}") != checkout.parent:
-        return None
-    if proposed_on != checkout.commit or not await mirror.has(checkout.merges or proposed_on):
-        return None
-    if checkout.merges is None:
-        return ()
-    trial = await trial_merge(mirror, checkout.parent, checkout.merges)
-    return trial.conflicts if trial.commit == proposed_on else None
-
-
-async def _paths_between(git: Git, start: str, commit: str) -> list[str]:
-    return await git.paths(*COMPARE, "-z", "--name-only", "--no-renames", start, commit)
 
 
 def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, router: Router) -> None:
@@ -188,10 +159,3 @@ async def _author(router: Router, repo: str) -> tuple[str, str]:
         return _LOCAL_AUTHOR
     account = await router.github.account(repo)
     return account.login, account.email
-
-
-async def _instructions_target(git: Git, commit: str) -> list[str]:
-    """The file that AGENTS.md links to, which is then just as protected."""
-    if not (await git("ls-tree", commit, "AGENTS.md")).startswith("120000"):
-        return []
-    return [posixpath.normpath(await git("cat-file", "blob", f"{commit}:AGENTS.md"))]

@@ -11,6 +11,7 @@ from worker.sandbox.choose import choose_engine
 
 # Older ones ignore GIT_CONFIG_GLOBAL, and would run the filters of the operator's own config.
 _OLDEST_GIT = (2, 32)
+_MERGING_GIT = (2, 38)  # the first to merge without a work tree
 _CONFINE = 'set worker.sandbox to "auto", "docker" or "bubblewrap"'
 
 
@@ -21,6 +22,8 @@ async def check_git() -> Verdict:
     except FileNotFoundError:
         return failed("git is not on the PATH", fix)
     version = tuple(map(int, re.findall(r"\d+", said)[:2]))
+    if _OLDEST_GIT <= version < _MERGING_GIT:
+        return warning(f"{said} cannot merge conflicts", "install git {}.{} or newer".format(*_MERGING_GIT))
     return ok(said.removeprefix("git ")) if version >= _OLDEST_GIT else failed(f"{said} is too old", fix)
 
 

@@ -93,7 +93,7 @@ class FakeGitHub(Reviewing, FakeGitHubProtection):
         self.deliver(event, self.payload("labeled", login, label={"name": name}, **{part: topic}))
 
     def open_pull(self, login, title, files, *, from_fork=False):
-        branch = f"{login}-patch"
+        branch = f"{login.removesuffix('[bot]')}-patch"
         head = self.remote.commit(branch, files, title)
         pull = self._add_pull(login, title, None, branch, "main")
         self.remote.git("update-ref", f"refs/pull/{pull['number']}/head", head)

@@ -144,7 +144,8 @@ def test_a_kill_on_a_drafts_way_through_a_conflict_and_the_queue_repeats_and_los
 
     assert (supervisor.deaths, github.queue) == ([-9], [])
     mutations = ["markPullRequestReadyForReview", "enqueuePullRequest", *(["dequeuePullRequest"] if is_stopped else [])]
-    assert (github.mutations, sum("mutation" in str(each.body) for each in github.requests)) == (mutations, len(mutations))
+    assert github.mutations == mutations
+    assert sum("mutation" in str(each.body) for each in github.requests) == len(mutations)
     assert [each["sha"] for each in github.deployments] == ([] if is_stopped else [world.remote.head("main")])
 
 

@@ -30,5 +30,7 @@ def _request(db: Session, ticket: Ticket) -> None:
         raise Refusal("Signalbox is still working on your last request, and will tell you how it went.")
     if ticket.pull is None:
         raise Refusal("This ticket has no open pull request. Call propose_change first.")
+    if ticket.checkout and ticket.checkout.merges:
+        raise Refusal("The merge of the base in your checkout is not pushed yet. Call propose_change first.")
     audit.record(db, ticket, audit.WORKER, "deploy.requested", pull=ticket.pull)
     errands.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
