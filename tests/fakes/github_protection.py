@@ -141,6 +141,7 @@ class FakeGitHubProtection(FakeGitHubLists):
         response = super()._open_pull(request)
         if response.status == 201:
             response.body["draft"] = request.body.get("draft", False)
+            self.remote.git("update-ref", f"refs/pull/{response.body['number']}/head", response.body["head"]["sha"])
         return response
 
     def _merge(self, request, number):
