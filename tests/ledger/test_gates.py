@@ -10,7 +10,7 @@ from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY, PLAN, content, on_ticket, open_ticket, request, row, rows, terms
 from tickets import approvals, gates, opening, operator
 from tickets.ledger import Refusal
-from tickets.records import DeployAction
+from tickets.records import DeployAction, TheirPull
 from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import GateState, Parked, TicketState, WriteState
 from tickets.writes import GatedWrite
@@ -50,11 +50,13 @@ def test_a_digest_covers_the_ticket_the_gate_and_the_nonce():
 @pytest.mark.parametrize("name", [PLAN, CHANGE, DEPLOY])
 def test_a_digest_covers_every_field_of_the_content(name):
     ticket, original = Ticket(id=1, key="key"), content(name)
-    others = {str: "other", int: 99, bool: False, type(None): DeployAction(workflow="deploy.yml")}
+    others = {str: "other", int: 99, tuple: ("other",), type(None): "other"}
+    records = {"action": DeployAction(workflow="deploy.yml"), "theirs": TheirPull(number=1, branch="b", author="a")}
 
     for field, value in original:
         if field != "gate":
-            altered = original.model_copy(update={field: others[type(value)]})
+            other = not value if isinstance(value, bool) else records.get(field, others[type(value)])
+            altered = original.model_copy(update={field: other})
             assert gates.digest_of(ticket, altered, "nonce") != gates.digest_of(ticket, original, "nonce"), field
 
 
