@@ -1,0 +1,1 @@
+"""Ledgers as each release stored them."""

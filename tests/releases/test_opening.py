@@ -1,0 +1,99 @@
+"""What a release stored opens whole, and its tickets carry on where they stood."""
+
+import base64
+import json
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+import pytest
+from alembic import command
+from sqlalchemy import JSON, DateTime, LargeBinary, MetaData, func, insert, null, select
+
+import migrations
+from adapters import clock
+from signalbox.demo.script import says
+from tests.releases.record import FOLDER, plain, rows_of
+from tests.rig.world import rule
+from tickets import database, export, reports
+from tickets.ledger import Ledger
+
+RELEASES = sorted(Path(__file__).parent.glob("*.json"))
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+
+
+def restore(url, stored, later_by=timedelta()):
+    def typed(column, value):
+        if value is None:
+            return null() if isinstance(column.type, JSON) else None
+        if isinstance(column.type, DateTime):
+            return datetime.fromisoformat(value) + later_by
+        return base64.b64decode(value) if isinstance(column.type, LargeBinary) else value
+
+    engine, tables = database.connect(url), MetaData()
+    with engine.begin() as connection:
+        command.upgrade(migrations.alembic_config(connection), stored["revision"])
+        tables.reflect(connection)
+        for table in tables.sorted_tables:
+            for row in stored["tables"].get(table.name, ()):
+                connection.execute(insert(table).values({name: typed(table.c[name], row[name]) for name in row}))
+            if connection.dialect.name == "postgresql" and "id" in table.c:
+                connection.execute(
+                    select(func.setval(func.pg_get_serial_sequence(table.name, "id"), func.max(table.c.id)))
+                )
+    return engine
+
+
+def as_far_as(old, new):
+    """`new`, without the fields that were added since."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: as_far_as(old[key], new[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_far_as, old, new))
+    return new
+
+
+@pytest.mark.parametrize("backend", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def test_every_row_and_every_reported_field_survives(release, empty_url):
+    stored = json.loads(release.read_text())
+
+    with closing(Ledger(restore(empty_url, stored))) as ledger:
+        migrations.upgrade(ledger.engine)
+        numbers = range(1, len(stored["shown"]) + 1)
+        shown = [ledger.query(reports.full_report, number, with_transcript=True) for number in numbers]
+        events = ledger.query(reports.list_events, None)
+        trails = [ledger.query(export.trail, number) for number in numbers]
+        with ledger.engine.connect() as connection:
+            tables = json.loads(json.dumps(rows_of(connection), default=plain))
+
+    assert as_far_as(stored["shown"], shown) == stored["shown"]
+    assert as_far_as(stored["events"], events) == stored["events"]
+    for name, rows in stored["tables"].items():
+        assert len(tables[name]) == len(rows)
+        assert all(any(as_far_as(row, kept) == row for kept in tables[name]) for row in rows), name
+    assert sum(len(trail["entries"]) for trail in trails) == len(stored["tables"]["audit"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
+def test_requests_from_before_the_upgrade_can_be_approved_on_an_empty_disk(release, empty_url, world):
+    stored = json.loads(release.read_text().replace(FOLDER, str(world.folder)))
+    age = clock.now() - datetime.fromisoformat(stored["tables"]["audit"][-1]["at"]).replace(tzinfo=UTC)
+    restore(empty_url, stored, age - timedelta(hours=1)).dispose()
+    (world.folder / "remote.bundle").write_bytes(base64.b64decode(stored["remote"]))
+    world.remote.git("fetch", "--quiet", "--update-head-ok", str(world.folder / "remote.bundle"), "+refs/*:refs/*")
+    github, known = world.github, stored["github"]
+    github.issues, github.pulls = ({int(n): each for n, each in known[name].items()} for name in ("issues", "pulls"))
+    github.comments, github.check_runs = known["comments"], known["check_runs"]
+    github.ids, github._numbers = count(5000), count(100)
+    world.model.otherwise = says("Done.")
+    world.start(database_url=empty_url, rules=[rule(source="github")])
+
+    for number in (3, 1):
+        world.say(world.approval_line(number), number=number)
+
+    assert (world.state(1), world.state(2)) == (("done", None), ("waiting", "review"))
+    assert world.remote.git("show", "main:greet.sh") == 'echo "Hello, $1!"'
+    assert world.remote.git("show", f"{world.ticket(2)['branch']}:größe.txt") == "größer"
+    assert world.cli("why", "E-1").returncode == 0
