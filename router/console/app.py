@@ -4,12 +4,12 @@ from pathlib import Path
 
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from router import metrics
 from router.console import api, errors, pages, sign_in
 from router.console.guard import Guard
-from router.console.viewer import Routing
+from router.console.rights import require_operator
+from router.console.viewer import Routing, Viewing
 from router.context import Router
 
 
@@ -33,5 +33,6 @@ def create_console(router: Router, public_url: str | None, cannot_work: str | No
     return app
 
 
-async def _scrape(router: Routing) -> Response:
-    return Response(await router.ledger.read(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+async def _scrape(router: Routing, viewer: Viewing) -> Response:
+    require_operator(viewer, "read the metrics, which count every audience's work")
+    return Response(await router.ledger.read(metrics.exposition), media_type=metrics.CONTENT_TYPE)

@@ -127,6 +127,7 @@ def test_people_see_only_their_own_audiences(team):
     assert seen_by("maintainer") == ["T-1", "T-2", "T-4"]
     assert seen_by("reviewer") == ["T-1", "T-2", "T-3"]
     assert seen_by("stranger") == []
+    assert client(team, authorization=f"Bearer {Api(team, 'reviewer').token}").get("/metrics").status_code == 403
     assert refused(Api(team, "reviewer").post("tickets/T-4/reply", text="Tell me."))[0] == 404
 
 
