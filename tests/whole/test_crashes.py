@@ -120,8 +120,8 @@ def test_a_kill_repeats_and_loses_nothing(sandboxed, point):
 
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("point", MERGE_POINTS)
-def test_a_kill_on_a_drafts_way_through_a_conflict_and_the_queue_repeats_and_loses_nothing(world, point):
-    github, is_stopped = world.github, point.startswith("queue_exit")
+def test_a_kill_on_a_drafts_way_through_a_conflict_and_the_queue_repeats_and_loses_nothing(sandboxed, point):
+    world, github, is_stopped = sandboxed, sandboxed.github, point.startswith("queue_exit")
     world.configure(
         rules=[rule(gates=[], draft=True)],
         repos={REPO: {"required_checks": [], "deploy": {"environment": "production"}}},
