@@ -140,7 +140,7 @@ def _other_events(db, chance, age):
 
 def _ticket(db, chance, age, fate):
     title, repo, login = TITLES[age % len(TITLES)], REPOS[age % 3], PEOPLE[age * 2 % 3]
-    place, text = Place(thread=f"github:{repo}#{480 - age}"), f"@signalbox {title}. Please take this one."
+    place, text = Place(thread=f"github:{repo}#{480 - age}"), f"@signalbox please take this one: {title}"
     stored = _event(db, str(age), place.thread, Decision.OPENED, 'rule "maintainers" allows it', login, text)
     terms = Terms(stored.content.sender, text, "5d41402abc4b", Scope.DEPLOY, STAGES, Budget(), "maintainers", stored.id)
     ticket = opening.open_ticket(db, opening.Origin(title, place, Exposure.TEAM, repo), terms)

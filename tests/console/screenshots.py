@@ -12,6 +12,7 @@ import pytest
 
 from tests.console import sample
 from tests.rig.browser import chromium, sign_in, window
+from tests.rig.waiting import until
 from tests.rig.world import World, rule
 
 DESK = {"viewport": {"width": 1280, "height": 800}}
@@ -25,7 +26,6 @@ DETAILS = {
     "ticket": "/tickets/T-50",
     **{tab: f"/tickets/T-50/{tab}" for tab in ("plan", "change", "commands", "transcript")},
     "question": "/tickets/T-47",
-    "why": "/events/E-2",
     "absent": "/why?q=https://github.com/acme/api/issues/9999%23issuecomment-1",
     "missing": "/tickets/T-999",
     "sign-in": "/sign-in",
@@ -60,8 +60,10 @@ def main(folder, words):
         world.start(mode="live", rules=RULES)
         shoot(browser, world, "light", "light", {"readme": "/"})
         world.ledger.commit(sample.raise_alarm)
+        world.github.open_issue("visitor", "Please add a dark theme", "@signalbox could you do this one?")
+        until(lambda: world.events[-1]["decision"] == "dropped" and world.events[-1]["kind"] == "issues.opened")
         for look in LOOKS:
-            shoot(browser, world, look, look, LISTS | DETAILS)
+            shoot(browser, world, look, look, LISTS | DETAILS | {"why": f"/events/{world.events[-1]['id']}"})
 
 
 if __name__ == "__main__":

@@ -41,4 +41,5 @@ def sign_in(page, world, person=None, **options):
     page.get_by_label("Token").fill(make_token(world, person, **options))
     page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("heading", name="Needs you", exact=True)).to_be_visible()
+    page.wait_for_load_state()
     return page

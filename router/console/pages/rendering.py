@@ -1,6 +1,5 @@
 """Filling in templates."""
 
-import hashlib
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -34,7 +33,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(static=_static, changed=_changed)
+    templates.globals.update(changed=_changed)
     templates.tests.update(safe_link=prose.is_safe_link)
     templates.filters.update(
         markdown=prose.markdown,
@@ -55,13 +54,6 @@ def _shown(value: object) -> object:
     if value is None:
         return ""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-@cache
-def _static(name: str) -> str:
-    """Named by content, so that a browser never pairs a new page with an old script."""
-    version = hashlib.sha256((_CONSOLE / "static" / name).read_bytes()).hexdigest()[:10]
-    return f"/static/{name}?v={version}"
 
 
 def _changed(request: Request, **parameters: object) -> str:

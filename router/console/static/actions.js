@@ -1,6 +1,6 @@
 // A form with data-post sends its fields to /api/v1 as JSON, and shows a refusal where it was asked for.
 
-import { isArmed, refresh } from "./live.js";
+import { refresh } from "./live.js";
 import { settle } from "./morph.js";
 
 const csrf = document.querySelector("meta[name=csrf]").content;
@@ -13,14 +13,16 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const button = form.querySelector("button");
   const decision = form.closest(".decision");
-  const isBusy = button.getAttribute("aria-disabled") === "true";
-  if (isBusy || (decision && form.elements.digest && !isArmed(button))) return;
+  // Not `disabled`, which would take the focus away.
+  if (button.getAttribute("aria-disabled") === "true") return;
   if (form.dataset.confirm && !(await confirmed(form.dataset.confirm, button.textContent))) return;
 
   const place = decision?.querySelector(".body") ?? form.closest("[data-problems]") ?? form;
   place.querySelector(".problem")?.remove();
   button.setAttribute("aria-disabled", "true");
+  form.toggleAttribute("data-busy", true);
   const answer = await post(form);
+  form.toggleAttribute("data-busy", false);
   if (!decision?.hasAttribute("data-settled")) button.removeAttribute("aria-disabled");
   if (answer.error) return complain(place, answer.error);
 

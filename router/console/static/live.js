@@ -10,15 +10,11 @@ const ARMING_MS = 800; // longer than it takes to notice a change and hold back 
 
 const frame = document.querySelector(".frame");
 const tidyButton = document.querySelector("[data-tidy]");
-const unarmedUntil = new WeakMap();
+const armingTimers = new WeakMap();
 let pointer = null;
 let touchedAt = Date.now();
 let fetchedAt = Date.now();
 let queue = Promise.resolve();
-
-export function isArmed(button) {
-  return Date.now() >= (unarmedUntil.get(button) ?? 0);
-}
 
 // One at a time, so that an older copy never lands on a newer one.
 export function refresh(options = {}) {
@@ -61,9 +57,9 @@ function rank(order) {
   focused.focus({ preventScroll: true });
 }
 
-// Holds still what the reader is at. A button that moves all the same, or is new, ignores clicks for a moment.
+// Holds still what the reader is at. An Approve button that moves all the same, or is new, is off for a moment.
 function keepingPlace(change) {
-  const buttons = () => [...frame.querySelectorAll("[data-post] button")];
+  const buttons = () => [...frame.querySelectorAll('[data-post$="/approve"] button')];
   const top = (element) => element.getBoundingClientRect().top;
   const before = new Map(buttons().map((button) => [button, top(button)]));
   const pointedAt = pointer && document.elementFromPoint(...pointer)?.closest(".decision, [data-item]");
@@ -73,8 +69,15 @@ function keepingPlace(change) {
   change();
   if (anchor?.isConnected) scrollBy(0, top(anchor) - anchorTop);
   for (const button of buttons()) {
-    if (!(Math.abs(top(button) - before.get(button)) < 4)) unarmedUntil.set(button, Date.now() + ARMING_MS);
+    if (!(Math.abs(top(button) - before.get(button)) < 4)) disarm(button);
   }
+}
+
+function disarm(button) {
+  const arm = () => button.closest("[data-settled], [data-busy]") || button.removeAttribute("aria-disabled");
+  button.setAttribute("aria-disabled", "true");
+  clearTimeout(armingTimers.get(button));
+  armingTimers.set(button, setTimeout(arm, ARMING_MS));
 }
 
 function report(words, tone) {

@@ -4,7 +4,7 @@
 //   data-steady  holds decisions. They keep their places: new ones go last, and those that are gone are marked.
 //   data-local   belongs to the scripts, and the server knows nothing of it.
 
-const OURS = new Set(["open", "data-settled", "aria-disabled"]);
+const OURS = new Set(["open", "data-settled", "data-busy", "aria-disabled"]);
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -60,7 +60,7 @@ function holdSteady(old, fresh) {
   for (const decision of old.children) {
     const twin = arrivals.get(decision.dataset.key);
     if (twin) morph(decision, twin);
-    else if (!decision.hasAttribute("data-settled")) settle(decision, "No longer waiting");
+    else if (!decision.matches("[data-settled], :has([data-busy])")) settle(decision, "No longer waiting");
     arrivals.delete(decision.dataset.key);
   }
   old.append(...arrivals.values());
