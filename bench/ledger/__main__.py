@@ -110,10 +110,10 @@ def _paths(db: Session) -> tuple[list[str], str]:
         opened.delivery_id,
     )
     return [
-        *("/", "/pulse", "/memory", "/ask", "/activity", f"/activity?days={workload.DAYS}"),
+        *("/", "/pulse", "/memory", "/ask", "/activity", "/activity?days=30"),
         *("/tickets", "/tickets?state=done&page=50", "/tickets?q=parser+timeout", f"/tickets/T-{opened.ticket_id}"),
         *(f"/tickets/{longest.name}{tab}" for tab in tabs),
-        *("/events", "/events?page=500", "/events?decision=ignored", f"/events?q={team.OWN_LOGIN}"),
+        *("/events", f"/events?before={opened.id + 100}", "/events?decision=ignored", f"/events?q={team.OWN_LOGIN}"),
         f"/events/{opened.name}",
         *(f"/why?{urlencode({'q': each}, safe=':/')}" for each in asked),
         "/metrics",

@@ -83,7 +83,9 @@ def test_long_things_are_paged_and_bad_addresses_are_refused(filled):
     commands = get("/tickets/T-50/commands").text
     assert " middle " not in commands
     assert " middle " in get(re.search(r'href="([^"]*step=\d+)"', commands)[1]).text
-    assert get("/events").text.count("data-item") == 50 and 'rel="next"' in get("/events").text
+    older = re.search(r'rel="next" href="(.*?)"', get("/events").text)[1]
+    listed = [int(each) for path in ("/events", older) for each in re.findall(r'data-key="E-(\d+)', get(path).text)]
+    assert listed == list(range(listed[0], listed[0] - 100, -1))
     assert get("/tickets?q=%25").text.count("data-item") == 0
     for path in ("/?page=0", "/tickets?state=odd", f"/tickets/T-{10**30}", "/activity?days=0", "/events/E-x"):
         assert get(path).status_code == 422, path

@@ -17,10 +17,11 @@ from tickets.spend import Spend, dollars
 
 routes = APIRouter()
 _TOP_REPOS = 10
+_MAX_DAYS = 30  # every model call of the period is summed, and an open page asks again and again
 
 
 @routes.get("/activity")
-async def activity(visit: Visiting, days: Annotated[int, Query(ge=1, le=90)] = 14) -> HTMLResponse:
+async def activity(visit: Visiting, days: Annotated[int, Query(ge=1, le=_MAX_DAYS)] = 14) -> HTMLResponse:
     since = clock.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days - 1)
 
     def read(db: Session) -> Values:

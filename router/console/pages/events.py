@@ -1,14 +1,15 @@
 """Events with their decisions."""
 
 import re
+from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from fastapi.responses import RedirectResponse, Response
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from router.console.pages.paging import PageNumber, Window
+from router.console.pages.paging import Window
 from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
 from rules.decisions import Decision
@@ -19,18 +20,25 @@ routes = APIRouter()
 
 
 @routes.get("/events")
-async def events(visit: Visiting, decision: Decision | None = None, q: Search = "", page: PageNumber = 1) -> Response:
+async def events(
+    visit: Visiting,
+    decision: Decision | None = None,
+    q: Search = "",
+    before: Annotated[int | None, Query(ge=1, lt=2**62)] = None,
+) -> Response:
+    """Paged by id, so that an old page costs no more than the first, and stays put while events arrive."""
     if "://" in q:
         return RedirectResponse(f"/why?{urlencode({'q': q})}", 303)
-    window = Window(page)
+    window = Window(1)
 
     def read(db: Session) -> Values:
         decided = StoredEvent.decision == decision if decision else true()
-        found = select(StoredEvent.id).where(visit.sight.events, decided, _matches(q.strip()))
-        # Ids first, which an index holds, so that the rows that are skipped are never read.
-        ids = db.scalars(found.order_by(StoredEvent.id.desc()).slice(window.start, window.stop)).all()
+        is_older = StoredEvent.id < before if before else true()
+        found = select(StoredEvent.id).where(visit.sight.events, decided, is_older, _matches(q.strip()))
+        # Ids first, so that sorting a sender's events does not load them all.
+        ids = db.scalars(found.order_by(StoredEvent.id.desc()).limit(window.stop)).all()
         rows = db.scalars(select(StoredEvent).where(StoredEvent.id.in_(ids)).order_by(StoredEvent.id.desc())).all()
-        return {"page": window.page(rows), "decision": decision, "decisions": list(Decision), "q": q}
+        return {"page": window.page(rows), "decision": decision, "decisions": list(Decision), "q": q, "before": before}
 
     return await visit.show("events.html", read)
 
