@@ -7,6 +7,7 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.building.registries import SPELLINGS, TOKEN, go_project, npm_project, python_project
 from tests.rig.parts import program
+from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,9 @@ def test_a_private_dependency_is_installed_and_the_sandbox_never_sees_the_token(
     world.start(repos={REPO: settings}, rules=[rule(gates=["plan"])])
     in_a_copy = shell(f'! touch x 2>/dev/null && cp -a . "$SCRATCH/copy" && cd "$SCRATCH/copy" && {test}')
     world.model.will(in_a_copy, shell(f"({SHOW_ALL}) | tee ~/seen | wc -l"), PLAN, FIX, shell(test), PROPOSE, SILENCE)
-    world.request()
+    world.github.open_issue("maintainer", "The greeting is misspelt", "@signalbox please fix the greeting")
+    until(lambda: world.model.requests, "the set-up", seconds=150)  # a virtual environment takes a while to make
+    world.settle()
     assert world.gates()["plan"] == "pending" and world.model.results[0].endswith("OK\n[exit code 0]")
     world.approve()
     assert any(result.endswith("OK\n[exit code 0]") for result in world.model.results[2:])
@@ -89,6 +92,16 @@ def test_a_failed_setup_is_reported_with_its_log_and_the_ticket_goes_on(sandboxe
     for told in (notice, "".join(sandboxed.model.inputs), json.dumps(failures[0])):
         assert "`sh install.sh` ended with exit code 3" in told and "no such package [redacted]" in told
     assert len(failures) == 2 and sandboxed.model.results[0].startswith("$ sh install.sh\nno such package [redacted]")
+
+
+def test_stop_ends_a_setup_and_nothing_is_cached(sandboxed):
+    sandboxed.start(repos={REPO: {"setup": "touch started; sleep 300"}})
+    setups = sandboxed.folder / ".signalbox" / "setups"
+    sandboxed.github.open_issue("maintainer", "Fix it", "@signalbox fix it")
+    until(lambda: list(setups.glob("*/workspace/files/started")))
+    sandboxed.say("@signalbox stop")
+    until(lambda: [each.name for each in setups.iterdir()] == ["locks"])
+    assert sandboxed.model.requests == []
 
 
 def test_a_ticket_that_only_answers_sets_up_at_its_first_command(sandboxed):
