@@ -2,13 +2,18 @@
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import select, update
 
 from signalbox.demo.script import calls, says
 from tests.console import sample
+from tests.ledger import builders
 from tests.rig.browser import chromium, sign_in, window
 from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
-from tickets import lifecycle, pause, tokens
+from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE
+from tickets import lifecycle, needs, pause, tokens
+from tickets.memory.tables import Fact
+from tickets.schema import Outgoing, StoredEvent
+from tickets.states import Parked, WriteState
 
 pytestmark = pytest.mark.slow
 
@@ -35,11 +40,11 @@ def waiting(page, words=""):
     return page.locator(".decision:not([data-settled])").filter(has_text=words)
 
 
-def approve(decision):
+def press(decision, button="Approve"):
     held = decision.element_handle()
     if held.get_attribute("open") is None:
         held.query_selector("summary").click()
-    decision.get_by_role("button", name="Approve").click()
+    decision.get_by_role("button", name=button).click()
     return held
 
 
@@ -58,20 +63,20 @@ def test_a_person_signs_in_and_approves_each_gate_as_it_appears(world, page):
     sign_in(page, world, "reviewer")
 
     expect(waiting(page)).to_contain_text("Fix the spelling in greet.sh.")
-    assert verdict(approve(waiting(page, "Approve the plan"))) == "Approved"
+    assert verdict(press(waiting(page, "Approve the plan"))) == "Approved"
 
     change = waiting(page, "Approve the change")
     expect(change.locator("tr.removed")).to_contain_text('echo "Helo, $1!"')
     expect(change.locator("tr.added mark")).to_have_text("l")
     assert world.branches == []
-    assert verdict(approve(change)) == "Approved"
+    assert verdict(press(change)) == "Approved"
 
     world.settle()
     world.pass_checks()
     world.model.will(DEPLOY)
     world.say("@signalbox ship it")
     world.model.otherwise = SILENCE
-    assert verdict(approve(waiting(page, "Approve the deploy"))) == "Approved"
+    assert verdict(press(waiting(page, "Approve the deploy"))) == "Approved"
     world.settle()
     assert world.github.pull(2)["merged"]
     assert [gate["approved_by"] for gate in world.ticket()["gates"].values()] == ["reviewer"] * 3
@@ -96,7 +101,7 @@ def test_a_public_reply_is_shown_verbatim_and_goes_out_once_approved(live, page)
     sign_in(page, live)
     expect(waiting(page).locator(".verbatim")).to_have_text("See [the notes](https://notes.example/secret).")
 
-    assert verdict(approve(waiting(page, "Approve the public reply"))) == "Approved"
+    assert verdict(press(waiting(page, "Approve the public reply"))) == "Approved"
 
     live.settle()
     assert "See [the notes](https://notes.example/secret)." in live.github.posts()
@@ -156,7 +161,7 @@ def test_a_stale_page_cannot_approve_new_content(live, page):
     live.say("@signalbox think again")
     expect(page.locator(".connection")).to_have_text("Offline")
 
-    approve(waiting(page, "Fix the spelling"))
+    press(waiting(page, "Fix the spelling"))
 
     expect(page.get_by_role("alert")).to_contain_text("is out of date")
     assert live.gates()["plan"] == "pending"
@@ -238,6 +243,39 @@ def test_hostile_text_stays_text_on_every_page(live, page):
         text = page.locator("main").text_content()
         assert "<script>document.title" in text and "\u202e" not in text, path
         assert page.locator("main :is(script, img, i, [href^=javascript])").count() == 0, path
+
+
+def test_what_is_not_an_approval_is_settled_in_place_too(live, page):
+    def go_wrong(db):
+        sample.raise_alarm(db)
+        db.add(Fact(repo=REPO, text="Tests need a database.", confidence=0.9, sources=("T-1",)))
+        ticket = lifecycle.lock(db, 1)
+        lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, "Nobody knows.", tell=False)
+        db.scalars(select(Outgoing).where(Outgoing.kind == "reply")).one().state = WriteState.UNKNOWN
+        builders.post(db, text="Once more")
+        db.execute(update(Outgoing).where(Outgoing.ticket_id.is_(None)).values(state=WriteState.FAILED, error="403"))
+        db.execute(update(StoredEvent).where(StoredEvent.id == 1).values(error="Triage failed.", ticket_id=None))
+
+    live.model.will(says("Hello."))
+    live.request("@signalbox hello")
+    live.ledger.commit(go_wrong)
+    sign_in(page, live)
+
+    for words, button, done in (
+        ("Slack has been silent", "Dismiss", "Dismissed"),
+        ("Check whether the reply", "It went through", "Resumed"),
+        ("Could not deliver", "Try again", "Trying again"),
+        ("An event was set aside", "Dismiss", "Dismissed"),
+    ):
+        assert verdict(press(waiting(page, words), button)) == done
+    live.settle()
+    assert live.ledger.query(needs.page).total == 0
+    assert live.github.posts() == ["Hello.", "Once more"]
+
+    page.goto(f"{live.daemon.url}/memory")
+    page.get_by_role("button", name="Forget").click()
+    confirm(page, "Forget")
+    expect(page.get_by_text("Nothing remembered yet")).to_be_visible()
 
 
 def test_keys_move_about_and_none_approves_and_a_phone_needs_no_sideways_scroll(world, page):
