@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import StrEnum
+from functools import lru_cache
 
 from rules.mentions import mention_pattern, said
 
@@ -37,6 +38,7 @@ _GRAMMAR = {
 }
 
 
+@lru_cache(maxsize=16)  # routing asks several times about the same text
 def parse_command(text: str, name: str) -> Command | None:
     """The command that stands alone on a line of `text`, outside code, quotes and comments."""
     lines = re.split(r"\r\n|\r|\n", text)
@@ -53,7 +55,7 @@ def parse_command(text: str, name: str) -> Command | None:
     tagged = [
         line.replace("@", f"{tag}x{number}x", 1) if number in found else line for number, line in enumerate(lines)
     ]
-    visible = set(re.findall(rf"{tag}x(\d+)x", said("\n".join(tagged))))
+    visible = {after.partition("x")[0] for after in said("\n".join(tagged)).split(f"{tag}x")[1:]}
     found = {number: command for number, command in found.items() if str(number) in visible}
     commands = list(dict.fromkeys(found.values()))
     if not commands:
@@ -80,9 +82,8 @@ def _near_miss(words: str) -> Command | None:
     first, *rest = words.split()
     first = first.strip(".,:!?`*")
     for verb in Verb:
-        if sorted(first) != sorted(verb) and SequenceMatcher(None, first, verb).ratio() < 0.8:
-            continue
         decides = verb in (Verb.APPROVE, Verb.REJECT) and first[:1] == verb[0]  # "prove it" is a request
-        if not rest or (decides and (len(rest) == 1 or re.search(r"[0-9a-f]{8}", rest[0]))):
+        is_bare = not rest or (decides and (len(rest) == 1 or re.search(r"[0-9a-f]{8}", rest[0])))
+        if is_bare and (sorted(first) == sorted(verb) or SequenceMatcher(None, first, verb).ratio() >= 0.8):
             return Command(verb, mistyped=True)
     return None

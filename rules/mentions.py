@@ -31,7 +31,6 @@ class _SaidText(HTMLParser):
             self.pieces.append(data)
 
 
-@lru_cache(maxsize=16)  # each rule asks about the same text
 def said(markdown: str) -> str:
     """The text outside code, quotes, struck-out words and HTML comments."""
     # A comment that is never closed hides everything after it.
@@ -46,6 +45,7 @@ def mention_pattern(name: str) -> str:
     return rf"(?<![\w@/.+-])@{re.escape(name)}(?:\[bot\])?(?![\w/@-]|\.\w)"
 
 
+@lru_cache(maxsize=16)  # each rule asks about the same text
 def mentions(markdown: str, name: str) -> bool:
     if f"@{name}".lower() not in markdown.lower():
         return False

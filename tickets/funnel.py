@@ -1,11 +1,11 @@
 """What became of the events that arrived in a period. Each event is in exactly one stage."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
@@ -25,6 +25,8 @@ STAGES = {
     Decision.PENDING: "Still pending",  # routing or triage
 }
 MAX_DAYS = 366
+
+_DAY = timedelta(days=1)
 
 
 @dataclass
@@ -58,22 +60,35 @@ def count(
     db: Session, since: datetime | None = None, until: datetime | None = None, sight: Sight = EVERYTHING
 ) -> Funnel:
     """Of what was received from `since` on, and before `until`."""
-    groups = (func.date(StoredEvent.received_at), StoredEvent.decision, StoredEvent.observed)
-    counting = select(*groups, func.count()).where(sight.events).group_by(*groups)
-    if since:
-        counting = counting.where(StoredEvent.received_at >= since)
-    if until:
-        counting = counting.where(StoredEvent.received_at < until)
-    totals, busy = Counts(), defaultdict[date, Counts](Counts)
-    for day, decision, observed, number in db.execute(counting):
-        stage = decision if decision in STAGES else Decision.PENDING
-        for counts in (totals, busy[date.fromisoformat(str(day))]):  # SQLite gives text, PostgreSQL a date
-            counts.stages[stage] += number
-            counts.observed[stage] += number if observed else 0
-    last = max([_day_of(until - timedelta(microseconds=1) if until else clock.now()), *busy])
-    first = _day_of(since) if since else min(busy, default=last)
-    span = min((last - first).days + 1, MAX_DAYS)
-    return Funnel(totals, {day: busy[day] for back in reversed(range(span)) for day in [last - timedelta(back)]})
+    received = StoredEvent.received_at
+    # Naming every value lets the index be read as a range for each, which is far cheaper than sorting by day.
+    seen = (StoredEvent.decision.in_(Decision), StoredEvent.observed.in_((False, True)), sight.events)
+    groups = (StoredEvent.decision, StoredEvent.observed)
+    within = (received >= bindparam("start")) & (received < bindparam("end"))
+    counting = select(*groups, func.count()).where(*seen, within).group_by(*groups)
+    start = since or db.scalar(select(func.min(received)).where(*seen)) or clock.now()
+    end = until or _midnight(_day_of(clock.now()) + _DAY)
+    totals = Counts()
+
+    def add(first: datetime, last: datetime) -> Counts:
+        counts = Counts()
+        for decision, observed, number in db.execute(counting, {"start": max(first, start), "end": min(last, end)}):
+            stage = decision if decision in STAGES else Decision.PENDING
+            for each in (counts, totals):
+                each.stages[stage] += number
+                each.observed[stage] += number if observed else 0
+        return counts
+
+    newest = _day_of(end - timedelta.resolution)
+    span = min((newest - _day_of(start)).days + 1, MAX_DAYS)
+    days = [newest - back * _DAY for back in reversed(range(span))]
+    if span == MAX_DAYS:
+        add(start, _midnight(days[0]))
+    return Funnel(totals, {day: add(_midnight(day), _midnight(day + _DAY)) for day in days})
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
 
 
 def _day_of(moment: datetime) -> date:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from sqlalchemy import ColumnElement, exists, false, or_, true
+from sqlalchemy import ColumnElement, exists, func, true
 from sqlalchemy.orm import InstrumentedAttribute
 
 from rules.events import CONSOLE
@@ -33,8 +33,9 @@ class Sight:
 
     def _within(self, thread: InstrumentedAttribute[str | None]) -> ColumnElement[bool]:
         audiences = sorted(self.audiences or ())
-        below = (thread.startswith(f"{each}{mark}", autoescape=True) for each in audiences for mark in "#@:")
-        return or_(false(), thread.in_(audiences), *below)
+        # A thread is its audience, a mark, and a number, a commit or a `ts`. A LIKE for each costs ten times as much.
+        stems = [f"{each}{mark}" for each in audiences for mark in "#@:"]
+        return func.rtrim(thread, "0123456789.abcdef").in_(stems) | thread.in_(audiences)
 
 
 EVERYTHING = Sight()

@@ -1,5 +1,6 @@
 """Stored events, each with the situation in which it was routed."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from rules.decisions import Decision, Situation, ThreadTicket
@@ -59,11 +60,12 @@ class History:
     @cached_property
     def last_known(self) -> dict[str, tuple[str, str]]:
         """By its key, each fact's newest value, and the event for which that was looked up."""
-        looked_up = select(StoredEvent.id, StoredEvent.facts).where(StoredEvent.facts.is_not(None))
+        newest, text = func.max(StoredEvent.id), cast(StoredEvent.facts, Text)  # most events repeat another's facts
+        looked_up = select(newest, text).where(StoredEvent.facts.is_not(None)).group_by(text).order_by(newest)
 
         def read(db: Session) -> dict[str, tuple[str, str]]:
-            rows = db.execute(looked_up.order_by(StoredEvent.id))
-            return {key: (value, f"E-{number}") for number, facts in rows for key, value in (facts or {}).items()}
+            rows = db.execute(looked_up)
+            return {key: (value, f"E-{number}") for number, facts in rows for key, value in json.loads(facts).items()}
 
         return self._ledger.query(read)
 

@@ -98,7 +98,7 @@ class Replay:
     def _situation(self, case: Case, event: Event) -> Situation:
         situation = case.situation
         first = None if situation.first_seen_as in self._released else situation.first_seen_as
-        if first is None and self._claimed:
+        if first is None and any(key in self._claimed for key in all_trigger_keys(event)):
             first = self._claimed.get(trigger_keys(event, self.policy.name)[0])
         if first != situation.first_seen_as:
             situation = replace(situation, first_seen_as=first)

@@ -24,9 +24,14 @@ def test_the_funnel_counts_a_period_by_day_within_a_sight(desk, ledger, advance)
     whole = ledger.query(funnel.count, start).report()
     assert [whole[name] for name in ("received", "opened", "dropped", "pending")] == [4, 1, 2, 1]
     assert [day["received"] for day in whole["days"]] == [1, 0, 3]
+    assert ledger.query(funnel.count).report() == whole
     assert ledger.query(funnel.count, start + timedelta(days=1)).totals.received == 3
     assert ledger.query(funnel.count, start, start + timedelta(days=1)).totals.received == 1
     assert ledger.query(funnel.count, sight=Sight(frozenset({"github:acme/api"}))).totals.received == 2
+    assert ledger.query(funnel.count, sight=Sight(frozenset({"github:acme/ap"}))).totals.received == 0
+    advance(365 * 86_400)
+    later = ledger.query(funnel.count).report()
+    assert (later["received"], len(later["days"]), later["days"][0]["received"]) == (4, funnel.MAX_DAYS, 3)
 
 
 def test_the_export_says_who_decided_and_no_cell_can_run(ledger):

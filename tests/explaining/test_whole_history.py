@@ -19,7 +19,7 @@ from tests.rig.world import REPO, as_toml
 from tickets import database, funnel
 from tickets.ledger import Ledger
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]  # the first test waits for the whole history
 
 SITE = f"https://github.example.com/{REPO}"
 
