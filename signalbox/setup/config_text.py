@@ -19,7 +19,7 @@ def toml(value: str | Sequence[str] | Mapping[str, str]) -> str:
 
 def heading(name: str) -> str:
     return f"""\
-# Signalbox's config. After a change, run `signalbox doctor` and restart the daemon.
+# Signalbox's config. The daemon reloads rules, people and budgets; other keys need a restart.
 # Secrets never go here: they are in the environment, or in secrets.env in data_dir.
 
 # "observe" records what it would do and writes nothing outside. "live" acts.

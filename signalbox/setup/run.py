@@ -92,7 +92,7 @@ def _print_steps(steps: list[str], config: Config, file: Path) -> None:
         f"Start it: signalbox serve\nMention @{config.name}, and see what it would do: signalbox events",
     ]
     if not all(config.is_live(rule.name) for rule in config.rules):
-        last.append(f'When that looks right, set mode = "live" in {files.shown(file)} and restart.')
+        last.append(f'When that looks right, set mode = "live" in {files.shown(file)}.')
     say("\nNext:", "bold")
     for number, step in enumerate([*steps, *last], 1):
         say(f"{number}. " + step.replace("\n", "\n   "), indent=2)
