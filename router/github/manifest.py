@@ -76,7 +76,8 @@ def apps_page(settings: GitHubSettings, organisation: str | None) -> str:
 
 
 def token_page(settings: GitHubSettings) -> str:
-    return f"{site_of(settings)}/settings/personal-access-tokens/new"
+    """For a classic token, because a fine-grained one cannot be granted Checks."""
+    return f"{site_of(settings)}/settings/tokens/new?scopes=repo&description=signalbox"
 
 
 def install_page(html_url: str) -> str:

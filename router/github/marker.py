@@ -37,5 +37,6 @@ def key_of(body: str | None) -> str | None:
 def key_posted_with(item: Mapping[str, Any]) -> str | None:
     """For a look-up, where a post that someone has since edited must still be found."""
     match = _MARKER.search(item.get("body") or "")
-    is_edited = item.get("updated_at") != item.get("created_at")
-    return match[1] if match and is_edited else key_of(item.get("body"))
+    # A review has no such date. It cannot be deleted either, so it is found before any copy.
+    may_be_edited = "updated_at" not in item or item["updated_at"] != item.get("created_at")
+    return match[1] if match and may_be_edited else key_of(item.get("body"))

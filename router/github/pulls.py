@@ -5,7 +5,7 @@ from typing import Any
 from router.context import Router
 from router.delivery.courier import Parcel
 from router.failures import Refused
-from router.github.marker import key_of, marked
+from router.github.marker import key_posted_with, marked
 from tickets.records import ChangeContent
 from tickets.writes import Receipt
 
@@ -32,7 +32,7 @@ class PullCourier:
         for pull in await self._from_branch(parcel):
             # If someone rewrote the description of a new one, it is still the only one from our branch.
             is_new = parcel.ticket is not None and parcel.ticket.pull is None
-            if await self._github.is_ours(pull) and (is_new or key_of(pull.get("body")) == parcel.key):
+            if await self._github.is_ours(pull) and (is_new or key_posted_with(pull) == parcel.key):
                 return _receipt(pull)
         return None
 

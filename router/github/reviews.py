@@ -8,7 +8,7 @@ from router.failures import Refused, Stale
 from router.github import reads
 from router.github.client import GitHub
 from router.github.events import parse_thread
-from router.github.marker import key_of, marked
+from router.github.marker import key_posted_with, marked
 from router.markdown import code_span, defuse, fenced
 from tickets.repo_writes import LineComment, Review
 from tickets.writes import Receipt
@@ -44,7 +44,7 @@ class ReviewCourier:
         assert isinstance(parcel.write, Review)
         repo, number = parse_thread(parcel.write.place.thread)
         for review in await self._github.list(repo, f"/pulls/{number}/reviews"):
-            if key_of(review.get("body")) == parcel.key and await self._github.is_ours(review):
+            if key_posted_with(review) == parcel.key and await self._github.is_ours(review):
                 return Receipt(ref=str(review["id"]))
         return None
 

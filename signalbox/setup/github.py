@@ -10,7 +10,7 @@ from signalbox.config import Config
 from signalbox.display import say
 from signalbox.problem import Problem
 from signalbox.secrets_file import SecretsFile
-from signalbox.services import github_owners, github_permissions
+from signalbox.services import github_owners
 from signalbox.setup.app_attempt import APP_ID, AppAttempt
 from signalbox.setup.app_flow import AppFlow
 from signalbox.setup.files import shown
@@ -45,8 +45,7 @@ def connect_token(config: Config, *, may_ask: bool) -> list[str]:
     secrets = SecretsFile(config)
     if secrets.has(APP_ID) or secrets.has(_TOKEN):
         return []
-    needs = ", ".join(f"{name.replace('_', ' ')} ({level})" for name, level in github_permissions(config).items())
-    how = f"Create a token at {token_page(config.github)}, for these repositories, with:\n{needs}"
+    how = f"Create a classic token with the scope repo:\n{token_page(config.github)}"
     if may_ask:
         say(f"\n{how}")
         if token := ask_secret(_TOKEN):

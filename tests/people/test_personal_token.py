@@ -19,7 +19,7 @@ FIX_AGAIN = calls("edit_file", path="greet.sh", old="!", new="!!")
 def solo(request, world):
     world.github.login = "maintainer"
     world.configure(rules=[rule(senders=["maintainer"]), EVERYTHING])
-    return (world.poll_only() if request.param == "polling" else world).start()
+    return (world.poll_only(0.5) if request.param == "polling" else world).start()
 
 
 def newest_of_ours(world):
@@ -102,3 +102,15 @@ def deliver(world, comment):
 
 def is_bare_line(world, comment):
     return unmarked(comment["body"]) == world.approval_line()
+
+
+def test_our_review_and_its_inline_comments_wake_nobody_but_the_owners_do(solo):
+    number = solo.github.open_pull("visitor", "Greet better", {"greet.sh": "echo Hello\n"})
+    comment = {"path": "greet.sh", "line": 1, "body": "@signalbox the name is lost"}
+    solo.model.will(calls("look", what="diff"), calls("review", summary="@signalbox one fault", comments=[comment]))
+    solo.say("@signalbox review this", number=number)
+    assert (len(solo.github.inline_comments), len(solo.tickets), len(solo.model.requests)) == (1, 1, 2)
+    solo.model.otherwise = says("Noted.")
+    solo.github.review("maintainer", number, inline=["And the comma?"])
+    solo.settle()
+    assert "And the comma?" in "".join(solo.model.inputs)

@@ -29,7 +29,7 @@ def test_no_preset_merges_without_a_person(flags, senders, scope, gates, draft):
 
 def test_solo_asks_for_a_token_and_for_no_app():
     out = init(*GITHUB, "--provider", "ollama", "--model", "m", typed=["sole", "solo", "maintainer", "github_pat_1234"])
-    assert "'team' or 'strict'" in out and "personal-access-tokens/new" in out and "1234" not in out
+    assert "'team' or 'strict'" in out and "tokens/new?scopes=repo" in out and "1234" not in out
     assert saved() == {"SIGNALBOX_GITHUB_TOKEN": "github_pat_1234"} and not GITHUB_MANIFEST.exists()
     CONFIG.write_text(re.sub(r"(?m)^# (\[\S+\]$|\w+ = )", r"\1", CONFIG.read_text()))
     assert {rule.senders for rule in load_config(None).rules} == {("maintainer",)}
