@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from adapters import clock
 from adapters.text import counted, duration, one_line
+from rules.policy import Policy
 from signalbox.display import say
 from tickets.digest import Account, Entry
 from tickets.need_items import Kind, Need
@@ -12,7 +13,7 @@ from tickets.needs import Page
 _TEXT_CHARS = 400
 
 
-def print_inbox(page: Page, paused_by: str | None, flags: str) -> None:
+def print_inbox(page: Page, paused_by: str | None, flags: str, policy: Policy) -> None:
     """`flags` is added to each command, so that it acts on the same ledger when it is pasted."""
     _print_pause(paused_by)
     if not page.total:
@@ -20,16 +21,18 @@ def print_inbox(page: Page, paused_by: str | None, flags: str) -> None:
         return
     say(f"{counted(page.total, 'thing')} {'needs' if page.total == 1 else 'need'} you.", "bold")
     alarms = page.counts[Kind.ALARM]
-    _print_needs("Decisions", [each for each in page.items if each.kind is not Kind.ALARM], page.total - alarms, flags)
-    _print_needs("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags)
+    _print_needs(
+        "Decisions", [each for each in page.items if each.kind is not Kind.ALARM], page.total - alarms, flags, policy
+    )
+    _print_needs("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags, policy)
 
 
-def print_digest(account: Account, flags: str) -> None:
+def print_digest(account: Account, flags: str, policy: Policy) -> None:
     start, counts = account.since.astimezone(), account.counts
     _print_pause(account.paused_by)
     say(f"Since {start:%A} {start.day} {start:%B, %H:%M}: {account.headline}.", "bold")
-    _print_needs("Decisions", account.decisions, counts["decisions"], flags)
-    _print_needs("Alarms", account.alarms, counts["alarms"], flags)
+    _print_needs("Decisions", account.decisions, counts["decisions"], flags, policy)
+    _print_needs("Alarms", account.alarms, counts["alarms"], flags, policy)
     _print_entries("Finished", account.finished, counts["finished"])
     _print_entries("Failures", account.failures, counts["failures"])
     say("\nSpend", "bold")
@@ -41,7 +44,7 @@ def _print_pause(by: str | None) -> None:
         say(f"Paused by {by}: nothing is done or sent until `signalbox unpause`.\n", "yellow")
 
 
-def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str) -> None:
+def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, policy: Policy) -> None:
     if total:
         say(f"\n{heading} ({total:,})", "bold")
     for need in needs:
@@ -49,7 +52,12 @@ def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str) ->
         say(
             f"\n{need.ticket or need.id}  {need.headline}", "yellow" if need.kind is not Kind.ALARM else "red", indent=2
         )
-        about = (need.title, need.requester, need.thread, f"{waited}, overdue" if need.is_overdue else waited)
+        about = (
+            need.title,
+            policy.called(need.requester or ""),
+            need.thread,
+            f"{waited}, overdue" if need.is_overdue else waited,
+        )
         say(" · ".join(one_line(each, 100) for each in about if each), "dim", indent=4)
         if need.text:
             # Marked, and on one line, so that nobody's text can pass for a command to paste.
@@ -64,7 +72,7 @@ def _print_entries(heading: str, entries: Sequence[Entry], total: int) -> None:
     if total:
         say(f"\n{heading} ({total:,})", "bold")
     for entry in entries:
-        name = f"{entry.ticket}  " if entry.ticket else ""
+        name = f"{entry.at.astimezone():%a %H:%M}  " + (f"{entry.ticket}  " if entry.ticket else "")
         say(f"{name}{one_line(entry.title, 80)} · {one_line(entry.outcome, 200)}", indent=2)
     _print_rest(total - len(entries))
 

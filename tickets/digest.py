@@ -3,15 +3,15 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
-from adapters.text import counted
+from adapters.text import counted, duration
 from tickets import needs, pause, spend
 from tickets.attention_tables import Alarm
 from tickets.need_items import Kind, Need
 from tickets.reports import Report
-from tickets.schema import AuditEntry, Ticket
+from tickets.schema import AuditEntry, Change, Ticket
 from tickets.sight import EVERYTHING, Sight
 from tickets.spend import Spend
 from tickets.states import TicketState, Waiting
@@ -114,7 +114,10 @@ def since(db: Session, moment: datetime, sight: Sight = EVERYTHING, *, limit: in
 
 
 def _newest(db: Session, condition: ColumnElement[bool], limit: int | None) -> list[Ticket]:
-    return list(db.scalars(select(Ticket).where(condition).order_by(Ticket.updated_at.desc()).limit(limit)))
+    """Those that changed code come first, so that a cut list loses only answers."""
+    has_change = exists().where(Change.ticket_id == Ticket.id)
+    ranked = select(Ticket).where(condition).order_by(has_change.desc(), Ticket.updated_at.desc())
+    return list(db.scalars(ranked.limit(limit)))
 
 
 def _count(db: Session, table: type[Ticket | Alarm], condition: ColumnElement[bool]) -> int:
@@ -137,5 +140,6 @@ def _entry(ticket: Ticket, outcome: str) -> Entry:
 
 
 def _alarm_entry(alarm: Alarm) -> Entry:
-    outcome = alarm.text if alarm.is_repair else "over now"
-    return Entry(alarm.title, outcome, alarm.cleared_at or alarm.raised_at, ticket_id=alarm.ticket_id)
+    lasted = (alarm.cleared_at or alarm.raised_at) - alarm.raised_at
+    outcome = alarm.text if alarm.is_repair else f"ended after {duration(lasted.total_seconds())}"
+    return Entry(alarm.title, outcome, alarm.raised_at, ticket_id=alarm.ticket_id)

@@ -28,7 +28,9 @@ class Links:
     def ticket(self, name: str, thread: str | None) -> str:
         """To the thread, where a person can reply without signing in anywhere."""
         url = self._thread(thread or "") or (self.console and f"{self.console.rstrip('/')}/tickets/{name}")
-        return f"[{name}]({url})" if url and not is_loopback(url) else name
+        if url and not is_loopback(url):
+            return f"[{name}]({url})"
+        return f"{name} ({thread.partition(':')[2]})" if thread and thread.startswith(f"{GITHUB}:") else name
 
     @property
     def rest(self) -> str:
@@ -70,7 +72,7 @@ def digest_text(shown: Account, whole: Account, links: Links, zone: ZoneInfo, di
         add(heading, lines, seen, total, f"; see {links.rest}")
     for name, entries in (("finished", shown.finished), ("failures", shown.failures)):
         lines = [_entry_line(each, links, quotes=each.ticket_id not in discreet) for each in entries[:_MAX_ENTRIES]]
-        add(name.capitalize(), lines, shown.counts[name], whole.counts[name])
+        add(name.capitalize(), lines, shown.counts[name], whole.counts[name], "; see `signalbox digest`")
     if shown.spend.calls:
         scope = "" if shown.spend == whole.spend else " on the tickets that can be shown here"
         parts.append(f"**Spend{scope}:** {shown.spend_line}")

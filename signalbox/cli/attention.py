@@ -27,13 +27,13 @@ def inbox(
     from signalbox import attention_display, display
     from tickets import needs, pause
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config) as (settings, ledger):
         page = ledger.query(needs.page, limit=limit or (None if as_json else _INBOX_ITEMS))
         paused = ledger.query(pause.standing)
     if as_json:
         display.print_json([need.report() for need in page.items])
     else:
-        attention_display.print_inbox(page, paused.by if paused else None, _flags(config))
+        attention_display.print_inbox(page, paused.by if paused else None, _flags(config), settings)
 
 
 @app.command()
@@ -55,12 +55,12 @@ def digest(
     from tickets import digest as digests
 
     moment = parse_since(since, clock.now())
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config) as (settings, ledger):
         account = ledger.query(digests.since, moment, limit=limit or (None if as_json else _DIGEST_ITEMS))
     if as_json:
         display.print_json(account.report())
     else:
-        attention_display.print_digest(account, _flags(config))
+        attention_display.print_digest(account, _flags(config), settings)
 
 
 @app.command()

@@ -150,7 +150,6 @@ def test_an_unattended_weekend(world, advance):
 
     _, monday = [text for text in world.slack.posts(GENERAL) if text.startswith("**Since")]
     (reminder,) = world.slack.posts(dm_of(MAINTAINER))
-    print(monday, reminder, *world.slack.posts(dm_of(REVIEWER)), world.cli("digest").stdout, sep="\n\n=====\n")
     first_section = monday.split("\n\n")[1]
     archived = tickets[8]["id"]
     assert first_section.startswith("**Decisions (7)**")
