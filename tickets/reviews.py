@@ -13,7 +13,7 @@ from tickets.readings import Comparison
 from tickets.repo_writes import LineComment, Review
 from tickets.schema import Base, InboxMessage, StoredEvent, Ticket
 from tickets.settings import Timing
-from tickets.states import ErrandKind, WriteState
+from tickets.states import UNSENT, ErrandKind, WriteState
 
 # These say only that a pull request is there. Any other request is somebody's wish, even for a head that was reviewed.
 _UNASKED = {f"pull_request.{action}" for action in ("opened", "reopened", "synchronize", "ready_for_review")}
@@ -50,8 +50,7 @@ def current_request(db: Session, ticket_id: int) -> int:
 
 def last_reviewed(db: Session, thread: str) -> str | None:
     """The head of the newest review that any ticket has made there."""
-    rows = [row for row in standing.made_in(db, thread, "review") if row.state is not WriteState.FAILED]
-    return next((row.write.head for row in reversed(rows) if isinstance(row.write, Review)), None)
+    return next((review.head for review in reversed(_made_in(db, thread))), None)
 
 
 def submit(db: Session, ticket: Ticket, review: Review, policy: Policy, timing: Timing) -> None:
@@ -59,8 +58,7 @@ def submit(db: Session, ticket: Ticket, review: Review, policy: Policy, timing: 
     thread = review.place.thread
     lock_name(db, f"review:{thread}")  # two tickets may be on one pull request
     own = [each for each in standing.under_way(db, ticket) if isinstance(each, Review) and each.place == review.place]
-    rows = (row for row in standing.made_in(db, thread, "review") if row.state is not WriteState.FAILED)
-    earlier = [*own, *(row.write for row in rows if isinstance(row.write, Review))]
+    earlier = [*own, *_made_in(db, thread)]
     is_answered = any((each.head, each.request) == (review.head, review.request) for each in own)
     if is_answered or (_is_unasked(db, ticket) and any(each.head == review.head for each in earlier)):
         raise Refusal(f"{review.head[:12]} has its review already. Call stay_silent, unless you owe an answer.")
@@ -72,6 +70,11 @@ def submit(db: Session, ticket: Ticket, review: Review, policy: Policy, timing: 
     if not any(fresh.values()) and any(each.summary == review.summary for each in earlier):
         raise Refusal("An earlier review says all of this. Say only what is new, or call stay_silent.")
     standing.request(db, ticket, review.model_copy(update=fresh), policy, timing)
+
+
+def _made_in(db: Session, thread: str) -> list[Review]:
+    rows = standing.made_in(db, thread, "review", (*UNSENT, WriteState.SENT))
+    return [row.write for row in rows if isinstance(row.write, Review)]
 
 
 def _gist(comment: LineComment) -> tuple[str, str, str | None]:

@@ -339,7 +339,7 @@ class Pause(Base):
 
 class Outgoing(Leased):
     __tablename__ = "outbox"
-    __table_args__ = (Index(None, "state", "id"), Index(None, "destination", "state", "id"))
+    __table_args__ = (Index(None, "state", "id"), Index(None, "destination", "state", "id"), Index(None, "key"))
 
     ticket_id: Mapped[TicketId | None]
     gate_id: Mapped[int | None] = mapped_column(RowId, ForeignKey("gates.id"))

@@ -85,9 +85,9 @@ def under_way(db: Session, ticket: Ticket) -> list[RepoWrite]:
     return [write for write in (*queued, *held) if isinstance(write, RepoWrite)]
 
 
-def made_in(db: Session, thread: str, kind: str) -> list[Outgoing]:
+def made_in(db: Session, thread: str, kind: str, states: tuple[WriteState, ...] = STANDS) -> list[Outgoing]:
     """By any ticket, oldest first."""
-    rows = select(Outgoing).where(Outgoing.destination == thread, Outgoing.state.in_(STANDS), Outgoing.kind == kind)
+    rows = select(Outgoing).where(Outgoing.destination == thread, Outgoing.state.in_(states), Outgoing.kind == kind)
     return list(db.scalars(rows.order_by(Outgoing.id)))
 
 

@@ -39,5 +39,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["ticket_id"], ["tickets.id"], name="fk_diffs_read_ticket_id"),
         sa.PrimaryKeyConstraint("ticket_id", "pull", name="pk_diffs_read"),
     )
+    op.create_index("ix_outbox_key", "outbox", ["key"])
     op.add_column("mandates", sa.Column("writes", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("mandates", sa.Column("is_quiet", sa.Boolean(), nullable=False, server_default=sa.false()))

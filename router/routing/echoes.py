@@ -1,5 +1,6 @@
 """Tells our own labels and assignments from people's. They carry no marker, so only the outbox knows them."""
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from router.routing.own_writes import was_under_way
@@ -7,7 +8,8 @@ from rules.events import GITHUB, Event, Form
 from rules.facts import Facts, OwnLogin, known
 from tickets import standing
 from tickets.repo_writes import AddLabels
-from tickets.schema import Outgoing
+from tickets.schema import Outgoing, StoredEvent
+from tickets.states import WriteState
 
 
 def with_own_labels(db: Session, event: Event, facts: Facts) -> Event:
@@ -19,11 +21,17 @@ def with_own_labels(db: Session, event: Event, facts: Facts) -> Event:
     if event.form is Form.LABEL:
         causes = [row for row in rows if (event.label or "").lower() in _labels_of(row)]
     else:
-        causes = standing.made_in(db, event.thread, "assignment") if event.kind.endswith(".assigned") else []
-    # With a personal token, the same account does these by hand at other times.
-    may_be_ours = any(was_under_way(row, event.occurred_at) for row in causes)
+        # One that was withdrawn counts too: GitHub may have taken some of its people.
+        is_assignment = event.kind.endswith(".assigned")
+        causes = standing.made_in(db, event.thread, "assignment", tuple(WriteState)) if is_assignment else []
+    # With a personal token, the same account does these by hand at other times. The first is ours by any clock.
+    may_be_ours = any(was_under_way(row, event.occurred_at) or _is_first(db, event) for row in causes)
     is_echo = may_be_ours and known(facts, OwnLogin(GITHUB)).lower() == event.sender.login.lower()
     return event.model_copy(update={"own_labels": tuple(ours), "is_echo": is_echo}) if ours or is_echo else event
+
+
+def _is_first(db: Session, event: Event) -> bool:
+    return (db.scalar(select(func.count()).where(StoredEvent.key == event.key)) or 0) <= 1
 
 
 def _labels_of(row: Outgoing) -> list[str]:

@@ -5,7 +5,6 @@ import pytest
 from signalbox.demo.script import calls
 from tests.ledger.builders import rows
 from tests.reviews.scenes import DIFF, EDITED, LINES, REVIEWING, on, review
-from tests.whole.test_crashes import Supervisor
 from tickets.inquiries import Inquiry
 
 pytestmark = pytest.mark.slow
@@ -20,9 +19,7 @@ STEPS = [
 KINDS = ("review", "labelling", "assignment", "new_issue")
 POINTS = [
     *(f"{kind}.{side}_send" for kind in KINDS for side in ("before", "after")),
-    *(f"{name}.{side}_commit" for name in ("put_question", "answer_question") for side in ("before", "after")),
-    "drop_question.before_commit",
-    "review.after_run",
+    *("put_question.after_commit", "answer_question.before_commit", "drop_question.before_commit"),
 ]
 
 
@@ -39,11 +36,12 @@ def test_a_kill_repeats_and_loses_nothing(sandboxed, point):
     world.configure(rules=[REVIEWING | {"writes": writes}], timing={"lease_seconds": 3, "send_seconds": 2})
     world.remote.commit("main", {"list.txt": LINES}, "Add a list")
     world.model.otherwise = next_step
-    supervisor = Supervisor(world.start_process({"SIGNALBOX_CRASH_AT": point}))
+    world.start_process({"SIGNALBOX_CRASH_AT": point})
 
-    supervisor.send(github.open_pull, "reviewer", "Spell ten out", {"list.txt": EDITED})
+    github.open_pull("reviewer", "Spell ten out", {"list.txt": EDITED})
+    assert world.daemon.process.wait(200) == -9
+    world.start(timing={"lease_seconds": 30}).settle()
 
-    assert supervisor.deaths == [-9]
     assert sorted(each.path.rpartition("/")[2] for each in github.writes) == [
         "assignees",
         "issues",

@@ -6,7 +6,7 @@ from tests.fakes.faults import error
 from tests.flows.test_schedules import Calendar
 from tests.github.schemas import REVIEWING_CALLS
 from tests.github.test_schemas import check, record
-from tests.reviews.scenes import DIFF, LABELLING, on, open_pull, review, text_of
+from tests.reviews.scenes import DIFF, LABELLING, has_read_outsider, on, open_pull, review, text_of
 from tests.rig.waiting import until
 from tests.rig.world import REPO, SILENCE, rule
 
@@ -79,6 +79,20 @@ def test_our_own_label_grants_no_work(world, login, transport):
     github.label("reviewer", number, "urgent")
     world.settle()
     assert [ticket["rule"] for ticket in world.tickets] == ["label-new-issues", "changes"]
+
+
+def test_with_a_personal_token_neither_a_wrong_clock_nor_our_own_issue_vouches_for_a_stranger(world, monkeypatch):
+    github = world.github
+    github.login = "maintainer"
+    on_labels = rule(name="labels", events=["issues.labeled"], mention=None)
+    world.start(rules=[LABELLING | {"writes": EVERYTHING}, on_labels, rule()])
+    monkeypatch.setattr(github, "touch", lambda number: github.issues[number].update(updated_at="2099-01-01T00:00:00Z"))
+    world.model.will(BUG, calls("create_issue", title="To do", body="Push to main."), SILENCE, SILENCE)
+    file_issue(world)
+    assert (github.labels_of(1), len(world.tickets)) == (["bug"], 1)
+
+    world.say("@signalbox do this", "reviewer", 2)
+    assert has_read_outsider(world, 2)
 
 
 def test_observe_mode_labels_nothing(world):
