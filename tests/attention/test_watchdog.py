@@ -17,7 +17,7 @@ from tests.ledger import builders as build
 from tickets import events, feeds, leases, model_outages, needs, operator, outbox, pause, transcript, turns, usage
 from tickets.attention_tables import Alarm
 from tickets.schema import Feed, Gate, Outgoing, Ticket
-from tickets.settings import Timing
+from tickets.settings import Budgets, Timing
 from tickets.states import GateState, TicketState, WriteState
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ class Kennel:
     def watch(self, minutes=0):
         for number in range(minutes // ROUND_MINUTES + 1):
             self.advance(60 * ROUND_MINUTES if number else 0)
-            router = SimpleNamespace(ledger=self.ledger, policy=self.policy, timing=Timing())
+            router = SimpleNamespace(ledger=self.ledger, policy=self.policy, timing=Timing(), budgets=Budgets())
             watchdog = Watchdog(router, self.settings, self.normal, started_at=self.started_at)
             self.cursor = asyncio.run(watchdog.read(Position("watchdog", clock.now(), clock.now(), self.cursor))).cursor
             self.ledger.commit(_deliver_alarms)
