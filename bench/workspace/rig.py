@@ -1,6 +1,7 @@
 """The real daemon between stand-ins for GitHub and the model, with a count of what git receives."""
 
 import asyncio
+import json
 import os
 import secrets
 import shlex
@@ -11,13 +12,14 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 from pydantic import SecretStr
 
 from router.github.settings import GitHubSecrets
 from router.slack.settings import SlackSecrets
 from signalbox.config import Config
 from signalbox.daemon import Daemon
-from signalbox.demo.github import StandInGitHub
+from signalbox.demo.github import Item, StandInGitHub, signed_headers
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import completion, says
 from signalbox.demo.serving import JsonServer, Request, Response
@@ -36,10 +38,19 @@ class Start:
     files: int  # that were in the workspace at that moment
 
 
+class _PatientGitHub(StandInGitHub):
+    def deliver(self, event: str, payload: Item) -> None:
+        """On a busy machine, the daemon can still be starting when the first webhook comes."""
+        body = json.dumps(payload).encode()
+        headers = signed_headers(self.secret, event, body)
+        with httpx.Client(trust_env=False, verify=False, timeout=_PATIENCE_SECONDS) as client:  # plain HTTP
+            client.post(self.webhook_url, content=body, headers=headers).raise_for_status()
+
+
 class Rig:
     def __init__(self, root: Path, remote: BareRepository) -> None:
         self._root = root
-        self._github = StandInGitHub(REPO, remote, secrets.token_hex(16))
+        self._github = _PatientGitHub(REPO, remote, secrets.token_hex(16))
         self._packs = root / "packs"
         self._asked: list[tuple[float, int]] = []
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from router.routing.acting import Acting
-from rules.decisions import Grant
+from rules.decisions import Decision, Grant
 from rules.events import SLACK
 from rules.repositories import may_read, names_in
 from rules.routing import is_observed
@@ -42,6 +42,8 @@ def _open_each(acting: Acting, grant: Grant, repos: Sequence[str]) -> None:
     allowed = [(each, repo) for repo in repos if (each := live_grant(acting, repo))]
     tickets = [acting.open(each, repo, is_first=not place) for place, (each, repo) in enumerate(allowed[:MAX_LINKED])]
     news = []
+    if not tickets:
+        events.conclude(acting.db, acting.stored, Decision.ANSWERED, "no live rule allows it in that repository")
     if len(tickets) > 1:
         links.join(acting.db, tickets[0], tickets[1:])
         acting.stored.reason += f"; linked: {', '.join(ticket.name for ticket in tickets)}"
