@@ -129,6 +129,7 @@ class Event(BaseModel, frozen=True):
     is_aside: bool = False  # a button or a slash command, which only its sender sees
     response_url: str | None = None  # where a slash command can be answered, in any channel
     answer: str | None = None  # the end of `text`, where that answers a question about the rest
+    passed_from: int | None = None  # the ticket in another repository that passed this request on
 
     @property
     def thread(self) -> str:

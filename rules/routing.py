@@ -221,7 +221,7 @@ class _Routing:
         if match.as_anyone and self.situation.allowed_today.get(rule.name, 0) >= rule.per_sender_per_day:
             limit = f"{rule.per_sender_per_day} requests in 24 hours"
             return _dropped(f"{self.event.sender.login} has reached this rule's limit of {limit}", rule.name)
-        if rule.action is Action.TRIAGE:
+        if rule.action is Action.TRIAGE and self.event.passed_from is None:
             return Verdict(Decision.TRIAGE, f'rule "{rule.name}" sends it to triage', rule.name, grant=match)
         if repos_meant(self.event, match, self.policy.name) is None:
             reason = "its answer still names no single repository" if self.event.answer else "asked which repository"

@@ -1,4 +1,4 @@
-"""Tickets that share one request and its thread, each in a repository of its own."""
+"""Tickets that share one request, each in a repository of its own."""
 
 from typing import ClassVar
 
@@ -6,14 +6,16 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tickets import audit, inbox, outbox
+from rules.events import GITHUB, SLACK
+from tickets import audit, inbox, lifecycle, mandates, outbox
 from tickets.inquiries import Question
-from tickets.schema import Ticket
+from tickets.schema import StoredEvent, Ticket
 
 MAX_LINKED = 5  # repositories, for one request
 
 _SHARED = """\
-This request is shared among linked tickets, and yours is the part in {repo}. The others: {others}. \
+This request is shared among linked tickets, and yours is the part in {repo}. The others: {others}."""
+_SAME_THREAD = """\
 All read this thread; call stay_silent on what is not about your part. \
 A question that needs one answer is left to {first}."""
 
@@ -40,21 +42,34 @@ def others(db: Session, ticket: Ticket) -> list[Ticket]:
     return [each for each in group(db, ticket) if each.id != ticket.id]
 
 
+def requests(db: Session, ticket: Ticket) -> list[StoredEvent]:
+    """Those that a worker may pass on: the mandate's and the newest. Who spoke last borrows nobody else's rights."""
+    if ticket.source == GITHUB and ticket.link not in (None, ticket.id):
+        return []  # its links are named in threads that may be more public than its own
+    numbers = dict.fromkeys(
+        filter(None, (mandates.governing(db, ticket.id).event_id, inbox.last_request(db, ticket.id)))
+    )
+    found = [stored for number in numbers if (stored := db.get(StoredEvent, number))]
+    spoken = (each for each in found if each.sender == found[-1].sender and not each.sender_is_bot)
+    return [each for each in spoken if (each.source, each.thread) == (ticket.source, ticket.thread)]
+
+
 def label(ticket: Ticket) -> str:
     return f"{ticket.name} in {ticket.repo}" if ticket.repo else ticket.name
 
 
 def join(db: Session, first: Ticket, added: list[Ticket]) -> None:
-    """The caller holds the lock of every ticket in the group. Each worker is told who does what."""
+    """Each worker is told who does what."""
     first.link = first.link or first.id
     for ticket in added:
         ticket.link = first.link
     db.flush()
-    everyone = group(db, first)
+    everyone = [lifecycle.lock(db, each.id) for each in group(db, first)]
     working = [each for each in everyone if each.repo]
     for ticket in everyone:
         named = ", ".join(label(each) for each in everyone if each is not ticket)
         audit.record(db, ticket, audit.ROUTER, "ticket.linked", to=named)
         outbox.refresh_status(db, ticket)
         if ticket.repo and len(working) > 1:
-            inbox.note(db, ticket, _SHARED.format(repo=ticket.repo, others=named, first=working[0].name), wakes=False)
+            news = f"{_SHARED} {_SAME_THREAD}" if ticket.source == SLACK else _SHARED
+            inbox.note(db, ticket, news.format(repo=ticket.repo, others=named, first=working[0].name), wakes=False)

@@ -114,7 +114,7 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
     insist = None
     if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
         if ticket.could_leak:
-            insist = "the ticket has read a private conversation, repository or tool result, and the repository is public"
+            insist = "the ticket has read a private conversation, repository or result, and the repository is public"
         elif review.protected:
             insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
         elif ticket.read_outsider:

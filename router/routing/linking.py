@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from router.routing.acting import Acting
 from rules.decisions import Decision, Grant
-from rules.events import SLACK
+from rules.events import GITHUB, SLACK, Exposure, Place
+from rules.facts import ExposureOf, known
 from rules.repositories import may_read, names_in
 from rules.routing import is_observed
 from rules.scope import Scope
 from rules.spanning import grant_in
-from tickets import events, inbox, links
+from tickets import events, inbox, lifecycle, links, other_repos, outbox
 from tickets.links import MAX_LINKED
+from tickets.schema import Ticket
+from tickets.writes import Notice
 
 _NO_REPOSITORY = "If the request needs a repository, pass it on with open_ticket. Ask if you cannot tell which."
 
@@ -20,7 +23,9 @@ def open_tickets(acting: Acting, grant: Grant, repos: Sequence[str]) -> None:
     if not repos:
         _open_for_research(acting, grant)
     elif acting.event.source != SLACK or grant.as_anyone:
-        acting.open(grant, repos[0])
+        ticket = acting.open(grant, repos[0])
+        if acting.event.passed_from:
+            adopt(acting, lifecycle.lock(acting.db, acting.event.passed_from), ticket)
     else:
         _open_each(acting, grant, repos)
 
@@ -29,6 +34,23 @@ def live_grant(acting: Acting, repo: str) -> Grant | None:
     event, policy = acting.event, acting.router.policy
     grant = grant_in(event, repo, acting.access())
     return None if grant is None or is_observed(event, grant.rule.name, policy, events.live_since(acting.db)) else grant
+
+
+def adopt(acting: Acting, giver: Ticket, ticket: Ticket) -> None:
+    """A worker's note can hold anything that it has read, so the ticket that gets one counts as having read it too."""
+    db = acting.db
+    ticket.read_outsider |= giver.read_outsider
+    private = other_repos.private_readings(db, giver.id)
+    if giver.repo and known(acting.facts, ExposureOf(own := f"{GITHUB}:{giver.repo.lower()}")) != Exposure.PUBLIC:
+        private.append(own)
+    if ticket.thread == giver.thread:
+        ticket.confided_in = ticket.confided_in or giver.confided_in
+    for audience in private:
+        other_repos.note_private(db, ticket, audience)
+    links.join(db, giver, [ticket])
+    where = ticket.thread.removeprefix(f"{GITHUB}:") if ticket.source == GITHUB else ticket.repo
+    text = f"Opened {ticket.name} in {where}, from {giver.name}."
+    outbox.post_without_ticket(db, acting.stored.rule, Notice(place=Place(thread=giver.thread), text=text))
 
 
 def _open_for_research(acting: Acting, grant: Grant) -> None:

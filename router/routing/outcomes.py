@@ -7,6 +7,7 @@ from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
 from rules.spanning import repos_meant
 from tickets import checks, events, lifecycle, outbox
+from tickets.schema import Ticket
 from tickets.writes import OpenThread
 
 _NEEDS_THREAD = (Decision.OPENED, Decision.TRIAGE, Decision.ANSWERED)
@@ -55,6 +56,8 @@ def _find_thread(acting: Acting, destination: Place) -> None:
         Form.DUE: f"Scheduled: {title}",
         Form.CHECK: "\n\n".join(filter(None, (title, event.url))),
     }.get(event.form, f"**{acting.router.policy.called(event.sender.login)} asked:** {title}")
+    if event.passed_from:
+        text += f"\n\nPassed on from {db.get_one(Ticket, event.passed_from).thread.partition(':')[2]}."
     outbox.post_without_ticket(
         db, stored.rule, OpenThread(place=destination, event_id=stored.id, title=title, text=text)
     )

@@ -1,4 +1,4 @@
-"""One Slack request, and a ticket in each repository that it spans."""
+"""One request, and a ticket in each repository that it spans."""
 
 import re
 from collections import defaultdict, deque
@@ -10,7 +10,7 @@ from tests.fakes.model import chooses
 from tests.fakes.slack import markdown_of
 from tests.fakes.slack_workspace import REVIEWER
 from tests.rig.slack_world import slack_rule
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE
+from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 
@@ -151,3 +151,36 @@ def test_triage_chooses_no_repository_the_default_or_several(world, web, workers
         (REPO, 1),
         (WEB, 1),
     ]
+
+
+def test_a_request_on_github_gets_an_issue_and_a_ticket_in_each_repository_that_it_names(world, web, workers):
+    world.add_repo("acme/closed").permissions["maintainer"] = "read"
+    world.add_repo("acme/unnamed")
+    world.start(rules=[rule(name="web", repos=[WEB], action="triage", scope="change", gates=["change"]), rule()])
+    targets = ("acme/unnamed", "acme/closed", WEB, WEB)
+    workers.will(1, *(calls("open_ticket", repo=repo, note="It is in greet.sh.") for repo in targets), PLAN)
+    workers.will(2, FIX, PROPOSE)
+    world.request(f"@signalbox fix it here, in {WEB} and in acme/closed")
+    assert "does not name acme/unnamed" in workers.heard[1] and "No live rule allows maintainer" in workers.heard[1]
+    assert [(each["thread"], each["rule"], len(each["linked"])) for each in world.tickets] == [
+        ("github:acme/api#1", "maintainers", 1),
+        ("github:acme/web#1", "web", 1),
+    ]
+    assert list(web.issues) == [1] and "Passed on from acme/api#1." in web.issues[1]["body"]
+    assert "Opened T-2 in acme/web#1, from T-1." in world.github.posts()
+    assert "It is in greet.sh." in workers.heard[2] and "The greeting is misspelt" in workers.heard[2]
+
+    web.comment("maintainer", 1, f"@signalbox approve {world.ticket(2)['pending']['digest']}")
+    world.settle()
+    assert (len(web.pulls), world.github.pulls, world.gates(1)["plan"]) == (1, {}, "pending")
+
+
+def test_a_private_repositorys_request_is_not_passed_to_a_public_one(world, web, workers):
+    world.github.repository["private"] = True
+    workers.will(1, calls("open_ticket", repo=WEB, note="The same typo."))
+    world.start().request(BOTH)
+    assert "has read private text" in workers.heard[1]
+    assert (web.writes, len(world.tickets)) == ([], 1)
+
+    world.request("@signalbox fix src/greet.sh")
+    assert "open_ticket" not in str(world.model.requests[-1]["tools"])

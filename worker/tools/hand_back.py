@@ -18,7 +18,7 @@ class HandBack(Tool):
 
     @classmethod
     def is_offered(cls, context: Context) -> bool:
-        # The operator's own requests never pass through triage, and a linked ticket's messages are shared.
+        # The operator's own requests never pass through triage, and a linked ticket's request is shared.
         return context.mandate.rule is not None and context.ticket.link is None
 
     async def run(self, context: Context) -> Outcome:

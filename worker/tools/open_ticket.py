@@ -1,11 +1,13 @@
-from rules.events import SLACK
+from rules.events import GITHUB, SLACK
 from rules.policy import Action
+from rules.repositories import covers_repo, names_in
 from rules.scope import Scope
+from tickets import links
 from tickets.ledger import Refusal
 from tickets.links import OpenLinked
 from worker.inquiries import inquire
 from worker.outcome import Outcome
-from worker.tools.base import Context, Prose, RepoName, Tool
+from worker.tools.base import Context, Offer, Prose, RepoName, Tool
 
 
 class OpenTicket(Tool):
@@ -17,18 +19,28 @@ class OpenTicket(Tool):
     note: Prose
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
-        ticket, rule = context.ticket, context.rule
-        if not (ticket.source == SLACK and rule and rule.is_for_slack and rule.repos and context.mandate.follows):
-            return False
-        rules = (each for each in context.kit.policy.rules if each.is_for_slack and each.action is not Action.DROP)
-        has_others = any(pattern.lower() != ticket.repo for each in rules for pattern in each.repos or ())
-        return ticket.repo is None or (has_others and context.mandate.scope is not Scope.ANSWER)
+    async def offers(cls, context: Context) -> list[Offer]:
+        ticket, rule, mandate = context.ticket, context.rule, context.mandate
+        if not (rule and rule.prompt is None and mandate.follows) or (ticket.repo and mandate.scope is Scope.ANSWER):
+            return []
+        own = (ticket.repo or "").lower()
+        rules = [r for r in context.kit.policy.rules if r.applies_to(ticket.source) and r.action is not Action.DROP]
+        if ticket.source == SLACK and rule.repos:
+            is_useful = any(pattern.lower() != own for each in rules for pattern in each.repos or ())
+        elif ticket.source == GITHUB:
+            requests = await context.kit.ledger.read(links.requests, ticket)
+            named = {repo for each in requests if each.content for repo in names_in(each.content.text)} - {own}
+            # Or else every path would pass for a repository.
+            owners = {repo.partition("/")[0] for repo in (own, *context.kit.policy.known_repos)}
+            is_useful = any(covers_repo(r, repo) for r in rules for repo in named if repo.partition("/")[0] in owners)
+        else:
+            is_useful = False
+        return await super().offers(context) if is_useful else []
 
     async def run(self, context: Context) -> Outcome:
-        if self.repo == context.ticket.repo:
+        if self.repo == (context.ticket.repo or "").lower():
             raise Refusal(f"{self.repo} is this ticket's own repository.")
         linked = await inquire(context.kit.ledger, context.ticket, OpenLinked(repo=self.repo, note=self.note))
         if not linked.is_new:
             return Outcome(f"{linked.ticket} has the part in {self.repo} already, and was not given this note.")
-        return Outcome(f"{linked.ticket} is opened, and the thread is told. If nothing is left for you, stay_silent.")
+        return Outcome(f"{linked.ticket} takes it on, and the thread is told. Do what is left, or stay_silent.")
