@@ -27,8 +27,10 @@ def main() -> None:
     options = parser.parse_args()
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     with TemporaryDirectory(prefix="signalbox-bench-") as folder:
-        first, later, clones = asyncio.run(_measure(Path(folder), options.files, options.rounds))
+        _report(options.files, *asyncio.run(_measure(Path(folder), options.files, options.rounds)))
 
+
+def _report(files: int, first: Start, later: list[Start], clones: list[float]) -> None:
     ratio = median(start.seconds for start in later) / median(clones)
     share = max(start.fetched for start in later) / first.fetched
     print(f"{'ticket':<8}{'ready':>9}{'git clone':>12}{'bytes fetched':>16}{'files':>9}")
@@ -36,8 +38,8 @@ def main() -> None:
         baseline = f"{clone:.2f} s" if clone else ""
         print(f"{number:<8}{start.seconds:>7.2f} s{baseline:>12}{start.fetched:>16,}{start.files:>9,}")
     print(f"After the first ticket: {ratio:.2f} times a clone by the medians (aim: {MAX_RATIO} at most),")
-    print(f"and no fetch above {share:.2%} of the first (aim: {MAX_SHARE_FETCHED:.0%} at most).")
-    is_whole = all(start.files > options.files for start in later)
+    print(f"and no fetch above {share:.2%} of the first (aim: {MAX_SHARE_FETCHED:.0%} at most).", flush=True)
+    is_whole = all(start.files > files for start in later)
     if not (is_whole and ratio <= MAX_RATIO and share <= MAX_SHARE_FETCHED):
         sys.exit("An aim is missed." if is_whole else "A workspace lacked files.")
 
