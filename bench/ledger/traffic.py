@@ -73,7 +73,8 @@ class Traffic:
         return Event(source=place.source, form=Form.MESSAGE, occurred_at=self.now, place=place, **said | fields)
 
     def route(self, event: Event, situation: Situation | None = None, ticket_id: int | None = None) -> int:
-        situation, facts = situation or Situation(), {}
+        situation = situation or Situation()
+        facts: dict[str, str] = {}
         while True:
             try:
                 verdict = decide(event, self.policy, replace(situation, facts=facts))
