@@ -5,6 +5,7 @@ import pytest
 from signalbox.demo.script import calls
 from tests.ledger.builders import rows
 from tests.reviews.scenes import DIFF, EDITED, LINES, REVIEWING, on, review
+from tests.rig.waiting import until
 from tickets.inquiries import Inquiry
 
 pytestmark = pytest.mark.slow
@@ -40,7 +41,7 @@ def test_a_kill_repeats_and_loses_nothing(sandboxed, point):
 
     github.open_pull("reviewer", "Spell ten out", {"list.txt": EDITED})
     assert world.daemon.process.wait(200) == -9
-    world.start(timing={"lease_seconds": 30}).settle()
+    until(world.start(timing={"lease_seconds": 30}).is_idle, "the ticket to settle", seconds=120)
 
     assert sorted(each.path.rpartition("/")[2] for each in github.writes) == [
         "assignees",
