@@ -21,17 +21,21 @@ def alembic_config(connection: Connection | None = None) -> Config:
     return config
 
 
-def upgrade(engine: Engine) -> None:
+def revision_of(connection: Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def upgrade(engine: Engine, to: str = "head") -> None:
     """Brings the ledger to the newest revision, all or nothing, however many processes start at once."""
     scripts = ScriptDirectory.from_config(alembic_config())
     with engine.execution_options(reading=True).connect() as connection:
-        current = MigrationContext.configure(connection).get_current_revision()
+        current = revision_of(connection)
     if current == scripts.get_current_head():
         return
-    if current and current not in {script.revision for script in scripts.walk_revisions()}:
-        raise NewerSchema(f"the ledger is at revision {current}, from a newer Signalbox; upgrade this one")
+    if unknown := {current, to} - {None, "head", *(script.revision for script in scripts.walk_revisions())}:
+        raise NewerSchema(f"the ledger is at revision {unknown.pop()}, from a newer Signalbox; upgrade this one")
     with engine.begin() as connection:
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # another process's upgrade may take long
         lock_name(connection, "migrations")
-        command.upgrade(alembic_config(connection), "head")
+        command.upgrade(alembic_config(connection), to)

@@ -23,6 +23,7 @@ from rules.validation import suggestion
 from signalbox import mcp_checks
 from signalbox.problem import Problem
 from signalbox.text_files import decode
+from tickets.retention import Retention
 from tickets.settings import Budgets, Timing
 from worker.building.settings import BuildSettings
 from worker.settings import Equipment
@@ -51,6 +52,7 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     slack: SlackSettings = SlackSettings()
     budgets: Budgets = Budgets()
     timing: Timing = Timing()
+    retention: Retention = Retention()
     watchdog: WatchdogSettings = WatchdogSettings()
     digest: DigestSettings | None = None
     reminders: ReminderSettings = ReminderSettings()

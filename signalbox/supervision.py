@@ -1,14 +1,16 @@
-"""Wires up what runs by the clock for a person's sake: the watchdog, the digest and reminders."""
+"""Wires up what runs by the clock beside the work: the watchdog, the digest, reminders and retention."""
 
 from router.attention.digests import DigestTimer
 from router.attention.reminders import Reminders
 from router.context import Router
 from router.feeds import Reader
+from router.feeds.retention import Pruner
 from router.watchdog.rounds import Watchdog
 from router.watchdog.settings import Normal
 from rules.events import GITHUB, SLACK
 from signalbox.config import Config
 from signalbox.secrets import Secrets
+from tickets.retention import Retention
 
 
 def timers(router: Router, config: Config, secrets: Secrets) -> list[Reader]:
@@ -18,6 +20,8 @@ def timers(router: Router, config: Config, secrets: Secrets) -> list[Reader]:
         found.append(DigestTimer(router, config.digest, config.public_url))
     if router.slack_connection and config.reminders.enabled:
         found.append(Reminders(router, config.reminders, config.public_url))
+    if config.retention != Retention():
+        found.append(Pruner(router.ledger, config.retention))
     return found
 
 

@@ -123,6 +123,10 @@ def sign_out(db: Session, session_id: int) -> None:
     db.execute(delete(Token).where(Token.id == session_id, Token.kind == Kind.SESSION))
 
 
+def end_sessions(db: Session) -> None:
+    db.execute(delete(Token).where(Token.kind != Kind.TOKEN))
+
+
 def revoke(db: Session, name: str) -> None:
     lock_name(db, "tokens")
     if not any(token.name == name for token in standing(db)):

@@ -6,7 +6,7 @@ import typer
 
 from adapters.redaction import redact
 from adapters.text import one_line, printable
-from signalbox.cli import access, attention, explaining, memory, reporting, running, setting_up, steering
+from signalbox.cli import access, attention, explaining, keeping, memory, reporting, running, setting_up, steering
 from signalbox.problem import Problem
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (setting_up, running, attention, reporting, explaining, steering, access, memory):
+for group in (setting_up, running, attention, reporting, explaining, steering, access, keeping, memory):
     app.add_typer(group.app)
 
 

@@ -147,6 +147,11 @@ class World:
             self._ledger = self._cleanup.enter_context(open_ledger(load_config(self.folder / "signalbox.toml")))
         return self._ledger
 
+    def reopen_ledger(self):
+        """For when the config has come to name another database."""
+        self._ledger.close()
+        self._ledger = None
+
     @property
     def events(self):
         return self.ledger.query(reports.list_events, None)

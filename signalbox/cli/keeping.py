@@ -1,0 +1,41 @@
+"""Commands that keep the ledger safe."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signalbox.cli.options import ConfigFile
+
+app = typer.Typer()
+
+
+@app.command()
+def backup(
+    file: Annotated[Path | None, typer.Argument(help="A new file, or a folder (default: this one).")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Copy the whole ledger to one file, while the daemon runs."""
+    from adapters import clock
+    from signalbox import backups
+    from signalbox.secrets_file import load_with_secrets
+
+    if file is None or file.is_dir():
+        file = (file or Path()) / f"signalbox-{clock.now():%Y%m%dT%H%M%SZ}.db"
+    print(f"Backed up {backups.back_up(load_with_secrets(config), file)} to {file}.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup, or a ledger.db.")],
+    move: Annotated[bool, typer.Option("--move", help="No daemon has run since the file was written.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Fill an empty ledger, on SQLite or PostgreSQL, from a backup."""
+    from signalbox import backups
+    from signalbox.secrets_file import load_with_secrets
+
+    summary = backups.restore(load_with_secrets(config), file, is_move=move)
+    print(f"Moved {summary}. Start the daemon." if move else f"Restored {summary}, and paused.")
+    if not move:
+        print("Check `signalbox tickets` against their threads, stop those that have ended, then `signalbox unpause`.")
