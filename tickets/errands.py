@@ -1,8 +1,9 @@
 """How a ticket asks the router for what only the router can reach."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from sqlalchemy import exists, select
+from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
@@ -73,6 +74,11 @@ def reopen(db: Session, errand: Errand) -> None:
 
 
 def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Errand]]:
+    return leases.claim(db, Errand, _due(only), limit, seconds)
+
+
+@cache
+def _due(only: int | None) -> Select[Errand]:
     checkout = aliased(Errand)
     awaits_checkout = exists().where(
         checkout.ticket_id == Errand.ticket_id,
@@ -83,4 +89,4 @@ def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lea
     due = select(Errand).where(
         Errand.state == ErrandState.OPEN, ~awaits_checkout, leases.in_reach(Errand.ticket_id, only)
     )
-    return leases.claim(db, Errand, due.order_by(Errand.id), limit, seconds)
+    return due.order_by(Errand.id)

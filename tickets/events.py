@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 
-from sqlalchemy import delete, exists, func, or_, select, tuple_, update
+from sqlalchemy import Select, bindparam, delete, exists, func, or_, select, tuple_, update
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
@@ -89,10 +90,15 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
 
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
     """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
+    return leases.claim(db, StoredEvent, _firsts(awaiting), limit, seconds, lately=clock.after(-_CATCH_UP_SECONDS))
+
+
+@cache
+def _firsts(awaiting: Decision) -> Select[StoredEvent]:
     is_behind = exists().where(_IS_EARLIER, _EARLIER.decision == awaiting, _HOLDS_ITS_THREAD)
-    could_overtake = _FOLLOWS_A_GAP & (StoredEvent.received_at > clock.after(-_CATCH_UP_SECONDS))
+    could_overtake = _FOLLOWS_A_GAP & (StoredEvent.received_at > bindparam("lately"))
     first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind, ~could_overtake)
-    return leases.claim(db, StoredEvent, first.order_by(StoredEvent.id), limit, seconds)
+    return first.order_by(StoredEvent.id)
 
 
 def conclude(db: Session, stored: StoredEvent, decision: Decision, reason: str, *, delay: float = 0) -> None:

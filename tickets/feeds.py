@@ -5,7 +5,7 @@ A root such as `slack` lists its children, which are named as audiences are: `sl
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import bindparam, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
@@ -17,6 +17,7 @@ from tickets.ledger import Work, announce
 from tickets.schema import Feed, StoredEvent, Subscription
 
 _KEYS_PER_QUERY = 500
+_OF_ROOT = select(Feed).where(Feed.root == bindparam("root")).order_by(Feed.due_at)
 
 
 def start(db: Session, roots: Collection[str]) -> None:
@@ -42,7 +43,7 @@ def look_for_children(db: Session) -> None:
 
 
 def claim(db: Session, root: str, limit: int, seconds: float) -> list[Lease[Feed]]:
-    return leases.claim(db, Feed, select(Feed).where(Feed.root == root).order_by(Feed.due_at), limit, seconds)
+    return leases.claim(db, Feed, _OF_ROOT, limit, seconds, root=root)
 
 
 def keep_children(db: Session, root: Feed, names: Collection[str]) -> None:

@@ -1,10 +1,11 @@
 """A question that a worker puts to the router within one step. A row lasts only while its asker waits."""
 
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import JSON, delete, select
+from sqlalchemy import JSON, Select, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from adapters import clock
@@ -66,10 +67,15 @@ def drop_question(db: Session, inquiry_id: int) -> None:
 
 def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Inquiry]]:
     _drop_abandoned(db)
+    return leases.claim(db, Inquiry, _unanswered(only), limit, seconds)
+
+
+@cache
+def _unanswered(only: int | None) -> Select[Inquiry]:
     unanswered = select(Inquiry).where(
         Inquiry.answer.is_(None), Inquiry.refusal.is_(None), leases.in_reach(Inquiry.ticket_id, only)
     )
-    return leases.claim(db, Inquiry, unanswered.order_by(Inquiry.id), limit, seconds)
+    return unanswered.order_by(Inquiry.id)
 
 
 def _drop_abandoned(db: Session) -> None:

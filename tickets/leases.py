@@ -1,13 +1,15 @@
 """Leases with epochs: any process may claim a row, and only the newest claim may write it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Select, exists, or_, select
+from sqlalchemy import ColumnElement, Integer, Select, bindparam, exists, or_, select
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from adapters import clock
+from tickets.columns import Moment
 from tickets.records import TERMINAL
 from tickets.schema import Feed, Leased, Outgoing, Pause, Ticket
 from tickets.states import TicketState
@@ -30,18 +32,28 @@ class Lease(Generic[Row]):
     attempt: int
 
 
-def claim(db: Session, table: type[Row], candidates: Select[Row], limit: int, seconds: float) -> list[Lease[Row]]:
-    """Leases up to `limit` of `candidates` that are due and that nobody holds."""
-    now = clock.now()
-    free = candidates.where(table.due_at <= now, or_(table.lease_until.is_(None), table.lease_until <= now))
-    if table is not Feed:
-        free = free.where(~_IS_PAUSED)
-    rows = db.scalars(free.limit(limit).with_for_update(skip_locked=True, key_share=True, of=table)).all()
+def claim(
+    db: Session, table: type[Row], candidates: Select[Row], limit: int, seconds: float, **values: object
+) -> list[Lease[Row]]:
+    """Leases up to `limit` of `candidates` that are due and that nobody holds. `values` fill their parameters.
+
+    Pumps ask twice a second, and building a statement costs more than running it, so keep `candidates`.
+    """
+    rows: Sequence[Row] = db.scalars(_free(table, candidates), {"now": clock.now(), "limit": limit, **values}).all()
     for row in rows:
         row.epoch += 1
         row.attempts += 1
         row.lease_until = clock.after(seconds)
     return [Lease(table, row.id, row.epoch, row.attempts) for row in rows]
+
+
+@lru_cache
+def _free(table: type[Leased], candidates: Select[Any]) -> Select[Any]:
+    now = bindparam("now", type_=Moment)
+    free = candidates.where(table.due_at <= now, or_(table.lease_until.is_(None), table.lease_until <= now))
+    if table is not Feed:
+        free = free.where(~_IS_PAUSED)
+    return free.limit(bindparam("limit", type_=Integer)).with_for_update(skip_locked=True, key_share=True, of=table)
 
 
 def locked(db: Session, table: type[Row], row_id: int) -> Row | None:

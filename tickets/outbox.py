@@ -1,8 +1,9 @@
 """Outside writes, each committed with the change that causes it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy import ColumnElement, Select, exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from rules.events import CONSOLE, GITHUB, Place
@@ -17,6 +18,7 @@ from tickets.states import UNSENT, WriteState
 from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Status, ThreadWrite
 
 _EARLIER = aliased(Outgoing)
+_Modes = tuple[bool, tuple[str, ...]]  # whether rules are live, and the names of those that differ
 
 
 def post(db: Session, ticket: Ticket, write: ThreadWrite | RepoWrite, gate: Gate | None = None) -> None:
@@ -99,19 +101,24 @@ def request_message(db: Session, gate: Gate) -> Outgoing | None:
 
 def claim(db: Session, policy: Policy, limit: int, seconds: float, only: int | None) -> list[Lease[Outgoing]]:
     """The first unsent row of each destination. Rows of an observing rule stay put, and block nothing."""
+    return leases.claim(db, Outgoing, _firsts(_modes(policy), only), limit, seconds)
+
+
+@lru_cache
+def _firsts(modes: _Modes, only: int | None) -> Select[Outgoing]:
     is_behind = exists().where(
         _EARLIER.destination == Outgoing.destination,
         _EARLIER.state.in_(UNSENT),
         _EARLIER.id < Outgoing.id,
-        may_go(_EARLIER, policy),
+        _is_live(_EARLIER, modes),
     )
     first = select(Outgoing).where(
         Outgoing.state.in_(UNSENT),
-        may_go(Outgoing, policy),
+        _is_live(Outgoing, modes),
         ~is_behind,
         leases.in_reach(Outgoing.ticket_id, only),
     )
-    return leases.claim(db, Outgoing, first.order_by(Outgoing.id), limit, seconds)
+    return first.order_by(Outgoing.id)
 
 
 def close(db: Session, row: Outgoing, state: WriteState, error: str | None = None) -> None:
@@ -127,8 +134,16 @@ def send_again(db: Session, row: Outgoing, *, look_first: bool) -> None:
 
 
 def may_go(row: type[Outgoing], policy: Policy) -> ColumnElement[bool]:
+    return _is_live(row, _modes(policy))
+
+
+def _modes(policy: Policy) -> _Modes:
     by_default = policy.is_live(None)
-    exceptions = [rule.name for rule in policy.all_rules if policy.is_live(rule.name) != by_default]
+    return by_default, tuple(rule.name for rule in policy.all_rules if policy.is_live(rule.name) != by_default)
+
+
+def _is_live(row: type[Outgoing], modes: _Modes) -> ColumnElement[bool]:
+    by_default, exceptions = modes
     live = or_(row.rule.is_(None), row.rule.not_in(exceptions)) if by_default else row.rule.in_(exceptions)
     return or_(live, *(row.destination.startswith(f"{inside}:") for inside in (TERMINAL, CONSOLE)))
 

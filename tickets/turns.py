@@ -1,6 +1,8 @@
 """The ledger's side of a worker's turn."""
 
-from sqlalchemy import exists, select
+from functools import cache
+
+from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
@@ -26,9 +28,8 @@ IS_READY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) & ~_AWAIT
 
 def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Ticket]]:
     """Queued tickets, and running ones whose process has died."""
-    ready = select(Ticket).where(IS_READY, leases.in_reach(Ticket.id, only))
     claimed = []
-    for lease in leases.claim(db, Ticket, ready.order_by(Ticket.due_at), limit, seconds):
+    for lease in leases.claim(db, Ticket, _ready(only), limit, seconds):
         ticket = db.get_one(Ticket, lease.id)
         if ticket.state is TicketState.RUNNING:
             audit.record(db, ticket, audit.ROUTER, "turn.rescued", attempt=lease.attempt)
@@ -39,6 +40,11 @@ def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lea
             lifecycle.move(db, ticket, TicketState.RUNNING)
             claimed.append(lease)
     return claimed
+
+
+@cache
+def _ready(only: int | None) -> Select[Ticket]:
+    return select(Ticket).where(IS_READY, leases.in_reach(Ticket.id, only)).order_by(Ticket.due_at)
 
 
 def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:

@@ -1,8 +1,9 @@
 """What each ticket has been shown, and how much of it is still to be learned from."""
 
 from collections.abc import Iterable
+from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from tickets import leases, transcript
@@ -32,10 +33,15 @@ def note_shown(db: Session, ticket: Ticket, facts: Iterable[Fact]) -> None:
 
 
 def claim(db: Session, limit: int, seconds: float, *, terminal_only: bool) -> list[Lease[Lesson]]:
+    return leases.claim(db, Lesson, _ready(terminal_only), limit, seconds)
+
+
+@cache
+def _ready(terminal_only: bool) -> Select[Lesson]:
     ready = select(Lesson).join(Ticket).where(Lesson.is_wanted, Ticket.state == TicketState.DONE)
     if terminal_only:
         ready = ready.where(Ticket.source == TERMINAL)
-    return leases.claim(db, Lesson, ready.order_by(Lesson.due_at), limit, seconds)
+    return ready.order_by(Lesson.due_at)
 
 
 def finish(db: Session, ticket: Ticket, lesson: Lesson, seen: int) -> None:
