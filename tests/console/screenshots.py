@@ -23,6 +23,7 @@ LOOKS = {
 }
 LISTS = {"needs": "/", **{name: f"/{name}" for name in ("tickets", "events", "activity", "memory", "ask")}}
 DETAILS = {
+    "unfolded": "/",
     "ticket": "/tickets/T-50",
     **{tab: f"/tickets/T-50/{tab}" for tab in ("plan", "change", "commands", "transcript")},
     "question": "/tickets/T-47",
@@ -43,6 +44,8 @@ def main(folder, words):
             sign_in(page, world)
             for name, path in wanted.items():
                 page.goto(world.daemon.url + path)
+                if name.endswith("-unfolded"):
+                    page.locator(".decision").evaluate_all("all => all.forEach(each => each.open = true)")
                 page.screenshot(path=folder / f"{name}.png", full_page=name != "light-readme")
                 if page.evaluate("document.documentElement.scrollWidth") > page.viewport_size["width"]:
                     print(f"{name} is wider than its window")

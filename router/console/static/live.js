@@ -62,7 +62,7 @@ function keepingPlace(change) {
   const buttons = () => [...frame.querySelectorAll('[data-post$="/approve"] button')];
   const top = (element) => element.getBoundingClientRect().top;
   const before = new Map(buttons().map((button) => [button, top(button)]));
-  const pointedAt = pointer && document.elementFromPoint(...pointer)?.closest(".decision, [data-item]");
+  const pointedAt = pointer && document.elementFromPoint(...pointer)?.closest("main button, [data-item]");
   const focused = document.activeElement.closest("main :is(textarea, input)");
   const anchor = pointedAt ?? (focused && top(focused) > 0 && top(focused) < innerHeight ? focused : null);
   const anchorTop = anchor && top(anchor);
