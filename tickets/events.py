@@ -1,6 +1,5 @@
 """Stored events, their trigger keys, and the queues that routing and triage draw from."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -165,17 +164,12 @@ def awaiting_triage(db: Session, thread: str) -> Sequence[StoredEvent]:
 def has_unrouted(db: Session, ticket_id: int) -> bool:
     """Whether something was said in the ticket's threads that could still turn out to be a stop."""
     threads = select(Subscription.thread).where(Subscription.ticket_id == ticket_id)
-    unrouted = select(StoredEvent).where(StoredEvent.thread.in_(threads), StoredEvent.decision == Decision.PENDING)
-    return any(may_object(each) or not is_stalled(each) for each in db.scalars(unrouted).all())
+    unrouted = exists().where(StoredEvent.thread.in_(threads), StoredEvent.decision == Decision.PENDING)
+    return bool(db.scalar(select(unrouted)))
 
 
 def is_stalled(stored: StoredEvent) -> bool:
     return stored.decision is Decision.PENDING and stored.reason.startswith((STALLED, IN_LINE))
-
-
-def may_object(stored: StoredEvent, verbs: str = "stop|reject") -> bool:
-    """Errs towards yes, since in Slack even telling a command from talk can take a look-up."""
-    return bool(stored.content and re.search(rf"\b({verbs})\b", stored.content.text, re.IGNORECASE))
 
 
 def stalled_before(db: Session, stored: StoredEvent) -> list[StoredEvent]:

@@ -77,7 +77,7 @@ class RoutingJob:
         situation = replace(situation_of(db, stored, event, facts, policy), cannot_look_up=cannot_look_up)
         verdict = decide(event, policy, situation)
         if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
-            stalls.keep_order(db, stored, event, verdict)
+            stalls.keep_order(db, stored, verdict)
             opens = verdict.decision is Decision.OPENED
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
             if holder != stored.id:  # the same thing, under its repository's other name

@@ -1,10 +1,11 @@
-"""Letting a thread go on past an event whose look-up fails, wherever the order cannot matter."""
+"""While an event's look-up fails, its thread waits behind it. Only a stop passes."""
+
+import re
 
 from sqlalchemy.orm import Session
 
 from rules.commands import Verb
 from rules.decisions import Verdict
-from rules.events import Event
 from tickets import events, leases
 from tickets.schema import StoredEvent
 
@@ -19,18 +20,13 @@ class MustWait(Exception):
         super().__init__(earlier.name)
 
 
-def keep_order(db: Session, stored: StoredEvent, event: Event, verdict: Verdict) -> None:
-    """Each person's messages stay in order, and no approval passes an objection. A stop passes everything."""
+def keep_order(db: Session, stored: StoredEvent, verdict: Verdict) -> None:
     command = verdict.command
-    verb = command.verb if command and verdict.tickets and not (command.mistyped or verdict.observed) else None
+    is_stop = command and command.verb is Verb.STOP and verdict.tickets and not (command.mistyped or verdict.observed)
     for earlier in events.stalled_before(db, stored):
-        assert earlier.content
-        if verb is Verb.STOP:
-            _overtake(db, earlier, stored)
-        elif earlier.content.sender.identity == event.sender.identity or (
-            verb is Verb.APPROVE and events.may_object(earlier)
-        ):
+        if not is_stop:
             raise MustWait(earlier)
+        _overtake(db, earlier, stored)
 
 
 def wait_in_line(db: Session, lease: leases.Lease[StoredEvent], earlier: str) -> None:
@@ -41,5 +37,7 @@ def wait_in_line(db: Session, lease: leases.Lease[StoredEvent], earlier: str) ->
 
 def _overtake(db: Session, earlier: StoredEvent, stop: StoredEvent) -> None:
     """Routed later, what was said before the stop would start the work again."""
-    if not events.may_object(earlier, "stop") and (row := leases.locked(db, StoredEvent, earlier.id)):
+    # In Slack, even telling a command from talk can take a look-up, so whatever might be a stop is kept.
+    may_be_stop = earlier.content and re.search(r"\bstop\b", earlier.content.text, re.IGNORECASE)
+    if not may_be_stop and (row := leases.locked(db, StoredEvent, earlier.id)):
         events.set_aside(db, row, f"its look-up was still failing when {stop.name} stopped the work")

@@ -170,7 +170,7 @@ def test_a_failed_look_up_leaves_the_event_pending_and_holds_up_no_other_thread(
     assert world.github.posts(1) == ["For the maintainer."]
 
 
-def test_health_routes_answer_and_nothing_else_is_served(live):
+def test_health_routes_answer_and_everything_else_asks_for_a_sign_in(live):
     with httpx.Client(base_url=live.daemon.url, trust_env=False) as client:
         answers = {path: client.get(path).status_code for path in ("/healthz", "/readyz", "/docs", "/openapi.json")}
-    assert answers == {"/healthz": 200, "/readyz": 200, "/docs": 404, "/openapi.json": 404}
+    assert answers == {"/healthz": 200, "/readyz": 200, "/docs": 303, "/openapi.json": 303}

@@ -1,4 +1,4 @@
-"""A look-up that keeps failing holds up only what must come after it."""
+"""A look-up that keeps failing keeps its thread in order, but holds up no stop."""
 
 import pytest
 from sqlalchemy import update
@@ -7,7 +7,7 @@ from adapters import clock
 from signalbox.demo.script import says
 from tests.fakes.faults import error
 from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE
+from tests.rig.world import PLAN
 from tickets.events import STALLED
 from tickets.schema import StoredEvent
 
@@ -39,22 +39,11 @@ def test_a_requesters_stop_passes_their_own_stalled_message_which_then_starts_no
     assert any("stopped the work" in event["reason"] for event in at_plan.events)
 
 
-def test_other_people_approve_and_ship_past_a_stalled_remark(at_plan):
-    stall(at_plan, "visitor", "Nice!")
-    at_plan.model.will(FIX, PROPOSE, says("I opened #2."))
-    at_plan.github.comment("maintainer", 1, plan_line := at_plan.approval_line())
-    until(lambda: at_plan.approval_line() != plan_line, "the change's request")
-    at_plan.github.comment("maintainer", 1, at_plan.approval_line())
-    until(lambda: "I opened #2." in at_plan.github.posts(), "the pull request")
-    assert at_plan.last_event("visitor")["decision"] == "pending"
-
-
-def test_no_approval_passes_a_stalled_rejection_and_each_person_stays_in_order(at_plan):
+def test_no_approval_passes_a_stalled_rejection_and_the_thread_stays_in_order(at_plan):
     stall(at_plan, "reviewer", "@signalbox reject: first").clear()
-    at_plan.github.comment("reviewer", 1, "@signalbox second")
+    at_plan.github.comment("maintainer", 1, "@signalbox second")
     at_plan.github.comment("maintainer", 1, at_plan.approval_line())
-    for login in ("reviewer", "maintainer"):
-        until(lambda login=login: "waiting for the earlier" in at_plan.last_event(login)["reason"], "its turn")
+    until(lambda: "waiting for the earlier" in at_plan.last_event("maintainer")["reason"], "its turn")
     at_plan.model.otherwise = says("Understood.")
     at_plan.ledger.commit(end_the_wait)
     at_plan.settle()

@@ -51,7 +51,11 @@ class DaemonProcess(_Logged):
         self.log_file = log_file
         with log_file.open("w") as log:
             self.process = subprocess.Popen([SIGNALBOX, "serve"], cwd=folder, env=os.environ | env, stderr=log)
-        until(lambda: '"daemon.listening"' in log_file.read_text() or not self.is_running, "the daemon to start")
+        try:
+            until(lambda: '"daemon.listening"' in log_file.read_text() or not self.is_running, "the daemon to start")
+        except AssertionError:
+            self.kill()
+            raise
         assert '"daemon.listening"' in log_file.read_text(), log_file.read_text()
         self.url = until(lambda: self.logged("daemon.listening"))[0]["url"]
 
