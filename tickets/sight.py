@@ -6,9 +6,9 @@ from urllib.parse import quote
 from sqlalchemy import ColumnElement, exists, func, true
 from sqlalchemy.orm import InstrumentedAttribute
 
-from rules.events import CONSOLE
+from rules.events import CONSOLE, SLACK
 from tickets.other_repos import PrivateReading
-from tickets.schema import StoredEvent, Ticket
+from tickets.schema import StoredEvent, Subscription, Ticket
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,12 @@ class Sight:
         """A transcript holds all that its ticket has read, so private threads and mounted repositories count too."""
         if self.audiences is None:
             return true()
-        is_discreet = Ticket.confided_in.is_(None) | self._within(Ticket.confided_in)
+        # Only the first confidence is recorded, so any other conversation that it follows could be one.
+        conversations = (Subscription.ticket_id == Ticket.id) & Subscription.thread.startswith(f"{SLACK}:")
+        is_confidant = self._within(Ticket.confided_in) & ~exists().where(
+            conversations, ~self._within(Subscription.thread)
+        )
+        is_discreet = Ticket.confided_in.is_(None) | is_confidant
         unseen = (PrivateReading.ticket_id == Ticket.id) & PrivateReading.audience.not_in(self.audiences)
         return Ticket.audience.in_(self.audiences) & is_discreet & ~exists().where(unseen)
 
@@ -31,7 +36,7 @@ class Sight:
     def covers(self, audience: str) -> bool:
         return self.audiences is None or audience in self.audiences
 
-    def _within(self, thread: InstrumentedAttribute[str | None]) -> ColumnElement[bool]:
+    def _within(self, thread: InstrumentedAttribute[str] | InstrumentedAttribute[str | None]) -> ColumnElement[bool]:
         audiences = sorted(self.audiences or ())
         # A thread is its audience, a mark, and a number, a commit or a `ts`. A LIKE for each costs ten times as much.
         stems = [f"{each}{mark}" for each in audiences for mark in "#@:"]

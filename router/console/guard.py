@@ -97,7 +97,7 @@ class Guard:
         if request.method not in _READS:
             if not (is_bearer or hmac.compare_digest(request.headers.get("x-csrf-token", "").encode(), csrf.encode())):
                 raise Rejected(403, "This page is from another sign-in. Reload it, and try again.")
-            if token.is_read_only and request.url.path != SIGN_OUT:
+            if token.is_read_only and request.scope["path"] != SIGN_OUT:
                 raise Rejected(403, f'The token "{token.name}" can only read.')
         if token.use_is_news:
             await ledger.write(tokens.note_use, token.id)

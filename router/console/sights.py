@@ -17,6 +17,7 @@ from router.routing.lookups import with_facts
 from router.slack.client import pages
 from rules.access import Access
 from rules.events import CONSOLE, GITHUB, SLACK, Exposure
+from rules.facts import ExposureOf, known
 from rules.policy import Action
 from rules.repositories import covers_repo
 from tickets.other_repos import PrivateReading
@@ -64,8 +65,11 @@ class Sights:
             async def attempt() -> bool:
                 return _is_open_to(access, audience, places[audience])
 
+            if audience.startswith(SLACK):
+                await asyncio.wait([joined])  # a channel that they are in needs no look-up of its own
             async with slots:
-                answers[audience] |= await with_facts(self._router, facts, attempt, tries=1)
+                if not answers[audience] and await with_facts(self._router, facts, attempt, tries=1):
+                    answers[audience] = True
 
         async def add_conversations() -> None:
             account = access.account_on(SLACK)
@@ -74,7 +78,8 @@ class Sights:
                 async for page in pages(self._router.slack.read, "users.conversations", "channels", **asked):
                     answers.update({f"{SLACK}:{channel['id']}": True for channel in page})
 
-        for outcome in await asyncio.gather(add_conversations(), *map(settle, places), return_exceptions=True):
+        joined = asyncio.create_task(add_conversations())
+        for outcome in await asyncio.gather(joined, *map(settle, places), return_exceptions=True):
             if isinstance(outcome, Failure):
                 log.warning("console.look_up_failed", person=person, error=outcome)
             elif outcome:
@@ -82,17 +87,24 @@ class Sights:
 
 
 def _is_open_to(access: Access, audience: str, exposures: set[Exposure]) -> bool:
-    """A place that has ever been more private counts as that."""
+    """A place counts as the most private that it has been, and it may have closed since its last ticket."""
     source, _, name = audience.partition(":")
+
+    def now(where: str) -> str:
+        return known(access.facts, ExposureOf(where))
+
     if source == SLACK:
-        return exposures == {Exposure.TEAM} and access.is_workspace_member
+        return exposures == {Exposure.TEAM} and access.is_workspace_member and now(audience) == Exposure.TEAM
     if source not in (GITHUB, CONSOLE) or Exposure.DIRECT in exposures:
         return False
     there = replace(access, repo=name)
+    if source == GITHUB:
+        return (exposures == {Exposure.PUBLIC} and now(audience) == Exposure.PUBLIC) or there.has_permission("read")
     rules = (rule for rule in access.policy.rules if rule.action is not Action.DROP and covers_repo(rule, name))
-    if exposures == {Exposure.PUBLIC} or (source == CONSOLE and any(map(there.may_steer, rules))):
+    if any(map(there.may_steer, rules)) or there.has_permission("write"):
         return True
-    return there.has_permission("read")
+    # Everyone can read a public repository, and what is asked in the console is not public.
+    return there.has_permission("read") and now(f"{GITHUB}:{name}") != Exposure.PUBLIC
 
 
 def _audiences(db: Session) -> dict[str, set[Exposure]]:

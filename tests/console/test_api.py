@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
-from tests.fakes.slack_workspace import MAINTAINER, PRIVATE, REVIEWER
+from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER
 from tests.rig.console import Api, client, refused
 from tests.rig.slack_world import SlackWorld
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
@@ -129,6 +129,32 @@ def test_people_see_only_their_own_audiences(team):
     assert seen_by("stranger") == []
     assert client(team, authorization=f"Bearer {Api(team, 'reviewer').token}").get("/metrics").status_code == 403
     assert refused(Api(team, "reviewer").post("tickets/T-4/reply", text="Tell me."))[0] == 404
+
+
+def test_sight_goes_by_what_a_place_is_now_and_a_public_repository_opens_no_console_request(team):
+    team.config["people"] |= {
+        "visitor": {"github": "visitor"},
+        "guest": {"slack": GUEST},
+        "stranger": {"github": "stranger"},
+    }
+    team.github.permissions["visitor"] = "read"
+    team.slack.members[GENERAL] = {MAINTAINER, GUEST}
+    team.start()
+    team.model.otherwise = says("Done.")
+    team.request("@signalbox a question")
+    team.post("@signalbox in the open")
+    Api(team, "maintainer").post("tickets", text="Is this a vulnerability?", repo=REPO)
+
+    def seen_by(person):
+        return sorted(each["id"] for each in Api(team, person).get("tickets").json()["items"])
+
+    assert (seen_by("visitor"), seen_by("guest")) == (["T-1"], ["T-1", "T-2"])
+
+    team.github.repository["private"] = True
+    team.slack.channels[GENERAL]["is_private"] = True
+
+    assert (seen_by("stranger"), seen_by("reviewer")) == ([], ["T-1", "T-3"])
+    assert Api(team, "stranger").get("events").json()["items"] == []
 
 
 def test_lists_are_paged_and_an_artifact_is_only_ever_a_download(live):
