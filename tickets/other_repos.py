@@ -13,7 +13,7 @@ from tickets import audit, mandates
 from tickets.columns import RowId
 from tickets.database import insert_new
 from tickets.inquiries import Question
-from tickets.records import Checkout
+from tickets.records import OPERATOR, Checkout
 from tickets.schema import Base, InboxMessage, StoredEvent, Ticket
 
 
@@ -43,6 +43,9 @@ def voices(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
     # A command's other lines, and a rejection's reason, reach the worker too.
     remarks = (each for each in db.scalars(commands) if each.content and re.search(r"[\n:]", each.content.text.strip()))
     found: dict[Actor, Event | None] = {each.requester: None for each in mandates.history(db, ticket_id)}
+    for entry in audit.trail(db, ticket_id):  # a reply in the console is no event
+        if entry.action == "message.delivered" and "via" in entry.details and entry.actor != OPERATOR.login:
+            found[Actor(source=CONSOLE, id=entry.actor, login=entry.actor)] = None
     for stored in (*remarks, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
         if stored.content and stored.content.form is not Form.CHECK:
             found[stored.content.sender] = stored.content

@@ -58,7 +58,9 @@ class Deciders:
 
     async def _may_read(self, access: Access, place: Place, matter: Matter) -> bool:
         if place.source not in (GITHUB, SLACK):  # asked in the console
-            return _is(access, matter.mandates[0].requester)
+            # No thread tells its approvers. They see it there, unless it has no repository or has read a private one.
+            is_shared = matter.ticket.repo is not None and matter.ticket.confided_in is None
+            return is_shared or _is(access, matter.mandates[0].requester)
         exposure, account = known(self._facts, ExposureOf(place.audience)), access.actor.id
         if place.source == GITHUB:
             return exposure == Exposure.PUBLIC or access.has_permission("read")

@@ -74,7 +74,7 @@ def store_wish(db: Session, router: Router, viewer: Viewer, wish: Wish, facts: F
             events.conclude(db, stored, Decision.DROPPED, why_not)
             return stored
         assert rule
-        terms = replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes)
+        terms = replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes, writes=rule.writes)
     origin = opening.Origin(wish.text, place, Exposure.TEAM if wish.repo else Exposure.DIRECT, wish.repo)
     ticket = opening.open_ticket(db, origin, replace(terms, event_id=stored.id))
     ticket.read_outsider = rule is not None and access.is_outsider(rule)

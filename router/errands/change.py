@@ -17,7 +17,7 @@ from router.errands.diffs import COMPARE, full_diff
 from router.github import branches, reads
 from router.github.events import parse_thread
 from router.markdown import defuse
-from rules.events import GITHUB, SLACK
+from rules.events import CONSOLE, GITHUB, SLACK
 from rules.scope import GateName
 from tickets import errands, gates, inbox, mandates, other_repos, outbox, pulls
 from tickets.records import ChangeContent
@@ -149,6 +149,8 @@ def _public_text(ticket: Ticket, change: Change) -> tuple[str, str]:
 def _provenance(ticket: Ticket) -> str:
     if ticket.source == SLACK:
         return f"Signalbox ticket {ticket.name}, requested in Slack."
+    if ticket.source == CONSOLE:
+        return f"Signalbox ticket {ticket.name}, requested in the console."
     if ticket.source != GITHUB:
         return ""
     return f"Signalbox ticket {ticket.name}, requested in #{parse_thread(ticket.thread)[1]}."

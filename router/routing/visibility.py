@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from rules.access import Access
-from rules.events import GITHUB, SLACK, Event, Exposure
+from rules.events import CONSOLE, GITHUB, SLACK, Event, Exposure
 from tickets import mandates
 from tickets.schema import Ticket
 from tickets.states import TicketState
@@ -37,8 +37,9 @@ def is_visible(db: Session, ticket: Ticket, event: Event, access: Access, *, pri
         return True
     if ticket.exposure is not Exposure.TEAM:
         return False
-    if ticket.source == GITHUB:
-        return replace(access, repo=ticket.repo).has_permission("read")
+    if ticket.source in (GITHUB, CONSOLE):
+        # A console's ticket can be in a public repository, which everyone can read.
+        return replace(access, repo=ticket.repo).has_permission("read" if ticket.source == GITHUB else "write")
     return access.is_workspace_member
 
 

@@ -23,7 +23,7 @@ from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REV
 from tests.ledger import builders as build
 from tickets import alarms, operator, pause
 from tickets.mandates import Terms
-from tickets.schema import Outgoing
+from tickets.schema import Outgoing, Ticket
 from tickets.settings import Budget, Timing
 from tickets.states import WriteState
 
@@ -116,6 +116,17 @@ def test_quiet_hours_and_weekends_are_those_of_each_persons_own_time_zone(office
     assert office.after(5) == {}  # 23:00 on Friday in Auckland, and 02:00 in Los Angeles
     assert office.after(12) == {GUEST: 1}  # Saturday in Auckland
     assert office.after(48) == {GUEST: 1, REVIEWER: 1}
+
+
+@pytest.mark.parametrize(("confided_in", "told"), [(None, {REVIEWER: 1}), ("console:acme/api#1", {})])
+def test_the_second_person_hears_of_a_request_in_the_console_unless_it_has_read_secrets(office, confided_in, told):
+    office.allow(four_eyes=True, senders=[MAINTAINER, REVIEWER])
+    asked_there = {"source": "console", "thread": "console:acme/api#1", "repo": "acme/api", "confided_in": confided_in}
+    office.leave_plan()
+    office.ledger.commit(lambda db: db.query(Ticket).update(asked_there))
+    office.advance(4 * HOUR)
+
+    assert office.after(1) == told
 
 
 def test_reminders_stop_at_the_daily_cap(office):

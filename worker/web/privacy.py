@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from rules.events import GITHUB, SLACK, Exposure, Place
+from rules.events import CONSOLE, GITHUB, SLACK, Exposure, Place
 from tickets.records import TERMINAL
 from tickets.schema import StoredEvent, Subscription, Ticket
 from worker.web.settings import WebSettings
@@ -21,6 +21,8 @@ def why_private(db: Session, ticket_id: int, settings: WebSettings) -> str | Non
         return "has read a private conversation or MCP server"
     if ticket.source == TERMINAL and ticket.repo is None:
         return None if settings.ask == "public" else 'was typed in a terminal, and web.ask is not "public"'
+    if ticket.source == CONSOLE:
+        return "was asked for in the console"
     # `repo_is_public` starts out true, so it is believed only of the repository that the request came from.
     is_from_its_repo = {each.lower() for each in audiences} == {f"{GITHUB}:{ticket.repo}".lower()}
     if not (is_from_its_repo and ticket.exposure is Exposure.PUBLIC and ticket.repo_is_public):
