@@ -36,7 +36,8 @@ class Intake:
 
     async def _commit(self, group: list[tuple[Arrival, asyncio.Future[bool]]]) -> None:
         try:
-            new = await self._ledger.write(events.store_events, [arrival for arrival, _ in group])
+            # The sender waits only seconds, and GitHub does not try again. All other work can wait.
+            new = await self._ledger.write_first(events.store_events, [arrival for arrival, _ in group])
         except Exception as error:
             if len(group) > 1 and not isinstance(error, LedgerUnavailable):
                 for member in group:  # so that the one at fault fails alone

@@ -1,12 +1,12 @@
 """Runs ledger functions in transactions, for asyncio callers and plain ones."""
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from enum import Enum, auto
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Engine, event
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, TimeoutError
@@ -58,6 +58,7 @@ class Ledger:
         event.listen(self._writing, "do_orm_execute", _note_statement)
         # SQLite has one writer, and a queue here is faster than threads that sleep on its lock.
         self._writers = ThreadPoolExecutor(1 if engine.dialect.name == "sqlite" else 8, "ledger-write")
+        self._queued: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._readers = ThreadPoolExecutor(3, "ledger-read")
         self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
 
@@ -91,8 +92,13 @@ class Ledger:
             raise unavailable(error) from error
 
     async def write(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        call = partial(self.commit, action, *args, **kwargs)
-        return await asyncio.get_running_loop().run_in_executor(self._writers, call)
+        return await self._write(partial(self.commit, action, *args, **kwargs), is_urgent=False)
+
+    async def write_first(
+        self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Goes ahead of the writes that are queued."""
+        return await self._write(partial(self.commit, action, *args, **kwargs), is_urgent=True)
 
     async def read(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         call = partial(self.query, action, *args, **kwargs)
@@ -102,6 +108,28 @@ class Ledger:
         self._writers.shutdown()
         self._readers.shutdown()
         self.engine.dispose()
+
+    async def _write(self, call: Callable[[], R], *, is_urgent: bool) -> R:
+        done: Future[R] = Future()
+        (self._queued.appendleft if is_urgent else self._queued.append)((call, done))
+        try:
+            self._writers.submit(self._write_queued)
+        except RuntimeError:  # closed
+            done.cancel()
+            raise
+        return await asyncio.wrap_future(done)
+
+    def _write_queued(self) -> None:
+        while True:
+            try:
+                call, done = self._queued.popleft()
+            except IndexError:
+                return
+            if done.set_running_or_notify_cancel():
+                try:
+                    done.set_result(call())
+                except BaseException as error:
+                    done.set_exception(error)
 
     def _commit(self, db: Session, name: str) -> None:
         db.flush()

@@ -146,3 +146,24 @@ def test_a_value_too_large_to_index_is_no_outage_and_fails_alone(ledger):
     asyncio.run(store_together())
 
     assert [stored.delivery_id for stored in rows(ledger, StoredEvent)] == ["fine"]
+
+
+def test_a_delivery_does_not_wait_behind_the_writes_that_are_queued(ledger):
+    may_end = threading.Semaphore(0)
+
+    def take_long(db):
+        assert may_end.acquire(timeout=30)
+
+    async def deliver_to_a_busy_ledger():
+        busy = [asyncio.create_task(ledger.write(take_long)) for _ in range(20)]
+        delivery = asyncio.create_task(Intake(ledger).store(arrival("urgent")))
+        for _ in range(3):  # until all of them are queued
+            await asyncio.sleep(0)
+        may_end.release()
+        try:
+            return await delivery
+        finally:
+            may_end.release(len(busy))
+            await asyncio.gather(*busy)
+
+    assert asyncio.run(deliver_to_a_busy_ledger()) is True
