@@ -6,6 +6,7 @@ and within each kind whatever has waited longest.
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Subquery, case, exists, false, func, literal, or_, select, true, union_all
@@ -43,10 +44,7 @@ class Page:
 
 
 def page(db: Session, sight: Sight = EVERYTHING, *, limit: int | None = PAGE, offset: int = 0) -> Page:
-    waiting = _waiting(sight)
-    ranked = select(waiting.c.shape, waiting.c.id).order_by(waiting.c.rank, waiting.c.since, waiting.c.id)
-    rows = db.execute(ranked.limit(limit).offset(offset)).all()
-    return Page([need_items.DESCRIBE[shape](db, row_id) for shape, row_id in rows], counts(db, sight), offset)
+    return Page(_described(db, _ranked(_waiting(sight)).limit(limit).offset(offset)), counts(db, sight), offset)
 
 
 def counts(db: Session, sight: Sight = EVERYTHING) -> dict[Kind, int]:
@@ -61,9 +59,20 @@ def of_ticket(db: Session, ticket_id: int) -> list[Need]:
 
 def of_tickets(db: Session, ticket_ids: Collection[int]) -> list[Need]:
     waiting = _waiting(EVERYTHING)
-    own = select(waiting.c.shape, waiting.c.id).where(waiting.c.ticket_id.in_(ticket_ids))
-    rows = db.execute(own.order_by(waiting.c.rank, waiting.c.since, waiting.c.id)).all()
-    return [need_items.DESCRIBE[shape](db, row_id) for shape, row_id in rows]
+    return _described(db, _ranked(waiting).where(waiting.c.ticket_id.in_(ticket_ids)))
+
+
+def newer_than(db: Session, moment: datetime, limit: int) -> list[Need]:
+    waiting = _waiting(EVERYTHING)
+    return _described(db, _ranked(waiting).where(waiting.c.since > moment).limit(limit))
+
+
+def _ranked(waiting: Subquery) -> Select[*tuple[Any, ...]]:
+    return select(waiting.c.shape, waiting.c.id).order_by(waiting.c.rank, waiting.c.since, waiting.c.id)
+
+
+def _described(db: Session, rows: Select[*tuple[Any, ...]]) -> list[Need]:
+    return [need_items.DESCRIBE[shape](db, row_id) for shape, row_id in db.execute(rows).all()]
 
 
 def _waiting(sight: Sight) -> Subquery:

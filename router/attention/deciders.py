@@ -1,7 +1,9 @@
 """Who is reminded of something: those who may decide it, may read it, and have a Slack account that we know."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
+from adapters import clock
 from router.context import Router
 from router.routing.lookups import with_facts
 from router.slack import reads
@@ -24,9 +26,11 @@ class Matter:
 
 @dataclass
 class Deciders:
-    """Good for one round: it keeps what it has looked up."""
+    """It keeps what it has looked up."""
 
     router: Router
+    made_at: datetime = field(default_factory=lambda: clock.now())
+    _zones: dict[str, str | None] = field(default_factory=dict)
     _facts: dict[str, str] = field(default_factory=dict)
     _joined: dict[str, set[str]] = field(default_factory=dict)
 
@@ -39,6 +43,11 @@ class Deciders:
                 if _is(access, requester) and await self._can_decide(access, matter):
                     return [access.actor.id]
         return [access.actor.id for access in everyone if await self._can_decide(access, matter)]
+
+    async def time_zone(self, account: str) -> str | None:
+        if account not in self._zones:
+            self._zones[account] = await reads.time_zone(self.router.slack, account)
+        return self._zones[account]
 
     def _named(self, matter: Matter) -> list[Actor]:
         accounts = [person.slack for person in self.router.policy.people.values() if person.slack]

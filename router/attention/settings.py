@@ -2,9 +2,9 @@
 
 import re
 from datetime import datetime, time, timedelta
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, Field, PositiveInt, field_validator
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, field_validator, model_validator
 
 from rules.events import Place
 from rules.validation import Cron, Destination, Zone
@@ -43,6 +43,7 @@ class ReminderSettings(BaseModel, extra="forbid", frozen=True):
     enabled: bool = True
     after_hours: Hours = 4  # also the least time between two messages to one person
     repeat_hours: Hours = 24
+    give_up_days: float = Field(14, gt=0, le=3650, allow_inf_nan=False)
     daily_cap: PositiveInt = 2
     quiet_hours: str = "18:00-09:00"
     quiet_days: tuple[Day, ...] = ("sat", "sun")
@@ -55,6 +56,12 @@ class ReminderSettings(BaseModel, extra="forbid", frozen=True):
         if span and (not re.fullmatch(f"{_CLOCK}-{_CLOCK}", span) or span[:5] == span[6:]):
             raise ValueError('write two different times, as in "18:00-09:00", or "" for none')
         return span
+
+    @model_validator(mode="after")
+    def _starts_before_it_gives_up(self) -> Self:
+        if self.after_hours >= 24 * self.give_up_days:
+            raise ValueError("after_hours is as long as give_up_days, so nobody would be reminded; raise give_up_days")
+        return self
 
     def is_quiet(self, local: datetime) -> bool:
         if get_args(Day)[local.weekday()] in self.quiet_days:

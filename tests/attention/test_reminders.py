@@ -205,3 +205,31 @@ def test_a_long_list_is_cut_and_links_only_to_a_console_that_others_can_reach(of
     office.after(4)
     assert "- and 1 more, in " in office.told()[0]
     assert (console in office.told()[0]) is is_linked
+
+
+def test_what_was_abandoned_long_ago_is_left_to_the_inbox(office):
+    office.leave_plan(title="Abandoned")
+    assert office.after(21 * 24 + 4) == {}
+    office.leave_plan()
+    assert office.after(4) == {MAINTAINER: 1}
+    assert "Abandoned" not in office.told()[0]
+
+
+def test_rounds_that_owe_nobody_look_nothing_up_and_a_message_rests_on_fresh_rights(office, monkeypatch):
+    asked, read = [], office.slack.read
+    monkeypatch.setattr(office.slack, "read", lambda method, **given: asked.append(method) or read(method, **given))
+    reminders = Reminders(office.router, ReminderSettings(after_hours=3.5), None)
+
+    def requests_after(minutes):
+        asked.clear()
+        office.advance(60 * minutes)
+        office.run(reminders.read(None))
+        return len(asked)
+
+    office.leave_plan(PRIVATE, "Secret")
+    office.fake.members[PRIVATE] = {MAINTAINER}
+    assert requests_after(220) > 0  # 08:40, and still quiet
+    assert [requests_after(5) for _ in range(3)] == [0, 0, 0]
+    office.fake.members[PRIVATE] = {REVIEWER}
+    requests_after(5)
+    assert office.deliver() == {REVIEWER: 1}
