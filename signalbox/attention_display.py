@@ -1,6 +1,7 @@
 """The inbox and the digest in a terminal. All of it goes through `say`, which spells out escape sequences."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from adapters import clock
 from adapters.text import counted, duration, one_line
@@ -72,7 +73,9 @@ def _print_entries(heading: str, entries: Sequence[Entry], total: int) -> None:
     if total:
         say(f"\n{heading} ({total:,})", "bold")
     for entry in entries:
-        name = f"{entry.at.astimezone():%a %H:%M}  " + (f"{entry.ticket}  " if entry.ticket else "")
+        is_this_week = clock.now() - entry.at < timedelta(days=6)
+        when = entry.at.astimezone().strftime("%a %H:%M" if is_this_week else "%Y-%m-%d")
+        name = f"{when}  " + (f"{entry.ticket}  " if entry.ticket else "")
         say(f"{name}{one_line(entry.title, 80)} · {one_line(entry.outcome, 200)}", indent=2)
     _print_rest(total - len(entries))
 
