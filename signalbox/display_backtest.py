@@ -43,6 +43,7 @@ def print_backtest(result: Backtest) -> None:
 def conclusions(result: Backtest) -> Iterator[str]:
     unknown = sum(each["decision"] == "pending" for each in result.changes)
     certain = len(result.changes) - unknown
+    unjudged = result.received - result.replayed - result.from_console
     among = f"among {counted(result.replayed, 'event')}"
     yield f"{counted(certain, 'decision')} would change, {among}." if certain else f"No decision changes, {among}."
     notes = {
@@ -52,7 +53,8 @@ def conclusions(result: Backtest) -> Iterator[str]:
         "Decided alike, but observed instead of live": result.would_be_observed,
         "Routed under an earlier policy, and compared with the one in force": result.under_earlier_policy,
         "Routed before situations were kept, so approximate": result.pieced_together,
-        "Left out, as no rule has judged them (unused kinds, unreadable, unrouted)": result.received - result.replayed,
+        "Asked in the console, and not replayed": result.from_console,
+        "Left out, as no rule has judged them (unused kinds, unreadable, unrouted)": unjudged,
     }
     yield from (f"{label}: {number:,}." for label, number in notes.items() if number)
     if result.changes:

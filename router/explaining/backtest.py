@@ -26,6 +26,7 @@ class Backtest:
     changes: list[Report] = field(default_factory=list)
     received: int = 0
     replayed: int = 0
+    from_console: int = 0
     under_earlier_policy: int = 0
     pieced_together: int = 0  # routed before situations were kept
     undecidable: int = 0  # under both policies, for want of a fact
@@ -53,7 +54,7 @@ def backtest(ledger: Ledger, proposed: Policy, configured: Policy, since: dateti
             was_live, is_live = (each.policy.is_live(after.ruling.rule) for each in (old, new))
             result.would_go_live += is_live and not was_live
             result.would_be_observed += was_live and not is_live
-    result.received = history.received
+    result.received, result.from_console = history.received, history.from_console
     return result
 
 

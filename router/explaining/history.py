@@ -12,16 +12,17 @@ from typing import Any
 from sqlalchemy import Row, Text, cast, func, select
 from sqlalchemy.orm import Session
 
+from router.routing import own_writes
 from rules.decisions import Decision, Situation, ThreadTicket
-from rules.events import Actor, Event
+from rules.events import CONSOLE, Actor, Event
 from rules.rulings import Ruling
 from tickets.ledger import Ledger
 from tickets.routing_tables import NamedGate, Routing
-from tickets.schema import Mandate, StoredEvent, Subscription, Ticket
+from tickets.schema import AuditEntry, Mandate, StoredEvent, Subscription, Ticket
 
 # Each is a short read of its own, so that a backtest holds no snapshot open.
 _BATCH = 2000
-_COLUMNS = ("id", "received_at", "content", "facts", "decision", "reason", "rule", "observed", "ticket_id")
+_COLUMNS = ("id", "source", "received_at", "content", "facts", "decision", "reason", "rule", "observed", "ticket_id")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class History:
         self._ledger = ledger
         self._since = since
         self.received = 0  # also counts those that no rule has judged
+        self.from_console = 0  # these are judged as they are typed, and are not replayed
 
     def __iter__(self) -> Iterator[Case]:
         after, last = self._ledger.query(self._bounds)
@@ -53,6 +55,7 @@ class History:
             rows, passes = self._ledger.query(self._batch, after, min(after + _BATCH, last))
             after += _BATCH
             self.received += len(rows)
+            self.from_console += sum(row.source == CONSOLE for row in rows)
             for row in rows:
                 if row.content and row.facts is not None and row.decision is not Decision.PENDING:
                     yield self._case(row, passes.get(row.id))
@@ -68,6 +71,9 @@ class History:
             return {key: (value, f"E-{number}") for number, facts in rows for key, value in json.loads(facts).items()}
 
         return self._ledger.query(read)
+
+    def own_write(self, event: Event) -> str:
+        return self._ledger.query(own_writes.cause_of, event)
 
     def _bounds(self, db: Session) -> tuple[int, int]:
         ids = select(func.min(StoredEvent.id), func.max(StoredEvent.id))
@@ -90,7 +96,7 @@ class History:
         else:
             situation = self._pieced_together(row)
             ruling = Ruling(decision=row.decision, reason=row.reason, rule=row.rule, observed=row.observed)
-        policy, gate = (kept.policy, kept.gate) if kept else (None, None)
+        policy, gate = (kept.policy, kept.gate) if kept else (None, self._decided_gates.get(f"E-{row.id}"))
         return Case(row.id, row.received_at, row.content, situation, ruling, row.decision, row.ticket_id, policy, gate)
 
     def _pieced_together(self, row: Any) -> Situation:
@@ -104,6 +110,18 @@ class History:
             if before and not (before[-1].state.is_halted and before[-1].updated_at < row.received_at):
                 tickets.append(_thread_ticket(before, is_done="reopens the ticket" in row.reason))
         return Situation(facts=row.facts, tickets=tuple(tickets), first_seen_as=first[1] if first else None)
+
+    @cached_property
+    def _decided_gates(self) -> dict[str, NamedGate]:
+        """By the event that approved or rejected each."""
+        decisions = select(AuditEntry.ticket_id, AuditEntry.details).where(
+            AuditEntry.action.in_(("gate.approved", "gate.rejected"))
+        )
+        return {
+            details["via"]: NamedGate(ticket_id=ticket_id, name=details["gate"])
+            for ticket_id, details in self._ledger.query(lambda db: db.execute(decisions).all())
+            if "via" in details
+        }
 
     @cached_property
     def _mandates(self) -> dict[str, dict[int, list[Any]]]:

@@ -11,7 +11,7 @@ from rules.access import Access
 from rules.commands import Verb
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import SLACK, Event
-from rules.facts import Fact, FactNeeded, OwnLogin
+from rules.facts import Fact, FactNeeded, OwnLogin, OwnWrite
 from rules.mentions import mention_pattern
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
@@ -66,7 +66,9 @@ class Replay:
                 return Outcome(Ruling.of(verdict), self._may_decide(case, situation, verdict), missing, going_by)
             except FactNeeded as need:
                 value, known_from = self._history.last_known.get(need.fact.key, (None, None))
-                if isinstance(need.fact, OwnLogin):  # the same for every event
+                if isinstance(need.fact, OwnWrite):  # no other event's will do, and the outbox still tells
+                    value = self._history.own_write(event)
+                elif isinstance(need.fact, OwnLogin):  # the same for every event
                     value = event.recipient if value is None else value
                     missing = missing or (need.fact if value is None else None)
                 elif value is None:

@@ -8,9 +8,10 @@ from adapters import clock
 from router.context import Router
 from router.explaining.backtest import backtest
 from router.explaining.why import explain
+from router.routing import own_writes
 from router.routing.job import RoutingJob
 from rules.events import Actor, Exposure
-from rules.facts import FactNeeded
+from rules.facts import FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from tests.ledger.builders import TIMING, arrival, claim, thread
 from tests.rig.world import rule
@@ -31,6 +32,7 @@ class Desk:
     def __init__(self, ledger):
         self.ledger = ledger
         self.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}
+        self.own_login = "signalbox[bot]"
         self.in_force = InForce(Policy(), Budgets())
         self._job = RoutingJob(Router(ledger, self.in_force, TIMING, {}, mirrors=None, connection=None))
         self._ids = count(1)
@@ -58,8 +60,12 @@ class Desk:
             try:
                 return self.ledger.commit(self._job.route_event, lease, facts)
             except FactNeeded as need:
-                key = need.fact.key
-                facts[key] = "signalbox[bot]" if key.startswith("own_login") else self.permissions[need.fact.login]
+                facts[need.fact.key] = self._look_up(need.fact)
+
+    def _look_up(self, fact):
+        if isinstance(fact, OwnWrite):
+            return self.ledger.query(own_writes.cause_of, fact.event)
+        return self.own_login if isinstance(fact, OwnLogin) else self.permissions[fact.login]
 
     def why(self, asked, sight=EVERYTHING):
         return self.ledger.query(explain, asked, self.in_force.policy, sight)

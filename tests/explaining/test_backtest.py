@@ -2,8 +2,11 @@ from sqlalchemy import update
 
 from adapters import clock
 from rules.decisions import Situation
+from signalbox.display_backtest import conclusions
 from tests.explaining.desk import moves, policy_of
 from tests.rig.world import rule
+from tickets import events
+from tickets.events import Arrival
 from tickets.routing_tables import Routing
 
 
@@ -55,3 +58,17 @@ def test_the_current_policy_is_compared_with_the_record_and_not_with_itself(desk
     assert desk.backtest(rule()).changes == []
     desk.ledger.commit(lambda db: db.execute(update(Routing).values(situation=Situation())))
     assert moves(desk.backtest(rule())) == [("E-2", "forwarded", "dropped")]
+
+
+def test_under_a_personal_token_the_outbox_says_whether_a_newly_heard_event_is_an_echo(desk):
+    desk.own_login = "maintainer"
+    desk.adopt(policy_of(rule(senders=["maintainer"])))
+    desk.comment("@signalbox fix it", number=1)
+    desk.comment("Fix this too", number=2)
+    assert desk.backtest(rule(senders=["maintainer"])).changes == []
+    assert moves(desk.backtest(rule(senders=["maintainer"], mention=False))) == [("E-2", "dropped", "opened")]
+
+
+def test_requests_from_the_console_are_counted_as_not_replayed(desk):
+    desk.ledger.commit(events.store_events, [Arrival("console", "maintainer:1", "console.request", b"Fix it")])
+    assert list(conclusions(desk.backtest(rule())))[1:] == ["Asked in the console, and not replayed: 1."]

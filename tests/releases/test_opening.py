@@ -13,10 +13,15 @@ from sqlalchemy import JSON, DateTime, LargeBinary, MetaData, func, insert, null
 
 import migrations
 from adapters import clock
+from router.explaining.backtest import backtest
+from router.watchdog import progress
+from router.watchdog.settings import WatchdogSettings
 from signalbox.demo.script import says
+from tests.explaining.desk import policy_of
 from tests.releases.record import FOLDER, plain, rows_of
+from tests.rig.slack_world import slack_rule
 from tests.rig.world import rule
-from tickets import database, export, reports
+from tickets import database, export, needs, reports
 from tickets.ledger import Ledger
 
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
@@ -73,6 +78,23 @@ def test_every_row_and_every_reported_field_survives(release, empty_url):
         assert len(tables[name]) == len(rows)
         assert all(any(as_far_as(row, kept) == row for kept in tables[name]) for row in rows), name
     assert sum(len(trail["entries"]) for trail in trails) == len(stored["tables"]["audit"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
+def test_old_tickets_are_listed_and_left_asleep_and_old_approvals_are_backtested(release, empty_url):
+    def policy(**changes):
+        return policy_of(slack_rule(action="triage"), rule(source="github", **changes))
+
+    with closing(Ledger(restore(empty_url, json.loads(release.read_text())))) as ledger:
+        migrations.upgrade(ledger.engine)
+        waiting = ledger.query(needs.newer_than, datetime(2000, 1, 1, tzinfo=UTC), 10)
+        assert [need.kind for need in waiting] == ["gate", "gate", "question", "parked"]
+        assert ledger.query(lambda db: list(progress.empty_waits(db, WatchdogSettings()))) == []
+        assert backtest(ledger, policy(), policy()).changes == []
+        refused = backtest(ledger, policy(approvers=["reviewer"]), policy()).changes
+
+    assert [(each["was"]["may_decide"], each["may_decide"]) for each in refused] == [(True, False)] * 3
 
 
 @pytest.mark.slow
