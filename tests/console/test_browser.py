@@ -161,6 +161,10 @@ def test_a_stale_page_cannot_approve_new_content(live, page):
     live.say("@signalbox think again")
     expect(page.locator(".connection")).to_have_text("Offline")
 
+    page.get_by_label("Reason for rejecting").fill("But keep the comma")
+    press(waiting(page, "Fix the spelling"))
+    expect(page.get_by_role("alert")).to_contain_text("would not pass on what you wrote")
+    page.get_by_label("Reason for rejecting").clear()
     press(waiting(page, "Fix the spelling"))
 
     expect(page.get_by_role("alert")).to_contain_text("is out of date")

@@ -42,6 +42,7 @@ def _first_steps(db: Session, visit: Visit) -> dict[str, bool] | None:
     if not visit.viewer.is_operator or db.scalar(select(Ticket.id).where(Ticket.source.in_((GITHUB, SLACK))).limit(1)):
         return None
     return {
+        "model": visit.request.app.state.cannot_work is None,
         "source": bool(router.connection or router.slack_connection),
         "rules": bool(router.policy.all_rules),
         "events": db.scalar(select(StoredEvent.id).limit(1)) is not None,

@@ -19,6 +19,9 @@ document.addEventListener("submit", async (event) => {
 
   const place = decision?.querySelector(".body") ?? form.closest("[data-problems]") ?? form;
   place.querySelector(".problem")?.remove();
+  if (form.dataset.post.endsWith("/approve") && form.parentElement.querySelector("[name=reason]").value.trim()) {
+    return complain(place, "An approval would not pass on what you wrote. Reject sends it; clear it to approve as is.");
+  }
   button.setAttribute("aria-disabled", "true");
   form.toggleAttribute("data-busy", true);
   const answer = await post(form);
