@@ -9,7 +9,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from rules.events import GITHUB, KINDS, SLACK
 from rules.facts import PERMISSIONS
@@ -143,7 +143,7 @@ Sender = Annotated[str, AfterValidator(_check_sender)]
 Approver = Annotated[str, AfterValidator(check_approver)]
 KindPattern = Annotated[str, AfterValidator(_check_kind)]
 RepoPattern = Annotated[str, AfterValidator(_check_repo_pattern)]
-Repo = Annotated[str, AfterValidator(_check_repo)]
+Repo = Annotated[str, Field(max_length=200), AfterValidator(_check_repo)]
 Channel = Annotated[str, AfterValidator(_check_channel)]
 Destination = Annotated[str, AfterValidator(_as_thread)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]

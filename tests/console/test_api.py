@@ -1,5 +1,7 @@
 """The API's actions obey the same rules as a thread, and show only what their caller may see."""
 
+import json
+
 import pytest
 
 from signalbox.demo.script import calls, says
@@ -183,3 +185,26 @@ def test_lists_are_paged_and_an_artifact_is_only_ever_a_download(live):
     assert 'signalbox_tickets{state="done"} 3.0' in scraped.text
     for path in ("needs", "funnel", "spend", "status"):
         assert f"/api/v1/{path}" in described and api.get(path).status_code == 200
+
+
+def test_odd_text_is_kept_or_refused_and_breaks_no_page(live):
+    live.model.otherwise = says("Done.")
+    odd = "a\ud800\0\x1b[2J\u202e<b>"
+    http = client(live, authorization=f"Bearer {Api(live).token}", **{"content-type": "application/json"})
+
+    def post(path, body):
+        return http.post(f"/api/v1/{path}", content=body if isinstance(body, str) else json.dumps(body)).status_code
+
+    for path in ("tickets", "tickets/T-1/reply"):
+        assert post(path, {"text": odd}) in (200, 201)
+        live.settle()
+    for body in ({odd: odd}, {"text": "Why?", "repo": odd}, {"text": 1}, [], "[" * 100_000, '{"text": NaN}'):
+        assert post("tickets", body) in (400, 422), str(body)[:50]
+    assert post("pause", {"reason": odd}) == 200
+
+    assert live.state()[0] == "done"
+    reads = ("status", "events", "tickets/T-1?transcript=true", "tickets/T-1/audit?format=csv", "why?about=T-1")
+    for path in ("/", "/tickets/T-1", "/tickets/T-1/transcript", "/events/E-1", *(f"/api/v1/{each}" for each in reads)):
+        answer = http.get(path)
+        assert answer.status_code == 200 and "\x1b" not in answer.text, path
+    assert "\x1b" not in live.cli("show", "T-1").stdout + live.cli("inbox").stdout
