@@ -162,3 +162,14 @@ def test_missing_and_old_programs(tmp_path):
     Path("git").write_text("#!/bin/sh\necho git version 2.9.5\n")
     Path("git").chmod(0o755)
     assert "too old" in doctor()["git"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("version", "status"), [("2.31.9", "failed"), ("2.32.0", "warning"), ("2.37.7", "warning"), ("2.38.0", "ok")]
+)
+def test_a_git_that_cannot_merge_conflicts_is_a_warning(tmp_path, version, status):
+    os.environ["PATH"] = str(tmp_path)
+    Path("git").write_text(f"#!/bin/sh\necho 'git version {version} (Apple Git-143)'\n")
+    Path("git").chmod(0o755)
+    finding = doctor()["git"]
+    assert (finding["status"], "git 2.38" in str(finding["fix"])) == (status, status == "warning")

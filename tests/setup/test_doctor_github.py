@@ -164,6 +164,8 @@ def test_the_deploy_environment(github, configure_github):
         (True, {"hook_url": None}, "failed", "no webhook"),
         (True, {"hook_url": "https://bot.example.com/"}, "failed", "make it end in /webhooks/github"),
         (True, {"app_events": ALL_EVENTS[1:]}, "failed", "is not sent issues"),
+        (True, {"app_events": [each for each in ALL_EVENTS if each != "push"]}, "warning", "is not sent push"),
+        (True, {"app_events": [each for each in ALL_EVENTS[1:] if each != "push"]}, "failed", "issues, push"),
         (True, {"hook_deliveries": [{"status_code": 401}]}, "warning", "signature was refused"),
         (True, {"hook_deliveries": [{"status_code": 0, "status": "timed out"}]}, "warning", "timed out"),
         (False, {}, "warning", "are refused"),
