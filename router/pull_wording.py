@@ -1,5 +1,7 @@
 """How a request says where a change goes, and what a deploy does."""
 
+import re
+
 from adapters.text import counted, one_line, printable
 from router.markdown import code_span
 from tickets.records import ChangeContent, DeployContent
@@ -16,7 +18,7 @@ def push_summary(content: ChangeContent, pull: int | None) -> str:
         return f"{what} to {whose}, which updates #{theirs.number}. Its title and description stay. The commit message"
     if content.merges:
         return f"{what} to {branch}. The commit message"
-    if pull:
+    if pull and not content.is_first:
         return f"{what} to {branch} and update #{pull}"
     return f"{what} to {branch} and open a {'draft ' if content.is_draft else ''}pull request into {base}"
 
@@ -35,6 +37,12 @@ def remarks(content: ChangeContent) -> list[str]:
     more = f" and {counted(rest, 'other file')}" if rest > 0 else ""
     unseen = "One that the diff lacks (binary, deleted or moved on one side) stays as git left it."
     return [f"In conflict: {names}{more}. {shown} {unseen}"]
+
+
+def binary_warning(diff: str) -> list[str]:
+    files = len(re.findall(r"^Binary files ", diff, re.MULTILINE))
+    warning = f"**Git takes {counted(files, 'file')} for binary.** Unless the diff ends with it, it is unseen."
+    return [warning] if files else []
 
 
 def deploy_summary(content: DeployContent) -> str:

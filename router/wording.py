@@ -1,13 +1,12 @@
 """What Signalbox itself says in a thread, as Markdown."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact, redact_known
-from adapters.text import counted, printable
+from adapters.text import printable
 from router import artifact_wording, pull_wording
 from router.markdown import code_span, defuse, fenced
 from rules.events import CONSOLE, GITHUB, SLACK, Place
@@ -177,9 +176,7 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
     parts = [summary, words, *map(defuse, pull_wording.remarks(content))]
     if not change.diff:
         return "\n\n".join(parts)
-    parts.append(fenced(stat))
-    if binary := len(re.findall(r"^Binary files ", change.diff or "", re.MULTILINE)):
-        parts.append(f"**Git takes {counted(binary, 'file')} for binary.** Unless the diff ends with it, it is unseen.")
+    parts += [fenced(stat), *pull_wording.binary_warning(change.diff)]
     return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])
 
 

@@ -190,10 +190,10 @@ class _Conversation:
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _decide_gate(self) -> None:
-        pending = (await self._ledger.read(reports.full_report, self._id))["pending"]
-        if pending is None:
+        report = await self._ledger.read(reports.full_report, self._id)
+        if (pending := report["pending"]) is None:
             return
-        print_request(f"T-{self._id}", pending)
+        print_request(report["id"], pending, report["pull_request"])
         answer = await self._prompt("Approve? y, n to stop, or say what to do differently: ")
         try:
             if answer.lower() in ("y", "yes"):

@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from adapters.text import counted, one_line, printable
-from router.pull_wording import deploy_summary, push_summary, remarks
+from router.pull_wording import binary_warning, deploy_summary, push_summary, remarks
+from tickets.outbox import is_local
 from tickets.records import ChangeContent, DeployContent
 from tickets.reports import Report
 from tickets.spend import Spend
@@ -100,7 +101,7 @@ def print_ticket(report: Report) -> None:
             calls = [f"{call['name']} {call['arguments']}" for call in message.get("calls", ())]
             say("\n".join([message["text"], *calls]).strip(), indent=2)
     if pending := report["pending"]:
-        print_request(report["id"], pending)
+        print_request(report["id"], pending, report["pull_request"])
         say(f"\nsignalbox approve {report['id']} {pending['digest']}", "bold")
 
 
@@ -122,7 +123,7 @@ def print_audit(entries: Sequence[Report]) -> None:
     print_table((), rows)
 
 
-def print_request(ticket: str, pending: Report) -> None:
+def print_request(ticket: str, pending: Report, pull: int | None) -> None:
     """Everything that the gate's digest covers, uncut."""
     say(f"\n{ticket}: approve this {pending['noun']}?\n", "bold")
     if pending["why_asked"]:
@@ -135,9 +136,11 @@ def print_request(ticket: str, pending: Report) -> None:
         say(deploy_summary(DeployContent.model_validate(pending)), indent=2)
     else:
         change = ChangeContent.model_validate(pending)
-        where = f"One commit on {change.branch}, for {change.base_branch}"
-        where = where if change.writes_pull else f"Push {push_summary(change, None)}:"
-        say("\n".join([where.replace("**", ""), *remarks(change), ""]), indent=2)
+        where = f"Push {push_summary(change, pull)}:"
+        if is_local(change.repo):
+            where = f"One commit on {change.branch}, for {change.base_branch}"
+        plain = [line.replace("**", "") for line in (*binary_warning(pending["diff"]), where)]
+        say("\n".join([*remarks(change), *plain, ""]), indent=2)
         say(f"{pending['title']}\n\n{pending['body']}".strip() + "\n", indent=2)
         say(pending["stat"] + "\n", indent=1)
         diff = Text()

@@ -38,7 +38,7 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
     match gate.content:
         case ChangeContent(change_id=change_id):
             diff = diffs.page_of(changes[change_id].diff or "", page, chars)
-            summary = _change_summary(gate.content, db.get_one(Ticket, gate.ticket_id))
+            summary = _change_summary(gate.content, changes[change_id], db.get_one(Ticket, gate.ticket_id))
             return Proposal(gate, diff, changes[change_id].stat, summary, number=diff.number, pages=diff.pages)
         case DeployContent():
             return Proposal(gate, summary=pull_wording.deploy_summary(gate.content))
@@ -49,6 +49,7 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
     return Proposal(gate)
 
 
-def _change_summary(content: ChangeContent, ticket: Ticket) -> str:
-    push = f"In {content.repo}, push {pull_wording.push_summary(content, ticket.pull)}:"
-    return "\n\n".join([*pull_wording.remarks(content), push])
+def _change_summary(content: ChangeContent, change: Change, ticket: Ticket) -> str:
+    where = f"{content.repo}{' (public)' if ticket.repo_is_public else ''}"
+    push = f"In {where}, push {pull_wording.push_summary(content, ticket.pull)}:"
+    return "\n\n".join([*pull_wording.remarks(content), *pull_wording.binary_warning(change.diff or ""), push])
