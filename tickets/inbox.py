@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from rules.events import Place
-from tickets.schema import InboxMessage, Ticket
+from tickets.schema import InboxMessage, StoredEvent, Ticket
 
 
 def append(
@@ -43,6 +43,19 @@ def note(db: Session, ticket: Ticket, text: str, *, wakes: bool = True) -> None:
 def unread(db: Session, ticket_id: int) -> Sequence[InboxMessage]:
     waiting = select(InboxMessage).where(InboxMessage.ticket_id == ticket_id, ~InboxMessage.is_read)
     return db.scalars(waiting.order_by(InboxMessage.seq)).all()
+
+
+def has_talk_after(db: Session, ticket_id: int, seq: int) -> bool:
+    """Whether a person has written to the worker after message `seq`, other than in a review."""
+    is_review = exists().where(StoredEvent.id == InboxMessage.event_id, StoredEvent.kind.like("pull_request_review%"))
+    later = (InboxMessage.ticket_id == ticket_id) & (InboxMessage.seq > seq)
+    return db.scalar(select(InboxMessage.seq).where(later, InboxMessage.amends, ~is_review).limit(1)) is not None
+
+
+def hush_notes(db: Session, ticket_id: int) -> None:
+    """Our own unread notes no longer wake the worker. People's messages still do."""
+    for message in unread(db, ticket_id):
+        message.wakes = message.wakes and message.amends
 
 
 def places_since(db: Session, ticket_id: int, step: int) -> list[Place]:

@@ -10,8 +10,8 @@ from rules.scope import GateName
 from tickets import audit, errands, gates, inbox, lifecycle, outbox
 from tickets.quoting import quoted
 from tickets.records import Checkout
-from tickets.schema import Change, Ticket
-from tickets.states import ErrandKind, Parked, TicketState
+from tickets.schema import Change, Errand, Ticket
+from tickets.states import ErrandKind, ErrandState, Parked, TicketState
 
 MAX_MERGES = 3
 _NAMES_CHARS = 2_000
@@ -22,6 +22,13 @@ def watchers(db: Session, repo: str) -> list[Ticket]:
     is_following = Ticket.state.not_in([state for state in TicketState if state.is_halted])
     with_pull = select(Ticket).where(func.lower(Ticket.repo) == repo.lower(), is_following, Ticket.pull.is_not(None))
     return [each for each in db.scalars(with_pull.order_by(Ticket.id)) if not each.is_guest]
+
+
+def in_queues(db: Session) -> list[str]:
+    """The pull requests that GitHub can merge with no further word from us."""
+    is_watched = (Errand.kind == ErrandKind.WATCH_QUEUE) & (Errand.state != ErrandState.DONE)
+    queued = select(Ticket).where(Ticket.id.in_(select(Errand.ticket_id).where(is_watched)))
+    return [f"{each.repo}#{each.pull} ({each.name})" for each in db.scalars(queued.order_by(Ticket.id))]
 
 
 def bases_in(db: Session, repo: str) -> set[str]:

@@ -12,7 +12,7 @@ from router.github.mergeability import Details
 from router.github.reads import Pull
 from router.settings import settings_for
 from rules.scope import GateName
-from tickets import errands, gates, inbox, mandates, outbox
+from tickets import audit, errands, gates, inbox, mandates, outbox
 from tickets.lifecycle import CANNOT_MERGE
 from tickets.records import DeployContent
 from tickets.schema import Ticket
@@ -30,7 +30,8 @@ async def review_deploy(router: Router, ticket: Ticket, progress: str | None) ->
             return NotYet("waiting for GitHub to show the new commit")
         return _overtaken
     # Each move of the base has GitHub work it out again, which is no news to a ticket that waits already.
-    undecided = NotYet(progress or f"waiting for GitHub to work out whether #{ticket.pull} can merge")
+    progress = progress or f"waiting for GitHub to work out whether #{ticket.pull} can merge"
+    undecided = NotYet(progress, is_patient=CANNOT_MERGE in progress)
     if pull.merge_state == "dirty":  # before the checks, which GitHub does not run on a conflict
         return await _merge_base(router, ticket, pull) or undecided
     required = settings_for(router.repos, ticket.repo).required_checks
@@ -52,7 +53,7 @@ async def review_deploy(router: Router, ticket: Ticket, progress: str | None) ->
 async def _blocked(router: Router, ticket: Ticket, pull: Pull, details: Details) -> NotYet | None:
     assert ticket.repo and ticket.pull
     blocker = mergeability.blocker(pull, details)
-    if blocker == mergeability.PROTECTION:
+    if pull.merge_state == "blocked" and blocker in (None, mergeability.PROTECTION):
         # GitHub can require checks that `required_checks` does not name.
         every = await reads.checks(router.github, ticket.repo, pull.head, None)
         if every.failed:
@@ -109,11 +110,21 @@ async def _content(router: Router, ticket: Ticket, pull: Pull, details: Details)
 
 
 def _request_gate(db: Session, ticket: Ticket, *, content: DeployContent, router: Router) -> None:
-    # The change gate has shown only the ticket's own commits.
-    is_unseen = ticket.is_guest and GateName.DEPLOY not in mandates.governing(db, ticket.id).gates
-    insist = f"#{content.pull} is someone else's pull request" if is_unseen else None
+    insist = None
+    if GateName.DEPLOY not in mandates.governing(db, ticket.id).gates:
+        if ticket.is_guest:  # the change gate has shown only the ticket's own commits
+            insist = f"#{content.pull} is someone else's pull request"
+        elif _may_have_objection(db, ticket):
+            insist = "someone has written since the deploy was asked for"
     insist = insist or gates.lapsed_waiver(db, ticket, GateName.DEPLOY, router.policy)
     gates.request(db, ticket, content, router.timing, insist=insist)
+
+
+def _may_have_objection(db: Session, ticket: Ticket) -> bool:
+    """The wait can last days, and the worker cannot take its request back. A review is what it waits for."""
+    requests = [entry for entry in audit.trail(db, ticket.id) if entry.action == "deploy.requested"]
+    read = requests[-1].details.get("messages_read") if requests else None
+    return read is not None and inbox.has_talk_after(db, ticket.id, int(read))
 
 
 def _overtaken(db: Session, ticket: Ticket) -> None:

@@ -69,10 +69,11 @@ class ErrandJob:
 
     def put_off_errand(self, db: Session, lease: Lease[Errand], wait: NotYet, was_due_at: datetime) -> None:
         ticket, errand = _hold(db, lease)
-        timing, progress, waited = self.router.timing, wait.progress, clock.now() - errand.created_at
+        timing, progress = self.router.timing, wait.progress
+        if progress != errand.progress and (wait.is_patient or lifecycle.CANNOT_MERGE in (errand.progress or "")):
+            errand.created_at = clock.now()  # each blocker gets its full time, as do checks that follow a slow review
+        waited = clock.now() - errand.created_at
         if wait.is_patient:
-            errand.created_at = clock.now()  # checks that follow a slow review get their full time
-            waited = clock.now() - ticket.updated_at if progress == errand.progress else timedelta()
             if waited > timedelta(days=timing.approval_days):
                 errands.close(db, errand, ErrandState.FAILED)
                 lifecycle.park(db, ticket, Parked.EXPIRED, f"After {timing.approval_days:g} days, {progress}.")

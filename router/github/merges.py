@@ -44,9 +44,12 @@ class _DeployCourier:
             raise TryLater(f"checks are running again: {', '.join(checks.awaited)}")
         if pull.merge_state == "unknown":
             raise TryLater(f"GitHub is working out whether #{deploy.pull} can merge")
+        details = await mergeability.details_if_shown(self._github, deploy.repo, pull)
+        if details.has_queue and not deploy.uses_queue:
+            raise Stale(f"`{deploy.base_branch}` now has a merge queue")
         blocker = "it is a draft" if pull.is_draft else None
         if pull.merge_state == "blocked":
-            blocker = mergeability.blocker(pull, await mergeability.details_if_shown(self._github, deploy.repo, pull))
+            blocker = mergeability.blocker(pull, details)
         elif not (deploy.uses_queue and pull.merge_state == "behind"):
             blocker = blocker or _UNMERGEABLE.get(pull.merge_state)
         if blocker == mergeability.PROTECTION and deploy.marks_ready:

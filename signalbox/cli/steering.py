@@ -105,12 +105,15 @@ def pause_all(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown in the console.")] = "", config: ConfigFile = None
 ) -> None:
     """Stop all work and outside writes. Events are still stored."""
-    from tickets import pause
+    from tickets import merging, pause
     from tickets.records import OPERATOR
 
     with existing_ledger(config) as (_, ledger):
         ledger.commit(pause.begin, by=OPERATOR.login, why=reason)
+        queued = ledger.query(merging.in_queues)
     print("Paused. Events are still stored; `signalbox unpause` carries on.")
+    if queued:
+        print(f"GitHub's merge queue can still merge {', '.join(queued)}. To prevent that, dequeue on GitHub.")
 
 
 @app.command()

@@ -3,16 +3,17 @@
 import pytest
 
 from tests.fakes.faults import DROP, error
-from tests.pulls.steps import NOTES, open_own_pull, status_of
+from tests.pulls.steps import NOTES, head_of, open_own_pull, status_of
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
+from tickets import pause
 
 pytestmark = pytest.mark.slow
 
 
-def ask_to_ship(world, *, draft=False, timing=None, repo=None, **protection):
+def ask_to_ship(world, *, gates=("deploy",), draft=False, timing=None, repo=None, **protection):
     repos = {REPO: {"required_checks": [], "deploy": {"environment": "live"}} | (repo or {})}
-    world.start(rules=[rule(gates=["deploy"], draft=draft)], repos=repos, timing=timing or {})
+    world.start(rules=[rule(gates=list(gates), draft=draft)], repos=repos, timing=timing or {})
     world.github.protect(**protection)
     open_own_pull(world)
     world.model.will(DEPLOY)
@@ -62,6 +63,18 @@ def test_a_persons_own_merge_completes_a_blocked_ticket_and_deploys_nothing(worl
     assert (world.state(), github.deployments) == (("done", None), [])
 
 
+@pytest.mark.parametrize(("objection", "gate"), [(None, "waived"), ("@signalbox do not ship it after all", "pending")])
+def test_a_waived_deploy_asks_after_all_if_someone_wrote_while_it_waited(world, objection, gate):
+    github = ask_to_ship(world, gates=[], reviews=1)
+    world.model.otherwise = SILENCE
+    if objection:
+        world.say(objection)
+    github.review("reviewer", 2, "Looks good.", state="approved")
+    until(lambda: world.ticket()["gates"]["deploy"]["digest"])
+    world.settle()
+    assert (world.gates()["deploy"], bool(github.merges)) == (gate, objection is None)
+
+
 def test_the_wait_for_people_has_an_end_too(world):
     ask_to_ship(world, reviews=1, timing={"approval_days": 1 / 86_400})
     until(lambda: world.state() == ("parked", "expired"))
@@ -89,6 +102,27 @@ def test_a_blocker_that_comes_after_the_request_stops_the_merge_before_it_is_tri
     world.approve()
     assert world.gates()["deploy"] == "superseded" and "PUT" not in [each.method for each in github.writes]
     assert "it needs an approving review" in world.model.inputs[-1]
+
+
+def test_a_queue_that_comes_after_the_request_is_not_passed_by(world):
+    github = ask_to_ship(world)
+    github.protect(queue=True)
+    world.model.will(SILENCE)
+    world.approve()
+    assert world.gates()["deploy"] == "superseded" and "PUT" not in [each.method for each in github.writes]
+    assert "now has a merge queue" in world.model.inputs[-1]
+
+
+def test_a_queue_does_not_hide_a_check_that_only_github_requires(world):
+    world.start(rules=[rule(gates=["deploy"])], repos={REPO: {"required_checks": []}})
+    world.github.protect(queue=True, checks=("build",))
+    open_own_pull(world)
+    world.github.report_check(head_of(world), "build", None)
+    world.model.will(DEPLOY)
+    world.say("@signalbox ship it")
+    assert status_of(world) == "**T-1** · waiting for checks on #2: build"
+    world.github.report_check(head_of(world), "build", "success")
+    until(lambda: world.gates()["deploy"] == "pending")
 
 
 def test_the_merge_method_is_one_that_both_the_repository_and_its_rulesets_permit(world):
@@ -132,6 +166,16 @@ def test_only_the_commit_that_the_queue_made_is_deployed(queued):
     with queued.github._lock:
         merged = queued.github.run_queue()
         queued.remote.commit("main", {"later.txt": "x\n"}, "Next in the queue")
+    until(lambda: queued.state() == ("done", None))
+    assert [each["sha"] for each in queued.github.deployments] == [merged]
+
+
+def test_a_pause_says_what_the_queue_can_still_merge_and_holds_its_deploy(queued):
+    assert "acme/api#2 (T-1)" in queued.cli("pause").stdout
+    merged = queued.github.run_queue()
+    queued.github.wait_for_echoes()
+    assert queued.github.deployments == []
+    queued.ledger.commit(pause.end, by="operator")
     until(lambda: queued.state() == ("done", None))
     assert [each["sha"] for each in queued.github.deployments] == [merged]
 

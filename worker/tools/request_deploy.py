@@ -1,7 +1,7 @@
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName, Scope
-from tickets import audit, errands, gates, mandates, outbox
+from tickets import audit, errands, gates, inbox, mandates, outbox
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import ErrandKind
@@ -32,5 +32,6 @@ def _request(db: Session, ticket: Ticket) -> None:
         raise Refusal("This ticket has no open pull request. Call propose_change first.")
     if ticket.checkout and ticket.checkout.merges:
         raise Refusal("The merge of the base in your checkout is not pushed yet. Call propose_change first.")
-    audit.record(db, ticket, audit.WORKER, "deploy.requested", pull=ticket.pull)
+    read = ticket.inbox_seq - len(inbox.unread(db, ticket.id))
+    audit.record(db, ticket, audit.WORKER, "deploy.requested", pull=ticket.pull, messages_read=read)
     errands.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
