@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 
 from worker.sandbox.base import WORKSPACE
 
@@ -50,13 +51,30 @@ def listing(root: Path, folder: str) -> list[str]:
 
 def remove_tree(folder: Path) -> None:
     """Also what a command has made read-only, as Go does its module cache. No sandbox may be open on it."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for parent, names, _ in os.walk(folder):
-        for inner in (Path(parent, name) for name in names):
-            with suppress(OSError):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    # What is left is opened and moved to the top, since it may lie deeper than Python recurses or a path reaches.
+    pending = [folder]
+    while pending:
+        parent = pending.pop()
+        with suppress(OSError):
+            if is_folder(parent):
+                parent.chmod(0o700)
+                pending += [_lifted(each, folder) for each in list(parent.iterdir()) if is_folder(each)]
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def is_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir()
+
+
+def _lifted(inner: Path, top: Path) -> Path:
+    """Another user's stays where it is."""
+    with suppress(OSError):
+        inner.chmod(0o700)
+        return inner.rename(top / token_hex(8))
+    return inner
 
 
 def _parts(root: Path, path: str) -> tuple[str, ...]:

@@ -127,7 +127,9 @@ class Turn:
         edits = await self._kit.ledger.read(snapshots.load, ticket.id)
         if open_calls := transcript.unanswered(self._talk.history.recent):
             await self._write(self._journal.abandon_tasks, open_calls)
-        if self._talk.history.length and ticket.checkout:
+        if self._talk.history.length and not ticket.checkout:
+            await self._write(self._journal.save_note, "Your workspace was lost, with its files, $SCRATCH and $REPOS.")
+        elif self._talk.history.length:
             kept = "the snapshot from the end of your last turn" if edits else "the repository"
             news = f"Your workspace was lost and is restored from {kept}. Later edits, $SCRATCH and $REPOS are gone."
             await self._write(self._journal.save_note, news)

@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from worker.files import remove_tree
+from worker.files import is_folder, remove_tree
 
 _OWNERS = 0o700
 
@@ -28,7 +28,7 @@ def lay_over(source: Path, target: Path) -> None:
         source, target = pending.pop()
         status = source.lstat()
         if stat.S_ISDIR(status.st_mode):
-            if not _is_folder(target):
+            if not is_folder(target):
                 remove(target)
                 target.mkdir()
             target.chmod(status.st_mode & 0o777 | _OWNERS)
@@ -44,7 +44,7 @@ def lay_over(source: Path, target: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    if _is_folder(path):
+    if is_folder(path):
         remove_tree(path)
     else:
         path.unlink(missing_ok=True)
@@ -64,7 +64,3 @@ def open_up(folder: Path) -> int:
             elif stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
                 path.chmod(status.st_mode & 0o777 | stat.S_IRUSR)
     return size
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
