@@ -172,3 +172,12 @@ def test_env_reaches_setup_and_commands_as_text(yards):
         env={"ODD": odd, "PATH": "/workspace/bin:${PATH}"},
     )
     assert yard.run("T-1", "cat said; say") == (odd.replace("$$", "$") + "\n") * 2
+
+
+def test_a_lock_file_in_conflict_fails_until_it_is_resolved(yards, remote):
+    yard = yards(["! grep '^<<<<<<<' requirements.txt", INSTALL.replace("source", "sour?e")])
+    assert yard.run("T-1", "echo ours >requirements.txt", SHOW) == "ours base tool\n"
+    remote.commit("main", {"requirements.txt": "theirs\n"}, "Upgrade")
+    resolve = "grep -q theirs requirements.txt && cat deps/lib >~/old && echo both >requirements.txt"
+    assert yard.run("T-1", resolve, f"cat ~/old | xargs; {SHOW}") == "ours base\nboth base tool\n"
+    assert yard.outcomes == ["ran", "ran", "failed", "ran"] and not yard.attempts[2].is_of_base
