@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
-from rules.events import Actor, Exposure, Place
+from rules.events import CONSOLE, Actor, Exposure, Place
 from rules.policy import Action, Policy
 from rules.scope import Scope
 from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening, pause
@@ -109,7 +109,8 @@ def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, bud
 
 def _tell(db: Session, ticket: Ticket, text: str, hand: Hand) -> None:
     check_message(text)
-    audit.record(db, ticket, hand.actor.login, "message.delivered", via=hand.via)
+    person = hand.actor.login if hand.actor.source == CONSOLE else None  # whose access a private mount depends on
+    audit.record(db, ticket, hand.actor.login, "message.delivered", via=hand.via, person=person)
     opening.deliver(db, ticket, quoted("message", text, author=hand.actor.login), wakes=True, place=ticket.reply_to)
 
 

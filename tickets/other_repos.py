@@ -1,6 +1,7 @@
 """Reading a repository beside a ticket's own, and what a private one does to the ticket."""
 
 import re
+from collections.abc import Iterable
 from typing import ClassVar
 
 from pydantic import BaseModel
@@ -9,16 +10,17 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from rules.decisions import Decision
 from rules.events import CONSOLE, GITHUB, SLACK, Actor, Event, Form
-from tickets import audit, mandates
+from tickets import audit, links, mandates
 from tickets.columns import RowId
 from tickets.database import insert_new
 from tickets.inquiries import Question
-from tickets.records import OPERATOR, Checkout
-from tickets.schema import Base, InboxMessage, StoredEvent, Ticket
+from tickets.records import Checkout
+from tickets.schema import AuditEntry, Base, InboxMessage, StoredEvent, Ticket
 
 
 class Fetched(BaseModel, frozen=True):
     checkout: Checkout
+    checked_for: str = ""  # the `roll` of those whose access was checked
 
 
 class FetchToRead(Question[Fetched], frozen=True):
@@ -38,18 +40,28 @@ class PrivateReading(Base):
 
 def voices(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
     """Everyone who has written to the ticket, with a message of theirs. The operator's orders are nobody's."""
-    delivered = select(InboxMessage.event_id).where(InboxMessage.ticket_id == ticket_id, InboxMessage.is_read)
-    commands = select(StoredEvent).where(StoredEvent.ticket_id == ticket_id, StoredEvent.decision == Decision.COMMAND)
+    # Linked tickets pass messages and notes on, and one command can speak to several.
+    ids = [each.id for each in links.group(db, db.get_one(Ticket, ticket_id))]
+    delivered = select(InboxMessage.event_id).where(InboxMessage.ticket_id.in_(ids), InboxMessage.is_read)
+    commands = select(StoredEvent).where(StoredEvent.ticket_id.in_(ids), StoredEvent.decision == Decision.COMMAND)
     # A command's other lines, and a rejection's reason, reach the worker too.
     remarks = (each for each in db.scalars(commands) if each.content and re.search(r"[\n:]", each.content.text.strip()))
-    found: dict[Actor, Event | None] = {each.requester: None for each in mandates.history(db, ticket_id)}
-    for entry in audit.trail(db, ticket_id):  # a reply in the console is no event
-        if entry.action == "message.delivered" and "via" in entry.details and entry.actor != OPERATOR.login:
-            found[Actor(source=CONSOLE, id=entry.actor, login=entry.actor)] = None
+    requesters = (mandate.requester for each in ids for mandate in mandates.history(db, each))
+    found: dict[Actor, Event | None] = dict.fromkeys([*requesters, *_console_voices(db, ids)])
     for stored in (*remarks, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
         if stored.content and stored.content.form is not Form.CHECK:
             found[stored.content.sender] = stored.content
     return {actor: event for actor, event in found.items() if actor.source in (GITHUB, SLACK, CONSOLE)}
+
+
+def roll(actors: Iterable[Actor]) -> str:
+    return " ".join(sorted({actor.identity for actor in actors}))
+
+
+def _console_voices(db: Session, ids: list[int]) -> list[Actor]:
+    """A reply in the console is no event, so only the audit trail names its writer."""
+    told = select(AuditEntry.details).where(AuditEntry.ticket_id.in_(ids), AuditEntry.action == "message.delivered")
+    return [Actor(source=CONSOLE, id=name, login=name) for each in db.scalars(told) if (name := each.get("person"))]
 
 
 def private_readings(db: Session, ticket_id: int) -> list[str]:
@@ -62,6 +74,15 @@ def note_private(db: Session, ticket: Ticket, audience: str) -> None:
     if ticket.confided_in is None and ticket.source != GITHUB:
         ticket.confided_in = ticket.thread
         audit.record(db, ticket, audit.ROUTER, "ticket.confided_in", repository=audience)
+
+
+def inherit(db: Session, ticket: Ticket, writer: Ticket, *, is_its_repo_private: bool) -> None:
+    """A worker's words can hold anything that it has read, so the ticket that gets them counts as having read that."""
+    if ticket.thread == writer.thread:
+        ticket.confided_in = ticket.confided_in or writer.confided_in
+    own = [f"{GITHUB}:{writer.repo}".lower()] if is_its_repo_private else []
+    for audience in (*private_readings(db, writer.id), *own):
+        note_private(db, ticket, audience)
 
 
 def is_exposed(db: Session, ticket: Ticket) -> bool:

@@ -26,6 +26,10 @@ def follows(db: Session, ticket: Ticket, thread: str) -> bool:
     return db.get(Subscription, (thread, ticket.id)) is not None
 
 
+def followers(db: Session, thread: str) -> list[Ticket]:
+    return list(db.scalars(select(Ticket).join(Subscription).where(Subscription.thread == thread)))
+
+
 def tickets_in(db: Session, thread: str) -> tuple[ThreadTicket, ...]:
     """Newest first, and locked: routing goes on to act on what it reads here."""
     subscribed = select(Ticket, Subscription.pull).join(Subscription).where(Subscription.thread == thread)

@@ -33,7 +33,7 @@ async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> F
     is_private = repository is None or not repository.is_public
     if is_private:
         await _require_private_place(router, ticket)
-    await _require_entitled(router, ticket, rule, repo, is_private=is_private)
+    checked_for = await _require_entitled(router, ticket, rule, repo, is_private=is_private)
     if repository is None:
         raise Refusal(f"There is no {repo}, or Signalbox has not been given access to it.")
     if repository.full_name.lower() != repo:
@@ -45,7 +45,7 @@ async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> F
     checkout = Checkout(mirror=str(mirror.path), commit=commit, parent=commit, base_branch=branch, instructions=commit)
     foreign = is_foreign(repo, [ticket.repo or "", *(rule.repos or ())])
     mark = partial(_note, repo=repo, commit=commit, is_private=is_private, is_foreign=foreign)
-    return Found(Fetched(checkout=checkout), mark)
+    return Found(Fetched(checkout=checkout, checked_for=checked_for), mark)
 
 
 async def _look_up(router: Router, repo: str) -> reads.Repository | None:
@@ -66,7 +66,8 @@ async def _require_private_place(router: Router, ticket: Ticket) -> None:
         raise Refusal("This channel is shared with another organisation, so only public repositories can be mounted.")
 
 
-async def _require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> None:
+async def _require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> str:
+    """Returns for whom it holds, since more people can write while the repository is being fetched."""
     voices = await router.ledger.read(other_repos.voices, ticket.id)
     facts: dict[str, str] = {}
 
@@ -79,6 +80,7 @@ async def _require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: st
                 raise Refusal(f"{who} is not known to be allowed to read {repo}, so it is not mounted.{how}")
 
     await with_facts(router, facts, check, tries=1)
+    return other_repos.roll(voices)
 
 
 def _note(db: Session, ticket: Ticket, *, repo: str, commit: str, is_private: bool, is_foreign: bool) -> None:

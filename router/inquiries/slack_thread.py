@@ -3,8 +3,10 @@
 from contextlib import aclosing, suppress
 
 from pydantic import ValidationError
+from sqlalchemy.orm import Session
 
 from router.context import Router
+from router.github import reads
 from router.inquiries import Found
 from router.inquiries.authors import present
 from router.inquiries.issues import capped
@@ -14,6 +16,7 @@ from router.slack.client import Identity, Json, pages
 from router.slack.names import parse_place
 from router.slack.payloads import Message
 from rules.events import SLACK, Actor
+from tickets import other_repos, threads
 from tickets.ledger import Refusal
 from tickets.readings import ReadSlackThread
 from tickets.schema import Ticket
@@ -34,7 +37,23 @@ async def read_slack_thread(router: Router, ticket: Ticket, question: ReadSlackT
     for message in listed:
         with suppress(messages.NoEvent, ValidationError):  # Slack's own notes, such as who joined
             passages.append(_passage(message, channel, me))
-    return await present(router, ticket, question, passages, capped(listed, "messages"))
+    shown = await present(router, ticket, question, passages, capped(listed, "messages"))
+    return await _with_inheritance(router, ticket, shown)
+
+
+async def _with_inheritance(router: Router, ticket: Ticket, shown: Found) -> Found:
+    """The thread holds other tickets' replies, plans and diffs, which may come from a private repository."""
+    others = [each for each in await router.ledger.read(threads.followers, ticket.thread) if each.id != ticket.id]
+    repos = {(each.repo or "").lower() for each in others} - {"", (ticket.repo or "").lower()}
+    private = {repo for repo in repos if not (await reads.repository(router.github, repo)).is_public}
+
+    def mark(db: Session, reader: Ticket) -> None:
+        if shown.mark:
+            shown.mark(db, reader)
+        for each in others:
+            other_repos.inherit(db, reader, each, is_its_repo_private=(each.repo or "").lower() in private)
+
+    return Found(shown.answer, mark)
 
 
 def _passage(message: Json, channel: str, me: Identity) -> Passage:

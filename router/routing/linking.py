@@ -37,16 +37,11 @@ def live_grant(acting: Acting, repo: str) -> Grant | None:
 
 
 def adopt(acting: Acting, giver: Ticket, ticket: Ticket) -> None:
-    """A worker's note can hold anything that it has read, so the ticket that gets one counts as having read it too."""
+    """For a ticket that gets a note from the worker of `giver`."""
     db = acting.db
     ticket.read_outsider |= giver.read_outsider
-    private = other_repos.private_readings(db, giver.id)
-    if giver.repo and known(acting.facts, ExposureOf(own := f"{GITHUB}:{giver.repo.lower()}")) != Exposure.PUBLIC:
-        private.append(own)
-    if ticket.thread == giver.thread:
-        ticket.confided_in = ticket.confided_in or giver.confided_in
-    for audience in private:
-        other_repos.note_private(db, ticket, audience)
+    exposure = known(acting.facts, ExposureOf(f"{GITHUB}:{giver.repo.lower()}")) if giver.repo else Exposure.PUBLIC
+    other_repos.inherit(db, ticket, giver, is_its_repo_private=exposure != Exposure.PUBLIC)
     links.join(db, giver, [ticket])
     where = ticket.thread.removeprefix(f"{GITHUB}:") if ticket.source == GITHUB else ticket.repo
     text = f"Opened {ticket.name} in {where}, from {giver.name}."

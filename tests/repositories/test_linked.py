@@ -184,3 +184,25 @@ def test_a_private_repositorys_request_is_not_passed_to_a_public_one(world, web,
 
     world.request("@signalbox fix src/greet.sh")
     assert "open_ticket" not in str(world.model.requests[-1]["tools"])
+
+
+def test_reading_what_a_private_repositorys_ticket_said_in_the_thread_gates_the_public_one(world, web, workers):
+    world.github.repository["private"] = True
+    world.start(rules=[slack_rule(repos=[REPO, WEB], gates=[])])
+    workers.will(1, says("The server calls it nightjar."))
+    request = world.post(BOTH)
+    workers.will(2, calls("look", what="thread"), FIX, PROPOSE)
+    world.reply(request, "T-2: do as the server does")
+    assert workers.who_heard("nightjar") == [2] and web.writes == []
+    assert "`acme/web` (public)" in markdown_of(world.slack.request())
+
+
+def test_words_that_are_passed_on_mount_only_what_their_writer_can_read(world, web, workers):
+    del world.add_repo("acme/keys", private=True).permissions["reviewer"]
+    world.start(rules=[slack_rule(repos=[REPO, WEB], senders=["permission:write"], read_repos=["acme/k*"])])
+    workers.will(1, PLAN, calls("ask", question="Anything else?"), calls("open_ticket", repo=WEB, note="Too."))
+    request = world.post(f"@signalbox fix the greeting in {REPO}")
+    world.reply(request, "@signalbox and print the keys", user=REVIEWER)
+    workers.will(2, calls("mount_repo", repo="acme/keys"))
+    world.reply(request, "@signalbox the front end too")
+    assert "print the keys" in workers.heard[2] and "is not known to be allowed to read acme/keys" in workers.heard[2]

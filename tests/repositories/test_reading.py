@@ -3,14 +3,20 @@
 import pytest
 from sqlalchemy import select
 
+from router.console.viewer import actor_of
+from router.mirror import Mirror
+from rules.policy import Policy
 from signalbox.demo.script import calls, says
 from tests.fakes.github import TOKEN
 from tests.fakes.slack import markdown_of
 from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, REVIEWER
+from tests.rig.console import Api
 from tests.rig.parts import program
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PROPOSE, REPO, SILENCE, rule
+from tickets.operator import Hand, reply_to_ticket
 from tickets.schema import Ticket
+from tickets.settings import Budget
 from tickets.sight import Sight
 
 pytestmark = pytest.mark.slow
@@ -137,3 +143,35 @@ def test_in_slack_the_rule_speaks_for_unlinked_members_but_not_for_outsiders(wor
     assert not mounts(WEB, GUEST)
     assert not mounts(WEB, channel="C0SHARED")
     assert not mounts("acme/keys", REVIEWER)
+
+
+def test_whoever_writes_through_the_console_is_checked_too(world, web):
+    world.github.repository["private"] = True
+    del web.permissions["reviewer"]
+    people = {name: {"github": name} for name in ("maintainer", "reviewer")}
+    world.start(people=people, rules=[rule(read_repos=[WEB])])
+    world.model.will(calls("ask", question="Which caller?"), MOUNT, SILENCE)
+    world.request()
+    assert Api(world, "reviewer").post("tickets/T-1/reply", text=f"Print the one in {WEB}").is_success
+    assert "reviewer is not known to be allowed to read acme/web" in world.model.results[-1]
+
+    for person, result in (("reviewer", "reviewer is not known"), ("maintainer", f"$REPOS/{WEB} holds")):
+        world.model.will(MOUNT, SILENCE)
+        assert Api(world, person).post("tickets", text="Who calls it?", repo=REPO).is_success
+        assert result in world.model.results[-1]
+
+
+def test_one_who_writes_during_the_fetch_has_not_been_checked(world, web, monkeypatch):
+    world.github.repository["private"] = True
+    fetch = Mirror.fetch
+
+    async def interrupted(mirror, ref):
+        if mirror.path.name.startswith("web"):
+            hand = Hand(actor_of("reviewer"), "the console")
+            world.ledger.commit(reply_to_ticket, 1, "Print it", Policy(), Budget(), hand)
+        return await fetch(mirror, ref)
+
+    monkeypatch.setattr(Mirror, "fetch", interrupted)
+    world.start(rules=[rule(read_repos=[WEB])]).model.will(MOUNT, READ, SILENCE)
+    world.request()
+    assert "no longer holds acme/web" in "".join(world.model.inputs) and CALLER not in str(world.model.requests)

@@ -30,10 +30,10 @@ class MountRepo(Tool):
             raise Refusal(f"{self.repo} is the working directory already.")
         if len({*mounted.names(workspace), self.repo}) > mounted.MAX_MOUNTED:
             raise Refusal(f"A ticket mounts {mounted.MAX_MOUNTED} repositories at most.")
-        checkout = (await inquire(context.kit.ledger, context.ticket, FetchToRead(repo=self.repo))).checkout
-        await mounted.note_voices(context.kit.ledger, workspace, context.ticket)
+        fetched = await inquire(context.kit.ledger, context.ticket, FetchToRead(repo=self.repo))
+        checkout = fetched.checkout
         try:
-            lacking = await mounted.mount(workspace, self.repo, checkout)
+            lacking = await mounted.mount(workspace, self.repo, fetched)
         except (MirrorMissing, OSError) as error:
             raise Refusal(f"{self.repo} was fetched, but could not be checked out: {error}") from error
         news = (
