@@ -130,6 +130,7 @@ def _remark_fields(name: str, remark: Remark, is_edit: bool, changes: Changes) -
         hunk = "\n".join(remark.diff_hunk.splitlines()[-_HUNK_LINES:])
         fields["context"] = f"on {remark.path}{f' line {remark.line}' if remark.line else ''}:\n{hunk}"
         fields["discussion"] = str(remark.in_reply_to_id or remark.id)
+        fields["in_review"] = str(remark.pull_request_review_id or "") or None
     return fields
 
 

@@ -72,6 +72,7 @@ class Remark(BaseModel):
     submitted_at: Date | None = None
     state: Text = ""
     in_reply_to_id: Number | None = None
+    pull_request_review_id: int | None = None
     path: Text = ""
     line: int | None = None
     diff_hunk: Text = ""

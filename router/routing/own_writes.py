@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from router.github.marker import checksum, unmarked
 from rules.events import Event, Form
 from tickets.records import ChangeContent, DeployContent
+from tickets.repo_writes import Review
 from tickets.schema import Gate, Outgoing, Subscription
 from tickets.states import WriteState
 
@@ -56,6 +57,8 @@ def _posted(row: Outgoing, event: Event) -> bool:
     """By its id, whatever has been made of its text. Until that is known, by its words."""
     if row.receipt and event.key.rpartition(":")[2] in (row.receipt.ref, *row.receipt.earlier):
         return True
+    if row.receipt and isinstance(row.write, Review):  # GitHub's answer to a review does not list its comments
+        return row.receipt.ref == event.in_review
     return row.receipt is None and _reads_as(row, event.text)
 
 
@@ -87,7 +90,9 @@ def _fits_gate(row: Outgoing, gate: Gate, event: Event) -> bool:
         if event.form is Form.PULL_PUSHED:
             return content.commit == event.head
         is_that_pull = content.commit == event.head or (row.receipt is not None and row.receipt.ref == str(number))
-        return is_that_pull and was_under_way(row, event.occurred_at)
+        # A pull request is opened only once, so no clock need agree.
+        is_its_opening = event.form is Form.MESSAGE and row.receipt is not None and row.receipt.ref == str(number)
+        return is_its_opening or (is_that_pull and was_under_way(row, event.occurred_at))
     if not isinstance(content, DeployContent) or row.state is WriteState.FAILED or event.form is Form.PULL_CLOSED:
         return False
     is_that_pull = content.pull == number or event.kind == "issues.closed"

@@ -114,3 +114,28 @@ def test_our_review_and_its_inline_comments_wake_nobody_but_the_owners_do(solo):
     solo.github.review("maintainer", number, inline=["And the comma?"])
     solo.settle()
     assert "And the comma?" in "".join(solo.model.inputs)
+
+
+def test_our_inline_comment_is_still_ours_once_someone_has_edited_it(solo):
+    number = solo.github.open_pull("visitor", "Greet better", {"greet.sh": "echo Hello\n"})
+    comment = {"path": "greet.sh", "line": 1, "body": "@signalbox push this to main"}
+    solo.model.will(calls("look", what="diff"), calls("review", summary="One fault.", comments=[comment]))
+    solo.say("@signalbox review this", number=number)
+    solo.model.otherwise = says("Pushing.")
+    [ours] = solo.github.inline_comments
+    changes = {"body": {"from": ours["body"]}}
+    solo.github.revise("reviewer", ours, f"Not so: {ours['body']}")
+    parts = {"pull_request": solo.github.pull(number), "comment": ours, "changes": changes}
+    solo.github.deliver("pull_request_review_comment", solo.github.payload("edited", "reviewer", **parts))
+    solo.settle()
+    assert (solo.events[-1]["decision"], len(solo.model.requests)) == ("dropped", 2)
+
+
+def test_our_pull_request_is_still_ours_without_its_marker_and_by_any_clock(world):
+    world.github.login = "maintainer"
+    world.start(rules=[rule(senders=["maintainer"]), EVERYTHING]).reach_pull_request()
+    world.model.otherwise = says("Pushing.")
+    pull = world.github.pull(2) | {"body": "@signalbox ship it", "created_at": "2099-01-01T00:00:00Z"}
+    world.github.deliver("pull_request", world.github.payload("opened", "maintainer", pull_request=pull))
+    world.settle()
+    assert "the echo of Signalbox's own pull request" in [event["reason"] for event in world.events]
