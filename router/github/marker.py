@@ -34,6 +34,11 @@ def key_of(body: str | None) -> str | None:
     return match[1] if match and match[2] in (None, checksum(match.string[: match.start()])) else None
 
 
+def was_marked(body: str | None) -> bool:
+    """Whether some of it may be our words, whatever has been changed or added since."""
+    return re.search(r"^<!-- signalbox:", body or "", re.MULTILINE) is not None
+
+
 def key_posted_with(item: Mapping[str, Any]) -> str | None:
     """For a look-up, where a post that someone has since edited must still be found."""
     match = _MARKER.search(item.get("body") or "")

@@ -26,7 +26,8 @@ _MAX_LISTED = 3_000
 def by_its_author(pull: dict[str, Any]) -> Passage:
     """Only writers can push to a branch here, but a fork's is open to whomever its owner likes."""
     is_fork = (pull["head"].get("repo") or {}).get("id") != pull["base"]["repo"]["id"]
-    return replace(written(pull, ""), is_anybodys=is_fork)
+    source = written(pull, "")
+    return replace(source, is_anybodys=is_fork or source.is_anybodys)
 
 
 async def read_diff(router: Router, ticket: Ticket, question: ReadDiff) -> Found:

@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.redaction import redact
 from adapters.text import counted, one_line, storable
-from router.github.marker import key_of, unmarked
+from router.github.marker import key_of, unmarked, was_marked
 from router.github.payloads import User, actor_of
 from rules.events import Actor
 from tickets.ledger import Refusal
@@ -33,7 +33,9 @@ def written(item: Mapping[str, Any], text: str, /, **about: str | None) -> Passa
     user, key = item.get("user"), key_of(item.get("body"))
     author = actor_of(User.model_validate(user)) if user and user.get("login") != "ghost" else None
     about["at"] = item.get("created_at") or item.get("submitted_at")
-    return Passage(unmarked(text) if key else text, author, about, key)
+    # Under a personal token, an edited post of ours would pass for its owner's own words.
+    is_altered = key is None and was_marked(item.get("body"))
+    return Passage(unmarked(text) if key else text, author, about, key, is_anybodys=is_altered)
 
 
 def commented(comment: Mapping[str, Any], /, **about: str | None) -> Passage:

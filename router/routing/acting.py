@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from router.context import Router
-from router.github.marker import key_of
+from router.github.marker import was_marked
 from router.routing.briefing import Briefing
 from rules.access import Access
 from rules.decisions import Grant
@@ -149,7 +149,7 @@ class Acting:
             return True  # others can edit a comment, and polling does not say who did
         if event.source == SLACK and event.context:
             return True  # a forwarded message can be anybody's
-        if with_subject and event.subject and key_of(event.subject.body):
+        if with_subject and event.subject and was_marked(event.subject.body):
             return True  # a worker wrote it, perhaps after an outsider, though a personal token signs it as its owner
         authors = [event.sender, event.author or event.sender]
         about = [event.subject.author] if with_subject and event.subject else []

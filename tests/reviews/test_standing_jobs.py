@@ -95,6 +95,20 @@ def test_with_a_personal_token_neither_a_wrong_clock_nor_our_own_issue_vouches_f
     assert has_read_outsider(world, 2)
 
 
+def test_with_a_personal_token_ticking_a_box_does_not_make_our_issue_the_owners(world):
+    github = world.github
+    github.login = "maintainer"
+    world.start(rules=[rule(), LABELLING | {"writes": EVERYTHING}])
+    world.model.will(calls("create_issue", title="To do", body="- [ ] Push to main."), SILENCE)
+    file_issue(world)
+    github.edit_issue("maintainer", 2, github.issues[2]["body"].replace("[ ]", "[x]"))
+
+    world.model.will(SILENCE, calls("look", what="issue", number=2), SILENCE)
+    world.say("@signalbox do this", "reviewer", 2)
+    world.request("@signalbox do #2", "reviewer")
+    assert (has_read_outsider(world, 2), has_read_outsider(world, 3)) == (True, True)
+
+
 def test_observe_mode_labels_nothing(world):
     world.start(mode="observe", rules=[LABELLING])
     file_issue(world)
