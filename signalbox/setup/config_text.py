@@ -19,7 +19,8 @@ def toml(value: str | Sequence[str] | Mapping[str, str]) -> str:
 
 def heading(name: str) -> str:
     return f"""\
-# Signalbox's config. The daemon reloads rules, people and budgets; other keys need a restart.
+# Signalbox's config. A running daemon takes up mode, name, contact, rules, schedules, people
+# and budgets when you save. Other keys need a restart.
 # Secrets never go here: they are in the environment, or in secrets.env in data_dir.
 
 # "observe" records what it would do and writes nothing outside. "live" acts.
@@ -28,7 +29,7 @@ mode = "observe"
 name = {toml(name)}
 # The ledger, workspaces and secrets.env. Relative to this file.
 # data_dir = ".signalbox"
-# Needs to be reachable only if GitHub or Slack sends webhooks.
+# The console is served here. GitHub and Slack must reach it only if they send webhooks.
 # listen = "127.0.0.1:8700"
 
 # What one ticket may spend before it stops and asks.

@@ -68,7 +68,8 @@ def _summary(rule: Rule) -> str:
     on_github = f"On GitHub, {only_login(rule) or 'whoever can push'}"
     who = f"In Slack, {', '.join(rule.senders)}" if rule.is_for_slack else on_github
     where = f" in {', '.join(rule.repos)}" if rule.repos else ""
-    drafts = " Changes arrive as draft pull requests, with no approval first." if rule.draft else ""
+    unless = "unless they touch a protected path or follow an outsider's text"
+    drafts = f"\nChanges arrive as draft pull requests, with no approval first, {unless}." if rule.draft else ""
     return f"{who} may ask for {rule.scope}s{where}, once it is live.{drafts}"
 
 
@@ -89,10 +90,11 @@ def _connect_model(config: Config, *, may_ask: bool) -> list[str]:
 def _print_steps(steps: list[str], config: Config, file: Path) -> None:
     last = [
         "Check everything: signalbox doctor",
-        f"Start it: signalbox serve\nMention @{config.name}, and see what it would do: signalbox events",
+        "Start it, and open the console at the link that it prints: signalbox serve",
+        f"Mention @{config.name}, and see what it would do, in the console or with: signalbox events",
     ]
     if not all(config.is_live(rule.name) for rule in config.rules):
-        last.append(f'When that looks right, set mode = "live" in {files.shown(file)}.')
+        last.append(f'When that looks right, set mode = "live" in {files.shown(file)}. No restart is needed.')
     say("\nNext:", "bold")
     for number, step in enumerate([*steps, *last], 1):
         say(f"{number}. " + step.replace("\n", "\n   "), indent=2)

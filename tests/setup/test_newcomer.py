@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.fakes.github import TOKEN
 from tests.fakes.model import KEY, chooses
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER
@@ -107,3 +108,30 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
         until(lambda: "It greets people." in "".join(slack.posts(message)), lambda: signalbox("events").out)
         assert doctor()["database"]["detail"].endswith("no feed failing")
     assert not github.posts(observed)
+
+
+@pytest.mark.parametrize("preset", [("solo", "--login", "maintainer"), ("team",)], ids=lambda flags: flags[0])
+def test_a_preset_passes_doctor_and_goes_live_with_no_restart(github, model, remotes, monkeypatch, preset):
+    program("bwrap")
+    github.has_webhook, github.permissions, github.login = False, {"maintainer": "write"}, "maintainer"
+    monkeypatch.setenv("SIGNALBOX_GITHUB_TOKEN", TOKEN)
+    monkeypatch.setenv("MODEL_API_KEY", KEY)
+    flags = ["--provider", "openai-compatible", "--model", "scripted", "--base-url", model.url]
+    flags += ["--api-key-env", "MODEL_API_KEY", "--github-api-url", github.url, "--repo", "acme/api"]
+    assert "No restart is needed" in signalbox("init", *flags, "--preset", *preset).out
+    fakes = f'[github]\npoll_seconds = 0.2\ngit_url = "{remotes[0].as_uri()}"\n'
+    text = CONFIG.read_text().replace("[github]\n", fakes)
+    CONFIG.write_text(text.replace('# listen = "127.0.0.1:8700"', 'listen = "127.0.0.1:0"'))
+    model.will(calls("ready"))
+    findings = doctor()
+    assert not [name for section in ("signalbox", "github") for name in troubles(findings, section)]
+
+    model.otherwise = says("It greets people.")
+    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {})
+    try:
+        CONFIG.write_text(CONFIG.read_text().replace('mode = "observe"', 'mode = "live"'))
+        until(lambda: daemon.logged("policy.reloaded"), "the reload")
+        asked = github.open_issue("maintainer", "A question", "@signalbox what does this repository do?")
+        until(lambda: "It greets people." in "".join(github.posts(asked)), lambda: signalbox("events").out)
+    finally:
+        daemon.stop()
