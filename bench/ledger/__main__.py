@@ -14,7 +14,7 @@ import httpx
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from bench.ledger import served, team, workload
+from bench.ledger import github, served, team, workload
 from rules.decisions import Decision
 from signalbox.config import load_config
 from signalbox.storage import open_ledger
@@ -31,17 +31,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="generate there, or use what is there")
     options = parser.parse_args()
-    with TemporaryDirectory(prefix="signalbox-bench-") as temporary:
-        missed = list(_measure((options.keep or Path(temporary)).resolve(), options.tickets, options.rounds))
+    with TemporaryDirectory(prefix="signalbox-bench-") as temporary, github.serving() as table:
+        folder = (options.keep or Path(temporary)).resolve()
+        folder.mkdir(exist_ok=True)
+        (folder / "signalbox.toml").write_text(team.CONFIG + table)
+        (folder / "proposed.toml").write_text(team.PROPOSED)
+        missed = list(_measure(folder, options.tickets, options.rounds))
     if missed:
         sys.exit(f"An aim is missed: {', '.join(missed)}")
 
 
 def _measure(folder: Path, tickets: int, rounds: int) -> Iterator[str]:
     """Gives the name of each aim that is missed."""
-    folder.mkdir(exist_ok=True)
-    (folder / "signalbox.toml").write_text(team.CONFIG)
-    (folder / "proposed.toml").write_text(team.PROPOSED)
     config = load_config(folder / "signalbox.toml")
     is_new = not config.ledger_file.exists()
     with open_ledger(config) as ledger:
@@ -62,7 +63,9 @@ def _measure(folder: Path, tickets: int, rounds: int) -> Iterator[str]:
             times = [[_fetch(client, path, secret) for _ in range(rounds)] for secret in secrets]
             cells = (f"{median(each) * 1000:.0f} ({max(each) * 1000:.0f})" if all(each) else "-" for each in times)
             print(f"{path[:63]:<64}" + "".join(f"{cell:>14}" for cell in cells))
-            if not all(times[0]) or max(map(median, times)) > PAGE_SECONDS:
+            # A reader who is refused, or sees nothing, is served quickly and proves nothing.
+            is_served = all(times[0]) and (all(times[1]) or path == "/metrics")
+            if not is_served or max(map(median, times)) > PAGE_SECONDS:
                 yield path
 
 
@@ -116,6 +119,10 @@ def _paths(db: Session) -> tuple[list[str], str]:
         *("/events", f"/events?before={opened.id + 100}", "/events?decision=ignored", f"/events?q={team.OWN_LOGIN}"),
         f"/events/{opened.name}",
         *(f"/why?{urlencode({'q': each}, safe=':/')}" for each in asked),
+        # A search that finds nothing cannot stop early.
+        *(f"/{page}?q=nowhere" for page in ("tickets", "events", "memory")),
+        *(f"/api/v1/{name}" for name in ("status", "needs", "tickets", "events", "funnel", "spend")),
+        f"/api/v1/why?{urlencode({'about': opened.content.url}, safe=':/')}",
         "/metrics",
     ], opened.content.url
 

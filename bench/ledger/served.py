@@ -1,4 +1,4 @@
-"""`signalbox serve` and the other commands, on the generated ledger. With no key, they can reach nothing outside."""
+"""`signalbox serve` and the other commands, on the generated ledger. Their config names nothing outside."""
 
 import json
 import os
@@ -42,4 +42,4 @@ def daemon(folder: Path) -> Iterator[str]:
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    return {"PATH": os.environ.get("PATH", ""), "HOME": str(folder)}
+    return {"PATH": os.environ.get("PATH", ""), "HOME": str(folder), "SIGNALBOX_GITHUB_TOKEN": "placeholder"}

@@ -1,15 +1,18 @@
 """One generated ticket, from its request to where it stands, with the rows that the daemon would have written."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
-from bench.ledger.team import CHANNELS, MAINTAINERS, OWN_LOGIN, REPOS
+from bench.ledger.team import CHANNELS, MAINTAINERS, OWN_LOGIN
 from bench.ledger.traffic import Traffic
 from rules.decisions import Situation, ThreadTicket
 from rules.events import Actor, Form, Place
 from rules.scope import GateName, Scope
+from tickets.memory.tables import Fact
 from tickets.records import ChangeContent, GateContent, PlanContent
+from tickets.routing_tables import NamedGate
 from tickets.schema import (
     AuditEntry,
     Base,
@@ -33,10 +36,10 @@ from tickets.writes import GateRequest, OpenPull, Push, Receipt, Say, Write
 class Story:
     """Of five tickets, one is a question in Slack, and four are changes on GitHub that pass two gates."""
 
-    def __init__(self, traffic: Traffic, number: int, state: TicketState) -> None:
+    def __init__(self, traffic: Traffic, number: int, state: TicketState, repos: Sequence[str]) -> None:
         self._traffic, self._id, self._state = traffic, number, state
         chance, self._is_change = traffic.chance, number % 5 != 1 or state is TicketState.WAITING
-        self._repo = chance.choice(REPOS) if self._is_change else None
+        self._repo = chance.choice(repos) if self._is_change else None
         in_slack = f"slack:{chance.choice(CHANNELS)}:{traffic.now.timestamp():.6f}"
         self._place = Place(thread=f"github:{self._repo}#{number}" if self._repo else in_slack)
         self._login = chance.choice(MAINTAINERS) if self._repo else f"U{chance.randrange(30):08}"
@@ -111,7 +114,7 @@ class Story:
         self._post(GateRequest(place=self._place), gate_id)
         if not is_pending:
             approval = traffic.message(self._place.thread, self._login, f"@signalbox approve {digest}")
-            via = traffic.route(approval, self._situation, self._id)
+            via = traffic.route(approval, self._situation, self._id, NamedGate(ticket_id=self._id, name=name))
             self._audit(self._login, "gate.approved", gate=name, digest=digest, via=f"E-{via}")
 
     def _finish(self) -> None:
@@ -125,6 +128,8 @@ class Story:
         self._step(Reply(text=(text := traffic.prose(60))))
         self._post(Say(place=self._place, text=text), None)
         self._audit("router", "ticket.done")
+        fact = {"name": f"F-{self._id:08x}", "text": traffic.prose(15), "confidence": 0.7, "learned_at": traffic.now}
+        traffic.rows.add(Fact, repo=self._repo, audience=self._place.audience, sources=(f"T-{self._id}",), **fact)
 
     @property
     def _situation(self) -> Situation:

@@ -17,7 +17,7 @@ from rules.policy import Policy
 from rules.routing import decide
 from rules.rulings import Ruling
 from tickets import policies
-from tickets.routing_tables import Routing
+from tickets.routing_tables import NamedGate, Routing
 from tickets.schema import Base, StoredEvent
 
 _PAYLOAD_BYTES = {GITHUB: 8000, SLACK: 1000}
@@ -72,7 +72,13 @@ class Traffic:
         said = {"sender": sender, "text": text, "has_our_marker": sender.is_bot}
         return Event(source=place.source, form=Form.MESSAGE, occurred_at=self.now, place=place, **said | fields)
 
-    def route(self, event: Event, situation: Situation | None = None, ticket_id: int | None = None) -> int:
+    def route(
+        self,
+        event: Event,
+        situation: Situation | None = None,
+        ticket_id: int | None = None,
+        gate: NamedGate | None = None,
+    ) -> int:
         situation = situation or Situation()
         facts: dict[str, str] = {}
         while True:
@@ -86,7 +92,8 @@ class Traffic:
         if verdict.decision is Decision.TRIAGE:
             verdict = replace(verdict, decision=Decision.IGNORED, reason="triage: Nothing is wanted.")
         number = self._store(event.source, event.kind, verdict, event, facts, ticket_id)
-        self.rows.add(Routing, event_id=number, at=self.now, policy=self._key, situation=situation, ruling=ruling)
+        judged = {"policy": self._key, "situation": situation, "ruling": ruling, "gate": gate}
+        self.rows.add(Routing, event_id=number, at=self.now, **judged)
         return number
 
     def unused_delivery(self) -> None:

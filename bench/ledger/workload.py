@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from adapters import clock
 from bench.ledger.story import Story
-from bench.ledger.team import MAINTAINERS, REPOS, VISITORS
+from bench.ledger.team import MAINTAINERS, PUBLIC_REPOS, REPOS, VISITORS
 from bench.ledger.traffic import Traffic
 from rules.policy import Policy
 from tickets import policies
@@ -25,7 +25,8 @@ def generate(ledger: Ledger, policy: Policy, tickets: int) -> None:
     for number in range(1, tickets + 1):
         traffic.now = start + timedelta(days=DAYS) * number / tickets
         commands = LONGEST_RUN if number == tickets else traffic.chance.randint(2, 18)
-        Story(traffic, number, _state(tickets - number)).tell(commands)
+        repos = PUBLIC_REPOS if number == tickets else REPOS  # so that both readers may see the longest
+        Story(traffic, number, _state(tickets - number), repos).tell(commands)
         while traffic.rows.counts[StoredEvent] < number * EVENTS_PER_TICKET:
             _noise(traffic, tickets + number)
         if number % 200 == 0 or number == tickets:
