@@ -14,7 +14,7 @@ from router import failures
 from router.context import Router
 from router.failures import Failure, Refused
 from router.feeds import Position, Reader, Reading
-from rules.events import SCHEDULE, Event, Form
+from rules.events import GITHUB, SCHEDULE, SLACK, Event, Form
 from tickets import absence, events, feeds, leases
 from tickets.events import Arrival
 from tickets.leases import Lease
@@ -51,7 +51,8 @@ class FeedJob:
             await ledger.write(self.record_error, lease, error)
             return
         news = await ledger.write(store_reading, lease, reading, began, floor)
-        if feed.read_until < floor and reading.children is None:
+        is_source = feed.root in (GITHUB, SLACK, SCHEDULE)  # a timer, such as the watchdog, has nothing to miss
+        if is_source and feed.read_until < floor and reading.children is None:
             log.warning("feed.gap", feed=feed.name, since=feed.read_until, until=floor, why="past catch_up_hours")
         if news and reading.on_news:
             reading.on_news(news)

@@ -131,6 +131,7 @@ def test_an_unattended_weekend(world, advance):
     answers = [text for text in (*world.github.posts(), *world.slack.posts()) if "Here is the answer" in text]
     assert len(answers) == len(set(answers)) == 41
     assert [entry["ticket"] for entry in world.daemon.logged("watchdog.repaired")] == [tickets[3]["id"]]
+    assert not {entry["feed"] for entry in world.daemon.logged("feed.gap")} & {"watchdog", "digest", "reminders"}
 
     runaway = bill.by_job[5]
     assert sum(runaway[:-1]) < TICKET_CAP <= sum(runaway)
