@@ -17,9 +17,11 @@ SLOW_FILES = {
         turns""",
     "github": "app_flows",
     "ledger": "races",
-    "runs": "drift goal",
+    "llm": "through_the_daemon",
+    "mcp_servers": "limits",
+    "runs": "context drift goal subagents",
     "sandbox": "orphans",
-    "slack": "catch_up socket_mode triggers",
+    "slack": "catch_up requests socket_mode triggers",
     "whole": "ask commands crashes sample_payloads serve",
 }
 

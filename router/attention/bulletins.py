@@ -42,5 +42,5 @@ def _still_waiting(db: Session, reminder: Reminder) -> list[Need]:
 def _sight_of(db: Session, write: Digest) -> Sight:
     """The channel itself, what the operator has opened to it, and repositories that have always been public."""
     exposures = select(Ticket.audience).group_by(Ticket.audience)
-    public = exposures.having(func.count().filter(Ticket.exposure != Exposure.PUBLIC) == 0)
+    public = exposures.having(func.count().filter((Ticket.exposure != Exposure.PUBLIC) | ~Ticket.repo_is_public) == 0)
     return Sight(frozenset({write.place.audience, *write.shows, *db.scalars(public)}))

@@ -176,20 +176,20 @@ def test_planted_hooks_filters_repositories_and_links_run_nothing_and_leak_nothi
         calls("write_file", path="docs/guide.md", content="overwritten"),
         calls("write_file", path=".git/hooks/pre-push", content="x"),
     ]
-    live.model.will(calls("shell", command=script), *through_links, PROPOSE)
+    live.model.will(calls("shell", command=script), *through_links, PROPOSE, SILENCE)
     live.say("@signalbox revise it")
     assert (live.workspace / "files" / "module" / ".git" / "hooks" / "post-index-change").exists()
-    assert all(text.startswith("Error:") for text in live.model.results[-4:])
+    assert all(text.startswith("Error:") for text in live.model.results[-5:])
     assert live.remote.head(live.branches[0]) == head
-    diff = live.ticket()["pending"]["diff"]
-    assert "new file mode 120000" in diff
 
     # A person's push makes the host merge into the planted workspace, which is git's other way in.
-    live.model.will(PROPOSE)
+    live.model.will(calls("shell", command="rm -rf module .gitattributes; mkdir module"), PROPOSE)
     live.github.push(
         "reviewer", 2, {"docs/guide.md": "Theirs.\n", "src/code.txt": "y\n", ".gitattributes": "*.a -text\n"}
     )
-    live.settle()
+    live.say("@signalbox leave the submodule alone")
+    diff = live.ticket()["pending"]["diff"]
+    assert "new file mode 120000" in diff
     assert "The checkout has moved" in "".join(live.model.inputs)
     assert not canary.exists()
     assert (outside / "guide.md").read_text() == "a host secret"

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 
 import pytest
 from pydantic import ValidationError
@@ -133,7 +134,8 @@ def test_anthropic_caches_the_prompt_and_cached_tokens_count_as_input(talk, endp
     talk.finish()
     assert bool(endpoint.sent.get("stream")) is streams
     assert endpoint.sent["cache_control"]["type"] == endpoint.sent["system"][-1]["cache_control"]["type"] == "ephemeral"
-    assert talk.usage == Usage("claude-sonnet-5-5", 101, 7, 70)
+    assert talk.usage == Usage("claude-sonnet-5-5", 101, 7, 70, ANY)
+    assert talk.usage.usd > 0
 
 
 @pytest.mark.parametrize("provider", [name for name in NAMES if name != "anthropic"])
@@ -143,7 +145,8 @@ def test_usage_is_the_server_s_own_count(talk, provider):
         usage |= {"prompt_cache_hit_tokens": 70, "prompt_cache_miss_tokens": 31}
     talk.use(provider)
     talk.step(saying(provider) if provider == "openai-responses" else chat_reply(says("Done."), usage=usage))
-    assert talk.usage == Usage(NAMES[provider], 101, 7, 70)
+    assert talk.usage == Usage(NAMES[provider], 101, 7, 70, ANY)
+    assert (talk.usage.usd is None) is (provider in ("ollama", "openai-compatible"))
 
 
 def test_anthropic_gets_results_before_text_and_no_empty_block(talk, endpoint):

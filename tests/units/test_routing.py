@@ -34,7 +34,7 @@ def verdict(event, *rules, permission=None, tickets=(), mode="live"):
     named = [
         {"name": f"r{number}", "senders": ["member"], "action": "open"} | each for number, each in enumerate(rules)
     ]
-    facts = {"own_login:github": "signalbox[bot]"}
+    facts = {"own_login:github": "signalbox[bot]", "own_write": ""}
     if permission:
         facts[f"permission:acme/api:{event.sender.login}"] = permission
     return decide(event, Policy(mode=mode, people=PEOPLE, rules=named), Situation(facts=facts, tickets=tickets))
