@@ -50,6 +50,8 @@ def parse_command(text: str, name: str) -> Command | None:
     }
     if not found:
         return None
+    if len(lines) == 1 and text.startswith("@"):  # the usual case, which nothing can hide
+        return replace(found[0], remark=found[0].remark.strip())
     # To follow single lines through the renderer, tag them with something that the text cannot contain: its hash.
     tag = hashlib.sha256(text.encode(errors="replace")).hexdigest()
     tagged = [

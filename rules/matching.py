@@ -29,7 +29,9 @@ def first_match(event: Event, rules: Iterable[Rule], access: Access) -> Grant | 
 
 def _grant(event: Event, rule: Rule, access: Access, bars: list[Rule]) -> Grant | None:
     meant = [event.repo] if event.repo else candidates(event, rule, access.policy)
-    repos = [repo for repo in meant if not first_match(event.model_copy(update={"repo": repo}), bars, access)]
+    repos = [
+        repo for repo in meant if not (bars and first_match(event.model_copy(update={"repo": repo}), bars, access))
+    ]
     if meant and not repos:
         return None
     scope = rule.scope if repos or rule.repos else Scope.ANSWER

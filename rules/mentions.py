@@ -49,4 +49,6 @@ def mention_pattern(name: str) -> str:
 def mentions(markdown: str, name: str) -> bool:
     if f"@{name}".lower() not in markdown.lower():
         return False
+    if markdown.lower().startswith(f"@{name} ".lower()):  # nothing can have opened a quote yet
+        return True
     return re.search(mention_pattern(name), said(markdown), re.IGNORECASE) is not None

@@ -15,6 +15,8 @@ def is_barred(event: Event | None, rule: Rule, access: Access) -> bool:
     """Whether a drop rule above `rule` closes the repository to the sender."""
     above = takewhile(lambda each: each.name != rule.name, access.policy.rules)
     barring = [each for each in above if each.action is Action.DROP]
+    if not barring:
+        return False
     if event is None:  # a request from the console, which has only a sender to test
         covering = (each for each in barring if each.repos and covers_repo(each, access.repo or ""))
         return any(ANYONE in each.senders or access.may_ask(each) for each in covering)

@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from rules.events import Event
 from rules.policy import Action, Policy, Rule
@@ -14,11 +15,16 @@ MAX_CANDIDATES = 20
 def covers_repo(rule: Rule, repo: str) -> bool:
     if rule.repos is None:
         return not rule.is_for_slack
-    return any(fnmatchcase(repo.lower(), pattern.lower()) for pattern in rule.repos)
+    return _is_among(repo, rule.repos)
 
 
 def may_read(rule: Rule, repo: str) -> bool:
-    return rule.action is not Action.DROP and any(fnmatchcase(repo.lower(), each.lower()) for each in rule.read_repos)
+    return rule.action is not Action.DROP and _is_among(repo, rule.read_repos)
+
+
+@lru_cache(maxsize=1024)
+def _is_among(repo: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(repo.lower(), pattern.lower()) for pattern in patterns)
 
 
 def candidates(event: Event, rule: Rule, policy: Policy) -> list[str]:

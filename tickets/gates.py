@@ -65,6 +65,10 @@ def requested_in(db: Session, thread: str) -> Sequence[Gate]:
 def state_of(db: Session, mandate: Mandate, name: GateName) -> GateState:
     if gate := latest(db, mandate.ticket_id, name):
         return gate.state
+    return unasked_state(mandate, name)
+
+
+def unasked_state(mandate: Mandate, name: GateName) -> GateState:
     return GateState.UNREQUESTED if name in mandate.gates else GateState.WAIVED
 
 

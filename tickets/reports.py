@@ -47,7 +47,8 @@ def list_tickets(db: Session, limit: int | None) -> list[Report]:
 
 def ticket_report(db: Session, ticket: Ticket) -> Report:
     mandate = mandates.governing(db, ticket.id)
-    names = (*mandate.scope.gates, *([GateName.ACTION] if gates.latest(db, ticket.id, GateName.ACTION) else []))
+    latest = {gate.name: gate for gate in gates.history(db, ticket.id)}
+    names = (*mandate.scope.gates, *([GateName.ACTION] if GateName.ACTION in latest else []))
     return {
         "id": ticket.name,
         "state": ticket.state,
@@ -62,7 +63,7 @@ def ticket_report(db: Session, ticket: Ticket) -> Report:
         "linked": [{"id": each.name, "repo": each.repo} for each in links.others(db, ticket)],
         "branch": ticket.branch,
         "pull_request": ticket.pull,
-        "gates": {name.value: _gate_report(db, mandate, name) for name in names},
+        "gates": {name.value: _gate_report(mandate, name, latest.get(name)) for name in names},
         "usage": spend.of_ticket(db, ticket.id).report(),
         "created_at": ticket.created_at.isoformat(),
         "updated_at": ticket.updated_at.isoformat(),
@@ -113,10 +114,9 @@ def _steps(db: Session, run_id: int) -> list[Report]:
     return [each.model_dump(mode="json", exclude={"native"}) for each in transcript.messages(db, run_id)]
 
 
-def _gate_report(db: Session, mandate: Mandate, name: GateName) -> Report:
-    gate = gates.latest(db, mandate.ticket_id, name)
+def _gate_report(mandate: Mandate, name: GateName, gate: Gate | None) -> Report:
     return {
-        "state": gates.state_of(db, mandate, name),
+        "state": gate.state if gate else gates.unasked_state(mandate, name),
         "digest": gate.digest if gate else None,
         "approved_by": gate.decided_by if gate and gate.state is GateState.APPROVED else None,
     }

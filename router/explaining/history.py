@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from sqlalchemy import Row, Text, cast, func, select
-from sqlalchemy.orm import Session
+from pydantic import TypeAdapter
+from sqlalchemy import Label, Row, Text, cast, func, select
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from router.routing import own_writes
 from rules.decisions import Decision, Situation, ThreadTicket
@@ -21,8 +22,11 @@ from tickets.routing_tables import NamedGate, Routing
 from tickets.schema import AuditEntry, Mandate, StoredEvent, Subscription, Ticket
 
 # Each is a short read of its own, so that a backtest holds no snapshot open.
-_BATCH = 2000
-_COLUMNS = ("id", "source", "received_at", "content", "facts", "decision", "reason", "rule", "observed", "ticket_id")
+_BATCH = 500
+_COLUMNS = ("id", "source", "received_at", "facts", "decision", "reason", "rule", "observed", "ticket_id")
+# Read as text, which pydantic parses in half the time. Most situations and rulings repeat another's.
+_situation = lru_cache(maxsize=1024)(TypeAdapter(Situation).validate_json)
+_ruling = lru_cache(maxsize=1024)(TypeAdapter(Ruling).validate_json)
 
 
 @dataclass(frozen=True)
@@ -81,29 +85,32 @@ class History:
         return (first or 1) - 1, last or 0
 
     def _batch(self, db: Session, after: int, last: int) -> tuple[list[Any], dict[int, Any]]:
-        events = select(*(getattr(StoredEvent, name) for name in _COLUMNS)).where(
+        events = select(*(getattr(StoredEvent, name) for name in _COLUMNS), _as_text(StoredEvent.content)).where(
             StoredEvent.id.between(after + 1, last)
         )
         if self._since:
             events = events.where(StoredEvent.received_at >= self._since)
-        passes = select(Routing.event_id, Routing.policy, Routing.situation, Routing.ruling, Routing.gate)
+        passes = select(
+            Routing.event_id, Routing.policy, _as_text(Routing.situation), _as_text(Routing.ruling), Routing.gate
+        )
         passes = passes.where(Routing.event_id.between(after + 1, last)).order_by(Routing.event_id, Routing.id)
         return list(db.execute(events.order_by(StoredEvent.id))), {row.event_id: row for row in db.execute(passes)}
 
     def _case(self, row: Any, kept: Any) -> Case:
+        event = Event.model_validate_json(row.content)
         if kept:
-            situation, ruling = replace(kept.situation, facts=row.facts), kept.ruling
+            situation, ruling = replace(_situation(kept.situation), facts=row.facts), _ruling(kept.ruling)
         else:
-            situation = self._pieced_together(row)
+            situation = self._pieced_together(row, event)
             ruling = Ruling(decision=row.decision, reason=row.reason, rule=row.rule, observed=row.observed)
         policy, gate = (kept.policy, kept.gate) if kept else (None, self._decided_gates.get(f"E-{row.id}"))
-        return Case(row.id, row.received_at, row.content, situation, ruling, row.decision, row.ticket_id, policy, gate)
+        return Case(row.id, row.received_at, event, situation, ruling, row.decision, row.ticket_id, policy, gate)
 
-    def _pieced_together(self, row: Any) -> Situation:
+    def _pieced_together(self, row: Any, event: Event) -> Situation:
         """For an event from before situations were kept. Caps count as not reached, and tickets as unfinished."""
         first = re.fullmatch(r"the same trigger as (E-\d+)", row.reason) if row.decision is Decision.DUPLICATE else None
         tickets = []
-        for ticket_id, mandates in sorted(self._mandates.get(row.content.thread, {}).items(), reverse=True):
+        for ticket_id, mandates in sorted(self._mandates.get(event.thread, {}).items(), reverse=True):
             # Arrival stands in for the moment of routing, but the ticket that an event went to was there.
             before = [each for each in mandates if each.event_id != row.id and each.created_at < row.received_at]
             before = before or (mandates[:1] if ticket_id == row.ticket_id and mandates[0].event_id != row.id else [])
@@ -133,6 +140,10 @@ class History:
         for row in self._ledger.query(lambda db: db.execute(joined.order_by(Mandate.id)).all()):
             found[row.thread][row.ticket_id].append(row)
         return found
+
+
+def _as_text(column: InstrumentedAttribute[Any]) -> Label[str]:
+    return cast(column, Text).label(column.key)
 
 
 def _thread_ticket(mandates: list[Row[*tuple[Any, ...]]], *, is_done: bool) -> ThreadTicket:
