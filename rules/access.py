@@ -21,6 +21,9 @@ class Access:
     repo: str | None
     actor: Actor
 
+    def within(self, repo: str | None) -> "Access":
+        return self if repo == self.repo else Access(self.policy, self.facts, repo, self.actor)
+
     def account_on(self, source: str) -> str | None:
         if source == self.actor.source:
             return self.actor.login

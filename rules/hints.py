@@ -1,6 +1,6 @@
 """What a teammate in Slack is told when they address Signalbox and no rule allows it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rules.access import Access
 from rules.decisions import Situation
@@ -60,7 +60,7 @@ def _is_barred(event: Event, access: Access) -> bool:
     """A drop rule that names repositories is no match for a Slack message, but it is meant to be as silent."""
     bars = [rule for rule in access.policy.rules if rule.action is Action.DROP]
     return any(
-        first_match(event.model_copy(update={"repo": repo}), bars, replace(access, repo=repo))
+        first_match(event.model_copy(update={"repo": repo}), bars, access.within(repo))
         for repo in access.policy.known_repos
     )
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from rules.access import Access
@@ -38,7 +37,7 @@ def _grant(event: Event, rule: Rule, access: Access, bars: list[Rule]) -> Grant 
     if event.form is Form.CHECK:
         # A red branch is a fact, whoever pushed. The senders are then the people who steer the ticket.
         return Grant(rule, scope, repos=tuple(repos)) if rule.senders else None
-    usable = tuple(repo for repo in repos if replace(access, repo=repo).may_ask(rule))
+    usable = tuple(repo for repo in repos if access.within(repo).may_ask(rule))
     if usable or (not repos and access.may_ask(rule)):
         return Grant(rule, scope, repos=usable)
     if ANYONE in rule.senders and access.is_anyone:

@@ -208,7 +208,7 @@ class _Routing:
         if rule is None or not ticket.is_done:
             return None
         # Someone who may only approve can get an answer, but cannot order new work.
-        may_order = replace(self.access, repo=self._repo_of(ticket)).may_ask(rule)
+        may_order = self.access.within(self._repo_of(ticket)).may_ask(rule)
         return Grant(rule, rule.scope if may_order and self._repo_of(ticket) else Scope.ANSWER)
 
     def _by_rules(self) -> Verdict:
@@ -246,12 +246,12 @@ class _Routing:
         return bool(self.access.identities & ticket.requesters)
 
     def _may_steer(self, ticket: ThreadTicket) -> bool:
-        return may_steer(self.event, self.policy.rule(ticket.rule), replace(self.access, repo=self._repo_of(ticket)))
+        return may_steer(self.event, self.policy.rule(ticket.rule), self.access.within(self._repo_of(ticket)))
 
 
 def may_steer(event: Event, rule: Rule | None, access: Access) -> bool:
     """Whether the sender has a say over a ticket of `rule` in `access.repo`. A drop rule above it still bars them."""
     if rule is None or rule.action is Action.DROP or (access.repo and not covers_repo(rule, access.repo)):
         return False
-    places = (replace(access, repo=repo) for repo in standpoints(access.repo, rule, access.policy))
+    places = (access.within(repo) for repo in standpoints(access.repo, rule, access.policy))
     return any(there.may_steer(rule) and not is_barred(event, rule, there) for there in places)

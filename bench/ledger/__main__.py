@@ -18,7 +18,7 @@ from bench.ledger import github, served, team, workload
 from rules.decisions import Decision
 from signalbox.config import load_config
 from signalbox.storage import open_ledger
-from tickets import gates, tokens
+from tickets import gates, policies, tokens
 from tickets.schema import StoredEvent, Ticket
 
 PAGE_SECONDS = 0.2
@@ -48,6 +48,7 @@ def _measure(folder: Path, tickets: int, rounds: int) -> Iterator[str]:
     with open_ledger(config) as ledger:
         if is_new:
             workload.generate(ledger, config, tickets)
+        ledger.commit(policies.adopt, config)  # the daemon of an earlier run had no model, and so only observed
         paths, link = ledger.query(_paths)
         people = {"operator": None, "person": "maintainer"}
         secrets = [ledger.commit(tokens.create, f"{name}-{time.time_ns()}", who) for name, who in people.items()]

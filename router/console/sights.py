@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 
 import structlog
 from sqlalchemy import select
@@ -97,7 +96,7 @@ def _is_open_to(access: Access, audience: str, exposures: set[Exposure]) -> bool
         return exposures == {Exposure.TEAM} and access.is_workspace_member and now(audience) == Exposure.TEAM
     if source not in (GITHUB, CONSOLE) or Exposure.DIRECT in exposures:
         return False
-    there = replace(access, repo=name)
+    there = access.within(name)
     if source == GITHUB:
         return (exposures == {Exposure.PUBLIC} and now(audience) == Exposure.PUBLIC) or there.has_permission("read")
     rules = (rule for rule in access.policy.rules if rule.action is not Action.DROP and covers_repo(rule, name))

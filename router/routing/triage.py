@@ -1,6 +1,6 @@
 """Asks the model about one thread's burst of allowed messages, and carries out its choice."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import structlog
 from sqlalchemy.orm import Session
@@ -181,7 +181,7 @@ class TriageJob:
             if _is_active(ticket) and ticket.id != stored.ticket_id
             for mandate in [mandates.governing(db, ticket.id)]
             if mandate.follows and policy.is_live(mandate.rule)
-            if may_steer(event, policy.rule(mandate.rule), replace(access, repo=event.repo or ticket.repo))
+            if may_steer(event, policy.rule(mandate.rule), access.within(event.repo or ticket.repo))
         ]
         opened = stored.ticket_id is not None and mandates.history(db, stored.ticket_id)[0].event_id == stored.id
         return Candidate(

@@ -1,7 +1,5 @@
 """Which tickets may be shown where a message was written."""
 
-from dataclasses import replace
-
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
@@ -39,7 +37,7 @@ def is_visible(db: Session, ticket: Ticket, event: Event, access: Access, *, pri
         return False
     if ticket.source in (GITHUB, CONSOLE):
         # A console's ticket can be in a public repository, which everyone can read.
-        return replace(access, repo=ticket.repo).has_permission("read" if ticket.source == GITHUB else "write")
+        return access.within(ticket.repo).has_permission("read" if ticket.source == GITHUB else "write")
     return access.is_workspace_member
 
 
