@@ -77,7 +77,7 @@ async def _try_bridge(engine: Engine, config: Config, allowlist: Allowlist) -> V
             await group.run(":", _TRIAL_SECONDS)
         finally:
             await group.close()
-    problem = next(iter(egress.take_news()), None)
+    problem = next((news for news, is_refusal in egress.take_news().items() if is_refusal), None)
     return failed_with(SandboxError(problem), _FIX) if problem else ok(f"starts in {engine.name}")
 
 

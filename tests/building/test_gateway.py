@@ -11,7 +11,6 @@ from tests.web.test_proxy import get, rest_of
 from worker.registries.authority import trusted_bundle
 from worker.registries.gateway import without_secrets
 from worker.registries.settings import Registry
-from worker.web import presets
 
 CLOSE = ("Host: x", "Connection: close")
 
@@ -122,14 +121,14 @@ def test_tls_is_answered_in_the_registrys_name_and_its_own_certificate_is_checke
     assert read(hosts[1]).startswith("HTTP/1.1 502") and len(registry.requests) == 1
 
 
-def test_a_presets_downloads_are_no_outsiders_text_but_a_listed_hosts_are(proxy, site, names, monkeypatch):
-    monkeypatch.setitem(presets.PRESETS, "npm", ("index.test",))
+def test_a_presets_downloads_are_no_outsiders_text_but_a_listed_hosts_are(proxy, site, names):
     names["other.test"], marks = ["127.0.0.1"], []
 
     async def distrust():
         marks.append(True)
 
-    running = proxy("npm", f"index.test:{site.port}", f"other.test:{site.port}", distrust=distrust)
-    assert running.egress.allowlist.entries[0] == "index.test"
+    running = proxy("npm", f"other.test:{site.port}", distrust=distrust)
+    assert running.ask(get(f"http://index.test:{site.port}/")).startswith("HTTP/1.1 403")
+    running.egress.allowlist.open_preset("npm", (f"http://index.test:{site.port}/npm/",))
     assert running.ask(get(f"http://index.test:{site.port}/")).endswith("welcome") and not marks
     assert running.ask(get(f"http://other.test:{site.port}/")).endswith("welcome") and marks

@@ -46,9 +46,9 @@ def test_a_registry_replaces_the_public_one_unless_its_preset_is_listed(tmp_path
         Registry(kind="python", url="https://a.test/py"),
         Registry(kind="go", url="https://a.test/go", scope="a.test"),
     ]
-    alone, beside = (
-        clients.configure(Allowlist(WebSettings(), listed, registries), tmp_path) for listed in ((), PRESETS)
-    )
+    lists = [Allowlist(WebSettings(), listed, registries) for listed in ((), PRESETS)]
+    lists[1].open_preset("go", ("https://modules.test/go", "https://sums.test"))
+    alone, beside = (clients.configure(each, tmp_path) for each in lists)
     assert (
         alone["PIP_INDEX_URL"]
         == alone["UV_DEFAULT_INDEX"]
@@ -57,4 +57,4 @@ def test_a_registry_replaces_the_public_one_unless_its_preset_is_listed(tmp_path
     )
     assert "PIP_EXTRA_INDEX_URL" not in alone and "PIP_INDEX_URL" not in beside
     assert (alone["GOPROXY"], alone["GONOSUMDB"]) == ("https://a.test/go", "*")
-    assert (beside["GOPROXY"], beside["GONOSUMDB"]) == (f"https://a.test/go,https://{PRESETS['go'][0]}", "a.test")
+    assert (beside["GOPROXY"], beside["GONOSUMDB"]) == ("https://a.test/go,https://modules.test/go", "a.test")

@@ -8,7 +8,6 @@ from worker.files import FileRefused
 from worker.registries.settings import Registry
 from worker.sandbox.base import SCRATCH
 from worker.web.allowlist import Allowlist
-from worker.web.presets import PRESETS
 
 FOLDER = ".signalbox"  # in the scratch folder
 _BUNDLE, _NPMRC = f"{FOLDER}/authorities.pem", f"{FOLDER}/npmrc"
@@ -18,7 +17,7 @@ _TRUST = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "
 def configure(allowlist: Allowlist, scratch: Path) -> dict[str, str]:
     """Writes the files that the clients need, and returns their variables."""
     python, npm, go = ([each for each in allowlist.registries if each.kind == kind] for kind in ("python", "npm", "go"))
-    env = _for_python(python, "python" in allowlist.presets) | _for_go(go, "go" in allowlist.presets)
+    env = _for_python(python, "python" in allowlist.presets) | _for_go(go, allowlist.presets.get("go", ())[:1])
     if npm:
         # A file, because a scope's setting has no name that a shell would pass on.
         lines = (f"{each.scope}:registry={each.url}" if each.scope else f"registry={each.url}" for each in npm)
@@ -43,13 +42,12 @@ def _for_python(registries: list[Registry], has_public: bool) -> dict[str, str]:
     return env
 
 
-def _for_go(registries: list[Registry], has_public: bool) -> dict[str, str]:
+def _for_go(registries: list[Registry], public: tuple[str, ...]) -> dict[str, str]:
     if not registries:
         return {}
-    public = [f"https://{PRESETS['go'][0]}"] if has_public else []
     proxies = ",".join([*(each.url.rstrip("/") for each in registries), *public])
     # The public checksum database knows no private module, and cannot be reached without the preset.
-    unchecked = ",".join(each.scope for each in registries if each.scope) if has_public else "*"
+    unchecked = ",".join(each.scope for each in registries if each.scope) if public else "*"
     return {"GOPROXY": proxies, "GONOSUMDB": unchecked}
 
 

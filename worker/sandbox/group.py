@@ -11,6 +11,7 @@ from worker.sandbox.base import CommandResult, Engine, Network, Sandbox, Sandbox
 from worker.sandbox.bridge import PROXY_ENVIRONMENT, Bridge
 from worker.sandbox.exports import exporting
 from worker.sandbox.supervision import to_completion
+from worker.web import presets
 from worker.web.egress import Egress
 
 
@@ -26,8 +27,8 @@ class Group:
         self._egress = egress
         has_egress = egress.allowlist.destinations and engine.name != "none"
         self._bridge = Bridge(f"{spec.name}.bridge", folder, egress) if has_egress else None
-        for_clients = clients.configure(egress.allowlist, spec.scratch) if has_egress else {}
-        self._exports = exporting(for_clients) + exporting(env or {})
+        self._folder = folder
+        self._exports = exporting(env or {})
         self._no_bridge: str | None = None
         self._network: Network | None = None
         self._foreground: Sandbox | None = None
@@ -54,6 +55,8 @@ class Group:
 
     async def _connect(self) -> Network:
         if self._network is None:
+            if self._bridge:
+                await self._point_clients()
             if self._foreground:
                 await self._foreground.close()  # it is idle, and on a network of its own
                 self._foreground = None
@@ -66,6 +69,17 @@ class Group:
                 await self._bridge.close()
                 self._egress.refuse(self._no_bridge)
         return self._network
+
+    async def _point_clients(self) -> None:
+        allowlist, spec = self._egress.allowlist, self._spec
+        for name in [name for name, urls in allowlist.presets.items() if not urls]:
+            try:
+                urls = await presets.ask(name, self._engine, spec.image, self._exports, self._folder.parent)
+            except SandboxError:
+                self._egress.tell(f'the preset "{name}" opens nothing, because the sandbox lacks its tool')
+            else:
+                allowlist.open_preset(name, urls)
+        self._exports = exporting(clients.configure(allowlist, spec.scratch)) + self._exports
 
     async def _close(self) -> None:
         # Each is closed even if another fails, and the network last.

@@ -3,8 +3,10 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from adapters.hosts import WEB_PORTS, Address, HostPattern, Target, address_of
 from worker.registries.settings import Registry
@@ -37,11 +39,19 @@ class Route:
 class Allowlist:
     def __init__(self, settings: WebSettings, more: Iterable[str] = (), registries: Sequence[Registry] = ()) -> None:
         written = (*settings.egress, *more)
-        self.presets = {entry for entry in written if entry in PRESETS}
-        self.entries = tuple(dict.fromkeys(host for entry in written for host in PRESETS.get(entry, (entry,))))
+        # Each with its URLs, once its tool has been asked.
+        self.presets: dict[str, tuple[str, ...]] = {entry: () for entry in written if entry in PRESETS}
+        self.entries = tuple(dict.fromkeys(entry for entry in written if entry not in PRESETS))
         self.registries = registries
         self._patterns = [HostPattern.parse(entry) for entry in self.entries]
+        self._of_presets: list[HostPattern] = []
         self._internal = settings.internal_networks
+
+    def open_preset(self, name: str, urls: tuple[str, ...]) -> None:
+        self.presets[name] = urls
+        for url in urls:
+            with suppress(ValueError):
+                self._of_presets.append(HostPattern.parse(urlsplit(url).netloc.rpartition("@")[2]))
 
     @property
     def on_loopback(self) -> list[Target]:
@@ -52,16 +62,17 @@ class Allowlist:
     @property
     def destinations(self) -> tuple[str, ...]:
         """All that commands can reach."""
-        return (*self.entries, *(registry.index_url for registry in self.registries))
+        presets = (f"the usual {name} registry" for name in self.presets)
+        return (*self.entries, *presets, *(registry.index_url for registry in self.registries))
 
     def registries_at(self, target: Target) -> list[Registry]:
         return [registry for registry in self.registries if registry.target == target]
 
     def is_preset(self, target: Target) -> bool:
-        return any(target.host in PRESETS[name] for name in self.presets)
+        return any(pattern.covers(target) for pattern in self._of_presets)
 
     def lists(self, target: Target) -> bool:
-        return any(pattern.covers(target) for pattern in self._patterns)
+        return any(pattern.covers(target) for pattern in self._patterns) or self.is_preset(target)
 
     async def route(self, target: Target, *, any_public: bool = False) -> Route:
         """A proxy looks the name up again, and may get another answer, so it is given only names that are listed."""

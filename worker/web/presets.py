@@ -1,3 +1,38 @@
-"""Words that stand, in an `egress` list, for an ecosystem's public registry."""
+"""Words that stand, in an `egress` list, for the registry that an ecosystem's own tool would use.
 
-PRESETS = {name: (f"{name}.registry.invalid",) for name in ("python", "npm", "go")}
+The tool is asked, so an image that is set up for a company's mirror opens that mirror. It runs in a sandbox with no
+checkout and no network, so that nothing a ticket can write has a say.
+"""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from worker.sandbox.base import Engine
+from worker.sandbox.trial import try_out
+
+# pip's defaults are constants that no command prints. Where a system's Python has no pip, a new environment does.
+_PYTHON = """\
+python3 -c 'import pip' 2>/dev/null || { python3 -m venv /tmp/asked && PATH=/tmp/asked/bin:$PATH; }
+python3 -m pip config get global.index-url 2>/dev/null; echo "$PIP_INDEX_URL"
+python3 -c 'from pip._internal.models.index import PyPI; print(PyPI.netloc, PyPI.file_storage_domain)'"""
+
+PRESETS = {
+    "python": _PYTHON,
+    "npm": "npm config get registry && { yarn config get registry 2>/dev/null || :; }",
+    "go": "go env GOPROXY GOSUMDB",
+}
+
+_answers: dict[tuple[str, str | None, str], tuple[str, ...]] = {}
+
+
+async def ask(preset: str, engine: Engine, image: str | None, exports: str, folder: Path) -> tuple[str, ...]:
+    """The URLs that the tool names. `exports` sets the repository's `env`. Raises SandboxError."""
+    query = exports + PRESETS[preset]
+    key = (engine.name, image, query)
+    if key not in _answers:
+        printed = await try_out(engine.name, lambda spec: engine.open(replace(spec, image=image)), folder, query)
+        # Go adds a key after a "+", and words such as "direct".
+        words = (word.partition("+")[0] for word in re.split(r"[\s,|]+", printed))
+        _answers[key] = tuple(word if "://" in word else f"https://{word}" for word in words if "." in word)
+    return _answers[key]
