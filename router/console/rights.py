@@ -68,18 +68,18 @@ class Rights:
     def is_requester(self) -> bool:
         return bool(self.access.identities & mandates.requesters(self.db, self.ticket.id))
 
-    def require_say(self) -> Rule | None:
+    def require_say(self, text: str = "") -> Rule | None:
         """Returns the rule that gives it. The operator needs none."""
         if self.viewer.is_operator:
             return None
         rule = self.policy.rule(mandates.governing(self.db, self.ticket.id).rule)
-        if not may_steer(self._as_message(rule), rule, self.access):
+        if not may_steer(self._as_message(rule, text), rule, self.access):
             raise HTTPException(403, f"No rule gives {self.viewer.name} a say over {self.ticket.name}.")
         return rule
 
-    def require_live(self) -> Rule | None:
+    def require_live(self, text: str = "") -> Rule | None:
         """Observing, a person's word changes nothing, here as in the thread."""
-        rule = self.require_say()
+        rule = self.require_say(text)
         if rule and not self.policy.is_live(rule.name):
             raise HTTPException(409, f'The rule "{rule.name}" only observes, so nothing was done.')
         return rule
@@ -98,7 +98,7 @@ class Rights:
                 fix = f"Approve it in its thread, or have the operator list all of {who}'s accounts under [people]."
                 raise HTTPException(403, f"{ticket.name} needs a second person. {fix}")
 
-    def _as_message(self, rule: Rule | None) -> Event:
+    def _as_message(self, rule: Rule | None, text: str) -> Event:
         """So that a drop rule which bars someone from the thread bars them here too."""
         ticket = self.ticket
         source = SLACK if ticket.source == SLACK or (rule and rule.is_for_slack) else GITHUB
@@ -111,7 +111,7 @@ class Rights:
             sender=self.viewer.actor,
             exposure=Exposure(ticket.exposure),
             place=Place(thread=ticket.thread),
-            text=f"@{self.policy.name}",
+            text=f"@{self.policy.name} {text}",
         )
 
 

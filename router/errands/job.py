@@ -102,6 +102,10 @@ class ErrandJob:
                 audit.record(db, ticket, audit.ROUTER, "errand.failed", doing=_DOING[errand.kind], error=error)
             leases.postpone(errand, self.router.timing.backoff(errand.attempts, failures.wait_asked_by(error)))
             return
+        if errand.kind is ErrandKind.COMPARE_BASE:  # nobody waits for it, and the next push or deploy compares again
+            errands.close(db, errand, ErrandState.DONE)
+            audit.record(db, ticket, audit.ROUTER, "errand.abandoned", doing=_DOING[errand.kind], error=error)
+            return
         errands.close(db, errand, ErrandState.FAILED)
         detail = f"{_DOING[errand.kind]} failed: {error}"
         if ticket.checkout is None and isinstance(error, Refused):

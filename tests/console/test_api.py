@@ -54,8 +54,10 @@ def test_an_approval_needs_an_approver_now_a_second_person_and_the_current_diges
 def test_a_drop_rule_and_observe_mode_hold_in_the_console_too(world):
     world.start(people=PEOPLE).reach_change_gate()
     barred = {"name": "barred", "source": "github", "senders": ["reviewer"], "action": "drop"}
-    world.start(rules=[barred, rule(mode="observe")])
+    taboo = {"name": "taboo", "senders": ["anyone"], "text": "payroll", "action": "drop"}
+    world.start(rules=[barred, taboo, rule(mode="observe")])
 
+    assert refused(Api(world, "maintainer").post("tickets/T-1/reply", text="And the payroll?"))[0] == 403
     assert refused(Api(world, "reviewer").approve())[0] == 403
     assert refused(Api(world, "reviewer").post("tickets", text="Why?", repo=REPO))[1].endswith('"barred" drops it.')
     assert refused(Api(world, "maintainer").approve())[0] == 409

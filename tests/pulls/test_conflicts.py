@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls
+from tests.fakes.faults import error
 from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PROPOSE, SILENCE, rule
@@ -149,3 +150,12 @@ def test_a_branch_that_must_be_up_to_date_is_merged_only_once_the_review_is_in(u
     assert parents_of(ungated, head_of(ungated)) == [before, main]
     ungated.pass_checks()
     until(lambda: ungated.gates()["deploy"] == "pending")
+
+
+def test_a_comparison_that_github_refuses_parks_nothing(ungated):
+    ungated.github.fail("GET", "/pulls/2", error(403, "Resource not accessible by integration"), times=None)
+
+    move_main(ungated, RIVAL)
+
+    assert ungated.state() == ("waiting", "review")
+    assert "errand.abandoned" in [entry["action"] for entry in ungated.ticket()["audit"]]

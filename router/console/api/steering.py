@@ -79,7 +79,7 @@ async def reply(ticket: str, message: Message, router: Routing, viewer: Viewing)
     """Sends the worker a message, or answers its question. A done ticket reopens."""
 
     def action(rights: Rights) -> None:
-        rule, access = rights.require_live(), rights.access
+        rule, access = rights.require_live(message.text), rights.access
         may_order = rule is None or (access.repo is not None and access.may_ask(rule))
         rights.ticket.read_outsider |= rule is not None and access.is_outsider(rule)
         terms = (rights.policy, router.budgets.ticket)
