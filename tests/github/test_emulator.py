@@ -128,7 +128,9 @@ def test_permissions(github, run, owner, repo):
 
 
 def test_repository(github, run, owner, repo):
-    assert run(reads.repository(github, repo)) == reads.Repository(repo, "main", ("squash", "merge", "rebase"), False)
+    size = 1024 * owner.get(f"/repos/{repo}").json()["size"]
+    usual = reads.Repository(repo, "main", ("squash", "merge", "rebase"), False, size)
+    assert run(reads.repository(github, repo)) == usual
     owner.patch(f"/repos/{repo}", json={"allow_squash_merge": False})
     assert run(reads.repository(github, repo)).merge_methods == ("merge", "rebase")
 
