@@ -48,7 +48,7 @@ def digest(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Sum up: open decisions first, then finished work, failures and spend."""
+    """Sum up open decisions, finished work, failures and spend."""
     from adapters import clock
     from signalbox import attention_display, display
     from signalbox.since import parse_since
@@ -68,7 +68,7 @@ def dismiss(
     item: Annotated[str, typer.Argument(metavar="ID", help="Such as A-1, W-1 or E-1, from `signalbox inbox`.")],
     config: ConfigFile = None,
 ) -> None:
-    """Take an alarm, a failed write or a set-aside event off the inbox."""
+    """Take an alarm, a failed write or an event off the inbox."""
     from tickets import alarms, events, undelivered
     from tickets.records import OPERATOR
 

@@ -18,7 +18,7 @@ def why(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Say which rule decided about a message, what triage said, and what followed."""
+    """Explain what became of a message. It names the rule, what triage said, and what followed."""
     from router.explaining.why import explain
     from signalbox import display, display_why
 
@@ -36,7 +36,7 @@ def backtest(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """List the stored events that another policy would decide differently. Nothing is asked, stored or sent."""
+    """List the past decisions that another policy would change. Nothing is asked, stored or sent."""
     from adapters import clock
     from router.explaining import backtest as backtesting
     from signalbox import display, display_backtest

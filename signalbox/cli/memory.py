@@ -22,7 +22,7 @@ Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="T
 
 @app.callback(invoke_without_command=True)
 def memory(context: typer.Context, repo: Repo = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """List, search, forget, export and import what tickets have learned."""
+    """See and edit what tickets have learned."""
     context.obj = repo, as_json, config
     if context.invoked_subcommand is None:
         list_facts(context)

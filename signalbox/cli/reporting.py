@@ -70,7 +70,7 @@ def show(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Print a ticket, its audit trail, and whatever waits for approval."""
+    """Print a ticket, its audit trail, and what awaits approval."""
     from signalbox import display
     from tickets import reports
 

@@ -87,7 +87,7 @@ def reply(ticket: TicketName, text: str, config: ConfigFile = None) -> None:
 def retry(
     item: Annotated[str, typer.Argument(metavar="ID", help="Such as E-1 or W-1.")], config: ConfigFile = None
 ) -> None:
-    """Route again an event that was set aside, or send again a write that failed."""
+    """Try a set-aside event, or a failed write, again."""
     from tickets import events, undelivered
     from tickets.records import OPERATOR
 

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from adapters import clock
@@ -43,3 +46,9 @@ def test_metrics_show_what_to_alert_on_and_name_nobody(ledger, advance):
     waits = [f"oldest_waiting_seconds {queue}" for queue in ("routing", "write", "approval")]
     assert all(600 <= figures[name] < 660 for name in (*waits, "feed_lag_seconds slack"))
     assert not [word for word in ("acme", "C0SECRET", "maintainer") if word in ledger.query(metrics.exposition)]
+
+
+def test_the_example_alerts_name_only_metrics_that_exist(ledger):
+    named = set(re.findall(r"signalbox_(\w+)", (Path(__file__).parents[2] / "deploy" / "alerts.yml").read_text()))
+
+    assert named and named <= {sample.split()[0] for sample in scrape(ledger)}

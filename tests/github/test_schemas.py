@@ -83,6 +83,7 @@ def test_polling_and_a_red_branch_fit_githubs_schemas(world, monkeypatch, subtes
     world.poll_only().start(rules=[rule(events=["ci.failed"], mention=False)], timing={"send_seconds": 1.5})
     github.finish_job(world.remote.head("main"), "test", "failure", "It broke.")
     github.set_status(world.remote.head("main"), "build", "failure")
+    world.settle()  # before the merge below gives the branch a newer head
     pull = github.open_pull("reviewer", "A change", {"NEWS": "x\n"})
     comment = github.comment("visitor", pull, "Hm")
     github.review("maintainer", pull, "Good.", inline=["Why?"])

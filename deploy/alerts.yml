@@ -1,0 +1,28 @@
+# Prometheus rules. Every router reports the same figures, so these take `max`.
+groups:
+  - name: signalbox
+    rules:
+      - alert: SignalboxDown
+        expr: absent(up{job="signalbox"} == 1)
+        for: 5m
+        annotations:
+          summary: No router answers. Webhooks are being missed, and only polling can make them up.
+      - alert: SignalboxAlarm
+        expr: max by (kind) (signalbox_alarms) > 0
+        annotations:
+          summary: An alarm of the kind "{{ $labels.kind }}" stands. `signalbox inbox` has its cause.
+      - alert: SignalboxBacklog
+        expr: max by (queue) (signalbox_oldest_waiting_seconds{queue=~"routing|write"}) > 900 and on () max(signalbox_paused) == 0
+        for: 5m
+        annotations:
+          summary: Something has waited over 15 minutes in the {{ $labels.queue }} queue.
+      - alert: SignalboxSourceUnread
+        expr: max by (source) (signalbox_feed_lag_seconds) > 1800 and on () max(signalbox_paused) == 0
+        for: 5m
+        annotations:
+          summary: Part of {{ $labels.source }} has not been read for half an hour. `signalbox doctor` says why.
+      - alert: SignalboxLeftPaused
+        expr: max(signalbox_paused) == 1
+        for: 1h
+        annotations:
+          summary: Signalbox has been paused for an hour. `signalbox unpause` carries on.
