@@ -68,7 +68,7 @@ REVIEWING_CALLS = {
     "POST ~/issues/*/assignees": ("~IssuesIssueNumberAssigneesPostBody", "Issue"),
     "GET /search/issues": (None, "SearchIssuesGetResponse200"),
 }
-ALL_CALLS = REVIEWING_CALLS | UNPROMPTED_CALLS | CALLS
+ALL_CALLS = REVIEWING_CALLS | UNPROMPTED_CALLS | CALLS | {"GET ~/branches/*": (None, "BranchWithProtection")}
 
 
 def call_of(request):

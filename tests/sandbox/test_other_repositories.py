@@ -4,6 +4,7 @@ import pytest
 
 from signalbox.demo.remote import BareRepository
 from tests.units.test_workspace import checkout_of
+from tickets.other_repos import Fetched
 from worker import mounted
 from worker.workspace import Workspace
 
@@ -18,7 +19,7 @@ def test_a_repository_appears_read_only_in_a_sandbox_that_is_already_running(ben
     async def scenario():
         async with bench.open(repos=workspace.repos) as sandbox:
             before = await sandbox.run("ls $REPOS", 60)
-            await mounted.mount(workspace, "acme/web", checkout_of(remote))
+            await mounted.mount(workspace, "acme/web", Fetched(checkout=checkout_of(remote)))
             read = await sandbox.run("cd $REPOS/acme/web && cat client.js && git log --format=%s", 60)
             return before, read, await sandbox.run("echo x > $REPOS/acme/web/client.js || mkdir $REPOS/new", 60)
 
