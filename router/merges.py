@@ -9,6 +9,7 @@ from adapters.git import Git, GitError, git_in
 from router.commits import build_commit
 from router.failures import Refused
 from router.mirror import Mirror
+from tickets.records import Checkout
 
 # The labels of the conflict markers. They never vary, so a half-made resolution still fits a later merge.
 _OURS, _THEIRS = "pull-request", "base"
@@ -51,3 +52,19 @@ async def trial_merge(mirror: Mirror, head: str, base: str) -> TrialMerge:
     )
     await mirror.git("update-ref", f"refs/known/{commit}", commit)
     return TrialMerge(commit, tuple(dict.fromkeys(conflicts)))
+
+
+async def obtain_checkout(mirror: Mirror, checkout: Checkout) -> bool:
+    """Gives this mirror all that a checkout names, whichever router made it. False if that can no longer be done."""
+    if not await mirror.obtain(*checkout.parents, checkout.instructions):
+        return False
+    return await obtain_start(mirror, checkout.commit, checkout.parent, checkout.merges)
+
+
+async def obtain_start(mirror: Mirror, start: str, parent: str, merges: str | None) -> bool:
+    """The commit that a worker stood on. A trial merge is on no remote, so it is built again."""
+    if merges is None:
+        return await mirror.obtain(start)
+    if await mirror.has(start):
+        return True
+    return await mirror.obtain(parent, merges) and (await trial_merge(mirror, parent, merges)).commit == start

@@ -1,4 +1,7 @@
-"""The router's own copy of a repository. It holds only what the remote has; proposals are built beside it."""
+"""The router's own copy of a repository. It holds only what the remote has; proposals are built beside it.
+
+Each router has its own, perhaps empty, so a commit that the ledger names must be `obtain`ed before it is used.
+"""
 
 import asyncio
 import hashlib
@@ -18,6 +21,7 @@ from tickets.outbox import is_local
 
 _NO_ACCESS = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
 _NO_REPOSITORY = re.compile(r"[Rr]epository.* not found|does not appear to be a git repository|dubious ownership")
+_NO_SUCH_REF = re.compile(r"couldn't find remote ref|not our ref")
 _REDIRECTED = re.compile(r"returned error: 30\d")
 # Git sees the first before it sends anything. The others are the server's, when someone gets in during the push.
 _REF_MOVED = re.compile(
@@ -70,12 +74,20 @@ class Mirror:
             try:
                 return await self._take(self._remote.url, ref, self._remote.env)
             except GitError as error:
-                if "couldn't find remote ref" in error.output:
+                if _NO_SUCH_REF.search(error.output):
                     return None
                 raise self._failure(error, TryLater) from error
 
+    async def obtain(self, *commits: str) -> bool:
+        """Fetches those that it lacks, whether or not a branch still leads to them. False if the remote lacks one."""
+        for commit in commits:
+            if not await self.has(commit) and await self.fetch(commit) is None:
+                return False
+        return True
+
     async def has(self, commit: str) -> bool:
-        return await self.git.succeeds("cat-file", "-e", commit)
+        """With its files and history: a fetch that is under way, or was killed, can leave the commit alone."""
+        return await self.git.succeeds("rev-list", "--quiet", "--objects", commit, "--not", "--all")
 
     async def contains(self, head: str, commit: str) -> bool:
         return await self.git.succeeds("merge-base", "--is-ancestor", commit, head)

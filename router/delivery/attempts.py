@@ -98,7 +98,8 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         artifact=artifacts.load(db, row.write.artifact_id) if isinstance(row.write, Share) else None,
     )
     if isinstance(row.write, Push):
-        return replace(parcel, bundle=db.get_one(Change, parcel.change.change_id).bundle)
+        change = db.get_one(Change, parcel.change.change_id)
+        return replace(parcel, bundle=change.bundle, bundled_on=change.base)
     return parcel
 
 

@@ -23,6 +23,7 @@ class Parcel:
     ticket: Ticket | None = None
     gate: Gate | None = None
     bundle: bytes = b""
+    bundled_on: str | None = None  # the commit that it builds on: the parent, a fork's head or a trial merge
     upload: Upload | None = None  # goes ahead of the text, on Slack
     artifact: Artifact | None = None
 

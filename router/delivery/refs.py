@@ -6,8 +6,8 @@ from router.context import Router
 from router.delivery.courier import Parcel
 from router.failures import Refused, Stale, TryLater
 from router.github import branches
-from router.merges import trial_merge
-from router.mirror import Mirror, Mirrors
+from router.merges import obtain_start
+from router.mirror import Mirrors
 from tickets.writes import Receipt, Tag
 
 
@@ -21,10 +21,9 @@ class PushCourier:
         if change.theirs and (why := await branches.why_lost(self._router.github, change.repo, change.theirs)):
             raise Stale(why)
         mirror = await self._mirrors.of(change.repo)
-        await _ensure(mirror, change.parent, change.base_branch if change.is_first else change.branch)
-        if change.merges:
-            await _ensure(mirror, change.merges, change.base_branch)
-            await trial_merge(mirror, change.parent, change.merges)  # the bundle builds on it
+        start = parcel.bundled_on or change.parent
+        if not (await mirror.obtain(change.parent) and await obtain_start(mirror, start, change.parent, change.merges)):
+            raise Stale("the commits that it was made on can no longer be fetched or built again")
         async with mirror.quarantine(parcel.bundle) as git:
             if not await git.succeeds("cat-file", "-e", change.tree):
                 raise Refused("the stored change does not hold the files that were approved")
@@ -60,7 +59,8 @@ class TagCourier:
         write = parcel.write
         assert isinstance(write, Tag)
         mirror = await self._mirrors.of(parcel.deploy.repo)
-        await _ensure(mirror, write.commit, parcel.deploy.base_branch)
+        if not await mirror.obtain(write.commit):
+            raise TryLater(f"commit {write.commit[:12]} cannot be fetched")  # git can lag behind a merge
         _check_deadline(parcel)
         try:
             await mirror.push(mirror.git, write.commit, f"refs/tags/{write.tag}", expected=None)
@@ -73,13 +73,6 @@ class TagCourier:
         assert isinstance(write, Tag)
         tagged = await (await self._mirrors.of(parcel.deploy.repo)).fetch(f"refs/tags/{write.tag}")
         return Receipt(ref=write.commit) if tagged == write.commit else None
-
-
-async def _ensure(mirror: Mirror, commit: str, branch: str) -> None:
-    if not await mirror.has(commit):
-        await mirror.fetch(f"refs/heads/{branch}")
-        if not await mirror.has(commit):
-            raise TryLater(f"commit {commit[:12]} is not on `{branch}`")
 
 
 def _check_deadline(parcel: Parcel) -> None:

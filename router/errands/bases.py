@@ -33,10 +33,8 @@ async def merge_base(router: Router, ticket: Ticket, branch: str, *, if_conflict
     assert ticket.repo and ticket.checkout
     mirror, head = await router.mirrors.of(ticket.repo), ticket.checkout.parent
     base = await mirror.fetch(f"refs/heads/{branch}")
-    if not await mirror.has(head):
-        await mirror.fetch(f"refs/pull/{ticket.pull or ticket.origin_pull}/head")
-        if not await mirror.has(head):
-            raise CannotMerge(f"{head[:12]} is no longer on the branch")
+    if not await mirror.obtain(head):
+        raise CannotMerge(f"{head[:12]} is no longer on the branch")
     if base is None or await mirror.contains(head, base):
         return None
     trial = await trial_merge(mirror, head, base)

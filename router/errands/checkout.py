@@ -29,7 +29,7 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
     head = await mirror.fetch(f"refs/heads/{ticket.branch}") if ticket.head else None
     if head and ticket.checkout:
         instructions = ticket.checkout.instructions
-        if not await mirror.has(instructions):
+        if not await mirror.obtain(instructions):
             instructions = (await _starting_point(router, ticket, mirror))[0].instructions
         moved = {"mirror": str(mirror.path), "commit": head, "parent": head, "instructions": instructions}
         checkout = await _still_merging(mirror, ticket.checkout.model_copy(update=moved), ticket.checkout.merges)
@@ -59,7 +59,7 @@ def ending(number: int, pull: reads.Pull) -> Finding:
 
 async def _still_merging(mirror: Mirror, checkout: Checkout, base: str | None) -> Checkout:
     """Keeps a merge that is under way, unless the branch has got those commits some other way."""
-    if base and not await mirror.has(base):
+    if base and not await mirror.obtain(base):
         base = await mirror.fetch(f"refs/heads/{checkout.base_branch}")
     if base is None or await mirror.contains(checkout.parent, base):
         return checkout.model_copy(update={"merges": None})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from adapters.git import Git
 from router.errands.diffs import COMPARE
-from router.merges import trial_merge
+from router.merges import obtain_checkout, trial_merge
 from router.mirror import Mirror
 from rules.protected import protected_paths
 from tickets.records import Checkout
@@ -17,7 +17,7 @@ async def conflicts_if_current(
     """None unless the change was made on the commits that the branch has now."""
     if branch and await mirror.fetch(f"refs/heads/{branch}") != checkout.parent:
         return None
-    if proposed_on != checkout.commit or not await mirror.has(checkout.merges or proposed_on):
+    if proposed_on != checkout.commit or not await obtain_checkout(mirror, checkout):
         return None
     if checkout.merges is None:
         return ()

@@ -71,11 +71,11 @@ async def find_hunks(router: Router, ticket: Ticket, question: FindHunks) -> Fou
 
 async def _newest(mirror: Mirror, pull: dict[str, Any]) -> Comparison:
     head = await mirror.fetch(f"refs/pull/{pull['number']}/head")
-    if head != pull["head"]["sha"] and await _obtain(mirror, pull["head"]["sha"]):
+    if head != pull["head"]["sha"] and await mirror.obtain(pull["head"]["sha"]):
         head = pull["head"]["sha"]  # that ref lags behind a push
     # A merged head is part of its base branch, so the branch as it is now would leave no difference.
     base = pull["base"].get("sha") if pull["state"] != "open" else None
-    if not (base and await _obtain(mirror, base)):
+    if not (base and await mirror.obtain(base)):
         base = await mirror.fetch(f"refs/heads/{pull['base']['ref']}")
     fork_point = await _fork_point(mirror, base, head) if base and head else None
     if not (head and fork_point):
@@ -85,13 +85,9 @@ async def _newest(mirror: Mirror, pull: dict[str, Any]) -> Comparison:
 
 async def _present(mirror: Mirror, commits: Comparison) -> Comparison:
     """Another router, with a mirror of its own, may have answered the first question."""
-    if not (await _obtain(mirror, commits.head) and await _obtain(mirror, commits.base)):
+    if not await mirror.obtain(commits.head, commits.base):
         raise Refusal(f"{commits.head[:12]} can no longer be fetched.")
     return commits
-
-
-async def _obtain(mirror: Mirror, commit: str) -> bool:
-    return await mirror.has(commit) or await mirror.fetch(commit) is not None
 
 
 async def _fork_point(mirror: Mirror, base: str, head: str) -> str | None:
@@ -107,7 +103,7 @@ async def _since_review(
     """The commit to compare with, the files to show, and what to tell the worker."""
     if reviewed == now.head:
         return now.base, files, "This very head was reviewed before."
-    old_base = await _fork_point(mirror, now.base, reviewed)
+    old_base = await _fork_point(mirror, now.base, reviewed) if await mirror.obtain(reviewed) else None
     old_files = await patches.changed_files(mirror.git, old_base, reviewed) if old_base else []
     if old_base is None or _is_too_large(files) or _is_too_large(old_files):
         return now.base, files, f"{reviewed[:12]} was reviewed before, but cannot be compared, so this is all of it."

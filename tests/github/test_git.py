@@ -82,6 +82,24 @@ def test_fetching_and_pushing_sign_in_with_the_token(site):
     assert {request.authorization for request in site.server.requests} == {f"Basic {basic(TOKEN)}"}
 
 
+def test_a_commit_is_obtained_though_no_branch_leads_to_it(site):
+    orphan = site.someone_pushes()
+    site.git("update-ref", "-d", WORK)
+    mirror = site.run(site.mirrors.of(REPO))
+    assert site.run(mirror.obtain(orphan)) and site.run(mirror.has(orphan))
+    asked = len(site.server.requests)
+    assert site.run(mirror.obtain(orphan, site.head(MAIN))) and len(site.server.requests) == asked
+    assert not site.run(mirror.obtain(orphan, "1" * 40))
+
+
+def test_a_commit_that_a_killed_fetch_left_without_its_files_is_fetched_again(site):
+    head, mirror = site.head(MAIN), site.run(site.mirrors.of(REPO))
+    alone = f"{site.git('cat-file', 'commit', head)}\n".encode()
+    assert site.run(mirror.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=alone)) == head
+    assert site.run(mirror.obtain(head))
+    assert "Helo" in site.run(mirror.git("show", f"{head}:greet.sh"))
+
+
 def test_a_refused_credential_is_unauthorized(site):
     commit = site.commit()
     site.server.tokens.clear()
