@@ -4,6 +4,7 @@ from alembic import context
 
 import tickets.attention_tables
 import tickets.file_tables
+import tickets.hosts
 import tickets.inquiries
 import tickets.memory.tables
 import tickets.other_repos

@@ -115,7 +115,7 @@ def adopt_policy(db: Session, config: Config) -> None:
     """For each policy that comes into force, at the start too."""
     policy = config.usable
     events.note_live_rules(db, policy)
-    policies.adopt(db, policy, lacks_model=bool(config.models.problem))
+    policies.adopt(db, policy, config.budgets, lacks_model=bool(config.models.problem))
     allowances.reconsider(db, config.budgets)
     alarms.clear(db, _ALARM)
     feeds.look_for_children(db)

@@ -17,7 +17,7 @@ from tickets.states import TicketState
 Row = TypeVar("Row", bound=Leased)
 
 _OWNER = aliased(Ticket)  # made once: an alias costs more to build than its query does to run
-_IS_PAUSED = exists().where(Pause.ended_at.is_(None))
+IS_PAUSED = exists().where(Pause.ended_at.is_(None))
 
 
 class LeaseLost(Exception):
@@ -52,7 +52,7 @@ def _free(table: type[Leased], candidates: Select[Any]) -> Select[Any]:
     now = bindparam("now", type_=Moment)
     free = candidates.where(table.due_at <= now, or_(table.lease_until.is_(None), table.lease_until <= now))
     if table is not Feed:
-        free = free.where(~_IS_PAUSED)
+        free = free.where(~IS_PAUSED)
     return free.limit(bindparam("limit", type_=Integer)).with_for_update(skip_locked=True, key_share=True, of=table)
 
 
@@ -103,7 +103,7 @@ def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> list[L
 
 
 def is_paused(db: Session) -> bool:
-    return bool(db.scalar(select(_IS_PAUSED)))
+    return bool(db.scalar(select(IS_PAUSED)))
 
 
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:

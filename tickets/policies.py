@@ -10,6 +10,7 @@ from adapters import clock
 from rules.policy import Policy
 from tickets.database import insert_new
 from tickets.routing_tables import AdoptedPolicy
+from tickets.settings import Budgets
 
 
 class _Kept(Policy, frozen=True):
@@ -24,12 +25,12 @@ def key_of(policy: Policy) -> str:
     return hashlib.sha256(" ".join((policy.hash, *policy.known_repos)).encode()).hexdigest()[:12]
 
 
-def adopt(db: Session, policy: Policy, *, lacks_model: bool = False) -> None:
+def adopt(db: Session, policy: Policy, budgets: Budgets | None = None, *, lacks_model: bool = False) -> None:
     content = policy.model_dump(mode="json", include=set(Policy.model_fields)) | {"repos": policy.known_repos}
     key, now = key_of(policy), clock.now()
     db.execute(insert_new(db, AdoptedPolicy).values(key=key, content=content, lacks_model=lacks_model, adopted_at=now))
     row = db.get_one(AdoptedPolicy, key)
-    row.lacks_model, row.adopted_at = lacks_model, now
+    row.lacks_model, row.adopted_at, row.budgets = lacks_model, now, budgets
 
 
 def newest(db: Session) -> AdoptedPolicy | None:

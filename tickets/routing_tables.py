@@ -12,6 +12,7 @@ from rules.rulings import Ruling
 from rules.scope import GateName
 from tickets.columns import Record, RowId
 from tickets.schema import Base, Id, Now
+from tickets.settings import Budgets
 
 
 class _Sparse(Record):
@@ -46,6 +47,7 @@ class AdoptedPolicy(Base):
     content: Mapped[dict[str, Any]] = mapped_column(JSON)
     lacks_model: Mapped[bool]  # so it was made to observe, whatever the file said
     adopted_at: Mapped[datetime]  # the last time
+    budgets: Mapped[Budgets | None] = mapped_column(Record(Budgets))  # that came into force with it then
 
 
 class Routing(Base):

@@ -142,6 +142,7 @@ class Ticket(Leased):
     pull: Mapped[int | None]  # the pull request that its changes go to, while that is open
     red_head: Mapped[str | None]  # the last commit whose failed checks it has dealt with
     repairs: Mapped[Count]  # wake-ups for failed checks on this branch, since a person last asked for more
+    host: Mapped[str | None]  # the worker host of its last turn
     inbox_seq: Mapped[Count]
     mid_turn: Mapped[Flag]
     awaits_answer: Mapped[Flag]

@@ -1,35 +1,57 @@
 """The ledger's side of a worker's turn."""
 
-from functools import cache
+import sys
+from itertools import islice
 
-from sqlalchemy import Select, exists, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.llm.messages import Input
 from rules.events import Place
 from rules.scope import GateName
-from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, transcript
+from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, lineup, transcript
 from tickets.allowances import Hold
 from tickets.leases import Lease
 from tickets.records import TERMINAL
-from tickets.schema import Errand, Run, Ticket
+from tickets.schema import Run, Ticket
 from tickets.settings import Timing
-from tickets.states import ErrandKind, ErrandState, GateState, Parked, TicketState
+from tickets.states import GateState, Parked, TicketState
 
 # With the default back-off, this outlasts a model outage of about a quarter of an hour.
 MAX_ATTEMPTS = 9
 
-_AWAITS_CHECKOUT = exists().where(
-    Errand.ticket_id == Ticket.id, Errand.kind == ErrandKind.CHECKOUT, Errand.state == ErrandState.OPEN
-)
-IS_READY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) & ~_AWAITS_CHECKOUT
+_CHOSEN = select(Ticket).where(lineup.IS_READY, Ticket.id.in_(bindparam("ids", expanding=True))).order_by(Ticket.due_at)
 
 
-def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Ticket]]:
+def claim(
+    db: Session, limit: int, seconds: float, only: int | None, repo_slots: int = sys.maxsize
+) -> list[Lease[Ticket]]:
     """Queued tickets, and running ones whose process has died."""
+    if only is not None:
+        return _lease(db, [only], seconds)
+    waiting, chosen = lineup.read(db, limit), []
+    for ticket in islice(waiting.in_order(repo_slots), limit):
+        waiting.start(ticket)
+        chosen.append(ticket.id)
+    return _lease(db, chosen, seconds) if chosen else []
+
+
+def claim_on(db: Session, host: str, ticket_id: int, seconds: float) -> list[Lease[Ticket]]:
+    """For a host that was told to wake this ticket. The telling proves nothing: it may be late, doubled or made up."""
+    ticket = leases.locked(db, Ticket, ticket_id)  # waited for, since a host that passed over it would not try again
+    if ticket is None or ticket.source == TERMINAL:
+        return []
+    if claimed := _lease(db, [ticket_id], seconds):
+        if ticket.host not in (None, host):
+            audit.record(db, ticket, audit.ROUTER, "ticket.moved", left=ticket.host, host=host)
+        ticket.host = host
+    return claimed
+
+
+def _lease(db: Session, ids: list[int], seconds: float) -> list[Lease[Ticket]]:
     claimed = []
-    for lease in leases.claim(db, Ticket, _ready(only), limit, seconds):
+    for lease in leases.claim(db, Ticket, _CHOSEN, len(ids), seconds, ids=ids):
         ticket = db.get_one(Ticket, lease.id)
         if ticket.state is TicketState.RUNNING:
             audit.record(db, ticket, audit.ROUTER, "turn.rescued", attempt=lease.attempt)
@@ -40,11 +62,6 @@ def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lea
             lifecycle.move(db, ticket, TicketState.RUNNING)
             claimed.append(lease)
     return claimed
-
-
-@cache
-def _ready(only: int | None) -> Select[Ticket]:
-    return select(Ticket).where(IS_READY, leases.in_reach(Ticket.id, only)).order_by(Ticket.due_at)
 
 
 def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import ModelFailure, Unanswered
 from adapters.redaction import register_secret
 from adapters.text import one_line
-from tickets import errands, leases, model_outages, transcript, turns
+from tickets import errands, leases, lineup, model_outages, transcript, turns
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.schema import Ticket
@@ -57,7 +57,9 @@ class TurnJob:
                 registry.secrets()  # redacted from now on, and not only once it has been used
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
-        return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only)
+        worker = self.kit.equipment.worker
+        share = lineup.share_of(worker.slots, worker.repo_slots)
+        return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only, share)
 
     async def handle(self, lease: Lease[Ticket]) -> None:
         """Everything that a turn knows comes from the ledger, and nothing is kept for the next."""

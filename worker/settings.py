@@ -16,6 +16,7 @@ SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
 class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     sandbox: SandboxChoice = "auto"
     slots: PositiveInt = 8
+    repo_slots: PositiveInt | None = None  # the most that one repository holds; unset, all but one
     image: str = Field("python:3.13-bookworm", min_length=1)  # for docker
     memory_mb: int = Field(2048, ge=32)
     cpus: float = Field(2, ge=0.01, allow_inf_nan=False)  # the kernel's smallest quota

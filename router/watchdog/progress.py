@@ -13,7 +13,7 @@ from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import Normal, WatchdogSettings
 from rules.decisions import Decision
 from rules.policy import Policy
-from tickets import alarms, audit, inbox, leases, lifecycle, mandates, turns
+from tickets import alarms, audit, inbox, leases, lifecycle, lineup, mandates, turns
 from tickets.records import TERMINAL
 from tickets.schema import AuditEntry, Errand, Gate, InboxMessage, Outgoing, Run, Step, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, ErrandState, GateState, Parked, TicketState, Waiting
@@ -43,7 +43,7 @@ def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Itera
 def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: Policy) -> Iterator[Symptom]:
     if (db.scalar(select(func.count()).where(_IS_OURS, _is_held())) or 0) >= normal.slots:
         return
-    due = select(Ticket.id).where(_IS_OURS, turns.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
+    due = select(Ticket.id).where(_IS_OURS, lineup.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
     ids = db.scalars(due.order_by(Ticket.due_at, Ticket.id)).all()
     if first := next((each for each in ids if policy.is_live(mandates.governing(db, each).rule)), None):
         patience = 60 * settings.queued_minutes
