@@ -6,14 +6,14 @@ from contextlib import suppress
 from datetime import timedelta
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.presence import PRESENCE
 from tickets import feeds, leases
 from tickets.ledger import Ledger, LedgerUnavailable
-from tickets.schema import Errand, Leased, Outgoing
+from tickets.schema import Errand, Feed, Leased, Outgoing
 from tickets.settings import Timing
 from tickets.states import ErrandKind, ErrandState, WriteState
 
@@ -23,6 +23,9 @@ _TICK_SECONDS = 0.25
 _LONGEST_PAUSE = 60
 # For an approval that was given in time to be read, before its request expires.
 _EXPIRY_GRACE_SECONDS = 3600
+_EDGE_SECONDS = 2
+# A router that is awake reads some feed within this: the list of schedules, if nothing else.
+_USUAL_GAP_SECONDS = 330
 
 
 def excuse(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
@@ -39,6 +42,27 @@ def excuse(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
 
 
 def make_up_for_sleep(db: Session, seconds: float, timing: Timing, roots: Collection[str]) -> None:
+    if unwatched := _unwatched(db, seconds):
+        _extend_waits(db, unwatched)
+    # A request that was leaving as the machine stopped can arrive now, so it is not looked for yet.
+    landed_by = clock.after(timing.send_seconds)
+    leaving = update(Outgoing).where(Outgoing.state == WriteState.SENDING, Outgoing.due_at < landed_by)
+    db.execute(leaving.values(due_at=landed_by))
+    feeds.start(db, roots)
+
+
+def _unwatched(db: Session, slept: float) -> float:
+    """How much of a sleep was lost. None of it, if another router kept reading feeds."""
+    # A reading from either edge of the sleep may be this router's own.
+    meanwhile = Feed.read_until.between(clock.after(_EDGE_SECONDS - slept), clock.after(-_EDGE_SECONDS))
+    last_read = db.scalar(select(func.max(Feed.read_until)).where(meanwhile))
+    if last_read is None:
+        return slept
+    since = (clock.now() - last_read).total_seconds()
+    return since if since > _USUAL_GAP_SECONDS else 0
+
+
+def _extend_waits(db: Session, seconds: float) -> None:
     now = clock.now()
     waiting = select(Errand).where(Errand.state == ErrandState.OPEN).order_by(Errand.id)
     for errand in db.scalars(waiting.with_for_update(key_share=True)).all():
@@ -47,11 +71,6 @@ def make_up_for_sleep(db: Session, seconds: float, timing: Timing, roots: Collec
         else:  # its patience is counted from when it was asked for
             errand.created_at = min(errand.created_at + timedelta(seconds=seconds), now)
             errand.due_at = max(errand.due_at, now)
-    # A request that was leaving as the machine stopped can arrive now, so it is not looked for yet.
-    landed_by = clock.after(timing.send_seconds)
-    leaving = update(Outgoing).where(Outgoing.state == WriteState.SENDING, Outgoing.due_at < landed_by)
-    db.execute(leaving.values(due_at=landed_by))
-    feeds.start(db, roots)
 
 
 class Vigil:

@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from rules.events import Event
 from tickets import audit, errands, events, inbox, lifecycle, outbox, threads
-from tickets.database import lock_name
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, Parked, TicketState
 
@@ -18,7 +17,6 @@ def follow(db: Session, ticket: Ticket, commit: str) -> None:
     """For each new head of the ticket's branch. CI may have reported on it before the ticket knew of it."""
     if ticket.repo and not outbox.is_local(ticket.repo):
         thread = threads.commit_thread(ticket.repo, commit)
-        lock_name(db, thread)  # or a result that is being routed now would be neither forwarded nor found here
         threads.follow(db, ticket, thread)
         errands.drop(db, ticket.id, ErrandKind.READ_FAILURES)
         events.reroute_since(db, thread, datetime.fromtimestamp(0, UTC))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
-from sqlalchemy import Select, bindparam, delete, exists, func, or_, select, tuple_, update
+from sqlalchemy import Exists, Select, bindparam, delete, exists, func, or_, select, tuple_, update
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
@@ -14,7 +14,7 @@ from rules.decisions import Decision
 from rules.events import Event, Place
 from rules.policy import Policy
 from tickets import leases
-from tickets.database import insert_new
+from tickets.database import insert_new, lock_name
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work, announce
 from tickets.schema import Feed, LiveRule, StoredEvent, Subscription, Trigger
@@ -94,10 +94,21 @@ def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[L
 
 @cache
 def _firsts(awaiting: Decision) -> Select[StoredEvent]:
-    is_behind = exists().where(_IS_EARLIER, _EARLIER.decision == awaiting, _HOLDS_ITS_THREAD)
     could_overtake = _FOLLOWS_A_GAP & (StoredEvent.received_at > bindparam("lately"))
-    first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~is_behind, ~could_overtake)
+    first = select(StoredEvent).where(StoredEvent.decision == awaiting, ~_is_behind(awaiting), ~could_overtake)
     return first.order_by(StoredEvent.id)
+
+
+def _is_behind(awaiting: Decision) -> Exists:
+    return exists().where(_IS_EARLIER, _EARLIER.decision == awaiting, _HOLDS_ITS_THREAD)
+
+
+_IF_BEHIND = select(StoredEvent.id).where(StoredEvent.id == bindparam("id"), _is_behind(Decision.PENDING))
+
+
+def is_next(db: Session, stored: StoredEvent) -> bool:
+    """False if an earlier event of its thread has been stored since it was claimed, as by another router."""
+    return db.scalar(_IF_BEHIND, {"id": stored.id}) is None
 
 
 def conclude(db: Session, stored: StoredEvent, decision: Decision, reason: str, *, delay: float = 0) -> None:
@@ -143,6 +154,7 @@ def move_to(db: Session, stored: StoredEvent, thread: str) -> None:
 
 def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 0) -> None:
     """What was written while the thread had no ticket may be meant for the one that it has now."""
+    lock_name(db, thread)  # or an event that is being routed now would be neither forwarded nor found here
     later = select(StoredEvent).where(
         StoredEvent.thread == thread,
         # Sources give whole seconds, so arrival breaks ties.

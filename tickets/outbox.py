@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Select, exists, or_, select
+from sqlalchemy import ColumnElement, Exists, Select, bindparam, exists, or_, select
 from sqlalchemy.orm import Session, aliased
 
+from adapters import clock
 from rules.events import CONSOLE, GITHUB, Place
 from rules.policy import Policy
 from tickets import leases, mandates
+from tickets.columns import Moment
+from tickets.database import lock_name
 from tickets.leases import Lease
 from tickets.ledger import Work, announce
 from tickets.records import TERMINAL
@@ -17,7 +20,7 @@ from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import UNSENT, WriteState
 from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Status, ThreadWrite
 
-_EARLIER = aliased(Outgoing)
+_OTHER = aliased(Outgoing)
 _Modes = tuple[bool, tuple[str, ...]]  # whether rules are live, and the names of those that differ
 
 
@@ -104,21 +107,41 @@ def claim(db: Session, policy: Policy, limit: int, seconds: float, only: int | N
     return leases.claim(db, Outgoing, _firsts(_modes(policy), only), limit, seconds)
 
 
+def take_turn(db: Session, row: Outgoing, policy: Policy) -> bool:
+    """Whether a claimed row may start. Rows can commit out of order, so two of one destination can be claimed."""
+    lock_name(db, f"send:{row.destination}")
+    return db.scalar(_if_blocked(_modes(policy)), {"id": row.id, "now": clock.now()}) is None
+
+
 @lru_cache
 def _firsts(modes: _Modes, only: int | None) -> Select[Outgoing]:
-    is_behind = exists().where(
-        _EARLIER.destination == Outgoing.destination,
-        _EARLIER.state.in_(UNSENT),
-        _EARLIER.id < Outgoing.id,
-        _is_live(_EARLIER, modes),
-    )
     first = select(Outgoing).where(
         Outgoing.state.in_(UNSENT),
         _is_live(Outgoing, modes),
-        ~is_behind,
+        ~_is_behind(modes),
         leases.in_reach(Outgoing.ticket_id, only),
     )
     return first.order_by(Outgoing.id)
+
+
+@lru_cache
+def _if_blocked(modes: _Modes) -> Select[int]:
+    is_busy = exists().where(
+        _OTHER.destination == Outgoing.destination,
+        _OTHER.state == WriteState.SENDING,
+        _OTHER.id > Outgoing.id,
+        _OTHER.lease_until > bindparam("now", type_=Moment),
+    )
+    return select(Outgoing.id).where(Outgoing.id == bindparam("id"), _is_behind(modes) | is_busy)
+
+
+def _is_behind(modes: _Modes) -> Exists:
+    return exists().where(
+        _OTHER.destination == Outgoing.destination,
+        _OTHER.state.in_(UNSENT),
+        _OTHER.id < Outgoing.id,
+        _is_live(_OTHER, modes),
+    )
 
 
 def close(db: Session, row: Outgoing, state: WriteState, error: str | None = None) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from rules.decisions import Decision, ThreadTicket
 from rules.events import GITHUB, Event
 from tickets import mandates
-from tickets.database import insert_new
+from tickets.database import insert_new, lock_name
 from tickets.schema import Mandate, StoredEvent, Subscription, Ticket
 from tickets.states import TicketState
 
@@ -55,6 +55,7 @@ def summary(db: Session, ticket: Ticket, pull: int | None = None) -> ThreadTicke
 def under_way(db: Session, stored: StoredEvent, event: Event) -> dict[str, str]:
     """By rule, the unfinished ticket that it opened in the event's repository, or the event that is about to."""
     repo = (event.repo or "").lower()
+    lock_name(db, f"red:{repo}")  # each commit's results have a thread of their own, and are routed side by side
     unfinished = (
         select(Mandate.rule, Ticket)
         .join_from(Mandate, Ticket)
@@ -65,7 +66,8 @@ def under_way(db: Session, stored: StoredEvent, event: Event) -> dict[str, str]:
         StoredEvent.decision.in_((Decision.PENDING, Decision.FORWARDED)),
         StoredEvent.ticket_id.is_(None),
         StoredEvent.rule.is_not(None),
-        StoredEvent.id < stored.id,
+        # A newcomer yields to any that has begun, which need not be an older one.
+        StoredEvent.id < stored.id if stored.rule else StoredEvent.id != stored.id,
     )
     for other in db.scalars(starting):
         if other.content and other.content.breaks_default_branch and (other.content.repo or "").lower() == repo:

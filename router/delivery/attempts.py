@@ -44,7 +44,7 @@ from tickets.writes import (
 
 log = structlog.get_logger()
 
-_UNROUTED_WAIT_SECONDS = 0.2
+_SHORT_WAIT_SECONDS = 0.2
 
 
 def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | None:
@@ -68,9 +68,10 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         if ticket and (why := standing.why_barred(ticket, row, router.policy)):
             repo_writes.give_up(db, ticket, row, why, can_be_mended=False)
             return None
-        if ticket and isinstance(row.write, GatedWrite) and _stop_may_be_coming(db, ticket, router):
+        may_be_stopped = ticket and isinstance(row.write, GatedWrite) and _stop_may_be_coming(db, ticket, router)
+        if may_be_stopped or not outbox.take_turn(db, row, router.policy):
             row.attempts -= 1
-            leases.postpone(row, _UNROUTED_WAIT_SECONDS)
+            leases.postpone(row, _SHORT_WAIT_SECONDS)
             return None
         if isinstance(row.write, GateOutcome):
             row.text = edited.text if edited else None

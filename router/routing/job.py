@@ -21,7 +21,7 @@ from rules.facts import FactNeeded, Facts, FileText
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from tickets import absence, events, leases, routings
 from tickets.database import lock_name
-from tickets.leases import Lease
+from tickets.leases import Lease, LeaseLost
 from tickets.ledger import Work
 from tickets.schema import StoredEvent
 
@@ -68,6 +68,8 @@ class RoutingJob:
         self, db: Session, lease: Lease[StoredEvent], facts: Facts, *, cannot_look_up: bool = False
     ) -> StoredEvent:
         stored, event = hold_event(db, lease)
+        if not events.is_next(db, stored):
+            raise LeaseLost(f"an event before {stored.name} has come in")
         policy = self.router.policy
         event = stored.content = with_own_labels(db, in_full(db, stored, event, facts, policy.name), facts)
         if thread := thread_continued(db, stored, event, policy.name):
@@ -76,6 +78,11 @@ class RoutingJob:
         keys = trigger_keys(event, policy.name)
         situation = replace(situation_of(db, stored, event, facts, policy), cannot_look_up=cannot_look_up)
         verdict = decide(event, policy, situation)
+        if verdict.grant and verdict.grant.as_anyone:
+            # The cap spans threads, so it is counted again with the sender's other events held back.
+            lock_name(db, f"sender:{event.sender.login}")
+            situation = replace(situation, allowed_today=events.allowed_today(db, event.sender.login))
+            verdict = decide(event, policy, situation)
         if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
             stalls.keep_order(db, stored, verdict)
             opens = verdict.decision is Decision.OPENED

@@ -81,6 +81,22 @@ def test_no_wait_runs_out_in_sleep_and_no_write_is_looked_for_at_once(ledger, ma
     assert row(ledger, Feed).is_behind
 
 
+@pytest.mark.parametrize(("read_after", "lost"), [(NIGHT - 60, 0), (3600, NIGHT - 3600), (NIGHT, NIGHT)])
+def test_only_the_sleep_that_no_other_router_covered_is_made_up(ledger, machine, read_after, lost):
+    def before(db):
+        builders.open_ticket(db)
+        errands.ask(db, db.get_one(Ticket, 1), ErrandKind.REVIEW_DEPLOY)
+        errands.ask(db, db.get_one(Ticket, 1), ErrandKind.EXPIRE_GATE, 1, delay=NIGHT + 60)
+        feeds.start(db, ["schedule"])
+        db.get_one(Feed, 1).read_until = clock.after(read_after)
+
+    ledger.commit(before)
+    machine.wall += NIGHT
+    asyncio.run(absence.Vigil(ledger, Timing()).make_up())
+    assert (clock.now() - row(ledger, Errand, 1).created_at).total_seconds() == NIGHT - lost
+    assert row(ledger, Errand, 2).due_at == clock.after(3600 if lost else 60)
+
+
 def test_a_pump_does_not_take_its_own_lapsed_lease_for_a_crash(ledger, machine):
     class Job:
         work, claims, handled = Work.TURNS, 0, []
