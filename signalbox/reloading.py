@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import structlog
@@ -16,6 +17,7 @@ from signalbox.problem import Problem
 from tickets import alarms, allowances, events, feeds, policies
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable, Work, announce
+from tickets.settings import Budgets
 
 log = structlog.get_logger()
 
@@ -25,7 +27,7 @@ LOOK_SECONDS = 0.25
 QUIET_SECONDS = 1.0
 CUT_OFF_QUIET_SECONDS = 5.0
 
-_ALARM = "policy:refused"
+_ALARM, _DISSENT = "policy:refused", "policy:not-followed"
 
 
 class Reloader:
@@ -35,6 +37,7 @@ class Reloader:
         self._running = running
         self._in_force = in_force
         self._ledger = ledger
+        self._followed: datetime | None = None  # when the newest policy that it has looked at was adopted
 
     async def watch(self) -> None:
         """Compares content, which also notices a file that was renamed into place, or a link that was moved."""
@@ -55,6 +58,27 @@ class Reloader:
                 except LedgerUnavailable as error:
                     log.warning("policy.not_reloaded", error=str(error), fix="it is tried again")
                     is_judged, since = False, time.monotonic()
+            if self._running.database_url:
+                with suppress(LedgerUnavailable):
+                    await self.follow()
+
+    async def follow(self) -> None:
+        """Takes up what another router has adopted, or a right taken away there would still hold here."""
+        newest = await self._ledger.read(policies.newest)
+        if newest is None or newest.adopted_at == self._followed:
+            return
+        try:
+            config = self._config_with(await self._ledger.read(policies.load, newest.key), newest.budgets)
+        except Problem as problem:
+            log.error("policy.not_followed", error=str(problem), in_force=self._in_force.policy.hash)
+            await self._ledger.write(_raise_dissent, str(problem))
+        else:
+            if (config.usable.hash, config.budgets) != (self._in_force.policy.hash, self._in_force.budgets):
+                self._in_force.replace(config.usable, config.budgets)
+                self._running = config
+                log.warning("policy.followed", policy=config.usable.hash, fix=f"give {self._file} the same change")
+                await self._ledger.write(feeds.look_for_children)  # it may just have listed them by the old one
+        self._followed = newest.adopted_at
 
     async def reload(self, content: bytes | str, *, is_asked: bool = False) -> None:
         """Takes the file's bytes, or why it cannot be read."""
@@ -88,6 +112,14 @@ class Reloader:
         except OSError as error:
             return f"{self._file}: {error.strerror}"
 
+    def _config_with(self, policy: Policy | None, budgets: Budgets | None) -> Config:
+        if policy is None:
+            raise Problem("it lacks the release or a time zone that the newest policy needs")
+        theirs = {key: getattr(policy, key) for key in Policy.model_fields}
+        config = self._running.model_copy(update=theirs | {"budgets": budgets or self._running.budgets})
+        _require_runnable(config)
+        return config
+
     def _config_from(self, content: bytes | str) -> Config:
         """What is running, with the keys that can change taken from the file."""
         if isinstance(content, str):
@@ -105,9 +137,7 @@ class Reloader:
             log.warning(
                 "config.needs_restart", keys=", ".join(waiting), fix="these keep their old values until a restart"
             )
-        require_sandbox(config)
-        if unpriced := config.unpriced:  # the file's own models were checked, but these are the ones that run
-            raise Problem(f"a budget in usd needs the price of {unpriced}; add it, and restart")
+        _require_runnable(config)
         return config
 
 
@@ -118,6 +148,7 @@ def adopt_policy(db: Session, config: Config) -> None:
     policies.adopt(db, policy, config.budgets, lacks_model=bool(config.models.problem))
     allowances.reconsider(db, config.budgets)
     alarms.clear(db, _ALARM)
+    alarms.clear(db, _DISSENT)  # a router that cannot follow this one either raises it again
     feeds.look_for_children(db)
     announce(db, Work.SENDS)
 
@@ -129,6 +160,17 @@ def require_sandbox(config: Config) -> None:
             'worker.sandbox = "none" would run commands from GitHub and Slack on this machine, so it cannot be live; '
             'start with "auto", "docker" or "bubblewrap"'
         )
+
+
+def _require_runnable(config: Config) -> None:
+    require_sandbox(config)
+    if unpriced := config.unpriced:  # the file's own models were checked, but these are the ones that run
+        raise Problem(f"a budget in usd needs the price of {unpriced}; add it, and restart")
+
+
+def _raise_dissent(db: Session, problem: str) -> None:
+    text = f"It keeps the earlier policy, and still decides by it, because {problem}."
+    alarms.raise_once(db, _DISSENT, "One router cannot take up the others' policy", text)
 
 
 def _raise_alarm(db: Session, problem: str) -> None:

@@ -61,6 +61,35 @@ def test_the_guards_go_by_what_is_running_and_not_by_the_file(tmp_path, ledger):
     assert ledger.query(alarms.standing) == []
 
 
+def two_routers(tmp_path, ledger, first, second):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+    return Watched(tmp_path / "first", ledger, first), Watched(tmp_path / "second", ledger, second)
+
+
+def test_a_router_takes_up_what_another_has_reloaded_until_its_own_file_changes(tmp_path, ledger):
+    old = config_text(mode="live", rules=[rule()])
+    first, second = two_routers(tmp_path, ledger, old, old)
+
+    narrowed = first.reload(config_text(mode="live", rules=[rule(scope="answer")], budgets={"ticket": {"steps": 7}}))
+    asyncio.run(second.reloader.follow())
+    assert (second.in_force.policy.hash, second.in_force.budgets.ticket.steps) == (narrowed.hash, 7)
+
+    second.reload(old)
+    asyncio.run(first.reloader.follow())
+    assert first.in_force.policy.rules[0].scope == "deploy"
+
+
+def test_a_router_with_no_sandbox_does_not_follow_another_into_going_live(tmp_path, ledger):
+    first, second = two_routers(tmp_path, ledger, config_text(), config_text(worker={"sandbox": "none"}))
+
+    first.reload(config_text(mode="live", rules=[rule()]))
+    asyncio.run(second.reloader.follow())
+
+    assert second.in_force.policy.mode == "observe"
+    assert ["cannot be live" in alarm.text for alarm in ledger.query(alarms.standing)] == [True]
+
+
 @pytest.mark.slow
 def test_half_of_a_file_is_not_taken_while_the_rest_is_on_its_way(tmp_path, ledger):
     half = config_text() + '[[rules]]\nname = "public"\nsenders = ["anyone"]\n'
