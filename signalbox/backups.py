@@ -7,22 +7,19 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import URL, Engine, func, select, update
+from sqlalchemy import URL, Engine, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 import migrations
-from adapters import clock
 from adapters.text import counted
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger, has_ledger, open_ledger
-from tickets import database, pause, tokens
+from tickets import database, restoring
 from tickets.copying import copy_rows
 from tickets.memory.tables import Fact
-from tickets.records import OPERATOR
-from tickets.schema import Feed, LiveRule, Outgoing, StoredEvent, Ticket
-from tickets.states import WriteState
+from tickets.schema import StoredEvent, Ticket
 
 
 def back_up(config: Config, file: Path) -> str:
@@ -46,32 +43,27 @@ def back_up(config: Config, file: Path) -> str:
     return summary
 
 
-def restore(config: Config, file: Path, *, is_move: bool) -> str:
-    """All or nothing, and only into a ledger that holds no work."""
-    with _explained(f"cannot restore {file}"), open_ledger(config) as ledger:
-        with TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder:
-            draft = Path(folder, "ledger.db")
-            _copy_file(file, draft)
-            summary = _checked(draft, str(file))
-            with _opened(draft) as engine:
-                migrations.upgrade(engine)
-                ledger.commit(_take_over, engine, is_move=is_move)
-        return summary
+def restore(config: Config, file: Path, *, is_move: bool) -> tuple[str, list[str]]:
+    """All or nothing, and only into a ledger that holds no work. Returns what it holds, and the tickets to check."""
+    with (
+        _explained(f"cannot restore {file}"),
+        open_ledger(config) as ledger,
+        TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder,
+    ):
+        draft = Path(folder, "ledger.db")
+        _copy_file(file, draft)
+        summary = _checked(draft, str(file))
+        with _opened(draft) as engine:
+            migrations.upgrade(engine)
+            return summary, ledger.commit(_take_over, engine, is_move=is_move)
 
 
-def _take_over(db: Session, backup: Engine, *, is_move: bool) -> None:
+def _take_over(db: Session, backup: Engine, *, is_move: bool) -> list[str]:
     if any(db.scalar(select(func.count()).select_from(table)) for table in (Ticket, StoredEvent, Fact)):
         raise Problem("this ledger is in use; restore into an empty database, or move ledger.db aside first")
     with backup.connect() as source:
         copy_rows(source, db.connection())
-    if is_move:
-        return
-    # The ledger that was lost may have sent these, and may have answered whatever was asked since.
-    db.execute(update(Outgoing).where(Outgoing.state == WriteState.PENDING).values(state=WriteState.SENDING))
-    db.execute(update(LiveRule).values(since=clock.now()))
-    db.execute(update(Feed).values(started_at=clock.now(), cursor=None))
-    tokens.end_sessions(db)
-    pause.begin(db, by=OPERATOR.login, why="restored from a backup")
+    return [] if is_move else restoring.take_care(db)
 
 
 def _copy_file(source: Path, target: Path) -> None:

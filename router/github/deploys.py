@@ -52,6 +52,8 @@ class DeploymentCourier:
         write = parcel.write
         assert isinstance(write, Deployment)
         for found in await self._github.list(parcel.deploy.repo, "/deployments{?sha}", sha=write.commit):
-            if parcel.key in str(found.get("payload")) and await self._github.is_ours(found, "creator"):
+            # Not by its key, which a restored ledger has forgotten. A merged commit is deployed only once.
+            is_same = found["environment"] == write.environment and "signalbox" in str(found.get("payload"))
+            if is_same and await self._github.is_ours(found, "creator"):
                 return Receipt(ref=str(found["id"]))
         return None

@@ -35,7 +35,10 @@ def restore(
     from signalbox import backups
     from signalbox.secrets_file import load_with_secrets
 
-    summary = backups.restore(load_with_secrets(config), file, is_move=move)
-    print(f"Moved {summary}. Start the daemon." if move else f"Restored {summary}, and paused.")
-    if not move:
-        print("Check `signalbox tickets` against their threads, stop those that have ended, then `signalbox unpause`.")
+    summary, unfinished = backups.restore(load_with_secrets(config), file, is_move=move)
+    if move:
+        print(f"Moved {summary}. Put {file} away, since a daemon on it would repeat this one's work, and start.")
+        return
+    print(f"Restored {summary}, and paused until `signalbox unpause`.")
+    if unfinished:
+        print(f"First compare with their threads, and stop if they have ended, the unfinished: {', '.join(unfinished)}")

@@ -1,0 +1,90 @@
+"""The lost ledger went on working after the backup was made. What it did then must not be done again."""
+
+import pytest
+
+from signalbox import backups
+from signalbox.config import load_config
+from signalbox.demo.script import says
+from tests.fakes.faults import error
+from tests.rig.world import REPO
+from tickets import pause
+
+pytestmark = pytest.mark.slow
+
+
+def back_up(world):
+    backups.back_up(load_config(world.folder / "signalbox.toml"), world.folder / "backup.db")
+
+
+def lose_and_restore(world):
+    """Returns what the command printed."""
+    world.daemon.stop()
+    world.reopen_ledger()
+    for file in (world.folder / ".signalbox").glob("ledger.db*"):
+        file.unlink()
+    printed = world.cli("restore", "backup.db").stdout
+    world.ledger.commit(pause.end, by="operator")
+    world.start().settle()
+    return printed
+
+
+def back_up_an_approved_deploy(world, action):
+    world.start(repos={REPO: {"required_checks": ["test"], "deploy": action}})
+    world.reach_deploy_gate()
+    world.daemon.stop()
+    assert world.cli("approve", "T-1", world.approval_line().split()[-1]).returncode == 0
+    back_up(world)
+
+
+@pytest.mark.parametrize("action", [{"workflow": "deploy.yml"}, {"environment": "production"}])
+def test_what_was_deployed_since_is_not_deployed_again(world, action):
+    back_up_an_approved_deploy(world, action)
+    world.start().settle()
+
+    assert "unfinished: T-1" in lose_and_restore(world)
+
+    github = world.github
+    assert (len(github.merges), len(github.workflow_runs + github.deployments)) == (1, 1)
+    assert world.state() == ("done", None)
+    assert "ticket.restored" in [entry["action"] for entry in world.ticket()["audit"]]
+
+
+def test_a_deploy_that_never_left_is_made_after_the_restore(world):
+    back_up_an_approved_deploy(world, {"environment": "production"})
+
+    lose_and_restore(world)
+
+    assert (len(world.github.merges), len(world.github.deployments), world.state()) == (1, 1, ("done", None))
+
+
+def test_a_failed_reply_that_was_sent_since_is_not_sent_again(live):
+    locked = live.github.fail("POST", "/comments", error(403, "Unable to create comment because issue is locked."))
+    live.model.will(says("The answer."))
+    live.request("@signalbox a question")
+    assert live.state() == ("parked", "delivery failed")
+    back_up(live)
+    locked.clear()
+    live.say("@signalbox resume")
+
+    lose_and_restore(live)
+    assert live.cli("resume", "T-1").returncode == 0
+    live.settle()
+
+    assert (live.github.posts().count("The answer."), live.state()) == (1, ("done", None))
+
+
+def test_an_approval_given_since_counts_for_nothing_when_it_is_delivered_again(live):
+    live.reach_change_gate()
+    back_up(live)
+    live.model.will(says("I opened #2."))
+    live.approve()
+
+    lose_and_restore(live)
+    for delivery in list(live.github.deliveries):
+        live.github.deliver(*delivery)
+    live.settle()
+    assert (len(live.tickets), live.gates()["change"]) == (1, "pending")
+
+    live.model.will(says("It is still #2."))
+    live.approve()
+    assert (len(live.branches), len(live.github.pulls), live.state()) == (1, 1, ("waiting", "review"))
