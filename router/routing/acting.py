@@ -57,7 +57,7 @@ class Acting:
         if grant.rule.prompt is None:
             self.acknowledge(ticket)
         if terms.follows:
-            events.reroute_since(self.db, event.thread, self.stored.occurred_at, after_id=self.stored.id)
+            self._reroute_what_followed()
         return ticket
 
     def forward(self, ticket: Ticket, grant: Grant | None, *, wakes: bool) -> None:
@@ -71,6 +71,8 @@ class Acting:
         if mentions(self.event.text, self.router.policy.name):
             self.acknowledge(ticket)
             self._say_if_parked(ticket)
+            if self.stored.occurred_at <= ticket.created_at:  # a later request may have overtaken it
+                self._reroute_what_followed()
 
     def attach(self, ticket: Ticket) -> None:
         """Brings a message from another thread to a ticket, which follows that thread from now on."""
@@ -80,7 +82,7 @@ class Acting:
         if self.event.place.audience != ticket.audience and not (ticket.source == GITHUB and ticket.could_leak):
             self.tell(f"Passed to {ticket.name}. Its requests stay in its own thread, whose readers may see this.")
         self._say_if_parked(ticket)
-        events.reroute_since(self.db, self.event.thread, self.stored.occurred_at, after_id=self.stored.id)
+        self._reroute_what_followed()
 
     def pass_on(self, ticket: Ticket, remark: str, *, wakes: bool) -> None:
         """What a message said beside its command."""
@@ -119,6 +121,11 @@ class Acting:
         else:
             self.tell(f"Which repository is this for? {names}")
             self.stored.awaits_answer = True
+
+    def _reroute_what_followed(self) -> None:
+        # Nothing in a thread is older than its opening, whichever arrived first.
+        after_id = 0 if self.event.kind.endswith(".opened") else self.stored.id
+        events.reroute_since(self.db, self.event.thread, self.stored.occurred_at, after_id=after_id)
 
     def _say_if_parked(self, ticket: Ticket) -> None:
         if ticket.state is TicketState.PARKED:

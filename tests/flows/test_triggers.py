@@ -80,6 +80,23 @@ def test_an_edit_that_arrives_before_its_comment_gives_one_ticket(issue, first_t
     assert (len(issue.tickets), issue.model.calls_made) == (1, 1)
 
 
+@pytest.mark.parametrize("order", [(1, 0, 2), (1, 2, 0)])
+def test_a_follow_up_that_arrives_before_its_request_is_read(live, order):
+    github = live.github
+    github.is_delivering = False
+    github.open_issue("maintainer", "A typo", "@signalbox fix it")
+    github.comment("maintainer", 1, "Mind the comma.")
+    github.comment("maintainer", 1, "@signalbox and be quick")
+    github.is_delivering = True
+    for _, payload in github.deliveries:  # GitHub's dates are in whole seconds
+        payload.get("comment", {}).update(dict.fromkeys(("created_at", "updated_at"), payload["issue"]["created_at"]))
+    live.model.otherwise = SILENCE
+    for position in order:
+        github.deliver(*github.deliveries[position])
+        live.settle()
+    assert (len(live.tickets), sum("Mind the comma." in text for text in live.model.inputs)) == (1, 1)
+
+
 def test_a_mention_added_to_talk_that_was_only_overheard_wakes_the_worker(live):
     live.model.will(PLAN, says("Will do."))
     live.request()
