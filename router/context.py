@@ -31,6 +31,7 @@ class Router:
     only: int | None = None  # the one ticket that `ask` works on
     mcp: Mapping[str, McpServer] = field(default_factory=dict)
     workspaces: WorkspaceSettings = field(default_factory=WorkspaceSettings)
+    uses_hosts: bool = False  # turns run on worker hosts, and not in this process
 
     @property
     def policy(self) -> Policy:

@@ -14,7 +14,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from adapters import clock
 from rules.decisions import Decision
 from rules.events import GITHUB, SCHEDULE, SLACK
-from tickets import alarms, needs, pause, policies, spend
+from tickets import alarms, hosts, needs, pause, policies, spend
 from tickets.schema import Feed, Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT, GateState, TicketState, WriteState
 
@@ -31,8 +31,9 @@ class _Collected:
         return self.metrics
 
 
-def exposition(db: Session) -> str:
-    return generate_latest(_Collected([*_work(db), *_waits(db), *_feeds(db), *_faults(db), *_spend(db)])).decode()
+def exposition(db: Session, *, uses_hosts: bool = False) -> str:
+    found = [*_work(db), *_waits(db), *_feeds(db), *_faults(db), *_spend(db), *(_hosts(db) if uses_hosts else ())]
+    return generate_latest(_Collected(found)).decode()
 
 
 def _work(db: Session) -> Iterator[Metric]:
@@ -78,6 +79,15 @@ def _faults(db: Session) -> Iterator[Metric]:
             "policy_loaded_timestamp_seconds", "When the policy came into force.", adopted.adopted_at.timestamp()
         )
         yield _gauge("model_unusable", "1 while it only observes, for want of a model.", adopted.lacks_model)
+
+
+def _hosts(db: Session) -> Iterator[Metric]:
+    slots = hosts.slots(db)
+    yield _gauge("worker_hosts", "Worker hosts that take work.", len(slots))
+    yield _gauge("worker_slots", "Their slots, busy or free.", sum(slots.values()))
+    yield _gauge(
+        "redis_up", "0 once a router has been without Redis for a lease.", not alarms.standing(db, hosts.REDIS_ALARM)
+    )
 
 
 def _spend(db: Session) -> Iterator[Metric]:

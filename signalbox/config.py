@@ -3,8 +3,10 @@
 import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args, get_origin
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
@@ -30,6 +32,7 @@ from worker.settings import Equipment
 
 DEFAULT_FILE = Path("signalbox.toml")
 DEFAULT_DATA_DIR = Path(".signalbox")
+OVERRIDES = {"database_url": "SIGNALBOX_DATABASE_URL", "redis_url": "SIGNALBOX_REDIS_URL"}
 
 
 def _check_repo_name(name: str) -> str:
@@ -47,6 +50,7 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     listen: str = "127.0.0.1:8700"
     public_url: str | None = Field(None, pattern=r"^https?://[\w.:\[\]-]+/?$")  # where people reach the console
     database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
     models: Models = Models()
     github: GitHubSettings = GitHubSettings()
     slack: SlackSettings = SlackSettings()
@@ -75,6 +79,20 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
         except (ArgumentError, ValueError):
             pass
         raise ValueError('write a URL such as "postgresql://user@host/signalbox", or leave it out for SQLite')
+
+    @field_validator("redis_url")
+    @classmethod
+    def _is_redis(cls, value: str | None) -> str | None:
+        with suppress(ValueError):
+            url = urlsplit(value or "")
+            is_address = url.scheme in ("redis", "rediss") and url.hostname and url.port != 0
+            if (
+                value is None
+                or (is_address and re.fullmatch(r"/?\d*", url.path))
+                or (url.scheme == "unix" and url.path)
+            ):
+                return value
+        raise ValueError('write a URL such as "redis://:password@host:6379/0", or leave it out for one machine')
 
     @model_validator(mode="after")
     def _check_mcp(self) -> Self:
@@ -130,13 +148,13 @@ def load_config(path: Path | None) -> Config:
 
 def parse_config(content: bytes, file: Path) -> Config:
     table = _table(decode(content, file), file)
-    overridden = os.environ.get("SIGNALBOX_DATABASE_URL")
+    overridden = {key: value for key, name in OVERRIDES.items() if (value := os.environ.get(name))}
     try:
-        config = Config.model_validate(table | ({"database_url": overridden} if overridden else {}))
+        config = Config.model_validate(table | overridden)
     except ValidationError as error:
         # A misspelt key also makes the real one missing, and the misspelling is the one to report.
         first, *others = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        where = "SIGNALBOX_DATABASE_URL" if overridden and first["loc"] == ("database_url",) else file
+        where = next((OVERRIDES[key] for key in overridden if first["loc"] == (key,)), file)
         raise Problem(f"{where}: {_explain(first, table)}" + (" (and there is more)" if others else "")) from None
     config = config.model_copy(update={"skills": config.skills.relative_to(file.parent)})
     return config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})

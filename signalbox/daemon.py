@@ -149,7 +149,7 @@ async def serve(config: Config, file: Path) -> None:
     secrets = read_secrets()
     reloading.require_sandbox(config)
     with open_ledger(config) as ledger:
-        is_unconfined = config.worker.sandbox == "none"
+        is_unconfined = config.worker.sandbox == "none" and not config.redis_url
         daemon = Daemon(config, secrets, ledger, cannot_work='worker.sandbox is "none"' if is_unconfined else None)
         _offer_sign_in(config, ledger, daemon.url)
         for number in (signal.SIGTERM, signal.SIGINT):

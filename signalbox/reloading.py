@@ -155,7 +155,7 @@ def adopt_policy(db: Session, config: Config) -> None:
 
 def require_sandbox(config: Config) -> None:
     is_live = config.is_live(None) or any(config.is_live(rule.name) for rule in config.all_rules)
-    if config.worker.sandbox == "none" and is_live:
+    if config.worker.sandbox == "none" and is_live and not config.redis_url:
         raise Problem(
             'worker.sandbox = "none" would run commands from GitHub and Slack on this machine, so it cannot be live; '
             'start with "auto", "docker" or "bubblewrap"'

@@ -1,12 +1,10 @@
-"""Wires a router and its workers together in one process. `serve`, `demo` and `ask` all run this."""
+"""Wires a router to its workers, in this process or on worker hosts. `serve`, `demo` and `ask` all run this."""
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from adapters.llm.roles import Roles
-from adapters.redaction import register_secret
 from router.context import Router
 from router.delivery.courier import Courier
 from router.delivery.job import DeliveryJob
@@ -21,23 +19,22 @@ from router.routing.job import RoutingJob
 from router.routing.triage import TriageJob
 from router.slack import client as slack_client
 from signalbox.config import Config
+from signalbox.equipping import sweep, turn_job
+from signalbox.fleet.dispatcher import Dispatcher
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
 from tickets import feeds
 from tickets.absence import Vigil
 from tickets.in_force import InForce
-from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.ledger import Ledger
 from tickets.pump import Job, Pump
-from worker import retention
 from worker.job import TurnJob
-from worker.kit import Kit
 from worker.memory.job import LEARNING_SLOTS, LearningJob
 
 # Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
 _ROUTER_SLOTS = 24
 # On shutdown a send in flight gets this long to finish, which spares the next start a look-up.
 _SEND_GRACE_SECONDS = 5
-_SWEEP_SECONDS = 60
 # For each service. Few, so that catching up leaves most of a rate limit to live work.
 _FEED_SLOTS = 3
 
@@ -70,12 +67,14 @@ class Runtime:
             only=only,
             mcp=config.mcp,
             workspaces=config.workspaces,
+            uses_hosts=config.redis_url is not None,
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self.vigil = Vigil(ledger, config.timing)
         self._pumps: list[Pump[Any]] = []
         self._models: Roles | None = None
         self.turns: TurnJob | None = None
+        self._dispatcher: Dispatcher | None = None
         self._add(ErrandJob(self.router))
         self._add(InquiryJob(self.router))
         self._add(DeliveryJob(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
@@ -95,7 +94,9 @@ class Runtime:
                 if self._models:
                     tasks.create_task(self._models.load())
                 if self.turns:
-                    tasks.create_task(_sweep(self.turns, stopping))
+                    tasks.create_task(sweep(self.turns, stopping))
+                if self._dispatcher:
+                    tasks.create_task(self._dispatcher.run(stopping))
         finally:
             for part in (self._models, self.turns, self.router.connection, self.router.slack_connection):
                 if part:
@@ -112,16 +113,15 @@ class Runtime:
 
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router
-        self._models = Roles(config.models, config.data_dir)
-        register_secret(config.skills.images.api_key if config.skills.images else None)
-        self.turns = TurnJob(
-            Kit(router.in_force, router.ledger, self._models, config, config.timing, config.data_dir),
-            router.only,
-            repos={name.lower(): repo for name, repo in config.repos.items()},
-        )
-        self._add(self.turns, slots=config.worker.slots)
+        turns = turn_job(config, router.ledger, router.in_force, router.only)
+        self._models = turns.kit.models
+        if config.redis_url and router.only is None:
+            self._dispatcher = Dispatcher(config.redis_url, router.ledger, config.timing, config.worker.repo_slots)
+        else:
+            self.turns = turns
+            self._add(turns, slots=config.worker.slots)
         if config.memory.is_learning:
-            self._add(LearningJob(self.turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
+            self._add(LearningJob(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
         if router.only is None:
             self._add(TriageJob(router, self._models.triage))
 
@@ -137,13 +137,3 @@ class Runtime:
                 vigil=self.vigil,
             )
         )
-
-
-async def _sweep(turns: TurnJob, stopping: asyncio.Event) -> None:
-    kit = turns.kit
-    while not stopping.is_set():
-        with suppress(LedgerUnavailable):
-            await turns.remove_orphans()
-            await retention.remove_expired(kit.ledger, kit.workspaces, kit.equipment.workspaces.keep_days)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), _SWEEP_SECONDS)

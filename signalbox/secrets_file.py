@@ -5,7 +5,7 @@ It lies in `data_dir`, which git ignores and which no sandbox sees, wherever the
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
 from pathlib import Path
 
@@ -14,19 +14,20 @@ from dotenv.parser import Binding, parse_stream
 from adapters.llm.settings import USUAL_NAMES, ModelSettings
 from router.github.settings import GitHubSecrets
 from router.slack.settings import SlackSecrets
-from signalbox.config import Config, load_config
+from signalbox.config import OVERRIDES, Config, load_config
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 
 PRIVATE_KEY = "SIGNALBOX_GITHUB_PRIVATE_KEY"
 USUAL_KEYS = tuple(ModelSettings(provider=each, name=name).key_variable or "" for each, name in USUAL_NAMES.items())
-_DATABASE_URL = "SIGNALBOX_DATABASE_URL"
 _HEADING = "# Signalbox reads these at start-up. A variable that is set in the environment wins.\n"
 
 
-def load_with_secrets(config_file: Path | None) -> Config:
+def load_with_secrets(config_file: Path | None, leave_out: Iterable[str] = ()) -> Config:
     config = load_config(config_file)
-    return load_config(config_file) if _DATABASE_URL in SecretsFile(config).export() else config
+    secrets = SecretsFile(config)
+    secrets.variables.difference_update(leave_out)
+    return config if secrets.export().isdisjoint(OVERRIDES.values()) else load_config(config_file)
 
 
 class SecretsFile:
@@ -34,7 +35,7 @@ class SecretsFile:
         self.path = config.data_dir / "secrets.env"
         self.key_path = config.data_dir / "github-app.pem"
         # Only these are taken from it, so that it cannot set PATH or a proxy.
-        self.variables = {_DATABASE_URL, *_service_variables(), *_model_variables(config)}
+        self.variables = {*OVERRIDES.values(), *service_variables(), *_model_variables(config)}
         if config.web.search and config.web.search.key_variable:
             self.variables.add(config.web.search.key_variable)
         self.variables.update(name for server in config.mcp.values() for name in server.variables)
@@ -116,7 +117,7 @@ def _leading_space(text: str) -> str:
     return text.removesuffix(text.lstrip())
 
 
-def _service_variables() -> Iterator[str]:
+def service_variables() -> Iterator[str]:
     for kind in (GitHubSecrets, SlackSecrets):
         yield from (f"{kind.model_config.get('env_prefix')}{field.upper()}" for field in kind.model_fields)
 

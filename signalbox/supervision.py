@@ -37,7 +37,8 @@ def _normal(router: Router, config: Config, secrets: Secrets) -> Normal:
         SLACK: router.slack_connection and config.slack.catch_up_seconds,
     }
     return Normal(
-        slots=config.worker.slots,
+        slots=None if config.redis_url else config.worker.slots,
+        repo_slots=config.worker.repo_slots,
         model_seconds=model_seconds + (models.fallback.timeout_seconds if models.fallback else 0),
         tool_seconds=max([longest_command, *(each.call_seconds for each in config.mcp.values())]),
         pushed=frozenset(source for source, is_so in pushed.items() if is_so),

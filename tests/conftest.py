@@ -6,7 +6,10 @@ import pytest
 
 pytest.register_assert_rewrite("tests.rig")
 
+from tests.rig.fleet import Fleet  # noqa: E402
 from tests.rig.parts import program  # noqa: E402
+from tests.rig.postgres import postgres_server  # noqa: E402
+from tests.rig.redis import redis_server  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 
 # A test that runs a daemon costs seconds. These are left to `make test-slow`, so that `make test` fits five minutes
@@ -59,3 +62,26 @@ def sandboxed(world):
     program("bwrap")
     world.configure(worker={"sandbox": "bubblewrap"})
     return world
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with redis_server() as server:
+        yield server
+
+
+@pytest.fixture
+def fleet(world, postgres, redis):
+    """No router or host is started yet."""
+    fleet = Fleet(world, postgres, redis)
+    try:
+        yield fleet
+    finally:
+        postgres.start()  # for the next test, if this one stopped it
+        fleet.close()

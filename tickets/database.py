@@ -72,6 +72,15 @@ def lock_name(db: Session | Connection, name: str) -> None:
         db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
+def clock_error(connection: Connection) -> float:
+    """The least that this machine's clock and the database's are apart, in seconds."""
+    if connection.dialect.name != "postgresql":
+        return 0
+    before = time.time()
+    theirs: float = connection.execute(select(func.clock_timestamp())).scalar_one().timestamp()
+    return max(before - theirs, theirs - time.time(), 0)
+
+
 def insert_new(db: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that passes over rows whose unique key is taken."""
     if db.get_bind().dialect.name == "postgresql":

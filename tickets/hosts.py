@@ -10,6 +10,7 @@ from adapters import clock
 from adapters.redaction import redact
 from tickets.schema import Base
 
+REDIS_ALARM = "redis"
 _FORGOTTEN_AFTER_SECONDS = 86_400
 
 

@@ -66,6 +66,10 @@ class Ledger:
         """`listener` is called from the committing thread."""
         self._listeners[work].append(listener)
 
+    def wake(self, work: Work) -> None:
+        for listener in self._listeners[work]:
+            listener()
+
     def commit(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Runs `action` in one transaction, between the crash points NAME.before_commit and .after_commit."""
         attempt = 1
@@ -140,8 +144,7 @@ class Ledger:
         if wrote:
             crash_point(f"{name}.after_commit")
         for work in db.info.get("work", ()):
-            for listener in self._listeners[work]:
-                listener()
+            self.wake(work)
 
 
 def unavailable(error: Exception) -> LedgerUnavailable:

@@ -1,7 +1,8 @@
 """Claims leased rows, works on each in its own task, and keeps the leases alive meanwhile."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Protocol
@@ -79,10 +80,7 @@ class Pump(Generic[Row]):
     async def run(self, stopping: asyncio.Event) -> None:
         loop = asyncio.get_running_loop()
         self._ledger.on(self._job.work, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._wake.set))
-        keeper = asyncio.create_task(self._keep_leases())
-        stopper = asyncio.create_task(stopping.wait())
-        stopper.add_done_callback(lambda _: self._wake.set())
-        try:
+        async with self._attending(stopping):
             while not stopping.is_set():
                 self._wake.clear()
                 await self._fill_slots()
@@ -91,6 +89,23 @@ class Pump(Generic[Row]):
                         await self._wake.wait()
             if self._running and self._grace_seconds:
                 await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
+
+    async def run_once(self, stopping: asyncio.Event) -> None:
+        """Claims a single time, and returns when that work has ended."""
+        async with self._attending(stopping):
+            if not stopping.is_set():
+                await self._fill_slots()
+            while self._running and not stopping.is_set():
+                await self._wake.wait()
+                self._wake.clear()
+
+    @asynccontextmanager
+    async def _attending(self, stopping: asyncio.Event) -> AsyncIterator[None]:
+        keeper = asyncio.create_task(self._keep_leases())
+        stopper = asyncio.create_task(stopping.wait())
+        stopper.add_done_callback(lambda _: self._wake.set())
+        try:
+            yield
         finally:
             keeper.cancel()
             stopper.cancel()

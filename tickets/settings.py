@@ -45,7 +45,7 @@ class Budgets(BaseModel, extra="forbid", frozen=True):
 
 class Timing(BaseModel, extra="forbid", frozen=True):
     # How long a dead process keeps its work. Too short, and one slow commit hands healthy work to another.
-    lease_seconds: PositiveFloat = 30
+    lease_seconds: PositiveFloat = 25
     # A write must start within this, and is given as long again to land. Shorter than the service's own
     # cut-off (10 seconds on GitHub), and a slow write could be looked for too early and sent twice.
     send_seconds: PositiveFloat = 20
@@ -62,6 +62,16 @@ class Timing(BaseModel, extra="forbid", frozen=True):
     sleep_seconds: float = Field(15, ge=1)
     # How long failures cost no attempt while neither GitHub nor Slack can be reached. 0: they always do.
     offline_hours: float = Field(24, ge=0, le=24 * 90)
+
+    @property
+    def host_seconds(self) -> float:
+        """How long a silent worker host counts as alive. It is known to be dead before its leases end."""
+        return self.lease_seconds / 2
+
+    @property
+    def clock_seconds(self) -> float:
+        """How far a machine's clock may be from the database's. Work ends a tenth of a lease early."""
+        return max(self.lease_seconds / 20, 1)
 
     def backoff(self, attempts: int, at_least: float | None = None) -> float:
         doubled = self.retry_seconds * 2.0 ** min(attempts - 1, 20)

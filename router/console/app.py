@@ -35,4 +35,5 @@ def create_console(router: Router, public_url: str | None, cannot_work: str | No
 
 async def _scrape(router: Routing, viewer: Viewing) -> Response:
     require_operator(viewer, "read the metrics, which count every audience's work")
-    return Response(await router.ledger.read(metrics.exposition), media_type=metrics.CONTENT_TYPE)
+    figures = await router.ledger.read(metrics.exposition, uses_hosts=router.uses_hosts)
+    return Response(figures, media_type=metrics.CONTENT_TYPE)

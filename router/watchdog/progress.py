@@ -13,7 +13,7 @@ from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import Normal, WatchdogSettings
 from rules.decisions import Decision
 from rules.policy import Policy
-from tickets import alarms, audit, inbox, leases, lifecycle, lineup, mandates, turns
+from tickets import alarms, audit, hosts, inbox, leases, lifecycle, lineup, mandates, turns
 from tickets.records import TERMINAL
 from tickets.schema import AuditEntry, Errand, Gate, InboxMessage, Outgoing, Run, Step, StoredEvent, Ticket
 from tickets.states import UNSENT, ErrandKind, ErrandState, GateState, Parked, TicketState, Waiting
@@ -41,17 +41,36 @@ def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Itera
 
 
 def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: Policy) -> Iterator[Symptom]:
-    if (db.scalar(select(func.count()).where(_IS_OURS, _is_held())) or 0) >= normal.slots:
+    by_host = hosts.slots(db)
+    slots = normal.slots or sum(by_host.values())
+    waiting = lineup.read(db, slots)
+    if waiting.by_repo.total() >= slots:
         return
-    due = select(Ticket.id).where(_IS_OURS, lineup.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
-    ids = db.scalars(due.order_by(Ticket.due_at, Ticket.id)).all()
+    full = {host for host, most in by_host.items() if waiting.by_host[host] >= most}
+    ready = waiting.in_order(lineup.share_of(slots, normal.repo_slots))
+    ids = sorted(each.id for each in ready if not (each.mid_turn and each.host in full))
     if first := next((each for each in ids if policy.is_live(mandates.governing(db, each).rule)), None):
-        patience = 60 * settings.queued_minutes
+        patience, command = 60 * settings.queued_minutes, "serve" if normal.slots else "work"
+        due = select(func.count()).where(_IS_OURS, lineup.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
         text = (
             f"T-{first} has been queued for {duration(patience)} although a worker slot is free "
-            f"({counted(len(ids), 'ticket')} in all). Look for errors in the log, and restart `signalbox serve`."
+            f"({counted(db.scalar(due) or 0, 'ticket')} in all). "
+            f"Look for errors in the log, and restart `signalbox {command}`."
         )
         yield Symptom(f"{PREFIX}queue", patience, "Queued tickets are not being started", text, mark=str(first))
+
+
+def missing_hosts(db: Session, settings: WatchdogSettings, normal: Normal) -> Iterator[Symptom]:
+    if normal.slots or alarms.standing(db, hosts.REDIS_ALARM):  # which every host would repeat
+        return
+    alive, patience = hosts.alive(db), 60 * settings.host_minutes
+    if not alive:
+        text = "No ticket can start. Run `signalbox work` on some machine, with this database_url and redis_url."
+        yield Symptom(f"{PREFIX}hosts", patience, "No worker host is running", text)
+    for host in alive:
+        if host.trouble:
+            text = f"{host.trouble[:1].upper()}{host.trouble[1:]}."
+            yield Symptom(f"{PREFIX}hosts:{host.name}", patience, f"Worker host {host.name} takes no work", text)
 
 
 def empty_waits(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]:

@@ -78,6 +78,7 @@ class Watchdog:
         settings, normal, policy = self.settings, self.normal, self.router.policy
         yield from progress.hung_turns(db, settings, normal)
         yield from progress.idle_queue(db, settings, normal, policy)
+        yield from progress.missing_hosts(db, settings, normal)
         yield from progress.empty_waits(db, settings)
         yield from backlogs.stale_gates(db, settings, policy)
         yield from backlogs.stuck_writes(db, settings, policy)

@@ -16,6 +16,7 @@ class WatchdogSettings(BaseModel, extra="forbid", frozen=True):
     # Unset: 20 more than the longest model time-out. Shorter than a slow reply, and healthy turns are restarted.
     stalled_minutes: Span | None = None
     queued_minutes: Span = 15
+    host_minutes: Span = 5  # longer than a restart
     gate_days: Span = 4  # longer than a long weekend
     outbox_minutes: Span = 15
     model_minutes: Span = 5
@@ -27,8 +28,9 @@ class WatchdogSettings(BaseModel, extra="forbid", frozen=True):
 class Normal:
     """What the rest of the config makes normal, and so no fault."""
 
-    slots: int
+    slots: int | None  # none if they are the worker hosts'
     model_seconds: float  # the longest that a model may take
     tool_seconds: float  # the longest that a tool may take
+    repo_slots: int | None = None
     pushed: frozenset[str] = frozenset()  # the sources that should deliver by webhook or socket
     polled: frozenset[str] = frozenset()

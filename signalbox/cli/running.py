@@ -33,6 +33,24 @@ def serve(config: ConfigFile = None) -> None:
 
 
 @app.command()
+def work(
+    config: ConfigFile = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only say whether this host is running and takes work.")
+    ] = False,
+) -> None:
+    """Run a worker host, for routers that have a redis_url."""
+    from adapters.logs import configure_logging
+    from signalbox.fleet import command
+
+    configure_logging()
+    if check:
+        print(command.check(config))
+    else:
+        command.work(config)
+
+
+@app.command()
 def demo(config: ConfigFile = None) -> None:
     """Take a sample ticket from request to merge, offline. It reads no config and keeps nothing."""
     import asyncio

@@ -47,7 +47,7 @@ def _inspect(config: Config, failing: list[Feed], fix: str) -> Verdict:
             return failed(str(unavailable(error)), fix)
         url = ledger.engine.url
         where = f"SQLite at {url.database}" if url.get_backend_name() == "sqlite" else f"PostgreSQL {url.database}"
-        if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
+        if revision and revision not in migrations.known_revisions():
             return failed(f"{where} is at revision {revision}, from a newer Signalbox", "upgrade this one")
         if not is_current:
             return ok(f"{where}; the next start {'upgrades' if revision else 'creates'} its tables")

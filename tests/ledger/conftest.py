@@ -9,7 +9,6 @@ import pytest
 import migrations
 from adapters import clock
 from tests.ledger.rivals import Rivals
-from tests.rig.postgres import postgres_server
 from tickets import database
 from tickets.ledger import Ledger
 
@@ -17,12 +16,6 @@ from tickets.ledger import Ledger
 @pytest.fixture(params=["sqlite", "postgresql"])
 def backend(request):
     return request.param
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with postgres_server() as server:
-        yield server
 
 
 @pytest.fixture(scope="session")

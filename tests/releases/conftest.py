@@ -1,3 +1,3 @@
-from tests.ledger.conftest import backend, empty_url, postgres
+from tests.ledger.conftest import backend, empty_url
 
-__all__ = ["backend", "empty_url", "postgres"]
+__all__ = ["backend", "empty_url"]

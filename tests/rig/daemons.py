@@ -34,7 +34,7 @@ def run_signalbox(*args, cwd, typed="", env=None):
     return subprocess.run(command, cwd=cwd, env=environment, input=typed, capture_output=True, text=True, timeout=150)
 
 
-class _Logged:
+class Logged:
     log_file: Path
 
     @property
@@ -46,7 +46,7 @@ class _Logged:
         return [entry for entry in self.log if entry["event"] == event]
 
 
-class DaemonProcess(_Logged):
+class DaemonProcess(Logged):
     def __init__(self, folder, log_file, env):
         self.log_file = log_file
         with log_file.open("w") as log:
@@ -75,7 +75,7 @@ class DaemonProcess(_Logged):
             self.kill()
 
 
-class DaemonThread(_Logged):
+class DaemonThread(Logged):
     def __init__(self, folder, log_file):
         self.log_file = log_file
         self.url = None

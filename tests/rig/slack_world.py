@@ -43,13 +43,13 @@ class SlackWorld(World):
         self._monkeypatch.delenv("SIGNALBOX_SLACK_SIGNING_SECRET", raising=False)
         return self
 
-    def _start(self, settings, launch):
+    def attach(self, launch):
         made = self.slack.connections_made
-        super()._start(settings, launch)
+        super().attach(launch)
         self.slack.webhook_url = None if self._has_socket else f"{self.daemon.url}/webhooks/slack"
         if self._has_socket and APP_TOKEN in self.slack.tokens:
             until(lambda: self.slack.connections_made > made or not self.daemon.is_running, "the socket to open")
-        return self
+        return self.daemon
 
     def is_idle(self):
         echoes = self.slack.wait_for_echoes()

@@ -121,11 +121,16 @@ class World:
         if self.daemon:
             self.daemon.stop()
         self.configure(**settings)
+        self.attach(launch)
+        return self
+
+    def attach(self, launch):
+        """Starts a daemon, and has the fakes deliver to it."""
         self.daemon = launch(self.folder / f"daemon-{len(self.daemons)}.log")
         self.daemons.append(self.daemon)
         for github in (self.github, *self.github.neighbours):
             github.webhook_url = f"{self.daemon.url}/webhooks/github"
-        return self
+        return self.daemon
 
     def close(self):
         with self._cleanup:

@@ -1,0 +1,31 @@
+"""The worker's side as the config describes it, for the daemon and for a worker host alike."""
+
+import asyncio
+from contextlib import suppress
+
+from adapters.llm.roles import Roles
+from adapters.redaction import register_secret
+from signalbox.config import Config
+from tickets.in_force import InForce
+from tickets.ledger import Ledger, LedgerUnavailable
+from worker import retention
+from worker.job import TurnJob
+from worker.kit import Kit
+
+_SWEEP_SECONDS = 60
+
+
+def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
+    register_secret(config.skills.images.api_key if config.skills.images else None)
+    kit = Kit(in_force, ledger, Roles(config.models, config.data_dir), config, config.timing, config.data_dir)
+    return TurnJob(kit, only, repos={name.lower(): repo for name, repo in config.repos.items()})
+
+
+async def sweep(turns: TurnJob, stopping: asyncio.Event) -> None:
+    kit = turns.kit
+    while not stopping.is_set():
+        with suppress(LedgerUnavailable):
+            await turns.remove_orphans()
+            await retention.remove_expired(kit.ledger, kit.workspaces, kit.equipment.workspaces.keep_days)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), _SWEEP_SECONDS)

@@ -1,0 +1,1 @@
+"""Turns on other machines: routers ring through RQ, and worker hosts answer."""

@@ -1,0 +1,100 @@
+"""A router's part: it rings for as many tickets as there are free slots, so the queue itself stays in SQL."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import structlog
+from redis import RedisError
+from redis.exceptions import LockError
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from signalbox.fleet import nudges, rings
+from signalbox.fleet.seating import Seating
+from tickets import alarms, hosts, lineup
+from tickets.ledger import Ledger, LedgerUnavailable, Work
+from tickets.pump import POLL_SECONDS
+from tickets.settings import Timing
+
+log = structlog.get_logger()
+
+_LOCK = "signalbox:dispatch"
+_LOCK_SECONDS = 2
+
+
+class Dispatcher:
+    def __init__(self, url: str, ledger: Ledger, timing: Timing, repo_slots: int | None) -> None:
+        self._url = url
+        self._redis = rings.connect(url)
+        self._ledger = ledger
+        self._timing = timing
+        self._repo_slots = repo_slots
+        self._interrupted_at = float("-inf")
+        self._down_since: float | None = None
+        self._may_have_alarm = True  # from before a restart
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        loop, wake = asyncio.get_running_loop(), asyncio.Event()
+        self._ledger.on(Work.TURNS, lambda: loop.is_closed() or loop.call_soon_threadsafe(wake.set))
+        listening = asyncio.create_task(nudges.listen(self._url, self._ledger))
+        stopper = asyncio.create_task(stopping.wait())
+        stopper.add_done_callback(lambda _: wake.set())
+        try:
+            while not stopping.is_set():
+                wake.clear()
+                await asyncio.to_thread(self._round)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(wake.wait(), POLL_SECONDS)
+        finally:
+            listening.cancel()
+            stopper.cancel()
+            await asyncio.gather(listening, stopper, return_exceptions=True)
+            self._redis.close()
+
+    def _round(self) -> None:
+        try:
+            try:
+                # One router at a time, or two could each fill the same slot. Losing the lock costs only that.
+                with suppress(LockError), self._redis.lock(_LOCK, _LOCK_SECONDS, 0.01, blocking_timeout=POLL_SECONDS):
+                    self._ring()
+            except RedisError as error:
+                self._note_outage(error)
+            else:
+                self._note_recovery()
+        except LedgerUnavailable:
+            self._interrupted_at = time.monotonic()
+
+    def _ring(self) -> None:
+        slots, waiting = self._ledger.query(_look)
+        patience = self._timing.lease_seconds / 5
+        seating = Seating(
+            slots,
+            lineup.share_of(sum(slots.values()), self._repo_slots),
+            patient_since=clock.after(-patience),
+            trusts_absence=time.monotonic() - self._interrupted_at > self._timing.host_seconds,
+        )
+        for ticket, host in seating.plan(waiting, rings.unanswered(self._redis, waiting.waiting)):
+            rings.ring(self._redis, host, ticket, patience)
+
+    def _note_outage(self, error: RedisError) -> None:
+        self._interrupted_at = now = time.monotonic()
+        if self._down_since is None:
+            self._down_since, self._may_have_alarm = now, False
+            log.warning("redis.unavailable", error=error, fix="no turn starts until it is back, and nothing is lost")
+        elif not self._may_have_alarm and now - self._down_since > self._timing.lease_seconds:
+            text = f"No turn starts until it is back, and nothing is lost. Check the server and redis_url. {error}"
+            self._ledger.commit(alarms.raise_once, hosts.REDIS_ALARM, "Redis cannot be used", text)
+            self._may_have_alarm = True
+
+    def _note_recovery(self) -> None:
+        if self._down_since is not None:
+            log.info("redis.available")
+        if self._down_since is not None or self._may_have_alarm:
+            self._ledger.commit(alarms.clear, hosts.REDIS_ALARM)
+        self._down_since, self._may_have_alarm = None, False
+
+
+def _look(db: Session) -> tuple[dict[str, int], lineup.Lineup]:
+    slots = hosts.slots(db)
+    return slots, lineup.read(db, sum(slots.values()))

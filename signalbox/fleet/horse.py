@@ -1,0 +1,97 @@
+"""One turn, in a process that RQ forked for it."""
+
+import asyncio
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from signalbox.equipping import turn_job
+from signalbox.fleet import stalls
+from signalbox.fleet.nudges import Nudger
+from signalbox.fleet.post import Post
+from signalbox.storage import connect_ledger
+from tickets import policies, turns
+from tickets.in_force import InForce
+from tickets.leases import Lease, LeaseLost
+from tickets.ledger import Ledger, LedgerUnavailable, Work
+from tickets.pump import Pump
+from tickets.schema import Ticket
+from worker.job import TurnJob
+
+_POLICY_SECONDS = 1
+# For an earlier turn that has only just lost its lease to end its commands by itself.
+_WIND_UP_SECONDS = 1
+
+
+async def wake(post: Post, ticket_id: int) -> None:
+    config, stopping = post.config, post.lifeline.as_event()
+    with closing(connect_ledger(config)) as ledger:
+        in_force = InForce(config.observing(), config.budgets)
+        follower = _PolicyFollower(ledger, in_force)
+        await follower.catch_up()
+        job, nudger = turn_job(config, ledger, in_force), Nudger(post.redis_url, ledger)
+        pump = Pump(ledger, _OneTurn(post, ticket_id, job), slots=1, lease_seconds=config.timing.lease_seconds)
+        following = asyncio.create_task(follower.follow())
+        try:
+            await pump.run_once(stopping)
+        finally:
+            following.cancel()
+            await nudger.close()
+            await job.close()
+
+
+@dataclass
+class _OneTurn:
+    post: Post
+    ticket_id: int
+    job: TurnJob
+    work: Work = Work.TURNS
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
+        return turns.claim_on(db, self.post.name, self.ticket_id, self.post.config.timing.lease_seconds)
+
+    async def handle(self, lease: Lease[Ticket]) -> None:
+        data_dir = self.post.config.data_dir
+        with stalls.occupy(data_dir, lease.id, lease.epoch):
+            for stall in stalls.others(data_dir):
+                if stall.ticket_id == lease.id and stall.epoch < lease.epoch:
+                    await _wait_for(stall)
+                    stall.evict()
+                elif stall.ticket_id == lease.id and stall.is_occupied:
+                    raise LeaseLost(stall.turn)
+            await self.job.handle(lease)
+
+    def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
+        self.job.record_error(db, lease, error)
+
+
+async def _wait_for(stall: stalls.Stall) -> None:
+    for _ in range(20):
+        if stall.is_occupied:
+            await asyncio.sleep(_WIND_UP_SECONDS / 20)
+
+
+@dataclass
+class _PolicyFollower:
+    """A host works under what a router last took into force, whatever its own file says."""
+
+    ledger: Ledger
+    in_force: InForce
+    adopted_at: datetime | None = None
+
+    async def catch_up(self) -> None:
+        await self.ledger.read(self._adopt)
+
+    async def follow(self) -> None:
+        while True:
+            await asyncio.sleep(_POLICY_SECONDS)
+            with suppress(LedgerUnavailable):
+                await self.catch_up()
+
+    def _adopt(self, db: Session) -> None:
+        newest = policies.newest(db)
+        if newest and newest.adopted_at != self.adopted_at and (policy := policies.load(db, newest.key)):
+            self.in_force.replace(policy, newest.budgets or self.in_force.budgets)
+            self.adopted_at = newest.adopted_at

@@ -1,0 +1,72 @@
+"""One slot of a host: an RQ worker, which forks a process for each turn."""
+
+import asyncio
+import os
+import threading
+import time
+from contextlib import suppress
+
+import structlog
+from redis import RedisError
+from rq import Queue, Worker
+from rq.executions import Execution
+from rq.job import Job
+from rq.serializers import JSONSerializer
+
+from signalbox.fleet import horse, rings
+from signalbox.fleet.post import Post
+from tickets.ledger import LedgerUnavailable
+
+log = structlog.get_logger()
+
+# RQ waits for a job 15 seconds less than this, and then notices a connection that has died in silence.
+_WORKER_TTL = 25
+
+
+class _Slot(Worker):
+    max_connection_wait_time = 1.0
+
+    def __init__(self, post: Post) -> None:
+        redis = rings.connect(post.redis_url)
+        queue = rings.queue_of(redis, post.name)
+        super().__init__(
+            [queue], connection=redis, job_class=rings.Ring, serializer=JSONSerializer, worker_ttl=_WORKER_TTL
+        )
+        self._post = post
+
+    def perform_job(self, job: Job, queue: Queue, execution: Execution) -> bool:
+        """Whatever function the job names, this is the one that runs."""
+        job._execute = lambda: self._wake(job)  # type: ignore[method-assign]
+        return super().perform_job(job, queue, execution)
+
+    def _wake(self, job: Job) -> None:
+        assert isinstance(job, rings.Ring)
+        try:
+            asyncio.run(horse.wake(self._post, job.ticket_id))
+        except LedgerUnavailable as error:
+            log.warning("ledger.unavailable", error=error)
+        except Exception:
+            log.exception("ring.failed")
+
+    def maintain_heartbeats(self, job: Job, execution: Execution) -> None:
+        with suppress(RedisError):  # or RQ would quit, and leave the turn an orphan
+            super().maintain_heartbeats(job, execution)
+
+    def subscribe(self) -> None:
+        """Takes no commands from Redis. A stop comes through the ledger."""
+
+    def _install_signal_handlers(self) -> None:
+        """This process holds nothing, so a signal may simply end it. The turn hands over by itself."""
+
+
+def serve(post: Post) -> None:
+    threading.Thread(target=_end_with_host, args=(post,), daemon=True).start()
+    while True:
+        with suppress(RedisError):  # the keeper reports an outage, once for all the slots
+            _Slot(post).work(logging_level="CRITICAL")
+        time.sleep(_Slot.max_connection_wait_time)
+
+
+def _end_with_host(post: Post) -> None:
+    post.lifeline.is_cut(within=None)
+    os._exit(0)

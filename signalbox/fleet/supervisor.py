@@ -1,0 +1,112 @@
+"""A worker host's first process. It only forks and waits: it has no thread and no connection for a child to inherit."""
+
+import asyncio
+import gc
+import importlib
+import os
+import select
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+import structlog
+from sqlalchemy.orm import configure_mappers
+
+from signalbox.config import Config
+from signalbox.fleet import identity, keeper, slot, stalls
+from signalbox.fleet.lifeline import Lifeline
+from signalbox.fleet.post import Post
+from signalbox.storage import open_ledger
+
+log = structlog.get_logger()
+
+HAND_OVER_SECONDS = 20
+_LOOK_SECONDS = 0.1
+_RESTART_SECONDS = 1  # between two starts of one child
+_HEAVY_MODULES = ("adapters.llm.provider", "openai.resources.chat", "anthropic.resources.beta", "psycopg")
+
+
+def preload() -> None:
+    """What is loaded before the fork is loaded once, and its memory is shared."""
+    for name in _HEAVY_MODULES:
+        importlib.import_module(name)
+    configure_mappers()
+
+
+def supervise(config: Config, redis_url: str) -> None:
+    with open_ledger(config):  # refuses a wrong address or a newer schema now, in one line
+        pass
+    with identity.held(config.data_dir) as name:
+        preload()
+        gc.freeze()
+        _Supervisor(Post(name, config, redis_url, Lifeline())).run()
+
+
+class _Supervisor:
+    def __init__(self, post: Post) -> None:
+        self._post = post
+        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(keeper.keep(post))}
+        self._parts |= {f"slot {number + 1}": lambda: slot.serve(post) for number in range(post.config.worker.slots)}
+        self._children: dict[int, str] = {}
+        self._started_at = dict.fromkeys(self._parts, float("-inf"))
+        # Every descendant inherits the writing end, so the other one ends when all of them have.
+        self._all_gone, self._still_here = os.pipe()
+
+    def run(self) -> None:
+        stopping = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stopping.set())
+        log.info("host.starting", host=self._post.name, pid=os.getpid())
+        while not stopping.is_set():
+            self._start_missing()
+            time.sleep(_LOOK_SECONDS)
+            for part, code in self._reap():
+                if not stopping.is_set():
+                    log.warning("host.part_ended", part=part, code=code, fix="it is started again")
+        log.info("host.stopping")
+        self._hand_over()
+        log.info("host.stopped")
+
+    def _start_missing(self) -> None:
+        for part, started_at in self._started_at.items():
+            if part not in self._children.values() and time.monotonic() - started_at > _RESTART_SECONDS:
+                self._started_at[part] = time.monotonic()
+                try:
+                    self._children[os.fork() or self._become(part)] = part
+                except OSError as error:
+                    log.warning("host.part_not_started", part=part, error=error)
+
+    def _become(self, part: str) -> NoReturn:
+        try:
+            self._post.lifeline.let_go()
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, signal.SIG_DFL)
+            log.info("host.part_started", part=part, pid=os.getpid())
+            self._parts[part]()
+            os._exit(0)
+        except BaseException:
+            log.exception("host.part_crashed", part=part)
+        finally:
+            os._exit(1)
+
+    def _reap(self) -> list[tuple[str, int]]:
+        """Any child: as a container's first process, this one also inherits the orphans."""
+        ended = []
+        with suppress(ChildProcessError):
+            while (found := os.waitpid(-1, os.WNOHANG))[0]:
+                if part := self._children.pop(found[0], None):
+                    ended.append((part, os.waitstatus_to_exitcode(found[1])))
+        return ended
+
+    def _hand_over(self) -> None:
+        self._post.lifeline.let_go()
+        os.close(self._still_here)
+        if not select.select([self._all_gone], [], [], HAND_OVER_SECONDS)[0]:
+            for stall in stalls.others(self._post.config.data_dir):
+                stall.evict()
+            for pid in self._children:
+                os.kill(pid, signal.SIGKILL)
+        self._reap()

@@ -1,0 +1,1 @@
+"""Several routers and worker hosts, on real PostgreSQL, Redis and RQ."""
