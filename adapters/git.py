@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import IO
 
 from adapters.redaction import redact
 from adapters.text import one_line
@@ -71,6 +72,10 @@ class Git:
         """The output of a command that was given -z."""
         return [os.fsdecode(path) for path in (await self.raw(*args)).split(b"\0") if path]
 
+    async def pipe(self, *args: str, source: bytes | IO[bytes], sink: IO[bytes] | None = None) -> None:
+        """For input or output that is too large to hold in memory."""
+        await _run([f"--git-dir={self.git_dir}"], args, self.git_dir, source, {}, self.time_limit, sink=sink)
+
     async def unbundle(self, bundle: bytes) -> None:
         with NamedTemporaryFile() as file:  # git before 2.41 cannot read one from standard input
             file.write(bundle)
@@ -94,10 +99,11 @@ async def _run(
     paths: list[str],
     args: tuple[str, ...],
     cwd: Path,
-    stdin: bytes,
+    stdin: bytes | IO[bytes],
     env: Mapping[str, str],
     seconds: float,
     tolerating: int = 0,
+    sink: IO[bytes] | None = None,
 ) -> bytes:
     inherited = {
         name: value for name, value in os.environ.items() if name in _INHERITED or name.lower().endswith("_proxy")
@@ -109,14 +115,14 @@ async def _run(
         *args,
         cwd=cwd,
         env={**inherited, **_ENVIRONMENT, **env},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
+        stdin=asyncio.subprocess.PIPE if isinstance(stdin, bytes) else stdin,
+        stdout=sink or asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
         start_new_session=True,
     )
     try:
         async with asyncio.timeout(seconds):
-            stdout, stderr = await process.communicate(stdin)
+            stdout, stderr = await process.communicate(stdin if isinstance(stdin, bytes) else None)
     except TimeoutError:
         raise GitError(args[0], f"did not finish in {seconds:g} seconds") from None
     finally:
@@ -124,6 +130,7 @@ async def _run(
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)  # not SIGKILL, so that git removes its lock files
             await process.wait()
+    stdout = stdout or b""
     if process.returncode and not (process.returncode == tolerating and stdout):
         raise GitError(args[0], stderr.decode(errors="replace"), stdout[:2000].decode(errors="replace"))
     return stdout

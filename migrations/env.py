@@ -10,6 +10,7 @@ import tickets.memory.tables
 import tickets.other_repos
 import tickets.reviews
 import tickets.routing_tables
+import tickets.snapshots
 import tickets.tokens  # noqa: F401 - these declare their tables
 from tickets.schema import Base
 

@@ -5,17 +5,20 @@ from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import JSON, Select, delete, select
+from sqlalchemy import JSON, ForeignKey, Select, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from adapters import clock
 from tickets import leases
+from tickets.columns import RowId
 from tickets.leases import Lease
 from tickets.ledger import Work, announce
-from tickets.schema import Leased, Ticket, TicketId
+from tickets.schema import Base, Leased, Ticket, TicketId
 from tickets.states import TicketState
 
 Answer = TypeVar("Answer", bound=BaseModel)
+
+PART_BYTES = 2_000_000
 
 
 class Question(BaseModel, Generic[Answer], frozen=True):
@@ -45,6 +48,16 @@ class Inquiry(Leased):
     expires_at: Mapped[datetime]
 
 
+class Part(Base):
+    """A piece of the file that comes with an answer. It goes when its question does."""
+
+    __tablename__ = "inquiry_parts"
+
+    inquiry_id: Mapped[int] = mapped_column(RowId, ForeignKey("inquiries.id", ondelete="CASCADE"), primary_key=True)
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
 def put_question(db: Session, ticket_id: int, turn: int, question: Question[Any]) -> int:
     leases.hold(db, Lease(Ticket, ticket_id, turn, attempt=0))
     row = Inquiry(
@@ -63,6 +76,17 @@ def put_question(db: Session, ticket_id: int, turn: int, question: Question[Any]
 def drop_question(db: Session, inquiry_id: int) -> None:
     """A router that is still working on it loses its lease, and stops."""
     db.execute(delete(Inquiry).where(Inquiry.id == inquiry_id))
+
+
+def store_part(db: Session, lease: Lease[Inquiry], seq: int, content: bytes) -> None:
+    leases.hold(db, lease)
+    if seq == 0:  # a router that died partway had made another file
+        db.execute(delete(Part).where(Part.inquiry_id == lease.id))
+    db.add(Part(inquiry_id=lease.id, seq=seq, content=content))
+
+
+def load_part(db: Session, inquiry_id: int, seq: int) -> bytes | None:
+    return db.scalar(select(Part.content).where(Part.inquiry_id == inquiry_id, Part.seq == seq))
 
 
 def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Inquiry]]:

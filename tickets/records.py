@@ -45,6 +45,10 @@ class Checkout(BaseModel, frozen=True):
         return (self.parent, self.merges) if self.merges else (self.parent,)
 
     @property
+    def merge_of(self) -> tuple[str, str] | None:
+        return (self.parent, self.merges) if self.merges else None
+
+    @property
     def start(self) -> str:
         """What approvers see the next change against: in a merge, the diff is the worker's and not the base's."""
         return self.commit if self.merges else self.parent

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Input
 from rules.decisions import Decision
-from tickets import audit, lifecycle, transcript
+from tickets import audit, lifecycle, snapshots, transcript
 from tickets.memory import lessons
 from tickets.schema import AuditEntry, InboxMessage, Run, Step, StoredEvent, Summary, Ticket
 from tickets.states import TicketState
@@ -51,6 +51,7 @@ def remove_transcript(db: Session, ticket_id: int, before: datetime) -> None:
         db.execute(delete(table).where(table.run_id.in_(runs)))
     db.execute(update(Run).where(Run.ticket_id == ticket_id).values(call=None, result=None, turn_began=0))
     db.execute(update(InboxMessage).where(InboxMessage.ticket_id == ticket_id).values(step=None))
+    snapshots.forget_steps(db, ticket_id)
     request = db.get(InboxMessage, (ticket_id, 1))
     if request and request.is_read:
         news = f"[signalbox] Your work on this ended on {ticket.updated_at:%Y-%m-%d}, and its steps were since removed."

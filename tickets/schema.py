@@ -239,7 +239,7 @@ class Change(Base):
 
 
 class Snapshot(Base):
-    """A workspace's edits at the end of its last turn, for when its disk is gone."""
+    """A workspace's edits as they were last saved, for when its disk is gone."""
 
     __tablename__ = "snapshots"
 
@@ -247,6 +247,7 @@ class Snapshot(Base):
     base: Mapped[str]
     tree: Mapped[str]
     bundle: Mapped[bytes | None] = mapped_column(deferred=True)  # none if nothing was edited
+    merge_of: Mapped[tuple[str, str] | None] = mapped_column(Record(tuple[str, str]))  # if `base` is a trial merge
     taken_at: Mapped[Now]
 
 

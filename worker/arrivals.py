@@ -1,6 +1,7 @@
 """Moves the files that came with inbox messages into $SCRATCH."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import structlog
@@ -15,7 +16,8 @@ from worker import files
 log = structlog.get_logger()
 
 
-async def unpack(ledger: Ledger, lease: Lease[Ticket], scratch: Path) -> None:
+async def unpack(ledger: Ledger, lease: Lease[Ticket], scratch: Path, save: Callable[[], Awaitable[None]]) -> None:
+    """`save` takes a snapshot, so that this disk does not have the only copy."""
     arrived = await ledger.read(inbox_files.waiting, lease.id)
     for file in arrived:
         try:
@@ -24,4 +26,5 @@ async def unpack(ledger: Ledger, lease: Lease[Ticket], scratch: Path) -> None:
             log.warning("file.not_unpacked", ticket=f"T-{lease.id}", error=error)
             return  # it stays in the ledger, and the next step tries again
     if arrived:
+        await save()
         await ledger.write(inbox_files.remove, lease, arrived)

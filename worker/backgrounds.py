@@ -18,8 +18,12 @@ class Backgrounds:
         self._commands: dict[int, Background] = {}
         self._last = 0
 
+    @property
+    def running(self) -> list[int]:
+        return [number for number, each in self._commands.items() if each.is_running]
+
     async def start(self, group: Group, command: str) -> int:
-        running = [number for number, each in self._commands.items() if each.is_running]
+        running = self.running
         if len(running) >= MAX_RUNNING:
             raise Refusal(f"At most {MAX_RUNNING} can run at once. Stop one of {', '.join(map(str, running))} first.")
         if len(self._commands) >= _MAX_KEPT:

@@ -2,6 +2,8 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import count
+from typing import IO
 
 from sqlalchemy.orm import Session
 
@@ -13,11 +15,16 @@ from tickets.schema import Ticket
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 
 
-async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer]) -> Answer:
-    """`ticket` is as the asking turn read it. Raises Refusal, which is fit to be a tool's result."""
+async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer], into: IO[bytes] | None = None) -> Answer:
+    """`ticket` is as the asking turn read it. Raises Refusal, which is fit to be a tool's result.
+
+    `into` gets the file that comes with the answer.
+    """
     inquiry_id = await ledger.write(inquiries.put_question, ticket.id, ticket.epoch, question)
     try:
         row = await _settled(ledger, inquiry_id, question.seconds)
+        if into and row and row.answer is not None:
+            await _download(ledger, inquiry_id, into)
     finally:
         with suppress(LedgerUnavailable):  # then the router drops it
             await ledger.write(inquiries.drop_question, inquiry_id)
@@ -26,6 +33,13 @@ async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer]) ->
     if row.answer is None:
         raise Refusal(row.refusal)
     return question.read_answer(row.answer)
+
+
+async def _download(ledger: Ledger, inquiry_id: int, into: IO[bytes]) -> None:
+    for seq in count():
+        if (content := await ledger.read(inquiries.load_part, inquiry_id, seq)) is None:
+            return
+        await asyncio.to_thread(into.write, content)
 
 
 async def _settled(ledger: Ledger, inquiry_id: int, seconds: float) -> Inquiry | None:

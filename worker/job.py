@@ -21,6 +21,7 @@ from worker.building.cache import Cache
 from worker.building.recipe import Recipe
 from worker.building.settings import BuildSettings
 from worker.building.setup import Attempt, Setup
+from worker.commits import Commits
 from worker.context.conversation import Conversation
 from worker.journal import Shift
 from worker.kit import Kit
@@ -69,7 +70,8 @@ class TurnJob:
         ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
         journal = LeadJournal(Shift(lease, kit.in_force), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
-        workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces)
+        supply = Commits(kit, ticket, ticket.repo).within_reach if ticket.repo else None
+        workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces, supply=supply)
         bench = self._bench_for(ticket, lease, workspace)
         try:
             try:

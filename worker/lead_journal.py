@@ -10,7 +10,7 @@ from tickets.memory import lessons
 from tickets.memory.tables import Fact
 from tickets.schema import Ticket
 from tickets.settings import Timing
-from tickets.snapshots import Edits
+from tickets.snapshots import Taken
 from tickets.states import Parked, TaskEnd
 from worker.context.history import History
 from worker.journal import NOT_RUN, Journal, Standing, note, result_of
@@ -50,6 +50,17 @@ class LeadJournal(Journal):
             transcript.append(db, self.run_id, note(text))
             audit.record(db, ticket, audit.WORKER, "facts.recalled", facts=", ".join(fact.name for fact in facts))
 
+    def require_lease(self, db: Session) -> None:
+        self._hold(db)
+
+    def save_snapshot(self, db: Session, taken: Taken) -> None:
+        self._keep(db, taken)
+
+    def adopt_workspace(self, db: Session, nonce: str, news: str | None, *, has_edits: bool) -> None:
+        snapshots.adopt(db, self._hold(db), nonce, transcript.length(db, self.run_id), has_edits=has_edits)
+        if news:
+            self.save_note(db, news)
+
     def abandon_tasks(self, db: Session, calls: list[ToolCall]) -> None:
         """Their copies and patches went with the workspace, so carrying on would report work that is not there."""
         ticket = self._hold(db)
@@ -71,27 +82,27 @@ class LeadJournal(Journal):
         run.checked_at, run.warned_at, run.strikes = run.spent_steps, run.spent_steps, strikes
         transcript.append(db, self.run_id, note(advice))
 
-    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, edits: Edits | None) -> None:
+    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, taken: Taken) -> None:
         """`calls` are the one that ends the turn, and any after it."""
         self.save_result(db, calls[0], outcome)
         transcript.append(db, self.run_id, *(result_of(call, NOT_RUN, True) for call in calls[1:]))
-        turns.end(db, self._keep(db, edits))
+        turns.end(db, self._keep(db, taken))
 
-    def end_with_reply(self, db: Session, completion: Completion, edits: Edits | None, timing: Timing) -> None:
+    def end_with_reply(self, db: Session, completion: Completion, taken: Taken, timing: Timing) -> None:
         self.save_reply(db, completion)
-        ticket = self._keep(db, edits)
+        ticket = self._keep(db, taken)
         audit.record(db, ticket, audit.WORKER, "reply.written")
         speech.say(db, ticket, completion.reply.text, timing)
         turns.end_with_words(db, ticket)
 
-    def end_parked(self, db: Session, reason: Parked, detail: str, edits: Edits | None) -> None:
+    def end_parked(self, db: Session, reason: Parked, detail: str, taken: Taken) -> None:
         self._charge(db)
         self._run(db).strikes = 0  # whoever resumes it wants it to go on
-        turns.park(db, self._keep(db, edits), reason, detail)
+        turns.park(db, self._keep(db, taken), reason, detail)
 
-    def end_on_hold(self, db: Session, hold: Hold, edits: Edits | None) -> None:
+    def end_on_hold(self, db: Session, hold: Hold, taken: Taken) -> None:
         self._charge(db)
-        turns.put_on_hold(db, self._keep(db, edits), hold)
+        turns.put_on_hold(db, self._keep(db, taken), hold)
 
     def save_time(self, db: Session) -> None:
         self._charge(db)
@@ -100,8 +111,7 @@ class LeadJournal(Journal):
         ticket.spent_steps += 1
         usage.charge(db, ticket, used, "work")
 
-    def _keep(self, db: Session, edits: Edits | None) -> Ticket:
+    def _keep(self, db: Session, taken: Taken) -> Ticket:
         ticket = self._hold(db)
-        if edits:
-            snapshots.save(db, ticket, edits)
+        snapshots.save(db, ticket, taken, transcript.length(db, self.run_id))
         return ticket

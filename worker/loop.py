@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, suppress
 
 from adapters.llm.messages import Completion, ToolCall
 from rules.scope import Scope
-from tickets import other_repos, snapshots, transcript
+from tickets import other_repos
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
@@ -18,6 +18,7 @@ from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 from worker.memory.recollection import Recollection
 from worker.outcome import Outcome
+from worker.safekeeping import Safekeeping
 from worker.toolbox import Toolbox
 from worker.tools.base import Context
 from worker.workbench import Workbench
@@ -32,18 +33,21 @@ class Turn:
         self._talk = talk
         self._watch = Watch(kit, journal, talk)
         self._recollection = Recollection(kit, journal, talk)
+        self._keeping = Safekeeping(kit, journal, bench)
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
 
     async def run(self, ticket: Ticket) -> None:
-        if not self._bench.workspace.exists:
-            await self._create_workspace(ticket)
+        await self._keeping.open(ticket, self._talk.history)
         async with self._exits:
             try:
                 while not await self._advance(await self._talk.begin_step()):
                     pass
             except Stuck as stuck:
-                await self._write(self._journal.end_parked, Parked.STUCK, str(stuck), await self._bench.snapshot())
+                await self._write(self._journal.end_parked, Parked.STUCK, str(stuck), await self._keeping.take())
+            except (Exception, asyncio.CancelledError):
+                await self._keeping.hand_over()
+                raise
 
     async def _advance(self, standing: Standing) -> bool:
         """Does the next thing that is due, and returns whether the turn has ended."""
@@ -52,12 +56,12 @@ class Turn:
             await self._write(self._journal.save_note, news)
             return False
         if standing.cap:
-            edits = await self._bench.snapshot()
-            detail = await unfinished.at_cap(standing, self._bench.workspace, edits)
-            await self._write(self._journal.end_parked, Parked.BUDGET, detail, edits)
+            taken = await self._keeping.take()
+            detail = await unfinished.at_cap(standing, self._bench.workspace, taken.edits)
+            await self._write(self._journal.end_parked, Parked.BUDGET, detail, taken)
             return True
         if standing.hold:
-            await self._write(self._journal.end_on_hold, standing.hold, await self._bench.snapshot())
+            await self._write(self._journal.end_on_hold, standing.hold, await self._keeping.take())
             return True
         # A ticket that may only answer often runs no command, and should not wait for dependencies.
         if standing.mandate.scope is not Scope.ANSWER and (news := await self._bench.prepare()):
@@ -76,7 +80,9 @@ class Turn:
 
     async def _step(self, standing: Standing) -> bool:
         """One model call and the tools that it asks for."""
-        await arrivals.unpack(self._kit.ledger, self._journal.shift.lease, self._bench.workspace.scratch)
+        lease, scratch = self._journal.shift.lease, self._bench.workspace.scratch
+        await arrivals.unpack(self._kit.ledger, lease, scratch, self._keeping.save_now)
+        await self._keeping.save_if_due()
         context, toolbox = await self._equip(standing)
         if standing.open_calls:
             return await self._use_tools(standing.open_calls, toolbox, context)
@@ -92,16 +98,17 @@ class Turn:
     async def _reply(self, completion: Completion, standing: Standing) -> bool:
         if not await self._watch.lets_pass(completion, standing):
             return False
-        await self._write(self._journal.end_with_reply, completion, await self._bench.snapshot(), self._kit.timing)
+        await self._write(self._journal.end_with_reply, completion, await self._keeping.take(), self._kit.timing)
         return True
 
     async def _use_tools(self, calls: list[ToolCall], toolbox: Toolbox, context: Context) -> bool:
         for position, call in enumerate(calls):
+            self._keeping.expect(call)
             outcome = await toolbox.use(call, context)
             try:
                 if outcome.ends_turn:
-                    edits = await self._bench.snapshot()
-                    await self._write(self._journal.end_with_result, calls[position:], outcome, edits)
+                    taken = await self._keeping.take()
+                    await self._write(self._journal.end_with_result, calls[position:], outcome, taken)
                     return True
                 await self._write(self._journal.save_result, call, outcome)
             except Refusal as refusal:
@@ -122,15 +129,3 @@ class Turn:
         if await ledger.read(other_repos.is_exposed, ticket):
             raise Stuck("It has read a private repository, and this one has since been made public. Open a new issue.")
         return await mounted.review(ledger, self._bench.workspace, ticket, self._kit.policy.rule(standing.mandate.rule))
-
-    async def _create_workspace(self, ticket: Ticket) -> None:
-        edits = await self._kit.ledger.read(snapshots.load, ticket.id)
-        if open_calls := transcript.unanswered(self._talk.history.recent):
-            await self._write(self._journal.abandon_tasks, open_calls)
-        if self._talk.history.length and not ticket.checkout:
-            await self._write(self._journal.save_note, "Your workspace was lost, with its files, $SCRATCH and $REPOS.")
-        elif self._talk.history.length:
-            kept = "the snapshot from the end of your last turn" if edits else "the repository"
-            news = f"Your workspace was lost and is restored from {kept}. Later edits, $SCRATCH and $REPOS are gone."
-            await self._write(self._journal.save_note, news)
-        await self._bench.workspace.create(ticket.checkout, edits)

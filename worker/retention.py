@@ -8,13 +8,14 @@ from datetime import datetime
 from pathlib import Path
 
 import structlog
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from tickets import audit, lifecycle
+from tickets import audit, lifecycle, snapshots
 from tickets.ledger import Ledger
 from tickets.schema import Ticket
+from tickets.snapshots import WorkspaceRecord
 from tickets.states import TicketState
 from worker.files import remove_tree
 
@@ -39,6 +40,13 @@ async def remove_expired(ledger: Ledger, workspaces: Path, keep_days: float) -> 
                 await ledger.write(discard_workspace, ticket.id, workspaces, ended_by)
     for folder in workspaces.glob(f"{_DISCARDED}*"):
         await asyncio.to_thread(remove_tree, folder)
+    if await ledger.read(_with_expired_scratch, ended_by):  # whichever host they were on, which may be gone
+        await ledger.write(discard_scratch, ended_by)
+
+
+def discard_scratch(db: Session, ended_by: datetime) -> None:
+    locked = [lifecycle.lock(db, ticket_id).id for ticket_id in _with_expired_scratch(db, ended_by)]
+    snapshots.drop_scratch(db, [ticket.id for ticket in _expired(db, locked, ended_by)])
 
 
 def discard_workspace(db: Session, ticket_id: int, workspaces: Path, ended_by: datetime) -> None:
@@ -54,8 +62,16 @@ def discard_workspace(db: Session, ticket_id: int, workspaces: Path, ended_by: d
         audit.record(db, ticket, audit.WORKER, "workspace.removed")
 
 
+def _with_expired_scratch(db: Session, ended_by: datetime) -> list[int]:
+    kept = select(Ticket.id).join(WorkspaceRecord).where(WorkspaceRecord.scratch.is_not(None), _has_expired(ended_by))
+    return list(db.scalars(kept.order_by(Ticket.id).limit(_BATCH)))
+
+
 def _expired(db: Session, numbers: Collection[int], ended_by: datetime) -> list[Ticket]:
+    return list(db.scalars(select(Ticket).where(Ticket.id.in_(numbers), _has_expired(ended_by))))
+
+
+def _has_expired(ended_by: datetime) -> ColumnElement[bool]:
     # A stopped turn may be winding up for as long as it had its lease.
     is_left = Ticket.lease_until.is_(None) | (Ticket.lease_until < clock.now())
-    has_ended = Ticket.state.in_(_ENDED) & (Ticket.updated_at <= ended_by)
-    return list(db.scalars(select(Ticket).where(Ticket.id.in_(numbers), has_ended, is_left)))
+    return Ticket.state.in_(_ENDED) & (Ticket.updated_at <= ended_by) & is_left

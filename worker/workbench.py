@@ -5,9 +5,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-import structlog
-
-from adapters.git import GitError
 from tickets.records import Checkout
 from tickets.snapshots import Edits
 from worker import placeholders
@@ -15,13 +12,10 @@ from worker.backgrounds import Backgrounds
 from worker.building import reports
 from worker.building.settings import BuildSettings
 from worker.building.setup import Setup
-from worker.files import FileRefused
 from worker.sandbox.base import CommandResult, Engine, SandboxError, SandboxSpec
 from worker.sandbox.group import Group
 from worker.web.egress import Egress
 from worker.workspace import Workspace
-
-log = structlog.get_logger()
 
 
 class Workbench:
@@ -38,6 +32,8 @@ class Workbench:
         self.egress = egress
         self.backgrounds = Backgrounds(workspace.root / "background")
         self.writable = False
+        self.may_have_edits = False
+        self.is_in_step = False  # with the ledger's checkout, and not partway to it
         self.instructions = ""
         self.placeholders = ""  # what the checkout lacks
         self._name = name
@@ -47,11 +43,12 @@ class Workbench:
         self._setup_news: str | None = None
         self._group: Group | None = None
         self._checkout: Checkout | None = None
-        self._may_have_edits = False
 
     async def follow(self, checkout: Checkout | None, *, writable: bool) -> str | None:
         """Applies new commits and new permissions. Returns what the model should be told about it."""
+        self.is_in_step = False
         news = [await self._move(checkout, writable=writable), self.backgrounds.news(), self._take_setup_news()]
+        self.is_in_step = True
         return " ".join(filter(None, news)) or None
 
     async def prepare(self) -> str | None:
@@ -74,7 +71,7 @@ class Workbench:
         if writable != self.writable:
             await self.close()  # a sandbox's mounts are fixed when it starts
             self.writable = writable
-        self._may_have_edits |= writable
+        self.may_have_edits |= writable
         if checkout is None or checkout == self._checkout:
             return None
         await self.close()
@@ -86,7 +83,7 @@ class Workbench:
             self._setup.forget()
         if conflicts is None:
             return None
-        self._may_have_edits = True
+        self.may_have_edits = True
         news = f"The checkout has moved to commit {checkout.commit[:12]}, and any edits of yours were carried over."
         return f"{news} Resolve the conflicts in: {', '.join(conflicts)}." if conflicts else news
 
@@ -145,15 +142,11 @@ class Workbench:
         return await self.workspace.edits(for_proposal=True)
 
     async def snapshot(self) -> Edits | None:
-        """Ends the sandbox, and returns the edits if there could be any and they fit in the ledger."""
+        """Ends the sandbox, and returns the edits if there could be any."""
         await self.close()
-        if not (self._checkout and self._may_have_edits):
+        if not (self._checkout and self.may_have_edits):
             return None
-        try:
-            return await self.workspace.edits()
-        except (FileRefused, GitError) as error:
-            log.warning("snapshot.skipped", turn=self._name, error=error)
-            return None
+        return replace(await self.workspace.edits_that_fit(), merge_of=self._checkout.merge_of)
 
     async def close(self) -> None:
         """Ends every command, those in the background too. Only then may the host's git touch the workspace."""

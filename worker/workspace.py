@@ -7,6 +7,9 @@ import asyncio
 import os
 import shutil
 import stat
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from adapters.git import Git, GitError, git_in
@@ -30,8 +33,24 @@ class MirrorMissing(Exception):
     """The router has to fetch the repository again."""
 
 
+class BaseGone(Exception):
+    """The commit that some edits were made on is no longer to be had."""
+
+
+# Returns the checkout with a `mirror` on this disk, which holds its commits and the base of the edits.
+Supply = Callable[[Checkout, Edits | None], Awaitable[Checkout]]
+
+
 class Workspace:
-    def __init__(self, root: Path, settings: WorkspaceSettings | None = None, *, repos: Path | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: WorkspaceSettings | None = None,
+        *,
+        repos: Path | None = None,
+        supply: Supply | None = None,
+    ) -> None:
+        self._supply = supply
         self.settings = settings or WorkspaceSettings()
         self.max_change_bytes = self.settings.change_mb * MB
         self.max_patch_bytes = 3 * self.max_change_bytes  # it holds the old lines too
@@ -44,23 +63,36 @@ class Workspace:
         self.git = Git(self.git_dir, self.files, time_limit=300)
 
     @property
-    def exists(self) -> bool:
-        return self._ready.exists() and self.files.is_dir()
+    def nonce(self) -> str | None:
+        """Tells it from the ticket's workspaces on other hosts. None if it is not there, or is half made."""
+        return self._ready.read_text() if self._ready.exists() and self.files.is_dir() else None
 
-    async def create(self, checkout: Checkout | None, edits: Edits | None) -> None:
+    async def create(self, checkout: Checkout | None, edits: Edits | None, *, is_ready: bool = True) -> None:
+        checkout = checkout and await self.within_reach(checkout, edits)
         self._ready.unlink(missing_ok=True)
         await asyncio.to_thread(remove_tree, self.root)
         for folder in (self.files, self.scratch):
             folder.mkdir(parents=True)
         if checkout:
             await self._clone(checkout)
+            await self._fetch(checkout, edits)
             await self.git("update-ref", "--no-deref", "HEAD", edits.base if edits else checkout.commit)
             await self.git("reset", "--quiet", "--hard")
             if edits and edits.bundle:
                 await self.git.unbundle(edits.bundle)
                 await self.git("read-tree", "--reset", "-u", edits.tree)
                 await self.git("reset", "--quiet")
-        self._ready.touch()
+        if is_ready:
+            self.mark_ready("")
+
+    def mark_ready(self, nonce: str) -> None:
+        """By a rename, since an empty file would pass for the ticket's first workspace."""
+        draft = self._ready.with_suffix(".new")
+        draft.write_text(nonce)
+        draft.replace(self._ready)
+
+    async def within_reach(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
+        return await self._supply(checkout, edits) if self._supply else checkout
 
     def locate(self, path: str) -> tuple[Path, str]:
         """Which of the three folders a model's path is in, and the rest of it."""
@@ -124,20 +156,51 @@ class Workspace:
 
     async def edits(self, *, for_proposal: bool = False) -> Edits:
         """Everything that differs from the checked-out commit. Raises FileRefused if it cannot travel."""
-        head = await self.git("rev-parse", "HEAD")
         tree = await self.tree(self.max_change_bytes, refuse_nested=for_proposal)
         if for_proposal:
             await placeholders.refuse_damage(self.git, tree)
-        if tree == await self._tree_of(head):
-            return Edits(head, tree, None)
-        await self.git("update-ref", _PROPOSAL, await self._commit(tree, head))
-        return Edits(head, tree, await self.git.raw("bundle", "create", "--quiet", "-", _PROPOSAL, f"^{head}"))
+        return await self._bundled(tree)
+
+    async def edits_that_fit(self) -> Edits:
+        """Leaves out the largest files if need be, so that one of them does not cost a snapshot all the rest."""
+        with suppress(FileRefused):
+            return await self.edits()
+        # Or a file whose date alone has changed would count.
+        await self.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+        present, removed = await self._changes()
+        room, fitting = self.max_change_bytes, set()
+        for path in sorted(present, key=lambda each: present[each]):
+            if (room := room - present[path]) >= 0:
+                fitting.add(path)
+        edits = await self._bundled(await self._write_tree(removed=removed, added=fitting))
+        return replace(edits, too_large=tuple(sorted(present.keys() - fitting)))
 
     async def edited_paths(self, edits: Edits) -> list[str]:
         return await self.git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
 
     async def tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
         """Not `git add`, which would run git inside any repository that was planted among the files."""
+        present, removed = await self._changes(refuse_nested=refuse_nested)
+        if max_bytes and sum(present.values()) > 10 * max_bytes:
+            raise _too_large(present, max_bytes)  # before reading them; the exact test is below
+        tree = await self._write_tree(removed=removed, added=present.keys())
+        if max_bytes and sum(present.values()) > max_bytes:
+            # A file whose date alone has changed is listed above, but is no part of the change.
+            differing = await self.git.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
+            present = {path: present.get(path, 0) for path in differing}
+            if sum(present.values()) > max_bytes:
+                raise _too_large(present, max_bytes)
+        return tree
+
+    async def _bundled(self, tree: str) -> Edits:
+        head = await self.git("rev-parse", "HEAD")
+        if tree == await self._tree_of(head):
+            return Edits(head, tree, None)
+        await self.git("update-ref", _PROPOSAL, await self._commit(tree, head))
+        return Edits(head, tree, await self.git.raw("bundle", "create", "--quiet", "-", _PROPOSAL, f"^{head}"))
+
+    async def _changes(self, *, refuse_nested: bool = False) -> tuple[dict[str, int], set[str]]:
+        """The files that may have changed, with their sizes, and those that are gone."""
         changed = await self.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
         untracked, installed = (
             await self.git.paths("ls-files", "-z", "--others", "--exclude-standard"),
@@ -148,22 +211,16 @@ class Workspace:
             raise FileRefused(f"{nested[0]} is a git repository of its own. Remove it, or its .git folder.")
         sizes = {path: self._size(path) for path in (*changed, *new) if not path.endswith("/")}
         present = {path: size for path, size in sizes.items() if size is not None}
+        return present, sizes.keys() - present.keys()
+
+    async def _write_tree(self, *, removed: Collection[str], added: Collection[str]) -> str:
         index = self.git_dir / "snapshot-index"
         shutil.copy2(self.git_dir / "index", index)  # its date tells git which files to read again
         env = {"GIT_INDEX_FILE": str(index)}
-        if max_bytes and sum(present.values()) > 10 * max_bytes:
-            raise _too_large(present, max_bytes)  # before reading them; the exact test is below
-        for flag, paths in (("--force-remove", sizes.keys() - present.keys()), ("--add", present)):
+        for flag, paths in (("--force-remove", removed), ("--add", added)):
             listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
             await self.git("update-index", flag, "--replace", "-z", "--stdin", stdin=listing, env=env)
-        tree = await self.git("write-tree", env=env)
-        if max_bytes and sum(present.values()) > max_bytes:
-            # A file whose date alone has changed is listed above, but is no part of the change.
-            differing = await self.git.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
-            present = {path: present.get(path, 0) for path in differing}
-            if sum(present.values()) > max_bytes:
-                raise _too_large(present, max_bytes)
-        return tree
+        return await self.git("write-tree", env=env)
 
     def _size(self, path: str) -> int | None:
         """None unless it is a file or a link that is reached without following a link."""
@@ -189,15 +246,15 @@ class Workspace:
         (self.git_dir / "info").mkdir(exist_ok=True)
         (self.git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
         (self.git_dir / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
-        await self._fetch(checkout)
 
-    async def _fetch(self, checkout: Checkout) -> None:
-        for commit in {checkout.commit, checkout.instructions}:
-            if not await self._has(commit):
-                try:
-                    await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", checkout.mirror, commit)
-                except GitError as error:
-                    raise MirrorMissing(str(error)) from error
+    async def _fetch(self, checkout: Checkout, edits: Edits | None = None) -> None:
+        needed = {checkout.commit, checkout.instructions, *([edits.base] if edits else [])}
+        if missing := [each for each in needed if not await self._has(each)]:
+            mirror = (await self.within_reach(checkout, edits)).mirror
+            try:
+                await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", mirror, *missing)
+            except GitError as error:
+                raise MirrorMissing(str(error)) from error
         await self.git("update-ref", "refs/heads/base", checkout.instructions)
 
     async def _has(self, name: str) -> bool:

@@ -5,7 +5,7 @@ An answerer reads the outside with no transaction open. It raises a Refusal or a
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
@@ -19,6 +19,7 @@ class Found:
     answer: BaseModel
     # What reading the answer costs the ticket. It commits before the worker can see a word of it.
     mark: Callable[[Session, Ticket], None] | None = None
+    file: IO[bytes] | None = None  # what is too large for one row. It is closed once it is stored
 
 
 Answerer = Callable[[Router, Ticket, Any], Awaitable[Found]]

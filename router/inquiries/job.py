@@ -1,6 +1,9 @@
 """Answers one question. A worker is waiting, so a failure that would take long to pass is the answer."""
 
+import asyncio
 from dataclasses import dataclass
+from itertools import count
+from typing import IO
 
 import structlog
 from sqlalchemy.orm import Session
@@ -39,7 +42,10 @@ class InquiryJob:
             return
         ticket = await ledger.read(Session.get_one, Ticket, row.ticket_id)
         try:
-            await ledger.write(answer_question, lease, ticket.id, await self._find_out(row, ticket))
+            found = await self._find_out(row, ticket)
+            if found.file:
+                await self._store(lease, found.file)
+            await ledger.write(answer_question, lease, ticket.id, found)
         except (Failure, Refusal) as error:
             await ledger.write(self.record_error, lease, error)
 
@@ -54,6 +60,14 @@ class InquiryJob:
         else:
             row.refusal = problem
             leases.finish(row)
+
+    async def _store(self, lease: Lease[Inquiry], file: IO[bytes]) -> None:
+        with file:
+            file.seek(0)
+            for seq in count():
+                if not (content := await asyncio.to_thread(file.read, inquiries.PART_BYTES)):
+                    return
+                await self.router.ledger.write(inquiries.store_part, lease, seq, content)
 
     async def _find_out(self, row: Inquiry, ticket: Ticket) -> Found:
         if row.attempts > MAX_ATTEMPTS:

@@ -49,7 +49,7 @@ class Yard:
             self.attempts.append(attempt)
 
         checkout, workspace, web = await self.checkout(head, base), Workspace(self.folder / ticket), WebSettings()
-        if not workspace.exists:
+        if workspace.nonce is None:
             await workspace.create(checkout, None)
         setup = Setup(Recipe("acme/api", self.settings, self.worker), self._cache, ticket, record)
         egress = Egress(f"{ticket}.1", web, Allowlist(web))

@@ -1,22 +1,20 @@
 """Finished set-ups on disk, shared by every process of an installation."""
 
-import asyncio
-import fcntl
 import os
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from secrets import token_hex
 
 from pydantic import BaseModel, ValidationError
 
+from worker import file_locks
 from worker.building import folders
 from worker.building.installed import Installed
 from worker.workspace import Workspace
 
 _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have to be removed
-_POLL_SECONDS = 0.05
 
 
 class Manifest(BaseModel, frozen=True):
@@ -95,18 +93,9 @@ class Cache:
         self._folder = data_dir / "setups"
         self._max_bytes = max_bytes
 
-    @asynccontextmanager
-    async def locked(self, key: str, seconds: float) -> AsyncIterator[None]:
+    def locked(self, key: str, seconds: float) -> AbstractAsyncContextManager[None]:
         """Held while an entry is looked for, built or copied. Raises TimeoutError."""
-        deadline = asyncio.get_running_loop().time() + seconds
-        while True:
-            with self._attempt(key) as is_held:
-                if is_held:
-                    yield
-                    return
-            if asyncio.get_running_loop().time() > deadline:
-                raise TimeoutError("another ticket's set-up has not finished")
-            await asyncio.sleep(_POLL_SECONDS)
+        return file_locks.held(self._lock_of(key), seconds, "another ticket's set-up has not finished")
 
     def find(self, key: str, sources: Collection[str]) -> Entry | None:
         entries = map(Entry, self._folder.glob(f"{key}-*"))
@@ -126,22 +115,12 @@ class Cache:
                 used[Entry(folder)] = folder.stat().st_mtime
         room = self._max_bytes
         for entry in sorted(used, key=lambda each: -used[each]):
-            with self._attempt(entry.key) as is_held:
+            with file_locks.attempt(self._lock_of(entry.key)) as is_held:
                 manifest = entry.manifest
                 if is_held and (manifest is None or manifest.size > room):
                     entry.discard()
                 elif manifest:
                     room -= manifest.size
 
-    @contextmanager
-    def _attempt(self, key: str) -> Iterator[bool]:
-        """The kernel frees the lock of a process that dies."""
-        (self._folder / "locks").mkdir(parents=True, exist_ok=True)
-        with (self._folder / "locks" / key[:_LOCK_CHARS]).open("w") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                is_held = False
-            else:
-                is_held = True
-            yield is_held
+    def _lock_of(self, key: str) -> Path:
+        return self._folder / "locks" / key[:_LOCK_CHARS]

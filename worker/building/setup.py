@@ -97,7 +97,9 @@ class Setup:
                     self._count_run()
                     edits = None if attempt.is_of_base else await workspace.edits()
                     if attempt.is_of_base:
-                        checkout = checkout.model_copy(update={"commit": base, "parent": base, "published": None})
+                        on_base = {"commit": base, "parent": base, "merges": None, "published": None}
+                        checkout = checkout.model_copy(update=on_base)
+                    checkout = await workspace.within_reach(checkout, edits)
                     entry, source = self._cache.begin(key), base if attempt.is_of_base else self._owner
                     await self._recipe.build(entry, source, checkout, edits, engine, egress.for_setup())
                 attempt.added = await to_completion(asyncio.to_thread(entry.install, workspace, own_files))

@@ -4,6 +4,7 @@ from adapters.text import one_line
 from tickets.ledger import Refusal
 from tickets.other_repos import FetchToRead
 from worker import mounted
+from worker.commits import Commits
 from worker.inquiries import inquire
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, RepoName, Tool
@@ -31,9 +32,9 @@ class MountRepo(Tool):
         if len({*mounted.names(workspace), self.repo}) > mounted.MAX_MOUNTED:
             raise Refusal(f"A ticket mounts {mounted.MAX_MOUNTED} repositories at most.")
         fetched = await inquire(context.kit.ledger, context.ticket, FetchToRead(repo=self.repo))
-        checkout = fetched.checkout
         try:
-            lacking = await mounted.mount(workspace, self.repo, fetched)
+            checkout = await Commits(context.kit, context.ticket, self.repo).within_reach(fetched.checkout)
+            lacking = await mounted.mount(workspace, self.repo, fetched.model_copy(update={"checkout": checkout}))
         except (MirrorMissing, OSError) as error:
             raise Refusal(f"{self.repo} was fetched, but could not be checked out: {error}") from error
         news = (

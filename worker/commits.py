@@ -1,0 +1,110 @@
+"""Where a workspace gets its commits: a mirror in this data_dir, or else the host's own copy, which routers fill."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import structlog
+
+from adapters.git import Git, GitError, git_in
+from tickets.ledger import Refusal
+from tickets.records import Checkout
+from tickets.schema import Ticket
+from tickets.snapshots import Edits
+from tickets.transfers import FetchCommits, SendCommits, Supplied, Wanted
+from worker import file_locks
+from worker.inquiries import inquire
+from worker.kit import Kit
+from worker.workspace import BaseGone, MirrorMissing
+
+log = structlog.get_logger()
+
+# The newest commits, and not only the tips: a router whose mirror is behind this copy would know none of those.
+_MAX_HELD = 500
+
+
+@dataclass(frozen=True)
+class Commits:
+    kit: Kit
+    ticket: Ticket  # as its turn read it
+    repo: str
+
+    async def within_reach(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
+        """The same checkout, with a `mirror` on this disk that holds its commits. Raises MirrorMissing."""
+        wanted = {checkout.instructions: None, checkout.commit: checkout.merge_of}
+        if edits:
+            wanted.setdefault(edits.base, edits.merge_of)
+        try:
+            holder = await self._find(checkout, [Wanted(commit=each, merge_of=of) for each, of in wanted.items()])
+        except (Refusal, GitError, OSError) as error:
+            raise MirrorMissing(f"The commits of {self.repo} did not reach this host. {error}") from error
+        return checkout.model_copy(update={"mirror": str(holder)})
+
+    async def _find(self, checkout: Checkout, wanted: list[Wanted]) -> Path:
+        # Only its name is used, since the path may be another machine's.
+        named, mirrors = Path(checkout.mirror), self.kit.data_dir / "mirrors"
+        copy = self.kit.data_dir / "repositories" / named.name
+        for holder in (mirrors / named.name, copy):
+            if await _holds(holder, wanted):
+                return holder
+        if named.parent == mirrors:  # the router is probably beside us, and then nothing has to travel
+            supplied = await inquire(self.kit.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted)))
+            _require_all(supplied, checkout)
+            if await _holds(mirror := mirrors / Path(supplied.mirror).name, wanted):
+                return mirror
+        busy = "Another turn has not finished receiving them."
+        async with file_locks.held(copy.with_suffix(".lock"), SendCommits.seconds, busy):
+            if not await _holds(copy, wanted):
+                _require_all(await self._receive(copy, wanted), checkout)
+        return copy
+
+    async def _receive(self, copy: Path, wanted: list[Wanted]) -> Supplied:
+        git = await _opened(copy)
+        held = (await git("rev-list", f"--max-count={_MAX_HELD}", "--all")).split()
+        question = SendCommits(repo=self.repo, wanted=tuple(wanted), held=tuple(held))
+        with TemporaryFile(dir=copy) as pack:
+            supplied = await inquire(self.kit.ledger, self.ticket, question, into=pack)
+            size = pack.tell()
+            pack.seek(0)
+            _add_shallow(copy, supplied.shallow)
+            await git.pipe("index-pack", "--stdin", "--fix-thin", source=pack)
+        for each in wanted:
+            if each.commit not in supplied.gone:
+                await git("update-ref", f"refs/known/{each.commit}", each.commit)
+        await git.succeeds("gc", "--auto", "--quiet")
+        log.info("commits.received", ticket=self.ticket.name, repo=self.repo, bytes=size)
+        return supplied
+
+
+async def _holds(folder: Path, wanted: Sequence[Wanted]) -> bool:
+    whole = ("rev-list", "--quiet", "--objects", *(each.commit for each in wanted), "--not", "--all")
+    return folder.is_dir() and await Git(folder).succeeds(*whole)
+
+
+def _require_all(supplied: Supplied, checkout: Checkout) -> None:
+    if needed := sorted({checkout.commit, checkout.instructions}.intersection(supplied.gone)):
+        raise MirrorMissing(f"Commit {needed[0][:12]} can no longer be fetched.")
+    if supplied.gone:
+        raise BaseGone(f"commit {supplied.gone[0][:12]} can no longer be fetched")
+
+
+async def _opened(copy: Path) -> Git:
+    """Call with its lock held. Makes it if need be, and clears away what a killed transfer left."""
+    if not copy.exists():
+        staging = copy.with_suffix(".new")
+        shutil.rmtree(staging, ignore_errors=True)
+        await git_in(copy.parent, "init", "--quiet", "--bare", "--template=", str(staging))
+        staging.rename(copy)
+    for litter in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/known/*.lock")):
+        litter.unlink(missing_ok=True)
+    return Git(copy)
+
+
+def _add_shallow(copy: Path, commits: Sequence[str]) -> None:
+    if commits:
+        boundary, draft = copy / "shallow", copy / "shallow.new"
+        before = boundary.read_text().split() if boundary.exists() else []
+        draft.write_text("".join(f"{commit}\n" for commit in sorted({*before, *commits})))
+        draft.replace(boundary)

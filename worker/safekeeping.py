@@ -1,0 +1,120 @@
+"""Keeps a turn's workspace in the ledger, and brings it back on a disk that lacks it."""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+
+import structlog
+
+from adapters.git import GitError
+from adapters.llm.messages import ToolCall
+from tickets import snapshots, transcript
+from tickets.leases import LeaseLost
+from tickets.ledger import LedgerUnavailable
+from tickets.schema import Ticket
+from tickets.snapshots import Taken, WorkspaceRecord
+from worker import losses, mounted, scratch
+from worker.context.history import History
+from worker.kit import Kit
+from worker.lead_journal import LeadJournal
+from worker.sandbox.base import SandboxError
+from worker.workbench import Workbench
+from worker.workspace import BaseGone
+
+log = structlog.get_logger()
+
+# A host that is stopping waits this long for a turn's last snapshot.
+HAND_OVER_SECONDS = 10
+
+
+class Safekeeping:
+    def __init__(self, kit: Kit, journal: LeadJournal, bench: Workbench) -> None:
+        self._ledger = kit.ledger
+        self._settings = kit.equipment.workspaces
+        self._journal = journal
+        self._bench = bench
+        # A SQLite ledger shares the workspace's disk, so it is spared $SCRATCH and snapshots between steps.
+        self._may_move = kit.ledger.engine.dialect.name != "sqlite"
+        self._has_unsaved = False
+        self._saved_at = time.monotonic()
+        self._scratch_digest: str | None = None
+
+    async def open(self, ticket: Ticket, history: History) -> None:
+        """A workspace on this disk is used only if no other has been made since."""
+        record = await self._ledger.read(snapshots.record_of, ticket.id)
+        self._scratch_digest = record.scratch_digest
+        if self._bench.workspace.nonce != record.nonce:
+            await self._restore(ticket, history, record)
+        elif record.edits_step != history.length:  # its last turn ended with no snapshot
+            self._has_unsaved = self._bench.may_have_edits = True
+        self._saved_at = time.monotonic()
+
+    def expect(self, call: ToolCall) -> None:
+        self._has_unsaved |= call.name not in losses.READ_ONLY
+
+    async def take(self) -> Taken:
+        """Ends the sandbox. The caller commits the result."""
+        workspace, edits, refusal, packed = self._bench.workspace, None, None, None
+        try:
+            edits = await self._bench.snapshot()
+        except GitError as error:
+            log.warning("snapshot.skipped", ticket=f"T-{self._journal.shift.lease.id}", error=error)
+            refusal = str(error)
+        if self._may_move:
+            limit = self._settings.scratch_bytes
+            packed = await asyncio.to_thread(scratch.pack, workspace.scratch, limit, self._scratch_digest)
+        return Taken(edits, refusal, packed, tuple(mounted.names(workspace)))
+
+    async def save_if_due(self) -> None:
+        """Between two steps."""
+        if self._has_unsaved and time.monotonic() - self._saved_at >= self._settings.snapshot_seconds:
+            await self.save_now()
+
+    async def save_now(self) -> None:
+        """Unless that would kill a background command."""
+        if self._may_move and not self._bench.backgrounds.running:
+            await self._save()
+
+    async def hand_over(self) -> None:
+        """For a turn that is cut short, since its next may be on another host."""
+        if not (self._has_unsaved and self._bench.is_in_step):
+            return
+        with suppress(LeaseLost):
+            try:
+                await self._bench.close()
+                async with asyncio.timeout(HAND_OVER_SECONDS):
+                    await self._ledger.write(self._journal.require_lease)  # or the workspace is another turn's
+                    await self._save()
+            except (LedgerUnavailable, SandboxError, OSError) as error:
+                log.warning("snapshot.skipped", ticket=f"T-{self._journal.shift.lease.id}", error=repr(error))
+
+    async def _save(self) -> None:
+        taken = await self.take()
+        self._scratch_digest = None  # a commit that is interrupted may have happened or not
+        await self._ledger.write(self._journal.save_snapshot, taken)
+        self._has_unsaved, self._saved_at = False, time.monotonic()
+        self._scratch_digest = taken.scratch.digest if taken.scratch else None
+
+    async def _restore(self, ticket: Ticket, history: History, record: WorkspaceRecord) -> None:
+        workspace, read, all_gone = self._bench.workspace, self._ledger.read, None
+        if ticket.epoch == 1 and not history.length:  # no other can exist, so it needs no nonce and no commit
+            await workspace.create(ticket.checkout, None)
+            return
+        edits = await read(snapshots.load, ticket.id)
+        try:
+            await workspace.create(ticket.checkout, edits, is_ready=False)
+        except BaseGone as error:
+            all_gone, edits = str(error) if edits and edits.bundle else None, None
+            await workspace.create(ticket.checkout, None, is_ready=False)
+        if packed := await read(snapshots.load_scratch, ticket.id):
+            await asyncio.to_thread(scratch.unpack, workspace.scratch, packed)
+        if open_calls := transcript.unanswered(history.recent):
+            await self._ledger.write(self._journal.abandon_tasks, open_calls)
+        news = None
+        if history.length:
+            later = await read(transcript.messages, self._journal.run_id, skip=record.edits_step or 0)
+            news = losses.describe(record, later, has_checkout=ticket.checkout is not None, all_gone=all_gone)
+        # On disk first: until the ledger names it too, the earlier workspace is still the one to use.
+        workspace.mark_ready(nonce := secrets.token_hex(12))
+        await self._ledger.write(self._journal.adopt_workspace, nonce, news, has_edits=edits is not None)
