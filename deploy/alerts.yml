@@ -8,7 +8,7 @@ groups:
         annotations:
           summary: No router answers. Webhooks are being missed, and only polling can make them up.
       - alert: SignalboxAlarm
-        expr: max by (kind) (signalbox_alarms) > 0
+        expr: max by (kind) (signalbox_alarms{kind!="redis"}) > 0
         annotations:
           summary: An alarm of the kind "{{ $labels.kind }}" stands. `signalbox inbox` has its cause.
       - alert: SignalboxBacklog
@@ -26,3 +26,21 @@ groups:
         for: 1h
         annotations:
           summary: Signalbox has been paused for an hour. `signalbox unpause` carries on.
+      # These three are for a router with redis_url.
+      - alert: SignalboxNoWorkers
+        expr: max(signalbox_worker_hosts) == 0
+        for: 5m
+        annotations:
+          summary: No worker host takes work, so no ticket runs. `signalbox work --check` on a host says why.
+      - alert: SignalboxWorkersFull
+        expr: >-
+          max(signalbox_tickets{state="running"}) >= max(signalbox_worker_slots) > 0
+          and max(signalbox_oldest_waiting_seconds{queue="turn"}) > 600
+        for: 15m
+        annotations:
+          summary: Every slot is taken, and a ticket has waited over 10 minutes. Add a host, or raise `worker.slots`.
+      - alert: SignalboxRedisDown
+        expr: max(signalbox_redis_up) == 0
+        for: 2m
+        annotations:
+          summary: A router cannot use Redis. No turn starts until it is back, and nothing is lost.

@@ -10,8 +10,8 @@ from tickets import alarms, events, feeds, pause
 from tickets.schema import Feed, ModelCall
 
 
-def scrape(ledger):
-    families = text_string_to_metric_families(ledger.query(metrics.exposition))
+def scrape(ledger, **options):
+    families = text_string_to_metric_families(ledger.query(metrics.exposition, **options))
     samples = (sample for family in families for sample in family.samples)
     return {" ".join((each.name.removeprefix("signalbox_"), *each.labels.values())): each.value for each in samples}
 
@@ -51,4 +51,4 @@ def test_metrics_show_what_to_alert_on_and_name_nobody(ledger, advance):
 def test_the_example_alerts_name_only_metrics_that_exist(ledger):
     named = set(re.findall(r"signalbox_(\w+)", (Path(__file__).parents[2] / "deploy" / "alerts.yml").read_text()))
 
-    assert named and named <= {sample.split()[0] for sample in scrape(ledger)}
+    assert named and named <= {sample.split()[0] for sample in scrape(ledger, uses_hosts=True)}

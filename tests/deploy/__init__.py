@@ -1,0 +1,1 @@
+"""The files in deploy/, as the tools that use them read them."""
