@@ -20,6 +20,7 @@ from signalbox.fleet import identity, keeper, slot, stalls
 from signalbox.fleet.lifeline import Lifeline
 from signalbox.fleet.post import Post
 from signalbox.storage import open_ledger
+from worker.sandbox.cgroups import usable_cgroup
 
 log = structlog.get_logger()
 
@@ -40,6 +41,8 @@ def supervise(config: Config, redis_url: str) -> None:
     with open_ledger(config):  # refuses a wrong address or a newer schema now, in one line
         pass
     with identity.held(config.data_dir) as name:
+        # Version 2 lets only a process that is alone make room for sandboxes' cgroups, so this precedes every fork.
+        usable_cgroup(config.worker)
         preload()
         gc.freeze()
         _Supervisor(Post(name, config, redis_url, Lifeline())).run()
