@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run demo test test-slow check bench requirements
+.PHONY: run demo test test-slow check bench chaos requirements
 
 run: $(INSTALLED)
 	$(BIN)/signalbox serve
@@ -27,6 +27,10 @@ bench: $(INSTALLED)
 	$(BIN)/python -m bench.drift
 	$(BIN)/python -m bench.workspace
 	$(BIN)/python -m bench.ledger
+
+# Needs Linux, PostgreSQL, Redis and bubblewrap. For a smaller run: make chaos CHAOS="--tickets 50 --faults 30"
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 # Pins every dependency anew. Needs uv.
 requirements:

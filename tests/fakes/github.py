@@ -3,6 +3,7 @@
 import math
 import re
 import secrets
+import time
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -31,6 +32,7 @@ class FakeGitHubApi(StandInGitHub):
         self.deployments = []
         self.workflow_runs = []
         self.merges = []
+        self.moments = {}  # by (pull request, "opened" or "merged"), on the monotonic clock
         self.locked = set()
         self.page_size = 100
         self.tokens = {TOKEN}
@@ -214,6 +216,7 @@ class FakeGitHubApi(StandInGitHub):
         if not self.remote.head(head):
             return _invalid("head is invalid")
         response = super()._open_pull(request)
+        self.moments[response.body["number"], "opened"] = time.monotonic()
         self.echo("pull_request", self.payload("opened", self.login, pull_request=response.body))
         return response
 
@@ -234,6 +237,7 @@ class FakeGitHubApi(StandInGitHub):
         response = super()._merge(request, number)
         if response.status == 200:
             self.merges.append(request.body)
+            self.moments[int(number), "merged"] = time.monotonic()
             self.echo("pull_request", self.payload("closed", self.login, pull_request=self.pull(int(number))))
         return response
 

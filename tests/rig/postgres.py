@@ -30,10 +30,10 @@ _SETTINGS = {
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(within=None):
     programs, account = _programs(), _account()
     # Not under pytest's folder, which another user cannot enter and whose path is too long for a socket.
-    with tempfile.TemporaryDirectory(prefix="signalbox-pg-") as folder:
+    with tempfile.TemporaryDirectory(prefix="signalbox-pg-", dir=within) as folder:
         server = Postgres(programs, Path(folder), account)
         try:
             server.start()
@@ -69,7 +69,7 @@ class Postgres:
 
     def start(self):
         """Returns once the server accepts connections. Its databases outlast a stop."""
-        if self._process:
+        if self._process and self._process.poll() is None:
             return
         settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
         log = self._folder / "server.log"
@@ -84,8 +84,15 @@ class Postgres:
 
     def stop(self):
         """Drops every connection, and returns once the server is gone."""
+        self._end(signal.SIGINT)
+
+    def crash(self):
+        """With no checkpoint, so that the next start recovers from the log."""
+        self._end(signal.SIGQUIT)
+
+    def _end(self, number):
         if self._process:
-            self._process.send_signal(signal.SIGINT)
+            self._process.send_signal(number)
             self._process.wait()
             self._process = None
 

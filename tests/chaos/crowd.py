@@ -1,0 +1,55 @@
+"""Plays many stories at once."""
+
+import time
+from dataclasses import dataclass
+
+from tests.chaos.cues import PARKED
+from tests.chaos.records import Outcome
+from tests.chaos.stories import Story, Wait
+
+AT_ONCE = 12
+
+
+@dataclass
+class _Waiting:
+    story: Story
+    wait: Wait
+    since: float
+
+
+class Crowd:
+    def __init__(self, stories, patience):
+        """People give up on a ticket that is parked, or that shows them nothing new for `patience` seconds."""
+        self.stories = stories
+        self.begun = 0
+        self.outcomes = []
+        self._patience = patience
+        self._waiting = []
+
+    @property
+    def is_done(self):
+        return len(self.outcomes) == len(self.stories)
+
+    @property
+    def has_room(self):
+        return self.begun < len(self.stories) and len(self._waiting) < AT_ONCE
+
+    def begin_one(self):
+        self.begun += 1
+        self._go_on(self.stories[self.begun - 1], None)
+
+    def look(self):
+        for each in list(self._waiting):
+            story, posts = each.story, each.story.thread.shown()
+            if found := each.wait.find(posts):
+                self._waiting.remove(each)
+                self._go_on(story, found)
+            elif any(PARKED in post.text for post in posts) or time.monotonic() - each.since > self._patience:
+                self._waiting.remove(each)
+                self.outcomes.append(Outcome(story.number, story.kind, each.wait.what))
+
+    def _go_on(self, story, found):
+        try:
+            self._waiting.append(_Waiting(story, story.steps.send(found), time.monotonic()))
+        except StopIteration:
+            self.outcomes.append(Outcome(story.number, story.kind))

@@ -1,0 +1,150 @@
+"""A model whose next step follows from the transcript alone, so that a retry on any host gets the same one.
+
+Each answer also carries a number of its own, its take. Work that was done twice then shows as two takes, and one
+write that was sent twice as the same take.
+"""
+
+import json
+import re
+import threading
+from dataclasses import dataclass, replace
+from itertools import count
+
+from signalbox.demo.script import calls, says
+from tests.chaos.cues import answered_by, cues_in, file_of, story_in
+from tests.chaos.records import Prompt
+from tests.fakes.faults import Fault, Pause
+from tests.fakes.model import KEY, FakeModel, chooses
+
+# What a note from Signalbox makes the next step of a change.
+_AFTER_NOTE = {
+    "approved the plan": "edit",
+    "The change was not put forward": "edit",
+    "rejected the": "give up",
+    "The change is pushed": "follow through",
+    "The deploy has lapsed": "follow through",
+}
+_OR_PAUSE = "|| ! sleep 1"  # so that a full disk does not use up the ticket's steps
+_AFTER_TOOL = {"propose_plan": "wait", "shell": "propose", "propose_change": "wait", "request_deploy": "wait"}
+
+
+def key_for(node):
+    """Each process has a key of its own, which tells the model who is asking."""
+    return f"{KEY}/{node}"
+
+
+@dataclass
+class Ambush:
+    """Holds back the next reply that calls `tool`, or with None, the next that is only words."""
+
+    tool: str | None
+    pause: Pause
+    node: str | None = None
+    prompt: Prompt | None = None
+
+
+class ChaosModel(FakeModel):
+    def __init__(self):
+        self.prompts = []
+        self._takes = count(1)
+        self._faults = []
+        self._ambush = None
+        self._lock = threading.Lock()
+        super().__init__()
+        self.otherwise = lambda body: next_step(body["messages"], next(self._takes))
+
+    def fail(self, response):
+        self._faults.append(Fault("POST", "", response, 1, False, ""))
+        return self._faults[-1]
+
+    def ambush(self, tool=None):
+        """There is one at a time."""
+        self._ambush = Ambush(tool, self.pause())
+        return self._ambush
+
+    def _respond(self, request):
+        if fault := next((fault for fault in self._faults if fault.strikes(request)), None):
+            return fault.response
+        key, _, node = request.headers["authorization"].partition("/")
+        response = super()._respond(replace(request, headers={"authorization": key}))
+        if "tools" in request.body and response.status == 200:
+            self.prompts.append(prompt := _prompt_of(request.body["messages"]))
+            if ambush := self._ambush_for(response.body["choices"][0]["message"]):
+                ambush.node, ambush.prompt = node, prompt
+                ambush.pause.hold()
+        return response
+
+    def _script_for(self, body):
+        script, otherwise = super()._script_for(body)
+        return script, otherwise or chooses("open")  # only triage has no answer yet
+
+    def _ambush_for(self, step):
+        tool = next((call["function"]["name"] for call in step.get("tool_calls", ())), None)
+        with self._lock:
+            if self._ambush is None or self._ambush.tool != tool:
+                return None
+            ambush, self._ambush = self._ambush, None
+            return ambush
+
+
+def next_step(messages, take):
+    asked = _asked(messages)
+    answered = {cue for each in _texts(messages, "assistant") for cue in answered_by(each)}
+    waiting = list(dict.fromkeys(cue for cue in asked if cue not in answered))
+    if not waiting:
+        return calls("stay_silent")
+    if not waiting[0].startswith("question"):
+        return _change_step(waiting[0], _stage(messages), take)
+    if story_in(waiting[0]) % 5 == 0 and not any("[exit code 0]" in each for each in _texts(messages, "tool")):
+        return calls("shell", command=f'cp greet.sh "$SCRATCH/take-{take}" {_OR_PAUSE}')
+    return says(f"Answer to {', '.join(waiting)} (take {take}).")
+
+
+def _change_step(cue, stage, take):
+    match stage:
+        case "plan":
+            return calls("propose_plan", plan=f"Write one file for {cue} (take {take}).")
+        case "edit":
+            return calls("shell", command=f"echo '{cue}, take {take}' | tee {file_of(story_in(cue))} {_OR_PAUSE}")
+        case "propose":
+            return calls("propose_change", title=f"Make {cue}", body=f"Take {take}.")
+        case "follow through" if cue.startswith("shipment"):
+            return calls("request_deploy")
+        case "follow through":
+            return says(f"Answer to {cue}: it is in a pull request (take {take}).")
+        case "give up":
+            return says(f"Answer to {cue}: it is dropped (take {take}).")
+    return calls("stay_silent")
+
+
+def _stage(messages):
+    stage, tools = "plan", {}
+    for message in messages:
+        text = message.get("content") or ""
+        tools |= {call["id"]: call["function"]["name"] for call in message.get("tool_calls", ())}
+        if message["role"] == "user":
+            for note in re.findall(r"^\[signalbox\] .*", text, re.MULTILINE):
+                stage = next((after for words, after in _AFTER_NOTE.items() if words in note), stage)
+                if stage == "propose" and "workspace was lost" in note:
+                    stage = "edit"
+        elif message["role"] == "tool":
+            tool = tools[message["tool_call_id"]]
+            if "Nothing in the checkout has changed" in text:
+                stage = "edit"
+            elif not text.startswith("Error:") and (tool != "shell" or text.endswith("[exit code 0]")):
+                stage = _AFTER_TOOL.get(tool, stage)
+    return stage
+
+
+def _prompt_of(messages):
+    ticket = re.search(r"working on ticket (T-\d+)", messages[0]["content"])[1]
+    return Prompt(story_in(json.dumps(messages)), ticket, tuple(_asked(messages)))
+
+
+def _asked(messages):
+    said = re.findall(r"<(request|message)\b[^>]*>(.*?)</\1>", "\n".join(_texts(messages, "user")), re.DOTALL)
+    return [cue for _, text in said for cue in cues_in(text)]
+
+
+def _texts(messages, role):
+    return [each["content"] for each in messages if each["role"] == role and each.get("content")]

@@ -1,0 +1,80 @@
+"""One run, inside its namespaces."""
+
+import json
+import os
+import sys
+import time
+import traceback
+from dataclasses import asdict
+from pathlib import Path
+from types import SimpleNamespace
+
+from tests.chaos import report
+from tests.chaos.checker import judge
+from tests.chaos.cluster import running_cluster
+from tests.chaos.crowd import Crowd
+from tests.chaos.evidence import gather
+from tests.chaos.postman import Postman
+from tests.chaos.schedule import Schedule
+from tests.chaos.stories import Story, kinds_for
+
+_PATIENCE_SECONDS = 180
+_PROGRESS_SECONDS = 15
+
+
+def run(folder, options):
+    """Returns whether it passed."""
+    began = time.monotonic()
+    print(f"Seed {options.seed}. Logs: {folder}", flush=True)
+    with running_cluster(folder, options.without) as cluster:
+        world = cluster.world
+        postman = Postman(world.github, world.slack, cluster.addresses, options.seed)
+        kinds = enumerate(kinds_for(options.tickets, options.seed), 1)
+        crowd = Crowd([Story(number, kind, world, postman, options.seed) for number, kind in kinds], _PATIENCE_SECONDS)
+        schedule = Schedule(cluster, crowd, options.kinds, options.faults, options.seed)
+        _play(crowd, schedule, began)
+        is_quiet = _falls_quiet(world, postman)
+        records = gather(cluster, crowd)
+        (folder / "records.json").write_text(json.dumps(asdict(records), indent=1))
+        verdict, struck = judge(records), schedule.struck
+        problems = [
+            *verdict.violations,
+            *["never fell quiet: the ledger still has work"] * (not is_quiet),
+            *(f"ended by itself: {node.name}, with {code}" for node in cluster.nodes for code in node.own_exits),
+            *report.shortfalls(struck, options.kinds, options.faults),
+        ]
+        if problems or options.keep:
+            reports = [world.ticket(int(each.name[2:])) for each in records.tickets]
+            (folder / "ledger.json").write_text(json.dumps({"tickets": reports, "events": world.events}, indent=1))
+        print(report.progress(time.monotonic() - began, crowd, struck))
+        print(report.summary(records, verdict, struck, postman, problems), flush=True)
+    return not problems
+
+
+def _play(crowd, schedule, began):
+    reported = began
+    while not crowd.is_done or schedule.is_dealing:
+        schedule.advance()
+        crowd.look()
+        time.sleep(0.2)
+        if time.monotonic() - reported > _PROGRESS_SECONDS:
+            reported = time.monotonic()
+            print(report.progress(reported - began, crowd, schedule.struck), flush=True)
+
+
+def _falls_quiet(world, postman):
+    """A late duplicate, or a write that is yet to be looked up, could still do something twice."""
+    give_up, quiet_looks = time.monotonic() + _PATIENCE_SECONDS, 0
+    while quiet_looks < 3 and time.monotonic() < give_up:
+        quiet_looks = quiet_looks + 1 if postman.is_idle and world.is_idle() else 0
+        time.sleep(1)
+    return quiet_looks == 3
+
+
+if __name__ == "__main__":
+    has_passed = False
+    try:
+        has_passed = run(Path(sys.argv[1]), SimpleNamespace(**json.loads(sys.argv[2])))
+    except BaseException:
+        traceback.print_exc()
+    os._exit(not has_passed)  # without waiting for a blow's thread; the namespace ends all else
