@@ -39,8 +39,9 @@ def describe(record: WorkspaceRecord, later: Sequence[Message], *, has_checkout:
     return " ".join(
         [
             f"Your workspace was lost and is restored from {source}.",
-            *(losses or ["Nothing that you wrote is missing."]),
+            *losses,
             f"A snapshot never holds {never}hidden files at the top of $SCRATCH or running commands.",
+            *([] if losses else ["Nothing else is missing."]),
         ]
     )
 

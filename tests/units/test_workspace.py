@@ -53,6 +53,16 @@ def test_every_kind_of_edit_survives_a_snapshot(space, remote, tmp_path):
     assert asyncio.run(copy.edits()).tree == edits.tree
 
 
+def test_a_snapshot_leaves_out_only_the_largest_edits(space):
+    space.max_change_bytes = 10
+    os.utime(space.files / "a.txt", (0, 0))  # larger than the limit, and no edit
+    (space.files / "src" / "b.txt").unlink()
+    for name, size in (("small", 4), ("middling", 6), ("large", 7)):
+        (space.files / name).write_bytes(b"x" * size)
+    edits = asyncio.run(space.edits_that_fit())
+    assert (asyncio.run(space.edited_paths(edits)), edits.too_large) == (["middling", "small", "src/b.txt"], ("large",))
+
+
 def test_a_snapshot_follows_no_link_and_waits_on_no_pipe(space, tmp_path):
     (tmp_path / "outside").mkdir()
     (tmp_path / "outside" / "b.txt").write_text("a secret")

@@ -1,0 +1,106 @@
+"""What the ledger knows of a workspace, and what a worker is told from that."""
+
+import asyncio
+
+import pytest
+
+from adapters import clock
+from adapters.llm.messages import Reply, ToolCall
+from rules.policy import Policy
+from tests.ledger import builders
+from tests.ledger.builders import LEASE, claim
+from tickets import retention, snapshots, transcript, turns
+from tickets.in_force import InForce
+from tickets.leases import LeaseLost, hold
+from tickets.schema import Snapshot, Ticket
+from tickets.settings import Budgets
+from tickets.snapshots import Edits, Packed, Taken
+from worker import losses
+from worker.journal import NOT_RUN, Shift, result_of
+from worker.lead_journal import LeadJournal
+from worker.retention import remove_expired
+
+EDITS = Edits("base", "tree", b"bundle", ("head", "main"))
+WHOLE = Taken(EDITS, None, Packed("digest", b"archive", ()), ())
+NOTHING_LOST = "Nothing else is missing."
+
+
+@pytest.fixture
+def journal(ledger):
+    ledger.commit(builders.open_ticket)
+    return LeadJournal(Shift(*ledger.commit(claim, Ticket), InForce(Policy(), Budgets())), run_id=1)
+
+
+def use(ledger, tool, path, result="Done."):
+    call = ToolCall(id="call", name=tool, arguments=f'{{"path": "{path}"}}')
+    ledger.commit(transcript.append, 1, Reply(calls=(call,)), result_of(call, result, False))
+
+
+def note(ledger):
+    record = ledger.query(snapshots.record_of, 1)
+    later = ledger.query(transcript.messages, 1, skip=record.edits_step or 0)
+    return losses.describe(record, later, has_checkout=True, all_gone=None)
+
+
+def test_only_later_calls_that_could_write_are_reported(ledger, journal):
+    use(ledger, "write_file", "saved")
+    ledger.commit(journal.save_snapshot, WHOLE)
+    use(ledger, "read_file", "read")
+    use(ledger, "write_file", "skipped", NOT_RUN)
+    assert NOTHING_LOST in note(ledger)
+    use(ledger, "write_file", "later")
+    assert 'is gone: write_file {"path": "later"}.' in note(ledger) and NOTHING_LOST not in note(ledger)
+
+
+def test_a_checkout_that_could_not_be_saved_is_reported_from_its_last_good_snapshot(ledger, journal):
+    use(ledger, "write_file", "saved")
+    ledger.commit(journal.save_snapshot, WHOLE)
+    use(ledger, "shell", "unsaved")
+    ledger.commit(journal.save_snapshot, Taken(None, "a file cannot be read", Packed("digest", None, ()), ()))
+    assert 'The checkout lacks what these calls wrote: shell {"path": "unsaved"}.' in note(ledger)
+    assert "a file cannot be read" in note(ledger)
+    assert (ledger.query(snapshots.load, 1), ledger.query(snapshots.load_scratch, 1)) == (EDITS, b"archive")
+
+    ledger.commit(journal.adopt_workspace, "second", None, has_edits=True)
+    assert NOTHING_LOST in note(ledger)
+
+
+def test_a_released_snapshot_claims_no_more_than_is_known(ledger, journal):
+    ledger.commit(lambda db: db.add(Snapshot(ticket_id=1, base="base", tree="tree")))
+    assert ledger.query(snapshots.record_of, 1).nonce == ""  # as its marker on disk reads
+    assert "since your last turn ended is gone. $SCRATCH is empty." in note(ledger)
+
+
+def test_a_turn_that_was_taken_over_can_neither_save_nor_adopt(ledger, journal, advance):
+    advance(LEASE)
+    ledger.commit(claim, Ticket)
+    with pytest.raises(LeaseLost):
+        ledger.commit(journal.save_snapshot, WHOLE)
+    with pytest.raises(LeaseLost):
+        ledger.commit(journal.adopt_workspace, "stale", None, has_edits=False)
+    assert (ledger.query(snapshots.load, 1), ledger.query(snapshots.record_of, 1).nonce) == (None, "")
+
+
+@pytest.mark.parametrize("setting", ["keep_days", "transcript_days"])
+def test_scratch_leaves_the_ledger_once_its_ticket_has_long_ended(ledger, journal, advance, tmp_path, setting):
+    def sweep():
+        if setting == "keep_days":
+            asyncio.run(remove_expired(ledger, tmp_path, keep_days=1))
+        else:
+            ledger.commit(retention.remove_transcript, 1, clock.after(-86_400))
+        return ledger.query(snapshots.load_scratch, 1)
+
+    def end(db):
+        ticket = hold(db, journal.shift.lease)
+        turns.read_inbox(db, ticket, journal._run(db))
+        turns.end(db, ticket)
+
+    use(ledger, "write_file", "$SCRATCH/draft")
+    ledger.commit(journal.save_snapshot, WHOLE)
+    advance(2 * 86_400)
+    assert sweep() == b"archive"
+    ledger.commit(end)
+    assert sweep() == b"archive"
+    advance(2 * 86_400)
+    assert (sweep(), ledger.query(snapshots.load, 1)) == (None, EDITS)
+    assert "$SCRATCH is empty." in note(ledger)
