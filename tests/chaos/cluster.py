@@ -18,7 +18,7 @@ from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import rule
 
-LEASE_SECONDS = 6
+LEASE_SECONDS = 8
 _SETTINGS = {
     "worker": {"sandbox": "bubblewrap", "slots": 3},
     "timing": {"lease_seconds": LEASE_SECONDS, "send_seconds": 4, "retry_seconds": 0.5, "checks_poll_seconds": 1},
@@ -72,7 +72,7 @@ def running_cluster(folder, without):
         routers = [Node(f"router-{n}", "serve", folder, shared | credentials) for n in (1, 2)]
         hosts = [Node(f"host-{n}", "work", folder, shared) for n in (1, 2)]
         for node in (*routers, *hosts):
-            cleanup.callback(node.stop)
+            cleanup.callback(node.retire)
         cluster = Cluster(world, remote, postgres, redis, routers, hosts)
         cluster.wait_until_ready()
         yield cluster

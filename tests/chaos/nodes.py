@@ -53,10 +53,10 @@ class Node(Host):
         super().kill()
         return was_running
 
-    def stop(self):
+    def retire(self):
         self._stopping.set()
         self._service_manager.join()
-        return super().stop()
+        self.kill()
 
     def _keep_running(self):
         while not self._stopping.is_set():

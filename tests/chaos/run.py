@@ -1,5 +1,6 @@
 """One run, inside its namespaces."""
 
+import argparse
 import json
 import os
 import sys
@@ -7,13 +8,13 @@ import time
 import traceback
 from dataclasses import asdict
 from pathlib import Path
-from types import SimpleNamespace
 
 from tests.chaos import report
 from tests.chaos.checker import judge
 from tests.chaos.cluster import running_cluster
 from tests.chaos.crowd import Crowd
 from tests.chaos.evidence import gather
+from tests.chaos.faults import KINDS
 from tests.chaos.postman import Postman
 from tests.chaos.schedule import Schedule
 from tests.chaos.stories import Story, kinds_for
@@ -71,10 +72,27 @@ def _falls_quiet(world, postman):
     return quiet_looks == 3
 
 
+def _options(arguments):
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="See docs/chaos.md.", allow_abbrev=False)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tickets", type=positive, default=500)
+    parser.add_argument("--faults", type=positive, default=200, help="how many must strike")
+    parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS, metavar="KIND", dest="kinds")
+    parser.add_argument("--without", choices=("fencing", "lookup"), help="take a mechanism out, to see the run fail")
+    parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes too")
+    return parser.parse_args(arguments)
+
+
+def positive(text):
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
 if __name__ == "__main__":
-    has_passed = False
+    has_passed, chosen = False, _options(sys.argv[2:])
     try:
-        has_passed = run(Path(sys.argv[1]), SimpleNamespace(**json.loads(sys.argv[2])))
-    except BaseException:
+        has_passed = run(Path(sys.argv[1]), chosen)
+    except Exception:
         traceback.print_exc()
     os._exit(not has_passed)  # without waiting for a blow's thread; the namespace ends all else
