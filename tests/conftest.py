@@ -8,7 +8,7 @@ pytest.register_assert_rewrite("tests.rig")
 
 from tests.rig.fleet import Fleet  # noqa: E402
 from tests.rig.parts import program  # noqa: E402
-from tests.rig.postgres import postgres_server  # noqa: E402
+from tests.rig.postgres import migrated, postgres_server  # noqa: E402
 from tests.rig.redis import redis_server  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 
@@ -29,18 +29,37 @@ SLOW_FILES = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fleet", action="store_true", help="run the tests that use a world on PostgreSQL, Redis and RQ")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("fleet"):
+        items[:] = [item for item in items if _can_split(item)]
+
+
+def _can_split(item):
+    needs = item.fixturenames
+    return "world" in needs and "fleet" not in needs and not item.get_closest_marker("one_process")
+
+
 def pytest_itemcollected(item):
     if item.path.stem.removeprefix("test_") in SLOW_FILES.get(item.path.parent.name, "").split():
         item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
-def _sealed_environment(monkeypatch, tmp_path):
+def _sealed_environment(monkeypatch, tmp_path, request):
     """No test sees the developer's keys or config, or reaches their Docker engine."""
     for name in list(os.environ):
         if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "DOCKER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
+    if request.config.getoption("fleet"):
+        postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
+        url = postgres.new_database(request.getfixturevalue("postgres_template"))
+        monkeypatch.setattr(World, "servers", {"database_url": url, "redis_url": redis.url})
+        request.addfinalizer(lambda: postgres.drop_database(url))
 
 
 @pytest.fixture
@@ -68,6 +87,11 @@ def sandboxed(world):
 def postgres():
     with postgres_server() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    return migrated(postgres.new_database())
 
 
 @pytest.fixture

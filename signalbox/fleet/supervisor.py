@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import importlib
 import os
 import select
 import signal
@@ -13,12 +12,12 @@ from contextlib import suppress
 from typing import NoReturn
 
 import structlog
-from sqlalchemy.orm import configure_mappers
 
 from signalbox.config import Config
 from signalbox.fleet import identity, keeper, slot, stalls
 from signalbox.fleet.lifeline import Lifeline
 from signalbox.fleet.post import Post
+from signalbox.fleet.preloading import preload
 from signalbox.storage import open_ledger
 from worker.sandbox.cgroups import usable_cgroup
 
@@ -27,14 +26,6 @@ log = structlog.get_logger()
 HAND_OVER_SECONDS = 20
 _LOOK_SECONDS = 0.1
 _RESTART_SECONDS = 1  # between two starts of one child
-_HEAVY_MODULES = ("adapters.llm.provider", "openai.resources.chat", "anthropic.resources.beta", "psycopg")
-
-
-def preload() -> None:
-    """What is loaded before the fork is loaded once, and its memory is shared."""
-    for name in _HEAVY_MODULES:
-        importlib.import_module(name)
-    configure_mappers()
 
 
 def supervise(config: Config, redis_url: str) -> None:
@@ -44,7 +35,7 @@ def supervise(config: Config, redis_url: str) -> None:
         # Version 2 lets only a process that is alone make room for sandboxes' cgroups, so this precedes every fork.
         usable_cgroup(config.worker)
         preload()
-        gc.freeze()
+        gc.freeze()  # or each fork's first collection would copy every page
         _Supervisor(Post(name, config, redis_url, Lifeline())).run()
 
 

@@ -1,4 +1,4 @@
-from tests.ledger.conftest import advance, backend, ledger, postgres_template, sqlite_template, url
+from tests.ledger.conftest import advance, backend, ledger, sqlite_template, url
 from tests.slack.conftest import world
 
-__all__ = ["advance", "backend", "ledger", "postgres_template", "sqlite_template", "url", "world"]
+__all__ = ["advance", "backend", "ledger", "sqlite_template", "url", "world"]

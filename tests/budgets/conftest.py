@@ -1,3 +1,3 @@
-from tests.ledger.conftest import advance, backend, ledger, postgres_template, sqlite_template, url
+from tests.ledger.conftest import advance, backend, ledger, sqlite_template, url
 
-__all__ = ["advance", "backend", "ledger", "postgres_template", "sqlite_template", "url"]
+__all__ = ["advance", "backend", "ledger", "sqlite_template", "url"]

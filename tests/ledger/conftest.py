@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-import migrations
 from adapters import clock
 from tests.ledger.rivals import Rivals
+from tests.rig.postgres import migrated
 from tickets import database
 from tickets.ledger import Ledger
 
@@ -19,14 +19,9 @@ def backend(request):
 
 
 @pytest.fixture(scope="session")
-def postgres_template(postgres):
-    return _migrated(postgres.new_database())
-
-
-@pytest.fixture(scope="session")
 def sqlite_template(tmp_path_factory):
     path = tmp_path_factory.mktemp("template") / "ledger.db"
-    _migrated(f"sqlite:///{path}")
+    migrated(f"sqlite:///{path}")
     return path
 
 
@@ -86,13 +81,6 @@ def advance(monkeypatch):
         monkeypatch.setattr(clock, "now", lambda: before() + timedelta(seconds=seconds))
 
     return by
-
-
-def _migrated(address):
-    engine = database.connect(address)
-    migrations.upgrade(engine)
-    engine.dispose()
-    return address
 
 
 class _Stopped:

@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 
 from tests.fakes.embeddings import FakeEmbeddings
-from tests.ledger.conftest import backend, ledger, postgres_template, rivals, sqlite_template, url
+from tests.ledger.conftest import backend, ledger, rivals, sqlite_template, url
 from tests.slack.conftest import world
 
-__all__ = ["backend", "ledger", "postgres_template", "rivals", "sqlite_template", "url", "world"]
+__all__ = ["backend", "ledger", "rivals", "sqlite_template", "url", "world"]
 
 
 @pytest.fixture

@@ -38,8 +38,12 @@ class Logged:
     log_file: Path
 
     @property
+    def text(self):
+        return self.log_file.read_text()
+
+    @property
     def log(self):
-        whole_lines = self.log_file.read_text().split("\n")[:-1]
+        whole_lines = self.text.split("\n")[:-1]
         return [json.loads(line) for line in whole_lines]
 
     def logged(self, event):

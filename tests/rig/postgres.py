@@ -14,7 +14,9 @@ from urllib.parse import urlsplit
 
 import psycopg
 
+import migrations
 from tests.rig.parts import missing
+from tickets import database
 
 _ROLE = "signalbox"
 _PORT = 5432  # only names the socket file; spelled out so that a developer's PGPORT changes nothing
@@ -40,6 +42,13 @@ def postgres_server(within=None):
             yield server
         finally:
             server.stop()
+
+
+def migrated(address):
+    engine = database.connect(address)
+    migrations.upgrade(engine)
+    engine.dispose()
+    return address
 
 
 class Postgres:

@@ -17,6 +17,7 @@ from tests.fakes.github import TOKEN
 from tests.fakes.model import KEY, FakeModel
 from tests.fakes.people import FakeGitHub
 from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys, run_signalbox
+from tests.rig.split import HOST_DATA, Split
 from tests.rig.waiting import until
 from tickets import reports
 from tickets.memory.tables import Lesson
@@ -57,6 +58,8 @@ def as_toml(value):
 
 
 class World:
+    servers = None  # with `--fleet`, the URLs of PostgreSQL and Redis
+
     def __init__(self, folder, monkeypatch, repo=REPO):
         self.folder = folder
         self.remote = BareRepository(folder / "remotes" / f"{repo}.git", FILES)
@@ -83,6 +86,7 @@ class World:
             "repos": {repo: {"required_checks": ["test"]}},
             "rules": [rule()],
         }
+        self.config |= self.servers or {}
         self._cleanup = ExitStack()
         self._ledger = None
         self._monkeypatch = monkeypatch
@@ -112,10 +116,13 @@ class World:
         return self
 
     def start(self, **settings):
-        return self._start(settings, lambda log_file: DaemonThread(self.folder, log_file))
+        return self._start(settings, lambda log_file: self._split(DaemonThread(self.folder, log_file), None))
 
     def start_process(self, env=None, **settings):
-        return self._start(settings, lambda log_file: DaemonProcess(self.folder, log_file, env or {}))
+        return self._start(settings, lambda log_file: self._split(DaemonProcess(self.folder, log_file, env or {}), env))
+
+    def _split(self, daemon, env):
+        return Split(daemon, self.folder, env) if self.servers else daemon
 
     def _start(self, settings, launch):
         if self.daemon:
@@ -139,7 +146,7 @@ class World:
             if self.daemon:
                 self.daemon.stop()
         for daemon in self.daemons:
-            print(daemon.log_file.read_text())  # pytest shows it if the test failed
+            print(daemon.text)  # pytest shows it if the test failed
         assert not self.model.problems
         assert self.expects_crashes or not [entry for daemon in self.daemons for entry in daemon.logged("work.crashed")]
 
@@ -183,8 +190,12 @@ class World:
         return self.remote.git("for-each-ref", "--format=%(refname:short)", "refs/heads/signalbox").split()
 
     @property
+    def worker_data(self):
+        return self.folder / (HOST_DATA if self.servers else ".signalbox")
+
+    @property
     def workspace(self):
-        return next((self.folder / ".signalbox" / "workspaces").glob("T-1-*"))
+        return next((self.worker_data / "workspaces").glob("T-1-*"))
 
     def is_idle(self):
         echoes = self.github.wait_for_echoes()
