@@ -25,17 +25,20 @@ def revision_of(connection: Connection) -> str | None:
     return MigrationContext.configure(connection).get_current_revision()
 
 
+def is_current(connection: Connection) -> bool:
+    return revision_of(connection) == ScriptDirectory.from_config(alembic_config()).get_current_head()
+
+
 def known_revisions() -> set[str]:
     return {script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()}
 
 
 def upgrade(engine: Engine, to: str = "head") -> None:
     """Brings the ledger to the newest revision, all or nothing, however many processes start at once."""
-    scripts = ScriptDirectory.from_config(alembic_config())
     with engine.execution_options(reading=True).connect() as connection:
+        if is_current(connection):
+            return
         current = revision_of(connection)
-    if current == scripts.get_current_head():
-        return
     if unknown := {current, to} - {None, "head", *known_revisions()}:
         raise NewerSchema(f"the ledger is at revision {unknown.pop()}, from a newer Signalbox; upgrade this one")
     with engine.begin() as connection:

@@ -55,11 +55,14 @@ def _sealed_environment(monkeypatch, tmp_path, request):
         if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "DOCKER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
+    url = None
     if request.config.getoption("fleet"):
         postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
         url = postgres.new_database(request.getfixturevalue("postgres_template"))
         monkeypatch.setattr(World, "servers", {"database_url": url, "redis_url": redis.url})
-        request.addfinalizer(lambda: postgres.drop_database(url))
+    yield
+    if url:
+        postgres.drop_database(url)
 
 
 @pytest.fixture

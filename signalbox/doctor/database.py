@@ -4,8 +4,6 @@ import asyncio
 import os
 from contextlib import closing
 
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
@@ -35,12 +33,10 @@ def _inspect(config: Config, failing: list[Feed], fix: str) -> Verdict:
                 return failed(f"{path} cannot be written", "run as the user who owns it, or change data_dir")
     if not has_ledger(config):
         return ok(f"SQLite; the first start creates {config.ledger_file}")
-    scripts = ScriptDirectory.from_config(migrations.alembic_config())
     with closing(connect_ledger(config)) as ledger:
         try:
             with ledger.engine.connect() as connection:
-                revision = MigrationContext.configure(connection).get_current_revision()
-                is_current = revision == scripts.get_current_head()
+                revision, is_current = migrations.revision_of(connection), migrations.is_current(connection)
                 if not (is_current or _may_create_tables(connection)):
                     return failed("its user may not create tables", "make that user the owner of the database")
         except DBAPIError as error:

@@ -3,17 +3,19 @@
 import asyncio
 from pathlib import Path
 
-from signalbox.config import DEFAULT_FILE, load_config
+from signalbox.config import DEFAULT_FILE, Config, load_config
 from signalbox.doctor import database, machine, settings
 from signalbox.doctor.building import examine_building
 from signalbox.doctor.embedder import examine_embedder
-from signalbox.doctor.findings import Finding, Section, failed_with, skipped
+from signalbox.doctor.findings import Finding, Section, Verdict, failed_with, skipped
+from signalbox.doctor.fleet import examine_fleet
 from signalbox.doctor.github import examine_github
 from signalbox.doctor.mcp import examine_mcp
 from signalbox.doctor.models import examine_models
 from signalbox.doctor.skills import examine_skills
 from signalbox.doctor.slack import examine_slack
 from signalbox.doctor.web import examine_web
+from signalbox.fleet import identity
 from signalbox.problem import Problem
 from signalbox.secrets_file import load_with_secrets
 from signalbox.storage import create_data_dir
@@ -40,9 +42,10 @@ async def examine_all(config_file: Path | None, seconds: float, repo: str | None
         findings.append(section.note("data_dir", failed_with(problem, section.usual_fix)))
 
     sandbox_fix = f"check the container engine, and pull {config.worker.image} by hand"
-    local = asyncio.gather(git, section.examine("sandbox", machine.check_sandbox(config), sandbox_fix))
+    local = asyncio.gather(git, section.examine("sandbox", _check_sandbox(config), sandbox_fix))
     groups = await asyncio.gather(
         database.examine_database(section, config),
+        examine_fleet(section, config),
         local,
         examine_models(section, config),
         examine_embedder(section, config),
@@ -54,3 +57,9 @@ async def examine_all(config_file: Path | None, seconds: float, repo: str | None
         examine_slack(config, seconds),
     )
     return [*findings, *(finding for group in groups for finding in group)]
+
+
+async def _check_sandbox(config: Config) -> Verdict:
+    if config.redis_url and identity.stored(config.data_dir) is None:
+        return skipped("a router needs none; each worker host checks its own")
+    return await machine.check_sandbox(config)

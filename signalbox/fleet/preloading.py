@@ -2,20 +2,21 @@
 
 from importlib import import_module
 
+from openai.types.chat import ChatCompletion
 from sqlalchemy.orm import configure_mappers
 
 from worker.toolbox import every_tool
 
 _LAZILY_IMPORTED = (
+    "adapters.llm.chat",
     "adapters.llm.provider",
-    "anthropic.resources.beta",
+    "anthropic.resources.beta.messages",
     "anyio._backends._asyncio",
     "genai_prices.data",
-    "openai.resources.chat",
+    "openai.resources.chat.completions",
+    "openai.resources.responses",
     "psycopg",
     "pydantic_ai.models.anthropic",
-    "pydantic_ai.models.openai",
-    "pydantic_ai.providers.openai",
     "sqlalchemy.dialects.postgresql.psycopg",
 )
 
@@ -23,6 +24,8 @@ _LAZILY_IMPORTED = (
 def preload() -> None:
     for name in _LAZILY_IMPORTED:
         import_module(name)
+    for shape in (ChatCompletion, *ChatCompletion.__subclasses__()):
+        shape.model_rebuild()  # the SDK puts this off until first use
     for tool in every_tool():
         tool.spec()
     configure_mappers()

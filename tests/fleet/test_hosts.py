@@ -1,0 +1,94 @@
+"""`signalbox work`: what it refuses, what it holds, and when it takes no work."""
+
+import json
+from pathlib import Path
+
+import pytest
+from sqlalchemy import text
+
+from signalbox.demo.script import calls, says
+from tests.fakes.github import TOKEN
+from tests.rig.waiting import until
+from tickets import alarms
+
+pytestmark = pytest.mark.slow
+
+REDIS = "redis://127.0.0.1:1/0"  # each of these is refused before anything connects
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({}, "needs redis_url"),
+        ({"redis_url": "localhost:6379"}, 'redis_url: write a URL such as "redis://'),
+        ({"redis_url": REDIS}, "set database_url"),
+        ({"redis_url": REDIS, "database_url": "sqlite:///ledger.db"}, "would run commands on the host itself"),
+    ],
+)
+@pytest.mark.one_process
+def test_a_host_that_could_not_work_says_why_in_one_line(world, settings, complaint):
+    world.configure(**settings)
+
+    result = world.cli("work")
+
+    assert result.returncode == 1
+    assert complaint in result.stderr.splitlines()[-1]
+
+
+def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_other(fleet):
+    world = fleet.world
+    host = fleet.start_host({"SIGNALBOX_GITHUB_TOKEN": TOKEN})
+    name, config = host.name, ("--config", host.folder / "signalbox.toml")
+
+    assert host.logged("setup.credentials_ignored")[0]["variables"] == "SIGNALBOX_GITHUB_TOKEN"
+    assert len(host.pids) == 4
+    assert not [pid for pid in host.pids if TOKEN.encode() in Path(f"/proc/{pid}/environ").read_bytes()]
+    assert world.cli("work", "--check", *config).stdout == f"{name} takes work in 2 slots.\n"
+    assert "another `signalbox work` is using" in world.cli("work", *config).stderr
+    findings = {each["check"]: each for each in json.loads(world.cli("doctor", "--json").stdout)}
+    assert (findings["redis"]["status"], findings["worker hosts"]["detail"]) == ("ok", f"{name} (2 slots)")
+
+    assert host.stop() == 0
+    assert "no worker host is running" in world.cli("work", "--check", *config).stderr
+    assert host.start().name == name
+
+
+def test_a_host_stands_aside_for_a_newer_release_and_people_are_told(fleet):
+    world = fleet.world
+    world.configure(timing={"lease_seconds": 8}, watchdog={"every_seconds": 0.2, "host_minutes": 0.01})
+    fleet.start_router()
+
+    def titles():
+        return [alarm.title for alarm in world.ledger.query(alarms.standing)]
+
+    def set_revision(revision):
+        world.ledger.commit(lambda db: db.execute(text("UPDATE alembic_version SET version_num = :r"), {"r": revision}))
+
+    until(lambda: titles() == ["No worker host is running"], titles)
+    host = fleet.start_host()
+    current = world.ledger.query(lambda db: db.scalar(text("SELECT version_num FROM alembic_version")))
+    set_revision("9999")
+    until(lambda: titles() == [f"Worker host {host.name} takes no work"], titles)
+    world.model.will(says("Later."))
+    world.github.open_issue("maintainer", "A question", "@signalbox why?")
+    until(lambda: world.tickets)
+    assert "upgrade this host" in host.logged("host.takes_no_work")[0]["reason"]
+    assert (world.state()[0], world.model.requests) == ("queued", [])
+
+    set_revision(current)
+    world.settle()
+    assert world.github.posts() == ["Later."]
+    until(lambda: not titles(), titles)
+
+
+def test_a_host_works_under_the_routers_budgets_and_not_its_own(fleet):
+    world = fleet.world
+    fleet.start_host()
+    world.configure(budgets={"day": {"steps": 1}})
+    fleet.start_router()
+    world.model.otherwise = calls("read_file", path="greet.sh")
+
+    world.github.open_issue("maintainer", "A question", "@signalbox why?")
+
+    until(lambda: world.tickets and "on hold" in (world.ticket()["detail"] or ""), "the hold")
+    assert len(world.model.requests) == 1

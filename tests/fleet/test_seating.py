@@ -1,0 +1,52 @@
+"""Which host a ticket is sent to."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+from signalbox.fleet.seating import Seating
+from tickets.lineup import Lineup, Rank, Ready
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def ready(number, host=None, *, mid_turn=False, waited=0, repo=None):
+    since = NOW - timedelta(seconds=waited)
+    return Ready(number, "key", 1, repo, host, mid_turn, since, since, Rank.CARRYING_ON, number)
+
+
+def plan(*tickets, busy=(), rung=None, repo_slots=9, trusts_absence=True):
+    seating = Seating({"one": 2, "two": 2}, repo_slots, NOW - timedelta(seconds=5), trusts_absence)
+    lineup = Lineup(list(tickets), by_host=Counter(busy))
+    return {ticket.id: host for ticket, host in seating.plan(lineup, rung or {})}
+
+
+def test_new_tickets_are_spread_and_only_free_slots_are_filled():
+    assert plan(*map(ready, range(1, 7)), busy=["one"]) == {1: "two", 2: "one", 3: "two"}
+
+
+def test_a_ticket_returns_to_its_workspace_although_another_host_is_emptier():
+    assert plan(ready(1, "one"), busy=["one"]) == {1: "one"}
+
+
+def test_it_waits_a_little_for_a_full_host_and_holds_nobody_up():
+    assert plan(ready(1, "one", waited=1), ready(2), busy=["one", "one"]) == {2: "two"}
+    assert plan(ready(1, "one", waited=6), busy=["one", "one"]) == {1: "two"}
+
+
+def test_in_mid_turn_it_leaves_only_a_host_that_is_gone():
+    assert plan(ready(1, "one", mid_turn=True, waited=600), busy=["one", "one"]) == {}
+    assert plan(ready(1, "gone", mid_turn=True)) == {1: "one"}
+
+
+def test_just_after_an_outage_a_silent_host_is_not_yet_taken_for_gone():
+    assert plan(ready(1, "silent"), ready(2), trusts_absence=False) == {2: "one"}
+
+
+def test_an_unanswered_ring_holds_its_slot_and_its_repositorys_share():
+    first, second, third = ready(1, repo="acme/api"), ready(2, repo="acme/api"), ready(3)
+    assert plan(first, second, third, rung={first: "one"}, repo_slots=1) == {3: "two"}
+
+
+def test_a_ring_for_a_host_that_has_gone_is_replaced():
+    ticket = ready(1)
+    assert plan(ticket, rung={ticket: "gone"}) == {1: "one"}
