@@ -45,6 +45,7 @@ def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_oth
     assert not [pid for pid in host.pids if TOKEN.encode() in Path(f"/proc/{pid}/environ").read_bytes()]
     assert world.cli("work", "--check", *config).stdout == f"{name} takes work in 2 slots.\n"
     assert "another `signalbox work` is using" in world.cli("work", *config).stderr
+    world.model.will(calls("ready"))
     findings = {each["check"]: each for each in json.loads(world.cli("doctor", "--json").stdout)}
     assert (findings["redis"]["status"], findings["worker hosts"]["detail"]) == ("ok", f"{name} (2 slots)")
 
