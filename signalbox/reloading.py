@@ -58,7 +58,8 @@ class Reloader:
                 except LedgerUnavailable as error:
                     log.warning("policy.not_reloaded", error=str(error), fix="it is tried again")
                     is_judged, since = False, time.monotonic()
-            if self._running.database_url:
+            # Not before its own file is judged, or that would then pass for a change, and undo the other router's.
+            if is_judged and self._running.database_url:
                 with suppress(LedgerUnavailable):
                     await self.follow()
 
