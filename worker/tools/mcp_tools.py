@@ -42,8 +42,11 @@ class McpTools(Tool):
         room = specs.MAX_TOOLS // max(len(servers), 1)
         window = Window(min(kit.models.work.window, kit.models.subagent.window))
         space = window.share(_WINDOW_PERCENT) // max(len(servers), 1)
-        async with asyncio.TaskGroup() as tasks:
-            listings = [tasks.create_task(server.offers(context, room, space)) for server in servers]
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                listings = [tasks.create_task(server.offers(context, room, space)) for server in servers]
+        except ExceptionGroup as failed:
+            raise failed.exceptions[0] from None  # in a group, an outage of the ledger would cost the turn an attempt
         return [offer for listing in listings for offer in listing.result()]
 
 
