@@ -9,7 +9,7 @@ from tickets import other_repos
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
-from worker import arrivals, mounted, prompt, unfinished
+from worker import arrivals, mounted, prompt, unfinished, untold
 from worker.context.conversation import Conversation
 from worker.delegation.crew import Crew
 from worker.goal.watch import Stuck, Watch
@@ -52,8 +52,9 @@ class Turn:
     async def _advance(self, standing: Standing) -> bool:
         """Does the next thing that is due, and returns whether the turn has ended."""
         news = await self._bench.follow(standing.ticket.checkout, writable=standing.may_edit)
-        if news := news or await self._review_mounts(standing):
+        if news := untold.keep(self._bench.workspace, news or await self._review_mounts(standing)):
             await self._write(self._journal.save_note, news)
+            untold.clear(self._bench.workspace)
             return False
         if standing.cap:
             taken = await self._keeping.take()
