@@ -20,6 +20,8 @@ from tickets.in_force import held_still
 P = ParamSpec("P")
 R = TypeVar("R")
 
+IN_DOUBT = "The change may have been made all the same, so look before you repeat it."
+
 _DEADLOCK = "40P01"
 _DEADLOCK_ATTEMPTS = 4
 _LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
@@ -27,6 +29,10 @@ _LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
 
 class LedgerUnavailable(Exception):
     """The transaction may or may not have committed."""
+
+
+class CommitInDoubt(LedgerUnavailable):
+    """The connection failed during the commit itself, so a person who simply tries again could act twice."""
 
 
 class Refusal(Exception):
@@ -71,13 +77,13 @@ class Ledger:
             listener()
 
     def commit(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        """Runs `action` in one transaction, between the crash points NAME.before_commit and .after_commit."""
+        """Runs `action` in one transaction, between crash points MODULE.NAME.before_commit and .after_commit."""
         attempt = 1
         while True:
             try:
                 with held_still(), self._writing() as db:
                     result = action(db, *args, **kwargs)
-                    self._commit(db, action.__name__.lstrip("_"))
+                    self._commit(db, f"{action.__module__}.{action.__name__.lstrip('_')}")
                     return result
             except (DBAPIError, TimeoutError) as error:
                 if not _is_outage(error):
@@ -140,9 +146,14 @@ class Ledger:
         wrote = db.info.get("wrote")
         if wrote:
             crash_point(f"{name}.before_commit")
-        db.commit()
-        if wrote:
-            crash_point(f"{name}.after_commit")
+        try:
+            db.commit()
+            if wrote:
+                crash_point(f"{name}.after_commit")
+        except DBAPIError as error:
+            if wrote and error.connection_invalidated:
+                raise CommitInDoubt(f"{unavailable(error)}. {IN_DOUBT}") from error
+            raise
         for work in db.info.get("work", ()):
             self.wake(work)
 

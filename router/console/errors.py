@@ -12,7 +12,7 @@ from adapters.redaction import redact
 from adapters.text import one_line, storable
 from router.console.pages.rendering import render
 from router.failures import Failure
-from tickets.ledger import LedgerUnavailable, Refusal
+from tickets.ledger import IN_DOUBT, CommitInDoubt, LedgerUnavailable, Refusal
 
 
 def is_for_programs(request: Request) -> bool:
@@ -39,4 +39,5 @@ HANDLERS: dict[int | type[Exception], Callable[[Request, Any], Any]] = {
     Refusal: lambda request, error: refusal(request, 409, str(error)),
     Failure: lambda request, error: refusal(request, 503, f"Nothing was done: {error}"),
     LedgerUnavailable: lambda request, _: refusal(request, 503, "The database is unavailable. Try again shortly."),
+    CommitInDoubt: lambda request, _: refusal(request, 503, f"The database is unavailable. {IN_DOUBT}"),
 }
