@@ -1,0 +1,92 @@
+"""The service that writes go to, and the real delivery job, run one step at a time."""
+
+from contextvars import copy_context
+from dataclasses import replace
+from enum import Enum, auto
+from types import coroutine
+
+from adapters import clock
+from router.delivery.job import DeliveryJob
+from router.failures import Refused, TryLater, Uncertain, Unknowable
+from tickets.leases import LeaseLost
+from tickets.writes import Receipt
+
+
+class Weather(Enum):
+    """What becomes of a request."""
+
+    FINE = auto()
+    ANSWER_LOST = auto()
+    SLOW = auto()  # it times out, and lands later all the same
+    REQUEST_LOST = auto()
+    BUSY = auto()
+    REFUSED = auto()
+
+
+class Outside:
+    def __init__(self, seconds):
+        self.weather = Weather.FINE
+        self.landed = []
+        self._seconds = seconds
+        self._on_their_way = []
+
+    def let_time_pass(self):
+        self.landed += [parcel for at, parcel in self._on_their_way if at <= clock.now()]
+        self._on_their_way = [(at, parcel) for at, parcel in self._on_their_way if at > clock.now()]
+
+    async def send(self, parcel):
+        await _step("send", parcel)
+        if clock.now() > parcel.deadline or self.weather is Weather.BUSY:
+            raise TryLater("it was not taken")
+        if self.weather is Weather.REFUSED:
+            raise Refused("it is not allowed")
+        if self.weather is Weather.SLOW:
+            self._on_their_way.append((clock.after(self._seconds), parcel))
+        elif self.weather is not Weather.REQUEST_LOST:
+            self.landed.append(parcel)
+        if self.weather is not Weather.FINE:
+            raise Uncertain("no answer came")
+        return Receipt(ref=parcel.key)
+
+    async def find(self, parcel):
+        await _step("find", parcel)
+        if self.weather is Weather.REFUSED:
+            raise Unknowable("it cannot be looked up")
+        if self.weather is not Weather.FINE:
+            raise TryLater("the look-up failed")
+        return Receipt(ref=parcel.key) if any(each.key == parcel.key for each in self.landed) else None
+
+
+class Sender(DeliveryJob):
+    """One row's task, which halts before each commit and each request."""
+
+    __eq__ = object.__eq__  # not the dataclass's, which compares routers
+
+    def __init__(self, router, outside, lease):
+        super().__init__(replace(router, ledger=self))
+        self.lease = lease
+        self.is_over = False
+        self._ledger, self._outside = router.ledger, outside
+        self._context, self._task = copy_context(), self.handle(lease)
+        self.next = self._task.send(None)
+
+    async def write(self, action, /, *args, **kwargs):
+        await _step("commit", None)
+        return self._ledger.commit(action, *args, **kwargs)
+
+    def step(self):
+        """Returns whether it got past the fence."""
+        try:
+            self.next = self._context.run(self._task.send, None)
+        except (StopIteration, LeaseLost) as end:
+            self.is_over, self.next = True, (None, None)
+            return not isinstance(end, LeaseLost)
+        return True
+
+    def _courier(self, write):
+        return self._outside
+
+
+@coroutine
+def _step(what, parcel):
+    yield what, parcel
