@@ -25,7 +25,7 @@ SLOW_FILES = {
     "runs": "context drift goal subagents",
     "sandbox": "orphans",
     "slack": "catch_up requests socket_mode triggers",
-    "whole": "ask commands crashes sample_payloads serve",
+    "whole": "ask commands sample_payloads serve",
 }
 
 

@@ -1,0 +1,16 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.crashes.world")
+
+from tests.crashes.world import CrashingWorld  # noqa: E402
+from tests.rig.parts import program  # noqa: E402
+
+
+@pytest.fixture
+def crashing(_sealed_environment, request, tmp_path, monkeypatch):
+    """A world that is not yet started. `points.visiting` says where it fails, and how."""
+    program("bwrap")
+    world = CrashingWorld(tmp_path, monkeypatch, *request.param)
+    yield world
+    world.close()
+    world.check_visits()

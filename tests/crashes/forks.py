@@ -1,0 +1,58 @@
+"""The `signalbox` command, forked from a process that has done the importing, which is most of a start's cost."""
+
+import json
+import multiprocessing
+import os
+import sys
+
+from adapters import crash_points
+from signalbox.cli import main
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.crashes.preloaded"])
+
+
+class Forked:
+    def __init__(self, args, folder, log_file, mines, without=()):
+        self.log_file = log_file
+        log_file.touch()
+        environment = {name: value for name, value in os.environ.items() if name not in without}
+        self.process = _FORKS.Process(target=_run, args=(args, folder, log_file, environment, mines))
+        self.process.start()
+
+    @property
+    def is_running(self):
+        return self.process.is_alive()
+
+    def logged(self, event):
+        whole_lines = self.log_file.read_text().split("\n")[:-1]
+        entries = (json.loads(line) for line in whole_lines if line.startswith("{"))
+        return [entry for entry in entries if entry["event"] == event]
+
+    def signal(self, number):
+        if self.is_running:
+            os.kill(self.process.pid, number)
+
+    def wait(self):
+        self.process.join(60)
+        return self.process.exitcode
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.wait()
+        finally:
+            self.process.kill()
+
+
+def _run(args, folder, log_file, environment, mines):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    with log_file.open("a") as log:
+        os.dup2(log.fileno(), 2)
+    if args != ["serve"]:
+        os.dup2(os.openpty()[1], 1)  # an operator's terminal, which nobody reads
+    crash_points.on_visit = mines.on_visit
+    sys.argv = ["signalbox", *args]
+    main()
