@@ -16,6 +16,8 @@ from tickets.columns import Record, RowId
 from tickets.schema import Base, Change, Snapshot, Ticket
 from tickets.states import ErrandKind
 
+MAX_NAMED = 20  # of the things in one list that a worker is told are lost
+
 Names = Annotated[tuple[str, ...], mapped_column(Record(tuple[str, ...]))]
 
 
@@ -93,9 +95,9 @@ def save(db: Session, ticket: Ticket, taken: Taken, step: int) -> None:
             db.add(stored)
 
 
-def _as_text(paths: Collection[str]) -> tuple[str, ...]:
-    """A file's name need not be text that JSON can hold."""
-    return tuple(map(printable, paths))
+def _as_text(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """A command can make any number of files, with names that are not text."""
+    return tuple(map(printable, paths[: MAX_NAMED + 1]))
 
 
 def adopt(db: Session, ticket: Ticket, nonce: str, step: int, *, has_edits: bool) -> None:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
 from adapters.text import one_line, printable
-from tickets.snapshots import WorkspaceRecord
+from tickets.snapshots import MAX_NAMED, WorkspaceRecord
 from worker.journal import NOT_RUN
 
 # Any other tool is taken to write files, so that a new one errs towards saying too much.
 READ_ONLY = frozenset({"read_file", "search", "recall", "remember", "todo", "web_search"})
-_MAX_NAMED = 12
 
 
 def describe(record: WorkspaceRecord, later: Sequence[Message], *, has_checkout: bool, all_gone: str | None) -> str:
@@ -62,5 +61,5 @@ def _writing_calls(steps: Sequence[Message]) -> list[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f"; and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
-    return "; ".join(one_line(printable(name), 100) for name in names[:_MAX_NAMED]) + more
+    more = "; and more" if len(names) > MAX_NAMED else ""
+    return "; ".join(one_line(printable(name), 100) for name in names[:MAX_NAMED]) + more

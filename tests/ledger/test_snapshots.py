@@ -65,6 +65,12 @@ def test_a_checkout_that_could_not_be_saved_is_reported_from_its_last_good_snaps
     assert NOTHING_LOST in note(ledger)
 
 
+def test_any_number_of_files_with_any_names_can_be_left_out(ledger, journal):
+    names = ("caf\udce9\n", *(f"file-{number}" for number in range(10_000)))
+    ledger.commit(journal.save_snapshot, Taken(EDITS, None, Packed("digest", None, names), ()))
+    assert "cannot hold: caf\\udce9; file-0;" in note(ledger) and "file-18; and more." in note(ledger)
+
+
 def test_a_released_snapshot_claims_no_more_than_is_known(ledger, journal):
     ledger.commit(lambda db: db.add(Snapshot(ticket_id=1, base="base", tree="tree")))
     assert ledger.query(snapshots.record_of, 1).nonce == ""  # as its marker on disk reads
