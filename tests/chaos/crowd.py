@@ -7,7 +7,8 @@ from tests.chaos.cues import PARKED
 from tests.chaos.records import Outcome
 from tests.chaos.stories import Story, Wait
 
-AT_ONCE = 12
+_AT_ONCE = 12
+_SPARES = 20  # stories beyond the plan, for a fault that still needs something to strike
 
 
 @dataclass
@@ -18,25 +19,38 @@ class _Waiting:
 
 
 class Crowd:
-    def __init__(self, stories, patience):
+    def __init__(self, kinds, new_story, patience):
         """People give up on a ticket that is parked, or that shows them nothing new for `patience` seconds."""
-        self.stories = stories
-        self.begun = 0
-        self.outcomes = []
+        self.planned = len(kinds)
+        self.stories, self.outcomes = [], []
+        self._kinds = [*kinds, *["pull"] * _SPARES]
+        self._new_story = new_story
         self._patience = patience
         self._waiting = []
 
     @property
+    def begun(self):
+        return len(self.stories)
+
+    @property
+    def under_way(self):
+        return len(self._waiting)
+
+    @property
     def is_done(self):
-        return len(self.outcomes) == len(self.stories)
+        return self.begun >= self.planned and not self._waiting
+
+    @property
+    def is_spent(self):
+        return self.begun == len(self._kinds) and not self._waiting
 
     @property
     def has_room(self):
-        return self.begun < len(self.stories) and len(self._waiting) < AT_ONCE
+        return self.begun < len(self._kinds) and len(self._waiting) < _AT_ONCE
 
     def begin_one(self):
-        self.begun += 1
-        self._go_on(self.stories[self.begun - 1], None)
+        self.stories.append(self._new_story(self.begun + 1, self._kinds[self.begun]))
+        self._go_on(self.stories[-1], None)
 
     def look(self):
         for each in list(self._waiting):

@@ -73,17 +73,16 @@ class Blows:
 
     def router_killed(self):
         """While a comment is on its way from one of the two."""
-        with self._one_of(self._cluster.routers) as router:
-            pause = self._world.github.pause("POST", _COMMENT)
-            try:
-                self._hunt(pause.reached.is_set)
-                return router.kill()
-            finally:
-                pause.release()
+        pause = self._world.github.pause("POST", _COMMENT)
+        try:
+            self._hunt(pause.reached.is_set)
+            return self._random.choice(self._cluster.routers).kill()
+        finally:
+            pause.release()
 
     def host_killed(self):
-        with self._one_of(self._cluster.hosts) as host:
-            return bool(self._hunt(lambda: host.horses)) and host.kill()
+        busy = self._hunt(self._busy_hosts)
+        return bool(busy) and self._random.choice(busy).kill()
 
     def horse_killed(self):
         return bool(self._hunt(lambda: self._kill_one(lambda host: host.horses)))
@@ -100,7 +99,7 @@ class Blows:
         return self._freeze(Node.send)
 
     def redis_flushed(self):
-        self._hunt(self._is_working)
+        self._hunt(self._busy_hosts)
         self._cluster.redis.flush()
         return True
 
@@ -135,13 +134,8 @@ class Blows:
         finally:
             ambush.pause.release()
 
-    @contextmanager
-    def _one_of(self, nodes):
-        yield self._random.choice(nodes)
-        self._cluster.wait_until_ready()
-
-    def _is_working(self):
-        return any(host.horses for host in self._cluster.hosts)
+    def _busy_hosts(self):
+        return [host for host in self._cluster.hosts if host.horses]
 
     def _kill_one(self, candidates):
         pids = [pid for host in self._cluster.hosts for pid in candidates(host)]
@@ -165,7 +159,7 @@ class Blows:
             return is_taken
 
     def _outage(self, stop, start):
-        self._hunt(self._is_working)
+        self._hunt(self._busy_hosts)
         stop()
         time.sleep(self._random.uniform(*_OUTAGE_SECONDS))
         start()

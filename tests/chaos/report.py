@@ -12,7 +12,7 @@ def shortfalls(struck, kinds, faults):
 
 
 def progress(seconds, crowd, struck):
-    tickets = f"{crowd.begun} of {len(crowd.stories)} tickets begun, {len(crowd.outcomes)} over"
+    tickets = f"{crowd.begun} of {crowd.planned} tickets begun, {len(crowd.outcomes)} over"
     return f"{seconds:4.0f} s  {tickets}; {struck.total()} faults struck"
 
 

@@ -7,6 +7,7 @@ import sys
 import time
 import traceback
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from tests.chaos import report
@@ -30,8 +31,8 @@ def run(folder, options):
     with running_cluster(folder, options.without) as cluster:
         world = cluster.world
         postman = Postman(world.github, world.slack, cluster.addresses, options.seed)
-        kinds = enumerate(kinds_for(options.tickets, options.seed), 1)
-        crowd = Crowd([Story(number, kind, world, postman, options.seed) for number, kind in kinds], _PATIENCE_SECONDS)
+        new_story = partial(Story, world=world, postman=postman, seed=options.seed)
+        crowd = Crowd(kinds_for(options.tickets, options.seed), new_story, _PATIENCE_SECONDS)
         schedule = Schedule(cluster, crowd, options.kinds, options.faults, options.seed)
         _play(crowd, schedule, began)
         is_quiet = _falls_quiet(world, postman)
@@ -54,7 +55,7 @@ def run(folder, options):
 
 def _play(crowd, schedule, began):
     reported = began
-    while not crowd.is_done or schedule.is_dealing:
+    while not (crowd.is_done and schedule.is_done):
         schedule.advance()
         crowd.look()
         time.sleep(0.2)

@@ -13,8 +13,9 @@ _SPARE = 1.1  # some faults find nothing to strike
 _LANES = 2
 _HUNT_SECONDS = 30
 _FEED_SECONDS = 2  # between extra tickets for a blow that finds no traffic
+_FEW = 3  # tickets under way; with more, traffic is coming anyway
 # Shares of the tickets. The rest are traffic for the last faults.
-_TRAPS_SET_BY, _BLOWS_DEALT_BY = 0.8, 0.85
+_TRAPS_SET_BY, _BLOWS_DEALT_BY = 0.9, 0.95
 
 
 class Schedule:
@@ -23,7 +24,7 @@ class Schedule:
         self._random = random.Random(seed)
         rounds = max(math.ceil(faults * _SPARE / len(kinds)), 1) if faults > len(kinds) else 1
         plan = [kind for _ in range(rounds) for kind in self._random.sample(kinds, len(kinds))]
-        tickets = len(crowd.stories)
+        tickets = crowd.planned
         traps, blows = ([kind for kind in plan if kind in family] for family in (TRAPS, BLOWS))
         # A round of traps is set at once, because some wait for a request as rare as a merge.
         per_round = len(traps) // rounds
@@ -39,8 +40,8 @@ class Schedule:
         return Counter([*self._dealt, *(kind for kind, trap in self._set if trap.hits)])
 
     @property
-    def is_dealing(self):
-        return bool(self._dealing)
+    def is_done(self):
+        return not self._dealing and (not self._blows or self._crowd.is_spent)
 
     def advance(self):
         """Begins whichever faults and tickets are due."""
@@ -54,12 +55,14 @@ class Schedule:
                 self._dealt.append(kind)
             elif kind not in self._dealt:
                 self._blows.append((0, kind))
-        if self._blows and self._blows[0][0] < crowd.begun and not crowd.is_done and self._has_lane(self._blows[0][1]):
+        if self._blows and self._blows[0][0] < crowd.begun and not crowd.is_spent and self._has_lane(self._blows[0][1]):
             kind = self._blows.popleft()[1]
             blows = Blows(self._cluster, random.Random(self._random.random()), self._hunt)
             self._dealing[self._lanes.submit(getattr(blows, kind))] = kind
-        is_wanted = self._hunters and time.monotonic() - self._last_begun > _FEED_SECONDS
-        if crowd.has_room and (is_wanted or not self._blows or crowd.begun <= self._blows[0][0]):
+        is_slack = crowd.under_way < _FEW and time.monotonic() - self._last_begun > _FEED_SECONDS
+        is_wanted = self._hunters and is_slack
+        is_due = crowd.begun < crowd.planned and (not self._blows or crowd.begun <= self._blows[0][0])
+        if crowd.has_room and (is_wanted or is_due):
             self._last_begun = time.monotonic()
             crowd.begin_one()
 
@@ -72,7 +75,7 @@ class Schedule:
         try:
             while not (found := condition()):
                 waited = time.monotonic() - began
-                if waited > _HUNT_SECONDS or self._crowd.is_done:
+                if waited > _HUNT_SECONDS or self._crowd.is_spent:
                     return None
                 if waited > _FEED_SECONDS:
                     self._hunters.add(me)

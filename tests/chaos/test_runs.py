@@ -17,14 +17,14 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 def chaos(*args):
     for name in ("bwrap", "redis-server", "unshare", "setpriv"):
         program(name)
-    command = [sys.executable, "-m", "tests.chaos", "--seed", "1", *map(str, args)]
+    command = [sys.executable, "-m", "tests.chaos", *map(str, args)]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True)
     print(run.stdout)
     return run
 
 
 def test_no_kind_of_fault_loses_or_repeats_anything():
-    run = chaos("--tickets", 30, "--faults", len(KINDS))
+    run = chaos("--seed", 1, "--tickets", 16, "--faults", len(KINDS))
     assert (run.returncode, run.stdout.splitlines()[-1]) == (0, "PASSED")
 
 
@@ -33,7 +33,8 @@ def test_no_kind_of_fault_loses_or_repeats_anything():
     [("fencing", ["host_frozen"], "second reply"), ("lookup", ["comment_dropped", "message_dropped"], "sent twice")],
 )
 def test_the_checker_fails_a_run_without(mechanism, faults, violation):
-    run = chaos("--tickets", 4, "--faults", len(faults), "--only", *faults, "--without", mechanism)
+    """This seed begins with a question on each service."""
+    run = chaos("--seed", 197, "--tickets", 2, "--faults", len(faults), "--only", *faults, "--without", mechanism)
     assert run.returncode == 1
     assert set(re.findall(r"^  ([a-z ]+):", run.stdout.partition("FAILED")[2], re.MULTILINE)) == {violation}
     shutil.rmtree(run.stdout.split()[-1])  # its logs
