@@ -27,6 +27,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m bench.drift
 	$(BIN)/python -m bench.workspace
 	$(BIN)/python -m bench.ledger
+	$(BIN)/python -m bench.fleet
 
 # Needs Linux, PostgreSQL, Redis and bubblewrap. For a smaller run: make chaos CHAOS="--tickets 50 --faults 30"
 chaos: $(INSTALLED)
