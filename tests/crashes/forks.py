@@ -1,18 +1,18 @@
 """The `signalbox` command, forked from a process that has done the importing, which is most of a start's cost."""
 
-import json
 import multiprocessing
 import os
 import sys
 
 from adapters import crash_points
 from signalbox.cli import main
+from tests.rig.daemons import Logged
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.crashes.preloaded"])
 
 
-class Forked:
+class Forked(Logged):
     def __init__(self, args, folder, log_file, mines, without=()):
         self.log_file = log_file
         log_file.touch()
@@ -23,11 +23,6 @@ class Forked:
     @property
     def is_running(self):
         return self.process.is_alive()
-
-    def logged(self, event):
-        whole_lines = self.log_file.read_text().split("\n")[:-1]
-        entries = (json.loads(line) for line in whole_lines if line.startswith("{"))
-        return [entry for entry in entries if entry["event"] == event]
 
     def signal(self, number):
         if self.is_running:

@@ -3,8 +3,7 @@
 import gc
 from importlib import import_module
 
-from sqlalchemy.orm import configure_mappers
-
+from signalbox.fleet.supervisor import preload
 from worker.toolbox import every_tool
 
 for name in (
@@ -12,10 +11,8 @@ for name in (
     "tests.crashes.mines",
     "signalbox.daemon",
     "signalbox.secrets_file",
-    "adapters.llm.provider",
     "pydantic_ai.models.openai",
     "pydantic_ai.providers.openai",
-    "openai.resources.chat",
     "adapters.logs",
     "anyio._backends._asyncio",
     "genai_prices.data",
@@ -26,5 +23,5 @@ for name in (
     import_module(name)
 for tool in every_tool():
     tool.spec()
-configure_mappers()
+preload()
 gc.freeze()  # or each fork's first collection would copy every page

@@ -11,12 +11,9 @@ import pytest
 
 from signalbox.demo.script import says
 from tests.ledger import builders
-from tests.ledger.conftest import postgres_template
 from tickets import database
 from tickets.ledger import CommitInDoubt, Ledger
 from tickets.schema import Ticket
-
-__all__ = ["postgres_template"]
 
 
 class Relay:
@@ -77,6 +74,7 @@ def test_the_ledger_says_that_it_is_in_doubt_and_does_not_try_again(relay):
 
 
 @pytest.mark.slow
+@pytest.mark.one_process
 def test_a_request_gets_one_ticket_and_one_reply(relay, world):
     github = world.start(database_url=relay.url).github
     world.model.will(says("Because."))

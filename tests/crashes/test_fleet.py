@@ -64,7 +64,7 @@ def test_a_ticket_that_moves_between_hosts(crashing, postgres, redis, start_host
     start_host()
     world.until_struck("discard_scratch")
     assert [each.scratch for each in rows(world.ledger, WorkspaceRecord)] == [None]
-    assert len(world.ledger.query(hosts.alive)) == 1
+    world.until(lambda: len(world.ledger.query(hosts.alive)) == 1)
 
 
 @visiting(commits="raise_once")

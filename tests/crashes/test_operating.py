@@ -35,7 +35,7 @@ def run(world, *args):
         assert world.fork(*args).wait() == -signal.SIGKILL
     else:
         command = world.fork(*args)
-        assert command.wait() == 1 and IN_DOUBT in command.log_file.read_text()
+        assert command.wait() == 1 and IN_DOUBT in command.text
 
 
 def times_told(world, words):

@@ -103,14 +103,14 @@ class CrashingWorld(SlackWorld):
         while True:
             armed = self.mines.armed
             daemon = self.fork("serve")
-            until(lambda started=daemon: started.logged("daemon.listening") or not started.is_running, "a start")
-            if listening := daemon.logged("daemon.listening"):
-                daemon.url = listening[0]["url"]
+            until(lambda new=daemon: '"daemon.listening"' in new.text or not new.is_running, "a start", 120, 0.05)
+            if '"daemon.listening"' in daemon.text:
+                daemon.url = until(lambda new=daemon: new.logged("daemon.listening"))[0]["url"]
                 return daemon
-            assert self.mines.armed != armed, daemon.log_file.read_text()
+            assert self.mines.armed != armed, daemon.text
 
     def _note_end(self, daemon):
-        assert daemon.wait() in (0, -signal.SIGKILL), daemon.log_file.read_text()
+        assert daemon.wait() in (0, -signal.SIGKILL), daemon.text
         self.ledger.commit(_skip_the_wait)
 
     def _redeliver(self, fake, method):

@@ -1,3 +1,3 @@
-from tests.ledger.conftest import backend, ledger, postgres_template, sqlite_template, url
+from tests.ledger.conftest import backend, ledger, sqlite_template, url
 
-__all__ = ["backend", "ledger", "postgres_template", "sqlite_template", "url"]
+__all__ = ["backend", "ledger", "sqlite_template", "url"]
