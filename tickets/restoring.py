@@ -1,11 +1,13 @@
 """Making a restored ledger wary. The one that was lost went on after the backup, and nobody knows what it did."""
 
+import secrets
+
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
 from rules.scope import GateName
-from tickets import audit, gates, outbox, pause, tokens
+from tickets import audit, gates, outbox, pause, snapshots, tokens
 from tickets.records import OPERATOR
 from tickets.schema import Feed, Gate, LiveRule, Outgoing, Ticket
 from tickets.states import TicketState, WriteState
@@ -23,6 +25,7 @@ def take_care(db: Session) -> list[str]:
     db.execute(update(LiveRule).values(since=clock.now()))
     db.execute(update(Feed).values(started_at=clock.now(), cursor=None))
     tokens.end_sessions(db)
+    _disown_workspaces(db)
     pause.begin(db, by=OPERATOR.login, why="restored from a backup")
     unfinished = db.scalars(select(Ticket).where(Ticket.state.in_(_UNFINISHED)).order_by(Ticket.id)).all()
     for ticket in unfinished:
@@ -30,6 +33,15 @@ def take_care(db: Session) -> list[str]:
         in_doubt = deploy.digest if deploy and deploy.state.is_passed else None
         audit.record(db, ticket, OPERATOR.login, _RESTORED, deploy=in_doubt)
     return [ticket.name for ticket in unfinished]
+
+
+def _disown_workspaces(db: Session) -> None:
+    """Any disk may hold edits that the transcripts know nothing of, so each ticket starts from its snapshot."""
+    for ticket_id in db.scalars(select(Ticket.id)).all():
+        record = snapshots.record_of(db, ticket_id)
+        record.nonce = secrets.token_hex(12)
+        db.add(record)
+    db.execute(update(Ticket).values(epoch=Ticket.epoch + 1))  # a first turn would take no notice of the nonce
 
 
 def start_deploy(db: Session, ticket: Ticket, write: Dispatch | Deployment, gate: Gate) -> None:

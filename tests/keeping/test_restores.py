@@ -4,9 +4,9 @@ import pytest
 
 from signalbox import backups
 from signalbox.config import load_config
-from signalbox.demo.script import says
+from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
-from tests.rig.world import REPO
+from tests.rig.world import FIX, REPO, rule
 from tickets import pause
 
 pytestmark = pytest.mark.slow
@@ -88,3 +88,19 @@ def test_an_approval_given_since_counts_for_nothing_when_it_is_delivered_again(l
     live.model.will(says("It is still #2."))
     live.approve()
     assert (len(live.branches), len(live.github.pulls), live.state()) == (1, 1, ("waiting", "review"))
+
+
+def test_a_workspace_that_is_newer_than_the_backup_is_not_used(world):
+    world.start(rules=[rule(gates=[])])
+    world.model.will(FIX, says("Fixed."))
+    world.request()
+    back_up(world)
+    world.model.will(calls("write_file", path="greet.sh", content="later"), says("Rewritten."))
+    world.say("@signalbox rewrite it")
+
+    lose_and_restore(world)
+    world.model.will(calls("read_file", path="greet.sh"), says("It greets."))
+    world.say("@signalbox what is in it?")
+
+    assert "Hello" in world.model.results[-1]
+    assert any("restored from the snapshot" in text for text in world.model.inputs)
