@@ -66,7 +66,7 @@ services:
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?put one in .env}
     volumes: ["./role.sql:/docker-entrypoint-initdb.d/role.sql:ro", "ledger:/var/lib/postgresql/data"]
-    tmpfs: [/tmp, "/var/run/postgresql:mode=1777"]
+    read_only: false # for its socket: runc would make a tmpfs there root's
     shm_size: 256m
     networks: [storage]
     healthcheck:
