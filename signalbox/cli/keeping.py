@@ -41,4 +41,4 @@ def restore(
         return
     print(f"Restored {summary}, and paused until `signalbox unpause`.")
     if unfinished:
-        print(f"First compare with their threads, and stop if they have ended, the unfinished: {', '.join(unfinished)}")
+        print(f"Still unfinished: {', '.join(unfinished)}. First read their threads, and stop any that has ended.")
