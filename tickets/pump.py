@@ -148,7 +148,9 @@ class Pump(Generic[Row]):
         try:
             try:
                 await self._handle(lease)
-            except (LeaseLost, LedgerUnavailable, asyncio.CancelledError):
+            except (LeaseLost, LedgerUnavailable, asyncio.CancelledError) as error:
+                if isinstance(error, LedgerUnavailable):  # one with a full disk can still take the lease back
+                    self._log.warning("ledger.unavailable", row=lease.id, error=error)
                 await self._ledger.write(leases.give_back, lease)
             except Exception as error:
                 self._log.exception("work.crashed", row=lease.id)

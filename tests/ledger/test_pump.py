@@ -12,6 +12,7 @@ from tests.ledger import builders
 from tests.ledger.builders import LEASE, row, rows
 from tests.ledger.pumping import Turns, in_event_loop, pumping, until
 from tickets import leases, lifecycle, operator, pump
+from tickets.ledger import LedgerUnavailable
 from tickets.schema import Ticket
 from tickets.states import TicketState
 
@@ -162,6 +163,24 @@ async def test_an_unexpected_error_does_not_end_the_watch_over_leases(ledger, mo
         await until(lambda: job.cancelled)
 
     assert errors == []
+
+
+@in_event_loop
+async def test_work_that_the_database_had_no_room_for_says_so_and_is_done_again(ledger):
+    class NoRoomAtFirst(Turns):
+        async def turn(self, lease):
+            if len(self.started) == 1:
+                raise LedgerUnavailable("No space left on device")
+
+    job = NoRoomAtFirst(ledger)
+    with capture_logs() as logs:
+        async with pumping(job):
+            await until(lambda: job.is_done(1))
+
+    assert [str(entry["error"]) for entry in logs if entry["event"] == "ledger.unavailable"] == [
+        "No space left on device"
+    ]
+    assert (job.started, job.errors) == ([1, 1], [])
 
 
 @in_event_loop
