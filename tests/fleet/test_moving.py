@@ -1,5 +1,7 @@
 """A ticket goes from one worker host to another, and they share no disk."""
 
+import shutil
+
 import pytest
 
 from signalbox.demo.script import calls, says
@@ -19,8 +21,8 @@ def shell(command):
 
 
 def start(fleet, **settings):
-    fleet.world.configure(**{"rules": [rule(gates=["deploy"])], "timing": {"lease_seconds": 6}} | settings)
-    fleet.start_router()
+    """The router is a thread here, which starts faster. Its folder is not a host's."""
+    fleet.world.start(**{"rules": [rule(gates=["deploy"])], "timing": {"lease_seconds": 6}} | settings)
     return fleet.world, fleet.start_host()
 
 
@@ -107,8 +109,7 @@ def test_a_merge_and_a_mount_move_with_the_ticket(fleet):
     assert world.model.results[-2] == "Docs\n<<<<<<< pull-request\n[exit code 0]"
 
     first.kill()
-    fleet.routers[0].kill()
-    fleet.start_router()
+    shutil.rmtree(world.folder / ".signalbox" / "mirrors")  # as on another router
     fleet.start_host()
     world.model.will(mount, read, PROPOSE_MERGE, SILENCE)
     world.say("Carry on.")
@@ -117,13 +118,14 @@ def test_a_merge_and_a_mount_move_with_the_ticket(fleet):
     assert parents_of(world, head_of(world)) == [before, main]
 
 
-def test_what_is_past_a_snapshots_size_is_named_and_the_rest_is_kept(fleet):
-    world, first = start(fleet, workspaces={"change_mb": 1, "scratch_mb": 1})
+def test_what_is_past_a_snapshots_size_is_named_and_the_rest_is_kept(world, postgres):
+    world.start(
+        database_url=postgres.new_database(), workspaces={"change_mb": 1, "scratch_mb": 1}, rules=[rule(gates=[])]
+    )
     large = shell("for at in . $SCRATCH; do head -c 1000001 /dev/zero >$at/large.bin; echo small >$at/small.txt; done")
     world.model.will(large, ASK)
     world.request()
-    first.kill()
-    fleet.start_host()
+    shutil.rmtree(world.workspace)
     world.model.will(shell("git status --short; ls $SCRATCH"), SILENCE)
     world.say("Carry on.")
     assert world.model.results[-1] == "?? small.txt\nsmall.txt\n[exit code 0]"
