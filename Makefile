@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+END_TO_END := $(addprefix tests/,artifacts conversation flows pulls repositories reviews runs slack test_promises.py \
+	whole/test_request_to_merge.py)
 
-.PHONY: run demo test test-slow check bench chaos requirements
+.PHONY: run demo test test-slow test-fleet check bench chaos requirements
 
 run: $(INSTALLED)
 	$(BIN)/signalbox serve
@@ -15,6 +17,10 @@ test: $(INSTALLED)
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 8 -m slow
+
+# The end-to-end suites again, with a router and a worker host on PostgreSQL, Redis and RQ.
+test-fleet: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 8 --fleet $(END_TO_END)
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .

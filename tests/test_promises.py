@@ -1,9 +1,7 @@
 """One test for each promise in docs/design.md."""
 
 import json
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -92,8 +90,8 @@ def test_workers_are_mute_and_keyless(sandboxed):
     assert "HCTARCS" in world.model.results[0]
     assert not any("from-the-sandbox" in request.path for request in world.github.requests)
     assert "Failed to connect" in world.model.results[1]
-    with closing(sqlite3.connect(world.folder / ".signalbox" / "ledger.db")) as db:
-        transcript = db.execute("SELECT message FROM steps").fetchall()
+    with world.ledger.engine.connect() as db:
+        transcript = db.exec_driver_sql("SELECT message FROM steps").fetchall()
     everything = f"{world.model.requests} {transcript} {world.daemon.log} {world.github.posts()}"
     for secret in (TOKEN, KEY, SECRET):
         assert secret not in everything
@@ -136,6 +134,7 @@ def test_stored_before_sent(world, monkeypatch):
     assert world.github.posts(1) == ["Once."]
 
 
+@pytest.mark.one_process
 def test_a_crash_costs_at_most_the_step_in_flight(sandboxed):
     world = sandboxed
     world.configure(rules=[rule(gates=[])], timing={"lease_seconds": 3})

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from openai.types.chat import ChatCompletion
+from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
 from worker.toolbox import every_tool
@@ -24,7 +25,8 @@ _LAZILY_IMPORTED = (
 def preload() -> None:
     for name in _LAZILY_IMPORTED:
         import_module(name)
-    for shape in (ChatCompletion, *ChatCompletion.__subclasses__()):
+    shapes: list[type[BaseModel]] = [ChatCompletion, *ChatCompletion.__subclasses__()]
+    for shape in shapes:
         shape.model_rebuild()  # the SDK puts this off until first use
     for tool in every_tool():
         tool.spec()

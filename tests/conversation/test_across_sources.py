@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from sqlalchemy import select
 
 from adapters import clock
@@ -103,6 +104,7 @@ def test_messages_from_both_services_in_one_turn_are_each_answered(live):
     assert (live.slack.posts(request)[-1], live.github.posts(1)) == ("For Slack.", ["For GitHub."])
 
 
+@pytest.mark.one_process
 def test_a_schedule_reports_in_a_thread_of_its_own_in_the_channel(world, monkeypatch):
     hourly = {"name": "hourly", "cron": "0 * * * *", "prompt": "Report.", "report_to": GENERAL}
     world.model.will(says("All quiet."))

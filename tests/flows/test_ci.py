@@ -53,7 +53,7 @@ def test_a_failure_reaches_the_worker_with_its_log_as_data_and_without_triage(op
     assert opened.model.triage_requests == []
     (download,) = opened.github.log_requests
     assert "authorization" not in download.headers
-    assert download.query["sig"] not in opened.daemon.log_file.read_text()
+    assert download.query["sig"] not in opened.daemon.text
 
 
 def test_twelve_failed_matrix_jobs_are_one_wake_up_that_names_them_all(world):

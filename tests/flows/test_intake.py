@@ -84,6 +84,7 @@ def test_a_body_of_exactly_25_mb_is_stored(live):
     assert post(live, b"{}".ljust(25 * 2**20), "push").status_code == 202
 
 
+@pytest.mark.one_process
 def test_a_locked_database_is_a_503_and_the_redelivery_is_stored(live, mention):
     with closing(sqlite3.connect(live.folder / ".signalbox" / "ledger.db")) as other:
         other.execute("BEGIN IMMEDIATE")

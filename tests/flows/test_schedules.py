@@ -12,6 +12,8 @@ from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE
 from tickets.schema import Feed
 
+pytestmark = pytest.mark.one_process  # they move its clock
+
 DAILY = {
     "name": "daily",
     "cron": "0 9 * * *",

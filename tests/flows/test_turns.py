@@ -2,6 +2,8 @@ import fcntl
 import json
 import shutil
 
+import pytest
+
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import Response
 from tests.fakes.model import fails, together
@@ -14,7 +16,7 @@ ENDLESS = calls("shell", command='exec 9>"$SCRATCH/lock"; flock 9; touch "$SCRAT
 
 
 def wait_until_command_runs(world):
-    until(lambda: list(world.folder.glob(".signalbox/workspaces/*/scratch/started")))
+    until(lambda: list(world.worker_data.glob("workspaces/*/scratch/started")))
 
 
 def command_is_dead(world):
@@ -187,14 +189,15 @@ def test_a_lost_disk_is_restored_from_the_last_snapshot_and_the_worker_is_told(w
     world.start(rules=[rule(gates=[])])
     world.model.will(FIX, calls("write_file", path="docs/new.md", content="New.\n"), calls("ask", question="More?"))
     world.request()
-    for folder in ("workspaces", "mirrors"):
-        shutil.rmtree(world.folder / ".signalbox" / folder)
+    shutil.rmtree(world.worker_data / "workspaces")
+    shutil.rmtree(world.folder / ".signalbox" / "mirrors")
     world.model.will(calls("shell", command="cat greet.sh docs/new.md; git status --short"), SILENCE)
     world.say("No, carry on.")
     assert "Your workspace was lost and is restored from the snapshot" in "".join(world.model.inputs)
     assert world.model.results[-1] == 'echo "Hello, $1!"\nNew.\n M greet.sh\n?? docs/\n[exit code 0]'
 
 
+@pytest.mark.one_process
 def test_with_no_sandbox_the_shell_is_refused_with_the_fix(world):
     world.start(worker={"sandbox": "docker"})
     world.model.will(calls("shell", command="echo ran"), LOOK, says("I could only read it."))

@@ -15,7 +15,7 @@ from tickets import inquiries
 from tickets.inquiries import Part
 from tickets.ledger import LedgerUnavailable
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 
 ASK = calls("ask", question="More?")
 

@@ -155,7 +155,7 @@ def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
     world.start_process(models=with_window(world, 32_000), budgets=budgets, timing={"lease_seconds": 6})
     world.github.open_issue("maintainer", "An audit", GOAL)
     for step in list(kills):
-        until(lambda step=step: list(world.folder.glob(f".signalbox/workspaces/*/scratch/dying-{step}")), seconds=300)
+        until(lambda step=step: list(world.worker_data.glob(f"workspaces/*/scratch/dying-{step}")), seconds=300)
         world.daemon.kill()
         world.start_process()
     until(lambda: world.github.posts(), seconds=300)

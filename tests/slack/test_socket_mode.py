@@ -21,6 +21,7 @@ def reconnected(world):
     return world.daemon.logged("slack.reconnecting")[0]["why"]
 
 
+@pytest.mark.one_process
 def test_an_envelope_is_acknowledged_only_once_it_is_stored(live):
     slack = live.slack
     with closing(sqlite3.connect(live.ledger.engine.url.database, isolation_level=None, timeout=30)) as rival:
@@ -79,7 +80,7 @@ def test_reconnecting_backs_off_and_logs_no_address(world):
     world.slack.drop_sockets()
     reconnected(world)
     assert [entry["in_seconds"] for entry in world.daemon.logged("slack.reconnecting")] == [0.1, 0.2, 0.4]
-    assert "ticket-" not in world.daemon.log_file.read_text()
+    assert "ticket-" not in world.daemon.text
 
 
 def test_a_revoked_app_token_is_reported_once_and_the_daemon_goes_on(live):

@@ -61,6 +61,7 @@ def test_unknown_events_and_subtypes_are_recorded_and_dropped(live):
     ]
 
 
+@pytest.mark.one_process
 def test_a_locked_database_gets_a_503_in_time_and_the_retry_is_handled(live):
     live.model.will(says("Because."))
     body = mention(live.slack)

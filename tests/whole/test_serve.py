@@ -12,7 +12,7 @@ def test_sigterm_hands_a_running_ticket_over_at_once(sandboxed):
     world = sandboxed.start_process(timing={"lease_seconds": 600})
     world.model.will(calls("shell", command='touch "$SCRATCH/started"; sleep 600'), says("Carried on."))
     world.github.open_issue("maintainer", "A job", "@signalbox do it")
-    until(lambda: list(world.folder.glob(".signalbox/workspaces/*/scratch/started")))
+    until(lambda: list(world.worker_data.glob("workspaces/*/scratch/started")))
     assert world.daemon.stop() == 0
     assert world.daemon.log[-1]["event"] == "daemon.stopped"
     assert world.state()[0] == "queued"
