@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.crashes.world")
 
+from tests.crashes.points import Fault, Targets  # noqa: E402
 from tests.crashes.world import CrashingWorld  # noqa: E402
 from tests.rig.parts import program  # noqa: E402
 
@@ -10,7 +11,7 @@ from tests.rig.parts import program  # noqa: E402
 def crashing(_sealed_environment, request, tmp_path, monkeypatch):
     """A world that is not yet started. `points.visiting` says where it fails, and how."""
     program("bwrap")
-    world = CrashingWorld(tmp_path, monkeypatch, *request.param)
+    world = CrashingWorld(tmp_path, monkeypatch, *getattr(request, "param", (Fault.KILL, Targets())))
     yield world
     world.close()
     world.check_visits()

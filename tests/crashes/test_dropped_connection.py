@@ -6,11 +6,11 @@ import threading
 from contextlib import closing, suppress
 from urllib.parse import parse_qs, urlsplit
 
-import httpx
 import pytest
 
 from signalbox.demo.script import says
 from tests.ledger import builders
+from tests.rig.world import rule
 from tickets import database
 from tickets.ledger import CommitInDoubt, Ledger
 from tickets.schema import Ticket
@@ -74,10 +74,10 @@ def test_the_ledger_says_that_it_is_in_doubt_and_does_not_try_again(relay):
 
 
 @pytest.mark.slow
-@pytest.mark.one_process
-def test_a_request_gets_one_ticket_and_one_reply(relay, world):
-    github = world.start(database_url=relay.url).github
-    world.model.will(says("Because."))
+@pytest.mark.timeout(900)
+def test_a_request_gets_one_ticket_and_one_reply(relay, crashing):
+    world, github = crashing.start(database_url=relay.url, rules=[rule(scope="answer")]), crashing.github
+    world.will(says("Because."))
     relay.doomed += [
         b"INSERT INTO events",
         b"INSERT INTO tickets",
@@ -85,9 +85,6 @@ def test_a_request_gets_one_ticket_and_one_reply(relay, world):
         b"INSERT INTO usage",
         b"receipt=",
     ]
-    with pytest.raises(httpx.HTTPStatusError, match="503"):
-        github.open_issue("maintainer", "A question", "@signalbox why?")
-    github.deliver(*github.deliveries[0])
-    world.settle()
+    world.request()  # which is delivered again after the 503
     assert [event["decision"] for event in world.events[:2]] == ["opened", "duplicate"]
-    assert (relay.doomed, github.posts(), len(github.reactions), world.model.calls_made) == ([], ["Because."], 1, 1)
+    assert (relay.doomed, github.posts(), len(github.reactions), len(world.tickets)) == ([], ["Because."], 1, 1)

@@ -16,9 +16,8 @@ from tests.crashes.points import visiting
 from tests.keeping.test_retention import age
 from tests.ledger.builders import rows
 from tests.rig.world import rule
-from tickets import alarms, hosts, policies
+from tickets import alarms, hosts, policies, snapshots
 from tickets.attention_tables import Alarm
-from tickets.snapshots import WorkspaceRecord
 
 QUICK = {"lease_seconds": 6}  # a host's processes die one by one, and their leases have to be waited out
 
@@ -63,7 +62,7 @@ def test_a_ticket_that_moves_between_hosts(crashing, postgres, redis, start_host
     world.ledger.commit(age)
     start_host()
     world.until_struck("discard_scratch")
-    assert [each.scratch for each in rows(world.ledger, WorkspaceRecord)] == [None]
+    assert world.ledger.query(snapshots.load_scratch, 1) is None
     world.until(lambda: len(world.ledger.query(hosts.alive)) == 1)
 
 

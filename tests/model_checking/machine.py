@@ -102,6 +102,8 @@ class Signalbox(RuleBasedStateMachine):
     )
     def someone_decides(self, which, sender, verb, is_routed):
         """On any request there has been, or on a digest that never was."""
+        if not any(each.is_waiting for thread in self.threads for each in thread.requests):
+            self.a_worker_takes_a_turn(which, "next stage", is_approved=False)
         choices = [(thread, each) for thread in self.threads for each in (None, *thread.requests[-2:])]
         thread, request = _pick(choices, which)
         self._write(thread, sender, verb, is_routed, request)

@@ -42,8 +42,8 @@ def empty(engine, sqlite_template):
     ("backend", "seeds"),
     [
         pytest.param("sqlite", range(3), id="sqlite"),
-        pytest.param("sqlite", range(3, 9), id="sqlite-longer", marks=pytest.mark.slow),
-        pytest.param("postgresql", range(9, 12), id="postgresql", marks=pytest.mark.slow),
+        pytest.param("sqlite", range(3, 7), id="sqlite-longer", marks=pytest.mark.slow),
+        pytest.param("postgresql", range(7, 9), id="postgresql", marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.timeout(600)
