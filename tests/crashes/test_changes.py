@@ -17,7 +17,7 @@ from tickets import operator
     tools="shell propose_plan write_file propose_change request_deploy",
 )
 def test_from_request_to_deploy(crashing):
-    world, github = crashing, crashing.github
+    world, github = crashing.shorten_waits(), crashing.github
     world.start(rules=[rule()], repos={REPO: {"required_checks": ["test"], "deploy": {"workflow": "deploy.yml"}}})
     world.will(calls("shell", command='echo kept > "$SCRATCH/mark"'), PLAN)
     world.will(calls("write_file", path="greet.sh", content='echo "Hello, $1!"\n'), PROPOSE)

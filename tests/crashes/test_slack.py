@@ -16,7 +16,7 @@ from tickets.schema import Feed
 
 @visiting(sends="thread status gate_request gate_outcome reply reaction notice whisper", commits="record_absent")
 def test_a_request_from_a_slash_command(crashing):
-    world, slack = crashing, crashing.slack
+    world, slack = crashing.shorten_waits(), crashing.slack
     world.start(rules=[slack_rule(scope="change", gates=["change"])])
     if not world.is_killing:
         world.arm(commits="begin_send")  # so that a write is looked for

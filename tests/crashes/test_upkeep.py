@@ -73,12 +73,14 @@ def test_a_long_step_through_restarts_and_sleep(crashing):
         asked = world.model.calls_made
         world.start().until(lambda asked=asked: world.model.calls_made > asked)
     while world.is_armed("make_up_for_sleep"):
-        world.start().daemon.signal(signal.SIGSTOP)
+        world.start().until(lambda: world.daemon.logged("sandbox.ready"))  # by when it watches for sleep
+        world.daemon.signal(signal.SIGSTOP)
         wakes_at = clock.after(2.5)
         world.until(lambda wakes_at=wakes_at: clock.now() > wakes_at)
         woken, armed = world.daemon, world.mines.armed
         woken.signal(signal.SIGCONT)
-        world.until(lambda woken=woken, armed=armed: world.mines.armed != armed or not woken.is_running)
+        if armed:  # a busy machine can pass for a sleeping one, and get there first
+            world.until(lambda woken=woken, armed=armed: world.mines.armed != armed or not woken.is_running)
     thinking.release()
     world.settle()
     assert (world.github.posts(), world.state()) == (["At last."], ("done", None))

@@ -35,8 +35,6 @@ class CrashingWorld(SlackWorld):
         self.configure(
             worker={"sandbox": "bubblewrap"},
         )
-        if not self.is_killing:  # a daemon that lives has to wait these out
-            self.configure(timing={"lease_seconds": 6, "send_seconds": 3})
         # Nothing here speaks TLS, and each start would read every root certificate twice.
         monkeypatch.setenv("SSL_CERT_FILE", str(write_certificate(folder / "roots.pem", "unused.test")))
         self.arm()
@@ -46,6 +44,12 @@ class CrashingWorld(SlackWorld):
     def arm(self, **names):
         """The scenario's points, or some of them, once more."""
         self.mines.lay((Targets(**names) if names else self._targets).points(self.mines.fault))
+
+    def shorten_waits(self):
+        """For a lost answer to a claim, or to the start of a send, which a daemon that lives has to wait out."""
+        if not self.is_killing:
+            self.configure(timing={"lease_seconds": 6, "send_seconds": 3})
+        return self
 
     def is_armed(self, commit):
         return any(point.startswith(f"{transaction(commit)}.") for point in self.mines.armed)
