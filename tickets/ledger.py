@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from enum import Enum, auto
 from functools import partial
+from sqlite3 import SQLITE_FULL
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Engine, event
@@ -23,12 +24,17 @@ R = TypeVar("R")
 IN_DOUBT = "The change may have been made all the same, so look before you repeat it."
 
 _DEADLOCK = "40P01"
+_DISK_FULL = "53100"
 _DEADLOCK_ATTEMPTS = 4
 _LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
 
 
 class LedgerUnavailable(Exception):
     """The transaction may or may not have committed."""
+
+
+class LedgerFull(LedgerUnavailable):
+    """Its disk has no room for new rows, though it may still change old ones."""
 
 
 class CommitInDoubt(LedgerUnavailable):
@@ -160,7 +166,10 @@ class Ledger:
 
 def unavailable(error: Exception) -> LedgerUnavailable:
     cause = error.orig if isinstance(error, DBAPIError) else error
-    return LedgerUnavailable(f"the database is unavailable: {one_line(redact(str(cause)), 200)}")
+    is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or getattr(cause, "sqlite_errorcode", None) == SQLITE_FULL
+    return (LedgerFull if is_full else LedgerUnavailable)(
+        f"the database is unavailable: {one_line(redact(str(cause)), 200)}"
+    )
 
 
 def _is_outage(error: DBAPIError | TimeoutError) -> bool:

@@ -14,10 +14,11 @@ from adapters import clock
 from tickets import leases
 from tickets.absence import Vigil
 from tickets.leases import Lease, LeaseLost, Row
-from tickets.ledger import Ledger, LedgerUnavailable, Work
+from tickets.ledger import Ledger, LedgerFull, LedgerUnavailable, Work
 
 # How soon the work of other processes, a stop included, is noticed.
 POLL_SECONDS = 0.5
+_SPENDING = (Work.TURNS, Work.TRIAGE, Work.LEARNING)
 
 
 class Job(Protocol[Row]):
@@ -151,7 +152,9 @@ class Pump(Generic[Row]):
             except (LeaseLost, LedgerUnavailable, asyncio.CancelledError) as error:
                 if isinstance(error, LedgerUnavailable):  # one with a full disk can still take the lease back
                     self._log.warning("ledger.unavailable", row=lease.id, error=error)
-                await self._ledger.write(leases.give_back, lease)
+                # Work could call the model for ever with no record of the spend. So its attempt counts.
+                if not (isinstance(error, LedgerFull) and self._job.work in _SPENDING):
+                    await self._ledger.write(leases.give_back, lease)
             except Exception as error:
                 self._log.exception("work.crashed", row=lease.id)
                 await self._ledger.write(self._job.record_error, lease, error)

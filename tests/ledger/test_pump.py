@@ -4,6 +4,8 @@ import asyncio
 from contextlib import suppress
 
 import pytest
+from psycopg.errors import DiskFull
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 from structlog.testing import capture_logs
 
@@ -11,8 +13,8 @@ from adapters import clock
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, row, rows
 from tests.ledger.pumping import Turns, in_event_loop, pumping, until
-from tickets import leases, lifecycle, operator, pump
-from tickets.ledger import LedgerUnavailable
+from tickets import leases, lifecycle, operator, pump, turns
+from tickets.ledger import LedgerUnavailable, unavailable
 from tickets.schema import Ticket
 from tickets.states import TicketState
 
@@ -166,7 +168,7 @@ async def test_an_unexpected_error_does_not_end_the_watch_over_leases(ledger, mo
 
 
 @in_event_loop
-async def test_work_that_the_database_had_no_room_for_says_so_and_is_done_again(ledger):
+async def test_work_that_the_database_refused_says_so_and_is_done_again(ledger):
     class NoRoomAtFirst(Turns):
         async def turn(self, lease):
             if len(self.started) == 1:
@@ -181,6 +183,22 @@ async def test_work_that_the_database_had_no_room_for_says_so_and_is_done_again(
         "No space left on device"
     ]
     assert (job.started, job.errors) == ([1, 1], [])
+
+
+@in_event_loop
+async def test_a_turn_that_a_full_disk_cannot_record_is_not_repeated_for_free(ledger, advance):
+    class NoRoom(Turns):
+        async def turn(self, lease):
+            raise unavailable(DBAPIError(None, None, DiskFull("No space left on device")))
+
+    job = NoRoom(ledger)
+    async with pumping(job):
+        for count in range(1, turns.MAX_ATTEMPTS + 1):
+            await until(lambda count=count: len(job.started) == count)
+            advance(LEASE + 1)
+        await until(lambda: row(ledger, Ticket).state is TicketState.PARKED)
+
+    assert len(job.started) == turns.MAX_ATTEMPTS
 
 
 @in_event_loop
