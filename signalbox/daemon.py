@@ -148,6 +148,8 @@ class Daemon:
 async def serve(config: Config, file: Path) -> None:
     secrets = read_secrets()
     reloading.require_sandbox(config)
+    if config.redis_url and config.models.problem:  # or it would only observe whichever events it happened to claim
+        raise Problem(f"a router with a redis_url needs a model, but {config.models.problem}")
     with open_ledger(config) as ledger:
         is_unconfined = config.worker.sandbox == "none" and not config.redis_url
         daemon = Daemon(config, secrets, ledger, cannot_work='worker.sandbox is "none"' if is_unconfined else None)

@@ -66,7 +66,8 @@ class Reloader:
     async def follow(self) -> None:
         """Takes up what another router has adopted, or a right taken away there would still hold here."""
         newest = await self._ledger.read(policies.newest)
-        if newest is None or newest.adopted_at == self._followed:
+        # One that was made to observe for want of a model tells of that router, and not of what people want.
+        if newest is None or newest.lacks_model or newest.adopted_at == self._followed:
             return
         try:
             config = self._config_with(await self._ledger.read(policies.load, newest.key), newest.budgets)

@@ -16,6 +16,8 @@ _LOCK_WAIT_SECONDS = 5
 # No transaction waits for anything but the database, so one that idles this long belongs to a frozen
 # process or a lost host. Until PostgreSQL ends it, its row locks keep everyone from taking its work over.
 _IDLE_SECONDS = 20
+# A server that vanishes without a reset, as in a failover, is noticed in 20 seconds, not in a quarter of an hour.
+_KEEPALIVES = {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 20_000}
 
 
 def connect(url: URL | str) -> Engine:
@@ -26,7 +28,7 @@ def connect(url: URL | str) -> Engine:
             pool_size=12,
             pool_pre_ping=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": _LOCK_WAIT_SECONDS},
+            connect_args={"connect_timeout": _LOCK_WAIT_SECONDS, **_KEEPALIVES},
         )
         event.listen(engine, "connect", _prepare_postgresql)
         return engine

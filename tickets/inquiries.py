@@ -81,8 +81,12 @@ def drop_question(db: Session, inquiry_id: int) -> None:
 def store_part(db: Session, lease: Lease[Inquiry], seq: int, content: bytes) -> None:
     leases.hold(db, lease)
     if seq == 0:  # a router that died partway had made another file
-        db.execute(delete(Part).where(Part.inquiry_id == lease.id))
+        drop_parts(db, lease.id)
     db.add(Part(inquiry_id=lease.id, seq=seq, content=content))
+
+
+def drop_parts(db: Session, inquiry_id: int) -> None:
+    db.execute(delete(Part).where(Part.inquiry_id == inquiry_id))
 
 
 def load_part(db: Session, inquiry_id: int, seq: int) -> bytes | None:

@@ -45,6 +45,7 @@ _RANK = case(
 _PLACED = (
     select(
         *(Ticket.id, Ticket.key, Ticket.epoch, _REPO, Ticket.host, Ticket.mid_turn, Ticket.due_at, Ticket.updated_at),
+        Ticket.attempts,
         _RANK.label("rank"),
         func.row_number()
         .over(partition_by=(_REPO, Ticket.host), order_by=(_RANK, Ticket.due_at, Ticket.id))
@@ -70,6 +71,7 @@ class Ready:
     updated_at: datetime
     rank: int
     place: int
+    attempts: int = 0
 
 
 @dataclass

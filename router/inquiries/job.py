@@ -19,7 +19,7 @@ from router.inquiries.kinds import ANSWERERS
 from tickets import inquiries, leases, lifecycle
 from tickets.inquiries import Inquiry
 from tickets.leases import Lease
-from tickets.ledger import Refusal, Work
+from tickets.ledger import LedgerFull, Refusal, Work
 from tickets.schema import Ticket
 
 log = structlog.get_logger()
@@ -48,6 +48,8 @@ class InquiryJob:
             await ledger.write(answer_question, lease, ticket.id, found)
         except (Failure, Refusal) as error:
             await ledger.write(self.record_error, lease, error)
+        except LedgerFull:  # trying again would only fill it again
+            await ledger.write(self.record_error, lease, Failure("The database's disk has no room for the answer."))
 
     def record_error(self, db: Session, lease: Lease[Inquiry], error: Exception) -> None:
         row = leases.hold(db, lease)
@@ -58,6 +60,7 @@ class InquiryJob:
         if isinstance(error, TryLater) and row.attempts < MAX_ATTEMPTS and clock.after(pause) < row.expires_at:
             leases.postpone(row, pause)
         else:
+            inquiries.drop_parts(db, row.id)
             row.refusal = problem
             leases.finish(row)
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from signalbox.fleet import nudges, rings
-from signalbox.fleet.seating import Seating
+from signalbox.fleet.seating import RINGS, Seating
 from tickets import alarms, hosts, lineup
 from tickets.ledger import Ledger, LedgerUnavailable, Work
 from tickets.pump import POLL_SECONDS
@@ -73,8 +73,12 @@ class Dispatcher:
             lineup.share_of(sum(slots.values()), self._repo_slots),
             patient_since=clock.after(-patience),
             trusts_absence=time.monotonic() - self._interrupted_at > self._timing.host_seconds,
+            tallies=rings.tallies(self._redis, waiting.waiting),
         )
         for ticket, host in seating.plan(waiting, rings.unanswered(self._redis, waiting.waiting)):
+            if seating.tallies[ticket][host] == RINGS - 1:
+                fix = "if this goes on, read that host's log, and check that its redis_url is this router's"
+                log.warning("host.did_not_answer", host=host, ticket=f"T-{ticket.id}", fix=fix)
             rings.ring(self._redis, host, ticket, patience)
 
     def _note_outage(self, error: RedisError) -> None:

@@ -23,7 +23,6 @@ log = structlog.get_logger()
 
 _BEATS = 4  # within the time that one beat vouches for
 _FULL_BYTES = 8 * 2**20
-_SANDBOX_RETRY_SECONDS = 15
 
 
 async def keep(post: Post) -> None:
@@ -37,7 +36,7 @@ class _Keeper:
         self._redis = rings.connect(post.redis_url)
         self._job = turn_job(post.config, ledger, InForce(post.config.observing(), post.config.budgets))
         self._revisions = migrations.known_revisions()
-        self._sandbox_trouble: str | None = None
+        self._sandbox_trouble: str | None = "starting"
         self._trouble: str | None = "starting"
         self._unleased_since: dict[stalls.Stall, float] = {}
 
@@ -55,18 +54,20 @@ class _Keeper:
         await self._try_sandbox()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._beat())
-            while self._sandbox_trouble:
-                await asyncio.sleep(_SANDBOX_RETRY_SECONDS)
+            while True:
+                await asyncio.sleep(self._config.timing.host_seconds)
                 await self._try_sandbox()
 
     async def _try_sandbox(self) -> None:
         try:
             engine = await self._job.engine()
+            await engine.existing()  # an engine can stop after it was chosen
         except SandboxError as error:
             self._sandbox_trouble = f"it cannot run commands, because {error}"
         else:
+            if self._sandbox_trouble:
+                log.info("sandbox.ready", kind=engine.name, limits=engine.limits)
             self._sandbox_trouble = None
-            log.info("sandbox.ready", kind=engine.name, limits=engine.limits)
 
     async def _beat(self) -> None:
         slots, seconds = self._config.worker.slots, self._config.timing.host_seconds

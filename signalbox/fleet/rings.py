@@ -1,6 +1,7 @@
 """All that passes through Redis. None of it is truth: a ring only asks a host to try for a ticket's lease."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from tickets.lineup import Rank, Ready
 
 TIMEOUT_SECONDS = 3
 _NO_TIMEOUT = -1
+_TALLY_RINGS = 120  # as long as this many would last
 # The other fields of a job can name functions to import and addresses to call.
 _HARMLESS = {b"data", b"origin", b"status", b"created_at", b"enqueued_at", b"timeout", b"result_ttl", b"failure_ttl"}
 
@@ -57,13 +59,33 @@ def ring(redis: Redis, host: str, ticket: Ready, seconds: float) -> None:
         result_ttl=0,
         failure_ttl=lasts,
     )
-    redis.set(_mark(ticket), host, ex=lasts)
+    with redis.pipeline() as writes:
+        writes.set(_mark(ticket), host, ex=lasts)
+        writes.hincrby(_tally(ticket), host, 1)
+        writes.expire(_tally(ticket), lasts * _TALLY_RINGS)
+        writes.execute()
 
 
 def unanswered(redis: Redis, tickets: Sequence[Ready]) -> dict[Ready, str]:
     """Those that some router has rung for, each with its host."""
     hosts: Any = redis.mget([_mark(ticket) for ticket in tickets]) if tickets else []
     return {ticket: host.decode(errors="replace") for ticket, host in zip(tickets, hosts, strict=True) if host}
+
+
+def tallies(redis: Redis, tickets: Sequence[Ready]) -> dict[Ready, Counter[str]]:
+    """How often each host has been rung for each ticket since its last turn began."""
+    with redis.pipeline(transaction=False) as reads:
+        for ticket in tickets:
+            reads.hgetall(_tally(ticket))
+        found = zip(tickets, reads.execute(), strict=True)
+    return {
+        ticket: Counter({host.decode(errors="replace"): int(n) for host, n in counts.items() if n.isdigit()})
+        for ticket, counts in found
+    }
+
+
+def _tally(ticket: Ready) -> str:
+    return f"signalbox:tally:{ticket.key}:{ticket.epoch}"
 
 
 def _mark(ticket: Ready) -> str:

@@ -1,13 +1,16 @@
 """One slot of a host: an RQ worker, which forks a process for each turn."""
 
 import asyncio
+import logging
 import os
 import threading
 import time
 from contextlib import suppress
 
 import structlog
+from redis import ConnectionError as RedisConnectionError
 from redis import RedisError
+from redis import TimeoutError as RedisTimeoutError
 from rq import Queue, Worker
 from rq.executions import Execution
 from rq.job import Job
@@ -60,11 +63,22 @@ class _Slot(Worker):
 
 
 def serve(post: Post) -> None:
+    logging.getLogger("rq.worker").addFilter(_is_news)
     threading.Thread(target=_end_with_host, args=(post,), daemon=True).start()
     while True:
-        with suppress(RedisError):  # the keeper reports an outage, once for all the slots
-            _Slot(post).work(logging_level="CRITICAL")
+        try:
+            _Slot(post).work(logging_level="ERROR")
+        except (RedisConnectionError, RedisTimeoutError):
+            pass
+        except RedisError as error:
+            log.warning("redis.refused", error=error, fix="this slot takes no work; check Redis's users and memory")
         time.sleep(_Slot.max_connection_wait_time)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """The keeper reports an outage, once for all the slots."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, RedisConnectionError | RedisTimeoutError) or "connect" in str(record.msg))
 
 
 def _end_with_host(post: Post) -> None:

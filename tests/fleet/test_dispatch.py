@@ -40,6 +40,20 @@ def test_a_job_is_json_that_holds_only_the_ticket_number(fleet):
     assert world.model.requests == []
 
 
+def test_a_host_that_reports_but_never_answers_keeps_no_ticket_from_the_others(fleet):
+    world = fleet.world
+    world.configure(timing=QUICK)
+    router = fleet.start_router()
+    world.ledger.commit(hosts.beat, "a-deaf-one", 8, 600)
+    fleet.start_host()
+    world.model.will(says("Heard."))
+
+    world.request("@signalbox why?")
+
+    assert world.github.posts() == ["Heard."]
+    assert router.logged("host.did_not_answer")[0]["host"] == "a-deaf-one"
+
+
 def test_a_flushed_or_absent_redis_delays_work_and_loses_none(fleet):
     world = fleet.world
     world.configure(timing=QUICK)

@@ -35,6 +35,18 @@ def test_a_host_that_could_not_work_says_why_in_one_line(world, settings, compla
     assert complaint in result.stderr.splitlines()[-1]
 
 
+@pytest.mark.one_process
+@pytest.mark.parametrize("command", ["serve", "work"])
+def test_no_machine_of_a_fleet_starts_without_its_model_key(world, command):
+    world.configure(redis_url=REDIS, database_url="sqlite:///ledger.db")
+
+    result = world.cli(command, env={"MODEL_API_KEY": ""})
+
+    assert result.returncode == 1
+    assert "needs a model, but" in result.stderr
+    assert "MODEL_API_KEY" in result.stderr
+
+
 def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_other(fleet):
     world = fleet.world
     host = fleet.start_host({"SIGNALBOX_GITHUB_TOKEN": TOKEN})

@@ -9,13 +9,19 @@ from tickets.lineup import Lineup, Rank, Ready
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def ready(number, host=None, *, mid_turn=False, waited=0, repo=None):
+def ready(number, host=None, *, mid_turn=False, waited=0, repo=None, failures=0):
     since = NOW - timedelta(seconds=waited)
-    return Ready(number, "key", 1, repo, host, mid_turn, since, since, Rank.CARRYING_ON, number)
+    return Ready(number, "key", 1, repo, host, mid_turn, since, since, Rank.CARRYING_ON, number, failures)
 
 
-def plan(*tickets, busy=(), rung=None, repo_slots=9, trusts_absence=True):
-    seating = Seating({"one": 2, "two": 2}, repo_slots, NOW - timedelta(seconds=5), trusts_absence)
+def plan(*tickets, busy=(), rung=None, repo_slots=9, trusts_absence=True, **rings):
+    seating = Seating(
+        {"one": 2, "two": 2},
+        repo_slots,
+        NOW - timedelta(seconds=5),
+        trusts_absence,
+        {ticket: Counter(rings) for ticket in tickets},
+    )
     lineup = Lineup(list(tickets), by_host=Counter(busy))
     return {ticket.id: host for ticket, host in seating.plan(lineup, rung or {})}
 
@@ -50,3 +56,19 @@ def test_an_unanswered_ring_holds_its_slot_and_its_repositorys_share():
 def test_a_ring_for_a_host_that_has_gone_is_replaced():
     ticket = ready(1)
     assert plan(ticket, rung={ticket: "gone"}) == {1: "one"}
+
+
+def test_a_host_that_does_not_answer_is_passed_over_until_the_others_have_failed_too():
+    assert plan(ready(1), busy=["two"], one=2) == {1: "two"}
+    assert plan(ready(1), busy=["two", "two"], one=2) == {}
+    assert plan(ready(1), busy=["two"], one=2, two=2) == {1: "one"}
+
+
+def test_its_own_host_is_given_longer_to_answer():
+    assert plan(ready(1, "one", mid_turn=True), one=11) == {1: "one"}
+    assert plan(ready(1, "one", mid_turn=True), one=12) == {1: "two"}
+
+
+def test_a_ticket_that_keeps_failing_tries_another_host_if_there_is_one():
+    moves = [plan(ready(1, "one", mid_turn=True, failures=count))[1] for count in (3, 4, 5)]
+    assert moves == ["one", "two", "one"]
