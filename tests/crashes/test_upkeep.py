@@ -133,4 +133,4 @@ def test_repairs_and_retention(crashing):
 
     assert (github.posts(), world.events[-1]["decision"]) == (["One.", "Two.", "Woken."], "duplicate")
     assert [len(audited(world, action)) for action in ("ticket.repaired", "transcript.removed")] == [1, 1]
-    assert not any(each.payload for each in rows(world.ledger, StoredEvent)[:-1])
+    assert len(rows(world.ledger, StoredEvent, payload=None)) == len(world.events) - 1

@@ -101,12 +101,14 @@ class Signalbox(RuleBasedStateMachine):
         is_routed=MOSTLY,
     )
     def someone_decides(self, which, sender, verb, is_routed):
-        """On any request there has been, or on a digest that never was."""
+        """On any request there has been, or on a digest that never was. The reviewer then joins in, on the newest."""
         if not any(each.is_waiting for thread in self.threads for each in thread.requests):
             self.a_worker_takes_a_turn(which, "next stage", is_approved=False)
         choices = [(thread, each) for thread in self.threads for each in (None, *thread.requests[-2:])]
         thread, request = _pick(choices, which)
         self._write(thread, sender, verb, is_routed, request)
+        if thread.requests:
+            self._write(thread, "reviewer", verb, is_routed, thread.requests[-1])
 
     @rule(which=ANY, has_same_id=st.booleans(), is_routed=MOSTLY)
     def a_delivery_comes_again(self, which, has_same_id, is_routed):
