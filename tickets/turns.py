@@ -12,6 +12,7 @@ from rules.events import Place
 from rules.scope import GateName
 from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, lineup, transcript
 from tickets.allowances import Hold
+from tickets.database import lock_name
 from tickets.leases import Lease
 from tickets.records import TERMINAL
 from tickets.schema import Run, Ticket
@@ -30,6 +31,7 @@ def claim(
     """Queued tickets, and running ones whose process has died."""
     if only is not None:
         return _lease(db, [only], seconds)
+    lock_name(db, "turns")  # or two processes would choose the same tickets, and one would be left with none
     waiting, chosen = lineup.read(db, limit), []
     for ticket in islice(waiting.in_order(repo_slots), limit):
         waiting.start(ticket)
