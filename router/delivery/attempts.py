@@ -73,13 +73,14 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
             row.attempts -= 1
             leases.postpone(row, _SHORT_WAIT_SECONDS)
             return None
+        is_untried = row.text is None  # or else an earlier wording may have arrived, with no record of it
         if isinstance(row.write, GateOutcome):
             row.text = edited.text if edited else None
         elif isinstance(row.write, Digest | Reminder):
             row.text = defuse(bulletins.text_of(db, row.write, router.site))
         elif isinstance(row.write, Post):
             row.text = wording.post_text(db, row.write, ticket, gate, router.policy)
-        if edited and isinstance(row.write, Status) and edited.text == row.text:
+        if is_untried and edited and isinstance(row.write, Status) and edited.text == row.text:
             outbox.close(db, row, WriteState.WITHDRAWN, "the status message already says so")
             return None
         row.state = WriteState.SENDING

@@ -112,6 +112,19 @@ def test_a_reply_that_failed_is_sent_on_resume(live):
     assert (live.github.posts(), live.state()) == (["Kept."], ("done", None))
 
 
+def test_a_status_edit_whose_answer_was_lost_does_not_stay_for_good(hasty):
+    busy = hasty.model.pause()
+    hasty.model.will(PLAN, busy, SILENCE)
+    hasty.request()
+    before = hasty.github.status_messages()
+    lost = hasty.github.fail("PATCH", "/comments/", DROP, after_accepting=True, containing="working")
+    hasty.github.comment("maintainer", 1, "@signalbox one more thing")
+    until(lambda: lost.hits)
+    busy.release()
+    hasty.settle()
+    assert hasty.github.status_messages() == before
+
+
 def test_a_failed_reaction_or_a_deleted_status_message_does_not_stop_the_work(live):
     live.github.fail("POST", "/reactions", error(403, "Resource not accessible by integration"), times=None)
     live.reach_change_gate()
