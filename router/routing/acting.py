@@ -48,6 +48,8 @@ class Acting:
         pull = subject.number if subject and subject.is_pull else None
         terms = self._terms(grant)
         origin = opening.Origin(self.briefing.title, event.place, self._exposure(), repo, pull)
+        # Asked first, because on PostgreSQL a ticket that is undone for want of a fact still uses up its number.
+        self._is_from_outside(repo, grant.rule, with_subject=True)
         ticket = opening.open_ticket(self.db, origin, terms)
         events.claim_triggers(self.db, self.stored.id, all_trigger_keys(event))
         self._deliver(ticket, terms.request, grant.rule, wakes=True, with_subject=True)
@@ -134,7 +136,9 @@ class Acting:
 
     def _deliver(self, ticket: Ticket, text: str, rule: Rule, *, wakes: bool, with_subject: bool) -> None:
         event = self.event
-        ticket.read_outsider = ticket.read_outsider or self._is_from_outside(ticket, rule, with_subject=with_subject)
+        ticket.read_outsider = ticket.read_outsider or self._is_from_outside(
+            ticket.repo, rule, with_subject=with_subject
+        )
         self._note_exposure(ticket)
         self.stored.ticket_id = ticket.id
         audit.record(self.db, ticket, event.sender.login, "message.delivered", event=self.stored.name, url=event.url)
@@ -148,7 +152,7 @@ class Acting:
             gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
         )
 
-    def _is_from_outside(self, ticket: Ticket, rule: Rule, *, with_subject: bool) -> bool:
+    def _is_from_outside(self, ticket_repo: str | None, rule: Rule, *, with_subject: bool) -> bool:
         event = self.event
         if event.form in (Form.CHECK, Form.DUE):
             return False
@@ -161,7 +165,7 @@ class Acting:
         authors = [event.sender, event.author or event.sender]
         about = [event.subject.author] if with_subject and event.subject else []
         policy = self.router.policy
-        repos = standpoints(event.repo or ticket.repo, rule, policy)
+        repos = standpoints(event.repo or ticket_repo, rule, policy)
         return any(
             author is None or all(Access(policy, self.facts, repo, author).is_outsider(rule) for repo in repos)
             for author in (*authors, *about)
