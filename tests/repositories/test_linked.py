@@ -9,6 +9,7 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses
 from tests.fakes.slack import markdown_of
 from tests.fakes.slack_workspace import REVIEWER
+from tests.rig.postgres import number_tickets_without_gaps
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
@@ -35,6 +36,12 @@ class Workers:
 
     def who_heard(self, words):
         return sorted(number for number, heard in self.heard.items() if words in heard)
+
+
+@pytest.fixture(autouse=True)
+def _numbered_in_a_row(world):
+    if world.servers:
+        number_tickets_without_gaps(world.servers["database_url"])
 
 
 @pytest.fixture

@@ -156,6 +156,7 @@ def test_a_mention_after_a_standing_job_is_a_question_and_not_the_job_again(worl
     assert world.github.posts() == ["It has a stack trace."]
 
 
+@pytest.mark.one_process
 def test_a_schedule_picks_its_issues_and_says_nothing(world, monkeypatch):
     calendar = Calendar(world, monkeypatch)
     calendar.start(prompt="Label what has no label.", writes={"labels": ["bug"]})

@@ -51,6 +51,14 @@ def migrated(address):
     return address
 
 
+def number_tickets_without_gaps(url):
+    """For tests that name tickets by number. A sequence skips that of a ticket that was undone."""
+    body = "SELECT pg_advisory_xact_lock(1); SELECT coalesce(max(id), 0) + 1 FROM tickets"
+    with psycopg.connect(url) as connection:
+        connection.execute(f"CREATE FUNCTION next_ticket() RETURNS bigint LANGUAGE sql AS '{body}'")
+        connection.execute("ALTER TABLE tickets ALTER id SET DEFAULT next_ticket()")
+
+
 class Postgres:
     def __init__(self, programs, folder, account):
         self._programs = programs

@@ -85,6 +85,7 @@ def test_slack_is_acknowledged_in_time_while_every_worker_waits_for_the_model(wo
     assert [(answer.status_code, answer.elapsed.total_seconds() < 3) for answer in answers] == [(200, True)] * 5
 
 
+@pytest.mark.one_process
 def test_no_credential_is_stored_or_logged(live):
     live.model.will(says("Because."))
     live.post()
