@@ -80,5 +80,6 @@ def test_a_revoked_token_is_one_failure_and_no_retry_loop(live):
     live.slack.requests.clear()
     queue(live, live.post(), "Unheard.")
     live.catch_up()
-    assert (len(live.slack.requests), len(live.daemon.logged("slack.revoked"))) == (1, 1)
+    assert len(live.slack.requests) in (1, 2)  # a second can leave before the first is refused
+    assert len(live.daemon.logged("slack.revoked")) == 1
     assert "SIGNALBOX_SLACK_BOT_TOKEN" in live.events[0]["error"] and rows(live)[0].state == "failed"
