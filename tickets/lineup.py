@@ -55,7 +55,9 @@ _PLACED = (
     .where(or_(Ticket.lease_until.is_(None), Ticket.lease_until <= _NOW))
     .subquery()
 )
-_WAITING = select(_PLACED).where(_PLACED.c.place <= bindparam("depth", type_=Integer))
+_WAITING = select(*(each for each in _PLACED.c if each.name != "place")).where(
+    _PLACED.c.place <= bindparam("depth", type_=Integer)
+)
 _RUNNING = select(_REPO, Ticket.host).where(Ticket.state == TicketState.RUNNING, Ticket.lease_until > _NOW, _IS_OURS)
 
 
@@ -70,7 +72,6 @@ class Ready:
     due_at: datetime
     updated_at: datetime
     rank: int
-    place: int
     attempts: int = 0
 
 

@@ -25,6 +25,17 @@ def ask(world, words="why?"):
     return world.github.open_issue("maintainer", "A question", f"@signalbox {words}")
 
 
+def one_running_and_one_queued(world, *steps):
+    """Returns the pause that holds the first."""
+    earlier, pause = len(world.tickets), world.model.pause()
+    world.model.will(pause, *steps)
+    ask(world)
+    pause.wait_until_reached()
+    ask(world)
+    until(lambda: len(world.tickets) == earlier + 2)
+    return pause
+
+
 def actions(world, number=1):
     return [entry["action"] for entry in world.ticket(number)["audit"]]
 
@@ -206,12 +217,7 @@ def test_a_follow_up_goes_ahead_of_new_work(fleet):
     world.model.will(says("Noted."))
     ask(world)
     world.settle()
-    pause = world.model.pause()
-    world.model.will(pause, says("Busy."), says("Ahead."), says("Behind."))
-    ask(world)
-    pause.wait_until_reached()
-    ask(world)
-    until(lambda: len(world.tickets) == 3)
+    pause = one_running_and_one_queued(world, says("Busy."), says("Ahead."), says("Behind."))
     world.github.comment("maintainer", 1, "And then?")
     until(lambda: world.state(1)[0] == "queued")
 
@@ -227,12 +233,7 @@ def test_one_repository_cannot_take_every_slot(fleet):
     world.configure(worker={"slots": 1})
     fleet.start_router()
     fleet.start_host(), fleet.start_host()
-    pause = world.model.pause()
-    world.model.will(pause, says("Slow."), says("For the other repository."), says("Second in line."))
-    ask(world)
-    pause.wait_until_reached()
-    ask(world)
-    until(lambda: len(world.tickets) == 2)
+    pause = one_running_and_one_queued(world, says("Slow."), says("For the other repository."), says("Second in line."))
 
     number = web.open_issue("maintainer", "A question", "@signalbox why?")
     until(lambda: web.posts(number), "the other repository's answer")

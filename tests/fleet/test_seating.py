@@ -11,7 +11,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 def ready(number, host=None, *, mid_turn=False, waited=0, repo=None, failures=0):
     since = NOW - timedelta(seconds=waited)
-    return Ready(number, "key", 1, repo, host, mid_turn, since, since, Rank.CARRYING_ON, number, failures)
+    return Ready(number, "key", 1, repo, host, mid_turn, since, since, Rank.CARRYING_ON, failures)
 
 
 def plan(*tickets, busy=(), rung=None, repo_slots=9, trusts_absence=True, **rings):
