@@ -101,7 +101,8 @@ class CrashingWorld(SlackWorld):
         assert commits <= transactions(), "points.py does not find these in the source"
 
     def _what_is_awaited(self):
-        return f"the scenario, with {[(each['state'], each['reason']) for each in self.tickets]} and {self.mines.armed}"
+        states = [(each["state"], each["reason"]) for each in self.tickets]
+        return f"the scenario, with {states}, {self.outstanding} to do and {self.mines.armed} armed"
 
     def _serve(self):
         while True:

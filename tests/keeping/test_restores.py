@@ -2,12 +2,14 @@
 
 import pytest
 
+from adapters import clock
 from signalbox import backups
 from signalbox.config import load_config
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
+from tests.rig.waiting import until
 from tests.rig.world import FIX, REPO, rule
-from tickets import pause
+from tickets import events, pause
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +27,9 @@ def lose_and_restore(world):
     printed = world.cli("restore", "backup.db").stdout
     world.ledger.commit(pause.end, by="operator")
     world.start().settle()
+    # GitHub dates a comment in whole seconds, and one dated before the restore is only observed.
+    restored_at = max(world.ledger.query(events.live_since).values())
+    until(lambda: clock.now().replace(microsecond=0) > restored_at, "the next second")
     return printed
 
 

@@ -197,13 +197,17 @@ class World:
     def workspace(self):
         return next((self.worker_data / "workspaces").glob("T-1-*"))
 
+    @property
+    def outstanding(self):
+        return self.ledger.query(_outstanding)
+
     def is_idle(self):
         echoes = self.github.wait_for_echoes()
-        return not self.ledger.query(_outstanding) and echoes == self.github.wait_for_echoes()
+        return not self.outstanding and echoes == self.github.wait_for_echoes()
 
     def settle(self):
         """Waits until nothing more will happen by itself, so that a test can also assert what did not."""
-        until(self._is_settled, lambda: f"the daemon to settle: {self.ledger.query(_outstanding)}")
+        until(self._is_settled, lambda: f"the daemon to settle: {self.outstanding}")
 
     def _is_settled(self):
         seconds = self.config["github"].get("poll_seconds")
