@@ -1,0 +1,1 @@
+"""How fast signed webhooks are stored, beside a route that stores nothing, and how fast their backlog is routed."""
