@@ -1,0 +1,1 @@
+"""A team's day of chat and CI, through the daemon and through two simpler designs."""
