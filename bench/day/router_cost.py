@@ -41,7 +41,7 @@ def prompts_of(team: Team) -> Prompts:
 
 
 def _rebuild(db: Session, team: Team, sent: list[int]) -> Prompts:
-    policy = load_config(team.world.folder / "signalbox.toml").policy
+    policy = load_config(team.world.folder / "signalbox.toml")
     kinds = {posted["ts"]: message.kind for message, posted in team.posted.items()}
     # Without the second delivery of each mention, and the echoes of the daemon's own writes.
     by_key: dict[str, StoredEvent] = {}
