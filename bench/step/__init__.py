@@ -1,0 +1,1 @@
+"""What the harness adds to a step, and how large a first request is."""
