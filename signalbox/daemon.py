@@ -1,12 +1,13 @@
 """The daemon: the HTTP server beside the runtime."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -39,6 +40,18 @@ _REQUEST_GRACE_SECONDS = 10
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stopping: asyncio.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own looks for a signal ten times a second, which is much of what an idle daemon would do."""
+        while not self._stopping.is_set():
+            await self.on_tick(0)  # renews the Date header
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the daemon stops the server, and has more to do afterwards
@@ -55,6 +68,7 @@ class Daemon:
         self._socket = _listen(config.listen)
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
         self.in_force = self._runtime.router.in_force
+        self.loaded = self._runtime.loaded
         ledger.commit(reloading.adopt_policy, config)
         self._intake = Intake(ledger)
         self._socket_mode: SocketMode | None = None
@@ -84,7 +98,8 @@ class Daemon:
                 lifespan="off",
                 server_header=False,
                 timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
-            )
+            ),
+            self.stopping,
         )
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(server.serve([self._socket]))
@@ -97,7 +112,6 @@ class Daemon:
             log.info("daemon.stopping")
             for task in aside:
                 task.cancel()
-            server.should_exit = True
         log.info("daemon.stopped")
 
     def _report_setup(self) -> None:
@@ -159,9 +173,16 @@ async def serve(config: Config, file: Path) -> None:
         reloader = reloading.Reloader(file, config, daemon.in_force, ledger)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.asked.set)
         async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(reloader.watch())
+            aside = [tasks.create_task(each) for each in (reloader.watch(), _spare_the_collector(daemon.loaded))]
             await daemon.run()
-            watching.cancel()
+            for task in aside:
+                task.cancel()
+
+
+async def _spare_the_collector(loaded: asyncio.Event) -> None:
+    """What start-up made lives for good, and each full collection would stop the process for 0.3 s to look at it."""
+    await loaded.wait()
+    gc.freeze()
 
 
 def _offer_sign_in(config: Config, ledger: Ledger, url: str) -> None:

@@ -22,7 +22,7 @@ from tickets.settings import Budgets
 log = structlog.get_logger()
 
 RELOADED_KEYS = (*Policy.model_fields, "budgets")
-LOOK_SECONDS = 0.25
+LOOK_SECONDS = 0.5
 # Half of a file can be valid, and allow more than the whole does, so it must have stopped changing.
 QUIET_SECONDS = 1.0
 CUT_OFF_QUIET_SECONDS = 5.0

@@ -23,7 +23,7 @@ from signalbox.equipping import sweep, turn_job
 from signalbox.fleet.dispatcher import Dispatcher
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
-from tickets import feeds
+from tickets import feeds, lookout
 from tickets.absence import Vigil
 from tickets.in_force import InForce
 from tickets.ledger import Ledger
@@ -71,6 +71,7 @@ class Runtime:
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self.vigil = Vigil(ledger, config.timing)
+        self.loaded = asyncio.Event()  # the models' libraries, which take seconds
         self._pumps: list[Pump[Any]] = []
         self._models: Roles | None = None
         self.turns: TurnJob | None = None
@@ -87,16 +88,19 @@ class Runtime:
         """Works until `stopping` is set, then gives every lease back."""
         try:
             async with asyncio.TaskGroup() as tasks:
+                watches = [tasks.create_task(lookout.keep_watch(self.router.ledger))]
                 if self.router.only is None:  # at a terminal, being told of a failure beats waiting it out
-                    tasks.create_task(self.vigil.run(stopping))
+                    watches.append(tasks.create_task(self.vigil.run()))
                 for pump in self._pumps:
                     tasks.create_task(pump.run(stopping))
-                if self._models:
-                    tasks.create_task(self._models.load())
+                tasks.create_task(self._load())
                 if self.turns:
                     tasks.create_task(sweep(self.turns, stopping))
                 if self._dispatcher:
                     tasks.create_task(self._dispatcher.run(stopping))
+                await stopping.wait()
+                for watch in watches:
+                    watch.cancel()
         finally:
             for part in (self._models, self.turns, self.router.connection, self.router.slack_connection):
                 if part:
@@ -110,6 +114,11 @@ class Runtime:
         self.router.ledger.commit(feeds.start, self.vigil.roots)
         for reader in readers:
             self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
+
+    async def _load(self) -> None:
+        if self._models:
+            await self._models.load()
+        self.loaded.set()
 
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router

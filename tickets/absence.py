@@ -19,7 +19,6 @@ from tickets.states import ErrandKind, ErrandState, WriteState
 
 log = structlog.get_logger()
 
-_TICK_SECONDS = 0.25
 _LONGEST_PAUSE = 60
 # For an approval that was given in time to be read, before its request expires.
 _EXPIRY_GRACE_SECONDS = 3600
@@ -85,14 +84,16 @@ class Vigil:
         self._owed = 0.0
         self._making_up = asyncio.Lock()
 
-    async def run(self, stopping: asyncio.Event) -> None:
+    async def run(self) -> None:
+        """Until it is cancelled."""
         PRESENCE.watch(sleep_seconds=self._timing.sleep_seconds, offline_seconds=self._timing.offline_hours * 3600)
-        beating = asyncio.create_task(_beat())
+        tick = min(self._timing.sleep_seconds / 4, 1)
+        beating = asyncio.create_task(_beat(tick))
         try:
-            while not stopping.is_set():
+            while True:
                 with suppress(LedgerUnavailable):
                     await self.make_up()
-                await asyncio.wait([beating], timeout=_TICK_SECONDS)
+                await asyncio.sleep(tick)
         finally:
             beating.cancel()
             PRESENCE.watch(sleep_seconds=None)
@@ -113,8 +114,8 @@ class Vigil:
                 await self._ledger.write(feeds.start, self.roots)
 
 
-async def _beat() -> None:
+async def _beat(seconds: float) -> None:
     """On its own, so that a wait for the database is not taken for sleep."""
     while True:
         PRESENCE.tick()
-        await asyncio.sleep(_TICK_SECONDS)
+        await asyncio.sleep(seconds)

@@ -67,6 +67,28 @@ def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
 
 
+class CommitGauge:
+    """Tells whether anything has been committed, without reading a table."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine.execution_options(reading=True)
+        self._own: Connection | None = None
+
+    def mark(self) -> object:
+        if self._engine.dialect.name == "postgresql":
+            with self._engine.connect() as connection:
+                return connection.exec_driver_sql("SELECT txid_current_snapshot()::text").scalar()
+        # SQLite counts for each connection, and only what the others have committed.
+        self._own = self._own or self._engine.connect()
+        with self._own.begin():
+            return self._own.exec_driver_sql("PRAGMA data_version").scalar()
+
+    def close(self) -> None:
+        if self._own:
+            self._own.close()
+            self._own = None
+
+
 def lock_name(db: Session | Connection, name: str) -> None:
     """Serialises transactions that concern `name`. On SQLite, all writers already take turns."""
     dialect = db.get_bind().dialect if isinstance(db, Session) else db.dialect

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Integer, Select, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Integer, Select, bindparam, exists, or_, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from adapters import clock
@@ -18,6 +18,7 @@ Row = TypeVar("Row", bound=Leased)
 
 _OWNER = aliased(Ticket)  # made once: an alias costs more to build than its query does to run
 IS_PAUSED = exists().where(Pause.ended_at.is_(None))
+_IF_PAUSED = select(IS_PAUSED)
 
 
 class LeaseLost(Exception):
@@ -37,7 +38,7 @@ def claim(
 ) -> list[Lease[Row]]:
     """Leases up to `limit` of `candidates` that are due and that nobody holds. `values` fill their parameters.
 
-    Pumps ask twice a second, and building a statement costs more than running it, so keep `candidates`.
+    Pumps ask often, and building a statement costs more than running it, so keep `candidates`.
     """
     rows: Sequence[Row] = db.scalars(_free(table, candidates), {"now": clock.now(), "limit": limit, **values}).all()
     for row in rows:
@@ -93,24 +94,41 @@ def give_back(db: Session, lease: Lease[Row]) -> None:
 
 def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> list[Lease[Row]]:
     """Returns those that were renewed. A locked row is passed over, so that it costs no other its lease."""
-    renewed = []
-    for lease in leases:
-        row = db.get(lease.table, lease.id, with_for_update={"key_share": True, "skip_locked": True})
-        if row and _stands(lease, row):
-            row.lease_until = clock.after(seconds)
-            renewed.append(lease)
+    renewed = _standing(db, leases, is_locking=True)
+    for table in {lease.table for lease in renewed}:
+        theirs = update(table).where(table.id.in_([lease.id for lease in renewed if lease.table is table]))
+        db.execute(theirs.values(lease_until=clock.after(seconds)))
     return renewed
 
 
 def is_paused(db: Session) -> bool:
-    return bool(db.scalar(select(IS_PAUSED)))
+    return bool(db.scalar(_IF_PAUSED))
 
 
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:
     """A pause ends all work but reading feeds. A send that has begun may finish, so that its outcome is known."""
     if any(lease.table not in (Feed, Outgoing) for lease in leases) and is_paused(db):
         return list(leases)
-    return [lease for lease in leases if not ((row := db.get(lease.table, lease.id)) and _stands(lease, row))]
+    standing = set(_standing(db, leases, is_locking=False))
+    return [lease for lease in leases if lease not in standing]
+
+
+def _standing(db: Session, leases: Collection[Lease[Row]], *, is_locking: bool) -> list[Lease[Row]]:
+    """What `_stands` says of each, without loading their rows."""
+    held: set[tuple[type[Leased], int, int]] = set()
+    for table in {lease.table for lease in leases}:
+        found = db.execute(_held(table, is_locking), {"ids": [lease.id for lease in leases if lease.table is table]})
+        held.update((table, row_id, epoch) for row_id, epoch in found.all())
+    return [lease for lease in leases if (lease.table, lease.id, lease.epoch) in held]
+
+
+@lru_cache
+def _held(table: type[Leased], is_locking: bool) -> Select[int, int]:
+    is_named = table.id.in_(bindparam("ids", expanding=True))
+    held = select(table.id, table.epoch).where(is_named, table.lease_until.is_not(None))
+    if table is Ticket:
+        held = held.where(Ticket.state == TicketState.RUNNING)
+    return held.with_for_update(skip_locked=True, key_share=True) if is_locking else held
 
 
 def _stands(lease: Lease[Row], row: Row) -> bool:

@@ -16,6 +16,7 @@ from sqlalchemy.orm import ORMExecuteState, Session, sessionmaker
 from adapters.crash_points import crash_point
 from adapters.redaction import redact
 from adapters.text import one_line
+from tickets.database import CommitGauge
 from tickets.in_force import held_still
 
 P = ParamSpec("P")
@@ -57,7 +58,7 @@ class Work(Enum):
 
 
 def announce(db: Session, work: Work) -> None:
-    """Wakes this process's pump once the transaction commits. Other processes notice by polling."""
+    """Wakes this process's pump once the transaction commits. Other processes notice through their lookout."""
     db.info.setdefault("work", set()).add(work)
 
 
@@ -72,6 +73,7 @@ class Ledger:
         self._writers = ThreadPoolExecutor(1 if engine.dialect.name == "sqlite" else 8, "ledger-write")
         self._queued: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._readers = ThreadPoolExecutor(3, "ledger-read")
+        self._commits = CommitGauge(engine)
         self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
 
     def on(self, work: Work, listener: Callable[[], object]) -> None:
@@ -120,9 +122,17 @@ class Ledger:
         call = partial(self.query, action, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._readers, call)
 
+    async def version(self) -> object:
+        """Differs from the last answer if any process has committed since."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._readers, self._commits.mark)
+        except (DBAPIError, TimeoutError) as error:
+            raise unavailable(error) from error
+
     def close(self) -> None:
         self._writers.shutdown()
         self._readers.shutdown()
+        self._commits.close()
         self.engine.dispose()
 
     async def _write(self, call: Callable[[], R], *, is_urgent: bool) -> R:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Protocol
@@ -15,9 +15,8 @@ from tickets import leases
 from tickets.absence import Vigil
 from tickets.leases import Lease, LeaseLost, Row
 from tickets.ledger import Ledger, LedgerFull, LedgerUnavailable, Work
+from tickets.lookout import POLL_SECONDS
 
-# How soon the work of other processes, a stop included, is noticed.
-POLL_SECONDS = 0.5
 _SPENDING = (Work.TURNS, Work.TRIAGE, Work.LEARNING)
 
 
@@ -43,12 +42,13 @@ class _Running:
     alarm: asyncio.TimerHandle | None = None
     # Not `task.cancelling()`, which also counts the time-outs that the work sets for itself and then survives.
     is_ending: bool = False
+    has_begun: bool = False
 
     def cancel(self) -> None:
         """At most once: a second cancellation would interrupt the clean-up that the first one started."""
-        if not self.is_ending:
-            self.is_ending = True
+        if self.has_begun and not self.is_ending:  # one that never began would not give its lease back
             self.task.cancel()
+        self.is_ending = True
 
     def clear_alarm(self) -> None:
         if self.alarm:
@@ -73,21 +73,21 @@ class Pump(Generic[Row]):
         self._grace_seconds = grace_seconds
         self._running: dict[Lease[Row], _Running] = {}
         self._wake = asyncio.Event()
+        self._has_leases = asyncio.Event()
         self._log = structlog.get_logger(work=job.work.name.lower())
         self._vigil = vigil
         if vigil and not grace_seconds:  # work that is given time to finish is not safe to interrupt
             vigil.on_waking.append(self._start_over)
 
     async def run(self, stopping: asyncio.Event) -> None:
+        """Claims whenever the ledger wakes it, so `lookout.keep_watch` must run beside it."""
         loop = asyncio.get_running_loop()
         self._ledger.on(self._job.work, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._wake.set))
         async with self._attending(stopping):
             while not stopping.is_set():
                 self._wake.clear()
                 await self._fill_slots()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(POLL_SECONDS):
-                        await self._wake.wait()
+                await self._wake.wait()
             if self._running and self._grace_seconds:
                 await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
 
@@ -139,11 +139,12 @@ class Pump(Generic[Row]):
             claimed = await self._ledger.write(self._claim, self._slots - len(self._running), dict(self._running))
         except LedgerUnavailable as error:
             self._log.warning("ledger.unavailable", error=error)
+            asyncio.get_running_loop().call_later(POLL_SECONDS, self._wake.set)
             return
         for lease in claimed:
             self._running[lease] = _Running(asyncio.create_task(self._work_on(lease)))
             self._start_term(lease, asked_at)
-        await asyncio.sleep(0)  # a task that is cancelled before it starts would never give its lease back
+            self._has_leases.set()
 
     async def _work_on(self, lease: Lease[Row]) -> None:
         try:
@@ -165,10 +166,14 @@ class Pump(Generic[Row]):
             self._wake.set()
 
     async def _handle(self, lease: Lease[Row]) -> None:
+        running = self._running[lease]
+        if running.is_ending:
+            raise asyncio.CancelledError
+        running.has_begun = True
         try:
             await self._job.handle(lease)
         finally:
-            self._running[lease].is_ending = True
+            running.is_ending = True
 
     def _start_term(self, lease: Lease[Row], asked_at: float) -> None:
         """Work ends before its lease does, so that its commands are dead when another process takes over."""
@@ -185,6 +190,9 @@ class Pump(Generic[Row]):
 
     async def _keep_leases(self) -> None:
         while True:
+            if not self._running:
+                self._has_leases.clear()
+                await self._has_leases.wait()
             await asyncio.sleep(min(POLL_SECONDS, self._lease_seconds / 6))
             try:
                 async with asyncio.timeout(self._lease_seconds):
@@ -203,6 +211,6 @@ class Pump(Generic[Row]):
 
     async def _renew_due(self) -> None:
         now = asyncio.get_running_loop().time()
-        if due := [lease for lease, running in self._running.items() if running.renew_at <= now]:
-            for lease in await self._ledger.write(leases.renew, due, self._lease_seconds):
+        if any(running.renew_at <= now for running in self._running.values()):  # all, so that they share one commit
+            for lease in await self._ledger.write(leases.renew, list(self._running), self._lease_seconds):
                 self._start_term(lease, now)

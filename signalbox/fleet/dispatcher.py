@@ -14,7 +14,7 @@ from signalbox.fleet import nudges, rings
 from signalbox.fleet.seating import RINGS, Seating
 from tickets import alarms, hosts, lineup
 from tickets.ledger import Ledger, LedgerUnavailable, Work
-from tickets.pump import POLL_SECONDS
+from tickets.lookout import POLL_SECONDS
 from tickets.settings import Timing
 
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from adapters import clock
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, add_claimable, row
-from tickets import leases
+from tickets import leases, lookout
 from tickets.ledger import Work
 from tickets.pump import Pump
 from tickets.schema import Ticket
@@ -59,10 +59,12 @@ async def pumping(job, *, slots=4, grace_seconds=0):
     stopping = asyncio.Event()
     running = Pump(job.ledger, job, slots=slots, lease_seconds=job.lease_seconds, grace_seconds=grace_seconds)
     task = asyncio.create_task(running.run(stopping))
+    watch = asyncio.create_task(lookout.keep_watch(job.ledger))
     try:
         await until(lambda: job.started)
         yield stopping
     finally:
+        watch.cancel()
         stopping.set()
         await asyncio.wait_for(task, 10)
 

@@ -12,7 +12,7 @@ from router.inquiries import Found
 from router.inquiries.job import InquiryJob, answer_question
 from router.inquiries.kinds import ANSWERERS
 from tests.ledger.builders import LEASE, on_ticket, open_ticket, row, rows, start_turn
-from tickets import controls, database, inquiries, turns
+from tickets import controls, database, inquiries, lookout, turns
 from tickets.inquiries import Inquiry, Question
 from tickets.leases import LeaseLost
 from tickets.ledger import Ledger, Refusal
@@ -44,9 +44,11 @@ async def routing(ledger):
     router = SimpleNamespace(ledger=ledger, timing=Timing(retry_seconds=0.001), only=None)
     stopping = asyncio.Event()
     pump = asyncio.create_task(Pump(ledger, InquiryJob(router), slots=4, lease_seconds=LEASE).run(stopping))
+    watch = asyncio.create_task(lookout.keep_watch(ledger))
     try:
         yield
     finally:
+        watch.cancel()
         stopping.set()
         await pump
 

@@ -13,7 +13,7 @@ from adapters import clock
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, row, rows
 from tests.ledger.pumping import Turns, in_event_loop, pumping, until
-from tickets import leases, lifecycle, operator, pump, turns
+from tickets import leases, lifecycle, lookout, operator, pump, turns
 from tickets.ledger import LedgerUnavailable, unavailable
 from tickets.schema import Ticket
 from tickets.states import TicketState
@@ -25,6 +25,7 @@ SHORT_LEASE = 4
 @pytest.fixture(autouse=True)
 def _quick_polls(monkeypatch):
     monkeypatch.setattr(pump, "POLL_SECONDS", 0.03)
+    monkeypatch.setattr(lookout, "POLL_SECONDS", 0.03)
 
 
 @in_event_loop
@@ -52,7 +53,7 @@ async def test_no_more_rows_are_claimed_than_there_are_slots(ledger):
 
 @in_event_loop
 async def test_a_commit_wakes_the_pump_without_a_poll(ledger, monkeypatch):
-    monkeypatch.setattr(pump, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(lookout, "POLL_SECONDS", 3600)
     job = Turns(ledger)
 
     async with pumping(job):
@@ -258,3 +259,23 @@ async def test_a_row_that_stays_locked_costs_no_other_its_lease(ledger):
             await until(lambda: clock.now() > first_term and job.cancelled)
 
             assert list(job.cancelled) == [1]
+
+
+@in_event_loop
+async def test_work_that_is_interrupted_before_it_begins_gives_its_lease_back(ledger):
+    """As when the machine is found to have slept just as a claim returns."""
+    job, stopping = Turns(ledger), asyncio.Event()
+    job.may_end[1].set()
+
+    class Interrupted(pump.Pump):
+        def _start_term(self, lease, asked_at):
+            super()._start_term(lease, asked_at)
+            if lease.epoch == 1:
+                self._start_over()
+
+    running = asyncio.create_task(Interrupted(ledger, job, slots=1, lease_seconds=LEASE).run(stopping))
+    await until(lambda: job.is_done(1))
+    stopping.set()
+    await running
+
+    assert (job.started, row(ledger, Ticket).epoch) == ([1], 2)

@@ -1,0 +1,90 @@
+"""Pumps rest until there is a reason to look."""
+
+import asyncio
+from contextlib import asynccontextmanager, closing
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from adapters import clock
+from tests.ledger import builders
+from tests.ledger.pumping import in_event_loop, until
+from tickets import database, lookout
+from tickets.ledger import Ledger, Work
+from tickets.schema import Base, Errand, Leased, Outgoing, StoredEvent, Ticket
+
+
+@pytest.fixture(autouse=True)
+def _quick_polls(monkeypatch):
+    monkeypatch.setattr(lookout, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(lookout, "_LONGEST_REST", timedelta(days=1))
+
+
+@asynccontextmanager
+async def watching(ledger):
+    """Yields a function that waits for some more looks, and returns how many wake-ups they brought."""
+    wakes, looks, version = [], [], ledger.version
+    ledger.on(Work.ERRANDS, lambda: wakes.append(True))
+    ledger.version = lambda: looks.append(True) or version()
+
+    async def wake_ups():
+        earlier = len(looks)
+        await until(lambda: len(looks) > earlier + 4)
+        count = len(wakes)
+        wakes.clear()
+        return count
+
+    watch = asyncio.create_task(lookout.keep_watch(ledger))
+    try:
+        assert await wake_ups()
+        yield wake_ups
+    finally:
+        watch.cancel()
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])  # PostgreSQL's mark moves with all of its databases
+@in_event_loop
+async def test_a_ledger_at_rest_wakes_nobody(ledger):
+    async with watching(ledger) as wake_ups:
+        ledger.commit(builders.claim, Ticket)  # which finds nothing
+
+        assert await wake_ups() == 0
+
+
+@in_event_loop
+async def test_another_process_that_commits_wakes_the_pumps(ledger):
+    async with watching(ledger) as wake_ups:
+        with closing(Ledger(database.connect(ledger.engine.url))) as other:
+            other.commit(builders.open_ticket)
+
+        assert await wake_ups()
+
+
+@pytest.mark.parametrize("column", ["due_at", "lease_until"])
+@pytest.mark.parametrize("table", [StoredEvent, Ticket, Outgoing, Errand])
+def test_the_next_timer_is_the_first_row_that_becomes_free(ledger, table, column):
+    ledger.commit(builders.add_claimable, table, 2)
+    soon, later = clock.after(60), clock.after(120)
+    for row_id, moment in enumerate((later, soon), 1):
+        ledger.commit(
+            lambda db, change: db.execute(change), update(table).filter_by(id=row_id).values({column: moment})
+        )
+
+    assert [ledger.query(lookout.next_timer, since) for since in (clock.now(), soon)] == [soon, later]
+
+
+@in_event_loop
+async def test_a_timer_wakes_the_pumps_though_nothing_is_committed(ledger, advance):
+    ledger.commit(builders.add_claimable, Ticket, 1)
+    ledger.commit(lambda db: db.execute(update(Ticket).values(due_at=clock.after(60))))
+    async with watching(ledger) as wake_ups:
+        advance(61)
+
+        assert await wake_ups()
+
+
+def test_it_knows_every_leased_table():
+    assert set(lookout._UNFINISHED) == {
+        each.class_ for each in Base.registry.mappers if issubclass(each.class_, Leased)
+    }
