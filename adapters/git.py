@@ -82,6 +82,11 @@ class Git:
             file.flush()
             await self.raw("bundle", "unbundle", file.name)
 
+    async def resolve(self, *names: str) -> dict[str, str]:
+        """The object of each name that this repository has, all from one process."""
+        lines = await self("cat-file", "--batch-check=%(objectname)", stdin="\n".join(names).encode())
+        return {name: line for name, line in zip(names, lines.splitlines(), strict=True) if " " not in line}
+
     async def succeeds(self, *args: str) -> bool:
         try:
             await self.raw(*args)

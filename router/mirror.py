@@ -124,8 +124,8 @@ class Mirror:
         incoming = f"refs/incoming/{secrets.token_hex(8)}"
         await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", url, f"+{ref}:{incoming}", env=env)
         commit = await self.git("rev-parse", f"{incoming}^{{commit}}")
-        await self.git("update-ref", f"refs/known/{commit}", commit)
-        await self.git("update-ref", "-d", incoming)
+        moves = f"update refs/known/{commit} {commit}\ndelete {incoming}\n"
+        await self.git("update-ref", "--stdin", stdin=moves.encode())
         return commit
 
     def _failure(self, error: GitError, otherwise: type[Failure]) -> Failure:

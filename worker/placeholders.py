@@ -17,9 +17,16 @@ _NAMED = 5
 Entries = dict[str, tuple[str, str]]  # each path's mode and object
 
 
-async def describe(git: Git) -> str:
-    """What the model has to know about this checkout, if anything."""
-    head = await git("rev-parse", "HEAD")
+async def describe(git: Git, commit: str) -> str:
+    """What the model has to know about this checkout, if anything. Kept, since finding out lists every file."""
+    kept, draft = git.git_dir / f"placeholders-{commit}", git.git_dir / "placeholders.new"
+    if not kept.exists():
+        draft.write_text(await _describe(git, commit), "utf-8")
+        draft.replace(kept)
+    return kept.read_text("utf-8")
+
+
+async def _describe(git: Git, head: str) -> str:
     entries = await _entries(git, head)
     notes = []
     if submodules := _submodules(entries):

@@ -77,7 +77,7 @@ class Workbench:
         await self.close()
         conflicts = await self.workspace.move_to(checkout)
         self.instructions = await self.workspace.instructions(checkout)
-        self.placeholders = await placeholders.describe(self.workspace.git)
+        self.placeholders = await placeholders.describe(self.workspace.git, checkout.commit)
         self._checkout = checkout
         if self._setup:
             self._setup.forget()

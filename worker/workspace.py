@@ -24,6 +24,7 @@ from worker.sandbox.base import REPOS, SCRATCH
 
 MAX_INSTRUCTION_CHARS = 32_000
 
+_BASE = "refs/heads/base"
 _CARRYING = "refs/signalbox/carrying"
 _PROPOSAL = "refs/signalbox/proposal"
 _LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/")
@@ -76,7 +77,8 @@ class Workspace:
         if checkout:
             await self._clone(checkout)
             await self._fetch(checkout, edits)
-            await self.git("update-ref", "--no-deref", "HEAD", edits.base if edits else checkout.commit)
+            refs = f"update HEAD {edits.base if edits else checkout.commit}\nupdate {_BASE} {checkout.instructions}\n"
+            await self.git("update-ref", "--no-deref", "--stdin", stdin=refs.encode())
             await self.git("reset", "--quiet", "--hard")
             if edits and edits.bundle:
                 await self.git.unbundle(edits.bundle)
@@ -116,13 +118,15 @@ class Workspace:
         """Carries the edits over to new commits. Returns the files in conflict, or None if nothing changed."""
         for stale in self.git_dir.glob("*.lock"):
             stale.unlink()  # the turn's lease is the lock, so this is from a crash
-        await self._fetch(checkout)
-        head = await self.git("rev-parse", "HEAD")
-        if not await self.git.succeeds("rev-parse", "--verify", _CARRYING):
+        known = await self._fetch(checkout)
+        if known.get(_BASE) != checkout.instructions:
+            await self.git("update-ref", _BASE, checkout.instructions)
+        head = known.get("HEAD") or await self.git("rev-parse", "--verify", "HEAD")  # which then says what is wrong
+        if _CARRYING not in known:
             if head == checkout.commit:
                 return None
             base, published = head, checkout.published
-            if published and published.base == head and await self._has(published.tree):
+            if published and published.base == head and await self.git.resolve(published.tree):
                 base = published.tree
             base = await self._tree_of(base)
             if base == await self._tree_of(checkout.commit):
@@ -247,18 +251,17 @@ class Workspace:
         (self.git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
         (self.git_dir / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
 
-    async def _fetch(self, checkout: Checkout, edits: Edits | None = None) -> None:
+    async def _fetch(self, checkout: Checkout, edits: Edits | None = None) -> dict[str, str]:
+        """Returns what its own refs name, which the same process can tell."""
         needed = {checkout.commit, checkout.instructions, *([edits.base] if edits else [])}
-        if missing := [each for each in needed if not await self._has(each)]:
+        known = await self.git.resolve(*needed, "HEAD", _BASE, _CARRYING)
+        if missing := needed - known.keys():
             mirror = (await self.within_reach(checkout, edits)).mirror
             try:
                 await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", mirror, *missing)
             except GitError as error:
                 raise MirrorMissing(str(error)) from error
-        await self.git("update-ref", "refs/heads/base", checkout.instructions)
-
-    async def _has(self, name: str) -> bool:
-        return await self.git.succeeds("cat-file", "-e", name)
+        return known
 
     async def _tree_of(self, name: str) -> str:
         return await self.git("rev-parse", f"{name}^{{tree}}")
