@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from rules.events import Event
 from tickets import audit, errands, events, inbox, lifecycle, outbox, threads
 from tickets.schema import Ticket
-from tickets.states import ErrandKind, Parked, TicketState
+from tickets.states import HALTED, ErrandKind, Parked
 
 MAX_REPAIRS = 3
 
@@ -24,7 +24,7 @@ def follow(db: Session, ticket: Ticket, commit: str) -> None:
 
 def heads_in(db: Session, repo: str) -> dict[str, int | None]:
     """The commits there that tickets stand on, each with its pull request."""
-    is_following = Ticket.state.not_in([state for state in TicketState if state.is_halted])
+    is_following = Ticket.state.not_in(HALTED)
     owners = select(Ticket.head, Ticket.pull).where(func.lower(Ticket.repo) == repo.lower(), is_following)
     return {head: pull for head, pull in db.execute(owners.where(Ticket.head.is_not(None))) if head}
 

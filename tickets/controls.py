@@ -7,13 +7,13 @@ from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, o
 from tickets.ledger import Refusal
 from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Ticket
-from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
+from tickets.states import ENDED, ErrandKind, ErrandState, TicketState, WriteState
 from tickets.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
 
 
 def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     """The state alone fences off a running turn, whose process kills its commands within a second."""
-    if ticket.state is TicketState.DONE or ticket.state.is_halted:
+    if ticket.state in ENDED:
         raise Refusal(f"{ticket.name} is already {ticket.state}.")
     in_flight = [row.kind for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
     was_queued = gates.queued(db, ticket.id) is not None

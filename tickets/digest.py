@@ -14,7 +14,7 @@ from tickets.reports import Report
 from tickets.schema import AuditEntry, Change, Ticket
 from tickets.sight import EVERYTHING, Sight
 from tickets.spend import Spend
-from tickets.states import TicketState, Waiting
+from tickets.states import HALTED, TicketState, Waiting
 
 _IN_REVIEW = (Ticket.state == TicketState.WAITING) & (Ticket.reason == Waiting.REVIEW)
 _UNDER_WAY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) | (
@@ -87,7 +87,7 @@ def since(db: Session, moment: datetime, sight: Sight = EVERYTHING, *, limit: in
     decisions = needs.page(db, sight, limit=limit, offset=raised)  # alarms rank first
     is_recent = (Ticket.updated_at >= moment) & sight.tickets
     is_finished = is_recent & ((Ticket.state == TicketState.DONE) | _IN_REVIEW)
-    is_halted = is_recent & Ticket.state.in_((TicketState.FAILED, TicketState.CANCELLED))
+    is_halted = is_recent & Ticket.state.in_(HALTED)
     has_passed = (Alarm.cleared_at >= moment) & (Alarm.is_listed | Alarm.is_repair) & needs.alarms_in(sight)
     passed = db.scalars(select(Alarm).where(has_passed).order_by(Alarm.cleared_at.desc()).limit(limit))
     failures = [

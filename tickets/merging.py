@@ -11,7 +11,7 @@ from tickets import audit, errands, gates, inbox, lifecycle, outbox
 from tickets.quoting import quoted
 from tickets.records import Checkout
 from tickets.schema import Change, Errand, Ticket
-from tickets.states import ErrandKind, ErrandState, Parked, TicketState
+from tickets.states import HALTED, ErrandKind, ErrandState, Parked
 
 MAX_MERGES = 3
 _NAMES_CHARS = 2_000
@@ -19,7 +19,7 @@ _NAMES_CHARS = 2_000
 
 def watchers(db: Session, repo: str) -> list[Ticket]:
     """The tickets with a pull request of their own there. Someone else's is its author's to keep mergeable."""
-    is_following = Ticket.state.not_in([state for state in TicketState if state.is_halted])
+    is_following = Ticket.state.not_in(HALTED)
     with_pull = select(Ticket).where(func.lower(Ticket.repo) == repo.lower(), is_following, Ticket.pull.is_not(None))
     return [each for each in db.scalars(with_pull.order_by(Ticket.id)) if not each.is_guest]
 

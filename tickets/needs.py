@@ -18,7 +18,7 @@ from tickets.need_items import Kind, Need
 from tickets.reports import Report
 from tickets.schema import Gate, Outgoing, StoredEvent, Ticket
 from tickets.sight import EVERYTHING, Sight
-from tickets.states import GateState, Parked, TicketState, Waiting, WriteState
+from tickets.states import HALTED, GateState, Parked, TicketState, Waiting, WriteState
 from tickets.undelivered import IS_UNDELIVERED
 
 PAGE = 50
@@ -122,9 +122,7 @@ def _parked(sight: Sight) -> Select[*tuple[Any, ...]]:
 
 def _ticket_writes(sight: Sight) -> Select[*tuple[Any, ...]]:
     # Of a stopped ticket, only what may have happened, or may still happen, matters.
-    matters = or_(
-        _IS_UNKNOWN, Outgoing.kind == "queue_exit", Ticket.state.not_in((TicketState.CANCELLED, TicketState.FAILED))
-    )
+    matters = or_(_IS_UNKNOWN, Outgoing.kind == "queue_exit", Ticket.state.not_in(HALTED))
     rows = _writes().where(Ticket.id == Outgoing.ticket_id, ~_IS_PARKED, matters, sight.tickets)
     return rows.group_by(Outgoing.ticket_id)
 

@@ -7,7 +7,7 @@ from rules.scope import GateName
 from tickets import audit, checks, errands, gates, inbox, lifecycle, outbox
 from tickets.records import ChangeContent
 from tickets.schema import Ticket
-from tickets.states import ErrandKind, GateState, Parked, TicketState, WriteState
+from tickets.states import UNFINISHED, ErrandKind, GateState, Parked, TicketState, WriteState
 
 
 def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
@@ -66,7 +66,7 @@ def forget_branch(db: Session, ticket: Ticket, news: str) -> None:
     errands.drop(db, ticket.id, ErrandKind.READ_FAILURES, ErrandKind.COMPARE_BASE)
     inbox.note(db, ticket, news, wakes=False)
     lifecycle.settle(db, ticket)
-    if ticket.state is not TicketState.DONE and not ticket.state.is_halted:
+    if ticket.state in UNFINISHED:
         errands.ask(db, ticket, ErrandKind.CHECKOUT)
 
 

@@ -10,11 +10,10 @@ from rules.scope import GateName
 from tickets import audit, gates, outbox, pause, snapshots, tokens
 from tickets.records import OPERATOR
 from tickets.schema import Feed, Gate, LiveRule, Outgoing, Ticket
-from tickets.states import TicketState, WriteState
+from tickets.states import UNFINISHED, WriteState
 from tickets.writes import Deployment, Dispatch
 
 _RESTORED = "ticket.restored"
-_UNFINISHED = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
 
 
 def take_care(db: Session) -> list[str]:
@@ -27,7 +26,7 @@ def take_care(db: Session) -> list[str]:
     tokens.end_sessions(db)
     _disown_workspaces(db)
     pause.begin(db, by=OPERATOR.login, why="restored from a backup")
-    unfinished = db.scalars(select(Ticket).where(Ticket.state.in_(_UNFINISHED)).order_by(Ticket.id)).all()
+    unfinished = db.scalars(select(Ticket).where(Ticket.state.in_(UNFINISHED)).order_by(Ticket.id)).all()
     for ticket in unfinished:
         deploy = gates.latest(db, ticket.id, GateName.DEPLOY)
         in_doubt = deploy.digest if deploy and deploy.state.is_passed else None

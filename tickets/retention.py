@@ -11,10 +11,9 @@ from rules.decisions import Decision
 from tickets import audit, lifecycle, snapshots, transcript
 from tickets.memory import lessons
 from tickets.schema import AuditEntry, InboxMessage, Run, Step, StoredEvent, Summary, Ticket
-from tickets.states import TicketState
+from tickets.states import ENDED
 
 _REMOVED = "transcript.removed"
-_ENDED = (TicketState.DONE, TicketState.CANCELLED, TicketState.FAILED)
 
 
 class Retention(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
@@ -66,4 +65,4 @@ def _is_expired(before: datetime) -> ColumnElement[bool]:
     is_removed = exists().where(
         AuditEntry.ticket_id == Ticket.id, AuditEntry.action == _REMOVED, AuditEntry.at >= Ticket.updated_at
     )
-    return Ticket.state.in_(_ENDED) & (Ticket.updated_at < before) & ~is_removed
+    return Ticket.state.in_(ENDED) & (Ticket.updated_at < before) & ~is_removed

@@ -14,9 +14,12 @@ class TicketState(StrEnum):
 
     @property
     def is_halted(self) -> bool:
-        """Halted tickets follow nothing and write nothing but notices."""
-        return self in (TicketState.CANCELLED, TicketState.FAILED)
+        return self in HALTED
 
+
+HALTED = (TicketState.CANCELLED, TicketState.FAILED)  # these follow nothing, and write nothing but notices
+ENDED = (TicketState.DONE, *HALTED)
+UNFINISHED = tuple(state for state in TicketState if state not in ENDED)
 
 _T = TicketState
 _SETTLED = {_T.QUEUED, _T.WAITING, _T.DONE}

@@ -8,9 +8,7 @@ from rules.events import GITHUB, Event
 from tickets import mandates
 from tickets.database import insert_new, lock_name
 from tickets.schema import Mandate, StoredEvent, Subscription, Ticket
-from tickets.states import TicketState
-
-_ACTIVE = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
+from tickets.states import UNFINISHED, TicketState
 
 
 def commit_thread(repo: str, commit: str) -> str:
@@ -59,7 +57,7 @@ def under_way(db: Session, stored: StoredEvent, event: Event) -> dict[str, str]:
     unfinished = (
         select(Mandate.rule, Ticket)
         .join_from(Mandate, Ticket)
-        .where(func.lower(Ticket.repo) == repo, Ticket.state.in_(_ACTIVE))
+        .where(func.lower(Ticket.repo) == repo, Ticket.state.in_(UNFINISHED))
     )
     found = {rule: ticket.name for rule, ticket in db.execute(unfinished) if rule}
     starting = select(StoredEvent).where(

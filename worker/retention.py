@@ -16,12 +16,11 @@ from tickets import audit, lifecycle, snapshots
 from tickets.ledger import Ledger
 from tickets.schema import Ticket
 from tickets.snapshots import WorkspaceRecord
-from tickets.states import TicketState
+from tickets.states import ENDED
 from worker.files import remove_tree
 
 log = structlog.get_logger()
 
-_ENDED = (TicketState.DONE, TicketState.CANCELLED, TicketState.FAILED)
 _FOLDER = re.compile(r"T-([0-9]{1,15})-\w{8}")
 _DISCARDED = "discarded-"
 _BATCH = 500
@@ -74,4 +73,4 @@ def _expired(db: Session, numbers: Collection[int], ended_by: datetime) -> list[
 def _has_expired(ended_by: datetime) -> ColumnElement[bool]:
     # A stopped turn may be winding up for as long as it had its lease.
     is_left = Ticket.lease_until.is_(None) | (Ticket.lease_until < clock.now())
-    return Ticket.state.in_(_ENDED) & (Ticket.updated_at <= ended_by) & is_left
+    return Ticket.state.in_(ENDED) & (Ticket.updated_at <= ended_by) & is_left

@@ -7,16 +7,15 @@ from rules.access import Access
 from rules.events import CONSOLE, GITHUB, SLACK, Event, Exposure
 from tickets import mandates
 from tickets.schema import Ticket
-from tickets.states import TicketState
+from tickets.states import ENDED
 
 MAX_SHOWN = 20
 _MAX_CONSIDERED = 200
-_ENDED = (TicketState.DONE, TicketState.CANCELLED, TicketState.FAILED)
 
 
 def visible_tickets(db: Session, event: Event, access: Access, *, privately: bool) -> list[Ticket]:
     """Unfinished ones first. `privately` means that only the sender will see the answer."""
-    recent = select(Ticket).order_by(Ticket.state.in_(_ENDED), Ticket.updated_at.desc())
+    recent = select(Ticket).order_by(Ticket.state.in_(ENDED), Ticket.updated_at.desc())
     if not privately:
         return list(db.scalars(recent.where(_for_everyone_there(event)).limit(MAX_SHOWN)))
     shown: list[Ticket] = []
