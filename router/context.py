@@ -11,9 +11,11 @@ from router.mirror import Mirrors
 from router.settings import RepoSettings
 from router.slack.client import Slack
 from router.slack.settings import NO_TOKEN
-from rules.policy import Policy
+from rules.policy import Policy, Rule
+from tickets import mandates
 from tickets.in_force import InForce
 from tickets.ledger import Ledger
+from tickets.schema import Ticket
 from tickets.settings import Budgets, Timing
 from tickets.workspace_settings import WorkspaceSettings
 
@@ -53,3 +55,8 @@ class Router:
         if self.slack_connection is None:
             raise Unauthorized(NO_TOKEN)
         return self.slack_connection
+
+    async def rule_of(self, ticket: Ticket) -> Rule | None:
+        """As today's policy has it. None for the operator's own ticket, and if the rule has been removed."""
+        mandate = await self.ledger.read(mandates.governing, ticket.id)
+        return self.policy.rule(mandate.rule)

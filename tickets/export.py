@@ -14,7 +14,7 @@ from adapters import clock
 from adapters.redaction import redact
 from adapters.text import printable
 from tickets import audit, gates, mandates, outbox, reports
-from tickets.ledger import Refusal
+from tickets.lifecycle import NoSuchTicket
 from tickets.records import ChangeContent
 from tickets.reports import Report
 from tickets.schema import AuditEntry, Change, Gate, ModelCall, Outgoing, StoredEvent, Ticket
@@ -36,7 +36,7 @@ _DECISIONS = ("gate.approved", "gate.rejected", "gate.expired")
 def trail(db: Session, ticket_id: int, sight: Sight = EVERYTHING) -> Report:
     ticket = db.scalar(select(Ticket).where(Ticket.id == ticket_id, sight.tickets))
     if ticket is None:
-        raise Refusal(f"There is no ticket T-{ticket_id}; `signalbox tickets` lists them.")
+        raise NoSuchTicket(ticket_id)
     entries = audit.trail(db, ticket_id)
     decisions = {entry.details.get("digest"): entry for entry in entries if entry.action in _DECISIONS}
     requests = {gate.id: gate for gate in gates.history(db, ticket_id)}

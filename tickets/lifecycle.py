@@ -26,10 +26,15 @@ _DOING = {
 }
 
 
+class NoSuchTicket(Refusal):
+    def __init__(self, ticket_id: int) -> None:
+        super().__init__(f"There is no ticket T-{ticket_id}; `signalbox tickets` lists them.")
+
+
 def lock(db: Session, ticket_id: int) -> Ticket:
     ticket = leases.locked(db, Ticket, ticket_id)
     if ticket is None:
-        raise Refusal(f"There is no ticket T-{ticket_id}; `signalbox tickets` lists them.")
+        raise NoSuchTicket(ticket_id)
     return ticket
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from rules.scope import GateName
 from tickets import artifacts, audit, gates, links, mandates, outbox, spend, transcript
-from tickets.ledger import Refusal
+from tickets.lifecycle import NoSuchTicket
 from tickets.records import ChangeContent, FileContent
 from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
 from tickets.states import GateState
@@ -73,7 +73,7 @@ def ticket_report(db: Session, ticket: Ticket) -> Report:
 def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -> Report:
     ticket = db.get(Ticket, ticket_id)
     if ticket is None:
-        raise Refusal(f"There is no ticket T-{ticket_id}; `signalbox tickets` lists them.")
+        raise NoSuchTicket(ticket_id)
     pending = next(iter(gates.waiting(db, ticket_id)), None)
     report = ticket_report(db, ticket) | {
         "pending": _request_report(db, pending) if pending else None,

@@ -69,7 +69,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         stat = await git.raw(*COMPARE, "-M", "--stat=100", "--summary", start, commit)
         diff = await full_diff(git, start, commit)
         protected = await proposals.protected_in(git, checkout, commit, conflicts)
-    rule = router.policy.rule((await router.ledger.read(mandates.governing, ticket.id)).rule)
+    rule = await router.rule_of(ticket)
     opens_pull = ticket.pull is None and checkout.theirs is None
     content = ChangeContent(
         change_id=change.id,

@@ -15,7 +15,7 @@ from rules.access import Access
 from rules.events import SLACK, Actor
 from rules.policy import Rule
 from rules.repositories import standpoints
-from tickets import audit, mandates, outbox
+from tickets import audit, outbox
 from tickets.readings import Comparison, Page, Paged
 from tickets.schema import Outgoing, StoredEvent, Ticket
 from tickets.writes import Notice, OpenThread
@@ -53,7 +53,7 @@ async def _has_outsider(router: Router, ticket: Ticket, page: Sequence[Passage])
         return True
     authors = {each.author for each in page if each not in ours}
     authors |= {each for each in await _editors(router, ticket, page) if not await _is_us(router, each)}
-    rule = router.policy.rule((await router.ledger.read(mandates.governing, ticket.id)).rule) or _WRITERS
+    rule = await router.rule_of(ticket) or _WRITERS
     repos = standpoints(None if outbox.is_local(ticket.repo) else ticket.repo, rule, router.policy)
     facts: dict[str, str] = {}
 

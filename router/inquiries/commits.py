@@ -10,7 +10,6 @@ from router.inquiries import Found
 from router.merges import obtain_start
 from router.mirror import Mirror
 from rules.repositories import may_read
-from tickets import mandates
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.transfers import FetchCommits, SendCommits, Supplied
@@ -44,7 +43,7 @@ async def send_commits(router: Router, ticket: Ticket, asked: SendCommits) -> Fo
 
 async def _mirror_for(router: Router, ticket: Ticket, repo: str) -> Mirror:
     if repo != ticket.repo:
-        rule = router.policy.rule((await router.ledger.read(mandates.governing, ticket.id)).rule)
+        rule = await router.rule_of(ticket)
         if rule is None or not may_read(rule, repo):
             raise Refusal(f"{repo} is neither the ticket's repository nor among its rule's read_repos.")
     return await router.mirrors.of(repo)

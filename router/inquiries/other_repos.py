@@ -16,7 +16,7 @@ from rules.events import GITHUB, SLACK
 from rules.policy import Rule
 from rules.reading import is_barred, is_foreign, may_read_private
 from rules.repositories import may_read
-from tickets import audit, mandates, other_repos
+from tickets import audit, other_repos
 from tickets.ledger import Refusal
 from tickets.other_repos import Fetched, FetchToRead
 from tickets.records import Checkout
@@ -25,7 +25,7 @@ from tickets.schema import Ticket
 
 async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> Found:
     repo = asked.repo
-    rule = router.policy.rule((await router.ledger.read(mandates.governing, ticket.id)).rule)
+    rule = await router.rule_of(ticket)
     if rule is None or not may_read(rule, repo):
         raise Refusal(f"The rule's read_repos do not include {repo}.")
     repository = await _look_up(router, repo)
