@@ -21,19 +21,12 @@ _TEXT_CHARS = 2000
 
 
 def raise_once(
-    db: Session,
-    key: str,
-    title: str,
-    text: str,
-    *,
-    ticket_id: int | None = None,
-    audience: str | None = None,
-    is_listed: bool = True,
+    db: Session, key: str, title: str, text: str, *, ticket_id: int | None = None, is_listed: bool = True
 ) -> bool:
     """Returns whether it is new. `title` says what is wrong, and `text` why and what to do."""
     title, text = one_line(redact(title), _TITLE_CHARS), one_line(redact(text), _TEXT_CHARS)
     new = insert_new(db, Alarm).values(
-        key=key, standing=key, title=title, text=text, ticket_id=ticket_id, audience=audience, is_listed=is_listed
+        key=key, standing=key, title=title, text=text, ticket_id=ticket_id, is_listed=is_listed
     )
     number = db.scalar(new.returning(Alarm.id))
     if number is not None:

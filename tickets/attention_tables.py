@@ -17,8 +17,8 @@ class Alarm(Base):
     standing: Mapped[str | None] = mapped_column(unique=True)  # the key until it is cleared, so that one stands at most
     title: Mapped[str]
     text: Mapped[str]
-    ticket_id: Mapped[TicketId | None]
-    audience: Mapped[str | None]  # with neither this nor a ticket, it is the operator's alone
+    ticket_id: Mapped[TicketId | None]  # without one, it is the operator's alone
+    audience: Mapped[str | None]  # always empty
     is_listed: Mapped[bool]  # false if it is about something that waits for a person anyway
     is_repair: Mapped[Flag]  # the watchdog mended it at once, so it never stood
     is_told: Mapped[Flag]  # the watchdog has passed it on to Slack, or had nowhere to

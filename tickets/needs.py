@@ -98,8 +98,7 @@ def _alarms(sight: Sight) -> Select[*tuple[Any, ...]]:
 def alarms_in(sight: Sight) -> ColumnElement[bool]:
     if sight.audiences is None:
         return true()
-    of_its_ticket = exists().where(Ticket.id == Alarm.ticket_id, sight.tickets)
-    return of_its_ticket | (Alarm.ticket_id.is_(None) & Alarm.audience.in_(sight.audiences))
+    return exists().where(Ticket.id == Alarm.ticket_id, sight.tickets)
 
 
 def _gates(sight: Sight) -> Select[*tuple[Any, ...]]:

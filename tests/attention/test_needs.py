@@ -42,9 +42,11 @@ def test_the_list_is_ranked_paged_and_counted(ledger):
 
 def test_a_reader_sees_only_their_audiences_and_nothing_that_has_none(ledger):
     ledger.commit(one_of_each)
-    ledger.commit(alarms.raise_once, "feed", "A channel cannot be read", "", audience="slack:C1")
-    assert kinds(ledger, Sight(frozenset({"github:acme/api"}))) == ["unknown", "gate", "question", "parked", "event"]
-    assert kinds(ledger, Sight(frozenset({"slack:C1"}))) == ["alarm"]
+    in_repo = Sight(frozenset({"github:acme/api"}))
+    assert kinds(ledger, in_repo) == ["unknown", "gate", "question", "parked", "event"]
+    ledger.commit(alarms.raise_once, "slow", "T-1 is slow", "", ticket_id=1)
+    assert kinds(ledger, in_repo).count("alarm") == 1
+    assert kinds(ledger, Sight(frozenset({"slack:C1"}))) == []
     assert ledger.query(needs.page, Sight(frozenset())).total == 0
 
 
