@@ -7,6 +7,11 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def decoded(content: bytes) -> str:
+    """UTF-8, or UTF-16 where a byte order mark says so. What cannot be read is replaced."""
+    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+
+
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and UTF-8 cannot hold half a surrogate pair."""
     return _UNSTORABLE.sub("\ufffd", text)

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from adapters.text import decoded
 from tickets.ledger import Refusal
 
 MAX_SLIDES = 60
@@ -83,7 +84,7 @@ class Slide:
 def parse(content: bytes) -> list[Slide]:
     if len(content) > MAX_OUTLINE_BYTES:
         raise Refusal(f"An outline holds at most {MAX_OUTLINE_BYTES:,} bytes.")
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = decoded(content)
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("lheading")
     slides: list[Slide] = []
     for node in Node(markdown.parse(_NOT_IN_XML.sub("", text))).children:

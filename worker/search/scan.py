@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from adapters.text import decoded
 from worker import files
 
 MAX_LINES = 100
@@ -100,7 +101,7 @@ def _text(root: Path, path: str) -> str | None:
         content = files.read(root, path) if stat.S_ISREG(status.st_mode) else b""
     except (files.FileRefused, OSError):
         return ""
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = decoded(content)
     return "" if "\0" in text else text.replace("\r\n", "\n")
 
 
