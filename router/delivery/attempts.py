@@ -1,4 +1,4 @@
-"""The ledger's side of one attempt to send: the last checks before it, and what each failure leads to."""
+"""The ledger's side of one attempt to send: the last checks before it, and whether there will be another."""
 
 from dataclasses import replace
 
@@ -7,39 +7,32 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.redaction import redact
-from router import artifact_wording, failures, wording
+from router import failures, wording
 from router.attention import bulletins
 from router.context import Router
-from router.delivery import receipts, repo_writes, tool_calls
+from router.delivery import dead_ends, receipts, repo_writes, tool_calls
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.markdown import defuse
-from tickets import absence, artifacts, audit, errands, events, feeds, gates, inbox, leases, lifecycle, outbox, standing
+from tickets import absence, artifacts, events, feeds, gates, leases, lifecycle, outbox, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
 from tickets.repo_writes import RepoWrite
-from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
-from tickets.states import UNSENT, ErrandKind, GateState, Parked, TicketState, WriteState
+from tickets.schema import Change, Gate, Outgoing, Ticket
+from tickets.states import UNSENT, GateState, Parked, WriteState
 from tickets.writes import (
     CallTool,
-    Deployment,
-    Dequeue,
     Digest,
-    Dispatch,
     GatedWrite,
     GateOutcome,
     GateRequest,
-    OpenThread,
     Post,
     Push,
-    Reaction,
     Receipt,
     Reminder,
     Say,
     Share,
     Status,
-    Tag,
-    Whisper,
 )
 
 log = structlog.get_logger()
@@ -54,13 +47,13 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         raise LeaseLost("paused")
     gate = db.get(Gate, row.gate_id) if row.gate_id else None
     if row.attempts > failures.MAX_ATTEMPTS:
-        _fail(db, ticket, row, row.error or "the router died on every attempt")
+        dead_ends.fail(db, ticket, row, row.error or "the router died on every attempt")
         return None
     is_uncertain = row.state is WriteState.SENDING
     edited = _message_to_edit(db, row, gate)
     if not is_uncertain:
         if why := _overtaken(ticket, row, gate, edited) or bulletins.why_too_late(db, row.write):
-            _withdraw(db, ticket, row, why)
+            dead_ends.withdraw(db, ticket, row, why)
             return None
         if ticket and (why := _forbidden(db, ticket, row, gate, router)):
             tool_calls.give_up(db, ticket, row, why)
@@ -133,7 +126,7 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     if ticket and isinstance(error, Stale) and isinstance(row.write, RepoWrite):
         repo_writes.give_up(db, ticket, row, row.error, can_be_mended=True)
     elif ticket and isinstance(error, Stale):
-        _lapse(db, ticket, row, row.error)
+        dead_ends.lapse(db, ticket, row, row.error)
     elif ticket and isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
         advice = f"Check, then run `signalbox resume {ticket.name}` with `--resend` or `--assume-sent`."
@@ -144,7 +137,7 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     elif failures.may_be_the_network(error) and absence.excuse(row, router.timing, failures.wait_asked_by(error)):
         return
     elif failures.is_final(error, row.attempts):
-        _fail(db, ticket, row, row.error)
+        dead_ends.fail(db, ticket, row, row.error)
     else:
         not_before = row.due_at
         leases.postpone(row, router.timing.backoff(row.attempts, failures.wait_asked_by(error)))
@@ -190,58 +183,3 @@ def _forbidden(db: Session, ticket: Ticket, row: Outgoing, gate: Gate | None, ro
     if isinstance(row.write, CallTool) and gate and isinstance(gate.content, CallContent):
         return tool_calls.why_barred(db, ticket, gate.content, router)
     return None
-
-
-def _withdraw(db: Session, ticket: Ticket | None, row: Outgoing, why: str) -> None:
-    outbox.close(db, row, WriteState.WITHDRAWN, why)
-    if ticket and isinstance(row.write, GatedWrite):
-        audit.record(db, ticket, audit.ROUTER, "write.withdrawn", kind=row.kind, why=why)
-        if isinstance(row.write, Tag | Dispatch | Deployment):
-            outbox.notify(db, ticket, f"{row.write.commit[:12]} is merged but **not deployed**, because {why}.")
-        lifecycle.settle(db, ticket)
-
-
-def _lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
-    gate = db.get_one(Gate, row.gate_id)
-    if gate.state.is_passed and not ticket.state.is_halted:
-        gates.supersede(db, ticket, gate.name.and_later, why)
-        errands.ask(db, ticket, ErrandKind.CHECKOUT)
-        inbox.note(db, ticket, f"The {row.kind.replace('_', ' ')} was not done: {why}. The {gate.name} has lapsed.")
-    _withdraw(db, ticket, row, why)
-
-
-def _fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
-    row.was_uncertain = row.state is WriteState.SENDING
-    if ticket and isinstance(row.write, CallTool) and not row.was_uncertain:
-        tool_calls.give_up(db, ticket, row, error)
-        return
-    outbox.close(db, row, WriteState.FAILED, error)
-    if isinstance(row.write, OpenThread):
-        _give_up_event(db, row, row.write, error)
-    if ticket is None or isinstance(row.write, Reaction | GateOutcome):
-        return
-    audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=error)
-    if isinstance(row.write, Dequeue):
-        advice = "It may still be merged, though not deployed, so take it out on GitHub."
-        outbox.notify(db, ticket, f"**The pull request could not be taken out of the merge queue.** {advice} {error}")
-        return
-    if isinstance(row.write, Share):
-        outbox.notify(db, ticket, f"A file could not be delivered: {error}\n\n{artifact_wording.how_to_get(ticket.id)}")
-        return
-    if isinstance(row.write, Status) or ticket.reason == Parked.OUTCOME_UNKNOWN:
-        return  # the work can go on without a status message, and an unknown outcome is the graver news
-    is_post = isinstance(row.write, Post)
-    if not (is_post and ticket.state is TicketState.PARKED):
-        what = row.kind.replace("_", " ")
-        # No notice goes to a thread that has just refused one.
-        lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {what} failed: {error}", tell=not is_post)
-
-
-def _give_up_event(db: Session, row: Outgoing, write: OpenThread, error: str) -> None:
-    stored = leases.locked(db, StoredEvent, write.event_id)
-    assert stored and stored.content
-    events.set_aside(db, stored, f"its thread could not be started: {error}")
-    if (event := stored.content).is_aside:
-        text = f"Nothing was started, because I cannot post here. {error}"
-        whisper = Whisper(place=event.place, account=event.sender.id, text=text, response_url=event.response_url)
-        outbox.post_without_ticket(db, row.rule, whisper)
