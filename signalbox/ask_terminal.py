@@ -1,0 +1,191 @@
+"""The terminal's side of `signalbox ask`: it shows the work, and reads answers and decisions."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
+from adapters.text import one_line
+from router.delivery.courier import Parcel
+from router.failures import Refused
+from signalbox import saving
+from signalbox.config import Config
+from signalbox.display import print_request, say
+from signalbox.problem import Problem
+from tickets import audit, operator, outbox, reports, transcript
+from tickets.ledger import Ledger, Refusal
+from tickets.memory import lessons
+from tickets.schema import Ticket
+from tickets.states import UNSENT, TicketState, Waiting
+from tickets.writes import Notice, Receipt, Say
+
+_POLL_SECONDS = 0.1
+_LEARNING_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Progress:
+    ticket: Ticket
+    is_delivered: bool
+    new_messages: list[Message]
+    retrying: str | None
+
+
+class Conversation:
+    """With the person at the keyboard. It is also the outbox's courier to this terminal."""
+
+    def __init__(self, ledger: Ledger, ticket_id: int, config: Config) -> None:
+        self._ledger = ledger
+        self._id = ticket_id
+        self._config = config
+        self._shown = len(ledger.query(self._read_progress, 0).new_messages)
+        self._detail: str | None = None
+        self._showing = asyncio.Lock()
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        if isinstance(parcel.write, Say | Notice):
+            await self._show_progress()
+            say(f"\n{parcel.text}" if isinstance(parcel.write, Say) else f"\n{parcel.text.replace('**', '')}")
+        elif parcel.artifact:
+            folder = self._config.data_dir / "artifacts" / f"T-{self._id}"
+            try:
+                path = await asyncio.to_thread(saving.save, parcel.artifact, folder)
+            except Problem as problem:
+                raise Refused(str(problem)) from None
+            await self._show_progress()
+            say(f"\nAttached: {path}")
+        return Receipt()
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        return None  # the terminal that might have shown it is gone
+
+    async def hold(self, working: asyncio.Task[None]) -> None:
+        talking = asyncio.create_task(self._talk())
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, talking.cancel)
+        working.add_done_callback(lambda _: talking.cancel())
+        try:
+            await talking
+        except asyncio.CancelledError:
+            raise Problem(f"interrupted; `signalbox ask --ticket T-{self._id}` carries on") from None
+
+    async def _talk(self) -> None:
+        while True:
+            progress = await self._show_progress()
+            ticket = progress.ticket
+            if not progress.is_delivered or ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
+                await asyncio.sleep(_POLL_SECONDS)
+            elif ticket.state is TicketState.DONE or ticket.reason == Waiting.REVIEW:
+                if ticket.pull:
+                    say(f"\nPull request #{ticket.pull} is open on {ticket.repo}.")
+                elif self._config.memory.is_learning:
+                    await self._let_it_learn()
+                return
+            elif ticket.state is not TicketState.WAITING:
+                raise Problem(
+                    f"{ticket.name} is {ticket.state} ({ticket.reason}); `signalbox show {ticket.name}` says more"
+                )
+            elif ticket.reason == Waiting.GATE:
+                await self._decide_gate()
+            elif ticket.reason == Waiting.ANSWER:
+                await self._reply(await self._prompt("Your answer: "))
+            else:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _let_it_learn(self) -> None:
+        """The answer is out, so Ctrl-C is no failure. What is cut short is left to the next `ask` or the daemon."""
+        with suppress(asyncio.CancelledError):
+            for waited in range(round(_LEARNING_SECONDS / _POLL_SECONDS)):
+                if not await self._ledger.read(lessons.is_under_way, self._id):
+                    return
+                if waited == round(2 / _POLL_SECONDS) and sys.stdout.isatty():
+                    say("\nNoting what it learned; Ctrl-C leaves that for later.", "dim")
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _decide_gate(self) -> None:
+        report = await self._ledger.read(reports.full_report, self._id)
+        if (pending := report["pending"]) is None:
+            return
+        print_request(report["id"], pending, report["pull_request"])
+        answer = await self._prompt("Approve? y, n to stop, or say what to do differently: ")
+        try:
+            if answer.lower() in ("y", "yes"):
+                await self._ledger.write(operator.approve_gate, self._id, pending["digest"])
+            elif answer.lower() in ("n", "no"):
+                await self._ledger.write(operator.stop_ticket, self._id)
+            else:
+                await self._ledger.write(operator.reject_gate, self._id, pending["digest"], answer)
+        except Refusal as refusal:
+            say(str(refusal), "yellow")
+
+    async def _reply(self, text: str) -> None:
+        await self._ledger.write(operator.reply_to_ticket, self._id, text, self._config, self._config.budgets.ticket)
+
+    async def _prompt(self, question: str) -> str:
+        while True:
+            print(f"\n{question}", end="", flush=True)
+            line = await _read_line()
+            if not (line and sys.stdin.isatty()):
+                say(line.strip())
+            if not line:
+                raise Problem(f"nobody is here to answer; `signalbox ask --ticket T-{self._id}` carries on")
+            if line.strip():
+                return line.strip()
+
+    async def _show_progress(self) -> _Progress:
+        async with self._showing:
+            progress = await self._ledger.read(self._read_progress, self._shown)
+            self._shown += len(progress.new_messages)
+            for message in progress.new_messages:
+                if isinstance(message, Reply):
+                    for call in message.calls:
+                        say(_describe(call), "dim", indent=2)
+                elif isinstance(message, ToolResult) and message.failed:
+                    say(one_line(message.text, 160), "yellow", indent=4)
+            if progress.retrying and progress.retrying != self._detail:
+                self._detail = progress.retrying
+                say(progress.retrying, "yellow", indent=2)
+            return progress
+
+    def _read_progress(self, db: Session, shown: int) -> _Progress:
+        ticket = db.get_one(Ticket, self._id)
+        unsent = [row for row in outbox.of_ticket(db, self._id, *UNSENT) if row.destination == ticket.thread]
+        steps = transcript.messages(db, transcript.lead_run(db, self._id), skip=shown)
+        retrying = ticket.detail if ticket.reason == "retrying" else None
+        if (last := audit.newest(db, self._id)).action == "errand.failed":
+            retrying = f"trying again after an error: {last.details.get('error')}"
+        return _Progress(ticket, not unsent, steps, retrying)
+
+
+def _describe(call: ToolCall) -> str:
+    with suppress(ValueError, AttributeError):
+        arguments = json.loads(call.arguments)
+        if call.name == "shell":
+            return one_line(f"$ {arguments.get('command')}", 160)
+        return one_line(f"{call.name} {arguments.get('path', '')}", 160)
+    return call.name
+
+
+async def _read_line() -> str:
+    """On a daemon thread, because an executor's thread would keep the process alive after Ctrl-C."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str] = asyncio.Queue()
+
+    def read() -> None:
+        line = b""
+        # Unbuffered: a thread that holds the lock of sys.stdin crashes the interpreter's shutdown.
+        with suppress(OSError):
+            while not line.endswith(b"\n") and (byte := os.read(0, 1)):
+                line += byte
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(lines.put_nowait, line.decode(errors="replace"))
+
+    threading.Thread(target=read, daemon=True).start()
+    return await lines.get()
