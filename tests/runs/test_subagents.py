@@ -10,6 +10,7 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import fails
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+from worker.files import remove_tree
 
 NAMES = ("north", "east", "south", "west")
 
@@ -197,3 +198,23 @@ def test_edits_too_large_to_bring_back_fail_the_task_and_skip_what_needs_them(un
     ungated.model.will(delegate(*NAMES[:3], east={"after": ["north"]}, south={"after": ["east"]}), SILENCE)
     ungated.request()
     assert outcomes(ungated) == {"north": "done", "east": "failed", "south": "skipped"}
+
+
+NEST = f"mkdir -p $SCRATCH/{'d/' * 1200}"
+
+
+def test_a_tasks_copy_is_removed_however_deep_its_folders_go(ungated):
+    ungated.model.will_for_task("north", calls("shell", command=NEST), says("Nested."))
+    ungated.model.will(delegate("north"), says("Surveyed."))
+    ungated.request()
+    assert (ungated.github.posts()[-1], outcomes(ungated)) == ("Surveyed.", {"north": "done"})
+    assert "turn.failed" not in [entry["action"] for entry in ungated.ticket()["audit"]]
+    assert not list(ungated.workspace.glob("copies/*"))
+
+
+def test_a_workspace_too_deep_to_copy_fails_the_task_and_not_the_turn(ungated):
+    ungated.model.will(calls("shell", command=NEST), delegate("north"), says("I will do it myself."))
+    ungated.request()
+    remove_tree(ungated.workspace)  # pytest could not
+    assert (ungated.github.posts()[-1], outcomes(ungated)) == ("I will do it myself.", {"north": "failed"})
+    assert "could not be copied: its folders are nested too deeply" in ungated.model.results[-1]

@@ -29,7 +29,10 @@ class Copy:
         """Applies the patches of the tasks `inherited`, and returns those that did not apply."""
         if self._start.exists():
             return []
-        await asyncio.to_thread(self._copy_folders, inherited)
+        try:
+            await asyncio.to_thread(self._copy_folders, inherited)
+        except RecursionError:
+            raise OSError("its folders are nested too deeply") from None
         misfits, tree = [], ""
         if self.workspace.git_dir.exists():
             await self.workspace.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
@@ -56,11 +59,11 @@ class Copy:
         return notes
 
     async def remove(self) -> None:
-        await asyncio.to_thread(shutil.rmtree, self.workspace.root, ignore_errors=True)
+        await asyncio.to_thread(files.remove_tree, self.workspace.root)
 
     def _copy_folders(self, inherited: Sequence[str]) -> None:
         lead, own = self._lead, self.workspace
-        shutil.rmtree(own.root, ignore_errors=True)
+        files.remove_tree(own.root)
         _copy_tree(lead.files, own.files)
         _copy_tree(lead.scratch, own.scratch, leave_out=(RESULTS, _OUT))
         (own.scratch / _OUT).mkdir()
@@ -96,7 +99,7 @@ def forget_results(lead: Workspace, name: str) -> None:
     """An earlier task of the same name must not lend this one its patch."""
     folder = lead.scratch / RESULTS
     if not folder.is_symlink():
-        shutil.rmtree(folder / name, ignore_errors=True)
+        files.remove_tree(folder / name)
 
 
 def _copy_tree(source: Path, target: Path, leave_out: Sequence[str] = ()) -> None:
