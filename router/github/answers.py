@@ -9,6 +9,8 @@ from adapters.text import one_line
 from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
 
 SECONDARY_WAIT, _LONGEST_WAIT = 60, 3700
+# How the limit on new issues, comments and reviews is reported, dressed as a validation error.
+_TOO_FAST = "was submitted too quickly"
 
 
 def is_result(response: httpx.Response) -> bool:
@@ -27,15 +29,19 @@ def unanswered(method: str, message: str) -> Failure:
 
 
 def rate_limit_wait(response: httpx.Response) -> float | None:
+    if response.status_code in (403, 422) and _TOO_FAST in _explanation(response):
+        return wait_in(response.headers) or SECONDARY_WAIT
     if response.status_code not in (403, 429):
         return None
-    headers = response.headers
+    is_limit = response.status_code == 429 or "rate limit" in response.text.lower()
+    return wait_in(response.headers) or (SECONDARY_WAIT if is_limit else None)
+
+
+def wait_in(headers: httpx.Headers) -> float | None:
     if headers.get("retry-after", "").isdecimal():
         wait = float(headers["retry-after"])
     elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
         wait = float(headers["x-ratelimit-reset"]) - clock.now().timestamp()
-    elif response.status_code == 429 or "rate limit" in response.text.lower():
-        wait = SECONDARY_WAIT
     else:
         return None
     return min(max(wait, 1), _LONGEST_WAIT)
@@ -52,7 +58,8 @@ def failure_of(method: str, response: httpx.Response) -> Failure:
         return TryLater(message)
     if status >= 500 or status == 303:
         return unanswered(method, message)
-    if needed := response.headers.get("x-accepted-github-permissions"):
+    # The header comes with every answer, whether or not a permission is what is missing.
+    if "not accessible by" in message and (needed := response.headers.get("x-accepted-github-permissions")):
         message += f"; it needs the permission {needed}"
     return Refused(message, status)
 

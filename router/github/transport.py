@@ -79,8 +79,9 @@ class Transport(GitHubAPI):
     async def download(self, url: str, token: str) -> str:
         """The end of a text that GitHub redirects to."""
         headers = create_headers(self.requester, oauth_token=token)
-        self._usable_quota(headers)
-        response = await self._exchange("GET", httpx.URL(format_url(url, {}, base_url=self.base_url)), headers, b"")
+        address = httpx.URL(format_url(url, {}, base_url=self.base_url))
+        self._require_unspent(self._quota(headers, address))
+        response = await self._exchange("GET", address, headers, b"")
         if response.status_code == 200:
             return response.text
         if not response.has_redirect_location:
@@ -104,10 +105,14 @@ class Transport(GitHubAPI):
         self, query: str, variables: Mapping[str, Any], token: str, *, may_be_partial: bool
     ) -> dict[str, Any]:
         url = f"{self.base_url.rstrip('/').removesuffix('/v3')}/graphql"
-        answer = await self.post(url, data={"query": query, "variables": variables}, oauth_token=token)
+        headers = create_headers(self.requester, oauth_token=token) | {"content-type": "application/json"}
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        response = await self._answer("POST", url, headers, body)
+        answer = response.json()
         errors = answer.get("errors") or ()
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
-            raise TryLater("GitHub's rate limit is reached", answers.SECONDARY_WAIT)
+            wait = answers.wait_in(response.headers) or answers.SECONDARY_WAIT
+            raise self._limit(self._quota(headers, response.url), wait)
         if any(str(error.get("message")).startswith("Something went wrong") for error in errors):
             raise Uncertain("GitHub failed while it ran the request")  # GraphQL's 500 comes as a 200
         if not answer.get("data") or (errors and not may_be_partial):
@@ -124,8 +129,8 @@ class Transport(GitHubAPI):
 
     async def _answer(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> httpx.Response:
         address = httpx.URL(url)
-        # Searches have a small limit of their own, which must not hold up any write.
-        quota = self._usable_quota(headers, " search" if address.path.endswith("/search/issues") else "")
+        quota = self._quota(headers, address)
+        self._require_unspent(quota)
         for _hop in range(_MAX_REDIRECTS + 1):
             response = await self._exchange(method, address, headers, body)
             if response.status_code not in _REDIRECTS or "location" not in response.headers:
@@ -134,18 +139,24 @@ class Transport(GitHubAPI):
         if answers.is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
             return response
         if (wait := answers.rate_limit_wait(response)) is not None:
-            until = clock.after(wait)
-            self._limited_until[quota] = max(until, self._limited_until.get(quota, until))
-            raise TryLater("GitHub's rate limit is reached", wait)
+            raise self._limit(quota, wait)
         raise answers.failure_of(method, response)
 
-    def _usable_quota(self, headers: Mapping[str, str], kind: str = "") -> str:
+    def _quota(self, headers: Mapping[str, str], address: httpx.URL) -> str:
         # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
         scheme, _, credential = headers.get("authorization", "").partition(" ")
-        quota = self.quotas.get(credential, scheme) + kind
+        # Searches and GraphQL have limits of their own, which must not hold up any other call.
+        is_apart = "/repos/" not in address.path and address.path.endswith(("/search/issues", "/graphql"))
+        return self.quotas.get(credential, scheme) + (address.path if is_apart else "")
+
+    def _limit(self, quota: str, wait: float) -> TryLater:
+        until = clock.after(wait)
+        self._limited_until[quota] = max(until, self._limited_until.get(quota, until))
+        return TryLater("GitHub's rate limit is reached", wait)
+
+    def _require_unspent(self, quota: str) -> None:
         if (until := self._limited_until.get(quota)) and (wait := (until - clock.now()).total_seconds()) > 0:
             raise TryLater("GitHub's rate limit is reached", wait)
-        return quota
 
     async def _exchange(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes) -> httpx.Response:
         if (url.scheme, url.netloc) != (self._origin.scheme, self._origin.netloc):

@@ -12,6 +12,8 @@ from signalbox.demo.serving import Response
 from tests.fakes.faults import DROP, error
 from tests.rig.world import REPO
 
+ACCEPTED = {"x_accepted_github_permissions": "issues=write"}
+
 
 def comment(github):
     return github.write("post", REPO, "/issues/1/comments", {"body": "Hello"})
@@ -113,7 +115,9 @@ def test_a_write_that_never_connected_is_not_uncertain(connect, failure, is_list
         (Response(422, {"message": "Failed", "errors": ["Too long"]}), "Failed Too long"),
         (Response(422, {"message": "Failed", "errors": "Too long"}), "Failed Too long"),
         (Response(404, ["unexpected"]), "404: Not Found"),
-        (error(403, "No", x_accepted_github_permissions="issues=write"), "needs the permission issues=write"),
+        (error(403, "Resource not accessible by integration", **ACCEPTED), "needs the permission issues=write"),
+        (error(403, "The issue is locked.", **ACCEPTED), "The issue is locked."),
+        (error(422, "Validation Failed", **ACCEPTED), "Validation Failed"),
     ],
 )
 def test_a_refusal_gives_githubs_reason(serve, connect, failure, response, says):

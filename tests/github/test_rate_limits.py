@@ -101,3 +101,19 @@ def test_a_limit_holds_one_installations_repositories_and_no_others(app, fake, r
     fake.fail("GET", "/installation", Response(200, {"id": 71}))
     fake.fail("POST", "/71/access_tokens", fake._mint_token(None))
     assert run(app.get("other/api"))["full_name"] == "other/api"
+
+
+@pytest.mark.parametrize("status", [403, 422])
+def test_writing_too_quickly_is_a_limit_and_no_refusal(github, fake, wait_for, status):
+    errors = [{"code": "unprocessable", "field": "data", "message": "was submitted too quickly"}]
+    fake.fail("POST", "/comments", Response(status, {"message": "Validation Failed", "errors": errors}))
+    assert wait_for(github.write("post", REPO, "/issues/1/comments", {"body": "Hello"})) == 60
+
+
+@pytest.mark.parametrize("status", [200, 403])
+def test_graphqls_limit_holds_graphql_until_its_reset_and_nothing_else(github, fake, run, wait_for, status):
+    headers = {name.replace("_", "-"): value for name, value in spent(900).items()}
+    fake.fail("POST", "/graphql", Response(status, {"errors": [{"type": "RATE_LIMITED"}]}, headers))
+    assert wait_for(github.query(REPO, "{ viewer { id } }")) == wait_for(github.query(REPO, "{ viewer { id } }")) == 900
+    assert len(fake.requests) == 1
+    assert run(github.get(REPO))["full_name"] == REPO
