@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 import structlog
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from gidgethub.apps import get_jwt
 
 from adapters import clock
@@ -66,11 +67,12 @@ class AppCredentials:
     def __init__(self, transport: Transport, app_id: str, private_key: str) -> None:
         self._transport = transport
         self._app_id = app_id
-        self._private_key = private_key
         self._tokens: dict[str, tuple[str, datetime]] = {}
         self._minted: dict[str, list[str]] = defaultdict(list)
         self._minting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         try:
+            # Once, because checking a key takes far longer than signing with it, and holds up the event loop.
+            self._private_key: Any = load_pem_private_key(private_key.encode(), password=None)
             self._jwt()
         except Exception:
             raise ValueError("SIGNALBOX_GITHUB_PRIVATE_KEY is not an RSA private key in PEM form") from None

@@ -72,6 +72,13 @@ def test_the_jwt_is_backdated_and_lasts_under_ten_minutes(app, fake, run):
     assert before + 300 < claims["exp"] < time.time() + 590  # with room for a clock that runs ahead
 
 
+def test_the_key_is_not_parsed_again_for_each_jwt(app, run, monkeypatch):
+    parsed, parse = [], jwt.algorithms.load_pem_private_key
+    monkeypatch.setattr(jwt.algorithms, "load_pem_private_key", lambda *a, **k: parsed.append(a) or parse(*a, **k))
+    assert run(app.get(REPO))["full_name"] == REPO
+    assert not any(b"PRIVATE" in pem for pem, *_ in parsed)  # the fake tries its public key this way too
+
+
 def test_a_token_is_minted_at_first_use_for_that_repository_alone(app, fake, run):
     assert fake.requests == []
     run(app.get(REPO))
