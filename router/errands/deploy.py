@@ -35,7 +35,7 @@ async def review_deploy(router: Router, ticket: Ticket, progress: str | None) ->
     if pull.merge_state == "dirty":  # before the checks, which GitHub does not run on a conflict
         return await _merge_base(router, ticket, pull) or undecided
     required = settings_for(router.repos, ticket.repo).required_checks
-    checks = await reads.checks(router.github, ticket.repo, pull.head, required)
+    checks = await reads.checks(router.github, ticket.repo, pull.head, required, is_draft=pull.is_draft)
     if checks.failed:
         return await _red(router, ticket, checks.failed)
     if checks.awaited:

@@ -2,7 +2,7 @@
 
 from router.context import Router
 from router.delivery.courier import Parcel
-from router.failures import Refused, Stale, TryLater
+from router.failures import Refused, Stale, TryLater, Uncertain
 from router.github import mergeability, reads
 from router.github.reads import Pull
 from router.settings import settings_for
@@ -81,6 +81,8 @@ class MergeCourier(_DeployCourier):
                 raise Stale(f"#{deploy.pull} has a new head") from error
             if error.status == 405 and "try the merge again" in str(error):
                 raise TryLater(str(error)) from error
+            if error.status == 405 and "already in progress" in str(error):
+                raise Uncertain(str(error)) from error  # it may be our own, whose answer was lost
             raise
         return Receipt(ref=merged["sha"])
 

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from router.failures import Refused
+from router.github import check_runs
 from router.github.client import GitHub
 from rules.facts import PERMISSIONS
 
@@ -39,6 +40,7 @@ class Pull:
 
 class Result(Enum):
     GREEN = auto()
+    NEUTRAL = auto()
     SKIPPED = auto()
     RUNNING = auto()
     RED = auto()
@@ -104,34 +106,38 @@ def _merge_state(pull: dict[str, Any]) -> str:
     return str(pull.get("mergeable_state")) if pull["mergeable"] else "dirty"
 
 
-async def checks(github: GitHub, repo: str, commit: str, required: Sequence[str] | None) -> Checks:
+async def checks(
+    github: GitHub, repo: str, commit: str, required: Sequence[str] | None, *, is_draft: bool = False
+) -> Checks:
     if required is not None and not required:
         return Checks()
-    runs = await github.list(repo, "/commits/{commit}/check-runs", within="check_runs", commit=commit)
+    runs = await check_runs.current(github, repo, commit)
     statuses = await github.list(repo, "/commits/{commit}/status", within="statuses", commit=commit)
     results = [(run["name"], _result(run["conclusion"] if run["status"] == "completed" else None)) for run in runs]
-    return judge([*results, *((each["context"], _result(each["state"])) for each in statuses)], required)
+    results += [(each["context"], _result(each["state"])) for each in statuses]
+    return judge(results, required, is_draft=is_draft)
 
 
-def judge(results: Sequence[tuple[str, Result]], required: Sequence[str] | None) -> Checks:
+def judge(results: Sequence[tuple[str, Result]], required: Sequence[str] | None, *, is_draft: bool = False) -> Checks:
     """A named check must have passed. Without names, none may be red or running, and one must be green."""
-    counted = [(name, result) for name, result in results if required is None or name in required]
-    failed = {name for name, result in counted if result is Result.RED}
-    awaited = {name for name, result in counted if result is Result.RUNNING}
-    green = {name for name, result in counted if result is Result.GREEN}
+
+    def named(*kinds: Result) -> set[str]:
+        return {name for name, result in results if result in kinds and (required is None or name in required)}
+
+    failed, awaited = named(Result.RED), named(Result.RUNNING)
     if required is not None:
-        # GitHub counts a skipped check as passed. But a job is also skipped when one that it needs has failed.
-        is_any_red = any(result is Result.RED for _, result in results)
-        skipped = {name for name, result in counted if result is Result.SKIPPED and not is_any_red}
-        awaited |= set(required) - green - failed - skipped
-    elif not (green or failed or awaited):
+        awaited |= set(required) - named(*Result)
+        # GitHub counts a skipped check as passed. But a job is also skipped when one that it needs has failed,
+        # and by a workflow that tests no drafts. Neither has been tested.
+        if skipped := named(Result.SKIPPED) - named(Result.GREEN, Result.NEUTRAL, Result.RED, Result.RUNNING):
+            failed |= {name for name, result in results if result is Result.RED}
+            awaited |= skipped if is_draft else set()
+    elif not (named(Result.GREEN) or failed or awaited):
         awaited = {FIRST_CHECK}
     return Checks(tuple(sorted(failed)), tuple(sorted(awaited)))
 
 
 def _result(word: str | None) -> Result:
-    if word in (None, "pending"):
+    if word is None or word == "pending":
         return Result.RUNNING
-    if word in ("skipped", "neutral"):
-        return Result.SKIPPED
-    return Result.GREEN if word == "success" else Result.RED
+    return {"success": Result.GREEN, "neutral": Result.NEUTRAL, "skipped": Result.SKIPPED}.get(word, Result.RED)

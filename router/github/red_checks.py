@@ -7,6 +7,7 @@ from typing import Any
 
 from adapters.text import one_line
 from router.failures import Failure
+from router.github import check_runs
 from router.github.client import GitHub
 from router.github.logs import excerpt
 from router.github.results import FAILURES
@@ -37,11 +38,11 @@ class Standing:
 
 
 async def standing(github: GitHub, repo: str, commit: str) -> Standing:
-    runs = await github.list(repo, "/commits/{commit}/check-runs", within="check_runs", commit=commit)
+    runs = await check_runs.current(github, repo, commit)
     statuses = await github.list(repo, "/commits/{commit}/status", within="statuses", commit=commit)
     red = []
     for run in runs:
-        if run["status"] == "completed" and run["conclusion"] not in (None, "success", "skipped", "neutral"):
+        if check_runs.is_red(run):
             output = run.get("output") or {}
             account = "\n".join(filter(None, map(output.get, ("title", "summary", "text"))))
             job = run["id"] if (run.get("app") or {}).get("slug") == _ACTIONS else None

@@ -31,6 +31,7 @@ class FakeGitHubApi(StandInGitHub):
         self.statuses = {}
         self.deployments = []
         self.workflow_runs = []
+        self.ci_runs = []
         self.merges = []
         self.moments = {}  # by (pull request, "opened" or "merged"), on the monotonic clock
         self.locked = set()
@@ -97,6 +98,7 @@ class FakeGitHubApi(StandInGitHub):
             ("GET", r"~/commits/(\w+)/status", lambda r, sha: self._page(r, self.statuses.get(sha, []), "statuses")),
             ("POST", r"~/actions/workflows/([^/]+)/dispatches", self._dispatch),
             ("GET", r"~/actions/workflows/([^/]+)/runs", self._list_runs),
+            ("GET", "~/actions/runs", self._list_ci_runs),
             ("POST", "~/deployments", self._deploy),
             ("GET", "~/deployments", self._list_deployments),
             *super().routes(),
@@ -104,6 +106,19 @@ class FakeGitHubApi(StandInGitHub):
 
     def comments_on(self, number):
         return [comment for comment in self.comments if comment["issue_url"].endswith(f"/{number}")]
+
+    def run_workflow(self, commit, jobs, *, workflow=1, event="pull_request"):
+        """Another run, as opposed to a re-run: the jobs of earlier ones stay listed. Without jobs it is queued."""
+        suite, outcomes = next(self.ids), set(jobs.values())
+        for name, conclusion in jobs.items():
+            job = {"id": next(self.ids), "name": name, "head_sha": commit, "check_suite": {"id": suite}}
+            job |= {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
+            self.check_runs.setdefault(commit, []).append(job)
+        worst = (word for word in (None, "failure", "cancelled", "success", "skipped") if word in outcomes)
+        conclusion = next(worst, None)
+        run = {"id": next(self.ids), "check_suite_id": suite, "workflow_id": workflow, "event": event}
+        run |= {"status": "completed" if conclusion else "queued", "conclusion": conclusion}
+        self.ci_runs.append(run | {"head_sha": commit, "head_branch": "patch"})
 
     def touch(self, number):
         if topic := self.issues.get(number) or self.pulls.get(number):
@@ -252,6 +267,10 @@ class FakeGitHubApi(StandInGitHub):
 
     def _list_runs(self, request, workflow):
         runs = [run for run in self.workflow_runs if request.query.get("head_sha") in (None, run["head_sha"])]
+        return self._page(request, runs, "workflow_runs")
+
+    def _list_ci_runs(self, request):
+        runs = [run for run in reversed(self.ci_runs) if request.query.get("head_sha") in (None, run["head_sha"])]
         return self._page(request, runs, "workflow_runs")
 
     def _deploy(self, request):

@@ -12,6 +12,7 @@ from tests.fakes.faults import error
 from tests.fakes.github_lists import FakeGitHubLists
 
 _METHOD_FLAGS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
+_PASSING = ("success", "skipped", "neutral")
 
 
 @dataclass
@@ -108,7 +109,7 @@ class FakeGitHubProtection(FakeGitHubLists):
             return "draft"
         if protection.up_to_date and not has_base:
             return "behind"
-        passed = {run["name"] for run in self.check_runs.get(head, ()) if run["conclusion"] in ("success", "skipped")}
+        passed = {run["name"] for run in self.check_runs.get(head, ()) if run["conclusion"] in _PASSING}
         is_discussed = protection.resolved_threads and not all(self._threads(pull))
         is_reviewed = self._review_decision(pull) in (None, "APPROVED")
         return "clean" if is_reviewed and not is_discussed and passed >= set(protection.checks) else "blocked"

@@ -85,7 +85,9 @@ def test_githubs_trial_merge_is_not_a_merge(github, fake, run, merged, commit):
         ([("test", GREEN), ("lint", RED), ("docs", RUNNING)], ["test"], PASSED),
         ([("test", GREEN)], ["test", "lint"], Checks(awaited=("lint",))),
         ([("test", SKIPPED)], ["test"], PASSED),
-        ([("test", SKIPPED), ("build", RED)], ["test"], Checks(awaited=("test",))),
+        ([("test", SKIPPED), ("build", RED)], ["test"], Checks(failed=("build",))),
+        ([("test", Result.NEUTRAL), ("lint", RED)], ["test"], PASSED),
+        ([("test", SKIPPED), ("test", GREEN), ("lint", RED)], ["test"], PASSED),
         ([("Test", GREEN), ("test (3.12)", GREEN)], ["test"], Checks(awaited=("test",))),
         ([("test", RED), ("lint", RUNNING)], ["test", "lint"], Checks(("test",), ("lint",))),
         ([("test", RED), ("test", GREEN)], ["test"], Checks(failed=("test",))),
@@ -96,6 +98,14 @@ def test_githubs_trial_merge_is_not_a_merge(github, fake, run, merged, commit):
 )
 def test_judging_checks(results, required, verdict):
     assert reads.judge(results, required) == verdict
+
+
+@pytest.mark.parametrize(
+    ("results", "verdict"),
+    [([SKIPPED], Checks(awaited=("test",))), ([SKIPPED, GREEN], PASSED), ([Result.NEUTRAL], PASSED)],
+)
+def test_a_required_check_that_passed_a_draft_over_has_not_passed(results, verdict):
+    assert reads.judge([("test", each) for each in results], ["test"], is_draft=True) == verdict
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,23 @@ def test_a_draft_is_marked_ready_only_under_the_deploy_gate(world):
     assert (github.mutations, len(github.deployments)) == (["markPullRequestReadyForReview"], 1)
 
 
+def test_a_draft_whose_required_check_was_skipped_is_not_merged_untested(world):
+    github = ask_to_ship(world, draft=True, gates=[], repo={"required_checks": ["test", "lint"]})
+    github.run_workflow(head_of(world), {"test": "skipped", "lint": "success"})
+    until(lambda: status_of(world).endswith("waiting for checks on the draft #2: test"))
+    assert (github.mutations, github.merges) == ([], [])
+    github.run_workflow(head_of(world), {"test": "success", "lint": "success"})
+    until(lambda: github.deployments)
+
+
+def test_a_merge_that_is_already_in_progress_is_looked_up_and_deployed(world):
+    github = ask_to_ship(world, timing={"send_seconds": 2})
+    github.fail("PUT", "/merge", error(405, "Merge already in progress"), after_accepting=True)
+    world.approve()
+    until(lambda: world.state() == ("done", None))
+    assert (len(github.merges), [each["sha"] for each in github.deployments]) == (1, [world.remote.head("main")])
+
+
 def test_without_drafts_an_ordinary_pull_request_is_opened_and_people_are_told(world):
     world.github.has_drafts = False
     open_own_pull(world.start(rules=[rule(gates=[], draft=True)]))
