@@ -35,6 +35,7 @@ def post(client, channel=GENERAL, seconds=30):
         (Response(200, b"OK", {"Content-Type": "text/plain"}), Uncertain, TryLater),
         (Response(200, [1]), Uncertain, TryLater),
         (refusal("internal_error"), Uncertain, TryLater),
+        (refusal("accesslimited"), TryLater, TryLater),
         (refusal("ratelimited"), TryLater, TryLater),
         (Response(429, b"", {"Retry-After": "soon"}), TryLater, TryLater),
         (Response(404, b"<html>", HTML), Refused, Refused),
@@ -49,6 +50,20 @@ def test_a_failure_is_sorted_by_what_is_safe_next_and_never_repeated(run, client
     with pytest.raises(of_read):
         run(client.read("auth.test"))
     assert len(fake.calls("chat.postMessage")) == 1 and len(fake.calls("auth.test")) <= 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ({"error": "file_uploads_disabled"}, "the workspace allows no files"),
+        ({"error": "invalid_auth"}, "allowed IP ranges"),
+        ({"error": "invalid_arguments", "response_metadata": {"messages": ["[ERROR] bad ts"]}}, r"\): bad ts$"),
+    ],
+)
+def test_a_refusal_names_its_cause(run, client, fake, answer, cause):
+    fake.fail("", Response(200, {"ok": False} | answer))
+    with pytest.raises((Refused, Revoked), match=cause):
+        run(post(client))
 
 
 @pytest.fixture
