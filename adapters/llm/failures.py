@@ -16,7 +16,7 @@ _TOO_LONG = "the conversation no longer fits its context window"
 # Providers share no code for this, and the library knows only some of their wordings.
 _OVERFLOW = re.compile(
     "exceeds the (context window|available context size)|maximum context length|prompt is too long"
-    "|input token count.*exceeds the maximum|exceeded model token limit",
+    "|input token count.*exceeds the maximum|exceeded model token limit|exceed context limit",
     re.IGNORECASE,
 )
 
@@ -38,7 +38,8 @@ def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
 def _diagnosis(settings: ProviderSettings, error: Exception) -> tuple[str, bool]:
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
     said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
-    if isinstance(error, exceptions.ModelContextWindowExceededError) or _OVERFLOW.search(said):
+    # A 413 is about bytes and not tokens, but the cure is the same.
+    if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
         return _TOO_LONG, False
     if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402:
         return f"its quota or credit is used up ({said})", False

@@ -13,6 +13,7 @@ from tests.llm.endpoint import chat_reply, output_text, responses_reply
 KEY = "a-key-of-no-known-shape"
 APIS = ["openai-compatible", "openai-responses", "anthropic"]
 OVERFLOW = "no longer fits its context window"
+CROWDED_OUT = "input length and `max_tokens` exceed context limit: 9 + 2 > 10"
 
 
 @pytest.fixture
@@ -75,6 +76,9 @@ def test_waiting_does_not_mend_an_empty_account(failure, provider):
         ("openai-responses", fails(400, "Too much.", code="context_length_exceeded")),
         ("deepseek", fails(400, "This model's maximum context length is 131072 tokens.")),
         ("anthropic", Response(400, anthropic.error("invalid_request_error", "prompt is too long: 9 > 8 maximum"))),
+        ("anthropic", Response(400, anthropic.error("invalid_request_error", CROWDED_OUT))),
+        ("anthropic", Response(413, anthropic.error("request_too_large", "Request exceeds the maximum size"))),
+        ("openai-compatible", Response(413, b"<h1>Request Entity Too Large</h1>", {"Content-Type": "text/html"})),
         ("openai-compatible", Response(400, [fails(400, "The input token count (9) exceeds the maximum (8).").body])),
         ("openai-compatible", fails(400, "Invalid request: Your request exceeded model token limit: 8")),
         ("openai-compatible", fails(500, "the request exceeds the available context size")),
