@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from router.github.events import read_delivery
-from router.github.webhook import MAX_BODY_BYTES, parse_body
-from router.slack import webhook as slack_webhook
 from router.slack.events import is_from_slack, read_payload
 from rules.addressing import addressed
 from rules.decisions import Decision, Situation, Verdict
@@ -15,6 +13,7 @@ from rules.events import GITHUB, SLACK, Event
 from rules.facts import FactNeeded, OwnLogin
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
+from signalbox import saved_payloads
 from signalbox.problem import Problem
 from tickets.events import Arrival
 from tickets.reports import Report, event_report
@@ -92,12 +91,7 @@ def _files(paths: list[Path]) -> Iterator[Path]:
 
 def _arrivals(file: Path, event_name: str | None) -> dict[str, Arrival]:
     try:
-        with file.open("rb") as stream:
-            body = stream.read(MAX_BODY_BYTES + 1)
-        if len(body) > MAX_BODY_BYTES:
-            raise ValueError("it is larger than 25 MB")
-        is_command = b"&command=" in body and not body.lstrip().startswith((b"{", b"payload="))
-        payload = slack_webhook.parse_body(body.strip()) if is_command else parse_body(body)
+        payload = saved_payloads.read(file)
     except (OSError, ValueError) as error:
         return {str(file): Arrival(GITHUB, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))}
     if is_from_slack(payload):
@@ -105,14 +99,14 @@ def _arrivals(file: Path, event_name: str | None) -> dict[str, Arrival]:
     # A Socket Mode envelope, or a recording of several deliveries.
     if held := {key: value for key, value in payload.items() if isinstance(value, dict) and is_from_slack(value)}:
         return {f"{file}#{key}": read_payload(value) for key, value in held.items()}
-    return {str(file): _from_github(file, event_name, body, payload)}
+    return {str(file): _from_github(file, event_name, payload)}
 
 
-def _from_github(file: Path, event_name: str | None, body: bytes, payload: dict[str, Any]) -> Arrival:
+def _from_github(file: Path, event_name: str | None, payload: dict[str, Any]) -> Arrival:
     match payload:
         case {"event": str(name), "request": {"payload": dict(inner)}}:  # as GitHub's deliveries API gives it
-            return read_delivery(event_name or name, "", body, inner)
-    return read_delivery(event_name or _guess_name(payload) or file.resolve().parent.name, "", body, payload)
+            return read_delivery(event_name or name, "", b"", inner)
+    return read_delivery(event_name or _guess_name(payload) or file.resolve().parent.name, "", b"", payload)
 
 
 def _guess_name(payload: dict[str, Any]) -> str | None:
