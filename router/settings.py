@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, field_validator
 
+from rules.validation import Name
 from tickets.records import DeployAction
 
 
 class RepoSettings(BaseModel, extra="forbid", frozen=True):
-    required_checks: tuple[str, ...] | None = None  # none: every check that reports, and at least one
+    required_checks: tuple[Name, ...] | None = None  # none: every check that reports, and at least one
     deploy: DeployAction | None = None
     merge_method: Literal["squash", "merge", "rebase"] | None = None  # none: the first of these that is allowed
 

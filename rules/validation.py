@@ -9,7 +9,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, StringConstraints
 
 from rules.events import GITHUB, KINDS, SLACK
 from rules.facts import PERMISSIONS
@@ -19,7 +19,7 @@ SLACK_MEMBERS = f"{SLACK}:members"
 TEAM, SLACK_GROUP = "team:", "slack-group:"
 ANY_DM = "dm"
 SLACK_ACCOUNT = re.compile(r"[UWB][A-Z0-9]{2,20}")
-REPO_NAME = re.compile(r"\w[\w-]*/[\w.-]*\w", re.ASCII)
+REPO_NAME = re.compile(r"\w[\w-]*/[\w.-]*[\w-]", re.ASCII)
 
 _LOGIN = re.compile(r"[A-Za-z0-9][\w-]*(\[bot\])?", re.ASCII)
 _CHANNEL = re.compile(r"[CGD][A-Z0-9]{2,20}")
@@ -137,6 +137,7 @@ def _check_zone(zone: str) -> str:
     return zone
 
 
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]  # as another system spells it
 Login = Annotated[str, AfterValidator(_check_login)]
 SlackAccount = Annotated[str, AfterValidator(_check_slack_account)]
 Sender = Annotated[str, AfterValidator(_check_sender)]

@@ -22,7 +22,7 @@ from router.slack.settings import SlackSettings
 from router.watchdog.settings import WatchdogSettings
 from rules.policy import Policy
 from rules.validation import suggestion
-from signalbox import mcp_checks
+from signalbox import config_slips, mcp_checks
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 from tickets.retention import Retention
@@ -65,6 +65,7 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     @field_validator("listen")
     @classmethod
     def _is_host_and_port(cls, value: str) -> str:
+        value = value.strip()
         host, _, port = value.rpartition(":")
         if not (host and port.isascii() and port.isdigit() and int(port) < 65_536):
             raise ValueError('write a host and a port, such as "127.0.0.1:8700"')
@@ -98,6 +99,11 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     def _check_mcp(self) -> Self:
         mcp_checks.check_allowlists(self, self.mcp)
         mcp_checks.check_credentials(self.models, self)
+        return self
+
+    @model_validator(mode="after")
+    def _check_slips(self) -> Self:
+        config_slips.check(self, self.repos)
         return self
 
     @property
@@ -170,6 +176,8 @@ def _table(text: str, file: Path) -> dict[str, Any]:
 def _syntax_advice(text: str, error: str) -> str:
     number = re.search(r"line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else ""
+    if line.startswith("```"):
+        return "remove the ``` lines around the config"
     if re.search("[\u2018\u2019\u201c\u201d]", line):
         return "replace the curly quotes with straight ones"
     if "\u00a0" in line:

@@ -43,7 +43,7 @@ class Price(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     cached: NonNegativeFloat | None = None  # none: as `input`
 
 
-class ProviderSettings(BaseModel, extra="forbid", frozen=True):
+class ProviderSettings(BaseModel, extra="forbid", frozen=True, str_strip_whitespace=True):
     provider: str
     name: str = Field(min_length=1)
     base_url: str | None = Field(None, pattern=r"^https?://")

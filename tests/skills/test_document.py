@@ -31,6 +31,12 @@ def test_a_skill_reads_the_same_however_it_was_saved(content):
     )
 
 
+@pytest.mark.parametrize(("word", "is_offered"), [("True", False), ("yes", False), ("on", False), ("no", True)])
+def test_a_skill_is_kept_from_models_by_any_of_yamls_words_for_true(word, is_offered):
+    content = document("release", extra=f"disable-model-invocation: {word}\n")
+    assert parse(content.encode(), "release").is_for_models is is_offered
+
+
 @pytest.mark.parametrize("description", ['Use when: the "build" is red', "no", "1.10", "2024-01-01"])
 def test_a_description_stays_the_text_that_was_written(description):
     assert parse(document("release", description).encode(), "release").description == description

@@ -56,13 +56,21 @@ def file(tmp_path):
         ('[models.default]\nprovider = "openai"\nname = "m"\napi_key_env = "sk-secret"', "never the key itself"),
         ('listen = "8700"', "listen: write a host and a port"),
         ('database_url = "mysql://x"', "database_url: write a URL such as"),
+        (RULE + 'repos = ["acme/api.git"]', 'rules[0]: "acme/api.git" is how git spells it; leave out'),
+        (RULE + 'read_repos = ["\uff41cme/*"]', "type it again in ASCII"),
+        (SCHEDULE + 'repo = "acme/api.git"', 'schedules[0]: "acme/api.git"'),
+        ('[repos."acme/api.git"]', 'repos: "acme/api.git"'),
+        (RULE.replace("member", "Anyone"), 'would be taken for a login; write "anyone"'),
+        (RULE + 'labels = ["wontfix "]', 'rules[0].labels: no label is "wontfix "'),
+        ('[repos."acme/api"]\nrequired_checks = [" "]', "required_checks[0]: String should have at least 1"),
+        (f"```toml\n{RULE}```", "remove the ``` lines"),
         ("mode = live", "(at line 1, column 8); write mode once, as key = value, with text in quotes"),
         ("mode = \u201clive\u201d", "replace the curly quotes"),
         (RULE + 'text = "\\d+"', "put text with backslashes in 'single quotes'"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_fix(file, text, message):
-    file.write_text(text)
+    file.write_text(text, "utf-8")
     with pytest.raises(Problem) as caught:
         load_config(file)
     assert str(caught.value).startswith(f"{file}: ")
@@ -78,6 +86,28 @@ def test_a_config_as_other_editors_save_it_means_the_same(file, encoding, line_e
     plain = load_config(file)
     file.write_bytes(text.replace("\n", line_end).encode(encoding))
     assert load_config(file) == plain
+
+
+def test_spaces_around_a_name_or_an_address_mean_nothing(file):
+    text = (
+        'listen = "<127.0.0.1:1>"\nskills.disabled = ["<video>"]\nrepos."acme/api".required_checks = ["<test>"]\n'
+        'models.default = { provider = "ollama", name = "<m>", base_url = "<http://127.0.0.1:1/v1>" }'
+    )
+    configs = []
+    for space in ("", " "):
+        file.write_text(text.replace("<", space).replace(">", space))
+        configs.append(load_config(file))
+    assert configs[0] == configs[1]
+
+
+def test_a_skill_is_disabled_in_any_case(file):
+    file.write_text('skills.disabled = ["Video"]')
+    assert load_config(file).skills.disabled == ("video",)
+
+
+def test_a_repositorys_name_can_end_in_a_hyphen(file):
+    file.write_text(RULE + 'source = "slack"\ndefault_repo = "acme/api-"')
+    assert load_config(file).known_repos == ("acme/api-",)
 
 
 def test_the_default_is_to_observe_and_data_lies_beside_the_file(file):

@@ -63,7 +63,8 @@ def parse(content: bytes, folder: str) -> Document:
         raise Malformed("there is no procedure; write it below the front matter", last + 1)
     metadata = _fields(node) if isinstance(node := fields.get("metadata"), yaml.MappingNode) else {}
     needs = tuple(_text(metadata, "signalbox-needs").replace(",", " ").split())
-    return Document(name, description, procedure, needs, _text(fields, "disable-model-invocation").lower() != "true")
+    is_for_models = _text(fields, "disable-model-invocation").lower() not in ("true", "yes", "on")  # as YAML has it
+    return Document(name, description, procedure, needs, is_for_models)
 
 
 def _decoded(content: bytes) -> str:

@@ -15,6 +15,11 @@ class SkillSettings(BaseModel, extra="forbid", frozen=True):
     disabled: tuple[str, ...] = ()
     images: ImageSettings | None = None
 
+    @field_validator("disabled")
+    @classmethod
+    def _as_skills_are_named(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.strip().lower() for name in names)
+
     @field_validator("folders")
     @classmethod
     def _are_paths(cls, folders: tuple[Path, ...]) -> tuple[Path, ...]:

@@ -1,0 +1,38 @@
+"""Slips that leave a value well formed, but matching nothing. In a rule that drops, that would widen access.
+
+They are refused here and not by the policy's own types, because a stored policy must always load.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from rules.policy import Policy
+from rules.validation import ANYONE
+
+
+def check(policy: Policy, repos: Iterable[str]) -> None:
+    """`repos` are the names of the `[repos]` tables. Raises ValueError."""
+    if slip := next(_slips(policy, repos), None):
+        raise ValueError(slip)
+
+
+def _slips(policy: Policy, repos: Iterable[str]) -> Iterator[str]:
+    yield from _in_repos("repos", repos)
+    for position, schedule in enumerate(policy.schedules):
+        yield from _in_repos(f"schedules[{position}]", (*schedule.read_repos, schedule.repo or ""))
+    for position, rule in enumerate(policy.rules):
+        where = f"rules[{position}]"
+        yield from _in_repos(where, (*(rule.repos or ()), *rule.read_repos, rule.default_repo or ""))
+        for sender in rule.senders:
+            if sender.lower() == ANYONE != sender:
+                yield f'{where}.senders: "{sender}" would be taken for a login; write "{ANYONE}"'
+        for label in rule.labels or ():
+            if not label or label != label.strip():
+                yield f'{where}.labels: no label is "{label}"; write its name, with no space around it'
+
+
+def _in_repos(where: str, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        if not name.isascii():
+            yield f'{where}: "{name}" has a letter that no name on GitHub has; type it again in ASCII'
+        elif name.lower().endswith(".git"):
+            yield f'{where}: "{name}" is how git spells it; leave out the ".git"'
