@@ -1,11 +1,12 @@
 """Chat Completions as servers really speak it, where the library would refuse a reply or lose part of it."""
 
 import json
+import re
 from typing import Any
 
 from openai import AsyncOpenAI
 from openai.types.chat import ChatCompletion, ChatCompletionMessage
-from pydantic_ai.exceptions import ModelHTTPError
+from pydantic_ai.exceptions import ModelHTTPError, UnexpectedModelBehavior
 from pydantic_ai.messages import ThinkingPart
 from pydantic_ai.models.ollama import OllamaModel
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -18,6 +19,9 @@ from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.providers.openrouter import OpenRouterProvider
 
 from adapters.llm.settings import ModelSettings
+
+_END_OF_THOUGHT = re.compile(r"^</think>$", re.MULTILINE)
+_CALL_AS_TEXT = "a tool call came as text; check the server's tool-call parser"
 
 
 def chat_model(settings: ModelSettings, client: AsyncOpenAI) -> OpenAIChatModel:
@@ -71,13 +75,35 @@ def _mend(payload: dict[str, Any]) -> None:
     """Gives fields the types that the library demands. `wire` then decides which calls may run."""
     payload["id"] = payload.get("id") or ""
     if usage := payload.get("usage"):
-        read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-        usage.update(prompt_tokens=read, completion_tokens=written, total_tokens=read + written)
+        _mend_usage(usage)
     for choice in payload.get("choices") or []:
-        for call in (choice.get("message") or {}).get("tool_calls") or []:
+        message = choice.get("message") or {}
+        if isinstance(message.get("content"), str):
+            _mend_text(message)
+        for call in message.get("tool_calls") or []:
             function = call.get("function") or {}
             arguments = function.get("arguments")
             if not isinstance(arguments, str):
                 arguments = json.dumps({} if arguments is None else arguments)
             mended = {"name": str(function.get("name") or ""), "arguments": arguments}
             call.update(id=str(call.get("id") or ""), type="function", function=mended)
+
+
+def _mend_usage(usage: dict[str, Any]) -> None:
+    read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    usage.update(prompt_tokens=read, completion_tokens=written, total_tokens=read + written)
+    # Kimi's and DeepSeek's own names. Unread, cached tokens would be billed to the budget in full.
+    if cached := usage.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"):
+        details = usage.get("prompt_tokens_details") or {}
+        usage["prompt_tokens_details"] = details | {"cached_tokens": details.get("cached_tokens") or cached}
+
+
+def _mend_text(message: dict[str, Any]) -> None:
+    """A server with no parser for them leaves reasoning and calls in the text, which would be posted as the reply."""
+    text = message["content"]
+    if text.rstrip().endswith("</tool_call>") and not message.get("tool_calls"):
+        raise UnexpectedModelBehavior(_CALL_AS_TEXT)
+    # Qwen's template writes the opening tag itself, so the reply has only the closing one.
+    end, is_parsed = _END_OF_THOUGHT.search(text), message.get("reasoning") or message.get("reasoning_content")
+    if end and not is_parsed and "<think>" not in text[: end.start()]:
+        message["content"] = f"<think>{text}"

@@ -67,6 +67,7 @@ def _anthropic(settings: ModelSettings) -> Connection:
 
 def _openai(settings: ModelSettings) -> Connection:
     from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.models.openrouter import OpenRouterModelSettings
     from pydantic_ai.providers.openai import OpenAIProvider
 
     from adapters.llm.chat import chat_model
@@ -79,6 +80,9 @@ def _openai(settings: ModelSettings) -> Connection:
     model, options = chat_model(settings, client), RequestSettings()
     if model.profile.get("openai_chat_function_tools_require_reasoning_off"):
         options["thinking"] = False
+    if settings.provider == "openrouter" and settings.name.startswith("anthropic/"):
+        # Anthropic caches only what is marked, through a gateway too.
+        options = OpenRouterModelSettings(openrouter_cache_instructions=True, openrouter_cache_messages=True)
     return Connection(model, options, client.close)
 
 

@@ -49,6 +49,11 @@ async def _call(settings: ModelSettings, config: Config, *, needs_tools: bool) -
             f"{answered}, but did not call the tool that it was asked to",
             "workers act only through tools, so turn tool calling on in the server, or use another model",
         )
+    if settings.provider == "ollama" and "context_tokens" not in settings.model_fields_set:
+        return warning(
+            f"{answered}, but Ollama silently drops what does not fit its context, which can be as small as 4k tokens",
+            "raise OLLAMA_CONTEXT_LENGTH on the server, and set context_tokens to the same number",
+        )
     return ok(f"{answered}, and can call tools" if needs_tools else answered)
 
 

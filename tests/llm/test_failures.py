@@ -191,3 +191,9 @@ def test_a_key_that_no_header_can_hold_is_named_and_not_shown(failure, endpoint,
 def test_an_address_that_cannot_be_parsed_is_not_retried(failure):
     failed = failure("openai-compatible", base_url="http://127.0.0.1:port/v1")
     assert not failed.passing and "cannot be set up" in str(failed)
+
+
+def test_a_tool_call_that_the_server_left_in_the_text_is_not_a_reply(failure):
+    leaked = {"role": "assistant", "content": '<tool_call>\n{"name": "shell", "arguments": {}}\n</tool_call>\n'}
+    failed = failure("openai-compatible", leaked)
+    assert failed.passing and "check the server's tool-call parser" in str(failed)

@@ -125,3 +125,18 @@ def test_a_reply_that_hit_the_cap_is_cut_off_and_its_last_call_may_not_run(talk,
 def test_text_that_hit_the_cap_is_cut_off(talk):
     reply = talk.step(chat_reply(says("The answer is"), "length"))
     assert (reply.text, reply.cut_off) == ("The answer is", True)
+
+
+@pytest.mark.parametrize(
+    ("message", "text"),
+    [
+        (says("They want a greeting.\n</think>\n\nHello."), "Hello."),
+        (says("<think>\nThey want a greeting.\n</think>\n\nHello."), "Hello."),
+        (says("Strip the `</think>` tag."), "Strip the `</think>` tag."),
+        (says("It prints:\n</think>") | {"reasoning": "Quote it."}, "It prints:\n</think>"),
+        (says("It ends with `</tool_call>`."), "It ends with `</tool_call>`."),
+    ],
+)
+def test_reasoning_in_the_text_is_no_part_of_the_reply_but_talk_of_tags_is(talk, message, text):
+    assert talk.step(message).text == text
+    talk.finish()

@@ -149,6 +149,20 @@ def test_usage_is_the_server_s_own_count(talk, provider):
     assert (talk.usage.usd is None) is (provider in ("ollama", "openai-compatible"))
 
 
+@pytest.mark.parametrize("field", ["cached_tokens", "prompt_cache_hit_tokens"])
+def test_cached_tokens_count_under_kimi_s_and_deepseek_s_names(talk, field):
+    talk.step(chat_reply(says("Done."), usage={"prompt_tokens": 101, "completion_tokens": 7, field: 70}))
+    assert (talk.usage.input_tokens, talk.usage.cached_tokens) == (101, 70)
+
+
+@pytest.mark.parametrize(("name", "marked"), [(NAMES["openrouter"], ["system", "tool"]), ("qwen/qwen3", [])])
+def test_openrouter_is_asked_to_cache_where_anthropic_is_behind_it(talk, endpoint, name, marked):
+    talk.use("openrouter", name=name)
+    talk.step(listing_files("openrouter"))
+    talk.finish()
+    assert [each["role"] for each in endpoint.sent["messages"] if "cache_control" in str(each)] == marked
+
+
 def test_anthropic_gets_results_before_text_and_no_empty_block(talk, endpoint):
     talk.use("anthropic")
     talk.history += [

@@ -84,6 +84,13 @@ def test_each_model_is_really_called(model, step, status, said):
     assert findings["model for triage"]["status"] == "ok" and model.triage_requests[0]["model"] == "small"
 
 
+@pytest.mark.parametrize(("keys", "status"), [({}, "warning"), ({"context_tokens": 32_000}, "ok")])
+def test_ollama_needs_its_context_stated(model, keys, status):
+    model.will(calls("ready"))
+    write_config(models={"default": table(model) | {"provider": "ollama"} | keys})
+    assert doctor()["model"]["status"] == status
+
+
 def test_a_model_without_its_key_is_not_called(model):
     write_config(models={"default": table(model)})
     del os.environ["MODEL_API_KEY"]
