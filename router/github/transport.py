@@ -14,7 +14,7 @@ from gidgethub.sansio import accept_format, create_headers, format_url
 from adapters import clock
 from adapters.presence import PRESENCE
 from adapters.text import one_line
-from router.failures import Refused, TryLater, Uncertain
+from router.failures import Failure, Refused, TryLater, Uncertain
 from router.github import answers
 from router.github.downloads import tail_of
 from router.github.pages import Page
@@ -80,12 +80,13 @@ class Transport(GitHubAPI):
         """The end of a text that GitHub redirects to."""
         headers = create_headers(self.requester, oauth_token=token)
         address = httpx.URL(format_url(url, {}, base_url=self.base_url))
-        self._require_unspent(self._quota(headers, address))
+        quota = self._quota(headers, address)
+        self._require_unspent(quota)
         response = await self._exchange("GET", address, headers, b"")
         if response.status_code == 200:
             return response.text
         if not response.has_redirect_location:
-            raise answers.failure_of("GET", response)
+            raise self._failure("GET", response, quota)
         location = response.url.join(response.headers["location"])
         if location.scheme not in ("https", self._origin.scheme):
             raise Refused(f"GitHub pointed to a {location.scheme} address")
@@ -138,9 +139,11 @@ class Transport(GitHubAPI):
             address = address.join(response.headers["location"])  # with the same method, unlike a browser
         if answers.is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
             return response
-        if (wait := answers.rate_limit_wait(response)) is not None:
-            raise self._limit(quota, wait)
-        raise answers.failure_of(method, response)
+        raise self._failure(method, response, quota)
+
+    def _failure(self, method: str, response: httpx.Response, quota: str) -> Failure:
+        wait = answers.rate_limit_wait(response)
+        return answers.failure_of(method, response) if wait is None else self._limit(quota, wait)
 
     def _quota(self, headers: Mapping[str, str], address: httpx.URL) -> str:
         # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.

@@ -117,3 +117,9 @@ def test_graphqls_limit_holds_graphql_until_its_reset_and_nothing_else(github, f
     assert wait_for(github.query(REPO, "{ viewer { id } }")) == wait_for(github.query(REPO, "{ viewer { id } }")) == 900
     assert len(fake.requests) == 1
     assert run(github.get(REPO))["full_name"] == REPO
+
+
+def test_a_limit_that_a_log_runs_into_holds_other_calls_too(github, fake, wait_for):
+    fake.fail("GET", "/logs", error(403, "API rate limit exceeded", **spent(900)))
+    assert wait_for(github.download(REPO, "/actions/jobs/1/logs")) == wait_for(github.get(REPO)) == 900
+    assert len(fake.requests) == 1
