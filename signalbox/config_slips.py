@@ -22,6 +22,8 @@ def _slips(policy: Policy, repos: Iterable[str]) -> Iterator[str]:
     for position, rule in enumerate(policy.rules):
         where = f"rules[{position}]"
         yield from _in_repos(where, (*(rule.repos or ()), *rule.read_repos, rule.default_repo or ""))
+        if rule.prompt is not None and not rule.prompt.strip():
+            yield f"{where}.prompt: it is blank; write the task, or remove the key"
         for sender in rule.senders:
             if sender.lower() == ANYONE != sender:
                 yield f'{where}.senders: "{sender}" would be taken for a login; write "{ANYONE}"'

@@ -61,6 +61,7 @@ def file(tmp_path):
         (SCHEDULE + 'repo = "acme/api.git"', 'schedules[0]: "acme/api.git"'),
         ('[repos."acme/api.git"]', 'repos: "acme/api.git"'),
         (RULE.replace("member", "Anyone"), 'would be taken for a login; write "anyone"'),
+        (RULE + 'prompt = ""', "rules[0].prompt: it is blank"),
         (RULE + 'labels = ["wontfix "]', 'rules[0].labels: no label is "wontfix "'),
         ('[repos."acme/api"]\nrequired_checks = [" "]', "required_checks[0]: String should have at least 1"),
         (f"```toml\n{RULE}```", "remove the ``` lines"),

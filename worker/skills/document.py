@@ -63,8 +63,7 @@ def parse(content: bytes, folder: str) -> Document:
         raise Malformed("there is no procedure; write it below the front matter", last + 1)
     metadata = _fields(node) if isinstance(node := fields.get("metadata"), yaml.MappingNode) else {}
     needs = tuple(_text(metadata, "signalbox-needs").replace(",", " ").split())
-    is_for_models = _text(fields, "disable-model-invocation").lower() not in ("true", "yes", "on")  # as YAML has it
-    return Document(name, description, procedure, needs, is_for_models)
+    return Document(name, description, procedure, needs, not _flag(fields, "disable-model-invocation"))
 
 
 def _decoded(content: bytes) -> str:
@@ -89,7 +88,8 @@ def _tree(source: str) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "while scanning" in str(error.context) else None
         mark = mark or error.problem_mark
-        raise Malformed(f"this is not valid YAML: {error.problem}", mark.line + 1 if mark else 1) from None
+        problem = "indent with spaces, not tabs" if r"character '\t'" in str(error.problem) else error.problem
+        raise Malformed(f"this is not valid YAML: {problem}", mark.line + 1 if mark else 1) from None
     except yaml.reader.ReaderError as error:
         raise Malformed("remove the control character", source.count("\n", 0, error.position) + 1) from None
     except (ValueError, OverflowError):
@@ -130,6 +130,13 @@ def _text(fields: _Fields, key: str) -> str:
     if node and not isinstance(node, yaml.ScalarNode):
         raise Malformed(f"{key} is not text; put it in quotes", _line(node))
     return " ".join(node.value.split()) if node else ""
+
+
+def _flag(fields: _Fields, key: str) -> bool:
+    value = yaml.SafeLoader.bool_values.get(_text(fields, key).lower() or "false")
+    if value is None:
+        raise Malformed(f"write {key} as true or false", _line(fields[key]))
+    return bool(value)
 
 
 def _line(part: yaml.Node | yaml.Event) -> int:
