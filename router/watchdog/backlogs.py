@@ -12,9 +12,9 @@ from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import WatchdogSettings
 from rules.events import CONSOLE, SLACK
 from rules.policy import Policy
-from tickets import alarms, mandates, model_outages, outbox
+from tickets import alarms, model_outages, outbox
 from tickets.records import TERMINAL
-from tickets.schema import Gate, Outgoing
+from tickets.schema import Gate, Mandate, Outgoing
 from tickets.states import UNSENT, GateState
 
 _SERVICES = {SLACK: "Slack", CONSOLE: "the console", "mcp": "MCP servers"}
@@ -25,13 +25,13 @@ _FAILURES_IN_A_ROW = 3
 def stale_gates(db: Session, settings: WatchdogSettings, policy: Policy) -> Iterator[Symptom]:
     """The gate is on the list already, so its alarm only marks it overdue. People can decide while we sleep."""
     age = timedelta(days=settings.gate_days)
-    old = select(Gate).where(Gate.state == GateState.PENDING, Gate.requested_at < clock.now() - age)
-    for gate in db.scalars(old.order_by(Gate.id)).all():
-        is_live = policy.is_live(mandates.governing(db, gate.ticket_id).rule)
+    newest_rule = select(Mandate.rule).where(Mandate.ticket_id == Gate.ticket_id).order_by(Mandate.id.desc()).limit(1)
+    is_old = (Gate.state == GateState.PENDING) & (Gate.requested_at < clock.now() - age)
+    for gate, rule in db.execute(select(Gate, newest_rule.scalar_subquery()).where(is_old).order_by(Gate.id)):
         name = f"T-{gate.ticket_id}"
         yield Symptom(
             alarms.stale_gate_key(gate.id),
-            0 if is_live else float("inf"),
+            0 if policy.is_live(rule) else float("inf"),
             f"{name}'s {gate.content.noun} has waited {duration(age.total_seconds())} for a decision",
             f"`signalbox show {name}` prints it, with the command that approves it.",
             ticket_id=gate.ticket_id,

@@ -33,11 +33,12 @@ def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Itera
     stalled = (
         60 * settings.stalled_minutes if settings.stalled_minutes else normal.model_seconds + _BEYOND_MODEL_SECONDS
     )
-    for ticket in db.scalars(select(Ticket).where(_IS_OURS, _is_held())).all():
-        patience = stalled + (normal.tool_seconds if _may_be_in_a_tool(db, ticket.id) else 0)
-        mark = _progress(db, ticket)
-        repair = partial(_restart, ticket_id=ticket.id, mark=mark, seconds=patience)
-        yield Symptom(f"{PREFIX}hung:{ticket.id}", patience, mark=mark, repair=repair)
+    is_ours = _IS_OURS & _is_held()
+    in_a_tool = _may_be_in_a_tool(db, is_ours)
+    for ticket_id, mark in _progress(db, is_ours).items():
+        patience = stalled + (normal.tool_seconds if ticket_id in in_a_tool else 0)
+        repair = partial(_restart, ticket_id=ticket_id, mark=mark, seconds=patience)
+        yield Symptom(f"{PREFIX}hung:{ticket_id}", patience, mark=mark, repair=repair)
 
 
 def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: Policy) -> Iterator[Symptom]:
@@ -84,7 +85,8 @@ def _is_held() -> ColumnElement[bool]:
 
 
 def _waits_for_nothing() -> ColumnElement[bool]:
-    has_gate = exists().where(Gate.ticket_id == Ticket.id, Gate.state == GateState.PENDING)
+    # Not EXISTS, for which SQLite would go through every pending gate once for each ticket.
+    has_gate = Ticket.id.in_(select(Gate.ticket_id).where(Gate.state == GateState.PENDING))
     has_write = exists().where(Outgoing.ticket_id == Ticket.id, Outgoing.state.in_(UNSENT))
     has_triage = exists().where(
         StoredEvent.ticket_id == Ticket.id, StoredEvent.decision.in_((Decision.TRIAGE, Decision.PENDING))
@@ -103,23 +105,23 @@ def _waits_for_nothing() -> ColumnElement[bool]:
     return _IS_OURS & (Ticket.state == TicketState.WAITING) & is_gone
 
 
-def _progress(db: Session, ticket: Ticket) -> str:
-    steps = select(func.count()).select_from(Step).join(Run).where(Run.ticket_id == ticket.id)
-    return f"{ticket.epoch}.{db.scalar(steps)}.{ticket.spent_tokens}"
+def _progress(db: Session, which: ColumnElement[bool]) -> dict[int, str]:
+    """By ticket, a mark that changes with each step."""
+    steps = select(func.count()).select_from(Step).join(Run).where(Run.ticket_id == Ticket.id).scalar_subquery()
+    rows = db.execute(select(Ticket.id, Ticket.epoch, steps, Ticket.spent_tokens).where(which))
+    return {ticket_id: f"{epoch}.{count}.{tokens}" for ticket_id, epoch, count, tokens in rows}
 
 
-def _may_be_in_a_tool(db: Session, ticket_id: int) -> bool:
-    for run_id in db.scalars(select(Run.id).where(Run.ticket_id == ticket_id, Run.end.is_(None))).all():
-        last = db.scalar(select(Step.message).where(Step.run_id == run_id).order_by(Step.seq.desc()).limit(1))
-        # After one result, another call of the same reply may be running. Before any step, a workspace is made.
-        if last is None or isinstance(last, Reply | ToolResult):
-            return True
-    return False
+def _may_be_in_a_tool(db: Session, which: ColumnElement[bool]) -> set[int]:
+    last = select(Step.message).where(Step.run_id == Run.id).order_by(Step.seq.desc()).limit(1).scalar_subquery()
+    rows = db.execute(select(Run.ticket_id, last).join(Ticket).where(which, Run.end.is_(None)))
+    # After one result, another call of the same reply may be running. Before any step, a workspace is made.
+    return {ticket_id for ticket_id, step in rows if step is None or isinstance(step, Reply | ToolResult)}
 
 
 def _restart(db: Session, *, ticket_id: int, mark: str, seconds: float) -> None:
     ticket = lifecycle.lock(db, ticket_id)
-    if ticket.state is not TicketState.RUNNING or _progress(db, ticket) != mark:
+    if ticket.state is not TicketState.RUNNING or _progress(db, Ticket.id == ticket_id) != {ticket_id: mark}:
         return
     problem = f"Its turn made no progress for {duration(seconds)}"
     if _may_repair(db, ticket, problem, "restarted"):
