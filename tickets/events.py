@@ -116,7 +116,7 @@ def conclude(db: Session, stored: StoredEvent, decision: Decision, reason: str, 
         _release_line(db, stored)
     stored.decision, stored.reason, stored.due_at = decision, redact(reason), clock.after(delay)
     leases.finish(stored)
-    announce(db, Work.TRIAGE if decision is Decision.TRIAGE else Work.ROUTING)
+    announce(db, Work.TRIAGE if decision is Decision.TRIAGE else Work.ROUTING, delay)
 
 
 def set_aside(db: Session, stored: StoredEvent, error: str) -> None:

@@ -55,11 +55,12 @@ class Work(Enum):
     SENDS = auto()
     FEEDS = auto()
     LEARNING = auto()
+    LEASES = auto()  # of every pump, which may have been lost
 
 
-def announce(db: Session, work: Work) -> None:
-    """Wakes this process's pump once the transaction commits. Other processes notice through their lookout."""
-    db.info.setdefault("work", set()).add(work)
+def announce(db: Session, work: Work, delay: float = 0) -> None:
+    """Wakes this process's pump `delay` seconds after the commit. Other processes notice through their lookout."""
+    db.info.setdefault("work", set()).add((work, delay))
 
 
 class Ledger:
@@ -75,6 +76,7 @@ class Ledger:
         self._readers = ThreadPoolExecutor(3, "ledger-read")
         self._commits = CommitGauge(engine)
         self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
+        self.set_timer: Callable[[Work, float], object] | None = None  # given by the lookout, which has a loop
 
     def on(self, work: Work, listener: Callable[[], object]) -> None:
         """`listener` is called from the committing thread."""
@@ -170,8 +172,11 @@ class Ledger:
             if wrote and error.connection_invalidated:
                 raise CommitInDoubt(f"{unavailable(error)}. {IN_DOUBT}") from error
             raise
-        for work in db.info.get("work", ()):
-            self.wake(work)
+        for work, delay in db.info.get("work", ()):
+            if not delay:
+                self.wake(work)
+            elif set_timer := self.set_timer:
+                set_timer(work, delay)
 
 
 def unavailable(error: Exception) -> LedgerUnavailable:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Protocol
@@ -73,7 +73,7 @@ class Pump(Generic[Row]):
         self._grace_seconds = grace_seconds
         self._running: dict[Lease[Row], _Running] = {}
         self._wake = asyncio.Event()
-        self._has_leases = asyncio.Event()
+        self._doubt = asyncio.Event()
         self._log = structlog.get_logger(work=job.work.name.lower())
         self._vigil = vigil
         if vigil and not grace_seconds:  # work that is given time to finish is not safe to interrupt
@@ -83,7 +83,8 @@ class Pump(Generic[Row]):
         """Claims whenever the ledger wakes it, so `lookout.keep_watch` must run beside it."""
         loop = asyncio.get_running_loop()
         self._ledger.on(self._job.work, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._wake.set))
-        async with self._attending(stopping):
+        self._ledger.on(Work.LEASES, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._doubt.set))
+        async with self._attending(stopping, self._lease_seconds / 6):
             while not stopping.is_set():
                 self._wake.clear()
                 await self._fill_slots()
@@ -92,8 +93,8 @@ class Pump(Generic[Row]):
                 await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
 
     async def run_once(self, stopping: asyncio.Event) -> None:
-        """Claims a single time, and returns when that work has ended."""
-        async with self._attending(stopping):
+        """Claims a single time, and returns when that work has ended. It needs no lookout."""
+        async with self._attending(stopping, min(POLL_SECONDS, self._lease_seconds / 6)):
             if not stopping.is_set():
                 await self._fill_slots()
             while self._running and not stopping.is_set():
@@ -101,8 +102,8 @@ class Pump(Generic[Row]):
                 self._wake.clear()
 
     @asynccontextmanager
-    async def _attending(self, stopping: asyncio.Event) -> AsyncIterator[None]:
-        keeper = asyncio.create_task(self._keep_leases())
+    async def _attending(self, stopping: asyncio.Event, check_seconds: float) -> AsyncIterator[None]:
+        keeper = asyncio.create_task(self._keep_leases(check_seconds))
         stopper = asyncio.create_task(stopping.wait())
         stopper.add_done_callback(lambda _: self._wake.set())
         try:
@@ -144,7 +145,6 @@ class Pump(Generic[Row]):
         for lease in claimed:
             self._running[lease] = _Running(asyncio.create_task(self._work_on(lease)))
             self._start_term(lease, asked_at)
-            self._has_leases.set()
 
     async def _work_on(self, lease: Lease[Row]) -> None:
         try:
@@ -188,12 +188,12 @@ class Pump(Generic[Row]):
         self._log.warning("lease.not_renewed", row=lease.id)
         self._running[lease].cancel()
 
-    async def _keep_leases(self) -> None:
+    async def _keep_leases(self, check_seconds: float) -> None:
         while True:
-            if not self._running:
-                self._has_leases.clear()
-                await self._has_leases.wait()
-            await asyncio.sleep(min(POLL_SECONDS, self._lease_seconds / 6))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(check_seconds):
+                    await self._doubt.wait()
+            self._doubt.clear()
             try:
                 async with asyncio.timeout(self._lease_seconds):
                     await self._cancel_lost()

@@ -7,7 +7,7 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses, fails
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, SILENCE, rule
-from tickets import operator
+from tickets import lookout, operator
 from tickets.schema import Outgoing
 from tickets.settings import Budget
 
@@ -50,6 +50,15 @@ def test_a_burst_is_one_triage_call_and_one_ticket(world):
     world.say("@signalbox three")
     assert len(world.model.triage_requests) == 1
     assert [event["decision"] for event in world.events] == ["opened", "forwarded", "forwarded"]
+
+
+@pytest.mark.one_process
+def test_triage_starts_once_a_burst_has_settled_and_waits_for_no_poll(world, monkeypatch):
+    monkeypatch.setattr(lookout, "POLL_SECONDS", 3600)
+    world.start(rules=[rule(action="triage")], timing={"settle_seconds": 0.5})
+    world.model.will_triage(chooses("ignore"))
+    world.request("@signalbox thanks")
+    assert world.events[0]["decision"] == "ignored"
 
 
 def test_actually_dont_reaches_the_ticket_that_triage_was_still_opening(triaging):

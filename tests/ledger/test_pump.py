@@ -24,7 +24,6 @@ SHORT_LEASE = 4
 
 @pytest.fixture(autouse=True)
 def _quick_polls(monkeypatch):
-    monkeypatch.setattr(pump, "POLL_SECONDS", 0.03)
     monkeypatch.setattr(lookout, "POLL_SECONDS", 0.03)
 
 
