@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 END_TO_END := $(addprefix tests/,artifacts conversation flows pulls repositories reviews runs slack test_promises.py \
 	whole/test_request_to_merge.py)
+BENCH := start latency step intake day scale workspace fleet ledger drift
 
 .PHONY: run demo test test-slow test-fleet check bench chaos requirements
 
@@ -28,12 +29,10 @@ check: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The first run downloads an embedding model of 90 MB.
+# All run, and a missed target fails it at the end. For some of them: make bench BENCH="intake step"
 bench: $(INSTALLED)
-	$(BIN)/python -m bench.drift
-	$(BIN)/python -m bench.workspace
-	$(BIN)/python -m bench.ledger
-	$(BIN)/python -m bench.fleet
+	@missed=; for each in $(BENCH); do $(BIN)/python -m bench.$$each || missed="$$missed $$each"; done; \
+		[ -z "$$missed" ] || { echo "Missed a target, or failed:$$missed"; exit 1; }
 
 # Needs Linux, PostgreSQL, Redis and bubblewrap. For a smaller run: make chaos CHAOS="--tickets 50 --faults 30"
 chaos: $(INSTALLED)
