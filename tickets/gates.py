@@ -73,7 +73,11 @@ def unasked_state(mandate: Mandate, name: GateName) -> GateState:
 
 
 def may_edit(db: Session, mandate: Mandate) -> bool:
-    return GateName.PLAN in mandate.scope.gates and state_of(db, mandate, GateName.PLAN).is_passed
+    return lets_edit(mandate, state_of(db, mandate, GateName.PLAN))
+
+
+def lets_edit(mandate: Mandate, plan: GateState | None) -> bool:
+    return GateName.PLAN in mandate.scope.gates and (plan or unasked_state(mandate, GateName.PLAN)).is_passed
 
 
 def require_reachable(db: Session, mandate: Mandate, name: GateName) -> None:

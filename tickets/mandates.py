@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from rules.events import Actor
@@ -11,6 +11,8 @@ from rules.standing import NO_WRITES, Writes
 from tickets import audit
 from tickets.schema import Mandate, Ticket
 from tickets.settings import Budget
+
+_NEWEST = select(Mandate).where(Mandate.ticket_id == bindparam("ticket")).order_by(Mandate.id.desc()).limit(1)
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,7 @@ def history(db: Session, ticket_id: int) -> list[Mandate]:
 
 
 def governing(db: Session, ticket_id: int) -> Mandate:
-    newest = select(Mandate).where(Mandate.ticket_id == ticket_id).order_by(Mandate.id.desc()).limit(1)
-    return db.scalars(newest).one()
+    return db.scalars(_NEWEST, {"ticket": ticket_id}).one()
 
 
 def requesters(db: Session, ticket_id: int) -> frozenset[str]:

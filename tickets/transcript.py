@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
-from tickets.schema import Run, Step, Summary
+from tickets.schema import Base, Run, Step, Summary
 
 LEAD, TASK = "lead", "task"
+
+# Every step runs these, and building a statement costs more than running it.
+_AFTER = select(Step.message).where(Step.run_id == bindparam("run"), Step.seq > bindparam("skip")).order_by(Step.seq)
+# Of the tables and not the classes, whose statements the ORM would copy and hash at each use.
+_STEPS, _RUNS = Base.metadata.tables["steps"], Base.metadata.tables["runs"]
+_NEXT = select(func.coalesce(func.max(_STEPS.c.seq), 0) + 1).where(_STEPS.c.run_id == bindparam("run"))
+_APPEND = insert(_STEPS).values(run_id=bindparam("run"), seq=_NEXT.scalar_subquery()).returning(_STEPS.c.seq)
+_COUNT = update(_RUNS).where(_RUNS.c.id == bindparam("run")).values(spent_steps=_RUNS.c.spent_steps + 1)
 
 
 def lead_run(db: Session, ticket_id: int) -> int:
@@ -23,16 +31,18 @@ def length(db: Session, run_id: int) -> int:
     return db.scalar(select(func.max(Step.seq)).where(Step.run_id == run_id)) or 0
 
 
-def append(db: Session, run_id: int, *messages: Message) -> range:
+def append(db: Session, run_id: int, *messages: Message) -> list[int]:
     """Returns their numbers."""
-    first = length(db, run_id) + 1
-    db.add_all(Step(run_id=run_id, seq=seq, message=message) for seq, message in enumerate(messages, first))
-    return range(first, first + len(messages))
+    return [db.execute(_APPEND, {"run": run_id, "message": message}).scalar_one() for message in messages]
+
+
+def count_step(db: Session, run_id: int) -> None:
+    """A run that the session has already loaded does not show it."""
+    db.execute(_COUNT, {"run": run_id})
 
 
 def messages(db: Session, run_id: int, *, skip: int = 0, limit: int | None = None) -> list[Message]:
-    steps = select(Step.message).where(Step.run_id == run_id, Step.seq > skip)
-    return list(db.scalars(steps.order_by(Step.seq).limit(limit)))
+    return list(db.scalars(_AFTER if limit is None else _AFTER.limit(limit), {"run": run_id, "skip": skip}))
 
 
 def summaries(db: Session, run_id: int) -> list[Summary]:

@@ -1,6 +1,8 @@
 """What one run commits to the ledger. Each method is one transaction, fenced by the turn's lease."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
@@ -9,11 +11,12 @@ from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, T
 from adapters.presence import PRESENCE
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
-from tickets import allowances, audit, leases, transcript, usage
+from tickets import allowances, audit, leases, outset, transcript, usage
 from tickets.allowances import Hold
 from tickets.goals import Goal
 from tickets.in_force import InForce
 from tickets.leases import Lease, LeaseLost
+from tickets.outset import Outset
 from tickets.schema import Mandate, Run, Summary, Ticket
 from worker.context.history import History
 from worker.outcome import Outcome
@@ -39,6 +42,8 @@ class Standing:
     hold: Hold | None  # by an allowance that it shares
     new_messages: list[Message]
     open_calls: list[ToolCall] = field(default_factory=list)  # to be carried on with, before the model is asked
+    has_files: bool = False  # to be unpacked
+    is_exposed: bool = False  # it has read something private, and its own thread has become public
 
     @property
     def seconds_left(self) -> float:
@@ -80,18 +85,26 @@ class Journal(ABC):
         return history
 
     def save_reply(self, db: Session, completion: Completion, nudge: str | None = None) -> None:
-        self._count(db, self._charge(db), completion.usage)
-        self._run(db).spent_steps += 1
         # The model's server knows its own key, and could repeat it.
         reply = Reply.model_validate_json(redact_known(completion.reply.model_dump_json()))
-        transcript.append(db, self.run_id, reply, *([note(nudge)] if nudge else []))
+        ticket = self._charge(db)
+        with db.no_autoflush:  # or the ticket's row would be written twice
+            self._count(db, ticket, completion.usage)
+            transcript.count_step(db, self.run_id)
+            transcript.append(db, self.run_id, reply, *([note(nudge)] if nudge else []))
 
-    def save_result(self, db: Session, call: ToolCall, outcome: Outcome) -> None:
+    def save_result(
+        self, db: Session, call: ToolCall, outcome: Outcome, then: Callable[[Session, Ticket], Standing] | None = None
+    ) -> Standing | None:
+        """`then` begins the next step in the same transaction."""
         ticket = self._charge(db)
         ticket.attempts = 1  # a finished step is progress, so earlier failures no longer count
         if outcome.effect:
             outcome.effect(db, ticket)
         transcript.append(db, self.run_id, result_of(call, outcome.text, outcome.failed))
+        with suppress(LeaseLost):  # a pause keeps the next step from beginning, and must not cost this one's result
+            return then(db, ticket) if then else None
+        return None
 
     def save_summary(self, db: Session, summary: Summary, used: Usage | None) -> Summary:
         self.save_usage(db, used, "summary")
@@ -111,9 +124,13 @@ class Journal(ABC):
         audit.record(db, self._hold(db), audit.WORKER, "window.narrowed", tokens=tokens)
         self._run(db).window = tokens
 
-    def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
-        if leases.is_paused(db):
+    def _outset(self, db: Session) -> Outset:
+        found = outset.of_run(db, self.run_id)
+        if found.is_paused:
             raise LeaseLost("paused")
+        return found
+
+    def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
         return usage.exhausted(ticket, mandate.budget), allowances.hold_on_ticket(db, self.shift.in_force, ticket)
 
     def _run(self, db: Session) -> Run:

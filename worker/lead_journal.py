@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, ToolCall, Usage
-from tickets import audit, gates, goals, inbox, mandates, outbox, snapshots, speech, transcript, turns, usage
+from tickets import audit, goals, inbox, other_repos, outbox, snapshots, speech, transcript, turns, usage
 from tickets.allowances import Hold
 from tickets.goals import Goal
 from tickets.memory import lessons
@@ -22,18 +22,25 @@ _LONG_STEPS, _LONG_SECONDS = 12, 60
 
 class LeadJournal(Journal):
     def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
-        ticket, run = self._hold(db), self._run(db)
-        mandate = mandates.governing(db, ticket.id)
+        return self.take_stock(db, self._hold(db), history, goal)
+
+    def take_stock(self, db: Session, ticket: Ticket, history: History, goal: Goal) -> Standing:
+        """Takes the held ticket, and reads its inbox if the next step can heed it."""
+        found = self._outset(db)
+        run, mandate = found.run, found.mandate
         cap, hold = self._limits(db, ticket, mandate)
         new_messages = transcript.messages(db, self.run_id, skip=history.length)
         open_calls = transcript.unanswered([*history.recent, *new_messages])
-        if not (cap or hold or open_calls):
+        if found.has_unread and not (cap or hold or open_calls):
             new_messages += turns.read_inbox(db, ticket, run)
         if not goal.messages or any(isinstance(message, Input) for message in new_messages):
             goal = goals.of_ticket(db, ticket.id)
         if ticket.spent_steps >= _LONG_STEPS or ticket.spent_seconds >= _LONG_SECONDS:
             outbox.show_status(db, ticket)
-        return Standing(ticket, run, mandate, goal, gates.may_edit(db, mandate), cap, hold, new_messages, open_calls)
+        is_exposed = found.has_read_private and other_repos.is_exposed(db, ticket)
+        return Standing(
+            ticket, run, mandate, goal, found.may_edit, cap, hold, new_messages, open_calls, found.has_files, is_exposed
+        )
 
     def save_note(self, db: Session, text: str) -> None:
         ticket = self._hold(db)

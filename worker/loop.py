@@ -2,10 +2,11 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 from adapters.llm.messages import Completion, ToolCall
 from rules.scope import Scope
-from tickets import other_repos
+from tickets.goals import Goal
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
@@ -36,18 +37,23 @@ class Turn:
         self._keeping = Safekeeping(kit, journal, bench)
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
+        self._begun: Standing | None = None  # the next step, if the commit of a result has begun it
 
     async def run(self, ticket: Ticket) -> None:
         await self._keeping.open(ticket, self._talk.history)
         async with self._exits:
             try:
-                while not await self._advance(await self._talk.begin_step()):
+                while not await self._advance(await self._begin_step()):
                     pass
             except Stuck as stuck:
                 await self._write(self._journal.end_parked, Parked.STUCK, str(stuck), await self._keeping.take())
             except (Exception, asyncio.CancelledError):
                 await self._keeping.hand_over()
                 raise
+
+    async def _begin_step(self) -> Standing:
+        begun, self._begun = self._begun, None
+        return self._talk.catch_up(begun) if begun else await self._talk.begin_step()
 
     async def _advance(self, standing: Standing) -> bool:
         """Does the next thing that is due, and returns whether the turn has ended."""
@@ -76,13 +82,14 @@ class Turn:
             if not limit.expired():
                 raise
         await self._write(self._journal.save_time)
-        self._talk.history = await self._write(self._journal.open_run)
+        self._talk.history, self._talk.goal = await self._write(self._journal.open_run), Goal({})
         return False
 
     async def _step(self, standing: Standing) -> bool:
         """One model call and the tools that it asks for."""
         lease, scratch = self._journal.shift.lease, self._bench.workspace.scratch
-        await arrivals.unpack(self._kit.ledger, lease, scratch, self._keeping.save_now)
+        if standing.has_files:
+            await arrivals.unpack(self._kit.ledger, lease, scratch, self._keeping.save_now)
         await self._keeping.save_if_due()
         context, toolbox = await self._equip(standing)
         if standing.open_calls:
@@ -111,10 +118,14 @@ class Turn:
                     taken = await self._keeping.take()
                     await self._write(self._journal.end_with_result, calls[position:], outcome, taken)
                     return True
-                await self._write(self._journal.save_result, call, outcome)
+                await self._save_result(call, outcome, is_last=call is calls[-1])
             except Refusal as refusal:
-                await self._write(self._journal.save_result, call, Outcome(str(refusal), failed=True))
+                await self._save_result(call, Outcome(str(refusal), failed=True), is_last=call is calls[-1])
         return False
+
+    async def _save_result(self, call: ToolCall, outcome: Outcome, *, is_last: bool) -> None:
+        begin = partial(self._journal.take_stock, history=self._talk.history, goal=self._talk.goal)
+        self._begun = await self._write(self._journal.save_result, call, outcome, begin if is_last else None)
 
     async def _equip(self, standing: Standing) -> tuple[Context, Toolbox]:
         kit, mandate = self._kit, standing.mandate
@@ -127,6 +138,6 @@ class Turn:
 
     async def _review_mounts(self, standing: Standing) -> str | None:
         ledger, ticket = self._kit.ledger, standing.ticket
-        if await ledger.read(other_repos.is_exposed, ticket):
+        if standing.is_exposed:
             raise Stuck("It has read a private repository, and this one has since been made public. Open a new issue.")
         return await mounted.review(ledger, self._bench.workspace, ticket, self._kit.policy.rule(standing.mandate.rule))

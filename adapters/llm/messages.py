@@ -1,6 +1,7 @@
 """A conversation as it is stored. These shapes are a released format: add fields, never change them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import BaseModel, Field
@@ -40,11 +41,23 @@ class ToolResult(BaseModel, frozen=True):
 Message = Annotated[Input | Reply | ToolResult, Field(discriminator="role")]
 
 
+class Growing(list[Message]):
+    """A prompt that is only ever added to, so a model can keep its translation and go on from there."""
+
+    def __init__(self) -> None:
+        self.translations: dict[object, Any] = {}  # by model
+
+
 @dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes, about as it is sent."""
+        return len(str(self).encode())
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic_ai.tools import ToolDefinition
 from adapters.llm import wire
 from adapters.llm.connect import Connection, connect
 from adapters.llm.failures import explained, failure
-from adapters.llm.messages import Completion, Message, Reply, ToolSpec, Usage
+from adapters.llm.messages import Completion, Growing, Message, Reply, ToolSpec, Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
 
@@ -58,10 +58,16 @@ class ProviderModel:
         async with asyncio.timeout(self._settings.timeout_seconds):
             return await model_request(
                 connection.model,
-                wire.to_provider(instructions, messages, self._settings),
+                self._translation(instructions, messages).of(messages),
                 model_settings=connection.options.copy(),
                 model_request_parameters=ModelRequestParameters(function_tools=definitions),
             )
+
+    def _translation(self, instructions: str, messages: list[Message]) -> wire.Translation:
+        kept: dict[object, wire.Translation] = messages.translations if isinstance(messages, Growing) else {}
+        if self not in kept or kept[self].instructions != instructions:
+            kept[self] = wire.Translation(instructions, self._settings)
+        return kept[self]
 
     def _require_whole(self, response: ModelResponse) -> None:
         """Half a reply would be posted, or run, as if the model had meant it."""

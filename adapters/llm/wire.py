@@ -33,25 +33,42 @@ _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought
 _CUT_SHORT = "Your reply hit the length limit in this call, so it was not run. Do the work in smaller calls."
 
 
-def to_provider(instructions: str, messages: list[Message], settings: ModelSettings) -> list[ModelMessage]:
-    history: list[ModelMessage] = []
-    request: list[ModelRequestPart] = [SystemPromptPart(storable(instructions))]
-    sent_ids: dict[str, str] = {}  # for each stored id, what its latest call was sent as
-    for message in messages:
+class Translation:
+    """Of one prompt, which may grow."""
+
+    def __init__(self, instructions: str, settings: ModelSettings) -> None:
+        self.instructions = instructions
+        self._settings = settings
+        self._length = 0
+        self._history: list[ModelMessage] = []
+        self._request: list[ModelRequestPart] = [SystemPromptPart(storable(instructions))]
+        self._sent_ids: dict[str, str] = {}  # for each stored id, what its latest call was sent as
+        self._used_ids: set[str] = set()
+
+    def of(self, messages: list[Message]) -> list[ModelMessage]:
+        """`messages` must start with those of the last call."""
+        for message in messages[self._length :]:
+            self._add(message)
+            self._length += 1
+        return [*self._history, *self._asked()]
+
+    def _add(self, message: Message) -> None:
         if isinstance(message, Input):
-            request.append(UserPromptPart(_never_blank(message.text)))
+            self._request.append(UserPromptPart(_never_blank(message.text)))
         elif isinstance(message, ToolResult):
-            request.append(_result(message, sent_ids.get(message.call_id, message.call_id), settings))
+            self._request.append(_result(message, self._sent_ids.get(message.call_id, message.call_id), self._settings))
         elif message.text or message.calls:  # providers refuse an empty assistant message
-            response = _original(message, settings)
+            response = _original(message, self._settings)
             if response is None:
-                response = _rebuilt(message, settings, set(sent_ids.values()) | set(sent_ids), len(history))
-            sent_ids |= {
-                call.id: part.tool_call_id for call, part in zip(message.calls, response.tool_calls, strict=True)
-            }
-            history += [*([ModelRequest(request)] if request else []), response]
-            request = []
-    return [*history, ModelRequest(request)] if request else history
+                response = _rebuilt(message, self._settings, self._used_ids, len(self._history))
+            for call, part in zip(message.calls, response.tool_calls, strict=True):
+                self._sent_ids[call.id] = part.tool_call_id
+                self._used_ids |= {call.id, part.tool_call_id}
+            self._history += [*self._asked(), response]
+            self._request = []
+
+    def _asked(self) -> list[ModelRequest]:
+        return [ModelRequest([*self._request])] if self._request else []
 
 
 def _never_blank(text: str) -> str:

@@ -2,9 +2,10 @@
 
 from adapters.llm.messages import Completion, Model, Overflow, ToolSpec
 from tickets.goals import Goal
+from worker.context.draft import Draft
 from worker.context.history import History
 from worker.context.summaries import summarise
-from worker.context.window import BYTES_PER_TOKEN, Window, size
+from worker.context.window import BYTES_PER_TOKEN, Window
 from worker.journal import CapReached, Journal, Standing
 from worker.kit import Kit
 
@@ -20,29 +21,32 @@ class Conversation:
         self._journal = journal
         self._model = model
         self._tokens_per_byte = 1 / BYTES_PER_TOKEN
+        self._draft: Draft | None = None
 
     @property
     def window(self) -> Window:
         return Window(min(self._model.window, self.history.window or self._model.window))
 
     async def begin_step(self) -> Standing:
-        standing = await self._kit.ledger.write(self._journal.begin_step, self.history, self.goal)
+        return self.catch_up(await self._kit.ledger.write(self._journal.begin_step, self.history, self.goal))
+
+    def catch_up(self, standing: Standing) -> Standing:
         self.history.recent += standing.new_messages
         self.goal = standing.goal
         return standing
 
     async def complete(self, instructions: str, tools: list[ToolSpec]) -> Completion:
-        fixed = len(f"{instructions}{tools}".encode())
+        fixed = len(instructions.encode()) + sum(tool.size for tool in tools)
         overflows = 0
         while True:
             room = Window(max(self.window.tokens - fixed // BYTES_PER_TOKEN, _SMALLEST_WINDOW // 2))
-            prompt = room.prompt(self.history, self.goal)
-            if self._tokens(sum(map(size, prompt))) > room.full_at and await self._compact(room):
+            prompt = self._prompt(room)
+            if self._tokens(prompt.bytes) > room.full_at and await self._compact(room):
                 await self.require_budget()
-                prompt = room.prompt(self.history, self.goal)
-            length = fixed + sum(map(size, prompt))
+                prompt = self._prompt(room)
+            length = fixed + prompt.bytes
             try:
-                completion = await self._model.complete(instructions, prompt, tools)
+                completion = await self._model.complete(instructions, prompt.messages, tools)
             except Overflow:
                 overflows += 1
                 if overflows > _MAX_OVERFLOWS or self.window.tokens <= _SMALLEST_WINDOW:
@@ -59,6 +63,12 @@ class Conversation:
         """Call between two model calls of one step, so that only a call in flight can pass a cap."""
         if not await self.may_spend():
             raise CapReached
+
+    def _prompt(self, room: Window) -> Draft:
+        if not (self._draft and self._draft.suits(room, self.history, self.goal)):
+            self._draft = Draft(room, self.history, self.goal)
+        self._draft.extend()
+        return self._draft
 
     def _tokens(self, length: int) -> int:
         return int(length * self._tokens_per_byte)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 
-from adapters.llm.messages import Input, Message, Reply, ToolResult
+from adapters.llm.messages import Message, Reply, ToolResult
 from adapters.text import head_and_tail
 from tickets.goals import Goal
 from tickets.quoting import quoted
@@ -54,13 +54,9 @@ class Window:
     def room_for_result(self, configured: int) -> int:
         return min(configured, self.share(10))
 
-    def prompt(self, history: History, goal: Goal) -> list[Message]:
-        recent = self._fitted(history)
-        return [Input(text=self._opening(history, goal)), *recent] if history.summaries else recent
-
     def block(self, history: History) -> int:
         """How many of the recent steps to summarise. A call is never parted from its result."""
-        sizes = [size(message) for message in self._fitted(history)]
+        sizes = [size(message) for message in self.fitted(history)]
         cuts = [at for at, message in enumerate(history.recent) if not isinstance(message, ToolResult)]
         roomy = (at for at in cuts if sum(sizes[at:]) <= self.share(15))
         # The model has not seen the last results yet, so they stay unless its own call is too long for that.
@@ -75,20 +71,20 @@ class Window:
             said[1 : surplus + 2] = [f"[signalbox] {surplus + 1} messages are left out here; recall finds them."]
         return "\n".join(share_out([*said, *plan], room))
 
-    def _fitted(self, history: History) -> list[Message]:
-        """The results of one reply share their room, however many calls it made."""
+    def fitted(self, history: History, skip: int = 0) -> list[Message]:
+        """The recent steps after `skip`. The results of one reply share their room, however many calls it made."""
         fitted: list[Message] = []
-        for are_results, group in groupby(history.recent, lambda message: isinstance(message, ToolResult)):
+        for are_results, group in groupby(history.recent[skip:], lambda message: isinstance(message, ToolResult)):
             messages = list(group)
             texts = [each.text for each in messages]
             texts = share_out(texts, self.share(30)) if are_results else [cut(text, self.share(22)) for text in texts]
             for message, text in zip(messages, texts, strict=True):
-                rest = f"[signalbox] recall has this whole, as step {history.summarised + len(fitted) + 1}."
+                rest = f"[signalbox] recall has this whole, as step {history.summarised + skip + len(fitted) + 1}."
                 is_whole = isinstance(message, Reply) or text == message.text
                 fitted.append(message if is_whole else message.model_copy(update={"text": f"{text}\n{rest}"}))
         return fitted
 
-    def _opening(self, history: History, goal: Goal) -> str:
+    def opening(self, history: History, goal: Goal) -> str:
         shown = self._newest(history.summaries)
         older = f" Steps 1 to {shown[0].first - 1} are too old even for that." if shown[0].first > 1 else ""
         latest = shown[-1]

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, Usage
 from adapters.redaction import redact
-from tickets import audit, gates, leases, mandates, outbox, transcript, usage
+from tickets import audit, leases, outbox, transcript, usage
 from tickets.goals import Goal
 from tickets.schema import Run, Ticket
 from tickets.states import TaskEnd
@@ -35,14 +35,13 @@ class TaskJournal(Journal):
             transcript.append(db, self.run_id, Input(text=redact(text)))
 
     def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
-        ticket = self._hold(db)
-        mandate = mandates.governing(db, ticket.id)
-        cap, hold = self._limits(db, ticket, mandate)
+        ticket, found = self._hold(db), self._outset(db)
+        cap, hold = self._limits(db, ticket, found.mandate)
         if not (cap or hold):
             ticket.spent_steps += 1  # in advance, or tasks side by side would each take the last one
         goal = goal if goal.messages else Goal({1: transcript.messages(db, self.run_id, limit=1)[0].text})
         new_messages = transcript.messages(db, self.run_id, skip=history.length)
-        return Standing(ticket, self._run(db), mandate, goal, gates.may_edit(db, mandate), cap, hold, new_messages)
+        return Standing(ticket, found.run, found.mandate, goal, found.may_edit, cap, hold, new_messages)
 
     def return_step(self, db: Session) -> None:
         """For one that was counted, and that the model never answered."""

@@ -1,0 +1,71 @@
+"""The commit of a step's last result also begins the next step."""
+
+from functools import partial
+
+import pytest
+
+from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
+from rules.policy import Policy
+from rules.scope import Scope
+from tests.ledger import builders
+from tests.ledger.builders import PLAN, claim, on_ticket, terms
+from tickets import inbox_files, mandates, pause, transcript
+from tickets.goals import Goal
+from tickets.in_force import InForce
+from tickets.leases import LeaseLost, give_back
+from tickets.schema import Ticket
+from tickets.settings import Budgets
+from worker.journal import Shift, result_of
+from worker.lead_journal import LeadJournal
+from worker.outcome import Outcome
+
+CALL = ToolCall(id="call", name="shell", arguments="{}")
+REPLY, RESULT = Reply(calls=(CALL,)), result_of(CALL, "Done.", False)
+
+
+@pytest.fixture
+def journal(ledger):
+    ledger.commit(builders.open_ticket, terms(PLAN))
+    return LeadJournal(Shift(*ledger.commit(claim, Ticket), InForce(Policy(), Budgets())), run_id=1)
+
+
+@pytest.fixture
+def finish_step(ledger, journal):
+    """Of a run whose command is under way."""
+    history = ledger.commit(journal.open_run)
+    first = ledger.commit(journal.begin_step, history, Goal({}))
+    history.recent += first.new_messages
+    ledger.commit(journal.save_reply, Completion(REPLY, Usage("scripted", 10, 5)))
+    begin = partial(journal.take_stock, history=history, goal=first.goal)
+    return lambda: ledger.commit(journal.save_result, CALL, Outcome("Done."), begin)
+
+
+def test_what_came_during_the_command_is_heeded_after_its_result(ledger, finish_step):
+    ledger.commit(builders.say, 1, "Only look.")
+    ledger.commit(on_ticket, 1, mandates.add, terms(scope=Scope.ANSWER))
+    ledger.commit(on_ticket, 1, inbox_files.add, {"log.txt": b"failed"})
+    standing = finish_step()
+    assert standing.new_messages == [REPLY, RESULT, Input(text="Only look.")]
+    assert (standing.mandate.scope, standing.has_files, standing.run.spent_steps) == (Scope.ANSWER, True, 1)
+
+
+def test_another_tickets_news_is_not_this_ones(ledger, finish_step):
+    other = ledger.commit(builders.open_ticket, terms(scope=Scope.ANSWER), builders.thread(2))
+    ledger.commit(on_ticket, other, inbox_files.add, {"log.txt": b"failed"})
+    standing = finish_step()
+    assert standing.new_messages == [REPLY, RESULT]
+    assert (standing.mandate.scope, standing.has_files, standing.may_edit) == (Scope.DEPLOY, False, False)
+
+
+def test_a_pause_keeps_the_result_and_begins_no_step(ledger, finish_step):
+    ledger.commit(builders.say, 1, "Only look.")
+    ledger.commit(pause.begin, by="maintainer")
+    assert finish_step() is None
+    assert ledger.query(transcript.messages, 1, skip=1) == [REPLY, RESULT]
+
+
+def test_a_worker_that_lost_its_lease_saves_no_result(ledger, journal, finish_step):
+    ledger.commit(give_back, journal.shift.lease)
+    with pytest.raises(LeaseLost):
+        finish_step()
+    assert ledger.query(transcript.messages, 1, skip=1) == [REPLY]
