@@ -25,7 +25,7 @@ async def mount(workspace: Workspace, repo: str, fetched: Fetched) -> str:
     """Built aside and then renamed, so that half of one is never seen. Returns what its checkout lacks."""
     staging = Workspace(workspace.root / "mounting")
     await staging.create(fetched.checkout, None)
-    lacking = await placeholders.describe(staging.git)
+    lacking = await placeholders.describe(staging.git, fetched.checkout.commit)
     staging.git_dir.rename(staging.files / ".git")
     target, record = workspace.repos / repo, _record_of(workspace, repo)
     for path in (target, record):
