@@ -49,8 +49,8 @@ def _report_steps(card: Scorecard, steps: int) -> None:
 
 def _report_sizes(card: Scorecard) -> None:
     sizes = measure_sizes()
-    card.at_most("Bytes of the first request, from GitHub", sizes.github, MAX_FIRST_BYTES, "{:,}")
-    card.at_most("Bytes of the first request, from Slack", sizes.slack, MAX_FIRST_BYTES, "{:,}")
+    for where, size in sizes.kinds.items():
+        card.at_most(f"Bytes of the first request, {where}", size, MAX_FIRST_BYTES, "{:,}")
     for what, added in sizes.additions.items():
         card.note(f"With {what}", f"{added:+,}")
 

@@ -122,4 +122,4 @@ def _messages(body: Body) -> list[ModelMessage]:
 def _response(message: Body) -> ModelResponse:
     calls = message.get("tool_calls", [])
     parts = [ToolCallPart(call["function"]["name"], call["function"]["arguments"], call["id"]) for call in calls]
-    return ModelResponse(parts or [TextPart(message["content"])])
+    return ModelResponse(parts) if parts else ModelResponse([TextPart(message["content"])])

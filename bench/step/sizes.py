@@ -1,8 +1,10 @@
 """The bytes of a ticket's first model request, by the Content-Length that the scripted server receives."""
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from bench.rig import scratch_world
 from bench.step import workload
@@ -15,9 +17,8 @@ from tests.rig.world import rule
 
 @dataclass(frozen=True)
 class Sizes:
-    github: int
-    slack: int
-    additions: dict[str, int]  # to the one from GitHub
+    kinds: dict[str, int]  # by where the ticket was asked for
+    additions: dict[str, int]  # to the one on an issue
 
 
 def measure_sizes() -> Sizes:
@@ -30,16 +31,24 @@ def measure_sizes() -> Sizes:
 
     with scratch_world(SlackWorld) as world, closing(JsonServer(respond)) as server:
 
-        def first_request(*, in_slack: bool = False) -> int:
+        def first_request(ask: Callable[[str], object] = world.request) -> int:
             sent.clear()
-            (world.post if in_slack else world.request)(workload.REQUEST)
+            ask(workload.REQUEST)
             return sent[0]
 
         world.config["models"]["default"]["base_url"] = server.url
         world.start_process(memory={"learn": False})
-        github, slack = first_request(), first_request(in_slack=True)
+        issue = first_request()
+        pull = world.github.open_pull("reviewer", "Greet by name", {"names.txt": "World\n"})
+        kinds = {
+            "on an issue": issue,
+            "on a pull request": first_request(partial(world.say, number=pull)),
+            "in Slack": first_request(world.post),
+        }
+        world.start_process(rules=[slack_rule(), rule(source="github", scope="answer")])
+        kinds["on an issue, only to answer"] = first_request()
 
-        world.start_process(web=workload.WEB)
+        world.start_process(web=workload.WEB, rules=[slack_rule(), rule(source="github")])
         wider = {"`fetch` and `web_search`, with one listed host": first_request()}
 
         notes = Notes()
@@ -54,4 +63,4 @@ def measure_sizes() -> Sizes:
         script.extend(calls("remember", fact=fact) for fact in workload.FACTS)
         first_request()
         wider["as many recalled facts as fit"] = first_request()
-    return Sizes(github, slack, {what: size - github for what, size in wider.items()})
+    return Sizes(kinds, {what: size - issue for what, size in wider.items()})
