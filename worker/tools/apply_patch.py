@@ -7,7 +7,7 @@ from worker.tools.base import Context, Tool
 
 
 class ApplyPatch(Tool):
-    """Apply a patch file, such as a sub-agent's, to the checkout."""
+    """Apply a patch file, such as a sub-agent's."""
 
     name = "apply_patch"
     needs = Scope.CHANGE

@@ -7,7 +7,7 @@ from worker.tools.base import Context, Prose, Tool
 
 
 class Ask(Tool):
-    """Ask the requester something that you cannot find out yourself. Ends your turn; the answer starts the next."""
+    """Ask the requester what you cannot find out. Ends your turn until they answer."""
 
     name = "ask"
     is_for_lead = True

@@ -11,7 +11,7 @@ from worker.tools.base import Context, Tool
 
 
 class Attach(Tool):
-    """Send the requester a finished file from the checkout or $SCRATCH."""
+    """Send the requester a finished file."""
 
     name = "attach"
     is_for_lead = True

@@ -6,8 +6,8 @@ from worker.tools.base import Context, Tool
 
 
 class Background(Tool):
-    """Start a `command` that runs until your turn ends; shell reaches it on localhost. With `id`, read its new
-    output or `stop` it. Waits `wait` seconds for it to end."""
+    """Run `command` until your turn ends; shell reaches it on localhost. With `id`, read its new output or
+    `stop` it. Waits up to `wait` seconds."""
 
     name = "background"
     command: str = ""

@@ -31,6 +31,7 @@ def _repo_name(name: str) -> str:
 
 
 _RARELY_REACHED = 1_000  # a limit this high is left to the refusal, which states it
+_LONG_LIST = 30  # and so is this many items
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 RepoName = Annotated[str, AfterValidator(_repo_name)]
@@ -83,6 +84,11 @@ class Offer:
 class _Terse(GenerateJsonSchema):
     """Every request carries every schema, so they leave out what a model needs no telling."""
 
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        """With no reference, a nested model stands in place and needs no $defs."""
+        unnamed: Any = {key: value for key, value in schema.items() if key != "ref"}
+        return super().generate_inner(unnamed)
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -97,9 +103,14 @@ class _Terse(GenerateJsonSchema):
         unsaid = ("minLength", *(["maxLength"] if found.get("maxLength", 0) >= _RARELY_REACHED else []))
         return {key: value for key, value in found.items() if key not in unsaid}
 
+    def list_schema(self, schema: Any) -> JsonSchemaValue:
+        found = super().list_schema(schema)
+        unsaid = ("minItems", *(["maxItems"] if found.get("maxItems", 0) >= _LONG_LIST else []))
+        return {key: value for key, value in found.items() if key not in unsaid}
+
     def int_schema(self, schema: Any) -> JsonSchemaValue:
         found = super().int_schema(schema)
-        unsaid = ("exclusiveMinimum", *(["maximum"] if found.get("maximum", 0) >= _RARELY_REACHED else []))
+        unsaid = ("minimum", "exclusiveMinimum", *(["maximum"] if found.get("maximum", 0) >= _RARELY_REACHED else []))
         return {key: value for key, value in found.items() if key not in unsaid}
 
 

@@ -6,7 +6,7 @@ from worker.tools.base import Context, Tool
 
 
 class Delegate(Tool):
-    """Run tasks in parallel sub-agents, and wait for them. Each knows only its `task`, works in its own copy of the
+    """Run tasks in parallel sub-agents, and wait. Each knows only its `task`, has its own copy of the
     workspace, and returns a result, files and a patch. `after` names tasks whose work it starts from."""
 
     name = "delegate"

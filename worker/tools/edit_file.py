@@ -8,7 +8,7 @@ from worker.tools.base import Context, Tool
 
 
 class EditFile(Tool):
-    """Replace the one place in a file where `old` stands with `new`."""
+    """Replace the only `old` in a file with `new`."""
 
     name = "edit_file"
     path: str

@@ -10,7 +10,7 @@ from worker.tools.base import Context, Prose, Tool
 
 
 class HandBack(Tool):
-    """Return the newest message to triage because it is not for this ticket. Ends your turn."""
+    """Return the newest message to triage, as not for this ticket. Ends your turn."""
 
     name = "hand_back"
     is_for_lead = True

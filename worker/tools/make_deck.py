@@ -19,7 +19,7 @@ def has_media_extra() -> bool:
 
 
 class MakeDeck(Tool):
-    """Turn the file `outline` into a .pptx at `path`. Use the slides skill first."""
+    """Turn the file `outline` into a .pptx. Use the slides skill first."""
 
     name = "make_deck"
     outline: str

@@ -15,8 +15,8 @@ _TITLE_CHARS = 200
 
 
 class ProposeChange(Tool):
-    """Propose every edit in the checkout as one commit. `title` and `body` become its message and the pull
-    request's text, so on a revision describe the whole pull request. Ends your turn."""
+    """Propose all edits as one commit. `title` and `body` are its message and the pull request's text, so in a
+    revision cover all of it. Ends your turn."""
 
     name = "propose_change"
     is_for_lead = True

@@ -9,8 +9,8 @@ from worker.tools.base import Context, Prose, Tool
 
 
 class ProposePlan(Tool):
-    """Ask a person to approve what you will change and how you will test it. Ends your turn.
-    A new plan replaces the old one, and makes the checkout read-only again."""
+    """Ask for approval of what you will change and how you will test it. Ends your turn.
+    A new plan replaces the old, and makes the checkout read-only again."""
 
     name = "propose_plan"
     is_for_lead = True

@@ -10,7 +10,7 @@ _FOOTER_BYTES = 100
 
 
 class ReadFile(Tool):
-    """Read a text file in the checkout or in $SCRATCH."""
+    """Read a text file."""
 
     name = "read_file"
     path: str

@@ -10,7 +10,7 @@ _CONFIDENCE = 0.7
 
 
 class Remember(Tool):
-    """Keep one lasting fact for later tickets, such as a convention or a pitfall, in a sentence that stands alone."""
+    """Keep a lasting fact for later tickets, such as a convention or pitfall, in one standalone sentence."""
 
     name = "remember"
     fact: str

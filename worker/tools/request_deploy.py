@@ -10,7 +10,7 @@ from worker.tools.base import Context, Tool
 
 
 class RequestDeploy(Tool):
-    """Ask for this ticket's pull request to be merged and deployed once its checks pass. Ends your turn."""
+    """Ask to merge and deploy your pull request once its checks pass. Ends your turn."""
 
     name = "request_deploy"
     is_for_lead = True

@@ -44,8 +44,8 @@ class Comment(BaseModel):
 
 
 class ReviewTool(Tool):
-    """If asked to review: post it as your whole reply, after look(diff). It never approves. A `suggestion` replaces
-    the lines from `start_line` to `line`."""
+    """If asked to review: post it as your whole reply, after look(diff). It never approves. `suggestion` replaces
+    `start_line` to `line`."""
 
     name = "review"
     summary: Prose

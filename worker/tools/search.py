@@ -6,7 +6,7 @@ from worker.tools.base import Context, Tool
 
 
 class Search(Tool):
-    """Find lines by Python regex. `path` is a folder or glob, in the checkout or $SCRATCH."""
+    """Find lines by Python regex. `path` is a folder or glob."""
 
     name = "search"
     pattern: str = Field(max_length=2_000)

@@ -6,7 +6,7 @@ from worker.tools.base import Context, Tool
 
 
 class Shell(Tool):
-    """Run a shell command in the checkout. Returns its output and exit code. Nothing outlives the command."""
+    """Run a command in the checkout. Nothing outlives it."""
 
     name = "shell"
     command: str = Field(min_length=1)

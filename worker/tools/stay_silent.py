@@ -7,7 +7,7 @@ from worker.tools.base import Context, Tool
 
 
 class StaySilent(Tool):
-    """End your turn without posting anything."""
+    """End your turn, posting nothing."""
 
     name = "stay_silent"
     is_for_lead = True

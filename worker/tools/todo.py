@@ -10,7 +10,7 @@ Items = Annotated[list[Annotated[str, StringConstraints(max_length=200)]], Field
 
 
 class Todo(Tool):
-    """Replace your to-do list. It stays in view when older steps are summarised."""
+    """Replace your to-do list, which outlasts summaries."""
 
     name = "todo"
     open: Items

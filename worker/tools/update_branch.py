@@ -10,7 +10,7 @@ from worker.tools.base import Context, Tool
 
 
 class UpdateBranch(Tool):
-    """Have the base merged into the checkout, if asked to resolve conflicts or update the branch. Ends your turn."""
+    """Merge the base in, if asked to resolve conflicts or update the branch. Ends your turn."""
 
     name = "update_branch"
     is_for_lead = True

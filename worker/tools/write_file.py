@@ -6,7 +6,7 @@ from worker.tools.base import Context, Tool
 
 
 class WriteFile(Tool):
-    """Create or replace a file in the checkout or in $SCRATCH, with any folders that it needs."""
+    """Create or replace a file, and make its folders."""
 
     name = "write_file"
     path: str
