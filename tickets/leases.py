@@ -59,8 +59,15 @@ def _free(table: type[Leased], candidates: Select[Any]) -> Select[Any]:
 
 def locked(db: Session, table: type[Row], row_id: int) -> Row | None:
     db.flush()  # the locking read replaces what the session holds
+    row: Row | None = db.scalars(_locking(table), {"id": row_id}).one_or_none()
+    return row
+
+
+@lru_cache
+def _locking(table: type[Leased]) -> Select[Any]:
     # FOR NO KEY UPDATE, so that adding a row which refers to this one does not wait for the lock.
-    return db.get(table, row_id, with_for_update={"key_share": True}, populate_existing=True)
+    locking = select(table).where(table.id == bindparam("id")).with_for_update(key_share=True)
+    return locking.execution_options(populate_existing=True)
 
 
 def hold(db: Session, lease: Lease[Row]) -> Row:

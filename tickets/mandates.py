@@ -13,6 +13,7 @@ from tickets.schema import Mandate, Ticket
 from tickets.settings import Budget
 
 _NEWEST = select(Mandate).where(Mandate.ticket_id == bindparam("ticket")).order_by(Mandate.id.desc()).limit(1)
+_PAYER = _NEWEST.with_only_columns(Mandate.requester, Mandate.repo)
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,12 @@ def history(db: Session, ticket_id: int) -> list[Mandate]:
 
 def governing(db: Session, ticket_id: int) -> Mandate:
     return db.scalars(_NEWEST, {"ticket": ticket_id}).one()
+
+
+def payer(db: Session, ticket_id: int) -> tuple[Actor, str | None]:
+    """The governing one's requester and repository. Every step asks, and the rest of it is slow to load."""
+    requester, repo = db.execute(_PAYER, {"ticket": ticket_id}).one()
+    return requester, repo
 
 
 def requesters(db: Session, ticket_id: int) -> frozenset[str]:

@@ -16,8 +16,7 @@ def record(db: Session, usage: Usage, purpose: str, *, ticket_id: int | None) ->
     """Counts towards the day's allowances, but not the ticket's own budget."""
     if ticket_id is None:
         return _add(db, usage, purpose)
-    mandate = mandates.governing(db, ticket_id)
-    call = _add(db, usage, purpose, mandate.requester, mandate.repo)
+    call = _add(db, usage, purpose, *mandates.payer(db, ticket_id))
     call.ticket_id = ticket_id
     return call
 
