@@ -25,7 +25,8 @@ class Intake:
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_groups())
         try:
-            return bool(await asyncio.wait_for(stored, patience))
+            async with asyncio.timeout(patience):
+                return bool(await stored)
         except TimeoutError:
             raise LedgerUnavailable(f"the database did not answer in {patience:g} seconds") from None
 

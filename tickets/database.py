@@ -2,9 +2,10 @@
 
 import sqlite3
 import time
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
@@ -18,6 +19,9 @@ _LOCK_WAIT_SECONDS = 5
 _IDLE_SECONDS = 20
 # A server that vanishes without a reset, as in a failover, is noticed in 20 seconds, not in a quarter of an hour.
 _KEEPALIVES = {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 20_000}
+_LOCK_FREE = text(
+    "SELECT name FROM unnest(CAST(:names AS text[])) AS name WHERE pg_try_advisory_xact_lock(hashtextextended(name, 0))"
+)
 
 
 def connect(url: URL | str) -> Engine:
@@ -94,6 +98,12 @@ def lock_name(db: Session | Connection, name: str) -> None:
     dialect = db.get_bind().dialect if isinstance(db, Session) else db.dialect
     if dialect.name == "postgresql":
         db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def lock_free_names(db: Session, names: Sequence[str]) -> set[str]:
+    """Locks, as `lock_name` does, those that it need not wait for, and returns them."""
+    is_shared = db.get_bind().dialect.name == "postgresql"
+    return set(db.scalars(_LOCK_FREE, {"names": list(names)}) if is_shared else names)
 
 
 def clock_error(connection: Connection) -> float:

@@ -1,11 +1,12 @@
 """Stored events, their trigger keys, and the queues that routing and triage draw from."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
-from sqlalchemy import Exists, Select, bindparam, delete, exists, func, or_, select, tuple_, update
+from sqlalchemy import Exists, Integer, Select, bindparam, delete, exists, func, or_, select, tuple_, update
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
@@ -14,15 +15,18 @@ from rules.decisions import Decision
 from rules.events import Event, Place
 from rules.policy import Policy
 from tickets import leases
+from tickets.columns import Moment
 from tickets.database import insert_new, lock_name
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work, announce
 from tickets.schema import Feed, LiveRule, StoredEvent, Subscription, Trigger
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
+_IS_ACTED_ON = StoredEvent.decision.in_([each for each in Decision if each not in _NOT_ACTED_ON])
 _AWAITING_ROUTING = "waiting to be routed"
 # How the reason of a pending event begins while its look-up fails, and while it waits for such an event.
 STALLED, IN_LINE = "will be tried again: ", "waiting for the earlier "
+_SINCE = bindparam("since", type_=Moment)
 _EARLIER = aliased(StoredEvent)
 _IS_EARLIER = (_EARLIER.thread == StoredEvent.thread) & (
     tuple_(_EARLIER.occurred_at, _EARLIER.id) < tuple_(StoredEvent.occurred_at, StoredEvent.id)
@@ -73,6 +77,7 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
             "sender_is_bot": event.sender.is_bot if event else False,
             "occurred_at": min(event.occurred_at, now) if event else now,
             "received_at": now,
+            "due_at": now,
             "decision": Decision.PENDING if event else Decision.DROPPED,
             "reason": arrival.reason or _AWAITING_ROUTING,
             "error": arrival.error,
@@ -80,16 +85,29 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
         for arrival in arrivals
         for event in [arrival.event]
     ]
-    statement = insert_new(db, StoredEvent).returning(StoredEvent.source, StoredEvent.delivery_id)
     announce(db, Work.ROUTING)
-    # Without render_nulls, rows are regrouped by which values they lack, and lose their order.
-    stored = db.execute(statement, rows, execution_options={"render_nulls": True})
+    # "raw" spares each row the ORM, which would also regroup them by which values they lack, and lose their order.
+    statement = insert_new(db, StoredEvent).returning(StoredEvent.source, StoredEvent.delivery_id)
+    stored = db.execute(statement, rows, execution_options={"dml_strategy": "raw"})
     return {(source, delivery_id) for source, delivery_id in stored}
+
+
+_RECEIVED = select(StoredEvent.received_at).order_by(StoredEvent.id.desc()).limit(bindparam("count", type_=Integer))
+
+
+def last_received(db: Session, count: int) -> Sequence[datetime]:
+    """When the newest deliveries were stored, latest first. Those of one commit have the same time."""
+    return db.scalars(_RECEIVED, {"count": count}).all()
 
 
 def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
     """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
     return leases.claim(db, StoredEvent, _firsts(awaiting), limit, seconds, lately=clock.after(-_CATCH_UP_SECONDS))
+
+
+def next_to_route(db: Session, limit: int) -> Sequence[StoredEvent]:
+    """What `claim` would lease, locked for this transaction only."""
+    return leases.free(db, StoredEvent, _firsts(Decision.PENDING), limit, lately=clock.after(-_CATCH_UP_SECONDS))
 
 
 @cache
@@ -152,19 +170,26 @@ def move_to(db: Session, stored: StoredEvent, thread: str) -> None:
     conclude(db, stored, Decision.PENDING, _AWAITING_ROUTING)
 
 
-def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 0) -> None:
-    """What was written while the thread had no ticket may be meant for the one that it has now."""
-    lock_name(db, thread)  # or an event that is being routed now would be neither forwarded nor found here
-    later = select(StoredEvent).where(
-        StoredEvent.thread == thread,
+_PASSED_OVER = (
+    select(StoredEvent)
+    .where(
+        StoredEvent.thread == bindparam("thread"),
         # Sources give whole seconds, so arrival breaks ties.
-        (StoredEvent.occurred_at > since) | ((StoredEvent.occurred_at == since) & (StoredEvent.id > after_id)),
+        (StoredEvent.occurred_at > _SINCE)
+        | ((StoredEvent.occurred_at == _SINCE) & (StoredEvent.id > bindparam("after_id"))),
         StoredEvent.decision.in_((Decision.DROPPED, Decision.IGNORED, Decision.TRIAGE, Decision.COMMAND)),
         StoredEvent.ticket_id.is_(None),
         StoredEvent.error.is_(None),
         ~StoredEvent.observed,
     )
-    for stored in db.scalars(later.with_for_update(key_share=True)).all():
+    .with_for_update(key_share=True)
+)
+
+
+def reroute_since(db: Session, thread: str, since: datetime, *, after_id: int = 0) -> None:
+    """What was written while the thread had no ticket may be meant for the one that it has now."""
+    lock_name(db, thread)  # or an event that is being routed now would be neither forwarded nor found here
+    for stored in db.scalars(_PASSED_OVER, {"thread": thread, "since": since, "after_id": after_id}).all():
         route_again(db, stored)
 
 
@@ -184,9 +209,15 @@ def is_stalled(stored: StoredEvent) -> bool:
     return stored.decision is Decision.PENDING and stored.reason.startswith((STALLED, IN_LINE))
 
 
+_STALLED_BEFORE = (
+    select(_EARLIER)
+    .join(StoredEvent, _IS_EARLIER)
+    .where(StoredEvent.id == bindparam("id"), _EARLIER.decision == Decision.PENDING, ~_HOLDS_ITS_THREAD)
+)
+
+
 def stalled_before(db: Session, stored: StoredEvent) -> list[StoredEvent]:
-    earlier = select(_EARLIER).join(StoredEvent, _IS_EARLIER).where(StoredEvent.id == stored.id)
-    return list(db.scalars(earlier.where(_EARLIER.decision == Decision.PENDING, ~_HOLDS_ITS_THREAD)))
+    return list(db.scalars(_STALLED_BEFORE, {"id": stored.id}))
 
 
 def _release_line(db: Session, settled: StoredEvent) -> None:
@@ -198,8 +229,15 @@ def _release_line(db: Session, settled: StoredEvent) -> None:
     db.execute(in_line.values(reason=_AWAITING_ROUTING, due_at=clock.now()))
 
 
+_HOLDERS = select(Trigger.key, Trigger.event_id).where(Trigger.key.in_(bindparam("keys")))
+
+
+def trigger_holders(db: Session, keys: Sequence[str]) -> dict[str, int]:
+    return dict(db.execute(_HOLDERS, {"keys": keys}).all())
+
+
 def trigger_holder(db: Session, key: str) -> int | None:
-    return db.scalar(select(Trigger.event_id).where(Trigger.key == key))
+    return trigger_holders(db, [key]).get(key)
 
 
 def claim_triggers(db: Session, event_id: int, keys: Sequence[str]) -> int:
@@ -208,19 +246,37 @@ def claim_triggers(db: Session, event_id: int, keys: Sequence[str]) -> int:
     return trigger_holder(db, keys[0]) or event_id
 
 
-def bot_turns(db: Session, thread: str) -> int:
-    acted_on = (StoredEvent.thread == thread) & StoredEvent.decision.not_in(_NOT_ACTED_ON)
-    last_human = db.scalar(select(func.max(StoredEvent.id)).where(acted_on, ~StoredEvent.sender_is_bot)) or 0
-    return db.scalar(select(func.count()).where(acted_on, StoredEvent.id > last_human)) or 0
+_TURNS = (
+    select(StoredEvent.thread, StoredEvent.sender_is_bot)
+    .where(StoredEvent.thread.in_(bindparam("threads")), _IS_ACTED_ON)
+    .order_by(StoredEvent.id)
+)
 
 
-def allowed_today(db: Session, sender: str) -> dict[str, int]:
-    recent = select(StoredEvent.rule, func.count()).where(
-        StoredEvent.sender == sender,
-        StoredEvent.received_at > clock.now() - timedelta(days=1),
-        StoredEvent.decision.not_in(_NOT_ACTED_ON),
-    )
-    return {rule: count for rule, count in db.execute(recent.group_by(StoredEvent.rule)) if rule}
+def bot_turns(db: Session, threads: Collection[str]) -> dict[str | None, int]:
+    """By thread, the events of bots that were acted on since a person's last."""
+    turns: dict[str | None, int] = defaultdict(int)
+    for thread, is_bot in db.execute(_TURNS, {"threads": list(threads)}) if threads else ():
+        turns[thread] = turns[thread] + 1 if is_bot else 0
+    return turns
+
+
+_ALLOWED = (
+    select(StoredEvent.sender, StoredEvent.rule, func.count())
+    .where(StoredEvent.sender.in_(bindparam("senders")), _IS_ACTED_ON)
+    .where(StoredEvent.received_at > _SINCE)
+    .group_by(StoredEvent.sender, StoredEvent.rule)
+)
+
+
+def allowed_today(db: Session, senders: Collection[str]) -> dict[str | None, dict[str, int]]:
+    """By sender and rule, the events that were acted on in the last 24 hours."""
+    allowed: dict[str | None, dict[str, int]] = defaultdict(dict)
+    asked = {"senders": list(senders), "since": clock.now() - timedelta(days=1)}
+    for sender, rule, count in db.execute(_ALLOWED, asked):
+        if rule:
+            allowed[sender][rule] = count
+    return allowed
 
 
 def note_live_rules(db: Session, *policies: Policy) -> None:
@@ -232,5 +288,8 @@ def note_live_rules(db: Session, *policies: Policy) -> None:
         db.execute(insert_new(db, LiveRule).values(name=name, since=since))
 
 
+_LIVE_RULES = select(LiveRule.name, LiveRule.since)
+
+
 def live_since(db: Session) -> dict[str, datetime]:
-    return {rule.name: rule.since for rule in db.scalars(select(LiveRule))}
+    return dict(db.execute(_LIVE_RULES).all())

@@ -40,12 +40,19 @@ def claim(
 
     Pumps ask often, and building a statement costs more than running it, so keep `candidates`.
     """
-    rows: Sequence[Row] = db.scalars(_free(table, candidates), {"now": clock.now(), "limit": limit, **values}).all()
-    for row in rows:
-        row.epoch += 1
-        row.attempts += 1
-        row.lease_until = clock.after(seconds)
-    return [Lease(table, row.id, row.epoch, row.attempts) for row in rows]
+    return [take(row, seconds) for row in free(db, table, candidates, limit, **values)]
+
+
+def free(db: Session, table: type[Row], candidates: Select[Row], limit: int, **values: object) -> Sequence[Row]:
+    """The rows that `claim` would lease, locked so that the transaction may `take` them or finish them itself."""
+    return db.scalars(_free(table, candidates), {"now": clock.now(), "limit": limit, **values}).all()
+
+
+def take(row: Row, seconds: float) -> Lease[Row]:
+    row.epoch += 1
+    row.attempts += 1
+    row.lease_until = clock.after(seconds)
+    return Lease(type(row), row.id, row.epoch, row.attempts)
 
 
 @lru_cache

@@ -96,7 +96,7 @@ class Ledger:
                     self._commit(db, f"{action.__module__}.{action.__name__.lstrip('_')}")
                     return result
             except (DBAPIError, TimeoutError) as error:
-                if not _is_outage(error):
+                if not is_outage(error):
                     raise
                 if _sqlstate(error) != _DEADLOCK or attempt == _DEADLOCK_ATTEMPTS:
                     raise unavailable(error) from error
@@ -107,7 +107,7 @@ class Ledger:
             with held_still(), self._reading() as db:
                 return action(db, *args, **kwargs)
         except (DBAPIError, TimeoutError) as error:
-            if not _is_outage(error):
+            if not is_outage(error):
                 raise
             raise unavailable(error) from error
 
@@ -187,7 +187,7 @@ def unavailable(error: Exception) -> LedgerUnavailable:
     )
 
 
-def _is_outage(error: DBAPIError | TimeoutError) -> bool:
+def is_outage(error: DBAPIError | TimeoutError) -> bool:
     """An outage costs work no attempt, so an error that the work itself causes must not pass for one."""
     if isinstance(error, TimeoutError) or error.connection_invalidated:
         return True

@@ -2,26 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from rules.decisions import Situation, Verdict
+from rules.events import Event
 from rules.policy import Policy
 from rules.rulings import Ruling
 from tickets import policies
 from tickets.routing_tables import NamedGate, Routing, TriageAnswer
 from tickets.schema import Gate, StoredEvent
 
+_ADD = insert(Routing).execution_options(dml_strategy="raw")
 
-def record(db: Session, stored: StoredEvent, policy: Policy, situation: Situation, verdict: Verdict) -> None:
-    assert stored.content
+
+class Judgement(NamedTuple):
+    stored: StoredEvent
+    event: Event
+    situation: Situation
+    verdict: Verdict
+
+
+def record(db: Session, policy: Policy, judgements: Sequence[Judgement]) -> None:
+    key = policies.key_of(policy)
+    rows = [
+        {
+            "event_id": each.stored.id,
+            "policy": key,
+            "situation": _worth_keeping(each.situation, each.event),
+            "ruling": Ruling.of(replace(each.verdict, reason=redact(each.verdict.reason))),
+        }
+        for each in judgements
+    ]
+    if rows:
+        db.execute(_ADD, rows)
+
+
+def _worth_keeping(situation: Situation, event: Event) -> Situation:
     # Only a rule that went live after the event can make a difference to it.
-    late = {rule: since for rule, since in situation.live_since.items() if since > stored.content.occurred_at}
-    kept = replace(situation, facts={}, live_since=late)
-    ruling = Ruling.of(replace(verdict, reason=redact(verdict.reason)))
-    db.add(Routing(event_id=stored.id, policy=policies.key_of(policy), situation=kept, ruling=ruling))
+    late = {rule: since for rule, since in situation.live_since.items() if since > event.occurred_at}
+    return replace(situation, facts={}, live_since=late)
 
 
 def note_gate(db: Session, stored: StoredEvent, gate: Gate) -> None:

@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse
 from router.github.events import read_delivery
 from router.intake import Intake
 from router.webhooks import Rejected, read_body
+from tickets.events import Arrival
 from tickets.ledger import LedgerUnavailable
 
 log = structlog.get_logger()
@@ -45,7 +46,7 @@ class GitHubWebhook:
 
     async def receive(self, request: Request) -> JSONResponse:
         try:
-            is_new = await self._store(request)
+            is_new = await self._intake.store(await self._read(request))
         except Rejected as rejection:
             log.warning("webhook.rejected", status=rejection.status, why=rejection)
             return JSONResponse({"error": str(rejection)}, rejection.status)
@@ -54,7 +55,7 @@ class GitHubWebhook:
             return JSONResponse({"error": "the database is unavailable; redeliver this event"}, 503)
         return JSONResponse({"status": "stored" if is_new else "duplicate"}, 202 if is_new else 200)
 
-    async def _store(self, request: Request) -> bool:
+    async def _read(self, request: Request) -> Arrival:
         if self._secret is None:
             raise Rejected(401, "no webhook secret is configured; set SIGNALBOX_GITHUB_WEBHOOK_SECRET")
         body = await read_body(request, MAX_BODY_BYTES)
@@ -67,7 +68,7 @@ class GitHubWebhook:
             payload = await asyncio.to_thread(parse_body, body) if is_large else parse_body(body)
         except ValueError as error:
             raise Rejected(400, f"the body is not a webhook payload: {error}") from None
-        return await self._intake.store(read_delivery(name, delivery_id, body, payload))
+        return read_delivery(name, delivery_id, body, payload)
 
 
 def _header(request: Request, name: str) -> str:

@@ -1,8 +1,9 @@
 """Routes one stored event. The verdict and all that it causes are one transaction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import structlog
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
@@ -10,33 +11,47 @@ from adapters.text import one_line
 from router import failures
 from router.context import Router
 from router.failures import Revoked, TryLater
-from router.routing import bystanders, outcomes, stalls
-from router.routing.acting import Acting
+from router.routing import stalls
 from router.routing.echoes import with_own_labels
 from router.routing.lookups import with_facts
-from router.routing.situation import in_full, situation_of, thread_continued
-from rules.decisions import Decision, Verdict
+from router.routing.pacing import Pacer
+from router.routing.settling import log_decision, settle
+from router.routing.sifting import Sieve
+from router.routing.situation import Survey, in_full, thread_continued
+from rules.decisions import Decision, Situation, Verdict
 from rules.events import Event
-from rules.facts import FactNeeded, Facts, FileText
+from rules.facts import FactNeeded, Facts, OwnLogin
 from rules.routing import all_trigger_keys, decide, trigger_keys
-from tickets import absence, events, leases, routings
+from rules.rulings import UNHEARD
+from tickets import absence, events, leases
 from tickets.database import lock_name
 from tickets.leases import Lease, LeaseLost
 from tickets.ledger import Work
+from tickets.routings import Judgement
 from tickets.schema import StoredEvent
 
 log = structlog.get_logger()
 
 _MAX_ERRORS = 3
+# Sifted in one transaction, for which a delivery may have to wait.
+_GROUP = 64
+_THREAD = select(StoredEvent.thread).where(StoredEvent.id == bindparam("id"))
 
 
-@dataclass
 class RoutingJob:
-    router: Router
-    work: Work = Work.ROUTING
+    work = Work.ROUTING
+
+    def __init__(self, router: Router) -> None:
+        self.router = router
+        self._sieve = Sieve(router)
+        self._pacer = Pacer()
+        self._own_logins: dict[str, str] = {}  # by their facts' keys
 
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
-        return events.claim(db, Decision.PENDING, limit, self.router.timing.lease_seconds)
+        if self._pacer.must_wait(db):
+            return []
+        left = self._sieve.sift(db, events.next_to_route(db, max(limit, _GROUP)))
+        return [leases.take(stored, self.router.timing.lease_seconds) for stored in left[:limit]]
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:
         ledger = self.router.ledger
@@ -63,6 +78,8 @@ class RoutingJob:
                 return await write(self.route_event, lease, facts, cannot_look_up=True)
             except FactNeeded:
                 raise error from None
+        finally:
+            self._own_logins |= {key: login for key, login in facts.items() if key.startswith(OwnLogin("").key)}
 
     def route_event(
         self, db: Session, lease: Lease[StoredEvent], facts: Facts, *, cannot_look_up: bool = False
@@ -75,31 +92,32 @@ class RoutingJob:
         if thread := thread_continued(db, stored, event, policy.name):
             events.move_to(db, stored, thread)
             return stored
-        keys = trigger_keys(event, policy.name)
-        situation = replace(situation_of(db, stored, event, facts, policy), cannot_look_up=cannot_look_up)
-        verdict = decide(event, policy, situation)
+        situation = replace(Survey(db, policy, [event]).situation(stored, event, facts), cannot_look_up=cannot_look_up)
+        situation, verdict = self._decide(event, situation)
         if verdict.grant and verdict.grant.as_anyone:
             # The cap spans threads, so it is counted again with the sender's other events held back.
-            lock_name(db, f"sender:{event.sender.login}")
-            situation = replace(situation, allowed_today=events.allowed_today(db, event.sender.login))
-            verdict = decide(event, policy, situation)
-        if verdict.decision not in (Decision.DROPPED, Decision.DUPLICATE):
+            sender = event.sender.login
+            lock_name(db, f"sender:{sender}")
+            situation = replace(situation, allowed_today=events.allowed_today(db, [sender])[sender])
+            situation, verdict = self._decide(event, situation)
+        if verdict.decision not in UNHEARD:
             stalls.keep_order(db, stored, verdict)
-            opens = verdict.decision is Decision.OPENED
+            keys, opens = trigger_keys(event, policy.name), verdict.decision is Decision.OPENED
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
             if holder != stored.id:  # the same thing, under its repository's other name
                 verdict = Verdict(Decision.DUPLICATE, f"the same trigger as E-{holder}")
                 situation = replace(situation, first_seen_as=f"E-{holder}")
-        routings.record(db, stored, policy, situation, verdict)
-        stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, _worth_keeping(facts)
-        delay = self.router.timing.settle_seconds if verdict.decision is Decision.TRIAGE else 0
-        events.conclude(db, stored, verdict.decision, verdict.reason, delay=delay)
-        if verdict.observed:
-            stored.ticket_id = verdict.tickets[0] if verdict.tickets else None
-        else:
-            outcomes.carry_out(Acting(db, self.router, stored, event, facts), verdict, situation)
-        bystanders.inform(db, stored, event, situation)
+        settle(db, self.router, [Judgement(stored, event, situation, verdict)])
         return stored
+
+    def _decide(self, event: Event, situation: Situation) -> tuple[Situation, Verdict]:
+        """Nearly every allowed event needs our own login. It never changes, so it is not worth starting again for."""
+        try:
+            return situation, decide(event, self.router.policy, situation)
+        except FactNeeded as need:
+            if (key := need.fact.key) not in self._own_logins:
+                raise
+            return self._decide(event, replace(situation, facts={**situation.facts, key: self._own_logins[key]}))
 
     def record_error(self, db: Session, lease: Lease[StoredEvent], error: Exception) -> None:
         stored = leases.hold(db, lease)
@@ -119,23 +137,7 @@ class RoutingJob:
 
 def hold_event(db: Session, lease: Lease[StoredEvent]) -> tuple[StoredEvent, Event]:
     """Also locks the thread, so that no event is judged while triage is opening a ticket there."""
-    lock_name(db, db.get_one(StoredEvent, lease.id).thread or "")
+    lock_name(db, db.scalar(_THREAD, {"id": lease.id}) or "")
     stored = leases.hold(db, lease)
     assert stored.content
     return stored, stored.content
-
-
-def log_decision(stored: StoredEvent) -> None:
-    log.info(
-        f"event.{stored.decision}",
-        id=stored.name,
-        kind=stored.kind,
-        thread=stored.thread,
-        reason=stored.reason,
-        **({"observed": True} if stored.observed else {}),
-    )
-
-
-def _worth_keeping(facts: Facts) -> dict[str, str]:
-    """A file's text decides nothing, and the inbox has it."""
-    return {key: value for key, value in facts.items() if not key.startswith(FileText("").key)}

@@ -1,5 +1,8 @@
-"""What the ledger knows that bears on one event."""
+"""What the ledger knows that bears on an event."""
 
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from router.routing.visibility import is_visible
@@ -12,7 +15,9 @@ from rules.facts import Facts
 from rules.policy import Policy
 from rules.routing import trigger_keys
 from tickets import events, gates, leases, questions, threads
-from tickets.schema import StoredEvent, Ticket
+from tickets.schema import StoredEvent, Subscription, Ticket
+
+_FOLLOWED = select(Subscription.thread).where(Subscription.thread.in_(bindparam("threads")))
 
 
 def in_full(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: str) -> Event:
@@ -38,20 +43,39 @@ def thread_continued(db: Session, stored: StoredEvent, event: Event, name: str) 
     return questions.continued_thread(db, stored, event)
 
 
-def situation_of(db: Session, stored: StoredEvent, event: Event, facts: Facts, policy: Policy) -> Situation:
-    holder = events.trigger_holder(db, trigger_keys(event, policy.name)[0])
-    is_check = event.form is Form.CHECK
-    thread = threads.commit_thread(event.repo or "", event.head or "") if is_check else event.thread
-    tickets = threads.tickets_in(db, thread)
-    return Situation(
-        facts=facts,
-        tickets=(*tickets, *_named_elsewhere(db, event, tickets, Access(policy, facts, event.repo, event.sender))),
-        first_seen_as=None if holder in (None, stored.id) else f"E-{holder}",
-        live_since=events.live_since(db),
-        bot_turns=events.bot_turns(db, event.thread) if event.sender.is_bot else 0,
-        allowed_today=events.allowed_today(db, event.sender.login),
-        under_way=threads.under_way(db, stored, event) if event.breaks_default_branch else {},
-    )
+class Survey:
+    """Reads for several events at once, since a statement costs far more than a row."""
+
+    def __init__(self, db: Session, policy: Policy, group: Sequence[Event]) -> None:
+        self._db = db
+        self._policy = policy
+        self._holders = events.trigger_holders(db, [self._trigger(event) for event in group])
+        self._followed = set(db.scalars(_FOLLOWED, {"threads": [_thread_of(event) for event in group]}))
+        self._live_since = events.live_since(db)
+        self._bot_turns = events.bot_turns(db, {event.thread for event in group if event.sender.is_bot})
+        self._allowed_today = events.allowed_today(db, {event.sender.login for event in group})
+
+    def situation(self, stored: StoredEvent, event: Event, facts: Facts) -> Situation:
+        db, holder = self._db, self._holders.get(self._trigger(event))
+        tickets = threads.tickets_in(db, thread) if (thread := _thread_of(event)) in self._followed else ()
+        access = Access(self._policy, facts, event.repo, event.sender)
+        return Situation(
+            facts=facts,
+            tickets=(*tickets, *_named_elsewhere(db, event, tickets, access)),
+            first_seen_as=None if holder in (None, stored.id) else f"E-{holder}",
+            live_since=self._live_since,
+            bot_turns=self._bot_turns[event.thread] if event.sender.is_bot else 0,
+            allowed_today=self._allowed_today[event.sender.login],
+            under_way=threads.under_way(db, stored, event) if event.breaks_default_branch else {},
+        )
+
+    def _trigger(self, event: Event) -> str:
+        return trigger_keys(event, self._policy.name)[0]
+
+
+def _thread_of(event: Event) -> str:
+    """A CI result is for whoever follows its commit, wherever it has been reported since."""
+    return threads.commit_thread(event.repo or "", event.head or "") if event.form is Form.CHECK else event.thread
 
 
 def _named_elsewhere(db: Session, event: Event, here: tuple[ThreadTicket, ...], access: Access) -> list[ThreadTicket]:

@@ -14,9 +14,10 @@ from router.context import Router
 from router.failures import Revoked, TryLater, may_be_the_network, wait_asked_by
 from router.routing import over_budget
 from router.routing.acting import Acting
-from router.routing.job import hold_event, log_decision
+from router.routing.job import hold_event
 from router.routing.linking import open_tickets
 from router.routing.lookups import with_facts
+from router.routing.settling import log_decision
 from router.routing.triage_question import INSTRUCTIONS, Candidate, Choice, UnusableAnswer, question, read_choice
 from router.routing.visibility import visible_tickets
 from rules.access import Access

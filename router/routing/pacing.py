@@ -1,0 +1,37 @@
+"""While deliveries queue up to be stored, routing leaves them most of the time: GitHub sends none of them twice."""
+
+import time
+
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from tickets import events
+from tickets.ledger import Work, announce
+
+# Deliveries share a commit only if they had to wait for one, which tells a flood better than any fixed rate.
+_SAMPLE, _MOST_COMMITS, _WITHIN_SECONDS = 32, 4, 0.5
+_PAUSE_SECONDS = 0.1
+# However long a flood lasts, routing takes a group this often.
+_LONGEST_WAIT_SECONDS = 1
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._routed_at = self._looks_again_at = 0.0
+
+    def must_wait(self, db: Session) -> bool:
+        """If so, routing is woken when it is time to ask again."""
+        now = time.monotonic()
+        if now >= self._looks_again_at:
+            if now >= self._routed_at + _LONGEST_WAIT_SECONDS or not _is_flooded(db):
+                self._routed_at = now
+                return False
+            self._looks_again_at = now + _PAUSE_SECONDS
+        announce(db, Work.ROUTING, self._looks_again_at - now)
+        return True
+
+
+def _is_flooded(db: Session) -> bool:
+    times = events.last_received(db, _SAMPLE)
+    is_crowded = len(times) == _SAMPLE and len(set(times)) <= _MOST_COMMITS
+    return is_crowded and clock.after(-_WITHIN_SECONDS) < times[-1] <= clock.now()
