@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 import structlog
@@ -17,7 +16,7 @@ from signalbox.problem import Problem
 from tickets import alarms, allowances, events, feeds, policies
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable, Work, announce
-from tickets.settings import Budgets
+from tickets.policies import Adoption
 
 log = structlog.get_logger()
 
@@ -37,7 +36,7 @@ class Reloader:
         self._running = running
         self._in_force = in_force
         self._ledger = ledger
-        self._followed: datetime | None = None  # when the newest policy that it has looked at was adopted
+        self._followed: Adoption | None = None  # the newest that it has looked at
 
     async def watch(self) -> None:
         """Compares content, which also notices a file that was renamed into place, or a link that was moved."""
@@ -65,22 +64,11 @@ class Reloader:
 
     async def follow(self) -> None:
         """Takes up what another router has adopted, or a right taken away there would still hold here."""
-        newest = await self._ledger.read(policies.newest)
-        # One that was made to observe for want of a model tells of that router, and not of what people want.
-        if newest is None or newest.lacks_model or newest.adopted_at == self._followed:
-            return
-        try:
-            config = self._config_with(await self._ledger.read(policies.load, newest.key), newest.budgets)
-        except Problem as problem:
-            log.error("policy.not_followed", error=str(problem), in_force=self._in_force.policy.hash)
-            await self._ledger.write(_raise_dissent, str(problem))
-        else:
-            if (config.usable.hash, config.budgets) != (self._in_force.policy.hash, self._in_force.budgets):
-                self._in_force.replace(config.usable, config.budgets)
-                self._running = config
-                log.warning("policy.followed", policy=config.usable.hash, fix=f"give {self._file} the same change")
-                await self._ledger.write(feeds.look_for_children)  # it may just have listed them by the old one
-        self._followed = newest.adopted_at
+        if newest := await self._ledger.read(policies.last_adoption, unless=self._followed):
+            # One that was made to observe for want of a model tells of that router, and not of what people want.
+            if not newest.lacks_model:
+                await self._take_up(newest)
+            self._followed = newest
 
     async def reload(self, content: bytes | str, *, is_asked: bool = False) -> None:
         """Takes the file's bytes, or why it cannot be read."""
@@ -108,17 +96,30 @@ class Reloader:
         if config.models.problem:
             log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
 
+    async def _take_up(self, adoption: Adoption) -> None:
+        try:
+            config = self._config_with(adoption)
+        except Problem as problem:
+            log.error("policy.not_followed", error=str(problem), in_force=self._in_force.policy.hash)
+            await self._ledger.write(_raise_dissent, str(problem))
+            return
+        if (config.usable.hash, config.budgets) != (self._in_force.policy.hash, self._in_force.budgets):
+            self._in_force.replace(config.usable, config.budgets)
+            self._running = config
+            log.warning("policy.followed", policy=config.usable.hash, fix=f"give {self._file} the same change")
+            await self._ledger.write(feeds.look_for_children)  # it may just have listed them by the old one
+
     def _read(self) -> bytes | str:
         try:
             return self._file.read_bytes()
         except OSError as error:
             return f"{self._file}: {error.strerror}"
 
-    def _config_with(self, policy: Policy | None, budgets: Budgets | None) -> Config:
-        if policy is None:
+    def _config_with(self, adoption: Adoption) -> Config:
+        if adoption.policy is None:
             raise Problem("it lacks the release or a time zone that the newest policy needs")
-        theirs = {key: getattr(policy, key) for key in Policy.model_fields}
-        config = self._running.model_copy(update=theirs | {"budgets": budgets or self._running.budgets})
+        theirs = {key: getattr(adoption.policy, key) for key in Policy.model_fields}
+        config = self._running.model_copy(update=theirs | {"budgets": adoption.budgets or self._running.budgets})
         _require_runnable(config)
         return config
 

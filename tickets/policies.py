@@ -1,6 +1,8 @@
 """Every policy that has been in force, so that an old decision can be read by the rules of its day."""
 
 import hashlib
+from dataclasses import dataclass
+from datetime import datetime
 
 from pydantic import ValidationError
 from sqlalchemy import select
@@ -21,6 +23,16 @@ class _Kept(Policy, frozen=True):
         return self.repos
 
 
+@dataclass(frozen=True)
+class Adoption:
+    """What some router took into force."""
+
+    at: datetime
+    policy: Policy | None  # none if it is not valid here
+    budgets: Budgets | None  # none if an earlier release stored it
+    lacks_model: bool
+
+
 def key_of(policy: Policy) -> str:
     return hashlib.sha256(" ".join((policy.hash, *policy.known_repos)).encode()).hexdigest()[:12]
 
@@ -35,6 +47,14 @@ def adopt(db: Session, policy: Policy, budgets: Budgets | None = None, *, lacks_
 
 def newest(db: Session) -> AdoptedPolicy | None:
     return db.scalar(select(AdoptedPolicy).order_by(AdoptedPolicy.adopted_at.desc()).limit(1))
+
+
+def last_adoption(db: Session, unless: Adoption | None = None) -> Adoption | None:
+    """`unless` is the one that the caller has already, which spares a poll the parsing of the policy."""
+    row = newest(db)
+    if row is None or (unless and row.adopted_at == unless.at):
+        return None
+    return Adoption(row.adopted_at, load(db, row.key), row.budgets, row.lacks_model)
 
 
 def load(db: Session, key: str) -> Policy | None:

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy.orm import Session
 
@@ -16,6 +15,7 @@ from tickets import policies, turns
 from tickets.in_force import InForce
 from tickets.leases import Lease, LeaseLost
 from tickets.ledger import Ledger, LedgerUnavailable, Work
+from tickets.policies import Adoption
 from tickets.pump import Pump
 from tickets.schema import Ticket
 from worker.job import TurnJob
@@ -29,11 +29,10 @@ async def wake(post: Post, ticket_id: int) -> None:
     config, stopping = post.config, post.lifeline.as_event()
     with closing(connect_ledger(config)) as ledger:
         in_force = InForce(config.observing(), config.budgets)
-        follower = _PolicyFollower(ledger, in_force)
-        await follower.catch_up()
+        followed = await _catch_up(ledger, in_force)
         job, nudger = turn_job(config, ledger, in_force), Nudger(post.redis_url, ledger)
         pump = Pump(ledger, _OneTurn(post, ticket_id, job), slots=1, lease_seconds=config.timing.lease_seconds)
-        following = asyncio.create_task(follower.follow())
+        following = asyncio.create_task(_follow_policy(ledger, in_force, followed))
         try:
             await pump.run_once(stopping)
         finally:
@@ -73,25 +72,16 @@ async def _wait_for(stall: stalls.Stall) -> None:
             await asyncio.sleep(_WIND_UP_SECONDS / 20)
 
 
-@dataclass
-class _PolicyFollower:
+async def _follow_policy(ledger: Ledger, in_force: InForce, followed: Adoption | None) -> None:
+    while True:
+        await asyncio.sleep(_POLICY_SECONDS)
+        with suppress(LedgerUnavailable):
+            followed = await _catch_up(ledger, in_force, followed)
+
+
+async def _catch_up(ledger: Ledger, in_force: InForce, followed: Adoption | None = None) -> Adoption | None:
     """A host works under what a router last took into force, whatever its own file says."""
-
-    ledger: Ledger
-    in_force: InForce
-    adopted_at: datetime | None = None
-
-    async def catch_up(self) -> None:
-        await self.ledger.read(self._adopt)
-
-    async def follow(self) -> None:
-        while True:
-            await asyncio.sleep(_POLICY_SECONDS)
-            with suppress(LedgerUnavailable):
-                await self.catch_up()
-
-    def _adopt(self, db: Session) -> None:
-        newest = policies.newest(db)
-        if newest and newest.adopted_at != self.adopted_at and (policy := policies.load(db, newest.key)):
-            self.in_force.replace(policy, newest.budgets or self.in_force.budgets)
-            self.adopted_at = newest.adopted_at
+    newest = await ledger.read(policies.last_adoption, unless=followed)
+    if newest and newest.policy:
+        in_force.replace(newest.policy, newest.budgets or in_force.budgets)
+    return newest or followed

@@ -102,8 +102,8 @@ class _Keeper:
             return "a newer Signalbox has upgraded the ledger; upgrade this host"
         if database.clock_error(db.connection()) > self._config.timing.clock_seconds:
             return "its clock and the database's disagree, so it would misjudge leases; set both by NTP"
-        if adopted := policies.newest(db):
-            if policies.load(db, adopted.key) is None:
+        if adopted := policies.last_adoption(db):
+            if adopted.policy is None:
                 return "it cannot read the policy that the routers use; give it their release and time zones"
             if model := self._config.model_copy(update={"budgets": adopted.budgets or self._config.budgets}).unpriced:
                 return f"a budget in usd needs the price of {model}; add it to this host's config, and restart"
