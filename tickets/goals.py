@@ -17,10 +17,6 @@ class Goal:
     messages: dict[int, str]  # by their numbers in the transcript, the request first
     plan: str | None = None
 
-    @property
-    def newest(self) -> int:
-        return max(self.messages, default=0)
-
 
 def of_ticket(db: Session, ticket_id: int) -> Goal:
     # What the worker handed back is no part of its goal, unless it is the request itself.
