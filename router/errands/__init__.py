@@ -19,3 +19,7 @@ class NotYet:
 
     progress: str
     is_patient: bool = False  # it waits for people, who may take days
+
+
+def nothing(db: Session, ticket: Ticket) -> None:
+    """The finding of an errand that events have overtaken."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from router.context import Router
-from router.errands import Finding
+from router.errands import Finding, nothing
 from router.errands.checkout import ending
 from router.github import reads
 from router.merges import CannotMerge, trial_merge
@@ -50,14 +50,14 @@ async def merge_base(router: Router, ticket: Ticket, branch: str, *, if_conflict
 async def compare_base(router: Router, ticket: Ticket) -> Finding:
     """After the base or the head has moved. Only a conflict comes of it."""
     if not (ticket.repo and ticket.pull and ticket.checkout) or ticket.checkout.merges:
-        return _nothing
+        return nothing  # the pull request is gone, or a merge is under way already
     pull = await reads.pull(router.github, ticket.repo, ticket.pull)
     if not pull.is_open:
         return ending(ticket.pull, pull)
     try:
         merged = await merge_base(router, ticket, pull.base_branch, if_conflicting=True)
     except CannotMerge:
-        return _nothing  # nobody has asked for anything yet; a deploy says what is wrong
+        return nothing  # nobody has asked for anything yet; a deploy says what is wrong
     newest = merged and await (await router.mirrors.of(ticket.repo)).fetch(f"refs/heads/{ticket.branch}")
 
     def wake(db: Session, now: Ticket) -> None:
@@ -97,7 +97,3 @@ async def update_branch(router: Router, ticket: Ticket) -> Finding:
             merged.begin(db, now, number)
 
     return supply
-
-
-def _nothing(db: Session, ticket: Ticket) -> None:
-    """The pull request is gone, or a merge is under way already."""

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.text import one_line
 from router.context import Router
-from router.errands import Finding, NotYet
+from router.errands import Finding, NotYet, nothing
 from router.failures import Refused
 from router.github import red_checks
 from router.github.red_checks import RedCheck
@@ -22,13 +22,13 @@ _GATHER_POLLS = 6
 
 async def read_failures(router: Router, ticket: Ticket, asked_at: datetime) -> Finding | NotYet:
     if not (ticket.repo and ticket.head) or ticket.red_head == ticket.head:
-        return _nothing
+        return nothing
     standing = await red_checks.standing(router.github, ticket.repo, ticket.head)
     patience = min(_GATHER_POLLS * router.timing.checks_poll_seconds, 30 * router.timing.checks_minutes)
     # GitHub's list can also lag behind its webhook.
     if (standing.is_running or not standing.failed) and (clock.now() - asked_at).total_seconds() < patience:
         return NotYet("waiting for the other checks")
-    return await repair(router, ticket, standing.red) if standing.failed else _nothing
+    return await repair(router, ticket, standing.red) if standing.failed else nothing
 
 
 async def repair(router: Router, ticket: Ticket, red: list[RedCheck]) -> Finding:
@@ -71,7 +71,3 @@ def _red_commit(db: Session, ticket_id: int) -> str | None:
     event_id = mandates.history(db, ticket_id)[0].event_id
     stored = db.get(StoredEvent, event_id) if event_id else None
     return stored.content.head if stored and stored.content and stored.content.form is Form.CHECK else None
-
-
-def _nothing(db: Session, ticket: Ticket) -> None:
-    """The branch is gone, its head is dealt with, or a new run has passed."""
