@@ -2,9 +2,12 @@
 
 import asyncio
 import os
+import subprocess
+import sys
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from worker.sandbox.base import Engine, SandboxSpec
 from worker.settings import WorkerSettings
@@ -85,3 +88,14 @@ async def until(condition, seconds=30):
     while not condition():
         assert time.monotonic() < deadline, f"{condition} never came true"
         await asyncio.sleep(0.01)
+
+
+def kill_a_daemon(settings, data_dir, spec, tripwire, *arguments):
+    """Starts `doomed_daemon`, and kills it once its command is running."""
+    command = [sys.executable, "-m", "tests.sandbox.doomed_daemon", settings.model_dump_json(), data_dir]
+    with subprocess.Popen([*command, spec.files.parent, *arguments], cwd=Path(__file__).parents[2]) as daemon:
+        try:
+            asyncio.run(until(tripwire.was_set))
+            assert tripwire.is_held()
+        finally:
+            daemon.kill()

@@ -3,8 +3,6 @@
 import asyncio
 import multiprocessing
 import os
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from ctypes import CDLL
 from dataclasses import replace
@@ -13,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.bench import CHILDREN, LONG, until, workspace
+from tests.sandbox.bench import CHILDREN, LONG, kill_a_daemon, until, workspace
 from tests.sandbox.test_bubblewrap import NOBODY
 from tests.sandbox.test_egress import GET, egress_to, grouped, only_bubblewrap
 from tests.web.sites import Site
@@ -85,14 +83,7 @@ def test_the_limits_and_a_read_only_checkout_hold_in_the_background(engine, spec
 
 @pytest.mark.slow
 def test_they_die_with_the_daemon_and_what_is_left_can_be_removed(engine, settings, data_dir, spec, tripwire):
-    arguments = [settings.model_dump_json(), data_dir, spec.files.parent, "3600", "background"]
-    project = Path(__file__).parents[2]
-    with subprocess.Popen([sys.executable, "-m", "tests.sandbox.doomed_daemon", *arguments], cwd=project) as daemon:
-        try:
-            asyncio.run(until(tripwire.was_set))
-            assert tripwire.is_held()
-        finally:
-            daemon.kill()
+    kill_a_daemon(settings, data_dir, spec, tripwire, "3600", "background")
     try:
         asyncio.run(until(tripwire.all_died))
     finally:

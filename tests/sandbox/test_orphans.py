@@ -1,30 +1,17 @@
 """What a daemon leaves when it is killed, and who may remove it."""
 
 import asyncio
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.rig.parts import missing
-from tests.sandbox.bench import CHILDREN, LONG, Bench, until, workspace
+from tests.sandbox.bench import CHILDREN, LONG, Bench, kill_a_daemon, until, workspace
 from worker.sandbox.choose import choose_engine
 
 
 @pytest.fixture
 def kill_daemon(engine, settings, data_dir, spec, tripwire):
-    def start_and_kill(seconds):
-        arguments = [settings.model_dump_json(), data_dir, spec.files.parent, str(seconds)]
-        project = Path(__file__).parents[2]
-        with subprocess.Popen([sys.executable, "-m", "tests.sandbox.doomed_daemon", *arguments], cwd=project) as daemon:
-            try:
-                asyncio.run(until(tripwire.was_set))
-                assert tripwire.is_held()
-            finally:
-                daemon.kill()
-
-    yield start_and_kill
+    yield lambda seconds: kill_a_daemon(settings, data_dir, spec, tripwire, str(seconds))
     asyncio.run(engine.remove(["T-9.1"]))
 
 
