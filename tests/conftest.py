@@ -12,22 +12,6 @@ from tests.rig.postgres import migrated, postgres_server  # noqa: E402
 from tests.rig.redis import redis_server  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 
-# A test that runs a daemon costs seconds. These are left to `make test-slow`, so that `make test` fits five minutes
-# on two cores. It keeps the promises, the gates, privacy, and one ticket from request to merge.
-SLOW_FILES = {
-    "conversation": "across_sources follow_ups request_to_merge triage",
-    "flows": """ci delivery deploys intake polling pull_requests red_branches schedules second_thoughts triage triggers
-        turns""",
-    "github": "app_flows",
-    "ledger": "races",
-    "llm": "through_the_daemon",
-    "mcp_servers": "limits",
-    "runs": "context drift goal subagents",
-    "sandbox": "orphans",
-    "slack": "catch_up requests socket_mode triggers",
-    "whole": "ask commands sample_payloads serve",
-}
-
 
 def pytest_addoption(parser):
     parser.addoption("--fleet", action="store_true", help="run the tests that use a world on PostgreSQL, Redis and RQ")
@@ -41,11 +25,6 @@ def pytest_collection_modifyitems(config, items):
 def _can_split(item):
     needs = item.fixturenames
     return "world" in needs and "fleet" not in needs and not item.get_closest_marker("one_process")
-
-
-def pytest_itemcollected(item):
-    if item.path.stem.removeprefix("test_") in SLOW_FILES.get(item.path.parent.name, "").split():
-        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,8 @@ from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
 from tickets.schema import Feed
 
+pytestmark = pytest.mark.slow
+
 
 def reach_pull_request(world):
     world.model.will(PLAN, FIX, PROPOSE, says("Opened."))

@@ -9,6 +9,8 @@ from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE
 
+pytestmark = pytest.mark.slow
+
 
 def over_http(world):
     return world

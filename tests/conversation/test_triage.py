@@ -9,6 +9,8 @@ from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def team(world):

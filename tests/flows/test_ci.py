@@ -8,6 +8,8 @@ from tests.fakes.github import TOKEN
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 UNGATED = [rule(gates=["deploy"])]
 LOG = (
     "2026-01-01T00:00:00.1234567Z \x1b[31mAssertionError: no comma\x1b[0m\n"
@@ -126,7 +128,6 @@ def test_a_waiting_deploy_shares_the_heads_one_wake_up(opened):
     assert sum("was not put forward" in post for post in opened.github.posts()) == 1
 
 
-@pytest.mark.slow
 def test_a_result_that_beats_the_news_of_its_commit_is_not_lost(opened):
     commit = opened.remote.commit(opened.branches[0], {"NEWS": "Fixed.\n"}, "Quick")
     opened.github.finish_job(commit, "test", "failure")
@@ -139,7 +140,6 @@ def test_a_result_that_beats_the_news_of_its_commit_is_not_lost(opened):
     assert len(wake_ups(opened)) == 1
 
 
-@pytest.mark.slow
 def test_a_result_that_beats_the_receipt_of_our_own_push_is_not_lost(sandboxed):
     world = sandboxed
     world.model.will(FIX, PROPOSE)
@@ -155,7 +155,6 @@ def test_a_result_that_beats_the_receipt_of_our_own_push_is_not_lost(sandboxed):
     assert len(wake_ups(world)) == 1
 
 
-@pytest.mark.slow
 def test_polling_brings_the_same_failure_and_it_is_still_one_wake_up(world):
     open_pull(world, github={"poll_seconds": 0.1})
     world.github.is_delivering = False
@@ -166,14 +165,12 @@ def test_polling_brings_the_same_failure_and_it_is_still_one_wake_up(world):
     assert (len(wake_ups(world)), world.events[-1]["decision"]) == (1, "duplicate")
 
 
-@pytest.mark.slow
 def test_a_log_that_cannot_be_read_does_not_hold_the_news_back(opened):
     opened.github.fail("GET", f"{REPO}/actions/jobs", error(403, "Resource not accessible by integration"))
     fail(opened)
     assert "Its log could not be read: GitHub answered 403" in wake_ups(opened)[0]
 
 
-@pytest.mark.slow
 def test_a_cancelled_run_and_a_stopped_ticket_wake_nobody(opened):
     opened.github.finish_job(head(opened), "test", "cancelled")
     opened.say("@signalbox stop")

@@ -5,6 +5,8 @@ from tests.fakes.faults import DROP, error
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 COMMENTS = r"/issues/\d+/comments"
 
 

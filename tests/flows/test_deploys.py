@@ -4,6 +4,8 @@ from tests.fakes.faults import DROP, error
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, REPO, SILENCE
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"send_seconds": 1}
 
 

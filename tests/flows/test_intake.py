@@ -14,6 +14,8 @@ from tests.fakes.faults import error
 from tests.rig.waiting import until
 from tests.rig.world import SILENCE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mention(live):

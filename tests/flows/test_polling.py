@@ -11,6 +11,8 @@ from tests.rig.world import REPO, SILENCE, rule
 from tickets import feeds
 from tickets.schema import Outgoing
 
+pytestmark = pytest.mark.slow
+
 ASK = "@signalbox what does greet.sh do?"
 
 
@@ -28,7 +30,6 @@ def failing(world):
     return {feed.name: feed.error for feed in world.ledger.query(feeds.failing)}
 
 
-@pytest.mark.slow
 def test_a_request_goes_to_its_merge_with_no_webhook(polling):
     polling.start().reach_deploy_gate()
     polling.approve()
@@ -36,7 +37,6 @@ def test_a_request_goes_to_its_merge_with_no_webhook(polling):
     assert [event for event in polling.events if event["decision"] == "duplicate" or event["error"]] == []
 
 
-@pytest.mark.slow
 def test_a_review_a_push_and_a_merge_by_people_reach_the_ticket(polling):
     polling.start().reach_pull_request()
     polling.github.review("reviewer", 2, "Nearly.", state="changes_requested", inline=["Why here?"])
@@ -68,7 +68,6 @@ def test_webhooks_and_polling_at_once_give_one_ticket(world):
     assert world.last_event("maintainer")["decision"] == "duplicate"
 
 
-@pytest.mark.slow
 def test_an_idle_poll_costs_only_304s_even_after_a_restart(polling):
     polling.start(rules=[rule(), rule(name="red", events=["ci.failed"], mention=False)]).reach_pull_request()
     polling.settle()
@@ -80,7 +79,6 @@ def test_an_idle_poll_costs_only_304s_even_after_a_restart(polling):
     assert len(asked) == 11  # the repository, five lists, the default branch, and two lists for each of two commits
 
 
-@pytest.mark.slow
 def test_a_label_counts_as_its_setters_each_time_that_it_is_set(polling):
     polling.start(rules=[rule(events=["*.labeled"], labels=["agent"], mention=False)])
     number = polling.request("Nobody is mentioned.", "visitor")
@@ -92,7 +90,6 @@ def test_a_label_counts_as_its_setters_each_time_that_it_is_set(polling):
     assert [ticket["requester"] for ticket in polling.tickets] == ["maintainer"]
 
 
-@pytest.mark.slow
 def test_an_app_finds_its_repositories_with_a_token_that_reads_only_names(polling, monkeypatch):
     become_app(polling, monkeypatch)
     polling.github.other_repositories = [{"full_name": "acme/old", "archived": True}, {"full_name": "else/where"}]
@@ -112,7 +109,6 @@ def test_a_repository_that_is_gone_fails_once_and_holds_up_no_other(polling):
     assert sum("deleted" in request.path for request in polling.github.requests) == 1
 
 
-@pytest.mark.slow
 def test_a_rate_limit_is_waited_out_and_nothing_is_lost(polling):
     polling.start().settle()
     limit = polling.github.fail("GET", "/issues/events", error(429, "Slow down", retry_after=1))
@@ -124,7 +120,6 @@ def test_a_rate_limit_is_waited_out_and_nothing_is_lost(polling):
     assert polling.github.requests[asked].path == f"/repos/{REPO}"
 
 
-@pytest.mark.slow
 def test_without_the_checks_permission_people_are_still_heard(polling):
     polling.github.fail("GET", "/check-runs", error(403, "Resource not accessible by integration"), times=None)
     polling.start(rules=[rule(), rule(name="red", events=["ci.failed"], mention=False)])
@@ -179,7 +174,6 @@ def test_an_approval_that_was_edited_in_is_no_command(polling):
     assert "not in an edit" in polling.last_event("maintainer")["reason"]
 
 
-@pytest.mark.slow
 def test_an_edit_that_adds_the_mention_triggers_once_and_as_its_editor(polling):
     polling.start()
     number = polling.request("Nobody is mentioned.", "visitor")

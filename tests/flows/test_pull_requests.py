@@ -4,6 +4,8 @@ from signalbox.demo.script import calls, says
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 WRITE_NOTES = calls("write_file", path="notes.txt", content="Ours.\n")
 
 

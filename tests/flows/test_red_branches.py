@@ -12,6 +12,8 @@ from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
 from tickets.schema import Feed, LiveRule
 
+pytestmark = pytest.mark.slow
+
 RED = rule(name="red", events=["ci.failed"], repos=[REPO], mention=False, scope="change", report_to=REPO)
 
 
@@ -56,7 +58,6 @@ def test_a_forks_main_a_cancelled_run_and_another_branch_open_nothing(world):
     assert world.github.writes == []
 
 
-@pytest.mark.slow
 def test_polling_sees_a_commit_fail_after_the_branch_has_moved_on(world):
     world.model.otherwise = SILENCE
     commit = world.remote.head("main")
@@ -77,7 +78,6 @@ def test_an_issue_whose_answer_was_lost_is_found_and_not_opened_twice(world):
     assert (len(world.github.issues), [each["thread"] for each in world.tickets]) == (1, [f"github:{REPO}#1"])
 
 
-@pytest.mark.slow
 def test_a_repository_without_issues_is_one_visible_failure(world):
     refusal = world.github.fail("POST", "/issues$", error(410, "Issues are disabled for this repo"), times=None)
     world.start(rules=[RED])

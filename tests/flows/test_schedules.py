@@ -12,7 +12,7 @@ from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE
 from tickets.schema import Feed
 
-pytestmark = pytest.mark.one_process  # they move its clock
+pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # they move its clock
 
 DAILY = {
     "name": "daily",

@@ -7,6 +7,8 @@ from tests.fakes.faults import error
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("tightened", [rule(scope="answer"), rule()])
 def test_a_waiver_ends_with_the_rule_that_gave_it(world, tightened):

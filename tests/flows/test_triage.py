@@ -11,6 +11,8 @@ from tickets import lookout, operator
 from tickets.schema import Outgoing
 from tickets.settings import Budget
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def triaging(world):

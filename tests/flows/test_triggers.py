@@ -3,6 +3,8 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def issue(live):

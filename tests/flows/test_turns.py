@@ -10,6 +10,8 @@ from tests.fakes.model import fails, together
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 LOOK = calls("read_file", path="greet.sh")
 # Holds a lock for as long as it, or any child of it, lives.
 ENDLESS = calls("shell", command='exec 9>"$SCRATCH/lock"; flock 9; touch "$SCRATCH/started"; sleep 600 & sleep 600')

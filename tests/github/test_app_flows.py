@@ -10,6 +10,8 @@ from tests.fakes.git_http import GitHttpServer, GitResponse, basic
 from tests.github.keys import become_app, private_pem
 from tests.rig.world import FIX, PLAN, PROPOSE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def as_app(world, monkeypatch, cleanup):

@@ -16,6 +16,8 @@ from tickets.ledger import Refusal
 from tickets.schema import Gate, InboxMessage, Outgoing, StoredEvent, Ticket, Trigger
 from tickets.states import GateState, TicketState, WriteState
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = 16
 
 
@@ -149,7 +151,6 @@ def test_an_approval_against_a_stop_leaves_no_push_that_could_go(rivals, url, le
         assert row(ledger, Ticket, gate.ticket_id).state is TicketState.CANCELLED
 
 
-@pytest.mark.slow
 def test_an_approval_against_a_rejection_has_one_winner(rivals, url, ledger):
     asked = each_round(ledger, builders.ticket_at_gate)
 

@@ -7,6 +7,8 @@ from tests.fakes.model import KEY, fails
 from tests.llm.endpoint import call, calling
 from tests.rig.world import PLAN
 
+pytestmark = pytest.mark.slow
+
 
 def echo(word, call_id):
     """Adds a word to a file, and prints all that were added so far."""

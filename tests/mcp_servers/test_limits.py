@@ -11,6 +11,8 @@ from tests.rig.waiting import until
 from tests.rig.world import PROPOSE, SILENCE, rule
 from tests.runs.test_context import wire, with_window
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "tracker-token-0123456789"
 
 
@@ -52,7 +54,6 @@ def test_a_file_that_holds_a_credential_is_not_saved(world, sprawling, monkeypat
     assert "holds a credential" in world.model.results[0] and not (world.workspace / "scratch" / "mcp").exists()
 
 
-@pytest.mark.slow
 def test_a_file_that_outlives_a_crash_still_brings_back_the_change_gate(sandboxed, notes):
     world = sandboxed
     world.configure(mcp={"notes": notes.table(read_only=["draw"])}, rules=[rule(gates=[], mcp=["notes.*"])])

@@ -12,6 +12,8 @@ from tests.fakes.model import FakeModel, fails, together
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, SILENCE
 
+pytestmark = pytest.mark.slow
+
 GOAL = "@signalbox audit every ledger entry"
 TOO_LONG = fails(400, "This model's maximum context length is 9000 tokens", code="context_length_exceeded")
 
@@ -130,7 +132,6 @@ def test_an_outage_falls_back_and_the_history_carries_over(world, request):
     assert (world.github.posts(), spare.problems) == (["It greets."], [])
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
     world, kills = sandboxed, {250: None, 500: None, 750: None}

@@ -10,6 +10,8 @@ from tests.rig.world import SILENCE
 from tests.runs.test_goal import rules, warnings
 from tickets.schema import ModelCall
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def embeddings(world):
@@ -48,7 +50,6 @@ def test_a_worker_on_its_goal_costs_no_judge_and_its_embeddings_are_charged(worl
     assert purposes.count("embedding") == 2 + 3  # the yardsticks and the goal, then every third step
 
 
-@pytest.mark.slow
 def test_a_short_answer_embeds_nothing(world, embeddings):
     world.start().model.will(*on_goal(2), says("It is in greet.sh."))
     world.request()
@@ -66,14 +67,12 @@ def test_three_low_steps_go_to_the_judge_and_the_worker_is_realigned(world, embe
     assert (warnings(world), judged(world), world.state()) == (["goal.drifting"], 2, ("done", None))
 
 
-@pytest.mark.slow
 def test_low_scores_alone_warn_nobody(world, embeddings):
     world.start().model.will(*astray(4), SILENCE)
     world.request()
     assert (judged(world), warnings(world)) == (1, [])
 
 
-@pytest.mark.slow
 def test_a_worker_that_will_not_come_back_is_parked(world, embeddings):
     world.start().model.aside_steps["judge"] = rules(False)
     world.model.will(*astray(3 + 5 + 5))
@@ -91,7 +90,6 @@ def test_a_low_run_is_rebuilt_after_a_restart(world, embeddings):
     assert judged(world) == 1
 
 
-@pytest.mark.slow
 def test_an_amendment_is_part_of_what_steps_are_scored_against(world, embeddings):
     world.start().model.will(SILENCE, *astray(6), SILENCE)
     world.request()
@@ -107,14 +105,12 @@ def test_a_failing_embedder_falls_back_to_the_schedule_and_is_rested(world, embe
     assert "HTTP 503" in str(world.daemon.logged("embedder.failed"))
 
 
-@pytest.mark.slow
 def test_with_the_judge_off_nothing_is_embedded(world, embeddings):
     world.start(worker={"judge_every": 0}).model.will(*astray(4), SILENCE)
     world.request()
     assert (judged(world), embeddings.requests) == (0, [])
 
 
-@pytest.mark.slow
 @pytest.mark.one_process
 def test_the_real_model_tells_a_fix_from_a_recipe(sandboxed):
     """Downloads all-MiniLM-L6-v2 by name, and then loads the same files as a folder."""

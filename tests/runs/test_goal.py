@@ -8,6 +8,8 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses, fails
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
+pytestmark = pytest.mark.slow
+
 READ, OTHER = calls("read_file", path="greet.sh"), calls("read_file", path="test.sh")
 
 

@@ -12,6 +12,8 @@ from tests.rig.waiting import until
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker.files import remove_tree
 
+pytestmark = pytest.mark.slow
+
 NAMES = ("north", "east", "south", "west")
 
 
@@ -144,7 +146,6 @@ def test_links_in_a_tasks_folders_bring_nothing_back_from_the_host(ungated):
     assert not [path for path in (ungated.workspace / "scratch").rglob("*") if path.is_file()]
 
 
-@pytest.mark.slow
 def test_after_a_kill_finished_tasks_are_not_repeated_and_the_rest_carry_on(sandboxed):
     world = sandboxed.start_process(rules=[rule(gates=[])], timing={"lease_seconds": 3})
     world.model.will_for_task("north", FIX, says("Mended."))
@@ -191,7 +192,6 @@ def test_tasks_whose_workspace_is_lost_are_not_reported_as_done(world):
     assert "Delegate them again" in world.model.results[0] and set(outcomes(world).values()) == {"failed"}
 
 
-@pytest.mark.slow
 def test_edits_too_large_to_bring_back_fail_the_task_and_skip_what_needs_them(ungated):
     ungated.model.will_for_task("north", calls("shell", command="seq 900000 > some.txt"), says("Added."))
     ungated.model.will_for_task("east", calls("shell", command="cp some.txt a; cp a b; cp a c"), says("Copied."))

@@ -8,6 +8,8 @@ from tests.rig.parts import missing
 from tests.sandbox.bench import CHILDREN, LONG, Bench, kill_a_daemon, until, workspace
 from worker.sandbox.choose import choose_engine
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def kill_daemon(engine, settings, data_dir, spec, tripwire):

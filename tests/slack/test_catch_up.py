@@ -9,6 +9,8 @@ from tests.fakes.slack_workspace import GENERAL, MAINTAINER, PRIVATE, RANDOM, RE
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PLAN, SILENCE
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 
 
@@ -81,7 +83,6 @@ def test_only_conversations_that_a_rule_covers_are_read(world):
     assert {call["channel"] for call in world.slack.calls("conversations.history")} == {RANDOM, dm_of(MAINTAINER)}
 
 
-@pytest.mark.slow
 def test_a_rate_limit_does_not_start_the_reading_over(down):
     parents = [down.slack.post(MAINTAINER, "some talk") for _ in range(3)]
     for parent in parents:

@@ -8,6 +8,8 @@ from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, OUTSIDER, RE
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("has_socket", [False, True], ids=["http", "socket"])
 def test_buttons_take_a_request_to_a_pull_request(world, has_socket):
@@ -65,7 +67,6 @@ def test_only_an_approver_of_today_decides(waiting):
     assert footer_of(waiting.slack.messages()[1]) == f"Rejected by <@{REVIEWER}>."
 
 
-@pytest.mark.slow
 def test_the_typed_line_works_but_not_in_a_quote_or_an_edit(waiting):
     line = footer_of(waiting.slack.request()).split("\n")[1]
     waiting.slack.edit(waiting.reply(waiting.asked, f"> {line}", REVIEWER), line)
@@ -76,7 +77,6 @@ def test_the_typed_line_works_but_not_in_a_quote_or_an_edit(waiting):
     assert waiting.gates()["plan"] == "approved"
 
 
-@pytest.mark.slow
 def test_a_long_diff_is_a_file_above_its_request(waiting):
     waiting.model.will(calls("write_file", path="notes.txt", content="a line of notes\n" * 400), PROPOSE)
     waiting.press()

@@ -9,6 +9,8 @@ from tests.fakes.slack_server import APP_TOKEN
 from tests.fakes.slack_workspace import MAINTAINER
 from tests.rig.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def live(world):
@@ -32,7 +34,6 @@ def test_an_envelope_is_acknowledged_only_once_it_is_stored(live):
     assert ack.result(30) and [event["kind"] for event in live.events] == ["pin_added"]
 
 
-@pytest.mark.slow
 def test_a_burst_is_stored_in_order_whatever_junk_it_holds(live):
     slack, kinds = live.slack, [f"kind_{number}" for number in range(250)]
     for junk in ("not JSON", "[]", {"type": "surprise"}, {"envelope_id": 7}):
@@ -65,7 +66,6 @@ def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(live):
     assert until(lambda: live.slack.posts(asked)) == ["Found."]
 
 
-@pytest.mark.slow
 def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(world):
     world.use_socket_mode().start(slack={"ping_seconds": 1, "catch_up_seconds": 2}).settle()
     world.slack.connections[0].delivers = False

@@ -10,6 +10,8 @@ from tests.rig.daemons import SIGNALBOX, run_signalbox
 from tests.rig.parts import program
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(world, monkeypatch):

@@ -6,6 +6,8 @@ from signalbox.demo.script import calls
 from tests.rig.daemons import plant_decoys, run_signalbox
 from tests.rig.world import rule
 
+pytestmark = pytest.mark.slow
+
 EVENT_FIELDS = {"id", "source", "kind", "sender", "thread", "rule", "reason", "ticket", "observed", "decision"}
 
 

@@ -13,6 +13,8 @@ from tests.rig.parts import program, sample_payloads
 from tests.rig.world import SILENCE, World, rule
 from tickets.schema import LiveRule
 
+pytestmark = pytest.mark.slow
+
 RULES = [
     rule(name="issues", events=["issues.opened", "pull_request.opened"], senders=["Codertocat"], mention=False),
     rule(name="labels", events=["*.labeled"], senders=["Codertocat"], mention=False),

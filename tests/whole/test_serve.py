@@ -7,6 +7,8 @@ from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 
 def test_sigterm_hands_a_running_ticket_over_at_once(sandboxed):
     world = sandboxed.start_process(timing={"lease_seconds": 600})
