@@ -7,7 +7,7 @@ from adapters.llm.roles import Roles
 from rules.policy import Policy
 from tickets.in_force import InForce
 from tickets.ledger import Ledger
-from tickets.settings import Budgets, Timing
+from tickets.settings import Timing
 from worker.settings import Equipment
 
 
@@ -24,10 +24,6 @@ class Kit:
     def policy(self) -> Policy:
         """A reload changes it, though never within a transaction, so keep no copy."""
         return self.in_force.policy
-
-    @property
-    def budgets(self) -> Budgets:
-        return self.in_force.budgets
 
     @property
     def workspaces(self) -> Path:

@@ -119,10 +119,6 @@ class Models(BaseModel, extra="forbid", frozen=True):
         return self.default or _from_environment()
 
     @property
-    def for_triage(self) -> ModelSettings | None:
-        return self.triage or self.for_work
-
-    @property
     def problem(self) -> str | None:
         """What to set before any model can be called."""
         if self.for_work is None:

@@ -34,7 +34,6 @@ class Identity:
     user: str
     bot: str | None
     team: str | None
-    enterprise: str | None
 
     def wrote(self, message: Json) -> bool:
         return message.get("user") == self.user or (self.bot is not None and message.get("bot_id") == self.bot)
@@ -55,7 +54,7 @@ class Slack:
     async def identity(self) -> Identity:
         if self._identity is None:
             me = await self.read("auth.test")
-            self._identity = Identity(me["user_id"], me.get("bot_id"), me.get("team_id"), me.get("enterprise_id"))
+            self._identity = Identity(me["user_id"], me.get("bot_id"), me.get("team_id"))
         return self._identity
 
     async def own_id(self) -> str:
