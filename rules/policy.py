@@ -243,6 +243,11 @@ class Policy(BaseModel, extra="forbid", frozen=True):
     def rule(self, name: str | None) -> Rule | None:
         return next((rule for rule in self.all_rules if rule.name == name), None)
 
+    def allowing_rule(self, name: str | None) -> Rule | None:
+        """None if the rule is gone, or now drops what it matches. Its open tickets then get nothing from it."""
+        rule = self.rule(name)
+        return rule if rule and rule.action is not Action.DROP else None
+
     def person(self, actor: Actor) -> Person | None:
         return self.people.get(self.name_of(actor) or "")
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from adapters.mcp.settings import McpServer, matches
 from rules.events import GITHUB
-from rules.policy import Action, Policy
+from rules.policy import Policy
 from tickets import audit, outbox
 from tickets.records import TERMINAL
 from tickets.schema import Mandate, Ticket
@@ -28,8 +28,8 @@ def allowances(
     policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, mandate: Mandate
 ) -> dict[str, Allowance]:
     """By today's policy, so that taking a tool off a rule takes it from the rule's open tickets too."""
-    rule = policy.rule(mandate.rule)
-    listed = [entry.partition(".") for entry in rule.mcp] if rule and rule.action is not Action.DROP else []
+    rule = policy.allowing_rule(mandate.rule)
+    listed = [entry.partition(".") for entry in rule.mcp] if rule else []
     allowed = {}
     for name, server in sorted(servers.items()):
         patterns = server.in_ask if ticket.source == TERMINAL else tuple(tool for of, _, tool in listed if of == name)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from rules.events import CONSOLE, Actor, Exposure, Place
-from rules.policy import Action, Policy
+from rules.policy import Policy
 from rules.scope import Scope
 from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening, pause
 from tickets.ledger import Refusal
@@ -90,8 +90,8 @@ def reply_to_ticket(
 
 def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, budget: Budget) -> Terms:
     last = mandates.governing(db, ticket.id)
-    rule = policy.rule(last.rule)
-    if rule is None or rule.action is Action.DROP:
+    rule = policy.allowing_rule(last.rule)
+    if rule is None:
         return Terms(OPERATOR, text, policy.hash, last.scope, last.scope.gates, budget, follows=last.follows)
     return Terms(
         OPERATOR,

@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.events import GITHUB, Place
-from rules.policy import Action, Policy, Rule
+from rules.policy import Policy, Rule
 from rules.repositories import covers_repo
 from rules.standing import NO_WRITES, Writes
 from tickets import audit, gates, mandates, outbox
@@ -99,8 +99,8 @@ def _count(db: Session, ticket: Ticket, shape: type[RepoWrite]) -> int:
 
 
 def _todays(ticket: Ticket, name: str | None, policy: Policy) -> Rule | None:
-    rule = policy.rule(name)
-    if rule is None or rule.action is Action.DROP or not (ticket.repo and is_on_github(ticket)):
+    rule = policy.allowing_rule(name)
+    if rule is None or not (ticket.repo and is_on_github(ticket)):
         return None
     return rule if covers_repo(rule, ticket.repo) else None
 
