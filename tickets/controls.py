@@ -15,7 +15,7 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     """The state alone fences off a running turn, whose process kills its commands within a second."""
     if ticket.state in ENDED:
         raise Refusal(f"{ticket.name} is already {ticket.state}.")
-    in_flight = [row.kind for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
+    in_flight = [row.noun for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
     was_queued = gates.queued(db, ticket.id) is not None
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
     errands.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
@@ -27,7 +27,7 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     lifecycle.move(db, ticket, TicketState.CANCELLED, "stopped", f"stopped by {by}", by=by)
     text = f"**{ticket.name} is stopped.**"
     if in_flight:
-        text += f" A {in_flight[0].replace('_', ' ')} was already on its way, and may have gone through."
+        text += f" A {in_flight[0]} was already on its way, and may have gone through."
     if was_queued:
         text += f" #{ticket.pull} is being taken out of the merge queue."
     elif ticket.pull:
@@ -72,5 +72,4 @@ def _lapse_failed_writes(db: Session, ticket: Ticket) -> None:
             name = db.get_one(Gate, row.gate_id).name
             gates.supersede(db, ticket, name.and_later, why)
             outbox.close(db, row, WriteState.WITHDRAWN, why)
-            what = row.kind.replace("_", " ")
-            inbox.note(db, ticket, f"The {what} was not done, and the {name} has lapsed. Ask again if it applies.")
+            inbox.note(db, ticket, f"The {row.noun} was not done, and the {name} has lapsed. Ask again if it applies.")

@@ -197,7 +197,7 @@ def _check(row: Outgoing) -> str:
 
 
 def _what(rows: Sequence[Outgoing]) -> str:
-    return f"the {rows[0].kind.replace('_', ' ')}" if len(rows) == 1 else f"{len(rows)} messages"
+    return f"the {rows[0].noun}" if len(rows) == 1 else f"{len(rows)} messages"
 
 
 DESCRIBE: dict[str, Callable[[Session, int], Need]] = {

@@ -357,6 +357,11 @@ class Outgoing(Leased):
     error: Mapped[str | None]
     created_at: Mapped[Now]
 
+    @property
+    def noun(self) -> str:
+        """Its kind, as people read it."""
+        return self.kind.replace("_", " ")
+
 
 class Errand(Leased):
     """Something that a ticket needs from the router, which alone can reach the outside."""

@@ -81,7 +81,7 @@ def _hold(db: Session, write_id: int) -> tuple[Ticket | None, Sequence[Outgoing]
 
 def _require_resume(ticket: Ticket, rows: Sequence[Outgoing]) -> None:
     if ticket.state is TicketState.PARKED:
-        what = next(row.kind for row in rows if isinstance(row.write, GatedWrite)).replace("_", " ")
+        what = next(row.noun for row in rows if isinstance(row.write, GatedWrite))
         raise Refusal(
             f"{ticket.name} depends on its {what}: `signalbox resume {ticket.name}` tries again, "
             f"and `signalbox stop {ticket.name}` gives up."

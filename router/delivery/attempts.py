@@ -130,8 +130,7 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     elif ticket and isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
         advice = f"Check, then run `signalbox resume {ticket.name}` with `--resend` or `--assume-sent`."
-        what = row.kind.replace("_", " ")
-        lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {what} got no answer. {row.error}. {advice}")
+        lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.noun} got no answer. {row.error}. {advice}")
     elif isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
     elif failures.may_be_the_network(error) and absence.excuse(row, router.timing, failures.wait_asked_by(error)):

@@ -39,7 +39,7 @@ def lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
     if gate.state.is_passed and not ticket.state.is_halted:
         gates.supersede(db, ticket, gate.name.and_later, why)
         errands.ask(db, ticket, ErrandKind.CHECKOUT)
-        inbox.note(db, ticket, f"The {row.kind.replace('_', ' ')} was not done: {why}. The {gate.name} has lapsed.")
+        inbox.note(db, ticket, f"The {row.noun} was not done: {why}. The {gate.name} has lapsed.")
     withdraw(db, ticket, row, why)
 
 
@@ -66,9 +66,8 @@ def fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
         return  # the work can go on without a status message, and an unknown outcome is the graver news
     is_post = isinstance(row.write, Post)
     if not (is_post and ticket.state is TicketState.PARKED):
-        what = row.kind.replace("_", " ")
         # No notice goes to a thread that has just refused one.
-        lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {what} failed: {error}", tell=not is_post)
+        lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} failed: {error}", tell=not is_post)
 
 
 def _give_up_event(db: Session, row: Outgoing, write: OpenThread, error: str) -> None:
