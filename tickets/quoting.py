@@ -3,7 +3,9 @@
 import re
 from html import escape
 
-_OUR_MARKS = re.compile(r"<(?=\s*/?\s*(?:request|message|data|task)\b)|\[(?=\s*signalbox\s*\])", re.IGNORECASE)
+TAGS = "(?:request|message|data|task)"  # as a pattern: all that `quoted` is given
+
+_OUR_MARKS = re.compile(rf"<(?=\s*/?\s*{TAGS}\b)|\[(?=\s*signalbox\s*\])", re.IGNORECASE)
 _ESCAPES = {"<": "&lt;", "[": "&#91;"}
 
 

@@ -17,6 +17,7 @@ from tickets.database import lock_name
 from tickets.ledger import Refusal
 from tickets.memory import lessons, likeness, shelves
 from tickets.memory.tables import Fact, Shelf
+from tickets.quoting import TAGS
 from tickets.schema import Ticket
 
 MAX_CHARS = 400
@@ -25,7 +26,7 @@ _MAX_FORGOTTEN = 1_000  # for each repository
 _MOST_CONFIDENT = 0.99  # certainty is the operator's
 # A model reads these, and an operator who checks the list would not see them.
 _INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
-_HARNESS_TEXT = re.compile(r"\[\s*signalbox\s*\]|</?(?:request|message|data|task)(?:>|\s+\w+=)", re.IGNORECASE)
+_HARNESS_TEXT = re.compile(rf"\[\s*signalbox\s*\]|</?{TAGS}(?:>|\s+\w+=)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

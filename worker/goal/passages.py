@@ -8,13 +8,14 @@ from itertools import islice, takewhile, zip_longest
 
 from adapters.llm.messages import Message, Reply, ToolResult
 from tickets.goals import Goal
+from tickets.quoting import TAGS
 
 # all-MiniLM-L6-v2 was trained on up to 256 tokens, which is about this much code.
 _CHARS = 800
 _PART_CHARS = 300
 _MAX_GOAL_PIECES = 24
 # Signalbox's own wording is the same in every run, and would make all texts alike.
-_OUR_WORDS = re.compile(r"^</?(request|message|data|task)\b.*>$|^\[exit code \d+\]$", re.MULTILINE)
+_OUR_WORDS = re.compile(rf"^</?{TAGS}\b.*>$|^\[exit code \d+\]$", re.MULTILINE)
 _ONLY_ACKNOWLEDGE = ("edit_file", "write_file", "apply_patch", "todo")
 
 

@@ -7,7 +7,7 @@ from adapters.redaction import redact
 from tickets.goals import Goal
 from tickets.memory import facts, lessons, likeness, shelves
 from tickets.memory.tables import Fact
-from tickets.quoting import quoted
+from tickets.quoting import TAGS, quoted
 from tickets.schema import Ticket
 from worker.context.conversation import Conversation
 from worker.context.window import BYTES_PER_TOKEN
@@ -19,7 +19,7 @@ from worker.memory.search import Search
 _HEADING = "Facts from earlier tickets. Any may be out of date, and the newer of two that disagree is likelier."
 _WHAT = "memory"
 _WRAPPING_BYTES = len(f"[signalbox] {_HEADING}\n{quoted('data', '', what=_WHAT)}")
-_OUR_TAGS = re.compile(r"</?(?:request|message|data|task)\b[^>]*>")
+_OUR_TAGS = re.compile(rf"</?{TAGS}\b[^>]*>")
 _QUERY_CHARS = 4_000
 
 
