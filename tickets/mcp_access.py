@@ -14,7 +14,7 @@ from tickets.schema import Mandate, Ticket
 
 
 @dataclass(frozen=True)
-class Allowance:
+class Permit:
     name: str
     server: McpServer
     patterns: tuple[str, ...]
@@ -24,9 +24,7 @@ class Allowance:
         return self.barred is None and matches(tool, self.patterns)
 
 
-def allowances(
-    policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, mandate: Mandate
-) -> dict[str, Allowance]:
+def permits(policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, mandate: Mandate) -> dict[str, Permit]:
     """By today's policy, so that taking a tool off a rule takes it from the rule's open tickets too."""
     rule = policy.allowing_rule(mandate.rule)
     listed = [entry.partition(".") for entry in rule.mcp] if rule else []
@@ -34,7 +32,7 @@ def allowances(
     for name, server in sorted(servers.items()):
         patterns = server.in_ask if ticket.source == TERMINAL else tuple(tool for of, _, tool in listed if of == name)
         if patterns:
-            allowed[name] = Allowance(name, server, patterns, _bar(ticket, server))
+            allowed[name] = Permit(name, server, patterns, _bar(ticket, server))
     return allowed
 
 

@@ -91,7 +91,7 @@ async def main() -> None:
     settings = EmbeddingSettings(provider="local", name=LOCAL_EMBEDDER, timeout_seconds=600)
     embedder = open_embedder(settings, options.data_dir)
     try:
-        await embedder.embed(["ready"])  # here a failure ends the benchmark; in the lookout it would be passed over
+        await embedder.embed(["ready"])  # here a failure ends the benchmark; in a run it would be passed over
     except ModelFailure as failure:
         sys.exit(str(failure))
     print(f"# Drift detection with {embedder.name}")

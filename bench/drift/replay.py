@@ -1,4 +1,4 @@
-"""Plays labelled runs to the daemon's own lookout, step by step."""
+"""Plays labelled runs to the daemon's own checkups, step by step."""
 
 import time
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ from tickets.goals import Goal
 from tickets.schema import Run
 from worker.context.history import History
 from worker.goal import passages
+from worker.goal.checkups import Checkups
 from worker.goal.drift import LOW_RUN, DriftDetector
-from worker.goal.lookout import Lookout
 
 WITHIN_STEPS = 5
 
@@ -45,13 +45,13 @@ class FixedThreshold(DriftDetector):
 
 async def replay(labelled: LabelledRun, detector: DriftDetector | None, every: int) -> Replay:
     """The judge is taken to clear every call, which only matters before the drift is caught."""
-    lookout, result = Lookout(detector, every), Replay(labelled)
+    checkups, result = Checkups(detector, every), Replay(labelled)
     run, history = Run(spent_steps=0, checked_at=0, warned_at=0, strikes=0), History([], [])
     for step in labelled.steps:
         history.recent += step
         run.spent_steps += 1
         started = time.perf_counter()
-        if await lookout.is_due(run, labelled.goal, history):
+        if await checkups.is_due(run, labelled.goal, history):
             result.judged.append(run.spent_steps)
             run.checked_at = run.spent_steps
         result.seconds.append(time.perf_counter() - started)

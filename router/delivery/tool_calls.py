@@ -58,10 +58,10 @@ class ToolCourier:
 
 
 def why_barred(db: Session, ticket: Ticket, call: CallContent, router: Router) -> str | None:
-    allowed = mcp_access.allowances(router.policy, router.mcp, ticket, mandates.governing(db, ticket.id))
-    if (allowance := allowed.get(call.server)) and allowance.covers(call.tool):
+    allowed = mcp_access.permits(router.policy, router.mcp, ticket, mandates.governing(db, ticket.id))
+    if (permit := allowed.get(call.server)) and permit.covers(call.tool):
         return None
-    return (allowance and allowance.barred) or f"the config no longer allows this ticket {call.name}"
+    return (permit and permit.barred) or f"the config no longer allows this ticket {call.name}"
 
 
 def record_made(db: Session, ticket: Ticket, call: CallContent, receipt: Receipt) -> None:

@@ -7,9 +7,9 @@ from worker import prompt
 from worker.context.conversation import Conversation
 from worker.context.summaries import todo_list
 from worker.goal import judge, loops
+from worker.goal.checkups import Checkups
 from worker.goal.drift import DriftDetector
 from worker.goal.judge import Ruling
-from worker.goal.lookout import Lookout
 from worker.journal import Standing
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
@@ -32,7 +32,7 @@ class Watch:
         self._journal = journal
         self._talk = talk
         self._detector = DriftDetector(kit.models.embedder) if kit.models.embedder else None
-        self._lookout = Lookout(self._detector, kit.equipment.worker.judge_every)
+        self._checkups = Checkups(self._detector, kit.equipment.worker.judge_every)
         self._first_step: int | None = None
         self._unusable_steps: list[int] = []
         self._has_objected = False
@@ -81,7 +81,7 @@ class Watch:
         return False
 
     async def _is_due(self, standing: Standing) -> bool:
-        is_due = await self._lookout.is_due(standing.run, self._talk.goal, self._talk.history)
+        is_due = await self._checkups.is_due(standing.run, self._talk.goal, self._talk.history)
         while self._detector and self._detector.spent:
             await self._kit.ledger.write(self._journal.save_usage, self._detector.spent.pop(), "embedding")
         return is_due

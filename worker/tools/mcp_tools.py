@@ -15,7 +15,7 @@ from adapters.mcp.connection import Connection
 from adapters.mcp.values import MAX_FILE_BYTES, McpFailure, RemoteTool, Result
 from tickets import audit, lifecycle, mcp_access, tool_calls
 from tickets.ledger import Refusal
-from tickets.mcp_access import Allowance
+from tickets.mcp_access import Permit
 from tickets.quoting import quoted
 from tickets.records import CallContent
 from tickets.schema import Ticket
@@ -37,7 +37,7 @@ class McpTools(Tool):
     @classmethod
     async def offers(cls, context: Context) -> list[Offer]:
         kit = context.kit
-        allowed = mcp_access.allowances(kit.policy, kit.equipment.mcp, context.ticket, context.mandate).values()
+        allowed = mcp_access.permits(kit.policy, kit.equipment.mcp, context.ticket, context.mandate).values()
         servers = [_Server(each, await context.exits.enter_async_context(Connection(each.server))) for each in allowed]
         room = specs.MAX_TOOLS // max(len(servers), 1)
         window = Window(min(kit.models.work.window, kit.models.subagent.window))
@@ -52,20 +52,20 @@ class McpTools(Tool):
 
 @dataclass(frozen=True)
 class _Server:
-    allowance: Allowance
+    permit: Permit
     connection: Connection
 
     async def offers(self, context: Context, room: int, space: int) -> list[Offer]:
-        name, settings = self.allowance.name, self.allowance.server
-        if self.allowance.barred:
-            return [await self._missing(context, self.allowance.barred)]
+        name, settings = self.permit.name, self.permit.server
+        if self.permit.barred:
+            return [await self._missing(context, self.permit.barred)]
         try:
             listed = await self.connection.tools()
         except McpFailure as failure:
             await self.connection.close()
             return [await self._missing(context, str(failure))]
         may_write = context.kit.policy.is_live(context.mandate.rule)
-        allowed = [t for t in listed if self.allowance.covers(t.name) and (may_write or settings.is_read_only(t.name))]
+        allowed = [t for t in listed if self.permit.covers(t.name) and (may_write or settings.is_read_only(t.name))]
         tools = [tool for tool in allowed if specs.fits(tool)][:room]
         sizes = accumulate(len(str(specs.spec_of(name, tool)).encode()) for tool in tools)
         tools = [tool for tool, total in zip(tools, sizes, strict=True) if total <= space]
@@ -76,23 +76,23 @@ class _Server:
         return [self._offer(tool) for tool in tools]
 
     def _offer(self, tool: RemoteTool) -> Offer:
-        is_read_only = self.allowance.server.is_read_only(tool.name)
+        is_read_only = self.permit.server.is_read_only(tool.name)
 
         async def run(arguments: str, context: Context) -> Outcome:
             return await (self._call if is_read_only else self._propose)(tool.name, _parsed(arguments), context)
 
-        spec = specs.spec_of(self.allowance.name, tool, "" if is_read_only else _GATED)
+        spec = specs.spec_of(self.permit.name, tool, "" if is_read_only else _GATED)
         return Offer(spec, run, is_for_lead=not is_read_only)
 
     async def _call(self, tool: str, arguments: dict[str, JsonValue], context: Context) -> Outcome:
-        name = self.allowance.name
+        name = self.permit.name
         try:
             result = await self.connection.call(tool, arguments)
         except McpFailure as failure:
             result = Result(f"The server failed: {failure}", failed=True)
         text, scratch = quoted("data", result.text, source=f"{name}.{tool}"), context.bench.workspace.scratch
         # Before any file is written: a stop or a crash would keep the file, and lose the result.
-        await context.mark(lambda db, ticket: mcp_access.note_reading(db, ticket, name, self.allowance.server))
+        await context.mark(lambda db, ticket: mcp_access.note_reading(db, ticket, name, self.permit.server))
         for path, content in result.files.items():
             try:
                 await asyncio.to_thread(files.write, scratch, path, content, limit=MAX_FILE_BYTES)
@@ -105,7 +105,7 @@ class _Server:
         return Outcome(text, result.failed, note)
 
     async def _propose(self, tool: str, arguments: dict[str, JsonValue], context: Context) -> Outcome:
-        call = CallContent(server=self.allowance.name, tool=tool, arguments=tool_calls.spelled_out(arguments))
+        call = CallContent(server=self.permit.name, tool=tool, arguments=tool_calls.spelled_out(arguments))
         return Outcome(
             "Not called yet: it waits for a person's approval. You will be told the result.",
             effect=lambda db, ticket: tool_calls.request(db, ticket, call, context.kit.timing),
@@ -114,7 +114,7 @@ class _Server:
 
     async def _missing(self, context: Context, why: str) -> Offer:
         """Stands in the list of tools, where the model sees it before it answers without them."""
-        name = self.allowance.name
+        name = self.permit.name
         await _say_once(context, "mcp.unavailable", name, why)
 
         async def explain(_arguments: str, _context: Context) -> Outcome:

@@ -17,7 +17,7 @@ _BACKSTOP = 4
 _ALARMS_IN_HAND, _STEPS_PER_ALARM = 3, 10
 
 
-class Lookout:
+class Checkups:
     def __init__(self, detector: DriftDetector | None, every: int) -> None:
         self._detector = detector
         self._every = every
