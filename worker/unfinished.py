@@ -8,7 +8,7 @@ from worker.workspace import Workspace
 
 
 async def at_cap(standing: Standing, workspace: Workspace, edits: Edits | None) -> str:
-    paths = await workspace.edited_paths(edits) + list(edits.too_large) if edits else []
+    paths = await workspace.edits.paths(edits) + list(edits.too_large) if edits else []
     if paths:
         names = ", ".join(f"`{path}`" for path in paths[:5]) + (", …" if len(paths) > 5 else "")
         left = f"Edits to {counted(len(paths), 'file')} ({names}) are kept, but are not pushed."

@@ -139,14 +139,14 @@ class Workbench:
 
     async def proposal(self) -> Edits:
         await self.close()
-        return await self.workspace.edits(for_proposal=True)
+        return await self.workspace.edits.whole(for_proposal=True)
 
     async def snapshot(self) -> Edits | None:
         """Ends the sandbox, and returns the edits if there could be any."""
         await self.close()
         if not (self._checkout and self.may_have_edits):
             return None
-        return replace(await self.workspace.edits_that_fit(), merge_of=self._checkout.merge_of)
+        return replace(await self.workspace.edits.fitting(), merge_of=self._checkout.merge_of)
 
     async def close(self) -> None:
         """Ends every command, those in the background too. Only then may the host's git touch the workspace."""

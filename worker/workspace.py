@@ -4,29 +4,23 @@ Call these methods only while no sandbox is open on the workspace.
 """
 
 import asyncio
-import os
 import shutil
-import stat
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from adapters.git import Git, GitError, git_in
-from adapters.text import head_and_tail
+from adapters.text import decoded, head_and_tail
 from tickets.records import Checkout
 from tickets.snapshots import Edits
 from tickets.workspace_settings import MB, WorkspaceSettings
-from worker import placeholders
-from worker.building.installed import Installed
-from worker.files import FileRefused, remove_tree
+from worker.edits import EditReader, commit_of, tree_of
+from worker.files import remove_tree
 from worker.sandbox.base import REPOS, SCRATCH
 
 MAX_INSTRUCTION_CHARS = 32_000
 
 _BASE = "refs/heads/base"
 _CARRYING = "refs/signalbox/carrying"
-_PROPOSAL = "refs/signalbox/proposal"
 _LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/")
 
 
@@ -53,8 +47,6 @@ class Workspace:
     ) -> None:
         self._supply = supply
         self.settings = settings or WorkspaceSettings()
-        self.max_change_bytes = self.settings.change_mb * MB
-        self.max_patch_bytes = 3 * self.max_change_bytes  # it holds the old lines too
         self.repos = repos or root / "repos"  # other repositories, which only the host writes
         self.files = root / "files"
         self.git_dir = root / "git"
@@ -62,6 +54,8 @@ class Workspace:
         self.root = root
         self._ready = root / "ready"
         self.git = Git(self.git_dir, self.files, time_limit=300)
+        self.edits = EditReader(self.git, self.settings.change_mb * MB)
+        self.max_patch_bytes = 3 * self.edits.max_bytes  # it holds the old lines too
 
     @property
     def nonce(self) -> str | None:
@@ -128,12 +122,13 @@ class Workspace:
             base, published = head, checkout.published
             if published and published.base == head and await self.git.resolve(published.tree):
                 base = published.tree
-            base = await self._tree_of(base)
-            if base == await self._tree_of(checkout.commit):
+            base = await tree_of(self.git, base)
+            if base == await tree_of(self.git, checkout.commit):
                 await self.git("reset", "--quiet", checkout.commit)
                 return None
             # Named before any file changes, so that a crash from here on starts again with the same edits.
-            await self.git("update-ref", _CARRYING, await self._commit(await self.tree(), await self._commit(base)))
+            carried = await commit_of(self.git, await self.edits.tree(), await commit_of(self.git, base))
+            await self.git("update-ref", _CARRYING, carried)
         await self.git("read-tree", "--reset", _CARRYING)
         await self.git("reset", "--quiet", "--hard", checkout.commit)
         conflicts = []
@@ -154,88 +149,8 @@ class Workspace:
         header, _, content = found.partition(b"\n")
         if b" blob " not in header:
             return ""
-        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        text = content[:-1].decode(encoding, errors="replace").replace("\r\n", "\n")
+        text = decoded(content[:-1]).replace("\r\n", "\n")
         return head_and_tail(text.strip(), MAX_INSTRUCTION_CHARS)
-
-    async def edits(self, *, for_proposal: bool = False) -> Edits:
-        """Everything that differs from the checked-out commit. Raises FileRefused if it cannot travel."""
-        tree = await self.tree(self.max_change_bytes, refuse_nested=for_proposal)
-        if for_proposal:
-            await placeholders.refuse_damage(self.git, tree)
-        return await self._bundled(tree)
-
-    async def edits_that_fit(self) -> Edits:
-        """Leaves out the largest files if need be, so that one of them does not cost a snapshot all the rest."""
-        with suppress(FileRefused):
-            return await self.edits()
-        # Or a file whose date alone has changed would count.
-        await self.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
-        present, removed = await self._changes()
-        room, fitting = self.max_change_bytes, set()
-        for path in sorted(present, key=lambda each: present[each]):
-            if (room := room - present[path]) >= 0:
-                fitting.add(path)
-        edits = await self._bundled(await self._write_tree(removed=removed, added=fitting))
-        return replace(edits, too_large=tuple(sorted(present.keys() - fitting)))
-
-    async def edited_paths(self, edits: Edits) -> list[str]:
-        return await self.git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
-
-    async def tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
-        """Not `git add`, which would run git inside any repository that was planted among the files."""
-        present, removed = await self._changes(refuse_nested=refuse_nested)
-        if max_bytes and sum(present.values()) > 10 * max_bytes:
-            raise _too_large(present, max_bytes)  # before reading them; the exact test is below
-        tree = await self._write_tree(removed=removed, added=present.keys())
-        if max_bytes and sum(present.values()) > max_bytes:
-            # A file whose date alone has changed is listed above, but is no part of the change.
-            differing = await self.git.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
-            present = {path: present.get(path, 0) for path in differing}
-            if sum(present.values()) > max_bytes:
-                raise _too_large(present, max_bytes)
-        return tree
-
-    async def _bundled(self, tree: str) -> Edits:
-        head = await self.git("rev-parse", "HEAD")
-        if tree == await self._tree_of(head):
-            return Edits(head, tree, None)
-        await self.git("update-ref", _PROPOSAL, await self._commit(tree, head))
-        return Edits(head, tree, await self.git.raw("bundle", "create", "--quiet", "-", _PROPOSAL, f"^{head}"))
-
-    async def _changes(self, *, refuse_nested: bool = False) -> tuple[dict[str, int], set[str]]:
-        """The files that may have changed, with their sizes, and those that are gone."""
-        changed = await self.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-        untracked, installed = (
-            await self.git.paths("ls-files", "-z", "--others", "--exclude-standard"),
-            Installed.read(self.git_dir),
-        )
-        new = [path for path in untracked if not installed.holds(path)]
-        if refuse_nested and (nested := [path for path in new if path.endswith("/")]):
-            raise FileRefused(f"{nested[0]} is a git repository of its own. Remove it, or its .git folder.")
-        sizes = {path: self._size(path) for path in (*changed, *new) if not path.endswith("/")}
-        present = {path: size for path, size in sizes.items() if size is not None}
-        return present, sizes.keys() - present.keys()
-
-    async def _write_tree(self, *, removed: Collection[str], added: Collection[str]) -> str:
-        index = self.git_dir / "snapshot-index"
-        shutil.copy2(self.git_dir / "index", index)  # its date tells git which files to read again
-        env = {"GIT_INDEX_FILE": str(index)}
-        for flag, paths in (("--force-remove", removed), ("--add", added)):
-            listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
-            await self.git("update-index", flag, "--replace", "-z", "--stdin", stdin=listing, env=env)
-        return await self.git("write-tree", env=env)
-
-    def _size(self, path: str) -> int | None:
-        """None unless it is a file or a link that is reached without following a link."""
-        file = self.files / path
-        try:
-            status = file.lstat()
-        except OSError:
-            return None
-        is_direct = file.parent.resolve() == (self.files.resolve() / path).parent
-        is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
-        return status.st_size if is_direct and is_file else None
 
     async def _clone(self, checkout: Checkout) -> None:
         try:
@@ -262,19 +177,3 @@ class Workspace:
             except GitError as error:
                 raise MirrorMissing(str(error)) from error
         return known
-
-    async def _tree_of(self, name: str) -> str:
-        return await self.git("rev-parse", f"{name}^{{tree}}")
-
-    async def _commit(self, tree: str, *parents: str) -> str:
-        return await self.git(
-            "commit-tree", tree, *(arg for parent in parents for arg in ("-p", parent)), "-m", "your edits"
-        )
-
-
-def _too_large(sizes: dict[str, int], limit: int) -> FileRefused:
-    largest = max(sizes, key=lambda path: sizes[path])
-    return FileRefused(
-        f"The changed files hold {sum(sizes.values()):,} bytes, and the limit (workspaces.change_mb) is {limit:,}. "
-        f"The largest is {largest}. Delete what does not belong, or list it in .gitignore."
-    )

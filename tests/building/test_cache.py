@@ -95,7 +95,7 @@ def test_what_it_writes_is_no_part_of_a_change(yards, remote):
         bench = await yard.bench("T-1")
         status = await bench.run("mkdir new; touch new/package.json package.json; git status --short -- . ':!src'", 60)
         seen = await bench.run("ls src 'odd [*]' | xargs", 60)
-        return status.output, seen.output, await bench.workspace.edited_paths(await bench.proposal())
+        return status.output, seen.output, await bench.workspace.edits.paths(await bench.proposal())
 
     status, seen, paths = asyncio.run(proposed())
     assert status == "?? new/\n?? package.json\n" and "a.gen" in seen and "é" in seen

@@ -100,7 +100,7 @@ def propose(remote, folder, command):
     space = Workspace(folder / "space")
     asyncio.run(space.create(checkout_of(remote), None))
     subprocess.run(["sh", "-ec", command], cwd=space.files, check=True)
-    return asyncio.run(space.edited_paths(asyncio.run(space.edits(for_proposal=True))))
+    return asyncio.run(space.edits.paths(asyncio.run(space.edits.whole(for_proposal=True))))
 
 
 @pytest.mark.parametrize(
@@ -143,4 +143,4 @@ def test_a_merge_inherits_a_moved_submodule_and_may_take_either_pointer(tmp_path
     space = Workspace(tmp_path / "space")
     asyncio.run(space.create(checkout_of(remote).model_copy(update={"commit": merge.commit}), None))
     (space.files / "art" / "logo.psd").write_text(theirs)
-    assert asyncio.run(space.edits(for_proposal=True)).tree == remote.git("rev-parse", "main^{tree}")
+    assert asyncio.run(space.edits.whole(for_proposal=True)).tree == remote.git("rev-parse", "main^{tree}")

@@ -30,7 +30,7 @@ def space(tmp_path, remote):
 
 
 def edited(space):
-    return asyncio.run(space.edited_paths(asyncio.run(space.edits())))
+    return asyncio.run(space.edits.paths(asyncio.run(space.edits.whole())))
 
 
 def test_every_kind_of_edit_survives_a_snapshot(space, remote, tmp_path):
@@ -42,7 +42,7 @@ def test_every_kind_of_edit_survives_a_snapshot(space, remote, tmp_path):
     (space.files / "src" / "b.txt" / "inner").write_text("now a folder")
     (space.files / "link").symlink_to("tool")
     (space.files / "build.log").write_text("ignored")
-    edits = asyncio.run(space.edits())
+    edits = asyncio.run(space.edits.whole())
 
     copy = Workspace(tmp_path / "copy")
     asyncio.run(copy.create(checkout_of(remote), edits))
@@ -50,17 +50,17 @@ def test_every_kind_of_edit_survives_a_snapshot(space, remote, tmp_path):
     assert found == {".gitignore", "ünï çode\n.txt", "tool", "link", "src/b.txt/inner"}
     assert (copy.files / "link").read_bytes() == b"\0\xff\r\n"
     assert os.access(copy.files / "tool", os.X_OK)
-    assert asyncio.run(copy.edits()).tree == edits.tree
+    assert asyncio.run(copy.edits.whole()).tree == edits.tree
 
 
 def test_a_snapshot_leaves_out_only_the_largest_edits(space):
-    space.max_change_bytes = 10
+    space.edits.max_bytes = 10
     os.utime(space.files / "a.txt", (0, 0))  # larger than the limit, and no edit
     (space.files / "src" / "b.txt").unlink()
     for name, size in (("small", 4), ("middling", 6), ("large", 7)):
         (space.files / name).write_bytes(b"x" * size)
-    edits = asyncio.run(space.edits_that_fit())
-    assert (asyncio.run(space.edited_paths(edits)), edits.too_large) == (["middling", "small", "src/b.txt"], ("large",))
+    edits = asyncio.run(space.edits.fitting())
+    assert (asyncio.run(space.edits.paths(edits)), edits.too_large) == (["middling", "small", "src/b.txt"], ("large",))
 
 
 def test_a_snapshot_follows_no_link_and_waits_on_no_pipe(space, tmp_path):
@@ -71,7 +71,7 @@ def test_a_snapshot_follows_no_link_and_waits_on_no_pipe(space, tmp_path):
     (space.files / "src").symlink_to(tmp_path / "outside")
     (space.files / "a.txt").unlink()
     os.mkfifo(space.files / "a.txt")
-    tree = asyncio.run(space.edits()).tree
+    tree = asyncio.run(space.edits.whole()).tree
     listing = asyncio.run(space.git("ls-tree", "-r", "--format=%(objectmode) %(path)", tree))
     assert listing == "100644 .gitignore\n120000 src"
 
@@ -79,14 +79,14 @@ def test_a_snapshot_follows_no_link_and_waits_on_no_pipe(space, tmp_path):
 def test_a_nested_repository_is_refused_by_name(space):
     BareRepository(space.files / "vendor" / "lib" / ".git", {"x": "x"})
     with pytest.raises(FileRefused, match="vendor/lib/ is a git repository of its own"):
-        asyncio.run(space.edits(for_proposal=True))
+        asyncio.run(space.edits.whole(for_proposal=True))
 
 
 def test_a_change_past_the_size_limit_is_refused_naming_its_largest_file(space):
-    space.max_change_bytes = 1_000
+    space.edits.max_bytes = 1_000
     (space.files / "big.bin").write_bytes(bytes(1_001))
     with pytest.raises(FileRefused, match=r"The largest is big\.bin"):
-        asyncio.run(space.edits())
+        asyncio.run(space.edits.whole())
 
 
 def test_edits_are_carried_over_to_new_commits(space, remote):

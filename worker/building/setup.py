@@ -79,7 +79,7 @@ class Setup:
     async def _update(
         self, attempt: Attempt, workspace: Workspace, checkout: Checkout, engine: Engine, egress: Egress
     ) -> bool:
-        own_files = await blobs_of(workspace.git, await workspace.tree())
+        own_files = await blobs_of(workspace.git, await workspace.edits.tree())
         self._known = own = self._lock_files.among(own_files)
         attempt.key = key = self._recipe.key(engine, own)
         if Installed.read(workspace.git_dir).key == key:
@@ -95,7 +95,7 @@ class Setup:
                 attempt.was_cached = entry is not None
                 if entry is None:
                     self._count_run()
-                    edits = None if attempt.is_of_base else await workspace.edits()
+                    edits = None if attempt.is_of_base else await workspace.edits.whole()
                     if attempt.is_of_base:
                         on_base = {"commit": base, "parent": base, "merges": None, "published": None}
                         checkout = checkout.model_copy(update=on_base)

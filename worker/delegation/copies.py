@@ -42,7 +42,7 @@ class Copy:
                         await self.workspace.apply(patch)
                 except GitError:
                     misfits.append(name)
-            tree = await self.workspace.tree()
+            tree = await self.workspace.edits.tree()
         self._start.write_text(tree)
         return misfits
 
@@ -50,7 +50,7 @@ class Copy:
         """Puts its patch and files in the lead's scratch folder, and names them. Raises if its edits are lost."""
         notes = await asyncio.to_thread(self._bring_files, name)
         if start := self._start.read_text():
-            tree = await self.workspace.tree(self._lead.max_change_bytes)
+            tree = await self.workspace.edits.tree(self._lead.edits.max_bytes)
             compared = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", start, tree)
             if patch := await self.workspace.git.raw(*compared, "--patch", "--binary"):
                 path = f"{RESULTS}/{name}/{PATCH}"
