@@ -18,13 +18,10 @@ from router.app import create_app
 from router.console.app import create_console
 from router.feeds import Reader
 from router.feeds.schedules import ScheduleReader
-from router.github.settings import NO_CREDENTIALS
 from router.intake import Intake
 from router.slack.catch_up import SlackReader
-from router.slack.settings import NO_TOKEN
 from router.slack.socket_mode import SocketMode
-from rules.events import GITHUB, SLACK
-from signalbox import reloading, supervision
+from signalbox import readiness, reloading, supervision
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.runtime import Runtime
@@ -32,7 +29,6 @@ from signalbox.secrets import Secrets, read_secrets
 from signalbox.storage import open_ledger
 from tickets import tokens
 from tickets.ledger import Ledger
-from worker.sandbox.base import SandboxError
 
 log = structlog.get_logger()
 
@@ -104,8 +100,8 @@ class Daemon:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(server.serve([self._socket]))
             tasks.create_task(self._runtime.run(self.stopping))
-            self._report_setup()
-            aside = [tasks.create_task(self._report_sandbox())]
+            readiness.report(self._config, self._secrets, self._runtime.router, self.url)
+            aside = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
             if self._socket_mode:
                 aside.append(tasks.create_task(self._socket_mode.run()))
             await self.stopping.wait()
@@ -113,50 +109,6 @@ class Daemon:
             for task in aside:
                 task.cancel()
         log.info("daemon.stopped")
-
-    def _report_setup(self) -> None:
-        config, policy = self._config, self._runtime.router.policy
-        live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
-        log.info("daemon.listening", url=self.url, mode=policy.mode, rules=len(policy.all_rules), live_rules=len(live))
-        if config.models.problem:
-            log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
-        self._report_github()
-        self._report_slack()
-        if not policy.all_rules:
-            log.warning("setup.rules", fix="every event is dropped; add [[rules]] to signalbox.toml")
-
-    def _report_github(self) -> None:
-        has_webhook = self._secrets.github.webhook_secret is not None
-        is_wanted = self._config.repos or any(rule.source == GITHUB or rule.repos for rule in self._config.all_rules)
-        poll_seconds = self._config.github.poll_interval(has_webhook=has_webhook)
-        if self._runtime.router.connection is None:
-            if has_webhook or is_wanted or self._runtime.router.slack_connection is None:
-                log.warning("setup.github", fix=NO_CREDENTIALS)
-        elif has_webhook or poll_seconds:
-            log.info("github.ready", webhook=has_webhook, poll_seconds=poll_seconds)
-        else:
-            fix = "set SIGNALBOX_GITHUB_WEBHOOK_SECRET, or remove github.poll_seconds = 0"
-            log.warning("setup.webhook", fix=f"no event from GitHub can arrive; {fix}")
-
-    def _report_slack(self) -> None:
-        secrets = self._secrets.slack
-        if secrets.bot_token is None:
-            if secrets.signing_secret or any(rule.source == SLACK for rule in self._config.all_rules):
-                log.warning("setup.slack", fix=NO_TOKEN)
-        elif secrets.app_token or secrets.signing_secret:
-            log.info("slack.ready", events="socket" if secrets.app_token else "webhook")
-        else:
-            fix = "set SIGNALBOX_SLACK_APP_TOKEN for Socket Mode, or SIGNALBOX_SLACK_SIGNING_SECRET for HTTP"
-            log.warning("setup.slack", fix=f"Slack has no way to deliver messages, buttons or commands; {fix}")
-
-    async def _report_sandbox(self) -> None:
-        if self._runtime.turns:
-            try:
-                engine = await self._runtime.turns.engine()
-            except SandboxError as error:
-                log.warning("setup.sandbox", fix=f"workers cannot run commands, because {error}")
-            else:
-                log.info("sandbox.ready", kind=engine.name, limits=engine.limits)
 
 
 async def serve(config: Config, file: Path) -> None:
