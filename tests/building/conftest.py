@@ -1,8 +1,7 @@
 import pytest
 
 from tests.building.registries import TOKEN
-from tests.web.conftest import certificate, names, site, sites, unlisted  # noqa: F401
-from tests.web.test_proxy import proxy  # noqa: F401
+from tests.web.conftest import certificate, names, proxy, site, sites, unlisted  # noqa: F401
 from worker.registries import authority
 from worker.web import http
 

@@ -12,7 +12,7 @@ import pytest
 
 from adapters.hosts import Target
 from tests.building.registries import BEARER, guard
-from tests.web.test_proxy import get, rest_of
+from tests.web.proxied import get, rest_of
 from worker.registries.settings import Registry
 from worker.web.allowlist import Allowlist, Denied
 from worker.web.http import Link

@@ -16,7 +16,7 @@ from tests.building.registries import BEARER, TOKEN, guard
 from tests.building.yard import Yard
 from tests.rig.containers import docker_service, image_layer
 from tests.sandbox.bench import workspace
-from tests.sandbox.test_egress import GET, egress_to, run
+from tests.sandbox.networked import GET, egress_to, run
 from worker.registries.settings import Registry
 from worker.sandbox import docker as docker_engine
 from worker.sandbox import docker_sockets

@@ -13,7 +13,7 @@ from signalbox.demo.script import calls, says
 from signalbox.secrets_file import service_variables
 from tests.crashes.forks import Forked
 from tests.crashes.points import visiting
-from tests.keeping.test_retention import age
+from tests.keeping.ageing import age
 from tests.ledger.builders import rows
 from tests.rig.world import rule
 from tickets import alarms, hosts, policies, snapshots

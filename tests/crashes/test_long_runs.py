@@ -10,7 +10,7 @@ from tests.fakes.model import chooses, fails
 from tests.ledger.builders import rows
 from tests.memory.builders import WORK
 from tests.rig.world import rule
-from tests.runs.test_context import TOO_LONG, filler, with_window
+from tests.runs.steps import TOO_LONG, filler, with_window
 from tests.skills.shelf import audited
 from tickets.memory.tables import Lesson
 from tickets.schema import Run, Summary

@@ -16,8 +16,8 @@ from tests.pulls.steps import head_of
 from tests.reviews.scenes import DIFF, EDITED, LINES, REVIEWING, on, review
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
+from tests.skills.painting import BASE64, PNG, answer, painter
 from tests.skills.shelf import audited, document
-from tests.skills.test_images import BASE64, PNG, answer, painter
 from tests.web.sites import Site
 from tickets import operator
 from tickets.inquiries import Inquiry

@@ -8,7 +8,7 @@ from signalbox.demo.serving import Response
 from tests.crashes.points import visiting
 from tests.fakes.faults import error
 from tests.fakes.model import fails
-from tests.keeping.test_retention import age
+from tests.keeping.ageing import age
 from tests.ledger.builders import on_ticket, rows
 from tests.rig.world import REPO, rule
 from tests.skills.shelf import audited

@@ -1,56 +1,15 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import islice
 
 import pytest
-from sqlalchemy import select
 
-from adapters import clock
 from router.feeds.schedules import due_times
 from rules.policy import Schedule
 from signalbox.demo.script import says
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE
-from tickets.schema import Feed
+from tests.flows.calendar import DAILY, Calendar
+from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # they move its clock
-
-DAILY = {
-    "name": "daily",
-    "cron": "0 9 * * *",
-    "timezone": "Europe/Berlin",
-    "prompt": "List what is misspelt.",
-    "repo": REPO,
-    "report_to": f"{REPO}#1",
-}
-
-
-class Calendar:
-    """Starts the daemon on an issue that exists, and moves its clock."""
-
-    def __init__(self, world, monkeypatch):
-        self.world = world
-        self._shift = timedelta()
-        monkeypatch.setattr(clock, "now", lambda: datetime.now(UTC) + self._shift)
-        self._set("2024-06-03 06:00")  # 08:00 in Berlin
-
-    def start(self, **changes):
-        self.world.start(schedules=[DAILY | changes])
-        if not self.world.github.issues:
-            self.world.github.open_issue("maintainer", "Reports", "They go here.")
-        self._await_reading()
-
-    def go_to(self, moment):
-        self._set(moment)
-        if self.world.daemon.is_running:
-            self._await_reading()
-
-    def _set(self, moment):
-        self._shift = datetime.fromisoformat(f"{moment}Z") - datetime.now(UTC)
-
-    def _await_reading(self):
-        child = select(Feed.due_at).where(Feed.name == "schedule:daily", Feed.cursor.is_not(None))
-        until(lambda: (due := self.world.ledger.query(lambda db: db.scalar(child))) and due > clock.now())
-        self.world.settle()
 
 
 @pytest.fixture

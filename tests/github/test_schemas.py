@@ -1,34 +1,15 @@
 """What Signalbox sends and what our fake answers, in whole tickets, against GitHub's schemas."""
 
-import json
-from copy import deepcopy
-
 import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import DROP
+from tests.github.exchanges import check, record
 from tests.github.keys import become_app
-from tests.github.schemas import ALL_CALLS, CALLS, UNPROMPTED_CALLS, call_of, mismatches, model
+from tests.github.schemas import CALLS, UNPROMPTED_CALLS, call_of, mismatches, model
 from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
-
-
-def record(fake):
-    """Every call, with the fake's answer if it succeeded."""
-    exchanges, respond = [], fake.routes
-
-    def recording(handler):
-        def handle(request, *groups):
-            response = handler(request, *groups)
-            if response.status < 300:
-                exchanges.append((call_of(request), request.body, deepcopy(response.body)))
-            return response
-
-        return handle
-
-    fake.routes = lambda: [(method, path, recording(handler)) for method, path, handler in respond()]
-    return exchanges
 
 
 def run_a_ticket(world, deploy):
@@ -98,19 +79,6 @@ def test_polling_and_a_red_branch_fit_githubs_schemas(world, monkeypatch, subtes
         call for call in UNPROMPTED_CALLS if not call.endswith(not_in_this_flow)
     }
     check([each for each in exchanges if each[0] != "POST /graphql"], subtests)
-
-
-def check(exchanges, subtests):
-    with subtests.test("requests"):
-        for call, sent, _ in exchanges:
-            shape = model(ALL_CALLS[call][0])
-            assert mismatches(sent, shape, call) == []
-            if sent is not None:
-                shape.model_validate_json(json.dumps(sent))  # nothing required is left out
-    with subtests.test("replies"):
-        assert {
-            each for call, _, reply in exchanges for each in mismatches(reply, model(ALL_CALLS[call][1]), call)
-        } == set()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from signalbox.problem import Problem
 from signalbox.storage import open_ledger
 from tests.ledger.builders import open_ticket
 from tests.releases.record import rows_of
-from tests.releases.test_opening import RELEASES, restore
+from tests.releases.recorded import RELEASES, restore
 from tests.rig.waiting import until
 from tickets import pause
 

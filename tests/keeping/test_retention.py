@@ -1,24 +1,18 @@
 """Retention removes bulk, and keeps whatever a promise or an auditor needs."""
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select
 
-from adapters import clock
 from signalbox.demo.script import calls, says
+from tests.keeping.ageing import age
 from tests.rig.waiting import until
 from tests.rig.world import PLAN
 from tickets import reports
-from tickets.schema import StoredEvent, Ticket
+from tickets.schema import StoredEvent
 
 pytestmark = pytest.mark.slow
 
 DELEGATE = calls("delegate", tasks=[{"name": "look", "task": "Look around."}])
-
-
-def age(db):
-    long_ago = clock.after(-40 * 86_400)
-    db.execute(update(StoredEvent).values(received_at=long_ago))
-    db.execute(update(Ticket).values(updated_at=long_ago))
 
 
 def removals(world):

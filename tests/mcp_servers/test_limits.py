@@ -9,7 +9,7 @@ from signalbox.demo.script import calls
 from tests.mcp_servers.servers import Notes
 from tests.rig.waiting import until
 from tests.rig.world import PROPOSE, SILENCE, rule
-from tests.runs.test_context import wire, with_window
+from tests.runs.steps import wire, with_window
 
 pytestmark = pytest.mark.slow
 

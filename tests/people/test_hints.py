@@ -6,7 +6,7 @@ from rules.hints import could_earn_hint, hint_for
 from rules.policy import Policy
 from tests.fakes.slack_workspace import GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, RANDOM, REVIEWER
 from tests.rig.slack_world import slack_rule
-from tests.units.test_routing import comment
+from tests.units.builders import comment
 
 ALLOW = slack_rule(senders=[MAINTAINER], channels=["C0GENERAL"])
 DROP = {"name": "bar", "action": "drop", "senders": [f"slack:{REVIEWER}"]}

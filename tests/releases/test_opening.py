@@ -5,11 +5,8 @@ import json
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from pathlib import Path
 
 import pytest
-from alembic import command
-from sqlalchemy import JSON, DateTime, LargeBinary, MetaData, func, insert, null, select
 
 import migrations
 from adapters import clock
@@ -19,35 +16,13 @@ from router.watchdog.settings import WatchdogSettings
 from signalbox.demo.script import says
 from tests.explaining.desk import policy_of
 from tests.releases.record import FOLDER, plain, rows_of
+from tests.releases.recorded import RELEASES, restore
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import rule
-from tickets import database, export, needs, reports
+from tickets import export, needs, reports
 from tickets.ledger import Ledger
 
-RELEASES = sorted(Path(__file__).parent.glob("*.json"))
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
-
-
-def restore(url, stored, later_by=timedelta()):
-    def typed(column, value):
-        if value is None:
-            return null() if isinstance(column.type, JSON) else None
-        if isinstance(column.type, DateTime):
-            return datetime.fromisoformat(value) + later_by
-        return base64.b64decode(value) if isinstance(column.type, LargeBinary) else value
-
-    engine, tables = database.connect(url), MetaData()
-    with engine.begin() as connection:
-        command.upgrade(migrations.alembic_config(connection), stored["revision"])
-        tables.reflect(connection)
-        for table in tables.sorted_tables:
-            for row in stored["tables"].get(table.name, ()):
-                connection.execute(insert(table).values({name: typed(table.c[name], row[name]) for name in row}))
-            if connection.dialect.name == "postgresql" and "id" in table.c:
-                connection.execute(
-                    select(func.setval(func.pg_get_serial_sequence(table.name, "id"), func.max(table.c.id)))
-                )
-    return engine
 
 
 def as_far_as(old, new):

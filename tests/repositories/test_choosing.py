@@ -7,7 +7,7 @@ from rules.access import Access
 from rules.events import Actor, Place
 from rules.policy import Policy
 from rules.spanning import repos_meant, request_grant
-from tests.units.test_routing import comment
+from tests.units.builders import comment
 
 API, WEB = "acme/api", "acme/web"
 ASKED = None

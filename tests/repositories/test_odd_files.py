@@ -11,7 +11,7 @@ from router.mirror import Mirror, Remote
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
-from tests.units.test_workspace import checkout_of
+from tests.units.builders import checkout_of
 from worker.files import FileRefused
 from worker.workspace import Workspace
 

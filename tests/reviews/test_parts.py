@@ -13,7 +13,7 @@ from rules.events import Form
 from rules.policy import Policy
 from rules.standing import Writes
 from signalbox.demo.remote import run_git
-from tests.units.test_routing import comment, ticket, verdict
+from tests.units.builders import comment, ticket, verdict
 
 JOB = {"events": ["pull_request.synchronize"], "prompt": "Review it.", "writes": {"review": True}}
 PUSH = comment("", kind="pull_request.synchronize", form=Form.PULL_PUSHED)

@@ -3,9 +3,9 @@ import pytest
 from router.github.manifest import beyond, permissions_for
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
-from tests.flows.test_schedules import Calendar
+from tests.flows.calendar import Calendar
+from tests.github.exchanges import check, record
 from tests.github.schemas import REVIEWING_CALLS
-from tests.github.test_schemas import check, record
 from tests.reviews.scenes import DIFF, LABELLING, has_read_outsider, on, open_pull, review, text_of
 from tests.rig.waiting import until
 from tests.rig.world import REPO, SILENCE, rule

@@ -1,6 +1,5 @@
 """A run that outgrows its window."""
 
-import json
 import re
 from itertools import count, pairwise
 from os.path import commonprefix
@@ -11,24 +10,11 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import FakeModel, fails, together
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, SILENCE
+from tests.runs.steps import TOO_LONG, filler, wire, with_window
 
 pytestmark = pytest.mark.slow
 
 GOAL = "@signalbox audit every ledger entry"
-TOO_LONG = fails(400, "This model's maximum context length is 9000 tokens", code="context_length_exceeded")
-
-
-def with_window(world, tokens):
-    return {"default": world.config["models"]["default"] | {"context_tokens": tokens}}
-
-
-def wire(request):
-    """In the order in which providers cache it."""
-    return json.dumps([request.get("tools"), request["messages"]]).encode()
-
-
-def filler(number, size=1_500):
-    return calls("write_file", path=f"$SCRATCH/{number}", content=f"entry {number} is in order. " * (size // 24))
 
 
 def test_the_goal_and_the_to_do_list_outlive_summaries_and_old_steps_can_be_recalled(world):

@@ -7,7 +7,7 @@ from signalbox.demo.script import calls, says
 from tests.fakes.embeddings import FakeEmbeddings
 from tests.fakes.model import fails
 from tests.rig.world import SILENCE
-from tests.runs.test_goal import rules, warnings
+from tests.runs.steps import rules, warnings
 from tickets.schema import ModelCall
 
 pytestmark = pytest.mark.slow

@@ -1,28 +1,19 @@
 """Loops, drift and claims of being done."""
 
-import json
-
 import pytest
 
 from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses, fails
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
+from tests.runs.steps import rules, warnings
 
 pytestmark = pytest.mark.slow
 
 READ, OTHER = calls("read_file", path="greet.sh"), calls("read_file", path="test.sh")
 
 
-def rules(ok, reason="It is restyling the README."):
-    return says(json.dumps({"ok": ok, "reason": reason}))
-
-
 def busy(steps):
     return [calls("todo", open=[f"thing {number}"]) for number in range(steps)]
-
-
-def warnings(world):
-    return [entry["action"] for entry in world.ticket()["audit"] if entry["action"].startswith("goal.")]
 
 
 @pytest.mark.parametrize("circle", [[READ], [READ, OTHER]])

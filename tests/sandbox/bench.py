@@ -25,6 +25,8 @@ until [ -e $SCRATCH/detached ]; do :; done
 echo up >&9
 """
 
+NOBODY = 65534
+
 
 def workspace(root, name="T-1.1"):
     for folder in ("files", "scratch"):

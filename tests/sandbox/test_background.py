@@ -11,9 +11,8 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.bench import CHILDREN, LONG, kill_a_daemon, until, workspace
-from tests.sandbox.test_bubblewrap import NOBODY
-from tests.sandbox.test_egress import GET, egress_to, grouped, only_bubblewrap
+from tests.sandbox.bench import CHILDREN, LONG, NOBODY, kill_a_daemon, until, workspace
+from tests.sandbox.networked import GET, egress_to, grouped, only_bubblewrap
 from tests.web.sites import Site
 from worker.sandbox import bubblewrap
 from worker.sandbox.cgroups import Cgroup

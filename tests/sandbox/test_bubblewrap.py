@@ -11,15 +11,13 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.bench import SECRET, Bench, workspace
+from tests.sandbox.bench import NOBODY, SECRET, Bench, workspace
 from worker.sandbox import bubblewrap, mounts
 from worker.sandbox.base import SandboxError
 from worker.sandbox.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
 
 pytestmark = pytest.mark.parametrize("kind", ["bubblewrap"])
-
-NOBODY = 65534
 
 
 def test_the_hosts_tools_work(bench):

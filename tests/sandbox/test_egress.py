@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,42 +11,13 @@ import pytest
 from tests.rig.containers import docker_service, system_python
 from tests.rig.parts import missing
 from tests.sandbox.bench import LONG, SMALL
+from tests.sandbox.networked import GET, egress_to, grouped, only_bubblewrap, run
 from tests.web.conftest import certificate, names, site, sites, unlisted  # noqa: F401
 from worker.sandbox import bridge, mounts
 from worker.sandbox.bridge_scripts import PROGRAMS
 from worker.sandbox.choose import choose_engine
-from worker.sandbox.group import Group
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
 
 # ruff: noqa: F811
-
-GET = "busybox wget -q -O -"
-only_bubblewrap = pytest.mark.parametrize("kind", ["bubblewrap"])
-
-
-def egress_to(*entries):
-    web = WebSettings(egress=entries, internal_networks=["127.0.0.1"])
-    return Egress("T-1.1", web, Allowlist(web))
-
-
-@asynccontextmanager
-async def grouped(engine, spec, egress):
-    group = Group(engine, spec, egress, spec.files.parent / "egress")
-    try:
-        yield group
-    finally:
-        await group.close()
-    assert not await engine.existing() and not (spec.files.parent / "egress").exists()
-
-
-def run(engine, spec, egress, *commands):
-    async def scenario():
-        async with grouped(engine, spec, egress) as group:
-            return [await group.run(command, LONG) for command in commands]
-
-    return asyncio.run(scenario())
 
 
 @pytest.fixture

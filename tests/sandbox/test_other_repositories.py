@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from signalbox.demo.remote import BareRepository
-from tests.units.test_workspace import checkout_of
+from tests.units.builders import checkout_of
 from tickets.other_repos import Fetched
 from worker import mounted
 from worker.workspace import Workspace

@@ -1,4 +1,3 @@
-import json
 import re
 import stat
 import subprocess
@@ -10,29 +9,9 @@ import pytest
 from router.slack.needs import BOT_EVENTS, BOT_SCOPES
 from signalbox.config import load_config
 from signalbox.demo.remote import run_git
-from signalbox.secrets_file import SecretsFile
 from tests.setup.app_github import ALL_EVENTS, USUAL_PERMISSIONS
 from tests.setup.conftest import signalbox
-
-CONFIG, GITHUB_MANIFEST, SLACK_MANIFEST = map(
-    Path, ("signalbox.toml", "github-app-manifest.json", "slack-app-manifest.json")
-)
-GITHUB = ("--github", "--repo", "acme/api")
-SLACK = ("--slack", "--member", "U0MAINTNR", "--channel", "C0GENERAL")
-
-
-def init(*args, **options):
-    outcome = signalbox("init", *args, **options)
-    assert outcome.code == 0, outcome.err
-    return outcome.out
-
-
-def read(manifest):
-    return json.loads(manifest.read_text())
-
-
-def saved():
-    return SecretsFile(load_config(None)).read()
+from tests.setup.initialising import CONFIG, GITHUB, GITHUB_MANIFEST, SLACK, SLACK_MANIFEST, init, read, saved
 
 
 def test_a_new_config_observes_and_lets_in_only_writers_and_named_members():

@@ -5,7 +5,7 @@ import pytest
 
 from signalbox.config import load_config
 from tests.setup.conftest import signalbox
-from tests.setup.test_init import CONFIG, GITHUB, GITHUB_MANIFEST, init, saved
+from tests.setup.initialising import CONFIG, GITHUB, GITHUB_MANIFEST, init, saved
 
 SOLO = ("--preset", "solo", "--login", "@maintainer")
 

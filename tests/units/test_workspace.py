@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from signalbox.demo.remote import BareRepository, run_git
-from tickets.records import Checkout
+from tests.units.builders import checkout_of
 from worker import files, workspace
 from worker.files import FileRefused
 from worker.workspace import Workspace
@@ -15,11 +15,6 @@ from worker.workspace import Workspace
 def remote(tmp_path):
     start = {"a.txt": "one\ntwo\nthree\n", "src/b.txt": "b\n", ".gitignore": "*.log\n"}
     return BareRepository(tmp_path / "remote.git", start)
-
-
-def checkout_of(remote):
-    commit = remote.head("main")
-    return Checkout(mirror=str(remote.path), commit=commit, parent=commit, base_branch="main", instructions=commit)
 
 
 @pytest.fixture

@@ -2,7 +2,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.web.proxied import proxy
 from tests.web.sites import Names, Site, write_certificate
+
+__all__ = ["proxy"]
 
 
 @pytest.fixture(autouse=True)
