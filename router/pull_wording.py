@@ -19,24 +19,26 @@ def push_summary(content: ChangeContent, pull: int | None) -> str:
     if content.merges:
         return f"{what} to {branch}. The commit message"
     if pull and not content.is_first:
-        return f"{what} to {branch} and update #{pull}"
+        return f"{what} to {branch} and update #{pull}, whose title and description become"
     return f"{what} to {branch} and open a {'draft ' if content.is_draft else ''}pull request into {base}"
 
 
-def remarks(content: ChangeContent) -> list[str]:
+def remarks(content: ChangeContent, diff: str) -> list[str]:
     """What an approver must know to read the diff aright."""
     if content.detour:
         return [f"This is a separate pull request, because {content.detour}."]
     if not content.merges:
         return []
-    shown = "The diff is all that differs from git's own merge; the base's changes are left out."
     if not content.conflicts:
         return ["Nothing was in conflict. A diff is shown only for what differs from git's own merge."]
     names = ", ".join(code_span(one_line(printable(path), 200)) for path in content.conflicts[:_NAMED_CONFLICTS])
     rest = len(content.conflicts) - _NAMED_CONFLICTS
     more = f" and {counted(rest, 'other file')}" if rest > 0 else ""
-    unseen = "One that the diff lacks (binary, deleted or moved on one side) stays as git left it."
-    return [f"In conflict: {names}{more}. {shown} {unseen}"]
+    text = f"In conflict: {names}{more}. The diff shows all that was edited after git's own merge."
+    lines = set(diff.split("\n"))
+    if any(f"diff --git a/{path} b/{path}" not in lines for path in content.conflicts):
+        text += " A file that it lacks (binary, deleted or moved on one side) stays as git left it."
+    return [text]
 
 
 def binary_warning(diff: str) -> list[str]:
@@ -45,8 +47,9 @@ def binary_warning(diff: str) -> list[str]:
     return [warning] if files else []
 
 
-def deploy_summary(content: DeployContent) -> str:
-    pull, base = f"#{content.pull} at {content.head[:12]}", f"`{content.base_branch}`"
+def deploy_summary(content: DeployContent, *, names_repo: bool = False) -> str:
+    pull = f"{content.repo if names_repo else ''}#{content.pull} at {content.head[:12]}"
+    base = f"`{content.base_branch}`"
     if content.uses_queue:
         text = f"add {pull} to the merge queue of {base}"
     else:

@@ -1,6 +1,5 @@
 """What Signalbox itself says in a thread, as Markdown."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
@@ -9,10 +8,10 @@ from adapters.redaction import redact, redact_known
 from adapters.text import printable
 from router import artifact_wording, pull_wording
 from router.markdown import code_span, defuse, fenced
+from router.status_wording import doing, status
 from rules.events import CONSOLE, GITHUB, SLACK, Place
 from rules.policy import Policy
-from rules.scope import GateName
-from tickets import allowances, artifacts, gates, lifecycle, links, mandates
+from tickets import artifacts, audit, links
 from tickets.records import (
     TERMINAL,
     ActionContent,
@@ -22,8 +21,7 @@ from tickets.records import (
     PlanContent,
     ReplyContent,
 )
-from tickets.schema import Change, Gate, Mandate, Ticket
-from tickets.states import GateState, TicketState, Waiting
+from tickets.schema import Change, Gate, Ticket
 from tickets.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper
 
 MAX_DIFF_CHARS = 36_000
@@ -44,7 +42,7 @@ def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None,
         if isinstance(post, Say) and ticket and ticket.link and post.place.source == SLACK:
             text = f"**{links.label(ticket)}:**\n\n{text}"
         if isinstance(post, Notice) and post.offers_resume and ticket:
-            text += f"\n\n{_how_to_resume(ticket, policy.name)}"
+            text += f"\n\n{_how_to_resume(ticket, policy.name, post.place.source)}"
         return text if post.place.source == TERMINAL else defuse(text)
     assert ticket
     if isinstance(post, GateRequest):
@@ -66,65 +64,22 @@ def upload_for(db: Session, gate: Gate) -> Upload | None:
     return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
 
 
-def status(db: Session, ticket: Ticket, policy: Policy, place: Place) -> str:
-    mandate = mandates.governing(db, ticket.id)
-    marks = ("- \u25cb", "- \u2713") if place.source == SLACK else ("- [ ]", "- [x]")
-    lines = [line for name in mandate.scope.gates if (line := _gate_line(db, mandate, name, policy, marks))]
-    if ticket.pull:
-        lines.append(f"\nPull request: #{ticket.pull}")
-    if ticket.link and place.audience == ticket.audience:  # elsewhere, another repository's name could be a secret
-        linked = ", ".join(map(links.label, links.others(db, ticket)))
-        lines.append(f"\n{f'In {ticket.repo}. ' if ticket.repo else ''}Linked: {linked}")
-    return "\n".join([f"**{ticket.name}** · {defuse(_doing(ticket, place))}", "", *lines]).strip()
-
-
 def ticket_line(ticket: Ticket, place: Place) -> str:
     where = ticket.thread.removeprefix(f"{GITHUB}:") if ticket.source == GITHUB else ticket.repo
-    return f"{ticket.name} ({_doing(ticket, place)}){f' in {where}' if where else ''}: {ticket.title}"
+    return f"{ticket.name} ({doing(ticket, place)}){f' in {where}' if where else ''}: {ticket.title}"
 
 
-def overview(tickets: Sequence[Ticket], place: Place) -> str:
-    unfinished = [each for each in tickets if each.state is not TicketState.DONE and not each.state.is_halted]
-    return (
-        "\n".join(f"- {ticket_line(each, place)}" for each in unfinished) or "No ticket that can be shown here is open."
-    )
-
-
-def _how_to_resume(ticket: Ticket, name: str) -> str:
+def _how_to_resume(ticket: Ticket, name: str, source: str) -> str:
     if ticket.source == TERMINAL:
         return f"`signalbox ask --ticket {ticket.name}` carries on."
     if ticket.source == CONSOLE:
         return "Resume carries on from here."
-    return f"`@{name} resume{f' {ticket.name}' if ticket.link else ''}` carries on from here."
+    return f"To carry on, reply: {to_type(f'@{name} resume' + (f' {ticket.name}' if ticket.link else ''), source)}"
 
 
-def _doing(ticket: Ticket, place: Place) -> str:
-    is_elsewhere = ticket.confided_in and Place(thread=ticket.confided_in).audience != place.audience
-    if is_elsewhere and ticket.state in (TicketState.PARKED, TicketState.FAILED):
-        return f"{ticket.state}: {ticket.reason}"  # the detail can quote the worker
-    if ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
-        return ticket.detail if ticket.reason == allowances.HELD and ticket.detail else "working"
-    if ticket.state is TicketState.WAITING:
-        is_publishing = ticket.reason == Waiting.DELIVERY and ticket.detail != lifecycle.CALLING
-        return "publishing" if is_publishing else ticket.detail or "waiting"
-    if ticket.state is TicketState.CANCELLED:
-        return ticket.detail or "stopped"
-    return f"{ticket.state}: {ticket.detail}" if ticket.detail else ticket.state
-
-
-def _gate_line(db: Session, mandate: Mandate, name: GateName, policy: Policy, marks: tuple[str, str]) -> str | None:
-    gate = gates.latest(db, mandate.ticket_id, name)
-    if gate is None:
-        return f"{marks[False]} {name.capitalize()}" if name in mandate.gates else None
-    who = policy.called(gate.decided_by or "")
-    said = {
-        GateState.PENDING: ": waiting for approval",
-        GateState.APPROVED: f": approved by {who}",
-        GateState.WAIVED: ": needs no approval",
-        GateState.REJECTED: f": rejected by {who}",
-        GateState.EXPIRED: ": expired",
-    }.get(gate.state, "")
-    return f"{marks[gate.state.is_passed]} {name.capitalize()}{said}"
+def to_type(line: str, source: str) -> str:
+    """Slack keeps the formatting of what is pasted, and a command in code does not count."""
+    return line if source == SLACK else code_span(line)
 
 
 def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: str) -> str:
@@ -133,12 +88,13 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
     if isinstance(content, PlanContent):
         body = _quote(defuse(redact(content.text)))
     elif isinstance(content, ChangeContent):
-        body = _change(ticket, content, db.get_one(Change, content.change_id), source)
+        change = db.get_one(Change, content.change_id)
+        body = "\n\n".join([*_failed_checks(db, ticket, content), _change(ticket, content, change, source)])
     elif isinstance(content, ActionContent):
         body = _action(db, content)
     else:
-        body = pull_wording.deploy_summary(content)
-    why = [defuse(f"This rule normally needs no approval here, but {gate.why_asked}.")] if gate.why_asked else []
+        body = pull_wording.deploy_summary(content, names_repo=source == SLACK)
+    why = [defuse(f"This normally needs no approval, but {gate.why_asked}.")] if gate.why_asked else []
     how = [
         "To approve, reply with this line:",
         fenced(f"@{name} approve {gate.digest}"),
@@ -162,6 +118,14 @@ def _action(db: Session, content: ActionContent) -> str:
     )
 
 
+def _failed_checks(db: Session, ticket: Ticket, content: ChangeContent) -> list[str]:
+    """Nobody asked for a repair, so its request says what brought it about."""
+    failure = audit.latest(db, ticket.id, "checks.failed")
+    if not (ticket.pull and failure and failure.details["commit"] == content.parent):
+        return []
+    return [defuse(f"Checks failed on #{ticket.pull}: {failure.details['checks']}.")]
+
+
 def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str) -> str:
     stat, room = printable(change.stat or ""), _MAX_STAT_CHARS.get(source, _MAX_STAT_CHARS[GITHUB])
     if len(stat) > room:
@@ -173,7 +137,7 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
     else:
         intro, words = "Push", _quote(defuse(f"**{content.title}**\n\n{content.body}"))
     summary = defuse(f"{intro} {pull_wording.push_summary(content, ticket.pull)}:")
-    parts = [summary, words, *map(defuse, pull_wording.remarks(content))]
+    parts = [summary, words, *map(defuse, pull_wording.remarks(content, change.diff or ""))]
     if not change.diff:
         return "\n\n".join(parts)
     parts += [fenced(stat), *pull_wording.binary_warning(change.diff)]

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from adapters import clock
 from adapters.text import counted, duration, one_line
-from rules.policy import Policy
+from router.attention.wording import Links
+from signalbox.config import Config
 from signalbox.display import say
 from tickets.digest import Account, Entry
 from tickets.need_items import Kind, Need
@@ -14,7 +15,7 @@ from tickets.needs import Page
 _TEXT_CHARS = 400
 
 
-def print_inbox(page: Page, paused_by: str | None, flags: str, policy: Policy) -> None:
+def print_inbox(page: Page, paused_by: str | None, flags: str, config: Config) -> None:
     """`flags` is added to each command, so that it acts on the same ledger when it is pasted."""
     _print_pause(paused_by)
     if not page.total:
@@ -23,17 +24,17 @@ def print_inbox(page: Page, paused_by: str | None, flags: str, policy: Policy) -
     say(f"{counted(page.total, 'thing')} {'needs' if page.total == 1 else 'need'} you.", "bold")
     alarms = page.counts[Kind.ALARM]
     _print_needs(
-        "Decisions", [each for each in page.items if each.kind is not Kind.ALARM], page.total - alarms, flags, policy
+        "Decisions", [each for each in page.items if each.kind is not Kind.ALARM], page.total - alarms, flags, config
     )
-    _print_needs("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags, policy)
+    _print_needs("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags, config)
 
 
-def print_digest(account: Account, flags: str, policy: Policy) -> None:
+def print_digest(account: Account, flags: str, config: Config) -> None:
     start, counts = account.since.astimezone(), account.counts
     _print_pause(account.paused_by)
     say(f"Since {start:%A} {start.day} {start:%B, %H:%M}: {account.headline}.", "bold")
-    _print_needs("Decisions", account.decisions, counts["decisions"], flags, policy)
-    _print_needs("Alarms", account.alarms, counts["alarms"], flags, policy)
+    _print_needs("Decisions", account.decisions, counts["decisions"], flags, config)
+    _print_needs("Alarms", account.alarms, counts["alarms"], flags, config)
     _print_entries("Finished", account.finished, counts["finished"])
     _print_entries("Failures", account.failures, counts["failures"])
     say("\nSpend", "bold")
@@ -45,7 +46,7 @@ def _print_pause(by: str | None) -> None:
         say(f"Paused by {by}: nothing is done or sent until `signalbox unpause`.\n", "yellow")
 
 
-def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, policy: Policy) -> None:
+def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, config: Config) -> None:
     if total:
         say(f"\n{heading} ({total:,})", "bold")
     for need in needs:
@@ -55,11 +56,11 @@ def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, po
         )
         about = (
             need.title,
-            policy.called(need.requester or ""),
-            need.thread,
+            config.called(need.requester or ""),
+            need.thread and (Links(config.github.git_root, console=None).thread(need.thread) or need.thread),
             f"{waited}, overdue" if need.is_overdue else waited,
         )
-        say(" · ".join(one_line(each, 100) for each in about if each), "dim", indent=4)
+        say(" · ".join(one_line(each, 200) for each in about if each), "dim", indent=4)
         if need.text:
             # Marked, and on one line, so that nobody's text can pass for a command to paste.
             say(f"> {one_line(need.text, _TEXT_CHARS)}", indent=4)

@@ -127,7 +127,7 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
     """Everything that the gate's digest covers, uncut."""
     say(f"\n{ticket}: approve this {pending['noun']}?\n", "bold")
     if pending["why_asked"]:
-        say(f"Asked although the rule waives this gate, because {pending['why_asked']}.\n", "yellow")
+        say(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
     if pending["gate"] == "plan":
         say(pending["text"], indent=2)
     elif pending["gate"] == "action":
@@ -140,7 +140,7 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
         if is_local(change.repo):
             where = f"One commit on {change.branch}, for {change.base_branch}"
         plain = [line.replace("**", "") for line in (*binary_warning(pending["diff"]), where)]
-        say("\n".join([*remarks(change), *plain, ""]), indent=2)
+        say("\n".join([*remarks(change, pending["diff"]), *plain, ""]), indent=2)
         say(f"{pending['title']}\n\n{pending['body']}".strip() + "\n", indent=2)
         say(pending["stat"] + "\n", indent=1)
         diff = Text()

@@ -16,7 +16,10 @@ def print_why(report: Report) -> None:
     for position, event in enumerate(report["events"]):
         if position:
             say()
-        _print_event(event, with_aftermath=report["followed"] is None)
+        if twin := next((each for each in report["events"][:position] if _is_same_story(each, event)), None):
+            say(f"{event['id']} is the same message, delivered as {event['kind']}, and fared as {twin['id']} did.")
+        else:
+            _print_event(event, with_aftermath=report["followed"] is None)
     if report["followed"]:
         _print_aftermath(report["followed"])
     if report["others"]:
@@ -26,6 +29,12 @@ def print_why(report: Report) -> None:
         say("\nWhat to check", "bold")
         for line in report["check"]:
             _line(f"- {line}")
+
+
+def _is_same_story(first: Report, second: Report) -> bool:
+    """Slack delivers a mention twice, and one that no rule allows is dropped twice."""
+    is_alike = all(first[name] == second[name] for name in ("thread", "sender", "text", "reason", "rules"))
+    return is_alike and first["decision"] == "dropped" and {first["kind"], second["kind"]} == {"message", "app_mention"}
 
 
 def _print_event(event: Report, *, with_aftermath: bool) -> None:
@@ -67,7 +76,7 @@ def _trial(trial: Report) -> Sequence[object]:
         return trial["rule"], Text("matched", "green"), f"{trial['why']}; its action is {trial['action']}"
     wants = "" if trial["wants"] is None else f" (the rule has: {', '.join(trial['wants']) or 'none'})"
     verdict = Text("nearest miss", "yellow") if trial["is_nearest"] else Text("no", "dim")
-    return trial["rule"], verdict, f"{trial['condition']}: {trial['why']}{wants}"
+    return trial["rule"], verdict, f"{trial['why']}{wants}"
 
 
 def _triage(answer: Report, event: str) -> list[tuple[str, str]]:

@@ -21,6 +21,11 @@ def trail(db: Session, ticket_id: int) -> Sequence[AuditEntry]:
     return db.scalars(select(AuditEntry).where(AuditEntry.ticket_id == ticket_id).order_by(AuditEntry.id)).all()
 
 
+def latest(db: Session, ticket_id: int, *actions: str) -> AuditEntry | None:
+    entries = select(AuditEntry).where(AuditEntry.ticket_id == ticket_id, AuditEntry.action.in_(actions))
+    return db.scalar(entries.order_by(AuditEntry.id.desc()).limit(1))
+
+
 def newest(db: Session, ticket_id: int) -> AuditEntry:
     entries = select(AuditEntry).where(AuditEntry.ticket_id == ticket_id)
     return db.scalars(entries.order_by(AuditEntry.id.desc()).limit(1)).one()

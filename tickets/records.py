@@ -96,7 +96,6 @@ class DeployAction(BaseModel, extra="forbid", frozen=True):
 
 class DeployContent(BaseModel, frozen=True):
     QUEUE: ClassVar = "queue"  # as `merge_method`, since a merge queue chooses its own
-    noun: ClassVar = "deploy"
     gate: Literal["deploy"] = "deploy"
     repo: str
     pull: int
@@ -105,6 +104,10 @@ class DeployContent(BaseModel, frozen=True):
     merge_method: str
     action: DeployAction | None = None
     marks_ready: bool = False
+
+    @property
+    def noun(self) -> str:
+        return "deploy" if self.action else "merge"
 
     @property
     def uses_queue(self) -> bool:

@@ -12,6 +12,8 @@ async def at_cap(standing: Standing, workspace: Workspace, edits: Edits | None) 
     if paths:
         names = ", ".join(f"`{path}`" for path in paths[:5]) + (", …" if len(paths) > 5 else "")
         left = f"Edits to {counted(len(paths), 'file')} ({names}) are kept, but are not pushed."
+    elif standing.ticket.pull:
+        left = f"#{standing.ticket.pull} is left as it is."
     elif standing.mandate.scope is Scope.ANSWER:
         left = "It has not answered yet."
     else:

@@ -27,7 +27,7 @@ class Links:
 
     def ticket(self, name: str, thread: str | None) -> str:
         """To the thread, where a person can reply without signing in anywhere."""
-        url = self._thread(thread or "") or (self.console and f"{self.console.rstrip('/')}/tickets/{name}")
+        url = self.thread(thread or "") or (self.console and f"{self.console.rstrip('/')}/tickets/{name}")
         if url and not is_loopback(url):
             return f"[{name}]({url})"
         return f"{name} ({thread.partition(':')[2]})" if thread and thread.startswith(f"{GITHUB}:") else name
@@ -37,7 +37,7 @@ class Links:
         is_reachable = self.console and not is_loopback(self.console)
         return f"[the console]({self.console})" if is_reachable else "`signalbox inbox`"
 
-    def _thread(self, thread: str) -> str | None:
+    def thread(self, thread: str) -> str | None:
         place = Place(thread=thread)
         if place.source == SLACK and place.is_thread:
             channel, ts = parse_place(thread)
@@ -86,24 +86,24 @@ def alarm_notice(alarms: Sequence[Alarm]) -> str:
 
 def _need_line(need: Need, links: Links, *, quotes: bool = True) -> str:
     waited = duration((clock.now() - need.since).total_seconds()) + (", overdue" if need.is_overdue else "")
-    line = f"**{_literal(need.headline, 80)}**"
+    line = f"**{literal(need.headline, 80)}**"
     if need.ticket:
-        line = f"{links.ticket(need.ticket, need.thread)} {line}: {_literal(need.title or '', 70)}"
+        line = f"{links.ticket(need.ticket, need.thread)} {line}: {literal(need.title or '', 70)}"
     # What is to be approved is read whole in its thread, and not by its first words here.
-    says = f" — {_literal(need.text, 140)}" if quotes and need.text and need.kind is not Kind.GATE else ""
+    says = f" — {literal(need.text, 140)}" if quotes and need.text and need.kind is not Kind.GATE else ""
     return f"- {line} ({waited}){says}"
 
 
 def _entry_line(entry: Entry, links: Links, *, quotes: bool) -> str:
     name = f"{links.ticket(entry.ticket, entry.thread)} " if entry.ticket else ""
-    return f"- {name}{_literal(entry.title, 70)}" + (f" — {_literal(entry.outcome, 110)}" if quotes else "")
+    return f"- {name}{literal(entry.title, 70)}" + (f" — {literal(entry.outcome, 110)}" if quotes else "")
 
 
 def _more(count: int, where: str) -> list[str]:
     return [f"- and {count:,} more{where}"] if count > 0 else []
 
 
-def _literal(text: str, limit: int) -> str:
+def literal(text: str, limit: int) -> str:
     """Anybody can write a title, and it must not become a link or a heading in a message that people trust."""
     line = printable(one_line(redact(text).replace("`", ""), limit))
     return re.sub(r"[\\*_~\[\]]", r"\\\g<0>", line).replace("://", f":{BREAK}//")

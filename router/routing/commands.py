@@ -1,6 +1,6 @@
 """Obeying a command from someone who has a say over the thread's tickets."""
 
-from router import wording
+from router import status_wording, wording
 from router.routing.acting import Acting
 from router.routing.visibility import visible_tickets
 from rules.commands import Command, Verb
@@ -62,7 +62,7 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
             return _confirm(acting, chosen[0], f"resumed {', '.join(each.name for each in chosen)}")
         case Verb.STATUS:
             policy, place = acting.router.policy, acting.event.place
-            acting.tell("\n\n".join(wording.status(db, ticket, policy, place) for ticket in tickets[:5]))
+            acting.tell("\n\n".join(status_wording.status(db, ticket, policy, place) for ticket in tickets[:5]))
             _pass_on_remark(acting, command, tickets[0], wakes=True)
             return f"gave the status of {tickets[0].name}"
 
@@ -70,7 +70,7 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
 def _give_overview(acting: Acting) -> str:
     event = acting.event
     tickets = visible_tickets(acting.db, event, acting.access(), privately=event.is_answered_privately)
-    acting.tell(wording.overview(tickets, event.place))
+    acting.tell(status_wording.overview(tickets, event.place, acting.router.site))
     return "listed the tickets that may be shown here"
 
 
@@ -107,9 +107,9 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
         if rule.four_eyes or mandate.four_eyes:
             _require_someone_else(acting, ticket, who)
         if command.digest is None and not _bare_approval_is_clear(acting, gate):
-            line = f"@{acting.router.policy.name} approve {gate.digest}"
+            line = wording.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
             raise Refusal(
-                f"Nothing was approved. If you mean {ticket.name}'s latest {gate.content.noun}, reply `{line}`."
+                f"Nothing was approved. If you mean {ticket.name}'s latest {gate.content.noun}, reply: {line}"
             )
         approvals.approve(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     acting.acknowledge(ticket)
@@ -145,7 +145,8 @@ def _named_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> Gate
         raise Refusal(f"No request here has the digest `{command.digest}`. Copy the line from the request.")
     waiting = _waiting(acting, tickets)
     if len(waiting) != 1:
-        raise Refusal("Several requests are waiting, so add the digest." if waiting else "No request is waiting.")
+        several = "Several requests are waiting, so copy the line from the one that you mean."
+        raise Refusal(several if waiting else "No request is waiting.")
     return waiting[0]
 
 
@@ -169,7 +170,8 @@ def _hint(acting: Acting, tickets: list[Ticket], verb: Verb) -> str:
     name = acting.router.policy.name
     waiting = _waiting(acting, tickets) if verb in (Verb.APPROVE, Verb.REJECT) else []
     line = f"@{name} {verb} {waiting[0].digest}" if len(waiting) == 1 else f"@{name} {verb}"
-    return f"That is not quite a command, so nothing was done. Did you mean `{line}`, alone on a line?"
+    meant = wording.to_type(line, acting.event.source)
+    return f"That is not quite a command, so nothing was done. Did you mean {meant}, alone on a line?"
 
 
 def _waiting(acting: Acting, tickets: list[Ticket]) -> list[Gate]:

@@ -21,6 +21,11 @@ from signalbox.setup.presets import only_login
 from signalbox.setup.slack import connect_slack
 from signalbox.setup.wishes import AppWishes, Wishes
 
+_DRAFTS = (
+    "Changes arrive as draft pull requests, with no approval first, "
+    "unless they touch a protected path or follow an outsider's text."
+)
+
 
 def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: bool, may_ask: bool) -> None:
     file = config_file or DEFAULT_FILE
@@ -37,8 +42,11 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
         raise Problem(f"{file} names no repository for the App; give --repo OWNER/NAME, or the right --config")
 
     files.write_config(file, existing, draft.content)
-    for rule in config.rules[len(before.rules) :]:
+    added = config.rules[len(before.rules) :]
+    for rule in added:
         say(_summary(rule), "dim", indent=2)
+    if any(rule.draft for rule in added):
+        say(_DRAFTS, "dim", indent=2)
     files.prepare_data_dir(config)
     manifests = ManifestFiles(file.parent, wishes.public_url, force=force, may_ask=may_ask)
     for_github = for_slack = None
@@ -65,12 +73,11 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
 
 
 def _summary(rule: Rule) -> str:
+    in_slack = ("linked members who can push" if each == "permission:write" else each for each in rule.senders)
     on_github = f"On GitHub, {only_login(rule) or 'whoever can push'}"
-    who = f"In Slack, {', '.join(rule.senders)}" if rule.is_for_slack else on_github
+    who = f"In Slack, {', '.join(in_slack)}" if rule.is_for_slack else on_github
     where = f" in {', '.join(rule.repos)}" if rule.repos else ""
-    unless = "unless they touch a protected path or follow an outsider's text"
-    drafts = f"\nChanges arrive as draft pull requests, with no approval first, {unless}." if rule.draft else ""
-    return f"{who} may ask for {rule.scope}s{where}, once it is live.{drafts}"
+    return f"{who} may ask for {rule.scope}s{where}, once it is live."
 
 
 def _connect_model(config: Config, *, may_ask: bool) -> list[str]:

@@ -22,7 +22,7 @@ def answered_by(text):
 def gate_of(text):
     """Which gate a post asks about, if any."""
     match = re.search(r"approve this (\w+)\?", text.partition("\n")[0])
-    return match and match[1]
+    return match and {"merge": "deploy"}.get(match[1], match[1])
 
 
 def is_status(text):

@@ -76,7 +76,7 @@ def test_a_person_signs_in_and_approves_each_gate_as_it_appears(world, page):
     world.model.will(DEPLOY)
     world.say("@signalbox ship it")
     world.model.otherwise = SILENCE
-    assert verdict(press(waiting(page, "Approve the deploy"))) == "Approved"
+    assert verdict(press(waiting(page, "Approve the merge"))) == "Approved"
     world.settle()
     assert world.github.pull(2)["merged"]
     assert [gate["approved_by"] for gate in world.ticket()["gates"].values()] == ["reviewer"] * 3

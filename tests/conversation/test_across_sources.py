@@ -42,7 +42,7 @@ def test_a_gate_stays_in_slack_when_the_word_came_from_github(live):
     live.pass_checks(pull=1)
     live.model.will(DEPLOY)
     live.say("@signalbox ship it", number=1)
-    assert "approve this deploy?" in live.slack.posts(request)[-1]
+    assert "approve this merge?" in live.slack.posts(request)[-1]
     assert live.github.posts() == []
 
 

@@ -128,7 +128,9 @@ def test_a_hidden_ticket_can_be_neither_attached_to_nor_named(team):
 def test_status_and_stop_work_from_anywhere_with_no_model(team):
     open_ticket(team, team.post, "@signalbox fix the billing")
     team.command("status", channel=RANDOM)
-    assert team.slack.whispered() == [f"- T-1 (waiting for approval of the plan) in {REPO}: fix the billing"]
+    (listed,) = team.slack.whispered()
+    assert listed.startswith("- [T-1](https://slack.com/archives/")
+    assert listed.endswith(") fix the billing · waiting for approval of the plan")
     assert team.slack.posts(team.dm("stop T-1")) == ["Stopped T-1."]
     assert (team.state(), team.model.calls_made) == (("cancelled", "stopped"), 2)
 

@@ -50,7 +50,9 @@ def test_from_request_to_deploy(crashing):
         "### T-1: approve this de",
         "Merged #2 into `main` as",
     ]
-    assert [text.split("\n")[0] for text in github.status_messages()] == ["**T-1** · done"]
+    assert [text.split("\n")[0] for text in github.status_messages()] == [
+        "**T-1** · done: merged #2 and started its deploy"
+    ]
     assert (len(world.branches), len(github.pulls), len(github.merges), len(github.reactions)) == (1, 1, 1, 5)
     assert world.remote.git("rev-list", "--count", world.branches[0]) == "2"
     assert [run["head_sha"] for run in github.workflow_runs] == [world.remote.head("main")]

@@ -41,8 +41,8 @@ def test_a_base_branch_that_merely_moves_supersedes_nothing(live):
 def test_longer_work_has_one_status_message_edited_in_place(live):
     live.reach_pull_request()
     assert live.github.status_messages() == [
-        "**T-1** · waiting for review of #2\n\n- [x] Plan: approved by maintainer\n"
-        "- [x] Change: approved by maintainer\n- [ ] Deploy\n\nPull request: #2"
+        "**T-1** · waiting for review of #2\n\n- \u2713 Plan: approved by maintainer\n"
+        "- \u2713 Change: approved by maintainer\n\nMerge it yourself, or ask me to."
     ]
 
 

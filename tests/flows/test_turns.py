@@ -122,7 +122,7 @@ def test_a_step_cap_is_reported_as_unfinished_with_what_is_left(world):
     assert world.state() == ("parked", "budget")
     assert world.github.posts() == [
         "**T-1 is parked, unfinished.** It reached its limit of 3 steps. "
-        "Edits to 1 file (`greet.sh`) are kept, but are not pushed.\n\n`@signalbox resume` carries on from here."
+        "Edits to 1 file (`greet.sh`) are kept, but are not pushed.\n\nTo carry on, reply: `@signalbox resume`"
     ]
     world.say("Any news?")
     assert world.model.calls_made == 3

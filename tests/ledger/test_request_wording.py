@@ -8,8 +8,8 @@ from rules.events import Place
 from signalbox.display import print_ticket
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY
-from tickets import gates, lifecycle, reports
-from tickets.records import TheirPull
+from tickets import audit, gates, lifecycle, reports
+from tickets.records import DeployAction, TheirPull
 from tickets.schema import Change
 from tickets.writes import GateRequest
 
@@ -22,14 +22,16 @@ def backend():
     return "sqlite"
 
 
-def ask(db, name, fields):
+def ask(db, name, fields, where=builders.THREAD, red_commit=None):
     ticket = lifecycle.lock(db, builders.open_ticket(db, builders.terms(name)))
     ticket.pull = None if fields.get("is_first", name is CHANGE) else 2
     diff = "diff --git a/logo.png b/logo.png\nBinary files /dev/null and b/logo.png differ"
     db.add(Change(ticket_id=ticket.id, base="a", tree="b", bundle=b"", title="Fix", body="", stat="", diff=diff))
+    if red_commit:
+        audit.record(db, ticket, audit.ROUTER, "checks.failed", commit=red_commit, checks="`test`")
     db.flush()
     gate = gates.request(db, ticket, builders.content(name).model_copy(update=fields), builders.TIMING)
-    request = GateRequest(place=Place(thread=builders.THREAD))
+    request = GateRequest(place=Place(thread=where))
     return wording.post_text(db, request, ticket, gate, builders.LIVE), proposals.of_gates(db, [gate])[0].summary
 
 
@@ -39,7 +41,7 @@ def ask(db, name, fields):
         (CHANGE, {"is_draft": True}, "open a draft pull request into `main`"),
         (CHANGE, {"detour": "#1 comes from a fork"}, "a separate pull request, because #1 comes from a fork"),
         (CHANGE, {}, "Git takes 1 file for binary."),
-        (CHANGE, LATER, "and update #2"),
+        (CHANGE, LATER, "and update #2, whose title and description become:"),
         (CHANGE, LATER | {"theirs": THEIRS}, "reviewer's branch"),
         (CHANGE, LATER | {"merges": "d" * 40}, "a merge of `main` (at dddddddddddd)"),
         (CHANGE, LATER | {"merges": "d" * 40, "conflicts": ("greet.sh",)}, "In conflict: `greet.sh`."),
@@ -52,3 +54,26 @@ def test_every_place_says_what_approval_does(ledger, capsys, name, fields, said)
     print_ticket(ledger.query(reports.full_report, 1))
     texts = {"thread": thread, "console": console, "show": capsys.readouterr().out}
     assert [place for place, text in texts.items() if said not in text] == []
+
+
+@pytest.mark.parametrize(("conflict", "warns"), [("logo.png", False), ("gone.txt", True)])
+def test_the_warning_of_an_unseen_conflict_comes_only_with_one(ledger, conflict, warns):
+    thread, _ = ledger.commit(ask, CHANGE, LATER | {"merges": "d" * 40, "conflicts": (conflict,)})
+    assert ("stays as git left it" in thread) is warns
+
+
+@pytest.mark.parametrize(("action", "noun"), [(None, "merge"), (DeployAction(environment="production"), "deploy")])
+def test_a_merge_that_deploys_nothing_is_not_called_a_deploy(ledger, action, noun):
+    thread, _ = ledger.commit(ask, DEPLOY, {"action": action})
+    assert thread.startswith(f"### T-1: approve this {noun}?")
+
+
+def test_a_deploy_names_its_repository_in_slack(ledger):
+    thread, _ = ledger.commit(ask, DEPLOY, {}, where="slack:C00000001:1.2")
+    assert "Squash-merge acme/api#2 at" in thread
+
+
+@pytest.mark.parametrize(("red_commit", "says_why"), [("a" * 40, True), ("e" * 40, False)])
+def test_a_repair_says_which_checks_failed(ledger, red_commit, says_why):
+    thread, _ = ledger.commit(ask, CHANGE, LATER, red_commit=red_commit)
+    assert ("Checks failed on #2: `test`." in thread) is says_why

@@ -58,7 +58,9 @@ def go_all_the_way(world, sandbox, **settings):
     assert world.remote.git("show", "main:greet.sh") == 'echo "Hello, $1!"\n# Greets its argument.'
     assert [run["head_sha"] for run in github.workflow_runs] == [merged]
     assert github.posts(2)[-1] == f"Merged #2 into `main` as {merged[:12]}, and started `deploy.yml` on that commit."
-    assert [text.split("\n")[0] for text in github.status_messages()] == ["**T-1** · done"]
+    assert [text.split("\n")[0] for text in github.status_messages()] == [
+        "**T-1** · done: merged #2 and started its deploy"
+    ]
 
     shown = json.loads(world.cli("show", "T-1", "--json").stdout)
     assert (shown["state"], shown["usage"]["calls"]) == ("done", model.calls_made + len(model.asides["learn"]))

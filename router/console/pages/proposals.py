@@ -52,4 +52,5 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
 def _change_summary(content: ChangeContent, change: Change, ticket: Ticket) -> str:
     where = f"{content.repo}{' (public)' if ticket.repo_is_public else ''}"
     push = f"In {where}, push {pull_wording.push_summary(content, ticket.pull)}:"
-    return "\n\n".join([*pull_wording.remarks(content), *pull_wording.binary_warning(change.diff or ""), push])
+    diff = change.diff or ""
+    return "\n\n".join([*pull_wording.remarks(content, diff), *pull_wording.binary_warning(diff), push])
