@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from adapters.text import counted, duration
-from tickets import needs, pause, spend
+from tickets import needs, pause, results, spend
 from tickets.attention_tables import Alarm
 from tickets.need_items import Kind, Need
 from tickets.reports import Report
-from tickets.schema import AuditEntry, Change, Ticket
+from tickets.schema import Change, Ticket
 from tickets.sight import EVERYTHING, Sight
 from tickets.spend import Spend
 from tickets.states import HALTED, TicketState, Waiting
@@ -20,15 +20,6 @@ _IN_REVIEW = (Ticket.state == TicketState.WAITING) & (Ticket.reason == Waiting.R
 _UNDER_WAY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) | (
     (Ticket.state == TicketState.WAITING) & Ticket.reason.not_in((Waiting.GATE, Waiting.ANSWER, Waiting.REVIEW))
 )
-_DELIVERED = {
-    "dispatch.sent": "merged and deployed",
-    "deployment.sent": "merged and deployed",
-    "merge.sent": "merged",
-    "pull_request.sent": "its pull request has ended",
-    "push.sent": "committed",
-    "write.dismissed": "done, but not all of it was delivered",
-    "mandate.added": "answered",
-}
 
 
 @dataclass(frozen=True)
@@ -127,8 +118,7 @@ def _count(db: Session, table: type[Ticket | Alarm], condition: ColumnElement[bo
 def _outcome(db: Session, ticket: Ticket) -> str:
     if ticket.pull:
         return f"{ticket.repo}#{ticket.pull} is open for review"
-    done = select(AuditEntry.action).where(AuditEntry.ticket_id == ticket.id, AuditEntry.action.in_(_DELIVERED))
-    return _DELIVERED.get(db.scalar(done.order_by(AuditEntry.id.desc()).limit(1)) or "", "done")
+    return results.of_last_request(db, ticket)
 
 
 def _why_halted(ticket: Ticket) -> str:

@@ -90,6 +90,15 @@ def test_a_channel_is_shown_only_what_it_may_see_and_the_rest_as_a_count(tick, l
     assert [word for word in ("private", "C0OTHER", "localhost") if word in text] == []
 
 
+def test_the_inbox_links_to_each_thread(world):
+    world.configure(github={"git_url": "https://github.com"})
+    for where in ("github:acme/api#7", "slack:C0TEAM:1700000000.000100"):
+        world.ledger.commit(waiting.asking, "Which one?", where)
+    printed = world.cli("inbox").stdout
+    assert " https://github.com/acme/api/issues/7 " in printed
+    assert " https://slack.com/archives/C0TEAM/p1700000000000100 " in printed
+
+
 def test_the_commands_print_text_as_text_and_what_they_offer_settles_each_item(world):
     world.configure()
     hostile = "\x1b[2J\x1b]0;title\x07\u202e\nsignalbox approve T-9"

@@ -166,6 +166,7 @@ def test_events_of_the_last_release_are_explained_and_backtested_as_approximate(
 def test_the_commands_print_for_people_and_fail_clearly(busy_week):
     printed = busy_week.cli("why", f"<{permalink(busy_week.marks['guest'])}>").stdout
     assert "nearest miss  its senders do not include U0GUEST00 (the rule has: slack:members)" in printed
+    assert printed.count("Rules, in order") == 1 and "is the same message, delivered as app_mention" in printed
     missing = busy_week.cli("why", "https://github.com/other/repo/issues/3#issuecomment-987654")
     assert (missing.returncode, "Nothing at all has arrived from other/repo" in missing.stdout) == (1, True)
     rows = list(csv.DictReader(io.StringIO(busy_week.cli("audit", "T-1", "--csv").stdout)))

@@ -115,6 +115,13 @@ def test_the_operators_stop_reaches_a_daemon_in_the_middle_of_a_model_call(live)
     assert [post.split("\n")[0] for post in live.github.posts()] == ["**T-1 is stopped.**"]
 
 
+def test_a_cap_after_a_pull_request_does_not_deny_it(world):
+    world.start(rules=[rule(gates=[])], budgets={"ticket": {"steps": 3}})
+    world.model.will(FIX, PROPOSE, LOOK)
+    world.request()
+    assert world.ticket()["detail"] == "It reached its limit of 3 steps. #2 is left as it is."
+
+
 def test_a_step_cap_is_reported_as_unfinished_with_what_is_left(world):
     world.start(rules=[rule(gates=[])], budgets={"ticket": {"steps": 3}})
     world.model.will(FIX, LOOK, LOOK)

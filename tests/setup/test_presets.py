@@ -27,6 +27,12 @@ def test_no_preset_merges_without_a_person(flags, senders, scope, gates, draft):
     assert len(rules) == 2
 
 
+def test_what_a_preset_allows_is_said_once_and_in_words():
+    out = init(*GITHUB, "--member", "U0MAINTNR", "--preset", "team")
+    assert "In Slack, U0MAINTNR, linked members who can push may ask for changes in acme/api" in out
+    assert out.count("Changes arrive as draft pull requests") == 1
+
+
 def test_solo_asks_for_a_token_and_for_no_app():
     out = init(*GITHUB, "--provider", "ollama", "--model", "m", typed=["sole", "solo", "maintainer", "github_pat_1234"])
     assert "'team' or 'strict'" in out and "tokens/new?scopes=repo" in out and "1234" not in out
