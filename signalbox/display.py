@@ -10,6 +10,7 @@ from rich.text import Text
 
 from adapters.text import counted, one_line, printable
 from router.pull_wording import binary_warning, deploy_summary, push_summary, remarks
+from rules.policy import Policy
 from tickets.outbox import is_local
 from tickets.records import ChangeContent, DeployContent
 from tickets.reports import Report
@@ -58,9 +59,16 @@ def print_events(reports: Sequence[Report]) -> None:
     print_table(("Event", "Kind", "Sender", "Thread", "Decision", "Ticket", "Reason"), rows)
 
 
-def print_tickets(reports: Sequence[Report]) -> None:
+def print_tickets(reports: Sequence[Report], policy: Policy) -> None:
     rows = [
-        (each["id"], coloured(each["state"]), each["scope"], each["requester"], each["title"], each["detail"])
+        (
+            each["id"],
+            coloured(each["state"]),
+            each["scope"],
+            policy.called(each["requester"]),
+            each["title"],
+            each["detail"],
+        )
         for each in reports
     ]
     print_table(("Ticket", "State", "Scope", "Requester", "Title", "Detail"), rows)
@@ -70,19 +78,19 @@ def print_facts(rows: Sequence[Sequence[str]]) -> None:
     print_table(("Fact", "Repository", "Confidence", "Source", "Text"), rows)
 
 
-def print_ticket(report: Report) -> None:
+def print_ticket(report: Report, policy: Policy) -> None:
     usage = report["usage"]
     say(f"{report['id']}  {report['title']}", "bold")
     facts = {
         "State": coloured(report["state"], f": {report['detail']}" if report["detail"] else ""),
-        "Requester": report["requester"],
+        "Requester": policy.called(report["requester"]),
         "Thread": report["thread"],
         "Mandate": f"scope {report['scope']}" + (f", rule {report['rule']}" if report["rule"] else ""),
         "Repository": report["repo"],
         "Linked": ", ".join(f"{each['id']} ({each['repo'] or 'no repository'})" for each in report["linked"]),
         "Branch": report["branch"],
         "Pull request": report["pull_request"] and f"#{report['pull_request']}",
-        **{f"{name.capitalize()} gate": _gate_line(gate) for name, gate in report["gates"].items()},
+        **{f"{name.capitalize()} gate": _gate_line(gate, policy) for name, gate in report["gates"].items()},
         "Usage": f"{counted(usage['calls'], 'model call')}, "
         f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out; {_money(usage)}",
     }
@@ -165,8 +173,8 @@ def _short(value: str) -> str:
     return value[:12] if is_commit else one_line(value, 300)
 
 
-def _gate_line(gate: Report) -> Text:
-    by = f" by {gate['approved_by']}" if gate["approved_by"] else ""
+def _gate_line(gate: Report, policy: Policy) -> Text:
+    by = f" by {policy.called(gate['approved_by'])}" if gate["approved_by"] else ""
     return coloured(gate["state"], by + (f" ({gate['digest']})" if gate["digest"] else ""))
 
 

@@ -19,6 +19,7 @@ class NotYet:
 
     progress: str
     is_patient: bool = False  # it waits for people, who may take days
+    advice: str = ""  # for whoever finds the ticket parked, if the wait runs out
 
 
 def nothing(db: Session, ticket: Ticket) -> None:

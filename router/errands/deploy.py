@@ -69,7 +69,12 @@ async def _blocked(router: Router, ticket: Ticket, pull: Pull, details: Details)
 
 def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> NotYet:
     # Many workflows pass drafts over, and then it is the draft that needs a person.
-    return NotYet(f"waiting for checks on {'the draft ' if pull.is_draft else ''}#{number}: {', '.join(checks)[:200]}")
+    where = f"{'the draft ' if pull.is_draft else ''}#{number}"
+    advice = "If CI skips drafts, mark it ready for review. " if pull.is_draft else ""
+    if checks != (reads.FIRST_CHECK,):
+        return NotYet(f"waiting for checks on {where}: {', '.join(checks)[:200]}", advice=advice)
+    advice += "If the repository has no CI, the operator can set `required_checks = []` for it."
+    return NotYet(f"waiting for {reads.FIRST_CHECK} on {where}", advice=advice)
 
 
 async def _merge_base(router: Router, ticket: Ticket, pull: Pull) -> Finding | None:
@@ -147,6 +152,6 @@ async def _red(router: Router, ticket: Ticket, failed: tuple[str, ...]) -> Findi
 
 def _still_red(db: Session, ticket: Ticket, *, head: str, names: str) -> None:
     """The worker has had its wake-up for this head, and another could go round for ever. So people are told."""
-    news = f"The deploy was not put forward, because checks failed on {head[:12]}"
-    outbox.notify(db, ticket, f"{news}: {names}. Once they pass, ask for it again.")
-    inbox.note(db, ticket, f"{news}.", wakes=False)
+    why = f"because checks failed on {head[:12]}"
+    outbox.notify(db, ticket, f"Nothing is merged, {why}: {names}. Once they pass, ask me again.")
+    inbox.note(db, ticket, f"The deploy was not put forward, {why}.", wakes=False)

@@ -81,8 +81,7 @@ class ErrandJob:
         elif waited > timedelta(minutes=timing.checks_minutes):
             errands.close(db, errand, ErrandState.FAILED)
             detail = f"After {timing.checks_minutes:g} minutes it was still {progress}."
-            advice = " If the repository has no CI, set `required_checks = []` for it." if "checks" in progress else ""
-            lifecycle.park(db, ticket, Parked.STUCK, detail + advice)
+            lifecycle.park(db, ticket, Parked.STUCK, f"{detail} {wait.advice}".strip())
             return
         errand.progress, errand.attempts = progress, 0
         was_hurried = errand.due_at != was_due_at  # by a result that came too late for this reading

@@ -8,6 +8,7 @@ from adapters.redaction import redact
 from router.context import Router
 from router.github.marker import was_marked
 from router.routing.briefing import Briefing
+from router.wording import to_type
 from rules.access import Access
 from rules.decisions import Grant
 from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
@@ -131,8 +132,9 @@ class Acting:
 
     def _say_if_parked(self, ticket: Ticket) -> None:
         if ticket.state is TicketState.PARKED:
-            resume = f"`@{self.router.policy.name} resume`"
-            self.tell(f"{ticket.name} is parked ({ticket.reason}), and reads this after {resume}.")
+            resume = to_type(f"@{self.router.policy.name} resume", self.event.source)
+            news = f"{ticket.name} is parked ({ticket.reason}), so it has not read this yet."
+            self.tell(f"{news} To carry on, reply: {resume}")
 
     def _deliver(self, ticket: Ticket, text: str, rule: Rule, *, wakes: bool, with_subject: bool) -> None:
         event = self.event

@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from signalbox.cli.options import AsJson, ConfigFile, NoLedger, TicketName, existing_ledger, number_of
 from signalbox.problem import Problem
+
+if TYPE_CHECKING:
+    from rules.policy import Policy
 
 app = typer.Typer()
 
@@ -51,7 +54,7 @@ def events(limit: Limit = None, as_json: AsJson = False, config: ConfigFile = No
     from signalbox import display
     from tickets import reports
 
-    _list("events", reports.list_events, display.print_events, limit, as_json, config)
+    _list("events", reports.list_events, lambda rows, _: display.print_events(rows), limit, as_json, config)
 
 
 @app.command()
@@ -74,9 +77,12 @@ def show(
     from signalbox import display
     from tickets import reports
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config) as (settings, ledger):
         report = ledger.query(reports.full_report, number_of(ticket), with_transcript=transcript)
-    (display.print_json if as_json else display.print_ticket)(report)
+    if as_json:
+        display.print_json(report)
+    else:
+        display.print_ticket(report, settings)
 
 
 @app.command()
@@ -114,7 +120,7 @@ def artifacts(
 def _list(
     what: str,
     query: Callable[[Any, int | None], list[Any]],
-    print_table: Callable[[list[Any]], None],
+    print_table: "Callable[[list[Any], Policy], None]",
     limit: int | None,
     as_json: bool,
     config: Path | None,
@@ -122,7 +128,7 @@ def _list(
     from signalbox import display
 
     try:
-        with existing_ledger(config) as (_, ledger):
+        with existing_ledger(config) as (settings, ledger):
             rows = ledger.query(query, limit or (None if as_json else _TABLE_ROWS + 1))
     except NoLedger as problem:
         print(f"signalbox: {problem}", file=sys.stderr)
@@ -132,7 +138,7 @@ def _list(
     elif not rows:
         display.say(f"No {what} yet.")
     elif limit is None and len(rows) > _TABLE_ROWS:
-        print_table(rows[1:])
+        print_table(rows[1:], settings)
         display.say(f"\nThese are the newest {_TABLE_ROWS}; --limit shows more.")
     else:
-        print_table(rows)
+        print_table(rows, settings)

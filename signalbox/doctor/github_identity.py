@@ -89,7 +89,9 @@ class Token:
             login = str((await self.transport.getitem("/user", oauth_token=self._token))["login"])
         except Unauthorized as error:
             return failed(str(error).rpartition("; ")[0], "put a token that has not expired in SIGNALBOX_GITHUB_TOKEN")
-        return ok(f"a token of {login}, who is still heard, but cannot approve on GitHub a pull request that it opens")
+        return ok(
+            f"a token of {login}. Signalbox writes as them, so GitHub will not let them approve its pull requests"
+        )
 
     async def check_rights(self) -> Verdict:
         scopes = self.transport.scopes

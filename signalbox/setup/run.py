@@ -73,9 +73,10 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
 
 
 def _summary(rule: Rule) -> str:
-    in_slack = ("linked members who can push" if each == "permission:write" else each for each in rule.senders)
+    *others, last = ("linked members who can push" if each == "permission:write" else each for each in rule.senders)
+    in_slack = f"{', '.join(others)} and {last}" if others else last
     on_github = f"On GitHub, {only_login(rule) or 'whoever can push'}"
-    who = f"In Slack, {', '.join(in_slack)}" if rule.is_for_slack else on_github
+    who = f"In Slack, {in_slack}" if rule.is_for_slack else on_github
     where = f" in {', '.join(rule.repos)}" if rule.repos else ""
     return f"{who} may ask for {rule.scope}s{where}, once it is live."
 

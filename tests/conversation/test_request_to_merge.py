@@ -61,4 +61,6 @@ def test_a_request_in_slack_becomes_a_merge(sandboxed, connect):
     requests = [each for each in slack.messages(request) if "approve this" in markdown_of(each)]
     assert [(REVIEWER in footer_of(each), buttons_of(each)) for each in requests] == [(False, {}), *[(True, {})] * 3]
     assert slack.posts(request)[-1].startswith("Merged #1 into `main`")
+    shown = world.cli("show", "T-1").stdout.partition("Audit trail")[0] + world.cli("tickets").stdout
+    assert "approved by reviewer" in shown and MAINTAINER not in shown
     assert (model.triage_requests, world.daemon.stop()) == ([], 0)

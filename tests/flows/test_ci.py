@@ -125,7 +125,7 @@ def test_a_waiting_deploy_shares_the_heads_one_wake_up(opened):
     until(lambda: "checks failed" in opened.github.posts()[-1])
     opened.settle()
     assert (len(wake_ups(opened)), opened.gates()["deploy"]) == (1, "unrequested")
-    assert sum("was not put forward" in post for post in opened.github.posts()) == 1
+    assert sum("Nothing is merged, because checks failed" in post for post in opened.github.posts()) == 1
 
 
 def test_a_result_that_beats_the_news_of_its_commit_is_not_lost(opened):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.fakes.faults import DROP, error
 from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, REPO, SILENCE
+from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 
@@ -33,8 +33,16 @@ def test_no_checks_is_not_green_and_the_wait_is_bounded(world):
     world.model.will(DEPLOY)
     world.say("@signalbox ship it")
     until(lambda: world.state() == ("parked", "stuck"))
-    assert "required_checks = []" in world.ticket()["detail"]
+    assert "waiting for a first check on #2. If the repository has no CI" in world.ticket()["detail"]
     assert world.gates()["deploy"] == "unrequested"
+
+
+def test_a_draft_whose_checks_never_run_is_not_told_to_do_without_them(world):
+    world.start(rules=[rule(gates=["deploy"], draft=True)], timing={"checks_minutes": 0.01})
+    world.model.will(FIX, PROPOSE, DEPLOY)
+    world.request()
+    until(lambda: world.state() == ("parked", "stuck"))
+    assert world.ticket()["detail"].endswith("the draft #2: test. If CI skips drafts, mark it ready for review.")
 
 
 def test_red_checks_go_to_the_worker_and_nobody_is_asked(live):

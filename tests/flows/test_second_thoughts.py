@@ -26,7 +26,9 @@ def test_an_objection_after_a_failed_merge_is_read_before_anything_is_merged(liv
     live.github.fail("PUT", "/merge", error(405, "A review is required"))
     live.approve()
     live.say("@signalbox do not merge after all")
-    assert "is parked (delivery failed), and reads this after `@signalbox resume`" in live.github.posts()[-1]
+    assert live.github.posts()[-1] == (
+        "T-1 is parked (delivery failed), so it has not read this yet. To carry on, reply: `@signalbox resume`"
+    )
     live.model.will(says("I will not."))
     live.say("@signalbox resume")
     assert (live.github.merges, live.gates()["deploy"]) == ([], "superseded")

@@ -51,7 +51,7 @@ def ask(db, name, fields, where=builders.THREAD, red_commit=None):
 )
 def test_every_place_says_what_approval_does(ledger, capsys, name, fields, said):
     thread, console = ledger.commit(ask, name, fields)
-    print_ticket(ledger.query(reports.full_report, 1))
+    print_ticket(ledger.query(reports.full_report, 1), builders.LIVE)
     texts = {"thread": thread, "console": console, "show": capsys.readouterr().out}
     assert [place for place, text in texts.items() if said not in text] == []
 

@@ -62,7 +62,7 @@ def test_a_token_of_someone_who_makes_requests(github, configure_github):
     github.login = "Maintainer"
     configure_github(people={"me": {"github": "maintainer"}})
     credential = doctor()["github credential"]
-    assert credential["status"] == "ok" and "Maintainer, who is still heard" in credential["detail"]
+    assert credential["status"] == "ok" and "Maintainer. Signalbox writes as them" in credential["detail"]
 
 
 def test_a_classic_token_without_its_scope(github, configure_github):

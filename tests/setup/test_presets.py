@@ -29,7 +29,7 @@ def test_no_preset_merges_without_a_person(flags, senders, scope, gates, draft):
 
 def test_what_a_preset_allows_is_said_once_and_in_words():
     out = init(*GITHUB, "--member", "U0MAINTNR", "--preset", "team")
-    assert "In Slack, U0MAINTNR, linked members who can push may ask for changes in acme/api" in out
+    assert "In Slack, U0MAINTNR and linked members who can push may ask for changes in acme/api" in out
     assert out.count("Changes arrive as draft pull requests") == 1
 
 
