@@ -3,7 +3,6 @@
 import re
 import tomllib
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import get_args, get_origin
 
@@ -228,30 +227,33 @@ def test_the_tools_are_those_listed():
     assert listed == {tool.name for tool in every_tool()} - {"mcp"}  # which stands for each server's own
 
 
-def arrows(diagram):
-    """An arrow from or to a box stands for one for each state in it."""
-    pairs = re.findall(r"(\w+) --> (\w+)", diagram)
-    boxes = re.findall(r"state (\w+) \{(.*?)\}", diagram, re.DOTALL)
-    members = {box: {state for pair in arrows(inside) for state in pair} for box, inside in boxes}
-    return {pair for start, end in pairs for pair in product(members.get(start, [start]), members.get(end, [end]))}
+def arrows(states):
+    diagrams = dict(zip((TicketState, GateState, WriteState), blocks(DOCS / "design.md", "mermaid"), strict=True))
+    return set(re.findall(r"(\w+) --> (\w+)", diagrams[states]))
 
 
-def diagram_of(states):
-    diagrams = blocks(DOCS / "design.md", "mermaid")
-    return dict(zip((TicketState, GateState, WriteState), diagrams, strict=True))[states]
-
-
-def test_the_diagram_of_tickets_is_the_table_of_transitions():
-    allowed = {(start, end) for start, ends in NEXT_TICKET_STATES.items() for end in ends if end is not start}
-    assert arrows(diagram_of(TicketState)) == allowed
-
-
-@pytest.mark.parametrize("states", [GateState, WriteState])
-def test_a_diagram_has_every_state_and_no_other(states):
-    assert {state for pair in arrows(diagram_of(states)) for state in pair} == set(states)
-
-
-def test_the_reasons_for_waiting_and_parking_are_those_listed():
+def rows_of_ticket_states():
     (table,) = [rows for header, *rows in tables(DOCS / "design.md") if header[0] == "State"]
-    reasons = {quoted(state)[0]: set(quoted(reason)) for state, _, reason in table}
-    assert (set(reasons), reasons["waiting"], reasons["parked"]) == (set(TicketState), set(Waiting), set(Parked))
+    return {TicketState(quoted(state)[0]): (reasons, moves) for state, _, reasons, moves in table}
+
+
+@pytest.mark.parametrize("states", [TicketState, GateState, WriteState])
+def test_a_diagram_has_every_state_and_no_other(states):
+    assert {state for pair in arrows(states) for state in pair} == set(states)
+
+
+def test_the_diagram_of_tickets_has_only_moves_that_are_allowed():
+    assert [(start, end) for start, end in arrows(TicketState) if end not in NEXT_TICKET_STATES[start]] == []
+
+
+@pytest.mark.parametrize("state", TicketState)
+def test_the_moves_of_a_ticket_are_those_listed(state):
+    _, moves = rows_of_ticket_states()[state]
+    listed = set(TicketState) - set(quoted(moves)) if moves.startswith("any") else set(quoted(moves))
+    assert listed - {state} == NEXT_TICKET_STATES[state] - {state}
+
+
+@pytest.mark.parametrize(("state", "reasons"), [(TicketState.WAITING, Waiting), (TicketState.PARKED, Parked)])
+def test_the_reasons_for_a_state_are_those_listed(state, reasons):
+    listed, _ = rows_of_ticket_states()[state]
+    assert set(quoted(listed)) == set(reasons)
