@@ -39,7 +39,9 @@ def latest(db: Session, ticket_id: int, name: GateName) -> Gate | None:
 
 
 def waiting(db: Session, ticket_id: int) -> Sequence[Gate]:
-    undecided = select(Gate).where(Gate.ticket_id == ticket_id, Gate.state == GateState.PENDING)
+    # Asked for both at once, SQLite goes by the state, through every ticket's pending gates.
+    own = select(Gate.id).where(Gate.ticket_id == ticket_id).correlate(None)
+    undecided = select(Gate).where(Gate.id.in_(own), Gate.state == GateState.PENDING)
     return db.scalars(undecided.order_by(Gate.id)).all()
 
 
