@@ -198,10 +198,11 @@ class Pump(Generic[Row]):
                 async with asyncio.timeout(self._lease_seconds):
                     await self._cancel_lost()
                     await self._renew_due()
-            except (LedgerUnavailable, TimeoutError):
-                pass  # if it lasts, each lease's alarm ends its work
-            except Exception:
-                self._log.exception("lease.check_crashed")
+            except Exception as error:
+                if not isinstance(error, LedgerUnavailable | TimeoutError):
+                    self._log.exception("lease.check_crashed")
+                await asyncio.sleep(min(POLL_SECONDS, check_seconds))
+                self._doubt.set()  # if the fault lasts, each lease's alarm ends its work
 
     async def _cancel_lost(self) -> None:
         if self._running:

@@ -11,7 +11,7 @@ from adapters.presence import PRESENCE
 from tests.ledger import builders
 from tests.ledger.builders import row
 from tickets import absence, errands, feeds, turns
-from tickets.ledger import Work
+from tickets.ledger import Work, announce
 from tickets.pump import Pump
 from tickets.schema import Errand, Feed, Outgoing, Ticket
 from tickets.settings import Timing
@@ -109,7 +109,7 @@ def test_a_pump_does_not_take_its_own_lapsed_lease_for_a_crash(ledger, machine):
             self.handled.append(lease.attempt)
             machine.wall += NIGHT
             while self.claims < 3:
-                ledger.commit(lambda db: db.info.update(work={Work.TURNS}))
+                ledger.commit(announce, Work.TURNS)
                 await asyncio.sleep(0.005)
             stopping.set()
 
