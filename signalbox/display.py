@@ -133,15 +133,16 @@ def print_audit(entries: Sequence[Report]) -> None:
 
 def print_request(ticket: str, pending: Report, pull: int | None) -> None:
     """Everything that the gate's digest covers, uncut."""
-    say(f"\n{ticket}: approve this {pending['noun']}?\n", "bold")
+    deploy = DeployContent.model_validate(pending) if pending["gate"] == "deploy" else None
+    say(f"\n{ticket}: approve this {deploy.noun if deploy else pending['noun']}?\n", "bold")
     if pending["why_asked"]:
         say(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
     if pending["gate"] == "plan":
         say(pending["text"], indent=2)
     elif pending["gate"] == "action":
         say(_action(pending), indent=2)
-    elif pending["gate"] == "deploy":
-        say(deploy_summary(DeployContent.model_validate(pending)), indent=2)
+    elif deploy:
+        say(deploy_summary(deploy), indent=2)
     else:
         change = ChangeContent.model_validate(pending)
         where = f"Push {push_summary(change, pull)}:"

@@ -124,7 +124,8 @@ def _gate_report(mandate: Mandate, name: GateName, gate: Gate | None) -> Report:
 
 def _request_report(db: Session, gate: Gate) -> Report:
     report = gate.content.model_dump(mode="json") | {"digest": gate.digest, "why_asked": gate.why_asked}
-    report["noun"] = gate.content.noun
+    # Scripts see "deploy" also where people read "merge".
+    report["noun"] = gate.name.value if gate.name is GateName.DEPLOY else gate.content.noun
     if isinstance(gate.content, FileContent):
         report["text"] = artifacts.as_text(artifacts.load(db, gate.content.artifact_id).content)
     if isinstance(gate.content, ChangeContent):
