@@ -1,9 +1,12 @@
 """The HTTP routes."""
 
-from fastapi import FastAPI
-from fastapi.responses import JSONResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
 
 from router.github.webhook import GitHubWebhook
 from router.intake import Intake
@@ -13,27 +16,30 @@ from tickets.schema import Ticket
 
 
 def create_app(
-    ledger: Ledger, intake: Intake, github_secret: str | None, slack_secret: str | None, console: FastAPI
-) -> FastAPI:
+    ledger: Ledger, intake: Intake, github_secret: str | None, slack_secret: str | None, console: ASGIApp
+) -> Starlette:
     """Webhooks and health are open, and everything else is the console's, behind its guard."""
-    app = FastAPI(title="Signalbox", docs_url=None, redoc_url=None, openapi_url=None)
-    app.add_route("/webhooks/github", GitHubWebhook(intake, github_secret).receive, methods=["POST"])
-    app.add_route("/webhooks/slack", SlackWebhook(intake, slack_secret).receive, methods=["POST"])
 
-    @app.get("/healthz")
-    async def alive() -> JSONResponse:
+    async def alive(_: Request) -> JSONResponse:
         return JSONResponse({"status": "ok"})
 
-    @app.get("/readyz")
-    async def ready() -> JSONResponse:
+    async def ready(_: Request) -> JSONResponse:
         try:
             await ledger.read(_probe)
         except LedgerUnavailable:
             return JSONResponse({"error": "the database is unavailable"}, 503)
         return JSONResponse({"status": "ok"})
 
-    app.mount("/", console)
-    return app
+    # Not FastAPI, whose middleware every webhook would pay for.
+    return Starlette(
+        routes=[
+            Route("/webhooks/github", GitHubWebhook(intake, github_secret).receive, methods=["POST"]),
+            Route("/webhooks/slack", SlackWebhook(intake, slack_secret).receive, methods=["POST"]),
+            Route("/healthz", alive),
+            Route("/readyz", ready),
+            Mount("/", console),
+        ]
+    )
 
 
 def _probe(db: Session) -> None:

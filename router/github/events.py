@@ -13,6 +13,7 @@ from router.github.results import result_event
 from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Event, Exposure, Form, Place, Subject
 from tickets.events import Arrival
 
+_KINDS = GITHUB_KINDS | CI_KINDS | {PUSH}
 _CREATED_BY = {
     "issues": "opened",
     "pull_request": "opened",
@@ -48,7 +49,7 @@ def read_delivery(name: str, delivery_id: str, body: bytes, payload: dict[str, A
     login = storable(login)[:100] if isinstance(login, str) else None
     event = reason = error = None
     try:
-        if kind not in GITHUB_KINDS | CI_KINDS | {PUSH} or "." in name:
+        if kind not in _KINDS or "." in name:
             raise _NoEvent(f"Signalbox does not act on {kind} events")
         if kind == PUSH:
             if (event := push_event(payload)) is None:

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import yaml
 
@@ -41,6 +42,7 @@ def check_size(size: int) -> None:
         raise Malformed(f"it is larger than {MAX_DOCUMENT_BYTES:,} bytes; move details to other files in its folder")
 
 
+@lru_cache(maxsize=256)  # every turn reads every skill, and YAML is slow
 def parse(content: bytes, folder: str) -> Document:
     check_size(len(content))
     lines = _decoded(content).split("\n")
