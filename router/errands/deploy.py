@@ -18,6 +18,8 @@ from tickets.records import DeployContent
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, ErrandState
 
+_THE_DRAFT = "the draft "
+
 
 async def review_deploy(router: Router, ticket: Ticket, progress: str | None) -> Finding | NotYet:
     assert ticket.repo and ticket.pull
@@ -40,6 +42,9 @@ async def review_deploy(router: Router, ticket: Ticket, progress: str | None) ->
         return await _red(router, ticket, checks.failed)
     if checks.awaited:
         return _awaiting(ticket.pull, checks.awaited, pull)
+    if required and not pull.is_draft and f"{_THE_DRAFT}#{ticket.pull}" in progress:
+        # Until GitHub lists the run that leaving the draft starts, what the draft skipped looks passed.
+        return NotYet(f"looking for new checks on #{ticket.pull}, which is no longer a draft")
     if pull.merge_state == "unknown":
         return undecided
     details = await mergeability.details_if_shown(router.github, ticket.repo, pull)
@@ -69,7 +74,7 @@ async def _blocked(router: Router, ticket: Ticket, pull: Pull, details: Details)
 
 def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> NotYet:
     # Many workflows pass drafts over, and then it is the draft that needs a person.
-    where = f"{'the draft ' if pull.is_draft else ''}#{number}"
+    where = f"{_THE_DRAFT if pull.is_draft else ''}#{number}"
     advice = "If CI skips drafts, mark it ready for review. " if pull.is_draft else ""
     if checks != (reads.FIRST_CHECK,):
         return NotYet(f"waiting for checks on {where}: {', '.join(checks)[:200]}", advice=advice)

@@ -6,7 +6,8 @@ from tests.fakes.faults import DROP, error
 from tests.pulls.steps import NOTES, head_of, open_own_pull, status_of
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
-from tickets import pause
+from tickets import errands, pause
+from tickets.states import ErrandKind
 
 pytestmark = pytest.mark.slow
 
@@ -151,6 +152,30 @@ def test_a_draft_whose_required_check_was_skipped_is_not_merged_untested(world):
     until(lambda: status_of(world).endswith("waiting for checks on the draft #2: test"))
     assert (github.mutations, github.merges) == ([], [])
     github.run_workflow(head_of(world), {"test": "success", "lint": "success"})
+    until(lambda: github.deployments)
+
+
+def test_what_a_draft_skipped_does_not_pass_while_the_run_that_readiness_started_is_queued(world):
+    github = ask_to_ship(world, draft=True, gates=[], repo={"required_checks": ["test", "lint"]})
+    github.run_workflow(head_of(world), {"test": "skipped", "lint": "success"})
+    wait_for_status(world, "waiting for checks on the draft #2: test")
+    github.run_workflow(head_of(world), {})
+    github.pulls[2]["draft"] = False
+    wait_for_status(world, "waiting for checks on #2: test")
+    assert github.merges == []
+    github.run_workflow(head_of(world), {"test": "success", "lint": "success"})
+    until(lambda: github.deployments)
+
+
+def test_a_draft_that_is_marked_ready_is_given_time_to_start_its_checks(world):
+    timing = {"checks_poll_seconds": 600}
+    github = ask_to_ship(world, draft=True, gates=[], repo={"required_checks": ["test"]}, timing=timing)
+    github.run_workflow(head_of(world), {"test": "skipped"})
+    github.pulls[2]["draft"] = False
+    world.ledger.commit(errands.hurry, 1, ErrandKind.REVIEW_DEPLOY)
+    wait_for_status(world, "looking for new checks on #2, which is no longer a draft")
+    assert github.merges == []
+    world.ledger.commit(errands.hurry, 1, ErrandKind.REVIEW_DEPLOY)
     until(lambda: github.deployments)
 
 
