@@ -105,5 +105,7 @@ def _mend_text(message: dict[str, Any]) -> None:
         raise UnexpectedModelBehavior(_CALL_AS_TEXT)
     # Qwen's template writes the opening tag itself, so the reply has only the closing one.
     end, is_parsed = _END_OF_THOUGHT.search(text), message.get("reasoning") or message.get("reasoning_content")
-    if end and not is_parsed and "<think>" not in text[: end.start()]:
+    before = text[: end.start()] if end else ""
+    is_quoted = before.count("```") % 2 == 1
+    if end and not (is_parsed or is_quoted or "<think>" in before):
         message["content"] = f"<think>{text}"

@@ -134,6 +134,7 @@ def test_text_that_hit_the_cap_is_cut_off(talk):
         (says("<think>\nThey want a greeting.\n</think>\n\nHello."), "Hello."),
         (says("Strip the `</think>` tag."), "Strip the `</think>` tag."),
         (says("It prints:\n</think>") | {"reasoning": "Quote it."}, "It prints:\n</think>"),
+        (says("It splits on:\n```\n</think>\n```"), "It splits on:\n```\n</think>\n```"),
         (says("It ends with `</tool_call>`."), "It ends with `</tool_call>`."),
     ],
 )
