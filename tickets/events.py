@@ -17,7 +17,6 @@ from rules.policy import Policy
 from tickets import leases
 from tickets.columns import Moment
 from tickets.database import insert_new, lock_name
-from tickets.leases import Lease
 from tickets.ledger import Refusal, Work, announce
 from tickets.schema import Feed, LiveRule, StoredEvent, Subscription, Trigger
 
@@ -100,14 +99,12 @@ def last_received(db: Session, count: int) -> Sequence[datetime]:
     return db.scalars(_RECEIVED, {"count": count}).all()
 
 
-def claim(db: Session, awaiting: Decision, limit: int, seconds: float) -> list[Lease[StoredEvent]]:
-    """The oldest event of each thread, so that order holds within a thread and no thread waits for another."""
-    return leases.claim(db, StoredEvent, _firsts(awaiting), limit, seconds, lately=clock.after(-_CATCH_UP_SECONDS))
+def next_for(db: Session, awaiting: Decision, limit: int) -> Sequence[StoredEvent]:
+    """The oldest event of each thread, so that order holds within a thread and no thread waits for another.
 
-
-def next_to_route(db: Session, limit: int) -> Sequence[StoredEvent]:
-    """What `claim` would lease, locked for this transaction only."""
-    return leases.free(db, StoredEvent, _firsts(Decision.PENDING), limit, lately=clock.after(-_CATCH_UP_SECONDS))
+    They are locked for this transaction, which may lease them or settle them itself.
+    """
+    return leases.free(db, StoredEvent, _firsts(awaiting), limit, lately=clock.after(-_CATCH_UP_SECONDS))
 
 
 @cache

@@ -50,7 +50,7 @@ class RoutingJob:
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
         if self._pacer.must_wait(db):
             return []
-        left = self._sieve.sift(db, events.next_to_route(db, max(limit, _GROUP)))
+        left = self._sieve.sift(db, events.next_for(db, Decision.PENDING, max(limit, _GROUP)))
         return [leases.take(stored, self.router.timing.lease_seconds) for stored in left[:limit]]
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:

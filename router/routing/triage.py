@@ -56,7 +56,8 @@ class TriageJob:
     work: Work = Work.TRIAGE
 
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
-        return events.claim(db, Decision.TRIAGE, limit, self.router.timing.lease_seconds)
+        seconds = self.router.timing.lease_seconds
+        return [leases.take(stored, seconds) for stored in events.next_for(db, Decision.TRIAGE, limit)]
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:
         try:

@@ -140,7 +140,7 @@ def add_claimable(db, table, count=1):
 
 def claim(db, table, limit=100, seconds=LEASE):
     if table is StoredEvent:
-        return events.claim(db, Decision.PENDING, limit, seconds)
+        return [leases.take(stored, seconds) for stored in events.next_for(db, Decision.PENDING, limit)]
     if table is Outgoing:
         return outbox.claim(db, LIVE, limit, seconds, None)
     return {Ticket: turns, Errand: errands}[table].claim(db, limit, seconds, None)

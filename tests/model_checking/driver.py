@@ -9,7 +9,6 @@ from sqlalchemy import select
 from adapters import clock
 from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
 from router.errands.job import finish_errand
-from router.routing.job import RoutingJob
 from rules.events import Exposure, Subject
 from rules.scope import GateName
 from tests.ledger import builders
@@ -37,7 +36,7 @@ _NO_FILES = Taken(edits=None, refusal=None, scratch=None, mounts=())
 class Driver:
     def __init__(self, ledger, set_clock, seen):
         super().__init__()
-        self.router, self.required = None, ()  # until the machine has drawn its policy
+        self.router, self.routing, self.required = None, None, ()  # until the machine has drawn its policy
         self.ledger, self.set_clock, self.seen = ledger, set_clock, seen
         self.outside = Outside(TIMING.send_seconds)
         self.leases = Leases(LEASE)
@@ -102,7 +101,7 @@ class Driver:
             self.deliveries.append(message)
 
     def _route_all(self):
-        while claimed := self._claimed(RoutingJob(self.router).claim, ALL):
+        while claimed := self._claimed(self.routing.claim, ALL):
             for lease in claimed:
                 self._route(lease)
         self._run_errands()
@@ -111,7 +110,7 @@ class Driver:
         facts = {f"permission:acme/api:{login}": role for login, role in self.roles.items()} | {"own_login:github": ""}
         states = dict(self._rows(Ticket.id, Ticket.state))
         try:
-            stored = self.ledger.commit(RoutingJob(self.router).route_event, lease, facts)
+            stored = self.ledger.commit(self.routing.route_event, lease, facts)
         except LeaseLost:
             assert not self.leases.stands(lease)
             return

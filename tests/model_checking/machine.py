@@ -41,6 +41,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
         in_force = InForce(Policy(mode="live", rules=[allowed | gated]), Budgets())
         self.required = required
         self.router = Router(self.ledger, in_force, TIMING, repos={}, mirrors=None, connection=None)
+        self.routing = RoutingJob(self.router)
         self.someone_opens_an_issue(is_routed=True)
         self.a_worker_takes_a_turn(0, deed, is_approved)
 
@@ -107,7 +108,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
 
     @rule()
     def a_router_claims_and_stalls(self):
-        self.routers += self._claimed(RoutingJob(self.router).claim, ALL)
+        self.routers += self._claimed(self.routing.claim, ALL)
 
     @rule()
     def events_are_routed(self):

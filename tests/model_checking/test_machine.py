@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from adapters import clock
+from router.routing.pacing import Pacer
 from tests.model_checking.machine import Signalbox
 from tickets.schema import Base
 
@@ -49,6 +50,7 @@ def empty(engine, sqlite_template):
 @pytest.mark.timeout(600)
 def test_the_promises_hold_whatever_happens_in_whatever_order(ledger, sqlite_template, monkeypatch, seeds):
     seen = Counter()
+    monkeypatch.setattr(Pacer, "must_wait", lambda *_: False)  # a clock that stands still would look like a flood
 
     def set_clock(moment):
         monkeypatch.setattr(clock, "now", lambda: moment)
