@@ -12,7 +12,7 @@ from rules.policy import Policy
 from rules.scope import GateName
 from tickets import allowances, audit, gates, lifecycle, links, mandates, results
 from tickets.schema import Gate, Ticket
-from tickets.states import GateState, TicketState, Waiting
+from tickets.states import UNFINISHED, GateState, TicketState, Waiting
 
 # Not a task list: on GitHub its boxes can be ticked, which looks like approving and does nothing.
 _TO_DO, _PASSED = "\u25cb", "\u2713"
@@ -38,7 +38,7 @@ def status(db: Session, ticket: Ticket, policy: Policy, place: Place) -> str:
 
 
 def overview(tickets: Sequence[Ticket], place: Place, site: str) -> str:
-    unfinished = [each for each in tickets if each.state is not TicketState.DONE and not each.state.is_halted]
+    unfinished = [each for each in tickets if each.state in UNFINISHED]
     lines = [_overview_line(each, place, Links(site, console=None)) for each in unfinished]
     return "\n".join(lines) or "No ticket that can be shown here is open."
 

@@ -13,7 +13,7 @@ _DELIVERED = {
     "queue_entry.sent": "merged {pull}",
     "pull.merged": "{actor} merged {pull}",
     "pull.closed": "{actor} closed {pull} without merging it",
-    "pull_request.sent": "its pull request has ended",
+    "pull_request.sent": "its pull request was merged or closed",
     "push.sent": "committed",
     "review.sent": "reviewed",
     "labelling.sent": "labelled",

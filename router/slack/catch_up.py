@@ -22,12 +22,11 @@ from rules.policy import Action
 from rules.validation import ANY_DM
 from tickets.events import Arrival
 from tickets.schema import Subscription, Ticket
-from tickets.states import TicketState
+from tickets.states import ENDED
 
 # Read twice, because Slack's clock is not ours and a message can reach its history late.
 _OVERLAP = timedelta(minutes=2)
 _MAX_DONE_THREADS = 10
-_ENDED = (TicketState.DONE, TicketState.CANCELLED, TicketState.FAILED)
 
 
 @dataclass
@@ -93,6 +92,6 @@ def _followed_channels(db: Session) -> set[str]:
 def _followed_threads(db: Session, audience: str, finished: int) -> list[str]:
     """Those of every unfinished ticket, and of the newest finished ones, which a follow-up would reopen."""
     here = select(Subscription.thread).join(Ticket).where(Subscription.thread.startswith(f"{audience}:"))
-    unfinished = db.scalars(here.where(Ticket.state.not_in(_ENDED))).all()
-    done = db.scalars(here.where(Ticket.state.in_(_ENDED)).order_by(Ticket.id.desc()).limit(finished)).all()
+    unfinished = db.scalars(here.where(Ticket.state.not_in(ENDED))).all()
+    done = db.scalars(here.where(Ticket.state.in_(ENDED)).order_by(Ticket.id.desc()).limit(finished)).all()
     return [ts for thread in dict.fromkeys([*unfinished, *done]) if (ts := parse_place(thread)[1])]
