@@ -4,7 +4,9 @@ from adapters import clock
 from signalbox.demo.script import calls, says
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tickets import errands
 from tickets.schema import Gate
+from tickets.states import ErrandKind
 
 
 @pytest.fixture
@@ -159,15 +161,13 @@ def test_the_operator_approves_from_the_command_line_and_is_recorded(planned):
     assert f"gate: plan, digest: {digest}, via: the command line" in planned.cli("show", "T-1").stdout
 
 
-def test_a_request_that_nobody_decides_expires_and_parks_the_ticket(world):
-    world.start(timing={"approval_days": 1 / 86_400})
-    world.model.will(PLAN)
-    world.request()
-    until(lambda: world.state() == ("parked", "expired"))
-    world.settle()
-    world.approve()
-    assert world.gates()["plan"] == "expired"
-    assert world.github.posts()[-1].endswith("has expired.")
+def test_a_request_that_nobody_decides_expires_and_parks_the_ticket(planned):
+    planned.ledger.commit(errands.hurry, 1, ErrandKind.EXPIRE_GATE)
+    until(lambda: planned.state() == ("parked", "expired"))
+    planned.settle()
+    planned.approve()
+    assert planned.gates()["plan"] == "expired"
+    assert planned.github.posts()[-1].endswith("has expired.")
 
 
 def test_status_is_answered_without_the_model(planned):
