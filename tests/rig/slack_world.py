@@ -83,5 +83,6 @@ class SlackWorld(World):
 
 
 def _feeds_due(db):
-    is_due = (Feed.due_at <= clock.now()) & Feed.error.is_(None)
+    # A feed that is added just after the clock is read has a later due time, but has never been claimed.
+    is_due = ((Feed.due_at <= clock.now()) | (Feed.epoch == 0)) & Feed.error.is_(None)
     return db.scalar(select(func.count()).where(Feed.root == "slack", is_due))

@@ -153,7 +153,7 @@ def test_after_a_kill_finished_tasks_are_not_repeated_and_the_rest_carry_on(sand
     world.model.will_for_task("east", hang, calls("shell", command="cat $SCRATCH/mark"), says("Back."))
     world.model.will(delegate("north", "east"), SILENCE)
     world.github.open_issue("maintainer", "A survey", "@signalbox go")
-    until(lambda: list(world.folder.glob("**/copies/*/scratch/mark")) and outcomes(world)["north"])
+    until(lambda: list(world.worker_data.glob("*/*/copies/*/scratch/mark")) and outcomes(world)["north"])
     world.daemon.kill()
     world.start_process().settle()
     interrupted, mark = results_of(world, "east")
@@ -166,7 +166,7 @@ def test_stop_ends_the_tasks_commands(sandboxed):
     world.model.tasks = {"north": calls("shell", command="mkfifo $SCRATCH/line; sleep 600 > $SCRATCH/line")}
     world.model.will(delegate("north"))
     world.github.open_issue("maintainer", "A survey", "@signalbox go")
-    (line,) = until(lambda: list(world.folder.glob("**/copies/*/scratch/line")))
+    (line,) = until(lambda: list(world.worker_data.glob("*/*/copies/*/scratch/line")))
     with line.open() as pipe:
         world.say("@signalbox stop")
         assert pipe.read() == ""  # returns only once its writer is dead
