@@ -59,7 +59,8 @@ class StoredEvent(Leased):
         UniqueConstraint("source", "delivery_id"),
         Index(None, "decision", "id"),
         Index(None, "thread", "decision", "id"),
-        Index(None, "sender", "received_at"),
+        # Holds all that the daily cap counts, so that a busy sender's rows and payloads are not read.
+        Index("ix_events_by_sender", "sender", "received_at", "decision", "rule"),
         Index("ix_events_funnel", "decision", "observed", "received_at", "thread"),
         Index("ix_events_set_aside", "id", sqlite_where=_HAS_ERROR, postgresql_where=_HAS_ERROR),
     )

@@ -33,4 +33,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_routings_event_id", "routings", ["event_id"])
     op.create_index("ix_events_funnel", "events", ["decision", "observed", "received_at", "thread"])
+    op.drop_index("ix_events_sender_received_at", "events")
+    op.create_index("ix_events_by_sender", "events", ["sender", "received_at", "decision", "rule"])
     op.create_index("ix_usage_event_id", "usage", ["event_id"])
