@@ -277,5 +277,10 @@ def _counting():
 
 def _has_polled(db, since):
     feeds = db.scalars(select(Feed).where(Feed.root == "github")).all()
-    is_stale = (feed.read_until < since for feed in feeds if since and feed.name != feed.root and not feed.error)
-    return not any(feed.is_behind for feed in feeds) and not any(is_stale)
+    polled = (feed for feed in feeds if since and feed.name != feed.root and not _waits_to_retry(feed))
+    return not any(feed.is_behind for feed in feeds) and all(feed.read_until >= since for feed in polled)
+
+
+def _waits_to_retry(feed):
+    """An error alone does not tell: a feed that cannot read CI results has one, and is still polled on time."""
+    return feed.error and feed.attempts and not feed.lease_until
