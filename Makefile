@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-END_TO_END := $(addprefix tests/,artifacts conversation flows pulls repositories reviews runs slack test_promises.py \
-	whole/test_request_to_merge.py)
+END_TO_END := $(addprefix tests/,artifacts attention budgets building console conversation explaining flows github llm \
+	mcp_servers memory people pulls repositories reviews runs skills slack web test_promises.py whole/test_request_to_merge.py)
 BENCH := start latency step intake day scale workspace fleet ledger drift
 
 .PHONY: run demo test test-slow test-fleet check bench chaos requirements

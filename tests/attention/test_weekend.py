@@ -20,7 +20,7 @@ from tickets.attention_tables import Alarm
 from tickets.schema import Feed, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process]
 
 SLOTS = 4
 TICKET_CAP, DAY_CAP = 20_000, 60_000

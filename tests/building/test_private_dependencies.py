@@ -32,6 +32,7 @@ def audited(world, prefix, number=1):
     return [entry for entry in world.ticket(number)["audit"] if entry["action"].startswith(prefix)]
 
 
+@pytest.mark.one_process
 @pytest.mark.parametrize(("project", "tool"), [(python_project, "python3"), (npm_project, "npm"), (go_project, "go")])
 def test_a_private_dependency_is_installed_and_the_sandbox_never_sees_the_token(sandboxed, registry, project, tool):
     program(tool)
@@ -61,6 +62,7 @@ def test_a_private_dependency_is_installed_and_the_sandbox_never_sees_the_token(
     assert len(files_holding_the_token(world.folder)) == 1
 
 
+@pytest.mark.one_process
 def test_adding_a_dependency_keeps_the_waived_gate_and_the_real_url(sandboxed, registry):
     program("npm")
     world, (files, settings, _) = sandboxed, npm_project(registry, registry.root)
@@ -96,7 +98,7 @@ def test_a_failed_setup_is_reported_with_its_log_and_the_ticket_goes_on(sandboxe
 
 def test_stop_ends_a_setup_and_nothing_is_cached(sandboxed):
     sandboxed.start(repos={REPO: {"setup": "touch started; sleep 300"}})
-    setups = sandboxed.folder / ".signalbox" / "setups"
+    setups = sandboxed.worker_data / "setups"
     sandboxed.github.open_issue("maintainer", "Fix it", "@signalbox fix it")
     until(lambda: list(setups.glob("*/workspace/files/started")))
     sandboxed.say("@signalbox stop")

@@ -80,6 +80,7 @@ def test_repeated_auth_errors_park_the_ticket_and_resume_carries_on(as_app, refu
     assert as_app.state()[0] == "waiting"
 
 
+@pytest.mark.one_process
 def test_no_credential_is_logged_stored_posted_or_shown_to_the_model(as_app):
     look_around = calls("shell", command="env; git config --list; git remote -v; echo looked")
     as_app.model.will(PLAN, look_around, FIX, PROPOSE, says("I opened #2."))

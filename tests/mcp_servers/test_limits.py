@@ -60,6 +60,9 @@ def test_a_file_that_outlives_a_crash_still_brings_back_the_change_gate(sandboxe
     world.start_process({"SIGNALBOX_CRASH_AT": "notes__draw.after_run"}, timing={"lease_seconds": 3})
     world.model.will(calls("notes__draw"), calls("shell", command="cp $SCRATCH/mcp/* ."), PROPOSE)
     world.github.open_issue("maintainer", "A picture", "@signalbox draw")
-    until(lambda: not world.daemon.is_running)
-    world.start_process().settle()
+    if not world.servers:  # a host outlives the process of a turn
+        until(lambda: not world.daemon.is_running)
+        world.start_process()
+    world.settle()
+    assert "turn.rescued" in [entry["action"] for entry in world.ticket()["audit"]]
     assert (world.gates()["change"], world.branches) == ("pending", [])

@@ -13,7 +13,7 @@ from tests.rig.uplink import Uplink
 from tests.rig.waiting import until
 from tickets.schema import AuditEntry, Feed, Ticket
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # a router and its workers sleep as one
 
 _NAP_SECONDS = 16
 

@@ -1,5 +1,6 @@
 """With `--fleet`, a world's daemon is a router and a worker host, which share PostgreSQL and Redis and no disk."""
 
+import importlib
 import json
 import multiprocessing
 import os
@@ -8,6 +9,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from adapters import crash_points
 from adapters.logs import configure_logging
 from signalbox.fleet.supervisor import supervise
 from signalbox.secrets_file import load_with_secrets
@@ -91,6 +93,7 @@ def _work(folder, log_file, env):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(json.loads(env))
+    importlib.reload(crash_points)  # it read the environment when it was preloaded
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(os.open(log_file, os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())
     configure_logging()

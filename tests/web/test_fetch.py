@@ -42,6 +42,7 @@ def test_pages_become_quoted_text_and_other_files_are_saved(world, site):
     assert 'status="404"' in absent and "no such page" in absent
 
 
+@pytest.mark.one_process
 def test_every_hop_is_checked_and_everything_is_capped(world, site, unlisted, names):
     over = threading.Event()
     names["index.test"] = ["127.0.0.1"]
@@ -74,6 +75,7 @@ def test_every_hop_is_checked_and_everything_is_capped(world, site, unlisted, na
 
 
 @pytest.mark.slow
+@pytest.mark.one_process
 def test_https_connects_to_the_checked_address_and_verifies_the_name(world, sites, certificate, names, monkeypatch):
     site = sites(certificate)
     names.update({"index.test": ["127.0.0.1"], "impostor.test": ["127.0.0.1"]})

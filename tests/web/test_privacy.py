@@ -20,6 +20,8 @@ from worker.web.privacy import why_private
 
 __all__ = ["world"]
 
+pytestmark = pytest.mark.one_process  # `reach` patches the worker
+
 
 @pytest.fixture
 def reach(world, site, names, monkeypatch):
