@@ -2,13 +2,13 @@
 
 import os
 import shlex
-import socket
 import subprocess
 from contextlib import contextmanager
 
 import httpx
 
 from tests.rig.parts import program
+from tests.rig.ports import free_port
 from tests.rig.waiting import until
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -19,7 +19,7 @@ _START_SECONDS = 300  # the first start downloads the model
 def model_server(log_file):
     """Yields the base URL. MODEL_SERVER_COMMAND names a `transformers` that lives in an environment of its own."""
     transformers = shlex.split(os.environ.get("MODEL_SERVER_COMMAND", "")) or [program("transformers")]
-    port = _free_port()
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [*transformers, "serve", MODEL, "--host", "127.0.0.1", "--port", str(port), "--device", "cpu"]
     with log_file.open("w") as log:
@@ -31,12 +31,6 @@ def model_server(log_file):
     finally:
         process.kill()
         process.wait()
-
-
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def _answers(url):
