@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from enum import Enum, auto
 from functools import partial
-from sqlite3 import SQLITE_FULL
+from sqlite3 import SQLITE_FULL, SQLITE_READONLY
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Engine, event
@@ -181,9 +181,11 @@ class Ledger:
 
 def unavailable(error: Exception) -> LedgerUnavailable:
     cause = error.orig if isinstance(error, DBAPIError) else error
-    is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or getattr(cause, "sqlite_errorcode", None) == SQLITE_FULL
+    code = getattr(cause, "sqlite_errorcode", None)
+    is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or code == SQLITE_FULL
+    fix = "; give its files to the user who runs Signalbox" if code == SQLITE_READONLY else ""
     return (LedgerFull if is_full else LedgerUnavailable)(
-        f"the database is unavailable: {one_line(redact(str(cause)), 200)}"
+        f"the database is unavailable: {one_line(redact(str(cause)), 200)}{fix}"
     )
 
 

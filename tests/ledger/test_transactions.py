@@ -67,6 +67,16 @@ def test_a_server_that_stops_within_a_transaction_is_unavailable(ledger, outage)
     assert rows(ledger, Ticket) == []
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_file_that_cannot_be_written_names_the_fix(ledger):
+    def open_as_a_reader(db):
+        db.execute(text("PRAGMA query_only = ON"))  # the same error as for another user's file, and for root too
+        open_ticket(db)
+
+    with pytest.raises(LedgerUnavailable, match="give its files to the user who runs Signalbox"):
+        ledger.commit(open_as_a_reader)
+
+
 def test_a_lock_that_is_never_released_makes_writers_give_up_and_lets_readers_through(impatient, ledger):
     ticket_id = ledger.commit(open_ticket)
 
