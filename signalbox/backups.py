@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import URL, Engine, func, select
+from sqlalchemy import URL, Engine, func, inspect, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -16,9 +16,10 @@ from adapters.text import counted
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger, has_ledger, open_ledger
-from tickets import database, restoring
+from tickets import database, pause, restoring
 from tickets.copying import copy_rows
 from tickets.memory.tables import Fact
+from tickets.records import OPERATOR
 from tickets.schema import StoredEvent, Ticket
 
 
@@ -33,7 +34,7 @@ def back_up(config: Config, file: Path) -> str:
         draft.touch(mode=0o600)
         with closing(connect_ledger(config)) as ledger:
             if ledger.engine.dialect.name == "sqlite":
-                _copy_file(Path(ledger.engine.url.database or ""), draft)
+                _copy_file(_readable(Path(ledger.engine.url.database or "")), draft)
             else:
                 _copy_server(ledger.engine, draft)
         summary = _checked(draft, "the ledger")
@@ -45,30 +46,75 @@ def back_up(config: Config, file: Path) -> str:
 
 def restore(config: Config, file: Path, *, is_move: bool) -> tuple[str, list[str]]:
     """All or nothing, and only into a ledger that holds no work. Returns what it holds, and the tickets to check."""
-    with (
-        _explained(f"cannot restore {file}"),
-        open_ledger(config) as ledger,
-        TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder,
-    ):
-        draft = Path(folder, "ledger.db")
-        _copy_file(file, draft)
-        summary = _checked(draft, str(file))
-        with _opened(draft) as engine:
-            migrations.upgrade(engine)
-            return summary, ledger.commit(_take_over, engine, is_move=is_move)
+    with _explained(f"cannot restore {file}"):
+        _readable(file)
+        if not config.database_url and has_ledger(config) and file.samefile(config.ledger_file):
+            raise Problem(f"{file} is the ledger that this config uses; set database_url to where it should go")
+        if is_move and _is_open_elsewhere(file):
+            raise Problem(f"{file} is open in another process, which would carry on beside the copy; stop the daemon")
+        if has_ledger(config):
+            with closing(connect_ledger(config)) as ledger:
+                ledger.query(_require_no_work)  # before it is migrated, which cannot be undone
+        with open_ledger(config) as ledger, TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder:
+            draft = Path(folder, "ledger.db")
+            _copy_file(file, draft)
+            summary = _checked(draft, str(file))
+            with _opened(draft) as engine:
+                migrations.upgrade(engine)
+                return summary, ledger.commit(_take_over, engine, is_move=is_move)
+
+
+def retire(file: Path) -> bool:
+    """Pauses a ledger that was moved, lest a daemon that lacks database_url repeat its work. Returns whether it did."""
+    try:
+        if not _was_served(file):
+            return False
+        with _opened(file) as engine, Session(engine) as db, db.begin():
+            pause.begin(db, by=OPERATOR.login, why="this file was moved to another database; check database_url")
+    except (sqlite3.Error, DBAPIError):  # it is read-only, or from a release that could not pause
+        return False
+    return True
 
 
 def _take_over(db: Session, backup: Engine, *, is_move: bool) -> list[str]:
-    if any(db.scalar(select(func.count()).select_from(table)) for table in (Ticket, StoredEvent, Fact)):
-        raise Problem("this ledger is in use; restore into an empty database, or move ledger.db aside first")
+    _require_no_work(db)
     with backup.connect() as source:
         copy_rows(source, db.connection())
     return [] if is_move else restoring.take_care(db)
 
 
+def _require_no_work(db: Session) -> None:
+    present = inspect(db.connection()).get_table_names()
+    tables = (table for table in (Ticket, StoredEvent, Fact) if table.__tablename__ in present)
+    if any(db.scalar(select(func.count()).select_from(table)) for table in tables):
+        raise Problem("this ledger is in use; restore into an empty database, or move ledger.db aside first")
+
+
+def _was_served(file: Path) -> bool:
+    """A daemon's ledger has a write-ahead log. A backup has none, and is never changed."""
+    with closing(sqlite3.connect(file, timeout=0)) as connection:
+        return bool(connection.execute("PRAGMA journal_mode").fetchone() == ("wal",))
+
+
+def _is_open_elsewhere(file: Path) -> bool:
+    """With a write-ahead log, every connection holds a shared lock for as long as it lives."""
+    try:
+        with closing(sqlite3.connect(file, timeout=0)) as connection:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+            connection.execute("SELECT count(*) FROM sqlite_master")
+    except sqlite3.OperationalError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def _readable(file: Path) -> Path:
+    """SQLite would create a missing file, and gives no plain reason for one that it cannot read."""
+    file.open("rb").close()
+    return file
+
+
 def _copy_file(source: Path, target: Path) -> None:
     """Through SQLite, which takes one moment's state, the write-ahead log included."""
-    source.open("rb").close()  # for the plain reason, if it cannot be read
     with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
         original.backup(copy)
 

@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from signalbox.cli.options import ConfigFile
+from signalbox.problem import Problem
 
 app = typer.Typer()
 
 
 @app.command()
 def backup(
-    file: Annotated[Path | None, typer.Argument(help="A new file, or a folder (default: this one).")] = None,
+    # Not a Path, which would drop the slash that marks a folder.
+    place: Annotated[str, typer.Argument(metavar="FILE", help="A new file, or a folder.")] = ".",
     config: ConfigFile = None,
 ) -> None:
     """Copy the whole ledger to one file, while the daemon runs."""
@@ -20,8 +22,11 @@ def backup(
     from signalbox import backups
     from signalbox.secrets_file import load_with_secrets
 
-    if file is None or file.is_dir():
-        file = (file or Path()) / f"signalbox-{clock.now():%Y%m%dT%H%M%SZ}.db"
+    file = Path(place)
+    if file.is_dir():
+        file /= f"signalbox-{clock.now():%Y%m%dT%H%M%SZ}.db"
+    elif place.endswith("/"):
+        raise Problem(f"there is no folder {place}; create it, or name a file")
     print(f"Backed up {backups.back_up(load_with_secrets(config), file)} to {file}.")
 
 
@@ -37,7 +42,10 @@ def restore(
 
     summary, unfinished = backups.restore(load_with_secrets(config), file, is_move=move)
     if move:
-        print(f"Moved {summary}. Put {file} away, since a daemon on it would repeat this one's work, and start.")
+        if backups.retire(file):
+            print(f"Moved {summary}. {file} is left paused, so that no daemon repeats its work. You can start now.")
+        else:
+            print(f"Moved {summary}. Put {file} away, since a daemon on it would repeat this one's work, and start.")
         return
     print(f"Restored {summary}, and paused until `signalbox unpause`.")
     if unfinished:

@@ -47,17 +47,54 @@ def test_a_backup_from_before_an_upgrade_restores_row_for_row(empty_url, target,
 
 @pytest.mark.parametrize("backend", ["postgresql"])
 def test_a_ticket_carries_on_after_its_ledger_moves_to_postgresql(live, empty_url):
+    move = ("restore", ".signalbox/ledger.db", "--move")
     live.reach_change_gate()
-    live.daemon.stop()
-    live.configure(database_url=empty_url)
-
-    assert live.cli("restore", ".signalbox/ledger.db", "--move").stdout.startswith("Moved 1 ticket and ")
-
     live.reopen_ledger()
-    (live.folder / ".signalbox" / "ledger.db").unlink()
+    assert "set database_url" in live.cli(*move).stderr
+    live.configure(database_url=empty_url)
+    assert "stop the daemon" in live.cli(*move).stderr
+    live.daemon.stop()
+
+    assert live.cli(*move).stdout.startswith("Moved 1 ticket and ")
+
     live.model.will(says("I opened #2."))
     live.start().approve()
     assert live.state() == ("waiting", "review")
+    with open_ledger(Config(data_dir=live.folder / ".signalbox")) as left_behind:
+        assert "moved to another database" in left_behind.query(pause.standing).why
+
+
+def test_a_backup_that_is_moved_stays_as_it_was(live):
+    live.cli("backup", "backup.db")
+    before = (live.folder / "backup.db").read_bytes()
+    live.configure(data_dir="elsewhere")
+
+    assert "Put backup.db away" in live.cli("restore", "backup.db", "--move").stdout
+
+    assert (live.folder / "backup.db").read_bytes() == before
+
+
+def test_a_refused_restore_does_not_migrate_the_ledger(empty_url, tmp_path):
+    stored = json.loads(RELEASES[0].read_text())
+    engine = restore(empty_url, stored)
+    config = Config(data_dir=tmp_path / "data", database_url=empty_url)
+    backups.back_up(config, tmp_path / "backup.db")
+
+    with pytest.raises(Problem, match="this ledger is in use"):
+        backups.restore(config, tmp_path / "backup.db", is_move=False)
+
+    with engine.connect() as connection:
+        assert migrations.revision_of(connection) == stored["revision"]
+    engine.dispose()
+
+
+def test_a_missing_folder_is_not_taken_for_the_name_of_a_backup(live):
+    assert "there is no folder nightly/" in live.cli("backup", "nightly/").stderr
+    (live.folder / "nightly").mkdir()
+
+    assert (live.cli("backup", "nightly/").returncode, live.cli("backup").returncode) == (0, 0)
+
+    assert sorted(file.parent for file in live.folder.rglob("signalbox-*.db")) == [live.folder, live.folder / "nightly"]
 
 
 def test_a_restore_is_paused_and_repeats_nothing_that_the_lost_ledger_did(world):
