@@ -138,6 +138,13 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
         return (self.public_url or f"http://{here}:{port}").rstrip("/")
 
     @property
+    def unshared_ledger(self) -> str | None:
+        """What to tell a router whose hosts may be looking at another ledger."""
+        if self.redis_url and not self.database_url:
+            return f"no other machine can see {self.ledger_file}; set database_url or SIGNALBOX_DATABASE_URL"
+        return None
+
+    @property
     def ledger_file(self) -> Path:
         return self.data_dir / "ledger.db"
 

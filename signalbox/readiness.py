@@ -20,6 +20,8 @@ def report(config: Config, secrets: Secrets, router: Router, url: str) -> None:
     log.info("daemon.listening", url=url, mode=policy.mode, rules=len(policy.all_rules), live_rules=len(live))
     if config.models.problem:
         log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
+    if config.unshared_ledger:
+        log.warning("setup.database", fix=config.unshared_ledger)
     _report_github(config, secrets, router)
     _report_slack(config, secrets)
     if not policy.all_rules:

@@ -40,6 +40,8 @@ def _check_redis(url: str) -> Verdict:
 
 def _check_hosts(config: Config) -> Verdict:
     nobody = warning("none is running, so no ticket can start", "run `signalbox work` on some machine")
+    if config.unshared_ledger:
+        nobody = warning("none is running on this ledger, so no ticket can start", config.unshared_ledger)
     if not has_ledger(config):
         return nobody
     try:

@@ -47,6 +47,28 @@ def test_no_machine_of_a_fleet_starts_without_its_model_key(world, command):
     assert "MODEL_API_KEY" in result.stderr
 
 
+@pytest.mark.parametrize("command", ["serve", "work"])
+def test_no_machine_of_a_fleet_starts_on_a_newer_ledger(fleet, command):
+    world = fleet.world
+    world.ledger.commit(lambda db: db.execute(text("UPDATE alembic_version SET version_num = '9999'")))
+
+    result = world.cli(command)
+
+    assert result.returncode == 1
+    assert "revision 9999, from a newer Signalbox; upgrade this one" in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.one_process
+def test_a_router_that_lacks_the_fleets_database_says_so(world, redis):
+    world.start_process(redis_url=redis.url)
+    world.model.will(calls("ready"))
+
+    findings = {each["check"]: each for each in json.loads(world.cli("doctor", "--json").stdout)}
+
+    assert "set database_url" in world.daemon.logged("setup.database")[0]["fix"]
+    assert "set database_url" in findings["worker hosts"]["fix"]
+
+
 def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_other(fleet):
     world = fleet.world
     host = fleet.start_host({"SIGNALBOX_GITHUB_TOKEN": TOKEN})
@@ -92,6 +114,36 @@ def test_a_host_stands_aside_for_a_newer_release_and_people_are_told(fleet):
     world.settle()
     assert world.github.posts() == ["Later."]
     until(lambda: not titles(), titles)
+
+
+def test_a_host_whose_clock_is_wrong_takes_no_work_until_it_is_right(fleet):
+    world = fleet.world
+    world.configure(timing={"lease_seconds": 8})
+
+    def set_database_clock_ahead(seconds):
+        """Shadows the built-in function, since a test cannot set a server's clock."""
+        shifted = f"SELECT pg_catalog.clock_timestamp() + interval '{seconds} seconds'"
+        function = f"public.clock_timestamp() RETURNS timestamptz LANGUAGE sql AS $${shifted}$$"
+        world.ledger.commit(lambda db: db.execute(text(f"CREATE OR REPLACE FUNCTION {function}")))
+
+    fleet.start_router()
+    name = world.ledger.engine.url.database
+    world.ledger.commit(lambda db: db.execute(text(f"ALTER DATABASE {name} SET search_path = public, pg_catalog")))
+    set_database_clock_ahead(-30)
+    host = fleet.start_host(until_logged="host.takes_no_work")
+    world.model.will(calls("ready"))
+    findings = {each["check"]: each["detail"] for each in json.loads(world.cli("doctor", "--json").stdout)}
+    assert findings["worker hosts"].endswith(" seconds from the database's")
+    assert "set both by NTP" in host.logged("host.takes_no_work")[0]["reason"]
+
+    world.model.will(says("Later."))
+    world.github.open_issue("maintainer", "A question", "@signalbox why?")
+    until(lambda: world.github.reactions)
+    assert (world.state()[0], host.logged("host.ready")) == ("queued", [])
+
+    set_database_clock_ahead(0)
+    world.settle()
+    assert world.github.posts() == ["Later."]
 
 
 def test_a_host_works_under_the_routers_budgets_and_not_its_own(fleet):
