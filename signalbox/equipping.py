@@ -21,11 +21,12 @@ def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None
     return TurnJob(kit, only, repos={name.lower(): repo for name, repo in config.repos.items()})
 
 
-async def sweep(turns: TurnJob, stopping: asyncio.Event) -> None:
-    kit = turns.kit
+async def sweep(kit: Kit, turns: TurnJob | None, stopping: asyncio.Event) -> None:
+    """A router runs no `turns`, but has workspaces too: those of `ask`, and from before it had hosts."""
     while not stopping.is_set():
         with suppress(LedgerUnavailable):
-            await turns.remove_orphans()
+            if turns:
+                await turns.remove_orphans()
             await retention.remove_expired(kit.ledger, kit.workspaces, kit.equipment.workspaces.keep_days)
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), _SWEEP_SECONDS)

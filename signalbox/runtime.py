@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from adapters.llm.roles import Roles
 from router.context import Router
 from router.delivery.courier import Courier
 from router.delivery.job import DeliveryJob
@@ -29,6 +28,7 @@ from tickets.in_force import InForce
 from tickets.ledger import Ledger
 from tickets.pump import Job, Pump
 from worker.job import TurnJob
+from worker.kit import Kit
 from worker.memory.job import LEARNING_SLOTS, LearningJob
 
 # Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
@@ -73,7 +73,7 @@ class Runtime:
         self.vigil = Vigil(ledger, config.timing)
         self.loaded = asyncio.Event()  # the models' libraries, which take seconds
         self._pumps: list[Pump[Any]] = []
-        self._models: Roles | None = None
+        self._kit: Kit | None = None
         self.turns: TurnJob | None = None
         self._dispatcher: Dispatcher | None = None
         self._add(ErrandJob(self.router))
@@ -94,15 +94,16 @@ class Runtime:
                 for pump in self._pumps:
                     tasks.create_task(pump.run(stopping))
                 tasks.create_task(self._load())
-                if self.turns:
-                    tasks.create_task(sweep(self.turns, stopping))
+                if self._kit:
+                    tasks.create_task(sweep(self._kit, self.turns, stopping))
                 if self._dispatcher:
                     tasks.create_task(self._dispatcher.run(stopping))
                 await stopping.wait()
                 for watch in watches:
                     watch.cancel()
         finally:
-            for part in (self._models, self.turns, self.router.connection, self.router.slack_connection):
+            models = self._kit.models if self._kit else None
+            for part in (models, self.turns, self.router.connection, self.router.slack_connection):
                 if part:
                     await part.close()
 
@@ -116,14 +117,14 @@ class Runtime:
             self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
 
     async def _load(self) -> None:
-        if self._models:
-            await self._models.load()
+        if self._kit:
+            await self._kit.models.load()
         self.loaded.set()
 
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router
         turns = turn_job(config, router.ledger, router.in_force, router.only)
-        self._models = turns.kit.models
+        self._kit = turns.kit
         if config.redis_url and router.only is None:
             self._dispatcher = Dispatcher(config.redis_url, router.ledger, config.timing, config.worker.repo_slots)
         else:
@@ -132,7 +133,7 @@ class Runtime:
         if config.memory.is_learning:
             self._add(LearningJob(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
         if router.only is None:
-            self._add(TriageJob(router, self._models.triage))
+            self._add(TriageJob(router, turns.kit.models.triage))
 
     def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
         lease_seconds = self.router.timing.lease_seconds

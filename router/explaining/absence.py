@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from router.explaining.finding import may_be_forgotten
 from router.explaining.links import DeliveryId, EventId, MessageLink, Target, ThreadLink, TicketId
 from rules.events import GITHUB, SLACK, Place
 from rules.policy import Action, Policy
@@ -14,7 +15,7 @@ from tickets.schema import Feed, StoredEvent
 from tickets.sight import Sight
 
 
-def summary(target: Target, sight: Sight) -> str:
+def summary(db: Session, target: Target, sight: Sight) -> str:
     """The same for what is hidden as for what does not exist."""
     hidden = "" if sight.audiences is None else ", or it is not yours to see"
     match target:
@@ -26,6 +27,11 @@ def summary(target: Target, sight: Sight) -> str:
             return f"No delivery has this id{hidden}."
         case ThreadLink():
             return f"Nothing about this {target.noun} reached Signalbox{hidden}."
+        case MessageLink() if may_be_forgotten(db, target, sight):
+            return (
+                f"This {target.noun} never reached Signalbox as an event{hidden}. "
+                "A delivery that was none, such as a deletion, is not found once retention has removed its payload."
+            )
         case MessageLink():
             return f"This {target.noun} never reached Signalbox{hidden}."
 

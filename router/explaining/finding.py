@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, and_, exists, select
 from sqlalchemy.orm import Session
 
 from router.explaining.links import DeliveryId, EventId, MessageLink, Target, ThreadLink, TicketId
@@ -70,18 +70,27 @@ def _keys(link: MessageLink) -> list[ColumnElement[bool]]:
     return [(StoredEvent.thread == link.thread) & is_it, (StoredEvent.key > f"{GITHUB}:") & is_it]
 
 
-def _unreadable(db: Session, link: MessageLink, sight: Sight) -> list[StoredEvent]:
-    place = Place(thread=link.thread)
+def may_be_forgotten(db: Session, link: MessageLink, sight: Sight) -> bool:
+    """Whether retention has removed a payload that `find` would have searched."""
+    return bool(db.scalar(select(exists().where(_is_keyless(link, sight), StoredEvent.payload.is_(None)))))
+
+
+def _is_keyless(link: MessageLink, sight: Sight) -> ColumnElement[bool]:
     is_alike: ColumnElement[bool]
-    if place.source == SLACK:
+    if Place(thread=link.thread).source == SLACK:
         is_alike = StoredEvent.kind.in_(("message", "app_mention"))
-        marks = [f'"{link.id}"', f'"{place.audience.partition(":")[2]}"']
     else:
         is_alike = StoredEvent.kind.startswith(f"{link.webhook}.", autoescape=True)
+    return and_(StoredEvent.thread.is_(None), StoredEvent.decision == Decision.DROPPED, is_alike, sight.events)
+
+
+def _unreadable(db: Session, link: MessageLink, sight: Sight) -> list[StoredEvent]:
+    place = Place(thread=link.thread)
+    if place.source == SLACK:
+        marks = [f'"{link.id}"', f'"{place.audience.partition(":")[2]}"']
+    else:
         marks = [f'{"discussion_r" if link.noun == "inline comment" else "-"}{link.id}"']
-    keyless = select(StoredEvent.id, StoredEvent.payload).where(
-        StoredEvent.thread.is_(None), StoredEvent.decision == Decision.DROPPED, is_alike, sight.events
-    )
+    keyless = select(StoredEvent.id, StoredEvent.payload).where(_is_keyless(link, sight))
     rows = db.execute(keyless.order_by(StoredEvent.id.desc()).limit(MAX_PAYLOADS_SEARCHED))
     ids = [number for number, payload in rows if all(mark.encode() in (payload or b"") for mark in marks)]
     return [db.get_one(StoredEvent, number) for number in sorted(ids)[:MAX_EXPLAINED]]

@@ -24,7 +24,7 @@ def explain(db: Session, asked: str, today: Policy, sight: Sight = EVERYTHING) -
     if found.ticket and not events:
         summary = f"The operator opened {found.ticket.name} directly, so no rule decided."
     else:
-        summary = events[0]["summary"] if events else absence.summary(target, sight)
+        summary = events[0]["summary"] if events else absence.summary(db, target, sight)
     is_found = bool(events or found.ticket)
     return {
         "asked": one_line(storable(asked), _TEXT_CHARS),

@@ -42,7 +42,7 @@ class _Keeper:
 
     async def run(self, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:
-            working = [tasks.create_task(self._attend()), tasks.create_task(sweep(self._job, stopping))]
+            working = [tasks.create_task(each) for each in (self._attend(), sweep(self._job.kit, self._job, stopping))]
             await stopping.wait()
             for task in working:
                 task.cancel()

@@ -1,13 +1,16 @@
 """Retention removes bulk, and keeps whatever a promise or an auditor needs."""
 
+import json
+
 import pytest
 from sqlalchemy import select
 
+from adapters import clock
 from signalbox.demo.script import calls, says
 from tests.keeping.ageing import age
 from tests.rig.waiting import until
-from tests.rig.world import PLAN
-from tickets import reports
+from tests.rig.world import PLAN, REPO
+from tickets import reports, retention
 from tickets.schema import StoredEvent
 
 pytestmark = pytest.mark.slow
@@ -28,10 +31,10 @@ def test_old_payloads_and_transcripts_go_while_duplicates_the_audit_trail_and_re
     before, waiting = world.ticket(), world.ledger.query(reports.full_report, 2, with_transcript=True)
     world.ledger.commit(age)
 
-    for _ in range(2):
-        world.start(retention={"payload_days": 30, "transcript_days": 30})
-        until(lambda: removals(world))
+    world.start(retention={"payload_days": 30, "transcript_days": 30})
+    until(lambda: removals(world))
 
+    assert world.ledger.query(retention.with_old_transcripts, clock.after(-30 * 86_400), 10) == []
     assert not any(world.ledger.query(lambda db: db.scalars(select(StoredEvent.payload)).all()))
     after = world.ledger.query(reports.full_report, 1, with_transcript=True)
     assert "needle" not in str(after)
@@ -47,3 +50,32 @@ def test_old_payloads_and_transcripts_go_while_duplicates_the_audit_trail_and_re
     assert "find it" in world.model.inputs[0] and "its steps were since removed" in world.model.inputs[1]
     assert "A thread." in world.model.results[-1]
     assert world.github.posts(1)[-1] == "Found more."
+
+
+def test_why_admits_that_it_cannot_find_a_deletion_without_its_payload(live):
+    number = live.request("Nobody is mentioned.")
+    live.say("Nor here.", number=number)
+    name, payload, *_ = live.github.deliveries[-1]
+    link = f"https://github.com/{REPO}/issues/{number}#issuecomment-987654"
+    live.github.deliver(
+        name, payload | {"action": "deleted", "comment": payload["comment"] | {"id": 987654, "html_url": link}}
+    )
+    live.settle()
+    assert "does not act on issue_comment.deleted" in live.cli("why", link).stdout
+
+    live.ledger.commit(retention.remove_payloads, clock.now(), 10)
+
+    assert "once retention has removed its payload" in json.loads(live.cli("why", link, "--json").stdout)["summary"]
+
+
+@pytest.mark.parametrize("backend", ["postgresql"])
+def test_a_router_removes_the_workspaces_from_before_it_had_hosts(world, empty_url, redis):
+    world.start(database_url=empty_url).model.will(says("Found it."))
+    world.request("@signalbox find it")
+    workspace = world.workspace
+    world.daemon.stop()
+    world.ledger.commit(age)
+
+    world.start(redis_url=redis.url)
+
+    until(lambda: not workspace.exists(), "the workspace to go")
