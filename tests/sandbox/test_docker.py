@@ -8,13 +8,15 @@ from contextlib import AsyncExitStack, closing
 import docker
 import pytest
 
-from tests.sandbox.bench import CHILDREN, LONG, SECRET, Bench, until
+from tests.sandbox.bench import CHILDREN, LONG, SECRET, SMALL, Bench, until
 from tests.sandbox.registry import registry
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.docker import daemons_user
 from worker.sandbox.docker_api import DockerApi
 from worker.sandbox.docker_container import Blueprint
+from worker.sandbox.docker_scripts import supervised
+from worker.sandbox.limits import Limits
 
 
 @pytest.fixture
@@ -64,6 +66,25 @@ def test_a_command_that_kills_its_supervisor_loses_its_container(bench, tripwire
             assert result.exit_code == 137 and tripwire.all_died()
 
     asyncio.run(scenario())
+
+
+def test_nothing_is_run_or_killed_among_processes_that_are_not_the_sandboxs(api, service):
+    # Stands in for an engine that shares its host's processes: here too, process 1 is a stranger.
+    ulimits = [{"Name": name, "Soft": 1024, "Hard": 1024} for name in ("nofile", "nproc")]  # defaults may be refused
+    apart = api.create_host_config(network_mode="none", ulimits=ulimits)
+    strangers = ["sh", "-c", "sleep 300 & wait"]
+    container = api.create_container(service.image, strangers, host_config=apart, stop_signal="SIGKILL")
+    script = supervised("echo ran", LONG, Limits(SMALL, frozenset({"memory", "pids", "cpu"})))
+    try:
+        api.start(container)
+        attempt = api.exec_create(container, ["sh", "-c", 'echo token | "$@" >/said 2>&1', "sh", *script])
+        api.exec_start(attempt)
+
+        assert api.exec_inspect(attempt)["ExitCode"] == 125
+        assert api.inspect_container(container)["State"]["Running"]
+        assert b"nothing was run" in b"".join(api.get_archive(container, "/said")[0])
+    finally:
+        api.remove_container(container, force=True)
 
 
 @pytest.mark.slow
