@@ -4,23 +4,33 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import URL, Engine, func, inspect, select
+from sqlalchemy import URL, Connection, Engine, func, inspect, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 import migrations
 from adapters.text import counted
+from signalbox import moving
 from signalbox.config import Config
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger, has_ledger, open_ledger
 from tickets import database, pause, restoring
 from tickets.copying import copy_rows
+from tickets.ledger import writing_connection
 from tickets.memory.tables import Fact
-from tickets.records import OPERATOR
 from tickets.schema import StoredEvent, Ticket
+
+
+@dataclass(frozen=True)
+class Restored:
+    summary: str
+    unfinished: list[str]  # the tickets for a person to check
+    is_paused: bool
+    is_source_retired: bool
 
 
 def back_up(config: Config, file: Path) -> str:
@@ -33,8 +43,8 @@ def back_up(config: Config, file: Path) -> str:
         draft = Path(folder, "ledger.db")
         draft.touch(mode=0o600)
         with closing(connect_ledger(config)) as ledger:
-            if ledger.engine.dialect.name == "sqlite":
-                _copy_file(_readable(Path(ledger.engine.url.database or "")), draft)
+            if config.sqlite_file:
+                _copy_file(_readable(config.sqlite_file), draft)
             else:
                 _copy_server(ledger.engine, draft)
         summary = _checked(draft, "the ledger")
@@ -44,67 +54,42 @@ def back_up(config: Config, file: Path) -> str:
     return summary
 
 
-def restore(config: Config, file: Path, *, is_move: bool) -> tuple[str, list[str]]:
-    """All or nothing, and only into a ledger that holds no work. Returns what it holds, and the tickets to check."""
+def restore(config: Config, file: Path, *, is_move: bool) -> Restored:
+    """All or nothing, and only into a ledger that holds no work."""
     with _explained(f"cannot restore {file}"):
         _readable(file)
-        if not config.database_url and has_ledger(config) and file.samefile(config.ledger_file):
+        if (own := config.sqlite_file) and own.exists() and file.samefile(own):
             raise Problem(f"{file} is the ledger that this config uses; set database_url to where it should go")
-        if is_move and _is_open_elsewhere(file):
-            raise Problem(f"{file} is open in another process, which would carry on beside the copy; stop the daemon")
-        if has_ledger(config):
-            with closing(connect_ledger(config)) as ledger:
-                ledger.query(_require_no_work)  # before it is migrated, which cannot be undone
-        with open_ledger(config) as ledger, TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder:
+        if is_move:
+            moving.require_closed(file)
+        with (
+            open_ledger(config, require=_require_no_work) as ledger,
+            TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder,
+        ):
             draft = Path(folder, "ledger.db")
             _copy_file(file, draft)
             summary = _checked(draft, str(file))
             with _opened(draft) as engine:
                 migrations.upgrade(engine)
-                return summary, ledger.commit(_take_over, engine, is_move=is_move)
+                is_retired = is_move and moving.retire(file)  # first, so that no crash leaves two that can run
+                unfinished, is_paused = ledger.commit(_take_over, engine, is_move=is_move)
+    return Restored(summary, unfinished, is_paused, is_retired)
 
 
-def retire(file: Path) -> bool:
-    """Pauses a ledger that was moved, lest a daemon that lacks database_url repeat its work. Returns whether it did."""
-    try:
-        if not _was_served(file):
-            return False
-        with _opened(file) as engine, Session(engine) as db, db.begin():
-            pause.begin(db, by=OPERATOR.login, why="this file was moved to another database; check database_url")
-    except (sqlite3.Error, DBAPIError):  # it is read-only, or from a release that could not pause
-        return False
-    return True
-
-
-def _take_over(db: Session, backup: Engine, *, is_move: bool) -> list[str]:
-    _require_no_work(db)
+def _take_over(db: Session, backup: Engine, *, is_move: bool) -> tuple[list[str], bool]:
+    target = writing_connection(db)
+    _require_no_work(target)
     with backup.connect() as source:
-        copy_rows(source, db.connection())
-    return [] if is_move else restoring.take_care(db)
+        copy_rows(source, target)
+    unfinished = [] if is_move else restoring.take_care(db)
+    return unfinished, pause.standing(db) is not None
 
 
-def _require_no_work(db: Session) -> None:
-    present = inspect(db.connection()).get_table_names()
+def _require_no_work(connection: Connection) -> None:
+    present = inspect(connection).get_table_names()
     tables = (table for table in (Ticket, StoredEvent, Fact) if table.__tablename__ in present)
-    if any(db.scalar(select(func.count()).select_from(table)) for table in tables):
+    if any(connection.scalar(select(func.count()).select_from(table)) for table in tables):
         raise Problem("this ledger is in use; restore into an empty database, or move ledger.db aside first")
-
-
-def _was_served(file: Path) -> bool:
-    """A daemon's ledger has a write-ahead log. A backup has none, and is never changed."""
-    with closing(sqlite3.connect(file, timeout=0)) as connection:
-        return bool(connection.execute("PRAGMA journal_mode").fetchone() == ("wal",))
-
-
-def _is_open_elsewhere(file: Path) -> bool:
-    """With a write-ahead log, every connection holds a shared lock for as long as it lives."""
-    try:
-        with closing(sqlite3.connect(file, timeout=0)) as connection:
-            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
-            connection.execute("SELECT count(*) FROM sqlite_master")
-    except sqlite3.OperationalError as error:
-        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-    return False
 
 
 def _readable(file: Path) -> Path:

@@ -140,9 +140,17 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     @property
     def unshared_ledger(self) -> str | None:
         """What to tell a router whose hosts may be looking at another ledger."""
-        if self.redis_url and not self.database_url:
-            return f"no other machine can see {self.ledger_file}; set database_url or SIGNALBOX_DATABASE_URL"
+        if self.redis_url and self.sqlite_file:
+            return f"no other machine can see {self.sqlite_file}; set database_url to the fleet's PostgreSQL"
         return None
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        """The ledger's file, unless a server holds it."""
+        if not self.database_url:
+            return self.ledger_file
+        url = make_url(self.database_url)
+        return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
 
     @property
     def ledger_file(self) -> Path:

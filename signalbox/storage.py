@@ -1,13 +1,14 @@
 """Opening the data folder and the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import DBAPIError
 
 import migrations
 from adapters.redaction import register_secret
+from signalbox import moving
 from signalbox.config import Config
 from signalbox.problem import Problem
 from tickets import database
@@ -28,6 +29,8 @@ def create_data_dir(config: Config) -> None:
 
 
 def connect_ledger(config: Config) -> Ledger:
+    if config.sqlite_file:
+        moving.refuse_retired(config.sqlite_file)
     url = (
         make_url(config.database_url) if config.database_url else URL.create("sqlite", database=str(config.ledger_file))
     )
@@ -36,12 +39,15 @@ def connect_ledger(config: Config) -> Ledger:
 
 
 @contextmanager
-def open_ledger(config: Config) -> Iterator[Ledger]:
-    """Creates and migrates whatever is missing."""
+def open_ledger(config: Config, *, require: Callable[[Connection], None] | None = None) -> Iterator[Ledger]:
+    """Creates and migrates whatever is missing. That cannot be undone, so `require` may refuse the ledger first."""
     create_data_dir(config)
     ledger = connect_ledger(config)
     try:
         try:
+            if require:
+                with ledger.engine.connect() as connection:
+                    require(connection)
             migrations.upgrade(ledger.engine)
         except DBAPIError as error:
             where = "database_url" if config.database_url else config.ledger_file

@@ -9,7 +9,7 @@ from functools import partial
 from sqlite3 import SQLITE_FULL, SQLITE_READONLY
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Engine, event
+from sqlalchemy import Connection, Engine, event
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.orm import ORMExecuteState, Session, sessionmaker
 
@@ -61,6 +61,12 @@ class Work(Enum):
 def announce(db: Session, work: Work, delay: float = 0) -> None:
     """Wakes this process's pump `delay` seconds after the commit. Other processes notice through their lookout."""
     db.info.setdefault("work", set()).add((work, delay))
+
+
+def writing_connection(db: Session) -> Connection:
+    """For writing past the session. Otherwise its commit would pass for a read's, which is never in doubt."""
+    db.info["wrote"] = True
+    return db.connection()
 
 
 class Ledger:
@@ -181,7 +187,7 @@ class Ledger:
 
 def unavailable(error: Exception) -> LedgerUnavailable:
     cause = error.orig if isinstance(error, DBAPIError) else error
-    code = getattr(cause, "sqlite_errorcode", None)
+    code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # the rest only refines it
     is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or code == SQLITE_FULL
     fix = "; give its files to the user who runs Signalbox" if code == SQLITE_READONLY else ""
     return (LedgerFull if is_full else LedgerUnavailable)(

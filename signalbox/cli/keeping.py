@@ -40,13 +40,13 @@ def restore(
     from signalbox import backups
     from signalbox.secrets_file import load_with_secrets
 
-    summary, unfinished = backups.restore(load_with_secrets(config), file, is_move=move)
-    if move:
-        if backups.retire(file):
-            print(f"Moved {summary}. {file} is left paused, so that no daemon repeats its work. You can start now.")
-        else:
-            print(f"Moved {summary}. Put {file} away, since a daemon on it would repeat this one's work, and start.")
-        return
-    print(f"Restored {summary}, and paused until `signalbox unpause`.")
-    if unfinished:
-        print(f"Still unfinished: {', '.join(unfinished)}. First read their threads, and stop any that has ended.")
+    restored = backups.restore(load_with_secrets(config), file, is_move=move)
+    paused = ", and paused until `signalbox unpause`" if restored.is_paused else ""
+    print(f"{'Moved' if move else 'Restored'} {restored.summary}{paused}.")
+    if restored.is_source_retired:
+        print(f"Signalbox now refuses to run on {file}, so that no work is done twice.")
+    elif move:
+        print("Start no daemon on the old ledger, since it would repeat this one's work.")
+    if restored.unfinished:
+        names = ", ".join(restored.unfinished)
+        print(f"Still unfinished: {names}. First read their threads, and stop any that has ended.")

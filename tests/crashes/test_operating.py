@@ -106,6 +106,20 @@ def test_keeping_tokens_facts_and_backups(crashing):
     assert list(known(world.ledger)) == ["Releases are cut on Mondays."] and world.ledger.query(pause.standing)
 
 
+@visiting(commits="take_over")
+def test_moving_never_leaves_two_ledgers_that_can_run(crashing):
+    world = crashing
+    world.ledger.commit(builders.open_ticket)
+    world.reopen_ledger()
+    world.configure(data_dir="moved")
+
+    run(world, "restore", ".signalbox/ledger.db", "--move")
+
+    assert (len(world.tickets), world.ledger.query(pause.standing)) == (1, None)
+    world.configure(data_dir=None)
+    assert "was moved to another database" in world.cli("tickets").stderr
+
+
 def attempt(world, commit, request, told=IN_DOUBT):
     """Repeats `request` until its commit has gone through, though no answer says so."""
     while world.is_armed(commit):

@@ -59,8 +59,9 @@ def test_no_machine_of_a_fleet_starts_on_a_newer_ledger(fleet, command):
 
 
 @pytest.mark.one_process
-def test_a_router_that_lacks_the_fleets_database_says_so(world, redis):
-    world.start_process(redis_url=redis.url)
+@pytest.mark.parametrize("database_url", [None, "sqlite:///own.db"])
+def test_a_router_that_lacks_the_fleets_database_says_so(world, redis, database_url):
+    world.start_process(redis_url=redis.url, database_url=database_url)
     world.model.will(calls("ready"))
 
     findings = {each["check"]: each for each in json.loads(world.cli("doctor", "--json").stdout)}

@@ -45,33 +45,15 @@ def test_a_backup_from_before_an_upgrade_restores_row_for_row(empty_url, target,
         assert ledger.commit(open_ticket) == 6
 
 
-@pytest.mark.parametrize("backend", ["postgresql"])
-def test_a_ticket_carries_on_after_its_ledger_moves_to_postgresql(live, empty_url):
-    move = ("restore", ".signalbox/ledger.db", "--move")
-    live.reach_change_gate()
-    live.reopen_ledger()
-    assert "set database_url" in live.cli(*move).stderr
-    live.configure(database_url=empty_url)
-    assert "stop the daemon" in live.cli(*move).stderr
-    live.daemon.stop()
+def test_a_damaged_ledger_is_not_blamed_on_the_backup(tmp_path):
+    config = Config(data_dir=tmp_path / "data")
+    with open_ledger(config) as ledger:
+        ledger.commit(open_ticket)
+    backups.back_up(config, tmp_path / "backup.db")
+    config.ledger_file.write_bytes(b"text" * 999)
 
-    assert live.cli(*move).stdout.startswith("Moved 1 ticket and ")
-
-    live.model.will(says("I opened #2."))
-    live.start().approve()
-    assert live.state() == ("waiting", "review")
-    with open_ledger(Config(data_dir=live.folder / ".signalbox")) as left_behind:
-        assert "moved to another database" in left_behind.query(pause.standing).why
-
-
-def test_a_backup_that_is_moved_stays_as_it_was(live):
-    live.cli("backup", "backup.db")
-    before = (live.folder / "backup.db").read_bytes()
-    live.configure(data_dir="elsewhere")
-
-    assert "Put backup.db away" in live.cli("restore", "backup.db", "--move").stdout
-
-    assert (live.folder / "backup.db").read_bytes() == before
+    with pytest.raises(Problem, match=r"not a database; check .*ledger\.db$"):
+        backups.restore(config, tmp_path / "backup.db", is_move=False)
 
 
 def test_a_refused_restore_does_not_migrate_the_ledger(empty_url, tmp_path):
