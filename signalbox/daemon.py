@@ -66,6 +66,7 @@ class Daemon:
         self.in_force = self._runtime.router.in_force
         self.loaded = self._runtime.loaded
         ledger.commit(reloading.adopt_policy, config)
+        readiness.report_pause(ledger)
         self._intake = Intake(ledger)
         self._socket_mode: SocketMode | None = None
         if app_token := _revealed(secrets.slack.app_token):

@@ -8,6 +8,8 @@ from router.slack.settings import NO_TOKEN
 from rules.events import GITHUB, SLACK
 from signalbox.config import Config
 from signalbox.secrets import Secrets
+from tickets import pause
+from tickets.ledger import Ledger
 from worker.job import TurnJob
 from worker.sandbox.base import SandboxError
 
@@ -26,6 +28,11 @@ def report(config: Config, secrets: Secrets, router: Router, url: str) -> None:
     _report_slack(config, secrets)
     if not policy.all_rules:
         log.warning("setup.rules", fix="every event is dropped; add [[rules]] to signalbox.toml")
+
+
+def report_pause(ledger: Ledger) -> None:
+    if paused := ledger.query(pause.standing):
+        log.warning("daemon.paused", by=paused.by, reason=paused.why, fix="nothing is done until `signalbox unpause`")
 
 
 async def report_sandbox(turns: TurnJob | None) -> None:

@@ -33,6 +33,7 @@ def test_a_pause_ends_a_running_command_holds_an_approved_push_and_outlasts_a_re
     live.ledger.commit(operator.approve_gate, 1, None)
     live.github.open_issue("maintainer", "New", "@signalbox and this")
     live.start()  # whose pumps claim at once, if they may
+    assert live.daemon.logged("daemon.paused")[0]["reason"] == "an incident"
     assert "was paused by operator" in live.cli("ask", "Anything?").stderr
     live.daemon.stop()
 
