@@ -8,6 +8,7 @@ from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
 from tests.fakes.git_http import GitHttpServer, GitResponse, basic
 from tests.github.keys import become_app, private_pem
+from tests.releases.record import rows_of
 from tests.rig.world import FIX, PLAN, PROPOSE
 
 pytestmark = pytest.mark.slow
@@ -80,7 +81,6 @@ def test_repeated_auth_errors_park_the_ticket_and_resume_carries_on(as_app, refu
     assert as_app.state()[0] == "waiting"
 
 
-@pytest.mark.one_process
 def test_no_credential_is_logged_stored_posted_or_shown_to_the_model(as_app):
     look_around = calls("shell", command="env; git config --list; git remote -v; echo looked")
     as_app.model.will(PLAN, look_around, FIX, PROPOSE, says("I opened #2."))
@@ -97,9 +97,12 @@ def test_no_credential_is_logged_stored_posted_or_shown_to_the_model(as_app):
     assert as_app.daemon.log_file.read_text().count("Cannot handle [redacted]") == 2
 
     as_app.daemon.stop()
-    files = [as_app.daemon.log_file, *(each for each in (as_app.folder / ".signalbox").rglob("*") if each.is_file())]
-    assert {"ledger.db", "config"} <= {file.name for file in files}
+    files = [each for each in as_app.folder.glob(".signalbox*/**/*") if each.is_file()]  # a worker host's too
+    assert "config" in {file.name for file in files}
     places = {str(file): file.read_bytes() for file in files}
+    places["logs"] = as_app.daemon.text.encode()
+    places["ledger"] = repr(as_app.ledger.query(lambda db: rows_of(db.connection()))).encode()
+    assert b"looked" in places["ledger"]
     places["model"] = json.dumps(as_app.model.requests).encode()
     places["posts"] = json.dumps([request.body for request in as_app.github.writes]).encode()
     sent = {request.headers["authorization"].partition(" ")[2] for request in as_app.github.requests}
