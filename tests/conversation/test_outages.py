@@ -2,9 +2,13 @@
 
 import re
 
+import pytest
+
 from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.rig.waiting import until
 from tests.rig.world import SILENCE
+
+pytestmark = pytest.mark.slow
 
 
 def test_mentions_on_both_services_each_get_exactly_one_ticket(world):

@@ -9,6 +9,8 @@ from tests.fakes.slack_workspace import PRIVATE
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
+pytestmark = pytest.mark.slow
+
 SECRET = "Project Nightjar"
 NOTE = calls("write_file", path="NOTES", content=f"{SECRET} in a file\n")
 TELLING = calls("propose_change", title=f"{SECRET} in a title", body=f"[Why](https://example.com/{SECRET[8:]})")

@@ -14,6 +14,8 @@ from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
 from tickets import operator
 from tickets.schema import Change, Gate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def live(sandboxed):
