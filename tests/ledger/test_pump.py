@@ -192,7 +192,8 @@ async def test_a_turn_that_a_full_disk_cannot_record_is_not_repeated_for_free(le
             raise unavailable(DBAPIError(None, None, DiskFull("No space left on device")))
 
     job = NoRoom(ledger)
-    async with pumping(job):
+    # With a spare slot, a claim could be under way as the clock jumps, and would renew the lease.
+    async with pumping(job, slots=1):
         for count in range(1, turns.MAX_ATTEMPTS + 1):
             await until(lambda count=count: len(job.started) == count)
             advance(LEASE + 1)
