@@ -87,8 +87,10 @@ class Pump(Generic[Row]):
         async with self._attending(stopping, self._lease_seconds / 6):
             while not stopping.is_set():
                 self._wake.clear()
-                await self._fill_slots()
-                await self._wake.wait()
+                is_answered = await self._fill_slots()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if is_answered else POLL_SECONDS):
+                        await self._wake.wait()
             if self._running and self._grace_seconds:
                 await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
 
@@ -130,9 +132,10 @@ class Pump(Generic[Row]):
         leases.renew(db, doubtful, self._lease_seconds)
         return self._job.claim(db, limit)
 
-    async def _fill_slots(self) -> None:
+    async def _fill_slots(self) -> bool:
+        """False if the ledger was unavailable, in which case nothing else may come to wake the pump."""
         if len(self._running) >= self._slots:
-            return
+            return True
         try:
             if self._vigil:
                 await self._vigil.make_up()
@@ -140,11 +143,11 @@ class Pump(Generic[Row]):
             claimed = await self._ledger.write(self._claim, self._slots - len(self._running), dict(self._running))
         except LedgerUnavailable as error:
             self._log.warning("ledger.unavailable", error=error)
-            asyncio.get_running_loop().call_later(POLL_SECONDS, self._wake.set)
-            return
+            return False
         for lease in claimed:
             self._running[lease] = _Running(asyncio.create_task(self._work_on(lease)))
             self._start_term(lease, asked_at)
+        return True
 
     async def _work_on(self, lease: Lease[Row]) -> None:
         try:

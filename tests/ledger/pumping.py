@@ -5,7 +5,6 @@ import functools
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
-from adapters import clock
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, add_claimable, row
 from tickets import leases, lookout
@@ -24,8 +23,7 @@ class Turns:
         ledger.commit(add_claimable, Ticket, tickets)
         self.ledger, self.lease_seconds = ledger, lease_seconds
         self.may_end = defaultdict(asyncio.Event)
-        self.started, self.errors = [], []
-        self.cancelled = {}  # when, by ticket
+        self.started, self.cancelled, self.errors = [], [], []
 
     def claim(self, db, limit):
         claimed = builders.claim(db, Ticket, limit, self.lease_seconds)
@@ -38,7 +36,7 @@ class Turns:
         try:
             await self.turn(lease)
         except asyncio.CancelledError:
-            self.cancelled.setdefault(lease.id, clock.now())
+            self.cancelled.append(lease.id)
             raise
         await self.ledger.write(builders.end_turn, lease)
 
@@ -70,7 +68,7 @@ async def pumping(job, *, slots=4, grace_seconds=0):
 
 
 async def until(condition):
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(30):
         while not condition():  # noqa: ASYNC110
             await asyncio.sleep(0.01)
 

@@ -1,6 +1,7 @@
 """The pump keeps work and its lease alive together, and ends them together."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 import pytest
@@ -14,12 +15,13 @@ from tests.ledger import builders
 from tests.ledger.builders import LEASE, row, rows
 from tests.ledger.pumping import Turns, in_event_loop, pumping, until
 from tickets import leases, lifecycle, lookout, operator, pump, turns
-from tickets.ledger import LedgerUnavailable, unavailable
+from tickets.ledger import LedgerUnavailable, Work, unavailable
 from tickets.schema import Ticket
 from tickets.states import TicketState
 
 # A pump times its leases by the monotonic clock, so tests of renewal use a short one and let it pass.
-SHORT_LEASE = 4
+# It is still long enough to be renewed on a machine that stalls for three seconds.
+SHORT_LEASE = 8
 
 
 @pytest.fixture(autouse=True)
@@ -85,7 +87,7 @@ async def test_a_stop_cancels_that_tickets_work_alone(ledger):
         await ledger.write(operator.stop_ticket, 1)
         await until(lambda: row(ledger, Ticket).lease_until is None)
 
-        assert (list(job.cancelled), row(ledger, Ticket).state) == ([1], TicketState.CANCELLED)
+        assert (job.cancelled, row(ledger, Ticket).state) == ([1], TicketState.CANCELLED)
 
 
 @in_event_loop
@@ -145,7 +147,7 @@ async def test_shutdown_reaches_work_that_is_handling_a_time_out_of_its_own(ledg
     async with pumping(job):
         await timed_out.wait()
 
-    assert list(job.cancelled) == [1]
+    assert job.cancelled == [1]
 
 
 @in_event_loop
@@ -216,7 +218,27 @@ async def test_the_pump_outlasts_a_database_that_stops_and_comes_back(ledger, ou
         job.may_end[2].set()
         await until(lambda: job.is_done(1) and job.is_done(2))
 
-    assert (job.started, job.cancelled) == ([1, 2], {})
+    assert (job.started, job.cancelled) == ([1, 2], [])
+
+
+@in_event_loop
+async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_pump_was_woken(ledger, monkeypatch):
+    pace, attempts, stopping = 0.2, [], asyncio.Event()
+    monkeypatch.setattr(pump, "POLL_SECONDS", pace)
+
+    class Refused(Turns):
+        def claim(self, db, limit):
+            attempts.append(time.monotonic())
+            if len(attempts) < 5:
+                ledger.wake(Work.TURNS)
+            raise LedgerUnavailable("No space left on device")
+
+    running = asyncio.create_task(pump.Pump(ledger, Refused(ledger), slots=1, lease_seconds=LEASE).run(stopping))
+    await until(lambda: len(attempts) >= 8)
+    stopping.set()
+    await running
+
+    assert attempts[7] - attempts[4] >= 3 * pace
 
 
 @pytest.mark.slow
@@ -228,23 +250,30 @@ async def test_work_outlives_its_first_lease_while_that_is_renewed(ledger):
         first_term = row(ledger, Ticket).lease_until
         await until(lambda: clock.now() > first_term)
 
-        assert (await ledger.write(builders.claim, Ticket), job.started, job.cancelled) == ([], [1], {})
+        assert (await ledger.write(builders.claim, Ticket), job.started, job.cancelled) == ([], [1], [])
 
 
 @pytest.mark.slow
 @in_event_loop
 async def test_work_is_cancelled_before_a_lease_that_cannot_be_renewed_runs_out(ledger, outage):
-    job = Turns(ledger, lease_seconds=SHORT_LEASE)
+    class Watched(Turns):
+        async def turn(self, lease):
+            self.task = asyncio.current_task()
+            await super().turn(lease)
+
+    job, was_cancelled_in_time = Watched(ledger, lease_seconds=SHORT_LEASE), []
 
     async with pumping(job):
-        term = row(ledger, Ticket).lease_until
+        # A stall delays a loop's timers but keeps their order, which a comparison of clock readings would not show.
+        left = (row(ledger, Ticket).lease_until - clock.now()).total_seconds()
+        asyncio.get_running_loop().call_later(left, lambda: was_cancelled_in_time.append(job.task.cancelling() > 0))
         outage.begin()
-        await until(lambda: job.cancelled)
+        await until(lambda: job.cancelled and was_cancelled_in_time)
         outage.end()
         job.may_end[1].set()
         await until(lambda: job.is_done(1))
 
-    assert job.cancelled[1] < term
+    assert was_cancelled_in_time == [True]
 
 
 @pytest.mark.parametrize("backend", ["postgresql"])
@@ -258,7 +287,7 @@ async def test_a_row_that_stays_locked_costs_no_other_its_lease(ledger):
             first_term = lifecycle.lock(db, 1).lease_until
             await until(lambda: clock.now() > first_term and job.cancelled)
 
-            assert list(job.cancelled) == [1]
+            assert job.cancelled == [1]
 
 
 @in_event_loop
