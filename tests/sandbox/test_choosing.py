@@ -10,6 +10,7 @@ import time
 import pytest
 
 from tests.rig.parts import program
+from worker.sandbox import docker_api
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.settings import WorkerSettings
@@ -26,11 +27,10 @@ def test_auto_prefers_docker(service, tmp_path, monkeypatch):
     assert chosen(tmp_path, image=service.image) == "docker"
 
 
-def test_auto_moves_on_at_once_when_no_engine_listens(tmp_path):
+def test_auto_moves_on_at_once_when_no_engine_listens(tmp_path, monkeypatch):
     program("bwrap")
-    started = time.monotonic()
+    monkeypatch.setattr(docker_api, "_CONNECT_SECONDS", 3600)  # to wait for it would be to hang
     assert chosen(tmp_path / "data") == "bubblewrap"
-    assert time.monotonic() - started < 2.5
     assert not list((tmp_path / "data").iterdir())
 
 
