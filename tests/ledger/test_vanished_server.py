@@ -1,6 +1,7 @@
 """A PostgreSQL that falls silent without closing its connections, as in a failover."""
 
 import ctypes
+import re
 import socket
 import struct
 import subprocess
@@ -11,7 +12,6 @@ import pytest
 from sqlalchemy import make_url, text
 
 from tests.rig.parts import program
-from tests.rig.ports import free_port
 from tests.rig.waiting import until
 from tickets import database
 from tickets.ledger import Ledger, LedgerUnavailable
@@ -26,13 +26,13 @@ SLEEP = "SELECT pg_sleep(600)"
 @pytest.fixture
 def over_tcp(postgres, tmp_path):
     """The rig's server has only a Unix socket, which cannot lose packets."""
-    url, port, log = make_url(postgres.new_database()), free_port(), tmp_path / "socat.log"
+    url, log = make_url(postgres.new_database()), tmp_path / "socat.log"
     server = f"UNIX-CONNECT:{url.query['host']}/.s.PGSQL.{url.query['port']}"
     log.touch()
     with subprocess.Popen(
-        [program("socat"), "-d", "-d", "-lf", log, f"TCP-LISTEN:{port},bind=127.0.0.1,fork", server]
+        [program("socat"), "-d", "-d", "-lf", log, "TCP-LISTEN:0,bind=127.0.0.1,fork", server]
     ) as relay:
-        until(lambda: "listening" in log.read_text(), "socat to listen")
+        port = int(until(lambda: re.search(r"listening on .*:(\d+)\n", log.read_text()), "socat to listen")[1])
         with closing(Ledger(database.connect(url.set(host="127.0.0.1", port=port, query={})))) as ledger:
             yield ledger
         postgres.drop_database(url.render_as_string())

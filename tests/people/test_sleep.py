@@ -88,4 +88,4 @@ def test_being_offline_spends_no_attempts_and_catches_up_afterwards(world):
     assert [world.github.posts(number) for number in (1, 2, 3, 4)] == [["Sent late."], *[["Online."]] * 3]
     assert not world.ledger.query(lambda db: db.scalar(select(Feed).where(Feed.error.is_not(None))))
     for link in links:
-        link.cut()
+        link.close()

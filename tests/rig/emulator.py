@@ -7,7 +7,6 @@ import subprocess
 import httpx
 
 from tests.rig.parts import program
-from tests.rig.ports import free_port
 from tests.rig.waiting import until
 
 _STARTS = 3
@@ -36,7 +35,7 @@ class Emulator:
         return httpx.Client(base_url=self.url, headers=headers, event_hooks=hooks, trust_env=False, timeout=30)
 
     def _start(self, command, folder):
-        port = free_port()
+        port = _free_port()
         self.url = f"http://127.0.0.1:{port}"
         with self._log_file.open("w") as log:
             self._process = subprocess.Popen(
@@ -58,3 +57,9 @@ class Emulator:
             return False
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _free_port():
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        return spare.getsockname()[1]
