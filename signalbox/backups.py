@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,18 +61,21 @@ def restore(config: Config, file: Path, *, is_move: bool) -> Restored:
         if (own := config.sqlite_file) and own.exists() and file.samefile(own):
             raise Problem(f"{file} is the ledger that this config uses; set database_url to where it should go")
         if is_move:
-            moving.require_closed(file)
+            moving.refuse_second_move(file)
         with (
             open_ledger(config, require=_require_no_work) as ledger,
             TemporaryDirectory(dir=config.data_dir, prefix="restoring-") as folder,
         ):
             draft = Path(folder, "ledger.db")
-            _copy_file(file, draft)
-            summary = _checked(draft, str(file))
             with _opened(draft) as engine:
-                migrations.upgrade(engine)
-                is_retired = is_move and moving.retire(file)  # first, so that no crash leaves two that can run
+                with moving.retiring(file) if is_move else nullcontext(False) as is_retired:
+                    _copy_file(file, draft)
+                    summary = _checked(draft, str(file))
+                    migrations.upgrade(engine)
+                # Outside that block: a commit can fail and still have happened, so the file must stay retired.
                 unfinished, is_paused = ledger.commit(_take_over, engine, is_move=is_move)
+        if is_retired:
+            moving.finish(file)
     return Restored(summary, unfinished, is_paused, is_retired)
 
 
@@ -89,7 +92,7 @@ def _require_no_work(connection: Connection) -> None:
     present = inspect(connection).get_table_names()
     tables = (table for table in (Ticket, StoredEvent, Fact) if table.__tablename__ in present)
     if any(connection.scalar(select(func.count()).select_from(table)) for table in tables):
-        raise Problem("this ledger is in use; restore into an empty database, or move ledger.db aside first")
+        raise Problem("this ledger is in use; restore into an empty database, or move ledger.db* aside first")
 
 
 def _readable(file: Path) -> Path:

@@ -2,15 +2,58 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from signalbox.problem import Problem
 
-_NOTICE = "Signalbox refuses the ledger beside this file, because `signalbox restore --move` copied it elsewhere.\n"
+_BEGUN = "Signalbox refuses the ledger beside this file, because `signalbox restore --move` began to copy it.\n"
+_FINISHED = "The move finished.\n"
+_WAL_VERSIONS = b"\x02\x02"  # at offset 18 of the header
 
 
-def require_closed(file: Path) -> None:
+def refuse_second_move(file: Path) -> None:
+    if _has_finished(file):
+        fix = f"to use it as a backup, leave out --move, or delete {_marker(file)} if no daemon has run on that one"
+        raise Problem(f"{file} has already been moved to another database; {fix}")
+
+
+@contextmanager
+def retiring(file: Path) -> Iterator[bool]:
+    """Nothing runs on `file` from here on, unless the block fails. Yields False if it could not be marked so."""
+    was_marked = _is_marked(file)
+    if not was_marked and _is_a_daemons(file):
+        _note(file, _BEGUN)  # first, so that whoever opens the file either holds its lock or sees the mark
+    is_marked = _is_marked(file)
+    try:
+        _require_closed(file)
+        yield is_marked
+    except Exception:
+        if is_marked and not was_marked:
+            _marker(file).unlink(missing_ok=True)
+        raise
+
+
+def finish(file: Path) -> None:
+    _note(file, _FINISHED)
+
+
+def refuse_retired(file: Path) -> None:
+    if not _is_marked(file):
+        return
+    if not file.exists():
+        fix = f"set database_url to that database, or delete {_marker(file)} to have a new ledger here"
+        raise Problem(f"the ledger at {file} was moved to another database; {fix}")
+    otherwise = f"or delete {_marker(file)} if no daemon has run on it"
+    if _has_finished(file):
+        fix = f"set database_url to that database, {otherwise}"
+        raise Problem(f"{file} was moved to another database, whose work it would repeat; {fix}")
+    fix = f"set database_url to that database and run `signalbox restore --move` again, {otherwise}"
+    raise Problem(f"{file} was being moved to another database, and may not have arrived; {fix}")
+
+
+def _require_closed(file: Path) -> None:
     """With a write-ahead log, every connection holds a shared lock for as long as it lives."""
     has_log = _beside(file, "-wal").exists()  # the last connection to close removes it
     try:
@@ -25,26 +68,28 @@ def require_closed(file: Path) -> None:
             raise Problem(f"{file} may be open in another process; run this as a user who can write it") from None
 
 
-def retire(file: Path) -> bool:
-    """Returns whether it did. Only a daemon's ledger has a write-ahead log; a backup is left as it is."""
-    with closing(sqlite3.connect(file, timeout=0)) as connection:
-        if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-            return False
+def _is_a_daemons(file: Path) -> bool:
+    """A backup has no write-ahead log. Asking SQLite would wait on the daemon's locks, or leave a log behind."""
+    with file.open("rb") as opened:
+        return opened.read(20)[18:] == _WAL_VERSIONS
+
+
+def _note(file: Path, line: str) -> None:
+    with suppress(OSError), _marker(file).open("a") as marker:
+        marker.write(line)
+        marker.flush()
+        os.fsync(marker.fileno())
+
+
+def _is_marked(file: Path) -> bool:
+    return os.path.exists(_marker(file))  # noqa: PTH110 - Path.exists raises in a folder that this user may not enter
+
+
+def _has_finished(file: Path) -> bool:
     try:
-        with _marker(file).open("w") as marker:
-            marker.write(_NOTICE)
-            marker.flush()
-            os.fsync(marker.fileno())
+        return _FINISHED in _marker(file).read_text(errors="replace")
     except OSError:
         return False
-    return True
-
-
-def refuse_retired(file: Path) -> None:
-    marker = _marker(file)
-    if os.path.exists(marker):  # noqa: PTH110 - Path.exists raises in a folder that this user may not enter
-        fix = f"set database_url to that database, or delete {marker} if no daemon has run on it"
-        raise Problem(f"{file} was moved to another database, whose work it would repeat; {fix}")
 
 
 def _marker(file: Path) -> Path:

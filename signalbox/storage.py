@@ -54,6 +54,8 @@ def open_ledger(config: Config, *, require: Callable[[Connection], None] | None 
             raise Problem(f"{unavailable(error)}; check {where}") from None
         except migrations.NewerSchema as error:
             raise Problem(str(error)) from None
+        if config.sqlite_file:
+            moving.refuse_retired(config.sqlite_file)  # again, now that a move would find the file open
         yield ledger
     finally:
         ledger.close()

@@ -44,8 +44,8 @@ def restore(
     paused = ", and paused until `signalbox unpause`" if restored.is_paused else ""
     print(f"{'Moved' if move else 'Restored'} {restored.summary}{paused}.")
     if restored.is_source_retired:
-        print(f"Signalbox now refuses to run on {file}, so that no work is done twice.")
-    elif move:
+        print(f"Signalbox now refuses to run on {file}, though not on any copy of it.")
+    if move:
         print("Start no daemon on the old ledger, since it would repeat this one's work.")
     if restored.unfinished:
         names = ", ".join(restored.unfinished)

@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 import migrations
 from adapters.text import counted
+from signalbox import moving
 from signalbox.config import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok
 from signalbox.storage import connect_ledger, has_ledger
@@ -32,6 +33,7 @@ def _inspect(config: Config, failing: list[Feed], fix: str) -> Verdict:
             if not os.access(path, os.W_OK) and (path == config.data_dir or path.exists()):
                 return failed(f"{path} cannot be written", "run as the user who owns it, or change data_dir")
     if not has_ledger(config):
+        moving.refuse_retired(config.ledger_file)
         return ok(f"SQLite; the first start creates {config.ledger_file}")
     with closing(connect_ledger(config)) as ledger:
         try:

@@ -117,7 +117,7 @@ def test_moving_never_leaves_two_ledgers_that_can_run(crashing):
 
     assert (len(world.tickets), world.ledger.query(pause.standing)) == (1, None)
     world.configure(data_dir=None)
-    assert "was moved to another database" in world.cli("tickets").stderr
+    assert "moved to another database" in world.cli("tickets").stderr
 
 
 def attempt(world, commit, request, told=IN_DOUBT):

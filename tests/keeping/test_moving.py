@@ -2,13 +2,18 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
 
+from signalbox import backups, moving
 from signalbox.demo.script import calls, says
+from signalbox.problem import Problem
+from signalbox.secrets_file import load_with_secrets
+from signalbox.storage import open_ledger
 from tests.rig.daemons import SIGNALBOX
 from tests.rig.parts import program
 from tickets import pause
@@ -28,6 +33,15 @@ def stopped(live):
     return live
 
 
+@pytest.fixture
+def configs(stopped, monkeypatch):
+    """The old ledger's, and the one that it moves to."""
+    monkeypatch.chdir(stopped.folder)
+    old = load_with_secrets(None)
+    stopped.configure(data_dir="elsewhere")
+    return old, load_with_secrets(None)
+
+
 def as_its_plain_owner(world, *args):
     """Root may write any file, except from a user namespace."""
     prefix = [] if os.geteuid() else [program("unshare"), "--user"]
@@ -41,6 +55,7 @@ def test_a_ticket_carries_on_after_its_ledger_moves_to_postgresql(live, empty_ur
     assert "set database_url" in live.cli(*MOVE).stderr
     live.configure(database_url=empty_url)
     assert "stop the daemon" in live.cli(*MOVE).stderr
+    assert not list(live.folder.glob(".signalbox/*.moved"))
     live.daemon.stop()
 
     assert live.cli(*MOVE).stdout.startswith("Moved 1 ticket and ")
@@ -54,7 +69,8 @@ def test_the_old_file_is_refused_until_the_move_is_called_off(stopped):
     world, old = stopped, stopped.folder / ".signalbox" / "ledger.db"
     before = old.read_bytes()
     world.configure(data_dir="elsewhere", worker={"sandbox": "auto"})
-    assert "now refuses to run on .signalbox/ledger.db" in world.cli(*MOVE).stdout
+    told = world.cli(*MOVE).stdout
+    assert "now refuses to run on .signalbox/ledger.db, though not on any copy" in told and "Start no daemon" in told
 
     for settings in ({"database_url": f"sqlite:///{old}"}, {"database_url": None, "data_dir": None}):
         world.configure(**settings)
@@ -80,12 +96,64 @@ def test_a_pause_moves_too_and_is_mentioned(stopped):
     assert stopped.ledger.query(pause.standing).why == "an incident"
 
 
-def test_a_move_that_was_discarded_can_be_made_again(stopped):
-    for place in ("first", "second"):
-        stopped.configure(data_dir=place)
-        assert stopped.cli(*MOVE).returncode == 0
+def test_a_file_that_was_moved_is_from_then_on_only_a_backup(stopped):
+    stopped.configure(data_dir="first")
+    assert stopped.cli(*MOVE).returncode == 0
+    stopped.configure(data_dir="second")
 
-    assert (len(stopped.tickets), stopped.ledger.query(pause.standing)) == (1, None)
+    assert "has already been moved" in stopped.cli(*MOVE).stderr
+
+    assert "paused until" in stopped.cli("restore", ".signalbox/ledger.db").stdout
+
+
+def test_a_daemon_cannot_start_once_the_file_has_been_read(configs, monkeypatch):
+    (old, new), copy_file = configs, backups._copy_file
+
+    def copy_and_start(source, target):
+        copy_file(source, target)
+        with pytest.raises(Problem, match="was being moved"), open_ledger(old):
+            pass
+
+    monkeypatch.setattr(backups, "_copy_file", copy_and_start)
+
+    assert backups.restore(new, old.ledger_file, is_move=True).summary.startswith("1 ticket")
+
+
+def test_a_daemon_that_was_already_starting_notices_the_move(configs, monkeypatch):
+    (old, new), refuse_retired = configs, moving.refuse_retired
+
+    def look_and_be_overtaken(file):
+        refuse_retired(file)
+        monkeypatch.setattr(moving, "refuse_retired", refuse_retired)
+        backups.restore(new, file, is_move=True)
+
+    monkeypatch.setattr(moving, "refuse_retired", look_and_be_overtaken)
+
+    with pytest.raises(Problem, match="was moved"), open_ledger(old):
+        pass
+
+
+def test_a_move_that_was_interrupted_says_so_and_can_be_made_again(stopped, configs):
+    old, _ = configs
+    killed = os.environ | {"SIGNALBOX_CRASH_AT": "take_over.before_commit"}
+    assert subprocess.run([SIGNALBOX, *MOVE], cwd=stopped.folder, env=killed).returncode == -signal.SIGKILL
+    with pytest.raises(Problem, match="may not have arrived"), open_ledger(old):
+        pass
+
+    assert stopped.cli(*MOVE).stdout.startswith("Moved 1 ticket")
+
+
+def test_a_mark_that_was_left_behind_alone_names_the_fix(stopped):
+    stopped.configure(data_dir="elsewhere", worker={"sandbox": "auto"})
+    stopped.cli(*MOVE)
+    stopped.configure(data_dir=None)
+    (stopped.folder / ".signalbox" / "ledger.db").rename(stopped.folder / "aside.db")
+    stopped.model.will(calls("ready"))
+
+    findings = {each["check"]: each for each in json.loads(stopped.cli("doctor", "--json").stdout)}
+
+    assert "was moved to another database" in findings["database"]["detail"]
+    assert "ledger.db.moved to have a new ledger here" in stopped.cli("restore", "aside.db").stderr
 
 
 def test_a_file_that_cannot_be_written_moves_only_once_it_is_closed(stopped):
