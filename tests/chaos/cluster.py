@@ -45,6 +45,10 @@ class Cluster:
     def nodes(self):
         return [*self.routers, *self.hosts]
 
+    @property
+    def busy_hosts(self):
+        return [host for host in self.hosts if host.horses]
+
     def addresses(self):
         return [router.url for router in self.routers if router.url]
 
@@ -57,7 +61,7 @@ def running_cluster(folder, without):
     with ExitStack() as cleanup:
         for name in [name for name in os.environ if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_"))]:
             del os.environ[name]
-        shared = {"PYTHONPATH": str(Path(__file__).parent / "without" / without)} if without else {}
+        shared = {"PYTHONPATH": str(Path(__file__).parent / "without"), "CHAOS_WITHOUT": without} if without else {}
         world = SlackWorld(folder, pytest.MonkeyPatch())
         credentials = {name: value for name, value in os.environ.items() if name.startswith("SIGNALBOX_")}
         world.model.close()

@@ -8,7 +8,6 @@ from tests.chaos.records import Outcome
 from tests.chaos.stories import Story, Wait
 
 _AT_ONCE = 12
-_SPARES = 20  # stories beyond the plan, for a fault that still needs something to strike
 
 
 @dataclass
@@ -19,11 +18,11 @@ class _Waiting:
 
 
 class Crowd:
-    def __init__(self, kinds, new_story, patience):
+    def __init__(self, kinds, spares, new_story, patience):
         """People give up on a ticket that is parked, or that shows them nothing new for `patience` seconds."""
         self.planned = len(kinds)
         self.stories, self.outcomes = [], []
-        self._kinds = [*kinds, *["pull"] * _SPARES]
+        self._kinds = [*kinds, *["pull"] * spares]
         self._new_story = new_story
         self._patience = patience
         self._waiting = []

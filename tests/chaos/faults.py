@@ -135,7 +135,7 @@ class Blows:
             ambush.pause.release()
 
     def _busy_hosts(self):
-        return [host for host in self._cluster.hosts if host.horses]
+        return self._cluster.busy_hosts
 
     def _kill_one(self, candidates):
         pids = [pid for host in self._cluster.hosts for pid in candidates(host)]

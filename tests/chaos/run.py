@@ -32,16 +32,16 @@ def run(folder, options):
         world = cluster.world
         postman = Postman(world.github, world.slack, cluster.addresses, options.seed)
         new_story = partial(Story, world=world, postman=postman, seed=options.seed)
-        crowd = Crowd(kinds_for(options.tickets, options.seed), new_story, _PATIENCE_SECONDS)
+        crowd = Crowd(kinds_for(options.tickets, options.seed), options.spares, new_story, _PATIENCE_SECONDS)
         schedule = Schedule(cluster, crowd, options.kinds, options.faults, options.seed)
         _play(crowd, schedule, began)
-        is_quiet = _falls_quiet(world, postman)
+        is_quiet = _falls_quiet(cluster, postman)
         records = gather(cluster, crowd)
         (folder / "records.json").write_text(json.dumps(asdict(records), indent=1))
         verdict, struck = judge(records), schedule.struck
         problems = [
             *verdict.violations,
-            *["never fell quiet: the ledger still has work"] * (not is_quiet),
+            *["never fell quiet: the ledger or a host still has work"] * (not is_quiet),
             *(f"ended by itself: {node.name}, with {code}" for node in cluster.nodes for code in node.own_exits),
             *report.shortfalls(struck, options.kinds, options.faults),
         ]
@@ -64,11 +64,12 @@ def _play(crowd, schedule, began):
             print(report.progress(reported - began, crowd, schedule.struck), flush=True)
 
 
-def _falls_quiet(world, postman):
-    """A late duplicate, or a write that is yet to be looked up, could still do something twice."""
+def _falls_quiet(cluster, postman):
+    """A late duplicate, a woken worker, or a write that is yet to be looked up, could still do something twice."""
     give_up, quiet_looks = time.monotonic() + _PATIENCE_SECONDS, 0
     while quiet_looks < 3 and time.monotonic() < give_up:
-        quiet_looks = quiet_looks + 1 if postman.is_idle and world.is_idle() else 0
+        is_quiet = postman.is_idle and not cluster.busy_hosts and cluster.world.is_idle()
+        quiet_looks = quiet_looks + 1 if is_quiet else 0
         time.sleep(1)
     return quiet_looks == 3
 
@@ -77,9 +78,10 @@ def _options(arguments):
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="See docs/chaos.md.", allow_abbrev=False)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tickets", type=positive, default=500)
+    parser.add_argument("--spares", type=int, default=20, help="more tickets, for faults that find nothing to strike")
     parser.add_argument("--faults", type=positive, default=200, help="how many must strike")
     parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS, metavar="KIND", dest="kinds")
-    parser.add_argument("--without", choices=("fencing", "lookup"), help="take a mechanism out, to see the run fail")
+    parser.add_argument("--without", choices=("fencing", "self_checks", "lookup"), help="take a mechanism out")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes too")
     return parser.parse_args(arguments)
 

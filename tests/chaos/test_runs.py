@@ -13,6 +13,10 @@ from tests.rig.parts import program
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
+# This seed begins with a question on each service. A second turn on the frozen host would go wrong in its own way.
+ONE_FROZEN_WORKER = "--seed 197 --tickets 1 --spares 0 --faults 1 --only host_frozen"
+TWO_DROPPED_POSTS = "--seed 197 --tickets 2 --faults 2 --only comment_dropped message_dropped"
+
 
 def chaos(*args):
     for name in ("bwrap", "redis-server", "unshare", "setpriv"):
@@ -29,12 +33,17 @@ def test_no_kind_of_fault_loses_or_repeats_anything():
 
 
 @pytest.mark.parametrize(
-    ("mechanism", "faults", "violation"),
-    [("fencing", ["host_frozen"], "second reply"), ("lookup", ["comment_dropped", "message_dropped"], "sent twice")],
+    ("mechanism", "scene", "violation"),
+    [("fencing", ONE_FROZEN_WORKER, "second reply"), ("lookup", TWO_DROPPED_POSTS, "sent twice")],
+    ids=["fencing", "lookup"],
 )
-def test_the_checker_fails_a_run_without(mechanism, faults, violation):
-    """This seed begins with a question on each service."""
-    run = chaos("--seed", 197, "--tickets", 2, "--faults", len(faults), "--only", *faults, "--without", mechanism)
+def test_the_checker_fails_a_run_without(mechanism, scene, violation):
+    run = chaos(*scene.split(), "--without", mechanism)
     assert run.returncode == 1
     assert set(re.findall(r"^  ([a-z ]+):", run.stdout.partition("FAILED")[2], re.MULTILINE)) == {violation}
     shutil.rmtree(run.stdout.split()[-1])  # its logs
+
+
+def test_the_ledger_alone_stops_a_woken_worker():
+    run = chaos(*ONE_FROZEN_WORKER.split(), "--without", "self_checks")
+    assert (run.returncode, run.stdout.splitlines()[-1]) == (0, "PASSED")
