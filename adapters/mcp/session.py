@@ -41,7 +41,11 @@ class Session:
     async def close(self) -> None:
         # Through the scope: cancelling the task would cut short the library's ending of the process.
         self._scope.cancel()
-        await asyncio.shield(self._task)
+        try:
+            await asyncio.shield(self._task)
+        except asyncio.CancelledError:
+            await asyncio.wait([self._task])  # or the loop, as it closes, would cancel the task after all
+            raise
 
     async def tools(self) -> list[RemoteTool]:
         assert self._client

@@ -1,9 +1,14 @@
 """npm's `server-everything`, through the whole daemon."""
 
+import asyncio
+
 import pytest
 
+from adapters.mcp.connection import Connection
+from adapters.mcp.settings import McpServer
 from signalbox.demo.script import calls, says
-from tests.mcp_servers.servers import Everything
+from tests.mcp_servers.servers import Everything, running_in
+from tests.rig.parts import program
 from tests.rig.waiting import until
 from tests.rig.world import rule
 from tickets import operator
@@ -79,6 +84,21 @@ def test_a_busy_process_dies_with_the_daemon_and_its_call_is_not_repeated(world,
     until(lambda: not tapped.survivors, "the server to die", seconds=10)
     world.start_process().settle()
     assert (world.state(), tapped.calls) == (("parked", "outcome unknown"), 1)
+
+
+def test_a_stop_during_the_close_still_ends_a_process_that_lingers(tmp_path):
+    command = ["sh", "-c", '"$0" stdio; touch closing; sleep 60', program("mcp-server-everything")]
+
+    async def stop_while_closing():
+        connection = Connection(McpServer(command=command, cwd=str(tmp_path)))
+        await connection.start()
+        closing = asyncio.create_task(connection.close())
+        await asyncio.to_thread(until, lambda: closing.done() or (tmp_path / "closing").exists())
+        closing.cancel()
+        await asyncio.wait([closing])
+
+    asyncio.run(stop_while_closing())
+    until(lambda: not running_in(tmp_path), "the server to end", seconds=10)
 
 
 @pytest.mark.parametrize(
