@@ -104,7 +104,13 @@ def _readable(file: Path) -> Path:
 def _copy_file(source: Path, target: Path) -> None:
     """Through SQLite, which takes one moment's state, the write-ahead log included."""
     with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
-        original.backup(copy)
+        try:
+            original.backup(copy)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_DIRECTORY:
+                raise
+            fix = f"run this as a user who can write {source.resolve().parent}"
+            raise Problem(f"to read {source}, SQLite has to make files beside it; {fix}") from None
 
 
 def _copy_server(server: Engine, target: Path) -> None:

@@ -176,6 +176,19 @@ def test_a_folder_that_cannot_be_written_names_the_fix(stopped):
         data.chmod(0o700)
 
 
+@pytest.mark.parametrize("command", [MOVE, MOVE[:2]], ids=["move", "restore"])
+def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied_only_once_it_can(stopped, command):
+    data = stopped.folder / ".signalbox"
+    stopped.configure(data_dir="elsewhere")
+    data.chmod(0o500)
+    try:
+        assert f"run this as a user who can write {data}" in as_its_plain_owner(stopped, *command).stderr
+    finally:
+        data.chmod(0o700)
+
+    assert " 1 ticket and " in as_its_plain_owner(stopped, *command).stdout
+
+
 def test_a_backup_that_is_moved_stays_as_it_was(live):
     live.cli("backup", "backup.db")
     before = (live.folder / "backup.db").read_bytes()
