@@ -55,16 +55,28 @@ class Schedule:
                 self._dealt.append(kind)
             elif kind not in self._dealt:
                 self._blows.append((0, kind))
-        if self._blows and self._blows[0][0] < crowd.begun and not crowd.is_spent and self._has_lane(self._blows[0][1]):
-            kind = self._blows.popleft()[1]
-            blows = Blows(self._cluster, random.Random(self._random.random()), self._hunt)
-            self._dealing[self._lanes.submit(getattr(blows, kind))] = kind
+        is_blow_due = self._blows and self._blows[0][0] <= crowd.begun and not crowd.is_spent
+        if is_blow_due and self._has_lane(self._blows[0][1]):
+            self._deal(self._blows.popleft()[1])
         is_slack = crowd.under_way < _FEW and time.monotonic() - self._last_begun > _FEED_SECONDS
         is_wanted = self._hunters and is_slack
         is_due = crowd.begun < crowd.planned and (not self._blows or crowd.begun <= self._blows[0][0])
         if crowd.has_room and (is_wanted or is_due):
             self._last_begun = time.monotonic()
             crowd.begin_one()
+
+    def _deal(self, kind):
+        """Returns once the blow lies in wait, so that the next ticket cannot slip past it."""
+        is_set = threading.Event()
+
+        def hunt(condition):
+            is_set.set()
+            return self._hunt(condition)
+
+        blow = self._lanes.submit(getattr(Blows(self._cluster, random.Random(self._random.random()), hunt), kind))
+        blow.add_done_callback(lambda _: is_set.set())
+        self._dealing[blow] = kind
+        is_set.wait()
 
     def _has_lane(self, kind):
         """Two blows overlap, unless they are aimed at the same sort of thing."""
