@@ -107,9 +107,10 @@ def _copy_file(source: Path, target: Path) -> None:
         try:
             original.backup(copy)
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_DIRECTORY:
+            folder, codes = source.resolve().parent, (sqlite3.SQLITE_READONLY_DIRECTORY, sqlite3.SQLITE_CANTOPEN)
+            if error.sqlite_errorcode not in codes or os.access(folder, os.W_OK):
                 raise
-            fix = f"run this as a user who can write {source.resolve().parent}"
+            fix = f"run this as a user who can write {folder}, or copy {source.name}* to a folder that you can"
             raise Problem(f"to read {source}, SQLite has to make files beside it; {fix}") from None
 
 

@@ -176,10 +176,12 @@ def test_a_folder_that_cannot_be_written_names_the_fix(stopped):
         data.chmod(0o700)
 
 
-@pytest.mark.parametrize("command", [MOVE, MOVE[:2]], ids=["move", "restore"])
-def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied_only_once_it_can(stopped, command):
+@pytest.mark.parametrize(("command", "has_log"), [(MOVE, False), (MOVE[:2], False), (MOVE[:2], True)])
+def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied_only_once_it_can(stopped, command, has_log):
     data = stopped.folder / ".signalbox"
     stopped.configure(data_dir="elsewhere")
+    if has_log:
+        (data / "ledger.db-wal").touch()
     data.chmod(0o500)
     try:
         assert f"run this as a user who can write {data}" in as_its_plain_owner(stopped, *command).stderr
