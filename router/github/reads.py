@@ -31,6 +31,7 @@ class Pull:
     base_branch: str
     is_fork: bool
     merge_commit: str | None  # none unless it is merged
+    merged_by: str | None
     node_id: str
     author: str
     is_draft: bool
@@ -92,6 +93,7 @@ async def pull(github: GitHub, repo: str, number: int) -> Pull:
         base_branch=base["ref"],
         is_fork=(head.get("repo") or {}).get("id") != base["repo"]["id"],
         merge_commit=found["merge_commit_sha"] if found.get("merged") else None,
+        merged_by=(found.get("merged_by") or {}).get("login"),
         node_id=found["node_id"],
         author=(found.get("user") or {}).get("login", "ghost"),
         is_draft=bool(found.get("draft")),

@@ -236,8 +236,9 @@ class FakeGitHubApi(StandInGitHub):
         return response
 
     def _list_pulls(self, request):
+        """Lists do not say whether a pull request was merged, or by whom."""
         pulls = [
-            {key: value for key, value in self.pull(number).items() if key != "merged"}  # lists lack it
+            {key: value for key, value in self.pull(number).items() if key not in ("merged", "merged_by")}
             for number, pull in self.pulls.items()
             if request.query.get("state", "open") in ("all", pull["state"])
             and request.query.get("head") in (None, f"{self._owner}:{pull['head']['ref']}")

@@ -137,7 +137,7 @@ class FakeGitHub(Reviewing, FakeGitHubProtection):
         pull = self.pull(number)
         commit = self.remote.squash(pull["head"]["sha"], pull["base"]["ref"], pull["title"]) if merge else None
         with self._lock:
-            pull.update(state="closed", merged=merge, merge_commit_sha=commit)
+            pull.update(state="closed", merged=merge, merge_commit_sha=commit, merged_by=user(login) if merge else None)
             self._note_close(login, number)
         self.deliver("pull_request", self.payload("closed", login, pull_request=pull))
 

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 
 from signalbox.demo.script import calls, says
@@ -137,6 +139,15 @@ def test_a_person_who_ends_the_pull_request_withdraws_its_gate_and_completes_the
     assert (live.state(), live.gates()["deploy"]) == (("done", None), "superseded")
     live.approve()
     assert live.github.merges == []
+
+
+def test_a_merge_is_credited_though_the_push_to_the_base_is_heard_of_first(live):
+    live.reach_pull_request()
+    with patch.object(live.github, "deliver"):
+        live.github.close_pull("reviewer", 2, merge=True)
+    live.github.push_branch("maintainer", "main", {"later.txt": "x\n"})
+    live.settle()
+    assert [entry["actor"] for entry in live.ticket()["audit"] if entry["action"] == "pull.merged"] == ["reviewer"]
 
 
 def test_work_after_a_merge_starts_from_the_new_base_on_a_new_branch(ungated):
