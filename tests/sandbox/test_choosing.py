@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -34,14 +33,13 @@ def test_auto_moves_on_at_once_when_no_engine_listens(tmp_path, monkeypatch):
     assert not list((tmp_path / "data").iterdir())
 
 
-@pytest.mark.slow
 def test_an_engine_that_never_answers_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(docker_api, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(docker_api, "_REQUEST_SECONDS", 3600)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
-        started = time.monotonic()
         with pytest.raises(SandboxError, match="timed out"):
             chosen(tmp_path, sandbox="docker")
-    assert time.monotonic() - started < 15
 
 
 def test_an_explicit_choice_never_falls_back(tmp_path):

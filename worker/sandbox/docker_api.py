@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_CONNECT_SECONDS = 3
+_CONNECT_SECONDS = 10  # on a busy machine, Podman takes several to give its version
 _REQUEST_SECONDS = 60
 _PULL_SECONDS = 1800
 # Threads start on demand, so this only has to exceed the number of commands that can run at once.
