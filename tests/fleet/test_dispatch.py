@@ -14,7 +14,7 @@ from signalbox.demo.script import calls, says
 from signalbox.fleet import rings
 from tests.rig.redis import PASSWORD
 from tests.rig.waiting import until
-from tickets import alarms, hosts
+from tickets import alarms, hosts, lineup
 
 pytestmark = pytest.mark.slow
 
@@ -219,7 +219,7 @@ def test_a_follow_up_goes_ahead_of_new_work(fleet):
     world.settle()
     pause = one_running_and_one_queued(world, says("Busy."), says("Ahead."), says("Behind."))
     world.github.comment("maintainer", 1, "And then?")
-    until(lambda: world.state(1)[0] == "queued")
+    until(lambda: len(world.ledger.query(lineup.read, 2).waiting) == 2, "both tickets to have their checkout")
 
     pause.release()
     world.settle()
