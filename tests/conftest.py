@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import structlog
 
 pytest.register_assert_rewrite("tests.rig")
 
@@ -42,6 +43,14 @@ def _sealed_environment(monkeypatch, tmp_path, request):
     yield
     if url:
         postgres.drop_database(url)
+
+
+@pytest.fixture(autouse=True)
+def _own_logging():
+    """A command that is run in this process sets the log's level, which would silence later tests."""
+    before = structlog.get_config()
+    yield
+    structlog.configure(**before)
 
 
 @pytest.fixture
