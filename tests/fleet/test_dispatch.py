@@ -10,11 +10,13 @@ from rq import Queue
 from rq.job import Callback
 from rq.serializers import JSONSerializer
 
+from adapters import clock
 from signalbox.demo.script import calls, says
 from signalbox.fleet import rings
 from tests.rig.redis import PASSWORD
 from tests.rig.waiting import until
 from tickets import alarms, hosts, lineup
+from tickets.schema import Ticket
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +40,10 @@ def one_running_and_one_queued(world, *steps):
 
 def actions(world, number=1):
     return [entry["action"] for entry in world.ticket(number)["audit"]]
+
+
+def fall_due_now(db, number):
+    db.get(Ticket, number).due_at = clock.now()
 
 
 def test_a_job_is_json_that_holds_only_the_ticket_number(fleet):
@@ -220,6 +226,7 @@ def test_a_follow_up_goes_ahead_of_new_work(fleet):
     pause = one_running_and_one_queued(world, says("Busy."), says("Ahead."), says("Behind."))
     world.github.comment("maintainer", 1, "And then?")
     until(lambda: len(world.ledger.query(lineup.read, 2).waiting) == 2, "both tickets to have their checkout")
+    world.ledger.commit(fall_due_now, 1)  # so that age alone would put it last
 
     pause.release()
     world.settle()
