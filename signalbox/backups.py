@@ -107,10 +107,11 @@ def _copy_file(source: Path, target: Path) -> None:
         try:
             original.backup(copy)
         except sqlite3.OperationalError as error:
-            folder, codes = source.resolve().parent, (sqlite3.SQLITE_READONLY_DIRECTORY, sqlite3.SQLITE_CANTOPEN)
-            if error.sqlite_errorcode not in codes or os.access(folder, os.W_OK):
+            real = source.resolve()  # the log is beside a link's target
+            codes = (sqlite3.SQLITE_READONLY_DIRECTORY, sqlite3.SQLITE_CANTOPEN)
+            if error.sqlite_errorcode not in codes or os.access(real.parent, os.W_OK):
                 raise
-            fix = f"run this as a user who can write {folder}, or copy {source.name}* to a folder that you can"
+            fix = f"run this as a user who can write {real.parent}, or use a copy of {real}* in a writable folder"
             raise Problem(f"to read {source}, SQLite has to make files beside it; {fix}") from None
 
 

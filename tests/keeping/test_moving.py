@@ -191,6 +191,17 @@ def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied_only_once_it_can(
     assert " 1 ticket and " in as_its_plain_owner(stopped, *command).stdout
 
 
+def test_the_files_to_copy_out_of_such_a_folder_are_named_after_a_links_target(stopped):
+    data = stopped.folder / ".signalbox"
+    stopped.configure(data_dir="elsewhere")
+    (stopped.folder / "latest").symlink_to(data / "ledger.db")
+    data.chmod(0o500)
+    try:
+        assert f"a copy of {data}/ledger.db* in" in as_its_plain_owner(stopped, "restore", "latest").stderr
+    finally:
+        data.chmod(0o700)
+
+
 def test_a_backup_that_is_moved_stays_as_it_was(live):
     live.cli("backup", "backup.db")
     before = (live.folder / "backup.db").read_bytes()
