@@ -5,7 +5,7 @@ import os
 import signal
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -40,6 +40,15 @@ def configs(stopped, monkeypatch):
     old = load_with_secrets(None)
     stopped.configure(data_dir="elsewhere")
     return old, load_with_secrets(None)
+
+
+@contextmanager
+def read_only(folder):
+    folder.chmod(0o500)
+    try:
+        yield
+    finally:
+        folder.chmod(0o700)
 
 
 def as_its_plain_owner(world, *args):
@@ -169,11 +178,8 @@ def test_a_file_that_cannot_be_written_moves_only_once_it_is_closed(stopped):
 
 def test_a_folder_that_cannot_be_written_names_the_fix(stopped):
     data = stopped.folder / ".signalbox"
-    data.chmod(0o500)
-    try:
+    with read_only(data):
         assert "give its files to the user who runs Signalbox" in as_its_plain_owner(stopped, "pause").stderr
-    finally:
-        data.chmod(0o700)
 
 
 @pytest.mark.parametrize(("command", "has_log"), [(MOVE, False), (MOVE[:2], False), (MOVE[:2], True)])
@@ -182,11 +188,8 @@ def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied_only_once_it_can(
     stopped.configure(data_dir="elsewhere")
     if has_log:
         (data / "ledger.db-wal").touch()
-    data.chmod(0o500)
-    try:
+    with read_only(data):
         assert f"run this as a user who can write {data}" in as_its_plain_owner(stopped, *command).stderr
-    finally:
-        data.chmod(0o700)
 
     assert " 1 ticket and " in as_its_plain_owner(stopped, *command).stdout
 
@@ -195,11 +198,8 @@ def test_the_files_to_copy_out_of_such_a_folder_are_named_after_a_links_target(s
     data = stopped.folder / ".signalbox"
     stopped.configure(data_dir="elsewhere")
     (stopped.folder / "latest").symlink_to(data / "ledger.db")
-    data.chmod(0o500)
-    try:
+    with read_only(data):
         assert f"a copy of {data}/ledger.db* in" in as_its_plain_owner(stopped, "restore", "latest").stderr
-    finally:
-        data.chmod(0o700)
 
 
 def test_a_backup_that_is_moved_stays_as_it_was(live):
