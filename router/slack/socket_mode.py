@@ -45,6 +45,11 @@ class _Link:
     ending: asyncio.Event = field(default_factory=asyncio.Event)
     why: str = ""
     drain_seconds: float = 0
+    delivered_at: datetime | None = None
+
+    def end_if_silent_since(self, written_at: datetime) -> None:
+        if (self.delivered_at or self.opened_at) < written_at:
+            self.end("it failed to deliver a message")
 
     def end(self, why: str, drain_seconds: float = 0) -> None:
         if not self.ending.is_set():
@@ -83,11 +88,11 @@ class SocketMode:
 
     def note_missed(self, arrivals: Sequence[Arrival]) -> None:
         """A socket can answer every ping and deliver nothing. Only messages found by other means show that."""
-        overdue = clock.after(-self._ping_seconds)
-        if (link := self._link) and any(
-            each.event and link.opened_at < each.event.occurred_at < overdue for each in arrivals
-        ):
-            link.end("it failed to deliver a message")
+        written_at = max((each.event.occurred_at for each in arrivals if each.event), default=None)
+        if self._link and written_at:
+            # A message that was only just written may still be on its way.
+            grace = self._ping_seconds - (clock.now() - written_at).total_seconds()
+            asyncio.get_running_loop().call_later(max(grace, 0), self._link.end_if_silent_since, written_at)
 
     async def _stay_connected(self, tasks: asyncio.TaskGroup) -> None:
         failures = 0
@@ -135,11 +140,11 @@ class SocketMode:
                 async for frame in link.socket:
                     match _parsed(frame):
                         case {"type": "hello"}:
-                            log.info("slack.connected")
-                            tasks.create_task(self._catch_up())
+                            tasks.create_task(self._on_hello())
                         case {"type": "disconnect"} as notice:
                             link.end(f"Slack is closing it ({str(notice.get('reason'))[:60]})", _DRAIN_SECONDS)
                         case {"envelope_id": str(envelope_id)} as envelope:
+                            link.delivered_at = clock.now()
                             await self._room.acquire()
                             task = tasks.create_task(self._accept(link, envelope_id, envelope))
                             task.add_done_callback(lambda _: self._room.release())
@@ -159,9 +164,10 @@ class SocketMode:
         with suppress(aiohttp.ClientError, ConnectionError):  # then it comes again, and is a duplicate
             await link.socket.send_json({"envelope_id": envelope_id})
 
-    async def _catch_up(self) -> None:
+    async def _on_hello(self) -> None:
         with suppress(LedgerUnavailable):  # the feed's own timer still runs
             await self._ledger.write(feeds.hurry, SLACK)
+        log.info("slack.connected")
 
 
 def _parsed(frame: aiohttp.WSMessage) -> Any:

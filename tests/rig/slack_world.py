@@ -48,8 +48,12 @@ class SlackWorld(World):
         super().attach(launch)
         self.slack.webhook_url = None if self._has_socket else f"{self.daemon.url}/webhooks/slack"
         if self._has_socket and APP_TOKEN in self.slack.tokens:
-            until(lambda: self.slack.connections_made > made or not self.daemon.is_running, "the socket to open")
+            until(lambda: self._has_connected(made) or not self.daemon.is_running, "the socket to open")
         return self.daemon
+
+    def _has_connected(self, made_before):
+        """The log line follows the call to catch up, which `settle` would otherwise not wait for."""
+        return self.slack.connections_made > made_before and self.daemon.logged("slack.connected")
 
     def is_idle(self):
         echoes = self.slack.wait_for_echoes()

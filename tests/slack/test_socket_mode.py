@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from adapters import clock
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
 from tests.fakes.slack_server import APP_TOKEN
@@ -11,16 +12,31 @@ from tests.rig.waiting import until
 
 pytestmark = pytest.mark.slow
 
+# The fake has half of this to answer a ping, even on a busy machine.
+_PING_SECONDS = 4
+
 
 @pytest.fixture
 def live(world):
-    world.use_socket_mode().start(slack={"ping_seconds": 0.6}).settle()
+    world.use_socket_mode().start().settle()
+    return world
+
+
+@pytest.fixture
+def muted(world):
+    """Its socket answers pings, and delivers no post."""
+    world.use_socket_mode().start(slack={"ping_seconds": _PING_SECONDS}).settle()
+    world.slack.connections[0].delivers = False
     return world
 
 
 def reconnected(world):
     until(lambda: len(world.daemon.logged("slack.connected")) > 1, "a second connection")
     return world.daemon.logged("slack.reconnecting")[0]["why"]
+
+
+def let_it_become_overdue(message):
+    until(lambda: clock.now().timestamp() > float(message["ts"]) + _PING_SECONDS, "the message to be overdue")
 
 
 @pytest.mark.one_process
@@ -56,21 +72,32 @@ def test_after_a_warning_the_old_socket_is_still_heard_beside_the_new(live):
     assert live.slack.send_envelope("events_api", live.slack.callback({"type": "pin_added"}), old).result(30)
 
 
-def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(live):
-    live.model.will(says("Found."))
-    [connection] = live.slack.connections
-    connection.delivers = False
-    asked = live.slack.post(MAINTAINER, "@signalbox anyone there?")
-    connection.answers_pings = False
-    assert reconnected(live) == "a ping went unanswered"
-    assert until(lambda: live.slack.posts(asked)) == ["Found."]
+def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(muted):
+    muted.model.will(says("Found."))
+    asked = muted.slack.post(MAINTAINER, "@signalbox anyone there?")
+    muted.slack.connections[0].answers_pings = False
+    assert reconnected(muted) == "a ping went unanswered"
+    assert until(lambda: muted.slack.posts(asked)) == ["Found."]
 
 
-def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(world):
-    world.use_socket_mode().start(slack={"ping_seconds": 1, "catch_up_seconds": 2}).settle()
-    world.slack.connections[0].delivers = False
-    world.slack.post(MAINTAINER, "anyone there?")
-    assert reconnected(world) == "it failed to deliver a message"
+@pytest.mark.parametrize("found", ["at once", "late"])
+def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(muted, found):
+    missed = muted.slack.post(MAINTAINER, "anyone there?")
+    if found == "late":
+        let_it_become_overdue(missed)
+    muted.catch_up()
+    assert reconnected(muted) == "it failed to deliver a message"
+    assert clock.now().timestamp() > float(missed["ts"]) + _PING_SECONDS
+
+
+def test_a_socket_that_has_delivered_since_the_missed_message_is_kept(muted):
+    slack = muted.slack
+    missed = slack.post(MAINTAINER, "this went to another router")
+    assert slack.send_envelope("events_api", slack.callback({"type": "pin_added"})).result(30)
+    let_it_become_overdue(missed)
+    muted.catch_up()
+    slack.send_frame({"type": "disconnect", "reason": "warning"})
+    assert (reconnected(muted), len(muted.events)) == ("Slack is closing it (warning)", 2)
 
 
 def test_reconnecting_backs_off_and_logs_no_address(world):
