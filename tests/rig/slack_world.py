@@ -1,6 +1,6 @@
 """A team that uses Slack as well as GitHub."""
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from adapters import clock
 from tests.fakes.slack import SIGNING_SECRET, FakeSlack
@@ -87,6 +87,6 @@ class SlackWorld(World):
 
 
 def _feeds_due(db):
-    # A feed that is added just after the clock is read has a later due time, but has never been claimed.
-    is_due = ((Feed.due_at <= clock.now()) | (Feed.epoch == 0)) & Feed.error.is_(None)
-    return db.scalar(select(func.count()).where(Feed.root == "slack", is_due))
+    due_times = db.scalars(select(Feed.due_at).where(Feed.root == "slack", Feed.error.is_(None))).all()
+    # The clock is read last, or a feed that is added or hurried in between would seem to be due later.
+    return any(due_at <= clock.now() for due_at in due_times)
