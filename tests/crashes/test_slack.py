@@ -66,17 +66,26 @@ def test_a_digest_a_reminder_and_an_alarm(crashing):
     world.stop()
     world.ledger.commit(_begin_yesterday)
 
-    world.arm()
-    always = {"quiet_hours": "", "quiet_days": []}
-    world.start(
-        reminders={"after_hours": 1e-6, "every_seconds": 0.2, **always},
-        watchdog={"channel": GENERAL, "gate_days": 1e-6, "every_seconds": 0.2},
-    )
-
     def alarms():
         return [each for each in slack.messages(GENERAL) if "thread_ts" not in each]
 
-    world.until(lambda: alarms() and not world.mines.armed and world.is_idle())
+    def until_posted(posts):
+        world.until(lambda: posts() and not world.mines.armed and world.is_idle())
+        world.stop()
+
+    # One timer at a time, or a kill at one's point could overtake the only send of another.
+    world.arm(commits="queue_digest", sends="digest")
+    world.start()
+    until_posted(lambda: slack.posts(RANDOM))
+
+    world.arm(commits="queue_reminder", sends="reminder")
+    world.start(reminders={"after_hours": 1e-6, "every_seconds": 0.2, "quiet_hours": "", "quiet_days": []})
+    until_posted(lambda: slack.posts(dm_of(MAINTAINER)))
+
+    world.arm(commits="sound_alarms")
+    world.start(watchdog={"channel": GENERAL, "gate_days": 1e-6, "every_seconds": 0.2})
+    until_posted(alarms)
+
     world.start().settle()  # where each timer reads again
     assert (len(slack.posts(RANDOM)), len(slack.posts(dm_of(MAINTAINER))), len(alarms())) == (1, 1, 1)
 
