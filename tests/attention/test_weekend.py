@@ -15,7 +15,7 @@ from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, REVIEWER, d
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
-from tickets import allowances, pause
+from tickets import allowances, feeds, pause
 from tickets.attention_tables import Alarm
 from tickets.schema import Feed, Outgoing, StoredEvent, Ticket
 from tickets.states import UNSENT
@@ -92,6 +92,7 @@ def test_an_unattended_weekend(world, advance):
         advance((moment - clock.now()).total_seconds())
         if world.ledger.query(pause.standing):
             world.ledger.commit(pause.end, by="operator")
+            world.ledger.commit(feeds.hurry, "digest")  # if it looked while paused, it would wait a minute
         until(lambda: world.ledger.query(is_still), f"{moment:%A}'s work", seconds=300, every=0.5)
 
     import_module("adapters.llm.provider")  # or the first turns would wait for it, and look hung
