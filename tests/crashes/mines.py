@@ -11,9 +11,9 @@ from tests.crashes.points import Fault
 class Mines:
     def __init__(self, folder, fault):
         self.fault = fault
-        self._armed, self._seen = folder / "armed", folder / "seen"
-        self._armed.mkdir()
-        self._seen.mkdir()
+        self._armed, self._seen, self._struck = folder / "armed", folder / "seen", folder / "struck"
+        for each in (self._armed, self._seen, self._struck):
+            each.mkdir()
 
     def lay(self, points):
         for point in points:
@@ -31,11 +31,15 @@ class Mines:
     def seen(self):
         return {each.name for each in self._seen.iterdir()}
 
+    @property
+    def struck(self):
+        return {each.name for each in self._struck.iterdir()}
+
     def on_visit(self, point):
         """Runs in the process under test."""
         (self._seen / point).touch()
         try:
-            (self._armed / point).unlink()
+            (self._armed / point).replace(self._struck / point)
         except FileNotFoundError:
             return
         if self.fault is Fault.KILL:

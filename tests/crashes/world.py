@@ -97,6 +97,7 @@ class CrashingWorld(SlackWorld):
 
     def check_visits(self):
         assert not self.mines.armed, "the scenario no longer reaches these"
+        assert not self._targets.points(self.mines.fault) - self.mines.struck, "these were named, but never armed"
         commits = {point.rpartition(".")[0] for point in self.mines.seen if point.endswith("_commit")}
         assert commits <= transactions(), "points.py does not find these in the source"
 
