@@ -90,6 +90,7 @@ class SocketMode:
         """A socket can answer every ping and deliver nothing. Only messages found by other means show that."""
         written_at = max((each.event.occurred_at for each in arrivals if each.event), default=None)
         if self._link and written_at:
+            written_at = min(written_at, clock.now())  # Slack's clock may be ahead of ours
             # A message that was only just written may still be on its way.
             grace = self._ping_seconds - (clock.now() - written_at).total_seconds()
             asyncio.get_running_loop().call_later(max(grace, 0), self._link.end_if_silent_since, written_at)

@@ -24,15 +24,25 @@ def live(world):
 
 @pytest.fixture
 def muted(world):
-    """Its socket answers pings, and delivers no post."""
+    """Its socket has worked, and still answers pings, but delivers no post."""
     world.use_socket_mode().start(slack={"ping_seconds": _PING_SECONDS}).settle()
+    deliver_something(world.slack)
     world.slack.connections[0].delivers = False
     return world
+
+
+def deliver_something(slack):
+    assert slack.send_envelope("events_api", slack.callback({"type": "pin_added"})).result(30)
 
 
 def reconnected(world):
     until(lambda: len(world.daemon.logged("slack.connected")) > 1, "a second connection")
     return world.daemon.logged("slack.reconnecting")[0]["why"]
+
+
+def is_still_connected(world):
+    world.slack.send_frame({"type": "disconnect", "reason": "warning"})
+    return reconnected(world) == "Slack is closing it (warning)"
 
 
 def let_it_become_overdue(message):
@@ -91,13 +101,22 @@ def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(muted, fou
 
 
 def test_a_socket_that_has_delivered_since_the_missed_message_is_kept(muted):
-    slack = muted.slack
-    missed = slack.post(MAINTAINER, "this went to another router")
-    assert slack.send_envelope("events_api", slack.callback({"type": "pin_added"})).result(30)
+    missed = muted.slack.post(MAINTAINER, "this went to another router")
+    deliver_something(muted.slack)
     let_it_become_overdue(missed)
     muted.catch_up()
-    slack.send_frame({"type": "disconnect", "reason": "warning"})
-    assert (reconnected(muted), len(muted.events)) == ("Slack is closing it (warning)", 2)
+    assert muted.events[-1]["kind"] == "message" and is_still_connected(muted)
+
+
+@pytest.mark.parametrize("slack_is_ahead_by", [0, 3])
+def test_a_socket_that_catching_up_only_overtook_is_kept(muted, slack_is_ahead_by):
+    muted.settle()
+    late = muted.slack.post(MAINTAINER, "this is on its way", ago=-slack_is_ahead_by)
+    muted.catch_up()
+    assert muted.events[-1]["kind"] == "message"
+    deliver_something(muted.slack)
+    let_it_become_overdue(late)
+    assert is_still_connected(muted)
 
 
 def test_reconnecting_backs_off_and_logs_no_address(world):
