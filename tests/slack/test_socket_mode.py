@@ -26,13 +26,13 @@ def live(world):
 def muted(world):
     """Its socket has worked, and still answers pings, but delivers no post."""
     world.use_socket_mode().start(slack={"ping_seconds": _PING_SECONDS}).settle()
-    deliver_something(world.slack)
+    assert send_a_pin(world.slack).result(30)
     world.slack.connections[0].delivers = False
     return world
 
 
-def deliver_something(slack):
-    assert slack.send_envelope("events_api", slack.callback({"type": "pin_added"})).result(30)
+def send_a_pin(slack, connection=None):
+    return slack.send_envelope("events_api", slack.callback({"type": "pin_added"}), connection)
 
 
 def reconnected(world):
@@ -51,10 +51,9 @@ def let_it_become_overdue(message):
 
 @pytest.mark.one_process
 def test_an_envelope_is_acknowledged_only_once_it_is_stored(live):
-    slack = live.slack
     with closing(sqlite3.connect(live.ledger.engine.url.database, isolation_level=None, timeout=30)) as rival:
         rival.execute("BEGIN IMMEDIATE")
-        ack = slack.send_envelope("events_api", slack.callback({"type": "pin_added"}))
+        ack = send_a_pin(live.slack)
         with pytest.raises(TimeoutError):
             ack.result(0.5)
     assert ack.result(30) and [event["kind"] for event in live.events] == ["pin_added"]
@@ -79,7 +78,7 @@ def test_after_a_warning_the_old_socket_is_still_heard_beside_the_new(live):
     [old] = live.slack.connections
     live.slack.send_frame({"type": "disconnect", "reason": "warning"})
     assert reconnected(live) == "Slack is closing it (warning)"
-    assert live.slack.send_envelope("events_api", live.slack.callback({"type": "pin_added"}), old).result(30)
+    assert send_a_pin(live.slack, old).result(30)
 
 
 def test_a_silent_socket_is_replaced_and_what_it_missed_is_fetched(muted):
@@ -102,7 +101,7 @@ def test_a_socket_that_answers_pings_but_delivers_nothing_is_replaced(muted, fou
 
 def test_a_socket_that_has_delivered_since_the_missed_message_is_kept(muted):
     missed = muted.slack.post(MAINTAINER, "this went to another router")
-    deliver_something(muted.slack)
+    assert send_a_pin(muted.slack).result(30)
     let_it_become_overdue(missed)
     muted.catch_up()
     assert muted.events[-1]["kind"] == "message" and is_still_connected(muted)
@@ -114,7 +113,7 @@ def test_a_socket_that_catching_up_only_overtook_is_kept(muted, slack_is_ahead_b
     late = muted.slack.post(MAINTAINER, "this is on its way", ago=-slack_is_ahead_by)
     muted.catch_up()
     assert muted.events[-1]["kind"] == "message"
-    deliver_something(muted.slack)
+    assert send_a_pin(muted.slack).result(30)
     let_it_become_overdue(late)
     assert is_still_connected(muted)
 
