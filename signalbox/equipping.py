@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from adapters.llm.roles import Roles
 from adapters.redaction import register_secret
@@ -9,6 +10,7 @@ from signalbox.config import Config
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from worker import retention
+from worker.building.settings import BuildSettings
 from worker.job import TurnJob
 from worker.kit import Kit
 
@@ -18,7 +20,15 @@ _SWEEP_SECONDS = 60
 def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
     register_secret(config.skills.images.api_key if config.skills.images else None)
     kit = Kit(in_force, ledger, Roles(config.models, config.data_dir), config, config.timing, config.data_dir)
-    return TurnJob(kit, only, repos={name.lower(): repo for name, repo in config.repos.items()})
+    for repo in config.repos.values():
+        for registry in repo.registries:
+            registry.secrets()  # redacted from now on, and not only once it has been used
+    return TurnJob(kit, partial(build_settings, config), only)
+
+
+async def build_settings(config: Config, repo: str) -> BuildSettings:
+    """The `[repos]` table of `owner/name`, or of a local checkout's path."""
+    return next((each for name, each in config.repos.items() if name.lower() == repo.lower()), BuildSettings())
 
 
 async def sweep(kit: Kit, turns: TurnJob | None, stopping: asyncio.Event) -> None:

@@ -1,5 +1,6 @@
 """Values that rows hold as JSON. These shapes are a released format: add fields, never change them."""
 
+from enum import StrEnum
 from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
@@ -60,6 +61,40 @@ class PlanContent(BaseModel, frozen=True):
     text: str
 
 
+class EvidenceStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"  # in a way that the base commit does not
+    ALREADY_FAILING = "already_failing"
+    TIMED_OUT = "timed_out"
+    NOT_RUN = "not_run"
+
+
+class CheckResult(BaseModel, frozen=True):
+    command: str
+    exit_code: int | None  # none if a limit ended it
+    seconds: float
+    runner: str | None = None  # such as "pytest"; this and the counts are none if it reported no test
+    passed: int | None = None
+    failed: int | None = None
+    skipped: int | None = None
+
+
+class Evidence(BaseModel, frozen=True):
+    """What the host saw when it ran the checks on a tree. Test names and commands in it are a repository's text."""
+
+    tree: str
+    status: EvidenceStatus
+    reason: str | None = None  # a sentence, for every status but `passed`
+    checks: tuple[CheckResult, ...] = ()
+    fail_before: int | None = None  # added or edited tests that fail on the base's code, and pass now
+    fail_before_edited: int = 0  # how many of those the base has too
+    fail_before_names: tuple[str, ...] = ()  # the first few
+    has_fewer_tests: bool = False  # fewer ran than on the base
+    notes: tuple[str, ...] = ()  # sentences, with names in `backticks`
+    base: str | None = None  # the commit that it was compared with
+    recipe: str | None = None  # a hash of the commands, variables and image
+
+
 class ChangeContent(BaseModel, frozen=True):
     noun: ClassVar = "change"
     gate: Literal["change"] = "change"
@@ -82,6 +117,7 @@ class ChangeContent(BaseModel, frozen=True):
     detour: str | None = None
     merges: str | None = None  # the second parent
     conflicts: tuple[str, ...] = ()
+    evidence: Evidence | None = None
 
     @property
     def writes_pull(self) -> bool:
@@ -155,5 +191,15 @@ class CallContent(BaseModel, frozen=True):
         return f"{self.server}.{self.tool}"
 
 
-ActionContent = ReplyContent | FileContent | CallContent
+class SetupContent(BaseModel, frozen=True):
+    """Lets set-up read the registries with these lock files, which could carry private text out in a URL."""
+
+    noun: ClassVar = "set-up"
+    gate: Literal["action"] = "action"
+    kind: Literal["setup"] = "setup"
+    key: str  # of the set-up, which covers the lock files' content
+    diff: str  # of the lock files, against the base branch's
+
+
+ActionContent = ReplyContent | FileContent | CallContent | SetupContent
 GateContent = PlanContent | ChangeContent | DeployContent | ActionContent

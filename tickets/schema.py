@@ -14,7 +14,7 @@ from rules.events import Actor, Event, Exposure, Place
 from rules.scope import GateName, Scope
 from rules.standing import Writes
 from tickets.columns import AnyText, Choice, Moment, Record, RowId
-from tickets.records import Checkout, GateContent
+from tickets.records import Checkout, Evidence, GateContent
 from tickets.settings import Budget
 from tickets.states import ErrandKind, ErrandState, GateState, TaskEnd, TicketState, WriteState
 from tickets.writes import Receipt, Write
@@ -233,6 +233,7 @@ class Change(Base):
     bundle: Mapped[bytes] = mapped_column(deferred=True)
     title: Mapped[str]
     body: Mapped[str]
+    evidence: Mapped[Evidence | None] = mapped_column(Record(Evidence))
     created_at: Mapped[Now]
 
     stat: Mapped[str | None]

@@ -1,7 +1,7 @@
 """Runs turns for a pump, and decides what each kind of failure costs the ticket."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import structlog
@@ -17,10 +17,11 @@ from tickets.schema import Ticket
 from tickets.states import ErrandKind, Parked
 from worker import retention
 from worker.building import reports
+from worker.building.builder import Builder
 from worker.building.cache import Cache
-from worker.building.recipe import Recipe
 from worker.building.settings import BuildSettings
 from worker.building.setup import Attempt, Setup
+from worker.building.terminal import Terminal
 from worker.commits import Commits
 from worker.context.conversation import Conversation
 from worker.journal import Shift
@@ -43,8 +44,9 @@ log = structlog.get_logger()
 @dataclass
 class TurnJob:
     kit: Kit
+    settings_for: Callable[[str], Awaitable[BuildSettings]]  # a ticket's repository, as the config has it now
     only: int | None = None
-    repos: Mapping[str, BuildSettings] = field(default_factory=dict)  # by lower-case name
+    terminal: Terminal | None = None
     work: Work = Work.TURNS
     _engine: Engine | None = None
     _last_seen: set[str] = field(default_factory=set)
@@ -53,9 +55,6 @@ class TurnJob:
     def __post_init__(self) -> None:
         if search := self.kit.equipment.web.search:
             register_secret(search.api_key)
-        for repo in self.repos.values():
-            for registry in repo.registries:
-                registry.secrets()  # redacted from now on, and not only once it has been used
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
         worker = self.kit.equipment.worker
@@ -72,7 +71,8 @@ class TurnJob:
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
         supply = Commits(kit, ticket, ticket.repo).within_reach if ticket.repo else None
         workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces, supply=supply)
-        bench = self._bench_for(ticket, lease, workspace)
+        build = await self.settings_for(ticket.repo) if ticket.repo else BuildSettings()
+        bench = self._bench_for(ticket, lease, workspace, build)
         try:
             try:
                 await Turn(kit, journal, bench, talk).run(ticket)
@@ -82,9 +82,9 @@ class TurnJob:
             log.warning("turn.failed", ticket=ticket.name, error=error)
             await self.kit.ledger.write(self.record_error, lease, error)
 
-    def _bench_for(self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace) -> Workbench:
+    def _bench_for(self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace, build: BuildSettings) -> Workbench:
         kit, repo, name = self.kit, (ticket.repo or "").lower(), turns.turn_name(ticket.id, lease.epoch)
-        web, worker, build = kit.equipment.web, kit.equipment.worker, self.repos.get(repo, BuildSettings())
+        web, worker = kit.equipment.web, kit.equipment.worker
         allowlist = Allowlist(web, build.egress, build.registries)
         egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
 
@@ -92,7 +92,7 @@ class TurnJob:
             await kit.ledger.write(reports.record_setup, lease, attempt, build)
 
         cache = Cache(kit.data_dir, worker.setup_cache_mb * MB)
-        setup = Setup(Recipe(repo, build, worker), cache, workspace.root.name, record) if build.setup else None
+        setup = Setup(Builder(repo, build, worker), cache, workspace.root.name, record) if build.setup else None
         return Workbench(name, workspace, self.engine, egress, build, setup)
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:

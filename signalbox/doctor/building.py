@@ -22,8 +22,8 @@ from signalbox.problem import Problem
 from signalbox.secrets import read_service
 from tickets.records import Checkout
 from worker.building import folders
+from worker.building.builder import Builder, SetupFailed
 from worker.building.cache import Entry
-from worker.building.recipe import Recipe, SetupFailed
 from worker.building.reports import tail
 from worker.building.settings import BuildSettings
 from worker.sandbox.base import Engine, SandboxError
@@ -88,7 +88,7 @@ async def _run_setup(config: Config, repo: str) -> Verdict:
         for registry in settings.registries:
             registry.secrets()
         started = time.monotonic()
-        await Recipe(repo, settings, config.worker).build(entry, name, checkout, None, engine, egress)
+        await Builder(repo, settings, config.worker).build(entry, name, checkout, None, engine, egress)
         return _judge_result(config, settings, engine, entry, checkout, time.monotonic() - started)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from adapters.git import Git
 from tickets.records import Checkout
+from worker.building.builder import Builder
 from worker.building.cache import Cache
-from worker.building.recipe import Recipe
 from worker.building.settings import BuildSettings
 from worker.building.setup import Setup
 from worker.sandbox.choose import choose_engine
@@ -51,7 +51,7 @@ class Yard:
         checkout, workspace, web = await self.checkout(head, base), Workspace(self.folder / ticket), WebSettings()
         if workspace.nonce is None:
             await workspace.create(checkout, None)
-        setup = Setup(Recipe("acme/api", self.settings, self.worker), self._cache, ticket, record)
+        setup = Setup(Builder("acme/api", self.settings, self.worker), self._cache, ticket, record)
         egress = Egress(f"{ticket}.1", web, Allowlist(web))
         bench = Workbench(f"{ticket}.1", workspace, self.engine, egress, self.settings, setup)
         await bench.follow(checkout, writable=True)

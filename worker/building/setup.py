@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from adapters.git import GitError
 from tickets.records import Checkout
+from worker.building.builder import Builder, SetupFailed
 from worker.building.cache import Cache
 from worker.building.installed import Installed
 from worker.building.lock_files import LockFiles, blobs_of
-from worker.building.recipe import Recipe, SetupFailed
 from worker.files import FileRefused
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.supervision import to_completion
@@ -32,7 +32,7 @@ class Attempt:
 
 
 class Setup:
-    def __init__(self, recipe: Recipe, cache: Cache, owner: str, record: Callable[[Attempt], Awaitable[None]]) -> None:
+    def __init__(self, recipe: Builder, cache: Cache, owner: str, record: Callable[[Attempt], Awaitable[None]]) -> None:
         """`owner` names the ticket, for the entries that no other may use."""
         self._recipe = recipe
         self._cache = cache

@@ -30,6 +30,7 @@ class Egress:
         self._spent: Counter[Way] = Counter()
         self._news: dict[str, bool] = {}  # whether each is a refusal
         self._logged = 0
+        self.had_outage = False  # a registry could not be reached, or answered with a passing error
 
     def beside(self, owner: str) -> "Egress":
         return Egress(owner, self.settings, self.allowlist, self._distrust)
@@ -37,6 +38,9 @@ class Egress:
     def for_setup(self) -> "Egress":
         """The operator chose set-up's commands, and no model reads what they download."""
         return Egress(f"{self.owner}.setup", self.settings, self.allowlist)
+
+    def for_checks(self) -> "Egress":
+        return self.beside(f"{self.owner}.checks")
 
     async def before_download(self, target: Target) -> None:
         """A preset's packages are what the repository builds with anyway, so they are not an outsider's text."""
