@@ -61,3 +61,23 @@ def _with_line(error: Exception, text: str) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"{error.msg} (at line {error.lineno})"
     return str(error).replace("end of document", f"line {len(text.splitlines())}")
+
+
+def table(value: object, *keys: str) -> dict[str, Any]:
+    """The mapping under these keys. Anything else there counts as an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def strings(value: object) -> list[str]:
+    """The strings in a list. One string needs no list."""
+    return [value] if isinstance(value, str) else [each for each in items(value) if isinstance(each, str)]
