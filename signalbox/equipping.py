@@ -3,16 +3,23 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
+
+import structlog
 
 from adapters.llm.roles import Roles
 from adapters.redaction import register_secret
 from signalbox.config import Config
+from signalbox.origins import origin_of
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.outbox import is_local
 from worker import retention
 from worker.building.settings import BuildSettings
 from worker.job import TurnJob
 from worker.kit import Kit
+
+log = structlog.get_logger()
 
 _SWEEP_SECONDS = 60
 
@@ -27,8 +34,20 @@ def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None
 
 
 async def build_settings(config: Config, repo: str) -> BuildSettings:
-    """The `[repos]` table of `owner/name`, or of a local checkout's path."""
-    return next((each for name, each in config.repos.items() if name.lower() == repo.lower()), BuildSettings())
+    """The `[repos]` table of `owner/name`, or of the local checkout at an absolute path."""
+    tables: dict[str, BuildSettings] = {name.lower(): table for name, table in config.repos.items()}
+    if not (tables and is_local(repo)):
+        return tables.get(repo.lower(), BuildSettings())
+    origin = await origin_of(Path(repo), config.github)
+    if origin is None or origin.repo not in tables:
+        return BuildSettings()
+    table = tables[origin.repo]
+    if origin.is_on_github or not (table.registries or table.egress):
+        return table
+    # A mirror builds as the original does, but a stranger's repository of the same name must gain no access.
+    fix = f"to use the table's registries and egress, point origin at {config.github.git_root}/{origin.repo}"
+    log.warning("repos.other_origin", checkout=repo, host=origin.host or "a folder", fix=fix)
+    return table.model_copy(update={"registries": (), "egress": ()})
 
 
 async def sweep(kit: Kit, turns: TurnJob | None, stopping: asyncio.Event) -> None:
