@@ -14,6 +14,8 @@ from adapters.redaction import redact
 from adapters.text import one_line
 
 TIME_LIMIT = 600
+# For `fetch --prune`. Git would take a tag with one of the excluded names for a ref of ours.
+ALL_TAGS = ("+refs/tags/*:refs/tags/*", "^refs/tags/refs/*", "^refs/tags/HEAD")
 
 # With no global or system config, attributes in a work tree can name a filter or driver but never define one.
 _ENVIRONMENT = {
@@ -86,6 +88,11 @@ class Git:
         """The object of each name that this repository has, all from one process."""
         lines = await self("cat-file", "--batch-check=%(objectname)", stdin="\n".join(names).encode())
         return {name: line for name, line in zip(names, lines.splitlines(), strict=True) if " " not in line}
+
+    async def tags(self) -> dict[str, str]:
+        """The object of each tag, by its ref. A name that is not UTF-8 is left out."""
+        lines = await self("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
+        return dict(line.split(" ") for line in lines.split("\n") if line and "\ufffd" not in line)
 
     async def succeeds(self, *args: str) -> bool:
         try:

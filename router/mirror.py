@@ -15,9 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from adapters.git import Git, GitError, git_in
+from adapters.git import ALL_TAGS, Git, GitError, git_in
 from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Uncertain
 from tickets.outbox import is_local
+from tickets.records import Checkout
 
 _NO_ACCESS = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
 _NO_REPOSITORY = re.compile(r"[Rr]epository.* not found|does not appear to be a git repository|dubious ownership")
@@ -69,10 +70,10 @@ class Mirror:
         self._fetching = fetching
 
     async def fetch(self, ref: str) -> str | None:
-        """The commit that `ref` names on the remote now, or None if there is no such ref."""
+        """The commit that `ref` names on the remote now, or None if there is no such ref. Its tags come along."""
         async with self._fetching:  # or ten first tickets would each download everything
             try:
-                return await self._take(self._remote.url, ref, self._remote.env)
+                return await self._take(self._remote.url, ref, self._remote.env, tags=True)
             except GitError as error:
                 if _NO_SUCH_REF.search(error.output):
                     return None
@@ -88,6 +89,15 @@ class Mirror:
     async def has(self, commit: str) -> bool:
         """With its files and history: a fetch that is under way, or was killed, can leave the commit alone."""
         return await self.git.succeeds("rev-list", "--quiet", "--objects", commit, "--not", "--all")
+
+    async def checkout(self, commit: str, branch: str) -> Checkout:
+        """For the commit that was just fetched from that branch."""
+        path, tags = str(self.path), await self.tags_digest()
+        return Checkout(mirror=path, commit=commit, parent=commit, base_branch=branch, instructions=commit, tags=tags)
+
+    async def tags_digest(self) -> str:
+        tags = await self.git.tags()
+        return hashlib.sha256(repr(tags).encode()).hexdigest()[:16] if tags else ""
 
     async def contains(self, head: str, commit: str) -> bool:
         return await self.git.succeeds("merge-base", "--is-ancestor", commit, head)
@@ -119,10 +129,17 @@ class Mirror:
                 raise Refused(str(error)) from error
             raise self._failure(error, Uncertain) from error
 
-    async def _take(self, url: str, ref: str, env: Mapping[str, str]) -> str:
+    async def _take(self, url: str, ref: str, env: Mapping[str, str], *, tags: bool = False) -> str:
         # A name of its own for each fetch, so that processes which share the mirror need no lock.
         incoming = f"refs/incoming/{secrets.token_hex(8)}"
-        await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", url, f"+{ref}:{incoming}", env=env)
+        refspecs = (f"+{ref}:{incoming}", *(ALL_TAGS if tags else ()))
+        try:
+            await self.git("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", url, *refspecs, env=env)
+        except GitError:
+            if not await self.git.resolve(incoming):  # otherwise only a tag failed: another process had it locked
+                raise
+        if any((self.path / "refs" / "tags").glob("*")):
+            await self.git.succeeds("pack-refs")  # or every later command would open a file for each tag
         commit = await self.git("rev-parse", f"{incoming}^{{commit}}")
         moves = f"update refs/known/{commit} {commit}\ndelete {incoming}\n"
         await self.git("update-ref", "--stdin", stdin=moves.encode())

@@ -40,6 +40,7 @@ class Checkout(BaseModel, frozen=True):
     detour: str | None = None  # why a change cannot go to the pull request that it was asked on
     merges: str | None = None  # the base's commit, while `commit` is a trial merge of it into `parent`
     rounds: int = 0  # times that newer commits had to be merged, since a person last asked for more
+    tags: str = ""  # a digest of the mirror's tags, by which a copy knows that its own are out of date
 
     @property
     def parents(self) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ class Supplied(BaseModel, frozen=True):
     mirror: str
     gone: tuple[str, ...]  # wanted, and no longer to be had
     shallow: tuple[str, ...] = ()  # commits whose parents the remote itself lacks
+    tags: dict[str, str] = {}  # the object of each ref, with a pack
 
 
 class FetchCommits(Question[Supplied], frozen=True):
@@ -25,6 +26,7 @@ class FetchCommits(Question[Supplied], frozen=True):
     seconds: ClassVar[float] = 1800  # the first brings the whole history
     repo: str
     wanted: tuple[Wanted, ...]
+    tags: str = ""  # the checkout's digest of them
 
 
 class SendCommits(FetchCommits, frozen=True):

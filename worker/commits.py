@@ -23,6 +23,7 @@ log = structlog.get_logger()
 
 # The newest commits, and not only the tips: a router whose mirror is behind this copy would know none of those.
 _MAX_HELD = 500
+_TAGS_DIGEST = "tags-digest"
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ class Commits:
         # Only its name is used, since the path may be another machine's.
         named, mirrors = Path(checkout.mirror), self.kit.data_dir / "mirrors"
         copy = self.kit.data_dir / "repositories" / named.name
-        for holder in (mirrors / named.name, copy):
-            if await _holds(holder, wanted):
-                return holder
+        if await _holds(mirror := mirrors / named.name, wanted):
+            return mirror
+        if _has_tags(copy, checkout) and await _holds(copy, wanted):
+            return copy
         if named.parent == mirrors:  # the router is probably beside us, and then nothing has to travel
             supplied = await inquire(self.kit.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted)))
             _require_all(supplied, checkout)
@@ -56,14 +58,15 @@ class Commits:
                 return mirror
         busy = "Another turn has not finished receiving them."
         async with file_locks.held(copy.with_suffix(".lock"), SendCommits.seconds, busy):
-            if not await _holds(copy, wanted):
-                _require_all(await self._receive(copy, wanted), checkout)
+            if not (_has_tags(copy, checkout) and await _holds(copy, wanted)):
+                _require_all(await self._receive(copy, wanted, checkout.tags), checkout)
         return copy
 
-    async def _receive(self, copy: Path, wanted: list[Wanted]) -> Supplied:
+    async def _receive(self, copy: Path, wanted: list[Wanted], digest: str) -> Supplied:
         git = await _opened(copy)
         held = (await git("rev-list", f"--max-count={_MAX_HELD}", "--all")).split()
-        question = SendCommits(repo=self.repo, wanted=tuple(wanted), held=tuple(held))
+        tags = await git.tags()
+        question = SendCommits(repo=self.repo, wanted=tuple(wanted), tags=digest, held=(*held, *tags.values()))
         with TemporaryFile(dir=copy) as pack:
             supplied = await inquire(self.kit.ledger, self.ticket, question, into=pack)
             size = pack.tell()
@@ -73,6 +76,8 @@ class Commits:
         for each in wanted:
             if each.commit not in supplied.gone:
                 await git("update-ref", f"refs/known/{each.commit}", each.commit)
+        await _replace_tags(git, tags, supplied.tags)
+        (copy / _TAGS_DIGEST).write_text(digest)
         await git.succeeds("gc", "--auto", "--quiet")
         log.info("commits.received", ticket=self.ticket.name, repo=self.repo, bytes=size)
         return supplied
@@ -81,6 +86,23 @@ class Commits:
 async def _holds(folder: Path, wanted: Sequence[Wanted]) -> bool:
     whole = ("rev-list", "--quiet", "--objects", *(each.commit for each in wanted), "--not", "--all")
     return folder.is_dir() and await Git(folder).succeeds(*whole)
+
+
+def _has_tags(copy: Path, checkout: Checkout) -> bool:
+    record = copy / _TAGS_DIGEST
+    return checkout.tags == (record.read_text() if record.exists() else "")
+
+
+async def _replace_tags(git: Git, old: dict[str, str], new: dict[str, str]) -> None:
+    """Deletes first, since `v1` stands in the way of `v1/final`. A tag that this disk cannot hold stops nothing."""
+    deletions = "".join(f"delete {ref}\n" for ref in old.keys() - new.keys())
+    updates = "".join(f"update {ref} {target}\n" for ref, target in new.items() - old.items())
+    for commands in filter(None, (deletions, updates)):
+        try:
+            await git("update-ref", "--stdin", stdin=commands.encode())
+            await git("pack-refs")
+        except GitError as error:
+            log.warning("tags.not_updated", error=error)
 
 
 def _require_all(supplied: Supplied, checkout: Checkout) -> None:
@@ -97,7 +119,7 @@ async def _opened(copy: Path) -> Git:
         shutil.rmtree(staging, ignore_errors=True)
         await git_in(copy.parent, "init", "--quiet", "--bare", "--template=", str(staging))
         staging.rename(copy)
-    for litter in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/known/*.lock")):
+    for litter in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/**/*.lock"), copy / "packed-refs.lock"):
         litter.unlink(missing_ok=True)
     return Git(copy)
 

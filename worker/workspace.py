@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from adapters.git import Git, GitError, git_in
+from adapters.git import ALL_TAGS, Git, GitError, git_in
 from adapters.text import decoded, head_and_tail
 from tickets.records import Checkout
 from tickets.snapshots import Edits
@@ -53,6 +53,7 @@ class Workspace:
         self.scratch = root / "scratch"
         self.root = root
         self._ready = root / "ready"
+        self._tags_digest = self.git_dir / "tags-digest"
         self.git = Git(self.git_dir, self.files, time_limit=300)
         self.edits = EditReader(self.git, self.settings.change_mb * MB)
         self.max_patch_bytes = 3 * self.edits.max_bytes  # it holds the old lines too
@@ -157,6 +158,7 @@ class Workspace:
             # Hard links make this nearly free, and are safe because sandboxes get the copy read-only.
             await git_in(self.root, "clone", "--quiet", "--bare", "--template=", checkout.mirror, "git")
             await Git(self.git_dir)("remote", "remove", "origin")
+            self._tags_digest.write_text(checkout.tags)
         except GitError:
             # A fetch into the mirror can move files while they are being linked. `_fetch` copies instead.
             shutil.rmtree(self.git_dir, ignore_errors=True)
@@ -170,10 +172,14 @@ class Workspace:
         """Returns what its own refs name, which the same process can tell."""
         needed = {checkout.commit, checkout.instructions, *([edits.base] if edits else [])}
         known = await self.git.resolve(*needed, "HEAD", _BASE, _CARRYING)
-        if missing := needed - known.keys():
+        missing = needed - known.keys()
+        if missing or checkout.tags != (self._tags_digest.read_text() if self._tags_digest.exists() else ""):
             mirror = (await self.within_reach(checkout, edits)).mirror
+            fetch = ("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", mirror, *missing)
             try:
-                await self.git("fetch", "--quiet", "--no-tags", "--update-shallow", mirror, *missing)
+                if not await self.git.succeeds(*fetch, *ALL_TAGS) and missing:
+                    await self.git(*fetch)  # a tag can move in the mirror meanwhile
             except GitError as error:
                 raise MirrorMissing(str(error)) from error
+            self._tags_digest.write_text(checkout.tags)
         return known

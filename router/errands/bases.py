@@ -41,6 +41,7 @@ async def merge_base(router: Router, ticket: Ticket, branch: str, *, if_conflict
     if if_conflicting and not trial.conflicts:
         return None
     moved = {"mirror": str(mirror.path), "commit": trial.commit, "merges": base, "base_branch": branch}
+    moved["tags"] = await mirror.tags_digest()
     # Any other base can be some pull request's head, whose instructions nobody has accepted yet.
     if branch == (await reads.repository(router.github, ticket.repo)).default_branch:
         moved["instructions"] = base

@@ -32,6 +32,7 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
         if not await mirror.obtain(instructions):
             instructions = (await _starting_point(router, ticket, mirror))[0].instructions
         moved = {"mirror": str(mirror.path), "commit": head, "parent": head, "instructions": instructions}
+        moved["tags"] = await mirror.tags_digest()
         checkout = await _still_merging(mirror, ticket.checkout.model_copy(update=moved), ticket.checkout.merges)
         return partial(_save, before=ticket, checkout=checkout, head=head)
     checkout, is_fork = await _starting_point(router, ticket, mirror)
@@ -79,7 +80,7 @@ async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tup
     base = await mirror.fetch("HEAD" if outbox.is_local(ticket.repo) else f"refs/heads/{branch}")
     if base is None:
         raise Refused(f"{ticket.repo} has no commit on `{branch}`.")
-    checkout = Checkout(mirror=str(mirror.path), commit=base, parent=base, base_branch=branch, instructions=base)
+    checkout = await mirror.checkout(base, branch)
     if pull is None or pull.merge_commit:
         return checkout, False
     head = await mirror.fetch(f"refs/pull/{ticket.origin_pull}/head")

@@ -1,11 +1,12 @@
 """Gives a worker's host the commits that it lacks."""
 
 import os
+from contextlib import suppress
 from tempfile import TemporaryFile
 
 from adapters.git import GitError
 from router.context import Router
-from router.failures import TryLater
+from router.failures import Failure, TryLater
 from router.inquiries import Found
 from router.merges import obtain_start
 from router.mirror import Mirror
@@ -23,7 +24,8 @@ async def fetch_commits(router: Router, ticket: Ticket, asked: FetchCommits) -> 
 async def send_commits(router: Router, ticket: Ticket, asked: SendCommits) -> Found:
     mirror = await _mirror_for(router, ticket, asked.repo)
     supplied = await _obtain(mirror, asked)
-    tips = [each.commit for each in asked.wanted if each.commit not in supplied.gone]
+    supplied = supplied.model_copy(update={"tags": await mirror.git.tags()})
+    tips = [*(each.commit for each in asked.wanted if each.commit not in supplied.gone), *supplied.tags.values()]
     pack = TemporaryFile(dir=mirror.path)  # noqa: SIM115 - closed once it is in the ledger
     try:
         revisions = _lines([*tips, *(f"^{commit}" for commit in await _known(mirror, asked.held))])
@@ -55,6 +57,9 @@ async def _obtain(mirror: Mirror, asked: FetchCommits) -> Supplied:
         parent, merges = each.merge_of or (each.commit, None)
         if not await obtain_start(mirror, each.commit, parent, merges):
             gone.append(each.commit)
+    if asked.tags and asked.tags != await mirror.tags_digest():  # another router may have seen newer ones
+        with suppress(Failure):
+            await mirror.fetch("HEAD")
     boundary = mirror.path / "shallow"
     shallow = boundary.read_text().split() if boundary.exists() else []
     return Supplied(mirror=str(mirror.path), gone=tuple(gone), shallow=tuple(shallow))
@@ -63,7 +68,7 @@ async def _obtain(mirror: Mirror, asked: FetchCommits) -> Supplied:
 async def _known(mirror: Mirror, commits: tuple[str, ...]) -> list[str]:
     """The host may have had some from another router."""
     found = await mirror.git("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=_lines(list(commits)))
-    return [line.split()[0] for line in found.splitlines() if line.endswith(" commit")]
+    return [line.split()[0] for line in found.splitlines() if not line.endswith(" missing")]
 
 
 def _lines(names: list[str]) -> bytes:

@@ -19,7 +19,6 @@ from rules.repositories import may_read
 from tickets import audit, other_repos
 from tickets.ledger import Refusal
 from tickets.other_repos import Fetched, FetchToRead
-from tickets.records import Checkout
 from tickets.schema import Ticket
 
 
@@ -42,7 +41,7 @@ async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> F
     mirror, branch = await router.mirrors.of(repo), repository.default_branch
     if (commit := await mirror.fetch(f"refs/heads/{branch}")) is None:
         raise Refusal(f"{repo} has no commit on `{branch}`.")
-    checkout = Checkout(mirror=str(mirror.path), commit=commit, parent=commit, base_branch=branch, instructions=commit)
+    checkout = await mirror.checkout(commit, branch)
     foreign = is_foreign(repo, [ticket.repo or "", *(rule.repos or ())])
     mark = partial(_note, repo=repo, commit=commit, is_private=is_private, is_foreign=foreign)
     return Found(Fetched(checkout=checkout, checked_for=checked_for), mark)
