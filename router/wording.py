@@ -28,6 +28,10 @@ MAX_DIFF_CHARS = 36_000
 MAX_SLACK_DIFF_CHARS = 2_000
 _MAX_STAT_CHARS = {GITHUB: 8_000, SLACK: 1_000}
 _FOLD_DIFF_LINES = 60
+SETUP_REQUEST = (
+    "Let set-up read the package registries with these changed lock files. This ticket holds private text and has "
+    "read an outsider's, and a package's name or URL could carry that text out. Check that each is a real dependency."
+)
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,23 @@
 """The terminal's side of `signalbox ask`: it shows the work, and reads answers and decisions."""
 
 import asyncio
-import json
 import os
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
-from adapters.text import one_line
+from adapters.llm.messages import Message
 from router.delivery.courier import Parcel
 from router.failures import Refused
 from signalbox import saving
+from signalbox.ask_steps import StepPrinter
 from signalbox.config import Config
-from signalbox.display import print_request, say
+from signalbox.display import print_request, quote, say
 from signalbox.problem import Problem
 from tickets import audit, operator, outbox, reports, transcript
 from tickets.ledger import Ledger, Refusal
@@ -34,6 +34,7 @@ _LEARNING_SECONDS = 30
 class _Progress:
     ticket: Ticket
     is_delivered: bool
+    skipped: int  # the messages before the new ones
     new_messages: list[Message]
     retrying: str | None
 
@@ -45,14 +46,34 @@ class Conversation:
         self._ledger = ledger
         self._id = ticket_id
         self._config = config
-        self._shown = len(ledger.query(self._read_progress, 0).new_messages)
+        self._steps = StepPrinter(shown=len(ledger.query(self._read_progress, 0).new_messages))
         self._detail: str | None = None
-        self._showing = asyncio.Lock()
+
+    def show_progress(self, line: str) -> None:
+        # The step that this belongs to may be newer than the last poll, and has to be printed first.
+        self._print(self._ledger.query(self._read_progress, self._steps.shown))
+        self._steps.begin(line)
+
+    async def confirm(self, commands: Sequence[str]) -> bool:
+        await self._show_progress()
+        self._steps.end()
+        say("\nThere is no sandbox, so this repository's set-up and checks would run as you, unconfined:\n", "yellow")
+        quote("\n".join(f"$ {command}" for command in commands))
+        while answer := await _ask_line("Run them? y or n: "):
+            if answer.strip().lower() in ("y", "yes", "n", "no"):
+                return answer.strip().lower().startswith("y")
+        say("Nobody is here to answer, so they are not run.", "yellow")
+        return False
 
     async def send(self, parcel: Parcel) -> Receipt:
         if isinstance(parcel.write, Say | Notice):
             await self._show_progress()
-            say(f"\n{parcel.text}" if isinstance(parcel.write, Say) else f"\n{parcel.text.replace('**', '')}")
+            self._steps.end()
+            say()
+            if isinstance(parcel.write, Say):
+                quote(parcel.text)
+            else:
+                say(parcel.text.replace("**", ""))
         elif parcel.artifact:
             folder = self._config.data_dir / "artifacts" / f"T-{self._id}"
             try:
@@ -60,6 +81,7 @@ class Conversation:
             except Problem as problem:
                 raise Refused(str(problem)) from None
             await self._show_progress()
+            self._steps.end()
             say(f"\nAttached: {path}")
         return Receipt()
 
@@ -75,24 +97,29 @@ class Conversation:
             await talking
         except asyncio.CancelledError:
             raise Problem(f"interrupted; `signalbox ask --ticket T-{self._id}` carries on") from None
+        finally:
+            self._steps.end()
 
     async def _talk(self) -> None:
         while True:
             progress = await self._show_progress()
             ticket = progress.ticket
             if not progress.is_delivered or ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
+                self._steps.tick()
                 await asyncio.sleep(_POLL_SECONDS)
-            elif ticket.state is TicketState.DONE or ticket.reason == Waiting.REVIEW:
+                continue
+            self._steps.end()
+            if ticket.state is TicketState.DONE or ticket.reason == Waiting.REVIEW:
                 if ticket.pull:
                     say(f"\nPull request #{ticket.pull} is open on {ticket.repo}.")
                 elif self._config.memory.is_learning:
                     await self._let_it_learn()
                 return
-            elif ticket.state is not TicketState.WAITING:
+            if ticket.state is not TicketState.WAITING:
                 raise Problem(
                     f"{ticket.name} is {ticket.state} ({ticket.reason}); `signalbox show {ticket.name}` says more"
                 )
-            elif ticket.reason == Waiting.GATE:
+            if ticket.reason == Waiting.GATE:
                 await self._decide_gate()
             elif ticket.reason == Waiting.ANSWER:
                 await self._reply(await self._prompt("Your answer: "))
@@ -130,29 +157,24 @@ class Conversation:
 
     async def _prompt(self, question: str) -> str:
         while True:
-            print(f"\n{question}", end="", flush=True)
-            line = await _read_line()
-            if not (line and sys.stdin.isatty()):
-                say(line.strip())
+            line = await _ask_line(question)
             if not line:
                 raise Problem(f"nobody is here to answer; `signalbox ask --ticket T-{self._id}` carries on")
             if line.strip():
                 return line.strip()
 
     async def _show_progress(self) -> _Progress:
-        async with self._showing:
-            progress = await self._ledger.read(self._read_progress, self._shown)
-            self._shown += len(progress.new_messages)
-            for message in progress.new_messages:
-                if isinstance(message, Reply):
-                    for call in message.calls:
-                        say(_describe(call), "dim", indent=2)
-                elif isinstance(message, ToolResult) and message.failed:
-                    say(one_line(message.text, 160), "yellow", indent=4)
-            if progress.retrying and progress.retrying != self._detail:
-                self._detail = progress.retrying
-                say(progress.retrying, "yellow", indent=2)
-            return progress
+        progress = await self._ledger.read(self._read_progress, self._steps.shown)
+        self._print(progress)
+        return progress
+
+    def _print(self, progress: _Progress) -> None:
+        for message in progress.new_messages[self._steps.shown - progress.skipped :]:
+            self._steps.print(message)
+        if progress.retrying and progress.retrying != self._detail:
+            self._detail = progress.retrying
+            self._steps.end()
+            say(progress.retrying, "yellow", indent=2)
 
     def _read_progress(self, db: Session, shown: int) -> _Progress:
         ticket = db.get_one(Ticket, self._id)
@@ -161,16 +183,16 @@ class Conversation:
         retrying = ticket.detail if ticket.reason == "retrying" else None
         if (last := audit.newest(db, self._id)).action == "errand.failed":
             retrying = f"trying again after an error: {last.details.get('error')}"
-        return _Progress(ticket, not unsent, steps, retrying)
+        return _Progress(ticket, not unsent, shown, steps, retrying)
 
 
-def _describe(call: ToolCall) -> str:
-    with suppress(ValueError, AttributeError):
-        arguments = json.loads(call.arguments)
-        if call.name == "shell":
-            return one_line(f"$ {arguments.get('command')}", 160)
-        return one_line(f"{call.name} {arguments.get('path', '')}", 160)
-    return call.name
+async def _ask_line(question: str) -> str:
+    """Empty if nobody is there."""
+    print(f"\n{question}", end="", flush=True)
+    line = await _read_line()
+    if not (line and sys.stdin.isatty()):
+        say(line.strip())
+    return line
 
 
 async def _read_line() -> str:

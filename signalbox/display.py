@@ -4,15 +4,18 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
+from rich.cells import chop_cells
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from adapters.text import counted, one_line, printable
+from router.evidence_wording import Code, Line, Tone, summarize
 from router.pull_wording import binary_warning, deploy_summary, push_summary, remarks
+from router.wording import SETUP_REQUEST
 from rules.policy import Policy
 from tickets.outbox import is_local
-from tickets.records import ChangeContent, DeployContent
+from tickets.records import ChangeContent, DeployContent, Evidence
 from tickets.reports import Report
 from tickets.spend import Spend
 
@@ -23,6 +26,8 @@ _COLOURS = {
     **dict.fromkeys(("dropped", "duplicate", "ignored", "cancelled", "unrequested", "superseded"), "dim"),
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_TONE_COLOURS = {Tone.PASS: "green", Tone.WARNING: "yellow", Tone.FAILURE: "red"}
+_MARGIN = "  │ "
 # Off a terminal nothing wraps, so that one row is one line for grep.
 _UNWRAPPED = 10_000
 
@@ -37,6 +42,43 @@ def console() -> Console:
 def say(text: str = "", style: str = "", *, indent: int = 0) -> None:
     lines = printable(text).split("\n")
     console().print(Text("\n".join(f"{' ' * indent}{line}".rstrip() for line in lines), style), soft_wrap=True)
+
+
+def quote(text: str, style: str = "") -> None:
+    """A model's or a repository's words, behind a margin, so that they cannot pass for Signalbox's own."""
+    _print_behind(Text(_MARGIN, "dim"), [Text(line, style) for line in printable(text).split("\n")])
+
+
+def _print_behind(margin: Text, lines: Sequence[Text], *, are_words: bool = True) -> None:
+    """Wraps the lines itself: where the terminal wrapped one, its rest would start with no margin."""
+    output, shown = console(), []
+    width = max(output.width - margin.cell_len, 10)
+    for line in lines:
+        if are_words:
+            rows = list(line.wrap(output, width, overflow="fold", tab_size=4))
+        else:
+            rows = [Text(row, line.style) for row in chop_cells(line.plain.expandtabs(4), width) or [""]]
+        shown += [Text.assemble(margin, row) for row in rows]
+    for row in shown:
+        row.rstrip()
+    output.print(Text("\n").join(shown), soft_wrap=True)
+
+
+def print_evidence(evidence: Evidence, description: str = "") -> None:
+    summary = summarize(evidence, description)
+    colour = _TONE_COLOURS[summary.tone]
+    lines = [
+        Text.assemble((f"{summary.sign} {summary.title}. ", f"bold {colour}"), _styled(summary.headline, "bold")),
+        *(_styled(("- ", *line), "yellow") for line in summary.warnings),
+        *(_styled(("- ", *line), "") for line in summary.details),
+        _styled(summary.footer, "dim"),
+    ]
+    say()
+    _print_behind(Text("█ ", colour), lines)
+
+
+def _styled(line: Line, style: str) -> Text:
+    return Text.assemble(*((part, "cyan" if isinstance(part, Code) else "") for part in line), style=style)
 
 
 def print_json(value: object) -> None:
@@ -95,6 +137,9 @@ def print_ticket(report: Report, policy: Policy) -> None:
         f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out; {_money(usage)}",
     }
     print_table((), [row for row in facts.items() if row[1]])
+    pending = report["pending"]
+    if report["evidence"] and not (pending and pending.get("evidence")):
+        print_evidence(Evidence.model_validate(report["evidence"]))
     if unsent := [row for row in report["outbox"] if row["state"] not in ("sent", "withdrawn")]:
         say("\nNot delivered", "bold")
         print_table((), [(row["kind"], coloured(row["state"]), row["error"]) for row in unsent])
@@ -107,8 +152,8 @@ def print_ticket(report: Report, policy: Policy) -> None:
         for message in report["transcript"]:
             say(message.get("name", message["role"]), "cyan")
             calls = [f"{call['name']} {call['arguments']}" for call in message.get("calls", ())]
-            say("\n".join([message["text"], *calls]).strip(), indent=2)
-    if pending := report["pending"]:
+            quote("\n".join([message["text"], *calls]).strip())
+    if pending:
         print_request(report["id"], pending, report["pull_request"])
         say(f"\nsignalbox approve {report['id']} {pending['digest']}", "bold")
 
@@ -138,9 +183,9 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
     if pending["why_asked"]:
         say(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
     if pending["gate"] == "plan":
-        say(pending["text"], indent=2)
+        quote(pending["text"])
     elif pending["gate"] == "action":
-        say(_action(pending), indent=2)
+        _print_action(pending)
     elif deploy:
         say(deploy_summary(deploy), indent=2)
     else:
@@ -150,23 +195,36 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
             where = f"One commit on {change.branch}, for {change.base_branch}"
         plain = [line.replace("**", "") for line in (*binary_warning(pending["diff"]), where)]
         say("\n".join([*remarks(change, pending["diff"]), *plain, ""]), indent=2)
-        say(f"{pending['title']}\n\n{pending['body']}".strip() + "\n", indent=2)
-        say(pending["stat"] + "\n", indent=1)
-        diff = Text()
-        for line in printable(pending["diff"]).split("\n"):
-            diff.append(f"  {line}\n", _DIFF_COLOURS.get(line[:1], ""))
-        console().print(diff, soft_wrap=True, end="")
+        description = f"{change.title}\n\n{change.body}".strip()
+        quote(description)
+        say()
+        _print_diff(pending["stat"])
+        say()
+        _print_diff(pending["diff"])
+        if change.evidence:  # last, because a long diff scrolls away what comes before it
+            print_evidence(change.evidence, description)
 
 
-def _action(pending: Report) -> str:
-    if pending["kind"] == "call":
-        return f"Call {pending['tool']} on the MCP server {pending['server']}, once, with:\n\n{pending['arguments']}"
-    where = f"in public, on {pending['place']['thread']}"
-    if pending["kind"] == "reply":
-        return f"Post this {where}:\n\n{pending['text']}"
-    if pending["text"] is None:
-        return f"Post the name and size of the binary file {pending['name']} {where}."
-    return f"Post the file {pending['name']} {where}:\n\n{pending['text']}"
+def _print_diff(diff: str) -> None:
+    lines = [Text(line, _DIFF_COLOURS.get(line[:1], "")) for line in printable(diff).split("\n")]
+    _print_behind(Text(_MARGIN, "dim"), lines, are_words=False)
+
+
+def _print_action(pending: Report) -> None:
+    if pending["kind"] == "setup":
+        say(f"{SETUP_REQUEST}\n", indent=2)
+        _print_diff(pending["diff"])
+    elif pending["kind"] == "call":
+        say(f"Call {pending['tool']} on the MCP server {pending['server']}, once, with:\n", indent=2)
+        quote(pending["arguments"])
+    else:
+        where = f"in public, on {pending['place']['thread']}"
+        if pending["text"] is None:
+            say(f"Post the name and size of the binary file {pending['name']} {where}.", indent=2)
+            return
+        what = "this" if pending["kind"] == "reply" else f"the file {pending['name']}"
+        say(f"Post {what} {where}:\n", indent=2)
+        quote(pending["text"])
 
 
 def _short(value: str) -> str:

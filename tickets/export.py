@@ -25,6 +25,7 @@ COLUMNS = ("ticket", "at", "record", "actor", "what", "state", "details")
 _RECORDS = {
     "events": ("event", "received_at", "sender", "kind", "decision"),
     "mandates": ("mandate", "created_at", "requester", "scope", ""),
+    "changes": ("change", "created_at", "", "title", "evidence_status"),
     "gates": ("gate", "requested_at", "decided_by", "gate", "state"),
     "writes": ("write", "created_at", "", "kind", "state"),
     "usage": ("usage", "created_at", "model", "purpose", ""),
@@ -44,11 +45,13 @@ def trail(db: Session, ticket_id: int, sight: Sight = EVERYTHING) -> Report:
     events = db.scalars(heard).all()
     triage = (ModelCall.ticket_id.is_(None)) & ModelCall.event_id.in_([stored.id for stored in events])
     calls = select(ModelCall).where((ModelCall.ticket_id == ticket_id) | triage).order_by(ModelCall.id)
+    changes = select(Change).where(Change.ticket_id == ticket_id).order_by(Change.id)
     return {
         "exported_at": clock.now().isoformat(),
         "ticket": reports.ticket_report(db, ticket),
         "events": [reports.event_report(stored) for stored in events],
         "mandates": [reports.mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
+        "changes": [_change(change) for change in db.scalars(changes)],
         "gates": [_gate(db, gate, decisions.get(gate.digest)) for gate in requests.values()],
         "writes": [_write(row, requests.get(row.gate_id or 0)) for row in outbox.of_ticket(db, ticket_id)],
         "usage": [_call(call) for call in db.scalars(calls)],
@@ -82,6 +85,16 @@ def _inert(cell: str) -> str:
     for sign in "=+-@":
         cell = cell.replace(f";{sign}", f"; {sign}")
     return cell if not cell or cell[0].isalnum() or cell[0] == "{" else f"'{cell}"
+
+
+def _change(change: Change) -> Report:
+    return {
+        "title": redact(change.title),
+        "tree": change.tree,
+        "evidence_status": change.evidence.status if change.evidence else None,
+        "evidence": change.evidence.model_dump(mode="json") if change.evidence else None,
+        "created_at": change.created_at.isoformat(),
+    }
 
 
 def _gate(db: Session, gate: Gate, decision: AuditEntry | None) -> Report:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from rules.scope import GateName
 from tickets import artifacts, audit, gates, links, mandates, outbox, spend, transcript
 from tickets.lifecycle import NoSuchTicket
-from tickets.records import ChangeContent, FileContent
+from tickets.records import ChangeContent, Evidence, FileContent
 from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
 from tickets.states import GateState
 
@@ -75,7 +75,9 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
     if ticket is None:
         raise NoSuchTicket(ticket_id)
     pending = next(iter(gates.waiting(db, ticket_id)), None)
+    evidence = newest_evidence(db, ticket_id)
     report = ticket_report(db, ticket) | {
+        "evidence": evidence.model_dump(mode="json") if evidence else None,
         "pending": _request_report(db, pending) if pending else None,
         "artifacts": list_artifacts(db, ticket_id),
         "mandates": [mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
@@ -101,6 +103,12 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
         for run in transcript.task_runs(db, ticket_id)
     ]
     return report
+
+
+def newest_evidence(db: Session, ticket_id: int) -> Evidence | None:
+    changes = select(Change.tree, Change.evidence).where(Change.ticket_id == ticket_id)
+    newest = db.execute(changes.order_by(Change.id.desc()).limit(1)).first()
+    return newest.evidence if newest and newest.evidence and newest.evidence.tree == newest.tree else None
 
 
 def list_artifacts(db: Session, ticket_id: int) -> list[Report]:

@@ -20,7 +20,7 @@ from router.markdown import defuse
 from rules.events import CONSOLE, GITHUB, SLACK
 from rules.scope import GateName
 from tickets import errands, gates, inbox, mandates, other_repos, outbox, pulls
-from tickets.records import ChangeContent
+from tickets.records import ChangeContent, EvidenceStatus
 from tickets.schema import Change, Ticket
 from tickets.states import ErrandKind
 
@@ -41,6 +41,8 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     change = await router.ledger.read(Session.get_one, Change, change_id, options=[undefer(Change.bundle)])
     if await pull_ending(router, ticket):
         return partial(_bounce, why="its pull request has ended")
+    if change.evidence and change.evidence.tree != change.tree:
+        return partial(_bounce, why="its checks ran on other files")
     checkout, mirror = ticket.checkout, await router.mirrors.of(ticket.repo)
     if checkout.theirs and (why := await branches.why_lost(router.github, ticket.repo, checkout.theirs)):
         return partial(_leave_their_branch, why=why)
@@ -91,6 +93,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         detour=checkout.detour if opens_pull else None,
         merges=merges,
         conflicts=tuple(map(printable, conflicts)),
+        evidence=change.evidence,
     )
     texts = (output.decode(errors="replace").rstrip("\n") for output in (stat, diff))
     # Asked now, and not taken from an earlier event, because a repository can be made public.
@@ -111,10 +114,14 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
         return
     if theirs := review.content.theirs:
         ticket.pull, ticket.head = theirs.number, review.content.parent  # from here on, its news concerns the ticket
-    insist = None
+    insist, evidence = None, review.content.evidence
     if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
         if ticket.could_leak:
             insist = "the ticket has read a private conversation, repository or result, and the repository is public"
+        elif evidence and evidence.status is EvidenceStatus.FAILED:
+            insist = "the change fails its checks"
+        elif evidence and evidence.has_fewer_tests:
+            insist = "fewer tests run with the change than without it"
         elif review.protected:
             insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
         elif ticket.read_outsider:
