@@ -5,9 +5,14 @@ from sqlalchemy.orm import Session
 from rules.scope import GateName
 from tickets import audit, gates, inbox, lifecycle
 from tickets.ledger import Refusal
-from tickets.records import CallContent
+from tickets.records import CallContent, PlanContent, SetupContent
 from tickets.schema import Gate, Ticket
 from tickets.states import GateState, Parked
+
+_WORKERS_PART: dict[type, str] = {
+    PlanContent: "The checkout is now writable; carry the plan out.",
+    SetupContent: "It runs before your next command, or when you propose the change.",
+}
 
 
 def require_pending(gate: Gate) -> None:
@@ -24,9 +29,9 @@ def require_pending(gate: Gate) -> None:
 def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
     _decide(db, ticket, gate, GateState.APPROVED, by, via)
     gates.release(db, ticket, gate)
-    is_plan = gate.name is GateName.PLAN
-    then = "The checkout is now writable; carry the plan out." if is_plan else "Signalbox is carrying it out."
-    inbox.note(db, ticket, f"{by} approved the {gate.content.noun}. {then}", wakes=is_plan)
+    then = _WORKERS_PART.get(type(gate.content))
+    news = f"{by} approved the {gate.content.noun}. {then or 'Signalbox is carrying it out.'}"
+    inbox.note(db, ticket, news, wakes=then is not None)
     lifecycle.settle(db, ticket)
 
 
@@ -43,11 +48,13 @@ def expire(db: Session, ticket: Ticket, gate: Gate) -> None:
         gates.conclude(db, ticket, gate, GateState.EXPIRED)
         audit.record(db, ticket, audit.ROUTER, "gate.expired", gate=gate.name, digest=gate.digest)
         if gate.name is GateName.ACTION:
-            # After a reply or a file the worker has nothing left to do, but it waits for a call's result.
+            # After a reply or a file the worker has nothing left to do, but it waits for a call or a set-up.
+            is_awaited = isinstance(gate.content, CallContent | SetupContent)
             news = f"Nobody approved your {gate.content.noun} in time, so it was dropped."
-            inbox.note(db, ticket, news, wakes=isinstance(gate.content, CallContent))
-            if isinstance(gate.content, CallContent):
-                lifecycle.park(db, ticket, Parked.EXPIRED, "Nobody approved or rejected the tool call in time.")
+            inbox.note(db, ticket, news, wakes=is_awaited)
+            if is_awaited:
+                detail = f"Nobody approved or rejected the {gate.content.noun} in time."
+                lifecycle.park(db, ticket, Parked.EXPIRED, detail)
             return
         inbox.note(db, ticket, f"Nobody decided on the {gate.name} in time. Propose it again if it still applies.")
         lifecycle.park(db, ticket, Parked.EXPIRED, f"Nobody approved or rejected the {gate.name} in time.")

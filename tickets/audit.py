@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
@@ -24,6 +24,13 @@ def trail(db: Session, ticket_id: int) -> Sequence[AuditEntry]:
 def latest(db: Session, ticket_id: int, *actions: str) -> AuditEntry | None:
     entries = select(AuditEntry).where(AuditEntry.ticket_id == ticket_id, AuditEntry.action.in_(actions))
     return db.scalar(entries.order_by(AuditEntry.id.desc()).limit(1))
+
+
+def count_since(db: Session, ticket_id: int, action: str, since: str) -> int:
+    """The entries of `action` after the latest one of `since`."""
+    start = latest(db, ticket_id, since)
+    entries = select(func.count()).where(AuditEntry.ticket_id == ticket_id, AuditEntry.action == action)
+    return db.scalar(entries.where(AuditEntry.id > (start.id if start else 0))) or 0
 
 
 def newest(db: Session, ticket_id: int) -> AuditEntry:

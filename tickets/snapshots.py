@@ -13,6 +13,7 @@ from adapters.text import printable
 from rules.scope import GateName
 from tickets import audit, errands, gates, mandates
 from tickets.columns import Record, RowId
+from tickets.records import Evidence
 from tickets.schema import Base, Change, Snapshot, Ticket
 from tickets.states import ErrandKind
 
@@ -130,14 +131,16 @@ def forget_steps(db: Session, ticket_id: int) -> None:
     db.execute(update(WorkspaceRecord).where(WorkspaceRecord.ticket_id == ticket_id).values(step=None, edits_step=None))
 
 
-def propose(db: Session, ticket: Ticket, edits: Edits, title: str, body: str) -> None:
+def propose(db: Session, ticket: Ticket, edits: Edits, title: str, body: str, evidence: Evidence) -> None:
     """Hands a tree to the router, which builds the commit and the diff by itself."""
     gates.require_reachable(db, mandates.governing(db, ticket.id), GateName.CHANGE)
     gates.supersede(db, ticket, GateName.CHANGE.and_later, "a new change was proposed")
     errands.drop(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
     bundle = edits.bundle or b""  # a merge can need no edit
-    change = Change(ticket_id=ticket.id, base=edits.base, tree=edits.tree, bundle=bundle, title=title, body=body)
+    change = Change(
+        ticket_id=ticket.id, base=edits.base, tree=edits.tree, bundle=bundle, title=title, body=body, evidence=evidence
+    )
     db.add(change)
     db.flush()
-    audit.record(db, ticket, audit.WORKER, "change.proposed", title=title, tree=edits.tree)
+    audit.record(db, ticket, audit.WORKER, "change.proposed", title=title, tree=edits.tree, checks=evidence.status)
     errands.ask(db, ticket, ErrandKind.REVIEW_CHANGE, change.id)

@@ -16,11 +16,12 @@ from tickets.ledger import Work
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, Parked
 from worker import retention
-from worker.building import reports
 from worker.building.builder import Builder
 from worker.building.cache import Cache
+from worker.building.reports import LedgerJournal
 from worker.building.settings import BuildSettings
-from worker.building.setup import Attempt, Setup
+from worker.building.setup import Setup
+from worker.building.sources import Recipes
 from worker.building.terminal import Terminal
 from worker.commits import Commits
 from worker.context.conversation import Conversation
@@ -53,6 +54,7 @@ class TurnJob:
     _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
+        self._recipes = Recipes(self.kit.equipment.worker, self.kit.data_dir, self.engine)
         if search := self.kit.equipment.web.search:
             register_secret(search.api_key)
 
@@ -87,13 +89,9 @@ class TurnJob:
         web, worker = kit.equipment.web, kit.equipment.worker
         allowlist = Allowlist(web, build.egress, build.registries)
         egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
-
-        async def record(attempt: Attempt) -> None:
-            await kit.ledger.write(reports.record_setup, lease, attempt, build)
-
-        cache = Cache(kit.data_dir, worker.setup_cache_mb * MB)
-        setup = Setup(Builder(repo, build, worker), cache, workspace.root.name, record) if build.setup else None
-        return Workbench(name, workspace, self.engine, egress, build, setup)
+        builder = Builder(repo, build, worker, self.engine, self.terminal)
+        cache, journal = Cache(kit.data_dir, worker.setup_cache_mb * MB), LedgerJournal(kit, lease)
+        return Workbench(name, workspace, egress, Setup(builder, self._recipes, cache, workspace.root.name, journal))
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         ticket = leases.hold(db, lease)

@@ -22,7 +22,8 @@ from worker.context.history import History
 from worker.outcome import Outcome
 
 NOT_RUN = "Not run, because the turn ended first."
-_INTERRUPTED = "Interrupted, perhaps partway. It was not run again: check what it did before you repeat it."
+INTERRUPTED = "Interrupted, perhaps partway. It was not run again: check what it did before you repeat it."
+_RESUMABLE = ("delegate", "propose_change")  # long, and with no effect that a second run would double
 
 
 class CapReached(Exception):
@@ -72,14 +73,14 @@ class Journal(ABC):
         """Charges one of the run's own model calls."""
 
     def open_run(self, db: Session) -> History:
-        """Gives every call that a crash or a stop left open its result, except sub-agents, which can carry on."""
+        """Gives every call that a crash or a stop left open its result, except one that can carry on."""
         self._hold(db)
         history = History(transcript.summaries(db, self.run_id), [], self._run(db).window)
         history.recent = transcript.messages(db, self.run_id, skip=history.summarised)
         left_open = transcript.unanswered(history.recent)
-        is_delegating = bool(left_open) and left_open[0].name == "delegate" and self._run(db).role == transcript.LEAD
-        if left_open and not is_delegating:
-            results = [result_of(call, NOT_RUN if n else _INTERRUPTED, True) for n, call in enumerate(left_open)]
+        carries_on = bool(left_open) and left_open[0].name in _RESUMABLE and self._run(db).role == transcript.LEAD
+        if left_open and not carries_on:
+            results = [result_of(call, NOT_RUN if n else INTERRUPTED, True) for n, call in enumerate(left_open)]
             transcript.append(db, self.run_id, *results)
             history.recent += results
         return history

@@ -13,7 +13,7 @@ from tickets.settings import Timing
 from tickets.snapshots import Taken
 from tickets.states import Parked, TaskEnd
 from worker.context.history import History
-from worker.journal import NOT_RUN, Journal, Standing, note, result_of
+from worker.journal import INTERRUPTED, NOT_RUN, Journal, Standing, note, result_of
 from worker.outcome import Outcome
 
 # Past either of these the work counts as long, and gets a status message.
@@ -57,6 +57,9 @@ class LeadJournal(Journal):
             transcript.append(db, self.run_id, note(text))
             audit.record(db, ticket, audit.WORKER, "facts.recalled", facts=", ".join(fact.name for fact in facts))
 
+    def save_checks_start(self, db: Session, what: str) -> None:
+        audit.record(db, self._hold(db), audit.WORKER, "checks.started", on=what)
+
     def require_lease(self, db: Session) -> None:
         self._hold(db)
 
@@ -68,10 +71,11 @@ class LeadJournal(Journal):
         if news:
             self.save_note(db, news)
 
-    def abandon_tasks(self, db: Session, calls: list[ToolCall]) -> None:
-        """Their copies and patches went with the workspace, so carrying on would report work that is not there."""
-        ticket = self._hold(db)
-        why = "The workspace was lost, and with it every task's edits and files. Delegate them again."
+    def abandon_calls(self, db: Session, calls: list[ToolCall]) -> None:
+        """What they worked on went with the workspace, so carrying on would report work that is not there."""
+        ticket, why = self._hold(db), INTERRUPTED
+        if calls[0].name == "delegate":
+            why = "The workspace was lost, and with it every task's edits and files. Delegate them again."
         for run in transcript.task_runs(db, ticket.id):
             if run.call == transcript.length(db, self.run_id):
                 run.end, run.result = TaskEnd.FAILED, why

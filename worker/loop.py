@@ -131,10 +131,24 @@ class Turn:
         kit, mandate = self._kit, standing.mandate
         room = self._talk.window.room_for_result(kit.equipment.worker.output_bytes)
         crew = Crew(self._journal.shift, lambda: self._toolboxes[mandate.id])
-        context = Context(kit, self._bench, standing.ticket, mandate, standing.run.id, room, self._exits, crew.work)
+        context = Context(
+            kit,
+            self._bench,
+            standing.ticket,
+            mandate,
+            standing.run.id,
+            room,
+            self._exits,
+            crew.work,
+            self._before_checks,
+        )
         if mandate.id not in self._toolboxes:
             self._toolboxes[mandate.id] = await Toolbox.of(context)
         return context, self._toolboxes[mandate.id]
+
+    async def _before_checks(self, what: str) -> None:
+        await self._keeping.save_now()  # so that another host can take the call over
+        await self._write(self._journal.save_checks_start, what)
 
     async def _review_mounts(self, standing: Standing) -> str | None:
         ledger, ticket = self._kit.ledger, standing.ticket

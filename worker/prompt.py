@@ -5,6 +5,7 @@ from adapters.redaction import redact
 from adapters.text import one_line
 from rules.scope import GateName, Scope
 from tickets.quoting import quoted
+from worker.building.reports import describe_recipe
 from worker.context.window import Window, cut
 from worker.tools.base import Context
 
@@ -98,7 +99,7 @@ def _surroundings(context: Context) -> str:
     confined = _LISTED.format(hosts=hosts) if hosts else _OFFLINE
     commands = _UNCONFINED if context.kit.equipment.worker.sandbox == "none" else confined
     place = (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)
-    return f"{place} {context.bench.placeholders}".rstrip()
+    return " ".join(filter(None, [place, context.bench.placeholders, describe_recipe(context.bench.setup.recipe)]))
 
 
 def _guide(context: Context, window: Window) -> list[str]:

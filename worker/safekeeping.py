@@ -109,8 +109,10 @@ class Safekeeping:
             await workspace.create(ticket.checkout, None, is_ready=False)
         if packed := await read(snapshots.load_scratch, ticket.id):
             await asyncio.to_thread(scratch.unpack, workspace.scratch, packed)
-        if open_calls := transcript.unanswered(history.recent):
-            await self._ledger.write(self._journal.abandon_tasks, open_calls)
+        open_calls = transcript.unanswered(history.recent)
+        has_every_edit = edits is not None and record.edits_step == history.length and not record.too_large
+        if open_calls and not (open_calls[0].name == "propose_change" and has_every_edit):
+            await self._ledger.write(self._journal.abandon_calls, open_calls)
         news = None
         if history.length:
             later = await read(transcript.messages, self._journal.run_id, skip=record.edits_step or 0)

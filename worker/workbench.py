@@ -1,7 +1,7 @@
 """One turn's workspace and sandbox, kept in step with what the ledger allows."""
 
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -10,24 +10,15 @@ from tickets.snapshots import Edits
 from worker import placeholders
 from worker.backgrounds import Backgrounds
 from worker.building import reports
-from worker.building.settings import BuildSettings
 from worker.building.setup import Setup
-from worker.sandbox.base import CommandResult, Engine, SandboxError, SandboxSpec
+from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.group import Group
 from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 
 class Workbench:
-    def __init__(
-        self,
-        name: str,
-        workspace: Workspace,
-        engine: Callable[[], Awaitable[Engine]],
-        egress: Egress,
-        build: BuildSettings,
-        setup: Setup | None,
-    ) -> None:
+    def __init__(self, name: str, workspace: Workspace, egress: Egress, setup: Setup) -> None:
         self.workspace = workspace
         self.egress = egress
         self.backgrounds = Backgrounds(workspace.root / "background")
@@ -37,9 +28,7 @@ class Workbench:
         self.instructions = ""
         self.placeholders = ""  # what the checkout lacks
         self._name = name
-        self._engine = engine
-        self._build = build
-        self._setup = setup
+        self.setup = setup
         self._setup_news: str | None = None
         self._group: Group | None = None
         self._checkout: Checkout | None = None
@@ -53,15 +42,15 @@ class Workbench:
 
     async def prepare(self) -> str | None:
         """Runs set-up now, and not at the first command. Returns what the model should be told about it."""
-        if self._setup and not self._setup.has_looked:
+        if not self.setup.has_looked:
             await self._set_up()
         return self._take_setup_news()
 
     async def _set_up(self) -> None:
-        if self._setup and self._checkout and await self._setup.is_due(self.workspace):
+        if self._checkout and await self.setup.is_due(self.workspace):
             await self.close()
-            if attempt := await self._setup.bring_up_to_date(self.workspace, self._checkout, self._engine, self.egress):
-                self._setup_news = reports.for_model(attempt, self._build, self.workspace.scratch)
+            if attempt := await self.setup.bring_up_to_date(self.workspace, self._checkout, self.egress):
+                self._setup_news = reports.for_model(attempt, self.setup.recipe, self.workspace.scratch)
 
     def _take_setup_news(self) -> str | None:
         news, self._setup_news = self._setup_news, None
@@ -78,9 +67,8 @@ class Workbench:
         conflicts = await self.workspace.move_to(checkout)
         self.instructions = await self.workspace.instructions(checkout)
         self.placeholders = await placeholders.describe(self.workspace.git, checkout.commit)
+        await self.setup.follow(self.workspace, checkout)
         self._checkout = checkout
-        if self._setup:
-            self._setup.forget()
         if conflicts is None:
             return None
         self.may_have_edits = True
@@ -90,9 +78,7 @@ class Workbench:
     def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
         """For a sub-agent, which may do to its copy what the lead may do to the original."""
         name = f"{self._name}.{suffix}"
-        bench = Workbench(
-            name, workspace, self._engine, self.egress.beside(name), self._build, self._setup and self._setup.beside()
-        )
+        bench = Workbench(name, workspace, self.egress.beside(name), self.setup.beside())
         bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
         bench.placeholders = self.placeholders
         return bench
@@ -112,7 +98,7 @@ class Workbench:
     async def _sandboxes(self) -> AsyncIterator[Group]:
         await self._set_up()
         if self._group is None:
-            workspace = self.workspace
+            workspace, recipe = self.workspace, self.setup.recipe
             if self._checkout:
                 workspace.prepare_mount_point()
             for left_by_a_crash in workspace.root.glob("egress-*"):
@@ -126,11 +112,10 @@ class Workbench:
                 workspace.scratch,
                 self.writable,
                 repos=workspace.repos,
-                image=self._build.image,
+                image=recipe.image,
             )
-            self._group = Group(
-                await self._engine(), spec, self.egress, workspace.root / f"egress-{self._name}", self._build.env
-            )
+            engine = await self.setup.builder.engine()
+            self._group = Group(engine, spec, self.egress, workspace.root / f"egress-{self._name}", recipe.env)
         try:
             yield self._group
         except SandboxError:

@@ -106,7 +106,9 @@ def init(
 @app.command()
 def doctor(
     timeout: Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="The time limit of each check.")] = 60,
-    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Also run this repository's set-up.")] = None,
+    repo: Annotated[
+        str | None, typer.Option(metavar="PATH|OWNER/NAME", help="Also show its recipe, and run its set-up and checks.")
+    ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:

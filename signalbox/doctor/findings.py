@@ -1,8 +1,8 @@
 """What a check concludes, and running one so that it cannot hold up or hide another."""
 
 import asyncio
-from collections.abc import Awaitable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from adapters.llm.messages import ModelFailure
@@ -23,6 +23,7 @@ class Verdict:
     detail: str
     fix: str | None = None
     log: str | None = None  # shown line by line
+    data: Mapping[str, object] = field(default_factory=dict)  # more fields for --json
 
 
 def ok(detail: str) -> Verdict:

@@ -23,7 +23,7 @@ _MAX_CHARS = 1000
 _NAME_WIDTH = 22
 
 
-def as_json(findings: Sequence[Finding]) -> list[dict[str, str | None]]:
+def as_json(findings: Sequence[Finding]) -> list[dict[str, object]]:
     return [
         {
             "section": each.section,
@@ -32,6 +32,7 @@ def as_json(findings: Sequence[Finding]) -> list[dict[str, str | None]]:
             "detail": _clean(each.verdict.detail),
             "fix": each.verdict.fix and _clean(each.verdict.fix),
             **({"log": printable(redact(each.verdict.log))} if each.verdict.log else {}),
+            **each.verdict.data,
         }
         for each in findings
     ]

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from signalbox.config import DEFAULT_FILE, Config, load_config
 from signalbox.doctor import database, machine, settings
-from signalbox.doctor.building import examine_building
 from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, Verdict, failed_with, skipped
 from signalbox.doctor.fleet import examine_fleet
 from signalbox.doctor.github import examine_github
 from signalbox.doctor.mcp import examine_mcp
 from signalbox.doctor.models import examine_models
+from signalbox.doctor.recipe import examine_recipe
+from signalbox.doctor.registries import examine_registries
 from signalbox.doctor.skills import examine_skills
 from signalbox.doctor.slack import examine_slack
 from signalbox.doctor.web import examine_web
@@ -41,6 +42,7 @@ async def examine_all(config_file: Path | None, seconds: float, repo: str | None
     except Problem as problem:
         findings.append(section.note("data_dir", failed_with(problem, section.usual_fix)))
 
+    findings += examine_registries(section, config)
     sandbox_fix = f"check the container engine, and pull {config.worker.image} by hand"
     local = asyncio.gather(git, section.examine("sandbox", _check_sandbox(config), sandbox_fix))
     groups = await asyncio.gather(
@@ -51,7 +53,7 @@ async def examine_all(config_file: Path | None, seconds: float, repo: str | None
         examine_embedder(section, config),
         examine_skills(section, config),
         examine_web(section, config),
-        examine_building(section, config, repo),
+        examine_recipe(section, config, repo),
         examine_mcp(section, config),
         examine_github(config, seconds),
         examine_slack(config, seconds),

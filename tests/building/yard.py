@@ -6,10 +6,12 @@ from pathlib import Path
 
 from adapters.git import Git
 from tickets.records import Checkout
+from tickets.setups import Network
 from worker.building.builder import Builder
 from worker.building.cache import Cache
 from worker.building.settings import BuildSettings
 from worker.building.setup import Setup
+from worker.building.sources import Recipes
 from worker.sandbox.choose import choose_engine
 from worker.settings import WorkerSettings
 from worker.web.allowlist import Allowlist
@@ -35,6 +37,12 @@ class Yard:
     def outcomes(self):
         return ["failed" if each.failure else "reused" if each.was_cached else "ran" for each in self.attempts]
 
+    async def record(self, attempt):
+        self.attempts.append(attempt)
+
+    async def network_for(self, key):
+        return Network.OPEN
+
     async def engine(self):
         self._engine = self._engine or await choose_engine(self.worker, self.folder)
         return self._engine
@@ -45,15 +53,13 @@ class Yard:
         return Checkout(mirror=str(mirror), commit=commit, parent=commit, base_branch=base, instructions=instructions)
 
     async def bench(self, ticket, head="main", base="main"):
-        async def record(attempt):
-            self.attempts.append(attempt)
-
         checkout, workspace, web = await self.checkout(head, base), Workspace(self.folder / ticket), WebSettings()
         if workspace.nonce is None:
             await workspace.create(checkout, None)
-        setup = Setup(Builder("acme/api", self.settings, self.worker), self._cache, ticket, record)
+        builder = Builder("acme/api", self.settings, self.worker, self.engine)
+        setup = Setup(builder, Recipes(self.worker, self.folder, self.engine), self._cache, ticket, self)
         egress = Egress(f"{ticket}.1", web, Allowlist(web))
-        bench = Workbench(f"{ticket}.1", workspace, self.engine, egress, self.settings, setup)
+        bench = Workbench(f"{ticket}.1", workspace, egress, setup)
         await bench.follow(checkout, writable=True)
         return bench
 

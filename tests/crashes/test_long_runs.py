@@ -30,7 +30,7 @@ def test_a_sub_agent(crashing):
     assert str(world.model.task_requests[-1]["messages"]).count("Look around.") == 1
 
 
-@visiting(commits="abandon_tasks adopt_workspace")
+@visiting(commits="abandon_calls adopt_workspace")
 def test_a_workspace_that_is_lost_under_a_sub_agent(crashing):
     world, working = crashing, crashing.model.pause()
     world.model.will_for_task("Look around", working, says("Too late."))

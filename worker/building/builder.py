@@ -1,19 +1,24 @@
-"""Runs a repository's set-up commands, in a checkout and a home that no model has touched."""
+"""Runs a recipe's set-up, in a checkout and a home that no model has touched."""
 
 import asyncio
-import hashlib
-import json
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from adapters.redaction import redact
 from adapters.text import head_and_tail, one_line, printable
 from tickets.records import Checkout
 from tickets.snapshots import Edits
-from worker.building import folders
-from worker.building.cache import Entry
+from worker import files
+from worker.building import folders, tools
+from worker.building.cache import Entry, Manifest
+from worker.building.lock_files import LockFiles
+from worker.building.recipe import Recipe, Step, digest_of
 from worker.building.settings import BuildSettings
+from worker.building.terminal import Terminal
+from worker.building.trees import MAX_FILE_BYTES
+from worker.files import FileRefused
 from worker.registries import clients
 from worker.sandbox.base import Engine, SandboxSpec
 from worker.sandbox.group import Group
@@ -23,69 +28,133 @@ from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 MAX_LOG_CHARS = 1_000_000
+_KEPT_LOG_CHARS = 50_000
+REWRITTEN = "rewritten"  # in the home folder
 # Copies of what is installed already, which would double the size of every workspace.
-_NOT_KEPT = (".cache/pip", ".cache/uv", ".npm/_cacache", ".npm/_logs", clients.FOLDER)
+_NOT_KEPT = (".cache/pip", ".cache/uv", ".cache/pypoetry", ".cache/pdm", ".cache/yarn", ".cache/pnpm", ".npm")
 
 
 class SetupFailed(Exception):
     def __init__(self, why: str, log: str = "") -> None:
         super().__init__(redact(why))
-        self.log = head_and_tail(printable(redact(log.strip())), MAX_LOG_CHARS)
+        self.log = _readable(log)
 
 
 @dataclass(frozen=True)
 class Builder:
+    """For one repository."""
+
     repo: str
     settings: BuildSettings
     worker: WorkerSettings
+    engine: Callable[[], Awaitable[Engine]]
+    terminal: Terminal | None = None
 
-    def key(self, engine: Engine, lock_files: Mapping[str, str]) -> str:
-        settings = self.settings.model_dump(mode="json", include=set(BuildSettings.model_fields))
-        image = self.settings.image or self.worker.image
-        facts = json.dumps([self.repo, engine.name, image, settings, lock_files], sort_keys=True)
-        return hashlib.sha256(facts.encode()).hexdigest()[:32]
+    def show_progress(self, line: str) -> None:
+        if self.terminal:
+            self.terminal.show_progress(line)
+
+    async def key(self, recipe: Recipe, lock_files: Mapping[str, str]) -> str:
+        access = self.settings.model_dump(mode="json", include={"egress", "registries"})
+        sandbox = (await self.engine()).name, recipe.image or self.worker.image
+        return digest_of(self.repo, sandbox, access, replace(recipe, check=()).digest, lock_files)
 
     async def build(
-        self, entry: Entry, source: str, checkout: Checkout, edits: Edits | None, engine: Engine, egress: Egress
+        self, recipe: Recipe, entry: Entry, checkout: Checkout, edits: Edits | None, egress: Egress, owner: str
     ) -> None:
-        """Fills `entry`, or removes it. Raises SetupFailed, SandboxError and what a checkout can."""
-        built = Workspace(entry.folder / "workspace")
+        """Fills `entry`, or removes it. With `edits` it is `owner`'s alone. Raises SetupFailed and SandboxError."""
+        built, engine = entry.workspace, await self.engine()
         try:
-            await built.create(checkout, edits)
-            if edits:
-                await built.git("read-tree", edits.tree)  # or the worker's new files would pass for set-up's
-            built.prepare_mount_point()
-            await self._run(built, engine, egress)
+            await create_staged(built, checkout, edits)
+            tools.prepare(built.scratch)
+            spec = SandboxSpec(egress.owner, built.files, built.git_dir, built.scratch, True, image=recipe.image)
+            running = _Running(self, Group(engine, spec, egress, built.root / "egress", recipe.env), egress)
+            try:
+                await running.run_all((*tools.steps(recipe.tools), *recipe.setup))
+            finally:
+                await running.group.close()
             await to_completion(asyncio.to_thread(_tidy, built))
             added = await built.git.paths("ls-files", "-z", "--others", "--directory")
             paths = [path.rstrip("/") for path in added if folders.below(built.files, path)]
-            await to_completion(asyncio.to_thread(entry.keep, built, paths, source))
+            # A fallback that an outage made necessary is not what later tickets should get.
+            is_shared = edits is None and not (running.notes and egress.had_outage)
+            manifest = Manifest(
+                source=checkout.commit if is_shared else owner,
+                notes=tuple(dict.fromkeys(running.notes)),
+                log=_readable(head_and_tail(running.log, _KEPT_LOG_CHARS)) if running.notes else "",
+                rewritten=await _keep_rewritten(built, LockFiles(recipe)) if edits else (),
+                is_unconfined=engine.name == "none",
+            )
+            await to_completion(asyncio.to_thread(entry.keep, paths, manifest))
         except BaseException:
             await to_completion(asyncio.to_thread(entry.discard))
             raise
 
-    async def _run(self, built: Workspace, engine: Engine, egress: Egress) -> None:
-        spec = SandboxSpec(egress.owner, built.files, built.git_dir, built.scratch, True, image=self.settings.image)
-        group = Group(engine, spec, egress, built.root / "egress", self.settings.env)
-        seconds, log = self.worker.setup_seconds, ""
-        deadline = time.monotonic() + seconds
-        try:
-            for command in self.settings.setup:
-                result = await group.run(command, max(deadline - time.monotonic(), 0.001))
-                news = "".join(f"[network: {each}]\n" for each in egress.take_news())
-                log += f"$ {command}\n{result.whole.rstrip()}\n{news}"
-                if result.exit_code != 0:
-                    ending = f"was {result.ending}" if result.ended_by else f"ended with {result.ending}"
-                    if result.ended_by and time.monotonic() >= deadline:
-                        ending = f"was killed by the time limit of {seconds:g} seconds"
-                    raise SetupFailed(f"`{one_line(command, 120)}` {ending}", log)
-        finally:
-            await group.close()
+
+@dataclass
+class _Running:
+    builder: Builder
+    group: Group
+    egress: Egress
+    log: str = ""
+    notes: list[str] = field(default_factory=list)
+    started: float = field(default_factory=time.monotonic)
+
+    async def run_all(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            try:
+                await self._run(step.command)
+            except SetupFailed:
+                if not step.fallback or self._seconds_left <= 0:
+                    raise
+                self.notes += filter(None, [step.note])
+                await self.run_all(step.fallback)
+
+    @property
+    def _seconds_left(self) -> float:
+        return self.started + self.builder.worker.setup_seconds - time.monotonic()
+
+    async def _run(self, command: str) -> None:
+        self.builder.show_progress(f"set-up: {command}")
+        result = await self.group.run(command, max(self._seconds_left, 0.001))
+        news = "".join(f"[network: {each}]\n" for each in self.egress.take_news())
+        self.log = head_and_tail(f"{self.log}$ {command}\n{redact(result.whole).rstrip()}\n{news}", MAX_LOG_CHARS)
+        if result.exit_code != 0:
+            ending = f"was {result.ending}" if result.ended_by else f"ended with {result.ending}"
+            if result.ended_by and self._seconds_left <= 0:
+                ending = f"was killed by the time limit of {self.builder.worker.setup_seconds:g} seconds"
+            raise SetupFailed(f"`{one_line(command, 120)}` {ending}", self.log)
+
+
+async def create_staged(workspace: Workspace, checkout: Checkout, edits: Edits | None) -> None:
+    """With the edits in git's index, or new files would pass for set-up's, and be missed by `git ls-files`."""
+    await workspace.create(checkout, edits)
+    if edits:
+        await workspace.git("read-tree", "--reset", edits.tree)
+        await workspace.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+    workspace.prepare_mount_point()
+
+
+async def _keep_rewritten(built: Workspace, lock_files: LockFiles) -> tuple[str, ...]:
+    """The worker has no network, so this is how it gets a lock file that matches its manifest."""
+    await built.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+    changed = await built.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
+    kept = []
+    for path in lock_files.among(dict.fromkeys(changed, "")):
+        with suppress(FileRefused):
+            content = files.read(built.files, path, limit=MAX_FILE_BYTES)
+            files.write(built.scratch, f"{REWRITTEN}/{path}", content, limit=MAX_FILE_BYTES)
+            kept.append(printable(path))
+    return tuple(kept)
 
 
 def _tidy(built: Workspace) -> None:
     for folder in (built.files, built.scratch):
         folders.open_up(folder)
-    for path in _NOT_KEPT:
+    for path in (*_NOT_KEPT, clients.FOLDER):
         if unwanted := folders.below(built.scratch, path):
             folders.remove(unwanted)
+
+
+def _readable(log: str) -> str:
+    return head_and_tail(printable(redact(log.strip())), MAX_LOG_CHARS)

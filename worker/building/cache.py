@@ -19,7 +19,11 @@ _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have 
 
 class Manifest(BaseModel, frozen=True):
     source: str  # the base branch's commit that it was run on, or the one ticket that it was run for
-    size: int
+    size: int = 0
+    notes: tuple[str, ...] = ()  # of the steps whose fallback was needed
+    log: str = ""  # kept only if there are any
+    rewritten: tuple[str, ...] = ()  # lock files, whose new content is in the home folder
+    is_unconfined: bool = False  # so it ran at the entry's own path, and not at a mount point
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,11 @@ class Entry:
         return self.folder / "home"
 
     @property
+    def workspace(self) -> Workspace:
+        """Where set-up runs."""
+        return Workspace(self.folder / "workspace")
+
+    @property
     def paths(self) -> list[str]:
         return [os.fsdecode(path) for path in (self.folder / "paths").read_bytes().split(b"\0") if path]
 
@@ -51,20 +60,24 @@ class Entry:
         except (OSError, ValidationError):
             return None
 
-    def keep(self, built: Workspace, paths: list[str], source: str) -> None:
+    def keep(self, paths: list[str], manifest: Manifest) -> None:
+        built = self.workspace
         self.files.mkdir()
         for number, path in enumerate(paths):
             (built.files / path).rename(self.files / str(number))
         built.scratch.rename(self.home)
         folders.remove(built.root)
         (self.folder / "paths").write_bytes(b"\0".join(map(os.fsencode, paths)))
-        self._manifest_file.write_text(Manifest(source=source, size=folders.open_up(self.folder)).model_dump_json())
+        self._manifest_file.write_text(
+            manifest.model_copy(update={"size": folders.open_up(self.folder)}).model_dump_json()
+        )
 
     def install(self, workspace: Workspace, own_files: Iterable[str]) -> list[str]:
         """Replaces what an earlier set-up put there, and never one of `own_files`. Returns the paths that it added."""
         taken = {str(each) for path in own_files for each in (path, *PurePosixPath(path).parents)}
         before, numbers = Installed.read(workspace.git_dir), {path: n for n, path in enumerate(self.paths)}
         added = [path for path in numbers if path not in taken]
+        moved = (self.workspace.root, workspace.root) if self.manifest and self.manifest.is_unconfined else None
         # Recorded first, so that a crash leaves nothing that could pass for the worker's edit.
         Installed(None, before.paths.union(added)).write(workspace.git_dir)
         for path in before.paths.union(added) - taken:
@@ -72,8 +85,8 @@ class Entry:
                 folders.remove(target)
                 if path in numbers:
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    folders.lay_over(self.files / str(numbers[path]), target)
-        folders.lay_over(self.home, workspace.scratch)
+                    folders.lay_over(self.files / str(numbers[path]), target, moved)
+        folders.lay_over(self.home, workspace.scratch, moved)
         Installed(self.key, (before.paths & taken).union(added)).write(workspace.git_dir)
         self.folder.touch()
         return added

@@ -9,6 +9,7 @@ from pathlib import Path
 from worker.files import is_folder, remove_tree
 
 _OWNERS = 0o700
+_MAX_SCRIPT_BYTES = 100_000
 
 
 def below(root: Path, path: str) -> Path | None:
@@ -21,8 +22,12 @@ def below(root: Path, path: str) -> Path | None:
     return root / path
 
 
-def lay_over(source: Path, target: Path) -> None:
-    """Copies, and never links: what a ticket does to its files must not change the cache's."""
+def lay_over(source: Path, target: Path, moved: tuple[Path, Path] | None = None) -> None:
+    """Copies, and never links: what a ticket does to its files must not change the cache's.
+
+    `moved` is a folder that links and scripts name, and what they are to name in its place.
+    """
+    old, new = map(os.fsencode, moved or ("", ""))
     pending = [(source, target)]
     while pending:
         source, target = pending.pop()
@@ -35,10 +40,13 @@ def lay_over(source: Path, target: Path) -> None:
             pending += [(each, target / each.name) for each in source.iterdir()]
         elif stat.S_ISLNK(status.st_mode):
             remove(target)
-            target.symlink_to(source.readlink())
+            target.symlink_to(os.fsdecode(os.fsencode(source.readlink()).replace(old, new)))
         elif stat.S_ISREG(status.st_mode):
             remove(target)
-            shutil.copyfile(source, target)
+            if moved and status.st_size <= _MAX_SCRIPT_BYTES and b"\0" not in (text := source.read_bytes()):
+                target.write_bytes(text.replace(old, new))
+            else:
+                shutil.copyfile(source, target)
             target.chmod(status.st_mode & 0o777)
             os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # Python checks its bytecode by date
 

@@ -8,33 +8,30 @@ from contextlib import suppress
 from fnmatch import translate
 from pathlib import Path
 
-from adapters.git import Git
 from worker import files
-from worker.building.settings import BuildSettings
+from worker.building.recipe import Recipe, every_command
 from worker.files import FileRefused
 
 _USUAL = """
     requirements*.txt *-requirements.txt constraints*.txt requirements/*.txt pyproject.toml setup.py setup.cfg uv.lock
     uv.toml poetry.lock pdm.lock Pipfile Pipfile.lock pylock*.toml .python-version
     package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml pnpm-workspace.yaml bun.lock bun.lockb
-    .npmrc .yarnrc.yml go.mod go.sum go.work go.work.sum Cargo.toml Cargo.lock Gemfile Gemfile.lock composer.json
-    composer.lock pom.xml build.gradle build.gradle.kts gradle.lockfile
+    .npmrc .yarnrc .yarnrc.yml go.mod go.sum go.work go.work.sum Cargo.toml Cargo.lock Gemfile Gemfile.lock
+    composer.json composer.lock pom.xml build.gradle build.gradle.kts gradle.lockfile
 """.split()  # noqa: SIM905
 _MAX_BYTES = 100_000_000
 
 
-async def blobs_of(git: Git, tree: str) -> dict[str, str]:
-    """Each file's mode and id, by its path."""
-    entries = (line.partition("\t") for line in await git.paths("ls-tree", "-r", "-z", tree))
-    return {path: blob for blob, _, path in entries}
+def paths_named_in(commands: Iterable[str]) -> set[str]:
+    return {os.path.normpath(word) for word in re.findall(r"[\w./@+-]+", " ".join(commands))}
 
 
 class LockFiles:
-    def __init__(self, settings: BuildSettings) -> None:
-        patterns = "|".join(map(translate, (*_USUAL, *settings.lock_files)))
+    def __init__(self, recipe: Recipe) -> None:
+        patterns = "|".join(map(translate, (*_USUAL, *recipe.lock_files)))
         self._pattern = re.compile(f"(?:.*/)?(?:{patterns})")
         # So that `sh scripts/install.sh` runs again when that script changes.
-        self._named = {os.path.normpath(word) for word in re.findall(r"[\w./@+-]+", " ".join(settings.setup))}
+        self._named = paths_named_in(every_command(recipe.setup))
 
     def among(self, blobs: Mapping[str, str]) -> dict[str, str]:
         return {path: blob for path, blob in blobs.items() if self._is_one(path)}

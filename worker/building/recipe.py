@@ -1,7 +1,9 @@
 """How a repository is set up and checked."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,14 @@ class Recipe:
     lock_files: tuple[str, ...] = ()  # patterns, beside the usual names
     origins: Mapping[str, str] = field(default_factory=dict)  # for each key above, the files that it came from
     problems: tuple[str, ...] = ()  # a sentence for each file that could not be read, with its line
+
+    @property
+    def digest(self) -> str:
+        return digest_of({key: value for key, value in asdict(self).items() if key not in ("origins", "problems")})
+
+
+def digest_of(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def every_command(steps: Iterable[Step]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The keys of a `[repos]` table that are the worker's."""
+"""The keys of a `[repos]` table that are the worker's, and those that a repository may set for itself."""
 
 import re
 from collections import Counter
@@ -11,30 +11,32 @@ from adapters.redaction import redact
 from worker.registries.settings import Registry
 
 _MAX_ENV_BYTES = 16_000  # it shares one argument with the command
+_MAX_COMMANDS = 100
 _FIXED = ("HOME", "SCRATCH", "HTTP_PROXY", "HTTPS_PROXY")
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16_000)]
 
 
-class BuildSettings(BaseModel, extra="forbid", frozen=True):
+class RecipeSettings(BaseModel, extra="forbid", frozen=True):
+    """None of these grants access. A key that is left out comes from the next source."""
+
     image: Text | None = None  # for docker, in place of `worker.image`
-    setup: tuple[Text, ...] = ()
+    setup: tuple[Text, ...] | None = Field(None, max_length=_MAX_COMMANDS)
+    check: tuple[Text, ...] | None = Field(None, max_length=_MAX_COMMANDS)
     lock_files: tuple[Text, ...] = ()  # patterns, beside the usual names
     env: dict[str, str] = Field(default_factory=dict)
-    egress: tuple[EgressEntry, ...] = ()  # beside `[web] egress`
-    registries: tuple[Registry, ...] = ()
 
-    @field_validator("setup", mode="before")
+    @field_validator("setup", "check", mode="before")
     @classmethod
-    def _one_command_needs_no_list(cls, setup: object) -> object:
-        return (setup,) if isinstance(setup, str) else setup
+    def _one_command_needs_no_list(cls, commands: object) -> object:
+        return (commands,) if isinstance(commands, str) else commands
 
-    @field_validator("setup")
+    @field_validator("setup", "check")
     @classmethod
-    def _can_be_run(cls, setup: tuple[str, ...]) -> tuple[str, ...]:
-        if any("\0" in command for command in setup):
+    def _can_be_run(cls, commands: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if any("\0" in command for command in commands or ()):
             raise ValueError("a command cannot hold a NUL; remove it")
-        return setup
+        return commands
 
     @field_validator("env")
     @classmethod
@@ -49,6 +51,11 @@ class BuildSettings(BaseModel, extra="forbid", frozen=True):
         if sum(len(f"{name}={value}".encode()) for name, value in env.items()) > _MAX_ENV_BYTES:
             raise ValueError(f"it holds more than {_MAX_ENV_BYTES:,} bytes; keep long values in a file")
         return env
+
+
+class BuildSettings(RecipeSettings, extra="forbid", frozen=True):
+    egress: tuple[EgressEntry, ...] = ()  # beside `[web] egress`
+    registries: tuple[Registry, ...] = ()
 
     @field_validator("registries")
     @classmethod

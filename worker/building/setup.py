@@ -2,23 +2,32 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from adapters.git import GitError
-from tickets.records import Checkout
+from adapters.redaction import redact
+from adapters.text import printable
+from tickets.records import Checkout, SetupContent
+from tickets.setups import MAX_DIFF_CHARS, Network
+from tickets.snapshots import Edits
+from worker.building import trees
 from worker.building.builder import Builder, SetupFailed
-from worker.building.cache import Cache
+from worker.building.cache import Cache, Entry
 from worker.building.installed import Installed
-from worker.building.lock_files import LockFiles, blobs_of
+from worker.building.lock_files import LockFiles
+from worker.building.recipe import Recipe
+from worker.building.sources import Recipes
 from worker.files import FileRefused
-from worker.sandbox.base import Engine, SandboxError
+from worker.sandbox.base import SandboxError
 from worker.sandbox.supervision import to_completion
 from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 MAX_RUNS = 8  # for one run of the model, in one turn
 _HISTORY = 10_000  # commits
+_NEEDS_APPROVAL = "its lock files are changed, and the ticket has read both private text and an outsider's"
 
 
 @dataclass
@@ -28,89 +37,141 @@ class Attempt:
     was_cached: bool = False
     seconds: float = 0
     added: list[str] = field(default_factory=list)
+    size: int = 0
+    notes: tuple[str, ...] = ()
+    log: str = ""  # only with notes
+    rewritten: tuple[str, ...] = ()
     failure: SetupFailed | None = None
+    is_withheld: bool = False  # it failed for want of approval, and not by a fault of its own
+    request: SetupContent | None = None  # for that approval
+
+
+class SetupJournal(Protocol):
+    async def record(self, attempt: Attempt) -> None: ...
+
+    async def network_for(self, key: str) -> Network:
+        """For a set-up whose lock files are the ticket's own."""
+        ...
 
 
 class Setup:
-    def __init__(self, recipe: Builder, cache: Cache, owner: str, record: Callable[[Attempt], Awaitable[None]]) -> None:
+    def __init__(self, builder: Builder, recipes: Recipes, cache: Cache, owner: str, journal: SetupJournal) -> None:
         """`owner` names the ticket, for the entries that no other may use."""
-        self._recipe = recipe
+        self.builder = builder
+        self.recipe = Recipe()
+        self._recipes = recipes
         self._cache = cache
         self._owner = owner
-        self._record = record
-        self._lock_files = LockFiles(recipe.settings)
+        self._journal = journal
         self._known: Collection[str] = ()
         self._fingerprint: str | None = None
+        self._awaited: str | None = None  # the key that a person has been asked about
         self._runs = 0
 
-    def beside(self) -> "Setup":
-        return Setup(self._recipe, self._cache, self._owner, self._record)
+    def beside(self, suffix: str = "") -> "Setup":
+        """For another workspace. With a suffix, it takes no set-up that ran on other files of this ticket."""
+        other = Setup(self.builder, self._recipes, self._cache, self._owner + suffix, self._journal)
+        other.recipe = self.recipe
+        return other
 
     @property
     def has_looked(self) -> bool:
         return self._fingerprint is not None
 
-    def forget(self) -> None:
-        """The checkout has moved, and may have lock files in new places."""
+    async def follow(self, workspace: Workspace, checkout: Checkout) -> None:
+        """The checkout has moved, and may have another recipe, or lock files in new places."""
+        builder = self.builder
+        self.recipe = await self._recipes.of(workspace.git, checkout.instructions, builder.settings, builder.terminal)
         self._fingerprint = None
 
     async def is_due(self, workspace: Workspace) -> bool:
         """Cheap enough for every command, and safe while a sandbox is open."""
+        if not (self.recipe.tools or self.recipe.setup):
+            return False
+        if self._awaited and await self._journal.network_for(self._awaited) is Network.APPROVED:
+            return True
         return not self.has_looked or self._fingerprint != await self._look(workspace)
 
-    async def bring_up_to_date(
-        self, workspace: Workspace, checkout: Checkout, engine: Callable[[], Awaitable[Engine]], egress: Egress
-    ) -> Attempt | None:
+    async def bring_up_to_date(self, workspace: Workspace, checkout: Checkout, egress: Egress) -> Attempt | None:
         """None if there was nothing to do. A failure is not tried again until the lock files change."""
         attempt, started, is_news = Attempt(), time.monotonic(), True
         try:
-            is_news = await self._update(attempt, workspace, checkout, await engine(), egress)
+            is_news = await self._update(attempt, workspace, checkout, egress)
         except SetupFailed as failure:
             attempt.failure = failure
         except (SandboxError, GitError, FileRefused, OSError) as error:
             attempt.failure = SetupFailed(str(error).removesuffix("."))
-        self._fingerprint = await self._look(workspace)
+        self._fingerprint, self._awaited = await self._look(workspace), attempt.key if attempt.request else None
         attempt.seconds = time.monotonic() - started
         if not is_news:
             return None
-        await self._record(attempt)
+        await self._journal.record(attempt)
         return attempt
 
-    async def _update(
-        self, attempt: Attempt, workspace: Workspace, checkout: Checkout, engine: Engine, egress: Egress
-    ) -> bool:
-        own_files = await blobs_of(workspace.git, await workspace.edits.tree())
-        self._known = own = self._lock_files.among(own_files)
-        attempt.key = key = self._recipe.key(engine, own)
+    async def _update(self, attempt: Attempt, workspace: Workspace, checkout: Checkout, egress: Egress) -> bool:
+        lock_files, base = LockFiles(self.recipe), checkout.instructions
+        own_files = await trees.blobs_of(workspace.git, await workspace.edits.tree())
+        self._known = own = lock_files.among(own_files)
+        attempt.key = key = await self.builder.key(self.recipe, own)
         if Installed.read(workspace.git_dir).key == key:
             return False
-        base = checkout.instructions
-        attempt.is_of_base = own == self._lock_files.among(await blobs_of(workspace.git, base))
+        changed = trees.differing(lock_files.among(await trees.blobs_of(workspace.git, base)), own)
+        attempt.is_of_base = not changed
         # Only what ran on a commit that this ticket's base branch once stood at. Any other branch, and any commit
         # inside a merged one, could be a model's or an outsider's.
         history = await workspace.git("rev-list", "--first-parent", f"--max-count={_HISTORY}", base)
         try:
-            async with self._cache.locked(key, 2 * self._recipe.worker.setup_seconds):
+            async with self._cache.locked(key, 2 * self.builder.worker.setup_seconds):
                 entry = self._cache.find(key, {self._owner, *history.split()})
                 attempt.was_cached = entry is not None
                 if entry is None:
-                    self._count_run()
-                    edits = None if attempt.is_of_base else await workspace.edits.whole()
-                    if attempt.is_of_base:
-                        on_base = {"commit": base, "parent": base, "merges": None, "published": None}
-                        checkout = checkout.model_copy(update=on_base)
-                    checkout = await workspace.within_reach(checkout, edits)
-                    entry, source = self._cache.begin(key), base if attempt.is_of_base else self._owner
-                    await self._recipe.build(entry, source, checkout, edits, engine, egress.for_setup())
+                    edits = await self._edits_for(attempt, workspace, base, own, changed) if changed else None
+                    entry = await self._build(key, workspace, checkout, edits, egress)
+                kept = entry.manifest
+                assert kept
+                attempt.size, attempt.notes, attempt.log, attempt.rewritten = (
+                    kept.size,
+                    kept.notes,
+                    kept.log,
+                    kept.rewritten,
+                )
                 attempt.added = await to_completion(asyncio.to_thread(entry.install, workspace, own_files))
         finally:
             await asyncio.to_thread(self._cache.sweep)
         return True
 
-    def _count_run(self) -> None:
+    async def _edits_for(
+        self, attempt: Attempt, workspace: Workspace, base: str, own: trees.Blobs, changed: list[str]
+    ) -> Edits:
+        network = await self._journal.network_for(attempt.key)
+        if network is Network.OPEN:
+            return await workspace.edits.whole()
+        # Only the files that a person is shown, since set-up could run any other, and put its text in a URL.
+        edits = await trees.mixed(workspace.git, base, own, changed)
+        if network is Network.APPROVED:
+            return edits
+        attempt.is_withheld = True
+        if network is Network.REFUSED:
+            raise SetupFailed(f"{_NEEDS_APPROVAL}, and reading the registries for them was not approved")
+        compare = ("diff-tree", "-r", "--patch", "--text", "--no-ext-diff", "--no-textconv", base, edits.tree)
+        diff = printable(redact(await workspace.git(*compare)))
+        if len(diff) > MAX_DIFF_CHARS:
+            raise SetupFailed(f"{_NEEDS_APPROVAL}, and their diff is past the {MAX_DIFF_CHARS:,} characters shown")
+        attempt.request = SetupContent(key=attempt.key, diff=diff)
+        raise SetupFailed(f"{_NEEDS_APPROVAL}, so a person has to let it read the registries")
+
+    async def _build(
+        self, key: str, workspace: Workspace, checkout: Checkout, edits: Edits | None, egress: Egress
+    ) -> Entry:
         self._runs += 1
         if self._runs > MAX_RUNS:
             raise SetupFailed(f"it has run {MAX_RUNS} times in this turn, which is the limit")
+        checkout = await workspace.within_reach(
+            checkout if edits else trees.at_base(checkout, checkout.instructions), edits
+        )
+        entry = self._cache.begin(key)
+        await self.builder.build(self.recipe, entry, checkout, edits, egress.for_setup(), self._owner)
+        return entry
 
     async def _look(self, workspace: Workspace) -> str:
-        return await asyncio.to_thread(self._lock_files.fingerprint, workspace.files, self._known)
+        return await asyncio.to_thread(LockFiles(self.recipe).fingerprint, workspace.files, self._known)

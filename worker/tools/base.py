@@ -47,6 +47,7 @@ class Context:
     room: int  # the bytes of a result that the model is shown
     exits: AsyncExitStack  # unwound when the turn ends, in the task that made it
     delegate: Callable[[Sequence[Task], "Context"], Awaitable[str]] | None = None  # none for a sub-agent
+    before_checks: Callable[[str], Awaitable[None]] | None = None
 
     @property
     def rule(self) -> Rule | None:

@@ -1,0 +1,139 @@
+"""What runs of the checks show, when they are compared with each other."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from adapters.redaction import redact
+from adapters.text import counted, one_line, printable
+from tickets.records import CheckResult, EvidenceStatus
+from worker.evidence.runs import Check, Run
+
+NAMED = 5
+_NOT_FOUND = 127
+
+
+@dataclass(frozen=True)
+class FailBefore:
+    count: int | None = None
+    edited: int = 0
+    names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def fails_anew(now: Check, base: Check | None) -> bool:
+    if now.timed_out:  # only what it had reported by then
+        return bool(new_failures(now, base))
+    if not now.is_red:
+        return False
+    if base is None or not base.is_red or new_failures(now, base):
+        return True
+    if now.named() and base.named():
+        return False
+    if now.results and base.results:
+        return now.results.failed > base.results.failed
+    return base.results is not None or base.timed_out or bool(now.results and now.results.failed)
+
+
+def new_failures(now: Check, base: Check | None) -> set[str]:
+    return now.named("failed") - (base.named("failed") if base else set())
+
+
+def status_of(now: Run, base: Run) -> tuple[EvidenceStatus, str | None]:
+    for check in now.checks:
+        if fails_anew(check, before := base.check(check.command)):
+            return EvidenceStatus.FAILED, _how_it_fails(check, before)
+    for check in now.checks:
+        if check.timed_out:
+            return EvidenceStatus.TIMED_OUT, f"{code(check.command)} was ended by {check.ended_by}."
+    red = [check for check in now.checks if check.is_red]
+    if len(red) == len(now.checks) and all(check.exit_code == _NOT_FOUND for check in red):
+        return EvidenceStatus.NOT_RUN, f"{code(red[0].command)} needs a program that the sandbox lacks."
+    if not tests_run(now) and any(check.results for check in (*now.checks, *base.checks)):
+        return EvidenceStatus.NOT_RUN, "The checks ran no test."
+    if failing := sorted(name for check in red for name in check.named("failed")):
+        return EvidenceStatus.ALREADY_FAILING, f"The base commit fails in the same way: {listed(failing)}."
+    if red:
+        unseen = "" if red[0].results else " It reports no single tests, so it could hide a new failure."
+        return EvidenceStatus.ALREADY_FAILING, f"{code(red[0].command)} fails on the base commit too.{unseen}"
+    return EvidenceStatus.PASSED, None
+
+
+def _how_it_fails(now: Check, base: Check | None) -> str:
+    if names := new_failures(now, base):
+        return f"{counted(len(names), 'new failure')}: {listed(names)}."
+    ending = f"was ended by {now.ended_by}" if now.ended_by else f"ended with exit code {now.exit_code}"
+    if now.results and now.results.failed:
+        ending = f"reported {counted(now.results.failed, 'failure')}"
+    if base is None or base.timed_out:
+        return f"{code(now.command)} {ending}, and the base commit gave no result to compare with."
+    return f"{code(now.command)} {ending}, {'which is worse than' if base.is_red else 'and passes'} on the base commit."
+
+
+def tests_run(run: Run) -> int:
+    return sum(check.ran for check in run.checks)
+
+
+def notes_on(now: Run, base: Run) -> list[str]:
+    """What a status and a count could hide."""
+    notes = []
+    if (had := tests_run(base)) > (has := tests_run(now)):
+        notes.append(f"Fewer tests ran: {has:,}, against {had:,} on the base commit.")
+    gone, skipped, mended = set[str](), set[str](), set[str]()
+    for check in now.checks:
+        before = base.check(check.command) or check
+        if check.named() and not check.timed_out:
+            gone |= before.named() - check.named()
+        skipped |= check.named("skipped") - before.named("skipped")
+        mended |= check.named("passed") & before.named("failed")
+    flaky = {name for check in now.checks for name in check.flaky}
+    for names, what in (
+        (gone, "deleted or renamed"),
+        (skipped, "newly skipped"),
+        (mended, "fixed, having failed on the base commit"),
+    ):
+        if names:
+            notes.append(f"{counted(len(names), 'test')} {what}: {listed(names)}.")
+    if flaky:
+        notes.append(f"Flaky, having failed in one of two tries: {listed(flaky)}.")
+    return notes
+
+
+def fail_before(now: Run, base: Run, before: Run) -> FailBefore:
+    """`before` had the change's test files, on the base's code."""
+    new, edited, unnamed, notes, is_known = set[str](), set[str](), 0, [], False
+    for check in now.checks:
+        old, tried = base.check(check.command), before.check(check.command)
+        if old is None or tried is None or old.timed_out:
+            continue
+        if check.named() and not tried.timed_out:
+            is_known, passing, failing = True, check.named("passed"), tried.named("failed")
+            new |= (passing & failing) - old.named()
+            edited |= passing & failing & old.named("passed", "skipped")
+            # A file that imports what the change adds is not even loaded, and names none of its tests.
+            if failing - check.named() - old.named("failed") or (tried.is_red and not tried.results):
+                new |= passing - tried.named() - old.named()
+        elif check.results and tried.results and old.results and not tried.timed_out:
+            is_known, unnamed = True, unnamed + max(tried.results.failed - old.results.failed, 0)
+        elif tried.is_red and not (old.is_red or check.is_red):
+            verb = "does not finish" if tried.timed_out else "fails"
+            notes.append(f"With this change's tests and without the rest, {code(check.command)} {verb}.")
+    names = tuple(_short(name) for name in [*sorted(new), *sorted(edited)][:NAMED])
+    return FailBefore(len(new) + len(edited) + unnamed if is_known else None, len(edited), names, tuple(notes))
+
+
+def summary_of(check: Check) -> CheckResult:
+    counts = check.results.model_dump(exclude={"tests"}) if check.results else {}
+    return CheckResult(command=check.command, exit_code=check.exit_code, seconds=check.seconds, **counts)
+
+
+def listed(names: Collection[str]) -> str:
+    shown = ", ".join(map(code, sorted(names)[:NAMED]))
+    return f"{shown} and {len(names) - NAMED:,} more" if len(names) > NAMED else shown
+
+
+def code(text: str) -> str:
+    return f"`{_short(text)}`"
+
+
+def _short(text: str) -> str:
+    return one_line(printable(redact(text)).replace("`", "'"), 160)

@@ -1,0 +1,166 @@
+"""Gets the evidence for a proposed tree: its checks, the base commit's, and its tests on the base's code."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from secrets import token_hex
+
+import structlog
+
+from adapters.git import GitError
+from adapters.text import one_line
+from tickets.records import Checkout, Evidence, EvidenceStatus
+from tickets.snapshots import Edits
+from worker.building import trees
+from worker.building.recipe import Recipe, digest_of
+from worker.building.setup import Attempt, Setup
+from worker.building.sources import REPOSITORY_FILE
+from worker.building.trees import Blobs
+from worker.evidence import judging, paths
+from worker.evidence.baselines import Baselines
+from worker.evidence.judging import FailBefore, fails_anew, listed
+from worker.evidence.runs import Check, Run, run_checks
+from worker.files import remove_tree
+from worker.sandbox.base import SandboxError
+from worker.web.egress import Egress
+from worker.workspace import Workspace
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Proof:
+    evidence: Evidence
+    log: str = ""  # of what fails anew, for the worker
+    awaits_approval: bool = False  # of its set-up
+
+
+@dataclass(frozen=True)
+class Prover:
+    setup: Setup
+    workspace: Workspace  # the ticket's, with no sandbox open on it
+    checkout: Checkout
+    egress: Egress
+    baselines: Baselines
+    announce: Callable[[str], Awaitable[None]]  # before each run, with what it is on
+
+    async def prove(self, edits: Edits) -> Proof:
+        recipe = self.setup.recipe
+        if not recipe.check:
+            return Proof(Evidence(tree=edits.tree, status=EvidenceStatus.NOT_RUN, reason=why_no_checks(recipe)))
+        commit = await self._base_commit()
+        base, now, attempt = Run(), Run(), Attempt()
+        try:
+            base = await self._run_base(commit)
+            now, attempt = await self._run(
+                "the change", self.checkout, edits, lambda check: fails_anew(check, base.check(check.command))
+            )
+        except SandboxError as error:  # which can name the operator's machine
+            log.warning("checks.no_sandbox", turn=self.egress.owner, error=error)
+        status, reason = judging.status_of(now, base) if now.checks else _without_checks(attempt, base)
+        old, new = [await trees.blobs_of(self.workspace.git, each) for each in (commit, edits.tree)]
+        changed, before = trees.differing(old, new), FailBefore()
+        if status in (EvidenceStatus.PASSED, EvidenceStatus.ALREADY_FAILING) and base.checks:
+            before = await self._try_tests_on_base(commit, new, changed, now, base)
+        runners = await paths.runner_edits(self.workspace.git, recipe, changed, (commit, old), (edits.tree, new))
+        deleted = [path for path in changed if paths.is_test(path) and path not in new]
+        notes = [
+            *judging.notes_on(now, base),
+            *([f"Test files deleted or moved: {listed(deleted)}."] if deleted else []),
+            *([f"It edits what runs the tests: {listed(runners)}."] if runners else []),
+            *before.notes,
+            *(
+                ["The base commit could not be set up, so nothing is compared."]
+                if now.checks and not base.checks
+                else []
+            ),
+            *now.setup_notes,
+            *recipe.problems,
+        ]
+        evidence = Evidence(
+            tree=edits.tree,
+            status=status,
+            reason=reason,
+            checks=tuple(map(judging.summary_of, now.checks)),
+            fail_before=before.count,
+            fail_before_edited=before.edited,
+            fail_before_names=before.names,
+            has_fewer_tests=judging.tests_run(now) < judging.tests_run(base),
+            notes=tuple(notes),
+            base=commit,
+            recipe=recipe.digest,
+        )
+        failing = (each for each in now.checks if fails_anew(each, base.check(each.command)))
+        output = attempt.failure.log if attempt.failure else "\n".join(f"$ {e.command}\n{e.output}" for e in failing)
+        return Proof(evidence, output, awaits_approval=attempt.request is not None)
+
+    async def _base_commit(self) -> str:
+        """Where the branch left its base. Its own last commit could have broken a test, or have added the new ones."""
+        checkout = self.checkout
+        try:
+            return await self.workspace.git("merge-base", checkout.commit, checkout.merges or checkout.instructions)
+        except GitError:  # they have no history in common
+            return checkout.instructions
+
+    async def _run_base(self, commit: str) -> Run:
+        async def run() -> Run:
+            return (await self._run("the base commit", trees.at_base(self.checkout, commit), None, lambda _: True))[0]
+
+        recipe, builder = self.setup.recipe, self.setup.builder
+        key = digest_of(await builder.key(recipe, {}), recipe.digest, commit)
+        seconds = builder.worker.setup_seconds + 2 * len(recipe.check) * builder.worker.command_seconds
+        return await self.baselines.get(key, run, seconds)
+
+    async def _try_tests_on_base(self, commit: str, new: Blobs, changed: list[str], now: Run, base: Run) -> FailBefore:
+        tests = [path for path in changed if paths.is_test(path)]
+        if not any(path in new for path in tests):
+            return FailBefore()
+        if tests == changed:  # then that is the very tree that has just passed
+            return judging.fail_before(now, base, now)
+        edits = await trees.mixed(self.workspace.git, commit, new, tests)
+        checkout, repeat = trees.at_base(self.checkout, commit), partial(_could_be_flaky, base=base)
+        try:
+            before, _ = await self._run("its tests without the rest", checkout, edits, repeat)
+        except SandboxError:
+            return FailBefore()
+        return judging.fail_before(now, base, before)
+
+    async def _run(
+        self, what: str, checkout: Checkout, edits: Edits | None, is_worth_repeating: Callable[[Check], bool]
+    ) -> tuple[Run, Attempt]:
+        await self.announce(what)
+        self.setup.builder.show_progress(f"Checking {what}")
+        # A set-up that ran on an earlier state of the ticket's files could have been rigged by what is now gone.
+        setup = self.setup.beside(f"-{edits.tree if edits else checkout.commit}")
+        own = self.workspace
+        for left_by_a_crash in own.root.glob("checks-*"):
+            await asyncio.to_thread(remove_tree, left_by_a_crash)
+        # Always a new folder, since a container can outlive a crash and go on writing the old one.
+        fresh = Workspace(own.root / f"checks-{token_hex(4)}", own.settings, supply=own.within_reach)
+        return await run_checks(setup, fresh, checkout, edits, self.egress, is_worth_repeating)
+
+
+def why_no_checks(recipe: Recipe) -> str:
+    if origin := recipe.origins.get("check"):
+        return f"Checks are turned off in {origin}."
+    return " ".join(recipe.problems) or f"No test command was found; `check` in {REPOSITORY_FILE} can name one."
+
+
+def _without_checks(attempt: Attempt, base: Run) -> tuple[EvidenceStatus, str]:
+    if attempt.failure is None:
+        return EvidenceStatus.NOT_RUN, "No sandbox could run the checks; `signalbox doctor` says why."
+    if attempt.is_withheld:
+        return EvidenceStatus.NOT_RUN, f"Set-up did not run: {attempt.failure}."
+    if not attempt.failure.log:
+        return EvidenceStatus.NOT_RUN, "Set-up could not be run; `signalbox doctor` says why."
+    why = one_line(str(attempt.failure), 300)
+    if base.checks and not attempt.is_of_base:
+        return EvidenceStatus.FAILED, f"Set-up works on the base commit, and fails with this change: {why}."
+    return EvidenceStatus.NOT_RUN, f"Set-up failed: {why}."
+
+
+def _could_be_flaky(check: Check, base: Run) -> bool:
+    """New tests are meant to fail here. An old one that does is either edited, or would pass for edited."""
+    old = base.check(check.command)
+    return old is not None and bool(check.named("failed") & old.named("passed"))
