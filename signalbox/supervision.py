@@ -12,6 +12,10 @@ from signalbox.config import Config
 from signalbox.secrets import Secrets
 from tickets.retention import Retention
 
+# A recipe can have more commands, but hardly more that each use up their whole time limit.
+_CHECK_COMMANDS = 4
+_TRIES = 2
+
 
 def timers(router: Router, config: Config, secrets: Secrets) -> list[Reader]:
     """With no Slack token, a digest or an alarm still tries to go, so that the inbox shows why it cannot."""
@@ -29,8 +33,9 @@ def _normal(router: Router, config: Config, secrets: Secrets) -> Normal:
     models, has_webhook = config.models, secrets.github.webhook_secret is not None
     chat_models = filter(None, (models.for_work, models.subagent, models.summary))
     model_seconds = max((each.timeout_seconds for each in chat_models), default=0)
-    has_setup = any(repo.setup for repo in config.repos.values())  # which the first command waits for
-    longest_command = config.worker.command_seconds + (config.worker.setup_seconds if has_setup else 0)
+    command_seconds, setup_seconds = config.worker.command_seconds, config.worker.setup_seconds
+    # Any repository may have a set-up. It can wait twice its limit for another ticket's, and then run itself.
+    longest_setup = 3 * setup_seconds
     pushed = {GITHUB: has_webhook, SLACK: secrets.slack.signing_secret or secrets.slack.app_token}
     polled = {
         GITHUB: router.connection and config.github.poll_interval(has_webhook=has_webhook),
@@ -40,7 +45,8 @@ def _normal(router: Router, config: Config, secrets: Secrets) -> Normal:
         slots=None if config.redis_url else config.worker.slots,
         repo_slots=config.worker.repo_slots,
         model_seconds=model_seconds + (models.fallback.timeout_seconds if models.fallback else 0),
-        tool_seconds=max([longest_command, *(each.call_seconds for each in config.mcp.values())]),
+        tool_seconds=max(command_seconds, longest_setup, *(each.call_seconds for each in config.mcp.values())),
+        checks_seconds=setup_seconds + _CHECK_COMMANDS * _TRIES * command_seconds,
         pushed=frozenset(source for source, is_so in pushed.items() if is_so),
         polled=frozenset(source for source, is_so in polled.items() if is_so),
     )

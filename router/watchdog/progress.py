@@ -23,20 +23,28 @@ _BEYOND_MODEL_SECONDS = 20 * 60
 _RESTART_SECONDS = 2
 _REPAIRED = "ticket.repaired"
 _ACTOR = "watchdog"
+_CHECKS_STARTED = "checks.started"
+# One call of a tool can hold several set-ups and runs of the checks, with no step between them.
+_IS_PROGRESS = (AuditEntry.action == _CHECKS_STARTED) | AuditEntry.action.startswith("setup.")
 # `ask` works on its ticket by itself, with a person watching.
 _IS_OURS = Ticket.source != TERMINAL
 _HAS_UNREAD = exists().where(InboxMessage.ticket_id == Ticket.id, InboxMessage.wakes, ~InboxMessage.is_read)
 
 
 def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Iterator[Symptom]:
-    """A renewed lease shows only that the process lives. Progress is a step, a sub-agent's included."""
+    """A renewed lease shows only that the process lives.
+
+    Progress is a step, a sub-agent's included, the end of a set-up, or the start of a run of the checks.
+    """
     stalled = (
         60 * settings.stalled_minutes if settings.stalled_minutes else normal.model_seconds + _BEYOND_MODEL_SECONDS
     )
     is_ours = _IS_OURS & _is_held()
-    in_a_tool = _may_be_in_a_tool(db, is_ours)
+    calls = _tool_calls(db, is_ours)
     for ticket_id, mark in _progress(db, is_ours).items():
-        patience = stalled + (normal.tool_seconds if ticket_id in in_a_tool else 0)
+        patience = stalled + (normal.tool_seconds if ticket_id in calls else 0)
+        if calls.get(ticket_id):
+            patience = max(patience, stalled + normal.checks_seconds)
         repair = partial(_restart, ticket_id=ticket_id, mark=mark, seconds=patience)
         yield Symptom(f"{PREFIX}hung:{ticket_id}", patience, mark=mark, repair=repair)
 
@@ -106,17 +114,27 @@ def _waits_for_nothing() -> ColumnElement[bool]:
 
 
 def _progress(db: Session, which: ColumnElement[bool]) -> dict[int, str]:
-    """By ticket, a mark that changes with each step."""
+    """By ticket, a mark that changes with all progress."""
     steps = select(func.count()).select_from(Step).join(Run).where(Run.ticket_id == Ticket.id).scalar_subquery()
-    rows = db.execute(select(Ticket.id, Ticket.epoch, steps, Ticket.spent_tokens).where(which))
-    return {ticket_id: f"{epoch}.{count}.{tokens}" for ticket_id, epoch, count, tokens in rows}
+    entries = select(func.count()).where(AuditEntry.ticket_id == Ticket.id, _IS_PROGRESS).scalar_subquery()
+    rows = db.execute(select(Ticket.id, Ticket.epoch, steps, Ticket.spent_tokens, entries).where(which))
+    return {ticket_id: ".".join(map(str, parts)) for ticket_id, *parts in rows}
 
 
-def _may_be_in_a_tool(db: Session, which: ColumnElement[bool]) -> set[int]:
+def _tool_calls(db: Session, which: ColumnElement[bool]) -> dict[int, bool]:
+    """The tickets that may be in a tool, and for each whether that call has started the checks."""
     last = select(Step.message).where(Step.run_id == Run.id).order_by(Step.seq.desc()).limit(1).scalar_subquery()
-    rows = db.execute(select(Run.ticket_id, last).join(Ticket).where(which, Run.end.is_(None)))
-    # After one result, another call of the same reply may be running. Before any step, a workspace is made.
-    return {ticket_id for ticket_id, step in rows if step is None or isinstance(step, Reply | ToolResult)}
+    last_at = select(func.max(Step.created_at)).where(Step.run_id == Run.id).correlate(Run).scalar_subquery()
+    is_checking = exists().where(
+        AuditEntry.ticket_id == Run.ticket_id, AuditEntry.action == _CHECKS_STARTED, AuditEntry.at >= last_at
+    )
+    rows = db.execute(select(Run.ticket_id, last, is_checking).join(Ticket).where(which, Run.end.is_(None)))
+    calls: dict[int, bool] = {}
+    for ticket_id, step, has_started in rows:
+        # After one result, another call of the same reply may be running. Before any step, a workspace is made.
+        if step is None or isinstance(step, Reply | ToolResult):
+            calls[ticket_id] = calls.get(ticket_id, False) or has_started
+    return calls
 
 
 def _restart(db: Session, *, ticket_id: int, mark: str, seconds: float) -> None:

@@ -30,7 +30,8 @@ class Normal:
 
     slots: int | None  # none if they are the worker hosts'
     model_seconds: float  # the longest that a model may take
-    tool_seconds: float  # the longest that a tool may take
+    tool_seconds: float  # the longest that a tool, or a set-up before it, may take
+    checks_seconds: float  # the longest that one run of the checks may take
     repo_slots: int | None = None
     pushed: frozenset[str] = frozenset()  # the sources that should deliver by webhook or socket
     polled: frozenset[str] = frozenset()

@@ -14,7 +14,20 @@ from router.watchdog.settings import Normal, WatchdogSettings
 from rules.policy import Policy
 from tests.attention import builders as waiting
 from tests.ledger import builders as build
-from tickets import events, feeds, leases, model_outages, needs, operator, outbox, pause, transcript, turns, usage
+from tickets import (
+    audit,
+    events,
+    feeds,
+    leases,
+    model_outages,
+    needs,
+    operator,
+    outbox,
+    pause,
+    transcript,
+    turns,
+    usage,
+)
 from tickets.attention_tables import Alarm
 from tickets.schema import Feed, Gate, Outgoing, Ticket
 from tickets.settings import Budgets, Timing
@@ -32,7 +45,7 @@ class Kennel:
     def __init__(self, ledger, advance):
         self.ledger, self.advance, self.cursor, self.started_at = ledger, advance, {}, clock.now()
         self.policy = build.LIVE
-        self.normal = Normal(slots=2, model_seconds=600, tool_seconds=3600)
+        self.normal = Normal(slots=2, model_seconds=600, tool_seconds=3600, checks_seconds=4800)
         self.settings = WatchdogSettings(every_seconds=60 * ROUND_MINUTES, channel="C0OPERATOR")
 
     def watch(self, minutes=0):
@@ -93,6 +106,23 @@ def test_a_long_command_gets_its_whole_time_limit_and_each_step_is_progress(dog,
     dog.watch(25)
     ledger.commit(transcript.append, 1, Reply(text="", calls=[ToolCall(id="1", name="shell", arguments="{}")]))
     dog.watch(85)
+    assert dog.state is TicketState.RUNNING
+    dog.watch(5)
+    assert dog.state is TicketState.QUEUED
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+def test_set_ups_and_runs_of_the_checks_are_progress_and_a_hung_one_is_found(dog, ledger, is_back):
+    ledger.commit(build.open_ticket)
+    dog.start_turn()
+    call = Reply(text="", calls=[ToolCall(id="1", name="propose_change", arguments="{}")])
+    ledger.commit(transcript.append, 1, call)
+    for action in ("checks.started", "setup.ran", "checks.started"):
+        ledger.commit(lambda db, action=action: audit.record(db, db.get(Ticket, 1), audit.WORKER, action))
+        dog.watch(105)
+    if is_back:  # a later call gets no more time than any other
+        ledger.commit(transcript.append, 1, call)
+        dog.watch(85)
     assert dog.state is TicketState.RUNNING
     dog.watch(5)
     assert dog.state is TicketState.QUEUED
