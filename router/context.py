@@ -25,7 +25,6 @@ class Router:
     ledger: Ledger
     in_force: InForce
     timing: Timing
-    repos: Mapping[str, RepoSettings]
     mirrors: Mirrors
     connection: GitHub | None
     slack_connection: Slack | None = None
@@ -43,6 +42,10 @@ class Router:
     @property
     def budgets(self) -> Budgets:
         return self.in_force.budgets
+
+    @property
+    def repos(self) -> Mapping[str, RepoSettings]:
+        return self.in_force.repos
 
     @property
     def github(self) -> GitHub:

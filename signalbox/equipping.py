@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import structlog
@@ -11,6 +10,7 @@ from adapters.llm.roles import Roles
 from adapters.redaction import register_secret
 from signalbox.config import Config
 from signalbox.origins import origin_of
+from signalbox.secrets_file import load_registry_tokens
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.outbox import is_local
@@ -27,10 +27,14 @@ _SWEEP_SECONDS = 60
 def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
     register_secret(config.skills.images.api_key if config.skills.images else None)
     kit = Kit(in_force, ledger, Roles(config.models, config.data_dir), config, config.timing, config.data_dir)
-    for repo in config.repos.values():
-        for registry in repo.registries:
-            registry.secrets()  # redacted from now on, and not only once it has been used
-    return TurnJob(kit, partial(build_settings, config), only)
+    load_registry_tokens(config)
+
+    async def settings_for(repo: str) -> BuildSettings:
+        current = config.model_copy(update={"repos": in_force.repos})
+        load_registry_tokens(current)  # a token can be saved after the table that names it
+        return await build_settings(current, repo)
+
+    return TurnJob(kit, settings_for, only)
 
 
 async def build_settings(config: Config, repo: str) -> BuildSettings:

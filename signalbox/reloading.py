@@ -1,4 +1,4 @@
-"""Taking a changed policy into force while the daemon runs. One that is refused changes nothing."""
+"""Taking a changed policy and `[repos]` into force while the daemon runs. A file that is refused changes nothing."""
 
 import asyncio
 import time
@@ -11,8 +11,10 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from rules.policy import Policy
+from signalbox import repo_tables
 from signalbox.config import Config, parse_config
 from signalbox.problem import Problem
+from signalbox.secrets_file import load_registry_tokens
 from tickets import alarms, allowances, events, feeds, policies
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable, Work, announce
@@ -20,7 +22,7 @@ from tickets.policies import Adoption
 
 log = structlog.get_logger()
 
-RELOADED_KEYS = (*Policy.model_fields, "budgets")
+RELOADED_KEYS = (*Policy.model_fields, "budgets", "repos")
 LOOK_SECONDS = 0.5
 # Half of a file can be valid, and allow more than the whole does, so it must have stopped changing.
 QUIET_SECONDS = 1.0
@@ -34,6 +36,7 @@ class Reloader:
         self.asked = asyncio.Event()  # set it to have the file read at once
         self._file = file
         self._running = running
+        self._own_repos = running.repos  # its file's, even while it follows another router
         self._in_force = in_force
         self._ledger = ledger
         self._followed: Adoption | None = None  # the newest that it has looked at
@@ -79,7 +82,9 @@ class Reloader:
             await self._ledger.write(_raise_alarm, str(problem))
             return
         policy, before = config.usable, self._in_force.policy
-        changed = [key for key in RELOADED_KEYS if getattr(config, key) != getattr(self._running, key)]
+        changed = _changed_keys(self._running, config)
+        self._own_repos = config.repos
+        load_registry_tokens(config)
         if not changed and policy.hash == before.hash:
             if await self._ledger.read(alarms.standing, _ALARM):
                 await self._ledger.write(alarms.clear, _ALARM)
@@ -88,7 +93,7 @@ class Reloader:
             return
         # Under either policy, every live rule must have its date, or it would start on its backlog.
         await self._ledger.write(events.note_live_rules, before, policy)
-        self._in_force.replace(policy, config.budgets)
+        self._in_force.replace(policy, config.budgets, config.repos)
         await self._ledger.write(adopt_policy, config)
         self._running = config
         live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
@@ -103,8 +108,9 @@ class Reloader:
             log.error("policy.not_followed", error=str(problem), in_force=self._in_force.policy.hash)
             await self._ledger.write(_raise_dissent, str(problem))
             return
-        if (config.usable.hash, config.budgets) != (self._in_force.policy.hash, self._in_force.budgets):
-            self._in_force.replace(config.usable, config.budgets)
+        changed = _changed_keys(self._running, config)
+        if config.usable.hash != self._in_force.policy.hash or "budgets" in changed or "repos" in changed:
+            self._in_force.replace(config.usable, config.budgets, config.repos)
             self._running = config
             log.warning("policy.followed", policy=config.usable.hash, fix=f"give {self._file} the same change")
             await self._ledger.write(feeds.look_for_children)  # it may just have listed them by the old one
@@ -119,6 +125,8 @@ class Reloader:
         if adoption.policy is None:
             raise Problem("it lacks the release or a time zone that the newest policy needs")
         theirs = {key: getattr(adoption.policy, key) for key in Policy.model_fields}
+        if adoption.repos is not None and adoption.repos != repo_tables.stored(self._running.repos):
+            theirs["repos"] = repo_tables.followed(adoption.repos, self._own_repos)
         config = self._running.model_copy(update=theirs | {"budgets": adoption.budgets or self._running.budgets})
         _require_runnable(config)
         return config
@@ -148,7 +156,9 @@ def adopt_policy(db: Session, config: Config) -> None:
     """For each policy that comes into force, at the start too."""
     policy = config.usable
     events.note_live_rules(db, policy)
-    policies.adopt(db, policy, config.budgets, lacks_model=bool(config.models.problem))
+    policies.adopt(
+        db, policy, config.budgets, repo_tables.stored(config.repos), lacks_model=bool(config.models.problem)
+    )
     allowances.reconsider(db, config.budgets)
     alarms.clear(db, _ALARM)
     alarms.clear(db, _DISSENT)  # a router that cannot follow this one either raises it again
@@ -163,6 +173,13 @@ def require_sandbox(config: Config) -> None:
             'worker.sandbox = "none" would run commands from GitHub and Slack on this machine, so it cannot be live; '
             'start with "auto", "docker" or "bubblewrap"'
         )
+
+
+def _changed_keys(old: Config, new: Config) -> list[str]:
+    def value(config: Config, key: str) -> object:
+        return repo_tables.stored(config.repos) if key == "repos" else getattr(config, key)
+
+    return [key for key in RELOADED_KEYS if value(old, key) != value(new, key)]
 
 
 def _require_runnable(config: Config) -> None:

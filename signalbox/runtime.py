@@ -57,9 +57,8 @@ class Runtime:
             server.read_secrets()  # redacted from now on, and not only once it has been used
         self.router: Router = Router(
             ledger=ledger,
-            in_force=InForce(config.usable, config.budgets),
+            in_force=InForce(config.usable, config.budgets, config.repos),
             timing=config.timing,
-            repos=config.repos,
             mirrors=Mirrors(config.data_dir / "mirrors", lambda repo: self.router.github.remote(repo)),
             connection=github,
             slack_connection=slack_client.connect(config.slack, secrets.slack, config.timing.send_seconds),

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
 from pathlib import Path
 
+import structlog
 from dotenv.parser import Binding, parse_stream
 
 from adapters.llm.settings import USUAL_NAMES, ModelSettings
@@ -18,9 +19,12 @@ from signalbox.config import OVERRIDES, Config, load_config
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 
+log = structlog.get_logger()
+
 PRIVATE_KEY = "SIGNALBOX_GITHUB_PRIVATE_KEY"
 USUAL_KEYS = tuple(ModelSettings(provider=each, name=name).key_variable or "" for each, name in USUAL_NAMES.items())
 _HEADING = "# Signalbox reads these at start-up. A variable that is set in the environment wins.\n"
+_exported: dict[str, str] = {}  # what the file has put in the environment, and so may replace
 
 
 def load_with_secrets(config_file: Path | None, leave_out: Iterable[str] = ()) -> Config:
@@ -28,6 +32,21 @@ def load_with_secrets(config_file: Path | None, leave_out: Iterable[str] = ()) -
     secrets = SecretsFile(config)
     secrets.variables.difference_update(leave_out)
     return config if secrets.export().isdisjoint(OVERRIDES.values()) else load_config(config_file)
+
+
+def load_registry_tokens(config: Config) -> None:
+    """Takes up those that were added to the file or changed there, and has all of them redacted from now on."""
+    registries = [each for repo in config.repos.values() for each in repo.registries if each.token_env]
+    if not registries:
+        return
+    secrets = SecretsFile(config)
+    secrets.variables.intersection_update(each.token_env for each in registries)
+    try:
+        secrets.export()
+    except Problem as problem:
+        log.warning("secrets.not_reloaded", error=str(problem), fix="the earlier tokens stay until it is mended")
+    for registry in registries:
+        registry.secrets()
 
 
 class SecretsFile:
@@ -59,8 +78,9 @@ class SecretsFile:
     def export(self) -> set[str]:
         """Returns the names that it added to the environment."""
         usable = {name: value for name, value in self.read().items() if name in self.variables}
-        added = {name: value for name, value in usable.items() if not os.environ.get(name)}
+        added = {name: value for name, value in usable.items() if os.environ.get(name, "") in ("", _exported.get(name))}
         os.environ.update(added)
+        _exported.update(added)
         return set(added)
 
     def has(self, name: str) -> bool:

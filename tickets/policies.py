@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import select
@@ -30,6 +31,7 @@ class Adoption:
     at: datetime
     policy: Policy | None  # none if it is not valid here
     budgets: Budgets | None  # none if an earlier release stored it
+    repos: dict[str, Any] | None  # the `[repos]` tables, likewise
     lacks_model: bool
 
 
@@ -37,12 +39,19 @@ def key_of(policy: Policy) -> str:
     return hashlib.sha256(" ".join((policy.hash, *policy.known_repos)).encode()).hexdigest()[:12]
 
 
-def adopt(db: Session, policy: Policy, budgets: Budgets | None = None, *, lacks_model: bool = False) -> None:
+def adopt(
+    db: Session,
+    policy: Policy,
+    budgets: Budgets | None = None,
+    repos: dict[str, Any] | None = None,
+    *,
+    lacks_model: bool = False,
+) -> None:
     content = policy.model_dump(mode="json", include=set(Policy.model_fields)) | {"repos": policy.known_repos}
     key, now = key_of(policy), clock.now()
     db.execute(insert_new(db, AdoptedPolicy).values(key=key, content=content, lacks_model=lacks_model, adopted_at=now))
     row = db.get_one(AdoptedPolicy, key)
-    row.lacks_model, row.adopted_at, row.budgets = lacks_model, now, budgets
+    row.lacks_model, row.adopted_at, row.budgets, row.repos = lacks_model, now, budgets, repos
 
 
 def newest(db: Session) -> AdoptedPolicy | None:
@@ -54,7 +63,7 @@ def last_adoption(db: Session, unless: Adoption | None = None) -> Adoption | Non
     row = newest(db)
     if row is None or (unless and row.adopted_at == unless.at):
         return None
-    return Adoption(row.adopted_at, load(db, row.key), row.budgets, row.lacks_model)
+    return Adoption(row.adopted_at, load(db, row.key), row.budgets, row.repos, row.lacks_model)
 
 
 def load(db: Session, key: str) -> Policy | None:

@@ -48,6 +48,7 @@ class AdoptedPolicy(Base):
     lacks_model: Mapped[bool]  # so it was made to observe, whatever the file said
     adopted_at: Mapped[datetime]  # the last time
     budgets: Mapped[Budgets | None] = mapped_column(Record(Budgets))  # that came into force with it then
+    repos: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))  # the `[repos]` tables, likewise
 
 
 class Routing(Base):

@@ -30,7 +30,7 @@ def work(file: Path | None) -> None:
     secrets_file = SecretsFile(config)
     if needless := sorted(set(service_variables()) & set(secrets_file.read())):
         _warn_of(needless, str(secrets_file.path))
-    supervise(config, redis_url)
+    supervise(config, redis_url, file)
 
 
 def check(file: Path | None) -> str:

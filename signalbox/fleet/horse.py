@@ -4,12 +4,16 @@ import asyncio
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
+import structlog
 from sqlalchemy.orm import Session
 
+from signalbox import repo_tables
+from signalbox.config import load_config
 from signalbox.equipping import turn_job
 from signalbox.fleet import stalls
 from signalbox.fleet.nudges import Nudger
 from signalbox.fleet.post import Post
+from signalbox.problem import Problem
 from signalbox.storage import connect_ledger
 from tickets import policies, turns
 from tickets.in_force import InForce
@@ -20,6 +24,8 @@ from tickets.pump import Pump
 from tickets.schema import Ticket
 from worker.job import TurnJob
 
+log = structlog.get_logger()
+
 _POLICY_SECONDS = 1
 # For an earlier turn that has only just lost its lease to end its commands by itself.
 _WIND_UP_SECONDS = 1
@@ -28,8 +34,10 @@ _WIND_UP_SECONDS = 1
 async def wake(post: Post, ticket_id: int) -> None:
     config, stopping = post.config, post.lifeline.as_event()
     with closing(connect_ledger(config)) as ledger:
-        in_force = InForce(config.observing(), config.budgets)
+        in_force = InForce(config.observing(), config.budgets, config.repos)
         followed = await _catch_up(ledger, in_force)
+        if followed and followed.repos is not None:  # the turn keeps these to its end
+            in_force.replace(in_force.policy, in_force.budgets, repo_tables.followed(followed.repos, _own_repos(post)))
         job, nudger = turn_job(config, ledger, in_force), Nudger(post.redis_url, ledger)
         pump = Pump(ledger, _OneTurn(post, ticket_id, job), slots=1, lease_seconds=config.timing.lease_seconds)
         following = asyncio.create_task(_follow_policy(ledger, in_force, followed))
@@ -64,6 +72,14 @@ class _OneTurn:
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         self.job.record_error(db, lease, error)
+
+
+def _own_repos(post: Post) -> repo_tables.Tables:
+    try:
+        return load_config(post.config_file).repos
+    except Problem as problem:
+        log.warning("config.refused", error=str(problem), fix="tokens go to the registries that it listed at the start")
+        return post.config.repos
 
 
 async def _wait_for(stall: stalls.Stall) -> None:

@@ -10,9 +10,11 @@ from redis import RedisError
 from sqlalchemy.orm import Session
 
 import migrations
+from signalbox import repo_tables
 from signalbox.equipping import sweep, turn_job
 from signalbox.fleet import rings, stalls
 from signalbox.fleet.post import Post
+from signalbox.problem import Problem
 from signalbox.storage import connect_ledger
 from tickets import database, hosts, policies, turns
 from tickets.in_force import InForce
@@ -107,6 +109,10 @@ class _Keeper:
                 return "it cannot read the policy that the routers use; give it their release and time zones"
             if model := self._config.model_copy(update={"budgets": adopted.budgets or self._config.budgets}).unpriced:
                 return f"a budget in usd needs the price of {model}; add it to this host's config, and restart"
+            try:
+                repo_tables.parsed(adopted.repos or {})
+            except Problem as problem:
+                return str(problem)
         return None
 
     def _evict_overdue(self, running: set[str]) -> None:

@@ -1,6 +1,7 @@
 """What the processes of one worker host share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from signalbox.config import Config
 from signalbox.fleet.lifeline import Lifeline
@@ -12,3 +13,4 @@ class Post:
     config: Config
     redis_url: str
     lifeline: Lifeline
+    config_file: Path | None  # as `--config` gave it

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import structlog
@@ -28,7 +29,7 @@ _LOOK_SECONDS = 0.1
 _RESTART_SECONDS = 1  # between two starts of one child
 
 
-def supervise(config: Config, redis_url: str) -> None:
+def supervise(config: Config, redis_url: str, config_file: Path | None = None) -> None:
     with open_ledger(config):  # refuses a wrong address or a newer schema now, in one line
         pass
     with identity.held(config.data_dir) as name:
@@ -36,7 +37,7 @@ def supervise(config: Config, redis_url: str) -> None:
         usable_cgroup(config.worker)
         preload()
         gc.freeze()  # or each fork's first collection would copy every page
-        _Supervisor(Post(name, config, redis_url, Lifeline())).run()
+        _Supervisor(Post(name, config, redis_url, Lifeline(), config_file)).run()
 
 
 class _Supervisor:

@@ -34,7 +34,7 @@ class Desk:
         self.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}
         self.own_login = "signalbox[bot]"
         self.in_force = InForce(Policy(), Budgets())
-        self._job = RoutingJob(Router(ledger, self.in_force, TIMING, {}, mirrors=None, connection=None))
+        self._job = RoutingJob(Router(ledger, self.in_force, TIMING, mirrors=None, connection=None))
         self._ids = count(1)
         self.adopt(policy_of(rule()))
 

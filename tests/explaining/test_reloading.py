@@ -1,13 +1,15 @@
 import asyncio
 import json
+import os
 import signal
 from datetime import timedelta
 
 import pytest
 
 from adapters import clock
+from adapters.redaction import redact
 from rules.policy import Policy
-from signalbox import reloading
+from signalbox import reloading, repo_tables
 from signalbox.config import load_config
 from signalbox.demo.script import says
 from tests.rig.waiting import until
@@ -29,7 +31,7 @@ class Watched:
         self.file = folder / "signalbox.toml"
         self.file.write_text(text)
         config = load_config(self.file)
-        self.in_force = InForce(config.usable, config.budgets)
+        self.in_force = InForce(config.usable, config.budgets, config.repos)
         self.reloader = reloading.Reloader(self.file, config, self.in_force, ledger)
 
     def reload(self, text):
@@ -80,6 +82,44 @@ def test_a_router_takes_up_what_another_has_reloaded_until_its_own_file_changes(
     assert first.in_force.policy.rules[0].scope == "deploy"
 
 
+def test_routers_share_the_tables_but_send_a_token_only_where_their_own_file_does(tmp_path, ledger):
+    private = {"kind": "npm", "url": "https://npm.example.org", "token_env": "PACKAGES"}
+    old = config_text(repos={"acme/old": {"registries": [private]}})
+    first, second = two_routers(tmp_path, ledger, old, old)
+    elsewhere = private | {"kind": "go", "url": "https://elsewhere.example.org"}
+    table = {"setup": [], "deploy": {"workflow": "ship.yml"}, "egress": ["npm"], "registries": [private, elsewhere]}
+
+    first.reload(config_text(repos={REPO: table}))
+    asyncio.run(second.reloader.follow())
+    ours, theirs = (repo_tables.stored(each.in_force.repos)[REPO] for each in (first, second))
+    assert [each["token_env"] for each in theirs.pop("registries")] == ["PACKAGES", None]
+    assert [each["token_env"] for each in ours.pop("registries")] == ["PACKAGES", "PACKAGES"]
+    assert ours == theirs == {"setup": [], "deploy": {"workflow": "ship.yml"}, "egress": ["npm"]}
+    assert second.in_force.policy.known_repos == (REPO,)
+
+    second.reload(config_text(repos={REPO: table}))
+    second.reload(config_text(repos={REPO: {"merge_method": "octopus"}}))
+    assert second.in_force.repos == first.in_force.repos
+
+    first.reload(config_text())
+    asyncio.run(second.reloader.follow())
+    assert (second.in_force.repos, second.in_force.policy.known_repos) == ({}, ())
+
+
+def test_a_registrys_token_is_read_again_unless_the_environment_sets_it(tmp_path, ledger, monkeypatch):
+    monkeypatch.setenv("FROM_FILE", "")
+    monkeypatch.setenv("FROM_OUTSIDE", "outside-token-1")
+    watched, secrets = Watched(tmp_path, ledger, config_text()), tmp_path / ".signalbox" / "secrets.env"
+    secrets.parent.mkdir(exist_ok=True)
+    names = {"python": "FROM_FILE", "npm": "FROM_OUTSIDE"}
+    registries = [{"kind": kind, "url": "https://example.org", "token_env": name} for kind, name in names.items()]
+    for saved, used in (("saved-token-1", "saved-token-1"), ("saved-token-2", "saved-token-2"), ("'", "saved-token-2")):
+        secrets.write_text(f"FROM_OUTSIDE=ignored-token\nFROM_FILE={saved}\n")
+        watched.reload(config_text(repos={REPO: {"registries": registries}}))
+        tokens = [os.environ[name] for name in names.values()]
+        assert (tokens, redact(" ".join(tokens))) == ([used, "outside-token-1"], "[redacted] [redacted]")
+
+
 def test_a_router_with_no_sandbox_does_not_follow_another_into_going_live(tmp_path, ledger):
     first, second = two_routers(tmp_path, ledger, config_text(), config_text(worker={"sandbox": "none"}))
 
@@ -95,7 +135,7 @@ def test_half_of_a_file_is_not_taken_while_the_rest_is_on_its_way(tmp_path, ledg
     half = config_text() + '[[rules]]\nname = "public"\nsenders = ["anyone"]\n'
     watched = Watched(tmp_path, ledger, half + "mention = true\n")
     taken, looks = [], []
-    watched.in_force.replace = lambda policy, budgets: taken.append(policy.rules[0].labels)
+    watched.in_force.replace = lambda policy, *_: taken.append(policy.rules[0].labels)
     read = watched.reloader._read
     watched.reloader._read = lambda: looks.append(None) or read()
 

@@ -51,7 +51,7 @@ def overlap(ledger, first, second):
 def routing(ledger, lease, *rules):
     """The transaction that routes a claimed event, with its look-ups done."""
     policy = Policy.model_validate({"mode": "live", "rules": rules})
-    job = RoutingJob(Router(ledger, InForce(policy, Budgets()), TIMING, {}, mirrors=None, connection=None))
+    job = RoutingJob(Router(ledger, InForce(policy, Budgets()), TIMING, mirrors=None, connection=None))
     facts = {}
 
     def route(db):

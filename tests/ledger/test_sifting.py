@@ -39,7 +39,7 @@ RULES = [
 
 def new_job(ledger):
     policy = Policy.model_validate({"mode": "live", "rules": RULES})
-    return RoutingJob(Router(ledger, InForce(policy, Budgets()), TIMING, {}, mirrors=None, connection=None))
+    return RoutingJob(Router(ledger, InForce(policy, Budgets()), TIMING, mirrors=None, connection=None))
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
         gated = {"scope": "deploy", "gates": required, "approvers": ["permission:maintain"]}
         in_force = InForce(Policy(mode="live", rules=[allowed | gated]), Budgets())
         self.required = required
-        self.router = Router(self.ledger, in_force, TIMING, repos={}, mirrors=None, connection=None)
+        self.router = Router(self.ledger, in_force, TIMING, mirrors=None, connection=None)
         self.routing = RoutingJob(self.router)
         self.someone_opens_an_issue(is_routed=True)
         self.a_worker_takes_a_turn(0, deed, is_approved)
