@@ -12,6 +12,7 @@ from tests.rig.parts import program  # noqa: E402
 from tests.rig.postgres import migrated, postgres_server  # noqa: E402
 from tests.rig.redis import redis_server  # noqa: E402
 from tests.rig.world import World  # noqa: E402
+from worker.registries import host  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -30,11 +31,12 @@ def _can_split(item):
 
 @pytest.fixture(autouse=True)
 def _sealed_environment(monkeypatch, tmp_path, request):
-    """No test sees the developer's keys or config, or reaches their Docker engine."""
+    """No test sees the developer's keys or config, or reaches their Docker engine or a real package registry."""
     for name in list(os.environ):
         if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "DOCKER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
+    monkeypatch.setattr(host, "clients", dict)  # the `host_settings` fixture undoes this
     url = None
     if request.config.getoption("fleet"):
         postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis")

@@ -48,7 +48,7 @@ def test_a_registry_replaces_the_public_one_unless_its_preset_is_listed(tmp_path
     ]
     lists = [Allowlist(WebSettings(), listed, registries) for listed in ((), PRESETS)]
     lists[1].open_preset("go", ("https://modules.test/go", "https://sums.test"))
-    alone, beside = (clients.configure(each, tmp_path) for each in lists)
+    alone, beside = (clients.configure(each, tmp_path, "", {}) for each in lists)
     assert (
         alone["PIP_INDEX_URL"]
         == alone["UV_DEFAULT_INDEX"]

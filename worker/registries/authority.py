@@ -7,7 +7,7 @@ in, and a lock file that the worker updates would carry the wrong one into a pul
 import os
 import ssl
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from secrets import token_bytes
 from tempfile import NamedTemporaryFile
@@ -39,7 +39,7 @@ def trusted_bundle() -> bytes:
     return b"".join([own.sign(_KEY, hashes.SHA256()).public_bytes(_PEM), *blocks])
 
 
-@cache
+@lru_cache(256)
 def posing_as(host: str) -> ssl.SSLContext:
     key, address = ec.generate_private_key(ec.SECP256R1()), address_of(host)
     name = x509.IPAddress(address) if address else x509.DNSName(host)

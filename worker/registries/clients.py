@@ -1,54 +1,138 @@
-"""Points pip, uv, npm and Go at a repository's registries. Nothing here holds a credential."""
+"""Points a sandbox's package clients at the registries that it may read. Nothing here holds a credential."""
 
+import os
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from worker import files
 from worker.files import FileRefused
-from worker.registries.settings import Registry
+from worker.registries.host import cargo, npm
+from worker.registries.host.client import Client
+from worker.registries.upstream import Kind, target_of
 from worker.sandbox.base import SCRATCH
 from worker.web.allowlist import Allowlist
 
 FOLDER = ".signalbox"  # in the scratch folder
 _BUNDLE, _NPMRC = f"{FOLDER}/authorities.pem", f"{FOLDER}/npmrc"
 _TRUST = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
+_MORE_TRUST = ("CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO", "npm_config_cafile")
+_NPM_REGISTRY = (
+    *("npm_config_registry", "pnpm_config_registry", "BUN_CONFIG_REGISTRY"),
+    *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"),
+)
+# Without headers at hand, node-gyp downloads them from a host that is no registry.
+NODE_HEADERS = (
+    'if _node=$(command -v node) && _node=$(readlink -f "$_node") && [ -f "${_node%/*/*}/include/node/node.h" ]; '
+    'then export npm_config_nodedir="${npm_config_nodedir:-${_node%/*/*}}"; fi; '
+)
 
 
-def configure(allowlist: Allowlist, scratch: Path) -> dict[str, str]:
-    """Writes the files that the clients need, and returns their variables."""
-    python, npm, go = ([each for each in allowlist.registries if each.kind == kind] for kind in ("python", "npm", "go"))
-    env = _for_python(python, "python" in allowlist.presets) | _for_go(go, allowlist.presets.get("go", ())[:1])
-    if npm:
+def configure(allowlist: Allowlist, scratch: Path, proxy: str, own: Mapping[str, str]) -> dict[str, str]:
+    """Writes the files that the clients need, and returns their variables. `own` is the repository's `env`."""
+    env, defaults = addresses(allowlist, own), allowlist.defaults
+    scopes = {each.scope: each.url for each in _host(allowlist, "npm").others}
+    scopes |= {each.scope: each.url for each in allowlist.registries if each.kind == "npm"}
+    if scopes:
         # A file, because a scope's setting has no name that a shell would pass on.
-        lines = (f"{each.scope}:registry={each.url}" if each.scope else f"registry={each.url}" for each in npm)
+        lines = (f"{scope}:registry={url}" if scope else f"registry={url}" for scope, url in scopes.items())
         _write(scratch, _NPMRC, "\n".join([*lines, "audit=false", "update-notifier=false", ""]).encode())
         env["NPM_CONFIG_GLOBALCONFIG"] = f"{SCRATCH}/{_NPMRC}"
-    if any(each.url.startswith("https:") for each in allowlist.registries):
+    if defaults:
+        env |= {"YARN_HTTP_PROXY": proxy, "YARN_HTTPS_PROXY": proxy}  # Yarn 2 and later ignore the usual variables
+    if defaults or any(each.url.startswith("https:") for each in allowlist.registries):
         from worker.registries.authority import trusted_bundle
 
         _write(scratch, _BUNDLE, trusted_bundle())
-        env |= dict.fromkeys(_TRUST, f"{SCRATCH}/{_BUNDLE}")
+        env |= dict.fromkeys((*_TRUST, *(_MORE_TRUST if defaults else ())), f"{SCRATCH}/{_BUNDLE}")
     return env
 
 
-def _for_python(registries: list[Registry], has_public: bool) -> dict[str, str]:
-    urls, env = [each.index_url for each in registries], {}
-    if urls and not has_public:
-        env["PIP_INDEX_URL"] = env["UV_DEFAULT_INDEX"] = urls.pop(0)
-    if urls:
-        env["PIP_EXTRA_INDEX_URL"] = env["UV_INDEX"] = " ".join(urls)
-    if plain := [str(each.target) for each in registries if each.url.startswith("http:")]:
+def unconfined(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
+    """With no sandbox there is no gateway, and the clients need what the host's have."""
+    passed = (*_TRUST, "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    return addresses(allowlist, own) | {
+        name: os.environ[name].replace("$", "$$") for name in passed if name in os.environ
+    }
+
+
+def addresses(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
+    env = _for_python(allowlist) | _for_npm(allowlist, own) | _for_go(allowlist)
+    others = _host(allowlist, "cargo").others
+    env |= {f"{cargo.variable_of(each.scope or '')}_INDEX": f"sparse+{each.url}" for each in others}
+    return {name: value.replace("$", "$$") for name, value in env.items() if re.fullmatch(r"\w+", name, re.ASCII)}
+
+
+def _for_python(allowlist: Allowlist) -> dict[str, str]:
+    host, env = _host(allowlist, "python"), {}
+    listed = [each.index_url for each in allowlist.registries if each.kind == "python"]
+    main = _mirror_of_image(allowlist, "python") or (host.main and host.main.url)
+    if listed and "python" not in allowlist.presets:
+        main = listed.pop(0)
+    if main:
+        env["PIP_INDEX_URL"] = main
+        # uv calls a lock file stale if it names another index than its own. The gateway leads from one to the other.
+        is_locked_to_public = allowlist.defaults and host.public in allowlist.defaults.named.uv_indexes
+        if main != host.public and not is_locked_to_public:
+            env["UV_DEFAULT_INDEX"] = env["PDM_PYPI_URL"] = main
+    extras = [each.url for each in host.others]
+    if listed or extras:
+        env["PIP_EXTRA_INDEX_URL"] = " ".join([*listed, *extras])
+    if for_uv := [*listed, *(url for url in extras if _suits_uv(allowlist, url))]:
+        env["UV_INDEX"] = " ".join(for_uv)
+    if plain := [str(target_of(url)) for url in (main or "", *listed, *extras) if url.startswith("http:")]:
         env["PIP_TRUSTED_HOST"] = " ".join(each.removesuffix(":80") for each in plain)
     return env
 
 
-def _for_go(registries: list[Registry], public: tuple[str, ...]) -> dict[str, str]:
-    if not registries:
+def _suits_uv(allowlist: Allowlist, index: str) -> bool:
+    locked = allowlist.defaults.named.uv_indexes if allowlist.defaults else set()
+    return not locked or index in locked
+
+
+def _for_npm(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
+    if not allowlist.defaults or not (main := _host(allowlist, "npm").main):
         return {}
-    proxies = ",".join([*(each.url.rstrip("/") for each in registries), *public])
+    # A variable outranks every file, so it must not hide a registry that the operator has opened.
+    chosen = [value for name, value in own.items() if name.lower() == "npm_config_registry"]
+    with suppress(KeyError, ValueError):
+        target = target_of(of_checkout := npm.parse(allowlist.defaults.named.npmrc)["registry"])
+        if allowlist.lists(target) or allowlist.registries_at(target) or allowlist.defaults.covering(of_checkout):
+            chosen.append(of_checkout)
+    url = next(iter(chosen), (main.is_hosts and _mirror_of_image(allowlist, "npm")) or main.url)
+    env = dict.fromkeys(_NPM_REGISTRY, url.rstrip("/")) | {"npm_config_registry": url}
+    used = (url, *(each.url for each in _host(allowlist, "npm").others))
+    if plain := [target_of(each).host for each in used if each.startswith("http:")]:
+        env["YARN_UNSAFE_HTTP_WHITELIST"] = ",".join(plain)
+    return env | {"npm_config_audit": "false", "npm_config_update_notifier": "false"}  # an audit is a POST
+
+
+def _for_go(allowlist: Allowlist) -> dict[str, str]:
+    host, listed = _host(allowlist, "go"), [each for each in allowlist.registries if each.kind == "go"]
+    usual = allowlist.presets.get("go", ())[:1]
+    if host.main and not _mirror_of_image(allowlist, "go"):
+        usual = tuple(each.url for each in (host.main, *host.others))
+    elif not listed:
+        return {}
+    proxies = [url.rstrip("/") for url in (*(each.url for each in listed), *usual)]
     # The public checksum database knows no private module, and cannot be reached without the preset.
-    unchecked = ",".join(each.scope for each in registries if each.scope) if public else "*"
-    return {"GOPROXY": proxies, "GONOSUMDB": unchecked}
+    private = [*(each.scope for each in listed), host.env.get("GONOSUMDB")]
+    unchecked = ",".join(filter(None, private)) if usual else "*"
+    return {**host.env, "GOPROXY": ",".join(proxies if listed else [*proxies, "direct"]), "GONOSUMDB": unchecked}
+
+
+def _host(allowlist: Allowlist, kind: Kind) -> Client:
+    return allowlist.defaults.clients.get(kind, Client()) if allowlist.defaults else Client()
+
+
+def _mirror_of_image(allowlist: Allowlist, kind: Kind) -> str | None:
+    """A preset opens what the sandbox's own tool is set to use, so that tool stays with it."""
+    public = _host(allowlist, kind).public
+    with suppress(ValueError, StopIteration):
+        first = next(iter(allowlist.presets.get(kind, ())))
+        return first if target_of(first) != target_of(public) else None
+    return None
 
 
 def _write(scratch: Path, path: str, content: bytes) -> None:

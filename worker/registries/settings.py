@@ -2,14 +2,12 @@
 
 import os
 import re
-from base64 import b64encode
 from typing import Literal, Self
-from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import BaseModel, field_validator, model_validator
 
-from adapters.hosts import USUAL_PORTS, Target
-from adapters.redaction import register_secret
+from adapters.hosts import Target
+from worker.registries.upstream import Credential, Upstream, climbs, target_of
 
 _FIRST_UNPRIVILEGED_PORT = 1024
 _INDEX_ENDINGS = ("/simple/", "/+simple/")
@@ -32,9 +30,9 @@ class Registry(BaseModel, extra="forbid", frozen=True):
     def _is_plain_url(cls, url: str) -> str:
         # The messages leave the value out, because a mistaken one may hold the credential.
         try:
-            if not re.fullmatch(r"https?://[^/@]+(/[\w.~%+@:=,/-]*)?", url, re.ASCII) or _climbs(url):
+            if not re.fullmatch(r"https?://[^/@]+(/[\w.~%+@:=,/-]*)?", url, re.ASCII) or climbs(url):
                 raise ValueError
-            target = _target_of(url)
+            target = target_of(url)
         except ValueError:
             raise ValueError("write an https:// URL with no credential or query; token_env names the token") from None
         if target.is_loopback and target.port < _FIRST_UNPRIVILEGED_PORT:
@@ -61,7 +59,7 @@ class Registry(BaseModel, extra="forbid", frozen=True):
 
     @property
     def target(self) -> Target:
-        return _target_of(self.url)
+        return target_of(self.url)
 
     @property
     def index_url(self) -> str:
@@ -81,33 +79,15 @@ class Registry(BaseModel, extra="forbid", frozen=True):
         return None
 
     @property
-    def authorization(self) -> str | None:
-        if not self.token:
-            return None
-        return f"Basic {self._basic}" if self.username else f"Bearer {self.token}"
+    def upstream(self) -> Upstream:
+        """With the token as it is now, which is redacted from then on."""
+        credential, advice = None, "the operator should give it token_env"
+        if self.token:
+            credential = Credential.basic(self.username, self.token) if self.username else Credential.bearer(self.token)
+            advice = f"the operator should check {self.token_env}, and whether it needs username"
+        return Upstream(self.kind, self.url, credential, self.scope, advice=advice, problem=self.problem)
 
-    def secrets(self) -> set[str]:
+    def secrets(self) -> frozenset[str]:
         """The spellings of its credential, which are redacted from now on."""
-        spellings = {self.token, quote(self.token, safe=""), self._basic.rstrip("=")} if self.token else set()
-        for each in spellings:
-            register_secret(each)
-        return spellings
-
-    def covers(self, url: str) -> bool:
-        own, other = urlsplit(self.url), urlsplit(url)
-        is_same_site = other.scheme == own.scheme and _target_of(url) == self.target
-        return is_same_site and f"{other.path}/".startswith(own.path) and not _climbs(other.path)
-
-    @property
-    def _basic(self) -> str:
-        return b64encode(f"{self.username or ''}:{self.token}".encode(errors="replace")).decode()
-
-
-def _target_of(url: str) -> Target:
-    parts = urlsplit(url)
-    return Target.parse(parts.netloc, USUAL_PORTS[parts.scheme])
-
-
-def _climbs(path: str) -> bool:
-    """Whether any server could read it as leading upwards: some decode twice, or take `\\` or `;` for a divider."""
-    return any(part.strip() == ".." for part in re.split(r"[/\\;\0]", unquote(unquote(unquote(path)))))
+        credential = self.upstream.credential
+        return credential.spellings if credential else frozenset()

@@ -1,5 +1,6 @@
 """All of one run's sandboxes: the foreground, the background ones, and the network that they share."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -25,22 +26,25 @@ class Group:
         self._engine = engine
         self._spec = spec
         self._egress = egress
-        has_egress = egress.allowlist.destinations and engine.name != "none"
-        self._bridge = Bridge(f"{spec.name}.bridge", folder, egress) if has_egress else None
+        self._bridge: Bridge | None = None
         self._folder = folder
-        self._exports = exporting(env or {})
+        self._env = env or {}
+        self._exports = exporting(self._env)
+        self._is_prepared = False
         self._no_bridge: str | None = None
         self._network: Network | None = None
         self._foreground: Sandbox | None = None
         self._backgrounds: list[Background] = []
 
     async def run(self, command: str, seconds: float) -> CommandResult:
+        await self._prepare()
         if self._bridge:
             await self._connect()
         self._foreground = self._foreground or (self._network or self._engine).open(self._spec_for_command)
         return await self._foreground.run(self._exports + command, seconds)
 
     async def start(self, suffix: str, command: str, seconds: float) -> Background:
+        await self._prepare()
         network = await self._connect()
         spec = replace(self._spec_for_command, name=f"{self._spec.name}.{suffix}", is_background=True)
         self._backgrounds.append(Background(network.open(spec), self._exports + command, seconds))
@@ -52,6 +56,20 @@ class Group:
     @property
     def _spec_for_command(self) -> SandboxSpec:
         return replace(self._spec, env=PROXY_ENVIRONMENT) if self._bridge and not self._no_bridge else self._spec
+
+    async def _prepare(self) -> None:
+        if self._is_prepared:
+            return
+        egress, allowlist = self._egress, self._egress.allowlist
+        if egress.is_for_setup:
+            await egress.open_registries(self._spec.files)
+            self._exports += clients.NODE_HEADERS
+        if self._engine.name == "none":
+            if allowlist.defaults:
+                self._exports = exporting(clients.unconfined(allowlist, self._env)) + self._exports
+        elif allowlist.destinations or allowlist.defaults:
+            self._bridge = Bridge(f"{self._spec.name}.bridge", self._folder, egress)
+        self._is_prepared = True
 
     async def _connect(self) -> Network:
         if self._network is None:
@@ -74,12 +92,14 @@ class Group:
         allowlist, spec = self._egress.allowlist, self._spec
         for name in [name for name, urls in allowlist.presets.items() if not urls]:
             try:
-                urls = await presets.ask(name, self._engine, spec.image, self._exports, self._folder.parent)
+                urls = await presets.ask(name, self._engine, spec.image, exporting(self._env), self._folder.parent)
             except SandboxError:
                 self._egress.tell(f'the preset "{name}" opens nothing, because the sandbox lacks its tool')
             else:
                 allowlist.open_preset(name, urls)
-        self._exports = exporting(clients.configure(allowlist, spec.scratch)) + self._exports
+        proxy = PROXY_ENVIRONMENT["https_proxy"]
+        env = await asyncio.to_thread(clients.configure, allowlist, spec.scratch, proxy, self._env)
+        self._exports = exporting(env) + self._exports
 
     async def _close(self) -> None:
         # Each is closed even if another fails, and the network last.

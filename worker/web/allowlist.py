@@ -4,16 +4,22 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from ipaddress import ip_address
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from adapters.hosts import WEB_PORTS, Address, HostPattern, Target, address_of
 from worker.registries.settings import Registry
+from worker.registries.upstream import Trust, Upstream
 from worker.web.addresses import is_public
 from worker.web.company_proxy import CompanyProxy
 from worker.web.presets import PRESETS
 from worker.web.settings import WebSettings
+
+if TYPE_CHECKING:
+    from worker.registries.defaults import Defaults
 
 _LOCALHOST = "localhost"
 _MAX_ADDRESSES = 4
@@ -34,6 +40,7 @@ class Route:
 
     addresses: Sequence[Address] = ()
     proxy: CompanyProxy | None = None
+    trust: Trust | None = None  # in place of the daemon's own certificates
 
 
 class Allowlist:
@@ -43,9 +50,16 @@ class Allowlist:
         self.presets: dict[str, tuple[str, ...]] = {entry: () for entry in written if entry in PRESETS}
         self.entries = tuple(dict.fromkeys(entry for entry in written if entry not in PRESETS))
         self.registries = registries
+        self.defaults: Defaults | None = None  # for set-up alone, once the host's clients have been asked
         self._patterns = [HostPattern.parse(entry) for entry in self.entries]
         self._of_presets: list[HostPattern] = []
         self._internal = settings.internal_networks
+
+    def with_registries(self, registries: Sequence[Registry]) -> "Allowlist":
+        """The same hosts and presets. A preset that one of the two opens is open in both."""
+        other = copy(self)
+        other.registries, other.defaults = registries, None
+        return other
 
     def open_preset(self, name: str, urls: tuple[str, ...]) -> None:
         self.presets[name] = urls
@@ -57,7 +71,9 @@ class Allowlist:
     def on_loopback(self) -> list[Target]:
         """The listed services of the daemon's own machine."""
         listed = (Target(each.host, port) for each in self._patterns for port in each.ports)
-        return [each for each in (*listed, *(registry.target for registry in self.registries)) if each.is_loopback]
+        of_host = self.defaults.upstreams if self.defaults else ()
+        registries = (*(each.target for each in self.registries), *(each.target for each in of_host))
+        return [each for each in (*listed, *registries) if each.is_loopback]
 
     @property
     def destinations(self) -> tuple[str, ...]:
@@ -67,6 +83,10 @@ class Allowlist:
 
     def registries_at(self, target: Target) -> list[Registry]:
         return [registry for registry in self.registries if registry.target == target]
+
+    def is_registry(self, target: Target) -> bool:
+        """Whether the gateway answers in its place."""
+        return bool(self.registries_at(target) or (self.defaults and self.defaults.serves(target)))
 
     def is_preset(self, target: Target) -> bool:
         return any(pattern.covers(target) for pattern in self._of_presets)
@@ -79,9 +99,13 @@ class Allowlist:
         proxy = CompanyProxy.towards(target) if self.lists(target) else None
         return await _by_way_of(proxy, self.admit(target, any_public=any_public))
 
-    async def route_to_registry(self, target: Target) -> Route:
-        """The operator gave its URL, so it may be at any address."""
-        return await _by_way_of(CompanyProxy.towards(target), addresses_of(target))
+    async def route_to_registry(self, registry: Upstream, target: Target, scheme: str) -> Route:
+        """The operator or the host's settings gave its URL, so it may be at any address."""
+        if not registry.is_hosts:
+            return await _by_way_of(CompanyProxy.towards(target), addresses_of(target))
+        if proxy := CompanyProxy.of_client(target, scheme, registry.proxy, registry.no_proxy):
+            return Route(proxy=proxy, trust=registry.trust)
+        return Route(_few_of(await addresses_of(target)), trust=registry.trust)
 
     async def admit(self, target: Target, *, any_public: bool = False) -> list[Address]:
         """The addresses that may be tried. A name that is refused is never looked up, since DNS would carry it out."""

@@ -24,8 +24,10 @@ class CompanyProxy:
     def configured(cls) -> "CompanyProxy | None":
         """Raises ValueError for one that cannot be used."""
         text = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
-        if not text:
-            return None
+        return cls.parse(text) if text else None
+
+    @classmethod
+    def parse(cls, text: str) -> "CompanyProxy":
         url = urlsplit(text if "://" in text else f"http://{text}")
         if url.scheme != "http":
             raise ValueError("not an http:// proxy")
@@ -46,6 +48,19 @@ class CompanyProxy:
             return None
         is_direct = not proxy or target.port == 80 or target.is_loopback or proxy_bypass_environment(str(target))
         return None if is_direct else proxy
+
+    @classmethod
+    def of_client(cls, target: Target, scheme: str, own: str | None, no_proxy: str) -> "CompanyProxy | None":
+        """The one that a package client would use, whose settings may name their `own`."""
+        from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+
+        usual = getproxies_environment()
+        text = own or usual.get(scheme) or usual.get("all")
+        exempt = any(proxy_bypass_environment(str(target), {"no": each}) for each in (no_proxy, usual.get("no", "")))
+        try:
+            return cls.parse(text) if text and not exempt and not target.is_loopback else None
+        except ValueError:
+            return None
 
     @property
     def headers(self) -> list[tuple[str, str]]:

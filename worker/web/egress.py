@@ -1,7 +1,9 @@
 """What one run may reach in one turn, what it has used, and what it has been refused."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Literal
 
 import structlog
@@ -31,16 +33,42 @@ class Egress:
         self._news: dict[str, bool] = {}  # whether each is a refusal
         self._logged = 0
         self.had_outage = False  # a registry could not be reached, or answered with a passing error
+        self.is_for_setup = False
+        self._lends_credentials = False
 
     def beside(self, owner: str) -> "Egress":
         return Egress(owner, self.settings, self.allowlist, self._distrust)
 
-    def for_setup(self) -> "Egress":
-        """The operator chose set-up's commands, and no model reads what they download."""
-        return Egress(f"{self.owner}.setup", self.settings, self.allowlist)
+    def for_setup(self, *, is_outsiders: bool = False) -> "Egress":
+        """With the host's registries too. No model reads what set-up downloads.
+
+        `is_outsiders`: it runs files that an outsider may have written, so the host's credentials are not added for it.
+        """
+        egress = Egress(f"{self.owner}.setup", self.settings, self.allowlist.with_registries(self.allowlist.registries))
+        egress.is_for_setup, egress._lends_credentials = True, not is_outsiders
+        return egress
 
     def for_checks(self) -> "Egress":
-        return self.beside(f"{self.owner}.checks")
+        """No registries, since the variables that make clients trust the gateway break tests."""
+        return Egress(f"{self.owner}.checks", self.settings, self.allowlist.with_registries(()), self._distrust)
+
+    def offline(self) -> "Egress":
+        """Nothing at all, whatever is listed."""
+        settings = self.settings.model_copy(update={"egress": ()})
+        return Egress(f"{self.owner}.offline", settings, Allowlist(settings))
+
+    async def open_registries(self, files: Path) -> None:
+        """Adds the host's registries, for a set-up of the checkout in `files`."""
+        from worker.registries import checkout, host
+        from worker.registries.defaults import Defaults
+
+        if clients := await asyncio.to_thread(host.clients):
+            allowlist, named = self.allowlist, await asyncio.to_thread(checkout.scan, files)
+            allowlist.defaults = Defaults(
+                clients, allowlist.registries, allowlist.presets, named, lends_credentials=self._lends_credentials
+            )
+        for problem in filter(None, (each.problem for each in clients.values())):
+            self.tell(problem)
 
     async def before_download(self, target: Target) -> None:
         """A preset's packages are what the repository builds with anyway, so they are not an outsider's text."""

@@ -1,22 +1,30 @@
 """The worker's only HTTP client. It imports httpx, which takes a while, so import it lazily."""
 
 import asyncio
+import os
 import ssl
+import threading
 import zlib
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
+import certifi
 import httpx
 
 from adapters.hosts import USUAL_PORTS, Target
 from adapters.text import one_line
+from worker.registries.upstream import Trust
 from worker.web.allowlist import Route, Unreachable
+from worker.web.company_proxy import CompanyProxy
 
 _HEADERS = {"User-Agent": "Signalbox", "Accept-Encoding": "gzip"}
 _PAGE_TYPES = "text/html, text/markdown, text/plain, application/json, */*;q=0.5"
 _TIMEOUT = httpx.Timeout(None, connect=10)  # callers limit the whole
+_BUNDLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_loading = threading.Lock()  # or a hundred first requests would each parse every bundle
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
@@ -65,13 +73,13 @@ class Session(AsyncExitStack):
     def __init__(self) -> None:
         super().__init__()
         # One for each site, since a connection is checked against one name, whichever others share its address.
-        self._transports: dict[Target, httpx.AsyncHTTPTransport] = {}
+        self._transports: dict[tuple[Target, CompanyProxy | None, Trust | None], httpx.AsyncHTTPTransport] = {}
 
     @asynccontextmanager
     async def open(
         self, method: str, link: Link, route: Route, headers: Mapping[bytes, bytes]
     ) -> AsyncIterator[Stream]:
-        async with self.respond(method, link, route, {**headers, b"accept-encoding": b"identity"}) as response:
+        async with self.respond(method, link, route, {b"accept-encoding": b"identity", **headers}) as response:
             shown = dict(response.headers)
             if shown.pop("content-encoding", None) or "transfer-encoding" in shown:
                 shown.pop("content-length", None)
@@ -90,18 +98,18 @@ class Session(AsyncExitStack):
 
     async def _send(self, method: str, link: Link, route: Route, headers: httpx.Headers) -> httpx.Response:
         target = link.target
-        if target not in self._transports:
+        if (key := (target, route.proxy, route.trust)) not in self._transports:
             proxy = httpx.Proxy(f"http://{route.proxy.target}", headers=route.proxy.headers) if route.proxy else None
             # The transport alone, since a client would read proxies from the environment and act on a Location.
-            transport = httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_trust), proxy=proxy)
-            self._transports[target] = await self.enter_async_context(transport)
+            transport = httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_context, route.trust), proxy=proxy)
+            self._transports[key] = await self.enter_async_context(transport)
         headers["Host"] = target.bare if target.port == USUAL_PORTS[link.url.scheme] else str(target)
         extensions = {"sni_hostname": target.host, "timeout": _TIMEOUT.as_dict()}
         failure: httpx.HTTPError = httpx.ConnectError("it has no address")
         for url in [link.url] if route.proxy else [link.url.copy_with(host=str(each)) for each in route.addresses]:
             try:
                 request = httpx.Request(method, url, headers=headers, extensions=extensions)
-                return await self._transports[target].handle_async_request(request)
+                return await self._transports[key].handle_async_request(request)
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 failure = error
         raise failure
@@ -156,6 +164,32 @@ def _cause(error: Exception) -> str:
     """A protocol error quotes what the server sent, which must not pass for our own words."""
     is_quoting = isinstance(error, httpx.ProtocolError)
     return "the answer broke off, or is not HTTP" if is_quoting else one_line(str(error), 200) or type(error).__name__
+
+
+def _context(trust: Trust | None) -> ssl.SSLContext:
+    with _loading:
+        return _trust_of_client(trust) if trust else _trust()
+
+
+@cache
+def _trust_of_client(trust: Trust) -> ssl.SSLContext:
+    """Whatever the system trusts, and whatever a package client on this host may have been told to."""
+    context = ssl.create_default_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many companies' authorities fail it, and npm and Go accept them
+    for path in filter(None, {certifi.where(), trust.authorities, *map(os.environ.get, _BUNDLES)}):
+        with suppress(OSError):  # a stale variable harms only a registry that needs it
+            named = Path(path).expanduser()
+            context.load_verify_locations(*((None, named) if named.is_dir() else (named,)))
+    try:
+        if trust.pem:
+            context.load_verify_locations(cadata=trust.pem)
+        if trust.client_certificate:
+            context.load_cert_chain(trust.client_certificate, trust.client_key, password="")
+    except OSError as error:
+        raise Unreachable(f"a certificate that the host's package settings name cannot be used ({error})") from None
+    if not trust.is_verified:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 @cache

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from http import HTTPStatus
@@ -69,7 +69,7 @@ class Proxy:
         settings = self._egress.settings
         with suppress(OSError):  # either side may hang up at any moment, and a timeout is one of these too
             async with asyncio.timeout(settings.connection_seconds) as whole, asyncio.timeout(None) as idle:
-                await _Visit(self._egress, connection, idle).serve(only)
+                await _Visit(self._egress, connection, idle, self._slots.locked).serve(only)
         if whole.expired():
             self._egress.refuse(f"a connection reached the time limit of {settings.connection_seconds:g} seconds")
 
@@ -77,7 +77,10 @@ class Proxy:
 class _Visit:
     """One connection from a sandbox, which reaches one server at most."""
 
-    def __init__(self, egress: Egress, connection: socket.socket, idle: asyncio.Timeout) -> None:
+    def __init__(
+        self, egress: Egress, connection: socket.socket, idle: asyncio.Timeout, is_crowded: Callable[[], bool]
+    ) -> None:
+        self._is_crowded = is_crowded
         self._egress = egress
         self._idle = idle
         self._client = Wire(connection, partial(self._count, "upload"))
@@ -89,8 +92,8 @@ class _Visit:
             request = None if only else await self._peer.request()
             target = destination(request) if request else only
             assert target
-            if registries := self._egress.allowlist.registries_at(target):
-                await self._read_registry(request, target, is_tls=registries[0].url.startswith("https:"))
+            if self._egress.allowlist.is_registry(target):
+                await self._read_registry(request, target)
             else:
                 await self._pass_on(request, target)
         except Denied as denial:
@@ -115,19 +118,21 @@ class _Visit:
             else:
                 await relay(request, self._peer, upstream, target)
 
-    async def _read_registry(self, request: h11.Request | None, target: Target, *, is_tls: bool) -> None:
+    async def _read_registry(self, request: h11.Request | None, target: Target) -> None:
         from worker.registries.gateway import Gateway
 
+        scheme = "http"
         if request is None or request.method == b"CONNECT":
             start = await self._open_tunnel(request)
-            if is_tls and start.startswith(tls.HANDSHAKE):
+            if start.startswith(tls.HANDSHAKE):
                 from worker.registries.authority import posing_as
 
-                self._peer = Peer(TlsWire(self._client, posing_as(target.host), start), h11.SERVER)
+                scheme, self._peer = "https", Peer(TlsWire(self._client, posing_as(target.host), start), h11.SERVER)
             else:
                 self._peer = Peer(self._client, h11.SERVER, start)
             request = await self._peer.request()
-        await Gateway(self._egress, target, partial(self._count, "download")).serve(self._peer, request)
+        gateway = Gateway(self._egress, self._peer, partial(self._count, "download"), self._is_crowded)
+        await gateway.serve(target, scheme, request)
 
     async def _open_tunnel(self, request: h11.Request | None) -> bytes:
         """Returns the first bytes that the client sends through it."""
