@@ -1,22 +1,89 @@
 """Installs the package managers, and the Node version, that a recipe needs and its sandbox lacks."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
+from worker import files
 from worker.building.recipe import Step
 
-ENV = {"PATH": "$HOME/.tools/bin:$PATH"}
+ENV = {
+    "PATH": "$HOME/.tools/bin:$PATH",
+    # Or pnpm would insist on the version in package.json, which may be the one that the registry lacks.
+    "COREPACK_ENABLE_STRICT": "0",
+    "pnpm_config_pm_on_fail": "ignore",
+    # Or pnpm would take a ticket's copy of node_modules for stale, and install again with no network.
+    "pnpm_config_verify_deps_before_run": "false",
+}
+
+_SCRIPTS = {"install-tool": "bin", "download.py": "lib", "node-tools.js": "lib"}
+_TOOLS = ("node", "npm", "pnpm", "yarn", "bun", "uv", "poetry", "pdm", "hatch", "tox", "pipenv")  # in install order
+_COMES_WITH = {"npx": "npm", "pnpx": "pnpm", "bunx": "bun", "uvx": "uv"}
+_LTS_NAMES = ("argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron", "jod")
+_NODE_NAMES = {
+    **{f"lts/{name}": str(4 + 2 * index) for index, name in enumerate((*_LTS_NAMES, "krypton", "lithium"))},
+    **dict.fromkeys(("node", "current", "stable"), "latest"),
+    "lts": "lts/*",
+}
+# Words after which the next one is still the program.
+_BEFORE_PROGRAM = re.compile(r"\w+=.*|-.*|\d+[smh]?|[!{]|if|then|else|elif|do|while|env|exec|time|timeout|xvfb-run")
 
 
 def named_in(commands: Iterable[str]) -> tuple[str, ...]:
-    """The tools that these shell commands call."""
-    return ()
+    """The tools that these shell commands call, less those that the commands install for themselves."""
+    called, installed = [], set()
+    for command in commands:
+        for part in re.split(r"[;&|()`\n]", re.sub(r"'[^']*'|\"[^\"]*\"", _as_one_word, command)):
+            words = part.split()
+            program = next((word for word in words if not _BEFORE_PROGRAM.fullmatch(word)), "")
+            called.append(_COMES_WITH.get(program, program))
+            if "install" in words and {"pip", "pip3", "pipx", "tool"} & set(words):
+                installed |= {re.split(r"[^\w.-]", word)[0] for word in words[words.index("install") :]} - {program}
+    return tuple(name for name in dict.fromkeys(called) if name in _TOOLS and name not in installed)
 
 
 def steps(tools: Iterable[str]) -> tuple[Step, ...]:
     """The first version that is given for a tool counts."""
-    return ()
+    versions: dict[str, str] = {}
+    for tool in tools:
+        name, _, version = tool.partition("@")
+        # After a plus sign, `packageManager` has a checksum.
+        versions[name] = versions.get(name) or version.partition("+")[0].strip().removeprefix("v")
+    if node := versions.get("node", "").lower():
+        versions["node"] = _NODE_NAMES.get(node, node)
+    order = [name for name in _TOOLS if name in versions] + [name for name in versions if name not in _TOOLS]
+    return tuple(_step(name, versions[name]) for name in order)
 
 
 def prepare(home: Path) -> None:
     """Writes what `steps` run into a new home folder."""
+    for name, folder in _SCRIPTS.items():
+        script = Path(__file__).with_name("scripts") / name
+        files.write(home, f".tools/{folder}/{name}", script.read_bytes(), executable=True)
+
+
+def _step(name: str, version: str) -> Step:
+    if not version:
+        # The recipe's own commands may get the tool in some other way, or not reach the part that calls it.
+        return Step(_command(name), (Step("true"),), f"{name} could not be installed.")
+    is_exact = re.fullmatch(r"\d+\.\d+(\.\d+(-[\w.]+)?)?", version)
+    nearest = f"{_command(name, version)} --nearest"
+    missing = f"{name} {version} could not be installed"
+    if name == "node":
+        own = Step(_command(name))
+        if is_exact:
+            closest = Step(nearest, (own,), "No version near it could be installed, so another Node is used.")
+            return Step(_command(name, version), (closest,), f"{missing}, so the nearest version is used.")
+        return Step(_command(name, version), (own,), f"{missing}, so another Node is used.")
+    if is_exact:
+        return Step(_command(name, version), (Step(nearest),), f"{missing}, so the nearest version is used.")
+    return Step(_command(name, version))
+
+
+def _command(name: str, version: str = "") -> str:
+    return f"install-tool {shlex.quote(f'{name}@{version}' if version else name)}"
+
+
+def _as_one_word(quoted: re.Match[str]) -> str:
+    return re.sub(r"[\s;&|()`]", "_", quoted[0][1:-1])
