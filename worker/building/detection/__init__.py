@@ -1,23 +1,106 @@
 """Works out a recipe from what a repository has written for other tools. It does no I/O."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-from worker.building.detection import node, workflows
+from pydantic import ValidationError
+
+from worker.building.detection import declared, node, python, shell, workflows
 from worker.building.detection.files import Files
 from worker.building.detection.joining import joined, optional
-from worker.building.recipe import Recipe
+from worker.building.detection.toolchains import GO, RUST
+from worker.building.recipe import Recipe, Step
+from worker.building.settings import BuildSettings
 
-# Each has `reads(path)`, and `detect(files)` for all of its projects, in whichever folders they are.
-_ECOSYSTEMS = {"Node": node}
+
+class Detector(Protocol):
+    def reads(self, path: str) -> bool: ...
+
+    def detect(self, files: Files) -> Recipe | None:
+        """For all of its projects, in whichever folders they are."""
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    name: str
+    detector: Detector
+    installs: str  # matches a command that does all that the detected set-up would
+    is_in_default_image: bool = True
+
+
+_ECOSYSTEMS = (
+    Ecosystem("Python", python, r"\b(uv sync|(poetry|pdm|pipenv) (install|sync)|pip3? install.* (-e|--editable))\b"),
+    Ecosystem("Node", node, r"\b((npm|pnpm|yarn|bun) (ci|install|i)|yarn)( +--[\w=-]+)* *($|[\n;&|'])"),
+    Ecosystem("Go", GO, r"\bgo mod (download|tidy)\b", is_in_default_image=False),
+    Ecosystem("Rust", RUST, r"\bcargo (fetch|build)\b", is_in_default_image=False),
+)
 
 
 def reads(path: str) -> bool:
     """Whether `detect` may want this file's content."""
-    return workflows.reads(path) or any(ecosystem.reads(path) for ecosystem in _ECOSYSTEMS.values())
+    return any(each.reads(path) for each in (workflows, shell, declared, *(each.detector for each in _ECOSYSTEMS)))
 
 
 def detect(files: Files) -> Recipe:
-    found = {name: recipe for name, ecosystem in _ECOSYSTEMS.items() if (recipe := ecosystem.detect(files))}
+    found = {each: recipe for each in _ECOSYSTEMS if (recipe := each.detector.detect(files))}
+    if any(each.is_in_default_image for each in found):
+        found = {
+            each: recipe if each.is_in_default_image else replace(recipe, image=None) for each, recipe in found.items()
+        }
     if len(found) > 1:
-        found = {name: replace(each, setup=optional(each.setup, f"The {name} code")) for name, each in found.items()}
-    return replace(joined(list(found.values())), problems=tuple(files.problems.values()))
+        found = {
+            each: replace(recipe, setup=optional(recipe.setup, f"The {each.name} code"))
+            for each, recipe in found.items()
+        }
+    written, detected = declared.detect(files), joined(list(found.values()))
+    recipe = joined([written, detected, Recipe() if detected.check else _make_test(files)])
+    env = {**recipe.env, **{name: value for name, value in joined([detected, written]).env.items() if name == "PATH"}}
+    recipe = replace(recipe, setup=_declared_first(written.setup, found), env=_fit_for_a_sandbox(env))
+    origins = {key: paths for key, paths in recipe.origins.items() if getattr(recipe, key)}
+    return replace(recipe, origins=origins, problems=tuple(files.problems.values()))
+
+
+def _declared_first(written: tuple[Step, ...], found: dict[Ecosystem, Recipe]) -> tuple[Step, ...]:
+    """Written steps often need root or the open network. So an ecosystem's detected steps are the fallback of the
+    step that installs it, and run anyway if no step does.
+    """
+    if not written:
+        return tuple(step for recipe in found.values() for step in recipe.setup)
+    if not found:
+        return (*(_best_effort(step) for step in written[:-1]), written[-1])
+    before = [step for recipe in found.values() for step in recipe.setup if python.makes_environment(step)]
+    waiting = {each: tuple(step for step in recipe.setup if step not in before) for each, recipe in found.items()}
+    steps, after = [], []
+    for step in written:
+        installed = [each for each in waiting if re.search(each.installs, step.command)]
+        fallback = tuple(detected for each in installed for detected in waiting[each])
+        note = "The repository's own install command failed, so the detected set-up ran in its place."
+        steps.append(Step(step.command, fallback, note) if fallback else _best_effort(step))
+        for each in installed:
+            detected = waiting.pop(each)
+            if any("-m pytest" in check for check in found[each].check):  # it may have left out the tests' needs
+                after.append(Step("python3 -c 'import pytest'", detected))
+    return (*before, *steps, *after, *(step for detected in waiting.values() for step in detected))
+
+
+def _best_effort(step: Step) -> Step:
+    return Step(step.command, (Step("true"),), "One of the repository's own set-up commands failed, and was left out.")
+
+
+def _make_test(files: Files) -> Recipe:
+    path = shell.makefile(files, "")
+    return (
+        Recipe(check=("make test",), origins={"check": path}) if "test" in shell.targets(files.text(path)) else Recipe()
+    )
+
+
+def _fit_for_a_sandbox(env: dict[str, str]) -> dict[str, str]:
+    """Leaves out what the config would be refused for, such as HOME or a credential."""
+    kept: dict[str, str] = {}
+    for name, value in sorted(env.items(), key=lambda each: each[0] != "PATH"):
+        try:
+            kept = BuildSettings(env=kept | {name: value}).env
+        except ValidationError:
+            continue
+    return kept

@@ -35,6 +35,14 @@ class Files:
     def ini(self, path: str) -> dict[str, dict[str, str]]:
         return self.parse(path, _sections)
 
+    def ini_within(self, path: str, text: str) -> dict[str, dict[str, str]]:
+        """For settings that another file holds as a string."""
+        try:
+            return _sections(text)
+        except configparser.Error as error:
+            self.complain(path, str(error))
+            return {}
+
     def parse(self, path: str, parser: Callable[[str], object]) -> dict[str, Any]:
         if path not in self._parsed:
             self._parsed[path] = {}

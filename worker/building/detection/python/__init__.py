@@ -1,0 +1,185 @@
+"""Python projects."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from worker.building.detection import folders
+from worker.building.detection.files import Files
+from worker.building.detection.joining import joined, listed, optional
+from worker.building.detection.python import checks, installing, manifest, needs, usage
+from worker.building.detection.python.checks import Check
+from worker.building.detection.python.manifest import Manifest
+from worker.building.detection.python.tasks import Task
+from worker.building.recipe import Recipe, Step
+
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile")
+_READ = (*_MANIFESTS, "tox.ini", "tox.toml", "noxfile.py", "hatch.toml", ".python-version")
+_IMAGE = "python:3.{}-bookworm"
+_MINORS = (13, 12, 14, 11, 10, 9, 15)  # the default image's comes first
+_COMPILES = re.compile(
+    r"Extension\(|ext_modules|ext-modules|cythonize|cffi_modules|maturin|setuptools.rust|scikit.build|mesonpy"
+)
+_COMPILED = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "*.pxi", "*.rs", "CMakeLists.txt", "meson.build")
+# So that `uv run` uses the environment as it is, with no network.
+_ENV = {"UV_NO_SYNC": "1", "UV_PYTHON_DOWNLOADS": "never"}
+
+
+def reads(path: str) -> bool:
+    return posixpath.basename(path) in _READ and path.count("/") <= 4
+
+
+def detect(files: Files) -> Recipe | None:
+    found = projects(files)
+    if not found:
+        return None
+    ci = usage.ci_tasks(files)
+    return joined([_recipe(files, folder, ci, is_alone=len(found) == 1) for folder in found])
+
+
+def makes_environment(step: Step) -> bool:
+    return "uv venv " in step.command
+
+
+def projects(files: Files) -> list[str]:
+    """The folders with a manifest, and those that have only requirements files or tests beside their own code."""
+    candidates = folders.holding(files, (*_MANIFESTS, "requirements.txt"))
+    candidates += [
+        posixpath.dirname(each) for each in folders.holding(files, ["base.txt"]) if each.endswith("requirements")
+    ]
+    tests = checks.test_files(files, "")
+    code = [path for path in files.paths if path.endswith(".py") and folders.may_be_project(posixpath.dirname(path))]
+
+    def has_own(folder: str, paths: list[str]) -> bool:
+        inner = [each for each in candidates if each != folder and folders.within(folder, each)]
+        return any(
+            folders.within(folder, path) and not any(folders.within(each, path) for each in inner) for path in paths
+        )
+
+    found = {
+        folder
+        for folder in candidates
+        if _is_declared(files, folder) or (needs.usual_requirements(files, folder) and has_own(folder, [*tests, *code]))
+    }
+    if not found and any(re.fullmatch(r"(tests?/.*)?(test_[^/]*|[^/]*_test|tests)\.py", path) for path in tests):
+        return [""]
+    return folders.outermost(sorted(found))
+
+
+def _is_declared(files: Files, folder: str) -> bool:
+    """A pyproject.toml may hold only a linter's settings."""
+    found = manifest.read(files, folder)
+    is_malformed = any(path in files.problems for path in found.paths)
+    return bool(
+        found.is_package
+        or found.has_dependencies
+        or found.own_groups
+        or found.groups
+        or is_malformed
+        or manifest.members(files, folder)
+    )
+
+
+def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) -> Recipe:
+    manifests = [manifest.read(files, each) for each in (folder, *manifest.members(files, folder))]
+    usages = [usage.read(files, each.folder, ci, folder) for each in manifests]
+    for member in usages[1:]:  # `uv sync --all-packages` at the top gives them its extras
+        member.extras += usages[0].extras
+    workspace = [needs.choose(files, *pair) for pair in zip(manifests, usages, strict=True)]
+    found = _checks(files, manifests, usages)
+    lock = installing.lock_file(files, folder)
+
+    named = [each for used in usages for each in used.packages] + ["pytest"] * any(each.is_pytest for each in found)
+    by_name = {canonicalize_name(manifest.package_name(each).partition("[")[0]): each for each in reversed(named)}
+    packages = sorted(each for name, each in by_name.items() if name not in {own.name for own in manifests})
+    python = _python(files, manifests[0])
+    setup = (
+        installing.environment(folder, python),
+        *installing.dependencies(files, workspace),
+        *installing.packages(folder, packages),
+    )
+
+    venv = posixpath.join("$PWD", folder.replace("$", "$$"), ".venv")
+    env = {"PATH": f"{venv}/bin:$PATH", **_ENV}
+    if is_alone and len(found) == 1:
+        env |= found[0].env
+    commands = tuple(_command(each, venv if not is_alone else "", is_alone and len(found) == 1) for each in found)
+    image = _image(manifests[0].python)
+    compiles = any(_COMPILES.search(files.text(path)) for each in manifests for path in each.paths)
+    hooks = [
+        path
+        for each in manifests
+        for name in ("hatch_build.py", "pdm_build.py")
+        if (path := each.path(name)) in files.paths
+    ]
+    lock_files = (*(_COMPILED if compiles else ()), *hooks)
+    sources = [*manifests[0].paths, lock, *(path for each in workspace for path in each.requirements)]
+    origins = {
+        "tools": listed(sources) or listed(each.origin for each in found),
+        "setup": listed([*sources, *(path for each in usages for path in each.origins)])
+        or listed(each.origin for each in found),
+        "env": listed([*sources[:1], *(each.origin for each in found if each.env)])
+        or listed(sources)
+        or listed(each.origin for each in found),
+        "check": listed(each.origin for each in found),
+        "image": listed(manifests[0].paths[:1]) if image else "",
+        "lock_files": listed(manifests[0].paths) if lock_files else "",
+    }
+    return Recipe(
+        image=image,
+        tools=("uv",),
+        setup=setup if is_alone else optional(setup, f"The Python project in {folder}"),
+        env=env,
+        check=commands,
+        lock_files=lock_files,
+        origins={key: value for key, value in origins.items() if value},
+    )
+
+
+def _checks(files: Files, manifests: Sequence[Manifest], usages: Sequence[usage.Usage]) -> list[Check]:
+    """A workspace's tests run from its top, or else member by member."""
+    root, members = manifests[0].folder, [each.folder for each in manifests[1:]]
+    tests = checks.test_files(files, root)
+    own = [path for path in tests if not any(folders.within(member, path) for member in members)]
+    if not members or usages[0].tests or checks.pytest_settings(files, root):
+        return [check] if (check := checks.choose(files, root, usages[0], tests)) else []
+    suites = zip([root, *members], usages, [own, *(checks.test_files(files, each) for each in members)], strict=True)
+    found = [check for folder, used, paths in suites if paths and (check := checks.choose(files, folder, used, paths))]
+    if own and found and found[0].is_pytest:
+        ignored = (f"--ignore={posixpath.relpath(f'/{each}', f'/{root}')}" for each in members)
+        found[0] = Check(root, (*found[0].words, *ignored), found[0].origin)
+    return found
+
+
+def _command(check: Check, venv: str, is_in_env: bool) -> str:
+    """With several projects or test suites, each one's variables go in its command."""
+    env = {} if is_in_env else check.env
+    words = [f"{name}={_quoted(value)}" for name, value in env.items() if name.isidentifier()]
+    words += [f'PATH={_quoted(venv.replace("$$", "$"))}/bin:"$PATH"'] if venv else []
+    command = folders.run_in(check.folder, check.command)
+    return f"export {' '.join(words)} && {command}" if words else command
+
+
+def _quoted(value: str) -> str:
+    return '"$PWD"'.join(shlex.quote(part) if part else "" for part in value.split("$PWD"))
+
+
+def _python(files: Files, project: Manifest) -> str:
+    pinned = re.search(r"^(3\.\d+)", files.text(project.path(".python-version")), re.MULTILINE)
+    return pinned[1] if pinned else project.python if _accepted(project.python) else ""
+
+
+def _accepted(versions: str) -> list[int]:
+    try:
+        return [minor for minor in _MINORS if any(SpecifierSet(versions).filter(f"3.{minor}.{n}" for n in (0, 99)))]
+    except InvalidSpecifier:
+        return []
+
+
+def _image(versions: str) -> str | None:
+    accepted = _accepted(versions)
+    return _IMAGE.format(accepted[0]) if accepted and _MINORS[0] not in accepted else None

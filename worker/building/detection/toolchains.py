@@ -1,0 +1,73 @@
+"""Go and Rust, by their usual commands."""
+
+import posixpath
+from dataclasses import dataclass, field
+
+from worker.building.detection import folders
+from worker.building.detection.files import Files
+from worker.building.detection.joining import listed, optional
+from worker.building.recipe import Recipe, Step
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    manifest: str
+    lock_file: str
+    image: str
+    locked: str
+    unlocked: str
+    check: str
+    nests: bool  # whether its commands leave out a project inside another
+    env: dict[str, str] = field(default_factory=dict)
+
+    def reads(self, path: str) -> bool:
+        return False
+
+    def detect(self, files: Files) -> Recipe | None:
+        found = folders.holding(files, [self.manifest])
+        found = found[: folders.MAX_PROJECTS] if self.nests else folders.outermost(found)
+        if not found:
+            return None
+        setup = [self._step(files, folder) for folder in found]
+        if len(found) > 1:
+            setup = [
+                optional([step], f"The project in {folder or '.'}")[0]
+                for folder, step in zip(found, setup, strict=True)
+            ]
+        origin = listed(posixpath.join(folder, self.manifest) for folder in found)
+        return Recipe(
+            image=self.image,
+            setup=tuple(setup),
+            env=self.env,
+            check=tuple(folders.run_in(folder, self.check) for folder in found),
+            origins=dict.fromkeys(("image", "setup", "env", "check"), origin),
+        )
+
+    def _step(self, files: Files, folder: str) -> Step:
+        unlocked, lock = Step(folders.run_in(folder, self.unlocked)), posixpath.join(folder, self.lock_file)
+        if lock not in files.paths:
+            return unlocked
+        note = f"{lock} is out of date or could not be used, so dependencies were fetched unlocked."
+        return Step(folders.run_in(folder, self.locked), (unlocked,), note)
+
+
+GO = Toolchain(
+    "go.mod",
+    "go.sum",
+    image="golang:1-bookworm",
+    locked="go mod download && go list -deps -test ./... > /dev/null",
+    unlocked="go mod tidy",
+    check="go test -v ./...",
+    nests=True,
+    env={"GOPATH": "$HOME/go"},  # the image's own is read-only
+)
+RUST = Toolchain(
+    "Cargo.toml",
+    "Cargo.lock",
+    image="rust:1-bookworm",
+    locked="cargo fetch --locked",
+    unlocked="cargo fetch",
+    check="cargo test --workspace --no-fail-fast --offline",
+    nests=False,
+    env={"CARGO_HOME": "$HOME/.cargo"},
+)
