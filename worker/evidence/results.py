@@ -1,11 +1,45 @@
-"""Has test runners report single tests, and reads what they report."""
+"""Has test runners report single tests, and reads what they report.
 
+A test's name is its file's path from the top of the checkout, `::`, and the runner's own name for it. Where the runner
+names no file, a module or a package takes its place. A file that cannot be loaded is named by its path alone.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel
 
-Verdict = Literal["passed", "failed", "skipped"]
+from worker import files
+from worker.evidence import printed, report_files
+from worker.evidence.runs import Run
+from worker.evidence.runs import Verdict as Verdict
+
+MAX_NAME = 500  # characters; a longer name ends in a digest of itself
+
+_FOLDER = ".checks"
+_HOOKS, _REPORTS = f"{_FOLDER}/hooks", f"{_FOLDER}/reports"
+# As an installed plugin, and not with `-p`, which would stop pytest if the command sets its own PYTHONPATH.
+_PLUGIN = {
+    "METADATA": b"Metadata-Version: 2.1\nName: signalbox-pytest\nVersion: 1\n",
+    "entry_points.txt": b"[pytest11]\nsignalbox = signalbox_pytest\n",
+}
+_VARIABLES = {
+    "TEST_REPORTS": f"$HOME/{_REPORTS}",
+    # The last two characters keep an unset PYTHONPATH from leaving an empty entry, which means the current folder.
+    "PYTHONPATH": f"$HOME/{_HOOKS}:$PYTHONPATH/.",
+    # The XML is for a pytest that does not find the plugin. pytest itself fills in the folder and the tox environment.
+    "PYTEST_ADDOPTS": (
+        "$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0 -p junitxml "
+        f'"--junitxml=$HOME/{_REPORTS}/pytest/$$PWD/$$TOX_ENV_NAME.xml" -o junit_family=xunit1'
+    ),
+    "NODE_OPTIONS": f'$NODE_OPTIONS --require "$HOME/{_HOOKS}/node.cjs"',
+    "GOFLAGS": "$GOFLAGS -test.v",
+    # A task that is replayed from a cache runs no test.
+    "TURBO_FORCE": "true",
+    "NX_SKIP_NX_CACHE": "true",
+}
 
 
 class Results(BaseModel, frozen=True):
@@ -14,15 +48,69 @@ class Results(BaseModel, frozen=True):
     runner: str  # such as "pytest"
     passed: int
     failed: int
-    skipped: int
+    skipped: int  # with expected failures
     tests: dict[str, Verdict]  # by a name that is the same in every run; empty if the runner gave only totals
 
 
 def prepare(home: Path) -> dict[str, str]:
     """Before each command: clears the last one's reports. Returns the variables that make runners write them."""
-    return {}
+    with suppress(OSError):
+        (home / _FOLDER).unlink()  # the last command may have left a link or a file there
+    files.remove_tree(home / _FOLDER)
+    contents = {hook.name: hook.read_bytes() for hook in Path(__file__).with_name("hooks").iterdir() if hook.is_file()}
+    contents |= {f"signalbox_pytest-1.dist-info/{name}": content for name, content in _PLUGIN.items()}
+    try:
+        for name, content in contents.items():
+            files.write(home, f"{_HOOKS}/{name}", content)
+        files.write(home, f"{_REPORTS}/.keep", b"")
+    except files.FileRefused:
+        return {}  # Node would not start without its hook
+    return dict(_VARIABLES)
 
 
 def read(home: Path, output: str) -> Results | None:
     """None if the command reported no test."""
-    return None
+    runs = list(report_files.runs_in(home, _REPORTS))
+    endings = {_last_word(name) for run in runs for name, _ in run.tests}
+    runs += [run for run in printed.runs_in(output) if not _repeats(run, endings)]
+    runs = [run for run in runs if run.tests or run.unnamed.total()]
+    if not runs:
+        return None
+    tests = _by_unique_name(runs)
+    counts = sum((run.unnamed for run in runs), Counter(tests.values()))
+    runner = ", ".join(sorted({run.runner for run in runs}))
+    return Results(
+        runner=runner, passed=counts["passed"], failed=counts["failed"], skipped=counts["skipped"], tests=tests
+    )
+
+
+def _repeats(run: Run, endings: set[str]) -> bool:
+    """Whether a runner printed the tests that it also wrote to a report, where their names begin differently."""
+    return 2 * sum(_last_word(name) in endings for name, _ in run.tests) > len(run.tests)
+
+
+def _last_word(name: str) -> str:
+    return name.rpartition(" ")[2].rpartition("::")[2].rpartition(".")[2]
+
+
+def _by_unique_name(runs: list[Run]) -> dict[str, Verdict]:
+    """Tests that share a name are numbered by verdict, since the order in which they end can vary."""
+    order = ("passed", "skipped", "failed")
+    tests: dict[str, Verdict] = {}
+    seen: Counter[str] = Counter()
+    for name, verdict in sorted((test for run in runs for test in run.tests), key=lambda test: order.index(test[1])):
+        unique = name = _shortened(name)
+        while unique in tests:
+            seen[name] += 1
+            unique = f"{name} ({seen[name] + 1})"
+        tests[unique] = verdict
+    return dict(sorted(tests.items()))
+
+
+def _shortened(name: str) -> str:
+    encoded = name.encode(errors="replace")
+    return (
+        encoded.decode()
+        if len(name) <= MAX_NAME
+        else f"{encoded.decode()[: MAX_NAME - 9]}…{sha256(encoded).hexdigest()[:8]}"
+    )

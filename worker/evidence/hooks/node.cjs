@@ -1,0 +1,239 @@
+// Loaded into every Node process of a check. In a test runner it reports single tests; elsewhere it does nothing.
+// It needs no variable but NODE_OPTIONS, since Turborepo passes on few others. It runs on any Node from 12.
+"use strict";
+const fs = require("fs");
+const path = require("path");
+const { fileURLToPath } = require("url");
+
+// Taken now, since a test may leave them mocked.
+const { existsSync, readFileSync, writeFileSync } = fs;
+const { parse, stringify } = JSON;
+const START = process.cwd();
+const REPORT = path.join(__dirname, "../reports", `${process.pid}-${process.hrtime().join("-")}`);
+
+function checkout(folder) {
+  if (existsSync(path.join(folder, ".git"))) return folder;
+  return folder === path.dirname(folder) ? START : checkout(path.dirname(folder));
+}
+
+// Returns a function that records a test, or with no titles a whole file.
+function reporting(runner, atExit = () => {}) {
+  const root = checkout(START);
+  const tests = [];
+  const record = (file, titles, verdict) => {
+    const absolute = file && (file.startsWith("file:") ? fileURLToPath(file) : path.resolve(START, file));
+    tests.push([[path.relative(root, absolute || START), titles.join(" > ")].filter(Boolean).join("::"), verdict]);
+  };
+  const save = safely(() => writeFileSync(`${REPORT}.json`, stringify({ runner, tests })));
+  // Runners set the exit code, and report, in exit listeners of their own, which come after this one.
+  process.on("exit", safely((code) => (atExit(code, tests), save())));
+  return Object.assign(record, { save, tests });
+}
+
+// A fault here costs the report, and must not fail the tests.
+function safely(action) {
+  return function (...args) {
+    try {
+      return action.apply(this, args);
+    } catch (error) {
+      return undefined;
+    }
+  };
+}
+
+function spy(object, method, listener) {
+  const original = object[method];
+  const heard = safely(listener);
+  const value = function (...args) {
+    heard.apply(this, args);
+    return original.apply(this, args);
+  };
+  Object.defineProperty(object, method, { value, writable: true, configurable: true });
+}
+
+// Neither a runner's workers nor the programs that its tests start are to report.
+function leaveEnvironment() {
+  const options = (process.env.NODE_OPTIONS || "").replace(/ ?--require[ =]"?[^"]*?\.checks\/hooks\/node\.cjs"?/, (found) =>
+    found.slice(0, found.lastIndexOf("--require")).trimEnd(),
+  );
+  if (options.trim()) process.env.NODE_OPTIONS = options;
+  else delete process.env.NODE_OPTIONS;
+}
+
+function hasOption(pattern) {
+  return process.argv.slice(2).some((word) => pattern.test(word));
+}
+
+// In place of any option that would stop the run at its first failure.
+function addOptions(...options) {
+  const words = process.argv.slice(2).join("\0").replace(/(^|\0)(--bail|-b)([=\0]\d+|=true)?(?=\0|$)/g, "");
+  const own = words.split("\0").filter(Boolean);
+  own.splice(own.includes("--") ? own.indexOf("--") : own.length, 0, ...options);
+  process.argv.splice(2, Infinity, ...own);
+}
+
+function jest() {
+  leaveEnvironment();
+  if (hasOption(/^--(listTests|showConfig|version|help|init|clearCache)/)) return;
+  const given = /\0--outputFile[=\0]([^\0]+)/.exec(process.argv.join("\0"));
+  const output = given ? path.resolve(given[1]) : `${REPORT}.jest`;
+  if (hasOption(/^--json$/) && !given) return; // another program reads its output
+  addOptions("--bail=0", ...(hasOption(/^--json$/) ? [] : ["--json"]), ...(given ? [] : [`--outputFile=${output}`]));
+  const record = reporting("jest", () => {
+    for (const file of parse(readFileSync(output, "utf8")).testResults) {
+      const tests = file.assertionResults;
+      for (const { ancestorTitles, title, status, failing } of tests) {
+        const verdict = status === "failed" || (status === "passed" && !failing) ? status : "skipped";
+        record(file.name, [...ancestorTitles, title], verdict);
+      }
+      if (file.status === "failed" && !tests.some((test) => test.status === "failed")) record(file.name, [], "failed");
+    }
+  });
+}
+
+function vitest() {
+  leaveEnvironment();
+  if (/^(bench|list|init|-v|--version|-h|--help)$/.test(process.argv[2])) return;
+  const reporters = hasOption(/^--reporters?(=|$)/) ? [] : ["--reporter=default"];
+  addOptions(...reporters, `--reporter=${path.join(__dirname, "vitest.mjs")}`);
+  process[Symbol.for("signalbox.record")] = reporting("vitest");
+}
+
+function mocha(folder) {
+  const exported = require(folder);
+  const Mocha = exported.Runner && exported.prototype ? exported : exported.default || exported.Mocha;
+  const record = reporting("mocha");
+  const verdicts = new Map();
+  let first; // any later runner is a test's own
+
+  spy(Mocha.Runner.prototype, "emit", function (event, test) {
+    first = first || this;
+    if (this !== first) return;
+    if (event === "start") leaveEnvironment(); // no sooner, since Mocha may start itself again with options for Node
+    const verdict = { pass: "passed", fail: "failed", pending: "skipped" }[event];
+    if (!verdict) return;
+    if (verdicts.has(test)) return void (verdict === "failed" && (verdicts.get(test)[1] = verdict));
+    const file = test.file || (test.parent && test.parent.file);
+    // A file that threw inside `describe` leaves later files nested in that suite.
+    const titles = [];
+    for (let at = test; at; at = at.parent) if (at === test || at.file === file) titles.unshift(at.title);
+    const isWhole = test.isUnloadable;
+    record(file, isWhole ? [] : test.parent && test.parent.title === undefined ? [test.fullTitle()] : titles.filter(Boolean), verdict);
+    verdicts.set(test, record.tests[record.tests.length - 1]);
+  });
+
+  const bail = Mocha.Suite.prototype.bail;
+  Mocha.Suite.prototype.bail = function (...args) {
+    return args.length ? bail.call(this, false) : false;
+  };
+
+  // Mocha gives up at the first file that it cannot load. One at a time, each such file becomes a failing test.
+  const unloadable = (instance, file, error) => {
+    const test = new Mocha.Test(`${path.relative(START, file)} could not be loaded`, () => {
+      throw error;
+    });
+    instance.suite.addTest(Object.assign(test, { file, isUnloadable: true }));
+    if (instance.suite.hasOnly && instance.suite.hasOnly()) instance.suite.appendOnlyTest(test);
+    process.on("exit", () => (process.exitCode = process.exitCode || 1)); // even if a filter leaves that test out
+  };
+  const { loadFiles, loadFilesAsync } = Mocha.prototype;
+  Mocha.prototype.loadFiles = function (done) {
+    if (first) return loadFiles.call(this, done);
+    const files = this.files;
+    for (const file of files) {
+      try {
+        loadFiles.call(Object.assign(this, { files: [file] }));
+      } catch (error) {
+        unloadable(this, file, error);
+      }
+    }
+    this.files = files;
+    return done && done();
+  };
+  if (!loadFilesAsync) return;
+  Mocha.prototype.loadFilesAsync = async function (...args) {
+    if (first) return loadFilesAsync.apply(this, args);
+    const files = this.files;
+    for (const file of files) {
+      await loadFilesAsync.apply(Object.assign(this, { files: [file] }), args).catch((error) => unloadable(this, file, error));
+    }
+    this.files = files;
+  };
+}
+
+// AVA takes no second reporter, so this listens to what its workers tell it.
+function ava() {
+  leaveEnvironment();
+  const record = reporting("ava");
+  const listen = (worker, fileOf) => {
+    let hasFailed = false;
+    const fail = (titles) => (hasFailed = true, record(fileOf(), titles, "failed"));
+    spy(worker, "emit", (event, message) => {
+      const { type, title, skip, todo, knownFailing } = (event === "message" && message.ava) || {};
+      if (type === "test-passed") record(fileOf(), [title], knownFailing ? "skipped" : "passed");
+      else if (type === "selected-test" && (skip || todo)) record(fileOf(), [title], "skipped");
+      else if (type === "test-failed" || type === "hook-failed") fail([title]);
+      else if (/^(uncaught-exception|unhandled-rejection|internal-error|missing-ava-import)$/.test(type) && !hasFailed) fail([]);
+    });
+  };
+  const threads = require("worker_threads");
+  threads.Worker = class extends threads.Worker {
+    constructor(script, options) {
+      super(script, options);
+      safely(() => options.workerData.options.file && listen(this, () => options.workerData.options.file))();
+    }
+  };
+  const children = require("child_process");
+  const fork = children.fork;
+  children.fork = (...args) => {
+    const child = fork(...args);
+    let file;
+    spy(child, "send", (message) => (file = file || message.ava.options.file));
+    listen(child, () => file);
+    return child;
+  };
+  require("module").syncBuiltinESMExports();
+}
+
+// In the process of one test file, because newer versions of `node --test` load no hook themselves.
+function nodeTest(file, isChild) {
+  let record;
+  const begin = () => {
+    leaveEnvironment();
+    record = reporting("node:test", (code, tests) => {
+      if (!(code || process.exitCode) && !tests.length) record(file, [], "passed");
+      else if ((code || process.exitCode) && !tests.some(([, verdict]) => verdict === "failed")) record(file, [], "failed");
+    });
+  };
+  if (isChild) {
+    begin();
+    record(file, [], "failed"); // stands if the process is killed
+    record.save();
+    record.tests.pop();
+  }
+  const titles = [];
+  spy(require("stream").Readable.prototype, "emit", (event, test) => {
+    if (typeof event !== "string" || !event.startsWith("test:") || typeof test.nesting !== "number") return;
+    if (!record) begin();
+    if (event === "test:start") titles.splice(test.nesting, Infinity, test.name);
+    if (event !== "test:pass" && event !== "test:fail") return;
+    const { type, error } = test.details || {};
+    const isOwnFailure = event === "test:fail" && !(error && error.failureType === "subtestsFailed");
+    if (type === "suite" && !isOwnFailure && !test.skip) return;
+    const verdict = test.skip || test.todo || test.expectFailure ? "skipped" : event === "test:pass" ? "passed" : "failed";
+    record(isChild ? file : test.file || file, [...titles.slice(0, test.nesting), test.name], verdict);
+    if (process._exiting) record.save();
+  });
+}
+
+safely(() => {
+  if (!require("worker_threads").isMainThread || process.execArgv.includes("--test")) return;
+  const script = safely(fs.realpathSync)(process.argv[1]) || process.argv[1];
+  const inMocha = /^(.*\/node_modules\/mocha)\/(bin\/_?mocha|lib\/cli\/cli)(\.[cm]?js)?$/.exec(script);
+  if (process.env.NODE_TEST_CONTEXT) nodeTest(script, true);
+  else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.[cm]?js$/.test(script)) jest();
+  else if (/\/vitest\/vitest\.mjs$/.test(script)) vitest();
+  else if (/\/node_modules\/ava\/(entrypoints\/)?cli\.[cm]?js$/.test(script)) ava();
+  else if (inMocha) mocha(inMocha[1]);
+  else if (/test|spec/.test(path.relative(START, script)) && !script.includes("/node_modules/")) nodeTest(script, false);
+})();
