@@ -1,12 +1,96 @@
-"""Node projects."""
+"""Node projects: the one at the top, with its workspace, and those in folders of their own."""
 
-from worker.building.detection.files import Files
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+from worker.building.detection import node_checks, node_managers, node_versions, workflows
+from worker.building.detection.files import Files, string
+from worker.building.detection.folders import MAX_PROJECTS, holding, may_be_project, within
+from worker.building.detection.joining import joined, listed, optional
+from worker.building.detection.node_managers import BERRY, MANAGERS, Choice
+from worker.building.detection.node_packages import Package, may_be_member
 from worker.building.recipe import Recipe
+
+_LOCK_FILES = tuple(name for manager in MANAGERS for name in manager.lock_files)
+_READ = {*_LOCK_FILES, *node_versions.FILES, "pnpm-workspace.yaml", ".yarnrc.yml", "turbo.json"} - {"bun.lockb"}
+# Set-up reaches only the registries, and its git directory is not the ticket's. These packages' install scripts
+# would download a program from elsewhere, or write git hooks.
+_SKIPPED_BY = {
+    "cypress": {"CYPRESS_INSTALL_BINARY": "0"},
+    "puppeteer": {"PUPPETEER_SKIP_DOWNLOAD": "1", "PUPPETEER_SKIP_CHROMIUM_DOWNLOAD": "1"},
+    "playwright": {"PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD": "1"},
+    "electron": {"ELECTRON_SKIP_BINARY_DOWNLOAD": "1"},
+    "chromedriver": {"CHROMEDRIVER_SKIP_DOWNLOAD": "true"},
+    "geckodriver": {"GECKODRIVER_SKIP_DOWNLOAD": "true"},
+    "@sentry/cli": {"SENTRYCLI_SKIP_DOWNLOAD": "1"},
+    "mongodb-memory-server": {"MONGOMS_DISABLE_POSTINSTALL": "1"},
+    "redis-memory-server": {"REDISMS_DISABLE_POSTINSTALL": "1"},
+    "husky": {"HUSKY": "0"},
+    "simple-git-hooks": {"SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1"},
+}
 
 
 def reads(path: str) -> bool:
-    return False
+    folder, name = posixpath.split(path)
+    return (name in _READ and may_be_project(folder)) or (
+        name == "package.json" and (may_be_project(folder) or may_be_member(folder))
+    )
 
 
 def detect(files: Files) -> Recipe | None:
-    return None
+    folders = holding(files, ["package.json"])
+    jobs = workflows.jobs(files) if folders else []
+    found: dict[Package, Recipe] = {}
+    for folder in folders:
+        if len(found) == MAX_PROJECTS or any(folder == each.folder for outer in found for each in outer.members):
+            continue
+        package = Package(files, folder)
+        # Inside a project that has tests, only a lock file marks a package as one that is installed by itself.
+        is_inner = any(within(outer.folder, folder) and recipe.check for outer, recipe in found.items())
+        if not package.manifest or (is_inner and not any(map(package.has, _LOCK_FILES))):
+            continue
+        recipe = _recipe(package, jobs)
+        if recipe.check or (not folder and (package.dependencies or package.members)):
+            found[package] = recipe
+    if len(found) > 1:
+        for package, recipe in found.items():
+            found[package] = replace(recipe, setup=optional(recipe.setup, package.path("package.json")))
+    # The first version of a tool counts, and it should be the one that tests need.
+    return joined(sorted(found.values(), key=lambda recipe: not recipe.check)) if found else None
+
+
+def _recipe(package: Package, jobs: Sequence[workflows.Job]) -> Recipe:
+    choice = node_managers.choose(package, jobs)
+    checks = node_checks.find(package, choice.manager, jobs)
+    node, named_in = node_versions.node_range(package, checks.jobs, choice.lock_file, choice.tool)
+    manifest = package.path("package.json")
+    sources = listed([manifest, choice.lock_file and package.path(choice.lock_file)])
+    return Recipe(
+        tools=tuple(
+            dict.fromkeys((f"node@{node}", "npm" if choice.manager.name != "npm" else choice.tool, choice.tool))
+        ),
+        setup=(node_managers.install(package, choice),),
+        env=_variables(package, choice),
+        check=checks.commands,
+        lock_files=("patches/*.patch", ".yarn/patches/*", ".yarn/releases/*", ".yarnrc", ".pnpmfile.*", "bunfig.toml"),
+        origins={"tools": listed([named_in, manifest]), "setup": sources, "env": sources}
+        | ({"check": listed(checks.origins)} if checks.commands else {}),
+    )
+
+
+def _variables(package: Package, choice: Choice) -> dict[str, str]:
+    programs = package.path("node_modules/.bin").replace("$", "$$")
+    env = {} if ":" in programs else {"PATH": f"$PWD/{programs}:$PATH"}
+    lock = package.files.text(package.path(choice.lock_file))
+    for name, variables in _SKIPPED_BY.items():
+        is_locked = any(
+            each in lock for each in (f'node_modules/{name}"', f"\n{name}@", f'"{name}@', f" {name}@", f"'{name}@")
+        )
+        if is_locked or any(name in each.dependencies for each in (package, *package.members)):
+            env |= variables
+    linker = string(package.files.yaml(package.path(".yarnrc.yml")).get("nodeLinker"))
+    if choice.manager is BERRY and linker in ("", "pnp"):
+        # Plug'n'Play loads packages from the cache, so the cache must come to the ticket with the checkout.
+        env["YARN_ENABLE_GLOBAL_CACHE"] = "false"
+    return env
