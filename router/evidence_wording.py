@@ -8,16 +8,10 @@ from enum import StrEnum
 from adapters.redaction import redact
 from adapters.text import counted, one_line, printable
 from router.markdown import code_span
-from tickets.records import CheckResult, Evidence, EvidenceStatus
+from tickets.records import ChangeContent, CheckResult, Evidence, EvidenceStatus
 
 _MAX_CHECKS, _MAX_NAMES, _MAX_NOTES = 6, 5, 8
 _NAME_CHARS, _SENTENCE_CHARS = 120, 400
-_TITLES = {
-    EvidenceStatus.FAILED: "Checks failed",
-    EvidenceStatus.ALREADY_FAILING: "Checks fail, as they did before this change",
-    EvidenceStatus.TIMED_OUT: "Checks timed out",
-    EvidenceStatus.NOT_RUN: "No checks ran",
-}
 # No surface makes a link, a mention or markup of such a word. Any other word is shown as code.
 _PLAIN_WORD = re.compile(r"\(?(?:\d+(?:[.,]\d+)+|[^\W_]+(?:['-][^\W\d_]+)*)'?\)?[.,;:]?")
 _LONG_HEX = re.compile(r"[0-9a-f]{7}")  # GitHub links it to a commit
@@ -31,6 +25,7 @@ _IMITATION = re.compile(
     r"|^\W*(?:checks (?:passed|failed)|no checks ran)\W*$",
     re.MULTILINE,
 )
+_REPORT = re.compile(r"^> \[![A-Z]+\]\r?\n(?:>.*\n)*?> \w+ by Signalbox, with no model, .*\s*", re.MULTILINE)
 
 
 class Tone(StrEnum):
@@ -49,6 +44,7 @@ Line = tuple[str, ...]
 @dataclass(frozen=True)
 class Summary:
     tone: Tone
+    label: str  # for a badge
     title: str
     headline: Line
     warnings: tuple[Line, ...]
@@ -60,26 +56,23 @@ class Summary:
         return {Tone.PASS: "✓", Tone.WARNING: "!", Tone.FAILURE: "✗"}[self.tone]
 
 
-def summarize(evidence: Evidence, description: str) -> Summary:
-    """`description` is the model's title and body."""
+def of_change(change: ChangeContent) -> Summary | None:
+    """None for a change that an earlier release stored."""
+    return change.evidence and summarize(change.evidence, f"{change.title}\n\n{change.body}", change.commit)
+
+
+def summarize(evidence: Evidence, description: str = "", commit: str | None = None) -> Summary:
+    """`description` is the model's title and body, and `commit` is one that holds the tree."""
     has_passed = evidence.status is EvidenceStatus.PASSED
     warnings = _about_description(description, has_passed)
-    if not has_passed:
-        title = _TITLES[evidence.status]
-    elif evidence.has_fewer_tests:
-        title = "Checks passed, but fewer tests ran"
-    else:
-        title = "Checks passed, but read the notes" if evidence.notes or warnings else "Checks passed"
-    if evidence.status is EvidenceStatus.FAILED:
-        tone = Tone.FAILURE
-    else:
-        tone = Tone.PASS if title == "Checks passed" else Tone.WARNING
+    tone, label, title = _verdict(evidence, has_notes=bool(evidence.notes or warnings))
     warnings += [_sentence(note) for note in evidence.notes[:_MAX_NOTES]] + _more(evidence.notes, _MAX_NOTES, "note")
     details = [_command(check) for check in evidence.checks[:_MAX_CHECKS]]
     details += _more(evidence.checks, _MAX_CHECKS, "command") + _failed_before(evidence)
     verb = "Reported" if evidence.status is EvidenceStatus.NOT_RUN else "Run"
-    footer = (f"{verb} by Signalbox, with no model, on tree ", Code(evidence.tree[:12]), ".")
-    return Summary(tone, title, _headline(evidence), tuple(warnings), tuple(details), footer)
+    noun, name = ("commit", commit) if commit else ("tree", evidence.tree)
+    footer = (f"{verb} by Signalbox, with no model, on {noun} ", Code(name[:12]), ".")
+    return Summary(tone, label, title, _headline(evidence), tuple(warnings), tuple(details), footer)
 
 
 def as_markdown(summary: Summary) -> str:
@@ -91,9 +84,36 @@ def as_markdown(summary: Summary) -> str:
     return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
+def without_report(text: str) -> str:
+    """Takes out what `as_markdown` wrote. GitHub's editor may have changed its line ends."""
+    return _REPORT.sub("", text, count=1)
+
+
+def as_text(line: Line) -> str:
+    return "".join(f"`{part}`" if isinstance(part, Code) else part for part in line)
+
+
 def _markdown(line: Line) -> str:
     # A line that starts "1. " would be a list.
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", "".join(code_span(x) if isinstance(x, Code) else x for x in line))
+
+
+def _verdict(evidence: Evidence, *, has_notes: bool) -> tuple[Tone, str, str]:
+    match evidence.status:
+        case EvidenceStatus.PASSED if evidence.has_fewer_tests:
+            return Tone.WARNING, "fewer tests", "Checks passed, but fewer tests ran"
+        case EvidenceStatus.PASSED if has_notes:
+            return Tone.WARNING, "read the notes", "Checks passed, but read the notes"
+        case EvidenceStatus.PASSED:
+            return Tone.PASS, "checks passed", "Checks passed"
+        case EvidenceStatus.FAILED:
+            return Tone.FAILURE, "checks failed", "Checks failed"
+        case EvidenceStatus.ALREADY_FAILING:
+            return Tone.WARNING, "already failing", "Checks were already failing"
+        case EvidenceStatus.TIMED_OUT:
+            return Tone.WARNING, "timed out", "Checks timed out"
+        case EvidenceStatus.NOT_RUN:
+            return Tone.WARNING, "not checked", "No checks ran"
 
 
 def _headline(evidence: Evidence) -> Line:

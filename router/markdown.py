@@ -16,11 +16,16 @@ _LOOPBACK = re.compile(
     re.IGNORECASE,
 )
 _HTML = re.compile(r"<(?!https?://)(?=[A-Za-z/!?])")
+_ALERT = re.compile(r"\[(?=!\w+\])")  # GitHub draws a coloured box for it, which is the form of our evidence
+_LEADING_ALERT = re.compile(r"(?:### .*\n\n)?> \[![A-Z]+\]\n(?:>.*\n)+\n")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})(.*)")
 
 
 def defuse(text: str) -> str:
-    """No team ping, raw HTML (so no marker and nothing hidden), image or loopback link survives. Code is kept."""
+    """No team ping, raw HTML (so no marker and nothing hidden), image, alert or loopback link survives.
+
+    Code is kept.
+    """
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("<!-- signalbox", f"<{BREAK}!-- signalbox")
     gentle = outside_code(text, _defuse_prose)
     # Markdown has too many corners for the pass above to be sure, so the parser has the last word.
@@ -119,6 +124,7 @@ def _outside_spans(line: str, change: Callable[[str], str]) -> str:
 
 def _defuse_prose(prose: str) -> str:
     prose = _HTML.sub("&lt;", re.sub(r"!+\[", "[", prose))
+    prose = _ALERT.sub(f"[{BREAK}", prose)
     prose = re.sub(r"^([\s>]*\[[^\]]+\]):", rf"\1{BREAK}:", prose)
     prose = re.sub(rf"\]\((?={_LOOPBACK.pattern})", "] (", prose, flags=re.IGNORECASE)
     return _LOOPBACK.sub(r"`\g<0>`", _PING.sub(f"@{BREAK}", prose))
@@ -137,7 +143,7 @@ def _is_harmless(text: str) -> bool:
 
 def _is_harmful(token: Token) -> bool:
     if token.type == "text":
-        return bool(_PING.search(token.content) or _LOOPBACK.search(token.content))
+        return any(each.search(token.content) for each in (_PING, _LOOPBACK, _ALERT))
     if token.type == "link_open":
         return is_loopback(str(token.attrs["href"]))
     return token.type in ("image", "html_inline", "html_block")
@@ -148,6 +154,9 @@ def postable(text: str, limit: int) -> list[str]:
     parts = split(text, limit)
     if len(parts) == 1:
         return parts
+    if ours := _LEADING_ALERT.match(text):  # defused text has none
+        first, *rest = postable(text[ours.end() :], limit - ours.end())
+        return [ours[0] + first, *rest]
     return [
         piece for part in parts for piece in ([part] if _is_harmless(part) else split(_defuse_bluntly(part), limit))
     ]

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact, redact_known
 from adapters.text import printable
-from router import artifact_wording, pull_wording
+from router import artifact_wording, evidence_wording, pull_wording
 from router.markdown import code_span, defuse, fenced
 from router.status_wording import doing, status
 from rules.events import CONSOLE, GITHUB, SLACK, Place
@@ -14,12 +14,12 @@ from rules.policy import Policy
 from tickets import artifacts, audit, links
 from tickets.records import (
     TERMINAL,
-    ActionContent,
     CallContent,
     ChangeContent,
     FileContent,
     PlanContent,
     ReplyContent,
+    SetupContent,
 )
 from tickets.schema import Change, Gate, Ticket
 from tickets.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper
@@ -47,7 +47,9 @@ def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None,
             text = f"**{links.label(ticket)}:**\n\n{text}"
         if isinstance(post, Notice) and post.offers_resume and ticket:
             text += f"\n\n{_how_to_resume(ticket, policy.name, post.place.source)}"
-        return text if post.place.source == TERMINAL else defuse(text)
+        if post.place.source == TERMINAL:
+            return text
+        return "\n\n".join([*(_evidence(gate) if gate else []), defuse(text)])
     assert ticket
     if isinstance(post, GateRequest):
         assert gate
@@ -62,9 +64,12 @@ def upload_for(db: Session, gate: Gate) -> Upload | None:
     if isinstance(gate.content, FileContent):
         artifact = artifacts.load(db, gate.content.artifact_id)
         return Upload(artifact_wording.file_name(artifact), artifact.content)
-    if not isinstance(gate.content, ChangeContent):
+    if isinstance(gate.content, SetupContent):
+        diff = _diff(gate.content)
+    elif isinstance(gate.content, ChangeContent):
+        diff = _diff(db.get_one(Change, gate.content.change_id))
+    else:
         return None
-    diff = _diff(db.get_one(Change, gate.content.change_id))
     return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
 
 
@@ -87,14 +92,16 @@ def to_type(line: str, source: str) -> str:
 
 
 def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: str) -> str:
-    """On Slack the courier adds how to decide, because that part is replaced once someone has."""
+    """On Slack the courier adds the evidence and how to decide, as blocks that Markdown cannot make."""
     content = gate.content
     if isinstance(content, PlanContent):
         body = _quote(defuse(redact(content.text)))
     elif isinstance(content, ChangeContent):
         change = db.get_one(Change, content.change_id)
         body = "\n\n".join([*_failed_checks(db, ticket, content), _change(ticket, content, change, source)])
-    elif isinstance(content, ActionContent):
+    elif isinstance(content, SetupContent):
+        body = f"{SETUP_REQUEST}\n\n{_shown_diff(ticket, _diff(content), source)}"
+    elif isinstance(content, ReplyContent | FileContent | CallContent):
         body = _action(db, content)
     else:
         body = pull_wording.deploy_summary(content, names_repo=source == SLACK)
@@ -105,10 +112,15 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
         f"Or `@{name} reject {gate.digest}: reason`, or just say what to do differently.",
     ]
     heading = f"### {links.label(ticket) if ticket.link else ticket.name}: approve this {gate.content.noun}?"
-    return "\n\n".join([heading, *why, body, *([] if source == SLACK else how)])
+    return "\n\n".join([heading, *why, body] if source == SLACK else [heading, *_evidence(gate), *why, body, *how])
 
 
-def _action(db: Session, content: ActionContent) -> str:
+def _evidence(gate: Gate) -> list[str]:
+    summary = evidence_wording.of_change(gate.content) if isinstance(gate.content, ChangeContent) else None
+    return [evidence_wording.as_markdown(summary)] if summary else []
+
+
+def _action(db: Session, content: ReplyContent | FileContent | CallContent) -> str:
     if isinstance(content, CallContent):
         call = f"Call {code_span(content.tool)} on the MCP server `{content.server}`, once, with these arguments:"
         return f"{defuse(call)}\n\n{fenced(content.arguments, 'json')}"
@@ -148,7 +160,7 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
     return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])
 
 
-def _diff(change: Change) -> str:
+def _diff(change: Change | SetupContent) -> str:
     return printable(redact_known(change.diff or ""))
 
 

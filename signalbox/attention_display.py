@@ -6,8 +6,9 @@ from datetime import timedelta
 from adapters import clock
 from adapters.text import counted, duration, one_line
 from router.attention.wording import Links
+from router.evidence_wording import as_text, summarize
 from signalbox.config import Config
-from signalbox.display import say
+from signalbox.display import TONE_COLOURS, say
 from tickets.digest import Account, Entry
 from tickets.need_items import Kind, Need
 from tickets.needs import Page
@@ -61,6 +62,9 @@ def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, co
             f"{waited}, overdue" if need.is_overdue else waited,
         )
         say(" · ".join(one_line(each, 200) for each in about if each), "dim", indent=4)
+        if need.evidence:
+            summary = summarize(need.evidence)
+            say(f"{summary.sign} {summary.title}. {as_text(summary.headline)}", TONE_COLOURS[summary.tone], indent=4)
         if need.text:
             # Marked, and on one line, so that nobody's text can pass for a command to paste.
             say(f"> {one_line(need.text, _TEXT_CHARS)}", indent=4)

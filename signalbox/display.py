@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from adapters.text import counted, one_line, printable
-from router.evidence_wording import Code, Line, Tone, summarize
+from router.evidence_wording import Code, Line, Summary, Tone, of_change, summarize
 from router.pull_wording import binary_warning, deploy_summary, push_summary, remarks
 from router.wording import SETUP_REQUEST
 from rules.policy import Policy
@@ -26,7 +26,7 @@ _COLOURS = {
     **dict.fromkeys(("dropped", "duplicate", "ignored", "cancelled", "unrequested", "superseded"), "dim"),
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_TONE_COLOURS = {Tone.PASS: "green", Tone.WARNING: "yellow", Tone.FAILURE: "red"}
+TONE_COLOURS = {Tone.PASS: "green", Tone.WARNING: "yellow", Tone.FAILURE: "red"}
 _MARGIN = "  │ "
 # Off a terminal nothing wraps, so that one row is one line for grep.
 _UNWRAPPED = 10_000
@@ -64,9 +64,8 @@ def _print_behind(margin: Text, lines: Sequence[Text], *, are_words: bool = True
     output.print(Text("\n").join(shown), soft_wrap=True)
 
 
-def print_evidence(evidence: Evidence, description: str = "") -> None:
-    summary = summarize(evidence, description)
-    colour = _TONE_COLOURS[summary.tone]
+def print_evidence(summary: Summary) -> None:
+    colour = TONE_COLOURS[summary.tone]
     lines = [
         Text.assemble((f"{summary.sign} {summary.title}. ", f"bold {colour}"), _styled(summary.headline, "bold")),
         *(_styled(("- ", *line), "yellow") for line in summary.warnings),
@@ -139,7 +138,7 @@ def print_ticket(report: Report, policy: Policy) -> None:
     print_table((), [row for row in facts.items() if row[1]])
     pending = report["pending"]
     if report["evidence"] and not (pending and pending.get("evidence")):
-        print_evidence(Evidence.model_validate(report["evidence"]))
+        print_evidence(summarize(Evidence.model_validate(report["evidence"])))
     if unsent := [row for row in report["outbox"] if row["state"] not in ("sent", "withdrawn")]:
         say("\nNot delivered", "bold")
         print_table((), [(row["kind"], coloured(row["state"]), row["error"]) for row in unsent])
@@ -195,14 +194,13 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
             where = f"One commit on {change.branch}, for {change.base_branch}"
         plain = [line.replace("**", "") for line in (*binary_warning(pending["diff"]), where)]
         say("\n".join([*remarks(change, pending["diff"]), *plain, ""]), indent=2)
-        description = f"{change.title}\n\n{change.body}".strip()
-        quote(description)
+        quote(f"{change.title}\n\n{change.body}".strip())
         say()
         _print_diff(pending["stat"])
         say()
         _print_diff(pending["diff"])
-        if change.evidence:  # last, because a long diff scrolls away what comes before it
-            print_evidence(change.evidence, description)
+        if summary := of_change(change):  # last, because a long diff scrolls away what comes before it
+            print_evidence(summary)
 
 
 def _print_diff(diff: str) -> None:

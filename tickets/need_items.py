@@ -11,7 +11,16 @@ from sqlalchemy.orm import Session
 
 from tickets import alarms, mandates, undelivered
 from tickets.attention_tables import Alarm
-from tickets.records import CallContent, ChangeContent, DeployContent, FileContent, PlanContent, ReplyContent
+from tickets.records import (
+    CallContent,
+    ChangeContent,
+    DeployContent,
+    Evidence,
+    FileContent,
+    PlanContent,
+    ReplyContent,
+    SetupContent,
+)
 from tickets.reports import Report
 from tickets.schema import Gate, Outgoing, StoredEvent, Ticket
 from tickets.states import Parked, WriteState
@@ -58,9 +67,14 @@ class Need:
     gate_id: int | None = None
     digest: str | None = None
     is_overdue: bool = False  # the watchdog has found the gate stale
+    evidence: Evidence | None = None  # of a change
 
     def report(self) -> Report:
-        return asdict(self) | {"since": self.since.isoformat(), "actions": [asdict(each) for each in self.actions]}
+        return asdict(self) | {
+            "since": self.since.isoformat(),
+            "actions": [asdict(each) for each in self.actions],
+            "evidence": self.evidence and self.evidence.model_dump(mode="json"),
+        }
 
 
 def _alarm(db: Session, alarm_id: int) -> Need:
@@ -85,6 +99,7 @@ def _gate(db: Session, gate_id: int) -> Need:
         gate_id=gate.id,
         digest=gate.digest,
         is_overdue=bool(db.scalar(select(exists().where(Alarm.standing == alarms.stale_gate_key(gate.id))))),
+        evidence=gate.content.evidence if isinstance(gate.content, ChangeContent) else None,
         **_about(db, gate.ticket_id, gate.thread),
     )
 
@@ -101,6 +116,8 @@ def _gist(gate: Gate) -> str:
             return f"Post {name} on {place.thread}"
         case CallContent() as call:
             return f"Call {call.name} with {call.arguments}"
+        case SetupContent():
+            return "Let set-up read the package registries with changed lock files, which could carry private text out"
     return gate.content.noun
 
 

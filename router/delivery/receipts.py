@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.delivery import merge_receipts, repo_writes, tool_calls
 from router.github.events import thread_of
+from rules.events import Place
 from rules.scope import GateName
 from tickets import audit, checks, events, inbox, leases, lifecycle, mandates, merging, outbox, threads
 from tickets.ledger import Refusal
@@ -19,6 +20,7 @@ from tickets.writes import (
     Dequeue,
     GatedWrite,
     GateRequest,
+    Notice,
     OpenPull,
     OpenThread,
     Push,
@@ -75,10 +77,18 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
     ticket.checkout = ticket.checkout.model_copy(update=moved)
     if not outbox.is_local(change.repo):
         checks.follow(db, ticket, change.commit)
-        if change.writes_pull:
+        # After a merge of the base the description stays, but its evidence would be that of an earlier commit.
+        if change.writes_pull or (change.evidence and ticket.pull and not change.theirs):
             outbox.perform(db, ticket, OpenPull(), gate)
-        else:
-            _tell_worker(db, ticket, "updated")
+            return
+        if (
+            change.theirs
+            and change.evidence
+            and (thread := thread_of(change.repo, change.theirs.number)) != gate.thread
+        ):
+            pushed = Notice(place=Place(thread=thread), text=f"Pushed {change.commit[:12]} to this branch.")
+            outbox.post(db, ticket, pushed, gate)  # with a gate, it is posted below that gate's evidence
+        _tell_worker(db, ticket, "updated")
         return
     outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`. To take it: `git merge {change.branch}`")
     inbox.note(db, ticket, f"The change is committed to the local branch {change.branch}, and the person knows.")

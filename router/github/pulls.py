@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from router import evidence_wording
 from router.context import Router
 from router.delivery.courier import Parcel
 from router.failures import Refused
-from router.github.marker import key_posted_with, marked
+from router.github.marker import key_of, key_posted_with, marked, unmarked
 from tickets.records import ChangeContent
 from tickets.writes import Receipt
 
@@ -16,8 +17,11 @@ class PullCourier:
 
     async def send(self, parcel: Parcel) -> Receipt:
         change = parcel.change
-        text = {"title": change.title, "body": marked(change.body, parcel.key)}
         number = parcel.ticket.pull if parcel.ticket else None
+        if change.merges and number:
+            text = {"body": await self._with_new_evidence(parcel, number)}
+        else:
+            text = {"title": change.title, "body": marked(_below_evidence(change), parcel.key)}
         if number is None:
             try:
                 return _receipt(await self._open(change, text))
@@ -36,6 +40,15 @@ class PullCourier:
                 return _receipt(pull)
         return None
 
+    async def _with_new_evidence(self, parcel: Parcel, number: int) -> str:
+        """The description as it stands on GitHub, where people may have edited it."""
+        pull = await self._github.get(parcel.change.repo, "/pulls/{number}", number=number)
+        body = pull.get("body") or ""
+        kept = {"title": pull["title"], "body": evidence_wording.without_report(body)}
+        text = _below_evidence(parcel.change.model_copy(update=kept))
+        # A new marker would vouch for their edits as our own words.
+        return marked(unmarked(text), parcel.key) if key_of(body) else text
+
     async def _open(self, change: ChangeContent, text: dict[str, str]) -> Any:
         request = text | {"head": change.branch, "base": change.base_branch}
         if change.is_draft:
@@ -51,6 +64,11 @@ class PullCourier:
         head = f"{change.repo.partition('/')[0]}:{change.branch}"
         found = await self._github.list(change.repo, "/pulls?state=all{&head}", head=head)
         return [pull for pull in found if pull["head"]["ref"] == change.branch]
+
+
+def _below_evidence(change: ChangeContent) -> str:
+    summary = evidence_wording.of_change(change)
+    return f"{evidence_wording.as_markdown(summary)}\n\n{change.body}".rstrip() if summary else change.body
 
 
 def _receipt(pull: dict[str, Any]) -> Receipt:

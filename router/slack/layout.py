@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import groupby
 
-from adapters.text import counted
+from adapters.text import counted, one_line
 from router.delivery.courier import Parcel
+from router.evidence_wording import Code, Summary, Tone, as_text, of_change
 from router.markdown import postable
 from router.slack.client import Json
 from router.slack.formatting import escaped, fallback, for_slack
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
 from router.wording import Upload
+from tickets.records import ChangeContent
 from tickets.schema import Gate
 from tickets.states import GateState
 from tickets.writes import GateOutcome, GateRequest, Notice, Say
@@ -19,6 +22,8 @@ MAX_PART_CHARS = 11_000
 MAX_PARTS = 3
 _PREVIEW_CHARS = 2_500
 _SECTION_CHARS = 2_900
+_GLANCE_CHARS = 140  # what is left of a notification's text
+_SIGNS = {Tone.PASS: "\u2705", Tone.WARNING: "\u26a0\ufe0f", Tone.FAILURE: "\u274c"}
 _LAPSES = {
     GateState.SUPERSEDED: "This request has lapsed: it was withdrawn, or a newer one replaces it.",
     GateState.EXPIRED: "This request has lapsed: nobody decided in time.",
@@ -65,7 +70,24 @@ def lay_out(parcel: Parcel, name: str, site: str) -> Layout:
         outcome = _outcome(parcel.gate)
         note_block = {"type": "context", "elements": [{"type": "mrkdwn", "text": outcome, "verbatim": True}]}
         parts[-1] = replace(parts[-1], footer=(note_block,), footer_text=re.sub(r"<@(\w+)>", r"\1", outcome))
+    if parcel.gate and isinstance(parcel.gate.content, ChangeContent) and (summary := of_change(parcel.gate.content)):
+        parts[-1] = _with_evidence(parts[-1], summary)
     return Layout(tuple(uploads), tuple(parts))
+
+
+def _with_evidence(part: Part, summary: Summary) -> Part:
+    """Between the text and its buttons. Slack parses nothing in these blocks, and Markdown has no context block."""
+    words = [{"type": "text", "text": f"{_SIGNS[summary.tone]} {summary.title}. ", "style": {"bold": True}}]
+    for line in (summary.headline, *(("\n• ", *warning) for warning in summary.warnings)):
+        for is_code, run in groupby(line, lambda each: isinstance(each, Code)):
+            words.append({"type": "text", "text": "".join(run), "style": {"code": is_code}})
+    details = "\n".join(map(as_text, (*summary.details, summary.footer)))
+    blocks: tuple[Json, ...] = (
+        {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": words}]},
+        {"type": "context", "elements": [_plain(for_slack(details, "", None))]},
+    )
+    glance = escaped(one_line(f"{summary.title}. {as_text(summary.headline)}", _GLANCE_CHARS))
+    return replace(part, footer=(*blocks, *part.footer), footer_text=f"{glance}\n{part.footer_text}")
 
 
 def _with_buttons(part: Part, digest: str, name: str) -> Part:

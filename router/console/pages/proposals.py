@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router import pull_wording
+from router import evidence_wording, pull_wording
 from router.console.pages import diffs
 from router.console.pages.diffs import DiffPage
+from router.evidence_wording import Summary
+from router.wording import SETUP_REQUEST
 from tickets import artifacts
-from tickets.records import ChangeContent, DeployContent, FileContent
+from tickets.records import ChangeContent, DeployContent, FileContent, SetupContent
 from tickets.schema import Change, Gate, Ticket
 
 # How many characters of a diff or a file a page holds: among other requests, and alone.
@@ -27,6 +30,14 @@ class Proposal:
     number: int = 1
     pages: int = 1
 
+    @cached_property
+    def evidence(self) -> Summary | None:
+        return evidence_of(self.gate)
+
+
+def evidence_of(gate: Gate | None) -> Summary | None:
+    return evidence_wording.of_change(gate.content) if gate and isinstance(gate.content, ChangeContent) else None
+
 
 def of_gates(db: Session, gates: Sequence[Gate], chars: int = IN_A_LIST, page: int = 1) -> list[Proposal]:
     ids = [gate.content.change_id for gate in gates if isinstance(gate.content, ChangeContent)]
@@ -40,6 +51,9 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
             diff = diffs.page_of(changes[change_id].diff or "", page, chars)
             summary = _change_summary(gate.content, changes[change_id], db.get_one(Ticket, gate.ticket_id))
             return Proposal(gate, diff, changes[change_id].stat, summary, number=diff.number, pages=diff.pages)
+        case SetupContent():
+            diff = diffs.page_of(gate.content.diff, page, chars)
+            return Proposal(gate, diff, summary=SETUP_REQUEST, number=diff.number, pages=diff.pages)
         case DeployContent():
             return Proposal(gate, summary=pull_wording.deploy_summary(gate.content))
         case FileContent(artifact_id=artifact_id) if text := artifacts.as_text(artifacts.load(db, artifact_id).content):

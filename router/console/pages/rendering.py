@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from adapters.text import counted, head_and_tail, one_line, printable
 from router.console.pages import figures, prose
+from router.evidence_wording import Code
 
 _CONSOLE = Path(__file__).parents[1]
 _CLIPPED_CHARS = 6_000
@@ -34,7 +35,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.globals.update(changed=_changed)
-    templates.tests.update(safe_link=prose.is_safe_link)
+    templates.tests.update(safe_link=prose.is_safe_link, code=lambda part: isinstance(part, Code))
     templates.filters.update(
         markdown=prose.markdown,
         exact=prose.exact,

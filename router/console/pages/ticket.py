@@ -26,7 +26,11 @@ async def story(visit: Visiting, number: RowNumber, page: PageNumber = 1) -> HTM
     def read(db: Session, ticket: Ticket) -> Values:
         mandate = mandates.governing(db, number)
         waiting = [need for need in needs.of_ticket(db, number) if need.kind is not Kind.QUESTION]
+        change = gates.latest(db, number, GateName.CHANGE)
+        is_on_a_card = change and any(need.gate_id == change.id for need in waiting)
         return {
+            "change": change,
+            "evidence": None if is_on_a_card else proposals.evidence_of(change),
             "decisions": decisions.of_needs(db, waiting),
             "page": timeline.newest(db, ticket, Window(page)),
             "mandate": mandate,
