@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from worker.evidence.runs import Run, Verdict
+from worker.evidence.reported import Report, Verdict
 
 MAX_LINE = 2_000  # characters; the rest of a line is not read
 
@@ -18,7 +18,7 @@ _WORDS: dict[str, Verdict] = {
 }
 
 
-def runs_in(output: str) -> Iterator[Run]:
+def runs_in(output: str) -> Iterator[Report]:
     lines = [_COLOUR.sub("", line[:MAX_LINE]).rstrip() for line in output.splitlines()]
     for parser in (_tap, _unittest, _go, _go_json, _cargo, _bun):
         yield from parser(lines)
@@ -31,14 +31,14 @@ _TAP_DIRECTIVE = re.compile(r"(?<!\\)# ?(?:(skip|todo)|time=|in \d+ ?ms)", re.IG
 _TASK = re.compile(r"(\S+ test\S{0,40}|[\w@/.-]{1,200}:test[\w:-]{0,40}): ")
 
 
-def _tap(lines: list[str]) -> Iterator[Run]:
+def _tap(lines: list[str]) -> Iterator[Report]:
     tasks: dict[str, list[str]] = {}
     for line in lines:
         task = _TASK.match(line)
         tasks.setdefault(task[1] if task else "", []).append(line[task.end() :] if task else line)
     for name, own in tasks.items():
         if any(line.startswith("TAP version ") or _TAP_PLAN.fullmatch(line) for line in own):
-            yield Run("TAP", [(f"{name}::{test}" if name else test, verdict) for test, verdict in _tap_tests(own)])
+            yield Report("TAP", [(f"{name}::{test}" if name else test, verdict) for test, verdict in _tap_tests(own)])
 
 
 def _tap_tests(lines: list[str]) -> Iterator[tuple[str, Verdict]]:
@@ -81,7 +81,7 @@ _UNITTEST_TOTAL = re.compile(r"Ran (\d{1,9}) tests? in [\d.]+s")
 _UNITTEST_COUNT = re.compile(r"(?:\(|, )([a-z ]{1,30})=(\d{1,9})")
 
 
-def _unittest(lines: list[str]) -> Iterator[Run]:
+def _unittest(lines: list[str]) -> Iterator[Report]:
     """Django's runner prints the same. Without `-v`, neither names the tests that pass."""
     tests: dict[str, Verdict] = {}
     failures: dict[str, Verdict] = {}
@@ -114,24 +114,24 @@ def _unittest_name(found: re.Match[str]) -> str:
     return owner if owner.endswith(f".{method}") else f"{owner}.{method}"  # Python 3.11 added the method
 
 
-def _unittest_run(tests: dict[str, Verdict], failures: dict[str, Verdict], total: int, counts: Counter[str]) -> Run:
+def _unittest_run(tests: dict[str, Verdict], failures: dict[str, Verdict], total: int, counts: Counter[str]) -> Report:
     named = tests | failures if tests else {}
     if named and len(named) >= total:
-        return Run("unittest", list(named.items()))
+        return Report("unittest", list(named.items()))
     # The totals count each failed subtest.
     failed = len(failures) or counts["failures"] + counts["errors"] + counts["unexpected successes"]
     skipped = counts["skipped"] + counts["expected failures"]
     totals: Counter[Verdict] = Counter(
         {"passed": max(total - failed - skipped, 0), "failed": failed, "skipped": skipped}
     )
-    return Run("unittest", list(named.items()), totals - Counter(named.values()))
+    return Report("unittest", list(named.items()), totals - Counter(named.values()))
 
 
 _GO_TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _GO_PACKAGE = re.compile(r"(ok  |FAIL)\t(\S+)[\t ]")
 
 
-def _go(lines: list[str]) -> Iterator[Run]:
+def _go(lines: list[str]) -> Iterator[Report]:
     tests: list[tuple[str, Verdict]] = []
     for line in lines:
         if test := _GO_TEST.match(line[max(line.rfind("--- "), 0) :]):
@@ -141,7 +141,7 @@ def _go(lines: list[str]) -> Iterator[Run]:
             tests = []
 
 
-def _go_json(lines: list[str]) -> Iterator[Run]:
+def _go_json(lines: list[str]) -> Iterator[Report]:
     packages: dict[str, list[tuple[str, Verdict]]] = {}
     for line in lines:
         if not line.startswith(('{"Time":', '{"Action":')) or '"Output":' in line:
@@ -155,8 +155,8 @@ def _go_json(lines: list[str]) -> Iterator[Run]:
                 yield _go_package(package, packages.pop(package, []), has_failed=verdict == "failed")
 
 
-def _go_package(package: str, tests: list[tuple[str, Verdict]], *, has_failed: bool) -> Run:
-    run = Run("go test", [(f"{package[:300]}::{name}", verdict) for name, verdict in tests])
+def _go_package(package: str, tests: list[tuple[str, Verdict]], *, has_failed: bool) -> Report:
+    run = Report("go test", [(f"{package[:300]}::{name}", verdict) for name, verdict in tests])
     if has_failed and all(verdict != "failed" for _, verdict in tests):
         run.tests.append((package, "failed"))  # it did not compile, or it crashed
     return run
@@ -168,8 +168,8 @@ _CARGO_TOTAL = re.compile(r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) faile
 _CARGO_UNBUILT = re.compile(r"error: could not compile `([\w-]+)` \(([^)]*test[^)]*)\)")
 
 
-def _cargo(lines: list[str]) -> Iterator[Run]:
-    run, target = Run("cargo test"), ""
+def _cargo(lines: list[str]) -> Iterator[Report]:
+    run, target = Report("cargo test"), ""
     for line in lines:
         if found := _CARGO_TARGET.match(line):
             target = (f"{found[3]}::" if found[3] else f"{found[2]}::{found[1]}::")[:300]
@@ -181,17 +181,17 @@ def _cargo(lines: list[str]) -> Iterator[Run]:
             run.unnamed.update({"passed": int(total[1]), "failed": int(total[2]), "skipped": int(total[3])})
             run.unnamed -= Counter(verdict for _, verdict in run.tests)
             yield run
-            run = Run("cargo test")
+            run = Report("cargo test")
         elif unbuilt := _CARGO_UNBUILT.match(line):
-            yield Run("cargo test", [(f"{unbuilt[1]}::{unbuilt[2]}", "failed")])
+            yield Report("cargo test", [(f"{unbuilt[1]}::{unbuilt[2]}", "failed")])
 
 
 _BUN_FILE = re.compile(r"(?:::group::)?(\S{1,300}\.[cm]?[jt]sx?):")
 _BUN_TEST = re.compile(r"\((pass|fail|skip|todo)\) (.*)")
 
 
-def _bun(lines: list[str]) -> Iterator[Run]:
-    run, file = Run("bun test"), None
+def _bun(lines: list[str]) -> Iterator[Report]:
+    run, file = Report("bun test"), None
     for line in lines:
         if found := _BUN_FILE.fullmatch(line):
             file = found[1]

@@ -9,7 +9,7 @@ from defusedxml.ElementTree import fromstring
 from pydantic import BaseModel, Field
 
 from worker import files
-from worker.evidence.runs import Run, Verdict
+from worker.evidence.reported import Report, Verdict
 from worker.sandbox.base import WORKSPACE
 
 MAX_REPORTS = 5_000
@@ -22,7 +22,7 @@ class _HookReport(BaseModel):
     tests: list[tuple[str, Verdict]] = Field(fail_fast=True)
 
 
-def runs_in(home: Path, folder: str) -> Iterator[Run]:
+def runs_in(home: Path, folder: str) -> Iterator[Report]:
     """A report that is malformed, or past a limit, is left out."""
     paths, room = [], MAX_TOTAL_BYTES
     with suppress(OSError, RecursionError):
@@ -37,11 +37,11 @@ def runs_in(home: Path, folder: str) -> Iterator[Run]:
                 yield _junit(fromstring(content, forbid_dtd=True))
             else:
                 report = _HookReport.model_validate_json(content)
-                yield Run(report.runner, report.tests)
+                yield Report(report.runner, report.tests)
 
 
-def _junit(top: Element) -> Run:
-    run = Run("JUnit XML")
+def _junit(top: Element) -> Report:
+    run = Report("JUnit XML")
     for suite in top.iter():
         if suite.tag == "testsuite" and suite.get("name") == "pytest":
             run.runner = "pytest"

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from worker import files
 from worker.evidence import printed, report_files
-from worker.evidence.runs import Run
-from worker.evidence.runs import Verdict as Verdict
+from worker.evidence.reported import Report
+from worker.evidence.reported import Verdict as Verdict
 
 MAX_NAME = 500  # characters; a longer name ends in a digest of itself
 
@@ -84,7 +84,7 @@ def read(home: Path, output: str) -> Results | None:
     )
 
 
-def _repeats(run: Run, endings: set[str]) -> bool:
+def _repeats(run: Report, endings: set[str]) -> bool:
     """Whether a runner printed the tests that it also wrote to a report, where their names begin differently."""
     return 2 * sum(_last_word(name) in endings for name, _ in run.tests) > len(run.tests)
 
@@ -93,7 +93,7 @@ def _last_word(name: str) -> str:
     return name.rpartition(" ")[2].rpartition("::")[2].rpartition(".")[2]
 
 
-def _by_unique_name(runs: list[Run]) -> dict[str, Verdict]:
+def _by_unique_name(runs: list[Report]) -> dict[str, Verdict]:
     """Tests that share a name are numbered by verdict, since the order in which they end can vary."""
     order = ("passed", "skipped", "failed")
     tests: dict[str, Verdict] = {}

@@ -17,7 +17,7 @@ REPORTS = HOOKS.parent / "reports"
 VERDICTS = ("passed", "skipped", "failed")  # a test gets the last that any of its phases or subtests had
 
 
-def pytest_addoption(pluginmanager: Any) -> None:
+def pytest_addoption() -> None:
     """The first hook that pytest calls."""
     _leave_environment()
 
