@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from worker.building.detection import node_checks, node_managers, node_versions, workflows
-from worker.building.detection.files import Files, string
+from worker.building.detection.files import Files
 from worker.building.detection.folders import MAX_PROJECTS, holding, may_be_project, within
 from worker.building.detection.joining import joined, listed, optional
-from worker.building.detection.node_managers import BERRY, MANAGERS, Choice
+from worker.building.detection.node_managers import MANAGERS, Choice
 from worker.building.detection.node_packages import Package, may_be_member
 from worker.building.recipe import Recipe
 
@@ -89,8 +89,4 @@ def _variables(package: Package, choice: Choice) -> dict[str, str]:
         )
         if is_locked or any(name in each.dependencies for each in (package, *package.members)):
             env |= variables
-    linker = string(package.files.yaml(package.path(".yarnrc.yml")).get("nodeLinker"))
-    if choice.manager is BERRY and linker in ("", "pnp"):
-        # Plug'n'Play loads packages from the cache, so the cache must come to the ticket with the checkout.
-        env["YARN_ENABLE_GLOBAL_CACHE"] = "false"
-    return env
+    return env | dict(choice.manager.env)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 
-from worker.building.detection.files import strings, table
 from worker.building.detection.folders import run_in
 from worker.building.detection.node_managers import Manager
 from worker.building.detection.node_packages import Package
@@ -19,7 +18,7 @@ _RUNNERS = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha", "ava": "av
 _TEST_FILE = re.compile(r"(\.(test|spec)|(^|/)(tests?|__tests__)(/.*)?)\.[cm]?[jt]sx?$")
 _OUTPUT = re.compile(r"(?<![\w/.-])(?:\./)?((?:dist|build|lib|out)[\w-]*)/")
 _APPLICATION_BUILD = re.compile(r"\b(next|nuxt|nuxi|vite|astro|ng|react-scripts|vue-cli-service|gatsby|remix) build")
-_MAX_CHECKS = 8  # beyond this many, packages that run the same command share one
+_MAX_PACKAGES = 5  # beyond this many, those that run the same commands share a check
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,6 @@ def find(root: Package, manager: Manager, jobs: Sequence[Job]) -> Checks:
     if not tests:
         return Checks((), testing, ())
     builds = _builds(root, scripts, tests, first, testing)
-    before = {(each.package.folder, each.text) for each in takewhile(lambda each: each.kind is not Kind.TEST, tests)}
-    builds = [each for each in builds if (each.package.folder, each.text) not in before]
     origins = (root.path("package.json"), *(job.path for job in testing[:1]))
     return Checks(_as_checks([_with_programs(each, root, manager) for each in builds + tests]), testing, origins)
 
@@ -105,11 +102,13 @@ def _builds(
     on_install = [each for name in ("postinstall", "prepublish", "prepare") for each in scripts.script(root, name)]
     found = [each for each in on_install if each.kind is Kind.BUILD]
     before_tests = takewhile(lambda each: each.kind is not Kind.TEST, in_ci)
+    # Where a test script builds its own package, that build is enough.
+    built = {each.package for each in tests if each.kind is Kind.BUILD}
     found += [each for each in before_tests if each.kind is Kind.BUILD and each.is_script and _is_for_tests(each)]
-    if not found and not any(each.kind is Kind.BUILD for each in tests) and _needs_build(root, tests, jobs):
+    if not found and not built and _needs_build(root, tests, jobs):
         found = [each for each in scripts.script(root, "build") if each.kind is Kind.BUILD and _is_for_tests(each)]
         found = found or scripts.in_members(["build"], []) or scripts.in_members(["compile"], [])
-    return list({(each.package.folder, each.text): each for each in found}.values())
+    return list({(each.package.folder, each.text): each for each in found if each.package not in built}.values())
 
 
 def _is_for_tests(build: Command) -> bool:
@@ -125,8 +124,6 @@ def _needs_build(root: Package, tests: list[Command], jobs: Sequence[Job]) -> bo
     turbo = root.files.text(root.path("turbo.json"))  # as text, since it may have comments
     if re.search(r'"test[\w:-]*"\s*:\s*\{[^{}]*"\^?build"', turbo) and any(each.package is not root for each in tests):
         return True
-    if any("build" in each for each in strings(table(root.manifest, "wireit", "test").get("dependencies"))):
-        return False
     # A job that runs the tests with no build shows that they need none, unless it may get one from elsewhere.
     if jobs and not any(step.uses.startswith("./") or "download-artifact" in step.uses for step in jobs[0].steps):
         return False
@@ -150,12 +147,14 @@ def _with_programs(command: Command, root: Package, manager: Manager) -> Command
 
 def _as_checks(commands: list[Command]) -> tuple[str, ...]:
     """Each test command is a check of its own, so that one failure hides nothing."""
-    if sum(each.kind is Kind.TEST for each in commands) > _MAX_CHECKS:
-        tests = sorted((each for each in commands if each.kind is Kind.TEST), key=lambda each: each.text)
-        commands = [each for each in commands if each.kind is not Kind.TEST] + tests
-        is_long = True
-    else:
-        is_long = False
+    is_long = len({each.package for each in commands if each.kind is Kind.TEST}) > _MAX_PACKAGES
+    if is_long:
+        rest: dict[Package, list[str]] = {}
+        for each in commands:
+            if each.kind is not Kind.BUILD:
+                rest.setdefault(each.package, []).append(each.text)
+        tests = [Command(package, " && ".join(texts), Kind.TEST) for package, texts in rest.items()]
+        commands = [each for each in commands if each.kind is Kind.BUILD] + sorted(tests, key=lambda each: each.text)
     checks = []
     for is_test, stretch in groupby(commands, lambda each: each.kind is Kind.TEST):
         lines = []

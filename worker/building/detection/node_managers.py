@@ -1,8 +1,6 @@
 """Node's package managers: which one a project uses, at what version, and how it installs."""
 
 import re
-import shlex
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -26,6 +24,7 @@ class Manager:
     usual: str = ""  # the version where nothing names one
     runs_hooks: bool = True  # `pretest` and `posttest`
     shell: str = ""  # runs a command with the dependencies' programs, where PATH cannot give them
+    env: Mapping[str, str] = field(default_factory=dict)
 
 
 NPM = Manager(
@@ -45,6 +44,13 @@ PNPM = Manager(
     no_scripts="--ignore-scripts --config.engine-strict=false",
     formats={"5.1": "5", "5.2": "5", "5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"},
     usual="10",
+    env={
+        # Among the download caches, which no ticket gets a copy of. Version 11 renamed the variables.
+        "npm_config_store_dir": "$HOME/.cache/pnpm/store",
+        "pnpm_config_store_dir": "$HOME/.cache/pnpm/store",
+        # Or it may take a ticket's copy of node_modules for stale, and install again with no network.
+        "npm_config_verify_deps_before_run": "false",
+    },
 )
 YARN = Manager(
     "yarn",
@@ -65,6 +71,8 @@ BERRY = Manager(
     usual="4",
     runs_hooks=False,
     shell="yarn exec",
+    # Plug'n'Play loads packages from the cache, so that goes in the checkout, and the shared copy is not kept.
+    env={"YARN_ENABLE_GLOBAL_CACHE": "false", "YARN_GLOBAL_FOLDER": "$HOME/.cache/yarn"},
 )
 BUN = Manager(
     "bun",
@@ -76,7 +84,6 @@ BUN = Manager(
 MANAGERS = (PNPM, YARN, BUN, NPM)  # a stray package-lock.json beside another lock file is the commonest leftover
 
 _FORMAT = re.compile(r"^(?:lockfileVersion: ['\"]?|__metadata:\n +version: )([\d.]+)", re.MULTILINE)
-_PUBLIC_REGISTRY = re.compile(r'^ +resolved "?(https?://registry\.[\w.-]+/)', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -118,13 +125,11 @@ def install(package: Package, choice: Choice) -> Step:
         attempts = [(manager.without_lock or manager.unlocked, no_scripts), (last, "")]
     else:
         unlocked = f"The install from {lock} failed, so the dependencies were installed unlocked."
+        ignored = f"{lock} was ignored, so every dependency is the newest that package.json allows."
         attempts = [
-            (_through_own_registry(package, choice, manager.locked), unlocked),
-            (_through_own_registry(package, choice, manager.unlocked), no_scripts),
-            (
-                _through_own_registry(package, choice, f"{manager.unlocked} {manager.no_scripts}"),
-                f"{lock} was ignored, so every dependency is the newest that package.json allows.",
-            ),
+            (manager.locked, unlocked),
+            (manager.unlocked, no_scripts),
+            (f"{manager.unlocked} {manager.no_scripts}", ignored),
             *([(last, "")] if manager.without_lock else []),
         ]
     step = Step(run_in(package.folder, attempts.pop()[0]))
@@ -167,17 +172,3 @@ def _by_settings(package: Package, manager: Manager) -> str:
     if major and is_range(wanted) and (int(major[1]) > int(manager.usual) or not wanted.startswith(">")):
         return wanted
     return "11" if "allowBuilds" in package.files.yaml(package.path("pnpm-workspace.yaml")) else manager.usual
-
-
-def _through_own_registry(package: Package, choice: Choice, command: str) -> str:
-    """Yarn 1 fetches the URLs in its lock file, whatever its registry is. They are swapped for the install alone."""
-    text = package.files.text(package.path(choice.lock_file)) if choice.manager is YARN else ""
-    hosts = [host for host, _ in Counter(_PUBLIC_REGISTRY.findall(text)).most_common(4)]
-    if not hosts:
-        return command
-    swaps = ";".join(f"s#{host}#${{registry%/}}/#" for host in hosts)
-    undo = "mv yarn.lock.orig yarn.lock"
-    if "--frozen-lockfile" not in command:
-        undo = f'rm yarn.lock.orig; sed -i "s#${{registry%/}}/#{hosts[0]}#" yarn.lock'
-    swap = f'registry=$(yarn --silent config get registry) && sed -i.orig "{swaps}" yarn.lock'
-    return f"{swap} && trap {shlex.quote(undo)} EXIT && {command}"

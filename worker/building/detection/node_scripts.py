@@ -27,25 +27,27 @@ class Command:
 
 
 _PROGRAMS = {
-    Kind.TEST: """jest vitest mocha _mocha ava tap tape uvu jasmine qunit borp lab bnt brittle nodeunit poku japa tsx-test
-        jest-test node-test bun-test react-scripts-test craco-test vue-cli-service-test:unit ng-test vp-test""",
-    Kind.BUILD: """tsc tsgo tsup tsdown tshy rollup rolldown esbuild webpack babel swc unbuild obuild microbundle bunchee
-        pkgroll vite-build ncc zshy rimraf rm mkdir mkdirp cp del shx prisma-generate nuxt-prepare nuxi-prepare
-        svelte-kit-sync""",
+    Kind.TEST: """jest vitest mocha _mocha ava tap tape uvu jasmine qunit borp lab bnt brittle nodeunit poku japa
+        bun-test react-scripts-test craco-test vue-cli-service-test:unit ng-test vp-test""",
+    Kind.BUILD: """tsc tsgo tsup tsdown tshy rollup rolldown esbuild webpack babel swc unbuild obuild microbundle
+        bunchee pkgroll vite-build ncc zshy rimraf premove rm mkdir mkdirp cp del shx prisma-generate nuxt-prepare
+        nuxi-prepare svelte-kit-sync""",
     Kind.UNWANTED: """eslint xo standard semistandard ts-standard prettier biome oxlint oxfmt dprint jshint jscs tslint
         stylelint markdownlint markdownlint-cli2 remark cspell knip publint attw tsd tstyche dtslint flow vue-tsc
         svelte-check type-coverage size-limit bundlesize depcheck madge lockfile-lint installed-check eclint aud
         playwright cypress karma wdio nightwatch testcafe protractor web-test-runner wtr airtap zuul testem
         playwright-test test-storybook start-server-and-test vitest-bench deno docker docker-compose codecov coveralls
         nyc-report c8-report nyc-check-coverage c8-check-coverage husky lefthook simple-git-hooks patch-package
-        only-allow is-ci echo exit true""",
+        only-allow is-ci echo date exit true""",
 }
 _KINDS = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
 _UNWANTED_NAME = re.compile(
     r"(?<![a-z])([a-z]*lint[a-z]*|format|fmt|prettier|style|types?|typings|type-?check|tsd|dts|flow|size|spell\w*|audit"
     r"|e2e|browsers?|karma|cypress|playwright|visual|storybook|perf\w*|bench\w*|deno|docs?|examples?|watch|update)(?![a-z])"
 )
-_BUILD_NAME = re.compile(r"(build|compile|bundle|transpile|generate|codegen|clean)(?![a-z])(?!.*(docs?|site|watch))")
+_BUILD_NAME = re.compile(
+    r"(build|compile|bundle|transpile|generate|codegen|clean)(?![a-z])(?!.*(docs?|site|watch|check))"
+)
 _UNWANTED_OPTION = re.compile(r"--noEmit\b|--browser\b(?![\w.]*=false)|--typecheck\.only|\b(npm|pnpm|yarn)\S* audit")
 _WATCH = re.compile(r" --watch(All)?(=true)?(?= |$)|(?<=vitest) (watch|dev)\b")
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
@@ -79,7 +81,7 @@ class Scripts:
         if name not in package.scripts or (package.folder, name) in self._running or is_too_deep:
             return []
         is_build = _BUILD_NAME.match(name)
-        if not is_build and _UNWANTED_NAME.search(name.lower()):
+        if not name.startswith("build") and not is_build and _UNWANTED_NAME.search(name.lower()):
             return [self.call(package, name, Kind.UNWANTED)]
         self._running.append((package.folder, name))
         texts = [f"pre{name}", name, f"post{name}"] if self._manager.runs_hooks else [name]
@@ -89,6 +91,8 @@ class Scripts:
             return found
         if is_build:
             return [self.call(package, name, Kind.BUILD)]
+        if "$npm_" in package.scripts[name]:  # only the package manager sets these variables
+            return [self.call(package, name, _strongest(found))]
         if len(found) == 1 and not _WATCH.search(package.scripts[name]):
             return [self.call(package, name, found[0].kind)]
         return found
@@ -119,20 +123,19 @@ class Scripts:
         if all(each.startswith("!") for each in patterns):
             patterns = ["*", *patterns]
         chosen = [each for each in members if matches(patterns, each.name, self._root.relative(each.folder))] or members
-        found = []
-        for name in names:
-            if _BUILD_NAME.match(name):
-                needed = list(chosen)
-                for member in reversed(members):
-                    needed += [member] if any(each.uses(member) for each in needed) else []
-                # An application's bundle is slow to make, and no test imports it.
-                found += [
-                    self.call(member, name, Kind.BUILD)
-                    for member in members
-                    if member in needed and member.is_compiled and name in member.scripts
-                ]
-            else:
-                found += [each for member in chosen for each in with_a_test(self.script(member, name), name)]
+        needed = list(chosen)
+        for member in reversed(members):
+            needed += [member] if any(each.uses(member) for each in needed) else []
+        # An application's bundle is slow to make, and no test imports it.
+        found = [
+            self.call(member, name, Kind.BUILD)
+            for name in filter(_BUILD_NAME.match, names)
+            for member in members
+            if member in needed and member.is_compiled and name in member.scripts
+        ]
+        others = [name for name in names if not _BUILD_NAME.match(name)]
+        for member in chosen if others else ():
+            found += with_a_test([each for name in others for each in self.script(member, name)], others[-1])
         return found
 
     def _command(self, package: Package, text: str, words: list[str]) -> list[Command]:
@@ -144,8 +147,7 @@ class Scripts:
         if name and is_plain:
             return self.script(package, name)
         if name:  # with arguments, or inside another program, it cannot be taken apart
-            kinds = {each.kind for each in self.script(package, name)}
-            kind = next((kind for kind in Kind if kind in kinds), Kind.UNKNOWN)
+            kind = _strongest(self.script(package, name))
         else:
             kind = _kind(package, text, words)
         return [Command(package, _WATCH.sub("", text), kind)]
@@ -205,6 +207,10 @@ def calls_in(package: Package, text: str) -> list[str]:
     return [name for part in _split(text) if (name := called(package, _words(part))[0])]
 
 
+def _strongest(commands: list[Command]) -> Kind:
+    return next((kind for kind in Kind if any(each.kind is kind for each in commands)), Kind.UNKNOWN)
+
+
 def _sequence(package: Package, words: list[str]) -> list[str]:
     """The scripts that npm-run-all and its like are given, or that pnpm is given a regular expression for."""
     if words[0] == "pnpm" and (prefix := re.fullmatch(r"/\^?([\w:-]+)[.*+$]*/", words[-1])):
@@ -222,6 +228,8 @@ def _kind(package: Package, text: str, words: list[str]) -> Kind:
     if "--test" in words:
         return Kind.TEST
     programs = [re.sub(r".*node_modules/(\.bin/)?|/.*|@.*", "", word).lstrip("(") for word in words]
+    if re.match(r"(if|for|while)\s", text) and Kind.TEST in map(_KINDS.get, programs):
+        return Kind.TEST
     for program, argument in zip(programs, [*words[1:], ""], strict=True):
         if (program, argument) == ("ng", "test") and "karma" in package.dependencies:
             return Kind.UNWANTED
