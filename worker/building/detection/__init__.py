@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from worker.building.detection import declared, node, python, shell, workflows
 from worker.building.detection.files import Files
 from worker.building.detection.joining import joined, optional
+from worker.building.detection.python.installing import makes_environment
 from worker.building.detection.toolchains import GO, RUST
 from worker.building.recipe import Recipe, Step
 from worker.building.settings import BuildSettings
@@ -69,7 +70,7 @@ def _declared_first(written: tuple[Step, ...], found: dict[Ecosystem, Recipe]) -
         return tuple(step for recipe in found.values() for step in recipe.setup)
     if not found:
         return (*(_best_effort(step) for step in written[:-1]), written[-1])
-    before = [step for recipe in found.values() for step in recipe.setup if python.makes_environment(step)]
+    before = [step for recipe in found.values() for step in recipe.setup if makes_environment(step)]
     waiting = {each: tuple(step for step in recipe.setup if step not in before) for each, recipe in found.items()}
     steps, after = [], []
     for step in written:

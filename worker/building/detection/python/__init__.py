@@ -1,9 +1,11 @@
 """Python projects."""
 
+import glob
 import posixpath
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -15,7 +17,7 @@ from worker.building.detection.python import checks, installing, manifest, needs
 from worker.building.detection.python.checks import Check
 from worker.building.detection.python.manifest import Manifest
 from worker.building.detection.python.tasks import Task
-from worker.building.recipe import Recipe, Step
+from worker.building.recipe import Recipe
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile")
 _READ = (*_MANIFESTS, "tox.ini", "tox.toml", "noxfile.py", "hatch.toml", ".python-version")
@@ -39,10 +41,6 @@ def detect(files: Files) -> Recipe | None:
         return None
     ci = usage.ci_tasks(files)
     return joined([_recipe(files, folder, ci, is_alone=len(found) == 1) for folder in found])
-
-
-def makes_environment(step: Step) -> bool:
-    return "uv venv " in step.command
 
 
 def projects(files: Files) -> list[str]:
@@ -91,53 +89,45 @@ def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) ->
         member.extras += usages[0].extras
     workspace = [needs.choose(files, *pair) for pair in zip(manifests, usages, strict=True)]
     found = _checks(files, manifests, usages)
-    lock = installing.lock_file(files, folder)
-
-    named = [each for used in usages for each in used.packages] + ["pytest"] * any(each.is_pytest for each in found)
-    by_name = {canonicalize_name(manifest.package_name(each).partition("[")[0]): each for each in reversed(named)}
-    packages = sorted(each for name, each in by_name.items() if name not in {own.name for own in manifests})
-    python = _python(files, manifests[0])
     setup = (
-        installing.environment(folder, python),
+        installing.environment(folder, _python(files, manifests[0])),
         *installing.dependencies(files, workspace),
-        *installing.packages(folder, packages),
+        *installing.packages(folder, _packages(manifests, usages, found)),
     )
+    if not is_alone:
+        setup = optional(setup, f"The Python project in {folder}")
 
-    venv = posixpath.join("$PWD", folder.replace("$", "$$"), ".venv")
-    env = {"PATH": f"{venv}/bin:$PATH", **_ENV}
-    if is_alone and len(found) == 1:
-        env |= found[0].env
-    commands = tuple(_command(each, venv if not is_alone else "", is_alone and len(found) == 1) for each in found)
-    image = _image(manifests[0].python)
-    compiles = any(_COMPILES.search(files.text(path)) for each in manifests for path in each.paths)
-    hooks = [
-        path
-        for each in manifests
-        for name in ("hatch_build.py", "pdm_build.py")
-        if (path := each.path(name)) in files.paths
-    ]
-    lock_files = (*(_COMPILED if compiles else ()), *hooks)
-    sources = [*manifests[0].paths, lock, *(path for each in workspace for path in each.requirements)]
-    origins = {
-        "tools": listed(sources) or listed(each.origin for each in found),
-        "setup": listed([*sources, *(path for each in usages for path in each.origins)])
-        or listed(each.origin for each in found),
-        "env": listed([*sources[:1], *(each.origin for each in found if each.env)])
-        or listed(sources)
-        or listed(each.origin for each in found),
+    programs = posixpath.join(folder, ".venv/bin")
+    env = {"PATH": f"$PWD/{programs.replace('$', '$$')}:$PATH", **_ENV}
+    if is_alone and len(found) == 1:  # then the worker's own commands get the tests' variables too
+        env, commands = env | found[0].env, [folders.run_in(found[0].folder, found[0].command)]
+    else:
+        commands = [_with_variables(each, "" if is_alone else programs) for each in found]
+
+    declared = [*manifests[0].paths, *(path for each in workspace for path in each.requirements)]
+    declared = declared or [each.origin for each in found]
+    origins = dict.fromkeys(("image", "tools", "lock_files"), listed(declared[:1])) | {
+        "setup": listed(
+            [*declared, installing.lock_file(files, folder), *(path for each in usages for path in each.origins)]
+        ),
+        "env": listed([*declared[:1], *(each.origin for each in found if each.env)]),
         "check": listed(each.origin for each in found),
-        "image": listed(manifests[0].paths[:1]) if image else "",
-        "lock_files": listed(manifests[0].paths) if lock_files else "",
     }
-    return Recipe(
-        image=image,
-        tools=("uv",),
-        setup=setup if is_alone else optional(setup, f"The Python project in {folder}"),
-        env=env,
-        check=commands,
-        lock_files=lock_files,
-        origins={key: value for key, value in origins.items() if value},
-    )
+    recipe = Recipe(_image(manifests[0].python), ("uv",), setup, env, tuple(commands), _built_from(files, manifests))
+    return replace(recipe, origins={key: paths for key, paths in origins.items() if getattr(recipe, key)})
+
+
+def _packages(manifests: Sequence[Manifest], usages: Sequence[usage.Usage], found: Sequence[Check]) -> list[str]:
+    named = [each for used in usages for each in used.packages] + ["pytest" for each in found if each.is_pytest]
+    by_name = {canonicalize_name(manifest.package_name(each).partition("[")[0]): each for each in reversed(named)}
+    return sorted(each for name, each in by_name.items() if name not in {own.name for own in manifests})
+
+
+def _built_from(files: Files, manifests: Sequence[Manifest]) -> tuple[str, ...]:
+    """An editable install follows edits to Python files only, so these make set-up run again."""
+    hooks = (each.path(name) for each in manifests for name in ("hatch_build.py", "pdm_build.py", "build.py"))
+    compiles = any(_COMPILES.search(files.text(path)) for each in manifests for path in each.paths)
+    return (*(_COMPILED if compiles else ()), *(glob.escape(path) for path in hooks if path in files.paths))
 
 
 def _checks(files: Files, manifests: Sequence[Manifest], usages: Sequence[usage.Usage]) -> list[Check]:
@@ -155,11 +145,9 @@ def _checks(files: Files, manifests: Sequence[Manifest], usages: Sequence[usage.
     return found
 
 
-def _command(check: Check, venv: str, is_in_env: bool) -> str:
-    """With several projects or test suites, each one's variables go in its command."""
-    env = {} if is_in_env else check.env
-    words = [f"{name}={_quoted(value)}" for name, value in env.items() if name.isidentifier()]
-    words += [f'PATH={_quoted(venv.replace("$$", "$"))}/bin:"$PATH"'] if venv else []
+def _with_variables(check: Check, programs: str) -> str:
+    words = [f"{name}={_quoted(value)}" for name, value in check.env.items()]
+    words += [f'PATH="$PWD"/{shlex.quote(programs)}:"$PATH"'] if programs else []
     command = folders.run_in(check.folder, check.command)
     return f"export {' '.join(words)} && {command}" if words else command
 

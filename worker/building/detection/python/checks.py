@@ -141,7 +141,10 @@ def _rewritten(files: Files, command: Command, tests: Collection[str]) -> tuple[
     env = {
         name: _rooted(name, value, command.folder)
         for name, value in command.env.items()
-        if value and not _NOT_FOR_TESTS.fullmatch(name) and not _NOT_HERE.search(value.replace("$PWD", ""))
+        if value
+        and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+        and not _NOT_FOR_TESTS.fullmatch(name)
+        and not _NOT_HERE.search(value.replace("$PWD", ""))
     }
     return reach, Check(command.folder, words, command.origin, env)
 
