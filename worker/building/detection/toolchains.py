@@ -9,7 +9,7 @@ from worker.building.detection.joining import listed, optional
 from worker.building.recipe import Recipe, Step
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Toolchain:
     manifest: str
     lock_file: str

@@ -141,7 +141,8 @@ def _add_install(usage: Usage, files: Files, command: Command, folder: str, *, i
     if command.program == "uv" and is_pip and not {"install", "sync"} & set(words):
         return
     before = repr(usage)
-    if not is_pip and not inner and not any(re.match("--no-(dev|default)|--only|--prod", each) for each in words):
+    is_narrowed = any(re.match("--no-(dev|default|sync)|--only|--prod", each) for each in words)
+    if not (is_pip or is_narrowed or (inner and "UV_NO_SYNC" in command.env)):
         usage.groups.append(DEFAULT)
     for option, value in found:
         names = re.findall(r"[\w.:-]+", value)
