@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
+from urllib.parse import unquote, urlsplit
 
 from adapters.redaction import redact
 from adapters.text import one_line
@@ -94,6 +96,11 @@ class Git:
         lines = await self("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
         return dict(line.split(" ") for line in lines.split("\n") if line and "\ufffd" not in line)
 
+    async def gitlinks(self, commit: str, *paths: str) -> dict[str, str]:
+        """The commit that each submodule is pinned to, by its path."""
+        lines = (line.partition("\t") for line in await self.paths("ls-tree", "-r", "-d", "-z", commit, "--", *paths))
+        return {path: fields.rpartition(" ")[2] for fields, _, path in lines if fields.startswith("160000")}
+
     async def succeeds(self, *args: str) -> bool:
         try:
             await self.raw(*args)
@@ -105,6 +112,16 @@ class Git:
 async def git_in(folder: Path, *args: str) -> str:
     """For commands that create a repository, or look for one in the operator's own folder."""
     return (await _run([], args, folder, b"", {}, TIME_LIMIT)).decode(errors="replace").strip()
+
+
+def split_remote(url: str) -> tuple[str, str, str]:
+    """The scheme, host and path of anything that git takes for a remote. Raises ValueError."""
+    if "://" in url:
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname or "", unquote(parts.path)
+    if scp_like := re.fullmatch(r"(?:[^/:]*@)?([^/:]+):(.*)", url):
+        return "ssh", scp_like[1], scp_like[2]
+    return "file", "", url
 
 
 async def _run(

@@ -5,7 +5,7 @@ An event comes in through `app` and `intake`, or is read by `feeds/`. `routing/`
 
 Sources       github/, slack/, console/, webhooks
 For tickets   errands/, inquiries/
-Git           mirror, commits, merges, sizes
+Git           mirror, commits, merges, sizes, submodules
 Words         *wording, markdown
 For people    attention/, explaining/, watchdog/, metrics
 Shared        failures, settings

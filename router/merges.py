@@ -46,12 +46,18 @@ async def trial_merge(mirror: Mirror, head: str, base: str) -> TrialMerge:
                 raise CannotMerge("the branch and its base have no commit in common") from error
             raise
     tree, *conflicts = (part.decode(errors="surrogateescape") for part in output.split(b"\0") if part)
+    commit = await reproducible_commit(mirror, tree, "Merge the base\n", head, base)
+    return TrialMerge(commit, tuple(dict.fromkeys(conflicts)))
+
+
+async def reproducible_commit(mirror: Mirror, tree: str, message: str, parent: str, merges: str | None = None) -> str:
+    """Never pushed, and kept in the mirror."""
     who = {"name": "Signalbox", "email": "signalbox@localhost"}
     commit = await build_commit(
-        mirror.git, tree=tree, parent=head, merges=base, message="Merge the base\n", timestamp=10**9, **who
+        mirror.git, tree=tree, parent=parent, merges=merges, message=message, timestamp=10**9, **who
     )
     await mirror.git("update-ref", f"refs/known/{commit}", commit)
-    return TrialMerge(commit, tuple(dict.fromkeys(conflicts)))
+    return commit
 
 
 async def obtain_checkout(mirror: Mirror, checkout: Checkout) -> bool:

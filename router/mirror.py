@@ -45,7 +45,7 @@ class Mirrors:
         self._remote_of = remote_of
         self._fetching: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def of(self, repo: str) -> "Mirror":
+    async def of(self, repo: str, remote: Remote | None = None) -> "Mirror":
         """Has a fresh credential, so get it anew for each use."""
         identity = repo if is_local(repo) else repo.lower()
         path = self._folder / f"{Path(identity).name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.git"
@@ -58,7 +58,7 @@ class Mirrors:
                 except OSError:
                     if not path.exists():  # otherwise another process was first
                         raise
-        remote = Remote(repo) if is_local(repo) else await self._remote_of(repo)
+        remote = remote or (Remote(repo) if is_local(repo) else await self._remote_of(repo))
         return Mirror(path, remote, self._fetching[path])
 
 

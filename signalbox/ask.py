@@ -2,11 +2,16 @@
 
 import asyncio
 import re
+import signal
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
+import typer
 from sqlalchemy.orm import Session
 
 from adapters.git import GitError, git_in
+from adapters.text import counted, one_line, printable
 from router.github.settings import NO_CREDENTIALS, GitHubSecrets
 from rules.scope import Scope
 from signalbox.ask_terminal import Conversation
@@ -16,26 +21,45 @@ from signalbox.problem import Problem
 from signalbox.runtime import Runtime
 from signalbox.secrets import read_secrets
 from signalbox.storage import open_ledger
+from signalbox.uncommitted import WorkingTree
 from tickets import operator
 from tickets.ledger import Refusal
+from tickets.outbox import is_local
 from tickets.records import TERMINAL
 from tickets.schema import Ticket
 from tickets.states import TicketState
+from tickets.workspace_settings import MB
 from worker.sandbox.base import SandboxError
 
+_NAMED_FILES = 5
 
-async def ask(config: Config, text: str | None, repo: str | None, ticket_id: int | None) -> None:
+
+@dataclass(frozen=True)
+class _Start:
+    """Where the operator's checkout stands."""
+
+    commit: str
+    is_uncommitted: bool
+
+
+async def ask(
+    config: Config, text: str | None, repo: str | None, ticket_id: int | None, *, uncommitted: bool | None = None
+) -> None:
     if config.models.problem:
         raise Problem(config.models.problem)
     secrets = read_secrets()
     target = await _target(repo, config, secrets.github) if ticket_id is None else None
+    start = _start(target[0], config, uncommitted) if target else None
     with open_ledger(config) as ledger:
         if target:
-            budget = config.budgets.ticket
-            ticket_id = ledger.commit(operator.open_request, text or "", *target, config, budget)
+            ticket_id = ledger.commit(_open_request, text or "", *target, start, config)
         else:
             assert ticket_id is not None
-            ledger.commit(_carry_on, ticket_id, text, config)
+            ticket = ledger.query(_own_ticket, ticket_id)
+            if uncommitted is None and ledger.query(operator.uncommitted_start, ticket_id):
+                uncommitted = True  # or the files that it has been working on would vanish
+            if text or ticket.state is not TicketState.DONE:
+                ledger.commit(_carry_on, ticket_id, text, _start(ticket.repo, config, uncommitted), config)
         conversation = Conversation(ledger, ticket_id, config)
         runtime = Runtime(config, secrets, ledger, only=ticket_id, terminal=conversation)
         stopping = asyncio.Event()
@@ -64,23 +88,68 @@ async def _target(repo: str | None, config: Config, secrets: GitHubSecrets) -> t
         if repo:
             raise Problem(f"{repo} is not a git checkout ({error}); run `git init` there and commit") from None
         return None, Scope.ANSWER
-    try:
-        await git_in(root, "rev-parse", "--verify", "HEAD")
-    except GitError:
-        raise Problem(f"{root} has no commit yet; commit something first") from None
-    if await git_in(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
-        say("It works from your last commit, and will not see uncommitted changes.", "yellow")
     return str(root), Scope.CHANGE
 
 
-def _carry_on(db: Session, ticket_id: int, text: str | None, config: Config) -> None:
+def _start(repo: str | None, config: Config, uncommitted: bool | None) -> _Start | None:
+    """None unless `repo` is a local checkout."""
+    if not (repo and is_local(repo)):
+        if uncommitted:
+            raise Problem("--uncommitted needs a git checkout on this machine; run it in one, or give --repo PATH")
+        return None
+    if not Path(repo).is_dir():
+        raise Problem(f"the ticket's checkout, {repo}, is gone; put it back, or ask anew")
+    tree = WorkingTree.read(Path(repo))
+    if not (tree.is_dirty and (_offer(tree) if uncommitted is None else uncommitted)):
+        return _Start(tree.head, is_uncommitted=False)
+    commit = tree.commit(config.workspaces.change_mb * MB)
+    say(f"It works from your working tree, with {_summary(tree)}.", "dim")
+    return _Start(commit, is_uncommitted=commit != tree.head)
+
+
+def _offer(tree: WorkingTree) -> bool:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        say("It works from your last commit, and will not see uncommitted changes; --uncommitted adds them.", "yellow")
+        return False
+    say(f"You have {_summary(tree)}.", "yellow")
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would let the prompt go on waiting
+    try:
+        return typer.confirm("Start from your working tree, and not from your last commit?", default=True)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _summary(tree: WorkingTree) -> str:
+    """Names the untracked files, since one of them may be a secret that nobody has told git to ignore."""
+    parts = [counted(len(tree.changed), "changed file")] if tree.changed else []
+    if tree.untracked:
+        names = one_line(printable(", ".join(tree.untracked[:_NAMED_FILES])), 300)
+        more = ", …" if len(tree.untracked) > _NAMED_FILES else ""
+        parts.append(f"{counted(len(tree.untracked), 'untracked file')} ({names}{more})")
+    return " and ".join(parts)
+
+
+def _open_request(db: Session, text: str, repo: str | None, scope: Scope, start: _Start | None, config: Config) -> int:
+    ticket_id = operator.open_request(db, text, repo, scope, config, config.budgets.ticket)
+    if start and start.is_uncommitted:
+        operator.start_from(db, ticket_id, start.commit, is_uncommitted=True)
+    return ticket_id
+
+
+def _own_ticket(db: Session, ticket_id: int) -> Ticket:
     ticket = db.get(Ticket, ticket_id)
     if ticket is None or ticket.source != TERMINAL:
         raise Refusal(f"T-{ticket_id} is not a ticket that `ask` opened; `signalbox reply` reaches any ticket.")
-    if ticket.state in (TicketState.PARKED, TicketState.CANCELLED):
+    return ticket
+
+
+def _carry_on(db: Session, ticket_id: int, text: str | None, start: _Start | None, config: Config) -> None:
+    if db.get_one(Ticket, ticket_id).state in (TicketState.PARKED, TicketState.CANCELLED):
         operator.resume_ticket(db, ticket_id)
     if text:
         operator.reply_to_ticket(db, ticket_id, text, config, config.budgets.ticket)
+    if start:
+        operator.start_from(db, ticket_id, start.commit, is_uncommitted=start.is_uncommitted)
 
 
 async def _introduce(runtime: Runtime, ticket_id: int) -> None:

@@ -69,9 +69,12 @@ def briefing(conflicts: Sequence[str]) -> str:
     then = "run the tests, and call propose_change. It becomes a merge commit, and leaves the pull request's text alone"
     if not conflicts:
         return f"The base is merged into your checkout without conflicts. Edit only if it needs it, {then}."
-    names = quoted("data", one_line(printable(", ".join(conflicts)), _NAMES_CHARS), source="files in conflict")
     how = "HEAD^1 is the pull request and HEAD^2 the base; a binary or deleted file has no markers"
-    return f"The base is merged into your checkout. Resolve the conflicts ({how}), {then}.\n{names}"
+    return f"The base is merged into your checkout. Resolve the conflicts ({how}), {then}.\n{listed(conflicts)}"
+
+
+def listed(conflicts: Sequence[str]) -> str:
+    return quoted("data", one_line(printable(", ".join(conflicts)), _NAMES_CHARS), source="files in conflict")
 
 
 def was_overtaken(db: Session, ticket: Ticket) -> bool:

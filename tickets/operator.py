@@ -8,17 +8,18 @@ from sqlalchemy.orm import Session
 from adapters.redaction import redact
 from rules.events import CONSOLE, Actor, Exposure, Place
 from rules.policy import Policy
-from rules.scope import Scope
-from tickets import approvals, audit, controls, gates, lifecycle, mandates, opening, pause
+from rules.scope import GateName, Scope
+from tickets import approvals, audit, controls, errands, gates, inbox, lifecycle, mandates, opening, pause
 from tickets.ledger import Refusal
 from tickets.mandates import Terms
 from tickets.quoting import quoted
 from tickets.records import OPERATOR, TERMINAL
 from tickets.schema import Gate, Ticket
 from tickets.settings import Budget
-from tickets.states import TicketState
+from tickets.states import ErrandKind, GateState, TicketState
 
 MAX_MESSAGE_CHARS = 65_536
+_START_CHOSEN = "start.chosen"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,29 @@ def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy:
     ticket = opening.open_ticket(db, opening.Origin(text, place, Exposure.DIRECT, repo), terms)
     opening.deliver(db, ticket, quoted("request", text, author=OPERATOR.login), wakes=True, place=place)
     return ticket.id
+
+
+def start_from(db: Session, ticket_id: int, commit: str, *, is_uncommitted: bool) -> None:
+    """For a ticket on the operator's own checkout, which is now at `commit`. A change that waits is proposed again."""
+    ticket = lifecycle.lock(db, ticket_id)
+    uncommitted = commit if is_uncommitted else None
+    if uncommitted != uncommitted_start(db, ticket_id):
+        audit.record(db, ticket, OPERATOR.login, _START_CHOSEN, uncommitted=uncommitted)
+    if ticket.state.is_halted or (ticket.checkout and ticket.checkout.instructions == commit):
+        return
+    errands.ask(db, ticket, ErrandKind.CHECKOUT)
+    is_waiting = any(gate.name is GateName.CHANGE for gate in gates.waiting(db, ticket_id))
+    if is_waiting or errands.in_review(db, ticket_id):
+        errands.drop(db, ticket_id, *errands.REVIEWS)
+        gates.supersede(db, ticket, [GateName.CHANGE], "the operator's checkout has moved", [GateState.PENDING])
+        inbox.note(db, ticket, "The person has done more work, so your change has lapsed. Check and propose it again.")
+        lifecycle.settle(db, ticket)
+
+
+def uncommitted_start(db: Session, ticket_id: int) -> str | None:
+    """The commit of the operator's working tree that the ticket is to stand on, in place of their HEAD."""
+    chosen = audit.latest(db, ticket_id, _START_CHOSEN)
+    return chosen.details.get("uncommitted") if chosen else None
 
 
 def approve_gate(db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED) -> Gate:

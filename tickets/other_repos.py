@@ -29,6 +29,16 @@ class FetchToRead(Question[Fetched], frozen=True):
     repo: str
 
 
+class LostSubmodules(BaseModel, frozen=True):
+    paths: tuple[str, ...]
+
+
+class RecheckSubmodules(Question[LostSubmodules], frozen=True):
+    """Takes out of the ticket's checkout the private submodules that it may no longer read."""
+
+    kind: ClassVar[str] = "recheck_submodules"
+
+
 class PrivateReading(Base):
     """Kept for good, as the transcript is."""
 
@@ -74,6 +84,12 @@ def note_private(db: Session, ticket: Ticket, audience: str) -> None:
     if ticket.confided_in is None and ticket.source != GITHUB:
         ticket.confided_in = ticket.thread
         audit.record(db, ticket, audit.ROUTER, "ticket.confided_in", repository=audience)
+
+
+def note_submodules(db: Session, ticket: Ticket, checkout: Checkout) -> None:
+    for each in checkout.submodules:
+        if each.is_private:
+            note_private(db, ticket, f"{GITHUB}:{each.repo}")
 
 
 def inherit(db: Session, ticket: Ticket, writer: Ticket, *, is_its_repo_private: bool) -> None:

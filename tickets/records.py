@@ -27,6 +27,20 @@ class TheirPull(BaseModel, frozen=True):
     author: str
 
 
+MAX_SUBMODULES = 50
+MAX_SUBMODULE_DEPTH = 3
+
+
+class Submodule(BaseModel, frozen=True):
+    path: str  # from the top of the checkout, for a nested one too
+    repo: str = ""
+    mirror: str = ""
+    commits: tuple[str, ...] = ()  # what the checkout's commit, parents and base pin it to
+    tags: str = ""
+    is_private: bool = False
+    why_empty: str | None = None
+
+
 class Checkout(BaseModel, frozen=True):
     """The commits that the router fetched for a ticket."""
 
@@ -41,6 +55,15 @@ class Checkout(BaseModel, frozen=True):
     merges: str | None = None  # the base's commit, while `commit` is a trial merge of it into `parent`
     rounds: int = 0  # times that newer commits had to be merged, since a person last asked for more
     tags: str = ""  # a digest of the mirror's tags, by which a copy knows that its own are out of date
+    submodules: tuple[Submodule, ...] = ()
+    checked_for: str = ""  # the `roll` of those who were found to be allowed to read the private submodules
+    is_uncommitted: bool = False  # `instructions` is a commit of the operator's working tree
+    conflicts: tuple[str, ...] = ()  # from replaying a local ticket's earlier change on the operator's new commits
+
+    @property
+    def submodule_pins(self) -> list[tuple[str, str, tuple[str, ...]]]:
+        """For the key of anything that is shared between tickets and was built from the checkout."""
+        return [(each.path, each.repo, each.commits) for each in self.submodules if each.commits]
 
     @property
     def parents(self) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ What it commits    journal, lead_journal, outcome, unfinished
 What a model sees  prompt, context/, memory/, skills/, goal/
 Tools              toolbox, tools/. Behind them: commands, backgrounds, repo_writes, inquiries, delegation/, search/,
                    decks/
-Its files          workspace, edits, files, file_locks, commits, placeholders, mounted, arrivals, retention
+Its files          workspace, edits, files, file_locks, commits, submodules, placeholders, mounted, arrivals,
+                   retention
 Surviving a disk   safekeeping, scratch, losses, untold
 Running commands   workbench, sandbox/, building/, web/, registries/
 """

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -10,7 +10,7 @@ import structlog
 
 from adapters.git import Git, GitError, git_in
 from tickets.ledger import Refusal
-from tickets.records import Checkout
+from tickets.records import Checkout, Submodule
 from tickets.schema import Ticket
 from tickets.snapshots import Edits
 from tickets.transfers import FetchCommits, SendCommits, Supplied, Wanted
@@ -37,29 +37,39 @@ class Commits:
         wanted = {checkout.instructions: None, checkout.commit: checkout.merge_of}
         if edits:
             wanted.setdefault(edits.base, edits.merge_of)
+        asked = [Wanted(commit=each, merge_of=of) for each, of in wanted.items()]
+        holder = await self._find(checkout, asked, (checkout.commit, checkout.instructions))
+        submodules = [await self._reach_submodule(each) if each.commits else each for each in checkout.submodules]
+        return checkout.model_copy(update={"mirror": str(holder), "submodules": tuple(submodules)})
+
+    async def _reach_submodule(self, submodule: Submodule) -> Submodule:
+        wanted = [Wanted(commit=pin) for pin in submodule.commits]
+        holder = await replace(self, repo=submodule.repo)._find(submodule, wanted, submodule.commits)
+        return submodule.model_copy(update={"mirror": str(holder)})
+
+    async def _find(self, source: Checkout | Submodule, wanted: list[Wanted], needed: Sequence[str]) -> Path:
         try:
-            holder = await self._find(checkout, [Wanted(commit=each, merge_of=of) for each, of in wanted.items()])
+            return await self._holder(source, wanted, needed)
         except (Refusal, GitError, OSError) as error:
             raise MirrorMissing(f"The commits of {self.repo} did not reach this host. {error}") from error
-        return checkout.model_copy(update={"mirror": str(holder)})
 
-    async def _find(self, checkout: Checkout, wanted: list[Wanted]) -> Path:
+    async def _holder(self, source: Checkout | Submodule, wanted: list[Wanted], needed: Sequence[str]) -> Path:
         # Only its name is used, since the path may be another machine's.
-        named, mirrors = Path(checkout.mirror), self.kit.data_dir / "mirrors"
+        named, mirrors = Path(source.mirror), self.kit.data_dir / "mirrors"
         copy = self.kit.data_dir / "repositories" / named.name
         if await _holds(mirror := mirrors / named.name, wanted):
             return mirror
-        if _has_tags(copy, checkout) and await _holds(copy, wanted):
+        if _has_tags(copy, source.tags) and await _holds(copy, wanted):
             return copy
         if named.parent == mirrors:  # the router is probably beside us, and then nothing has to travel
             supplied = await inquire(self.kit.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted)))
-            _require_all(supplied, checkout)
+            _require_all(supplied, needed)
             if await _holds(mirror := mirrors / Path(supplied.mirror).name, wanted):
                 return mirror
         busy = "Another turn has not finished receiving them."
         async with file_locks.held(copy.with_suffix(".lock"), SendCommits.seconds, busy):
-            if not (_has_tags(copy, checkout) and await _holds(copy, wanted)):
-                _require_all(await self._receive(copy, wanted, checkout.tags), checkout)
+            if not (_has_tags(copy, source.tags) and await _holds(copy, wanted)):
+                _require_all(await self._receive(copy, wanted, source.tags), needed)
         return copy
 
     async def _receive(self, copy: Path, wanted: list[Wanted], digest: str) -> Supplied:
@@ -88,9 +98,9 @@ async def _holds(folder: Path, wanted: Sequence[Wanted]) -> bool:
     return folder.is_dir() and await Git(folder).succeeds(*whole)
 
 
-def _has_tags(copy: Path, checkout: Checkout) -> bool:
+def _has_tags(copy: Path, digest: str) -> bool:
     record = copy / _TAGS_DIGEST
-    return checkout.tags == (record.read_text() if record.exists() else "")
+    return digest == (record.read_text() if record.exists() else "")
 
 
 async def _replace_tags(git: Git, old: dict[str, str], new: dict[str, str]) -> None:
@@ -105,9 +115,9 @@ async def _replace_tags(git: Git, old: dict[str, str], new: dict[str, str]) -> N
             log.warning("tags.not_updated", error=error)
 
 
-def _require_all(supplied: Supplied, checkout: Checkout) -> None:
-    if needed := sorted({checkout.commit, checkout.instructions}.intersection(supplied.gone)):
-        raise MirrorMissing(f"Commit {needed[0][:12]} can no longer be fetched.")
+def _require_all(supplied: Supplied, needed: Sequence[str]) -> None:
+    if lost := sorted(set(needed).intersection(supplied.gone)):
+        raise MirrorMissing(f"Commit {lost[0][:12]} can no longer be fetched.")
     if supplied.gone:
         raise BaseGone(f"commit {supplied.gone[0][:12]} can no longer be fetched")
 

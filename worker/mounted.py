@@ -3,16 +3,18 @@
 import asyncio
 from pathlib import Path
 
+from adapters.text import one_line, printable
 from rules.events import GITHUB
 from rules.policy import Rule
 from rules.repositories import may_read
 from tickets import other_repos
-from tickets.ledger import Ledger
-from tickets.other_repos import Fetched
+from tickets.ledger import Ledger, Refusal
+from tickets.other_repos import Fetched, RecheckSubmodules
 from tickets.schema import Ticket
 from worker import placeholders
 from worker.files import remove_tree
-from worker.workspace import Workspace
+from worker.inquiries import inquire
+from worker.workspace import MirrorMissing, Workspace
 
 MAX_MOUNTED = 10
 
@@ -39,6 +41,25 @@ async def mount(workspace: Workspace, repo: str, fetched: Fetched) -> str:
 
 async def review(ledger: Ledger, workspace: Workspace, ticket: Ticket, rule: Rule | None) -> str | None:
     """Takes away what the rule has lost, and what a newcomer may not read. Returns what to tell the model."""
+    return await _review_submodules(ledger, ticket, rule) or await _review_mounts(ledger, workspace, ticket, rule)
+
+
+async def _review_submodules(ledger: Ledger, ticket: Ticket, rule: Rule | None) -> str | None:
+    """The router takes them out of the ticket's checkout, which the workspace follows before the next step."""
+    if not (ticket.checkout and (private := [each.repo for each in ticket.checkout.submodules if each.is_private])):
+        return None
+    roll = other_repos.roll(await ledger.read(other_repos.voices, ticket.id))
+    if roll == ticket.checkout.checked_for and rule and all(may_read(rule, repo) for repo in private):
+        return None
+    try:
+        lost = await inquire(ledger, ticket, RecheckSubmodules())
+    except Refusal as refusal:
+        raise MirrorMissing(f"Who may read the private submodules could not be checked. {refusal}") from refusal
+    paths = one_line(printable(", ".join(lost.paths)), 400)
+    return f"Submodules that this ticket may no longer read are now empty folders: {paths}." if paths else None
+
+
+async def _review_mounts(ledger: Ledger, workspace: Workspace, ticket: Ticket, rule: Rule | None) -> str | None:
     if not (present := names(workspace)):
         return None
     roll = other_repos.roll(await ledger.read(other_repos.voices, ticket.id))

@@ -1,37 +1,46 @@
-"""Submodules and Git LFS files. A checkout holds an empty folder or a pointer for each, and neither can be changed."""
+"""Submodules and Git LFS files, neither of which can be changed. Of an LFS file a checkout has only the pointer."""
 
+import json
 import os
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from adapters.git import Git, git_in
 from adapters.text import counted, one_line, printable
-from worker.files import FileRefused
+from tickets.records import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES, Submodule
+from worker.files import FileRefused, is_folder
+from worker.submodules import Submodules
 
 _GITLINK = "160000"
 _POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 _MAX_POINTER_BYTES = 1024
 _NAMED = 5
+_REASONS = "empty-submodules.json"
+_NOT_LISTED = (
+    "The base branch's .gitmodules does not ask for it, its commit cannot be fetched, or it is past the limit of "
+    f"{MAX_SUBMODULES} submodules, {MAX_SUBMODULE_DEPTH} deep."
+)
 
 Entries = dict[str, tuple[str, str]]  # each path's mode and object
 
 
+def note_submodules(git: Git, submodules: Sequence[Submodule]) -> None:
+    """Keeps the router's reasons for `describe`."""
+    (git.git_dir / _REASONS).write_text(json.dumps({each.path: each.why_empty for each in submodules}))
+
+
 async def describe(git: Git, commit: str) -> str:
     """What the model has to know about this checkout, if anything. Kept, since finding out lists every file."""
-    kept, draft = git.git_dir / f"placeholders-{commit}", git.git_dir / "placeholders.new"
+    kept, draft = git.git_dir / f"placeholders-{commit}.json", git.git_dir / "placeholders.new"
     if not kept.exists():
-        draft.write_text(await _describe(git, commit), "utf-8")
+        entries = await _entries(git, commit)
+        draft.write_text(json.dumps([_submodules(entries), await _in_lfs(git, commit, entries, entries)]))
         draft.replace(kept)
-    return kept.read_text("utf-8")
-
-
-async def _describe(git: Git, head: str) -> str:
-    entries = await _entries(git, head)
-    notes = []
-    if submodules := _submodules(entries):
-        notes.append(f"Submodules are empty folders here, and cannot be changed: {_some(submodules)}.")
-    if pointers := await _in_lfs(git, head, entries, entries):
+    submodules, pointers = json.loads(kept.read_text())
+    notes = await _describe_submodules(git, submodules) if submodules else []
+    if pointers:
         notes.append(
             f"Git LFS holds {counted(len(pointers), 'file')}, of which you have only the pointers: {_some(pointers)}. "
             "You can move or delete such a file, but not edit or add one."
@@ -39,16 +48,42 @@ async def _describe(git: Git, head: str) -> str:
     return " ".join(notes)
 
 
+async def _describe_submodules(git: Git, paths: list[str]) -> list[str]:
+    submodules, record = Submodules(git), git.git_dir / _REASONS
+    present, reasons = submodules.present, json.loads(record.read_text()) if record.exists() else {}
+    nested = [f"{path}/{each}" for path, pin in present.items() for each in await submodules.git_of(path).gitlinks(pin)]
+    notes = [f"Submodules are checked out, and cannot be changed: {_some(list(present))}."] if present else []
+    empty = defaultdict(list)
+    for path in (*paths, *nested):
+        if path not in present:
+            empty[reasons.get(path) or _NOT_LISTED].append(path)
+    if empty:
+        notes.append("These submodules are empty folders, and cannot be changed.")
+    for why, group in list(empty.items())[:_NAMED]:
+        notes.append(f"{_some(group)}: {printable(why).removesuffix('.')}.")
+    if rest := [path for group in list(empty.values())[_NAMED:] for path in group]:
+        notes.append(f"Also {_some(rest)}.")
+    return notes
+
+
 async def refuse_damage(git: Git, tree: str) -> None:
     """For a `tree` that was made from HEAD and the files. Git passes over whatever is done to a submodule's folder."""
     assert git.work_tree
     before, proposed = await _entries(git, "HEAD"), await _entries(git, tree)
+    submodules = Submodules(git)
     for path in _submodules(before):
-        if not _is_empty_folder(git.work_tree / path):
+        is_intact = is_folder if path in submodules.present else _is_empty_folder
+        if not is_intact(git.work_tree / path) or proposed.get(path) != before[path]:
             raise FileRefused(
                 f"{_some([path])} is a submodule, which Signalbox cannot change, move or remove. "
                 "Make it an empty folder again, and say in your reply what a person has to do there."
             )
+    if undone := await submodules.undo_edits():
+        raise FileRefused(
+            f"Files in the submodule {_some(undone)} had been changed, which no change can include, so they are now "
+            "restored. Check that your change works without that, and propose it again. Say in your reply what a "
+            "person has to change there."
+        )
     changed = {
         path: blob
         for path, (mode, blob) in proposed.items()

@@ -6,6 +6,7 @@ Call these methods only while no sandbox is open on the workspace.
 import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from adapters.git import ALL_TAGS, Git, GitError, git_in
@@ -13,9 +14,12 @@ from adapters.text import decoded, head_and_tail
 from tickets.records import Checkout
 from tickets.snapshots import Edits
 from tickets.workspace_settings import MB, WorkspaceSettings
+from worker import placeholders
+from worker.building import folders
 from worker.edits import EditReader, commit_of, tree_of
 from worker.files import remove_tree
 from worker.sandbox.base import REPOS, SCRATCH
+from worker.submodules import Submodules
 
 MAX_INSTRUCTION_CHARS = 32_000
 
@@ -55,6 +59,7 @@ class Workspace:
         self._ready = root / "ready"
         self._tags_digest = self.git_dir / "tags-digest"
         self.git = Git(self.git_dir, self.files, time_limit=300)
+        self.submodules = Submodules(self.git)
         self.edits = EditReader(self.git, self.settings.change_mb * MB)
         self.max_patch_bytes = 3 * self.edits.max_bytes  # it holds the old lines too
 
@@ -70,7 +75,8 @@ class Workspace:
         for folder in (self.files, self.scratch):
             folder.mkdir(parents=True)
         if checkout:
-            await self._clone(checkout)
+            if await _clone(checkout.mirror, self.git_dir):
+                self._tags_digest.write_text(checkout.tags)
             await self._fetch(checkout, edits)
             refs = f"update HEAD {edits.base if edits else checkout.commit}\nupdate {_BASE} {checkout.instructions}\n"
             await self.git("update-ref", "--no-deref", "--stdin", stdin=refs.encode())
@@ -79,6 +85,7 @@ class Workspace:
                 await self.git.unbundle(edits.bundle)
                 await self.git("read-tree", "--reset", "-u", edits.tree)
                 await self.git("reset", "--quiet")
+            await self._fill_submodules(checkout, "HEAD")
         if is_ready:
             self.mark_ready("")
 
@@ -108,12 +115,25 @@ class Workspace:
         if mount_point.is_symlink() or (mount_point.exists() and not mount_point.is_dir()):
             mount_point.unlink()
         mount_point.mkdir(exist_ok=True)
+        # With no sandbox nothing is mounted here, and tools such as setuptools-scm ignore $GIT_DIR. These lead git on.
+        for name in ("HEAD", "commondir", "index", "modules"):
+            folders.remove(mount_point / name)
+        shutil.copyfile(self.git_dir / "HEAD", mount_point / "HEAD")
+        (mount_point / "commondir").write_text("../../git\n")
+        for name in ("index", "modules"):
+            (mount_point / name).symlink_to(f"../../git/{name}")
 
     async def move_to(self, checkout: Checkout) -> list[str] | None:
         """Carries the edits over to new commits. Returns the files in conflict, or None if nothing changed."""
         for stale in self.git_dir.glob("*.lock"):
             stale.unlink()  # the turn's lease is the lock, so this is from a crash
         known = await self._fetch(checkout)
+        await self.submodules.remove_outdated(checkout)
+        conflicts = await self._carry_edits(checkout, known)
+        await self._fill_submodules(checkout, checkout.commit)
+        return conflicts
+
+    async def _carry_edits(self, checkout: Checkout, known: dict[str, str]) -> list[str] | None:
         if known.get(_BASE) != checkout.instructions:
             await self.git("update-ref", _BASE, checkout.instructions)
         head = known.get("HEAD") or await self.git("rev-parse", "--verify", "HEAD")  # which then says what is wrong
@@ -153,20 +173,16 @@ class Workspace:
         text = decoded(content[:-1]).replace("\r\n", "\n")
         return head_and_tail(text.strip(), MAX_INSTRUCTION_CHARS)
 
-    async def _clone(self, checkout: Checkout) -> None:
+    async def untracked(self) -> list[str]:
+        """Ignored paths too, and those in submodules. A folder that holds nothing tracked is named as a whole."""
+        return [*await self.git.paths("ls-files", "-z", "--others", "--directory"), *await self.submodules.untracked()]
+
+    async def _fill_submodules(self, checkout: Checkout, head: str) -> None:
         try:
-            # Hard links make this nearly free, and are safe because sandboxes get the copy read-only.
-            await git_in(self.root, "clone", "--quiet", "--bare", "--template=", checkout.mirror, "git")
-            await Git(self.git_dir)("remote", "remove", "origin")
-            self._tags_digest.write_text(checkout.tags)
-        except GitError:
-            # A fetch into the mirror can move files while they are being linked. `_fetch` copies instead.
-            shutil.rmtree(self.git_dir, ignore_errors=True)
-            await git_in(self.root, "init", "--quiet", "--bare", "--template=", "git")
-        await Git(self.git_dir)("config", "core.bare", "false")
-        (self.git_dir / "info").mkdir(exist_ok=True)
-        (self.git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
-        (self.git_dir / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+            await self.submodules.fill(checkout, head, partial(self.within_reach, checkout), _clone)
+        except GitError as error:
+            raise MirrorMissing(f"A submodule could not be checked out. {error}") from error
+        placeholders.note_submodules(self.git, checkout.submodules)
 
     async def _fetch(self, checkout: Checkout, edits: Edits | None = None) -> dict[str, str]:
         """Returns what its own refs name, which the same process can tell."""
@@ -183,3 +199,22 @@ class Workspace:
                 raise MirrorMissing(str(error)) from error
             self._tags_digest.write_text(checkout.tags)
         return known
+
+
+async def _clone(mirror: str, git_dir: Path) -> bool:
+    """False if it is left empty, for a fetch to fill."""
+    is_cloned = True
+    try:
+        # Hard links make this nearly free, and are safe because sandboxes get the copy read-only.
+        await git_in(git_dir.parent, "clone", "--quiet", "--bare", "--template=", mirror, git_dir.name)
+        await Git(git_dir)("remote", "remove", "origin")
+    except GitError:
+        # A fetch into the mirror can move files while they are being linked.
+        shutil.rmtree(git_dir, ignore_errors=True)
+        await git_in(git_dir.parent, "init", "--quiet", "--bare", "--template=", git_dir.name)
+        is_cloned = False
+    await Git(git_dir)("config", "core.bare", "false")
+    (git_dir / "info").mkdir(exist_ok=True)
+    (git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
+    (git_dir / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+    return is_cloned

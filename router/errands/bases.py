@@ -8,8 +8,9 @@ from router.context import Router
 from router.errands import Finding, nothing
 from router.errands.checkout import ending
 from router.github import reads
+from router.inquiries.submodules import with_submodules
 from router.merges import CannotMerge, trial_merge
-from tickets import errands, inbox, merging
+from tickets import errands, inbox, merging, other_repos
 from tickets.records import Checkout
 from tickets.schema import Ticket
 from tickets.states import ErrandKind
@@ -25,6 +26,7 @@ class Merged:
     def begin(self, db: Session, ticket: Ticket, number: int) -> None:
         fault = "conflicts with" if self.conflicts else "is behind"
         why = f"#{number} {fault} `{self.checkout.base_branch}`"
+        other_repos.note_submodules(db, ticket, self.checkout)
         merging.begin(db, ticket, self.checkout, self.conflicts, why)
 
 
@@ -45,7 +47,7 @@ async def merge_base(router: Router, ticket: Ticket, branch: str, *, if_conflict
     # Any other base can be some pull request's head, whose instructions nobody has accepted yet.
     if branch == (await reads.repository(router.github, ticket.repo)).default_branch:
         moved["instructions"] = base
-    return Merged(ticket.checkout.model_copy(update=moved), trial.conflicts)
+    return Merged(await with_submodules(router, ticket, ticket.checkout.model_copy(update=moved)), trial.conflicts)
 
 
 async def compare_base(router: Router, ticket: Ticket) -> Finding:

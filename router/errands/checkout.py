@@ -1,24 +1,24 @@
 """Fetches the commits that a ticket's workspace should stand on."""
 
 from functools import partial
-from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from adapters.git import GitError, git_in
 from router.context import Router
-from router.errands import Finding
+from router.errands import Finding, local
 from router.failures import Refused
 from router.github import branches, reads
+from router.inquiries.submodules import with_submodules
 from router.merges import trial_merge
 from router.mirror import Mirror
 from router.sizes import require_fits
-from tickets import audit, errands, merging, outbox, pulls
+from tickets import audit, errands, inbox, merging, operator, other_repos, outbox, pulls
 from tickets.records import Checkout, TheirPull
 from tickets.schema import Ticket
 from tickets.states import ErrandKind
 
 SOMEONE = "someone"
+_PUSH_SECONDS = 0.2
 
 
 async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
@@ -27,6 +27,8 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
         return ended
     mirror = await router.mirrors.of(ticket.repo)
     head = await mirror.fetch(f"refs/heads/{ticket.branch}") if ticket.head else None
+    if outbox.is_local(ticket.repo):
+        return await _follow_operator(router, ticket, mirror, head)
     if head and ticket.checkout:
         instructions = ticket.checkout.instructions
         if not await mirror.obtain(instructions):
@@ -34,11 +36,12 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
         moved = {"mirror": str(mirror.path), "commit": head, "parent": head, "instructions": instructions}
         moved["tags"] = await mirror.tags_digest()
         checkout = await _still_merging(mirror, ticket.checkout.model_copy(update=moved), ticket.checkout.merges)
-        return partial(_save, before=ticket, checkout=checkout, head=head)
+        return partial(_save, before=ticket, checkout=await with_submodules(router, ticket, checkout), head=head)
     checkout, is_fork = await _starting_point(router, ticket, mirror)
     if ticket.checkout and checkout.theirs and checkout.theirs == ticket.checkout.theirs:
         checkout = checkout.model_copy(update={"rounds": ticket.checkout.rounds})
         checkout = await _still_merging(mirror, checkout, ticket.checkout.merges)
+    checkout = await with_submodules(router, ticket, checkout)
     return partial(_save, before=ticket, checkout=checkout, head=None, is_fork=is_fork)
 
 
@@ -71,13 +74,10 @@ async def _still_merging(mirror: Mirror, checkout: Checkout, base: str | None) -
 async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tuple[Checkout, bool]:
     assert ticket.repo
     pull = await reads.pull(router.github, ticket.repo, ticket.origin_pull) if ticket.origin_pull else None
-    if outbox.is_local(ticket.repo):
-        branch = await _current_branch(Path(ticket.repo))
-    else:
-        repository = await reads.repository(router.github, ticket.repo)
-        require_fits(router, repository)
-        branch = pull.base_branch if pull else repository.default_branch
-    base = await mirror.fetch("HEAD" if outbox.is_local(ticket.repo) else f"refs/heads/{branch}")
+    repository = await reads.repository(router.github, ticket.repo)
+    require_fits(router.workspaces, repository)
+    branch = pull.base_branch if pull else repository.default_branch
+    base = await mirror.fetch(f"refs/heads/{branch}")
     if base is None:
         raise Refused(f"{ticket.repo} has no commit on `{branch}`.")
     checkout = await mirror.checkout(base, branch)
@@ -107,11 +107,31 @@ async def _on_their_pull(
     return there.model_copy(update={"theirs": theirs})
 
 
-async def _current_branch(repo: Path) -> str:
-    try:
-        return await git_in(repo, "symbolic-ref", "--short", "HEAD")
-    except GitError:
-        return "HEAD"
+async def _follow_operator(router: Router, ticket: Ticket, mirror: Mirror, head: str | None) -> Finding:
+    """Once the operator's checkout has moved, the ticket leaves its branch and takes what is unmerged along."""
+    assert ticket.repo
+    uncommitted = await router.ledger.read(operator.uncommitted_start, ticket.id)
+    checkout, old = await local.starting_point(mirror, ticket.repo, uncommitted), ticket.checkout
+    if old and (tip := head if ticket.head else old.commit) and await mirror.obtain(tip, old.instructions):
+        if old.instructions != checkout.instructions:
+            checkout, head = await local.replayed(mirror, checkout, old.instructions, tip), None
+        else:
+            kept = {"commit": tip, "parent": head or old.parent, "conflicts": () if head else old.conflicts}
+            checkout = checkout.model_copy(update=kept)
+    else:
+        head = None
+    checkout = await with_submodules(router, ticket, checkout)
+
+    def save(db: Session, now: Ticket) -> None:
+        if outbox.unsent_gated(db, now.id):  # an approved change is committed first, and then taken along
+            errands.ask(db, now, ErrandKind.CHECKOUT, delay=_PUSH_SECONDS)
+            return
+        _save(db, now, before=ticket, checkout=checkout, head=head)
+        if old and checkout.conflicts and now.checkout != old and old.commit != checkout.commit:
+            news = "Your earlier change conflicts with the person's newer work. Resolve that before you propose."
+            inbox.note(db, now, f"{news}\n{merging.listed(checkout.conflicts)}", wakes=False)
+
+    return save
 
 
 def _save(
@@ -123,7 +143,7 @@ def _save(
     if head:
         pulls.pushed_to(db, ticket, head, by=SOMEONE)
     elif ticket.head:
-        ticket.branch = ticket.pull = None  # the branch was deleted
+        ticket.branch = ticket.pull = None  # the branch was deleted, or is left behind
         ticket.repairs = 0
     ticket.head = head
     ticket.read_outsider |= is_fork
@@ -134,6 +154,7 @@ def _save(
         old and old.parent != checkout.parent and (head or checkout.theirs) and merging.was_overtaken(db, ticket)
     )
     ticket.checkout = checkout.model_copy(update={"published": old and old.published})
+    other_repos.note_submodules(db, ticket, checkout)
     if is_redoing:
         merging.count(db, ticket, "Someone pushed to the branch while a change was waiting")
     merging.compare_with_base(db, ticket)

@@ -20,7 +20,7 @@ async def conflicts_if_current(
     if proposed_on != checkout.commit or not await obtain_checkout(mirror, checkout):
         return None
     if checkout.merges is None:
-        return ()
+        return checkout.conflicts if checkout.commit != checkout.parent else ()
     trial = await trial_merge(mirror, checkout.parent, checkout.merges)
     return trial.conflicts if trial.commit == proposed_on else None
 

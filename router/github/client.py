@@ -3,11 +3,13 @@
 import asyncio
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
+from copy import copy
 from typing import Any, Literal, TypeVar
 
 from adapters.redaction import register_secret
 from router.failures import Unauthorized
 from router.github.auth import Account, AppCredentials, Credentials, TokenCredentials
+from router.github.manifest import site_of
 from router.github.pages import Page
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.transport import Transport
@@ -19,13 +21,21 @@ T = TypeVar("T")
 class GitHub:
     """Paths are URI templates below /repos/OWNER/NAME, so that values are always escaped."""
 
-    def __init__(self, transport: Transport, credentials: Credentials, git_root: str) -> None:
+    def __init__(self, transport: Transport, credentials: Credentials, git_root: str, site: str = "") -> None:
+        self.roots = (git_root, site or git_root)  # under which URLs name its repositories
         self._transport = transport
         self._credentials = credentials
         self._git_root = git_root
+        self._signer: str | None = None
         self._login: str | None = None
         self._account: Account | None = None
         self._identifying = asyncio.Lock()
+
+    def signed_for(self, repo: str) -> "GitHub":
+        """Uses that repository's token for every other. An App's token then reads only what is public."""
+        other = copy(self)
+        other._signer = repo
+        return other
 
     async def login(self) -> str:
         async with self._identifying:
@@ -102,8 +112,9 @@ class GitHub:
 
     async def remote(self, repo: str) -> Remote:
         """The token travels in git's environment, so it is in no URL, argument or config file."""
-        basic = b64encode(f"x-access-token:{await self._credentials.token(repo)}".encode()).decode()
-        register_secret(basic, replaces=f"git:{repo}")
+        signer = self._signer or repo
+        basic = b64encode(f"x-access-token:{await self._credentials.token(signer)}".encode()).decode()
+        register_secret(basic, replaces=f"git:{signer}")
         env = {
             "GIT_CONFIG_COUNT": "2",
             "GIT_CONFIG_KEY_0": f"http.{self._git_root}/.extraHeader",
@@ -112,12 +123,13 @@ class GitHub:
             "GIT_CONFIG_KEY_1": "http.followRedirects",
             "GIT_CONFIG_VALUE_1": "false",
         }
-        return Remote(f"{self._git_root}/{repo}.git", env, lambda: self._credentials.forget(repo))
+        return Remote(f"{self._git_root}/{repo}.git", env, lambda: self._credentials.forget(signer))
 
     async def close(self) -> None:
         await self._transport.close()
 
     async def _signed(self, repo: str, call: Callable[[str], Awaitable[T]]) -> T:
+        repo = self._signer or repo
         try:
             return await call(await self._credentials.token(repo))
         except Unauthorized:
@@ -136,4 +148,4 @@ def connect(settings: GitHubSettings, secrets: GitHubSecrets, seconds: float) ->
     else:
         assert secrets.token
         credentials = TokenCredentials(transport, secrets.token.get_secret_value())
-    return GitHub(transport, credentials, settings.git_root)
+    return GitHub(transport, credentials, settings.git_root, site_of(settings))

@@ -10,6 +10,7 @@ from router.failures import Failure, TryLater
 from router.inquiries import Found
 from router.merges import obtain_start
 from router.mirror import Mirror
+from router.submodules import mirror_of
 from rules.repositories import may_read
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
@@ -44,10 +45,14 @@ async def send_commits(router: Router, ticket: Ticket, asked: SendCommits) -> Fo
 
 
 async def _mirror_for(router: Router, ticket: Ticket, repo: str) -> Mirror:
-    if repo != ticket.repo:
-        rule = await router.rule_of(ticket)
-        if rule is None or not may_read(rule, repo):
-            raise Refusal(f"{repo} is neither the ticket's repository nor among its rule's read_repos.")
+    if repo == ticket.repo:
+        return await router.mirrors.of(repo)
+    submodules = ticket.checkout.submodules if ticket.checkout else ()
+    if ticket.repo and any(each.commits and each.repo == repo and not each.is_private for each in submodules):
+        return await mirror_of(router.mirrors, router.connection, ticket.repo, repo, is_private=False)
+    rule = await router.rule_of(ticket)
+    if rule is None or not may_read(rule, repo):
+        raise Refusal(f"{repo} is neither the ticket's repository nor among its rule's read_repos.")
     return await router.mirrors.of(repo)
 
 

@@ -31,13 +31,13 @@ async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> F
     # One that is missing is treated as private, so that a refusal does not tell which it is.
     is_private = repository is None or not repository.is_public
     if is_private:
-        await _require_private_place(router, ticket)
-    checked_for = await _require_entitled(router, ticket, rule, repo, is_private=is_private)
+        await require_private_place(router, ticket)
+    checked_for = await require_entitled(router, ticket, rule, repo, is_private=is_private)
     if repository is None:
         raise Refusal(f"There is no {repo}, or Signalbox has not been given access to it.")
     if repository.full_name.lower() != repo:
         raise Refusal(f"{repo} has been renamed or moved. The operator has to list its new name in read_repos.")
-    require_fits(router, repository)
+    require_fits(router.workspaces, repository)
     mirror, branch = await router.mirrors.of(repo), repository.default_branch
     if (commit := await mirror.fetch(f"refs/heads/{branch}")) is None:
         raise Refusal(f"{repo} has no commit on `{branch}`.")
@@ -56,7 +56,7 @@ async def _look_up(router: Router, repo: str) -> reads.Repository | None:
         return None
 
 
-async def _require_private_place(router: Router, ticket: Ticket) -> None:
+async def require_private_place(router: Router, ticket: Ticket) -> None:
     """A gate shows its text in the ticket's own thread, so that thread must be the team's alone."""
     source, _, name = ticket.audience.partition(":")
     if source == GITHUB and (await reads.repository(router.github, name)).is_public:
@@ -65,7 +65,7 @@ async def _require_private_place(router: Router, ticket: Ticket) -> None:
         raise Refusal("This channel is shared with another organisation, so only public repositories can be mounted.")
 
 
-async def _require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> str:
+async def require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> str:
     """Returns for whom it holds, since more people can write while the repository is being fetched."""
     voices = await router.ledger.read(other_repos.voices, ticket.id)
     facts: dict[str, str] = {}

@@ -70,6 +70,9 @@ def ask(
         str | None, typer.Option(metavar="PATH|OWNER/NAME", help="The repository (default: the one you are in).")
     ] = None,
     ticket: Annotated[str | None, typer.Option(metavar="T-1", help="Carry on with an earlier request.")] = None,
+    uncommitted: Annotated[
+        bool | None, typer.Option(help="Start from your working tree, and not from your last commit.")
+    ] = None,
     sandbox: Annotated[SandboxKind | None, typer.Option(help="Overrides worker.sandbox.")] = None,
     config: ConfigFile = None,
 ) -> None:
@@ -93,4 +96,4 @@ def ask(
     if sandbox:
         worker = settings.worker.model_copy(update={"sandbox": sandbox.value})
         settings = settings.model_copy(update={"worker": worker})
-    asyncio.run(asking.ask(settings, text, repo, number_of(ticket) if ticket else None))
+    asyncio.run(asking.ask(settings, text, repo, number_of(ticket) if ticket else None, uncommitted=uncommitted))

@@ -75,7 +75,7 @@ def test_the_model_is_told_of_submodules_and_lfs_and_other_work_goes_through(wor
     )
     world.request()
     [told] = world.model.said_to("system")
-    assert "cannot be changed: vendor/lib." in told and "only the pointers: art/logo.psd." in told
+    assert "cannot be changed. vendor/lib: The base" in told and "only the pointers: art/logo.psd." in told
     assert "(workspaces.change_mb) is 1,000,000. The largest is art/new.psd" in world.model.results[1]
     assert "art/new.psd must be stored in Git LFS" in world.model.results[3]
     assert world.remote.git("diff", "--name-only", "main", world.branches[0]) == "greet.sh"

@@ -1,0 +1,48 @@
+"""The checkout that a new ticket would get, for a command that has no ticket."""
+
+from contextlib import AsyncExitStack
+
+from router.errands import local
+from router.github import client, reads
+from router.github.settings import GitHubSecrets
+from router.mirror import Mirrors, Remote
+from router.sizes import require_fits
+from router.submodules import Submodules
+from rules.repositories import covers_repo, may_read
+from signalbox.config import Config
+from signalbox.problem import Problem
+from signalbox.secrets import read_service
+from tickets.ledger import Refusal
+from tickets.outbox import is_local
+from tickets.records import Checkout
+
+
+async def checkout_of(config: Config, repo: str) -> Checkout:
+    """`repo` is the absolute path of a checkout's top folder, or OWNER/NAME. Raises Problem and Failure."""
+    github = None
+    if not is_local(repo):
+        github = client.connect(config.github, read_service(GitHubSecrets), config.timing.send_seconds)
+        if github is None:
+            raise Problem(f"there is no GitHub credential to fetch {repo} with; run `signalbox init`")
+
+    async def remote_of(name: str) -> Remote:
+        assert github
+        return await github.remote(name)
+
+    async def permit(name: str, is_private: bool) -> None:
+        if is_private and not any(covers_repo(rule, repo) and may_read(rule, name) for rule in config.rules):
+            raise Refusal(f"{name} is not a public repository, and no rule for {repo} has it in read_repos.")
+
+    mirrors = Mirrors(config.data_dir / "mirrors", remote_of)
+    async with AsyncExitStack() as exits:
+        if github:
+            exits.push_async_callback(github.close)
+            repository = await reads.repository(github, repo)
+            require_fits(config.workspaces, repository)
+            mirror, branch = await mirrors.of(repo), repository.default_branch
+            if (commit := await mirror.fetch(f"refs/heads/{branch}")) is None:
+                raise Problem(f"{repo} has no commit on {branch}; push one")
+            checkout = await mirror.checkout(commit, branch)
+        else:
+            checkout = await local.starting_point(await mirrors.of(repo), repo)
+        return await Submodules(repo, mirrors, github, config.workspaces, permit).add_to(checkout)
