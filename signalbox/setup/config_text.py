@@ -19,8 +19,8 @@ def toml(value: str | Sequence[str] | Mapping[str, str]) -> str:
 
 def heading(name: str) -> str:
     return f"""\
-# Signalbox's config. A running daemon takes up mode, name, contact, rules, schedules, people
-# and budgets when you save. Other keys need a restart.
+# Signalbox's config. A running daemon takes up mode, name, contact, rules, schedules, people,
+# budgets and repos when you save. Other keys need a restart.
 # Secrets never go here: they are in the environment, or in secrets.env in data_dir.
 
 # "observe" records what it would do and writes nothing outside. "live" acts.
@@ -120,6 +120,9 @@ action = "triage"
 def ideas(wishes: Wishes) -> str:
     repo = wishes.repos[0]
     return f"""
+# Set-up and checks are detected: `signalbox doctor --repo {repo}` shows them and tries them.
+# To correct them, give setup and check in the repository's .github/signalbox.toml, or in [repos.{toml(repo)}] here.
+
 # A ticket when the default branch goes red.
 # [[rules]]
 # name = "red-branch"

@@ -12,7 +12,7 @@ from signalbox.config import DEFAULT_FILE, Config, parse_config
 from signalbox.display import say
 from signalbox.problem import Problem
 from signalbox.secrets_file import USUAL_KEYS, SecretsFile
-from signalbox.services import github_owners, github_permissions, rules_for, slack_scopes
+from signalbox.services import github_owners, github_permissions, github_repos, rules_for, slack_scopes
 from signalbox.setup import files, questions
 from signalbox.setup.config_draft import draft_config, solo_login
 from signalbox.setup.github import connect_github, connect_token
@@ -106,5 +106,8 @@ def _print_steps(steps: list[str], config: Config, file: Path) -> None:
     say("\nNext:", "bold")
     for number, step in enumerate([*steps, *last], 1):
         say(f"{number}. " + step.replace("\n", "\n   "), indent=2)
+    repo = next(iter(github_repos(config)), "OWNER/NAME")
+    say(f"\nSet-up and checks are detected. To see and try them: signalbox doctor --repo {repo}")
+    say(f"Correct them in the repository's .github/signalbox.toml, or under [repos] in {files.shown(file)}.")
     if file != DEFAULT_FILE:
         say(f"\nGive each command --config {shlex.quote(str(file))}, or set SIGNALBOX_CONFIG.")

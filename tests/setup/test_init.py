@@ -36,6 +36,12 @@ def test_every_commented_example_is_valid():
     assert config.repos["acme/api"].required_checks == ("test",)
 
 
+def test_it_says_how_to_see_and_correct_the_detected_set_up():
+    printed = " ".join(init(*GITHUB).split())
+    for text in (printed, CONFIG.read_text()):
+        assert "signalbox doctor --repo acme/api" in text and ".github/signalbox.toml" in text and "[repos" in text
+
+
 def test_by_default_neither_app_needs_a_public_address():
     init(*GITHUB, *SLACK)
     app, slack = read(GITHUB_MANIFEST), read(SLACK_MANIFEST)
