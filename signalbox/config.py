@@ -211,6 +211,10 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
         message = f"unknown key; {_advice_on_key(location)}"
     elif error["type"] == "missing":
         message = "this key is required; add it"
+    elif location[:1] == ("repos",) and location[2:3] in (("setup",), ("check",)) and error["type"] in _COMMAND_ERRORS:
+        message = "write a command in quotes, a list of commands, or [] for none; leave it out to have it detected"
+    elif error["type"] == "too_long":
+        message = f"list at most {error['ctx']['max_length']}"
     elif error["type"] in ("tuple_type", "dict_type", "model_type"):
         is_list = error["type"] == "tuple_type" or location[-1] == "approvers"
         message = "write a list, in [square brackets]" if is_list else "write a table of keys and values"
@@ -225,6 +229,7 @@ def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:
     return f"{_key_path(location, table)}: {message}" if location else message
 
 
+_COMMAND_ERRORS = ("tuple_type", "string_type", "string_too_short")
 _PATTERN_ADVICE = {
     "api_key_env": "give the NAME of an environment variable that holds the key, never the key itself",
     "base_url": "write a URL that starts with http:// or https://",
@@ -253,6 +258,8 @@ def _advice_on_key(location: tuple[int | str, ...]) -> str:
     key, model = str(location[-1]), _model_at(location[:-1])
     if key in Config.model_fields:
         return "it belongs at the top of the file, above the first [table]"
+    if key in ("setup", "check") and location[0] != "repos":
+        return 'it belongs in a repository\'s table, below [repos."owner/name"]'
     return suggestion(key, model.model_fields)
 
 

@@ -21,6 +21,10 @@ def one(keys):
     ("line", "advice"),
     [
         ('setpu = "make"', "setup"),
+        ('checks = "make"', 'did you mean "check"'),
+        ("check = false", "or [] for none"),
+        ('setup = ["make", " "]', "setup[1]: write a command"),
+        pytest.param(f"check = {['true'] * 101}", "list at most 100", id="too many"),
         ('env = { HOME = "/" }', "set by the sandbox"),
         ('env = { "A;B" = "1" }', "letters, digits"),
         (f'env = {{ TOKEN = "{SECRET}" }}', "use registries"),
