@@ -15,6 +15,7 @@ from worker.sandbox.base import WORKSPACE
 MAX_REPORTS = 5_000
 MAX_REPORT_BYTES = 20_000_000
 MAX_TOTAL_BYTES = 50_000_000
+MAX_TAGS = 500_000  # in one XML file; each takes far more memory than its bytes
 
 
 class _HookReport(BaseModel):
@@ -22,7 +23,7 @@ class _HookReport(BaseModel):
     tests: list[tuple[str, Verdict]] = Field(fail_fast=True)
 
 
-def runs_in(home: Path, folder: str) -> Iterator[Report]:
+def reports_in(home: Path, folder: str) -> Iterator[Report]:
     """A report that is malformed, or past a limit, is left out."""
     paths, room = [], MAX_TOTAL_BYTES
     with suppress(OSError, RecursionError):
@@ -34,23 +35,24 @@ def runs_in(home: Path, folder: str) -> Iterator[Report]:
             content = files.read(home, path, limit=min(room, MAX_REPORT_BYTES))
             room -= len(content)
             if path.endswith(".xml"):
-                yield _junit(fromstring(content, forbid_dtd=True))
+                if content.count(b"<") <= MAX_TAGS:
+                    yield _junit(fromstring(content, forbid_dtd=True))
             else:
                 report = _HookReport.model_validate_json(content)
-                yield Report(report.runner, report.tests)
+                yield Report(report.runner, report.tests, is_from_hook=True)
 
 
 def _junit(top: Element) -> Report:
-    run = Report("JUnit XML")
+    report = Report("JUnit XML")
     for suite in top.iter():
         if suite.tag == "testsuite" and suite.get("name") == "pytest":
-            run.runner = "pytest"
+            report.runner = "pytest"
         for case in suite.findall("testcase"):
-            name = _pytest_name(case) if run.runner == "pytest" and case.get("file") else _name(suite, case)
+            name = _pytest_name(case) if report.runner == "pytest" and case.get("file") else _name(suite, case)
             marks = {child.tag for child in case}
             failed = marks & {"failure", "error"}
-            run.tests.append((name, "failed" if failed else "skipped" if "skipped" in marks else "passed"))
-    return run
+            report.tests.append((name, "failed" if failed else "skipped" if "skipped" in marks else "passed"))
+    return report
 
 
 def _name(suite: Element, case: Element) -> str:

@@ -14,3 +14,8 @@ class Report:
     runner: str
     tests: list[tuple[str, Verdict]] = field(default_factory=list)
     unnamed: Counter[Verdict] = field(default_factory=Counter)  # more tests, known only from the runner's totals
+    is_from_hook: bool = False
+
+    @property
+    def counts(self) -> Counter[Verdict]:
+        return self.unnamed + Counter(verdict for _, verdict in self.tests)

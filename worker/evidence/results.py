@@ -5,6 +5,7 @@ names no file, a module or a package takes its place. A file that cannot be load
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -16,6 +17,7 @@ from worker.evidence import printed, report_files
 from worker.evidence.reported import Report
 from worker.evidence.reported import Verdict as Verdict
 
+MAX_TESTS = 200_000  # of more, only the totals are kept
 MAX_NAME = 500  # characters; a longer name ends in a digest of itself
 
 _FOLDER = ".checks"
@@ -35,6 +37,12 @@ _VARIABLES = {
         f'"--junitxml=$HOME/{_REPORTS}/pytest/$$PWD/$$TOX_ENV_NAME.xml" -o junit_family=xunit1'
     ),
     "NODE_OPTIONS": f'$NODE_OPTIONS --require "$HOME/{_HOOKS}/node.cjs"',
+    # For tox.ini, tox.toml and pyproject.toml.
+    "TOX_OVERRIDE": ";".join(
+        f"{table}.pass_env+={name}"
+        for table in ("testenv", "env_run_base", "tool.tox.env_run_base")
+        for name in ("PYTHONPATH", "PYTEST_ADDOPTS", "TEST_REPORTS")
+    ),
     "GOFLAGS": "$GOFLAGS -test.v",
     # A task that is replayed from a cache runs no test.
     "TURBO_FORCE": "true",
@@ -70,35 +78,50 @@ def prepare(home: Path) -> dict[str, str]:
 
 def read(home: Path, output: str) -> Results | None:
     """None if the command reported no test."""
-    runs = list(report_files.runs_in(home, _REPORTS))
-    endings = {_last_word(name) for run in runs for name, _ in run.tests}
-    runs += [run for run in printed.runs_in(output) if not _repeats(run, endings)]
-    runs = [run for run in runs if run.tests or run.unnamed.total()]
-    if not runs:
+    written = list(report_files.reports_in(home, _REPORTS))
+    reports = [report for report in written if report.is_from_hook]
+    for others in ([report for report in written if not report.is_from_hook], printed.reports_in(output)):
+        reports += _not_yet_counted(others, reports)
+    reports = [report for report in reports if report.counts.total()]
+    if not reports:
         return None
-    tests = _by_unique_name(runs)
-    counts = sum((run.unnamed for run in runs), Counter(tests.values()))
-    runner = ", ".join(sorted({run.runner for run in runs}))
+    counts: Counter[Verdict] = sum((report.counts for report in reports), Counter())
     return Results(
-        runner=runner, passed=counts["passed"], failed=counts["failed"], skipped=counts["skipped"], tests=tests
+        runner=", ".join(sorted({report.runner for report in reports})),
+        passed=counts["passed"],
+        failed=counts["failed"],
+        skipped=counts["skipped"],
+        tests=_by_unique_name(reports) if counts.total() <= MAX_TESTS else {},
     )
 
 
-def _repeats(run: Report, endings: set[str]) -> bool:
-    """Whether a runner printed the tests that it also wrote to a report, where their names begin differently."""
-    return 2 * sum(_last_word(name) in endings for name, _ in run.tests) > len(run.tests)
+def _not_yet_counted(reports: Iterable[Report], counted: list[Report]) -> list[Report]:
+    """A runner may tell of the same tests twice, in two formats, where their names begin differently."""
+    endings = {_last_word(name) for report in counted for name, _ in report.tests}
+    runners = {report.runner for report in counted if report.tests}
+    failed = sum(report.counts["failed"] for report in counted)
+
+    def repeats(report: Report) -> bool:
+        if not report.tests:
+            return report.runner in runners
+        known = sum(_last_word(name) in endings for name, _ in report.tests)
+        return 2 * known >= len(report.tests) and (failed > 0 or not report.counts["failed"])
+
+    return [report for report in reports if not repeats(report)]
 
 
 def _last_word(name: str) -> str:
-    return name.rpartition(" ")[2].rpartition("::")[2].rpartition(".")[2]
+    return name.rpartition(" ")[2].rpartition("::")[2].rpartition(".")[2].rpartition("/")[2]
 
 
-def _by_unique_name(runs: list[Report]) -> dict[str, Verdict]:
+def _by_unique_name(reports: list[Report]) -> dict[str, Verdict]:
     """Tests that share a name are numbered by verdict, since the order in which they end can vary."""
     order = ("passed", "skipped", "failed")
     tests: dict[str, Verdict] = {}
     seen: Counter[str] = Counter()
-    for name, verdict in sorted((test for run in runs for test in run.tests), key=lambda test: order.index(test[1])):
+    for name, verdict in sorted(
+        (test for report in reports for test in report.tests), key=lambda test: order.index(test[1])
+    ):
         unique = name = _shortened(name)
         while unique in tests:
             seen[name] += 1

@@ -6,8 +6,8 @@ const path = require("path");
 const { fileURLToPath } = require("url");
 
 // Taken now, since a test may leave them mocked.
-const { existsSync, readFileSync, writeFileSync } = fs;
-const { parse, stringify } = JSON;
+const { existsSync, writeFileSync } = fs;
+const { stringify } = JSON;
 const START = process.cwd();
 const REPORT = path.join(__dirname, "../reports", `${process.pid}-${process.hrtime().join("-")}`);
 
@@ -25,7 +25,6 @@ function reporting(runner, atExit = () => {}) {
     tests.push([[path.relative(root, absolute || START), titles.join(" > ")].filter(Boolean).join("::"), verdict]);
   };
   const save = safely(() => writeFileSync(`${REPORT}.json`, stringify({ runner, tests })));
-  // Runners set the exit code, and report, in exit listeners of their own, which come after this one.
   process.on("exit", safely((code) => (atExit(code, tests), save())));
   return Object.assign(record, { save, tests });
 }
@@ -42,20 +41,21 @@ function safely(action) {
 }
 
 function spy(object, method, listener) {
-  const original = object[method];
+  // An inherited method is looked up each time, since `domain` and others replace EventEmitter's.
+  const owner = Object.prototype.hasOwnProperty.call(object, method) ? { [method]: object[method] } : Object.getPrototypeOf(object);
   const heard = safely(listener);
   const value = function (...args) {
     heard.apply(this, args);
-    return original.apply(this, args);
+    return owner[method].apply(this, args);
   };
   Object.defineProperty(object, method, { value, writable: true, configurable: true });
 }
 
 // Neither a runner's workers nor the programs that its tests start are to report.
 function leaveEnvironment() {
-  const options = (process.env.NODE_OPTIONS || "").replace(/ ?--require[ =]"?[^"]*?\.checks\/hooks\/node\.cjs"?/, (found) =>
-    found.slice(0, found.lastIndexOf("--require")).trimEnd(),
-  );
+  // Yarn and nyc take the variable apart and write it again, with other quotes.
+  const own = / ?--require[ =]("[^"]*\.checks\/hooks\/node\.cjs"|\S*\.checks\/hooks\/node\.cjs)/;
+  const options = (process.env.NODE_OPTIONS || "").replace(own, "");
   if (options.trim()) process.env.NODE_OPTIONS = options;
   else delete process.env.NODE_OPTIONS;
 }
@@ -66,29 +66,17 @@ function hasOption(pattern) {
 
 // In place of any option that would stop the run at its first failure.
 function addOptions(...options) {
-  const words = process.argv.slice(2).join("\0").replace(/(^|\0)(--bail|-b)([=\0]\d+|=true)?(?=\0|$)/g, "");
-  const own = words.split("\0").filter(Boolean);
+  const isBail = (word) => /^(-b|--bail(=.*)?)$/.test(word);
+  const own = process.argv.slice(2).filter((word, at, all) => !isBail(word) && !(/^\d+$/.test(word) && isBail(all[at - 1])));
   own.splice(own.includes("--") ? own.indexOf("--") : own.length, 0, ...options);
   process.argv.splice(2, Infinity, ...own);
 }
 
 function jest() {
   leaveEnvironment();
-  if (hasOption(/^--(listTests|showConfig|version|help|init|clearCache)/)) return;
-  const given = /\0--outputFile[=\0]([^\0]+)/.exec(process.argv.join("\0"));
-  const output = given ? path.resolve(given[1]) : `${REPORT}.jest`;
-  if (hasOption(/^--json$/) && !given) return; // another program reads its output
-  addOptions("--bail=0", ...(hasOption(/^--json$/) ? [] : ["--json"]), ...(given ? [] : [`--outputFile=${output}`]));
-  const record = reporting("jest", () => {
-    for (const file of parse(readFileSync(output, "utf8")).testResults) {
-      const tests = file.assertionResults;
-      for (const { ancestorTitles, title, status, failing } of tests) {
-        const verdict = status === "failed" || (status === "passed" && !failing) ? status : "skipped";
-        record(file.name, [...ancestorTitles, title], verdict);
-      }
-      if (file.status === "failed" && !tests.some((test) => test.status === "failed")) record(file.name, [], "failed");
-    }
-  });
+  const reporters = hasOption(/^--reporters(=|$)/) ? [] : ["--reporters=default"];
+  addOptions("--bail=0", ...reporters, `--reporters=${path.join(__dirname, "jest.cjs")}`);
+  process[Symbol.for("signalbox.record")] = reporting("jest");
 }
 
 function vitest() {
@@ -103,23 +91,32 @@ function mocha(folder) {
   const exported = require(folder);
   const Mocha = exported.Runner && exported.prototype ? exported : exported.default || exported.Mocha;
   const record = reporting("mocha");
-  const verdicts = new Map();
+  const entries = new Map();
+  const unloadable = new Set();
   let first; // any later runner is a test's own
 
+  const note = (test, verdict) => {
+    if (entries.has(test)) {
+      if (verdict === "failed") entries.get(test)[1] = verdict; // it can fail after it has passed
+      return;
+    }
+    const file = test.file || test.parent.file;
+    const titles = [];
+    // Only this file's suites, since a file that threw inside `describe` leaves later ones nested in it.
+    for (let at = test; at; at = at.parent) if (at === test || at.file === file) titles.unshift(at.title);
+    const isFromWorker = typeof test.parent.title !== "string"; // with --parallel
+    record(file, unloadable.has(test) ? [] : isFromWorker ? [test.fullTitle()] : titles.filter(Boolean), verdict);
+    entries.set(test, record.tests[record.tests.length - 1]);
+  };
   spy(Mocha.Runner.prototype, "emit", function (event, test) {
     first = first || this;
     if (this !== first) return;
     if (event === "start") leaveEnvironment(); // no sooner, since Mocha may start itself again with options for Node
-    const verdict = { pass: "passed", fail: "failed", pending: "skipped" }[event];
-    if (!verdict) return;
-    if (verdicts.has(test)) return void (verdict === "failed" && (verdicts.get(test)[1] = verdict));
-    const file = test.file || (test.parent && test.parent.file);
-    // A file that threw inside `describe` leaves later files nested in that suite.
-    const titles = [];
-    for (let at = test; at; at = at.parent) if (at === test || at.file === file) titles.unshift(at.title);
-    const isWhole = test.isUnloadable;
-    record(file, isWhole ? [] : test.parent && test.parent.title === undefined ? [test.fullTitle()] : titles.filter(Boolean), verdict);
-    verdicts.set(test, record.tests[record.tests.length - 1]);
+    else if (event === "pass") note(test, "passed");
+    else if (event === "fail") note(test, "failed");
+    else if (event === "pending") note(test, "skipped");
+    // A filter, such as `--grep` or `.only`, must not turn a file that cannot be loaded into a pass.
+    else if (event === "end") for (const each of unloadable) if (!entries.has(each)) this.fail(each, each.loadError);
   });
 
   const bail = Mocha.Suite.prototype.bail;
@@ -128,13 +125,12 @@ function mocha(folder) {
   };
 
   // Mocha gives up at the first file that it cannot load. One at a time, each such file becomes a failing test.
-  const unloadable = (instance, file, error) => {
+  const addFailure = (instance, file, loadError) => {
     const test = new Mocha.Test(`${path.relative(START, file)} could not be loaded`, () => {
-      throw error;
+      throw loadError;
     });
-    instance.suite.addTest(Object.assign(test, { file, isUnloadable: true }));
-    if (instance.suite.hasOnly && instance.suite.hasOnly()) instance.suite.appendOnlyTest(test);
-    process.on("exit", () => (process.exitCode = process.exitCode || 1)); // even if a filter leaves that test out
+    instance.suite.addTest(Object.assign(test, { file, loadError }));
+    unloadable.add(test);
   };
   const { loadFiles, loadFilesAsync } = Mocha.prototype;
   Mocha.prototype.loadFiles = function (done) {
@@ -144,7 +140,7 @@ function mocha(folder) {
       try {
         loadFiles.call(Object.assign(this, { files: [file] }));
       } catch (error) {
-        unloadable(this, file, error);
+        addFailure(this, file, error);
       }
     }
     this.files = files;
@@ -155,7 +151,8 @@ function mocha(folder) {
     if (first) return loadFilesAsync.apply(this, args);
     const files = this.files;
     for (const file of files) {
-      await loadFilesAsync.apply(Object.assign(this, { files: [file] }), args).catch((error) => unloadable(this, file, error));
+      const loading = loadFilesAsync.apply(Object.assign(this, { files: [file] }), args);
+      await loading.catch((error) => addFailure(this, file, error));
     }
     this.files = files;
   };
@@ -197,7 +194,7 @@ function ava() {
 
 // In the process of one test file, because newer versions of `node --test` load no hook themselves.
 function nodeTest(file, isChild) {
-  let record;
+  let record, isParent;
   const begin = () => {
     leaveEnvironment();
     record = reporting("node:test", (code, tests) => {
@@ -214,6 +211,9 @@ function nodeTest(file, isChild) {
   const titles = [];
   spy(require("stream").Readable.prototype, "emit", (event, test) => {
     if (typeof event !== "string" || !event.startsWith("test:") || typeof test.nesting !== "number") return;
+    const isFile = test.nesting === 0 && /\.[cm]?[jt]sx?$/.test(test.name) && existsSync(path.resolve(START, test.name));
+    if (!record && isFile && file) isParent = true; // a script that calls `run`, whose children report for themselves
+    if (isParent) return;
     if (!record) begin();
     if (event === "test:start") titles.splice(test.nesting, Infinity, test.name);
     if (event !== "test:pass" && event !== "test:fail") return;
@@ -221,13 +221,15 @@ function nodeTest(file, isChild) {
     const isOwnFailure = event === "test:fail" && !(error && error.failureType === "subtestsFailed");
     if (type === "suite" && !isOwnFailure && !test.skip) return;
     const verdict = test.skip || test.todo || test.expectFailure ? "skipped" : event === "test:pass" ? "passed" : "failed";
-    record(isChild ? file : test.file || file, [...titles.slice(0, test.nesting), test.name], verdict);
-    if (process._exiting) record.save();
+    const own = isFile && !file ? [] : [...titles.slice(0, test.nesting), test.name];
+    record(isChild ? file : test.file || file, own, verdict);
+    if (process._exiting) record.save(); // node:test reports unfinished tests in an exit listener after ours
   });
 }
 
 safely(() => {
-  if (!require("worker_threads").isMainThread || process.execArgv.includes("--test")) return;
+  if (!require("worker_threads").isMainThread) return;
+  if (process.execArgv.includes("--test")) return /isolation[= ]none/.test(process.execArgv.join(" ")) && nodeTest("", false);
   const script = safely(fs.realpathSync)(process.argv[1]) || process.argv[1];
   const inMocha = /^(.*\/node_modules\/mocha)\/(bin\/_?mocha|lib\/cli\/cli)(\.[cm]?js)?$/.exec(script);
   if (process.env.NODE_TEST_CONTEXT) nodeTest(script, true);

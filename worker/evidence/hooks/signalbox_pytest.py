@@ -1,12 +1,10 @@
-"""A pytest plugin that reports single tests. It runs in the sandbox, on the project's Python and pytest."""
-
-from __future__ import annotations
+"""A pytest plugin that reports single tests. It runs in the sandbox, on any Python from 3.6 and pytest from 4."""
 
 import json
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +15,9 @@ REPORTS = HOOKS.parent / "reports"
 VERDICTS = ("passed", "skipped", "failed")  # a test gets the last that any of its phases or subtests had
 
 
-def pytest_addoption() -> None:
-    """The first hook that pytest calls."""
-    _leave_environment()
-
-
 @pytest.hookimpl(hookwrapper=True)
-def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+def pytest_load_initial_conftests(early_config: Any) -> Any:
+    _leave_environment(early_config)
     outcome = yield
     path = getattr(outcome.excinfo[1], "path", None) if outcome.excinfo else None
     if path and "PYTEST_CURRENT_TEST" not in os.environ:
@@ -68,17 +62,28 @@ class Reporter:
             json.dump({"runner": "pytest", "tests": list(self.tests.items())}, self.file)
 
 
-def _leave_environment() -> None:
+def _leave_environment(config: Any) -> None:
     """Tests, and the programs that they start, find the paths and options that they would without this plugin."""
-    paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    if str(HOOKS) not in paths:
+    ours = {name: os.environ.get(name, "") for name in ("PYTHONPATH", "PYTEST_ADDOPTS")}
+    paths = re.fullmatch(rf"(.*?){re.escape(str(HOOKS))}:(.*)/\.(.*)", ours["PYTHONPATH"])
+    if not paths:
         return
-    unwanted = {str(HOOKS), "/"} if "/." in paths else {str(HOOKS)}
-    sys.path[:] = [path for path in sys.path if path not in unwanted]
-    own = (path[:-2] if path.endswith("/.") else path for path in paths if path != str(HOOKS))
-    before, _, rest = os.environ.get("PYTEST_ADDOPTS", "").partition(" --continue-on-collection-errors --maxfail=0")
-    options = before + rest.partition("junit_family=xunit1")[2]
-    for name, value in (("PYTHONPATH", os.pathsep.join(own)), ("PYTEST_ADDOPTS", options)):
+    own = {
+        "PYTHONPATH": "".join(paths.groups()),
+        "PYTEST_ADDOPTS": re.sub(r" --continue-on-collection-errors .*?=xunit1", "", ours["PYTEST_ADDOPTS"]),
+    }
+    sys.path[:] = [path for path in sys.path if path != str(HOOKS)]
+    if "/." in ours["PYTHONPATH"].split(":") and "/" in sys.path:  # it stands for an empty entry, or for none
+        at = sys.path.index("/")
+        sys.path[at : at + 1] = [str(Path.cwd())] if own["PYTHONPATH"] else []
+    for name, value in own.items():
         os.environ[name] = value
         if not value:
             del os.environ[name]
+
+    def come_back() -> None:
+        """For a script that runs pytest more than once."""
+        os.environ.update(ours)
+        sys.path.append(str(HOOKS))
+
+    config.add_cleanup(come_back)
