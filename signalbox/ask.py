@@ -62,6 +62,8 @@ async def ask(
                 ledger.commit(_carry_on, ticket_id, text, _start(ticket.repo, config, uncommitted), config)
         conversation = Conversation(ledger, ticket_id, config)
         runtime = Runtime(config, secrets, ledger, only=ticket_id, terminal=conversation)
+        assert runtime.turns
+        runtime.turns.terminal = conversation
         stopping = asyncio.Event()
         working = asyncio.create_task(runtime.run(stopping))
         try:
@@ -160,4 +162,5 @@ async def _introduce(runtime: Runtime, ticket_id: int) -> None:
         say(f"{heading} · sandbox: {(await runtime.turns.engine()).name}", "dim")
     except SandboxError as error:
         say(heading, "dim")
-        say(f"It cannot run commands, because {error}. `--sandbox none` runs them as you, unconfined.", "yellow")
+        hint = "`--sandbox none` runs them as you, unconfined, and asks before the repository's own set-up and checks."
+        say(f"It cannot run commands, because {error}. {hint}", "yellow")

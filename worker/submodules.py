@@ -71,6 +71,14 @@ class Submodules:
                 undone.append(path)
         return undone
 
+    async def tracked(self) -> list[str]:
+        """Reads only git directories, so a sandbox may be open."""
+        return [
+            f"{path}/{each}"
+            for path, commit in self.present.items()
+            for each in await Git(self.git_of(path).git_dir).paths("ls-tree", "-r", "-z", "--name-only", commit)
+        ]
+
     async def untracked(self) -> list[str]:
         return [
             f"{path}/{each}"

@@ -17,6 +17,7 @@ from tests.rig.parts import program
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker import placeholders
 from worker.files import FileRefused
+from worker.search.run import search
 from worker.workspace import Workspace
 
 __all__ = ["apart"]
@@ -95,6 +96,7 @@ def test_local_submodules_follow_their_pins_and_never_enter_a_change(tmp_path):
     first = asyncio.run(checkout_of(config, str(own)))
     asyncio.run(space.create(first, None))
     assert shell(space, "git submodule update --init --recursive lib; cat lib/deep/inner; git status -s") == "1\n"
+    assert asyncio.run(search(space, "^1", "lib")) == "lib/deep/inner\n1: 1\n\nlib/lib\n1: 1"
     told = asyncio.run(placeholders.describe(space.git, first.commit))
     assert "checked out, and cannot be changed: lib, lib/deep." in told and "unused: It is not initialised" in told
 

@@ -46,7 +46,8 @@ async def search(workspace: Workspace, pattern: str, path: str) -> str:
 async def _not_ignored(workspace: Workspace) -> list[str]:
     """Only names come from git. `git grep` would read through a folder that a running command swaps for a link."""
     git = replace(workspace.git, time_limit=SECONDS)
-    return sorted(set(await git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")))
+    own = await git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return sorted({*own, *await workspace.submodules.tracked()})
 
 
 async def _scan(query: Query) -> tuple[list[Hits], bool]:
