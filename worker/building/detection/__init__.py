@@ -1,11 +1,14 @@
 """Works out a recipe from what a repository has written for other tools. It does no I/O."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import structlog
 from pydantic import ValidationError
 
+from adapters.text import storable
 from worker.building.detection import declared, node, python, shell, workflows
 from worker.building.detection.files import Files
 from worker.building.detection.joining import joined, optional
@@ -13,6 +16,8 @@ from worker.building.detection.python.installing import makes_environment
 from worker.building.detection.toolchains import GO, RUST
 from worker.building.recipe import Recipe, Step
 from worker.building.settings import BuildSettings
+
+log = structlog.get_logger()
 
 
 class Detector(Protocol):
@@ -44,22 +49,36 @@ def reads(path: str) -> bool:
 
 
 def detect(files: Files) -> Recipe:
-    found = {each: recipe for each in _ECOSYSTEMS if (recipe := each.detector.detect(files))}
-    if any(each.is_in_default_image for each in found):
-        found = {
-            each: recipe if each.is_in_default_image else replace(recipe, image=None) for each, recipe in found.items()
-        }
-    if len(found) > 1:
-        found = {
-            each: replace(recipe, setup=optional(recipe.setup, f"The {each.name} code"))
-            for each, recipe in found.items()
-        }
-    written, detected = declared.detect(files), joined(list(found.values()))
+    found = {each: recipe for each in _ECOSYSTEMS if (recipe := _tried(each.name, each.detector.detect, files))}
+    needs_default_image = any(each.is_in_default_image for each in found)
+    for each, recipe in found.items():
+        image = None if needs_default_image and not each.is_in_default_image else recipe.image
+        setup = optional(recipe.setup, f"The {each.name} code") if len(found) > 1 else recipe.setup
+        found[each] = replace(recipe, image=image, setup=setup)
+    written, detected = _tried("written", declared.detect, files) or Recipe(), joined(list(found.values()))
     recipe = joined([written, detected, Recipe() if detected.check else _make_test(files)])
-    env = {**recipe.env, **{name: value for name, value in joined([detected, written]).env.items() if name == "PATH"}}
-    recipe = replace(recipe, setup=_declared_first(written.setup, found), env=_fit_for_a_sandbox(env))
+    # A container's own folders must not hide the project's environment.
+    path = {name: value for name, value in joined([detected, written]).env.items() if name == "PATH"}
+    recipe = replace(
+        recipe,
+        setup=_runnable(_declared_first(written.setup, found)),
+        env=_fit_for_a_sandbox({**recipe.env, **path}),
+        check=tuple(map(storable, recipe.check)),
+    )
     origins = {key: paths for key, paths in recipe.origins.items() if getattr(recipe, key)}
+    if written.image:
+        origins["image"] = written.origins["image"]
     return replace(recipe, origins=origins, problems=tuple(files.problems.values()))
+
+
+def _tried(name: str, detect: Callable[[Files], Recipe | None], files: Files) -> Recipe | None:
+    """A manifest in a shape that nobody foresaw must not stop every ticket of its repository."""
+    try:
+        return detect(files)
+    except Exception as error:
+        log.exception("recipe.detection_failed", part=name)
+        files.complain(f"The {name} set-up", f"{type(error).__name__}: {error}")
+        return None
 
 
 def _declared_first(written: tuple[Step, ...], found: dict[Ecosystem, Recipe]) -> tuple[Step, ...]:
@@ -91,9 +110,13 @@ def _best_effort(step: Step) -> Step:
 
 def _make_test(files: Files) -> Recipe:
     path = shell.makefile(files, "")
-    return (
-        Recipe(check=("make test",), origins={"check": path}) if "test" in shell.targets(files.text(path)) else Recipe()
-    )
+    has_target = "test" in shell.targets(files.text(path))
+    return Recipe(check=("make test",), origins={"check": path}) if has_target else Recipe()
+
+
+def _runnable(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """JSON and YAML can spell a NUL, which no command can hold."""
+    return tuple(Step(storable(each.command), _runnable(each.fallback), storable(each.note)) for each in steps)
 
 
 def _fit_for_a_sandbox(env: dict[str, str]) -> dict[str, str]:

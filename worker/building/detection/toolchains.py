@@ -1,12 +1,16 @@
 """Go and Rust, by their usual commands."""
 
 import posixpath
+import re
 from dataclasses import dataclass, field
 
 from worker.building.detection import folders
 from worker.building.detection.files import Files
 from worker.building.detection.joining import listed, optional
 from worker.building.recipe import Recipe, Step
+
+# Such a crate is built and tested by the project that it extends.
+_EXTENSION = re.compile(r"^(\[dependencies\.)?(pyo3|napi)\b", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +25,11 @@ class Toolchain:
     env: dict[str, str] = field(default_factory=dict)
 
     def reads(self, path: str) -> bool:
-        return False
+        return posixpath.basename(path) == self.manifest and folders.may_be_project(posixpath.dirname(path))
 
     def detect(self, files: Files) -> Recipe | None:
         found = folders.holding(files, [self.manifest])
+        found = [each for each in found if not _EXTENSION.search(files.text(posixpath.join(each, self.manifest)))]
         found = found[: folders.MAX_PROJECTS] if self.nests else folders.outermost(found)
         if not found:
             return None

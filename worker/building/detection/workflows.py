@@ -8,9 +8,10 @@ from typing import Any
 
 from worker.building.detection.files import Files, items, string, table
 
-_PATH = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_PATH = re.compile(r"\.github/workflows/[^/]+(?<!\.lock)\.ya?ml")  # generated ones are large, and run no tests
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 _OTHER_SYSTEM = re.compile(r"windows|mac-?os|darwin|^win|^mac|^osx", re.IGNORECASE)
+_UNUSUAL = re.compile(rf"{_OTHER_SYSTEM.pattern}|pypy|graalpy|lowest|oldest|minimal", re.IGNORECASE)
 _COMPARISON = re.compile(r"([\w.-]+)\s*([=!])=\s*'([^']*)'")
 
 
@@ -75,13 +76,13 @@ def _job(path: str, workflow: dict[str, Any], name: str) -> Job | None:
 
 
 def _linux_entry(matrix: dict[str, Any]) -> dict[str, str]:
-    """One combination of the matrix, as `matrix.NAME`: the first value of each key that names no other system."""
+    """One combination of the matrix, as `matrix.NAME`: the first value of each key that is usual for Linux."""
     entry = {
-        key: next((value for value in values if _suits_linux(value)), values[0])
+        key: next((value for value in values if _is_usual(value)), values[0])
         for key, values in matrix.items()
         if key not in ("include", "exclude") and items(values)
     }
-    for extra in map(table, filter(_suits_linux, items(matrix.get("include")))):
+    for extra in map(table, filter(_is_usual, items(matrix.get("include")))):
         if all(entry.get(key, value) == value for key, value in extra.items()):
             entry |= extra
     flat = {}
@@ -91,8 +92,8 @@ def _linux_entry(matrix: dict[str, Any]) -> dict[str, str]:
     return flat
 
 
-def _suits_linux(value: object) -> bool:
-    return not any(_OTHER_SYSTEM.search(string(each)) for each in (value, *table(value).values()))
+def _is_usual(value: object) -> bool:
+    return not any(_UNUSUAL.search(string(each)) for each in (value, *table(value).values()))
 
 
 def _variables(holder: dict[str, Any], context: Mapping[str, str]) -> dict[str, str]:

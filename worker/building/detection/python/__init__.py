@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from worker.building.detection import folders
-from worker.building.detection.files import Files
+from worker.building.detection.files import Files, string, table
 from worker.building.detection.joining import joined, listed, optional
 from worker.building.detection.python import checks, installing, manifest, needs, usage
 from worker.building.detection.python.checks import Check
@@ -20,7 +20,7 @@ from worker.building.detection.python.tasks import Task
 from worker.building.recipe import Recipe
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile")
-_READ = (*_MANIFESTS, "tox.ini", "tox.toml", "noxfile.py", "hatch.toml", ".python-version")
+_READ = (*_MANIFESTS, "pytest.ini", "pytest.toml", "tox.ini", "tox.toml", "noxfile.py", "hatch.toml", ".python-version")
 _IMAGE = "python:3.{}-bookworm"
 _MINORS = (13, 12, 14, 11, 10, 9, 15)  # the default image's comes first
 _COMPILES = re.compile(
@@ -36,35 +36,35 @@ def reads(path: str) -> bool:
 
 
 def detect(files: Files) -> Recipe | None:
-    found = projects(files)
+    found = _projects(files)
     if not found:
         return None
     ci = usage.ci_tasks(files)
     return joined([_recipe(files, folder, ci, is_alone=len(found) == 1) for folder in found])
 
 
-def projects(files: Files) -> list[str]:
-    """The folders with a manifest, and those that have only requirements files or tests beside their own code."""
+def _projects(files: Files) -> list[str]:
+    """The folders with a manifest, and those that have only requirements files beside their own code."""
     candidates = folders.holding(files, (*_MANIFESTS, "requirements.txt"))
-    candidates += [
-        posixpath.dirname(each) for each in folders.holding(files, ["base.txt"]) if each.endswith("requirements")
-    ]
+    candidates += [path.rpartition("/")[0] for path in folders.holding(files, ["base.txt"])]
     tests = checks.test_files(files, "")
     code = [path for path in files.paths if path.endswith(".py") and folders.may_be_project(posixpath.dirname(path))]
 
     def has_own(folder: str, paths: list[str]) -> bool:
-        inner = [each for each in candidates if each != folder and folders.within(folder, each)]
-        return any(
-            folders.within(folder, path) and not any(folders.within(each, path) for each in inner) for path in paths
-        )
+        inner = tuple(f"{each}/" for each in candidates if each != folder and folders.within(folder, each))
+        return any(folders.within(folder, path) and not path.startswith(inner) for path in paths)
 
     found = {
         folder
         for folder in candidates
-        if _is_declared(files, folder) or (needs.usual_requirements(files, folder) and has_own(folder, [*tests, *code]))
+        if _is_declared(files, folder) or (needs.usual_requirements(files, folder) and has_own(folder, tests + code))
     }
     if not found and any(re.fullmatch(r"(tests?/.*)?(test_[^/]*|[^/]*_test|tests)\.py", path) for path in tests):
         return [""]
+    # The top of a monorepo may list only the tools that its projects share.
+    is_top_idle = not (has_own("", tests) or manifest.read(files, "").is_package or manifest.members(files, ""))
+    if is_top_idle and any(has_own(folder, tests) for folder in found):
+        found -= {""}
     return folders.outermost(sorted(found))
 
 
@@ -92,7 +92,7 @@ def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) ->
     setup = (
         installing.environment(folder, _python(files, manifests[0])),
         *installing.dependencies(files, workspace),
-        *installing.packages(folder, _packages(manifests, usages, found)),
+        *installing.packages(folder, _packages(files, manifests, usages, found)),
     )
     if not is_alone:
         setup = optional(setup, f"The Python project in {folder}")
@@ -113,12 +113,22 @@ def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) ->
         "env": listed([*declared[:1], *(each.origin for each in found if each.env)]),
         "check": listed(each.origin for each in found),
     }
-    recipe = Recipe(_image(manifests[0].python), ("uv",), setup, env, tuple(commands), _built_from(files, manifests))
+    recipe = Recipe(
+        _image(manifests[0].python),
+        (_uv(files, manifests[0]),),
+        setup,
+        env,
+        tuple(commands),
+        _built_from(files, manifests),
+    )
     return replace(recipe, origins={key: paths for key, paths in origins.items() if getattr(recipe, key)})
 
 
-def _packages(manifests: Sequence[Manifest], usages: Sequence[usage.Usage], found: Sequence[Check]) -> list[str]:
-    named = [each for used in usages for each in used.packages] + ["pytest" for each in found if each.is_pytest]
+def _packages(
+    files: Files, manifests: Sequence[Manifest], usages: Sequence[usage.Usage], found: Sequence[Check]
+) -> list[str]:
+    named = [each for used in usages for each in used.packages]
+    named += [name for each in found if each.is_pytest for name in ("pytest", *checks.plugins(files, each.folder))]
     by_name = {canonicalize_name(manifest.package_name(each).partition("[")[0]): each for each in reversed(named)}
     return sorted(each for name, each in by_name.items() if name not in {own.name for own in manifests})
 
@@ -154,6 +164,14 @@ def _with_variables(check: Check, programs: str) -> str:
 
 def _quoted(value: str) -> str:
     return '"$PWD"'.join(shlex.quote(part) if part else "" for part in value.split("$PWD"))
+
+
+def _uv(files: Files, project: Manifest) -> str:
+    """The newest, unless the project's settings would make that one refuse to run."""
+    versions = string(table(files.toml(project.path("pyproject.toml")), "tool", "uv").get("required-version"))
+    versions = versions.replace(" ", "").removeprefix("==")
+    is_capped = re.fullmatch(r"[\d.*<>=~,]+", versions) and not re.fullmatch(r">=?[\d.]+", versions)
+    return f"uv@{versions}" if is_capped else "uv"
 
 
 def _python(files: Files, project: Manifest) -> str:

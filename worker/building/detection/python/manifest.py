@@ -68,7 +68,7 @@ def read(files: Files, folder: str) -> Manifest:
         or _from_poetry(string(table(poetry, "dependencies").get("python")))
         or string(table(setup_cfg, "options").get("python_requires")),
         is_package=is_described and not is_virtual,
-        has_dependencies=bool(project),
+        has_dependencies="dependencies" in (*project, *strings(project.get("dynamic"))),
         extras=_names(extras),
         groups=_names(groups),
         default_groups=_names(groups if defaults == ["all"] else defaults),

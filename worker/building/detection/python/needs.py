@@ -28,23 +28,24 @@ def choose(files: Files, manifest: Manifest, usage: Usage) -> Needs:
     """What its CI names, and what is named for tests. If there is neither, what is named for developers."""
     known_groups = tuple(each for each in dict.fromkeys((*manifest.groups, *manifest.own_groups)) if each != "main")
     refused = {*map(canonicalize_name, usage.refused), *_conflicting(files, manifest)}
-    # Only running setup.py would list its extras.
-    unlisted = [each for each in usage.extras if each != ALL] if manifest.path("setup.py") in manifest.paths else []
+    has_setup_py = manifest.path("setup.py") in manifest.paths
+    unlisted = [each for each in usage.extras if has_setup_py and each != ALL]  # only running it would list its extras
     extras = _named((*manifest.extras, *unlisted), usage.extras, refused)
     groups = _named(known_groups, usage.groups, refused)
     usual = usual_requirements(files, manifest.folder)
     requirements = [*usage.requirements] or [path for path, kind in usual.items() if _FOR_TESTS.fullmatch(kind)]
 
-    is_bare = not (groups or requirements or usage.packages or any(map(_FOR_TESTS.fullmatch, extras)))
-    if is_bare or DEFAULT in usage.groups or not usage.tests:
-        wanted = (each for each in known_groups if each in manifest.default_groups or _FOR_DEVELOPERS.fullmatch(each))
-        groups += _named(known_groups, [each for each in wanted if not OTHER_PURPOSE.search(each)], refused)
-    if is_bare and not groups:
+    is_unsaid = not (groups or requirements or any(map(_FOR_TESTS.fullmatch, extras)))
+    if is_unsaid or DEFAULT in usage.groups or not usage.tests:
+        wanted = [each for each in known_groups if each in manifest.default_groups or _FOR_DEVELOPERS.fullmatch(each)]
+        groups += _named(known_groups, wanted, refused)
+    is_bare = is_unsaid and not groups and not usage.packages
+    if is_bare:
         extras += filter(_FOR_DEVELOPERS.fullmatch, manifest.extras)
         requirements += [path for path, kind in usual.items() if _FOR_DEVELOPERS.fullmatch(kind)][:1]
-    declares_its_own = manifest.has_dependencies or "main" in manifest.own_groups
-    if not usage.requirements and (not (manifest.is_package or declares_its_own) or (is_bare and not groups + extras)):
-        requirements[:0] = [path for path, kind in usual.items() if kind in ("", "base", "common")]
+    lists_its_own = manifest.has_dependencies or "main" in manifest.own_groups or has_setup_py
+    if not (lists_its_own or (manifest.is_package and usage.tests)) or (is_bare and not extras):
+        requirements[:0] = [path for path, kind in usual.items() if kind in ("", "base", "common")][:1]
     return Needs(manifest, *(tuple(dict.fromkeys(each)) for each in (extras, groups, requirements)))
 
 
@@ -59,9 +60,9 @@ def _named(known: Iterable[str], named: list[str], refused: set[str]) -> list[st
 
 
 def _conflicting(files: Files, manifest: Manifest) -> list[str]:
-    """All but the first of each set of extras or groups that uv is told cannot be installed together."""
+    """Of each set that uv is told cannot be installed together, all but one. A group wins over an extra."""
     sets = items(table(files.toml(manifest.path("pyproject.toml")), "tool", "uv").get("conflicts"))
-    later = (table(each) for conflict in sets for each in items(conflict)[1:])
+    later = (each for one in sets for each in sorted(map(table, items(one)), key=lambda each: "extra" in each)[1:])
     return [canonicalize_name(string(each.get("extra") or each.get("group"))) for each in later]
 
 

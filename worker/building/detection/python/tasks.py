@@ -24,6 +24,9 @@ OTHER_PURPOSE = re.compile(
     r"|pyodide|emscripten|random|stress)(?![a-z])",
     re.IGNORECASE,
 )
+# A Python before 3.10, or a server that the sandbox lacks.
+_UNUSUAL_FACTOR = re.compile(r"(py3|\b3\.)\d\b|postg|psycopg|mysql|mariadb|oracle|selenium")
+_HUGE = re.compile(r"torch|tensorflow|keras|jax|pyspark")
 _CONDITION = re.compile(r"([\w{}!,. -]+):\s+(.*)")
 
 Task = list[Command]
@@ -65,11 +68,15 @@ def _tox_lines(value: str, key: str) -> list[str]:
     for line in map(str.strip, _substituted(value.replace("\\\n", " ")).splitlines()):
         if not (conditional := _CONDITION.fullmatch(line := re.sub(r"(^|\s)#.*", "", line))):
             lines.append(line)
-        elif not key.startswith("set") and not all(
-            OTHER_PURPOSE.search(re.sub(r"![\w.]+", "", each)) for each in conditional[1].split(",")
-        ):
-            lines.append((key == "deps" and package_name(conditional[2])) or conditional[2])
+        elif not key.startswith("set") and any(map(_is_ordinary, conditional[1].split(","))):
+            kept = (key == "deps" and package_name(conditional[2])) or conditional[2]
+            lines.append("" if _HUGE.match(kept) else kept)
     return list(filter(None, lines))
+
+
+def _is_ordinary(factors: str) -> bool:
+    required = re.sub(r"![\w.]+", "", factors)
+    return not OTHER_PURPOSE.search(required) and not _UNUSUAL_FACTOR.search(required)
 
 
 def _tox_toml(files: Files, folder: str) -> Iterator[Task]:

@@ -20,12 +20,14 @@ _LAUNCHER = re.compile(r"(uv|poetry|pdm|pipenv|hatch|rye|coverage) run|uvx |time
 _INSTALLER = re.compile(r"(pip[\d.]*|pipenv|poetry|pdm) (install|sync)|uv (pip|sync|run)|pip-sync ")
 _EXTRA_OPTIONS = {"--extra", "--extras", "-E"}
 _GROUP_OPTIONS = {"--group", "--only-group", "--with", "--only", "-G", "-dG", "--categories"}
+_TARGET_OPTIONS = {"", "-e", "--editable", "-r", "--requirement", "--requirements", "--with", "--with-requirements"}
 _TAKES_VALUE = {
+    *_TARGET_OPTIONS,
     *_EXTRA_OPTIONS,
     *_GROUP_OPTIONS,
-    *"""-r --requirement --requirements -c --constraint --constraints -p --python -i --index-url --extra-index-url -f
+    *"""-c --constraint --constraints -p --python -i --index-url --extra-index-url -f
     --find-links --index --no-extra --no-group --without --package --project --directory --resolution --no-binary
-    --only-binary --upgrade-strategy --upgrade-package -P --with-requirements --with-editable --env-file --source
+    --only-binary --upgrade-strategy --upgrade-package -P --with-editable --env-file --source
     --omit --include --rcfile --data-file --concurrency --context --prerelease --progress-bar --timeout --retries
     --exclude-newer --reinstall-package --index-strategy --target -t -C --config-settings --group-name --from -L
     """.split(),  # noqa: SIM905
@@ -64,11 +66,12 @@ def read(files: Files, folder: str, ci: Sequence[Task], workspace: str) -> Usage
     usage = Usage()
     for task in (*ci, *own, *by_hand):
         tests = [command for command in task if runner_of(command) and _is_for(command, folder)]
-        is_first = not usage.tests
+        is_first, requirements = not usage.tests, usage.requirements[:]
         usage.tests += tests
         for command in task if tests else ():
             if command.folder in (folder, workspace) and _INSTALLER.match(_head(command)):
                 _add_install(usage, files, command, folder, is_first=is_first)
+        usage.requirements = requirements or usage.requirements  # a later task's would pin other versions
     return usage
 
 
@@ -138,17 +141,20 @@ def _add_install(usage: Usage, files: Files, command: Command, folder: str, *, i
     if inner := _launched(command):
         words = words[: -len(inner.words)]
     found = options((word for word in words if word not in ("install", "sync", "run", "pip")), _TAKES_VALUE)
-    if command.program == "uv" and is_pip and not {"install", "sync"} & set(words):
+    if "--no-deps" in words or (command.program == "uv" and is_pip and not {"install", "sync"} & set(words)):
         return
     before = repr(usage)
     is_narrowed = any(re.match("--no-(dev|default|sync)|--only|--prod", each) for each in words)
     if not (is_pip or is_narrowed or (inner and "UV_NO_SYNC" in command.env)):
         usage.groups.append(DEFAULT)
     for option, value in found:
-        names = re.findall(r"[\w.:-]+", value)
-        if option in ("--all-extras", "--all-groups") or value == ":all":
-            usage.extras += [ALL] if option != "--all-groups" else []
-            usage.groups += [ALL] if option != "--all-extras" else []
+        names = re.findall(r"[\w.-]+", value)
+        if option == "--all-extras" or value == ":all":
+            usage.extras.append(ALL)
+        if option == "--all-groups" or value == ":all":
+            usage.groups.append(ALL)
+        elif option in ("--dev", "--only-dev"):
+            usage.groups.append("dev")
         elif option in ("--no-extra", "--no-group", "--without"):
             usage.refused += names
         elif option in _EXTRA_OPTIONS:
@@ -156,13 +162,13 @@ def _add_install(usage: Usage, files: Files, command: Command, folder: str, *, i
         elif option in _GROUP_OPTIONS and (command.program, option) != ("uv", "--with"):
             usage.groups += names
             usage.extras += names if command.program == "pdm" else []
-        elif option in ("", "-r", "--requirement", "--requirements", "--with", "--with-requirements"):
+        elif option in _TARGET_OPTIONS:
             path, _, extras = value.removesuffix("]").partition("[")
             if command.path(path) == folder or path.endswith(".whl") or path == "${UNKNOWN}":
-                usage.extras += re.findall(r"[\w.-]+", extras)
+                usage.extras += [] if "$" in extras else re.findall(r"[\w.-]+", extras)
             elif command.path(value) in files.paths and value.endswith((".txt", ".in", ".pip")):
                 usage.requirements += [] if OTHER_PURPOSE.search(value) else [command.path(value)]
-            elif option != "-r" and _is_package(files, command, value):
+            elif option in ("", "--with") and _is_package(files, command, value):
                 usage.packages.append(value if is_first and "$" not in value else package_name(value))
     if repr(usage) != before:
         usage.origins.append(command.origin)
