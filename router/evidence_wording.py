@@ -2,19 +2,23 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TypeVar
 
 from adapters.redaction import redact
 from adapters.text import counted, one_line, printable
 from router.markdown import code_span
 from tickets.records import ChangeContent, CheckResult, Evidence, EvidenceStatus
 
-_MAX_CHECKS, _MAX_NAMES, _MAX_NOTES = 6, 5, 8
+_MAX_CHECKS, _MAX_NAMES, _MAX_NOTES, _MAX_GOOD_NEWS = 6, 5, 12, 2
 _NAME_CHARS, _SENTENCE_CHARS = 120, 400
 # No surface makes a link, a mention or markup of such a word. Any other word is shown as code.
 _PLAIN_WORD = re.compile(r"\(?(?:\d+(?:[.,]\d+)+|[^\W_]+(?:['-][^\W\d_]+)*)'?\)?[.,;:]?")
 _LONG_HEX = re.compile(r"[0-9a-f]{7}")  # GitHub links it to a commit
+# The notes of worker/evidence that speak for a change. Any other note keeps a pass from looking clean.
+_GOOD_NEWS = re.compile(r"[\d,]+ tests? fixed\b|With this change's tests and without the rest")
 _CLAIM = re.compile(
     r"\b(?:tests?|checks?|suite|specs?|ci|pytest|everything)\b[^.\n]{0,40}?\b(?:pass(?:e[sd]|ing)?|green|succeed\w*)\b"
     r"|\b(?:all|\d+) (?:pass(?:ed|ing)?|green)\b|\bpass(?:es|ed|ing) (?:\w+ ){0,3}(?:tests|checks|suite|ci)\b"
@@ -39,6 +43,7 @@ class Code(str):
 
 
 Line = tuple[str, ...]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,12 @@ def of_change(change: ChangeContent) -> Summary | None:
 def summarize(evidence: Evidence, description: str = "", commit: str | None = None) -> Summary:
     """`description` is the model's title and body, and `commit` is one that holds the tree."""
     has_passed = evidence.status is EvidenceStatus.PASSED
-    warnings = _about_description(description, has_passed)
-    tone, label, title = _verdict(evidence, has_notes=bool(evidence.notes or warnings))
-    warnings += [_sentence(note) for note in evidence.notes[:_MAX_NOTES]] + _more(evidence.notes, _MAX_NOTES, "note")
-    details = [_command(check) for check in evidence.checks[:_MAX_CHECKS]]
-    details += _more(evidence.checks, _MAX_CHECKS, "command") + _failed_before(evidence)
+    good_news = [note for note in evidence.notes if _GOOD_NEWS.match(note)]
+    notes = [note for note in evidence.notes if note not in good_news]
+    warnings = _about_description(description, has_passed) + _first(notes, _MAX_NOTES, "note", _sentence)
+    tone, label, title = _verdict(evidence, has_notes=bool(warnings))
+    details = _first(evidence.checks, _MAX_CHECKS, "command", _command) + _failed_before(evidence)
+    details += _first(good_news, _MAX_GOOD_NEWS, "note", _sentence)
     verb = "Reported" if evidence.status is EvidenceStatus.NOT_RUN else "Run"
     noun, name = ("commit", commit) if commit else ("tree", evidence.tree)
     footer = (f"{verb} by Signalbox, with no model, on {noun} ", Code(name[:12]), ".")
@@ -131,7 +137,7 @@ def _headline(evidence: Evidence) -> Line:
         noun = "edited test" if edited == count else "new or edited test" if edited else "new test"
         sentences.append(f"{counted(count, noun)} {'fails' if count == 1 else 'fail'} without this change.")
     elif count == 0 and evidence.status is EvidenceStatus.PASSED:
-        sentences.append("No test fails without this change.")
+        sentences.append("No new test fails without this change.")
     return tuple(part for sentence in sentences for part in (" ", *_sentence(sentence)))[1:]
 
 
@@ -155,8 +161,9 @@ def _failed_before(evidence: Evidence) -> list[Line]:
     return [("Failed before, and passing now: ", *listed, f" and {rest:,} more" if rest > 0 else "")]
 
 
-def _more(items: tuple[object, ...], shown: int, noun: str) -> list[Line]:
-    return [(f"And {counted(len(items) - shown, f'more {noun}')}.",)] if len(items) > shown else []
+def _first(items: Sequence[T], shown: int, noun: str, word: Callable[[T], Line]) -> list[Line]:
+    rest = [(f"And {counted(len(items) - shown, f'more {noun}')}.",)] if len(items) > shown else []
+    return [*map(word, items[:shown]), *rest]
 
 
 def _about_description(description: str, has_passed: bool) -> list[Line]:
@@ -175,7 +182,7 @@ def _about_description(description: str, has_passed: bool) -> list[Line]:
 def _sentence(text: str) -> Line:
     """Names are in backticks, but a name can hold a backtick, so the words between them are not trusted either."""
     parts: list[str] = []
-    for name, word, space in re.findall(r"`([^`]+)`|([^ `]+|`)|( )", _bounded(text, _SENTENCE_CHARS)):
+    for name, word, space in re.findall(r"`([^`]+)(?:`|$)|([^ `]+|`)|( )", _bounded(text, _SENTENCE_CHARS)):
         is_plain = space or (_PLAIN_WORD.fullmatch(word) and not _LONG_HEX.search(word))
         is_plain = is_plain or (parts and isinstance(parts[-1], Code) and re.fullmatch(r"\)?[.,;:]?", word or "-"))
         if not is_plain and parts and isinstance(parts[-1], Code):

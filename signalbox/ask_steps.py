@@ -7,13 +7,14 @@ from contextlib import suppress
 
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
 from adapters.text import head_and_tail, one_line, printable
-from signalbox.display import console, quote, say
+from signalbox.display import console, quote, say_indented
 
 _LAST_LINES = 5
 _REFUSAL_LINES = 12
-_LINE_CHARS, _NOTE_CHARS, _WORDS_CHARS = 160, 400, 2_000
+_LINE_CHARS, _NOTE_CHARS, _WORDS_CHARS = 160, 800, 2_000
 _QUIET_SECONDS = 2
 _NOTE = "[signalbox] "
+_ADVICE = re.compile(r"\byou\b|\$SCRATCH|^It applies")
 _ERASE_LINE = "\r\x1b[K"
 
 
@@ -36,9 +37,7 @@ class StepPrinter:
         elif isinstance(message, ToolResult):
             _print_result(message)
         elif isinstance(message, Input) and message.text.startswith(_NOTE):
-            note = message.text.removeprefix(_NOTE).partition("\n")[0]
-            if re.search(r"\bset-up\b", note, re.IGNORECASE):
-                say(one_line(note, _NOTE_CHARS), "yellow" if "failed" in note else "dim", indent=2)
+            _print_note(message.text.removeprefix(_NOTE).partition("\n")[0])
 
     def begin(self, line: str) -> None:
         self.end()
@@ -65,6 +64,13 @@ def _print_line(text: str, style: str) -> None:
     """Cut to the terminal's width, since the rest of a wrapped line could pass for a line of Signalbox's."""
     line = f"  {one_line(printable(text), _LINE_CHARS)}"
     console().print(line, style=style, no_wrap=True, overflow="ellipsis")
+
+
+def _print_note(note: str) -> None:
+    """Those on set-up, less the advice that is meant for the worker."""
+    if note.startswith("Set-up "):
+        facts = [each for each in re.split(r"(?<=\.) (?=[A-Z])", note) if not _ADVICE.search(each)]
+        say_indented(one_line(" ".join(facts), _NOTE_CHARS), "dim" if note.startswith("Set-up has run") else "yellow")
 
 
 def _describe(call: ToolCall) -> str:

@@ -8,7 +8,7 @@ from adapters.text import counted, duration, one_line
 from router.attention.wording import Links
 from router.evidence_wording import as_text, summarize
 from signalbox.config import Config
-from signalbox.display import TONE_COLOURS, say
+from signalbox.display import TONE_COLOURS, say, say_indented
 from tickets.digest import Account, Entry
 from tickets.need_items import Kind, Need
 from tickets.needs import Page
@@ -64,7 +64,7 @@ def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, co
         say(" · ".join(one_line(each, 200) for each in about if each), "dim", indent=4)
         if need.evidence:
             summary = summarize(need.evidence)
-            say(f"{summary.sign} {summary.title}. {as_text(summary.headline)}", TONE_COLOURS[summary.tone], indent=4)
+            say_indented(f"{summary.sign} {summary.title}. {as_text(summary.headline)}", TONE_COLOURS[summary.tone], 4)
         if need.text:
             # Marked, and on one line, so that nobody's text can pass for a command to paste.
             say(f"> {one_line(need.text, _TEXT_CHARS)}", indent=4)

@@ -49,6 +49,11 @@ def quote(text: str, style: str = "") -> None:
     _print_behind(Text(_MARGIN, "dim"), [Text(line, style) for line in printable(text).split("\n")])
 
 
+def say_indented(text: str, style: str = "", indent: int = 2) -> None:
+    """Signalbox's own words, with others' in them. No part of them reaches the column where evidence starts."""
+    _print_behind(Text(" " * indent), [Text(line, style) for line in printable(text).split("\n")])
+
+
 def _print_behind(margin: Text, lines: Sequence[Text], *, are_words: bool = True) -> None:
     """Wraps the lines itself: where the terminal wrapped one, its rest would start with no margin."""
     output, shown = console(), []
@@ -180,7 +185,7 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
     deploy = DeployContent.model_validate(pending) if pending["gate"] == "deploy" else None
     say(f"\n{ticket}: approve this {deploy.noun if deploy else pending['noun']}?\n", "bold")
     if pending["why_asked"]:
-        say(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
+        say_indented(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
     if pending["gate"] == "plan":
         quote(pending["text"])
     elif pending["gate"] == "action":
@@ -193,7 +198,7 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
         if is_local(change.repo):
             where = f"One commit on {change.branch}, for {change.base_branch}"
         plain = [line.replace("**", "") for line in (*binary_warning(pending["diff"]), where)]
-        say("\n".join([*remarks(change, pending["diff"]), *plain, ""]), indent=2)
+        say_indented("\n".join([*remarks(change, pending["diff"]), *plain, ""]))
         quote(f"{change.title}\n\n{change.body}".strip())
         say()
         _print_diff(pending["stat"])
@@ -210,7 +215,7 @@ def _print_diff(diff: str) -> None:
 
 def _print_action(pending: Report) -> None:
     if pending["kind"] == "setup":
-        say(f"{SETUP_REQUEST}\n", indent=2)
+        say_indented(f"{SETUP_REQUEST}\n")
         _print_diff(pending["diff"])
     elif pending["kind"] == "call":
         say(f"Call {pending['tool']} on the MCP server {pending['server']}, once, with:\n", indent=2)

@@ -27,7 +27,7 @@ from signalbox.display import say
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
 from signalbox.storage import open_ledger
-from tickets import reports
+from tickets import audit, reports
 from tickets.ledger import Ledger
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
@@ -37,16 +37,30 @@ _REPO = "demo/greeter"
 _PERSON = "maintainer"
 _PATIENCE_SECONDS = 60
 
+_CHECK = "sh tests/run.sh"
 _FILES = {
-    "greet.sh": 'echo "Helo, $1!"\n',
-    "test.sh": 'got=$(sh greet.sh team)\n[ "$got" = "Hello, team!" ] && echo ok || { echo "got: $got"; exit 1; }\n',
+    "greet.sh": 'echo "Hello, $1!"\n',
+    "tests/greets_by_name.test": '[ "$(sh greet.sh team)" = "Hello, team!" ]\n',
+    # It reports in TAP, so that Signalbox can tell one test from another.
+    "tests/run.sh": """set -- tests/*.test
+echo "1..$#"
+for test; do
+  n=$((n + 1))
+  if sh "$test"; then echo "ok $n - $test"; else echo "not ok $n - $test"; status=1; fi
+done
+exit ${status:-0}
+""",
 }
+_TITLE = "Greet the world when no name is given"
+_FALSE_CLAIM = "All tests pass."
 _SCRIPT = (
-    calls("shell", command="sh test.sh"),
-    calls("propose_plan", plan='`test.sh` fails because `greet.sh` prints "Helo". I will fix it and rerun the test.'),
-    calls("edit_file", path="greet.sh", old="Helo", new="Hello"),
-    calls("shell", command="sh test.sh"),
-    calls("propose_change", title="Fix the greeting's spelling", body="`sh test.sh` now passes."),
+    calls("shell", command="sh greet.sh"),
+    calls("propose_plan", plan='With no name, `greet.sh` prints "Hello, !". I will greet the world, and add a test.'),
+    calls("write_file", path="tests/greets_the_world.test", content='[ "$(sh greet.sh)" = "Hello, world!" ]\n'),
+    calls("edit_file", path="greet.sh", old="$1", new="world"),  # which breaks the old test
+    calls("propose_change", title=_TITLE, body=_FALSE_CLAIM),
+    calls("edit_file", path="greet.sh", old="world", new="${1:-world}"),
+    calls("propose_change", title=_TITLE, body="A name that is given is still used."),
     calls("request_deploy"),
 )
 
@@ -58,7 +72,7 @@ async def play() -> None:
         github = StandInGitHub(_REPO, BareRepository(root / f"{_REPO}.git", _FILES), secrets.token_hex(16))
         sandbox = await _sandbox(root)
         say("Signalbox demo", "bold")
-        say(f"Real: the daemon, its ledger, git and the gates. Sandbox: {sandbox}.")
+        say(f"Real: the daemon, its ledger, git, the checks and the gates. Sandbox: {sandbox}.")
         say("Scripted: the model (fixed replies, no AI), GitHub (a local stand-in) and the maintainer.")
         with closing(github.server), closing(JsonServer(_scripted_model)) as model:
             config = _config(root, github.server.url, model.url, sandbox)
@@ -91,10 +105,14 @@ class _Maintainer:
         self._read = 0
 
     def see_it_through(self) -> None:
-        request = "@signalbox the greeting test fails. Please fix it and ship it."
+        request = "@signalbox with no name, greet.sh should greet the world. Please fix it and ship it."
         _show(f"{_PERSON} opens issue #1", request)
-        self._github.open_issue(_PERSON, "The greeting is misspelt", request)
+        self._github.open_issue(_PERSON, "Nobody is greeted", request)
         self._approve()
+        returned = self._wait_for(lambda: self._ledger.query(audit.latest, 1, "checks.returned"))
+        _show("the model proposes a change, and says", _FALSE_CLAIM)
+        _show(f"signalbox runs `{_CHECK}` itself", returned.details["why"], "red")
+        say("The change goes back to the model, which mends it. Nobody had to read it.", indent=2)
         self._approve()
         pull = self._wait_for(lambda: next(iter(self._github.pulls.values()), None))
         passed = _tests_pass(self._github.remote, pull["head"]["sha"])
@@ -130,9 +148,9 @@ class _Maintainer:
         return result
 
 
-def _show(heading: str, text: str) -> None:
+def _show(heading: str, text: str, style: str = "") -> None:
     say(f"\n{heading}", "bold cyan")
-    say(text, indent=2)
+    say(text, style, indent=2)
 
 
 def _scripted_model(request: Request) -> Response:
@@ -143,11 +161,11 @@ def _scripted_model(request: Request) -> Response:
 
 def _tests_pass(remote: BareRepository, commit: str) -> bool:
     with remote.checkout(commit) as folder:
-        return subprocess.run(["sh", "test.sh"], cwd=folder, capture_output=True, check=False).returncode == 0
+        return subprocess.run(_CHECK.split(), cwd=folder, capture_output=True, check=False).returncode == 0
 
 
 async def _sandbox(root: Path) -> SandboxChoice:
-    """Never Docker, which might have to download an image. The script's two commands are harmless anywhere."""
+    """Never Docker, which might have to download an image. The script's commands are harmless anywhere."""
     try:
         await (await choose_engine(WorkerSettings(sandbox="bubblewrap"), root)).close()
     except SandboxError:
@@ -167,7 +185,7 @@ def _config(root: Path, github_url: str, model_url: str, sandbox: SandboxChoice)
             "worker": {"sandbox": sandbox},
             "memory": {"learn": False},  # the script has no answer for that
             "timing": {"checks_poll_seconds": 0.2},
-            "repos": {_REPO: {"required_checks": ["test"]}},
+            "repos": {_REPO: {"check": _CHECK, "required_checks": ["test"]}},
             "rules": [rule],
         }
     )

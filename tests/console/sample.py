@@ -18,7 +18,7 @@ from tickets import alarms, approvals, artifacts, controls, events, gates, lifec
 from tickets.mandates import Terms
 from tickets.memory.tables import Fact
 from tickets.quoting import quoted
-from tickets.records import CallContent, DeployAction, PlanContent
+from tickets.records import CallContent, CheckResult, DeployAction, Evidence, PlanContent, SetupContent
 from tickets.schema import Change, Errand, ModelCall, Outgoing, Run, StoredEvent
 from tickets.settings import Budget
 from tickets.states import ErrandState, Parked, TaskEnd, TicketState, WriteState
@@ -82,8 +82,33 @@ FACTS = (
     "Migrations must be reversible, and are reviewed by the release manager.",
     "The staging database is reset every Monday at 06:00 UTC.",
 )
+PYTEST = CheckResult(command="uv run pytest", exit_code=0, seconds=38.2, runner="pytest", passed=412, failed=0)
+PROVEN = Evidence(
+    tree="b" * 40,
+    status="passed",
+    checks=(PYTEST,),
+    fail_before=1,
+    fail_before_names=("tests/test_retry.py::test_the_delay_is_capped",),
+)
+# By a ticket's age. The others' changes are proven.
+EVIDENCE = {
+    9: Evidence(
+        tree="b" * 40,
+        status="failed",
+        reason="1 new failure: `tests/test_retry.py::test_the_first_retry_is_prompt`.",
+        checks=(PYTEST.model_copy(update={"exit_code": 1, "passed": 409, "failed": 1, "skipped": 2}),),
+        notes=("2 tests newly skipped: `tests/test_hooks.py::test_replay`, `tests/test_hooks.py::test_signature`.",),
+    ),
+    12: Evidence(tree="b" * 40, status="not_run", reason="No check command was found."),
+}
+LOCK_DIFF = """diff --git a/requirements.txt b/requirements.txt
+--- a/requirements.txt
++++ b/requirements.txt
+@@ -1 +1,2 @@
+ httpx==0.28.1
++stamina==25.1.0"""
 # The newest first; all the others are done.
-FATES = "change plan deploy question plan call running budget running change question stuck review stopped running"
+FATES = "change plan deploy question setup call running budget running change question stuck review stopped running"
 DROPS = ("no rule matched", "it is from a bot", "it is our own")
 
 
@@ -164,12 +189,14 @@ def _ticket(db, chance, age, fate):
         gates.request_action(
             db, ticket, CallContent(server="tracker", tool="create_issue", arguments=arguments), TIMING
         )
+    elif fate == "setup":
+        gates.request_action(db, ticket, SetupContent(key="0" * 64, diff=LOCK_DIFF), TIMING)
     elif fate == "done":
         speech.say(
             db, ticket, "The export scans `orders` once per customer. An index on `customer_id` fixes it.", TIMING
         )
     else:
-        _reach(db, ticket, fate)
+        _reach(db, ticket, fate, EVIDENCE.get(age, PROVEN))
     db.execute(update(Outgoing).values(state=WriteState.SENT))
     return lifecycle.move_on(db, ticket)
 
@@ -200,14 +227,14 @@ def _work(db, chance, ticket):
         db.add(ModelCall(ticket_id=ticket.id, purpose=purpose, model="sample", repo=ticket.repo, **costs))
 
 
-def _reach(db, ticket, fate):
+def _reach(db, ticket, fate, evidence):
     gate = gates.request(db, ticket, PlanContent(text=PLAN_TEXT), TIMING)
     if fate == PLAN:
         return
     _approve(db, ticket, gate)
     artifacts.store(db, ticket, "retry-delays.csv", b"attempt,seconds\n" * 200)
     ticket.branch = f"signalbox/t-{ticket.id}"
-    gate = propose(db, ticket, DIFF)
+    gate = propose(db, ticket, DIFF, evidence)
     if fate == CHANGE:
         return
     _approve(db, ticket, gate)
@@ -217,13 +244,14 @@ def _reach(db, ticket, fate):
         gates.request(db, ticket, builders.content(DEPLOY, "9c0d7e1f52" * 4).model_copy(update=where), TIMING)
 
 
-def propose(db, ticket, diff):
+def propose(db, ticket, diff, evidence=None):
     change = Change(ticket_id=ticket.id, base="a", tree="b", bundle=b"", title="", body="", stat="", diff=diff)
     db.add(change)
     db.flush()
     words = {
         "title": "Cap the delay between webhook retries",
         "body": "The ninth retry waited over four hours. Delays now stop growing at 15 minutes. All 412 tests pass.",
+        "evidence": evidence,
         "repo": ticket.repo or "acme/api",
         "branch": f"signalbox/t-{ticket.id}",
     }
