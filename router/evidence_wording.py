@@ -101,7 +101,7 @@ def as_text(line: Line) -> str:
 
 def _markdown(line: Line) -> str:
     # A line that starts "1. " would be a list.
-    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", "".join(code_span(x) if isinstance(x, Code) else x for x in line))
+    return re.sub(r"^(\d+)([.)](?: |$))", r"\1\\\2", "".join(code_span(x) if isinstance(x, Code) else x for x in line))
 
 
 def _verdict(evidence: Evidence, *, has_notes: bool) -> tuple[Tone, str, str]:
@@ -148,8 +148,8 @@ def _counts(*checks: CheckResult) -> str:
 
 def _command(check: CheckResult) -> Line:
     ending = "stopped at a limit" if check.exit_code is None else f"exit code {check.exit_code}"
-    seconds = f"{check.seconds:,.{1 if check.seconds < 10 else 0}f} s"
-    return _code(check.command), f": {ending}, {seconds}"
+    seconds = f"{max(check.seconds, 0.1):,.{1 if check.seconds < 10 else 0}f} s"
+    return _code(check.command), f": {ending} after {seconds}"
 
 
 def _failed_before(evidence: Evidence) -> list[Line]:

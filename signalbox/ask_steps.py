@@ -2,8 +2,8 @@
 
 import json
 import re
-import time
 from contextlib import suppress
+from time import monotonic
 
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
 from adapters.text import head_and_tail, one_line, printable
@@ -42,11 +42,11 @@ class StepPrinter:
     def begin(self, line: str) -> None:
         self.end()
         _print_line(line, "cyan")
-        self._since = time.monotonic()
+        self._since = monotonic()
 
     def tick(self) -> None:
         """Counts the seconds of a long step, so that it is not taken for a hang."""
-        if self._since is None or (seconds := int(time.monotonic() - self._since)) < _QUIET_SECONDS:
+        if self._since is None or (seconds := int(monotonic() - self._since)) < _QUIET_SECONDS:
             return
         counter = f"    {seconds} s"
         if counter != self._counter and console().is_interactive:

@@ -15,6 +15,7 @@ from pydantic import SecretStr
 
 from router.github.marker import key_of
 from router.github.settings import GitHubSecrets
+from router.markdown import plain
 from router.slack.settings import SlackSecrets
 from signalbox import display
 from signalbox.config import Config
@@ -136,7 +137,12 @@ class _Maintainer:
 
         text = str(self._wait_for(unread)[0].rpartition("\n\n")[0])
         self._read += 1
-        _show("signalbox comments", "\n".join(line for line in text.split("\n") if line and not line.startswith("```")))
+        say("\nsignalbox comments", "bold cyan")
+        for paragraph in text.split("\n\n"):
+            if paragraph.startswith("> [!"):  # GitHub would draw a coloured box
+                say("\n".join(f"█ {line}" for line in plain(paragraph).split("\n")[1:]), "green", indent=2)
+            else:
+                say("\n".join(line for line in paragraph.split("\n") if not line.startswith("```")), indent=2)
         return text
 
     def _wait_for(self, condition: Callable[[], Any]) -> Any:

@@ -252,6 +252,7 @@ def propose(db, ticket, diff, evidence=None):
         "title": "Cap the delay between webhook retries",
         "body": "The ninth retry waited over four hours. Delays now stop growing at 15 minutes. All 412 tests pass.",
         "evidence": evidence,
+        "commit": "9c0d7e1f52" * 4,
         "repo": ticket.repo or "acme/api",
         "branch": f"signalbox/t-{ticket.id}",
     }

@@ -17,7 +17,7 @@ def test_the_demo_merges_a_commit_and_says_that_its_model_is_scripted(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert "Scripted: the model" in done.stdout
     assert "1 new failure: `tests/greets_by_name.test`." in done.stdout
-    assert "**Checks passed.** TAP: 2 passed. 1 new test fails without this change." in done.stdout
+    assert "Checks passed. TAP: 2 passed. 1 new test fails without this change." in done.stdout
     assert "Merged to main:" in done.stdout
     assert done.stdout.count("gate.approved") == 3
 
