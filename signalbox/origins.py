@@ -5,9 +5,8 @@ import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from adapters.git import GitError, git_in
+from adapters.git import GitError, git_in, split_remote
 from router.github.manifest import site_of
 from router.github.settings import GitHubSettings
 
@@ -23,29 +22,19 @@ class Origin:
 
 async def origin_of(checkout: Path, github: GitHubSettings) -> Origin | None:
     try:
-        scheme, host, path = _split(await git_in(checkout, "remote", "get-url", "origin"))
+        scheme, host, path = split_remote(await git_in(checkout, "remote", "get-url", "origin"))
     except (GitError, OSError, ValueError):
         return None
     if not (named := re.fullmatch(r"(.*/)?([\w-]+/[\w.-]+?)(?:\.git)?/*", path, re.IGNORECASE)):
         return None
     place = (named[1] or "").strip("/")
-    sites = {(name, folder.strip("/")) for _, name, folder in map(_split, (github.git_root, site_of(github)))}
+    sites = {(name, folder.strip("/")) for _, name, folder in map(split_remote, (github.git_root, site_of(github)))}
     is_on_github = (host.lower(), place) in sites
     if "ssh" in scheme and not is_on_github:
         real = await asyncio.to_thread(_ssh_host, host)
         # The second is where GitHub takes ssh on port 443.
         is_on_github = not place and any(real in (name, f"ssh.{name}") for name, _ in sites if name)
     return Origin(named[2].lower(), host, is_on_github)
-
-
-def _split(url: str) -> tuple[str, str, str]:
-    """The scheme, host and path of anything that git takes for a remote."""
-    if "://" in url:
-        parts = urlsplit(url)
-        return parts.scheme, parts.hostname or "", unquote(parts.path)
-    if scp_like := re.fullmatch(r"(?:[^/:]*@)?([^/:]+):(.*)", url):
-        return "ssh", scp_like[1], scp_like[2]
-    return "file", "", url
 
 
 def _ssh_host(alias: str) -> str:

@@ -18,7 +18,7 @@ _TABLES = TypeAdapter(dict[str, Repository])
 
 def stored(tables: Tables) -> dict[str, Any]:
     """Only the keys that were written, since one that is left out is detected and an empty one is not."""
-    return _TABLES.dump_python(dict(tables), mode="json", exclude_unset=True)
+    return {name: table.model_dump(mode="json", exclude_unset=True) for name, table in tables.items()}
 
 
 def parsed(content: dict[str, Any]) -> dict[str, Repository]:
