@@ -16,6 +16,7 @@ from tests.repositories.test_transfers import apart
 from tests.rig.parts import program
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker import placeholders
+from worker.delegation.copies import Copy
 from worker.files import FileRefused
 from worker.search.run import search
 from worker.workspace import Workspace
@@ -97,6 +98,8 @@ def test_local_submodules_follow_their_pins_and_never_enter_a_change(tmp_path):
     asyncio.run(space.create(first, None))
     assert shell(space, "git submodule update --init --recursive lib; cat lib/deep/inner; git status -s") == "1\n"
     assert asyncio.run(search(space, "^1", "lib")) == "lib/deep/inner\n1: 1\n\nlib/lib\n1: 1"
+    asyncio.run((copy := Copy(space, 1)).make([]))
+    assert shell(copy.workspace, "git -C lib/deep log --format=%s") == "Start the project\n"
     told = asyncio.run(placeholders.describe(space.git, first.commit))
     assert "checked out, and cannot be changed: lib, lib/deep." in told and "unused: It is not initialised" in told
 

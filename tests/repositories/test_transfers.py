@@ -45,6 +45,7 @@ def lose_every_disk(world):
 
 def test_history_travels_once_and_then_only_what_is_new(apart):
     apart.remote.commit("main", {"large.txt": noise(200_000)}, "Add a large file")
+    apart.remote.git("tag", "v1")
     apart.start().model.otherwise = says("Hello.")
     for _ in range(3):
         apart.github.open_issue("maintainer", "A question", "@signalbox what is this?")
@@ -59,6 +60,12 @@ def test_history_travels_once_and_then_only_what_is_new(apart):
     assert "A newer guide." in apart.model.said_to("system")[0]
     assert len(received(apart)) == 2 and received(apart)[1] < 1_000
     assert apart.ledger.query(lambda db: db.scalar(select(func.count()).select_from(Part))) == 0
+
+    apart.remote.git("tag", "-d", "v1")
+    apart.remote.git("tag", "-am", "On a commit that the host has", "v1/final")
+    apart.model.will(calls("shell", command="git tag; git describe"))
+    apart.request()
+    assert apart.model.results[-1] == "v1/final\nv1/final\n[exit code 0]"
 
 
 def test_a_transfer_that_is_cut_short_starts_again(apart, monkeypatch):

@@ -73,7 +73,8 @@ class Copy:
                     files.write(own.scratch, path, files.read(lead.scratch, path))
         if lead.git_dir.exists():
             # Git never changes an object in place, and sandboxes get the folder read-only.
-            shutil.copytree(lead.git_dir / "objects", own.git_dir / "objects", copy_function=_link_or_copy)
+            for objects in (lead.git_dir / "objects", *lead.git_dir.glob("modules/*/objects")):
+                shutil.copytree(objects, own.git_dir / objects.relative_to(lead.git_dir), copy_function=_link_or_copy)
             shutil.copytree(lead.git_dir, own.git_dir, ignore=shutil.ignore_patterns("objects"), dirs_exist_ok=True)
 
     def _patch_of(self, name: str) -> bytes:
