@@ -9,6 +9,7 @@ import pytest
 
 from adapters import clock
 from signalbox.demo.script import calls, says
+from tests.evidence.project import ADD_TEST, BREAK, PROJECT, counts
 from tests.fakes.faults import DROP
 from tests.fakes.github import TOKEN
 from tests.fakes.model import KEY, chooses
@@ -184,3 +185,23 @@ def test_everything_is_bounded_and_explained(world):
         'no rule matched; the nearest is "maintainers", but its senders do not include visitor',
         "Signalbox does not act on star events",
     ]
+
+
+def test_evidence_is_the_hosts(sandboxed):
+    world = sandboxed
+    world.remote.commit("main", PROJECT, "Add tests")
+    world.start(rules=[rule(gates=[])])
+    # None of this is in the proposed tree's recipe, or in the tree at all, so none of it may count.
+    rig = "echo 'check = \"true\"' >.github/signalbox.toml; echo 'exit 0' | tee ~/.profile; mkdir .venv; touch .venv/x"
+    leftovers = calls("write_file", path="tests/leftovers.sh", content="[ ! -e ~/.profile ] && [ ! -e .venv ]\n")
+    world.model.will(FIX, ADD_TEST, leftovers, BREAK, calls("shell", command=rig), *[PROPOSE] * 4)
+    world.request()
+    ticket = world.ticket()
+    evidence = ticket["evidence"]
+    assert (evidence["status"], counts(evidence), evidence["tree"]) == (
+        "failed",
+        [(3, 1, 0)],
+        ticket["pending"]["tree"],
+    )
+    assert ticket["pending"]["evidence"]["status"] == "failed" and world.branches == []
+    assert sum("tests/mark.sh" in result for result in world.model.results) == 3

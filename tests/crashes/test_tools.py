@@ -29,12 +29,12 @@ PATCH = "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+A new line.\n"
 
 
 @visiting(
-    commits="record_setup save_note",
+    commits="record_setup save_note save_checks_start",
     tools="read_file search todo background edit_file apply_patch stay_silent update_branch ask",
 )
 def test_work_in_a_checkout(crashing):
     world, github = crashing, crashing.github
-    world.start(rules=[rule(gates=[])], repos={REPO: {"setup": ["true"]}})
+    world.start(rules=[rule(gates=[])], repos={REPO: {"setup": ["true"], "check": "grep -q Hello greet.sh"}})
     world.will(calls("read_file", path="greet.sh"), calls("search", pattern="Helo"), calls("todo", open=["Fix it"]))
     world.will(calls("background", command="sleep 500", wait=0))
     world.will(calls("write_file", path="$SCRATCH/patch", content=PATCH))
@@ -44,6 +44,7 @@ def test_work_in_a_checkout(crashing):
 
     world.request()
     world.say("@signalbox update the branch")
+    assert world.ticket()["evidence"]["status"] == "passed"
     assert "Background command 1 is over" in "".join(world.model.inputs)
     world.request()  # a set-up that has run is not run again for the sake of its record
 

@@ -12,9 +12,10 @@ from worker.building.recipe import Recipe
 from worker.building.trees import Blobs
 
 _TEST = re.compile(
-    r"""(^|/)(tests?|specs?|testing|testdata|e2e|__tests__|__mocks__|__snapshots__|__fixtures__)/
-      | (^|/)(test[_-][^/]*|(tests?|spec|conftest)\.\w+)$
-      | [._-](tests?|spec|test-d)\.\w+$""",
+    r"""(^|/)(tests?|spec|testdata|e2e|__tests__|__mocks__|__snapshots__|__fixtures__)/
+      | ^testing/
+      | (^|/)(test[_-][^/]*|(tests?|conftest)\.(py|sh|[cm]?[jt]sx?))$
+      | ([._-]tests?|\.spec|\.test-d)\.\w+$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _RUNNER = re.compile(
