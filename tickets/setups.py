@@ -15,6 +15,7 @@ MAX_DIFF_CHARS = 30_000
 
 class Network(Enum):
     OPEN = auto()  # no approval is needed
+    ANONYMOUS = auto()  # likewise, but an outsider had a say, so the host's own credentials are not added
     UNDECIDED = auto()
     APPROVED = auto()
     REFUSED = auto()

@@ -1,5 +1,8 @@
 """Whole tickets, under a rule that waives the change gate as the `team` preset does."""
 
+from glob import glob
+from pathlib import Path
+
 import pytest
 from sqlalchemy import select
 
@@ -17,6 +20,11 @@ def team(sandboxed):
     sandboxed.remote.commit("main", PROJECT, "Add tests")
     sandboxed.configure(rules=[rule(gates=["deploy"], draft=True)])
     return sandboxed
+
+
+def waiting_checks(folder):
+    # Path.glob raises if a folder goes while it is being read.
+    return [Path(each) for each in glob(f"{folder}/.signalbox*/workspaces/*/checks-*/files/started")]  # noqa: PTH207
 
 
 def proposed(world, *steps):
@@ -90,7 +98,7 @@ def test_a_malformed_recipe_is_named_and_the_worker_can_mend_it(team):
 def test_a_message_that_arrives_during_the_checks_is_read_before_anything_is_pushed(team):
     team.start(repos={REPO: {"check": WAITING}}).model.will(FIX, PROPOSE, says("I have not pushed it."))
     team.github.open_issue("maintainer", "A job", "@signalbox do it")
-    (started,) = until(lambda: list(team.worker_data.glob("workspaces/*/checks-*/files/started")))
+    (started,) = until(lambda: waiting_checks(team.folder))
     team.github.comment("maintainer", 1, "@signalbox wait, leave it as it is")
     until(
         lambda: team.last_event("maintainer")["kind"].startswith("issue_comment") and "events" not in team.outstanding
@@ -119,7 +127,7 @@ def test_a_changed_setup_waits_for_a_person_if_it_could_carry_private_text_out(t
 
 def die_during_the_checks(world, folder, kill, restart):
     def started():
-        return {*folder.glob("**/workspaces/*/checks-*/files/started")}
+        return {*waiting_checks(folder), *waiting_checks(folder / "host-*")}
 
     world.model.will(FIX, ADD_TEST, PROPOSE)
     world.github.open_issue("maintainer", "A job", "@signalbox do it")

@@ -54,10 +54,12 @@ class Builder:
         if self.terminal:
             self.terminal.show_progress(line)
 
-    async def key(self, recipe: Recipe, lock_files: Mapping[str, str]) -> str:
+    async def key(self, recipe: Recipe, checkout: Checkout, lock_files: Mapping[str, str]) -> str:
         access = self.settings.model_dump(mode="json", include={"egress", "registries"})
         sandbox = (await self.engine()).name, recipe.image or self.worker.image
-        return digest_of(self.repo, sandbox, access, replace(recipe, check=()).digest, lock_files)
+        return digest_of(
+            self.repo, sandbox, access, replace(recipe, check=()).digest, lock_files, checkout.submodule_pins
+        )
 
     async def build(
         self, recipe: Recipe, entry: Entry, checkout: Checkout, edits: Edits | None, egress: Egress, owner: str
@@ -74,7 +76,7 @@ class Builder:
             finally:
                 await running.group.close()
             await to_completion(asyncio.to_thread(_tidy, built))
-            added = await built.git.paths("ls-files", "-z", "--others", "--directory")
+            added = await built.untracked()
             paths = [path.rstrip("/") for path in added if folders.below(built.files, path)]
             # A fallback that an outage made necessary is not what later tickets should get.
             is_shared = edits is None and not (running.notes and egress.had_outage)

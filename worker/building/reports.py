@@ -65,8 +65,10 @@ class LedgerJournal:
 
     def _network_for(self, db: Session, key: str) -> Network:
         ticket = db.get_one(Ticket, self.lease.id)
-        could_leak = ticket.read_outsider and why_private(db, ticket.id, self.kit.equipment.web)
-        return setups.decision(db, ticket.id, key) if could_leak else Network.OPEN
+        if not ticket.read_outsider:
+            return Network.OPEN
+        is_private = why_private(db, ticket.id, self.kit.equipment.web)
+        return setups.decision(db, ticket.id, key) if is_private else Network.ANONYMOUS
 
 
 def describe_recipe(recipe: Recipe) -> str:

@@ -112,7 +112,7 @@ class Setup:
         lock_files, base = LockFiles(self.recipe), checkout.instructions
         own_files = await trees.blobs_of(workspace.git, await workspace.edits.tree())
         self._known = own = lock_files.among(own_files)
-        attempt.key = key = await self.builder.key(self.recipe, own)
+        attempt.key = key = await self.builder.key(self.recipe, checkout, own)
         if Installed.read(workspace.git_dir).key == key:
             return False
         changed = trees.differing(lock_files.among(await trees.blobs_of(workspace.git, base)), own)
@@ -125,7 +125,9 @@ class Setup:
                 entry = self._cache.find(key, {self._owner, *history.split()})
                 attempt.was_cached = entry is not None
                 if entry is None:
-                    edits = await self._edits_for(attempt, workspace, base, own, changed) if changed else None
+                    network = await self._journal.network_for(key) if changed else Network.OPEN
+                    edits = await _edits_for(attempt, network, workspace, base, own, changed) if changed else None
+                    egress = egress.for_setup(is_outsiders=network is Network.ANONYMOUS)
                     entry = await self._build(key, workspace, checkout, edits, egress)
                 kept = entry.manifest
                 assert kept
@@ -140,26 +142,6 @@ class Setup:
             await asyncio.to_thread(self._cache.sweep)
         return True
 
-    async def _edits_for(
-        self, attempt: Attempt, workspace: Workspace, base: str, own: trees.Blobs, changed: list[str]
-    ) -> Edits:
-        network = await self._journal.network_for(attempt.key)
-        if network is Network.OPEN:
-            return await workspace.edits.whole()
-        # Only the files that a person is shown, since set-up could run any other, and put its text in a URL.
-        edits = await trees.mixed(workspace.git, base, own, changed)
-        if network is Network.APPROVED:
-            return edits
-        attempt.is_withheld = True
-        if network is Network.REFUSED:
-            raise SetupFailed(f"{_NEEDS_APPROVAL}, and reading the registries for them was not approved")
-        compare = ("diff-tree", "-r", "--patch", "--text", "--no-ext-diff", "--no-textconv", base, edits.tree)
-        diff = printable(redact(await workspace.git(*compare)))
-        if len(diff) > MAX_DIFF_CHARS:
-            raise SetupFailed(f"{_NEEDS_APPROVAL}, and their diff is past the {MAX_DIFF_CHARS:,} characters shown")
-        attempt.request = SetupContent(key=attempt.key, diff=diff)
-        raise SetupFailed(f"{_NEEDS_APPROVAL}, so a person has to let it read the registries")
-
     async def _build(
         self, key: str, workspace: Workspace, checkout: Checkout, edits: Edits | None, egress: Egress
     ) -> Entry:
@@ -170,8 +152,29 @@ class Setup:
             checkout if edits else trees.at_base(checkout, checkout.instructions), edits
         )
         entry = self._cache.begin(key)
-        await self.builder.build(self.recipe, entry, checkout, edits, egress.for_setup(), self._owner)
+        await self.builder.build(self.recipe, entry, checkout, edits, egress, self._owner)
         return entry
 
     async def _look(self, workspace: Workspace) -> str:
         return await asyncio.to_thread(LockFiles(self.recipe).fingerprint, workspace.files, self._known)
+
+
+async def _edits_for(
+    attempt: Attempt, network: Network, workspace: Workspace, base: str, own: trees.Blobs, changed: list[str]
+) -> Edits:
+    """What a set-up with `changed` lock files runs on. Raises SetupFailed if it may not run."""
+    if network in (Network.OPEN, Network.ANONYMOUS):
+        return await workspace.edits.whole()
+    # Only the files that a person is shown, since set-up could run any other, and put its text in a URL.
+    edits = await trees.mixed(workspace.git, base, own, changed)
+    if network is Network.APPROVED:
+        return edits
+    attempt.is_withheld = True
+    if network is Network.REFUSED:
+        raise SetupFailed(f"{_NEEDS_APPROVAL}, and reading the registries for them was not approved")
+    compare = ("diff-tree", "-r", "--patch", "--text", "--no-ext-diff", "--no-textconv", base, edits.tree)
+    diff = printable(redact(await workspace.git(*compare)))
+    if len(diff) > MAX_DIFF_CHARS:
+        raise SetupFailed(f"{_NEEDS_APPROVAL}, and their diff is past the {MAX_DIFF_CHARS:,} characters shown")
+    attempt.request = SetupContent(key=attempt.key, diff=diff)
+    raise SetupFailed(f"{_NEEDS_APPROVAL}, so a person has to let it read the registries")

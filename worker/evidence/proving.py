@@ -108,7 +108,7 @@ class Prover:
             return (await self._run("the base commit", trees.at_base(self.checkout, commit), None, lambda _: True))[0]
 
         recipe, builder = self.setup.recipe, self.setup.builder
-        key = digest_of(await builder.key(recipe, {}), recipe.digest, commit)
+        key = digest_of(await builder.key(recipe, self.checkout, {}), recipe.digest, commit)
         seconds = builder.worker.setup_seconds + 2 * len(recipe.check) * builder.worker.command_seconds
         return await self.baselines.get(key, run, seconds)
 

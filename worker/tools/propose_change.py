@@ -9,7 +9,7 @@ from rules.scope import Scope
 from tickets import audit, inbox, snapshots
 from tickets.ledger import Refusal
 from tickets.quoting import quoted
-from tickets.records import Evidence, EvidenceStatus
+from tickets.records import Checkout, Evidence, EvidenceStatus
 from tickets.schema import Ticket
 from tickets.snapshots import Edits
 from worker.building import trees
@@ -38,7 +38,7 @@ class ProposeChange(Tool):
     async def run(self, context: Context) -> Outcome:
         context.require_writable()
         edits = await context.bench.proposal()
-        if edits.bundle is None and not (context.ticket.checkout and context.ticket.checkout.merges):
+        if edits.bundle is None and not (context.ticket.checkout and _is_a_change(context.ticket.checkout)):
             raise Refusal("Nothing in the checkout has changed, so there is nothing to propose.")
         await _refuse_broken_recipe(context, edits)
         proof = await _prove(context, edits)
@@ -58,6 +58,11 @@ class ProposeChange(Tool):
 
         news = f"The change is proposed, not yet pushed. You will be told more. {_summary(evidence)}"
         return Outcome(news, effect=propose, ends_turn=True)
+
+
+def _is_a_change(checkout: Checkout) -> bool:
+    """A merge, or an earlier change replayed on new commits, can need no edit."""
+    return bool(checkout.merges) or (checkout.commit != checkout.parent and not checkout.detour)
 
 
 async def _refuse_broken_recipe(context: Context, edits: Edits) -> None:
