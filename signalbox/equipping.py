@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-import structlog
-
 from adapters.llm.roles import Roles
 from adapters.redaction import register_secret
 from signalbox.config import Config
@@ -16,10 +14,9 @@ from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.outbox import is_local
 from worker import retention
 from worker.building.settings import BuildSettings
+from worker.building.terminal import Terminal
 from worker.job import TurnJob
 from worker.kit import Kit
-
-log = structlog.get_logger()
 
 _SWEEP_SECONDS = 60
 
@@ -32,12 +29,13 @@ def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None
     async def settings_for(repo: str) -> BuildSettings:
         current = config.model_copy(update={"repos": in_force.repos})
         load_registry_tokens(current)  # a token can be saved after the table that names it
-        return await build_settings(current, repo)
+        return await build_settings(current, repo, job.terminal)
 
-    return TurnJob(kit, settings_for, only)
+    job = TurnJob(kit, settings_for, only)
+    return job
 
 
-async def build_settings(config: Config, repo: str) -> BuildSettings:
+async def build_settings(config: Config, repo: str, terminal: Terminal | None = None) -> BuildSettings:
     """The `[repos]` table of `owner/name`, or of the local checkout at an absolute path."""
     tables: dict[str, BuildSettings] = {name.lower(): table for name, table in config.repos.items()}
     if not (tables and is_local(repo)):
@@ -49,8 +47,9 @@ async def build_settings(config: Config, repo: str) -> BuildSettings:
     if origin.is_on_github or not (table.registries or table.egress):
         return table
     # A mirror builds as the original does, but a stranger's repository of the same name must gain no access.
-    fix = f"to use the table's registries and egress, point origin at {config.github.git_root}/{origin.repo}"
-    log.warning("repos.other_origin", checkout=repo, host=origin.host or "a folder", fix=fix)
+    if terminal:
+        expected = f"{config.github.git_root}/{origin.repo}"
+        terminal.show_progress(f"This repository's registries and egress are off, because origin is not {expected}.")
     return table.model_copy(update={"registries": (), "egress": ()})
 
 

@@ -16,7 +16,6 @@ _SSH_SECONDS = 5
 @dataclass(frozen=True)
 class Origin:
     repo: str  # owner/name, in lower case
-    host: str  # empty for a folder
     is_on_github: bool  # the one in the config; anywhere else, a stranger may have taken the same name
 
 
@@ -34,7 +33,7 @@ async def origin_of(checkout: Path, github: GitHubSettings) -> Origin | None:
         real = await asyncio.to_thread(_ssh_host, host)
         # The second is where GitHub takes ssh on port 443.
         is_on_github = not place and any(real in (name, f"ssh.{name}") for name, _ in sites if name)
-    return Origin(named[2].lower(), host, is_on_github)
+    return Origin(named[2].lower(), is_on_github)
 
 
 def _ssh_host(alias: str) -> str:

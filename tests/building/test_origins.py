@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,7 +34,9 @@ def clone_of(folder, origin):
 
 def given(checkout, github=""):
     config = parse_config(f"[github]\n{github}\n{TABLE}".encode(), Path("signalbox.toml"))
-    table = asyncio.run(build_settings(config, str(checkout)))
+    told = []
+    table = asyncio.run(build_settings(config, str(checkout), SimpleNamespace(show_progress=told.append)))
+    assert bool(told) == bool(table.setup and not table.registries)
     assert bool(table.registries) == bool(table.egress)
     return "all" if table.registries else "recipe" if table.setup else "nothing"
 
