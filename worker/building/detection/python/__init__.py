@@ -50,8 +50,10 @@ def _projects(files: Files) -> list[str]:
     tests = checks.test_files(files, "")
     code = [path for path in files.paths if path.endswith(".py") and folders.may_be_project(posixpath.dirname(path))]
 
+    with_manifest = {*candidates, *(folder for folder, name in map(posixpath.split, files.paths) if name in _MANIFESTS)}
+
     def has_own(folder: str, paths: list[str]) -> bool:
-        inner = tuple(f"{each}/" for each in candidates if each != folder and folders.within(folder, each))
+        inner = tuple(f"{each}/" for each in with_manifest if each != folder and folders.within(folder, each))
         return any(folders.within(folder, path) and not path.startswith(inner) for path in paths)
 
     found = {
