@@ -5,6 +5,7 @@ import re
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Terminal escapes, and the marks that make text display in another order than it is read.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
 def decoded(content: bytes) -> str:
@@ -20,6 +21,11 @@ def storable(text: str) -> str:
 def printable(text: str) -> str:
     """Spells out control characters, so that they are seen and not obeyed."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_escapes(output: str) -> str:
+    """Drops a program's colours and cursor moves."""
+    return _ESCAPE.sub("", output)
 
 
 def one_line(text: str, limit: int) -> str:

@@ -3,13 +3,12 @@
 import re
 
 from adapters.redaction import redact
-from adapters.text import head_and_tail, printable
+from adapters.text import head_and_tail, printable, without_escapes
 
 MAX_EXCERPT_CHARS = 6_000
 _MAX_LINE_CHARS = 400
 _LINES_BEFORE, _LINES_AFTER, _TAIL_LINES = 3, 6, 60
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _TROUBLE = re.compile(
     r"(?:error|exception)\b|\b(?:fail(?:ed|ure)?|fatal|panic(?:ked)?|traceback|not ok)\b|^E {2}", re.I
 )
@@ -19,7 +18,7 @@ _STEP_FAILED = "##[error]"
 def excerpt(log: str) -> str:
     """The lines that lead up to the last failed step's end, and as many earlier signs of trouble as fit."""
     # Redacted while whole, because a cut could leave half a key that no longer looks like one.
-    lines = _lines(redact(_ESCAPE.sub("", _TIMESTAMP.sub("", log))))
+    lines = _lines(redact(without_escapes(_TIMESTAMP.sub("", log))))
     # What follows is the runner cleaning up.
     end = max((number + 1 for number, line in enumerate(lines) if line.startswith(_STEP_FAILED)), default=len(lines))
     tail = range(end - 1, max(end - _TAIL_LINES, 0) - 1, -1)

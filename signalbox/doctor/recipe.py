@@ -75,7 +75,8 @@ async def examine_recipe(section: Section, config: Config, repo: str | None) -> 
 async def _examine(config: Config, repo: str, verdicts: dict[str, Verdict], exits: AsyncExitStack) -> None:
     name = await _name_of(repo)
     checkout = await checkout_of(config, name)
-    settings, operator, engines = await build_settings(config, name), _Operator(), list[Engine]()
+    operator, engines = _Operator(), list[Engine]()
+    settings = await build_settings(config, name, operator)
 
     async def engine() -> Engine:
         if not engines:

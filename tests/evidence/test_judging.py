@@ -59,6 +59,8 @@ def test_a_status_is_what_the_change_did(base, now, status, reason):
     ("base", "now", "notes"),
     [
         ("a ?b", "a ?b c", []),
+        ("a[0x]", "a[0y] a[1x]", []),
+        ("a[0x]", "a[0y]", ["1 test deleted or renamed: `a[0x]`."]),
         ("a b", "a", ["Fewer tests ran: 1, against 2 on the base commit.", "1 test deleted or renamed: `b`."]),
         ("a b", "a ?b c", ["1 test newly skipped: `b`."]),
         ("a !b", "a c", ["1 test deleted or renamed: `b`."]),

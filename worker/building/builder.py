@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from adapters.redaction import redact
-from adapters.text import head_and_tail, one_line, printable
+from adapters.text import head_and_tail, one_line, printable, without_escapes
 from tickets.records import Checkout
 from tickets.snapshots import Edits
 from worker import files
@@ -120,7 +120,8 @@ class _Running:
         self.builder.show_progress(f"set-up: {command}")
         result = await self.group.run(command, max(self._seconds_left, 0.001))
         news = "".join(f"[network: {each}]\n" for each in self.egress.take_news())
-        self.log = head_and_tail(f"{self.log}$ {command}\n{redact(result.whole).rstrip()}\n{news}", MAX_LOG_CHARS)
+        output = redact(without_escapes(result.whole)).rstrip()
+        self.log = head_and_tail(f"{self.log}$ {command}\n{output}\n{news}", MAX_LOG_CHARS)
         if result.exit_code != 0:
             ending = f"was {result.ending}" if result.ended_by else f"ended with {result.ending}"
             if result.ended_by and self._seconds_left <= 0:

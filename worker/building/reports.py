@@ -75,7 +75,7 @@ def describe_recipe(recipe: Recipe) -> str:
     """For the model's standing instructions."""
     parts = [one_line(" ".join(recipe.problems), 600)]
     if recipe.setup:
-        parts.append("Dependencies are installed for you and on PATH; to add one, edit the manifest.")
+        parts.append("Dependencies are on PATH, and import the checkout, not a copy. To add one, edit the manifest.")
     if recipe.check:
         commands = one_line(", ".join(f"`{command}`" for command in recipe.check), 600)
         parts.append(f"Its checks, which Signalbox runs on each proposed change: {commands}.")

@@ -1,5 +1,6 @@
 """What runs of the checks show, when they are compared with each other."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -82,7 +83,7 @@ def notes_on(now: Run, base: Run) -> list[str]:
     for check in now.checks:
         before = base.check(check.command) or check
         if check.named() and not check.timed_out:
-            gone |= before.named() - check.named()
+            gone |= _missing(before.named(), check.named())
         skipped |= check.named("skipped") - before.named("skipped")
         mended |= check.named("passed") & before.named("failed")
     flaky = {name for check in now.checks for name in check.flaky}
@@ -96,6 +97,12 @@ def notes_on(now: Run, base: Run) -> list[str]:
     if flaky:
         notes.append(f"Flaky, having failed in one of two tries: {listed(flaky)}.")
     return notes
+
+
+def _missing(old: set[str], new: set[str]) -> set[str]:
+    """A test's cases are often numbered, as in `test_size[3]`, so adding one renames those after it."""
+    had, has = (Counter(name.partition("[")[0] for name in names) for names in (old, new))
+    return {name for name in old - new if has[test := name.partition("[")[0]] <= had[test]}
 
 
 def fail_before(now: Run, base: Run, before: Run) -> FailBefore:
