@@ -38,7 +38,7 @@ class Package:
     def tracks(self, name: str) -> bool:
         """Whether the commit has a file or folder of this name, with any ending."""
         start = posixpath.normpath(self.path(name))
-        return any(path.startswith(start) for path in self.files.paths)
+        return start in self.files.paths or any(path.startswith(start) for path in self.files.paths)
 
     @cached_property
     def is_compiled(self) -> bool:

@@ -3,9 +3,11 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from worker.building.detection.node_managers import Manager
 from worker.building.detection.node_packages import Package, matches
@@ -38,7 +40,7 @@ _PROGRAMS = {
         playwright cypress karma wdio nightwatch testcafe protractor web-test-runner wtr airtap zuul testem
         playwright-test test-storybook start-server-and-test vitest-bench deno docker docker-compose codecov coveralls
         nyc-report c8-report nyc-check-coverage c8-check-coverage husky lefthook simple-git-hooks patch-package
-        only-allow is-ci echo date exit true""",
+        only-allow echo date exit true false [ sleep""",
 }
 _KINDS = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
 _UNWANTED_NAME = re.compile(
@@ -56,8 +58,10 @@ _TASK_RUNNERS = {"turbo", "lerna", "nx", "wsrun"}
 _ALL_MEMBERS = {"-r", "--recursive", "recursive", "-ws", "--workspaces", "workspaces"}
 _SELECTING = {"--filter", "-F", "--scope", "--workspace", "workspace", "--include", "--projects"}
 _MOVING = {"--prefix", "--cwd", "--dir", "-C"}
-_PIECE = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|&&|.""", re.DOTALL)
-_COMPOUND = re.compile(r"(^|[;&|\n])\s*(if|for|while|until|case|\{)\s|(?<![&>])&(?![&>])|<<")
+_TOKEN = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|>&|&>|[^\s;&|()])+|&&|\|\||.""", re.DOTALL)
+_OPERATORS = {"&&", "||", ";", "|", "&", "\n", "(", ")"}
+_OPENING, _CLOSING = {"if", "for", "while", "until", "case", "{"}, {"fi", "done", "esac", "}"}
+_KEYWORDS = {*_OPENING, *_CLOSING, "then", "else", "elif", "do", "!"}
 _MAX_SCRIPTS = 2000  # read for one project: scripts that call each other can multiply
 _MAX_NESTING = 12
 
@@ -139,6 +143,9 @@ class Scripts:
         return found
 
     def _command(self, package: Package, text: str, words: list[str]) -> list[Command]:
+        if (inner := _inner(text)) != [text]:
+            commands = [each for part in inner if _words(part) for each in self._command(package, part, _words(part))]
+            return [Command(package, text, _strongest(commands))]
         if (delegated := self._delegated(package, words)) is not None:
             return delegated
         if names := _sequence(package, words):
@@ -146,10 +153,8 @@ class Scripts:
         name, is_plain = called(package, words)
         if name and is_plain:
             return self.script(package, name)
-        if name:  # with arguments, or inside another program, it cannot be taken apart
-            kind = _strongest(self.script(package, name))
-        else:
-            kind = _kind(package, text, words)
+        # A call with arguments, or inside another program, cannot be taken apart.
+        kind = _strongest(self.script(package, name)) if name else _kind(package, text, words)
         return [Command(package, _WATCH.sub("", text), kind)]
 
     def _delegated(self, package: Package, words: list[str]) -> list[Command] | None:
@@ -225,11 +230,11 @@ def _kind(package: Package, text: str, words: list[str]) -> Kind:
     """The first known program counts. Those before it are wrappers, such as cross-env and nyc."""
     if _UNWANTED_OPTION.search(text) or ("e2e" in text and not re.search(r"ignore|exclude|!", text, re.IGNORECASE)):
         return Kind.UNWANTED
+    if words[0] == "test":  # the shell's
+        return Kind.UNWANTED
     if "--test" in words:
         return Kind.TEST
     programs = [re.sub(r".*node_modules/(\.bin/)?|/.*|@.*", "", word).lstrip("(") for word in words]
-    if re.match(r"(if|for|while)\s", text) and Kind.TEST in map(_KINDS.get, programs):
-        return Kind.TEST
     for program, argument in zip(programs, [*words[1:], ""], strict=True):
         if (program, argument) == ("ng", "test") and "karma" in package.dependencies:
             return Kind.UNWANTED
@@ -242,19 +247,33 @@ def _kind(package: Package, text: str, words: list[str]) -> Kind:
     return Kind.BUILD if re.search(r"\b(build|compile)\b(?!/)", text) else Kind.UNKNOWN
 
 
+def _tokens(text: str) -> Iterator[tuple[str, bool]]:
+    """Each word, space and operator, and whether it is the shell's own."""
+    starts_command = True
+    for token in _TOKEN.findall(text.replace("\\\n", " ")):
+        is_syntax = token in _OPERATORS or (starts_command and token in _KEYWORDS)
+        starts_command = is_syntax or (starts_command and token.isspace())
+        yield token, is_syntax
+
+
 def _split(text: str) -> list[str]:
-    """The commands that run one after another. Anything more involved stays whole."""
-    pieces = _PIECE.findall(text.replace("\\\n", " "))
-    if _COMPOUND.search("".join(piece for piece in pieces if len(piece) == 1 or piece == "&&")):
-        return [text.strip()]
+    """The commands that run one after another. A condition, a loop or a pipeline counts as one."""
     parts, depth = [""], 0
-    for piece in pieces:
-        depth += (piece == "(") - (piece == ")")
-        if depth == 0 and piece in ("&&", ";", "\n"):
+    for token, is_syntax in _tokens(text):
+        if is_syntax and token in ("&", "case"):  # a server in the background, or brackets that do not pair
+            return [text.strip()]
+        depth += is_syntax and (token in (*_OPENING, "(")) - (token in (*_CLOSING, ")"))
+        if depth == 0 and token in ("&&", ";", "\n"):
             parts.append("")
         else:
-            parts[-1] += piece
+            parts[-1] += token
     return [part.strip() for part in parts]
+
+
+def _inner(command: str) -> list[str]:
+    """The simple commands in a condition, a loop or a pipeline."""
+    stretches = groupby(_tokens(command), lambda token: token[1])
+    return ["".join(token for token, _ in stretch).strip() for is_syntax, stretch in stretches if not is_syntax]
 
 
 def _words(command: str) -> list[str]:
