@@ -64,21 +64,17 @@ def prepare(home: Path) -> None:
 
 
 def _step(name: str, version: str) -> Step:
+    """It never ends a set-up, whose own commands may get the tool in some other way, or do without."""
+    fix = "Let set-up read a registry that has it, or choose an image that has it."
+    step = Step(_command(name), (Step("true"),), f"{name} could not be installed. {fix}")
     if not version:
-        # The recipe's own commands may get the tool in some other way, or not reach the part that calls it.
-        return Step(_command(name), (Step("true"),), f"{name} could not be installed.")
-    is_exact = re.fullmatch(r"\d+\.\d+(\.\d+(-[\w.]+)?)?", version)
-    nearest = f"{_command(name, version)} --nearest"
-    missing = f"{name} {version} could not be installed"
-    if name == "node":
-        own = Step(_command(name))
-        if is_exact:
-            closest = Step(nearest, (own,), "No version near it could be installed, so another Node is used.")
-            return Step(_command(name, version), (closest,), f"{missing}, so the nearest version is used.")
-        return Step(_command(name, version), (own,), f"{missing}, so another Node is used.")
-    if is_exact:
-        return Step(_command(name, version), (Step(nearest),), f"{missing}, so the nearest version is used.")
-    return Step(_command(name, version))
+        return step
+    if re.fullmatch(r"\d+\.\d+(\.\d+(-[\w.]+)?)?", version):
+        step = Step(f"{_command(name, version)} --nearest", (step,), f"No {name} near {version} could be installed.")
+        note = f"{name} {version} could not be installed, so set-up took the nearest version that it could."
+    else:
+        note = f"{name} {version} could not be installed, so set-up went on with any version that it had or could get."
+    return Step(_command(name, version), (step,), note)
 
 
 def _command(name: str, version: str = "") -> str:

@@ -50,6 +50,7 @@ def _split(total: int, failed: int, skipped: int) -> Counter[Verdict]:
 _UNITTEST_START = re.compile(r"(\w+) \(([\w.]+)\)(?: \.\.\.|$)")
 _UNITTEST_END = re.compile(r"(?:^|\.\.\. )(ok$|FAIL$|ERROR$|skipped(?= ['\"])|expected failure$|unexpected success$)")
 _UNITTEST_FAILURE = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([\w.]+)\)")
+_UNITTEST_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")  # these fail outside the total
 _UNITTEST_TOTAL = re.compile(r"Ran (\d{1,9}) tests? in [\d.]+s")
 _UNITTEST_COUNT = re.compile(r"(?:\(|, )([a-z ]{1,30})=(\d{1,9})")
 
@@ -73,11 +74,7 @@ def _unittest(lines: list[str]) -> Iterator[Report]:
                 current = _unittest_name(start)
                 tests[current] = "passed"  # a test's own output can hide the word, but failures are listed again
             if current and not line.startswith(" ") and (end := _UNITTEST_END.search(line)):
-                tests[current] = "failed" if end[1] == "unexpected success" else _unittest_verdict(end[1])
-
-
-def _unittest_verdict(word: str) -> Verdict:
-    return "skipped" if _WORDS[word.lower()] == "skipped" else "passed"
+                tests[current], current = _WORDS[end[1].lower()], None
 
 
 def _unittest_name(found: re.Match[str]) -> str:
@@ -95,6 +92,7 @@ def _unittest_report(
         return Report("unittest", list(named.items()))
     # The totals count each failed subtest.
     failed = len(failures) or counts["failures"] + counts["errors"] + counts["unexpected successes"]
+    total += sum(name.rpartition(".")[2] in _UNITTEST_FIXTURES for name in failures)
     skipped = counts["skipped"] + counts["expected failures"]
     return Report("unittest", list(named.items()), _split(total, failed, skipped) - Counter(named.values()))
 

@@ -105,8 +105,12 @@ def node(wanted: str) -> None:
     system = "darwin" if IS_MAC else "linux"
     found = releases(f"node-{'bin-' if IS_MAC and IS_ARM else ''}{system}-{'arm64' if IS_ARM else 'x64'}")
     prefix = numbers(wanted.split("||")[-1]) if re.match(r"[\^~]?\d", wanted) else ()
+    if wanted in ("lts/*", "latest"):
+        prefix = max(each for each in found if wanted == "latest" or each[0] % 2 == 0)
     prefix = prefix[:1] if "^" in wanted else prefix
-    best = max(found, key=lambda each: (each[: len(prefix)] == prefix, each[:1] == prefix[:1], each[0] % 2 == 0, each))
+    # With no wish, the version before the newest that has long-term support.
+    usual = sorted({each[0] for each in found if each[0] % 2 == 0})[-2:][:1]
+    best = max(found, key=lambda each: (each[: len(prefix)] == prefix, each[:1] == prefix[:1], each[0] in usual, each))
     unpack(found[best], TOOLS / "node")
     trial = subprocess.run(["sh", "-c", '"$0" --version', TOOLS / "node/bin/node"], capture_output=True, text=True)
     if trial.returncode:

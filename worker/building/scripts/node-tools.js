@@ -18,7 +18,8 @@ function run(program, ...args) {
 }
 
 function npm(...args) {
-  return run("npm", ...args, "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error");
+  const options = ["--no-audit", "--no-fund", "--no-update-notifier", "--fetch-retry-maxtimeout=2000", "--fetch-retry-mintimeout=1000"];
+  return run("npm", ...args, ...options, "--loglevel=error");
 }
 
 function located(program) {
@@ -57,28 +58,28 @@ function rangeOf(name, wanted) {
   return wanted || "*";
 }
 
-// The next release of the same major version, or else the last one before.
+// The next release or else the last one before, of the same minor version if there is one, or of the same major.
 function nearestTo(wanted, versions) {
   const exact = semver.coerce(wanted);
-  const same = versions.filter((each) => semver.satisfies(each, String(exact.major)));
-  return semver.minSatisfying(same, `>=${exact}`) || semver.maxSatisfying(same, "*");
+  const within = (range) => versions.filter((each) => semver.satisfies(each, range));
+  const near = [within(`${exact.major}.${exact.minor}`), within(`${exact.major}`)].find((each) => each.length) || [];
+  return near.length ? [semver.minSatisfying(near, `>=${exact}`) || semver.rsort(near)[0]] : [];
 }
 
-function choose(name, range, isNearest, preferred) {
+// The newest fitting release of each major version, from the highest down.
+function candidates(name, range, isNearest) {
   const versions = published(name);
-  const fitting = versions.filter((each) => semver.satisfies(each, range));
-  const best = isNearest ? nearestTo(range, versions) : semver.maxSatisfying(fitting, preferred) || semver.rsort(fitting)[0];
-  if (!best) throw new Error(`The registry has no ${name} ${isNearest ? "near " : ""}${range}.`);
-  return best;
-}
-
-function link(target, name) {
-  fs.mkdirSync(path.dirname(name), { recursive: true });
-  run("ln", "-sfn", target.startsWith(TOOLS) ? path.relative(path.dirname(name), target) : target, name);
+  const fitting = isNearest ? nearestTo(range, versions) : semver.rsort(versions.filter((each) => semver.satisfies(each, range)));
+  if (!fitting.length) throw new Error(`The registry has no ${name} ${isNearest ? "near " : ""}${range}.`);
+  return fitting.filter((each, at) => !at || semver.major(each) !== semver.major(fitting[at - 1]));
 }
 
 function installNode(range, isNearest) {
-  const version = choose(NODE_PACKAGE, range, isNearest, ltsMajors().join("||"));
+  const versions = candidates(NODE_PACKAGE, range, isNearest);
+  // Where there is a choice, not the newest with long-term support: many projects have not caught up with that one.
+  const [newest, ...older] = ltsMajors();
+  const among = (majors) => versions.find((each) => majors.includes(semver.major(each)));
+  const version = among(older) || among([newest]) || versions[0];
   if (version === versionOf("node")) return;
   const staging = path.join(TOOLS, "staging");
   try {
@@ -90,7 +91,7 @@ function installNode(range, isNearest) {
     installGlobally(`npm@${major}`);
     run("rm", "-rf", path.join(TOOLS, "node"));
     fs.renameSync(fetched, path.join(TOOLS, "node"));
-    link(path.join(TOOLS, "node/bin/node"), path.join(TOOLS, "bin/node"));
+    run("ln", "-sfn", "../node/bin/node", path.join(TOOLS, "bin/node"));
   } finally {
     run("rm", "-rf", staging);
   }
@@ -98,17 +99,20 @@ function installNode(range, isNearest) {
 }
 
 function installGlobally(spec) {
-  npm("install", spec, "--global", "--force", "--prefix", TOOLS);
+  // pnpm and Bun put their programs in place with a script, which npm 12 does not run unasked.
+  npm("install", spec, "--global", "--force", "--prefix", TOOLS, "--ignore-scripts=false", "--dangerously-allow-all-scripts");
 }
 
 function installManager(name, range, isNearest) {
   const isBerry = name === "yarn" && semver.minVersion(range).major >= 2;
   const source = isBerry ? "@yarnpkg/cli-dist" : name;
-  const version = choose(source, range, isNearest, name === "yarn" && !isBerry ? "1" : "*");
-  const needs = npm("view", `${source}@${version}`, "engines.node");
-  if (needs && !semver.satisfies(versionOf("node"), needs)) {
-    console.log(`${name} ${version} needs Node ${needs}`);
-    installNode(needs, false);
+  const versions = candidates(source, source === "yarn" && range === "*" ? "1" : range, isNearest);
+  const needs = (version) => npm("view", `${source}@${version}`, "engines.node") || "*";
+  let version = versions.find((each) => semver.satisfies(versionOf("node"), needs(each)));
+  if (!version) {
+    [version] = versions;
+    console.log(`${name} ${version} needs Node ${needs(version)}`);
+    installNode(needs(version), false);
   }
   installGlobally(`${source}@${version}`);
   console.log(`Installed ${name} ${run(name, "--version")}`);
@@ -119,13 +123,20 @@ function installManager(name, range, isNearest) {
   }
 }
 
-// To build an add-on, node-gyp downloads Node's headers from a site that set-up cannot reach, unless it has them.
-function offerHeaders() {
-  const headers = path.join(located("node"), "../../include");
-  if (!fs.existsSync(path.join(headers, "node/node.h"))) return;
-  const cache = path.join(HOME, ".cache/node-gyp", versionOf("node"));
-  link(headers, path.join(cache, "include"));
-  fs.writeFileSync(path.join(cache, "installVersion"), "99\n");
+// Each ticket gets a copy of all this, in which a hard link would be one more copy of a large program.
+function prune() {
+  for (const [folder, program, aliases] of [["pnpm", "pnpm", ["pn", "pnpx", "pnx"]], ["bun", "bin/bun.exe", ["bin/bunx.exe"]]]) {
+    const at = (file) => path.join(TOOLS, "lib/node_modules", folder, file);
+    const inode = (file) => fs.existsSync(at(file)) && fs.statSync(at(file)).ino;
+    if (!inode(program) || inode(program) !== inode(aliases[0])) continue;
+    for (const alias of aliases) run("ln", "-sf", path.basename(program), at(alias));
+    run("rm", "-rf", at("node_modules/@pnpm"), at("node_modules/@oven"));
+  }
+  const headers = path.join(TOOLS, "node/include/node/openssl/archs");
+  const ours = process.platform === "linux" ? /^linux-(x86_64|aarch64)$/ : /^darwin64/;
+  for (const machine of fs.existsSync(headers) ? fs.readdirSync(headers) : []) {
+    if (!ours.test(machine)) run("rm", "-rf", path.join(headers, machine));
+  }
 }
 
 const [name, wanted, nearest] = process.argv.slice(2);
@@ -135,7 +146,7 @@ try {
     if (name === "node") installNode(range, Boolean(nearest));
     else installManager(name, range, Boolean(nearest));
   }
-  offerHeaders();
+  prune();
 } catch (error) {
   console.error(`install-tool: ${name} ${wanted}`.trim() + ` could not be installed. ${error.message}`);
   console.error(`Name a version that the registry has, or choose an image that has ${name}.`);
