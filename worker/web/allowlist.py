@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
@@ -54,11 +55,13 @@ class Allowlist:
         self._patterns = [HostPattern.parse(entry) for entry in self.entries]
         self._of_presets: list[HostPattern] = []
         self._internal = settings.internal_networks
+        self._addresses: dict[Target, list[Address]] = {}  # of the host's registries, for one set-up
+        self._looking_up: defaultdict[Target, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def with_registries(self, registries: Sequence[Registry]) -> "Allowlist":
         """The same hosts and presets. A preset that one of the two opens is open in both."""
         other = copy(self)
-        other.registries, other.defaults = registries, None
+        other.registries, other.defaults, other._addresses = registries, None, {}
         return other
 
     def open_preset(self, name: str, urls: tuple[str, ...]) -> None:
@@ -105,7 +108,14 @@ class Allowlist:
             return await _by_way_of(CompanyProxy.towards(target), addresses_of(target))
         if proxy := CompanyProxy.of_client(target, scheme, registry.proxy, registry.no_proxy):
             return Route(proxy=proxy, trust=registry.trust)
-        return Route(_few_of(await addresses_of(target)), trust=registry.trust)
+        return Route(_few_of(await self._remembered(target)), trust=registry.trust)
+
+    async def _remembered(self, target: Target) -> list[Address]:
+        """A client opens dozens of connections at once, and a resolver drops some of that many questions."""
+        async with self._looking_up[target]:
+            if target not in self._addresses:
+                self._addresses[target] = await addresses_of(target)
+            return self._addresses[target]
 
     async def admit(self, target: Target, *, any_public: bool = False) -> list[Address]:
         """The addresses that may be tried. A name that is refused is never looked up, since DNS would carry it out."""
