@@ -88,7 +88,8 @@ def test_each_attempt_to_install_says_what_it_gave_up():
         ({}, {".tool-versions": "python 3.12\nnodejs 22.3.0"}, "22.3.0", ".tool-versions"),
         ({}, {"mise.toml": "[tools]\nnode = '22'"}, "22", "mise.toml"),
         ({}, ci("npm test", versions=["0.10", "20.x", "22.x", "25"]), "22", ".github/workflows/ci.yml"),
-        ({}, ci("npm test", versions=["14", "16"]), "16", ".github/workflows/ci.yml"),
+        ({}, {"yarn.lock": "", **ci("yarn test", versions=["14", "16"])}, "16", ".github/workflows/ci.yml"),
+        ({}, ci("npm test", versions=["14", "16"]), "20 || 22 || 24", "package.json"),
         ({}, ci("npm test", versions=["lts/*"]), "24", ".github/workflows/ci.yml"),
         ({}, ci("npm run deploy", versions=["14"]), "20 || 22 || 24", "package.json"),
     ],
@@ -119,6 +120,7 @@ def test_node_is_one_that_the_project_and_its_tools_run_on(manifest, others, wan
             {"test": "run-s test:*", "test:a": "jest", "test:b": "ava", "test:e2e": "x"},
             ["npm run test:a", "npm run test:b"],
         ),
+        ({"test": "cross-env A='b c' npm run t2", "t2": "xo && ava"}, ["export A='b c' && ava"]),
         ({"test": "jest --watchAll --ci"}, ["jest --ci"]),
         ({"test": "karma start", "test:unit": "mocha"}, ["npm run test:unit"]),
         ({"test": "npm test", "it's a test": "jest"}, ["npm run 'it'\"'\"'s a test'"]),
@@ -140,7 +142,7 @@ def test_checks_run_the_unit_tests_and_nothing_that_could_hide_them(scripts, che
         (COMPILED, ci("npm test", "npm run build"), ["npm run test"]),
         ({}, ci("npm ci\nnpm run build --if-present\nnpm test"), ["npm run build", "npm run test"]),
         ({"scripts": {"test": "jest", "build": "next build"}}, ci("npm run build", "npm test"), ["npm run test"]),
-        ({"scripts": {"test": "vitest", "unit": "vitest --project unit"}}, ci("npm run unit"), ["npm run unit"]),
+        ({"scripts": {"test": "vitest", "unit": "vitest a", "e2e": "vitest b"}}, ci("npm run unit"), ["npm run unit"]),
         ({"scripts": {}}, ci("npx vitest run"), ["npx vitest run"]),
         ({"scripts": {}, "devDependencies": {"vitest": "4"}}, {"a.test.ts": ""}, ["vitest run"]),
         ({"scripts": {"test": "xo && ava"}, "packageManager": "yarn@4.0.0"}, {}, ["yarn exec ava"]),
@@ -205,6 +207,12 @@ def test_downloads_from_other_hosts_are_skipped():
     env = recipe_of({"/": JEST | {"devDependencies": {"cypress": "1"}}, "yarn.lock": "\npuppeteer@^2:\n"}).env
     assert env["CYPRESS_INSTALL_BINARY"] == "0" and env["PUPPETEER_SKIP_DOWNLOAD"] == "1"
     assert "HUSKY" not in env
+
+
+def test_tests_get_the_time_zone_that_ci_gives_them_and_none_of_its_other_variables():
+    [(path, workflow)] = ci("npm test").items()
+    env = recipe_of({"/": JEST, path: workflow | {"env": {"TZ": "Asia/Tokyo", "NODE_ENV": "production"}}}).env
+    assert env["TZ"] == "Asia/Tokyo" and "NODE_ENV" not in env
 
 
 def test_a_malformed_manifest_is_named_with_its_line():

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 from worker.building.detection import node_checks, node_managers, node_versions, workflows
 from worker.building.detection.files import Files
-from worker.building.detection.folders import MAX_PROJECTS, holding, may_be_project, within
+from worker.building.detection.folders import MAX_PROJECTS, holding, may_be_project, run_in, within
 from worker.building.detection.joining import joined, listed, optional
 from worker.building.detection.node_managers import MANAGERS, Choice
 from worker.building.detection.node_packages import Package, may_be_member
-from worker.building.recipe import Recipe
+from worker.building.recipe import Recipe, Step
 
 _LOCK_FILES = tuple(name for manager in MANAGERS for name in manager.lock_files)
-_READ = {*_LOCK_FILES, *node_versions.FILES, "pnpm-workspace.yaml", ".yarnrc.yml", "turbo.json"} - {"bun.lockb"}
+_READ = {*_LOCK_FILES, *node_versions.FILES, "pnpm-workspace.yaml", ".yarnrc.yml", "turbo.json", "lerna.json"} - {
+    "bun.lockb"
+}
 # Set-up reaches only the registries, and its git directory is not the ticket's. These packages' install scripts
 # would download a program from elsewhere, or write git hooks.
 _SKIPPED_BY = {
@@ -65,18 +67,30 @@ def _recipe(package: Package, jobs: Sequence[workflows.Job]) -> Recipe:
     checks = node_checks.find(package, choice.manager, jobs)
     node, named_in = node_versions.node_range(package, checks.jobs, choice.lock_file, choice.tool)
     manifest = package.path("package.json")
-    sources = listed([manifest, choice.lock_file and package.path(choice.lock_file)])
+    sources = [manifest, choice.lock_file and package.path(choice.lock_file)]
+    workflow = [job.path for job in checks.jobs[:1]]
     return Recipe(
         tools=tuple(
             dict.fromkeys((f"node@{node}", "npm" if choice.manager.name != "npm" else choice.tool, choice.tool))
         ),
-        setup=(node_managers.install(package, choice),),
-        env=_variables(package, choice),
+        setup=(node_managers.install(package, choice), *_bootstrap(package)),
+        env=_variables(package, choice) | dict(checks.env),
         check=checks.commands,
         lock_files=("patches/*.patch", ".yarn/patches/*", ".yarn/releases/*", ".yarnrc", ".pnpmfile.*", "bunfig.toml"),
-        origins={"tools": listed([named_in, manifest]), "setup": sources, "env": sources}
-        | ({"check": listed(checks.origins)} if checks.commands else {}),
+        origins={
+            "tools": listed([named_in, manifest]),
+            "setup": listed(sources),
+            "env": listed([*sources, *(workflow if checks.env else ())]),
+        }
+        | ({"check": listed([manifest, *workflow])} if checks.commands else {}),
     )
+
+
+def _bootstrap(package: Package) -> tuple[Step, ...]:
+    """Before package managers had workspaces, Lerna installed the members."""
+    if not any("lerna bootstrap" in script for script in package.scripts.values()):
+        return ()
+    return optional([Step(run_in(package.folder, "lerna bootstrap"))], "Lerna's packages")
 
 
 def _variables(package: Package, choice: Choice) -> dict[str, str]:

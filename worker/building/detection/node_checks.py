@@ -1,16 +1,17 @@
 """Chooses the commands that run a Node project's unit tests once, and the builds that those need."""
 
+import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, takewhile
+from itertools import compress, groupby, takewhile
 
 from worker.building.detection.folders import run_in
 from worker.building.detection.node_managers import Manager
 from worker.building.detection.node_packages import Package
-from worker.building.detection.node_scripts import Command, Kind, Scripts, calls_in, with_a_test
-from worker.building.detection.workflows import Job
+from worker.building.detection.node_scripts import ON_INSTALL, Command, Kind, Scripts, calls_in, with_a_test
+from worker.building.detection.workflows import Job, JobStep
 
 _UNIT = ("test:unit", "test-unit", "unit", "test:units", "unit-test", "unit-tests")
 _USUAL = ("test", *_UNIT, "test:ci", "test-ci", "tests", "tests-only", "test:run", "test:node", "test:lib", "spec")
@@ -18,6 +19,7 @@ _RUNNERS = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha", "ava": "av
 _TEST_FILE = re.compile(r"(\.(test|spec)|(^|/)(tests?|__tests__)(/.*)?)\.[cm]?[jt]sx?$")
 _OUTPUT = re.compile(r"(?<![\w/.-])(?:\./)?((?:dist|build|lib|out)[\w-]*)/")
 _APPLICATION_BUILD = re.compile(r"\b(next|nuxt|nuxi|vite|astro|ng|react-scripts|vue-cli-service|gatsby|remix) build")
+_FOR_TESTS = re.compile(r"(TZ|LANG|LC_ALL)=[\w./+-]+|NODE_OPTIONS=( ?--(experimental|openssl|no)-[\w-]+)+")
 _MAX_PACKAGES = 5  # beyond this many, those that run the same commands share a check
 
 
@@ -25,43 +27,43 @@ _MAX_PACKAGES = 5  # beyond this many, those that run the same commands share a 
 class Checks:
     commands: tuple[str, ...]
     jobs: tuple[Job, ...]  # those that run the project's tests
-    origins: tuple[str, ...]
+    env: Mapping[str, str]  # what CI sets for them
 
 
 def find(root: Package, manager: Manager, jobs: Sequence[Job]) -> Checks:
     scripts = Scripts(root, manager)
-    in_ci = {index: _run_by(job, root, Scripts(root, manager)) for index, job in enumerate(jobs)}
-    in_ci = {index: commands for index, commands in in_ci.items() if _has_test(commands)}
-    testing = tuple(jobs[index] for index in in_ci)
-    first = next(iter(in_ci.values()), [])
+    runs = [[(step, _run_by(step, root, Scripts(root, manager))) for step in job.steps] for job in jobs]
+    runs_tests = [any(_has_test(commands) for _, commands in steps) for steps in runs]
+    testing, steps = tuple(compress(jobs, runs_tests)), next(compress(runs, runs_tests), [])
+    first = [each for _, commands in steps for each in commands]
     tests = _wanted(next(filter(_has_test, _candidates(root, scripts, testing, first)), []))
     if not tests:
-        return Checks((), testing, ())
+        return Checks((), testing, {})
     builds = _builds(root, scripts, tests, first, testing)
-    origins = (root.path("package.json"), *(job.path for job in testing[:1]))
-    return Checks(_as_checks([_with_programs(each, root, manager) for each in builds + tests]), testing, origins)
+    variables = next((step.env for step, commands in steps if _has_test(commands)), {})
+    env = {name: value for name, value in variables.items() if _FOR_TESTS.fullmatch(f"{name}={value}")}
+    return Checks(_as_checks([_with_programs(each, root, manager) for each in builds + tests]), testing, env)
 
 
-def _run_by(job: Job, root: Package, scripts: Scripts) -> list[Command]:
+def _run_by(step: JobStep, root: Package, scripts: Scripts) -> list[Command]:
     packages = {each.folder: each for each in (root, *root.members)}
-    found = []
-    for step in job.steps:
-        for line in step.run.replace("\\\n", " ").splitlines():
-            moved = re.match(r"\s*cd (?:\./)?([\w./-]+?)/? *&&(.*)", line) if not step.folder else None
-            folder, text = (moved[1], moved[2]) if moved else (step.folder, line)
-            if folder in packages:
-                # Only where the project's own tools run it, or `make test` would count for every language.
-                is_own = re.search(r"\b(npm|npx|pnpm|yarn|bun|bunx|node|turbo|nx|lerna)\b", text)
-                commands = scripts.shell(packages[folder], text) if is_own else []
-                found += with_a_test(commands, next(iter(calls_in(packages[folder], text)), ""))
+    found, folder = [], step.folder
+    for line in step.run.replace("\\\n", " ").splitlines():
+        if moved := re.fullmatch(r"\s*cd ([\w./-]+) *(?:&&(.*))?", line):
+            folder, line = posixpath.normpath(posixpath.join(folder, moved[1])), moved[2] or ""
+        package = packages.get("" if folder == "." else folder)
+        # Only what Node's own tools run, or another language's tests would count.
+        if package and re.search(r"\b(npm|npx|pnpm|yarn|bun|bunx|node|turbo|nx|lerna)\b", line):
+            found += with_a_test(scripts.shell(package, line), next(iter(calls_in(package, line)), ""))
     return found
 
 
 def _candidates(root: Package, scripts: Scripts, jobs: Sequence[Job], in_ci: list[Command]) -> Iterator[list[Command]]:
     """Ways to run the tests, the most trusted first."""
     called = [name for job in jobs for step in job.steps for name in calls_in(root, step.run)]
-    # A `test` that CI passes over for a narrower script tends to take in the browser's tests too.
-    is_passed_over = "test" not in called and len(scripts.script(root, "test")) == 1
+    # One command can take in the browser's tests too. CI then passes it over for a narrower one.
+    has_e2e = any("e2e" in name for name in root.scripts)
+    is_passed_over = has_e2e and "test" not in called and len(scripts.script(root, "test")) == 1
     preferred = [name for name in _UNIT if name in called and is_passed_over]
     for name in (*preferred, *_USUAL, *called):
         yield with_a_test(scripts.script(root, name), name)
@@ -99,16 +101,14 @@ def _builds(
     root: Package, scripts: Scripts, tests: list[Command], in_ci: list[Command], jobs: Sequence[Job]
 ) -> list[Command]:
     """Set-up's output is of an older commit, so what installing builds is built again too."""
-    on_install = [each for name in ("postinstall", "prepublish", "prepare") for each in scripts.script(root, name)]
+    on_install = [each for name in ON_INSTALL for each in scripts.script(root, name)]
     found = [each for each in on_install if each.kind is Kind.BUILD]
     before_tests = takewhile(lambda each: each.kind is not Kind.TEST, in_ci)
-    # Where a test script builds its own package, that build is enough.
-    built = {each.package for each in tests if each.kind is Kind.BUILD}
     found += [each for each in before_tests if each.kind is Kind.BUILD and each.is_script and _is_for_tests(each)]
-    if not found and not built and _needs_build(root, tests, jobs):
+    if not found and not any(each.kind is Kind.BUILD for each in tests) and _needs_build(root, tests, jobs):
         found = [each for each in scripts.script(root, "build") if each.kind is Kind.BUILD and _is_for_tests(each)]
         found = found or scripts.in_members(["build"], []) or scripts.in_members(["compile"], [])
-    return list({(each.package.folder, each.text): each for each in found if each.package not in built}.values())
+    return [each for each in dict.fromkeys(found) if each not in tests]
 
 
 def _is_for_tests(build: Command) -> bool:

@@ -106,14 +106,16 @@ def choose(package: Package, jobs: Sequence[Job]) -> Choice:
     manager = next(iter([each for each in MANAGERS if each.name == name] or in_ci or locked or by_files), NPM)
     lock_file = next(filter(package.has, manager.lock_files), "")
     lock_format = _FORMAT.search(package.files.text(package.path(lock_file)))
-    version = version or pinned(package, manager.name)[0] or _in_workflows(manager, jobs)
+    version = version or pinned(package, manager.name)[0]
     if manager is YARN and _is_berry(package, version, lock_format is not None):
         # Any Yarn hands over to a release that is checked in.
         if string(package.files.yaml(package.path(".yarnrc.yml")).get("yarnPath")):
             return Choice(BERRY, "", lock_file)
         manager, version = BERRY, "" if version.startswith("1") else version
     by_format = manager.formats.get(lock_format[1], "") if lock_format else ""
-    return Choice(manager, version or by_format or _by_settings(package, manager), lock_file)
+    return Choice(
+        manager, version or by_format or (_pnpm_version(package, jobs) if manager is PNPM else manager.usual), lock_file
+    )
 
 
 def install(package: Package, choice: Choice) -> Step:
@@ -148,11 +150,6 @@ def _declared(package: Package) -> tuple[str, str]:
     return name, version if is_range(version) and any(name == each.name for each in MANAGERS) else ""
 
 
-def _in_workflows(manager: Manager, jobs: Sequence[Job]) -> str:
-    steps = (step for job in jobs for step in job.steps if manager is PNPM and step.uses == "pnpm/action-setup")
-    return next(filter(is_range, (step.inputs.get("version", "") for step in steps)), "")
-
-
 def _is_berry(package: Package, version: str, has_its_lock_file: bool) -> bool:
     if has_its_lock_file or re.match(r"\D*[2-9]", version):
         return True
@@ -163,12 +160,10 @@ def _is_berry(package: Package, version: str, has_its_lock_file: bool) -> bool:
     )
 
 
-def _by_settings(package: Package, manager: Manager) -> str:
-    if manager is not PNPM:
-        return manager.usual
-    # Versions from 9 on share one format, and 11 renamed the setting that lets install scripts run.
-    wanted = string(table(package.manifest, "engines").get("pnpm"))
-    major = re.match(r"\D*(\d\d?)\b", wanted)
-    if major and is_range(wanted) and (int(major[1]) > int(manager.usual) or not wanted.startswith(">")):
-        return wanted
-    return "11" if "allowBuilds" in package.files.yaml(package.path("pnpm-workspace.yaml")) else manager.usual
+def _pnpm_version(package: Package, jobs: Sequence[Job]) -> str:
+    """Versions from 9 on share one format of lock file, but not their settings."""
+    in_ci = [step.inputs.get("version", "") for job in jobs for step in job.steps if step.uses == "pnpm/action-setup"]
+    for version in filter(is_range, (*in_ci, string(table(package.manifest, "engines").get("pnpm")))):
+        if major := re.match(r"\D*(9|1\d)\b", version):
+            return major[1] if not version.startswith(">") else str(max(int(major[1]), int(PNPM.usual)))
+    return "11" if "allowBuilds" in package.files.yaml(package.path("pnpm-workspace.yaml")) else PNPM.usual

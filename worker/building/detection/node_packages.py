@@ -54,6 +54,7 @@ class Package:
             strings(self.files.yaml(self.path("pnpm-workspace.yaml")).get("packages"))
             or strings(declared)
             or strings(table(declared).get("packages"))
+            or strings(self.files.json(self.path("lerna.json")).get("packages"))
         )
         folders = [
             folder

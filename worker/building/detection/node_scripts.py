@@ -40,7 +40,7 @@ _PROGRAMS = {
         playwright cypress karma wdio nightwatch testcafe protractor web-test-runner wtr airtap zuul testem
         playwright-test test-storybook start-server-and-test vitest-bench deno docker docker-compose codecov coveralls
         nyc-report c8-report nyc-check-coverage c8-check-coverage husky lefthook simple-git-hooks patch-package
-        only-allow echo date exit true false [ sleep""",
+        only-allow lerna-bootstrap echo date exit true false [ sleep""",
 }
 _KINDS = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
 _UNWANTED_NAME = re.compile(
@@ -48,10 +48,11 @@ _UNWANTED_NAME = re.compile(
     r"|e2e|browsers?|karma|cypress|playwright|visual|storybook|perf\w*|bench\w*|deno|docs?|examples?|watch|update)(?![a-z])"
 )
 _BUILD_NAME = re.compile(
-    r"(build|compile|bundle|transpile|generate|codegen|clean)(?![a-z])(?!.*(docs?|site|watch|check))"
+    r"(build|compile|bundle|transpile|generate|codegen|clean)(?![a-z])(?!.*(docs?|site|demo|example|storybook|watch|check))"
 )
 _UNWANTED_OPTION = re.compile(r"--noEmit\b|--browser\b(?![\w.]*=false)|--typecheck\.only|\b(npm|pnpm|yarn)\S* audit")
 _WATCH = re.compile(r" --watch(All)?(=true)?(?= |$)|(?<=vitest) (watch|dev)\b")
+ON_INSTALL = ("postinstall", "prepublish", "prepare")
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SEQUENCERS = {"npm-run-all", "npm-run-all2", "run-s", "run-p", "concurrently"}
 _TASK_RUNNERS = {"turbo", "lerna", "nx", "wsrun"}
@@ -59,6 +60,7 @@ _ALL_MEMBERS = {"-r", "--recursive", "recursive", "-ws", "--workspaces", "worksp
 _SELECTING = {"--filter", "-F", "--scope", "--workspace", "workspace", "--include", "--projects"}
 _MOVING = {"--prefix", "--cwd", "--dir", "-C"}
 _TOKEN = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|>&|&>|[^\s;&|()])+|&&|\|\||.""", re.DOTALL)
+_SETTING = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"\\])* +)++)([^\s#].*)""")
 _OPERATORS = {"&&", "||", ";", "|", "&", "\n", "(", ")"}
 _OPENING, _CLOSING = {"if", "for", "while", "until", "case", "{"}, {"fi", "done", "esac", "}"}
 _KEYWORDS = {*_OPENING, *_CLOSING, "then", "else", "elif", "do", "!"}
@@ -91,10 +93,12 @@ class Scripts:
         texts = [f"pre{name}", name, f"post{name}"] if self._manager.runs_hooks else [name]
         found = [each for text in texts for each in self.shell(package, package.scripts.get(text, ""))]
         self._running.pop()
-        if any(each.package is not package for each in found) or not found:
-            return found
-        if is_build:
+        is_here = any(each.package is package and each.kind is not Kind.UNWANTED for each in found)
+        if is_build and is_here:
             return [self.call(package, name, Kind.BUILD)]
+        is_alias = name in ON_INSTALL and all(each.is_script for each in found)  # so that a build is not run twice
+        if is_alias or not found or any(each.package is not package for each in found):
+            return found
         if "$npm_" in package.scripts[name]:  # only the package manager sets these variables
             return [self.call(package, name, _strongest(found))]
         if len(found) == 1 and not _WATCH.search(package.scripts[name]):
@@ -146,6 +150,10 @@ class Scripts:
         if (inner := _inner(text)) != [text]:
             commands = [each for part in inner if _words(part) for each in self._command(package, part, _words(part))]
             return [Command(package, text, _strongest(commands))]
+        if setting := _SETTING.fullmatch(text):
+            found = self._command(package, setting[2], _words(setting[2]))
+            if len(found) != 1 or found[0].package is not package:
+                return [replace(each, text=f"export {setting[1]}&& {each.text}") for each in found]
         if (delegated := self._delegated(package, words)) is not None:
             return delegated
         if names := _sequence(package, words):
@@ -167,7 +175,8 @@ class Scripts:
         selecting = _SELECTING | ({"-w"} if "npm" in words else {"-p"} if "nx" in words else set())
         patterns, rest = [], []
         for before, word in zip(["", *words], words, strict=False):
-            if before in _MOVING:
+            # After a script's name, only npm takes an option for its own.
+            if before in _MOVING and ("npm" in words or not package.scripts.keys() & set(rest)):
                 moved = self._package_at(package, word)
                 others = [each for each in words if each not in (before, word)]
                 return self._command(moved, shlex.join(others), others) if moved else []

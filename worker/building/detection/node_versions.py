@@ -44,9 +44,12 @@ def node_range(package: Package, jobs: Sequence[Job], lock_file: str, manager: s
     usable = [major for major in range(4, 40) if _allowed(major, needs)]
     if not usable:  # it names one release
         return engines, manifest
-    if tested := {major: job.path for job in jobs for major in _tested(package, job) if major in usable}:
+    tested = {major: job.path for job in jobs for major in _tested(package, job) if major in usable}
+    # With no lock file, an old project gets new dependencies, which an old Node cannot run.
+    if tested and (lock_file or max(tested) >= _OLDEST):
         # The oldest version in a matrix is often there for users, and too old for the project's own tools.
-        chosen = [major for major in _CURRENT if major in tested] or [max(tested)]
+        newest = max(tested, key=lambda major: (major % 2 == 0 and major >= _OLDEST, major))
+        chosen = [major for major in _CURRENT if major in tested] or [newest]
         return _range(chosen, needs), tested[chosen[0]]
     lock = package.files.text(package.path(lock_file))
     for_tools = [each for each in set(_ENGINES.findall(lock)) if is_range(each) and _allowed(_CURRENT[-1], [each])]
