@@ -8,6 +8,7 @@ const HOME = process.env.HOME;
 const TOOLS = path.join(HOME, ".tools");
 const IS_ARM_MAC = process.platform === "darwin" && process.arch === "arm64";
 const NODE_PACKAGE = `node-${IS_ARM_MAC ? "bin-" : ""}${process.platform}-${process.arch}`;
+const ALIASES = { "pnpm/pn": "pnpm", "pnpm/pnx": "pnpm dlx", "pnpm/pnpx": "pnpm dlx", "bun/bin/bunx.exe": "bun x" };
 const semver = require(require.resolve("semver", { paths: [path.dirname(located("npm"))] }));
 
 function run(program, ...args) {
@@ -125,13 +126,14 @@ function installManager(name, range, isNearest) {
 
 // Each ticket gets a copy of all this, in which a hard link would be one more copy of a large program.
 function prune() {
-  for (const [folder, program, aliases] of [["pnpm", "pnpm", ["pn", "pnpx", "pnx"]], ["bun", "bin/bun.exe", ["bin/bunx.exe"]]]) {
-    const at = (file) => path.join(TOOLS, "lib/node_modules", folder, file);
-    const inode = (file) => fs.existsSync(at(file)) && fs.statSync(at(file)).ino;
-    if (!inode(program) || inode(program) !== inode(aliases[0])) continue;
-    for (const alias of aliases) run("ln", "-sf", path.basename(program), at(alias));
-    run("rm", "-rf", at("node_modules/@pnpm"), at("node_modules/@oven"));
+  const at = (file) => path.join(TOOLS, "lib/node_modules", file);
+  const isLinked = (file) => fs.existsSync(at(file)) && fs.statSync(at(file)).nlink > 1;
+  for (const [alias, command] of Object.entries(ALIASES).filter(([alias]) => isLinked(alias))) {
+    fs.unlinkSync(at(alias));
+    fs.writeFileSync(at(alias), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
   }
+  if (isLinked("pnpm/pnpm")) run("rm", "-rf", at("pnpm/node_modules/@pnpm"));
+  run("rm", "-rf", at("bun/node_modules"));
   const headers = path.join(TOOLS, "node/include/node/openssl/archs");
   const ours = process.platform === "linux" ? /^linux-(x86_64|aarch64)$/ : /^darwin64/;
   for (const machine of fs.existsSync(headers) ? fs.readdirSync(headers) : []) {
