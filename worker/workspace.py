@@ -11,7 +11,7 @@ from pathlib import Path
 
 from adapters.git import ALL_TAGS, Git, GitError, git_in
 from adapters.text import decoded, head_and_tail
-from tickets.records import Checkout
+from tickets.records import Checkout, Published
 from tickets.snapshots import Edits
 from tickets.workspace_settings import MB, WorkspaceSettings
 from worker import placeholders
@@ -130,6 +130,8 @@ class Workspace:
         known = await self._fetch(checkout)
         await self.submodules.remove_outdated(checkout)
         conflicts = await self._carry_edits(checkout, known)
+        if checkout.published and checkout.published.base != checkout.commit:
+            self._left_behind(checkout.published).touch()
         await self._fill_submodules(checkout, checkout.commit)
         return conflicts
 
@@ -141,7 +143,8 @@ class Workspace:
             if head == checkout.commit:
                 return None
             base, published = head, checkout.published
-            if published and published.base == head and await self.git.resolve(published.tree):
+            is_in_files = published and published.base == head and not self._left_behind(published).exists()
+            if published and is_in_files and await self.git.resolve(published.tree):
                 base = published.tree
             base = await tree_of(self.git, base)
             if base == await tree_of(self.git, checkout.commit):
@@ -162,6 +165,10 @@ class Workspace:
         await self.git("reset", "--quiet")
         await self.git("update-ref", "-d", _CARRYING)
         return conflicts
+
+    def _left_behind(self, published: Published) -> Path:
+        """Exists once the files have moved on. If they come back to that base, the same edits are new work."""
+        return self.git_dir / f"published-{published.base}-{published.tree}"
 
     async def instructions(self, checkout: Checkout) -> str:
         """AGENTS.md as the base branch has it, whatever the checkout says."""

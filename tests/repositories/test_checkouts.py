@@ -12,9 +12,13 @@ from signalbox.checkouts import checkout_of
 from signalbox.config import Config
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls, says
+from tests.github.keys import become_app
+from tests.github.test_app_flows import mints
 from tests.repositories.test_transfers import apart
 from tests.rig.parts import program
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+from tests.units.builders import checkout_of as head_of
+from tickets.records import Published
 from worker import placeholders
 from worker.delegation.copies import Copy
 from worker.files import FileRefused
@@ -78,6 +82,17 @@ def test_tags_follow_the_remote_and_odd_ones_do_no_harm(tmp_path):
         remote.git("tag", *tag)
     assert asyncio.run(space.move_to(asyncio.run(fetch()))) is None
     assert shell(space, "git describe --dirty; git tag -l 'old*'") == "v1-dirty\nold/new\n"
+
+
+def test_a_change_that_is_made_again_after_its_branch_was_deleted_is_carried_over(tmp_path):
+    remote, space = BareRepository(tmp_path / "api.git", {"a": "a\n"}), Workspace(tmp_path / "space")
+    start, pushed = head_of(remote), remote.commit("work", {"a": "fixed\n"}, "Fix")
+    asyncio.run(space.create(start, None))
+    published = Published(base=start.commit, tree=remote.git("rev-parse", "work^{tree}"))
+    for commit in (pushed, start.commit, remote.commit("main", {"b": "b\n"}, "More")):
+        shell(space, "echo fixed >a")
+        asyncio.run(space.move_to(start.model_copy(update={"commit": commit, "published": published})))
+    assert shell(space, "cat a b") == "fixed\nb\n"
 
 
 def test_local_submodules_follow_their_pins_and_never_enter_a_change(tmp_path):
@@ -159,7 +174,8 @@ def test_a_distant_host_gets_tags_and_the_submodules_that_everyone_may_read(apar
 
 
 @pytest.mark.slow
-def test_a_fork_chooses_no_repository_and_a_public_thread_gets_no_private_one(world):
+def test_a_fork_chooses_no_repository_and_a_public_thread_gets_no_private_one(world, monkeypatch):
+    become_app(world, monkeypatch)
     lib, rival = (world.add_repo(name, {"f": f"{name}\n"}).remote for name in ("acme/lib", "rival/lib"))
     secret = world.add_repo("acme/secret", {"f": "secret\n"}, private=True).remote
     pin(world.remote, lib=("../lib", lib.head("main")), secret=("../secret", secret.head("main")))
@@ -175,3 +191,4 @@ def test_a_fork_chooses_no_repository_and_a_public_thread_gets_no_private_one(wo
     assert "secret: This thread is public" in world.model.said_to("system")[0]
     mirrors = (world.folder / ".signalbox" / "mirrors").glob("*.git")
     assert sorted(path.name.partition("-")[0] for path in mirrors) == ["api", "lib"]
+    assert mints(world) == 1  # the App need not be installed on a public one
