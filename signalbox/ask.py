@@ -1,7 +1,6 @@
 """`signalbox ask`: one ticket, worked on by this process and approved in this terminal."""
 
 import asyncio
-import re
 import signal
 import sys
 from dataclasses import dataclass
@@ -10,11 +9,11 @@ from pathlib import Path
 import typer
 from sqlalchemy.orm import Session
 
-from adapters.git import GitError, git_in
 from adapters.text import counted, one_line, printable
 from router.github.settings import NO_CREDENTIALS, GitHubSecrets
 from rules.scope import Scope
 from signalbox.ask_terminal import Conversation
+from signalbox.checkouts import name_of
 from signalbox.config import Config
 from signalbox.display import say
 from signalbox.problem import Problem
@@ -75,22 +74,19 @@ async def ask(
 
 
 async def _target(repo: str | None, config: Config, secrets: GitHubSecrets) -> tuple[str | None, Scope]:
-    folder = Path(repo or ".").expanduser()
-    if repo and not folder.exists():
-        if not re.fullmatch(r"\w[\w-]*/\w[\w.-]*", repo):
-            raise Problem(f"{repo} does not exist; --repo takes a folder, or OWNER/NAME on GitHub")
-        if not (secrets.token or secrets.app_id):
-            raise Problem(f"{repo} is not a folder, and {NO_CREDENTIALS}")
-        if not config.is_live(None):
-            say('Observe mode: this can read and answer, but not push. Set mode = "live" for changes.', "yellow")
-        return repo, Scope.CHANGE if config.is_live(None) else Scope.ANSWER
     try:
-        root = Path(await git_in(folder, "rev-parse", "--show-toplevel"))
-    except (GitError, NotADirectoryError) as error:
+        name = await name_of(repo or ".")
+    except Problem:
         if repo:
-            raise Problem(f"{repo} is not a git checkout ({error}); run `git init` there and commit") from None
+            raise
         return None, Scope.ANSWER
-    return str(root), Scope.CHANGE
+    if is_local(name):
+        return name, Scope.CHANGE
+    if not (secrets.token or secrets.app_id):
+        raise Problem(f"{name} is not a folder, and {NO_CREDENTIALS}")
+    if not config.is_live(None):
+        say('Observe mode: this can read and answer, but not push. Set mode = "live" for changes.', "yellow")
+    return name, Scope.CHANGE if config.is_live(None) else Scope.ANSWER
 
 
 def _start(repo: str | None, config: Config, uncommitted: bool | None) -> _Start | None:

@@ -1,7 +1,10 @@
 """The checkout that a new ticket would get, for a command that has no ticket."""
 
+import re
 from contextlib import AsyncExitStack
+from pathlib import Path
 
+from adapters.git import GitError, git_in
 from router.errands import local
 from router.github import client, reads
 from router.github.settings import GitHubSecrets
@@ -17,8 +20,21 @@ from tickets.outbox import is_local
 from tickets.records import Checkout
 
 
+async def name_of(repo: str) -> str:
+    """What `--repo` means: the absolute path of a checkout's top folder, or OWNER/NAME."""
+    folder = Path(repo).expanduser()
+    if not folder.exists():
+        if re.fullmatch(r"\w[\w-]*/\w[\w.-]*", repo):
+            return repo
+        raise Problem(f"{repo} does not exist; --repo takes a folder, or OWNER/NAME on GitHub")
+    try:
+        return await git_in(folder, "rev-parse", "--show-toplevel")
+    except (GitError, NotADirectoryError) as error:
+        raise Problem(f"{repo} is not a git checkout ({error}); run `git init` there and commit") from None
+
+
 async def checkout_of(config: Config, repo: str) -> Checkout:
-    """`repo` is the absolute path of a checkout's top folder, or OWNER/NAME. Raises Problem and Failure."""
+    """`repo` is from `name_of`. Raises Problem and Failure."""
     github = None
     if not is_local(repo):
         github = client.connect(config.github, read_service(GitHubSecrets), config.timing.send_seconds)

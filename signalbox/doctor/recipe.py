@@ -9,11 +9,10 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import mkdtemp
 
-from adapters.git import Git, GitError, git_in
+from adapters.git import Git, GitError
 from adapters.text import one_line, printable
 from router.failures import Failure
-from rules.validation import REPO_NAME
-from signalbox.checkouts import checkout_of
+from signalbox.checkouts import checkout_of, name_of
 from signalbox.config import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning
 from signalbox.equipping import build_settings
@@ -73,7 +72,7 @@ async def examine_recipe(section: Section, config: Config, repo: str | None) -> 
 
 
 async def _examine(config: Config, repo: str, verdicts: dict[str, Verdict], exits: AsyncExitStack) -> None:
-    name = await _name_of(repo)
+    name = await name_of(repo)
     checkout = await checkout_of(config, name)
     operator, engines = _Operator(), list[Engine]()
     settings = await build_settings(config, name, operator)
@@ -100,19 +99,6 @@ async def _examine(config: Config, repo: str, verdicts: dict[str, Verdict], exit
     verdicts["set-up"] = _judge_setup(config, recipe, attempt, sandbox)
     tree = await Git(Path(checkout.mirror))("rev-parse", f"{checkout.commit}^{{tree}}")
     verdicts["checks"] = _judge_checks(recipe, run, tree)
-
-
-async def _name_of(repo: str) -> str:
-    """As a ticket would have it."""
-    folder = Path(repo).expanduser()
-    if not folder.exists():
-        if REPO_NAME.fullmatch(repo):
-            return repo
-        raise Problem(f"{repo} does not exist; --repo takes a folder, or OWNER/NAME on GitHub")
-    try:
-        return await git_in(folder, "rev-parse", "--show-toplevel")
-    except (GitError, NotADirectoryError) as error:
-        raise Problem(f"{repo} is not a git checkout ({error}); run `git init` there and commit") from None
 
 
 def _judge_recipe(recipe: Recipe, checkout: Checkout) -> Verdict:
