@@ -134,7 +134,7 @@ def test_what_is_installed(texts, installs):
         (
             {"pyproject.toml": PACKAGE + "[tool.pdm.dev-dependencies]\ntest = ['a']", "pdm.lock": ""},
             "-G default -G test >",
-            "pdm lock -G",
+            '["dev-dependencies"]["test"]',
         ),
         ({"Pipfile": "[dev-packages]\na = '*'", "Pipfile.lock": ""}, "--dev >", "pipenv lock"),
     ],
@@ -162,7 +162,9 @@ def test_packages_that_are_named_lose_the_versions_that_would_conflict():
         addopts = --cov
     """
     recipe = detect({"pyproject.toml": PACKAGE, "tox.ini": tox, **TESTS})
-    assert recipe.setup[-1].command == "uv pip install --no-config Django 'freezegun>=1.2' pytest pytest-cov"
+    *_, named, editable = recipe.setup
+    assert named.command == "uv pip install --no-config Django 'freezegun>=1.2' pytest pytest-cov"
+    assert editable.fallback[0].command.endswith("--no-deps -e .")
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,11 @@ _COMPILES = re.compile(
     r"Extension\(|ext_modules|ext-modules|cythonize|cffi_modules|maturin|setuptools.rust|scikit.build|mesonpy"
 )
 _COMPILED = ("*.c", "*.h", "*.cc", "*.cpp", "*.hpp", "*.pyx", "*.pxd", "*.pxi", "*.rs", "CMakeLists.txt", "meson.build")
-# So that `uv run` uses the environment as it is, with no network.
-_ENV = {"UV_NO_SYNC": "1", "UV_PYTHON_DOWNLOADS": "never"}
+_ENV = {
+    "UV_NO_SYNC": "1",  # so that `uv run` uses the environment as it is, with no network
+    "UV_PYTHON_DOWNLOADS": "never",  # they come from GitHub, which set-up cannot reach
+    "UV_LINK_MODE": "copy",  # uv's cache is on another mount
+}
 
 
 def reads(path: str) -> bool:
@@ -91,11 +94,14 @@ def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) ->
         member.extras += usages[0].extras
     workspace = [needs.choose(files, *pair) for pair in zip(manifests, usages, strict=True)]
     found = _checks(files, manifests, usages)
+    packages = _packages(files, manifests, usages, found)
     setup = (
         installing.environment(folder, _python(files, manifests[0])),
         *installing.dependencies(files, workspace),
-        *installing.packages(folder, _packages(files, manifests, usages, found)),
+        *installing.packages(folder, packages),
     )
+    if manifests[0].is_package and packages:
+        setup = (*setup, installing.still_editable(folder))
     if not is_alone:
         setup = optional(setup, f"The Python project in {folder}")
 

@@ -1,6 +1,6 @@
 """The commands that fill a Python project's `.venv`.
 
-uv installs everything. A lock file is exported by its own tool as names and versions, so that it works behind a
+uv installs everything. A lock file is exported by its own tool as names, versions and hashes, so that it works behind a
 mirror, where the URLs in it cannot be reached.
 """
 
@@ -19,12 +19,9 @@ from worker.building.recipe import Step
 _INSTALL = "uv pip install"
 # The project's uv settings may name an index or a version of uv that is not to be had.
 _PLAIN_INSTALL = "uv pip install --no-config"
-_LOCKED = ".venv/locked.txt"
+_LOCKED, _LISTED = ".venv/locked.txt", ".venv/listed.txt"
 _POETRY = "uvx --with poetry-plugin-export poetry"
 _IF_MIRRORED = '[ -z "$UV_DEFAULT_INDEX" ] ||'
-_LIST_DEPENDENCIES = (
-    'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"].get("dependencies", []), sep="\\n")'
-)
 
 
 @dataclass(frozen=True)
@@ -43,23 +40,16 @@ _LOCKERS = (
     Locker(
         "poetry.lock",
         "[tool.poetry",
-        f"{_POETRY} export --without-hashes --without-urls",
+        f"{_POETRY} export --without-urls",
         "--extras {}",
         "--with {}",
         f'{{ {_IF_MIRRORED} {_POETRY} source add mirror "$UV_DEFAULT_INDEX"; }} && {_POETRY} lock',
     ),
-    Locker(
-        "pdm.lock",
-        "[tool.pdm",
-        "uvx pdm lock --check && uvx pdm export --no-hashes -G default",
-        "-G {}",
-        "-G {}",
-        f'{{ {_IF_MIRRORED} export PDM_PYPI_URL="$UV_DEFAULT_INDEX"; }} && uvx pdm lock -G :all --update-reuse',
-    ),
+    Locker("pdm.lock", "", "uvx pdm lock --check && uvx pdm export -G default", "-G {}", "-G {}"),
     Locker(
         "Pipfile.lock",
         "packages]",
-        "uvx pipenv verify && uvx pipenv requirements --exclude-index",
+        "uvx pipenv verify && uvx pipenv requirements --hash --exclude-index",
         "",
         "--{}",
         f'{{ {_IF_MIRRORED} export PIPENV_PYPI_MIRROR="$UV_DEFAULT_INDEX"; }} && uvx pipenv lock',
@@ -93,7 +83,11 @@ def dependencies(files: Files, workspace: Sequence[Needs]) -> tuple[Step, ...]:
     arguments = _joined(part for each in workspace for part in _parts(each, root.folder))
     locked = _locked(locker, workspace, arguments)
     if locker.lock and {"main", *workspace[0].groups} & root.own_groups.keys():
-        unlocked = f"{locker.lock} && {locked}"
+        unlocked = f"{locker.lock} && {locked}" + ("" if lock else f" && rm {locker.lock_file}")
+    elif in_pdm := [
+        ("tool", "pdm", "dev-dependencies", each) for each in workspace[0].groups if each in root.own_groups
+    ]:
+        unlocked = f"{_listing('pyproject.toml', *in_pdm)} > {_LISTED} && {_INSTALL} -r {_LISTED} {arguments}"
     elif arguments:
         unlocked = f"{_INSTALL} {arguments}"
     else:
@@ -110,6 +104,12 @@ def packages(folder: str, requirements: Sequence[str]) -> tuple[Step, ...]:
     quoted = shlex.join(requirements)
     apart = (_each_of(folder, f"printf '%s\\n' {quoted}", ", ".join(requirements)),) if len(requirements) > 1 else ()
     return (Step(run_in(folder, f"{_PLAIN_INSTALL} {quoted}"), apart),) if requirements else ()
+
+
+def still_editable(folder: str) -> Step:
+    """A package that depends on the project may bring in a released copy, and the checks would then test that."""
+    again = optional([Step(run_in(folder, f"{_PLAIN_INSTALL} --no-deps -e ."))], "The project's own package")
+    return Step(run_in(folder, 'uv pip list --no-config --editable | grep -qF "$PWD"'), again)
 
 
 def _locked(locker: Locker, workspace: Sequence[Needs], arguments: str) -> str:
@@ -162,7 +162,7 @@ def _part_by_part(needs: Needs, top: str) -> Iterator[Step]:
     for name, argument in _groups(needs, top).items():
         yield from optional([Step(run_in(top, f"{_PLAIN_INSTALL} {argument}"))], f"The dependency group {name}")
     if project := _project(needs, top):  # last, so that nothing replaces the editable install
-        note = "The project was installed without its extras, and whichever Python it asks for."
+        note = "The project could not be installed as it asks to be, so its Python version was not checked."
         yield Step(run_in(top, f"{_PLAIN_INSTALL} {project}"), tuple(_forced(needs, top)), note)
 
 
@@ -170,8 +170,11 @@ def _forced(needs: Needs, top: str) -> Iterator[Step]:
     """uv refuses a project that asks for another Python, where pip can be told to go on."""
     manifest = needs.manifest
     if manifest.has_dependencies:
-        listing = f"python3 -c {shlex.quote(_LIST_DEPENDENCIES)} < {_pyproject(needs, top)}"
-        yield _each_of(top, listing, f"the dependencies in {manifest.path('pyproject.toml')}")
+        pyproject, path = _pyproject(needs, top), manifest.path("pyproject.toml")
+        command = _joined([f"{_PLAIN_INSTALL} -r {pyproject}", *(f"--extra {each}" for each in needs.extras)])
+        alone = _each_of(top, _listing(pyproject, ("project", "dependencies")), f"the dependencies in {path}")
+        # By its name alone, one that has a source of its own would be a stranger's package.
+        yield Step(run_in(top, command), () if manifest.has_sources else (alone,), "Extras were left out.")
     if manifest.is_package:
         force = ".venv/bin/python -m pip install --ignore-requires-python"
         folder = shlex.quote(_relative(manifest.folder, top))
@@ -180,6 +183,13 @@ def _forced(needs: Needs, top: str) -> Iterator[Step]:
             yield from optional([Step(run_in(top, f"{force} --no-deps -e {folder}"))], "The project's own package")
         else:
             yield Step(run_in(top, f"{force} -e {folder}"))
+
+
+def _listing(pyproject: str, *keys: tuple[str, ...]) -> str:
+    """A command that prints the items of these lists."""
+    lists = ", ".join("*toml" + "".join(f'["{key}"]' for key in each) for each in keys)
+    program = f'import sys, tomllib; toml = tomllib.load(sys.stdin.buffer); print({lists}, sep="\\n")'
+    return f"python3 -c {shlex.quote(program)} < {pyproject}"
 
 
 def _each_of(folder: str, listing: str, what: str) -> Step:

@@ -21,6 +21,7 @@ class Manifest:
     python: str  # the versions that it accepts
     is_package: bool  # or an application that only has dependencies
     has_dependencies: bool  # in pyproject.toml's standard table
+    has_sources: bool  # paths, repositories or indexes for some of them
     extras: tuple[str, ...]
     groups: tuple[str, ...]  # in pyproject.toml's standard table
     default_groups: tuple[str, ...]
@@ -69,6 +70,7 @@ def read(files: Files, folder: str) -> Manifest:
         or string(table(setup_cfg, "options").get("python_requires")),
         is_package=is_described and not is_virtual,
         has_dependencies="dependencies" in (*project, *strings(project.get("dynamic"))),
+        has_sources=bool(uv.get("sources") or uv.get("index")),
         extras=_names(extras),
         groups=_names(groups),
         default_groups=_names(groups if defaults == ["all"] else defaults),
@@ -106,7 +108,7 @@ def _own_groups(files: Files, pyproject: str, pipfile: str) -> dict[str, list[st
     groups = {name: strings(listed) for name, listed in table(pdm, "dev-dependencies").items()}
     for name, packages in tables:
         for package, details in packages.items():
-            if package != "python" and not {"git", "path", "url", "file", "optional"} & table(details).keys():
+            if package != "python" and not {"git", "path", "url", "file", "source", "optional"} & table(details).keys():
                 groups.setdefault(name, []).append(package)
     return {name: list(filter(package_name, listed)) for name, listed in groups.items() if _NAME.fullmatch(name)}
 
