@@ -9,6 +9,7 @@ import time
 import pytest
 
 from tests.rig.parts import program
+from worker.building import tools
 from worker.evidence import report_files, results
 from worker.sandbox.exports import exporting
 
@@ -107,15 +108,18 @@ NODE = """
 const { describe, it } = require("node:test");
 describe("sum", () => {
   it("adds", () => { throw new Error(); });
-  it("adds", () => require("assert").equal(process.env.NODE_OPTIONS, undefined));
+  it("adds", () => require("assert").equal(process.env.NODE_OPTIONS, "--no-warnings"));
   it.todo("rounds");
 });
 """
 
 
-def test_node_reports_each_test_once_although_it_prints_tap(check):
+def test_node_reports_each_test_once_although_the_command_sets_its_options_and_prints_tap(check, home):
+    program("node")
+    tools.prepare(home)
+    subprocess.run([home / ".tools/bin/install-tool", "node"], env={**os.environ, "HOME": home}, check=True)
     files = {"a.test.js": "require('absent')", "b.test.js": NODE, "c.test.js": "process.kill(process.pid, 9)"}
-    assert check(f"{program('node')} --test --test-reporter=tap", files).tests == {
+    assert check("NODE_OPTIONS=--no-warnings node --test --test-reporter=tap", files).tests == {
         "a.test.js": "failed",
         "b.test.js::sum > adds": "passed",
         "b.test.js::sum > adds (2)": "failed",
@@ -185,6 +189,7 @@ def test_printed_tests_are_named(home, output, passed, failed, skipped):
     ("output", "totals"),
     [
         ("== 1 failed, 5 passed, 2 xfailed, 3 warnings, 1 error in 0.12s ==\n2 passed in 1.00s", (7, 2, 2)),
+        ("Tests:       1 failed, 1 todo, 4 passed, 6 total", (4, 1, 1)),
         ("9 specs, 1 failure, 2 pending specs", (6, 1, 2)),
         ("..i\ntest result: ok. 2 passed; 0 failed; 1 ignored; 0 measured", (2, 0, 1)),
         ("ok\nok 1 thing\nall tests pass\n71 modules in 1.20s\nok  \tex/a\t0.1s", None),

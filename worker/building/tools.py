@@ -1,5 +1,6 @@
 """Installs the package managers, and the Node version, that a recipe needs and its sandbox lacks."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable
@@ -61,6 +62,11 @@ def prepare(home: Path) -> None:
     for name, folder in _SCRIPTS.items():
         script = Path(__file__).with_name("scripts") / name
         files.write(home, f".tools/{folder}/{name}", script.read_bytes(), executable=True)
+
+
+def has_node(home: Path) -> bool:
+    """Whether one of `steps` found Node in the sandbox, or installed it."""
+    return os.path.lexists(home / ".tools/has-node")
 
 
 def _step(name: str, version: str) -> Step:

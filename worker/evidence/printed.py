@@ -26,18 +26,19 @@ def reports_in(output: str) -> Iterator[Report]:
 
 
 _PYTEST_TOTALS = re.compile(r"(?:=+ )?((?:\d{1,9} [a-z ]{1,20}, ){0,12}\d{1,9} [a-z ]{1,20}) in \d+\.\d+s\b")
+_JEST_TOTALS = re.compile(r"Tests: +((?:\d{1,9} [a-z]{1,20}, ){1,6})\d+ total$")
 _JASMINE_TOTALS = re.compile(r"(\d{1,9}) specs?, (\d{1,9}) failures?(?:, (\d{1,9}) pending specs?)?")
 
 
 def _totals(lines: list[str]) -> Iterator[Report]:
-    """pytest's are for a command that starts it with an empty environment."""
+    """pytest's and Jest's are for a command that starts them with an empty environment."""
     for line in lines:
         counts: Counter[Verdict] = Counter()
-        if found := _PYTEST_TOTALS.match(line):
+        if found := _PYTEST_TOTALS.match(line) or _JEST_TOTALS.match(line):
             for number, _, word in (part.partition(" ") for part in found[1].split(", ")):
                 if word in _WORDS:
                     counts[_WORDS[word]] += int(number)
-            yield Report("pytest", unnamed=counts)
+            yield Report("jest" if found.re is _JEST_TOTALS else "pytest", unnamed=counts)
         elif found := _JASMINE_TOTALS.fullmatch(line):
             total, failed, skipped = map(int, found.groups("0"))
             yield Report("jasmine", unnamed=_split(total, failed, skipped))

@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from worker import files
+from worker.building import tools
 from worker.evidence import printed, report_files
 from worker.evidence.reported import Report
 from worker.evidence.reported import Verdict as Verdict
@@ -20,6 +21,7 @@ from worker.evidence.reported import Verdict as Verdict
 MAX_TESTS = 200_000  # of more, only the totals are kept
 MAX_NAME = 500  # characters; a longer name ends in a digest of itself
 
+_SOURCES = Path(__file__).with_name("hooks")
 _FOLDER = ".checks"
 _HOOKS, _REPORTS = f"{_FOLDER}/hooks", f"{_FOLDER}/reports"
 # As an installed plugin, and not with `-p`, which would stop pytest if the command sets its own PYTHONPATH.
@@ -65,15 +67,18 @@ def prepare(home: Path) -> dict[str, str]:
     with suppress(OSError):
         (home / _FOLDER).unlink()  # the last command may have left a link or a file there
     files.remove_tree(home / _FOLDER)
-    contents = {hook.name: hook.read_bytes() for hook in Path(__file__).with_name("hooks").iterdir() if hook.is_file()}
+    contents = {hook.name: hook.read_bytes() for hook in _SOURCES.iterdir() if hook.is_file()}
+    # Only where there is a Node to start, or a test that looks for one would find it.
+    if has_node := tools.has_node(home):
+        contents["bin/node"] = (_SOURCES / "bin/node").read_bytes()
     contents |= {f"signalbox_pytest-1.dist-info/{name}": content for name, content in _PLUGIN.items()}
     try:
         for name, content in contents.items():
-            files.write(home, f"{_HOOKS}/{name}", content)
+            files.write(home, f"{_HOOKS}/{name}", content, executable=True)
         files.write(home, f"{_REPORTS}/.keep", b"")
     except files.FileRefused:
         return {}  # Node would not start without its hook
-    return dict(_VARIABLES)
+    return _VARIABLES | ({"PATH": f"$HOME/{_HOOKS}/bin:$PATH"} if has_node else {})
 
 
 def read(home: Path, output: str) -> Results | None:

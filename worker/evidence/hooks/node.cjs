@@ -9,6 +9,7 @@ const { fileURLToPath } = require("url");
 const { existsSync, writeFileSync } = fs;
 const { stringify } = JSON;
 const START = process.cwd();
+const WRAPPER = path.join(__dirname, "bin");
 const REPORT = path.join(__dirname, "../reports", `${process.pid}-${process.hrtime().join("-")}`);
 
 function checkout(folder) {
@@ -58,6 +59,17 @@ function leaveEnvironment() {
   const options = (process.env.NODE_OPTIONS || "").replace(own, "");
   if (options.trim()) process.env.NODE_OPTIONS = options;
   else delete process.env.NODE_OPTIONS;
+  if (process.env.PATH) process.env.PATH = process.env.PATH.split(":").filter((each) => each !== WRAPPER).join(":");
+}
+
+// Yarn starts scripts with a `node` of its own, so ours could not give the hook back to one that sets NODE_OPTIONS.
+function yarn() {
+  spy(require("child_process").ChildProcess.prototype, "spawn", ({ envPairs }) => {
+    envPairs.forEach((pair, at) => {
+      if (pair.startsWith("PATH=") && pair.includes(WRAPPER)) envPairs[at] = `PATH=${WRAPPER}:${pair.slice(5)}`;
+      if (pair.startsWith("NODE_OPTIONS=") && !pair.includes(__dirname)) envPairs[at] += ` --require "${__filename}"`;
+    });
+  });
 }
 
 function hasOption(pattern) {
@@ -236,6 +248,7 @@ safely(() => {
   else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.[cm]?js$/.test(script)) jest();
   else if (/\/vitest\/vitest\.mjs$/.test(script)) vitest();
   else if (/\/node_modules\/ava\/(entrypoints\/)?cli\.[cm]?js$/.test(script)) ava();
+  else if (/\/yarn(-[^/]*)?\.c?js$/.test(script)) yarn();
   else if (inMocha) mocha(inMocha[1]);
   else if (/test|spec/.test(path.relative(START, script)) && !script.includes("/node_modules/")) nodeTest(script, false);
 })();
