@@ -38,7 +38,6 @@ _VARIABLES = {
         "$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0 -p junitxml "
         f'"--junitxml=$HOME/{_REPORTS}/pytest/$$PWD/$$TOX_ENV_NAME.xml" -o junit_family=xunit1'
     ),
-    "NODE_OPTIONS": f'$NODE_OPTIONS --require "$HOME/{_HOOKS}/node.cjs"',
     # For tox.ini, tox.toml and pyproject.toml.
     "TOX_OVERRIDE": ";".join(
         f"{table}.pass_env+={name}"
@@ -78,7 +77,9 @@ def prepare(home: Path) -> dict[str, str]:
         files.write(home, f"{_REPORTS}/.keep", b"")
     except files.FileRefused:
         return {}  # Node would not start without its hook
-    return _VARIABLES | ({"PATH": f"$HOME/{_HOOKS}/bin:$PATH"} if has_node else {})
+    quote = '"' if " " in str(home) else ""  # before version 12, Node takes quotes for part of the path
+    for_node = {"NODE_OPTIONS": f"$NODE_OPTIONS --require {quote}$HOME/{_HOOKS}/node.cjs{quote}"}
+    return _VARIABLES | for_node | ({"PATH": f"$HOME/{_HOOKS}/bin:$PATH"} if has_node else {})
 
 
 def read(home: Path, output: str) -> Results | None:
