@@ -14,6 +14,8 @@ from tests.rig.redis import redis_server  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 from worker.registries import host  # noqa: E402
 
+_ASK_CLIENTS = host.clients
+
 
 def pytest_addoption(parser):
     parser.addoption("--fleet", action="store_true", help="run the tests that use a world on PostgreSQL, Redis and RQ")
@@ -45,6 +47,23 @@ def _sealed_environment(monkeypatch, tmp_path, request):
     yield
     if url:
         postgres.drop_database(url)
+
+
+@pytest.fixture
+def host_settings(_sealed_environment, tmp_path, monkeypatch):
+    """An empty home folder, whose package settings set-up follows. Point each client that the test runs at loopback."""
+    home = tmp_path / "host"
+    home.mkdir()
+    for name in list(os.environ):
+        if name.upper().startswith(("PIP_", "UV_", "NPM_", "GO", "CARGO_", "XDG_", "NETRC")):
+            monkeypatch.delenv(name)
+    named = {"HOME": "", "PIP_CONFIG_FILE": "pip.conf", "UV_CONFIG_FILE": "uv.toml", "NPM_CONFIG_GLOBALCONFIG": "npmrc"}
+    for name, path in named.items():
+        monkeypatch.setenv(name, str(home / path))
+    monkeypatch.setattr(host, "clients", _ASK_CLIENTS)
+    host.forget()
+    yield home
+    host.forget()
 
 
 @pytest.fixture(autouse=True)

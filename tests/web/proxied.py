@@ -65,9 +65,9 @@ def proxy(tmp_path, monkeypatch, names):
             ready.set()
             await asyncio.to_thread(done.wait)
 
-    def start(*entries, only=None, registries=(), distrust=None, **settings):
+    def start(*entries, only=None, registries=(), distrust=None, egress=None, **settings):
         web = WebSettings(egress=entries, **{"internal_networks": ["127.0.0.1"], **settings})
-        egress = Egress("T-1.1", web, Allowlist(web, (), registries), distrust)
+        egress = egress or Egress("T-1.1", web, Allowlist(web, (), registries), distrust)
         threads.append(threading.Thread(target=asyncio.run, args=(serve(egress, only),)))
         threads[0].start()
         assert ready.wait(30)

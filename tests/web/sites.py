@@ -45,7 +45,7 @@ class Site:
                 self.end_headers()
                 return self.wfile.write(b"" if self.command == "HEAD" else body)
 
-            do_GET = do_HEAD = do_POST = answer
+            do_GET = do_HEAD = do_POST = do_PUT = answer
 
             def log_message(self, *args):
                 """Stays quiet."""

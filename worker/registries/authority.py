@@ -27,16 +27,21 @@ _KEY = ec.generate_private_key(ec.SECP256R1())
 
 
 @cache
-def trusted_bundle() -> bytes:
-    """The usual authorities too, since most clients take one file in place of their own."""
+def own_certificate() -> bytes:
     signs_only = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     own = _certificate(_NAME, _KEY).add_extension(x509.BasicConstraints(True, 0), True).add_extension(signs_only, True)
+    return own.sign(_KEY, hashes.SHA256()).public_bytes(_PEM)
+
+
+@cache
+def trusted_bundle() -> bytes:
+    """The usual authorities too, since most clients take one file in place of their own."""
     named = Path(os.environ.get("SSL_CERT_FILE", ""))
     usual = (named if named.is_file() else Path(certifi.where())).read_bytes()
     # Parsed and not copied, because people keep private keys in the same file.
     begin, end = b"-----BEGIN CERTIFICATE-----", b"-----END CERTIFICATE-----\n"
     blocks = [begin + rest.partition(end.strip())[0] + end for rest in usual.split(begin)[1:]]
-    return b"".join([own.sign(_KEY, hashes.SHA256()).public_bytes(_PEM), *blocks])
+    return b"".join([own_certificate(), *blocks])
 
 
 @lru_cache(256)

@@ -6,21 +6,27 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
 from adapters.hosts import Target
-from worker.registries.packages import TARBALL
-from worker.registries.upstream import target_of
+from worker.registries.packages import hosts_of, npm_tarball
 
-_NPM_LOCKS = {"yarn.lock", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lock"}
-_PYTHON_LOCKS = {"uv.lock", "pdm.lock", "pylock.toml"}
 _MAX_FOLDERS, _MAX_DEPTH, _MAX_BYTES = 5000, 3, 32_000_000
-_SITE = r"(https?://[\w.:-]+)"
+_URL = r"(https?://[^\s\"#]{1,500}\.tgz)"
+# Only a tarball with a hash, which the client checks. So another registry's file of that name cannot pass for it.
+_HASHED_TARBALLS = {
+    "yarn.lock": rf'resolved "{_URL}(?:#[0-9a-f]{{40}}|"\s+integrity )',
+    "package-lock.json": rf'"resolved": "{_URL}",\s+"integrity"',
+    "npm-shrinkwrap.json": rf'"resolved": "{_URL}",\s+"integrity"',
+    "pnpm-lock.yaml": rf"integrity: [\w+/=-]{{1,200}}, tarball: {_URL}",
+}
+_PYTHON_LOCKS = {"uv.lock", "pdm.lock", "pylock.toml"}
 
 
 @dataclass
 class Named:
-    tarball_hosts: set[Target] = field(default_factory=set)  # the lock file has a hash for what it names there
-    wheel_hosts: set[Target] = field(default_factory=set)
+    tarballs: set[str] = field(default_factory=set)
+    hosts: set[Target] = field(default_factory=set)  # of those, and of Python packages' files
     uv_indexes: set[str] = field(default_factory=set)
     npmrc: str = ""
 
@@ -30,21 +36,15 @@ def scan(files: Path) -> Named:
     for folder, below, names in islice(os.walk(files), _MAX_FOLDERS):
         is_deepest = len(Path(folder).relative_to(files).parts) == _MAX_DEPTH
         below[:] = [] if is_deepest else [name for name in below if name != "node_modules" and name[0] != "."]
-        for name in _NPM_LOCKS.intersection(names):
-            named.tarball_hosts |= _hosts(_SITE + TARBALL, _text(Path(folder, name)))
+        for name in _HASHED_TARBALLS.keys() & names:
+            urls = re.findall(_HASHED_TARBALLS[name], _text(Path(folder, name)))
+            named.tarballs |= {unquote(url) for url in urls if npm_tarball(url)}
         for name in _PYTHON_LOCKS.intersection(names):
             text = _text(Path(folder, name))
-            named.wheel_hosts |= _hosts(rf'url = "{_SITE}/[^"\n]{{1,500}}\.(?:whl|tar\.gz)"', text)
+            named.hosts |= hosts_of(re.findall(r'url = "([^"\n]{1,500}\.(?:whl|tar\.gz))"', text))
             named.uv_indexes |= {f"{url.rstrip('/')}/" for url in re.findall(r'registry = "([^"\n]{1,500})"', text)}
+    named.hosts |= hosts_of(named.tarballs)
     return named
-
-
-def _hosts(pattern: str, text: str) -> set[Target]:
-    found = set()
-    for site in {match[1] for match in re.finditer(pattern, text, re.ASCII)}:
-        with suppress(ValueError):
-            found.add(target_of(site))
-    return found
 
 
 def _text(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from worker import files
 from worker.files import FileRefused
 from worker.registries.host import cargo, npm
 from worker.registries.host.client import Client
+from worker.registries.packages import hosts_of
 from worker.registries.upstream import Kind, target_of
 from worker.sandbox.base import SCRATCH
 from worker.web.allowlist import Allowlist
@@ -22,11 +24,12 @@ _NPM_REGISTRY = (
     *("npm_config_registry", "pnpm_config_registry", "BUN_CONFIG_REGISTRY"),
     *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"),
 )
-# Without headers at hand, node-gyp downloads them from a host that is no registry.
-NODE_HEADERS = (
-    'if _node=$(command -v node) && _node=$(readlink -f "$_node") && [ -f "${_node%/*/*}/include/node/node.h" ]; '
-    'then export npm_config_nodedir="${npm_config_nodedir:-${_node%/*/*}}"; fi; '
-)
+# Without headers at hand, node-gyp downloads them from a host that is no registry. Another major version's are no use.
+_FIND_HEADERS = """\
+_node=$(node -p 'process.versions.node.split(".")[0] + " " + process.execPath' 2>/dev/null) && {{ _exe=${{_node#* }};
+for _at in "$npm_config_nodedir" "${{_exe%/*/*}}" {of_host}; do
+grep -qsx "#define NODE_MAJOR_VERSION ${{_node%% *}}" "$_at/include/node/node_version.h" &&
+export npm_config_nodedir="$_at" && break; done; }}; """
 
 
 def configure(allowlist: Allowlist, scratch: Path, proxy: str, own: Mapping[str, str]) -> dict[str, str]:
@@ -42,11 +45,19 @@ def configure(allowlist: Allowlist, scratch: Path, proxy: str, own: Mapping[str,
     if defaults:
         env |= {"YARN_HTTP_PROXY": proxy, "YARN_HTTPS_PROXY": proxy}  # Yarn 2 and later ignore the usual variables
     if defaults or any(each.url.startswith("https:") for each in allowlist.registries):
-        from worker.registries.authority import trusted_bundle
+        from worker.registries.authority import own_certificate, trusted_bundle
 
-        _write(scratch, _BUNDLE, trusted_bundle())
+        # Where only the gateway answers, one certificate will do. pnpm parses the whole file for each connection.
+        is_alone = defaults and not (allowlist.entries or allowlist.presets)
+        _write(scratch, _BUNDLE, own_certificate() if is_alone else trusted_bundle())
         env |= dict.fromkeys((*_TRUST, *(_MORE_TRUST if defaults else ())), f"{SCRATCH}/{_BUNDLE}")
     return env
+
+
+def node_headers(allowlist: Allowlist) -> str:
+    """What goes before each command of a set-up, since an earlier one may have installed another Node."""
+    of_host = shlex.quote(_host(allowlist, "npm").env.get("nodedir", ""))
+    return _FIND_HEADERS.format(of_host=of_host).replace("\n", " ") if allowlist.defaults else ""
 
 
 def unconfined(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
@@ -58,35 +69,36 @@ def unconfined(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
 
 
 def addresses(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
-    env = _for_python(allowlist) | _for_npm(allowlist, own) | _for_go(allowlist)
+    env = _for_python(allowlist, own) | _for_npm(allowlist, own) | _for_go(allowlist)
     others = _host(allowlist, "cargo").others
     env |= {f"{cargo.variable_of(each.scope or '')}_INDEX": f"sparse+{each.url}" for each in others}
     return {name: value.replace("$", "$$") for name, value in env.items() if re.fullmatch(r"\w+", name, re.ASCII)}
 
 
-def _for_python(allowlist: Allowlist) -> dict[str, str]:
+def _for_python(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
     host, env = _host(allowlist, "python"), {}
     listed = [each.index_url for each in allowlist.registries if each.kind == "python"]
-    main = _mirror_of_image(allowlist, "python") or (host.main and host.main.url)
+    main, extras = host.main and host.main.url, [each.url for each in host.others]
+    chosen = (own[name] for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL") if host.main and name in own)
+    if operators := next(chosen, _mirror_of_image(allowlist, "python")):
+        main, extras = operators, []
     if listed and "python" not in allowlist.presets:
-        main = listed.pop(0)
+        main = operators = listed.pop(0)
     if main:
         env["PIP_INDEX_URL"] = main
-        # uv calls a lock file stale if it names another index than its own. The gateway leads from one to the other.
-        is_locked_to_public = allowlist.defaults and host.public in allowlist.defaults.named.uv_indexes
-        if main != host.public and not is_locked_to_public:
-            env["UV_DEFAULT_INDEX"] = env["PDM_PYPI_URL"] = main
-    extras = [each.url for each in host.others]
+    if main and main != host.public and (operators or _suits_uv(allowlist, main)):
+        env["UV_DEFAULT_INDEX"] = env["PDM_PYPI_URL"] = main
     if listed or extras:
         env["PIP_EXTRA_INDEX_URL"] = " ".join([*listed, *extras])
     if for_uv := [*listed, *(url for url in extras if _suits_uv(allowlist, url))]:
         env["UV_INDEX"] = " ".join(for_uv)
-    if plain := [str(target_of(url)) for url in (main or "", *listed, *extras) if url.startswith("http:")]:
-        env["PIP_TRUSTED_HOST"] = " ".join(each.removesuffix(":80") for each in plain)
+    if plain := hosts_of(url for url in (main or "", *listed, *extras) if url.startswith("http:")):
+        env["PIP_TRUSTED_HOST"] = " ".join(sorted(str(each).removesuffix(":80") for each in plain))
     return env
 
 
 def _suits_uv(allowlist: Allowlist, index: str) -> bool:
+    """uv calls a lock file stale if it names other indexes. The gateway leads from the public one to a mirror."""
     locked = allowlist.defaults.named.uv_indexes if allowlist.defaults else set()
     return not locked or index in locked
 
@@ -103,7 +115,7 @@ def _for_npm(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
     url = next(iter(chosen), (main.is_hosts and _mirror_of_image(allowlist, "npm")) or main.url)
     env = dict.fromkeys(_NPM_REGISTRY, url.rstrip("/")) | {"npm_config_registry": url}
     used = (url, *(each.url for each in _host(allowlist, "npm").others))
-    if plain := [target_of(each).host for each in used if each.startswith("http:")]:
+    if plain := sorted(each.host for each in hosts_of(url for url in used if url.startswith("http:"))):
         env["YARN_UNSAFE_HTTP_WHITELIST"] = ",".join(plain)
     return env | {"npm_config_audit": "false", "npm_config_update_notifier": "false"}  # an audit is a POST
 
@@ -119,7 +131,9 @@ def _for_go(allowlist: Allowlist) -> dict[str, str]:
     # The public checksum database knows no private module, and cannot be reached without the preset.
     private = [*(each.scope for each in listed), host.env.get("GONOSUMDB")]
     unchecked = ",".join(filter(None, private)) if usual else "*"
-    return {**host.env, "GOPROXY": ",".join(proxies if listed else [*proxies, "direct"]), "GONOSUMDB": unchecked}
+    if listed:
+        return {"GOPROXY": ",".join(proxies), "GONOSUMDB": unchecked}
+    return {**host.env, "GOPROXY": ",".join([*proxies, "direct"])}
 
 
 def _host(allowlist: Allowlist, kind: Kind) -> Client:
@@ -127,11 +141,13 @@ def _host(allowlist: Allowlist, kind: Kind) -> Client:
 
 
 def _mirror_of_image(allowlist: Allowlist, kind: Kind) -> str | None:
-    """A preset opens what the sandbox's own tool is set to use, so that tool stays with it."""
-    public = _host(allowlist, kind).public
-    with suppress(ValueError, StopIteration):
-        first = next(iter(allowlist.presets.get(kind, ())))
-        return first if target_of(first) != target_of(public) else None
+    """What the sandbox's own tool is set to use, if a preset or a listed host opens it."""
+    if not (defaults := allowlist.defaults) or not (urls := allowlist.presets.get(kind) or defaults.of_image.get(kind)):
+        return None
+    with suppress(ValueError):
+        target = target_of(urls[0])
+        if allowlist.lists(target) and not allowlist.is_registry(target):
+            return urls[0] if target != target_of(_host(allowlist, kind).public) else None
     return None
 
 

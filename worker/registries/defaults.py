@@ -5,31 +5,25 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
-from adapters.hosts import Target
 from worker.registries import packages
 from worker.registries.checkout import Named
 from worker.registries.host.client import Client
 from worker.registries.settings import Registry
-from worker.registries.upstream import Kind, Upstream, climbs, lies_below, target_of
+from worker.registries.upstream import Kind, Place, Upstream, climbs, lies_below, target_of
+from worker.web.allowlist import Denied
 
 ReadPage = Callable[[Upstream, str], Awaitable[tuple[bytes, str]]]  # gives the page, and the URL that it ended at
 
 # Below "-/" an npm registry keeps accounts and tokens. These are what installing needs from there.
 _NPM_SERVICES = re.compile(r"-/(npm/v1/keys|package/.+/dist-tags)")
+_METADATA = ".metadata"
 _WITHHELD = (
     "the host's credential is not lent to a set-up that an outsider may have changed; "
     "the operator can list this registry under the repository's registries"
 )
-
-
-@dataclass(frozen=True)
-class Place:
-    upstream: Upstream
-    url: str
-    is_redirect: bool = False  # the client is sent there, since a page's relative links depend on where it is
 
 
 class Defaults:
@@ -43,6 +37,7 @@ class Defaults:
         lends_credentials: bool,
     ) -> None:
         self.named = named
+        self.of_image: dict[str, tuple[str, ...]] = {}  # what the sandbox's own tools are set to use
         self.clients = {
             kind: _beside(client, [each for each in listed if each.kind == kind], kind in presets, lends_credentials)
             for kind, client in clients.items()
@@ -53,98 +48,106 @@ class Defaults:
             for each in (client.main, *client.others, *(client.companions if _uses_public(client) else ()))
             if each
         ]
-        self._targets = {each.target for each in self.upstreams}
-        for kind, locked in (("npm", named.tarball_hosts), ("python", named.wheel_hosts), ("go", ()), ("cargo", ())):
-            if (client := self.clients.get(kind)) and client.main:  # type: ignore[call-overload]
-                self._targets |= {target_of(client.public), *(each.target for each in client.companions), *locked}
+        self.hosts = {each.target for each in self.upstreams}
+        for client in self.clients.values():
+            if client.main:
+                self.hosts |= {target_of(client.public), *(each.target for each in client.companions)}
+        self.file_hosts = set(named.hosts)  # grows as pages name more
         self._links: dict[str, list[str]] = {}  # by the URL of a package's page
-        self._crates: dict[str, Upstream] = {}  # where each Cargo index says that its files are
-
-    def serves(self, target: Target) -> bool:
-        return target in self._targets
+        self._crates: dict[str, Upstream] = {}  # by where each Cargo index says that its files are
 
     def covering(self, url: str) -> Upstream | None:
-        found = [each for each in (*self.upstreams, *self._crates.values()) if each.covers(url)]
-        return max(found, key=lambda each: len(each.url), default=None)
+        return max((each for each in self.upstreams if each.covers(url)), key=lambda each: len(each.url), default=None)
 
     async def locate(self, url: str, read: ReadPage) -> Place | None:
         if climbs(urlsplit(url).path):
             return None
         if upstream := self.covering(url):
-            return Place(upstream, url) if _is_for_installing(upstream, url) else None
+            return self._at(upstream, _below(upstream.url, url))
+        if index := next((index for prefix, index in self._crates.items() if lies_below(url, prefix)), None):
+            return Place(index, url)
         return self._in_place_of_public(url) or await self._linked_file(url, read)
 
     def names_files(self, place: Place) -> bool:
         """Whether the answer may say that files are on another host, and so must be shown to `learn`."""
-        kind, url = place.upstream.kind, place.upstream.url
-        if not place.upstream.is_hosts:
+        upstream, url = place.upstream, place.url
+        if upstream.kind == "go" or not (upstream.is_hosts and upstream.covers(url)):
             return False
-        if kind == "python":
-            is_mirror = not _is_public(self.clients[kind], url)
-            return is_mirror and place.upstream.covers(place.url) and not packages.python_project(place.url)
-        return kind == "cargo" and place.url == f"{url}config.json"
+        if upstream.kind == "cargo":
+            return url == f"{upstream.url}config.json"
+        client = self.clients[upstream.kind]
+        is_mirror = upstream.url != client.public and upstream not in client.companions
+        return is_mirror and not (packages.python_project(url) or packages.npm_tarball(url))
 
-    async def learn(self, place: Place, page: bytes) -> None:
-        if place.upstream.kind == "cargo":
-            with suppress(ValueError, KeyError, TypeError, AttributeError):
-                url = re.sub(r"[^/]*\{.*", "", json.loads(page)["dl"]).rstrip("/") + "/"
-                credential = place.upstream.credential if target_of(url) == place.upstream.target else None
-                self._crates[url] = replace(place.upstream, url=url, credential=credential)
-                self._targets.add(target_of(url))
-            return
-        links = self._links[place.url] = await asyncio.to_thread(packages.links_on, page, place.url)
-        for link in {"/".join(each.split("/")[:3]): each for each in links if packages.python_project(each)}.values():
-            with suppress(ValueError):
-                self._targets.add(target_of(link))
+    async def learn(self, place: Place, page: bytes) -> bytes:
+        """Returns the page for the sandbox."""
+        if place.upstream.kind != "cargo":
+            self.file_hosts |= await asyncio.to_thread(packages.file_hosts_on, page)
+            return page
+        with suppress(ValueError, KeyError, TypeError):
+            config = json.loads(page)
+            prefix = re.sub(r"[^/]*\{.*", "", config["dl"]).rstrip("/") + "/"
+            self.file_hosts.add(target_of(prefix))
+            self._crates[prefix] = place.upstream
+            return json.dumps(config | {"auth-required": False}).encode()  # or Cargo asks for a token of its own
+        return page
 
-    def _in_place_of_public(self, url: str) -> Place | None:
-        """Lock files, and clients that cannot be pointed elsewhere, name the public registry even behind a mirror."""
-        for kind, client in self.clients.items():
-            if not (main := client.main):
-                continue
-            if lies_below(url, client.public):
-                moved = main.url + url[len(client.public) :]
-                if tarball := kind == "npm" and packages.npm_tarball(url):
-                    return self._tarball(*tarball)
-                return Place(main, moved, is_redirect=kind == "python") if _is_for_installing(main, moved) else None
-            if kind == "python" and target_of(url) == target_of(client.public) and not packages.python_project(url):
-                # The JSON API that Poetry reads lies beside `simple/`.
-                path = urlsplit(url).path
-                if re.fullmatch(r"/pypi/[\w.-]+(/[\w.!+-]+)?/json/?", path):
-                    return Place(main, re.sub(r"/\+?simple/$", "/", main.url) + path[1:])
-        if target_of(url) in self.named.tarball_hosts and (tarball := packages.npm_tarball(url)):
-            return self._tarball(*tarball) if urlsplit(url).path.count("/") == tarball[1].count("/") + 1 else None
-        return None
-
-    def _tarball(self, package: str, path: str) -> Place | None:
-        registry = self._npm_registry(package)
-        return Place(registry, registry.url + path) if registry else None
+    def _at(self, upstream: Upstream, path: str) -> Place | None:
+        if upstream.kind == "npm":
+            plain = unquote(unquote(path.partition("?")[0])).lstrip("/.")
+            if plain.startswith(("-", "_")) and not _NPM_SERVICES.fullmatch(plain):
+                return None
+            if upstream.scope is None:  # not every client can be told of a scope's registry
+                upstream = self._npm_registry(plain) or upstream
+        return Place(upstream, upstream.url + path)
 
     def _npm_registry(self, package: str) -> Upstream | None:
         client = self.clients.get("npm", Client())
         return next((each for each in client.others if each.scope == package.partition("/")[0]), client.main)
 
+    def _in_place_of_public(self, url: str) -> Place | None:
+        """Lock files, and clients that cannot be pointed elsewhere, name the public registry even behind a mirror."""
+        for kind, client in self.clients.items():
+            if not (main := client.main) or target_of(url) != target_of(client.public):
+                continue
+            path = urlsplit(url).path
+            if kind != "python":
+                return self._at(main, _below(client.public, url))
+            if lies_below(url, client.public):
+                return Place(main, main.url + _below(client.public, url), is_redirect=True)
+            if re.fullmatch(r"/pypi/[\w.-]+(/[\w.!+-]+)?/json/?", path):  # which Poetry reads; it lies beside `simple/`
+                return Place(main, re.sub(r"/\+?simple/$", "/", main.url) + path[1:])
+        return None
+
     async def _linked_file(self, url: str, read: ReadPage) -> Place | None:
         """Outside a registry's URL, only a file that its package's page links to is read, and from that link."""
-        python, pages = self.clients.get("python", Client()), []
+        python, target = self.clients.get("python", Client()), target_of(url)
         if (tarball := packages.npm_tarball(url)) and (registry := self._npm_registry(tarball[0])):
+            if target != registry.target and unquote(url) in self.named.tarballs:
+                return Place(registry, registry.url + tarball[1])
             pages = [(registry, registry.url + tarball[0].replace("/", "%2f"))]
-        elif project := packages.python_project(url):
-            pages = [(each, f"{each.url}{project}/") for each in (python.main, *python.others) if each]
-        name = packages.name_of(url).removesuffix(".metadata")
-        is_locked = target_of(url) in {*self.named.wheel_hosts, *(each.target for each in python.companions)}
-        is_locked = is_locked or (bool(python.public) and target_of(url) == target_of(python.public))
-        candidates = []
+            goes_by_name = target == registry.target  # some versions of npm swap a lock file's host, and not its path
+        elif (project := packages.python_project(url)) and python.main:
+            pages = [(each, f"{each.url}{project}/") for each in (python.main, *python.others)]
+            goes_by_name = target in (target_of(python.public), *(each.target for each in python.companions))
+        else:
+            return None
+        name, denial = packages.name_of(url), None
+        ending = _METADATA if name.endswith(_METADATA) else ""
         for upstream, page in pages:
-            if page not in self._links:
-                self._links[page] = await asyncio.to_thread(packages.links_on, *await read(upstream, page))
-            for link in (each for each in self._links[page] if packages.name_of(each) == name):
-                plain, mark, query = link.partition("?")
-                place = Place(upstream, f"{plain}.metadata{mark}{query}" if url.endswith(".metadata") else link)
-                if unquote(place.url.partition("?")[0]) == unquote(url.partition("?")[0]):
-                    return place
-                candidates.append(place)
-        return candidates[0] if candidates and is_locked else None
+            try:
+                if page not in self._links:
+                    self._links[page] = await asyncio.to_thread(packages.links_on, *await read(upstream, page))
+            except Denied as error:  # which is how some indexes say that they lack a package
+                denial = error
+                continue
+            for path, mark, query in (link.partition("?") for link in self._links[page]):
+                is_linked = unquote(path + ending) == unquote(url.partition("?")[0])
+                if is_linked or (goes_by_name and packages.name_of(path + ending) == name):
+                    return Place(upstream, f"{path}{ending}{mark}{query}")
+        if denial:
+            raise denial
+        return None
 
 
 def _beside(client: Client, listed: list[Registry], has_preset: bool, lends_credentials: bool) -> Client:
@@ -153,7 +156,9 @@ def _beside(client: Client, listed: list[Registry], has_preset: bool, lends_cred
         return Client()  # or a stranger's public package could pass for a private one of the same name
 
     def lent(each: Upstream) -> Upstream:
-        return each if lends_credentials or not each.credential else replace(each, credential=None, advice=_WITHHELD)
+        trust = each.trust and replace(each.trust, client_certificate=None, client_key=None)
+        anonymous = replace(each, credential=None, trust=trust)
+        return each if lends_credentials or anonymous == each else replace(anonymous, advice=_WITHHELD)
 
     main, others = client.main and lent(client.main), tuple(map(lent, client.others))
     if listed and listed[0].kind == "npm":
@@ -169,10 +174,6 @@ def _uses_public(client: Client) -> bool:
     return any(each.url == client.public or each.kind == "go" for each in used)
 
 
-def _is_public(client: Client, url: str) -> bool:
-    return url in (client.public, *(each.url for each in client.companions))
-
-
-def _is_for_installing(upstream: Upstream, url: str) -> bool:
-    below = unquote(unquote(urlsplit(url).path[len(urlsplit(upstream.url).path) :])).lstrip("/.")
-    return upstream.kind != "npm" or not below.startswith(("-", "_")) or bool(_NPM_SERVICES.fullmatch(below))
+def _below(prefix: str, url: str) -> str:
+    parts = urlsplit(url)
+    return parts.path[len(urlsplit(prefix).path) :] + (f"?{parts.query}" if parts.query else "")

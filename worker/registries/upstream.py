@@ -66,6 +66,15 @@ class Upstream:
         return lies_below(url, self.url)
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where the answer to a sandbox's request is to be had."""
+
+    upstream: Upstream
+    url: str
+    is_redirect: bool = False  # the client is sent there, since a page's relative links depend on where it is
+
+
 def lies_below(url: str, prefix: str) -> bool:
     own, other = urlsplit(prefix), urlsplit(url)
     is_same_site = other.scheme == own.scheme and target_of(url) == target_of(prefix)

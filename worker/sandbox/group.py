@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,7 +63,7 @@ class Group:
         egress, allowlist = self._egress, self._egress.allowlist
         if egress.is_for_setup:
             await egress.open_registries(self._spec.files)
-            self._exports += clients.NODE_HEADERS
+            self._exports += clients.node_headers(allowlist)
         if self._engine.name == "none":
             if allowlist.defaults:
                 self._exports = exporting(clients.unconfined(allowlist, self._env)) + self._exports
@@ -92,14 +92,21 @@ class Group:
         allowlist, spec = self._egress.allowlist, self._spec
         for name in [name for name, urls in allowlist.presets.items() if not urls]:
             try:
-                urls = await presets.ask(name, self._engine, spec.image, exporting(self._env), self._folder.parent)
+                urls = await self._ask(name)
             except SandboxError:
                 self._egress.tell(f'the preset "{name}" opens nothing, because the sandbox lacks its tool')
             else:
                 allowlist.open_preset(name, urls)
+        if allowlist.defaults and allowlist.entries and self._engine.name == "docker":
+            for name in presets.PRESETS:  # the image may be set up for a listed mirror, which a variable would outrank
+                with suppress(SandboxError):
+                    allowlist.defaults.of_image[name] = await self._ask(name)
         proxy = PROXY_ENVIRONMENT["https_proxy"]
         env = await asyncio.to_thread(clients.configure, allowlist, spec.scratch, proxy, self._env)
         self._exports = exporting(env) + self._exports
+
+    async def _ask(self, preset: str) -> tuple[str, ...]:
+        return await presets.ask(preset, self._engine, self._spec.image, exporting(self._env), self._folder.parent)
 
     async def _close(self) -> None:
         # Each is closed even if another fails, and the network last.

@@ -1,6 +1,7 @@
 """The file system that bubblewrap builds for a command."""
 
 import os
+import re
 from pathlib import Path
 
 from worker.sandbox.base import REPOS, SCRATCH, WORKSPACE, SandboxSpec
@@ -15,6 +16,9 @@ _FROM_ETC = ("alternatives", "ld.so.cache", "ld-musl-*", "java-*", "mime.types",
 _CA_BUNDLES = ("ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem", "ssl/cert.pem")
 # Where applications and their settings are kept among the tools.
 _NOT_TOOLS = ("/usr/local/etc", "/usr/src")
+# Package clients' settings among the tools. Each is hidden if it holds a credential.
+_CLIENT_SETTINGS = ("/usr/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf")
+_CREDENTIAL = re.compile(rb"_auth|_password|://[^/\s]*@|PRIVATE KEY")
 
 
 def system_mounts(data_dir: Path, tmp_bytes: int) -> list[str]:
@@ -38,6 +42,9 @@ def system_mounts(data_dir: Path, tmp_bytes: int) -> list[str]:
         options += ["--ro-bind-try", bundle, bundle]
     if bundles:
         options += ["--setenv", "SSL_CERT_FILE", bundles[0]]
+    for path in map(Path, _CLIENT_SETTINGS):
+        if os.access(path, os.R_OK) and not path.is_symlink() and _CREDENTIAL.search(path.read_bytes()):
+            options += ["--ro-bind", os.devnull, str(path)]
     private = _private_folders(data_dir)
     for path in shown:
         within = {folder for folder in private if folder.is_relative_to(path.resolve())}

@@ -88,8 +88,12 @@ class Allowlist:
         return [registry for registry in self.registries if registry.target == target]
 
     def is_registry(self, target: Target) -> bool:
-        """Whether the gateway answers in its place."""
-        return bool(self.registries_at(target) or (self.defaults and self.defaults.serves(target)))
+        """Whether the gateway answers in its place. A host that the operator lists is open in full, even to set-up."""
+        if self.registries_at(target):
+            return True
+        if not self.defaults or any(pattern.covers(target) for pattern in self._patterns):
+            return False
+        return target in self.defaults.hosts or (target in self.defaults.file_hosts and not self.is_preset(target))
 
     def is_preset(self, target: Target) -> bool:
         return any(pattern.covers(target) for pattern in self._of_presets)

@@ -3,11 +3,12 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import h11
 
@@ -17,6 +18,9 @@ from worker.web.allowlist import Denied, Unreachable
 from worker.web.egress import Egress, Way
 from worker.web.relay import Peer, destination, relay
 from worker.web.wire import TlsWire, Wire, connect, exchange
+
+if TYPE_CHECKING:
+    from worker.registries.fetcher import Fetcher
 
 _BACKLOG = 1024
 _MAX_SOCKET_PATH = 100
@@ -28,6 +32,17 @@ class Proxy:
     def __init__(self, egress: Egress) -> None:
         self._egress = egress
         self._slots = asyncio.Semaphore(egress.settings.connections)
+        self._fetcher: Fetcher | None = None
+
+    @property
+    def fetcher(self) -> "Fetcher":
+        from worker.registries.fetcher import Fetcher
+
+        self._fetcher = self._fetcher or Fetcher(self._egress)
+        return self._fetcher
+
+    def is_crowded(self) -> bool:
+        return self._slots.locked()
 
     @asynccontextmanager
     async def listening(self, path: Path, only: Target | None = None) -> AsyncIterator[None]:
@@ -44,6 +59,9 @@ class Proxy:
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
+                if fetcher := self._fetcher:
+                    self._fetcher = None
+                    await fetcher.aclose()
 
     async def _accept(self, listener: socket.socket, only: Target | None, tasks: set[asyncio.Task[None]]) -> None:
         def finish(connection: socket.socket, task: asyncio.Task[None]) -> None:
@@ -69,7 +87,7 @@ class Proxy:
         settings = self._egress.settings
         with suppress(OSError):  # either side may hang up at any moment, and a timeout is one of these too
             async with asyncio.timeout(settings.connection_seconds) as whole, asyncio.timeout(None) as idle:
-                await _Visit(self._egress, connection, idle, self._slots.locked).serve(only)
+                await _Visit(self._egress, connection, idle, self).serve(only)
         if whole.expired():
             self._egress.refuse(f"a connection reached the time limit of {settings.connection_seconds:g} seconds")
 
@@ -77,10 +95,8 @@ class Proxy:
 class _Visit:
     """One connection from a sandbox, which reaches one server at most."""
 
-    def __init__(
-        self, egress: Egress, connection: socket.socket, idle: asyncio.Timeout, is_crowded: Callable[[], bool]
-    ) -> None:
-        self._is_crowded = is_crowded
+    def __init__(self, egress: Egress, connection: socket.socket, idle: asyncio.Timeout, proxy: Proxy) -> None:
+        self._proxy = proxy
         self._egress = egress
         self._idle = idle
         self._client = Wire(connection, partial(self._count, "upload"))
@@ -131,7 +147,8 @@ class _Visit:
             else:
                 self._peer = Peer(self._client, h11.SERVER, start)
             request = await self._peer.request()
-        gateway = Gateway(self._egress, self._peer, partial(self._count, "download"), self._is_crowded)
+        count = partial(self._count, "download")
+        gateway = Gateway(self._egress, self._proxy.fetcher, self._peer, count, self._proxy.is_crowded)
         await gateway.serve(target, scheme, request)
 
     async def _open_tunnel(self, request: h11.Request | None) -> bytes:

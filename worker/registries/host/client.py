@@ -2,7 +2,6 @@
 
 import netrc
 import os
-import shutil
 import subprocess
 import tomllib
 from collections.abc import Mapping
@@ -29,13 +28,11 @@ class Client:
     problem: str | None = None
 
 
-def ask(program: str, *arguments: str, **env: str) -> str | None:
-    """None if it is not installed. It runs in the root folder, where no repository's settings are found."""
-    if not (path := shutil.which(program)) or not Path(path).is_absolute():
-        return None
+def ask(program: str, *arguments: str, **env: str) -> str:
+    """It runs in the root folder, where no repository's settings are found. Raises OSError and ValueError."""
     try:
         ran = subprocess.run(
-            [path, *arguments],
+            [program, *arguments],
             cwd="/",
             env=os.environ | env,
             stdin=subprocess.DEVNULL,
@@ -45,10 +42,18 @@ def ask(program: str, *arguments: str, **env: str) -> str | None:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise ValueError(f"{program} gave no answer in {_SECONDS} seconds") from None
+        raise TimeoutError(f"{program} gave no answer in {_SECONDS} seconds") from None
     if ran.returncode:
         raise ValueError(one_line(redact(ran.stderr or ran.stdout), 300) or f"{program} failed")
     return ran.stdout
+
+
+def ask_if_working(program: str, *arguments: str, **env: str) -> str | None:
+    """A version manager leaves a program on the PATH that only says that none is installed."""
+    try:
+        return ask(program, *arguments, **env)
+    except (FileNotFoundError, PermissionError, ValueError):
+        return None
 
 
 def home(path: str) -> Path:

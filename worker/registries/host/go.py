@@ -4,14 +4,14 @@ import json
 import os
 import re
 
-from worker.registries.host.client import Client, ask, at, from_netrc, is_web, public_site
+from worker.registries.host.client import Client, ask_if_working, at, from_netrc, is_web, public_site
 from worker.registries.upstream import Trust, Upstream
 
 _NAMES = ("GOPROXY", "GOSUMDB", "GONOSUMDB", "GONOPROXY")
 
 
 def read() -> Client:
-    printed = ask("go", "env", "-json", *_NAMES, GOTOOLCHAIN="local")
+    printed = ask_if_working("go", "env", "-json", *_NAMES, GOTOOLCHAIN="local")
     private = dict.fromkeys(("GONOSUMDB", "GONOPROXY"), os.environ.get("GOPRIVATE", ""))
     settings = (
         json.loads(printed) if printed else private | {key: os.environ[key] for key in _NAMES if key in os.environ}

@@ -6,7 +6,7 @@ from base64 import b64decode
 from dataclasses import replace
 from pathlib import Path
 
-from worker.registries.host.client import Client, ask, at, home, public_site
+from worker.registries.host.client import Client, ask_if_working, at, home, public_site
 from worker.registries.upstream import Credential, Trust, Upstream
 
 _PREFIX = "npm_config_"
@@ -15,7 +15,7 @@ _SETTING = re.compile(r"^[ \t]*([^;#\s=][^=\n]*?)[ \t]*=[ \t]*(\".*\"|'.*'|[^;#\
 
 def read() -> Client:
     settings, public = _settings(), f"https://{public_site('pkg:npm/a@1')}/"
-    proxy = next((settings[key] for key in ("https-proxy", "proxy") if settings.get(key)), None)
+    proxy = next((settings[key] for key in ("https-proxy", "proxy") if settings.get(key, "false") != "false"), None)
     like = Upstream("npm", "", proxy=proxy, no_proxy=settings.get("noproxy", ""), advice="check the host's .npmrc")
     is_verified = settings.get("strict-ssl") != "false"
 
@@ -25,7 +25,8 @@ def read() -> Client:
         return at(url, replace(like, scope=scope, trust=trust), _credential(own))
 
     scoped = [registry(url, key.partition(":")[0]) for key, url in settings.items() if re.match("@.+:registry$", key)]
-    return Client(registry(settings.get("registry") or public), tuple(scoped), public)
+    env = {"nodedir": settings.get("nodedir", "")}
+    return Client(registry(settings.get("registry") or public), tuple(scoped), public, env=env)
 
 
 def parse(npmrc: str) -> dict[str, str]:
@@ -43,7 +44,9 @@ def _settings() -> dict[str, str]:
     named = {name[len(_PREFIX) :]: value for name, value in os.environ.items() if name.lower().startswith(_PREFIX)}
     from_env = {key if key.startswith("//") else re.sub(r"(?!^)_", "-", key).lower(): named[key] for key in named}
     settings: dict[str, str] = {}
-    shared = from_env.get("globalconfig") or ask("npm", "config", "get", "globalconfig", "--no-update-notifier")
+    shared = from_env.get("globalconfig") or ask_if_working(
+        "npm", "config", "get", "globalconfig", "--no-update-notifier"
+    )
     for path in (Path((shared or "").strip()), Path(from_env.get("userconfig") or home(".npmrc"))):
         if os.access(path, os.R_OK) and path.is_file():
             settings |= parse(re.sub(r"\$\{(\w+)\??\}", lambda name: os.environ.get(name[1], ""), path.read_text()))

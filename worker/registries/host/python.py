@@ -21,7 +21,7 @@ _SECTIONS = ("global", "install", ":env:")  # the last counts most
 
 
 def read() -> Client:
-    printed = ask(sys.executable, "-c", _QUERY, "config", "list", PIP_QUIET="0") or ""
+    printed = ask(sys.executable, "-c", _QUERY, "config", "list", PIP_QUIET="0")
     public, files = printed.split()[:2]
     found = {name: ast.literal_eval(value) for name, value in re.findall(r"^(\S+?)=(['\"].*)$", printed, re.MULTILINE)}
     pip = {name.partition(".")[2]: found[name] for each in _SECTIONS for name in found if name.startswith(f"{each}.")}
