@@ -17,7 +17,7 @@ from router.failures import Refused
 from signalbox import saving
 from signalbox.ask_steps import StepPrinter
 from signalbox.config import Config
-from signalbox.display import print_request, quote, say, say_indented
+from signalbox.display import print_request, quote, say
 from signalbox.problem import Problem
 from tickets import audit, operator, outbox, reports, transcript
 from tickets.ledger import Ledger, Refusal
@@ -73,7 +73,7 @@ class Conversation:
             if isinstance(parcel.write, Say):
                 quote(parcel.text)
             else:
-                say_indented(parcel.text.replace("**", ""))
+                say(parcel.text.replace("**", ""), indent=2)  # not wrapped here, since it can hold a command to paste
         elif parcel.artifact:
             folder = self._config.data_dir / "artifacts" / f"T-{self._id}"
             try:

@@ -42,8 +42,8 @@ def markdown_of(message):
 
 def footer_of(message):
     """The small print under a request: how to decide, or who did."""
-    notes = (block["elements"] for block in message["blocks"] if block["type"] == "context")
-    return "\n".join(element["text"] for elements in notes for element in elements)
+    last = message["blocks"][-1]
+    return "\n".join(element["text"] for element in last["elements"]) if last["type"] == "context" else ""
 
 
 def buttons_of(message):

@@ -6,6 +6,7 @@ from router.github.marker import key_of
 from signalbox.demo.script import calls
 from tests.pulls.steps import NOTES, head_of, open_own_pull
 from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
+from tickets import snapshots
 
 pytestmark = pytest.mark.slow
 
@@ -51,3 +52,15 @@ def test_someone_elses_pull_request_gets_it_as_a_comment(ungated):
     assert comment.startswith("> [!TIP]\n> **Checks passed.**") and f"Pushed {head_of(ungated, 1)[:12]}" in comment
     assert ungated.github.pull(1)["body"] is None
     assert "Checks passed." in ungated.cli("show", "T-1").stdout
+
+
+@pytest.mark.one_process
+def test_evidence_for_other_files_is_neither_shown_nor_pushed(ungated, monkeypatch):
+    def propose_with_stale_evidence(*arguments):
+        propose(*arguments[:-1], arguments[-1].model_copy(update={"tree": "0" * 40}))
+
+    propose = snapshots.propose
+    monkeypatch.setattr(snapshots, "propose", propose_with_stale_evidence)
+    open_own_pull(ungated)
+    assert (ungated.branches, ungated.ticket()["evidence"]) == ([], None)
+    assert any("its checks ran on other files" in text for text in ungated.model.inputs)

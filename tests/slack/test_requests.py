@@ -22,6 +22,7 @@ def test_buttons_take_a_request_to_a_pull_request(world, has_socket):
     assert [(buttons_of(each), footer_of(each)) for each in (plan, change)] == [
         ({}, f"Approved by <@{MAINTAINER}>.")
     ] * 2
+    assert "No checks ran." in str(change["blocks"][1])  # the evidence outlasts the buttons
     assert "Change: approved by maintainer" in status["text"]
     assert reply["text"] == "I opened #1."
     assert world.slack.reactions == [(GENERAL, asked["ts"], "eyes")]

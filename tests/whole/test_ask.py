@@ -90,3 +90,15 @@ def test_a_repository_cannot_configure_it(world, project, path):
     done = run_signalbox("ask", "What is this?", cwd=project)
     assert done.returncode == 1 and "is committed to this repository" in done.stderr
     assert world.model.calls_made == 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "glance"), [("maybe\ny\ny\n", "█ ✓ Checks passed."), ("n\ny\n", "█ ! No checks ran.")]
+)
+def test_with_no_sandbox_a_repositorys_checks_run_only_after_a_yes(world, project, typed, glance):
+    world.remote.commit("main", {".github/signalbox.toml": 'check = "sh test.sh"\n'}, "Name the check")
+    run_git(project, "pull", "--quiet")
+    world.model.will(PLAN, FIX, PROPOSE)
+    shown = run_signalbox("ask", "Fix it", "--sandbox", "none", cwd=project, typed=typed).stdout
+    assert "  │ $ sh test.sh\n\nRun them? y or n: " in shown and glance in shown
+    assert ("  propose_change\n  Checking the base commit\n" in shown) == ("✓" in glance)
