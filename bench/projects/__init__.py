@@ -1,0 +1,1 @@
+"""How many real projects are set up and checked with no config."""

@@ -68,6 +68,7 @@ def commands(steps):
         ({CI: workflow("uv sync --all-extras --no-extra fast", "uv run pytest")}, "-e '.[yaml]' --group dev"),
         ({CI: workflow("uv run --no-dev --group unit pytest")}, "-e . --group unit"),
         ({CI: workflow("pip install .[fast]", "pytest", job="benchmarks")}, "-e . --group dev"),
+        ({CI: workflow("pip install .[fast]", "invoke test")}, "-e '.[fast]' --group dev"),
         ({CI: workflow("pip install .[fast]", "mypy")}, "-e . --group dev"),
         (
             {CI: workflow("make ci"), "Makefile": "X = yaml\nci: init\n\t@pytest\ninit:\n\tpip install -e .[$(X)]\n"},
@@ -277,6 +278,11 @@ def test_every_project_is_set_up_and_none_stops_another():
         return step.command == "true" or (bool(step.fallback) and all(map(ends_well, step.fallback)))
 
     assert all(map(ends_well, recipe.setup))
+
+
+def test_projects_beyond_the_limit_are_named():
+    recipe = detect({f"part{number}/go.mod": "" for number in range(10)})
+    assert len(recipe.check) == 8 and recipe.problems[0].endswith("and not part8, part9.")
 
 
 def test_written_steps_come_first_and_detected_ones_stand_in_for_them():

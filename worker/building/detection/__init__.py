@@ -45,7 +45,8 @@ _ECOSYSTEMS = (
 
 def reads(path: str) -> bool:
     """Whether `detect` may want this file's content."""
-    return any(each.reads(path) for each in (workflows, shell, declared, *(each.detector for each in _ECOSYSTEMS)))
+    readers = (workflows.reads, shell.reads, declared.reads, *(each.detector.reads for each in _ECOSYSTEMS))
+    return any(wants(path) for wants in readers)
 
 
 def detect(files: Files) -> Recipe:

@@ -68,7 +68,7 @@ def _with_line(error: Exception, text: str) -> str:
         return f"{error.problem} (at line {error.problem_mark.line + 1})"
     if isinstance(error, json.JSONDecodeError):
         return f"{error.msg} (at line {error.lineno})"
-    return str(error).replace("end of document", f"line {len(text.splitlines())}")
+    return str(error).replace("at end of document", f"at line {len(text.splitlines())}")
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

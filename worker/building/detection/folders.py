@@ -3,8 +3,9 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from adapters.text import one_line, printable
 from worker.building.detection.files import Files
 
 MAX_PROJECTS = 8  # of one ecosystem
@@ -30,7 +31,14 @@ def holding(files: Files, names: Collection[str]) -> list[str]:
 def outermost(folders: Collection[str]) -> list[str]:
     """Those that lie in no other one."""
     inner = {folder for folder in folders for other in folders if folder != other and within(other, folder)}
-    return [folder for folder in folders if folder not in inner][:MAX_PROJECTS]
+    return [folder for folder in folders if folder not in inner]
+
+
+def within_limit(files: Files, folders: Sequence[str]) -> Sequence[str]:
+    """The rest are named, so that a pass is not taken to cover them."""
+    if rest := printable(one_line(", ".join(folders[MAX_PROJECTS:]), 300)):
+        files.problems[rest] = f"Only {MAX_PROJECTS} projects of a language are set up and checked, and not {rest}."
+    return folders[:MAX_PROJECTS]
 
 
 def within(folder: str, path: str) -> bool:

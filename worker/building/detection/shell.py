@@ -48,7 +48,7 @@ def split(text: str, folder: str, env: Mapping[str, str], origin: str) -> Iterat
     for line in text.splitlines():
         for words in _simple_commands(line[:_MAX_LINE]):
             words = [_VARIABLE.sub(lambda name: known.get(name[1] or name[2], name[0]), word) for word in words]
-            is_export, own = words[0] == "export", {}
+            is_export, own = words[0] == "export", dict[str, str]()
             while words and ((assignment := _ASSIGNMENT.fullmatch(words[0])) or words[0] in _PREAMBLE):
                 own |= {assignment[1]: assignment[2][:_MAX_LINE]} if assignment else {}
                 del words[0]

@@ -28,9 +28,9 @@ class Toolchain:
         return posixpath.basename(path) == self.manifest and folders.may_be_project(posixpath.dirname(path))
 
     def detect(self, files: Files) -> Recipe | None:
-        found = folders.holding(files, [self.manifest])
-        found = [each for each in found if not _EXTENSION.search(files.text(posixpath.join(each, self.manifest)))]
-        found = found[: folders.MAX_PROJECTS] if self.nests else folders.outermost(found)
+        held = folders.holding(files, [self.manifest])
+        held = [each for each in held if not _EXTENSION.search(files.text(posixpath.join(each, self.manifest)))]
+        found = folders.within_limit(files, held if self.nests else folders.outermost(held))
         if not found:
             return None
         setup = [self._step(files, folder) for folder in found]

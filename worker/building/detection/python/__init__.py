@@ -39,7 +39,7 @@ def reads(path: str) -> bool:
 
 
 def detect(files: Files) -> Recipe | None:
-    found = _projects(files)
+    found = folders.within_limit(files, _projects(files))
     if not found:
         return None
     ci = usage.ci_tasks(files)

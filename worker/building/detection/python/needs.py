@@ -39,7 +39,7 @@ def choose(files: Files, manifest: Manifest, usage: Usage) -> Needs:
     if is_unsaid or DEFAULT in usage.groups or not usage.tests:
         wanted = [each for each in known_groups if each in manifest.default_groups or _FOR_DEVELOPERS.fullmatch(each)]
         groups += _named(known_groups, wanted, refused)
-    is_bare = is_unsaid and not groups and not usage.packages
+    is_bare = is_unsaid and not groups and not (usage.packages and usage.tests)
     if is_bare:
         extras += filter(_FOR_DEVELOPERS.fullmatch, manifest.extras)
         requirements += [path for path, kind in usual.items() if _FOR_DEVELOPERS.fullmatch(kind)][:1]

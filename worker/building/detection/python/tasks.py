@@ -49,7 +49,7 @@ def _tox_ini(files: Files, folder: str) -> Iterator[Task]:
         sections = files.ini_within(path, legacy)
 
     def referenced(found: re.Match[str]) -> str:
-        return table(sections, found[1]).get(found[2], "")
+        return sections.get(found[1], {}).get(found[2], "")
 
     for name, section in sections.items():
         if name.partition(":")[0] == "testenv" and not OTHER_PURPOSE.search(re.sub(r"\{.*?\}", "", name)):

@@ -63,14 +63,17 @@ def read(files: Files, folder: str, ci: Sequence[Task], workspace: str) -> Usage
     """From each task that runs this folder's tests. `workspace` is where a uv workspace is installed from."""
     own = [expanded(files, task) for task in tasks.of_every_tool(files, folder)]
     by_hand = [expanded(files, shell.split(f"{program} test", folder, {}, "")) for program in shell.MAKEFILES]
-    usage = Usage()
-    for task in (*ci, *own, *by_hand):
-        tests = [command for command in task if runner_of(command) and _is_for(command, folder)]
-        is_first, requirements = not usage.tests, usage.requirements[:]
-        usage.tests += tests
-        for command in task if tests else ():
+    every = [
+        (task, [each for each in task if runner_of(each) and _is_for(each, folder)]) for task in (*ci, *own, *by_hand)
+    ]
+    # Where the tests start in a way that is not known here, what is installed for them still counts.
+    testing = [task for task, tests in every if tests] or [*own, *filter(_mentions_tests, ci)]
+    usage = Usage(tests=[command for _, tests in every for command in tests])
+    for task in testing:
+        requirements = usage.requirements[:]
+        for command in task:
             if command.folder in (folder, workspace) and _INSTALLER.match(_head(command)):
-                _add_install(usage, files, command, folder, is_first=is_first)
+                _add_install(usage, files, command, folder, is_first=task is testing[0])
         usage.requirements = requirements or usage.requirements  # a later task's would pin other versions
     return usage
 
@@ -127,6 +130,10 @@ def _launched(command: Command) -> Command | None:
             value = rest.pop(0)
             folder = command.path(value) if option == "--directory" else folder
     return replace(command, words=tuple(rest), folder=folder) if rest else None
+
+
+def _mentions_tests(task: Task) -> bool:
+    return any("test" in word for command in task for word in command.words)
 
 
 def _is_for(command: Command, folder: str) -> bool:
