@@ -31,8 +31,6 @@ _PLUGIN = {
 }
 _VARIABLES = {
     "TEST_REPORTS": f"$HOME/{_REPORTS}",
-    # The last two characters keep an unset PYTHONPATH from leaving an empty entry, which means the current folder.
-    "PYTHONPATH": f"$HOME/{_HOOKS}:$PYTHONPATH/.",
     # The XML is for a pytest that does not find the plugin. pytest itself fills in the folder and the tox environment.
     "PYTEST_ADDOPTS": (
         "$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0 -p junitxml "
@@ -61,8 +59,8 @@ class Results(BaseModel, frozen=True):
     tests: dict[str, Verdict]  # by a name that is the same in every run; empty if the runner gave only totals
 
 
-def prepare(home: Path) -> dict[str, str]:
-    """Before each command: clears the last one's reports. Returns the variables that make runners write them."""
+def prepare(home: Path) -> str:
+    """Clears the last command's reports. Returns the shell words, to go before the next, that have it write them."""
     with suppress(OSError):
         (home / _FOLDER).unlink()  # the last command may have left a link or a file there
     files.remove_tree(home / _FOLDER)
@@ -76,7 +74,7 @@ def prepare(home: Path) -> dict[str, str]:
             files.write(home, f"{_HOOKS}/{name}", content, executable=True)
         files.write(home, f"{_REPORTS}/.keep", b"")
     except files.FileRefused:
-        return {}  # Node would not start without its hook
+        return ""  # Node would not start without its hook
     quote = '"' if " " in str(home) else ""  # before version 12, Node takes quotes for part of the path
     for_node = {"NODE_OPTIONS": f"$NODE_OPTIONS --require {quote}$HOME/{_HOOKS}/node.cjs{quote}"}
     return _VARIABLES | for_node | ({"PATH": f"$HOME/{_HOOKS}/bin:$PATH"} if has_node else {})
