@@ -63,7 +63,9 @@ class Summary:
 
 def of_change(change: ChangeContent) -> Summary | None:
     """None for a change that an earlier release stored."""
-    return change.evidence and summarize(change.evidence, f"{change.title}\n\n{change.body}", change.commit)
+    if change.evidence is None:
+        return None
+    return summarize(change.evidence, f"{change.title}\n\n{change.body}", change.commit)
 
 
 def summarize(evidence: Evidence, description: str = "", commit: str | None = None) -> Summary:
