@@ -62,13 +62,14 @@ def test_the_package_manager_is_the_projects_own(manifest, others, tool, install
 
 
 def test_each_attempt_to_install_says_what_it_gave_up():
-    [locked] = recipe_of({"/": JEST, "package-lock.json": {}}).setup
+    [usual] = recipe_of({"/": JEST, "package-lock.json": {}}).setup
+    locked, scripts = usual.fallback
     [unlocked] = locked.fallback
-    [without_scripts] = unlocked.fallback
-    [without_lock] = without_scripts.fallback
-    assert "installed unlocked" in locked.note
-    assert "scripts were skipped" in unlocked.note and "--ignore-scripts" in without_scripts.command
-    assert "package-lock.json was ignored" in without_scripts.note and "--no-package-lock" in without_lock.command
+    [without_lock] = unlocked.fallback
+    assert locked.command.startswith("npm ci --ignore-scripts") and not usual.note
+    assert "installed unlocked" in locked.note and unlocked.command.startswith("npm install --ignore-scripts")
+    assert "package-lock.json was ignored" in unlocked.note and "--no-package-lock" in without_lock.command
+    assert scripts.command == "npm rebuild" and "An install script failed" in scripts.note
 
 
 @pytest.mark.parametrize(
@@ -197,7 +198,7 @@ def test_many_members_share_a_check_that_goes_on_after_a_failure(tmp_path):
 def test_a_project_in_a_folder_is_found_unless_it_is_an_example():
     recipe = recipe_of({"web app/": JEST, "web app/yarn.lock": "", "docs/": JEST, "examples/a/": JEST, "assets/": {}})
     assert recipe.check == ("cd 'web app' && yarn run test",)
-    assert all(each.startswith("cd 'web app' && yarn install") for each in every_command(recipe.setup))
+    assert all(each.startswith(("cd 'web app' && ", "true")) for each in every_command(recipe.setup))
     assert recipe.env["PATH"] == "$PWD/web app/node_modules/.bin:$PATH"
     assert recipe.origins["setup"] == "web app/package.json, web app/yarn.lock"
     assert recipe_of({"docs/": JEST}) is None

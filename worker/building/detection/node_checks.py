@@ -101,14 +101,16 @@ def _builds(
     root: Package, scripts: Scripts, tests: list[Command], in_ci: list[Command], jobs: Sequence[Job]
 ) -> list[Command]:
     """Set-up's output is of an older commit, so what installing builds is built again too."""
-    on_install = [each for name in ON_INSTALL for each in scripts.script(root, name)]
+    on_install = [each for member in root.members if member.is_compiled for each in scripts.script(member, "prepare")]
+    on_install += [each for name in ON_INSTALL for each in scripts.script(root, name)]
     found = [each for each in on_install if each.kind is Kind.BUILD]
+    is_built = any(each.kind is Kind.BUILD for each in (*tests, *scripts.script(root, "prepare")))
     before_tests = takewhile(lambda each: each.kind is not Kind.TEST, in_ci)
-    found += [each for each in before_tests if each.kind is Kind.BUILD and each.is_script and _is_for_tests(each)]
-    if not found and not any(each.kind is Kind.BUILD for each in tests) and _needs_build(root, tests, jobs):
-        found = [each for each in scripts.script(root, "build") if each.kind is Kind.BUILD and _is_for_tests(each)]
-        found = found or scripts.in_members(["build"], []) or scripts.in_members(["compile"], [])
-    return [each for each in dict.fromkeys(found) if each not in tests]
+    builds = [each for each in before_tests if each.kind is Kind.BUILD and each.is_script and _is_for_tests(each)]
+    if not builds and not is_built and _needs_build(root, tests, jobs):
+        builds = [each for each in scripts.script(root, "build") if each.kind is Kind.BUILD and _is_for_tests(each)]
+        builds = builds or scripts.in_members(["build"], []) or scripts.in_members(["compile"], [])
+    return [each for each in dict.fromkeys(found + builds) if each not in tests]
 
 
 def _is_for_tests(build: Command) -> bool:

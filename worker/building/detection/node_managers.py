@@ -19,7 +19,8 @@ class Manager:
     locked: str
     unlocked: str  # keeps what it can of the lock file, and rewrites the rest
     without_lock: str  # "" if it cannot run scripts without one
-    no_scripts: str = "--ignore-scripts"
+    rebuild: str  # runs the install scripts that were left out
+    lenient: str = "--ignore-scripts"  # leaves those out, and stops for nothing that it can install without
     formats: Mapping[str, str] = field(default_factory=dict)  # the versions that write each format of lock file
     usual: str = ""  # the version where nothing names one
     runs_hooks: bool = True  # `pretest` and `posttest`
@@ -31,9 +32,10 @@ NPM = Manager(
     "npm",
     ("npm-shrinkwrap.json", "package-lock.json"),
     locked="npm ci",
-    unlocked="npm install --legacy-peer-deps",
+    unlocked="npm install",
     without_lock="npm install --no-package-lock",
-    no_scripts="--ignore-scripts --force",
+    rebuild="npm rebuild",
+    lenient="--ignore-scripts --force",
 )
 PNPM = Manager(
     "pnpm",
@@ -41,7 +43,8 @@ PNPM = Manager(
     locked="pnpm install --frozen-lockfile",
     unlocked="pnpm install --no-frozen-lockfile",
     without_lock="pnpm install --no-frozen-lockfile --no-lockfile",
-    no_scripts="--ignore-scripts --config.engine-strict=false",
+    rebuild="pnpm --recursive --include-workspace-root rebuild",
+    lenient="--ignore-scripts --config.engine-strict=false",
     formats={"5.1": "5", "5.2": "5", "5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"},
     usual="10",
     env={
@@ -58,6 +61,7 @@ YARN = Manager(
     locked="yarn install --frozen-lockfile --ignore-engines",
     unlocked="yarn install --ignore-engines",
     without_lock="yarn install --no-lockfile --ignore-engines",
+    rebuild="npm rebuild",
     usual="1",
 )
 BERRY = Manager(
@@ -66,7 +70,8 @@ BERRY = Manager(
     locked="yarn install --immutable",
     unlocked="yarn install --no-immutable",
     without_lock="",
-    no_scripts="--mode=skip-build",
+    rebuild="yarn rebuild",
+    lenient="--mode=skip-build",
     formats={"4": "2", "5": "3", "6": "3"},
     usual="4",
     runs_hooks=False,
@@ -80,10 +85,12 @@ BUN = Manager(
     locked="bun install --frozen-lockfile",
     unlocked="bun install",
     without_lock="bun install --no-save",
+    rebuild="bun install --force --no-save",
 )
 MANAGERS = (PNPM, YARN, BUN, NPM)  # a stray package-lock.json beside another lock file is the commonest leftover
 
 _FORMAT = re.compile(r"^(?:lockfileVersion: ['\"]?|__metadata:\n +version: )([\d.]+)", re.MULTILINE)
+_ADD_ON = re.compile(r"\b(node-addon-api|prebuild-install|node-pre-gyp|nan)\b")
 
 
 @dataclass(frozen=True)
@@ -119,25 +126,30 @@ def choose(package: Package, jobs: Sequence[Job]) -> Choice:
 
 
 def install(package: Package, choice: Choice) -> Step:
-    """Each attempt gives up more than the one before it."""
+    """If the usual command fails, the packages and their install scripts are tried apart."""
     manager, lock = choice.manager, package.path(choice.lock_file)
-    no_scripts = "Install scripts were skipped, so a package that downloads or compiles a program may not work."
-    last = f"{manager.without_lock or manager.unlocked} {manager.no_scripts}"
-    if not choice.lock_file:
-        attempts = [(manager.without_lock or manager.unlocked, no_scripts), (last, "")]
-    else:
+
+    def step(command: str, *fallback: Step, note: str = "") -> Step:
+        return Step(run_in(package.folder, command), fallback, note)
+
+    without_lock = manager.without_lock or manager.unlocked
+    packages = step(f"{without_lock} {manager.lenient}")
+    if choice.lock_file:
+        if manager.without_lock:
+            ignored = f"{lock} was ignored, so every dependency is the newest that package.json allows."
+            packages = step(f"{manager.unlocked} {manager.lenient}", packages, note=ignored)
         unlocked = f"The install from {lock} failed, so the dependencies were installed unlocked."
-        ignored = f"{lock} was ignored, so every dependency is the newest that package.json allows."
-        attempts = [
-            (manager.locked, unlocked),
-            (manager.unlocked, no_scripts),
-            (f"{manager.unlocked} {manager.no_scripts}", ignored),
-            *([(last, "")] if manager.without_lock else []),
-        ]
-    step = Step(run_in(package.folder, attempts.pop()[0]))
-    for command, note in reversed(attempts):
-        step = Step(run_in(package.folder, command), (step,), note)
-    return step
+        packages = step(f"{manager.locked} {manager.lenient}", packages, note=unlocked)
+    # One script that fails, usually by downloading from a host that is no registry, stops all the others.
+    rest = []
+    if manager in (NPM, YARN, PNPM) and _ADD_ON.search(package.files.text(lock) + " ".join(package.dependencies)):
+        add_ons = "find -L node_modules -maxdepth 3 -name binding.gyp | sed 's|node_modules/||; s|/binding.gyp||'"
+        rest.append(f"{add_ons} | xargs -r -n 1 {manager.rebuild}")
+    if "postinstall" in package.scripts:
+        rest.append(f"{manager.name} run postinstall")
+    failed = "An install script failed, so a package that downloads or compiles a program may not work."
+    scripts = step(manager.rebuild, *([step(f"{each} || true") for each in rest] or [Step("true")]), note=failed)
+    return step(manager.locked if choice.lock_file else without_lock, packages, scripts)
 
 
 def _declared(package: Package) -> tuple[str, str]:
