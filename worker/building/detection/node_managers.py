@@ -63,6 +63,7 @@ YARN = Manager(
     without_lock="yarn install --no-lockfile --ignore-engines",
     rebuild="npm rebuild",
     usual="1",
+    env={"YARN_CACHE_FOLDER": "$HOME/.cache/yarn"},  # as root it falls back on /tmp, and hangs once that is full
 )
 BERRY = Manager(
     "yarn",
