@@ -17,8 +17,6 @@ _NAME_CHARS, _SENTENCE_CHARS = 120, 400
 # No surface makes a link, a mention or markup of such a word. Any other word is shown as code.
 _PLAIN_WORD = re.compile(r"\(?(?:\d+(?:[.,]\d+)+|[^\W_]+(?:['-][^\W\d_]+)*)'?\)?[.,;:]?")
 _LONG_HEX = re.compile(r"[0-9a-f]{7}")  # GitHub links it to a commit
-# The notes of worker/evidence that speak for a change. Any other note keeps a pass from looking clean.
-_GOOD_NEWS = re.compile(r"[\d,]+ tests? fixed\b|With this change's tests and without the rest")
 _CLAIM = re.compile(
     r"\b(?:tests?|checks?|suite|specs?|ci|pytest|everything)\b[^.\n]{0,40}?\b(?:pass(?:e[sd]|ing)?|green|succeed\w*)\b"
     r"|\b(?:all|\d+) (?:pass(?:ed|ing)?|green)\b|\bpass(?:es|ed|ing) (?:\w+ ){0,3}(?:tests|checks|suite|ci)\b"
@@ -71,12 +69,10 @@ def of_change(change: ChangeContent) -> Summary | None:
 def summarize(evidence: Evidence, description: str = "", commit: str | None = None) -> Summary:
     """`description` is the model's title and body, and `commit` is one that holds the tree."""
     has_passed = evidence.status is EvidenceStatus.PASSED
-    good_news = [note for note in evidence.notes if _GOOD_NEWS.match(note)]
-    notes = [note for note in evidence.notes if note not in good_news]
-    warnings = _about_description(description, has_passed) + _first(notes, _MAX_NOTES, "note", _sentence)
+    warnings = _about_description(description, has_passed) + _first(evidence.notes, _MAX_NOTES, "note", _sentence)
     tone, label, title = _verdict(evidence, has_notes=bool(warnings))
     details = _first(evidence.checks, _MAX_CHECKS, "command", _command) + _failed_before(evidence)
-    details += _first(good_news, _MAX_GOOD_NEWS, "note", _sentence)
+    details += _first(evidence.good_news, _MAX_GOOD_NEWS, "note", _sentence)
     verb = "Reported" if evidence.status is EvidenceStatus.NOT_RUN else "Run"
     noun, name = ("commit", commit) if commit else ("tree", evidence.tree)
     footer = (f"{verb} by Signalbox, with no model, on {noun} ", Code(name[:12]), ".")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from time import monotonic
 
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
-from adapters.text import head_and_tail, one_line, printable
+from adapters.text import head_and_tail, one_line, printable, without_escapes
 from signalbox.display import console, quote, say_indented
 
 _LAST_LINES = 5
@@ -83,7 +83,7 @@ def _describe(call: ToolCall) -> str:
 
 
 def _print_result(result: ToolResult) -> None:
-    lines = [line.rstrip()[:_LINE_CHARS] for line in result.text.split("\n") if line.strip()]
+    lines = [line.rstrip()[:_LINE_CHARS] for line in without_escapes(result.text).split("\n") if line.strip()]
     ending = re.fullmatch(r"\[(.+)\]", lines[-1]) if lines and result.name in ("shell", "background") else None
     if ending:
         if output := lines[:-1]:

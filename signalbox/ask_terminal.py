@@ -17,7 +17,7 @@ from router.failures import Refused
 from signalbox import saving
 from signalbox.ask_steps import StepPrinter
 from signalbox.config import Config
-from signalbox.display import print_request, quote, say
+from signalbox.display import print_answer, print_request, quote, say
 from signalbox.problem import Problem
 from tickets import audit, operator, outbox, reports, transcript
 from tickets.ledger import Ledger, Refusal
@@ -71,7 +71,7 @@ class Conversation:
             self._steps.end()
             say()
             if isinstance(parcel.write, Say):
-                quote(parcel.text)
+                print_answer(parcel.text)
             else:
                 say(parcel.text.replace("**", ""), indent=2)  # not wrapped here, since it can hold a command to paste
         elif parcel.artifact:

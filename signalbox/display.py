@@ -1,6 +1,7 @@
 """Printing to the terminal. Other people's text is always text: never markup, never an escape sequence."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -47,6 +48,14 @@ def say(text: str = "", style: str = "", *, indent: int = 0) -> None:
 def quote(text: str, style: str = "") -> None:
     """A model's or a repository's words, behind a margin, so that they cannot pass for Signalbox's own."""
     _print_behind(Text(_MARGIN, "dim"), [Text(line, style) for line in printable(text).split("\n")])
+
+
+def print_answer(text: str) -> None:
+    """A program that reads it gets it with no margin, unless it has the kind of mark that evidence has."""
+    if console().is_terminal or re.search("[\u2580-\u259f]", text):
+        quote(text)
+    else:
+        say(text)
 
 
 def say_indented(text: str, style: str = "", indent: int = 2) -> None:

@@ -115,6 +115,7 @@ class Evidence(BaseModel, frozen=True):
     fail_before_names: tuple[str, ...] = ()  # the first few
     has_fewer_tests: bool = False  # fewer ran than on the base
     notes: tuple[str, ...] = ()  # sentences, with names in `backticks`
+    good_news: tuple[str, ...] = ()  # the same, where they speak for the change
     base: str | None = None  # the commit that it was compared with
     recipe: str | None = None  # a hash of the commands, variables and image
 

@@ -65,7 +65,9 @@ class Sandbox:
     def run(self, command):
         env = {"HOME": self.home, "PATH": self.path}
         env |= {"npm_config_registry": f"{self.site.url}/npm/", "PIP_INDEX_URL": f"{self.site.url}/simple/"}
-        return subprocess.run(exporting(tools.ENV) + command, shell=True, env=env, capture_output=True, text=True)
+        return subprocess.run(
+            exporting(tools.env(["pnpm"])) + command, shell=True, env=env, capture_output=True, text=True
+        )
 
     def set_up(self, *wanted):
         def run_all(steps):

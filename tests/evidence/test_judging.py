@@ -69,7 +69,7 @@ def test_a_status_is_what_the_change_did(base, now, status, reason):
     ],
 )
 def test_notes_name_what_a_count_could_hide(base, now, notes):
-    assert judging.notes_on(run(now), run(base)) == notes
+    assert judging.notes_on(run(now), run(base)) + judging.fixed(run(now), run(base)) == notes
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ import pytest
 from tests.rig.parts import program
 from worker.building import tools
 from worker.evidence import report_files, results
-from worker.sandbox.exports import exporting
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def check(tmp_path, home):
             (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "checkout" / name).write_text(text)
         env = {"HOME": home, "PATH": os.environ["PATH"], "PYTHON": sys.executable}
-        command = exporting(results.prepare(home)) + command
+        command = results.prepare(home) + command
         ended = subprocess.run(f"exec 2>&1; {command}", shell=True, cwd=tmp_path / "checkout", env=env, stdout=-1)
         return results.read(home, ended.stdout.decode())
 

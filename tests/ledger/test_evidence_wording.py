@@ -83,7 +83,7 @@ def words_of(page):
         (but(fail_before=0), Tone.PASS, "708 passed. No new test fails without this change."),
         (but(checks=[PYTEST, PYTEST.model_copy(update={"skipped": 3})]), Tone.PASS, "pytest: 1,416 passed, 3 skipped."),
         (but(checks=[{"command": "make", "exit_code": 0, "seconds": 1}]), Tone.PASS, "only exit codes were read"),
-        (but(notes=["1 test fixed, having failed on the base commit: `a`."]), Tone.PASS, GLANCE),
+        (but(good_news=["1 test fixed, having failed on the base commit: `a`."]), Tone.PASS, GLANCE),
         (but(notes=["1 test newly skipped: `1 test fixed`."]), Tone.WARNING, "Checks passed, but read the notes."),
         (but(has_fewer_tests=True), Tone.WARNING, "Checks passed, but fewer tests ran."),
         (but(status="failed", reason="1 new failure: `a`."), Tone.FAILURE, "Checks failed. pytest: 708 passed. 1 new"),

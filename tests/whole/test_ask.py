@@ -50,7 +50,7 @@ def test_with_nobody_to_answer_it_waits_and_can_be_picked_up_later(world, projec
     first = run_signalbox("ask", "Fix it", cwd=project)
     assert first.stderr == "signalbox: nobody is here to answer; `signalbox ask --ticket T-1` carries on\n"
     second = run_signalbox("ask", "--ticket", "T-1", "British", cwd=project)
-    assert (second.returncode, second.stdout.split("\n")[-2]) == (0, "  │ British, then.")
+    assert (second.returncode, second.stdout.split("\n")[-2]) == (0, "British, then.")
 
 
 def test_ctrl_c_ends_it_cleanly(world, project):

@@ -87,7 +87,7 @@ def combine(settings: RecipeSettings, files: Files, worker: WorkerSettings) -> R
     return replace(
         recipe,
         tools=tuple(each for each in dict.fromkeys(needed) if each in by_name.values()),
-        env=_merged(tools.ENV if needed else {}, recipe.env),
+        env=_merged(tools.env(needed), recipe.env),
         problems=tuple(dict.fromkeys((*files.problems.values(), *recipe.problems))),
     )
 

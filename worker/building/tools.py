@@ -3,14 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from worker import files
 from worker.building.recipe import Step
 
-ENV = {
-    "PATH": "$HOME/.tools/bin:$PATH",
+_FOR_PNPM = {
     # Or pnpm would insist on the version in package.json, which may be the one that the registry lacks.
     "COREPACK_ENABLE_STRICT": "0",
     "pnpm_config_pm_on_fail": "ignore",
@@ -42,6 +41,11 @@ def named_in(commands: Iterable[str]) -> tuple[str, ...]:
             if "install" in words and {"pip", "pip3", "pipx", "tool"} & set(words):
                 installed |= {re.split(r"[^\w.-]", word)[0] for word in words[words.index("install") :]} - {program}
     return tuple(name for name in dict.fromkeys(called) if name in _TOOLS and name not in installed)
+
+
+def env(tools: Collection[str]) -> dict[str, str]:
+    has_pnpm = any(tool.partition("@")[0] == "pnpm" for tool in tools)
+    return {"PATH": "$HOME/.tools/bin:$PATH", **(_FOR_PNPM if has_pnpm else {})} if tools else {}
 
 
 def steps(tools: Iterable[str]) -> tuple[Step, ...]:

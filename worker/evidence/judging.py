@@ -79,24 +79,25 @@ def notes_on(now: Run, base: Run) -> list[str]:
     notes = []
     if (had := tests_run(base)) > (has := tests_run(now)):
         notes.append(f"Fewer tests ran: {has:,}, against {had:,} on the base commit.")
-    gone, skipped, mended = set[str](), set[str](), set[str]()
+    gone, skipped = set[str](), set[str]()
     for check in now.checks:
         before = base.check(check.command) or check
         if check.named() and not check.timed_out:
             gone |= _missing(before.named(), check.named())
         skipped |= check.named("skipped") - before.named("skipped")
-        mended |= check.named("passed") & before.named("failed")
     flaky = {name for check in now.checks for name in check.flaky}
-    for names, what in (
-        (gone, "deleted or renamed"),
-        (skipped, "newly skipped"),
-        (mended, "fixed, having failed on the base commit"),
-    ):
+    for names, what in ((gone, "deleted or renamed"), (skipped, "newly skipped")):
         if names:
             notes.append(f"{counted(len(names), 'test')} {what}: {listed(names)}.")
     if flaky:
         notes.append(f"Flaky, having failed in one of two tries: {listed(flaky)}.")
     return notes
+
+
+def fixed(now: Run, base: Run) -> list[str]:
+    pairs = ((check, base.check(check.command) or check) for check in now.checks)
+    names = {name for check, before in pairs for name in check.named("passed") & before.named("failed")}
+    return [f"{counted(len(names), 'test')} fixed, having failed on the base commit: {listed(names)}."] if names else []
 
 
 def _missing(old: set[str], new: set[str]) -> set[str]:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
+from adapters.text import without_escapes
 from worker.evidence import tap
 from worker.evidence.reported import Report, Verdict
 
 MAX_LINE = 2_000  # characters; the rest of a line is not read
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _WORDS: dict[str, Verdict] = {
     **dict.fromkeys(("ok", "pass", "passed", "xpassed"), "passed"),
     **dict.fromkeys(("fail", "failed", "error", "errors", "unexpected success"), "failed"),
@@ -20,7 +20,7 @@ _WORDS: dict[str, Verdict] = {
 
 
 def reports_in(output: str) -> Iterator[Report]:
-    lines = [_COLOUR.sub("", line[:MAX_LINE]).rstrip() for line in output.splitlines()]
+    lines = [without_escapes(line[:MAX_LINE]).rstrip() for line in output.splitlines()]
     for parser in (tap.reports_in, _totals, _unittest, _go, _go_json, _cargo, _bun):
         yield from parser(lines)
 

@@ -69,7 +69,6 @@ class Prover:
             *judging.notes_on(now, base),
             *([f"Test files deleted or moved: {listed(deleted)}."] if deleted else []),
             *([f"It edits what runs the tests: {listed(runners)}."] if runners else []),
-            *before.notes,
             *(
                 ["The base commit could not be set up, so nothing is compared."]
                 if now.checks and not base.checks
@@ -88,6 +87,7 @@ class Prover:
             fail_before_names=before.names,
             has_fewer_tests=judging.tests_run(now) < judging.tests_run(base),
             notes=tuple(notes),
+            good_news=(*judging.fixed(now, base), *before.notes),
             base=commit,
             recipe=recipe.digest,
         )

@@ -17,6 +17,7 @@ from worker.building import tools
 from worker.evidence import printed, report_files
 from worker.evidence.reported import Report
 from worker.evidence.reported import Verdict as Verdict
+from worker.sandbox.exports import exporting
 
 MAX_TESTS = 200_000  # of more, only the totals are kept
 MAX_NAME = 500  # characters; a longer name ends in a digest of itself
@@ -77,7 +78,9 @@ def prepare(home: Path) -> str:
         return ""  # Node would not start without its hook
     quote = '"' if " " in str(home) else ""  # before version 12, Node takes quotes for part of the path
     for_node = {"NODE_OPTIONS": f"$NODE_OPTIONS --require {quote}$HOME/{_HOOKS}/node.cjs{quote}"}
-    return _VARIABLES | for_node | ({"PATH": f"$HOME/{_HOOKS}/bin:$PATH"} if has_node else {})
+    variables = _VARIABLES | for_node | ({"PATH": f"$HOME/{_HOOKS}/bin:$PATH"} if has_node else {})
+    # An empty entry in PYTHONPATH would mean the current folder.
+    return exporting(variables) + f'export PYTHONPATH="$HOME/{_HOOKS}${{PYTHONPATH:+:$PYTHONPATH}}"; '
 
 
 def read(home: Path, output: str) -> Results | None:

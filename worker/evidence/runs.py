@@ -16,7 +16,6 @@ from worker.evidence import results
 from worker.evidence.results import Results, Verdict
 from worker.files import remove_tree
 from worker.sandbox.base import SandboxSpec
-from worker.sandbox.exports import exporting
 from worker.sandbox.group import Group
 from worker.sandbox.supervision import to_completion
 from worker.web.egress import Egress
@@ -92,7 +91,7 @@ async def _run_all(
 
     async def run(command: str) -> Check:
         builder.show_progress(f"check: {command}")
-        reporting, started = exporting(results.prepare(home)), time.monotonic()
+        reporting, started = results.prepare(home), time.monotonic()
         result = await group.run(reporting + command, builder.worker.command_seconds)
         return Check(
             command=command,

@@ -65,17 +65,14 @@ class Reporter:
 def _leave_environment(config: Any) -> None:
     """Tests, and the programs that they start, find the paths and options that they would without this plugin."""
     ours = {name: os.environ.get(name, "") for name in ("PYTHONPATH", "PYTEST_ADDOPTS")}
-    paths = re.fullmatch(rf"(.*?){re.escape(str(HOOKS))}:(.*)/\.(.*)", ours["PYTHONPATH"])
-    if not paths:
+    paths = ours["PYTHONPATH"].split(":")
+    if str(HOOKS) not in paths:
         return
     own = {
-        "PYTHONPATH": "".join(paths.groups()),
+        "PYTHONPATH": ":".join(path for path in paths if path != str(HOOKS)),
         "PYTEST_ADDOPTS": re.sub(r" --continue-on-collection-errors .*?=xunit1", "", ours["PYTEST_ADDOPTS"]),
     }
     sys.path[:] = [path for path in sys.path if path != str(HOOKS)]
-    if "/." in ours["PYTHONPATH"].split(":") and "/" in sys.path:  # it stands for an empty entry, or for none
-        at = sys.path.index("/")
-        sys.path[at : at + 1] = [str(Path.cwd())] if own["PYTHONPATH"] else []
     for name, value in own.items():
         os.environ[name] = value
         if not value:
