@@ -42,7 +42,7 @@ PNPM = Manager(
     ("pnpm-lock.yaml",),
     locked="pnpm install --frozen-lockfile",
     unlocked="pnpm install --no-frozen-lockfile",
-    without_lock="pnpm install --no-frozen-lockfile --no-lockfile",
+    without_lock="pnpm install --no-frozen-lockfile --no-lockfile --config.runtime-on-fail=ignore",
     rebuild="pnpm --recursive --include-workspace-root rebuild",
     lenient="--ignore-scripts --config.engine-strict=false",
     formats={"5.1": "5", "5.2": "5", "5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"},
@@ -53,6 +53,7 @@ PNPM = Manager(
         "pnpm_config_store_dir": "$HOME/.cache/pnpm/store",
         # Or it may take a ticket's copy of node_modules for stale, and install again with no network.
         "npm_config_verify_deps_before_run": "false",
+        "pnpm_config_runtime": "false",  # it would download the Node in `devEngines` from a host that is no registry
     },
 )
 YARN = Manager(
