@@ -105,6 +105,7 @@ def test_node_is_one_that_the_project_and_its_tools_run_on(manifest, others, wan
     ("scripts", "checks"),
     [
         ({"test": "cross-env TZ=UTC nyc mocha"}, ["npm run test"]),
+        ({"test": "tsc --noEmit && c8 --all true -x cypress/ mocha"}, ["c8 --all true -x cypress/ mocha"]),
         ({"test": "node test.js"}, ["npm run test"]),
         ({"test": 'echo "Error: no test specified" && exit 1'}, []),
         ({"test": "playwright test"}, []),

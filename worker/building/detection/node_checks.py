@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import compress, groupby, takewhile
 
 from worker.building.detection.folders import run_in
+from worker.building.detection.node_commands import Kind
 from worker.building.detection.node_managers import Manager
 from worker.building.detection.node_packages import Package
-from worker.building.detection.node_scripts import ON_INSTALL, Command, Kind, Scripts, calls_in, with_a_test
+from worker.building.detection.node_scripts import ON_INSTALL, Command, Scripts, calls_in, with_a_test
 from worker.building.detection.workflows import Job, JobStep
 
 _UNIT = ("test:unit", "test-unit", "unit", "test:units", "unit-test", "unit-tests")

@@ -26,7 +26,8 @@ class Package:
         self.folder = folder
         self.manifest = files.json(self.path("package.json"))
         self.name = string(self.manifest.get("name"))
-        self.scripts = {name: text for name, text in table(self.manifest, "scripts").items() if string(text).strip()}
+        scripts = table(self.manifest, "scripts").items()
+        self.scripts = {name: text for name, text in scripts if string(text).strip() and _is_text(name + text)}
         self.dependencies = table(self.manifest, "dependencies") | table(self.manifest, "devDependencies")
 
     def path(self, name: str) -> str:
@@ -80,6 +81,11 @@ def matches(patterns: Iterable[str], *names: str) -> bool:
     """Whether a pattern matches one of the names, and none that starts with `!` does."""
     found = [each for each in patterns if any(_fits(each.removeprefix("!"), name) for name in names)]
     return bool(found) and not any(each.startswith("!") for each in found)
+
+
+def _is_text(text: str) -> bool:
+    """JSON can hold characters that no command line can."""
+    return not re.search("[\0\ud800-\udfff]", text)
 
 
 def _fits(pattern: str, name: str) -> bool:
