@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 _BACKLOG = 1024
 _MAX_SOCKET_PATH = 100
 _PAUSE_SECONDS = 0.1
+# Node 24 drops a new connection on which bytes wait before it has sent its request, even those of the TLS handshake.
+# No real server answers that soon. pnpm then waits ten seconds, or a minute, before it tries again.
+_HANDSHAKE_DELAY_SECONDS = 0.05
 _MALFORMED = "the proxy takes only well-formed requests for http:// URLs, and CONNECT that carries TLS or HTTP"
 
 
@@ -143,6 +146,7 @@ class _Visit:
             if start.startswith(tls.HANDSHAKE):
                 from worker.registries.authority import posing_as
 
+                await asyncio.sleep(_HANDSHAKE_DELAY_SECONDS)
                 scheme, self._peer = "https", Peer(TlsWire(self._client, posing_as(target.host), start), h11.SERVER)
             else:
                 self._peer = Peer(self._client, h11.SERVER, start)
