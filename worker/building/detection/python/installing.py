@@ -31,6 +31,7 @@ class Locker:
     export: str  # to standard output
     extra: str
     group: str
+    verify: str = ""  # that the lock file is in step with the manifest, where exporting does not
     lock: str = ""  # for dependencies that uv cannot read from the manifest
 
 
@@ -43,15 +44,16 @@ _LOCKERS = (
         f"{_POETRY} export --without-urls",
         "--extras {}",
         "--with {}",
-        f'{{ {_IF_MIRRORED} {_POETRY} source add mirror "$UV_DEFAULT_INDEX"; }} && {_POETRY} lock',
+        lock=f'{{ {_IF_MIRRORED} {_POETRY} source add mirror "$UV_DEFAULT_INDEX"; }} && {_POETRY} lock',
     ),
-    Locker("pdm.lock", "", "uvx pdm lock --check && uvx pdm export -G default", "-G {}", "-G {}"),
+    Locker("pdm.lock", "", "uvx pdm export -G default", "-G {}", "-G {}", "uvx pdm lock --check"),
     Locker(
         "Pipfile.lock",
         "packages]",
-        "uvx pipenv verify && uvx pipenv requirements --hash --exclude-index",
+        "uvx pipenv requirements --hash --exclude-index",
         "",
         "--{}",
+        "uvx pipenv verify",
         f'{{ {_IF_MIRRORED} export PIPENV_PYPI_MIRROR="$UV_DEFAULT_INDEX"; }} && uvx pipenv lock',
     ),
 )
@@ -96,7 +98,7 @@ def dependencies(files: Files, workspace: Sequence[Needs]) -> tuple[Step, ...]:
     note = "The Python dependencies could not be installed together, so they were installed part by part."
     step = Step(run_in(root.folder, unlocked), apart, note)
     note = f"{lock} is out of date or could not be installed, so Python dependencies were installed unlocked."
-    return (Step(run_in(root.folder, locked), (step,), note) if lock else step,)
+    return (Step(run_in(root.folder, locked), (_most_of(root.folder, _LOCKED), step), note) if lock else step,)
 
 
 def packages(folder: str, requirements: Sequence[str]) -> tuple[Step, ...]:
@@ -118,6 +120,7 @@ def _locked(locker: Locker, workspace: Sequence[Needs], arguments: str) -> str:
     chosen += [locker.group.format(name) for each in workspace for name in each.groups]
     commands = [f"{_joined([locker.export, *dict.fromkeys(chosen)])} > {_LOCKED}"]
     commands.append(f"{_PLAIN_INSTALL} --no-deps -r {_LOCKED}")
+    commands += filter(None, [locker.verify])
     if "main" in root.own_groups and root.python:  # or Poetry would export only lines for another Python
         commands.insert(0, f"uv python find --no-project {shlex.quote(root.python)}")
     if locker is _UV:  # with no network, this fails if the manifest asks for more than the lock file has
@@ -155,8 +158,10 @@ def _part_by_part(needs: Needs, top: str) -> Iterator[Step]:
     manifest = needs.manifest
     for path, argument in zip(needs.requirements, _requirements(needs, top), strict=True):
         names = f"grep -oE '^[A-Za-z0-9][][A-Za-z0-9._,-]*([[:space:]<>=!~;]|$)' {argument[3:]} | tr -d ' \\r\\t<>=!~;'"
-        note = f"{path} could not be installed as it is, so its packages were installed at any version."
-        yield Step(run_in(top, f"{_PLAIN_INSTALL} {argument}"), (_each_of(top, names, path),), note)
+        note = f"{path} could not be installed as it is, so some of its packages have other versions."
+        yield Step(
+            run_in(top, f"{_PLAIN_INSTALL} {argument}"), (_most_of(top, argument[3:]), _each_of(top, names, path)), note
+        )
     own = [package for name in ("main", *needs.groups) for package in manifest.own_groups.get(name, ())]
     yield from optional(packages(top, own), "A Python dependency")
     for name, argument in _groups(needs, top).items():
@@ -190,6 +195,13 @@ def _listing(pyproject: str, *keys: tuple[str, ...]) -> str:
     lists = ", ".join("*toml" + "".join(f'["{key}"]' for key in each) for each in keys)
     program = f'import sys, tomllib; toml = tomllib.load(sys.stdin.buffer); print({lists}, sep="\\n")'
     return f"python3 -c {shlex.quote(program)} < {pyproject}"
+
+
+def _most_of(folder: str, file: str) -> Step:
+    """Installs each pinned version that can be had. Later installs keep them, so one bad pin does not free the rest."""
+    one = f'echo "$line" | {_PLAIN_INSTALL} --quiet --no-deps -r -'
+    # Without -r, `read` joins a requirement to the lines of its hashes.
+    return Step(run_in(folder, f"while read line; do case $line in [A-Za-z0-9]*) {one};; esac; done < {file} || true"))
 
 
 def _each_of(folder: str, listing: str, what: str) -> Step:
