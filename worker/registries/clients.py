@@ -35,12 +35,7 @@ export npm_config_nodedir="$_at" && break; done; }}; """
 def configure(allowlist: Allowlist, scratch: Path, proxy: str, own: Mapping[str, str]) -> dict[str, str]:
     """Writes the files that the clients need, and returns their variables. `own` is the repository's `env`."""
     env, defaults = addresses(allowlist, own), allowlist.defaults
-    scopes = {each.scope: each.url for each in _host(allowlist, "npm").others}
-    scopes |= {each.scope: each.url for each in allowlist.registries if each.kind == "npm"}
-    if scopes:
-        # A file, because a scope's setting has no name that a shell would pass on.
-        lines = (f"{scope}:registry={url}" if scope else f"registry={url}" for scope, url in scopes.items())
-        _write(scratch, _NPMRC, "\n".join([*lines, "audit=false", "update-notifier=false", ""]).encode())
+    if _write_npmrc(allowlist, scratch):
         env["NPM_CONFIG_GLOBALCONFIG"] = f"{SCRATCH}/{_NPMRC}"
     if defaults:
         env |= {"YARN_HTTP_PROXY": proxy, "YARN_HTTPS_PROXY": proxy}  # Yarn 2 and later ignore the usual variables
@@ -60,12 +55,13 @@ def node_headers(allowlist: Allowlist) -> str:
     return _FIND_HEADERS.format(of_host=of_host).replace("\n", " ") if allowlist.defaults else ""
 
 
-def unconfined(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
+def unconfined(allowlist: Allowlist, scratch: Path, own: Mapping[str, str]) -> dict[str, str]:
     """With no sandbox there is no gateway, and the clients need what the host's have."""
     passed = (*_TRUST, "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-    return addresses(allowlist, own) | {
+    env = addresses(allowlist, own) | {
         name: os.environ[name].replace("$", "$$") for name in passed if name in os.environ
     }
+    return env | ({"NPM_CONFIG_GLOBALCONFIG": f"$SCRATCH/{_NPMRC}"} if _write_npmrc(allowlist, scratch) else {})
 
 
 def addresses(allowlist: Allowlist, own: Mapping[str, str]) -> dict[str, str]:
@@ -149,6 +145,16 @@ def _mirror_of_image(allowlist: Allowlist, kind: Kind) -> str | None:
         if allowlist.lists(target) and not allowlist.is_registry(target):
             return urls[0] if target != target_of(_host(allowlist, kind).public) else None
     return None
+
+
+def _write_npmrc(allowlist: Allowlist, scratch: Path) -> bool:
+    """A file, because a scope's setting has no name that a shell would pass on. False if none is needed."""
+    scopes = {each.scope: each.url for each in _host(allowlist, "npm").others}
+    scopes |= {each.scope: each.url for each in allowlist.registries if each.kind == "npm"}
+    if scopes:
+        lines = (f"{scope}:registry={url}" if scope else f"registry={url}" for scope, url in scopes.items())
+        _write(scratch, _NPMRC, "\n".join([*lines, "audit=false", "update-notifier=false", ""]).encode())
+    return bool(scopes)
 
 
 def _write(scratch: Path, path: str, content: bytes) -> None:

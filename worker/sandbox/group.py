@@ -66,7 +66,8 @@ class Group:
             self._exports += clients.node_headers(allowlist)
         if self._engine.name == "none":
             if allowlist.defaults:
-                self._exports = exporting(clients.unconfined(allowlist, self._env)) + self._exports
+                env = await asyncio.to_thread(clients.unconfined, allowlist, self._spec.scratch, self._env)
+                self._exports = exporting(env) + self._exports
         elif allowlist.destinations or allowlist.defaults:
             self._bridge = Bridge(f"{self._spec.name}.bridge", self._folder, egress)
         self._is_prepared = True

@@ -71,7 +71,7 @@ def public_site(purl: str) -> str:
     """The host from which the package that this package URL names is downloaded."""
     from packageurl.contrib.purl2url import get_download_url
 
-    return str(urlsplit(get_download_url(purl)).netloc)
+    return str(urlsplit(get_download_url(purl)).netloc)  # type: ignore[no-untyped-call]
 
 
 def at(url: str, like: Upstream, credential: Credential | None = None) -> Upstream:
