@@ -148,3 +148,17 @@ def test_a_tool_that_cannot_be_had_is_explained_and_ends_no_set_up(sandbox):
     (note,) = sandbox.set_up("npm")
     assert "choose an image that has it" in note
     assert f"/npm/{NODE} could not be read (HTTP Error 404" in sandbox.run("install-tool npm").stderr
+
+
+@pytest.mark.slow
+def test_an_install_can_go_on_with_what_the_registry_has(sandbox, tmp_path):
+    sandbox.add("node", "npm")
+    sandbox.publish("runner", "runner", ["1.0.0", "1.2.0", "2.0.0"])
+    wanted = {"runner": "1.1.0", "unpublished": "^1", "forked": "acme/forked#main"}
+    (manifest := tmp_path / "package.json").write_text(written := json.dumps({"devDependencies": wanted}, indent=3))
+
+    result = sandbox.run(f"cd {tmp_path} && with-available-packages npm install --no-package-lock --no-audit")
+    assert result.returncode == 0, result.stderr
+    assert "no runner 1.1.0, so 1.2.0 is used" in result.stdout and result.stdout.count("it is left out") == 2
+    assert sandbox.run(f"{tmp_path}/node_modules/.bin/runner --version").stdout == "1.2.0\n"
+    assert manifest.read_text() == written

@@ -17,7 +17,7 @@ _FOR_PNPM = {
     "pnpm_config_verify_deps_before_run": "false",
 }
 
-_SCRIPTS = {"install-tool": "bin", "download.py": "lib", "node-tools.js": "lib"}
+_SCRIPTS = {"install-tool": "bin", "with-available-packages": "bin", "download.py": "lib", "node-tools.js": "lib"}
 _TOOLS = ("node", "npm", "pnpm", "yarn", "bun", "uv", "poetry", "pdm", "hatch", "tox", "pipenv")  # in install order
 _COMES_WITH = {"npx": "npm", "pnpx": "pnpm", "bunx": "bun", "uvx": "uv"}
 _LTS_NAMES = ("argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron", "jod")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from worker.building.detection.files import items, string, table
 from worker.building.detection.folders import run_in
@@ -136,6 +136,10 @@ def install(package: Package, choice: Choice) -> Step:
 
     without_lock = manager.without_lock or manager.unlocked
     packages = step(f"{without_lock} {manager.lenient}")
+    if manager.without_lock:
+        lacking = "Set-up fell back on leaving out what the registry lacks, or taking its nearest version."
+        available = step(f"with-available-packages {without_lock} {manager.lenient}")
+        packages = replace(packages, fallback=(available,), note=lacking)
     if choice.lock_file:
         if manager.without_lock:
             ignored = f"{lock} was ignored, so every dependency is the newest that package.json allows."
