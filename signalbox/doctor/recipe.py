@@ -24,7 +24,7 @@ from worker.building.cache import Cache
 from worker.building.recipe import Recipe, Step
 from worker.building.reports import tail
 from worker.building.setup import Attempt, Setup
-from worker.building.sources import REPOSITORY_FILE, Recipes
+from worker.building.sources import CONFIG, REPOSITORY_FILE, Recipes
 from worker.evidence import judging
 from worker.evidence.proving import why_no_checks
 from worker.evidence.runs import Check, Run, run_checks
@@ -140,7 +140,7 @@ def _judge_setup(config: Config, recipe: Recipe, attempt: Attempt, sandbox: str)
         return warning(f"{detail}, which is too large for the cache", "raise worker.setup_cache_mb")
     if attempt.notes:
         return replace(warning(f"{detail}. {' '.join(attempt.notes)}", _FIX), log=tail(attempt.log, _LOG_CHARS))
-    if recipe.image and sandbox != "docker":
+    if recipe.origins.get("image") in (CONFIG, REPOSITORY_FILE) and sandbox != "docker":
         return warning(f"{detail}. Its image was not used", 'set worker.sandbox = "docker", if the checks need it')
     return ok(detail)
 

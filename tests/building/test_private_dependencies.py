@@ -75,7 +75,13 @@ def test_adding_a_dependency_keeps_the_waived_gate_and_the_real_url(sandboxed, r
     assert "Set-up has run" in world.model.results[1] and world.model.results[1].endswith("42\n[exit code 0]")
     assert (world.workspace / "files/node_modules/@acme/extra").is_dir()
     assert "It gave 42\n[exit code 0]" in world.model.results[2]
-    assert [entry["action"] for entry in audited(world, "setup.")] == ["setup.ran", "setup.ran"]
+    assert [entry["action"] for entry in audited(world, "setup.")] == [
+        "setup.ran",
+        "setup.ran",
+        "setup.reused",  # for the base commit's checks
+        "setup.ran",  # on exactly the proposed tree
+    ]
+    assert world.ticket()["evidence"]["status"] == "passed"
     assert world.gates()["change"] == "waived" and changed_files(world) == ["package-lock.json", "package.json"]
     locked = world.remote.git("show", f"{world.branches[0]}:package-lock.json")
     assert f"{registry.root}/npm/@acme/extra/-/extra-1.0.0.tgz" in locked
@@ -130,7 +136,12 @@ def test_doctor_runs_the_setup_and_shows_the_log_of_one_that_fails(sandboxed, si
     assert missing["registries"]["fix"] == "set PACKAGES" and "has no token; set PACKAGES" in missing["set-up"]["log"]
     assert missing["set-up"]["status"] == "failed" and site.requests == []
     (sandboxed.folder / ".signalbox" / "secrets.env").write_text(f"PACKAGES={TOKEN}\n")
-    passed = examined()["set-up"]
-    assert passed["status"] == "ok" and "added node_modules to the checkout" in passed["detail"]
-    assert REPO in examined("acme/apj")["set-up"]["fix"]
+    found = examined()
+    assert found["set-up"]["status"] == "ok" and "added node_modules to the checkout" in found["set-up"]["detail"]
+    assert (
+        "setup, from the config:\n  npm ci" in found["recipe"]["log"]
+        and "check, from package.json" in found["recipe"]["log"]
+    )
+    assert found["checks"]["evidence"]["status"] == "passed"
+    assert examined("acme/apj")["recipe"]["status"] == "failed"
     assert not list((sandboxed.folder / ".signalbox").glob("sandbox-trial-*"))

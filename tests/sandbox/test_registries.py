@@ -66,12 +66,13 @@ def test_setup_only_reads_registries_and_commands_and_checks_reach_nothing(
     }
     install = "python3 ~/pip install -q --disable-pip-version-check --retries 0 --target ~/lib tinypkg && ls ~/lib"
     commands = (install, "env; cat ~/.signalbox/*", *(ASK + each for each in attempts))
-    installed, visible, *results = run(python_engine, spec, egress.for_setup(), *commands)
-    assert "tinypkg.py" in installed.output
+    for_setup = egress.for_setup()
+    installed, visible, *results = run(python_engine, spec, for_setup, *commands)
+    assert "tinypkg.py" in installed.output and for_setup.has_private_registries
     assert mirror.root in visible.output and not any(each in visible.output for each in SPELLINGS)
     assert [result.output.split()[-1] for result in results] == list(attempts.values())
 
-    for closed in (egress, egress.for_checks(), egress.for_setup().offline()):
+    for closed in (egress, egress.for_checks()):
         variables, direct = run(python_engine, spec, closed, NETWORK_VARIABLES, f"{GET} {site.url}/a")
         assert variables.output == "" and "refused" in direct.output
     assert len(site.requests) == 1 and unlisted.connections == 0
@@ -95,4 +96,3 @@ def test_checks_reach_listed_hosts_plainly_and_no_registry(engine, spec, site, m
     variables, listed = run(engine, spec, egress.for_checks(), NETWORK_VARIABLES, f"{GET} {site.url}")
     assert "https_proxy" in variables.output and "authorities" not in variables.output
     assert listed.output == "welcome" and not (spec.scratch / ".signalbox").exists()
-    assert "refused" in run(engine, spec, egress.offline(), f"{GET} {site.url}")[0].output

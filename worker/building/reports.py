@@ -133,7 +133,8 @@ def _notice(ticket: Ticket, attempt: Attempt) -> str:
     assert failure
     rest = f"I am carrying on, but may be unable to build or test. `signalbox show {ticket.name}` has the details."
     # A sandbox's error names the operator's machine, and a log its mirror, or private packages.
-    if not failure.log or ticket.exposure is Exposure.PUBLIC:
+    is_private = attempt.egress is not None and attempt.egress.has_private_registries
+    if not failure.log or (is_private and ticket.exposure is Exposure.PUBLIC):
         return f"Set-up failed. {rest}"
     shown = tail(failure.log, _THREAD_CHARS).replace("```", "'''")
     return f"Set-up failed: {failure}. {rest}\n\n```text\n{shown}\n```"

@@ -42,6 +42,7 @@ class Attempt:
     log: str = ""  # only with notes
     rewritten: tuple[str, ...] = ()
     failure: SetupFailed | None = None
+    egress: Egress | None = None  # if it ran
     is_withheld: bool = False  # it failed for want of approval, and not by a fault of its own
     request: SetupContent | None = None  # for that approval
 
@@ -127,7 +128,7 @@ class Setup:
                 if entry is None:
                     network = await self._journal.network_for(key) if changed else Network.OPEN
                     edits = await _edits_for(attempt, network, workspace, base, own, changed) if changed else None
-                    egress = egress.for_setup(is_outsiders=network is Network.ANONYMOUS)
+                    attempt.egress = egress = egress.for_setup(is_outsiders=network is Network.ANONYMOUS)
                     entry = await self._build(key, workspace, checkout, edits, egress)
                 kept = entry.manifest
                 assert kept

@@ -56,6 +56,10 @@ class Defaults:
         self._links: dict[str, list[str]] = {}  # by the URL of a package's page
         self._crates: dict[str, Upstream] = {}  # by where each Cargo index says that its files are
 
+    @property
+    def are_public(self) -> bool:
+        return all(_uses_public(each) and not each.others for each in self.clients.values() if each.main)
+
     def covering(self, url: str) -> Upstream | None:
         return max((each for each in self.upstreams if each.covers(url)), key=lambda each: len(each.url), default=None)
 

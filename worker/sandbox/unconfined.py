@@ -51,8 +51,6 @@ class _Unconfined:
         }
         if spec.repos:
             env["REPOS"] = str(spec.repos)
-        if spec.git_dir:
-            env |= {"GIT_DIR": str(spec.git_dir), "GIT_WORK_TREE": str(spec.files)}
         argv = [sys.executable, "-I", "-S", str(_REAPER), command.text]
         return command.result(await run_process(argv, command, cwd=spec.files, env=env, stop_signal=signal.SIGTERM))
 

@@ -52,10 +52,10 @@ class Egress:
         """No registries, since the variables that make clients trust the gateway break tests."""
         return Egress(f"{self.owner}.checks", self.settings, self.allowlist.with_registries(()), self._distrust)
 
-    def offline(self) -> "Egress":
-        """Nothing at all, whatever is listed."""
-        settings = self.settings.model_copy(update={"egress": ()})
-        return Egress(f"{self.owner}.offline", settings, Allowlist(settings))
+    @property
+    def has_private_registries(self) -> bool:
+        defaults = self.allowlist.defaults
+        return bool(self.allowlist.registries) or (defaults is not None and not defaults.are_public)
 
     async def open_registries(self, files: Path) -> None:
         """Adds the host's registries, for a set-up of the checkout in `files`."""
