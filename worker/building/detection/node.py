@@ -8,7 +8,7 @@ from worker.building.detection import node_checks, node_managers, node_versions,
 from worker.building.detection.files import Files
 from worker.building.detection.folders import MAX_PROJECTS, holding, may_be_project, run_in, within
 from worker.building.detection.joining import joined, listed, optional
-from worker.building.detection.node_managers import MANAGERS, Choice
+from worker.building.detection.node_managers import BERRY, MANAGERS, Choice
 from worker.building.detection.node_packages import Package, may_be_member
 from worker.building.recipe import Recipe, Step
 
@@ -103,4 +103,8 @@ def _variables(package: Package, choice: Choice) -> dict[str, str]:
         )
         if is_locked or any(name in each.dependencies for each in (package, *package.members)):
             env |= variables
+    linker = package.files.yaml(package.path(".yarnrc.yml")).get("nodeLinker", "pnp")
+    if choice.manager is BERRY and linker == "pnp":
+        # Plug'n'Play loads packages from the cache, so the cache must come to the ticket with the checkout.
+        env["YARN_ENABLE_GLOBAL_CACHE"] = "false"
     return env | dict(choice.manager.env)

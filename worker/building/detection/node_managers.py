@@ -25,7 +25,7 @@ class Manager:
     usual: str = ""  # the version where nothing names one
     runs_hooks: bool = True  # `pretest` and `posttest`
     shell: str = ""  # runs a command with the dependencies' programs, where PATH cannot give them
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)  # puts its downloads where no ticket gets a copy of them
 
 
 NPM = Manager(
@@ -48,7 +48,7 @@ PNPM = Manager(
     formats={"5.1": "5", "5.2": "5", "5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"},
     usual="10",
     env={
-        # Among the download caches, which no ticket gets a copy of. Version 11 renamed the variables.
+        # Version 11 renamed the variables.
         "npm_config_store_dir": "$HOME/.cache/pnpm/store",
         "pnpm_config_store_dir": "$HOME/.cache/pnpm/store",
         # Or it may take a ticket's copy of node_modules for stale, and install again with no network.
@@ -78,8 +78,7 @@ BERRY = Manager(
     usual="4",
     runs_hooks=False,
     shell="yarn exec",
-    # Plug'n'Play loads packages from the cache, so that goes in the checkout, and the shared copy is not kept.
-    env={"YARN_ENABLE_GLOBAL_CACHE": "false", "YARN_GLOBAL_FOLDER": "$HOME/.cache/yarn"},
+    env={"YARN_GLOBAL_FOLDER": "$HOME/.cache/yarn"},
 )
 BUN = Manager(
     "bun",
@@ -88,6 +87,7 @@ BUN = Manager(
     unlocked="bun install",
     without_lock="bun install --no-save",
     rebuild="bun install --force --no-save",
+    env={"BUN_INSTALL_CACHE_DIR": "$HOME/.npm/bun"},
 )
 MANAGERS = (PNPM, YARN, BUN, NPM)  # a stray package-lock.json beside another lock file is the commonest leftover
 
