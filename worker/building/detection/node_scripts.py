@@ -29,7 +29,10 @@ class Command:
 _BUILD_NAME = re.compile(
     r"(build|compile|bundle|transpile|generate|codegen|clean)(?![a-z])(?!.*(docs?|site|demo|example|storybook|watch|check))"
 )
-_WATCH = re.compile(r" --watch(All)?(=true)?(?= |$)|(?<=vitest) (watch|dev)\b")
+# Watch modes, and programs that rewrite TAP for people and so hide both the tests and the exit code.
+_LEFT_OUT = re.compile(
+    r" --watch(All)?(=true)?(?= |$)|(?<=vitest) (watch|dev)\b| \| (tap-[\w-]+|faucet)( [\w-]+)*(?= &&|$)"
+)
 ON_INSTALL = ("postinstall", "prepublish", "prepare")
 _STATEFUL = ("cd", "export", "set", "unset", ".", "source")
 _SEQUENCERS = {"npm-run-all", "npm-run-all2", "run-s", "run-p", "concurrently"}
@@ -76,7 +79,7 @@ class Scripts:
             return found
         if "$npm_" in package.scripts[name]:  # only the package manager sets these variables
             return [self.call(package, name, _strongest(found))]
-        if len(found) == 1 and not _WATCH.search(package.scripts[name]):
+        if len(found) == 1 and not _LEFT_OUT.search(package.scripts[name]):
             return [self.call(package, name, found[0].kind)]
         return found
 
@@ -85,7 +88,7 @@ class Scripts:
             return [Command(package, text, Kind.UNKNOWN)]
         found: list[Command] = []
         state = ""  # what later commands inherit
-        for part in split(text):
+        for part in split(_LEFT_OUT.sub("", text)):
             words = words_of(part)
             if words[:1] == ["cd"] and (moved := self._package_at(package, words[-1])):
                 package = moved
@@ -140,7 +143,7 @@ class Scripts:
             return self.script(package, name)
         # A call with arguments, or inside another program, cannot be taken apart.
         kind = _strongest(self.script(package, name)) if name else kind_of(text, package.dependencies)
-        return [Command(package, _WATCH.sub("", text), kind)]
+        return [Command(package, text, kind)]
 
     def _delegated(self, package: Package, words: list[str]) -> list[Command] | None:
         """What a command runs in other packages. Each is run alone, since task runners stop early and replay caches."""
