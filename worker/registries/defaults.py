@@ -58,7 +58,8 @@ class Defaults:
 
     @property
     def are_public(self) -> bool:
-        return all(_uses_public(each) and not each.others for each in self.clients.values() if each.main)
+        clients = self.clients.values()
+        return all(each.url == client.public for client in clients for each in (client.main, *client.others) if each)
 
     def covering(self, url: str) -> Upstream | None:
         return max((each for each in self.upstreams if each.covers(url)), key=lambda each: len(each.url), default=None)
