@@ -189,6 +189,7 @@ def test_printed_tests_are_named(home, output, passed, failed, skipped):
     [
         ("== 1 failed, 5 passed, 2 xfailed, 3 warnings, 1 error in 0.12s ==\n2 passed in 1.00s", (7, 2, 2)),
         ("Tests:       1 failed, 1 todo, 4 passed, 6 total", (4, 1, 1)),
+        ("  Total:     7\n  Passed:    6\n  Skipped:   2\n", (6, 1, 2)),
         ("9 specs, 1 failure, 2 pending specs", (6, 1, 2)),
         ("..i\ntest result: ok. 2 passed; 0 failed; 1 ignored; 0 measured", (2, 0, 1)),
         ("ok\nok 1 thing\nall tests pass\n71 modules in 1.20s\nok  \tex/a\t0.1s", None),

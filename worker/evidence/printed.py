@@ -21,7 +21,7 @@ _WORDS: dict[str, Verdict] = {
 
 def reports_in(output: str) -> Iterator[Report]:
     lines = [without_escapes(line[:MAX_LINE]).rstrip() for line in output.splitlines()]
-    for parser in (tap.reports_in, _totals, _unittest, _go, _go_json, _cargo, _bun):
+    for parser in (tap.reports_in, _totals, _uvu, _unittest, _go, _go_json, _cargo, _bun):
         yield from parser(lines)
 
 
@@ -42,6 +42,16 @@ def _totals(lines: list[str]) -> Iterator[Report]:
         elif found := _JASMINE_TOTALS.fullmatch(line):
             total, failed, skipped = map(int, found.groups("0"))
             yield Report("jasmine", unnamed=_split(total, failed, skipped))
+
+
+_UVU_TOTALS = re.compile(r"  Total: +(\d{1,9})  Passed: +(\d{1,9})  Skipped: +(\d{1,9})")
+
+
+def _uvu(lines: list[str]) -> Iterator[Report]:
+    for at, line in enumerate(lines):
+        if line.startswith("  Total:") and (found := _UVU_TOTALS.fullmatch("".join(lines[at : at + 3]))):
+            ran, passed, skipped = map(int, found.groups())
+            yield Report("uvu", unnamed=_split(ran + skipped, max(ran - passed, 0), skipped))
 
 
 def _split(total: int, failed: int, skipped: int) -> Counter[Verdict]:

@@ -99,6 +99,12 @@ function vitest() {
   process[Symbol.for("signalbox.record")] = reporting("vitest");
 }
 
+// The last reporter that is named counts. The host reads the TAP from the output.
+function tap() {
+  leaveEnvironment();
+  addOptions("--reporter=tap");
+}
+
 function mocha(folder) {
   const exported = require(folder);
   const Mocha = exported.Runner && exported.prototype ? exported : exported.default || exported.Mocha;
@@ -246,7 +252,8 @@ safely(() => {
   const inMocha = /^(.*\/node_modules\/mocha)\/(bin\/_?mocha|lib\/cli\/cli)(\.[cm]?js)?$/.exec(script);
   if (process.env.NODE_TEST_CONTEXT) nodeTest(script, true);
   else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.[cm]?js$/.test(script)) jest();
-  else if (/\/vitest\/vitest\.mjs$/.test(script)) vitest();
+  else if (/\/vitest\/(vitest\.mjs|dist\/cli(-wrapper)?\.m?js)$/.test(script)) vitest();
+  else if (/\/node_modules\/tap\/(bin\/run\.js|dist\/\w+\/run\.m?js)$/.test(script)) tap();
   else if (/\/node_modules\/ava\/(entrypoints\/)?cli\.[cm]?js$/.test(script)) ava();
   else if (/\/yarn(-[^/]*)?\.c?js$/.test(script)) yarn();
   else if (inMocha) mocha(inMocha[1]);
