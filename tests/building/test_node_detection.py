@@ -61,6 +61,10 @@ def test_the_package_manager_is_the_projects_own(manifest, others, tool, install
     assert recipe.setup[0].command.startswith(install)
 
 
+def test_a_manager_that_only_a_script_calls_is_brought_too():
+    assert recipe_of({"/": {"scripts": {"test": "xo && yarn jest", "docs": "pnpm a"}}}).tools[1:] == ("yarn", "npm")
+
+
 def test_each_attempt_to_install_says_what_it_gave_up():
     [usual] = recipe_of({"/": JEST, "package-lock.json": {}}).setup
     locked, scripts = usual.fallback

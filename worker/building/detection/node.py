@@ -1,11 +1,12 @@
 """Node projects: the one at the top, with its workspace, and those in folders of their own."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from worker.building.detection import node_checks, node_managers, node_versions, workflows
-from worker.building.detection.files import Files
+from worker.building.detection.files import Files, string
 from worker.building.detection.folders import MAX_PROJECTS, holding, may_be_project, run_in, within
 from worker.building.detection.joining import joined, listed, optional
 from worker.building.detection.node_managers import BERRY, MANAGERS, Choice
@@ -70,9 +71,7 @@ def _recipe(package: Package, jobs: Sequence[workflows.Job]) -> Recipe:
     sources = [manifest, choice.lock_file and package.path(choice.lock_file)]
     workflow = [job.path for job in checks.jobs[:1]]
     return Recipe(
-        tools=tuple(
-            dict.fromkeys((f"node@{node}", "npm" if choice.manager.name != "npm" else choice.tool, choice.tool))
-        ),
+        tools=(f"node@{node}", *_other_managers(package, choice), choice.tool),
         setup=(node_managers.install(package, choice), *_bootstrap(package)),
         env=_variables(package, choice) | dict(checks.env),
         check=checks.commands,
@@ -84,6 +83,14 @@ def _recipe(package: Package, jobs: Sequence[workflows.Job]) -> Recipe:
         }
         | ({"check": listed([manifest, *workflow])} if checks.commands else {}),
     )
+
+
+def _other_managers(package: Package, choice: Choice) -> list[str]:
+    """Scripts often call one that the project does not install with, and npm most of all."""
+    texts = [text for name, text in package.scripts.items() if re.match(r"(pre)?(test|build)|prepare", name)]
+    texts.append(string(package.files.json(package.path("lerna.json")).get("npmClient")))
+    called = re.findall(r"(?:^|[&;|] *)(pnpm|yarn)(?= |$)", "\n".join(texts), re.MULTILINE)
+    return [name for name in dict.fromkeys(("npm", *called)) if name != choice.manager.name]
 
 
 def _bootstrap(package: Package) -> tuple[Step, ...]:
