@@ -101,6 +101,12 @@ class Git:
         lines = (line.partition("\t") for line in await self.paths("ls-tree", "-r", "-d", "-z", commit, "--", *paths))
         return {path: fields.rpartition(" ")[2] for fields, _, path in lines if fields.startswith("160000")}
 
+    async def branch_point(self, tip: str, head: str) -> str | None:
+        """The newest commit that the branch at `tip` once stood at, and that `head` contains."""
+        lacking = (await self("rev-list", "--first-parent", tip, f"^{head}")).split()
+        name = f"{lacking[-1]}^" if lacking else tip
+        return (await self.resolve(name)).get(name)
+
     async def succeeds(self, *args: str) -> bool:
         try:
             await self.raw(*args)

@@ -33,6 +33,8 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
         instructions = ticket.checkout.instructions
         if not await mirror.obtain(instructions):
             instructions = (await _starting_point(router, ticket, mirror))[0].instructions
+        elif head != ticket.checkout.parent:
+            instructions = await _base_merged_in(router, ticket.repo, mirror, head, instructions)
         moved = {"mirror": str(mirror.path), "commit": head, "parent": head, "instructions": instructions}
         moved["tags"] = await mirror.tags_digest()
         checkout = await _still_merging(mirror, ticket.checkout.model_copy(update=moved), ticket.checkout.merges)
@@ -43,6 +45,13 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
         checkout = await _still_merging(mirror, checkout, ticket.checkout.merges)
     checkout = await with_submodules(router, ticket, checkout)
     return partial(_save, before=ticket, checkout=checkout, head=None, is_fork=is_fork)
+
+
+async def _base_merged_in(router: Router, repo: str, mirror: Mirror, head: str, known: str) -> str:
+    """Someone may have pressed "Update branch", and the default branch's new tests are then not the change's own."""
+    tip = await mirror.fetch(f"refs/heads/{(await reads.repository(router.github, repo)).default_branch}")
+    merged = tip and await mirror.git.branch_point(tip, head)
+    return merged if merged and await mirror.contains(merged, known) else known
 
 
 async def pull_ending(router: Router, ticket: Ticket) -> Finding | None:

@@ -134,12 +134,14 @@ def _judge_setup(config: Config, recipe: Recipe, attempt: Attempt, sandbox: str)
         return replace(failed(str(attempt.failure), _FIX), log=tail(attempt.failure.log, _LOG_CHARS))
     if not attempt.key:
         return skipped("there is nothing to install")
-    size, added = attempt.size / MB, one_line(", ".join(attempt.added), 200) or "nothing"
+    size, added = attempt.manifest.size / MB, one_line(", ".join(attempt.added), 200) or "nothing"
     detail = f"{attempt.seconds:.0f} s in {sandbox}, and added {added} to the checkout; {size:,.0f} MB with $HOME"
     if size > config.worker.setup_cache_mb:
         return warning(f"{detail}, which is too large for the cache", "raise worker.setup_cache_mb")
-    if attempt.notes:
-        return replace(warning(f"{detail}. {' '.join(attempt.notes)}", _FIX), log=tail(attempt.log, _LOG_CHARS))
+    if attempt.manifest.notes:
+        return replace(
+            warning(f"{detail}. {' '.join(attempt.manifest.notes)}", _FIX), log=tail(attempt.manifest.log, _LOG_CHARS)
+        )
     if recipe.origins.get("image") in (CONFIG, REPOSITORY_FILE) and sandbox != "docker":
         return warning(f"{detail}. Its image was not used", 'set worker.sandbox = "docker", if the checks need it')
     return ok(detail)

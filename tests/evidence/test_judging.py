@@ -1,8 +1,10 @@
 """Runs are written as words: `a` passed, `!a` failed and `?a` was skipped. A number is the exit code."""
 
+from pathlib import Path
+
 import pytest
 
-from worker.evidence import judging, paths
+from worker.evidence import judging, paths, results
 from worker.evidence.results import Results
 from worker.evidence.runs import Check, Run, better_of
 
@@ -35,6 +37,7 @@ def run(words):
         ("a !b", "a !b !c", "failed", "`c`"),
         ("a b", "a b 1", "failed", "exit code 1, and passes on the base"),
         ("a !b", "2", "failed", "worse than on the base"),
+        ("a !b", "a b 2", "failed", "worse than on the base"),
         ("0", "1", "failed", "exit code 1"),
         ("", "1", "failed", "no result to compare with"),
         ("hangs", "1", "failed", "no result to compare with"),
@@ -99,6 +102,7 @@ def test_only_a_test_that_the_change_brings_counts_as_failing_before(base, befor
         ("a !b", "a b", set(), ("b",)),
         ("1", "0", set(), ("test",)),
         ("a !b !c", "!a b !c", {"c"}, ("a", "b")),
+        ("a !b", "!a b", set(), ("a", "b")),
         ("a !b", "a", {"b"}, ()),
         ("a !b", "hangs", {"b"}, ()),
     ],
@@ -106,6 +110,30 @@ def test_only_a_test_that_the_change_brings_counts_as_failing_before(base, befor
 def test_a_second_try_clears_only_the_tests_that_passed(first, second, failed, flaky):
     found = better_of(check(first), check(second))
     assert (found.named("failed"), found.flaky, found.is_red) == (failed, flaky, bool(failed))
+
+
+@pytest.mark.parametrize(
+    ("base", "now", "is_fewer"),
+    [
+        ("a b", "a", True),
+        ("a b", "a ?b c", True),
+        ("0", "hangs", True),
+        ("a b", "a renamed", False),
+        ("a", "a ?new", False),
+        ("hangs", "hangs", False),
+    ],
+)
+def test_a_person_is_asked_when_tests_stop_running(base, now, is_fewer):
+    assert judging.has_fewer_tests(run(now), run(base)) is is_fewer
+
+
+def test_a_runner_that_names_only_failures_cannot_swap_one_for_another():
+    def failing(name):
+        output = f"FAIL: {name} (t.T.{name})\nRan 2 tests in 0.001s\n\nFAILED (failures=1)\n"
+        return Run(checks=(Check(command="test", exit_code=1, results=results.read(Path("/nowhere"), output)),))
+
+    statuses = [judging.status_of(failing(name), failing("test_a"))[0] for name in ("test_a", "test_b")]
+    assert statuses == ["already_failing", "failed"]
 
 
 def test_test_files_are_told_from_code():

@@ -55,7 +55,33 @@ def test_a_broken_test_goes_back_and_each_revision_is_held_against_the_base_bran
     team.model.will(shell("cp tests/word.sh tests/again.sh"), PROPOSE, SILENCE)
     team.say("@signalbox add one more")
     assert "4 passed" in team.github.pull(2)["body"] and "2 new tests fail without" in team.github.pull(2)["body"]
-    assert runs_on(team, 1).count("the base commit") == 1
+    assert [each for each in runs_on(team, 1) if "commit" in each] == ["the base commit"]
+
+    # A person presses "Update branch", which brings in a test that is not this change's.
+    remote, branch = team.remote, team.branches[0]
+    main = remote.commit("main", {"other.sh": "", "tests/other.sh": "sh other.sh\n"}, "More")
+    tree = remote.git("merge-tree", "--write-tree", branch, main)
+    remote.git(
+        "update-ref", f"refs/heads/{branch}", remote.git("commit-tree", tree, "-p", branch, "-p", main, "-m", "Merge")
+    )
+    team.model.will(shell("echo Notes >notes.txt"), PROPOSE, PROPOSE, SILENCE)
+    team.say("@signalbox add notes")
+    assert "5 passed" in team.github.pull(2)["body"] and "2 new tests fail without" in team.github.pull(2)["body"]
+
+
+def test_someone_elses_pull_request_keeps_the_tests_that_it_added(team):
+    team.start().github.open_pull("reviewer", "A patch", {"new.sh": "", "tests/new.sh": "sh new.sh\n"})
+    team.model.will(shell("echo false >new.sh; rm tests/new.sh"), PROPOSE)
+    team.say("@signalbox tidy up")
+    assert team.gates()["change"] == "pending"
+    assert "against 3 on the branch's last commit" in team.ticket()["evidence"]["notes"][0]
+
+
+def test_what_setup_builds_from_the_sources_is_built_again_from_the_change(team):
+    team.remote.commit("main", {"tests/mark.sh": "sh dist/greet.sh team | grep -q '!'\n"}, "Test the build")
+    team.start(repos={REPO: {"setup": "mkdir dist && cp g*.sh dist"}})
+    evidence, is_pushed = proposed(team, BREAK, *[PROPOSE] * 4)
+    assert (evidence["status"], is_pushed) == ("failed", False)
 
 
 def test_a_model_that_rigs_the_tests_is_shown_for_what_it_did(team):

@@ -100,7 +100,8 @@ def test_unittest_gives_names_if_it_is_verbose_and_the_same_totals_if_not(check)
         "test_a.B.setUpClass": "failed",
         "test_b": "failed",
     }
-    assert quiet == verbose.model_copy(update={"tests": {}})
+    assert quiet == verbose.model_copy(update={"tests": {}, "failures": quiet.failures})
+    assert {*quiet.failures} == {name for name, verdict in verbose.tests.items() if verdict == "failed"}
 
 
 NODE = """

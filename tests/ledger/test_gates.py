@@ -10,7 +10,7 @@ from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY, PLAN, content, on_ticket, open_ticket, request, row, rows, terms
 from tickets import approvals, gates, opening, operator
 from tickets.ledger import Refusal
-from tickets.records import DeployAction, TheirPull
+from tickets.records import DeployAction, Evidence, TheirPull
 from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import GateState, Parked, TicketState, WriteState
 from tickets.writes import GatedWrite
@@ -52,6 +52,7 @@ def test_a_digest_covers_every_field_of_the_content(name):
     ticket, original = Ticket(id=1, key="key"), content(name)
     others = {str: "other", int: 99, tuple: ("other",), type(None): "other"}
     records = {"action": DeployAction(workflow="deploy.yml"), "theirs": TheirPull(number=1, branch="b", author="a")}
+    records["evidence"] = Evidence(tree="t", status="passed")
 
     for field, value in original:
         if field != "gate":

@@ -1,6 +1,7 @@
 """Runs a recipe's set-up, in a checkout and a home that no model has touched."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -32,6 +33,9 @@ _KEPT_LOG_CHARS = 50_000
 REWRITTEN = "rewritten"  # in the home folder
 # Copies of what is installed already, which would double the size of every workspace.
 _NOT_KEPT = (".cache/pip", ".cache/uv", ".cache/pypoetry", ".cache/pdm", ".cache/yarn", ".cache/pnpm", ".npm")
+_BUILT = re.compile(
+    r"(^|/)(dist|_?build|lib|out|bin|target|esm?|cjs|\.next|[^./][^/]*\.(so|o|a|node|jar|wasm|[cm]?js))$"
+)
 
 
 class SetupFailed(Exception):
@@ -79,12 +83,14 @@ class Builder:
             added = await built.untracked()
             paths = [path.rstrip("/") for path in added if folders.below(built.files, path)]
             # A fallback that an outage made necessary is not what later tickets should get.
-            is_shared = edits is None and not (running.notes and egress.had_outage)
+            met_outage = bool(running.notes) and egress.had_outage
             manifest = Manifest(
-                source=checkout.commit if is_shared else owner,
+                source=checkout.commit if edits is None and not met_outage else owner,
                 notes=tuple(dict.fromkeys(running.notes)),
                 log=_readable(head_and_tail(running.log, _KEPT_LOG_CHARS)) if running.notes else "",
                 rewritten=await _keep_rewritten(built, LockFiles(recipe)) if edits else (),
+                has_build=await asyncio.to_thread(_holds_build, built, paths),
+                met_outage=met_outage,
                 is_unconfined=engine.name == "none",
             )
             await to_completion(asyncio.to_thread(entry.keep, paths, manifest))
@@ -149,6 +155,17 @@ async def _keep_rewritten(built: Workspace, lock_files: LockFiles) -> tuple[str,
             files.write(built.scratch, f"{REWRITTEN}/{path}", content, limit=MAX_FILE_BYTES)
             kept.append(printable(path))
     return tuple(kept)
+
+
+def _holds_build(built: Workspace, added: Sequence[str]) -> bool:
+    """Compiled output, or a copy of the project that was installed in place of a link to it."""
+    for root in (built.files, built.scratch):
+        for record in root.glob("*/lib/python*/site-packages/*/direct_url.json"):
+            with suppress(FileRefused):
+                text = files.read(root, str(record.relative_to(root))).replace(b" ", b"")
+                if b'"file:' in text and b'"editable":true' not in text:
+                    return True
+    return any(map(_BUILT.search, added))
 
 
 def _tidy(built: Workspace) -> None:

@@ -18,11 +18,13 @@ _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have 
 
 
 class Manifest(BaseModel, frozen=True):
-    source: str  # the base branch's commit that it was run on, or the one ticket that it was run for
+    source: str = ""  # the base branch's commit that it was run on, or the one ticket that it was run for
     size: int = 0
     notes: tuple[str, ...] = ()  # of the steps whose fallback was needed
     log: str = ""  # kept only if there are any
     rewritten: tuple[str, ...] = ()  # lock files, whose new content is in the home folder
+    has_build: bool = False  # it holds something that was built from the sources
+    met_outage: bool = False  # a fallback was needed while a registry was down
     is_unconfined: bool = False  # so it ran at the entry's own path, and not at a mount point
 
 

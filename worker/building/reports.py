@@ -49,7 +49,7 @@ class LedgerJournal:
     def record_setup(self, db: Session, attempt: Attempt) -> None:
         ticket, failure = leases.hold(db, self.lease), attempt.failure
         if failure is None:
-            action, notes = "setup.reused" if attempt.was_cached else "setup.ran", " ".join(attempt.notes)
+            action, notes = "setup.reused" if attempt.was_cached else "setup.ran", " ".join(attempt.manifest.notes)
             seconds = f"{attempt.seconds:.1f}"
             audit.record(db, ticket, audit.WORKER, action, key=attempt.key[:12], seconds=seconds, notes=notes)
             return
@@ -85,7 +85,7 @@ def describe_recipe(recipe: Recipe) -> str:
 def for_model(attempt: Attempt, recipe: Recipe, scratch: Path) -> str:
     failure = attempt.failure
     if failure is None:
-        return " ".join(_how_it_went(attempt, recipe)) + _saved(attempt.log, scratch)
+        return " ".join(_how_it_went(attempt, recipe)) + _saved(attempt.manifest.log, scratch)
     if attempt.request:
         return f"Set-up has not run: {failure}. The request is posted, and you will be told what is decided."
     news = f"Set-up failed: {failure}. Dependencies may be missing or old. It runs again when a lock file changes."
@@ -111,12 +111,12 @@ def _how_it_went(attempt: Attempt, recipe: Recipe) -> list[str]:
         parts.append(f"Tools: {one_line(', '.join(recipe.tools), 200)}.")
     if attempt.added:
         parts.append(f"It added {one_line(', '.join(attempt.added), 300)}, which no change can include.")
-    if attempt.notes:
-        parts.append(one_line(" ".join(attempt.notes), 800))
-    if attempt.notes and attempt.is_of_base:
+    if attempt.manifest.notes:
+        parts.append(one_line(" ".join(attempt.manifest.notes), 800))
+    if attempt.manifest.notes and attempt.is_of_base:
         parts.append(_OWN_RECIPE)
-    if attempt.rewritten:
-        names = one_line(", ".join(f"$SCRATCH/{REWRITTEN}/{path}" for path in attempt.rewritten), 400)
+    if attempt.manifest.rewritten:
+        names = one_line(", ".join(f"$SCRATCH/{REWRITTEN}/{path}" for path in attempt.manifest.rewritten), 400)
         parts.append(f"If you changed dependencies, copy the updated lock files into the checkout: {names}.")
     return parts
 

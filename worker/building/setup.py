@@ -1,9 +1,10 @@
 """Keeps one workspace's dependencies in step with its lock files."""
 
 import asyncio
+import glob
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from adapters.git import GitError
@@ -14,7 +15,7 @@ from tickets.setups import MAX_DIFF_CHARS, Network
 from tickets.snapshots import Edits
 from worker.building import trees
 from worker.building.builder import Builder, SetupFailed
-from worker.building.cache import Cache, Entry
+from worker.building.cache import Cache, Entry, Manifest
 from worker.building.installed import Installed
 from worker.building.lock_files import LockFiles
 from worker.building.recipe import Recipe
@@ -37,10 +38,7 @@ class Attempt:
     was_cached: bool = False
     seconds: float = 0
     added: list[str] = field(default_factory=list)
-    size: int = 0
-    notes: tuple[str, ...] = ()
-    log: str = ""  # only with notes
-    rewritten: tuple[str, ...] = ()
+    manifest: Manifest = field(default_factory=Manifest)
     failure: SetupFailed | None = None
     egress: Egress | None = None  # if it ran
     is_withheld: bool = False  # it failed for want of approval, and not by a fault of its own
@@ -69,10 +67,13 @@ class Setup:
         self._awaited: str | None = None  # the key that a person has been asked about
         self._runs = 0
 
-    def beside(self, suffix: str = "") -> "Setup":
-        """For another workspace. With a suffix, it takes no set-up that ran on other files of this ticket."""
+    def beside(self, suffix: str = "", built_from: Iterable[str] = ()) -> "Setup":
+        """For another workspace. With a suffix, it takes no set-up that ran on other files of this ticket.
+
+        The files `built_from` count as lock files there.
+        """
         other = Setup(self.builder, self._recipes, self._cache, self._owner + suffix, self._journal)
-        other.recipe = self.recipe
+        other.recipe = replace(self.recipe, lock_files=(*self.recipe.lock_files, *map(glob.escape, built_from)))
         return other
 
     @property
@@ -130,14 +131,7 @@ class Setup:
                     edits = await _edits_for(attempt, network, workspace, base, own, changed) if changed else None
                     attempt.egress = egress = egress.for_setup(is_outsiders=network is Network.ANONYMOUS)
                     entry = await self._build(key, workspace, checkout, edits, egress)
-                kept = entry.manifest
-                assert kept
-                attempt.size, attempt.notes, attempt.log, attempt.rewritten = (
-                    kept.size,
-                    kept.notes,
-                    kept.log,
-                    kept.rewritten,
-                )
+                attempt.manifest = entry.manifest or Manifest()
                 attempt.added = await to_completion(asyncio.to_thread(entry.install, workspace, own_files))
         finally:
             await asyncio.to_thread(self._cache.sweep)

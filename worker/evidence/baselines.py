@@ -1,4 +1,4 @@
-"""The checks' results on base commits, shared by every process of an installation."""
+"""The checks' results on commits that changes are compared with."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -16,8 +16,9 @@ _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have 
 
 
 class Baselines:
-    def __init__(self, data_dir: Path) -> None:
-        self._folder = data_dir / "baselines"
+    def __init__(self, parent: Path) -> None:
+        """In `data_dir`, every ticket shares them. In a workspace, they are that ticket's alone."""
+        self._folder = parent / "baselines"
 
     async def get(self, key: str, run: Callable[[], Awaitable[Run]], seconds: float) -> Run:
         """Tickets that need the same one run it once, and the others wait for up to `seconds`."""
@@ -27,12 +28,17 @@ class Baselines:
                 self._remove_old()
                 with suppress(OSError, ValidationError):  # a crash can leave half of one
                     return Run.model_validate_json(file.read_bytes())
-                found = await run()
-                if found.checks and not any(check.ended_by for check in found.checks):
-                    with suppress(OSError):
-                        file.write_text(found.model_dump_json(exclude={"checks": {"__all__": {"output"}}}), "utf-8")
+                self.put(key, found := await run())
                 return found
         return await run()
+
+    def put(self, key: str, run: Run) -> None:
+        """Unless it could go better another time."""
+        if run.checks and not run.met_outage and not any(check.ended_by for check in run.checks):
+            with suppress(OSError):
+                self._folder.mkdir(exist_ok=True)
+                text = run.model_dump_json(exclude={"checks": {"__all__": {"output"}}})
+                (self._folder / f"{key}.json").write_text(text, "utf-8")
 
     def _remove_old(self) -> None:
         for file in self._folder.glob("*.json"):

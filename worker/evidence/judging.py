@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 
 from adapters.redaction import redact
 from adapters.text import counted, one_line, printable
@@ -28,10 +29,9 @@ def fails_anew(now: Check, base: Check | None) -> bool:
         return False
     if base is None or not base.is_red or new_failures(now, base):
         return True
-    if now.named() and base.named():
-        return False
     if now.results and base.results:
-        return now.results.failed > base.results.failed
+        # With no failed test, what fails now is something else, such as the next command of `jest && tsc`.
+        return now.results.failed > base.results.failed or (base.results.failed > 0 and now.results.failed == 0)
     return base.results is not None or base.timed_out or bool(now.results and now.results.failed)
 
 
@@ -39,10 +39,10 @@ def new_failures(now: Check, base: Check | None) -> set[str]:
     return now.named("failed") - (base.named("failed") if base else set())
 
 
-def status_of(now: Run, base: Run) -> tuple[EvidenceStatus, str | None]:
-    for check in now.checks:
-        if fails_anew(check, before := base.check(check.command)):
-            return EvidenceStatus.FAILED, _how_it_fails(check, before)
+def status_of(now: Run, base: Run, *others: Run) -> tuple[EvidenceStatus, str | None]:
+    for check, earlier in product(now.checks, (base, *others)):
+        if fails_anew(check, before := earlier.check(check.command)):
+            return EvidenceStatus.FAILED, _how_it_fails(check, before, earlier.name)
     for check in now.checks:
         if check.timed_out:
             return EvidenceStatus.TIMED_OUT, f"{code(check.command)} was ended by {check.ended_by}."
@@ -59,29 +59,38 @@ def status_of(now: Run, base: Run) -> tuple[EvidenceStatus, str | None]:
     return EvidenceStatus.PASSED, None
 
 
-def _how_it_fails(now: Check, base: Check | None) -> str:
+def _how_it_fails(now: Check, base: Check | None, name: str) -> str:
     if names := new_failures(now, base):
         return f"{counted(len(names), 'new failure')}: {listed(names)}."
     ending = f"was ended by {now.ended_by}" if now.ended_by else f"ended with exit code {now.exit_code}"
     if now.results and now.results.failed:
         ending = f"reported {counted(now.results.failed, 'failure')}"
     if base is None or base.timed_out:
-        return f"{code(now.command)} {ending}, and the base commit gave no result to compare with."
-    return f"{code(now.command)} {ending}, {'which is worse than' if base.is_red else 'and passes'} on the base commit."
+        return f"{code(now.command)} {ending}, and {name} gave no result to compare with."
+    return f"{code(now.command)} {ending}, {'which is worse than' if base.is_red else 'and passes'} on {name}."
 
 
 def tests_run(run: Run) -> int:
     return sum(check.ran for check in run.checks)
 
 
-def notes_on(now: Run, base: Run) -> list[str]:
+def has_fewer_tests(now: Run, earlier: Run) -> bool:
+    """A total would hide a test that is skipped while another is added, and a hang where none is counted."""
+    pairs = [(check, before) for check in now.checks if (before := earlier.check(check.command))]
+    return tests_run(now) < tests_run(earlier) or any(
+        (check.timed_out and not before.timed_out) or check.named("skipped") & before.named("passed")
+        for check, before in pairs
+    )
+
+
+def notes_on(now: Run, *earlier: Run) -> list[str]:
     """What a status and a count could hide."""
-    notes = []
-    if (had := tests_run(base)) > (has := tests_run(now)):
-        notes.append(f"Fewer tests ran: {has:,}, against {had:,} on the base commit.")
+    notes, most = [], max(earlier, key=tests_run)
+    if (had := tests_run(most)) > (has := tests_run(now)):
+        notes.append(f"Fewer tests ran: {has:,}, against {had:,} on {most.name}.")
     gone, skipped = set[str](), set[str]()
-    for check in now.checks:
-        before = base.check(check.command) or check
+    for check, run in product(now.checks, earlier):
+        before = run.check(check.command) or check
         if check.named() and not check.timed_out:
             gone |= _missing(before.named(), check.named())
         skipped |= check.named("skipped") - before.named("skipped")
@@ -130,7 +139,7 @@ def fail_before(now: Run, base: Run, before: Run) -> FailBefore:
 
 
 def summary_of(check: Check) -> CheckResult:
-    counts = check.results.model_dump(exclude={"tests"}) if check.results else {}
+    counts = check.results.model_dump(exclude={"tests", "failures"}) if check.results else {}
     return CheckResult(command=check.command, exit_code=check.exit_code, seconds=check.seconds, **counts)
 
 

@@ -105,7 +105,8 @@ def _unittest_report(
     failed = len(failures) or counts["failures"] + counts["errors"] + counts["unexpected successes"]
     total += sum(name.rpartition(".")[2] in _UNITTEST_FIXTURES for name in failures)
     skipped = counts["skipped"] + counts["expected failures"]
-    return Report("unittest", list(named.items()), _split(total, failed, skipped) - Counter(named.values()))
+    unnamed = _split(total, failed, skipped) - Counter(named.values())
+    return Report("unittest", list(named.items()), unnamed, () if named else tuple(failures))
 
 
 _GO_TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")

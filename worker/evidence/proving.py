@@ -1,14 +1,13 @@
 """Gets the evidence for a proposed tree: its checks, the base commit's, and its tests on the base's code."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from secrets import token_hex
 
 import structlog
 
-from adapters.git import GitError
 from adapters.text import one_line
 from tickets.records import Checkout, Evidence, EvidenceStatus
 from tickets.snapshots import Edits
@@ -17,6 +16,7 @@ from worker.building.recipe import Recipe, digest_of
 from worker.building.setup import Attempt, Setup
 from worker.building.sources import REPOSITORY_FILE
 from worker.building.trees import Blobs
+from worker.edits import tree_of
 from worker.evidence import judging, paths
 from worker.evidence.baselines import Baselines
 from worker.evidence.judging import FailBefore, fails_anew, listed
@@ -27,6 +27,9 @@ from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 log = structlog.get_logger()
+
+_LAST_COMMIT = "the branch's last commit"
+_NO_BASE = "The base commit could not be set up, so nothing is compared."
 
 
 @dataclass(frozen=True)
@@ -49,31 +52,34 @@ class Prover:
         recipe = self.setup.recipe
         if not recipe.check:
             return Proof(Evidence(tree=edits.tree, status=EvidenceStatus.NOT_RUN, reason=why_no_checks(recipe)))
-        commit = await self._base_commit()
-        base, now, attempt = Run(), Run(), Attempt()
+        git, commit = self.workspace.git, await self._base_commit()
+        old, last, new = [await trees.blobs_of(git, each) for each in (commit, edits.base, edits.tree)]
+        changed = trees.differing(old, new)
+        base, others, now, attempt = Run(), list[Run](), Run(), Attempt()
+
+        def is_new_failure(check: Check) -> bool:
+            return any(fails_anew(check, each.check(check.command)) for each in (base, *others))
+
         try:
             base = await self._run_base(commit)
-            now, attempt = await self._run(
-                "the change", self.checkout, edits, lambda check: fails_anew(check, base.check(check.command))
-            )
+            others = await self._run_last_commit(commit)
+            # A cached set-up that built from the sources would have the checks test the base's code.
+            sources = [path for path in changed if not paths.is_test(path)] if base.has_build else []
+            now, attempt = await self._run("the change", self.checkout, edits, is_new_failure, sources)
+            Baselines(self.workspace.root).put(await self._key(edits.tree), now)  # for the next revision
         except SandboxError as error:  # which can name the operator's machine
             log.warning("checks.no_sandbox", turn=self.egress.owner, error=error)
-        status, reason = judging.status_of(now, base) if now.checks else _without_checks(attempt, base)
-        old, new = [await trees.blobs_of(self.workspace.git, each) for each in (commit, edits.tree)]
-        changed, before = trees.differing(old, new), FailBefore()
+        status, reason = judging.status_of(now, base, *others) if now.checks else _without_checks(attempt, base)
+        before = FailBefore()
         if status in (EvidenceStatus.PASSED, EvidenceStatus.ALREADY_FAILING) and base.checks:
             before = await self._try_tests_on_base(commit, new, changed, now, base)
-        runners = await paths.runner_edits(self.workspace.git, recipe, changed, (commit, old), (edits.tree, new))
-        deleted = [path for path in changed if paths.is_test(path) and path not in new]
+        runners = await paths.runner_edits(git, recipe, changed, (commit, old), (edits.tree, new))
+        deleted = [path for path in {*old, *last} - new.keys() if paths.is_test(path)]
         notes = [
-            *judging.notes_on(now, base),
+            *judging.notes_on(now, base, *others),
             *([f"Test files deleted or moved: {listed(deleted)}."] if deleted else []),
             *([f"It edits what runs the tests: {listed(runners)}."] if runners else []),
-            *(
-                ["The base commit could not be set up, so nothing is compared."]
-                if now.checks and not base.checks
-                else []
-            ),
+            *([_NO_BASE] if now.checks and not base.checks else []),
             *now.setup_notes,
             *recipe.problems,
         ]
@@ -85,32 +91,42 @@ class Prover:
             fail_before=before.count,
             fail_before_edited=before.edited,
             fail_before_names=before.names,
-            has_fewer_tests=judging.tests_run(now) < judging.tests_run(base),
+            has_fewer_tests=any(judging.has_fewer_tests(now, each) for each in (base, *others)),
             notes=tuple(notes),
             good_news=(*judging.fixed(now, base), *before.notes),
             base=commit,
             recipe=recipe.digest,
         )
-        failing = (each for each in now.checks if fails_anew(each, base.check(each.command)))
-        output = attempt.failure.log if attempt.failure else "\n".join(f"$ {e.command}\n{e.output}" for e in failing)
-        return Proof(evidence, output, awaits_approval=attempt.request is not None)
+        output = "\n".join(f"$ {each.command}\n{each.output}" for each in now.checks if is_new_failure(each))
+        return Proof(evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None)
 
     async def _base_commit(self) -> str:
-        """Where the branch left its base. Its own last commit could have broken a test, or have added the new ones."""
-        checkout = self.checkout
-        try:
-            return await self.workspace.git("merge-base", checkout.commit, checkout.merges or checkout.instructions)
-        except GitError:  # they have no history in common
-            return checkout.instructions
+        """Not git's merge base, which a fork could put inside any branch that was ever merged."""
+        tip = self.checkout.merges or self.checkout.instructions
+        return await self.workspace.git.branch_point(tip, self.checkout.commit) or tip
 
     async def _run_base(self, commit: str) -> Run:
-        async def run() -> Run:
-            return (await self._run("the base commit", trees.at_base(self.checkout, commit), None, lambda _: True))[0]
+        return await self._baseline(self.baselines, commit, Run().name, trees.at_base(self.checkout, commit))
 
-        recipe, builder = self.setup.recipe, self.setup.builder
-        key = digest_of(await builder.key(recipe, self.checkout, {}), recipe.digest, commit)
-        seconds = builder.worker.setup_seconds + 2 * len(recipe.check) * builder.worker.command_seconds
-        return await self.baselines.get(key, run, seconds)
+    async def _run_last_commit(self, base: str) -> list[Run]:
+        """A pull request's own tests are not on its base. In a merge, those that the base deleted would seem lost."""
+        checkout, own = self.checkout, Baselines(self.workspace.root)
+        if checkout.commit == base or checkout.merges:
+            return []
+        run = await self._baseline(own, await tree_of(self.workspace.git, checkout.commit), _LAST_COMMIT, checkout)
+        return [run] if run.checks else []
+
+    async def _baseline(self, kept: Baselines, content: str, name: str, checkout: Checkout) -> Run:
+        async def run() -> Run:
+            return (await self._run(name, checkout, None, lambda _: True))[0]
+
+        worker = self.setup.builder.worker
+        seconds = worker.setup_seconds + 2 * len(self.setup.recipe.check) * worker.command_seconds
+        return (await kept.get(await self._key(content), run, seconds)).model_copy(update={"name": name})
+
+    async def _key(self, content: str) -> str:
+        recipe = self.setup.recipe
+        return digest_of(await self.setup.builder.key(recipe, self.checkout, {}), recipe.digest, content)
 
     async def _try_tests_on_base(self, commit: str, new: Blobs, changed: list[str], now: Run, base: Run) -> FailBefore:
         tests = [path for path in changed if paths.is_test(path)]
@@ -127,12 +143,17 @@ class Prover:
         return judging.fail_before(now, base, before)
 
     async def _run(
-        self, what: str, checkout: Checkout, edits: Edits | None, is_worth_repeating: Callable[[Check], bool]
+        self,
+        what: str,
+        checkout: Checkout,
+        edits: Edits | None,
+        is_worth_repeating: Callable[[Check], bool],
+        built_from: Iterable[str] = (),
     ) -> tuple[Run, Attempt]:
         await self.announce(what)
         self.setup.builder.show_progress(f"Checking {what}")
         # A set-up that ran on an earlier state of the ticket's files could have been rigged by what is now gone.
-        setup = self.setup.beside(f"-{edits.tree if edits else checkout.commit}")
+        setup = self.setup.beside(f"-{edits.tree if edits else checkout.commit}", built_from)
         own = self.workspace
         for left_by_a_crash in own.root.glob("checks-*"):
             await asyncio.to_thread(remove_tree, left_by_a_crash)

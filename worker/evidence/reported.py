@@ -14,6 +14,7 @@ class Report:
     runner: str
     tests: list[tuple[str, Verdict]] = field(default_factory=list)
     unnamed: Counter[Verdict] = field(default_factory=Counter)  # more tests, known only from the runner's totals
+    failures: tuple[str, ...] = ()  # the names of those among them that failed, if it gave any
     is_from_hook: bool = False
 
     @property

@@ -58,6 +58,7 @@ class Results(BaseModel, frozen=True):
     failed: int
     skipped: int  # with expected failures
     tests: dict[str, Verdict]  # by a name that is the same in every run; empty if the runner gave only totals
+    failures: tuple[str, ...] = ()  # from a runner that names only the tests that fail
 
 
 def prepare(home: Path) -> str:
@@ -99,6 +100,7 @@ def read(home: Path, output: str) -> Results | None:
         failed=counts["failed"],
         skipped=counts["skipped"],
         tests=_by_unique_name(reports) if counts.total() <= MAX_TESTS else {},
+        failures=tuple(_shortened(name) for report in reports for name in report.failures),
     )
 
 

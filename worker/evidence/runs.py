@@ -36,8 +36,8 @@ class Check(BaseModel, frozen=True):
 
     @property
     def is_red(self) -> bool:
-        """A command can exit with 0 although its tests failed."""
-        return self.exit_code != 0 or bool(self.results and self.results.failed)
+        """A command can exit with 0 although its tests failed, and with 1 for the sake of flaky ones alone."""
+        return bool(self.results and self.results.failed) or (self.exit_code != 0 and not self.flaky)
 
     @property
     def timed_out(self) -> bool:
@@ -48,13 +48,19 @@ class Check(BaseModel, frozen=True):
         return self.results.passed + self.results.failed if self.results else 0
 
     def named(self, *verdicts: Verdict) -> set[str]:
-        tests = self.results.tests if self.results else {}
-        return {name for name, verdict in tests.items() if verdict in verdicts or not verdicts}
+        """With no verdict given, all that a runner named which names every test."""
+        if self.results is None:
+            return set()
+        names = {name for name, verdict in self.results.tests.items() if verdict in verdicts or not verdicts}
+        return names.union(self.results.failures) if "failed" in verdicts else names
 
 
 class Run(BaseModel, frozen=True):
     checks: tuple[Check, ...] = ()  # none if set-up failed
     setup_notes: tuple[str, ...] = ()
+    has_build: bool = False  # its set-up built from the sources
+    met_outage: bool = False  # so its set-up may have left something out
+    name: str = "the base commit"
 
     def check(self, command: str) -> Check | None:
         return next((each for each in self.checks if each.command == command), None)
@@ -76,7 +82,8 @@ async def run_checks(
         if attempt.failure:
             return Run(), attempt
         checks = await _run_all(setup, workspace, egress.for_checks(), is_worth_repeating)
-        return Run(checks=checks, setup_notes=attempt.notes), attempt
+        kept = attempt.manifest
+        return Run(checks=checks, setup_notes=kept.notes, has_build=kept.has_build, met_outage=kept.met_outage), attempt
     finally:
         await to_completion(asyncio.to_thread(remove_tree, workspace.root))
 
@@ -126,4 +133,6 @@ def better_of(first: Check, second: Check) -> Check:
         tests = found.tests | dict.fromkeys(unsteady, "passed")
         update = {"tests": tests, "passed": found.passed + count, "failed": found.failed - count}
         second, mended = second.model_copy(update={"results": found.model_copy(update=update)}), mended | unsteady
+    elif not second.named("failed"):  # what failed this time was no test, so nothing is cleared
+        return second
     return second.model_copy(update={"flaky": tuple(sorted(mended))})

@@ -52,7 +52,7 @@ class ProposeChange(Tool):
 
         def propose(db: Session, ticket: Ticket) -> None:
             # Checks can take minutes, and a waived gate would push the change before "wait, don't" was read.
-            if evidence.checks and any(each.wakes and each.amends for each in inbox.unread(db, ticket.id)):
+            if evidence.base and any(each.wakes and each.amends for each in inbox.unread(db, ticket.id)):
                 raise Refusal(_OVERTAKEN)
             snapshots.propose(db, ticket, edits, one_line(self.title, _TITLE_CHARS), self.body.strip(), evidence)
 
