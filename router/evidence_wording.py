@@ -125,7 +125,10 @@ def _headline(evidence: Evidence) -> Line:
     for check in evidence.checks:
         if check.passed is not None:
             by_runner.setdefault(one_line(check.runner or "Tests", 30), []).append(check)
-    sentences = [f"{runner}: {_counts(*checks)}." for runner, checks in list(by_runner.items())[:_MAX_CHECKS]]
+    sentences = [
+        f"{runner.replace('node:test', 'Node')}: {_counts(*checks)}."
+        for runner, checks in list(by_runner.items())[:_MAX_CHECKS]
+    ]
     if evidence.reason:
         sentences.append(one_line(evidence.reason, _SENTENCE_CHARS))
     elif not by_runner:

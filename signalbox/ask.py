@@ -102,6 +102,9 @@ def _start(repo: str | None, config: Config, uncommitted: bool | None) -> _Start
         return _Start(tree.head, is_uncommitted=False)
     commit = tree.commit(config.workspaces.change_mb * MB)
     say(f"It works from your working tree, with {_summary(tree)}.", "dim")
+    if tree.left_out:
+        names = one_line(printable(", ".join(tree.left_out)), 300)
+        say(f"Left out, as they may hold secrets: {names}. To include one, `git add` it.", "yellow")
     return _Start(commit, is_uncommitted=commit != tree.head)
 
 

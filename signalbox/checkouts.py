@@ -27,9 +27,11 @@ async def name_of(repo: str) -> str:
         if re.fullmatch(r"\w[\w-]*/\w[\w.-]*", repo):
             return repo
         raise Problem(f"{repo} does not exist; --repo takes a folder, or OWNER/NAME on GitHub")
+    if not folder.is_dir():
+        raise Problem(f"{repo} is a file; --repo takes a folder, or OWNER/NAME on GitHub")
     try:
         return await git_in(folder, "rev-parse", "--show-toplevel")
-    except (GitError, NotADirectoryError) as error:
+    except GitError as error:
         raise Problem(f"{repo} is not a git checkout ({error}); run `git init` there and commit") from None
 
 

@@ -1,6 +1,7 @@
 """The operator's working tree as a commit. Only objects are written: no file, index, stash or ref changes."""
 
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ from signalbox.problem import Problem
 _WHO = {"NAME": "Signalbox", "EMAIL": "signalbox@localhost"}
 # The last would leave a file in .git for the throwaway index.
 _SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
+_SECRET = re.compile(
+    r"(^|/)(\.env(\.(?!example|sample|template)[^/]+)?|\.envrc|\.netrc|\.npmrc|\.pypirc|id_(rsa|ecdsa|ed25519))$"
+    r"|\.(env|pem|key|p12|pfx)$"
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class WorkingTree:
     head: str
     changed: list[str]  # staged or not
     untracked: list[str]
+    left_out: list[str]  # untracked too, and named as secrets are
 
     @classmethod
     def read(cls, root: Path) -> "WorkingTree":
@@ -30,7 +36,9 @@ class WorkingTree:
         entries = [(each[:2], each[3:]) for each in _git(root, "status", *options).split("\0") if each]
         changed = [path for state, path in entries if state != "??"]
         # A name that ends in a slash is a repository of its own.
-        return cls(root, head, changed, [path for state, path in entries if state == "??" and not path.endswith("/")])
+        untracked = [path for state, path in entries if state == "??" and not path.endswith("/")]
+        secret = [path for path in untracked if _SECRET.search(path)]
+        return cls(root, head, changed, [path for path in untracked if not _SECRET.search(path)], secret)
 
     @property
     def is_dirty(self) -> bool:

@@ -91,11 +91,12 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
             outbox.post(db, ticket, pushed, gate)  # with a gate, it is posted below that gate's evidence
         _tell_worker(db, ticket, "updated")
         return
-    take = f"git merge {change.branch}"
+    take, beneath = f"git merge {change.branch}", ""
     if ticket.checkout.is_uncommitted:  # git refuses to merge over uncommitted files
         git = f"git -C {shlex.quote(change.repo)}"
         take = f"{git} diff-tree -p --binary {ticket.checkout.instructions[:12]} {change.branch} | {git} apply"
-    outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`. To take it: `{take}`")
+        beneath = ", on top of a commit of your uncommitted work"
+    outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`{beneath}. To take it: `{take}`")
     inbox.note(db, ticket, f"The change is committed to the local branch {change.branch}, and the person knows.")
 
 

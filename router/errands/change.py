@@ -121,7 +121,8 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
         elif evidence and evidence.status is EvidenceStatus.FAILED:
             insist = "the change fails its checks"
         elif evidence and evidence.has_fewer_tests:
-            insist = "fewer tests run with the change than without it"
+            is_hung = evidence.status is EvidenceStatus.TIMED_OUT
+            insist = "its checks do not finish" if is_hung else "fewer tests run with the change than without it"
         elif review.protected:
             insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
         elif ticket.read_outsider:

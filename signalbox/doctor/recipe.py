@@ -38,6 +38,7 @@ from worker.workspace import MirrorMissing, Workspace
 
 _LOG_CHARS = 4_000
 _FIX = f"mend the repository, or give the right commands in its {REPOSITORY_FILE} or in its [repos] table"
+_NAME_ONE = f"if there is one, give it as check in {REPOSITORY_FILE} or in its [repos] table"
 
 
 class _Operator:
@@ -67,7 +68,8 @@ async def examine_recipe(section: Section, config: Config, repo: str | None) -> 
         async with AsyncExitStack() as exits:
             await _examine(config, repo, verdicts, exits)
     except (Problem, Failure, SandboxError, GitError, MirrorMissing, OSError, ValueError) as error:
-        verdicts["set-up" if verdicts else "recipe"] = failed_with(error, "mend the other checks first")
+        fix = "mend the other checks first" if verdicts else "check that the repository exists, and has a commit"
+        verdicts["set-up" if verdicts else "recipe"] = failed_with(error, fix)
     return [section.note(f"{repo} {name}", verdict) for name, verdict in verdicts.items()]
 
 
@@ -152,7 +154,7 @@ def _judge_checks(recipe: Recipe, run: Run, tree: str) -> Verdict:
     detail = "; ".join(map(_outcome, run.checks))
     if not recipe.check:
         reason = why_no_checks(recipe)
-        verdict = skipped(reason) if "check" in recipe.origins else warning("no test command was found", _FIX)
+        verdict = skipped(reason) if "check" in recipe.origins else warning("no test command was found", _NAME_ONE)
     elif not run.checks:
         verdict = skipped(reason := "Set-up failed.")
     elif status is EvidenceStatus.PASSED:

@@ -142,7 +142,7 @@ def test_what_is_installed(texts, installs):
 )
 def test_a_lock_file_is_used_and_giving_it_up_is_said(texts, locked, unlocked):
     step, lock = detect(texts | TESTS).setup[1], list(texts)[1]
-    assert locked in step.command and unlocked in step.fallback[-1].command
+    assert locked in step.command and unlocked in step.fallback[1].command
     assert step.note.startswith(lock) and "unlocked" in step.note
 
 

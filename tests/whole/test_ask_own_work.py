@@ -29,20 +29,20 @@ def sh(folder, command):
 
 
 def test_the_working_tree_is_committed_as_its_owner_would_and_nothing_of_theirs_changes(tmp_path, monkeypatch):
-    (tmp_path / "ignore").write_text(".env\n")
+    (tmp_path / "ignore").write_text("ignored\n")
     (tmp_path / "config").write_text(f"[core]\nexcludesFile = {tmp_path / 'ignore'}\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     own = tmp_path / "own"
     sh(tmp_path, "git init -q own; cd own; touch staged edited gone unlisted swap; git add .; git commit -m One")
     sh(own, "echo 1 >staged; git add staged; echo 2 >>staged; echo 3 >edited; rm gone swap; git rm --cached unlisted")
-    sh(own, "mkdir swap; touch swap/in .env 'new *'; git init -q nested")
+    sh(own, "mkdir swap; touch swap/in ignored .env.local 'new *'; git init -q nested")
     state = "cksum .git/index; git --no-optional-locks status --short; git for-each-ref; ls .git"
     before, tree = sh(own, state), WorkingTree.read(own)
     commit = tree.commit(100)
     assert sh(own, f"git diff --name-status --no-renames HEAD {commit}; git show {commit}:staged").split("\n") == [
         *("M\tedited", "D\tgone", "A\tnew *", "M\tstaged", "D\tswap", "A\tswap/in", "1", "2")
     ]
-    assert (sh(own, state), tree.commit(100)) == (before, commit)
+    assert (sh(own, state), tree.commit(100)) == (before, commit) and tree.left_out == [".env.local"]
     (own / "dump").write_bytes(bytes(101))
     with pytest.raises(Problem, match=r"\(workspaces.change_mb\) is 100\. The largest is dump"):
         WorkingTree.read(own).commit(100)

@@ -1,7 +1,6 @@
 """Runs a recipe's set-up, in a checkout and a home that no model has touched."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from worker import files
 from worker.building import folders, tools
 from worker.building.cache import Entry, Manifest
 from worker.building.lock_files import LockFiles
+from worker.building.outputs import holds_build
 from worker.building.recipe import Recipe, Step, digest_of
 from worker.building.settings import BuildSettings
 from worker.building.terminal import Terminal
@@ -33,9 +33,6 @@ _KEPT_LOG_CHARS = 50_000
 REWRITTEN = "rewritten"  # in the home folder
 # Copies of what is installed already, which would double the size of every workspace.
 _NOT_KEPT = (".cache/pip", ".cache/uv", ".cache/pypoetry", ".cache/pdm", ".cache/yarn", ".cache/pnpm", ".npm")
-_BUILT = re.compile(
-    r"(^|/)(dist|_?build|lib|out|bin|target|esm?|cjs|\.next|[^./][^/]*\.(so|o|a|node|jar|wasm|[cm]?js))$"
-)
 
 
 class SetupFailed(Exception):
@@ -89,7 +86,7 @@ class Builder:
                 notes=tuple(dict.fromkeys(running.notes)),
                 log=_readable(head_and_tail(running.log, _KEPT_LOG_CHARS)) if running.notes else "",
                 rewritten=await _keep_rewritten(built, LockFiles(recipe)) if edits else (),
-                has_build=await asyncio.to_thread(_holds_build, built, paths),
+                has_build=await holds_build(built, paths),
                 met_outage=met_outage,
                 is_unconfined=engine.name == "none",
             )
@@ -155,17 +152,6 @@ async def _keep_rewritten(built: Workspace, lock_files: LockFiles) -> tuple[str,
             files.write(built.scratch, f"{REWRITTEN}/{path}", content, limit=MAX_FILE_BYTES)
             kept.append(printable(path))
     return tuple(kept)
-
-
-def _holds_build(built: Workspace, added: Sequence[str]) -> bool:
-    """Compiled output, or a copy of the project that was installed in place of a link to it."""
-    for root in (built.files, built.scratch):
-        for record in root.glob("*/lib/python*/site-packages/*/direct_url.json"):
-            with suppress(FileRefused):
-                text = files.read(root, str(record.relative_to(root))).replace(b" ", b"")
-                if b'"file:' in text and b'"editable":true' not in text:
-                    return True
-    return any(map(_BUILT.search, added))
 
 
 def _tidy(built: Workspace) -> None:

@@ -141,5 +141,6 @@ def _merged(lower: Mapping[str, str], higher: Mapping[str, str]) -> dict[str, st
 
 
 def _spelled_out(recipe: Recipe) -> list[str]:
-    steps = (*tools.steps(recipe.tools), *recipe.setup)
-    return [*(f"export {name}={value}" for name, value in recipe.env.items()), *every_command(steps), *recipe.check]
+    exports = [f"export {name}={value}" for name, value in recipe.env.items()]
+    installs = [f"# install {tool} from its registry, unless it is there" for tool in recipe.tools]
+    return [*exports, *installs, *(each for each in every_command(recipe.setup) if each != "true"), *recipe.check]

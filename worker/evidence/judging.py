@@ -83,16 +83,28 @@ def has_fewer_tests(now: Run, earlier: Run) -> bool:
     )
 
 
+def gone_from(now: Run, *earlier: Run) -> set[str]:
+    pairs = ((check, run.check(check.command) or check) for check, run in product(now.checks, earlier))
+    whole = ((check, before) for check, before in pairs if check.named() and not check.timed_out)
+    return {name for check, before in whole for name in _missing(before.named(), check.named())}
+
+
+def broken_and_gone(now: Run, restored: Run, *earlier: Run) -> set[str]:
+    """`restored` had the earlier test files, on the change's code. A test that was only renamed passes there."""
+    had_passed = {name for run in earlier for check in run.checks for name in check.named("passed")}
+    still_pass = {name for check in restored.checks for name in check.named("passed")}
+    is_red = any(fails_anew(check, now.check(check.command)) for check in restored.checks)
+    return (gone_from(now, *earlier) & had_passed) - still_pass if is_red else set()
+
+
 def notes_on(now: Run, *earlier: Run) -> list[str]:
     """What a status and a count could hide."""
     notes, most = [], max(earlier, key=tests_run)
     if (had := tests_run(most)) > (has := tests_run(now)):
         notes.append(f"Fewer tests ran: {has:,}, against {had:,} on {most.name}.")
-    gone, skipped = set[str](), set[str]()
+    gone, skipped = gone_from(now, *earlier), set[str]()
     for check, run in product(now.checks, earlier):
         before = run.check(check.command) or check
-        if check.named() and not check.timed_out:
-            gone |= _missing(before.named(), check.named())
         skipped |= check.named("skipped") - before.named("skipped")
     flaky = {name for check in now.checks for name in check.flaky}
     for names, what in ((gone, "deleted or renamed"), (skipped, "newly skipped")):

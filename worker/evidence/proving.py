@@ -55,7 +55,7 @@ class Prover:
         git, commit = self.workspace.git, await self._base_commit()
         old, last, new = [await trees.blobs_of(git, each) for each in (commit, edits.base, edits.tree)]
         changed = trees.differing(old, new)
-        base, others, now, attempt = Run(), list[Run](), Run(), Attempt()
+        base, others, now, attempt, sources = Run(), list[Run](), Run(), Attempt(), list[str]()
 
         def is_new_failure(check: Check) -> bool:
             return any(fails_anew(check, each.check(check.command)) for each in (base, *others))
@@ -70,13 +70,18 @@ class Prover:
         except SandboxError as error:  # which can name the operator's machine
             log.warning("checks.no_sandbox", turn=self.egress.owner, error=error)
         status, reason = judging.status_of(now, base, *others) if now.checks else _without_checks(attempt, base)
-        before = FailBefore()
+        before, broken = FailBefore(), set[str]()
+        is_fewer = any(judging.has_fewer_tests(now, each) for each in (base, *others))
         if status in (EvidenceStatus.PASSED, EvidenceStatus.ALREADY_FAILING) and base.checks:
             before = await self._try_tests_on_base(commit, new, changed, now, base)
+            if not is_fewer and judging.gone_from(now, base, *others):
+                restored = await self._try_old_tests(edits, last, new, sources)
+                broken = judging.broken_and_gone(now, restored, base, *others)
         runners = await paths.runner_edits(git, recipe, changed, (commit, old), (edits.tree, new))
         deleted = [path for path in {*old, *last} - new.keys() if paths.is_test(path)]
         notes = [
             *judging.notes_on(now, base, *others),
+            *([f"Deleted, and no longer passing with this change: {listed(broken)}."] if broken else []),
             *([f"Test files deleted or moved: {listed(deleted)}."] if deleted else []),
             *([f"It edits what runs the tests: {listed(runners)}."] if runners else []),
             *([_NO_BASE] if now.checks and not base.checks else []),
@@ -91,7 +96,7 @@ class Prover:
             fail_before=before.count,
             fail_before_edited=before.edited,
             fail_before_names=before.names,
-            has_fewer_tests=any(judging.has_fewer_tests(now, each) for each in (base, *others)),
+            has_fewer_tests=is_fewer or bool(broken),
             notes=tuple(notes),
             good_news=(*judging.fixed(now, base), *before.notes),
             base=commit,
@@ -136,11 +141,15 @@ class Prover:
             return judging.fail_before(now, base, now)
         edits = await trees.mixed(self.workspace.git, commit, new, tests)
         checkout, repeat = trees.at_base(self.checkout, commit), partial(_could_be_flaky, base=base)
-        try:
-            before, _ = await self._run("its tests without the rest", checkout, edits, repeat)
-        except SandboxError:
-            return FailBefore()
+        before, _ = await self._run("its tests without the rest", checkout, edits, repeat)
         return judging.fail_before(now, base, before)
+
+    async def _try_old_tests(self, edits: Edits, last: Blobs, new: Blobs, sources: list[str]) -> Run:
+        code = [path for path in trees.differing(last, new) if not paths.is_test(path)]
+        if not code:  # so it has broken nothing
+            return Run()
+        restored = await trees.mixed(self.workspace.git, edits.base, new, code)
+        return (await self._run("the tests that it deletes", self.checkout, restored, lambda _: True, sources))[0]
 
     async def _run(
         self,

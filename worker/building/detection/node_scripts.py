@@ -153,7 +153,7 @@ class Scripts:
             return None
         words = words[: words.index("--")] if "--" in words and not is_task_runner else words
         selecting = _SELECTING | ({"-w"} if "npm" in words else {"-p"} if "nx" in words else set())
-        patterns, rest = [], []
+        patterns, rest = list[str](), list[str]()
         for at, (before, word) in enumerate(zip(["", *words], words, strict=False)):
             # After a script's name, only npm takes an option for its own.
             if before in _MOVING and ("npm" in words or not package.scripts.keys() & set(rest)):

@@ -248,7 +248,10 @@ function nodeTest(file, isChild) {
 safely(() => {
   if (!require("worker_threads").isMainThread) return;
   if (process.execArgv.includes("--test")) return /isolation[= ]none/.test(process.execArgv.join(" ")) && nodeTest("", false);
-  const script = safely(fs.realpathSync)(process.argv[1]) || process.argv[1];
+  // Before version 15, nyc puts a script of its own in Node's place, and that loads the real one.
+  const isWrapped = /node-spawn-wrap-[^/]*\/node$/.test(process.argv[1]);
+  const named = isWrapped ? process.argv.slice(2).find((word) => !word.startsWith("-")) : process.argv[1];
+  const script = safely(fs.realpathSync)(named) || named;
   const inMocha = /^(.*\/node_modules\/mocha)\/(bin\/_?mocha|lib\/cli\/cli)(\.[cm]?js)?$/.exec(script);
   if (process.env.NODE_TEST_CONTEXT) nodeTest(script, true);
   else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.[cm]?js$/.test(script)) jest();

@@ -33,9 +33,12 @@ class Locker:
     group: str
     verify: str = ""  # that the lock file is in step with the manifest, where exporting does not
     lock: str = ""  # for dependencies that uv cannot read from the manifest
+    update: str = ""  # brings the lock file in step, for a worker that has edited the manifest
 
 
-_UV = Locker("uv.lock", "", "uv export --frozen --all-packages --no-default-groups", "--extra {}", "--group {}")
+_UV = Locker(
+    "uv.lock", "", "uv export --frozen --all-packages --no-default-groups", "--extra {}", "--group {}", update="uv lock"
+)
 _LOCKERS = (
     _UV,
     Locker(
@@ -45,8 +48,17 @@ _LOCKERS = (
         "--extras {}",
         "--with {}",
         lock=f'{{ {_IF_MIRRORED} {_POETRY} source add mirror "$UV_DEFAULT_INDEX"; }} && {_POETRY} lock',
+        update=f"{_POETRY} lock",
     ),
-    Locker("pdm.lock", "", "uvx pdm export -G default", "-G {}", "-G {}", "uvx pdm lock --check"),
+    Locker(
+        "pdm.lock",
+        "",
+        "uvx pdm export -G default",
+        "-G {}",
+        "-G {}",
+        "uvx pdm lock --check",
+        update="uvx pdm lock --update-reuse",
+    ),
     Locker(
         "Pipfile.lock",
         "packages]",
@@ -98,7 +110,8 @@ def dependencies(files: Files, workspace: Sequence[Needs]) -> tuple[Step, ...]:
     note = "The Python dependencies could not be installed together, so they were installed part by part."
     step = Step(run_in(root.folder, unlocked), apart, note)
     note = f"{lock} is out of date or could not be installed, so Python dependencies were installed unlocked."
-    return (Step(run_in(root.folder, locked), (_most_of(root.folder, _LOCKED), step), note) if lock else step,)
+    update = [Step(run_in(root.folder, f"{locker.update} || true"))] if locker.update else []
+    return (Step(run_in(root.folder, locked), (_most_of(root.folder, _LOCKED), step, *update), note) if lock else step,)
 
 
 def packages(folder: str, requirements: Sequence[str]) -> tuple[Step, ...]:
