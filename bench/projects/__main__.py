@@ -14,7 +14,7 @@ from bench.figures import Scorecard
 from bench.projects.criterion import Outcome, count_definitions
 
 _TARGET = 0.85
-_HALVES = ("tuning", "unseen")
+_GROUPS = ("tuning", "unseen", "later")
 _SIGNALBOX = Path(sys.executable).with_name("signalbox")
 
 Project = dict[str, str]
@@ -60,7 +60,7 @@ def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list
     return [
         each
         for each in listed
-        if options.half in (None, each["half"])
+        if options.group in (None, each["group"])
         and options.language in (None, each["language"])
         and (not options.names or names[each["repository"]] & set(options.names))
     ] or parser.error("no project matches all of these options")
@@ -69,14 +69,14 @@ def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.projects", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these, as OWNER/NAME or NAME")
-    parser.add_argument("--half", choices=_HALVES, help="tune on `tuning` alone")
+    parser.add_argument("--group", choices=_GROUPS, help="tune on `tuning` alone")
     parser.add_argument("--language", choices=("python", "node"))
     parser.add_argument("--source", default="https://github.com/{owner}/{name}", help="default: %(default)s")
     parser.add_argument("--logs", type=Path, metavar="DIR", help="keep each project's findings here")
     options = parser.parse_args()
     projects = chosen(parser, options)
 
-    print("| Project | Half | Passed | Failed | Skipped | Defined | Seconds | Works |\n" + "|---" * 8 + "|", flush=True)
+    print("| Project | Group | Passed | Failed | Skipped | Defined | Seconds | Works |\n" + "|---" * 8 + "|", flush=True)
     works: dict[str, list[bool]] = {}
     for project in projects:
         started = time.monotonic()
@@ -86,13 +86,13 @@ def main() -> None:
             sys.exit(f"{project['repository']} could not be cloned at {project['commit']}; check --source")
         counts = (outcome.passed, outcome.failed, outcome.skipped, outcome.defined, round(time.monotonic() - started))
         verdict = f"no: {outcome.shortfall}" if outcome.shortfall else "yes"
-        cells = (project["repository"], project["half"], *(f"{count:,}" for count in counts), verdict)
+        cells = (project["repository"], project["group"], *(f"{count:,}" for count in counts), verdict)
         print(f"| {' | '.join(cells)} |", flush=True)
-        works.setdefault(project["half"], []).append(not outcome.shortfall)
+        works.setdefault(project["group"], []).append(not outcome.shortfall)
 
     card = Scorecard("Projects that work with no config")
-    for half, results in works.items():
-        card.at_least(f"{half}: {sum(results)} of {len(results)}", sum(results) / len(results), _TARGET, "{:.0%}")
+    for group, results in works.items():
+        card.at_least(f"{group}: {sum(results)} of {len(results)}", sum(results) / len(results), _TARGET, "{:.0%}")
     card.close()
 
 

@@ -31,6 +31,8 @@ from worker.workspace import Workspace
 MAX_LOG_CHARS = 1_000_000
 _KEPT_LOG_CHARS = 50_000
 REWRITTEN = "rewritten"  # in the home folder
+# Tests that commit in a repository of their own expect the user to have a name.
+_GIT_USER = b"[user]\nname = Signalbox\nemail = signalbox@localhost\n"
 # Copies of what is installed already, which would double the size of every workspace.
 _NOT_KEPT = (".cache/pip", ".cache/uv", ".cache/pypoetry", ".cache/pdm", ".cache/yarn", ".cache/pnpm", ".npm")
 
@@ -70,6 +72,7 @@ class Builder:
         try:
             await create_staged(built, checkout, edits)
             tools.prepare(built.scratch)
+            files.write(built.scratch, ".gitconfig", _GIT_USER)
             spec = SandboxSpec(egress.owner, built.files, built.git_dir, built.scratch, True, image=recipe.image)
             running = _Running(self, Group(engine, spec, egress, built.root / "egress", recipe.env), egress)
             try:

@@ -18,7 +18,7 @@ from worker.web.allowlist import Denied
 ReadPage = Callable[[Upstream, str], Awaitable[tuple[bytes, str]]]  # gives the page, and the URL that it ended at
 
 # Below "-/" an npm registry keeps accounts and tokens. These are what installing needs from there.
-_NPM_SERVICES = re.compile(r"-/(npm/v1/keys|package/.+/dist-tags)")
+_NPM_SERVICES = re.compile(r"-/(npm/v1/keys|npm/v1/attestations/.+|package/.+/dist-tags)")
 _METADATA = ".metadata"
 _WITHHELD = (
     "the host's credential is not lent to a set-up that an outsider may have changed; "

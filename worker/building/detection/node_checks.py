@@ -128,7 +128,9 @@ def _needs_build(root: Package, tests: list[Command], jobs: Sequence[Job]) -> bo
     if re.search(r'"test[\w:-]*"\s*:\s*\{[^{}]*"\^?build"', turbo) and any(each.package is not root for each in tests):
         return True
     # A job that runs the tests with no build shows that they need none, unless it may get one from elsewhere.
-    if jobs and not any(step.uses.startswith("./") or "download-artifact" in step.uses for step in jobs[0].steps):
+    if jobs and not any(
+        step.uses.startswith(("./", "$/")) or "download-artifact" in step.uses for step in jobs[0].steps
+    ):
         return False
     if root.members:
         return any(other.is_compiled and each.uses(other) for each in (root, *root.members) for other in root.members)
