@@ -20,7 +20,7 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     image: str = Field("python:3.13-bookworm", min_length=1)  # for docker
     memory_mb: int = Field(2048, ge=32)
     cpus: float = Field(2, ge=0.01, allow_inf_nan=False)  # the kernel's smallest quota
-    processes: int = Field(512, ge=16)
+    processes: int = Field(2048, ge=16)  # threads count, and each Node process has about a dozen
     file_mb: PositiveInt = 1024
     tmp_mb: PositiveInt = 512  # for each of /tmp and /dev/shm, which are held in memory
     command_seconds: float = Field(600, gt=0, allow_inf_nan=False)

@@ -76,7 +76,9 @@ def main() -> None:
     options = parser.parse_args()
     projects = chosen(parser, options)
 
-    print("| Project | Group | Passed | Failed | Skipped | Defined | Seconds | Works |\n" + "|---" * 8 + "|", flush=True)
+    print(
+        "| Project | Group | Passed | Failed | Skipped | Defined | Seconds | Works |\n" + "|---" * 8 + "|", flush=True
+    )
     works: dict[str, list[bool]] = {}
     for project in projects:
         started = time.monotonic()

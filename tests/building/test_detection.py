@@ -117,7 +117,8 @@ def commands(steps):
 )
 def test_what_is_installed(texts, installs):
     recipe = detect({"pyproject.toml": OPTIONS, **TESTS, **texts})
-    assert recipe.setup[1].command == f"uv pip install {installs}"
+    assert recipe.setup[1].command.endswith(f'&& uv pip install {installs} --exclude-newer "$day"')
+    assert commands(recipe.setup[1].fallback) == [f"uv pip install {installs}"]
     assert (recipe.tools, recipe.image, recipe.problems) == (("uv",), None, ())
     assert recipe.env["PATH"] == "$PWD/.venv/bin:$PATH"
 
@@ -293,7 +294,7 @@ def test_written_steps_come_first_and_detected_ones_stand_in_for_them():
     assert "uv venv" in environment.command and go.command == "go mod tidy"
     assert commands(apt.fallback) == ["true"] and apt.note
     assert sync.command.startswith("export GITHUB_ENV=/dev/null && bash -ec 'uv sync\n")
-    assert sync.fallback == probe.fallback and sync.fallback[0].command == "uv pip install -e . --group dev"
+    assert sync.fallback == probe.fallback and "uv pip install -e . --group dev" in sync.fallback[0].command
     assert recipe.env["A"] == "$$1" and recipe.origins["setup"].startswith(COPILOT)
 
 
@@ -306,7 +307,8 @@ def test_a_development_container():
         "remoteEnv": {"PATH": "/usr/local/bin:${containerEnv:PATH}",},
     }"""
     recipe = detect({"pyproject.toml": PACKAGE, DEVCONTAINER: settings})
-    assert commands(recipe.setup)[1:] == ["echo http://a $PWD", "touch 'a b'", "pip install .", "uv pip install -e ."]
+    _, *written, detected = commands(recipe.setup)
+    assert written == ["echo http://a $PWD", "touch 'a b'", "pip install ."] and "uv pip install -e ." in detected
     own = {name: value for name, value in recipe.env.items() if not name.startswith("UV_")}
     assert own == {"A": "1", "C": "$PWD/c", "PATH": "$PWD/.venv/bin:/usr/local/bin:$PATH"}
 

@@ -247,3 +247,15 @@ def test_long_lines_are_read_quickly_and_keep_different_names(home):
 
     found = results.read(home, f"1..2\nok 1 {'a' * 900}b\nok 2 {'a' * 900}c")
     assert [len(name) for name in found.tests] == [results.MAX_NAME] * 2
+
+
+@pytest.mark.parametrize(
+    ("output", "runner"),
+    [
+        ("  7 passing (2s)\n  1 pending\n  2 failing\n", "mocha"),
+        ("2 of 9 tests failed (1 skipped)\nTest duration: 5 ms\n", "lab"),
+    ],
+)
+def test_totals_are_read_where_no_reporter_can_be_added(home, output, runner):
+    found = results.read(home, output)
+    assert (found.runner, found.passed, found.failed, found.skipped) == (runner, 7, 2, 1)

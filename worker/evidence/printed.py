@@ -21,7 +21,7 @@ _WORDS: dict[str, Verdict] = {
 
 def reports_in(output: str) -> Iterator[Report]:
     lines = [without_escapes(line[:MAX_LINE]).rstrip() for line in output.splitlines()]
-    for parser in (tap.reports_in, _totals, _uvu, _unittest, _go, _go_json, _cargo, _bun):
+    for parser in (tap.reports_in, _totals, _uvu, _mocha, _unittest, _go, _go_json, _cargo, _bun):
         yield from parser(lines)
 
 
@@ -52,6 +52,22 @@ def _uvu(lines: list[str]) -> Iterator[Report]:
         if line.startswith("  Total:") and (found := _UVU_TOTALS.fullmatch("".join(lines[at : at + 3]))):
             ran, passed, skipped = map(int, found.groups())
             yield Report("uvu", unnamed=_split(ran + skipped, max(ran - passed, 0), skipped))
+
+
+_MOCHA_TOTAL = re.compile(r"  (\d{1,9}) (passing \(\w+\)|pending|failing)")
+_LAB_TOTALS = re.compile(r"(?:(\d{1,9}) of )?(\d{1,9}) tests? (?:passed|complete|failed)(?: \((\d{1,9}) skipped\))?")
+
+
+def _mocha(lines: list[str]) -> Iterator[Report]:
+    """For a script that runs Mocha as a library, where no reporter can be added. Lab is hapi's runner."""
+    for at, line in enumerate(lines):
+        if " passing (" in line and _MOCHA_TOTAL.fullmatch(line):
+            totals = {each[2][:4]: int(each[1]) for each in map(_MOCHA_TOTAL.fullmatch, lines[at : at + 3]) if each}
+            counts = (sum(totals.values()), totals.get("fail", 0), totals.get("pend", 0))
+            yield Report("mocha", unnamed=_split(*counts))
+        elif (found := _LAB_TOTALS.fullmatch(line)) and "".join(lines[at + 1 : at + 2]).startswith("Test duration"):
+            failed, ran, skipped = map(int, found.groups("0"))
+            yield Report("lab", unnamed=_split(ran + skipped, failed, skipped))
 
 
 def _split(total: int, failed: int, skipped: int) -> Counter[Verdict]:

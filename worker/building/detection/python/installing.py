@@ -21,6 +21,9 @@ _INSTALL = "uv pip install"
 _PLAIN_INSTALL = "uv pip install --no-config"
 _LOCKED, _LISTED = ".venv/locked.txt", ".venv/listed.txt"
 _POETRY = "uvx --with poetry-plugin-export poetry"
+# With no lock file, the versions of the commit's day are those that its tests passed with. Much older ones may not
+# run on the sandbox's Python.
+_COMMIT_DAY = "day=$(git log -1 --format=%cs --since=18.months | grep .)"
 _IF_MIRRORED = '[ -z "$UV_DEFAULT_INDEX" ] ||'
 
 
@@ -109,6 +112,8 @@ def dependencies(files: Files, workspace: Sequence[Needs]) -> tuple[Step, ...]:
     apart = tuple(step for each in workspace for step in _part_by_part(each, root.folder))
     note = "The Python dependencies could not be installed together, so they were installed part by part."
     step = Step(run_in(root.folder, unlocked), apart, note)
+    if not lock and unlocked.startswith(_INSTALL):
+        return (Step(run_in(root.folder, f'{_COMMIT_DAY} && {unlocked} --exclude-newer "$day"'), (step,)),)
     note = f"{lock} is out of date or could not be installed, so Python dependencies were installed unlocked."
     update = [Step(run_in(root.folder, f"{locker.update} || true"))] if locker.update else []
     return (Step(run_in(root.folder, locked), (_most_of(root.folder, _LOCKED), step, *update), note) if lock else step,)
