@@ -170,6 +170,6 @@ def test_the_commands_print_for_people_and_fail_clearly(busy_week):
     missing = busy_week.cli("why", "https://github.com/other/repo/issues/3#issuecomment-987654")
     assert (missing.returncode, "Nothing at all has arrived from other/repo" in missing.stdout) == (1, True)
     rows = list(csv.DictReader(io.StringIO(busy_week.cli("audit", "T-1", "--csv").stdout)))
-    assert {row["record"] for row in rows} == {"event", "mandate", "gate", "write", "usage", "entry"}
+    assert {row["record"] for row in rows} == {"event", "mandate", "gate", "change", "write", "usage", "entry"}
     change = next(row for row in rows if (row["record"], row["what"]) == ("gate", "change"))
     assert (change["actor"], '+echo "Hello' in json.loads(change["details"])["content"]["diff"]) == ("maintainer", True)
