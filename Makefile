@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-END_TO_END := $(addprefix tests/,artifacts attention budgets building console conversation evidence explaining flows github llm \
+END_TO_END := $(addprefix tests/,artifacts attention budgets building console conversation evidence explaining field flows github llm \
 	mcp_servers memory people pulls repositories reviews runs skills slack web test_promises.py whole/test_request_to_merge.py)
 BENCH := start latency step intake day scale workspace fleet ledger drift
 
