@@ -2,6 +2,8 @@
 
 import logging
 import sys
+import time
+from collections import Counter
 from typing import Any
 
 import structlog
@@ -9,6 +11,28 @@ from structlog.typing import EventDict, Processor
 
 from adapters.redaction import redact
 from adapters.text import printable
+
+_REPEATS_A_MINUTE = 100
+
+
+class _Repeats(logging.Filter):
+    """Strangers and outages can cause the same warning without end, and the log may share the ledger's disk."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minute = 0.0
+        self._seen: Counter[str] = Counter()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        if time.monotonic() - self._minute > 60:
+            self._minute, self._seen = time.monotonic(), Counter()
+        name = record.msg["event"] if isinstance(record.msg, dict) else f"{record.name}:{record.lineno}"
+        self._seen[name] += 1
+        if self._seen[name] == _REPEATS_A_MINUTE and isinstance(record.msg, dict):
+            record.msg["note"] = "more of these are left out for up to a minute"
+        return self._seen[name] <= _REPEATS_A_MINUTE
 
 
 def _clean(_logger: Any, _method: str, event: EventDict) -> EventDict:
@@ -30,6 +54,7 @@ def configure_logging(level: int = logging.INFO) -> None:
     )
     formatter = structlog.stdlib.ProcessorFormatter
     handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(_Repeats())
     handler.setFormatter(
         formatter(
             foreign_pre_chain=stamps,

@@ -3,15 +3,13 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
-import uvicorn
 from pydantic import SecretStr
 
 from router.app import create_app
@@ -19,6 +17,7 @@ from router.console.app import create_console
 from router.feeds import Reader
 from router.feeds.schedules import ScheduleReader
 from router.intake import Intake
+from router.server import Server
 from router.slack.catch_up import SlackReader
 from router.slack.socket_mode import SocketMode
 from signalbox import readiness, reloading, supervision
@@ -32,25 +31,7 @@ from tickets.ledger import Ledger
 
 log = structlog.get_logger()
 
-_REQUEST_GRACE_SECONDS = 10
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, stopping: asyncio.Event) -> None:
-        super().__init__(config)
-        self._stopping = stopping
-
-    async def main_loop(self) -> None:
-        """Uvicorn's own looks for a signal ten times a second, which is much of what an idle daemon would do."""
-        while not self._stopping.is_set():
-            await self.on_tick(0)  # renews the Date header
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    await self._stopping.wait()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # the daemon stops the server, and has more to do afterwards
+_OPEN_FILES = 10_240  # the most that macOS allows
 
 
 class Daemon:
@@ -87,19 +68,8 @@ class Daemon:
         console = create_console(self._runtime.router, self._config.public_url, self._cannot_work)
         signing = (_revealed(github.webhook_secret), _revealed(slack.signing_secret))
         app = create_app(self._ledger, self._intake, *signing, console)
-        server = _Server(
-            uvicorn.Config(
-                app,
-                log_config=None,
-                access_log=False,
-                lifespan="off",
-                server_header=False,
-                timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
-            ),
-            self.stopping,
-        )
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(server.serve([self._socket]))
+            tasks.create_task(Server(app, self._socket, self.stopping).serve())
             tasks.create_task(self._runtime.run(self.stopping))
             readiness.report(self._config, self._secrets, self._runtime.router, self.url)
             aside = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
@@ -114,6 +84,7 @@ class Daemon:
 
 async def serve(config: Config, file: Path) -> None:
     secrets = read_secrets()
+    _allow_more_files()
     reloading.require_sandbox(config)
     if config.redis_url and config.models.problem:  # or it would only observe whichever events it happened to claim
         raise Problem(f"a router with a redis_url needs a model, but {config.models.problem}")
@@ -130,6 +101,13 @@ async def serve(config: Config, file: Path) -> None:
             await daemon.run()
             for task in aside:
                 task.cancel()
+
+
+def _allow_more_files() -> None:
+    """The usual soft limits, 1,024 and on macOS 256, are too few for fifty tickets and their deliveries."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 async def _spare_the_collector(loaded: asyncio.Event) -> None:

@@ -18,7 +18,6 @@ for name in (
     "genai_prices.data",
     "httpcore",
     "sqlalchemy.dialects.sqlite",
-    "uvicorn.protocols.http.auto",
 ):
     import_module(name)
 for tool in every_tool():
