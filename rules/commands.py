@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import StrEnum
-from functools import lru_cache
 
-from rules.mentions import mention_pattern, said
+from rules.long_texts import text_parser
+from rules.mentions import may_mention, mention_pattern, said
 
 
 class Verb(StrEnum):
@@ -38,9 +38,13 @@ _GRAMMAR = {
 }
 
 
-@lru_cache(maxsize=16)  # routing asks several times about the same text
 def parse_command(text: str, name: str) -> Command | None:
     """The command that stands alone on a line of `text`, outside code, quotes and comments."""
+    return _parse_command(text, name) if may_mention(text, name) else None
+
+
+@text_parser
+def _parse_command(text: str, name: str) -> Command | None:
     lines = re.split(r"\r\n|\r|\n", text)
     opening = re.compile(rf"\s*{mention_pattern(name)}\s+(\S.*)", re.IGNORECASE)
     found = {
@@ -53,7 +57,7 @@ def parse_command(text: str, name: str) -> Command | None:
     if len(lines) == 1 and text.startswith("@"):  # the usual case, which nothing can hide
         return replace(found[0], remark=found[0].remark.strip())
     # To follow single lines through the renderer, tag them with something that the text cannot contain: its hash.
-    tag = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    tag = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
     tagged = [
         line.replace("@", f"{tag}x{number}x", 1) if number in found else line for number, line in enumerate(lines)
     ]
@@ -81,11 +85,17 @@ def _read(words: str) -> Command | None:
 
 
 def _near_miss(words: str) -> Command | None:
-    first, *rest = words.split()
+    first, *rest = words.split(maxsplit=2)
     first = first.strip(".,:!?`*")
     for verb in Verb:
         decides = verb in (Verb.APPROVE, Verb.REJECT) and first[:1] == verb[0]  # "prove it" is a request
         is_bare = not rest or (decides and (len(rest) == 1 or re.search(r"[0-9a-f]{8}", rest[0])))
-        if is_bare and (sorted(first) == sorted(verb) or SequenceMatcher(None, first, verb).ratio() >= 0.8):
+        if is_bare and _resembles(first, verb):
             return Command(verb, mistyped=True)
     return None
+
+
+def _resembles(word: str, verb: str) -> bool:
+    if len(word) > 2 * len(verb) or len(set(verb) - set(word)) > 2:  # far cheaper than the ratio
+        return False
+    return sorted(word) == sorted(verb) or SequenceMatcher(None, word, verb).ratio() >= 0.8

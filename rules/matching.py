@@ -1,17 +1,21 @@
 """Testing an event against the rules, first match wins."""
 
-import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+
+import regex
 
 from rules.access import Access
 from rules.decisions import Grant
 from rules.events import CI_FAILED, SLACK, Event, Exposure, Form
-from rules.mentions import mentions
+from rules.long_texts import text_parser
+from rules.mentions import may_mention, mentions
 from rules.policy import Action, Rule
 from rules.repositories import candidates, covers_repo
 from rules.scope import Scope
 from rules.validation import ANY_DM, ANYONE
+
+_PATTERN_SECONDS = 0.25
 
 
 def first_match(event: Event, rules: Iterable[Rule], access: Access) -> Grant | None:
@@ -24,6 +28,14 @@ def first_match(event: Event, rules: Iterable[Rule], access: Access) -> Grant | 
         elif grant := _grant(event, rule, access, bars):
             return grant
     return None
+
+
+def could_match(event: Event, rules: Iterable[Rule], access: Access) -> bool:
+    """Whether the event's text is worth parsing: some rule may match, if the text is what that rule needs."""
+    name = access.policy.name
+    return any(
+        not unmet_condition(event, rule, name, unread=True) and _grant(event, rule, access, []) for rule in rules
+    )
 
 
 def _grant(event: Event, rule: Rule, access: Access, bars: list[Rule]) -> Grant | None:
@@ -45,9 +57,9 @@ def _grant(event: Event, rule: Rule, access: Access, bars: list[Rule]) -> Grant 
     return None
 
 
-def explain_miss(event: Event, rules: Iterable[Rule], name: str) -> str:
+def explain_miss(event: Event, rules: Iterable[Rule], name: str, *, unread: bool = False) -> str:
     """Why no rule matched, by the rule that came closest."""
-    misses = [(unmet_condition(event, rule, name) or "senders", rule) for rule in rules]
+    misses = [(unmet_condition(event, rule, name, unread=unread) or "senders", rule) for rule in rules]
     if not misses:
         return "no rule matched: the policy has no rules"
     condition, rule = max(misses, key=lambda miss: nearness(miss[1], miss[0]))
@@ -76,8 +88,8 @@ _EXPLANATIONS = {
 }
 
 
-def unmet_condition(event: Event, rule: Rule, name: str) -> str | None:
-    """The first condition that fails, among those that need no look-up."""
+def unmet_condition(event: Event, rule: Rule, name: str, *, unread: bool = False) -> str | None:
+    """The first condition that fails, among those that need no look-up or, if `unread`, no parsing either."""
     # An issue's own text can talk a worker into a label, so ours may bar work and never grant it.
     ignored = () if rule.action is Action.DROP else event.own_labels
     on_subject = [label for label in event.subject.labels if label.lower() not in ignored] if event.subject else []
@@ -90,13 +102,24 @@ def unmet_condition(event: Event, rule: Rule, name: str) -> str | None:
         return "repos"
     if rule.channels is not None and not _channel_names(event) & set(rule.channels):
         return "channels"
-    if rule.mention and not mentions(event.text, name):
+    if rule.mention and not (may_mention if unread else mentions)(event.text, name):
         return "mention"
     if rule.labels is not None and not labels & {label.lower() for label in rule.labels}:
         return "labels"
-    if rule.text is not None and not re.search(rule.text, event.text):
-        return "text"
+    if rule.text is not None and not unread:
+        is_found = _search(event.text, rule.text)
+        if not (rule.action is Action.DROP if is_found is None else is_found):  # in doubt, nothing is allowed
+            return "text"
     return None
+
+
+@text_parser
+def _search(text: str, pattern: str) -> bool | None:
+    """None if it takes too long: an ordinary pattern, such as `.*a.*b`, can take minutes on a text made for it."""
+    try:
+        return regex.search(pattern, text, timeout=_PATTERN_SECONDS) is not None
+    except TimeoutError:
+        return None
 
 
 def is_job_for(event: Event, rule: Rule | None, name: str) -> bool:

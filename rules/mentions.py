@@ -1,54 +1,57 @@
 """Finding the agent's name in what a person said, as opposed to what they quoted."""
 
 import re
-from functools import lru_cache
-from html.parser import HTMLParser
+from html import unescape
 
-from markdown_it import MarkdownIt
+from rules import markdown
+from rules.long_texts import text_parser
 
-_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_NOT_SAID = frozenset({"blockquote", "code", "pre", "del", "s", "strike", "script", "style", "textarea"})
-
-
-class _SaidText(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._open: list[str] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.pieces.append(" ")
-        if tag in _NOT_SAID:
-            self._open.append(tag)
-
-    def handle_endtag(self, tag: str) -> None:
-        self.pieces.append(" ")
-        if self._open and self._open[-1] == tag:
-            self._open.pop()
-
-    def handle_data(self, data: str) -> None:
-        if not self._open:
-            self.pieces.append(data)
+_NOT_SAID = frozenset({"blockquote", "code", "pre", "del", "s", "strike", "textarea"})
+_LONE_TILDE = re.compile(r"(?<!~)~(?!~)")
+# Whatever is never closed runs to the end, so nothing is scanned twice. html.parser takes quadratic time there.
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_TAG = re.compile(
+    r"""<(?:(?:script(?=[\s/>]).*?(?:</\s*script\s*>|\Z)|style(?=[\s/>]).*?(?:</\s*style\s*>|\Z))
+    | (/?[a-z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+>?
+    | [/!?][^>]*+>?)""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+_LONG_NUMBER = re.compile(r"&#(?=[0-9]{100})")  # which `unescape` would refuse
 
 
-def said(markdown: str) -> str:
+def said(text: str) -> str:
     """The text outside code, quotes, struck-out words and HTML comments."""
-    # A comment that is never closed hides everything after it.
-    html = re.sub(r"<!--.*?(-->|\Z)", " ", _MARKDOWN.render(markdown), flags=re.DOTALL)
-    parser = _SaidText()
-    parser.feed(html)
-    parser.close()
-    return "".join(parser.pieces)
+    html = markdown.html(_LONE_TILDE.sub("^", text))  # one tilde means "about", and strikes nothing out
+    first, *rest = _TAG.split(_COMMENT.sub(" ", html))
+    pieces = [first]
+    within: list[str] = []
+    for tag, following in zip(rest[::2], rest[1::2], strict=True):
+        tag = (tag or "").lower()
+        if tag in _NOT_SAID:
+            within.append(tag)
+        elif within and tag == f"/{within[-1]}":
+            within.pop()
+        if not within:
+            pieces.append(following)
+    return unescape(_LONG_NUMBER.sub(" ", " ".join(pieces)))
 
 
 def mention_pattern(name: str) -> str:
     return rf"(?<![\w@/.+-])@{re.escape(name)}(?:\[bot\])?(?![\w/@-]|\.\w)"
 
 
-@lru_cache(maxsize=16)  # each rule asks about the same text
-def mentions(markdown: str, name: str) -> bool:
-    if f"@{name}".lower() not in markdown.lower():
+def may_mention(text: str, name: str) -> bool:
+    """What can be told without parsing."""
+    return f"@{name}".lower() in text.lower()
+
+
+def mentions(text: str, name: str) -> bool:
+    if not may_mention(text, name):
         return False
-    if markdown.lower().startswith(f"@{name} ".lower()):  # nothing can have opened a quote yet
-        return True
-    return re.search(mention_pattern(name), said(markdown), re.IGNORECASE) is not None
+    # At the very start, nothing can have opened a quote yet.
+    return text.lower().startswith(f"@{name} ".lower()) or _is_said(text, name)
+
+
+@text_parser
+def _is_said(text: str, name: str) -> bool:
+    return re.search(mention_pattern(name), said(text), re.IGNORECASE) is not None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 
 from rules import unprompted
 from rules.access import Access
@@ -10,7 +11,8 @@ from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
 from rules.events import GITHUB, SLACK, Event, Form
 from rules.facts import OwnLogin, OwnWrite, known
-from rules.matching import explain_miss, first_match, is_job_for
+from rules.long_texts import LONG_TEXT_CHARS
+from rules.matching import could_match, explain_miss, first_match, is_job_for
 from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
 from rules.reading import is_barred
@@ -64,8 +66,14 @@ class _Routing:
         self.policy = policy
         self.situation = situation
         self.access = Access(policy, situation.facts, event.repo, event.sender)
-        self.mentioned = mentions(event.text, policy.name)
-        self.command = parse_command(event.text, policy.name)
+
+    @cached_property
+    def mentioned(self) -> bool:
+        return mentions(self.event.text, self.policy.name)
+
+    @cached_property
+    def command(self) -> Command | None:
+        return parse_command(self.event.text, self.policy.name)
 
     def pull_news(self) -> Verdict | None:
         """What happens to a ticket's own pull request is a fact, whoever caused it."""
@@ -95,11 +103,21 @@ class _Routing:
             return _dropped(f"{event.sender.login} is a bot that no rule names")
         if event.sender.is_bot and self.situation.bot_turns >= MAX_BOT_TURNS:
             return _dropped(f"bots have had {MAX_BOT_TURNS} turns in this thread since a person last did")
+        if self._is_not_worth_parsing():
+            return _dropped(explain_miss(event, self.policy.rules, self.policy.name, unread=True))
         if event.form is Form.EDIT and (not self.mentioned or mentions(event.text_before or "", self.policy.name)):
             return _dropped("an edit that does not add the mention")
         if self.command and (event.form is Form.EDIT or event.edited_at):
             return _dropped("a command counts only in a new message, not in an edit")
         return None
+
+    def _is_not_worth_parsing(self) -> bool:
+        """A short text costs less to parse than its sender does to look up."""
+        event = self.event
+        is_long = max(len(event.text), len(event.text_before or "")) > LONG_TEXT_CHARS
+        if not is_long or event.source != GITHUB or self.situation.tickets:
+            return False
+        return not could_match(event, self.policy.rules, self.access)
 
     def verdict(self) -> Verdict:
         if self.command:

@@ -14,7 +14,8 @@ from router.routing.settling import log_decision, settle
 from router.routing.situation import Survey
 from rules.events import GITHUB, Event
 from rules.facts import FactNeeded
-from rules.mentions import mentions
+from rules.long_texts import ParseNeeded, already_parsed
+from rules.mentions import may_mention
 from rules.routing import decide
 from rules.rulings import UNHEARD
 from tickets.database import lock_free_names
@@ -58,13 +59,13 @@ class Sieve:
         plain = {each: each.content for each in fresh if each.content and _is_plain(each.content, policy.name)}
         if not plain:
             return []
-        with db.begin_nested():
+        with db.begin_nested(), already_parsed({}):
             if not (group := _off_our_threads(db, plain)):
                 return []
             survey, unheard = Survey(db, policy, list(group.values())), []
             for stored, event in group.items():
                 situation = survey.situation(stored, event, {})
-                with suppress(FactNeeded):
+                with suppress(FactNeeded, ParseNeeded):
                     if (verdict := decide(event, policy, situation)).decision in UNHEARD:
                         unheard.append(Judgement(stored, event, situation, verdict))
             settle(db, self._router, unheard)
@@ -78,7 +79,7 @@ def _log_all(settled: Sequence[StoredEvent]) -> None:
 
 def _is_plain(event: Event, name: str) -> bool:
     """Even reading a Slack message can change a row, a red branch locks its repository, and a mention is looked up."""
-    return event.source == GITHUB and not event.breaks_default_branch and not mentions(event.text, name)
+    return event.source == GITHUB and not event.breaks_default_branch and not may_mention(event.text, name)
 
 
 def _off_our_threads(db: Session, group: dict[StoredEvent, Event]) -> dict[StoredEvent, Event]:

@@ -13,7 +13,7 @@ from rules.decisions import Situation, ThreadTicket
 from rules.events import SLACK, Event, Exposure, Form, Place
 from rules.facts import Facts
 from rules.policy import Policy
-from rules.routing import trigger_keys
+from rules.routing import all_trigger_keys, trigger_keys
 from tickets import events, gates, leases, questions, threads
 from tickets.schema import StoredEvent, Subscription, Ticket
 
@@ -49,14 +49,14 @@ class Survey:
     def __init__(self, db: Session, policy: Policy, group: Sequence[Event]) -> None:
         self._db = db
         self._policy = policy
-        self._holders = events.trigger_holders(db, [self._trigger(event) for event in group])
+        self._holders = events.trigger_holders(db, [key for event in group for key in all_trigger_keys(event)])
         self._followed = set(db.scalars(_FOLLOWED, {"threads": [_thread_of(event) for event in group]}))
         self._live_since = events.live_since(db)
         self._bot_turns = events.bot_turns(db, {event.thread for event in group if event.sender.is_bot})
         self._allowed_today = events.allowed_today(db, {event.sender.login for event in group})
 
     def situation(self, stored: StoredEvent, event: Event, facts: Facts) -> Situation:
-        db, holder = self._db, self._holders.get(self._trigger(event))
+        db, holder = self._db, self._holder(event)
         tickets = threads.tickets_in(db, thread) if (thread := _thread_of(event)) in self._followed else ()
         access = Access(self._policy, facts, event.repo, event.sender)
         return Situation(
@@ -69,8 +69,10 @@ class Survey:
             under_way=threads.under_way(db, stored, event) if event.breaks_default_branch else {},
         )
 
-    def _trigger(self, event: Event) -> str:
-        return trigger_keys(event, self._policy.name)[0]
+    def _holder(self, event: Event) -> int | None:
+        if not any(key in self._holders for key in all_trigger_keys(event)):
+            return None  # whatever its text says
+        return self._holders.get(trigger_keys(event, self._policy.name)[0])
 
 
 def _thread_of(event: Event) -> str:
