@@ -27,6 +27,7 @@ Amount = Annotated[float, mapped_column(default=0.0)]
 Flag = Annotated[bool, mapped_column(default=False)]
 Nonce = Annotated[str, mapped_column(default=lambda: secrets.token_hex(12))]
 _HAS_ERROR = text("error IS NOT NULL")
+_IS_COMMAND = text("priority > 0")
 
 
 class Base(DeclarativeBase):
@@ -63,6 +64,9 @@ class StoredEvent(Leased):
         Index("ix_events_by_sender", "sender", "received_at", "decision", "rule"),
         Index("ix_events_funnel", "decision", "observed", "received_at", "thread"),
         Index("ix_events_set_aside", "id", sqlite_where=_HAS_ERROR, postgresql_where=_HAS_ERROR),
+        Index(
+            "ix_events_commands", "decision", "priority", "id", sqlite_where=_IS_COMMAND, postgresql_where=_IS_COMMAND
+        ),
     )
 
     source: Mapped[str]
@@ -85,6 +89,7 @@ class StoredEvent(Leased):
     error: Mapped[str | None]  # set while the event is set aside
     handed_back: Mapped[str | None]  # the worker's reason
     awaits_answer: Mapped[Flag]  # its sender was asked what it means
+    priority: Mapped[int] = mapped_column(server_default="0")  # above 0 if it looks like a command
 
     @property
     def name(self) -> str:
@@ -177,6 +182,15 @@ class Subscription(Base):
     thread: Mapped[str] = mapped_column(primary_key=True)
     ticket_id: Mapped[TicketId] = mapped_column(primary_key=True)
     pull: Mapped[int | None]  # set if the thread is a pull request that the ticket opened
+
+
+class Hold(Base):
+    """An event that was set aside, and that may have told the ticket to stop."""
+
+    __tablename__ = "holds"
+
+    ticket_id: Mapped[TicketId] = mapped_column(primary_key=True)
+    event_id: Mapped[int] = mapped_column(RowId, ForeignKey("events.id"), primary_key=True)
 
 
 class Mandate(Base):
@@ -355,6 +369,7 @@ class Outgoing(Leased):
     text: Mapped[str | None]  # exactly what is posted, stored before each attempt
     state: Mapped[WriteState] = mapped_column(Choice(WriteState), default=WriteState.PENDING)
     was_uncertain: Mapped[Flag]  # of a failed row: it might have arrived, so a retry starts with a look-up
+    waits_because: Mapped[str | None]  # shown with its ticket
     receipt: Mapped[Receipt | None] = mapped_column(Record(Receipt))
     error: Mapped[str | None]
     created_at: Mapped[Now]
