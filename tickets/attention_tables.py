@@ -1,10 +1,10 @@
-"""The tables behind alarms and the watchdog. Every change here needs a new revision in `migrations/versions`."""
+"""The tables behind alarms, outages and the watchdog. Every change here needs a new revision."""
 
 from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from tickets.schema import Base, Flag, Id, Now, TicketId
+from tickets.schema import Base, Count, Flag, Id, Now, TicketId
 
 
 class Alarm(Base):
@@ -32,11 +32,26 @@ class Alarm(Base):
 
 
 class ModelOutage(Base):
-    """The newest run of failed calls for one purpose, such as "work" or "triage"."""
+    """A run of failed calls for one purpose, such as "work" or "triage". A call that succeeds deletes it."""
 
     __tablename__ = "model_outages"
 
-    purpose: Mapped[str] = mapped_column(primary_key=True)
+    purpose: Mapped[str] = mapped_column(primary_key=True)  # on a worker host, followed by "@" and its name
     failures: Mapped[int]
     error: Mapped[str]
-    last_call: Mapped[int]  # the newest usage row when the last one failed
+    last_call: Mapped[Count]  # unused
+    host: Mapped[str | None]
+    first_caller: Mapped[int | None]  # the id of the ticket, event or lesson whose call failed first
+    began_at: Mapped[datetime | None]
+    probe_at: Mapped[datetime | None]  # when the next call may go; none while the fault may be one request's
+    is_refused: Mapped[Flag]  # only a person can end it
+
+
+class ClockError(Base):
+    """There is a row only while the database's clock is known to be wrong. SQLite's is its machine's."""
+
+    __tablename__ = "clock_errors"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    seconds: Mapped[float]  # that it is ahead
+    seen_at: Mapped[datetime]
