@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor
 
-from adapters.redaction import redact
+from adapters.redaction import redact_tokens
 from adapters.text import printable
 
 _REPEATS_A_MINUTE = 100
@@ -37,7 +37,7 @@ class _Repeats(logging.Filter):
 
 def _clean(_logger: Any, _method: str, event: EventDict) -> EventDict:
     return {
-        key: value if isinstance(value, int | float | None) else printable(redact(str(value)))
+        key: value if isinstance(value, int | float | None) else printable(redact_tokens(str(value)))
         for key, value in event.items()
     }
 

@@ -1,24 +1,16 @@
 """Keeps credentials out of logs, prompts, transcripts and posts."""
 
 import re
+from collections.abc import Callable
+
+from adapters.secret_scan import Secret, find_secrets, find_tokens
 
 REDACTED = "[redacted]"
+MASKED = f"_What looked like a secret is masked as `{REDACTED}`._"
 # A placeholder such as "none" or "postgres" protects nothing, and replacing it would garble ordinary text.
 _PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{0,15}")
-
-_SHAPES = re.compile(
-    r"""
-      \bgh[pousr]_[A-Za-z0-9_]{20,}(?:[.-][A-Za-z0-9_-]+)*
-    | \bghs_\d+_[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)+
-    | \bsbx_[0-9a-f]{64}
-    | \bgithub_pat_\w{20,}
-    | \bsk-(?:ant-|proj-|or-)[A-Za-z0-9_-]{20,}
-    | \bsk-[A-Za-z0-9]{32,}
-    | \bx(?:ox[abpr]|app)-[A-Za-z0-9-]{20,}
-    | -----BEGIN[ A-Z]{0,20}PRIVATE\ KEY-----[A-Za-z0-9+/=\s\\]{60,}-----END[ A-Z]{0,20}PRIVATE\ KEY-----
-    """,
-    re.VERBOSE,
-)
+# Git heads a hunk with an earlier line, cut at 80 bytes. That can be half a secret, or one line of a key.
+_DOUBTFUL_HEADING = re.compile(r"(\n@@ [-+\d, ]{7,50} @@) (?:.{78,}|[A-Za-z0-9+/=]{40,}(?=\n))")
 _secrets: dict[str, str] = {}
 
 
@@ -36,4 +28,27 @@ def redact_known(text: str) -> str:
 
 
 def redact(text: str) -> str:
-    return _SHAPES.sub(REDACTED, redact_known(text))
+    """Call it before cutting or escaping a text, either of which can leave a secret unrecognisable."""
+    return _without(redact_known(text), find_secrets)
+
+
+def redact_diff(diff: str) -> str:
+    """It keeps every line in its place."""
+    return redact(_DOUBTFUL_HEADING.sub(r"\1", diff))
+
+
+def redact_tokens(text: str) -> str:
+    """For Signalbox's own words, such as a log line, which should not wait for the scanner to load."""
+    return _without(redact_known(text), find_tokens)
+
+
+def _without(text: str, find: Callable[[bytes], list[Secret]]) -> str:
+    encoded = text.encode(errors="surrogatepass")
+    if not (found := find(encoded)):
+        return text
+    kept = zip([0, *(each.end for each in found)], [*(each.start for each in found), None], strict=True)
+    return REDACTED.encode().join(encoded[start:end] for start, end in kept).decode(errors="surrogatepass")
+
+
+def is_masked(content: str | bytes) -> bool:
+    return REDACTED in content if isinstance(content, str) else REDACTED.encode() in content

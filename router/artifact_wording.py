@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from adapters.redaction import MASKED, is_masked
 from adapters.text import counted, printable
 from router.markdown import code_span, defuse, fenced, postable
 from tickets import artifacts
@@ -35,7 +36,7 @@ def as_comments(artifact: Artifact) -> list[str]:
     ]
     if shown != parts or start != text:
         comments[-1] += f"\n\n**This is only the start of the file.** {how_to_get(artifact.ticket_id)}"
-    return comments
+    return [f"{each}\n\n{MASKED}" if is_masked(each) else each for each in comments]
 
 
 def file_name(artifact: Artifact) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from adapters.redaction import redact, redact_known
+from adapters.redaction import redact, redact_diff
 from adapters.text import printable
 from router import artifact_wording, evidence_wording, pull_wording
 from router.markdown import code_span, defuse, fenced
@@ -22,7 +22,7 @@ from tickets.records import (
     SetupContent,
 )
 from tickets.schema import Change, Gate, Ticket
-from tickets.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper
+from tickets.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper, Write
 
 MAX_DIFF_CHARS = 36_000
 MAX_SLACK_DIFF_CHARS = 2_000
@@ -71,6 +71,12 @@ def upload_for(db: Session, gate: Gate) -> Upload | None:
     else:
         return None
     return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
+
+
+def beside(write: Write, gate: Gate | None, upload: Upload | None) -> list[str | bytes]:
+    """What readers get with a post's text: its file, its title, or the evidence, which Slack shows in blocks."""
+    title = [redact(write.title)] if isinstance(write, OpenThread) else []
+    return [*([upload.content] if upload else []), *title, *(_evidence(gate) if gate else [])]
 
 
 def ticket_line(ticket: Ticket, place: Place) -> str:
@@ -161,7 +167,7 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
 
 
 def _diff(change: Change | SetupContent) -> str:
-    return printable(redact_known(change.diff or ""))
+    return printable(redact_diff(change.diff or ""))
 
 
 def _shown_diff(ticket: Ticket, diff: str, source: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 import structlog
 from pydantic import SecretStr
 
+from adapters.secret_scan import load_scanner
 from router.app import create_app
 from router.console.app import create_console
 from router.feeds import Reader
@@ -97,7 +98,8 @@ async def serve(config: Config, file: Path) -> None:
         reloader = reloading.Reloader(file, config, daemon.in_force, ledger)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.asked.set)
         async with asyncio.TaskGroup() as tasks:
-            aside = [tasks.create_task(each) for each in (reloader.watch(), _spare_the_collector(daemon.loaded))]
+            chores = (reloader.watch(), _spare_the_collector(daemon.loaded), asyncio.to_thread(load_scanner))
+            aside = [tasks.create_task(each) for each in chores]
             await daemon.run()
             for task in aside:
                 task.cancel()

@@ -40,8 +40,11 @@ def as_text(content: bytes) -> str | None:
 
 
 def without_credentials(content: bytes) -> bytes:
-    text = as_text(content)
-    return content if text is None or (clean := redact(text)) == text else clean.encode()
+    if (text := as_text(content)) is not None:
+        return content if (clean := redact(text)) == text else clean.encode()
+    if b"\0" in content or content.startswith(b"%PDF-"):
+        return content
+    return redact(content.decode("latin-1")).encode("latin-1")  # text in an older encoding, which stays as it is
 
 
 def store(db: Session, ticket: Ticket, path: str, content: bytes) -> Artifact:

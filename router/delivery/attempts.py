@@ -10,7 +10,7 @@ from adapters.redaction import redact
 from router import failures, wording
 from router.attention import bulletins
 from router.context import Router
-from router.delivery import dead_ends, receipts, repo_writes, tool_calls
+from router.delivery import dead_ends, masking, receipts, repo_writes, tool_calls
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.markdown import defuse
@@ -51,6 +51,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         return None
     is_uncertain = row.state is WriteState.SENDING
     edited = _message_to_edit(db, row, gate)
+    upload = None
     if not is_uncertain:
         if why := _overtaken(ticket, row, gate, edited) or bulletins.why_too_late(db, row.write):
             dead_ends.withdraw(db, ticket, row, why)
@@ -73,6 +74,9 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
             row.text = defuse(bulletins.text_of(db, row.write, router.site))
         elif isinstance(row.write, Post):
             row.text = wording.post_text(db, row.write, ticket, gate, router.policy)
+        upload = wording.upload_for(db, gate) if gate and isinstance(row.write, GateRequest) else None
+        if row.text:
+            row.text = masking.masked(row.text, *wording.beside(row.write, gate, upload))
         if is_untried and edited and isinstance(row.write, Status) and edited.text == row.text:
             outbox.close(db, row, WriteState.WITHDRAWN, "the status message already says so")
             return None
@@ -89,7 +93,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         edits=edited.receipt.ref if edited and edited.receipt else None,
         ticket=ticket,
         gate=gate,
-        upload=wording.upload_for(db, gate) if gate and isinstance(row.write, GateRequest) else None,
+        upload=upload,
         artifact=artifacts.load(db, row.write.artifact_id) if isinstance(row.write, Share) else None,
     )
     if isinstance(row.write, Push):

@@ -1,5 +1,6 @@
 """Sends one outbox row, or looks for it if an earlier attempt may have arrived."""
 
+import asyncio
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
@@ -7,7 +8,7 @@ from sqlalchemy.orm import Session
 from adapters.crash_points import crash_point
 from router.console.courier import ConsoleCourier
 from router.context import Router
-from router.delivery import attempts
+from router.delivery import attempts, masking
 from router.delivery.courier import Courier, Parcel
 from router.delivery.refs import PushCourier, TagCourier
 from router.delivery.tool_calls import ToolCourier
@@ -61,6 +62,7 @@ class DeliveryJob:
         if parcel is None:
             return
         try:
+            parcel = await asyncio.to_thread(masking.masked_parcel, parcel)
             courier = self._courier(parcel.write)
             receipt = await (courier.find(parcel) if parcel.is_uncertain else _send(courier, parcel))
         except Failure as error:

@@ -1,6 +1,5 @@
 """Opening an issue, for a worker or for work that has no thread, and finding it again."""
 
-from adapters.redaction import redact
 from adapters.text import one_line
 from router.delivery.courier import Parcel
 from router.github.client import GitHub
@@ -24,8 +23,8 @@ class IssueCourier:
     async def send(self, parcel: Parcel) -> Receipt:
         write, repo = _addressed(parcel)
         # A title is not Markdown, so only its mentions need breaking.
-        title = one_line(redact(write.title), _MAX_TITLE_CHARS).replace("@", "@\u200b")
-        text = defuse(redact(write.body)) if isinstance(write, CreateIssue) else parcel.text
+        title = one_line(write.title, _MAX_TITLE_CHARS).replace("@", "@\u200b")
+        text = defuse(write.body) if isinstance(write, CreateIssue) else parcel.text
         body = marked(postable(text, _MAX_BODY_CHARS)[0], parcel.key)
         issue = await self._github.write("post", repo, "/issues", {"title": title, "body": body})
         return Receipt(ref=thread_of(repo, issue["number"]))

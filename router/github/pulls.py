@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from adapters.redaction import redact
 from router import evidence_wording
 from router.context import Router
 from router.delivery.courier import Parcel
+from router.delivery.masking import masked
 from router.failures import Refused
 from router.github.marker import key_of, key_posted_with, marked, unmarked
 from tickets.records import ChangeContent
@@ -21,7 +23,8 @@ class PullCourier:
         if change.merges and number:
             text = {"body": await self._with_new_evidence(parcel, number)}
         else:
-            text = {"title": change.title, "body": marked(_below_evidence(change), parcel.key)}
+            title = redact(change.title)
+            text = {"title": title, "body": marked(masked(_below_evidence(change), title), parcel.key)}
         if number is None:
             try:
                 return _receipt(await self._open(change, text))

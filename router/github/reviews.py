@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from adapters.redaction import redact
 from router.delivery.courier import Parcel
 from router.failures import Refused, Stale
 from router.github import reads
@@ -50,11 +49,11 @@ class ReviewCourier:
 
 
 def body_of(review: Review, key: str) -> dict[str, Any]:
-    moved = (f"{_safe(code_span(each.where))}\n\n{_text(each, '')}" for each in review.outside_diff)
+    moved = (f"{defuse(code_span(each.where))}\n\n{_text(each, '')}" for each in review.outside_diff)
     return {
         "commit_id": review.head,
         "event": "COMMENT",
-        "body": marked("\n\n---\n\n".join([_safe(review.summary), *moved]), key),
+        "body": marked("\n\n---\n\n".join([defuse(review.summary), *moved]), key),
         "comments": [_inline(each, f"{key}.{number}") for number, each in enumerate(review.inline, 1)],
     }
 
@@ -69,10 +68,6 @@ def _inline(comment: LineComment, key: str) -> dict[str, Any]:
 def _text(comment: LineComment, language: str) -> str:
     """A suggestion is committed as it stands, so it is fenced and never altered."""
     if comment.suggestion is None:
-        return _safe(comment.body)
+        return defuse(comment.body)
     removal = "```suggestion\n```" if language else "Suggestion: remove these lines."
-    return f"{_safe(comment.body)}\n\n{fenced(redact(comment.suggestion), language) if comment.suggestion else removal}"
-
-
-def _safe(text: str) -> str:
-    return defuse(redact(text))
+    return f"{defuse(comment.body)}\n\n{fenced(comment.suggestion, language) if comment.suggestion else removal}"

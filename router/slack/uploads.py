@@ -3,6 +3,7 @@
 import asyncio
 from datetime import datetime
 
+from adapters.redaction import is_masked
 from router.failures import Failure, Refused, TryLater, Uncertain
 from router.slack.client import Slack
 from router.slack.sent import already_sent
@@ -18,7 +19,9 @@ async def share(
     """Returns once the file shows, so that what is posted next comes below it."""
     file_id = await _transfer(slack, upload)
     await slack.pacer.take_turn(channel)
-    files = [{"id": file_id, "title": upload.name}]
+    files = [
+        {"id": file_id, "title": f"{upload.name} (secrets are masked)" if is_masked(upload.content) else upload.name}
+    ]
     await slack.write("files.completeUploadExternal", deadline, files=files, channel_id=channel, thread_ts=thread_ts)
     # Slack shares it some time after saying yes. Until then, another attempt would take it for missing.
     for pause in _PAUSES_SECONDS:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from adapters.redaction import redact
+from adapters.redaction import redact_tokens
 from adapters.text import one_line, printable
 from signalbox.cli import access, attention, explaining, keeping, memory, reporting, running, setting_up, steering
 from signalbox.problem import Problem
@@ -35,5 +35,5 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> None:
-    print(f"signalbox: {printable(one_line(redact(message), 1000))}", file=sys.stderr)
+    print(f"signalbox: {printable(one_line(redact_tokens(message), 1000))}", file=sys.stderr)
     sys.exit(code)

@@ -6,6 +6,7 @@ from openai.types.chat import ChatCompletion
 from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
+from adapters.secret_scan import load_scanner
 from worker.toolbox import every_tool
 
 _LAZILY_IMPORTED = (
@@ -31,3 +32,4 @@ def preload() -> None:
     for tool in every_tool():
         tool.spec()
     configure_mappers()
+    load_scanner()

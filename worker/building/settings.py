@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints, field_validator
 
 from adapters.hosts import EgressEntry
-from adapters.redaction import redact
+from adapters.redaction import redact_tokens
 from worker.registries.settings import Registry
 
 _MAX_ENV_BYTES = 16_000  # it shares one argument with the command
@@ -46,7 +46,7 @@ class RecipeSettings(BaseModel, extra="forbid", frozen=True):
                 raise ValueError("name each variable with letters, digits and underscores, and give it plain text")
             if name.upper() in _FIXED:
                 raise ValueError(f"{name} is set by the sandbox; leave it out")
-            if redact(value) != value:
+            if redact_tokens(value) != value:
                 raise ValueError(f"{name} looks like a credential, and the model can read env; use registries for it")
         if sum(len(f"{name}={value}".encode()) for name, value in env.items()) > _MAX_ENV_BYTES:
             raise ValueError(f"it holds more than {_MAX_ENV_BYTES:,} bytes; keep long values in a file")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from os.path import commonprefix
 
-from adapters.redaction import redact_known
+from adapters.redaction import redact_diff
 
 _FILE, _HUNK = "\ndiff --git ", "\n@@ "
 _RANGES = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -44,7 +44,7 @@ class DiffPage:
 
 
 def page_of(diff: str, number: int, chars: int) -> DiffPage:
-    text = f"\n{redact_known(diff)}"  # now every line starts with a newline
+    text = f"\n{redact_diff(diff)}"  # now every line starts with a newline
     pages = -(-len(text) // chars)
     pages -= pages > 1 and _cut(text, (pages - 1) * chars) == len(text)
     number = min(number, pages)
