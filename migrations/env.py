@@ -3,6 +3,7 @@
 from alembic import context
 
 import tickets.attention_tables
+import tickets.authority_tables
 import tickets.file_tables
 import tickets.hosts
 import tickets.inquiries
