@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import StrEnum
 
+from rules.copies import without_copies
 from rules.long_texts import text_parser
 from rules.mentions import may_mention, mention_pattern, said
 
@@ -39,13 +40,13 @@ _GRAMMAR = {
 
 
 def parse_command(text: str, name: str) -> Command | None:
-    """The command that stands alone on a line of `text`, outside code, quotes and comments."""
+    """The command that stands alone on a line of `text`, outside code, quotes, comments and copies of our posts."""
     return _parse_command(text, name) if may_mention(text, name) else None
 
 
 @text_parser
 def _parse_command(text: str, name: str) -> Command | None:
-    lines = re.split(r"\r\n|\r|\n", text)
+    lines = re.split(r"\r\n|\r|\n", without_copies(text, mention_pattern(name)))
     opening = re.compile(rf"\s*{mention_pattern(name)}\s+(\S.*)", re.IGNORECASE)
     found = {
         number: command

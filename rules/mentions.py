@@ -4,6 +4,7 @@ import re
 from html import unescape
 
 from rules import markdown
+from rules.copies import without_copies
 from rules.long_texts import text_parser
 
 _NOT_SAID = frozenset({"blockquote", "code", "pre", "del", "s", "strike", "textarea"})
@@ -54,4 +55,5 @@ def mentions(text: str, name: str) -> bool:
 
 @text_parser
 def _is_said(text: str, name: str) -> bool:
-    return re.search(mention_pattern(name), said(text), re.IGNORECASE) is not None
+    mention = mention_pattern(name)
+    return re.search(mention, said(without_copies(text, mention)), re.IGNORECASE) is not None

@@ -9,27 +9,41 @@ from router.routing.visibility import is_visible
 from rules.access import Access
 from rules.addressing import addressed, as_answer
 from rules.commands import Verb, parse_command
+from rules.copies import without_copies_of
 from rules.decisions import Situation, ThreadTicket
 from rules.events import SLACK, Event, Exposure, Form, Place
 from rules.facts import Facts
+from rules.mentions import may_mention, mention_pattern
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, trigger_keys
 from tickets import events, gates, leases, questions, threads
-from tickets.schema import StoredEvent, Subscription, Ticket
+from tickets.schema import Outgoing, StoredEvent, Subscription, Ticket
+from tickets.writes import Say
 
 _FOLLOWED = select(Subscription.thread).where(Subscription.thread.in_(bindparam("threads")))
+_REPLIES = select(Outgoing.write).filter_by(destination=bindparam("thread"), kind="reply").order_by(Outgoing.id.desc())
+_RECENT_REPLIES = 5
 
 
 def in_full(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: str) -> Event:
-    """A Slack message as the rules read it, joined to the request whose question it answers."""
+    """A message as the rules read it. In Slack, it is joined to the request whose question it answers."""
     if event.source != SLACK:
-        return event
-    event = addressed(event, facts, name)
+        return _without_replies(db, event, name)
+    event = _without_replies(db, addressed(event, facts, name), name)
     is_plain = event.form is Form.MESSAGE and not (event.answer or event.is_aside or parse_command(event.text, name))
     if is_plain and events.trigger_holder(db, event.key) is None and (request := questions.take(db, stored, event)):
         event = as_answer(event, request)
     stored.content = event
     return event
+
+
+def _without_replies(db: Session, event: Event, name: str) -> Event:
+    """A worker's reply can spell out a command, and a mail client can repeat that reply."""
+    if event.form is not Form.MESSAGE or "\n" not in event.text or not may_mention(event.text, name):
+        return event
+    replies = db.scalars(_REPLIES.limit(_RECENT_REPLIES), {"thread": event.thread})
+    posts = [each.text for each in replies if isinstance(each, Say) and may_mention(each.text, name)]
+    return event.model_copy(update={"text": without_copies_of(posts, event.text, mention_pattern(name))})
 
 
 def thread_continued(db: Session, stored: StoredEvent, event: Event, name: str) -> str | None:
