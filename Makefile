@@ -5,6 +5,9 @@ END_TO_END := $(addprefix tests/,artifacts attention budgets building console co
 	mcp_servers memory people pulls repositories reviews runs skills slack web test_promises.py whole/test_request_to_merge.py)
 BENCH := start latency step intake day scale workspace fleet ledger drift
 
+# Or each process that a test starts compiles the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run demo test test-slow test-fleet check bench chaos requirements
 
 run: $(INSTALLED)

@@ -1,15 +1,11 @@
 """The `signalbox` command, forked from a process that has done the importing, which is most of a start's cost."""
 
-import multiprocessing
 import os
 import sys
 
 from adapters import crash_points
 from signalbox.cli import main
-from tests.rig.daemons import Logged
-
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.crashes.preloaded"])
+from tests.rig.daemons import FORKS, Logged, start_afresh
 
 
 class Forked(Logged):
@@ -17,7 +13,7 @@ class Forked(Logged):
         self.log_file = log_file
         log_file.touch()
         environment = {name: value for name, value in os.environ.items() if name not in without}
-        self.process = _FORKS.Process(target=_run, args=(args, folder, log_file, environment, mines))
+        self.process = FORKS.Process(target=_run, args=(args, folder, log_file, environment, mines))
         self.process.start()
 
     @property
@@ -41,9 +37,7 @@ class Forked(Logged):
 
 
 def _run(args, folder, log_file, environment, mines):
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
+    start_afresh(folder, environment)
     with log_file.open("a") as log:
         os.dup2(log.fileno(), 2)
     if args != ["serve"]:

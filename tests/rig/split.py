@@ -1,19 +1,14 @@
 """With `--fleet`, a world's daemon is a router and a worker host, which share PostgreSQL and Redis and no disk."""
 
-import importlib
-import json
-import multiprocessing
 import os
-import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from adapters import crash_points
 from adapters.logs import configure_logging
 from signalbox.fleet.supervisor import supervise
 from signalbox.secrets_file import load_with_secrets
-from tests.rig.daemons import Logged
+from tests.rig.daemons import FORKS, Logged, start_afresh
 from tests.rig.hosts import Host
 
 HOST_DATA = ".signalbox-host"
@@ -66,9 +61,7 @@ class ForkedHost(Host):
     """From a process that has already imported everything, which saves seconds a test."""
 
     def _launch(self):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.rig.preloaded_host"])
-        process = context.Process(target=_work, args=(str(self.folder), str(self.log_file), json.dumps(self._env)))
+        process = FORKS.Process(target=_work, args=(str(self.folder), str(self.log_file), self._env))
         process.start()
         return _Forked(process)
 
@@ -90,11 +83,7 @@ class _Forked:
 
 def _work(folder, log_file, env):
     os.setsid()
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(json.loads(env))
-    importlib.reload(crash_points)  # it read the environment when it was preloaded
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    start_afresh(folder, env)
     os.dup2(os.open(log_file, os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())
     configure_logging()
     config = load_with_secrets(None)

@@ -20,26 +20,26 @@ def run(*command, cwd):
     return done.stdout
 
 
-def built_wheel(folder):
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "build", "--outdir", folder, CHECKOUT, cwd=folder)
     return next(folder.glob("*.whl"))
 
 
-def git_url(_folder):
-    return f"git+{CHECKOUT.as_uri()}"
-
-
-@pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_the_demo_passes(source, tmp_path):
+def test_the_demo_passes_from_a_wheel_and_from_a_git_url(wheel, tmp_path):
     programs = tmp_path / "environment" / "bin"
     run(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
-    run(programs / "pip", "install", "--quiet", "-c", CHECKOUT / "requirements.txt", source(tmp_path), cwd=tmp_path)
     plant_decoys(tmp_path)
-    assert "Merged to main:" in run(programs / "signalbox", "demo", cwd=tmp_path)
+    for source in (wheel, f"git+{CHECKOUT.as_uri()}"):
+        pins = CHECKOUT / "requirements.txt"
+        run(programs / "pip", "install", "--quiet", "--no-compile", "-c", pins, source, cwd=tmp_path)
+        assert "Merged to main:" in run(programs / "signalbox", "demo", cwd=tmp_path)
+        run(programs / "pip", "uninstall", "--quiet", "--yes", "signalbox-agent", cwd=tmp_path)
 
 
-def test_the_wheel_holds_every_file_of_the_shipped_skills(tmp_path):
+def test_the_wheel_holds_every_file_of_the_shipped_skills(wheel):
     folder = "worker/skills/builtin/"
-    shipped = {name for name in ZipFile(built_wheel(tmp_path)).namelist() if name.startswith(folder)}
+    shipped = {name for name in ZipFile(wheel).namelist() if name.startswith(folder)}
     assert f"{folder}slides/SKILL.md" in shipped
     assert shipped == {str(file.relative_to(CHECKOUT)) for file in (CHECKOUT / folder).rglob("*") if file.is_file()}
