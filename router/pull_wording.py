@@ -1,6 +1,7 @@
 """How a request says where a change goes, and what a deploy does."""
 
 import re
+from collections.abc import Sequence
 
 from adapters.text import counted, one_line, printable
 from router.markdown import code_span
@@ -25,16 +26,26 @@ def push_summary(content: ChangeContent, pull: int | None) -> str:
 
 def remarks(content: ChangeContent, diff: str) -> list[str]:
     """What an approver must know to read the diff aright."""
+    if not content.left_out:
+        return _on_its_start(content, diff)
+    names = _some(content.left_out_names, content.left_out)
+    return [*_on_its_start(content, diff), f"The diff is too large to show whole. Left out, and so unseen: {names}."]
+
+
+def _some(names: Sequence[str], total: int) -> str:
+    more = f" and {counted(total - len(names), 'other file')}" if total > len(names) else ""
+    return ", ".join(code_span(one_line(printable(name), 200)) for name in names) + more
+
+
+def _on_its_start(content: ChangeContent, diff: str) -> list[str]:
     if content.detour:
         return [f"This is a separate pull request, because {content.detour}."]
     if not content.merges:
         return []
     if not content.conflicts:
         return ["Nothing was in conflict. A diff is shown only for what differs from git's own merge."]
-    names = ", ".join(code_span(one_line(printable(path), 200)) for path in content.conflicts[:_NAMED_CONFLICTS])
-    rest = len(content.conflicts) - _NAMED_CONFLICTS
-    more = f" and {counted(rest, 'other file')}" if rest > 0 else ""
-    text = f"In conflict: {names}{more}. The diff shows all that was edited after git's own merge."
+    names = _some(content.conflicts[:_NAMED_CONFLICTS], len(content.conflicts))
+    text = f"In conflict: {names}. The diff shows all that was edited after git's own merge."
     lines = set(diff.split("\n"))
     if any(f"diff --git a/{path} b/{path}" not in lines for path in content.conflicts):
         text += " A file that it lacks (binary, deleted or moved on one side) stays as git left it."

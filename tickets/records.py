@@ -143,6 +143,8 @@ class ChangeContent(BaseModel, frozen=True):
     merges: str | None = None  # the second parent
     conflicts: tuple[str, ...] = ()
     evidence: Evidence | None = None
+    left_out: int = 0  # files that the diff has no room for
+    left_out_names: tuple[str, ...] = ()  # the first few
 
     @property
     def writes_pull(self) -> bool:

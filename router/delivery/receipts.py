@@ -10,7 +10,7 @@ from router.delivery import merge_receipts, repo_writes, tool_calls
 from router.github.events import thread_of
 from rules.events import Place
 from rules.scope import GateName
-from tickets import audit, checks, events, inbox, leases, lifecycle, mandates, merging, outbox, threads
+from tickets import audit, checks, events, gates, inbox, leases, lifecycle, mandates, merging, outbox, threads
 from tickets.ledger import Refusal
 from tickets.records import OPERATOR, CallContent, ChangeContent, DeployContent, Published
 from tickets.repo_writes import RepoWrite
@@ -73,6 +73,7 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
     if ticket.branch != change.branch or ticket.checkout is None:
         return  # its pull request ended meanwhile
     ticket.head = change.commit
+    is_replayed = ticket.checkout.commit != ticket.checkout.parent
     published = Published(base=db.get_one(Change, change.change_id).base, tree=change.tree)
     moved = {"commit": change.commit, "parent": change.commit, "merges": None, "published": published}
     ticket.checkout = ticket.checkout.model_copy(update=moved)
@@ -96,8 +97,21 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
         git = f"git -C {shlex.quote(change.repo)}"
         take = f"{git} diff-tree -p --binary {ticket.checkout.instructions[:12]} {change.branch} | {git} apply"
         beneath = ", on top of a commit of your uncommitted work"
-    outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`{beneath}. To take it: `{take}`")
-    inbox.note(db, ticket, f"The change is committed to the local branch {change.branch}, and the person knows.")
+    earlier = ""
+    if change.is_first and (old := _earlier_branch(db, gate, change)):
+        relation = "includes the change on" if is_replayed else "is a new one, and needs nothing more from"
+        earlier = f" It {relation} the earlier branch `{old}`."
+    outbox.notify(db, ticket, f"Committed to the branch `{change.branch}`{beneath}.{earlier} To take it: `{take}`")
+    news = f"The change is committed to the local branch {change.branch}, and the person knows."
+    inbox.note(db, ticket, news + earlier)
+
+
+def _earlier_branch(db: Session, gate: Gate, change: ChangeContent) -> str | None:
+    """Where the ticket committed before the operator's checkout moved on."""
+    sent = {row.gate_id for row in outbox.of_ticket(db, gate.ticket_id, WriteState.SENT) if isinstance(row.write, Push)}
+    contents = (each.content for each in reversed(gates.history(db, gate.ticket_id)) if each.id in sent)
+    branches = (each.branch for each in contents if isinstance(each, ChangeContent))
+    return next((branch for branch in branches if branch != change.branch), None)
 
 
 def _pull_written(db: Session, ticket: Ticket, change: ChangeContent, receipt: Receipt) -> None:

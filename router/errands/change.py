@@ -1,6 +1,5 @@
 """Turns a proposed tree into the commit and the diff that the change gate covers. The worker's word is not used."""
 
-import re
 import secrets
 from dataclasses import dataclass
 from functools import partial
@@ -13,10 +12,9 @@ from router.commits import build_commit
 from router.context import Router
 from router.errands import Finding, markers, proposals
 from router.errands.checkout import pull_ending
-from router.errands.diffs import COMPARE, full_diff
+from router.errands.diffs import diff_of
 from router.github import branches, reads
 from router.github.events import parse_thread
-from router.markdown import defuse
 from rules.events import CONSOLE, GITHUB, SLACK
 from rules.scope import GateName
 from tickets import errands, gates, inbox, mandates, other_repos, outbox, pulls
@@ -51,7 +49,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     if conflicts is None:
         return partial(_bounce, why="the branch has new commits")
     parent, merges, start = checkout.parent, checkout.merges, checkout.start
-    title, body = _public_text(ticket, change)
+    title, body = redact(change.title), redact(change.body)
     message = f"{title}\n\n{body}".strip() + "\n"
     name, email = await _author(router, ticket.repo)
     timestamp = int(change.created_at.timestamp())
@@ -68,8 +66,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         )
         if marked := await markers.left_in(git, start, commit, checkout.parents, conflicts):
             return partial(_refuse_markers, path=marked)
-        stat = await git.raw(*COMPARE, "-M", "--stat=100", "--summary", start, commit)
-        diff = await full_diff(git, start, commit)
+        diff = await diff_of(git, start, commit)
         protected = await proposals.protected_in(git, checkout, commit, conflicts)
     rule = await router.rule_of(ticket)
     opens_pull = ticket.pull is None and checkout.theirs is None
@@ -94,11 +91,12 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         merges=merges,
         conflicts=tuple(map(printable, conflicts)),
         evidence=change.evidence,
+        left_out=diff.left_out,
+        left_out_names=diff.left_out_names,
     )
-    texts = (output.decode(errors="replace").rstrip("\n") for output in (stat, diff))
     # Asked now, and not taken from an earlier event, because a repository can be made public.
     is_public = not outbox.is_local(ticket.repo) and (await reads.repository(router.github, ticket.repo)).is_public
-    review = _Review(content, next(texts), next(texts), protected, is_public)
+    review = _Review(content, diff.stat, diff.text, protected, is_public)
     return partial(_request_gate, review=review, before=ticket, router=router)
 
 
@@ -144,14 +142,6 @@ def _leave_their_branch(db: Session, ticket: Ticket, *, why: str) -> None:
 def _refuse_markers(db: Session, ticket: Ticket, *, path: str) -> None:
     problem = f"conflict markers are left in {one_line(printable(path), 200)}"
     inbox.note(db, ticket, f"The change was not put forward, because {problem}. Resolve them and propose it again.")
-
-
-def _public_text(ticket: Ticket, change: Change) -> tuple[str, str]:
-    title, body = redact(change.title), redact(change.body)
-    if outbox.is_local(ticket.repo):
-        return title, body
-    # A title is not Markdown, so only its mentions need breaking.
-    return re.sub(r"@(?=[\w-]+/)", "@\u200b", title), defuse(body)
 
 
 def _provenance(ticket: Ticket) -> str:

@@ -2,11 +2,15 @@
 
 from router.context import Router
 from router.delivery.courier import Parcel
+from router.evidence_wording import without_report
 from router.failures import Refused, Stale, TryLater, Uncertain
 from router.github import mergeability, reads
+from router.github.marker import unmarked
 from router.github.reads import Pull
+from router.markdown import defuse
 from router.settings import settings_for
-from tickets.records import DeployContent
+from tickets import gates
+from tickets.records import ChangeContent, DeployContent
 from tickets.writes import Receipt
 
 _MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
@@ -15,12 +19,14 @@ _ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
 }"""
 _DEQUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
+_MESSAGE_SETTINGS = {"squash": "squash_merge_commit_message", "merge": "merge_commit_message"}
 _UNMERGEABLE = {"dirty": "it conflicts with its base", "behind": "it is behind its base"}
 
 
 class _DeployCourier:
     def __init__(self, router: Router) -> None:
         self._github = router.github
+        self._ledger = router.ledger
         self._repos = router.repos
 
     async def _pull(self, deploy: DeployContent) -> Pull:
@@ -72,8 +78,8 @@ class ReadyCourier(_DeployCourier):
 class MergeCourier(_DeployCourier):
     async def send(self, parcel: Parcel) -> Receipt:
         deploy = parcel.deploy
+        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method, **await self._message(parcel)}
         await self._require_mergeable(deploy, await self._unchanged(deploy))
-        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method}
         try:
             merged = await self._github.write("put", deploy.repo, "/pulls/{number}/merge", guarded, number=deploy.pull)
         except Refused as error:
@@ -85,6 +91,19 @@ class MergeCourier(_DeployCourier):
                 raise Uncertain(str(error)) from error  # it may be our own, whose answer was lost
             raise
         return Receipt(ref=merged["sha"])
+
+    async def _message(self, parcel: Parcel) -> dict[str, str]:
+        """Where GitHub would commit the description, which holds our report, our marker and escaped Markdown."""
+        deploy, setting = parcel.deploy, _MESSAGE_SETTINGS.get(parcel.deploy.merge_method)
+        if not (setting and parcel.ticket) or (await self._github.get(deploy.repo)).get(setting) != "PR_BODY":
+            return {}
+        pull = await self._github.get(deploy.repo, "/pulls/{number}", number=deploy.pull)
+        text = without_report(unmarked((pull.get("body") or "").replace("\r\n", "\n")))
+        history = await self._ledger.read(gates.history, parcel.ticket.id)
+        for change in (gate.content for gate in reversed(history)):
+            if isinstance(change, ChangeContent) and change.writes_pull and (posted := defuse(change.body)) in text:
+                return {"commit_message": text.replace(posted, change.message.partition("\n\n")[2].strip(), 1).strip()}
+        return {"commit_message": text.strip()}  # a person has rewritten it
 
     async def find(self, parcel: Parcel) -> Receipt | None:
         pull = await self._pull(parcel.deploy)

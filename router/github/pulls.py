@@ -9,6 +9,7 @@ from router.delivery.courier import Parcel
 from router.delivery.masking import masked
 from router.failures import Refused
 from router.github.marker import key_of, key_posted_with, marked, unmarked
+from router.markdown import defuse
 from tickets.records import ChangeContent
 from tickets.writes import Receipt
 
@@ -24,7 +25,8 @@ class PullCourier:
             text = {"body": await self._with_new_evidence(parcel, number)}
         else:
             title = redact(change.title)
-            text = {"title": title, "body": marked(masked(_below_evidence(change), title), parcel.key)}
+            body = _below_evidence(change.model_copy(update={"body": defuse(change.body)}))
+            text = {"title": title, "body": marked(masked(body, title), parcel.key)}
         if number is None:
             try:
                 return _receipt(await self._open(change, text))

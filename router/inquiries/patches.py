@@ -1,13 +1,16 @@
 """Diffs from the router's mirror, cut as GitHub cuts them."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from adapters.git import Git
+from router.diffs import LEFT_OUT, file_diffs
 
 # A larger file counts as binary, so that no diff can fill the router's memory with a few long lines.
 _DIFF = ("-c", "core.bigFileThreshold=1m", "diff", "--no-ext-diff", "--no-textconv", "--find-renames")
+_MODES = ("new ", "old ", "deleted ", "Binary ")
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -41,19 +44,15 @@ async def patches(git: Git, base: str, head: str, files: Sequence[ChangedFile]) 
     if not files:
         return {}
     names = [name for file in files for name in (file.path, file.was) if name]
-    # With both, git names the files exactly, and then gives their patches in the same order.
-    output = await git.raw(*_DIFF, "--raw", "-z", "--patch", "--unified=3", base, head, "--", *names)
-    listing, _, text = output.decode(errors="replace").partition("\0\0")
-    fields, paths = iter(listing.split("\0")), []
-    for field in fields:
-        status = field.rpartition(" ")[2]
-        path = [next(fields) for _ in range(2 if status.startswith(("R", "C")) else 1)][-1]
-        paths += [path] * (2 if status == "T" else 1)  # a file that became a link is removed, and then added
-    found: dict[str, list[str]] = {}
-    for path, patch in zip(paths, f"\n{text}".split("\ndiff --git ")[1:], strict=False):
-        header, mark, hunks = patch.partition("\n@@ ")
-        modes = [line for line in header.split("\n")[1:] if line.startswith(("new ", "old ", "deleted ", "Binary "))]
-        found.setdefault(path, []).extend([*modes, *(mark + hunks).strip("\n").split("\n")])
+    found = {}
+    for file in await file_diffs(git, _DIFF, base, head, "--", *names):
+        lines = found[os.fsencode(file.path).decode(errors="replace")] = list[str]()
+        if file.text is None:
+            lines.append(f"{LEFT_OUT} Give its path as `query`, or read blob {file.blobs[1][:12]} with git.")
+        for patch in f"\n{(file.text or b'').decode(errors='replace')}".split("\ndiff --git ")[1:]:
+            header, mark, hunks = patch.partition("\n@@ ")
+            lines += [line for line in header.split("\n")[1:] if line.startswith(_MODES)]
+            lines += (mark + hunks).strip("\n").split("\n")
     return found
 
 

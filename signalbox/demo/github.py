@@ -162,9 +162,9 @@ class StandInGitHub:
         if request.body.get("sha", pull["head"]["sha"]) != pull["head"]["sha"]:
             return Response(409, {"message": "Head branch was modified. Review and try the merge again."})
         is_open = pull["state"] == "open"
-        commit = is_open and self.remote.squash(
-            pull["head"]["sha"], pull["base"]["ref"], f"{pull['title']} (#{number})"
-        )
+        usual = pull["body"] if self.repository.get("squash_merge_commit_message") == "PR_BODY" else ""
+        message = f"{pull['title']} (#{number})\n\n{request.body.get('commit_message', usual)}"
+        commit = is_open and self.remote.squash(pull["head"]["sha"], pull["base"]["ref"], message)
         if not commit:
             return Response(405, {"message": "Pull Request is not mergeable"})
         pull.update(state="closed", merged=True, merge_commit_sha=commit, updated_at=timestamp())
