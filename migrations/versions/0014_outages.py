@@ -16,7 +16,7 @@ def upgrade() -> None:
     op.create_table(
         "clock_errors",
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("seen_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_clock_errors"),
     )
