@@ -1,11 +1,13 @@
 """Column types that behave alike on SQLite and PostgreSQL."""
 
+import zlib
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, Text, TypeDecorator
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, LargeBinary, Text, TypeDecorator
 
 from adapters.text import storable
 
@@ -19,6 +21,24 @@ class AnyText(TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return None if value is None else storable(value)
+
+
+class Compressed(TypeDecorator[bytes]):
+    """Bytes that earlier releases stored as they came are read as they are."""
+
+    impl = LargeBinary
+    cache_ok = True
+    _MARK = b"\0z"
+
+    def process_bind_param(self, value: bytes | None, dialect: Dialect) -> bytes | None:
+        # The fastest level, because a webhook's answer waits for this.
+        return None if value is None else self._MARK + zlib.compress(value, 1)
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> bytes | None:
+        if value and value.startswith(self._MARK):
+            with suppress(zlib.error):
+                return zlib.decompress(value[len(self._MARK) :])
+        return value
 
 
 class Moment(TypeDecorator[datetime]):

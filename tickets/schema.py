@@ -13,7 +13,7 @@ from rules.decisions import Decision
 from rules.events import Actor, Event, Exposure, Place
 from rules.scope import GateName, Scope
 from rules.standing import Writes
-from tickets.columns import AnyText, Choice, Moment, Record, RowId
+from tickets.columns import AnyText, Choice, Compressed, Moment, Record, RowId
 from tickets.records import Checkout, Evidence, GateContent
 from tickets.settings import Budget
 from tickets.states import ErrandKind, ErrandState, GateState, TaskEnd, TicketState, WriteState
@@ -78,7 +78,7 @@ class StoredEvent(Leased):
     sender_is_bot: Mapped[Flag]
     occurred_at: Mapped[Now]
     received_at: Mapped[Now]
-    payload: Mapped[bytes | None] = mapped_column(deferred=True)
+    payload: Mapped[bytes | None] = mapped_column(Compressed, deferred=True)
     content: Mapped[Event | None] = mapped_column(Record(Event))
     decision: Mapped[Decision] = mapped_column(Choice(Decision))
     reason: Mapped[str]

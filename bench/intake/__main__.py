@@ -46,6 +46,7 @@ def main() -> None:
         world.settle()
         after = send(bare, deliveries)
         _judge_ledger(card, deliveries, world.ledger.query(_stored))
+        card.note("Mean size of a stored payload", f"{world.ledger.query(_stored_size):,.0f} bytes")
     _judge_intake(card, burst, baselines=(before, after))
     _judge_routing(card, burst, backlog, routing_seconds)
     card.close()
@@ -88,9 +89,13 @@ def _backlog(db: Session) -> int:
     return db.scalar(select(func.count()).where(StoredEvent.decision == Decision.PENDING)) or 0
 
 
+def _stored_size(db: Session) -> float:
+    return float(db.scalar(select(func.avg(func.length(StoredEvent.payload)))) or 0)
+
+
 def _stored(db: Session) -> dict[str, tuple[int, Decision]]:
-    rows = db.execute(select(StoredEvent.delivery_id, func.length(StoredEvent.payload), StoredEvent.decision))
-    return {delivery_id: (size, decision) for delivery_id, size, decision in rows}
+    rows = db.execute(select(StoredEvent.delivery_id, StoredEvent.payload, StoredEvent.decision))
+    return {delivery_id: (len(payload or b""), decision) for delivery_id, payload, decision in rows}
 
 
 if __name__ == "__main__":
