@@ -1,5 +1,6 @@
 """Alembic revisions, applied at start-up. A released revision is never edited."""
 
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -26,11 +27,17 @@ def revision_of(connection: Connection) -> str | None:
 
 
 def is_current(connection: Connection) -> bool:
-    return revision_of(connection) == ScriptDirectory.from_config(alembic_config()).get_current_head()
+    return revision_of(connection) == newest_revision()
 
 
-def known_revisions() -> set[str]:
-    return {script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()}
+@cache
+def newest_revision() -> str | None:
+    return ScriptDirectory.from_config(alembic_config()).get_current_head()
+
+
+@cache
+def known_revisions() -> frozenset[str]:
+    return frozenset(script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions())
 
 
 def upgrade(engine: Engine, to: str = "head") -> None:

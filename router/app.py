@@ -1,7 +1,7 @@
 """The HTTP routes."""
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from collections.abc import Awaitable, Callable
+
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -11,12 +11,14 @@ from starlette.types import ASGIApp
 from router.github.webhook import GitHubWebhook
 from router.intake import Intake
 from router.slack.webhook import SlackWebhook
-from tickets.ledger import Ledger, LedgerUnavailable
-from tickets.schema import Ticket
 
 
 def create_app(
-    ledger: Ledger, intake: Intake, github_secret: str | None, slack_secret: str | None, console: ASGIApp
+    find_trouble: Callable[[], Awaitable[str | None]],
+    intake: Intake,
+    github_secret: str | None,
+    slack_secret: str | None,
+    console: ASGIApp,
 ) -> Starlette:
     """Webhooks and health are open, and everything else is the console's, behind its guard."""
 
@@ -24,10 +26,8 @@ def create_app(
         return JSONResponse({"status": "ok"})
 
     async def ready(_: Request) -> JSONResponse:
-        try:
-            await ledger.read(_probe)
-        except LedgerUnavailable:
-            return JSONResponse({"error": "the database is unavailable"}, 503)
+        if trouble := await find_trouble():
+            return JSONResponse({"error": trouble}, 503)
         return JSONResponse({"status": "ok"})
 
     # Not FastAPI, whose middleware every webhook would pay for.
@@ -40,7 +40,3 @@ def create_app(
             Mount("/", console),
         ]
     )
-
-
-def _probe(db: Session) -> None:
-    db.execute(select(Ticket.id).limit(1))

@@ -1,12 +1,13 @@
-"""Backing the ledger up, and restoring it. A backup is a SQLite file, whichever database it came from."""
+"""Copies of the ledger: to keep, to restore, and to report on. Each is a SQLite file, whatever it came from."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from sqlalchemy import URL, Connection, Engine, func, inspect, select
 from sqlalchemy.exc import DBAPIError
@@ -17,10 +18,10 @@ from adapters.text import counted
 from signalbox import moving
 from signalbox.config import Config
 from signalbox.problem import Problem
-from signalbox.storage import connect_ledger, has_ledger, open_ledger
+from signalbox.storage import connect_ledger, explaining_failures, has_ledger, is_older, open_ledger
 from tickets import database, pause, restoring
 from tickets.copying import copy_rows
-from tickets.ledger import writing_connection
+from tickets.ledger import Ledger, writing_connection
 from tickets.memory.tables import Fact
 from tickets.schema import StoredEvent, Ticket
 
@@ -43,15 +44,25 @@ def back_up(config: Config, file: Path) -> str:
         draft = Path(folder, "ledger.db")
         draft.touch(mode=0o600)
         with closing(connect_ledger(config)) as ledger:
-            if config.sqlite_file:
-                _copy_file(_readable(config.sqlite_file), draft)
-            else:
-                _copy_server(ledger.engine, draft)
+            _copy(config, ledger, draft)
         summary = _checked(draft, "the ledger")
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.rename(file)
     return summary
+
+
+@contextmanager
+def ledger_for_report(config: Config) -> Iterator[Ledger]:
+    """An earlier release's ledger is left as it is, and a copy is migrated in its place."""
+    with ExitStack() as stack:
+        with closing(connect_ledger(config)) as ledger, explaining_failures(config):
+            if is_older(ledger.engine):
+                with _explained(f"cannot copy this earlier release's ledger to {gettempdir()}, to read it there"):
+                    copy = Path(stack.enter_context(TemporaryDirectory(prefix="signalbox-")), "ledger.db")
+                    _copy(config, ledger, copy)
+                config = config.model_copy(update={"database_url": f"sqlite:///{copy}"})
+        yield stack.enter_context(open_ledger(config))
 
 
 def restore(config: Config, file: Path, *, is_move: bool) -> Restored:
@@ -101,13 +112,27 @@ def _readable(file: Path) -> Path:
     return file
 
 
+def _copy(config: Config, ledger: Ledger, target: Path) -> None:
+    if config.sqlite_file:
+        _copy_file(_readable(config.sqlite_file), target)
+    else:
+        _copy_server(ledger.engine, target)
+
+
 def _copy_file(source: Path, target: Path) -> None:
     """Through SQLite, which takes one moment's state, the write-ahead log included."""
+    real = source.resolve()  # the log is beside a link's target
+    if os.access(real.parent, os.W_OK) and not os.access(real, os.W_OK) and not moving.has_log(real):
+        # SQLite would make a log that it cannot remove, and that then passes for a daemon's.
+        before = real.stat().st_mtime_ns
+        shutil.copyfile(real, target)
+        if moving.has_log(real) or real.stat().st_mtime_ns != before:
+            raise Problem(f"another process opened {source} while it was being copied; try again")
+        return
     with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
         try:
             original.backup(copy)
         except sqlite3.OperationalError as error:
-            real = source.resolve()  # the log is beside a link's target
             codes = (sqlite3.SQLITE_READONLY_DIRECTORY, sqlite3.SQLITE_CANTOPEN)
             if error.sqlite_errorcode not in codes or os.access(real.parent, os.W_OK):
                 raise

@@ -68,7 +68,7 @@ class Daemon:
         github, slack = self._secrets.github, self._secrets.slack
         console = create_console(self._runtime.router, self._config.public_url, self._cannot_work)
         signing = (_revealed(github.webhook_secret), _revealed(slack.signing_secret))
-        app = create_app(self._ledger, self._intake, *signing, console)
+        app = create_app(self._runtime.health.trouble, self._intake, *signing, console)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(Server(app, self._socket, self.stopping).serve())
             tasks.create_task(self._runtime.run(self.stopping))
@@ -83,13 +83,13 @@ class Daemon:
         log.info("daemon.stopped")
 
 
-async def serve(config: Config, file: Path) -> None:
+async def serve(config: Config, file: Path, *, is_rolling: bool = False) -> None:
     secrets = read_secrets()
     _allow_more_files()
     reloading.require_sandbox(config)
     if config.redis_url and config.models.problem:  # or it would only observe whichever events it happened to claim
         raise Problem(f"a router with a redis_url needs a model, but {config.models.problem}")
-    with open_ledger(config) as ledger:
+    with open_ledger(config, is_rolling=is_rolling) as ledger:
         is_unconfined = config.worker.sandbox == "none" and not config.redis_url
         daemon = Daemon(config, secrets, ledger, cannot_work='worker.sandbox is "none"' if is_unconfined else None)
         _offer_sign_in(config, ledger, daemon.url)

@@ -53,19 +53,29 @@ def refuse_retired(file: Path) -> None:
     raise Problem(f"{file} was being moved to another database, and may not have arrived; {fix}")
 
 
-def _require_closed(file: Path) -> None:
-    """With a write-ahead log, every connection holds a shared lock for as long as it lives."""
-    has_log = _beside(file, "-wal").exists()  # the last connection to close removes it
+def is_open(file: Path) -> bool | None:
+    """None if this user cannot tell. With a write-ahead log, every connection holds a shared lock while it lives."""
+    if not has_log(file):
+        return False
     try:
         with closing(sqlite3.connect(file, timeout=0)) as connection:
             connection.execute("PRAGMA locking_mode=EXCLUSIVE")
             connection.execute("SELECT count(*) FROM sqlite_master")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            why = "is open in another process, which would carry on beside the copy; stop the daemon"
-            raise Problem(f"{file} {why}") from None
-        if has_log:  # only a writer can try for the lock
-            raise Problem(f"{file} may be open in another process; run this as a user who can write it") from None
+    except sqlite3.OperationalError as error:  # only a writer can try for the lock
+        return True if error.sqlite_errorcode == sqlite3.SQLITE_BUSY else None
+    return False
+
+
+def has_log(file: Path) -> bool:
+    """The last connection to close removes it, if it may write the file."""
+    return _beside(file, "-wal").exists()
+
+
+def _require_closed(file: Path) -> None:
+    if (found := is_open(file)) is None:
+        raise Problem(f"{file} may be open in another process; run this as a user who can write it")
+    if found:
+        raise Problem(f"{file} is open in another process, which would carry on beside the copy; stop the daemon")
 
 
 def _is_a_daemons(file: Path) -> bool:

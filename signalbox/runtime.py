@@ -20,6 +20,7 @@ from router.slack import client as slack_client
 from signalbox.config import Config
 from signalbox.equipping import sweep, turn_job
 from signalbox.fleet.dispatcher import Dispatcher
+from signalbox.health import Health
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
 from tickets import feeds, lookout
@@ -69,6 +70,7 @@ class Runtime:
             uses_hosts=config.redis_url is not None,
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
+        self.health = Health(config, ledger)
         self.vigil = Vigil(ledger, config.timing)
         self.loaded = asyncio.Event()  # the models' libraries, which take seconds
         self._pumps: list[Pump[Any]] = []
@@ -90,6 +92,7 @@ class Runtime:
                 watches = [tasks.create_task(lookout.keep_watch(self.router.ledger))]
                 if self.router.only is None:  # at a terminal, being told of a failure beats waiting it out
                     watches.append(tasks.create_task(self.vigil.run()))
+                    watches.append(tasks.create_task(self.health.watch()))
                 for pump in self._pumps:
                     tasks.create_task(pump.run(stopping))
                 tasks.create_task(self._load())
@@ -144,5 +147,6 @@ class Runtime:
                 lease_seconds=lease_seconds,
                 grace_seconds=grace_seconds,
                 vigil=self.vigil,
+                allows=lambda work: self.router.only is not None or self.health.allows(work),
             )
         )

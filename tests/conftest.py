@@ -1,6 +1,7 @@
 """Fixtures that every test can use."""
 
 import os
+import shutil
 
 import pytest
 import structlog
@@ -45,6 +46,8 @@ def _sealed_environment(monkeypatch, tmp_path, request):
         url = postgres.new_database(request.getfixturevalue("postgres_template"))
         monkeypatch.setattr(World, "servers", {"database_url": url, "redis_url": redis.url})
     yield
+    for reserve in tmp_path.glob("*/reserve"):  # pytest keeps its folders, and each of these has 32 MB
+        shutil.rmtree(reserve, ignore_errors=True)
     if url:
         postgres.drop_database(url)
 

@@ -1,12 +1,14 @@
 """Runs ledger functions in transactions, for asyncio callers and plain ones."""
 
 import asyncio
+import sqlite3
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from enum import Enum, auto
 from functools import partial
-from sqlite3 import SQLITE_FULL, SQLITE_READONLY
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Engine, event
@@ -14,6 +16,7 @@ from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, Timeout
 from sqlalchemy.orm import ORMExecuteState, Session, sessionmaker
 
 from adapters.crash_points import crash_point
+from adapters.disk import Reserve
 from adapters.redaction import redact
 from adapters.text import one_line
 from tickets.database import CommitGauge
@@ -27,6 +30,7 @@ IN_DOUBT = "The change may have been made all the same, so look before you repea
 _DEADLOCK = "40P01"
 _DISK_FULL = "53100"
 _DEADLOCK_ATTEMPTS = 4
+_LATELY_SECONDS = 15
 _LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
 
 
@@ -70,8 +74,10 @@ def writing_connection(db: Session) -> Connection:
 
 
 class Ledger:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, reserve: Reserve | None = None) -> None:
         self.engine = engine
+        self.reserve = reserve
+        self._full_at = float("-inf")
         self._writing = sessionmaker(engine, expire_on_commit=False)
         self._reading = sessionmaker(engine.execution_options(reading=True), expire_on_commit=False)
         event.listen(self._writing, "after_flush", lambda db, _: db.info.update(wrote=True))
@@ -83,6 +89,11 @@ class Ledger:
         self._commits = CommitGauge(engine)
         self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
         self.set_timer: Callable[[Work, float], object] | None = None  # given by the lookout, which has a loop
+
+    @property
+    def was_full_lately(self) -> bool:
+        """A server does not tell how much room it has, so only a refused write shows that."""
+        return self.reserve is None and time.monotonic() - self._full_at < _LATELY_SECONDS
 
     def on(self, work: Work, listener: Callable[[], object]) -> None:
         """`listener` is called from the committing thread."""
@@ -104,8 +115,11 @@ class Ledger:
             except (DBAPIError, TimeoutError) as error:
                 if not is_outage(error):
                     raise
+                problem = unavailable(error)
+                if isinstance(problem, LedgerFull) and self._make_room():
+                    continue
                 if _sqlstate(error) != _DEADLOCK or attempt == _DEADLOCK_ATTEMPTS:
-                    raise unavailable(error) from error
+                    raise problem from error
                 attempt += 1
 
     def query(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -142,6 +156,15 @@ class Ledger:
         self._readers.shutdown()
         self._commits.close()
         self.engine.dispose()
+
+    def _make_room(self) -> bool:
+        self._full_at = time.monotonic()
+        if not (self.reserve and self.reserve.release()):
+            return False
+        with suppress(sqlite3.Error, DBAPIError), closing(self.engine.raw_connection()) as connection:
+            # The log is then written from its start again, and does not grow through the whole reserve.
+            connection.cursor().execute("PRAGMA wal_checkpoint")
+        return True
 
     async def _write(self, call: Callable[[], R], *, is_urgent: bool) -> R:
         done: Future[R] = Future()
@@ -188,8 +211,8 @@ class Ledger:
 def unavailable(error: Exception) -> LedgerUnavailable:
     cause = error.orig if isinstance(error, DBAPIError) else error
     code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # the rest only refines it
-    is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or code == SQLITE_FULL
-    fix = "; give its files to the user who runs Signalbox" if code == SQLITE_READONLY else ""
+    is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or code == sqlite3.SQLITE_FULL
+    fix = "; give its files to the user who runs Signalbox" if code == sqlite3.SQLITE_READONLY else ""
     return (LedgerFull if is_full else LedgerUnavailable)(
         f"the database is unavailable: {one_line(redact(str(cause)), 200)}{fix}"
     )

@@ -1,7 +1,7 @@
 """Claims leased rows, works on each in its own task, and keeps the leases alive meanwhile."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -65,6 +65,7 @@ class Pump(Generic[Row]):
         lease_seconds: float,
         grace_seconds: float = 0,
         vigil: Vigil | None = None,
+        allows: Callable[[Work], bool] = lambda _: True,
     ) -> None:
         self._ledger = ledger
         self._job = job
@@ -76,6 +77,7 @@ class Pump(Generic[Row]):
         self._doubt = asyncio.Event()
         self._log = structlog.get_logger(work=job.work.name.lower())
         self._vigil = vigil
+        self._allows = allows
         if vigil and not grace_seconds:  # work that is given time to finish is not safe to interrupt
             vigil.on_waking.append(self._start_over)
 
@@ -134,7 +136,7 @@ class Pump(Generic[Row]):
 
     async def _fill_slots(self) -> bool:
         """False if the ledger was unavailable, in which case nothing else may come to wake the pump."""
-        if len(self._running) >= self._slots:
+        if len(self._running) >= self._slots or not self._allows(self._job.work):
             return True
         try:
             if self._vigil:

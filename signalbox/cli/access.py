@@ -23,7 +23,7 @@ def sign_in(config: ConfigFile = None) -> None:
 
     if not sys.stdout.isatty():
         raise Problem("a sign-in link is shown only on a terminal; for a script, use `signalbox token create`")
-    with existing_ledger(config) as (settings, ledger):
+    with existing_ledger(config, to_write=True) as (settings, ledger):
         print(tokens.link_to(settings.console_url, ledger.commit(tokens.create_link)))
     print(f"It works once, within {tokens.LINK_MINUTES} minutes.")
 
@@ -46,7 +46,7 @@ def create(
         raise Problem("say whose token it is, with either --person NAME or --operator")
     if person == OPERATOR.login:
         raise Problem(f'"{person}" would pass for the operator in the audit trail; rename them under [people]')
-    with existing_ledger(config) as (settings, ledger):
+    with existing_ledger(config, to_write=True) as (settings, ledger):
         if person is not None and person not in settings.people:
             raise Problem(f'"{person}" is not listed under [people]; {suggestion(person, settings.people)}')
         print(ledger.commit(tokens.create, name, person, is_read_only=read_only, days=days))
@@ -82,6 +82,6 @@ def revoke(name: TokenName, config: ConfigFile = None) -> None:
     """End a token at once, and every session that came from it. "operator" ends those from sign-in links."""
     from tickets import tokens
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(tokens.revoke, name)
     print(f"Revoked {name}.")

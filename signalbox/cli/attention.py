@@ -76,7 +76,7 @@ def dismiss(
     if letter not in ("A", "W", "E"):
         raise Problem(f'"{item}" is not an alarm (A-1), a write (W-1) or an event (E-1); a ticket ends with `stop`')
     number = number_of(item, letter)
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         if letter == "W":
             ledger.commit(undelivered.dismiss, number, by=OPERATOR.login)
         else:

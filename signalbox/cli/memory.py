@@ -62,7 +62,7 @@ def forget(
     config: Config = None,
 ) -> None:
     """Forget facts, and keep them from being learned again."""
-    with _memory(context, repo, as_json, config) as opened:
+    with _memory(context, repo, as_json, config, to_write=True) as opened:
         opened.forget(names)
 
 
@@ -91,14 +91,16 @@ def import_facts(
     config: Config = None,
 ) -> None:
     """Add and correct facts from a file: all of it, or nothing."""
+    from signalbox.backups import ledger_for_report
     from signalbox.memory import commands
     from signalbox.secrets_file import load_with_secrets
-    from signalbox.storage import open_ledger
+    from signalbox.storage import has_ledger, open_ledger
 
     repo, as_json, config = _options(context, repo, as_json, config)
     settings, repo = load_with_secrets(config), commands.repo_named(repo)
     edition = commands.read_edition(file, repo)
-    with open_ledger(settings) as ledger:  # a new installation can start from a file
+    # A new installation can start from a file.
+    with (ledger_for_report if dry_run and has_ledger(settings) else open_ledger)(settings) as ledger:
         commands.Memory(settings, ledger, repo, as_json).take_in(file, edition, prune=prune, dry_run=dry_run)
 
 
@@ -110,9 +112,11 @@ def _options(
 
 
 @contextmanager
-def _memory(context: typer.Context, repo: str | None, as_json: bool, config: Path | None) -> "Iterator[Memory]":
+def _memory(
+    context: typer.Context, repo: str | None, as_json: bool, config: Path | None, *, to_write: bool = False
+) -> "Iterator[Memory]":
     from signalbox.memory import commands
 
     repo, as_json, config = _options(context, repo, as_json, config)
-    with existing_ledger(config) as (settings, ledger):
+    with existing_ledger(config, to_write=to_write) as (settings, ledger):
         yield commands.Memory(settings, ledger, commands.repo_named(repo), as_json)

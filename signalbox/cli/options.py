@@ -30,11 +30,12 @@ def number_of(name: str, prefix: str = "T") -> int:
 
 
 @contextmanager
-def existing_ledger(config_file: Path | None) -> "Iterator[tuple[Config, Ledger]]":
-    """Never creates one, and keeps the ledger's own log lines out of a command's output."""
+def existing_ledger(config_file: Path | None, *, to_write: bool = False) -> "Iterator[tuple[Config, Ledger]]":
+    """Never creates one, migrates one only `to_write` it, and keeps its log lines out of a command's output."""
     import logging
 
     from adapters.logs import configure_logging
+    from signalbox.backups import ledger_for_report
     from signalbox.secrets_file import load_with_secrets
     from signalbox.storage import has_ledger, open_ledger
 
@@ -42,7 +43,7 @@ def existing_ledger(config_file: Path | None) -> "Iterator[tuple[Config, Ledger]
     config = load_with_secrets(config_file)
     if not has_ledger(config):
         raise NoLedger(f"there is no ledger at {config.ledger_file}; run `signalbox serve`, or give --config")
-    with open_ledger(config) as ledger:
+    with (open_ledger if to_write else ledger_for_report)(config) as ledger:
         yield config, ledger
 
 

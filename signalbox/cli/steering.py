@@ -20,7 +20,7 @@ def approve(ticket: TicketName, digest: Digest = None, config: ConfigFile = None
     """Approve the gate that a ticket is waiting at."""
     from tickets import operator
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         gate = ledger.commit(operator.approve_gate, number_of(ticket), digest)
     print(f"Approved T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
@@ -35,7 +35,7 @@ def reject(
     """Reject the gate that a ticket is waiting at."""
     from tickets import operator
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         gate = ledger.commit(operator.reject_gate, number_of(ticket), digest, reason)
     print(f"Rejected T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
@@ -45,7 +45,7 @@ def stop(ticket: TicketName, config: ConfigFile = None) -> None:
     """Stop a ticket's work and withdraw its open requests."""
     from tickets import operator
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(operator.stop_ticket, number_of(ticket))
     print(f"Stopped T-{number_of(ticket)}.")
 
@@ -68,7 +68,7 @@ def resume(
 
     if resend and assume_sent:
         raise Problem("--resend and --assume-sent contradict each other; give one")
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(resume_ticket, number_of(ticket))
     print(f"Resumed T-{number_of(ticket)}.")
 
@@ -78,7 +78,7 @@ def reply(ticket: TicketName, text: str, config: ConfigFile = None) -> None:
     """Send a ticket's worker a message, or answer its question."""
     from tickets import operator
 
-    with existing_ledger(config) as (settings, ledger):
+    with existing_ledger(config, to_write=True) as (settings, ledger):
         ledger.commit(operator.reply_to_ticket, number_of(ticket), text, settings, settings.budgets.ticket)
     print(f"Sent to T-{number_of(ticket)}.")
 
@@ -91,7 +91,7 @@ def retry(
     from tickets import events, undelivered
     from tickets.records import OPERATOR
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         if item.strip().upper().startswith("W"):
             ledger.commit(undelivered.retry, number_of(item, "W"), by=OPERATOR.login)
             print(f"W-{number_of(item, 'W')} will be sent again.")
@@ -108,7 +108,7 @@ def pause_all(
     from tickets import merging, pause
     from tickets.records import OPERATOR
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(pause.begin, by=OPERATOR.login, why=reason)
         queued = ledger.query(merging.in_queues)
     print("Paused. Events are still stored; `signalbox unpause` carries on.")
@@ -122,6 +122,6 @@ def unpause(config: ConfigFile = None) -> None:
     from tickets import pause
     from tickets.records import OPERATOR
 
-    with existing_ledger(config) as (_, ledger):
+    with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(pause.end, by=OPERATOR.login)
     print("Unpaused.")
