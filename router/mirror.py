@@ -5,16 +5,18 @@ Each router has its own, perhaps empty, so a commit that the ledger names must b
 
 import asyncio
 import hashlib
+import os
 import re
 import secrets
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from adapters.disk import Space
 from adapters.git import ALL_TAGS, Git, GitError, git_in
 from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Uncertain
 from tickets.outbox import is_local
@@ -39,6 +41,11 @@ class Remote:
     forget_credential: Callable[[], None] = lambda: None
 
 
+def name_of(repo: str) -> str:
+    identity = repo if is_local(repo) else repo.lower()
+    return f"{Path(identity).name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.git"
+
+
 class Mirrors:
     def __init__(self, folder: Path, remote_of: Callable[[str], Awaitable[Remote]]) -> None:
         self._folder = folder
@@ -47,8 +54,7 @@ class Mirrors:
 
     async def of(self, repo: str, remote: Remote | None = None) -> "Mirror":
         """Has a fresh credential, so get it anew for each use."""
-        identity = repo if is_local(repo) else repo.lower()
-        path = self._folder / f"{Path(identity).name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.git"
+        path = self._folder / name_of(repo)
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=self._folder) as staging:
@@ -58,6 +64,7 @@ class Mirrors:
                 except OSError:
                     if not path.exists():  # otherwise another process was first
                         raise
+        os.utime(path)  # one that goes unused expires
         remote = remote or (Remote(repo) if is_local(repo) else await self._remote_of(repo))
         return Mirror(path, remote, self._fetching[path])
 
@@ -89,6 +96,18 @@ class Mirror:
     async def has(self, commit: str) -> bool:
         """With its files and history: a fetch that is under way, or was killed, can leave the commit alone."""
         return await self.git.succeeds("rev-list", "--quiet", "--objects", commit, "--not", "--all")
+
+    async def could_fetch_again(self, commits: Collection[str]) -> bool:
+        """Whether some ref on the remote leads to each of those that it holds."""
+        try:
+            await self.fetch("HEAD")
+            listed = await self.git("ls-remote", self._remote.url, env=self._remote.env)
+            # Tips that it lacks are passed over, which errs towards keeping it.
+            lines = [*commits, *(f"^{line.split()[0]}" for line in listed.splitlines())]
+            asked = ("rev-list", "--max-count=1", "--ignore-missing", "--stdin")
+            return not await self.git(*asked, stdin="".join(f"{line}\n" for line in lines).encode())
+        except (Failure, GitError):
+            return False
 
     async def checkout(self, commit: str, branch: str) -> Checkout:
         """For the commit that was just fetched from that branch."""
@@ -136,6 +155,9 @@ class Mirror:
         try:
             await self.git("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", url, *refspecs, env=env)
         except GitError:
+            if Space.of(self.path).is_full:  # git leaves what it had received, which would keep the disk full
+                for part in self.path.glob("objects/pack/tmp_*"):
+                    part.unlink(missing_ok=True)
             if not await self.git.resolve(incoming):  # otherwise only a tag failed: another process had it locked
                 raise
         if any((self.path / "refs" / "tags").glob("*")):

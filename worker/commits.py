@@ -1,5 +1,6 @@
 """Where a workspace gets its commits: a mirror in this data_dir, or else the host's own copy, which routers fill."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +50,9 @@ class Commits:
 
     async def _find(self, source: Checkout | Submodule, wanted: list[Wanted], needed: Sequence[str]) -> Path:
         try:
-            return await self._holder(source, wanted, needed)
+            holder = await self._holder(source, wanted, needed)
+            os.utime(holder)  # one that goes unused expires
+            return holder
         except (Refusal, GitError, OSError) as error:
             raise MirrorMissing(f"The commits of {self.repo} did not reach this host. {error}") from error
 

@@ -75,7 +75,8 @@ class LeadJournal(Journal):
         """What they worked on went with the workspace, so carrying on would report work that is not there."""
         ticket, why = self._hold(db), INTERRUPTED
         if calls[0].name == "delegate":
-            why = "The workspace was lost, and with it every task's edits and files. Delegate them again."
+            why = "The workspace was lost, and with it the tasks' copies of it. Delegate them again."
+            why += " If $SCRATCH/tasks has folders named unfinished-*, they hold what the tasks had done."
         for run in transcript.task_runs(db, ticket.id):
             if run.call == transcript.length(db, self.run_id):
                 run.end, run.result = TaskEnd.FAILED, why

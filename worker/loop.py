@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
+from adapters.disk import wait_for_room
 from adapters.llm.messages import Completion, ToolCall
 from rules.scope import Scope
 from tickets.goals import Goal
@@ -57,6 +58,7 @@ class Turn:
 
     async def _advance(self, standing: Standing) -> bool:
         """Does the next thing that is due, and returns whether the turn has ended."""
+        await wait_for_room(self._kit.data_dir)
         news = await self._bench.follow(standing.ticket.checkout, writable=standing.may_edit)
         if news := untold.keep(self._bench.workspace, news or await self._review_mounts(standing)):
             await self._write(self._journal.save_note, news)

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import structlog
 
+from adapters.disk import wait_for_room
 from adapters.git import GitError
 from adapters.llm.messages import ToolCall
 from tickets import snapshots, transcript
@@ -16,9 +17,11 @@ from tickets.schema import Ticket
 from tickets.snapshots import Taken, WorkspaceRecord
 from worker import losses, mounted, scratch
 from worker.context.history import History
+from worker.files import remove_tree
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 from worker.sandbox.base import SandboxError
+from worker.sandbox.supervision import to_completion
 from worker.workbench import Workbench
 from worker.workspace import BaseGone
 
@@ -44,8 +47,12 @@ class Safekeeping:
         """A workspace on this disk is used only if no other has been made since."""
         record = await self._ledger.read(snapshots.record_of, ticket.id)
         self._scratch_digest = record.scratch_digest
-        if self._bench.workspace.nonce != record.nonce:
-            await self._restore(ticket, history, record)
+        if (workspace := self._bench.workspace).nonce != record.nonce:
+            try:
+                await self._restore(ticket, history, record)
+            finally:
+                if workspace.nonce is None:  # half of one that does not fit would keep the disk full
+                    await to_completion(asyncio.to_thread(remove_tree, workspace.root))
         elif record.edits_step != history.length:  # its last turn ended with no snapshot
             self._has_unsaved = self._bench.may_have_edits = True
         self._saved_at = time.monotonic()
@@ -99,7 +106,9 @@ class Safekeeping:
     async def _restore(self, ticket: Ticket, history: History, record: WorkspaceRecord) -> None:
         workspace, read, all_gone = self._bench.workspace, self._ledger.read, None
         if ticket.epoch == 1 and not history.length:  # no other can exist, so it needs no nonce and no commit
-            await workspace.create(ticket.checkout, None)
+            await workspace.create(ticket.checkout, None, is_ready=False)
+            await wait_for_room(workspace.root)
+            workspace.mark_ready("")
             return
         edits = await read(snapshots.load, ticket.id)
         try:
@@ -109,6 +118,7 @@ class Safekeeping:
             await workspace.create(ticket.checkout, None, is_ready=False)
         if packed := await read(snapshots.load_scratch, ticket.id):
             await asyncio.to_thread(scratch.unpack, workspace.scratch, packed)
+        await wait_for_room(workspace.root)
         open_calls = transcript.unanswered(history.recent)
         has_every_edit = edits is not None and record.edits_step == history.length and not record.too_large
         if open_calls and not (open_calls[0].name == "propose_change" and has_every_edit):

@@ -22,6 +22,8 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     cpus: float = Field(2, ge=0.01, allow_inf_nan=False)  # the kernel's smallest quota
     processes: int = Field(2048, ge=16)  # threads count, and each Node process has about a dozen
     file_mb: PositiveInt = 1024
+    disk_mb: PositiveInt = 20_480  # for a ticket's workspace, with its checks and its sub-agents' copies
+    disk_files: PositiveInt = 2_000_000
     tmp_mb: PositiveInt = 512  # for each of /tmp and /dev/shm, which are held in memory
     command_seconds: float = Field(600, gt=0, allow_inf_nan=False)
     setup_seconds: float = Field(1200, gt=0, allow_inf_nan=False)  # for all of a repository's `setup`

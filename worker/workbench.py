@@ -114,8 +114,8 @@ class Workbench:
                 repos=workspace.repos,
                 image=recipe.image,
             )
-            engine = await self.setup.builder.engine()
-            self._group = Group(engine, spec, self.egress, workspace.root / f"egress-{self._name}", recipe.env)
+            builder, sockets = self.setup.builder, workspace.root / f"egress-{self._name}"
+            self._group = Group(await builder.engine(), spec, self.egress, sockets, recipe.env, builder.quota)
         try:
             yield self._group
         except SandboxError:

@@ -23,6 +23,7 @@ from worker.files import FileRefused
 from worker.registries import clients
 from worker.sandbox.base import Engine, SandboxSpec
 from worker.sandbox.group import Group
+from worker.sandbox.quota import Quota
 from worker.sandbox.supervision import to_completion
 from worker.settings import WorkerSettings
 from worker.web.egress import Egress
@@ -52,6 +53,7 @@ class Builder:
     worker: WorkerSettings
     engine: Callable[[], Awaitable[Engine]]
     terminal: Terminal | None = None
+    quota: Quota | None = None  # of the ticket
 
     def show_progress(self, line: str) -> None:
         if self.terminal:
@@ -74,7 +76,7 @@ class Builder:
             tools.prepare(built.scratch)
             files.write(built.scratch, ".gitconfig", _GIT_USER)
             spec = SandboxSpec(egress.owner, built.files, built.git_dir, built.scratch, True, image=recipe.image)
-            running = _Running(self, Group(engine, spec, egress, built.root / "egress", recipe.env), egress)
+            running = _Running(self, Group(engine, spec, egress, built.root / "egress", recipe.env, self.quota), egress)
             try:
                 await running.run_all((*tools.steps(recipe.tools), *recipe.setup))
             finally:

@@ -122,7 +122,7 @@ class Cache:
         entry.folder.mkdir()
         return entry
 
-    def sweep(self) -> None:
+    def sweep(self, unused_since: float = 0) -> None:
         """Removes what crashes left, and the entries used longest ago until the rest fit. Spares those in use."""
         used = {}
         for folder in self._folder.glob("*-*"):
@@ -132,7 +132,7 @@ class Cache:
         for entry in sorted(used, key=lambda each: -used[each]):
             with file_locks.attempt(self._lock_of(entry.key)) as is_held:
                 manifest = entry.manifest
-                if is_held and (manifest is None or manifest.size > room):
+                if is_held and (manifest is None or manifest.size > room or used[entry] < unused_since):
                     entry.discard()
                 elif manifest:
                     room -= manifest.size

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from adapters.disk import wait_for_room
 from adapters.git import GitError
 from worker import files
 from worker.files import FileRefused
@@ -15,6 +16,7 @@ from worker.workspace import Workspace
 
 RESULTS = "tasks"  # in the lead's scratch folder
 PATCH = "changes.patch"
+UNFINISHED = "unfinished-"
 MAX_FILES = 50
 _OUT = "out"
 
@@ -25,12 +27,19 @@ class Copy:
         self._lead = lead
         self._start = self.workspace.root / "start"  # the tree that its patch is against; written last
 
+    @classmethod
+    def left_in(cls, lead: Workspace) -> dict[str, "Copy"]:
+        """Those of tasks that were cut short, by the name that their results can be brought back under."""
+        started = (start.parent.name for start in lead.root.glob("copies/*/start"))
+        return {f"{UNFINISHED}{name}": cls(lead, int(name)) for name in started}
+
     async def make(self, inherited: Sequence[str]) -> list[str]:
         """Applies the patches of the tasks `inherited`, and returns those that did not apply."""
         if self._start.exists():
             return []
         try:
             await asyncio.to_thread(self._copy_folders, inherited)
+            await wait_for_room(self._lead.root)  # or files may be missing
         except RecursionError:
             raise OSError("its folders are nested too deeply") from None
         misfits, tree = [], ""

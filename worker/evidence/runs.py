@@ -22,7 +22,7 @@ from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 MAX_OUTPUT_CHARS = 200_000
-_UNFINISHED = ("the time limit", "the output limit", "the CPU limit")
+_UNFINISHED = ("the time limit", "the output limit", "the CPU limit", "the disk")
 
 
 class Check(BaseModel, frozen=True):
@@ -94,7 +94,8 @@ async def _run_all(
     recipe, builder, home = setup.recipe, setup.builder, workspace.scratch
     spec = SandboxSpec(egress.owner, workspace.files, workspace.git_dir, home, writable=True, image=recipe.image)
     # Test runners take CI to mean: do not watch for changes, and do not write snapshots that are missing.
-    group = Group(await builder.engine(), spec, egress, workspace.root / "egress", {"CI": "true", **recipe.env})
+    env = {"CI": "true", **recipe.env}
+    group = Group(await builder.engine(), spec, egress, workspace.root / "egress", env, builder.quota)
 
     async def run(command: str) -> Check:
         builder.show_progress(f"check: {command}")

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 
+from adapters.disk import DiskFull
 from worker.sandbox.base import CommandResult, Sandbox, SandboxError
 from worker.sandbox.output import Output
 
@@ -63,7 +64,7 @@ class Background:
                 self.result = await self._sandbox.run(command, seconds, self._printed)
             finally:
                 await self._sandbox.close()
-        except SandboxError as error:
+        except (SandboxError, DiskFull) as error:
             self.failure = str(error)
 
     def _printed(self, chunk: bytes) -> None:

@@ -48,6 +48,10 @@ class Sandbox(Protocol):
         """Runs a shell command in WORKSPACE. However it ends, cancellation included, its children die too."""
         ...
 
+    def end(self, reason: str) -> None:
+        """Has the running command killed, with that reason in its result."""
+        ...
+
     async def close(self) -> None:
         """Once this returns, nothing that ran in the sandbox can touch its folders."""
         ...

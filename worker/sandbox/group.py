@@ -11,6 +11,7 @@ from worker.sandbox.background import Background
 from worker.sandbox.base import CommandResult, Engine, Network, Sandbox, SandboxError, SandboxSpec
 from worker.sandbox.bridge import PROXY_ENVIRONMENT, Bridge
 from worker.sandbox.exports import exporting
+from worker.sandbox.quota import Quota
 from worker.sandbox.supervision import to_completion
 from worker.web import presets
 from worker.web.egress import Egress
@@ -20,11 +21,18 @@ class Group:
     """With no egress and nothing in the background, it is one sandbox and costs no more."""
 
     def __init__(
-        self, engine: Engine, spec: SandboxSpec, egress: Egress, folder: Path, env: Mapping[str, str] | None = None
+        self,
+        engine: Engine,
+        spec: SandboxSpec,
+        egress: Egress,
+        folder: Path,
+        env: Mapping[str, str] | None = None,
+        quota: Quota | None = None,
     ) -> None:
         """`folder` is for the proxy's sockets, and must lie outside what `spec` mounts."""
         self._engine = engine
         self._spec = spec
+        self._quota = quota
         self._egress = egress
         self._bridge: Bridge | None = None
         self._folder = folder
@@ -40,18 +48,21 @@ class Group:
         await self._prepare()
         if self._bridge:
             await self._connect()
-        self._foreground = self._foreground or (self._network or self._engine).open(self._spec_for_command)
+        self._foreground = self._foreground or self._open(self._network or self._engine, self._spec_for_command)
         return await self._foreground.run(self._exports + command, seconds)
 
     async def start(self, suffix: str, command: str, seconds: float) -> Background:
         await self._prepare()
         network = await self._connect()
         spec = replace(self._spec_for_command, name=f"{self._spec.name}.{suffix}", is_background=True)
-        self._backgrounds.append(Background(network.open(spec), self._exports + command, seconds))
+        self._backgrounds.append(Background(self._open(network, spec), self._exports + command, seconds))
         return self._backgrounds[-1]
 
     async def close(self) -> None:
         await to_completion(self._close())
+
+    def _open(self, where: Engine | Network, spec: SandboxSpec) -> Sandbox:
+        return self._quota.around(where.open(spec), spec) if self._quota else where.open(spec)
 
     @property
     def _spec_for_command(self) -> SandboxSpec:

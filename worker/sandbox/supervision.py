@@ -89,10 +89,13 @@ class Supervised:
             self._latest = running = Command(command, seconds, self._settings, listener)
             return await to_completion(self._runner.run(running), on_cancel=lambda: running.end("cancellation"))
 
+    def end(self, reason: str) -> None:
+        if self._latest:
+            self._latest.end(reason)
+
     async def close(self) -> None:
         self._closed = True
-        if self._latest:
-            self._latest.end("the closing of its sandbox")
+        self.end("the closing of its sandbox")
         await to_completion(self._release())
 
     async def _release(self) -> None:

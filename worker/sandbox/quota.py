@@ -1,0 +1,250 @@
+"""Holds one ticket's commands to its disk limits, and keeps them from filling the disk.
+
+It watches the disk's own totals, which cost one system call. Files are counted only when those have grown by
+enough that the ticket could be past a limit, or when the disk is full and the question is whose doing that is.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from adapters.disk import MB, Space, wait_for_room
+from adapters.git import Git, GitError
+from worker.sandbox import footprint
+from worker.sandbox.base import CommandResult, Listener, Sandbox, SandboxSpec
+from worker.sandbox.footprint import Footprint
+from worker.sandbox.supervision import to_completion
+from worker.settings import WorkerSettings
+
+# The disk is looked at often enough for a command that writes this much a second.
+_FASTEST_BYTES, _FASTEST_FILES = 4_000 * MB, 400_000
+_SHORTEST_REST, _LONGEST_REST = 0.01, 0.5
+# On a full disk, whoever wrote most goes at once. If that does not help, whoever wrote much, and at last everyone.
+_MOST, _MUCH, _MUCH_AFTER, _EVERYONE_AFTER = 0.5, 0.1, 4, 10
+_TRIFLE = Footprint(MB, 100)
+_REMOVED = "Its new files were removed, but for the first small ones"
+_FULL_DISK = "the disk limit, because the disk has no more room"
+_OTHERS_FAULT = "the disk being full"
+
+
+@dataclass(eq=False)
+class _Running:
+    sandbox: Sandbox
+    spec: SandboxSpec
+    since: int  # by the disk's clock
+    before: Space
+    is_over: asyncio.Event = field(default_factory=asyncio.Event)
+    is_judged: asyncio.Event = field(default_factory=asyncio.Event)
+    ended_by: str | None = None
+
+    @property
+    def folders(self) -> list[Path]:
+        return [self.spec.scratch, *([self.spec.files] if self.spec.writable else [])]
+
+
+class Quota:
+    def __init__(self, root: Path, settings: WorkerSettings, report: Callable[[str], Awaitable[None]]) -> None:
+        """`root` is the ticket's workspace."""
+        self._root, self._report = root, report
+        self._limit = Footprint(settings.disk_mb * MB, settings.disk_files)
+        self._running: list[_Running] = []
+        self._watcher: asyncio.Task[None] | None = None
+        self._wake = asyncio.Event()
+        self._tidying = asyncio.Lock()
+        self._last: Space | None = None
+        self._full_since: float | None = None
+        self._record = root / "disk-use"  # or each turn would start from nothing
+        self._at_most = Footprint()
+        with suppress(OSError, ValueError):
+            self._at_most.bytes, self._at_most.files = map(int, self._record.read_text().split())
+
+    def around(self, sandbox: Sandbox, spec: SandboxSpec) -> Sandbox:
+        return _Watched(self, sandbox, spec)
+
+    async def run(
+        self, sandbox: Sandbox, spec: SandboxSpec, command: str, seconds: float, listener: Listener | None
+    ) -> CommandResult:
+        """Raises DiskFull if it cannot start."""
+        await wait_for_room(self._root)
+        async with self._tidying:
+            running = _Running(sandbox, spec, _disks_time(spec.scratch), Space.of(self._root))
+            self._last = self._last or running.before
+            self._running.append(running)
+        self._watcher = self._watcher or asyncio.create_task(self._watch())
+        try:
+            result = await sandbox.run(command, seconds, listener)
+        finally:
+            running.is_over.set()
+            self._wake.set()
+            await to_completion(running.is_judged.wait())  # a stopped command can have filled the disk too
+        return replace(result, exit_code=None, ended_by=running.ended_by) if running.ended_by else result
+
+    async def _watch(self) -> None:
+        try:
+            while self._running:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._rest()):
+                        await self._wake.wait()
+                self._wake.clear()
+                over = [each for each in self._running if each.is_over.is_set()]
+                space = self._look()
+                self._full_since = (self._full_since or time.monotonic()) if space.is_full else None
+                if why := await (self._blame(space) if space.is_full else self._find_excess()):
+                    over = await self._end_all(why)
+                self._let_go(over)
+            with suppress(OSError):
+                self._record.write_text(f"{self._at_most.bytes} {self._at_most.files}")
+        finally:
+            self._let_go(list(self._running))
+            self._watcher = self._full_since = None
+
+    def _let_go(self, over: list[_Running]) -> None:
+        for each in over:
+            self._running.remove(each)
+            each.is_judged.set()
+
+    def _rest(self) -> float:
+        space, limit, used = self._last, self._limit, self._at_most
+        if space is None or space.is_full:
+            return _LONGEST_REST
+        room = min(space.free - space.floor, limit.bytes - used.bytes)
+        files = min(space.free_files - space.floor_files if space.files else limit.files, limit.files - used.files)
+        return min(max(min(room / _FASTEST_BYTES, files / _FASTEST_FILES), _SHORTEST_REST), _LONGEST_REST)
+
+    def _look(self) -> Space:
+        """Takes all growth for this ticket's, until its files are counted."""
+        space = Space.of(self._root)
+        grown, self._last = _growth(self._last or space, space), space
+        self._at_most.bytes += grown.bytes
+        # Btrfs counts no files, but each takes some room.
+        self._at_most.files += grown.files if space.files else grown.bytes // 256
+        return space
+
+    async def _find_excess(self) -> str | None:
+        limit = self._limit
+
+        def is_past(found: Footprint) -> bool:
+            return found.bytes > limit.bytes or found.files > limit.files
+
+        if not is_past(self._at_most):
+            return None
+        # A set-up runs in the cache.
+        folders = {
+            self._root,
+            *(each for one in self._running for each in one.folders if self._root not in each.parents),
+        }
+        found = await asyncio.to_thread(
+            footprint.measure, folders, until=lambda found: is_past(found) or Space.of(self._root).is_full
+        )
+        if found.bytes > limit.bytes:
+            return f"the disk limit of {limit.bytes // MB} MB"
+        if found.files > limit.files:
+            return f"the disk limit of {limit.files:,} files"
+        if (space := Space.of(self._root)).is_full:
+            return await self._blame(space)
+        # With some slack, or a ticket near its limit would be counted whenever another writes.
+        self._at_most = Footprint(min(found.bytes, limit.bytes * 19 // 20), min(found.files, limit.files * 19 // 20))
+        return None
+
+    async def _blame(self, space: Space) -> str | None:
+        first = self._running[0]
+        grown, lacks_bytes = _growth(first.before, space), space.free < space.floor
+
+        def share(found: Footprint) -> float:
+            if lacks_bytes:
+                return found.bytes / max(grown.bytes, 1) if found.bytes >= _TRIFLE.bytes else 0
+            return found.files / max(grown.files, 1) if found.files >= _TRIFLE.files else 0
+
+        folders = {folder for each in self._running for folder in each.folders}
+        found = await asyncio.to_thread(
+            footprint.measure, folders, since=first.since, until=lambda found: share(found) >= _MOST
+        )
+        if share(found) >= _MOST:
+            return _FULL_DISK
+        self._full_since = self._full_since or time.monotonic()
+        if share(found) >= _MUCH or found.is_partial:
+            while Space.of(self._root).is_full:
+                if time.monotonic() - self._full_since > _MUCH_AFTER:
+                    return _FULL_DISK
+                await asyncio.sleep(0.1)
+            return None
+        # It may hold files that cannot be seen from here.
+        return _OTHERS_FAULT if time.monotonic() - self._full_since > _EVERYONE_AFTER else None
+
+    async def _end_all(self, why: str) -> list[_Running]:
+        async with self._tidying:
+            ended = list(self._running)
+            for each in ended:
+                each.sandbox.end(why)
+            for each in ended:
+                await each.is_over.wait()
+            if why != _OTHERS_FAULT:
+                why = f"{why}. {await self._tidy(ended)}"
+                await self._report(why)
+            for each in ended:
+                each.ended_by = why
+            self._last = Space.of(self._root)
+        return ended
+
+    async def _tidy(self, ended: list[_Running]) -> str:
+        """Returns what it did."""
+        earliest = {folder: each for each in reversed(ended) for folder in each.folders}
+        spared = {folder: await _spared_in(folder, each.spec) for folder, each in earliest.items()}
+        for folder, each in earliest.items():
+            await asyncio.to_thread(footprint.remove_since, folder, each.since, spared[folder])
+        if not (space := Space.of(self._root)).is_nearly_full:
+            return _REMOVED
+        # It may have got here in small steps, and the next ticket to write anything would then be ended for it.
+        enough = 3 * space.floor
+        held = await asyncio.to_thread(footprint.measure, earliest, until=lambda found: found.bytes > enough)
+        if held.bytes <= enough:
+            return _REMOVED
+        for folder in earliest:
+            await asyncio.to_thread(footprint.remove_since, folder, 0, spared[folder], only_large=True)
+        return f"{_REMOVED}, and so were all large files that git does not track"
+
+
+@dataclass(frozen=True)
+class _Watched:
+    quota: Quota
+    inner: Sandbox
+    spec: SandboxSpec
+
+    async def run(self, command: str, seconds: float, listener: Listener | None = None) -> CommandResult:
+        return await self.quota.run(self.inner, self.spec, command, seconds, listener)
+
+    def end(self, reason: str) -> None:
+        self.inner.end(reason)
+
+    async def close(self) -> None:
+        await self.inner.close()
+
+
+async def _spared_in(folder: Path, spec: SandboxSpec) -> Callable[[str, int], bool]:
+    """The repository's own files and submodules, unless one of them is the flood."""
+    tracked = {".git"}
+    if spec.git_dir and folder == spec.files:
+        with suppress(GitError):
+            tracked.update(await Git(spec.git_dir, folder).paths("ls-files", "-z"))
+    largest = Space.of(folder).floor
+
+    def is_spared(path: str, size: int) -> bool:
+        while path and path not in tracked:
+            path = path.rpartition("/")[0]
+        return bool(path) and size < largest
+
+    return is_spared
+
+
+def _growth(before: Space, after: Space) -> Footprint:
+    files = (after.files - after.free_files) - (before.files - before.free_files)
+    return Footprint(max(before.free - after.free, 0), max(files, 0))
+
+
+def _disks_time(folder: Path) -> int:
+    """Files are dated by a clock that lags this process's."""
+    folder.touch()
+    return folder.stat().st_ctime_ns
