@@ -11,7 +11,7 @@ from router.markdown import code_span, defuse, fenced
 from router.status_wording import doing, status
 from rules.events import CONSOLE, GITHUB, SLACK, Place
 from rules.policy import Policy
-from tickets import artifacts, audit, links
+from tickets import artifacts, audit, links, remarks
 from tickets.records import (
     TERMINAL,
     CallContent,
@@ -53,7 +53,7 @@ def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None,
     assert ticket
     if isinstance(post, GateRequest):
         assert gate
-        return _gate_request(db, ticket, gate, policy.name, post.place.source)
+        return _gate_request(db, ticket, gate, policy.name, post)
     return status(db, ticket, policy, post.place)
 
 
@@ -97,9 +97,9 @@ def to_type(line: str, source: str) -> str:
     return line if source == SLACK else code_span(line)
 
 
-def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: str) -> str:
+def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, post: GateRequest) -> str:
     """On Slack the courier adds the evidence and how to decide, as blocks that Markdown cannot make."""
-    content = gate.content
+    content, source = gate.content, post.place.source
     if isinstance(content, PlanContent):
         body = _quote(defuse(redact(content.text)))
     elif isinstance(content, ChangeContent):
@@ -112,6 +112,8 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, source: st
     else:
         body = pull_wording.deploy_summary(content, names_repo=source == SLACK)
     why = [defuse(f"This normally needs no approval, but {gate.why_asked}.")] if gate.why_asked else []
+    if said := [each for each in remarks.on(db, gate) if each.id in post.remarks]:
+        why += ["**Written since it was asked for:**", defuse(remarks.as_markdown(said, post.place))]
     how = [
         "To approve, reply with this line:",
         fenced(f"@{name} approve {gate.digest}"),

@@ -100,6 +100,9 @@ class Access:
         named = [entry for entry in rule.steerers if not entry.startswith("permission:")]
         return self.actor.is_bot or not self.is_among([*named, "permission:write"])
 
+    def is_same_as(self, other: Actor) -> bool:
+        return bool(self.identities & {other.identity, Actor.alias_of(other.source, other.login)})
+
     def could_be(self, other: Actor) -> bool:
         """Two accounts on different sources could be one person, unless [people] shows otherwise."""
         if other.source == self.actor.source or other.source not in _LINKED:

@@ -36,6 +36,7 @@ class ThreadTicket:
     owns_pull: bool = False  # the thread is its own open pull request
     repo: str | None = None
     link: int | None = None  # shared by the tickets of one request
+    is_scope_chosen: bool = False  # by its requester, and not by its rule
 
 
 @dataclass(frozen=True)

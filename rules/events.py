@@ -117,6 +117,7 @@ class Event(BaseModel, frozen=True):
     has_failed: bool = False  # of a CI result
     breaks_default_branch: bool = False  # if the branch that it names is ours, and not a fork's
     is_review: bool = False
+    approves_pull: bool = False  # of a review
     in_review: str | None = None  # the id of the review that an inline comment came with
     context: str = ""  # a review's verdict, the code that an inline comment is about, a forwarded message
     files: tuple[Attachment, ...] = ()

@@ -227,7 +227,8 @@ class _Routing:
             return None
         # Someone who may only approve can get an answer, but cannot order new work.
         may_order = self.access.within(self._repo_of(ticket)).may_ask(rule)
-        return Grant(rule, rule.scope if may_order and self._repo_of(ticket) else Scope.ANSWER)
+        scope = ticket.scope if ticket.is_scope_chosen and rule.scope.exceeds(ticket.scope) else rule.scope
+        return Grant(rule, scope if may_order and self._repo_of(ticket) else Scope.ANSWER)
 
     def _by_rules(self) -> Verdict:
         match = self._match()

@@ -144,7 +144,8 @@ class Conversation:
         answer = await self._prompt("Approve? y, n to stop, or say what to do differently: ")
         try:
             if answer.lower() in ("y", "yes"):
-                await self._ledger.write(operator.approve_gate, self._id, pending["digest"])
+                seen = max((each["id"] for each in pending["remarks"]), default=0)
+                await self._ledger.write(operator.approve_gate, self._id, pending["digest"], seen=seen)
             elif answer.lower() in ("n", "no"):
                 await self._ledger.write(operator.stop_ticket, self._id)
             else:

@@ -18,7 +18,7 @@ _TEXT_CHARS = 400
 
 def print_inbox(page: Page, paused_by: str | None, flags: str, config: Config) -> None:
     """`flags` is added to each command, so that it acts on the same ledger when it is pasted."""
-    _print_pause(paused_by)
+    _print_pause(paused_by, None)
     if not page.total:
         say("Nothing needs you.")
         return
@@ -32,7 +32,7 @@ def print_inbox(page: Page, paused_by: str | None, flags: str, config: Config) -
 
 def print_digest(account: Account, flags: str, config: Config) -> None:
     start, counts = account.since.astimezone(), account.counts
-    _print_pause(account.paused_by)
+    _print_pause(account.paused_by, account.pause_reason)
     say(f"Since {start:%A} {start.day} {start:%B, %H:%M}: {account.headline}.", "bold")
     _print_needs("Decisions", account.decisions, counts["decisions"], flags, config)
     _print_needs("Alarms", account.alarms, counts["alarms"], flags, config)
@@ -42,9 +42,12 @@ def print_digest(account: Account, flags: str, config: Config) -> None:
     say(account.spend_line if account.spend.calls else "No model was called.", indent=2)
 
 
-def _print_pause(by: str | None) -> None:
+def _print_pause(by: str | None, why: str | None) -> None:
     if by:
-        say(f"Paused by {by}: nothing is done or sent until `signalbox unpause`.\n", "yellow")
+        say(
+            f"Paused by {by}{f' ({why})' if why else ''}: nothing is done or sent until `signalbox unpause`.\n",
+            "yellow",
+        )
 
 
 def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, config: Config) -> None:
@@ -68,6 +71,8 @@ def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, co
         if need.text:
             # Marked, and on one line, so that nobody's text can pass for a command to paste.
             say(f"> {one_line(need.text, _TEXT_CHARS)}", indent=4)
+        for remark in need.remarks:
+            say(f"> {config.called(remark['author'])} has since written: {remark['text']}", "yellow", indent=4)
         reading = [f"signalbox show {need.ticket}"] if need.kind is Kind.GATE else []
         for command in (*reading, *(action.command for action in need.actions)):
             say(f"{command}{flags}", "cyan", indent=4)

@@ -168,7 +168,8 @@ def print_ticket(report: Report, policy: Policy) -> None:
             quote("\n".join([message["text"], *calls]).strip())
     if pending:
         print_request(report["id"], pending, report["pull_request"])
-        say(f"\nsignalbox approve {report['id']} {pending['digest']}", "bold")
+        seen = f" --seen {pending['remarks'][-1]['id']}" if pending["remarks"] else ""
+        say(f"\nsignalbox approve {report['id']} {pending['digest']}{seen}", "bold")
 
 
 def print_artifacts(reports: Sequence[Report]) -> None:
@@ -195,6 +196,10 @@ def print_request(ticket: str, pending: Report, pull: int | None) -> None:
     say(f"\n{ticket}: approve this {deploy.noun if deploy else pending['noun']}?\n", "bold")
     if pending["why_asked"]:
         say_indented(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
+    for remark in pending["remarks"]:
+        say_indented(f"Since it was asked for, {remark['author']} wrote:", "yellow")
+        quote(remark["text"])
+        say()
     if pending["gate"] == "plan":
         quote(pending["text"])
     elif pending["gate"] == "action":

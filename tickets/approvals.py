@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
-from tickets import audit, gates, inbox, lifecycle
+from tickets import audit, gates, inbox, lifecycle, remarks
 from tickets.ledger import Refusal
 from tickets.records import CallContent, PlanContent, SetupContent
 from tickets.schema import Gate, Ticket
@@ -28,6 +28,7 @@ def require_pending(gate: Gate) -> None:
 
 def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
     _decide(db, ticket, gate, GateState.APPROVED, by, via)
+    remarks.settle(db, gate)
     gates.release(db, ticket, gate)
     then = _WORKERS_PART.get(type(gate.content))
     news = f"{by} approved the {gate.content.noun}. {then or 'Signalbox is carrying it out.'}"

@@ -44,6 +44,7 @@ class Account:
     counts: dict[str, int]
     spend: Spend
     paused_by: str | None
+    pause_reason: str | None
 
     @property
     def headline(self) -> str:
@@ -70,6 +71,7 @@ class Account:
             "spend": self.spend.report(),
             "counts": self.counts,
             "paused_by": self.paused_by,
+            "pause_reason": self.pause_reason,
         }
 
 
@@ -101,6 +103,7 @@ def since(db: Session, moment: datetime, sight: Sight = EVERYTHING, *, limit: in
         },
         spend=spend.since(db, moment, sight),
         paused_by=paused.by if paused else None,
+        pause_reason=paused.why if paused else None,
     )
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from rules.events import SLACK, Place
 from rules.policy import Action, Policy
 from rules.scope import STAGES, GateName
-from tickets import audit, errands, mandates, outbox
+from tickets import askers, audit, errands, inbox, mandates, outbox, remarks
 from tickets.ledger import Refusal
 from tickets.records import ActionContent, CallContent, DeployContent, FileContent, GateContent, ReplyContent
 from tickets.schema import Gate, Mandate, Ticket
@@ -106,6 +106,7 @@ def request(db: Session, ticket: Ticket, content: GateContent, timing: Timing, *
     mandate = mandates.governing(db, ticket.id)
     require_reachable(db, mandate, name)
     supersede(db, ticket, name.and_later, f"a new {name} was proposed")
+    askers.note_proposal(db, ticket, name)
     gate = _add(db, ticket, content, timing, asks=name in mandate.gates or insist is not None, why=insist)
     ticket.shows_status = True
     outbox.refresh_status(db, ticket)
@@ -114,7 +115,26 @@ def request(db: Session, ticket: Ticket, content: GateContent, timing: Timing, *
 
 
 def request_action(db: Session, ticket: Ticket, content: ActionContent, timing: Timing) -> None:
+    if isinstance(content, CallContent):
+        askers.note_proposal(db, ticket, GateName.ACTION)
     _put_forward(db, ticket, _add(db, ticket, content, timing, asks=True))
+
+
+def ask_again(db: Session, ticket: Ticket, gate: Gate, timing: Timing) -> str | None:
+    """For a passed gate whose write is about to go. Returns why not, if someone has written since it was passed."""
+    is_waived = gate.state is GateState.WAIVED
+    unseen = [each for each in remarks.on(db, gate) if not (is_waived and each.approves_pull)]
+    if not (unseen and gate.state.is_passed):
+        return None
+    why = f"a message came in before the {gate.content.noun} was carried out"
+    supersede_one(db, ticket, gate, why)
+    if not is_waived:
+        outbox.notify(db, ticket, f"**{gate.decided_by}'s approval has lapsed,** because {why}. It is asked for again.")
+    inbox.note(db, ticket, f"Nothing was done, because {why}. People are asked to approve it again.", wakes=False)
+    again = _add(db, ticket, gate.content, timing, asks=True, why=why if is_waived else gate.why_asked)
+    remarks.attach(again, unseen)
+    _put_forward(db, ticket, again)
+    return why
 
 
 def _add(
@@ -142,7 +162,9 @@ def _add(
 
 def _put_forward(db: Session, ticket: Ticket, gate: Gate) -> None:
     if gate.thread:
-        outbox.post(db, ticket, GateRequest(place=Place(thread=gate.thread)), gate)
+        remarks.attach(gate, remarks.awaiting(db, ticket, gate.name))
+        shown = tuple(each.id for each in remarks.on(db, gate))
+        outbox.post(db, ticket, GateRequest(place=Place(thread=gate.thread), remarks=shown), gate)
     else:
         release(db, ticket, gate)
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from rules.events import Actor
+from rules.events import CONSOLE, Actor
 from rules.scope import GateName, Scope
 from rules.standing import NO_WRITES, Writes
 from tickets import audit
+from tickets.records import TERMINAL
 from tickets.schema import Mandate, Ticket
 from tickets.settings import Budget
 
@@ -85,6 +86,11 @@ def payer(db: Session, ticket_id: int) -> tuple[Actor, str | None]:
 def requesters(db: Session, ticket_id: int) -> frozenset[str]:
     people = [mandate.requester for mandate in history(db, ticket_id)]
     return frozenset(name for each in people for name in (each.identity, Actor.alias_of(each.source, each.login)))
+
+
+def is_scope_chosen(ticket: Ticket) -> bool:
+    """In a thread a rule sets the scope. Here the requester did, so it lasts until someone asks for more."""
+    return ticket.source in (CONSOLE, TERMINAL)
 
 
 def renew_budget(ticket: Ticket) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from tickets import alarms, mandates, undelivered
+from tickets import alarms, mandates, remarks, undelivered
 from tickets.attention_tables import Alarm
 from tickets.records import (
     CallContent,
@@ -68,6 +68,7 @@ class Need:
     digest: str | None = None
     is_overdue: bool = False  # the watchdog has found the gate stale
     evidence: Evidence | None = None  # of a change
+    remarks: tuple[Report, ...] = ()  # what people have written since a gate was requested
 
     def report(self) -> Report:
         return asdict(self) | {
@@ -87,19 +88,21 @@ def _alarm(db: Session, alarm_id: int) -> Need:
 
 def _gate(db: Session, gate_id: int) -> Need:
     gate = db.get_one(Gate, gate_id)
-    name = f"T-{gate.ticket_id}"
+    name, said = f"T-{gate.ticket_id}", remarks.on(db, gate)
+    seen = ("--seen", str(said[-1].id)) if said else ()
     return Need(
         f"{name}:{gate.digest}",
         Kind.GATE,
         f"Approve the {gate.content.noun}",
         _gist(gate),
         gate.requested_at,
-        (_action("approve", name, gate.digest), _action("reject", name, gate.digest)),
+        (_action("approve", name, gate.digest, *seen), _action("reject", name, gate.digest)),
         gate=gate.name,
         gate_id=gate.id,
         digest=gate.digest,
         is_overdue=bool(db.scalar(select(exists().where(Alarm.standing == alarms.stale_gate_key(gate.id))))),
         evidence=gate.content.evidence if isinstance(gate.content, ChangeContent) else None,
+        remarks=tuple(map(remarks.report, said)),
         **_about(db, gate.ticket_id, gate.thread),
     )
 

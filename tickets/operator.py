@@ -5,16 +5,31 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.orm import Session
 
+from adapters import clock
 from adapters.redaction import redact
 from rules.events import CONSOLE, Actor, Exposure, Place
-from rules.policy import Policy
+from rules.policy import Policy, Rule
 from rules.scope import GateName, Scope
-from tickets import approvals, audit, controls, errands, gates, inbox, lifecycle, mandates, opening, pause
+from tickets import (
+    approvals,
+    askers,
+    audit,
+    controls,
+    errands,
+    gates,
+    inbox,
+    lifecycle,
+    mandates,
+    opening,
+    outbox,
+    pause,
+    remarks,
+)
 from tickets.ledger import Refusal
 from tickets.mandates import Terms
 from tickets.quoting import quoted
 from tickets.records import OPERATOR, TERMINAL
-from tickets.schema import Gate, Ticket
+from tickets.schema import Gate, Mandate, Ticket
 from tickets.settings import Budget
 from tickets.states import ErrandKind, GateState, TicketState
 
@@ -28,6 +43,20 @@ class Hand:
 
     actor: Actor = OPERATOR
     via: str = "the command line"
+    identities: frozenset[str] = frozenset()  # of their accounts elsewhere
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A refusal is raised only after the commit, which records that the approver has been told."""
+
+    gate: Gate
+    refusal: str | None = None
+
+    def require(self) -> Gate:
+        if self.refusal:
+            raise Refusal(self.refusal)
+        return self.gate
 
 
 _TYPED = Hand()
@@ -67,11 +96,23 @@ def uncommitted_start(db: Session, ticket_id: int) -> str | None:
     return chosen.details.get("uncommitted") if chosen else None
 
 
-def approve_gate(db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED) -> Gate:
+def approve_gate(db: Session, ticket_id: int, digest: str | None, *, seen: int = 0) -> Gate:
+    return try_approval(db, ticket_id, digest, seen=seen).require()
+
+
+def try_approval(db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED, *, seen: int = 0) -> Approval:
+    """`seen` is the newest remark that the approver has read."""
     ticket = lifecycle.lock(db, ticket_id)
     gate = named_gate(db, ticket, digest)
+    approvals.require_pending(gate)
+    approver = remarks.Approver(hand.actor, clock.now(), hand.identities, seen=seen, has_digest=digest is not None)
+    if unseen := remarks.unseen_by(db, gate, approver)[: remarks.MAX_SHOWN]:
+        said = " ".join(f'{each.author.login} wrote: "{each.text}"' for each in unseen)
+        return Approval(
+            gate, f"Nothing was approved. Approve again if you still mean to, once you have read this. {said}"
+        )
     approvals.approve(db, ticket, gate, by=hand.actor.login, via=hand.via)
-    return gate
+    return Approval(gate)
 
 
 def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str, hand: Hand = _TYPED) -> Gate:
@@ -100,35 +141,45 @@ def reply_to_ticket(
     hand: Hand = _TYPED,
     *,
     may_order: bool = True,
+    scope: Scope | None = None,
 ) -> None:
-    """Someone who may only approve can get an answer from a done ticket, but cannot order new work."""
+    """Someone who may only approve can get an answer from a done ticket, but cannot order new work.
+
+    `scope` asks for more than the ticket may do now.
+    """
     ticket = lifecycle.lock(db, ticket_id)
     if ticket.state.is_halted:
         fix = f"; `signalbox resume {ticket.name}` first" if ticket.state is TicketState.CANCELLED else ""
         raise Refusal(f"{ticket.name} is {ticket.state} and reads nothing{fix}.")
-    if ticket.state is TicketState.DONE:
-        terms = replace(_reopening_terms(db, ticket, redact(text), policy, budget), requester=hand.actor)
+    last = mandates.governing(db, ticket.id)
+    wider = scope if scope and scope.exceeds(last.scope) else None
+    if wider and not may_order:
+        raise Refusal(f"No rule lets {hand.actor.login} ask more of {ticket.name}.")
+    if wider or ticket.state is TicketState.DONE:
+        terms = replace(_new_terms(ticket, last, wider, redact(text), policy, budget), requester=hand.actor)
         opening.extend(db, ticket, terms if may_order else replace(terms, scope=Scope.ANSWER))
     _tell(db, ticket, text, hand)
+    remarks.add(db, ticket, hand.actor, text, said_at=clock.now())
+    askers.add(db, ticket, hand.actor)
 
 
-def _reopening_terms(db: Session, ticket: Ticket, text: str, policy: Policy, budget: Budget) -> Terms:
-    last = mandates.governing(db, ticket.id)
+def widest_scope(ticket: Ticket, rule: Rule | None) -> Scope:
+    if ticket.repo is None:
+        return Scope.ANSWER
+    return Scope.CHANGE if outbox.is_local(ticket.repo) else rule.scope if rule else Scope.DEPLOY
+
+
+def _new_terms(ticket: Ticket, last: Mandate, wider: Scope | None, text: str, policy: Policy, budget: Budget) -> Terms:
     rule = policy.allowing_rule(last.rule)
+    widest = widest_scope(ticket, rule)
+    if wider and wider.exceeds(widest):
+        raise Refusal(f'{ticket.name}\'s rule and repository allow no more than the scope "{widest}".')
+    is_kept = rule is None or mandates.is_scope_chosen(ticket)
+    scope = wider or (last.scope if is_kept and not last.scope.exceeds(widest) else widest)
+    terms = Terms(OPERATOR, text, policy.hash, scope, scope.gates, budget, follows=last.follows)
     if rule is None:
-        return Terms(OPERATOR, text, policy.hash, last.scope, last.scope.gates, budget, follows=last.follows)
-    return Terms(
-        OPERATOR,
-        text,
-        policy.hash,
-        rule.scope,
-        rule.required_gates,
-        budget,
-        rule.name,
-        four_eyes=rule.four_eyes,
-        writes=rule.writes,
-        follows=last.follows,
-    )
+        return terms
+    return replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes, writes=rule.writes)
 
 
 def _tell(db: Session, ticket: Ticket, text: str, hand: Hand) -> None:

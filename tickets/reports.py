@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName
-from tickets import artifacts, audit, gates, links, mandates, outbox, spend, transcript
+from tickets import artifacts, audit, gates, links, mandates, outbox, remarks, spend, transcript
 from tickets.lifecycle import NoSuchTicket
 from tickets.records import ChangeContent, Evidence, FileContent
 from tickets.schema import Change, Gate, Mandate, StoredEvent, Ticket
@@ -132,6 +132,7 @@ def _gate_report(mandate: Mandate, name: GateName, gate: Gate | None) -> Report:
 
 def _request_report(db: Session, gate: Gate) -> Report:
     report = gate.content.model_dump(mode="json") | {"digest": gate.digest, "why_asked": gate.why_asked}
+    report["remarks"] = [remarks.report(each) for each in remarks.on(db, gate)]
     # Scripts see "deploy" also where people read "merge".
     report["noun"] = gate.name.value if gate.name is GateName.DEPLOY else gate.content.noun
     if isinstance(gate.content, FileContent):

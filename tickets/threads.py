@@ -47,6 +47,7 @@ def summary(db: Session, ticket: Ticket, pull: int | None = None) -> ThreadTicke
         owns_pull=pull is not None and pull == ticket.pull,
         repo=ticket.repo,
         link=ticket.link,
+        is_scope_chosen=mandates.is_scope_chosen(ticket),
     )
 
 

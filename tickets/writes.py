@@ -32,11 +32,13 @@ class Notice(BaseModel, frozen=True):
     place: Place
     text: str
     offers_resume: bool = False
+    remarks: tuple[int, ...] = ()  # those that it shows
 
 
 class GateRequest(BaseModel, frozen=True):
     kind: Literal["gate_request"] = "gate_request"
     place: Place
+    remarks: tuple[int, ...] = ()
 
 
 class GateOutcome(BaseModel, frozen=True):

@@ -22,6 +22,7 @@ class Matter:
     ticket: Ticket
     mandates: list[Mandate]
     rule: Rule
+    askers: list[Actor]
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Deciders:
         requester = matter.mandates[-1].requester
         if not matter.need.is_overdue:
             for access in everyone:
-                if _is(access, requester) and await self._can_decide(access, matter):
+                if access.is_same_as(requester) and await self._can_decide(access, matter):
                     return [access.actor.id]
         return [access.actor.id for access in everyone if await self._can_decide(access, matter)]
 
@@ -69,7 +70,7 @@ class Deciders:
         if place.source not in (GITHUB, SLACK):  # asked in the console
             # No thread tells its approvers. They see it there, unless it has no repository or has read a private one.
             is_shared = matter.ticket.repo is not None and matter.ticket.confided_in is None
-            return is_shared or _is(access, matter.mandates[0].requester)
+            return is_shared or access.is_same_as(matter.mandates[0].requester)
         exposure, account = known(self._facts, ExposureOf(place.audience)), access.actor.id
         if place.source == GITHUB:
             return exposure == Exposure.PUBLIC or access.has_permission("read")
@@ -84,10 +85,6 @@ def _has_the_right(access: Access, matter: Matter) -> bool:
     if matter.need.gate is None:
         return access.may_steer(matter.rule)
     needs_another = matter.rule.four_eyes or matter.mandates[-1].four_eyes
-    if needs_another and any(access.could_be(each.requester) for each in matter.mandates):
+    if needs_another and any(map(access.could_be, matter.askers)):
         return False
     return access.may_approve(matter.rule, GateName(matter.need.gate))
-
-
-def _is(access: Access, requester: Actor) -> bool:
-    return bool(access.identities & {requester.identity, Actor.alias_of(requester.source, requester.login)})

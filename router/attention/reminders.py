@@ -16,7 +16,8 @@ from router.context import Router
 from router.failures import Failure
 from router.feeds import Position, Reading
 from router.slack.names import place_of
-from tickets import mandates, needs, outbox, pause
+from rules.scope import GateName
+from tickets import askers, mandates, needs, outbox, pause
 from tickets.database import lock_name
 from tickets.need_items import Kind, Need
 from tickets.schema import Outgoing, Ticket
@@ -111,7 +112,8 @@ class Reminders:
             if need.ticket_id and need.kind in _KINDS and need.reason != Parked.DELIVERY_FAILED:
                 history = mandates.history(db, need.ticket_id)
                 if (rule := policy.rule(history[-1].rule)) and policy.is_live(rule.name):
-                    found.append(Matter(need, db.get_one(Ticket, need.ticket_id), history, rule))
+                    people = askers.of(db, need.ticket_id, GateName(need.gate)) if need.gate else []
+                    found.append(Matter(need, db.get_one(Ticket, need.ticket_id), history, rule, people))
         return found
 
     def _has_waited(self, need: Need) -> bool:

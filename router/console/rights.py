@@ -18,7 +18,7 @@ from rules.events import GITHUB, SLACK, Event, Exposure, Form, Place
 from rules.facts import Facts
 from rules.policy import Policy, Rule
 from rules.routing import may_steer
-from tickets import lifecycle, mandates
+from tickets import askers, lifecycle, mandates
 from tickets.operator import Hand
 from tickets.schema import Gate, Ticket
 
@@ -58,7 +58,7 @@ class Rights:
 
     @property
     def hand(self) -> Hand:
-        return Hand(self.viewer.actor, self.viewer.via)
+        return Hand(self.viewer.actor, self.viewer.via, self.access.identities)
 
     @property
     def access(self) -> Access:
@@ -90,11 +90,11 @@ class Rights:
             return
         if not self.access.may_approve(rule, gate.name):
             raise HTTPException(403, f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.")
-        history = mandates.history(self.db, ticket.id)
-        if is_approving and (rule.four_eyes or history[-1].four_eyes):
-            if self.is_requester:
+        if is_approving and (rule.four_eyes or mandates.governing(self.db, ticket.id).four_eyes):
+            people = askers.of(self.db, ticket.id, gate.name)
+            if any(map(self.access.is_same_as, people)):
                 raise HTTPException(403, f"{who} asked for {ticket.name}, so someone else has to approve it.")
-            if any(self.access.could_be(mandate.requester) for mandate in history):
+            if any(map(self.access.could_be, people)):
                 fix = f"Approve it in its thread, or have the operator list all of {who}'s accounts under [people]."
                 raise HTTPException(403, f"{ticket.name} needs a second person. {fix}")
 

@@ -14,7 +14,7 @@ from router.delivery import dead_ends, masking, receipts, repo_writes, tool_call
 from router.delivery.courier import Parcel
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.markdown import defuse
-from tickets import absence, artifacts, events, feeds, gates, leases, lifecycle, outbox, standing
+from tickets import absence, artifacts, events, feeds, gates, leases, lifecycle, outbox, remarks, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
 from tickets.repo_writes import RepoWrite
@@ -66,6 +66,11 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         if may_be_stopped or not outbox.take_turn(db, row, router.policy):
             row.attempts -= 1
             leases.postpone(row, _SHORT_WAIT_SECONDS)
+            return None
+        is_held = isinstance(row.write, remarks.HELD)
+        if ticket and gate and is_held and (why := gates.ask_again(db, ticket, gate, router.timing)):
+            dead_ends.withdraw(db, ticket, row, why)
+            lifecycle.settle(db, ticket)
             return None
         is_untried = row.text is None  # or else an earlier wording may have arrived, with no record of it
         if isinstance(row.write, GateOutcome):

@@ -12,7 +12,7 @@ from router.github.mergeability import Details
 from router.github.reads import Pull
 from router.settings import settings_for
 from rules.scope import GateName
-from tickets import audit, errands, gates, inbox, mandates, outbox
+from tickets import errands, gates, inbox, mandates, outbox, remarks
 from tickets.lifecycle import CANNOT_MERGE
 from tickets.records import DeployContent
 from tickets.schema import Ticket
@@ -131,10 +131,9 @@ def _request_gate(db: Session, ticket: Ticket, *, content: DeployContent, router
 
 
 def _may_have_objection(db: Session, ticket: Ticket) -> bool:
-    """The wait can last days, and the worker cannot take its request back. A review is what it waits for."""
-    requests = [entry for entry in audit.trail(db, ticket.id) if entry.action == "deploy.requested"]
-    read = requests[-1].details.get("messages_read") if requests else None
-    return read is not None and inbox.has_talk_after(db, ticket.id, int(read))
+    """The wait can last days, and the worker cannot take its request back. An approving review is what it awaits."""
+    has_remark = any(not each.approves_pull for each in remarks.awaiting(db, ticket, GateName.DEPLOY))
+    return has_remark or inbox.has_talk_after(db, ticket.id, remarks.read_for(db, ticket, GateName.DEPLOY))
 
 
 def _overtaken(db: Session, ticket: Ticket) -> None:

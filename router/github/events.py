@@ -126,6 +126,7 @@ def _remark_fields(name: str, remark: Remark, is_edit: bool, changes: Changes) -
     if name == "pull_request_review":
         if remark.state.lower() == "commented" and not remark.body.strip():
             raise _NoEvent("an empty review, which GitHub sends with every inline comment")
+        fields["approves_pull"] = remark.state.lower() == "approved"
         fields["context"] = f"review: {remark.state.lower().replace('_', ' ')}"
     elif name == "pull_request_review_comment":
         hunk = "\n".join(remark.diff_hunk.splitlines()[-_HUNK_LINES:])

@@ -13,12 +13,12 @@ from rules.access import Access
 from rules.decisions import Grant
 from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
 from rules.facts import ExposureOf, Facts, known
-from rules.matching import is_job_for
+from rules.matching import first_match, is_job_for
 from rules.mentions import mentions
-from rules.policy import Rule
+from rules.policy import Action, Rule
 from rules.repositories import standpoints
 from rules.routing import all_trigger_keys
-from tickets import audit, events, mandates, opening, outbox, pulls, threads
+from tickets import askers, audit, events, mandates, opening, outbox, pulls, remarks, threads
 from tickets.mandates import Terms
 from tickets.schema import StoredEvent, Ticket
 from tickets.states import TicketState
@@ -71,7 +71,11 @@ class Acting:
         is_ordered = is_ordered or (wakes and is_job_for(self.event, rule, self.router.policy.name))
         text = self.briefing.request(self._prompt_of(rule)) if is_ordered else self.briefing.message()
         self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
-        if mentions(self.event.text, self.router.policy.name):
+        self.note_remark(ticket)
+        is_mentioned, was_overtaken = mentions(self.event.text, self.router.policy.name), self._was_overtaken(ticket)
+        if is_mentioned or is_ordered or was_overtaken:
+            askers.add(self.db, ticket, self.event.sender, is_requester=was_overtaken)
+        if is_mentioned:
             self.acknowledge(ticket)
             self._say_if_parked(ticket)
             if self.stored.occurred_at <= ticket.created_at:  # a later request may have overtaken it
@@ -81,6 +85,8 @@ class Acting:
         """Brings a message from another thread to a ticket, which follows that thread from now on."""
         threads.follow(self.db, ticket, self.event.thread)
         self._deliver(ticket, self.briefing.request(None), self._rule_of(ticket), wakes=True, with_subject=True)
+        self.note_remark(ticket)
+        askers.add(self.db, ticket, self.event.sender)
         self.acknowledge(ticket)
         if self.event.place.audience != ticket.audience and not (ticket.source == GITHUB and ticket.could_leak):
             self.tell(f"Passed to {ticket.name}. Its requests stay in its own thread, whose readers may see this.")
@@ -94,6 +100,25 @@ class Acting:
         place = self.event.place if self.event.place.is_thread and not self.event.is_aside else None
         wakes = wakes and ticket.state is not TicketState.DONE  # reopening takes a mandate
         opening.deliver(self.db, ticket, briefing.message(), wakes=wakes, amends=True, place=place)
+
+    def note_remark(self, ticket: Ticket) -> None:
+        """So that whoever approves next has seen the message."""
+        event = self.event
+        text = event.text or (event.context if event.is_review and not event.approves_pull else "")
+        if not text or event.sender.is_bot or event.form not in (Form.MESSAGE, Form.EDIT):
+            return
+        remarks.add(
+            self.db,
+            ticket,
+            event.sender,
+            text,
+            said_at=event.occurred_at,
+            thread=None if event.is_aside else event.thread,
+            is_private=event.source == SLACK and self._exposure().is_confidential,
+            approves_pull=event.approves_pull,
+            spares=event.sender.login if event.in_review else None,  # their review itself may have approved
+            gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
+        )
 
     def report_pull_news(self, ticket: Ticket) -> bool:
         """Returns false if it was only the echo of the ticket's own write."""
@@ -124,6 +149,19 @@ class Acting:
         else:
             self.tell(f"Which repository is this for? {names}")
             self.stored.awaits_answer = True
+
+    def _was_overtaken(self, ticket: Ticket) -> bool:
+        """Whether it is a request that could have opened the ticket, had another not been acted on first."""
+        first = mandates.history(self.db, ticket.id)[0].event_id
+        opener = self.db.get(StoredEvent, first) if first else None
+        if opener is None or opener.thread != self.event.thread:
+            return False
+        is_older = self.stored.occurred_at < opener.occurred_at or self.event.kind.endswith(".opened")
+        if not (is_older or (self.stored.occurred_at == opener.occurred_at and self.stored.id < opener.id)):
+            return False
+        there = self.event.model_copy(update={"repo": self.event.repo or ticket.repo})
+        match = first_match(there, self.router.policy.rules, self.access())
+        return match is not None and match.rule.action is not Action.DROP
 
     def _reroute_what_followed(self) -> None:
         # Nothing in a thread is older than its opening, whichever arrived first.

@@ -7,7 +7,20 @@ from rules.commands import Command, Verb
 from rules.decisions import Verdict
 from rules.events import SLACK, Exposure, Place
 from rules.scope import GateName
-from tickets import approvals, audit, controls, events, gates, lifecycle, mandates, outbox, routings, threads
+from tickets import (
+    approvals,
+    askers,
+    audit,
+    controls,
+    events,
+    gates,
+    lifecycle,
+    mandates,
+    outbox,
+    remarks,
+    routings,
+    threads,
+)
 from tickets.ledger import Refusal
 from tickets.records import CallContent, ChangeContent
 from tickets.schema import Gate, Ticket
@@ -18,7 +31,7 @@ _RESUMABLE = (TicketState.PARKED, TicketState.CANCELLED)
 
 
 def obey(acting: Acting, verdict: Verdict) -> str:
-    """Returns what came of it. Every refusal is raised before anything changes, and is answered in the thread."""
+    """Returns what came of it. A refusal comes before the command changes anything, and is answered in the thread."""
     db, command = acting.db, verdict.command
     assert command
     tickets = [lifecycle.lock(db, ticket_id) for ticket_id in verdict.tickets]
@@ -34,11 +47,15 @@ def obey(acting: Acting, verdict: Verdict) -> str:
             raise Refusal(_hint(acting, tickets, command.verb))
         return _carry_out(acting, command, tickets)
     except Refusal as refusal:
+        why = str(refusal).partition(":\n")[0]  # without what it quotes
         if tickets:
-            audit.record(db, tickets[0], acting.event.sender.login, "command.refused", verb=command.verb, why=refusal)
+            audit.record(db, tickets[0], acting.event.sender.login, "command.refused", verb=command.verb, why=why)
             _pass_on_remark(acting, command, tickets[0], wakes=True)
+        if command.verb is Verb.REJECT or (command.mistyped and command.verb is not Verb.APPROVE and command.remark):
+            for ticket in tickets:  # too late, misspelt or not theirs to give, it is still an objection
+                acting.note_remark(ticket)
         acting.tell(str(refusal))
-        return f"{verdict.reason}, refused: {refusal}"
+        return f"{verdict.reason}, refused: {why}"
 
 
 def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
@@ -64,6 +81,8 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
             policy, place = acting.router.policy, acting.event.place
             acting.tell("\n\n".join(status_wording.status(db, ticket, policy, place) for ticket in tickets[:5]))
             _pass_on_remark(acting, command, tickets[0], wakes=True)
+            if command.remark:
+                acting.note_remark(tickets[0])
             return f"gave the status of {tickets[0].name}"
 
 
@@ -105,12 +124,13 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
         approvals.reject(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     else:
         if rule.four_eyes or mandate.four_eyes:
-            _require_someone_else(acting, ticket, who)
+            _require_someone_else(acting, ticket, gate, who)
         if command.digest is None and not _bare_approval_is_clear(acting, gate):
             line = wording.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
             raise Refusal(
                 f"Nothing was approved. If you mean {ticket.name}'s latest {gate.content.noun}, reply: {line}"
             )
+        _require_remarks_seen(acting, command, ticket, gate)
         approvals.approve(db, ticket, gate, by=event.sender.login, via=acting.stored.name)
     acting.acknowledge(ticket)
     # After an approved change, the worker is woken once it is pushed. Any sooner, and it could edit over it.
@@ -119,11 +139,24 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
     return _confirm(acting, ticket, f"{gate.state} {ticket.name}'s {gate.content.noun} ({gate.digest})")
 
 
-def _require_someone_else(acting: Acting, ticket: Ticket, who: str) -> None:
-    access = acting.access()
-    if access.identities & mandates.requesters(acting.db, ticket.id):
+def _require_remarks_seen(acting: Acting, command: Command, ticket: Ticket, gate: Gate) -> None:
+    event = acting.event
+    approver = remarks.Approver(
+        event.sender, event.occurred_at, acting.access().identities, event.thread, has_digest=bool(command.digest)
+    )
+    if unseen := remarks.unseen_by(acting.db, gate, approver):
+        line = wording.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
+        raise Refusal(
+            f"Nothing was approved, because you may not have seen this:\n\n{remarks.as_markdown(unseen, event.place)}"
+            f"\n\nIf you still approve {ticket.name}'s {gate.content.noun}, reply with this line: {line}"
+        )
+
+
+def _require_someone_else(acting: Acting, ticket: Ticket, gate: Gate, who: str) -> None:
+    access, people = acting.access(), askers.of(acting.db, ticket.id, gate.name)
+    if any(map(access.is_same_as, people)):
         raise Refusal(f"{who} asked for {ticket.name}, so someone else has to approve it.{_way_out(acting, ticket)}")
-    if any(access.could_be(mandate.requester) for mandate in mandates.history(acting.db, ticket.id)):
+    if any(map(access.could_be, people)):
         raise Refusal(
             f"{ticket.name} needs a second person, and it was asked for on another service. Approve it there, "
             f"or have the operator list both of {who}'s accounts under [people]."

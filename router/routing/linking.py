@@ -11,7 +11,7 @@ from rules.repositories import may_read, names_in
 from rules.routing import is_observed
 from rules.scope import Scope
 from rules.spanning import grant_in
-from tickets import events, inbox, lifecycle, links, other_repos, outbox
+from tickets import askers, events, inbox, lifecycle, links, other_repos, outbox
 from tickets.links import MAX_LINKED
 from tickets.schema import Ticket
 from tickets.writes import Notice
@@ -42,6 +42,8 @@ def adopt(acting: Acting, giver: Ticket, ticket: Ticket) -> None:
     ticket.read_outsider |= giver.read_outsider
     exposure = known(acting.facts, ExposureOf(f"{GITHUB}:{giver.repo.lower()}")) if giver.repo else Exposure.PUBLIC
     other_repos.inherit(db, ticket, giver, is_its_repo_private=exposure != Exposure.PUBLIC)
+    for person in askers.of(db, giver.id, None):  # the note passes on what any of them asked for
+        askers.add(db, ticket, person, is_requester=True)
     links.join(db, giver, [ticket])
     where = ticket.thread.removeprefix(f"{GITHUB}:") if ticket.source == GITHUB else ticket.repo
     text = f"Opened {ticket.name} in {where}, from {giver.name}."

@@ -6,6 +6,7 @@ import structlog
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from router.console.pausing import require_approver
 from router.console.rights import number_in, require_operator
 from router.console.viewer import Routing, Viewing
 from tickets import alarms, events, pause, undelivered
@@ -23,7 +24,8 @@ class Pausing(BaseModel, extra="forbid"):
 
 @routes.post("/pause")
 async def pause_all(router: Routing, viewer: Viewing, pausing: Pausing | None = None) -> Done:
-    """Stops all work and outside writes. Events are still stored. Anyone who is signed in may pull this brake."""
+    """Stops all work and outside writes. Events are still stored. For whoever may approve something."""
+    await require_approver(router, viewer, "pause Signalbox")
     standing = await router.ledger.write(pause.begin, by=viewer.name, why=pausing.reason if pausing else "")
     log.warning("daemon.paused", by=viewer.name)
     return {"paused": True, "by": standing.by}
@@ -31,7 +33,8 @@ async def pause_all(router: Routing, viewer: Viewing, pausing: Pausing | None = 
 
 @routes.post("/unpause")
 async def unpause(router: Routing, viewer: Viewing) -> Done:
-    """For the operator, or whoever paused."""
+    """For whoever may pause."""
+    await require_approver(router, viewer, "end a pause")
     await router.ledger.write(pause.end, by=viewer.name)
     log.info("daemon.unpaused", by=viewer.name)
     return {"paused": False}

@@ -25,16 +25,21 @@ class Question(BaseModel, extra="forbid"):
     scope: Scope = Scope.ANSWER
 
 
-class Approval(BaseModel, extra="forbid"):
+class Decision(BaseModel, extra="forbid"):
     digest: str = Field(pattern="^[0-9a-fA-F]{12}$", description="Of what was read. Newer content has another.")
 
 
-class Rejection(Approval, extra="forbid"):
+class Approval(Decision, extra="forbid"):
+    seen: int = Field(0, ge=0, description="The `id` of the last of the request's `remarks` that was read.")
+
+
+class Rejection(Decision, extra="forbid"):
     reason: str = ""
 
 
 class Message(BaseModel, extra="forbid"):
     text: str
+    scope: Scope | Literal[""] | None = Field(None, description="Asks for more than the ticket may do now.")
 
 
 class Resumption(BaseModel, extra="forbid"):
@@ -58,11 +63,14 @@ async def ask(
 
 @routes.post("/tickets/{ticket}/approve")
 async def approve(ticket: str, approval: Approval, router: Routing, viewer: Viewing) -> Report:
-    def action(rights: Rights) -> None:
+    def action(rights: Rights) -> tuple[operator.Approval, Report]:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, approval.digest), is_approving=True)
-        operator.approve_gate(rights.db, rights.ticket.id, approval.digest, rights.hand)
+        outcome = operator.try_approval(rights.db, rights.ticket.id, approval.digest, rights.hand, seen=approval.seen)
+        return outcome, reports.ticket_report(rights.db, rights.ticket)
 
-    return await _steer(router, viewer, ticket, action)
+    outcome, report = await act(router, viewer, ticket, action)
+    outcome.require()
+    return report
 
 
 @routes.post("/tickets/{ticket}/reject")
@@ -82,8 +90,10 @@ async def reply(ticket: str, message: Message, router: Routing, viewer: Viewing)
         rule, access = rights.require_live(message.text), rights.access
         may_order = rule is None or (access.repo is not None and access.may_ask(rule))
         rights.ticket.read_outsider |= rule is not None and access.is_outsider(rule)
-        terms = (rights.policy, router.budgets.ticket)
-        operator.reply_to_ticket(rights.db, rights.ticket.id, message.text, *terms, rights.hand, may_order=may_order)
+        terms = (rights.policy, router.budgets.ticket, rights.hand)
+        operator.reply_to_ticket(
+            rights.db, rights.ticket.id, message.text, *terms, may_order=may_order, scope=message.scope or None
+        )
 
     return await _steer(router, viewer, ticket, action)
 

@@ -1,7 +1,7 @@
 """A gate's request, with everything that its digest covers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sqlalchemy import select
@@ -12,7 +12,8 @@ from router.console.pages import diffs
 from router.console.pages.diffs import DiffPage
 from router.evidence_wording import Summary
 from router.wording import SETUP_REQUEST
-from tickets import artifacts
+from tickets import artifacts, remarks
+from tickets.authority_tables import Remark
 from tickets.records import ChangeContent, DeployContent, FileContent, SetupContent
 from tickets.schema import Change, Gate, Ticket
 
@@ -29,6 +30,7 @@ class Proposal:
     text: str | None = None  # this page of a file
     number: int = 1
     pages: int = 1
+    remarks: Sequence[Remark] = ()
 
     @cached_property
     def evidence(self) -> Summary | None:
@@ -42,7 +44,11 @@ def evidence_of(gate: Gate | None) -> Summary | None:
 def of_gates(db: Session, gates: Sequence[Gate], chars: int = IN_A_LIST, page: int = 1) -> list[Proposal]:
     ids = [gate.content.change_id for gate in gates if isinstance(gate.content, ChangeContent)]
     changes = {change.id: change for change in db.scalars(select(Change).where(Change.id.in_(ids)))} if ids else {}
-    return [_proposal(db, gate, changes, chars, page) for gate in gates]
+    said = remarks.on(db, *gates)
+    return [
+        replace(_proposal(db, gate, changes, chars, page), remarks=[each for each in said if each.gate_id == gate.id])
+        for gate in gates
+    ]
 
 
 def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, page: int) -> Proposal:
