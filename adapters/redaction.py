@@ -42,6 +42,15 @@ def redact_tokens(text: str) -> str:
     return _without(redact_known(text), find_tokens)
 
 
+def secrets_in(content: bytes) -> list[Secret]:
+    """What `redact` would mask, in order."""
+    found = {each.start: each for each in find_secrets(content)}
+    for secret in _secrets.copy().values():
+        for each in re.finditer(re.escape(secret.encode(errors="replace")), content):
+            found[each.start()] = Secret(*each.span(), "one of Signalbox's own credentials")
+    return sorted(found.values())
+
+
 def _without(text: str, find: Callable[[bytes], list[Secret]]) -> str:
     encoded = text.encode(errors="surrogatepass")
     if not (found := find(encoded)):

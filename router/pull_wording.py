@@ -26,10 +26,14 @@ def push_summary(content: ChangeContent, pull: int | None) -> str:
 
 def remarks(content: ChangeContent, diff: str) -> list[str]:
     """What an approver must know to read the diff aright."""
-    if not content.left_out:
-        return _on_its_start(content, diff)
-    names = _some(content.left_out_names, content.left_out)
-    return [*_on_its_start(content, diff), f"The diff is too large to show whole. Left out, and so unseen: {names}."]
+    said = _on_its_start(content, diff)
+    if content.secrets:
+        places = ", ".join(map(code_span, content.secrets))
+        said.append(f"It adds what looks like a secret, which approving would push unmasked: {places}.")
+    if content.left_out:
+        names = _some(content.left_out_names, content.left_out)
+        said.append(f"The diff is too large to show whole. Left out, and so unseen: {names}.")
+    return said
 
 
 def _some(names: Sequence[str], total: int) -> str:

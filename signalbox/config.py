@@ -178,7 +178,10 @@ def parse_config(content: bytes, file: Path) -> Config:
         where = next((OVERRIDES[key] for key in overridden if first["loc"] == (key,)), file)
         raise Problem(f"{where}: {_explain(first, table)}" + (" (and there is more)" if others else "")) from None
     config = config.model_copy(update={"skills": config.skills.relative_to(file.parent)})
-    return config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})
+    config = config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})
+    ledger = [Path(f"{config.sqlite_file}{end}") for end in ("", "-wal", "-shm")] if config.sqlite_file else []
+    own = [path.absolute() for path in (config.data_dir, file, *ledger)]
+    return config.model_copy(update={"mcp": {name: server.hiding(*own) for name, server in config.mcp.items()}})
 
 
 def _table(text: str, file: Path) -> dict[str, Any]:

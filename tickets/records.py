@@ -145,6 +145,7 @@ class ChangeContent(BaseModel, frozen=True):
     evidence: Evidence | None = None
     left_out: int = 0  # files that the diff has no room for
     left_out_names: tuple[str, ...] = ()  # the first few
+    secrets: tuple[str, ...] = ()  # where it adds what looks like one
 
     @property
     def writes_pull(self) -> bool:

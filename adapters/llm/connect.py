@@ -66,7 +66,7 @@ def _anthropic(settings: ModelSettings) -> Connection:
 
 
 def _openai(settings: ModelSettings) -> Connection:
-    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.models.openai import OpenAIChatModelSettings, OpenAIResponsesModel, OpenAIResponsesModelSettings
     from pydantic_ai.models.openrouter import OpenRouterModelSettings
     from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -76,8 +76,12 @@ def _openai(settings: ModelSettings) -> Connection:
     # OpenAI's own API is reached through Responses. Proxies can be trusted only with Chat Completions.
     if settings.provider == "openai-responses" or (settings.provider, settings.address) == ("openai", OPENAI_ADDRESS):
         responses = OpenAIResponsesModel(settings.name, provider=OpenAIProvider(openai_client=client))
-        return Connection(responses, RequestSettings(), client.close)
+        # Or OpenAI keeps each exchange. Reasoning comes back encrypted, and goes with the next request.
+        return Connection(responses, OpenAIResponsesModelSettings(openai_store=False), client.close)
     model, options = chat_model(settings, client), RequestSettings()
+    # Some accounts store Chat Completions too. Other makers' servers can refuse the field.
+    if settings.provider == "openai" or client.base_url.host.endswith(".openai.com"):
+        options = OpenAIChatModelSettings(openai_store=False)
     if model.profile.get("openai_chat_function_tools_require_reasoning_off"):
         options["thinking"] = False
     if settings.provider == "openrouter" and settings.name.startswith("anthropic/"):

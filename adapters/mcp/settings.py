@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, field_validator, model_validator
 
 from adapters.redaction import register_secret
 
@@ -40,6 +40,7 @@ class McpServer(BaseModel, extra="forbid", frozen=True):
     command: tuple[str, ...] | None = Field(None, min_length=1)
     cwd: Path = Path("/")  # not ours, which under `ask` is a checkout whose files must not be run
     env: dict[Key, Variable] = Field(default_factory=dict)  # the server's name for it, and ours
+    sandbox: bool = True
 
     url: str | None = None
     token_env: Variable | None = None  # sent as a bearer token
@@ -50,6 +51,8 @@ class McpServer(BaseModel, extra="forbid", frozen=True):
     private: bool = True
     start_seconds: float = Field(30, gt=0, le=600)
     call_seconds: float = Field(60, gt=0, le=3600)  # too short, and approved calls end with an unknown outcome
+
+    _hidden: tuple[Path, ...] = PrivateAttr(())
 
     @field_validator("env", mode="before")
     @classmethod
@@ -75,7 +78,7 @@ class McpServer(BaseModel, extra="forbid", frozen=True):
     def _has_one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError('give either command = ["program", "argument"] or url')
-        own, foreign = ("url", {"env", "cwd"}) if self.url else ("command", {"headers", "token_env"})
+        own, foreign = ("url", {"env", "cwd", "sandbox"}) if self.url else ("command", {"headers", "token_env"})
         if stray := sorted(foreign & self.model_fields_set):
             raise ValueError(f"{stray[0]} does not go with {own}; remove it")
         return self
@@ -83,6 +86,16 @@ class McpServer(BaseModel, extra="forbid", frozen=True):
     @property
     def variables(self) -> tuple[str, ...]:
         return (*self.env.values(), *self.headers.values(), *filter(None, [self.token_env]))
+
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        return self._hidden
+
+    def hiding(self, *paths: Path) -> Self:
+        """With Signalbox's own files and folders, which its process must not see."""
+        server = self.model_copy()
+        server._hidden = paths
+        return server
 
     def is_read_only(self, tool: str) -> bool:
         return matches(tool, self.read_only)

@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import httpx2
+import structlog
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from adapters.mcp.confinement import confined, why_exposed
 from adapters.mcp.settings import McpServer
 from adapters.mcp.values import MAX_FILE_BYTES, Unreachable
 from adapters.redaction import redact
 from adapters.text import one_line
+
+log = structlog.get_logger()
 
 _KEEPER = str(Path(__file__).with_name("keeper.py"))
 _KEPT_BYTES = 16_000
@@ -51,7 +55,9 @@ async def open_transport(server: McpServer, clues: Clues) -> AsyncIterator[Any]:
 async def _stdio(server: McpServer, secrets: dict[str, str], clues: Clues) -> AsyncIterator[Any]:
     # To these the library adds only HOME, LOGNAME, PATH, SHELL, TERM and USER.
     env = {name: secrets[variable] for name, variable in server.env.items()}
-    arguments = ["-I", "-S", _KEEPER, str(os.getpid()), *(server.command or ())]
+    arguments = ["-I", "-S", _KEEPER, str(os.getpid()), *await asyncio.to_thread(confined, server)]
+    if why := why_exposed(server):
+        log.warning("mcp.not_sandboxed", why=why, effect="the server can read data_dir and the daemon's environment")
     process = StdioServerParameters(command=sys.executable, args=arguments, env=env, cwd=server.cwd)
     with _collecting_stderr(clues) as stderr:
         async with stdio_client(process, stderr) as streams:

@@ -10,18 +10,20 @@ from adapters.redaction import redact
 from adapters.text import one_line, printable
 from router.commits import build_commit
 from router.context import Router
-from router.errands import Finding, markers, proposals
+from router.errands import Finding, added_secrets, markers, proposals
 from router.errands.checkout import pull_ending
 from router.errands.diffs import diff_of
 from router.github import branches, reads
 from router.github.events import parse_thread
 from rules.events import CONSOLE, GITHUB, SLACK
 from rules.scope import GateName
-from tickets import errands, gates, inbox, mandates, other_repos, outbox, pulls
+from tickets import audit, errands, gates, inbox, mandates, other_repos, outbox, pulls
+from tickets.quoting import quoted
 from tickets.records import ChangeContent, EvidenceStatus
 from tickets.schema import Change, Ticket
 from tickets.states import ErrandKind
 
+_RETURNED = "change.returned"
 _LOCAL_AUTHOR = ("Signalbox", "signalbox@localhost")
 
 
@@ -66,6 +68,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         )
         if marked := await markers.left_in(git, start, commit, checkout.parents, conflicts):
             return partial(_refuse_markers, path=marked)
+        added = await added_secrets.added_by(git, start, commit)
         diff = await diff_of(git, start, commit)
         protected = await proposals.protected_in(git, checkout, commit, conflicts)
     rule = await router.rule_of(ticket)
@@ -91,6 +94,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
         merges=merges,
         conflicts=tuple(map(printable, conflicts)),
         evidence=change.evidence,
+        secrets=added,
         left_out=diff.left_out,
         left_out_names=diff.left_out_names,
     )
@@ -104,6 +108,9 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
     if (ticket.branch, ticket.head, ticket.checkout) != (before.branch, before.head, before.checkout):
         _bounce(db, ticket, why="the branch has changed")
         return
+    if review.content.secrets and not _was_returned(db, ticket):
+        _return_secrets(db, ticket, review.content.secrets)
+        return
     change = db.get_one(Change, review.content.change_id)
     change.stat, change.diff = review.stat, review.diff
     ticket.branch, ticket.repo_is_public = review.content.branch, review.repo_is_public
@@ -114,7 +121,9 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
         ticket.pull, ticket.head = theirs.number, review.content.parent  # from here on, its news concerns the ticket
     insist, evidence = None, review.content.evidence
     if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
-        if ticket.could_leak:
+        if review.content.secrets:
+            insist = "the change may add a secret"
+        elif ticket.could_leak:
             insist = "the ticket has read a private conversation, repository or result, and the repository is public"
         elif evidence and evidence.status is EvidenceStatus.FAILED:
             insist = "the change fails its checks"
@@ -142,6 +151,20 @@ def _leave_their_branch(db: Session, ticket: Ticket, *, why: str) -> None:
 def _refuse_markers(db: Session, ticket: Ticket, *, path: str) -> None:
     problem = f"conflict markers are left in {one_line(printable(path), 200)}"
     inbox.note(db, ticket, f"The change was not put forward, because {problem}. Resolve them and propose it again.")
+
+
+def _was_returned(db: Session, ticket: Ticket) -> bool:
+    last = audit.latest(db, ticket.id, _RETURNED, "gate.requested", "gate.waived")
+    return last is not None and last.action == _RETURNED
+
+
+def _return_secrets(db: Session, ticket: Ticket, places: tuple[str, ...]) -> None:
+    audit.record(db, ticket, audit.ROUTER, _RETURNED, why=f"it may add a secret: {', '.join(places)}")
+    news = (
+        "The change was not put forward, because it adds what looks like a secret. Take each out, or use a "
+        "placeholder, and propose it again. If it has to stay, say why in the body: a person will then decide."
+    )
+    inbox.note(db, ticket, news + "\n" + quoted("data", "\n".join(places), source="secret scan"))
 
 
 def _provenance(ticket: Ticket) -> str:

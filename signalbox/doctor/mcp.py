@@ -2,6 +2,7 @@
 
 import asyncio
 
+from adapters.mcp.confinement import why_exposed
 from adapters.mcp.connection import Connection
 from adapters.mcp.settings import matches
 from adapters.mcp.values import McpFailure
@@ -37,6 +38,9 @@ async def _list(name: str, config: Config) -> Verdict:
     for rule in config.all_rules:
         if not rule.approvers_of(GateName.ACTION) and any(matches(tool, allowed[rule.name]) for tool in gated):
             return warning(f'only the operator can approve the calls of rule "{rule.name}"', "name its approvers")
+    if why := why_exposed(server):
+        fix = f"install bubblewrap (Linux only), run it with `docker run -i`, or set sandbox = false in [mcp.{name}]"
+        return warning(f"it can read data_dir and secrets.env, because {why}", fix)
     return ok(f"{counted(len(tools), 'tool')}, {len(tools) - len(gated)} of them marked read-only")
 
 
