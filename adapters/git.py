@@ -125,7 +125,7 @@ def split_remote(url: str) -> tuple[str, str, str]:
     if "://" in url:
         parts = urlsplit(url)
         return parts.scheme, parts.hostname or "", unquote(parts.path)
-    if scp_like := re.fullmatch(r"(?:[^/:]*@)?([^/:]+):(.*)", url):
+    if scp_like := re.fullmatch(r"(?=[^/:]*:)(?:[^/:]*@)?([^/:]+):(.*)", url, re.DOTALL):
         return "ssh", scp_like[1], scp_like[2]
     return "file", "", url
 

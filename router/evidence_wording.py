@@ -24,10 +24,10 @@ _CLAIM = re.compile(
 _DENIAL = re.compile(r"\b(?:not|never|cannot|unable|whether)\b|n['\u2019]t\b")
 _IMITATION = re.compile(
     r"\[!\w+\]|\b(?:run|checked|verified|tested) by signalbox|\bsignalbox (?:ran|checked|verified|tested)\b"
-    r"|^\W*(?:checks (?:passed|failed)|no checks ran)\W*$",
+    r"|^[^\w\n]*+(?:checks (?:passed|failed)|no checks ran)[^\w\n]*+$",
     re.MULTILINE,
 )
-_REPORT = re.compile(r"^> \[![A-Z]+\]\r?\n(?:>.*\n)*?> \w+ by Signalbox, with no model, .*\s*", re.MULTILINE)
+_REPORT = re.compile(r"^> \[![A-Z]+\]\r?\n(?:>(?! \[!).*\n)*?> \w+ by Signalbox, with no model, .*\s*", re.MULTILINE)
 
 
 class Tone(StrEnum):

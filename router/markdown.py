@@ -2,23 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from rules import markdown
 
-_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 BREAK = "\u200b"  # has no width, and ends whatever syntax it interrupts
 
-_CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`)[^\n]*?(?<!`)\1(?!`)")
+_BACKTICKS = re.compile(r"(`+)")
 _PING = re.compile(r"(?<![A-Za-z0-9])@(?=[\w-]+/[\w-]|(?:channel|here|everyone)\b)")
-_LOOPBACK = re.compile(
-    r"https?://(?:[^\s/@]*@)?(?:[\w.-]*localhost\.?|127(?:\.\d+){1,3}|0\.0\.0\.0|\[::1?\])(?![\w.-]*\w)[^\s)>\]`]*",
-    re.IGNORECASE,
-)
-_HTML = re.compile(r"<(?!https?://)(?=[A-Za-z/!?])")
+_LOOPBACK_HOST = r"https?://(?:[^\s/@]*+@)?(?:[\w.-]*localhost\.?|127(?:\.\d++){1,3}|0\.0\.0\.0|\[::1?\])(?![.-]*+\w)"
+_LOOPBACK = re.compile(rf"{_LOOPBACK_HOST}[^\s)>\]`]*", re.IGNORECASE)
+_HTML = re.compile(r"<(?!https?://|[A-Za-z0-9._+-]++@[A-Za-z0-9.-]++>)(?=[A-Za-z/!?])")
 _ALERT = re.compile(r"\[(?=!\w+\])")  # GitHub draws a coloured box for it, which is the form of our evidence
 _LEADING_ALERT = re.compile(r"(?:### .*\n\n)?> \[![A-Z]+\]\n(?:>.*\n)+\n")
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})(.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})(.*)")
+_FENCE_LINE = re.compile(r"^ {0,3}(?:```|~~~).*", re.MULTILINE)
+_GAP = "\n\0\n"  # stands for code, since normalised text has no NUL
+_INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
 
 
 def defuse(text: str) -> str:
@@ -26,32 +26,46 @@ def defuse(text: str) -> str:
 
     Code is kept.
     """
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("<!-- signalbox", f"<{BREAK}!-- signalbox")
+    text = markdown.normalised(text).replace("<!-- signalbox", f"<{BREAK}!-- signalbox")
     gentle = outside_code(text, _defuse_prose)
     # Markdown has too many corners for the pass above to be sure, so the parser has the last word.
     safe = gentle if _is_harmless(gentle) else _defuse_bluntly(text)
     fence = None
-    for line in safe.split("\n"):
+    for line in _FENCE_LINE.findall(safe):
         fence = _fence_after(line, fence)
     return f"{safe}\n{fence[0]}" if fence and _ends_in_fence(safe) else safe
 
 
 def outside_code(text: str, change: Callable[[str], str]) -> str:
-    """Applies `change` to each stretch of a line that is not code."""
-    blocks = (token.map for token in _PARSER.parse(text) if token.type in ("fence", "code_block") and token.map)
-    in_code = {number for start, end in blocks for number in range(start, end)}
-    lines = enumerate(text.split("\n"))
-    return "\n".join(line if number in in_code else _outside_spans(line, change) for number, line in lines)
+    """Applies `change` to the text less its code. It must treat each line by itself."""
+    text = markdown.normalised(text)
+    in_code = _code_lines(text)
+    lines = text.split("\n")
+    code: list[str] = []
+    for number, line in enumerate(lines):
+        if number in in_code or "`" in line:
+            pieces = ["", line, ""] if number in in_code else _around_spans(line)
+            code += pieces[1::2]
+            lines[number] = _GAP.join(pieces[::2])
+    prose = change("\n".join(lines)).split(_GAP)
+    return "".join(chain.from_iterable(zip(prose, [*code, ""], strict=True)))
 
 
 def plain(text: str) -> str:
     """The words without their markup."""
-    blocks = (
-        "".join("\n" if child.type.endswith("break") else child.content for child in token.children)
-        if token.children
-        else token.content.rstrip("\n")
-        for token in _PARSER.parse(text)
-    )
+    blocks: list[str] = []
+    words: list[str] = []
+    for event in markdown.events(text):
+        match event:
+            case "SoftBreak" | "HardBreak":
+                words.append("\n")
+            case {"Text": str(piece)} | {"Code": str(piece)} | {"Html": str(piece)} | {"InlineHtml": str(piece)}:
+                words.append(piece)
+            case {"End": end} if words and end not in _INLINE:
+                blocks.append("".join(words).rstrip("\n"))
+                words = []
+            case {"Start": {"List": _} | {"BlockQuote": _} | {"CodeBlock": _} | {"Heading": _}} if words:
+                words.append("\n")  # after the words of a list's item
     return "\n".join(filter(None, blocks))
 
 
@@ -110,23 +124,47 @@ def _fence_after(line: str, fence: tuple[str, str] | None) -> tuple[str, str] | 
     return None if match[1].startswith(fence[0]) and not match[2].strip() else fence
 
 
+def _code_lines(text: str) -> set[int]:
+    """The numbers of the lines in blocks of code."""
+    if not any(mark in text for mark in ("```", "~~~", "    ", "\t")):
+        return set()
+    text = markdown.with_github_tables(text)
+    source = text.encode()
+    numbers: set[int] = set()
+    line = position = 0
+    for event, span in markdown.events_with_ranges(text):
+        if event == {"End": "CodeBlock"}:
+            line += source.count(b"\n", position, span["start"])
+            position = span["start"]
+            numbers.update(range(line, line + source.count(b"\n", position, span["end"] - 1) + 1))
+    return numbers
+
+
 def _ends_in_fence(text: str) -> bool:
-    return _PARSER.parse(f"{text}\n\nend")[-1].type == "fence"
+    return markdown.html(f"{text}\n\nend").endswith("</code></pre>\n")
 
 
-def _outside_spans(line: str, change: Callable[[str], str]) -> str:
-    pieces, position = [], 0
-    for span in _CODE_SPAN.finditer(line):
-        pieces += [change(line[position : span.start()]), span[0]]
-        position = span.end()
-    return "".join([*pieces, change(line[position:])])
+def _around_spans(line: str) -> list[str]:
+    """Prose, a code span, prose, and so on. A span ends at the next run of as many backticks."""
+    parts = _BACKTICKS.split(line)
+    closing: dict[int, int | None] = {}
+    nearest: dict[str, int] = {}
+    for at in range(len(parts) - 2, 0, -2):
+        closing[at], nearest[parts[at]] = nearest.get(parts[at]), at
+    pieces: list[str] = []
+    position = 0
+    for at in range(1, len(parts), 2):
+        if at > position and (end := closing[at]) and not parts[at - 1].endswith("\\"):
+            pieces += ["".join(parts[position:at]), "".join(parts[at : end + 1])]
+            position = end + 1
+    return [*pieces, "".join(parts[position:])]
 
 
 def _defuse_prose(prose: str) -> str:
-    prose = _HTML.sub("&lt;", re.sub(r"!+\[", "[", prose))
+    prose = _HTML.sub("&lt;", re.sub(r"(?<!!)!++\[", "[", prose))
     prose = _ALERT.sub(f"[{BREAK}", prose)
-    prose = re.sub(r"^([\s>]*\[[^\]]+\]):", rf"\1{BREAK}:", prose)
-    prose = re.sub(rf"\]\((?={_LOOPBACK.pattern})", "] (", prose, flags=re.IGNORECASE)
+    prose = re.sub(r"(?m)^((?:[^\S\n]|>)*+\[[^\]\n]++\]):", rf"\1{BREAK}:", prose)
+    prose = re.sub(rf"\]\((?={_LOOPBACK_HOST})", "] (", prose, flags=re.IGNORECASE)
     return _LOOPBACK.sub(r"`\g<0>`", _PING.sub(f"@{BREAK}", prose))
 
 
@@ -135,28 +173,37 @@ def _defuse_bluntly(text: str) -> str:
 
 
 def _is_harmless(text: str) -> bool:
-    found: dict[str, object] = {}  # link definitions, which are rendered as nothing
-    tokens = _PARSER.parse(text, found)
-    inline = (child for token in tokens for child in token.children or ())
-    return not found and not any(map(_is_harmful, (*tokens, *inline)))
+    text = markdown.with_github_tables(text)
+    # A link definition is rendered as nothing, and padded tables are not parsed as GitHub would parse them.
+    if markdown.has_link_definitions(text) or markdown.has_padded_tables(text):
+        return False
+    prose: list[str] = []
+    in_code = False
+    for event in markdown.events(text):
+        if isinstance(event, str):
+            continue
+        [(kind, content)] = event.items()
+        if kind == "Text":
+            prose.append("" if in_code else str(content))
+        elif kind in ("Html", "InlineHtml"):
+            return False
+        elif isinstance(content, dict) and kind == "Start":
+            if "Image" in content or ("Link" in content and is_loopback(content["Link"]["dest_url"])):
+                return False
+            in_code = "CodeBlock" in content
+        elif content == "CodeBlock":
+            in_code = False
+    words = "\n".join(prose)
+    return not any(each.search(words) for each in (_PING, _LOOPBACK, _ALERT))
 
 
-def _is_harmful(token: Token) -> bool:
-    if token.type == "text":
-        return any(each.search(token.content) for each in (_PING, _LOOPBACK, _ALERT))
-    if token.type == "link_open":
-        return is_loopback(str(token.attrs["href"]))
-    return token.type in ("image", "html_inline", "html_block")
-
-
-def postable(text: str, limit: int) -> list[str]:
-    """Splits text that is already defused. A cut can turn code into prose, so each part is checked again."""
+def postable(text: str, limit: int, most: int | None = None) -> list[str]:
+    """The first `most` parts of defused text. A cut can turn code into prose, so each is checked again."""
     parts = split(text, limit)
     if len(parts) == 1:
         return parts
     if ours := _LEADING_ALERT.match(text):  # defused text has none
-        first, *rest = postable(text[ours.end() :], limit - ours.end())
+        first, *rest = postable(text[ours.end() :], limit - ours.end(), most)
         return [ours[0] + first, *rest]
-    return [
-        piece for part in parts for piece in ([part] if _is_harmless(part) else split(_defuse_bluntly(part), limit))
-    ]
+    checked = ([part] if _is_harmless(part) else split(_defuse_bluntly(part), limit) for part in parts[:most])
+    return [piece for pieces in checked for piece in pieces][:most]

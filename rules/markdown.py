@@ -7,8 +7,16 @@ import pyromark
 from pyromark.event import Event, Range
 
 _UNPARSABLE = re.compile("[\x00\ud800-\udfff]")
-_DELIMITER_ROW = re.compile(r"[\s>|:-]+")
+_DELIMITER_ROW = re.compile(r"^(?=.*-)(?=.*[|:])(?:[^\S\n]|[>|:-])++$", re.MULTILINE)
+_BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _SPARE_CELLS = 1000
+# The start of a table's first or second row, if it has no pipe there and opens no other block.
+_DELIMITERS = r"(?=.*[|:])(?!-[ \t]):?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?[ \t]*+$"
+_BARE_ROW = re.compile(
+    rf"^[ \t>]*+(?![|<\n]|[-+*]\s|\d{{1,9}}[.)]\s|#{{1,6}}\s|```|~~~|([-*_=])(?:[ \t]|\1)*+$)"
+    rf"(?={_DELIMITERS}|.*+\n[ \t>]*+\|?[ \t]*+{_DELIMITERS}|.*+\n[ \t>]*+\|[ \t:-]++$)",
+    re.MULTILINE,
+)
 
 
 def normalised(text: str) -> str:
@@ -16,13 +24,24 @@ def normalised(text: str) -> str:
     return _UNPARSABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def with_github_tables(text: str) -> str:
+    """Starts a table's rows with a pipe, which the parser may need and GitHub does not. Code can gain one too."""
+    text = normalised(text)
+    return _BARE_ROW.sub(r"\g<0>|", text) if _DELIMITER_ROW.search(text) else text
+
+
 def html(text: str) -> str:
     """Raw HTML passes through."""
-    text = normalised(text)
+    text = with_github_tables(text)
     return pyromark.html(text, options=_options(text))
 
 
-def events(text: str) -> Iterator[tuple[Event, Range]]:
+def events(text: str) -> Iterator[Event]:
+    text = normalised(text)
+    return pyromark.events(text, options=_options(text))
+
+
+def events_with_ranges(text: str) -> Iterator[tuple[Event, Range]]:
     text = normalised(text)
     return pyromark.events_with_range(text, options=_options(text), merge_text=True)
 
@@ -32,14 +51,15 @@ def has_link_definitions(text: str) -> bool:
     return "]:" in text and bool(pyromark.reference_definitions(text, options=_options(text)))
 
 
+def has_padded_tables(text: str) -> bool:
+    """Short rows are padded to their table's width, so 1 KB can make 65,000 cells. Such tables are parsed as prose."""
+    cells = 0
+    for block in _BLANK_LINE.split(text) if "|" in text else ():
+        if "|" in block and (rows := _DELIMITER_ROW.findall(block)):
+            cells += max(row.count("|") for row in rows) * block.count("\n")
+    return cells > len(text) + _SPARE_CELLS
+
+
 def _options(text: str) -> pyromark.Options:
-    """Short rows are padded to their table's width, so 1 KB can make 65,000 cells. Such tables are read as prose."""
-    cells = width = 0
-    for line in text.split("\n") if "|" in text else ():
-        if not line.strip(" \t"):
-            width = 0
-        elif _DELIMITER_ROW.fullmatch(line):
-            width = max(width, line.count("|"))
-        cells += width
     options = pyromark.Options.ENABLE_STRIKETHROUGH
-    return options if cells > len(text) + _SPARE_CELLS else options | pyromark.Options.ENABLE_TABLES
+    return options if has_padded_tables(text) else options | pyromark.Options.ENABLE_TABLES

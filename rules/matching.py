@@ -106,11 +106,15 @@ def unmet_condition(event: Event, rule: Rule, name: str, *, unread: bool = False
         return "mention"
     if rule.labels is not None and not labels & {label.lower() for label in rule.labels}:
         return "labels"
-    if rule.text is not None and not unread:
-        is_found = _search(event.text, rule.text)
-        if not (rule.action is Action.DROP if is_found is None else is_found):  # in doubt, nothing is allowed
-            return "text"
+    if not unread and not fits_pattern(event.text, rule):
+        return "text"
     return None
+
+
+def fits_pattern(text: str, rule: Rule) -> bool:
+    """In doubt nothing is allowed: a drop rule matches, and no other."""
+    is_found = rule.text is None or _search(text, rule.text)
+    return rule.action is Action.DROP if is_found is None else is_found
 
 
 @text_parser

@@ -14,7 +14,7 @@ from rules.scope import Scope
 # A wrong guess costs little: a ticket with no repository can still pass the request to one.
 _QUESTION = re.compile(
     r"\A\W*(please\W+)?(what|why|how|who|where|when|which|explain|compare|research|summari[sz]e|find out|look up)\b"
-    r"|[?\uff1f\u061f]\W*\Z",
+    r"|[?\uff1f\u061f][^\w?\uff1f\u061f]*+\Z",
     re.IGNORECASE,
 )
 _ABOUT_CODE = re.compile(r"\b(repo|repository|codebase)\b|(?<!\S)`?[a-z_][\w/-]+\.(?!com|org|net|io)[a-z]{1,4}\b")

@@ -5,7 +5,7 @@ from html import escape
 
 TAGS = "(?:request|message|data|task)"  # as a pattern: all that `quoted` is given
 
-_OUR_MARKS = re.compile(rf"<(?=\s*/?\s*{TAGS}\b)|\[(?=\s*signalbox\s*\])", re.IGNORECASE)
+_OUR_MARKS = re.compile(rf"<(?=\s*+/?\s*+{TAGS}\b)|\[(?=\s*signalbox\s*\])", re.IGNORECASE)
 _ESCAPES = {"<": "&lt;", "[": "&#91;"}
 
 

@@ -16,6 +16,7 @@ from rules.access import Access
 from rules.decisions import Decision
 from rules.events import CONSOLE, Exposure, Place
 from rules.facts import Facts
+from rules.matching import fits_pattern
 from rules.policy import Action, Rule
 from rules.repositories import covers_repo
 from rules.scope import Scope
@@ -86,7 +87,7 @@ def store_wish(db: Session, router: Router, viewer: Viewer, wish: Wish, facts: F
 
 def _decides(rule: Rule, wish: Wish, access: Access) -> bool:
     """Rules for a standing job, a label or certain channels allow less than a free request, so they are passed over."""
-    if rule.text is not None and not re.search(rule.text, wish.text):
+    if not fits_pattern(wish.text, rule):
         return False
     if rule.labels is not None or (rule.channels is not None and ANY_DM not in rule.channels):
         return False

@@ -10,6 +10,7 @@ from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.issues import IssueCourier
 from router.github.marker import key_posted_with, marked
+from router.long_texts import off_the_loop
 from router.markdown import postable
 from rules.events import Place
 from tickets.writes import OpenThread, Reaction, Receipt, ThreadWrite
@@ -66,7 +67,7 @@ async def _parts(parcel: Parcel) -> dict[str, str]:
     if parcel.artifact:
         texts = await asyncio.to_thread(as_comments, parcel.artifact)
     else:
-        texts = postable(parcel.text, MAX_COMMENT_CHARS)
+        texts = await off_the_loop(len(parcel.text), postable, parcel.text, MAX_COMMENT_CHARS)
     return {f"{parcel.key}.{number}" if number else parcel.key: text for number, text in enumerate(texts)}
 
 

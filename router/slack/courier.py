@@ -7,6 +7,7 @@ from yarl import URL
 
 from router.delivery.courier import Parcel
 from router.failures import Refused, TryLater, Uncertain, Unknowable
+from router.long_texts import off_the_loop
 from router.markdown import plain
 from router.slack.client import Json, Slack
 from router.slack.errors import SlackRefused
@@ -33,7 +34,7 @@ class SlackCourier:
         if isinstance(write, Reaction):
             await self._react(parcel, channel, write.anchor)
             return Receipt()
-        layout = lay_out(parcel, self._name, self._site)
+        layout = await self._layout(parcel)
         last = layout.parts[-1]
         if isinstance(write, Whisper):
             await self._whisper(parcel, write, last, thread_ts)
@@ -49,8 +50,11 @@ class SlackCourier:
         if isinstance(parcel.write, Whisper):
             raise Unknowable("Slack keeps no record of a message that only one person sees")
         sent = await already_sent(self._slack, *_address(parcel), parcel.queued_at)
-        ts = sent.messages.get(lay_out(parcel, self._name, self._site).parts[-1].key)
+        ts = sent.messages.get((await self._layout(parcel)).parts[-1].key)
         return _receipt(parcel, ts) if ts else None
+
+    async def _layout(self, parcel: Parcel) -> Layout:
+        return await off_the_loop(len(parcel.text), lay_out, parcel, self._name, self._site)
 
     async def _post(self, parcel: Parcel, layout: Layout) -> str:
         channel, thread_ts = _address(parcel)

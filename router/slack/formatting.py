@@ -12,7 +12,7 @@ _NOTIFYING = re.compile(
 )
 _BARE_PING = re.compile(r"(?<![A-Za-z0-9])@(?=(?:[UWS][A-Z0-9]{8,}|(?i:channel|here|everyone|group))\b)")
 _LINK_OR_REFERENCE = re.compile(
-    r"\[[^\[\]]*\](?:\([^()]*\))?|https?://\S+"
+    r"\[[^\[\]\n]*+\](?:\([^()\n]*+\))?|https?://\S+"
     r"|(?<![\w&/#\\.-])(?P<repo>[A-Za-z0-9][\w-]*/[\w.-]+)?#(?P<number>[1-9][0-9]{0,8})(?![\w-])"
 )
 # chat.update refuses a `text` of over 4,000.

@@ -54,7 +54,7 @@ class Layout:
 
 def lay_out(parcel: Parcel, name: str, site: str) -> Layout:
     text = for_slack(parcel.text, site, parcel.ticket.repo if parcel.ticket else None).strip("\n")
-    texts = postable(text, MAX_PART_CHARS) if text.strip() else ["(no text)"]
+    texts = postable(text, MAX_PART_CHARS, MAX_PARTS + 1) if text.strip() else ["(no text)"]
     uploads = [parcel.upload] if parcel.upload else []
     if not isinstance(parcel.write, Say | Notice | GateRequest | GateOutcome):
         texts = [f"{texts[0]}\n\n…"] if len(texts) > 1 else texts
@@ -62,7 +62,7 @@ def lay_out(parcel: Parcel, name: str, site: str) -> Layout:
         prefix = parcel.ticket.name if parcel.ticket else "reply"
         uploads.append(Upload(f"{prefix}-{parcel.key[:12]}.md", f"{parcel.text}\n"))
         note = f"**This is only the start. All {counted(len(parcel.text), 'character')} are in the file above.**"
-        texts = [f"{postable(text, _PREVIEW_CHARS)[0]}\n\n{note}"]
+        texts = [f"{postable(text, _PREVIEW_CHARS, 1)[0]}\n\n{note}"]
     parts = [Part(f"{parcel.key}.{number}" if number else parcel.key, each) for number, each in enumerate(texts)]
     if parcel.gate and isinstance(parcel.write, GateRequest):
         parts[-1] = _with_buttons(parts[-1], parcel.gate.digest, name)

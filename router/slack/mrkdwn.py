@@ -5,6 +5,7 @@ a mention or a command counts only outside them.
 """
 
 import re
+from functools import cache
 
 from router.markdown import fenced
 
@@ -29,6 +30,7 @@ def to_markdown(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     blocks: list[str] = []
     in_quote = quotes_rest = False
+    converted = cache(_line)  # a text can have tens of thousands of lines only if most are alike
     for number, piece in enumerate(_FENCED.split(text)):
         if number % 2:
             code = fenced(_literal(piece).strip("\n"))
@@ -44,7 +46,7 @@ def to_markdown(text: str) -> str:
                 in_quote = quotes_rest or mark is not None
             if was_in_quote and not in_quote and line:
                 lines.append("")  # or Markdown would carry the quote on
-            words = _line(line[mark.end() :] if mark else line.lstrip() if follows_fence else line)
+            words = converted(line[mark.end() :] if mark else line.lstrip() if follows_fence else line)
             lines.append(_quoted(words) if in_quote else words)
         blocks.append("\n".join(lines).strip("\n").rstrip())
     return "\n\n".join(block for block in blocks if block.strip("> "))

@@ -15,6 +15,7 @@ from yarl import URL
 from adapters import clock
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.intake import Intake
+from router.long_texts import off_the_loop
 from router.slack.client import APP_TOKEN, Slack
 from router.slack.events import read_payload
 from router.slack.settings import SlackSettings
@@ -157,8 +158,9 @@ class SocketMode:
 
     async def _accept(self, link: _Link, envelope_id: str, envelope: dict[str, Any]) -> None:
         payload = envelope.get("payload")
+        payload = payload if isinstance(payload, dict) else envelope
         try:
-            await self._intake.store(read_payload(payload if isinstance(payload, dict) else envelope))
+            await self._intake.store(await off_the_loop(len(str(payload)), read_payload, payload))
         except LedgerUnavailable as error:
             log.error("slack.not_stored", error=error)  # with no ack, Slack delivers it again
             return

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from router.intake import Intake
+from router.long_texts import off_the_loop
 from router.slack.events import read_payload
 from router.webhooks import Rejected, read_body
 from tickets.ledger import LedgerUnavailable
@@ -67,7 +68,7 @@ class SlackWebhook:
             )
         try:
             payload = parse_body(body)
-            arrival = read_payload(payload)
+            arrival = await off_the_loop(len(body), read_payload, payload)
         except (ValueError, RecursionError) as error:
             raise Rejected(400, f"the body is not a Slack payload: {error}") from None
         await self._intake.store(arrival, ACK_SECONDS)

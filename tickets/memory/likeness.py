@@ -5,7 +5,7 @@ from functools import lru_cache
 
 _LETTERS = r"[\w\u0300-\u036f\u0900-\u0eff]+"  # \w leaves out accents and vowel signs
 # Flags, paths and versions stay whole, so that `-v` is not `-V`, and 3.11 is not 11.3.
-_WORD = re.compile(rf"[-./~$@]*{_LETTERS}(?:[-./:=@']+{_LETTERS})*[+#/*%]*|!?[<>=&|]+")
+_WORD = re.compile(rf"[-./~$@]{{0,9}}+{_LETTERS}(?:[-./:=@']+{_LETTERS})*[+#/*%]*|!?[<>=&|]+")
 _LEADING_CLAUSE = re.compile(r"((?:to|in|on|for|before|after|when|if) [^,]+), ([^,]+)", re.IGNORECASE)
 _FILLER = frozenset({"an", "the", "please", "always", "do", "does", "is", "are"})
 _NEGATION = re.compile(r"not|no|never|cannot|dont|\w+n't")

@@ -11,12 +11,17 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from adapters.text import decoded
+from rules.markdown import has_padded_tables, normalised
 from tickets.ledger import Refusal
 
 MAX_SLIDES = 60
 MAX_OUTLINE_BYTES = 100_000
+# The parser is slow over each piece of markup, and reads on from each note to the next empty line or heading.
+_MAX_MARKS, _MAX_LINES_IN_A_ROW = 10_000, 150
 CHART_KINDS = ("bar", "column", "line", "pie")
 _MAX_SERIES, _MAX_POINTS = 6, 40
+_MARKS = re.compile(r"[\[\]*_`|<>&\\#]|[-+.)](?=\s)|\S *+\n")
+_BREAK = re.compile(r"^(?:[ \t]*+$|#{1,3} )", re.MULTILINE)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -84,10 +89,11 @@ class Slide:
 def parse(content: bytes) -> list[Slide]:
     if len(content) > MAX_OUTLINE_BYTES:
         raise Refusal(f"An outline holds at most {MAX_OUTLINE_BYTES:,} bytes.")
-    text = decoded(content)
+    text = normalised(_NOT_IN_XML.sub("", decoded(content)))
+    _check_cost(text)
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("lheading")
     slides: list[Slide] = []
-    for node in Node(markdown.parse(_NOT_IN_XML.sub("", text))).children:
+    for node in Node(markdown.parse(text)).children:
         if node.tag in ("h1", "h2"):
             slides.append(Slide(_line(node), _paragraph(node), is_divider=node.tag == "h1"))
         elif not slides:
@@ -97,6 +103,15 @@ def parse(content: bytes) -> list[Slide]:
     if not 0 < len(slides) <= MAX_SLIDES:
         raise Refusal(f"The outline has {len(slides)} slides, and a deck needs 1 to {MAX_SLIDES}.")
     return slides
+
+
+def _check_cost(text: str) -> None:
+    if len(_MARKS.findall(text)) > _MAX_MARKS:
+        raise Refusal(f"An outline holds at most {_MAX_MARKS:,} lines and characters of markup. Use fewer.")
+    if any(run.count("\n") > _MAX_LINES_IN_A_ROW for run in _BREAK.split(text)):
+        raise Refusal(f"An outline holds at most {_MAX_LINES_IN_A_ROW} lines in a row. Start another slide.")
+    if has_padded_tables(text):
+        raise Refusal("The rows of a table in the outline lack most of their cells. Write each row in full.")
 
 
 def _add(slide: Slide, node: Node) -> None:

@@ -19,7 +19,7 @@ from worker.memory.search import Search
 _HEADING = "Facts from earlier tickets. Any may be out of date, and the newer of two that disagree is likelier."
 _WHAT = "memory"
 _WRAPPING_BYTES = len(f"[signalbox] {_HEADING}\n{quoted('data', '', what=_WHAT)}")
-_OUR_TAGS = re.compile(rf"</?{TAGS}\b[^>]*>")
+_OUR_TAGS = re.compile(rf"</?{TAGS}\b[^<>]*>")
 _QUERY_CHARS = 4_000
 
 

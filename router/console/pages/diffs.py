@@ -1,4 +1,4 @@
-"""A git diff as rows to display. It is cut into pages by length, so that no page costs more than its own rows."""
+"""A git diff as rows to display. It is cut into pages by length and by rows, so that none costs much."""
 
 import codecs
 import re
@@ -12,6 +12,7 @@ _FILE, _HUNK = "\ndiff --git ", "\n@@ "
 _RANGES = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
 _SAID_BY_THE_HEADING = ("index ", "--- ", "+++ ")
+_MOST_ROWS = re.compile(r"[^\n]*+(?:\n[^\n]*+){4000}")  # a row costs far more than a character
 _LONGEST_WHOLE_LINE = 2_000  # a longer one can be cut between two pages
 
 
@@ -45,10 +46,13 @@ class DiffPage:
 
 def page_of(diff: str, number: int, chars: int) -> DiffPage:
     text = f"\n{redact_diff(diff)}"  # now every line starts with a newline
-    pages = -(-len(text) // chars)
-    pages -= pages > 1 and _cut(text, (pages - 1) * chars) == len(text)
+    cuts = [0]
+    while cuts[-1] < len(text):
+        rows = _MOST_ROWS.match(text, cuts[-1], cuts[-1] + chars)
+        cuts.append(_cut(text, rows.end() if rows else cuts[-1] + chars))
+    pages = len(cuts) - 1
     number = min(number, pages)
-    start, end = _cut(text, (number - 1) * chars), _cut(text, number * chars)
+    start, end = cuts[number - 1 : number + 1]
     files, at = [], text.rfind(_FILE, 0, start + len(_FILE))
     while 0 <= at < end:
         following = text.find(_FILE, at + 1)

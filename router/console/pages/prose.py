@@ -1,87 +1,120 @@
 """Other people's text as HTML that does nothing and hides nothing."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
-from markdown_it import MarkdownIt
-from markdown_it.renderer import RendererHTML
-from markdown_it.token import Token
 from markupsafe import Markup, escape
+from pyromark.event import Event, Range
 
 from adapters.redaction import redact_known
+from rules.markdown import events_with_ranges, has_link_definitions, normalised
 
-# Longer text is shown as it was written: the parser is slow enough for one message to hold up a page.
+# Text that is longer, has more markup or nests deeper is shown as it was written, since a page holds many.
 _MAX_MARKDOWN_CHARS = 20_000
+_MAX_EVENTS = 8_000
+_MAX_DEPTH = 40
+_MAX_MARKED = 1_000  # further unseen characters get their code, but no element
 # Controls, and whatever has no width or changes the order in which its neighbours are displayed.
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164"
     "\ud800-\udfff\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e01ef]"
 )
 _SAFE_LINK = re.compile(r"https?://[^/\\\s]|mailto:", re.IGNORECASE)
+_ELEMENTS = {
+    "Paragraph": "p",
+    "HtmlBlock": "p",
+    "Item": "li",
+    "Emphasis": "em",
+    "Strong": "strong",
+    "TableRow": "tr",
+}
 
 
 def exact(text: str) -> Markup:
     """Every character as it is, and those that cannot be seen by their code."""
-    return Markup(_UNSEEN.sub(_spell, escape(redact_known(text))))
+    return _with_unseen_spelt(escape(redact_known(text)))
 
 
 def markdown(text: str) -> Markup:
-    if len(text) > _MAX_MARKDOWN_CHARS:
-        return Markup('<pre class="verbatim">{}</pre>').format(exact(text))
-    return _rendered(redact_known(text))
+    html = _rendered(normalised(redact_known(text))) if len(text) <= _MAX_MARKDOWN_CHARS else None
+    return Markup('<pre class="verbatim">{}</pre>').format(exact(text)) if html is None else _with_unseen_spelt(html)
 
 
 def is_safe_link(url: str) -> bool:
     return bool(_SAFE_LINK.match(url))
 
 
-@lru_cache(512)
-def _rendered(text: str) -> Markup:
-    return Markup(_UNSEEN.sub(_spell, _PARSER.render(text)))
+def _with_unseen_spelt(html: str) -> Markup:
+    marked, count = _UNSEEN.subn(lambda it: f'<span class="unseen">U+{ord(it[0]):04X}</span>', html, _MAX_MARKED)
+    if count == _MAX_MARKED:
+        marked = marked.translate({ord(each): f"[U+{ord(each):04X}]" for each in set(_UNSEEN.findall(marked))})
+    return Markup(marked)
 
 
-def _spell(match: re.Match[str]) -> str:
-    return f'<span class="unseen">U+{ord(match[0]):04X}</span>'
+def _rendered(text: str) -> str | None:
+    # A link definition renders as nothing, which would let a text carry words that its reader never sees.
+    if has_link_definitions(text):
+        return None
+    source = text.encode()
+    html: list[str] = []
+    ends: list[str] = []
+    for event, span in events_with_ranges(text):
+        if len(html) > _MAX_EVENTS or len(ends) > _MAX_DEPTH:
+            return None
+        match event:
+            case {"Start": _}:
+                start, end = _around(event, source, span, is_in_head=ends[-1:] == ["</tr></thead>"])
+                html.append(start)
+                ends.append(end)
+            case {"End": _}:
+                html.append(ends.pop())
+            case {"Text": str(words)} | {"InlineHtml": str(words)}:
+                html.append(escape(words))
+            case {"Html": str(words)}:
+                html.append(str(escape(words)).replace("\n", "<br>\n"))
+            case {"Code": str(words)}:
+                html.append(f"<code>{escape(words)}</code>")
+            case "Rule":
+                html.append("<hr>\n")
+            case _:
+                html.append("<br>\n")
+    return "".join(html)
 
 
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return is_safe_link(url)
+def _around(event: Event, source: bytes, span: Range, *, is_in_head: bool) -> tuple[str, str]:
+    """What goes before and after an element's content. No attribute comes from the text but a link's address."""
+    match event:
+        case {"Start": {"Link": {"dest_url": str(url), "link_type": kind}}}:
+            return _link(f"mailto:{url}" if kind == "Email" else url)
+        case {"Start": {"Image": {"dest_url": str(url)}}}:
+            start, end = _link(url)
+            return f"!{start}", end
+        case {"Start": {"Heading": _}}:
+            return '<p class="heading">', "</p>\n"  # so that a message cannot pass for part of the page
+        case {"Start": {"CodeBlock": _}}:
+            return "<pre><code>", "</code></pre>\n"
+        case {"Start": {"List": first}}:
+            return ("<ul>", "</ul>\n") if first is None else (f'<ol start="{first}">', "</ol>\n")
+        case {"Start": "Strikethrough"}:  # one tilde means "about"
+            return ("<s>", "</s>") if source.startswith(b"~~", span["start"]) else ("~", "~")
+        case {"Start": "TableHead"}:
+            return "<thead><tr>", "</tr></thead>"
+        case {"Start": "TableCell"}:
+            element = "th" if is_in_head else "td"
+        case {"Start": str(name)}:
+            element = _ELEMENTS[name]
+        case {"Start": {"Table": _}}:
+            element = "table"
+        case _:
+            element = "blockquote"
+    return f"<{element}>", f"</{element}>"
 
 
-class _Renderer(RendererHTML):
-    """Writes no attribute from the text but a link's address, which the parser has percent-encoded."""
-
-    def renderAttrs(self, token: Token) -> str:  # type: ignore[override]
-        if token.type == "link_open":
-            return f' href="{escape(token.attrs["href"])}" rel="noopener noreferrer nofollow" target="_blank"'
-        return f' start="{int(token.attrs["start"])}"' if "start" in token.attrs else ""
-
-    def fence(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        return f"<pre><code>{escape(tokens[idx].content)}</code></pre>\n"
-
-    def heading_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        return '<p class="heading">'  # so that a message cannot pass for part of the page
-
-    def heading_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        return "</p>\n"
-
-    def link_close(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Says where a link leads, since its words can claim anything."""
-        opening = next(tokens[at] for at in range(idx, -1, -1) if tokens[at].type == "link_open")
-        try:
-            host = urlsplit(str(opening.attrs["href"])).hostname
-        except ValueError:
-            host = None
-        return f'</a> <span class="host">({escape(host)})</span>' if host else "</a>"
-
-
-# A link definition renders as nothing, which would let a text carry words that its reader never sees.
-_PARSER = (
-    _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-    .enable(["table", "strikethrough"])
-    .disable(["image", "reference"])
-)
+def _link(url: str) -> tuple[str, str]:
+    """Says where it leads, since its words can claim anything."""
+    if not is_safe_link(url):
+        return "[", f"]({escape(url)})"
+    address = quote(url, safe="%;/?:@&=+$,!*'()#")
+    host = urlsplit(address).hostname
+    start = f'<a href="{escape(address)}" rel="noopener noreferrer nofollow" target="_blank">'
+    return start, f'</a> <span class="host">({escape(host)})</span>' if host else "</a>"
