@@ -128,7 +128,7 @@ def _code_lines(text: str) -> set[int]:
     """The numbers of the lines in blocks of code."""
     if not any(mark in text for mark in ("```", "~~~", "    ", "\t")):
         return set()
-    text = markdown.with_github_tables(text)
+    text = markdown.as_github_reads(text)
     source = text.encode()
     numbers: set[int] = set()
     line = position = 0
@@ -173,7 +173,7 @@ def _defuse_bluntly(text: str) -> str:
 
 
 def _is_harmless(text: str) -> bool:
-    text = markdown.with_github_tables(text)
+    text = markdown.as_github_reads(text)
     # A link definition is rendered as nothing, and padded tables are not parsed as GitHub would parse them.
     if markdown.has_link_definitions(text) or markdown.has_padded_tables(text):
         return False

@@ -24,15 +24,18 @@ def normalised(text: str) -> str:
     return _UNPARSABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def with_github_tables(text: str) -> str:
-    """Starts a table's rows with a pipe, which the parser may need and GitHub does not. Code can gain one too."""
-    text = normalised(text)
+def as_github_reads(text: str) -> str:
+    """Unlike GitHub, the parser takes a form feed for a blank line, and may need a pipe at the start of a row.
+
+    Lines keep their numbers, but code can change.
+    """
+    text = normalised(text).replace("\f", "\xa0").replace("\v", "\ufffd")
     return _BARE_ROW.sub(r"\g<0>|", text) if _DELIMITER_ROW.search(text) else text
 
 
 def html(text: str) -> str:
     """Raw HTML passes through."""
-    text = with_github_tables(text)
+    text = as_github_reads(text)
     return pyromark.html(text, options=_options(text))
 
 

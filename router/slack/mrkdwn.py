@@ -22,7 +22,7 @@ _TAKEN_FOR_MARKUP = re.compile(
 )
 # They would cancel the escape that follows them, or the start of a code span.
 _BACKSLASHES = re.compile(r"(?<!\\)\\++(?=[`<~]|$)")
-_TAKEN_FOR_A_BLOCK = re.compile(r"^(\s*(?:[-+*]\s+|\d+[.)]\s+)*)(<(?=[A-Za-z/]))")
+_TAKEN_FOR_A_BLOCK = re.compile(r"^(\s*(?:[-+*]\s+|\d+[.)]\s+)*)(<(?=[A-Za-z/])|>)")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 
