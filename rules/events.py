@@ -129,7 +129,6 @@ class Event(BaseModel, frozen=True):
     edited_at: datetime | None = None  # of text that polling found already edited, by nobody knows whom
     recipient: str | None = None  # our own Slack id, if the payload gives it
     is_aside: bool = False  # a button or a slash command, which only its sender sees
-    response_url: str | None = None  # where a slash command can be answered, in any channel
     answer: str | None = None  # the end of `text`, where that answers a question about the rest
     passed_from: int | None = None  # the ticket in another repository that passed this request on
 

@@ -65,6 +65,7 @@ class Authority(BaseModel, extra="forbid", frozen=True):
     fetch: Literal["listed", "public"] = "listed"
     writes: Writes = NO_WRITES
     draft: bool = False  # its pull requests open as drafts
+    shared_channels: bool = False  # private work may be shown where another organisation reads
 
     @field_validator("approvers", mode="before")
     @classmethod

@@ -124,7 +124,7 @@ def _write(row: Outgoing, gate: Gate | None) -> Report:
         "state": row.state,
         "destination": row.destination,
         "digest": gate.digest if gate else None,
-        "arguments": row.write.model_dump(mode="json", exclude={"kind", "text", "response_url"}),
+        "arguments": row.write.model_dump(mode="json", exclude={"kind", "text"}),
         "text": redact(row.text or getattr(row.write, "text", "")) or None,
         "receipt": row.receipt.model_dump(mode="json") if row.receipt else None,
         "error": row.error,

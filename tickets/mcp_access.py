@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters.mcp.settings import McpServer, matches
@@ -10,7 +11,9 @@ from rules.events import GITHUB
 from rules.policy import Policy
 from tickets import audit, outbox
 from tickets.records import TERMINAL
-from tickets.schema import Mandate, Ticket
+from tickets.schema import AuditEntry, Mandate, Ticket
+
+_CONFIDED = "ticket.confided_in"
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,15 @@ def permits(policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, ma
 def note_reading(db: Session, ticket: Ticket, name: str, server: McpServer) -> None:
     ticket.read_outsider = True  # anybody may have written what a server returns
     # On GitHub it has got here only in a private repository, and a repository on this disk is published nowhere.
-    if server.private and ticket.confided_in is None and ticket.source != GITHUB and not outbox.is_local(ticket.repo):
-        ticket.confided_in = ticket.thread
-        audit.record(db, ticket, audit.ROUTER, "ticket.confided_in", server=name)
+    is_private = server.private and ticket.source != GITHUB and not outbox.is_local(ticket.repo)
+    if is_private and not has_read_private(db, ticket):
+        ticket.confided_in = ticket.confided_in or ticket.thread
+        audit.record(db, ticket, audit.ROUTER, _CONFIDED, server=name)
+
+
+def has_read_private(db: Session, ticket: Ticket) -> bool:
+    entries = select(AuditEntry.details).where(AuditEntry.ticket_id == ticket.id, AuditEntry.action == _CONFIDED)
+    return any("server" in details for details in db.scalars(entries))
 
 
 def _bar(ticket: Ticket, server: McpServer) -> str | None:

@@ -32,6 +32,7 @@ class Notice(BaseModel, frozen=True):
     place: Place
     text: str
     offers_resume: bool = False
+    is_for_anyone: bool = False  # it tells nothing about its ticket
     remarks: tuple[int, ...] = ()  # those that it shows
 
 
@@ -55,7 +56,6 @@ class Whisper(BaseModel, frozen=True):
     place: Place
     account: str
     text: str
-    response_url: str | None = None
 
 
 class OpenThread(BaseModel, frozen=True):

@@ -9,7 +9,7 @@ from router.routing.lookups import with_facts
 from router.slack import reads
 from rules.access import Access
 from rules.events import GITHUB, SLACK, Actor, Exposure, Place
-from rules.facts import ExposureOf, known
+from rules.facts import ExposureOf, Standing, known
 from rules.policy import Rule
 from rules.scope import GateName
 from tickets.need_items import Need
@@ -61,6 +61,9 @@ class Deciders:
         async def attempt() -> bool:
             if not _has_the_right(access, matter):
                 return False
+            is_outsider = known(self._facts, Standing(access.actor.id)) == reads.OUTSIDER
+            if is_outsider and not matter.rule.shared_channels:
+                return False  # a reminder quotes what their channel may not have been shown
             threads = {matter.ticket.thread, matter.ticket.confided_in, matter.need.thread}
             return all([await self._may_read(access, Place(thread=each), matter) for each in threads if each])
 

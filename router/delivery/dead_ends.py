@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from router import artifact_wording
+from router import artifact_wording, shared_channels
 from router.delivery import tool_calls
 from tickets import audit, errands, events, gates, inbox, leases, lifecycle, outbox
 from tickets.schema import Gate, Outgoing, StoredEvent, Ticket
@@ -14,6 +14,7 @@ from tickets.writes import (
     Dispatch,
     GatedWrite,
     GateOutcome,
+    Notice,
     OpenThread,
     Post,
     Reaction,
@@ -70,11 +71,27 @@ def fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
         lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} failed: {error}", tell=not is_post)
 
 
+def withhold(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
+    """For a post that another organisation would read. What the worker said is kept, and a resume tries it again."""
+    assert isinstance(row.write, Post | Share)
+    notice = Notice(place=row.write.place, text=shared_channels.NOTICE, is_for_anyone=True)
+    is_news = not any(each.write == notice for each in outbox.of_ticket(db, ticket.id))
+    if isinstance(row.write, Notice | Status):
+        outbox.close(db, row, WriteState.WITHDRAWN, why)
+    else:
+        is_news |= not ticket.state.is_halted
+        outbox.close(db, row, WriteState.FAILED, why)
+        audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=why)
+        lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} was not posted: {why}.", tell=False)
+    if is_news:
+        outbox.post(db, ticket, notice)
+
+
 def _give_up_event(db: Session, row: Outgoing, write: OpenThread, error: str) -> None:
     stored = leases.locked(db, StoredEvent, write.event_id)
     assert stored and stored.content
     events.set_aside(db, stored, f"its thread could not be started: {error}")
     if (event := stored.content).is_aside:
         text = f"Nothing was started, because I cannot post here. {error}"
-        whisper = Whisper(place=event.place, account=event.sender.id, text=text, response_url=event.response_url)
+        whisper = Whisper(place=event.place, account=event.sender.id, text=text)
         outbox.post_without_ticket(db, row.rule, whisper)

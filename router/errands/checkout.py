@@ -4,6 +4,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
+from router import shared_channels
 from router.context import Router
 from router.errands import Finding, local
 from router.failures import Refused
@@ -23,6 +24,7 @@ _PUSH_SECONDS = 0.2
 
 async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
     assert ticket.repo
+    await shared_channels.check_start(router, ticket)
     if ended := await pull_ending(router, ticket):
         return ended
     mirror = await router.mirrors.of(ticket.repo)

@@ -61,7 +61,9 @@ async def require_private_place(router: Router, ticket: Ticket) -> None:
     source, _, name = ticket.audience.partition(":")
     if source == GITHUB and (await reads.repository(router.github, name)).is_public:
         raise Refusal("This thread is public, so only public repositories can be mounted.")
-    if source == SLACK and await slack_reads.is_shared_outside(router.slack, name):
+    rule = await router.rule_of(ticket)
+    may_be_shared = rule is not None and rule.shared_channels
+    if source == SLACK and not may_be_shared and await slack_reads.is_shared_outside(router.slack, name):
         raise Refusal("This channel is shared with another organisation, so only public repositories can be mounted.")
 
 

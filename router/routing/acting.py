@@ -135,7 +135,7 @@ class Acting:
     def tell(self, text: str) -> None:
         """Signalbox's own answer to the sender, as openly as they spoke."""
         event = self.event
-        whisper = Whisper(place=event.place, account=event.sender.id, text=text, response_url=event.response_url)
+        whisper = Whisper(place=event.place, account=event.sender.id, text=text)
         write = whisper if event.is_aside else Notice(place=event.place, text=text)
         outbox.post_without_ticket(self.db, self.stored.rule, write)
 

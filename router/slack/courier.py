@@ -9,6 +9,7 @@ from router.delivery.courier import Parcel
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.long_texts import off_the_loop
 from router.markdown import plain
+from router.slack import response_urls
 from router.slack.client import Json, Slack
 from router.slack.errors import SlackRefused
 from router.slack.layout import Layout, Part, lay_out
@@ -95,9 +96,14 @@ class SlackCourier:
             await self._write("chat.postEphemeral", parcel, part, user=whisper.account, thread_ts=thread_ts)
         except SlackRefused:
             # A slash command can come from anywhere, and brings an address for its answer.
-            if (url := self._slack.wire.own_address(whisper.response_url or "", "hooks")) is None:
+            address = response_urls.recall(_address(parcel)[0], whisper.account)
+            if url := self._slack.wire.own_address(address, "hooks"):
+                await self._respond(parcel, url, part)
+            elif address or thread_ts:
                 raise
-            await self._respond(parcel, url, part)
+            else:  # another process took the command, so the answer goes by DM
+                direct = replace(parcel, write=whisper.model_copy(update={"place": place_of(whisper.account)}))
+                await self._write("chat.postMessage", direct, part, mrkdwn=False, **_QUIET)
 
     async def _respond(self, parcel: Parcel, url: URL, part: Part) -> None:
         # That host answers a Markdown block with a 500.

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from adapters import clock
 from adapters.text import one_line, storable
-from router.slack import messages
+from router.slack import messages, response_urls
 from router.slack.messages import NoEvent
 from router.slack.mrkdwn import to_markdown
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON, place_of, time_of
@@ -29,7 +29,7 @@ _NOTES = {
     "url_verification": "Slack checked the request URL",
     "app_rate_limited": "Slack is holding events back, past 30,000 an hour; catching up fetches the messages",
 }
-_CREDENTIALS = ("token", "bot_access_token", "response_url", "response_urls")
+_CREDENTIALS = frozenset({"token", "bot_access_token", "secret", "response_url", "response_urls", "permalink_public"})
 
 
 def is_from_slack(payload: dict[str, Any]) -> bool:
@@ -39,7 +39,7 @@ def is_from_slack(payload: dict[str, Any]) -> bool:
 
 
 def read_payload(payload: dict[str, Any]) -> Arrival:
-    body = json.dumps(_without_credentials(payload)).encode()
+    body = as_stored(payload)
     kind = _kind(payload)
     event = reason = error = None
     try:
@@ -55,11 +55,14 @@ def read_payload(payload: dict[str, Any]) -> Arrival:
     return Arrival(SLACK, named_as or hashlib.sha256(body).hexdigest(), kind, body, event, sender, reason, error)
 
 
-def _without_credentials(payload: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in payload.items() if name not in _CREDENTIALS}
-    if isinstance(inner := kept.get("event"), dict):
-        kept["event"] = {name: value for name, value in inner.items() if name not in _CREDENTIALS}
-    return kept
+def as_stored(payload: dict[str, Any]) -> bytes:
+    return json.dumps(_without_credentials(payload)).encode()
+
+
+def _without_credentials(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_credentials(each) for name, each in value.items() if name not in _CREDENTIALS}
+    return [_without_credentials(each) for each in value] if isinstance(value, list) else value
 
 
 def _word(value: object) -> str:
@@ -112,6 +115,7 @@ def _exposure_by_id(channel: str) -> Exposure | None:
 
 
 def _slash_command(command: SlashCommand) -> Event:
+    response_urls.remember(command.channel_id, command.user_id, command.response_url)
     return Event(
         source=SLACK,
         kind="slash_command",
@@ -123,7 +127,6 @@ def _slash_command(command: SlashCommand) -> Event:
         place=place_of(command.channel_id),
         text=to_markdown(command.text.strip()) or Verb.STATUS,
         is_aside=True,
-        response_url=command.response_url or None,
     )
 
 

@@ -5,6 +5,9 @@ from router.slack.errors import SlackRefused
 from rules.events import Exposure
 from rules.facts import MEMBER
 
+OUTSIDER = "outsider"
+_SHARED_OUTSIDE = ("is_ext_shared", "is_pending_ext_shared", "pending_shared", "pending_connected_team_ids")
+
 
 async def standing(slack: Slack, account: str) -> str:
     user = await _user(slack, account)
@@ -16,7 +19,7 @@ async def standing(slack: Slack, account: str) -> str:
     # On Enterprise Grid, `team_id` is only one of the workspaces that a person belongs to.
     teams = [user.get("team_id"), *((user.get("enterprise_user") or {}).get("teams") or ())]
     if user.get("is_stranger") or me.team is None or me.team not in teams:
-        return "outsider"
+        return OUTSIDER
     return "guest" if user.get("is_restricted") or user.get("is_ultra_restricted") else MEMBER
 
 
@@ -34,8 +37,19 @@ async def exposure(slack: Slack, channel: str) -> Exposure:
 
 
 async def is_shared_outside(slack: Slack, channel: str) -> bool:
-    conversation = (await slack.read("conversations.info", channel=channel))["channel"]
-    return bool(conversation.get("is_ext_shared") or conversation.get("is_pending_ext_shared"))
+    """An invitation counts, since whoever accepts it can read what was said before."""
+    try:
+        conversation = (await slack.read("conversations.info", channel=channel))["channel"]
+    except SlackRefused as refusal:
+        if refusal.code != "channel_not_found":
+            raise
+        return False  # nothing can be posted there either
+    if any(map(conversation.get, _SHARED_OUTSIDE)):
+        return True
+    # `is_shared` also holds between the workspaces of one organisation.
+    if conversation.get("is_shared") and not conversation.get("is_org_shared"):
+        return True
+    return bool(conversation.get("is_im")) and await standing(slack, conversation["user"]) == OUTSIDER
 
 
 async def time_zone(slack: Slack, account: str) -> str | None:

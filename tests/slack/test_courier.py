@@ -5,12 +5,13 @@ import pytest
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.slack import uploads
 from router.slack.courier import SlackCourier
+from router.slack.events import read_payload
 from router.wording import Upload
 from signalbox.demo.serving import Response
 from tests.fakes.faults import DROP
 from tests.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
 from tests.fakes.slack_server import rate_limit
-from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, UNJOINED
+from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, REVIEWER, UNJOINED, dm_of
 from tests.slack.parcels import DIGEST, gate, parcel
 from tickets.states import GateState
 from tickets.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
@@ -147,7 +148,8 @@ def test_reacting_twice_is_no_failure(run, courier, fake, asked):
 
 
 def whisper_for(command):
-    fields = {"account": MAINTAINER, "response_url": command["response_url"]}
+    read_payload(command)
+    fields = {"account": MAINTAINER}
     return parcel(f"slack:{command['channel_id']}", "**No** ticket.", Whisper, fields)
 
 
@@ -158,6 +160,11 @@ def test_a_command_is_answered_in_any_channel(run, courier, fake, channel, text)
     assert (fake.whispered(MAINTAINER), fake.posts()) == ([text], [])
     with pytest.raises(Unknowable):
         run(courier.find(replace(whisper, is_uncertain=True)))
+
+
+def test_a_command_that_another_process_took_is_answered_by_dm(run, courier, fake):
+    run(courier.send(parcel(f"slack:{UNJOINED}", "No ticket.", Whisper, {"account": REVIEWER})))
+    assert fake.posts(dm_of(REVIEWER)) == ["No ticket."]
 
 
 def test_a_response_url_on_another_host_is_not_called(run, courier, fake):

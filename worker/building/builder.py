@@ -20,7 +20,7 @@ from worker.building.settings import BuildSettings
 from worker.building.terminal import Terminal
 from worker.building.trees import MAX_FILE_BYTES
 from worker.files import FileRefused
-from worker.registries import clients
+from worker.registries import clients, lock_urls
 from worker.sandbox.base import Engine, SandboxSpec
 from worker.sandbox.group import Group
 from worker.sandbox.quota import Quota
@@ -32,6 +32,7 @@ from worker.workspace import Workspace
 MAX_LOG_CHARS = 1_000_000
 _KEPT_LOG_CHARS = 50_000
 REWRITTEN = "rewritten"  # in the home folder
+_NAMES_MIRROR = "{} could not be updated without naming this host's package mirror, so a person has to update it."
 # Tests that commit in a repository of their own expect the user to have a name.
 _GIT_USER = b"[user]\nname = Signalbox\nemail = signalbox@localhost\n"
 # Copies of what is installed already, which would double the size of every workspace.
@@ -86,11 +87,12 @@ class Builder:
             paths = [path.rstrip("/") for path in added if folders.below(built.files, path)]
             # A fallback that an outage made necessary is not what later tickets should get.
             met_outage = bool(running.notes) and egress.had_outage
+            rewritten, unfit = await _keep_rewritten(built, LockFiles(recipe), egress) if edits else ([], [])
             manifest = Manifest(
                 source=checkout.commit if edits is None and not met_outage else owner,
-                notes=tuple(dict.fromkeys(running.notes)),
+                notes=(*dict.fromkeys(running.notes), *(_NAMES_MIRROR.format(path) for path in unfit)),
                 log=_readable(head_and_tail(running.log, _KEPT_LOG_CHARS)) if running.notes else "",
-                rewritten=await _keep_rewritten(built, LockFiles(recipe)) if edits else (),
+                rewritten=tuple(rewritten),
                 has_build=await holds_build(built, paths),
                 met_outage=met_outage,
                 is_unconfined=engine.name == "none",
@@ -146,17 +148,25 @@ async def create_staged(workspace: Workspace, checkout: Checkout, edits: Edits |
     workspace.prepare_mount_point()
 
 
-async def _keep_rewritten(built: Workspace, lock_files: LockFiles) -> tuple[str, ...]:
-    """The worker has no network, so this is how it gets a lock file that matches its manifest."""
+async def _keep_rewritten(built: Workspace, lock_files: LockFiles, egress: Egress) -> tuple[list[str], list[str]]:
+    """The worker has no network, so this is how it gets a lock file that matches its manifest.
+
+    Returns those that are kept, and those that would give the host's mirror away.
+    """
     await built.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
     changed = await built.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-    kept = []
+    kept, unfit = [], []
     for path in lock_files.among(dict.fromkeys(changed, "")):
         with suppress(FileRefused):
             content = files.read(built.files, path, limit=MAX_FILE_BYTES)
-            files.write(built.scratch, f"{REWRITTEN}/{path}", content, limit=MAX_FILE_BYTES)
+            before = await built.git.raw("cat-file", "blob", f":0:{path}")
+            public = await asyncio.to_thread(lock_urls.without_mirrors, content, before, egress.allowlist)
+            if public is None:
+                unfit.append(printable(path))
+                continue
+            files.write(built.scratch, f"{REWRITTEN}/{path}", public, limit=MAX_FILE_BYTES)
             kept.append(printable(path))
-    return tuple(kept)
+    return kept, unfit
 
 
 def _tidy(built: Workspace) -> None:
