@@ -142,7 +142,33 @@ class OnDefaultBranch:
         return f"whether {self.commit[:12]} is on the default branch of {self.repo}"
 
 
-Fact = Permission | InTeam | InSlackGroup | OwnLogin | OwnWrite | Standing | ExposureOf | FileText | OnDefaultBranch
+@dataclass(frozen=True)
+class NameOf:
+    """That GitHub has been asked about a repository's id and name, and the ledger has its answer."""
+
+    github_id: int
+    repo: str
+
+    @property
+    def key(self) -> str:
+        return f"name:{self.github_id}:{self.repo}".lower()
+
+    def __str__(self) -> str:
+        return f"whether {self.repo} has been renamed"
+
+
+Fact = (
+    NameOf
+    | Permission
+    | InTeam
+    | InSlackGroup
+    | OwnLogin
+    | OwnWrite
+    | Standing
+    | ExposureOf
+    | FileText
+    | OnDefaultBranch
+)
 
 
 class FactNeeded(Exception):

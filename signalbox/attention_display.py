@@ -12,13 +12,14 @@ from signalbox.display import TONE_COLOURS, say, say_indented
 from tickets.digest import Account, Entry
 from tickets.need_items import Kind, Need
 from tickets.needs import Page
+from tickets.schema import Pause
 
 _TEXT_CHARS = 400
 
 
-def print_inbox(page: Page, paused_by: str | None, flags: str, config: Config) -> None:
+def print_inbox(page: Page, pause: Pause | None, flags: str, config: Config) -> None:
     """`flags` is added to each command, so that it acts on the same ledger when it is pasted."""
-    _print_pause(paused_by, None)
+    _print_pause(pause.by if pause else None, pause.why if pause else None)
     if not page.total:
         say("Nothing needs you.")
         return

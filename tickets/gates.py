@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from rules.events import SLACK, Place
 from rules.policy import Action, Policy
+from rules.renames import moved_place
 from rules.scope import STAGES, GateName
 from tickets import askers, audit, errands, inbox, mandates, outbox, remarks
 from tickets.ledger import Refusal
@@ -186,11 +187,18 @@ def release(db: Session, ticket: Ticket, gate: Gate) -> None:
         landing = Enqueue() if gate.content.uses_queue else Merge()
         outbox.perform(db, ticket, MarkReady() if gate.content.marks_ready else landing, gate)
     elif isinstance(gate.content, ReplyContent):
-        outbox.post(db, ticket, gate.content.write or Say(place=gate.content.place, text=gate.content.text), gate)
+        write = gate.content.write or Say(place=gate.content.place, text=gate.content.text)
+        outbox.post(db, ticket, write.model_copy(update={"place": _as_named_now(ticket, write.place)}), gate)
     elif isinstance(gate.content, FileContent):
-        outbox.post(db, ticket, Share(place=gate.content.place, artifact_id=gate.content.artifact_id), gate)
+        place = _as_named_now(ticket, gate.content.place)
+        outbox.post(db, ticket, Share(place=place, artifact_id=gate.content.artifact_id), gate)
     elif isinstance(gate.content, CallContent):
         outbox.call_tool(db, ticket, gate)
+
+
+def _as_named_now(ticket: Ticket, place: Place) -> Place:
+    """The repository may have been renamed since the request."""
+    return moved_place(place, ticket.repo) if ticket.repo else place
 
 
 def supersede(

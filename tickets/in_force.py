@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from rules.policy import Policy
+from rules.renames import Rename, policy_after, tables_after
 from tickets.settings import Budgets
 
 # Each table holds the router's keys and the worker's, whose types this package cannot import.
@@ -15,11 +16,17 @@ _seen: "ContextVar[dict[InForce, tuple[Policy, Budgets, _Tables]] | None]" = Con
 
 class InForce:
     def __init__(self, policy: Policy, budgets: Budgets, repos: _Tables | None = None) -> None:
-        self._current = (policy, budgets, repos or {})
+        self._current = self._written = (policy, budgets, repos or {})
+        self._renames: tuple[Rename, ...] = ()
 
     @property
     def policy(self) -> Policy:
         return self._read()[0]
+
+    @property
+    def written(self) -> Policy:
+        """As the config has it, with whatever names repositories had then."""
+        return self._written[0] if self._renames else self.policy
 
     @property
     def budgets(self) -> Budgets:
@@ -31,7 +38,13 @@ class InForce:
 
     def replace(self, policy: Policy, budgets: Budgets, repos: _Tables | None = None) -> None:
         """With no `repos`, the tables stay."""
-        self._current = (policy, budgets, self._current[2] if repos is None else repos)
+        self._written = (policy, budgets, self._written[2] if repos is None else repos)
+        self._current = (policy_after(self._renames, policy), budgets, tables_after(self._renames, self._written[2]))
+
+    def follow(self, renames: tuple[Rename, ...]) -> None:
+        if renames != self._renames:
+            self._renames = renames
+            self.replace(*self._written)
 
     def _read(self) -> tuple[Policy, Budgets, _Tables]:
         seen = _seen.get()

@@ -86,7 +86,7 @@ def _pushed(db: Session, ticket: Ticket, gate: Gate, change: ChangeContent) -> N
         if (
             change.theirs
             and change.evidence
-            and (thread := thread_of(change.repo, change.theirs.number)) != gate.thread
+            and (thread := thread_of(ticket.repo or "", change.theirs.number)) != gate.thread
         ):
             pushed = Notice(place=Place(thread=thread), text=f"Pushed {change.commit[:12]} to this branch.")
             outbox.post(db, ticket, pushed, gate)  # with a gate, it is posted below that gate's evidence
@@ -120,9 +120,10 @@ def _pull_written(db: Session, ticket: Ticket, change: ChangeContent, receipt: R
     number, verb = int(receipt.ref), "updated" if ticket.pull else "opened as a draft" if receipt.is_draft else "opened"
     if ticket.pull is None:
         ticket.pull = number
-        threads.follow(db, ticket, thread_of(change.repo, number), pull=number)
+        thread = thread_of(ticket.repo or "", number)
+        threads.follow(db, ticket, thread, pull=number)
         # After a crash, people may have reviewed it before this receipt could be recorded.
-        events.reroute_since(db, thread_of(change.repo, number), datetime.fromtimestamp(0, UTC))
+        events.reroute_since(db, thread, datetime.fromtimestamp(0, UTC))
         if change.is_draft and not receipt.is_draft:
             outbox.notify(db, ticket, f"#{number} is an ordinary pull request, because GitHub offers no drafts here.")
     _tell_worker(db, ticket, verb)

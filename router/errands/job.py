@@ -17,7 +17,8 @@ from router.errands.deploy import review_deploy
 from router.errands.queue import watch_queue
 from router.errands.repairs import read_failures, with_red_branch
 from router.failures import Failure, Refused
-from tickets import absence, approvals, audit, errands, inbox, leases, lifecycle
+from router.github import renames
+from tickets import absence, approvals, audit, errands, inbox, leases, lifecycle, repositories
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work
 from tickets.schema import Errand, Gate, Ticket
@@ -27,6 +28,8 @@ log = structlog.get_logger()
 
 # Five minutes by default. No event says that a conversation was resolved, or a rule lifted.
 _LONGEST_PAUSE_POLLS = 15
+# The API redirects from a repository's old name, but git is not allowed to.
+_USE_GIT = (ErrandKind.CHECKOUT, ErrandKind.REVIEW_CHANGE, ErrandKind.UPDATE_BRANCH)
 _DOING = {
     ErrandKind.CHECKOUT: "Fetching the repository",
     ErrandKind.REVIEW_CHANGE: "Preparing the change",
@@ -45,6 +48,7 @@ class ErrandJob:
     work: Work = Work.ERRANDS
 
     def claim(self, db: Session, limit: int) -> list[Lease[Errand]]:
+        repositories.refresh(db, self.router.in_force)
         return errands.claim(db, limit, self.router.timing.lease_seconds, self.router.only)
 
     async def handle(self, lease: Lease[Errand]) -> None:
@@ -54,6 +58,9 @@ class ErrandJob:
         try:
             if lease.attempt > failures.MAX_ATTEMPTS:
                 raise Failure("the router died on every attempt")
+            if errand.kind in _USE_GIT:
+                await renames.follow(self.router, ticket.repo)
+                ticket = await ledger.read(Session.get_one, Ticket, errand.ticket_id)
             finding = await self._run(errand, ticket)
         except Failure as error:
             await ledger.write(self.record_error, lease, error)
@@ -127,7 +134,7 @@ class ErrandJob:
                 return await update_branch(self.router, ticket)
             case ErrandKind.WATCH_QUEUE:
                 assert errand.subject_id
-                return await watch_queue(self.router, errand.subject_id)
+                return await watch_queue(self.router, ticket, errand.subject_id)
             case ErrandKind.READ_FAILURES:
                 return await read_failures(self.router, ticket, errand.created_at)
             case ErrandKind.EXPIRE_GATE:

@@ -16,9 +16,10 @@ from tickets.records import DeployContent
 from tickets.schema import Gate, Ticket
 
 
-async def watch_queue(router: Router, gate_id: int) -> Finding | NotYet:
+async def watch_queue(router: Router, ticket: Ticket, gate_id: int) -> Finding | NotYet:
     deploy = (await router.ledger.read(Session.get_one, Gate, gate_id)).content
     assert isinstance(deploy, DeployContent)
+    deploy = deploy.model_copy(update={"repo": ticket.repo})  # it may have been renamed
     pull = await reads.pull(router.github, deploy.repo, deploy.pull)
     if pull.is_open:
         details = await mergeability.details(router.github, deploy.repo, pull)

@@ -6,7 +6,7 @@ from typing import TypeVar
 from router.context import Router
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
-from router.github import teams
+from router.github import renames, teams
 from router.routing import own_writes
 from router.slack import groups
 from router.slack import reads as slack_reads
@@ -19,6 +19,7 @@ from rules.facts import (
     FileText,
     InSlackGroup,
     InTeam,
+    NameOf,
     OnDefaultBranch,
     OwnLogin,
     OwnWrite,
@@ -56,6 +57,8 @@ async def _look_up(router: Router, fact: Fact) -> str:
             return await router.slack_connection.own_id() if router.slack_connection else ""
         case OwnLogin():
             return await router.connection.login() if router.connection else ""
+        case NameOf():
+            return "yes" if await renames.follow(router, fact.repo, fact.github_id) else "no"
         case OwnWrite():
             return await router.ledger.read(own_writes.cause_of, fact.event)
         case Permission():

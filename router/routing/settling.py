@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 def settle(db: Session, router: Router, judgements: Sequence[Judgement]) -> None:
-    routings.record(db, router.policy, judgements)
+    routings.record(db, router.in_force.written, judgements)
     for stored, event, situation, verdict in judgements:
         stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, _worth_keeping(situation.facts)
         delay = router.timing.settle_seconds if verdict.decision is Decision.TRIAGE else 0

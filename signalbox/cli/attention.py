@@ -33,7 +33,7 @@ def inbox(
     if as_json:
         display.print_json([need.report() for need in page.items])
     else:
-        attention_display.print_inbox(page, paused.by if paused else None, _flags(config), settings)
+        attention_display.print_inbox(page, paused, _flags(config), settings)
 
 
 @app.command()

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rules.scope import Scope
 from signalbox.cli.options import ConfigFile, TicketName, existing_ledger, number_of
 from signalbox.problem import Problem
 
@@ -16,12 +17,17 @@ Digest = Annotated[str | None, typer.Argument(help="From the request; with it, n
 
 
 @app.command()
-def approve(ticket: TicketName, digest: Digest = None, config: ConfigFile = None) -> None:
+def approve(
+    ticket: TicketName,
+    digest: Digest = None,
+    seen: Annotated[int, typer.Option(metavar="N", help="The last remark that you have read, as `show` gives it.")] = 0,
+    config: ConfigFile = None,
+) -> None:
     """Approve the gate that a ticket is waiting at."""
     from tickets import operator
 
     with existing_ledger(config, to_write=True) as (_, ledger):
-        gate = ledger.commit(operator.approve_gate, number_of(ticket), digest)
+        gate = ledger.commit(operator.try_approval, number_of(ticket), digest, seen=seen).require()
     print(f"Approved T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
 
@@ -74,12 +80,17 @@ def resume(
 
 
 @app.command()
-def reply(ticket: TicketName, text: str, config: ConfigFile = None) -> None:
+def reply(
+    ticket: TicketName,
+    text: str,
+    scope: Annotated[Scope | None, typer.Option(help="Ask for more than the ticket may do now.")] = None,
+    config: ConfigFile = None,
+) -> None:
     """Send a ticket's worker a message, or answer its question."""
     from tickets import operator
 
     with existing_ledger(config, to_write=True) as (settings, ledger):
-        ledger.commit(operator.reply_to_ticket, number_of(ticket), text, settings, settings.budgets.ticket)
+        ledger.commit(operator.reply_to_ticket, number_of(ticket), text, settings, settings.budgets.ticket, scope=scope)
     print(f"Sent to T-{number_of(ticket)}.")
 
 

@@ -59,7 +59,7 @@ class RepositoryChecks:
             return failed("the token sees no such repository", "check the name, and give the token access to it")
         self.is_visible = True
         if found["full_name"].lower() != self.repo:
-            return failed(f"it is now {found['full_name']}, which no event will match", "use that name in the config")
+            return failed(f"it is now {found['full_name']}", "use that name in the config")
         if found.get("archived"):
             return failed("it is archived, so nothing can be written", "unarchive it, or take it out of the config")
         if lack := await (self._installation_lack(self.app) if self.app else self._token_lack(found["default_branch"])):

@@ -15,7 +15,7 @@ from signalbox.fleet.nudges import Nudger
 from signalbox.fleet.post import Post
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger
-from tickets import policies, turns
+from tickets import policies, repositories, turns
 from tickets.in_force import InForce
 from tickets.leases import Lease, LeaseLost
 from tickets.ledger import Ledger, LedgerUnavailable, Work
@@ -38,6 +38,7 @@ async def wake(post: Post, ticket_id: int) -> None:
         followed = await _catch_up(ledger, in_force)
         if followed and followed.repos is not None:  # the turn keeps these to its end
             in_force.replace(in_force.policy, in_force.budgets, repo_tables.followed(followed.repos, _own_repos(post)))
+        await ledger.read(repositories.refresh, in_force)
         job, nudger = turn_job(config, ledger, in_force), Nudger(post.redis_url, ledger)
         pump = Pump(ledger, _OneTurn(post, ticket_id, job), slots=1, lease_seconds=config.timing.lease_seconds)
         following = asyncio.create_task(_follow_policy(ledger, in_force, followed))

@@ -3,11 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from urllib.parse import urlencode
 
 import httpx
 
 from router.github.marker import key_of
 from signalbox.demo.github import signed_headers, timestamp, user
+from signalbox.demo.serving import Response
 from tests.fakes.github_protection import FakeGitHubProtection
 from tests.fakes.github_reviews import Reviewing
 
@@ -15,6 +17,7 @@ from tests.fakes.github_reviews import Reviewing
 class FakeGitHub(Reviewing, FakeGitHubProtection):
     def __init__(self, *args, **kwargs):
         self.neighbours = []
+        self._old_names = []
         super().__init__(*args, **kwargs)
         self.deliveries = []
         self.is_delivering = True
@@ -34,11 +37,23 @@ class FakeGitHub(Reviewing, FakeGitHubProtection):
         self.other_repositories.append(other.repository)
         return other
 
+    def rename(self, name):
+        """Also a transfer. The API redirects from the old name until another repository takes it, and git does not."""
+        old, self.repository["full_name"] = self.repository["full_name"], name
+        self._old_names.append(old)
+        path = self.remote.path.parents[1] / f"{name}.git"
+        path.parent.mkdir(exist_ok=True)
+        self.remote.path = self.remote.path.rename(path)
+
     def respond(self, request):
         for other in self.neighbours:
             if f"{request.path}/".lower().startswith(f"{self.prefix}/repos/{other.repository['full_name']}/".lower()):
                 other.app_public_key = self.app_public_key
                 return other.respond(request)
+        for old in self._old_names:
+            if f"{request.path}/".startswith(stem := f"{self.prefix}/repos/{old}/"):
+                there = f"{self.url}/repos/{self.repository['full_name']}{request.path[len(stem) - 1 :]}"
+                return Response(301, {}, {"Location": f"{there}?{urlencode(request.query)}".rstrip("?")})
         return super().respond(request)
 
     def close(self):

@@ -18,6 +18,7 @@ from tests.fakes.faults import error
 from tests.fakes.people import FakeGitHub
 from tests.rig.world import REPO, SECRET, rule
 from tickets import events, feeds
+from tickets.in_force import InForce
 from tickets.schema import Feed, StoredEvent
 
 ASK = "@signalbox look at this"
@@ -38,6 +39,7 @@ def fake(unchanging_remote, cleanup, advance):
 class Poller:
     def __init__(self, ledger, config, github, run, advance):
         router = SimpleNamespace(ledger=ledger, policy=config, timing=config.timing, repos={}, github=github)
+        router.in_force = InForce(config, config.budgets)
         self.ledger, self._job, self._run, self._advance = (
             ledger,
             FeedJob(router, GitHubReader(router, 30)),
@@ -214,12 +216,6 @@ def test_a_comment_on_an_issue_that_has_since_been_deleted_is_passed_over(fake, 
     fake.comment("maintainer", fake.old_issue, ASK)
     del fake.issues[fake.old_issue]
     assert (poller.poll(), poller.feeds[f"github:{REPO}"].error) == ([], None)
-
-
-def test_a_renamed_repository_says_its_new_name(fake, poller):
-    fake.fail("GET", f"{REPO}$", Response(200, fake.repository | {"full_name": "acme/service"}))
-    poller.poll()
-    assert "now called acme/service" in poller.feeds[f"github:{REPO}"].error
 
 
 def test_only_repositories_in_which_a_ticket_could_open_are_polled(fake, start):

@@ -9,7 +9,7 @@ from router.github.polling.repository import poll
 from rules.events import GITHUB
 from rules.policy import Action, Policy
 from rules.validation import REPO_NAME
-from tickets import feeds
+from tickets import feeds, repositories
 
 MAX_REPOSITORIES = 500
 _DISCOVER_SECONDS = 300
@@ -35,6 +35,7 @@ class GitHubReader:
             raise TryLater(f"GitHub's answer cannot be read ({type(error).__name__}: {error})") from error
 
     async def _discover(self, position: Position) -> Reading:
+        await self._router.ledger.read(repositories.refresh, self._router.in_force)
         policy, problem = self._router.policy, None
         visible: list[str] = []
         if patterns := _patterns(policy):
@@ -46,7 +47,9 @@ class GitHubReader:
         matching = [name for name in visible if any(fnmatchcase(name, pattern) for pattern in patterns)]
         barred = (repo.lower() for rule in policy.rules if rule.action is Action.DROP for repo in rule.repos or ())
         only_barred = {*barred} - {*_allowed(policy), *map(str.lower, self._router.repos)}
-        names = list(dict.fromkeys([*(name for name in policy.known_repos if name not in only_barred), *matching]))
+        # A former name is still asked for, since another repository can take it.
+        known = (*policy.known_repos, *self._router.in_force.written.known_repos)
+        names = list(dict.fromkeys([*(name for name in known if name not in only_barred), *matching]))
         if len(names) > MAX_REPOSITORIES:
             problem = f"only {MAX_REPOSITORIES} of {len(names):,} repositories are polled; narrow the rules' repos"
         children = [f"{GITHUB}:{name}" for name in names[:MAX_REPOSITORIES]]

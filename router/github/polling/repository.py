@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from router.context import Router
 from router.failures import Refused
 from router.feeds import Position, Reading
+from router.github import renames
 from router.github.client import GitHub
 from router.github.polling import bases, commits
 from router.github.polling.activity import Activity
@@ -16,15 +17,21 @@ from router.github.polling.subjects import as_they_read
 from rules.events import CI_FAILED, CI_KINDS, GITHUB
 from rules.policy import Rule
 from rules.repositories import covers_repo
-from tickets import checks, merging
+from tickets import checks, merging, repositories
 
 MAX_PULL_HEADS = 1000
+_AFTER_RENAME_SECONDS = 1
 _KEPT = ("id", "full_name", "private", "default_branch")
 
 
 async def poll(router: Router, repo: str, position: Position, again_in: float) -> Reading:
     github, floor = router.github, position.floor
-    cursor = await _identified(github, repo, Cursor.model_validate(position.cursor))
+    cursor = await _identified(router, repo, Cursor.model_validate(position.cursor))
+    if cursor is None:
+        # If the feed has moved with its repository, it is read at once under the new name.
+        has_moved = bool(position.cursor.get("repository"))
+        again_in = min(again_in, _AFTER_RENAME_SECONDS) if has_moved else again_in
+        return Reading(again_in, cursor=position.cursor, is_partial=has_moved)
     owned = await router.ledger.read(checks.heads_in, repo)  # first, so that no list shows an older head
     stretches = {
         name: await walk(github, repo, listing, cursor.lists.get(name, ListMark()), floor)
@@ -58,10 +65,13 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
     )
 
 
-async def _identified(github: GitHub, repo: str, cursor: Cursor) -> Cursor:
+async def _identified(router: Router, repo: str, cursor: Cursor) -> Cursor | None:
+    """None if the name does not lead to the repository that it did, or is a former one."""
     try:
-        page = await github.get_if_changed(repo, "", cursor.repository_etag)
+        page = await router.github.get_if_changed(repo, "", cursor.repository_etag)
     except Refused as error:
+        if await renames.follow(router, repo) or await router.ledger.read(repositories.is_former, repo):
+            return None
         if error.status != 404:
             raise
         raise Refused(
@@ -70,10 +80,10 @@ async def _identified(github: GitHub, repo: str, cursor: Cursor) -> Cursor:
     if page is None:
         return cursor
     found = page.body
-    if found["full_name"].lower() != repo:
-        raise Refused(f"{repo} is now called {found['full_name']}; use that name in the config")
-    if found["id"] != cursor.repository.get("id"):
-        cursor = Cursor()  # the name has passed to another repository
+    is_named_so, is_known = found["full_name"].lower() == repo, found["id"] == cursor.repository.get("id")
+    if not (is_named_so and is_known) and (await renames.follow(router, repo) or not is_named_so):
+        return None
+    cursor = cursor if is_known else Cursor()
     cursor.repository, cursor.repository_etag = {key: found[key] for key in _KEPT}, page.etag
     return cursor
 
