@@ -10,8 +10,9 @@ from dataclasses import replace
 from adapters.git import Git
 from tickets.snapshots import Edits
 from worker import placeholders
-from worker.building.installed import Installed
+from worker.attributes import spare_unnormalised
 from worker.files import FileRefused
+from worker.new_files import NewFiles
 
 _PROPOSAL = "refs/signalbox/proposal"
 
@@ -20,6 +21,7 @@ class EditReader:
     def __init__(self, git: Git, max_bytes: int) -> None:
         assert git.work_tree
         self.max_bytes = max_bytes
+        self.new_files = NewFiles(git)
         self._git = git
         self._files = git.work_tree
 
@@ -71,9 +73,9 @@ class EditReader:
     async def _changes(self, *, refuse_nested: bool = False) -> tuple[dict[str, int], set[str]]:
         """The files that may have changed, with their sizes, and those that are gone."""
         changed = await self._git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-        untracked = await self._git.paths("ls-files", "-z", "--others", "--exclude-standard")
-        installed = Installed.read(self._git.git_dir)
-        new = [path for path in untracked if not installed.holds(path)]
+        new = (await self.new_files.sort([path for path in changed if self._size(path) is None])).taken
+        if any(path.endswith(".gitattributes") for path in (*changed, *new)):
+            await spare_unnormalised(self._git, check_out=False)
         if refuse_nested and (nested := [path for path in new if path.endswith("/")]):
             raise FileRefused(f"{nested[0]} is a git repository of its own. Remove it, or its .git folder.")
         sizes = {path: self._size(path) for path in (*changed, *new) if not path.endswith("/")}

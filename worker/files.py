@@ -17,6 +17,20 @@ class FileRefused(Exception):
     """The message is for the model."""
 
 
+class FileMissing(FileRefused):
+    pass
+
+
+def start_of(root: Path, path: str, size: int) -> bytes:
+    with _opened(root, path, os.O_RDONLY) as descriptor:
+        return os.read(descriptor, size)
+
+
+def real_path(root: Path, path: str) -> str:
+    """As git would name it."""
+    return "/".join(_parts(root, path))
+
+
 def read(root: Path, path: str, *, limit: int = MAX_FILE_BYTES) -> bytes:
     with _opened(root, path, os.O_RDONLY) as descriptor, os.fdopen(descriptor, "rb", closefd=False) as file:
         content = file.read(limit + 1)
@@ -114,6 +128,7 @@ def _opened(root: Path, path: str, flags: int) -> Iterator[int]:
                 raise FileRefused(f"{path} is not a regular file.")
             yield descriptor
         except OSError as error:
-            raise FileRefused(f"{path}: {error.strerror}.") from None
+            kind = FileMissing if isinstance(error, FileNotFoundError) else FileRefused
+            raise kind(f"{path}: {error.strerror}.") from None
         except ValueError:
             raise FileRefused(f"{path!r} is not a valid path.") from None

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from adapters.git import ALL_TAGS, Git
 from tickets.records import Checkout
+from worker.attributes import spare_unnormalised
 from worker.building import folders
 from worker.files import is_folder, remove_tree
 
@@ -109,6 +110,7 @@ class Submodules:
     async def _restore(self, path: str) -> None:
         git, folder = self.git_of(path), self._files / path
         await git("read-tree", "--reset", "-u", "HEAD")
+        await spare_unnormalised(git, check_out=True)
         # For git in the sandbox, where the workspace's git directory is `.git`.
         target = os.path.relpath(self._files / ".git" / "modules" / git.git_dir.name, folder)
         folders.remove(folder / ".git")

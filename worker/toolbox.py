@@ -52,6 +52,7 @@ class Toolbox:
             crash_point(f"{call.name}.after_run")
         except (Refusal, FileRefused, SandboxError, GitError) as error:
             outcome = Outcome(str(error), failed=True)
+        await asyncio.to_thread(context.bench.workspace.masks.note, outcome.text)
         if len(outcome.text.encode(errors="replace")) <= context.room:
             return outcome
         return replace(outcome, text=await asyncio.to_thread(_spilled, outcome.text, context))

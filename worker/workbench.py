@@ -43,10 +43,11 @@ class Workbench:
     async def prepare(self) -> str | None:
         """Runs set-up now, and not at the first command. Returns what the model should be told about it."""
         if not self.setup.has_looked:
-            await self._set_up()
+            await self.set_up()
         return self._take_setup_news()
 
-    async def _set_up(self) -> None:
+    async def set_up(self) -> None:
+        """If it is due. The next command or step passes on how it went."""
         if self._checkout and await self.setup.is_due(self.workspace):
             await self.close()
             if attempt := await self.setup.bring_up_to_date(self.workspace, self._checkout, self.egress):
@@ -96,7 +97,7 @@ class Workbench:
 
     @asynccontextmanager
     async def _sandboxes(self) -> AsyncIterator[Group]:
-        await self._set_up()
+        await self.set_up()
         if self._group is None:
             workspace, recipe = self.workspace, self.setup.recipe
             if self._checkout:

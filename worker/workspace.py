@@ -15,9 +15,12 @@ from tickets.records import Checkout, Published
 from tickets.snapshots import Edits
 from tickets.workspace_settings import MB, WorkspaceSettings
 from worker import placeholders
+from worker.attributes import NO_FILTERS, spare_unnormalised
 from worker.building import folders
+from worker.damage import Masks
 from worker.edits import EditReader, commit_of, tree_of
 from worker.files import remove_tree
+from worker.litter import LARGE_FOLDERS
 from worker.sandbox.base import REPOS, SCRATCH
 from worker.submodules import Submodules
 
@@ -25,7 +28,6 @@ MAX_INSTRUCTION_CHARS = 32_000
 
 _BASE = "refs/heads/base"
 _CARRYING = "refs/signalbox/carrying"
-_LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/")
 
 
 class MirrorMissing(Exception):
@@ -59,6 +61,7 @@ class Workspace:
         self._ready = root / "ready"
         self._tags_digest = self.git_dir / "tags-digest"
         self.git = Git(self.git_dir, self.files, time_limit=300)
+        self.masks = Masks(root / "masks")
         self.submodules = Submodules(self.git)
         self.edits = EditReader(self.git, self.settings.change_mb * MB)
         self.max_patch_bytes = 3 * self.edits.max_bytes  # it holds the old lines too
@@ -81,10 +84,13 @@ class Workspace:
             refs = f"update HEAD {edits.base if edits else checkout.commit}\nupdate {_BASE} {checkout.instructions}\n"
             await self.git("update-ref", "--no-deref", "--stdin", stdin=refs.encode())
             await self.git("reset", "--quiet", "--hard")
+            await spare_unnormalised(self.git, check_out=True)
             if edits and edits.bundle:
                 await self.git.unbundle(edits.bundle)
                 await self.git("read-tree", "--reset", "-u", edits.tree)
+                added = await self.git.paths("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", "HEAD")
                 await self.git("reset", "--quiet")
+                await self.edits.new_files.keep(added)
             await self._fill_submodules(checkout, "HEAD")
         if is_ready:
             self.mark_ready("")
@@ -105,10 +111,6 @@ class Workspace:
                 if path.startswith(f"{name}/"):
                     return folder, path.removeprefix(f"{name}/")
         return self.files, path
-
-    async def apply(self, patch: bytes) -> None:
-        """Git itself refuses a path that leaves the checkout, passes through a link, or enters .git."""
-        await self.git("apply", "--whitespace=nowarn", "-", stdin=patch)
 
     def prepare_mount_point(self) -> None:
         mount_point = self.files / ".git"
@@ -155,6 +157,7 @@ class Workspace:
             await self.git("update-ref", _CARRYING, carried)
         await self.git("read-tree", "--reset", _CARRYING)
         await self.git("reset", "--quiet", "--hard", checkout.commit)
+        await spare_unnormalised(self.git, check_out=True)
         conflicts = []
         try:
             await self.git("cherry-pick", "--no-commit", _CARRYING)
@@ -222,6 +225,6 @@ async def _clone(mirror: str, git_dir: Path) -> bool:
         is_cloned = False
     await Git(git_dir)("config", "core.bare", "false")
     (git_dir / "info").mkdir(exist_ok=True)
-    (git_dir / "info" / "attributes").write_text("* -filter -ident -working-tree-encoding\n")
-    (git_dir / "info" / "exclude").write_text("\n".join(_LITTER) + "\n")
+    (git_dir / "info" / "attributes").write_text(NO_FILTERS)
+    (git_dir / "info" / "exclude").write_text("".join(f"{name}/\n" for name in LARGE_FOLDERS))
     return is_cloned

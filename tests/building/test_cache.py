@@ -49,7 +49,7 @@ def test_tickets_at_once_set_up_once_and_later_turns_not_at_all(yards):
 
 def test_it_runs_again_for_new_lock_files_or_settings_and_not_for_other_commits(yards, remote):
     yard = yards(INSTALL.replace("source", "sour?e"), lock_files=["*.pins"])
-    yard.run("T-1", "touch deps/stale")
+    yard.run("T-1", "echo stale >.gitignore; touch deps/stale")
     remote.commit("main", {"source": "newer\n"}, "Edit")
     assert yard.run("T-2", SHOW) == "v1 base tool\n"
     remote.commit("main", {"requirements.txt": "v2\n"}, "Upgrade")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from secrets import token_hex
 
@@ -12,8 +13,11 @@ from pydantic import BaseModel, ValidationError
 from worker import file_locks
 from worker.building import folders
 from worker.building.installed import Installed
+from worker.files import is_folder
+from worker.litter import is_a_tools_own
 from worker.workspace import Workspace
 
+_MAX_SINGLE_FILES = 1_000  # in a folder; git slows down with each name that it is told to pass over
 _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have to be removed
 
 
@@ -77,21 +81,26 @@ class Entry:
     def install(self, workspace: Workspace, own_files: Iterable[str]) -> list[str]:
         """Replaces what an earlier set-up put there, and never one of `own_files`. Returns the paths that it added."""
         taken = {str(each) for path in own_files for each in (path, *PurePosixPath(path).parents)}
-        before, numbers = Installed.read(workspace.git_dir), {path: n for n, path in enumerate(self.paths)}
-        added = [path for path in numbers if path not in taken]
-        moved = (self.workspace.root, workspace.root) if self.manifest and self.manifest.is_unconfined else None
+        before, manifest = Installed.read(workspace.git_dir), self.manifest or Manifest()
+        sources, opened = dict[str, Path](), list[str]()
+        for number, path in enumerate(self.paths):
+            _take_apart(path, self.files / str(number), taken, sources, opened)
+        moved = (self.workspace.root, workspace.root) if manifest.is_unconfined else None
         # Recorded first, so that a crash leaves nothing that could pass for the worker's edit.
-        Installed(None, before.paths.union(added)).write(workspace.git_dir)
-        for path in before.paths.union(added) - taken:
+        Installed(None, before.paths.union(sources)).write(workspace.git_dir)
+        for path in sorted(before.paths.union(sources, opened) - taken):
             if target := folders.below(workspace.files, path):
                 folders.remove(target)
-                if path in numbers:
+                if path in sources:
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    folders.lay_over(self.files / str(numbers[path]), target, moved)
+                    folders.lay_over(sources[path], target, moved)
+        for path in opened:  # some are empty
+            if (target := folders.below(workspace.files, path)) and not os.path.lexists(target):
+                target.mkdir(parents=True)
         folders.lay_over(self.home, workspace.scratch, moved)
-        Installed(self.key, (before.paths & taken).union(added)).write(workspace.git_dir)
+        Installed(self.key, frozenset(sources), manifest.rewritten).write(workspace.git_dir)
         self.folder.touch()
-        return added
+        return [path for path in self.paths if path not in taken]
 
     def discard(self) -> None:
         with suppress(OSError):  # the next sweep tries again
@@ -101,6 +110,25 @@ class Entry:
     @property
     def _manifest_file(self) -> Path:
         return self.folder / "manifest.json"
+
+
+def _take_apart(path: str, source: Path, taken: Collection[str], sources: dict[str, Path], opened: list[str]) -> None:
+    """Into single files where it can, so that others beside them can be part of a change."""
+    pending = [(path, source)]
+    while pending:
+        path, source = pending.pop()
+        if is_folder(source) and (path in taken or _is_plain_folder(path, source)):
+            opened.append(path)
+            pending += [(f"{path}/{each.name}", each) for each in source.iterdir()]
+        elif path not in taken:
+            sources[path] = source
+
+
+def _is_plain_folder(path: str, source: Path) -> bool:
+    if is_a_tools_own(source, PurePosixPath(path).name) or os.path.lexists(source / ".git"):
+        return False
+    sizes = accumulate(len(inner) + len(names) for _, inner, names in os.walk(source))
+    return all(size <= _MAX_SINGLE_FILES for size in sizes)
 
 
 class Cache:

@@ -14,19 +14,20 @@ _HEADING = b"# Written by set-up\n"
 class Installed:
     key: str | None = None  # none while it is incomplete
     paths: frozenset[str] = frozenset()
+    rewritten: tuple[str, ...] = ()  # lock files that it had to bring up to date
 
     @classmethod
     def read(cls, git_dir: Path) -> "Installed":
         try:
-            key, paths = json.loads((git_dir / _RECORD).read_bytes())
+            key, paths, *rewritten = json.loads((git_dir / _RECORD).read_bytes())
         except FileNotFoundError:
             return cls()
-        return cls(key, frozenset(paths))
+        return cls(key, frozenset(paths), tuple(rewritten))
 
     def write(self, git_dir: Path) -> None:
         draft = git_dir / f"{_RECORD}.new"
         with draft.open("w") as file:
-            json.dump([self.key, sorted(self.paths)], file)
+            json.dump([self.key, sorted(self.paths), *self.rewritten], file)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(git_dir / _RECORD)

@@ -110,7 +110,7 @@ def _how_it_went(attempt: Attempt, recipe: Recipe) -> list[str]:
     if recipe.tools:
         parts.append(f"Tools: {one_line(', '.join(recipe.tools), 200)}.")
     if attempt.added:
-        parts.append(f"It added {one_line(', '.join(attempt.added), 300)}, which no change can include.")
+        parts.append(f"It added {one_line(', '.join(attempt.added), 300)}, which changes leave out.")
     if attempt.manifest.notes:
         parts.append(one_line(" ".join(attempt.manifest.notes), 800))
     if attempt.manifest.notes and attempt.is_of_base:

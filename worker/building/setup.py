@@ -115,7 +115,9 @@ class Setup:
         own_files = await trees.blobs_of(workspace.git, await workspace.edits.tree())
         self._known = own = lock_files.among(own_files)
         attempt.key = key = await self.builder.key(self.recipe, checkout, own)
-        if Installed.read(workspace.git_dir).key == key:
+        installed = Installed.read(workspace.git_dir)
+        # Newer commits can track files in a folder that was recorded as all set-up's.
+        if installed.key == key and installed.paths.isdisjoint(await workspace.edits.new_files.tracked_folders()):
             return False
         changed = trees.differing(lock_files.among(await trees.blobs_of(workspace.git, base)), own)
         attempt.is_of_base = not changed

@@ -7,11 +7,13 @@ import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from adapters.disk import wait_for_room
 from adapters.git import GitError
-from worker import files
+from worker import files, patching
 from worker.files import FileRefused
+from worker.new_files import named
 from worker.workspace import Workspace
 
 RESULTS = "tasks"  # in the lead's scratch folder
@@ -19,11 +21,14 @@ PATCH = "changes.patch"
 UNFINISHED = "unfinished-"
 MAX_FILES = 50
 _OUT = "out"
+# Git takes a file past this size for binary, and so compresses it.
+_COMPARE = ("-c", "core.bigFileThreshold=5m", "diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
 class Copy:
     def __init__(self, lead: Workspace, run_id: int) -> None:
         self.workspace = Workspace(lead.root / "copies" / str(run_id), lead.settings, repos=lead.repos)
+        self.workspace.masks = lead.masks
         self._lead = lead
         self._start = self.workspace.root / "start"  # the tree that its patch is against; written last
 
@@ -48,10 +53,10 @@ class Copy:
             for name in inherited:
                 try:
                     if patch := self._patch_of(name):
-                        await self.workspace.apply(patch)
-                except GitError:
+                        await patching.apply(self.workspace, patch)
+                except (GitError, FileRefused):
                     misfits.append(name)
-            tree = await self.workspace.edits.tree()
+            tree = await self._tree()
         self._start.write_text(tree)
         return misfits
 
@@ -59,16 +64,31 @@ class Copy:
         """Puts its patch and files in the lead's scratch folder, and names them. Raises if its edits are lost."""
         notes = await asyncio.to_thread(self._bring_files, name)
         if start := self._start.read_text():
-            tree = await self.workspace.edits.tree(self._lead.edits.max_bytes)
-            compared = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", start, tree)
-            if patch := await self.workspace.git.raw(*compared, "--patch", "--binary"):
+            tree = await self._tree(self._lead.edits.max_bytes)
+            compared = (*_COMPARE, start, tree)
+            if patch := await self._patch(compared):
                 path = f"{RESULTS}/{name}/{PATCH}"
                 await asyncio.to_thread(files.write, self._lead.scratch, path, patch, limit=self._lead.max_patch_bytes)
                 notes.append(f"Patch: $SCRATCH/{path} ({await self.workspace.git(*compared, '--shortstat')})")
+            if litter := (await self.workspace.edits.new_files.sort(())).litter:
+                notes.append(f"Left out of its patch, as litter: {named(litter)}.")
         return notes
 
     async def remove(self) -> None:
         await asyncio.to_thread(files.remove_tree, self.workspace.root)
+
+    async def _tree(self, max_bytes: int | None = None) -> str:
+        """With the ignored files that a tool wrote, since only the lead can decide to include one."""
+        new_files = self.workspace.edits.new_files
+        await new_files.keep(new_files.recorded("written"))
+        return await self.workspace.edits.tree(max_bytes)
+
+    async def _patch(self, compared: Sequence[str]) -> bytes:
+        """Read only just past the limit, which is enough to refuse it."""
+        with TemporaryFile(dir=self.workspace.root) as file:
+            await self.workspace.git.pipe(*compared, "--patch", "--binary", source=b"", sink=file)
+            file.seek(0)
+            return await asyncio.to_thread(file.read, self._lead.max_patch_bytes + 1)
 
     def _copy_folders(self, inherited: Sequence[str]) -> None:
         lead, own = self._lead, self.workspace

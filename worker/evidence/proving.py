@@ -37,6 +37,7 @@ class Proof:
     evidence: Evidence
     log: str = ""  # of what fails anew, for the worker
     awaits_approval: bool = False  # of its set-up
+    litter: tuple[str, ...] = ()  # what the checks leave behind without the change
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ class Prover:
             recipe=recipe.digest,
         )
         output = "\n".join(f"$ {each.command}\n{each.output}" for each in now.checks if is_new_failure(each))
-        return Proof(evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None)
+        litter = tuple(path for run in (base, *others) for path in run.left)
+        return Proof(evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None, litter)
 
     async def _base_commit(self) -> str:
         """Not git's merge base, which a fork could put inside any branch that was ever merged."""

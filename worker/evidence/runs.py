@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pydantic import BaseModel
 
 from adapters.redaction import redact
-from adapters.text import head_and_tail, without_escapes
+from adapters.text import head_and_tail, printable, without_escapes
 from tickets.records import Checkout
 from tickets.snapshots import Edits
 from worker.building.builder import create_staged
@@ -22,6 +22,7 @@ from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 MAX_OUTPUT_CHARS = 200_000
+_MAX_LEFT = 2_000
 _UNFINISHED = ("the time limit", "the output limit", "the CPU limit", "the disk")
 
 
@@ -60,6 +61,7 @@ class Run(BaseModel, frozen=True):
     setup_notes: tuple[str, ...] = ()
     has_build: bool = False  # its set-up built from the sources
     met_outage: bool = False  # so its set-up may have left something out
+    left: tuple[str, ...] = ()  # the files that its checks left in the checkout
     name: str = "the base commit"
 
     def check(self, command: str) -> Check | None:
@@ -83,7 +85,11 @@ async def run_checks(
             return Run(), attempt
         checks = await _run_all(setup, workspace, egress.for_checks(), is_worth_repeating)
         kept = attempt.manifest
-        return Run(checks=checks, setup_notes=kept.notes, has_build=kept.has_build, met_outage=kept.met_outage), attempt
+        left = tuple(map(printable, (await workspace.edits.new_files.sort(())).taken[:_MAX_LEFT]))
+        run = Run(
+            checks=checks, setup_notes=kept.notes, has_build=kept.has_build, met_outage=kept.met_outage, left=left
+        )
+        return run, attempt
     finally:
         await to_completion(asyncio.to_thread(remove_tree, workspace.root))
 

@@ -1,7 +1,7 @@
 import asyncio
 
 from rules.scope import Scope
-from worker import files
+from worker import files, patching
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
 
@@ -18,5 +18,5 @@ class ApplyPatch(Tool):
         await context.bench.close()  # git must not follow a link that a running command swaps in
         limit = context.bench.workspace.max_patch_bytes
         patch = await asyncio.to_thread(files.read, *context.locate(self.path), limit=limit)
-        await context.bench.workspace.apply(patch)
-        return Outcome(f"Applied {self.path}.")
+        notes = await patching.apply(context.bench.workspace, patch)
+        return Outcome(f"Applied {self.path}. {notes}".strip())

@@ -4,6 +4,7 @@ from pydantic import PositiveInt
 
 from worker import files
 from worker.outcome import Outcome
+from worker.rewriting import TextFile, readable, text_of
 from worker.tools.base import Context, Tool
 
 _FOOTER_BYTES = 100
@@ -18,12 +19,21 @@ class ReadFile(Tool):
 
     async def run(self, context: Context) -> Outcome:
         content = await asyncio.to_thread(files.read, *context.locate(self.path))
-        if b"\0" in content:
-            raise files.FileRefused(f"{self.path} is binary ({len(content):,} bytes).")
-        lines = content.splitlines(keepends=True)
-        rest, room = b"".join(lines[self.start_line - 1 :]), context.room - _FOOTER_BYTES
-        if len(rest) <= room:
-            return Outcome(rest.decode(errors="replace") or f"[nothing to show: the file has {len(lines)} lines]")
-        page = (rest[: rest.rfind(b"\n", 0, room) + 1] or rest[:room] + b"[line cut]\n").decode(errors="replace")
-        following = self.start_line + page.count("\n")
-        return Outcome(f"{page}[the file has {len(lines)} lines; go on with start_line={following}]")
+        file = text_of(content, self.path)
+        page, rest = page_of(file, self.start_line, context.room)
+        total = len(file.lines) - (not file.lines[-1])
+        if not rest:
+            return Outcome(page or f"[nothing to show: the file has {total} lines]")
+        page += "" if page.endswith(("\n", "\r")) else "[line cut]\n"
+        following = self.start_line + len(TextFile(b"", page).ends)
+        return Outcome(f"{page}[the file has {total} lines; go on with start_line={following}]")
+
+
+def page_of(file: TextFile, start_line: int, room: int) -> tuple[str, str]:
+    """The lines from there on that fit, or the start of a line that does not, and the rest."""
+    skipped = sum(map(len, (*file.lines[: start_line - 1], *file.ends[: start_line - 1])))
+    text, room = readable(file.text[skipped:]), room - _FOOTER_BYTES
+    page = text[:room].encode()[:room].decode(errors="ignore")
+    if page != text and file.ends:
+        page = page[: page.rfind(file.ends[0][-1]) + 1] or page
+    return page, text[len(page) :]

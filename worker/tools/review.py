@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, PositiveInt
 
-from adapters.redaction import redact
+from adapters.redaction import is_masked, redact
 from adapters.text import counted, one_line, storable
 from tickets import reviews, standing
 from tickets.ledger import Refusal
@@ -35,6 +35,8 @@ class Comment(BaseModel):
             raise Refusal("A suggestion can replace only lines on the new side.")
         if code and storable(redact(code)) != code:
             raise Refusal("A suggestion holds what looks like a credential, or is not text. Describe it in words.")
+        if code and is_masked(code):
+            raise Refusal("A suggestion would commit the mask that you are shown for a secret. Describe it in words.")
         path, body = storable(self.path.removeprefix("./")), storable(redact(self.body))
         if not path.isprintable():
             path = one_line(path, len(path))
