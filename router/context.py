@@ -8,6 +8,7 @@ from router.failures import Unauthorized
 from router.github.client import GitHub
 from router.github.settings import NO_CREDENTIALS
 from router.mirror import Mirrors
+from router.routing.refusals import Refusals
 from router.settings import RepoSettings
 from router.slack.client import Slack
 from router.slack.settings import NO_TOKEN
@@ -33,6 +34,7 @@ class Router:
     mcp: Mapping[str, McpServer] = field(default_factory=dict)
     workspaces: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     uses_hosts: bool = False  # turns run on worker hosts, and not in this process
+    refusals: Refusals = field(default_factory=Refusals)
 
     @property
     def policy(self) -> Policy:

@@ -44,6 +44,8 @@ def trigger_keys(event: Event, name: str) -> tuple[str, ...]:
 
     A mention has a key of its own, so that adding one to a message that was only overheard still counts.
     """
+    if _is_edited_to_stop(event, name):
+        return (f"{event.key}@stop", *all_trigger_keys(event))
     return all_trigger_keys(event) if mentions(event.text, name) else (event.key,)
 
 
@@ -54,6 +56,16 @@ def all_trigger_keys(event: Event) -> tuple[str, ...]:
 
 def is_observed(event: Event, rule: str | None, policy: Policy, live_since: Mapping[str, datetime]) -> bool:
     return not policy.is_live(rule) or event.occurred_at < live_since.get(rule or "", event.occurred_at)
+
+
+def _is_edited_to_stop(event: Event, name: str) -> bool:
+    """The one command that counts in an edit, since obeying it is always safe."""
+
+    def is_stop(text: str) -> bool:
+        return (command := parse_command(text, name)) is not None and command.verb is Verb.STOP and not command.mistyped
+
+    is_edited = event.form is Form.EDIT or event.edited_at is not None
+    return is_edited and is_stop(event.text) and not is_stop(event.text_before or "")
 
 
 def _dropped(reason: str, rule: str | None = None) -> Verdict:
@@ -105,6 +117,8 @@ class _Routing:
             return _dropped(f"bots have had {MAX_BOT_TURNS} turns in this thread since a person last did")
         if self._is_not_worth_parsing():
             return _dropped(explain_miss(event, self.policy.rules, self.policy.name, unread=True))
+        if _is_edited_to_stop(event, self.policy.name):
+            return None
         if event.form is Form.EDIT and (not self.mentioned or mentions(event.text_before or "", self.policy.name)):
             return _dropped("an edit that does not add the mention")
         if self.command and (event.form is Form.EDIT or event.edited_at):

@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from tickets import audit, checks, errands, gates, inbox, lifecycle, mandates, outbox, usage
+from tickets import audit, checks, errands, gates, holds, inbox, lifecycle, mandates, outbox, usage
 from tickets.ledger import Refusal
 from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Ticket
@@ -14,7 +14,9 @@ from tickets.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Sha
 def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     """The state alone fences off a running turn, whose process kills its commands within a second."""
     if ticket.state in ENDED:
-        raise Refusal(f"{ticket.name} is already {ticket.state}.")
+        _stop_last_writes(db, ticket, by)
+        return
+    holds.end_for_ticket(db, ticket, by=by)
     in_flight = [row.noun for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
     was_queued = gates.queued(db, ticket.id) is not None
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
@@ -35,6 +37,17 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     outbox.notify(db, ticket, text, offers_resume=True)
 
 
+def _stop_last_writes(db: Session, ticket: Ticket, by: str) -> None:
+    """A ticket is done as soon as its review, or its approved reply, is queued."""
+    unsent = [row for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING) if outbox.is_guarded(row)]
+    if not unsent:
+        raise Refusal(f"{ticket.name} is already {ticket.state}.")
+    for row in unsent:
+        outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
+        audit.record(db, ticket, by, "write.withdrawn", kind=row.kind, why="stop")
+    outbox.notify(db, ticket, f"**{ticket.name} is stopped.** Its {unsent[0].noun} was not sent.")
+
+
 def resume(db: Session, ticket: Ticket, *, by: str) -> None:
     if ticket.state not in (TicketState.PARKED, TicketState.CANCELLED):
         raise Refusal(f"{ticket.name} is {ticket.state}; only a parked or stopped ticket can be resumed.")
@@ -44,6 +57,7 @@ def resume(db: Session, ticket: Ticket, *, by: str) -> None:
             f"`signalbox resume {ticket.name} --resend` or `--assume-sent` settles it."
         )
     audit.record(db, ticket, by, "ticket.resumed")
+    holds.end_for_ticket(db, ticket, by=by)
     if usage.exhausted(ticket, mandates.governing(db, ticket.id).budget):
         mandates.renew_budget(ticket)
         audit.record(db, ticket, by, "budget.renewed")

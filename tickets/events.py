@@ -14,10 +14,11 @@ from adapters.redaction import redact
 from rules.decisions import Decision
 from rules.events import Event, Place
 from rules.policy import Policy
-from tickets import leases
+from tickets import holds, leases, priorities
 from tickets.columns import Moment
 from tickets.database import insert_new, lock_name
 from tickets.ledger import Refusal, Work, announce
+from tickets.priorities import Priority
 from tickets.schema import Feed, LiveRule, StoredEvent, Subscription, Trigger
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
@@ -25,13 +26,15 @@ _IS_ACTED_ON = StoredEvent.decision.in_([each for each in Decision if each not i
 _AWAITING_ROUTING = "waiting to be routed"
 # How the reason of a pending event begins while its look-up fails, and while it waits for such an event.
 STALLED, IN_LINE = "will be tried again: ", "waiting for the earlier "
+# Held while a stop is stored, and while a group of other events is settled, so that one of the two comes first.
+STOPS_LOCK = "stops"
 _SINCE = bindparam("since", type_=Moment)
-_EARLIER = aliased(StoredEvent)
-_IS_EARLIER = (_EARLIER.thread == StoredEvent.thread) & (
-    tuple_(_EARLIER.occurred_at, _EARLIER.id) < tuple_(StoredEvent.occurred_at, StoredEvent.id)
+EARLIER = aliased(StoredEvent)
+IS_EARLIER = (EARLIER.thread == StoredEvent.thread) & (
+    tuple_(EARLIER.occurred_at, EARLIER.id) < tuple_(StoredEvent.occurred_at, StoredEvent.id)
 )
 # Routing decides what may pass a stalled event.
-_HOLDS_ITS_THREAD = ~_EARLIER.reason.startswith(STALLED) & ~_EARLIER.reason.startswith(IN_LINE)
+_HOLDS_ITS_THREAD = ~EARLIER.reason.startswith(STALLED) & ~EARLIER.reason.startswith(IN_LINE)
 # After an outage a new follow-up waits this long for the missed ones, or "no, don't" could come before "do".
 _CATCH_UP_SECONDS = 20
 _FOLLOWS_A_GAP = (
@@ -58,11 +61,13 @@ class Arrival:
     sender: str | None = None
     reason: str | None = None
     error: str | None = None
+    is_from_member: bool = False  # by the service's own word, which grants nothing
 
 
 def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str]]:
     """Returns the source and delivery id of those that were new."""
     now = clock.now()
+    ranks = priorities.of(db, [(arrival.event, arrival.is_from_member) for arrival in arrivals])
     rows = [
         {
             "source": arrival.source,
@@ -80,14 +85,17 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
             "decision": Decision.PENDING if event else Decision.DROPPED,
             "reason": arrival.reason or _AWAITING_ROUTING,
             "error": arrival.error,
+            "priority": int(priority),
         }
-        for arrival in arrivals
+        for arrival, priority in zip(arrivals, ranks, strict=True)
         for event in [arrival.event]
     ]
     announce(db, Work.ROUTING)
     # "raw" spares each row the ORM, which would also regroup them by which values they lack, and lose their order.
     statement = insert_new(db, StoredEvent).returning(StoredEvent.source, StoredEvent.delivery_id)
-    stored = db.execute(statement, rows, execution_options={"dml_strategy": "raw"})
+    stored = db.execute(statement, rows, execution_options={"dml_strategy": "raw"}).all()
+    if max(ranks) >= Priority.STOP:
+        lock_name(db, STOPS_LOCK)
     return {(source, delivery_id) for source, delivery_id in stored}
 
 
@@ -107,6 +115,17 @@ def next_for(db: Session, awaiting: Decision, limit: int) -> Sequence[StoredEven
     return leases.free(db, StoredEvent, _firsts(awaiting), limit, lately=clock.after(-_CATCH_UP_SECONDS))
 
 
+def next_in(db: Session, threads: Collection[str]) -> Sequence[StoredEvent]:
+    """As `next_for`, of the events that wait to be routed in these threads."""
+    lately = clock.after(-_CATCH_UP_SECONDS)
+    return leases.free(db, StoredEvent, _firsts_in(), len(threads), lately=lately, threads=list(threads))
+
+
+@cache
+def _firsts_in() -> Select[StoredEvent]:
+    return _firsts(Decision.PENDING).where(StoredEvent.thread.in_(bindparam("threads"))).order_by(None)
+
+
 @cache
 def _firsts(awaiting: Decision) -> Select[StoredEvent]:
     could_overtake = _FOLLOWS_A_GAP & (StoredEvent.received_at > bindparam("lately"))
@@ -115,7 +134,7 @@ def _firsts(awaiting: Decision) -> Select[StoredEvent]:
 
 
 def _is_behind(awaiting: Decision) -> Exists:
-    return exists().where(_IS_EARLIER, _EARLIER.decision == awaiting, _HOLDS_ITS_THREAD)
+    return exists().where(IS_EARLIER, EARLIER.decision == awaiting, _HOLDS_ITS_THREAD)
 
 
 _IF_BEHIND = select(StoredEvent.id).where(StoredEvent.id == bindparam("id"), _is_behind(Decision.PENDING))
@@ -144,6 +163,7 @@ def retry(db: Session, event_id: int) -> None:
     if stored is None or stored.error is None or stored.content is None:
         raise Refusal(f"E-{event_id} is not a readable event that was set aside; see `signalbox events`.")
     stored.error = None
+    holds.end_for_event(db, stored)
     conclude(db, stored, Decision.TRIAGE if stored.handed_back else Decision.PENDING, _AWAITING_ROUTING)
 
 
@@ -153,6 +173,7 @@ def dismiss(db: Session, event_id: int, *, by: str) -> None:
     if stored is None or stored.error is None:
         raise Refusal(f"E-{event_id} is not an event that was set aside; `signalbox inbox` lists them.")
     stored.reason, stored.error = f"set aside: {stored.error} (dismissed by {by})", None
+    holds.end_for_event(db, stored)
 
 
 def route_again(db: Session, stored: StoredEvent) -> None:
@@ -195,11 +216,19 @@ def awaiting_triage(db: Session, thread: str) -> Sequence[StoredEvent]:
     return db.scalars(waiting.order_by(StoredEvent.occurred_at, StoredEvent.id)).all()
 
 
-def has_unrouted(db: Session, ticket_id: int) -> bool:
-    """Whether something was said in the ticket's threads that could still turn out to be a stop."""
-    threads = select(Subscription.thread).where(Subscription.ticket_id == ticket_id)
-    unrouted = exists().where(StoredEvent.thread.in_(threads), StoredEvent.decision == Decision.PENDING)
-    return bool(db.scalar(select(unrouted)))
+_STOP_AFTER = (
+    select(StoredEvent)
+    .join(EARLIER, IS_EARLIER)
+    .where(EARLIER.id == bindparam("id"), StoredEvent.decision == Decision.COMMAND)
+    .where(StoredEvent.priority >= Priority.STOP)
+    .order_by(StoredEvent.id)
+    .limit(1)
+)
+
+
+def stop_after(db: Session, stored: StoredEvent) -> StoredEvent | None:
+    """A stop in its thread that was written later, and has been obeyed already."""
+    return db.scalar(_STOP_AFTER, {"id": stored.id})
 
 
 def is_stalled(stored: StoredEvent) -> bool:
@@ -207,9 +236,9 @@ def is_stalled(stored: StoredEvent) -> bool:
 
 
 _STALLED_BEFORE = (
-    select(_EARLIER)
-    .join(StoredEvent, _IS_EARLIER)
-    .where(StoredEvent.id == bindparam("id"), _EARLIER.decision == Decision.PENDING, ~_HOLDS_ITS_THREAD)
+    select(EARLIER)
+    .join(StoredEvent, IS_EARLIER)
+    .where(StoredEvent.id == bindparam("id"), EARLIER.decision == Decision.PENDING, ~_HOLDS_ITS_THREAD)
 )
 
 

@@ -109,7 +109,7 @@ def _wait(db: Session, ticket: Ticket) -> tuple[Waiting, str] | None:
         if errand.kind is ErrandKind.REVIEW_CHANGE:
             return Waiting.DELIVERY, "preparing the change"
     for row in outbox.unsent_gated(db, ticket.id):
-        return Waiting.DELIVERY, _DOING.get(row.kind, "starting the deploy")
+        return Waiting.DELIVERY, row.waits_because or _DOING.get(row.kind, "starting the deploy")
     in_triage = (StoredEvent.ticket_id == ticket.id) & (StoredEvent.decision == Decision.TRIAGE)
     if db.scalar(select(StoredEvent.id).where(in_triage).limit(1)):
         return Waiting.TRIAGE, "handed back to triage"

@@ -18,7 +18,7 @@ from tickets.records import TERMINAL
 from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Outgoing, Ticket
 from tickets.states import UNSENT, WriteState
-from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Status, ThreadWrite
+from tickets.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Say, Share, Status, ThreadWrite
 
 _OTHER = aliased(Outgoing)
 _Modes = tuple[bool, tuple[str, ...]]  # whether rules are live, and the names of those that differ
@@ -77,6 +77,12 @@ def refresh_status(db: Session, ticket: Ticket) -> None:
 def of_ticket(db: Session, ticket_id: int, *states: WriteState) -> Sequence[Outgoing]:
     rows = select(Outgoing).where(Outgoing.ticket_id == ticket_id, Outgoing.state.in_(states or WriteState))
     return db.scalars(rows.order_by(Outgoing.id)).all()
+
+
+def is_guarded(row: Outgoing) -> bool:
+    """Whether it acts for a ticket, and does not just talk, so that it waits for any stop that may be coming."""
+    is_approved_post = row.gate_id is not None and isinstance(row.write, Say | Share)
+    return row.ticket_id is not None and (is_approved_post or isinstance(row.write, GatedWrite | RepoWrite))
 
 
 def unsent_gated(db: Session, ticket_id: int) -> list[Outgoing]:

@@ -50,6 +50,7 @@ class Parked(StrEnum):
     EXPIRED = "expired"
     DELIVERY_FAILED = "delivery failed"
     OUTCOME_UNKNOWN = "outcome unknown"
+    HELD = "held"  # by a message that was set aside
 
 
 class GateState(StrEnum):

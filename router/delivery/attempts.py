@@ -11,15 +11,16 @@ from router import failures, wording
 from router.attention import bulletins
 from router.context import Router
 from router.delivery import dead_ends, masking, receipts, repo_writes, tool_calls
-from router.delivery.courier import Parcel
+from router.delivery.courier import Parcel, ThreadsUnread
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.markdown import defuse
-from tickets import absence, artifacts, events, feeds, gates, leases, lifecycle, outbox, remarks, standing
+from router.routing import concerns
+from tickets import absence, artifacts, feeds, gates, holds, leases, lifecycle, outbox, remarks, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
 from tickets.repo_writes import RepoWrite
 from tickets.schema import Change, Gate, Outgoing, Ticket
-from tickets.states import UNSENT, GateState, Parked, WriteState
+from tickets.states import UNSENT, GateState, Parked, TicketState, WriteState
 from tickets.writes import (
     CallTool,
     Digest,
@@ -37,7 +38,7 @@ from tickets.writes import (
 
 log = structlog.get_logger()
 
-_SHORT_WAIT_SECONDS = 0.2
+SHORT_WAIT_SECONDS = 0.2
 
 
 def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | None:
@@ -62,10 +63,16 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         if ticket and (why := standing.why_barred(ticket, row, router.policy)):
             repo_writes.give_up(db, ticket, row, why, can_be_mended=False)
             return None
-        may_be_stopped = ticket and isinstance(row.write, GatedWrite) and _stop_may_be_coming(db, ticket, router)
+        if ticket and outbox.is_guarded(row) and (why := holds.why_held(db, ticket.id)):
+            outbox.close(db, row, WriteState.FAILED, why)  # for a resume to send again
+            row.was_uncertain = False
+            if ticket.state is not TicketState.PARKED:
+                lifecycle.park(db, ticket, Parked.HELD, why)
+            return None
+        may_be_stopped = ticket and outbox.is_guarded(row) and _stop_may_be_coming(db, ticket, router)
         if may_be_stopped or not outbox.take_turn(db, row, router.policy):
             row.attempts -= 1
-            leases.postpone(row, _SHORT_WAIT_SECONDS)
+            leases.postpone(row, SHORT_WAIT_SECONDS)
             return None
         is_held = isinstance(row.write, remarks.HELD)
         if ticket and gate and is_held and (why := gates.ask_again(db, ticket, gate, router.timing)):
@@ -98,6 +105,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         edits=edited.receipt.ref if edited and edited.receipt else None,
         ticket=ticket,
         gate=gate,
+        is_guarded=outbox.is_guarded(row),
         upload=upload,
         artifact=artifacts.load(db, row.write.artifact_id) if isinstance(row.write, Share) else None,
     )
@@ -105,6 +113,19 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         change = db.get_one(Change, parcel.change.change_id)
         return replace(parcel, bundle=change.bundle, bundled_on=change.base)
     return parcel
+
+
+def why_not_now(db: Session, lease: Lease[Outgoing], router: Router) -> str | None:
+    """What has changed since `begin_send`, which deals with it at the next attempt."""
+    row = db.get_one(Outgoing, lease.id)
+    if (row.epoch, row.state) != (lease.epoch, WriteState.SENDING):
+        raise LeaseLost(f"write {row.id} was taken over")
+    ticket = db.get_one(Ticket, row.ticket_id)
+    # In the order that a stop passes through them, since each statement may see a later moment than the last.
+    if concerns.has_unrouted(db, ticket, router) or holds.why_held(db, ticket.id) or leases.is_paused(db):
+        return "it may be about to be stopped"
+    db.refresh(ticket)
+    return _overtaken(ticket, row, db.get(Gate, row.gate_id) if row.gate_id else None, None)
 
 
 def record_sent(db: Session, lease: Lease[Outgoing], receipt: Receipt) -> None:
@@ -129,6 +150,10 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
         leases.postpone(row, error.after or 0)
         return
     row.error = redact(str(error) or type(error).__name__)
+    waits_because = "cannot read its threads to check for a stop" if isinstance(error, ThreadsUnread) else None
+    if ticket and waits_because != row.waits_because:
+        row.waits_because = waits_because
+        lifecycle.settle(db, ticket)
     log.warning("write.failed", kind=row.kind, destination=row.destination, attempt=row.attempts, error=row.error)
     if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
         row.state, row.due_at = WriteState.PENDING, clock.now()
@@ -169,7 +194,7 @@ def _message_to_edit(db: Session, row: Outgoing, gate: Gate | None) -> Outgoing 
 
 def _stop_may_be_coming(db: Session, ticket: Ticket, router: Router) -> bool:
     # Only a daemon reads feeds, so `ask` must not wait for them.
-    return events.has_unrouted(db, ticket.id) or (router.only is None and feeds.may_hold_news(db, ticket.id))
+    return concerns.has_unrouted(db, ticket, router) or (router.only is None and feeds.may_hold_news(db, ticket.id))
 
 
 def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None, edited: Outgoing | None) -> str | None:

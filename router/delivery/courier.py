@@ -1,14 +1,23 @@
 """What carries one kind of write."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from router.failures import TryLater
 from router.wording import Upload
 from tickets.file_tables import Artifact
 from tickets.records import ChangeContent, DeployContent
 from tickets.schema import Gate, Ticket
 from tickets.writes import Receipt, Write
+
+
+class ThreadsUnread(TryLater):
+    """The last check could not be made."""
+
+
+async def _unchecked() -> None: ...
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,9 @@ class Parcel:
     bundled_on: str | None = None  # the commit that it builds on: the parent, a fork's head or a trial merge
     upload: Upload | None = None  # goes ahead of the text, on Slack
     artifact: Artifact | None = None
+    is_guarded: bool = False
+    # To be awaited when all is ready, as the last thing before the write. GitHub's client does that itself.
+    last_check: Callable[[], Awaitable[None]] = _unchecked
 
     @property
     def change(self) -> ChangeContent:

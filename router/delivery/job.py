@@ -1,14 +1,15 @@
 """Sends one outbox row, or looks for it if an earlier attempt may have arrived."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy.orm import Session
 
 from adapters.crash_points import crash_point
 from router.console.courier import ConsoleCourier
 from router.context import Router
-from router.delivery import attempts, masking
+from router.delivery import attempts, last_check, masking
 from router.delivery.courier import Courier, Parcel
 from router.delivery.refs import PushCourier, TagCourier
 from router.delivery.tool_calls import ToolCourier
@@ -61,6 +62,9 @@ class DeliveryJob:
         parcel = await ledger.write(attempts.begin_send, lease, self.router)
         if parcel is None:
             return
+        if parcel.is_guarded and parcel.ticket:
+            check = partial(last_check.run, self.router, lease, parcel.ticket, parcel.write)
+            parcel = replace(parcel, last_check=check)
         try:
             parcel = await asyncio.to_thread(masking.masked_parcel, parcel)
             courier = self._courier(parcel.write)
@@ -118,7 +122,10 @@ class DeliveryJob:
 
 async def _send(courier: Courier, parcel: Parcel) -> Receipt:
     transport.deadline.set(parcel.deadline)  # each row has a task, and so a context, of its own
+    transport.last_check.set(parcel.last_check)
     crash_point(f"{parcel.write.kind}.before_send")
+    if isinstance(courier, SlackCourier | ArtifactCourier):
+        await parcel.last_check()
     receipt = await courier.send(parcel)
     crash_point(f"{parcel.write.kind}.after_send")
     return receipt

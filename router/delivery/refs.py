@@ -39,7 +39,7 @@ class PushCourier:
             )
             if commit != change.commit:
                 raise Refused("the stored change does not give the commit that was approved")
-            _check_deadline(parcel)
+            await _check(parcel)
             expected = None if change.is_first else change.parent
             await mirror.push(git, commit, f"refs/heads/{change.branch}", expected=expected)
         return Receipt(ref=commit)
@@ -61,7 +61,7 @@ class TagCourier:
         mirror = await self._mirrors.of(parcel.deploy.repo)
         if not await mirror.obtain(write.commit):
             raise TryLater(f"commit {write.commit[:12]} cannot be fetched")  # git can lag behind a merge
-        _check_deadline(parcel)
+        await _check(parcel)
         try:
             await mirror.push(mirror.git, write.commit, f"refs/tags/{write.tag}", expected=None)
         except Stale as error:
@@ -75,6 +75,7 @@ class TagCourier:
         return Receipt(ref=write.commit) if tagged == write.commit else None
 
 
-def _check_deadline(parcel: Parcel) -> None:
+async def _check(parcel: Parcel) -> None:
+    await parcel.last_check()
     if clock.now() > parcel.deadline:
         raise TryLater("the push did not start before its deadline")

@@ -49,10 +49,7 @@ class ToolCourier:
 
     async def _check_again(self, parcel: Parcel, server: McpServer) -> None:
         """Starting a server can take long enough for someone to say stop."""
-        assert parcel.gate
-        gate = await self._router.ledger.read(Session.get_one, Gate, parcel.gate.id)
-        if not gate.state.is_passed:
-            raise TryLater(f"its gate is {gate.state}")
+        await parcel.last_check()
         if clock.now() > parcel.deadline + timedelta(seconds=server.start_seconds):
             raise TryLater("the call did not start before its deadline")
 

@@ -75,11 +75,7 @@ def store_reading(
     db: Session, lease: Lease[Feed], reading: Reading, began: datetime, floor: datetime
 ) -> Sequence[Arrival]:
     feed = leases.hold(db, lease)
-    known = feeds.last_forms(db, [arrival.event.key for arrival in reading.arrivals if arrival.event])
-    news = [fresh for arrival in reading.arrivals if (fresh := _as_news(arrival, known, floor))]
-    if news:
-        stored = events.store_events(db, news)
-        news = [arrival for arrival in news if (arrival.source, arrival.delivery_id) in stored]
+    news = store_news(db, reading.arrivals, floor)
     if reading.children is not None:
         feeds.keep_children(db, feed, reading.children)
     was_hurried = feed.due_at > began
@@ -88,6 +84,14 @@ def store_reading(
     leases.finish(feed)
     leases.postpone(feed, 0 if was_hurried else reading.again_in)
     return news
+
+
+def store_news(db: Session, arrivals: Sequence[Arrival], floor: datetime) -> Sequence[Arrival]:
+    """Returns those that the ledger did not have."""
+    known = feeds.last_forms(db, [arrival.event.key for arrival in arrivals if arrival.event])
+    news = [fresh for arrival in arrivals if (fresh := _as_news(arrival, known, floor))]
+    stored = events.store_events(db, news) if news else ()
+    return [arrival for arrival in news if (arrival.source, arrival.delivery_id) in stored]
 
 
 def _show(feed: Feed, problem: str | None) -> None:

@@ -12,7 +12,7 @@ from router.github.auth import Account, AppCredentials, Credentials, TokenCreden
 from router.github.manifest import site_of
 from router.github.pages import Page
 from router.github.settings import GitHubSecrets, GitHubSettings
-from router.github.transport import Transport
+from router.github.transport import Transport, last_check
 from router.mirror import Remote
 
 T = TypeVar("T")
@@ -100,12 +100,14 @@ class GitHub:
         return await self._signed(repo, lambda token: self._transport.query(query, variables, token))
 
     async def mutate(self, repo: str, mutation: str, /, **variables: Any) -> None:
+        await _check()
         await self._signed(repo, lambda token: self._transport.mutate(mutation, variables, token))
 
     async def write(
         self, method: Literal["post", "patch", "put"], repo: str, path: str, data: Any, /, **values: str | int
     ) -> Any:
         call = getattr(self._transport, method)
+        await _check()
         return await self._signed(
             repo, lambda token: call(f"/repos/{repo}{path}", values, data=data, oauth_token=token)
         )
@@ -135,6 +137,11 @@ class GitHub:
         except Unauthorized:
             self._credentials.forget(repo)  # so that the next attempt mints a new one
             raise
+
+
+async def _check() -> None:
+    if check := last_check.get():
+        await check()
 
 
 def connect(settings: GitHubSettings, secrets: GitHubSecrets, seconds: float) -> GitHub | None:

@@ -23,6 +23,7 @@ _CREATED_BY = {
 }
 _ANCHORS = {"issue_comment": "issues/comments", "pull_request_review_comment": "pulls/comments"}
 _HUNK_LINES = 8
+_MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 class _NoEvent(Exception):
@@ -63,7 +64,9 @@ def read_delivery(name: str, delivery_id: str, body: bytes, payload: dict[str, A
     except (ValidationError, _Incomplete) as problem:
         error = _describe(problem)
         reason = f"set aside: the payload cannot be read ({error})"
-    return Arrival(GITHUB, delivery_id, kind, body, event, login, reason, error)
+    remark = payload.get("comment") or payload.get("review")
+    is_from_member = isinstance(remark, dict) and remark.get("author_association") in _MEMBERS
+    return Arrival(GITHUB, delivery_id, kind, body, event, login, reason, error, is_from_member)
 
 
 def _describe(problem: Exception) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
@@ -30,6 +30,8 @@ _REDIRECTS = (301, 302, 307, 308)
 
 # Set around a write. Past it another attempt may already be looking for the write, so it must not start.
 deadline: ContextVar[datetime | None] = ContextVar("deadline", default=None)
+# Set around a write that a stop must hold. It raises unless the write may leave.
+last_check: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("last_check", default=None)
 
 
 class Transport(GitHubAPI):
@@ -169,8 +171,10 @@ class Transport(GitHubAPI):
         async def before_first_byte(event: str, details: Mapping[str, Any]) -> None:
             # Only here, because connecting can itself take until long past the deadline. CONNECT goes to a proxy.
             nonlocal has_started
-            if event.endswith(".send_request_headers.started") and details["request"].method != b"CONNECT":
-                if method != "GET" and (limit := deadline.get()) and clock.now() > limit:
+            # And again before the body, without which GitHub does nothing.
+            is_leaving = event.endswith((".send_request_headers.started", ".send_request_body.started"))
+            if is_leaving and details["request"].method != b"CONNECT":
+                if method != "GET" and (body or not has_started) and (limit := deadline.get()) and clock.now() > limit:
                     raise TryLater("the write did not start before its deadline")
                 has_started = True
 

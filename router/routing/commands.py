@@ -1,6 +1,7 @@
 """Obeying a command from someone who has a say over the thread's tickets."""
 
 from router import status_wording, wording
+from router.routing import stalls
 from router.routing.acting import Acting
 from router.routing.visibility import visible_tickets
 from rules.commands import Command, Verb
@@ -69,6 +70,8 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
                 controls.stop(db, ticket, by=by)
             return _confirm(acting, chosen[0], f"stopped {', '.join(ticket.name for ticket in chosen)}")
         case Verb.RESUME:
+            if stopped := stalls.stopped_since(db, acting.stored, [ticket.id for ticket in tickets]):
+                raise Refusal(f"T-{min(stopped)} was stopped after this was written, so it stays stopped.")
             ticket = next((ticket for ticket in tickets if ticket.state in _RESUMABLE), tickets[0])
             linked = [each for each in tickets if ticket.link and each.link == ticket.link and each.state in _RESUMABLE]
             chosen = [each for each in linked if not outbox.of_ticket(db, each.id, WriteState.UNKNOWN)] or [ticket]

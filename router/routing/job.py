@@ -1,7 +1,9 @@
 """Routes one stored event. The verdict and all that it causes are one transaction."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import structlog
@@ -12,8 +14,8 @@ from adapters.redaction import redact
 from adapters.text import one_line
 from router import failures
 from router.context import Router
-from router.failures import Revoked, TryLater
-from router.routing import stalls
+from router.failures import Failure, Revoked, TryLater
+from router.routing import concerns, stalls, urgency
 from router.routing.echoes import with_own_labels
 from router.routing.lookups import with_facts
 from router.routing.pacing import Pacer
@@ -26,10 +28,11 @@ from rules.facts import FactNeeded, Facts, OwnLogin
 from rules.long_texts import Parse, ParseNeeded, already_parsed
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from rules.rulings import UNHEARD
-from tickets import absence, events, leases
+from tickets import absence, events, holds, leases, lifecycle
 from tickets.database import lock_name
 from tickets.leases import Lease, LeaseLost
-from tickets.ledger import Work
+from tickets.ledger import LedgerUnavailable, Work
+from tickets.priorities import Priority
 from tickets.routings import Judgement
 from tickets.schema import StoredEvent
 
@@ -46,28 +49,46 @@ class RoutingJob:
 
     def __init__(self, router: Router) -> None:
         self.router = router
-        self._sieve = Sieve(router)
         self._pacer = Pacer()
+        self._sieve = Sieve(router, self._pacer.gives_way_to_stop)
         self._own_logins: dict[str, str] = {}  # by their facts' keys
 
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
-        if self._pacer.must_wait(db):
-            return []
+        seconds = self.router.timing.lease_seconds
+        taken = [leases.take(stored, seconds) for stored in urgency.first(db, limit)]
+        if self._pacer.gives_way_to_stop(db) or self._pacer.must_wait(db):
+            return taken
         left = self._sieve.sift(db, events.next_for(db, Decision.PENDING, max(limit, _GROUP)))
-        return [leases.take(stored, self.router.timing.lease_seconds) for stored in left[:limit]]
+        return taken + [leases.take(stored, seconds) for stored in left[: limit - len(taken)]]
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:
         ledger = self.router.ledger
         try:
             if lease.attempt > failures.MAX_ATTEMPTS:
-                raise TryLater("the router died on every attempt")
+                await self._give_up(lease, TryLater("the router died on every attempt"))
+                return
             stored = await self._route(lease)
+        except stalls.OutOfTurn:
+            await ledger.write(stalls.wait_for_turn, lease)
         except stalls.MustWait as wait:
             await ledger.write(stalls.wait_in_line, lease, str(wait))
         except (TryLater, Revoked) as error:
             await ledger.write(self.record_error, lease, error)
+        except Exception as error:
+            if lease.attempt < _MAX_ERRORS or isinstance(error, LeaseLost | LedgerUnavailable):
+                raise
+            log.exception("work.crashed", row=lease.id)
+            await self._give_up(lease, error)
         else:
             log_decision(stored)
+
+    async def _give_up(self, lease: Lease[StoredEvent], error: Exception) -> None:
+        """Its sender is looked up first, or an outsider could hold a ticket with a text that breaks routing."""
+        router, facts = self.router, dict[str, str]()
+        ask = partial(router.ledger.read, concerns.ask_for_rights, lease.id, router.policy, facts)
+        with suppress(Failure):
+            await with_facts(router, facts, ask, tries=lease.attempt)
+        await router.ledger.write(self.record_error, lease, error, facts)
 
     async def _route(self, lease: Lease[StoredEvent]) -> StoredEvent:
         facts: dict[str, str] = {}
@@ -104,15 +125,21 @@ class RoutingJob:
 
     def _judge(self, db: Session, lease: Lease[StoredEvent], facts: Facts, cannot_look_up: bool) -> StoredEvent:
         stored, event = hold_event(db, lease)
-        if not events.is_next(db, stored):
+        is_next = events.is_next(db, stored)
+        if not is_next and stored.priority < Priority.STOP:
             raise LeaseLost(f"an event before {stored.name} has come in")
+        if stored.priority <= Priority.REPEATED and self._pacer.gives_way_to_stop(db, stored.thread):
+            raise LeaseLost("a stop has come in")
         policy = self.router.policy
         event = stored.content = with_own_labels(db, in_full(db, stored, event, facts, policy.name), facts)
         if thread := thread_continued(db, stored, event, policy.name):
             events.move_to(db, stored, thread)
             return stored
         situation = replace(Survey(db, policy, [event]).situation(stored, event, facts), cannot_look_up=cannot_look_up)
-        situation, verdict = self._decide(event, situation)
+        situation = stalls.as_when_written(db, stored, situation)
+        situation, verdict = self._refused_again(event, situation) or self._decide(event, situation)
+        if verdict.decision is Decision.DROPPED:
+            self.router.refusals.remember(event, facts)
         if verdict.grant and verdict.grant.as_anyone:
             # The cap spans threads, so it is counted again with the sender's other events held back.
             sender = event.sender.login
@@ -120,7 +147,7 @@ class RoutingJob:
             situation = replace(situation, allowed_today=events.allowed_today(db, [sender])[sender])
             situation, verdict = self._decide(event, situation)
         if verdict.decision not in UNHEARD:
-            stalls.keep_order(db, stored, verdict)
+            stalls.keep_order(db, stored, verdict, situation, is_next=is_next)
             keys, opens = trigger_keys(event, policy.name), verdict.decision is Decision.OPENED
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
             if holder != stored.id:  # the same thing, under its repository's other name
@@ -128,6 +155,14 @@ class RoutingJob:
                 situation = replace(situation, first_seen_as=f"E-{holder}")
         settle(db, self.router, [Judgement(stored, event, situation, verdict)])
         return stored
+
+    def _refused_again(self, event: Event, situation: Situation) -> tuple[Situation, Verdict] | None:
+        if not situation.facts and (rights := self.router.refusals.recall(event)):
+            with suppress(FactNeeded):
+                situation, verdict = self._decide(event, replace(situation, facts=rights))
+                if verdict.decision is Decision.DROPPED:
+                    return situation, verdict
+        return None
 
     def _decide(self, event: Event, situation: Situation) -> tuple[Situation, Verdict]:
         """Nearly every allowed event needs our own login. It never changes, so it is not worth starting again for."""
@@ -138,7 +173,9 @@ class RoutingJob:
                 raise
             return self._decide(event, replace(situation, facts={**situation.facts, key: self._own_logins[key]}))
 
-    def record_error(self, db: Session, lease: Lease[StoredEvent], error: Exception) -> None:
+    def record_error(
+        self, db: Session, lease: Lease[StoredEvent], error: Exception, facts: Facts | None = None
+    ) -> None:
         stored = leases.hold(db, lease)
         is_lookup = isinstance(error, TryLater | Revoked)
         problem = one_line(redact(str(error) if is_lookup else f"{type(error).__name__}: {error}"), 400)
@@ -149,6 +186,9 @@ class RoutingJob:
             stored.reason = events.STALLED + problem
         elif isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
             events.set_aside(db, stored, problem)
+            assert stored.content
+            for ticket_id in concerns.could_have_stopped(db, stored.content, self.router.policy, facts or {}):
+                holds.begin(db, lifecycle.lock(db, ticket_id), stored)
         else:
             stored.reason = events.STALLED + problem
             leases.postpone(stored, self.router.timing.backoff(stored.attempts, failures.wait_asked_by(error)))

@@ -1,6 +1,6 @@
 """Most events are dropped with no look-up. Those are settled in groups, in the transaction that claims the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import structlog
@@ -18,7 +18,8 @@ from rules.long_texts import ParseNeeded, already_parsed
 from rules.mentions import may_mention
 from rules.routing import decide
 from rules.rulings import UNHEARD
-from tickets.database import lock_free_names
+from tickets.database import lock_free_names, lock_name
+from tickets.events import STOPS_LOCK
 from tickets.ledger import is_outage
 from tickets.routings import Judgement
 from tickets.schema import Outgoing, StoredEvent, Subscription
@@ -31,9 +32,14 @@ _INVOLVED_IN = union(
 )
 
 
+class _Overtaken(Exception):
+    """A stop has come in meanwhile, so the group is undone."""
+
+
 class Sieve:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: Router, gives_way: Callable[[Session], bool]) -> None:
         self._router = router
+        self._gives_way = gives_way
         # Only a lease counts attempts. So a group that failed, or that the last process may have died on, is leased.
         self._suspect_up_to: int | None = None
 
@@ -45,6 +51,8 @@ class Sieve:
         fresh = [each for each in group if each.id > self._suspect_up_to and not each.epoch]
         try:
             settled = self._settle_unheard(db, fresh)
+        except _Overtaken:
+            return []
         except Exception as error:
             if isinstance(error, DBAPIError) and is_outage(error):
                 raise
@@ -69,6 +77,10 @@ class Sieve:
                     if (verdict := decide(event, policy, situation)).decision in UNHEARD:
                         unheard.append(Judgement(stored, event, situation, verdict))
             settle(db, self._router, unheard)
+            db.flush()
+            lock_name(db, STOPS_LOCK)
+            if self._gives_way(db):
+                raise _Overtaken
         return [each.stored for each in unheard]
 
 

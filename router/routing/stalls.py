@@ -1,13 +1,17 @@
-"""While an event's look-up fails, its thread waits behind it. Only a stop passes."""
+"""A thread is routed in order, and waits while an event's look-up fails. Only a stop passes."""
 
 import re
+from dataclasses import replace
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.commands import Verb
-from rules.decisions import Verdict
-from tickets import events, leases
-from tickets.schema import StoredEvent
+from rules.decisions import Situation, Verdict
+from tickets import events, leases, mandates
+from tickets.priorities import Priority
+from tickets.schema import StoredEvent, Ticket
+from tickets.states import TicketState
 
 # Only in case its release is lost: it is woken when what it waits for is settled.
 _RECHECK_SECONDS = 60
@@ -20,9 +24,16 @@ class MustWait(Exception):
         super().__init__(earlier.name)
 
 
-def keep_order(db: Session, stored: StoredEvent, verdict: Verdict) -> None:
+class OutOfTurn(Exception):
+    """It went ahead of its thread as a stop, but is none, or would stop nothing yet."""
+
+
+def keep_order(db: Session, stored: StoredEvent, verdict: Verdict, situation: Situation, *, is_next: bool) -> None:
     command = verdict.command
     is_stop = command and command.verb is Verb.STOP and verdict.tickets and not (command.mistyped or verdict.observed)
+    at_work = (ticket for ticket in situation.tickets if ticket.follows and not ticket.is_done)
+    if not (is_next or (is_stop and any(ticket.id in verdict.tickets for ticket in at_work))):
+        raise OutOfTurn
     for earlier in events.stalled_before(db, stored):
         if not is_stop:
             raise MustWait(earlier)
@@ -35,8 +46,32 @@ def wait_in_line(db: Session, lease: leases.Lease[StoredEvent], earlier: str) ->
     leases.postpone(stored, _RECHECK_SECONDS)
 
 
+def wait_for_turn(db: Session, lease: leases.Lease[StoredEvent]) -> None:
+    stored = leases.hold(db, lease)
+    stored.priority, stored.attempts = min(stored.priority, Priority.COMMAND), stored.attempts - 1
+    leases.postpone(stored, 0)
+
+
+def stopped_since(db: Session, stored: StoredEvent, ticket_ids: list[int]) -> set[int]:
+    """Those of the tickets that were stopped by a stop which was written after this event."""
+    if not ticket_ids or (stop := events.stop_after(db, stored)) is None:
+        return set()
+    stopped = (Ticket.state == TicketState.CANCELLED) & (Ticket.updated_at >= stop.received_at)
+    return set(db.scalars(select(Ticket.id).where(Ticket.id.in_(ticket_ids), stopped)))
+
+
+def as_when_written(db: Session, stored: StoredEvent, situation: Situation) -> Situation:
+    """What a stop has passed still goes to its ticket, to be read after a resume, and opens no other."""
+    stopped = stopped_since(db, stored, [ticket.id for ticket in situation.tickets if not ticket.follows])
+    tickets = (
+        replace(ticket, follows=mandates.governing(db, ticket.id).follows) if ticket.id in stopped else ticket
+        for ticket in situation.tickets
+    )
+    return replace(situation, tickets=tuple(tickets))
+
+
 def _overtake(db: Session, earlier: StoredEvent, stop: StoredEvent) -> None:
-    """Routed later, what was said before the stop would start the work again."""
+    """Or a resume would wait behind it for hours."""
     # In Slack, even telling a command from talk can take a look-up, so whatever might be a stop is kept.
     may_be_stop = earlier.content and re.search(r"\bstop\b", earlier.content.text, re.IGNORECASE)
     if not may_be_stop and (row := leases.locked(db, StoredEvent, earlier.id)):

@@ -1,25 +1,29 @@
 """Fetching the messages that were written while no delivery could reach us."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from adapters import clock
 from router.context import Router
 from router.feeds import Position, Reading
 from router.slack import messages, reads
 from router.slack.client import Identity, Json, pages
 from router.slack.errors import SlackRefused
-from router.slack.history import Patient, written_since
-from router.slack.names import parse_place, place_of
+from router.slack.history import Patient, replies, written_since
+from router.slack.names import parse_place, place_of, ts_of
 from router.slack.payloads import Message
+from rules.apparent import apparent_command
 from rules.events import SLACK, Exposure
 from rules.policy import Action
 from rules.validation import ANY_DM
+from tickets import feeds
 from tickets.events import Arrival
 from tickets.schema import Subscription, Ticket
 from tickets.states import ENDED
@@ -27,6 +31,8 @@ from tickets.states import ENDED
 # Read twice, because Slack's clock is not ours and a message can reach its history late.
 _OVERLAP = timedelta(minutes=2)
 _MAX_DONE_THREADS = 10
+_REMOVED = ("channel_not_found", "not_in_channel")
+_NEWEST_BESIDE = 200
 
 
 @dataclass
@@ -48,7 +54,7 @@ class SlackReader:
         try:
             found = await written_since(patient, channel, since, followed)
         except SlackRefused as refusal:
-            if refusal.code not in ("channel_not_found", "not_in_channel"):
+            if refusal.code not in _REMOVED:
                 raise
             found = []  # the app was removed, and the root's next reading ends this feed
         me = await self.router.slack.identity()
@@ -71,6 +77,38 @@ class SlackReader:
             if not each.get("is_user_deleted")
             and (is_any or each["id"] in named or (each.get("is_im") and ANY_DM in named))
         ]
+
+
+async def written_in(router: Router, thread: str, since: datetime) -> list[Arrival]:
+    """One thread's messages that the ledger may lack, and the commands beside it: `stop T-7`, or `stop` in a DM."""
+    slack, (channel, ts) = router.slack, parse_place(thread)
+    assert ts
+    me = await slack.identity()
+    # With both ends, Slack starts at the newest.
+    span = {"oldest": ts_of(since), "latest": ts_of(clock.after(3600))}
+    try:
+        within, beside = await asyncio.gather(
+            replies(slack.read, channel, ts, since),
+            slack.read("conversations.history", channel=channel, limit=_NEWEST_BESIDE, **span),
+        )
+        said = [
+            (message, arrival.event)
+            for message in (*within, *(beside.get("messages") or ()))
+            if not me.wrote(message) and (arrival := _arrival(message, channel, None, me)) and arrival.event
+            if arrival.event.thread == thread or apparent_command(arrival.event)
+        ]
+        known = await router.ledger.read(feeds.last_forms, [event.key for _, event in said])
+        found = [
+            message
+            for message, event in said
+            if event.edited_at or (event.key not in known and event.occurred_at >= since)
+        ]
+        exposure = await reads.exposure(slack, channel) if found else None
+    except SlackRefused as refusal:
+        if refusal.code not in _REMOVED:
+            raise
+        return []
+    return [arrival for message in found if (arrival := _arrival(message, channel, exposure, me))]
 
 
 def _arrival(message: Json, channel: str, exposure: Exposure | None, me: Identity) -> Arrival | None:

@@ -1,6 +1,7 @@
 """Reading what was written in a conversation since some time, in its threads too."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -47,15 +48,20 @@ async def written_since(patient: Patient, channel: str, since: datetime, followe
     if len(threads) > _MAX_THREADS:
         log.warning("feed.gap", feed=place_of(channel).thread, why=f"more than {_MAX_THREADS} threads have replies")
     for ts in threads[:_MAX_THREADS]:
-        try:
-            asked = {"channel": channel, "ts": ts, "oldest": ts_of(since)}
-            async for page in pages(patient.read, "conversations.replies", "messages", **asked):
-                found |= {message["ts"]: message for message in page}
-        except SlackRefused as refusal:
-            if refusal.code != "thread_not_found":
-                raise
+        found |= {message["ts"]: message for message in await replies(patient.read, channel, ts, since)}
     fresh = (each for each in found.values() if time_of((each.get("edited") or each)["ts"]) >= since)
     return sorted(fresh, key=lambda message: time_of(message["ts"]))
+
+
+async def replies(read: Callable[..., Awaitable[Json]], channel: str, ts: str, since: datetime) -> list[Json]:
+    """With the thread's first message, however old."""
+    asked = {"channel": channel, "ts": ts, "oldest": ts_of(since)}
+    try:
+        return [each async for page in pages(read, "conversations.replies", "messages", **asked) for each in page]
+    except SlackRefused as refusal:
+        if refusal.code != "thread_not_found":
+            raise
+        return []
 
 
 def _may_have_new_replies(message: Json, since: datetime) -> bool:

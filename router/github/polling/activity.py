@@ -73,16 +73,24 @@ class Activity:
                 found += sight("pull_request", payload, pull, f"synchronize:{pull['id']}:{head}")
         return found
 
+    def closing(self, pull: Item, by: Item | None) -> list[Sighting]:
+        payload = self._payload("closed", by or _SOMEONE, pull_request=pull)
+        return sight("pull_request", payload, pull, f"closed:{pull['id']}")
+
     async def _reviews(self, number: int, comments: list[Item], floor: datetime) -> list[Sighting]:
         if (pull := await self._topic("pulls", number)) is None:
             return []
         reviews = await self._by_others(await self._github.list(self._repo, f"/pulls/{number}/reviews"))
-        submitted = {review["id"]: review["submitted_at"] for review in reviews if review.get("submitted_at")}
-        if any(datetime.fromisoformat(date) >= floor for date in submitted.values()):
+        if any(datetime.fromisoformat(date) >= floor for review in reviews if (date := review.get("submitted_at"))):
             # A review's comments are dated when they were drafted, which can be far back in the repository's list.
-            comments = await self._by_others(await self._github.list(self._repo, f"/pulls/{number}/comments"))
+            comments = await self._github.list(self._repo, f"/pulls/{number}/comments")
+        return await self.of_reviews(pull, reviews, comments)
+
+    async def of_reviews(self, pull: Item, reviews: list[Item], comments: list[Item]) -> list[Sighting]:
+        reviews = await self._by_others(reviews)
+        submitted = {review["id"]: review["submitted_at"] for review in reviews if review.get("submitted_at")}
         found = []
-        for draft in comments:
+        for draft in await self._by_others(comments):
             published = max(draft["created_at"], submitted.get(draft.get("pull_request_review_id"), ""))
             comment = draft | {"created_at": published}
             found += self._text("pull_request_review_comment", "created", comment, pull_request=pull, comment=comment)

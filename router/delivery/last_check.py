@@ -1,0 +1,98 @@
+"""Just before a ticket's write leaves, its threads are read afresh: a webhook can be lost, and a poll is old."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from router.context import Router
+from router.delivery import attempts
+from router.delivery.courier import ThreadsUnread
+from router.failures import Deferred, Failure, Refused, Unauthorized, wait_asked_by
+from router.feeds.job import store_news
+from router.github import thread_news
+from router.slack import catch_up
+from rules.events import GITHUB, SLACK, Place
+from tickets import audit, mandates
+from tickets.events import Arrival
+from tickets.leases import Lease
+from tickets.records import TERMINAL
+from tickets.schema import Outgoing, StoredEvent, Subscription, Ticket
+from tickets.writes import Enqueue, MarkReady, Merge, OpenPull, Push, Write
+
+
+@dataclass(frozen=True)
+class _Threads:
+    names: list[str]
+    since: datetime  # when the ticket was asked for
+    wanted_at: datetime  # when a person last asked for it, approved it or resumed it
+
+
+async def run(router: Router, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
+    """Raises a Failure unless the write may leave now. Nothing slow may come between this and its first byte."""
+    await read_afresh(router, ticket, write)
+    if why := await router.ledger.read(attempts.why_not_now, lease, router):
+        raise Deferred(why, attempts.SHORT_WAIT_SECONDS)
+
+
+async def read_afresh(router: Router, ticket: Ticket, write: Write) -> None:
+    """Stores what is new, for routing to act on."""
+    if ticket.source == TERMINAL:
+        return  # nobody in a thread has a say over it
+    threads = await router.ledger.read(_threads_of, ticket)
+    try:
+        news = await _news(router, ticket, write, threads)
+    except (_Closed, Unauthorized):
+        raise
+    except Failure as error:
+        raise ThreadsUnread(f"cannot check its threads for a stop: {error}", wait_asked_by(error)) from error
+    if news:
+        await router.ledger.write_first(store_news, sorted(news, key=_written_at), threads.since)
+
+
+class _Closed(Refused):
+    pass
+
+
+async def _news(router: Router, ticket: Ticket, write: Write, threads: _Threads) -> list[Arrival]:
+    on_github = [name for name in threads.names if name.startswith(f"{GITHUB}:") and router.connection]
+    in_slack = [name for name in threads.names if name.startswith(f"{SLACK}:") and router.slack_connection]
+    # The messages are read last, and all at once, so that none has had time to grow old.
+    found = await asyncio.gather(*(thread_news.topic_of(router, name) for name in on_github))
+    topics = {name: topic for name, topic in zip(on_github, found, strict=True) if topic}
+    home = topics.get(ticket.thread)
+    # After the merge it is closed by the merge itself.
+    is_before_merge = isinstance(write, Push | OpenPull | MarkReady | Merge | Enqueue)
+    if home and is_before_merge and home.closed_at and home.closed_at > threads.wanted_at:
+        raise _Closed(f"#{home.issue['number']} was closed meanwhile, so this may no longer be wanted.")
+    readings = await asyncio.gather(
+        *(
+            thread_news.written_in(router, topic, threads.since, own_pull=ticket.pull if is_before_merge else None)
+            for topic in topics.values()
+        ),
+        *(catch_up.written_in(router, name, threads.since) for name in in_slack),
+    )
+    return [arrival for reading in readings for arrival in reading]
+
+
+def _written_at(arrival: Arrival) -> datetime:
+    assert arrival.event
+    return arrival.event.occurred_at
+
+
+def _threads_of(db: Session, ticket: Ticket) -> _Threads:
+    def when(event_id: int | None, otherwise: datetime) -> datetime:
+        written = db.scalar(select(StoredEvent.occurred_at).where(StoredEvent.id == event_id))
+        return min(written or otherwise, otherwise)
+
+    asked = [when(mandate.event_id, mandate.created_at) for mandate in mandates.history(db, ticket.id)]
+    wanted = list(asked)
+    if entry := audit.latest(db, ticket.id, "gate.approved", "ticket.resumed"):
+        via = entry.details.get("via", "")
+        wanted.append(when(int(via[2:]) if via.startswith("E-") else None, entry.at))
+    followed = db.scalars(select(Subscription.thread).where(Subscription.ticket_id == ticket.id))
+    names = [name for name in followed if Place(thread=name).is_thread]
+    # Sources date their events in whole seconds.
+    return _Threads(names, min(asked).replace(microsecond=0), max(wanted))

@@ -1,0 +1,92 @@
+"""Which tickets an event could stop, while it has not been routed."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from router.context import Router
+from rules.access import Access
+from rules.apparent import apparent_command
+from rules.commands import Verb
+from rules.decisions import Decision, ThreadTicket
+from rules.events import SLACK, Event, Exposure, Form
+from rules.facts import FactNeeded, Facts
+from rules.long_texts import ParseNeeded, already_parsed
+from rules.mentions import may_mention
+from rules.policy import Policy
+from rules.routing import may_steer
+from tickets import gates, threads
+from tickets.priorities import IS_WAITING_COMMAND
+from tickets.schema import StoredEvent, Subscription, Ticket
+from tickets.states import UNFINISHED
+
+# More are not looked through, and the write waits until there are fewer.
+_MOST_UNROUTED = 200
+
+
+def has_unrouted(db: Session, ticket: Ticket, router: Router) -> bool:
+    """Whether something waits to be routed that could turn out to be a stop or an objection."""
+    followed = select(Subscription.thread).where(Subscription.ticket_id == ticket.id)
+    here = select(StoredEvent.content).where(StoredEvent.thread.in_(followed), StoredEvent.decision == Decision.PENDING)
+    elsewhere = select(StoredEvent.content).where(IS_WAITING_COMMAND, StoredEvent.source == SLACK)
+    waiting, commands = (db.scalars(each.limit(_MOST_UNROUTED)).all() for each in (here, elsewhere))
+    if _MOST_UNROUTED in (len(waiting), len(commands)):
+        return True
+    unrouted = [*filter(None, waiting), *(each for each in commands if each and ticket.id in _named_by(db, each))]
+    if not unrouted:
+        return False
+    summary = threads.summary(db, ticket)
+    return any(_may_have_a_say(each, summary, router.policy, router.refusals.recall(each)) for each in unrouted)
+
+
+def could_have_stopped(db: Session, event: Event, policy: Policy, facts: Facts) -> list[int]:
+    """The unfinished tickets that a stop, a rejection or other words to Signalbox were meant for."""
+    command = apparent_command(event)
+    is_said = event.form in (Form.MESSAGE, Form.EDIT) and not (event.sender.is_bot or event.has_our_marker)
+    is_to_us = event.is_answered_privately or may_mention(event.text, event.recipient or policy.name)
+    if not (command.verb in (Verb.STOP, Verb.REJECT) if command else is_said and is_to_us):
+        return []
+    followers = {ticket.id for ticket in threads.followers(db, event.thread)}
+    meant = {command.ticket} & followers if command and command.ticket else followers
+    tickets = db.scalars(select(Ticket).where(Ticket.id.in_([*meant, *_named_by(db, event)])).order_by(Ticket.id))
+    unfinished = [threads.summary(db, ticket) for ticket in tickets if ticket.state in UNFINISHED]
+    return [ticket.id for ticket in unfinished if _may_have_a_say(event, ticket, policy, facts)]
+
+
+def ask_for_rights(db: Session, event_id: int, policy: Policy, facts: Facts) -> None:
+    """Raises FactNeeded until `facts` tell whether the event's sender has a say over the tickets that it concerns."""
+    event = db.get_one(StoredEvent, event_id).content
+    assert event
+    for ticket_id in could_have_stopped(db, event, policy, facts):
+        _has_a_say(event, threads.summary(db, db.get_one(Ticket, ticket_id)), policy, facts)
+
+
+def _named_by(db: Session, event: Event) -> Sequence[int]:
+    """In Slack a command can name a ticket or a digest from anywhere, and a DM's `stop` needs no thread."""
+    command = apparent_command(event) if event.source == SLACK else None
+    if command is None or command.verb not in (Verb.STOP, Verb.REJECT):
+        return []
+    if command.ticket:
+        return [command.ticket]
+    if command.digest and (gate := gates.with_digest(db, command.digest)):
+        return [gate.ticket_id]
+    if event.exposure is Exposure.DIRECT and event.thread.endswith(f":{event.anchor}"):
+        in_that_dm = Subscription.thread.startswith(f"{event.place.audience}:")
+        return db.scalars(select(Subscription.ticket_id).where(in_that_dm)).all()
+    return []
+
+
+def _may_have_a_say(event: Event, ticket: ThreadTicket, policy: Policy, facts: Facts) -> bool:
+    if event.form not in (Form.MESSAGE, Form.EDIT):
+        return True  # a push, a close or a check's result counts whoever caused it
+    try:
+        with already_parsed({}):
+            return _has_a_say(event, ticket, policy, facts)
+    except (FactNeeded, ParseNeeded):
+        return True
+
+
+def _has_a_say(event: Event, ticket: ThreadTicket, policy: Policy, facts: Facts) -> bool:
+    access = Access(policy, facts, event.repo or ticket.repo, event.sender)
+    return bool(access.identities & ticket.requesters) or may_steer(event, policy.rule(ticket.rule), access)

@@ -1,0 +1,198 @@
+"""A stop holds every write: however it travels, whatever is ahead of it, and even if it cannot be handled."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+from sqlalchemy import func, select, update
+
+from adapters import clock
+from router.github.events import read_delivery
+from signalbox.demo.github import timestamp
+from signalbox.demo.script import says
+from tests.fakes.faults import error
+from tests.fakes.slack_workspace import MAINTAINER
+from tests.rig.slack_world import SlackWorld, slack_rule
+from tests.rig.waiting import until
+from tests.rig.world import FIX, PLAN, PROPOSE, rule
+from tickets import events
+from tickets.schema import StoredEvent
+
+pytestmark = pytest.mark.slow
+
+STOP = "@signalbox stop"
+
+
+@contextmanager
+def unheard(service):
+    """Its deliveries are lost."""
+    service.is_delivering = False
+    yield service
+    service.is_delivering = True
+
+
+def look_ups(world, login):
+    return sum(request.path.endswith(f"/{login}/permission") for request in world.github.requests)
+
+
+def test_a_stop_that_no_poll_has_seen_holds_the_push(world):
+    world.poll_only(seconds=3600).start(rules=[rule(gates=["plan"])]).model.will(PLAN, FIX, PROPOSE)
+    world.github.open_issue("maintainer", "The greeting", "@signalbox fix it")
+    world.start().settle()  # a start polls
+    world.github.comment("reviewer", 1, STOP)
+    assert world.cli("approve", "T-1", world.approval_line().split()[-1]).returncode == 0
+    world.settle()
+    assert (world.branches, world.state()) == ([], ("cancelled", "stopped"))
+
+
+def test_a_merge_waits_for_a_thread_that_cannot_be_read_and_for_a_closed_issue_and_obeys_a_review(live):
+    live.reach_deploy_gate()
+    fault = live.github.fail("GET", "/pulls/2/reviews", error(502, "Down"), times=None)
+    with unheard(live.github) as github:
+        github.issues[1].update(state="closed", closed_at=timestamp(after=timestamp()))
+    live.approve()
+    assert not live.github.merges and "#1 was closed" in live.github.posts(1)[-1]
+
+    live.github.issues[1].update(state="open", closed_at=None)
+    live.github.comment("maintainer", 1, "@signalbox resume")
+    until(lambda: "cannot read its threads" in (live.ticket()["detail"] or ""), "the wait to show")
+    with unheard(live.github) as github:
+        github.review("reviewer", 2, STOP)
+    fault.clear()
+    live.settle()
+    assert (live.github.merges, live.state()) == ([], ("cancelled", "stopped"))
+
+
+def test_a_comment_that_is_edited_into_a_stop_holds_the_push(live):
+    live.model.will(PLAN)
+    live.request()
+    comment = live.say("@signalbox status", "reviewer")
+    live.model.will(FIX, PROPOSE)
+    live.approve()
+    with unheard(live.github) as github:
+        github.edit_comment("reviewer", 1, comment, STOP)
+    live.approve()
+    assert (live.branches, live.state()) == ([], ("cancelled", "stopped"))
+
+
+@pytest.fixture
+def team(_sealed_environment, tmp_path, monkeypatch):
+    world = SlackWorld(tmp_path, monkeypatch)
+    yield world
+    world.close()
+
+
+@pytest.mark.parametrize("where", ["in its thread", "beside it"])
+def test_a_stop_that_a_silent_socket_never_brought_holds_the_push(team, where):
+    team.use_socket_mode().start(rules=[slack_rule(gates=["change"])]).model.will(FIX, PROPOSE)
+    request = team.post()
+    with unheard(team.slack) as slack:
+        slack.reply(MAINTAINER, request, STOP) if where == "in its thread" else slack.post(MAINTAINER, f"{STOP} T-1")
+    team.press()
+    assert (team.branches, team.state()) == ([], ("cancelled", "stopped"))
+
+
+@pytest.mark.one_process
+@pytest.mark.parametrize(
+    ("said", "way_out", "is_pushed"),
+    [("stop", "resume", True), ("stop", "retry", False), ("reject", "dismiss", True), ("reject", "retry", False)],
+)
+def test_a_stop_that_is_set_aside_holds_the_push_until_a_person_settles_it(world, said, way_out, is_pushed):
+    world.start(rules=[rule(gates=["change"])], timing={"retry_seconds": 1e-6}).model.will(FIX, PROPOSE)
+    world.model.otherwise = says("Understood.")
+    world.request()
+    fault = world.github.fail("GET", "/reviewer/permission", error(500, "Down"), times=None)
+    world.say(f"@signalbox {said}", "reviewer")
+    world.approve()
+    assert fault.hits == 16 and world.branches == []
+    assert sum("may have told it to stop" in post for post in world.github.posts(1)) == 1
+
+    fault.clear()
+    if way_out == "resume":
+        world.say("@signalbox resume")
+    else:
+        [set_aside] = [event["id"] for event in world.events if event["error"]]
+        assert world.cli(way_out, set_aside).returncode == 0
+        world.settle()
+    assert bool(world.branches) is is_pushed and world.state()[0] != "parked"
+    assert not [event for event in world.events if event["error"]]
+
+
+@pytest.mark.one_process
+def test_a_stop_that_breaks_routing_holds_its_ticket_unless_it_is_an_outsiders(live, monkeypatch):
+    live.model.will(PLAN)
+    live.request()
+    live.expects_crashes = True
+    monkeypatch.setattr("router.routing.job.with_own_labels", lambda *_: 1 / 0)
+    live.say(STOP, "visitor")
+    assert live.state() == ("waiting", "gate")
+    live.say(STOP, "reviewer")
+    assert live.state() == ("parked", "held")
+
+
+def waiting(db):
+    return db.scalar(select(func.count()).where(StoredEvent.decision == "pending"))
+
+
+def store(world, comments):
+    """As webhooks would, but far more quickly."""
+    github, arrivals = world.github, []
+    for login, number, text in comments:
+        issue = github.issues[1] | {"id": number, "number": number}
+        payload = github.payload("created", login, issue=issue, comment=github._text(login, text))
+        arrivals.append(read_delivery("issue_comment", f"d{next(github.ids)}", json.dumps(payload).encode(), payload))
+    world.ledger.commit(events.store_events, arrivals)
+
+
+def routed_before_the_stop(world):
+    """By the log, which has a line for each, less those that the ledger had settled when it took the stop."""
+    lines = [line for line in world.daemon.text.splitlines() if "event.dropped" in line or "ticket.cancelled" in line]
+    return next((count for count, line in enumerate(lines) if "ticket.cancelled" in line), None)
+
+
+@pytest.mark.one_process
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_stop_is_obeyed_before_20_more_of_5000_waiting_events_are_routed(world, request, database):
+    if database == "postgresql":
+        world.configure(database_url=request.getfixturevalue("postgres").new_database())
+    world.start().model.will(PLAN)
+    world.request()
+    own_thread = [(f"fan{number % 5}", 1, "+1") for number in range(300)]
+    forged = [(f"troll{number % 2}", 1, STOP) for number in range(200)]
+    unrelated = [("visitor", 10 + number, "Thanks!") for number in range(5500)]
+    store(world, [*unrelated[:4500], *own_thread, *forged, *unrelated[4500:]])
+    until(lambda: world.ledger.query(waiting) < 5900, "routing to be under way", every=0.005)
+
+    world.github.comment("reviewer", 1, STOP)
+    left = world.ledger.query(waiting)
+    until(lambda: world.state()[0] == "cancelled", "the stop")
+    routed = until(lambda: routed_before_the_stop(world), "its line in the log") - (6000 + 1 - left)
+    print(f"routed meanwhile on {database}: {routed}, with {left} waiting")
+    assert left > 5000 and routed < 20
+    world.ledger.commit(lambda db: db.execute(update(StoredEvent).values(due_at=clock.after(3600))))
+
+
+@pytest.mark.one_process
+def test_a_stop_passes_a_crowd_in_its_thread_and_what_it_passed_starts_nothing(live):
+    live.model.will(PLAN)
+    live.request()
+    assert live.cli("pause").returncode == 0
+    before = [("maintainer", 1, "@signalbox and the farewell too"), ("maintainer", 1, "@signalbox resume")]
+    store(live, [*[("visitor", 1, "+1")] * 60, *before, ("reviewer", 1, STOP)])
+    assert live.cli("unpause").returncode == 0
+    live.settle()
+    assert routed_before_the_stop(live) < 20 and look_ups(live, "visitor") == 1
+    assert [ticket["state"] for ticket in live.tickets] == ["cancelled"]
+
+    live.model.otherwise = says("Understood.")
+    live.say("@signalbox resume")
+    assert "and the farewell too" in "".join(live.model.inputs)
+
+
+def test_someone_who_is_refused_and_then_given_the_right_is_heard_at_once(live):
+    live.model.will(PLAN)
+    live.request()
+    live.say(STOP, "visitor")
+    live.github.permissions["visitor"] = "write"
+    live.say(STOP, "visitor")
+    assert live.state() == ("cancelled", "stopped")
