@@ -1,5 +1,6 @@
 """Fixtures that every test can use."""
 
+import gc
 import os
 import shutil
 
@@ -20,6 +21,12 @@ _ASK_CLIENTS = host.clients
 
 def pytest_addoption(parser):
     parser.addoption("--fleet", action="store_true", help="run the tests that use a world on PostgreSQL, Redis and RQ")
+
+
+def pytest_collection_finish():
+    """As the daemon does for itself: each full collection would look at every module and test again."""
+    gc.set_threshold(20_000)
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,5 +1,6 @@
 """The `signalbox` command. Its modules import the rest only when a command runs, which keeps `--help` fast."""
 
+import gc
 import sys
 
 import typer
@@ -20,6 +21,7 @@ for group in (setting_up, running, attention, reporting, explaining, steering, a
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at Python's default, an eighth of a start goes on collections that find nothing
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="signalbox", standalone_mode=False))
     except typer.TyperException as error:
