@@ -40,6 +40,7 @@ class Form(StrEnum):
     ACTIVITY = "activity"
     CHECK = "check"  # a CI result for the commit `head`
     DUE = "due"
+    RENAME = "rename"  # of the repository
     PUSH = "push"  # `branch` has moved to `head`
 
 
