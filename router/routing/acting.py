@@ -1,6 +1,7 @@
 """Giving an allowed event to a ticket, new or existing. Any step may raise FactNeeded, which undoes them all."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy.orm import Session
 
@@ -156,8 +157,9 @@ class Acting:
         opener = self.db.get(StoredEvent, first) if first else None
         if opener is None or opener.thread != self.event.thread:
             return False
-        is_older = self.stored.occurred_at < opener.occurred_at or self.event.kind.endswith(".opened")
-        if not (is_older or (self.stored.occurred_at == opener.occurred_at and self.stored.id < opener.id)):
+        # Triage chooses one message of a burst, and the rest were there before the ticket too.
+        was_there = self.stored.received_at <= ticket.created_at
+        if not (was_there or _written_at(self.stored) < _written_at(opener)):
             return False
         there = self.event.model_copy(update={"repo": self.event.repo or ticket.repo})
         match = first_match(there, self.router.policy.rules, self.access())
@@ -253,6 +255,12 @@ class Acting:
         rule = self.router.policy.rule(mandates.governing(self.db, ticket.id).rule)
         assert rule, "only a rule of today's policy lets anyone steer a ticket"
         return rule
+
+
+def _written_at(stored: StoredEvent) -> tuple[datetime, bool, int, str]:
+    """GitHub dates in whole seconds. Within one, a thread's opening comes first, and keys end in rising ids."""
+    key = stored.key or ""
+    return stored.occurred_at, not stored.kind.endswith(".opened"), len(key), key
 
 
 def _lacks_private_thread(ticket: Ticket) -> bool:
