@@ -10,7 +10,7 @@ from router.markdown import defuse
 from rules.events import Place
 from rules.policy import Policy
 from rules.scope import GateName
-from tickets import allowances, audit, gates, lifecycle, links, mandates, results
+from tickets import allowances, audit, gates, lifecycle, links, mandates, model_outages, results
 from tickets.schema import Gate, Ticket
 from tickets.states import UNFINISHED, GateState, TicketState, Waiting
 
@@ -63,7 +63,10 @@ def doing(ticket: Ticket, place: Place) -> str:
     if is_elsewhere and ticket.state in (TicketState.PARKED, TicketState.FAILED):
         return f"{ticket.state}: {ticket.reason}"  # the detail can quote the worker
     if ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
-        return ticket.detail if ticket.reason == allowances.HELD and ticket.detail else "working"
+        is_held = ticket.reason in (allowances.HELD, model_outages.WAITS)
+        if is_held and is_elsewhere and ticket.reason == model_outages.WAITS:
+            return "waiting for the model"  # a provider's error can quote the request
+        return ticket.detail if is_held and ticket.detail else "working"
     if ticket.state is TicketState.WAITING:
         is_publishing = ticket.reason == Waiting.DELIVERY and ticket.detail != lifecycle.CALLING
         return "publishing" if is_publishing else ticket.detail or "waiting"

@@ -8,7 +8,7 @@ from adapters.llm.roles import Roles
 from adapters.redaction import register_secret
 from signalbox.config import Config
 from signalbox.origins import origin_of
-from signalbox.secrets_file import load_registry_tokens
+from signalbox.secrets_file import load_model_keys, load_registry_tokens
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from tickets.outbox import is_local
@@ -23,7 +23,9 @@ _SWEEP_SECONDS = 60
 
 def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
     register_secret(config.skills.images.api_key if config.skills.images else None)
-    kit = Kit(in_force, ledger, Roles(config.models, config.data_dir), config, config.timing, config.data_dir)
+    load_model_keys(config)  # a worker host forks each turn from the environment that it started with
+    models = Roles(config.models, config.data_dir, lambda: load_model_keys(config))
+    kit = Kit(in_force, ledger, models, config, config.timing, config.data_dir)
     load_registry_tokens(config)
 
     async def settings_for(repo: str) -> BuildSettings:

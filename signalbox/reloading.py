@@ -15,7 +15,7 @@ from signalbox import repo_tables
 from signalbox.config import Config, parse_config
 from signalbox.problem import Problem
 from signalbox.secrets_file import load_registry_tokens
-from tickets import alarms, allowances, events, feeds, policies
+from tickets import alarms, allowances, events, feeds, model_outages, policies
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable, Work, announce
 from tickets.policies import Adoption
@@ -160,6 +160,7 @@ def adopt_policy(db: Session, config: Config) -> None:
         db, policy, config.budgets, repo_tables.stored(config.repos), lacks_model=bool(config.models.problem)
     )
     allowances.reconsider(db, config.budgets)
+    model_outages.probe_now(db)
     alarms.clear(db, _ALARM)
     alarms.clear(db, _DISSENT)  # a router that cannot follow this one either raises it again
     feeds.look_for_children(db)

@@ -39,14 +39,24 @@ def load_registry_tokens(config: Config) -> None:
     registries = [each for repo in config.repos.values() for each in repo.registries if each.token_env]
     if not registries:
         return
+    _reload(config, (each.token_env for each in registries))
+    for registry in registries:
+        registry.secrets()
+
+
+def load_model_keys(config: Config) -> None:
+    """Takes up those that were replaced in the file."""
+    models = (config.models.for_work, *dict(config.models).values())
+    _reload(config, (each.key_variable for each in models if each))
+
+
+def _reload(config: Config, variables: Iterable[str | None]) -> None:
     secrets = SecretsFile(config)
-    secrets.variables.intersection_update(each.token_env for each in registries)
+    secrets.variables.intersection_update(variables)
     try:
         secrets.export()
     except Problem as problem:
-        log.warning("secrets.not_reloaded", error=str(problem), fix="the earlier tokens stay until it is mended")
-    for registry in registries:
-        registry.secrets()
+        log.warning("secrets.not_reloaded", error=str(problem), fix="the earlier ones stay until it is mended")
 
 
 class SecretsFile:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from adapters import clock
 from adapters.redaction import redact
+from tickets.attention_tables import ModelOutage
 from tickets.schema import Base
 
 REDIS_ALARM = "redis"
@@ -37,5 +38,20 @@ def alive(db: Session) -> Sequence[Host]:
 
 
 def slots(db: Session) -> dict[str, int]:
-    """Of each host that takes work."""
-    return {host.name: host.slots for host in alive(db) if not host.trouble}
+    """Of each host that takes work. One whose model fails, while another's does not, gets only a probe now and then."""
+    working = {host.name: host.slots for host in alive(db) if not host.trouble}
+    failing = _next_probes(db)
+    if not working.keys() - failing:
+        return working
+    # First, since the first of equals is chosen.
+    probing = {name: working[name] for name, at in failing.items() if name in working and at <= clock.now()}
+    return probing | {name: count for name, count in working.items() if name not in failing}
+
+
+def reaching_the_model(db: Session) -> set[str]:
+    return {host.name for host in alive(db) if not host.trouble} - _next_probes(db).keys()
+
+
+def _next_probes(db: Session) -> dict[str, datetime]:
+    outages = db.execute(select(ModelOutage.host, ModelOutage.probe_at).order_by(ModelOutage.probe_at))
+    return {host: at for host, at in outages if host and at}

@@ -1,7 +1,7 @@
 """Leases with epochs: any process may claim a row, and only the newest claim may write it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +31,7 @@ class Lease(Generic[Row]):
     id: int
     epoch: int
     attempt: int
+    is_rescue: bool = field(default=False, compare=False)  # its last holder died
 
 
 def claim(
@@ -49,10 +50,11 @@ def free(db: Session, table: type[Row], candidates: Select[Row], limit: int, **v
 
 
 def take(row: Row, seconds: float) -> Lease[Row]:
+    is_rescue = row.lease_until is not None
     row.epoch += 1
     row.attempts += 1
     row.lease_until = clock.after(seconds)
-    return Lease(type(row), row.id, row.epoch, row.attempts)
+    return Lease(type(row), row.id, row.epoch, row.attempts, is_rescue)
 
 
 @lru_cache

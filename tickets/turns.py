@@ -7,10 +7,10 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from adapters.llm.messages import Input
+from adapters.llm.messages import Input, ModelFailure
 from rules.events import Place
 from rules.scope import GateName
-from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, lineup, transcript
+from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, lineup, model_outages, transcript
 from tickets.allowances import Hold
 from tickets.database import lock_name
 from tickets.leases import Lease
@@ -19,7 +19,7 @@ from tickets.schema import Run, Ticket
 from tickets.settings import Timing
 from tickets.states import GateState, Parked, TicketState
 
-# With the default back-off, this outlasts a model outage of about a quarter of an hour.
+# With the default back-off, these take about a quarter of an hour.
 MAX_ATTEMPTS = 9
 
 _CHOSEN = select(Ticket).where(lineup.IS_READY, Ticket.id.in_(bindparam("ids", expanding=True))).order_by(Ticket.due_at)
@@ -44,14 +44,10 @@ def claim_on(db: Session, host: str, ticket_id: int, seconds: float) -> list[Lea
     ticket = leases.locked(db, Ticket, ticket_id)  # waited for, since a host that passed over it would not try again
     if ticket is None or ticket.source == TERMINAL:
         return []
-    if claimed := _lease(db, [ticket_id], seconds):
-        if ticket.host not in (None, host):
-            audit.record(db, ticket, audit.ROUTER, "ticket.moved", left=ticket.host, host=host)
-        ticket.host = host
-    return claimed
+    return _lease(db, [ticket_id], seconds, host)
 
 
-def _lease(db: Session, ids: list[int], seconds: float) -> list[Lease[Ticket]]:
+def _lease(db: Session, ids: list[int], seconds: float, host: str | None = None) -> list[Lease[Ticket]]:
     claimed = []
     for lease in leases.claim(db, Ticket, _CHOSEN, len(ids), seconds, ids=ids):
         ticket = db.get_one(Ticket, lease.id)
@@ -60,7 +56,12 @@ def _lease(db: Session, ids: list[int], seconds: float) -> list[Lease[Ticket]]:
         ticket.mid_turn = True
         if lease.attempt > MAX_ATTEMPTS:
             park(db, ticket, Parked.STUCK, f"Its worker died or failed {MAX_ATTEMPTS} times in a row.")
+        elif ticket.source != TERMINAL and (why := model_outages.holds_back(db, ticket, "work", host)):
+            lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, why)
         else:
+            if host and ticket.host not in (None, host):
+                audit.record(db, ticket, audit.ROUTER, "ticket.moved", left=ticket.host, host=host)
+            ticket.host = host
             lifecycle.move(db, ticket, TicketState.RUNNING)
             claimed.append(lease)
     return claimed
@@ -128,13 +129,20 @@ def put_on_hold(db: Session, ticket: Ticket, hold: Hold) -> None:
 
 
 def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_least: float | None = None) -> None:
-    """Crashes, errors and model outages all draw on the same stored count."""
+    """Crashes and errors, the model's included, draw on the same stored count."""
     if ticket.attempts >= MAX_ATTEMPTS:
         park(db, ticket, Parked.STUCK, f"It failed {MAX_ATTEMPTS} times in a row. The last error: {problem}")
         return
     audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
     leases.postpone(ticket, timing.backoff(ticket.attempts, at_least))
     lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
+
+
+def wait_for_model(db: Session, ticket: Ticket, failure: ModelFailure, timing: Timing) -> bool:
+    """Returns false if the failure may be the ticket's own."""
+    if is_excused := model_outages.excuse(db, ticket, failure.role, failure, timing, ticket.host):
+        lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, f"{model_outages.AWAITS_MODEL}{failure}")
+    return is_excused
 
 
 def wait_for_network(db: Session, ticket: Ticket, timing: Timing) -> bool:

@@ -3,10 +3,12 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from adapters.llm import meter
 from adapters.llm.messages import Usage
 from adapters.text import counted
 from rules.events import Actor
-from tickets import mandates
+from tickets import leases, mandates, model_outages
+from tickets.records import TERMINAL
 from tickets.schema import ModelCall, Ticket
 from tickets.settings import Allowance, Budget
 from tickets.spend import dollars
@@ -21,14 +23,28 @@ def record(db: Session, usage: Usage, purpose: str, *, ticket_id: int | None) ->
     return call
 
 
-def record_triage(db: Session, usage: Usage, event_id: int, sender: Actor, repo: str | None) -> None:
-    _add(db, usage, "triage", sender, repo).event_id = event_id
+def record_cut_off(db: Session, usage: Usage, purpose: str, ticket_id: int) -> None:
+    """With no lease, since losing that is one way for a call to end. An outage costs a ticket none of its budget."""
+    ticket = leases.locked(db, Ticket, ticket_id)
+    call = record(db, usage, purpose, ticket_id=ticket_id)
+    if ticket and purpose == meter.CUT_OFF and not model_outages.lasting(db):
+        _debit(ticket, call)
+
+
+def record_triage(
+    db: Session, usage: Usage, event_id: int, sender: Actor, repo: str | None, purpose: str = "triage"
+) -> None:
+    _add(db, usage, purpose, sender, repo).event_id = event_id
+    if purpose == "triage":
+        model_outages.end(db, purpose)
 
 
 def charge(db: Session, ticket: Ticket, usage: Usage, purpose: str) -> None:
     call = record(db, usage, purpose, ticket_id=ticket.id)
     call.seconds, ticket.billed_seconds = ticket.spent_seconds - ticket.billed_seconds, ticket.spent_seconds
     _debit(ticket, call)
+    if ticket.source != TERMINAL:  # whose key need not be the daemon's
+        model_outages.end(db, purpose, ticket.host)
 
 
 def charge_triage(db: Session, ticket: Ticket, event_id: int) -> None:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import ModelFailure, Unanswered
+from adapters.llm import meter
+from adapters.llm.messages import ModelFailure, ToolResult, Unanswered, Usage
+from adapters.llm.meter import Meter
 from adapters.redaction import register_secret
 from adapters.text import one_line
-from tickets import errands, leases, lineup, model_outages, transcript, turns
+from tickets import errands, leases, lineup, model_outages, transcript, turns, usage
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.schema import Ticket
@@ -25,7 +27,8 @@ from worker.building.sources import Recipes
 from worker.building.terminal import Terminal
 from worker.commits import Commits
 from worker.context.conversation import Conversation
-from worker.journal import Shift
+from worker.context.history import History
+from worker.journal import INTERRUPTED, NOT_RUN, Shift
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 from worker.loop import Turn
@@ -40,6 +43,9 @@ from worker.workbench import Workbench
 from worker.workspace import MirrorMissing, Workspace
 
 log = structlog.get_logger()
+
+# At a terminal, being told of a failure beats waiting it out.
+_TERMINAL_ATTEMPTS, _TERMINAL_WAIT_SECONDS = 3, 30
 
 
 @dataclass
@@ -71,6 +77,7 @@ class TurnJob:
         ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
         journal = LeadJournal(Shift(lease, kit.in_force), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
+        meter.current.set(self._meter_for(journal.shift, talk.history))
         supply = Commits(kit, ticket, ticket.repo).within_reach if ticket.repo else None
         workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces, supply=supply)
         build = await self.settings_for(ticket.repo) if ticket.repo else BuildSettings()
@@ -82,7 +89,17 @@ class TurnJob:
                 await bench.close()
         except (ModelFailure, MirrorMissing, SandboxError) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
+            if isinstance(error, ModelFailure):
+                await model_outages.examine(error, lease.attempt, turns.MAX_ATTEMPTS)
             await self.kit.ledger.write(self.record_error, lease, error)
+
+    def _meter_for(self, shift: Shift, history: History) -> Meter:
+        async def record(used: Usage, purpose: str) -> None:
+            await self.kit.ledger.write(usage.record_cut_off, used, purpose, shift.lease.id)
+
+        last = history.recent[-1] if history.recent else None
+        was_in_a_tool = isinstance(last, ToolResult) and last.text in (INTERRUPTED, NOT_RUN)
+        return Meter(record, shift.lease.is_rescue and not was_in_a_tool, shift.leave_uncharged)
 
     def _bench_for(self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace, build: BuildSettings) -> Workbench:
         kit, repo, name = self.kit, (ticket.repo or "").lower(), turns.turn_name(ticket.id, lease.epoch)
@@ -99,13 +116,18 @@ class TurnJob:
         if isinstance(error, MirrorMissing):
             errands.ask(db, ticket, ErrandKind.CHECKOUT)
         if isinstance(error, ModelFailure):
-            model_outages.note_failure(db, "work", problem)
-        if isinstance(error, Unanswered) and turns.wait_for_network(db, ticket, self.kit.timing):
-            return
-        if not isinstance(error, ModelFailure):
+            self._record_model_failure(db, ticket, error)
+        else:
             turns.retry_later(db, ticket, problem, self.kit.timing)
-        elif error.passing:
-            turns.retry_later(db, ticket, problem, self.kit.timing, error.retry_after)
+
+    def _record_model_failure(self, db: Session, ticket: Ticket, failure: ModelFailure) -> None:
+        problem, timing = one_line(str(failure), 400), self.kit.timing
+        if not self.only and turns.wait_for_model(db, ticket, failure, timing):
+            return
+        if isinstance(failure, Unanswered) and turns.wait_for_network(db, ticket, timing):
+            return
+        if _is_worth_a_wait(failure, ticket.attempts) if self.only else failure.may_be_outage:
+            turns.retry_later(db, ticket, problem, timing, failure.retry_after)
         else:
             turns.park(db, ticket, Parked.STUCK, f"The model cannot be used. {problem}")
 
@@ -133,3 +155,7 @@ class TurnJob:
     async def close(self) -> None:
         if self._engine:
             await self._engine.close()
+
+
+def _is_worth_a_wait(failure: ModelFailure, attempts: int) -> bool:
+    return failure.passing and attempts < _TERMINAL_ATTEMPTS and (failure.retry_after or 0) <= _TERMINAL_WAIT_SECONDS

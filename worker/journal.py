@@ -59,6 +59,9 @@ class Shift:
     in_force: InForce
     charged_until: float = field(default_factory=PRESENCE.tick)
 
+    def leave_uncharged(self, seconds: float) -> None:
+        self.charged_until = min(self.charged_until + seconds, PRESENCE.tick())
+
 
 class Journal(ABC):
     def __init__(self, shift: Shift, run_id: int) -> None:

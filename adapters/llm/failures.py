@@ -19,6 +19,11 @@ _OVERFLOW = re.compile(
     "|input token count.*exceeds the maximum|exceeded model token limit|exceed context limit",
     re.IGNORECASE,
 )
+# These come as a 400, which would otherwise be the request's own fault.
+_NO_CREDIT = re.compile(
+    "credit balance is too low|reached your specified (workspace )?API usage limits|billing hard limit", re.IGNORECASE
+)
+_BAD_KEY = re.compile("API key (not valid|expired)|incorrect API key|organization has been disabled", re.IGNORECASE)
 
 
 def failure(settings: ProviderSettings, cause: str, *, passing: bool, retry_after: float | None = None) -> ModelFailure:
@@ -26,28 +31,45 @@ def failure(settings: ProviderSettings, cause: str, *, passing: bool, retry_afte
     return ModelFailure(message, passing=passing, retry_after=retry_after and min(retry_after, _LONGEST_WAIT))
 
 
+def refusal(settings: ProviderSettings, cause: str) -> ModelFailure:
+    return ModelFailure(str(failure(settings, cause, passing=False)), passing=False, is_refusal=True)
+
+
 def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
-    cause, passing = _diagnosis(settings, error)
-    if cause == _TOO_LONG:
-        return Overflow(f"{settings.name}: {cause}", passing=False)
+    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
+    said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
+    # A 413 is about bytes and not tokens, but the cure is the same.
+    if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
+        return Overflow(f"{settings.name}: {_TOO_LONG}", passing=False)
+    if cause := _why_refused(settings, error, status, said):
+        return refusal(settings, cause)
+    cause, passing = _diagnosis(settings, error, status, said)
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError | exceptions.ModelConnectionError):
         return Unanswered(str(failure(settings, cause, passing=passing)), passing=passing)
     return failure(settings, cause, passing=passing, retry_after=getattr(error, "retry_after", None))
 
 
-def _diagnosis(settings: ProviderSettings, error: Exception) -> tuple[str, bool]:
-    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
-    said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
-    # A 413 is about bytes and not tokens, but the cure is the same.
-    if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
-        return _TOO_LONG, False
-    if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402:
-        return f"its quota or credit is used up ({said})", False
-    if status == 401:
+def may_be_charged(error: BaseException) -> bool:
+    """Whether the provider may have worked on the request: it had left, and was not turned down."""
+    if isinstance(error, exceptions.ModelConnectionError):
+        return error.phase not in ("pool", "connect")
+    if isinstance(error, exceptions.ModelHTTPError):
+        return error.status_code == 200
+    return not isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError)
+
+
+def _why_refused(settings: ProviderSettings, error: Exception, status: int, said: str) -> str | None:
+    if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402 or _NO_CREDIT.search(said):
+        return f"its quota or credit is used up ({said})"
+    if status == 401 or (status == 400 and _BAD_KEY.search(said)):
         # Not in the provider's words, which often quote part of the key.
-        return f"its key was refused; check {settings.key_variable or 'api_key_env'}", False
+        return f"its key was refused; check {settings.key_variable or 'api_key_env'}"
     if status == 404:
-        return f"it was not found; check name and base_url ({said})", False
+        return f"it was not found; check name and base_url ({said})"
+    return said if status == 403 else None
+
+
+def _diagnosis(settings: ProviderSettings, error: Exception, status: int, said: str) -> tuple[str, bool]:
     if status:
         return said, status in _PASSING_REFUSALS or not 400 <= status < 500
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError):

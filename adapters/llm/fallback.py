@@ -35,4 +35,9 @@ class WithFallback:
                     self._rests_until = time.monotonic() + _REST_SECONDS
         waits = [failure.retry_after or 0 for failure in failures if failure.passing]
         kind = Unanswered if all(isinstance(failure, Unanswered) for failure in failures) else ModelFailure
-        raise kind("; ".join(map(str, failures)), passing=bool(waits), retry_after=min(waits, default=None))
+        raise kind(
+            "; ".join(map(str, failures)),
+            passing=bool(waits),
+            retry_after=min(waits, default=None),
+            is_refusal=not waits and any(failure.is_refusal for failure in failures),
+        )

@@ -18,6 +18,7 @@ class LazyModel:
         self.window = settings.context_tokens
         self._settings = settings
         self._loaded: ProviderModel | None = None
+        self._replaced: list[ProviderModel] = []  # with an earlier key; a call may still be using one
         self._loading = asyncio.Lock()
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
@@ -25,12 +26,16 @@ class LazyModel:
 
     async def load(self) -> "ProviderModel":
         async with self._loading:
+            if self._loaded and self._loaded.key != self._settings.api_key:
+                register_secret(self._settings.api_key)
+                self._replaced.append(self._loaded)
+                self._loaded = None
             self._loaded = self._loaded or await asyncio.to_thread(self._import)
             return self._loaded
 
     async def close(self) -> None:
-        if self._loaded:
-            await self._loaded.close()
+        for model in filter(None, (self._loaded, *self._replaced)):
+            await model.close()
 
     def _import(self) -> "ProviderModel":
         from adapters.llm.provider import ProviderModel

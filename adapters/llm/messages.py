@@ -1,5 +1,6 @@
 """A conversation as it is stored. These shapes are a released format: add fields, never change them."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol
@@ -76,10 +77,20 @@ class Completion:
 
 
 class ModelFailure(Exception):
-    def __init__(self, message: str, *, passing: bool, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, *, passing: bool, retry_after: float | None = None, is_refusal: bool = False
+    ) -> None:
         super().__init__(message)
         self.passing = passing  # the same request may work later
         self.retry_after = retry_after
+        self.is_refusal = is_refusal  # of the key, the account or the model's name, which a person can mend
+        self.role = "work"
+        self.try_trivial: Callable[[], Awaitable[bool]] | None = None  # whether that model answers anything at all
+        self.is_outage: bool | None = None  # once that has been tried
+
+    @property
+    def may_be_outage(self) -> bool:
+        return self.passing or self.is_refusal
 
 
 class Unanswered(ModelFailure):

@@ -1,26 +1,30 @@
 """One request to a real provider."""
 
 import asyncio
+import time
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from adapters.llm import wire
+from adapters.llm import meter, wire
 from adapters.llm.connect import Connection, connect
-from adapters.llm.failures import explained, failure
-from adapters.llm.messages import Completion, Growing, Message, Reply, ToolSpec, Usage
+from adapters.llm.failures import explained, failure, may_be_charged, refusal
+from adapters.llm.messages import Completion, Growing, Message, ModelFailure, Reply, ToolSpec, Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
 
 _BYTES_PER_TOKEN = 4
+# What a reply that never arrived is taken to have held.
+_UNSEEN_TOKENS = 1000
 _BROKEN_OFF = ("error", "insufficient_system_resource")
 
 
 class ProviderModel:
     def __init__(self, settings: ModelSettings) -> None:
         self.name = settings.name
+        self.key = settings.api_key
         self._settings = settings
         self._connection: Connection | None = None
         try:
@@ -30,18 +34,32 @@ class ProviderModel:
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
         if self._connection is None:
-            raise failure(self._settings, f"it cannot be set up ({self._problem})", passing=False)
+            raise refusal(self._settings, f"it cannot be set up ({self._problem})")
+        if meter.take_debt():
+            await meter.record(self._estimate(instructions, messages, tools))
+        began = time.monotonic()
         try:
             response = await self._request(self._connection, instructions, messages, tools)
             reply = wire.from_provider(response, self._settings)
+        except asyncio.CancelledError:
+            await meter.record(self._estimate(instructions, messages, tools))
+            raise
         except Exception as error:  # the SDKs do not validate replies, so a malformed one can raise anything
+            meter.note_wait(time.monotonic() - began)
+            if may_be_charged(error):
+                await meter.record(self._estimate(instructions, messages, tools))
             raise explained(self._settings, error) from error
-        self._require_whole(response)
-        used = response.usage
-        if not used.total_tokens:
-            return Completion(reply, self._estimate(instructions, messages, tools, reply))
-        cache = {"cached": used.cache_read_tokens, "stored": used.cache_write_tokens}
-        return Completion(reply, priced(self._settings, used.input_tokens, used.output_tokens, **cache))
+        if (used := response.usage).total_tokens:
+            cache = {"cached": used.cache_read_tokens, "stored": used.cache_write_tokens}
+            usage = priced(self._settings, used.input_tokens, used.output_tokens, **cache)
+        else:
+            usage = self._estimate(instructions, messages, tools, reply)
+        try:
+            self._require_whole(response)
+        except ModelFailure:
+            await meter.record(usage)
+            raise
+        return Completion(reply, usage)
 
     async def close(self) -> None:
         if self._connection:
@@ -79,8 +97,14 @@ class ProviderModel:
         if self._settings.provider == "anthropic" and not stated:
             raise failure(self._settings, "its reply ended with no stop reason", passing=True)
 
-    def _estimate(self, instructions: str, messages: list[Message], tools: list[ToolSpec], reply: Reply) -> Usage:
-        """For servers that report no usage, where the token cap would otherwise never bite."""
-        sizes = [len(str(each.model_dump(exclude={"native"}))) for each in (*messages, reply)]
-        sent = len(instructions) + len(str(tools)) + sum(sizes[:-1])
-        return priced(self._settings, sent // _BYTES_PER_TOKEN, sizes[-1] // _BYTES_PER_TOKEN)
+    def _estimate(
+        self, instructions: str, messages: list[Message], tools: list[ToolSpec], reply: Reply | None = None
+    ) -> Usage:
+        """For a call with no reported usage, where the caps would otherwise never bite."""
+        sent = len(instructions) + len(str(tools)) + sum(map(_size, messages))
+        received = _size(reply) // _BYTES_PER_TOKEN if reply else _UNSEEN_TOKENS
+        return priced(self._settings, sent // _BYTES_PER_TOKEN, received)
+
+
+def _size(message: Message) -> int:
+    return len(str(message.model_dump(exclude={"native"})))

@@ -6,7 +6,9 @@ import structlog
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from adapters.llm.messages import Input, Model, ModelFailure, Unanswered
+from adapters.llm import meter
+from adapters.llm.messages import Input, Model, ModelFailure, Unanswered, Usage
+from adapters.llm.meter import Meter
 from adapters.redaction import redact
 from adapters.text import one_line, storable
 from router import wording
@@ -37,7 +39,7 @@ from tickets.states import Parked, TicketState
 log = structlog.get_logger()
 
 MAX_BURST = 20
-MAX_ATTEMPTS = 9  # for outages
+MAX_ATTEMPTS = 9  # for failures that may pass
 MAX_UNUSABLE_ANSWERS = 3
 
 _DECISIONS = {
@@ -63,6 +65,8 @@ class TriageJob:
         try:
             await self._triage(lease)
         except (ModelFailure, TryLater, Revoked, UnusableAnswer) as error:
+            if isinstance(error, ModelFailure):
+                await model_outages.examine(error, lease.attempt, MAX_ATTEMPTS)
             await self.router.ledger.write(self.record_error, lease, error)
 
     async def _triage(self, lease: Lease[StoredEvent]) -> None:
@@ -75,9 +79,14 @@ class TriageJob:
         )
         if not burst:
             return
+
+        async def record(used: Usage, purpose: str) -> None:
+            await ledger.write(usage.record_triage, used, lease.id, burst[0].event.sender, burst[0].event.repo, purpose)
+
+        meter.current.set(Meter(record, lease.is_rescue))
         asked = Input(text=question(burst, tickets))
         completion = await self.model.complete(INSTRUCTIONS.format(name=router.policy.name), [asked], [])
-        await ledger.write(usage.record_triage, completion.usage, lease.id, burst[0].event.sender, burst[0].event.repo)
+        await record(completion.usage, "triage")
         choice, chosen = read_choice(completion.reply.text, burst)
         decided = await with_facts(
             router,
@@ -108,7 +117,12 @@ class TriageJob:
             else:
                 events.conclude(db, stored, Decision.DROPPED, "the policy changed, and no rule allows it any more")
         lines = [wording.ticket_line(ticket, event.place) for ticket in tickets]
-        return (burst if first.decision is Decision.TRIAGE else []), lines
+        if first.decision is not Decision.TRIAGE:
+            return [], []
+        if why := model_outages.holds_back(db, first, "triage"):
+            first.reason = why
+            return [], []
+        return burst, lines
 
     def apply_triage(
         self,
@@ -152,13 +166,14 @@ class TriageJob:
         stored, event = hold_event(db, lease)
         problem = one_line(redact(str(error) or type(error).__name__), 400)
         log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
-        if isinstance(error, ModelFailure):
-            model_outages.note_failure(db, "triage", problem)
+        if isinstance(error, ModelFailure) and model_outages.excuse(db, stored, "triage", error, self.router.timing):
+            stored.reason = model_outages.AWAITS_MODEL + problem
+            return
         may_be_away = isinstance(error, Unanswered) or may_be_the_network(error)
         if may_be_away and absence.excuse(stored, self.router.timing, wait_asked_by(error)):
             stored.reason = f"triage waits for the network: {problem}"
             return
-        may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.passing)
+        may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.may_be_outage)
         if stored.attempts < (MAX_ATTEMPTS if may_pass else MAX_UNUSABLE_ANSWERS):
             stored.reason = f"triage will be tried again: {problem}"
             asked = error.retry_after if isinstance(error, ModelFailure) else wait_asked_by(error)

@@ -18,8 +18,7 @@ from tickets.schema import Gate, Mandate, Outgoing
 from tickets.states import UNSENT, GateState
 
 _SERVICES = {SLACK: "Slack", CONSOLE: "the console", "mcp": "MCP servers"}
-# Fewer could be one request that the model dislikes, which its own ticket reports.
-_FAILURES_IN_A_ROW = 3
+_PURPOSES = {"subagent": "sub-agents", "summary": "summaries", "learn": "learning"}
 
 
 def stale_gates(db: Session, settings: WatchdogSettings, policy: Policy) -> Iterator[Symptom]:
@@ -60,11 +59,16 @@ def stuck_writes(db: Session, settings: WatchdogSettings, policy: Policy) -> Ite
 
 
 def failing_models(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]:
-    for outage in model_outages.lasting(db):
-        yield Symptom(
-            f"{PREFIX}model:{outage.purpose}",
-            60 * settings.model_minutes if outage.failures >= _FAILURES_IN_A_ROW else float("inf"),
-            f"The model for {outage.purpose} is failing",
-            f"{outage.failures} calls in a row have failed. The last error: {outage.error.rstrip('.')}. "
-            "`signalbox doctor` tests it; `signalbox pause` keeps tickets from using up their retries.",
-        )
+    """One for every purpose and host, since one cause usually stops them all."""
+    if not (outages := model_outages.lasting(db)):
+        return
+    purposes = sorted({_PURPOSES.get(name, name) for name in map(model_outages.purpose_of, outages)})
+    title = f"The model for {' and '.join(purposes)} is failing"
+    meanwhile = "The work waits, and carries on by itself."
+    if where := sorted({each.host for each in outages if each.host}):
+        title += f" on {', '.join(where)}"
+        meanwhile = "Tickets go to any host that can use it. With none, they wait, and carry on by themselves."
+    errors = "; ".join(dict.fromkeys(each.error.rstrip(".") for each in outages))
+    # Waiting will not mend a refusal.
+    patience = 0 if any(each.is_refused for each in outages) else 60 * settings.model_minutes
+    yield Symptom(f"{PREFIX}model", patience, title, f"{errors}. {meanwhile} `signalbox doctor` tests the model.")

@@ -14,7 +14,7 @@ from router.feeds import Position, Reading
 from router.slack.names import place_of
 from router.watchdog import PREFIX, Symptom, backlogs, progress, sources
 from router.watchdog.settings import Normal, WatchdogSettings
-from tickets import alarms, allowances, outbox, pause
+from tickets import alarms, allowances, model_outages, outbox, pause
 from tickets.writes import Notice
 
 # A longer gap between rounds, beside a dead router's lease, means that nothing was running.
@@ -55,6 +55,7 @@ class Watchdog:
 
     def sound_alarms(self, db: Session, faults: list[Symptom], present: set[str]) -> None:
         allowances.clear_alarms(db, self.router.budgets)
+        model_outages.keep_probing(db)
         standing = {alarm.key for alarm in alarms.standing(db, PREFIX)}
         for key in sorted(standing - present):
             alarms.clear(db, key)

@@ -2,7 +2,7 @@ import pytest
 
 from signalbox.demo.script import says
 from tests.fakes.model import fails
-from tests.fakes.slack_workspace import RANDOM
+from tests.fakes.slack_workspace import MAINTAINER, RANDOM
 from tests.rig.waiting import until
 from tickets import needs
 
@@ -16,7 +16,7 @@ def test_a_failing_model_reaches_the_operator_once_through_a_restart_and_clears_
     world.model.otherwise = fails(401, "Incorrect API key provided", code="invalid_api_key")
     world.start(watchdog={"every_seconds": 0.1, "model_minutes": 0.001, "channel": RANDOM})
     for _ in range(3):
-        world.post()
+        world.slack.post(MAINTAINER, "@signalbox hello")
     until(lambda: world.slack.posts(RANDOM), "the alarm")
     assert listed() == ["The model for work is failing"]
     assert len(world.daemon.logged("alarm.raised")) == 1

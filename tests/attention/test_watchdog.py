@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from adapters.llm.messages import Reply, ToolCall, Usage
+from adapters.llm.messages import Reply, ToolCall
 from router.feeds import Position
 from router.watchdog.rounds import Watchdog
 from router.watchdog.settings import Normal, WatchdogSettings
@@ -26,7 +26,6 @@ from tickets import (
     pause,
     transcript,
     turns,
-    usage,
 )
 from tickets.attention_tables import Alarm
 from tickets.schema import Feed, Gate, Outgoing, Ticket
@@ -205,7 +204,7 @@ def test_a_model_is_failing_after_three_calls_in_a_row_until_one_of_its_own_succ
             if outcome == "fails":
                 ledger.commit(model_outages.note_failure, "work", "503")
             else:
-                ledger.commit(usage.record, Usage("scripted", 1, 1, 0), outcome, ticket_id=None)
+                ledger.commit(model_outages.end, outcome)
         return dog.watch(5)
 
     assert call("fails", "fails", "work", "fails", "fails") == []

@@ -7,7 +7,6 @@ from signalbox.demo.script import calls, says
 from signalbox.demo.serving import Response
 from tests.crashes.points import visiting
 from tests.fakes.faults import error
-from tests.fakes.model import fails
 from tests.keeping.ageing import age
 from tests.ledger.builders import on_ticket, rows
 from tests.rig.world import REPO, rule
@@ -22,7 +21,7 @@ DOWN = error(503, "Down")
 
 @visiting(
     commits="""routing.job.record_error wait_in_line errands.job.record_error worker.job.record_error
-        inquiries.job.record_error record_failure delivery.job.record_error"""
+        inquiries.job.record_error record_failure delivery.job.record_error record_cut_off"""
 )
 def test_every_job_meets_a_failure(crashing):
     world, github = crashing, crashing.github
@@ -33,7 +32,7 @@ def test_every_job_meets_a_failure(crashing):
     world.fail_while_armed("delivery.job.record_error", "POST", "/comments$", Response(201, {}))  # unforeseen
     look = calls("look", what="issue")
     world.start(rules=ASKING, timing={"send_seconds": 3})
-    world.will(lambda _: fails(503) if world.is_armed("worker.job.record_error") else look)
+    world.will(lambda _: None if any(map(world.is_armed, ("worker.job.record_error", "record_cut_off"))) else look)
     world.will(says("One."), says("Two."))
     world.request()
 

@@ -162,20 +162,6 @@ def test_a_model_outage_is_waited_out(live):
     assert live.github.posts() == ["Here it is."]
 
 
-def test_a_model_that_stays_down_parks_the_ticket_after_a_fixed_number_of_tries(live):
-    live.model.otherwise = fails(503, "overloaded")
-    live.request()
-    assert (live.state(), live.model.calls_made) == (("parked", "stuck"), 9)
-    assert "overloaded" in live.github.posts()[0]
-
-
-def test_a_refused_key_parks_at_once_and_names_the_variable(world, monkeypatch):
-    monkeypatch.setenv("MODEL_API_KEY", "a-revoked-key")
-    world.start().request()
-    assert world.state() == ("parked", "stuck")
-    assert "MODEL_API_KEY" in world.ticket()["detail"]
-
-
 def test_empty_and_cut_off_replies_are_never_posted(live):
     def cut_off(request):
         return Response(200, completion(says("The answer is"), request, "length"))

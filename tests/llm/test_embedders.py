@@ -51,7 +51,7 @@ def test_many_texts_go_in_batches_and_come_back_in_order_with_their_usage(server
 def test_an_answer_out_of_order_and_with_no_usage_is_read(server, embed):
     server.will(answer([3, 4], [0, 2]))
     embedded = embed(server.table)
-    assert (embedded.vectors, embedded.usage) == ([[0.6, 0.8], [0, 1]], None)
+    assert (embedded.vectors, embedded.usage.input_tokens) == ([[0.6, 0.8], [0, 1]], 2)
 
 
 def test_empty_huge_and_broken_text_does_not_fail_its_batch(server, embed):

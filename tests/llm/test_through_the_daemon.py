@@ -5,6 +5,7 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.fakes.model import KEY, fails
 from tests.llm.endpoint import call, calling
+from tests.rig.waiting import until
 from tests.rig.world import PLAN
 
 pytestmark = pytest.mark.slow
@@ -70,9 +71,9 @@ def test_a_passing_failure_is_retried_and_a_lasting_one_parks(live):
     assert KEY not in live.daemon.log_file.read_text() + "".join(live.github.posts())
 
 
-def test_a_model_that_cannot_be_set_up_parks_the_ticket_and_spares_the_daemon(world, monkeypatch):
+def test_a_model_that_cannot_be_set_up_holds_the_ticket_and_spares_the_daemon(world, monkeypatch):
     monkeypatch.setenv("MODEL_API_KEY", f"{KEY}\u2026")
-    world.start().request()
-    assert world.state() == ("parked", "stuck")
-    assert "MODEL_API_KEY holds" in json.dumps(world.ticket())
+    world.start().github.open_issue("maintainer", "A question", "@signalbox why?")
+    until(lambda: world.tickets and "MODEL_API_KEY holds" in json.dumps(world.ticket()))
+    assert world.state()[0] != "parked"
     assert world.daemon.is_running

@@ -80,9 +80,10 @@ def test_a_slow_lesson_delays_nothing_and_is_dropped_if_an_outsider_was_read_mea
     ("answers", "is_learned"),
     [
         ([fails(503), TOO_LONG, learns(FACT)], True),
-        ([fails(503)] * MAX_ATTEMPTS, False),
+        ([*[fails(500)] * 4, says("OK"), *[fails(500)] * (MAX_ATTEMPTS - 4), says("OK")], False),
+        ([*[fails(503)] * 10, fails(401), learns(FACT)], True),
         ([says("Nothing to add.")] * 2, False),
-        ([fails(404)], False),
+        ([fails(400)], False),
     ],
 )
 @pytest.mark.slow

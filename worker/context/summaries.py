@@ -21,7 +21,7 @@ about to do. Copy paths, names, commands and numbers exactly. Do not repeat the 
 async def summarise(
     model: Model, window: Window, history: History, count: int, goal: Goal
 ) -> tuple[Summary, Usage | None]:
-    """Of the first `count` recent steps. Only a passing outage raises: the run must be able to go on."""
+    """Of the first `count` recent steps. Only an outage raises: the run must be able to go on."""
     block, first = history.recent[:count], history.summarised + 1
     room = Window(min(model.window, window.tokens))
     steps = cut("\n".join(share_out([as_text(message) for message in block], room.share(55))), room.share(60))
@@ -32,7 +32,7 @@ async def summarise(
         completion = await model.complete(instructions, [Input(text="\n".join(asked))], [])
         text, used = completion.reply.text, completion.usage
     except ModelFailure as failure:
-        if failure.passing:
+        if failure.may_be_outage:
             raise
         log.warning("summary.failed", error=failure)
     summary = Summary(first=first, last=first + count - 1, text=text or _outline(block), todo=todo_list(history, count))

@@ -25,7 +25,7 @@ class Ending:
 
 
 async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, steps: int) -> Ending:
-    """Raises CapReached, and a ModelFailure that may pass."""
+    """Raises CapReached, and a ModelFailure that may be an outage."""
     kit, write = context.kit, context.kit.ledger.write
     talk = Conversation(kit, journal, kit.models.subagent, await write(journal.open_run))
     while True:
@@ -42,7 +42,7 @@ async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, st
             raise
         except ModelFailure as failure:
             await write(journal.return_step)
-            if failure.passing:
+            if failure.may_be_outage:
                 raise
             return Ending(TaskEnd.FAILED, f"Its model cannot be used. {failure}")
         reply = completion.reply

@@ -7,9 +7,11 @@ from datetime import datetime
 import structlog
 from sqlalchemy.orm import Session
 
+from adapters.llm import meter
 from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Unanswered, Usage
+from adapters.llm.meter import Meter
 from adapters.text import one_line
-from tickets import absence, allowances, audit, goals, leases, lifecycle, transcript, usage
+from tickets import absence, allowances, audit, goals, leases, lifecycle, model_outages, transcript, usage
 from tickets.goals import Goal
 from tickets.leases import Lease
 from tickets.ledger import Refusal, Work
@@ -24,7 +26,6 @@ from worker.memory import learner, recollection
 log = structlog.get_logger()
 
 LEARNING_SLOTS = 2
-# With the default back-off, this outlasts a model outage of about eight minutes.
 MAX_ATTEMPTS = 8
 _MAX_PAID_ATTEMPTS = 2
 _FEWEST_STEPS = 3
@@ -54,7 +55,10 @@ class LearningJob:
     work: Work = Work.LEARNING
 
     def claim(self, db: Session, limit: int) -> list[Lease[Lesson]]:
-        return lessons.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
+        claimed = lessons.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
+        if self.terminal_only:
+            return claimed
+        return [each for each in claimed if not model_outages.holds_back(db, db.get_one(Lesson, each.id), "learn")]
 
     async def handle(self, lease: Lease[Lesson]) -> None:
         ledger = self.kit.ledger
@@ -68,16 +72,25 @@ class LearningJob:
         if hold := await ledger.read(allowances.hold_on_ticket, self.kit.in_force, stretch.ticket):
             await ledger.write(_put_off, lease, hold.until)
             return
+
+        async def record(used: Usage, purpose: str) -> None:
+            await ledger.write(usage.record, used, purpose, ticket_id=stretch.ticket.id)
+
+        meter.current.set(Meter(record, lease.is_rescue))
         try:
             await self._learn(lease, stretch)
         except (ModelFailure, _Unreadable) as error:
             log.warning("learning.failed", ticket=stretch.ticket.name, error=error)
+            if isinstance(error, ModelFailure):
+                await model_outages.examine(error, lease.attempt, MAX_ATTEMPTS)
             await ledger.write(self.record_error, lease, error)
 
     def record_error(self, db: Session, lease: Lease[Lesson], error: Exception) -> None:
         ticket, lesson = _hold(db, lease)
         failure = error if isinstance(error, ModelFailure) else None
-        may_pass = failure is None or failure.passing
+        may_pass = failure is None or failure.may_be_outage
+        if failure and not self.terminal_only and model_outages.excuse(db, lesson, "learn", failure, self.kit.timing):
+            return
         if isinstance(error, Unanswered) and absence.excuse(lesson, self.kit.timing):
             return
         if may_pass and lesson.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
@@ -110,6 +123,8 @@ class LearningJob:
     def _save_lesson(self, db: Session, lease: Lease[Lesson], end: int, claims: list[Claim], used: Usage) -> None:
         ticket, lesson = _hold(db, lease)
         usage.record(db, used, "learn", ticket_id=ticket.id)
+        if not self.terminal_only:
+            model_outages.end(db, "learn")
         for claim in claims:
             with suppress(Refusal):
                 facts.add(db, ticket, claim, self.kit.equipment.memory.caps)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
+from adapters.llm import meter
 from adapters.llm.embedding import Embedded, Embedder, Vector, embeddable, normalised
 from adapters.llm.prices import priced
 from adapters.llm.settings import EmbeddingSettings
@@ -46,10 +47,14 @@ class RemoteEmbedder(Embedder):
         tokens = 0
         for start in range(0, len(texts), _BATCH):
             async with self._loading:
+                if self._client and (key := self._settings.api_key) and key != self._client.api_key:
+                    register_secret(key)
+                    await self._client.close()
+                    self._client = None
                 self._client = self._client or await asyncio.to_thread(self._connect)
             batch, spent = await self._request(self._client, list(map(embeddable, texts[start : start + _BATCH])))
             vectors += batch
-            tokens += spent
+            tokens += spent or _estimate(texts[start : start + _BATCH])
         return Embedded(vectors, priced(self._settings, tokens) if tokens else None)
 
     async def close(self) -> None:
@@ -69,7 +74,7 @@ class RemoteEmbedder(Embedder):
             raise failure(settings, f"it cannot be set up ({error})", passing=False) from None
 
     async def _request(self, client: "AsyncOpenAI", texts: list[str]) -> tuple[list[Vector], int]:
-        from adapters.llm.failures import explained
+        from adapters.llm.failures import explained, may_be_charged
 
         try:
             async with asyncio.timeout(self._settings.timeout_seconds):
@@ -78,8 +83,17 @@ class RemoteEmbedder(Embedder):
                     model=self.name, input=texts, encoding_format="float"
                 )
             return _read(raw.content, len(texts))
+        except asyncio.CancelledError:
+            await meter.record(priced(self._settings, _estimate(texts)))
+            raise
         except Exception as error:
-            raise explained(self._settings, _as_model_error(self.name, error)) from error
+            if may_be_charged(cause := _as_model_error(self.name, error)):
+                await meter.record(priced(self._settings, _estimate(texts)))
+            raise explained(self._settings, cause) from error
+
+
+def _estimate(texts: Sequence[str]) -> int:
+    return sum(len(embeddable(text)) for text in texts) // 4 + 1
 
 
 def _read(body: bytes, count: int) -> tuple[list[Vector], int]:
@@ -102,5 +116,7 @@ def _as_model_error(name: str, error: Exception) -> Exception:
     if isinstance(error, openai.APIStatusError):
         return exceptions.ModelHTTPError(error.status_code, name, error.body, headers=error.response.headers)
     if isinstance(error, openai.APIConnectionError):
-        return exceptions.ModelConnectionError(name, str(error.__cause__ or "") or error.message)
+        is_unsent = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
+        cause = str(error.__cause__ or "") or error.message
+        return exceptions.ModelConnectionError(name, cause, phase="connect" if is_unsent else None)
     return error
