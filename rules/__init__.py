@@ -5,9 +5,9 @@ Start with `routing.decide`. It takes an `Event`, the `Policy` and a `Situation`
 
 Values            events, facts, decisions, rulings
 The policy        policy, validation, scope, standing (a rule's `writes`), protected
-Reading a text    mentions, commands, addressing
+Reading a text    mentions, commands, addressing, copies (of our own posts)
 Who may do what   matching, access, reading (of other repositories)
-Which repository  repositories, spanning
+Which repository  repositories, spanning, renames
 Nobody asked      unprompted
 Saying why        trials, hints
 """

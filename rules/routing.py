@@ -34,6 +34,8 @@ def decide(event: Event, policy: Policy, situation: Situation) -> Verdict:
     routing = _Routing(event, policy, situation)
     if event.form is Form.PUSH:
         return _dropped("a push, which no rule acts on")
+    if event.form is Form.RENAME:
+        return _dropped("a repository's new name, which its tickets follow")
     if event.form in (Form.CHECK, Form.DUE):
         return routing.duplicate() or routing.dated(routing.unprompted())
     return routing.pull_news() or routing.duplicate() or routing.screened() or routing.checked(routing.verdict())

@@ -145,7 +145,9 @@ class Conversation:
         try:
             if answer.lower() in ("y", "yes"):
                 seen = max((each["id"] for each in pending["remarks"]), default=0)
-                await self._ledger.write(operator.approve_gate, self._id, pending["digest"], seen=seen)
+                outcome = await self._ledger.write(operator.approve_gate, self._id, pending["digest"], seen=seen)
+                if isinstance(outcome, Refusal):
+                    raise outcome
             elif answer.lower() in ("n", "no"):
                 await self._ledger.write(operator.stop_ticket, self._id)
             else:

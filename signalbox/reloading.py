@@ -81,7 +81,7 @@ class Reloader:
             log.error("policy.refused", error=redact(str(problem)), in_force=self._in_force.policy.hash)
             await self._ledger.write(_raise_alarm, str(problem))
             return
-        policy, before = config.usable, self._in_force.policy
+        policy, before = config.usable, self._in_force.written
         changed = _changed_keys(self._running, config)
         self._own_repos = config.repos
         load_registry_tokens(config)
@@ -109,7 +109,7 @@ class Reloader:
             await self._ledger.write(_raise_dissent, str(problem))
             return
         changed = _changed_keys(self._running, config)
-        if config.usable.hash != self._in_force.policy.hash or "budgets" in changed or "repos" in changed:
+        if config.usable.hash != self._in_force.written.hash or "budgets" in changed or "repos" in changed:
             self._in_force.replace(config.usable, config.budgets, config.repos)
             self._running = config
             log.warning("policy.followed", policy=config.usable.hash, fix=f"give {self._file} the same change")

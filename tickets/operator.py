@@ -46,19 +46,6 @@ class Hand:
     identities: frozenset[str] = frozenset()  # of their accounts elsewhere
 
 
-@dataclass(frozen=True)
-class Approval:
-    """A refusal is raised only after the commit, which records that the approver has been told."""
-
-    gate: Gate
-    refusal: str | None = None
-
-    def require(self) -> Gate:
-        if self.refusal:
-            raise Refusal(self.refusal)
-        return self.gate
-
-
 _TYPED = Hand()
 
 
@@ -96,23 +83,22 @@ def uncommitted_start(db: Session, ticket_id: int) -> str | None:
     return chosen.details.get("uncommitted") if chosen else None
 
 
-def approve_gate(db: Session, ticket_id: int, digest: str | None, *, seen: int = 0) -> Gate:
-    return try_approval(db, ticket_id, digest, seen=seen).require()
+def approve_gate(
+    db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED, *, seen: int = 0
+) -> Gate | Refusal:
+    """`seen` is the newest remark that the approver has read.
 
-
-def try_approval(db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED, *, seen: int = 0) -> Approval:
-    """`seen` is the newest remark that the approver has read."""
+    The refusal over later ones is for the caller to raise, once the commit has recorded that they were told.
+    """
     ticket = lifecycle.lock(db, ticket_id)
     gate = named_gate(db, ticket, digest)
     approvals.require_pending(gate)
     approver = remarks.Approver(hand.actor, clock.now(), hand.identities, seen=seen, has_digest=digest is not None)
     if unseen := remarks.unseen_by(db, gate, approver)[: remarks.MAX_SHOWN]:
         said = " ".join(f'{each.author.login} wrote: "{each.text}"' for each in unseen)
-        return Approval(
-            gate, f"Nothing was approved. Approve again if you still mean to, once you have read this. {said}"
-        )
+        return Refusal(f"Nothing was approved. Approve again if you still mean to, once you have read this. {said}")
     approvals.approve(db, ticket, gate, by=hand.actor.login, via=hand.via)
-    return Approval(gate)
+    return gate
 
 
 def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str, hand: Hand = _TYPED) -> Gate:

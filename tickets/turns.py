@@ -10,7 +10,19 @@ from adapters import clock
 from adapters.llm.messages import Input, ModelFailure
 from rules.events import Place
 from rules.scope import GateName
-from tickets import absence, allowances, audit, gates, inbox, leases, lifecycle, lineup, model_outages, transcript
+from tickets import (
+    absence,
+    allowances,
+    askers,
+    audit,
+    gates,
+    inbox,
+    leases,
+    lifecycle,
+    lineup,
+    model_outages,
+    transcript,
+)
 from tickets.allowances import Hold
 from tickets.database import lock_name
 from tickets.leases import Lease
@@ -106,6 +118,7 @@ def end(db: Session, ticket: Ticket) -> None:
     run = db.get_one(Run, transcript.lead_run(db, ticket.id))
     run.turn_began = transcript.length(db, run.id)
     ticket.mid_turn = False
+    askers.note_end_of_turn(db, ticket)
     leases.finish(ticket)
     lifecycle.move_on(db, ticket)
 

@@ -78,6 +78,12 @@ class GitHub:
         """All that the credential reaches and that can still change."""
         return [each["full_name"] for each in await self._credentials.repositories() if not each.get("archived")]
 
+    async def names_by_id(self) -> dict[int, str]:
+        return {each["id"]: each["full_name"].lower() for each in await self._credentials.repositories()}
+
+    def forget_token(self, repo: str) -> None:
+        self._credentials.forget(repo)
+
     async def search_issues(self, repo: str, terms: str, *, at_most: int) -> list[Any]:
         url, values = "/search/issues{?q}", {"q": f"repo:{repo} {terms}"}
         return await self._signed(

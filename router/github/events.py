@@ -13,7 +13,8 @@ from router.github.results import result_event
 from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Event, Exposure, Form, Place, Subject
 from tickets.events import Arrival
 
-_KINDS = GITHUB_KINDS | CI_KINDS | {PUSH}
+_RENAMES = {"repository.renamed", "repository.transferred"}
+_KINDS = GITHUB_KINDS | CI_KINDS | {PUSH} | _RENAMES
 _CREATED_BY = {
     "issues": "opened",
     "pull_request": "opened",
@@ -55,6 +56,8 @@ def read_delivery(name: str, delivery_id: str, body: bytes, payload: dict[str, A
         if kind == PUSH:
             if (event := push_event(payload)) is None:
                 raise _NoEvent("a tag, or a branch that was deleted")
+        elif kind in _RENAMES:
+            event = _rename(kind, Payload.model_validate(payload))
         elif kind not in CI_KINDS:
             event = _event(name, kind, Payload.model_validate(payload))
         elif (event := result_event(name, kind, payload)) is None:
@@ -74,6 +77,22 @@ def _describe(problem: Exception) -> str:
         return str(problem)
     first = problem.errors()[0]
     return one_line(f"{'.'.join(map(str, first['loc']))}: {first['msg']}", 200)
+
+
+def _rename(kind: str, payload: Payload) -> Event:
+    if payload.sender is None:
+        raise _Incomplete("it has no sender")
+    repo = payload.repository
+    return Event(
+        source=GITHUB,
+        kind=kind,
+        key=f"{GITHUB}:{repo.id}:{kind}",
+        form=Form.RENAME,
+        occurred_at=clock.now(),
+        sender=actor_of(payload.sender),
+        repo=repo.full_name,
+        place=Place(thread=f"{GITHUB}:{repo.full_name.lower()}"),
+    )
 
 
 def _event(name: str, kind: str, payload: Payload) -> Event:

@@ -27,7 +27,9 @@ def approve(
     from tickets import operator
 
     with existing_ledger(config, to_write=True) as (_, ledger):
-        gate = ledger.commit(operator.try_approval, number_of(ticket), digest, seen=seen).require()
+        gate = ledger.commit(operator.approve_gate, number_of(ticket), digest, seen=seen)
+        if isinstance(gate, Exception):
+            raise gate
     print(f"Approved T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
 

@@ -14,7 +14,9 @@ from router.delivery import receipts
 from rules.scope import Scope
 from rules.validation import Repo
 from tickets import operator, reports
+from tickets.ledger import Refusal
 from tickets.reports import Report
+from tickets.schema import Gate
 
 routes = APIRouter(tags=["steering"])
 
@@ -63,13 +65,14 @@ async def ask(
 
 @routes.post("/tickets/{ticket}/approve")
 async def approve(ticket: str, approval: Approval, router: Routing, viewer: Viewing) -> Report:
-    def action(rights: Rights) -> tuple[operator.Approval, Report]:
+    def action(rights: Rights) -> tuple[Gate | Refusal, Report]:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, approval.digest), is_approving=True)
-        outcome = operator.try_approval(rights.db, rights.ticket.id, approval.digest, rights.hand, seen=approval.seen)
+        outcome = operator.approve_gate(rights.db, rights.ticket.id, approval.digest, rights.hand, seen=approval.seen)
         return outcome, reports.ticket_report(rights.db, rights.ticket)
 
     outcome, report = await act(router, viewer, ticket, action)
-    outcome.require()
+    if isinstance(outcome, Refusal):
+        raise outcome
     return report
 
 
