@@ -187,7 +187,16 @@ def test_the_worker_is_told_of_ignored_files_and_can_include_them(world):
 
 
 def test_litter_stays_out_and_what_is_meant_goes_in(world):
-    commit(world, {"Cargo.toml": "", "old/case.rej": "x\n", "src/build/a.py": "", "src/setup.py": ""})
+    commit(
+        world,
+        {
+            ".github/signalbox.toml": "setup = []\ncheck = 'date >last-run'",
+            "Cargo.toml": "",
+            "old/case.rej": "x\n",
+            "src/build/a.py": "",
+            "src/setup.py": "",
+        },
+    )
     litter = ".coverage .coverage.host.1 a.egg-info/PKG-INFO __pycache__/a.pyc node_modules/a/a.js greet.sh.orig core"
     litter += " target/debug/a .tox/py/a env/pyvenv.cfg env/lib/a.py .gradle/a test.log src/A.class"
     meant = "gen/api_pb2.py src/core/a.py src/build/b.py src/target/a.rs __snapshots__/a.snap Cargo.lock"
@@ -197,15 +206,16 @@ def test_litter_stays_out_and_what_is_meant_goes_in(world):
         world,
         together(shell(f"{make}; cp /bin/true a.out; date >last-run"), *(write(path, "y\n") for path in written)),
         PROPOSE,
-        repos={REPO: {"check": "date >last-run", "setup": []}},
     )
     assert pushed(world).keys() == {*meant.split(), *written, "new/case.rej"}
     assert "as litter: .coverage, .coverage.host.1, .gradle/, .tox/, __pycache__/, a.egg-info/, a.out" in results[3]
 
 
 def test_a_change_can_add_to_set_ups_folder_and_cannot_leave_its_lock_file_stale(world):
-    commit(world, {"package.json": "1\n", "package-lock.json": "1\n"})
-    recipe = {"setup": "mkdir -p gen logs; touch gen/a; cp package.json package-lock.json", "check": "ls gen/a logs"}
+    commit(
+        world, {"package.json": "1\n", "package-lock.json": "1\n", ".github/signalbox.toml": "check = 'ls gen/a logs'"}
+    )
+    recipe = {"setup": "mkdir -p gen logs; touch gen/a; cp package.json package-lock.json"}
     results = work(
         world,
         shell("echo b >gen/b; echo 2 >package.json"),
