@@ -61,12 +61,14 @@ class Git:
     git_dir: Path
     work_tree: Path | None = None
     time_limit: float = TIME_LIMIT
+    hooks: Path | None = None  # Signalbox's own, and never a repository's
 
     async def raw(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, tolerating: int = 0
     ) -> bytes:
         """`tolerating` is an exit code that is an answer too, provided that there is output."""
         paths = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
+        paths += ["-c", f"core.hooksPath={self.hooks}"] if self.hooks else []
         return await _run(paths, args, self.work_tree or self.git_dir, stdin, env or {}, self.time_limit, tolerating)
 
     async def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -106,6 +108,10 @@ class Git:
         lacking = (await self("rev-list", "--first-parent", tip, f"^{head}")).split()
         name = f"{lacking[-1]}^" if lacking else tip
         return (await self.resolve(name)).get(name)
+
+    async def time(self) -> int:
+        """In Unix seconds, as git and its hooks see it."""
+        return int((await self("var", "GIT_COMMITTER_IDENT")).split()[-2])
 
     async def succeeds(self, *args: str) -> bool:
         try:

@@ -12,7 +12,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,6 +22,8 @@ from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Unc
 from tickets.outbox import is_local
 from tickets.records import Checkout
 
+_HOOKS = Path(__file__).with_name("hooks")
+_TOO_LATE = "the push did not start before its deadline"
 _NO_ACCESS = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
 _NO_REPOSITORY = re.compile(r"[Rr]epository.* not found|does not appear to be a git repository|dubious ownership")
 _NO_SUCH_REF = re.compile(r"couldn't find remote ref|not our ref")
@@ -135,13 +137,22 @@ class Mirror:
                 await git.unbundle(bundle)
             yield git
 
-    async def push(self, source: Git, commit: str, ref: str, *, expected: str | None) -> None:
-        """Moves `ref` only from `expected`, or creates it. It never overwrites what somebody else pushed."""
+    async def push(
+        self, source: Git, commit: str, ref: str, *, expected: str | None, not_after: int | None = None
+    ) -> None:
+        """Moves `ref` only from `expected`, or creates it. It never overwrites what somebody else pushed.
+
+        Nothing is sent if git is still connecting at `not_after`, by `Git.time`.
+        """
+        source = replace(source, hooks=_HOOKS) if not_after else source
+        env = {**self._remote.env, "PUSH_NOT_AFTER": str(not_after)}
         guard = f"--force-with-lease={ref}:{expected or ''}"
         try:
-            await source("push", "--porcelain", guard, self._remote.url, f"{commit}:{ref}", env=self._remote.env)
+            await source("push", "--porcelain", guard, self._remote.url, f"{commit}:{ref}", env=env)
             await self._take(str(source.git_dir), commit, {})
         except GitError as error:
+            if _TOO_LATE in error.output.splitlines():
+                raise TryLater(_TOO_LATE) from error
             if _REF_MOVED.search(error.output):
                 raise Stale(f"`{ref.split('/', 2)[2]}` was changed by someone else") from error
             if "[remote rejected]" in error.output:

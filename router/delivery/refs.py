@@ -1,6 +1,9 @@
 """Writes that git carries. Each is guarded by the ref's expected value, so even a late repeat changes nothing."""
 
+from math import ceil
+
 from adapters import clock
+from adapters.git import Git
 from router.commits import build_commit
 from router.context import Router
 from router.delivery.courier import Parcel
@@ -39,9 +42,9 @@ class PushCourier:
             )
             if commit != change.commit:
                 raise Refused("the stored change does not give the commit that was approved")
-            await _check(parcel)
+            not_after = await _check(parcel, git)
             expected = None if change.is_first else change.parent
-            await mirror.push(git, commit, f"refs/heads/{change.branch}", expected=expected)
+            await mirror.push(git, commit, f"refs/heads/{change.branch}", expected=expected, not_after=not_after)
         return Receipt(ref=commit)
 
     async def find(self, parcel: Parcel) -> Receipt | None:
@@ -61,9 +64,9 @@ class TagCourier:
         mirror = await self._mirrors.of(parcel.deploy.repo)
         if not await mirror.obtain(write.commit):
             raise TryLater(f"commit {write.commit[:12]} cannot be fetched")  # git can lag behind a merge
-        await _check(parcel)
+        not_after = await _check(parcel, mirror.git)
         try:
-            await mirror.push(mirror.git, write.commit, f"refs/tags/{write.tag}", expected=None)
+            await mirror.push(mirror.git, write.commit, f"refs/tags/{write.tag}", expected=None, not_after=not_after)
         except Stale as error:
             raise Refused(f"the tag `{write.tag}` already names another commit") from error
         return Receipt(ref=write.commit)
@@ -75,7 +78,10 @@ class TagCourier:
         return Receipt(ref=write.commit) if tagged == write.commit else None
 
 
-async def _check(parcel: Parcel) -> None:
+async def _check(parcel: Parcel, git: Git) -> int:
+    """Returns the deadline, for git to test again once it has connected."""
+    not_after = await git.time() + ceil((parcel.deadline - clock.now()).total_seconds())
     await parcel.last_check()
     if clock.now() > parcel.deadline:
         raise TryLater("the push did not start before its deadline")
+    return not_after

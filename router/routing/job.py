@@ -68,10 +68,8 @@ class RoutingJob:
                 await self._give_up(lease, TryLater("the router died on every attempt"))
                 return
             stored = await self._route(lease)
-        except stalls.OutOfTurn:
-            await ledger.write(stalls.wait_for_turn, lease)
         except stalls.MustWait as wait:
-            await ledger.write(stalls.wait_in_line, lease, str(wait))
+            await ledger.write(stalls.wait_in_line, lease, wait.stalled)
         except (TryLater, Revoked) as error:
             await ledger.write(self.record_error, lease, error)
         except Exception as error:

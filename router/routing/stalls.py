@@ -20,12 +20,9 @@ _RECHECK_SECONDS = 60
 class MustWait(Exception):
     """Raised, so that whatever routing had done to the event is undone."""
 
-    def __init__(self, earlier: StoredEvent) -> None:
-        super().__init__(earlier.name)
-
-
-class OutOfTurn(Exception):
-    """It went ahead of its thread as a stop, but is none, or would stop nothing yet."""
+    def __init__(self, stalled: StoredEvent | None) -> None:
+        """With none, it went ahead of its thread as a stop, but is no stop, or would stop nothing yet."""
+        self.stalled = stalled.name if stalled else None
 
 
 def keep_order(db: Session, stored: StoredEvent, verdict: Verdict, situation: Situation, *, is_next: bool) -> None:
@@ -33,30 +30,29 @@ def keep_order(db: Session, stored: StoredEvent, verdict: Verdict, situation: Si
     is_stop = command and command.verb is Verb.STOP and verdict.tickets and not (command.mistyped or verdict.observed)
     at_work = (ticket for ticket in situation.tickets if ticket.follows and not ticket.is_done)
     if not (is_next or (is_stop and any(ticket.id in verdict.tickets for ticket in at_work))):
-        raise OutOfTurn
+        raise MustWait(None)
     for earlier in events.stalled_before(db, stored):
         if not is_stop:
             raise MustWait(earlier)
         _overtake(db, earlier, stored)
 
 
-def wait_in_line(db: Session, lease: leases.Lease[StoredEvent], earlier: str) -> None:
+def wait_in_line(db: Session, lease: leases.Lease[StoredEvent], stalled: str | None) -> None:
     stored = leases.hold(db, lease)
-    stored.reason, stored.attempts = f"{events.IN_LINE}{earlier}, whose look-up fails", stored.attempts - 1
-    leases.postpone(stored, _RECHECK_SECONDS)
-
-
-def wait_for_turn(db: Session, lease: leases.Lease[StoredEvent]) -> None:
-    stored = leases.hold(db, lease)
-    stored.priority, stored.attempts = min(stored.priority, Priority.COMMAND), stored.attempts - 1
-    leases.postpone(stored, 0)
+    stored.attempts -= 1
+    if stalled:
+        stored.reason = f"{events.IN_LINE}{stalled}, whose look-up fails"
+    else:
+        stored.priority = Priority.COMMAND
+    leases.postpone(stored, _RECHECK_SECONDS if stalled else 0)
 
 
 def stopped_since(db: Session, stored: StoredEvent, ticket_ids: list[int]) -> set[int]:
     """Those of the tickets that were stopped by a stop which was written after this event."""
     if not ticket_ids or (stop := events.stop_after(db, stored)) is None:
         return set()
-    stopped = (Ticket.state == TicketState.CANCELLED) & (Ticket.updated_at >= stop.received_at)
+    is_meant = (Ticket.id == stop.ticket_id) | (Ticket.updated_at >= stop.received_at)
+    stopped = (Ticket.state == TicketState.CANCELLED) & is_meant
     return set(db.scalars(select(Ticket.id).where(Ticket.id.in_(ticket_ids), stopped)))
 
 

@@ -22,6 +22,7 @@ from rules.events import SLACK
 class _Exchange:
     deadline: datetime | None
     has_started: bool = False
+    has_body_started: bool = False
 
 
 # slack-sdk makes the request, and has no way to hand anything to aiohttp's tracing.
@@ -43,6 +44,8 @@ class Wire:
             async with asyncio.timeout(self._seconds):
                 yield self._open()
         except (aiohttp.ClientError, OSError, TimeoutError, UnicodeError) as error:
+            if isinstance(error.__cause__, TryLater):  # from `_before_body`
+                raise error.__cause__ from None
             # Only the error's type: its text can quote an address that is itself a credential.
             if not state.has_started:
                 PRESENCE.lost(SLACK)
@@ -70,6 +73,7 @@ class Wire:
         if self._session is None:
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_before_first_byte)
+            tracing.on_request_chunk_sent.append(_before_body)
             tracing.on_request_end.append(_answered)
             self._session = aiohttp.ClientSession(trace_configs=[tracing], cookie_jar=aiohttp.DummyCookieJar())
         return self._session
@@ -87,6 +91,13 @@ async def _before_first_byte(*_: object) -> None:
         if state.deadline and clock.now() > state.deadline:
             raise TryLater("the write did not start before its deadline")
         state.has_started = True
+
+
+async def _before_body(*_: object) -> None:
+    # aiohttp keeps the headers back for the body, which another task sends, so the check is made again.
+    if (state := _current.get()) and not state.has_body_started:
+        state.has_started, state.has_body_started = False, True
+        await _before_first_byte()
 
 
 async def _answered(*_: object) -> None:

@@ -92,6 +92,19 @@ def test_through_a_conflict_and_the_merge_queue(in_queue):
     assert [each["sha"] for each in github.deployments] == [world.remote.head("main")]
 
 
+@visiting(commits="store_news")
+def test_a_stop_that_only_the_last_check_finds(crashing):
+    world, github = crashing.shorten_waits(), crashing.github
+    world.start(rules=[rule(gates=["change"])])
+    world.will(calls("write_file", path="greet.sh", content='echo "Hello, $1!"\n'), PROPOSE)
+    world.request()
+    github.is_delivering = False
+    github.comment("reviewer", 1, "@signalbox stop")
+    github.is_delivering = True
+    world.approve()
+    assert (world.branches, world.state()) == ([], ("cancelled", "stopped"))
+
+
 @visiting(sends="queue_exit")
 def test_out_of_the_merge_queue(in_queue):
     world, github = in_queue, in_queue.github

@@ -187,3 +187,13 @@ def test_a_redirect_takes_the_token_to_no_other_server(site, cleanup):
     failures = [failure_of(site.fetch), failure_of(site.push, commit)]
     assert [request for request in other.requests if request.authorization] == []
     assert [type(failure) for failure in failures] == [Refused, Refused]
+
+
+def test_a_push_that_is_still_connecting_at_its_deadline_sends_nothing(site, server):
+    commit, mirror = site.commit(), site.run(site.mirrors.of(REPO))
+    now = site.run(mirror.git.time())
+    with pytest.raises(TryLater, match="deadline"):
+        site.run(mirror.push(mirror.git, commit, WORK, expected=None, not_after=now - 1))
+    assert not any(request.is_push for request in server.requests)
+    site.run(mirror.push(mirror.git, commit, WORK, expected=None, not_after=now + 600))
+    assert site.head(WORK) == commit

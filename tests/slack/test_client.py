@@ -3,6 +3,7 @@ import time
 from datetime import timedelta
 
 import pytest
+from aiohttp.http_writer import StreamWriter
 
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked, TryLater, Uncertain
@@ -98,6 +99,19 @@ def test_nothing_is_transmitted_after_the_deadline(run, client, fake):
         run(post(client, seconds=-1))
     run(client.read("auth.test"))
     assert [request.path for request in fake.requests] == ["auth.test"]
+
+
+def test_a_deadline_that_passes_between_the_headers_and_the_body_stops_the_write(run, client, fake, monkeypatch):
+    later, write_headers = clock.after(3600), StreamWriter.write_headers
+
+    async def then_freeze(*args):
+        await write_headers(*args)
+        monkeypatch.setattr(clock, "now", lambda: later)
+
+    monkeypatch.setattr(StreamWriter, "write_headers", then_freeze)
+    with pytest.raises(TryLater, match="deadline"):
+        run(post(client))
+    assert not fake.requests
 
 
 def test_a_rate_limit_holds_its_own_method_until_it_ends(run, client, fake, monkeypatch):
