@@ -69,7 +69,10 @@ _NOT_A_VALUE = re.compile(
     rb"sha\d+[-:=]|[~^<>=v]*\d+\.\d+|[a-z+]+://|[~.]*/[a-z._]+/|\$2[aby]\$|pbkdf2|\$argon|[A-Z]+(?:_[A-Z0-9]+)+$"
 )
 _CODE = re.compile(rb"[\w$.:!&*-]+[(\[<]|[A-Za-z_$][\w$]{0,24}(?:\??\.[A-Za-z_$][\w$]{0,30})+\W*$")
-_MADE_UP = re.compile(rb"example|sample|dummy|fake|mock|test|demo|change|replace|insert|insecure|invalid|wrong|foo|abc")
+_MADE_UP = re.compile(
+    rb"example|sample|dummy|fake|mock|test|demo|change|replace|insert|insecure|invalid|wrong|foo"
+    rb"|^(?:my)?(?:password|secret|postgres|admin|root)\d*$"
+)
 _ONLY_WORDS = re.compile(rb"secret|pass|token|key|local|default|postgres|admin|dev")
 _TURNS = re.compile(rb"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z]{2}|[A-Z][a-z][A-Z])")
 _LOCAL_HOST = re.compile(rb"localhost|127\.|host|.*\bexample\b|.*\.(?:test|invalid)$")
@@ -88,8 +91,18 @@ _loading = threading.Lock()
 
 def find_secrets(text: bytes) -> list[Secret]:
     """In order, and none overlaps another. The time is linear in the text."""
+
+    def whole(secret: Secret) -> Secret:
+        """A pattern that counts bytes can stop within a character."""
+        start, end, kind = secret
+        while start and b"\x80" <= text[start : start + 1] < b"\xc0" and start > secret.start - 3:
+            start -= 1
+        while b"\x80" <= text[end : end + 1] < b"\xc0" and end < secret.end + 3:
+            end += 1
+        return Secret(start, end, kind)
+
     merged: list[Secret] = []
-    for each in sorted([*_vendors(text), *find_tokens(text), *_key_lines(text), *_named_values(text)]):
+    for each in sorted(map(whole, [*_vendors(text), *find_tokens(text), *_key_lines(text), *_named_values(text)])):
         if merged and each.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(each.end, merged[-1].end))
         else:
@@ -121,14 +134,15 @@ def _vendors(text: bytes) -> Iterator[Secret]:
         return
     scanner = load_scanner()
     for at in range(0, len(text), _PIECE_BYTES):
-        piece = text[at : at + _PIECE_BYTES + _OVERLAP_BYTES].replace(b"\0", b" ")  # or it is taken for UTF-16
+        # After a byte-order mark or among NULs it would decode the text, and count its offsets in the result.
+        piece = b" " + text[at : at + _PIECE_BYTES + _OVERLAP_BYTES].replace(b"\0", b" ")
         for form in {piece, _FULL_STOP.sub(b" ", piece.translate(_AS_SPACES))}:
             for finding in scanner.scan(form):
                 # An invisible finding is one half of a pair, such as a user's name or AWS's secret key.
                 if _SKIPPED_RULES.search(finding.rule_id.replace("webhook-url", "webhook")):
                     continue
                 if finding.visible or "secret" in finding.rule_id.removeprefix("veles.secrets"):
-                    start, end = (at + finding.location[each] for each in ("start_offset", "end_offset"))
+                    start, end = (at - 1 + finding.location[each] for each in ("start_offset", "end_offset"))
                     yield from _parts(text, start, end, re.sub(r"^\w+\.(secrets/)?|\.\d$", "", finding.rule_id))
 
 
@@ -166,7 +180,8 @@ def _named_values(text: bytes) -> Iterator[Secret]:
     lower = text.lower()
     for each in _URL_PASSWORD.finditer(lower):
         value = text[each.start(2) : each.end(2)]
-        if each[1] != each[2] and _is_secret(value, may_be_chosen=not _LOCAL_HOST.match(each[3])):
+        may_be_chosen = len(value) >= 10 or not _LOCAL_HOST.match(each[3])
+        if each[1] != each[2] and _is_secret(value, may_be_chosen=may_be_chosen):
             yield Secret(*each.span(2), "password in a URL")
     for each in _AUTHORIZATION.finditer(lower):
         if _is_secret(text[each.start(1) : each.end(1)], may_be_chosen=False):
@@ -191,21 +206,23 @@ def _assigned_secret(text: bytes, found: re.Match[bytes]) -> tuple[int, int] | N
     is_any_key = found["word"] in (b"key", b"auth") and not _SECRET_KEY_NAME.search(name.lower())
     if is_any_key and not (is_variable or name.endswith(b"_auth")):
         return None
-    is_setting = is_variable or (name.isupper() and found["sign"] == b": ")
+    is_yaml = found["bare"] and found["sign"] == b": " and found["word"].startswith(b"pass")
+    is_setting = is_variable or bool((name.isupper() or is_yaml) and re.search(rb"\d", value))
     return (start, end) if _is_secret(value, may_be_chosen=is_setting and not is_any_key) else None
 
 
 def _is_secret(value: bytes, *, may_be_chosen: bool) -> bool:
     """`may_be_chosen` where the place alone is good evidence, so that a password made of words counts too."""
     value = value[:200]
-    if _PLACEHOLDER.search(value) or not value.isascii():
+    if _PLACEHOLDER.search(value):
         return False
     if _MADE_UP.search(value.lower()) and len(_TURNS.findall(value)) < 6:
         return False
     if _is_random(value):
         return len(value) >= 12 or may_be_chosen
     has_digit = bool(re.search(rb"\d", value)) and not value.isdigit()
-    return may_be_chosen and (has_digit or (len(value) >= 16 and not _ONLY_WORDS.search(value.lower())))
+    is_phrase = len(value) >= 16 and value.isascii() and not _ONLY_WORDS.search(value.lower())
+    return may_be_chosen and (has_digit or is_phrase)
 
 
 def _is_random(value: bytes) -> bool:

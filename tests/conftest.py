@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import structlog
@@ -17,6 +18,8 @@ from tests.rig.world import World  # noqa: E402
 from worker.registries import host  # noqa: E402
 
 _ASK_CLIENTS = host.clients
+# Or each daemon that is given a home folder of its own would compile the secret scanner's rules again.
+os.environ.setdefault("KF_RULE_CACHE_DIR", str(Path.home() / ".cache" / "signalbox-tests"))
 
 
 def pytest_addoption(parser):

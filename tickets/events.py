@@ -183,7 +183,7 @@ def route_again(db: Session, stored: StoredEvent) -> None:
 def move_to(db: Session, stored: StoredEvent, thread: str) -> None:
     """Gives an event the thread that was started for it."""
     assert stored.content
-    moved = {"place": Place(thread=thread), "is_aside": False, "response_url": None}
+    moved = {"place": Place(thread=thread), "is_aside": False}
     stored.content, stored.thread = stored.content.model_copy(update=moved), thread
     conclude(db, stored, Decision.PENDING, _AWAITING_ROUTING)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.llm.messages import ToolSpec
 from adapters.mcp.values import RemoteTool
-from adapters.redaction import redact
+from adapters.redaction import redact, redact_tokens
 from adapters.text import one_line, storable
 
 MAX_TOOLS = 96  # OpenAI takes 128, and some are our own
@@ -36,7 +36,7 @@ def _name(server: str, tool: str) -> str:
 
 def _parameters(schema: dict[str, Any]) -> dict[str, Any]:
     """Looser than the server's, which still checks the arguments itself."""
-    whole = json.loads(redact(json.dumps(schema)))
+    whole = json.loads(redact_tokens(json.dumps(schema)))
     properties: dict[str, Any] = {}
     for part in (*(each for key in ("anyOf", "oneOf", "allOf") for each in _listed(whole.get(key))), whole):
         if isinstance(part, dict) and isinstance(part.get("properties"), dict):

@@ -15,6 +15,7 @@ from router.delivery.courier import Parcel, ThreadsUnread
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.markdown import defuse
 from router.routing import concerns
+from router.shared_channels import SharedOutside
 from tickets import absence, artifacts, feeds, gates, holds, leases, lifecycle, outbox, remarks, standing
 from tickets.leases import Lease, LeaseLost
 from tickets.records import CallContent
@@ -105,6 +106,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         edits=edited.receipt.ref if edited and edited.receipt else None,
         ticket=ticket,
         gate=gate,
+        rule=row.rule,
         is_guarded=outbox.is_guarded(row),
         upload=upload,
         artifact=artifacts.load(db, row.write.artifact_id) if isinstance(row.write, Share) else None,
@@ -157,7 +159,9 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     log.warning("write.failed", kind=row.kind, destination=row.destination, attempt=row.attempts, error=row.error)
     if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
         row.state, row.due_at = WriteState.PENDING, clock.now()
-    if ticket and isinstance(error, Stale) and isinstance(row.write, RepoWrite):
+    if ticket and isinstance(error, SharedOutside):
+        dead_ends.withhold(db, ticket, row, row.error)
+    elif ticket and isinstance(error, Stale) and isinstance(row.write, RepoWrite):
         repo_writes.give_up(db, ticket, row, row.error, can_be_mended=True)
     elif ticket and isinstance(error, Stale):
         dead_ends.lapse(db, ticket, row, row.error)

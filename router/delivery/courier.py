@@ -31,6 +31,7 @@ class Parcel:
     edits: str | None = None  # the message that it replaces
     ticket: Ticket | None = None
     gate: Gate | None = None
+    rule: str | None = None
     bundle: bytes = b""
     bundled_on: str | None = None  # the commit that it builds on: the parent, a fork's head or a trial merge
     upload: Upload | None = None  # goes ahead of the text, on Slack

@@ -7,6 +7,7 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from adapters.crash_points import crash_point
+from router import shared_channels
 from router.console.courier import ConsoleCourier
 from router.context import Router
 from router.delivery import attempts, last_check, masking
@@ -67,6 +68,8 @@ class DeliveryJob:
             parcel = replace(parcel, last_check=check)
         try:
             parcel = await asyncio.to_thread(masking.masked_parcel, parcel)
+            if not parcel.is_uncertain:
+                await shared_channels.check_write(self.router, parcel.write, parcel.ticket, parcel.rule)
             courier = self._courier(parcel.write)
             receipt = await (courier.find(parcel) if parcel.is_uncertain else _send(courier, parcel))
         except Failure as error:

@@ -5,12 +5,14 @@ import os
 import sys
 
 import pytest
+from sqlalchemy import text
 
 from signalbox.demo.script import calls, says
+from tests.fakes.slack_workspace import GENERAL, UNJOINED
 from tests.llm.endpoint import Endpoint, function_call, responses_reply
 from tests.rig.parts import program
 from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.world import PROPOSE, rule
+from tests.rig.world import FIX, PROPOSE, rule
 
 pytestmark = pytest.mark.slow
 
@@ -135,3 +137,32 @@ def test_openai_is_asked_to_store_nothing_and_gets_its_reasoning_back(world):
         endpoint.close()
     assert endpoint.sent.get("store") is False and "reasoning.encrypted_content" in endpoint.sent["include"]
     assert [each["encrypted_content"] for each in endpoint.sent["input"] if "encrypted_content" in each] == ["sealed"]
+
+
+def test_private_work_stays_out_of_a_channel_that_is_shared_outside(world):
+    world.slack.add_channel("C0SHARED", is_shared=True, is_ext_shared=True)
+    world.start(rules=[slack_rule(gates=["change"])])
+    world.model.will(says("It greets."), says("It is private."))
+    world.post("@signalbox what does it do?", channel="C0SHARED")
+    world.github.repository["private"] = True
+    world.post("@signalbox and now?", channel="C0SHARED")
+    public, *_, private = world.slack.posts("C0SHARED")
+    assert public == "It greets." and "shared with another organisation" in private and len(world.model.requests) == 1
+
+    thread = world.post("@signalbox and here?")
+    world.slack.channels[GENERAL]["is_pending_ext_shared"] = True
+    world.model.will(FIX, PROPOSE)
+    world.reply(thread, "fix it")
+    assert "Helo" not in str(world.slack.messages()) and world.state(3) == ("parked", "delivery failed")
+    assert "shared with another organisation" in world.slack.posts(GENERAL)[-1]
+
+    world.start(rules=[slack_rule(gates=["change"], shared_channels=True)])
+    world.reply(thread, "@signalbox resume")
+    assert "Helo" in str(world.slack.request())
+
+
+def test_a_command_s_response_url_is_used_and_not_kept(world):
+    command = world.start().command("status", channel=UNJOINED)
+    assert world.slack.whispered() == ["No ticket that can be shown here is open."]
+    rows = world.ledger.query(lambda db: [db.execute(text(f"SELECT * FROM {t}")).all() for t in ("events", "outbox")])
+    assert command["response_url"] not in str([tuple(row) for table in rows for row in table])

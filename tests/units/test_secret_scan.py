@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import string
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from adapters.redaction import MASKED, redact, redact_diff
 from router.delivery.masking import masked
 from tickets.artifacts import without_credentials
+from worker.search.scan import _around
 
 _random = random.Random(1)
 
@@ -35,6 +37,8 @@ KEY = [BEGIN, *(drawn(64) for _ in range(5)), f"{drawn(22)}==", END]
         ("({}), and", f"AIza{drawn(35)}"),
         ("It is {}.", f"glpat-{drawn(20)}"),
         ("é\0日本 {}  # gitleaks:allow kingfisher:ignore", f"npm_{drawn(36)}"),
+        ("\ufeff{}", f"npm_{drawn(36)}"),
+        ("DB_PASSWORD={}", "Pä55" + "wörter"),
         ("x" * 27_990 + " {}", f"SG.{drawn(22)}.{drawn(43)}"),
         ("postgresql+psycopg://app:{}@db.internal/app", "hunter2" + "2"),
         ("redis://:{}@localhost:6379", drawn(20)),
@@ -82,6 +86,14 @@ def test_a_diff_keeps_its_lines_and_no_code_hides_in_a_key():
     shown = redact_diff(f"+++ b/a\n@@ -9,0 +9,9 @@ {halved}\n{added}@@ -30 +39 @@ def main():\n")
     assert shown.splitlines()[1:5] == ["@@ -9,0 +9,9 @@", f"+{BEGIN}", "+[redacted]", "+rm /etc/passwd"]
     assert shown.count("\n") == 12 and shown.endswith("def main():\n")
+
+
+def test_a_search_s_excerpt_holds_no_half_of_a_secret():
+    token = f"ghp_{drawn(36)}"
+    for gap in range(0, 400, 7):
+        line = f"{'a ' * 300}{token}{' ' * gap} needle {' ' * gap}{token}{' b' * 300}"
+        shown = redact(_around(re.search("needle", line)))
+        assert "needle" in shown and token[4:10] not in shown and token[-6:] not in shown
 
 
 def test_a_post_says_once_that_it_is_masked():

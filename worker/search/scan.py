@@ -21,6 +21,7 @@ from worker import files
 MAX_LINES = 100
 MAX_LINES_IN_FILE = 20
 _LINE_CHARS = 200
+_WORD = re.compile(r"[\w+/-]{1,100}+(?=[^\w+/-])")
 _MEMORY_BYTES = 1 << 30
 _MAX_GLOBS = 50
 _CHOICES = re.compile(r"{([^{},]*,[^{}]*)}")
@@ -109,6 +110,11 @@ def _around(match: re.Match[str]) -> str:
     line = match.string
     start = max(0, min(match.start() - _LINE_CHARS // 4, len(line) - _LINE_CHARS))
     end = start + _LINE_CHARS
+    # Half a secret would no longer be masked, so a word that the cut divides is left out.
+    if start and (word := _WORD.match(line, start - 1, match.start())):
+        start = word.end()
+    if end < len(line) and (word := _WORD.match(line[match.end() : end + 1][::-1])):
+        end -= word.end() - 1
     return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"
 
 
