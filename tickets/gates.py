@@ -124,7 +124,7 @@ def request_action(db: Session, ticket: Ticket, content: ActionContent, timing: 
 def ask_again(db: Session, ticket: Ticket, gate: Gate, timing: Timing) -> str | None:
     """For a passed gate whose write is about to go. Returns why not, if someone has written since it was passed."""
     is_waived = gate.state is GateState.WAIVED
-    unseen = [each for each in remarks.on(db, gate) if not (is_waived and each.approves_pull)]
+    unseen = remarks.since_passed(db, gate)
     if not (unseen and gate.state.is_passed):
         return None
     why = f"a message came in before the {gate.content.noun} was carried out"

@@ -104,6 +104,11 @@ def on(db: Session, *gates: Gate) -> list[Remark]:
     return list(db.scalars(select(Remark).where(is_theirs, ~Remark.is_settled).order_by(Remark.id)))
 
 
+def since_passed(db: Session, gate: Gate) -> list[Remark]:
+    """A merge that needs no approval is not held up by a review that approves it."""
+    return [each for each in on(db, gate) if gate.state is GateState.APPROVED or not each.approves_pull]
+
+
 def unseen_by(db: Session, gate: Gate, approver: Approver) -> list[Remark]:
     """The caller shows them to the approver, whose next approval then counts."""
     standing = on(db, gate)

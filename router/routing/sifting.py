@@ -10,6 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from router.context import Router
+from router.github import renames
 from router.routing.settling import log_decision, settle
 from router.routing.situation import Survey
 from rules.events import GITHUB, Event
@@ -68,6 +69,8 @@ class Sieve:
         if not plain:
             return []
         with db.begin_nested(), already_parsed({}):
+            doubtful = {event.key for event in renames.in_doubt(db, plain.values())}
+            plain = {stored: event for stored, event in plain.items() if event.key not in doubtful}
             if not (group := _off_our_threads(db, plain)):
                 return []
             survey, unheard = Survey(db, policy, list(group.values())), []
