@@ -1,8 +1,10 @@
 """Making Markdown safe to post, and cutting it to a service's length limit."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+
+from pyromark.event import Event
 
 from rules import markdown
 
@@ -173,28 +175,39 @@ def _defuse_bluntly(text: str) -> str:
 
 
 def _is_harmless(text: str) -> bool:
-    text = markdown.as_github_reads(text)
+    read = markdown.as_github_reads(text)
     # A link definition is rendered as nothing, and padded tables are not parsed as GitHub would parse them.
-    if markdown.has_link_definitions(text) or markdown.has_padded_tables(text):
+    if markdown.has_link_definitions(read) or markdown.has_padded_tables(read) or _does_harm(markdown.events(read)):
         return False
+    # Parsers differ on what is a table, and with that on what is code.
+    return not (markdown.may_have_tables(read) and _does_harm(markdown.events(text, with_tables=False)))
+
+
+def _does_harm(events: Iterable[Event]) -> bool:
     prose: list[str] = []
-    in_code = False
-    for event in markdown.events(text):
+    doubtful: list[str] = []
+    in_code = has_stray_backtick = False
+    for event in events:
         if isinstance(event, str):
             continue
         [(kind, content)] = event.items()
-        if kind == "Text":
-            prose.append("" if in_code else str(content))
-        elif kind in ("Html", "InlineHtml"):
-            return False
-        elif isinstance(content, dict) and kind == "Start":
-            if "Image" in content or ("Link" in content and is_loopback(content["Link"]["dest_url"])):
-                return False
-            in_code = "CodeBlock" in content
-        elif content == "CodeBlock":
-            in_code = False
-    words = "\n".join(prose)
-    return not any(each.search(words) for each in (_PING, _LOOPBACK, _ALERT))
+        if kind == "End":
+            in_code, has_stray_backtick = False, has_stray_backtick and content in _INLINE
+        elif kind == "Start":
+            if isinstance(content, dict):
+                if "Image" in content or ("Link" in content and is_loopback(content["Link"]["dest_url"])):
+                    return True
+                in_code = "CodeBlock" in content
+        elif kind == "Text":
+            if not in_code:
+                prose.append(str(content))
+                has_stray_backtick = has_stray_backtick or "`" in prose[-1]
+        elif kind != "Code":  # raw HTML
+            return True
+        elif has_stray_backtick:  # after one, GitHub misses some code spans
+            doubtful.append(str(content))
+    words, spans = "\n".join(prose), "\n".join(doubtful)
+    return _defuse_prose(spans) != spans or "&#" in spans or any(each.search(words) for each in (_PING, _LOOPBACK, _ALERT))
 
 
 def postable(text: str, limit: int, most: int | None = None) -> list[str]:

@@ -10,10 +10,11 @@ _UNPARSABLE = re.compile("[\x00\ud800-\udfff]")
 _DELIMITER_ROW = re.compile(r"^(?=.*-)(?=.*[|:])(?:[^\S\n]|[>|:-])++$", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _SPARE_CELLS = 1000
+_WITHOUT_TABLES = pyromark.Options.ENABLE_STRIKETHROUGH
 # The start of a table's first or second row, if it has no pipe there and opens no other block.
 _DELIMITERS = r"(?=.*[|:])(?!-[ \t]):?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?[ \t]*+$"
 _BARE_ROW = re.compile(
-    rf"^[ \t>]*+(?![|<\n]|[-+*]\s|\d{{1,9}}[.)]\s|#{{1,6}}\s|```|~~~|([-*_=])(?:[ \t]|\1)*+$)"
+    rf"^[ \t>]*+(?![|\n]|<[/!?]|<[A-Za-z][\w-]*+[\s/>]|[-+*]\s|\d{{1,9}}[.)]\s|#{{1,6}}\s|```|~~~|([-*_=])(?:[ \t]|\1)*+$)"
     rf"(?={_DELIMITERS}|.*+\n[ \t>]*+\|?[ \t]*+{_DELIMITERS}|.*+\n[ \t>]*+\|[ \t:-]++$)",
     re.MULTILINE,
 )
@@ -30,7 +31,7 @@ def as_github_reads(text: str) -> str:
     Lines keep their numbers, but code can change.
     """
     text = normalised(text).replace("\f", "\xa0").replace("\v", "\ufffd")
-    return _BARE_ROW.sub(r"\g<0>|", text) if _DELIMITER_ROW.search(text) else text
+    return _BARE_ROW.sub(r"\g<0>|", text) if may_have_tables(text) else text
 
 
 def html(text: str) -> str:
@@ -39,9 +40,9 @@ def html(text: str) -> str:
     return pyromark.html(text, options=_options(text))
 
 
-def events(text: str) -> Iterator[Event]:
+def events(text: str, *, with_tables: bool = True) -> Iterator[Event]:
     text = normalised(text)
-    return pyromark.events(text, options=_options(text))
+    return pyromark.events(text, options=_options(text) if with_tables else _WITHOUT_TABLES)
 
 
 def events_with_ranges(text: str) -> Iterator[tuple[Event, Range]]:
@@ -54,6 +55,10 @@ def has_link_definitions(text: str) -> bool:
     return "]:" in text and bool(pyromark.reference_definitions(text, options=_options(text)))
 
 
+def may_have_tables(text: str) -> bool:
+    return _DELIMITER_ROW.search(text) is not None
+
+
 def has_padded_tables(text: str) -> bool:
     """Short rows are padded to their table's width, so 1 KB can make 65,000 cells. Such tables are parsed as prose."""
     cells = 0
@@ -64,5 +69,4 @@ def has_padded_tables(text: str) -> bool:
 
 
 def _options(text: str) -> pyromark.Options:
-    options = pyromark.Options.ENABLE_STRIKETHROUGH
-    return options if has_padded_tables(text) else options | pyromark.Options.ENABLE_TABLES
+    return _WITHOUT_TABLES if has_padded_tables(text) else _WITHOUT_TABLES | pyromark.Options.ENABLE_TABLES

@@ -10,9 +10,9 @@ from rules.long_texts import text_parser
 _NOT_SAID = frozenset({"blockquote", "code", "pre", "del", "s", "strike", "textarea"})
 _LONE_TILDE = re.compile(r"(?<!~)~(?!~)")
 # Whatever is never closed runs to the end, so nothing is scanned twice. html.parser takes quadratic time there.
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _TAG = re.compile(
-    r"""<(?:(?:script(?=[\s/>]).*?(?:</\s*script\s*>|\Z)|style(?=[\s/>]).*?(?:</\s*style\s*>|\Z))
+    r"""<(?:!--.*?(?:-->|\Z)
+    | (?:script(?=[\s/>]).*?(?:</\s*script\s*>|\Z)|style(?=[\s/>]).*?(?:</\s*style\s*>|\Z))
     | (/?[a-z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+>?
     | [/!?][^>]*+>?)""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE | re.ASCII,
@@ -23,7 +23,7 @@ _LONG_NUMBER = re.compile(r"&#(?=[0-9]{100})")  # which `unescape` would refuse
 def said(text: str) -> str:
     """The text outside code, quotes, struck-out words and HTML comments."""
     html = markdown.html(_LONE_TILDE.sub("^", text))  # one tilde means "about", and strikes nothing out
-    first, *rest = _TAG.split(_COMMENT.sub(" ", html))
+    first, *rest = _TAG.split(html)
     pieces = [first]
     within: list[str] = []
     for tag, following in zip(rest[::2], rest[1::2], strict=True):
