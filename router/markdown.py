@@ -207,7 +207,9 @@ def _does_harm(events: Iterable[Event]) -> bool:
         elif has_stray_backtick:  # after one, GitHub misses some code spans
             doubtful.append(str(content))
     words, spans = "\n".join(prose), "\n".join(doubtful)
-    return _defuse_prose(spans) != spans or "&#" in spans or any(each.search(words) for each in (_PING, _LOOPBACK, _ALERT))
+    return (
+        _defuse_prose(spans) != spans or "&#" in spans or any(each.search(words) for each in (_PING, _LOOPBACK, _ALERT))
+    )
 
 
 def postable(text: str, limit: int, most: int | None = None) -> list[str]:

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from rich.cells import chop_cells
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -42,7 +43,9 @@ def console() -> Console:
 
 def say(text: str = "", style: str = "", *, indent: int = 0) -> None:
     lines = printable(text).split("\n")
-    console().print(Text("\n".join(f"{' ' * indent}{line}".rstrip() for line in lines), style), soft_wrap=True)
+    output = console()
+    whole = "\n".join(f"{' ' * indent}{line}".rstrip() for line in lines).expandtabs()
+    output.print(Segments([Segment(whole, output.get_style(style)), Segment.line()]), soft_wrap=True)
 
 
 def quote(text: str, style: str = "") -> None:
@@ -65,17 +68,23 @@ def say_indented(text: str, style: str = "", indent: int = 2) -> None:
 
 def _print_behind(margin: Text, lines: Sequence[Text], *, are_words: bool = True) -> None:
     """Wraps the lines itself: where the terminal wrapped one, its rest would start with no margin."""
-    output, shown = console(), []
+    output = console()
     width = max(output.width - margin.cell_len, 10)
+    start = Segment(margin.plain, output.get_style(margin.style))
+    blank = Segment(margin.plain.rstrip(), start.style)
+    shown: list[Segment] = []  # to print one Text of many lines takes ten times as long
     for line in lines:
-        if are_words:
+        if line.cell_len <= width and "\t" not in line.plain and "\n" not in line.plain:
+            rows = [line]
+        elif are_words:
             rows = list(line.wrap(output, width, overflow="fold", tab_size=4))
         else:
             rows = [Text(row, line.style) for row in chop_cells(line.plain.expandtabs(4), width) or [""]]
-        shown += [Text.assemble(margin, row) for row in rows]
-    for row in shown:
-        row.rstrip()
-    output.print(Text("\n").join(shown), soft_wrap=True)
+        for row in rows:
+            row.rstrip()
+            words = row.render(output) if row.spans else [Segment(row.plain, output.get_style(row.style))]
+            shown += [start if row else blank, *words, Segment.line()]
+    output.print(Segments(shown), soft_wrap=True)
 
 
 def print_evidence(summary: Summary) -> None:

@@ -1,5 +1,6 @@
 """The Slack thread that a ticket came from."""
 
+import asyncio
 from contextlib import aclosing, suppress
 
 from pydantic import ValidationError
@@ -33,10 +34,8 @@ async def read_slack_thread(router: Router, ticket: Ticket, question: ReadSlackT
             found |= {message["ts"]: message for message in page}
             if len(found) >= MAX_ITEMS:
                 break
-    me, listed, passages = await router.slack.identity(), [*found.values()][:MAX_ITEMS], []
-    for message in listed:
-        with suppress(messages.NoEvent, ValidationError):  # Slack's own notes, such as who joined
-            passages.append(_passage(message, channel, me))
+    me, listed = await router.slack.identity(), [*found.values()][:MAX_ITEMS]
+    passages = await asyncio.to_thread(_passages, listed, channel, me)
     shown = await present(router, ticket, question, passages, capped(listed, "messages"))
     return await _with_inheritance(router, ticket, shown)
 
@@ -54,6 +53,14 @@ async def _with_inheritance(router: Router, ticket: Ticket, shown: Found) -> Fou
             other_repos.inherit(db, reader, each, is_its_repo_private=(each.repo or "").lower() in private)
 
     return Found(shown.answer, mark)
+
+
+def _passages(listed: list[Json], channel: str, me: Identity) -> list[Passage]:
+    passages = []
+    for message in listed:
+        with suppress(messages.NoEvent, ValidationError):  # Slack's own notes, such as who joined
+            passages.append(_passage(message, channel, me))
+    return passages
 
 
 def _passage(message: Json, channel: str, me: Identity) -> Passage:

@@ -60,8 +60,8 @@ class SlackReader:
         me = await self.router.slack.identity()
         found = [message for message in found if not me.wrote(message)]
         exposure = await reads.exposure(self.router.slack, channel) if found else None
-        arrivals = [arrival for message in found if (arrival := _arrival(message, channel, exposure, me))]
-        return Reading(self.seconds, arrivals, on_news=self.on_news)
+        read = await asyncio.to_thread(_read, found, channel, exposure, me) if found else []
+        return Reading(self.seconds, [arrival for _, arrival in read], on_news=self.on_news)
 
     async def _conversations(self, patient: Patient) -> list[str]:
         """Those where a rule could allow something, or a ticket follows a thread."""
@@ -91,11 +91,11 @@ async def written_in(router: Router, thread: str, since: datetime) -> list[Arriv
             replies(slack.read, channel, ts, since),
             slack.read("conversations.history", channel=channel, limit=_NEWEST_BESIDE, **span),
         )
+        theirs = [message for message in (*within, *(beside.get("messages") or ())) if not me.wrote(message)]
         said = [
             (message, arrival.event)
-            for message in (*within, *(beside.get("messages") or ()))
-            if not me.wrote(message) and (arrival := _arrival(message, channel, None, me)) and arrival.event
-            if arrival.event.thread == thread or apparent_command(arrival.event)
+            for message, arrival in await asyncio.to_thread(_read, theirs, channel, None, me)
+            if arrival.event and (arrival.event.thread == thread or apparent_command(arrival.event))
         ]
         known = await router.ledger.read(feeds.last_forms, [event.key for _, event in said])
         found = [
@@ -108,7 +108,12 @@ async def written_in(router: Router, thread: str, since: datetime) -> list[Arriv
         if refusal.code not in _REMOVED:
             raise
         return []
-    return [arrival for message in found if (arrival := _arrival(message, channel, exposure, me))]
+    return [arrival for _, arrival in await asyncio.to_thread(_read, found, channel, exposure, me)]
+
+
+def _read(found: list[Json], channel: str, exposure: Exposure | None, me: Identity) -> list[tuple[Json, Arrival]]:
+    """Off the event loop, which hundreds of long messages would hold up."""
+    return [(message, arrival) for message in found if (arrival := _arrival(message, channel, exposure, me))]
 
 
 def _arrival(message: Json, channel: str, exposure: Exposure | None, me: Identity) -> Arrival | None:
