@@ -52,12 +52,16 @@ def add(
     is_private: bool = False,
     approves_pull: bool = False,
     spares: str | None = None,
+    overtaken_by: Gate | None = None,
     gather_seconds: float = 0,
 ) -> None:
-    """Call it once the worker has the message. An approval that `spares` has already given is not affected."""
+    """Call it once the worker has the message. An approval that `spares` has already given is not affected.
+
+    `overtaken_by` is a plan whose approval was written later, and arrived first.
+    """
     awaits_merge = errands.is_open(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
     gates: Sequence[Gate | None] = [each for each in _open_gates(db, ticket) if not spares or each.decided_by != spares]
-    for gate in gates or [None]:
+    for gate in gates or [overtaken_by]:
         remark = Remark(
             ticket_id=ticket.id,
             gate_id=gate.id if gate else None,

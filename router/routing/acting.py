@@ -19,9 +19,10 @@ from rules.mentions import mentions
 from rules.policy import Action, Rule
 from rules.repositories import standpoints
 from rules.routing import all_trigger_keys
-from tickets import askers, audit, events, mandates, opening, outbox, pulls, remarks, threads
+from rules.scope import GateName
+from tickets import askers, audit, events, gates, lifecycle, mandates, opening, outbox, pulls, remarks, threads
 from tickets.mandates import Terms
-from tickets.schema import StoredEvent, Ticket
+from tickets.schema import Gate, StoredEvent, Ticket
 from tickets.states import TicketState
 from tickets.writes import Notice, Reaction, Say, Whisper
 
@@ -108,6 +109,7 @@ class Acting:
         text = event.text or (event.context if event.is_review and not event.approves_pull else "")
         if not text or event.sender.is_bot or event.form not in (Form.MESSAGE, Form.EDIT):
             return
+        plan = self._plan_approved_since(ticket)
         remarks.add(
             self.db,
             ticket,
@@ -118,8 +120,11 @@ class Acting:
             is_private=event.source == SLACK and self._exposure().is_confidential,
             approves_pull=event.approves_pull,
             spares=event.sender.login if event.in_review else None,  # their review itself may have approved
+            overtaken_by=plan,
             gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
         )
+        if plan and gates.ask_again(self.db, ticket, plan, self.router.timing):
+            lifecycle.settle(self.db, ticket)
 
     def report_pull_news(self, ticket: Ticket) -> bool:
         """Returns false if it was only the echo of the ticket's own write."""
@@ -150,6 +155,19 @@ class Acting:
         else:
             self.tell(f"Which repository is this for? {names}")
             self.stored.awaits_answer = True
+
+    def _plan_approved_since(self, ticket: Ticket) -> Gate | None:
+        """A plan has no write that could wait for a late message. It can be taken back until a change is proposed."""
+        approval = audit.latest(self.db, ticket.id, "gate.approved", "gate.requested", "gate.waived")
+        if not (approval and approval.action == "gate.approved" and approval.details["gate"] == GateName.PLAN):
+            return None
+        via = approval.details["via"]
+        if via.startswith("E-") and (command := self.db.get(StoredEvent, int(via[2:]))):
+            is_older = _written_at(self.stored) < _written_at(command)
+        else:
+            is_older = self.stored.occurred_at < approval.at.replace(microsecond=0)
+        is_missed = is_older and approval.actor != self.event.sender.login
+        return gates.latest(self.db, ticket.id, GateName.PLAN) if is_missed else None
 
     def _was_overtaken(self, ticket: Ticket) -> bool:
         """Whether it is a request that could have opened the ticket, had another not been acted on first."""
