@@ -42,13 +42,14 @@ class Parcel:
 
     @property
     def change(self) -> ChangeContent:
+        """Like `deploy`, it has the repository's present name."""
         assert self.gate and isinstance(self.gate.content, ChangeContent)
-        return self.gate.content
+        return self.gate.content.model_copy(update={"repo": self.ticket.repo} if self.ticket else {})
 
     @property
     def deploy(self) -> DeployContent:
         assert self.gate and isinstance(self.gate.content, DeployContent)
-        return self.gate.content
+        return self.gate.content.model_copy(update={"repo": self.ticket.repo} if self.ticket else {})
 
 
 class Courier(Protocol):

@@ -14,8 +14,8 @@ from router.delivery import attempts, last_check, masking
 from router.delivery.courier import Courier, Parcel
 from router.delivery.refs import PushCourier, TagCourier
 from router.delivery.tool_calls import ToolCourier
-from router.failures import Failure
-from router.github import transport
+from router.failures import Failure, TryLater
+from router.github import renames, transport
 from router.github.comments import CommentCourier
 from router.github.deploys import DeploymentCourier, DispatchCourier
 from router.github.issues import IssueCourier
@@ -25,13 +25,13 @@ from router.github.pulls import PullCourier
 from router.github.reviews import ReviewCourier
 from router.slack.artifacts import ArtifactCourier
 from router.slack.courier import SlackCourier
-from rules.events import CONSOLE, SLACK
+from rules.events import CONSOLE, GITHUB, SLACK
 from tickets import outbox
 from tickets.leases import Lease
 from tickets.ledger import Work
 from tickets.records import TERMINAL
 from tickets.repo_writes import AddLabels, Assign, CreateIssue, Review
-from tickets.schema import Outgoing
+from tickets.schema import Outgoing, Ticket
 from tickets.writes import (
     CallTool,
     Deployment,
@@ -45,6 +45,7 @@ from tickets.writes import (
     Receipt,
     Share,
     Tag,
+    ThreadWrite,
     Write,
 )
 
@@ -70,6 +71,8 @@ class DeliveryJob:
             parcel = await asyncio.to_thread(masking.masked_parcel, parcel)
             if not parcel.is_uncertain:
                 await shared_channels.check_write(self.router, parcel.write, parcel.ticket, parcel.rule)
+            if parcel.is_guarded and parcel.ticket and _goes_to_github(parcel.write):
+                await self._require_same_repository(parcel.ticket)
             courier = self._courier(parcel.write)
             receipt = await (courier.find(parcel) if parcel.is_uncertain else _send(courier, parcel))
         except Failure as error:
@@ -82,6 +85,12 @@ class DeliveryJob:
 
     def record_error(self, db: Session, lease: Lease[Outgoing], error: Exception) -> None:
         attempts.record_failure(db, lease, error, self.router, was_sending=False)
+
+    async def _require_same_repository(self, ticket: Ticket) -> None:
+        """A write is meant for a repository, and not for whichever has its name by now."""
+        await renames.follow(self.router, ticket.repo)
+        if (await self.router.ledger.read(Session.get_one, Ticket, ticket.id)).repo != ticket.repo:
+            raise TryLater(f"{ticket.repo} has been renamed")
 
     def _courier(self, write: Write) -> Courier:
         match write:
@@ -121,6 +130,10 @@ class DeliveryJob:
                 return SlackCourier(self.router.slack, self.router.policy.name, self.router.site)
             case _:
                 return CommentCourier(self.router.github)
+
+
+def _goes_to_github(write: Write) -> bool:
+    return write.place.source == GITHUB if isinstance(write, ThreadWrite) else not isinstance(write, CallTool)
 
 
 async def _send(courier: Courier, parcel: Parcel) -> Receipt:

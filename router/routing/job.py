@@ -15,6 +15,7 @@ from adapters.text import one_line
 from router import failures
 from router.context import Router
 from router.failures import Failure, Revoked, TryLater
+from router.github import renames
 from router.routing import concerns, stalls, urgency
 from router.routing.echoes import with_own_labels
 from router.routing.lookups import with_facts
@@ -28,7 +29,7 @@ from rules.facts import FactNeeded, Facts, OwnLogin
 from rules.long_texts import Parse, ParseNeeded, already_parsed
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from rules.rulings import UNHEARD
-from tickets import absence, events, holds, leases, lifecycle
+from tickets import absence, events, holds, leases, lifecycle, repositories
 from tickets.database import lock_name
 from tickets.leases import Lease, LeaseLost
 from tickets.ledger import LedgerUnavailable, Work
@@ -54,6 +55,7 @@ class RoutingJob:
         self._own_logins: dict[str, str] = {}  # by their facts' keys
 
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
+        repositories.refresh(db, self.router.in_force)
         seconds = self.router.timing.lease_seconds
         taken = [leases.take(stored, seconds) for stored in urgency.first(db, limit)]
         if self._pacer.gives_way_to_stop(db) or self._pacer.must_wait(db):
@@ -128,6 +130,11 @@ class RoutingJob:
             raise LeaseLost(f"an event before {stored.name} has come in")
         if stored.priority <= Priority.REPEATED and self._pacer.gives_way_to_stop(db, stored.thread):
             raise LeaseLost("a stop has come in")
+        if (current := renames.under_current_name(db, event, facts)).thread != event.thread:
+            stored.content, stored.thread = current, current.thread
+            events.conclude(db, stored, Decision.PENDING, "to be routed under its repository's new name")
+            return stored
+        repositories.refresh(db, self.router.in_force)  # another router may just have found a rename
         policy = self.router.policy
         event = stored.content = with_own_labels(db, in_full(db, stored, event, facts, policy.name), facts)
         if thread := thread_continued(db, stored, event, policy.name):
