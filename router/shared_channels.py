@@ -40,6 +40,8 @@ async def check_write(router: Router, write: Write, ticket: Ticket | None, rule:
     elif isinstance(write, OpenThread):
         event = (await router.ledger.read(Session.get_one, StoredEvent, write.event_id)).content
         await _check(router, write.place, [f"{GITHUB}:{event.repo}"] if event and event.repo else [])
+    elif isinstance(write, Notice) and write.repos:
+        await _check(router, write.place, [f"{GITHUB}:{repo}" for repo in write.repos])
     elif ticket and not _says_nothing_private(write, ticket):
         await _check(router, write.place, await router.ledger.read(_sources, ticket, write.place))
 

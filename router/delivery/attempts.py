@@ -159,7 +159,7 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     log.warning("write.failed", kind=row.kind, destination=row.destination, attempt=row.attempts, error=row.error)
     if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
         row.state, row.due_at = WriteState.PENDING, clock.now()
-    if ticket and isinstance(error, SharedOutside):
+    if isinstance(error, SharedOutside):
         dead_ends.withhold(db, ticket, row, row.error)
     elif ticket and isinstance(error, Stale) and isinstance(row.write, RepoWrite):
         repo_writes.give_up(db, ticket, row, row.error, can_be_mended=True)

@@ -71,20 +71,27 @@ def fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
         lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} failed: {error}", tell=not is_post)
 
 
-def withhold(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
-    """For a post that another organisation would read. What the worker said is kept, and a resume tries it again."""
-    assert isinstance(row.write, Post | Share)
-    notice = Notice(place=row.write.place, text=shared_channels.NOTICE, is_for_anyone=True)
-    is_news = not any(each.write == notice for each in outbox.of_ticket(db, ticket.id))
-    if isinstance(row.write, Notice | Status):
+def withhold(db: Session, ticket: Ticket | None, row: Outgoing, why: str) -> None:
+    """For a post that another organisation would read. What a worker said is kept, and a resume tries it again."""
+    write = row.write
+    if isinstance(write, Notice | Status):
         outbox.close(db, row, WriteState.WITHDRAWN, why)
-    else:
-        is_news |= not ticket.state.is_halted
+        notice = Notice(place=write.place, text=shared_channels.NOTICE, is_for_anyone=True)
+        if ticket is None:
+            outbox.post_without_ticket(db, row.rule, notice)
+        elif not any(
+            isinstance(each.write, Notice) and each.write.is_for_anyone for each in outbox.of_ticket(db, ticket.id)
+        ):
+            outbox.post(db, ticket, notice)
+    elif ticket and isinstance(write, Post | Share):
         outbox.close(db, row, WriteState.FAILED, why)
         audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=why)
-        lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} was not posted: {why}.", tell=False)
-    if is_news:
-        outbox.post(db, ticket, notice)
+        if not ticket.state.is_halted:
+            lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} was not posted: {why}.", tell=False)
+            text = f"**{ticket.name} is parked, unfinished.** {shared_channels.NOTICE}"
+            outbox.post(db, ticket, Notice(place=write.place, text=text, offers_resume=True, is_for_anyone=True))
+    else:
+        fail(db, ticket, row, why)
 
 
 def _give_up_event(db: Session, row: Outgoing, write: OpenThread, error: str) -> None:

@@ -1,5 +1,6 @@
 """Giving an allowed event to a ticket, new or existing. Any step may raise FactNeeded, which undoes them all."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -138,12 +139,12 @@ class Acting:
         if self.event.anchor:
             outbox.post(self.db, ticket, Reaction(place=self.event.place, anchor=self.event.anchor))
 
-    def tell(self, text: str) -> None:
-        """Signalbox's own answer to the sender, as openly as they spoke."""
+    def tell(self, text: str, repos: Iterable[str | None] = ()) -> None:
+        """Signalbox's own answer to the sender, as openly as they spoke. `repos` are those that it tells of."""
         event = self.event
         whisper = Whisper(place=event.place, account=event.sender.id, text=text)
-        write = whisper if event.is_aside else Notice(place=event.place, text=text)
-        outbox.post_without_ticket(self.db, self.stored.rule, write)
+        notice = Notice(place=event.place, text=text, repos=tuple(filter(None, repos)))
+        outbox.post_without_ticket(self.db, self.stored.rule, whisper if event.is_aside else notice)
 
     def say(self, text: str) -> None:
         outbox.post_without_ticket(self.db, self.stored.rule, Say(place=self.event.place, text=text))
@@ -153,7 +154,7 @@ class Acting:
         if self.event.answer:
             self.tell("I still cannot tell which repository you mean, so nothing is started. Ask again, and name it.")
         else:
-            self.tell(f"Which repository is this for? {names}")
+            self.tell(f"Which repository is this for? {names}", grant.repos)
             self.stored.awaits_answer = True
 
     def _plan_approved_since(self, ticket: Ticket) -> Gate | None:

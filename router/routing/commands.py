@@ -25,7 +25,7 @@ from tickets import (
 from tickets.ledger import Refusal
 from tickets.records import CallContent, ChangeContent
 from tickets.schema import Gate, Ticket
-from tickets.states import TicketState, WriteState
+from tickets.states import UNFINISHED, TicketState, WriteState
 
 _STOPPABLE = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
 _RESUMABLE = (TicketState.PARKED, TicketState.CANCELLED)
@@ -82,7 +82,8 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
             return _confirm(acting, chosen[0], f"resumed {', '.join(each.name for each in chosen)}")
         case Verb.STATUS:
             policy, place = acting.router.policy, acting.event.place
-            acting.tell("\n\n".join(status_wording.status(db, ticket, policy, place) for ticket in tickets[:5]))
+            states = (status_wording.status(db, ticket, policy, place) for ticket in tickets[:5])
+            acting.tell("\n\n".join(states), (ticket.repo for ticket in tickets[:5]))
             _pass_on_remark(acting, command, tickets[0], wakes=True)
             if command.remark:
                 acting.note_remark(tickets[0])
@@ -92,7 +93,8 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
 def _give_overview(acting: Acting) -> str:
     event = acting.event
     tickets = visible_tickets(acting.db, event, acting.access(), privately=event.is_answered_privately)
-    acting.tell(status_wording.overview(tickets, event.place, acting.router.site))
+    repos = (ticket.repo for ticket in tickets if ticket.state in UNFINISHED)
+    acting.tell(status_wording.overview(tickets, event.place, acting.router.site), repos)
     return "listed the tickets that may be shown here"
 
 

@@ -1,7 +1,6 @@
 """Fetching the messages that were written while no delivery could reach us."""
 
 import asyncio
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,6 +15,7 @@ from router.feeds import Position, Reading
 from router.slack import messages, reads
 from router.slack.client import Identity, Json, pages
 from router.slack.errors import SlackRefused
+from router.slack.events import as_stored
 from router.slack.history import Patient, replies, written_since
 from router.slack.names import parse_place, place_of, ts_of
 from router.slack.payloads import Message
@@ -123,7 +123,7 @@ def _arrival(message: Json, channel: str, exposure: Exposure | None, me: Identit
     except (messages.NoEvent, ValidationError):
         return None
     version = parsed.edited.ts if parsed.edited else ""
-    payload = json.dumps(message).encode()
+    payload = as_stored(message)
     return Arrival(SLACK, f"history:{channel}:{parsed.ts}:{version}", event.kind, payload, event, event.sender.login)
 
 

@@ -154,7 +154,8 @@ def test_private_work_stays_out_of_a_channel_that_is_shared_outside(world):
     world.model.will(FIX, PROPOSE)
     world.reply(thread, "fix it")
     assert "Helo" not in str(world.slack.messages()) and world.state(3) == ("parked", "delivery failed")
-    assert "shared with another organisation" in world.slack.posts(GENERAL)[-1]
+    world.reply(thread, "@signalbox status")
+    assert ["shared with another organisation, so" in each for each in world.slack.posts(GENERAL)[-3:]] == [0, 1, 1]
 
     world.start(rules=[slack_rule(gates=["change"], shared_channels=True)])
     world.reply(thread, "@signalbox resume")
