@@ -27,6 +27,7 @@ from signalbox.problem import Problem
 from signalbox.runtime import Runtime
 from signalbox.secrets import Secrets, read_secrets
 from signalbox.storage import open_ledger
+from signalbox.timekeeping import Timekeeper
 from tickets import tokens
 from tickets.ledger import Ledger
 
@@ -47,6 +48,8 @@ class Daemon:
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
         self.in_force = self._runtime.router.in_force
         self.loaded = self._runtime.loaded
+        self._timekeeper = Timekeeper(ledger, config.timing, self._runtime.vigil, self._witnesses())
+        self._timekeeper.check()
         ledger.commit(reloading.adopt_policy, config)
         readiness.report_pause(ledger)
         self._intake = Intake(ledger)
@@ -57,6 +60,12 @@ class Daemon:
             self._runtime.vigil.on_reconnecting.append(self._socket_mode.hurry)
         timers = supervision.timers(self._runtime.router, config, secrets)
         self._runtime.follow([ScheduleReader(self.in_force), *self._slack_readers(), *timers])
+
+    def _witnesses(self) -> list[str]:
+        router, config = self._runtime.router, self._config
+        github = router.connection and f"{config.github.api_url.rstrip('/')}/rate_limit"
+        slack = router.slack_connection and f"{config.slack.api_url.rstrip('/')}/api.test"
+        return [each for each in (github, slack) if each]
 
     def _slack_readers(self) -> list[Reader]:
         router, seconds = self._runtime.router, self._config.slack.catch_up_seconds
@@ -74,6 +83,7 @@ class Daemon:
             tasks.create_task(self._runtime.run(self.stopping))
             readiness.report(self._config, self._secrets, self._runtime.router, self.url)
             aside = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
+            aside.append(tasks.create_task(self._timekeeper.watch()))
             if self._socket_mode:
                 aside.append(tasks.create_task(self._socket_mode.run()))
             await self.stopping.wait()

@@ -14,7 +14,7 @@ from adapters.redaction import register_secret
 from signalbox import moving
 from signalbox.config import Config
 from signalbox.problem import Problem
-from tickets import database
+from tickets import clocks, database
 from tickets.ledger import Ledger, unavailable
 
 # For another command of this release to finish, or another daemon that is starting too.
@@ -68,6 +68,7 @@ def open_ledger(
             migrations.upgrade(ledger.engine)
         if config.sqlite_file:
             moving.refuse_retired(config.sqlite_file)  # again, now that a move would find the file open
+        ledger.query(clocks.follow)
         yield ledger
     finally:
         ledger.close()

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
@@ -49,6 +49,8 @@ def adopt(
 ) -> None:
     content = policy.model_dump(mode="json", include=set(Policy.model_fields)) | {"repos": policy.known_repos}
     key, now = key_of(policy), clock.now()
+    if last := newest(db):  # this one is newer, even if the clock has gone back
+        now = max(now, last.adopted_at + timedelta(microseconds=1))
     db.execute(insert_new(db, AdoptedPolicy).values(key=key, content=content, lacks_model=lacks_model, adopted_at=now))
     row = db.get_one(AdoptedPolicy, key)
     row.lacks_model, row.adopted_at, row.budgets, row.repos = lacks_model, now, budgets, repos

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
+import jwt
 import structlog
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from gidgethub.apps import get_jwt
 
 from adapters import clock
 from adapters.redaction import register_secret
@@ -137,4 +137,6 @@ class AppCredentials:
             self._transport.quotas.pop(self._minted[repo].pop(0), None)
 
     def _jwt(self) -> str:
-        return get_jwt(app_id=self._app_id, private_key=self._private_key)
+        """Not gidgethub's, which goes by the machine's clock. GitHub asks for a minute back, and ten in all."""
+        issued_at = int(clock.timestamp()) - 60
+        return jwt.encode({"iat": issued_at, "exp": issued_at + 600, "iss": self._app_id}, self._private_key, "RS256")

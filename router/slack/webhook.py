@@ -5,10 +5,11 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import structlog
-from slack_sdk.signature import SignatureVerifier
+from slack_sdk.signature import Clock, SignatureVerifier
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from adapters import clock
 from router.intake import Intake
 from router.long_texts import off_the_loop
 from router.slack.events import read_payload
@@ -39,10 +40,15 @@ def parse_body(body: bytes) -> dict[str, Any]:
     return payload
 
 
+class _OurClock(Clock):
+    def now(self) -> float:
+        return clock.timestamp()
+
+
 class SlackWebhook:
     def __init__(self, intake: Intake, secret: str | None) -> None:
         self._intake = intake
-        self._verifier = SignatureVerifier(secret) if secret else None
+        self._verifier = SignatureVerifier(secret, _OurClock()) if secret else None
 
     async def receive(self, request: Request) -> Response:
         try:

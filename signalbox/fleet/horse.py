@@ -15,7 +15,7 @@ from signalbox.fleet.nudges import Nudger
 from signalbox.fleet.post import Post
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger
-from tickets import policies, repositories, turns
+from tickets import clocks, policies, repositories, turns
 from tickets.in_force import InForce
 from tickets.leases import Lease, LeaseLost
 from tickets.ledger import Ledger, LedgerUnavailable, Work
@@ -97,7 +97,8 @@ async def _follow_policy(ledger: Ledger, in_force: InForce, followed: Adoption |
 
 
 async def _catch_up(ledger: Ledger, in_force: InForce, followed: Adoption | None = None) -> Adoption | None:
-    """A host works under what a router last took into force, whatever its own file says."""
+    """A host works by the ledger's time, and under what a router last took into force, whatever its own file says."""
+    await ledger.read(clocks.follow)
     newest = await ledger.read(policies.last_adoption, unless=followed)
     if newest and newest.policy:
         in_force.replace(newest.policy, newest.budgets or in_force.budgets)

@@ -16,7 +16,7 @@ from signalbox.fleet import rings, stalls
 from signalbox.fleet.post import Post
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger
-from tickets import database, hosts, policies, turns
+from tickets import clocks, database, hosts, policies, turns
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
 from worker.sandbox.base import SandboxError
@@ -76,6 +76,7 @@ class _Keeper:
         while True:
             try:
                 trouble = self._sandbox_trouble or await asyncio.to_thread(self._find_trouble)
+                await self._ledger.read(clocks.follow)
                 await self._ledger.write(hosts.beat, self._post.name, slots, seconds, trouble)
                 self._evict_overdue(await self._ledger.read(turns.running))
             except LedgerUnavailable as error:

@@ -49,7 +49,7 @@ def test_every_job_meets_a_failure(crashing):
     assert (github.posts(), world.state()) == (["One.", "Two."], ("done", None))
 
 
-@visiting(commits="adopt_policy feeds.start feeds.job.record_error store_reading")
+@visiting(commits="record_clock adopt_policy feeds.start feeds.job.record_error store_reading")
 def test_starting_and_polling(crashing):
     world, github = crashing.poll_only(), crashing.github
     world.fail_while_armed("feeds.job.record_error", "GET", "/issues$", DOWN)

@@ -50,7 +50,7 @@ def test_fifty_tickets_wait_out_every_kind_of_outage_under_one_alarm(world):
     assert "its key was refused" in until(lambda: world.github.status_messages(issues[-1]))[0]
     assert len(world.model.requests) < 30
 
-    for outage in (NO_CREDIT, fails(403), fails(429), fails(529), None, says("Because.")):
+    for outage in (NO_CREDIT, fails(403), fails(429), fails(529), lambda _: None, says("Because.")):
         before, world.model.otherwise = len(world.model.requests), outage
         until(lambda before=before: len(world.model.requests) > before)
         assert ("parked", "stuck") not in states(world)

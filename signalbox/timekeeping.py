@@ -1,0 +1,140 @@
+"""Keeps a router's time right, whatever its machine's clock or the database's does.
+
+Times from GitHub and Slack are compared with ours everywhere, so their `Date` header decides.
+"""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+import httpx
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.text import duration
+from tickets import alarms, clocks, feeds, model_outages
+from tickets.absence import Vigil
+from tickets.clocks import Reading
+from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.settings import Timing
+
+log = structlog.get_logger()
+
+_LOOK_SECONDS = 1
+_ASK_SECONDS, _ASK_AGAIN_SECONDS, _ANSWER_SECONDS = 600, 10, 3
+# Clocks that are closer than this agree.
+_APART_SECONDS = 2
+_ALARM_SECONDS = 30
+
+
+class Timekeeper:
+    def __init__(self, ledger: Ledger, timing: Timing, vigil: Vigil, witnesses: Sequence[str]) -> None:
+        """`witnesses` are the addresses of the services in use."""
+        self._ledger, self._timing, self._vigil, self._witnesses = ledger, timing, vigil, witnesses
+        self._outside: Reading | None = None  # the newest answer
+        self._asked_about: Reading | None = None  # the database's clock at that time
+        self._ask_at = self._note_at = 0.0  # as uptime
+        self._noted: tuple[float, str | None] | None = None
+        self._last_seen = clock.now()
+        self._owed: float | None = None  # seconds that the time has gone back; none until the ledger has been looked at
+
+    async def watch(self) -> None:
+        """Until it is cancelled."""
+        try:
+            while True:
+                await asyncio.sleep(_LOOK_SECONDS)
+                with suppress(LedgerUnavailable):
+                    if await asyncio.to_thread(self.check):
+                        for listener in self._vigil.on_waking:  # work under way holds times from before
+                            listener()
+        finally:
+            clock.follow_machine()
+
+    def check(self) -> bool:
+        """Call once before the daemon stores any time. Returns whether the time has gone back."""
+        is_first = self._noted is None
+        ahead = self._set_clock()
+        now = clock.now()
+        if self._owed is not None:
+            back = (self._last_seen - now).total_seconds()
+            self._owed += back + _LOOK_SECONDS if back > _APART_SECONDS else 0
+        elif self._outside or not self._witnesses:  # or it may be this clock that is wrong, and not the ledger
+            lead = self._ledger.query(clocks.lead_of_ledger)
+            self._owed = lead if lead > _APART_SECONDS else 0
+        self._last_seen, owed, fault = now, self._owed or 0, _fault(ahead)
+        if owed or (ahead, fault) != self._noted or (ahead and clock.uptime() >= self._note_at):
+            self._ledger.commit(self.record_clock, ahead, fault, owed)
+            self._noted, self._note_at = (ahead, fault), clock.uptime() + clocks.NOTE_SECONDS
+        if owed:
+            log.warning("clock.went_back", seconds=round(owed), fix="stored times were moved back with it")
+            self._owed = 0
+        return bool(owed) and not is_first
+
+    def record_clock(self, db: Session, ahead: float, fault: str | None, owed: float) -> None:
+        clocks.note_error(db, ahead)
+        if self._noted is None or fault != self._noted[1]:
+            key = f"clock:{socket.gethostname() if clocks.is_shared(db) else ''}"
+            if [alarm.title for alarm in alarms.standing(db, key) if alarm.key == key] != [fault]:
+                alarms.clear(db, key)
+            if fault:
+                alarms.raise_once(db, key, fault, "Signalbox allows for that, and carries on. Set the clock by NTP.")
+        if owed:
+            clocks.set_back(db, owed, self._timing)
+            model_outages.probe_now(db)
+        if owed and self._vigil.roots:
+            feeds.start(db, self._vigil.roots)  # approved writes wait for them, in case a stop was missed
+
+    def _set_clock(self) -> float:
+        """Returns the seconds that the database's clock is ahead."""
+        database, ahead = self._ledger.query(clocks.read)
+        is_moved = self._asked_about is None or not database.is_near(self._asked_about, _APART_SECONDS)
+        if self._witnesses and (is_moved or clock.uptime() >= self._ask_at):
+            answer = self._ask(database)
+            if self._asked_about and not (answer or self._outside) and is_moved:
+                ahead = database.earliest - clock.origin()  # nobody vouches for the step
+            self._outside, self._asked_about = answer or self._outside, database
+            self._ask_at = clock.uptime() + (_ASK_SECONDS if answer else _ASK_AGAIN_SECONDS)
+        if self._outside and database.is_near(self._outside, _APART_SECONDS):
+            ahead = 0
+        elif self._outside and not database.less(ahead).is_near(self._outside, _APART_SECONDS):
+            ahead = database.earliest - self._outside.earliest
+        elif not self._witnesses and self._ledger.engine.dialect.name == "sqlite":
+            return 0
+        right = database.less(ahead)
+        clock.set_within(right.earliest, right.latest)
+        return ahead
+
+    def _ask(self, database: Reading) -> Reading | None:
+        """One service that agrees with the database is enough, since another may have a wrong clock itself."""
+        first = None
+        for answer in filter(None, map(_time_at, self._witnesses)):
+            if answer.is_near(database, _APART_SECONDS):
+                return answer
+            first = first or answer
+        return first
+
+
+def _time_at(address: str) -> Reading | None:
+    """Any status will do, so the request carries no credential."""
+    try:
+        with httpx.Client(timeout=_ANSWER_SECONDS, headers={"cache-control": "no-cache"}) as http:
+            asked = clock.uptime()
+            said = parsedate_to_datetime(http.head(address).headers.get("date", "")).timestamp()
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError):
+        return None
+    return Reading(said - clock.uptime(), said + 1 - asked)  # it is in whole seconds
+
+
+def _fault(ahead: float) -> str | None:
+    clocks_and_errors = {
+        f"The clock of {socket.gethostname()}": clock.machine_origin() - clock.origin(),
+        "The database's clock": ahead,
+    }
+    for name, error in clocks_and_errors.items():
+        if abs(error) >= _ALARM_SECONDS:
+            about = max(round(abs(error) / 60) * 60, _ALARM_SECONDS)
+            return f"{name} is about {duration(about)} {'fast' if error > 0 else 'slow'}"
+    return None
