@@ -163,7 +163,8 @@ def _key_lines(text: bytes) -> Iterator[Secret]:
         if not (opens or closes):
             continue
         lines = [each.span() for each in _KEY_LINE.finditer(text, start, end)]
-        found, edge = [], start if opens else end
+        found: list[tuple[int, int]] = []
+        edge = start if opens else end
         for line in lines if opens else reversed(lines):
             if (line[0] - edge if opens else edge - line[1]) > _KEY_GAP_BYTES * (1 if found else 2):
                 break

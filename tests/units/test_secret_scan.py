@@ -8,8 +8,11 @@ import string
 import pytest
 
 from adapters.redaction import MASKED, redact, redact_diff
-from router.delivery.masking import masked
+from router.delivery.courier import Parcel
+from router.delivery.masking import masked, masked_parcel
+from rules.events import Place
 from tickets.artifacts import without_credentials
+from tickets.repo_writes import CreateIssue, LineComment, Review
 from worker.search.scan import _around
 
 _random = random.Random(1)
@@ -99,6 +102,16 @@ def test_a_search_s_excerpt_holds_no_half_of_a_secret():
 def test_a_post_says_once_that_it_is_masked():
     assert masked(masked(f"npm_{drawn(36)}")) == f"[redacted]\n\n{MASKED}"
     assert (masked("Done."), masked("Done.", b"a [redacted] file")) == ("Done.", f"Done.\n\n{MASKED}")
+
+
+def test_reviews_and_issues_are_masked_and_no_mask_can_be_committed_as_a_suggestion():
+    token, place = f"npm_{drawn(36)}", Place(thread="github:acme/api#1")
+    comment = LineComment(path="a", first=1, last=1, body="Use this:", suggestion=f"key = '{token}'")
+    review = Review(place=place, head="a", request=1, summary=token, inline=(comment,))
+    issue = CreateIssue(place=place, title=token, body="Rotate it.")
+    review, issue = (masked_parcel(Parcel("key", each, None)).write for each in (review, issue))
+    assert token not in review.words + issue.words and review.inline[0].suggestion is None
+    assert all(each.endswith(MASKED) for each in (review.summary, review.inline[0].body, issue.body))
 
 
 def test_a_file_in_an_older_encoding_is_masked_and_keeps_it():
