@@ -70,7 +70,7 @@ class Health:
         self._is_outdated = is_outdated
 
     async def _set_alarm(self, space: Space) -> None:
-        key = f"disk:{self._machine}"
+        key = alarms.DISK + self._machine
         if space.is_nearly_full:
             title = f"The disk{self._machine and ' of '}{self._machine} is {'' if space.is_full else 'nearly '}full"
             files = space.free_files < 2 * space.floor_files

@@ -16,6 +16,7 @@ from tickets.schema import Ticket
 
 log = structlog.get_logger()
 
+DISK = "disk:"  # and the name of the machine, if there are several
 _TITLE_CHARS = 200
 _TEXT_CHARS = 2000
 

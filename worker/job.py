@@ -2,19 +2,22 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 from sqlalchemy.orm import Session
 
+from adapters.disk import DiskFull, Space
 from adapters.llm import meter
 from adapters.llm.messages import ModelFailure, ToolResult, Unanswered, Usage
 from adapters.llm.meter import Meter
 from adapters.redaction import register_secret
 from adapters.text import one_line
-from tickets import errands, leases, lineup, model_outages, transcript, turns, usage
+from tickets import alarms, audit, errands, leases, lineup, model_outages, transcript, turns, usage
 from tickets.leases import Lease
-from tickets.ledger import Work
+from tickets.ledger import LedgerUnavailable, Work
 from tickets.schema import Ticket
 from tickets.states import ErrandKind, Parked
 from worker import retention
@@ -36,6 +39,7 @@ from worker.outcome import mark_ticket
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.limits import MB
+from worker.sandbox.quota import Quota
 from worker.web.allowlist import Allowlist
 from worker.web.egress import Egress
 from worker.web.privacy import mark_outsider
@@ -75,6 +79,8 @@ class TurnJob:
             await self.remove_orphans()  # a dead turn's command could still be writing the workspace
         kit = self.kit
         ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
+        async with retention.locked(kit.workspaces, ticket):  # a sweep that comes later finds the ticket running
+            pass
         journal = LeadJournal(Shift(lease, kit.in_force), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
         meter.current.set(self._meter_for(journal.shift, talk.history))
@@ -87,7 +93,7 @@ class TurnJob:
                 await Turn(kit, journal, bench, talk).run(ticket)
             finally:
                 await bench.close()
-        except (ModelFailure, MirrorMissing, SandboxError) as error:
+        except (ModelFailure, MirrorMissing, SandboxError, DiskFull) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
             if isinstance(error, ModelFailure):
                 await model_outages.examine(error, lease.attempt, turns.MAX_ATTEMPTS)
@@ -106,13 +112,25 @@ class TurnJob:
         web, worker = kit.equipment.web, kit.equipment.worker
         allowlist = Allowlist(web, build.egress, build.registries)
         egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
-        builder = Builder(repo, build, worker, self.engine, self.terminal)
+        quota = Quota(workspace.root, worker, partial(self._report_overflow, ticket.id))
+        builder = Builder(repo, build, worker, self.engine, self.terminal, quota)
         cache, journal = Cache(kit.data_dir, worker.setup_cache_mb * MB), LedgerJournal(kit, lease)
         return Workbench(name, workspace, egress, Setup(builder, self._recipes, cache, workspace.root.name, journal))
+
+    async def _report_overflow(self, ticket_id: int, why: str) -> None:
+        def note(db: Session, ticket: Ticket) -> None:
+            audit.record(db, ticket, audit.WORKER, "disk.exceeded", by=why)
+            alarms.note_repair(db, ticket, f"{ticket.name} wrote too much", f"Its commands were killed by {why}.")
+
+        with suppress(LedgerUnavailable):
+            await self.kit.ledger.write(mark_ticket, ticket_id, note)
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         ticket = leases.hold(db, lease)
         problem = one_line(str(error) or type(error).__name__, 400)
+        if Space.of(self.kit.data_dir).is_full and not self.terminal:  # it is claimed again when there is room
+            leases.give_back(db, lease)
+            return
         if isinstance(error, MirrorMissing):
             errands.ask(db, ticket, ErrandKind.CHECKOUT)
         if isinstance(error, ModelFailure):

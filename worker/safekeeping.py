@@ -23,7 +23,7 @@ from worker.lead_journal import LeadJournal
 from worker.sandbox.base import SandboxError
 from worker.sandbox.supervision import to_completion
 from worker.workbench import Workbench
-from worker.workspace import BaseGone
+from worker.workspace import BaseGone, MirrorMissing
 
 log = structlog.get_logger()
 
@@ -50,9 +50,10 @@ class Safekeeping:
         if (workspace := self._bench.workspace).nonce != record.nonce:
             try:
                 await self._restore(ticket, history, record)
-            finally:
+            except (OSError, GitError, MirrorMissing):
                 if workspace.nonce is None:  # half of one that does not fit would keep the disk full
                     await to_completion(asyncio.to_thread(remove_tree, workspace.root))
+                raise
         elif record.edits_step != history.length:  # its last turn ended with no snapshot
             self._has_unsaved = self._bench.may_have_edits = True
         self._saved_at = time.monotonic()

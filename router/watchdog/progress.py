@@ -53,7 +53,7 @@ def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: 
     by_host = hosts.slots(db)
     slots = normal.slots or sum(by_host.values())
     waiting = lineup.read(db, slots)
-    if waiting.by_repo.total() >= slots:
+    if waiting.by_repo.total() >= slots or alarms.standing(db, alarms.DISK):  # which is then the reason
         return
     full = {host for host, most in by_host.items() if waiting.by_host[host] >= most}
     ready = waiting.in_order(lineup.share_of(slots, normal.repo_slots))

@@ -5,11 +5,14 @@ enough that the ticket could be past a limit, or when the disk is full and the q
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from adapters.disk import MB, Space, wait_for_room
 from adapters.git import Git, GitError
@@ -30,19 +33,41 @@ _FULL_DISK = "the disk limit, because the disk has no more room"
 _OTHERS_FAULT = "the disk being full"
 
 
+class _Place(BaseModel, frozen=True):
+    """A folder that a command may write."""
+
+    folder: Path
+    since: int  # when it began, by the disk's clock
+    git_dir: Path | None = None
+
+
+class _Record(BaseModel):
+    """Kept in the workspace, for the next turn."""
+
+    bytes: int = 0
+    files: int = 0
+    places: list[_Place] = []  # of the commands that are running
+
+    @classmethod
+    def read(cls, root: Path) -> "_Record":
+        try:
+            return cls.model_validate_json((root / "disk-use.json").read_bytes())
+        except (OSError, ValidationError):
+            return cls()
+
+    def write(self, root: Path) -> None:
+        with suppress(OSError):
+            (root / "disk-use.json").write_text(self.model_dump_json())
+
+
 @dataclass(eq=False)
 class _Running:
     sandbox: Sandbox
-    spec: SandboxSpec
-    since: int  # by the disk's clock
+    places: list[_Place]
     before: Space
     is_over: asyncio.Event = field(default_factory=asyncio.Event)
     is_judged: asyncio.Event = field(default_factory=asyncio.Event)
     ended_by: str | None = None
-
-    @property
-    def folders(self) -> list[Path]:
-        return [self.spec.scratch, *([self.spec.files] if self.spec.writable else [])]
 
 
 class Quota:
@@ -56,10 +81,9 @@ class Quota:
         self._tidying = asyncio.Lock()
         self._last: Space | None = None
         self._full_since: float | None = None
-        self._record = root / "disk-use"  # or each turn would start from nothing
-        self._at_most = Footprint()
-        with suppress(OSError, ValueError):
-            self._at_most.bytes, self._at_most.files = map(int, self._record.read_text().split())
+        record = _Record.read(root)
+        # What a dead turn's commands wrote was never added up.
+        self._at_most = Footprint(self._limit.bytes + 1) if record.places else Footprint(record.bytes, record.files)
 
     def around(self, sandbox: Sandbox, spec: SandboxSpec) -> Sandbox:
         return _Watched(self, sandbox, spec)
@@ -70,9 +94,10 @@ class Quota:
         """Raises DiskFull if it cannot start."""
         await wait_for_room(self._root)
         async with self._tidying:
-            running = _Running(sandbox, spec, _disks_time(spec.scratch), Space.of(self._root))
+            running = _Running(sandbox, _places_of(spec), Space.of(self._root))
             self._last = self._last or running.before
             self._running.append(running)
+            self._keep_record()
         self._watcher = self._watcher or asyncio.create_task(self._watch())
         try:
             result = await sandbox.run(command, seconds, listener)
@@ -95,8 +120,6 @@ class Quota:
                 if why := await (self._blame(space) if space.is_full else self._find_excess()):
                     over = await self._end_all(why)
                 self._let_go(over)
-            with suppress(OSError):
-                self._record.write_text(f"{self._at_most.bytes} {self._at_most.files}")
         finally:
             self._let_go(list(self._running))
             self._watcher = self._full_since = None
@@ -105,6 +128,15 @@ class Quota:
         for each in over:
             self._running.remove(each)
             each.is_judged.set()
+        if over:
+            self._keep_record()
+
+    @property
+    def _places(self) -> list[_Place]:
+        return [place for each in self._running for place in each.places]
+
+    def _keep_record(self) -> None:
+        _Record(bytes=self._at_most.bytes, files=self._at_most.files, places=self._places).write(self._root)
 
     def _rest(self) -> float:
         space, limit, used = self._last, self._limit, self._at_most
@@ -131,11 +163,8 @@ class Quota:
 
         if not is_past(self._at_most):
             return None
-        # A set-up runs in the cache.
-        folders = {
-            self._root,
-            *(each for one in self._running for each in one.folders if self._root not in each.parents),
-        }
+        outside = (each.folder for each in self._places if self._root not in each.folder.parents)  # a set-up's
+        folders = {self._root, *outside}
         found = await asyncio.to_thread(
             footprint.measure, folders, until=lambda found: is_past(found) or Space.of(self._root).is_full
         )
@@ -158,9 +187,9 @@ class Quota:
                 return found.bytes / max(grown.bytes, 1) if found.bytes >= _TRIFLE.bytes else 0
             return found.files / max(grown.files, 1) if found.files >= _TRIFLE.files else 0
 
-        folders = {folder for each in self._running for folder in each.folders}
+        folders = {each.folder for each in self._places}
         found = await asyncio.to_thread(
-            footprint.measure, folders, since=first.since, until=lambda found: share(found) >= _MOST
+            footprint.measure, folders, since=first.places[0].since, until=lambda found: share(found) >= _MOST
         )
         if share(found) >= _MOST:
             return _FULL_DISK
@@ -182,29 +211,12 @@ class Quota:
             for each in ended:
                 await each.is_over.wait()
             if why != _OTHERS_FAULT:
-                why = f"{why}. {await self._tidy(ended)}"
+                why = f"{why}. {await _tidy(self._places)}"
                 await self._report(why)
             for each in ended:
                 each.ended_by = why
             self._last = Space.of(self._root)
         return ended
-
-    async def _tidy(self, ended: list[_Running]) -> str:
-        """Returns what it did."""
-        earliest = {folder: each for each in reversed(ended) for folder in each.folders}
-        spared = {folder: await _spared_in(folder, each.spec) for folder, each in earliest.items()}
-        for folder, each in earliest.items():
-            await asyncio.to_thread(footprint.remove_since, folder, each.since, spared[folder])
-        if not (space := Space.of(self._root)).is_nearly_full:
-            return _REMOVED
-        # It may have got here in small steps, and the next ticket to write anything would then be ended for it.
-        enough = 3 * space.floor
-        held = await asyncio.to_thread(footprint.measure, earliest, until=lambda found: found.bytes > enough)
-        if held.bytes <= enough:
-            return _REMOVED
-        for folder in earliest:
-            await asyncio.to_thread(footprint.remove_since, folder, 0, spared[folder], only_large=True)
-        return f"{_REMOVED}, and so were all large files that git does not track"
 
 
 @dataclass(frozen=True)
@@ -223,13 +235,49 @@ class _Watched:
         await self.inner.close()
 
 
-async def _spared_in(folder: Path, spec: SandboxSpec) -> Callable[[str, int], bool]:
+async def tidy_after_crash(root: Path) -> str | None:
+    """For a disk that is full, since a container's command can outlive the daemon. Returns what it did."""
+    record, space = _Record.read(root), Space.of(root)
+    places = [each for each in record.places if root in each.folder.parents]  # the data folder may have been copied
+    if not places:
+        return None
+
+    def is_much(found: Footprint) -> bool:
+        return found.bytes > space.floor or found.files > (space.floor_files or math.inf)
+
+    folders = {each.folder for each in places}
+    is_at_fault = is_much(await asyncio.to_thread(footprint.measure, folders, since=places[0].since, until=is_much))
+    done = await _tidy(places) if is_at_fault else None
+    record.model_copy(update={"places": []}).write(root)
+    return done
+
+
+async def _tidy(places: list[_Place]) -> str:
+    """Returns what it did."""
+    earliest = {each.folder: each for each in reversed(places)}
+    spared = {folder: await _spared_in(each) for folder, each in earliest.items()}
+    for folder, each in earliest.items():
+        await asyncio.to_thread(footprint.remove_since, folder, each.since, spared[folder])
+    if not (space := Space.of(places[0].folder)).is_nearly_full:
+        return _REMOVED
+    # It may have got here in small steps, and the next ticket to write anything would then be ended for it.
+    enough = 3 * space.floor
+    held = await asyncio.to_thread(footprint.measure, earliest, until=lambda found: found.bytes > enough)
+    if held.bytes <= enough:
+        return _REMOVED
+    for folder in earliest:
+        await asyncio.to_thread(footprint.remove_since, folder, 0, spared[folder], only_large=True)
+    return f"{_REMOVED}, and so were all large files that git does not track"
+
+
+async def _spared_in(place: _Place) -> Callable[[str, int], bool]:
     """The repository's own files and submodules, unless one of them is the flood."""
-    tracked = {".git"}
-    if spec.git_dir and folder == spec.files:
-        with suppress(GitError):
-            tracked.update(await Git(spec.git_dir, folder).paths("ls-files", "-z"))
-    largest = Space.of(folder).floor
+    tracked, largest = {".git"}, Space.of(place.folder).floor
+    if place.git_dir:
+        try:
+            tracked.update(await Git(place.git_dir, place.folder).paths("ls-files", "-z"))
+        except GitError:
+            return lambda _, size: size < largest
 
     def is_spared(path: str, size: int) -> bool:
         while path and path not in tracked:
@@ -244,7 +292,8 @@ def _growth(before: Space, after: Space) -> Footprint:
     return Footprint(max(before.free - after.free, 0), max(files, 0))
 
 
-def _disks_time(folder: Path) -> int:
-    """Files are dated by a clock that lags this process's."""
-    folder.touch()
-    return folder.stat().st_ctime_ns
+def _places_of(spec: SandboxSpec) -> list[_Place]:
+    spec.scratch.touch()  # files are dated by a clock that lags this process's
+    since = spec.scratch.stat().st_ctime_ns
+    checkout = [_Place(folder=spec.files, since=since, git_dir=spec.git_dir)] if spec.writable else []
+    return [_Place(folder=spec.scratch, since=since), *checkout]
