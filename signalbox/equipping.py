@@ -1,7 +1,5 @@
 """The worker's side as the config describes it, for the daemon and for a worker host alike."""
 
-import asyncio
-from contextlib import suppress
 from pathlib import Path
 
 from adapters.llm.roles import Roles
@@ -9,16 +7,14 @@ from adapters.redaction import register_secret
 from signalbox.config import Config
 from signalbox.origins import origin_of
 from signalbox.secrets_file import load_model_keys, load_registry_tokens
+from signalbox.sweeping import sweep as sweep
 from tickets.in_force import InForce
-from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.ledger import Ledger
 from tickets.outbox import is_local
-from worker import retention
 from worker.building.settings import BuildSettings
 from worker.building.terminal import Terminal
 from worker.job import TurnJob
 from worker.kit import Kit
-
-_SWEEP_SECONDS = 60
 
 
 def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
@@ -53,14 +49,3 @@ async def build_settings(config: Config, repo: str, terminal: Terminal | None = 
         expected = f"{config.github.git_root}/{origin.repo}"
         terminal.show_progress(f"This repository's registries and egress are off, because origin is not {expected}.")
     return table.model_copy(update={"registries": (), "egress": ()})
-
-
-async def sweep(kit: Kit, turns: TurnJob | None, stopping: asyncio.Event) -> None:
-    """A router runs no `turns`, but has workspaces too: those of `ask`, and from before it had hosts."""
-    while not stopping.is_set():
-        with suppress(LedgerUnavailable):
-            if turns:
-                await turns.remove_orphans()
-            await retention.remove_expired(kit.ledger, kit.workspaces, kit.equipment.workspaces.keep_days)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), _SWEEP_SECONDS)

@@ -18,11 +18,12 @@ from router.routing.job import RoutingJob
 from router.routing.triage import TriageJob
 from router.slack import client as slack_client
 from signalbox.config import Config
-from signalbox.equipping import sweep, turn_job
+from signalbox.equipping import turn_job
 from signalbox.fleet.dispatcher import Dispatcher
 from signalbox.health import Health
 from signalbox.problem import Problem
 from signalbox.secrets import Secrets
+from signalbox.sweeping import sweep
 from tickets import feeds, lookout
 from tickets.absence import Vigil
 from tickets.in_force import InForce
@@ -97,7 +98,7 @@ class Runtime:
                     tasks.create_task(pump.run(stopping))
                 tasks.create_task(self._load())
                 if self._kit:
-                    tasks.create_task(sweep(self._kit, self.turns, stopping))
+                    tasks.create_task(sweep(self._kit, self.turns, stopping, self.router.mirrors))
                 if self._dispatcher:
                     tasks.create_task(self._dispatcher.run(stopping))
                 await stopping.wait()

@@ -13,7 +13,7 @@ from tickets.memory import lessons
 from tickets.schema import AuditEntry, InboxMessage, Run, Step, StoredEvent, Summary, Ticket
 from tickets.states import ENDED
 
-_REMOVED = "transcript.removed"
+TRANSCRIPT_REMOVED = "transcript.removed"
 
 
 class Retention(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
@@ -58,11 +58,11 @@ def remove_transcript(db: Session, ticket_id: int, before: datetime) -> None:
         request.step = steps[0]
     if lesson := lessons.find(db, ticket_id):
         lesson.learned_through, lesson.is_wanted = 0, False
-    audit.record(db, ticket, audit.ROUTER, _REMOVED)
+    audit.record(db, ticket, audit.ROUTER, TRANSCRIPT_REMOVED)
 
 
 def _is_expired(before: datetime) -> ColumnElement[bool]:
     is_removed = exists().where(
-        AuditEntry.ticket_id == Ticket.id, AuditEntry.action == _REMOVED, AuditEntry.at >= Ticket.updated_at
+        AuditEntry.ticket_id == Ticket.id, AuditEntry.action == TRANSCRIPT_REMOVED, AuditEntry.at >= Ticket.updated_at
     )
     return Ticket.state.in_(ENDED) & (Ticket.updated_at < before) & ~is_removed

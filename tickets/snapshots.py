@@ -1,10 +1,9 @@
 """Trees that travel through the ledger as git bundles: proposed changes, and a workspace's last state."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated
 
-from sqlalchemy import ForeignKey, delete, select, update
+from sqlalchemy import ForeignKey, Text, cast, delete, exists, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from adapters import clock
@@ -15,7 +14,7 @@ from tickets import audit, errands, gates, mandates
 from tickets.columns import Record, RowId
 from tickets.records import Evidence
 from tickets.schema import Base, Change, Snapshot, Ticket
-from tickets.states import ErrandKind
+from tickets.states import ENDED, ErrandKind, TicketState
 
 MAX_NAMED = 20  # of the things in one list that a worker is told are lost
 
@@ -120,15 +119,24 @@ def load_scratch(db: Session, ticket_id: int) -> bytes | None:
     return db.scalar(select(WorkspaceRecord.scratch).where(WorkspaceRecord.ticket_id == ticket_id))
 
 
-def drop_scratch(db: Session, ticket_ids: Collection[int]) -> None:
-    kept = update(WorkspaceRecord).where(WorkspaceRecord.ticket_id.in_(ticket_ids))
-    db.execute(kept.values(scratch=None, scratch_digest=None, left_out=()))
-
-
 def forget_steps(db: Session, ticket_id: int) -> None:
     """Its transcript is being removed. $SCRATCH goes too, since long results spill there."""
-    drop_scratch(db, [ticket_id])
-    db.execute(update(WorkspaceRecord).where(WorkspaceRecord.ticket_id == ticket_id).values(step=None, edits_step=None))
+    record = update(WorkspaceRecord).where(WorkspaceRecord.ticket_id == ticket_id)
+    db.execute(record.values(step=None, edits_step=None, scratch=None, scratch_digest=None, left_out=()))
+
+
+def resting_on(db: Session, mirror: str) -> set[str] | None:
+    """The commits that ended tickets would need from the mirror of that name. None if an unfinished ticket uses it."""
+    # The name is unlike any other, and both databases can search a checkout as text.
+    names_it = cast(Ticket.checkout, Text).contains(mirror.rpartition("-")[2], autoescape=True)
+    if db.scalar(select(exists().where(names_it, Ticket.state.not_in(ENDED)))):
+        return None
+    stopped = db.scalars(select(Ticket.checkout).where(names_it, Ticket.state == TicketState.CANCELLED))
+    edited = select(Snapshot.base, Snapshot.merge_of).join(Ticket).where(names_it, Snapshot.bundle.is_not(None))
+    return {
+        *(commit for checkout in stopped if checkout for commit in (*checkout.parents, checkout.instructions)),
+        *(commit for base, merge_of in db.execute(edited) for commit in merge_of or (base,)),
+    }
 
 
 def propose(db: Session, ticket: Ticket, edits: Edits, title: str, body: str, evidence: Evidence) -> None:

@@ -127,8 +127,7 @@ class Workspace:
 
     async def move_to(self, checkout: Checkout) -> list[str] | None:
         """Carries the edits over to new commits. Returns the files in conflict, or None if nothing changed."""
-        for stale in self.git_dir.glob("*.lock"):
-            stale.unlink()  # the turn's lease is the lock, so this is from a crash
+        self.remove_stale_locks()
         known = await self._fetch(checkout)
         await self.submodules.remove_outdated(checkout)
         conflicts = await self._carry_edits(checkout, known)
@@ -136,6 +135,14 @@ class Workspace:
             self._left_behind(checkout.published).touch()
         await self._fill_submodules(checkout, checkout.commit)
         return conflicts
+
+    def remove_stale_locks(self) -> None:
+        for stale in self.git_dir.glob("*.lock"):
+            stale.unlink()  # the turn's lease is the lock, so this is from a crash
+
+    async def is_between_commits(self) -> bool:
+        """Whether a move was cut short, so that the files do not show the edits."""
+        return bool(await self.git.resolve(_CARRYING))
 
     async def _carry_edits(self, checkout: Checkout, known: dict[str, str]) -> list[str] | None:
         if known.get(_BASE) != checkout.instructions:

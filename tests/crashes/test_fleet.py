@@ -13,10 +13,9 @@ from signalbox.demo.script import calls, says
 from signalbox.secrets_file import service_variables
 from tests.crashes.forks import Forked
 from tests.crashes.points import visiting
-from tests.keeping.ageing import age
 from tests.ledger.builders import rows
 from tests.rig.world import rule
-from tickets import alarms, hosts, policies, snapshots
+from tickets import alarms, hosts, policies
 from tickets.attention_tables import Alarm
 
 QUICK = {"lease_seconds": 6}  # a host's processes die one by one, and their leases have to be waited out
@@ -39,7 +38,7 @@ def start_host(crashing):
         yield start
 
 
-@visiting(commits="beat leave horse.record_error store_part save_snapshot discard_scratch")
+@visiting(commits="beat leave horse.record_error store_part save_snapshot")
 def test_a_ticket_that_moves_between_hosts(crashing, postgres, redis, start_host):
     world = crashing
     world.configure(database_url=postgres.new_database(), redis_url=redis.url, rules=[rule(gates=[])], timing=QUICK)
@@ -59,10 +58,7 @@ def test_a_ticket_that_moves_between_hosts(crashing, postgres, redis, start_host
     host.stop()
     assert world.github.posts() == ["One.", "Two."] and "Kept." in world.model.results[-1]
 
-    world.ledger.commit(age)
     start_host()
-    world.until_struck("discard_scratch")
-    assert world.ledger.query(snapshots.load_scratch, 1) is None
     world.until(lambda: len(world.ledger.query(hosts.alive)) == 1)
 
 

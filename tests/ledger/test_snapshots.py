@@ -1,7 +1,5 @@
 """What the ledger knows of a workspace, and what a worker is told from that."""
 
-import asyncio
-
 import pytest
 
 from adapters import clock
@@ -18,7 +16,6 @@ from tickets.snapshots import Edits, Packed, Taken
 from worker import losses
 from worker.journal import NOT_RUN, Shift, result_of
 from worker.lead_journal import LeadJournal
-from worker.retention import remove_expired
 
 EDITS = Edits("base", "tree", b"bundle", ("head", "main"))
 WHOLE = Taken(EDITS, None, Packed("digest", b"archive", ()), ())
@@ -87,13 +84,9 @@ def test_a_turn_that_was_taken_over_can_neither_save_nor_adopt(ledger, journal, 
     assert (ledger.query(snapshots.load, 1), ledger.query(snapshots.record_of, 1).nonce) == (None, "")
 
 
-@pytest.mark.parametrize("setting", ["keep_days", "transcript_days"])
-def test_scratch_leaves_the_ledger_once_its_ticket_has_long_ended(ledger, journal, advance, tmp_path, setting):
+def test_scratch_leaves_the_ledger_with_the_transcript(ledger, journal, advance):
     def sweep():
-        if setting == "keep_days":
-            asyncio.run(remove_expired(ledger, tmp_path, keep_days=1))
-        else:
-            ledger.commit(retention.remove_transcript, 1, clock.after(-86_400))
+        ledger.commit(retention.remove_transcript, 1, clock.after(-86_400))
         return ledger.query(snapshots.load_scratch, 1)
 
     def end(db):

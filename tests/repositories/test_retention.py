@@ -7,6 +7,7 @@ from signalbox.demo.script import calls, says
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, SILENCE, rule
+from tickets.workspace_settings import WorkspaceSettings
 from worker import retention
 from worker.files import remove_tree
 
@@ -24,7 +25,7 @@ def test_an_ended_tickets_workspace_is_removed_and_comes_back_with_its_edits(wor
     everything = set(workspaces.iterdir())
     ended = next(each for each in workspaces.glob("T-1-*") if (each / "files").exists())
 
-    asyncio.run(retention.remove_expired(world.ledger, workspaces, keep_days=1))
+    asyncio.run(retention.sweep(world.ledger, workspaces, WorkspaceSettings()))
     assert set(workspaces.iterdir()) == everything
     world.start(workspaces={"keep_days": 0})
     until(lambda: set(workspaces.iterdir()) == everything - {ended}, "the ended ticket's workspace alone to go")

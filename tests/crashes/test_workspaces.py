@@ -1,0 +1,25 @@
+"""Workspaces that expire."""
+
+from signalbox.demo.script import calls, says
+from tests.crashes.points import visiting
+from tests.keeping.ageing import age
+from tests.rig.world import rule
+from tickets import alarms, snapshots
+
+
+@visiting(commits="discard_workspace save_workspace")
+def test_a_workspace_is_saved_before_it_goes_or_else_it_stays(crashing):
+    world, workspaces = crashing, crashing.folder / ".signalbox" / "workspaces"
+    world.start(rules=[rule(gates=[])], workspaces={"scratch_mb": 1})
+    for ticket in (1, 2):
+        world.will(calls("write_file", path="$SCRATCH/notes", content="Kept."), says("Done."), ticket=ticket)
+        world.request()
+
+    world.stop()
+    world.ledger.commit(age)
+    (too_large := next(workspaces.glob("T-2-*/scratch")) / "large").write_bytes(bytes(2_000_000))
+    world.start().until(lambda: not world.mines.armed)
+    world.start().until(lambda: not list(workspaces.glob("T-1-*")) and world.ledger.query(alarms.standing))
+
+    assert [each["action"] for each in world.ticket()["audit"]].count("workspace.removed") == 1
+    assert world.ledger.query(snapshots.load_scratch, 1) and too_large.exists()
