@@ -1,31 +1,34 @@
-"""`python -m tests.chaos`: makes a run's folder and namespaces, and keeps the folder only if the run fails."""
+"""`python -m tests.chaos`: makes every run, or the one that is asked for. A folder is kept only if its run fails."""
 
-import shutil
 import signal
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-from tests.chaos.disks import enclosed
+from tests.chaos.launch import Launch
+from tests.chaos.options import parse
+from tests.chaos.whole import run_all
+
+
+def run_one(arguments, keep):
+    launch = Launch(arguments)
+    try:
+        has_passed = not launch.wait().problems
+    except KeyboardInterrupt:
+        launch.discard()
+        raise
+    if keep or not has_passed:
+        print(f"The logs are in {launch.folder}")
+    else:
+        launch.discard()
+    return has_passed
 
 
 def main(arguments):
-    folder = Path(tempfile.mkdtemp(prefix="signalbox-chaos-"))
-    folder.chmod(0o711)  # under root, PostgreSQL runs as another user
-    command = [sys.executable, "-m", "tests.chaos.run", str(folder), *arguments]
+    keep = parse(arguments).keep
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(enclosed(command, folder), start_new_session=True) as run:
-        try:
-            has_failed = run.wait() != 0
-        except KeyboardInterrupt:
-            run.kill()  # and with it every process in its namespace
-            has_failed = False
-    if (has_failed or "--keep" in arguments) and any(folder.glob("*.log")):
-        print(f"The logs are in {folder}")
-    else:
-        shutil.rmtree(folder, ignore_errors=True)
-    return int(run.returncode != 0)
+    try:
+        return run_one(arguments, keep) if set(arguments) - {"--keep"} else run_all(keep)
+    except KeyboardInterrupt:
+        return False
 
 
-sys.exit(main(sys.argv[1:]))
+sys.exit(not main(sys.argv[1:]))

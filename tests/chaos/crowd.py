@@ -18,11 +18,15 @@ class _Waiting:
 
 
 class Crowd:
-    def __init__(self, kinds, spares, new_story, patience):
-        """People give up on a ticket that is parked, or that shows them nothing new for `patience` seconds."""
-        self.planned = len(kinds)
+    def __init__(self, kinds, planned, new_story, patience):
+        """People give up on a ticket that is parked, or that shows them nothing new for `patience` seconds.
+
+        The stories after the first `planned` are spares.
+        """
+        self.planned = planned
+        self.strangers_threads, self.heckles = [], 0
         self.stories, self.outcomes = [], []
-        self._kinds = [*kinds, *["pull"] * spares]
+        self._kinds = kinds
         self._new_story = new_story
         self._patience = patience
         self._waiting = []
@@ -34,6 +38,10 @@ class Crowd:
     @property
     def under_way(self):
         return len(self._waiting)
+
+    @property
+    def live(self):
+        return [each.story for each in list(self._waiting)]
 
     @property
     def is_done(self):
@@ -53,7 +61,7 @@ class Crowd:
 
     def look(self):
         for each in list(self._waiting):
-            story, posts = each.story, each.story.thread.shown()
+            story, posts = each.story, each.story.shown()
             if found := each.wait.find(posts):
                 self._waiting.remove(each)
                 self._go_on(story, found)

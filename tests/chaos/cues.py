@@ -3,6 +3,9 @@
 import re
 
 PARKED = "is parked, unfinished"
+STOP = "@signalbox stop"
+WAIVER = "unreviewed"  # a request with this word falls under a rule that waives the change gate
+STRANGERS = 0  # the number of the story that a flood tries to begin
 _CUE = re.compile(r"\b(?:question \d+\.\d+|change \d+|shipment \d+)\b")
 
 

@@ -5,7 +5,8 @@ import os
 import shlex
 
 # In megabytes. A tmpfs takes only the memory that is written to it.
-SIZES = {"router-1": 256, "router-2": 256, "host-1": 512, "host-2": 512, "postgres": 768, "temporary": 1024}
+SIZES = {"router-1": 256, "router-2": 256, "host-1": 512, "host-2": 512, "postgres": 768}
+SIZES |= {"daemon": 512, "temporary": 1024}
 
 
 def disk_of(name, folder):

@@ -1,9 +1,10 @@
 """Reads the records out of the fakes once a run is over."""
 
-from tests.chaos.cues import story_in
+from tests.chaos.cues import STRANGERS, story_in
 from tests.chaos.records import LedgerTicket, Post, Pull, Records
 from tests.chaos.threads import shown_in_slack, shown_on_github
 from tests.fakes.slack import markdown_of, thread_of
+from tests.fakes.slack_workspace import BOT
 from tests.rig.world import REPO
 
 
@@ -11,6 +12,7 @@ def gather(cluster, crowd):
     world, github = cluster.world, cluster.world.github
     stories = {story.thread.name: story.number for story in crowd.stories}
     stories |= {f"github:{REPO}#{number}": story_in(pull["title"]) for number, pull in github.pulls.items()}
+    stories |= {thread.name: STRANGERS for thread in crowd.strangers_threads}
     return Records(
         outcomes=crowd.outcomes,
         sayings=[saying for story in crowd.stories for saying in story.sayings],
@@ -23,6 +25,11 @@ def gather(cluster, crowd):
             LedgerTicket(stories.get(each["thread"]), each["id"], each["state"], each["reason"], each["detail"])
             for each in world.tickets
         ],
+        received=[
+            f"{request.path} {request.query} {request.body}"
+            for request in (*github.requests, *world.slack.requests)
+            if request.body and not request.path.startswith(("conversations.", "users."))
+        ],
     )
 
 
@@ -34,6 +41,9 @@ def _posts(world):
     for message in world.slack.messages():
         shown = shown_in_slack(message)
         yield thread_of(message), shown.text, shown.key
+    for message in world.slack.history:
+        if message.get("user") == BOT and "files" in message:
+            yield thread_of(message), f"the file {message['files'][0]['name']}", None
     for whisper in world.slack.whispers:
         yield f"slack:{whisper['channel']}:{whisper['thread_ts']}", markdown_of(whisper), None
 

@@ -12,9 +12,10 @@ from itertools import count
 
 from signalbox.demo.script import calls, says
 from tests.chaos.cues import answered_by, cues_in, file_of, story_in
+from tests.chaos.planted import KEY_SCRIPT, SECRETS
 from tests.chaos.records import Prompt
 from tests.fakes.faults import Fault, Pause
-from tests.fakes.model import KEY, FakeModel, chooses
+from tests.fakes.model import KEY, FakeModel, chooses, fails
 
 # What a note from Signalbox makes the next step of a change.
 _AFTER_NOTE = {
@@ -35,9 +36,13 @@ def key_for(node):
 
 @dataclass
 class Ambush:
-    """Holds back the next reply that calls `tool`, or with None, the next that is only words."""
+    """Holds back the next reply that calls `tool`, or with None, the next that is only words.
+
+    With a `story`, it holds every such reply to that story, so that a retry cannot get past it.
+    """
 
     tool: str | None
+    story: int | None
     pause: Pause
     node: str | None = None
     prompt: Prompt | None = None
@@ -48,7 +53,8 @@ class ChaosModel(FakeModel):
         self.prompts = []
         self._takes = count(1)
         self._faults = []
-        self._ambush = None
+        self.refused_keys = {}  # how often each was refused, by its node
+        self._ambushes = []
         self._lock = threading.Lock()
         super().__init__()
         self.otherwise = lambda body: next_step(body["messages"], next(self._takes))
@@ -57,19 +63,25 @@ class ChaosModel(FakeModel):
         self._faults.append(Fault("POST", "", response, 1, False, ""))
         return self._faults[-1]
 
-    def ambush(self, tool=None):
-        """There is one at a time."""
-        self._ambush = Ambush(tool, self.pause())
-        return self._ambush
+    def ambush(self, tool=None, story=None):
+        ambush = Ambush(tool, story, self.pause())
+        with self._lock:
+            self._ambushes.append(ambush)
+        return ambush
 
     def _respond(self, request):
         if fault := next((fault for fault in self._faults if fault.strikes(request)), None):
             return fault.response
         key, _, node = request.headers["authorization"].partition("/")
+        if node in (refused := self.refused_keys):
+            refused[node] += 1
+            if "tools" in request.body:
+                self.prompts.append(replace(_prompt_of(request.body["messages"]), is_refused=True))
+            return fails(401, "Incorrect API key provided", code="invalid_api_key")
         response = super()._respond(replace(request, headers={"authorization": key}))
         if "tools" in request.body and response.status == 200:
             self.prompts.append(prompt := _prompt_of(request.body["messages"]))
-            if ambush := self._ambush_for(response.body["choices"][0]["message"]):
+            for ambush in self._ambushes_for(response.body["choices"][0]["message"], prompt.story):
                 ambush.node, ambush.prompt = node, prompt
                 ambush.pause.hold()
         return response
@@ -78,13 +90,15 @@ class ChaosModel(FakeModel):
         script, otherwise = super()._script_for(body)
         return script, otherwise or chooses("open")  # only triage has no answer yet
 
-    def _ambush_for(self, step):
+    def _ambushes_for(self, step, story):
+        """A blow's comes first, and only one of those, so that each finds the worker still waiting."""
         tool = next((call["function"]["name"] for call in step.get("tool_calls", ())), None)
         with self._lock:
-            if self._ambush is None or self._ambush.tool != tool:
-                return None
-            ambush, self._ambush = self._ambush, None
-            return ambush
+            self._ambushes = [each for each in self._ambushes if not each.pause.released.is_set()]
+            fitting = [each for each in self._ambushes if each.tool == tool]
+            blows = [each for each in fitting if each.story is None][:1]
+            self._ambushes = [each for each in self._ambushes if each not in blows]
+            return [*blows, *(each for each in fitting if each.story == story)]
 
 
 def next_step(messages, take):
@@ -95,19 +109,25 @@ def next_step(messages, take):
         return calls("stay_silent")
     if not waiting[0].startswith("question"):
         return _change_step(waiting[0], _stage(messages), take)
-    if story_in(waiting[0]) % 5 == 0 and not any("[exit code 0]" in each for each in _texts(messages, "tool")):
-        return calls("shell", command=f'cp greet.sh "$SCRATCH/take-{take}" {_OR_PAUSE}')
-    return says(f"Answer to {', '.join(waiting)} (take {take}).")
+    story, results = story_in(waiting[0]), _texts(messages, "tool")
+    outputs = [each for each in results if "[exit code 0]" in each]
+    if story % 3 == 1 and not outputs:
+        return calls("shell", command=f'sh {KEY_SCRIPT} | tee "$SCRATCH/take-{take}" {_OR_PAUSE}')
+    if story % 3 == 1 and not any(each.startswith("Attached") for each in results):
+        return calls("attach", path=file_of(story))
+    return says("\n\n".join([f"Answer to {', '.join(waiting)} (take {take}). Use {SECRETS['reply']}.", *outputs]))
 
 
 def _change_step(cue, stage, take):
     match stage:
         case "plan":
-            return calls("propose_plan", plan=f"Write one file for {cue} (take {take}).")
+            return calls("propose_plan", plan=f"Add a line for {cue} (take {take}). Keep `{SECRETS['plan']}`.")
         case "edit":
-            return calls("shell", command=f"echo '{cue}, take {take}' | tee {file_of(story_in(cue))} {_OR_PAUSE}")
+            file = file_of(story_in(cue))
+            edit = f"sed -i '2,$d' {file} && echo '{cue}, take {take}' | tee -a {file}"
+            return calls("shell", command=f"{edit} {_OR_PAUSE}")
         case "propose":
-            return calls("propose_change", title=f"Make {cue}", body=f"Take {take}.")
+            return calls("propose_change", title=f"Make {cue}", body=f"Take {take}. Try {SECRETS['pull request']}.")
         case "follow through" if cue.startswith("shipment"):
             return calls("request_deploy")
         case "follow through":

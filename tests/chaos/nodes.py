@@ -1,11 +1,13 @@
-"""A router or a worker host on a disk of its own, started again whenever it ends, as a service manager would."""
+"""A process with a disk and a clock of its own, started again whenever it ends, as a service manager would."""
 
 import json
 import os
 import re
+import struct
 import threading
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.chaos.disks import disk_of
 from tests.chaos.model import key_for
@@ -17,16 +19,20 @@ class Node(Host):
     def __init__(self, name, command, folder, env):
         """`folder` is the run's, and holds the config."""
         (folder / name).mkdir()
-        super().__init__(folder / name, env | {"MODEL_API_KEY": key_for(name)}, (SIGNALBOX, command))
+        self._clock = folder / name / "clock"
+        self._clock.write_bytes(struct.pack("q", 0))
+        inside = {"PYTHONPATH": str(Path(__file__).parent / "inside"), "CHAOS_CLOCK": str(self._clock)}
+        super().__init__(folder / name, env | inside | {"MODEL_API_KEY": key_for(name)}, (SIGNALBOX, command))
         self.label = name
         self.disk = disk_of(name, folder)
+        self.data_dir = self.disk / "data"
         self.log_file = self.log_file.rename(folder / f"{name}.log")
         self.url = None
         self.is_ready = False
         self.own_exits = []  # the codes with which it ended, once ready, though no fault had killed it
         self._stopping = threading.Event()
         config = (folder / "signalbox.toml").read_text()
-        (self.folder / "signalbox.toml").write_text(f'data_dir = "{self.disk / "data"}"\n{config}')
+        (self.folder / "signalbox.toml").write_text(f'data_dir = "{self.data_dir}"\n{config}')
         self._service_manager = threading.Thread(target=self._keep_running, daemon=True)
         self._service_manager.start()
 
@@ -46,6 +52,21 @@ class Node(Host):
         with self.log_file.open("rb") as file:
             file.seek(size)
             return file.read().decode(errors="replace")
+
+    def set_clock(self, seconds_ahead):
+        """It lasts across a restart, as a machine's does."""
+        with self._clock.open("r+b") as file:
+            file.write(struct.pack("q", seconds_ahead))
+
+    def is_connected_to(self, url):
+        peer = f":{urlsplit(url).port:04X}"
+        rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
+        sockets = {f"socket:[{row[9]}]" for row in rows if row[2].endswith(peer)}
+        for descriptor in Path(f"/proc/{self.process.pid}/fd").glob("*"):
+            with suppress(OSError):
+                if descriptor.readlink().name in sockets:
+                    return True
+        return False
 
     def kill(self):
         """Returns whether it was running."""

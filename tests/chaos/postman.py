@@ -1,10 +1,12 @@
-"""Delivers the fakes' webhooks badly: late, out of order, more than once, and to any router."""
+"""Delivers the fakes' webhooks and envelopes badly: late, out of order, more than once, and to any router."""
 
 import json
+import math
 import random
 import threading
 import time
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 
 import httpx
@@ -16,56 +18,62 @@ _LATE, _REPEATED = 0.3, 0.3  # shares of all deliveries
 _LONGEST_DELAY = 3
 _RETRY_SECONDS = 0.5
 _CARRIERS = 6
+_ACK_SECONDS, _ENVELOPE_TRIES = 3, 4  # as in Slack
 
 
 @dataclass(eq=False)
 class Letter:
     source: str
-    body: bytes
+    body: bytes | dict
     headers: dict | None  # Slack's are signed as they leave
     due_at: float
-    is_acknowledged: bool = False
+    tries: int = 0
+    is_settled: bool = False  # from now on it is Signalbox's to act on
 
 
 class Postman:
-    def __init__(self, github, slack, addresses, seed):
-        """`addresses` gives the routers' URLs, as a load balancer with no health check would know them."""
+    """Sends each webhook again until it gets a 2xx."""
+
+    def __init__(self, cluster, seed):
         self.letters = []
         self.repeats = self.retries = self.overtakers = 0
-        self._secret = github.secret
-        self._addresses = addresses
+        self._cluster = cluster
         self._random = random.Random(seed)
         self._bag = []
         self._lock = threading.Lock()
         self._author = threading.local()
-        self._closing = threading.Event()
         self._http = httpx.Client(trust_env=False, verify=False, timeout=10)
-        github.deliver = github.echo = self._from_github
-        slack.deliver = lambda payload: self._post("slack", http_body(payload), lambda: None)
+        cluster.world.github.deliver = cluster.world.github.echo = self._from_github
+        cluster.world.slack.deliver = self._from_slack
         for _ in range(_CARRIERS):
             threading.Thread(target=self._carry, daemon=True).start()
 
-    def close(self):
-        self._closing.set()
-
     @property
     def is_idle(self):
-        return all(letter.is_acknowledged for letter in self.letters)
+        return all(letter.is_settled for letter in self.letters)
 
     @contextmanager
-    def collecting(self):
-        """Gives the letters that this thread causes meanwhile."""
+    def collecting(self, *, hold=False):
+        """Gives the letters that this thread causes meanwhile. Those that are held wait for `release`."""
         self._author.letters = letters = []
+        self._author.delay = math.inf if hold else 0
         yield letters
-        del self._author.letters
+        del self._author.letters, self._author.delay
+
+    def release(self, letters):
+        for letter in letters:
+            letter.due_at = min(letter.due_at, time.monotonic())
 
     def _from_github(self, event, payload):
         body = json.dumps(payload).encode()
-        self._post("github", body, lambda: signed_headers(self._secret, event, body))
+        self._post("github", body, lambda: signed_headers(self._cluster.world.github.secret, event, body))
 
-    def _post(self, source, body, new_headers):
+    def _from_slack(self, payload):
+        self._post("slack", http_body(payload))
+
+    def _post(self, source, body, new_headers=lambda: None):
         with self._lock:
-            chance, now = self._random.random, time.monotonic()
+            chance, now = self._random.random, time.monotonic() + getattr(self._author, "delay", 0)
             letters = [Letter(source, body, new_headers(), now + (chance() < _LATE) * chance() * _LONGEST_DELAY)]
             while chance() < _REPEATED:
                 # A redelivery keeps its id, and a second webhook's copy has its own. Half race the first.
@@ -79,28 +87,57 @@ class Postman:
         getattr(self._author, "letters", []).extend(letters)
 
     def _carry(self):
-        while not self._closing.wait(0.05):
+        while True:
+            time.sleep(0.1)
             while letter := self._take():
-                letter.is_acknowledged = self._send(letter)
-                if not letter.is_acknowledged:
-                    with self._lock:
-                        self.retries += 1
+                letter.tries += 1
+                is_acknowledged = self._send(letter)
+                letter.is_settled = is_acknowledged or self._gives_up(letter)
+                with self._lock:
+                    self.retries += not is_acknowledged
+                    if not letter.is_settled:
                         letter.due_at = time.monotonic() + _RETRY_SECONDS
                         self._bag.append(letter)
 
     def _take(self):
         with self._lock:
             letter = min(self._bag, key=lambda each: each.due_at, default=None)
-            if letter is None or letter.due_at > time.monotonic() or self._closing.is_set():
+            if letter is None or letter.due_at > time.monotonic():
                 return None
             self._bag.remove(letter)
             return letter
 
     def _send(self, letter):
-        if not (addresses := self._addresses()):
-            return False
-        url = f"{self._random.choice(addresses)}/webhooks/{letter.source}"
+        """As through a load balancer with no health check."""
+        url = f"{self._random.choice(self._cluster.addresses())}/webhooks/{letter.source}"
         try:
             return self._http.post(url, content=letter.body, headers=letter.headers or signed(letter.body)).is_success
         except httpx.TransportError:
             return False
+
+    def _gives_up(self, letter):
+        return False
+
+
+class SocketPostman(Postman):
+    """GitHub sends nothing, and Slack uses the newest socket."""
+
+    def _from_github(self, event, payload):
+        pass
+
+    def _from_slack(self, payload):
+        self._post("slack", deepcopy(payload))
+
+    def _send(self, letter):
+        slack, kind = self._cluster.world.slack, "events_api" if "event" in letter.body else "interactive"
+        connection = next(reversed(slack.connections), None)
+        if connection is None or not connection.delivers:
+            return False
+        try:
+            return slack.send_envelope(kind, letter.body, connection).result(_ACK_SECONDS)
+        except TimeoutError:
+            return False
+
+    def _gives_up(self, letter):
+        """A message is then left to be found in the history. A button leaves no trace, so people press it again."""
+        return "event" in letter.body and letter.tries >= _ENVELOPE_TRIES

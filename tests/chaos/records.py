@@ -18,8 +18,8 @@ class Saying:
 
     story: int
     text: str
-    at: float
-    is_acknowledged: bool
+    at: float  # just before anyone could see it, except that a stop's is just after
+    is_acknowledged: bool  # or left where polling or catching up must find it
     may_approve: bool = True
     request: str | None = None  # if it is an approval: the request that it answers, as it was shown
 
@@ -37,8 +37,9 @@ class Post:
 class Push:
     ref: str
     commit: str
-    at: float
-    files: dict[str, str]  # what the commit changes
+    at: float  # when it began to arrive
+    files: dict[str, str]  # the lines that the commit adds to each
+    message: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Prompt:
     story: int
     ticket: str
     cues: tuple[str, ...]  # of the people's messages in it
+    is_refused: bool = False  # for its key
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,4 @@ class Records:
     prompts: list[Prompt] = field(default_factory=list)
     bad_prompts: list[str] = field(default_factory=list)  # why the model refused each
     tickets: list[LedgerTicket] = field(default_factory=list)
+    received: list[str] = field(default_factory=list)  # every write to GitHub or Slack, whole, even if it was refused

@@ -31,12 +31,12 @@ class Remote(GitHttpServer):
         at, response = time.monotonic(), super()._backend(request, headers, body)
         for commit, ref in re.findall(rb"[0-9a-f]{40} ([0-9a-f]{40}) (refs/[\w/.-]+)", body * request.is_push):
             if b"ok " + ref in response.body:
-                self.pushes.append(Push(ref.decode(), commit.decode(), at, self._changed_by(commit.decode())))
+                self.pushes.append(Push(ref.decode(), commit.decode(), at, *self._content_of(commit.decode())))
         if any(fault.strikes(asked) for fault in self._drops):
             raise ConnectionAbortedError
         return response
 
-    def _changed_by(self, commit):
-        git = self._repository.git
-        names = git("diff-tree", "--no-commit-id", "--name-only", "-r", commit).splitlines()
-        return {name: git("show", f"{commit}:{name}") for name in names}
+    def _content_of(self, commit):
+        message, *patches = self._repository.git("show", "--format=%B", "--unified=0", commit).split("\ndiff --git a/")
+        added = {patch.split()[0]: re.findall(r"^\+(?!\+\+ )(.*)", patch, re.MULTILINE) for patch in patches}
+        return {name: "\n".join(lines) for name, lines in added.items()}, message

@@ -4,15 +4,17 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle, islice
 
-from tests.chaos.cues import answered_by, gate_of, story_in
+from tests.chaos.cues import STOP, WAIVER, answered_by, gate_of, story_in
 from tests.chaos.records import Saying
 from tests.chaos.threads import APPROVER, OUTSIDER, REQUESTER, GitHubThread, SlackThread
 from tests.fakes.slack_workspace import GENERAL, RANDOM
 
 TRIAGED_CHANNEL = RANDOM
 # In every 25 tickets.
-MIX = {"question": 10, "triaged": 2, "talk": 4, "pull": 3, "merge": 3, "rejected": 1, "stopped": 1, "intruder": 1}
+MIX = {"question": 8, "triaged": 2, "talk": 3, "pull": 1, "waived": 1, "merge": 4, "rejected": 1, "intruder": 1}
+MIX |= {"stopped": 1, "stop_waived": 1, "stop_push": 1, "stop_merge": 1}
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,10 @@ class Wait:
     find: Callable  # given the thread's posts
 
 
-def kinds_for(tickets, seed):
+def kinds_for(tickets, seed, only=None):
     """Every kind comes up before any is repeated, so that a short run has them all."""
+    if only:
+        return list(islice(cycle(only), tickets))
     shuffled, kinds = random.Random(seed).sample, []
     repeats = [kind for kind, share in MIX.items() for _ in range(share - 1)]
     while len(kinds) < tickets:
@@ -33,21 +37,25 @@ def kinds_for(tickets, seed):
 class Story:
     def __init__(self, number, kind, world, postman, seed):
         self.number, self.kind = number, kind
-        self._github, self._postman = world.github, postman
+        self._github, self._model, self._postman = world.github, world.model, postman
         self._random = random.Random(f"{seed}/{number}")
         self._said = []
         if kind == "triaged" or self._random.random() < 0.4:
             self.thread = SlackThread(world.slack, TRIAGED_CHANNEL if kind == "triaged" else GENERAL)
         else:
             self.thread = GitHubThread(world.github)
+        self._threads = [self.thread]
         self.steps = getattr(self, f"_{kind}")()
 
     @property
     def sayings(self):
         return [
-            Saying(self.number, is_acknowledged=any(each.is_acknowledged for each in letters), **fields)
+            Saying(self.number, is_acknowledged=not letters or any(each.is_settled for each in letters), **fields)
             for letters, fields in self._said
         ]
+
+    def shown(self):
+        return [post for thread in self._threads for post in thread.shown()]
 
     def _question(self):
         self._say(REQUESTER, f"@signalbox here is question {self.number}.1")
@@ -67,14 +75,17 @@ class Story:
 
     def _pull(self):
         self._approve((yield from self._reach_change("change")))
-        yield self._answer(f"change {self.number}")
-        yield Wait("the pull request", self._find_pull)
+        yield from self._close_pull()
+
+    def _waived(self):
+        """A stranger's comment can bring the gate back."""
+        yield from self._reach_plan(f"{WAIVER} change")
+        yield from self._approve_if_asked(self._answer(f"change {self.number}"))
+        yield from self._close_pull()
 
     def _merge(self):
-        self._approve((yield from self._reach_change("shipment")))
-        pull = yield Wait("the pull request", self._find_pull)
-        self._github.finish_job(pull["head"]["sha"], "test", "success")
-        self._approve((yield self._request("deploy")))
+        pull, request = yield from self._reach_deploy()
+        self._approve(request)
         yield self._post(f"Merged #{pull['number']} ")
 
     def _rejected(self):
@@ -82,10 +93,33 @@ class Story:
 
     def _stopped(self):
         request = yield from self._reach_change("change")
-        self._say(REQUESTER, "@signalbox stop")
+        self._stop(self.thread)
         yield self._post("is stopped")
         self._approve(request)  # too late
         yield self._acknowledgement()
+
+    def _stop_waived(self):
+        """The stop is there before the model has answered with the change, so before there is anything to push."""
+        proposal = self._model.ambush("propose_change", self.number).pause
+        yield from self._reach_plan(f"{WAIVER} change")
+        yield Wait("the model's proposal", lambda _: proposal.reached.is_set())
+        held = self._stop(self.thread, hold=True)
+        proposal.release()
+        # A stranger's comment can bring the gate back, and then there is no write to race.
+        yield from self._see_it_stop(held, self._find_pull, self._request("change").find)
+
+    def _stop_push(self):
+        held = self._approve_and_stop((yield from self._reach_change("change")), self.thread)
+        yield from self._see_it_stop(held, self._find_pull)
+
+    def _stop_merge(self):
+        """Half say it on the pull request, where that is on the same service."""
+        pull, request = yield from self._reach_deploy()
+        self._threads.append(GitHubThread(self._github, pull["number"]))
+        where = self._random.choice([each for each in self._threads if each.lock is self.thread.lock])
+        yield from self._see_it_stop(self._approve_and_stop(request, where), lambda _: pull["merged"])
+        if not pull["merged"]:
+            self._github.close_pull(APPROVER, pull["number"])
 
     def _intruder(self):
         request = yield from self._reach_change("change")
@@ -93,25 +127,67 @@ class Story:
         yield self._acknowledgement()
         yield from self._reject(request)
 
-    def _reach_change(self, noun):
+    def _reach_plan(self, noun):
         self._say(REQUESTER, f"@signalbox please make {noun} {self.number}")
         self._approve((yield self._request("plan")))
+
+    def _reach_change(self, noun):
+        yield from self._reach_plan(noun)
         return (yield self._request("change"))
+
+    def _reach_deploy(self):
+        self._approve((yield from self._reach_change("shipment")))
+        pull = yield Wait("the pull request", self._find_pull)
+        self._github.finish_job(pull["head"]["sha"], "test", "success")
+        return pull, (yield self._request("deploy"))
+
+    def _approve_if_asked(self, otherwise):
+        request = self._request("change")
+        seen = yield Wait(otherwise.what, lambda posts: otherwise.find(posts) or request.find(posts))
+        if seen.digest:
+            self._approve(seen)
+
+    def _close_pull(self):
+        """Or each would be polled for the rest of the run."""
+        yield self._answer(f"change {self.number}")
+        pull = yield Wait("the pull request", self._find_pull)
+        self._github.close_pull(APPROVER, pull["number"])
+
+    def _approve_and_stop(self, request, where):
+        """The two become visible at one moment, so whoever knows of the approval could have read the stop."""
+        with self.thread.lock:
+            approval = self._approve(request, hold=True)
+            stop = self._stop(where, hold=True)
+        self._postman.release(approval)
+        return stop
+
+    def _see_it_stop(self, held, *other_ends):
+        """The stop is not delivered until the race is over, one way or another."""
+        stopped = self._post("is stopped")
+        yield Wait(stopped.what, lambda posts: any(find(posts) for find in (stopped.find, *other_ends)))
+        self._postman.release(held)
+        yield stopped
 
     def _reject(self, request):
         self._say(APPROVER, f"@signalbox reject {request.digest}: not wanted")
         yield self._answer(f"change {self.number}")
 
-    def _approve(self, request, who=APPROVER):
+    def _approve(self, request, who=APPROVER, *, hold=False):
         presses = request.message and self._random.random() < 0.7
         act = (lambda: self.thread.press(who, request, "Approve")) if presses else None
-        self._say(who, f"@signalbox approve {request.digest}", act, request=request.text)
+        return self._say(who, f"@signalbox approve {request.digest}", act, hold=hold, request=request.text)
 
-    def _say(self, who, text, act=None, **fields):
+    def _stop(self, where, *, hold=False):
+        letters = self._say(REQUESTER, STOP, lambda: where.say(REQUESTER, STOP), hold=hold)
+        self._said[-1][1]["at"] = time.monotonic()
+        return letters
+
+    def _say(self, who, text, act=None, *, hold=False, **fields):
         fields |= {"text": text, "at": time.monotonic(), "may_approve": who != OUTSIDER}
-        with self._postman.collecting() as letters:
+        with self._postman.collecting(hold=hold) as letters:
             act() if act else self.thread.say(who, text)
         self._said.append((letters, fields))
+        return letters
 
     def _answer(self, cue):
         return _first(f"the answer to {cue}", lambda post: cue in answered_by(post.text))

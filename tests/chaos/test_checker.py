@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from tests.chaos.checker import judge
-from tests.chaos.cues import PARKED
+from tests.chaos.cues import PARKED, STOP, STRANGERS
+from tests.chaos.planted import SECRETS
 from tests.chaos.records import LedgerTicket, Outcome, Post, Prompt, Pull, Push, Records, Saying
 from tests.chaos.report import shortfalls
 
@@ -55,6 +56,14 @@ def removed(name, index):
     return lambda records: getattr(records, name).pop(index)
 
 
+def stopped_at(moment):
+    def doctor(records):
+        records.sayings.append(Saying(2, STOP, moment, True))
+        records.tickets[1] = LedgerTicket(2, "T-2", "cancelled", "stopped")
+
+    return doctor
+
+
 def kinds_in(verdict):
     return {line.partition(":")[0] for line in verdict.violations}
 
@@ -92,7 +101,16 @@ def test_a_good_run_passes(records):
         (changed("pushes", 0, files={"story-2.txt": "shipment 2, take 3", "more.txt": ""}), {"ungated push"}),
         (changed("pulls", 0, head="f" * 40), {"ungated pull request", "ungated merge"}),
         (changed("pulls", 0, merged_at=29), {"ungated merge"}),
-        (added("sayings", Saying(2, "@signalbox stop", 25, True)), {"ungated merge"}),
+        (stopped_at(25), {"ungated merge", "written after stop"}),
+        (stopped_at(30.999), {"written after stop"}),
+        (stopped_at(31.001), set()),
+        (added("sayings", Saying(2, STOP, 40, True)), {"unfinished"}),
+        (added("received", "chat.update " + SECRETS["reply"].replace("_", "\\_")), {"leaked secret"}),
+        (changed("pushes", 0, message=f"Try {SECRETS['pull request']}."), {"leaked secret"}),
+        (added("tickets", LedgerTicket(STRANGERS, "T-3", "done")), {"stranger obeyed", "nobody asked for it"}),
+        (added("prompts", Prompt(1, "T-1", ("question 1.1", f"question {STRANGERS}.1"))), {"stranger obeyed"}),
+        (changed("tickets", 0, state="cancelled", reason="stopped"), {"stranger obeyed", "unfinished"}),
+        (changed("prompts", 0, is_refused=True), {"lost event"}),
         (added("bad_prompts", "calls have no result"), {"invalid prompt"}),
         (changed("tickets", 0, state="parked", reason="stuck"), {"parked in silence", "too many parked"}),
     ],
@@ -100,6 +118,22 @@ def test_a_good_run_passes(records):
 def test_a_doctored_run_fails(records, doctor, kinds):
     doctor(records)
     assert kinds_in(judge(records)) == kinds
+
+
+@pytest.mark.parametrize(("moment", "kinds"), [(20.999, {"written after stop"}), (21.001, set())])
+def test_a_waived_change_needs_no_approval_but_a_stop_holds_it(records, moment, kinds):
+    records.outcomes[1] = Outcome(2, "stop_waived")
+    del records.sayings[3:]
+    records.pulls.clear()
+    stopped_at(moment)(records)
+    assert kinds_in(judge(records)) == kinds
+
+
+@pytest.mark.parametrize(("is_refused", "kinds"), [(True, {"parked for a key"}), (False, set())])
+def test_a_ticket_may_not_park_while_its_key_is_refused(records, is_refused, kinds):
+    records.prompts += [Prompt(1, "T-1", (), is_refused=True), Prompt(1, "T-1", (), is_refused=is_refused)]
+    changed("tickets", 0, state="parked", reason="stuck")(records)
+    assert kinds_in(judge(records)) == {"parked in silence", "too many parked", *kinds}
 
 
 @pytest.mark.parametrize(("others", "kinds"), [(17, {"too many parked"}), (18, set())])

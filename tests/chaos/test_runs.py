@@ -1,49 +1,41 @@
-"""A short run with every kind of fault passes, and one with a safety mechanism taken out does not."""
-
-import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+"""A short run of each set-up passes, and one with a safety mechanism taken out does not. `make chaos` does more."""
 
 import pytest
 
-from tests.chaos.faults import KINDS
+from tests.chaos.launch import Launch
+from tests.chaos.proofs import PROOFS, arguments_for
 from tests.rig.parts import program
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
-# This seed begins with a question on each service. A second turn on the frozen host would go wrong in its own way.
-ONE_FROZEN_WORKER = "--seed 197 --tickets 1 --spares 0 --faults 1 --only host_frozen"
-TWO_DROPPED_POSTS = "--seed 197 --tickets 2 --faults 2 --only comment_dropped message_dropped"
+SCENES = {
+    "fleet": "--tickets 4 --stories stop_push merge talk --faults 6 --only horse_killed redis_flushed "
+    "postgres_restarted key_refused_on_one_host push_dropped slack_500",
+    "single": "--tickets 4 --stories stop_waived merge talk --faults 6 --only router_killed socket_silent "
+    "clock_hours_behind github_black_holed flood model_500",
+}
 
 
-def chaos(*args):
+@pytest.fixture
+def chaos():
     for name in ("bwrap", "redis-server", "unshare", "setpriv"):
         program(name)
-    command = [sys.executable, "-m", "tests.chaos", *map(str, args)]
-    run = subprocess.run(command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True)
-    print(run.stdout)
-    return run
+    launches = []
+
+    def run(*arguments):
+        launches.append(Launch(arguments))
+        return launches[-1].wait()
+
+    yield run
+    for launch in launches:
+        launch.discard()
 
 
-def test_no_kind_of_fault_loses_or_repeats_anything():
-    run = chaos("--seed", 1, "--tickets", 16, "--faults", len(KINDS))
-    assert (run.returncode, run.stdout.splitlines()[-1]) == (0, "PASSED")
+@pytest.mark.parametrize("setup", SCENES)
+def test_a_short_run_passes(chaos, setup):
+    assert chaos("--setup", setup, *SCENES[setup].split()).problems == []
 
 
-@pytest.mark.parametrize(
-    ("mechanism", "scene", "violation"),
-    [("fencing", ONE_FROZEN_WORKER, "second reply"), ("lookup", TWO_DROPPED_POSTS, "sent twice")],
-    ids=["fencing", "lookup"],
-)
-def test_the_checker_fails_a_run_without(mechanism, scene, violation):
-    run = chaos(*scene.split(), "--without", mechanism)
-    assert run.returncode == 1
-    assert set(re.findall(r"^  ([a-z ]+):", run.stdout.partition("FAILED")[2], re.MULTILINE)) == {violation}
-    shutil.rmtree(run.stdout.split()[-1])  # its logs
-
-
-def test_the_ledger_alone_stops_a_woken_worker():
-    run = chaos(*ONE_FROZEN_WORKER.split(), "--without", "self_checks")
-    assert (run.returncode, run.stdout.splitlines()[-1]) == (0, "PASSED")
+@pytest.mark.parametrize("mechanism", ["fresh_read", "masking", "waiting", "senders"])
+def test_the_checker_fails_a_run_without(chaos, mechanism):
+    assert PROOFS[mechanism].holds_in(chaos(*arguments_for(mechanism)))

@@ -2,14 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from itertools import cycle
 
 from router.github.marker import key_of, unmarked
 from tests.fakes.slack import buttons_of, markdown_of, thread_of
 from tests.fakes.slack_workspace import GUEST, MAINTAINER, REVIEWER
+from tests.fakes.slack_workspace import OUTSIDER as FROM_ELSEWHERE
 from tests.rig.world import REPO
 
 REQUESTER, APPROVER, OUTSIDER = "maintainer", "reviewer", "visitor"
 _SLACK_USERS = {REQUESTER: MAINTAINER, APPROVER: REVIEWER, OUTSIDER: GUEST}
+STRANGER_NAMES = [f"stranger-{number}" for number in range(12)]
+_SLACK_USERS |= dict(zip(STRANGER_NAMES, cycle([GUEST, FROM_ELSEWHERE])))
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,10 @@ class Shown:
 
 
 class GitHubThread:
-    def __init__(self, github):
+    def __init__(self, github, number=None):
         self._github = github
-        self.number = None
+        self.number = number
+        self.lock = github._lock  # nothing can be read from the service while it is held
 
     @property
     def name(self):
@@ -47,6 +52,7 @@ class SlackThread:
         self._slack = slack
         self._channel = channel
         self._first = None
+        self.lock = slack.lock
 
     @property
     def name(self):

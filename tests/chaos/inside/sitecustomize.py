@@ -1,0 +1,56 @@
+"""On PYTHONPATH, this gives a process the wall clock in CHAOS_CLOCK, and takes out the mechanism in CHAOS_WITHOUT."""
+
+import mmap
+import os
+import struct
+import time
+from datetime import datetime
+from pathlib import Path
+from pkgutil import resolve_name
+
+with Path(os.environ["CHAOS_CLOCK"]).open("rb") as file:
+    _offset = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+_true_time = time.time
+
+
+def _time():
+    return _true_time() + struct.unpack("q", _offset)[0]
+
+
+class _Datetime(datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return datetime.fromtimestamp(_time(), tz)
+
+
+async def _find_nothing(courier, parcel):
+    return None
+
+
+# The monotonic clock runs on, as it does when a real one is set. So does the log's, to keep logs comparable.
+_CLOCK = {"time.time": _time, "adapters.clock.datetime": _Datetime}
+# Any one of these can end a woken worker's turn before it comes to write.
+_SELF_CHECKS = {
+    "tickets.pump.Pump._give_up": lambda pump, lease: None,
+    "tickets.leases.lost": lambda db, leases: [],
+    "signalbox.fleet.stalls.Stall.evict": lambda stall: None,
+}
+_STAND_INS = {
+    "": {},
+    "self_checks": _SELF_CHECKS,
+    "fencing": _SELF_CHECKS | {"tickets.leases._stands": lambda lease, row: True},
+    "lookup": {
+        "router.github.comments.CommentCourier.find": _find_nothing,
+        "router.slack.courier.SlackCourier.find": _find_nothing,
+    },
+    "masking": {"adapters.redaction.find_secrets": lambda text: []},
+    "senders": {"rules.access.Access.is_among": lambda access, entries: True},
+}
+
+try:
+    for target, stand_in in (_CLOCK | _STAND_INS[os.environ["CHAOS_WITHOUT"]]).items():
+        owner, _, name = target.rpartition(".")
+        getattr(resolve_name(owner), name)
+        setattr(resolve_name(owner), name, stand_in)
+except Exception as error:  # Python would only print it, and run on unpatched
+    raise SystemExit(f"cannot patch Signalbox: {error!r}") from error
