@@ -16,7 +16,8 @@ COMMENT = r"/issues/\d+/comments$"
 _OUTAGE_SECONDS = (1, LEASE_SECONDS + 2)  # so that some outlast every lease
 _TAKEOVER_SECONDS = 90
 _SMALL_STEP, _LARGE_STEP = (2, 30), (3600, 3 * 3600)
-_NO_SPACE = (os.strerror(errno.ENOSPC), "database or disk is full")
+# On SQLite a reserve keeps the error away, and an alarm with such a key shows that work is held.
+_NO_SPACE = (os.strerror(errno.ENOSPC), "database or disk is full", '"disk:')
 
 
 class Blows:
