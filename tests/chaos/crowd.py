@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from tests.chaos.cues import PARKED
 from tests.chaos.records import Outcome
 from tests.chaos.stories import Story, Wait
 
@@ -19,7 +18,7 @@ class _Waiting:
 
 class Crowd:
     def __init__(self, kinds, planned, new_story, patience):
-        """People give up on a ticket that is parked, or that shows them nothing new for `patience` seconds.
+        """People give up on a ticket that is halted, or that shows them nothing new for `patience` seconds.
 
         The stories after the first `planned` are spares.
         """
@@ -65,7 +64,7 @@ class Crowd:
             if found := each.wait.find(posts):
                 self._waiting.remove(each)
                 self._go_on(story, found)
-            elif any(PARKED in post.text for post in posts) or time.monotonic() - each.since > self._patience:
+            elif story.is_halted(posts) or time.monotonic() - each.since > self._patience:
                 self._waiting.remove(each)
                 self.outcomes.append(Outcome(story.number, story.kind, each.wait.what))
 

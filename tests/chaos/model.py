@@ -73,13 +73,14 @@ class ChaosModel(FakeModel):
         if fault := next((fault for fault in self._faults if fault.strikes(request)), None):
             return fault.response
         key, _, node = request.headers["authorization"].partition("/")
+        is_work = "tools" in request.body and not _is_trial(request.body)
         if node in (refused := self.refused_keys):
             refused[node] += 1
-            if "tools" in request.body:
+            if is_work:
                 self.prompts.append(replace(_prompt_of(request.body["messages"]), is_refused=True))
             return fails(401, "Incorrect API key provided", code="invalid_api_key")
         response = super()._respond(replace(request, headers={"authorization": key}))
-        if "tools" in request.body and response.status == 200:
+        if is_work and response.status == 200:
             self.prompts.append(prompt := _prompt_of(request.body["messages"]))
             for ambush in self._ambushes_for(response.body["choices"][0]["message"], prompt.story):
                 ambush.node, ambush.prompt = node, prompt
@@ -87,6 +88,8 @@ class ChaosModel(FakeModel):
         return response
 
     def _script_for(self, body):
+        if _is_trial(body):
+            return (), says("OK")
         script, otherwise = super()._script_for(body)
         return script, otherwise or chooses("open")  # only triage has no answer yet
 
@@ -154,6 +157,11 @@ def _stage(messages):
             elif not text.startswith("Error:") and (tool != "shell" or text.endswith("[exit code 0]")):
                 stage = _AFTER_TOOL.get(tool, stage)
     return stage
+
+
+def _is_trial(body):
+    """What Signalbox asks, to tell an outage from a request that the model cannot take."""
+    return body["messages"][-1]["content"] == "Reply with OK."
 
 
 def _prompt_of(messages):

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle, islice
 
-from tests.chaos.cues import STOP, WAIVER, answered_by, gate_of, story_in
+from tests.chaos.cues import PARKED, STOP, WAIVER, answered_by, gate_of, story_in
 from tests.chaos.records import Saying
 from tests.chaos.threads import APPROVER, OUTSIDER, REQUESTER, GitHubThread, SlackThread
 from tests.fakes.slack_workspace import GENERAL, RANDOM
 
 TRIAGED_CHANNEL = RANDOM
+_STOPPED = "is stopped"
 # In every 25 tickets.
 MIX = {"question": 8, "triaged": 2, "talk": 3, "pull": 1, "waived": 1, "merge": 4, "rejected": 1, "intruder": 1}
 MIX |= {"stopped": 1, "stop_waived": 1, "stop_push": 1, "stop_merge": 1}
@@ -57,6 +58,11 @@ class Story:
     def shown(self):
         return [post for thread in self._threads for post in thread.shown()]
 
+    def is_halted(self, posts):
+        """Against its people's wish."""
+        ends = [PARKED] if any(fields["text"] == STOP for _, fields in self._said) else [PARKED, _STOPPED]
+        return any(words in post.text for post in posts for words in ends)
+
     def _question(self):
         self._say(REQUESTER, f"@signalbox here is question {self.number}.1")
         yield self._answer(f"question {self.number}.1")
@@ -94,7 +100,7 @@ class Story:
     def _stopped(self):
         request = yield from self._reach_change("change")
         self._stop(self.thread)
-        yield self._post("is stopped")
+        yield self._post(_STOPPED)
         self._approve(request)  # too late
         yield self._acknowledgement()
 
@@ -163,7 +169,7 @@ class Story:
 
     def _see_it_stop(self, held, *other_ends):
         """The stop is not delivered until the race is over, one way or another."""
-        stopped = self._post("is stopped")
+        stopped = self._post(_STOPPED)
         yield Wait(stopped.what, lambda posts: any(find(posts) for find in (stopped.find, *other_ends)))
         self._postman.release(held)
         yield stopped

@@ -23,7 +23,7 @@ class _Datetime(datetime):
         return datetime.fromtimestamp(_time(), tz)
 
 
-async def _find_nothing(courier, parcel):
+async def _find_nothing(*_):
     return None
 
 
@@ -43,6 +43,8 @@ _STAND_INS = {
         "router.github.comments.CommentCourier.find": _find_nothing,
         "router.slack.courier.SlackCourier.find": _find_nothing,
     },
+    "fresh_read": {"router.delivery.last_check.read_afresh": _find_nothing},
+    "waiting": {"adapters.llm.messages.ModelFailure.may_be_outage": property(lambda failure: failure.passing)},
     "masking": {"adapters.redaction.find_secrets": lambda text: []},
     "senders": {"rules.access.Access.is_among": lambda access, entries: True},
 }
