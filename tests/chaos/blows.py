@@ -11,10 +11,12 @@ from tests.chaos.cluster import FLEET, LEASE_SECONDS, SINGLE
 from tests.chaos.disks import Ballast, disk_of
 from tests.chaos.links import Link
 from tests.chaos.nodes import Node, send
+from tests.rig.waiting import until
 
 COMMENT = r"/issues/\d+/comments$"
 _OUTAGE_SECONDS = (1, LEASE_SECONDS + 2)  # so that some outlast every lease
 _TAKEOVER_SECONDS = 90
+_SILENT_SECONDS = 20  # a lost press of a button does not show that a socket is silent, so Slack must end it
 _SMALL_STEP, _LARGE_STEP = (2, 30), (3600, 3 * 3600)
 # On SQLite a reserve keeps the error away, and an alarm with such a key shows that work is held.
 _NO_SPACE = (os.strerror(errno.ENOSPC), "database or disk is full", '"disk:')
@@ -86,7 +88,8 @@ class Blows:
 
     def postgres_disk_full(self):
         struck = self._fill(disk_of("postgres", self._world.folder), self._cluster.nodes)
-        self._cluster.postgres.start()  # with no room for its log, it shuts down
+        postgres = self._cluster.postgres
+        until(lambda: postgres.start() or postgres._is_ready(), "PostgreSQL")  # with no room for its log, it shuts down
         return struck
 
     def clock_seconds_ahead(self):
@@ -120,12 +123,18 @@ class Blows:
             return is_posting and is_open
 
     def socket_silent(self):
-        """It answers pings and delivers nothing, for as long as Signalbox keeps it."""
+        """It answers pings and delivers nothing, until Signalbox replaces it or Slack closes it."""
         slack = self._world.slack
         if not (connections := self._hunt(lambda: [each for each in slack.connections if each.delivers])):
             return False
-        seen, connections[-1].delivers = len(slack.history), False
-        return bool(self._hunt(lambda: any("bot_id" not in each for each in slack.history[seen:])))
+        seen, silent = len(slack.history), connections[-1]
+        silent.delivers = False
+        struck = self._hunt(lambda: any("bot_id" not in each for each in slack.history[seen:]))
+        give_up = time.monotonic() + _SILENT_SECONDS
+        while struck and silent in slack.connections and time.monotonic() < give_up:
+            time.sleep(0.2)
+        slack.run(silent.socket.close())
+        return bool(struck)
 
     def key_refused(self):
         return self._refuse_keys(self._cluster.nodes)
