@@ -7,6 +7,7 @@ from itertools import chain
 from pyromark.event import Event
 
 from rules import markdown
+from rules.long_texts import text_parser
 
 BREAK = "\u200b"  # has no width, and ends whatever syntax it interrupts
 
@@ -23,6 +24,7 @@ _GAP = "\n\0\n"  # stands for code, since normalised text has no NUL
 _INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
 
 
+@text_parser
 def defuse(text: str) -> str:
     """No team ping, raw HTML (so no marker and nothing hidden), image, alert or loopback link survives.
 

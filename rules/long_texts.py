@@ -1,13 +1,14 @@
-"""Keeping the parsing of long texts out of transactions. Like a look-up, it is asked for, and done outside."""
+"""Keeping the parsing of long texts out of transactions. The ledger rolls back, parses, and starts again."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache, wraps
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
-Parse = tuple[Callable[[str, str], Any], str, str]  # a function and its arguments
+Parse = tuple[Callable[..., Any], tuple[object, ...]]  # a function and its arguments
 
 LONG_TEXT_CHARS = 2000
 
@@ -30,15 +31,14 @@ def already_parsed(parsed: Mapping[Parse, Any] | None) -> Iterator[None]:
         _parsed.reset(token)
 
 
-def text_parser(parse: Callable[[str, str], T]) -> Callable[[str, str], T]:
-    """For a pure function whose first argument is somebody's text."""
+def text_parser(parse: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
+    """For a pure function whose first argument is somebody's text, and whose others are positional."""
     cached = lru_cache(maxsize=16)(parse)  # each rule asks about the same text
 
-    @wraps(parse)
-    def result(text: str, other: str) -> T:
+    def result(text: str, /, *others: P.args, **_: P.kwargs) -> T:
         if len(text) <= LONG_TEXT_CHARS or (parsed := _parsed.get()) is None:
-            return cached(text, other)
-        if (key := (cached, text, other)) not in parsed:
+            return cached(text, *others)
+        if (key := (cached, (text, *others))) not in parsed:
             raise ParseNeeded(key)
         found: T = parsed[key]
         return found

@@ -14,7 +14,8 @@ _WITHOUT_TABLES = pyromark.Options.ENABLE_STRIKETHROUGH
 # The start of a table's first or second row, if it has no pipe there and opens no other block.
 _DELIMITERS = r"(?=.*[|:])(?!-[ \t]):?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?[ \t]*+$"
 _BARE_ROW = re.compile(
-    rf"^[ \t>]*+(?![|\n]|<[/!?]|<[A-Za-z][\w-]*+[\s/>]|[-+*]\s|\d{{1,9}}[.)]\s|#{{1,6}}\s|```|~~~|([-*_=])(?:[ \t]|\1)*+$)"
+    rf"^[ \t>]*+(?![|\n]|<[/!?]|<[A-Za-z][\w-]*+[\s/>]"
+    rf"|[-+*]\s|\d{{1,9}}[.)]\s|#{{1,6}}\s|```|~~~|([-*_=])(?:[ \t]|\1)*+$)"
     rf"(?={_DELIMITERS}|.*+\n[ \t>]*+\|?[ \t]*+{_DELIMITERS}|.*+\n[ \t>]*+\|[ \t:-]++$)",
     re.MULTILINE,
 )

@@ -19,6 +19,7 @@ from adapters.crash_points import crash_point
 from adapters.disk import Reserve
 from adapters.redaction import redact
 from adapters.text import one_line
+from rules.long_texts import Parse, ParseNeeded, already_parsed
 from tickets.database import CommitGauge
 from tickets.in_force import held_still
 
@@ -30,6 +31,7 @@ IN_DOUBT = "The change may have been made all the same, so look before you repea
 _DEADLOCK = "40P01"
 _DISK_FULL = "53100"
 _DEADLOCK_ATTEMPTS = 4
+_MAX_PARSES = 20
 _LATELY_SECONDS = 15
 _LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
 
@@ -132,7 +134,21 @@ class Ledger:
             raise unavailable(error) from error
 
     async def write(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await self._write(partial(self.commit, action, *args, **kwargs), is_urgent=False)
+        """A long text is parsed outside the transaction, which then starts again."""
+        commit = partial(self.commit, action, *args, **kwargs)
+        parsed: dict[Parse, Any] = {}
+
+        def attempt() -> R:
+            # Capped, since a text that holds the time differs in each attempt.
+            with already_parsed(parsed if len(parsed) < _MAX_PARSES else None):
+                return commit()
+
+        while True:
+            try:
+                return await self._write(attempt, is_urgent=False)
+            except ParseNeeded as need:
+                parse, arguments = need.parse
+                parsed[need.parse] = await asyncio.to_thread(parse, *arguments)
 
     async def write_first(
         self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs

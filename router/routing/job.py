@@ -1,10 +1,8 @@
 """Routes one stored event. The verdict and all that it causes are one transaction."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import structlog
 from sqlalchemy import bindparam, select
@@ -26,7 +24,6 @@ from router.routing.situation import Survey, in_full, thread_continued
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Event
 from rules.facts import FactNeeded, Facts, OwnLogin
-from rules.long_texts import Parse, ParseNeeded, already_parsed
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from rules.rulings import UNHEARD
 from tickets import absence, events, holds, leases, lifecycle, repositories
@@ -92,15 +89,7 @@ class RoutingJob:
 
     async def _route(self, lease: Lease[StoredEvent]) -> StoredEvent:
         facts: dict[str, str] = {}
-        parsed: dict[Parse, Any] = {}
-
-        async def attempt(*, cannot_look_up: bool = False) -> StoredEvent:
-            while True:
-                try:
-                    return await self.router.ledger.write(self.route_event, lease, facts, parsed, cannot_look_up)
-                except ParseNeeded as need:
-                    parsed[need.parse] = await asyncio.to_thread(*need.parse)
-
+        attempt = partial(self.router.ledger.write, self.route_event, lease, facts)
         try:
             return await with_facts(self.router, facts, attempt, tries=lease.attempt)
         except (TryLater, Revoked) as error:
@@ -112,18 +101,8 @@ class RoutingJob:
             self._own_logins |= {key: login for key, login in facts.items() if key.startswith(OwnLogin("").key)}
 
     def route_event(
-        self,
-        db: Session,
-        lease: Lease[StoredEvent],
-        facts: Facts,
-        parsed: dict[Parse, Any] | None = None,
-        cannot_look_up: bool = False,
+        self, db: Session, lease: Lease[StoredEvent], facts: Facts, *, cannot_look_up: bool = False
     ) -> StoredEvent:
-        """Without `parsed`, long texts are parsed in the transaction."""
-        with already_parsed(parsed):
-            return self._judge(db, lease, facts, cannot_look_up)
-
-    def _judge(self, db: Session, lease: Lease[StoredEvent], facts: Facts, cannot_look_up: bool) -> StoredEvent:
         stored, event = hold_event(db, lease)
         is_next = events.is_next(db, stored)
         if not is_next and stored.priority < Priority.STOP:

@@ -227,9 +227,9 @@ def test_deliveries_that_did_not_queue_are_routed_at_once(ledger, stopwatch, job
 async def test_our_own_login_costs_a_transaction_only_the_first_time(ledger, job, monkeypatch):
     route_event, passes = job.route_event, []
 
-    def counted(db, lease, facts, *rest):
+    def counted(db, lease, facts):
         passes.append(lease.id)
-        return route_event(db, lease, facts | {"permission:acme/api:maintainer": "write"}, *rest)
+        return route_event(db, lease, facts | {"permission:acme/api:maintainer": "write"})
 
     monkeypatch.setattr(job, "route_event", counted)
     store(ledger, said(1, "@signalbox why?"), said(2, "@signalbox why?"), said(3, "@signalbox why?", sender=BOT))
