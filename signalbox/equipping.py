@@ -7,7 +7,6 @@ from adapters.redaction import register_secret
 from signalbox.config import Config
 from signalbox.origins import origin_of
 from signalbox.secrets_file import load_model_keys, load_registry_tokens
-from signalbox.sweeping import sweep as sweep
 from tickets.in_force import InForce
 from tickets.ledger import Ledger
 from tickets.outbox import is_local

@@ -76,8 +76,8 @@ async def _tidy_floods(ledger: Ledger, workspaces: Path, numbers: Collection[int
     for ticket in await ledger.read(_cut_short, numbers):
         async with locked(workspaces, ticket):
             workspace = Workspace(folder_of(workspaces, ticket))
-            is_left = Space.of(workspaces).is_full and await ledger.read(_cut_short, [ticket.id])
-            if is_left and (done := await quota.tidy_after_crash(workspace.root)):
+            is_left = bool(await ledger.read(_cut_short, [ticket.id]))
+            if is_left and Space.of(workspaces).is_full and (done := await quota.tidy_after_crash(workspace.root)):
                 untold.keep(workspace, f"Your last command filled the disk. {done}.")
                 log.warning("workspace.tidied", ticket=ticket.name)
 

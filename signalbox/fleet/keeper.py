@@ -1,7 +1,6 @@
 """The process that speaks for a host in the ledger, and tidies its disk."""
 
 import asyncio
-import shutil
 import time
 from contextlib import closing, suppress
 
@@ -10,12 +9,14 @@ from redis import RedisError
 from sqlalchemy.orm import Session
 
 import migrations
+from adapters.disk import Space
 from signalbox import repo_tables
-from signalbox.equipping import sweep, turn_job
+from signalbox.equipping import turn_job
 from signalbox.fleet import rings, stalls
 from signalbox.fleet.post import Post
 from signalbox.problem import Problem
 from signalbox.storage import connect_ledger
+from signalbox.sweeping import sweep
 from tickets import clocks, database, hosts, policies, turns
 from tickets.in_force import InForce
 from tickets.ledger import Ledger, LedgerUnavailable
@@ -24,7 +25,6 @@ from worker.sandbox.base import SandboxError
 log = structlog.get_logger()
 
 _BEATS = 4  # within the time that one beat vouches for
-_FULL_BYTES = 8 * 2**20
 
 
 async def keep(post: Post) -> None:
@@ -92,7 +92,7 @@ class _Keeper:
         """A host that took tickets and failed them would use up their attempts."""
         try:
             self._redis.ping()
-            if shutil.disk_usage(self._config.data_dir).free < _FULL_BYTES:
+            if Space.of(self._config.data_dir).is_full:
                 return f"the disk of {self._config.data_dir} is full; make room on it"
         except RedisError as error:
             return f"it cannot use Redis ({error}); check the server and redis_url"

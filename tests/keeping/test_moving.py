@@ -176,6 +176,16 @@ def test_a_file_that_cannot_be_written_moves_only_once_it_is_closed(stopped):
     assert as_its_plain_owner(stopped, *MOVE).stdout.startswith("Moved 1 ticket")
 
 
+def test_a_move_that_fails_leaves_nothing_beside_a_file_that_cannot_be_written(stopped):
+    old = stopped.folder / ".signalbox" / "ledger.db"
+    with closing(sqlite3.connect(old)) as newer, newer:
+        newer.execute("UPDATE alembic_version SET version_num = 'future'")
+    old.chmod(0o400)
+    stopped.configure(data_dir="elsewhere")
+    assert "from a newer Signalbox" in as_its_plain_owner(stopped, *MOVE).stderr
+    assert list(old.parent.glob("ledger.db*")) == [old]
+
+
 def test_a_folder_that_cannot_be_written_names_the_fix(stopped):
     data = stopped.folder / ".signalbox"
     with read_only(data):
