@@ -85,6 +85,9 @@ _AS_SPACES = bytes.maketrans(b",()[]{}<>*&?!|#", b" " * 15)
 _FULL_STOP = re.compile(rb"[.:](?!\S)")
 # Names that are no secret, and rules that would mask whatever stands between two marks.
 _SKIPPED_RULES = re.compile(r"public|-pub-|-(?:id|name|url)(?:\.\d)?$|\.private-key|gcp-service-account|credential-uri")
+# Without these marks, four rules never start that can take 100 µs a byte. They add nothing: Kubernetes' needs a file's
+# name, and `_URL_PASSWORD` does the others' work.
+_SLOW_RULES = re.compile(rb"""(?i):(?<=kind:)(?=[ \t]*+["']?secret\b)|@(?=git-codecommit\.|git\.|bitbucket\.org/)""")
 _LONG_WORD = re.compile(rb"(?<!\\)[\w+/=.~-]{16,}")
 _loading = threading.Lock()
 
@@ -136,6 +139,7 @@ def _vendors(text: bytes) -> Iterator[Secret]:
     for at in range(0, len(text), _PIECE_BYTES):
         # After a byte-order mark or among NULs it would decode the text, and count its offsets in the result.
         piece = b" " + text[at : at + _PIECE_BYTES + _OVERLAP_BYTES].replace(b"\0", b" ")
+        piece = _SLOW_RULES.sub(b" ", piece)
         for form in {piece, _FULL_STOP.sub(b" ", piece.translate(_AS_SPACES))}:
             for finding in scanner.scan(form):
                 # An invisible finding is one half of a pair, such as a user's name or AWS's secret key.

@@ -8,6 +8,7 @@ from rules.events import SLACK, Actor, Attachment, Event, Exposure, Form
 # Any other subtype is Slack's own note, such as "joined the channel".
 SPOKEN = frozenset({"", "bot_message", "file_share", "me_message", "thread_broadcast"})
 _SLACKBOT = "USLACKBOT"
+_CONVERTED_CHARS = 40_000  # of all a message's cards. The rest keeps Slack's markup.
 
 
 class NoEvent(Exception):
@@ -38,7 +39,7 @@ def posted(kind: str, message: Message, channel: str, exposure: Exposure | None,
         exposure=exposure,
         place=place_of(channel, message.thread_ts or message.ts),
         text=to_markdown(message.text),
-        context="\n\n".join(filter(None, map(_card_text, cards))),
+        context=_cards_text(cards),
         files=tuple(Attachment(id=file.id, name=file.name or file.id) for file in message.files or ()),
         anchor=message.ts,
         has_our_marker=is_marked or author == recipient,
@@ -66,6 +67,11 @@ def edited(change: Change, channel: str, exposure: Exposure | None, recipient: s
     return event.model_copy(update=as_edit)
 
 
-def _card_text(card: Card) -> str:
-    text = to_markdown("\n".join(filter(None, (card.pretext, card.title, card.text))) or card.fallback)
-    return f"Forwarded from {card.author_name or 'someone'}:\n{text}" if card.is_share and text else text
+def _cards_text(cards: list[Card]) -> str:
+    texts, room = [], _CONVERTED_CHARS
+    for card in cards:
+        text = "\n".join(filter(None, (card.pretext, card.title, card.text)))
+        room -= len(text)
+        text = (to_markdown(text) if room >= 0 else text) or card.fallback
+        texts.append(f"Forwarded from {card.author_name or 'someone'}:\n{text}" if card.is_share and text else text)
+    return "\n\n".join(filter(None, texts))
