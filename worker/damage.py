@@ -11,7 +11,7 @@ from adapters.git import Git
 from adapters.redaction import REDACTED, redact
 from adapters.text import one_line, printable
 from worker.files import MAX_FILE_BYTES
-from worker.rewriting import OTHER_ENCODING, UNREADABLE, TextFile, is_utf8, readable
+from worker.rewriting import OTHER_ENCODING, UNREADABLE, TextFile, differing, is_utf8, readable
 
 _MASK = re.compile(f"{re.escape(REDACTED)}|{UNREADABLE}+")
 _CUT = re.compile(
@@ -48,7 +48,7 @@ class Masks:
 
 def copied_mark(old: TextFile, new: TextFile, masks: Masks | None) -> str | None:
     """Why the text that `new` adds is not to be trusted, if it holds a mark that stood for other text."""
-    before, after = Counter(old.lines), Counter(new.lines)
+    before, after = map(Counter, differing(old.lines, new.lines)[1:])
     added, lost = list((after - before).elements()), list((before - after).elements())
     if places := _places(added) - _places(lost):
         was_hidden = {REDACTED: _lost_a_secret(old, lost), UNREADABLE: not all(map(is_utf8, lost))}

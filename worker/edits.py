@@ -1,11 +1,13 @@
 """What differs in a checkout from its commit, as a tree or a bundle. No sandbox may be open on it."""
 
+import asyncio
 import os
 import shutil
 import stat
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from tempfile import TemporaryFile
 
 from adapters.git import Git
 from tickets.snapshots import Edits
@@ -14,6 +16,8 @@ from worker.attributes import spare_unnormalised
 from worker.files import FileRefused
 from worker.new_files import NewFiles
 
+# Git takes a file past this size for binary, and so compresses it.
+COMPARE = ("-c", "core.bigFileThreshold=5m", "diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
 _PROPOSAL = "refs/signalbox/proposal"
 
 
@@ -49,6 +53,13 @@ class EditReader:
     async def paths(self, edits: Edits) -> list[str]:
         return await self._git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
 
+    async def patch(self, start: str, tree: str, limit: int) -> bytes:
+        """Read only to just past `limit`."""
+        with TemporaryFile(dir=self._git.git_dir) as file:
+            await self._git.pipe(*COMPARE, "--patch", "--binary", start, tree, source=b"", sink=file)
+            file.seek(0)
+            return await asyncio.to_thread(file.read, limit + 1)
+
     async def tree(self, max_bytes: int | None = None, *, refuse_nested: bool = False) -> str:
         """Not `git add`, which would run git inside any repository that was planted among the files."""
         present, removed = await self._changes(refuse_nested=refuse_nested)
@@ -73,7 +84,8 @@ class EditReader:
     async def _changes(self, *, refuse_nested: bool = False) -> tuple[dict[str, int], set[str]]:
         """The files that may have changed, with their sizes, and those that are gone."""
         changed = await self._git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-        new = (await self.new_files.sort([path for path in changed if self._size(path) is None])).taken
+        sorting = await self.new_files.sort(changed)
+        changed, new = sorted({*changed} - {*sorting.litter}), sorting.taken
         if any(path.endswith(".gitattributes") for path in (*changed, *new)):
             await spare_unnormalised(self._git, check_out=False)
         if refuse_nested and (nested := [path for path in new if path.endswith("/")]):

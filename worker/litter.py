@@ -1,4 +1,4 @@
-"""What builds, tests and editors leave in a checkout. It is asked only about new files that no file tool wrote."""
+"""What builds, tests and editors leave in a checkout. Nothing that a file tool wrote is litter."""
 
 import os
 import re
@@ -51,6 +51,12 @@ _OUTPUTS = {
 # By these, a tool says that a folder of any name is its own.
 _SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt", "lcov-report", "coverage-final.json", ".resultset.json")
 _PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # a compiled program or a core dump, on Linux and macOS
+_BY_PRODUCT = re.compile(r"\.pyc$|\.egg-info/|(?:^|/)\.coverage$")
+
+
+def is_by_product(path: str) -> bool:
+    """Whether running the tests rewrites it, so that it is litter even where it was committed."""
+    return _BY_PRODUCT.search(path) is not None
 
 
 def is_a_tools_own(folder: Path, name: str) -> bool:

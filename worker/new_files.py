@@ -5,14 +5,15 @@ import json
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from posixpath import basename
 from typing import Literal
 
 from adapters.git import Git, GitError
 from adapters.text import one_line, printable
 from worker.building.installed import Installed
-from worker.litter import Litter
+from worker.files import FileRefused
+from worker.litter import Litter, is_by_product
 
 _HOW_TO_INCLUDE = "If one belongs in it, name it in `include` when the change is proposed."
 _NAMED = 15
@@ -40,10 +41,10 @@ class NewFiles:
         record = self._git.git_dir / f"{kind}.json"
         return set(json.loads(record.read_bytes())) if record.exists() else set()
 
-    def record(self, kind: Kind, paths: Iterable[str]) -> None:
+    def record(self, kind: Kind, paths: Iterable[str], *, anew: bool = False) -> None:
         known, draft = self.recorded(kind), self._git.git_dir / f"{kind}.new"
-        if new := set(paths) - known:
-            draft.write_text(json.dumps(sorted(known | new)))
+        if (paths := {*paths} if anew else {*paths, *known}) != known:
+            draft.write_text(json.dumps(sorted(paths)))
             draft.replace(draft.with_suffix(".json"))
 
     async def note_written(self, paths: Collection[str]) -> str:
@@ -58,25 +59,26 @@ class NewFiles:
         self.record("included", rules.keys() - {*by_setup, *ignored})  # only our own list of litter names these
         return _told(ignored, by_setup)
 
-    async def sort(self, removed: Collection[str]) -> Sorted:
-        """`removed` are the tracked files that are gone. A new file of the same name was moved, and is no litter."""
+    async def sort(self, changed: Collection[str]) -> Sorted:
+        """`changed` are tracked files. A new file with the name of one that is gone was moved, and is no litter."""
+        removed = {path for path in changed if not os.path.lexists(self._files / path)}
         installed, included = Installed.read(self._git.git_dir), self.recorded("included")
         untracked = await self._git.paths("ls-files", "-z", "--others", "--exclude-standard")
         new = [path for path in untracked if not installed.holds(path)]
         meant, moved = self.recorded("written") | included, set(map(basename, removed))
-        found: dict[str, str] = {}
+        found = {path: path for path in changed if is_by_product(path) and path not in removed and path not in meant}
         if doubtful := [path for path in new if path not in meant and basename(path) not in moved]:
             litter = Litter(self._files, await self.tracked_folders(), self.recorded("by_checks"))
-            found = await asyncio.to_thread(litter.among, doubtful)
+            found |= await asyncio.to_thread(litter.among, doubtful)
         return Sorted(sorted({*new, *included} - found.keys()), sorted(set(found.values())))
 
     async def tracked_folders(self) -> set[str]:
         return set(await self._git.paths("ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"))
 
-    async def left_out(self) -> str:
-        """What the model is told when it proposes."""
+    async def left_out(self, original: Path | None = None) -> str:
+        """What the model is told when it proposes. Of a copy, only what its `original` lacks."""
         installed = Installed.read(self._git.git_dir)
-        sorting = await self.sort(await self._git.paths("ls-files", "-z", "--deleted"))
+        sorting = await self.sort(await self._git.paths("ls-files", "-z", "--modified"))
         written = [path for path in self.recorded("written") - {*sorting.taken} if os.path.lexists(self._files / path)]
         by_setup = [path for path in written if installed.holds(path)]
         ignored = sorted((await self._ignore_rules(written)).keys() - by_setup)
@@ -90,16 +92,25 @@ class NewFiles:
         rest = [path for path in listed if path.rstrip("/") not in known and not installed.holds(path)]
         litter = await asyncio.to_thread(Litter(self._files, await self.tracked_folders()).among, rest)
         ignored += [path for path in rest if path not in litter]
-        return _told(ignored, by_setup, sorted({*sorting.litter, *litter.values()}))
+        groups = (ignored, by_setup, sorted({*sorting.litter, *litter.values()}))
+        if original is None:
+            return _told(*groups)
+        own = [path for group in groups for path in group if not os.path.lexists(original / path)]
+        return f"Left out of its patch, as ignored or litter: {named(own)}." if own else ""
 
     async def include(self, names: Collection[str]) -> None:
-        """Each is a file or a folder."""
-        if names:
-            found = await self._git.paths("ls-files", "-z", "--others", "--", *names)
-            self.record("included", (path for path in found if not path.endswith("/")))
+        """Each is a file, or a folder, which is taken without the litter in it."""
+        for name in names:
+            if not os.path.lexists(self._files / name):
+                raise FileRefused(f"`include` names {named([name])}, which is no file or folder in the checkout.")
+            found = await self._git.paths("ls-files", "-z", "--others", "--modified", "--", name)
+            outer = {name, *map(str, PurePosixPath(name).parents)}
+            inside = [path for path in found if path != name]
+            litter = await asyncio.to_thread(Litter(self._files, outer).among, inside)
+            self.record("included", (path for path in found if path not in litter and not path.endswith("/")))
 
     async def keep(self, paths: Collection[str]) -> None:
-        """For the new files of a snapshot or a sub-agent, which are to travel on whatever their names."""
+        """For the files of a snapshot or a sub-agent, which are to travel on whatever their names."""
         if paths:
             self.record("written", paths)
             self.record("included", await self._ignore_rules(paths))

@@ -101,6 +101,8 @@ class TextFile:
     def with_lines(self, lines: Sequence[str], shown: Sequence[str], first_end: str = "\n") -> "TextFile":
         """`shown` is how each of its own lines would stand in `lines`. A new line ends as the one in its place did."""
         own, ends = self.lines, self.ends or [first_end]
+        if shown == own and len(set(ends)) == 1:
+            return replace(self, text=ends[0].join(lines))
         # Lines that differ only in what is hidden cannot be told apart once one of them is added or removed.
         forms = Counter(form for form, _ in set(zip(shown, own, strict=True)))
         before, after = Counter(shown), Counter(lines)
@@ -126,13 +128,18 @@ def readable(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _places(old: Sequence[str], new: Sequence[str]) -> Iterator[int]:
-    """For each new line, the old one that it is, replaces or follows."""
+def differing(old: Sequence[str], new: Sequence[str]) -> tuple[int, Sequence[str], Sequence[str]]:
+    """How many lines they start with alike, and what each has between those and the lines that they end with alike."""
     head = len(commonprefix([old, new]))  # noqa: RUF071
     tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
-    before, after = old[head : len(old) - tail], new[head : len(new) - tail]
+    return head, old[head : len(old) - tail], new[head : len(new) - tail]
+
+
+def _places(old: Sequence[str], new: Sequence[str]) -> Iterator[int]:
+    """For each new line, the old one that it is, replaces or follows."""
+    head, before, after = differing(old, new)
     yield from range(head)
     matcher = SequenceMatcher(None, before, after, autojunk=len(before) * len(after) > _MAX_EXACT_PAIRS)
     for _, start, end, first, last in matcher.get_opcodes():
         yield from (max(head + min(start + offset, end - 1), 0) for offset in range(last - first))
-    yield from range(len(old) - tail, len(old))
+    yield from range(head + len(before), len(old))

@@ -74,10 +74,12 @@ def play(world, cases):
 
 def test_no_mark_of_ours_is_written_into_a_file(world):
     env, shown = f"A=1\nTOKEN={TOKEN}\n", "A=1\nTOKEN=[redacted]\n"
+    example = "SLACK=xoxb-" + "your-token-goes-here\n"
     long = "".join(f"line {number:05}\n" for number in range(3_000))
     page = long[: 15_900 // 11 * 11]
     cases = {
         "rewritten": (env, (write, f"B=2\n{shown}C=3\n"), f"B=2\n{env}C=3\n".encode()),
+        "example": (example, (write, f"{example}B=2\n"), f"{example}B=2\n".encode()),
         "edited": (env, (edit, shown, f"{shown}C=3\n"), f"{env}C=3\n".encode()),
         "changed": (env, (write, "A=1\nKEY = '[redacted]'\n"), "how you are shown a secret"),
         "copied": (None, (write, f"export {shown[4:]}"), "how you are shown a secret"),
@@ -177,7 +179,7 @@ def test_the_worker_is_told_of_ignored_files_and_can_include_them(world):
         write("fixtures/sample.log", "1\n"),
         calls("delegate", tasks=[{"name": "log", "task": "Write a log"}]),
         calls("apply_patch", path="$SCRATCH/tasks/log/changes.patch"),
-        together(shell("echo 2 >fixtures/made.log"), FIX),
+        together(shell("echo 2 >fixtures/made.log; touch fixtures/x.orig"), FIX),
         PROPOSE,
         including("fixtures", "theirs.log"),
     )
@@ -186,19 +188,21 @@ def test_the_worker_is_told_of_ignored_files_and_can_include_them(world):
     assert pushed(world).keys() == {"greet.sh", "fixtures/sample.log", "fixtures/made.log", "theirs.log"}
 
 
-def test_litter_stays_out_and_what_is_meant_goes_in(world):
+def test_litter_stays_out_and_what_is_meant_goes_in(sandboxed):
+    world = sandboxed
     commit(
         world,
         {
             ".github/signalbox.toml": "setup = []\ncheck = 'date >last-run'",
             "Cargo.toml": "",
+            "sub/.coverage": "",
             "old/case.rej": "x\n",
             "src/build/a.py": "",
             "src/setup.py": "",
         },
     )
     litter = ".coverage .coverage.host.1 a.egg-info/PKG-INFO __pycache__/a.pyc node_modules/a/a.js greet.sh.orig core"
-    litter += " target/debug/a .tox/py/a env/pyvenv.cfg env/lib/a.py .gradle/a test.log src/A.class"
+    litter += " target/debug/a .tox/py/a env/pyvenv.cfg env/lib/a.py .gradle/a test.log src/A.class sub/.coverage"
     meant = "gen/api_pb2.py src/core/a.py src/build/b.py src/target/a.rs __snapshots__/a.snap Cargo.lock"
     make = f"for file in {litter} {meant}; do mkdir -p $(dirname $file); echo $file >$file; done; mv old new"
     written = ("fixtures/merge.orig", "fixtures/node_modules/a.js")
@@ -211,7 +215,8 @@ def test_litter_stays_out_and_what_is_meant_goes_in(world):
     assert "as litter: .coverage, .coverage.host.1, .gradle/, .tox/, __pycache__/, a.egg-info/, a.out" in results[3]
 
 
-def test_a_change_can_add_to_set_ups_folder_and_cannot_leave_its_lock_file_stale(world):
+def test_a_change_can_add_to_set_ups_folder_and_cannot_leave_its_lock_file_stale(sandboxed):
+    world = sandboxed
     commit(
         world, {"package.json": "1\n", "package-lock.json": "1\n", ".github/signalbox.toml": "check = 'ls gen/a logs'"}
     )

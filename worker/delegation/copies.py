@@ -7,13 +7,12 @@ import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from adapters.disk import wait_for_room
 from adapters.git import GitError
 from worker import files, patching
+from worker.edits import COMPARE
 from worker.files import FileRefused
-from worker.new_files import named
 from worker.workspace import Workspace
 
 RESULTS = "tasks"  # in the lead's scratch folder
@@ -21,14 +20,13 @@ PATCH = "changes.patch"
 UNFINISHED = "unfinished-"
 MAX_FILES = 50
 _OUT = "out"
-# Git takes a file past this size for binary, and so compresses it.
-_COMPARE = ("-c", "core.bigFileThreshold=5m", "diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
 class Copy:
     def __init__(self, lead: Workspace, run_id: int) -> None:
         self.workspace = Workspace(lead.root / "copies" / str(run_id), lead.settings, repos=lead.repos)
         self.workspace.masks = lead.masks
+        self._new_files = self.workspace.edits.new_files
         self._lead = lead
         self._start = self.workspace.root / "start"  # the tree that its patch is against; written last
 
@@ -56,7 +54,8 @@ class Copy:
                         await patching.apply(self.workspace, patch)
                 except (GitError, FileRefused):
                     misfits.append(name)
-            tree = await self._tree()
+            await self._new_files.keep(self._new_files.recorded("written"))
+            tree = await self.workspace.edits.tree()
         self._start.write_text(tree)
         return misfits
 
@@ -64,31 +63,22 @@ class Copy:
         """Puts its patch and files in the lead's scratch folder, and names them. Raises if its edits are lost."""
         notes = await asyncio.to_thread(self._bring_files, name)
         if start := self._start.read_text():
-            tree = await self._tree(self._lead.edits.max_bytes)
-            compared = (*_COMPARE, start, tree)
-            if patch := await self._patch(compared):
+            # Ignored files come back too, for the lead to decide on, unless a patch would add one that it has.
+            written = self._new_files.recorded("written")
+            await self._new_files.keep([path for path in written if not os.path.lexists(self._lead.files / path)])
+            tree = await self.workspace.edits.tree(self._lead.edits.max_bytes)
+            if patch := await self.workspace.edits.patch(start, tree, self._lead.max_patch_bytes):
                 path = f"{RESULTS}/{name}/{PATCH}"
                 await asyncio.to_thread(files.write, self._lead.scratch, path, patch, limit=self._lead.max_patch_bytes)
-                notes.append(f"Patch: $SCRATCH/{path} ({await self.workspace.git(*compared, '--shortstat')})")
-            if litter := (await self.workspace.edits.new_files.sort(())).litter:
-                notes.append(f"Left out of its patch, as litter: {named(litter)}.")
+                notes.append(
+                    f"Patch: $SCRATCH/{path} ({await self.workspace.git(*COMPARE, '--shortstat', start, tree)})"
+                )
+            if left_out := await self._new_files.left_out(self._lead.files):
+                notes.append(left_out)
         return notes
 
     async def remove(self) -> None:
         await asyncio.to_thread(files.remove_tree, self.workspace.root)
-
-    async def _tree(self, max_bytes: int | None = None) -> str:
-        """With the ignored files that a tool wrote, since only the lead can decide to include one."""
-        new_files = self.workspace.edits.new_files
-        await new_files.keep(new_files.recorded("written"))
-        return await self.workspace.edits.tree(max_bytes)
-
-    async def _patch(self, compared: Sequence[str]) -> bytes:
-        """Read only just past the limit, which is enough to refuse it."""
-        with TemporaryFile(dir=self.workspace.root) as file:
-            await self.workspace.git.pipe(*compared, "--patch", "--binary", source=b"", sink=file)
-            file.seek(0)
-            return await asyncio.to_thread(file.read, self._lead.max_patch_bytes + 1)
 
     def _copy_folders(self, inherited: Sequence[str]) -> None:
         lead, own = self._lead, self.workspace

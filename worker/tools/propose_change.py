@@ -49,17 +49,22 @@ class ProposeChange(Tool):
 
     async def run(self, context: Context) -> Outcome:
         context.require_writable()
-        workspace = context.bench.workspace
+        workspace, new_files = context.bench.workspace, context.bench.workspace.edits.new_files
         await context.bench.close()
         include = {files.real_path(workspace.files, path) for path in self.include}
-        await workspace.edits.new_files.include(include)
-        edits = await _sound_edits(context, include)
+        earlier = new_files.recorded("included")
+        try:
+            await new_files.include(include)
+            edits = await _sound_edits(context, include)
+        except FileRefused:  # or a folder that is too large would be in every later change
+            new_files.record("included", earlier, anew=True)
+            raise
         proof = await _prove(context, edits)
-        workspace.edits.new_files.record("by_checks", proof.litter)
+        new_files.record("by_checks", proof.litter)
         if proof.litter and await workspace.edits.tree() != edits.tree:
             edits = await _sound_edits(context, include)
             proof = await _prove(context, edits)
-        left_out = await workspace.edits.new_files.left_out()
+        left_out = await new_files.left_out()
         evidence = proof.evidence
         if proof.awaits_approval:
             return Outcome(f"Not proposed. {evidence.reason} Propose it again once that is decided.", ends_turn=True)
