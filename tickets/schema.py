@@ -263,6 +263,7 @@ class Snapshot(Base):
     base: Mapped[str]
     tree: Mapped[str]
     bundle: Mapped[bytes | None] = mapped_column(deferred=True)  # none if nothing was edited
+    patch: Mapped[bytes | None] = mapped_column(deferred=True)  # the same edits, in case `base` is lost
     merge_of: Mapped[tuple[str, str] | None] = mapped_column(Record(tuple[str, str]))  # if `base` is a trial merge
     taken_at: Mapped[Now]
 

@@ -28,6 +28,7 @@ class Edits:
     bundle: bytes | None  # none if the tree is the base's own
     merge_of: tuple[str, str] | None = None  # if the base is a trial merge
     too_large: tuple[str, ...] = ()  # files whose edits a snapshot leaves out
+    patch: bytes | None = None  # of a snapshot, since the bundle is of no use without the base
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def save(db: Session, ticket: Ticket, taken: Taken, step: int) -> None:
         stored = db.get(Snapshot, ticket.id) or Snapshot(ticket_id=ticket.id)
         if (stored.base, stored.tree) != (edits.base, edits.tree):
             stored.base, stored.tree, stored.bundle = edits.base, edits.tree, edits.bundle
-            stored.merge_of, stored.taken_at = edits.merge_of, clock.now()
+            stored.merge_of, stored.patch, stored.taken_at = edits.merge_of, edits.patch, clock.now()
             db.add(stored)
 
 
@@ -113,6 +114,10 @@ def adopt(db: Session, ticket: Ticket, nonce: str, step: int, *, has_edits: bool
 def load(db: Session, ticket_id: int) -> Edits | None:
     stored = db.get(Snapshot, ticket_id)
     return Edits(stored.base, stored.tree, stored.bundle, stored.merge_of) if stored else None
+
+
+def load_patch(db: Session, ticket_id: int) -> bytes | None:
+    return db.scalar(select(Snapshot.patch).where(Snapshot.ticket_id == ticket_id))
 
 
 def load_scratch(db: Session, ticket_id: int) -> bytes | None:

@@ -37,6 +37,12 @@ class EditReader:
         return await self._bundled(tree)
 
     async def fitting(self) -> Edits:
+        """For a snapshot."""
+        edits = await self._fitting()
+        patch = edits.bundle and await self.patch(edits.base, edits.tree, self.max_bytes)
+        return replace(edits, patch=patch) if patch and len(patch) <= self.max_bytes else edits
+
+    async def _fitting(self) -> Edits:
         """Leaves out the largest files if need be, so that one of them does not cost a snapshot all the rest."""
         with suppress(FileRefused):
             return await self.whole()

@@ -11,9 +11,9 @@ from worker.journal import NOT_RUN
 READ_ONLY = frozenset({"read_file", "search", "recall", "remember", "todo", "web_search"})
 
 
-def describe(record: WorkspaceRecord, later: Sequence[Message], *, has_checkout: bool, all_gone: str | None) -> str:
-    """`later` are the steps after `record.edits_step`. `all_gone` is why the stored edits cannot be used."""
-    losses = [f"Every edit that you had not pushed is gone, because {all_gone}."] if all_gone else []
+def describe(record: WorkspaceRecord, later: Sequence[Message], *, has_checkout: bool, fate: str | None) -> str:
+    """`later` are the steps after `record.edits_step`. `fate` is that of edits whose commit is gone."""
+    losses = [fate] if fate else []
     if record.step is None:
         losses.append("Whatever you wrote since your last turn ended is gone.")
     else:

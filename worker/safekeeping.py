@@ -15,20 +15,21 @@ from tickets.leases import LeaseLost
 from tickets.ledger import LedgerUnavailable
 from tickets.schema import Ticket
 from tickets.snapshots import Taken, WorkspaceRecord
-from worker import losses, mounted, scratch
+from worker import files, losses, mounted, patching, scratch
 from worker.context.history import History
-from worker.files import remove_tree
+from worker.files import FileRefused, remove_tree
 from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 from worker.sandbox.base import SandboxError
 from worker.sandbox.supervision import to_completion
 from worker.workbench import Workbench
-from worker.workspace import BaseGone, MirrorMissing
+from worker.workspace import BaseGone, MirrorMissing, Workspace
 
 log = structlog.get_logger()
 
 # A host that is stopping waits this long for a turn's last snapshot.
 HAND_OVER_SECONDS = 10
+_RESCUED = "your-edits.patch"
 
 
 class Safekeeping:
@@ -119,6 +120,8 @@ class Safekeeping:
             await workspace.create(ticket.checkout, None, is_ready=False)
         if packed := await read(snapshots.load_scratch, ticket.id):
             await asyncio.to_thread(scratch.unpack, workspace.scratch, packed)
+        patch = await read(snapshots.load_patch, ticket.id) if all_gone else None
+        fate = all_gone and await _rescue(workspace, patch, all_gone)
         await wait_for_room(workspace.root)
         open_calls = transcript.unanswered(history.recent)
         has_every_edit = edits is not None and record.edits_step == history.length and not record.too_large
@@ -127,7 +130,19 @@ class Safekeeping:
         news = None
         if history.length:
             later = await read(transcript.messages, self._journal.run_id, skip=record.edits_step or 0)
-            news = losses.describe(record, later, has_checkout=ticket.checkout is not None, all_gone=all_gone)
+            news = losses.describe(record, later, has_checkout=ticket.checkout is not None, fate=fate)
         # On disk first: until the ledger names it too, the earlier workspace is still the one to use.
         workspace.mark_ready(nonce := secrets.token_hex(12))
-        await self._ledger.write(self._journal.adopt_workspace, nonce, news, has_edits=edits is not None)
+        await self._ledger.write(self._journal.adopt_workspace, nonce, news, has_edits=bool(edits or patch))
+
+
+async def _rescue(workspace: Workspace, patch: bytes | None, why: str) -> str:
+    """For edits whose commit is gone. Returns what has become of them."""
+    if patch is None:
+        return f"Every edit that you had not pushed is gone, because {why}."
+    try:
+        await patching.apply(workspace, patch)
+    except (GitError, FileRefused):
+        await asyncio.to_thread(files.write, workspace.scratch, _RESCUED, patch, limit=len(patch))
+        return f"Your edits are now only in $SCRATCH/{_RESCUED}, which does not fit the checkout, because {why}."
+    return f"Your edits were carried over to another commit, because {why}."

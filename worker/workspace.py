@@ -88,9 +88,8 @@ class Workspace:
             if edits and edits.bundle:
                 await self.git.unbundle(edits.bundle)
                 await self.git("read-tree", "--reset", "-u", edits.tree)
-                added = await self.git.paths("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", "HEAD")
                 await self.git("reset", "--quiet")
-                await self.edits.new_files.keep(added)
+                await self.edits.new_files.keep(await self.edits.paths(edits))
             await self._fill_submodules(checkout, "HEAD")
         if is_ready:
             self.mark_ready("")

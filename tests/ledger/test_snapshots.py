@@ -36,7 +36,7 @@ def use(ledger, tool, path, result="Done."):
 def note(ledger):
     record = ledger.query(snapshots.record_of, 1)
     later = ledger.query(transcript.messages, 1, skip=record.edits_step or 0)
-    return losses.describe(record, later, has_checkout=True, all_gone=None)
+    return losses.describe(record, later, has_checkout=True, fate=None)
 
 
 def test_only_later_calls_that_could_write_are_reported(ledger, journal):

@@ -116,7 +116,7 @@ def test_a_resolution_outlives_its_trial_merge(apart):
     assert apart.remote.git("show", f"{head_of(apart)}:greet.sh") == 'echo "Hello there, $1!"'
 
 
-def test_edits_on_a_commit_that_is_gone_for_good_are_reported_lost(apart):
+def test_edits_on_a_commit_that_is_gone_for_good_are_carried_over(apart):
     start = apart.remote.head("main")
     apart.remote.commit("main", {"secret.txt": "oops\n"}, "A mistake")
     apart.start().model.will(FIX, NOTES, ASK)
@@ -126,8 +126,8 @@ def test_edits_on_a_commit_that_is_gone_for_good_are_reported_lost(apart):
     lose_every_disk(apart)
     apart.model.will(calls("shell", command="git status --short; git rev-parse HEAD"), SILENCE)
     apart.say("Carry on.")
-    assert "Every edit that you had not pushed is gone, because commit" in "".join(apart.model.inputs)
-    assert apart.model.results[-1] == f"{start}\n[exit code 0]"
+    assert "Your edits were carried over to another commit, because commit" in "".join(apart.model.inputs)
+    assert apart.model.results[-1].startswith(" M greet.sh\n?? ") and start in apart.model.results[-1]
 
 
 def test_on_one_machine_nothing_travels_even_after_the_mirror_is_lost(world):
