@@ -20,7 +20,7 @@ def scratch_world(kind: Callable[..., Any] = World) -> Iterator[Any]:
     with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
         world = kind(Path(folder), monkeypatch)
         del world.config["timing"]
-        world.configure(worker={"sandbox": "bubblewrap"})
+        world.configure(worker={"sandbox": "bubblewrap"}, budgets={"day": {"tokens": 10**12}})
         try:
             yield world
         finally:

@@ -26,7 +26,7 @@ from signalbox import config_slips, mcp_checks
 from signalbox.problem import Problem
 from signalbox.text_files import decode
 from tickets.retention import Retention
-from tickets.settings import Budgets, Timing
+from tickets.settings import DAILY_USD, Budgets, Timing
 from worker.building.settings import BuildSettings
 from worker.settings import Equipment
 
@@ -118,15 +118,16 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
     @model_validator(mode="after")
     def _can_count_money(self) -> Self:
         if model := self.unpriced:
-            fix = "give its table price = { input = 3, output = 15 }, in dollars for a million tokens"
+            fix = "give its table price = { input = 3, output = 15 }, in dollars for a million tokens, or cap tokens"
             raise ValueError(f"budgets: a cap in usd cannot hold, because the price of {model} is unknown; {fix}")
         return self
 
     @property
     def unpriced(self) -> str | None:
-        """A model that would spend money past a cap unseen."""
+        """A model that would spend money past a cap unseen. The day's default counts it at an assumed price."""
         budgets, models = self.budgets, self.models
-        if not any(each.usd for each in (budgets.ticket, budgets.person, budgets.repo, budgets.day)):
+        is_default = budgets.day.usd in (DAILY_USD, False)
+        if is_default and not any(each.usd for each in (budgets.ticket, budgets.person, budgets.repo)):
             return None
         used = (models.for_work, *(settings for _, settings in models), self.skills.images)
         return next((each.name for each in used if each and each.provider != "local" and not is_known(each)), None)

@@ -7,16 +7,19 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from contextvars import ContextVar
 from enum import Enum, auto
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import structlog
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.orm import ORMExecuteState, Session, sessionmaker
 
 from adapters.crash_points import crash_point
 from adapters.disk import Reserve
+from adapters.llm import meter
 from adapters.redaction import redact
 from adapters.text import one_line
 from rules.long_texts import Parse, ParseNeeded, already_parsed
@@ -33,7 +36,13 @@ _DISK_FULL = "53100"
 _DEADLOCK_ATTEMPTS = 4
 _MAX_PARSES = 20
 _LATELY_SECONDS = 15
+_ROOM_SECONDS = 5
 _LIMIT_EXCEEDED = "54"  # a class of codes, as for a value too large to index
+
+log = structlog.get_logger()
+
+# Set by work that calls a model. Starting over, it would spend again and again with no record of it.
+waits_for_room: ContextVar[bool] = ContextVar("waits_for_room", default=False)
 
 
 class LedgerUnavailable(Exception):
@@ -143,12 +152,20 @@ class Ledger:
             with already_parsed(parsed if len(parsed) < _MAX_PARSES else None):
                 return commit()
 
+        pause, task = 0.0, asyncio.current_task()
         while True:
             try:
                 return await self._write(attempt, is_urgent=False)
             except ParseNeeded as need:
                 parse, arguments = need.parse
                 parsed[need.parse] = await asyncio.to_thread(parse, *arguments)
+            except LedgerFull as error:
+                if not waits_for_room.get() or (task and task.cancelling()):
+                    raise
+                if not pause:
+                    log.warning("ledger.full", error=error, fix="the work waits until there is room")
+                await asyncio.sleep(pause := min(pause + 0.25, _ROOM_SECONDS))
+                meter.note_wait(pause)
 
     async def write_first(
         self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs

@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import dataclass, replace
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
@@ -112,6 +113,12 @@ def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str, ha
 
 def stop_ticket(db: Session, ticket_id: int, hand: Hand = _TYPED) -> None:
     controls.stop(db, lifecycle.lock(db, ticket_id), by=hand.actor.login)
+
+
+def parked(db: Session, only: int | None = None) -> list[int]:
+    """Less those of `ask`, which no daemon would take up."""
+    found = select(Ticket.id).where(Ticket.state == TicketState.PARKED, Ticket.source != TERMINAL).order_by(Ticket.id)
+    return list(db.scalars(found if only is None else found.where(Ticket.id == only).with_for_update(key_share=True)))
 
 
 def resume_ticket(db: Session, ticket_id: int, hand: Hand = _TYPED) -> None:

@@ -14,7 +14,7 @@ from adapters import clock
 from tickets import leases
 from tickets.absence import Vigil
 from tickets.leases import Lease, LeaseLost, Row
-from tickets.ledger import Ledger, LedgerFull, LedgerUnavailable, Work
+from tickets.ledger import Ledger, LedgerUnavailable, Work, waits_for_room
 from tickets.lookout import POLL_SECONDS
 
 _SPENDING = (Work.TURNS, Work.TRIAGE, Work.LEARNING)
@@ -158,9 +158,7 @@ class Pump(Generic[Row]):
             except (LeaseLost, LedgerUnavailable, asyncio.CancelledError) as error:
                 if isinstance(error, LedgerUnavailable):  # one with a full disk can still take the lease back
                     self._log.warning("ledger.unavailable", row=lease.id, error=error)
-                # Work could call the model for ever with no record of the spend. So its attempt counts.
-                if not (isinstance(error, LedgerFull) and self._job.work in _SPENDING):
-                    await self._ledger.write(leases.give_back, lease)
+                await self._ledger.write(leases.give_back, lease)
             except Exception as error:
                 self._log.exception("work.crashed", row=lease.id)
                 await self._ledger.write(self._job.record_error, lease, error)
@@ -175,9 +173,11 @@ class Pump(Generic[Row]):
         if running.is_ending:
             raise asyncio.CancelledError
         running.has_begun = True
+        waits_for_room.set(self._job.work in _SPENDING)
         try:
             await self._job.handle(lease)
         finally:
+            waits_for_room.set(False)
             running.is_ending = True
 
     def _start_term(self, lease: Lease[Row], asked_at: float) -> None:

@@ -1,13 +1,16 @@
 """Caps and timers."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from rules.validation import Zone
 
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
+DAILY_USD = 100.0
+# What a million tokens count as in the day's `usd`, where their price is unknown.
+ASSUMED_PRICE = 5
 _LONGEST_BACKOFF = 900
 
 
@@ -31,16 +34,19 @@ class Allowance(BaseModel, extra="forbid", frozen=True):
         return any(cap for _, cap in self)
 
 
+class Day(Allowance, frozen=True):
+    """For everything together. `usd = false` turns its default off."""
+
+    # Earlier releases stored null where it was not set.
+    usd: Annotated[Amount | Literal[False], BeforeValidator(lambda usd: DAILY_USD if usd is None else usd)] = DAILY_USD
+
+
 class Budgets(BaseModel, extra="forbid", frozen=True):
     ticket: Budget = Budget()
     person: Allowance = Allowance()
     repo: Allowance = Allowance()
-    day: Allowance = Allowance()
+    day: Day = Day()
     timezone: Zone = "UTC"  # where a day ends
-
-    @property
-    def has_allowances(self) -> bool:
-        return self.person.is_set or self.repo.is_set or self.day.is_set
 
 
 class Timing(BaseModel, extra="forbid", frozen=True):

@@ -5,9 +5,11 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from adapters.disk import wait_for_room
+from adapters.llm import meter
 from adapters.llm.messages import Completion, ToolCall
 from rules.scope import Scope
 from tickets.goals import Goal
+from tickets.leases import LeaseLost
 from tickets.ledger import Refusal
 from tickets.schema import Ticket
 from tickets.states import Parked
@@ -100,15 +102,18 @@ class Turn:
             return False
         instructions = prompt.for_lead(context, self._talk.window)
         completion = await self._talk.complete(instructions, toolbox.specs)
-        if not completion.reply.calls:
-            return await self._reply(completion, standing)
-        await self._write(self._journal.save_reply, completion)
+        async with meter.if_lost(completion.usage, LeaseLost):
+            if not completion.reply.calls:
+                return await self._reply(completion, standing)
+            await self._write(self._journal.save_reply, completion)
         return await self._use_tools(list(completion.reply.calls), toolbox, context)
 
     async def _reply(self, completion: Completion, standing: Standing) -> bool:
-        if not await self._watch.lets_pass(completion, standing):
-            return False
-        await self._write(self._journal.end_with_reply, completion, await self._keeping.take(), self._kit.timing)
+        async with meter.if_lost(completion.usage, asyncio.CancelledError):
+            if not await self._watch.lets_pass(completion, standing):
+                return False
+            taken = await self._keeping.take()
+        await self._write(self._journal.end_with_reply, completion, taken, self._kit.timing)
         return True
 
     async def _use_tools(self, calls: list[ToolCall], toolbox: Toolbox, context: Context) -> bool:

@@ -1,6 +1,7 @@
 """Counts the calls that return no reply to their caller, and that the provider may charge for all the same."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -24,6 +25,16 @@ current: ContextVar[Meter | None] = ContextVar("meter", default=None)
 async def record(usage: Usage, purpose: str = CUT_OFF) -> None:
     if meter := current.get():
         await meter.record(usage, purpose)
+
+
+@asynccontextmanager
+async def if_lost(usage: Usage, *unsaved: type[BaseException]) -> AsyncIterator[None]:
+    """Around the saving of a reply. `unsaved` are the errors which show that it was not saved."""
+    try:
+        yield
+    except unsaved:
+        await record(usage)
+        raise
 
 
 def take_debt() -> bool:

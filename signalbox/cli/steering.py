@@ -1,5 +1,6 @@
 """Commands that write the ledger as the operator. A running daemon notices within a second."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,36 +50,63 @@ def reject(
 
 
 @app.command()
-def stop(ticket: TicketName, config: ConfigFile = None) -> None:
-    """Stop a ticket's work and withdraw its open requests."""
+def stop(
+    tickets: Annotated[list[str], typer.Argument(metavar="TICKET...", help="Such as T-1.")], config: ConfigFile = None
+) -> None:
+    """Stop tickets' work and withdraw their open requests."""
     from tickets import operator
 
+    numbers = list(map(number_of, tickets))
     with existing_ledger(config, to_write=True) as (_, ledger):
-        ledger.commit(operator.stop_ticket, number_of(ticket))
-    print(f"Stopped T-{number_of(ticket)}.")
+        _for_each(numbers, "Stopped", lambda number: ledger.commit(operator.stop_ticket, number))
 
 
 @app.command()
 def resume(
-    ticket: TicketName,
+    tickets: Annotated[list[str] | None, typer.Argument(metavar="[TICKET]...", help="Such as T-1.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every parked ticket, but for those of `ask`.")] = False,
     resend: Annotated[bool, typer.Option("--resend", help="A write of unknown outcome did not arrive.")] = False,
     assume_sent: Annotated[bool, typer.Option("--assume-sent", help="A write of unknown outcome arrived.")] = False,
     config: ConfigFile = None,
 ) -> None:
-    """Carry on with a parked or stopped ticket."""
+    """Carry on with parked or stopped tickets."""
     from router.delivery import receipts
     from tickets import operator
+    from tickets.ledger import Refusal
 
     def resume_ticket(db: "Session", ticket_id: int) -> None:
+        if every and not operator.parked(db, ticket_id):
+            raise Refusal(f"T-{ticket_id} is no longer parked.")
         if resend or assume_sent:
             receipts.settle_unknown(db, ticket_id, resend=resend)
         operator.resume_ticket(db, ticket_id)
 
     if resend and assume_sent:
         raise Problem("--resend and --assume-sent contradict each other; give one")
+    if every == bool(tickets):
+        raise Problem("name the tickets, or give --all for every parked one")
+    if every and (resend or assume_sent):
+        raise Problem("--resend and --assume-sent tell what you have checked, so name the tickets")
+    numbers = list(map(number_of, tickets or ()))
     with existing_ledger(config, to_write=True) as (_, ledger):
-        ledger.commit(resume_ticket, number_of(ticket))
-    print(f"Resumed T-{number_of(ticket)}.")
+        if not (numbers := numbers or ledger.query(operator.parked)):
+            print("No ticket is parked.")
+        _for_each(numbers, "Resumed", lambda number: ledger.commit(resume_ticket, number))
+
+
+def _for_each(numbers: list[int], done: str, act: Callable[[int], object]) -> None:
+    """One that is refused does not hold up the others."""
+    from tickets.ledger import Refusal
+
+    refusals = []
+    for number in dict.fromkeys(numbers):
+        try:
+            act(number)
+            print(f"{done} T-{number}.")
+        except Refusal as refusal:
+            refusals.append(str(refusal))
+    if refusals:
+        raise Refusal(" ".join(refusals))
 
 
 @app.command()

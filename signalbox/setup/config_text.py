@@ -7,6 +7,7 @@ from rules.scope import Scope
 from rules.validation import ANY_DM
 from signalbox.setup.presets import Preset
 from signalbox.setup.wishes import Member, Wishes
+from tickets.settings import ASSUMED_PRICE, DAILY_USD
 
 
 def toml(value: str | Sequence[str] | Mapping[str, str]) -> str:
@@ -36,6 +37,11 @@ name = {toml(name)}
 # [budgets.ticket]
 # steps = 200
 # minutes = 60
+
+# What everything together may spend in a day. At the cap, work waits until midnight UTC. false turns it off.
+# For a model of unknown price that is {DAILY_USD / ASSUMED_PRICE:g} million tokens. To change those, set `tokens`.
+[budgets.day]
+usd = {DAILY_USD:g}
 """
 
 

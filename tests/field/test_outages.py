@@ -118,3 +118,20 @@ def test_on_a_fleet_only_the_host_whose_key_is_refused_steps_back(world, fleet):
     world.settle()
     assert world.github.posts() == ["Because."] * 4
     assert until(lambda: raised(world)) == [f"The model for work is failing on {faulty.name}"]
+
+
+@pytest.mark.one_process
+def test_a_turn_keeps_its_reply_while_postgresql_has_no_room(world, postgres):
+    def run(statement):
+        with world.ledger.engine.begin() as connection:
+            connection.exec_driver_sql(statement)
+
+    world.model.otherwise = says("Because.")
+    world.start(database_url=postgres.new_database(), timing={"lease_seconds": 6})
+    run("CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE disk_full; END$$")
+    run("CREATE TRIGGER no_room BEFORE INSERT ON usage EXECUTE FUNCTION no_room()")
+    ask(world, 1)
+    until(lambda: "disk_full" in world.daemon.text)
+    run("DROP TRIGGER no_room ON usage")
+    world.settle()
+    assert (world.github.posts(), world.model.calls_made) == (["Because."], 1)

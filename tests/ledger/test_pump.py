@@ -5,8 +5,6 @@ import time
 from contextlib import suppress
 
 import pytest
-from psycopg.errors import DiskFull
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 from structlog.testing import capture_logs
 
@@ -14,8 +12,8 @@ from adapters import clock
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, row, rows
 from tests.ledger.pumping import Turns, in_event_loop, pumping, until
-from tickets import leases, lifecycle, lookout, operator, pump, turns
-from tickets.ledger import LedgerUnavailable, Work, unavailable
+from tickets import leases, lifecycle, lookout, operator, pump
+from tickets.ledger import LedgerUnavailable, Work
 from tickets.schema import Ticket
 from tickets.states import TicketState
 
@@ -185,23 +183,6 @@ async def test_work_that_the_database_refused_says_so_and_is_done_again(ledger):
         "No space left on device"
     ]
     assert (job.started, job.errors) == ([1, 1], [])
-
-
-@in_event_loop
-async def test_a_turn_that_a_full_disk_cannot_record_is_not_repeated_for_free(ledger, advance):
-    class NoRoom(Turns):
-        async def turn(self, lease):
-            raise unavailable(DBAPIError(None, None, DiskFull("No space left on device")))
-
-    job = NoRoom(ledger)
-    # With a spare slot, a claim could be under way as the clock jumps, and would renew the lease.
-    async with pumping(job, slots=1):
-        for count in range(1, turns.MAX_ATTEMPTS + 1):
-            await until(lambda count=count: len(job.started) == count)
-            advance(LEASE + 1)
-        await until(lambda: row(ledger, Ticket).state is TicketState.PARKED)
-
-    assert len(job.started) == turns.MAX_ATTEMPTS
 
 
 @in_event_loop

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from adapters.llm import meter
 from adapters.llm.messages import Completion, ModelFailure, Reply
 from adapters.text import counted, one_line
+from tickets.leases import LeaseLost
 from tickets.ledger import Refusal
 from tickets.states import TaskEnd
 from worker import prompt
@@ -49,7 +51,8 @@ async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, st
         fault = None if reply.calls else prompt.fault_of(reply)
         if not (reply.calls or fault):
             return Ending(TaskEnd.DONE, reply.text, completion)
-        await write(journal.save_reply, completion, fault)
+        async with meter.if_lost(completion.usage, LeaseLost):
+            await write(journal.save_reply, completion, fault)
         for call in reply.calls:
             try:
                 await write(journal.save_result, call, await toolbox.use(call, context))
