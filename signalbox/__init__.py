@@ -2,7 +2,8 @@
 
 Start with `runtime`, which `serve`, `demo` and `ask` all run. `cli/` only reads arguments, and calls the rest.
 
-Running       daemon, readiness, health, runtime, equipping, supervision, sweeping, reloading, repo_tables, storage, fleet/
+Running       daemon, readiness, health, runtime, equipping, supervision, sweeping, reloading, repo_tables,
+              storage, fleet/
 The config    config, origins, services, mcp_checks, secrets, secrets_file, foreign_settings, text_files
 Commands      ask, ask_terminal, observe, backups, saving, memory/, setup/, doctor/, demo/
 The terminal  *display*, problem, since

@@ -21,6 +21,7 @@ FLOODS = (
     SMALL_FILES,
     'cd "$SCRATCH"; dd if=/dev/zero of=.hidden bs=1M',
     "mkdir many; cd many; i=0; while true >$i; do i=$((i+1)); done",
+    "cat /dev/zero >>test.sh",
     "exec 3>held; rm held; cat /dev/zero >&3; sleep 5",
 )
 
@@ -65,7 +66,7 @@ def test_a_command_that_fills_the_disk_fails_alone_and_earlier_work_stays(sandbo
     world.github.open_issue("maintainer", "Innocent", "@signalbox wait")
     started = until(lambda: list(disk.glob("workspaces/T-1-*/scratch/on")))[0]
     honest = shell("dd if=/dev/zero of=$SCRATCH/build bs=1M count=10; echo notes >notes.txt")
-    look = shell("cat greet.sh notes.txt; wc -c <$SCRATCH/build")
+    look = shell("cat greet.sh notes.txt; sh test.sh; wc -c <$SCRATCH/build")
     between = calls("read_file", path="greet.sh")
     world.model.will(FIX, honest, *(step for flood in FLOODS for step in (shell(flood), between)), look, says("Done."))
     world.github.open_issue("maintainer", "Greedy", "@signalbox write")
@@ -75,7 +76,7 @@ def test_a_command_that_fills_the_disk_fails_alone_and_earlier_work_stays(sandbo
     until(lambda: world.github.posts(2)[-1:] == ["Done."] or "Done." in world.github.posts(2))
     results = world.model.results
     assert ["killed by the disk limit" in each for each in results[2:-1:2]] == [True] * len(FLOODS)
-    assert results[-1].startswith(f'echo "Hello, $1!"\nnotes\n{10 * MB}\n')
+    assert results[-1].startswith(f'echo "Hello, $1!"\nnotes\nPASSED\n{10 * MB}\n')
     world.model.will(says("Waited."))
     started.with_name("go").touch()
     world.settle()

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from adapters.disk import MB, Space, wait_for_room
 from adapters.git import Git, GitError
+from adapters.text import printable
 from worker.sandbox import footprint
 from worker.sandbox.base import CommandResult, Listener, Sandbox, SandboxSpec
 from worker.sandbox.footprint import Footprint
@@ -255,36 +256,42 @@ async def tidy_after_crash(root: Path) -> str | None:
 async def _tidy(places: list[_Place]) -> str:
     """Returns what it did."""
     earliest = {each.folder: each for each in reversed(places)}
-    spared = {folder: await _spared_in(each) for folder, each in earliest.items()}
-    for folder, each in earliest.items():
-        await asyncio.to_thread(footprint.remove_since, folder, each.since, spared[folder])
-    if not (space := Space.of(places[0].folder)).is_nearly_full:
-        return _REMOVED
-    # It may have got here in small steps, and the next ticket to write anything would then be ended for it.
-    enough = 3 * space.floor
-    held = await asyncio.to_thread(footprint.measure, earliest, until=lambda found: found.bytes > enough)
-    if held.bytes <= enough:
-        return _REMOVED
-    for folder in earliest:
-        await asyncio.to_thread(footprint.remove_since, folder, 0, spared[folder], only_large=True)
-    return f"{_REMOVED}, and so were all large files that git does not track"
+    reset = [path for each in earliest.values() for path in await _remove(each)]
+    done = _REMOVED
+    if (space := Space.of(places[0].folder)).is_nearly_full:
+        # It may have got here in small steps, and the next ticket to write anything would then be ended for it.
+        enough = 3 * space.floor
+        held = await asyncio.to_thread(footprint.measure, earliest, until=lambda found: found.bytes > enough)
+        if held.bytes > enough:
+            for each in earliest.values():
+                await _remove(each, earlier_too=True)
+            done += ", and so were all large files that git does not track"
+    return f"{done}. Put back as committed: {printable(', '.join(reset[:20]))}" if reset else done
 
 
-async def _spared_in(place: _Place) -> Callable[[str, int], bool]:
-    """The repository's own files and submodules, unless one of them is the flood."""
-    tracked, largest = {".git"}, Space.of(place.folder).floor
-    if place.git_dir:
-        try:
-            tracked.update(await Git(place.git_dir, place.folder).paths("ls-files", "-z"))
-        except GitError:
-            return lambda _, size: size < largest
+async def _remove(place: _Place, *, earlier_too: bool = False) -> list[str]:
+    """Spares the repository's own files and submodules. Returns those that were the flood, and are reset."""
+    largest, flooded = Space.of(place.folder).floor, []
+    git = place.git_dir and Git(place.git_dir, place.folder)
+    try:
+        tracked = {".git", *await git.paths("ls-files", "-z")} if git else set()
+    except GitError:
+        return []
 
     def is_spared(path: str, size: int) -> bool:
-        while path and path not in tracked:
-            path = path.rpartition("/")[0]
-        return bool(path) and size < largest
+        within = path
+        while within and within not in tracked:
+            within = within.rpartition("/")[0]
+        if within and size >= largest and not earlier_too:
+            flooded.extend([path] if within == path else [])
+            return False
+        return bool(within)
 
-    return is_spared
+    since = 0 if earlier_too else place.since
+    await asyncio.to_thread(footprint.remove_since, place.folder, since, is_spared, only_large=earlier_too)
+    if git and flooded:
+        await git.succeeds("checkout-index", "--force", "--", *flooded)
+    return flooded
 
 
 def _growth(before: Space, after: Space) -> Footprint:
