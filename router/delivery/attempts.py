@@ -127,7 +127,10 @@ def why_not_now(db: Session, lease: Lease[Outgoing], router: Router) -> str | No
     if concerns.has_unrouted(db, ticket, router) or holds.why_held(db, ticket.id) or leases.is_paused(db):
         return "it may be about to be stopped"
     db.refresh(ticket)
-    return _overtaken(ticket, row, db.get(Gate, row.gate_id) if row.gate_id else None, None)
+    gate = db.get(Gate, row.gate_id) if row.gate_id else None
+    if gate and isinstance(row.write, remarks.HELD) and remarks.since_passed(db, gate):
+        return "a message has come in"
+    return _overtaken(ticket, row, gate, None)
 
 
 def record_sent(db: Session, lease: Lease[Outgoing], receipt: Receipt) -> None:
