@@ -122,8 +122,8 @@ def _hold_on_part(db: Session, in_force: InForce, requester: Actor, repo: str | 
     for table, whose, calls in _accounts(in_force, requester, repo):
         allowance: Allowance = getattr(budgets, table)
         if allowance.is_set:
-            steps, tokens, seconds, usd, _ = db.execute(_SUMS.where(calls), {"since": began}).one()
-            if cap := usage.cap_reached(allowance, steps, int(tokens), seconds, usd):
+            steps, tokens, seconds, usd, _ = map(float, db.execute(_SUMS.where(calls), {"since": began}).one())
+            if cap := usage.cap_reached(allowance, int(steps), int(tokens), seconds, usd):
                 return Hold(table, whose, cap, f"{_alarm_prefix(budgets, table)}{whose}", until)
     return None
 

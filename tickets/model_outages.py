@@ -123,6 +123,11 @@ def probe_now(db: Session) -> None:
 
 def keep_probing(db: Session) -> None:
     """The one that was to go next may have been stopped, or be waiting out a time-out. Hosts also come and go."""
+    # Nothing has waited for these lately, and it may be weeks before a call of their kind shows that they are over.
+    unused = select(ModelOutage).where(ModelOutage.probe_at < clock.after(-_IN_LINE_SECONDS))
+    for outage in db.scalars(unused.with_for_update(skip_locked=True)).all():
+        if purpose_of(outage) not in ("work", "triage"):
+            db.delete(outage)
     outages = lasting(db)
     for table in _LINES:
         blocking = [each for each in outages if _table(each) is table and not _has_way_round(db, each)]

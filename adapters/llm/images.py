@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
+from adapters.llm import meter
 from adapters.llm.messages import Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ProviderSettings
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from httpx2 import AsyncClient
     from openai import AsyncOpenAI
 
+# What a picture that never arrived is taken to have cost.
+_UNSEEN_TOKENS = 4000
 MAX_ANSWER_BYTES = 20_000_000
 _SIGNATURES = {".png": rb"\x89PNG\r\n\x1a\n", ".jpg": rb"\xff\xd8\xff", ".webp": rb"RIFF....WEBP"}
 _ALWAYS_BASE64 = ("gpt-image", "chatgpt-image")  # these refuse to be asked for it
@@ -86,8 +89,17 @@ async def generate(settings: ImageSettings, prompt: str, size: str | None) -> Pi
             usage = priced(settings, *counts) if any(counts) else Usage(settings.name)  # some charge by the picture
             content = await _content(answer.data[0], settings, http)
         return Picture(content, _suffix(content), usage)
+    except asyncio.CancelledError:
+        await meter.record(usage or _estimate(settings, prompt))
+        raise
     except Exception as error:  # the SDK's, its HTTP library's, and whatever an odd answer causes
+        if usage is None and isinstance(error, TimeoutError):
+            await meter.record(_estimate(settings, prompt))
         raise ImageFailure(f"{settings.name}: {_diagnosis(error, settings)}", usage) from None
+
+
+def _estimate(settings: ImageSettings, prompt: str) -> Usage:
+    return priced(settings, len(prompt) // 4, _UNSEEN_TOKENS)
 
 
 def _connect(settings: ImageSettings) -> tuple["AsyncOpenAI", "AsyncClient"]:

@@ -37,7 +37,8 @@ class Watchdog:
 
     async def read(self, position: Position) -> Reading:
         ledger, again_in = self.router.ledger, self.settings.every_seconds
-        if ledger.was_full_lately or await ledger.read(pause.standing):
+        paused = await ledger.read(pause.standing)
+        if paused or ledger.was_full_lately:  # turns that wait for room are not hung
             return Reading(again_in)
         watch = self._carried_on(Watch.model_validate(position.cursor) if position.cursor else None)
         symptoms = await ledger.read(lambda db: list(self._symptoms(db, watch)))
