@@ -8,7 +8,7 @@ and private keys of which a diff or a log shows only a part.
 import re
 import threading
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -88,6 +88,8 @@ _SKIPPED_RULES = re.compile(r"public|-pub-|-(?:id|name|url)(?:\.\d)?$|\.private-
 # Without these marks, four rules never start that can take 100 µs a byte. They add nothing: Kubernetes' needs a file's
 # name, and `_URL_PASSWORD` does the others' work.
 _SLOW_RULES = re.compile(rb"""(?i):(?<=kind:)(?=[ \t]*+["']?secret\b)|@(?=git-codecommit\.|git\.|bitbucket\.org/)""")
+# Its rule for these is slow on hundreds of them, which are left to `_AUTHORIZATION` and `_ASSIGNMENT`.
+_CURL_HEADER, _MAX_CURL_HEADERS = re.compile(rb"-(?=H[= \t\"']|-header\b)"), 100
 _LONG_WORD = re.compile(rb"(?<!\\)[\w+/=.~-]{16,}")
 _loading = threading.Lock()
 
@@ -135,19 +137,27 @@ def _scanner() -> "Scanner":
 def _vendors(text: bytes) -> Iterator[Secret]:
     if not _WORTH_SCANNING.search(text):
         return
-    scanner = load_scanner()
     for at in range(0, len(text), _PIECE_BYTES):
-        # After a byte-order mark or among NULs it would decode the text, and count its offsets in the result.
-        piece = b" " + text[at : at + _PIECE_BYTES + _OVERLAP_BYTES].replace(b"\0", b" ")
-        piece = _SLOW_RULES.sub(b" ", piece)
-        for form in {piece, _FULL_STOP.sub(b" ", piece.translate(_AS_SPACES))}:
-            for finding in scanner.scan(form):
-                # An invisible finding is one half of a pair, such as a user's name or AWS's secret key.
-                if _SKIPPED_RULES.search(finding.rule_id.replace("webhook-url", "webhook")):
-                    continue
-                if finding.visible or "secret" in finding.rule_id.removeprefix("veles.secrets"):
-                    start, end = (at - 1 + finding.location[each] for each in ("start_offset", "end_offset"))
-                    yield from _parts(text, start, end, re.sub(r"^\w+\.(secrets/)?|\.\d$", "", finding.rule_id))
+        for start, end, kind in _scanned(text[at : at + _PIECE_BYTES + _OVERLAP_BYTES]):
+            yield from _parts(text, at + start, at + end, kind)
+
+
+@lru_cache(maxsize=32)  # one text is masked several times on its way
+def _scanned(piece: bytes) -> list[Secret]:
+    # After a byte-order mark or among NULs it would decode the text, and count its offsets in the result.
+    piece = _SLOW_RULES.sub(b" ", b" " + piece.replace(b"\0", b" "))
+    if len(_CURL_HEADER.findall(piece)) > _MAX_CURL_HEADERS:
+        piece = _CURL_HEADER.sub(b" ", piece)
+    found = []
+    for form in {piece, _FULL_STOP.sub(b" ", piece.translate(_AS_SPACES))}:
+        for finding in load_scanner().scan(form):
+            # An invisible finding is one half of a pair, such as a user's name or AWS's secret key.
+            if _SKIPPED_RULES.search(finding.rule_id.replace("webhook-url", "webhook")):
+                continue
+            if finding.visible or "secret" in finding.rule_id.removeprefix("veles.secrets"):
+                start, end = (finding.location[each] - 1 for each in ("start_offset", "end_offset"))
+                found.append(Secret(start, end, re.sub(r"^\w+\.(secrets/)?|\.\d$", "", finding.rule_id)))
+    return found
 
 
 def _parts(text: bytes, start: int, end: int, kind: str) -> Iterator[Secret]:
