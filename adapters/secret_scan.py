@@ -51,7 +51,9 @@ _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{39,}={0,2}")
 _KEY_LAST_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{7,}={0,2}")
 
 # These three are matched against lower case.
-_URL_PASSWORD = re.compile(rb"""://([^\s:/@"'`]{0,128}+):([^\s/"'`\\]{6,256})@([\w.-]{1,253})""")
+_URL_PASSWORD = re.compile(
+    rb"""://([^\s:/@"'`]{0,128}+):(?!\d+/)([^\s/"'`\\]{6,256}|[\w+/=]{16,100}+)@([\w.-]{1,253})"""
+)
 _AUTHORIZATION = re.compile(rb"""(?:bearer|authorization["']?: ["']?(?:basic|token)) ([\w+/=.~-]{16,})""")
 _ASSIGNMENT = re.compile(
     rb"""
@@ -195,7 +197,7 @@ def _named_values(text: bytes) -> Iterator[Secret]:
     lower = text.lower()
     for each in _URL_PASSWORD.finditer(lower):
         value = text[each.start(2) : each.end(2)]
-        may_be_chosen = len(value) >= 10 or not _LOCAL_HOST.match(each[3])
+        may_be_chosen = b"/" not in value and (len(value) >= 10 or not _LOCAL_HOST.match(each[3]))
         if each[1] != each[2] and _is_secret(value, may_be_chosen=may_be_chosen):
             yield Secret(*each.span(2), "password in a URL")
     for each in _AUTHORIZATION.finditer(lower):

@@ -2,6 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from signalbox.demo.remote import BareRepository
+from tests.building.yard import Yard
+from tests.rig.parts import program
+from worker.registries import host
 from worker.registries.checkout import Named
 from worker.registries.defaults import Defaults
 from worker.registries.host.client import Client
@@ -39,3 +43,13 @@ def behind_a_mirror():
 def test_a_rewritten_lock_file_names_no_mirror_unless_it_did_before(written, kept):
     assert without_mirrors(written.encode(), b"", behind_a_mirror()) == (kept and kept.encode())
     assert without_mirrors(written.encode(), MIRROR.encode(), behind_a_mirror()) == written.encode()
+
+
+@pytest.mark.slow
+def test_the_worker_is_given_only_lock_files_that_name_no_mirror(tmp_path, monkeypatch):
+    program("bwrap")
+    monkeypatch.setattr(host, "clients", lambda: behind_a_mirror().defaults.clients)
+    BareRepository(tmp_path / "api.git", {"package.json": "{}", "yarn.lock": "", "uv.lock": ""})
+    yard = Yard(tmp_path, f"echo {MIRROR}/npm/a/-/a-1.tgz >yarn.lock; echo {MIRROR}/py/+f/a-1.zip >uv.lock")
+    yard.run("T-1", "echo >>package.json")
+    assert yard.run("T-1", "cd $SCRATCH/rewritten && grep -r .") == "yarn.lock:https://npm.test/a/-/a-1.tgz\n"

@@ -125,7 +125,7 @@ def test_a_stdio_server_sees_none_of_signalbox_s_own(world):
 
 def test_openai_is_asked_to_store_nothing_and_gets_its_reasoning_back(world):
     endpoint = Endpoint()
-    model = {"provider": "openai-responses", "name": "gpt-5", "base_url": f"{endpoint.url}/v1"}
+    model = {"provider": "openai-responses", "name": "gpt-6.1-sol", "base_url": f"{endpoint.url}/v1"}
     thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
     words = {"type": "output_text", "text": "Done.", "annotations": []}
     done = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [words]}

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from router.failures import Refused, TryLater, Uncertain, Unknowable
-from router.slack import uploads
+from router.slack import response_urls, uploads
 from router.slack.courier import SlackCourier
 from router.slack.events import read_payload
 from router.wording import Upload
@@ -162,7 +162,8 @@ def test_a_command_is_answered_in_any_channel(run, courier, fake, channel, text)
         run(courier.find(replace(whisper, is_uncertain=True)))
 
 
-def test_a_command_that_another_process_took_is_answered_by_dm(run, courier, fake):
+def test_a_command_that_another_process_took_is_answered_by_dm(run, courier, fake, monkeypatch):
+    monkeypatch.setattr(response_urls, "_newest", {})
     run(courier.send(parcel(f"slack:{UNJOINED}", "No ticket.", Whisper, {"account": REVIEWER})))
     assert fake.posts(dm_of(REVIEWER)) == ["No ticket."]
 

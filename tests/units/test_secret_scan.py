@@ -45,6 +45,7 @@ KEY = [BEGIN, *(drawn(64) for _ in range(5)), f"{drawn(22)}==", END]
         ("x" * 27_990 + " {}", f"SG.{drawn(22)}.{drawn(43)}"),
         ("postgresql+psycopg://app:{}@db.internal/app", "hunter2" + "2"),
         ("redis://:{}@localhost:6379", drawn(20)),
+        ("s3://key:{}@bucket", f"{drawn(9)}/{drawn(30)}"),
         ("Authorization: Bearer {}", drawn(40)),
         ("+export DB_PASSWORD={}", "Summer" + "2031!&x"),
         ("SMTP_PASS='{}'", "correct-horse-" + "battery-staple"),
@@ -64,6 +65,7 @@ def test_hashes_placeholders_and_code_are_left_alone():
     text = f"""
         commit {hexadecimal(40)}, approve {hexadecimal(12)}, image@sha256:{hexadecimal(64)}
         "integrity": "sha512-{drawn(86)}==", "js-token": "sha1-{drawn(27)}=", "jsonwebtoken": "9.0.0-beta1a2"
+        https://host:8080/{drawn(30)}@1.0 https://host:port/v1/packages/left@2
         uses: actions/create-github-app-token@{hexadecimal(40)}
         SLACK_TOKEN=xoxb-your-token-goes-here GITHUB_TOKEN=ghp_{"x" * 36} AKIAIOSFODNN7EXAMPLE
         DB_PASSWORD=changeme123 API_KEY=<your-key> SECRET_KEY=${{SECRET_KEY}} TOKEN=$CI_JOB_TOKEN
