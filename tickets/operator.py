@@ -153,7 +153,8 @@ def reply_to_ticket(
         opening.extend(db, ticket, terms if may_order else replace(terms, scope=Scope.ANSWER))
     _tell(db, ticket, text, hand)
     remarks.add(db, ticket, hand.actor, text, said_at=clock.now())
-    askers.add(db, ticket, hand.actor)
+    if gates.pending(db, ticket.id) is None:  # or else it is a review, like the reason of a rejection
+        askers.add(db, ticket, hand.actor)
 
 
 def widest_scope(ticket: Ticket, rule: Rule | None) -> Scope:

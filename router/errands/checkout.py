@@ -67,7 +67,7 @@ async def pull_ending(router: Router, ticket: Ticket) -> Finding | None:
 def ending(number: int, pull: reads.Pull) -> Finding:
     def end(db: Session, now: Ticket) -> None:
         if now.pull == number:
-            pulls.ended(db, now, merged=pull.merge_commit is not None, by=pull.merged_by or SOMEONE)
+            pulls.ended(db, now, merged=pull.merge_commit is not None, by=pull.ended_by or SOMEONE)
 
     return end
 

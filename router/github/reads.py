@@ -1,6 +1,7 @@
 """What the router asks GitHub."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -31,7 +32,7 @@ class Pull:
     base_branch: str
     is_fork: bool
     merge_commit: str | None  # none unless it is merged
-    merged_by: str | None
+    ended_by: str | None
     node_id: str
     author: str
     is_draft: bool
@@ -85,7 +86,10 @@ async def is_on_default_branch(github: GitHub, repo: str, commit: str) -> bool:
 
 async def pull(github: GitHub, repo: str, number: int) -> Pull:
     found = await github.get(repo, "/pulls/{number}", number=number)
-    head, base = found["head"], found["base"]
+    head, base, ended_by = found["head"], found["base"], found.get("merged_by")
+    if found["state"] != "open" and not found.get("merged"):
+        with suppress(Refused):  # only its issue says who closed it
+            ended_by = (await github.get(repo, "/issues/{number}", number=number)).get("closed_by")
     return Pull(
         is_open=found["state"] == "open",
         head=head["sha"],
@@ -93,7 +97,7 @@ async def pull(github: GitHub, repo: str, number: int) -> Pull:
         base_branch=base["ref"],
         is_fork=(head.get("repo") or {}).get("id") != base["repo"]["id"],
         merge_commit=found["merge_commit_sha"] if found.get("merged") else None,
-        merged_by=(found.get("merged_by") or {}).get("login"),
+        ended_by=(ended_by or {}).get("login"),
         node_id=found["node_id"],
         author=(found.get("user") or {}).get("login", "ghost"),
         is_draft=bool(found.get("draft")),

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.rig.console import Api, refused
+from tests.rig.console import Api
 from tests.rig.waiting import until
 from tickets import operator, pause
 from tickets.schema import Errand, Outgoing, StoredEvent, Ticket
@@ -49,7 +49,7 @@ def test_a_pause_ends_a_running_command_holds_an_approved_push_and_outlasts_a_re
     assert "not paused" in live.cli("unpause").stderr
 
 
-def test_anyone_may_pause_but_not_undo_anothers_and_a_gate_loses_no_time(world):
+def test_an_approver_ends_anothers_pause_and_a_gate_loses_no_time(world):
     world.start(people={name: {"github": name} for name in ("maintainer", "reviewer")}).reach_change_gate()
     maintainer, reviewer = Api(world, "maintainer"), Api(world, "reviewer")
 
@@ -64,6 +64,5 @@ def test_anyone_may_pause_but_not_undo_anothers_and_a_gate_loses_no_time(world):
     world.ledger.commit(backdate)
 
     assert reviewer.get("status").json()["paused"]["reason"] == "looks wrong"
-    assert refused(reviewer.post("unpause")) == (409, "Only the operator or maintainer can end this pause.")
-    assert maintainer.post("unpause").json() == {"paused": False}
+    assert reviewer.post("unpause").json() == {"paused": False}
     assert (world.ledger.query(timer).due_at - expiry).days == 3

@@ -12,7 +12,7 @@ from tickets import operator
 
 @visiting(
     commits="""store_events route_event claim finish_errand put_off_errand open_run lead_journal.begin_step save_recall
-        save_reply save_result end_with_result end_with_reply begin_send record_sent""",
+        save_reply save_result end_with_result end_with_reply begin_send record_sent note_names""",
     sends="reaction status gate_request push pull_request reply merge tag dispatch notice",
     tools="shell propose_plan write_file propose_change request_deploy",
 )
@@ -24,6 +24,7 @@ def test_from_request_to_deploy(crashing):
     world.will(says("I opened the pull request."), calls("shell", command='cat "$SCRATCH/mark"'), DEPLOY)
 
     world.request()
+    github.rename("acme/service")
     world.arm(commits="route_event claim finish_errand end_with_result", sends="status")  # an edit, this time
     world.approve()
     world.arm(commits="route_event begin_send record_sent")

@@ -80,6 +80,7 @@ class FakeGitHubLists(FakeGitHubApi):
         return response
 
     def _note_close(self, login, number):
+        self.pulls[number]["closed_by"] = user(login)
         if self.pulls[number]["merged"]:
             self.pulls[number]["merged_at"] = timestamp()
             self.happen(login, number, "merged")
@@ -90,7 +91,8 @@ class FakeGitHubLists(FakeGitHubApi):
             return self.issues[number]
         pull = self.pulls[number]
         shared = ("node_id", "number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
-        return {key: pull[key] for key in shared} | {"id": pull["id"] + 10**6, "pull_request": {}}
+        own = {"id": pull["id"] + 10**6, "pull_request": {}, "closed_by": pull.get("closed_by")}
+        return {key: pull[key] for key in shared} | own
 
     def _get_issue(self, request, number):
         is_there = int(number) in self.issues or int(number) in self.pulls

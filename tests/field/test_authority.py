@@ -234,11 +234,13 @@ def test_tickets_follow_a_renamed_repository(world, is_polled, name):
     # It happens again while the change waits, and another repository takes the name.
     world.github.rename("acme/third")
     world.model.will(says("I opened #2."))
-    if not is_polled:
-        taker = world.add_repo(name)
-        taker.comment("maintainer", taker.open_issue("maintainer", "Unrelated", ""), world.approval_line())
-        world.settle()
-        assert (world.gates()["change"], world.ticket()["repo"]) == ("pending", "acme/third")
+    taker = world.add_repo(REPO if is_polled else name)
+    taker.comment("maintainer", taker.open_issue("maintainer", "Unrelated", ""), world.approval_line())
+    if is_polled:
+        until(taker.posts, "the new repository to be heard")
+    until(lambda: world.ticket()["repo"] == "acme/third", "the ticket to move")
+    world.settle()
+    assert world.gates()["change"] == "pending"
     assert Api(world).approve().status_code == 200
     world.pass_checks()
     world.model.will(DEPLOY)
@@ -247,3 +249,14 @@ def test_tickets_follow_a_renamed_repository(world, is_polled, name):
     world.settle()
     world.say(world.approval_line(), number=2)
     assert [each["merge_method"] for each in world.github.merges] == ["rebase"]
+
+
+@pytest.mark.slow
+def test_a_close_that_is_seen_before_its_event_is_credited_to_its_author(world):
+    world.start(rules=[rule(gates=[])]).model.will(FIX, PROPOSE, says("I opened #2."), DEPLOY)
+    world.model.otherwise = SILENCE
+    world.request()
+    world.github.is_delivering = False
+    world.github.close_pull("reviewer", 2)
+    Api(world).post("tickets/T-1/reply", text="Ship it")
+    assert [each["actor"] for each in world.ticket()["audit"] if each["action"] == "pull.closed"] == ["reviewer"]
