@@ -1,0 +1,1 @@
+"""What the worst texts cost the daemon."""
