@@ -169,7 +169,9 @@ def _first(items: Sequence[T], shown: int, noun: str, word: Callable[[T], Line])
 
 def _about_description(description: str, has_passed: bool) -> list[Line]:
     """Only a courtesy, since wording can evade it. What cannot be imitated is the block's form and position."""
-    visible = "".join(each for each in unicodedata.normalize("NFKC", description) if unicodedata.category(each) != "Cf")
+    # Some characters stand for a whole phrase, and none of those is in English.
+    forms = {ord(each): unicodedata.normalize("NFKC", each)[:4] for each in set(description)}
+    visible = description.translate(forms | {each: "" for each in forms if unicodedata.category(chr(each)) == "Cf"})
     text = re.sub(r"[*_`\\]", "", visible).casefold()
     lines: list[Line] = []
     if _IMITATION.search(text):

@@ -7,6 +7,8 @@ client's headers make no difference, and a command that was copied alone is the 
 import re
 from collections.abc import Iterable, Iterator
 
+from rules.long_texts import text_parser
+
 _QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 _NOT_WORDS = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{1,8};|[^\w?<&]+|[_<&]")
 _LINE_END = re.compile(r"[\r\n]")
@@ -31,7 +33,8 @@ def without_copies(text: str, mention: str) -> str:
     return _broken(text, (starts[number] for number in _copied(list(map(_letters, pieces)))))
 
 
-def without_copies_of(posts: Iterable[str], text: str, mention: str) -> str:
+@text_parser
+def without_copies_of(text: str, posts: tuple[str, ...], mention: str) -> str:
     """The same for posts whose words are a model's."""
     ours = {side for post in posts for _, sides in _surroundings(post, mention) for side in sides}
     return _broken(text, (start for start, sides in _surroundings(text, mention) if sides & ours)) if ours else text

@@ -45,8 +45,8 @@ def named_repos(event: Event, policy: Policy) -> list[str]:
     """Those that some Slack rule covers, in the order of the text."""
     rules = (rule for rule in policy.rules if rule.is_for_slack and rule.action is not Action.DROP)
     named = dict.fromkeys(repo for rule in rules for repo in named_for(event, rule, policy))
-    order = names_in(event.text)
-    return sorted(named, key=lambda repo: order.index(repo) if repo in order else len(order))[:MAX_CANDIDATES]
+    order = {repo: place for place, repo in enumerate(names_in(event.text))}
+    return sorted(named, key=lambda repo: order.get(repo, len(order)))[:MAX_CANDIDATES]
 
 
 def repos_meant(event: Event, grant: Grant, name: str) -> tuple[str, ...] | None:

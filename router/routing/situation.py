@@ -43,7 +43,8 @@ def _without_replies(db: Session, event: Event, name: str) -> Event:
         return event
     replies = db.scalars(_REPLIES.limit(_RECENT_REPLIES), {"thread": event.thread})
     posts = [each.text for each in replies if isinstance(each, Say) and may_mention(each.text, name)]
-    return event.model_copy(update={"text": without_copies_of(posts, event.text, mention_pattern(name))})
+    text = without_copies_of(event.text, tuple(posts), mention_pattern(name)) if posts else event.text
+    return event.model_copy(update={"text": text})
 
 
 def thread_continued(db: Session, stored: StoredEvent, event: Event, name: str) -> str | None:

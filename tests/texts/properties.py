@@ -63,7 +63,8 @@ def markdown(text):
 def console(text):
     html, open_elements = str(prose.markdown(text)), []
     for tag in re.findall("<[^>]*>?", html):
-        assert (known := CONSOLE_TAG.fullmatch(tag)), tag
+        known = CONSOLE_TAG.fullmatch(tag)
+        assert known, tag
         if tag.startswith("</"):
             assert open_elements.pop() == known[1]
         elif known.lastindex:

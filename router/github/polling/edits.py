@@ -1,5 +1,6 @@
 """Tells new text from edited text, and both from what is old or already stored."""
 
+import asyncio
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,6 +13,7 @@ from router.github.polling.lists import Item
 from router.github.polling.renames import as_asked
 from router.github.polling.revisions import History, histories
 from router.github.polling.sighting import Sighting
+from router.long_texts import off_the_loop
 from rules.events import Event, Form
 from rules.mentions import mentions
 from tickets import feeds
@@ -35,9 +37,11 @@ async def with_edits(
         if before and (history.edited_at is None or history.edited_at < before.occurred_at):
             # It does read differently, and a new title leaves no revision.
             history = History(edited_at=_touched_at(each) or clock.now(), revisions=[])
-        event = _as_edited(each.event, history, router.policy.name, floor) if history.edited_at else each.event
+        event, name = each.event, router.policy.name
+        if history.edited_at:  # every revision may have to be parsed
+            event = await asyncio.to_thread(_as_edited, event, history, name, floor)
         version = hashlib.sha256(f"{event.edited_at}{event.text}".encode()).hexdigest()[:12]
-        if asked := as_asked(event, before, happenings, router.policy.name):
+        if asked := await off_the_loop(len(event.text), as_asked, event, before, happenings, name):
             found.append(each.read_as(asked, version))
     return found
 
