@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 END_TO_END := $(addprefix tests/,artifacts attention budgets building console conversation evidence explaining field flows github llm \
 	mcp_servers memory people pulls repositories reviews runs skills slack web test_promises.py whole/test_request_to_merge.py)
-BENCH := start latency step intake day scale workspace fleet ledger drift
+BENCH := start latency step intake day scale workspace fleet ledger text drift
 
 # Or each process that a test starts compiles the source again.
 unexport PYTHONDONTWRITEBYTECODE
