@@ -9,6 +9,7 @@ from sqlalchemy import select
 from adapters import clock
 from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
 from router.errands.job import finish_errand
+from router.routing import stalls
 from rules.events import Exposure, Subject
 from rules.scope import GateName
 from tests.ledger import builders
@@ -113,6 +114,10 @@ class Driver:
             stored = self.ledger.commit(self.routing.route_event, lease, facts)
         except LeaseLost:
             assert not self.leases.stands(lease)
+            return
+        except stalls.MustWait as wait:
+            self.ledger.commit(stalls.wait_in_line, lease, wait.stalled)
+            self.leases.end(lease)
             return
         self.leases.require(lease)
         self.leases.end(lease)

@@ -57,10 +57,13 @@ class Thread:
 
     def route(self, message, *, is_approver, is_done):
         """The rules of the design, for one delivery. `is_done` is the one thing that the model cannot work out."""
-        earlier = self.messages[: self.messages.index(message)]
-        assert all(each.is_routed for each in earlier), "a message overtook an earlier one"
+        position = self.messages.index(message)
+        earlier, later = self.messages[:position], self.messages[position + 1 :]
+        assert message.verb == "stop" or all(each.is_routed for each in earlier), "a message overtook an earlier one"
+        was_passed = any(each.verb == "stop" and each.has_counted for each in later)
         message.is_routed = True
-        if message.has_counted or message.sender == "visitor" or (message.verb == "talk" and self.is_stopped):
+        is_unheard = message.verb == "talk" and self.is_stopped and not was_passed
+        if message.has_counted or message.sender == "visitor" or is_unheard:
             return
         message.has_counted = True
         match message.verb:
@@ -73,7 +76,7 @@ class Thread:
                 self.unsent.clear()
                 for request in self.requests:
                     request.is_withdrawn |= request.is_waiting or request.stage != "plan"
-            case "resume":
+            case "resume" if not was_passed:
                 self.is_stopped = False
 
     def propose(self, request, required):

@@ -16,7 +16,11 @@ from tickets.schema import Base
 
 # Several seeds with few runs each: from the tenth run on, Hypothesis mostly varies the runs that it has had.
 SETTINGS = settings(
-    max_examples=9, stateful_step_count=20, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+    max_examples=9,
+    stateful_step_count=20,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
 )
 SITUATIONS = {
     "a duplicate was routed",
@@ -51,6 +55,12 @@ def empty(engine, sqlite_template):
 def test_the_promises_hold_whatever_happens_in_whatever_order(ledger, sqlite_template, monkeypatch, seeds):
     seen = Counter()
     monkeypatch.setattr(Pacer, "must_wait", lambda *_: False)  # a clock that stands still would look like a flood
+    monkeypatch.setattr(Pacer, "gives_way_to_stop", lambda *_: False)  # it goes by real time
+
+    async def at_once(call, *args):
+        return call(*args)
+
+    monkeypatch.setattr("asyncio.to_thread", at_once)  # senders are stepped by hand, with no event loop
 
     def set_clock(moment):
         monkeypatch.setattr(clock, "now", lambda: moment)
