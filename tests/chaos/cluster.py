@@ -26,6 +26,7 @@ _WAIVED = {"text": WAIVER, "gates": ["plan", "deploy"]}
 _SETTINGS = {
     "worker": {"sandbox": "bubblewrap", "slots": 3},
     "timing": {"lease_seconds": LEASE_SECONDS, "send_seconds": 4, "retry_seconds": 0.5, "checks_poll_seconds": 1},
+    "budgets": {"day": {"tokens": 10**12}},
     "rules": [
         slack_rule(name="triaged", channels=[TRIAGED_CHANNEL], action="triage"),
         slack_rule(name="slack-waived", **_WAIVED),

@@ -4,7 +4,6 @@ import mmap
 import os
 import struct
 import time
-from datetime import datetime
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -17,18 +16,12 @@ def _time():
     return _true_time() + struct.unpack("q", _offset)[0]
 
 
-class _Datetime(datetime):
-    @classmethod
-    def now(cls, tz=None):
-        return datetime.fromtimestamp(_time(), tz)
-
-
 async def _find_nothing(*_):
     return None
 
 
-# The monotonic clock runs on, as it does when a real one is set. So does the log's, to keep logs comparable.
-_CLOCK = {"time.time": _time, "adapters.clock.datetime": _Datetime}
+# Signalbox reads the wall clock only through this. The monotonic one runs on, as it does when a real clock is set.
+_CLOCK = {"time.time": _time}
 # Any one of these can end a woken worker's turn before it comes to write.
 _SELF_CHECKS = {
     "tickets.pump.Pump._give_up": lambda pump, lease: None,
