@@ -41,10 +41,11 @@ class Remote:
     url: str
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # carries the credential
     forget_credential: Callable[[], None] = lambda: None
+    earlier_holders: int = 0  # other repositories that have had its name, whose commits it must not inherit
 
 
-def name_of(repo: str) -> str:
-    identity = repo if is_local(repo) else repo.lower()
+def name_of(repo: str, earlier_holders: int = 0) -> str:
+    identity = repo if is_local(repo) else repo.lower() + "+" * earlier_holders
     return f"{Path(identity).name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.git"
 
 
@@ -56,7 +57,8 @@ class Mirrors:
 
     async def of(self, repo: str, remote: Remote | None = None) -> "Mirror":
         """Has a fresh credential, so get it anew for each use."""
-        path = self._folder / name_of(repo)
+        remote = remote or (Remote(repo) if is_local(repo) else await self._remote_of(repo))
+        path = self._folder / name_of(repo, remote.earlier_holders)
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=self._folder) as staging:
@@ -67,7 +69,6 @@ class Mirrors:
                     if not path.exists():  # otherwise another process was first
                         raise
         os.utime(path)  # one that goes unused expires
-        remote = remote or (Remote(repo) if is_local(repo) else await self._remote_of(repo))
         return Mirror(path, remote, self._fetching[path])
 
 

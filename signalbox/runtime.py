@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from router.context import Router
@@ -13,7 +14,7 @@ from router.feeds.job import FeedJob
 from router.github import client
 from router.github.polling.reader import GitHubReader
 from router.inquiries.job import InquiryJob
-from router.mirror import Mirrors
+from router.mirror import Mirrors, Remote
 from router.routing.job import RoutingJob
 from router.routing.triage import TriageJob
 from router.slack import client as slack_client
@@ -61,7 +62,7 @@ class Runtime:
             ledger=ledger,
             in_force=InForce(config.usable, config.budgets, config.repos),
             timing=config.timing,
-            mirrors=Mirrors(config.data_dir / "mirrors", lambda repo: self.router.github.remote(repo)),
+            mirrors=Mirrors(config.data_dir / "mirrors", self._remote_of),
             connection=github,
             slack_connection=slack_client.connect(config.slack, secrets.slack, config.timing.send_seconds),
             site=config.github.git_root,
@@ -137,6 +138,10 @@ class Runtime:
             self._add(LearningJob(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
         if router.only is None:
             self._add(TriageJob(router, turns.kit.models.triage))
+
+    async def _remote_of(self, repo: str) -> Remote:
+        remote = await self.router.github.remote(repo)
+        return replace(remote, earlier_holders=self.router.in_force.earlier_holders(repo))
 
     def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
         lease_seconds = self.router.timing.lease_seconds

@@ -46,6 +46,9 @@ class InForce:
             self._renames = renames
             self.replace(*self._written)
 
+    def earlier_holders(self, repo: str) -> int:
+        return sum(each.old == repo.lower() for each in self._renames)
+
     def _read(self) -> tuple[Policy, Budgets, _Tables]:
         seen = _seen.get()
         return self._current if seen is None else seen.setdefault(self, self._current)
