@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from adapters.git import Git
@@ -39,11 +40,9 @@ class Masks:
         with suppress(OSError), self._record.open("a", encoding="utf-8", errors="replace") as file:
             file.writelines(" ".join(place) + "\n" for place in places)
 
-    def has(self, place: Place) -> bool:
-        if not self._record.exists():
-            return False
-        rows = (line.split(" ") for line in set(self._record.read_text("utf-8", "replace").split("\n")))
-        return any(_is_alike(place, (row[0], row[1], row[2])) for row in rows if len(row) == 3)
+    def read(self) -> set[Place]:
+        lines = self._record.read_text("utf-8", "replace").split("\n") if self._record.exists() else []
+        return {(row[0], row[1], row[2]) for line in lines if len(row := line.split(" ")) == 3}
 
 
 def copied_mark(old: TextFile, new: TextFile, masks: Masks | None) -> str | None:
@@ -51,9 +50,10 @@ def copied_mark(old: TextFile, new: TextFile, masks: Masks | None) -> str | None
     before, after = map(Counter, differing(old.lines, new.lines)[1:])
     added, lost = list((after - before).elements()), list((before - after).elements())
     if places := _places(added) - _places(lost):
+        seen = masks.read() if masks else ()
         was_hidden = {REDACTED: _lost_a_secret(old, lost), UNREADABLE: not all(map(is_utf8, lost))}
-        for place in places:
-            if was_hidden[place[1]] or (masks and masks.has(place)):
+        for place in islice(places, _MAX_NOTED):
+            if was_hidden[place[1]] or any(_is_alike(place, each) for each in seen):
                 what = "a secret" if place[1] == REDACTED else "bytes that are not UTF-8"
                 return (
                     f"It would hold {place[1]}, which is how you are shown {what}, in place of the real text: "
@@ -97,7 +97,7 @@ def damage_to(before: bytes, after: bytes, masks: Masks) -> str | None:
     old, new = TextFile.of(before), TextFile.of(after)
     if old and old.bom and not new and after.startswith(old.bom):
         return "Some of it is not in the encoding that its byte-order mark names."
-    return old and new and (copied_mark(old, new, masks) or changed_form(old, new))
+    return (copied_mark(old, new, masks) or changed_form(old, new)) if old and new else None
 
 
 async def damage_in(git: Git, base: str, tree: str, masks: Masks, exempt: Collection[str]) -> dict[str, str]:

@@ -37,9 +37,9 @@ class EditReader:
         return await self._bundled(tree)
 
     async def fitting(self) -> Edits:
-        """For a snapshot."""
+        """For a snapshot. Its patch has no deletions, which would hold all that was deleted."""
         edits = await self._fitting()
-        patch = edits.bundle and await self.patch(edits.base, edits.tree, self.max_bytes)
+        patch = edits.bundle and await self.patch(edits.base, edits.tree, self.max_bytes, "--diff-filter=d")
         return replace(edits, patch=patch) if patch and len(patch) <= self.max_bytes else edits
 
     async def _fitting(self) -> Edits:
@@ -59,10 +59,10 @@ class EditReader:
     async def paths(self, edits: Edits) -> list[str]:
         return await self._git.paths("diff-tree", "-r", "-z", "--name-only", edits.base, edits.tree)
 
-    async def patch(self, start: str, tree: str, limit: int) -> bytes:
+    async def patch(self, start: str, tree: str, limit: int, *options: str) -> bytes:
         """Read only to just past `limit`."""
         with TemporaryFile(dir=self._git.git_dir) as file:
-            await self._git.pipe(*COMPARE, "--patch", "--binary", start, tree, source=b"", sink=file)
+            await self._git.pipe(*COMPARE, "--patch", "--binary", *options, start, tree, source=b"", sink=file)
             file.seek(0)
             return await asyncio.to_thread(file.read, limit + 1)
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from adapters.redaction import REDACTED, redact
 from worker.files import FileRefused
@@ -130,9 +131,13 @@ def readable(text: str) -> str:
 
 def differing(old: Sequence[str], new: Sequence[str]) -> tuple[int, Sequence[str], Sequence[str]]:
     """How many lines they start with alike, and what each has between those and the lines that they end with alike."""
-    head = len(commonprefix([old, new]))  # noqa: RUF071
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    head = _alike(old, new)
+    tail = _alike(old[head:][::-1], new[head:][::-1])
     return head, old[head : len(old) - tail], new[head : len(new) - tail]
+
+
+def _alike(old: Sequence[str], new: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _places(old: Sequence[str], new: Sequence[str]) -> Iterator[int]:

@@ -145,4 +145,4 @@ async def _rescue(workspace: Workspace, patch: bytes | None, why: str) -> str:
     except (GitError, FileRefused):
         await asyncio.to_thread(files.write, workspace.scratch, _RESCUED, patch, limit=len(patch))
         return f"Your edits are now only in $SCRATCH/{_RESCUED}, which does not fit the checkout, because {why}."
-    return f"Your edits were carried over to another commit, because {why}."
+    return f"Your edits were carried over to another commit, because {why}. Any file that you deleted is back."
