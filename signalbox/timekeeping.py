@@ -5,6 +5,7 @@ Times from GitHub and Slack are compared with ours everywhere, so their `Date` h
 
 import asyncio
 import socket
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -40,6 +41,10 @@ class Timekeeper:
         self._noted: tuple[float, str | None] | None = None
         self._last_seen = clock.now()
         self._owed: float | None = None  # seconds that the time has gone back; none until the ledger has been looked at
+        self._began = clock.uptime()
+        self._lag = 0.0  # how slow the time was until a service first answered, while the ledger does not know
+        self._checking = threading.Lock()
+        vigil.before_catching_up = self._ask_at_once
 
     async def watch(self) -> None:
         """Until it is cancelled."""
@@ -55,8 +60,19 @@ class Timekeeper:
 
     def check(self) -> bool:
         """Call once before the daemon stores any time. Returns whether the time has gone back."""
-        is_first = self._noted is None
+        with self._checking:
+            return self._check()
+
+    def _ask_at_once(self) -> None:
+        if not self._outside:
+            self._ask_at = 0
+            self.check()
+
+    def _check(self) -> bool:
+        is_first, was_unchecked, origin = self._noted is None, self._outside is None, clock.origin()
         ahead = self._set_clock()
+        if was_unchecked and self._outside and not is_first and clock.origin() - origin > _APART_SECONDS:
+            self._lag = clock.origin() - origin
         now = clock.now()
         if self._owed is not None:
             back = (self._last_seen - now).total_seconds()
@@ -65,9 +81,10 @@ class Timekeeper:
             lead = self._ledger.query(clocks.lead_of_ledger)
             self._owed = lead if lead > _APART_SECONDS else 0
         self._last_seen, owed, fault = now, self._owed or 0, _fault(ahead)
-        if owed or (ahead, fault) != self._noted or (ahead and clock.uptime() >= self._note_at):
+        if owed or self._lag or (ahead, fault) != self._noted or (ahead and clock.uptime() >= self._note_at):
             self._ledger.commit(self.record_clock, ahead, fault, owed)
             self._noted, self._note_at = (ahead, fault), clock.uptime() + clocks.NOTE_SECONDS
+            self._lag = 0
         if owed:
             log.warning("clock.went_back", seconds=round(owed), fix="stored times were moved back with it")
             self._owed = 0
@@ -81,6 +98,8 @@ class Timekeeper:
                 alarms.clear(db, key)
             if fault:
                 alarms.raise_once(db, key, fault, "Signalbox allows for that, and carries on. Set the clock by NTP.")
+        if self._lag:
+            clocks.set_forward(db, self._lag, clock.after(self._began - clock.uptime() - self._lag - _APART_SECONDS))
         if owed:
             clocks.set_back(db, owed, self._timing)
             model_outages.probe_now(db)

@@ -50,6 +50,7 @@ def _sealed_environment(monkeypatch, tmp_path, request):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
     monkeypatch.setattr(host, "clients", dict)  # the `host_settings` fixture undoes this
+    monkeypatch.setattr("adapters.clock._origin", None, raising=False)  # opening a ledger can set it
     url = None
     if request.config.getoption("fleet"):
         postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis")

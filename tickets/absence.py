@@ -79,6 +79,7 @@ class Vigil:
         self.roots: Collection[str] = ()  # of the feeds that this process reads
         self.on_waking: list[Callable[[], None]] = []
         self.on_reconnecting: list[Callable[[], None]] = []
+        self.before_catching_up: Callable[[], object] = lambda: None  # once back online; it may block
         self._ledger = ledger
         self._timing = timing
         self._owed = 0.0
@@ -107,6 +108,8 @@ class Vigil:
             for listener in self.on_waking if slept else self.on_reconnecting:
                 listener()
         async with self._making_up:
+            if is_back:
+                await asyncio.to_thread(self.before_catching_up)
             if owed := self._owed:
                 await self._ledger.write(make_up_for_sleep, owed, self._timing, self.roots)
                 self._owed -= owed

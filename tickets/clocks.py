@@ -101,6 +101,16 @@ def set_back(db: Session, seconds: float, timing: Timing) -> None:
         announce(db, work)
 
 
+def set_forward(db: Session, seconds: float, since: datetime) -> None:
+    """For a clock that proves to have been slow from `since`. Or what went live by it would start on a backlog."""
+    step = timedelta(seconds=seconds)
+    until = clock.now() - step
+    for rule in db.scalars(select(LiveRule).where(LiveRule.since.between(since, until))):
+        rule.since += step
+    for feed in db.scalars(select(Feed).where(Feed.started_at.between(since, until))):
+        feed.started_at, feed.read_until = feed.started_at + step, feed.read_until + step
+
+
 def _move(db: Session, column: _Column, step: timedelta, *conditions: ColumnElement[bool]) -> None:
     """In Python, since SQLite has no arithmetic on times."""
     (key,) = column.parent.mapper.primary_key

@@ -1,0 +1,82 @@
+"""The time that a router keeps and shares, against a service whose clock the test sets."""
+
+import pytest
+
+from adapters import clock
+from signalbox import timekeeping
+from signalbox.timekeeping import Timekeeper
+from tests.ledger import builders
+from tests.ledger.builders import row, rows
+from tickets import alarms, clocks, feeds, turns
+from tickets.absence import Vigil
+from tickets.schema import Feed, LiveRule, Outgoing, Ticket
+from tickets.settings import Timing
+from tickets.states import WriteState
+
+HOUR = 3600
+
+
+@pytest.fixture
+def answers(monkeypatch):
+    """By service, how far its clock is ahead of this machine's. One that is missing does not answer."""
+
+    def time_at(address):
+        origin = clock.machine_origin() + ahead.get(address, 0)
+        return clocks.Reading(origin, origin + 1) if address in ahead else None
+
+    ahead = {}
+    monkeypatch.setattr(timekeeping, "_time_at", time_at)
+    clock.follow_machine()
+    yield ahead
+    clock.follow_machine()
+
+
+def start(ledger):
+    vigil = Vigil(ledger, Timing())
+    Timekeeper(ledger, Timing(), vigil, ["github", "slack"]).check()
+    return vigil
+
+
+def correction():
+    return round((clock.origin() - clock.machine_origin()) / HOUR, 2)
+
+
+@pytest.mark.parametrize(("said", "hours"), [({"slack": -2 * HOUR}, -2), ({"github": HOUR, "slack": 0}, 0), ({}, 0)])
+def test_other_processes_take_the_time_that_the_router_found(ledger, answers, said, hours):
+    answers.update(said)
+    start(ledger)
+    assert correction() == hours and len(ledger.query(alarms.standing)) == bool(hours)
+    clock.follow_machine()
+    ledger.query(clocks.follow)
+    assert correction() == hours
+
+
+@pytest.mark.parametrize("hours", [2, -2])
+def test_going_live_offline_is_dated_anew_once_a_service_answers(ledger, answers, hours):
+    def go_live(db):
+        db.add(LiveRule(name="rule", since=clock.now()))
+        feeds.start(db, ["github"])
+
+    vigil = start(ledger)
+    ledger.commit(go_live)
+    answers["github"] = hours * HOUR
+    vigil.before_catching_up()
+    assert correction() == hours
+    for moment in (rows(ledger, LiveRule)[0].since, row(ledger, Feed).started_at):
+        assert clock.after(-30) < moment <= clock.now()
+
+
+def test_a_step_back_ends_no_lease_and_has_no_write_sought_early(ledger, advance):
+    def before(db):
+        builders.open_ticket(db)
+        turns.claim(db, 1, 25, None)
+        builders.post(db)
+        sending = db.get_one(Outgoing, 1)
+        sending.state, sending.due_at = WriteState.SENDING, clock.after(40)
+
+    ledger.commit(before)
+    advance(-HOUR)
+    ledger.commit(clocks.set_back, HOUR + 30, Timing())
+    assert clock.after(15) < row(ledger, Ticket).lease_until <= clock.after(25)
+    assert clock.after(30) < row(ledger, Outgoing).due_at <= clock.after(40)
+    assert row(ledger, Ticket).due_at <= clock.now()
