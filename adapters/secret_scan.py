@@ -50,11 +50,12 @@ _KEY_GAP_BYTES = 100
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{39,}={0,2}")
 _KEY_LAST_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{7,}={0,2}")
 
-# These three are matched against lower case.
+# These four are matched against lower case.
 _URL_PASSWORD = re.compile(
     rb"""://([^\s:/@"'`]{0,128}+):(?!\d+/)([^\s/"'`\\]{6,256}|[\w+/=]{16,100}+)@([\w.-]{1,253})"""
 )
 _AUTHORIZATION = re.compile(rb"""(?:bearer|authorization["']?: ["']?(?:basic|token)) ([\w+/=.~-]{16,})""")
+_NETRC = re.compile(rb"""\blogin[ \t]{1,8}+\S{1,128}+\s[\s+-]{0,20}+password[ \t]{1,8}+([^\s"'`\\]{8,256})""")
 _ASSIGNMENT = re.compile(
     rb"""
     (?P<word>secret|pass(?:word|wd|phrase)?|pwd|token|key|credentials?|auth)(?:_(?:base|live|prod|production|\d))?
@@ -203,6 +204,9 @@ def _named_values(text: bytes) -> Iterator[Secret]:
     for each in _AUTHORIZATION.finditer(lower):
         if _is_secret(text[each.start(1) : each.end(1)], may_be_chosen=False):
             yield Secret(*each.span(1), "token")
+    for each in _NETRC.finditer(lower):
+        if _is_secret(text[each.start(1) : each.end(1)], may_be_chosen=True):
+            yield Secret(*each.span(1), "password or key")
     for each in _ASSIGNMENT.finditer(lower):
         if span := _assigned_secret(text, each):
             yield Secret(*span, "password or key")

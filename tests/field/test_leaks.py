@@ -106,8 +106,12 @@ for request in map(json.loads, sys.stdin):
 
 
 @pytest.mark.one_process
-def test_a_stdio_server_sees_none_of_signalbox_s_own(world):
+@pytest.mark.parametrize("bubblewrap", ["works", "is broken"])
+def test_a_stdio_server_sees_none_of_signalbox_s_own(world, monkeypatch, bubblewrap):
     program("bwrap")
+    if bubblewrap == "is broken":
+        (world.folder / "bwrap").symlink_to(program("false"))
+        monkeypatch.setenv("PATH", str(world.folder), prepend=os.pathsep)
     data, vault, ordinary = world.folder / ".signalbox", world.folder / "vault.env", world.folder / "notes.txt"
     data.mkdir()
     vault.write_text("UNUSED=1\n")

@@ -52,6 +52,7 @@ KEY = [BEGIN, *(drawn(64) for _ in range(5)), f"{drawn(22)}==", END]
         ("MAPS_KEY={}", hexadecimal(32)),
         ('{{"clientSecret": "{}"}}', drawn(32)),
         ("  password: {}", drawn(20)),
+        ("machine git.internal\n+  login deploy\n+  password {}", drawn(14)),
         ("//host/:_authToken={}", hexadecimal(36)),
         ("GET /a?api_key={}&page=2", hexadecimal(32)),
     ],
