@@ -93,13 +93,13 @@ class Daemon:
         log.info("daemon.stopped")
 
 
-async def serve(config: Config, file: Path, *, is_rolling: bool = False) -> None:
+async def serve(config: Config, file: Path) -> None:
     secrets = read_secrets()
     _allow_more_files()
     reloading.require_sandbox(config)
     if config.redis_url and config.models.problem:  # or it would only observe whichever events it happened to claim
         raise Problem(f"a router with a redis_url needs a model, but {config.models.problem}")
-    with open_ledger(config, is_rolling=is_rolling) as ledger:
+    with open_ledger(config, is_rolling=not config.sqlite_file) as ledger:
         is_unconfined = config.worker.sandbox == "none" and not config.redis_url
         daemon = Daemon(config, secrets, ledger, cannot_work='worker.sandbox is "none"' if is_unconfined else None)
         _offer_sign_in(config, ledger, daemon.url)

@@ -55,7 +55,10 @@ def connect_ledger(config: Config) -> Ledger:
 def open_ledger(
     config: Config, *, require: Callable[[Connection], None] | None = None, is_rolling: bool = False
 ) -> Iterator[Ledger]:
-    """Creates and migrates whatever is missing. That cannot be undone, so `require` may refuse the ledger first."""
+    """Creates and migrates whatever is missing. That cannot be undone, so `require` may refuse the ledger first.
+
+    `is_rolling` migrates under older processes too, as when routers are replaced one at a time.
+    """
     create_data_dir(config)
     ledger = connect_ledger(config)
     try:
@@ -96,11 +99,9 @@ def _refuse_upgrade_in_use(config: Config, engine: Engine) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while is_older(engine) and _is_open_elsewhere(config, engine):
         if time.monotonic() > deadline:
-            fix = "Use that release's command, or stop the daemon and start it with this release"
-            rolling = ". To replace routers one at a time, start the first with `signalbox serve --rolling-upgrade`"
             raise Problem(
                 "the ledger is from an earlier Signalbox, and another process, probably its daemon, has it open, "
-                f"so nothing was changed. {fix}{rolling if config.redis_url else ''}"
+                "so nothing was changed. Use that release's command, or stop the daemon and start it with this release"
             )
         engine.dispose()
         time.sleep(random.uniform(0.05, 0.25))  # or two that wait would go on finding each other

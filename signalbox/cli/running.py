@@ -19,12 +19,7 @@ class SandboxKind(StrEnum):
 
 
 @app.command()
-def serve(
-    config: ConfigFile = None,
-    rolling_upgrade: Annotated[
-        bool, typer.Option("--rolling-upgrade", help="Migrate the ledger although older routers are running on it.")
-    ] = False,
-) -> None:
+def serve(config: ConfigFile = None) -> None:
     """Run the daemon."""
     import asyncio
 
@@ -34,7 +29,7 @@ def serve(
     from signalbox.secrets_file import load_with_secrets
 
     configure_logging()
-    asyncio.run(daemon.serve(load_with_secrets(config), config or DEFAULT_FILE, is_rolling=rolling_upgrade))
+    asyncio.run(daemon.serve(load_with_secrets(config), config or DEFAULT_FILE))
 
 
 @app.command()
