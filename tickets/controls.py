@@ -7,17 +7,18 @@ from tickets import audit, checks, errands, gates, holds, inbox, lifecycle, mand
 from tickets.ledger import Refusal
 from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Ticket
-from tickets.states import ENDED, ErrandKind, ErrandState, TicketState, WriteState
+from tickets.states import UNSENT, ErrandKind, ErrandState, TicketState, WriteState
 from tickets.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
 
 
 def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     """The state alone fences off a running turn, whose process kills its commands within a second."""
-    if ticket.state in ENDED:
-        _stop_last_writes(db, ticket, by)
-        return
+    unsent = [row for row in outbox.of_ticket(db, ticket.id, *UNSENT) if outbox.is_guarded(row)]
+    # A ticket is done as soon as its review, or its approved reply, is queued.
+    if ticket.state.is_halted or (ticket.state is TicketState.DONE and not unsent):
+        raise Refusal(f"{ticket.name} is already {ticket.state}.")
     holds.end_for_ticket(db, ticket, by=by)
-    in_flight = [row.noun for row in outbox.unsent_gated(db, ticket.id) if row.state is WriteState.SENDING]
+    in_flight = [row.noun for row in unsent if row.state is WriteState.SENDING]
     was_queued = gates.queued(db, ticket.id) is not None
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
     errands.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
@@ -35,17 +36,6 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     elif ticket.pull:
         text += f" #{ticket.pull} is left as it is."
     outbox.notify(db, ticket, text, offers_resume=True)
-
-
-def _stop_last_writes(db: Session, ticket: Ticket, by: str) -> None:
-    """A ticket is done as soon as its review, or its approved reply, is queued."""
-    unsent = [row for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING) if outbox.is_guarded(row)]
-    if not unsent:
-        raise Refusal(f"{ticket.name} is already {ticket.state}.")
-    for row in unsent:
-        outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
-        audit.record(db, ticket, by, "write.withdrawn", kind=row.kind, why="stop")
-    outbox.notify(db, ticket, f"**{ticket.name} is stopped.** Its {unsent[0].noun} was not sent.")
 
 
 def resume(db: Session, ticket: Ticket, *, by: str) -> None:

@@ -66,8 +66,10 @@ class Arrival:
 
 def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str]]:
     """Returns the source and delivery id of those that were new."""
-    now = clock.now()
     ranks = priorities.of(db, [(arrival.event, arrival.is_from_member) for arrival in arrivals])
+    if any(rank >= Priority.STOP for rank in ranks):
+        lock_name(db, STOPS_LOCK)
+    now = clock.now()
     rows = [
         {
             "source": arrival.source,
@@ -93,9 +95,7 @@ def store_events(db: Session, arrivals: Sequence[Arrival]) -> set[tuple[str, str
     announce(db, Work.ROUTING)
     # "raw" spares each row the ORM, which would also regroup them by which values they lack, and lose their order.
     statement = insert_new(db, StoredEvent).returning(StoredEvent.source, StoredEvent.delivery_id)
-    stored = db.execute(statement, rows, execution_options={"dml_strategy": "raw"}).all()
-    if max(ranks) >= Priority.STOP:
-        lock_name(db, STOPS_LOCK)
+    stored = db.execute(statement, rows, execution_options={"dml_strategy": "raw"})
     return {(source, delivery_id) for source, delivery_id in stored}
 
 

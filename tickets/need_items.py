@@ -143,6 +143,7 @@ _PARKED = {
     Parked.BUDGET: "Over budget",
     Parked.EXPIRED: "Its request expired",
     Parked.DELIVERY_FAILED: "Could not deliver",
+    Parked.HELD: "It may have been told to stop",
 }
 
 

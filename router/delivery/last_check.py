@@ -13,11 +13,13 @@ from router.delivery.courier import ThreadsUnread
 from router.failures import Deferred, Failure, Refused, Unauthorized, wait_asked_by
 from router.feeds.job import store_news
 from router.github import thread_news
+from router.github.thread_news import Topic
+from router.routing import concerns
 from router.slack import catch_up
 from rules.events import GITHUB, SLACK, Place
-from tickets import audit, mandates
+from tickets import audit, lifecycle, mandates
 from tickets.events import Arrival
-from tickets.leases import Lease
+from tickets.leases import Lease, LeaseLost
 from tickets.records import TERMINAL
 from tickets.schema import Outgoing, StoredEvent, Subscription, Ticket
 from tickets.writes import Enqueue, MarkReady, Merge, OpenPull, Push, Write
@@ -31,50 +33,50 @@ class _Threads:
 
 
 async def run(router: Router, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
-    """Raises a Failure unless the write may leave now. Nothing slow may come between this and its first byte."""
-    await read_afresh(router, ticket, write)
+    """Raises unless the write may leave now. Nothing slow may come between this and its first byte."""
+    if ticket.source != TERMINAL:  # over which nobody in a thread has a say
+        await read_afresh(router, lease, ticket, write)
     if why := await router.ledger.read(attempts.why_not_now, lease, router):
         raise Deferred(why, attempts.SHORT_WAIT_SECONDS)
 
 
-async def read_afresh(router: Router, ticket: Ticket, write: Write) -> None:
-    """Stores what is new, for routing to act on."""
-    if ticket.source == TERMINAL:
-        return  # nobody in a thread has a say over it
+async def read_afresh(router: Router, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
     threads = await router.ledger.read(_threads_of, ticket)
+    # From then on, the merge itself has closed them.
+    is_before_merge = isinstance(write, Push | OpenPull | MarkReady | Merge | Enqueue)
     try:
-        news = await _news(router, ticket, write, threads)
-    except (_Closed, Unauthorized):
+        topics, news = await _read(router, threads, ticket.pull if is_before_merge else None)
+    except Unauthorized:
         raise
     except Failure as error:
         raise ThreadsUnread(f"cannot check its threads for a stop: {error}", wait_asked_by(error)) from error
-    if news:
-        await router.ledger.write_first(store_news, sorted(news, key=_written_at), threads.since)
+    if news and await router.ledger.write_first(wait_for_news, lease, router, news, threads.since):
+        raise LeaseLost("its threads have news")
+    home = topics.get(ticket.thread)
+    if home and is_before_merge and home.closed_at and home.closed_at > threads.wanted_at:
+        raise Refused(f"#{home.issue['number']} was closed meanwhile, so this may no longer be wanted.")
 
 
-class _Closed(Refused):
-    pass
+def wait_for_news(db: Session, lease: Lease[Outgoing], router: Router, news: list[Arrival], since: datetime) -> bool:
+    """One commit stores the news and takes the write back, so that a stop does not find it on its way."""
+    ticket = lifecycle.lock(db, db.get_one(Outgoing, lease.id).ticket_id or 0)
+    if not (store_news(db, news, since) and concerns.has_unrouted(db, ticket, router)):
+        return False
+    attempts.record_failure(db, lease, Deferred("news", attempts.SHORT_WAIT_SECONDS), router, was_sending=True)
+    return True
 
 
-async def _news(router: Router, ticket: Ticket, write: Write, threads: _Threads) -> list[Arrival]:
+async def _read(router: Router, threads: _Threads, own_pull: int | None) -> tuple[dict[str, Topic], list[Arrival]]:
     on_github = [name for name in threads.names if name.startswith(f"{GITHUB}:") and router.connection]
     in_slack = [name for name in threads.names if name.startswith(f"{SLACK}:") and router.slack_connection]
-    # The messages are read last, and all at once, so that none has had time to grow old.
     found = await asyncio.gather(*(thread_news.topic_of(router, name) for name in on_github))
     topics = {name: topic for name, topic in zip(on_github, found, strict=True) if topic}
-    home = topics.get(ticket.thread)
-    # After the merge it is closed by the merge itself.
-    is_before_merge = isinstance(write, Push | OpenPull | MarkReady | Merge | Enqueue)
-    if home and is_before_merge and home.closed_at and home.closed_at > threads.wanted_at:
-        raise _Closed(f"#{home.issue['number']} was closed meanwhile, so this may no longer be wanted.")
+    # The messages are read last, and all at once, so that none has had time to grow old.
     readings = await asyncio.gather(
-        *(
-            thread_news.written_in(router, topic, threads.since, own_pull=ticket.pull if is_before_merge else None)
-            for topic in topics.values()
-        ),
+        *(thread_news.written_in(router, topic, threads.since, own_pull=own_pull) for topic in topics.values()),
         *(catch_up.written_in(router, name, threads.since) for name in in_slack),
     )
-    return [arrival for reading in readings for arrival in reading]
+    return topics, sorted((arrival for reading in readings for arrival in reading), key=_written_at)
 
 
 def _written_at(arrival: Arrival) -> datetime:

@@ -93,7 +93,7 @@ def test_through_a_conflict_and_the_merge_queue(in_queue):
     assert [each["sha"] for each in github.deployments] == [world.remote.head("main")]
 
 
-@visiting(commits="store_news")
+@visiting(commits="wait_for_news")
 def test_a_stop_that_only_the_last_check_finds(crashing):
     world, github = crashing.shorten_waits(), crashing.github
     world.start(rules=[rule(gates=["change"])])

@@ -4,17 +4,16 @@ import json
 from contextlib import contextmanager
 
 import pytest
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 
-from adapters import clock
 from router.github.events import read_delivery
 from signalbox.demo.github import timestamp
-from signalbox.demo.script import says
+from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
 from tests.fakes.slack_workspace import MAINTAINER
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, rule
+from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 from tickets import events
 from tickets.schema import StoredEvent
 
@@ -43,6 +42,21 @@ def test_a_stop_that_no_poll_has_seen_holds_the_push(world):
     assert world.cli("approve", "T-1", world.approval_line().split()[-1]).returncode == 0
     world.settle()
     assert (world.branches, world.state()) == ([], ("cancelled", "stopped"))
+    assert "on its way" not in world.github.posts(1)[-1]
+
+
+def test_a_review_is_held_although_its_ticket_is_done(world):
+    world.start(rules=[rule(scope="answer", writes={"review": True})])
+    number = world.github.open_pull("maintainer", "A fix", {"greet.sh": "echo Hello\n"})
+
+    def review_as_a_stop_is_lost(_):
+        world.github._add_comment("reviewer", number, STOP)
+        return calls("review", summary="Looks fine.", comments=[])
+
+    world.model.will(calls("look", what="diff"), review_as_a_stop_is_lost)
+    world.model.otherwise = SILENCE
+    world.say("@signalbox review this", number=number)
+    assert (world.github.reviews, world.state()) == ([], ("cancelled", "stopped"))
 
 
 def test_a_merge_waits_for_a_thread_that_cannot_be_read_and_for_a_closed_issue_and_obeys_a_review(live):
@@ -144,10 +158,11 @@ def store(world, comments):
     world.ledger.commit(events.store_events, arrivals)
 
 
-def routed_before_the_stop(world):
-    """By the log, which has a line for each, less those that the ledger had settled when it took the stop."""
-    lines = [line for line in world.daemon.text.splitlines() if "event.dropped" in line or "ticket.cancelled" in line]
-    return next((count for count, line in enumerate(lines) if "ticket.cancelled" in line), None)
+def routed_before_the_stop(db):
+    """From when the reviewer's stop was stored until it was obeyed. Settling an event dates its `due_at`."""
+    stop = db.scalars(select(StoredEvent).where(StoredEvent.sender == "reviewer")).one()
+    meanwhile = StoredEvent.due_at.between(stop.received_at, stop.due_at)
+    return db.scalar(select(func.count()).where(meanwhile, StoredEvent.decision != "pending", StoredEvent.id < stop.id))
 
 
 @pytest.mark.one_process
@@ -166,10 +181,9 @@ def test_a_stop_is_obeyed_before_20_more_of_5000_waiting_events_are_routed(world
     world.github.comment("reviewer", 1, STOP)
     left = world.ledger.query(waiting)
     until(lambda: world.state()[0] == "cancelled", "the stop")
-    routed = until(lambda: routed_before_the_stop(world), "its line in the log") - (6000 + 1 - left)
+    routed = world.ledger.query(routed_before_the_stop)
     print(f"routed meanwhile on {database}: {routed}, with {left} waiting")
     assert left > 5000 and routed < 20
-    world.ledger.commit(lambda db: db.execute(update(StoredEvent).values(due_at=clock.after(3600))))
 
 
 @pytest.mark.one_process
@@ -181,7 +195,7 @@ def test_a_stop_passes_a_crowd_in_its_thread_and_what_it_passed_starts_nothing(l
     store(live, [*[("visitor", 1, "+1")] * 60, *before, ("reviewer", 1, STOP)])
     assert live.cli("unpause").returncode == 0
     live.settle()
-    assert routed_before_the_stop(live) < 20 and look_ups(live, "visitor") == 1
+    assert live.ledger.query(routed_before_the_stop) < 20 and look_ups(live, "visitor") == 1
     assert [ticket["state"] for ticket in live.tickets] == ["cancelled"]
 
     live.model.otherwise = says("Understood.")
