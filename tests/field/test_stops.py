@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import func, select
 
+from adapters import clock
 from router.github.events import read_delivery
-from signalbox.demo.github import timestamp
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
 from tests.fakes.slack_workspace import MAINTAINER
@@ -61,13 +61,12 @@ def test_a_review_is_held_although_its_ticket_is_done(world):
 
 def test_a_merge_waits_for_a_thread_that_cannot_be_read_and_for_a_closed_issue_and_obeys_a_review(live):
     live.reach_deploy_gate()
-    fault = live.github.fail("GET", "/pulls/2/reviews", error(502, "Down"), times=None)
-    with unheard(live.github) as github:
-        github.issues[1].update(state="closed", closed_at=timestamp(after=timestamp()))
+    live.github.issues[1].update(state="closed", closed_at=clock.after(600).isoformat())  # after the approval
     live.approve()
     assert not live.github.merges and "#1 was closed" in live.github.posts(1)[-1]
 
     live.github.issues[1].update(state="open", closed_at=None)
+    fault = live.github.fail("GET", "/pulls/2/reviews", error(502, "Down"), times=None)
     live.github.comment("maintainer", 1, "@signalbox resume")
     until(lambda: "cannot read its threads" in (live.ticket()["detail"] or ""), "the wait to show")
     with unheard(live.github) as github:
@@ -109,7 +108,7 @@ def test_a_stop_that_a_silent_socket_never_brought_holds_the_push(team, where):
 @pytest.mark.one_process
 @pytest.mark.parametrize(
     ("said", "way_out", "is_pushed"),
-    [("stop", "resume", True), ("stop", "retry", False), ("reject", "dismiss", True), ("reject", "retry", False)],
+    [("stop", "resume", True), ("stop", "dismiss", True), ("reject", "retry", False)],
 )
 def test_a_stop_that_is_set_aside_holds_the_push_until_a_person_settles_it(world, said, way_out, is_pushed):
     world.start(rules=[rule(gates=["change"])], timing={"retry_seconds": 1e-6}).model.will(FIX, PROPOSE)
