@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 async def follow(router: Router, name: str | None, number: int | None = None) -> bool:
     """Finds out what has become of a name, and of the repository with that id. Returns whether the ledger changed."""
-    if name is None or outbox.is_local(name):
+    if name is None or outbox.is_local(name) or router.connection is None:
         return False
     name, github = name.lower(), router.github
     try:

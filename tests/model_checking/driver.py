@@ -196,6 +196,7 @@ class Driver:
                 self._give_back(sender.lease)
             elif is_commit:
                 self.leases.require(sender.lease)
+            self._note_repeated_requests()
             what, parcel = sender.next
             self.seen["a write was looked for"] += what == "find"
             if what == "send":
@@ -205,6 +206,12 @@ class Driver:
                 self.senders.remove(sender)
                 return
 
+    def _note_repeated_requests(self):
+        for ticket_id, name, digest in self._rows(Gate.ticket_id, Gate.name, Gate.digest):
+            thread = self._thread_of(ticket_id)
+            if all(each.digest != digest for each in thread.requests):
+                thread.ask_again(name.value, digest, clock.now())
+
     def _require_leave(self, parcel):
         """At the commit that lets a write go."""
         assert not self.is_paused, "a write left during a pause"
@@ -212,7 +219,9 @@ class Driver:
             thread = self._thread_of(parcel.ticket.id)
             assert not thread.is_stopped, "a stopped ticket's write left"
             if not isinstance(parcel.write, Say):
-                assert any(each.words == words and each.is_passed for each in thread.requests), "a write had no gate"
+                passed = [each for each in thread.requests if each.words == words and each.is_passed]
+                assert passed, "a write had no gate"
+                assert not passed[0].is_questioned, "a write left though someone had written since its approval"
                 self.seen["a gated write left"] += 1
 
 

@@ -34,6 +34,7 @@ class Request:
     asked_at: datetime
     verdict: str | None = None  # "approved", "waived" or "rejected"
     is_withdrawn: bool = False
+    is_questioned: bool = False  # someone has written since it was passed
 
     @property
     def is_waiting(self):
@@ -69,8 +70,11 @@ class Thread:
         match message.verb:
             case "open" | "talk":
                 self.owed.append(message.words)
+                self._question()
             case "approve" | "reject" if is_approver and message.request and message.request.is_waiting:
                 self._decide(message.request, {"approve": "approved", "reject": "rejected"}[message.verb])
+            case "reject":
+                self._question()
             case "stop" if not is_done:
                 self.is_stopped = True
                 self.unsent.clear()
@@ -90,6 +94,19 @@ class Thread:
         self.requests.append(request)
         if request.stage not in required:
             self._decide(request, "waived")
+
+    def ask_again(self, stage, digest, now):
+        """Signalbox has made a request of its own, in place of a write."""
+        old = next(each for each in reversed(self.requests) if each.stage == stage)
+        assert old.is_passed and old.is_questioned, "a request was made again for no reason"
+        old.is_withdrawn = True
+        self.unsent.discard(old.words)
+        self.requests.append(Request(stage, old.words, digest, now))
+
+    def _question(self):
+        for request in self.requests:
+            is_held = request.stage == "deploy" or (request.stage, request.verdict) == ("change", "approved")
+            request.is_questioned |= is_held and request.is_passed
 
     def _decide(self, request, verdict):
         request.verdict = verdict

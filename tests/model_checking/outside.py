@@ -74,6 +74,9 @@ class Sender(DeliveryJob):
         await _step("commit", None)
         return self._ledger.commit(action, *args, **kwargs)
 
+    async def read(self, action, /, *args):
+        return self._ledger.query(action, *args)
+
     def step(self):
         """Returns whether it got past the fence."""
         try:
