@@ -178,8 +178,9 @@ def _defuse_bluntly(text: str) -> str:
 
 def _is_harmless(text: str) -> bool:
     read = markdown.as_github_reads(text)
-    # A link definition is rendered as nothing, and padded tables are not parsed as GitHub would parse them.
-    if markdown.has_link_definitions(read) or markdown.has_padded_tables(read) or _does_harm(markdown.events(read)):
+    if markdown.has_padded_tables(read) or markdown.is_too_deep(read):  # so not parsed as GitHub would parse it
+        return False
+    if markdown.has_link_definitions(read) or _does_harm(markdown.events(read)):  # a definition shows as nothing
         return False
     # Parsers differ on what is a table, and with that on what is code.
     return not (markdown.may_have_tables(read) and _does_harm(markdown.events(text, with_tables=False)))

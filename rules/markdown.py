@@ -10,6 +10,7 @@ _UNPARSABLE = re.compile("[\x00\ud800-\udfff]")
 _DELIMITER_ROW = re.compile(r"^(?=.*-)(?=.*[|:])(?:[^\S\n]|[>|:-])++$", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _SPARE_CELLS = 1000
+_TOO_DEEP = re.compile(r"^((?:[ \t>]|[-+*][ \t]|[0-9]{1,9}+[.)][ \t]){400}+[ \t]*+)[-+*>0-9]", re.MULTILINE)
 _WITHOUT_TABLES = pyromark.Options.ENABLE_STRIKETHROUGH
 # The start of a table's first or second row, if it has no pipe there and opens no other block.
 _DELIMITERS = r"(?=.*[|:])(?!-[ \t]):?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?[ \t]*+$"
@@ -37,22 +38,22 @@ def as_github_reads(text: str) -> str:
 
 def html(text: str) -> str:
     """Raw HTML passes through."""
-    text = as_github_reads(text)
+    text = _shallow(as_github_reads(text))
     return pyromark.html(text, options=_options(text))
 
 
 def events(text: str, *, with_tables: bool = True) -> Iterator[Event]:
-    text = normalised(text)
+    text = _shallow(normalised(text))
     return pyromark.events(text, options=_options(text) if with_tables else _WITHOUT_TABLES)
 
 
 def events_with_ranges(text: str) -> Iterator[tuple[Event, Range]]:
-    text = normalised(text)
+    text = _shallow(normalised(text))
     return pyromark.events_with_range(text, options=_options(text), merge_text=True)
 
 
 def has_link_definitions(text: str) -> bool:
-    text = normalised(text)
+    text = _shallow(normalised(text))
     return "]:" in text and bool(pyromark.reference_definitions(text, options=_options(text)))
 
 
@@ -67,6 +68,15 @@ def has_padded_tables(text: str) -> bool:
         if "|" in block and (rows := _DELIMITER_ROW.findall(block)):
             cells += max(row.count("|") for row in rows) * block.count("\n")
     return cells > len(text) + _SPARE_CELLS
+
+
+def is_too_deep(text: str) -> bool:
+    """Each line costs as much as its quotes and lists are deep. Past hundreds of them, a mark is parsed as a letter."""
+    return _TOO_DEEP.search(text) is not None
+
+
+def _shallow(text: str) -> str:
+    return _TOO_DEEP.sub(r"\1x", text)
 
 
 def _options(text: str) -> pyromark.Options:

@@ -94,7 +94,7 @@ class RoutingJob:
             return await with_facts(self.router, facts, attempt, tries=lease.attempt)
         except (TryLater, Revoked) as error:
             try:
-                return await attempt(cannot_look_up=True)
+                return await self.router.ledger.write(self.route_event, lease, facts, cannot_look_up=True)
             except FactNeeded:
                 raise error from None
         finally:

@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 from pyromark.event import Event, Range
 
 from adapters.redaction import redact_known
-from rules.markdown import events_with_ranges, has_link_definitions, normalised
+from rules.markdown import events_with_ranges, has_link_definitions, is_too_deep, normalised
 
 # Text that is longer, has more markup or nests deeper is shown as it was written, since a page holds many.
 _MAX_MARKDOWN_CHARS = 20_000
@@ -53,7 +53,7 @@ def _with_unseen_spelt(html: str) -> Markup:
 
 def _rendered(text: str) -> str | None:
     # A link definition renders as nothing, which would let a text carry words that its reader never sees.
-    if has_link_definitions(text):
+    if has_link_definitions(text) or is_too_deep(text):
         return None
     source = text.encode()
     html: list[str] = []
