@@ -50,7 +50,8 @@ async def read_afresh(router: Router, lease: Lease[Outgoing], ticket: Ticket, wr
         raise
     except Failure as error:
         raise ThreadsUnread(f"cannot check its threads for a stop: {error}", wait_asked_by(error)) from error
-    if news and await router.ledger.write_first(wait_for_news, lease, router, news, threads.since):
+    must_wait = bool(news) and await router.ledger.write_first(wait_for_news, lease, router, news, threads.since)
+    if must_wait:
         raise LeaseLost("its threads have news")
     home = topics.get(ticket.thread)
     if home and is_before_merge and home.closed_at and home.closed_at > threads.wanted_at:
