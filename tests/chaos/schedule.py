@@ -13,7 +13,7 @@ from tests.chaos.faults import TRAPS
 _TRAPS_A_ROUND = 2  # of each kind, beside one of each blow
 _LANES = 3
 _HUNT_SECONDS = 30
-_FEED_SECONDS = 1  # between extra tickets for a blow that finds no traffic
+_FEED_SECONDS = 2  # between extra tickets for a blow that finds no traffic
 _FEW = 3  # tickets under way; with more, traffic is coming anyway
 # Shares of the tickets. The rest are traffic for the last faults.
 _TRAPS_SET_BY, _BLOWS_DEALT_BY = 0.9, 0.95
