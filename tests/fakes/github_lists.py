@@ -91,7 +91,7 @@ class FakeGitHubLists(FakeGitHubApi):
             return self.issues[number]
         pull = self.pulls[number]
         shared = ("node_id", "number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
-        own = {"id": pull["id"] + 10**6, "pull_request": {}, "closed_by": pull.get("closed_by")}
+        own = {"id": pull["id"] + 10**6, "pull_request": {}} | {key: pull[key] for key in pull.keys() & {"closed_by"}}
         return {key: pull[key] for key in shared} | own
 
     def _get_issue(self, request, number):

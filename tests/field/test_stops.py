@@ -10,7 +10,7 @@ from adapters import clock
 from router.github.events import read_delivery
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
-from tests.fakes.slack_workspace import MAINTAINER
+from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
@@ -129,6 +129,17 @@ def test_a_stop_that_is_set_aside_holds_the_push_until_a_person_settles_it(world
         world.settle()
     assert bool(world.branches) is is_pushed and world.state()[0] != "parked"
     assert not [event for event in world.events if event["error"]]
+
+
+def test_a_stop_by_name_in_slack_that_is_set_aside_holds_the_ticket_that_it_names(team):
+    team.start(rules=[slack_rule(gates=["change"])], timing={"retry_seconds": 1e-6}).model.will(FIX, PROPOSE)
+    request = team.post()
+    fault = team.slack.fail("users.info", error(500, "Down"), times=None)
+    team.command("stop T-1", REVIEWER)
+    fault.clear()
+    team.press()
+    assert (team.branches, team.state()) == ([], ("parked", "held"))
+    assert any("may have told it to stop" in post for post in team.slack.posts(request))
 
 
 @pytest.mark.one_process
