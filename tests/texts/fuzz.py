@@ -5,7 +5,7 @@ from tempfile import NamedTemporaryFile
 
 import atheris
 
-CAPS = ["-max_total_time=60", "-timeout=5", "-rss_limit_mb=1024", "-max_len=400"]
+CAPS = ["-max_total_time=60", "-timeout=5", "-rss_limit_mb=1024", "-max_len=400", "-len_control=0"]
 
 
 def main(name, *options):

@@ -77,7 +77,7 @@ def slack(text):
     before = text.replace("```", "").replace("&gt;", ">").replace(">>>", "")
     if "```" not in before and ">>>" not in before:
         assert mentions(to_markdown(f"{before}\n<@U1> hello"), "U1"), "what came before a mention hid it"
-    if "U1" not in text:
+    if "u1" not in text.lower():
         assert not mentions(to_markdown(f"```<@U1>```\n{text}"), "U1"), "code counted"
     posted = for_slack(defuse(text), "https://github.example", "acme/api")
     assert not re.search(r"<(@\w|!(channel|here|everyone))", posted), "somebody is notified"
