@@ -8,6 +8,7 @@ from rules.copies import without_copies
 from rules.long_texts import text_parser
 
 _NOT_SAID = frozenset({"blockquote", "code", "pre", "del", "s", "strike", "textarea"})
+_QUOTED_LINE = re.compile(r"^ {0,3}>.*[@&].*", re.MULTILINE)
 _LONE_TILDE = re.compile(r"(?<!~)~(?!~)")
 # Whatever is never closed runs to the end, so nothing is scanned twice. html.parser takes quadratic time there.
 _TAG = re.compile(
@@ -22,6 +23,8 @@ _LONG_NUMBER = re.compile(r"&#(?=[0-9]{100})")  # which `unescape` would refuse
 
 def said(text: str) -> str:
     """The text outside code, quotes, struck-out words and HTML comments."""
+    # Raw HTML in a quote can end it early, which must not make the rest the words of whoever quoted it.
+    text = _QUOTED_LINE.sub(lambda line: re.sub("[@&]", "%", line[0]), markdown.normalised(text))
     html = markdown.html(_LONE_TILDE.sub("^", text))  # one tilde means "about", and strikes nothing out
     first, *rest = _TAG.split(html)
     pieces = [first]

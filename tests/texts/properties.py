@@ -33,8 +33,7 @@ def hidden(text):
 
 def mention(text):
     assert mentions(f"Hello @{NAME}\n\n{text}", NAME), "what follows a mention hid it"
-    assert not mentions(fenced(text), NAME), "code counted"
-    assert "</" in text or not mentions(hidden(text)[0], NAME), "a quote counted"
+    assert not any(mentions(each, NAME) for each in hidden(text)), "a quote or code counted"
     lines = f"\n{normalised(text)}"
     assert mentions(lines, NAME) == mentions(lines.replace("\n", "\r\n"), NAME), "line ends mattered"
 

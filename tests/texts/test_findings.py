@@ -16,6 +16,8 @@ from worker.decks import outline
     [
         ("mention", "<div><![|@signalbox"),
         ("mention", f"<div>&#{'1' * 5_000}; @signalbox"),
+        ("mention", "<?><?\n> a\n\n@signalbox"),
+        ("mention", "</blockquote>\n\n@signalbox"),
         ("markdown", "\x0c\n\t<pre>"),
         ("markdown", "text\na|b\n-|-\n`x|<img src=x>`"),
         ("markdown", "<\n|:-|\n`<script>|`"),
