@@ -78,8 +78,8 @@ def test_someone_elses_pull_request_keeps_the_tests_that_it_added(team):
 
 
 def test_what_setup_builds_from_the_sources_is_built_again_from_the_change(team):
-    team.remote.commit("main", {"tests/mark.sh": "sh dist/greet.sh team | grep -q '!'\n"}, "Test the build")
-    team.start(repos={REPO: {"setup": "mkdir dist && cp g*.sh dist"}})
+    team.remote.commit("main", {"tests/mark.sh": "sh staged/greet.sh team | grep -q '!'\n"}, "Test the build")
+    team.start(repos={REPO: {"setup": "mkdir staged && cp g*.sh staged"}})
     evidence, is_pushed = proposed(team, BREAK, *[PROPOSE] * 4)
     assert (evidence["status"], is_pushed) == ("failed", False)
 

@@ -12,14 +12,19 @@ from worker import files
 from worker.files import FileRefused
 from worker.workspace import Workspace
 
-_BUILT = re.compile(
-    r"(^|/)(dist|_?build|lib|out|bin|target|esm?|cjs|\.next|[^./][^/]*\.(so|o|a|node|jar|wasm|[cm]?js))$"
+# What installing dependencies leaves. Anything else may have been made from the sources, whatever it is called.
+_INSTALLED = re.compile(
+    r"""(^|/)(
+      node_modules | \.?venv | vendor | __pypackages__ | \.(yarn|pnp|npm|husky|tox|nox|eggs|bundle|pdm|python)[^/]*
+    | __pycache__ | \.[^/]*cache | [^/]+\.(egg-info|dist-info|lockb?) | [^/]+-lock\.(json|yaml) | _?version\.py
+    )(/|$)""",
+    re.VERBOSE,
 )
 
 
 async def holds_build(built: Workspace, added: Sequence[str]) -> bool:
-    """Compiled output, or a package of the checkout's that was installed as a copy and not as a link."""
-    if any(map(_BUILT.search, added)):
+    """New files that are no dependencies, or a package of the checkout's that was installed as a copy."""
+    if not all(map(_INSTALLED.search, added)):
         return True
     manifests = [path for path in await built.git.paths("ls-files", "-z") if basename(path) == "package.json"]
 
