@@ -39,6 +39,7 @@ def fake(unchanging_remote, cleanup, advance):
 class Poller:
     def __init__(self, ledger, config, github, run, advance):
         router = SimpleNamespace(ledger=ledger, policy=config, timing=config.timing, repos={}, github=github)
+        router.connection = github
         router.in_force = InForce(config, config.budgets)
         self.ledger, self._job, self._run, self._advance = (
             ledger,

@@ -150,7 +150,8 @@ def test_a_reopened_ticket_starts_with_fresh_gates(ledger):
 
 @pytest.mark.parametrize("words", ["Fix the bug", "nul \x00", "half a pair \ud83d", "naïve 🚦"], ids=ascii)
 def test_an_approved_push_goes_whatever_characters_its_content_has(ledger, words):
-    ledger.commit(approve, ledger.commit(request, ledger.commit(open_ticket, terms(CHANGE)), CHANGE, words))
+    ticket = ledger.commit(open_ticket, terms(CHANGE), repo="acme/api")
+    ledger.commit(approve, ledger.commit(request, ticket, CHANGE, words))
 
     assert begin_push(ledger).change == row(ledger, Gate).content
 
