@@ -1,11 +1,12 @@
 """Finding our own posts in a person's message. Mail clients and pastes repeat them with no quote marks.
 
-A copy is known by our words around a command, and only by their letters and digits. So wrapping, lost markup and a mail
-client's headers make no difference, and a command that was copied alone is the person's own.
+A copy is known by our words around a command, and only by their letters and digits. So wrapping and lost markup make no
+difference. A command that was copied alone is the person's own, unless it stands under a mail's header.
 """
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from rules.long_texts import text_parser
 
@@ -22,6 +23,12 @@ _LEAD_IN = re.compile(r"(?:tocarryonreply|ifyoumeant[0-9]+slatest\w{1,30}reply|d
 _ENDING = re.compile(r"[a-z]{4,7}(?:[0-9a-f]{12})?aloneonaline\?|reject[0-9a-f]{12}reasonorjust")
 _APPROVAL = re.compile(r"approve([0-9a-f]{12})\w{0,20}")
 
+# What a mail client writes above its copy, in any language: labelled lines, or a dated line that ends in a colon.
+_LABEL = re.compile(r"[ *]{0,4}\w[\w -]{0,20}[:\uff1a]")
+_DATED = re.compile(r"\D*\d.*[:\uff1a]")
+_FROM_GITHUB = re.compile(r"\[bot\]|notifications@|\*@\*|\[[\w.-]{1,100}/[\w.-]{1,100}\] ")
+_LINE = re.compile(r"\S[^\r\n]*")
+
 _NEIGHBOURS = 16  # letters beside a command in a worker's reply that show a copy
 
 
@@ -30,7 +37,13 @@ def without_copies(text: str, mention: str) -> str:
     # What is marked as a quote counts for nothing anyway, and must not take a person's answer below it for its own.
     unquoted = _QUOTED_LINE.sub(lambda line: " " * len(line[0]), text)
     starts, pieces = _split(unquoted, mention)
-    return _broken(text, (starts[number] for number in _copied(list(map(_letters, pieces)))))
+    words = list(map(_letters, pieces))
+    copied = [starts[number] for number in _copied(words)]
+    # However little of our post is left under a mail's header, nothing there lets work go ahead.
+    go = [start for start, after in zip(starts, words[1:], strict=True) if after.startswith(("approve", "resume"))]
+    if go and (header := _unquoted_mail(text)) is not None:
+        copied += (start for start in go if start > header)
+    return _broken(text, copied)
 
 
 @text_parser
@@ -61,6 +74,20 @@ def _copied(pieces: list[str]) -> Iterator[int]:
         # Nothing shows where a request that was cut short ends, so only what holds work back may follow it.
         rest = range(request_began, len(pieces) - 1)
         yield from (number for number in rest if not pieces[number + 1].startswith(("stop", "reject")))
+
+
+def _unquoted_mail(text: str) -> int | None:
+    """Where the header of a mail from GitHub starts, unless quote marks show what is copied under it."""
+    found = None
+    for line, following in pairwise(_LINE.finditer(text) if _FROM_GITHUB.search(text) else ()):
+        first, second = line[0][:300].rstrip(), following[0][:300]
+        if second.startswith(">"):
+            found = None
+        elif found is None and not first.startswith(">"):
+            is_labelled = _LABEL.match(first) and _LABEL.match(second) and _FROM_GITHUB.search(first + second)
+            if is_labelled or (_FROM_GITHUB.search(first) and _DATED.fullmatch(first)):
+                found = line.start()
+    return found
 
 
 def _surroundings(text: str, mention: str) -> Iterator[tuple[int, set[tuple[str, str]]]]:

@@ -72,5 +72,6 @@ class Verdict:
     command: Command | None = None
     wakes: bool = False
     is_pull_news: bool = False
+    is_rewording: bool = False
     grant: Grant | None = None
     also: tuple["Verdict", ...] = ()  # for the other linked tickets that a follow-up reaches

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from rules.events import CONSOLE, GITHUB, Event, Place
 from rules.policy import Action, Policy, Rule, Schedule
 from rules.repositories import covers_repo
+
+_Reader = TypeVar("_Reader", Rule, Schedule)
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ def github_id(event: Event) -> int | None:
 
 def policy_after(renames: Sequence[Rename], policy: Policy) -> Policy:
     for rename in renames:
-        rules = tuple(_rule_after(rename, rule) for rule in policy.rules)
-        schedules = tuple(_schedule_after(rename, schedule) for schedule in policy.schedules)
+        rules = tuple(_rule_after(rename, _reading_after(rename, rule)) for rule in policy.rules)
+        schedules = tuple(_schedule_after(rename, _reading_after(rename, each)) for each in policy.schedules)
         policy = policy.model_copy(update={"rules": rules, "schedules": schedules})
     return policy
 
@@ -60,6 +62,12 @@ def tables_after(renames: Sequence[Rename], tables: Mapping[str, Any]) -> Mappin
     named = {name.lower(): table for name, table in tables.items()}
     kept = (each for each in renames if each.old in named and each.new not in named)
     return {**tables, **{each.new: named[each.old] for each in kept if each.has_work or not each.is_taken}}
+
+
+def _reading_after(rename: Rename, reader: _Reader) -> _Reader:
+    """The old name stays, so that a worker which asks for it can be told the new one."""
+    names = dict.fromkeys((*reader.read_repos, *(rename.of(each) or each for each in reader.read_repos)))
+    return reader.model_copy(update={"read_repos": tuple(names)})
 
 
 def _rule_after(rename: Rename, rule: Rule) -> Rule:

@@ -9,6 +9,7 @@ from rules import unprompted
 from rules.access import Access
 from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
+from rules.edits import is_edited, new_lines, wording_key
 from rules.events import GITHUB, SLACK, Event, Form
 from rules.facts import OwnLogin, OwnWrite, known
 from rules.long_texts import LONG_TEXT_CHARS
@@ -38,7 +39,11 @@ def decide(event: Event, policy: Policy, situation: Situation) -> Verdict:
         return _dropped("a repository's new name, which its tickets follow")
     if event.form in (Form.CHECK, Form.DUE):
         return routing.duplicate() or routing.dated(routing.unprompted())
-    return routing.pull_news() or routing.duplicate() or routing.screened() or routing.checked(routing.verdict())
+    if news := routing.pull_news():
+        return news
+    if unheard := routing.duplicate() or routing.screened():
+        return routing.rewording() or unheard
+    return routing.checked(routing.verdict())
 
 
 def trigger_keys(event: Event, name: str) -> tuple[str, ...]:
@@ -46,9 +51,10 @@ def trigger_keys(event: Event, name: str) -> tuple[str, ...]:
 
     A mention has a key of its own, so that adding one to a message that was only overheard still counts.
     """
+    wording = (wording_key(event),) if is_edited(event) else ()
     if _is_edited_to_stop(event, name):
-        return (f"{event.key}@stop", *all_trigger_keys(event))
-    return all_trigger_keys(event) if mentions(event.text, name) else (event.key,)
+        return (f"{event.key}@stop", *all_trigger_keys(event), *wording)
+    return (*(all_trigger_keys(event) if mentions(event.text, name) else (event.key,)), *wording)
 
 
 def all_trigger_keys(event: Event) -> tuple[str, ...]:
@@ -66,8 +72,7 @@ def _is_edited_to_stop(event: Event, name: str) -> bool:
     def is_stop(text: str) -> bool:
         return (command := parse_command(text, name)) is not None and command.verb is Verb.STOP and not command.mistyped
 
-    is_edited = event.form is Form.EDIT or event.edited_at is not None
-    return is_edited and is_stop(event.text) and not is_stop(event.text_before or "")
+    return is_edited(event) and is_stop(event.text) and not is_stop(event.text_before or "")
 
 
 def _dropped(reason: str, rule: str | None = None) -> Verdict:
@@ -123,9 +128,25 @@ class _Routing:
             return None
         if event.form is Form.EDIT and (not self.mentioned or mentions(event.text_before or "", self.policy.name)):
             return _dropped("an edit that does not add the mention")
-        if self.command and (event.form is Form.EDIT or event.edited_at):
+        if self.command and is_edited(event):
             return _dropped("a command counts only in a new message, not in an edit")
         return None
+
+    def rewording(self) -> Verdict | None:
+        """An edit that asks for nothing still has to be seen by whoever approves."""
+        event = self.event
+        is_news = event.form is Form.EDIT or (event.edited_at and not self.situation.first_seen_as)
+        if not is_news or event.sender.is_bot or event.has_our_marker:
+            return None
+        at_work = [ticket for ticket in self.situation.tickets if ticket.follows and not ticket.is_done]
+        if not (at_work and new_lines(event)):
+            return None
+        if not (tickets := [ticket for ticket in at_work if self._may_steer(ticket)]):
+            return None
+        if (command := self.command) and command.verb is not Verb.REJECT and not command.remark:
+            return None
+        reason, ids = "an edit, which is only shown with an open request", tuple(ticket.id for ticket in tickets)
+        return self.checked(Verdict(Decision.FORWARDED, reason, tickets[0].rule, tickets=ids, is_rewording=True))
 
     def _is_not_worth_parsing(self) -> bool:
         """A short text costs less to parse than its sender does to look up."""

@@ -25,6 +25,8 @@ MAX_CHARS = 600
 MAX_SHOWN = 10
 # A notice that is younger may have arrived while the approval was being written.
 _READING_TIME = timedelta(seconds=10)
+# A whole message that can be no objection.
+_COURTESY = re.compile(r"(?:(?:thanks|thank you|thx|lgtm|looks good(?: to me)?|\+1|:\+1:|👍|🙏|🎉)[\s,.!]*){1,4}", re.I)
 # The writes that carry an approval out. Those that follow them only finish what has begun.
 HELD = Push | MarkReady | Merge | Enqueue | CallTool | Say | Share | RepoWrite
 
@@ -59,6 +61,8 @@ def add(
 
     `overtaken_by` is a plan whose approval was written later, and arrived first.
     """
+    if _COURTESY.fullmatch(text.strip()):
+        return
     awaits_merge = errands.is_open(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
     gates: Sequence[Gate | None] = [each for each in _open_gates(db, ticket) if not spares or each.decided_by != spares]
     for gate in gates or [overtaken_by]:

@@ -15,7 +15,7 @@ from tickets.database import insert_new, lock_name
 from tickets.in_force import InForce
 from tickets.memory.tables import Fact
 from tickets.other_repos import PrivateReading
-from tickets.schema import Feed, Gate, InboxMessage, Outgoing, StoredEvent, Subscription, Ticket
+from tickets.schema import Feed, Gate, InboxMessage, ModelCall, Outgoing, StoredEvent, Subscription, Ticket
 from tickets.states import UNFINISHED, WriteState
 
 # No account on GitHub starts with an underscore, so nothing can be read or written under this owner.
@@ -108,6 +108,7 @@ def _move(db: Session, github_id: int, old: str, new: str) -> None:
     for column in _THREAD_COLUMNS:
         _rewrite(db, column, old, new)
     db.execute(update(Fact).where(Fact.repo == old).values(repo=new))
+    db.execute(update(ModelCall).where(ModelCall.repo == old).values(repo=new))  # or its day's budget starts anew
     _move_feed(db, github_id, old, new)
 
 

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from router.context import Router
 from router.failures import Refused
-from router.github import reads
+from router.github import reads, renames
 from router.inquiries import Found
 from router.routing.lookups import with_facts
 from router.sizes import require_fits
@@ -35,7 +35,10 @@ async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> F
     checked_for = await require_entitled(router, ticket, rule, repo, is_private=is_private)
     if repository is None:
         raise Refusal(f"There is no {repo}, or Signalbox has not been given access to it.")
-    if repository.full_name.lower() != repo:
+    if (now := repository.full_name.lower()) != repo:
+        await renames.follow(router, repo)
+        if (rule := await router.rule_of(ticket)) and may_read(rule, now):
+            raise Refusal(f"{repo} is now called {now}. Ask for it by that name.")
         raise Refusal(f"{repo} has been renamed or moved. The operator has to list its new name in read_repos.")
     require_fits(router.workspaces, repository)
     mirror, branch = await router.mirrors.of(repo), repository.default_branch

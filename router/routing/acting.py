@@ -10,6 +10,7 @@ from adapters.redaction import redact
 from router.context import Router
 from router.github.marker import was_marked
 from router.routing.briefing import Briefing
+from router.routing.concerns import as_remark, shown_in
 from router.wording import to_type
 from rules.access import Access
 from rules.decisions import Grant
@@ -107,8 +108,7 @@ class Acting:
     def note_remark(self, ticket: Ticket) -> None:
         """So that whoever approves next has seen the message."""
         event = self.event
-        text = event.text or (event.context if event.is_review and not event.approves_pull else "")
-        if not text or event.sender.is_bot or event.form not in (Form.MESSAGE, Form.EDIT):
+        if not (text := as_remark(event)):
             return
         plan = self._plan_approved_since(ticket)
         remarks.add(
@@ -117,7 +117,7 @@ class Acting:
             event.sender,
             text,
             said_at=event.occurred_at,
-            thread=None if event.is_aside else event.thread,
+            thread=shown_in(event),
             is_private=event.source == SLACK and self._exposure().is_confidential,
             approves_pull=event.approves_pull,
             spares=event.sender.login if event.in_review else None,  # their review itself may have approved

@@ -1,4 +1,4 @@
-"""Which tickets an event could stop, while it has not been routed."""
+"""Which tickets an event could stop or object to, while it has not been routed."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,14 @@ from rules.access import Access
 from rules.apparent import apparent_command
 from rules.commands import Verb
 from rules.decisions import Decision, ThreadTicket
+from rules.edits import new_lines
 from rules.events import SLACK, Event, Exposure, Form
 from rules.facts import FactNeeded, Facts
 from rules.long_texts import ParseNeeded, already_parsed
 from rules.mentions import may_mention
 from rules.policy import Policy
 from rules.routing import may_steer
-from tickets import gates, threads
+from tickets import gates, lifecycle, remarks, threads
 from tickets.priorities import IS_WAITING_COMMAND
 from tickets.schema import StoredEvent, Subscription, Ticket
 from tickets.states import UNFINISHED
@@ -54,12 +55,47 @@ def could_have_stopped(db: Session, event: Event, policy: Policy, facts: Facts) 
     return [ticket.id for ticket in unfinished if _may_have_a_say(event, ticket, policy, facts)]
 
 
+def note_as_remark(db: Session, event: Event, policy: Policy, facts: Facts) -> None:
+    """For a message that is set aside. It may be an objection, and its sender may have a say."""
+    is_private = event.source == SLACK and (event.exposure is None or event.exposure.is_confidential)
+    for ticket in _talked_to(db, event):
+        if _may_have_a_say(event, ticket, policy, facts):
+            said = (lifecycle.lock(db, ticket.id), event.sender, as_remark(event))
+            remarks.add(db, *said, said_at=event.occurred_at, thread=shown_in(event), is_private=is_private)
+
+
+def as_remark(event: Event) -> str:
+    """What an approver should see of it, if anything."""
+    if event.sender.is_bot or event.has_our_marker or event.form not in (Form.MESSAGE, Form.EDIT):
+        return ""
+    if event.form is Form.EDIT:
+        return new_lines(event)
+    return event.text or (event.context if event.is_review and not event.approves_pull else "")
+
+
+def shown_in(event: Event) -> str | None:
+    """Someone who reads on in a thread does not see an edit further up, so that has only its repository or channel."""
+    if event.is_aside:
+        return None
+    return event.place.audience if event.form is Form.EDIT else event.thread
+
+
 def ask_for_rights(db: Session, event_id: int, policy: Policy, facts: Facts) -> None:
     """Raises FactNeeded until `facts` tell whether the event's sender has a say over the tickets that it concerns."""
     event = db.get_one(StoredEvent, event_id).content
     assert event
     for ticket_id in could_have_stopped(db, event, policy, facts):
         _has_a_say(event, threads.summary(db, db.get_one(Ticket, ticket_id)), policy, facts)
+    for ticket in _talked_to(db, event):
+        _has_a_say(event, ticket, policy, facts)
+
+
+def _talked_to(db: Session, event: Event) -> list[ThreadTicket]:
+    command = apparent_command(event)
+    if not as_remark(event) or (command and command.verb is not Verb.REJECT and "\n" not in event.text.strip()):
+        return []
+    followers = sorted(threads.followers(db, event.thread), key=lambda ticket: ticket.id)
+    return [threads.summary(db, ticket) for ticket in followers if ticket.state in UNFINISHED]
 
 
 def _named_by(db: Session, event: Event) -> Sequence[int]:

@@ -22,6 +22,7 @@ from router.routing.settling import log_decision, settle
 from router.routing.sifting import Sieve
 from router.routing.situation import Survey, in_full, thread_continued
 from rules.decisions import Decision, Situation, Verdict
+from rules.edits import wording_key
 from rules.events import Event
 from rules.facts import FactNeeded, Facts, OwnLogin
 from rules.routing import all_trigger_keys, decide, trigger_keys
@@ -132,9 +133,10 @@ class RoutingJob:
             situation, verdict = self._decide(event, situation)
         if verdict.decision not in UNHEARD:
             stalls.keep_order(db, stored, verdict, situation, is_next=is_next)
-            keys, opens = trigger_keys(event, policy.name), verdict.decision is Decision.OPENED
+            keys = (wording_key(event),) if verdict.is_rewording else trigger_keys(event, policy.name)
+            opens = verdict.decision is Decision.OPENED
             holder = events.claim_triggers(db, stored.id, (*keys, *(all_trigger_keys(event) if opens else ())))
-            if holder != stored.id:  # the same thing, under its repository's other name
+            if holder != stored.id:  # the same edit, or the same thing under its repository's other name
                 verdict = Verdict(Decision.DUPLICATE, f"the same trigger as E-{holder}")
                 situation = replace(situation, first_seen_as=f"E-{holder}")
         settle(db, self.router, [Judgement(stored, event, situation, verdict)])
@@ -171,6 +173,7 @@ class RoutingJob:
         elif isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
             events.set_aside(db, stored, problem)
             assert stored.content
+            concerns.note_as_remark(db, stored.content, self.router.policy, facts or {})
             for ticket_id in concerns.could_have_stopped(db, stored.content, self.router.policy, facts or {}):
                 holds.begin(db, lifecycle.lock(db, ticket_id), stored)
         else:

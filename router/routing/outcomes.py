@@ -23,6 +23,10 @@ def carry_out(acting: Acting, verdict: Verdict, situation: Situation) -> None:
         acting.ask_which_repo(grant)
     elif verdict.decision is Decision.COMMAND:
         acting.stored.reason = commands.obey(acting, verdict)
+    elif verdict.is_rewording:
+        acting.stored.ticket_id = verdict.tickets[0]
+        for ticket_id in sorted(verdict.tickets):
+            acting.note_remark(lifecycle.lock(acting.db, ticket_id))
     elif verdict.decision is Decision.FORWARDED:
         for each in (*verdict.also, verdict):  # the event is recorded against the last
             _forward(acting, each)

@@ -50,9 +50,9 @@ class FakeGitHub(Reviewing, FakeGitHubProtection):
             if f"{request.path}/".lower().startswith(f"{self.prefix}/repos/{other.repository['full_name']}/".lower()):
                 other.app_public_key = self.app_public_key
                 return other.respond(request)
-        for old in self._old_names:
+        for moved, old in ((each, old) for each in (self, *self.neighbours) for old in each._old_names):
             if f"{request.path}/".startswith(stem := f"{self.prefix}/repos/{old}/"):
-                there = f"{self.url}/repos/{self.repository['full_name']}{request.path[len(stem) - 1 :]}"
+                there = f"{self.url}/repos/{moved.repository['full_name']}{request.path[len(stem) - 1 :]}"
                 return Response(301, {}, {"Location": f"{there}?{urlencode(request.query)}".rstrip("?")})
         return super().respond(request)
 

@@ -9,6 +9,7 @@ import pytest
 from rules.commands import Verb, parse_command
 from rules.mentions import mentions
 from signalbox.demo.script import calls, says
+from tests.fakes.faults import error
 from tests.fakes.slack_workspace import REVIEWER
 from tests.rig.console import Api, refused, signed_in
 from tests.rig.slack_world import SlackWorld
@@ -65,6 +66,9 @@ def test_a_copy_of_our_post_gives_no_command(post):
         (f"{REQUEST}\n\n{LINE}", Verb.APPROVE),
         (f"> {HEADING}\n> {LEAD_IN}\n\n{LINE}", Verb.APPROVE),
         (f"{REJECT}\n\n{REQUEST}", Verb.REJECT),
+        (f"On 2 May, signalbox[bot] wrote:\n\n> {HEADING}\n\n{LINE}", Verb.APPROVE),
+        (f"Tests: green\nRisk: low, says dependabot\n{LINE}", Verb.APPROVE),
+        (f"{HEADERS[0]}\n\n@signalbox stop", Verb.STOP),
         (f"{HEADING}\nFix it.\n\n@signalbox stop", Verb.STOP),
         ("Did you mean to delete that?\n@signalbox stop", Verb.STOP),
     ],
@@ -72,6 +76,21 @@ def test_a_copy_of_our_post_gives_no_command(post):
 def test_a_persons_own_command_beside_a_copy_counts(text, verb):
     command = parse_command(text, "signalbox")
     assert (command.verb, command.mistyped) == (verb, False)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        HEADERS[0],
+        "**Von:** Signalbox ***@***.***>\r\n\r\n**Gesendet:** Montag",
+        "De : Signalbox\nObjet : Re: [acme/api] Typo (#1)",
+        "On 2 May, Signalbox <notifications@github.com> wrote:",
+    ],
+)
+def test_our_line_alone_under_a_mails_header_gives_no_command(header):
+    for line in (LINE, "@signalbox resume"):
+        assert parse_command(f"No.\n\n{header}\n\n{line}", "signalbox") is None
+        assert not parse_command(f"{line}\n\n{header}\n\n{LINE}", "signalbox").mistyped
 
 
 @pytest.mark.slow
@@ -155,6 +174,30 @@ def test_an_approval_counts_only_if_it_could_have_seen_an_objection(world):
     world.say("Billing is mended", "reviewer")
     world.approve()
     assert len(world.github.merges) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["edited", "edited and polled", "set aside"])
+def test_an_objection_is_shown_though_it_reaches_no_worker(world, how):
+    if "polled" in how:
+        world.poll_only()
+    world.start(timing={"retry_seconds": 1e-6}).model.will(PLAN)
+    world.model.otherwise = SILENCE
+    world.request()
+    ours, theirs = world.say("- [ ] Check it", "reviewer"), world.say("Hm", "visitor")
+    if how == "set aside":
+        fault = world.github.fail("GET", "/reviewer/permission", error(500, "Server Error"), times=None)
+        world.say(OBJECTION, "reviewer")
+        fault.clear()
+    else:
+        world.github.edit_comment("visitor", 1, theirs, "Nobody wants this")
+        world.github.edit_comment("reviewer", 1, ours, f"- [x] Check it\n\n{OBJECTION}")
+        world.settle()
+        world.approve()
+        assert OBJECTION in world.github.posts()[-1]
+    world.say("LGTM, thanks!", "reviewer")
+    assert [each["text"] for each in world.ticket()["pending"]["remarks"]] == ["- [ ] Check it", OBJECTION]
+    assert refused(Api(world).approve())[0] == 409
 
 
 @pytest.mark.slow
@@ -249,6 +292,20 @@ def test_tickets_follow_a_renamed_repository(world, is_polled, name):
     world.settle()
     world.say(world.approval_line(), number=2)
     assert [each["merge_method"] for each in world.github.merges] == ["rebase"]
+
+
+@pytest.mark.slow
+def test_a_days_budget_and_read_repos_follow_a_rename(world):
+    library = world.add_repo("acme/lib")
+    world.start(rules=[rule(read_repos=["acme/lib"])], budgets={"repo": {"steps": 3}})
+    library.rename("acme/core")
+    world.model.will(*(calls("mount_repo", repo=name) for name in ("acme/lib", "acme/core")), PLAN)
+    world.request()
+    assert "now called acme/core" in world.model.results[0] and "$REPOS/acme/core holds" in world.model.results[1]
+    world.github.rename("acme/service")
+    world.model.otherwise = SILENCE
+    world.github.comment("maintainer", 1, "@signalbox and why?")
+    until(lambda: world.state() == ("queued", "budget"), "the hold")
 
 
 @pytest.mark.slow
