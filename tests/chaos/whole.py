@@ -52,11 +52,11 @@ def _as_proof(mechanism, tally):
 
 
 def _finishing(plan):
-    """Yields each launch once it is over. A run waits for much of its time, so there are more than cores."""
+    """Yields each launch once it is over. A run waits for much of its time, so two share each core."""
     waiting, running = deque(plan), {}
     try:
         while waiting or running:
-            if waiting and len(running) <= len(os.sched_getaffinity(0)):
+            if waiting and len(running) < 2 * len(os.sched_getaffinity(0)):
                 name = waiting.popleft()
                 running[name] = Launch(plan[name], is_quiet=True)
                 if name in _RUNS:
