@@ -72,7 +72,9 @@ class Schedule:
         is_making_up = crowd.begun >= crowd.planned and not (self._blows or self._dealing) and self._is_short
         is_slack = crowd.under_way < _FEW and time.monotonic() - self._last_begun > _FEED_SECONDS
         if is_making_up and is_slack and self.struck.total() < self._faults and not crowd.is_spent:
-            self._begin(next(self._more))
+            kind = next(self._more)
+            if all(trap.hits for each, trap in self._set if each == kind):  # or they would pile up on one write
+                self._begin(kind)
         is_wanted = is_slack and (self._hunters or (is_making_up and not crowd.under_way))
         is_due = crowd.begun < crowd.planned and (not self._blows or crowd.begun <= self._blows[0][0])
         if crowd.has_room and (is_wanted or is_due):
