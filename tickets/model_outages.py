@@ -144,6 +144,11 @@ def lasting(db: Session) -> list[ModelOutage]:
     return [outage for outage in outages if outage.host in running]
 
 
+def is_down(db: Session, table: type[Leased], host: str | None = None) -> bool:
+    """If so, a call that gets no reply is taken to be free. Or the probes alone would spend the day's budget."""
+    return any(_table(outage) is table and outage.host == host for outage in lasting(db))
+
+
 def purpose_of(outage: ModelOutage) -> str:
     return outage.purpose.partition("@")[0]
 

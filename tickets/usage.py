@@ -9,7 +9,7 @@ from adapters.text import counted
 from rules.events import Actor
 from tickets import leases, mandates, model_outages
 from tickets.records import TERMINAL
-from tickets.schema import ModelCall, Ticket
+from tickets.schema import ModelCall, StoredEvent, Ticket
 from tickets.settings import Allowance, Budget
 from tickets.spend import dollars
 
@@ -24,16 +24,19 @@ def record(db: Session, usage: Usage, purpose: str, *, ticket_id: int | None) ->
 
 
 def record_cut_off(db: Session, usage: Usage, purpose: str, ticket_id: int) -> None:
-    """With no lease, since losing that is one way for a call to end. An outage costs a ticket none of its budget."""
+    """With no lease, since losing that is one way for a call to end."""
     ticket = leases.locked(db, Ticket, ticket_id)
-    call = record(db, usage, purpose, ticket_id=ticket_id)
-    if ticket and purpose == meter.CUT_OFF and not model_outages.lasting(db):
-        _debit(ticket, call)
+    if purpose != meter.CUT_OFF:
+        record(db, usage, purpose, ticket_id=ticket_id)
+    elif ticket and not model_outages.is_down(db, Ticket, ticket.host):
+        _debit(ticket, record(db, usage, purpose, ticket_id=ticket_id))
 
 
 def record_triage(
     db: Session, usage: Usage, event_id: int, sender: Actor, repo: str | None, purpose: str = "triage"
 ) -> None:
+    if purpose == meter.CUT_OFF and model_outages.is_down(db, StoredEvent):
+        return
     _add(db, usage, purpose, sender, repo).event_id = event_id
     if purpose == "triage":
         model_outages.end(db, purpose)

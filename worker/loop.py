@@ -79,7 +79,7 @@ class Turn:
             await self._write(self._journal.save_note, news)
             return False
         try:
-            async with asyncio.timeout(standing.seconds_left) as limit:
+            async with meter.time_limit(standing.seconds_left) as limit:
                 with suppress(CapReached):
                     return await self._step(standing)
         except TimeoutError:

@@ -8,8 +8,9 @@ from adapters.llm.messages import Completion, Message, Model, ModelFailure, Over
 
 log = structlog.get_logger()
 
-# Without it, every step would first sit out the dead model's time-out.
-_REST_SECONDS = 60
+# Without it, every step would first sit out the dead model's time-out. The rest is as long as the failures have
+# lasted, within these bounds, since each call that hangs also counts towards the budgets.
+_REST_SECONDS, _LONGEST_REST_SECONDS = 60, 3600
 
 
 class WithFallback:
@@ -19,20 +20,28 @@ class WithFallback:
         self._first = first
         self._second = second
         self._rests_until = 0.0
+        self._fails_since: float | None = None
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
-        is_resting = time.monotonic() < self._rests_until
+        began = time.monotonic()
+        is_resting = began < self._rests_until
+        if self._fails_since is not None and not is_resting:  # one request is enough to find out
+            self._rest(self._fails_since)
         failures = []
         for model in (self._second, self._first) if is_resting else (self._first, self._second):
             try:
-                return await model.complete(instructions, messages, tools)
+                completion = await model.complete(instructions, messages, tools)
             except Overflow:
                 raise
             except ModelFailure as failure:
                 log.warning("model.failed", model=model.name, error=failure)
                 failures.append(failure)
                 if model is self._first:
-                    self._rests_until = time.monotonic() + _REST_SECONDS
+                    self._rest(began if self._fails_since is None else self._fails_since)
+            else:
+                if model is self._first:
+                    self._fails_since, self._rests_until = None, 0.0
+                return completion
         waits = [failure.retry_after or 0 for failure in failures if failure.passing]
         kind = Unanswered if all(isinstance(failure, Unanswered) for failure in failures) else ModelFailure
         raise kind(
@@ -41,3 +50,7 @@ class WithFallback:
             retry_after=min(waits, default=None),
             is_refusal=not waits and any(failure.is_refusal for failure in failures),
         )
+
+    def _rest(self, fails_since: float) -> None:
+        now, self._fails_since = time.monotonic(), fails_since
+        self._rests_until = now + min(max(now - fails_since, _REST_SECONDS), _LONGEST_REST_SECONDS)

@@ -1,13 +1,17 @@
-"""Counts the calls that return no reply to their caller, and that the provider may charge for all the same."""
+"""Accounts for calls that return no reply: the provider may charge for them, and their time is not the work's."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 from adapters.llm.messages import Usage
 
 CUT_OFF, PROBE = "cut off", "probe"  # as purposes
+# With less time left than this, the work is at its limit whatever the model does.
+_LAST_SECONDS = 30
+_SAVING_SECONDS = 2  # for a reply that came after the limit
 
 
 @dataclass
@@ -18,6 +22,14 @@ class Meter:
     on_wait: Callable[[float], None] = lambda _: None  # told the seconds that each failed call took
 
 
+@dataclass
+class _TimeLimit:
+    timeout: asyncio.Timeout
+    ends_at: float
+    calls: int = 0  # that it waits for
+
+
+_limit: ContextVar[_TimeLimit | None] = ContextVar("time_limit", default=None)
 # Each piece of work has a task, and so a context, of its own.
 current: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
@@ -44,6 +56,41 @@ def take_debt() -> bool:
     return False
 
 
-def note_wait(seconds: float) -> None:
-    if meter := current.get():
-        meter.on_wait(seconds)
+@asynccontextmanager
+async def time_limit(seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """A time-out that waits for calls in flight, since only its end shows whether a call's time counts."""
+    async with asyncio.timeout(seconds) as timeout:
+        token = _limit.set(_TimeLimit(timeout, asyncio.get_running_loop().time() + seconds))
+        try:
+            yield timeout
+        finally:
+            _limit.reset(token)
+
+
+@contextmanager
+def calling() -> Iterator[None]:
+    """Around a request to a model. If that fails, the work gets the time back."""
+    now, limit = asyncio.get_running_loop().time, _limit.get()
+    began = now()
+    if limit and limit.ends_at - began > _LAST_SECONDS:
+        _wait_for_calls(limit, 1)
+    else:
+        limit = None
+    try:
+        yield
+    except Exception:
+        if meter := current.get():
+            meter.on_wait(now() - began)
+        if limit:
+            limit.ends_at += now() - began
+        raise
+    finally:
+        if limit:
+            _wait_for_calls(limit, -1)
+
+
+def _wait_for_calls(limit: _TimeLimit, more: int) -> None:
+    limit.calls += more
+    soonest = asyncio.get_running_loop().time() + _SAVING_SECONDS
+    with suppress(RuntimeError):  # it has ended already
+        limit.timeout.reschedule(None if limit.calls else max(limit.ends_at, soonest))

@@ -1,7 +1,6 @@
 """One request to a real provider."""
 
 import asyncio
-import time
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelResponse
@@ -37,15 +36,14 @@ class ProviderModel:
             raise refusal(self._settings, f"it cannot be set up ({self._problem})")
         if meter.take_debt():
             await meter.record(self._estimate(instructions, messages, tools))
-        began = time.monotonic()
         try:
-            response = await self._request(self._connection, instructions, messages, tools)
-            reply = wire.from_provider(response, self._settings)
+            with meter.calling():
+                response = await self._request(self._connection, instructions, messages, tools)
+                reply = wire.from_provider(response, self._settings)
         except asyncio.CancelledError:
             await meter.record(self._estimate(instructions, messages, tools))
             raise
         except Exception as error:  # the SDKs do not validate replies, so a malformed one can raise anything
-            meter.note_wait(time.monotonic() - began)
             if may_be_charged(error):
                 await meter.record(self._estimate(instructions, messages, tools))
             raise explained(self._settings, error) from error

@@ -10,7 +10,7 @@ from signalbox.secrets_file import load_with_secrets
 from tests.fakes.model import KEY, chooses, fails
 from tests.rig.waiting import until
 from tests.rig.world import rule
-from tickets import alarms
+from tickets import alarms, spend
 from tickets.schema import Ticket
 
 pytestmark = pytest.mark.slow
@@ -89,6 +89,15 @@ def test_a_sub_agent_outlasts_an_outage_that_costs_its_ticket_no_minutes(live):
     live.request()
     assert "A needle." in live.model.results[-1] and live.state() == ("done", None)
     assert live.ledger.query(Session.get_one, Ticket, 1).spent_seconds < time.monotonic() - began - 0.5
+
+
+def test_a_provider_that_takes_requests_and_never_answers_does_not_spend_the_days_budget(world):
+    world.model.otherwise = lambda _: None
+    ask(world.start(timing={"retry_seconds": 0.05}), 3)
+    until(lambda: ("queued", "model") in states(world))
+    counted, before = world.ledger.query(spend.ever).calls, len(world.model.requests)
+    until(lambda: len(world.model.requests) > before + 2)
+    assert world.ledger.query(spend.ever).calls == counted
 
 
 def test_requests_that_alone_fail_end_their_tickets_and_hold_no_other(live):

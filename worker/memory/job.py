@@ -74,7 +74,8 @@ class LearningJob:
             return
 
         async def record(used: Usage, purpose: str) -> None:
-            await ledger.write(usage.record, used, purpose, ticket_id=stretch.ticket.id)
+            if purpose != meter.CUT_OFF or not await ledger.read(model_outages.is_down, Lesson):
+                await ledger.write(usage.record, used, purpose, ticket_id=stretch.ticket.id)
 
         meter.current.set(Meter(record, lease.is_rescue))
         try:
