@@ -1,6 +1,7 @@
 """Keeps a router's time right, whatever its machine's clock or the database's does.
 
-Times from GitHub and Slack are compared with ours everywhere, so their `Date` header decides.
+Times from GitHub and Slack are compared with ours everywhere, so their `Date` header decides. A proxy can strip or
+replace that header, and the machine's clock stands where it is missing or cannot be believed.
 """
 
 import asyncio
@@ -8,7 +9,8 @@ import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 
 import httpx
 import structlog
@@ -29,13 +31,24 @@ _ASK_SECONDS, _ASK_AGAIN_SECONDS, _ANSWER_SECONDS = 600, 10, 3
 # Clocks that are closer than this agree.
 _APART_SECONDS = 2
 _ALARM_SECONDS = 30
+# How far a `Date` that nothing bears out may be from the database's clock, and from the last one that was believed.
+_CREDIBLE_SECONDS, _DRIFT_SECONDS = 30 * 86_400, 60
+_QUOTA_SECONDS = 3600  # GitHub's rate limit is reset within this
+_GATEWAY_STATUSES = (407, 502, 503, 504, 511)
+
+
+@dataclass(frozen=True)
+class Answer:
+    date: Reading | None  # none if it is missing, or the rest of the answer belies it
+    is_borne_out: bool = False
 
 
 class Timekeeper:
     def __init__(self, ledger: Ledger, timing: Timing, vigil: Vigil, witnesses: Sequence[str]) -> None:
         """`witnesses` are the addresses of the services in use."""
         self._ledger, self._timing, self._vigil, self._witnesses = ledger, timing, vigil, witnesses
-        self._outside: Reading | None = None  # the newest answer
+        self._outside: Reading | None = None  # the right time, as of the newest answer
+        self._believed: Reading | None = None  # the newest `Date` that was
         self._asked_about: Reading | None = None  # the database's clock at that time
         self._ask_at = self._note_at = 0.0  # as uptime
         self._noted: tuple[float, str | None] | None = None
@@ -128,23 +141,44 @@ class Timekeeper:
 
     def _ask(self, database: Reading) -> Reading | None:
         """One service that agrees with the database is enough, since another may have a wrong clock itself."""
-        first = None
+        answers = []
         for answer in filter(None, map(_time_at, self._witnesses)):
-            if answer.is_near(database, _APART_SECONDS):
-                return answer
-            first = first or answer
-        return first
+            if answer.date and answer.date.is_near(database, _APART_SECONDS):
+                self._believed = answer.date
+                return answer.date
+            answers.append(answer)
+        credible = (each.date for each in answers if self._is_credible(each, database))
+        self._believed = next(credible, self._believed)
+        return (self._believed or database) if answers else None
+
+    def _is_credible(self, answer: Answer, database: Reading) -> bool:
+        if answer.date is None or answer.is_borne_out:
+            return answer.is_borne_out
+        if self._believed:
+            return answer.date.is_near(self._believed, _DRIFT_SECONDS)
+        return answer.date.is_near(database, _CREDIBLE_SECONDS)
 
 
-def _time_at(address: str) -> Reading | None:
-    """Any status will do, so the request carries no credential."""
+def _time_at(address: str) -> Answer | None:
+    """A refusal will do, so the request carries no credential."""
     try:
         with httpx.Client(timeout=_ANSWER_SECONDS, headers={"cache-control": "no-cache"}) as http:
             asked = clock.uptime()
-            said = parsedate_to_datetime(http.head(address).headers.get("date", "")).timestamp()
+            response = http.head(address)
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError):
         return None
-    return Reading(said - clock.uptime(), said + 1 - asked)  # it is in whole seconds
+    if response.status_code in _GATEWAY_STATUSES:
+        return None
+    date = parsedate_tz(response.headers.get("date", ""))
+    if date is None or response.headers.get("age", "0") != "0":  # the latter comes from a cache
+        return Answer(None)
+    try:
+        said, reset = float(mktime_tz(date)), float(response.headers.get("x-ratelimit-reset", 0))
+    except (ValueError, OverflowError):
+        return Answer(None)
+    if reset and not -_DRIFT_SECONDS <= reset - said <= _QUOTA_SECONDS + _DRIFT_SECONDS:
+        return Answer(None)
+    return Answer(Reading(said - clock.uptime(), said + 1 - asked), bool(reset))  # it is in whole seconds
 
 
 def _fault(ahead: float) -> str | None:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -29,6 +30,8 @@ class Response:
 class JsonServer:
     def __init__(self, respond: Callable[[Request], Response | None]) -> None:
         """Where `respond` returns None, the connection is dropped with no answer."""
+        self.head: Callable[[], Mapping[str, str]] = lambda: {"Date": formatdate(usegmt=True)}  # of any HEAD's answer
+        server = self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self) -> None:
@@ -37,6 +40,13 @@ class JsonServer:
                         _write(self, response)
 
             do_GET = do_POST = do_PATCH = do_PUT = answer
+
+            def do_HEAD(self) -> None:
+                with suppress(ConnectionError):
+                    self.send_response_only(200)
+                    for name, value in server.head().items():
+                        self.send_header(name, value)
+                    self.end_headers()
 
             def log_message(self, format: str, *args: Any) -> None:
                 """Stays quiet."""

@@ -43,6 +43,8 @@ class FakeGitHubApi(StandInGitHub):
         self._pauses = []
         super().__init__(name, remote, secret)
         self.url = self.server.url + prefix
+        dated = self.server.head
+        self.server.head = lambda: dated() | {"X-RateLimit-Reset": str(int(time.time()) + 3600)}
 
     def fail(self, method, path, response, *, times=1, after_accepting=False, containing=""):
         fault = Fault(method, path, response, math.inf if times is None else times, after_accepting, containing)

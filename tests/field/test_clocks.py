@@ -8,6 +8,7 @@ import pytest
 from adapters import clock
 from signalbox.demo.script import says
 from tests.fakes.slack_workspace import MAINTAINER
+from tests.github.keys import become_app
 from tests.rig.waiting import until
 from tests.slack.conftest import world
 from tickets import alarms
@@ -53,8 +54,9 @@ def is_answered(world):
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_a_clock_that_is_fast_at_going_live_and_then_steps_back(sandboxed, request, database):
+def test_a_clock_that_is_fast_at_going_live_and_then_steps_back(sandboxed, request, monkeypatch, database):
     world, machine = sandboxed.poll_only(0.5), Machine(sandboxed.folder)
+    become_app(world, monkeypatch)
     if database == "postgresql":
         world.configure(database_url=request.getfixturevalue("postgres").new_database())
     world.model.otherwise = says("Because.")

@@ -77,8 +77,8 @@ def test_a_short_limit_does_not_cut_a_long_one_short(github, fake, run, wait_for
 
 
 def test_the_apps_own_limit_holds_though_every_jwt_differs(app, fake, wait_for, monkeypatch):
-    get_jwt, lifetimes = auth.get_jwt, count(500)
-    monkeypatch.setattr(auth, "get_jwt", lambda **claims: get_jwt(**claims | {"expiration": next(lifetimes)}))
+    encode, serials = auth.jwt.encode, count()
+    monkeypatch.setattr(auth.jwt, "encode", lambda claims, *how: encode(claims | {"jti": str(next(serials))}, *how))
     fake.fail("GET", "/installation", error(429, SECONDARY, retry_after="30"))
     assert wait_for(app.get(REPO)) == wait_for(app.get(REPO)) == 30
     assert len(fake.requests) == 1

@@ -1,9 +1,13 @@
 """The time that a router keeps and shares, against a service whose clock the test sets."""
 
+import time
+from email.utils import formatdate
+
 import pytest
 
 from adapters import clock
 from signalbox import timekeeping
+from signalbox.demo.serving import JsonServer
 from signalbox.timekeeping import Timekeeper
 from tests.ledger import builders
 from tests.ledger.builders import row, rows
@@ -14,6 +18,7 @@ from tickets.settings import Timing
 from tickets.states import WriteState
 
 HOUR = 3600
+YEAR = 8760
 
 
 @pytest.fixture
@@ -22,7 +27,7 @@ def answers(monkeypatch):
 
     def time_at(address):
         origin = clock.machine_origin() + ahead.get(address, 0)
-        return clocks.Reading(origin, origin + 1) if address in ahead else None
+        return timekeeping.Answer(clocks.Reading(origin, origin + 1)) if address in ahead else None
 
     ahead = {}
     monkeypatch.setattr(timekeeping, "_time_at", time_at)
@@ -80,3 +85,36 @@ def test_a_step_back_ends_no_lease_and_has_no_write_sought_early(ledger, advance
     assert clock.after(15) < row(ledger, Ticket).lease_until <= clock.after(25)
     assert clock.after(30) < row(ledger, Outgoing).due_at <= clock.after(40)
     assert row(ledger, Ticket).due_at <= clock.now()
+
+
+@pytest.mark.parametrize(
+    ("moments", "hours"),
+    [
+        # Hours from the machine's clock at the start: of that clock, the `Date`, and GitHub's by its rate limit.
+        ([(0, -56 * YEAR, None)], 0),
+        ([(0, YEAR, None)], 0),
+        ([(0, 2, 0)], 0),
+        ([(0, YEAR, YEAR)], YEAR),
+        ([(0, 0, None), (0, 2, None)], 0),
+        ([(0, 0, 0), (0, 2, 2)], 2),  # a virtual machine was frozen
+        ([(0, 2, None), (0, 0, None)], 0),
+        ([(0, None, None), (-2, None, None)], 0),  # the clock was put right
+        ([(0, 0, None), (-2, None, None)], 2),
+    ],
+)
+def test_a_date_that_is_missing_or_incredible_is_passed_over(ledger, monkeypatch, request, moments, hours):
+    def head():
+        headers = {} if date is None else {"Date": formatdate(real() + date * HOUR, usegmt=True)}
+        return headers | ({} if github is None else {"X-RateLimit-Reset": str(int(real()) + (github + 1) * HOUR)})
+
+    real, server = time.time, JsonServer(None)
+    request.addfinalizer(server.close)
+    server.head = head
+    monkeypatch.setattr(timekeeping, "_ASK_SECONDS", 0)
+    monkeypatch.setattr(time, "time", lambda: real() + machine * HOUR)
+    machine = 0
+    keeper = Timekeeper(ledger, Timing(), Vigil(ledger, Timing()), [server.url])
+    for moment in moments:
+        machine, date, github = moment
+        keeper.check()
+    assert correction() == hours and len(ledger.query(alarms.standing)) == bool(hours)
