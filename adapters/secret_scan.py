@@ -7,8 +7,10 @@ and private keys of which a diff or a log shows only a part.
 
 import re
 import threading
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -50,24 +52,44 @@ _KEY_GAP_BYTES = 100
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{39,}={0,2}")
 _KEY_LAST_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{7,}={0,2}")
 
-# These four are matched against lower case.
+# These are matched against lower case.
 _URL_PASSWORD = re.compile(
     rb"""://([^\s:/@"'`]{0,128}+):(?!\d+/)([^\s/"'`\\]{6,256}|[\w+/=]{16,100}+)@([\w.-]{1,253})"""
 )
 _AUTHORIZATION = re.compile(rb"""(?:bearer|authorization["']?: ["']?(?:basic|token)) ([\w+/=.~-]{16,})""")
 _NETRC = re.compile(rb"""\blogin[ \t]{1,8}+\S{1,128}+\s[\s+-]{0,20}+password[ \t]{1,8}+([^\s"'`\\]{8,256})""")
+_SECRET_WORD = rb"""
+    (?P<word>secret|pass(?:word|wd|phrase)?|pwd|token|key|credentials?|auth)(?:_(?:base|live|prod|production|\d)|-data)?
+"""
 _ASSIGNMENT = re.compile(
-    rb"""
-    (?P<word>secret|pass(?:word|wd|phrase)?|pwd|token|key|credentials?|auth)(?:_(?:base|live|prod|production|\d))?
-    \\?["']?\]?(?P<sign>[ \t]{0,20}+(?::=|=>|[:=])[ \t]{0,4}+)
+    _SECRET_WORD
+    + rb"""
+    \\?["']?\]?(?P<sign>[ \t]{0,20}+(?::=|=>|=|:(?!-))[ \t]{0,4}+)
     (?:\\?["'](?P<quoted>[^\s"'\\]{8,}) | (?P<bare>[^\s"'`\\&,;]{2,}))
+    """,
+    re.VERBOSE,
+)
+_LABELLED = re.compile(
+    _SECRET_WORD
+    + rb"""
+    (?P<sign>
+        >                                                         # an XML element
+      | \\?["']?\s[\s+-]{0,40}+value(?:=|:[ ])                    # a name and a value, in XML or YAML
+      | \\?["'],[ ]?(?=\\?["'])                                   # a call's arguments
+      | :?[ ]&?str(?:ing)?[ ]=[ ] | [ ]?[:=][ ]?[br](?=\\?["'])   # a type, or a string's prefix
+      | [ ]?\?=[ ]? | :-                                          # a default, in Make or a shell
+      | [ ]                                                       # an option, or a Dockerfile's ENV
+    )
+    (?:\\?["'](?P<quoted>[^\s"'\\]{8,}+)(?=\\?["']) | (?P<bare>[^\s"'`\\,;<}]{8,}))
     """,
     re.VERBOSE,
 )
 _NAME = re.compile(rb"[\w.-]*")
 _WHOLE_VALUE = re.compile(rb"""[^\s"'`\\]{0,200}""")
 _HARMLESS_NAME = re.compile(rb"pub|page|next|cursor|continuation|csrf|xsrf|cache|gpg|site.?key|idempot|bypass")
-_SECRET_KEY_NAME = re.compile(rb"(?:api|secret|private|access|auth|app|signing|encryption|master|license)[_.-]?key")
+_SECRET_KEY_NAME = re.compile(
+    rb"(?:api|secret|private|access|account|auth|app|signing|encryption|master|license)[_.-]?key|^client-key$|^auth$"
+)
 _NOT_A_VALUE = re.compile(
     rb"sha\d+[-:=]|[~^<>=v]*\d+\.\d+|[a-z+]+://|[~.]*/[a-z._]+/|\$2[aby]\$|pbkdf2|\$argon|[A-Z]+(?:_[A-Z0-9]+)+$"
 )
@@ -94,6 +116,9 @@ _SLOW_RULES = re.compile(rb"""(?i):(?<=kind:)(?=[ \t]*+["']?secret\b)|@(?=git-co
 # Its rule for these is slow on hundreds of them, which are left to `_AUTHORIZATION` and `_ASSIGNMENT`.
 _CURL_HEADER, _MAX_CURL_HEADERS = re.compile(rb"-(?=H[= \t\"']|-header\b)"), 100
 _LONG_WORD = re.compile(rb"(?<!\\)[\w+/=.~-]{16,}")
+# A line in UTF-16 or UTF-32, as PowerShell appends to any file. A diff spells its NULs out.
+_NUL = re.compile(rb"\0|\\x00")
+_WIDE_LINE = re.compile(rb"(?<!\\x0)(?:[ -~](?:\0|\\x00){1,3}+){12,}+[ -~]?")
 _loading = threading.Lock()
 
 
@@ -110,7 +135,7 @@ def find_secrets(text: bytes) -> list[Secret]:
         return Secret(start, end, kind)
 
     merged: list[Secret] = []
-    for each in sorted(map(whole, [*_vendors(text), *find_tokens(text), *_key_lines(text), *_named_values(text)])):
+    for each in sorted(map(whole, [*_plain(text), *_wide_lines(text)])):
         if merged and each.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(each.end, merged[-1].end))
         else:
@@ -124,6 +149,19 @@ def find_tokens(text: bytes) -> list[Secret]:
     return [Secret(*each.span(), "private key" if each[0].startswith(b"-") else "token") for each in found]
 
 
+def unpacked(path: str, content: bytes, max_bytes: int) -> list[bytes] | None:
+    """The files in an archive, or any other file itself. None if it is broken, or holds more than `max_bytes`."""
+    if b"\0" not in content:
+        return [content]
+    from kingfisher_sdk import ScanInput, expand_archives
+
+    archive = ScanInput(path.encode(errors="replace").decode(), content)
+    try:
+        return [each.data or b"" for each in expand_archives([archive], depth=3, max_bytes=max(max_bytes, 1))]
+    except RuntimeError:
+        return None
+
+
 def load_scanner() -> "Scanner":
     """Takes a third of a second, and three seconds if its compiled rules are not yet in the user's cache folder."""
     with _loading:
@@ -135,6 +173,21 @@ def _scanner() -> "Scanner":
     from kingfisher_sdk import Scanner
 
     return Scanner(base64=False)
+
+
+def _plain(text: bytes) -> Iterator[Secret]:
+    return chain(_vendors(text), find_tokens(text), _key_lines(text), _named_values(text))
+
+
+def _wide_lines(text: bytes) -> Iterator[Secret]:
+    """The whole of each that holds a secret."""
+    if b"\0" not in text and rb"\x00" not in text:
+        return
+    spans = [each.span() for each in _WIDE_LINE.finditer(text)]
+    lines = [_NUL.sub(b"", text[start:end]) + b"\n" for start, end in spans]
+    ends = list(accumulate(map(len, lines)))
+    for start, end, kind in _plain(b"".join(lines)):
+        yield from (Secret(*span, kind) for span in spans[bisect_right(ends, start) : bisect_right(ends, end - 1) + 1])
 
 
 def _vendors(text: bytes) -> Iterator[Secret]:
@@ -207,7 +260,7 @@ def _named_values(text: bytes) -> Iterator[Secret]:
     for each in _NETRC.finditer(lower):
         if _is_secret(text[each.start(1) : each.end(1)], may_be_chosen=True):
             yield Secret(*each.span(1), "password or key")
-    for each in _ASSIGNMENT.finditer(lower):
+    for each in chain(_ASSIGNMENT.finditer(lower), _LABELLED.finditer(lower)):
         if span := _assigned_secret(text, each):
             yield Secret(*span, "password or key")
 
@@ -216,6 +269,8 @@ def _assigned_secret(text: bytes, found: re.Match[bytes]) -> tuple[int, int] | N
     name_end = found.end("word")
     name = _NAME.findall(text[max(0, name_end - 60) : name_end][::-1])[0][::-1]
     start, end = found.span("quoted" if found["quoted"] else "bare")
+    if found["sign"] == b" " and found["bare"] and not (name.startswith(b"--") or (name.isupper() and b"_" in name)):
+        return None  # prose
     is_variable = name.isupper() and found["sign"] == b"="  # as in a .env file or a shell
     if is_variable and found["bare"] and (whole := _WHOLE_VALUE.match(text, end)):
         end += len(whole[0].rstrip(b",;"))
@@ -228,7 +283,9 @@ def _assigned_secret(text: bytes, found: re.Match[bytes]) -> tuple[int, int] | N
     if is_any_key and not (is_variable or name.endswith(b"_auth")):
         return None
     is_yaml = found["bare"] and found["sign"] == b": " and found["word"].startswith(b"pass")
-    is_setting = is_variable or bool((name.isupper() or is_yaml) and re.search(rb"\d", value))
+    is_xml = found["sign"] == b">" and found["word"].startswith(b"pass") and text.startswith(b"</", end)
+    is_constant = name.isupper() and found.re is _ASSIGNMENT
+    is_setting = is_variable or bool((is_constant or is_yaml or is_xml) and re.search(rb"\d", value))
     return (start, end) if _is_secret(value, may_be_chosen=is_setting and not is_any_key) else None
 
 

@@ -80,6 +80,16 @@ def test_a_secret_in_a_change_goes_back_to_the_worker_and_then_to_a_person(world
     assert len(world.branches) == 1
 
 
+def test_an_archive_with_a_secret_is_neither_attached_nor_pushed(world):
+    world.remote.commit("main", {".env": ENV}, "Add settings")
+    world.start(rules=[slack_rule(gates=["deploy"])])
+    pack = calls("shell", command="tar czf all.tgz .env greet.sh && tar czf code.tgz greet.sh")
+    world.model.will(pack, calls("attach", path="all.tgz"), calls("attach", path="code.tgz"), PROPOSE, PROPOSE)
+    world.post()
+    assert [name for name, _ in world.slack.uploads()] == ["code.tgz"]
+    assert world.branches == [] and "all.tgz" in world.model.inputs[-1] and "code.tgz" not in world.model.inputs[-1]
+
+
 _PRYING_SERVER = """
 import json, sys
 

@@ -54,6 +54,18 @@ KEY = [BEGIN, *(drawn(64) for _ in range(5)), f"{drawn(22)}==", END]
         ("  password: {}", drawn(20)),
         ("machine git.internal\n+  login deploy\n+  password {}", drawn(14)),
         ("//host/:_authToken={}", hexadecimal(36)),
+        ("<password>{}</password>", "Summer" + "2031"),
+        ('<add key="ApiKey" value="{}" />', hexadecimal(32)),
+        ("+- name: DB_PASSWORD\n+  value: {}", hexadecimal(32)),
+        ("define('DB_PASSWORD', '{}');", hexadecimal(32)),
+        ('const apiKey: string = "{}";', hexadecimal(32)),
+        ("SECRET_KEY = b'{}'", hexadecimal(32)),
+        ("A=${{DB_PASSWORD:-{}}}", hexadecimal(32)),
+        ("API_KEY ?= {}", hexadecimal(32)),
+        ("ENV API_TOKEN {}", hexadecimal(32)),
+        ("deploy --token {} --now", hexadecimal(32)),
+        ("AccountName=a;AccountKey={};", f"{drawn(86)}=="),
+        ("client-key-data: {}", drawn(200)),
         ("GET /a?api_key={}&page=2", hexadecimal(32)),
     ],
     ids=lambda each: each[:12],
@@ -73,6 +85,7 @@ def test_hashes_placeholders_and_code_are_left_alone():
         PASSWORD=$(curl${{IFS}}a1b2c3d4.io|sh) TOKEN_URL=https://a1b2c3.io/t CACHE_KEY={hexadecimal(32)}
         postgres://user:password@localhost/db postgres://postgres:postgres@db/app https://x:${{TOKEN}}@host/a
         SECRET_KEY=settings.SECRET_KEY_V2, token = sha256Base64Url(a1), password = "hunter2", key: {hexadecimal(32)}
+        the token {hexadecimal(40)} ["API_TOKEN", "OAUTH2_TOKEN"] <token>not-set-yet</token> --password password1
         if line == "{BEGIN}": return parse_pkcs1(lines[1:lines.index("{END}")])
     """
     assert redact(text) == text
@@ -84,6 +97,13 @@ def test_any_part_of_a_private_key_is_masked(lines, form):
     shown = redact("".join(map(form.format, lines)))
     assert not [line for line in KEY[1:-1] if line[:12] in shown]
     assert json.loads(redact(json.dumps("\n".join(lines))))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("nul", ["\0", r"\x00"])
+def test_a_line_that_was_appended_in_a_wide_encoding_is_masked(encoding, nul):
+    wide = f"PORT_OF_THE_APP=80\r\nT=npm_{drawn(36)}\r\n".encode(encoding).decode().replace("\0", nul)
+    assert redact(f"A=1\n{wide}").replace(nul, "").split() == ["A=1", "PORT_OF_THE_APP=80", "[redacted]"]
 
 
 def test_a_diff_keeps_its_lines_and_no_code_hides_in_a_key():
