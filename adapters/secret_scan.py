@@ -119,6 +119,7 @@ _LONG_WORD = re.compile(rb"(?<!\\)[\w+/=.~-]{16,}")
 # A line in UTF-16 or UTF-32, as PowerShell appends to any file. A diff spells its NULs out.
 _NUL = re.compile(rb"\0|\\x00")
 _WIDE_LINE = re.compile(rb"(?<!\\x0)(?:[ -~](?:\0|\\x00){1,3}+){12,}+[ -~]?")
+_COMPRESSED = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _loading = threading.Lock()
 
 
@@ -150,8 +151,8 @@ def find_tokens(text: bytes) -> list[Secret]:
 
 
 def unpacked(path: str, content: bytes, max_bytes: int) -> list[bytes] | None:
-    """The files in an archive, or any other file itself. None if it is broken, or holds more than `max_bytes`."""
-    if b"\0" not in content:
+    """The files in a compressed one, or any other file itself. None if it is broken, or holds more than `max_bytes`."""
+    if not content.startswith(_COMPRESSED):
         return [content]
     from kingfisher_sdk import ScanInput, expand_archives
 

@@ -10,6 +10,7 @@ from sqlalchemy import text
 from signalbox.demo.script import calls, says
 from tests.fakes.slack_workspace import GENERAL, UNJOINED
 from tests.llm.endpoint import Endpoint, function_call, responses_reply
+from tests.rig.console import Api
 from tests.rig.parts import program
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.world import FIX, PROPOSE, rule
@@ -72,6 +73,9 @@ def test_a_secret_in_a_change_goes_back_to_the_worker_and_then_to_a_person(world
     told, request = world.model.inputs[-1], world.github.posts()[-1]
     assert "env.example:2 (" in told and "env.example:3 (" in told and "env.example:2 (" in request
     assert "the change may add a secret" in request and not leaked(world.model.requests, world.github.posts())
+    for path in ("tickets/T-1", "tickets/T-1/audit"):
+        served = Api(world).get(path).text
+        assert "+PORT=80" in served and not leaked(served)
 
     # Placeholders, and a secret that only moves, need nobody.
     mend = "sed -i 's/=.*/=changeme/' env.example && mv old.env new.env && echo A=1 >> .env"
@@ -86,7 +90,7 @@ def test_an_archive_with_a_secret_is_neither_attached_nor_pushed(world):
     pack = calls("shell", command="tar czf all.tgz .env greet.sh && tar czf code.tgz greet.sh")
     world.model.will(pack, calls("attach", path="all.tgz"), calls("attach", path="code.tgz"), PROPOSE, PROPOSE)
     world.post()
-    assert [name for name, _ in world.slack.uploads()] == ["code.tgz"]
+    assert [file["name"] for file in world.slack.files.values()] == ["T-1-1-code.tgz"]
     assert world.branches == [] and "all.tgz" in world.model.inputs[-1] and "code.tgz" not in world.model.inputs[-1]
 
 

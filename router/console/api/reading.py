@@ -1,5 +1,6 @@
 """What the ledger holds, as far as the viewer may see it. Lists come a page at a time."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
+from adapters.redaction import redact_diff
 from router.console.rights import number_in, seen_ticket
 from router.console.viewer import Routing, Viewing
 from router.explaining import why
@@ -79,9 +81,11 @@ async def list_tickets(
 @routes.get("/tickets/{ticket}")
 async def show_ticket(ticket: str, router: Routing, viewer: Viewing, transcript: bool = False) -> Report:
     """As `signalbox show --json`. `pending.digest` is what an approval names."""
-    return await router.ledger.read(
+    report = await router.ledger.read(
         lambda db: reports.full_report(db, seen_ticket(db, viewer, ticket).id, with_transcript=transcript)
     )
+    await asyncio.to_thread(_mask_diffs, report)
+    return report
 
 
 @routes.get("/tickets/{ticket}/audit")
@@ -89,6 +93,7 @@ async def export_audit(
     ticket: str, router: Routing, viewer: Viewing, format: Literal["json", "csv"] = "json"
 ) -> Response:
     trail = await router.ledger.read(lambda db: export.trail(db, seen_ticket(db, viewer, ticket).id, viewer.sight))
+    await asyncio.to_thread(_mask_diffs, trail)
     headers = _download(f"{trail['ticket']['id']}-audit.{format}")
     if format == "csv":
         return Response(export.as_csv(trail), headers=headers, media_type="text/csv")
@@ -148,3 +153,12 @@ def _download(name: str) -> dict[str, str]:
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
         "Content-Security-Policy": "default-src 'none'; sandbox",
     }
+
+
+def _mask_diffs(part: object) -> None:
+    """The ledger keeps a diff as it is, and no viewer gets more of it here than the pages show."""
+    if isinstance(part, dict):
+        part |= {key: redact_diff(part[key]) for key in ("stat", "diff") if isinstance(part.get(key), str)}
+        part = list(part.values())
+    for each in part if isinstance(part, list) else ():
+        _mask_diffs(each)
