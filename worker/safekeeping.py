@@ -94,6 +94,7 @@ class Safekeeping:
                 await self._bench.close()
                 async with asyncio.timeout(HAND_OVER_SECONDS):
                     await self._ledger.write(self._journal.require_lease)  # or the workspace is another turn's
+                    self._bench.workspace.remove_stale_locks()  # of a git that was cut short with the turn
                     await self._save()
             except (LedgerUnavailable, SandboxError, OSError) as error:
                 log.warning("snapshot.skipped", ticket=f"T-{self._journal.shift.lease.id}", error=repr(error))

@@ -16,6 +16,7 @@ from tests.ledger.conftest import backend, empty_url
 from tests.releases.recorded import RELEASES, restore
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, SILENCE, rule
+from tickets import snapshots
 from tickets.schema import StoredEvent
 
 __all__ = ["backend", "empty_url"]
@@ -51,6 +52,16 @@ def test_a_turn_that_was_stopped_has_its_work_on_day_8(world, monkeypatch):
     assert [word in world.model.results[-1] for word in ("Hello", "Kept.", "+Drafted.")] == [True] * 3
     assert (too_large / "files" / "large.bin").exists()
     assert any("no room for large.bin" in each["text"] for each in world.daemon.logged("alarm.raised"))
+
+
+def test_a_git_that_dies_with_the_turn_does_not_cost_the_last_snapshot(live):
+    live.model.will(PLAN, FIX, pause := live.model.pause(), SILENCE)
+    live.request()
+    live.github.comment("maintainer", 1, live.approval_line())
+    pause.wait_until_reached()
+    (live.workspace / "git" / "snapshot-index.lock").touch()
+    live.daemon.stop()
+    assert live.ledger.query(snapshots.load, 1).bundle
 
 
 def test_a_mirror_expires_unless_a_ticket_could_need_it(world, monkeypatch):
