@@ -38,7 +38,7 @@ _FILES = _any_of(
     *.orig *.rej *.bak *~ .*.sw[op] .#* .DS_Store Thumbs.db
     """
 )
-_AT_THE_TOP = _any_of("*.log *.pid *.tmp")
+_AT_THE_TOP = _any_of("*.log *.pid *.tmp dump.rdb db.sqlite3")
 # Such a name is often a folder of sources too, so it counts only beside the build file that explains it.
 _OUTPUTS = {
     "target": "Cargo.toml pom.xml build.sbt project.clj",
