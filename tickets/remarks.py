@@ -210,7 +210,7 @@ def _posted(db: Session, gate: Gate, approver: Approver) -> set[int]:
 
 def _could_see(approver: Approver, remark: Remark) -> bool:
     author, told = remark.author, remark.told.get(approver.actor.identity)
-    names = {author.identity, Actor.alias_of(author.source, author.login)}
+    names = {author.identity, Actor.alias_of(author.source, author.id if author.source == SLACK else author.login)}
     is_own = bool(names & {approver.actor.identity, *approver.identities}) and remark.said_at <= approver.at
     is_above = remark.thread is not None and remark.thread == approver.thread and remark.said_at <= approver.at
     return is_own or is_above or remark.id <= approver.seen or (told is not None and told <= approver.at)

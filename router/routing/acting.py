@@ -10,7 +10,7 @@ from adapters.redaction import redact
 from router.context import Router
 from router.github.marker import was_marked
 from router.routing.briefing import Briefing
-from router.routing.concerns import as_remark, shown_in
+from router.routing.concerns import as_remark, shown_in, signer
 from router.wording import to_type
 from rules.access import Access
 from rules.decisions import Grant
@@ -114,7 +114,7 @@ class Acting:
         remarks.add(
             self.db,
             ticket,
-            event.sender,
+            signer(event, self.router.policy),
             text,
             said_at=event.occurred_at,
             thread=shown_in(event),

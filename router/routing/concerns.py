@@ -11,7 +11,7 @@ from rules.apparent import apparent_command
 from rules.commands import Verb
 from rules.decisions import Decision, ThreadTicket
 from rules.edits import new_lines
-from rules.events import SLACK, Event, Exposure, Form
+from rules.events import SLACK, Actor, Event, Exposure, Form
 from rules.facts import FactNeeded, Facts
 from rules.long_texts import ParseNeeded, already_parsed
 from rules.mentions import may_mention
@@ -60,7 +60,7 @@ def note_as_remark(db: Session, event: Event, policy: Policy, facts: Facts) -> N
     is_private = event.source == SLACK and (event.exposure is None or event.exposure.is_confidential)
     for ticket in _talked_to(db, event):
         if _may_have_a_say(event, ticket, policy, facts):
-            said = (lifecycle.lock(db, ticket.id), event.sender, as_remark(event))
+            said = (lifecycle.lock(db, ticket.id), signer(event, policy), as_remark(event))
             remarks.add(db, *said, said_at=event.occurred_at, thread=shown_in(event), is_private=is_private)
 
 
@@ -71,6 +71,11 @@ def as_remark(event: Event) -> str:
     if event.form is Form.EDIT:
         return new_lines(event)
     return event.text or (event.context if event.is_review and not event.approves_pull else "")
+
+
+def signer(event: Event, policy: Policy) -> Actor:
+    """Its sender, under a name that an approver knows."""
+    return event.sender.model_copy(update={"login": policy.called(event.sender.login)})
 
 
 def shown_in(event: Event) -> str | None:

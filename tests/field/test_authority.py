@@ -206,7 +206,9 @@ def test_a_button_does_not_pass_over_an_objection_elsewhere(tmp_path, monkeypatc
     try:
         world.start().model.will(PLAN)
         world.model.otherwise = SILENCE
-        world.post()
+        world.slack.edit(world.reply(world.post(), "Thanks", REVIEWER), "Wait")
+        world.settle()
+        assert "**reviewer** in Slack: Wait" in world.slack.posts()[-1]
         Api(world, "maintainer").post("tickets/T-1/reply", text="Do NOT do this")
         world.press(user=REVIEWER)
         assert world.gates()["plan"] == "pending"
