@@ -56,6 +56,11 @@ def take_debt() -> bool:
     return False
 
 
+def note_wait(seconds: float) -> None:
+    if meter := current.get():
+        meter.on_wait(seconds)
+
+
 @asynccontextmanager
 async def time_limit(seconds: float) -> AsyncIterator[asyncio.Timeout]:
     """A time-out that waits for calls in flight, since only its end shows whether a call's time counts."""
@@ -79,8 +84,7 @@ def calling() -> Iterator[None]:
     try:
         yield
     except Exception:
-        if meter := current.get():
-            meter.on_wait(now() - began)
+        note_wait(now() - began)
         if limit:
             limit.ends_at += now() - began
         raise
