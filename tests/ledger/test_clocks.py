@@ -117,4 +117,6 @@ def test_a_date_that_is_missing_or_incredible_is_passed_over(ledger, monkeypatch
     for moment in moments:
         machine, date, github = moment
         keeper.check()
+    if ledger.query(clocks.is_shared):  # whose clock was not set with the machine's
+        hours = -machine or hours
     assert correction() == hours and len(ledger.query(alarms.standing)) == bool(hours)
