@@ -148,7 +148,9 @@ def test_an_unattended_weekend(world, advance):
     assert {each["ticket"] for each in report["decisions"]} == set(open_decisions)
     assert [open_decisions[each["ticket"]] for each in report["decisions"]] == sorted(open_decisions.values())
     assert (report["alarms"], report["counts"]["finished"]) == ([], 43)
-    assert report["spend"]["input_tokens"] + report["spend"]["output_tokens"] == sum(map(sum, bill.by_day.values()))
+    counted = report["spend"]["input_tokens"] + report["spend"]["output_tokens"]
+    hung_call = counted - sum(map(sum, bill.by_day.values()))
+    assert bill.by_job[3][0] / 2 < hung_call < bill.by_job[3][0] * 2  # by estimate, and no more than once
 
     _, monday = [text for text in world.slack.posts(GENERAL) if text.startswith("**Since")]
     (reminder,) = world.slack.posts(dm_of(MAINTAINER))

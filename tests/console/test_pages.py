@@ -76,7 +76,7 @@ def test_long_things_are_paged_and_bad_addresses_are_refused(filled):
     get = reader(filled).get
 
     assert "Read the whole change" in get("/").text and "row 8999" not in get("/").text
-    rows = [row for n in (1, 2) for row in re.findall(r"row (\d+)<", get(f"/tickets/T-50/change?page={n}").text)]
+    rows = [row for n in (1, 2, 3) for row in re.findall(r"row (\d+)<", get(f"/tickets/T-50/change?page={n}").text)]
     assert rows == [str(number) for number in range(9_000)]
     assert [get(f"/tickets/T-50/commands?page={n}").text.count('class="command"') for n in (1, 2, 3)] == [50, 13, 0]
     assert [get(f"/tickets/T-50/transcript?page={n}").text.count('class="step ') for n in (1, 4)] == [50, 0]
