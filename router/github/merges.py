@@ -7,7 +7,7 @@ from router.failures import Refused, Stale, TryLater, Uncertain
 from router.github import mergeability, reads
 from router.github.marker import unmarked
 from router.github.reads import Pull
-from router.markdown import defuse
+from router.markdown import BREAK, defuse
 from router.settings import settings_for
 from tickets import gates
 from tickets.records import ChangeContent, DeployContent
@@ -78,8 +78,11 @@ class ReadyCourier(_DeployCourier):
 class MergeCourier(_DeployCourier):
     async def send(self, parcel: Parcel) -> Receipt:
         deploy = parcel.deploy
-        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method, **await self._message(parcel)}
-        await self._require_mergeable(deploy, await self._unchanged(deploy))
+        pull = await self._unchanged(deploy)
+        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method, **await self._message(parcel, pull)}
+        if deploy.merge_method == "squash" and BREAK in pull.title:
+            guarded["commit_title"] = f"{pull.title.replace(BREAK, '')} (#{deploy.pull})"
+        await self._require_mergeable(deploy, pull)
         try:
             merged = await self._github.write("put", deploy.repo, "/pulls/{number}/merge", guarded, number=deploy.pull)
         except Refused as error:
@@ -92,13 +95,12 @@ class MergeCourier(_DeployCourier):
             raise
         return Receipt(ref=merged["sha"])
 
-    async def _message(self, parcel: Parcel) -> dict[str, str]:
+    async def _message(self, parcel: Parcel, pull: Pull) -> dict[str, str]:
         """Where GitHub would commit the description, which holds our report, our marker and escaped Markdown."""
         deploy, setting = parcel.deploy, _MESSAGE_SETTINGS.get(parcel.deploy.merge_method)
         if not (setting and parcel.ticket) or (await self._github.get(deploy.repo)).get(setting) != "PR_BODY":
             return {}
-        pull = await self._github.get(deploy.repo, "/pulls/{number}", number=deploy.pull)
-        text = without_report(unmarked((pull.get("body") or "").replace("\r\n", "\n")))
+        text = without_report(unmarked(pull.body.replace("\r\n", "\n")))
         history = await self._ledger.read(gates.history, parcel.ticket.id)
         for change in (gate.content for gate in reversed(history)):
             if isinstance(change, ChangeContent) and change.writes_pull and (posted := defuse(change.body)) in text:

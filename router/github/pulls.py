@@ -1,5 +1,6 @@
 """Opening and updating a ticket's pull request."""
 
+import re
 from typing import Any
 
 from adapters.redaction import redact
@@ -9,7 +10,7 @@ from router.delivery.courier import Parcel
 from router.delivery.masking import masked
 from router.failures import Refused
 from router.github.marker import key_of, key_posted_with, marked, unmarked
-from router.markdown import defuse
+from router.markdown import BREAK, defuse
 from tickets.records import ChangeContent
 from tickets.writes import Receipt
 
@@ -24,7 +25,9 @@ class PullCourier:
         if change.merges and number:
             text = {"body": await self._with_new_evidence(parcel, number)}
         else:
-            title = redact(change.title)
+            # A title is not Markdown, and only a team of the repository's owner can be pinged.
+            teams = f"(?i)@(?={re.escape(change.repo.partition('/')[0])}/)"
+            title = re.sub(teams, f"@{BREAK}", redact(change.title))
             body = _below_evidence(change.model_copy(update={"body": defuse(change.body)}))
             text = {"title": title, "body": marked(masked(body, title), parcel.key)}
         if number is None:

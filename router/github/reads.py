@@ -38,6 +38,8 @@ class Pull:
     is_draft: bool
     merge_state: str  # GitHub's word, such as "clean", "blocked", "behind" or "dirty"; "unknown" while it computes
     can_rebase: bool
+    title: str
+    body: str
 
 
 class Result(Enum):
@@ -103,6 +105,8 @@ async def pull(github: GitHub, repo: str, number: int) -> Pull:
         is_draft=bool(found.get("draft")),
         merge_state=_merge_state(found),
         can_rebase=found.get("rebaseable") is not False,
+        title=found.get("title") or "",
+        body=found.get("body") or "",
     )
 
 

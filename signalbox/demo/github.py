@@ -163,7 +163,8 @@ class StandInGitHub:
             return Response(409, {"message": "Head branch was modified. Review and try the merge again."})
         is_open = pull["state"] == "open"
         usual = pull["body"] if self.repository.get("squash_merge_commit_message") == "PR_BODY" else ""
-        message = f"{pull['title']} (#{number})\n\n{request.body.get('commit_message', usual)}"
+        title = request.body.get("commit_title", f"{pull['title']} (#{number})")
+        message = f"{title}\n\n{request.body.get('commit_message', usual)}"
         commit = is_open and self.remote.squash(pull["head"]["sha"], pull["base"]["ref"], message)
         if not commit:
             return Response(405, {"message": "Pull Request is not mergeable"})

@@ -29,7 +29,7 @@ def test_commit_messages_are_as_written(world):
     world.request()
     pull = world.github.pull(2)
     assert world.remote.git("log", "-1", "--format=%B", pull["head"]["sha"]) == f"{TITLE}\n\n{BODY}"
-    assert pull["title"] == TITLE and "@acme/all" not in pull["body"] and "![" not in pull["body"]
+    assert "@acme/" not in pull["title"] and "@acme/all" not in pull["body"] and "![" not in pull["body"]
 
     world.pass_checks()
     world.model.will(DEPLOY)

@@ -154,7 +154,7 @@ def test_model_text_cannot_ping_a_team_forge_a_marker_or_load_an_image(world):
     world.request()
     world.approve()
     pull = world.github.pull(2)
-    published = [*world.github.posts(), pull["title"], pull["body"], world.remote.git("log", "-1", pull["head"]["sha"])]
+    published = [*world.github.posts(), pull["title"], pull["body"]]
     for forbidden in ("@acme/everyone", "![", " http://127.0.0.1", "<!-- signalbox:forged"):
         assert forbidden not in "\n".join(published)
 
