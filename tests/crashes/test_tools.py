@@ -63,8 +63,9 @@ def test_a_standing_job(crashing):
     writes = {"labels": ["bug"], "review": True, "assign": True, "create_issue": True}
     world.remote.commit("main", {"list.txt": LINES}, "Add a list")
     world.start(rules=[REVIEWING | {"writes": writes}])
-    world.will(calls("add_labels", labels=["bug"]), calls("assign", logins=["maintainer"]))
-    world.will(calls("create_issue", title="A follow-up", body="Spell the rest out."), DIFF, review("One.", on(10)))
+    world.will(calls("add_labels", labels=["bug"]), world.after("labelling", calls("assign", logins=["maintainer"])))
+    world.will(world.after("assignment", calls("create_issue", title="A follow-up", body="Spell the rest out.")))
+    world.will(world.after("new_issue", DIFF), review("One.", on(10)))
 
     github.open_pull("reviewer", "Spell ten out", {"list.txt": EDITED})
     world.settle()

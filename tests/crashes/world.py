@@ -57,6 +57,10 @@ class CrashingWorld(SlackWorld):
     def will(self, *steps, ticket=1):
         self._scripts[ticket].extend(steps)
 
+    def after(self, send, step):
+        """A step that waits for that write's last point, so that a later kill cannot overtake it."""
+        return lambda _: until(lambda: f"{send}.after_send" not in self.mines.armed, send) and step
+
     def fail_while_armed(self, commit, *fault, **options):
         """Plants a fault in the fake GitHub that lasts as long as it is needed to reach `commit`."""
         planted = self.github.fail(*fault, times=None, **options)

@@ -16,6 +16,7 @@ class FakeGitHubLists(FakeGitHubApi):
         self.answers = []  # each request with its status
         self.happenings = []
         self.reviews = []
+        self._closers = {}  # of pull requests, which only their issues name
         self.revisions = {}  # by node id, oldest first
         self.other_repositories = []
         self.logs = {}
@@ -80,7 +81,7 @@ class FakeGitHubLists(FakeGitHubApi):
         return response
 
     def _note_close(self, login, number):
-        self.pulls[number]["closed_by"] = user(login)
+        self._closers[number] = user(login)
         if self.pulls[number]["merged"]:
             self.pulls[number]["merged_at"] = timestamp()
             self.happen(login, number, "merged")
@@ -91,7 +92,7 @@ class FakeGitHubLists(FakeGitHubApi):
             return self.issues[number]
         pull = self.pulls[number]
         shared = ("node_id", "number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
-        own = {"id": pull["id"] + 10**6, "pull_request": {}} | {key: pull[key] for key in pull.keys() & {"closed_by"}}
+        own = {"id": pull["id"] + 10**6, "pull_request": {}, "closed_by": self._closers.get(number)}
         return {key: pull[key] for key in shared} | own
 
     def _get_issue(self, request, number):

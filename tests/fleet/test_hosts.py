@@ -89,7 +89,7 @@ def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_oth
     assert host.start().name == name
 
 
-def test_a_host_stands_aside_for_a_newer_release_and_people_are_told(fleet):
+def test_a_host_stands_aside_without_redis_or_for_a_newer_release(fleet, redis):
     world = fleet.world
     world.configure(timing={"lease_seconds": 8}, watchdog={"every_seconds": 0.2, "host_minutes": 0.01})
     fleet.start_router()
@@ -103,12 +103,14 @@ def test_a_host_stands_aside_for_a_newer_release_and_people_are_told(fleet):
     until(lambda: titles() == ["No worker host is running"], titles)
     host = fleet.start_host()
     current = world.ledger.query(lambda db: db.scalar(text("SELECT version_num FROM alembic_version")))
-    set_revision("9999")
-    until(lambda: titles() == [f"Worker host {host.name} takes no work"], titles)
+    redis.stop()
+    until(lambda: f"Worker host {host.name} takes no work" in titles(), titles)
     world.model.will(says("Later."))
     world.github.open_issue("maintainer", "A question", "@signalbox why?")
     until(lambda: world.tickets)
-    assert "upgrade this host" in host.logged("host.takes_no_work")[0]["reason"]
+    set_revision("9999")
+    redis.start()
+    until(lambda: "upgrade this host" in host.logged("host.takes_no_work")[-1]["reason"])
     assert (world.state()[0], world.model.requests) == ("queued", [])
 
     set_revision(current)

@@ -106,7 +106,7 @@ def test_a_repository_that_is_gone_fails_once_and_holds_up_no_other(polling):
     assert len(polling.tickets) == 1
     assert "acme/deleted is gone, or hidden" in failing(polling)["github:acme/deleted"]
     assert len(polling.daemon.logged("feed.failed")) == 1
-    assert sum("deleted" in request.path for request in polling.github.requests) == 1
+    assert sum("deleted" in request.path for request in polling.github.requests) == 2  # one looks for a rename
 
 
 def test_a_rate_limit_is_waited_out_and_nothing_is_lost(polling):

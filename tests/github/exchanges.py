@@ -31,6 +31,5 @@ def check(exchanges, subtests):
             if sent is not None:
                 shape.model_validate_json(json.dumps(sent))  # nothing required is left out
     with subtests.test("replies"):
-        assert {
-            each for call, _, reply in exchanges for each in mismatches(reply, model(ALL_CALLS[call][1]), call)
-        } == set()
+        found = {each for call, _, reply in exchanges for each in mismatches(reply, model(ALL_CALLS[call][1]), call)}
+        assert not found, found

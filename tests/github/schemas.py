@@ -23,6 +23,8 @@ CALLS = {
     ),
     "GET ~": (None, "FullRepository"),
     "GET ~/collaborators/*/permission": (None, "RepositoryCollaboratorPermission"),
+    "GET ~/issues/*": (None, "Issue"),
+    "GET ~/pulls/*/reviews": (None, "[PullRequestReview]"),
     "GET ~/issues/*/comments": (None, "[IssueComment]"),
     "POST ~/issues/*/comments": ("~IssuesIssueNumberCommentsPostBody", "IssueComment"),
     "PATCH ~/issues/comments/*": ("~IssuesCommentsCommentIdPatchBody", "IssueComment"),
@@ -56,9 +58,7 @@ UNPROMPTED_CALLS = {
     "POST ~/issues": ("~IssuesPostBody", "Issue"),
     "GET ~/issues/comments": (None, "[IssueComment]"),
     "GET ~/issues/events": (None, "[IssueEvent]"),
-    "GET ~/issues/*": (None, "Issue"),
     "GET ~/pulls/comments": (None, "[PullRequestReviewComment]"),
-    "GET ~/pulls/*/reviews": (None, "[PullRequestReview]"),
     "GET ~/git/ref/heads/*": (None, "GitRef"),
     "GET ~/compare/*": (None, "CommitComparison"),
 }

@@ -82,7 +82,7 @@ def github(emulator, connect, login):
 
 @pytest.fixture
 def router(github, repo):
-    return SimpleNamespace(github=github, repos={repo: RepoSettings(required_checks=())})
+    return SimpleNamespace(github=github, ledger=None, repos={repo: RepoSettings(required_checks=())})
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def parcel(write, key, **fields):
 
 def pull_parcel(repo, key, title, pull=None):
     change = ChangeContent.model_construct(repo=repo, branch="work", base_branch="main", title=title, body="Why")
-    return parcel(OpenPull(), key, gate=Gate(content=change), ticket=Ticket(pull=pull))
+    return parcel(OpenPull(), key, gate=Gate(content=change), ticket=Ticket(repo=repo, pull=pull))
 
 
 def test_identity(github, run, repo, login):
