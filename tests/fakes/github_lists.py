@@ -51,7 +51,7 @@ class FakeGitHubLists(FakeGitHubApi):
             ("GET", "~/issues/comments", lambda r: self._page(r, self._sorted(r, self.comments))),
             ("GET", "~/pulls/comments", lambda r: self._page(r, self._sorted(r, self.inline_comments))),
             ("GET", "~/issues/events", self._list_happenings),
-            ("GET", r"~/pulls/(\d+)/reviews", lambda r, n: self._page(r, self._of_pull(self.reviews, n))),
+            ("GET", r"~/pulls/(\d+)/reviews", self._list_reviews),
             ("GET", "~/git/ref/heads/(.+)", self._get_ref),
             ("GET", r"~/compare/(.+)\.\.\.(\w+)", self._compare),
             ("GET", r"~/actions/jobs/(\d+)/logs", self._redirect_to_log),
@@ -94,6 +94,12 @@ class FakeGitHubLists(FakeGitHubApi):
         shared = ("node_id", "number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
         own = {"id": pull["id"] + 10**6, "pull_request": {}, "closed_by": self._closers.get(number)}
         return {key: pull[key] for key in shared} | own
+
+    def _list_reviews(self, request, number):
+        """An empty body is null only in a webhook."""
+        return self._page(
+            request, [each | {"body": each["body"] or ""} for each in self._of_pull(self.reviews, number)]
+        )
 
     def _get_issue(self, request, number):
         is_there = int(number) in self.issues or int(number) in self.pulls
