@@ -7,6 +7,7 @@ and private keys of which a diff or a log shows only a part.
 
 import re
 import threading
+from base64 import b64decode
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -119,6 +120,8 @@ _LONG_WORD = re.compile(rb"(?<!\\)[\w+/=.~-]{16,}")
 # A line in UTF-16 or UTF-32, as PowerShell appends to any file. A diff spells its NULs out.
 _NUL = re.compile(rb"\0|\\x00")
 _WIDE_LINE = re.compile(rb"(?<!\\x0)(?:[ -~](?:\0|\\x00){1,3}+){12,}+[ -~]?")
+# As in a Kubernetes secret. Base64 of plain text starts with one of these letters.
+_BASE64 = re.compile(rb"(?<![A-Za-z0-9])(?=[C-Za-f])(?:[A-Za-z0-9+/]{4}){6,}+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 _COMPRESSED = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _loading = threading.Lock()
 
@@ -136,7 +139,7 @@ def find_secrets(text: bytes) -> list[Secret]:
         return Secret(start, end, kind)
 
     merged: list[Secret] = []
-    for each in sorted(map(whole, [*_plain(text), *_wide_lines(text)])):
+    for each in sorted(map(whole, [*_plain(text), *_encoded(text)])):
         if merged and each.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(each.end, merged[-1].end))
         else:
@@ -180,12 +183,12 @@ def _plain(text: bytes) -> Iterator[Secret]:
     return chain(_vendors(text), find_tokens(text), _key_lines(text), _named_values(text))
 
 
-def _wide_lines(text: bytes) -> Iterator[Secret]:
-    """The whole of each that holds a secret."""
-    if b"\0" not in text and rb"\x00" not in text:
-        return
-    spans = [each.span() for each in _WIDE_LINE.finditer(text)]
-    lines = [_NUL.sub(b"", text[start:end]) + b"\n" for start, end in spans]
+def _encoded(text: bytes) -> Iterator[Secret]:
+    """The whole of each Base64 value, and of each wide line, that holds a secret."""
+    decoded = {each.span(): line for each in _BASE64.finditer(text) if (line := b64decode(each[0])).isascii()}
+    if b"\0" in text or rb"\x00" in text:
+        decoded |= {each.span(): _NUL.sub(b"", each[0]) for each in _WIDE_LINE.finditer(text)}
+    spans, lines = list(decoded), [line + b"\n" for line in decoded.values()]
     ends = list(accumulate(map(len, lines)))
     for start, end, kind in _plain(b"".join(lines)):
         yield from (Secret(*span, kind) for span in spans[bisect_right(ends, start) : bisect_right(ends, end - 1) + 1])

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import string
+from base64 import b64encode
 
 import pytest
 
@@ -24,6 +25,10 @@ def drawn(length, alphabet=string.ascii_letters + string.digits):
 
 def hexadecimal(length):
     return drawn(length, "0123456789abcdef")
+
+
+def encoded(text):
+    return b64encode(text.encode()).decode()
 
 
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
@@ -67,6 +72,10 @@ KEY = [BEGIN, *(drawn(64) for _ in range(5)), f"{drawn(22)}==", END]
         ("AccountName=a;AccountKey={};", f"{drawn(86)}=="),
         ("client-key-data: {}", drawn(200)),
         ("GET /a?api_key={}&page=2", hexadecimal(32)),
+        ("+  DATABASE_URL: {}", encoded(f"postgres://app:{drawn(20)}@db.internal/app")),
+        ("  .dockerconfigjson: {}", encoded(json.dumps({"auths": {"hub": {"password": drawn(21)}}}))),
+        ("  tls.pem: {}", encoded("\n".join(KEY))),
+        ("+{}", encoded(f"ghp_{drawn(36)}")),
     ],
     ids=lambda each: each[:12],
 )
@@ -86,6 +95,7 @@ def test_hashes_placeholders_and_code_are_left_alone():
         postgres://user:password@localhost/db postgres://postgres:postgres@db/app https://x:${{TOKEN}}@host/a
         SECRET_KEY=settings.SECRET_KEY_V2, token = sha256Base64Url(a1), password = "hunter2", key: {hexadecimal(32)}
         the token {hexadecimal(40)} ["API_TOKEN", "OAUTH2_TOKEN"] <token>not-set-yet</token> --password password1
+        greeting: {encoded("Nothing here but a few plain words.")} username: {encoded("service-account-for-ci")}
         if line == "{BEGIN}": return parse_pkcs1(lines[1:lines.index("{END}")])
     """
     assert redact(text) == text
