@@ -34,9 +34,10 @@ async def check_write(router: Router, write: Write, ticket: Ticket | None, rule:
         return
     if write.place.source != SLACK or _allows(router, rule):
         return
-    if isinstance(write, Digest):
+    if isinstance(write, Digest) or (isinstance(write, Notice) and write.is_alarm):
         if await _is_shared(router, write.place):
-            raise SharedOutside("name a channel of your own in [digest]")
+            table = "digest" if isinstance(write, Digest) else "watchdog"
+            raise SharedOutside(f"name a channel of your own in [{table}]")
     elif isinstance(write, OpenThread):
         event = (await router.ledger.read(Session.get_one, StoredEvent, write.event_id)).content
         await _check(router, write.place, [f"{GITHUB}:{event.repo}"] if event and event.repo else [])

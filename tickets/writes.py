@@ -33,6 +33,7 @@ class Notice(BaseModel, frozen=True):
     text: str
     offers_resume: bool = False
     is_for_anyone: bool = False  # it tells nothing about its ticket
+    is_alarm: bool = False  # it may tell of any ticket or repository
     repos: tuple[str, ...] = ()  # those that it tells of, if it has no ticket
     remarks: tuple[int, ...] = ()  # those that it shows
 

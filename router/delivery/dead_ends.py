@@ -74,7 +74,7 @@ def fail(db: Session, ticket: Ticket | None, row: Outgoing, error: str) -> None:
 def withhold(db: Session, ticket: Ticket | None, row: Outgoing, why: str) -> None:
     """For a post that another organisation would read. What a worker said is kept, and a resume tries it again."""
     write = row.write
-    if isinstance(write, Notice | Status):
+    if isinstance(write, Status) or (isinstance(write, Notice) and not write.is_alarm):
         outbox.close(db, row, WriteState.WITHDRAWN, why)
         notice = Notice(place=write.place, text=shared_channels.NOTICE, is_for_anyone=True)
         if ticket is None:

@@ -67,7 +67,8 @@ class Watchdog:
                 )
         news, channel = alarms.take_untold(db), self.settings.channel
         if news and channel and self.router.policy.is_live(None):
-            outbox.post_without_ticket(db, None, Notice(place=place_of(channel), text=alarm_notice(news)))
+            notice = Notice(place=place_of(channel), text=alarm_notice(news), is_alarm=True)
+            outbox.post_without_ticket(db, None, notice)
 
     def _carried_on(self, watch: Watch | None) -> Watch:
         now = clock.now()

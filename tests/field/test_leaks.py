@@ -8,11 +8,13 @@ import pytest
 from sqlalchemy import text
 
 from signalbox.demo.script import calls, says
-from tests.fakes.slack_workspace import GENERAL, UNJOINED
+from tests.fakes.model import fails
+from tests.fakes.slack_workspace import GENERAL, MAINTAINER, UNJOINED
 from tests.llm.endpoint import Endpoint, function_call, responses_reply
 from tests.rig.console import Api
 from tests.rig.parts import program
 from tests.rig.slack_world import SlackWorld, slack_rule
+from tests.rig.waiting import until
 from tests.rig.world import FIX, PROPOSE, rule
 
 pytestmark = pytest.mark.slow
@@ -178,6 +180,15 @@ def test_private_work_stays_out_of_a_channel_that_is_shared_outside(world):
     world.start(rules=[slack_rule(gates=["change"], shared_channels=True)])
     world.reply(thread, "@signalbox resume")
     assert "Helo" in str(world.slack.request())
+
+
+def test_alarms_stay_out_of_a_channel_that_is_shared_outside(world):
+    world.slack.add_channel("C0SHARED", is_shared=True, is_ext_shared=True)
+    world.model.otherwise = fails(401, "Incorrect API key provided", code="invalid_api_key")
+    world.start(watchdog={"every_seconds": 0.1, "channel": "C0SHARED"})
+    world.slack.post(MAINTAINER, "@signalbox hello")
+    until(lambda: world.slack.posts("C0SHARED") or "[watchdog]" in world.cli("inbox").stdout, "the alarm's post")
+    assert not world.slack.posts("C0SHARED")
 
 
 def test_a_command_s_response_url_is_used_and_not_kept(world):
