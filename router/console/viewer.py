@@ -37,7 +37,7 @@ class Viewer:
     @property
     def via(self) -> str:
         """For the audit trail."""
-        return f'the console, with the token "{self.token.name}"'
+        return f'the console, with the token named "{self.token.name}"'
 
 
 def actor_of(person: str) -> Actor:

@@ -48,7 +48,7 @@ def test_an_approval_needs_an_approver_now_a_second_person_and_the_current_diges
     assert refused(reviewer.approve()) == (403, "reviewer is not an approver of T-1's change.")
     assert world.branches == []
     [approval] = [entry for entry in world.ticket()["audit"] if entry["action"] == "gate.approved"]
-    assert approval["details"]["via"].startswith('the console, with the token "reviewer-')
+    assert approval["details"]["via"].startswith('the console, with the token named "reviewer-')
 
 
 def test_a_drop_rule_and_observe_mode_hold_in_the_console_too(world):
