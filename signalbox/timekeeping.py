@@ -5,6 +5,7 @@ replace that header, and the machine's clock stands where it is missing or canno
 """
 
 import asyncio
+import math
 import socket
 import threading
 from collections.abc import Sequence
@@ -52,7 +53,7 @@ class Timekeeper:
         self._asked_about: Reading | None = None  # the database's clock at that time
         self._ask_at = self._note_at = 0.0  # as uptime
         self._noted: tuple[float, str | None] | None = None
-        self._last_seen = clock.now()
+        self._last_seen, self._looked_at = clock.now(), clock.uptime()
         self._owed: float | None = None  # seconds that the time has gone back; none until the ledger has been looked at
         self._began = clock.uptime()
         self._lag = 0.0  # how slow the time was until a service first answered, while the ledger does not know
@@ -86,14 +87,16 @@ class Timekeeper:
         ahead = self._set_clock()
         if was_unchecked and self._outside and not is_first and clock.origin() - origin > _APART_SECONDS:
             self._lag = clock.origin() - origin
-        now = clock.now()
+        now, uptime = clock.now(), clock.uptime()
         if self._owed is not None:
             back = (self._last_seen - now).total_seconds()
-            self._owed += back + _LOOK_SECONDS if back > _APART_SECONDS else 0
+            # Rounded up, or a request from the second of going live would seem to have come before it.
+            self._owed += math.ceil(back + uptime - self._looked_at) if back > _APART_SECONDS else 0
         elif self._outside or not self._witnesses:  # or it may be this clock that is wrong, and not the ledger
             lead = self._ledger.query(clocks.lead_of_ledger)
             self._owed = lead if lead > _APART_SECONDS else 0
-        self._last_seen, owed, fault = now, self._owed or 0, _fault(ahead)
+        self._last_seen, self._looked_at = now, uptime
+        owed, fault = self._owed or 0, _fault(ahead)
         if owed or self._lag or (ahead, fault) != self._noted or (ahead and clock.uptime() >= self._note_at):
             self._ledger.commit(self.record_clock, ahead, fault, owed)
             self._noted, self._note_at = (ahead, fault), clock.uptime() + clocks.NOTE_SECONDS

@@ -75,6 +75,11 @@ def store_reading(
     db: Session, lease: Lease[Feed], reading: Reading, began: datetime, floor: datetime
 ) -> Sequence[Arrival]:
     feed = leases.hold(db, lease)
+    if max(began, floor) > max(feed.started_at, clock.now()):
+        # The time went back during the reading, whose cursor would skip all that comes until then.
+        leases.finish(feed)
+        leases.postpone(feed, 0)
+        return []
     news = store_news(db, reading.arrivals, floor)
     if reading.children is not None:
         feeds.keep_children(db, feed, reading.children)
