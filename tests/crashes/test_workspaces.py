@@ -18,7 +18,8 @@ def test_a_workspace_is_saved_before_it_goes_or_else_it_stays(crashing):
     world.stop()
     world.ledger.commit(age)
     (too_large := next(workspaces.glob("T-2-*/scratch")) / "large").write_bytes(bytes(2_000_000))
-    world.start().until(lambda: not world.mines.armed)
+    while armed := world.mines.armed:  # a failure ends a sweep, and a start need not wait for the next
+        world.start().until(lambda before=armed: world.mines.armed != before)
     world.start().until(lambda: not list(workspaces.glob("T-1-*")) and world.ledger.query(alarms.standing))
 
     assert [each["action"] for each in world.ticket()["audit"]].count("workspace.removed") == 1

@@ -119,7 +119,8 @@ class Reviewing:
         if not {"is:issue", "is:pr", "is:pull-request"} & set(terms):
             return error(422, "Query must include 'is:issue' or 'is:pull-request'")
         found = [
-            issue | {"repository_url": f"{self.url}/repos/{each.repository['full_name']}"}
+            {key: value for key, value in issue.items() if key != "closed_by"}
+            | {"repository_url": f"{self.url}/repos/{each.repository['full_name']}"}
             for each in (self, *self.neighbours)
             if f"repo:{each.repository['full_name'].lower()}" in terms
             for issue in map(each._listed_issue, sorted([*each.issues, *each.pulls]))

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 import migrations
+from adapters import clock
 from signalbox import backups
 from signalbox.config import Config
 from signalbox.demo.script import says
@@ -101,7 +102,9 @@ def test_a_restore_is_paused_and_repeats_nothing_that_the_lost_ledger_did(world)
 
     assert world.ledger.query(pause.standing).why == "restored from a backup"
     world.ledger.commit(pause.end, by="operator")
+    later = clock.after(1)  # GitHub gives whole seconds, and what is asked in that of the restore may be answered
     world.start().settle()
+    until(lambda: clock.now() > later)
     assert world.github.posts() == ["The first answer.", "The second answer."]
     world.model.will(says("The third answer."))
     assert world.github.posts(world.request("@signalbox a third question")) == ["The third answer."]

@@ -109,7 +109,7 @@ def test_a_long_ticket_is_fitted_to_the_window():
 @pytest.mark.parametrize(("point", "calls_made"), [("save_lesson.before_commit", 2), ("save_lesson.after_commit", 1)])
 def test_a_crash_neither_loses_a_lesson_nor_counts_it_twice(sandboxed, point, calls_made):
     world = sandboxed
-    world.start_process({"SIGNALBOX_CRASH_AT": point}, timing={"lease_seconds": 3})
+    world.start_process({"SIGNALBOX_CRASH_AT": point}, timing={"lease_seconds": 3, "send_seconds": 2})
     world.model.aside_steps["learn"] = learns(FACT)
     world.model.will(*WORK)
     world.github.open_issue("maintainer", "A question", "@signalbox why?")

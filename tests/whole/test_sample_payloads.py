@@ -31,7 +31,7 @@ def samples():
 def world(_sealed_environment, tmp_path, monkeypatch):
     program("bwrap")
     world = World(tmp_path, monkeypatch, "Codertocat/Hello-World")
-    world.github.is_delivering = False
+    world.github.is_delivering, world.github.repository["id"] = False, 186853002
     world.github.open_issue("Codertocat", "The samples' issue", None)
     world.github.open_pull("Codertocat", "The samples' pull request", {"README.md": "x\n"})
     world.configure(worker={"sandbox": "bubblewrap"})
