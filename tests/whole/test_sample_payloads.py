@@ -77,8 +77,9 @@ def test_what_the_rules_allow_opens_one_ticket_a_thread(world, samples):
     assert sorted(ticket["thread"] for ticket in world.tickets) == sorted(allowed)
     assert {"github:codertocat/hello-world#1", "github:codertocat/hello-world#2"} <= allowed
     delivered = [entry for ticket in world.tickets for entry in world.ticket(int(ticket["id"][2:]))["audit"]]
+    # An edit is a message only if it overtakes the comment that it edits.
     assert sum(entry["action"] == "message.delivered" for entry in delivered) == sum(
-        event["decision"] in ("opened", "forwarded") for event in events
+        event["decision"] in ("opened", "forwarded") and not event["reason"].startswith("an edit,") for event in events
     )
 
 
