@@ -35,6 +35,7 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(config, items):
     if config.getoption("fleet"):
         items[:] = [item for item in items if _can_split(item)]
+    items.sort(key=lambda item: item.path.name != "test_installation.py")  # or the run ends by waiting for it
 
 
 def _can_split(item):
