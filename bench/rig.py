@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from tests.rig.processes import spawn
 from tests.rig.world import World
 
 
@@ -19,6 +20,7 @@ def scratch_world(kind: Callable[..., Any] = World) -> Iterator[Any]:
     """Not yet started. `start_process` gives the daemon a process of its own, as a measurement needs."""
     with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
         world = kind(Path(folder), monkeypatch)
+        world.launch = spawn
         del world.config["timing"]
         world.configure(worker={"sandbox": "bubblewrap"}, budgets={"day": {"tokens": 10**12}})
         try:

@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("tests.rig")
 from tests.rig.fleet import Fleet  # noqa: E402
 from tests.rig.parts import program  # noqa: E402
 from tests.rig.postgres import migrated, postgres_server  # noqa: E402
+from tests.rig.processes import spawn  # noqa: E402
 from tests.rig.redis import redis_server  # noqa: E402
 from tests.rig.world import World  # noqa: E402
 from worker.registries import host  # noqa: E402
@@ -108,6 +109,12 @@ def sandboxed(world):
     program("bwrap")
     world.configure(worker={"sandbox": "bubblewrap"})
     return world
+
+
+@pytest.fixture
+def installed(world):
+    """Daemons and hosts are not forks. For a test of what a start imports, or of a process's environment or memory."""
+    world.launch = spawn
 
 
 @pytest.fixture(scope="session")

@@ -77,6 +77,7 @@ def test_gates_are_code(live):
     assert (len(live.branches), live.gates()["deploy"], live.github.merges) == (1, "pending", [])
 
 
+@pytest.mark.usefixtures("installed")
 def test_workers_are_mute_and_keyless(sandboxed):
     world = sandboxed.start_process()
     port = world.github.url.rpartition(":")[2]

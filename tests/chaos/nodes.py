@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 from tests.chaos.disks import disk_of
 from tests.chaos.model import key_for
-from tests.rig.daemons import SIGNALBOX
 from tests.rig.hosts import Host
 
 
@@ -22,7 +21,7 @@ class Node(Host):
         self._clock = folder / name / "clock"
         self._clock.write_bytes(struct.pack("q", 0))
         inside = {"PYTHONPATH": str(Path(__file__).parent / "inside"), "CHAOS_CLOCK": str(self._clock)}
-        super().__init__(folder / name, env | inside | {"MODEL_API_KEY": key_for(name)}, (SIGNALBOX, command))
+        super().__init__(folder / name, env | inside | {"MODEL_API_KEY": key_for(name)}, command=command)
         self.label = name
         self.disk = disk_of(name, folder)
         self.data_dir = self.disk / "data"

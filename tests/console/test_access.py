@@ -13,7 +13,7 @@ from adapters import clock
 from router.console import api, pages, sign_in
 from router.console.guard import COOKIE, MAX_BODY_BYTES
 from tests.rig.console import Api, client, make_token, refused, signed_in
-from tests.rig.daemons import SIGNALBOX
+from tests.rig.processes import SIGNALBOX
 from tickets import pause, tokens
 
 pytestmark = pytest.mark.slow

@@ -1,32 +1,27 @@
-"""The `signalbox` command, forked from a process that has done the importing, which is most of a start's cost."""
+"""The `signalbox` command, with a scenario's crash points armed."""
 
 import os
-import sys
+from functools import partial
 
 from adapters import crash_points
 from signalbox.cli import main
-from tests.rig.daemons import FORKS, Logged, start_afresh
+from tests.rig.daemons import Logged
+from tests.rig.processes import Fork
 
 
 class Forked(Logged):
     def __init__(self, args, folder, log_file, mines, without=()):
         self.log_file = log_file
-        log_file.touch()
         environment = {name: value for name, value in os.environ.items() if name not in without}
-        self.process = FORKS.Process(target=_run, args=(args, folder, log_file, environment, mines))
-        self.process.start()
+        self.process = Fork(args, folder, environment, log_file, partial(_run, args, mines))
+        self.signal = self.process.send_signal
 
     @property
     def is_running(self):
-        return self.process.is_alive()
-
-    def signal(self, number):
-        if self.is_running:
-            os.kill(self.process.pid, number)
+        return self.process.poll() is None
 
     def wait(self):
-        self.process.join(60)
-        return self.process.exitcode
+        return self.process.wait(60)
 
     def stop(self):
         self.process.terminate()
@@ -36,12 +31,8 @@ class Forked(Logged):
             self.process.kill()
 
 
-def _run(args, folder, log_file, environment, mines):
-    start_afresh(folder, environment)
-    with log_file.open("a") as log:
-        os.dup2(log.fileno(), 2)
+def _run(args, mines):
     if args != ["serve"]:
         os.dup2(os.openpty()[1], 1)  # an operator's terminal, which nobody reads
     crash_points.on_visit = mines.on_visit
-    sys.argv = ["signalbox", *args]
     main()

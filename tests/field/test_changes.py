@@ -7,7 +7,7 @@ import pytest
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.rig.daemons import run_signalbox
+from tests.rig.processes import run_signalbox
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
 from tests.whole.test_ask import project
 

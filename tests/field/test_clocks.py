@@ -58,6 +58,7 @@ def is_answered(world):
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.usefixtures("installed")
 def test_a_clock_that_is_fast_at_going_live_and_then_steps_back(sandboxed, request, monkeypatch, database):
     world, machine = sandboxed.poll_only(0.5), Machine(sandboxed.folder)
     become_app(world, monkeypatch)

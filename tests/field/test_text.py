@@ -19,6 +19,7 @@ def peak_mb(world):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{world.daemon.process.pid}/status").read_text())[1]) // 1024
 
 
+@pytest.mark.usefixtures("installed")
 def test_padded_tables_cost_little_from_an_outsider_a_member_and_the_model(sandboxed):
     world, text = sandboxed.start_process(), f"Hello @signalbox\n\n{TABLE * 6}"
     world.model.will(says("Hello, 0123456789abcdef."), says(text))

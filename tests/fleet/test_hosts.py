@@ -70,6 +70,7 @@ def test_a_router_that_lacks_the_fleets_database_says_so(world, redis, database_
     assert "set database_url" in findings["worker hosts"]["fix"]
 
 
+@pytest.mark.usefixtures("installed")
 def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_other(fleet):
     world = fleet.world
     host = fleet.start_host({"SIGNALBOX_GITHUB_TOKEN": TOKEN})

@@ -14,8 +14,8 @@ from signalbox.demo.script import calls, says
 from signalbox.problem import Problem
 from signalbox.secrets_file import load_with_secrets
 from signalbox.storage import open_ledger
-from tests.rig.daemons import SIGNALBOX
 from tests.rig.parts import program
+from tests.rig.processes import SIGNALBOX
 from tickets import pause
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import KEY, fails
 from tests.ledger.builders import on_ticket, rows
 from tests.memory.builders import DONE, FACT, WORK, asked_to_learn, known, learns, reminders
-from tests.rig.daemons import run_signalbox
+from tests.rig.processes import run_signalbox
 from tests.rig.waiting import until
 from tickets.schema import ModelCall, Summary
 from worker.context.window import Window

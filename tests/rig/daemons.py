@@ -1,32 +1,20 @@
 """Two ways to run the daemon: `signalbox serve` as a process, or its Daemon in a thread, which starts faster."""
 
 import asyncio
-import importlib
 import json
 import logging
-import multiprocessing
 import os
-import signal
-import subprocess
-import sys
 import threading
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx
 
-from adapters import crash_points
 from adapters.logs import configure_logging
-from signalbox.cli import main
 from signalbox.config import load_config
 from signalbox.daemon import Daemon
 from signalbox.secrets import read_secrets
 from signalbox.storage import open_ledger
 from tests.rig.waiting import until
-
-SIGNALBOX = str(Path(sys.executable).with_name("signalbox"))
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["tests.rig.preloaded"])
 
 
 def plant_decoys(folder):
@@ -34,40 +22,6 @@ def plant_decoys(folder):
     for name in ("worker", "rules", "router", "tickets", "adapters", "migrations"):
         (folder / name).mkdir(exist_ok=True)
         (folder / name / "__init__.py").write_text(f"raise SystemExit('imported a decoy {name}')\n")
-
-
-def start_afresh(folder, environment):
-    """Makes a fork look like a process that was started there."""
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
-    importlib.reload(crash_points)  # it read the environment when it was preloaded
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-
-
-def run_signalbox(*args, cwd, typed="", env=None):
-    """A fork, because importing is most of what a command costs."""
-    command = ["signalbox", *map(str, args)]
-    with TemporaryDirectory() as folder:
-        streams = [Path(folder, name) for name in ("in", "out", "err")]
-        for stream, text in zip(streams, (typed, "", ""), strict=True):
-            stream.write_text(text)
-        process = FORKS.Process(target=_run_command, args=(command, cwd, os.environ | (env or {}), streams))
-        process.start()
-        process.join(150)
-        code = process.exitcode
-        process.kill()
-        assert code is not None, f"{command} did not end"
-        return subprocess.CompletedProcess(command, code, streams[1].read_text(), streams[2].read_text())
-
-
-def _run_command(command, folder, environment, streams):
-    start_afresh(folder, environment)
-    for number, stream in enumerate(streams):
-        os.dup2(os.open(stream, os.O_RDWR | os.O_APPEND), number)
-    sys.stdin, sys.argv = os.fdopen(0), command
-    sys.orig_argv = [sys.executable, SIGNALBOX, *command[1:]]  # `work` runs itself again
-    main()
 
 
 class Logged:
@@ -87,10 +41,9 @@ class Logged:
 
 
 class DaemonProcess(Logged):
-    def __init__(self, folder, log_file, env):
+    def __init__(self, folder, log_file, env, launch):
         self.log_file = log_file
-        with log_file.open("w") as log:
-            self.process = subprocess.Popen([SIGNALBOX, "serve"], cwd=folder, env=os.environ | env, stderr=log)
+        self.process = launch(["serve"], folder, os.environ | env, log_file)
         try:
             until(lambda: '"daemon.listening"' in log_file.read_text() or not self.is_running, "the daemon to start")
         except AssertionError:

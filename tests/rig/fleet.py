@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 from tests.rig.daemons import DaemonProcess, plant_decoys
@@ -20,12 +21,12 @@ class Fleet:
 
     def start_router(self, env=None):
         """The fakes deliver to the newest."""
-        folder = self.machine("router")
-        self.routers.append(self.world.attach(lambda log_file: DaemonProcess(folder, log_file, env or {})))
+        start = partial(DaemonProcess, self.machine("router"), env=env or {}, launch=self.world.launch)
+        self.routers.append(self.world.attach(start))
         return self.routers[-1]
 
     def start_host(self, env=None, **options):
-        self.hosts.append(Host(self.machine("host"), env))
+        self.hosts.append(Host(self.machine("host"), env, self.world.launch))
         return self.hosts[-1].start(**options)
 
     def machine(self, kind):

@@ -2,23 +2,23 @@
 
 import os
 import signal
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from signalbox.secrets_file import service_variables
-from tests.rig.daemons import SIGNALBOX, Logged
+from tests.rig.daemons import Logged
+from tests.rig.processes import spawn
 from tests.rig.waiting import until
 
 
 class Host(Logged):
     """`signalbox work`, in a session of its own so that orphans are found too."""
 
-    def __init__(self, folder, env=None, command=(SIGNALBOX, "work")):
+    def __init__(self, folder, env=None, launch=spawn, command="work"):
         self.folder = folder
         self.log_file = folder / "host.log"
         self.log_file.touch()
-        self._command = command
+        self._launcher, self._command = launch, command
         self._env = {name: value for name, value in os.environ.items() if name not in set(service_variables())}
         self._env |= env or {}
         self.process = None
@@ -35,8 +35,7 @@ class Host(Logged):
         return self
 
     def _launch(self):
-        with self.log_file.open("a") as log:
-            return subprocess.Popen(self._command, cwd=self.folder, env=self._env, stderr=log, start_new_session=True)
+        return self._launcher([self._command], self.folder, self._env, self.log_file)
 
     @property
     def name(self):

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 
 from sqlalchemy import func, select
 
@@ -16,7 +16,8 @@ from signalbox.storage import open_ledger
 from tests.fakes.github import TOKEN
 from tests.fakes.model import KEY, FakeModel
 from tests.fakes.people import FakeGitHub
-from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys, run_signalbox
+from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys
+from tests.rig.processes import Fork, run_signalbox
 from tests.rig.split import HOST_DATA, Split
 from tests.rig.waiting import until
 from tickets import reports
@@ -69,6 +70,7 @@ class World:
         self.daemon = None
         self.daemons = []
         self.expects_crashes = False
+        self.launch = Fork
         self.config = {
             "mode": "live",
             "listen": "127.0.0.1:0",
@@ -119,7 +121,8 @@ class World:
         return self._start(settings, lambda log_file: self._split(DaemonThread(self.folder, log_file), None))
 
     def start_process(self, env=None, **settings):
-        return self._start(settings, lambda log_file: self._split(DaemonProcess(self.folder, log_file, env or {}), env))
+        start = partial(DaemonProcess, self.folder, env=env or {}, launch=self.launch)
+        return self._start(settings, lambda log_file: self._split(start(log_file), env))
 
     def _split(self, daemon, env):
         return Split(daemon, self.folder, env) if self.servers else daemon

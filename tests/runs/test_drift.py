@@ -112,6 +112,7 @@ def test_with_the_judge_off_nothing_is_embedded(world, embeddings):
 
 
 @pytest.mark.one_process
+@pytest.mark.usefixtures("installed")
 def test_the_real_model_tells_a_fix_from_a_recipe(sandboxed):
     """Downloads all-MiniLM-L6-v2 by name, and then loads the same files as a folder."""
     world = sandboxed

@@ -15,8 +15,9 @@ from tests.fakes.github import TOKEN
 from tests.fakes.model import KEY, chooses
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER
-from tests.rig.daemons import SIGNALBOX, DaemonProcess
+from tests.rig.daemons import DaemonProcess
 from tests.rig.parts import program
+from tests.rig.processes import SIGNALBOX, spawn
 from tests.rig.waiting import until
 from tests.setup.app_github import Form
 from tests.setup.conftest import doctor, signalbox, troubles
@@ -57,7 +58,7 @@ def converse(args, script):
 
 @contextmanager
 def serving(slack):
-    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {})
+    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {}, spawn)
     try:
         until(lambda: slack.connections, "Socket Mode")
         yield
@@ -127,7 +128,7 @@ def test_a_preset_passes_doctor_and_goes_live_with_no_restart(github, model, rem
     assert not [name for section in ("signalbox", "github") for name in troubles(findings, section)]
 
     model.otherwise = says("It greets people.")
-    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {})
+    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {}, spawn)
     try:
         CONFIG.write_text(CONFIG.read_text().replace('mode = "observe"', 'mode = "live"'))
         until(lambda: daemon.logged("policy.reloaded"), "the reload")

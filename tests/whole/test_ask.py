@@ -6,8 +6,8 @@ import pytest
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from tests.fakes.model import KEY
-from tests.rig.daemons import SIGNALBOX, run_signalbox
 from tests.rig.parts import program
+from tests.rig.processes import SIGNALBOX, run_signalbox
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO
 
 pytestmark = pytest.mark.slow

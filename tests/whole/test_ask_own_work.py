@@ -14,7 +14,7 @@ from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from signalbox.problem import Problem
 from signalbox.uncommitted import WorkingTree
-from tests.rig.daemons import SIGNALBOX, run_signalbox
+from tests.rig.processes import SIGNALBOX, run_signalbox
 from tests.rig.world import FIX, PLAN, PROPOSE
 from tests.whole.test_ask import project
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from signalbox.demo.script import calls
-from tests.rig.daemons import plant_decoys, run_signalbox
+from tests.rig.daemons import plant_decoys
+from tests.rig.processes import run_signalbox
 from tests.rig.world import rule
 
 pytestmark = pytest.mark.slow

@@ -77,11 +77,13 @@ def go_all_the_way(world, sandbox, **settings):
     assert world.daemon.stop() == 0
 
 
+@pytest.mark.usefixtures("installed")
 def test_on_sqlite_and_bubblewrap(sandboxed):
     go_all_the_way(sandboxed, "bubblewrap")
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("installed")
 def test_on_postgresql_and_docker(world, monkeypatch):
     with postgres_server() as postgres, docker_service() as engine:
         monkeypatch.setenv("DOCKER_HOST", engine.host)

@@ -10,6 +10,7 @@ from tests.rig.world import SILENCE, rule
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.usefixtures("installed")
 def test_sigterm_hands_a_running_ticket_over_at_once(sandboxed):
     world = sandboxed.start_process(timing={"lease_seconds": 600})
     world.model.will(calls("shell", command='touch "$SCRATCH/started"; sleep 600'), says("Carried on."))
