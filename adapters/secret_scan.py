@@ -120,8 +120,13 @@ _LONG_WORD = re.compile(rb"(?<!\\)[\w+/=.~-]{16,}")
 # A line in UTF-16 or UTF-32, as PowerShell appends to any file. A diff spells its NULs out.
 _NUL = re.compile(rb"\0|\\x00")
 _WIDE_LINE = re.compile(rb"(?<!\\x0)(?:[ -~](?:\0|\\x00){1,3}+){12,}+[ -~]?")
-# As in a Kubernetes secret. Base64 of plain text starts with one of these letters.
-_BASE64 = re.compile(rb"(?<![A-Za-z0-9])(?=[C-Za-f])(?:[A-Za-z0-9+/]{4}){6,}+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
+# As in a Kubernetes secret. No line of Base64 of UTF-8 starts with a "+" or a "/", so a diff's sign is no part of it.
+_BASE64 = re.compile(rb"(?:(?<![A-Za-z0-9])(?!(?<=\\)n)|(?<=\\n))[A-Za-z0-9][A-Za-z0-9+/]{23,}+={0,2}")
+# Ruby, OpenSSL and `base64` wrap it so. Between two lines stand signs, quotes or numbers, and never a name.
+_WRAPPED_WIDTHS = (60, 64, 76)
+_NEXT_LINE = re.compile(
+    rb"""(?:\\[rn]|[^A-Za-z]){1,40}?(?<![0-9\\])([A-Za-z0-9][A-Za-z0-9+/]{1,75}+={0,2})(?=["'`\r\n\\]|$)"""
+)
 _COMPRESSED = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _loading = threading.Lock()
 
@@ -183,15 +188,40 @@ def _plain(text: bytes) -> Iterator[Secret]:
     return chain(_vendors(text), find_tokens(text), _key_lines(text), _named_values(text))
 
 
-def _encoded(text: bytes) -> Iterator[Secret]:
-    """The whole of each Base64 value, and of each wide line, that holds a secret."""
-    decoded = {each.span(): line for each in _BASE64.finditer(text) if (line := b64decode(each[0])).isascii()}
+def _encoded(text: bytes, depth: int = 2) -> Iterator[Secret]:
+    """Every line of each Base64 value, and the whole of each wide line, that holds a secret."""
+    values = list(_base64_texts(text))
     if b"\0" in text or rb"\x00" in text:
-        decoded |= {each.span(): _NUL.sub(b"", each[0]) for each in _WIDE_LINE.finditer(text)}
-    spans, lines = list(decoded), [line + b"\n" for line in decoded.values()]
-    ends = list(accumulate(map(len, lines)))
-    for start, end, kind in _plain(b"".join(lines)):
-        yield from (Secret(*span, kind) for span in spans[bisect_right(ends, start) : bisect_right(ends, end - 1) + 1])
+        values += [([each.span()], _NUL.sub(b"", each[0])) for each in _WIDE_LINE.finditer(text)]
+    ends = list(accumulate(len(value) + 1 for _, value in values))
+    decoded, kinds = b"\n".join(value for _, value in values), {}
+    for start, end, kind in chain(_plain(decoded), _encoded(decoded, depth - 1) if depth > 1 else ()):
+        kinds.update(dict.fromkeys(range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1), kind))
+    return (Secret(*span, kind) for index, kind in kinds.items() for span in values[index][0])
+
+
+def _base64_texts(text: bytes) -> Iterator[tuple[list[tuple[int, int]], bytes]]:
+    """Where the lines of each value are, and what it says."""
+    end = 0
+    while first := _BASE64.search(text, end):
+        line, spans, end = first[0], [first.span()], first.end()
+        if not (part := _as_text(line)):
+            continue
+        value = [part]
+        while len(line) in _WRAPPED_WIDTHS and not line.endswith(b"=") and (more := _NEXT_LINE.match(text, end)):
+            if len(line := more[1]) % 4 or len(line) > len(first[0]) or not (part := _as_text(line)):
+                break
+            value.append(part)
+            spans.append(more.span(1))
+            end = more.end()
+        yield spans, b"".join(value)
+
+
+def _as_text(line: bytes) -> bytes:
+    """Nothing for an image or a hash. A few bytes may be in another encoding, or of a character that a wrap cut."""
+    digits = line.rstrip(b"=")
+    value = b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
+    return value if len(value.decode(errors="ignore").encode()) >= 0.8 * len(value) else b""
 
 
 def _vendors(text: bytes) -> Iterator[Secret]:

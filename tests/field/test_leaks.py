@@ -86,6 +86,15 @@ def test_a_secret_in_a_change_goes_back_to_the_worker_and_then_to_a_person(world
     assert len(world.branches) == 1
 
 
+def test_a_secret_in_wrapped_base64_is_neither_read_nor_pushed_nor_posted(world):
+    world.remote.commit("main", {".env": f"# Schlüssel für die Produktion\n{ENV}"}, "Add settings")
+    world.start(rules=[rule(gates=["deploy"])])
+    world.model.will(calls("shell", command="base64 .env | tee env.b64"), PROPOSE, PROPOSE)
+    world.request()
+    assert world.branches == [] and "env.b64:1 (" in world.model.inputs[-1]
+    assert world.model.results[0].count("[redacted]") == world.github.posts()[-1].count("+[redacted]") == 3
+
+
 def test_an_archive_with_a_secret_is_neither_attached_nor_pushed(world):
     world.remote.commit("main", {".env": ENV}, "Add settings")
     world.start(rules=[slack_rule(gates=["deploy"])])

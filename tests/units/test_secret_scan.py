@@ -4,6 +4,7 @@ import json
 import random
 import re
 import string
+import textwrap
 from base64 import b64encode
 
 import pytest
@@ -27,8 +28,8 @@ def hexadecimal(length):
     return drawn(length, "0123456789abcdef")
 
 
-def encoded(text):
-    return b64encode(text.encode()).decode()
+def encoded(text, encoding="utf-8"):
+    return b64encode(text.encode(encoding)).decode()
 
 
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
@@ -76,6 +77,13 @@ KEY = [BEGIN, *(drawn(64) for _ in range(5)), f"{drawn(22)}==", END]
         ("  .dockerconfigjson: {}", encoded(json.dumps({"auths": {"hub": {"password": drawn(21)}}}))),
         ("  tls.pem: {}", encoded("\n".join(KEY))),
         ("+{}", encoded(f"ghp_{drawn(36)}")),
+        ("line\\n{}", encoded(f"npm_{drawn(36)}")),
+        ("?state={}&a", encoded(f"npm_{drawn(36)}").rstrip("=")),
+        ("utf-8: {}", encoded(f"本番の設定\nT=npm_{drawn(36)}")),
+        ("cp1252: {}", encoded(f"# Schlüssel\nT=npm_{drawn(36)}", "cp1252")),
+        ("-EncodedCommand {}", encoded(f"$t = 'npm_{drawn(36)}'", "utf-16-le")),
+        (f'["{{}}", "{b64encode(_random.randbytes(48)).decode()}"]', encoded(f"TOKEN = npm_{drawn(36)}")),
+        ("twice: {}", encoded("url: " + encoded(f"postgres://app:{drawn(20)}@db.internal/app"))),
     ],
     ids=lambda each: each[:12],
 )
@@ -107,6 +115,20 @@ def test_any_part_of_a_private_key_is_masked(lines, form):
     shown = redact("".join(map(form.format, lines)))
     assert not [line for line in KEY[1:-1] if line[:12] in shown]
     assert json.loads(redact(json.dumps("\n".join(lines))))
+
+
+@pytest.mark.parametrize("width", [60, 64, 76])
+@pytest.mark.parametrize("form", ["{}\n", "+    {}\r\n", "{}\\n", '-  "{}" +\n', "  1024\t{}\n"])
+def test_wrapped_base64_is_masked_line_by_line_if_it_holds_a_secret(width, form):
+    def wrapped(value):
+        return [form.format(line) for line in textwrap.wrap(value, width)]
+
+    for text in ["\n".join(KEY), *(f"{'#' * shift}\nT=npm_{drawn(36)}" for shift in range(60))]:
+        lines = wrapped(encoded(text))
+        assert redact("".join(lines) + "done\n") == form.format("[redacted]") * len(lines) + "done\n"
+    certificate = "\n".join(KEY).replace("RSA PRIVATE KEY", "CERTIFICATE")
+    for harmless in (encoded(certificate), b64encode(_random.randbytes(3000)).decode()):
+        assert redact(text := "".join(wrapped(harmless))) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
