@@ -18,7 +18,7 @@ from tickets.authority_tables import Remark
 from tickets.records import DeployContent
 from tickets.repo_writes import RepoWrite
 from tickets.schema import Gate, Ticket
-from tickets.states import UNSENT, ErrandKind, GateState, WriteState
+from tickets.states import UNSENT, ErrandKind, ErrandState, GateState, WriteState
 from tickets.writes import CallTool, Enqueue, GateRequest, MarkReady, Merge, Notice, Push, Say, Share
 
 MAX_CHARS = 600
@@ -26,7 +26,10 @@ MAX_SHOWN = 10
 # A notice that is younger may have arrived while the approval was being written.
 _READING_TIME = timedelta(seconds=10)
 # A whole message that can be no objection.
-_COURTESY = re.compile(r"(?:(?:thanks|thank you|thx|lgtm|looks good(?: to me)?|\+1|:\+1:|👍|🙏|🎉)[\s,.!]*){1,4}", re.I)
+_COURTESY = re.compile(
+    r"(?:@[\w-]++[\s,:]*+)?(?:(?:thanks|thank you|thx|lgtm|looks good(?: to me)?|\+1|:\+1:|👍|🙏|🎉)[\s,.!]*){1,4}",
+    re.I,
+)
 # The writes that carry an approval out. Those that follow them only finish what has begun.
 HELD = Push | MarkReady | Merge | Enqueue | CallTool | Say | Share | RepoWrite
 
@@ -83,6 +86,7 @@ def add(
         db.flush()
         if gate and gate.state is GateState.PENDING and gate.thread != thread:
             _post_with_request(db, ticket, gate, remark, gather_seconds)
+    errands.hurry(db, ticket.id, ErrandKind.WATCH_QUEUE)
 
 
 def awaiting(db: Session, ticket: Ticket, name: GateName) -> list[Remark]:
@@ -166,9 +170,11 @@ def _excerpt(text: str) -> str:
 
 
 def _open_gates(db: Session, ticket: Ticket) -> list[Gate]:
-    """Those that wait for a person, and those whose write has yet to go. A waived push was never put to anyone."""
+    """Those that wait for a person, for their write or in the merge queue. A waived push was never put to anyone."""
     writes = outbox.of_ticket(db, ticket.id, *UNSENT, WriteState.FAILED)
     held = {row.gate_id for row in writes if isinstance(row.write, HELD)}
+    watches = errands.of_ticket(db, ticket.id, ErrandState.OPEN, ErrandState.FAILED)
+    held |= {each.subject_id for each in watches if each.kind is ErrandKind.WATCH_QUEUE}
     return [
         gate
         for gate in db.scalars(select(Gate).where(Gate.ticket_id == ticket.id))

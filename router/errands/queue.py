@@ -11,19 +11,24 @@ from router.errands import Finding, NotYet
 from router.errands.checkout import ending
 from router.github import mergeability, reads
 from router.markdown import code_span
-from tickets import gates, inbox, merging, outbox
+from tickets import gates, inbox, merging, outbox, remarks
 from tickets.records import DeployContent
 from tickets.schema import Gate, Ticket
+from tickets.settings import Timing
+from tickets.writes import Dequeue
 
 
 async def watch_queue(router: Router, ticket: Ticket, gate_id: int) -> Finding | NotYet:
-    deploy = (await router.ledger.read(Session.get_one, Gate, gate_id)).content
+    gate = await router.ledger.read(Session.get_one, Gate, gate_id)
+    deploy = gate.content
     assert isinstance(deploy, DeployContent)
     deploy = deploy.model_copy(update={"repo": ticket.repo})  # it may have been renamed
     pull = await reads.pull(router.github, deploy.repo, deploy.pull)
     if pull.is_open:
         details = await mergeability.details(router.github, deploy.repo, pull)
         reason = (details.left_queue_for or "").lower()
+        if details.is_queued and await router.ledger.read(remarks.since_passed, gate):
+            return partial(_take_out, gate_id=gate_id, timing=router.timing)
         if details.is_queued or reason in ("merge", "merged"):  # it leaves the queue a moment before it shows as merged
             return NotYet(f"#{deploy.pull} is in the merge queue", is_patient=True)
         pull = await reads.pull(router.github, deploy.repo, deploy.pull)
@@ -32,6 +37,13 @@ async def watch_queue(router: Router, ticket: Ticket, gate_id: int) -> Finding |
     if not (commit := pull.merge_commit) or (pull.head, pull.base_branch) != (deploy.head, deploy.base_branch):
         return ending(deploy.pull, pull)
     return lambda db, ticket: merged(db, ticket, db.get_one(Gate, gate_id), deploy, commit)
+
+
+def _take_out(db: Session, ticket: Ticket, *, gate_id: int, timing: Timing) -> None:
+    """Someone has written since it was passed, and that may be an objection."""
+    gate = db.get_one(Gate, gate_id)
+    outbox.perform(db, ticket, Dequeue(), gate)
+    gates.ask_again(db, ticket, gate, timing)
 
 
 def _ejected(db: Session, ticket: Ticket, *, gate_id: int, number: int, reason: str) -> None:

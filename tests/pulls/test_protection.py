@@ -246,6 +246,24 @@ def test_a_stop_that_cannot_dequeue_says_so_and_deploys_nothing(queued):
     assert queued.github.deployments == []
 
 
+@pytest.mark.parametrize("gates", [["deploy"], []], ids=["approved", "waived"])
+def test_an_objection_takes_it_out_of_the_queue_until_it_is_approved_again(world, gates):
+    github = ask_to_ship(world, queue=True, gates=gates)
+    if gates:
+        world.approve()
+    world.model.otherwise = SILENCE
+    world.say("@signalbox thanks!")
+    assert github.queue == [2]
+    world.say("@signalbox do NOT merge this")
+    until(lambda: world.gates()["deploy"] == "pending")
+    world.settle()
+    assert github.queue == [] and any("do NOT merge this" in post for post in github.posts())
+    world.approve()
+    merged = github.run_queue()
+    until(lambda: world.state() == ("done", None))
+    assert [each["sha"] for each in github.deployments] == [merged]
+
+
 def test_a_new_change_takes_the_old_head_out_of_the_queue(queued):
     queued.model.will(NOTES, PROPOSE, SILENCE)
     queued.say("@signalbox add notes first")
