@@ -1,6 +1,6 @@
 """The texts that cost some parser or renderer most for their size."""
 
-from base64 import b64encode
+from base64 import b64encode, encodebytes
 from collections.abc import Callable
 
 PLAIN = "plain words"
@@ -36,6 +36,11 @@ _TEXTS: dict[str, tuple[str, str | Callable[[int], str]]] = {
     "near secrets": ("", lambda number: f"key=a{number:07}B1c2D3 ghs_1_a-"),
     "URLs with passwords": ("", "https://a:b@git-codecommit.a.amazonaws.com/" + "a1" * 2_000 + " "),
     "near secrets in Base64": ("", lambda number: b64encode(b"key=a%07dB1c2D3 " % number * 20).decode() + " "),
+    "near secrets in Base64, wrapped twice": (
+        "",
+        lambda number: encodebytes(encodebytes(b"key=a%07dB1c2D3 " % number * 20)).decode() + "a\n",
+    ),
+    "lines of Base64 that lead nowhere": ("", b64encode(b"a" * 45).decode() + " " + "+1" * 60 + " "),
     "curl commands": ("", 'curl -H "Authorization: Basic aaaaaaaa" '),
 }
 NAMES = tuple(_TEXTS)
