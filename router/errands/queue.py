@@ -27,7 +27,8 @@ async def watch_queue(router: Router, ticket: Ticket, gate_id: int) -> Finding |
     if pull.is_open:
         details = await mergeability.details(router.github, deploy.repo, pull)
         reason = (details.left_queue_for or "").lower()
-        if details.is_queued and await router.ledger.read(remarks.since_passed, gate):
+        objections = await router.ledger.read(remarks.since_passed, gate)
+        if details.is_queued and objections:
             return partial(_take_out, gate_id=gate_id, timing=router.timing)
         if details.is_queued or reason in ("merge", "merged"):  # it leaves the queue a moment before it shows as merged
             return NotYet(f"#{deploy.pull} is in the merge queue", is_patient=True)

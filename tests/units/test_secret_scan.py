@@ -128,7 +128,8 @@ def test_wrapped_base64_is_masked_line_by_line_if_it_holds_a_secret(width, form)
         assert redact("".join(lines) + "done\n") == form.format("[redacted]") * len(lines) + "done\n"
     certificate = "\n".join(KEY).replace("RSA PRIVATE KEY", "CERTIFICATE")
     for harmless in (encoded(certificate), b64encode(_random.randbytes(3000)).decode()):
-        assert redact(text := "".join(wrapped(harmless))) == text
+        text = "".join(wrapped(harmless))
+        assert redact(text) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
