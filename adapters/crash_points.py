@@ -1,7 +1,7 @@
 """Named places where a test can have the process die as if by `kill -9`.
 
 `SIGNALBOX_CRASH_AT=push.after_send` dies on the first visit, and `push.after_send:2` on the second. A name's
-leading parts can be left out: `store_events.after_commit` is `tickets.events.store_events.after_commit`.
+leading parts can be left out: `store_events.after_commit` is `tickets.intake.events.store_events.after_commit`.
 """
 
 import os

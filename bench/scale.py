@@ -19,12 +19,12 @@ from bench.ledger.story import Story
 from bench.ledger.team import CONFIG, REPOS
 from bench.ledger.traffic import Traffic
 from bench.rig import scratch_world
-from signalbox.config import parse_config
+from signalbox.config.model import parse_config
 from signalbox.demo.script import calls, says
 from tests.rig.waiting import until
-from tickets import policies
-from tickets.schema import Errand, Gate, Outgoing, Ticket
-from tickets.states import UNSENT, ErrandKind, TicketState
+from tickets.intake import policies
+from tickets.models.states import UNSENT, ErrandKind, TicketState
+from tickets.models.tables import Errand, Gate, Outgoing, Ticket
 
 SMALL, LARGE = (20, 1_000), (200, 10_000)
 MAX_MEGABYTES = 500

@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine
 
-from tickets.database import lock_name
+from tickets.db.database import lock_name
 
 
 class NewerSchema(Exception):

@@ -2,18 +2,18 @@
 
 from alembic import context
 
+import tickets.admin.tokens
 import tickets.attention_tables
 import tickets.authority_tables
 import tickets.file_tables
-import tickets.hosts
-import tickets.inquiries
 import tickets.memory.tables
-import tickets.other_repos
-import tickets.reviews
+import tickets.pulls.reviews
+import tickets.queue.hosts
+import tickets.queue.rpc
 import tickets.routing_tables
-import tickets.snapshots
-import tickets.tokens  # noqa: F401 - these declare their tables
-from tickets.schema import Base
+import tickets.runs.mounts
+import tickets.runs.snapshots  # noqa: F401 - these declare their tables
+from tickets.models.tables import Base
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from adapters.git import Git, GitError, git_in
-from router.commits import build_commit
 from router.failures import Refused
-from router.mirror import Mirror
-from tickets.records import Checkout
+from router.git.commits import build_commit
+from router.git.mirror import Mirror
+from tickets.models.records import Checkout
 
 # The labels of the conflict markers. They never vary, so a half-made resolution still fits a later merge.
 _OURS, _THEIRS = "pull-request", "base"

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, field_validator
 
 from rules.validation import Name
-from tickets.records import DeployAction
+from tickets.models.records import DeployAction
 
 
 class RepoSettings(BaseModel, extra="forbid", frozen=True):

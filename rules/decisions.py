@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from rules.commands import Command
 from rules.facts import Facts
 from rules.policy import Rule
 from rules.scope import Scope
+from rules.text.commands import Command
 
 
 class Decision(StrEnum):

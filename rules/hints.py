@@ -6,9 +6,9 @@ from rules.access import Access
 from rules.decisions import Situation
 from rules.events import SLACK, Event, Exposure, Form
 from rules.matching import first_match, unmet_condition
-from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
 from rules.routing import is_observed
+from rules.text.mentions import mentions
 
 _MAX_NAMES = 3
 _OTHER_KIND = "none of my rules covers this kind of request"

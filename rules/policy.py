@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field, PositiveInt, field_validator, model_valid
 
 from rules.events import CONSOLE, GITHUB, SLACK, Actor, Place
 from rules.scope import GateName, Scope
-from rules.standing import NO_WRITES, Writes
 from rules.validation import (
     ANYONE,
     REPO_NAME,
@@ -30,6 +29,7 @@ from rules.validation import (
     check_approver,
     suggestion,
 )
+from rules.write_permissions import NO_WRITES, Writes
 
 
 class Mode(StrEnum):

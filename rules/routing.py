@@ -7,19 +7,19 @@ from functools import cached_property
 
 from rules import unprompted
 from rules.access import Access
-from rules.commands import Command, Verb, parse_command
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
-from rules.edits import is_edited, new_lines, wording_key
 from rules.events import GITHUB, SLACK, Event, Form
 from rules.facts import OwnLogin, OwnWrite, known
-from rules.long_texts import LONG_TEXT_CHARS
+from rules.linked_tickets import addressees, repos_meant, request_grant
 from rules.matching import could_match, explain_miss, first_match, is_job_for
-from rules.mentions import mentions
 from rules.policy import Action, Policy, Rule
-from rules.reading import is_barred
+from rules.read_access import is_barred
 from rules.repositories import covers_repo, standpoints
 from rules.scope import Scope
-from rules.spanning import addressees, repos_meant, request_grant
+from rules.text.commands import Command, Verb, parse_command
+from rules.text.edits import is_edited, new_lines, wording_key
+from rules.text.long_texts import LONG_TEXT_CHARS
+from rules.text.mentions import mentions
 
 MAX_BOT_TURNS = 5
 

@@ -5,19 +5,19 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from adapters.git import GitError, git_in
-from router.errands import local
+from router.git.mirror import Mirrors, Remote
 from router.github import client, reads
 from router.github.settings import GitHubSecrets
-from router.mirror import Mirrors, Remote
+from router.github.submodules import Submodules
+from router.jobs import local
 from router.sizes import require_fits
-from router.submodules import Submodules
 from rules.repositories import covers_repo, may_read
-from signalbox.config import Config
-from signalbox.problem import Problem
-from signalbox.secrets import read_service
-from tickets.ledger import Refusal
-from tickets.outbox import is_local
-from tickets.records import Checkout
+from signalbox.config.model import Config
+from signalbox.config.secrets import read_service
+from signalbox.errors import Problem
+from tickets.db.ledger import Refusal
+from tickets.delivery.outbox import is_local
+from tickets.models.records import Checkout
 
 
 async def name_of(repo: str) -> str:

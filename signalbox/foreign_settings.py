@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from adapters.git import GitError, git_in
-from signalbox.config import DEFAULT_DATA_DIR, DEFAULT_FILE
-from signalbox.problem import Problem
+from signalbox.config.model import DEFAULT_DATA_DIR, DEFAULT_FILE
+from signalbox.errors import Problem
 
 
 async def refuse_committed_settings() -> None:

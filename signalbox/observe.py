@@ -7,17 +7,17 @@ from typing import Any
 
 from router.github.events import read_delivery
 from router.slack.events import is_from_slack, read_payload
-from rules.addressing import addressed
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import GITHUB, SLACK, Event
 from rules.facts import FactNeeded, OwnLogin
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
+from rules.text.addressing import addressed
 from signalbox import saved_payloads
-from signalbox.problem import Problem
-from tickets.events import Arrival
-from tickets.reports import Report, event_report
-from tickets.schema import StoredEvent
+from signalbox.errors import Problem
+from tickets.intake.events import Arrival
+from tickets.models.tables import StoredEvent
+from tickets.reports.json_output import Report, event_report
 
 # A payload does not name its event. These keys tell apart the ones that rules can use, most specific first.
 _TELLTALE_KEYS = (

@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 from tickets.file_tables import Artifact
 
 

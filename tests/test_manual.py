@@ -15,8 +15,8 @@ from pydantic_core import to_jsonable_python
 
 from router.console import api
 from signalbox.cli import app
-from signalbox.config import Config, parse_config
-from tickets.states import NEXT_TICKET_STATES, GateState, Parked, TicketState, Waiting, WriteState
+from signalbox.config.model import Config, parse_config
+from tickets.models.states import NEXT_TICKET_STATES, GateState, Parked, TicketState, Waiting, WriteState
 from worker.toolbox import every_tool
 
 ROOT = Path(__file__).parent.parent

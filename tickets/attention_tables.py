@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from tickets.schema import Base, Count, Flag, Id, Now, TicketId
+from tickets.models.tables import Base, Count, Flag, Id, Now, TicketId
 
 
 class Alarm(Base):

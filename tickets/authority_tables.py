@@ -7,8 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from rules.events import Actor
 from rules.scope import GateName
-from tickets.columns import Choice, Record, RowId
-from tickets.schema import Base, Flag, Id, TicketId
+from tickets.models.columns import Choice, Record, RowId
+from tickets.models.tables import Base, Flag, Id, TicketId
 
 
 class Remark(Base):

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from tickets.schema import Base, Id, Now, TicketId
+from tickets.models.tables import Base, Id, Now, TicketId
 
 
 class Artifact(Base):

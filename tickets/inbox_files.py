@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from tickets import leases
 from tickets.file_tables import InboxFile
-from tickets.leases import Lease
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
+from tickets.queue import leases
+from tickets.queue.leases import Lease
 
 
 def add(db: Session, ticket: Ticket, files: Mapping[str, bytes]) -> None:

@@ -6,12 +6,12 @@ from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from rules.scope import GateName
-from tickets import gates
+from tickets.approval import gates
 from tickets.file_tables import InboxFile
-from tickets.leases import IS_PAUSED
-from tickets.other_repos import PrivateReading
-from tickets.schema import Gate, InboxMessage, Mandate, Run
-from tickets.states import GateState
+from tickets.models.states import GateState
+from tickets.models.tables import Gate, InboxMessage, Mandate, Run
+from tickets.queue.leases import IS_PAUSED
+from tickets.runs.mounts import PrivateReading
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,16 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from rules.scope import GateName
-from tickets import audit, gates, outbox, pause, snapshots, tokens
-from tickets.records import OPERATOR
-from tickets.schema import Feed, Gate, LiveRule, Outgoing, Ticket
-from tickets.states import UNFINISHED, WriteState
-from tickets.writes import Deployment, Dispatch
+from tickets.admin import tokens
+from tickets.approval import gates
+from tickets.core import audit
+from tickets.delivery import outbox
+from tickets.models.records import OPERATOR
+from tickets.models.states import UNFINISHED, WriteState
+from tickets.models.tables import Feed, Gate, LiveRule, Outgoing, Ticket
+from tickets.models.writes import Deployment, Dispatch
+from tickets.queue import pause
+from tickets.runs import snapshots
 
 _RESTORED = "ticket.restored"
 

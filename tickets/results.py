@@ -2,8 +2,8 @@
 
 from sqlalchemy.orm import Session
 
-from tickets import audit
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.models.tables import Ticket
 
 # By the audit's action. The newest entry decides.
 _DELIVERED = {

@@ -10,9 +10,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 from rules.decisions import Situation
 from rules.rulings import Ruling
 from rules.scope import GateName
-from tickets.columns import Record, RowId
-from tickets.schema import Base, Id, Now
-from tickets.settings import Budgets
+from tickets.models.columns import Record, RowId
+from tickets.models.settings import Budgets
+from tickets.models.tables import Base, Id, Now
 
 
 class _Sparse(Record):

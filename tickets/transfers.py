@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
-from tickets.inquiries import Question
+from tickets.queue.rpc import Question
 
 
 class Wanted(BaseModel, frozen=True):

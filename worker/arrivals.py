@@ -8,9 +8,9 @@ import structlog
 
 from adapters.mcp.values import MAX_FILE_BYTES
 from tickets import inbox_files
-from tickets.leases import Lease
-from tickets.ledger import Ledger
-from tickets.schema import Ticket
+from tickets.db.ledger import Ledger
+from tickets.models.tables import Ticket
+from tickets.queue.leases import Lease
 from worker import files
 
 log = structlog.get_logger()

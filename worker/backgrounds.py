@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker.sandbox.background import Background
 from worker.sandbox.group import Group
 

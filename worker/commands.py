@@ -3,9 +3,9 @@
 from sqlalchemy.orm import Session
 
 from adapters.text import printable
-from tickets import audit
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.models.tables import Ticket
 from worker.outcome import Outcome
 from worker.web.egress import Egress
 

@@ -10,10 +10,10 @@ from tempfile import TemporaryFile
 import structlog
 
 from adapters.git import Git, GitError, git_in
-from tickets.ledger import Refusal
-from tickets.records import Checkout, Submodule
-from tickets.schema import Ticket
-from tickets.snapshots import Edits
+from tickets.db.ledger import Refusal
+from tickets.models.records import Checkout, Submodule
+from tickets.models.tables import Ticket
+from tickets.runs.snapshots import Edits
 from tickets.transfers import FetchCommits, SendCommits, Supplied, Wanted
 from worker import file_locks
 from worker.inquiries import inquire

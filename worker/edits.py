@@ -10,7 +10,7 @@ from dataclasses import replace
 from tempfile import TemporaryFile
 
 from adapters.git import Git
-from tickets.snapshots import Edits
+from tickets.runs.snapshots import Edits
 from worker import placeholders
 from worker.attributes import spare_unnormalised
 from worker.files import FileRefused

@@ -7,10 +7,10 @@ from typing import IO
 
 from sqlalchemy.orm import Session
 
-from tickets import inquiries
-from tickets.inquiries import Answer, Inquiry, Question
-from tickets.ledger import Ledger, LedgerUnavailable, Refusal
-from tickets.schema import Ticket
+from tickets.db.ledger import Ledger, LedgerUnavailable, Refusal
+from tickets.models.tables import Ticket
+from tickets.queue import rpc
+from tickets.queue.rpc import Answer, Inquiry, Question
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 
@@ -20,14 +20,14 @@ async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer], in
 
     `into` gets the file that comes with the answer.
     """
-    inquiry_id = await ledger.write(inquiries.put_question, ticket.id, ticket.epoch, question)
+    inquiry_id = await ledger.write(rpc.put_question, ticket.id, ticket.epoch, question)
     try:
         row = await _settled(ledger, inquiry_id, question.seconds)
         if into and row and row.answer is not None:
             await _download(ledger, inquiry_id, into)
     finally:
         with suppress(LedgerUnavailable):  # then the router drops it
-            await ledger.write(inquiries.drop_question, inquiry_id)
+            await ledger.write(rpc.drop_question, inquiry_id)
     if row is None:
         raise Refusal(f"Signalbox could not find that out within {question.seconds:g} seconds. Try once more.")
     if row.answer is None:
@@ -37,7 +37,7 @@ async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer], in
 
 async def _download(ledger: Ledger, inquiry_id: int, into: IO[bytes]) -> None:
     for seq in count():
-        if (content := await ledger.read(inquiries.load_part, inquiry_id, seq)) is None:
+        if (content := await ledger.read(rpc.load_part, inquiry_id, seq)) is None:
             return
         await asyncio.to_thread(into.write, content)
 

@@ -15,11 +15,14 @@ from adapters.llm.messages import ModelFailure, ToolResult, Unanswered, Usage
 from adapters.llm.meter import Meter
 from adapters.redaction import register_secret
 from adapters.text import one_line
-from tickets import alarms, audit, errands, leases, lineup, model_outages, transcript, turns, usage
-from tickets.leases import Lease
-from tickets.ledger import LedgerUnavailable, Work
-from tickets.schema import Ticket
-from tickets.states import ErrandKind, Parked
+from tickets.budgets import usage
+from tickets.core import alarms, audit
+from tickets.db.ledger import LedgerUnavailable, Work
+from tickets.models.states import ErrandKind, Parked
+from tickets.models.tables import Ticket
+from tickets.queue import jobs, leases, model_outages, scheduler
+from tickets.queue.leases import Lease
+from tickets.runs import transcript, turns
 from worker import retention
 from worker.building.builder import Builder
 from worker.building.cache import Cache
@@ -70,7 +73,7 @@ class TurnJob:
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
         worker = self.kit.equipment.worker
-        share = lineup.share_of(worker.slots, worker.repo_slots)
+        share = scheduler.share_of(worker.slots, worker.repo_slots)
         return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only, share)
 
     async def handle(self, lease: Lease[Ticket]) -> None:
@@ -132,7 +135,7 @@ class TurnJob:
             leases.give_back(db, lease)
             return
         if isinstance(error, MirrorMissing):
-            errands.ask(db, ticket, ErrandKind.CHECKOUT)
+            jobs.ask(db, ticket, ErrandKind.CHECKOUT)
         if isinstance(error, ModelFailure):
             self._record_model_failure(db, ticket, error)
         else:

@@ -11,13 +11,17 @@ from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, T
 from adapters.presence import PRESENCE
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
-from tickets import allowances, audit, leases, outset, transcript, usage
-from tickets.allowances import Hold
-from tickets.goals import Goal
-from tickets.in_force import InForce
-from tickets.leases import Lease, LeaseLost
+from tickets import outset
+from tickets.budgets import daily, usage
+from tickets.budgets.daily import Hold
+from tickets.core import audit
+from tickets.db.live_config import InForce
+from tickets.models.tables import Mandate, Run, Summary, Ticket
 from tickets.outset import Outset
-from tickets.schema import Mandate, Run, Summary, Ticket
+from tickets.queue import leases
+from tickets.queue.leases import Lease, LeaseLost
+from tickets.runs import transcript
+from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.outcome import Outcome
 
@@ -122,7 +126,7 @@ class Journal(ABC):
             usage.charge(db, ticket, used, purpose)
 
     def may_spend(self, db: Session) -> bool:
-        return allowances.may_spend(db, self.shift.in_force, self.shift.lease.id)
+        return daily.may_spend(db, self.shift.in_force, self.shift.lease.id)
 
     def save_window(self, db: Session, tokens: int) -> None:
         audit.record(db, self._hold(db), audit.WORKER, "window.narrowed", tokens=tokens)
@@ -135,7 +139,7 @@ class Journal(ABC):
         return found
 
     def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
-        return usage.exhausted(ticket, mandate.budget), allowances.hold_on_ticket(db, self.shift.in_force, ticket)
+        return usage.exhausted(ticket, mandate.budget), daily.hold_on_ticket(db, self.shift.in_force, ticket)
 
     def _run(self, db: Session) -> Run:
         return db.get_one(Run, self.run_id)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from adapters.llm.roles import Roles
 from rules.policy import Policy
-from tickets.in_force import InForce
-from tickets.ledger import Ledger
-from tickets.settings import Timing
+from tickets.db.ledger import Ledger
+from tickets.db.live_config import InForce
+from tickets.models.settings import Timing
 from worker.settings import Equipment
 
 

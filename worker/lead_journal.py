@@ -3,15 +3,18 @@
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, ToolCall, Usage
-from tickets import audit, goals, inbox, other_repos, outbox, snapshots, speech, transcript, turns, usage
-from tickets.allowances import Hold
-from tickets.goals import Goal
-from tickets.memory import lessons
+from tickets.budgets import usage
+from tickets.budgets.daily import Hold
+from tickets.core import audit
+from tickets.delivery import outbox, replies
+from tickets.memory import extractions
 from tickets.memory.tables import Fact
-from tickets.schema import Ticket
-from tickets.settings import Timing
-from tickets.snapshots import Taken
-from tickets.states import Parked, TaskEnd
+from tickets.models.settings import Timing
+from tickets.models.states import Parked, TaskEnd
+from tickets.models.tables import Ticket
+from tickets.runs import goals, inbox, mounts, snapshots, transcript, turns
+from tickets.runs.goals import Goal
+from tickets.runs.snapshots import Taken
 from worker.context.history import History
 from worker.journal import INTERRUPTED, NOT_RUN, Journal, Standing, note, result_of
 from worker.outcome import Outcome
@@ -37,7 +40,7 @@ class LeadJournal(Journal):
             goal = goals.of_ticket(db, ticket.id)
         if ticket.spent_steps >= _LONG_STEPS or ticket.spent_seconds >= _LONG_SECONDS:
             outbox.show_status(db, ticket)
-        is_exposed = found.has_read_private and other_repos.is_exposed(db, ticket)
+        is_exposed = found.has_read_private and mounts.is_exposed(db, ticket)
         return Standing(
             ticket, run, mandate, goal, found.may_edit, cap, hold, new_messages, open_calls, found.has_files, is_exposed
         )
@@ -50,10 +53,10 @@ class LeadJournal(Journal):
     def save_recall(self, db: Session, mandate_id: int, facts: list[Fact], text: str | None, learn: bool) -> None:
         """Starts a mandate's work: what it is reminded of, and whether it is to be learned from."""
         ticket = self._hold(db)
-        lesson = lessons.of(db, ticket)
+        lesson = extractions.of(db, ticket)
         lesson.recalled_for, lesson.is_wanted = mandate_id, learn
         if text:
-            lessons.note_shown(db, ticket, facts)
+            extractions.note_shown(db, ticket, facts)
             transcript.append(db, self.run_id, note(text))
             audit.record(db, ticket, audit.WORKER, "facts.recalled", facts=", ".join(fact.name for fact in facts))
 
@@ -104,7 +107,7 @@ class LeadJournal(Journal):
         self.save_reply(db, completion)
         ticket = self._keep(db, taken)
         audit.record(db, ticket, audit.WORKER, "reply.written")
-        speech.say(db, ticket, completion.reply.text, timing)
+        replies.say(db, ticket, completion.reply.text, timing)
         turns.end_with_words(db, ticket)
 
     def end_parked(self, db: Session, reason: Parked, detail: str, taken: Taken) -> None:

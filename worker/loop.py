@@ -8,11 +8,11 @@ from adapters.disk import wait_for_room
 from adapters.llm import meter
 from adapters.llm.messages import Completion, ToolCall
 from rules.scope import Scope
-from tickets.goals import Goal
-from tickets.leases import LeaseLost
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
-from tickets.states import Parked
+from tickets.db.ledger import Refusal
+from tickets.models.states import Parked
+from tickets.models.tables import Ticket
+from tickets.queue.leases import LeaseLost
+from tickets.runs.goals import Goal
 from worker import arrivals, mounted, prompt, unfinished, untold
 from worker.context.conversation import Conversation
 from worker.delegation.crew import Crew

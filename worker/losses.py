@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
 from adapters.text import one_line, printable
-from tickets.snapshots import MAX_NAMED, WorkspaceRecord
+from tickets.runs.snapshots import MAX_NAMED, WorkspaceRecord
 from worker.journal import NOT_RUN
 
 # Any other tool is taken to write files, so that a new one errs towards saying too much.

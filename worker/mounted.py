@@ -7,10 +7,10 @@ from adapters.text import one_line, printable
 from rules.events import GITHUB
 from rules.policy import Rule
 from rules.repositories import may_read
-from tickets import other_repos
-from tickets.ledger import Ledger, Refusal
-from tickets.other_repos import Fetched, RecheckSubmodules
-from tickets.schema import Ticket
+from tickets.db.ledger import Ledger, Refusal
+from tickets.models.tables import Ticket
+from tickets.runs import mounts
+from tickets.runs.mounts import Fetched, RecheckSubmodules
 from worker import placeholders
 from worker.files import remove_tree
 from worker.inquiries import inquire
@@ -48,7 +48,7 @@ async def _review_submodules(ledger: Ledger, ticket: Ticket, rule: Rule | None) 
     """The router takes them out of the ticket's checkout, which the workspace follows before the next step."""
     if not (ticket.checkout and (private := [each.repo for each in ticket.checkout.submodules if each.is_private])):
         return None
-    roll = other_repos.roll(await ledger.read(other_repos.voices, ticket.id))
+    roll = mounts.roll(await ledger.read(mounts.voices, ticket.id))
     if roll == ticket.checkout.checked_for and rule and all(may_read(rule, repo) for repo in private):
         return None
     try:
@@ -62,8 +62,8 @@ async def _review_submodules(ledger: Ledger, ticket: Ticket, rule: Rule | None) 
 async def _review_mounts(ledger: Ledger, workspace: Workspace, ticket: Ticket, rule: Rule | None) -> str | None:
     if not (present := names(workspace)):
         return None
-    roll = other_repos.roll(await ledger.read(other_repos.voices, ticket.id))
-    private = await ledger.read(other_repos.private_readings, ticket.id)
+    roll = mounts.roll(await ledger.read(mounts.voices, ticket.id))
+    private = await ledger.read(mounts.private_readings, ticket.id)
     unchecked = [repo for repo in present if f"{GITHUB}:{repo}" in private and not _is_for(workspace, repo, roll)]
     lost = [repo for repo in present if rule is None or not may_read(rule, repo) or repo in unchecked]
     for repo in lost:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from tickets import lifecycle
-from tickets.schema import Ticket
+from tickets.core import lifecycle
+from tickets.models.tables import Ticket
 
 Effect = Callable[[Session, Ticket], None]
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from adapters.git import Git, git_in
 from adapters.text import counted, one_line, printable
-from tickets.records import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES, Submodule
+from tickets.models.records import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES, Submodule
 from worker.files import FileRefused, is_folder
 from worker.submodules import Submodules
 

@@ -4,7 +4,7 @@ from adapters.llm.messages import Reply
 from adapters.redaction import redact
 from adapters.text import one_line
 from rules.scope import GateName, Scope
-from tickets.quoting import quoted
+from tickets.runs.quoting import quoted
 from worker.building.reports import describe_recipe
 from worker.context.window import Window, cut
 from worker.tools.base import Context

@@ -16,12 +16,13 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.disk import Space
 from adapters.git import GitError
-from tickets import alarms, audit, lifecycle, snapshots, transcript
-from tickets.ledger import Ledger
-from tickets.retention import TRANSCRIPT_REMOVED
-from tickets.schema import Ticket
-from tickets.snapshots import MAX_NAMED, Edits, Taken
-from tickets.states import ENDED, TicketState
+from tickets.admin.retention import TRANSCRIPT_REMOVED
+from tickets.core import alarms, audit, lifecycle
+from tickets.db.ledger import Ledger
+from tickets.models.states import ENDED, TicketState
+from tickets.models.tables import Ticket
+from tickets.runs import snapshots, transcript
+from tickets.runs.snapshots import MAX_NAMED, Edits, Taken
 from tickets.workspace_settings import WorkspaceSettings
 from worker import file_locks, mounted, scratch, untold
 from worker.delegation.copies import Copy

@@ -10,11 +10,11 @@ import structlog
 from adapters.disk import wait_for_room
 from adapters.git import GitError
 from adapters.llm.messages import ToolCall
-from tickets import snapshots, transcript
-from tickets.leases import LeaseLost
-from tickets.ledger import LedgerUnavailable
-from tickets.schema import Ticket
-from tickets.snapshots import Taken, WorkspaceRecord
+from tickets.db.ledger import LedgerUnavailable
+from tickets.models.tables import Ticket
+from tickets.queue.leases import LeaseLost
+from tickets.runs import snapshots, transcript
+from tickets.runs.snapshots import Taken, WorkspaceRecord
 from worker import files, losses, mounted, patching, scratch
 from worker.context.history import History
 from worker.files import FileRefused, remove_tree

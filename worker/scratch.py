@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from tickets.snapshots import Packed
+from tickets.runs.snapshots import Packed
 from worker import files
 from worker.files import FileRefused
 

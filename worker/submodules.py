@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from adapters.git import ALL_TAGS, Git
-from tickets.records import Checkout
+from tickets.models.records import Checkout
 from worker.attributes import spare_unnormalised
 from worker.building import folders
 from worker.files import is_folder, remove_tree

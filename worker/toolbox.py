@@ -13,7 +13,7 @@ from adapters.crash_points import crash_point
 from adapters.git import GitError
 from adapters.llm.messages import ToolCall, ToolSpec
 from adapters.redaction import redact
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker import files, tools
 from worker.context.window import cut
 from worker.files import FileRefused

@@ -2,7 +2,7 @@
 
 from adapters.text import counted
 from rules.scope import Scope
-from tickets.snapshots import Edits
+from tickets.runs.snapshots import Edits
 from worker.journal import Standing
 from worker.workspace import Workspace
 

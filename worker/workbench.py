@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from tickets.records import Checkout
-from tickets.snapshots import Edits
+from tickets.models.records import Checkout
+from tickets.runs.snapshots import Edits
 from worker import placeholders
 from worker.backgrounds import Backgrounds
 from worker.building import reports

@@ -9,17 +9,17 @@ from sqlalchemy.orm import Session
 
 from bench.day.team import SETTLE_SECONDS, Team
 from bench.day.workload import Kind
-from router import wording
-from router.routing.triage_question import INSTRUCTIONS, Candidate, question
+from router.messages import posts
+from router.routing.triage_prompt import INSTRUCTIONS, Candidate, question
 from router.routing.visibility import visible_tickets
 from rules.access import Access
 from rules.decisions import Decision, Grant
 from rules.events import Event, Form
 from rules.policy import Policy
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from tests.rig.world import REPO
+from tickets.models.tables import StoredEvent
 from tickets.routing_tables import Routing
-from tickets.schema import StoredEvent
 
 _SETTLING = timedelta(seconds=SETTLE_SECONDS)
 
@@ -76,7 +76,7 @@ def _prompt_size(db: Session, policy: Policy, burst: list[StoredEvent]) -> int:
     """It lists the tickets that existed by then, in the state that they ended in."""
     first = _event(burst[0])
     visible = visible_tickets(db, first, Access(policy, {}, first.repo, first.sender), privately=False)
-    lines = [wording.ticket_line(each, first.place) for each in visible if each.created_at < burst[0].received_at]
+    lines = [posts.ticket_line(each, first.place) for each in visible if each.created_at < burst[0].received_at]
     rule = policy.rules[0]
     candidates = [Candidate(each.id, _event(each), Grant(rule, rule.scope, repos=(REPO,)), ()) for each in burst]
     return _size(INSTRUCTIONS.format(name=policy.name), question(candidates, lines))

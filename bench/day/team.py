@@ -25,7 +25,7 @@ from router.slack.settings import SlackSettings
 from tests.fakes.slack import markdown_of
 from tests.rig.waiting import until
 from tests.rig.world import REPO
-from tickets.settings import Timing
+from tickets.models.settings import Timing
 
 SETTLE_SECONDS = Timing().settle_seconds / SCALE
 # A call that was on its way when the stop came may still arrive.

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
-from tickets.goals import Goal
-from tickets.quoting import quoted
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import quoted
 
 HALVES = ("tuning", "held-out")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from adapters.llm.embedding import similarity
 from adapters.llm.messages import Message, Reply
 from bench.drift.dataset import LabelledRun
-from tickets.goals import Goal
-from tickets.schema import Run
+from tickets.models.tables import Run
+from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal import passages
 from worker.goal.checkups import Checkups

@@ -18,7 +18,7 @@ from rules.decisions import Decision
 from signalbox.demo.script import says
 from tests.rig.waiting import until
 from tests.rig.world import REPO, SECRET, rule
-from tickets.schema import StoredEvent
+from tickets.models.tables import StoredEvent
 
 MIN_SHARE_OF_BASELINE = 0.3
 MIN_SHARE_OF_ARRIVAL = 0.5

@@ -16,10 +16,12 @@ from sqlalchemy.orm import Session
 
 from bench.ledger import github, served, team, workload
 from rules.decisions import Decision
-from signalbox.config import load_config
-from signalbox.storage import open_ledger
-from tickets import gates, policies, tokens
-from tickets.schema import StoredEvent, Ticket
+from signalbox.config.model import load_config
+from signalbox.storage.opening import open_ledger
+from tickets.admin import tokens
+from tickets.approval import gates
+from tickets.intake import policies
+from tickets.models.tables import StoredEvent, Ticket
 
 PAGE_SECONDS = 0.2
 BACKTEST_SECONDS = 30

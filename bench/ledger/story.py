@@ -10,10 +10,12 @@ from bench.ledger.traffic import Traffic
 from rules.decisions import Situation, ThreadTicket
 from rules.events import Actor, Form, Place
 from rules.scope import GateName, Scope
+from tickets.intake.subscriptions import commit_thread
 from tickets.memory.tables import Fact
-from tickets.records import ChangeContent, GateContent, PlanContent
-from tickets.routing_tables import NamedGate
-from tickets.schema import (
+from tickets.models.records import ChangeContent, GateContent, PlanContent
+from tickets.models.settings import Budget
+from tickets.models.states import GateState, Parked, TicketState, Waiting, WriteState
+from tickets.models.tables import (
     AuditEntry,
     Base,
     Change,
@@ -27,10 +29,8 @@ from tickets.schema import (
     Subscription,
     Ticket,
 )
-from tickets.settings import Budget
-from tickets.states import GateState, Parked, TicketState, Waiting, WriteState
-from tickets.threads import commit_thread
-from tickets.writes import GateRequest, OpenPull, Push, Receipt, Say, Write
+from tickets.models.writes import GateRequest, OpenPull, Push, Receipt, Say, Write
+from tickets.routing_tables import NamedGate
 
 
 class Story:

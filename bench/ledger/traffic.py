@@ -16,9 +16,9 @@ from rules.facts import MEMBER, FactNeeded, OwnLogin, Standing
 from rules.policy import Policy
 from rules.routing import decide
 from rules.rulings import Ruling
-from tickets import policies
+from tickets.intake import policies
+from tickets.models.tables import Base, StoredEvent
 from tickets.routing_tables import NamedGate, Routing
-from tickets.schema import Base, StoredEvent
 
 _PAYLOAD_BYTES = {GITHUB: 8000, SLACK: 1000}
 _WORDS = "the a cache retry parser fails after timeout when config build index slow query user token returns empty"

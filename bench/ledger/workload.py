@@ -7,10 +7,10 @@ from bench.ledger.story import Story
 from bench.ledger.team import MAINTAINERS, PUBLIC_REPOS, REPOS, VISITORS
 from bench.ledger.traffic import Traffic
 from rules.policy import Policy
-from tickets import policies
-from tickets.ledger import Ledger
-from tickets.schema import StoredEvent
-from tickets.states import TicketState
+from tickets.db.ledger import Ledger
+from tickets.intake import policies
+from tickets.models.states import TicketState
+from tickets.models.tables import StoredEvent
 
 DAYS = 90
 EVENTS_PER_TICKET = 10

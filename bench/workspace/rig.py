@@ -17,14 +17,14 @@ from pydantic import SecretStr
 
 from router.github.settings import GitHubSecrets
 from router.slack.settings import SlackSecrets
-from signalbox.config import Config
-from signalbox.daemon import Daemon
+from signalbox.config.model import Config
+from signalbox.config.secrets import Secrets
+from signalbox.daemon.main import Daemon
 from signalbox.demo.github import Item, StandInGitHub, signed_headers
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import completion, says
 from signalbox.demo.serving import JsonServer, Request, Response
-from signalbox.secrets import Secrets
-from signalbox.storage import open_ledger
+from signalbox.storage.opening import open_ledger
 
 REPO = "bench/large"
 _PATIENCE_SECONDS = 900

@@ -5,12 +5,12 @@ from pathlib import Path
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
-from router import metrics
 from router.console import api, errors, pages, sign_in
 from router.console.guard import Guard
 from router.console.rights import require_operator
 from router.console.viewer import Routing, Viewing
-from router.context import Router
+from router.dependencies import Router
+from router.http import metrics
 
 
 def create_console(router: Router, public_url: str | None, cannot_work: str | None) -> FastAPI:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from router.console.viewer import Viewer
-from router.context import Router
+from router.dependencies import Router
 from router.routing.lookups import with_facts
 from rules.access import Access
 from rules.decisions import Decision
@@ -21,13 +21,15 @@ from rules.policy import Action, Rule
 from rules.repositories import covers_repo
 from rules.scope import Scope
 from rules.validation import ANY_DM
-from tickets import events, opening, operator
-from tickets.database import lock_name
-from tickets.events import Arrival
-from tickets.mandates import Terms
-from tickets.quoting import quoted
-from tickets.schema import StoredEvent
-from tickets.sight import own_audience
+from tickets.admin import operator
+from tickets.core import opening
+from tickets.core.mandates import Terms
+from tickets.core.visibility import own_audience
+from tickets.db.database import lock_name
+from tickets.intake import events
+from tickets.intake.events import Arrival
+from tickets.models.tables import StoredEvent
+from tickets.runs.quoting import quoted
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from adapters.redaction import redact
 from adapters.text import one_line, storable
 from router.console.pages.rendering import render
 from router.failures import Failure
-from tickets.ledger import IN_DOUBT, CommitInDoubt, LedgerUnavailable, Refusal
+from tickets.db.ledger import IN_DOUBT, CommitInDoubt, LedgerUnavailable, Refusal
 
 
 def is_for_programs(request: Request) -> bool:

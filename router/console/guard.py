@@ -10,14 +10,14 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from router.console.errors import is_for_programs, refusal
-from router.console.sights import Sights
 from router.console.viewer import Viewer
-from router.context import Router
+from router.console.visibility import Sights
+from router.dependencies import Router
 from router.webhooks import Rejected, read_body
-from tickets import tokens
-from tickets.ledger import LedgerUnavailable
-from tickets.sight import EVERYTHING
-from tickets.tokens import Kind
+from tickets.admin import tokens
+from tickets.admin.tokens import Kind
+from tickets.core.visibility import EVERYTHING
+from tickets.db.ledger import LedgerUnavailable
 
 COOKIE = "signalbox_session"
 SIGN_IN, SIGN_OUT = "/sign-in", "/api/v1/sign-out"

@@ -5,16 +5,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from router.console.viewer import Viewer
-from router.context import Router
+from router.dependencies import Router
 from router.routing.lookups import with_facts
 from rules.access import Access
 from rules.events import CONSOLE, GITHUB
 from rules.policy import Action
-from rules.reading import is_barred
+from rules.read_access import is_barred
 from rules.repositories import MAX_CANDIDATES, covers_repo
 from rules.scope import GateName
 from rules.validation import REPO_NAME
-from tickets.schema import Feed, Ticket
+from tickets.models.tables import Feed, Ticket
 
 
 async def require_approver(router: Router, viewer: Viewer, doing: str) -> None:

@@ -11,16 +11,17 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from router.console.viewer import Viewer
-from router.context import Router
+from router.dependencies import Router
 from router.routing.lookups import with_facts
 from rules.access import Access
 from rules.events import GITHUB, SLACK, Event, Exposure, Form, Place
 from rules.facts import Facts
 from rules.policy import Policy, Rule
 from rules.routing import may_steer
-from tickets import askers, lifecycle, mandates
-from tickets.operator import Hand
-from tickets.schema import Gate, Ticket
+from tickets.admin.operator import Hand
+from tickets.approval import requesters
+from tickets.core import lifecycle, mandates
+from tickets.models.tables import Gate, Ticket
 
 T = TypeVar("T")
 
@@ -91,7 +92,7 @@ class Rights:
         if not self.access.may_approve(rule, gate.name):
             raise HTTPException(403, f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.")
         if is_approving and (rule.four_eyes or mandates.governing(self.db, ticket.id).four_eyes):
-            people = askers.of(self.db, ticket.id, gate.name)
+            people = requesters.of(self.db, ticket.id, gate.name)
             if any(map(self.access.is_same_as, people)):
                 raise HTTPException(403, f"{who} asked for {ticket.name}, so someone else has to approve it.")
             if any(map(self.access.could_be, people)):

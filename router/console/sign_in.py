@@ -10,9 +10,9 @@ from router.console.guard import COOKIE, SIGN_IN, SIGN_OUT
 from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewing
 from rules.policy import Policy
-from tickets import tokens
-from tickets.ledger import Refusal
-from tickets.tokens import Kind
+from tickets.admin import tokens
+from tickets.admin.tokens import Kind
+from tickets.db.ledger import Refusal
 
 routes = APIRouter(include_in_schema=False)
 

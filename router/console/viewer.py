@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from router.context import Router
+from router.dependencies import Router
 from rules.events import CONSOLE, Actor
-from tickets.records import OPERATOR
-from tickets.sight import Sight
-from tickets.tokens import Token
+from tickets.admin.tokens import Token
+from tickets.core.visibility import Sight
+from tickets.models.records import OPERATOR
 
 
 @dataclass(frozen=True)

@@ -7,22 +7,24 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.redaction import redact
-from router import failures, wording
-from router.attention import bulletins
-from router.context import Router
-from router.delivery import dead_ends, masking, receipts, repo_writes, tool_calls
-from router.delivery.courier import Parcel, ThreadsUnread
+from router import failures
+from router.delivery import failed, masking, receipts, repo_writes, tool_calls
+from router.delivery.sender import Parcel, ThreadsUnread
+from router.delivery.shared_channels import SharedOutside
+from router.dependencies import Router
 from router.failures import Deferred, Stale, TryLater, Unknowable
-from router.markdown import defuse
-from router.routing import concerns
-from router.shared_channels import SharedOutside
-from tickets import absence, artifacts, feeds, gates, holds, leases, lifecycle, outbox, remarks, standing
-from tickets.leases import Lease, LeaseLost
-from tickets.records import CallContent
-from tickets.repo_writes import RepoWrite
-from tickets.schema import Change, Gate, Outgoing, Ticket
-from tickets.states import UNSENT, GateState, Parked, TicketState, WriteState
-from tickets.writes import (
+from router.messages import posts
+from router.messages.markdown import defuse
+from router.notifications import bulletins
+from router.routing import pending_stops
+from tickets.approval import gates, remarks
+from tickets.core import lifecycle
+from tickets.delivery import outbox, write_permissions
+from tickets.intake import holds
+from tickets.models.records import CallContent
+from tickets.models.states import UNSENT, GateState, Parked, TicketState, WriteState
+from tickets.models.tables import Change, Gate, Outgoing, Ticket
+from tickets.models.writes import (
     CallTool,
     Digest,
     GatedWrite,
@@ -36,6 +38,10 @@ from tickets.writes import (
     Share,
     Status,
 )
+from tickets.queue import downtime, leases, periodic
+from tickets.queue.leases import Lease, LeaseLost
+from tickets.repo_writes import RepoWrite
+from tickets.runs import artifacts
 
 log = structlog.get_logger()
 
@@ -49,19 +55,19 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         raise LeaseLost("paused")
     gate = db.get(Gate, row.gate_id) if row.gate_id else None
     if row.attempts > failures.MAX_ATTEMPTS:
-        dead_ends.fail(db, ticket, row, row.error or "the router died on every attempt")
+        failed.fail(db, ticket, row, row.error or "the router died on every attempt")
         return None
     is_uncertain = row.state is WriteState.SENDING
     edited = _message_to_edit(db, row, gate)
     upload = None
     if not is_uncertain:
         if why := _overtaken(ticket, row, gate, edited) or bulletins.why_too_late(db, row.write):
-            dead_ends.withdraw(db, ticket, row, why)
+            failed.withdraw(db, ticket, row, why)
             return None
         if ticket and (why := _forbidden(db, ticket, row, gate, router)):
             tool_calls.give_up(db, ticket, row, why)
             return None
-        if ticket and (why := standing.why_barred(ticket, row, router.policy)):
+        if ticket and (why := write_permissions.why_barred(ticket, row, router.policy)):
             repo_writes.give_up(db, ticket, row, why, can_be_mended=False)
             return None
         if ticket and outbox.is_guarded(row) and (why := holds.why_held(db, ticket.id)):
@@ -77,7 +83,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
             return None
         is_held = isinstance(row.write, remarks.HELD)
         if ticket and gate and is_held and (why := gates.ask_again(db, ticket, gate, router.timing)):
-            dead_ends.withdraw(db, ticket, row, why)
+            failed.withdraw(db, ticket, row, why)
             lifecycle.settle(db, ticket)
             return None
         is_untried = row.text is None  # or else an earlier wording may have arrived, with no record of it
@@ -86,10 +92,10 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         elif isinstance(row.write, Digest | Reminder):
             row.text = defuse(bulletins.text_of(db, row.write, router.site))
         elif isinstance(row.write, Post):
-            row.text = wording.post_text(db, row.write, ticket, gate, router.policy)
-        upload = wording.upload_for(db, gate) if gate and isinstance(row.write, GateRequest) else None
+            row.text = posts.post_text(db, row.write, ticket, gate, router.policy)
+        upload = posts.upload_for(db, gate) if gate and isinstance(row.write, GateRequest) else None
         if row.text:
-            row.text = masking.masked(row.text, *wording.beside(row.write, gate, upload))
+            row.text = masking.masked(row.text, *posts.beside(row.write, gate, upload))
         if is_untried and edited and isinstance(row.write, Status) and edited.text == row.text:
             outbox.close(db, row, WriteState.WITHDRAWN, "the status message already says so")
             return None
@@ -124,7 +130,7 @@ def why_not_now(db: Session, lease: Lease[Outgoing], router: Router) -> str | No
         raise LeaseLost(f"write {row.id} was taken over")
     ticket = db.get_one(Ticket, row.ticket_id)
     # In the order that a stop passes through them, since each statement may see a later moment than the last.
-    if concerns.has_unrouted(db, ticket, router) or holds.why_held(db, ticket.id) or leases.is_paused(db):
+    if pending_stops.has_unrouted(db, ticket, router) or holds.why_held(db, ticket.id) or leases.is_paused(db):
         return "it may be about to be stopped"
     db.refresh(ticket)
     gate = db.get(Gate, row.gate_id) if row.gate_id else None
@@ -163,21 +169,21 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
     if was_sending and isinstance(error, TryLater | Stale | failures.Refused):
         row.state, row.due_at = WriteState.PENDING, clock.now()
     if isinstance(error, SharedOutside):
-        dead_ends.withhold(db, ticket, row, row.error)
+        failed.withhold(db, ticket, row, row.error)
     elif ticket and isinstance(error, Stale) and isinstance(row.write, RepoWrite):
         repo_writes.give_up(db, ticket, row, row.error, can_be_mended=True)
     elif ticket and isinstance(error, Stale):
-        dead_ends.lapse(db, ticket, row, row.error)
+        failed.lapse(db, ticket, row, row.error)
     elif ticket and isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
         advice = f"Check, then run `signalbox resume {ticket.name}` with `--resend` or `--assume-sent`."
         lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.noun} got no answer. {row.error}. {advice}")
     elif isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
-    elif failures.may_be_the_network(error) and absence.excuse(row, router.timing, failures.wait_asked_by(error)):
+    elif failures.may_be_the_network(error) and downtime.excuse(row, router.timing, failures.wait_asked_by(error)):
         return
     elif failures.is_final(error, row.attempts):
-        dead_ends.fail(db, ticket, row, row.error)
+        failed.fail(db, ticket, row, row.error)
     else:
         not_before = row.due_at
         leases.postpone(row, router.timing.backoff(row.attempts, failures.wait_asked_by(error)))
@@ -201,7 +207,9 @@ def _message_to_edit(db: Session, row: Outgoing, gate: Gate | None) -> Outgoing 
 
 def _stop_may_be_coming(db: Session, ticket: Ticket, router: Router) -> bool:
     # Only a daemon reads feeds, so `ask` must not wait for them.
-    return concerns.has_unrouted(db, ticket, router) or (router.only is None and feeds.may_hold_news(db, ticket.id))
+    return pending_stops.has_unrouted(db, ticket, router) or (
+        router.only is None and periodic.may_hold_news(db, ticket.id)
+    )
 
 
 def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None, edited: Outgoing | None) -> str | None:

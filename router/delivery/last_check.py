@@ -7,22 +7,22 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.context import Router
 from router.delivery import attempts
-from router.delivery.courier import ThreadsUnread
+from router.delivery.sender import ThreadsUnread
+from router.dependencies import Router
 from router.failures import Deferred, Failure, Refused, Unauthorized, wait_asked_by
-from router.feeds.job import store_news
 from router.github import thread_news
 from router.github.thread_news import Topic
-from router.routing import concerns
+from router.periodic.handler import store_news
+from router.routing import pending_stops
 from router.slack import catch_up
 from rules.events import GITHUB, SLACK, Place
-from tickets import audit, lifecycle, mandates
-from tickets.events import Arrival
-from tickets.leases import Lease, LeaseLost
-from tickets.records import TERMINAL
-from tickets.schema import Outgoing, StoredEvent, Subscription, Ticket
-from tickets.writes import Enqueue, MarkReady, Merge, OpenPull, Push, Write
+from tickets.core import audit, lifecycle, mandates
+from tickets.intake.events import Arrival
+from tickets.models.records import TERMINAL
+from tickets.models.tables import Outgoing, StoredEvent, Subscription, Ticket
+from tickets.models.writes import Enqueue, MarkReady, Merge, OpenPull, Push, Write
+from tickets.queue.leases import Lease, LeaseLost
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ async def read_afresh(router: Router, lease: Lease[Outgoing], ticket: Ticket, wr
 def wait_for_news(db: Session, lease: Lease[Outgoing], router: Router, news: list[Arrival], since: datetime) -> bool:
     """One commit stores the news and takes the write back, so that a stop does not find it on its way."""
     ticket = lifecycle.lock(db, db.get_one(Outgoing, lease.id).ticket_id or 0)
-    if not (store_news(db, news, since) and concerns.has_unrouted(db, ticket, router)):
+    if not (store_news(db, news, since) and pending_stops.has_unrouted(db, ticket, router)):
         return False
     attempts.record_failure(db, lease, Deferred("news", attempts.SHORT_WAIT_SECONDS), router, was_sending=True)
     return True

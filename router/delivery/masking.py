@@ -6,13 +6,13 @@ It is the last check, and what tells readers. Code that cuts or escapes a text c
 from dataclasses import replace
 
 from adapters.redaction import MASKED, is_masked, redact
-from router.delivery.courier import Parcel
-from router.markdown import fenced
-from router.wording import Upload
-from tickets import artifacts
+from router.delivery.sender import Parcel
+from router.messages.markdown import fenced
+from router.messages.posts import Upload
 from tickets.file_tables import Artifact
+from tickets.models.writes import OpenThread, Write
 from tickets.repo_writes import CreateIssue, LineComment, Review
-from tickets.writes import OpenThread, Write
+from tickets.runs import artifacts
 
 
 def masked(text: str, *beside: str | bytes) -> str:

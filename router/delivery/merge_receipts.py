@@ -2,11 +2,15 @@
 
 from sqlalchemy.orm import Session
 
-from tickets import errands, inbox, outbox, pulls, restoring
-from tickets.records import DeployContent
-from tickets.schema import Gate, Ticket
-from tickets.states import ErrandKind
-from tickets.writes import Deployment, Dequeue, Dispatch, Enqueue, MarkReady, Merge, Receipt, Tag, Write
+from tickets import restoring
+from tickets.delivery import outbox
+from tickets.models.records import DeployContent
+from tickets.models.states import ErrandKind
+from tickets.models.tables import Gate, Ticket
+from tickets.models.writes import Deployment, Dequeue, Dispatch, Enqueue, MarkReady, Merge, Receipt, Tag, Write
+from tickets.pulls import updates
+from tickets.queue import jobs
+from tickets.runs import inbox
 
 
 def record(db: Session, ticket: Ticket, gate: Gate, deploy: DeployContent, write: Write, receipt: Receipt) -> None:
@@ -16,14 +20,14 @@ def record(db: Session, ticket: Ticket, gate: Gate, deploy: DeployContent, write
         case Merge():
             merged(db, ticket, gate, deploy, receipt.ref)
         case Enqueue() if gate.state.is_passed:
-            errands.ask(db, ticket, ErrandKind.WATCH_QUEUE, gate.id)
+            jobs.ask(db, ticket, ErrandKind.WATCH_QUEUE, gate.id)
         case Enqueue():
             outbox.perform(db, ticket, Dequeue(), gate)  # it was withdrawn while it was on its way
         case Dequeue() if receipt.ref:
             news = f"The queue merged #{deploy.pull} as {receipt.ref[:12]} before it could be taken out."
             _announce(db, ticket, f"{news} It is **not deployed**.")
             if ticket.pull == deploy.pull:
-                pulls.ended(db, ticket, merged=True, by="the merge queue")
+                updates.ended(db, ticket, merged=True, by="the merge queue")
         case Dequeue():
             _announce(db, ticket, f"#{deploy.pull} is out of the merge queue.")
         case Tag(commit=commit, tag=tag) if deploy.action and deploy.action.workflow:
@@ -42,7 +46,7 @@ def merged(db: Session, ticket: Ticket, gate: Gate, deploy: DeployContent, commi
         restoring.start_deploy(db, ticket, Deployment(commit=commit, environment=action.environment), gate)
     else:
         outbox.perform(db, ticket, Tag(commit=commit, tag=f"signalbox-deploy/{commit[:12]}"), gate)
-    pulls.forget_branch(db, ticket, f"{_merge_news(deploy, commit)}.")
+    updates.forget_branch(db, ticket, f"{_merge_news(deploy, commit)}.")
 
 
 def _merge_news(deploy: DeployContent, commit: str) -> str:

@@ -10,13 +10,15 @@ from router.delivery import merge_receipts, repo_writes, tool_calls
 from router.github.events import thread_of
 from rules.events import Place
 from rules.scope import GateName
-from tickets import audit, checks, events, gates, inbox, leases, lifecycle, mandates, merging, outbox, threads
-from tickets.ledger import Refusal
-from tickets.records import OPERATOR, CallContent, ChangeContent, DeployContent, Published
-from tickets.repo_writes import RepoWrite
-from tickets.schema import Change, Gate, Outgoing, StoredEvent, Ticket
-from tickets.states import WriteState
-from tickets.writes import (
+from tickets.approval import gates
+from tickets.core import audit, lifecycle, mandates
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.intake import events, subscriptions
+from tickets.models.records import OPERATOR, CallContent, ChangeContent, DeployContent, Published
+from tickets.models.states import WriteState
+from tickets.models.tables import Change, Gate, Outgoing, StoredEvent, Ticket
+from tickets.models.writes import (
     CallTool,
     Dequeue,
     GatedWrite,
@@ -27,6 +29,10 @@ from tickets.writes import (
     Push,
     Receipt,
 )
+from tickets.pulls import checks, conflicts
+from tickets.queue import leases
+from tickets.repo_writes import RepoWrite
+from tickets.runs import inbox
 
 
 def record(db: Session, ticket: Ticket | None, row: Outgoing, receipt: Receipt) -> None:
@@ -121,7 +127,7 @@ def _pull_written(db: Session, ticket: Ticket, change: ChangeContent, receipt: R
     if ticket.pull is None:
         ticket.pull = number
         thread = thread_of(ticket.repo or "", number)
-        threads.follow(db, ticket, thread, pull=number)
+        subscriptions.follow(db, ticket, thread, pull=number)
         # After a crash, people may have reviewed it before this receipt could be recorded.
         events.reroute_since(db, thread, datetime.fromtimestamp(0, UTC))
         if change.is_draft and not receipt.is_draft:
@@ -131,7 +137,7 @@ def _pull_written(db: Session, ticket: Ticket, change: ChangeContent, receipt: R
 
 def _tell_worker(db: Session, ticket: Ticket, verb: str) -> None:
     outbox.refresh_status(db, ticket)
-    merging.compare_with_base(db, ticket)
+    conflicts.compare_with_base(db, ticket)
     can_deploy = GateName.DEPLOY in mandates.governing(db, ticket.id).scope.gates
     then = "Call request_deploy if shipping it was asked for. Otherwise reply" if can_deploy else "Reply"
     news = f"The change is pushed, and pull request #{ticket.pull} is {verb}."

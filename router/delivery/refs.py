@@ -4,14 +4,14 @@ from math import ceil
 
 from adapters import clock
 from adapters.git import Git
-from router.commits import build_commit
-from router.context import Router
-from router.delivery.courier import Parcel
+from router.delivery.sender import Parcel
+from router.dependencies import Router
 from router.failures import Refused, Stale, TryLater
+from router.git.commits import build_commit
+from router.git.mirror import Mirrors
 from router.github import branches
 from router.merges import obtain_start
-from router.mirror import Mirrors
-from tickets.writes import Receipt, Tag
+from tickets.models.writes import Receipt, Tag
 
 
 class PushCourier:

@@ -3,11 +3,13 @@
 from sqlalchemy.orm import Session
 
 from rules.events import GITHUB
-from tickets import audit, inbox, lifecycle, mandates, outbox
+from tickets.core import audit, lifecycle, mandates
+from tickets.delivery import outbox
+from tickets.models.states import WriteState
+from tickets.models.tables import Outgoing, Ticket
+from tickets.models.writes import Receipt
 from tickets.repo_writes import CreateIssue, RepoWrite, Review
-from tickets.schema import Outgoing, Ticket
-from tickets.states import WriteState
-from tickets.writes import Receipt
+from tickets.runs import inbox
 
 
 def record_made(db: Session, ticket: Ticket, write: RepoWrite, receipt: Receipt) -> None:

@@ -9,14 +9,16 @@ from adapters import clock
 from adapters.mcp.connection import Connection
 from adapters.mcp.settings import McpServer
 from adapters.mcp.values import Result, Unanswered, Unreachable
-from router.context import Router
-from router.delivery.courier import Parcel
+from router.delivery.sender import Parcel
+from router.dependencies import Router
 from router.failures import Down, TryLater, Unknowable
-from tickets import audit, gates, lifecycle, mandates, mcp_access, outbox, tool_calls
-from tickets.records import CallContent
-from tickets.schema import Gate, Outgoing, Ticket
-from tickets.states import WriteState
-from tickets.writes import Receipt
+from tickets.approval import gates, mcp_access, mcp_calls
+from tickets.core import audit, lifecycle, mandates
+from tickets.delivery import outbox
+from tickets.models.records import CallContent
+from tickets.models.states import WriteState
+from tickets.models.tables import Gate, Outgoing, Ticket
+from tickets.models.writes import Receipt
 
 
 class Answer(Receipt, frozen=True):
@@ -64,9 +66,9 @@ def why_barred(db: Session, ticket: Ticket, call: CallContent, router: Router) -
 def record_made(db: Session, ticket: Ticket, call: CallContent, receipt: Receipt) -> None:
     if isinstance(receipt, Answer):
         mcp_access.note_reading(db, ticket, call.server, receipt.server)
-        tool_calls.report_result(db, ticket, call, receipt.result)
+        mcp_calls.report_result(db, ticket, call, receipt.result)
     else:
-        tool_calls.report_assumed(db, ticket, call)
+        mcp_calls.report_assumed(db, ticket, call)
 
 
 def give_up(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
@@ -76,7 +78,7 @@ def give_up(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
     audit.record(db, ticket, audit.ROUTER, "write.withdrawn", kind=row.kind, why=why)
     if gate.state.is_passed:
         gates.supersede_one(db, ticket, gate, why)
-    tool_calls.report_not_made(db, ticket, _call_of(gate), why)
+    mcp_calls.report_not_made(db, ticket, _call_of(gate), why)
     lifecycle.settle(db, ticket)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from router.failures import Refused
 from router.github import reads
 from router.github.client import GitHub
-from tickets.records import TheirPull
+from tickets.models.records import TheirPull
 
 
 @dataclass(frozen=True)

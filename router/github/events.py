@@ -11,7 +11,7 @@ from router.github.payloads import Changes, Payload, Remark, Topic, actor_of
 from router.github.pushes import push_event
 from router.github.results import result_event
 from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Event, Exposure, Form, Place, Subject
-from tickets.events import Arrival
+from tickets.intake.events import Arrival
 
 _RENAMES = {"repository.renamed", "repository.transferred"}
 _KINDS = GITHUB_KINDS | CI_KINDS | {PUSH} | _RENAMES

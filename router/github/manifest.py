@@ -10,7 +10,7 @@ from adapters.redaction import register_secret
 from router.failures import Refused
 from router.github.settings import GitHubSettings
 from router.github.transport import Transport
-from tickets.records import DeployAction
+from tickets.models.records import DeployAction
 
 WEBHOOK_PATH = "/webhooks/github"
 EVENTS = (

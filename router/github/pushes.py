@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from adapters import clock
 from router.github.payloads import Commit, Repository, Text, User, actor_of
 from rules.events import GITHUB, PUSH, Actor, Event, Exposure, Form, Place
-from tickets.threads import commit_thread
+from tickets.intake.subscriptions import commit_thread
 
 _BRANCHES = "refs/heads/"
 _SOMEONE = Actor(source=GITHUB, id="0", login="someone", is_bot=True)

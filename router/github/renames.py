@@ -5,13 +5,14 @@ from collections.abc import Collection
 import structlog
 from sqlalchemy.orm import Session
 
-from router.context import Router
+from router.dependencies import Router
 from router.failures import Refused
 from rules.events import Event
 from rules.facts import Facts, NameOf, known
 from rules.renames import github_id, moved_event
-from tickets import outbox, repositories
-from tickets.repositories import LOST
+from tickets.core import repositories
+from tickets.core.repositories import LOST
+from tickets.delivery import outbox
 
 log = structlog.get_logger()
 

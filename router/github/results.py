@@ -10,7 +10,7 @@ from adapters import clock
 from adapters.text import one_line
 from router.github.payloads import Commit, Date, Repository, Text, User, actor_of
 from rules.events import GITHUB, Actor, Event, Exposure, Form, Place
-from tickets.threads import commit_thread
+from tickets.intake.subscriptions import commit_thread
 
 # A cancelled run is not green, but there is nothing in it to repair: a newer push cancels runs all the time.
 FAILURES = frozenset({"failure", "error", "timed_out", "startup_failure"})

@@ -4,16 +4,16 @@ import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 
-from router.context import Router
+from router.dependencies import Router
 from router.failures import Refused
 from router.github.events import parse_thread
 from router.github.polling.activity import Activity
 from router.github.polling.edits import with_edits
 from router.github.polling.lists import LISTINGS, Item
 from router.github.polling.subjects import as_they_read
-from rules.apparent import apparent_command
-from rules.commands import Verb
-from tickets.events import Arrival
+from rules.text.commands import Verb
+from rules.text.heuristics import apparent_command
+from tickets.intake.events import Arrival
 
 
 @dataclass(frozen=True)

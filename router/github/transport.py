@@ -15,7 +15,7 @@ from adapters import clock
 from adapters.presence import PRESENCE
 from adapters.text import one_line
 from router.failures import Failure, Refused, TryLater, Uncertain
-from router.github import answers
+from router.github import responses
 from router.github.downloads import tail_of
 from router.github.pages import Page
 from rules.events import GITHUB
@@ -114,13 +114,13 @@ class Transport(GitHubAPI):
         answer = response.json()
         errors = answer.get("errors") or ()
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
-            wait = answers.wait_in(response.headers) or answers.SECONDARY_WAIT
+            wait = responses.wait_in(response.headers) or responses.SECONDARY_WAIT
             raise self._limit(self._quota(headers, response.url), wait)
         if any(str(error.get("message")).startswith("Something went wrong") for error in errors):
             raise Uncertain("GitHub failed while it ran the request")  # GraphQL's 500 comes as a 200
         if not answer.get("data") or (errors and not may_be_partial):
             raise Refused(
-                f"GitHub answered: {one_line(' '.join(str(answers.detail_of(error)) for error in errors), 300)}"
+                f"GitHub answered: {one_line(' '.join(str(responses.detail_of(error)) for error in errors), 300)}"
             )
         return dict(answer["data"])
 
@@ -139,13 +139,13 @@ class Transport(GitHubAPI):
             if response.status_code not in _REDIRECTS or "location" not in response.headers:
                 break
             address = address.join(response.headers["location"])  # with the same method, unlike a browser
-        if answers.is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
+        if responses.is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
             return response
         raise self._failure(method, response, quota)
 
     def _failure(self, method: str, response: httpx.Response, quota: str) -> Failure:
-        wait = answers.rate_limit_wait(response)
-        return answers.failure_of(method, response) if wait is None else self._limit(quota, wait)
+        wait = responses.rate_limit_wait(response)
+        return responses.failure_of(method, response) if wait is None else self._limit(quota, wait)
 
     def _quota(self, headers: Mapping[str, str], address: httpx.URL) -> str:
         # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
@@ -187,6 +187,6 @@ class Transport(GitHubAPI):
             if not has_started:
                 PRESENCE.lost(GITHUB)
                 raise TryLater(f"GitHub cannot be reached ({str(error) or type(error).__name__})") from error
-            raise answers.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
+            raise responses.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
         PRESENCE.reached(GITHUB)
         return response

@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from router.github.events import read_delivery
-from router.intake import Intake
+from router.http.intake import Intake
 from router.webhooks import Rejected, read_body
-from tickets.events import Arrival
-from tickets.ledger import LedgerUnavailable
+from tickets.db.ledger import LedgerUnavailable
+from tickets.intake.events import Arrival
 
 log = structlog.get_logger()
 

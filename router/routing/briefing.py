@@ -6,7 +6,7 @@ from adapters.text import counted, head_and_tail
 from rules.events import SLACK, Event, Form
 from rules.facts import Facts, FileText, known
 from rules.policy import Policy
-from tickets.quoting import quoted
+from tickets.runs.quoting import quoted
 
 MAX_FILES = 5
 _MAX_CHARS = 30_000

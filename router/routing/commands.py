@@ -1,31 +1,21 @@
 """Obeying a command from someone who has a say over the thread's tickets."""
 
-from router import status_wording, wording
-from router.routing import stalls
-from router.routing.acting import Acting
+from router.messages import posts, ticket_status
+from router.routing import ordering
+from router.routing.dispatch import Acting
 from router.routing.visibility import visible_tickets
-from rules.commands import Command, Verb
 from rules.decisions import Verdict
 from rules.events import SLACK, Exposure, Place
 from rules.scope import GateName
-from tickets import (
-    approvals,
-    askers,
-    audit,
-    controls,
-    events,
-    gates,
-    lifecycle,
-    mandates,
-    outbox,
-    remarks,
-    routings,
-    threads,
-)
-from tickets.ledger import Refusal
-from tickets.records import CallContent, ChangeContent
-from tickets.schema import Gate, Ticket
-from tickets.states import UNFINISHED, TicketState, WriteState
+from rules.text.commands import Command, Verb
+from tickets.approval import approvals, gates, remarks, requesters
+from tickets.core import audit, controls, lifecycle, mandates
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.intake import events, subscriptions, verdicts
+from tickets.models.records import CallContent, ChangeContent
+from tickets.models.states import UNFINISHED, TicketState, WriteState
+from tickets.models.tables import Gate, Ticket
 
 _STOPPABLE = (TicketState.QUEUED, TicketState.RUNNING, TicketState.WAITING, TicketState.PARKED)
 _RESUMABLE = (TicketState.PARKED, TicketState.CANCELLED)
@@ -70,7 +60,7 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
                 controls.stop(db, ticket, by=by)
             return _confirm(acting, chosen[0], f"stopped {', '.join(ticket.name for ticket in chosen)}")
         case Verb.RESUME:
-            if stopped := stalls.stopped_since(db, acting.stored, [ticket.id for ticket in tickets]):
+            if stopped := ordering.stopped_since(db, acting.stored, [ticket.id for ticket in tickets]):
                 raise Refusal(f"T-{min(stopped)} was stopped after this was written, so it stays stopped.")
             ticket = next((ticket for ticket in tickets if ticket.state in _RESUMABLE), tickets[0])
             linked = [each for each in tickets if ticket.link and each.link == ticket.link and each.state in _RESUMABLE]
@@ -82,7 +72,7 @@ def _carry_out(acting: Acting, command: Command, tickets: list[Ticket]) -> str:
             return _confirm(acting, chosen[0], f"resumed {', '.join(each.name for each in chosen)}")
         case Verb.STATUS:
             policy, place = acting.router.policy, acting.event.place
-            states = (status_wording.status(db, ticket, policy, place) for ticket in tickets[:5])
+            states = (ticket_status.status(db, ticket, policy, place) for ticket in tickets[:5])
             acting.tell("\n\n".join(states), (ticket.repo for ticket in tickets[:5]))
             _pass_on_remark(acting, command, tickets[0], wakes=True)
             if command.remark:
@@ -94,7 +84,7 @@ def _give_overview(acting: Acting) -> str:
     event = acting.event
     tickets = visible_tickets(acting.db, event, acting.access(), privately=event.is_answered_privately)
     repos = (ticket.repo for ticket in tickets if ticket.state in UNFINISHED)
-    acting.tell(status_wording.overview(tickets, event.place, acting.router.site), repos)
+    acting.tell(ticket_status.overview(tickets, event.place, acting.router.site), repos)
     return "listed the tickets that may be shown here"
 
 
@@ -108,7 +98,7 @@ def _no_ticket(acting: Acting, command: Command) -> str:
 
 def _confirm(acting: Acting, ticket: Ticket, outcome: str) -> str:
     """The ticket's own notices go to its thread, which the sender may not be looking at."""
-    if not threads.follows(acting.db, ticket, acting.event.thread):
+    if not subscriptions.follows(acting.db, ticket, acting.event.thread):
         acting.tell(f"{outcome[0].upper()}{outcome[1:]}.")
     return outcome
 
@@ -119,7 +109,7 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
     ticket = next(ticket for ticket in tickets if ticket.id == gate.ticket_id)
     acting.stored.ticket_id = ticket.id
     approvals.require_pending(gate)
-    routings.note_gate(db, acting.stored, gate)
+    verdicts.note_gate(db, acting.stored, gate)
     mandate = mandates.governing(db, ticket.id)
     rule = acting.router.policy.rule(mandate.rule)
     who = acting.router.policy.called(event.sender.login)
@@ -131,7 +121,7 @@ def _decide_gate(acting: Acting, command: Command, tickets: list[Ticket]) -> str
         if rule.four_eyes or mandate.four_eyes:
             _require_someone_else(acting, ticket, gate, who)
         if command.digest is None and not _bare_approval_is_clear(acting, gate):
-            line = wording.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
+            line = posts.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
             raise Refusal(
                 f"Nothing was approved. If you mean {ticket.name}'s latest {gate.content.noun}, reply: {line}"
             )
@@ -150,7 +140,7 @@ def _require_remarks_seen(acting: Acting, command: Command, ticket: Ticket, gate
         event.sender, event.occurred_at, acting.access().identities, event.thread, has_digest=bool(command.digest)
     )
     if unseen := remarks.unseen_by(acting.db, gate, approver):
-        line = wording.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
+        line = posts.to_type(f"@{acting.router.policy.name} approve {gate.digest}", event.source)
         raise Refusal(
             f"Nothing was approved, because you may not have seen this:\n\n{remarks.as_markdown(unseen, event.place)}"
             f"\n\nIf you still approve {ticket.name}'s {gate.content.noun}, reply with this line: {line}"
@@ -158,7 +148,7 @@ def _require_remarks_seen(acting: Acting, command: Command, ticket: Ticket, gate
 
 
 def _require_someone_else(acting: Acting, ticket: Ticket, gate: Gate, who: str) -> None:
-    access, people = acting.access(), askers.of(acting.db, ticket.id, gate.name)
+    access, people = acting.access(), requesters.of(acting.db, ticket.id, gate.name)
     if any(map(access.is_same_as, people)):
         raise Refusal(f"{who} asked for {ticket.name}, so someone else has to approve it.{_way_out(acting, ticket)}")
     if any(map(access.could_be, people)):
@@ -208,7 +198,7 @@ def _hint(acting: Acting, tickets: list[Ticket], verb: Verb) -> str:
     name = acting.router.policy.name
     waiting = _waiting(acting, tickets) if verb in (Verb.APPROVE, Verb.REJECT) else []
     line = f"@{name} {verb} {waiting[0].digest}" if len(waiting) == 1 else f"@{name} {verb}"
-    meant = wording.to_type(line, acting.event.source)
+    meant = posts.to_type(line, acting.event.source)
     return f"That is not quite a command, so nothing was done. Did you mean {meant}, alone on a line?"
 
 

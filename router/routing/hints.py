@@ -1,11 +1,12 @@
 """Telling a refused teammate why, privately and once."""
 
-from router.routing.acting import Acting
+from router.routing.dispatch import Acting
 from rules.decisions import Situation
 from rules.events import Place
 from rules.hints import could_earn_hint, hint_for
-from tickets import events, outbox
-from tickets.writes import Whisper
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.models.writes import Whisper
 
 
 def hint_once(acting: Acting, situation: Situation) -> None:

@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from router.routing.acting import Acting
+from router.routing.dispatch import Acting
 from rules.decisions import Decision, Grant
 from rules.events import GITHUB, SLACK, Exposure, Place
 from rules.facts import ExposureOf, known
+from rules.linked_tickets import grant_in
 from rules.repositories import may_read, names_in
 from rules.routing import is_observed
 from rules.scope import Scope
-from rules.spanning import grant_in
-from tickets import askers, events, inbox, lifecycle, links, other_repos, outbox
-from tickets.links import MAX_LINKED
-from tickets.schema import Ticket
-from tickets.writes import Notice
+from tickets.approval import requesters
+from tickets.core import lifecycle, links
+from tickets.core.links import MAX_LINKED
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.models.tables import Ticket
+from tickets.models.writes import Notice
+from tickets.runs import inbox, mounts
 
 _NO_REPOSITORY = "If the request needs a repository, pass it on with open_ticket. Ask if you cannot tell which."
 
@@ -41,9 +45,9 @@ def adopt(acting: Acting, giver: Ticket, ticket: Ticket) -> None:
     db = acting.db
     ticket.read_outsider |= giver.read_outsider
     exposure = known(acting.facts, ExposureOf(f"{GITHUB}:{giver.repo.lower()}")) if giver.repo else Exposure.PUBLIC
-    other_repos.inherit(db, ticket, giver, is_its_repo_private=exposure != Exposure.PUBLIC)
-    for person in askers.of(db, giver.id, None):  # the note passes on what any of them asked for
-        askers.add(db, ticket, person, is_requester=True)
+    mounts.inherit(db, ticket, giver, is_its_repo_private=exposure != Exposure.PUBLIC)
+    for person in requesters.of(db, giver.id, None):  # the note passes on what any of them asked for
+        requesters.add(db, ticket, person, is_requester=True)
     links.join(db, giver, [ticket])
     where = ticket.thread.removeprefix(f"{GITHUB}:") if ticket.source == GITHUB else ticket.repo
     text = f"Opened {ticket.name} in {where}, from {giver.name}."

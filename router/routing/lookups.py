@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from router.context import Router
+from router.dependencies import Router
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
 from router.github import renames, teams

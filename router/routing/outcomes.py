@@ -1,14 +1,17 @@
 """Carrying out a verdict of the rules."""
 
 from router.routing import commands, linking
-from router.routing.acting import Acting
+from router.routing.dispatch import Acting
 from router.routing.hints import hint_once
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
-from rules.spanning import repos_meant
-from tickets import checks, events, lifecycle, outbox
-from tickets.schema import Ticket
-from tickets.writes import OpenThread
+from rules.linked_tickets import repos_meant
+from tickets.core import lifecycle
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.models.tables import Ticket
+from tickets.models.writes import OpenThread
+from tickets.pulls import checks
 
 _NEEDS_THREAD = (Decision.OPENED, Decision.TRIAGE, Decision.ANSWERED)
 

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 
 from router.github.marker import checksum, unmarked
 from rules.events import Event, Form
-from tickets.records import ChangeContent, DeployContent
+from tickets.models.records import ChangeContent, DeployContent
+from tickets.models.states import WriteState
+from tickets.models.tables import Gate, Outgoing, Subscription
 from tickets.repo_writes import Review
-from tickets.schema import Gate, Outgoing, Subscription
-from tickets.states import WriteState
 
 # Between our clock and GitHub's. Too long, and what the owner does just after us is taken for ours.
 _SKEW = timedelta(seconds=60)

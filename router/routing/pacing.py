@@ -5,9 +5,9 @@ import time
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.routing import urgency
-from tickets import events
-from tickets.ledger import Work, announce
+from router.routing import priority
+from tickets.db.ledger import Work, announce
+from tickets.intake import events
 
 # Deliveries share a commit only if they had to wait for one, which tells a flood better than any fixed rate.
 _SAMPLE, _MOST_COMMITS, _WITHIN_SECONDS = 32, 4, 0.5
@@ -25,7 +25,7 @@ class Pacer:
 
     def gives_way_to_stop(self, db: Session, thread: str | None = None) -> bool:
         """For an event of `thread`. What is before a stop in its own thread must go on."""
-        if not (threads := urgency.threads_with_stops(db)):
+        if not (threads := priority.threads_with_stops(db)):
             self._stops_since = None
             return False
         now = time.monotonic()

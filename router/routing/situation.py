@@ -7,18 +7,20 @@ from sqlalchemy.orm import Session
 
 from router.routing.visibility import is_visible
 from rules.access import Access
-from rules.addressing import addressed, as_answer
-from rules.commands import Verb, parse_command
-from rules.copies import without_copies_of
 from rules.decisions import Situation, ThreadTicket
 from rules.events import SLACK, Event, Exposure, Form, Place
 from rules.facts import Facts
-from rules.mentions import may_mention, mention_pattern
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, trigger_keys
-from tickets import events, gates, leases, questions, threads
-from tickets.schema import Outgoing, StoredEvent, Subscription, Ticket
-from tickets.writes import Say
+from rules.text.addressing import addressed, as_answer
+from rules.text.commands import Verb, parse_command
+from rules.text.copies import without_copies_of
+from rules.text.mentions import may_mention, mention_pattern
+from tickets.approval import gates
+from tickets.intake import clarifications, events, subscriptions
+from tickets.models.tables import Outgoing, StoredEvent, Subscription, Ticket
+from tickets.models.writes import Say
+from tickets.queue import leases
 
 _FOLLOWED = select(Subscription.thread).where(Subscription.thread.in_(bindparam("threads")))
 _REPLIES = select(Outgoing.write).filter_by(destination=bindparam("thread"), kind="reply").order_by(Outgoing.id.desc())
@@ -31,7 +33,11 @@ def in_full(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: 
         return _without_replies(db, event, name)
     event = _without_replies(db, addressed(event, facts, name), name)
     is_plain = event.form is Form.MESSAGE and not (event.answer or event.is_aside or parse_command(event.text, name))
-    if is_plain and events.trigger_holder(db, event.key) is None and (request := questions.take(db, stored, event)):
+    if (
+        is_plain
+        and events.trigger_holder(db, event.key) is None
+        and (request := clarifications.take(db, stored, event))
+    ):
         event = as_answer(event, request)
     stored.content = event
     return event
@@ -55,7 +61,7 @@ def thread_continued(db: Session, stored: StoredEvent, event: Event, name: str) 
     command = parse_command(event.text, name)
     if (command and (command.ticket or command.verb is not Verb.STOP)) or events.trigger_holder(db, event.key):
         return None
-    return questions.continued_thread(db, stored, event)
+    return clarifications.continued_thread(db, stored, event)
 
 
 class Survey:
@@ -72,7 +78,7 @@ class Survey:
 
     def situation(self, stored: StoredEvent, event: Event, facts: Facts) -> Situation:
         db, holder = self._db, self._holder(event)
-        tickets = threads.tickets_in(db, thread) if (thread := _thread_of(event)) in self._followed else ()
+        tickets = subscriptions.tickets_in(db, thread) if (thread := _thread_of(event)) in self._followed else ()
         access = Access(self._policy, facts, event.repo, event.sender)
         return Situation(
             facts=facts,
@@ -81,7 +87,7 @@ class Survey:
             live_since=self._live_since,
             bot_turns=self._bot_turns[event.thread] if event.sender.is_bot else 0,
             allowed_today=self._allowed_today[event.sender.login],
-            under_way=threads.under_way(db, stored, event) if event.breaks_default_branch else {},
+            under_way=subscriptions.under_way(db, stored, event) if event.breaks_default_branch else {},
         )
 
     def _holder(self, event: Event) -> int | None:
@@ -92,7 +98,7 @@ class Survey:
 
 def _thread_of(event: Event) -> str:
     """A CI result is for whoever follows its commit, wherever it has been reported since."""
-    return threads.commit_thread(event.repo or "", event.head or "") if event.form is Form.CHECK else event.thread
+    return subscriptions.commit_thread(event.repo or "", event.head or "") if event.form is Form.CHECK else event.thread
 
 
 def _named_elsewhere(db: Session, event: Event, here: tuple[ThreadTicket, ...], access: Access) -> list[ThreadTicket]:
@@ -111,4 +117,4 @@ def _named_elsewhere(db: Session, event: Event, here: tuple[ThreadTicket, ...], 
         is_known = Place(thread=gate.thread or "").audience == event.place.audience
     else:
         is_known = is_visible(db, ticket, event, access, privately=event.is_answered_privately)
-    return [threads.summary(db, ticket)] if is_known else []
+    return [subscriptions.summary(db, ticket)] if is_known else []

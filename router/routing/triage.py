@@ -11,30 +11,34 @@ from adapters.llm.messages import Input, Model, ModelFailure, Unanswered, Usage
 from adapters.llm.meter import Meter
 from adapters.redaction import redact
 from adapters.text import one_line, storable
-from router import wording
-from router.context import Router
+from router.dependencies import Router
 from router.failures import Revoked, TryLater, may_be_the_network, wait_asked_by
+from router.messages import posts
 from router.routing import over_budget
-from router.routing.acting import Acting
-from router.routing.job import hold_event
+from router.routing.dispatch import Acting
+from router.routing.handler import hold_event
 from router.routing.linking import open_tickets
 from router.routing.lookups import with_facts
-from router.routing.settling import log_decision
-from router.routing.triage_question import INSTRUCTIONS, Candidate, Choice, UnusableAnswer, question, read_choice
+from router.routing.record import log_decision
+from router.routing.triage_prompt import INSTRUCTIONS, Candidate, Choice, UnusableAnswer, question, read_choice
 from router.routing.visibility import visible_tickets
 from rules.access import Access
 from rules.decisions import Decision
 from rules.facts import Facts
-from rules.mentions import mentions
+from rules.linked_tickets import request_grant
 from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
-from rules.spanning import request_grant
-from tickets import absence, allowances, events, inbox, leases, lifecycle, mandates, model_outages, routings, usage
-from tickets.leases import Lease
-from tickets.ledger import Work
+from rules.text.mentions import mentions
+from tickets.budgets import daily, usage
+from tickets.core import lifecycle, mandates
+from tickets.db.ledger import Work
+from tickets.intake import events, verdicts
+from tickets.models.states import Parked, TicketState
+from tickets.models.tables import StoredEvent, Ticket
+from tickets.queue import downtime, leases, model_outages
+from tickets.queue.leases import Lease
 from tickets.routing_tables import TriageAnswer
-from tickets.schema import StoredEvent, Ticket
-from tickets.states import Parked, TicketState
+from tickets.runs import inbox
 
 log = structlog.get_logger()
 
@@ -99,7 +103,7 @@ class TriageJob:
 
     def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
         first, event = hold_event(db, lease)
-        if hold := allowances.hold_on(db, self.router.in_force, event.sender, event.repo):
+        if hold := daily.hold_on(db, self.router.in_force, event.sender, event.repo):
             over_budget.put_off(Acting(db, self.router, first, event, facts), hold)
             return [], []
         access = Access(self.router.policy, facts, event.repo, event.sender)
@@ -116,7 +120,7 @@ class TriageJob:
                 burst.append(candidate)
             else:
                 events.conclude(db, stored, Decision.DROPPED, "the policy changed, and no rule allows it any more")
-        lines = [wording.ticket_line(ticket, event.place) for ticket in tickets]
+        lines = [posts.ticket_line(ticket, event.place) for ticket in tickets]
         if first.decision is not Decision.TRIAGE:
             return [], []
         if why := model_outages.holds_back(db, first, "triage"):
@@ -145,7 +149,7 @@ class TriageJob:
         reason = f"triage: {one_line(choice.reason or choice.action, 300)}"
         for row in rows:
             row.observed = observed
-            routings.note_triage(db, row, _as_answer(choice, stored))
+            verdicts.note_triage(db, row, _as_answer(choice, stored))
             if row is stored or choice.action in ("ignore", "answer", "ask"):
                 events.conclude(db, row, _DECISIONS[choice.action], reason)
             elif observed:
@@ -170,7 +174,7 @@ class TriageJob:
             stored.reason = model_outages.AWAITS_MODEL + problem
             return
         may_be_away = isinstance(error, Unanswered) or may_be_the_network(error)
-        if may_be_away and absence.excuse(stored, self.router.timing, wait_asked_by(error)):
+        if may_be_away and downtime.excuse(stored, self.router.timing, wait_asked_by(error)):
             stored.reason = f"triage waits for the network: {problem}"
             return
         may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.may_be_outage)

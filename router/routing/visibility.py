@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 
 from rules.access import Access
 from rules.events import CONSOLE, GITHUB, SLACK, Event, Exposure
-from tickets import mandates
-from tickets.schema import Ticket
-from tickets.states import ENDED
+from tickets.core import mandates
+from tickets.models.states import ENDED
+from tickets.models.tables import Ticket
 
 MAX_SHOWN = 20
 _MAX_CONSIDERED = 200

@@ -1,13 +1,13 @@
 """Sharing an artifact in a thread, and finding it again."""
 
-from router.artifact_wording import file_name
-from router.delivery.courier import Parcel
+from router.delivery.sender import Parcel
+from router.messages.attachments import file_name
+from router.messages.posts import Upload
 from router.slack.client import Slack
 from router.slack.names import parse_place
 from router.slack.sent import already_sent
 from router.slack.uploads import share
-from router.wording import Upload
-from tickets.writes import Receipt, Share
+from tickets.models.writes import Receipt, Share
 
 
 class ArtifactCourier:

@@ -10,8 +10,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.context import Router
-from router.feeds import Position, Reading
+from router.dependencies import Router
+from router.periodic import Position, Reading
 from router.slack import messages, reads
 from router.slack.client import Identity, Json, pages
 from router.slack.errors import SlackRefused
@@ -19,14 +19,14 @@ from router.slack.events import as_stored
 from router.slack.history import Patient, replies, written_since
 from router.slack.names import parse_place, place_of, ts_of
 from router.slack.payloads import Message
-from rules.apparent import apparent_command
 from rules.events import SLACK, Exposure
 from rules.policy import Action
+from rules.text.heuristics import apparent_command
 from rules.validation import ANY_DM
-from tickets import feeds
-from tickets.events import Arrival
-from tickets.schema import Subscription, Ticket
-from tickets.states import ENDED
+from tickets.intake.events import Arrival
+from tickets.models.states import ENDED
+from tickets.models.tables import Subscription, Ticket
+from tickets.queue import periodic
 
 # Read twice, because Slack's clock is not ours and a message can reach its history late.
 _OVERLAP = timedelta(minutes=2)
@@ -97,7 +97,7 @@ async def written_in(router: Router, thread: str, since: datetime) -> list[Arriv
             for message, arrival in await asyncio.to_thread(_read, theirs, channel, None, me)
             if arrival.event and (arrival.event.thread == thread or apparent_command(arrival.event))
         ]
-        known = await router.ledger.read(feeds.last_forms, [event.key for _, event in said])
+        known = await router.ledger.read(periodic.last_forms, [event.key for _, event in said])
         found = [
             message
             for message, event in said

@@ -15,7 +15,7 @@ from router.failures import Deferred, Refused, Revoked
 from router.slack.errors import RateLimited, sort_answer, unanswered
 from router.slack.pacing import Pacer
 from router.slack.settings import SlackSecrets, SlackSettings
-from router.slack.wire import Wire, proxy_for
+from router.slack.transport import Wire, proxy_for
 
 log = structlog.get_logger()
 

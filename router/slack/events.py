@@ -13,9 +13,9 @@ from router.slack.messages import NoEvent
 from router.slack.mrkdwn import to_markdown
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON, place_of, time_of
 from router.slack.payloads import Callback, Change, Message, Press, SlashCommand, Where
-from rules.commands import Verb
 from rules.events import SLACK, Actor, Event, Exposure, Form
-from tickets.events import Arrival
+from rules.text.commands import Verb
+from tickets.intake.events import Arrival
 
 _EXPOSURES = {
     "channel": Exposure.TEAM,

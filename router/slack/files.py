@@ -7,7 +7,7 @@ from adapters.text import one_line, storable
 from router.failures import TryLater
 from router.slack.client import Json, Slack
 from router.slack.errors import SlackRefused
-from router.slack.wire import proxy_for
+from router.slack.transport import proxy_for
 
 MAX_FILE_BYTES = 1024 * 1024
 _MAX_REDIRECTS = 3

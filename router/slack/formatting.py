@@ -2,7 +2,7 @@
 
 import re
 
-from router.markdown import BREAK, is_loopback, outside_code, plain
+from router.messages.markdown import BREAK, is_loopback, outside_code, plain
 
 # In code too, because Slack does not promise to leave code alone. Entities and backslashes may be decoded first.
 _NOTIFYING = re.compile(

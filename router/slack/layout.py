@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from adapters.text import counted, one_line
-from router.delivery.courier import Parcel
-from router.evidence_wording import Code, Summary, Tone, as_text, of_change
-from router.markdown import postable
+from router.delivery.sender import Parcel
+from router.messages.evidence import Code, Summary, Tone, as_text, of_change
+from router.messages.markdown import postable
+from router.messages.posts import Upload
 from router.slack.client import Json
 from router.slack.formatting import escaped, fallback, for_slack
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
-from router.wording import Upload
-from tickets.records import ChangeContent
-from tickets.schema import Gate
-from tickets.states import GateState
-from tickets.writes import GateOutcome, GateRequest, Notice, Say
+from tickets.models.records import ChangeContent
+from tickets.models.states import GateState
+from tickets.models.tables import Gate
+from tickets.models.writes import GateOutcome, GateRequest, Notice, Say
 
 # Slack allows 12,000 characters of Markdown in a message, and 3,000 in a section.
 MAX_PART_CHARS = 11_000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from router.slack.needs import BOT_EVENTS, BOT_SCOPES
+from router.slack.scopes import BOT_EVENTS, BOT_SCOPES
 
 WEBHOOK_PATH = "/webhooks/slack"
 APPS_PAGE = "https://api.slack.com/apps"

@@ -7,7 +7,7 @@ a mention or a command counts only outside them.
 import re
 from functools import cache
 
-from router.markdown import fenced
+from router.messages.markdown import fenced
 
 _FENCED = re.compile(r"```(.+?)```(?!`)", re.DOTALL)
 _CODE_SPAN = re.compile(r"(`[^`\n]+`)")

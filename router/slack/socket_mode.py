@@ -14,18 +14,18 @@ from yarl import URL
 
 from adapters import clock
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
-from router.intake import Intake
+from router.http.intake import Intake
 from router.long_texts import off_the_loop
 from router.slack.client import APP_TOKEN, Slack
 from router.slack.events import read_payload
 from router.slack.settings import SlackSettings
+from router.slack.transport import proxy_for
 from router.slack.webhook import MAX_BODY_BYTES
-from router.slack.wire import proxy_for
 from rules.events import SLACK
-from tickets import feeds
-from tickets.events import Arrival
-from tickets.ledger import Ledger, LedgerUnavailable
-from tickets.settings import Timing
+from tickets.db.ledger import Ledger, LedgerUnavailable
+from tickets.intake.events import Arrival
+from tickets.models.settings import Timing
+from tickets.queue import periodic
 
 log = structlog.get_logger()
 
@@ -169,7 +169,7 @@ class SocketMode:
 
     async def _on_hello(self) -> None:
         with suppress(LedgerUnavailable):  # the feed's own timer still runs
-            await self._ledger.write(feeds.hurry, SLACK)
+            await self._ledger.write(periodic.hurry, SLACK)
         log.info("slack.connected")
 
 

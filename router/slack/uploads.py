@@ -5,10 +5,10 @@ from datetime import datetime
 
 from adapters.redaction import is_masked
 from router.failures import Failure, Refused, TryLater, Uncertain
+from router.messages.posts import Upload
 from router.slack.client import Slack
 from router.slack.sent import already_sent
-from router.slack.wire import proxy_for
-from router.wording import Upload
+from router.slack.transport import proxy_for
 
 _PAUSES_SECONDS = (0, 0.3, 0.7, 1.5, 2.5)
 

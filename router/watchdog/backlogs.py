@@ -12,10 +12,12 @@ from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import WatchdogSettings
 from rules.events import CONSOLE, SLACK
 from rules.policy import Policy
-from tickets import alarms, model_outages, outbox
-from tickets.records import TERMINAL
-from tickets.schema import Gate, Mandate, Outgoing
-from tickets.states import UNSENT, GateState
+from tickets.core import alarms
+from tickets.delivery import outbox
+from tickets.models.records import TERMINAL
+from tickets.models.states import UNSENT, GateState
+from tickets.models.tables import Gate, Mandate, Outgoing
+from tickets.queue import model_outages
 
 _SERVICES = {SLACK: "Slack", CONSOLE: "the console", "mcp": "MCP servers"}
 _PURPOSES = {"subagent": "sub-agents", "summary": "summaries", "learn": "learning"}

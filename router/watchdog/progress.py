@@ -13,10 +13,12 @@ from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import Normal, WatchdogSettings
 from rules.decisions import Decision
 from rules.policy import Policy
-from tickets import alarms, audit, hosts, inbox, leases, lifecycle, lineup, mandates, turns
-from tickets.records import TERMINAL
-from tickets.schema import AuditEntry, Errand, Gate, InboxMessage, Outgoing, Run, Step, StoredEvent, Ticket
-from tickets.states import UNSENT, ErrandKind, ErrandState, GateState, Parked, TicketState, Waiting
+from tickets.core import alarms, audit, lifecycle, mandates
+from tickets.models.records import TERMINAL
+from tickets.models.states import UNSENT, ErrandKind, ErrandState, GateState, Parked, TicketState, Waiting
+from tickets.models.tables import AuditEntry, Errand, Gate, InboxMessage, Outgoing, Run, Step, StoredEvent, Ticket
+from tickets.queue import hosts, leases, scheduler
+from tickets.runs import inbox, turns
 
 _BEYOND_MODEL_SECONDS = 20 * 60
 # The hung turn's process notices within a second, and its commands should be dead before the next turn starts.
@@ -52,15 +54,15 @@ def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Itera
 def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: Policy) -> Iterator[Symptom]:
     by_host = hosts.slots(db)
     slots = normal.slots or sum(by_host.values())
-    waiting = lineup.read(db, slots)
+    waiting = scheduler.read(db, slots)
     if waiting.by_repo.total() >= slots or alarms.standing(db, alarms.DISK):  # which is then the reason
         return
     full = {host for host, most in by_host.items() if waiting.by_host[host] >= most}
-    ready = waiting.in_order(lineup.share_of(slots, normal.repo_slots))
+    ready = waiting.in_order(scheduler.share_of(slots, normal.repo_slots))
     ids = sorted(each.id for each in ready if not (each.mid_turn and each.host in full))
     if first := next((each for each in ids if policy.is_live(mandates.governing(db, each).rule)), None):
         patience, command = 60 * settings.queued_minutes, "serve" if normal.slots else "work"
-        due = select(func.count()).where(_IS_OURS, lineup.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
+        due = select(func.count()).where(_IS_OURS, scheduler.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
         text = (
             f"T-{first} has been queued for {duration(patience)} although a worker slot is free "
             f"({counted(db.scalar(due) or 0, 'ticket')} in all). "

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from router.attention.settings import Recipient
+from router.notifications.settings import Recipient
 
 Span = Annotated[float, Field(gt=0, le=1_000_000, allow_inf_nan=False)]
 

@@ -7,8 +7,8 @@ import typer
 
 from adapters.redaction import redact_tokens
 from adapters.text import one_line, printable
-from signalbox.cli import access, attention, explaining, keeping, memory, reporting, running, setting_up, steering
-from signalbox.problem import Problem
+from signalbox.cli import access, attention, backup, explaining, memory, reporting, running, setting_up, steering
+from signalbox.errors import Problem
 
 app = typer.Typer(
     help="One always-on agent for a team on GitHub and Slack, with gates that code enforces.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (setting_up, running, attention, reporting, explaining, steering, access, keeping, memory):
+for group in (setting_up, running, attention, reporting, explaining, steering, access, backup, memory):
     app.add_typer(group.app)
 
 
@@ -29,7 +29,7 @@ def main() -> None:
     except typer.Abort:
         _fail("interrupted", 130)
     except Exception as error:
-        from tickets.ledger import LedgerUnavailable, Refusal
+        from tickets.db.ledger import LedgerUnavailable, Refusal
 
         if not isinstance(error, Problem | Refusal | LedgerUnavailable):
             raise

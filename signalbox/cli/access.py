@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signalbox.cli.options import AsJson, ConfigFile, existing_ledger
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 app = typer.Typer()
 token_app = typer.Typer(help="Create, list and revoke tokens for the console and the API.")
@@ -19,7 +19,7 @@ TokenName = Annotated[str, typer.Argument(metavar="NAME", help="Such as maintain
 @app.command("sign-in")
 def sign_in(config: ConfigFile = None) -> None:
     """Print a link that signs the operator in to the console, once."""
-    from tickets import tokens
+    from tickets.admin import tokens
 
     if not sys.stdout.isatty():
         raise Problem("a sign-in link is shown only on a terminal; for a script, use `signalbox token create`")
@@ -39,8 +39,8 @@ def create(
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
     from rules.validation import suggestion
-    from tickets import tokens
-    from tickets.records import OPERATOR
+    from tickets.admin import tokens
+    from tickets.models.records import OPERATOR
 
     if operator == (person is not None):
         raise Problem("say whose token it is, with either --person NAME or --operator")
@@ -57,7 +57,7 @@ def create(
 def list_tokens(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List the tokens that stand, and how many browsers each has signed in."""
     from adapters.text import counted, printable
-    from tickets import tokens
+    from tickets.admin import tokens
 
     with existing_ledger(config) as (_, ledger):
         found = ledger.query(tokens.report)
@@ -80,7 +80,7 @@ def list_tokens(as_json: AsJson = False, config: ConfigFile = None) -> None:
 @token_app.command()
 def revoke(name: TokenName, config: ConfigFile = None) -> None:
     """End a token at once, and every session that came from it. "operator" ends those from sign-in links."""
-    from tickets import tokens
+    from tickets.admin import tokens
 
     with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(tokens.revoke, name)

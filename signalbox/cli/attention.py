@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signalbox.cli.options import AsJson, ConfigFile, existing_ledger, number_of
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 app = typer.Typer()
 
@@ -24,8 +24,9 @@ def inbox(
     config: ConfigFile = None,
 ) -> None:
     """List what waits for a person, with the commands that settle it."""
-    from signalbox import attention_display, display
-    from tickets import needs, pause
+    from signalbox.render import display, inbox_report
+    from tickets.queue import pause
+    from tickets.reports import needs
 
     with existing_ledger(config) as (settings, ledger):
         page = ledger.query(needs.page, limit=limit or (None if as_json else _INBOX_ITEMS))
@@ -33,7 +34,7 @@ def inbox(
     if as_json:
         display.print_json([need.report() for need in page.items])
     else:
-        attention_display.print_inbox(page, paused, _flags(config), settings)
+        inbox_report.print_inbox(page, paused, _flags(config), settings)
 
 
 @app.command()
@@ -50,9 +51,9 @@ def digest(
 ) -> None:
     """Sum up open decisions, finished work, failures and spend."""
     from adapters import clock
-    from signalbox import attention_display, display
-    from signalbox.since import parse_since
-    from tickets import digest as digests
+    from signalbox.cli.arguments import parse_since
+    from signalbox.render import display, inbox_report
+    from tickets.reports import daily_digest as digests
 
     moment = parse_since(since, clock.now())
     with existing_ledger(config) as (settings, ledger):
@@ -60,7 +61,7 @@ def digest(
     if as_json:
         display.print_json(account.report())
     else:
-        attention_display.print_digest(account, _flags(config), settings)
+        inbox_report.print_digest(account, _flags(config), settings)
 
 
 @app.command()
@@ -69,8 +70,10 @@ def dismiss(
     config: ConfigFile = None,
 ) -> None:
     """Take an alarm, a failed write or an event off the inbox."""
-    from tickets import alarms, events, undelivered
-    from tickets.records import OPERATOR
+    from tickets.core import alarms
+    from tickets.delivery import undelivered
+    from tickets.intake import events
+    from tickets.models.records import OPERATOR
 
     letter = item.strip()[:1].upper()
     if letter not in ("A", "W", "E"):

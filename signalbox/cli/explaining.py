@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signalbox.cli.options import AsJson, ConfigFile, TicketName, existing_ledger, number_of
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 app = typer.Typer()
 
@@ -19,12 +19,12 @@ def why(
     config: ConfigFile = None,
 ) -> None:
     """Explain what became of a message. It names the rule, what triage said, and what followed."""
-    from router.explaining.why import explain
-    from signalbox import display, display_why
+    from router.explain.why import explain
+    from signalbox.render import display, why_report
 
     with existing_ledger(config) as (settings, ledger):
         report = ledger.query(explain, what, settings)
-    (display.print_json if as_json else display_why.print_why)(report)
+    (display.print_json if as_json else why_report.print_why)(report)
     if not report["found"]:
         raise Problem(f"{report['summary']} {report['check'][0]}" if as_json else "nothing to explain; see above")
 
@@ -38,10 +38,10 @@ def backtest(
 ) -> None:
     """List the past decisions that another policy would change. Nothing is asked, stored or sent."""
     from adapters import clock
-    from router.explaining import backtest as backtesting
-    from signalbox import display, display_backtest
-    from signalbox.config import parse_config
-    from signalbox.since import parse_since
+    from router.explain import backtest as backtesting
+    from signalbox.cli.arguments import parse_since
+    from signalbox.config.model import parse_config
+    from signalbox.render import backtest_report, display
 
     try:
         proposed = parse_config(file.read_bytes(), file)
@@ -52,9 +52,9 @@ def backtest(
         result = backtesting.backtest(ledger, proposed, settings, moment)
     if as_json:
         display.print_json(result.changes)
-        print(*display_backtest.conclusions(result), sep="\n", file=sys.stderr)
+        print(*backtest_report.conclusions(result), sep="\n", file=sys.stderr)
     else:
-        display_backtest.print_backtest(result)
+        backtest_report.print_backtest(result)
 
 
 @app.command()
@@ -65,8 +65,8 @@ def audit(
     config: ConfigFile = None,
 ) -> None:
     """Export a ticket's whole audit trail, as JSON or CSV."""
-    from signalbox import display
-    from tickets import export
+    from signalbox.render import display
+    from tickets.reports import export
 
     if as_csv and as_json:
         raise Problem("give --csv or --json, not both")

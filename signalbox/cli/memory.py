@@ -91,10 +91,10 @@ def import_facts(
     config: Config = None,
 ) -> None:
     """Add and correct facts from a file: all of it, or nothing."""
-    from signalbox.backups import ledger_for_report
+    from signalbox.config.secrets_file import load_with_secrets
     from signalbox.memory import commands
-    from signalbox.secrets_file import load_with_secrets
-    from signalbox.storage import has_ledger, open_ledger
+    from signalbox.storage.backups import ledger_for_report
+    from signalbox.storage.opening import has_ledger, open_ledger
 
     repo, as_json, config = _options(context, repo, as_json, config)
     settings, repo = load_with_secrets(config), commands.repo_named(repo)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 if TYPE_CHECKING:
-    from signalbox.config import Config
-    from tickets.ledger import Ledger
+    from signalbox.config.model import Config
+    from tickets.db.ledger import Ledger
 
 ConfigFile = Annotated[
     Path | None,
@@ -35,9 +35,9 @@ def existing_ledger(config_file: Path | None, *, to_write: bool = False) -> "Ite
     import logging
 
     from adapters.logs import configure_logging
-    from signalbox.backups import ledger_for_report
-    from signalbox.secrets_file import load_with_secrets
-    from signalbox.storage import has_ledger, open_ledger
+    from signalbox.config.secrets_file import load_with_secrets
+    from signalbox.storage.backups import ledger_for_report
+    from signalbox.storage.opening import has_ledger, open_ledger
 
     configure_logging(logging.WARNING)
     config = load_with_secrets(config_file)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from signalbox.cli.options import AsJson, ConfigFile, NoLedger, TicketName, existing_ledger, number_of
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 if TYPE_CHECKING:
     from rules.policy import Policy
@@ -32,9 +32,9 @@ def observe(
     """Try saved payloads against the rules. Nothing is stored or sent."""
     from collections import Counter
 
-    from signalbox import display
     from signalbox import observe as observing
-    from signalbox.config import load_config
+    from signalbox.config.model import load_config
+    from signalbox.render import display
 
     reports = observing.observe(paths, event, load_config(config))
     if as_json:
@@ -51,19 +51,19 @@ def observe(
 @app.command()
 def events(limit: Limit = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List what has arrived, and what was decided about it."""
-    from signalbox import display
-    from tickets import reports
+    from signalbox.render import display
+    from tickets.reports import json_output
 
-    _list("events", reports.list_events, lambda rows, _: display.print_events(rows), limit, as_json, config)
+    _list("events", json_output.list_events, lambda rows, _: display.print_events(rows), limit, as_json, config)
 
 
 @app.command()
 def tickets(limit: Limit = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List tickets."""
-    from signalbox import display
-    from tickets import reports
+    from signalbox.render import display
+    from tickets.reports import json_output
 
-    _list("tickets", reports.list_tickets, display.print_tickets, limit, as_json, config)
+    _list("tickets", json_output.list_tickets, display.print_tickets, limit, as_json, config)
 
 
 @app.command()
@@ -74,11 +74,11 @@ def show(
     config: ConfigFile = None,
 ) -> None:
     """Print a ticket, its audit trail, and what awaits approval."""
-    from signalbox import display
-    from tickets import reports
+    from signalbox.render import display
+    from tickets.reports import json_output
 
     with existing_ledger(config) as (settings, ledger):
-        report = ledger.query(reports.full_report, number_of(ticket), with_transcript=transcript)
+        report = ledger.query(json_output.full_report, number_of(ticket), with_transcript=transcript)
     if as_json:
         display.print_json(report)
     else:
@@ -95,13 +95,14 @@ def artifacts(
 ) -> None:
     """List or save the files that a ticket has made."""
     from rules.validation import suggestion
-    from signalbox import display, saving
-    from tickets import artifacts as stored
-    from tickets import reports
+    from signalbox import saving
+    from signalbox.render import display
+    from tickets.reports import json_output
+    from tickets.runs import artifacts as stored
 
     number = number_of(ticket)
     with existing_ledger(config) as (_, ledger):
-        listed = {each["name"]: each for each in ledger.query(reports.full_report, number)["artifacts"]}
+        listed = {each["name"]: each for each in ledger.query(json_output.full_report, number)["artifacts"]}
         if unknown := [name for name in names or () if name not in listed]:
             fix = suggestion(unknown[0], listed) if listed else "it has none"
             raise Problem(f'T-{number} has no artifact "{unknown[0]}"; {fix}')
@@ -125,7 +126,7 @@ def _list(
     as_json: bool,
     config: Path | None,
 ) -> None:
-    from signalbox import display
+    from signalbox.render import display
 
     try:
         with existing_ledger(config) as (settings, ledger):

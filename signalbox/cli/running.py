@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from signalbox.cli.options import ConfigFile, number_of
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 app = typer.Typer()
 
@@ -24,12 +24,12 @@ def serve(config: ConfigFile = None) -> None:
     import asyncio
 
     from adapters.logs import configure_logging
-    from signalbox import daemon
-    from signalbox.config import DEFAULT_FILE
-    from signalbox.secrets_file import load_with_secrets
+    from signalbox.config.model import DEFAULT_FILE
+    from signalbox.config.secrets_file import load_with_secrets
+    from signalbox.daemon import main
 
     configure_logging()
-    asyncio.run(daemon.serve(load_with_secrets(config), config or DEFAULT_FILE))
+    asyncio.run(main.serve(load_with_secrets(config), config or DEFAULT_FILE))
 
 
 @app.command()
@@ -81,9 +81,9 @@ def ask(
     import logging
 
     from adapters.logs import configure_logging
-    from signalbox import ask as asking
+    from signalbox.ask import run as asking
+    from signalbox.config.secrets_file import load_with_secrets
     from signalbox.foreign_settings import refuse_committed_settings
-    from signalbox.secrets_file import load_with_secrets
 
     if ticket and repo:
         raise Problem("a ticket keeps its repository; leave --repo out")

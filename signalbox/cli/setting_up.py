@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from signalbox.cli.options import AsJson, ConfigFile
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 app = typer.Typer()
 
@@ -77,8 +77,8 @@ def init(
     """Write a config, and connect GitHub and Slack. Run it again to add the other service."""
     import sys
 
-    from signalbox.setup import run
-    from signalbox.setup.wishes import AppWishes, Wishes
+    from signalbox.init import run
+    from signalbox.init.options import AppWishes, Wishes
 
     wishes = Wishes.of(
         github=github,
@@ -117,9 +117,9 @@ def doctor(
     import logging
 
     from adapters.logs import configure_logging
-    from signalbox import display
     from signalbox.doctor import report
     from signalbox.doctor.run import examine_all
+    from signalbox.render import display
 
     configure_logging(logging.CRITICAL)
     findings = asyncio.run(examine_all(config, timeout, repo))

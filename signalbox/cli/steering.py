@@ -7,7 +7,7 @@ import typer
 
 from rules.scope import Scope
 from signalbox.cli.options import ConfigFile, TicketName, existing_ledger, number_of
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -25,7 +25,7 @@ def approve(
     config: ConfigFile = None,
 ) -> None:
     """Approve the gate that a ticket is waiting at."""
-    from tickets import operator
+    from tickets.admin import operator
 
     with existing_ledger(config, to_write=True) as (_, ledger):
         gate = ledger.commit(operator.approve_gate, number_of(ticket), digest, seen=seen)
@@ -42,7 +42,7 @@ def reject(
     config: ConfigFile = None,
 ) -> None:
     """Reject the gate that a ticket is waiting at."""
-    from tickets import operator
+    from tickets.admin import operator
 
     with existing_ledger(config, to_write=True) as (_, ledger):
         gate = ledger.commit(operator.reject_gate, number_of(ticket), digest, reason)
@@ -54,7 +54,7 @@ def stop(
     tickets: Annotated[list[str], typer.Argument(metavar="TICKET...", help="Such as T-1.")], config: ConfigFile = None
 ) -> None:
     """Stop tickets' work and withdraw their open requests."""
-    from tickets import operator
+    from tickets.admin import operator
 
     numbers = list(map(number_of, tickets))
     with existing_ledger(config, to_write=True) as (_, ledger):
@@ -71,8 +71,8 @@ def resume(
 ) -> None:
     """Carry on with parked or stopped tickets."""
     from router.delivery import receipts
-    from tickets import operator
-    from tickets.ledger import Refusal
+    from tickets.admin import operator
+    from tickets.db.ledger import Refusal
 
     def resume_ticket(db: "Session", ticket_id: int) -> None:
         if every and not operator.parked(db, ticket_id):
@@ -96,7 +96,7 @@ def resume(
 
 def _for_each(numbers: list[int], done: str, act: Callable[[int], object]) -> None:
     """One that is refused does not hold up the others."""
-    from tickets.ledger import Refusal
+    from tickets.db.ledger import Refusal
 
     refusals = []
     for number in dict.fromkeys(numbers):
@@ -117,7 +117,7 @@ def reply(
     config: ConfigFile = None,
 ) -> None:
     """Send a ticket's worker a message, or answer its question."""
-    from tickets import operator
+    from tickets.admin import operator
 
     with existing_ledger(config, to_write=True) as (settings, ledger):
         ledger.commit(operator.reply_to_ticket, number_of(ticket), text, settings, settings.budgets.ticket, scope=scope)
@@ -129,8 +129,9 @@ def retry(
     item: Annotated[str, typer.Argument(metavar="ID", help="Such as E-1 or W-1.")], config: ConfigFile = None
 ) -> None:
     """Try a set-aside event, or a failed write, again."""
-    from tickets import events, undelivered
-    from tickets.records import OPERATOR
+    from tickets.delivery import undelivered
+    from tickets.intake import events
+    from tickets.models.records import OPERATOR
 
     with existing_ledger(config, to_write=True) as (_, ledger):
         if item.strip().upper().startswith("W"):
@@ -146,12 +147,13 @@ def pause_all(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown in the console.")] = "", config: ConfigFile = None
 ) -> None:
     """Stop all work and outside writes. Events are still stored."""
-    from tickets import merging, pause
-    from tickets.records import OPERATOR
+    from tickets.models.records import OPERATOR
+    from tickets.pulls import conflicts
+    from tickets.queue import pause
 
     with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(pause.begin, by=OPERATOR.login, why=reason)
-        queued = ledger.query(merging.in_queues)
+        queued = ledger.query(conflicts.in_queues)
     print("Paused. Events are still stored; `signalbox unpause` carries on.")
     if queued:
         print(f"GitHub's merge queue can still merge {', '.join(queued)}. To prevent that, dequeue on GitHub.")
@@ -160,8 +162,8 @@ def pause_all(
 @app.command()
 def unpause(config: ConfigFile = None) -> None:
     """Carry on after a pause, with whatever arrived meanwhile."""
-    from tickets import pause
-    from tickets.records import OPERATOR
+    from tickets.models.records import OPERATOR
+    from tickets.queue import pause
 
     with existing_ledger(config, to_write=True) as (_, ledger):
         ledger.commit(pause.end, by=OPERATOR.login)

@@ -15,21 +15,22 @@ from pydantic import SecretStr
 
 from router.github.marker import key_of
 from router.github.settings import GitHubSecrets
-from router.markdown import plain
+from router.messages.markdown import plain
 from router.slack.settings import SlackSecrets
-from signalbox import display
-from signalbox.config import Config
-from signalbox.daemon import Daemon
+from signalbox.config.model import Config
+from signalbox.config.secrets import Secrets
+from signalbox.daemon.main import Daemon
 from signalbox.demo.github import StandInGitHub
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import JsonServer, Request, Response
-from signalbox.display import say
-from signalbox.problem import Problem
-from signalbox.secrets import Secrets
-from signalbox.storage import open_ledger
-from tickets import audit, reports
-from tickets.ledger import Ledger
+from signalbox.errors import Problem
+from signalbox.render import display
+from signalbox.render.display import say
+from signalbox.storage.opening import open_ledger
+from tickets.core import audit
+from tickets.db.ledger import Ledger
+from tickets.reports import json_output
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.settings import SandboxChoice, WorkerSettings
@@ -79,7 +80,7 @@ async def play() -> None:
             config = _config(root, github.server.url, model.url, sandbox)
             with open_ledger(config) as ledger:
                 await _run_daemon(config, github, ledger)
-                display.print_audit(ledger.query(reports.full_report, 1)["audit"])
+                display.print_audit(ledger.query(json_output.full_report, 1)["audit"])
         if not _tests_pass(github.remote, "main"):
             raise Problem("the demo's change is not on main; please report this")
         say(f"\nMerged to main: {github.remote.git('log', '-1', '--format=%h %s', 'main')}", "bold green")
@@ -121,7 +122,7 @@ class _Maintainer:
         self._github.report_check(pull["head"]["sha"], "test", "success" if passed else "failure")
         self._approve()
         self._next_comment()
-        self._wait_for(lambda: self._ledger.query(reports.list_tickets, 1)[0]["state"] == "done")
+        self._wait_for(lambda: self._ledger.query(json_output.list_tickets, 1)[0]["state"] == "done")
 
     def _approve(self) -> None:
         line = re.search(r"@signalbox approve \w+", self._next_comment())

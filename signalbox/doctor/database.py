@@ -9,13 +9,13 @@ from sqlalchemy.exc import DBAPIError
 
 import migrations
 from adapters.text import counted
-from signalbox import moving
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok
-from signalbox.storage import connect_ledger, has_ledger
-from tickets import feeds
-from tickets.ledger import unavailable
-from tickets.schema import Feed
+from signalbox.storage import moving
+from signalbox.storage.opening import connect_ledger, has_ledger
+from tickets.db.ledger import unavailable
+from tickets.models.tables import Feed
+from tickets.queue import periodic
 
 _FEED_FIX = "mend that cause; the daemon tries again by itself, and at once when restarted"
 
@@ -49,7 +49,7 @@ def _inspect(config: Config, failing: list[Feed], fix: str) -> Verdict:
             return failed(f"{where} is at revision {revision}, from a newer Signalbox", "upgrade this one")
         if not is_current:
             return ok(f"{where}; the next start {'upgrades' if revision else 'creates'} its tables")
-        failing += ledger.query(feeds.failing)
+        failing += ledger.query(periodic.failing)
         return ok(f"{where}; {counted(len(failing), 'feed') if failing else 'no feed'} failing")
 
 

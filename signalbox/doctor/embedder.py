@@ -2,7 +2,7 @@
 
 from adapters.llm.embedders import open_embedder
 from adapters.llm.settings import EmbeddingSettings
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, ok
 
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from adapters.llm.messages import ModelFailure
 from router.failures import Failure
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 
 class Status(StrEnum):

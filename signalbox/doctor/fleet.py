@@ -8,12 +8,13 @@ from redis import RedisError
 import migrations
 from adapters.redaction import redact
 from adapters.text import counted
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok, skipped, warning
-from signalbox.fleet import rings
-from signalbox.storage import connect_ledger, has_ledger
-from tickets import database, hosts
-from tickets.ledger import LedgerUnavailable
+from signalbox.fleet import wakeups
+from signalbox.storage.opening import connect_ledger, has_ledger
+from tickets.db import database
+from tickets.db.ledger import LedgerUnavailable
+from tickets.queue import hosts
 
 _REDIS_FIX = "check redis_url and the server"
 
@@ -31,7 +32,7 @@ async def examine_fleet(section: Section, config: Config) -> list[Finding]:
 
 def _check_redis(url: str) -> Verdict:
     try:
-        with rings.connect(url) as redis:
+        with wakeups.connect(url) as redis:
             redis.ping()
     except RedisError as error:
         return failed(redact(str(error)).rstrip("."), _REDIS_FIX)

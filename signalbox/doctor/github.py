@@ -6,16 +6,16 @@ from contextlib import AsyncExitStack
 
 from router.github import client
 from router.github.settings import GitHubSecrets
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.secrets import read_service
+from signalbox.config.secrets_file import SecretsFile
+from signalbox.config.services import github_patterns, github_repos, github_teams, uses_github
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped
 from signalbox.doctor.github_events import check_events
 from signalbox.doctor.github_identity import App, Token
 from signalbox.doctor.github_repository import RepositoryChecks
 from signalbox.doctor.groups import check_team
-from signalbox.problem import Problem
-from signalbox.secrets import read_service
-from signalbox.secrets_file import SecretsFile
-from signalbox.services import github_patterns, github_repos, github_teams, uses_github
+from signalbox.errors import Problem
 
 # Each takes several requests and git processes, and GitHub punishes bursts.
 _REPOSITORIES_AT_ONCE = 6

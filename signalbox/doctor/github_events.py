@@ -5,7 +5,7 @@ from dataclasses import replace
 from router.failures import Refused
 from router.github.manifest import EVENTS, WEBHOOK_PATH
 from router.github.settings import GitHubSecrets
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Status, Verdict, failed, ok, warning
 from signalbox.doctor.github_identity import App
 

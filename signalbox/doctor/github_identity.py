@@ -9,9 +9,9 @@ from router.failures import Unauthorized
 from router.github.manifest import apps_page, beyond, install_page
 from router.github.settings import GitHubSecrets
 from router.github.transport import Transport
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.services import github_permissions, github_teams
 from signalbox.doctor.findings import Verdict, failed, ok
-from signalbox.services import github_permissions, github_teams
 
 # As GitHub's settings pages name them, where that is not the API's name in words.
 _LABELS = {"statuses": "Commit statuses"}

@@ -13,10 +13,10 @@ from router.github.manifest import beyond
 from router.settings import settings_for
 from rules.events import GITHUB
 from rules.repositories import covers_repo
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.services import github_permissions, rules_for
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok, warning
 from signalbox.doctor.github_identity import App, spelt_out
-from signalbox.services import github_permissions, rules_for
 
 # What a token is tried on, since GitHub does not say what it may do.
 _READS = {

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from adapters.git import git_in
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Verdict, failed, failed_with, ok, warning
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine

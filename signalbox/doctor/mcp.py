@@ -9,7 +9,7 @@ from adapters.mcp.values import McpFailure
 from adapters.text import counted
 from rules.scope import GateName
 from rules.validation import suggestion
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok, warning
 
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Input, ToolSpec
 from adapters.llm.settings import NO_MODEL, ModelSettings
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.secrets_file import SecretsFile
 from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, warning
-from signalbox.problem import Problem
-from signalbox.secrets_file import SecretsFile
+from signalbox.errors import Problem
 
 _READY = ToolSpec("ready", "Says that you are ready.", {"type": "object", "properties": {}})
 _INSTRUCTIONS = "This is a connection test."

@@ -13,12 +13,12 @@ from adapters.git import Git, GitError
 from adapters.text import one_line, printable
 from router.failures import Failure
 from signalbox.checkouts import checkout_of, name_of
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.daemon.worker import build_settings
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning
-from signalbox.equipping import build_settings
-from signalbox.problem import Problem
-from tickets.records import Checkout, Evidence, EvidenceStatus
-from tickets.setups import Network
+from signalbox.errors import Problem
+from tickets.approval.setups import Network
+from tickets.models.records import Checkout, Evidence, EvidenceStatus
 from worker.building.builder import Builder
 from worker.building.cache import Cache
 from worker.building.recipe import Recipe, Step

@@ -1,8 +1,8 @@
 """Each repository's registries. None is contacted, and nothing is said of what is not configured."""
 
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed_with, ok, warning
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 from worker.building.settings import BuildSettings
 
 

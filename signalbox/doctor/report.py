@@ -9,8 +9,8 @@ from rich.text import Text
 
 from adapters.redaction import redact
 from adapters.text import counted, one_line, printable
-from signalbox.display import console, say
 from signalbox.doctor.findings import Finding, Status
+from signalbox.render.display import console, say
 
 _MARKS = {
     Status.OK: ("ok", "green"),

@@ -3,7 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from signalbox.config import DEFAULT_FILE, Config, load_config
+from signalbox.config.model import DEFAULT_FILE, Config, load_config
+from signalbox.config.secrets_file import load_with_secrets
 from signalbox.doctor import database, machine, settings
 from signalbox.doctor.embedder import examine_embedder
 from signalbox.doctor.findings import Finding, Section, Verdict, failed_with, skipped
@@ -16,10 +17,9 @@ from signalbox.doctor.registries import examine_registries
 from signalbox.doctor.skills import examine_skills
 from signalbox.doctor.slack import examine_slack
 from signalbox.doctor.web import examine_web
+from signalbox.errors import Problem
 from signalbox.fleet import identity
-from signalbox.problem import Problem
-from signalbox.secrets_file import load_with_secrets
-from signalbox.storage import create_data_dir
+from signalbox.storage.opening import create_data_dir
 
 
 async def examine_all(config_file: Path | None, seconds: float, repo: str | None = None) -> list[Finding]:

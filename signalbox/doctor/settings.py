@@ -5,9 +5,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from adapters.text import counted
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.secrets_file import SecretsFile
 from signalbox.doctor.findings import Verdict, failed, ok, warning
-from signalbox.secrets_file import SecretsFile
 
 
 def judge_config(config: Config, file: Path) -> Verdict:

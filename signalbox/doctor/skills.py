@@ -1,9 +1,9 @@
 """The operator's skills, and the image model's key. No picture is asked for, since each costs money."""
 
 from adapters.text import counted
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, failed_with, ok, warning
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 from worker.skills import catalog
 from worker.tools.make_deck import has_media_extra
 

@@ -9,13 +9,13 @@ from router.slack.errors import SlackRefused
 from router.slack.manifest import APPS_PAGE, WEBHOOK_PATH
 from router.slack.settings import SlackSecrets
 from rules.events import SLACK
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.secrets import read_service
+from signalbox.config.secrets_file import SecretsFile
+from signalbox.config.services import rules_for, slack_channels, slack_groups, slack_members, slack_scopes, uses_slack
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning
 from signalbox.doctor.groups import check_group
-from signalbox.problem import Problem
-from signalbox.secrets import read_service
-from signalbox.secrets_file import SecretsFile
-from signalbox.services import rules_for, slack_channels, slack_groups, slack_members, slack_scopes, uses_slack
+from signalbox.errors import Problem
 
 _CHANNELS_AT_ONCE = 4
 _NOT_A_MEMBER = {"guest": "a guest", "outsider": "from another organisation"}

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from adapters.hosts import HostPattern, Target
 from adapters.text import counted
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning
 from worker.sandbox.base import Engine, SandboxError, SandboxSpec
 from worker.sandbox.choose import choose_engine

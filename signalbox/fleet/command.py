@@ -8,12 +8,12 @@ from pathlib import Path
 import structlog
 
 from adapters.text import counted
-from signalbox.config import Config
+from signalbox.config.model import Config
+from signalbox.config.secrets_file import SecretsFile, load_with_secrets, service_variables
+from signalbox.errors import Problem
 from signalbox.fleet import identity
-from signalbox.problem import Problem
-from signalbox.secrets_file import SecretsFile, load_with_secrets, service_variables
-from signalbox.storage import connect_ledger, has_ledger
-from tickets import hosts
+from signalbox.storage.opening import connect_ledger, has_ledger
+from tickets.queue import hosts
 
 log = structlog.get_logger()
 

@@ -10,12 +10,13 @@ from redis.exceptions import LockError
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from signalbox.fleet import nudges, rings
-from signalbox.fleet.seating import RINGS, Seating
-from tickets import alarms, hosts, lineup
-from tickets.ledger import Ledger, LedgerUnavailable, Work
-from tickets.lookout import POLL_SECONDS
-from tickets.settings import Timing
+from signalbox.fleet import notifications, wakeups
+from signalbox.fleet.placement import RINGS, Seating
+from tickets.core import alarms
+from tickets.db.ledger import Ledger, LedgerUnavailable, Work
+from tickets.models.settings import Timing
+from tickets.queue import hosts, scheduler
+from tickets.queue.notifier import POLL_SECONDS
 
 log = structlog.get_logger()
 
@@ -26,7 +27,7 @@ _LOCK_SECONDS = 2
 class Dispatcher:
     def __init__(self, url: str, ledger: Ledger, timing: Timing, repo_slots: int | None) -> None:
         self._url = url
-        self._redis = rings.connect(url)
+        self._redis = wakeups.connect(url)
         self._ledger = ledger
         self._timing = timing
         self._repo_slots = repo_slots
@@ -37,7 +38,7 @@ class Dispatcher:
     async def run(self, stopping: asyncio.Event) -> None:
         loop, wake = asyncio.get_running_loop(), asyncio.Event()
         self._ledger.on(Work.TURNS, lambda: loop.is_closed() or loop.call_soon_threadsafe(wake.set))
-        listening = asyncio.create_task(nudges.listen(self._url, self._ledger))
+        listening = asyncio.create_task(notifications.listen(self._url, self._ledger))
         stopper = asyncio.create_task(stopping.wait())
         stopper.add_done_callback(lambda _: wake.set())
         try:
@@ -70,16 +71,16 @@ class Dispatcher:
         patience = self._timing.lease_seconds / 5
         seating = Seating(
             slots,
-            lineup.share_of(sum(slots.values()), self._repo_slots),
+            scheduler.share_of(sum(slots.values()), self._repo_slots),
             patient_since=clock.after(-patience),
             trusts_absence=time.monotonic() - self._interrupted_at > self._timing.host_seconds,
-            tallies=rings.tallies(self._redis, waiting.waiting),
+            tallies=wakeups.tallies(self._redis, waiting.waiting),
         )
-        for ticket, host in seating.plan(waiting, rings.unanswered(self._redis, waiting.waiting)):
+        for ticket, host in seating.plan(waiting, wakeups.unanswered(self._redis, waiting.waiting)):
             if seating.tallies[ticket][host] == RINGS - 1:
                 fix = "if this goes on, read that host's log, and check that its redis_url is this router's"
                 log.warning("host.did_not_answer", host=host, ticket=f"T-{ticket.id}", fix=fix)
-            rings.ring(self._redis, host, ticket, patience)
+            wakeups.ring(self._redis, host, ticket, patience)
 
     def _note_outage(self, error: RedisError) -> None:
         self._interrupted_at = now = time.monotonic()
@@ -99,6 +100,6 @@ class Dispatcher:
         self._down_since, self._may_have_alarm = None, False
 
 
-def _look(db: Session) -> tuple[dict[str, int], lineup.Lineup]:
+def _look(db: Session) -> tuple[dict[str, int], scheduler.Lineup]:
     slots = hosts.slots(db)
-    return slots, lineup.read(db, sum(slots.values()))
+    return slots, scheduler.read(db, sum(slots.values()))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 
 _NAME = re.compile(r"[\w-]{1,80}", re.ASCII)
 

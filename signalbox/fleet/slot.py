@@ -16,9 +16,9 @@ from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from signalbox.fleet import horse, rings
-from signalbox.fleet.post import Post
-from tickets.ledger import LedgerUnavailable
+from signalbox.fleet import turn_process, wakeups
+from signalbox.fleet.context import Post
+from tickets.db.ledger import LedgerUnavailable
 
 log = structlog.get_logger()
 
@@ -30,10 +30,10 @@ class _Slot(Worker):
     max_connection_wait_time = 1.0
 
     def __init__(self, post: Post) -> None:
-        redis = rings.connect(post.redis_url)
-        queue = rings.queue_of(redis, post.name)
+        redis = wakeups.connect(post.redis_url)
+        queue = wakeups.queue_of(redis, post.name)
         super().__init__(
-            [queue], connection=redis, job_class=rings.Ring, serializer=JSONSerializer, worker_ttl=_WORKER_TTL
+            [queue], connection=redis, job_class=wakeups.Ring, serializer=JSONSerializer, worker_ttl=_WORKER_TTL
         )
         self._post = post
 
@@ -43,9 +43,9 @@ class _Slot(Worker):
         return super().perform_job(job, queue, execution)
 
     def _wake(self, job: Job) -> None:
-        assert isinstance(job, rings.Ring)
+        assert isinstance(job, wakeups.Ring)
         try:
-            asyncio.run(horse.wake(self._post, job.ticket_id))
+            asyncio.run(turn_process.wake(self._post, job.ticket_id))
         except LedgerUnavailable as error:
             log.warning("ledger.unavailable", error=error)
         except Exception:

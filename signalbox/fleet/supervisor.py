@@ -14,12 +14,12 @@ from typing import NoReturn
 
 import structlog
 
-from signalbox.config import Config
-from signalbox.fleet import identity, keeper, slot, stalls
-from signalbox.fleet.lifeline import Lifeline
-from signalbox.fleet.post import Post
+from signalbox.config.model import Config
+from signalbox.fleet import heartbeat, identity, slot, turn_locks
+from signalbox.fleet.context import Post
 from signalbox.fleet.preloading import preload
-from signalbox.storage import open_ledger
+from signalbox.fleet.shutdown import Lifeline
+from signalbox.storage.opening import open_ledger
 from worker.sandbox.cgroups import usable_cgroup
 
 log = structlog.get_logger()
@@ -43,7 +43,7 @@ def supervise(config: Config, redis_url: str, config_file: Path | None = None) -
 class _Supervisor:
     def __init__(self, post: Post) -> None:
         self._post = post
-        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(keeper.keep(post))}
+        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(heartbeat.keep(post))}
         self._parts |= {f"slot {number + 1}": lambda: slot.serve(post) for number in range(post.config.worker.slots)}
         self._children: dict[int, str] = {}
         self._started_at = dict.fromkeys(self._parts, float("-inf"))
@@ -100,7 +100,7 @@ class _Supervisor:
         self._post.lifeline.let_go()
         os.close(self._still_here)
         if not select.select([self._all_gone], [], [], HAND_OVER_SECONDS)[0]:
-            for stall in stalls.others(self._post.config.data_dir):
+            for stall in turn_locks.others(self._post.config.data_dir):
                 stall.evict()
             for pid in self._children:
                 os.kill(pid, signal.SIGKILL)

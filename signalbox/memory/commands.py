@@ -11,11 +11,12 @@ from pathlib import Path
 from adapters.llm.embedders import open_embedder
 from adapters.text import counted
 from rules.validation import REPO_NAME
-from signalbox import display, text_files
-from signalbox.config import Config
+from signalbox.config import text_files
+from signalbox.config.model import Config
+from signalbox.errors import Problem
 from signalbox.memory import markdown
-from signalbox.problem import Problem
-from tickets.ledger import Ledger, Refusal
+from signalbox.render import display
+from tickets.db.ledger import Ledger, Refusal
 from tickets.memory import facts, importing
 from tickets.memory.importing import Changes, Edition
 from tickets.memory.tables import Fact, Shelf

@@ -9,9 +9,9 @@ from typing import Any
 
 from adapters.text import one_line
 from rules.validation import REPO_NAME
-from signalbox.problem import Problem
-from tickets.ledger import Refusal
-from tickets.memory import facts, shelves
+from signalbox.errors import Problem
+from tickets.db.ledger import Refusal
+from tickets.memory import facts, namespaces
 from tickets.memory.importing import Edition, Entry
 from tickets.memory.tables import Fact, Shelf
 
@@ -107,7 +107,7 @@ def _shelf(line: str, *, is_first: bool) -> Shelf | None:
         if repo.lower() == _NO_REPO and audience:
             return Shelf(None, audience, is_private)
         if REPO_NAME.fullmatch(repo) or repo.startswith("/"):
-            return Shelf(shelves.repo_key(repo), audience, is_private)
+            return Shelf(namespaces.repo_key(repo), audience, is_private)
     if is_first and not line.startswith("##"):
         return None
     forms = f'"## owner/name", "## owner/name, in slack:CHANNEL_ID" or "## {_NO_REPO}, in terminal"'

@@ -3,13 +3,13 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from router.artifact_wording import as_comments
-from router.github.comments import MAX_COMMENT_CHARS
+from router.github.writes.comments import MAX_COMMENT_CHARS
+from router.messages.attachments import as_comments
 from tests.ledger.builders import open_ticket
-from tickets import artifacts
+from tickets.db.ledger import Refusal
 from tickets.file_tables import Artifact
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
+from tickets.runs import artifacts
 
 
 def comments(name, content):

@@ -3,9 +3,12 @@
 from sqlalchemy import func, select
 
 from tests.ledger import builders as build
-from tickets import events, leases, lifecycle, outbox, speech
-from tickets.schema import Outgoing, StoredEvent
-from tickets.states import Parked, WriteState
+from tickets.core import lifecycle
+from tickets.delivery import outbox, replies
+from tickets.intake import events
+from tickets.models.states import Parked, WriteState
+from tickets.models.tables import Outgoing, StoredEvent
+from tickets.queue import leases
 
 
 def asking(db, question="Which branch?", where=build.THREAD, mandate=None):
@@ -13,7 +16,7 @@ def asking(db, question="Which branch?", where=build.THREAD, mandate=None):
     lease = build.start_turn(db, ticket_id)
     ticket = leases.hold(db, lease)
     ticket.awaits_answer = True
-    speech.say(db, ticket, question, build.TIMING)
+    replies.say(db, ticket, question, build.TIMING)
     build.end_turn(db, lease)
     return ticket_id
 
@@ -21,7 +24,7 @@ def asking(db, question="Which branch?", where=build.THREAD, mandate=None):
 def finished(db, where=build.THREAD, text="Fix it"):
     ticket_id = build.open_ticket(db, where=where, text=text)
     lease = build.start_turn(db, ticket_id)
-    speech.say(db, leases.hold(db, lease), "Done.", build.TIMING)
+    replies.say(db, leases.hold(db, lease), "Done.", build.TIMING)
     build.end_turn(db, lease)
     return ticket_id
 

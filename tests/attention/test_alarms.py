@@ -4,7 +4,7 @@ from signalbox.demo.script import says
 from tests.fakes.model import fails
 from tests.fakes.slack_workspace import MAINTAINER, RANDOM
 from tests.rig.waiting import until
-from tickets import needs
+from tickets.reports import needs
 
 pytestmark = pytest.mark.slow
 

@@ -6,17 +6,18 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.attention import bulletins
-from router.attention.digests import DigestTimer
-from router.attention.settings import DigestSettings
-from router.feeds import Position
+from router.notifications import bulletins
+from router.notifications.daily_digest import DigestTimer
+from router.notifications.settings import DigestSettings
+from router.periodic import Position
 from rules.events import Exposure
 from rules.policy import Policy
 from tests.attention import builders as waiting
 from tests.ledger import builders as build
-from tickets import alarms, pause
-from tickets.schema import Outgoing, Ticket
-from tickets.states import WriteState
+from tickets.core import alarms
+from tickets.models.states import WriteState
+from tickets.models.tables import Outgoing, Ticket
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

@@ -4,11 +4,15 @@ import pytest
 
 from tests.attention import builders as waiting
 from tests.ledger import builders as build
-from tickets import alarms, events, needs, operator, undelivered
-from tickets.ledger import Refusal
-from tickets.schema import Outgoing, Ticket
-from tickets.sight import Sight
-from tickets.states import Parked, TicketState, WriteState
+from tickets.admin import operator
+from tickets.core import alarms
+from tickets.core.visibility import Sight
+from tickets.db.ledger import Refusal
+from tickets.delivery import undelivered
+from tickets.intake import events
+from tickets.models.states import Parked, TicketState, WriteState
+from tickets.models.tables import Outgoing, Ticket
+from tickets.reports import needs
 
 pytestmark = pytest.mark.slow
 

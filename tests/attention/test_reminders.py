@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.attention.reminders import Reminders
-from router.attention.settings import ReminderSettings
-from router.delivery.job import DeliveryJob
+from router.delivery.handler import DeliveryJob
+from router.notifications.reminders import Reminders
+from router.notifications.settings import ReminderSettings
 from router.slack.client import Slack
 from router.slack.settings import SlackSettings
 from rules.events import Actor
@@ -21,11 +21,13 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.slack_server import BOT_TOKEN
 from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER, dm_of
 from tests.ledger import builders as build
-from tickets import alarms, operator, pause
-from tickets.mandates import Terms
-from tickets.schema import Outgoing, Ticket
-from tickets.settings import Budget, Timing
-from tickets.states import WriteState
+from tickets.admin import operator
+from tickets.core import alarms
+from tickets.core.mandates import Terms
+from tickets.models.settings import Budget, Timing
+from tickets.models.states import WriteState
+from tickets.models.tables import Outgoing, Ticket
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import ValidationError
 
-from router.attention.settings import ReminderSettings
-from signalbox.problem import Problem
-from signalbox.since import parse_since
+from router.notifications.settings import ReminderSettings
+from signalbox.cli.arguments import parse_since
+from signalbox.errors import Problem
 
 MONDAY = datetime(2030, 4, 1, 7, 30, tzinfo=UTC)  # in Berlin, the clocks went forward the day before
 

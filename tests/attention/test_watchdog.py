@@ -8,29 +8,23 @@ import pytest
 
 from adapters import clock
 from adapters.llm.messages import Reply, ToolCall
-from router.feeds import Position
-from router.watchdog.rounds import Watchdog
+from router.periodic import Position
 from router.watchdog.settings import Normal, WatchdogSettings
+from router.watchdog.watchdog import Watchdog
 from rules.policy import Policy
 from tests.attention import builders as waiting
 from tests.ledger import builders as build
-from tickets import (
-    audit,
-    events,
-    feeds,
-    leases,
-    model_outages,
-    needs,
-    operator,
-    outbox,
-    pause,
-    transcript,
-    turns,
-)
+from tickets.admin import operator
 from tickets.attention_tables import Alarm
-from tickets.schema import Feed, Gate, Outgoing, Ticket
-from tickets.settings import Budgets, Timing
-from tickets.states import GateState, TicketState, WriteState
+from tickets.core import audit
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.models.settings import Budgets, Timing
+from tickets.models.states import GateState, TicketState, WriteState
+from tickets.models.tables import Feed, Gate, Outgoing, Ticket
+from tickets.queue import leases, model_outages, pause, periodic
+from tickets.reports import needs
+from tickets.runs import transcript, turns
 
 pytestmark = pytest.mark.slow
 
@@ -236,7 +230,7 @@ def test_without_polling_a_weekend_is_quiet_and_a_week_is_silent(dog, ledger):
 
 
 def test_a_feed_that_keeps_failing_is_raised(dog, ledger):
-    ledger.commit(feeds.start, ["slack"])
+    ledger.commit(periodic.start, ["slack"])
     ledger.commit(lambda db: db.query(Feed).update({"error": "invalid_auth"}))
     assert dog.watch(25) == []
     assert dog.watch(5) == ["Slack cannot be read"]

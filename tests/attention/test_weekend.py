@@ -15,10 +15,11 @@ from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, REVIEWER, d
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
-from tickets import allowances, feeds, pause
 from tickets.attention_tables import Alarm
-from tickets.schema import Feed, Outgoing, StoredEvent, Ticket
-from tickets.states import UNSENT
+from tickets.budgets import daily
+from tickets.models.states import UNSENT
+from tickets.models.tables import Feed, Outgoing, StoredEvent, Ticket
+from tickets.queue import pause, periodic
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process]
 
@@ -78,7 +79,7 @@ def is_still(db):
     now = clock.now()
     busy = (
         (Ticket.state == "running") | (Ticket.reason == "delivery"),
-        (Ticket.state == "queued") & (Ticket.reason.is_distinct_from(allowances.HELD) | (Ticket.due_at <= now)),
+        (Ticket.state == "queued") & (Ticket.reason.is_distinct_from(daily.HELD) | (Ticket.due_at <= now)),
         Feed.name.in_(("digest", "reminders")) & (Feed.due_at <= now),
         StoredEvent.decision == "pending",
         Outgoing.state.in_(UNSENT),
@@ -92,7 +93,7 @@ def test_an_unattended_weekend(world, advance):
         advance((moment - clock.now()).total_seconds())
         if world.ledger.query(pause.standing):
             world.ledger.commit(pause.end, by="operator")
-            world.ledger.commit(feeds.hurry, "digest")  # if it looked while paused, it would wait a minute
+            world.ledger.commit(periodic.hurry, "digest")  # if it looked while paused, it would wait a minute
         until(lambda: world.ledger.query(is_still), f"{moment:%A}'s work", seconds=300, every=0.5)
 
     import_module("adapters.llm.provider")  # or the first turns would wait for it, and look hung

@@ -8,9 +8,10 @@ from adapters import clock
 from adapters.llm.messages import Usage
 from rules.events import Actor
 from rules.policy import Policy
-from tickets import alarms, allowances, usage
-from tickets.in_force import InForce
-from tickets.settings import Budgets
+from tickets.budgets import daily, usage
+from tickets.core import alarms
+from tickets.db.live_config import InForce
+from tickets.models.settings import Budgets
 
 POLICY = Policy(people={"maintainer": {"github": "Maintainer", "slack": "U0MAINTNR"}})
 ON_GITHUB = Actor(source="github", id="1", login="maintainer")
@@ -23,7 +24,7 @@ def spend_a_dollar(ledger, who, repo):
 
 
 def hold(ledger, who, repo, /, **budgets):
-    return ledger.query(allowances.hold_on, InForce(POLICY, Budgets(**budgets)), who, repo)
+    return ledger.query(daily.hold_on, InForce(POLICY, Budgets(**budgets)), who, repo)
 
 
 def test_a_person_is_one_account_across_sources_and_a_repository_one_in_any_case(ledger):
@@ -45,15 +46,15 @@ def test_a_day_ends_at_midnight_in_the_configured_zone_and_takes_its_alarm_along
     spend_a_dollar(ledger, REVIEWER, None)
     held = hold(ledger, REVIEWER, None, **budgets)
     for _ in range(2):
-        ledger.commit(allowances.raise_alarm, held)
-        ledger.commit(allowances.clear_alarms, Budgets(**budgets))
+        ledger.commit(daily.raise_alarm, held)
+        ledger.commit(daily.clear_alarms, Budgets(**budgets))
     assert held.until.astimezone(UTC) == datetime(2026, 10, 25, 23, tzinfo=UTC)
     assert [(alarm.id, alarm.title) for alarm in ledger.query(alarms.standing)] == [
         (1, "Today's budget is spent ($1.00)")
     ]
 
     monkeypatch.setattr(clock, "now", lambda: held.until)
-    ledger.commit(allowances.clear_alarms, Budgets(**budgets))
+    ledger.commit(daily.clear_alarms, Budgets(**budgets))
 
     assert hold(ledger, REVIEWER, None, **budgets) is None
     assert not ledger.query(alarms.standing)

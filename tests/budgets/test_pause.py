@@ -9,9 +9,10 @@ from adapters import clock
 from signalbox.demo.script import calls, says
 from tests.rig.console import Api
 from tests.rig.waiting import until
-from tickets import operator, pause
-from tickets.schema import Errand, Outgoing, StoredEvent, Ticket
-from tickets.states import ErrandState
+from tickets.admin import operator
+from tickets.models.states import ErrandState
+from tickets.models.tables import Errand, Outgoing, StoredEvent, Ticket
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

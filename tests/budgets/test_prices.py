@@ -6,9 +6,9 @@ import pytest
 
 from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
-from signalbox.config import parse_config
-from signalbox.problem import Problem
-from tickets.spend import Spend
+from signalbox.config.model import parse_config
+from signalbox.errors import Problem
+from tickets.budgets.spend import Spend
 
 OWN_SERVER = {"provider": "openai-compatible", "name": "gpt-4o", "base_url": "http://127.0.0.1:1/v1"}
 

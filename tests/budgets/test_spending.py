@@ -7,7 +7,7 @@ from signalbox.demo.serving import Response
 from tests.fakes.model import chooses
 from tests.rig.waiting import until
 from tests.rig.world import rule
-from tickets import alarms
+from tickets.core import alarms
 
 pytestmark = pytest.mark.slow
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from signalbox.config import parse_config
-from signalbox.equipping import build_settings
+from signalbox.config.model import parse_config
+from signalbox.daemon.worker import build_settings
 from tests.rig.parts import program
 
 TABLE = """

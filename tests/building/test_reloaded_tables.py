@@ -8,7 +8,7 @@ from signalbox.demo.script import calls, says
 from tests.building.registries import BEARER, TOKEN, guard
 from tests.rig.waiting import until
 from tests.rig.world import REPO, rule
-from tickets.schema import Feed
+from tickets.models.tables import Feed
 
 pytestmark = pytest.mark.slow
 

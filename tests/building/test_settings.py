@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from signalbox.config import parse_config
-from signalbox.problem import Problem
+from signalbox.config.model import parse_config
+from signalbox.errors import Problem
 from worker.registries import clients
 from worker.registries.settings import Registry
 from worker.web.allowlist import Allowlist

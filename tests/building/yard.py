@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from adapters.git import Git
-from tickets.records import Checkout
-from tickets.setups import Network
+from tickets.approval.setups import Network
+from tickets.models.records import Checkout
 from worker.building.builder import Builder
 from worker.building.cache import Cache
 from worker.building.settings import BuildSettings

@@ -21,7 +21,7 @@ from tests.chaos.options import parse
 from tests.chaos.postman import Postman, SocketPostman
 from tests.chaos.schedule import Schedule
 from tests.chaos.stories import Story, kinds_for
-from tickets.schema import Feed
+from tickets.models.tables import Feed
 
 _PATIENCE_SECONDS = 180
 _PROGRESS_SECONDS = 15

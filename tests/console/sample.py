@@ -14,14 +14,18 @@ from rules.events import Actor, Exposure, Place
 from rules.scope import STAGES, Scope
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY, PLAN, TIMING
-from tickets import alarms, approvals, artifacts, controls, events, gates, lifecycle, opening, speech, transcript, turns
-from tickets.mandates import Terms
+from tickets.approval import approvals, gates
+from tickets.core import alarms, controls, lifecycle, opening
+from tickets.core.mandates import Terms
+from tickets.delivery import replies
+from tickets.intake import events
 from tickets.memory.tables import Fact
-from tickets.quoting import quoted
-from tickets.records import CallContent, CheckResult, DeployAction, Evidence, PlanContent, SetupContent
-from tickets.schema import Change, Errand, ModelCall, Outgoing, Run, StoredEvent
-from tickets.settings import Budget
-from tickets.states import ErrandState, Parked, TaskEnd, TicketState, WriteState
+from tickets.models.records import CallContent, CheckResult, DeployAction, Evidence, PlanContent, SetupContent
+from tickets.models.settings import Budget
+from tickets.models.states import ErrandState, Parked, TaskEnd, TicketState, WriteState
+from tickets.models.tables import Change, Errand, ModelCall, Outgoing, Run, StoredEvent
+from tickets.runs import artifacts, transcript, turns
+from tickets.runs.quoting import quoted
 
 REPOS = ("acme/api", "acme/web", "acme/billing")
 PEOPLE = ("maintainer", "reviewer", "release-manager")
@@ -183,7 +187,7 @@ def _ticket(db, chance, age, fate):
         return controls.stop(db, ticket, by="maintainer")
     if fate == "question":
         ticket.awaits_answer = True
-        speech.say(db, ticket, "Should guests keep read access to projects that they **created**, or lose it?", TIMING)
+        replies.say(db, ticket, "Should guests keep read access to projects that they **created**, or lose it?", TIMING)
     elif fate == "call":
         arguments = json.dumps({"project": "OPS", "summary": title, "priority": "High"}, indent=2)
         gates.request_action(
@@ -192,7 +196,7 @@ def _ticket(db, chance, age, fate):
     elif fate == "setup":
         gates.request_action(db, ticket, SetupContent(key="0" * 64, diff=LOCK_DIFF), TIMING)
     elif fate == "done":
-        speech.say(
+        replies.say(
             db, ticket, "The export scans `orders` once per customer. An index on `customer_id` fixes it.", TIMING
         )
     else:

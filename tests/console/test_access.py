@@ -14,7 +14,8 @@ from router.console import api, pages, sign_in
 from router.console.guard import COOKIE, MAX_BODY_BYTES
 from tests.rig.console import Api, client, make_token, refused, signed_in
 from tests.rig.processes import SIGNALBOX
-from tickets import pause, tokens
+from tickets.admin import tokens
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

@@ -12,12 +12,15 @@ from rules.events import Actor, Event, Exposure, Form, Place
 from rules.facts import MEMBER, Permission, Standing
 from rules.policy import Policy
 from rules.scope import Scope
-from tickets import mandates, opening, operator, other_repos, threads
-from tickets.mandates import Terms
-from tickets.schema import Ticket
-from tickets.settings import Budget, Budgets
-from tickets.sight import EVERYTHING, Sight
-from tickets.tokens import Token
+from tickets.admin import operator
+from tickets.admin.tokens import Token
+from tickets.core import mandates, opening
+from tickets.core.mandates import Terms
+from tickets.core.visibility import EVERYTHING, Sight
+from tickets.intake import subscriptions
+from tickets.models.settings import Budget, Budgets
+from tickets.models.tables import Ticket
+from tickets.runs import mounts
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +67,7 @@ def test_whoever_replies_in_the_console_must_be_entitled_to_what_the_ticket_read
     for hand in (operator.Hand(), operator.Hand(actor_of("visitor"), "the console")):
         ledger.commit(operator.reply_to_ticket, number, "Read acme/billing too.", POLICY, Budget(), hand)
 
-    assert set(ledger.query(other_repos.voices, number)) == {actor_of("maintainer"), actor_of("visitor")}
+    assert set(ledger.query(mounts.voices, number)) == {actor_of("maintainer"), actor_of("visitor")}
 
 
 def test_a_ticket_that_two_people_confided_in_is_shown_to_neither_alone(ledger):
@@ -72,7 +75,7 @@ def test_a_ticket_that_two_people_confided_in_is_shown_to_neither_alone(ledger):
         ticket = open_in(db, f"github:{REPO}#1", Exposure.PUBLIC)
         ticket.confided_in = "slack:D1:1.1"
         for thread in ("slack:D1:1.1", "slack:D2:2.2"):
-            threads.follow(db, ticket, thread)
+            subscriptions.follow(db, ticket, thread)
 
     def sees(*channels):
         sight = Sight(frozenset({f"github:{REPO}", *(f"slack:{each}" for each in channels)}))

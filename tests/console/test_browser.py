@@ -10,10 +10,13 @@ from tests.ledger import builders
 from tests.rig.browser import chromium, sign_in, window
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE
-from tickets import lifecycle, needs, pause, tokens
+from tickets.admin import tokens
+from tickets.core import lifecycle
 from tickets.memory.tables import Fact
-from tickets.schema import Outgoing, StoredEvent
-from tickets.states import Parked, WriteState
+from tickets.models.states import Parked, WriteState
+from tickets.models.tables import Outgoing, StoredEvent
+from tickets.queue import pause
+from tickets.reports import needs
 
 pytestmark = pytest.mark.slow
 

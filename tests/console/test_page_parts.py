@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from router.console.pages import diffs, figures, links, prose
-from tickets.spend import Spend
+from tickets.budgets.spend import Spend
 
 OLD = [f"line {number}" for number in range(1, 201)]
 NEW = ["++ looks like a heading", *OLD[:50], "diff --git a/x b/x", *OLD[60:150], "@@ -1 +1 @@", *OLD[150:]]

@@ -14,9 +14,10 @@ from router.console.errors import HANDLERS
 from router.console.viewer import Viewer
 from tests.console import sample
 from tests.ledger import builders
-from tickets import lifecycle, transcript
-from tickets.sight import EVERYTHING, Sight
-from tickets.tokens import Token
+from tickets.admin.tokens import Token
+from tickets.core import lifecycle
+from tickets.core.visibility import EVERYTHING, Sight
+from tickets.runs import transcript
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
-from tickets.schema import Feed
+from tickets.models.tables import Feed
 
 pytestmark = pytest.mark.slow
 

@@ -10,7 +10,7 @@ from typing import get_args
 
 import pytest
 
-from tickets.writes import Write
+from tickets.models.writes import Write
 from worker.toolbox import every_tool
 
 _ROOT = Path(__file__).parents[2]

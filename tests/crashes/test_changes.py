@@ -7,7 +7,7 @@ from signalbox.demo.script import calls, says
 from tests.crashes.points import visiting
 from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
-from tickets import operator
+from tickets.admin import operator
 
 
 @visiting(

@@ -11,9 +11,9 @@ import pytest
 from signalbox.demo.script import says
 from tests.ledger import builders
 from tests.rig.world import rule
-from tickets import database
-from tickets.ledger import CommitInDoubt, Ledger
-from tickets.schema import Ticket
+from tickets.db import database
+from tickets.db.ledger import CommitInDoubt, Ledger
+from tickets.models.tables import Ticket
 
 
 class Relay:

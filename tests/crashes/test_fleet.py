@@ -9,14 +9,16 @@ from sqlalchemy import update
 
 from adapters import clock
 from rules.policy import Policy
+from signalbox.config.secrets_file import service_variables
 from signalbox.demo.script import calls, says
-from signalbox.secrets_file import service_variables
 from tests.crashes.forks import Forked
 from tests.crashes.points import visiting
 from tests.ledger.builders import rows
 from tests.rig.world import rule
-from tickets import alarms, hosts, policies
 from tickets.attention_tables import Alarm
+from tickets.core import alarms
+from tickets.intake import policies
+from tickets.queue import hosts
 
 QUICK = {"lease_seconds": 6}  # a host's processes die one by one, and their leases have to be waited out
 

@@ -13,7 +13,7 @@ from tests.rig.world import rule
 from tests.runs.steps import TOO_LONG, filler, with_window
 from tests.skills.shelf import audited
 from tickets.memory.tables import Lesson
-from tickets.schema import Run, Summary
+from tickets.models.tables import Run, Summary
 
 ASKING = [rule(scope="answer")]
 DELEGATE = calls("delegate", tasks=[{"name": "look", "task": "Look around."}])

@@ -11,7 +11,7 @@ from tests.fakes.slack import buttons_of, footer_of
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, dm_of
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PLAN, PROPOSE
-from tickets.schema import Feed
+from tickets.models.tables import Feed
 
 
 @visiting(sends="thread status gate_request gate_outcome reply reaction notice whisper", commits="record_absent")

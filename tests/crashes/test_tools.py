@@ -19,8 +19,8 @@ from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 from tests.skills.painting import BASE64, PNG, answer, painter
 from tests.skills.shelf import audited, document
 from tests.web.sites import Site
-from tickets import operator
-from tickets.inquiries import Inquiry
+from tickets.admin import operator
+from tickets.queue.rpc import Inquiry
 
 __all__ = ["notes", "painter"]
 

@@ -11,9 +11,9 @@ from tests.keeping.ageing import age
 from tests.ledger.builders import on_ticket, rows
 from tests.rig.world import REPO, rule
 from tests.skills.shelf import audited
-from tickets import alarms, lifecycle
-from tickets.schema import StoredEvent
-from tickets.states import TicketState, Waiting
+from tickets.core import alarms, lifecycle
+from tickets.models.states import TicketState, Waiting
+from tickets.models.tables import StoredEvent
 
 ASKING = [rule(scope="answer")]
 DOWN = error(503, "Down")

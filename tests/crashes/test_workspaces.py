@@ -4,7 +4,8 @@ from signalbox.demo.script import calls, says
 from tests.crashes.points import visiting
 from tests.keeping.ageing import age
 from tests.rig.world import rule
-from tickets import alarms, snapshots
+from tickets.core import alarms
+from tickets.runs import snapshots
 
 
 @visiting(commits="discard_workspace save_workspace")

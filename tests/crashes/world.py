@@ -17,8 +17,8 @@ from tests.fakes.model import fails
 from tests.rig.slack_world import SlackWorld
 from tests.rig.waiting import until
 from tests.web.sites import write_certificate
-from tickets.schema import Base, Leased, Outgoing
-from tickets.states import WriteState
+from tickets.models.states import WriteState
+from tickets.models.tables import Base, Leased, Outgoing
 
 _LANDING_SECONDS = 0.3  # for a dead daemon's last request to reach a fake on this machine
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from tests.rig.parts import program
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "compose"

@@ -10,7 +10,7 @@ from signalbox.demo.script import calls, says
 from tests.evidence.project import ADD_TEST, BREAK, PROJECT, WAITING, counts, shell
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
-from tickets.schema import Change, Gate
+from tickets.models.tables import Change, Gate
 
 pytestmark = pytest.mark.slow
 

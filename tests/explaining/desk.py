@@ -5,23 +5,23 @@ from itertools import count
 from sqlalchemy import delete
 
 from adapters import clock
-from router.context import Router
-from router.explaining.backtest import backtest
-from router.explaining.why import explain
+from router.dependencies import Router
+from router.explain.backtest import backtest
+from router.explain.why import explain
 from router.routing import own_writes
-from router.routing.job import RoutingJob
+from router.routing.handler import RoutingJob
 from rules.events import Actor, Exposure
 from rules.facts import FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from tests.ledger.builders import TIMING, arrival, claim, thread
 from tests.rig.world import rule
-from tickets import events, policies
-from tickets.events import Arrival
-from tickets.in_force import InForce
+from tickets.core.visibility import EVERYTHING
+from tickets.db.live_config import InForce
+from tickets.intake import events, policies
+from tickets.intake.events import Arrival
+from tickets.models.settings import Budgets
+from tickets.models.tables import StoredEvent
 from tickets.routing_tables import AdoptedPolicy, Routing
-from tickets.schema import StoredEvent
-from tickets.settings import Budgets
-from tickets.sight import EVERYTHING
 
 
 def policy_of(*rules, **settings):

@@ -2,11 +2,11 @@ from sqlalchemy import update
 
 from adapters import clock
 from rules.decisions import Situation
-from signalbox.display_backtest import conclusions
+from signalbox.render.backtest_report import conclusions
 from tests.explaining.desk import moves, policy_of
 from tests.rig.world import rule
-from tickets import events
-from tickets.events import Arrival
+from tickets.intake import events
+from tickets.intake.events import Arrival
 from tickets.routing_tables import Routing
 
 

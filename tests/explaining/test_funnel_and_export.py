@@ -6,11 +6,14 @@ import pytest
 
 from adapters import clock
 from tests.ledger.builders import PLAN, arrival, on_ticket, ticket_at_gate
-from tickets import approvals, audit, events, export, funnel
-from tickets.events import Arrival
-from tickets.ledger import Refusal
-from tickets.schema import Gate
-from tickets.sight import Sight
+from tickets.approval import approvals
+from tickets.core import audit
+from tickets.core.visibility import Sight
+from tickets.db.ledger import Refusal
+from tickets.intake import events
+from tickets.intake.events import Arrival
+from tickets.models.tables import Gate
+from tickets.reports import export, funnel
 
 
 def test_the_funnel_counts_a_period_by_day_within_a_sight(desk, ledger, advance):

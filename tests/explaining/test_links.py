@@ -1,7 +1,7 @@
 import pytest
 
-from router.explaining.links import DeliveryId, EventId, MessageLink, ThreadLink, TicketId, read_target
-from tickets.ledger import Refusal
+from router.explain.links import DeliveryId, EventId, MessageLink, ThreadLink, TicketId, read_target
+from tickets.db.ledger import Refusal
 
 THREAD = "github:acme/api#7"
 COMMENT = MessageLink(THREAD, "comment", "issue_comment", "123")

@@ -4,10 +4,12 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from adapters import clock
-from router import metrics
+from router.http import metrics
 from tests.ledger.builders import PLAN, arrival, post, ticket_at_gate
-from tickets import alarms, events, feeds, pause
-from tickets.schema import Feed, ModelCall
+from tickets.core import alarms
+from tickets.intake import events
+from tickets.models.tables import Feed, ModelCall
+from tickets.queue import pause, periodic
 
 
 def scrape(ledger, **options):
@@ -23,7 +25,7 @@ def test_metrics_show_what_to_alert_on_and_name_nobody(ledger, advance):
         ticket_at_gate(db, PLAN)
         events.store_events(db, [arrival(1)])
         post(db)
-        feeds.start(db, ["slack"])
+        periodic.start(db, ["slack"])
         db.add(Feed(name="slack:C0SECRET", root="slack", started_at=clock.now(), read_until=clock.now(), error="no"))
         alarms.raise_once(db, "watchdog:outbox:slack:C0SECRET", "Stuck", "In acme/api")
         pause.begin(db, by="maintainer")

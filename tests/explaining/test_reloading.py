@@ -9,15 +9,16 @@ import pytest
 from adapters import clock
 from adapters.redaction import redact
 from rules.policy import Policy
-from signalbox import reloading, repo_tables
-from signalbox.config import load_config
+from signalbox.config import reload, repo_tables
+from signalbox.config.model import load_config
 from signalbox.demo.script import says
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, as_toml, rule
-from tickets import alarms, events
-from tickets.in_force import InForce
-from tickets.schema import Feed
-from tickets.settings import Budgets
+from tickets.core import alarms
+from tickets.db.live_config import InForce
+from tickets.intake import events
+from tickets.models.settings import Budgets
+from tickets.models.tables import Feed
 
 MODEL = {"default": {"provider": "openai-compatible", "name": "m", "base_url": "http://127.0.0.1:1/v1"}}
 
@@ -32,7 +33,7 @@ class Watched:
         self.file.write_text(text)
         config = load_config(self.file)
         self.in_force = InForce(config.usable, config.budgets, config.repos)
-        self.reloader = reloading.Reloader(self.file, config, self.in_force, ledger)
+        self.reloader = reload.Reloader(self.file, config, self.in_force, ledger)
 
     def reload(self, text):
         asyncio.run(self.reloader.reload(text.encode()))

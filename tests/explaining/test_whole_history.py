@@ -9,15 +9,16 @@ from contextlib import closing
 
 import pytest
 
-from router.explaining.backtest import backtest
-from router.explaining.why import explain
-from signalbox.config import load_config
+from router.explain.backtest import backtest
+from router.explain.why import explain
+from signalbox.config.model import load_config
 from tests.explaining.desk import forget_routings, moves
 from tests.explaining.week import RULES
 from tests.fakes.slack_workspace import GENERAL
 from tests.rig.world import REPO, as_toml
-from tickets import database, funnel
-from tickets.ledger import Ledger
+from tickets.db import database
+from tickets.db.ledger import Ledger
+from tickets.reports import funnel
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]  # the first test waits for the whole history
 

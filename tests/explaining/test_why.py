@@ -1,9 +1,9 @@
 import json
 
-from signalbox.display_why import print_why
+from signalbox.render.why_report import print_why
 from tests.explaining.desk import policy_of
 from tests.rig.world import rule
-from tickets.sight import Sight
+from tickets.core.visibility import Sight
 
 LINK = "https://github.com/acme/api/issues/1#issuecomment-1"
 

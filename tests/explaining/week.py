@@ -12,7 +12,7 @@ from tests.fakes.slack_workspace import GENERAL, GUEST
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
-from tickets.schema import Feed, LiveRule
+from tickets.models.tables import Feed, LiveRule
 
 RULES = [
     rule(name="barred", senders=["spammer"], mention=False, action="drop", scope=None),

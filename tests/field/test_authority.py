@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from rules.commands import Verb, parse_command
-from rules.mentions import mentions
+from rules.text.commands import Verb, parse_command
+from rules.text.mentions import mentions
 from signalbox.demo.script import calls, says
 from tests.fakes.faults import error
 from tests.fakes.slack_workspace import REVIEWER

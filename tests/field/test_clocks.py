@@ -7,15 +7,16 @@ import pytest
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.feeds import Reading
-from router.feeds.job import store_reading
+from router.periodic import Reading
+from router.periodic.handler import store_reading
 from signalbox.demo.script import says
 from tests.fakes.slack_workspace import MAINTAINER
 from tests.github.keys import become_app
 from tests.rig.waiting import until
 from tests.slack.conftest import world
-from tickets import alarms, feeds
-from tickets.schema import Feed
+from tickets.core import alarms
+from tickets.models.tables import Feed
+from tickets.queue import periodic
 
 __all__ = ["world"]
 
@@ -99,8 +100,8 @@ def test_times_that_a_fast_clock_stored_are_moved_back(world, monkeypatch, is_ru
 
 def test_a_reading_that_spans_a_step_back_leaves_no_cursor_in_the_future(world):
     world.configure()
-    world.ledger.commit(feeds.start, ["github"])
-    (lease,) = world.ledger.commit(feeds.claim, "github", 1, 60)
+    world.ledger.commit(periodic.start, ["github"])
+    (lease,) = world.ledger.commit(periodic.claim, "github", 1, 60)
     then = clock.after(7200)
     world.ledger.commit(store_reading, lease, Reading(60, cursor={"start": str(then)}), then, then)
     feed = world.ledger.query(Session.get_one, Feed, lease.id)

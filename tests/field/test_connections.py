@@ -65,7 +65,7 @@ def test_idle_connections_and_huge_unsigned_bodies_keep_no_delivery_out(sandboxe
 
 
 def test_a_client_that_never_ends_its_headers_is_dropped(world, monkeypatch):
-    monkeypatch.setattr("router.server._HEADER_SECONDS", 0.5)
+    monkeypatch.setattr("router.http.server._HEADER_SECONDS", 0.5)
     world.start()
     with ExitStack() as sockets:
         client = connect(world, sockets, HEAD + b"X-Padding: ")

@@ -16,8 +16,8 @@ from tests.ledger.conftest import backend, empty_url
 from tests.releases.recorded import RELEASES, restore
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, SILENCE, rule
-from tickets import snapshots
-from tickets.schema import StoredEvent
+from tickets.models.tables import StoredEvent
+from tickets.runs import snapshots
 
 __all__ = ["backend", "empty_url"]
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]

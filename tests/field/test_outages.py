@@ -5,13 +5,14 @@ import time
 import pytest
 from sqlalchemy.orm import Session
 
+from signalbox.config.secrets_file import load_with_secrets
 from signalbox.demo.script import calls, says
-from signalbox.secrets_file import load_with_secrets
 from tests.fakes.model import KEY, chooses, fails
 from tests.rig.waiting import until
 from tests.rig.world import rule
-from tickets import alarms, spend
-from tickets.schema import Ticket
+from tickets.budgets import spend
+from tickets.core import alarms
+from tickets.models.tables import Ticket
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,8 @@ from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import Response
 from tests.fakes.model import fails
 from tests.rig.waiting import until
-from tickets import alarms, spend
+from tickets.budgets import spend
+from tickets.core import alarms
 
 pytestmark = pytest.mark.slow
 

@@ -14,8 +14,8 @@ from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
-from tickets import events
-from tickets.schema import StoredEvent
+from tickets.intake import events
+from tickets.models.tables import StoredEvent
 
 pytestmark = pytest.mark.slow
 
@@ -147,7 +147,7 @@ def test_a_stop_that_breaks_routing_holds_its_ticket_unless_it_is_an_outsiders(l
     live.model.will(PLAN)
     live.request()
     live.expects_crashes = True
-    monkeypatch.setattr("router.routing.job.with_own_labels", lambda *_: 1 / 0)
+    monkeypatch.setattr("router.routing.handler.with_own_labels", lambda *_: 1 / 0)
     live.say(STOP, "visitor")
     assert live.state() == ("waiting", "gate")
     live.say(STOP, "reviewer")

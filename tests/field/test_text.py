@@ -36,7 +36,7 @@ def test_padded_tables_cost_little_from_an_outsider_a_member_and_the_model(sandb
 
 
 def test_a_long_text_is_parsed_only_if_a_rule_could_allow_it_and_under_no_lock(world, monkeypatch):
-    from rules import mentions
+    from rules.text import mentions
 
     parsed_in, said = [], mentions.said
     monkeypatch.setattr(mentions, "said", lambda text: parsed_in.append(threading.current_thread().name) or said(text))

@@ -12,11 +12,12 @@ from rq.serializers import JSONSerializer
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from signalbox.fleet import rings
+from signalbox.fleet import wakeups
 from tests.rig.redis import PASSWORD
 from tests.rig.waiting import until
-from tickets import alarms, hosts, lineup
-from tickets.schema import Ticket
+from tickets.core import alarms
+from tickets.models.tables import Ticket
+from tickets.queue import hosts, scheduler
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +53,7 @@ def test_a_job_is_json_that_holds_only_the_ticket_number(fleet):
     world.ledger.commit(hosts.beat, "deaf", 1, 600)
     ask(world, "a secret plan")
 
-    [job] = until(lambda: rings.queue_of(redis, "deaf").jobs)
+    [job] = until(lambda: wakeups.queue_of(redis, "deaf").jobs)
     assert json.loads(zlib.decompress(redis.hget(job.key, "data"))) == ["signalbox.wake", None, [1], {}]
     assert world.model.requests == []
 
@@ -225,7 +226,7 @@ def test_a_follow_up_goes_ahead_of_new_work(fleet):
     world.settle()
     pause = one_running_and_one_queued(world, says("Busy."), says("Ahead."), says("Behind."))
     world.github.comment("maintainer", 1, "And then?")
-    until(lambda: len(world.ledger.query(lineup.read, 2).waiting) == 2, "both tickets to have their checkout")
+    until(lambda: len(world.ledger.query(scheduler.read, 2).waiting) == 2, "both tickets to have their checkout")
     world.ledger.commit(fall_due_now, 1)  # so that age alone would put it last
 
     pause.release()

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from signalbox.demo.script import calls, says
 from tests.fakes.github import TOKEN
 from tests.rig.waiting import until
-from tickets import alarms
+from tickets.core import alarms
 
 pytestmark = pytest.mark.slow
 

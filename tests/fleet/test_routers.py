@@ -13,15 +13,15 @@ import pytest
 from sqlalchemy import update
 
 from adapters import clock
-from signalbox.config import load_config
+from signalbox.config.model import load_config
+from signalbox.config.reload import adopt_policy
 from signalbox.demo.github import signed_headers
 from signalbox.demo.script import says
-from signalbox.reloading import adopt_policy
 from tests.ledger.builders import rows
 from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SECRET, SILENCE, rule
-from tickets.schema import Feed, LiveRule
+from tickets.models.tables import Feed, LiveRule
 
 pytestmark = pytest.mark.slow
 

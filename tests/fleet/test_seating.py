@@ -3,8 +3,8 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from signalbox.fleet.seating import Seating
-from tickets.lineup import Lineup, Rank, Ready
+from signalbox.fleet.placement import Seating
+from tickets.queue.scheduler import Lineup, Rank, Ready
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

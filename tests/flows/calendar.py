@@ -7,7 +7,7 @@ from sqlalchemy import select
 from adapters import clock
 from tests.rig.waiting import until
 from tests.rig.world import REPO
-from tickets.schema import Feed
+from tickets.models.tables import Feed
 
 DAILY = {
     "name": "daily",

@@ -11,8 +11,8 @@ from signalbox.demo.script import calls, says
 from tests.fakes.github import TOKEN
 from tests.fakes.model import together
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
-from tickets import operator
-from tickets.schema import Change, Gate
+from tickets.admin import operator
+from tickets.models.tables import Change, Gate
 
 pytestmark = pytest.mark.slow
 

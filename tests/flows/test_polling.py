@@ -8,8 +8,8 @@ from tests.fakes.faults import error
 from tests.github.keys import become_app
 from tests.rig.waiting import until
 from tests.rig.world import REPO, SILENCE, rule
-from tickets import feeds
-from tickets.schema import Outgoing
+from tickets.models.tables import Outgoing
+from tickets.queue import periodic
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +27,7 @@ def decisions(world):
 
 
 def failing(world):
-    return {feed.name: feed.error for feed in world.ledger.query(feeds.failing)}
+    return {feed.name: feed.error for feed in world.ledger.query(periodic.failing)}
 
 
 def test_a_request_goes_to_its_merge_with_no_webhook(polling):

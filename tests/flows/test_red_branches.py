@@ -10,7 +10,7 @@ from signalbox.demo.script import says
 from tests.fakes.faults import DROP, error
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
-from tickets.schema import Feed, LiveRule
+from tickets.models.tables import Feed, LiveRule
 
 pytestmark = pytest.mark.slow
 

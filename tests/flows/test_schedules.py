@@ -3,7 +3,7 @@ from itertools import islice
 
 import pytest
 
-from router.feeds.schedules import due_times
+from router.periodic.schedules import due_times
 from rules.policy import Schedule
 from signalbox.demo.script import says
 from tests.flows.calendar import DAILY, Calendar

@@ -7,9 +7,10 @@ from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses, fails
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, SILENCE, rule
-from tickets import lookout, operator
-from tickets.schema import Outgoing
-from tickets.settings import Budget
+from tickets.admin import operator
+from tickets.models.settings import Budget
+from tickets.models.tables import Outgoing
+from tickets.queue import notifier
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +57,7 @@ def test_a_burst_is_one_triage_call_and_one_ticket(world):
 
 @pytest.mark.one_process
 def test_triage_starts_once_a_burst_has_settled_and_waits_for_no_poll(world, monkeypatch):
-    monkeypatch.setattr(lookout, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(notifier, "POLL_SECONDS", 3600)
     world.start(rules=[rule(action="triage")], timing={"settle_seconds": 0.5})
     world.model.will_triage(chooses("ignore"))
     world.request("@signalbox thanks")

@@ -10,9 +10,9 @@ from adapters.redaction import REDACTED, redact_known
 from router.failures import Refused, TryLater, Unauthorized
 from router.github import client
 from router.github.settings import GitHubSettings
+from signalbox.config.secrets import read_secrets
 from signalbox.demo.github import user
-from signalbox.problem import Problem
-from signalbox.secrets import read_secrets
+from signalbox.errors import Problem
 from tests.fakes.faults import DROP, error
 from tests.fakes.github import TOKEN
 from tests.github.keys import APP_ID, private_pem, public_pem

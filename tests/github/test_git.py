@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Uncertain
-from router.mirror import Mirrors
+from router.git.mirror import Mirrors
 from signalbox.demo.remote import run_git
 from tests.fakes.git_http import GitHttpServer, GitResponse, basic
 from tests.fakes.github import TOKEN

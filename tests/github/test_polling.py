@@ -5,21 +5,22 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import select
 
-from router.feeds.job import FeedJob
 from router.github.events import read_delivery
 from router.github.polling import lists
-from router.github.polling.reader import GitHubReader
+from router.github.polling.poller import GitHubReader
 from router.github.settings import GitHubSettings
+from router.periodic.handler import FeedJob
 from rules.events import Form
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.demo.serving import Response
-from signalbox.storage import open_ledger
+from signalbox.storage.opening import open_ledger
 from tests.fakes.faults import error
 from tests.fakes.people import FakeGitHub
 from tests.rig.world import REPO, SECRET, rule
-from tickets import events, feeds
-from tickets.in_force import InForce
-from tickets.schema import Feed, StoredEvent
+from tickets.db.live_config import InForce
+from tickets.intake import events
+from tickets.models.tables import Feed, StoredEvent
+from tickets.queue import periodic
 
 ASK = "@signalbox look at this"
 
@@ -47,14 +48,14 @@ class Poller:
             run,
             advance,
         )
-        ledger.commit(feeds.start, ["github"])
+        ledger.commit(periodic.start, ["github"])
         self.poll()
         self.poll()
 
     def poll(self):
         """Reads every feed once, and returns the events that this stored."""
         before = len(self.stored)
-        self.ledger.commit(feeds.hurry, "github")
+        self.ledger.commit(periodic.hurry, "github")
         for lease in self.ledger.commit(self._job.claim, 10):
             self._run(self._job.handle(lease))
         self._advance(1)

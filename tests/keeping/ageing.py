@@ -3,7 +3,7 @@
 from sqlalchemy import update
 
 from adapters import clock
-from tickets.schema import StoredEvent, Ticket
+from tickets.models.tables import StoredEvent, Ticket
 
 
 def age(db):

@@ -8,16 +8,16 @@ import pytest
 
 import migrations
 from adapters import clock
-from signalbox import backups
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.demo.script import says
-from signalbox.problem import Problem
-from signalbox.storage import open_ledger
+from signalbox.errors import Problem
+from signalbox.storage import backups
+from signalbox.storage.opening import open_ledger
 from tests.ledger.builders import open_ticket
 from tests.releases.record import rows_of
 from tests.releases.recorded import RELEASES, restore
 from tests.rig.waiting import until
-from tickets import pause
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

@@ -9,14 +9,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from signalbox import backups, moving
+from signalbox.config.secrets_file import load_with_secrets
 from signalbox.demo.script import calls, says
-from signalbox.problem import Problem
-from signalbox.secrets_file import load_with_secrets
-from signalbox.storage import open_ledger
+from signalbox.errors import Problem
+from signalbox.storage import backups, moving
+from signalbox.storage.opening import open_ledger
 from tests.rig.parts import program
 from tests.rig.processes import SIGNALBOX
-from tickets import pause
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

@@ -3,13 +3,14 @@
 import pytest
 
 from adapters import clock
-from signalbox import backups
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from signalbox.demo.script import calls, says
+from signalbox.storage import backups
 from tests.fakes.faults import error
 from tests.rig.waiting import until
 from tests.rig.world import FIX, REPO, rule
-from tickets import events, pause
+from tickets.intake import events
+from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,9 @@ from signalbox.demo.script import calls, says
 from tests.keeping.ageing import age
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO
-from tickets import reports, retention
-from tickets.schema import StoredEvent
+from tickets.admin import retention
+from tickets.models.tables import StoredEvent
+from tickets.reports import json_output
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +29,7 @@ def test_old_payloads_and_transcripts_go_while_duplicates_the_audit_trail_and_re
     world.model.will(DELEGATE, says("Found it."), PLAN)
     world.request("@signalbox find it")
     world.request()
-    before, waiting = world.ticket(), world.ledger.query(reports.full_report, 2, with_transcript=True)
+    before, waiting = world.ticket(), world.ledger.query(json_output.full_report, 2, with_transcript=True)
     world.ledger.commit(age)
 
     world.start(retention={"payload_days": 30, "transcript_days": 30})
@@ -36,11 +37,11 @@ def test_old_payloads_and_transcripts_go_while_duplicates_the_audit_trail_and_re
 
     assert world.ledger.query(retention.with_old_transcripts, clock.after(-30 * 86_400), 10) == []
     assert not any(world.ledger.query(lambda db: db.scalars(select(StoredEvent.payload)).all()))
-    after = world.ledger.query(reports.full_report, 1, with_transcript=True)
+    after = world.ledger.query(json_output.full_report, 1, with_transcript=True)
     assert "needle" not in str(after)
     assert after["audit"][: len(before["audit"])] == before["audit"]
     assert (after["usage"], after["mandates"], removals(world)) == (before["usage"], before["mandates"], 1)
-    assert world.ledger.query(reports.full_report, 2, with_transcript=True)["transcript"] == waiting["transcript"]
+    assert world.ledger.query(json_output.full_report, 2, with_transcript=True)["transcript"] == waiting["transcript"]
     world.github.deliver(*world.github.deliveries[0])
     world.settle()
     assert world.events[-1]["decision"] == "duplicate"

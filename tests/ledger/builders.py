@@ -9,14 +9,19 @@ from rules.decisions import Decision
 from rules.events import Actor, Event, Exposure, Form, Place, Subject
 from rules.policy import Policy
 from rules.scope import STAGES, Scope
-from tickets import errands, events, gates, leases, lifecycle, opening, outbox, transcript, turns
-from tickets.events import Arrival
-from tickets.mandates import Terms
-from tickets.records import ChangeContent, DeployContent, PlanContent
-from tickets.schema import Change, Errand, Outgoing, Run, StoredEvent, Ticket
-from tickets.settings import Budget, Timing
-from tickets.states import ErrandKind
-from tickets.writes import Notice
+from tickets.approval import gates
+from tickets.core import lifecycle, opening
+from tickets.core.mandates import Terms
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.intake.events import Arrival
+from tickets.models.records import ChangeContent, DeployContent, PlanContent
+from tickets.models.settings import Budget, Timing
+from tickets.models.states import ErrandKind
+from tickets.models.tables import Change, Errand, Outgoing, Run, StoredEvent, Ticket
+from tickets.models.writes import Notice
+from tickets.queue import jobs, leases
+from tickets.runs import transcript, turns
 
 PLAN, CHANGE, DEPLOY = STAGES
 LEASE = 600
@@ -133,7 +138,7 @@ def add_claimable(db, table, count=1):
         elif table is Outgoing:
             post(db, thread(number))
         elif table is Errand:
-            on_ticket(db, open_ticket(db), errands.ask, ErrandKind.REVIEW_DEPLOY)
+            on_ticket(db, open_ticket(db), jobs.ask, ErrandKind.REVIEW_DEPLOY)
         else:
             open_ticket(db)
 
@@ -143,7 +148,7 @@ def claim(db, table, limit=100, seconds=LEASE):
         return [leases.take(stored, seconds) for stored in events.next_for(db, Decision.PENDING, limit)]
     if table is Outgoing:
         return outbox.claim(db, LIVE, limit, seconds, None)
-    return {Ticket: turns, Errand: errands}[table].claim(db, limit, seconds, None)
+    return {Ticket: turns, Errand: jobs}[table].claim(db, limit, seconds, None)
 
 
 LEASED_TABLES = [Ticket, StoredEvent, Errand, Outgoing]

@@ -9,8 +9,8 @@ import pytest
 from adapters import clock
 from tests.ledger.rivals import Rivals
 from tests.rig.postgres import migrated
-from tickets import database
-from tickets.ledger import Ledger
+from tickets.db import database
+from tickets.db.ledger import Ledger
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

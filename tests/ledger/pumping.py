@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, add_claimable, row
-from tickets import leases, lookout
-from tickets.ledger import Work
-from tickets.pump import Pump
-from tickets.schema import Ticket
-from tickets.states import TicketState
+from tickets.db.ledger import Work
+from tickets.models.states import TicketState
+from tickets.models.tables import Ticket
+from tickets.queue import leases, notifier
+from tickets.queue.consumer import Pump
 
 
 class Turns:
@@ -57,7 +57,7 @@ async def pumping(job, *, slots=4, grace_seconds=0):
     stopping = asyncio.Event()
     running = Pump(job.ledger, job, slots=slots, lease_seconds=job.lease_seconds, grace_seconds=grace_seconds)
     task = asyncio.create_task(running.run(stopping))
-    watch = asyncio.create_task(lookout.keep_watch(job.ledger))
+    watch = asyncio.create_task(notifier.keep_watch(job.ledger))
     try:
         await until(lambda: job.started)
         yield stopping

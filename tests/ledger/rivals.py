@@ -9,9 +9,9 @@ from threading import BrokenBarrierError
 
 from sqlalchemy import event
 
-from tickets import database
-from tickets.leases import LeaseLost
-from tickets.ledger import Ledger, Refusal
+from tickets.db import database
+from tickets.db.ledger import Ledger, Refusal
+from tickets.queue.leases import LeaseLost
 
 _barrier = None
 

@@ -10,12 +10,13 @@ from adapters import clock, presence
 from adapters.presence import PRESENCE
 from tests.ledger import builders
 from tests.ledger.builders import row
-from tickets import absence, errands, feeds, turns
-from tickets.ledger import Work, announce
-from tickets.pump import Pump
-from tickets.schema import Errand, Feed, Outgoing, Ticket
-from tickets.settings import Timing
-from tickets.states import ErrandKind, WriteState
+from tickets.db.ledger import Work, announce
+from tickets.models.settings import Timing
+from tickets.models.states import ErrandKind, WriteState
+from tickets.models.tables import Errand, Feed, Outgoing, Ticket
+from tickets.queue import downtime, jobs, periodic
+from tickets.queue.consumer import Pump
+from tickets.runs import turns
 
 NIGHT = 8 * 3600
 
@@ -64,16 +65,16 @@ def test_no_wait_runs_out_in_sleep_and_no_write_is_looked_for_at_once(ledger, ma
     def before(db):
         builders.open_ticket(db)
         ticket = db.get_one(Ticket, 1)
-        errands.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
-        errands.ask(db, ticket, ErrandKind.EXPIRE_GATE, 1, delay=60)
+        jobs.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
+        jobs.ask(db, ticket, ErrandKind.EXPIRE_GATE, 1, delay=60)
         builders.post(db)
-        feeds.start(db, ["schedule"])
+        periodic.start(db, ["schedule"])
         db.get_one(Feed, 1).is_behind, db.get_one(Outgoing, 1).state = False, WriteState.SENDING
 
     ledger.commit(before)
     stay_awake(machine, 30)
     machine.wall += NIGHT
-    vigil = absence.Vigil(ledger, Timing())
+    vigil = downtime.Vigil(ledger, Timing())
     vigil.roots = ["schedule"]
     asyncio.run(vigil.make_up())
     assert (clock.now() - row(ledger, Errand, 1).created_at).total_seconds() == 30
@@ -85,14 +86,14 @@ def test_no_wait_runs_out_in_sleep_and_no_write_is_looked_for_at_once(ledger, ma
 def test_only_the_sleep_that_no_other_router_covered_is_made_up(ledger, machine, read_after, lost):
     def before(db):
         builders.open_ticket(db)
-        errands.ask(db, db.get_one(Ticket, 1), ErrandKind.REVIEW_DEPLOY)
-        errands.ask(db, db.get_one(Ticket, 1), ErrandKind.EXPIRE_GATE, 1, delay=NIGHT + 60)
-        feeds.start(db, ["schedule"])
+        jobs.ask(db, db.get_one(Ticket, 1), ErrandKind.REVIEW_DEPLOY)
+        jobs.ask(db, db.get_one(Ticket, 1), ErrandKind.EXPIRE_GATE, 1, delay=NIGHT + 60)
+        periodic.start(db, ["schedule"])
         db.get_one(Feed, 1).read_until = clock.after(read_after)
 
     ledger.commit(before)
     machine.wall += NIGHT
-    asyncio.run(absence.Vigil(ledger, Timing()).make_up())
+    asyncio.run(downtime.Vigil(ledger, Timing()).make_up())
     assert (clock.now() - row(ledger, Errand, 1).created_at).total_seconds() == NIGHT - lost
     assert row(ledger, Errand, 2).due_at == clock.after(3600 if lost else 60)
 

@@ -6,16 +6,18 @@ from email.utils import formatdate
 import pytest
 
 from adapters import clock
-from signalbox import timekeeping
+from signalbox.daemon import clock_sync
+from signalbox.daemon.clock_sync import Timekeeper
 from signalbox.demo.serving import JsonServer
-from signalbox.timekeeping import Timekeeper
 from tests.ledger import builders
 from tests.ledger.builders import row, rows
-from tickets import alarms, clocks, feeds, turns
-from tickets.absence import Vigil
-from tickets.schema import Feed, LiveRule, Outgoing, Ticket
-from tickets.settings import Timing
-from tickets.states import WriteState
+from tickets.core import alarms
+from tickets.models.settings import Timing
+from tickets.models.states import WriteState
+from tickets.models.tables import Feed, LiveRule, Outgoing, Ticket
+from tickets.queue import clocks, periodic
+from tickets.queue.downtime import Vigil
+from tickets.runs import turns
 
 HOUR = 3600
 YEAR = 8760
@@ -27,10 +29,10 @@ def answers(monkeypatch):
 
     def time_at(address):
         origin = clock.machine_origin() + ahead.get(address, 0)
-        return timekeeping.Answer(clocks.Reading(origin, origin + 1)) if address in ahead else None
+        return clock_sync.Answer(clocks.Reading(origin, origin + 1)) if address in ahead else None
 
     ahead = {}
-    monkeypatch.setattr(timekeeping, "_time_at", time_at)
+    monkeypatch.setattr(clock_sync, "_time_at", time_at)
     clock.follow_machine()
     yield ahead
     clock.follow_machine()
@@ -60,7 +62,7 @@ def test_other_processes_take_the_time_that_the_router_found(ledger, answers, sa
 def test_going_live_offline_is_dated_anew_once_a_service_answers(ledger, answers, hours):
     def go_live(db):
         db.add(LiveRule(name="rule", since=clock.now()))
-        feeds.start(db, ["github"])
+        periodic.start(db, ["github"])
 
     vigil = start(ledger)
     ledger.commit(go_live)
@@ -110,7 +112,7 @@ def test_a_date_that_is_missing_or_incredible_is_passed_over(ledger, monkeypatch
     real, server = time.time, JsonServer(None)
     request.addfinalizer(server.close)
     server.head = head
-    monkeypatch.setattr(timekeeping, "_ASK_SECONDS", 0)
+    monkeypatch.setattr(clock_sync, "_ASK_SECONDS", 0)
     monkeypatch.setattr(time, "time", lambda: real() + machine * HOUR)
     machine = 0
     keeper = Timekeeper(ledger, Timing(), Vigil(ledger, Timing()), [server.url])

@@ -10,20 +10,22 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from adapters import clock
-from router import wording
-from router.delivery.courier import Parcel
-from router.evidence_wording import Tone, as_markdown, as_text, summarize, without_report
-from router.markdown import defuse, plain, postable
+from router.delivery.sender import Parcel
+from router.messages import posts
+from router.messages.evidence import Tone, as_markdown, as_text, summarize, without_report
+from router.messages.markdown import defuse, plain, postable
 from router.slack.layout import lay_out
 from rules.events import Place
-from signalbox import display
+from signalbox.render import display
 from tests.console.sample import LOCK_DIFF
 from tests.console.test_pages import reader
 from tests.ledger import builders
-from tickets import export, gates, lifecycle, needs, reports
-from tickets.records import CheckResult, Evidence, SetupContent
-from tickets.schema import Change
-from tickets.writes import GateRequest
+from tickets.approval import gates
+from tickets.core import lifecycle
+from tickets.models.records import CheckResult, Evidence, SetupContent
+from tickets.models.tables import Change
+from tickets.models.writes import GateRequest
+from tickets.reports import export, json_output, needs
 
 PYTEST = CheckResult(command="pytest -q", exit_code=0, seconds=12.3, runner="pytest", passed=708, failed=0, skipped=0)
 PROVEN = Evidence(tree="b" * 40, status="passed", checks=(PYTEST,), fail_before=2, fail_before_names=("test_a",))
@@ -59,15 +61,15 @@ def propose(db, evidence, body=""):
 def posted(db, ticket, gate):
     """The request on GitHub, and in Slack."""
     github, slack = (GateRequest(place=Place(thread=thread)) for thread in (builders.THREAD, SLACK_THREAD))
-    text = wording.post_text(db, slack, ticket, gate, builders.LIVE)
+    text = posts.post_text(db, slack, ticket, gate, builders.LIVE)
     parcel = Parcel("key", slack, clock.now(), text=text, ticket=ticket, gate=gate)
-    return wording.post_text(db, github, ticket, gate, builders.LIVE), lay_out(parcel, "signalbox", "").parts[
+    return posts.post_text(db, github, ticket, gate, builders.LIVE), lay_out(parcel, "signalbox", "").parts[
         -1
     ].content()
 
 
 def printed(ledger, capsys):
-    display.print_ticket(ledger.query(reports.full_report, 1), builders.LIVE)
+    display.print_ticket(ledger.query(json_output.full_report, 1), builders.LIVE)
     return capsys.readouterr().out
 
 
@@ -129,7 +131,7 @@ def test_every_surface_shows_the_evidence(ledger, capsys):
     assert {place: text.count(GLANCE) for place, text in texts.items()} == dict.fromkeys(texts, 1)
     assert "- Failed before, and passing now: `test_a` and 1 more" in github
 
-    shown = ledger.query(reports.full_report, 1)["evidence"]
+    shown = ledger.query(json_output.full_report, 1)["evidence"]
     assert (shown["status"], shown["reason"], shown["checks"][0]["passed"]) == ("passed", None, 708)
     assert ledger.query(export.trail, 1)["changes"][0]["evidence"] == shown
     assert ledger.query(needs.of_ticket, 1)[0].report()["evidence"] == shown
@@ -207,5 +209,5 @@ def test_every_surface_shows_what_set_up_would_install(ledger, capsys):
 
     github, slack = ledger.commit(ask)
     for text in (github, slack["blocks"][0]["text"], printed(ledger, capsys), words_of(reader(ledger).get("/"))):
-        assert wording.SETUP_REQUEST in text and "stamina==25.1.0" in text
+        assert posts.SETUP_REQUEST in text and "stamina==25.1.0" in text
     assert "read the package registries" in ledger.query(needs.of_ticket, 1)[0].text

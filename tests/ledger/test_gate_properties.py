@@ -9,11 +9,15 @@ from router.delivery import attempts
 from router.failures import Refused
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY, LEASE, LIVE, PLAN, ROUTER, on_ticket
-from tickets import approvals, gates, lifecycle, mandates, operator, outbox, turns
-from tickets.ledger import Refusal
-from tickets.schema import Gate, Ticket
-from tickets.states import GateState, TicketState, WriteState
-from tickets.writes import GatedWrite
+from tickets.admin import operator
+from tickets.approval import approvals, gates
+from tickets.core import lifecycle, mandates
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.models.states import GateState, TicketState, WriteState
+from tickets.models.tables import Gate, Ticket
+from tickets.models.writes import GatedWrite
+from tickets.runs import turns
 
 
 def proposing(name):

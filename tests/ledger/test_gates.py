@@ -8,12 +8,14 @@ from router.delivery import attempts
 from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY, PLAN, content, on_ticket, open_ticket, request, row, rows, terms
-from tickets import approvals, gates, opening, operator
-from tickets.ledger import Refusal
-from tickets.records import DeployAction, Evidence, TheirPull
-from tickets.schema import Gate, Outgoing, Ticket
-from tickets.states import GateState, Parked, TicketState, WriteState
-from tickets.writes import GatedWrite
+from tickets.admin import operator
+from tickets.approval import approvals, gates
+from tickets.core import opening
+from tickets.db.ledger import Refusal
+from tickets.models.records import DeployAction, Evidence, TheirPull
+from tickets.models.states import GateState, Parked, TicketState, WriteState
+from tickets.models.tables import Gate, Outgoing, Ticket
+from tickets.models.writes import GatedWrite
 
 APPROVED, PENDING, SUPERSEDED = GateState.APPROVED, GateState.PENDING, GateState.SUPERSEDED
 

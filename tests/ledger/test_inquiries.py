@@ -8,17 +8,20 @@ import pytest
 from pydantic import BaseModel
 
 from router.failures import Refused, TryLater
-from router.inquiries import Found
-from router.inquiries.job import InquiryJob, answer_question
-from router.inquiries.kinds import ANSWERERS
+from router.rpc import Found
+from router.rpc.handler import InquiryJob, answer_question
+from router.rpc.kinds import ANSWERERS
 from tests.ledger.builders import LEASE, on_ticket, open_ticket, row, rows, start_turn
-from tickets import controls, database, inquiries, lookout, turns
-from tickets.inquiries import Inquiry, Question
-from tickets.leases import LeaseLost
-from tickets.ledger import Ledger, Refusal
-from tickets.pump import Pump
-from tickets.schema import Ticket
-from tickets.settings import Timing
+from tickets.core import controls
+from tickets.db import database
+from tickets.db.ledger import Ledger, Refusal
+from tickets.models.settings import Timing
+from tickets.models.tables import Ticket
+from tickets.queue import notifier, rpc
+from tickets.queue.consumer import Pump
+from tickets.queue.leases import LeaseLost
+from tickets.queue.rpc import Inquiry, Question
+from tickets.runs import turns
 from worker.inquiries import inquire
 
 pytestmark = pytest.mark.slow
@@ -44,7 +47,7 @@ async def routing(ledger):
     router = SimpleNamespace(ledger=ledger, timing=Timing(retry_seconds=0.001), only=None)
     stopping = asyncio.Event()
     pump = asyncio.create_task(Pump(ledger, InquiryJob(router), slots=4, lease_seconds=LEASE).run(stopping))
-    watch = asyncio.create_task(lookout.keep_watch(ledger))
+    watch = asyncio.create_task(notifier.keep_watch(ledger))
     try:
         yield
     finally:
@@ -102,7 +105,7 @@ def test_with_no_router_the_worker_gives_up_at_the_deadline(ledger, ticket, monk
 @pytest.mark.parametrize("ending", ["stopped", "rescued", "expired"])
 def test_the_question_of_a_dead_worker_is_dropped_unanswered(ledger, ticket, advance, monkeypatch, ending):
     monkeypatch.setattr(Echo, "seconds", 10 * LEASE)
-    ledger.commit(inquiries.put_question, ticket.id, ticket.epoch, Echo())
+    ledger.commit(rpc.put_question, ticket.id, ticket.epoch, Echo())
     if ending == "stopped":
         ledger.commit(on_ticket, ticket.id, controls.stop, by="maintainer")
     elif ending == "rescued":
@@ -111,16 +114,16 @@ def test_the_question_of_a_dead_worker_is_dropped_unanswered(ledger, ticket, adv
     else:
         advance(10 * LEASE + 1)
 
-    assert ledger.commit(inquiries.claim, 9, LEASE, None) == []
+    assert ledger.commit(rpc.claim, 9, LEASE, None) == []
     assert rows(ledger, Inquiry) == []
 
 
 def test_a_late_answer_cannot_go_to_the_next_question(ledger, ticket):
-    first = ledger.commit(inquiries.put_question, ticket.id, ticket.epoch, Echo())
-    (late,) = ledger.commit(inquiries.claim, 9, LEASE, None)
-    ledger.commit(inquiries.drop_question, first)
-    ledger.commit(inquiries.put_question, ticket.id, ticket.epoch, Echo(text="another"))
-    ledger.commit(inquiries.claim, 9, LEASE, None)
+    first = ledger.commit(rpc.put_question, ticket.id, ticket.epoch, Echo())
+    (late,) = ledger.commit(rpc.claim, 9, LEASE, None)
+    ledger.commit(rpc.drop_question, first)
+    ledger.commit(rpc.put_question, ticket.id, ticket.epoch, Echo(text="another"))
+    ledger.commit(rpc.claim, 9, LEASE, None)
 
     with pytest.raises(LeaseLost):
         ledger.commit(answer_question, late, ticket.id, Found(Words(text="hello")))

@@ -8,13 +8,17 @@ from rules.events import Place
 from rules.policy import Policy, Rule
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, LEASED_TABLES, add_claimable, arrival, claim, post, row, rows, thread
-from tickets import errands, events, leases, operator, outbox, turns
-from tickets.in_force import InForce
-from tickets.leases import LeaseLost
-from tickets.schema import Errand, Outgoing, Step, StoredEvent, Ticket
-from tickets.settings import Budgets
-from tickets.states import ErrandKind, ErrandState, TicketState, WriteState
-from tickets.writes import Reaction
+from tickets.admin import operator
+from tickets.db.live_config import InForce
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.models.settings import Budgets
+from tickets.models.states import ErrandKind, ErrandState, TicketState, WriteState
+from tickets.models.tables import Errand, Outgoing, Step, StoredEvent, Ticket
+from tickets.models.writes import Reaction
+from tickets.queue import jobs, leases
+from tickets.queue.leases import LeaseLost
+from tickets.runs import turns
 from worker.journal import Shift
 from worker.lead_journal import LeadJournal
 
@@ -148,11 +152,11 @@ def test_a_held_write_blocks_neither_its_thread_nor_the_terminal(ledger):
 
 def test_turns_and_errands_wait_for_the_checkout(ledger):
     ticket_id = ledger.commit(builders.open_ticket, repo="acme/api")
-    ledger.commit(builders.on_ticket, ticket_id, errands.ask, ErrandKind.REVIEW_DEPLOY)
+    ledger.commit(builders.on_ticket, ticket_id, jobs.ask, ErrandKind.REVIEW_DEPLOY)
 
     (checkout,) = ledger.commit(claim, Errand)
     assert ledger.commit(claim, Ticket) == []
-    ledger.commit(lambda db: errands.close(db, leases.hold(db, checkout), ErrandState.DONE))
+    ledger.commit(lambda db: jobs.close(db, leases.hold(db, checkout), ErrandState.DONE))
 
     assert (ids(ledger.commit(claim, Ticket)), ids(ledger.commit(claim, Errand))) == ([ticket_id], [2])
 

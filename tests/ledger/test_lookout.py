@@ -10,15 +10,16 @@ from sqlalchemy import update
 from adapters import clock
 from tests.ledger import builders
 from tests.ledger.pumping import in_event_loop, until
-from tickets import database, lookout
-from tickets.ledger import Ledger, Work
-from tickets.schema import Base, Errand, Leased, Outgoing, StoredEvent, Ticket
+from tickets.db import database
+from tickets.db.ledger import Ledger, Work
+from tickets.models.tables import Base, Errand, Leased, Outgoing, StoredEvent, Ticket
+from tickets.queue import notifier
 
 
 @pytest.fixture(autouse=True)
 def _quick_polls(monkeypatch):
-    monkeypatch.setattr(lookout, "POLL_SECONDS", 0.01)
-    monkeypatch.setattr(lookout, "_LONGEST_REST", timedelta(days=1))
+    monkeypatch.setattr(notifier, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(notifier, "_LONGEST_REST", timedelta(days=1))
 
 
 @asynccontextmanager
@@ -35,7 +36,7 @@ async def watching(ledger):
         wakes.clear()
         return count
 
-    watch = asyncio.create_task(lookout.keep_watch(ledger))
+    watch = asyncio.create_task(notifier.keep_watch(ledger))
     try:
         assert await wake_ups()
         yield wake_ups
@@ -71,7 +72,7 @@ def test_the_next_timer_is_the_first_row_that_becomes_free(ledger, table, column
             lambda db, change: db.execute(change), update(table).filter_by(id=row_id).values({column: moment})
         )
 
-    assert [ledger.query(lookout.next_timer, since) for since in (clock.now(), soon)] == [soon, later]
+    assert [ledger.query(notifier.next_timer, since) for since in (clock.now(), soon)] == [soon, later]
 
 
 @in_event_loop
@@ -85,6 +86,6 @@ async def test_a_timer_wakes_the_pumps_though_nothing_is_committed(ledger, advan
 
 
 def test_it_knows_every_leased_table():
-    assert set(lookout._UNFINISHED) == {
+    assert set(notifier._UNFINISHED) == {
         each.class_ for each in Base.registry.mappers if issubclass(each.class_, Leased)
     }

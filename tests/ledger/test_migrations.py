@@ -12,9 +12,9 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 import migrations
 from tests.ledger.builders import open_ticket, rows
 from tests.ledger.rivals import together
-from tickets import database
-from tickets.ledger import Ledger
-from tickets.schema import AuditEntry, Base, Mandate, Run
+from tickets.db import database
+from tickets.db.ledger import Ledger
+from tickets.models.tables import AuditEntry, Base, Mandate, Run
 
 
 @pytest.fixture

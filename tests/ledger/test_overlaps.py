@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import text
 
 from adapters import clock
-from router.context import Router
 from router.delivery import attempts
-from router.routing.job import RoutingJob
+from router.dependencies import Router
+from router.routing.handler import RoutingJob
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
 from rules.facts import FactNeeded, OnDefaultBranch, OwnLogin, OwnWrite, Permission
@@ -18,12 +18,13 @@ from tests.ledger import builders
 from tests.ledger.builders import ROUTER, TIMING, arrival, claim, row, rows, thread
 from tests.rig.waiting import until
 from tests.rig.world import REPO, rule
-from tickets import events, leases, threads
-from tickets.in_force import InForce
-from tickets.leases import LeaseLost
-from tickets.schema import Outgoing, StoredEvent, Ticket
-from tickets.settings import Budgets
-from tickets.writes import Receipt
+from tickets.db.live_config import InForce
+from tickets.intake import events, subscriptions
+from tickets.models.settings import Budgets
+from tickets.models.tables import Outgoing, StoredEvent, Ticket
+from tickets.models.writes import Receipt
+from tickets.queue import leases
+from tickets.queue.leases import LeaseLost
 
 ANSWERS = {OwnLogin: "signalbox[bot]", OwnWrite: "", OnDefaultBranch: "yes", Permission: "write"}
 _WAITING_FOR_LOCKS = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
@@ -147,7 +148,9 @@ def test_two_red_commits_that_are_routed_at_once_start_one_issue(ledger, order):
     red = rule(events=["ci.failed"], repos=[REPO], mention=False, scope="change", report_to=REPO)
     failure = {"kind": "ci.failed", "form": Form.CHECK, "has_failed": True, "breaks_default_branch": True}
     failure |= {"sender": Actor(source="github", id="2", login="pusher"), "subject": None}
-    results = [arrival(head, threads.commit_thread(REPO, head), head=head, **failure) for head in ("a" * 40, "b" * 40)]
+    results = [
+        arrival(head, subscriptions.commit_thread(REPO, head), head=head, **failure) for head in ("a" * 40, "b" * 40)
+    ]
     first, second = claimed(ledger, *results)[::order]
 
     overlap(ledger, routing(ledger, first, red), routing(ledger, second, red))
@@ -161,7 +164,7 @@ def test_a_comment_that_is_routed_as_its_pull_request_is_recorded_reaches_the_ti
     (lease,) = claimed(ledger, arrival(1, thread(2), text="Why this?"))
 
     def record_pull(db):
-        threads.follow(db, db.get_one(Ticket, ticket_id), thread(2), pull=2)
+        subscriptions.follow(db, db.get_one(Ticket, ticket_id), thread(2), pull=2)
         events.reroute_since(db, thread(2), clock.now() - timedelta(days=36_500))
 
     overlap(ledger, routing(ledger, lease, rule()), record_pull)

@@ -2,14 +2,17 @@
 
 import pytest
 
-from router.errands import NotYet
-from router.errands.job import ErrandJob
+from router.jobs import NotYet
+from router.jobs.handler import ErrandJob
 from tests.ledger import builders
 from tests.ledger.builders import ROUTER, row
-from tickets import errands, inbox, lifecycle, merging, pause, pulls
-from tickets.records import Checkout
-from tickets.schema import Errand, Ticket
-from tickets.states import ErrandKind
+from tickets.core import lifecycle
+from tickets.models.records import Checkout
+from tickets.models.states import ErrandKind
+from tickets.models.tables import Errand, Ticket
+from tickets.pulls import conflicts, updates
+from tickets.queue import jobs, pause
+from tickets.runs import inbox
 
 DAY = 86_400
 BLOCKED = NotYet(f"#2 {lifecycle.CANNOT_MERGE}: it needs an approving review", is_patient=True)
@@ -34,7 +37,7 @@ def find(db, wait):
 
 @pytest.fixture
 def blocked(ledger):
-    ledger.commit(lambda db: errands.ask(db, with_pull(db), ErrandKind.REVIEW_DEPLOY))
+    ledger.commit(lambda db: jobs.ask(db, with_pull(db), ErrandKind.REVIEW_DEPLOY))
     ledger.commit(find, BLOCKED)
     return ledger
 
@@ -57,13 +60,13 @@ def test_checks_that_follow_a_slow_review_get_their_full_time(blocked, advance):
 @pytest.mark.parametrize(("said", "state"), [(None, "done"), ("Now the docs, please", "queued")])
 def test_a_persons_merge_completes_a_ticket_that_had_run_out_of_merges(ledger, said, state):
     def run_out(db):
-        spent = CHECKOUT.model_copy(update={"merges": "b", "rounds": merging.MAX_MERGES})
-        merging.begin(db, with_pull(db), spent, ["greet.sh"], "#2 conflicts with `main`")
+        spent = CHECKOUT.model_copy(update={"merges": "b", "rounds": conflicts.MAX_MERGES})
+        conflicts.begin(db, with_pull(db), spent, ["greet.sh"], "#2 conflicts with `main`")
 
     ledger.commit(run_out)
     if said:
         ledger.commit(builders.say, 1, said)
     assert row(ledger, Ticket).state == "parked"
-    ledger.commit(builders.on_ticket, 1, pulls.ended, merged=True, by="maintainer")
+    ledger.commit(builders.on_ticket, 1, updates.ended, merged=True, by="maintainer")
     assert row(ledger, Ticket).state == state
     assert "was merged by maintainer" in ledger.query(inbox.unread, 1)[-1].text

@@ -12,10 +12,12 @@ from adapters import clock
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, row, rows
 from tests.ledger.pumping import Turns, in_event_loop, pumping, until
-from tickets import leases, lifecycle, lookout, operator, pump
-from tickets.ledger import LedgerUnavailable, Work
-from tickets.schema import Ticket
-from tickets.states import TicketState
+from tickets.admin import operator
+from tickets.core import lifecycle
+from tickets.db.ledger import LedgerUnavailable, Work
+from tickets.models.states import TicketState
+from tickets.models.tables import Ticket
+from tickets.queue import consumer, leases, notifier
 
 # A pump times its leases by the monotonic clock, so tests of renewal use a short one and let it pass.
 # It is still long enough to be renewed on a machine that stalls for three seconds.
@@ -24,7 +26,7 @@ SHORT_LEASE = 8
 
 @pytest.fixture(autouse=True)
 def _quick_polls(monkeypatch):
-    monkeypatch.setattr(lookout, "POLL_SECONDS", 0.03)
+    monkeypatch.setattr(notifier, "POLL_SECONDS", 0.03)
 
 
 @in_event_loop
@@ -52,7 +54,7 @@ async def test_no_more_rows_are_claimed_than_there_are_slots(ledger):
 
 @in_event_loop
 async def test_a_commit_wakes_the_pump_without_a_poll(ledger, monkeypatch):
-    monkeypatch.setattr(lookout, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(notifier, "POLL_SECONDS", 3600)
     job = Turns(ledger)
 
     async with pumping(job):
@@ -205,7 +207,7 @@ async def test_the_pump_outlasts_a_database_that_stops_and_comes_back(ledger, ou
 @in_event_loop
 async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_pump_was_woken(ledger, monkeypatch):
     pace, attempts, stopping = 0.2, [], asyncio.Event()
-    monkeypatch.setattr(pump, "POLL_SECONDS", pace)
+    monkeypatch.setattr(consumer, "POLL_SECONDS", pace)
 
     class Refused(Turns):
         def claim(self, db, limit):
@@ -214,7 +216,7 @@ async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_pump_w
                 ledger.wake(Work.TURNS)
             raise LedgerUnavailable("No space left on device")
 
-    running = asyncio.create_task(pump.Pump(ledger, Refused(ledger), slots=1, lease_seconds=LEASE).run(stopping))
+    running = asyncio.create_task(consumer.Pump(ledger, Refused(ledger), slots=1, lease_seconds=LEASE).run(stopping))
     await until(lambda: len(attempts) >= 8)
     stopping.set()
     await running
@@ -277,7 +279,7 @@ async def test_work_that_is_interrupted_before_it_begins_gives_its_lease_back(le
     job, stopping = Turns(ledger), asyncio.Event()
     job.may_end[1].set()
 
-    class Interrupted(pump.Pump):
+    class Interrupted(consumer.Pump):
         def _start_term(self, lease, asked_at):
             super()._start_term(lease, asked_at)
             if lease.epoch == 1:

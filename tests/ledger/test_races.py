@@ -10,11 +10,15 @@ from adapters import clock
 from rules.decisions import Decision
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, LEASED_TABLES, claim, end_turn, open_ticket, row, rows, say, start_turn
-from tickets import events, leases, operator, outbox, turns
-from tickets.leases import LeaseLost
-from tickets.ledger import Refusal
-from tickets.schema import Gate, InboxMessage, Outgoing, StoredEvent, Ticket, Trigger
-from tickets.states import GateState, TicketState, WriteState
+from tickets.admin import operator
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.intake import events
+from tickets.models.states import GateState, TicketState, WriteState
+from tickets.models.tables import Gate, InboxMessage, Outgoing, StoredEvent, Ticket, Trigger
+from tickets.queue import leases
+from tickets.queue.leases import LeaseLost
+from tickets.runs import turns
 
 pytestmark = pytest.mark.slow
 

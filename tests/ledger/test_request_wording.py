@@ -2,16 +2,18 @@
 
 import pytest
 
-from router import wording
 from router.console.pages import proposals
+from router.messages import posts
 from rules.events import Place
-from signalbox.display import print_ticket
+from signalbox.render.display import print_ticket
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY
-from tickets import audit, gates, lifecycle, reports
-from tickets.records import DeployAction, TheirPull
-from tickets.schema import Change
-from tickets.writes import GateRequest
+from tickets.approval import gates
+from tickets.core import audit, lifecycle
+from tickets.models.records import DeployAction, TheirPull
+from tickets.models.tables import Change
+from tickets.models.writes import GateRequest
+from tickets.reports import json_output
 
 LATER = {"is_first": False}
 THEIRS = TheirPull(number=2, branch="patch", author="reviewer")
@@ -32,7 +34,7 @@ def ask(db, name, fields, where=builders.THREAD, red_commit=None):
     db.flush()
     gate = gates.request(db, ticket, builders.content(name).model_copy(update=fields), builders.TIMING)
     request = GateRequest(place=Place(thread=where))
-    return wording.post_text(db, request, ticket, gate, builders.LIVE), proposals.of_gates(db, [gate])[0].summary
+    return posts.post_text(db, request, ticket, gate, builders.LIVE), proposals.of_gates(db, [gate])[0].summary
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def ask(db, name, fields, where=builders.THREAD, red_commit=None):
 )
 def test_every_place_says_what_approval_does(ledger, capsys, name, fields, said):
     thread, console = ledger.commit(ask, name, fields)
-    print_ticket(ledger.query(reports.full_report, 1), builders.LIVE)
+    print_ticket(ledger.query(json_output.full_report, 1), builders.LIVE)
     texts = {"thread": thread, "console": console, "show": capsys.readouterr().out}
     assert [place for place, text in texts.items() if said not in text] == []
 

@@ -10,9 +10,9 @@ from sqlalchemy.exc import OperationalError
 from structlog.testing import capture_logs
 
 from adapters import clock
-from router.context import Router
+from router.dependencies import Router
 from router.routing import bystanders, pacing
-from router.routing.job import RoutingJob
+from router.routing.handler import RoutingJob
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
 from rules.policy import Policy
@@ -20,13 +20,13 @@ from tests.ledger import builders
 from tests.ledger.builders import TIMING, arrival, claim, row, rows, thread
 from tests.ledger.pumping import in_event_loop
 from tests.rig.world import REPO, rule
-from tickets import events, threads
-from tickets.database import lock_name
-from tickets.in_force import InForce
-from tickets.ledger import LedgerUnavailable, Work
+from tickets.db.database import lock_name
+from tickets.db.ledger import LedgerUnavailable, Work
+from tickets.db.live_config import InForce
+from tickets.intake import events, subscriptions
+from tickets.models.settings import Budgets
+from tickets.models.tables import StoredEvent
 from tickets.routing_tables import Routing
-from tickets.schema import StoredEvent
-from tickets.settings import Budgets
 
 BOT = Actor(source="github", id="2", login="coverage[bot]", is_bot=True)
 RULES = [
@@ -76,14 +76,14 @@ def decisions(ledger):
 
 
 def test_a_group_leaves_the_same_record_as_events_routed_alone(ledger, job):
-    commit = threads.commit_thread(REPO, "a" * 40)
+    commit = subscriptions.commit_thread(REPO, "a" * 40)
     mix = [
         said(1),
         said(2, "buy now"),
         said(3, sender=BOT),
         said(4, key="seen"),
         arrival(5, commit, form=Form.CHECK, kind="check_run.completed", head="a" * 40, subject=None),
-        arrival(6, threads.commit_thread(REPO, "b" * 40), form=Form.PUSH, kind="push", subject=None),
+        arrival(6, subscriptions.commit_thread(REPO, "b" * 40), form=Form.PUSH, kind="push", subject=None),
     ]
     ledger.commit(events.claim_triggers, 99, ["seen"])
 

@@ -7,12 +7,13 @@ from adapters.llm.messages import Reply, ToolCall
 from rules.policy import Policy
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, claim
-from tickets import retention, snapshots, transcript, turns
-from tickets.in_force import InForce
-from tickets.leases import LeaseLost, hold
-from tickets.schema import Snapshot, Ticket
-from tickets.settings import Budgets
-from tickets.snapshots import Edits, Packed, Taken
+from tickets.admin import retention
+from tickets.db.live_config import InForce
+from tickets.models.settings import Budgets
+from tickets.models.tables import Snapshot, Ticket
+from tickets.queue.leases import LeaseLost, hold
+from tickets.runs import snapshots, transcript, turns
+from tickets.runs.snapshots import Edits, Packed, Taken
 from worker import losses
 from worker.journal import NOT_RUN, Shift, result_of
 from worker.lead_journal import LeadJournal

@@ -2,15 +2,19 @@
 
 import pytest
 
-from router import status_wording, wording
+from router.messages import posts, ticket_status
 from rules.events import Place
 from rules.policy import Policy
 from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, PLAN, on_ticket
-from tickets import approvals, audit, controls, gates, lifecycle, outbox, pulls, results
-from tickets.schema import Ticket
-from tickets.states import Parked, WriteState
+from tickets import results
+from tickets.approval import approvals, gates
+from tickets.core import audit, controls, lifecycle
+from tickets.delivery import outbox
+from tickets.models.states import Parked, WriteState
+from tickets.models.tables import Ticket
+from tickets.pulls import updates
 
 ON_GITHUB, IN_SLACK = Place(thread=builders.THREAD), Place(thread="slack:C00000001:1700000000.000100")
 POLICY = Policy(people={"maintainer": {"slack": "U00000001"}})
@@ -31,7 +35,7 @@ def idle_ticket(db, *required, scope=Scope.CHANGE, place=ON_GITHUB, pull=None):
 
 
 def status(db, ticket):
-    return status_wording.status(db, ticket, POLICY, ON_GITHUB)
+    return ticket_status.status(db, ticket, POLICY, ON_GITHUB)
 
 
 def test_a_status_names_the_pull_request_once_and_no_gate_that_nobody_was_asked(ledger):
@@ -73,7 +77,7 @@ def test_a_done_ticket_says_what_became_of_its_pull_request(ledger, merged, said
     def story(db):
         ticket = idle_ticket(db, pull=2)
         audit.record(db, ticket, audit.ROUTER, "push.sent")
-        pulls.ended(db, ticket, merged=merged, by="reviewer")
+        updates.ended(db, ticket, merged=merged, by="reviewer")
         return status(db, ticket), results.of_last_request(db, ticket)
 
     assert ledger.commit(story) == (
@@ -85,7 +89,7 @@ def test_a_done_ticket_says_what_became_of_its_pull_request(ledger, merged, said
 def test_a_later_question_is_no_second_merge_and_does_not_hide_the_first(ledger):
     def story(db):
         ticket = idle_ticket(db, pull=2)
-        pulls.ended(db, ticket, merged=True, by="reviewer")
+        updates.ended(db, ticket, merged=True, by="reviewer")
         audit.record(db, ticket, "maintainer", "mandate.added")
         return status(db, ticket), results.of_last_request(db, ticket)
 
@@ -98,7 +102,7 @@ def test_a_stop_names_the_person_and_offers_a_line_that_works_when_pasted(ledger
         ticket = idle_ticket(db, place=place, pull=2)
         controls.stop(db, ticket, by="U00000001")
         notice = outbox.of_ticket(db, ticket.id)[-1].write
-        return status(db, ticket), wording.post_text(db, notice, ticket, None, POLICY)
+        return status(db, ticket), posts.post_text(db, notice, ticket, None, POLICY)
 
     shown, notice = ledger.commit(story)
     assert shown == "**T-1** · stopped by maintainer\n\nPull request: #2"
@@ -110,7 +114,7 @@ def test_a_list_leads_to_each_thread_and_pull_request(ledger):
         tickets = [idle_ticket(db, pull=2), idle_ticket(db, place=IN_SLACK)]
         on_ticket(db, 2, lifecycle.park, Parked.BUDGET, "It reached its limit of 200 steps.")
         db.get_one(Ticket, 2).title = "[Sign in](https://example.com)"
-        return status_wording.overview(tickets, IN_SLACK, "https://github.com")
+        return ticket_status.overview(tickets, IN_SLACK, "https://github.com")
 
     assert ledger.commit(story).split("\n") == [
         "- [T-1](https://github.com/acme/api/issues/1) Fix it · waiting for review of acme/api#2",

@@ -9,12 +9,15 @@ from rules.policy import Policy
 from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import PLAN, claim, on_ticket, terms
-from tickets import inbox_files, mandates, pause, transcript
-from tickets.goals import Goal
-from tickets.in_force import InForce
-from tickets.leases import LeaseLost, give_back
-from tickets.schema import Ticket
-from tickets.settings import Budgets
+from tickets import inbox_files
+from tickets.core import mandates
+from tickets.db.live_config import InForce
+from tickets.models.settings import Budgets
+from tickets.models.tables import Ticket
+from tickets.queue import pause
+from tickets.queue.leases import LeaseLost, give_back
+from tickets.runs import transcript
+from tickets.runs.goals import Goal
 from worker.journal import Shift, result_of
 from worker.lead_journal import LeadJournal
 from worker.outcome import Outcome

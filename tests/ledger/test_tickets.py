@@ -5,10 +5,13 @@ import pytest
 from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, DEPLOY, LEASE, PLAN, claim, end_turn, on_ticket, row, rows, say, terms
-from tickets import leases, lifecycle, mandates, operator, turns
-from tickets.ledger import Refusal
-from tickets.schema import AuditEntry, Mandate, Outgoing, Step, Ticket
-from tickets.states import Parked, TicketState, Waiting
+from tickets.admin import operator
+from tickets.core import lifecycle, mandates
+from tickets.db.ledger import Refusal
+from tickets.models.states import Parked, TicketState, Waiting
+from tickets.models.tables import AuditEntry, Mandate, Outgoing, Step, Ticket
+from tickets.queue import leases
+from tickets.runs import turns
 
 QUEUED, RUNNING, WAITING, PARKED, DONE, CANCELLED, FAILED = TicketState
 LONGER_THAN_ANY_BACKOFF = 1000

@@ -9,11 +9,13 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from router.intake import Intake
+from router.http.intake import Intake
 from tests.ledger.builders import LEASE, arrival, claim, open_ticket, row, rows, say, start_turn
-from tickets import database, events, lifecycle
-from tickets.ledger import LedgerUnavailable, Refusal, Work
-from tickets.schema import InboxMessage, StoredEvent, Ticket
+from tickets.core import lifecycle
+from tickets.db import database
+from tickets.db.ledger import LedgerUnavailable, Refusal, Work
+from tickets.intake import events
+from tickets.models.tables import InboxMessage, StoredEvent, Ticket
 
 only_postgres = pytest.mark.parametrize("backend", ["postgresql"])
 

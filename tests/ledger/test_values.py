@@ -7,9 +7,11 @@ import pytest
 from adapters.llm.messages import Input, Reply, ToolCall
 from tests.ledger import builders
 from tests.ledger.builders import arrival, row, rows
-from tickets import audit, events, transcript
-from tickets.events import Arrival
-from tickets.schema import AuditEntry, InboxMessage, Outgoing, Step, StoredEvent, Ticket
+from tickets.core import audit
+from tickets.intake import events
+from tickets.intake.events import Arrival
+from tickets.models.tables import AuditEntry, InboxMessage, Outgoing, Step, StoredEvent, Ticket
+from tickets.runs import transcript
 
 AWKWARD = "nul \x00, half a pair \ud83d, whole 🚦"
 STORED = "nul \ufffd, half a pair \ufffd, whole 🚦"

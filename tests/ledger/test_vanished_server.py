@@ -13,8 +13,8 @@ from sqlalchemy import make_url, text
 
 from tests.rig.parts import program
 from tests.rig.waiting import until
-from tickets import database
-from tickets.ledger import Ledger, LedgerUnavailable
+from tickets.db import database
+from tickets.db.ledger import Ledger, LedgerUnavailable
 
 pytestmark = pytest.mark.slow
 

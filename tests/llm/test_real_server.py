@@ -11,8 +11,8 @@ from sqlalchemy import select
 from signalbox.demo.serving import JsonServer, Response
 from tests.rig.model_server import MODEL, model_server
 from tests.rig.waiting import until
-from tickets import reports
-from tickets.schema import ModelCall
+from tickets.models.tables import ModelCall
+from tickets.reports import json_output
 
 STEPS, OUTPUT_TOKENS = 2, 64
 
@@ -42,7 +42,7 @@ def test_a_ticket_ends_cleanly_with_a_real_model(relay, world):
     world.github.open_issue("maintainer", "The greeting is misspelt", "@signalbox please fix the greeting")
     until(lambda: [each for each in world.tickets if each["state"] in ("done", "parked")], "the ticket to end", 500)
     world.settle()
-    ticket = world.ledger.query(reports.full_report, 1, with_transcript=True)
+    ticket = world.ledger.query(json_output.full_report, 1, with_transcript=True)
     print(f"{time.monotonic() - started:.1f} seconds", json.dumps([ticket, world.github.posts()], indent=1))
 
     assert world.state()[0] == "done" or world.state() == ("parked", "budget")

@@ -10,7 +10,7 @@ from tests.fakes.slack import markdown_of
 from tests.mcp_servers.servers import PICTURE
 from tests.rig.waiting import until
 from tests.rig.world import rule
-from tickets import operator
+from tickets.admin import operator
 
 ADD = calls("notes__add", text="Ship on Friday")
 

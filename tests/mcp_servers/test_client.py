@@ -12,10 +12,10 @@ from adapters.mcp.connection import Connection
 from adapters.mcp.results import as_result
 from adapters.mcp.settings import McpServer
 from adapters.mcp.values import RemoteTool, Unreachable
-from signalbox.config import parse_config
+from signalbox.config.model import parse_config
 from signalbox.doctor.findings import Section
 from signalbox.doctor.mcp import examine_mcp
-from signalbox.problem import Problem
+from signalbox.errors import Problem
 from tests.mcp_servers.servers import running_in
 from tests.rig.waiting import until
 

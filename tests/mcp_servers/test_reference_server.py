@@ -11,7 +11,7 @@ from tests.mcp_servers.servers import Everything, running_in
 from tests.rig.parts import program
 from tests.rig.waiting import until
 from tests.rig.world import rule
-from tickets import operator
+from tickets.admin import operator
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sandboxed")]
 

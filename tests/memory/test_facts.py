@@ -4,16 +4,16 @@ import pytest
 
 from tests.ledger.builders import on_ticket, terms
 from tests.memory.builders import FACT, add, known, new_ticket, state, take_in
-from tickets import threads
-from tickets.ledger import Refusal
-from tickets.memory import facts, lessons, shelves
+from tickets.db.ledger import Refusal
+from tickets.intake import subscriptions
+from tickets.memory import extractions, facts, namespaces
 from tickets.memory.facts import Caps
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
 
 
 def readable(ledger, where, repo):
     ticket_id = ledger.commit(new_ticket, where, repo)
-    found = ledger.query(lambda db: facts.known(db, shelves.readable_by(db.get(Ticket, ticket_id))))
+    found = ledger.query(lambda db: facts.known(db, namespaces.readable_by(db.get(Ticket, ticket_id))))
     return {fact.text for fact in found}
 
 
@@ -35,7 +35,7 @@ def test_a_contradiction_is_kept_and_weakens_the_older_fact(ledger):
 def test_a_ticket_cannot_vouch_for_a_fact_that_it_was_shown(ledger):
     state(ledger, FACT)
     second = ledger.commit(new_ticket)
-    ledger.commit(on_ticket, second, lessons.note_shown, known(ledger).values())
+    ledger.commit(on_ticket, second, extractions.note_shown, known(ledger).values())
     ledger.commit(add, second, FACT)
     assert [(fact.confidence, fact.sources) for fact in known(ledger).values()] == [(0.7, ("T-1",))]
 
@@ -72,10 +72,10 @@ def test_facts_stay_within_their_repository_and_audience(ledger):
 
 def test_a_ticket_that_heard_from_a_channel_writes_for_it_and_from_two_for_neither(ledger):
     ticket = ledger.commit(new_ticket)
-    ledger.commit(on_ticket, ticket, threads.follow, "slack:C1:1")
+    ledger.commit(on_ticket, ticket, subscriptions.follow, "slack:C1:1")
     ledger.commit(add, ticket, FACT)
     assert known(ledger)[FACT].audience == "slack:C1"
-    ledger.commit(on_ticket, ticket, threads.follow, "slack:C2:1")
+    ledger.commit(on_ticket, ticket, subscriptions.follow, "slack:C2:1")
     with pytest.raises(Refusal, match="several channels"):
         ledger.commit(add, ticket, "Use pnpm")
 

@@ -8,10 +8,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from adapters import clock
+from signalbox.errors import Problem
 from signalbox.memory import commands, markdown
-from signalbox.problem import Problem
 from tests.memory.builders import FACT, add, known, new_ticket, state, take_in
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from tickets.memory import facts
 from tickets.memory.tables import Fact, Shelf
 

@@ -10,7 +10,7 @@ from tests.ledger.builders import on_ticket, rows
 from tests.memory.builders import DONE, FACT, WORK, asked_to_learn, known, learns, reminders
 from tests.rig.processes import run_signalbox
 from tests.rig.waiting import until
-from tickets.schema import ModelCall, Summary
+from tickets.models.tables import ModelCall, Summary
 from worker.context.window import Window
 from worker.memory import learner
 from worker.memory.job import MAX_ATTEMPTS

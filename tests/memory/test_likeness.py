@@ -1,6 +1,6 @@
 import pytest
 
-from tickets.memory import likeness
+from tickets.memory import similarity
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from tickets.memory import likeness
     ],
 )
 def test_these_are_one_fact(one, other):
-    assert likeness.is_same(one, other)
+    assert similarity.is_same(one, other)
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,8 @@ def test_these_are_one_fact(one, other):
     ],
 )
 def test_these_are_two_even_if_a_model_says_otherwise(one, other):
-    assert not likeness.is_same(one, other)
-    assert not likeness.could_repeat(one, other)
+    assert not similarity.is_same(one, other)
+    assert not similarity.could_repeat(one, other)
 
 
 @pytest.mark.parametrize(
@@ -47,4 +47,6 @@ def test_these_are_two_even_if_a_model_says_otherwise(one, other):
     ],
 )
 def test_a_swapped_word_makes_another_fact(one, other):
-    assert not (likeness.is_same(one, other) or likeness.is_rewording(one, other) or likeness.could_repeat(one, other))
+    assert not (
+        similarity.is_same(one, other) or similarity.is_rewording(one, other) or similarity.could_repeat(one, other)
+    )

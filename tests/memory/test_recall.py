@@ -10,7 +10,7 @@ from tests.memory.builders import DONE, FACT, REMEMBER, WORK, asked_to_learn, kn
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PROPOSE, rule
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
 
 
 def test_a_fact_learned_on_one_ticket_reaches_the_next_in_that_repository_and_never_anothers(live):

@@ -8,22 +8,25 @@ from sqlalchemy import select
 
 from adapters import clock
 from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
-from router.errands.job import finish_errand
-from router.routing import stalls
+from router.jobs.handler import finish_errand
+from router.routing import ordering
 from rules.events import Exposure, Subject
 from rules.scope import GateName
 from tests.ledger import builders
 from tests.model_checking.expected import STAGES, Leases, Message, Request
 from tests.model_checking.outside import Outside
-from tickets import approvals, errands, events, gates, leases, pause, transcript, turns
-from tickets.goals import Goal
-from tickets.leases import LeaseLost
-from tickets.ledger import Refusal
-from tickets.schema import Errand, Gate, Ticket
-from tickets.settings import Timing
-from tickets.snapshots import Taken
-from tickets.states import ErrandKind
-from tickets.writes import Merge, Push, Say
+from tickets.approval import approvals, gates
+from tickets.db.ledger import Refusal
+from tickets.intake import events
+from tickets.models.settings import Timing
+from tickets.models.states import ErrandKind
+from tickets.models.tables import Errand, Gate, Ticket
+from tickets.models.writes import Merge, Push, Say
+from tickets.queue import jobs, leases, pause
+from tickets.queue.leases import LeaseLost
+from tickets.runs import transcript, turns
+from tickets.runs.goals import Goal
+from tickets.runs.snapshots import Taken
 from worker.journal import Shift
 from worker.lead_journal import LeadJournal
 from worker.outcome import Outcome
@@ -115,8 +118,8 @@ class Driver:
         except LeaseLost:
             assert not self.leases.stands(lease)
             return
-        except stalls.MustWait as wait:
-            self.ledger.commit(stalls.wait_in_line, lease, wait.stalled)
+        except ordering.MustWait as wait:
+            self.ledger.commit(ordering.wait_in_line, lease, wait.stalled)
             self.leases.end(lease)
             return
         self.leases.require(lease)
@@ -132,7 +135,7 @@ class Driver:
 
     def _run_errands(self):
         """Checkouts fetch nothing here."""
-        while claimed := self.ledger.commit(errands.claim, ALL, LEASE, None):
+        while claimed := self.ledger.commit(jobs.claim, ALL, LEASE, None):
             for lease in claimed:
                 errand = builders.row(self.ledger, Errand, lease.id)
                 if errand.kind is ErrandKind.EXPIRE_GATE:

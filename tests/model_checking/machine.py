@@ -9,18 +9,19 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from sqlalchemy import select
 
 from adapters import clock
-from router.context import Router
-from router.routing.job import RoutingJob
+from router.dependencies import Router
+from router.routing.handler import RoutingJob
 from rules.policy import Policy
 from tests.ledger import builders
 from tests.model_checking.driver import ALL, LEASE, TIMING, Driver, words_of
 from tests.model_checking.expected import STAGES, Thread
 from tests.model_checking.outside import Sender, Weather
-from tickets import leases, outbox
-from tickets.in_force import InForce
-from tickets.schema import Gate, Outgoing, StoredEvent, Ticket
-from tickets.settings import Budgets
-from tickets.states import UNSENT
+from tickets.db.live_config import InForce
+from tickets.delivery import outbox
+from tickets.models.settings import Budgets
+from tickets.models.states import UNSENT
+from tickets.models.tables import Gate, Outgoing, StoredEvent, Ticket
+from tickets.queue import leases
 
 ANY = st.integers(0, 5)  # picks among what there is, the newest first
 MOSTLY = st.sampled_from([True, True, True, False])

@@ -6,10 +6,10 @@ from enum import Enum, auto
 from types import coroutine
 
 from adapters import clock
-from router.delivery.job import DeliveryJob
+from router.delivery.handler import DeliveryJob
 from router.failures import Refused, TryLater, Uncertain, Unknowable
-from tickets.leases import LeaseLost
-from tickets.writes import Receipt
+from tickets.models.writes import Receipt
+from tickets.queue.leases import LeaseLost
 
 
 class Weather(Enum):

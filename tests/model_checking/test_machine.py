@@ -12,7 +12,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from adapters import clock
 from router.routing.pacing import Pacer
 from tests.model_checking.machine import Signalbox
-from tickets.schema import Base
+from tickets.models.tables import Base
 
 # Several seeds with few runs each: from the tenth run on, Hypothesis mostly varies the runs that it has had.
 SETTINGS = settings(

@@ -11,7 +11,7 @@ from signalbox.demo.script import says
 from tests.fakes.slack_workspace import MAINTAINER
 from tests.rig.uplink import Uplink
 from tests.rig.waiting import until
-from tickets.schema import AuditEntry, Feed, Ticket
+from tickets.models.tables import AuditEntry, Feed, Ticket
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # a router and its workers sleep as one
 

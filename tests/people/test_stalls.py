@@ -8,8 +8,8 @@ from signalbox.demo.script import says
 from tests.fakes.faults import error
 from tests.rig.waiting import until
 from tests.rig.world import PLAN
-from tickets.events import STALLED
-from tickets.schema import StoredEvent
+from tickets.intake.events import STALLED
+from tickets.models.tables import StoredEvent
 
 pytestmark = pytest.mark.slow
 

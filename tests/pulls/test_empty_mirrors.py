@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from router.mirror import Mirrors
+from router.git.mirror import Mirrors
 from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
 from tests.reviews.scenes import DIFF, EDITED, REVIEWING, open_pull, review
 from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from router.errands import markers, proposals
+from router.git.mirror import Mirror, Remote
+from router.jobs import markers, proposals
 from router.merges import CannotMerge, trial_merge
-from router.mirror import Mirror, Remote
 from signalbox.demo.remote import BareRepository, run_git
-from tickets.records import Checkout
+from tickets.models.records import Checkout
 
 pytestmark = pytest.mark.slow
 

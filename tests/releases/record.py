@@ -13,7 +13,7 @@ from tests.fakes.faults import error
 from tests.fakes.model import chooses
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.world import FIX, PLAN, PROPOSE, rule
-from tickets import reports
+from tickets.reports import json_output
 
 FOLDER = "{folder}"
 
@@ -66,7 +66,7 @@ def record():
             stored = {
                 "revision": tables.pop("alembic_version")[0]["version_num"],
                 "tables": tables,
-                "shown": [world.ledger.query(reports.full_report, each, with_transcript=True) for each in numbers],
+                "shown": [world.ledger.query(json_output.full_report, each, with_transcript=True) for each in numbers],
                 "events": world.events,
                 "remote": Path(folder, "remote.bundle").read_bytes(),
                 "github": {name: getattr(world.github, name) for name in ("issues", "pulls", "comments", "check_runs")},

@@ -8,7 +8,7 @@ from alembic import command
 from sqlalchemy import JSON, DateTime, LargeBinary, MetaData, func, insert, null, select
 
 import migrations
-from tickets import database
+from tickets.db import database
 
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
 

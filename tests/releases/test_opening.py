@@ -10,7 +10,7 @@ import pytest
 
 import migrations
 from adapters import clock
-from router.explaining.backtest import backtest
+from router.explain.backtest import backtest
 from router.watchdog import progress
 from router.watchdog.settings import WatchdogSettings
 from signalbox.demo.script import says
@@ -19,8 +19,8 @@ from tests.releases.record import FOLDER, plain, rows_of
 from tests.releases.recorded import RELEASES, restore
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import rule
-from tickets import export, needs, reports
-from tickets.ledger import Ledger
+from tickets.db.ledger import Ledger
+from tickets.reports import export, json_output, needs
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 
@@ -41,8 +41,8 @@ def test_every_row_and_every_reported_field_survives(release, empty_url):
     with closing(Ledger(restore(empty_url, stored))) as ledger:
         migrations.upgrade(ledger.engine)
         numbers = range(1, len(stored["shown"]) + 1)
-        shown = [ledger.query(reports.full_report, number, with_transcript=True) for number in numbers]
-        events = ledger.query(reports.list_events, None)
+        shown = [ledger.query(json_output.full_report, number, with_transcript=True) for number in numbers]
+        events = ledger.query(json_output.list_events, None)
         trails = [ledger.query(export.trail, number) for number in numbers]
         with ledger.engine.connect() as connection:
             tables = json.loads(json.dumps(rows_of(connection), default=plain))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from router.mirror import Mirrors
-from router.submodules import repo_named
+from router.git.mirror import Mirrors
+from router.github.submodules import repo_named
 from signalbox.checkouts import checkout_of
-from signalbox.config import Config
+from signalbox.config.model import Config
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls, says
 from tests.github.keys import become_app
@@ -18,7 +18,7 @@ from tests.repositories.test_transfers import apart
 from tests.rig.parts import program
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule
 from tests.units.builders import checkout_of as head_of
-from tickets.records import Published
+from tickets.models.records import Published
 from worker import placeholders
 from worker.delegation.copies import Copy
 from worker.files import FileRefused

@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from rules.access import Access
 from rules.events import Actor, Place
+from rules.linked_tickets import repos_meant, request_grant
 from rules.policy import Policy
-from rules.spanning import repos_meant, request_grant
 from tests.units.builders import comment
 
 API, WEB = "acme/api", "acme/web"

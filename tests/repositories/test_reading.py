@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from router.console.viewer import actor_of
-from router.mirror import Mirror
+from router.git.mirror import Mirror
 from rules.policy import Policy
 from signalbox.demo.script import calls, says
 from tests.fakes.github import TOKEN
@@ -14,10 +14,10 @@ from tests.rig.console import Api
 from tests.rig.parts import program
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PROPOSE, REPO, SILENCE, rule
-from tickets.operator import Hand, reply_to_ticket
-from tickets.schema import Ticket
-from tickets.settings import Budget
-from tickets.sight import Sight
+from tickets.admin.operator import Hand, reply_to_ticket
+from tickets.core.visibility import Sight
+from tickets.models.settings import Budget
+from tickets.models.tables import Ticket
 
 pytestmark = pytest.mark.slow
 

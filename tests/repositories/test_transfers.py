@@ -6,14 +6,14 @@ import shutil
 import pytest
 from sqlalchemy import func, select
 
-from router.mirror import Mirrors
+from router.git.mirror import Mirrors
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
 from tests.rig.world import FIX, SILENCE, rule
-from tickets import inquiries
-from tickets.inquiries import Part
-from tickets.ledger import LedgerUnavailable
+from tickets.db.ledger import LedgerUnavailable
+from tickets.queue import rpc
+from tickets.queue.rpc import Part
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 
@@ -23,8 +23,10 @@ ASK = calls("ask", question="More?")
 @pytest.fixture
 def apart(world, monkeypatch):
     """Not yet started. Its router keeps its mirrors outside data_dir."""
-    monkeypatch.setattr("signalbox.runtime.Mirrors", lambda _, remote_of: Mirrors(world.folder / "far", remote_of))
-    monkeypatch.setattr(inquiries, "PART_BYTES", 40_000)
+    monkeypatch.setattr(
+        "signalbox.daemon.runtime.Mirrors", lambda _, remote_of: Mirrors(world.folder / "far", remote_of)
+    )
+    monkeypatch.setattr(rpc, "PART_BYTES", 40_000)
     world.configure(rules=[rule(gates=["deploy"])])
     return world
 
@@ -70,7 +72,7 @@ def test_history_travels_once_and_then_only_what_is_new(apart):
 
 def test_a_transfer_that_is_cut_short_starts_again(apart, monkeypatch):
     apart.remote.commit("main", {"large.txt": noise(200_000)}, "Add a large file")
-    store, stored = inquiries.store_part, []
+    store, stored = rpc.store_part, []
 
     def store_part(db, lease, seq, content):
         stored.append(seq)
@@ -78,7 +80,7 @@ def test_a_transfer_that_is_cut_short_starts_again(apart, monkeypatch):
             raise LedgerUnavailable
         store(db, lease, seq, content)
 
-    monkeypatch.setattr(inquiries, "store_part", store_part)
+    monkeypatch.setattr(rpc, "store_part", store_part)
     apart.start().model.will(calls("shell", command="wc -c <large.txt"), SILENCE)
     apart.request()
     assert stored[:5] == [0, 1, 2, 0, 1]

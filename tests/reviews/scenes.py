@@ -3,7 +3,7 @@
 from signalbox.demo.script import calls
 from tests.ledger.builders import row
 from tests.rig.world import rule
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
 
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
 EDITED = LINES.replace("line 10\n", "line ten\n").replace("line 30\n", "")

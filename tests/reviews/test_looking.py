@@ -10,7 +10,7 @@ from tests.ledger.builders import rows
 from tests.reviews.scenes import ASKING, LABELLING, has_read_outsider, open_pull
 from tests.rig.waiting import until
 from tests.rig.world import REPO, SILENCE
-from tickets.inquiries import Inquiry
+from tickets.queue.rpc import Inquiry
 
 pytestmark = pytest.mark.slow
 

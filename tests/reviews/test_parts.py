@@ -6,12 +6,12 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.git import Git
-from router.inquiries import patches
-from router.inquiries.passages import Passage, page_of, shown
+from router.rpc import patches
+from router.rpc.passages import Passage, page_of, shown
 from rules.decisions import Decision
 from rules.events import Form
 from rules.policy import Policy
-from rules.standing import Writes
+from rules.write_permissions import Writes
 from signalbox.demo.remote import run_git
 from tests.units.builders import comment, ticket, verdict
 

@@ -6,7 +6,7 @@ import secrets
 import httpx
 
 from router.console.guard import COOKIE
-from tickets import tokens
+from tickets.admin import tokens
 
 
 def make_token(world, person=None, **options):

@@ -10,10 +10,10 @@ from pathlib import Path
 import httpx
 
 from adapters.logs import configure_logging
-from signalbox.config import load_config
-from signalbox.daemon import Daemon
-from signalbox.secrets import read_secrets
-from signalbox.storage import open_ledger
+from signalbox.config.model import load_config
+from signalbox.config.secrets import read_secrets
+from signalbox.daemon.main import Daemon
+from signalbox.storage.opening import open_ledger
 from tests.rig.waiting import until
 
 

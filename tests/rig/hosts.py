@@ -5,7 +5,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from signalbox.secrets_file import service_variables
+from signalbox.config.secrets_file import service_variables
 from tests.rig.daemons import Logged
 from tests.rig.processes import spawn
 from tests.rig.waiting import until

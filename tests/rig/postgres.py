@@ -16,7 +16,7 @@ import psycopg
 
 import migrations
 from tests.rig.parts import missing
-from tickets import database
+from tickets.db import database
 
 _ROLE = "signalbox"
 _PORT = 5432  # only names the socket file; spelled out so that a developer's PGPORT changes nothing

@@ -8,8 +8,8 @@ from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
 from tests.rig.waiting import until
 from tests.rig.world import REPO, World, rule
-from tickets import feeds
-from tickets.schema import Feed
+from tickets.models.tables import Feed
+from tickets.queue import periodic
 
 
 def slack_rule(**overrides):
@@ -62,7 +62,7 @@ class SlackWorld(World):
     def catch_up(self):
         """As if `catch_up_seconds` had passed."""
         self.settle()
-        self.ledger.commit(feeds.hurry, "slack")
+        self.ledger.commit(periodic.hurry, "slack")
         self.settle()
 
     def post(self, text="@signalbox please fix the greeting", user=MAINTAINER, channel=GENERAL, **fields):

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from adapters.logs import configure_logging
+from signalbox.config.secrets_file import load_with_secrets
 from signalbox.fleet.supervisor import supervise
-from signalbox.secrets_file import load_with_secrets
 from tests.rig.daemons import Logged
 from tests.rig.hosts import Host
 from tests.rig.processes import Fork

@@ -9,10 +9,10 @@ from sqlalchemy import func, select
 
 from adapters import clock
 from rules.decisions import Decision
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import calls, says
-from signalbox.storage import open_ledger
+from signalbox.storage.opening import open_ledger
 from tests.fakes.github import TOKEN
 from tests.fakes.model import KEY, FakeModel
 from tests.fakes.people import FakeGitHub
@@ -20,10 +20,10 @@ from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys
 from tests.rig.processes import Fork, run_signalbox
 from tests.rig.split import HOST_DATA, Split
 from tests.rig.waiting import until
-from tickets import reports
 from tickets.memory.tables import Lesson
-from tickets.schema import Errand, Feed, Outgoing, StoredEvent, Ticket
-from tickets.states import UNSENT, ErrandKind, ErrandState, TicketState
+from tickets.models.states import UNSENT, ErrandKind, ErrandState, TicketState
+from tickets.models.tables import Errand, Feed, Outgoing, StoredEvent, Ticket
+from tickets.reports import json_output
 
 REPO = "acme/api"
 SECRET = "webhook-secret-0123456789"
@@ -169,14 +169,14 @@ class World:
 
     @property
     def events(self):
-        return self.ledger.query(reports.list_events, None)
+        return self.ledger.query(json_output.list_events, None)
 
     @property
     def tickets(self):
-        return self.ledger.query(reports.list_tickets, None)
+        return self.ledger.query(json_output.list_tickets, None)
 
     def ticket(self, number=1):
-        return self.ledger.query(reports.full_report, number)
+        return self.ledger.query(json_output.full_report, number)
 
     def state(self, number=1):
         ticket = self.ticket(number)

@@ -1,8 +1,8 @@
 """A prompt that is kept between steps is the one that a new turn would derive."""
 
 from adapters.llm.messages import Input, Reply, ToolCall, ToolResult
-from tickets.goals import Goal
-from tickets.schema import Summary
+from tickets.models.tables import Summary
+from tickets.runs.goals import Goal
 from worker.context.draft import Draft
 from worker.context.history import History
 from worker.context.window import Window

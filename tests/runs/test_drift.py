@@ -8,7 +8,7 @@ from tests.fakes.embeddings import FakeEmbeddings
 from tests.fakes.model import fails
 from tests.rig.world import SILENCE
 from tests.runs.steps import rules, warnings
-from tickets.schema import ModelCall
+from tickets.models.tables import ModelCall
 
 pytestmark = pytest.mark.slow
 

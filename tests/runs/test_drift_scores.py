@@ -11,9 +11,9 @@ from adapters.llm.messages import ModelFailure, Reply, ToolCall, ToolResult
 from bench.drift import dataset
 from bench.drift.replay import replay
 from tests.fakes.embeddings import vector_of
-from tickets.goals import Goal
-from tickets.quoting import quoted
-from tickets.schema import Summary
+from tickets.models.tables import Summary
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import quoted
 from worker.context.history import History
 from worker.goal import passages
 from worker.goal.drift import DriftDetector, Mark, Score, marks

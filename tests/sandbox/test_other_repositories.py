@@ -4,7 +4,7 @@ import pytest
 
 from signalbox.demo.remote import BareRepository
 from tests.units.builders import checkout_of
-from tickets.other_repos import Fetched
+from tickets.runs.mounts import Fetched
 from worker import mounted
 from worker.workspace import Workspace
 

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from signalbox.config import load_config
-from signalbox.secrets_file import SecretsFile
+from signalbox.config.model import load_config
+from signalbox.config.secrets_file import SecretsFile
 from tests.setup.conftest import signalbox
 
 CONFIG, GITHUB_MANIFEST, SLACK_MANIFEST = map(

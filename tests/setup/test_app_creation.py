@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from signalbox.config import load_config
-from signalbox.secrets_file import SecretsFile
+from signalbox.config.model import load_config
+from signalbox.config.secrets_file import SecretsFile
 from tests.fakes.faults import error
 from tests.github.keys import private_pem
 from tests.setup.app_github import WEBHOOK_SECRET, Form

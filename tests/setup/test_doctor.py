@@ -8,17 +8,17 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from signalbox.demo.script import calls, says
-from signalbox.storage import open_ledger
+from signalbox.storage.opening import open_ledger
 from tests.fakes.model import KEY, fails
 from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
 from tests.rig.parts import program
 from tests.rig.postgres import postgres_server
 from tests.rig.world import REPO, rule
 from tests.setup.conftest import doctor, signalbox, write_config
-from tickets import feeds
-from tickets.schema import Feed
+from tickets.models.tables import Feed
+from tickets.queue import periodic
 
 LEDGER = Path(".signalbox/ledger.db")
 
@@ -101,7 +101,7 @@ def test_a_failing_feed_is_shown():
     write_config()
 
     def fail_one(db):
-        feeds.start(db, ["github", "slack"])
+        periodic.start(db, ["github", "slack"])
         db.execute(update(Feed).where(Feed.name == "slack").values(error="the token was revoked"))
 
     with open_ledger(load_config(None)) as ledger:

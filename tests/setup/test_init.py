@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from router.slack.needs import BOT_EVENTS, BOT_SCOPES
-from signalbox.config import load_config
+from router.slack.scopes import BOT_EVENTS, BOT_SCOPES
+from signalbox.config.model import load_config
 from signalbox.demo.remote import run_git
 from tests.setup.app_github import ALL_EVENTS, USUAL_PERMISSIONS
 from tests.setup.conftest import signalbox

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from tests.setup.conftest import signalbox
 from tests.setup.initialising import CONFIG, GITHUB, GITHUB_MANIFEST, init, saved
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from signalbox.config import load_config
-from signalbox.problem import Problem
-from signalbox.secrets import read_secrets
-from signalbox.secrets_file import SecretsFile, load_with_secrets
+from signalbox.config.model import load_config
+from signalbox.config.secrets import read_secrets
+from signalbox.config.secrets_file import SecretsFile, load_with_secrets
+from signalbox.errors import Problem
 from tests.github.keys import private_pem
 from tests.setup.conftest import doctor, signalbox, write_config
 

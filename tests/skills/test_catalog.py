@@ -3,7 +3,7 @@ import re
 
 from adapters.git import Git
 from rules.protected import protected_paths
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.doctor.findings import Section
 from signalbox.doctor.skills import examine_skills

@@ -9,7 +9,7 @@ from pptx import Presentation
 from signalbox.demo.script import calls
 from tests.rig.world import SILENCE, rule
 from tests.skills.shelf import results_of, use
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker.decks import build, outline
 
 

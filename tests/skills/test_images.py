@@ -2,15 +2,15 @@ import pytest
 
 from adapters.llm import images
 from adapters.llm.images import ImageFailure
-from signalbox.config import load_config
+from signalbox.config.model import load_config
+from signalbox.config.secrets_file import SecretsFile
 from signalbox.demo.script import calls
 from signalbox.demo.serving import Response
-from signalbox.secrets_file import SecretsFile
 from tests.fakes.faults import DROP, Pause
 from tests.fakes.model import fails
 from tests.skills.painting import BASE64, KEY, PNG, Painter, answer, painter
 from tests.skills.shelf import audited, listed, results_of
-from tickets.schema import ModelCall
+from tickets.models.tables import ModelCall
 
 __all__ = ["painter"]
 

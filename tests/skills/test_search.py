@@ -7,8 +7,8 @@ import pytest
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls
 from tests.skills.shelf import results_of
-from tickets.ledger import Refusal
-from tickets.records import Checkout
+from tickets.db.ledger import Refusal
+from tickets.models.records import Checkout
 from worker.search import run
 from worker.workspace import Workspace
 

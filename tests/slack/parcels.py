@@ -3,13 +3,13 @@
 from itertools import count
 
 from adapters import clock
-from router.delivery.courier import Parcel
-from router.markdown import defuse
+from router.delivery.sender import Parcel
+from router.messages.markdown import defuse
 from rules.events import Place
 from tests.fakes.slack import thread_of
-from tickets.schema import Gate, Ticket
-from tickets.states import GateState
-from tickets.writes import Say
+from tickets.models.states import GateState
+from tickets.models.tables import Gate, Ticket
+from tickets.models.writes import Say
 
 DIGEST = "0123456789ab"
 _keys = count(1)

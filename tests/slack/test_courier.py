@@ -3,18 +3,18 @@ from dataclasses import replace
 import pytest
 
 from router.failures import Refused, TryLater, Uncertain, Unknowable
+from router.messages.posts import Upload
 from router.slack import response_urls, uploads
-from router.slack.courier import SlackCourier
 from router.slack.events import read_payload
-from router.wording import Upload
+from router.slack.sender import SlackCourier
 from signalbox.demo.serving import Response
 from tests.fakes.faults import DROP
 from tests.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
 from tests.fakes.slack_server import rate_limit
 from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, REVIEWER, UNJOINED, dm_of
 from tests.slack.parcels import DIGEST, gate, parcel
-from tickets.states import GateState
-from tickets.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
+from tickets.models.states import GateState
+from tickets.models.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
 
 CODE = [f"line_{number} = {number}" for number in range(1200)]
 LONG = "Here it is:\n\n```python\n" + "\n".join(CODE) + "\n```\n\nThat is all."

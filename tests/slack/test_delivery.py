@@ -14,9 +14,9 @@ from tests.fakes.slack import thread_of
 from tests.fakes.slack_server import BOT_TOKEN, rate_limit
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM
 from tests.rig.waiting import until
-from tickets import outbox
-from tickets.schema import Outgoing
-from tickets.writes import Notice
+from tickets.delivery import outbox
+from tickets.models.tables import Outgoing
+from tickets.models.writes import Notice
 
 SHORT_DEADLINE = {"send_seconds": 1}
 

@@ -8,18 +8,18 @@ from datetime import timedelta
 import pytest
 
 from adapters import clock
+from router.messages.posts import Upload
 from router.slack import reads
-from router.slack.courier import SlackCourier
 from router.slack.files import file_text
 from router.slack.history import Patient, written_since
-from router.slack.needs import BOT_SCOPES
-from router.wording import Upload
+from router.slack.scopes import BOT_SCOPES
+from router.slack.sender import SlackCourier
 from rules.events import Exposure
 from tests.fakes.slack import buttons_of, footer_of, markdown_of
 from tests.rig.emulator import Emulator
 from tests.slack.parcels import gate, parcel
-from tickets.states import GateState
-from tickets.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
+from tickets.models.states import GateState
+from tickets.models.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
 
 pytestmark = pytest.mark.slow
 

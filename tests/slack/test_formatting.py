@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from router.markdown import BREAK
+from router.messages.markdown import BREAK
 from router.slack.formatting import fallback, for_slack
 from router.slack.layout import lay_out
 from tests.slack.parcels import parcel

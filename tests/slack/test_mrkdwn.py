@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from router.slack.mrkdwn import to_markdown
-from rules.commands import parse_command
-from rules.mentions import mentions
+from rules.text.commands import parse_command
+from rules.text.mentions import mentions
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from router.slack.events import is_from_slack
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from signalbox.observe import observe
 from tests.fakes.slack import http_body
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER

@@ -8,14 +8,14 @@ from cmarkgfm import markdown_to_html_with_extensions
 from adapters.text import printable
 from router.console.pages import diffs, prose
 from router.github import logs
-from router.inquiries.patches import numbered
-from router.markdown import defuse, fenced, outside_code, plain, postable
+from router.messages.markdown import defuse, fenced, outside_code, plain, postable
+from router.rpc.patches import numbered
 from router.slack.formatting import fallback, for_slack
 from router.slack.mrkdwn import to_markdown
-from rules.commands import Verb, parse_command
-from rules.markdown import normalised
-from rules.mentions import mentions
-from tickets.quoting import quoted
+from rules.text.commands import Verb, parse_command
+from rules.text.markdown import normalised
+from rules.text.mentions import mentions
+from tickets.runs.quoting import quoted
 from worker.evidence.printed import reports_in
 
 NAME = "signalbox"

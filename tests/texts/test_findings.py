@@ -4,10 +4,10 @@ import pytest
 
 from bench.text.texts import NAMES, text_of
 from router.console.pages import diffs, prose
-from router.markdown import defuse
-from rules.mentions import mentions
+from router.messages.markdown import defuse
+from rules.text.mentions import mentions
 from tests.texts.properties import PROPERTIES
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker.decks import outline
 
 

@@ -7,7 +7,7 @@ from rules.events import Actor, Event, Form, Place, Subject
 from rules.policy import Policy
 from rules.routing import decide
 from rules.scope import Scope
-from tickets.records import Checkout
+from tickets.models.records import Checkout
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 PEOPLE = {"release-manager": {"github": "Member", "groups": ["team"]}}

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from signalbox.config import load_config
-from signalbox.problem import Problem
+from signalbox.config.model import load_config
+from signalbox.errors import Problem
 
 RULE = '[[rules]]\nname = "ask"\nsenders = ["member"]\n'
 SCHEDULE = '[[schedules]]\nname = "daily"\ncron = "0 9 * * *"\nprompt = "Report."\nreport_to = "C0GENERAL"\n'

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from router.markdown import defuse, fenced, postable, split
+from router.messages.markdown import defuse, fenced, postable, split
 
 RENDER = MarkdownIt("commonmark").enable("table").render
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=300)

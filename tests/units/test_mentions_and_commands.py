@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rules.commands import Command, Verb, parse_command
-from rules.mentions import mentions
+from rules.text.commands import Command, Verb, parse_command
+from rules.text.mentions import mentions
 
 DIGEST = "0123456789ab"
 

@@ -10,11 +10,11 @@ from base64 import b64encode
 import pytest
 
 from adapters.redaction import MASKED, redact, redact_diff
-from router.delivery.courier import Parcel
 from router.delivery.masking import masked, masked_parcel
+from router.delivery.sender import Parcel
 from rules.events import Place
-from tickets.artifacts import without_credentials
 from tickets.repo_writes import CreateIssue, LineComment, Review
+from tickets.runs.artifacts import without_credentials
 from worker.search.scan import _around
 
 _random = random.Random(1)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from adapters.hosts import Target
-from signalbox.config import parse_config
-from signalbox.problem import Problem
+from signalbox.config.model import parse_config
+from signalbox.errors import Problem
 from worker.web.allowlist import Allowlist, Denied
 from worker.web.settings import WebSettings
 

@@ -1,7 +1,7 @@
 import asyncio
 from pathlib import Path
 
-from signalbox.config import parse_config
+from signalbox.config.model import parse_config
 from signalbox.doctor.findings import Section
 from signalbox.doctor.web import examine_web
 from tests.rig.parts import program

@@ -6,15 +6,16 @@ import pytest
 
 from adapters.mcp.settings import McpServer
 from rules.scope import Scope
-from signalbox.config import load_config
+from signalbox.config.model import load_config
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from tests.fakes.model import chooses, together
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PLAN, SILENCE, rule
 from tests.slack.conftest import world
-from tickets import mcp_access, operator
-from tickets.schema import Ticket
+from tickets.admin import operator
+from tickets.approval import mcp_access
+from tickets.models.tables import Ticket
 from worker.web import allowlist
 from worker.web.privacy import why_private
 

@@ -8,12 +8,12 @@ import subprocess
 
 import pytest
 
-from router.errands import local
-from router.mirror import Mirrors
+from router.git.mirror import Mirrors
+from router.jobs import local
+from signalbox.ask.uncommitted import WorkingTree
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from signalbox.problem import Problem
-from signalbox.uncommitted import WorkingTree
+from signalbox.errors import Problem
 from tests.rig.processes import SIGNALBOX, run_signalbox
 from tests.rig.world import FIX, PLAN, PROPOSE
 from tests.whole.test_ask import project

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from adapters.llm.messages import Input, Reply, ToolCall, ToolResult
-from signalbox import ask_steps
-from signalbox.ask_steps import StepPrinter
+from signalbox.ask import steps
+from signalbox.ask.steps import StepPrinter
 
 SHELL = ToolCall(id="c", name="shell", arguments=json.dumps({"command": "make\n\x1b[2Jtest"}))
 
@@ -40,7 +40,7 @@ def test_each_step_is_shown_in_a_few_lines(capsys, message, lines):
 @pytest.mark.parametrize(("is_terminal", "rest"), [("1", "\r\x1b[K    7 s\r\x1b[K"), ("0", "")])
 def test_a_long_step_counts_its_seconds_only_on_a_terminal(capsys, monkeypatch, is_terminal, rest):
     monkeypatch.setenv("TTY_INTERACTIVE", is_terminal)
-    monkeypatch.setattr(ask_steps, "monotonic", iter([0, 1, 7, 7.5]).__next__)
+    monkeypatch.setattr(steps, "monotonic", iter([0, 1, 7, 7.5]).__next__)
     printer = StepPrinter(shown=0)
     printer.begin("check: make")
     for _ in range(3):

@@ -6,7 +6,7 @@ import pytest
 
 from rules.scope import Scope
 from signalbox.demo.script import calls, says
-from signalbox.setup.presets import Preset
+from signalbox.init.presets import Preset
 from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of
 from tests.reviews.scenes import DIFF, LABELLING, on, open_pull, review
 from tests.rig.slack_world import slack_rule

@@ -11,7 +11,7 @@ from router.github.events import read_delivery
 from tests.fakes.model import chooses
 from tests.rig.parts import program, sample_payloads
 from tests.rig.world import SILENCE, World, rule
-from tickets.schema import LiveRule
+from tickets.models.tables import LiveRule
 
 pytestmark = pytest.mark.slow
 

@@ -12,13 +12,13 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from adapters.text import printable
-from tickets import audit
-from tickets.database import lock_name
-from tickets.ledger import Refusal
-from tickets.memory import lessons, likeness, shelves
+from tickets.core import audit
+from tickets.db.database import lock_name
+from tickets.db.ledger import Refusal
+from tickets.memory import extractions, namespaces, similarity
 from tickets.memory.tables import Fact, Shelf
-from tickets.quoting import TAGS
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
+from tickets.runs.quoting import TAGS
 
 MAX_CHARS = 400
 _MAX_SOURCES = 5
@@ -56,7 +56,7 @@ def known(db: Session, where: ColumnElement[bool] | None = None) -> list[Fact]:
 def tidied(text: str) -> str:
     visible = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     line = printable(" ".join(redact(visible).split()))
-    if not likeness.words(line):
+    if not similarity.words(line):
         raise Refusal("The fact has no words.")
     if len(line) > MAX_CHARS:
         raise Refusal(f"The fact has {len(line):,} characters; keep it within {MAX_CHARS}.")
@@ -65,10 +65,10 @@ def tidied(text: str) -> str:
 
 def add(db: Session, ticket: Ticket, claim: Claim, caps: Caps) -> Fact:
     """Takes the locked ticket, and returns the new fact or the one that it repeats. A Refusal has changed no fact."""
-    shelf, text = shelves.to_write(db, ticket), tidied(claim.text)
+    shelf, text = namespaces.to_write(db, ticket), tidied(claim.text)
     if _HARNESS_TEXT.search(text):
         raise Refusal("Not remembered: that is Signalbox's own text. State the fact in plain words.")
-    lesson = lessons.of(db, ticket)
+    lesson = extractions.of(db, ticket)
     lock(db)
     in_repo = known(db, Fact.repo == shelf.repo)
     neighbours = [fact for fact in in_repo if fact.shelf == shelf]
@@ -77,13 +77,13 @@ def add(db: Session, ticket: Ticket, claim: Claim, caps: Caps) -> Fact:
     if repeated := _repeated(text, claim, neighbours):
         _confirm(db, ticket, repeated, claim.confidence)
         return repeated
-    if any(likeness.is_rewording(text, fact.text) for fact in _forgotten(db, shelf.repo)):
+    if any(similarity.is_rewording(text, fact.text) for fact in _forgotten(db, shelf.repo)):
         raise Refusal("Not remembered: the operator has had this fact forgotten.")
     if lesson.facts_added >= caps.per_ticket:
         raise Refusal(f"Not remembered: a ticket may add {caps.per_ticket} facts, and this one has.")
     _make_room(db, in_repo, caps.per_repo)
     for other in neighbours:
-        if not other.is_operators and (other.name == claim.contradicts or likeness.is_opposite(text, other.text)):
+        if not other.is_operators and (other.name == claim.contradicts or similarity.is_opposite(text, other.text)):
             other.confidence = round(other.confidence / 2, 2)
     fact = Fact(**shelf._asdict(), text=text, confidence=round(claim.confidence, 2), sources=(ticket.name,))
     db.add(fact)
@@ -113,8 +113,8 @@ def _forgotten(db: Session, repo: str | None) -> Sequence[Fact]:
 
 
 def _repeated(text: str, claim: Claim, among: Sequence[Fact]) -> Fact | None:
-    same = (fact for fact in among if likeness.is_same(text, fact.text))
-    named = (fact for fact in among if fact.name == claim.repeats and likeness.could_repeat(text, fact.text))
+    same = (fact for fact in among if similarity.is_same(text, fact.text))
+    named = (fact for fact in among if fact.name == claim.repeats and similarity.could_repeat(text, fact.text))
     return next(same, None) or next(named, None)
 
 

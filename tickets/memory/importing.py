@@ -8,8 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from tickets.ledger import Refusal
-from tickets.memory import facts, likeness
+from tickets.db.ledger import Refusal
+from tickets.memory import facts, similarity
 from tickets.memory.tables import BY_OPERATOR, Fact, Shelf, new_name
 
 
@@ -51,9 +51,9 @@ def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, d
         outcome = changes.still_forgotten if fact.forgotten_at else _revise(db, fact, entry, changes)
         outcome.append(entry.text)
     listed = {fact.name for _, fact in named}
-    by_words = {(fact.shelf, likeness.words(fact.text)): fact for fact in facts.known(db)}
+    by_words = {(fact.shelf, similarity.words(fact.text)): fact for fact in facts.known(db)}
     for entry in (entry for entry in edition.entries if entry.name not in by_name):
-        key = entry.shelf, likeness.words(entry.text)
+        key = entry.shelf, similarity.words(entry.text)
         (changes.unchanged if key in by_words else changes.added).append(entry.text)
         if key not in by_words:
             db.add(by_words.setdefault(key, _new(entry)))
@@ -74,7 +74,7 @@ def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, d
 def _revise(db: Session, fact: Fact, entry: Entry, changes: Changes) -> list[str]:
     if (fact.shelf, fact.text, fact.confidence) == (entry.shelf, entry.text, entry.confidence):
         return changes.unchanged
-    if not likeness.is_same(fact.text, entry.text):
+    if not similarity.is_same(fact.text, entry.text):
         # What was corrected must not be learned again.
         db.add(Fact(**fact.shelf._asdict(), text=fact.text, confidence=0, sources=(), forgotten_at=clock.now()))
     if fact.text != entry.text:

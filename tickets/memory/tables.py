@@ -8,9 +8,9 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from adapters import clock
-from tickets.columns import Record, RowId
-from tickets.records import OPERATOR
-from tickets.schema import Base, Count, Flag, Leased
+from tickets.models.columns import Record, RowId
+from tickets.models.records import OPERATOR
+from tickets.models.tables import Base, Count, Flag, Leased
 
 BY_OPERATOR = OPERATOR.login
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from adapters.redaction import redact
 from adapters.text import head_and_tail, one_line, printable, without_escapes
-from tickets.records import Checkout
-from tickets.snapshots import Edits
+from tickets.models.records import Checkout
+from tickets.runs.snapshots import Edits
 from worker import files
 from worker.building import folders, tools
 from worker.building.cache import Entry, Manifest

@@ -10,11 +10,14 @@ from sqlalchemy.orm import Session
 from adapters.text import one_line
 from rules.events import Exposure
 from rules.scope import Scope
-from tickets import audit, leases, mandates, outbox, setups
-from tickets.leases import Lease
-from tickets.quoting import quoted
-from tickets.schema import Ticket
-from tickets.setups import Network
+from tickets.approval import setups
+from tickets.approval.setups import Network
+from tickets.core import audit, mandates
+from tickets.delivery import outbox
+from tickets.models.tables import Ticket
+from tickets.queue import leases
+from tickets.queue.leases import Lease
+from tickets.runs.quoting import quoted
 from worker import files
 from worker.building.builder import REWRITTEN
 from worker.building.recipe import Recipe

@@ -10,9 +10,9 @@ from typing import Protocol
 from adapters.git import GitError
 from adapters.redaction import redact
 from adapters.text import printable
-from tickets.records import Checkout, SetupContent
-from tickets.setups import MAX_DIFF_CHARS, Network
-from tickets.snapshots import Edits
+from tickets.approval.setups import MAX_DIFF_CHARS, Network
+from tickets.models.records import Checkout, SetupContent
+from tickets.runs.snapshots import Edits
 from worker.building import trees
 from worker.building.builder import Builder, SetupFailed
 from worker.building.cache import Cache, Entry, Manifest

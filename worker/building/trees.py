@@ -4,8 +4,8 @@ import os
 from collections.abc import Collection, Mapping
 
 from adapters.git import Git
-from tickets.records import Checkout
-from tickets.snapshots import Edits
+from tickets.models.records import Checkout
+from tickets.runs.snapshots import Edits
 from worker.building.detection.files import Files
 from worker.edits import commit_of
 

@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 
 from adapters import fulltext
 from adapters.llm.messages import Message, Reply, ToolResult
-from tickets import transcript
-from tickets.ledger import Ledger, Refusal
-from tickets.quoting import quoted
+from tickets.db.ledger import Ledger, Refusal
+from tickets.runs import transcript
+from tickets.runs.quoting import quoted
 from worker.context.history import as_text
 
 _MAX_HITS = 8

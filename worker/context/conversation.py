@@ -1,7 +1,7 @@
 """One run's requests to its model."""
 
 from adapters.llm.messages import Completion, Model, Overflow, ToolSpec
-from tickets.goals import Goal
+from tickets.runs.goals import Goal
 from worker.context.draft import Draft
 from worker.context.history import History
 from worker.context.summaries import summarise

@@ -1,7 +1,7 @@
 """A run's prompt, kept from one step to the next, so that a step pays only for the messages that it adds."""
 
 from adapters.llm.messages import Growing, Input, Message
-from tickets.goals import Goal
+from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.context.window import Window, size
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from adapters.llm.messages import Input, Message, Reply
 from adapters.text import head_and_tail
-from tickets.schema import Summary
+from tickets.models.tables import Summary
 
 _RETIRED_STEPS = 48
 

@@ -4,9 +4,9 @@ import structlog
 
 from adapters.llm.messages import Input, Message, Model, ModelFailure, Reply, ToolResult, Usage
 from adapters.text import one_line
-from tickets.goals import Goal
-from tickets.quoting import quoted
-from tickets.schema import Summary
+from tickets.models.tables import Summary
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import quoted
 from worker.context.history import History, as_text
 from worker.context.window import Window, cut, share_out
 

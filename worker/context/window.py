@@ -6,9 +6,9 @@ from itertools import chain, groupby
 
 from adapters.llm.messages import Message, Reply, ToolResult
 from adapters.text import head_and_tail
-from tickets.goals import Goal
-from tickets.quoting import quoted
-from tickets.schema import Summary
+from tickets.models.tables import Summary
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import quoted
 from worker.context.history import History
 
 # On the safe side for code and English. The provider's own count corrects it for denser text.

@@ -8,7 +8,7 @@ from typing import Any
 from pptx.enum.shapes import PP_PLACEHOLDER
 
 from adapters import clock
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker.decks import charts, figures, text, theme
 from worker.decks.outline import BadOutline, Chart, Code, Paragraph, Picture, Slide, Table
 from worker.decks.text import Misfit

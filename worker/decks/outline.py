@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from adapters.text import decoded
-from rules.markdown import has_padded_tables, normalised
-from tickets.ledger import Refusal
+from rules.text.markdown import has_padded_tables, normalised
+from tickets.db.ledger import Refusal
 
 MAX_SLIDES = 60
 MAX_OUTLINE_BYTES = 100_000

@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 
 from adapters.git import GitError
-from tickets.quoting import quoted
-from tickets.schema import Run
-from tickets.states import TaskEnd
+from tickets.models.states import TaskEnd
+from tickets.models.tables import Run
+from tickets.runs.quoting import quoted
 from worker import files
 from worker.context.window import Window, share_out
 from worker.delegation import copies

@@ -6,10 +6,14 @@ from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, Usage
 from adapters.redaction import redact
-from tickets import audit, leases, outbox, transcript, usage
-from tickets.goals import Goal
-from tickets.schema import Run, Ticket
-from tickets.states import TaskEnd
+from tickets.budgets import usage
+from tickets.core import audit
+from tickets.delivery import outbox
+from tickets.models.states import TaskEnd
+from tickets.models.tables import Run, Ticket
+from tickets.queue import leases
+from tickets.runs import transcript
+from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.journal import Journal, Shift, Standing
 

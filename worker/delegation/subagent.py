@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from adapters.llm import meter
 from adapters.llm.messages import Completion, ModelFailure, Reply
 from adapters.text import counted, one_line
-from tickets.leases import LeaseLost
-from tickets.ledger import Refusal
-from tickets.states import TaskEnd
+from tickets.db.ledger import Refusal
+from tickets.models.states import TaskEnd
+from tickets.queue.leases import LeaseLost
 from worker import prompt
 from worker.context.conversation import Conversation
 from worker.context.history import as_text

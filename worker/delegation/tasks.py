@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from pydantic import BaseModel, Field
 
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 
 
 class Task(BaseModel, extra="forbid", frozen=True):

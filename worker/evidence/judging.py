@@ -7,7 +7,7 @@ from itertools import product
 
 from adapters.redaction import redact
 from adapters.text import counted, one_line, printable
-from tickets.records import CheckResult, EvidenceStatus
+from tickets.models.records import CheckResult, EvidenceStatus
 from worker.evidence.runs import Check, Run
 
 NAMED = 5

@@ -9,8 +9,8 @@ from secrets import token_hex
 import structlog
 
 from adapters.text import one_line
-from tickets.records import Checkout, Evidence, EvidenceStatus
-from tickets.snapshots import Edits
+from tickets.models.records import Checkout, Evidence, EvidenceStatus
+from tickets.runs.snapshots import Edits
 from worker.building import trees
 from worker.building.recipe import Recipe, digest_of
 from worker.building.setup import Attempt, Setup

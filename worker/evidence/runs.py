@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from adapters.redaction import redact
 from adapters.text import head_and_tail, printable, without_escapes
-from tickets.records import Checkout
-from tickets.snapshots import Edits
+from tickets.models.records import Checkout
+from tickets.runs.snapshots import Edits
 from worker.building.builder import create_staged
 from worker.building.setup import Attempt, Setup
 from worker.evidence import results

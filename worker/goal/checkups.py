@@ -3,8 +3,8 @@
 import structlog
 
 from adapters.llm.messages import ModelFailure
-from tickets.goals import Goal
-from tickets.schema import Run
+from tickets.models.tables import Run
+from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal.drift import DriftDetector
 

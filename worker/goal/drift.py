@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from adapters.llm.embedding import Embedder, Vector, similarity
 from adapters.llm.messages import Reply, Usage
-from tickets.goals import Goal
+from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal import passages
 from worker.goal.yardsticks import OTHER_GOALS, ROUTINE_STEPS

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from adapters.llm.answers import read_json
 from adapters.llm.messages import Input, Message, Model, ModelFailure, Usage
 from adapters.text import one_line
-from tickets.goals import Goal
-from tickets.quoting import quoted
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import quoted
 from worker.context.history import as_text
 from worker.context.window import Window, cut, share_out
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile, zip_longest
 
 from adapters.llm.messages import Message, Reply, ToolResult
-from tickets.goals import Goal
-from tickets.quoting import TAGS
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import TAGS
 
 # all-MiniLM-L6-v2 was trained on up to 256 tokens, which is about this much code.
 _CHARS = 800

@@ -2,7 +2,7 @@
 
 from adapters.llm.messages import Completion, Reply
 from rules.scope import GateName
-from tickets.quoting import quoted
+from tickets.runs.quoting import quoted
 from worker import prompt
 from worker.context.conversation import Conversation
 from worker.context.summaries import todo_list

@@ -11,14 +11,17 @@ from adapters.llm import meter
 from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Unanswered, Usage
 from adapters.llm.meter import Meter
 from adapters.text import one_line
-from tickets import absence, allowances, audit, goals, leases, lifecycle, model_outages, transcript, usage
-from tickets.goals import Goal
-from tickets.leases import Lease
-from tickets.ledger import Refusal, Work
-from tickets.memory import facts, lessons, shelves
+from tickets.budgets import daily, usage
+from tickets.core import audit, lifecycle
+from tickets.db.ledger import Refusal, Work
+from tickets.memory import extractions, facts, namespaces
 from tickets.memory.facts import Claim
 from tickets.memory.tables import Lesson
-from tickets.schema import Summary, Ticket
+from tickets.models.tables import Summary, Ticket
+from tickets.queue import downtime, leases, model_outages
+from tickets.queue.leases import Lease
+from tickets.runs import goals, transcript
+from tickets.runs.goals import Goal
 from worker.context.window import Window
 from worker.kit import Kit
 from worker.memory import learner, recollection
@@ -55,7 +58,7 @@ class LearningJob:
     work: Work = Work.LEARNING
 
     def claim(self, db: Session, limit: int) -> list[Lease[Lesson]]:
-        claimed = lessons.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
+        claimed = extractions.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
         if self.terminal_only:
             return claimed
         return [each for each in claimed if not model_outages.holds_back(db, db.get_one(Lesson, each.id), "learn")]
@@ -69,7 +72,7 @@ class LearningJob:
         if not stretch.is_worth_a_call:
             await ledger.write(_pass_over, lease, stretch.end)
             return
-        if hold := await ledger.read(allowances.hold_on_ticket, self.kit.in_force, stretch.ticket):
+        if hold := await ledger.read(daily.hold_on_ticket, self.kit.in_force, stretch.ticket):
             await ledger.write(_put_off, lease, hold.until)
             return
 
@@ -92,13 +95,13 @@ class LearningJob:
         may_pass = failure is None or failure.may_be_outage
         if failure and not self.terminal_only and model_outages.excuse(db, lesson, "learn", failure, self.kit.timing):
             return
-        if isinstance(error, Unanswered) and absence.excuse(lesson, self.kit.timing):
+        if isinstance(error, Unanswered) and downtime.excuse(lesson, self.kit.timing):
             return
         if may_pass and lesson.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
             leases.postpone(lesson, self.kit.timing.backoff(lesson.attempts, failure.retry_after if failure else None))
             return
         audit.record(db, ticket, audit.WORKER, "learning.abandoned", error=one_line(str(error), 300))
-        lessons.finish(db, ticket, lesson, transcript.length(db, transcript.lead_run(db, ticket.id)))
+        extractions.finish(db, ticket, lesson, transcript.length(db, transcript.lead_run(db, ticket.id)))
 
     async def _learn(self, lease: Lease[Lesson], stretch: _Stretch) -> None:
         kit, ticket = self.kit, stretch.ticket
@@ -130,7 +133,7 @@ class LearningJob:
             with suppress(Refusal):
                 facts.add(db, ticket, claim, self.kit.equipment.memory.caps)
         lesson.learned_through = end
-        lessons.finish(db, ticket, lesson, end)
+        extractions.finish(db, ticket, lesson, end)
 
 
 def _stretch(db: Session, lesson_id: int) -> _Stretch:
@@ -139,7 +142,7 @@ def _stretch(db: Session, lesson_id: int) -> _Stretch:
     steps = transcript.messages(db, run, skip=lesson.learned_through)
     summaries = [each for each in transcript.summaries(db, run) if each.first > lesson.learned_through]
     try:
-        shelves.to_write(db, ticket)
+        namespaces.to_write(db, ticket)
         is_worth_a_call = sum(isinstance(step, Reply) for step in steps) >= _FEWEST_STEPS
     except Refusal:
         is_worth_a_call = False
@@ -155,7 +158,7 @@ def _put_off(db: Session, lease: Lease[Lesson], until: datetime) -> None:
 
 def _pass_over(db: Session, lease: Lease[Lesson], end: int) -> None:
     """The steps stay unlearned, so that a conversation of short turns adds up."""
-    lessons.finish(db, *_hold(db, lease), end)
+    extractions.finish(db, *_hold(db, lease), end)
 
 
 def _hold(db: Session, lease: Lease[Lesson]) -> tuple[Ticket, Lesson]:

@@ -11,8 +11,8 @@ from adapters.llm.messages import Input, Message, Reply
 from adapters.redaction import redact
 from tickets.memory.facts import Claim
 from tickets.memory.tables import Fact
-from tickets.quoting import quoted
-from tickets.schema import Summary
+from tickets.models.tables import Summary
+from tickets.runs.quoting import quoted
 from worker.context.history import as_text
 from worker.context.window import Window, cut, share_out
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from adapters.redaction import redact
-from tickets.goals import Goal
-from tickets.memory import facts, lessons, likeness, shelves
+from tickets.memory import extractions, facts, namespaces, similarity
 from tickets.memory.tables import Fact
-from tickets.quoting import TAGS, quoted
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
+from tickets.runs.goals import Goal
+from tickets.runs.quoting import TAGS, quoted
 from worker.context.conversation import Conversation
 from worker.context.window import BYTES_PER_TOKEN
 from worker.journal import Standing
@@ -35,7 +35,7 @@ class Recollection:
         kit, ticket, settings = self._kit, standing.ticket, self._kit.equipment.memory
         if not settings.enabled or self._settled_mandate == standing.mandate.id:
             return False
-        lesson = await kit.ledger.read(lessons.find, ticket.id)
+        lesson = await kit.ledger.read(extractions.find, ticket.id)
         chosen = []
         if lesson is None or lesson.recalled_for != standing.mandate.id:
             chosen = await self._choose(standing)
@@ -59,7 +59,7 @@ class Recollection:
 
 
 async def readable(kit: Kit, ticket: Ticket) -> list[Fact]:
-    return await kit.ledger.read(facts.known, shelves.readable_by(ticket))
+    return await kit.ledger.read(facts.known, namespaces.readable_by(ticket))
 
 
 async def matching(kit: Kit, ticket: Ticket, query: str, among: Sequence[Fact]) -> list[Fact]:
@@ -82,7 +82,7 @@ def within(ranked: Iterable[Fact], room: int) -> list[Fact]:
     chosen: dict[tuple[str, ...], Fact] = {}
     for fact in ranked:
         size = len(shown([fact]).encode()) - len(shown([])) + 1
-        if size <= room and chosen.setdefault(likeness.words(fact.text), fact) is fact:
+        if size <= room and chosen.setdefault(similarity.words(fact.text), fact) is fact:
             room -= size
     return list(chosen.values())
 

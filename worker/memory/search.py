@@ -11,8 +11,8 @@ from adapters import fulltext
 from adapters.llm.embedding import Embedder, Vector, similarity
 from adapters.llm.messages import ModelFailure
 from adapters.redaction import redact
-from tickets import usage
-from tickets.ledger import Ledger
+from tickets.budgets import usage
+from tickets.db.ledger import Ledger
 from tickets.memory import vectors
 from tickets.memory.tables import Fact
 

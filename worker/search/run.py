@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from adapters.text import one_line, printable
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker.files import MAX_FILE_BYTES, listing
 from worker.sandbox.base import WORKSPACE
 from worker.search import scan

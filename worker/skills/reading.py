@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from adapters.redaction import redact
 from adapters.text import one_line, printable
-from tickets.quoting import quoted
+from tickets.runs.quoting import quoted
 from worker.skills.skill import Skill
 from worker.skills.unpacking import Unpacked
 

@@ -7,10 +7,11 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from adapters.text import counted, storable
-from tickets import audit, leases
-from tickets.leases import Lease
-from tickets.ledger import Refusal
-from tickets.schema import AuditEntry, Ticket
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.models.tables import AuditEntry, Ticket
+from tickets.queue import leases
+from tickets.queue.leases import Lease
 from worker.skills.skill import Skipped
 
 _SKIPPED = "skill.skipped"

@@ -1,7 +1,7 @@
 from pydantic import Field
 
-from rules.standing import Label
-from tickets import standing
+from rules.write_permissions import Label
+from tickets.delivery import write_permissions
 from tickets.repo_writes import AddLabels
 from worker import repo_writes
 from worker.outcome import Outcome
@@ -24,5 +24,5 @@ class AddLabelsTool(Tool):
     async def run(self, context: Context) -> Outcome:
         allowed = repo_writes.allowed(context)
         labels = tuple(dict.fromkeys(allowed.label(each) or each for each in self.labels))
-        place = standing.place_for(context.ticket, self.number)
+        place = write_permissions.place_for(context.ticket, self.number)
         return repo_writes.queue(AddLabels(place=place, labels=labels), context)

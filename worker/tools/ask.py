@@ -1,7 +1,8 @@
 from sqlalchemy.orm import Session
 
-from tickets import audit, speech
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.delivery import replies
+from tickets.models.tables import Ticket
 from worker.outcome import Outcome
 from worker.tools.base import Context, Prose, Tool
 
@@ -21,6 +22,6 @@ class Ask(Tool):
         def post(db: Session, ticket: Ticket) -> None:
             ticket.awaits_answer = True
             audit.record(db, ticket, audit.WORKER, "question.asked")
-            speech.say(db, ticket, self.question, context.kit.timing)
+            replies.say(db, ticket, self.question, context.kit.timing)
 
         return Outcome("The question is posted.", effect=post, ends_turn=True)

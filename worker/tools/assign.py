@@ -2,8 +2,8 @@ import re
 
 from pydantic import Field
 
-from tickets import standing
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
+from tickets.delivery import write_permissions
 from tickets.repo_writes import Assign
 from worker import repo_writes
 from worker.outcome import Outcome
@@ -28,4 +28,6 @@ class AssignTool(Tool):
         logins = tuple(dict.fromkeys(each.strip().removeprefix("@").lower() for each in self.logins))
         if not all(re.fullmatch(r"[a-z0-9][\w-]{0,38}", each, re.ASCII) for each in logins):
             raise Refusal("Give each person's GitHub login. A team cannot be assigned.")
-        return repo_writes.queue(Assign(place=standing.place_for(context.ticket, self.number), logins=logins), context)
+        return repo_writes.queue(
+            Assign(place=write_permissions.place_for(context.ticket, self.number), logins=logins), context
+        )

@@ -4,9 +4,10 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import secrets_in
 from adapters.secret_scan import unpacked
-from tickets import artifacts, speech
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
+from tickets.db.ledger import Refusal
+from tickets.delivery import replies
+from tickets.models.tables import Ticket
+from tickets.runs import artifacts
 from worker import files
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
@@ -28,12 +29,12 @@ class Attach(Tool):
             await asyncio.to_thread(self._refuse_secrets, content)
 
         def send(db: Session, ticket: Ticket) -> None:
-            speech.share(db, ticket, artifacts.store(db, ticket, self.path, content), context.kit.timing)
+            replies.share(db, ticket, artifacts.store(db, ticket, self.path, content), context.kit.timing)
 
         notes = [f"Attached ({len(content):,} bytes). Do not repeat it in your reply."]
         if content != original:
             notes.append("What looked like a credential in it was redacted.")
-        if speech.needs_approval(context.ticket):
+        if replies.needs_approval(context.ticket):
             notes.append("A person has to approve it before it is published.")
         return Outcome(" ".join(notes), effect=send)
 

@@ -1,4 +1,4 @@
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker import commands
 from worker.backgrounds import ending_of
 from worker.outcome import Outcome

@@ -16,8 +16,8 @@ from adapters.llm.messages import ToolSpec
 from rules.policy import Rule
 from rules.scope import Scope
 from rules.validation import REPO_NAME
-from tickets.ledger import Refusal
-from tickets.schema import Mandate, Ticket
+from tickets.db.ledger import Refusal
+from tickets.models.tables import Mandate, Ticket
 from worker.delegation.tasks import Task
 from worker.kit import Kit
 from worker.outcome import Effect, Outcome, mark_ticket

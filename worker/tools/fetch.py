@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact_known
-from tickets import audit
-from tickets.ledger import Refusal
-from tickets.quoting import quoted
-from tickets.records import TERMINAL
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.models.records import TERMINAL
+from tickets.models.tables import Ticket
+from tickets.runs.quoting import quoted
 from worker import commands, files
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool

@@ -2,9 +2,12 @@ from sqlalchemy.orm import Session
 
 from adapters.text import one_line
 from rules.decisions import Decision
-from tickets import audit, events, inbox, leases
-from tickets.ledger import Refusal
-from tickets.schema import StoredEvent, Ticket
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.intake import events
+from tickets.models.tables import StoredEvent, Ticket
+from tickets.queue import leases
+from tickets.runs import inbox
 from worker.outcome import Outcome
 from worker.tools.base import Context, Prose, Tool
 

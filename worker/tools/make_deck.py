@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pydantic import Field
 
 from adapters.text import counted
-from tickets.ledger import Refusal
+from tickets.db.ledger import Refusal
 from worker import files
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool

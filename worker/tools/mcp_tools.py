@@ -13,12 +13,13 @@ from adapters.llm.messages import ToolSpec
 from adapters.mcp import specs
 from adapters.mcp.connection import Connection
 from adapters.mcp.values import MAX_FILE_BYTES, McpFailure, RemoteTool, Result
-from tickets import audit, lifecycle, mcp_access, tool_calls
-from tickets.ledger import Refusal
-from tickets.mcp_access import Permit
-from tickets.quoting import quoted
-from tickets.records import CallContent
-from tickets.schema import Ticket
+from tickets.approval import mcp_access, mcp_calls
+from tickets.approval.mcp_access import Permit
+from tickets.core import audit, lifecycle
+from tickets.db.ledger import Refusal
+from tickets.models.records import CallContent
+from tickets.models.tables import Ticket
+from tickets.runs.quoting import quoted
 from worker import files
 from worker.context.window import Window
 from worker.outcome import Outcome
@@ -105,10 +106,10 @@ class _Server:
         return Outcome(text, result.failed, note)
 
     async def _propose(self, tool: str, arguments: dict[str, JsonValue], context: Context) -> Outcome:
-        call = CallContent(server=self.permit.name, tool=tool, arguments=tool_calls.spelled_out(arguments))
+        call = CallContent(server=self.permit.name, tool=tool, arguments=mcp_calls.spelled_out(arguments))
         return Outcome(
             "Not called yet: it waits for a person's approval. You will be told the result.",
-            effect=lambda db, ticket: tool_calls.request(db, ticket, call, context.kit.timing),
+            effect=lambda db, ticket: mcp_calls.request(db, ticket, call, context.kit.timing),
             ends_turn=True,
         )
 

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from adapters.text import one_line
-from tickets.ledger import Refusal
-from tickets.other_repos import FetchToRead
+from tickets.db.ledger import Refusal
+from tickets.runs.mounts import FetchToRead
 from worker import mounted
 from worker.commits import Commits
 from worker.inquiries import inquire

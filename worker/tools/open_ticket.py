@@ -2,9 +2,9 @@ from rules.events import GITHUB, SLACK
 from rules.policy import Action
 from rules.repositories import covers_repo, names_in
 from rules.scope import Scope
-from tickets import links
-from tickets.ledger import Refusal
-from tickets.links import OpenLinked
+from tickets.core import links
+from tickets.core.links import OpenLinked
+from tickets.db.ledger import Refusal
 from worker.inquiries import inquire
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Prose, RepoName, Tool

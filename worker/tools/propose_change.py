@@ -8,12 +8,13 @@ from sqlalchemy.orm import Session
 
 from adapters.text import one_line, printable, storable
 from rules.scope import Scope
-from tickets import audit, inbox, snapshots
-from tickets.ledger import Refusal
-from tickets.quoting import quoted
-from tickets.records import Checkout, Evidence, EvidenceStatus
-from tickets.schema import Ticket
-from tickets.snapshots import Edits
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.models.records import Checkout, Evidence, EvidenceStatus
+from tickets.models.tables import Ticket
+from tickets.runs import inbox, snapshots
+from tickets.runs.quoting import quoted
+from tickets.runs.snapshots import Edits
 from worker import files
 from worker.building import trees
 from worker.building.builder import REWRITTEN

@@ -1,9 +1,10 @@
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName, Scope
-from tickets import errands, gates
-from tickets.records import PlanContent
-from tickets.schema import Ticket
+from tickets.approval import gates
+from tickets.models.records import PlanContent
+from tickets.models.tables import Ticket
+from tickets.queue import jobs
 from worker.outcome import Outcome
 from worker.tools.base import Context, Prose, Tool
 
@@ -22,7 +23,7 @@ class ProposePlan(Tool):
             return Outcome("This ticket needs no plan approval. Go ahead.")
 
         def request(db: Session, ticket: Ticket) -> None:
-            errands.drop(db, ticket.id, *errands.REVIEWS)
+            jobs.drop(db, ticket.id, *jobs.REVIEWS)
             gates.request(db, ticket, PlanContent(text=self.plan), context.kit.timing)
 
         return Outcome("The plan is posted. You will be told what is decided.", effect=request, ends_turn=True)

@@ -3,7 +3,7 @@ from functools import partial
 
 from pydantic import Field
 
-from tickets.memory import lessons
+from tickets.memory import extractions
 from tickets.memory.tables import Fact
 from worker.context import archive
 from worker.memory import recollection
@@ -33,7 +33,7 @@ class Recall(Tool):
         steps = await archive.search(ledger, context.run_id, self.query)
         if facts := await self._facts(context):
             text = "\n".join([recollection.shown(facts), *steps])
-            return Outcome(text, effect=partial(lessons.note_shown, facts=facts))
+            return Outcome(text, effect=partial(extractions.note_shown, facts=facts))
         return Outcome("\n".join(steps) or "Nothing matches.")
 
     async def _facts(self, context: Context) -> list[Fact]:

@@ -2,7 +2,7 @@ from sqlalchemy.orm import Session
 
 from tickets.memory import facts
 from tickets.memory.facts import Claim
-from tickets.schema import Ticket
+from tickets.models.tables import Ticket
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
 

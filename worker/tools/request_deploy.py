@@ -1,10 +1,14 @@
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName, Scope
-from tickets import audit, errands, gates, inbox, mandates, outbox
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
-from tickets.states import ErrandKind
+from tickets.approval import gates
+from tickets.core import audit, mandates
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.models.states import ErrandKind
+from tickets.models.tables import Ticket
+from tickets.queue import jobs
+from tickets.runs import inbox
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
 
@@ -26,7 +30,7 @@ def _request(db: Session, ticket: Ticket) -> None:
         raise Refusal(f"The {gate.name} is still waiting for a person's approval.")
     if gates.queued(db, ticket.id):
         raise Refusal("The pull request is in the merge queue already.")
-    if errands.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id):
+    if jobs.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id):
         raise Refusal("Signalbox is still working on your last request, and will tell you how it went.")
     if ticket.pull is None:
         raise Refusal("This ticket has no open pull request. Call propose_change first.")
@@ -34,4 +38,4 @@ def _request(db: Session, ticket: Ticket) -> None:
         raise Refusal("The merge of the base in your checkout is not pushed yet. Call propose_change first.")
     read = ticket.inbox_seq - len(inbox.unread(db, ticket.id))
     audit.record(db, ticket, audit.WORKER, "deploy.requested", pull=ticket.pull, messages_read=read)
-    errands.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
+    jobs.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)

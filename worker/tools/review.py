@@ -5,9 +5,10 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from adapters.redaction import is_masked, redact
 from adapters.text import counted, one_line, storable
-from tickets import reviews, standing
-from tickets.ledger import Refusal
-from tickets.readings import Comparison, FindHunks, Hunks
+from tickets.db.ledger import Refusal
+from tickets.delivery import write_permissions
+from tickets.pulls import reviews
+from tickets.queue.rpc_requests import Comparison, FindHunks, Hunks
 from tickets.repo_writes import LineComment, Review
 from worker import repo_writes
 from worker.inquiries import inquire
@@ -57,9 +58,9 @@ class ReviewTool(Tool):
     @classmethod
     async def offers(cls, context: Context) -> list[Offer]:
         ticket, mandate, policy = context.ticket, context.mandate, context.kit.policy
-        has_pull = ticket.origin_pull is not None or standing.roams(ticket, mandate, policy)
+        has_pull = ticket.origin_pull is not None or write_permissions.roams(ticket, mandate, policy)
         is_ordered = has_pull and repo_writes.allowed(context).review
-        is_offered = is_ordered or standing.may_review_as_reply(ticket, mandate.rule, policy)
+        is_offered = is_ordered or write_permissions.may_review_as_reply(ticket, mandate.rule, policy)
         return [repo_writes.offer(cls, context)] if is_offered else []
 
     async def run(self, context: Context) -> Outcome:
@@ -71,7 +72,7 @@ class ReviewTool(Tool):
         comments = list(dict.fromkeys(each.stored() for each in self.comments))
         inline = await _in_diff(comments, compared, context)
         review = Review(
-            place=standing.place_for(ticket, number),
+            place=write_permissions.place_for(ticket, number),
             head=compared.head,
             request=await kit.ledger.read(reviews.current_request, ticket.id),
             summary=storable(redact(self.summary)),

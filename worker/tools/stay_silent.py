@@ -1,7 +1,7 @@
 from sqlalchemy.orm import Session
 
-from tickets import audit
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.models.tables import Ticket
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
 

@@ -1,10 +1,11 @@
 from sqlalchemy.orm import Session
 
 from rules.scope import Scope
-from tickets import errands, merging
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
-from tickets.states import ErrandKind
+from tickets.db.ledger import Refusal
+from tickets.models.states import ErrandKind
+from tickets.models.tables import Ticket
+from tickets.pulls import conflicts
+from tickets.queue import jobs
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
 
@@ -26,6 +27,6 @@ class UpdateBranch(Tool):
 
 
 def _request(db: Session, ticket: Ticket) -> None:
-    if merging.has_work_in_hand(db, ticket):
+    if conflicts.has_work_in_hand(db, ticket):
         raise Refusal("Your last request is still under way. Call this once you are told how it went.")
-    errands.ask(db, ticket, ErrandKind.UPDATE_BRANCH)
+    jobs.ask(db, ticket, ErrandKind.UPDATE_BRANCH)

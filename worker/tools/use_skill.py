@@ -5,9 +5,9 @@ from pydantic import Field, PositiveInt
 from sqlalchemy.orm import Session
 
 from adapters.text import counted
-from tickets import audit
-from tickets.ledger import Refusal
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.models.tables import Ticket
 from worker.outcome import Outcome
 from worker.skills import catalog, reading, records
 from worker.skills.skill import Skill

@@ -5,10 +5,10 @@ import structlog
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
-from tickets import audit
-from tickets.ledger import Refusal
-from tickets.quoting import quoted
-from tickets.schema import Ticket
+from tickets.core import audit
+from tickets.db.ledger import Refusal
+from tickets.models.tables import Ticket
+from tickets.runs.quoting import quoted
 from worker import commands
 from worker.outcome import Outcome
 from worker.tools.base import Context, Tool

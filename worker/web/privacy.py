@@ -4,8 +4,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from rules.events import CONSOLE, GITHUB, SLACK, Exposure, Place
-from tickets.records import TERMINAL
-from tickets.schema import StoredEvent, Subscription, Ticket
+from tickets.models.records import TERMINAL
+from tickets.models.tables import StoredEvent, Subscription, Ticket
 from worker.web.settings import WebSettings
 
 

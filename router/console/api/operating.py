@@ -9,8 +9,11 @@ from pydantic import BaseModel
 from router.console.pausing import require_approver
 from router.console.rights import number_in, require_operator
 from router.console.viewer import Routing, Viewing
-from tickets import alarms, events, pause, undelivered
+from tickets.core import alarms
+from tickets.delivery import undelivered
+from tickets.intake import events
 from tickets.memory import facts
+from tickets.queue import pause
 
 log = structlog.get_logger()
 

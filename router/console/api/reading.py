@@ -15,13 +15,16 @@ from adapters import clock
 from adapters.redaction import redact_diff
 from router.console.rights import number_in, seen_ticket
 from router.console.viewer import Routing, Viewing
-from router.explaining import why
+from router.explain import why
 from rules.decisions import Decision
-from tickets import artifacts, export, funnel, needs, pause, reports, spend
+from tickets.budgets import spend
 from tickets.file_tables import Artifact
-from tickets.reports import Report
-from tickets.schema import StoredEvent, Ticket
-from tickets.states import TicketState
+from tickets.models.states import TicketState
+from tickets.models.tables import StoredEvent, Ticket
+from tickets.queue import pause
+from tickets.reports import export, funnel, json_output, needs
+from tickets.reports.json_output import Report
+from tickets.runs import artifacts
 
 Row = TypeVar("Row", Ticket, StoredEvent)
 Limit = Annotated[int, Query(ge=1, le=200)]
@@ -73,7 +76,7 @@ async def list_tickets(
 
     def read(db: Session) -> Page:
         rows = db.scalars(wanted.order_by(Ticket.id.desc()).limit(limit + 1)).all()
-        return _page(rows, limit, lambda ticket: reports.ticket_report(db, ticket))
+        return _page(rows, limit, lambda ticket: json_output.ticket_report(db, ticket))
 
     return await router.ledger.read(read)
 
@@ -82,7 +85,7 @@ async def list_tickets(
 async def show_ticket(ticket: str, router: Routing, viewer: Viewing, transcript: bool = False) -> Report:
     """As `signalbox show --json`. `pending.digest` is what an approval names."""
     report = await router.ledger.read(
-        lambda db: reports.full_report(db, seen_ticket(db, viewer, ticket).id, with_transcript=transcript)
+        lambda db: json_output.full_report(db, seen_ticket(db, viewer, ticket).id, with_transcript=transcript)
     )
     await asyncio.to_thread(_mask_diffs, report)
     return report
@@ -122,7 +125,7 @@ async def list_events(
     if before:
         wanted = wanted.where(StoredEvent.id < number_in(before, "E"))
     newest = wanted.order_by(StoredEvent.id.desc()).limit(limit + 1)
-    return _page(await router.ledger.read(lambda db: db.scalars(newest).all()), limit, reports.event_report)
+    return _page(await router.ledger.read(lambda db: db.scalars(newest).all()), limit, json_output.event_report)
 
 
 @routes.get("/why")

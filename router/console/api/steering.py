@@ -13,10 +13,11 @@ from router.console.viewer import Routing, Viewing
 from router.delivery import receipts
 from rules.scope import Scope
 from rules.validation import Repo
-from tickets import operator, reports
-from tickets.ledger import Refusal
-from tickets.reports import Report
-from tickets.schema import Gate
+from tickets.admin import operator
+from tickets.db.ledger import Refusal
+from tickets.models.tables import Gate
+from tickets.reports import json_output
+from tickets.reports.json_output import Report
 
 routes = APIRouter(tags=["steering"])
 
@@ -68,7 +69,7 @@ async def approve(ticket: str, approval: Approval, router: Routing, viewer: View
     def action(rights: Rights) -> tuple[Gate | Refusal, Report]:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, approval.digest), is_approving=True)
         outcome = operator.approve_gate(rights.db, rights.ticket.id, approval.digest, rights.hand, seen=approval.seen)
-        return outcome, reports.ticket_report(rights.db, rights.ticket)
+        return outcome, json_output.ticket_report(rights.db, rights.ticket)
 
     outcome, report = await act(router, viewer, ticket, action)
     if isinstance(outcome, Refusal):
@@ -128,6 +129,6 @@ async def resume(ticket: str, router: Routing, viewer: Viewing, resumption: Resu
 async def _steer(router: Routing, viewer: Viewing, ticket: str, action: Callable[[Rights], None]) -> Report:
     def reported(rights: Rights) -> Report:
         action(rights)
-        return reports.ticket_report(rights.db, rights.ticket)
+        return json_output.ticket_report(rights.db, rights.ticket)
 
     return await act(router, viewer, ticket, reported)

@@ -12,8 +12,9 @@ from adapters import clock
 from router.console.pages import charts
 from router.console.pages.figures import compact
 from router.console.pages.visit import Values, Visiting
-from tickets import funnel, spend
-from tickets.spend import Spend, dollars
+from tickets.budgets import spend
+from tickets.budgets.spend import Spend, dollars
+from tickets.reports import funnel
 
 routes = APIRouter()
 _TOP_REPOS = 10

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from router.console.pages.tickets import requesters
 from router.console.pages.visit import Values, Visiting
 from rules.events import CONSOLE, GITHUB
-from tickets.records import TERMINAL
-from tickets.schema import Ticket
+from tickets.models.records import TERMINAL
+from tickets.models.tables import Ticket
 
 routes = APIRouter()
 _RECENT = 10

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from router.console.pages import proposals
 from router.console.pages.proposals import Proposal
-from tickets.need_items import Need
-from tickets.schema import Gate
+from tickets.models.tables import Gate
+from tickets.reports.need_items import Need
 
 
 @dataclass(frozen=True)

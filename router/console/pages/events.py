@@ -14,7 +14,7 @@ from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
 from rules.decisions import Decision
 from rules.events import GITHUB
-from tickets.schema import StoredEvent
+from tickets.models.tables import StoredEvent
 
 routes = APIRouter()
 

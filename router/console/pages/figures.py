@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from adapters import clock
-from tickets.spend import Spend, dollars
+from tickets.budgets.spend import Spend, dollars
 
 _SPANS = ((86_400, "d"), (3_600, "h"), (60, "m"))
 _MAGNITUDES = ((10**9, "B"), (10**6, "M"), (10**3, "k"))

@@ -9,9 +9,9 @@ from router.console.pages import decisions
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visit, Visiting
 from rules.events import GITHUB, SLACK
-from tickets import needs
-from tickets.schema import StoredEvent, Ticket
-from tickets.states import TicketState
+from tickets.models.states import TicketState
+from tickets.models.tables import StoredEvent, Ticket
+from tickets.reports import needs
 
 routes = APIRouter()
 PAGE_SIZE = 20

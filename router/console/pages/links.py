@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from router.console.pages.prose import is_safe_link
 from rules.events import GITHUB, SLACK, Place
-from tickets.records import TERMINAL
+from tickets.models.records import TERMINAL
 
 _SLACK_THREAD = re.compile(r"(\w+):(\d+)\.(\d+)")
 

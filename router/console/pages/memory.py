@@ -9,8 +9,8 @@ from router.console.pages.paging import PageNumber, Window
 from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
 from rules.events import GITHUB
+from tickets.core.visibility import Sight
 from tickets.memory.tables import Fact
-from tickets.sight import Sight
 
 routes = APIRouter()
 

@@ -7,15 +7,16 @@ from functools import cached_property
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router import evidence_wording, pull_wording
 from router.console.pages import diffs
 from router.console.pages.diffs import DiffPage
-from router.evidence_wording import Summary
-from router.wording import SETUP_REQUEST
-from tickets import artifacts, remarks
+from router.messages import evidence, pull_requests
+from router.messages.evidence import Summary
+from router.messages.posts import SETUP_REQUEST
+from tickets.approval import remarks
 from tickets.authority_tables import Remark
-from tickets.records import ChangeContent, DeployContent, FileContent, SetupContent
-from tickets.schema import Change, Gate, Ticket
+from tickets.models.records import ChangeContent, DeployContent, FileContent, SetupContent
+from tickets.models.tables import Change, Gate, Ticket
+from tickets.runs import artifacts
 
 # How many characters of a diff or a file a page holds: among other requests, and alone.
 IN_A_LIST, ALONE = 12_000, 48_000
@@ -38,7 +39,7 @@ class Proposal:
 
 
 def evidence_of(gate: Gate | None) -> Summary | None:
-    return evidence_wording.of_change(gate.content) if gate and isinstance(gate.content, ChangeContent) else None
+    return evidence.of_change(gate.content) if gate and isinstance(gate.content, ChangeContent) else None
 
 
 def of_gates(db: Session, gates: Sequence[Gate], chars: int = IN_A_LIST, page: int = 1) -> list[Proposal]:
@@ -61,7 +62,7 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
             diff = diffs.page_of(gate.content.diff, page, chars)
             return Proposal(gate, diff, summary=SETUP_REQUEST, number=diff.number, pages=diff.pages)
         case DeployContent():
-            return Proposal(gate, summary=pull_wording.deploy_summary(gate.content))
+            return Proposal(gate, summary=pull_requests.deploy_summary(gate.content))
         case FileContent(artifact_id=artifact_id) if text := artifacts.as_text(artifacts.load(db, artifact_id).content):
             pages = -(-len(text) // chars)
             page = min(page, pages)
@@ -71,6 +72,6 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
 
 def _change_summary(content: ChangeContent, change: Change, ticket: Ticket) -> str:
     where = f"{content.repo}{' (public)' if ticket.repo_is_public else ''}"
-    push = f"In {where}, push {pull_wording.push_summary(content, ticket.pull)}:"
+    push = f"In {where}, push {pull_requests.push_summary(content, ticket.pull)}:"
     diff = change.diff or ""
-    return "\n\n".join([*pull_wording.remarks(content, diff), *pull_wording.binary_warning(diff), push])
+    return "\n\n".join([*pull_requests.remarks(content, diff), *pull_requests.binary_warning(diff), push])

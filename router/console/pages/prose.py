@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 from pyromark.event import Event, Range
 
 from adapters.redaction import redact_known
-from rules.markdown import events_with_ranges, has_link_definitions, is_too_deep, normalised
+from rules.text.markdown import events_with_ranges, has_link_definitions, is_too_deep, normalised
 
 # Text that is longer, has more markup or nests deeper is shown as it was written, since a page holds many.
 _MAX_MARKDOWN_CHARS = 20_000

@@ -12,11 +12,11 @@ from sqlalchemy.orm import Session
 from router.console.viewer import Routing
 from rules.decisions import Decision
 from rules.policy import Policy
-from tickets import pause
 from tickets.attention_tables import Alarm
-from tickets.schema import AuditEntry, ModelCall, Outgoing, Run, Step, StoredEvent, Ticket
-from tickets.states import UNSENT, TicketState
-from tickets.undelivered import IS_UNDELIVERED
+from tickets.delivery.undelivered import IS_UNDELIVERED
+from tickets.models.states import UNSENT, TicketState
+from tickets.models.tables import AuditEntry, ModelCall, Outgoing, Run, Step, StoredEvent, Ticket
+from tickets.queue import pause
 
 routes = APIRouter()
 

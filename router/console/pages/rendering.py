@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from adapters.text import counted, head_and_tail, one_line, printable
 from router.console.pages import figures, prose
-from router.evidence_wording import Code
+from router.messages.evidence import Code
 
 _CONSOLE = Path(__file__).parents[1]
 _CLIPPED_CHARS = 6_000

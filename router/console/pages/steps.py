@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Reply, ToolCall, ToolResult
 from router.console.pages.paging import Page, Window
-from tickets.schema import Run, Step
+from tickets.models.tables import Run, Step
 
 _COMMAND_TOOLS = ("shell", "background")
 

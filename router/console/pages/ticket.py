@@ -12,9 +12,13 @@ from router.console.pages import decisions, proposals, steps, timeline
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visit, Visiting
 from rules.scope import GateName
-from tickets import artifacts, gates, mandates, needs, spend, transcript
-from tickets.need_items import Kind
-from tickets.schema import Gate, Run, Ticket
+from tickets.approval import gates
+from tickets.budgets import spend
+from tickets.core import mandates
+from tickets.models.tables import Gate, Run, Ticket
+from tickets.reports import needs
+from tickets.reports.need_items import Kind
+from tickets.runs import artifacts, transcript
 
 routes = APIRouter(prefix="/tickets/T-{number}")
 RowNumber = Annotated[int, Path(ge=1, lt=2**62)]

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visiting
-from tickets.schema import Mandate, Ticket
-from tickets.states import TicketState
+from tickets.models.states import TicketState
+from tickets.models.tables import Mandate, Ticket
 
 routes = APIRouter()
 Search = Annotated[str, Query(max_length=500)]

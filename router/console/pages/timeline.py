@@ -9,9 +9,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from router.console.pages.paging import Page, Window
-from tickets.schema import AuditEntry, InboxMessage, Outgoing, Ticket
-from tickets.states import WriteState
-from tickets.writes import Notice, Say
+from tickets.models.states import WriteState
+from tickets.models.tables import AuditEntry, InboxMessage, Outgoing, Ticket
+from tickets.models.writes import Notice, Say
 
 # The messages themselves say as much.
 _UNTOLD = ("message.delivered", "reply.written", "question.asked", "ticket.waiting", "ticket.opened")

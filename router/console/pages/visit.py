@@ -13,9 +13,10 @@ from sqlalchemy.orm import Session
 from router.console.pages import links, pulse
 from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewer, Viewing
-from router.context import Router
-from tickets import needs, pause
-from tickets.sight import Sight
+from router.dependencies import Router
+from tickets.core.visibility import Sight
+from tickets.queue import pause
+from tickets.reports import needs
 
 Values = dict[str, Any]
 

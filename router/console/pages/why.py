@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from router.console.pages.ticket import RowNumber
 from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
-from router.explaining.why import explain
+from router.explain.why import explain
 
 routes = APIRouter()
 

@@ -7,7 +7,7 @@ from router.failures import Refused
 from router.github.client import GitHub
 from router.github.marker import key_of, key_posted_with
 from router.github.polling.lists import Item
-from router.github.polling.sighting import Sighting, sight
+from router.github.polling.observation import Sighting, sight
 from rules.events import GITHUB_KINDS
 
 _ACTIONS = {kind.partition(".")[2] for kind in GITHUB_KINDS} - {"opened", "edited", "created", "submitted"}

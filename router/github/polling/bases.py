@@ -5,7 +5,7 @@ from collections.abc import Collection
 from router.failures import Refused
 from router.github.client import GitHub
 from router.github.polling.cursor import Cursor
-from router.github.polling.sighting import Sighting, sight
+from router.github.polling.observation import Sighting, sight
 from rules.events import PUSH
 
 

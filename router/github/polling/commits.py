@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from router.failures import Refused
 from router.github.client import GitHub
+from router.github.failed_checks import is_unfinished
 from router.github.polling.cursor import CommitMark, Cursor
 from router.github.polling.lists import Item
-from router.github.polling.sighting import Sighting, sight
-from router.github.red_checks import is_unfinished
+from router.github.polling.observation import Sighting, sight
 
 MAX_DEFAULT_HEADS = 5
 _PAGE_SIZE = 100

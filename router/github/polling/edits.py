@@ -8,21 +8,21 @@ from itertools import takewhile
 
 from adapters import clock
 from adapters.text import storable
-from router.context import Router
+from router.dependencies import Router
 from router.github.polling.lists import Item
+from router.github.polling.observation import Sighting
 from router.github.polling.renames import as_asked
 from router.github.polling.revisions import History, histories
-from router.github.polling.sighting import Sighting
 from router.long_texts import off_the_loop
 from rules.events import Event, Form
-from rules.mentions import mentions
-from tickets import feeds
+from rules.text.mentions import mentions
+from tickets.queue import periodic
 
 
 async def with_edits(
     router: Router, repo: str, texts: Sequence[Sighting], happenings: Sequence[Item], floor: datetime
 ) -> list[Sighting]:
-    stored = await router.ledger.read(feeds.last_forms, [each.event.key for each in texts])
+    stored = await router.ledger.read(periodic.last_forms, [each.event.key for each in texts])
     unseen = [
         (each, before)
         for each in texts

@@ -6,7 +6,7 @@ from adapters.text import storable
 from router.github.payloads import User, actor_of
 from router.github.polling.lists import Item
 from rules.events import Event
-from rules.mentions import mentions
+from rules.text.mentions import mentions
 
 
 def as_asked(event: Event, before: Event | None, happenings: Sequence[Item], name: str) -> Event | None:

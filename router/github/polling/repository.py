@@ -2,9 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from router.context import Router
+from router.dependencies import Router
 from router.failures import Refused
-from router.feeds import Position, Reading
 from router.github import renames
 from router.github.client import GitHub
 from router.github.polling import bases, commits
@@ -12,12 +11,14 @@ from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.edits import with_edits
 from router.github.polling.lists import LISTINGS, Item, walk
-from router.github.polling.sighting import Sighting
+from router.github.polling.observation import Sighting
 from router.github.polling.subjects import as_they_read
+from router.periodic import Position, Reading
 from rules.events import CI_FAILED, CI_KINDS, GITHUB
 from rules.policy import Rule
 from rules.repositories import covers_repo
-from tickets import checks, merging, repositories
+from tickets.core import repositories
+from tickets.pulls import checks, conflicts
 
 MAX_PULL_HEADS = 1000
 _AFTER_RENAME_SECONDS = 1
@@ -49,7 +50,7 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
     seen += await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
     seen = await as_they_read(github, repo, [*seen, *await activity.happenings()], items["events"])
     cursor.pull_heads = _after(heads, items["pulls"])
-    seen += await bases.pushes(github, repo, cursor, await router.ledger.read(merging.bases_in, repo))
+    seen += await bases.pushes(github, repo, cursor, await router.ledger.read(conflicts.bases_in, repo))
 
     problem = None
     try:

@@ -6,8 +6,8 @@ from datetime import datetime
 from adapters.text import storable
 from router.github.client import GitHub
 from router.github.polling.lists import Item
+from router.github.polling.observation import Sighting
 from router.github.polling.revisions import histories
-from router.github.polling.sighting import Sighting
 
 
 async def as_they_read(

@@ -24,17 +24,17 @@ async def _find_nothing(*_):
 _CLOCK = {"time.time": _time}
 # Any one of these can end a woken worker's turn before it comes to write.
 _SELF_CHECKS = {
-    "tickets.pump.Pump._give_up": lambda pump, lease: None,
-    "tickets.leases.lost": lambda db, leases: [],
-    "signalbox.fleet.stalls.Stall.evict": lambda stall: None,
+    "tickets.queue.consumer.Pump._give_up": lambda pump, lease: None,
+    "tickets.queue.leases.lost": lambda db, leases: [],
+    "signalbox.fleet.turn_locks.Stall.evict": lambda stall: None,
 }
 _STAND_INS = {
     "": {},
     "self_checks": _SELF_CHECKS,
-    "fencing": _SELF_CHECKS | {"tickets.leases._stands": lambda lease, row: True},
+    "fencing": _SELF_CHECKS | {"tickets.queue.leases._stands": lambda lease, row: True},
     "lookup": {
-        "router.github.comments.CommentCourier.find": _find_nothing,
-        "router.slack.courier.SlackCourier.find": _find_nothing,
+        "router.github.writes.comments.CommentCourier.find": _find_nothing,
+        "router.slack.sender.SlackCourier.find": _find_nothing,
     },
     "fresh_read": {"router.delivery.last_check.read_afresh": _find_nothing},
     "waiting": {"adapters.llm.messages.ModelFailure.may_be_outage": property(lambda failure: failure.passing)},

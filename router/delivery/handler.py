@@ -1,0 +1,146 @@
+"""Sends one outbox row, or looks for it if an earlier attempt may have arrived."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from adapters.crash_points import crash_point
+from router.console.sender import ConsoleCourier
+from router.delivery import attempts, last_check, masking, shared_channels
+from router.delivery.refs import PushCourier, TagCourier
+from router.delivery.sender import Courier, Parcel
+from router.delivery.tool_calls import ToolCourier
+from router.dependencies import Router
+from router.failures import Failure, TryLater
+from router.github import renames, transport
+from router.github.writes.comments import CommentCourier
+from router.github.writes.deploys import DeploymentCourier, DispatchCourier
+from router.github.writes.issues import IssueCourier
+from router.github.writes.labels import LabelCourier
+from router.github.writes.merges import DequeueCourier, EnqueueCourier, MergeCourier, ReadyCourier
+from router.github.writes.pulls import PullCourier
+from router.github.writes.reviews import ReviewCourier
+from router.slack.artifacts import ArtifactCourier
+from router.slack.sender import SlackCourier
+from rules.events import CONSOLE, GITHUB, SLACK
+from tickets.db.ledger import Work
+from tickets.delivery import outbox
+from tickets.models.records import TERMINAL
+from tickets.models.tables import Outgoing, Ticket
+from tickets.models.writes import (
+    CallTool,
+    Deployment,
+    Dequeue,
+    Dispatch,
+    Enqueue,
+    MarkReady,
+    Merge,
+    OpenPull,
+    Push,
+    Receipt,
+    Share,
+    Tag,
+    ThreadWrite,
+    Write,
+)
+from tickets.queue.leases import Lease
+from tickets.repo_writes import AddLabels, Assign, CreateIssue, Review
+
+
+@dataclass
+class DeliveryJob:
+    router: Router
+    terminal: Courier | None = None
+    work: Work = Work.SENDS
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Outgoing]]:
+        return outbox.claim(db, self.router.policy, limit, self.router.timing.lease_seconds, self.router.only)
+
+    async def handle(self, lease: Lease[Outgoing]) -> None:
+        ledger = self.router.ledger
+        parcel = await ledger.write(attempts.begin_send, lease, self.router)
+        if parcel is None:
+            return
+        if parcel.is_guarded and parcel.ticket:
+            check = partial(last_check.run, self.router, lease, parcel.ticket, parcel.write)
+            parcel = replace(parcel, last_check=check)
+        try:
+            parcel = await asyncio.to_thread(masking.masked_parcel, parcel)
+            if not parcel.is_uncertain:
+                await shared_channels.check_write(self.router, parcel.write, parcel.ticket, parcel.rule)
+            if parcel.is_guarded and parcel.ticket and _goes_to_github(parcel.write):
+                await self._require_same_repository(parcel.ticket)
+            courier = self._courier(parcel.write)
+            receipt = await (courier.find(parcel) if parcel.is_uncertain else _send(courier, parcel))
+        except Failure as error:
+            await ledger.write(attempts.record_failure, lease, error, self.router, was_sending=not parcel.is_uncertain)
+            return
+        if receipt:
+            await ledger.write(attempts.record_sent, lease, receipt)
+        else:
+            await ledger.write(attempts.record_absent, lease)
+
+    def record_error(self, db: Session, lease: Lease[Outgoing], error: Exception) -> None:
+        attempts.record_failure(db, lease, error, self.router, was_sending=False)
+
+    async def _require_same_repository(self, ticket: Ticket) -> None:
+        """A write is meant for a repository, and not for whichever has its name by now."""
+        await renames.follow(self.router, ticket.repo)
+        if (await self.router.ledger.read(Session.get_one, Ticket, ticket.id)).repo != ticket.repo:
+            raise TryLater(f"{ticket.repo} has been renamed")
+
+    def _courier(self, write: Write) -> Courier:
+        match write:
+            case Push():
+                return PushCourier(self.router)
+            case Tag():
+                return TagCourier(self.router.mirrors)
+            case OpenPull():
+                return PullCourier(self.router)
+            case Merge():
+                return MergeCourier(self.router)
+            case MarkReady():
+                return ReadyCourier(self.router)
+            case Enqueue():
+                return EnqueueCourier(self.router)
+            case Dequeue():
+                return DequeueCourier(self.router)
+            case Dispatch():
+                return DispatchCourier(self.router)
+            case Deployment():
+                return DeploymentCourier(self.router)
+            case Review():
+                return ReviewCourier(self.router.github)
+            case AddLabels() | Assign():
+                return LabelCourier(self.router.github)
+            case CreateIssue():
+                return IssueCourier(self.router.github)
+            case CallTool():
+                return ToolCourier(self.router)
+            case _ if self.terminal and write.place.source == TERMINAL:
+                return self.terminal
+            case _ if write.place.source == CONSOLE:
+                return ConsoleCourier()
+            case Share() if write.place.source == SLACK:
+                return ArtifactCourier(self.router.slack)
+            case _ if write.place.source == SLACK:
+                return SlackCourier(self.router.slack, self.router.policy.name, self.router.site)
+            case _:
+                return CommentCourier(self.router.github)
+
+
+def _goes_to_github(write: Write) -> bool:
+    return write.place.source == GITHUB if isinstance(write, ThreadWrite) else not isinstance(write, CallTool)
+
+
+async def _send(courier: Courier, parcel: Parcel) -> Receipt:
+    transport.deadline.set(parcel.deadline)  # each row has a task, and so a context, of its own
+    transport.last_check.set(parcel.last_check)
+    crash_point(f"{parcel.write.kind}.before_send")
+    if isinstance(courier, SlackCourier | ArtifactCourier):
+        await parcel.last_check()
+    receipt = await courier.send(parcel)
+    crash_point(f"{parcel.write.kind}.after_send")
+    return receipt

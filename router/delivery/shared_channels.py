@@ -1,0 +1,90 @@
+"""Keeps private work out of Slack conversations that another organisation can read.
+
+A channel can be shared at any time, so Slack is asked before each post that would matter.
+"""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from router.dependencies import Router
+from router.failures import Refused
+from router.github import reads as github_reads
+from router.slack import reads as slack_reads
+from rules.events import GITHUB, SLACK, Place
+from tickets.approval import mcp_access
+from tickets.models.tables import StoredEvent, Subscription, Ticket
+from tickets.models.writes import Digest, GateRequest, Notice, OpenThread, Say, Share, Status, Write
+from tickets.runs import mounts
+
+NOTICE = (
+    "This conversation is shared with another organisation, so nothing from a private repository, conversation or "
+    "tool is posted here. Ask in a channel of your own, or have the operator set `shared_channels = true` in the rule."
+)
+
+
+class SharedOutside(Refused):
+    def __init__(self, fix: str = "set shared_channels = true in the rule if they may read it") -> None:
+        super().__init__(f"the conversation is shared with another organisation, and this is private; {fix}")
+
+
+async def check_write(router: Router, write: Write, ticket: Ticket | None, rule: str | None) -> None:
+    """Raises SharedOutside. A whisper has one reader, whose own rights decide what it holds."""
+    if not isinstance(write, Say | Share | GateRequest | Notice | Status | OpenThread | Digest):
+        return
+    if write.place.source != SLACK or _allows(router, rule):
+        return
+    if isinstance(write, Digest) or (isinstance(write, Notice) and write.is_alarm):
+        if await _is_shared(router, write.place):
+            table = "digest" if isinstance(write, Digest) else "watchdog"
+            raise SharedOutside(f"name a channel of your own in [{table}]")
+    elif isinstance(write, OpenThread):
+        event = (await router.ledger.read(Session.get_one, StoredEvent, write.event_id)).content
+        await _check(router, write.place, [f"{GITHUB}:{event.repo}"] if event and event.repo else [])
+    elif isinstance(write, Notice) and write.repos:
+        await _check(router, write.place, [f"{GITHUB}:{repo}" for repo in write.repos])
+    elif ticket and not _says_nothing_private(write, ticket):
+        await _check(router, write.place, await router.ledger.read(_sources, ticket, write.place))
+
+
+async def check_start(router: Router, ticket: Ticket) -> None:
+    """Raises SharedOutside before any work is done that could not be shown."""
+    if ticket.source == SLACK and ticket.checkout is None:
+        rule = await router.rule_of(ticket)
+        if not (rule and rule.shared_channels):
+            await _check(router, Place(thread=ticket.thread), [f"{GITHUB}:{ticket.repo}"])
+
+
+def _allows(router: Router, name: str | None) -> bool:
+    rule = router.policy.rule(name)
+    return rule is not None and rule.shared_channels
+
+
+def _says_nothing_private(write: Write, ticket: Ticket) -> bool:
+    """A status is edited at every turn, and until work halts it gives only a state and a number."""
+    if isinstance(write, Status):
+        return not (ticket.state.is_halted or ticket.link)
+    return isinstance(write, Notice) and write.is_for_anyone
+
+
+def _sources(db: Session, ticket: Ticket, place: Place) -> set[str]:
+    """All that the ticket has read, other than the conversation itself."""
+    threads = db.scalars(select(Subscription.thread).where(Subscription.ticket_id == ticket.id))
+    read = {Place(thread=each).audience for each in (*threads, ticket.confided_in or ticket.thread)}
+    read |= {*mounts.private_readings(db, ticket.id), *([f"{GITHUB}:{ticket.repo}"] if ticket.repo else [])}
+    if mcp_access.has_read_private(db, ticket):
+        read.add("mcp")
+    return read - {place.audience}
+
+
+async def _check(router: Router, place: Place, sources: Iterable[str]) -> None:
+    if not (sources := set(sources)) or not await _is_shared(router, place):
+        return
+    for source, _, name in (each.partition(":") for each in sources):
+        if source != GITHUB or not (await github_reads.repository(router.github, name)).is_public:
+            raise SharedOutside
+
+
+async def _is_shared(router: Router, place: Place) -> bool:
+    return await slack_reads.is_shared_outside(router.slack, place.audience.removeprefix(f"{SLACK}:"))

@@ -1,0 +1,67 @@
+"""What the router's jobs share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from adapters.mcp.settings import McpServer
+from router.failures import Unauthorized
+from router.git.mirror import Mirrors
+from router.github.client import GitHub
+from router.github.settings import NO_CREDENTIALS
+from router.routing.refusals import Refusals
+from router.settings import RepoSettings
+from router.slack.client import Slack
+from router.slack.settings import NO_TOKEN
+from rules.policy import Policy, Rule
+from tickets.core import mandates
+from tickets.db.ledger import Ledger
+from tickets.db.live_config import InForce
+from tickets.models.settings import Budgets, Timing
+from tickets.models.tables import Ticket
+from tickets.workspace_settings import WorkspaceSettings
+
+
+@dataclass(frozen=True)
+class Router:
+    ledger: Ledger
+    in_force: InForce
+    timing: Timing
+    mirrors: Mirrors
+    connection: GitHub | None
+    slack_connection: Slack | None = None
+    site: str = ""  # where people see the repositories
+    only: int | None = None  # the one ticket that `ask` works on
+    mcp: Mapping[str, McpServer] = field(default_factory=dict)
+    workspaces: WorkspaceSettings = field(default_factory=WorkspaceSettings)
+    uses_hosts: bool = False  # turns run on worker hosts, and not in this process
+    refusals: Refusals = field(default_factory=Refusals)
+
+    @property
+    def policy(self) -> Policy:
+        """A reload changes it, though never within a transaction, so keep no copy."""
+        return self.in_force.policy
+
+    @property
+    def budgets(self) -> Budgets:
+        return self.in_force.budgets
+
+    @property
+    def repos(self) -> Mapping[str, RepoSettings]:
+        return self.in_force.repos
+
+    @property
+    def github(self) -> GitHub:
+        if self.connection is None:
+            raise Unauthorized(NO_CREDENTIALS)
+        return self.connection
+
+    @property
+    def slack(self) -> Slack:
+        if self.slack_connection is None:
+            raise Unauthorized(NO_TOKEN)
+        return self.slack_connection
+
+    async def rule_of(self, ticket: Ticket) -> Rule | None:
+        """As today's policy has it. None for the operator's own ticket, and if the rule has been removed."""
+        mandate = await self.ledger.read(mandates.governing, ticket.id)
+        return self.policy.rule(mandate.rule)

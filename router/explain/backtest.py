@@ -1,0 +1,106 @@
+"""Which stored events another policy would decide differently. It only reads the ledger."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from router.explain.history import Case, History
+from router.explain.replay import Outcome, Replay
+from rules.decisions import Decision
+from rules.facts import OwnLogin
+from rules.policy import Policy
+from rules.rulings import UNHEARD, Ruling
+from tickets.db.ledger import Ledger
+from tickets.intake import policies
+from tickets.models.tables import StoredEvent
+from tickets.reports.json_output import Report, event_report
+from tickets.routing_tables import AdoptedPolicy
+
+
+@dataclass
+class Backtest:
+    in_force: Policy
+    proposed: Policy
+    changes: list[Report] = field(default_factory=list)
+    received: int = 0
+    replayed: int = 0
+    from_console: int = 0
+    under_earlier_policy: int = 0
+    pieced_together: int = 0  # routed before situations were kept
+    undecidable: int = 0  # under both policies, for want of a fact
+    would_go_live: int = 0  # heard under both, and only the mode differs
+    would_be_observed: int = 0
+
+
+def backtest(ledger: Ledger, proposed: Policy, configured: Policy, since: datetime | None = None) -> Backtest:
+    """Compares with the policy that a daemon last took into force, or with `configured` if none has said."""
+    adopted, lacks_model, names = ledger.query(_adopted)
+    result = Backtest(adopted or configured, proposed.observing() if lacks_model else proposed)
+    history = History(ledger, since)
+    old, new = Replay(result.in_force, history, names), Replay(result.proposed, history, names)
+    for case in history:
+        before, after = old.outcome(case, trusting_record=True), new.outcome(case)
+        result.replayed += 1
+        result.pieced_together += case.policy is None
+        result.under_earlier_policy += case.policy not in (None, old.key)
+        is_newly_unsure = after.missing is not None and before.missing is None
+        if before.effect != after.effect or (is_newly_unsure and not isinstance(after.missing, OwnLogin)):
+            result.changes.append(_change(case, before, after))
+        elif after.ruling is None:
+            result.undecidable += 1
+        elif after.ruling.decision not in UNHEARD:
+            was_live, is_live = (each.policy.is_live(after.ruling.rule) for each in (old, new))
+            result.would_go_live += is_live and not was_live
+            result.would_be_observed += was_live and not is_live
+    result.received, result.from_console = history.received, history.from_console
+    return result
+
+
+def _adopted(db: Session) -> tuple[Policy | None, bool, dict[str, str]]:
+    newest = policies.newest(db)
+    names = {row.key: row.content["name"] for row in db.scalars(select(AdoptedPolicy))}
+    return (policies.load(db, newest.key), newest.lacks_model, names) if newest else (None, False, names)
+
+
+def _change(case: Case, before: Outcome, after: Outcome) -> Report:
+    """An event, as `signalbox events` would have listed it under the proposed policy."""
+    event, ruling = case.event, _certain(after)
+    unsaved = StoredEvent(
+        id=case.id,
+        source=event.source,
+        kind=event.kind,
+        sender=event.sender.login,
+        thread=event.thread,
+        received_at=case.received_at,
+        ticket_id=next(iter(ruling.tickets), None),
+        **ruling.model_dump(include={"decision", "reason", "rule", "observed"}),
+    )
+    likely = (
+        _side(after.ruling, after) | {"going_by": after.going_by} if after.ruling and ruling != after.ruling else None
+    )
+    return (
+        event_report(unsaved)
+        | _side(ruling, after)
+        | {
+            "url": event.url,
+            "was": _side(_certain(before), before),
+            "happened": {"decision": case.outcome, "ticket": f"T-{case.ticket_id}" if case.ticket_id else None},
+            "missing_fact": str(after.missing) if after.missing else None,
+            "likely": likely,
+            "is_approximate": case.policy is None,
+        }
+    )
+
+
+def _certain(outcome: Outcome) -> Ruling:
+    """Our own login can only turn a decision into "dropped" for our own posts, so the lack of it is just noted."""
+    if outcome.ruling and (outcome.missing is None or isinstance(outcome.missing, OwnLogin)):
+        return outcome.ruling
+    return Ruling(decision=Decision.PENDING, reason=f"depends on {outcome.missing}, which was not looked up for it")
+
+
+def _side(ruling: Ruling, outcome: Outcome) -> Report:
+    shown = ruling.model_dump(mode="json", include={"decision", "reason", "rule", "wakes", "terms"})
+    return shown | {"may_decide": outcome.may_decide if ruling is outcome.ruling else None}

@@ -1,0 +1,128 @@
+"""Deciding stored events again under one policy, oldest first."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from router.explain.history import Case, History
+from rules.access import Access
+from rules.decisions import Decision, Situation, Verdict
+from rules.events import SLACK, Event
+from rules.facts import Fact, FactNeeded, OwnLogin, OwnWrite
+from rules.policy import Policy
+from rules.routing import all_trigger_keys, decide, trigger_keys
+from rules.rulings import UNHEARD, Ruling
+from rules.text.commands import Verb
+from rules.text.mentions import mention_pattern
+from tickets.intake import policies
+
+_CAP_PERIOD = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ruling: Ruling | None  # none if a fact that it depends on was never looked up for any event
+    may_decide: bool | None = None  # of an approval or a rejection: whether its sender has the right
+    missing: Fact | None = None  # was not looked up for this event, so the ruling is at best likely
+    going_by: str | None = None  # the other event whose look-up the ruling borrows
+
+    @property
+    def effect(self) -> tuple[object, ...]:
+        return (self.ruling and self.ruling.effect, self.may_decide)
+
+
+class Replay:
+    """Follows a changed decision through to later duplicates and daily caps, but not through to tickets."""
+
+    def __init__(self, policy: Policy, history: History, names: Mapping[str, str]) -> None:
+        self.policy = policy
+        self.key = policies.key_of(policy)
+        self._history = history
+        self._names = names  # what the agent was called, by policy
+        self._claimed: dict[str, str] = {}  # triggers that only this policy claims, and for which event
+        self._released: set[str] = set()  # events that claimed a trigger, and that this policy does not hear
+        self._recounted: dict[str, deque[tuple[Case, str, int]]] = defaultdict(deque)  # by sender: rule, and +1 or -1
+
+    def outcome(self, case: Case, *, trusting_record: bool = False) -> Outcome:
+        event = self._as_addressed(case)
+        situation = self._situation(case, event)
+        if trusting_record and case.policy == self.key and situation is case.situation and case.gate is None:
+            return Outcome(case.ruling)
+        outcome = self._decide(case, event, situation)
+        if outcome.ruling:
+            self._follow_through(case, event, outcome.ruling)
+        return outcome
+
+    def _decide(self, case: Case, event: Event, situation: Situation) -> Outcome:
+        missing: Fact | None = None
+        going_by = None
+        while True:
+            try:
+                verdict = decide(event, self.policy, situation)
+                if situation.first_seen_as and verdict.decision not in UNHEARD:
+                    verdict = Verdict(Decision.DUPLICATE, f"the same trigger as {situation.first_seen_as}")
+                return Outcome(Ruling.of(verdict), self._may_decide(case, situation, verdict), missing, going_by)
+            except FactNeeded as need:
+                value, known_from = self._history.last_known.get(need.fact.key, (None, None))
+                if isinstance(need.fact, OwnWrite):  # no other event's will do, and the outbox still tells
+                    value = self._history.own_write(event)
+                elif isinstance(need.fact, OwnLogin):  # the same for every event
+                    value = event.recipient if value is None else value
+                    missing = missing or (need.fact if value is None else None)
+                elif value is None:
+                    return Outcome(None, missing=need.fact)
+                elif going_by is None:
+                    missing, going_by = need.fact, known_from
+                situation = replace(situation, facts={**situation.facts, need.fact.key: value or ""})
+
+    def _may_decide(self, case: Case, situation: Situation, verdict: Verdict) -> bool | None:
+        gate, event = case.gate, case.event
+        ticket = next((each for each in situation.tickets if gate and each.id == gate.ticket_id), None)
+        if gate is None or ticket is None or verdict.command is None:
+            return None
+        rule = self.policy.rule(ticket.rule)
+        access = Access(self.policy, situation.facts, event.repo or ticket.repo, event.sender)
+        if rule is None or not access.may_approve(rule, gate.name):
+            return False
+        return not (rule.four_eyes and verdict.command.verb is Verb.APPROVE and access.identities & ticket.requesters)
+
+    def _as_addressed(self, case: Case) -> Event:
+        """People in Slack mention an id, which was stored as the name of that day."""
+        event, called = case.event, self._names.get(case.policy or "", self.policy.name)
+        if event.source != SLACK or called == self.policy.name:
+            return event
+        texts = {name: text for name in ("text", "text_before") if (text := getattr(event, name))}
+        now = f"@{self.policy.name}"
+        return event.model_copy(update={name: re.sub(mention_pattern(called), now, texts[name]) for name in texts})
+
+    def _situation(self, case: Case, event: Event) -> Situation:
+        situation = case.situation
+        first = None if situation.first_seen_as in self._released else situation.first_seen_as
+        if first is None and any(key in self._claimed for key in all_trigger_keys(event)):
+            first = self._claimed.get(trigger_keys(event, self.policy.name)[0])
+        if first != situation.first_seen_as:
+            situation = replace(situation, first_seen_as=first)
+        recounted = self._recounted.get(event.sender.login)
+        while recounted and recounted[0][0].received_at <= case.received_at - _CAP_PERIOD:
+            recounted.popleft()
+        if recounted:
+            allowed = dict(situation.allowed_today)
+            for _, rule, step in recounted:
+                allowed[rule] = allowed.get(rule, 0) + step
+            situation = replace(situation, allowed_today=allowed)
+        return situation
+
+    def _follow_through(self, case: Case, event: Event, ruling: Ruling) -> None:
+        was_heard, is_heard = case.ruling.decision not in UNHEARD, ruling.decision not in UNHEARD
+        if was_heard and not is_heard:
+            self._released.add(case.name)
+        elif is_heard and ruling.decision is not case.ruling.decision:
+            opens = ruling.decision is Decision.OPENED
+            for key in all_trigger_keys(event) if opens else trigger_keys(event, self.policy.name):
+                self._claimed.setdefault(key, case.name)
+        before, after = case.ruling.rule if was_heard else None, ruling.rule if is_heard else None
+        for rule, step in ((before, -1), (after, 1)) if before != after else ():
+            if rule:
+                self._recounted[event.sender.login].append((case, rule, step))

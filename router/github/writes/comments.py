@@ -1,0 +1,76 @@
+"""Posting to a GitHub thread, and finding a post again."""
+
+import asyncio
+from datetime import datetime
+from typing import Any
+
+from router.delivery.sender import Parcel
+from router.github.client import GitHub
+from router.github.events import parse_thread
+from router.github.marker import key_posted_with, marked
+from router.github.writes.issues import IssueCourier
+from router.long_texts import off_the_loop
+from router.messages.attachments import as_comments
+from router.messages.markdown import postable
+from rules.events import Place
+from tickets.models.writes import OpenThread, Reaction, Receipt, ThreadWrite
+
+# GitHub's limit is 65,536, less room for the marker.
+MAX_COMMENT_CHARS = 65_000
+
+
+class CommentCourier:
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        write = parcel.write
+        assert isinstance(write, ThreadWrite)
+        if isinstance(write, OpenThread):
+            return await IssueCourier(self._github).send(parcel)
+        repo, number = parse_thread(write.place.thread)
+        if isinstance(write, Reaction):
+            await self._github.write("post", repo, f"/{write.anchor}/reactions", {"content": "eyes"})
+            return Receipt()
+        if parcel.edits:
+            body = {"body": marked(parcel.text, parcel.key)}
+            return _receipt(await self._github.write("patch", repo, "/issues/comments/{id}", body, id=parcel.edits))
+        parts = await _parts(parcel)
+        # A rate limit between two parts leaves the first one posted.
+        posted = await self._ours(write.place) if len(parts) > 1 else {}
+        path = f"/issues/{number}/comments"
+        if write.place.discussion:
+            path = f"/pulls/{number}/comments/{write.place.discussion}/replies"
+        for key, text in parts.items():
+            if key not in posted:
+                posted[key] = await self._github.write("post", repo, path, {"body": marked(text, key)})
+        return _receipt(*(posted[key] for key in parts))
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        write = parcel.write
+        assert isinstance(write, ThreadWrite)
+        if isinstance(write, OpenThread):
+            return await IssueCourier(self._github).find(parcel)
+        if isinstance(write, Reaction) or parcel.edits:
+            return None  # doing these twice changes nothing
+        posted, keys = await self._ours(write.place), [*await _parts(parcel)]
+        return _receipt(*(posted[key] for key in keys if key in posted)) if keys[-1] in posted else None
+
+    async def _ours(self, place: Place) -> dict[str | None, Any]:
+        """Our own comments there, by key. Anyone can copy a marker, so authorship counts, and then who was first."""
+        repo, number = parse_thread(place.thread)
+        comments = await self._github.list(repo, f"/{'pulls' if place.discussion else 'issues'}/{number}/comments")
+        return {key_posted_with(each): each for each in reversed(comments) if await self._github.is_ours(each)}
+
+
+async def _parts(parcel: Parcel) -> dict[str, str]:
+    if parcel.artifact:
+        texts = await asyncio.to_thread(as_comments, parcel.artifact)
+    else:
+        texts = await off_the_loop(len(parcel.text), postable, parcel.text, MAX_COMMENT_CHARS)
+    return {f"{parcel.key}.{number}" if number else parcel.key: text for number, text in enumerate(texts)}
+
+
+def _receipt(*parts: dict[str, Any]) -> Receipt:
+    *earlier, last = (str(comment["id"]) for comment in parts)
+    return Receipt(ref=last, at=datetime.fromisoformat(parts[-1]["created_at"]), earlier=tuple(earlier))

@@ -1,0 +1,152 @@
+"""Merging a pull request, directly or through the queue."""
+
+from router.delivery.sender import Parcel
+from router.dependencies import Router
+from router.failures import Refused, Stale, TryLater, Uncertain
+from router.github import mergeability, reads
+from router.github.marker import unmarked
+from router.github.reads import Pull
+from router.messages.evidence import without_report
+from router.messages.markdown import BREAK, defuse
+from router.settings import settings_for
+from tickets.approval import gates
+from tickets.models.records import ChangeContent, DeployContent
+from tickets.models.writes import Receipt
+
+_MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+# Not REST's merge-async, which also merges the pull requests below a stacked one. No approval covers those.
+_ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
+  enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
+}"""
+_DEQUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
+_MESSAGE_SETTINGS = {"squash": "squash_merge_commit_message", "merge": "merge_commit_message"}
+_UNMERGEABLE = {"dirty": "it conflicts with its base", "behind": "it is behind its base"}
+
+
+class _DeployCourier:
+    def __init__(self, router: Router) -> None:
+        self._github = router.github
+        self._ledger = router.ledger
+        self._repos = router.repos
+
+    async def _pull(self, deploy: DeployContent) -> Pull:
+        return await reads.pull(self._github, deploy.repo, deploy.pull)
+
+    async def _unchanged(self, deploy: DeployContent) -> Pull:
+        pull = await self._pull(deploy)
+        if not pull.is_open:
+            raise Stale(f"#{deploy.pull} is no longer open")
+        if not _is_as_approved(pull, deploy):
+            raise Stale(f"#{deploy.pull} has a new head or a new base branch")
+        return pull
+
+    async def _require_mergeable(self, deploy: DeployContent, pull: Pull) -> None:
+        """GitHub guards the head for us, but would merge over red checks, and lets an admin's token past its rules."""
+        required = settings_for(self._repos, deploy.repo).required_checks
+        checks = await reads.checks(self._github, deploy.repo, deploy.head, required)
+        if checks.failed:
+            raise Stale(f"checks have since failed: {', '.join(checks.failed)}")
+        if checks.awaited:
+            raise TryLater(f"checks are running again: {', '.join(checks.awaited)}")
+        if pull.merge_state == "unknown":
+            raise TryLater(f"GitHub is working out whether #{deploy.pull} can merge")
+        details = await mergeability.details_if_shown(self._github, deploy.repo, pull)
+        if details.has_queue and not deploy.uses_queue:
+            raise Stale(f"`{deploy.base_branch}` now has a merge queue")
+        blocker = "it is a draft" if pull.is_draft else None
+        if pull.merge_state == "blocked":
+            blocker = mergeability.blocker(pull, details)
+        elif not (deploy.uses_queue and pull.merge_state == "behind"):
+            blocker = blocker or _UNMERGEABLE.get(pull.merge_state)
+        if blocker == mergeability.PROTECTION and deploy.marks_ready:
+            raise TryLater(blocker)  # leaving the draft state starts checks
+        if blocker:
+            raise Stale(f"#{deploy.pull} can no longer merge: {blocker}")
+
+
+class ReadyCourier(_DeployCourier):
+    async def send(self, parcel: Parcel) -> Receipt:
+        pull = await self._unchanged(parcel.deploy)
+        if pull.is_draft:
+            await self._github.mutate(parcel.deploy.repo, _MARK_READY, id=pull.node_id)
+        return Receipt()
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        return None if (await self._pull(parcel.deploy)).is_draft else Receipt()
+
+
+class MergeCourier(_DeployCourier):
+    async def send(self, parcel: Parcel) -> Receipt:
+        deploy = parcel.deploy
+        pull = await self._unchanged(deploy)
+        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method, **await self._message(parcel, pull)}
+        if deploy.merge_method == "squash" and BREAK in pull.title:
+            guarded["commit_title"] = f"{pull.title.replace(BREAK, '')} (#{deploy.pull})"
+        await self._require_mergeable(deploy, pull)
+        try:
+            merged = await self._github.write("put", deploy.repo, "/pulls/{number}/merge", guarded, number=deploy.pull)
+        except Refused as error:
+            if error.status == 409:
+                raise Stale(f"#{deploy.pull} has a new head") from error
+            if error.status == 405 and "try the merge again" in str(error):
+                raise TryLater(str(error)) from error
+            if error.status == 405 and "already in progress" in str(error):
+                raise Uncertain(str(error)) from error  # it may be our own, whose answer was lost
+            raise
+        return Receipt(ref=merged["sha"])
+
+    async def _message(self, parcel: Parcel, pull: Pull) -> dict[str, str]:
+        """Where GitHub would commit the description, which holds our report, our marker and escaped Markdown."""
+        deploy, setting = parcel.deploy, _MESSAGE_SETTINGS.get(parcel.deploy.merge_method)
+        if not (setting and parcel.ticket) or (await self._github.get(deploy.repo)).get(setting) != "PR_BODY":
+            return {}
+        text = without_report(unmarked(pull.body.replace("\r\n", "\n")))
+        history = await self._ledger.read(gates.history, parcel.ticket.id)
+        for change in (gate.content for gate in reversed(history)):
+            if isinstance(change, ChangeContent) and change.writes_pull and (posted := defuse(change.body)) in text:
+                return {"commit_message": text.replace(posted, change.message.partition("\n\n")[2].strip(), 1).strip()}
+        return {"commit_message": text.strip()}  # a person has rewritten it
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        pull = await self._pull(parcel.deploy)
+        return Receipt(ref=pull.merge_commit) if pull.merge_commit and _is_as_approved(pull, parcel.deploy) else None
+
+
+class EnqueueCourier(_DeployCourier):
+    async def send(self, parcel: Parcel) -> Receipt:
+        deploy = parcel.deploy
+        pull = await self._unchanged(deploy)
+        if not (await mergeability.details(self._github, deploy.repo, pull)).is_queued:
+            await self._require_mergeable(deploy, pull)
+            await self._github.mutate(deploy.repo, _ENQUEUE, id=pull.node_id, head=deploy.head)
+        return Receipt()
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        deploy = parcel.deploy
+        # The queue first: one that leaves it between the two readings then shows as merged.
+        is_queued = (await mergeability.details(self._github, deploy.repo, await self._pull(deploy))).is_queued
+        return Receipt() if is_queued or (await self._pull(deploy)).merge_commit else None
+
+
+class DequeueCourier(_DeployCourier):
+    """Its receipt names the merged commit if the queue was quicker."""
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        pull = await self._pull(parcel.deploy)
+        try:
+            await self._github.mutate(parcel.deploy.repo, _DEQUEUE, id=pull.node_id)
+        except Refused:
+            if receipt := await self.find(parcel):
+                return receipt
+            raise
+        return Receipt()
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        deploy = parcel.deploy
+        if (await mergeability.details(self._github, deploy.repo, await self._pull(deploy))).is_queued:
+            return None
+        return Receipt(ref=(await self._pull(deploy)).merge_commit or "")
+
+
+def _is_as_approved(pull: Pull, deploy: DeployContent) -> bool:
+    return (pull.head, pull.base_branch) == (deploy.head, deploy.base_branch)

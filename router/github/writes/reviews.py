@@ -1,0 +1,73 @@
+"""Posting a review that only comments, and finding it again."""
+
+from typing import Any
+
+from router.delivery.sender import Parcel
+from router.failures import Refused, Stale
+from router.github import reads
+from router.github.client import GitHub
+from router.github.events import parse_thread
+from router.github.marker import key_posted_with, marked
+from router.messages.markdown import code_span, defuse, fenced
+from tickets.models.writes import Receipt
+from tickets.repo_writes import LineComment, Review
+
+_INVALID = 422
+
+
+class ReviewCourier:
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        review = parcel.write
+        assert isinstance(review, Review)
+        # GitHub takes all of a review or none, and does not say which comment it cannot place.
+        unplaced = review.model_copy(update={"inline": (), "outside_diff": review.comments})
+        repo, number = parse_thread(review.place.thread)
+        for attempt in dict.fromkeys((review, unplaced)):
+            try:
+                posted = await self._github.write(
+                    "post", repo, f"/pulls/{number}/reviews", body_of(attempt, parcel.key)
+                )
+                return Receipt(ref=str(posted["id"]))
+            except Refused as error:
+                if error.status != _INVALID:
+                    raise
+                refusal = error
+        if (await reads.pull(self._github, repo, number)).head != review.head:
+            raise Stale(f"{review.head[:12]} is no longer part of #{number}")
+        raise refusal
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        assert isinstance(parcel.write, Review)
+        repo, number = parse_thread(parcel.write.place.thread)
+        for review in await self._github.list(repo, f"/pulls/{number}/reviews"):
+            if key_posted_with(review) == parcel.key and await self._github.is_ours(review):
+                return Receipt(ref=str(review["id"]))
+        return None
+
+
+def body_of(review: Review, key: str) -> dict[str, Any]:
+    moved = (f"{defuse(code_span(each.where))}\n\n{_text(each, '')}" for each in review.outside_diff)
+    return {
+        "commit_id": review.head,
+        "event": "COMMENT",
+        "body": marked("\n\n---\n\n".join([defuse(review.summary), *moved]), key),
+        "comments": [_inline(each, f"{key}.{number}") for number, each in enumerate(review.inline, 1)],
+    }
+
+
+def _inline(comment: LineComment, key: str) -> dict[str, Any]:
+    side = "LEFT" if comment.is_on_old_side else "RIGHT"
+    start = {"start_line": comment.first, "start_side": side} if comment.first < comment.last else {}
+    body = marked(_text(comment, "suggestion"), key)  # each comment comes back as an event of its own
+    return {"path": comment.path, "line": comment.last, "side": side, **start, "body": body}
+
+
+def _text(comment: LineComment, language: str) -> str:
+    """A suggestion is committed as it stands, so it is fenced and never altered."""
+    if comment.suggestion is None:
+        return defuse(comment.body)
+    removal = "```suggestion\n```" if language else "Suggestion: remove these lines."
+    return f"{defuse(comment.body)}\n\n{fenced(comment.suggestion, language) if comment.suggestion else removal}"

@@ -1,0 +1,109 @@
+"""Digests, reminders and alarms as Markdown for Slack. Each fits one message."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import counted, duration, one_line, printable
+from router.messages.markdown import BREAK, is_loopback
+from router.slack.names import parse_place
+from rules.events import GITHUB, SLACK, Place
+from tickets.attention_tables import Alarm
+from tickets.reports.daily_digest import Account, Entry
+from tickets.reports.need_items import Kind, Need
+
+_MAX_NEEDS = 12
+_MAX_ENTRIES = 5
+_MAX_ALARMS = 10
+
+
+@dataclass(frozen=True)
+class Links:
+    site: str
+    console: str | None
+
+    def ticket(self, name: str, thread: str | None) -> str:
+        """To the thread, where a person can reply without signing in anywhere."""
+        url = self.thread(thread or "") or (self.console and f"{self.console.rstrip('/')}/tickets/{name}")
+        if url and not is_loopback(url):
+            return f"[{name}]({url})"
+        return f"{name} ({thread.partition(':')[2]})" if thread and thread.startswith(f"{GITHUB}:") else name
+
+    @property
+    def rest(self) -> str:
+        is_reachable = self.console and not is_loopback(self.console)
+        return f"[the console]({self.console})" if is_reachable else "`signalbox inbox`"
+
+    def thread(self, thread: str) -> str | None:
+        place = Place(thread=thread)
+        if place.source == SLACK and place.is_thread:
+            channel, ts = parse_place(thread)
+            return f"https://slack.com/archives/{channel}/p{(ts or '').replace('.', '')}"
+        if place.source == GITHUB and "#" in thread and self.site.startswith(("https://", "http://")):
+            return f"{self.site}/{thread.removeprefix(f'{GITHUB}:').replace('#', '/issues/')}"
+        return None
+
+
+def reminder_text(waiting: Sequence[Need], links: Links) -> str:
+    lines = [_need_line(need, links) for need in waiting[:_MAX_NEEDS]]
+    heading = f"**{counted(len(waiting), 'thing')} {'is' if len(waiting) == 1 else 'are'} waiting for you.**"
+    more = _more(len(waiting) - len(lines), f", in {links.rest}")
+    return "\n".join([heading, "", *lines, *more, "", "Reply in the ticket's own thread."])
+
+
+def digest_text(shown: Account, whole: Account, links: Links, zone: ZoneInfo, discreet: Collection[int]) -> str:
+    """`shown` is what the channel may see. Of the rest of `whole` it learns only how much there is."""
+    start = shown.since.astimezone(zone)
+    parts = [f"**Since {start:%A} {start.day} {start:%B, %H:%M %Z}:** {whole.headline}."]
+
+    def add(heading: str, lines: list[str], seen: int, total: int, where: str = "") -> None:
+        if total:
+            hidden = [f"- {total - seen:,} that cannot be shown in this channel{where}"] if total > seen else []
+            parts.append("\n".join([f"**{heading} ({total:,})**", *lines, *_more(seen - len(lines), where), *hidden]))
+
+    for heading, needs, seen, total, limit in (
+        ("Decisions", shown.decisions, shown.counts["decisions"], whole.counts["decisions"], _MAX_NEEDS),
+        ("Alarms", shown.alarms, shown.counts["alarms"], whole.counts["alarms"], _MAX_ENTRIES),
+    ):
+        lines = [_need_line(need, links, quotes=need.ticket_id not in discreet) for need in needs[:limit]]
+        add(heading, lines, seen, total, f"; see {links.rest}")
+    for name, entries in (("finished", shown.finished), ("failures", shown.failures)):
+        lines = [_entry_line(each, links, quotes=each.ticket_id not in discreet) for each in entries[:_MAX_ENTRIES]]
+        add(name.capitalize(), lines, shown.counts[name], whole.counts[name], "; see `signalbox digest`")
+    if shown.spend.calls:
+        scope = "" if shown.spend == whole.spend else " on the tickets that can be shown here"
+        parts.append(f"**Spend{scope}:** {shown.spend_line}")
+    return "\n\n".join(parts)
+
+
+def alarm_notice(alarms: Sequence[Alarm]) -> str:
+    lines = [f"**{alarm.title}** ({alarm.name}). {one_line(alarm.text, 600)}" for alarm in alarms[:_MAX_ALARMS]]
+    return "\n\n".join([*lines, *_more(len(alarms) - len(lines), "; see `signalbox inbox`")])
+
+
+def _need_line(need: Need, links: Links, *, quotes: bool = True) -> str:
+    waited = duration((clock.now() - need.since).total_seconds()) + (", overdue" if need.is_overdue else "")
+    line = f"**{literal(need.headline, 80)}**"
+    if need.ticket:
+        line = f"{links.ticket(need.ticket, need.thread)} {line}: {literal(need.title or '', 70)}"
+    # What is to be approved is read whole in its thread, and not by its first words here.
+    says = f" — {literal(need.text, 140)}" if quotes and need.text and need.kind is not Kind.GATE else ""
+    return f"- {line} ({waited}){says}"
+
+
+def _entry_line(entry: Entry, links: Links, *, quotes: bool) -> str:
+    name = f"{links.ticket(entry.ticket, entry.thread)} " if entry.ticket else ""
+    return f"- {name}{literal(entry.title, 70)}" + (f" — {literal(entry.outcome, 110)}" if quotes else "")
+
+
+def _more(count: int, where: str) -> list[str]:
+    return [f"- and {count:,} more{where}"] if count > 0 else []
+
+
+def literal(text: str, limit: int) -> str:
+    """Anybody can write a title, and it must not become a link or a heading in a message that people trust."""
+    line = printable(one_line(redact(text).replace("`", ""), limit))
+    return re.sub(r"[\\*_~\[\]]", r"\\\g<0>", line).replace("://", f":{BREAK}//")

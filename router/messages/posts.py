@@ -1,0 +1,193 @@
+"""What Signalbox itself says in a thread, as Markdown."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from adapters.redaction import redact, redact_diff
+from adapters.text import printable
+from router.messages import attachments, evidence, pull_requests
+from router.messages.markdown import code_span, defuse, fenced
+from router.messages.ticket_status import doing, status
+from rules.events import CONSOLE, GITHUB, SLACK, Place
+from rules.policy import Policy
+from tickets.approval import remarks
+from tickets.core import audit, links
+from tickets.models.records import (
+    TERMINAL,
+    CallContent,
+    ChangeContent,
+    FileContent,
+    PlanContent,
+    ReplyContent,
+    SetupContent,
+)
+from tickets.models.tables import Change, Gate, Ticket
+from tickets.models.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper, Write
+from tickets.runs import artifacts
+
+MAX_DIFF_CHARS = 36_000
+MAX_SLACK_DIFF_CHARS = 2_000
+_MAX_STAT_CHARS = {GITHUB: 8_000, SLACK: 1_000}
+_FOLD_DIFF_LINES = 60
+SETUP_REQUEST = (
+    "Let set-up read the package registries with these changed lock files. This ticket holds private text and has "
+    "read an outsider's, and a package's name or URL could carry that text out. Check that each is a real dependency."
+)
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    content: str | bytes
+
+
+def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None, policy: Policy) -> str:
+    if isinstance(post, Say | Notice | Whisper | OpenThread):
+        text = redact(post.text)
+        if isinstance(post, Say) and ticket and ticket.link and post.place.source == SLACK:
+            text = f"**{links.label(ticket)}:**\n\n{text}"
+        if isinstance(post, Notice) and post.offers_resume and ticket:
+            text += f"\n\n{_how_to_resume(ticket, policy.name, post.place.source)}"
+        if post.place.source == TERMINAL:
+            return text
+        return "\n\n".join([*(_evidence(gate) if gate else []), defuse(text)])
+    assert ticket
+    if isinstance(post, GateRequest):
+        assert gate
+        return _gate_request(db, ticket, gate, policy.name, post)
+    return status(db, ticket, policy, post.place)
+
+
+def upload_for(db: Session, gate: Gate) -> Upload | None:
+    """What goes with a request in Slack: the file that is to be published, or a diff too long for the message."""
+    if Place(thread=gate.thread or "").source != SLACK:
+        return None
+    if isinstance(gate.content, FileContent):
+        artifact = artifacts.load(db, gate.content.artifact_id)
+        return Upload(attachments.file_name(artifact), artifact.content)
+    if isinstance(gate.content, SetupContent):
+        diff = _diff(gate.content)
+    elif isinstance(gate.content, ChangeContent):
+        diff = _diff(db.get_one(Change, gate.content.change_id))
+    else:
+        return None
+    return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
+
+
+def beside(write: Write, gate: Gate | None, upload: Upload | None) -> list[str | bytes]:
+    """What readers get with a post's text: its file, its title, or the evidence, which Slack shows in blocks."""
+    title = [redact(write.title)] if isinstance(write, OpenThread) else []
+    return [*([upload.content] if upload else []), *title, *(_evidence(gate) if gate else [])]
+
+
+def ticket_line(ticket: Ticket, place: Place) -> str:
+    where = ticket.thread.removeprefix(f"{GITHUB}:") if ticket.source == GITHUB else ticket.repo
+    return f"{ticket.name} ({doing(ticket, place)}){f' in {where}' if where else ''}: {ticket.title}"
+
+
+def _how_to_resume(ticket: Ticket, name: str, source: str) -> str:
+    if ticket.source == TERMINAL:
+        return f"`signalbox ask --ticket {ticket.name}` carries on."
+    if ticket.source == CONSOLE:
+        return "Resume carries on from here."
+    return f"To carry on, reply: {to_type(f'@{name} resume' + (f' {ticket.name}' if ticket.link else ''), source)}"
+
+
+def to_type(line: str, source: str) -> str:
+    """Slack keeps the formatting of what is pasted, and a command in code does not count."""
+    return line if source == SLACK else code_span(line)
+
+
+def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, post: GateRequest) -> str:
+    """On Slack the courier adds the evidence and how to decide, as blocks that Markdown cannot make."""
+    content, source = gate.content, post.place.source
+    if isinstance(content, PlanContent):
+        body = _quote(defuse(redact(content.text)))
+    elif isinstance(content, ChangeContent):
+        change = db.get_one(Change, content.change_id)
+        body = "\n\n".join([*_failed_checks(db, ticket, content), _change(ticket, content, change, source)])
+    elif isinstance(content, SetupContent):
+        body = f"{SETUP_REQUEST}\n\n{_shown_diff(ticket, _diff(content), source)}"
+    elif isinstance(content, ReplyContent | FileContent | CallContent):
+        body = _action(db, content)
+    else:
+        body = pull_requests.deploy_summary(content, names_repo=source == SLACK)
+    why = [defuse(f"This normally needs no approval, but {gate.why_asked}.")] if gate.why_asked else []
+    if said := [each for each in remarks.on(db, gate) if each.id in post.remarks]:
+        why += ["**Written since it was asked for:**", defuse(remarks.as_markdown(said, post.place))]
+    how = [
+        "To approve, reply with this line:",
+        fenced(f"@{name} approve {gate.digest}"),
+        f"Or `@{name} reject {gate.digest}: reason`, or just say what to do differently.",
+    ]
+    heading = f"### {links.label(ticket) if ticket.link else ticket.name}: approve this {gate.content.noun}?"
+    return "\n\n".join([heading, *why, body] if source == SLACK else [heading, *_evidence(gate), *why, body, *how])
+
+
+def _evidence(gate: Gate) -> list[str]:
+    summary = evidence.of_change(gate.content) if isinstance(gate.content, ChangeContent) else None
+    return [evidence.as_markdown(summary)] if summary else []
+
+
+def _action(db: Session, content: ReplyContent | FileContent | CallContent) -> str:
+    if isinstance(content, CallContent):
+        call = f"Call {code_span(content.tool)} on the MCP server `{content.server}`, once, with these arguments:"
+        return f"{defuse(call)}\n\n{fenced(content.arguments, 'json')}"
+    where = content.place.thread.removeprefix(f"{GITHUB}:")
+    reason = f"This ticket has read something private, and `{where}` is public. It wants to post there"
+    if isinstance(content, ReplyContent):
+        return f"{reason}:\n\n{fenced(printable(defuse(redact(content.text))))}"
+    is_text = artifacts.as_text(artifacts.load(db, content.artifact_id).content) is not None
+    return defuse(
+        f"{reason} the name and {'text' if is_text else 'size'} of {code_span(content.name)}, the file above."
+    )
+
+
+def _failed_checks(db: Session, ticket: Ticket, content: ChangeContent) -> list[str]:
+    """Nobody asked for a repair, so its request says what brought it about."""
+    failure = audit.latest(db, ticket.id, "checks.failed")
+    if not (ticket.pull and failure and failure.details["commit"] == content.parent):
+        return []
+    return [defuse(f"Checks failed on #{ticket.pull}: {failure.details['checks']}.")]
+
+
+def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str) -> str:
+    stat, room = printable(change.stat or ""), _MAX_STAT_CHARS.get(source, _MAX_STAT_CHARS[GITHUB])
+    if len(stat) > room:
+        stat = stat[: stat.rfind("\n", 0, room)] + "\n …\n" + stat.rpartition("\n")[2]
+    if source == SLACK:
+        # Verbatim, because rendering hides a link's target, and this may be all that stands before a public page.
+        where = f"`{content.repo}`{' (public)' if ticket.repo_is_public else ''}"
+        intro, words = f"In {where}, push", fenced(printable(f"{content.title}\n\n{content.body}".strip()))
+    else:
+        intro, words = "Push", _quote(defuse(f"**{content.title}**\n\n{content.body}"))
+    summary = defuse(f"{intro} {pull_requests.push_summary(content, ticket.pull)}:")
+    parts = [summary, words, *map(defuse, pull_requests.remarks(content, change.diff or ""))]
+    if not change.diff:
+        return "\n\n".join(parts)
+    parts += [fenced(stat), *pull_requests.binary_warning(change.diff)]
+    return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])
+
+
+def _diff(change: Change | SetupContent) -> str:
+    return printable(redact_diff(change.diff or ""))
+
+
+def _shown_diff(ticket: Ticket, diff: str, source: str) -> str:
+    if source == SLACK:
+        return fenced(diff, "diff") if len(diff) <= MAX_SLACK_DIFF_CHARS else "The whole diff is in the file above."
+    shown = fenced(diff[:MAX_DIFF_CHARS], "diff")
+    if diff.count("\n") > _FOLD_DIFF_LINES:
+        shown = f"<details><summary>Diff</summary>\n\n{shown}\n\n</details>"
+    if len(diff) > MAX_DIFF_CHARS:
+        shown += (
+            f"\n\n**Only the first {MAX_DIFF_CHARS:,} of the diff's {len(diff):,} characters are shown.** "
+            f"An operator can print it all with `signalbox show {ticket.name}`."
+        )
+    return shown
+
+
+def _quote(text: str) -> str:
+    """Sets a model's words apart from ours, so that they cannot pass for part of the request."""
+    return "\n".join(f"> {line}".rstrip() for line in text.expandtabs(4).split("\n"))

@@ -1,0 +1,291 @@
+"""Giving an allowed event to a ticket, new or existing. Any step may raise FactNeeded, which undoes them all."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from adapters.redaction import redact
+from router.dependencies import Router
+from router.github.marker import was_marked
+from router.messages.posts import to_type
+from router.routing.briefing import Briefing
+from router.routing.pending_stops import as_remark, shown_in, signer
+from rules.access import Access
+from rules.decisions import Grant
+from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
+from rules.facts import ExposureOf, Facts, known
+from rules.matching import first_match, is_job_for
+from rules.policy import Action, Rule
+from rules.repositories import standpoints
+from rules.routing import all_trigger_keys
+from rules.scope import GateName
+from rules.text.mentions import mentions
+from tickets.approval import gates, remarks, requesters
+from tickets.core import audit, lifecycle, mandates, opening
+from tickets.core.mandates import Terms
+from tickets.delivery import outbox
+from tickets.intake import events, subscriptions
+from tickets.models.states import TicketState
+from tickets.models.tables import Gate, StoredEvent, Ticket
+from tickets.models.writes import Notice, Reaction, Say, Whisper
+from tickets.pulls import updates
+
+_CI = Actor(source="ci", id="ci", login="ci")
+
+
+@dataclass(frozen=True)
+class Acting:
+    db: Session
+    router: Router
+    stored: StoredEvent
+    event: Event
+    facts: Facts
+
+    @property
+    def briefing(self) -> Briefing:
+        return Briefing(self.event, self.router.policy, self.facts)
+
+    def access(self, repo: str | None = None) -> Access:
+        return Access(self.router.policy, self.facts, self.event.repo or repo, self.event.sender)
+
+    def open(self, grant: Grant, repo: str | None, *, is_first: bool = True) -> Ticket:
+        """The event is recorded against its first ticket, and only that one acknowledges it."""
+        recorded = self.stored.ticket_id
+        event, subject = self.event, self.event.subject
+        pull = subject.number if subject and subject.is_pull else None
+        terms = self._terms(grant)
+        origin = opening.Origin(self.briefing.title, event.place, self._exposure(), repo, pull)
+        # Asked first, because on PostgreSQL a ticket that is undone for want of a fact still uses up its number.
+        self._is_from_outside(repo, grant.rule, with_subject=True)
+        ticket = opening.open_ticket(self.db, origin, terms)
+        events.claim_triggers(self.db, self.stored.id, all_trigger_keys(event))
+        self._deliver(ticket, terms.request, grant.rule, wakes=True, with_subject=True)
+        if not is_first:
+            self.stored.ticket_id = recorded
+            return ticket
+        if grant.rule.prompt is None:
+            self.acknowledge(ticket)
+        if terms.follows:
+            self._reroute_what_followed()
+        return ticket
+
+    def forward(self, ticket: Ticket, grant: Grant | None, *, wakes: bool) -> None:
+        if grant:
+            opening.extend(self.db, ticket, self._terms(grant))
+        rule = self._rule_of(ticket)
+        is_ordered = grant is not None and (self._prompt_of(rule) is not None or self.event.form is Form.LABEL)
+        is_ordered = is_ordered or (wakes and is_job_for(self.event, rule, self.router.policy.name))
+        text = self.briefing.request(self._prompt_of(rule)) if is_ordered else self.briefing.message()
+        self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
+        self.note_remark(ticket)
+        is_mentioned, was_overtaken = mentions(self.event.text, self.router.policy.name), self._was_overtaken(ticket)
+        if is_mentioned or is_ordered or was_overtaken:
+            requesters.add(self.db, ticket, self.event.sender, is_requester=was_overtaken)
+        if is_mentioned:
+            self.acknowledge(ticket)
+            self._say_if_parked(ticket)
+            if self.stored.occurred_at <= ticket.created_at:  # a later request may have overtaken it
+                self._reroute_what_followed()
+
+    def attach(self, ticket: Ticket) -> None:
+        """Brings a message from another thread to a ticket, which follows that thread from now on."""
+        subscriptions.follow(self.db, ticket, self.event.thread)
+        self._deliver(ticket, self.briefing.request(None), self._rule_of(ticket), wakes=True, with_subject=True)
+        self.note_remark(ticket)
+        requesters.add(self.db, ticket, self.event.sender)
+        self.acknowledge(ticket)
+        if self.event.place.audience != ticket.audience and not (ticket.source == GITHUB and ticket.could_leak):
+            self.tell(f"Passed to {ticket.name}. Its requests stay in its own thread, whose readers may see this.")
+        self._say_if_parked(ticket)
+        self._reroute_what_followed()
+
+    def pass_on(self, ticket: Ticket, remark: str, *, wakes: bool) -> None:
+        """What a message said beside its command."""
+        briefing = Briefing(self.event.model_copy(update={"text": remark}), self.router.policy, self.facts)
+        self._note_exposure(ticket)
+        place = self.event.place if self.event.place.is_thread and not self.event.is_aside else None
+        wakes = wakes and ticket.state is not TicketState.DONE  # reopening takes a mandate
+        opening.deliver(self.db, ticket, briefing.message(), wakes=wakes, amends=True, place=place)
+
+    def note_remark(self, ticket: Ticket) -> None:
+        """So that whoever approves next has seen the message."""
+        event = self.event
+        if not (text := as_remark(event)):
+            return
+        plan = self._plan_approved_since(ticket)
+        remarks.add(
+            self.db,
+            ticket,
+            signer(event, self.router.policy),
+            text,
+            said_at=event.occurred_at,
+            thread=shown_in(event),
+            is_private=event.source == SLACK and self._exposure().is_confidential,
+            approves_pull=event.approves_pull,
+            spares=event.sender.login if event.in_review else None,  # their review itself may have approved
+            overtaken_by=plan,
+            gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
+        )
+        if plan and gates.ask_again(self.db, ticket, plan, self.router.timing):
+            lifecycle.settle(self.db, ticket)
+
+    def report_pull_news(self, ticket: Ticket) -> bool:
+        """Returns false if it was only the echo of the ticket's own write."""
+        event = self.event
+        self.stored.ticket_id = ticket.id
+        if event.form is Form.PULL_PUSHED:
+            return updates.pushed_to(self.db, ticket, event.head or "", by=event.sender.login)
+        return updates.ended(self.db, ticket, merged=event.form is Form.PULL_MERGED, by=event.sender.login)
+
+    def acknowledge(self, ticket: Ticket) -> None:
+        if self.event.anchor:
+            outbox.post(self.db, ticket, Reaction(place=self.event.place, anchor=self.event.anchor))
+
+    def tell(self, text: str, repos: Iterable[str | None] = ()) -> None:
+        """Signalbox's own answer to the sender, as openly as they spoke. `repos` are those that it tells of."""
+        event = self.event
+        whisper = Whisper(place=event.place, account=event.sender.id, text=text)
+        notice = Notice(place=event.place, text=text, repos=tuple(filter(None, repos)))
+        outbox.post_without_ticket(self.db, self.stored.rule, whisper if event.is_aside else notice)
+
+    def say(self, text: str) -> None:
+        outbox.post_without_ticket(self.db, self.stored.rule, Say(place=self.event.place, text=text))
+
+    def ask_which_repo(self, grant: Grant) -> None:
+        names = " or ".join(f"`{repo}`" for repo in grant.repos) or "Write it as `owner/name`."
+        if self.event.answer:
+            self.tell("I still cannot tell which repository you mean, so nothing is started. Ask again, and name it.")
+        else:
+            self.tell(f"Which repository is this for? {names}", grant.repos)
+            self.stored.awaits_answer = True
+
+    def _plan_approved_since(self, ticket: Ticket) -> Gate | None:
+        """A plan has no write that could wait for a late message. It can be taken back until a change is proposed."""
+        approval = audit.latest(self.db, ticket.id, "gate.approved", "gate.requested", "gate.waived")
+        if not (approval and approval.action == "gate.approved" and approval.details["gate"] == GateName.PLAN):
+            return None
+        via = approval.details["via"]
+        if via.startswith("E-") and (command := self.db.get(StoredEvent, int(via[2:]))):
+            is_older = _written_at(self.stored) < _written_at(command)
+        else:
+            is_older = self.stored.occurred_at < approval.at.replace(microsecond=0)
+        is_missed = is_older and approval.actor != self.event.sender.login
+        return gates.latest(self.db, ticket.id, GateName.PLAN) if is_missed else None
+
+    def _was_overtaken(self, ticket: Ticket) -> bool:
+        """Whether it is a request that could have opened the ticket, had another not been acted on first."""
+        first = mandates.history(self.db, ticket.id)[0].event_id
+        opener = self.db.get(StoredEvent, first) if first else None
+        if opener is None or opener.thread != self.event.thread:
+            return False
+        # Triage chooses one message of a burst, and the rest were there before the ticket too.
+        was_there = self.stored.received_at <= ticket.created_at
+        if not (was_there or _written_at(self.stored) < _written_at(opener)):
+            return False
+        there = self.event.model_copy(update={"repo": self.event.repo or ticket.repo})
+        match = first_match(there, self.router.policy.rules, self.access())
+        return match is not None and match.rule.action is not Action.DROP
+
+    def _reroute_what_followed(self) -> None:
+        # Nothing in a thread is older than its opening, whichever arrived first.
+        after_id = 0 if self.event.kind.endswith(".opened") else self.stored.id
+        events.reroute_since(self.db, self.event.thread, self.stored.occurred_at, after_id=after_id)
+
+    def _say_if_parked(self, ticket: Ticket) -> None:
+        if ticket.state is TicketState.PARKED:
+            resume = to_type(f"@{self.router.policy.name} resume", self.event.source)
+            news = f"{ticket.name} is parked ({ticket.reason}), so it has not read this yet."
+            self.tell(f"{news} To carry on, reply: {resume}")
+
+    def _deliver(self, ticket: Ticket, text: str, rule: Rule, *, wakes: bool, with_subject: bool) -> None:
+        event = self.event
+        ticket.read_outsider = ticket.read_outsider or self._is_from_outside(
+            ticket.repo, rule, with_subject=with_subject
+        )
+        self._note_exposure(ticket)
+        self.stored.ticket_id = ticket.id
+        audit.record(self.db, ticket, event.sender.login, "message.delivered", event=self.stored.name, url=event.url)
+        opening.deliver(
+            self.db,
+            ticket,
+            text,
+            wakes=wakes,
+            place=event.place,
+            event_id=self.stored.id,
+            gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
+        )
+
+    def _is_from_outside(self, ticket_repo: str | None, rule: Rule, *, with_subject: bool) -> bool:
+        event = self.event
+        if event.form in (Form.CHECK, Form.DUE):
+            return False
+        if event.source == GITHUB and event.edited_at:
+            return True  # others can edit a comment, and polling does not say who did
+        if event.source == SLACK and event.context:
+            return True  # a forwarded message can be anybody's
+        if with_subject and event.subject and was_marked(event.subject.body):
+            return True  # a worker wrote it, perhaps after an outsider, though a personal token signs it as its owner
+        authors = [event.sender, event.author or event.sender]
+        about = [event.subject.author] if with_subject and event.subject else []
+        policy = self.router.policy
+        repos = standpoints(event.repo or ticket_repo, rule, policy)
+        return any(
+            author is None or all(Access(policy, self.facts, repo, author).is_outsider(rule) for repo in repos)
+            for author in (*authors, *about)
+        )
+
+    def _note_exposure(self, ticket: Ticket) -> None:
+        place: Place = self.event.place
+        if place.source == GITHUB:
+            ticket.repo_is_public = self._exposure() is Exposure.PUBLIC
+        elif self.event.source == SLACK and _lacks_private_thread(ticket) and self._exposure().is_confidential:
+            ticket.confided_in = place.thread
+            audit.record(self.db, ticket, self.event.sender.login, "ticket.confided_in", thread=place.thread)
+
+    def _exposure(self) -> Exposure:
+        event = self.event
+        stated = event.exposure if event.place.source == event.source else None
+        return stated or Exposure(known(self.facts, ExposureOf(event.place.audience)))
+
+    def _terms(self, grant: Grant) -> Terms:
+        rule = grant.rule
+        return Terms(
+            requester=_CI if self.event.form is Form.CHECK else self.event.sender,
+            request=redact(self.briefing.request(self._prompt_of(rule))),
+            policy_hash=self.router.policy.hash,
+            scope=grant.scope,
+            gates=rule.required_gates,
+            budget=self.router.budgets.ticket,
+            rule=rule.name,
+            event_id=self.stored.id,
+            four_eyes=rule.four_eyes,
+            follows=not grant.as_anyone,
+            writes=rule.writes,
+            is_quiet=rule.is_standing_job and self._prompt_of(rule) is not None and not rule.mention,
+        )
+
+    def _prompt_of(self, rule: Rule) -> str | None:
+        """A person who answers a report or a review is asking something, and not ordering it again."""
+        is_scheduled = any(schedule.name == rule.name for schedule in self.router.policy.schedules)
+        if is_scheduled:
+            return rule.prompt if self.event.form is Form.DUE else None
+        is_talk = rule.is_standing_job and not is_job_for(self.event, rule, self.router.policy.name)
+        return None if is_talk else rule.prompt
+
+    def _rule_of(self, ticket: Ticket) -> Rule:
+        rule = self.router.policy.rule(mandates.governing(self.db, ticket.id).rule)
+        assert rule, "only a rule of today's policy lets anyone steer a ticket"
+        return rule
+
+
+def _written_at(stored: StoredEvent) -> tuple[datetime, bool, int, str]:
+    """GitHub dates in whole seconds. Within one, a thread's opening comes first, and keys end in rising ids."""
+    key = stored.key or ""
+    return stored.occurred_at, not stored.kind.endswith(".opened"), len(key), key
+
+
+def _lacks_private_thread(ticket: Ticket) -> bool:
+    """A private tool's result confides in a ticket's own thread, which may be in a public channel."""
+    return ticket.confided_in is None or (ticket.confided_in == ticket.thread and not ticket.exposure.is_confidential)

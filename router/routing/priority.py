@@ -1,0 +1,63 @@
+"""Commands are routed first, each after what is before it in its thread. A stop does not wait long even for that."""
+
+from sqlalchemy import bindparam, exists, select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from rules.decisions import Decision
+from tickets.intake import events
+from tickets.intake.priorities import IS_WAITING_COMMAND, Priority
+from tickets.models.columns import Moment
+from tickets.models.states import UNFINISHED
+from tickets.models.tables import StoredEvent, Subscription, Ticket
+from tickets.queue import leases
+
+_MOST_COMMANDS = 64
+# A stop waits for so many earlier messages of its thread, and for so long if one's look-up is slow.
+_FEW, _PATIENCE_SECONDS = 3, 2
+
+_NOW = bindparam("now", type_=Moment)
+_DUE = select(StoredEvent.id, StoredEvent.thread, StoredEvent.priority).where(
+    IS_WAITING_COMMAND, StoredEvent.priority > Priority.REPEATED, StoredEvent.due_at <= _NOW
+)
+_COMMANDS = _DUE.order_by(StoredEvent.priority.desc(), StoredEvent.id).limit(_MOST_COMMANDS)
+_NEWEST_STOPS = _DUE.where(StoredEvent.priority >= Priority.STOP).order_by(StoredEvent.id.desc()).limit(4)
+_STOPS = _DUE.where(StoredEvent.priority >= Priority.STOP, ~StoredEvent.reason.startswith(events.STALLED))
+
+_BEFORE = select(events.EARLIER.id).where(events.IS_EARLIER, events.EARLIER.decision == Decision.PENDING)
+_PASSING = select(StoredEvent).where(
+    StoredEvent.id.in_(bindparam("ids")),
+    StoredEvent.decision == Decision.PENDING,
+    exists().where(
+        Subscription.thread == StoredEvent.thread, Subscription.ticket_id == Ticket.id, Ticket.state.in_(UNFINISHED)
+    ),
+    ~_BEFORE.exists()
+    | _BEFORE.offset(_FEW).limit(1).scalar_subquery().is_not(None)
+    | (
+        _BEFORE.where(events.EARLIER.lease_until > _NOW).exists()
+        & (StoredEvent.received_at < bindparam("lately", type_=Moment))
+    ),
+)
+
+
+def first(db: Session, limit: int) -> list[StoredEvent]:
+    """What to route for the sake of the commands that wait, locked."""
+    now = {"now": clock.now()}
+    commands = list(db.execute(_COMMANDS, now))
+    if not commands:
+        return []
+    if len(commands) == _MOST_COMMANDS:  # a flood of strangers' stops, and a teammate's may have just come
+        commands[:0] = db.execute(_NEWEST_STOPS, now)
+    stops = [each.id for each in commands if each.priority >= Priority.STOP]
+    passing = leases.free(db, StoredEvent, _PASSING, len(stops), ids=stops, lately=clock.after(-_PATIENCE_SECONDS))
+    by_id = {each.id: each for each in passing}
+    # An earlier stop of a thread may yet be obeyed first, but nothing else of it is worth a slot.
+    threads = {each.thread for each in commands} - {each.thread for each in passing}
+    heads = {each.thread: each for each in events.next_in(db, threads)}
+    chosen = (by_id.get(each.id) or heads.get(each.thread) for each in commands)
+    return list(dict.fromkeys(filter(None, chosen)))[:limit]
+
+
+def threads_with_stops(db: Session) -> set[str | None]:
+    """Not those of stops whose look-up has failed, which may take hours."""
+    return {each.thread for each in db.execute(_STOPS.limit(_MOST_COMMANDS), {"now": clock.now()})}

@@ -1,0 +1,25 @@
+"""What workers ask the router within a step. Each kind of question has a file here, and a line in `kinds`.
+
+An answerer reads the outside with no transaction open. It raises a Refusal or a Failure, which the worker is told.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import IO, Any
+
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from router.dependencies import Router
+from tickets.models.tables import Ticket
+
+
+@dataclass(frozen=True)
+class Found:
+    answer: BaseModel
+    # What reading the answer costs the ticket. It commits before the worker can see a word of it.
+    mark: Callable[[Session, Ticket], None] | None = None
+    file: IO[bytes] | None = None  # what is too large for one row. It is closed once it is stored
+
+
+Answerer = Callable[[Router, Ticket, Any], Awaitable[Found]]

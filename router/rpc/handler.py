@@ -1,0 +1,90 @@
+"""Answers one question. A worker is waiting, so a failure that would take long to pass is the answer."""
+
+import asyncio
+from dataclasses import dataclass
+from itertools import count
+from typing import IO
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import one_line
+from router import failures
+from router.dependencies import Router
+from router.failures import Failure, TryLater
+from router.rpc import Found
+from router.rpc.kinds import ANSWERERS
+from tickets.core import lifecycle
+from tickets.db.ledger import LedgerFull, Refusal, Work
+from tickets.models.tables import Ticket
+from tickets.queue import leases, rpc
+from tickets.queue.leases import Lease
+from tickets.queue.rpc import Inquiry
+
+log = structlog.get_logger()
+
+MAX_ATTEMPTS = 3
+
+
+@dataclass
+class InquiryJob:
+    router: Router
+    work: Work = Work.INQUIRIES
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Inquiry]]:
+        return rpc.claim(db, limit, self.router.timing.lease_seconds, self.router.only)
+
+    async def handle(self, lease: Lease[Inquiry]) -> None:
+        ledger = self.router.ledger
+        row = await ledger.read(Session.get, Inquiry, lease.id)
+        if row is None:
+            return
+        ticket = await ledger.read(Session.get_one, Ticket, row.ticket_id)
+        try:
+            found = await self._find_out(row, ticket)
+            if found.file:
+                await self._store(lease, found.file)
+            await ledger.write(answer_question, lease, ticket.id, found)
+        except (Failure, Refusal) as error:
+            await ledger.write(self.record_error, lease, error)
+        except LedgerFull:  # trying again would only fill it again
+            await ledger.write(self.record_error, lease, Failure("The database's disk has no room for the answer."))
+
+    def record_error(self, db: Session, lease: Lease[Inquiry], error: Exception) -> None:
+        row = leases.hold(db, lease)
+        problem = one_line(redact(str(error) or type(error).__name__), 600)
+        if not isinstance(error, Refusal):
+            log.warning("inquiry.failed", ticket=f"T-{row.ticket_id}", kind=row.kind, error=problem)
+        pause = self.router.timing.backoff(row.attempts, failures.wait_asked_by(error))
+        if isinstance(error, TryLater) and row.attempts < MAX_ATTEMPTS and clock.after(pause) < row.expires_at:
+            leases.postpone(row, pause)
+        else:
+            rpc.drop_parts(db, row.id)
+            row.refusal = problem
+            leases.finish(row)
+
+    async def _store(self, lease: Lease[Inquiry], file: IO[bytes]) -> None:
+        with file:
+            file.seek(0)
+            for seq in count():
+                if not (content := await asyncio.to_thread(file.read, rpc.PART_BYTES)):
+                    return
+                await self.router.ledger.write(rpc.store_part, lease, seq, content)
+
+    async def _find_out(self, row: Inquiry, ticket: Ticket) -> Found:
+        if row.attempts > MAX_ATTEMPTS:
+            raise Failure("the router died on every attempt")
+        for shape, answerer in ANSWERERS.items():
+            if shape.kind == row.kind:
+                return await answerer(self.router, ticket, shape.model_validate(row.question))
+        raise Refusal(f'The router is older than this worker, and cannot answer "{row.kind}".')
+
+
+def answer_question(db: Session, lease: Lease[Inquiry], ticket_id: int, found: Found) -> None:
+    ticket, row = lifecycle.lock(db, ticket_id), leases.hold(db, lease)
+    if found.mark:
+        found.mark(db, ticket)
+    row.answer = found.answer.model_dump(mode="json")
+    leases.finish(row)

@@ -1,0 +1,64 @@
+"""Which submodules a ticket gets: public ones, and the private ones that `mount_repo` would give it."""
+
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from router.dependencies import Router
+from router.github.submodules import Submodules
+from router.rpc import Found
+from router.rpc.mounts import require_entitled, require_private_place
+from rules.repositories import may_read
+from tickets.db.ledger import Refusal
+from tickets.models.records import Checkout, Submodule
+from tickets.models.tables import Ticket
+from tickets.runs import mounts
+from tickets.runs.mounts import LostSubmodules, RecheckSubmodules
+
+
+async def with_submodules(router: Router, ticket: Ticket, checkout: Checkout) -> Checkout:
+    """Save the result with `other_repos.note_submodules`."""
+    assert ticket.repo
+    rolls = []
+
+    async def permit(repo: str, is_private: bool) -> None:
+        roll = await _require_allowed(router, ticket, repo, is_private=is_private)
+        if is_private:
+            rolls.append(roll)
+
+    found = await Submodules(ticket.repo, router.mirrors, router.connection, router.workspaces, permit).add_to(checkout)
+    return found.model_copy(update={"checked_for": rolls[0] if rolls else ""})
+
+
+async def recheck_submodules(router: Router, ticket: Ticket, asked: RecheckSubmodules) -> Found:
+    assert ticket.checkout
+    roll = mounts.roll(await router.ledger.read(mounts.voices, ticket.id))
+    kept: list[Submodule] = []
+    lost: list[str] = []
+    for each in ticket.checkout.submodules:
+        if any(each.path.startswith(f"{path}/") for path in lost):
+            continue
+        try:
+            if each.is_private:
+                await _require_allowed(router, ticket, each.repo, is_private=True)
+            kept.append(each)
+        except Refusal as refusal:
+            kept.append(Submodule(path=each.path, why_empty=str(refusal)))
+            lost.append(each.path)
+    checked = ticket.checkout.model_copy(update={"submodules": tuple(kept), "checked_for": roll})
+    return Found(LostSubmodules(paths=tuple(lost)), partial(_replace, before=ticket.checkout, checkout=checked))
+
+
+def _replace(db: Session, ticket: Ticket, *, before: Checkout, checkout: Checkout) -> None:
+    if ticket.checkout == before:
+        ticket.checkout = checkout
+
+
+async def _require_allowed(router: Router, ticket: Ticket, repo: str, *, is_private: bool) -> str:
+    """Returns for whom it holds."""
+    rule = await router.rule_of(ticket)
+    if is_private:
+        if rule is None or not may_read(rule, repo):
+            raise Refusal(f"{repo} is not a public repository, and is not among the read_repos of this ticket's rule.")
+        await require_private_place(router, ticket)
+    return await require_entitled(router, ticket, rule, repo, is_private=is_private) if rule else ""

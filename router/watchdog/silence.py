@@ -1,0 +1,53 @@
+"""Sources that have fallen silent. Quiet alone proves little, so these look for evidence."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import groupby, takewhile
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.text import counted, duration
+from router.watchdog import PREFIX, Symptom
+from router.watchdog.settings import Normal, WatchdogSettings
+from rules.events import GITHUB, SLACK
+from tickets.models.tables import StoredEvent
+from tickets.queue import periodic
+
+_NAMES = {GITHUB: "GitHub", SLACK: "Slack"}
+_WHERE_TO_LOOK = {
+    GITHUB: "Check the webhook's address and its recent deliveries on GitHub.",
+    SLACK: "Check the app's event subscriptions, and its request URL or app token.",
+}
+_FETCHED = ("poll:", "history:")  # how the delivery id of an event starts, if we had to fetch it
+_MISSED_IN_A_ROW = 3
+_NEWEST = 200
+
+
+def unreadable_feeds(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]:
+    failing = sorted((feed for feed in periodic.failing(db) if feed.root in _NAMES), key=lambda feed: feed.root)
+    for root, (first, *others) in ((root, list(alike)) for root, alike in groupby(failing, lambda feed: feed.root)):
+        what = _NAMES[root] if first.name == root else first.name.partition(":")[2]
+        what += f" and {len(others)} more" if others else ""
+        text = f"{(first.error or '').rstrip('.')}. Messages there may go unseen. `signalbox doctor` lists each."
+        yield Symptom(f"{PREFIX}feed:{root}", 60 * settings.source_minutes, f"{what} cannot be read", text, first.name)
+
+
+def silent_sources(db: Session, settings: WatchdogSettings, normal: Normal, awake_since: datetime) -> Iterator[Symptom]:
+    for source in sorted(normal.pushed):
+        columns = (StoredEvent.delivery_id, StoredEvent.occurred_at, StoredEvent.received_at)
+        # By id, and not through the index of sources, which would have to be sorted whole.
+        newest = select(*columns).where(StoredEvent.source.concat("") == source).order_by(StoredEvent.id.desc())
+        recent = db.execute(newest.limit(_NEWEST)).all()
+        missed = list(takewhile(lambda event: event.delivery_id.startswith(_FETCHED), recent))
+        key, name, patience = f"{PREFIX}silent:{source}", _NAMES[source], 60 * settings.source_minutes
+        silence = timedelta(days=settings.silent_days)
+        if len(missed) >= _MISSED_IN_A_ROW:
+            # What happened while we were away could not have been delivered.
+            is_proof = sum(event.occurred_at > awake_since for event in missed) >= _MISSED_IN_A_ROW
+            text = f"The last {counted(len(missed), 'event')} came late, found by polling. {_WHERE_TO_LOOK[source]}"
+            yield Symptom(key, patience if is_proof else float("inf"), f"{name} has stopped delivering", text)
+        elif source not in normal.polled and recent and recent[0].received_at < clock.now() - silence:
+            title = f"Nothing has come from {name} for {duration(silence.total_seconds())}"
+            yield Symptom(key, patience, title, f"With polling off, that may be a fault. {_WHERE_TO_LOOK[source]}")

@@ -1,0 +1,98 @@
+"""One round of the watchdog. It is a feed, so one router at a time makes it, and its cursor outlives a restart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from router.dependencies import Router
+from router.messages.attention import alarm_notice
+from router.periodic import Position, Reading
+from router.slack.names import place_of
+from router.watchdog import PREFIX, Symptom, backlogs, progress, silence
+from router.watchdog.settings import Normal, WatchdogSettings
+from tickets.budgets import daily
+from tickets.core import alarms
+from tickets.delivery import outbox
+from tickets.models.writes import Notice
+from tickets.queue import model_outages, pause
+
+# A longer gap between rounds, beside a dead router's lease, means that nothing was running.
+_MISSED_ROUNDS = 3
+
+
+class Watch(BaseModel):
+    awake_since: datetime
+    last_round: datetime
+    first_seen: dict[str, tuple[str, datetime]] = {}  # by key: a symptom's mark, and since when it has had it
+
+
+@dataclass
+class Watchdog:
+    router: Router
+    settings: WatchdogSettings
+    normal: Normal
+    root: str = "watchdog"
+    started_at: datetime = field(default_factory=lambda: clock.now())
+
+    async def read(self, position: Position) -> Reading:
+        ledger, again_in = self.router.ledger, self.settings.every_seconds
+        paused = await ledger.read(pause.standing)
+        if paused or ledger.was_full_lately:  # turns that wait for room are not hung
+            return Reading(again_in)
+        watch = self._carried_on(Watch.model_validate(position.cursor) if position.cursor else None)
+        symptoms = await ledger.read(lambda db: list(self._symptoms(db, watch)))
+        now, before = clock.now(), watch.first_seen
+        watch.first_seen = {
+            each.key: before[each.key] if each.key in before and before[each.key][0] == each.mark else (each.mark, now)
+            for each in symptoms
+        }
+        faults = [each for each in symptoms if (now - watch.first_seen[each.key][1]).total_seconds() >= each.patience]
+        for fault in faults:
+            if fault.repair:  # a transaction each, because each locks a ticket
+                await ledger.write(repair_ticket, fault)
+        await ledger.write(self.sound_alarms, [each for each in faults if not each.repair], set(watch.first_seen))
+        return Reading(again_in, cursor=watch.model_dump(mode="json"))
+
+    def sound_alarms(self, db: Session, faults: list[Symptom], present: set[str]) -> None:
+        daily.clear_alarms(db, self.router.budgets)
+        model_outages.keep_probing(db)
+        standing = {alarm.key for alarm in alarms.standing(db, PREFIX)}
+        for key in sorted(standing - present):
+            alarms.clear(db, key)
+        for each in faults:
+            if each.key not in standing:
+                alarms.raise_once(
+                    db, each.key, each.title, each.text, ticket_id=each.ticket_id, is_listed=each.is_listed
+                )
+        news, channel = alarms.take_untold(db), self.settings.channel
+        if news and channel and self.router.policy.is_live(None):
+            notice = Notice(place=place_of(channel), text=alarm_notice(news), is_alarm=True)
+            outbox.post_without_ticket(db, None, notice)
+
+    def _carried_on(self, watch: Watch | None) -> Watch:
+        now = clock.now()
+        longest = _MISSED_ROUNDS * self.settings.every_seconds + self.router.timing.lease_seconds
+        if watch is None or not 0 <= (now - watch.last_round).total_seconds() <= longest:
+            return Watch(awake_since=now, last_round=now)
+        return Watch(awake_since=max(watch.awake_since, self.started_at), last_round=now, first_seen=watch.first_seen)
+
+    def _symptoms(self, db: Session, watch: Watch) -> Iterator[Symptom]:
+        settings, normal, policy = self.settings, self.normal, self.router.policy
+        yield from progress.hung_turns(db, settings, normal)
+        yield from progress.idle_queue(db, settings, normal, policy)
+        yield from progress.missing_hosts(db, settings, normal)
+        yield from progress.empty_waits(db, settings)
+        yield from backlogs.stale_gates(db, settings, policy)
+        yield from backlogs.stuck_writes(db, settings, policy)
+        yield from backlogs.failing_models(db, settings)
+        yield from silence.unreadable_feeds(db, settings)
+        yield from silence.silent_sources(db, settings, normal, watch.awake_since)
+
+
+def repair_ticket(db: Session, fault: Symptom) -> None:
+    assert fault.repair
+    fault.repair(db)

@@ -1,0 +1,158 @@
+"""Wires a router to its workers, in this process or on worker hosts. `serve`, `demo` and `ask` all run this."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from router.delivery.handler import DeliveryJob
+from router.delivery.sender import Courier
+from router.dependencies import Router
+from router.git.mirror import Mirrors, Remote
+from router.github import client
+from router.github.polling.poller import GitHubReader
+from router.jobs.handler import ErrandJob
+from router.periodic import Reader
+from router.periodic.handler import FeedJob
+from router.routing.handler import RoutingJob
+from router.routing.triage import TriageJob
+from router.rpc.handler import InquiryJob
+from router.slack import client as slack_client
+from signalbox.config.model import Config
+from signalbox.config.secrets import Secrets
+from signalbox.daemon.cleanup import sweep
+from signalbox.daemon.health import Health
+from signalbox.daemon.worker import turn_job
+from signalbox.errors import Problem
+from signalbox.fleet.dispatcher import Dispatcher
+from tickets.db.ledger import Ledger
+from tickets.db.live_config import InForce
+from tickets.queue import notifier, periodic
+from tickets.queue.consumer import Job, Pump
+from tickets.queue.downtime import Vigil
+from worker.job import TurnJob
+from worker.kit import Kit
+from worker.memory.job import LEARNING_SLOTS, LearningJob
+
+# Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
+_ROUTER_SLOTS = 24
+# On shutdown a send in flight gets this long to finish, which spares the next start a look-up.
+_SEND_GRACE_SECONDS = 5
+# For each service. Few, so that catching up leaves most of a rate limit to live work.
+_FEED_SLOTS = 3
+
+
+class Runtime:
+    def __init__(
+        self,
+        config: Config,
+        secrets: Secrets,
+        ledger: Ledger,
+        *,
+        only: int | None = None,
+        terminal: Courier | None = None,
+    ) -> None:
+        try:
+            github = client.connect(config.github, secrets.github, config.timing.send_seconds)
+        except ValueError as error:
+            raise Problem(str(error)) from None
+        for server in config.mcp.values():
+            server.read_secrets()  # redacted from now on, and not only once it has been used
+        self.router: Router = Router(
+            ledger=ledger,
+            in_force=InForce(config.usable, config.budgets, config.repos),
+            timing=config.timing,
+            mirrors=Mirrors(config.data_dir / "mirrors", self._remote_of),
+            connection=github,
+            slack_connection=slack_client.connect(config.slack, secrets.slack, config.timing.send_seconds),
+            site=config.github.git_root,
+            only=only,
+            mcp=config.mcp,
+            workspaces=config.workspaces,
+            uses_hosts=config.redis_url is not None,
+        )
+        self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
+        self.health = Health(config, ledger)
+        self.vigil = Vigil(ledger, config.timing)
+        self.loaded = asyncio.Event()  # the models' libraries, which take seconds
+        self._pumps: list[Pump[Any]] = []
+        self._kit: Kit | None = None
+        self.turns: TurnJob | None = None
+        self._dispatcher: Dispatcher | None = None
+        self._add(ErrandJob(self.router))
+        self._add(InquiryJob(self.router))
+        self._add(DeliveryJob(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
+        if only is None:
+            self._add(RoutingJob(self.router))
+        if not config.models.problem:
+            self._add_model_jobs(config)
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        """Works until `stopping` is set, then gives every lease back."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                watches = [tasks.create_task(notifier.keep_watch(self.router.ledger))]
+                if self.router.only is None:  # at a terminal, being told of a failure beats waiting it out
+                    watches.append(tasks.create_task(self.vigil.run()))
+                    watches.append(tasks.create_task(self.health.watch()))
+                for pump in self._pumps:
+                    tasks.create_task(pump.run(stopping))
+                tasks.create_task(self._load())
+                if self._kit:
+                    tasks.create_task(sweep(self._kit, self.turns, stopping, self.router.mirrors))
+                if self._dispatcher:
+                    tasks.create_task(self._dispatcher.run(stopping))
+                await stopping.wait()
+                for watch in watches:
+                    watch.cancel()
+        finally:
+            models = self._kit.models if self._kit else None
+            for part in (models, self.turns, self.router.connection, self.router.slack_connection):
+                if part:
+                    await part.close()
+
+    def follow(self, readers: Sequence[Reader]) -> None:
+        """Reads these feeds, and GitHub's unless polling is off."""
+        if self.router.connection and self._poll_seconds:
+            readers = [*readers, GitHubReader(self.router, self._poll_seconds)]
+        self.vigil.roots = [reader.root for reader in readers]
+        self.router.ledger.commit(periodic.start, self.vigil.roots)
+        for reader in readers:
+            self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
+
+    async def _load(self) -> None:
+        if self._kit:
+            await self._kit.models.load()
+        self.loaded.set()
+
+    def _add_model_jobs(self, config: Config) -> None:
+        router = self.router
+        turns = turn_job(config, router.ledger, router.in_force, router.only)
+        self._kit = turns.kit
+        if config.redis_url and router.only is None:
+            self._dispatcher = Dispatcher(config.redis_url, router.ledger, config.timing, config.worker.repo_slots)
+        else:
+            self.turns = turns
+            self._add(turns, slots=config.worker.slots)
+        if config.memory.is_learning:
+            self._add(LearningJob(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
+        if router.only is None:
+            self._add(TriageJob(router, turns.kit.models.triage))
+
+    async def _remote_of(self, repo: str) -> Remote:
+        remote = await self.router.github.remote(repo)
+        return replace(remote, earlier_holders=self.router.in_force.earlier_holders(repo))
+
+    def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
+        lease_seconds = self.router.timing.lease_seconds
+        self._pumps.append(
+            Pump(
+                self.router.ledger,
+                job,
+                slots=slots,
+                lease_seconds=lease_seconds,
+                grace_seconds=grace_seconds,
+                vigil=self.vigil,
+                allows=lambda work: self.router.only is not None or self.health.allows(work),
+            )
+        )

@@ -1,0 +1,50 @@
+"""The worker's side as the config describes it, for the daemon and for a worker host alike."""
+
+from pathlib import Path
+
+from adapters.llm.roles import Roles
+from adapters.redaction import register_secret
+from signalbox.config.model import Config
+from signalbox.config.secrets_file import load_model_keys, load_registry_tokens
+from signalbox.origins import origin_of
+from tickets.db.ledger import Ledger
+from tickets.db.live_config import InForce
+from tickets.delivery.outbox import is_local
+from worker.building.settings import BuildSettings
+from worker.building.terminal import Terminal
+from worker.job import TurnJob
+from worker.kit import Kit
+
+
+def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
+    register_secret(config.skills.images.api_key if config.skills.images else None)
+    load_model_keys(config)  # a worker host forks each turn from the environment that it started with
+    models = Roles(config.models, config.data_dir, lambda: load_model_keys(config))
+    kit = Kit(in_force, ledger, models, config, config.timing, config.data_dir)
+    load_registry_tokens(config)
+
+    async def settings_for(repo: str) -> BuildSettings:
+        current = config.model_copy(update={"repos": in_force.repos})
+        load_registry_tokens(current)  # a token can be saved after the table that names it
+        return await build_settings(current, repo, job.terminal)
+
+    job = TurnJob(kit, settings_for, only)
+    return job
+
+
+async def build_settings(config: Config, repo: str, terminal: Terminal | None = None) -> BuildSettings:
+    """The `[repos]` table of `owner/name`, or of the local checkout at an absolute path."""
+    tables: dict[str, BuildSettings] = {name.lower(): table for name, table in config.repos.items()}
+    if not (tables and is_local(repo)):
+        return tables.get(repo.lower(), BuildSettings())
+    origin = await origin_of(Path(repo), config.github)
+    if origin is None or origin.repo not in tables:
+        return BuildSettings()
+    table = tables[origin.repo]
+    if origin.is_on_github or not (table.registries or table.egress):
+        return table
+    # A mirror builds as the original does, but a stranger's repository of the same name must gain no access.
+    if terminal:
+        expected = f"{config.github.git_root}/{origin.repo}"
+        terminal.show_progress(f"This repository's registries and egress are off, because origin is not {expected}.")
+    return table.model_copy(update={"registries": (), "egress": ()})

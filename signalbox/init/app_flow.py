@@ -1,0 +1,142 @@
+"""Serves the form on loopback, and waits for GitHub's code from the browser or from the terminal."""
+
+import asyncio
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from adapters.redaction import redact
+from router.github.manifest import CreatedApp
+from signalbox.config.secrets_file import write_private
+from signalbox.errors import Problem
+from signalbox.init import app_pages
+from signalbox.init.app_attempt import AppAttempt
+from signalbox.init.files import shown
+from signalbox.init.manifests import Manifest
+from signalbox.init.options import AppWishes
+from signalbox.render.display import say
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "origin",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+}
+_TO_CARRY_ON = "run `signalbox init --create-app`, or if GitHub did create it, `signalbox init --code 'ADDRESS'`"
+
+
+@dataclass
+class _Offer:
+    code: str
+    page: "asyncio.Future[web.Response]" = field(default_factory=asyncio.Future)
+
+
+class AppFlow:
+    def __init__(self, attempt: AppAttempt, wishes: AppWishes, *, may_ask: bool) -> None:
+        self._attempt = attempt
+        self._wishes = wishes
+        self._may_ask = may_ask
+        self._offers: asyncio.Queue[_Offer] = asyncio.Queue()
+        self._form = ""
+
+    async def run(self, apps_page: str, manifest: Manifest) -> CreatedApp:
+        attempt = self._attempt
+        with _listen(self._wishes.port) as listener:
+            root = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            attempt.begin()
+            action = f"{apps_page}/new?state={attempt.state}"
+            self._form = app_pages.form_page(action, manifest | {"redirect_url": f"{root}/created"})
+            write_private(attempt.form_file, self._form)
+            site = web.Application()
+            # The state is in the path, or any other user of this machine could read it from the form.
+            site.add_routes([web.get("/start/{state}", self._start), web.get("/created", self._created)])
+            runner = web.AppRunner(site, access_log=None, shutdown_timeout=1)
+            await runner.setup()
+            try:
+                await web.SockSite(runner, listener).start()
+                with self._taking_pastes() if self._may_ask else nullcontext():
+                    self._invite(f"{root}/start/{attempt.state}")
+                    return await self._first_good_code()
+            except asyncio.CancelledError:
+                say(f"\nThe files are kept. To carry on, {_TO_CARRY_ON}.")
+                raise
+            finally:
+                await runner.cleanup()
+
+    async def _first_good_code(self) -> CreatedApp:
+        give_up = asyncio.get_running_loop().time() + self._wishes.seconds
+        while True:
+            try:
+                async with asyncio.timeout_at(give_up):
+                    offer = await self._offers.get()
+            except TimeoutError:
+                raise Problem(f"no App came within {self._wishes.seconds:g} seconds; {_TO_CARRY_ON}") from None
+            try:
+                app = await self._attempt.redeem(offer.code)
+            except Problem as problem:
+                say(redact(str(problem)), "yellow")
+                offer.page.set_result(_html(app_pages.problem_page(redact(str(problem))), 502))
+            else:
+                offer.page.set_result(_html(app_pages.created_page(app)))
+                return app
+
+    async def _start(self, request: web.Request) -> web.Response:
+        if not self._attempt.is_ours(request.match_info["state"]):
+            return _html(app_pages.problem_page("open the link that `signalbox init` printed"), 404)
+        return _html(self._form)
+
+    async def _created(self, request: web.Request) -> web.Response:
+        try:
+            offer = _Offer(self._attempt.checked(request.query.get("code", ""), request.query.get("state", "")))
+        except Problem as problem:
+            return _html(app_pages.problem_page(str(problem)), 400)
+        self._offers.put_nowait(offer)
+        return await asyncio.shield(offer.page)
+
+    @contextmanager
+    def _taking_pastes(self) -> Iterator[None]:
+        loop, terminal = asyncio.get_running_loop(), sys.stdin.fileno()
+
+        def read_line() -> None:
+            line = os.read(terminal, 4096).decode(errors="replace")
+            try:
+                if not line:
+                    loop.remove_reader(terminal)
+                elif line.strip():
+                    self._offers.put_nowait(_Offer(self._attempt.code_in(line)))
+            except Problem as problem:
+                say(str(problem), "yellow")
+
+        loop.add_reader(terminal, read_line)
+        try:
+            yield
+        finally:
+            loop.remove_reader(terminal)
+
+    def _invite(self, link: str) -> None:
+        finish = "paste its address here" if self._may_ask else "give its address to `signalbox init --code`"
+        say("\nOpen this to create the GitHub App:")
+        say(link, "bold", indent=2)
+        say(f"With no browser here, copy {shown(self._attempt.form_file)} to a machine that has one.", "dim")
+        say(f"GitHub then ends on a page that does not load: {finish}.", "dim")
+        # With no desktop, the library would start a text browser on top of this terminal.
+        has_desktop = sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+        if self._wishes.opens_browser and has_desktop:
+            threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+
+
+def _html(page: str, status: int = 200) -> web.Response:
+    return web.Response(text=page, status=status, content_type="text/html", headers=_HEADERS)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise Problem(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; give another --port") from None

@@ -1,0 +1,162 @@
+"""Works out the config that the wishes lead to. An existing file is only ever added to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from adapters.llm.settings import USUAL_NAMES
+from router.settings import settings_for
+from rules.events import GITHUB, SLACK
+from rules.policy import Mode
+from rules.repositories import covers_repo
+from rules.scope import Scope
+from signalbox.config.model import Config, parse_config
+from signalbox.config.services import github_repos, rules_for, slack_members
+from signalbox.config.text_files import extended
+from signalbox.errors import Problem
+from signalbox.init import config_text
+from signalbox.init.options import Wishes, flag_of
+from signalbox.init.presets import Preset, drafting_preset, only_login
+
+
+@dataclass(frozen=True)
+class Draft:
+    content: bytes
+    config: Config
+
+
+def draft_config(file: Path, existing: bytes | None, wishes: Wishes) -> Draft:
+    before = parse_config(existing or b"", file)
+    _require_enough(wishes, before)
+    addition = "".join(_parts(wishes, before, is_new=existing is None))
+    content = extended(existing or b"", addition)
+    try:
+        config = parse_config(content, file)
+    except Problem as problem:
+        cause = str(problem).removeprefix(f"{file}: ")
+        if existing is None:
+            raise Problem(f"these choices make no valid config: {cause}") from None
+        raise Problem(
+            f"{file} cannot be added to ({cause}); run init with another --config, and copy from it"
+        ) from None
+    if unmet := next(_unmet(wishes, config), None):
+        raise Problem(f"{file} already settles {flag_of(unmet)} otherwise; edit it there, since init only adds")
+    return Draft(content, config)
+
+
+def solo_login(config: Config) -> str | None:
+    """Whose config this is, if it is still as `solo` writes it."""
+    rules = [*rules_for(config, GITHUB), *rules_for(config, SLACK)]
+    logins = {only_login(rule) if drafting_preset(rule) else None for rule in rules}
+    return logins.pop() if len(logins) == 1 else None
+
+
+def _in_keeping(wishes: Wishes, before: Config) -> Wishes:
+    """A rule for the other service follows the first one, so that adding Slack lets no more of GitHub in."""
+    first = next(iter((*rules_for(before, GITHUB), *rules_for(before, SLACK))), None)
+    settled = {
+        "repos": wishes.repos or tuple(github_repos(before)),
+        "preset": wishes.preset or (drafting_preset(first) if first else None),
+        "login": wishes.login or (only_login(first) if first else None),
+    }
+    kept = wishes.model_copy(update=settled)
+    if wishes.preset is Preset.SOLO and wishes.members and not wishes.members[0].github:
+        return kept.adding(members=[f"{wishes.members[0].slack}={kept.owner}"])  # both are the one maintainer's
+    return kept
+
+
+def _require_enough(wishes: Wishes, before: Config) -> None:
+    has_repos = wishes.repos or github_repos(before)
+    if wishes.github and not (has_repos or rules_for(before, GITHUB)):
+        raise Problem("GitHub needs a repository; give --repo OWNER/NAME")
+    if wishes.slack and not (wishes.members or rules_for(before, SLACK)):
+        raise Problem("nobody could ask in Slack; give --member ID, from “Copy member ID” in a profile")
+    if not wishes.slack and (wishes.members or wishes.channels):
+        raise Problem("--member and --channel are for Slack; leave them out, or give --slack")
+    if not has_repos and (wishes.deploy or wishes.scope not in (None, Scope.ANSWER)):
+        raise Problem("changes and deploys need a repository; give --repo OWNER/NAME")
+    if wishes.preset and (not has_repos or wishes.scope is Scope.ANSWER):
+        raise Problem("a preset says how changes are approved; give --repo OWNER/NAME, and no --scope answer")
+    if wishes.login and wishes.preset is not Preset.SOLO:
+        raise Problem("--login is for --preset solo; leave it out, or give both")
+    if wishes.preset is Preset.SOLO and not (wishes.owner or solo_login(before)):
+        raise Problem("solo lets in only you; give --login with your GitHub login")
+    if wishes.preset is Preset.SOLO and len(wishes.members) > 1:
+        raise Problem("solo lets in only you; give one --member, or --preset team")
+    if len(wishes.deploy) > 1 or (wishes.deploy and wishes.reach is not Scope.DEPLOY):
+        raise Problem("give one of --deploy-workflow and --deploy-environment, and no --scope but deploy")
+    if not wishes.provider and (wishes.model or wishes.base_url or wishes.api_key_env):
+        raise Problem("the model has no provider; give --provider, such as anthropic or openai-compatible")
+    if wishes.provider and not (wishes.model or wishes.provider in USUAL_NAMES):
+        raise Problem(f"{wishes.provider} has no usual model; give --model NAME")
+
+
+def _parts(wishes: Wishes, before: Config, *, is_new: bool) -> Iterator[str]:
+    wishes = _in_keeping(wishes, before)
+    held_back = before.mode is Mode.LIVE
+    if is_new:
+        yield config_text.heading(wishes.name or before.name)
+    if is_new and wishes.preset is Preset.SOLO:
+        yield config_text.LAPTOP
+    if wishes.provider and not before.models.default:
+        yield config_text.model(_model_keys(wishes.adding(model=wishes.model or USUAL_NAMES[wishes.provider])))
+    elif is_new:
+        yield config_text.NO_MODEL
+    if wishes.github_api_url and "github" not in before.model_fields_set:
+        yield config_text.github_site(wishes.github_api_url)
+    if wishes.deploy:
+        described = {repo.lower() for repo in before.repos}
+        yield from (config_text.deploy(repo, wishes.deploy) for repo in wishes.repos if repo.lower() not in described)
+    if wishes.github and not rules_for(before, GITHUB):
+        yield config_text.github_rule(_free_name("github-requests", before), wishes, held_back=held_back)
+    if wishes.slack and not rules_for(before, SLACK):
+        listed = {person.slack for person in before.people.values()}
+        yield from (config_text.person(each) for each in wishes.members if each.github and each.slack not in listed)
+        yield config_text.slack_rule(_free_name("slack-requests", before), wishes, held_back=held_back)
+    if is_new and wishes.repos:
+        yield config_text.ideas(wishes)
+
+
+def _unmet(wishes: Wishes, config: Config) -> Iterator[str]:
+    """The wishes that the config does not reflect, so that no flag is ignored without a word."""
+    chosen = [rules_for(config, source) for source, is_on in ((GITHUB, wishes.github), (SLACK, wishes.slack)) if is_on]
+    model = config.models.default.model_dump() if config.models.default else {}
+    channels = {channel for rule in rules_for(config, SLACK) for channel in rule.channels or wishes.channels}
+    links = {(person.slack, (person.github or "").lower()) for person in config.people.values()}
+    deploys = [settings_for(config.repos, repo).deploy for repo in wishes.repos or github_repos(config)]
+    is_met = {
+        "name": wishes.name in (None, config.name),
+        "github_api_url": wishes.github_api_url in (None, config.github.api_url),
+        "provider": _model_keys(wishes).items() <= model.items(),
+        "repos": all(any(covers_repo(rule, repo) for rule in rules) for rules in chosen for repo in wishes.repos),
+        "channels": channels.issuperset(wishes.channels),
+        "members": all(
+            (each.slack, each.github.lower()) in links if each.github else each.slack in slack_members(config)
+            for each in wishes.members
+        ),
+        "preset": not wishes.preset or all(any(map(wishes.preset.describes, rules)) for rules in chosen),
+        "login": not wishes.login or all(wishes.login in map(only_login, rules) for rules in chosen),
+        "scope": not (wishes.scope or wishes.deploy)
+        or all(any(rule.scope is wishes.reach for rule in rules) for rules in chosen),
+        **{
+            f"deploy_{key}": all(getattr(each, key, None) == value for each in deploys)
+            for key, value in wishes.deploy.items()
+        },
+    }
+    return (field for field, met in is_met.items() if not met)
+
+
+def _model_keys(wishes: Wishes) -> dict[str, str]:
+    keys = {
+        "provider": wishes.provider,
+        "name": wishes.model,
+        "base_url": wishes.base_url,
+        "api_key_env": wishes.api_key_env,
+    }
+    return {key: value for key, value in keys.items() if value}
+
+
+def _free_name(name: str, config: Config) -> str:
+    numbered = (f"{name}-{number}" if number > 1 else name for number in count(1))
+    return next(each for each in numbered if config.rule(each) is None)

@@ -1,0 +1,92 @@
+"""Opening a ticket, and giving an open one more to do."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.redaction import redact
+from adapters.text import one_line
+from rules.events import Exposure, Place
+from rules.scope import STAGES
+from tickets.approval import gates
+from tickets.core import audit, lifecycle, mandates
+from tickets.core.mandates import Terms
+from tickets.db.ledger import Work, announce
+from tickets.intake import subscriptions
+from tickets.models.states import ErrandKind, GateState, TicketState
+from tickets.models.tables import Run, Ticket
+from tickets.queue import jobs
+from tickets.runs import inbox, transcript
+
+
+@dataclass(frozen=True)
+class Origin:
+    title: str
+    place: Place
+    exposure: Exposure
+    repo: str | None
+    pull: int | None = None
+
+
+def open_ticket(db: Session, origin: Origin, terms: Terms) -> Ticket:
+    """A ticket with nothing to read yet; `deliver` the request in the same transaction."""
+    ticket = Ticket(
+        state=TicketState.QUEUED,
+        title=one_line(redact(origin.title), 120),
+        source=origin.place.source,
+        thread=origin.place.thread,
+        audience=origin.place.audience,
+        exposure=origin.exposure,
+        repo=origin.repo,
+        origin_pull=origin.pull,
+        reply_to=origin.place,
+    )
+    db.add(ticket)
+    db.flush()
+    db.add(Run(ticket_id=ticket.id, role=transcript.LEAD))
+    audit.record(db, ticket, terms.requester.login, "ticket.opened", thread=ticket.thread)
+    mandates.add(db, ticket, terms)
+    subscriptions.follow(db, ticket, ticket.thread)
+    _fetch(db, ticket)
+    announce(db, Work.TURNS)
+    return ticket
+
+
+def extend(db: Session, ticket: Ticket, terms: Terms) -> None:
+    """Puts a done ticket, or one that is asked for more than its scope allows, under a new mandate."""
+    mandate = mandates.add(db, ticket, terms)
+    if ticket.state is TicketState.DONE:
+        gates.supersede(db, ticket, STAGES, "the ticket was reopened")
+        _fetch(db, ticket)
+    else:
+        for name in mandate.gates:
+            if gates.state_of(db, mandate, name) in (GateState.UNREQUESTED, GateState.WAIVED):
+                gates.supersede(db, ticket, name.and_later, f"a new mandate requires the {name} gate")
+    needs = ", ".join(gate for gate in mandate.gates if gate in mandate.scope.gates) or "none"
+    inbox.note(db, ticket, f'A new mandate applies: scope "{mandate.scope}", gates: {needs}.', wakes=False)
+
+
+def deliver(
+    db: Session,
+    ticket: Ticket,
+    text: str,
+    *,
+    wakes: bool,
+    amends: bool = False,
+    place: Place | None = None,
+    event_id: int | None = None,
+    gather_seconds: float = 0,
+) -> None:
+    """Gives the worker a person's message. `gather_seconds` holds it back while the rest of a burst arrives."""
+    inbox.append(
+        db, ticket, text, wakes=wakes, amends=wakes or amends, event_id=event_id, place=place if wakes else None
+    )
+    if wakes and gather_seconds:
+        ticket.due_at = max(ticket.due_at, clock.after(gather_seconds))
+    lifecycle.settle(db, ticket)
+
+
+def _fetch(db: Session, ticket: Ticket) -> None:
+    if ticket.repo:
+        jobs.ask(db, ticket, ErrandKind.CHECKOUT)

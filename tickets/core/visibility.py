@@ -1,0 +1,51 @@
+"""Which tickets and events one reader may be shown, as conditions for queries."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from sqlalchemy import ColumnElement, exists, func, true
+from sqlalchemy.orm import InstrumentedAttribute
+
+from rules.events import CONSOLE, SLACK
+from tickets.models.tables import StoredEvent, Subscription, Ticket
+from tickets.runs.mounts import PrivateReading
+
+
+@dataclass(frozen=True)
+class Sight:
+    audiences: frozenset[str] | None = None  # such as "github:acme/api" and "slack:C1". None: everything
+
+    @property
+    def tickets(self) -> ColumnElement[bool]:
+        """A transcript holds all that its ticket has read, so private threads and mounted repositories count too."""
+        if self.audiences is None:
+            return true()
+        # Only the first confidence is recorded, so any other conversation that it follows could be one.
+        conversations = (Subscription.ticket_id == Ticket.id) & Subscription.thread.startswith(f"{SLACK}:")
+        is_confidant = self._within(Ticket.confided_in) & ~exists().where(
+            conversations, ~self._within(Subscription.thread)
+        )
+        is_discreet = Ticket.confided_in.is_(None) | is_confidant
+        unseen = (PrivateReading.ticket_id == Ticket.id) & PrivateReading.audience.not_in(self.audiences)
+        return Ticket.audience.in_(self.audiences) & is_discreet & ~exists().where(unseen)
+
+    @property
+    def events(self) -> ColumnElement[bool]:
+        return true() if self.audiences is None else self._within(StoredEvent.thread)
+
+    def covers(self, audience: str) -> bool:
+        return self.audiences is None or audience in self.audiences
+
+    def _within(self, thread: InstrumentedAttribute[str] | InstrumentedAttribute[str | None]) -> ColumnElement[bool]:
+        audiences = sorted(self.audiences or ())
+        # A thread is its audience, a mark, and a number, a commit or a `ts`. A LIKE for each costs ten times as much.
+        stems = [f"{each}{mark}" for each in audiences for mark in "#@:"]
+        return func.rtrim(thread, "0123456789.abcdef").in_(stems) | thread.in_(audiences)
+
+
+EVERYTHING = Sight()
+
+
+def own_audience(person: str) -> str:
+    """Of what someone asks in the console about no repository."""
+    return f"{CONSOLE}:~{quote(person, safe='')}"

@@ -1,0 +1,42 @@
+"""Where a ticket's words and files go. What it was told in confidence is published only through a gate."""
+
+from sqlalchemy.orm import Session
+
+from rules.events import GITHUB
+from tickets.approval import gates
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.file_tables import Artifact
+from tickets.models.records import FileContent, ReplyContent
+from tickets.models.settings import Timing
+from tickets.models.states import UNSENT, WriteState
+from tickets.models.tables import Ticket
+from tickets.models.writes import Say, Share
+
+
+def needs_approval(ticket: Ticket) -> bool:
+    return ticket.reply_to.source == GITHUB and ticket.could_leak
+
+
+def say(db: Session, ticket: Ticket, text: str, timing: Timing) -> None:
+    """Posts a model's words where the last message came from."""
+    if needs_approval(ticket):
+        gates.request_action(db, ticket, ReplyContent(place=ticket.reply_to, text=text), timing)
+    else:
+        outbox.post(db, ticket, Say(place=ticket.reply_to, text=text))
+
+
+def share(db: Session, ticket: Ticket, artifact: Artifact, timing: Timing) -> None:
+    """Sends a file where a reply would go, unless it is there already or on its way."""
+    write = Share(place=ticket.reply_to, artifact_id=artifact.id)
+    held = FileContent(place=write.place, artifact_id=artifact.id, name=artifact.name, sha256=artifact.sha256)
+    rows = outbox.of_ticket(db, ticket.id, *UNSENT, WriteState.SENT, WriteState.FAILED)
+    earlier = next((row for row in rows if row.write == write), None)
+    if earlier and earlier.state is WriteState.FAILED:
+        outbox.send_again(db, earlier, look_first=earlier.was_uncertain)
+    elif earlier or any(gate.content == held for gate in gates.waiting(db, ticket.id)):
+        raise Refusal(f"This very file is attached already, as {artifact.name}, and is not sent twice.")
+    elif needs_approval(ticket):
+        gates.request_action(db, ticket, held, timing)
+    else:
+        outbox.post(db, ticket, write)

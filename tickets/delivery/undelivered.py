@@ -1,0 +1,100 @@
+"""Writes that failed or got no answer, and what a person can do about them.
+
+They are handled in groups: all of one ticket, or all without a ticket that were meant for one place. An archived
+channel refuses a status, a reply and a notice, and that is one thing to deal with.
+"""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tickets.core import audit, lifecycle
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.models.states import ErrandState, Parked, TicketState, WriteState
+from tickets.models.tables import Outgoing, Ticket
+from tickets.models.writes import GatedWrite, Status
+from tickets.queue import jobs
+
+# Nobody misses these, and a thread that could not be started is listed as its set-aside event.
+_UNMISSED = ("reaction", "gate_outcome", "whisper", "thread", "reminder")
+IS_UNDELIVERED = Outgoing.state.in_((WriteState.FAILED, WriteState.UNKNOWN)) & Outgoing.kind.not_in(_UNMISSED)
+
+
+def of_ticket(db: Session, ticket_id: int) -> Sequence[Outgoing]:
+    return db.scalars(
+        select(Outgoing).where(IS_UNDELIVERED, Outgoing.ticket_id == ticket_id).order_by(Outgoing.id)
+    ).all()
+
+
+def group_of(db: Session, row: Outgoing) -> Sequence[Outgoing]:
+    if row.ticket_id:
+        return of_ticket(db, row.ticket_id)
+    alike = select(Outgoing).where(
+        IS_UNDELIVERED, Outgoing.ticket_id.is_(None), Outgoing.destination == row.destination
+    )
+    return db.scalars(alike.order_by(Outgoing.id)).all()
+
+
+def retry(db: Session, write_id: int, *, by: str) -> int:
+    """Queues the write's whole group again, and returns its size. One of unknown outcome is taken as not sent."""
+    ticket, rows = _hold(db, write_id)
+    if ticket and ticket.state.is_halted:
+        raise Refusal(f"{ticket.name} is {ticket.state} and sends nothing; `signalbox dismiss W-{write_id}` instead.")
+    if ticket and any(isinstance(row.write, GatedWrite) for row in rows):
+        # Resuming checks whether somebody has objected since, which a plain retry would pass over.
+        _require_resume(ticket, rows)
+    for row in rows:
+        outbox.send_again(db, row, look_first=row.state is WriteState.FAILED and row.was_uncertain)
+        if ticket:
+            audit.record(db, ticket, by, "write.resent", kind=row.kind)
+    if ticket:
+        _carry_on(db, ticket)
+    return len(rows)
+
+
+def dismiss(db: Session, write_id: int, *, by: str) -> int:
+    """Gives up on the write's whole group, and returns its size. A ticket that it parked carries on without it."""
+    ticket, rows = _hold(db, write_id)
+    if ticket and any(isinstance(row.write, GatedWrite) for row in rows):
+        _require_resume(ticket, rows)
+    for row in rows:
+        outbox.close(db, row, WriteState.WITHDRAWN, f"dismissed by {by} after: {row.error}")
+        if ticket:
+            audit.record(db, ticket, by, "write.dismissed", kind=row.kind)
+            # Otherwise the ticket's next move would queue another status, to fail in the same way.
+            ticket.shows_status = ticket.shows_status and not isinstance(row.write, Status)
+    if ticket:
+        _carry_on(db, ticket)
+    return len(rows)
+
+
+def _hold(db: Session, write_id: int) -> tuple[Ticket | None, Sequence[Outgoing]]:
+    row = db.get(Outgoing, write_id)
+    ticket = lifecycle.lock(db, row.ticket_id) if row and row.ticket_id else None
+    if row:
+        db.refresh(row, with_for_update=True)
+    rows = group_of(db, row) if row else []
+    if row not in rows:
+        raise Refusal(f"W-{write_id} is not a write that failed; `signalbox inbox` lists them.")
+    return ticket, rows
+
+
+def _require_resume(ticket: Ticket, rows: Sequence[Outgoing]) -> None:
+    if ticket.state is TicketState.PARKED:
+        what = next(row.noun for row in rows if isinstance(row.write, GatedWrite))
+        raise Refusal(
+            f"{ticket.name} depends on its {what}: `signalbox resume {ticket.name}` tries again, "
+            f"and `signalbox stop {ticket.name}` gives up."
+        )
+
+
+def _carry_on(db: Session, ticket: Ticket) -> None:
+    is_parked_by_them = ticket.reason in (Parked.DELIVERY_FAILED, Parked.OUTCOME_UNKNOWN)
+    if ticket.state is TicketState.PARKED and is_parked_by_them:
+        for errand in jobs.of_ticket(db, ticket.id, ErrandState.FAILED):
+            jobs.reopen(db, errand)
+        lifecycle.move_on(db, ticket)
+    else:
+        lifecycle.settle(db, ticket)

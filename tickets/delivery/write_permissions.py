@@ -1,0 +1,123 @@
+"""Whether a ticket may review, label, assign or open an issue. Asked in the tool, and again just before sending."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from rules.events import GITHUB, Place
+from rules.policy import Policy, Rule
+from rules.repositories import covers_repo
+from rules.write_permissions import NO_WRITES, Writes
+from tickets.approval import gates
+from tickets.core import audit, mandates
+from tickets.db.ledger import Refusal
+from tickets.delivery import outbox
+from tickets.models.records import ReplyContent
+from tickets.models.settings import Timing
+from tickets.models.states import UNSENT, WriteState
+from tickets.models.tables import Mandate, Outgoing, Ticket
+from tickets.repo_writes import AddLabels, Assign, CreateIssue, RepoWrite, Review
+
+MAX_PER_TICKET = {Review: 30, AddLabels: 30, Assign: 10, CreateIssue: 3}
+STANDS = (*UNSENT, WriteState.SENT, WriteState.FAILED)  # a failed one goes after a resume
+
+
+def is_on_github(ticket: Ticket) -> bool:
+    return ticket.repo is not None and not outbox.is_local(ticket.repo)
+
+
+def own_number(ticket: Ticket) -> int | None:
+    """The issue or pull request that it was opened on."""
+    return int(ticket.thread.rpartition("#")[2]) if ticket.source == GITHUB else None
+
+
+def roams(ticket: Ticket, mandate: Mandate, policy: Policy) -> bool:
+    """Whether it may pick its issue. One that an issue opened may not, or that issue's text could pick for it."""
+    return ticket.source != GITHUB or any(each.name == mandate.rule for each in policy.schedules)
+
+
+def allowed(ticket: Ticket, mandate: Mandate, policy: Policy) -> Writes:
+    """What the mandate was given, less what its rule has lost since."""
+    rule = _todays(ticket, mandate.rule, policy)
+    return mandate.writes.within(rule.writes) if rule and mandate.writes else NO_WRITES
+
+
+def may_review_as_reply(ticket: Ticket, rule_name: str | None, policy: Policy) -> bool:
+    """On the pull request where a person asked, a review that only comments is a reply in another form."""
+    rule = _todays(ticket, rule_name, policy)
+    return ticket.origin_pull is not None and rule is not None and (rule.prompt is None or rule.mention)
+
+
+def place_for(ticket: Ticket, number: int | None) -> Place:
+    if number := number or own_number(ticket):
+        return Place(thread=f"{GITHUB}:{ticket.repo}#{number}".lower())
+    raise Refusal("Say which issue or pull request, in `number`.")
+
+
+def why_barred(ticket: Ticket, row: Outgoing, policy: Policy) -> str | None:
+    """By today's rule alone. The mandate was asked when the write was queued."""
+    if not isinstance(row.write, RepoWrite):
+        return None
+    rule = _todays(ticket, row.rule, policy)
+    return _beyond(rule.writes if rule else NO_WRITES, ticket, row.write, row.rule, policy)
+
+
+def request(db: Session, ticket: Ticket, write: RepoWrite, policy: Policy, timing: Timing) -> None:
+    """Queues it, or asks for approval if the ticket has read something private. Raises Refusal."""
+    mandate = mandates.governing(db, ticket.id)
+    if why := _beyond(allowed(ticket, mandate, policy), ticket, write, mandate.rule, policy):
+        raise Refusal(f"Nothing was done: {why}.")
+    is_elsewhere = write.place.is_thread and write.place != Place(thread=ticket.thread)
+    if is_elsewhere and not roams(ticket, mandate, policy):
+        raise Refusal(f"This ticket may do that only on #{own_number(ticket)}.")
+    if write in under_way(db, ticket):
+        raise Refusal(f"This very {write.noun} is done already, or on its way.")
+    if _count(db, ticket, type(write)) >= (limit := MAX_PER_TICKET[type(write)]):
+        raise Refusal(f"A ticket gets {limit} of these, and this one has had them. Say what is left undone.")
+    audit.record(db, ticket, audit.WORKER, f"{write.kind}.requested", where=write.place.thread)
+    if ticket.could_leak:
+        gates.request_action(db, ticket, ReplyContent(place=write.place, text=write.words, write=write), timing)
+    else:
+        outbox.post(db, ticket, write)
+
+
+def under_way(db: Session, ticket: Ticket) -> list[RepoWrite]:
+    """Those that are sent, queued or waiting for approval."""
+    held = (gate.content.write for gate in gates.waiting(db, ticket.id) if isinstance(gate.content, ReplyContent))
+    queued = (row.write for row in outbox.of_ticket(db, ticket.id, *STANDS))
+    return [write for write in (*queued, *held) if isinstance(write, RepoWrite)]
+
+
+def made_in(db: Session, thread: str, kind: str, states: tuple[WriteState, ...] = STANDS) -> list[Outgoing]:
+    """By any ticket, oldest first."""
+    rows = select(Outgoing).where(Outgoing.destination == thread, Outgoing.state.in_(states), Outgoing.kind == kind)
+    return list(db.scalars(rows.order_by(Outgoing.id)))
+
+
+def _count(db: Session, ticket: Ticket, shape: type[RepoWrite]) -> int:
+    """Refused and rejected ones count too, so that trying again has an end."""
+    asked = (gate.content.write for gate in gates.history(db, ticket.id) if isinstance(gate.content, ReplyContent))
+    queued = (row.write for row in outbox.of_ticket(db, ticket.id) if row.gate_id is None)
+    return sum(isinstance(write, shape) for write in (*asked, *queued))
+
+
+def _todays(ticket: Ticket, name: str | None, policy: Policy) -> Rule | None:
+    rule = policy.allowing_rule(name)
+    if rule is None or not (ticket.repo and is_on_github(ticket)):
+        return None
+    return rule if covers_repo(rule, ticket.repo) else None
+
+
+def _beyond(writes: Writes, ticket: Ticket, write: RepoWrite, rule_name: str | None, policy: Policy) -> str | None:
+    match write:
+        case AddLabels():
+            unlisted = ", ".join(label for label in write.labels if writes.label(label) is None)
+            listed = ", ".join(writes.labels) or "none"
+            return f"the rule does not list {unlisted}. Its labels are: {listed}" if unlisted else None
+        case Assign():
+            unlisted = ", ".join(login for login in write.logins if not writes.may_assign(login))
+            return f"the rule does not let it assign {unlisted}" if unlisted else None
+        case CreateIssue():
+            return None if writes.create_issue else "the rule does not let it open issues"
+        case Review():
+            is_reply = write.place.thread == ticket.thread and may_review_as_reply(ticket, rule_name, policy)
+            return None if writes.review or is_reply else "the rule does not let it review there"

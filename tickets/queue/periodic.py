@@ -1,0 +1,82 @@
+"""What the router reads by itself, on a timer: repositories, channels and schedules, each with its cursor.
+
+A root such as `slack` lists its children, which are named as audiences are: `slack:C00000001`.
+"""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import bindparam, delete, exists, func, select, update
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from rules.events import GITHUB, SCHEDULE, SLACK, Event, Form, Place
+from tickets.db.database import insert_new
+from tickets.db.ledger import Work, announce
+from tickets.models.tables import Feed, StoredEvent, Subscription
+from tickets.queue import leases
+from tickets.queue.leases import Lease
+
+_KEYS_PER_QUERY = 500
+_OF_ROOT = select(Feed).where(Feed.root == bindparam("root")).order_by(Feed.due_at)
+
+
+def start(db: Session, roots: Collection[str]) -> None:
+    """After a start every feed is due, and counts as behind until it has been read."""
+    now = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
+    for root in roots:
+        db.execute(insert_new(db, Feed).values(name=root, root=root, started_at=now, read_until=now))
+    db.execute(update(Feed).values(due_at=now, attempts=0, is_behind=Feed.root.in_(roots)))
+    db.execute(update(Feed).where(Feed.root.not_in(roots)).values(error=None))
+
+
+def hurry(db: Session, root: str) -> None:
+    """For when something may have been missed."""
+    db.execute(update(Feed).where(Feed.root == root).values(due_at=clock.now(), is_behind=True))
+    announce(db, Work.FEEDS)
+
+
+def look_for_children(db: Session) -> None:
+    """After a change of policy, which may name other repositories, channels and schedules."""
+    concerned = Feed.name.in_((GITHUB, SLACK)) | (Feed.root == SCHEDULE)
+    db.execute(update(Feed).where(concerned, Feed.error.is_(None)).values(due_at=clock.now()))
+    announce(db, Work.FEEDS)
+
+
+def claim(db: Session, root: str, limit: int, seconds: float) -> list[Lease[Feed]]:
+    return leases.claim(db, Feed, _OF_ROOT, limit, seconds, root=root)
+
+
+def keep_children(db: Session, root: Feed, names: Collection[str]) -> None:
+    """A new child starts where its root last looked, so that a DM begun during an outage is not missed."""
+    known = set(db.scalars(select(Feed.name).where(Feed.root == root.name, Feed.id != root.id)))
+    db.execute(delete(Feed).where(Feed.name.in_(known - set(names))))
+    since = root.read_until
+    for name in sorted(set(names) - known):
+        db.add(Feed(name=name, root=root.name, started_at=since, read_until=since, is_behind=root.is_behind))
+    announce(db, Work.FEEDS)
+
+
+def count_children(db: Session, root: str) -> int:
+    return db.scalar(select(func.count()).where(Feed.root == root, Feed.name != root)) or 0
+
+
+def last_forms(db: Session, keys: Sequence[str]) -> dict[str, Event]:
+    """By key, what was stored last. An edit alone does not count, since the message itself was then missed."""
+    last: dict[str, Event] = {}
+    for first in range(0, len(keys), _KEYS_PER_QUERY):
+        stored = select(StoredEvent.content).where(StoredEvent.key.in_(keys[first : first + _KEYS_PER_QUERY]))
+        for event in db.scalars(stored.order_by(StoredEvent.id)):
+            if event and (event.form is not Form.EDIT or event.edited_at or event.key in last):
+                last[event.key] = event
+    return last
+
+
+def may_hold_news(db: Session, ticket_id: int) -> bool:
+    """Whether a stop could have been said in the ticket's threads while the daemon was down."""
+    threads = db.scalars(select(Subscription.thread).where(Subscription.ticket_id == ticket_id))
+    names = {name for thread in threads for place in [Place(thread=thread)] for name in (place.source, place.audience)}
+    return bool(db.scalar(select(exists().where(Feed.name.in_(names), Feed.is_behind))))
+
+
+def failing(db: Session) -> Sequence[Feed]:
+    return db.scalars(select(Feed).where(Feed.error.is_not(None)).order_by(Feed.name)).all()

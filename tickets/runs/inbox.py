@@ -1,0 +1,75 @@
+"""What a ticket's worker has been told and has not yet read."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from adapters.redaction import redact
+from rules.events import Place
+from tickets.models.tables import InboxMessage, StoredEvent, Ticket
+
+
+def append(
+    db: Session,
+    ticket: Ticket,
+    text: str,
+    *,
+    wakes: bool,
+    amends: bool = False,
+    event_id: int | None = None,
+    place: Place | None = None,
+) -> None:
+    """The ticket's lock orders this against the end of a turn. Settle the ticket afterwards."""
+    ticket.inbox_seq += 1
+    db.add(
+        InboxMessage(
+            ticket_id=ticket.id,
+            seq=ticket.inbox_seq,
+            text=redact(text),
+            wakes=wakes,
+            amends=amends,
+            event_id=event_id,
+            place=place,
+        )
+    )
+
+
+def note(db: Session, ticket: Ticket, text: str, *, wakes: bool = True) -> None:
+    """A word from Signalbox itself, as opposed to a person."""
+    append(db, ticket, f"[signalbox] {text}", wakes=wakes)
+
+
+def unread(db: Session, ticket_id: int) -> Sequence[InboxMessage]:
+    waiting = select(InboxMessage).where(InboxMessage.ticket_id == ticket_id, ~InboxMessage.is_read)
+    return db.scalars(waiting.order_by(InboxMessage.seq)).all()
+
+
+def has_talk_after(db: Session, ticket_id: int, seq: int) -> bool:
+    """Whether a person has written to the worker after message `seq`, other than in a review."""
+    is_review = exists().where(StoredEvent.id == InboxMessage.event_id, StoredEvent.kind.like("pull_request_review%"))
+    later = (InboxMessage.ticket_id == ticket_id) & (InboxMessage.seq > seq)
+    return db.scalar(select(InboxMessage.seq).where(later, InboxMessage.amends, ~is_review).limit(1)) is not None
+
+
+def hush_notes(db: Session, ticket_id: int) -> None:
+    """Our own unread notes no longer wake the worker. People's messages still do."""
+    for message in unread(db, ticket_id):
+        message.wakes = message.wakes and message.amends
+
+
+def places_since(db: Session, ticket_id: int, step: int) -> list[Place]:
+    """Where the messages that were read after `step` came from."""
+    read = select(InboxMessage.place).where(InboxMessage.ticket_id == ticket_id, InboxMessage.step > step)
+    return list(dict.fromkeys(place for place in db.scalars(read.order_by(InboxMessage.seq)) if place))
+
+
+def last_request(db: Session, ticket_id: int) -> int | None:
+    """The event behind the newest message that woke the worker."""
+    requests = select(InboxMessage.event_id).where(
+        InboxMessage.ticket_id == ticket_id,
+        InboxMessage.is_read,
+        InboxMessage.wakes,
+        InboxMessage.event_id.is_not(None),
+    )
+    return db.scalar(requests.order_by(InboxMessage.seq.desc()).limit(1))

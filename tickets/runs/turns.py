@@ -1,0 +1,176 @@
+"""The ledger's side of a worker's turn."""
+
+import sys
+from itertools import islice
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from adapters import clock
+from adapters.llm.messages import Input, ModelFailure
+from rules.events import Place
+from rules.scope import GateName
+from tickets.approval import gates, requesters
+from tickets.budgets import daily
+from tickets.budgets.daily import Hold
+from tickets.core import audit, lifecycle
+from tickets.db.database import lock_name
+from tickets.models.records import TERMINAL
+from tickets.models.settings import Timing
+from tickets.models.states import GateState, Parked, TicketState
+from tickets.models.tables import Run, Ticket
+from tickets.queue import downtime, leases, model_outages, scheduler
+from tickets.queue.leases import Lease
+from tickets.runs import inbox, transcript
+
+# With the default back-off, these take about a quarter of an hour.
+MAX_ATTEMPTS = 9
+
+_CHOSEN = (
+    select(Ticket).where(scheduler.IS_READY, Ticket.id.in_(bindparam("ids", expanding=True))).order_by(Ticket.due_at)
+)
+
+
+def claim(
+    db: Session, limit: int, seconds: float, only: int | None, repo_slots: int = sys.maxsize
+) -> list[Lease[Ticket]]:
+    """Queued tickets, and running ones whose process has died."""
+    if only is not None:
+        return _lease(db, [only], seconds)
+    lock_name(db, "turns")  # or two processes would choose the same tickets, and one would be left with none
+    waiting, chosen = scheduler.read(db, limit), []
+    for ticket in islice(waiting.in_order(repo_slots), limit):
+        waiting.start(ticket)
+        chosen.append(ticket.id)
+    return _lease(db, chosen, seconds) if chosen else []
+
+
+def claim_on(db: Session, host: str, ticket_id: int, seconds: float) -> list[Lease[Ticket]]:
+    """For a host that was told to wake this ticket. The telling proves nothing: it may be late, doubled or made up."""
+    ticket = leases.locked(db, Ticket, ticket_id)  # waited for, since a host that passed over it would not try again
+    if ticket is None or ticket.source == TERMINAL:
+        return []
+    return _lease(db, [ticket_id], seconds, host)
+
+
+def _lease(db: Session, ids: list[int], seconds: float, host: str | None = None) -> list[Lease[Ticket]]:
+    claimed = []
+    for lease in leases.claim(db, Ticket, _CHOSEN, len(ids), seconds, ids=ids):
+        ticket = db.get_one(Ticket, lease.id)
+        if ticket.state is TicketState.RUNNING:
+            audit.record(db, ticket, audit.ROUTER, "turn.rescued", attempt=lease.attempt)
+        ticket.mid_turn = True
+        if lease.attempt > MAX_ATTEMPTS:
+            park(db, ticket, Parked.STUCK, f"Its worker died or failed {MAX_ATTEMPTS} times in a row.")
+        elif ticket.source != TERMINAL and (why := model_outages.holds_back(db, ticket, "work", host)):
+            lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, why)
+        else:
+            if host and ticket.host not in (None, host):
+                audit.record(db, ticket, audit.ROUTER, "ticket.moved", left=ticket.host, host=host)
+            ticket.host = host
+            lifecycle.move(db, ticket, TicketState.RUNNING)
+            claimed.append(lease)
+    return claimed
+
+
+def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:
+    """Moves unread messages into the transcript, and aims the reply at where they came from."""
+    messages = inbox.unread(db, ticket.id)
+    if not messages:
+        return []
+    inputs = [Input(text=message.text) for message in messages]
+    for message, step in zip(messages, transcript.append(db, run.id, *inputs), strict=True):
+        message.is_read, message.step = True, step
+    if any(message.amends for message in messages):
+        run.checked_at, run.strikes = run.spent_steps, 0  # earlier steps served another goal
+    if places := [message.place for message in messages if message.place]:
+        # One reply answers them all, so it goes inline only if they all came from the same discussion.
+        ticket.reply_to = places[-1] if len(set(places)) == 1 else Place(thread=places[-1].thread)
+        ticket.awaits_answer = False
+    return inputs
+
+
+def end_with_words(db: Session, ticket: Ticket) -> None:
+    """With a plan approved and no change put forward since, the work is not done, whatever the words say."""
+    plan, change = (gates.latest(db, ticket.id, name) for name in (GateName.PLAN, GateName.CHANGE))
+    if plan and plan.state is GateState.APPROVED and (change is None or change.id < plan.id):
+        ticket.awaits_answer = True
+    _remind_of_others(db, ticket)
+    end(db, ticket)
+
+
+def _remind_of_others(db: Session, ticket: Ticket) -> None:
+    """A reply goes to one place, so whoever wrote from another service or channel in this turn is still waiting."""
+    run = db.get_one(Run, transcript.lead_run(db, ticket.id))
+    for place in inbox.places_since(db, ticket.id, run.turn_began):
+        if place.audience != ticket.reply_to.audience:
+            news = f"The people in {place.thread} did not see that reply. Answer them now, or call stay_silent."
+            inbox.append(db, ticket, f"[signalbox] {news}", wakes=True, place=place)
+
+
+def end(db: Session, ticket: Ticket) -> None:
+    run = db.get_one(Run, transcript.lead_run(db, ticket.id))
+    run.turn_began = transcript.length(db, run.id)
+    ticket.mid_turn = False
+    requesters.note_end_of_turn(db, ticket)
+    leases.finish(ticket)
+    lifecycle.move_on(db, ticket)
+
+
+def park(db: Session, ticket: Ticket, reason: Parked, detail: str) -> None:
+    leases.finish(ticket)
+    lifecycle.park(db, ticket, reason, detail)
+
+
+def put_on_hold(db: Session, ticket: Ticket, hold: Hold) -> None:
+    """Nobody has to resume it: many tickets can share one allowance, and it comes back by itself."""
+    if ticket.source == TERMINAL:  # where somebody sits and waits
+        park(db, ticket, Parked.BUDGET, f"It cannot go on until {hold.renewal}, because {hold.why}.")
+        return
+    leases.finish(ticket)
+    ticket.due_at, ticket.shows_status = hold.until, True
+    daily.raise_alarm(db, hold)
+    if (last := audit.newest(db, ticket.id)).action != "ticket.held" or last.details["key"] != hold.key:
+        audit.record(db, ticket, audit.ROUTER, "ticket.held", why=hold.why, key=hold.key)
+    lifecycle.move(db, ticket, TicketState.QUEUED, daily.HELD, f"on hold until {hold.renewal}: {hold.why}")
+
+
+def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_least: float | None = None) -> None:
+    """Crashes and errors, the model's included, draw on the same stored count."""
+    if ticket.attempts >= MAX_ATTEMPTS:
+        park(db, ticket, Parked.STUCK, f"It failed {MAX_ATTEMPTS} times in a row. The last error: {problem}")
+        return
+    audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
+    leases.postpone(ticket, timing.backoff(ticket.attempts, at_least))
+    lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
+
+
+def wait_for_model(db: Session, ticket: Ticket, failure: ModelFailure, timing: Timing) -> bool:
+    """Returns false if the failure may be the ticket's own."""
+    if is_excused := model_outages.excuse(db, ticket, failure.role, failure, timing, ticket.host):
+        lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, f"{model_outages.AWAITS_MODEL}{failure}")
+    return is_excused
+
+
+def wait_for_network(db: Session, ticket: Ticket, timing: Timing) -> bool:
+    """Returns false if the machine is online, so that the failure counts."""
+    if is_excused := downtime.excuse(ticket, timing):
+        lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "waiting for the network")
+    return is_excused
+
+
+def turn_name(ticket_id: int, epoch: int) -> str:
+    return f"T-{ticket_id}.{epoch}"
+
+
+def turn_of(sandbox: str) -> str:
+    """A sub-agent's sandbox has its turn's name, and more."""
+    return ".".join(sandbox.split(".")[:2])
+
+
+def running(db: Session) -> set[str]:
+    """The names of the turns whose lease stands."""
+    leased = select(Ticket.id, Ticket.epoch).where(
+        Ticket.state == TicketState.RUNNING, Ticket.lease_until > clock.now()
+    )
+    return {turn_name(ticket_id, epoch) for ticket_id, epoch in db.execute(leased)}
