@@ -3,14 +3,10 @@
 from alembic import context
 
 import tickets.admin.tokens
-import tickets.attention_tables
-import tickets.authority_tables
-import tickets.file_tables
 import tickets.memory.tables
 import tickets.pulls.reviews
 import tickets.queue.hosts
 import tickets.queue.rpc
-import tickets.routing_tables
 import tickets.runs.mounts
 import tickets.runs.snapshots  # noqa: F401 - these declare their tables
 from tickets.models.tables import Base

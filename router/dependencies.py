@@ -16,9 +16,8 @@ from rules.policy import Policy, Rule
 from tickets.core import mandates
 from tickets.db.ledger import Ledger
 from tickets.db.live_config import InForce
-from tickets.models.settings import Budgets, Timing
+from tickets.models.settings import Budgets, Timing, WorkspaceSettings
 from tickets.models.tables import Ticket
-from tickets.workspace_settings import WorkspaceSettings
 
 
 @dataclass(frozen=True)

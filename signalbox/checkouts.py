@@ -7,10 +7,10 @@ from pathlib import Path
 from adapters.git import GitError, git_in
 from router.git.mirror import Mirrors, Remote
 from router.github import client, reads
+from router.github.reads import require_fits
 from router.github.settings import GitHubSecrets
 from router.github.submodules import Submodules
 from router.jobs import local
-from router.sizes import require_fits
 from rules.repositories import covers_repo, may_read
 from signalbox.config.model import Config
 from signalbox.config.secrets import read_service

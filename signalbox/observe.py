@@ -1,11 +1,15 @@
 """`signalbox observe`: saved payloads against the rules, with nothing stored, looked up or sent."""
 
+import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from router.github import webhook as github_webhook
 from router.github.events import read_delivery
+from router.slack import webhook as slack_webhook
 from router.slack.events import is_from_slack, read_payload
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import GITHUB, SLACK, Event
@@ -13,7 +17,6 @@ from rules.facts import FactNeeded, OwnLogin
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from rules.text.addressing import addressed
-from signalbox import saved_payloads
 from signalbox.errors import Problem
 from tickets.intake.events import Arrival
 from tickets.models.tables import StoredEvent
@@ -28,6 +31,14 @@ _TELLTALE_KEYS = (
     ({"pull_request"}, "pull_request"),
     ({"issue"}, "issues"),
 )
+# What stands where the JSON stops making sense, and how to mend it.
+_ADVICE = {
+    "```": "remove the ``` lines around it",
+    r"//|/\*|#": "remove the comment",
+    r",?\s*[}\]]": "remove the comma before the closing bracket",
+    "['\u2018\u2019\u201c\u201d]": "use straight double quotes",
+    r"\Z": "it is cut short; save it again",
+}
 
 
 def observe(paths: list[Path], event_name: str | None, policy: Policy) -> list[Report]:
@@ -91,7 +102,7 @@ def _files(paths: list[Path]) -> Iterator[Path]:
 
 def _arrivals(file: Path, event_name: str | None) -> dict[str, Arrival]:
     try:
-        payload = saved_payloads.read(file)
+        payload = _load(file)
     except (OSError, ValueError) as error:
         return {str(file): Arrival(GITHUB, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))}
     if is_from_slack(payload):
@@ -111,3 +122,30 @@ def _from_github(file: Path, event_name: str | None, payload: dict[str, Any]) ->
 
 def _guess_name(payload: dict[str, Any]) -> str | None:
     return next((name for keys, name in _TELLTALE_KEYS if keys <= payload.keys()), None)
+
+
+def _load(file: Path) -> dict[str, Any]:
+    """Raises OSError, or a ValueError that names the fix."""
+    with file.open("rb") as stream:
+        content = stream.read(github_webhook.MAX_BODY_BYTES + 1)
+    if len(content) > github_webhook.MAX_BODY_BYTES:
+        raise ValueError("it is larger than 25 MB")
+    try:
+        text = content.decode(json.detect_encoding(content)).rstrip()
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8; save it as UTF-8") from None
+    if not text:
+        raise ValueError("the file is empty")
+    try:
+        if re.match(r"(?:\w+=[^&]*&)*command=", text.lstrip()):
+            return slack_webhook.parse_body(text.lstrip().encode())
+        return github_webhook.parse_body(text.encode())
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON at line {error.lineno}, column {error.colno}; {_advice(error)}") from None
+
+
+def _advice(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :]
+    if error.msg == "Extra data" and rest.startswith("{"):
+        return "save each payload in a file of its own"
+    return next((fix for start, fix in _ADVICE.items() if re.match(start, rest)), error.msg.lower())

@@ -13,8 +13,8 @@ from adapters.git import Git, GitError, git_in
 from tickets.db.ledger import Refusal
 from tickets.models.records import Checkout, Submodule
 from tickets.models.tables import Ticket
+from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied, Wanted
 from tickets.runs.snapshots import Edits
-from tickets.transfers import FetchCommits, SendCommits, Supplied, Wanted
 from worker import file_locks
 from worker.inquiries import inquire
 from worker.kit import Kit

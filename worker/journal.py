@@ -11,17 +11,16 @@ from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, T
 from adapters.presence import PRESENCE
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
-from tickets import outset
 from tickets.budgets import daily, usage
 from tickets.budgets.daily import Hold
 from tickets.core import audit
 from tickets.db.live_config import InForce
 from tickets.models.tables import Mandate, Run, Summary, Ticket
-from tickets.outset import Outset
 from tickets.queue import leases
 from tickets.queue.leases import Lease, LeaseLost
-from tickets.runs import transcript
+from tickets.runs import transcript, turns
 from tickets.runs.goals import Goal
+from tickets.runs.turns import Outset
 from worker.context.history import History
 from worker.outcome import Outcome
 
@@ -133,7 +132,7 @@ class Journal(ABC):
         self._run(db).window = tokens
 
     def _outset(self, db: Session) -> Outset:
-        found = outset.of_run(db, self.run_id)
+        found = turns.step_row(db, self.run_id)
         if found.is_paused:
             raise LeaseLost("paused")
         return found

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rules.write_permissions import Writes
 from tickets.delivery import write_permissions
-from tickets.repo_writes import RepoWrite
+from tickets.models.repo_writes import RepoWrite
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Tool
 

@@ -19,11 +19,11 @@ from adapters.git import GitError
 from tickets.admin.retention import TRANSCRIPT_REMOVED
 from tickets.core import alarms, audit, lifecycle
 from tickets.db.ledger import Ledger
+from tickets.models.settings import WorkspaceSettings
 from tickets.models.states import ENDED, TicketState
 from tickets.models.tables import Ticket
 from tickets.runs import snapshots, transcript
 from tickets.runs.snapshots import MAX_NAMED, Edits, Taken
-from tickets.workspace_settings import WorkspaceSettings
 from worker import file_locks, mounted, scratch, untold
 from worker.delegation.copies import Copy
 from worker.files import FileRefused, remove_tree

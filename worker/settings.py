@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, PositiveInt, StringConstraints
 
 from adapters.mcp.settings import McpServer
-from tickets.workspace_settings import WorkspaceSettings
+from tickets.models.settings import WorkspaceSettings
 from worker.memory.settings import MemorySettings
 from worker.skills.settings import SkillSettings
 from worker.web.settings import WebSettings

@@ -12,8 +12,8 @@ from pathlib import Path
 from adapters.git import ALL_TAGS, Git, GitError, git_in
 from adapters.text import decoded, head_and_tail
 from tickets.models.records import Checkout, Published
+from tickets.models.settings import MB, WorkspaceSettings
 from tickets.runs.snapshots import Edits
-from tickets.workspace_settings import MB, WorkspaceSettings
 from worker import placeholders
 from worker.attributes import NO_FILTERS, spare_unnormalised
 from worker.building import folders

@@ -18,8 +18,7 @@ from rules.events import Event, Form
 from rules.policy import Policy
 from signalbox.config.model import load_config
 from tests.rig.world import REPO
-from tickets.models.tables import StoredEvent
-from tickets.routing_tables import Routing
+from tickets.models.tables import Routing, StoredEvent
 
 _SETTLING = timedelta(seconds=SETTLE_SECONDS)
 

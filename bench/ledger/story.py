@@ -23,6 +23,7 @@ from tickets.models.tables import (
     InboxMessage,
     Mandate,
     ModelCall,
+    NamedGate,
     Outgoing,
     Run,
     Step,
@@ -30,7 +31,6 @@ from tickets.models.tables import (
     Ticket,
 )
 from tickets.models.writes import GateRequest, OpenPull, Push, Receipt, Say, Write
-from tickets.routing_tables import NamedGate
 
 
 class Story:

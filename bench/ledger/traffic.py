@@ -17,8 +17,7 @@ from rules.policy import Policy
 from rules.routing import decide
 from rules.rulings import Ruling
 from tickets.intake import policies
-from tickets.models.tables import Base, StoredEvent
-from tickets.routing_tables import NamedGate, Routing
+from tickets.models.tables import Base, NamedGate, Routing, StoredEvent
 
 _PAYLOAD_BYTES = {GITHUB: 8000, SLACK: 1000}
 _WORDS = "the a cache retry parser fails after timeout when config build index slow query user token returns empty"

@@ -13,7 +13,7 @@ from router.console.errors import is_for_programs, refusal
 from router.console.viewer import Viewer
 from router.console.visibility import Sights
 from router.dependencies import Router
-from router.webhooks import Rejected, read_body
+from router.http.intake import Rejected, read_body
 from tickets.admin import tokens
 from tickets.admin.tokens import Kind
 from tickets.core.visibility import EVERYTHING

@@ -22,6 +22,7 @@ from tickets.core import lifecycle
 from tickets.delivery import outbox, write_permissions
 from tickets.intake import holds
 from tickets.models.records import CallContent
+from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, GateState, Parked, TicketState, WriteState
 from tickets.models.tables import Change, Gate, Outgoing, Ticket
 from tickets.models.writes import (
@@ -40,7 +41,6 @@ from tickets.models.writes import (
 )
 from tickets.queue import downtime, leases, periodic
 from tickets.queue.leases import Lease, LeaseLost
-from tickets.repo_writes import RepoWrite
 from tickets.runs import artifacts
 
 log = structlog.get_logger()

@@ -22,12 +22,12 @@ from router.github.writes.labels import LabelCourier
 from router.github.writes.merges import DequeueCourier, EnqueueCourier, MergeCourier, ReadyCourier
 from router.github.writes.pulls import PullCourier
 from router.github.writes.reviews import ReviewCourier
-from router.slack.artifacts import ArtifactCourier
-from router.slack.sender import SlackCourier
+from router.slack.sender import ArtifactCourier, SlackCourier
 from rules.events import CONSOLE, GITHUB, SLACK
 from tickets.db.ledger import Work
 from tickets.delivery import outbox
 from tickets.models.records import TERMINAL
+from tickets.models.repo_writes import AddLabels, Assign, CreateIssue, Review
 from tickets.models.tables import Outgoing, Ticket
 from tickets.models.writes import (
     CallTool,
@@ -46,7 +46,6 @@ from tickets.models.writes import (
     Write,
 )
 from tickets.queue.leases import Lease
-from tickets.repo_writes import AddLabels, Assign, CreateIssue, Review
 
 
 @dataclass

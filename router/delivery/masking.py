@@ -9,9 +9,9 @@ from adapters.redaction import MASKED, is_masked, redact
 from router.delivery.sender import Parcel
 from router.messages.markdown import fenced
 from router.messages.posts import Upload
-from tickets.file_tables import Artifact
+from tickets.models.repo_writes import CreateIssue, LineComment, Review
+from tickets.models.tables import Artifact
 from tickets.models.writes import OpenThread, Write
-from tickets.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs import artifacts
 
 

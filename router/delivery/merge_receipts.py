@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from tickets import restoring
+from tickets.admin import backup
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
 from tickets.models.states import ErrandKind
@@ -31,7 +31,7 @@ def record(db: Session, ticket: Ticket, gate: Gate, deploy: DeployContent, write
         case Dequeue():
             _announce(db, ticket, f"#{deploy.pull} is out of the merge queue.")
         case Tag(commit=commit, tag=tag) if deploy.action and deploy.action.workflow:
-            restoring.start_deploy(db, ticket, Dispatch(commit=commit, tag=tag, workflow=deploy.action.workflow), gate)
+            backup.start_deploy(db, ticket, Dispatch(commit=commit, tag=tag, workflow=deploy.action.workflow), gate)
         case Dispatch(commit=commit, workflow=workflow):
             _announce(db, ticket, f"{_merge_news(deploy, commit)}, and started `{workflow}` on that commit.")
         case Deployment(commit=commit, environment=environment):
@@ -43,7 +43,7 @@ def merged(db: Session, ticket: Ticket, gate: Gate, deploy: DeployContent, commi
     if action is None:
         outbox.notify(db, ticket, f"{_merge_news(deploy, commit)}.")
     elif action.environment:
-        restoring.start_deploy(db, ticket, Deployment(commit=commit, environment=action.environment), gate)
+        backup.start_deploy(db, ticket, Deployment(commit=commit, environment=action.environment), gate)
     else:
         outbox.perform(db, ticket, Tag(commit=commit, tag=f"signalbox-deploy/{commit[:12]}"), gate)
     updates.forget_branch(db, ticket, f"{_merge_news(deploy, commit)}.")

@@ -16,6 +16,7 @@ from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.intake import events, subscriptions
 from tickets.models.records import OPERATOR, CallContent, ChangeContent, DeployContent, Published
+from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import WriteState
 from tickets.models.tables import Change, Gate, Outgoing, StoredEvent, Ticket
 from tickets.models.writes import (
@@ -31,7 +32,6 @@ from tickets.models.writes import (
 )
 from tickets.pulls import checks, conflicts
 from tickets.queue import leases
-from tickets.repo_writes import RepoWrite
 from tickets.runs import inbox
 
 

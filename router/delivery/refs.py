@@ -7,10 +7,9 @@ from adapters.git import Git
 from router.delivery.sender import Parcel
 from router.dependencies import Router
 from router.failures import Refused, Stale, TryLater
-from router.git.commits import build_commit
+from router.git.commits import build_commit, obtain_start
 from router.git.mirror import Mirrors
 from router.github import branches
-from router.merges import obtain_start
 from tickets.models.writes import Receipt, Tag
 
 

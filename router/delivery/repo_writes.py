@@ -5,10 +5,10 @@ from sqlalchemy.orm import Session
 from rules.events import GITHUB
 from tickets.core import audit, lifecycle, mandates
 from tickets.delivery import outbox
+from tickets.models.repo_writes import CreateIssue, RepoWrite, Review
 from tickets.models.states import WriteState
 from tickets.models.tables import Outgoing, Ticket
 from tickets.models.writes import Receipt
-from tickets.repo_writes import CreateIssue, RepoWrite, Review
 from tickets.runs import inbox
 
 

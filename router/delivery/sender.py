@@ -7,9 +7,8 @@ from typing import Protocol
 
 from router.failures import TryLater
 from router.messages.posts import Upload
-from tickets.file_tables import Artifact
 from tickets.models.records import ChangeContent, DeployContent
-from tickets.models.tables import Gate, Ticket
+from tickets.models.tables import Artifact, Gate, Ticket
 from tickets.models.writes import Receipt, Write
 
 

@@ -14,9 +14,8 @@ from rules.policy import Policy
 from rules.rulings import UNHEARD, Ruling
 from tickets.db.ledger import Ledger
 from tickets.intake import policies
-from tickets.models.tables import StoredEvent
+from tickets.models.tables import AdoptedPolicy, StoredEvent
 from tickets.reports.json_output import Report, event_report
-from tickets.routing_tables import AdoptedPolicy
 
 
 @dataclass

@@ -18,8 +18,7 @@ from rules.decisions import Decision, Situation, ThreadTicket
 from rules.events import CONSOLE, Actor, Event
 from rules.rulings import Ruling
 from tickets.db.ledger import Ledger
-from tickets.models.tables import AuditEntry, Mandate, StoredEvent, Subscription, Ticket
-from tickets.routing_tables import NamedGate, Routing
+from tickets.models.tables import AuditEntry, Mandate, NamedGate, Routing, StoredEvent, Subscription, Ticket
 
 # Each is a short read of its own, so that a backtest holds no snapshot open.
 _BATCH = 500

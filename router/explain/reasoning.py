@@ -11,9 +11,8 @@ from rules.rulings import Ruling
 from rules.trace import Trial, nearest_miss, trials
 from tickets.core.visibility import Sight
 from tickets.intake import policies
-from tickets.models.tables import StoredEvent
+from tickets.models.tables import Routing, StoredEvent
 from tickets.reports.json_output import Report
-from tickets.routing_tables import Routing
 
 _BY_RULES = (Decision.OPENED, Decision.TRIAGE, Decision.ANSWERED, Decision.IGNORED)
 _TRIAGE_SAID = "triage: "

@@ -1,0 +1,1 @@
+"""The router's own copies of repositories, and the commits that it builds in them."""

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from adapters import clock
 from adapters.text import one_line, storable
+from router.github.ci_events import result_event
 from router.github.marker import key_of
-from router.github.payloads import Changes, Payload, Remark, Topic, actor_of
-from router.github.pushes import push_event
-from router.github.results import result_event
-from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Event, Exposure, Form, Place, Subject
+from router.github.payloads import Changes, Commit, Payload, Remark, Repository, Text, Topic, User, actor_of
+from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Actor, Event, Exposure, Form, Place, Subject
 from tickets.intake.events import Arrival
+from tickets.intake.subscriptions import commit_thread
 
 _RENAMES = {"repository.renamed", "repository.transferred"}
 _KINDS = GITHUB_KINDS | CI_KINDS | {PUSH} | _RENAMES
@@ -25,6 +25,8 @@ _CREATED_BY = {
 _ANCHORS = {"issue_comment": "issues/comments", "pull_request_review_comment": "pulls/comments"}
 _HUNK_LINES = 8
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_BRANCHES = "refs/heads/"
+_SOMEONE = Actor(source=GITHUB, id="0", login="someone", is_bot=True)
 
 
 class _NoEvent(Exception):
@@ -203,4 +205,33 @@ def _subject(topic: Topic, *, is_pull: bool) -> Subject:
         author=actor_of(topic.user) if topic.user else None,
         labels=tuple(label.name for label in topic.labels or ()),
         is_pull=is_pull,
+    )
+
+
+class _Push(BaseModel):
+    ref: Text
+    after: Commit
+    deleted: bool = False
+    repository: Repository
+    sender: User | None = None
+
+
+def push_event(payload: dict[str, Any]) -> Event | None:
+    """None unless a branch has a new head. Raises ValidationError."""
+    push = _Push.model_validate(payload)
+    if push.deleted or not push.ref.startswith(_BRANCHES):
+        return None
+    repo, branch = push.repository, push.ref.removeprefix(_BRANCHES)[:255]
+    return Event(
+        source=GITHUB,
+        kind=PUSH,
+        form=Form.PUSH,
+        key=f"{GITHUB}:{repo.id}:{PUSH}:{branch}:{push.after}",
+        occurred_at=clock.now(),
+        sender=actor_of(push.sender) if push.sender else _SOMEONE,
+        repo=repo.full_name,
+        exposure=Exposure.TEAM if repo.private else Exposure.PUBLIC,
+        place=Place(thread=commit_thread(repo.full_name, push.after)),
+        head=push.after,
+        branch=branch,
     )

@@ -10,6 +10,7 @@ from router.failures import Refused
 from router.github import check_runs
 from router.github.client import GitHub
 from rules.facts import PERMISSIONS
+from tickets.models.settings import MB, WorkspaceSettings
 
 FIRST_CHECK = "a first check"
 MERGE_METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
@@ -151,3 +152,37 @@ def _result(word: str | None) -> Result:
     if word is None or word == "pending":
         return Result.RUNNING
     return {"success": Result.GREEN, "neutral": Result.NEUTRAL, "skipped": Result.SKIPPED}.get(word, Result.RED)
+
+
+def require_fits(settings: WorkspaceSettings, repository: Repository) -> None:
+    """Refuses a repository that is too large, before any of it is fetched."""
+    limit = settings.repo_mb
+    if repository.size > limit * MB:
+        raise Refused(
+            f"GitHub gives the size of {repository.full_name} as {repository.size / MB:,.0f} MB, and the limit is "
+            f"{limit:,} MB. The operator can raise `workspaces.repo_mb`."
+        )
+
+
+async def has_member(github: GitHub, team: str, login: str) -> bool:
+    """`team` is "org/slug". GitHub counts the members of its child teams too."""
+    org, _, slug = team.partition("/")
+    try:
+        found = await github.get_in_org(org, "/teams/{slug}/memberships/{login}", slug=slug, login=login)
+    except Refused as error:
+        if error.status != 404:
+            raise
+        await describe_team(github, team)  # a team that we cannot see is a 404 too, and that is no answer
+        return False
+    return bool(found.get("state") == "active")  # "pending" is only an invitation
+
+
+async def describe_team(github: GitHub, team: str) -> dict[str, Any]:
+    org, _, slug = team.partition("/")
+    try:
+        return dict(await github.get_in_org(org, "/teams/{slug}", slug=slug))
+    except Refused as error:
+        if error.status != 404:
+            raise
+        fix = "check its slug, and grant Members (read) on the organisation, or read:org to a classic token"
+        raise Refused(f"the team {team} does not exist, or is hidden from Signalbox; {fix}") from error

@@ -14,12 +14,12 @@ from router.failures import Failure, Refused
 from router.git.mirror import Mirror, Mirrors
 from router.github import reads
 from router.github.client import GitHub
-from router.sizes import require_fits
+from router.github.reads import require_fits
 from rules.validation import REPO_NAME
 from tickets.db.ledger import Refusal
 from tickets.delivery.outbox import is_local
 from tickets.models.records import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES, Checkout, Submodule
-from tickets.workspace_settings import WorkspaceSettings
+from tickets.models.settings import WorkspaceSettings
 
 # Given a repository and whether it is private, raises Refusal unless it may be read.
 Permit = Callable[[str, bool], Awaitable[None]]

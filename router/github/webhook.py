@@ -12,8 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from router.github.events import read_delivery
-from router.http.intake import Intake
-from router.webhooks import Rejected, read_body
+from router.http.intake import Intake, Rejected, read_body
 from tickets.db.ledger import LedgerUnavailable
 from tickets.intake.events import Arrival
 

@@ -17,7 +17,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from router.webhooks import READ_SECONDS
+from router.http.intake import READ_SECONDS
 
 log = structlog.get_logger()
 

@@ -1,26 +1,32 @@
 """Turns a proposed tree into the commit and the diff that the change gate covers. The worker's word is not used."""
 
+import posixpath
+import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy.orm import Session, undefer
 
+from adapters.git import Git
 from adapters.redaction import redact
 from adapters.text import one_line, printable
 from router.dependencies import Router
-from router.git.commits import build_commit
+from router.git.commits import build_commit, obtain_checkout, trial_merge
+from router.git.mirror import Mirror
 from router.github import branches, reads
 from router.github.events import parse_thread
-from router.jobs import Finding, added_secrets, markers, proposals
+from router.jobs import Finding, added_secrets
 from router.jobs.checkout import pull_ending
-from router.jobs.diffs import diff_of
+from router.jobs.diffs import COMPARE, diff_of
 from rules.events import CONSOLE, GITHUB, SLACK
+from rules.protected import protected_paths
 from rules.scope import GateName
 from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.delivery import outbox
-from tickets.models.records import ChangeContent, EvidenceStatus
+from tickets.models.records import ChangeContent, Checkout, EvidenceStatus
 from tickets.models.states import ErrandKind
 from tickets.models.tables import Change, Ticket
 from tickets.pulls import updates
@@ -30,6 +36,10 @@ from tickets.runs.quoting import quoted
 
 _RETURNED = "change.returned"
 _LOCAL_AUTHOR = ("Signalbox", "signalbox@localhost")
+_ENDS = "^(<<<<<<<|>>>>>>>) "
+_END = re.compile(_ENDS.encode(), re.MULTILINE)
+# A row of equals signs can underline a heading too, so it counts only in a file that is known to be in conflict.
+_ANY = re.compile(_ENDS.encode() + rb"|^=======\r?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     if checkout.theirs and (why := await branches.why_lost(router.github, ticket.repo, checkout.theirs)):
         return partial(_leave_their_branch, why=why)
     existing = checkout.theirs.branch if checkout.theirs else ticket.branch if ticket.head else None
-    conflicts = await proposals.conflicts_if_current(mirror, checkout, existing, change.base)
+    conflicts = await _conflicts_if_current(mirror, checkout, existing, change.base)
     if conflicts is None:
         return partial(_bounce, why="the branch has new commits")
     parent, merges, start = checkout.parent, checkout.merges, checkout.start
@@ -71,11 +81,11 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
             email=email,
             timestamp=timestamp,
         )
-        if marked := await markers.left_in(git, start, commit, checkout.parents, conflicts):
+        if marked := await _conflict_markers_in(git, start, commit, checkout.parents, conflicts):
             return partial(_refuse_markers, path=marked)
         added = await added_secrets.added_by(git, start, commit)
         diff = await diff_of(git, start, commit)
-        protected = await proposals.protected_in(git, checkout, commit, conflicts)
+        protected = await _protected_in(git, checkout, commit, conflicts)
     rule = await router.rule_of(ticket)
     opens_pull = ticket.pull is None and checkout.theirs is None
     content = ChangeContent(
@@ -187,3 +197,54 @@ async def _author(router: Router, repo: str) -> tuple[str, str]:
         return _LOCAL_AUTHOR
     account = await router.github.account(repo)
     return account.login, account.email
+
+
+async def _conflict_markers_in(
+    git: Git, start: str, commit: str, parents: Sequence[str], conflicts: Sequence[str]
+) -> str | None:
+    """The first file with more markers than the parents' versions. A new file can hold them as an example."""
+    edited = await git.paths(*COMPARE, "-z", "--name-only", "--diff-filter=M", f"-G{_ENDS}", start, commit)
+    for path, pattern in (dict.fromkeys(edited, _END) | dict.fromkeys(conflicts, _ANY)).items():
+        found, *inherited = [len(pattern.findall(await _content(git, each, path))) for each in (commit, *parents)]
+        if found > sum(inherited):
+            return path
+    return None
+
+
+async def _content(git: Git, commit: str, path: str) -> bytes:
+    is_file = " blob " in (await git("ls-tree", commit, "--", path)).partition("\t")[0]
+    return await git.raw("cat-file", "blob", f"{commit}:{path}") if is_file else b""
+
+
+async def _conflicts_if_current(
+    mirror: Mirror, checkout: Checkout, branch: str | None, proposed_on: str
+) -> tuple[str, ...] | None:
+    """None unless the change was made on the commits that the branch has now."""
+    if branch and await mirror.fetch(f"refs/heads/{branch}") != checkout.parent:
+        return None
+    if proposed_on != checkout.commit or not await obtain_checkout(mirror, checkout):
+        return None
+    if checkout.merges is None:
+        return checkout.conflicts if checkout.commit != checkout.parent else ()
+    trial = await trial_merge(mirror, checkout.parent, checkout.merges)
+    return trial.conflicts if trial.commit == proposed_on else None
+
+
+async def _protected_in(git: Git, checkout: Checkout, commit: str, conflicts: Sequence[str]) -> list[str]:
+    paths = await _paths_between(git, checkout.start, commit)
+    if checkout.merges:
+        # A file that neither parent has in this form is new too, even if git merged it by itself.
+        ours, theirs = [{*await _paths_between(git, parent, commit)} for parent in checkout.parents]
+        paths = sorted({*paths, *conflicts, *(ours & theirs)})
+    return protected_paths(paths, also=await _instructions_target(git, checkout.instructions))
+
+
+async def _paths_between(git: Git, start: str, commit: str) -> list[str]:
+    return await git.paths(*COMPARE, "-z", "--name-only", "--no-renames", start, commit)
+
+
+async def _instructions_target(git: Git, commit: str) -> list[str]:
+    """The file that AGENTS.md links to, which is then just as protected."""
+    if not (await git("ls-tree", commit, "AGENTS.md")).startswith("120000"):
+        return []
+    return [posixpath.normpath(await git("cat-file", "blob", f"{commit}:AGENTS.md"))]

@@ -7,12 +7,12 @@ from sqlalchemy.orm import Session
 from router.delivery import shared_channels
 from router.dependencies import Router
 from router.failures import Refused
+from router.git.commits import trial_merge
 from router.git.mirror import Mirror
 from router.github import branches, reads
+from router.github.reads import require_fits
 from router.jobs import Finding, local
-from router.merges import trial_merge
 from router.rpc.submodules import with_submodules
-from router.sizes import require_fits
 from tickets.admin import operator
 from tickets.core import audit
 from tickets.delivery import outbox

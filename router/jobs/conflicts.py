@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from router.dependencies import Router
+from router.git.commits import CannotMerge, trial_merge
 from router.github import reads
 from router.jobs import Finding, nothing
 from router.jobs.checkout import ending
-from router.merges import CannotMerge, trial_merge
 from router.rpc.submodules import with_submodules
 from tickets.models.records import Checkout
 from tickets.models.states import ErrandKind

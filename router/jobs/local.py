@@ -5,8 +5,8 @@ from pathlib import Path
 
 from adapters.git import GitError, git_in
 from router.failures import Refused
+from router.git.commits import reproducible_commit, trial_merge
 from router.git.mirror import Mirror
-from router.merges import reproducible_commit, trial_merge
 from tickets.models.records import Checkout
 
 

@@ -1,0 +1,1 @@
+"""What Signalbox itself says, as Markdown."""

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from adapters.redaction import MASKED, is_masked
 from adapters.text import counted, printable
 from router.messages.markdown import code_span, defuse, fenced, postable
-from tickets.file_tables import Artifact
+from tickets.models.tables import Artifact
 from tickets.runs import artifacts
 
 MAX_COMMENTS = 3

@@ -11,7 +11,7 @@ from adapters.text import counted, duration, one_line, printable
 from router.messages.markdown import BREAK, is_loopback
 from router.slack.names import parse_place
 from rules.events import GITHUB, SLACK, Place
-from tickets.attention_tables import Alarm
+from tickets.models.tables import Alarm
 from tickets.reports.daily_digest import Account, Entry
 from tickets.reports.need_items import Kind, Need
 

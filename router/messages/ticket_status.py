@@ -10,13 +10,13 @@ from router.messages.markdown import defuse
 from rules.events import Place
 from rules.policy import Policy
 from rules.scope import GateName
-from tickets import results
 from tickets.approval import gates
 from tickets.budgets import daily
 from tickets.core import audit, lifecycle, links, mandates
 from tickets.models.states import UNFINISHED, GateState, TicketState, Waiting
 from tickets.models.tables import Gate, Ticket
 from tickets.queue import model_outages
+from tickets.reports import daily_digest
 
 # Not a task list: on GitHub its boxes can be ticked, which looks like approving and does nothing.
 _TO_DO, _PASSED = "\u25cb", "\u2713"
@@ -55,7 +55,7 @@ def _overview_line(ticket: Ticket, place: Place, addresses: Links) -> str:
 
 
 def _headline(db: Session, ticket: Ticket, policy: Policy, place: Place) -> str:
-    if ticket.state is TicketState.DONE and (result := results.last_delivery(db, ticket)):
+    if ticket.state is TicketState.DONE and (result := daily_digest.last_delivery(db, ticket)):
         return f"done: {result}"
     if ticket.state is TicketState.CANCELLED and (stop := audit.latest(db, ticket.id, "ticket.cancelled")):
         return doing(ticket, place).replace(stop.actor, policy.called(stop.actor))

@@ -15,10 +15,10 @@ from router.dependencies import Router
 from router.failures import Failure, Revoked, TryLater
 from router.github import renames
 from router.routing import ordering, pending_stops, priority
-from router.routing.echoes import with_own_labels
 from router.routing.lookups import with_facts
-from router.routing.pacing import Pacer
+from router.routing.own_writes import with_own_labels
 from router.routing.prefilter import Sieve
+from router.routing.priority import Pacer
 from router.routing.record import log_decision, settle
 from router.routing.situation import Survey, in_full, thread_continued
 from rules.decisions import Decision, Situation, Verdict

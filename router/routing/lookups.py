@@ -6,9 +6,8 @@ from typing import TypeVar
 from router.dependencies import Router
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
-from router.github import renames, teams
+from router.github import renames
 from router.routing import own_writes
-from router.slack import groups
 from router.slack import reads as slack_reads
 from router.slack.files import file_text
 from rules.events import SLACK, Exposure
@@ -64,9 +63,9 @@ async def _look_up(router: Router, fact: Fact) -> str:
         case Permission():
             return await _permission(router, fact)
         case InTeam():
-            return "yes" if await teams.has_member(router.github, fact.team, fact.login) else "no"
+            return "yes" if await github_reads.has_member(router.github, fact.team, fact.login) else "no"
         case InSlackGroup():
-            return "yes" if await groups.has_member(router.slack, fact.group, fact.account) else "no"
+            return "yes" if await slack_reads.has_member(router.slack, fact.group, fact.account) else "no"
         case Standing():
             return await slack_reads.standing(router.slack, fact.account) if router.slack_connection else "none"
         case FileText():

@@ -2,15 +2,15 @@
 
 from router.routing import commands, linking
 from router.routing.dispatch import Acting
-from router.routing.hints import hint_once
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
+from rules.hints import could_earn_hint, hint_for
 from rules.linked_tickets import repos_meant
 from tickets.core import lifecycle
 from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.models.tables import Ticket
-from tickets.models.writes import OpenThread
+from tickets.models.writes import OpenThread, Whisper
 from tickets.pulls import checks
 
 _NEEDS_THREAD = (Decision.OPENED, Decision.TRIAGE, Decision.ANSWERED)
@@ -36,7 +36,7 @@ def carry_out(acting: Acting, verdict: Verdict, situation: Situation) -> None:
     elif verdict.decision is Decision.DROPPED and acting.event.is_aside:
         _refuse_aside(acting, verdict, situation)
     elif verdict.decision is Decision.DROPPED and verdict.rule is None:
-        hint_once(acting, situation)
+        _hint_once(acting, situation)
 
 
 def _forward(acting: Acting, verdict: Verdict) -> None:
@@ -77,3 +77,18 @@ def _refuse_aside(acting: Acting, verdict: Verdict, situation: Situation) -> Non
     if acting.router.policy.is_live(rule):
         acting.stored.rule = rule
         acting.tell("Nothing was done: no rule gives you a say here.")
+
+
+def _hint_once(acting: Acting, situation: Situation) -> None:
+    """Tells a refused teammate why, privately: once for each person in each channel, for good."""
+    db, event, policy = acting.db, acting.event, acting.router.policy
+    if situation.cannot_look_up or not could_earn_hint(event, policy.name):
+        return  # a courtesy is not worth keeping an event pending for
+    key = f"hint:{event.place.audience}:{event.sender.id}"
+    if events.trigger_holder(db, key) or not (hint := hint_for(event, policy, situation)):
+        return
+    if events.claim_triggers(db, acting.stored.id, [key]) == acting.stored.id:
+        # Slack shows nothing in a thread that has no replies yet.
+        place = Place(thread=event.place.audience) if event.thread.endswith(f":{event.anchor}") else event.place
+        outbox.post_without_ticket(db, hint.rule, Whisper(place=place, account=event.sender.id, text=hint.text))
+        acting.stored.reason += "; the sender is told privately"

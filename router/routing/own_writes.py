@@ -6,15 +6,17 @@ A row is committed as `sending` before anything leaves, so no echo can come too 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from router.github.marker import checksum, unmarked
-from rules.events import Event, Form
+from rules.events import GITHUB, Event, Form
+from rules.facts import Facts, OwnLogin, known
+from tickets.delivery import write_permissions
 from tickets.models.records import ChangeContent, DeployContent
+from tickets.models.repo_writes import AddLabels, Review
 from tickets.models.states import WriteState
-from tickets.models.tables import Gate, Outgoing, Subscription
-from tickets.repo_writes import Review
+from tickets.models.tables import Gate, Outgoing, StoredEvent, Subscription
 
 # Between our clock and GitHub's. Too long, and what the owner does just after us is taken for ours.
 _SKEW = timedelta(seconds=60)
@@ -97,3 +99,29 @@ def _fits_gate(row: Outgoing, gate: Gate, event: Event) -> bool:
         return False
     is_that_pull = content.pull == number or event.kind == "issues.closed"
     return is_that_pull and content.repo.lower() == (event.repo or "").lower() and was_under_way(row, event.occurred_at)
+
+
+def with_own_labels(db: Session, event: Event, facts: Facts) -> Event:
+    """Labels and assignments carry no marker, so only the outbox tells ours from people's."""
+    if event.source != GITHUB or event.subject is None:
+        return event
+    rows = write_permissions.made_in(db, event.thread, "labelling") if event.subject.labels or event.label else ()
+    ours = sorted({label for row in rows for label in _labels_of(row)})
+    if event.form is Form.LABEL:
+        causes = [row for row in rows if (event.label or "").lower() in _labels_of(row)]
+    else:
+        # One that was withdrawn counts too: GitHub may have taken some of its people.
+        is_assignment = event.kind.endswith(".assigned")
+        causes = write_permissions.made_in(db, event.thread, "assignment", tuple(WriteState)) if is_assignment else []
+    # With a personal token, the same account does these by hand at other times. The first is ours by any clock.
+    may_be_ours = any(was_under_way(row, event.occurred_at) or _is_first(db, event) for row in causes)
+    is_echo = may_be_ours and known(facts, OwnLogin(GITHUB)).lower() == event.sender.login.lower()
+    return event.model_copy(update={"own_labels": tuple(ours), "is_echo": is_echo}) if ours or is_echo else event
+
+
+def _is_first(db: Session, event: Event) -> bool:
+    return (db.scalar(select(func.count()).where(StoredEvent.key == event.key)) or 0) <= 1
+
+
+def _labels_of(row: Outgoing) -> list[str]:
+    return [label.lower() for label in row.write.labels] if isinstance(row.write, AddLabels) else []

@@ -14,7 +14,6 @@ from adapters.text import one_line, storable
 from router.dependencies import Router
 from router.failures import Revoked, TryLater, may_be_the_network, wait_asked_by
 from router.messages import posts
-from router.routing import over_budget
 from router.routing.dispatch import Acting
 from router.routing.handler import hold_event
 from router.routing.linking import open_tickets
@@ -30,14 +29,14 @@ from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
 from rules.text.mentions import mentions
 from tickets.budgets import daily, usage
+from tickets.budgets.daily import AWAITS_BUDGET, Hold
 from tickets.core import lifecycle, mandates
 from tickets.db.ledger import Work
 from tickets.intake import events, verdicts
 from tickets.models.states import Parked, TicketState
-from tickets.models.tables import StoredEvent, Ticket
+from tickets.models.tables import StoredEvent, Ticket, TriageAnswer
 from tickets.queue import downtime, leases, model_outages
 from tickets.queue.leases import Lease
-from tickets.routing_tables import TriageAnswer
 from tickets.runs import inbox
 
 log = structlog.get_logger()
@@ -104,7 +103,7 @@ class TriageJob:
     def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
         first, event = hold_event(db, lease)
         if hold := daily.hold_on(db, self.router.in_force, event.sender, event.repo):
-            over_budget.put_off(Acting(db, self.router, first, event, facts), hold)
+            _put_off(Acting(db, self.router, first, event, facts), hold)
             return [], []
         access = Access(self.router.policy, facts, event.repo, event.sender)
         tickets = visible_tickets(db, event, access, privately=event.is_answered_privately)
@@ -257,3 +256,19 @@ def _carry_out(acting: Acting, choice: Choice, chosen: Candidate, giver: Ticket 
             acting.ask_which_repo(chosen.grant)
         else:
             open_tickets(acting, chosen.grant, repos)
+
+
+def _put_off(acting: Acting, hold: Hold) -> None:
+    """One person's spent budget must not hold up a thread that others write in, so their message is refused."""
+    db, stored = acting.db, acting.stored
+    is_news = not stored.reason.startswith(AWAITS_BUDGET)
+    daily.raise_alarm(db, hold)
+    if hold.table == "person" and not stored.handed_back:
+        events.conclude(db, stored, Decision.DROPPED, f"not triaged: {hold.why}")
+        news = f"Nothing is started, because {hold.why}. Ask again after {hold.renewal}."
+    else:
+        events.conclude(db, stored, Decision.TRIAGE, AWAITS_BUDGET + hold.why)
+        stored.due_at = hold.until
+        news = f"This waits until {hold.renewal}, because {hold.why}."
+    if is_news and not stored.observed and mentions(acting.event.text, acting.router.policy.name):
+        acting.tell(news)

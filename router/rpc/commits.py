@@ -7,15 +7,15 @@ from tempfile import TemporaryFile
 from adapters.git import GitError
 from router.dependencies import Router
 from router.failures import Failure, TryLater
+from router.git.commits import obtain_start
 from router.git.mirror import Mirror
 from router.github.submodules import mirror_of
-from router.merges import obtain_start
 from router.rpc import Found
 from rules.repositories import may_read
 from tickets.db.ledger import Refusal
+from tickets.models.settings import MB
 from tickets.models.tables import Ticket
-from tickets.transfers import FetchCommits, SendCommits, Supplied
-from tickets.workspace_settings import MB
+from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied
 
 
 async def fetch_commits(router: Router, ticket: Ticket, asked: FetchCommits) -> Found:

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from itertools import count
-from typing import IO
+from typing import IO, Any
 
 import structlog
 from sqlalchemy.orm import Session
@@ -14,18 +14,37 @@ from adapters.text import one_line
 from router import failures
 from router.dependencies import Router
 from router.failures import Failure, TryLater
-from router.rpc import Found
-from router.rpc.kinds import ANSWERERS
+from router.rpc import Answerer, Found, checks, commits, diffs, issues, review_threads, slack_thread
+from router.rpc.linked import open_linked
+from router.rpc.mounts import fetch_to_read
+from router.rpc.submodules import recheck_submodules
 from tickets.core import lifecycle
+from tickets.core.links import OpenLinked
 from tickets.db.ledger import LedgerFull, Refusal, Work
 from tickets.models.tables import Ticket
-from tickets.queue import leases, rpc
+from tickets.queue import leases, rpc, rpc_requests
 from tickets.queue.leases import Lease
-from tickets.queue.rpc import Inquiry
+from tickets.queue.rpc import Inquiry, Question
+from tickets.queue.rpc_requests import FetchCommits, SendCommits
+from tickets.runs.mounts import FetchToRead, RecheckSubmodules
 
 log = structlog.get_logger()
 
 MAX_ATTEMPTS = 3
+ANSWERERS: dict[type[Question[Any]], Answerer] = {
+    FetchCommits: commits.fetch_commits,
+    SendCommits: commits.send_commits,
+    FetchToRead: fetch_to_read,
+    RecheckSubmodules: recheck_submodules,
+    OpenLinked: open_linked,
+    rpc_requests.ReadIssue: issues.read_issue,
+    rpc_requests.FindIssues: issues.find_issues,
+    rpc_requests.ReadDiff: diffs.read_diff,
+    rpc_requests.FindHunks: diffs.find_hunks,
+    rpc_requests.ReadReviews: review_threads.read_reviews,
+    rpc_requests.ReadChecks: checks.read_checks,
+    rpc_requests.ReadSlackThread: slack_thread.read_slack_thread,
+}
 
 
 @dataclass

@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 from router.dependencies import Router
 from router.failures import Refused
 from router.github import reads, renames
+from router.github.reads import require_fits
 from router.routing.lookups import with_facts
 from router.rpc import Found
-from router.sizes import require_fits
 from router.slack import reads as slack_reads
 from rules.access import Access
 from rules.events import GITHUB, SLACK

@@ -1,5 +1,7 @@
 """Slack's Web API. It never repeats a call, and sorts every failure by what is safe next."""
 
+import asyncio
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +15,6 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked
 from router.slack.errors import RateLimited, sort_answer, unanswered
-from router.slack.pacing import Pacer
 from router.slack.settings import SlackSecrets, SlackSettings
 from router.slack.transport import Wire, proxy_for
 
@@ -23,6 +24,9 @@ Json = dict[str, Any]
 _BOT_TOKEN, APP_TOKEN = "SIGNALBOX_SLACK_BOT_TOKEN", "SIGNALBOX_SLACK_APP_TOKEN"
 _PAGE_SIZE = 200
 _MAX_PAGES = 50
+_BURST = 3
+# A longer wait is spent in the outbox, where it holds no slot and a stop can still overtake the post.
+_LONGEST_SLEEP = 2
 
 
 class TooManyPages(Refused):
@@ -137,3 +141,22 @@ async def socket_url(settings: SlackSettings, app_token: str, seconds: float) ->
         return await app.socket_url()
     finally:
         await app.close()
+
+
+class Pacer:
+    """Spaces out the posts to each channel."""
+
+    def __init__(self, per_second: float) -> None:
+        self._gap = 1 / per_second
+        self._free_at: dict[str, float] = {}
+
+    async def take_turn(self, channel: str) -> None:
+        now = time.monotonic()
+        self._free_at = {name: moment for name, moment in self._free_at.items() if moment > now}
+        free_at = self._free_at.get(channel, now)
+        wait = free_at - now - (_BURST - 1) * self._gap
+        if wait > _LONGEST_SLEEP:
+            raise Deferred("the channel's posts are being paced", wait)
+        self._free_at[channel] = free_at + self._gap
+        if wait > 0:
+            await asyncio.sleep(wait)

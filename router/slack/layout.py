@@ -7,10 +7,9 @@ from itertools import groupby
 from adapters.text import counted, one_line
 from router.delivery.sender import Parcel
 from router.messages.evidence import Code, Summary, Tone, as_text, of_change
-from router.messages.markdown import postable
+from router.messages.markdown import BREAK, is_loopback, outside_code, plain, postable
 from router.messages.posts import Upload
 from router.slack.client import Json
-from router.slack.formatting import escaped, fallback, for_slack
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
 from tickets.models.records import ChangeContent
 from tickets.models.states import GateState
@@ -28,6 +27,19 @@ _LAPSES = {
     GateState.SUPERSEDED: "This request has lapsed: it was withdrawn, or a newer one replaces it.",
     GateState.EXPIRED: "This request has lapsed: nobody decided in time.",
 }
+# In code too, because Slack does not promise to leave code alone. Entities and backslashes may be decoded first.
+_NOTIFYING = re.compile(
+    r"(<|&lt;|&#0*60;|&#x0*3c;)"
+    r"(?=\\?(?:@\w|#[CDG][A-Z0-9]{6}|!(?:channel|here|everyone|group|subteam)|&(?:#|commat|excl))|\\?![a-z]*[&\\])",
+    re.IGNORECASE,
+)
+_BARE_PING = re.compile(r"(?<![A-Za-z0-9])@(?=(?:[UWS][A-Z0-9]{8,}|(?i:channel|here|everyone|group))\b)")
+_LINK_OR_REFERENCE = re.compile(
+    r"\[[^\[\]\n]*+\](?:\([^()\n]*+\))?|https?://\S+"
+    r"|(?<![\w&/#\\.-])(?P<repo>[A-Za-z0-9][\w-]*/[\w.-]+)?#(?P<number>[1-9][0-9]{0,8})(?![\w-])"
+)
+# chat.update refuses a `text` of over 4,000.
+_MAX_FALLBACK_BYTES = 3_000
 
 
 @dataclass(frozen=True)
@@ -117,3 +129,31 @@ def _outcome(gate: Gate) -> str:
 
 def _plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def for_slack(text: str, site: str, repo: str | None) -> str:
+    """Nobody is notified by it, and issue numbers lead somewhere. Takes text that is already defused."""
+    has_pages = site.startswith(("https://", "http://")) and not is_loopback(site)
+
+    def linked(match: re.Match[str]) -> str:
+        where = match["repo"] or repo
+        if not (has_pages and match["number"] and where) or where.startswith("/"):
+            return match[0]
+        return f"[{match[0]}]({site}/{where}/issues/{match['number']})"  # GitHub leads on to a pull request
+
+    def prose(words: str) -> str:
+        return _LINK_OR_REFERENCE.sub(linked, _BARE_PING.sub(f"@{BREAK}", words))
+
+    return _NOTIFYING.sub(rf"\1{BREAK}", outside_code(text, prose))
+
+
+def escaped(text: str) -> str:
+    return _BARE_PING.sub(f"@{BREAK}", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def fallback(markdown: str) -> str:
+    """What notifications and screen readers get."""
+    whole = escaped(plain(markdown)).encode()
+    if len(whole) <= _MAX_FALLBACK_BYTES:
+        return whole.decode() or "…"
+    return re.sub(r"&\w*$", "", whole[:_MAX_FALLBACK_BYTES].decode(errors="ignore")) + "…"

@@ -1,16 +1,33 @@
-"""The manifest from which Slack creates the app."""
+"""What the Slack app must be granted and subscribed to, and the manifest from which Slack creates it."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from router.slack.scopes import BOT_EVENTS, BOT_SCOPES
-
 WEBHOOK_PATH = "/webhooks/slack"
 APPS_PAGE = "https://api.slack.com/apps"
 _MAX_NAME = 35
 _MAX_COMMAND = 32
+BOT_SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "channels:read",
+    "chat:write",
+    "commands",
+    "files:read",
+    "files:write",
+    "groups:history",
+    "groups:read",
+    "im:history",
+    "im:read",
+    "mpim:history",
+    "mpim:read",
+    "reactions:write",
+    "users:read",
+)
+GROUPS_SCOPE = "usergroups:read"  # only for a config that names a user group
+BOT_EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
 
 
 def app_manifest(name: str, public_url: str | None, scopes: Sequence[str] = BOT_SCOPES) -> dict[str, Any]:

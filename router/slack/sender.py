@@ -7,8 +7,10 @@ from yarl import URL
 
 from router.delivery.sender import Parcel
 from router.failures import Refused, TryLater, Uncertain, Unknowable
-from router.long_texts import off_the_loop
+from router.http.intake import off_the_loop
+from router.messages.attachments import file_name
 from router.messages.markdown import plain
+from router.messages.posts import Upload
 from router.slack import response_urls
 from router.slack.client import Json, Slack
 from router.slack.errors import SlackRefused
@@ -17,7 +19,7 @@ from router.slack.names import METADATA_TYPE, parse_place, place_of, time_of
 from router.slack.sent import Sent, already_sent
 from router.slack.transport import proxy_for
 from router.slack.uploads import share
-from tickets.models.writes import OpenThread, Reaction, Receipt, ThreadWrite, Whisper
+from tickets.models.writes import OpenThread, Reaction, Receipt, Share, ThreadWrite, Whisper
 
 _QUIET = {"unfurl_links": False, "unfurl_media": False}
 _BAD_MARKDOWN = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long")
@@ -128,3 +130,23 @@ def _address(parcel: Parcel) -> tuple[str, str | None]:
 def _receipt(parcel: Parcel, ts: str) -> Receipt:
     is_thread = isinstance(parcel.write, OpenThread)
     return Receipt(ref=place_of(_address(parcel)[0], ts).thread if is_thread else ts, at=time_of(ts))
+
+
+class ArtifactCourier:
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+
+    async def send(self, parcel: Parcel) -> Receipt:
+        upload, channel, thread_ts = _unpack(parcel)
+        await share(self._slack, upload, channel, thread_ts, parcel.deadline, parcel.queued_at)
+        return Receipt(ref=upload.name)
+
+    async def find(self, parcel: Parcel) -> Receipt | None:
+        upload, channel, thread_ts = _unpack(parcel)
+        sent = await already_sent(self._slack, channel, thread_ts, parcel.queued_at)
+        return Receipt(ref=upload.name) if upload.name in sent.files else None
+
+
+def _unpack(parcel: Parcel) -> tuple[Upload, str, str | None]:
+    assert isinstance(parcel.write, Share) and parcel.artifact
+    return Upload(file_name(parcel.artifact), parcel.artifact.content), *parse_place(parcel.write.place.thread)

@@ -14,8 +14,7 @@ from yarl import URL
 
 from adapters import clock
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
-from router.http.intake import Intake
-from router.long_texts import off_the_loop
+from router.http.intake import Intake, off_the_loop
 from router.slack.client import APP_TOKEN, Slack
 from router.slack.events import read_payload
 from router.slack.settings import SlackSettings

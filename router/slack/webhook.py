@@ -10,10 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from adapters import clock
-from router.http.intake import Intake
-from router.long_texts import off_the_loop
+from router.http.intake import Intake, Rejected, off_the_loop, read_body
 from router.slack.events import read_payload
-from router.webhooks import Rejected, read_body
 from tickets.db.ledger import LedgerUnavailable
 
 log = structlog.get_logger()

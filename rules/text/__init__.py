@@ -1,0 +1,1 @@
+"""Reading people's messages: mentions, commands, quotes and edits."""

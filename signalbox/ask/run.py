@@ -1,4 +1,4 @@
-"""`signalbox ask`: one ticket, worked on by this process and approved in this terminal."""
+"""Opens the ticket in the current checkout, and runs it to its end."""
 
 import asyncio
 import signal
@@ -25,9 +25,9 @@ from tickets.admin import operator
 from tickets.db.ledger import Refusal
 from tickets.delivery.outbox import is_local
 from tickets.models.records import TERMINAL
+from tickets.models.settings import MB
 from tickets.models.states import TicketState
 from tickets.models.tables import Ticket
-from tickets.workspace_settings import MB
 from worker.sandbox.base import SandboxError
 
 _NAMED_FILES = 5

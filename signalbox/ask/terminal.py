@@ -14,11 +14,11 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import Message
 from router.delivery.sender import Parcel
 from router.failures import Refused
-from signalbox import saving
 from signalbox.ask.steps import StepPrinter
 from signalbox.config.model import Config
 from signalbox.errors import Problem
 from signalbox.render.display import print_answer, print_request, quote, say
+from signalbox.storage import artifacts
 from tickets.admin import operator
 from tickets.core import audit
 from tickets.db.ledger import Ledger, Refusal
@@ -81,7 +81,7 @@ class Conversation:
         elif parcel.artifact:
             folder = self._config.data_dir / "artifacts" / f"T-{self._id}"
             try:
-                path = await asyncio.to_thread(saving.save, parcel.artifact, folder)
+                path = await asyncio.to_thread(artifacts.save_artifact, parcel.artifact, folder)
             except Problem as problem:
                 raise Refused(str(problem)) from None
             await self._show_progress()

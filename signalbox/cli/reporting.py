@@ -95,8 +95,8 @@ def artifacts(
 ) -> None:
     """List or save the files that a ticket has made."""
     from rules.validation import suggestion
-    from signalbox import saving
     from signalbox.render import display
+    from signalbox.storage.artifacts import save_artifact
     from tickets.reports import json_output
     from tickets.runs import artifacts as stored
 
@@ -109,7 +109,7 @@ def artifacts(
         chosen = {name: listed[name] for name in names or listed}
         for artifact in ledger.query(stored.of_ticket, number):
             if save and artifact.name in chosen:
-                chosen[artifact.name]["path"] = str(saving.save(ledger.query(stored.load, artifact.id), save))
+                chosen[artifact.name]["path"] = str(save_artifact(ledger.query(stored.load, artifact.id), save))
     if as_json:
         display.print_json(list(chosen.values()))
     elif chosen:

@@ -82,8 +82,8 @@ def ask(
 
     from adapters.logs import configure_logging
     from signalbox.ask import run as asking
+    from signalbox.ask.foreign_settings import refuse_committed_settings
     from signalbox.config.secrets_file import load_with_secrets
-    from signalbox.foreign_settings import refuse_committed_settings
 
     if ticket and repo:
         raise Problem("a ticket keeps its repository; leave --repo out")

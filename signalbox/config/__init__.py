@@ -1,0 +1,1 @@
+"""Reading `signalbox.toml` and the secrets."""

@@ -22,7 +22,6 @@ from router.slack.settings import SlackSettings
 from router.watchdog.settings import WatchdogSettings
 from rules.policy import Policy
 from rules.validation import suggestion
-from signalbox import mcp_checks
 from signalbox.config import lint
 from signalbox.config.text_files import decode
 from signalbox.errors import Problem
@@ -98,8 +97,8 @@ class Config(Policy, Equipment, extra="forbid", frozen=True):
 
     @model_validator(mode="after")
     def _check_mcp(self) -> Self:
-        mcp_checks.check_allowlists(self, self.mcp)
-        mcp_checks.check_credentials(self.models, self)
+        lint.check_allowlists(self, self.mcp)
+        lint.check_credentials(self.models, self)
         return self
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 from router.github.manifest import permissions_for
 from router.settings import settings_for
-from router.slack.scopes import BOT_SCOPES, GROUPS_SCOPE
+from router.slack.manifest import BOT_SCOPES, GROUPS_SCOPE
 from rules.events import GITHUB, SLACK, Place
 from rules.policy import Action, Rule
 from rules.repositories import covers_repo

@@ -1,6 +1,7 @@
 """Serves the form on loopback, and waits for GitHub's code from the browser or from the terminal."""
 
 import asyncio
+import json
 import os
 import socket
 import sys
@@ -9,14 +10,14 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from html import escape
 
 from aiohttp import web
 
 from adapters.redaction import redact
-from router.github.manifest import CreatedApp
+from router.github.manifest import CreatedApp, install_page
 from signalbox.config.secrets_file import write_private
 from signalbox.errors import Problem
-from signalbox.init import app_pages
 from signalbox.init.app_attempt import AppAttempt
 from signalbox.init.files import shown
 from signalbox.init.manifests import Manifest
@@ -29,6 +30,11 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
 }
 _TO_CARRY_ON = "run `signalbox init --create-app`, or if GitHub did create it, `signalbox init --code 'ADDRESS'`"
+_STYLE = """
+body { font: 17px/1.5 system-ui, sans-serif; max-width: 38em; margin: 4em auto; padding: 0 1em }
+button { font: inherit; padding: .5em 1.2em; cursor: pointer }
+pre { font-size: 13px; white-space: pre-wrap }
+"""
 
 
 @dataclass
@@ -51,7 +57,7 @@ class AppFlow:
             root = f"http://127.0.0.1:{listener.getsockname()[1]}"
             attempt.begin()
             action = f"{apps_page}/new?state={attempt.state}"
-            self._form = app_pages.form_page(action, manifest | {"redirect_url": f"{root}/created"})
+            self._form = form_page(action, manifest | {"redirect_url": f"{root}/created"})
             write_private(attempt.form_file, self._form)
             site = web.Application()
             # The state is in the path, or any other user of this machine could read it from the form.
@@ -81,21 +87,21 @@ class AppFlow:
                 app = await self._attempt.redeem(offer.code)
             except Problem as problem:
                 say(redact(str(problem)), "yellow")
-                offer.page.set_result(_html(app_pages.problem_page(redact(str(problem))), 502))
+                offer.page.set_result(_html(problem_page(redact(str(problem))), 502))
             else:
-                offer.page.set_result(_html(app_pages.created_page(app)))
+                offer.page.set_result(_html(created_page(app)))
                 return app
 
     async def _start(self, request: web.Request) -> web.Response:
         if not self._attempt.is_ours(request.match_info["state"]):
-            return _html(app_pages.problem_page("open the link that `signalbox init` printed"), 404)
+            return _html(problem_page("open the link that `signalbox init` printed"), 404)
         return _html(self._form)
 
     async def _created(self, request: web.Request) -> web.Response:
         try:
             offer = _Offer(self._attempt.checked(request.query.get("code", ""), request.query.get("state", "")))
         except Problem as problem:
-            return _html(app_pages.problem_page(str(problem)), 400)
+            return _html(problem_page(str(problem)), 400)
         self._offers.put_nowait(offer)
         return await asyncio.shield(offer.page)
 
@@ -140,3 +146,40 @@ def _listen(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise Problem(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; give another --port") from None
+
+
+def form_page(action: str, manifest: Manifest) -> str:
+    return _page(
+        "Create the GitHub App",
+        f"""<p>GitHub will ask you to confirm, and lets you change the App's name. If it then sends you to a page that
+does not load, copy that page's address into the terminal.</p>
+<form method="post" action="{escape(action)}">
+<input type="hidden" name="manifest" value="{escape(json.dumps(manifest))}">
+<button autofocus>Continue to GitHub</button>
+</form>
+<h2>What it asks for</h2>
+<pre>{escape(json.dumps(manifest, indent=2))}</pre>""",
+    )
+
+
+def created_page(app: CreatedApp) -> str:
+    link = f'<a href="{escape(install_page(app.html_url))}">install it on your repositories</a>'
+    return _page("The App is created", f"<p>The key of {escape(app.slug)} is saved. Next, {link}.</p>")
+
+
+def problem_page(message: str) -> str:
+    return _page("The App is not set up yet", f"<p>{escape(message[:1].upper() + message[1:])}.</p>")
+
+
+def _page(title: str, body: str) -> str:
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
+<title>Signalbox: {title}</title>
+<style>{_STYLE}</style>
+<h1>{title}</h1>
+{body}
+</html>
+"""

@@ -19,8 +19,7 @@ from signalbox.config.model import Config
 from signalbox.errors import Problem
 from signalbox.storage import moving
 from signalbox.storage.opening import connect_ledger, explaining_failures, has_ledger, is_older, open_ledger
-from tickets import restoring
-from tickets.admin.backup import copy_rows
+from tickets.admin.backup import copy_rows, pause_after_restore
 from tickets.db import database
 from tickets.db.ledger import Ledger, writing_connection
 from tickets.memory.tables import Fact
@@ -97,7 +96,7 @@ def _take_over(db: Session, backup: Engine, *, is_move: bool) -> tuple[list[str]
     _require_no_work(target)
     with backup.connect() as source:
         copy_rows(source, target)
-    unfinished = [] if is_move else restoring.take_care(db)
+    unfinished = [] if is_move else pause_after_restore(db)
     return unfinished, pause.standing(db) is not None
 
 

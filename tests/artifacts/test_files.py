@@ -7,8 +7,7 @@ from router.github.writes.comments import MAX_COMMENT_CHARS
 from router.messages.attachments import as_comments
 from tests.ledger.builders import open_ticket
 from tickets.db.ledger import Refusal
-from tickets.file_tables import Artifact
-from tickets.models.tables import Ticket
+from tickets.models.tables import Artifact, Ticket
 from tickets.runs import artifacts
 
 

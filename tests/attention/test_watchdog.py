@@ -15,13 +15,12 @@ from rules.policy import Policy
 from tests.attention import builders as waiting
 from tests.ledger import builders as build
 from tickets.admin import operator
-from tickets.attention_tables import Alarm
 from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.models.settings import Budgets, Timing
 from tickets.models.states import GateState, TicketState, WriteState
-from tickets.models.tables import Feed, Gate, Outgoing, Ticket
+from tickets.models.tables import Alarm, Feed, Gate, Outgoing, Ticket
 from tickets.queue import leases, model_outages, pause, periodic
 from tickets.reports import needs
 from tickets.runs import transcript, turns

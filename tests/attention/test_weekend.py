@@ -15,10 +15,9 @@ from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, REVIEWER, d
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
-from tickets.attention_tables import Alarm
 from tickets.budgets import daily
 from tickets.models.states import UNSENT
-from tickets.models.tables import Feed, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Alarm, Feed, Outgoing, StoredEvent, Ticket
 from tickets.queue import pause, periodic
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from router.console.pages import diffs, figures, links, prose
+from router.console.pages import diffs, figures, prose, visit
 from tickets.budgets.spend import Spend
 
 OLD = [f"line {number}" for number in range(1, 201)]
@@ -90,5 +90,5 @@ def test_numbers_are_short():
 
 
 def test_a_thread_is_linked_only_to_a_web_address():
-    assert links.to_thread("https://github.com", "github:a/b#7").url == "https://github.com/a/b/issues/7"
-    assert links.to_thread("file:///remotes", "github:a/b#7").url is None
+    assert visit.to_thread("https://github.com", "github:a/b#7").url == "https://github.com/a/b/issues/7"
+    assert visit.to_thread("file:///remotes", "github:a/b#7").url is None

@@ -15,9 +15,9 @@ from tests.crashes.forks import Forked
 from tests.crashes.points import visiting
 from tests.ledger.builders import rows
 from tests.rig.world import rule
-from tickets.attention_tables import Alarm
 from tickets.core import alarms
 from tickets.intake import policies
+from tickets.models.tables import Alarm
 from tickets.queue import hosts
 
 QUICK = {"lease_seconds": 6}  # a host's processes die one by one, and their leases have to be waited out

@@ -15,13 +15,12 @@ from tests.memory.builders import FACT, known
 from tests.rig.console import client, make_token, signed_in
 from tests.rig.world import rule
 from tickets.admin import tokens
-from tickets.attention_tables import Alarm
 from tickets.core import alarms
 from tickets.db.ledger import IN_DOUBT
 from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.models.states import WriteState
-from tickets.models.tables import Gate, InboxMessage, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Alarm, Gate, InboxMessage, Outgoing, StoredEvent, Ticket
 from tickets.models.writes import Notice
 from tickets.queue import pause
 

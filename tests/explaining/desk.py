@@ -20,8 +20,7 @@ from tickets.db.live_config import InForce
 from tickets.intake import events, policies
 from tickets.intake.events import Arrival
 from tickets.models.settings import Budgets
-from tickets.models.tables import StoredEvent
-from tickets.routing_tables import AdoptedPolicy, Routing
+from tickets.models.tables import AdoptedPolicy, Routing, StoredEvent
 
 
 def policy_of(*rules, **settings):

@@ -7,7 +7,7 @@ from tests.explaining.desk import moves, policy_of
 from tests.rig.world import rule
 from tickets.intake import events
 from tickets.intake.events import Arrival
-from tickets.routing_tables import Routing
+from tickets.models.tables import Routing
 
 
 def test_a_fact_that_was_never_looked_up_is_reported_and_not_guessed(desk):

@@ -5,7 +5,7 @@ import threading
 import time
 from itertools import count
 
-from router.slack.scopes import BOT_SCOPES
+from router.slack.manifest import BOT_SCOPES
 
 TEAM, BOT, BOT_ID = "T0ACME000", "U0SIGNALBOX", "B0SIGNALBOX"
 MAINTAINER, REVIEWER, GUEST, OUTSIDER, OTHER_BOT = "U0MAINTNR", "U0REVIEWR", "U0GUEST00", "U0OUTSIDE", "U0OTHERBOT"

@@ -9,8 +9,7 @@ from pydantic import BaseModel
 
 from router.failures import Refused, TryLater
 from router.rpc import Found
-from router.rpc.handler import InquiryJob, answer_question
-from router.rpc.kinds import ANSWERERS
+from router.rpc.handler import ANSWERERS, InquiryJob, answer_question
 from tests.ledger.builders import LEASE, on_ticket, open_ticket, row, rows, start_turn
 from tickets.core import controls
 from tickets.db import database

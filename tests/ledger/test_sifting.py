@@ -11,7 +11,7 @@ from structlog.testing import capture_logs
 
 from adapters import clock
 from router.dependencies import Router
-from router.routing import bystanders, pacing
+from router.routing import priority, record
 from router.routing.handler import RoutingJob
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
@@ -25,8 +25,7 @@ from tickets.db.ledger import LedgerUnavailable, Work
 from tickets.db.live_config import InForce
 from tickets.intake import events, subscriptions
 from tickets.models.settings import Budgets
-from tickets.models.tables import StoredEvent
-from tickets.routing_tables import Routing
+from tickets.models.tables import Routing, StoredEvent
 
 BOT = Actor(source="github", id="2", login="coverage[bot]", is_bot=True)
 RULES = [
@@ -132,7 +131,7 @@ def test_talk_behind_a_request_reaches_its_ticket(ledger, job):
 
 @pytest.mark.parametrize("fault", [lambda db: 1 / 0, lambda db: db.execute(insert(Routing))], ids=["code", "sql"])
 def test_a_group_that_fails_is_undone_and_its_events_are_routed_alone(ledger, job, monkeypatch, fault):
-    monkeypatch.setattr(bystanders, "inform", lambda db, stored, *_: stored.id == 2 and fault(db))
+    monkeypatch.setattr(record, "inform", lambda db, stored, *_: stored.id == 2 and fault(db))
     store(ledger, said(1), said(2), said(3))
 
     (first,) = claimed(job, limit=1)
@@ -154,7 +153,7 @@ def test_an_outage_is_blamed_on_no_event(ledger, job, monkeypatch):
 
     store(ledger, said(1))
     with monkeypatch.context() as patch:
-        patch.setattr(bystanders, "inform", fail)
+        patch.setattr(record, "inform", fail)
         with pytest.raises(LedgerUnavailable):
             claimed(job)
 
@@ -194,7 +193,7 @@ def stopwatch(monkeypatch):
     """Stops both clocks, until its `seconds` are set. List this before `job`."""
     stopped, began = SimpleNamespace(seconds=0), clock.now()
     monkeypatch.setattr(clock, "now", lambda: began + timedelta(seconds=stopped.seconds))
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: 1000 + stopped.seconds))
+    monkeypatch.setattr(priority, "time", SimpleNamespace(monotonic=lambda: 1000 + stopped.seconds))
     return stopped
 
 

@@ -8,13 +8,13 @@ from rules.policy import Policy
 from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import CHANGE, PLAN, on_ticket
-from tickets import results
 from tickets.approval import approvals, gates
 from tickets.core import audit, controls, lifecycle
 from tickets.delivery import outbox
 from tickets.models.states import Parked, WriteState
 from tickets.models.tables import Ticket
 from tickets.pulls import updates
+from tickets.reports import daily_digest
 
 ON_GITHUB, IN_SLACK = Place(thread=builders.THREAD), Place(thread="slack:C00000001:1700000000.000100")
 POLICY = Policy(people={"maintainer": {"slack": "U00000001"}})
@@ -78,7 +78,7 @@ def test_a_done_ticket_says_what_became_of_its_pull_request(ledger, merged, said
         ticket = idle_ticket(db, pull=2)
         audit.record(db, ticket, audit.ROUTER, "push.sent")
         updates.ended(db, ticket, merged=merged, by="reviewer")
-        return status(db, ticket), results.of_last_request(db, ticket)
+        return status(db, ticket), daily_digest.result_of_last_request(db, ticket)
 
     assert ledger.commit(story) == (
         f"**T-1** · done: reviewer {said.format('')}",
@@ -91,7 +91,7 @@ def test_a_later_question_is_no_second_merge_and_does_not_hide_the_first(ledger)
         ticket = idle_ticket(db, pull=2)
         updates.ended(db, ticket, merged=True, by="reviewer")
         audit.record(db, ticket, "maintainer", "mandate.added")
-        return status(db, ticket), results.of_last_request(db, ticket)
+        return status(db, ticket), daily_digest.result_of_last_request(db, ticket)
 
     assert ledger.commit(story) == ("**T-1** · done: reviewer merged #2", "answered")
 

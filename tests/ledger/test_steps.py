@@ -9,14 +9,13 @@ from rules.policy import Policy
 from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import PLAN, claim, on_ticket, terms
-from tickets import inbox_files
 from tickets.core import mandates
 from tickets.db.live_config import InForce
 from tickets.models.settings import Budgets
 from tickets.models.tables import Ticket
 from tickets.queue import pause
 from tickets.queue.leases import LeaseLost, give_back
-from tickets.runs import transcript
+from tickets.runs import inbox, transcript
 from tickets.runs.goals import Goal
 from worker.journal import Shift, result_of
 from worker.lead_journal import LeadJournal
@@ -46,7 +45,7 @@ def finish_step(ledger, journal):
 def test_what_came_during_the_command_is_heeded_after_its_result(ledger, finish_step):
     ledger.commit(builders.say, 1, "Only look.")
     ledger.commit(on_ticket, 1, mandates.add, terms(scope=Scope.ANSWER))
-    ledger.commit(on_ticket, 1, inbox_files.add, {"log.txt": b"failed"})
+    ledger.commit(on_ticket, 1, inbox.add_files, {"log.txt": b"failed"})
     standing = finish_step()
     assert standing.new_messages == [REPLY, RESULT, Input(text="Only look.")]
     assert (standing.mandate.scope, standing.has_files, standing.run.spent_steps) == (Scope.ANSWER, True, 1)
@@ -54,7 +53,7 @@ def test_what_came_during_the_command_is_heeded_after_its_result(ledger, finish_
 
 def test_another_tickets_news_is_not_this_ones(ledger, finish_step):
     other = ledger.commit(builders.open_ticket, terms(scope=Scope.ANSWER), builders.thread(2))
-    ledger.commit(on_ticket, other, inbox_files.add, {"log.txt": b"failed"})
+    ledger.commit(on_ticket, other, inbox.add_files, {"log.txt": b"failed"})
     standing = finish_step()
     assert standing.new_messages == [REPLY, RESULT]
     assert (standing.mandate.scope, standing.has_files, standing.may_edit) == (Scope.DEPLOY, False, False)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from adapters import clock
-from router.routing.pacing import Pacer
+from router.routing.priority import Pacer
 from tests.model_checking.machine import Signalbox
 from tickets.models.tables import Base
 

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from router.git.commits import CannotMerge, trial_merge
 from router.git.mirror import Mirror, Remote
-from router.jobs import markers, proposals
-from router.merges import CannotMerge, trial_merge
+from router.jobs import change
 from signalbox.demo.remote import BareRepository, run_git
 from tickets.models.records import Checkout
 
@@ -38,7 +38,7 @@ def test_conflicts_without_markers_are_named_too_and_a_heading_is_no_marker(remo
     assert trial.conflicts == ("logo", "título.rst")
 
     def marked(commit):
-        return asyncio.run(markers.left_in(git_of(remote), trial.commit, commit, (head, base), trial.conflicts))
+        return asyncio.run(change.left_in(git_of(remote), trial.commit, commit, (head, base), trial.conflicts))
 
     assert (marked(trial.commit), marked(head)) == ("título.rst", None)
 
@@ -52,7 +52,7 @@ def test_an_edit_that_the_bases_rename_carries_to_a_protected_path_counts(remote
     trial = merge(remote, head, base)
     checkout = Checkout(mirror="", commit=trial.commit, parent=head, merges=base, base_branch="main", instructions=base)
     assert trial.conflicts == ()
-    assert asyncio.run(proposals.protected_in(git_of(remote), checkout, trial.commit, ())) == [WORKFLOW]
+    assert asyncio.run(change.protected_in(git_of(remote), checkout, trial.commit, ())) == [WORKFLOW]
 
 
 def test_unrelated_histories_are_refused_by_name(remote):

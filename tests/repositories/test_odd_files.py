@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from router.git.commits import trial_merge
 from router.git.mirror import Mirror, Remote
-from router.merges import trial_merge
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls
 from tests.rig.world import FIX, PROPOSE, SILENCE, rule

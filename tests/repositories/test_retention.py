@@ -7,7 +7,7 @@ from signalbox.demo.script import calls, says
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, SILENCE, rule
-from tickets.workspace_settings import WorkspaceSettings
+from tickets.models.settings import WorkspaceSettings
 from worker import retention
 from worker.files import remove_tree
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from router.slack.scopes import BOT_EVENTS, BOT_SCOPES
+from router.slack.manifest import BOT_EVENTS, BOT_SCOPES
 from signalbox.config.model import load_config
 from signalbox.demo.remote import run_git
 from tests.setup.app_github import ALL_EVENTS, USUAL_PERMISSIONS

@@ -8,9 +8,8 @@ from aiohttp.http_writer import StreamWriter
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked, TryLater, Uncertain
 from router.slack import reads
-from router.slack.client import socket_url
-from router.slack.pacing import Pacer
-from router.slack.scopes import BOT_SCOPES
+from router.slack.client import Pacer, socket_url
+from router.slack.manifest import BOT_SCOPES
 from router.slack.settings import SlackSettings
 from rules.events import Exposure
 from signalbox.demo.serving import Response

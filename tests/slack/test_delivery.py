@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from router import failures
-from router.slack import pacing
+from router.slack import client
 from rules.events import Place
 from signalbox.demo.script import says
 from tests.fakes.faults import DROP
@@ -53,7 +53,7 @@ def test_retry_after_is_obeyed_by_every_thread_of_the_channel(live):
 
 
 def test_pacing_costs_no_attempt(world, monkeypatch):
-    monkeypatch.setattr(pacing, "_LONGEST_SLEEP", 0)
+    monkeypatch.setattr(client, "_LONGEST_SLEEP", 0)
     monkeypatch.setattr(failures, "MAX_ATTEMPTS", 1)
     world.start(slack={"posts_per_second": 4})
     for number in range(7):

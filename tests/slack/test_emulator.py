@@ -12,7 +12,7 @@ from router.messages.posts import Upload
 from router.slack import reads
 from router.slack.files import file_text
 from router.slack.history import Patient, written_since
-from router.slack.scopes import BOT_SCOPES
+from router.slack.manifest import BOT_SCOPES
 from router.slack.sender import SlackCourier
 from rules.events import Exposure
 from tests.fakes.slack import buttons_of, footer_of, markdown_of

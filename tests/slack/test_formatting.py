@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from router.messages.markdown import BREAK
-from router.slack.formatting import fallback, for_slack
-from router.slack.layout import lay_out
+from router.slack.layout import fallback, for_slack, lay_out
 from tests.slack.parcels import parcel
 
 SITE = "https://github.com"

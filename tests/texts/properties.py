@@ -10,7 +10,7 @@ from router.console.pages import diffs, prose
 from router.github import logs
 from router.messages.markdown import defuse, fenced, outside_code, plain, postable
 from router.rpc.patches import numbered
-from router.slack.formatting import fallback, for_slack
+from router.slack.layout import fallback, for_slack
 from router.slack.mrkdwn import to_markdown
 from rules.text.commands import Verb, parse_command
 from rules.text.markdown import normalised

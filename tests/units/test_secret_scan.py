@@ -13,7 +13,7 @@ from adapters.redaction import MASKED, redact, redact_diff
 from router.delivery.masking import masked, masked_parcel
 from router.delivery.sender import Parcel
 from rules.events import Place
-from tickets.repo_writes import CreateIssue, LineComment, Review
+from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs.artifacts import without_credentials
 from worker.search.scan import _around
 

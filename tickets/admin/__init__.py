@@ -1,0 +1,1 @@
+"""The operator's own actions: steering, console tokens, backups and retention."""

@@ -1,0 +1,1 @@
+"""Gates: what is put to people, and what they decide."""

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from adapters.mcp.values import Result
 from adapters.redaction import redact
 from adapters.text import head_and_tail
-from tickets import inbox_files
 from tickets.approval import gates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
@@ -55,7 +54,7 @@ def report_result(db: Session, ticket: Ticket, call: CallContent, result: Result
         path = f"mcp/{hashlib.sha256(whole).hexdigest()[:10]}.txt"
         files[path] = whole
         news += f" This is cut. Read or search the rest in $SCRATCH/{path}"
-    inbox_files.add(db, ticket, files)
+    inbox.add_files(db, ticket, files)
     inbox.note(db, ticket, f"{news}\n{quoted('data', shown, source=call.name)}")
 
 

@@ -13,15 +13,14 @@ from adapters.redaction import redact
 from adapters.text import counted
 from rules.events import GITHUB, SLACK, Actor, Place
 from rules.scope import GateName
-from tickets.authority_tables import Remark
 from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
+from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, ErrandKind, ErrandState, GateState, WriteState
-from tickets.models.tables import Gate, Ticket
+from tickets.models.tables import Gate, Remark, Ticket
 from tickets.models.writes import CallTool, Enqueue, GateRequest, MarkReady, Merge, Notice, Push, Say, Share
 from tickets.queue import jobs
-from tickets.repo_writes import RepoWrite
 from tickets.runs import inbox
 
 MAX_CHARS = 600

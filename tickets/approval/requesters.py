@@ -10,10 +10,9 @@ from sqlalchemy.orm import Session
 from rules.events import Actor
 from rules.scope import GateName
 from tickets.approval import remarks
-from tickets.authority_tables import Asker
 from tickets.core import mandates
 from tickets.models.states import ErrandKind
-from tickets.models.tables import Ticket
+from tickets.models.tables import Asker, Ticket
 from tickets.queue import jobs
 
 

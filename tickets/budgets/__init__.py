@@ -1,0 +1,1 @@
+"""What model calls have cost, and whether another is allowed."""

@@ -9,10 +9,9 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from adapters.text import one_line
-from tickets.attention_tables import Alarm
 from tickets.db.database import insert_new
 from tickets.db.ledger import Refusal
-from tickets.models.tables import Ticket
+from tickets.models.tables import Alarm, Ticket
 
 log = structlog.get_logger()
 

@@ -9,12 +9,12 @@ from tickets.core import audit, lifecycle, mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.intake import holds
+from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, ErrandKind, ErrandState, TicketState, WriteState
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
 from tickets.pulls import checks
 from tickets.queue import jobs
-from tickets.repo_writes import RepoWrite
 from tickets.runs import inbox
 
 

@@ -9,13 +9,23 @@ from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 from rules.decisions import Decision
 from rules.events import CONSOLE, GITHUB
 from rules.renames import Rename, moved, moved_event, moved_place
-from tickets.authority_tables import Remark, RepositoryName
 from tickets.core import audit, lifecycle
 from tickets.db.database import insert_new, lock_name
 from tickets.db.live_config import InForce
 from tickets.memory.tables import Fact
 from tickets.models.states import UNFINISHED, WriteState
-from tickets.models.tables import Feed, Gate, InboxMessage, ModelCall, Outgoing, StoredEvent, Subscription, Ticket
+from tickets.models.tables import (
+    Feed,
+    Gate,
+    InboxMessage,
+    ModelCall,
+    Outgoing,
+    Remark,
+    RepositoryName,
+    StoredEvent,
+    Subscription,
+    Ticket,
+)
 from tickets.queue import periodic
 from tickets.runs import inbox
 from tickets.runs.mounts import PrivateReading

@@ -1,0 +1,1 @@
+"""The outbox: writes are stored here, and the router sends them."""

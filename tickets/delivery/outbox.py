@@ -14,12 +14,12 @@ from tickets.db.database import lock_name
 from tickets.db.ledger import Work, announce
 from tickets.models.columns import Moment
 from tickets.models.records import TERMINAL
+from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, WriteState
 from tickets.models.tables import Gate, Outgoing, Ticket
 from tickets.models.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Say, Share, Status, ThreadWrite
 from tickets.queue import leases
 from tickets.queue.leases import Lease
-from tickets.repo_writes import RepoWrite
 
 _OTHER = aliased(Outgoing)
 _Modes = tuple[bool, tuple[str, ...]]  # whether rules are live, and the names of those that differ

@@ -6,11 +6,10 @@ from rules.events import GITHUB
 from tickets.approval import gates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
-from tickets.file_tables import Artifact
 from tickets.models.records import FileContent, ReplyContent
 from tickets.models.settings import Timing
 from tickets.models.states import UNSENT, WriteState
-from tickets.models.tables import Ticket
+from tickets.models.tables import Artifact, Ticket
 from tickets.models.writes import Say, Share
 
 

@@ -12,10 +12,10 @@ from tickets.core import audit, mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.models.records import ReplyContent
+from tickets.models.repo_writes import AddLabels, Assign, CreateIssue, RepoWrite, Review
 from tickets.models.settings import Timing
 from tickets.models.states import UNSENT, WriteState
 from tickets.models.tables import Mandate, Outgoing, Ticket
-from tickets.repo_writes import AddLabels, Assign, CreateIssue, RepoWrite, Review
 
 MAX_PER_TICKET = {Review: 30, AddLabels: 30, Assign: 10, CreateIssue: 3}
 STANDS = (*UNSENT, WriteState.SENT, WriteState.FAILED)  # a failed one goes after a resume

@@ -1,0 +1,1 @@
+"""Events as they arrive, and what routing keeps about them."""

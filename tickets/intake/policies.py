@@ -13,7 +13,7 @@ from adapters import clock
 from rules.policy import Policy
 from tickets.db.database import insert_new
 from tickets.models.settings import Budgets
-from tickets.routing_tables import AdoptedPolicy
+from tickets.models.tables import AdoptedPolicy
 
 
 class _Kept(Policy, frozen=True):

@@ -13,8 +13,7 @@ from rules.events import Event
 from rules.policy import Policy
 from rules.rulings import Ruling
 from tickets.intake import policies
-from tickets.models.tables import Gate, StoredEvent
-from tickets.routing_tables import NamedGate, Routing, TriageAnswer
+from tickets.models.tables import Gate, NamedGate, Routing, StoredEvent, TriageAnswer
 
 _ADD = insert(Routing).execution_options(dml_strategy="raw")
 

@@ -1,0 +1,1 @@
+"""What the ledger stores: tables, states, and the values that rows hold as JSON."""

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from rules.events import Actor, Place
-from tickets.repo_writes import RepoWrite
+from tickets.models.repo_writes import RepoWrite
 
 TERMINAL = "terminal"
 OPERATOR = Actor(source=TERMINAL, id="operator", login="operator")

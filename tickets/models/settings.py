@@ -1,4 +1,4 @@
-"""Caps and timers."""
+"""Caps and timers, and the `[workspaces]` table."""
 
 from typing import Annotated, Literal
 
@@ -12,6 +12,7 @@ DAILY_USD = 100.0
 # What a million tokens count as in the day's `usd`, where their price is unknown.
 ASSUMED_PRICE = 5
 _LONGEST_BACKOFF = 900
+MB = 1_000_000
 
 
 class Budget(BaseModel, extra="forbid", frozen=True):
@@ -82,3 +83,17 @@ class Timing(BaseModel, extra="forbid", frozen=True):
     def backoff(self, attempts: int, at_least: float | None = None) -> float:
         doubled = self.retry_seconds * 2.0 ** min(attempts - 1, 20)
         return max(min(doubled, _LONGEST_BACKOFF), at_least or 0)
+
+
+class WorkspaceSettings(BaseModel, extra="forbid", frozen=True):
+    repo_mb: PositiveInt = 2_000  # as GitHub reports it, history included
+    # A change is one value in the ledger, and both databases refuse one of a gigabyte.
+    change_mb: int = Field(20, ge=1, le=500)
+    keep_days: float = Field(7, ge=0, le=3_650)  # after its ticket has ended
+    cache_days: float = Field(30, ge=1, le=3_650)  # for a mirror or a set-up that nothing uses
+    scratch_mb: int = Field(20, ge=0, le=500)  # of $SCRATCH, in a snapshot
+    snapshot_seconds: float = Field(30, ge=0, allow_inf_nan=False)  # between two snapshots of one turn
+
+    @property
+    def scratch_bytes(self) -> int:
+        return self.scratch_mb * MB

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from rules.events import Place
-from tickets.repo_writes import RepoWrite
+from tickets.models.repo_writes import RepoWrite
 
 
 class Say(BaseModel, frozen=True):

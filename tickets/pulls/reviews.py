@@ -10,12 +10,12 @@ from tickets.db.database import lock_name
 from tickets.db.ledger import Refusal
 from tickets.delivery import write_permissions
 from tickets.models.columns import RowId
+from tickets.models.repo_writes import LineComment, Review
 from tickets.models.settings import Timing
 from tickets.models.states import UNSENT, ErrandKind, WriteState
 from tickets.models.tables import Base, InboxMessage, StoredEvent, Ticket
 from tickets.queue import jobs
 from tickets.queue.rpc_requests import Comparison
-from tickets.repo_writes import LineComment, Review
 
 # These say only that a pull request is there. Any other request is somebody's wish, even for a head that was reviewed.
 _UNASKED = {f"pull_request.{action}" for action in ("opened", "reopened", "synchronize", "ready_for_review")}

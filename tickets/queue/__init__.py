@@ -1,0 +1,1 @@
+"""Rows as queues of work: who claims which, when, and what happens if they fail."""

@@ -9,12 +9,22 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from adapters import clock
 from rules.events import SCHEDULE
 from tickets.admin.tokens import Token
-from tickets.attention_tables import ClockError
 from tickets.db.ledger import Work, announce
 from tickets.memory.tables import Lesson
 from tickets.models.settings import Timing
 from tickets.models.states import ErrandKind, WriteState
-from tickets.models.tables import Errand, Feed, Gate, LiveRule, ModelCall, Outgoing, Pause, StoredEvent, Ticket
+from tickets.models.tables import (
+    ClockError,
+    Errand,
+    Feed,
+    Gate,
+    LiveRule,
+    ModelCall,
+    Outgoing,
+    Pause,
+    StoredEvent,
+    Ticket,
+)
 from tickets.queue.hosts import Host
 from tickets.queue.rpc import Inquiry
 

@@ -8,8 +8,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from adapters import clock
 from adapters.redaction import redact
-from tickets.attention_tables import ModelOutage
-from tickets.models.tables import Base
+from tickets.models.tables import Base, ModelOutage
 
 REDIS_ALARM = "redis"
 _FORGOTTEN_AFTER_SECONDS = 86_400

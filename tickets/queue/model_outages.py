@@ -12,14 +12,13 @@ from adapters import clock
 from adapters.llm.messages import ModelFailure
 from adapters.redaction import redact
 from rules.decisions import Decision
-from tickets.attention_tables import ModelOutage
 from tickets.core import lifecycle
 from tickets.db.database import insert_new
 from tickets.db.ledger import Work, announce
 from tickets.memory.tables import Lesson
 from tickets.models.settings import Timing
 from tickets.models.states import TicketState
-from tickets.models.tables import Leased, StoredEvent, Ticket
+from tickets.models.tables import Leased, ModelOutage, StoredEvent, Ticket
 from tickets.queue import hosts, leases
 
 WAITS = "model"  # the reason of a queued ticket that is in line

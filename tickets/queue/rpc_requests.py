@@ -1,4 +1,6 @@
-"""What a worker may ask to read on GitHub and Slack. No question names a repository or a channel: they are its own."""
+"""What a worker may ask of the router within a step. No read names a repository or a channel: they are its ticket's."""
+
+from typing import ClassVar
 
 from pydantic import BaseModel
 
@@ -66,3 +68,32 @@ class FindHunks(Question[Hunks], frozen=True):
     seconds = 180
     compared: Comparison
     paths: tuple[str, ...]
+
+
+class Wanted(BaseModel, frozen=True):
+    commit: str
+    merge_of: tuple[str, str] | None = None  # of a trial merge, which no remote has and a router builds again
+
+
+class Supplied(BaseModel, frozen=True):
+    mirror: str
+    gone: tuple[str, ...]  # wanted, and no longer to be had
+    shallow: tuple[str, ...] = ()  # commits whose parents the remote itself lacks
+    tags: dict[str, str] = {}  # the object of each ref, with a pack
+
+
+class FetchCommits(Question[Supplied], frozen=True):
+    """Puts them in the mirror of the router that answers."""
+
+    kind: ClassVar[str] = "fetch_commits"
+    seconds: ClassVar[float] = 1800  # the first brings the whole history
+    repo: str
+    wanted: tuple[Wanted, ...]
+    tags: str = ""  # the checkout's digest of them
+
+
+class SendCommits(FetchCommits, frozen=True):
+    """The answer comes with a git pack of all that `held` does not lead to."""
+
+    kind: ClassVar[str] = "send_commits"
+    held: tuple[str, ...]

@@ -7,13 +7,12 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from adapters.text import counted, duration
-from tickets import results
-from tickets.attention_tables import Alarm
 from tickets.budgets import spend
 from tickets.budgets.spend import Spend
+from tickets.core import audit
 from tickets.core.visibility import EVERYTHING, Sight
 from tickets.models.states import HALTED, TicketState, Waiting
-from tickets.models.tables import Change, Ticket
+from tickets.models.tables import Alarm, Change, Ticket
 from tickets.queue import pause
 from tickets.reports import needs
 from tickets.reports.json_output import Report
@@ -23,6 +22,22 @@ _IN_REVIEW = (Ticket.state == TicketState.WAITING) & (Ticket.reason == Waiting.R
 _UNDER_WAY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) | (
     (Ticket.state == TicketState.WAITING) & Ticket.reason.not_in((Waiting.GATE, Waiting.ANSWER, Waiting.REVIEW))
 )
+# By the audit's action. The newest entry decides.
+_DELIVERED = {
+    "dispatch.sent": "merged {pull} and started its deploy",
+    "deployment.sent": "merged {pull} and started its deploy",
+    "merge.sent": "merged {pull}",
+    "queue_entry.sent": "merged {pull}",
+    "pull.merged": "{actor} merged {pull}",
+    "pull.closed": "{actor} closed {pull} without merging it",
+    "pull_request.sent": "its pull request was merged or closed",
+    "push.sent": "committed",
+    "review.sent": "reviewed",
+    "labelling.sent": "labelled",
+    "assignment.sent": "assigned",
+    "new_issue.sent": "opened an issue",
+    "write.dismissed": "not all of it was delivered",
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +139,7 @@ def _count(db: Session, table: type[Ticket | Alarm], condition: ColumnElement[bo
 def _outcome(db: Session, ticket: Ticket) -> str:
     if ticket.pull:
         return f"{ticket.repo}#{ticket.pull} is open for review"
-    return results.of_last_request(db, ticket)
+    return result_of_last_request(db, ticket)
 
 
 def _why_halted(ticket: Ticket) -> str:
@@ -139,3 +154,22 @@ def _alarm_entry(alarm: Alarm) -> Entry:
     lasted = (alarm.cleared_at or alarm.raised_at) - alarm.raised_at
     outcome = alarm.text if alarm.is_repair else f"ended after {duration(lasted.total_seconds())}"
     return Entry(alarm.title, outcome, alarm.raised_at, ticket_id=alarm.ticket_id)
+
+
+def last_delivery(db: Session, ticket: Ticket, *, names_repo: bool = False) -> str | None:
+    """None if it has only talked."""
+    entry = audit.latest(db, ticket.id, *_DELIVERED)
+    if entry is None:
+        return None
+    # An ended pull request is no longer on the ticket.
+    naming = audit.latest(db, ticket.id, "pull.merged", "pull.closed", "deploy.requested")
+    number = naming and naming.details.get("pull")
+    pull = f"{ticket.repo if names_repo else ''}#{number}" if number else "its pull request"
+    return _DELIVERED[entry.action].format(actor=entry.actor, pull=pull)
+
+
+def result_of_last_request(db: Session, ticket: Ticket) -> str:
+    """A question that reopens a merged ticket is not a second merge."""
+    entry = audit.latest(db, ticket.id, "mandate.added", *_DELIVERED)
+    has_delivered = entry and entry.action in _DELIVERED
+    return (last_delivery(db, ticket, names_repo=True) if has_delivered else None) or "answered"

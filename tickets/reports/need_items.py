@@ -10,7 +10,6 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from tickets.approval import remarks
-from tickets.attention_tables import Alarm
 from tickets.core import alarms, mandates
 from tickets.delivery import undelivered
 from tickets.models.records import (
@@ -24,7 +23,7 @@ from tickets.models.records import (
     SetupContent,
 )
 from tickets.models.states import Parked, WriteState
-from tickets.models.tables import Gate, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Alarm, Gate, Outgoing, StoredEvent, Ticket
 from tickets.models.writes import GatedWrite, Say
 from tickets.reports.json_output import Report
 

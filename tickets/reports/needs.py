@@ -12,11 +12,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, Subquery, case, exists, false, func, literal, or_, select, true, union_all
 from sqlalchemy.orm import Session
 
-from tickets.attention_tables import Alarm
 from tickets.core.visibility import EVERYTHING, Sight
 from tickets.delivery.undelivered import IS_UNDELIVERED
 from tickets.models.states import HALTED, GateState, Parked, TicketState, Waiting, WriteState
-from tickets.models.tables import Gate, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Alarm, Gate, Outgoing, StoredEvent, Ticket
 from tickets.reports import need_items
 from tickets.reports.json_output import Report
 from tickets.reports.need_items import Kind, Need

@@ -1,0 +1,1 @@
+"""What a ticket's worker reads and leaves behind."""

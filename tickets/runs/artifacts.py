@@ -12,8 +12,7 @@ from sqlalchemy.orm import Session, undefer
 from adapters.redaction import redact
 from tickets.core import audit
 from tickets.db.ledger import Refusal
-from tickets.file_tables import Artifact
-from tickets.models.tables import Ticket
+from tickets.models.tables import Artifact, Ticket
 
 MAX_BYTES = 20_000_000
 MAX_TICKET_BYTES = 100_000_000

@@ -1,13 +1,15 @@
 """What a ticket's worker has been told and has not yet read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from sqlalchemy import exists, select
+from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
 from rules.events import Place
-from tickets.models.tables import InboxMessage, StoredEvent, Ticket
+from tickets.models.tables import InboxFile, InboxMessage, StoredEvent, Ticket
+from tickets.queue import leases
+from tickets.queue.leases import Lease
 
 
 def append(
@@ -73,3 +75,17 @@ def last_request(db: Session, ticket_id: int) -> int | None:
         InboxMessage.event_id.is_not(None),
     )
     return db.scalar(requests.order_by(InboxMessage.seq.desc()).limit(1))
+
+
+def add_files(db: Session, ticket: Ticket, files: Mapping[str, bytes]) -> None:
+    """They come with a message, and each is kept only until the worker has it."""
+    db.add_all(InboxFile(ticket_id=ticket.id, path=path, content=content) for path, content in files.items())
+
+
+def waiting_files(db: Session, ticket_id: int) -> Sequence[InboxFile]:
+    return db.scalars(select(InboxFile).where(InboxFile.ticket_id == ticket_id)).all()
+
+
+def remove_files(db: Session, lease: Lease[Ticket], files: Sequence[InboxFile]) -> None:
+    leases.hold(db, lease)
+    db.execute(delete(InboxFile).where(InboxFile.id.in_([file.id for file in files])))

@@ -1,10 +1,11 @@
 """The ledger's side of a worker's turn."""
 
 import sys
+from dataclasses import dataclass
 from itertools import islice
 
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
 from adapters.llm.messages import Input, ModelFailure
@@ -18,10 +19,11 @@ from tickets.db.database import lock_name
 from tickets.models.records import TERMINAL
 from tickets.models.settings import Timing
 from tickets.models.states import GateState, Parked, TicketState
-from tickets.models.tables import Run, Ticket
+from tickets.models.tables import Gate, InboxFile, InboxMessage, Mandate, Run, Ticket
 from tickets.queue import downtime, leases, model_outages, scheduler
-from tickets.queue.leases import Lease
+from tickets.queue.leases import IS_PAUSED, Lease
 from tickets.runs import inbox, transcript
+from tickets.runs.mounts import PrivateReading
 
 # With the default back-off, these take about a quarter of an hour.
 MAX_ATTEMPTS = 9
@@ -174,3 +176,42 @@ def running(db: Session) -> set[str]:
         Ticket.state == TicketState.RUNNING, Ticket.lease_until > clock.now()
     )
     return {turn_name(ticket_id, epoch) for ticket_id, epoch in db.execute(leased)}
+
+
+@dataclass(frozen=True)
+class Outset:
+    """What a run looks up before each step, in one statement."""
+
+    run: Run
+    mandate: Mandate  # the one that governs
+    plan: GateState | None  # of the latest
+    is_paused: bool
+    has_unread: bool
+    has_files: bool  # that came with a message, and wait to be unpacked
+    has_read_private: bool  # from another repository
+
+    @property
+    def may_edit(self) -> bool:
+        return gates.lets_edit(self.mandate, self.plan)
+
+
+_ANY = aliased(Mandate)
+_NEWEST = select(func.max(_ANY.id)).where(_ANY.ticket_id == Run.ticket_id).correlate(Run).scalar_subquery()
+_PLANS = select(Gate.state).where(Gate.ticket_id == Run.ticket_id, Gate.name == GateName.PLAN)
+_OUTSET = (
+    select(
+        Run,
+        Mandate,
+        _PLANS.order_by(Gate.id.desc()).limit(1).scalar_subquery(),
+        IS_PAUSED,
+        exists().where(InboxMessage.ticket_id == Run.ticket_id, ~InboxMessage.is_read),
+        exists().where(InboxFile.ticket_id == Run.ticket_id),
+        exists().where(PrivateReading.ticket_id == Run.ticket_id),
+    )
+    .join_from(Run, Mandate, Mandate.id == _NEWEST)
+    .where(Run.id == bindparam("run"))
+)
+
+
+def step_row(db: Session, run_id: int) -> Outset:
+    return Outset(*db.execute(_OUTSET, {"run": run_id}).one())

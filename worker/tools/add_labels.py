@@ -2,7 +2,7 @@ from pydantic import Field
 
 from rules.write_permissions import Label
 from tickets.delivery import write_permissions
-from tickets.repo_writes import AddLabels
+from tickets.models.repo_writes import AddLabels
 from worker import repo_writes
 from worker.outcome import Outcome
 from worker.repo_writes import Number

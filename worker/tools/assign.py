@@ -4,7 +4,7 @@ from pydantic import Field
 
 from tickets.db.ledger import Refusal
 from tickets.delivery import write_permissions
-from tickets.repo_writes import Assign
+from tickets.models.repo_writes import Assign
 from worker import repo_writes
 from worker.outcome import Outcome
 from worker.repo_writes import Number

@@ -5,7 +5,7 @@ from pydantic import StringConstraints
 from adapters.redaction import redact
 from adapters.text import one_line, storable
 from rules.events import GITHUB, Place
-from tickets.repo_writes import CreateIssue
+from tickets.models.repo_writes import CreateIssue
 from worker import repo_writes
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Prose, Tool

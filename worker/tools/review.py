@@ -7,9 +7,9 @@ from adapters.redaction import is_masked, redact
 from adapters.text import counted, one_line, storable
 from tickets.db.ledger import Refusal
 from tickets.delivery import write_permissions
+from tickets.models.repo_writes import LineComment, Review
 from tickets.pulls import reviews
 from tickets.queue.rpc_requests import Comparison, FindHunks, Hunks
-from tickets.repo_writes import LineComment, Review
 from worker import repo_writes
 from worker.inquiries import inquire
 from worker.outcome import Outcome

@@ -6,8 +6,7 @@ import structlog
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from router.console.pausing import require_approver
-from router.console.rights import number_in, require_operator
+from router.console.rights import number_in, require_approver, require_operator
 from router.console.viewer import Routing, Viewing
 from tickets.core import alarms
 from tickets.delivery import undelivered

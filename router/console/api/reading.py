@@ -18,9 +18,8 @@ from router.console.viewer import Routing, Viewing
 from router.explain import why
 from rules.decisions import Decision
 from tickets.budgets import spend
-from tickets.file_tables import Artifact
 from tickets.models.states import TicketState
-from tickets.models.tables import StoredEvent, Ticket
+from tickets.models.tables import Artifact, StoredEvent, Ticket
 from tickets.queue import pause
 from tickets.reports import export, funnel, json_output, needs
 from tickets.reports.json_output import Report

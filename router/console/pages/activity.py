@@ -1,7 +1,9 @@
 """The funnel, and spend over time."""
 
-from dataclasses import astuple
-from datetime import timedelta
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, dataclass
+from datetime import date, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -9,7 +11,6 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.console.pages import charts
 from router.console.pages.figures import compact
 from router.console.pages.visit import Values, Visiting
 from tickets.budgets import spend
@@ -19,6 +20,8 @@ from tickets.reports import funnel
 routes = APIRouter()
 _TOP_REPOS = 10
 _MAX_DAYS = 30  # every model call of the period is summed, and an open page asks again and again
+_LABELS = 5
+_STEPS = (1, 2, 4, 6, 8, 10)
 
 
 @routes.get("/activity")
@@ -42,9 +45,59 @@ async def activity(visit: Visiting, days: Annotated[int, Query(ge=1, le=_MAX_DAY
             "daily": daily,
             "total": Spend(*map(sum, zip(*map(astuple, daily.values()), strict=True))),
             "repos": repos[:_TOP_REPOS],
-            "events_chart": charts.stacked(stages, compact),
-            "tokens_chart": charts.stacked(tokens, compact),
-            "cost_chart": charts.stacked(costs, dollars, least=0.02),
+            "events_chart": stacked(stages, compact),
+            "tokens_chart": stacked(tokens, compact),
+            "cost_chart": stacked(costs, dollars, least=0.02),
         }
 
     return await visit.show("activity.html", read)
+
+
+@dataclass(frozen=True)
+class Block:
+    series: str
+    top: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Bar:
+    day: date
+    left: float
+    width: float
+    blocks: list[Block]
+    is_labelled: bool
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Its geometry is in percentages, so that it fits any width while its text keeps its size."""
+
+    bars: list[Bar]
+    ticks: list[tuple[float, str]]  # how far down, and the value there
+
+
+def stacked(days: Mapping[date, Mapping[str, float]], spell: Callable[[float], str], least: float = 2) -> Chart:
+    """`least` is the lowest that the axis may end at."""
+    ceiling = _round_up(max(least, *(sum(values.values()) for values in days.values())))
+    slot, every = 100 / len(days), math.ceil(len(days) / _LABELS)
+    bars = [
+        Bar(day, round((n + 0.15) * slot, 2), round(0.7 * slot, 2), _stack(values, ceiling), n % every == every // 2)
+        for n, (day, values) in enumerate(days.items())
+    ]
+    return Chart(bars, [(100 - share, spell(ceiling * share / 100)) for share in (0, 50, 100)])
+
+
+def _stack(values: Mapping[str, float], ceiling: float) -> list[Block]:
+    blocks, top = [], 100.0
+    for series, value in values.items():
+        height = 100 * value / ceiling
+        top -= height
+        blocks += [Block(series, round(top, 2), round(height, 2))] if value else []
+    return blocks
+
+
+def _round_up(value: float) -> float:
+    """To a number whose half is round too."""
+    unit = 10.0 ** math.floor(math.log10(value))
+    return next(step * unit for step in _STEPS if step * unit >= value)

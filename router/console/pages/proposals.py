@@ -13,9 +13,8 @@ from router.messages import evidence, pull_requests
 from router.messages.evidence import Summary
 from router.messages.posts import SETUP_REQUEST
 from tickets.approval import remarks
-from tickets.authority_tables import Remark
 from tickets.models.records import ChangeContent, DeployContent, FileContent, SetupContent
-from tickets.models.tables import Change, Gate, Ticket
+from tickets.models.tables import Change, Gate, Remark, Ticket
 from tickets.runs import artifacts
 
 # How many characters of a diff or a file a page holds: among other requests, and alone.

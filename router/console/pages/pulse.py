@@ -12,10 +12,9 @@ from sqlalchemy.orm import Session
 from router.console.viewer import Routing
 from rules.decisions import Decision
 from rules.policy import Policy
-from tickets.attention_tables import Alarm
 from tickets.delivery.undelivered import IS_UNDELIVERED
 from tickets.models.states import UNSENT, TicketState
-from tickets.models.tables import AuditEntry, ModelCall, Outgoing, Run, Step, StoredEvent, Ticket
+from tickets.models.tables import Alarm, AuditEntry, ModelCall, Outgoing, Run, Step, StoredEvent, Ticket
 from tickets.queue import pause
 
 routes = APIRouter()

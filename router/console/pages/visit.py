@@ -1,6 +1,7 @@
 """What every page does: read the ledger once, as far as its viewer may see, and render it inside the frame."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +11,19 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
-from router.console.pages import links, pulse
+from router.console.pages import pulse
+from router.console.pages.prose import is_safe_link
 from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewer, Viewing
 from router.dependencies import Router
+from rules.events import GITHUB, SLACK, Place
 from tickets.core.visibility import Sight
+from tickets.models.records import TERMINAL
 from tickets.queue import pause
 from tickets.reports import needs
 
 Values = dict[str, Any]
+_SLACK_THREAD = re.compile(r"(\w+):(\d+)\.(\d+)")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Visit:
             "policy": policy,
             "pause": pause.standing(db),
             "need_count": sum(needs.counts(db, self.sight).values()),
-            "thread_link": partial(links.to_thread, self.router.site),
+            "thread_link": partial(to_thread, self.router.site),
         }
 
 
@@ -53,3 +58,22 @@ async def _visit(request: Request, viewer: Viewing, router: Routing) -> Visit:
 
 
 Visiting = Annotated[Visit, Depends(_visit)]
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url: str | None = None
+
+
+def to_thread(site: str, thread: str) -> Link:
+    """`site` is where people see the repositories."""
+    source, _, name = thread.partition(":")
+    if source == GITHUB:
+        url = f"{site.rstrip('/')}/{name.replace('#', '/issues/').replace('@', '/commit/')}"
+        return Link(re.sub(r"(@\w{7})\w+", r"\1", name), url if is_safe_link(url) else None)
+    if source == SLACK:
+        parts = _SLACK_THREAD.fullmatch(name)
+        url = f"https://slack.com/archives/{parts[1]}/p{parts[2]}{parts[3]}" if parts else ""
+        return Link(f"Slack {Place(thread=thread).audience.partition(':')[2]}", url or None)
+    return Link("Asked directly" if source == TERMINAL else thread)

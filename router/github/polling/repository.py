@@ -1,20 +1,21 @@
 """One poll of one repository."""
 
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from router.dependencies import Router
 from router.failures import Refused
 from router.github import renames
 from router.github.client import GitHub
-from router.github.polling import bases, commits
+from router.github.polling import commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.edits import with_edits
 from router.github.polling.lists import LISTINGS, Item, walk
-from router.github.polling.observation import Sighting
+from router.github.polling.observation import Sighting, sight
 from router.github.polling.subjects import as_they_read
 from router.periodic import Position, Reading
-from rules.events import CI_FAILED, CI_KINDS, GITHUB
+from rules.events import CI_FAILED, CI_KINDS, GITHUB, PUSH
 from rules.policy import Rule
 from rules.repositories import covers_repo
 from tickets.core import repositories
@@ -50,7 +51,7 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
     seen += await activity.pushes(heads | {pull: head for head, pull in owned.items() if pull})
     seen = await as_they_read(github, repo, [*seen, *await activity.happenings()], items["events"])
     cursor.pull_heads = _after(heads, items["pulls"])
-    seen += await bases.pushes(github, repo, cursor, await router.ledger.read(conflicts.bases_in, repo))
+    seen += await _base_pushes(github, repo, cursor, await router.ledger.read(conflicts.bases_in, repo))
 
     problem = None
     try:
@@ -113,3 +114,21 @@ async def _results(router: Router, repo: str, cursor: Cursor, owned: list[str]) 
 def _wants_results(rule: Rule) -> bool:
     patterns = () if rule.events == ("*",) else rule.events or ()
     return any(fnmatchcase(kind, pattern) for kind in (*CI_KINDS, CI_FAILED) for pattern in patterns)
+
+
+async def _base_pushes(github: GitHub, repo: str, cursor: Cursor, branches: Collection[str]) -> list[Sighting]:
+    """Pushes to the branches that tickets' pull requests are to merge into."""
+    found, etags = [], {}
+    for branch in sorted(branches):
+        etag = cursor.base_etags.get(branch)
+        try:
+            page = await github.get_if_changed(repo, "/git/ref/heads{/branch*}", etag, branch=branch.split("/"))
+        except Refused:
+            continue  # it was deleted, and GitHub then closes or retargets its pull requests
+        etags[branch] = page.etag if page else etag
+        if page:
+            head = page.body["object"]["sha"]
+            payload = {"repository": cursor.repository, "ref": f"refs/heads/{branch}", "after": head}
+            found += sight(PUSH, payload, page.body, f"{branch}:{head}")
+    cursor.base_etags = etags
+    return found

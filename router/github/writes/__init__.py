@@ -1,0 +1,1 @@
+"""Sending each kind of write to GitHub, and finding it again after a crash."""

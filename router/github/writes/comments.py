@@ -9,7 +9,7 @@ from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.marker import key_posted_with, marked
 from router.github.writes.issues import IssueCourier
-from router.long_texts import off_the_loop
+from router.http.intake import off_the_loop
 from router.messages.attachments import as_comments
 from router.messages.markdown import postable
 from rules.events import Place

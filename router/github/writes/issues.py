@@ -7,8 +7,8 @@ from router.github.events import thread_of
 from router.github.marker import key_posted_with, marked
 from router.messages.markdown import defuse, postable
 from rules.events import GITHUB
+from tickets.models.repo_writes import CreateIssue
 from tickets.models.writes import OpenThread, Receipt
-from tickets.repo_writes import CreateIssue
 
 # GitHub's limits are 256 and 65,536.
 _MAX_TITLE_CHARS, _MAX_BODY_CHARS = 200, 65_000

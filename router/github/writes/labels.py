@@ -6,8 +6,8 @@ from router.delivery.sender import Parcel
 from router.failures import Stale
 from router.github.client import GitHub
 from router.github.events import parse_thread
+from tickets.models.repo_writes import AddLabels, Assign
 from tickets.models.writes import Receipt
-from tickets.repo_writes import AddLabels, Assign
 
 
 class LabelCourier:

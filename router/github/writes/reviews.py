@@ -9,8 +9,8 @@ from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.marker import key_posted_with, marked
 from router.messages.markdown import code_span, defuse, fenced
+from tickets.models.repo_writes import LineComment, Review
 from tickets.models.writes import Receipt
-from tickets.repo_writes import LineComment, Review
 
 _INVALID = 422
 

@@ -1,10 +1,52 @@
-"""The tables behind alarms, outages and the watchdog. Every change here needs a new revision."""
+"""The outbox, and what concerns the whole installation."""
 
 from datetime import datetime
 
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from tickets.models.tables import Base, Count, Flag, Id, Now, TicketId
+from tickets.models.columns import Choice, Record, RowId
+from tickets.models.states import WriteState
+from tickets.models.tables.base import Base, Count, Flag, Id, Leased, Nonce, Now, TicketId
+from tickets.models.writes import Receipt, Write
+
+
+class Outgoing(Leased):
+    __tablename__ = "outbox"
+    __table_args__ = (Index(None, "state", "id"), Index(None, "destination", "state", "id"), Index(None, "key"))
+
+    ticket_id: Mapped[TicketId | None]
+    gate_id: Mapped[int | None] = mapped_column(RowId, ForeignKey("gates.id"))
+    rule: Mapped[str | None]  # whose mode decides whether it may go
+    destination: Mapped[str]  # order holds among rows that share it
+    kind: Mapped[str]
+    write: Mapped[Write] = mapped_column(Record(Write))
+    key: Mapped[Nonce]
+    text: Mapped[str | None]  # exactly what is posted, stored before each attempt
+    state: Mapped[WriteState] = mapped_column(Choice(WriteState), default=WriteState.PENDING)
+    was_uncertain: Mapped[Flag]  # of a failed row: it might have arrived, so a retry starts with a look-up
+    waits_because: Mapped[str | None]  # shown with its ticket
+    receipt: Mapped[Receipt | None] = mapped_column(Record(Receipt))
+    error: Mapped[str | None]
+    created_at: Mapped[Now]
+
+    @property
+    def noun(self) -> str:
+        """Its kind, as people read it."""
+        return self.kind.replace("_", " ")
+
+
+class Pause(Base):
+    """While one has not ended, nothing is claimed but feeds."""
+
+    __tablename__ = "pauses"
+
+    id: Mapped[Id]
+    by: Mapped[str]
+    why: Mapped[str]
+    began_at: Mapped[datetime]
+    ended_by: Mapped[str | None]
+    ended_at: Mapped[datetime | None]
 
 
 class Alarm(Base):
@@ -55,3 +97,13 @@ class ClockError(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     seconds: Mapped[float]  # that it is ahead
     seen_at: Mapped[datetime]
+
+
+class RepositoryName(Base):
+    """A name that a repository on GitHub has, or has had."""
+
+    __tablename__ = "repository_names"
+
+    github_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    name: Mapped[str] = mapped_column(primary_key=True, index=True)  # in lower case
+    is_current: Mapped[bool]

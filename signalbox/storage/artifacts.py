@@ -4,10 +4,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from signalbox.errors import Problem
-from tickets.file_tables import Artifact
+from tickets.models.tables import Artifact
 
 
-def save(artifact: Artifact, folder: Path) -> Path:
+def save_artifact(artifact: Artifact, folder: Path) -> Path:
     """Whole or not at all, and never over another file: a model chose the name."""
     path = folder.expanduser().absolute() / artifact.name
     try:

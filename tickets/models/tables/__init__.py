@@ -1,0 +1,74 @@
+"""The tables. Every change to one needs a new revision in `migrations/versions`.
+
+A table that serves one feature lies beside that feature's code, in a module that `migrations/env.py` imports.
+"""
+
+from tickets.models.tables.base import Amount, Base, Count, Flag, Id, Leased, Nonce, Now, TicketId
+from tickets.models.tables.intake import (
+    AdoptedPolicy,
+    Feed,
+    LiveRule,
+    NamedGate,
+    Routing,
+    StoredEvent,
+    TriageAnswer,
+    Trigger,
+)
+from tickets.models.tables.operations import Alarm, ClockError, ModelOutage, Outgoing, Pause, RepositoryName
+from tickets.models.tables.runs import Artifact, InboxFile, InboxMessage, ModelCall, Run, Snapshot, Step, Summary
+from tickets.models.tables.tickets import (
+    Asker,
+    AuditEntry,
+    Change,
+    Errand,
+    Gate,
+    Hold,
+    Mandate,
+    Remark,
+    Subscription,
+    Ticket,
+)
+
+__all__ = [
+    "AdoptedPolicy",
+    "Alarm",
+    "Amount",
+    "Artifact",
+    "Asker",
+    "AuditEntry",
+    "Base",
+    "Change",
+    "ClockError",
+    "Count",
+    "Errand",
+    "Feed",
+    "Flag",
+    "Gate",
+    "Hold",
+    "Id",
+    "InboxFile",
+    "InboxMessage",
+    "Leased",
+    "LiveRule",
+    "Mandate",
+    "ModelCall",
+    "ModelOutage",
+    "NamedGate",
+    "Nonce",
+    "Now",
+    "Outgoing",
+    "Pause",
+    "Remark",
+    "RepositoryName",
+    "Routing",
+    "Run",
+    "Snapshot",
+    "Step",
+    "StoredEvent",
+    "Subscription",
+    "Summary",
+    "Ticket",
+    "TicketId",
+    "TriageAnswer",
+    "Trigger",
+]
