@@ -23,8 +23,8 @@ from signalbox.config.model import parse_config
 from signalbox.demo.script import calls, says
 from tests.rig.waiting import until
 from tickets.intake import policies
-from tickets.models.states import UNSENT, ErrandKind, TicketState
-from tickets.models.tables import Errand, Gate, Outgoing, Ticket
+from tickets.models.states import UNSENT, JobKind, TicketState
+from tickets.models.tables import Gate, Job, Outgoing, Ticket
 
 SMALL, LARGE = (20, 1_000), (200, 10_000)
 MAX_MEGABYTES = 500
@@ -121,7 +121,7 @@ class Crowd:
         for number in range(1, self._waiting + 1):
             Story(traffic, number, TicketState.WAITING, REPOS).tell(_COMMANDS_BEFORE_WAITING)
             timer = {"subject_id": traffic.rows.counts[Gate], "due_at": clock.now() + timedelta(days=14)}
-            traffic.rows.add(Errand, ticket_id=number, kind=ErrandKind.EXPIRE_GATE, **timer)
+            traffic.rows.add(Job, ticket_id=number, kind=JobKind.EXPIRE_GATE, **timer)
             if number % 200 == 0 or number == self._waiting:
                 ledger.commit(traffic.rows.store)
 

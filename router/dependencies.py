@@ -15,15 +15,15 @@ from router.slack.settings import NO_TOKEN
 from rules.policy import Policy, Rule
 from tickets.core import mandates
 from tickets.db.ledger import Ledger
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets, Timing, WorkspaceSettings
 from tickets.models.tables import Ticket
 
 
 @dataclass(frozen=True)
-class Router:
+class RouterDeps:
     ledger: Ledger
-    in_force: InForce
+    live_config: LiveConfig
     timing: Timing
     mirrors: Mirrors
     connection: GitHub | None
@@ -38,15 +38,15 @@ class Router:
     @property
     def policy(self) -> Policy:
         """A reload changes it, though never within a transaction, so keep no copy."""
-        return self.in_force.policy
+        return self.live_config.policy
 
     @property
     def budgets(self) -> Budgets:
-        return self.in_force.budgets
+        return self.live_config.budgets
 
     @property
     def repos(self) -> Mapping[str, RepoSettings]:
-        return self.in_force.repos
+        return self.live_config.repos
 
     @property
     def github(self) -> GitHub:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rules.events import CONSOLE, GITHUB, SLACK, Actor
-from rules.facts import MEMBER, PERMISSIONS, Facts, InSlackGroup, InTeam, Permission, Standing, known
+from rules.facts import MEMBER, PERMISSIONS, Facts, InSlackGroup, InTeam, Permission, SlackMembership, known
 from rules.policy import Policy, Rule
 from rules.scope import GateName
 from rules.validation import SLACK_GROUP, SLACK_MEMBERS, TEAM, prefixed
@@ -79,7 +79,7 @@ class Access:
     def is_workspace_member(self) -> bool:
         """False for guests, and for people from another organisation in a shared channel."""
         slack_id = self.account_on(SLACK)
-        return slack_id is not None and known(self.facts, Standing(slack_id)) == MEMBER
+        return slack_id is not None and known(self.facts, SlackMembership(slack_id)) == MEMBER
 
     @property
     def is_anyone(self) -> bool:

@@ -86,7 +86,7 @@ class OwnWrite:
 
 
 @dataclass(frozen=True)
-class Standing:
+class SlackMembership:
     """A Slack account's place in the workspace: MEMBER, "guest", "outsider", "bot" or "none"."""
 
     account: str
@@ -164,7 +164,7 @@ Fact = (
     | InSlackGroup
     | OwnLogin
     | OwnWrite
-    | Standing
+    | SlackMembership
     | ExposureOf
     | FileText
     | OnDefaultBranch

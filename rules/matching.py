@@ -127,8 +127,8 @@ def _search(text: str, pattern: str) -> bool | None:
 
 
 def is_job_for(event: Event, rule: Rule | None, name: str) -> bool:
-    """Whether the event is of the kind that sets this rule's standing job going."""
-    return rule is not None and rule.is_standing_job and unmet_condition(event, rule, name) is None
+    """Whether the event is of the kind that sets this rule's automation going."""
+    return rule is not None and rule.is_automation and unmet_condition(event, rule, name) is None
 
 
 def _has_kind(event: Event, rule: Rule, name: str) -> bool:

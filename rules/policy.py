@@ -122,7 +122,7 @@ class Rule(Authority, extra="forbid", frozen=True):
         return self
 
     @property
-    def is_standing_job(self) -> bool:
+    def is_automation(self) -> bool:
         return self.prompt is not None and bool(self.writes)
 
     @property

@@ -220,8 +220,8 @@ class _Routing:
         if not is_message:
             if (cause := self._allowing_match(following[0]) if following else None) is None:
                 return None
-            # A ticket of another rule has neither a standing job's prompt nor its writes.
-            following = [each for each in following if each.rule == cause.rule.name or not cause.rule.is_standing_job]
+            # A ticket of another rule has neither an automation's prompt nor its writes.
+            following = [each for each in following if each.rule == cause.rule.name or not cause.rule.is_automation]
         ticket = next((ticket for ticket in following if self._may_steer(ticket)), None)
         if ticket is None:
             return None
@@ -246,9 +246,9 @@ class _Routing:
         return Verdict(Decision.FORWARDED, reason, rule, tickets=(ticket.id,), wakes=wakes, grant=grant)
 
     def _concerns(self, ticket: ThreadTicket) -> bool:
-        """A standing job that is done stays out of the talk that follows, until it is mentioned or due again."""
+        """An automation that is done stays out of the talk that follows, until it is mentioned or due again."""
         rule = self.policy.rule(ticket.rule)
-        is_resting = ticket.is_done and rule in self.policy.rules and rule is not None and rule.is_standing_job
+        is_resting = ticket.is_done and rule in self.policy.rules and rule is not None and rule.is_automation
         return not is_resting or self.mentioned or self._is_job(ticket)
 
     def _is_job(self, ticket: ThreadTicket) -> bool:

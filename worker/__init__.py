@@ -4,7 +4,7 @@ Start with `loop`, which is one turn. `job` sets a turn up, from the `kit` and `
 
 What it commits    journal, lead_journal, outcome, unfinished
 What a model sees  prompt, context/, memory/, skills/, goal/
-Tools              toolbox, tools/. Behind them: commands, backgrounds, repo_writes, inquiries, delegation/, search/,
+Tools              toolbox, tools/. Behind them: commands, backgrounds, repo_writes, RPC calls, delegation/, search/,
                    decks/
 Its files          workspace, edits, files, file_locks, commits, submodules, placeholders, mounted, arrivals,
                    retention

@@ -16,7 +16,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied, Wanted
 from tickets.runs.snapshots import Edits
 from worker import file_locks
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 from worker.kit import Kit
 from worker.workspace import BaseGone, MirrorMissing
 
@@ -65,7 +65,9 @@ class Commits:
         if _has_tags(copy, source.tags) and await _holds(copy, wanted):
             return copy
         if named.parent == mirrors:  # the router is probably beside us, and then nothing has to travel
-            supplied = await inquire(self.kit.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted)))
+            supplied = await call_router(
+                self.kit.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted))
+            )
             _require_all(supplied, needed)
             if await _holds(mirror := mirrors / Path(supplied.mirror).name, wanted):
                 return mirror
@@ -81,7 +83,7 @@ class Commits:
         tags = await git.tags()
         question = SendCommits(repo=self.repo, wanted=tuple(wanted), tags=digest, held=(*held, *tags.values()))
         with TemporaryFile(dir=copy) as pack:
-            supplied = await inquire(self.kit.ledger, self.ticket, question, into=pack)
+            supplied = await call_router(self.kit.ledger, self.ticket, question, into=pack)
             size = pack.tell()
             pack.seek(0)
             _add_shallow(copy, supplied.shallow)

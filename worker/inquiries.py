@@ -10,12 +10,14 @@ from sqlalchemy.orm import Session
 from tickets.db.ledger import Ledger, LedgerUnavailable, Refusal
 from tickets.models.tables import Ticket
 from tickets.queue import rpc
-from tickets.queue.rpc import Answer, Inquiry, Question
+from tickets.queue.rpc import Answer, RpcCall, RpcRequest
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 
 
-async def inquire(ledger: Ledger, ticket: Ticket, question: Question[Answer], into: IO[bytes] | None = None) -> Answer:
+async def call_router(
+    ledger: Ledger, ticket: Ticket, question: RpcRequest[Answer], into: IO[bytes] | None = None
+) -> Answer:
     """`ticket` is as the asking turn read it. Raises Refusal, which is fit to be a tool's result.
 
     `into` gets the file that comes with the answer.
@@ -42,11 +44,11 @@ async def _download(ledger: Ledger, inquiry_id: int, into: IO[bytes]) -> None:
         await asyncio.to_thread(into.write, content)
 
 
-async def _settled(ledger: Ledger, inquiry_id: int, seconds: float) -> Inquiry | None:
+async def _settled(ledger: Ledger, inquiry_id: int, seconds: float) -> RpcCall | None:
     pause = _FIRST_PAUSE
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            while row := await ledger.read(Session.get, Inquiry, inquiry_id):
+            while row := await ledger.read(Session.get, RpcCall, inquiry_id):
                 if row.answer is not None or row.refusal is not None:
                     return row
                 await asyncio.sleep(pause)

@@ -1,4 +1,4 @@
-"""Runs turns for a pump, and decides what each kind of failure costs the ticket."""
+"""Runs turns for a consumer, and decides what each kind of failure costs the ticket."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,7 +18,7 @@ from adapters.text import one_line
 from tickets.budgets import usage
 from tickets.core import alarms, audit
 from tickets.db.ledger import LedgerUnavailable, Work
-from tickets.models.states import ErrandKind, Parked
+from tickets.models.states import JobKind, Parked
 from tickets.models.tables import Ticket
 from tickets.queue import jobs, leases, model_outages, scheduler
 from tickets.queue.leases import Lease
@@ -56,7 +56,7 @@ _TERMINAL_ATTEMPTS, _TERMINAL_WAIT_SECONDS = 3, 30
 
 
 @dataclass
-class TurnJob:
+class TurnHandler:
     kit: Kit
     settings_for: Callable[[str], Awaitable[BuildSettings]]  # a ticket's repository, as the config has it now
     only: int | None = None
@@ -84,7 +84,7 @@ class TurnJob:
         ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
         async with retention.locked(kit.workspaces, ticket):  # a sweep that comes later finds the ticket running
             pass
-        journal = LeadJournal(Shift(lease, kit.in_force), await kit.ledger.read(transcript.lead_run, ticket.id))
+        journal = LeadJournal(Shift(lease, kit.live_config), await kit.ledger.read(transcript.lead_run, ticket.id))
         talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
         meter.current.set(self._meter_for(journal.shift, talk.history))
         supply = Commits(kit, ticket, ticket.repo).within_reach if ticket.repo else None
@@ -135,7 +135,7 @@ class TurnJob:
             leases.give_back(db, lease)
             return
         if isinstance(error, MirrorMissing):
-            jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+            jobs.ask(db, ticket, JobKind.CHECKOUT)
         if isinstance(error, ModelFailure):
             self._record_model_failure(db, ticket, error)
         else:

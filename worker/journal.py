@@ -14,13 +14,13 @@ from adapters.text import storable
 from tickets.budgets import daily, usage
 from tickets.budgets.daily import Hold
 from tickets.core import audit
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.tables import Mandate, Run, Summary, Ticket
 from tickets.queue import leases
 from tickets.queue.leases import Lease, LeaseLost
 from tickets.runs import transcript, turns
 from tickets.runs.goals import Goal
-from tickets.runs.turns import Outset
+from tickets.runs.turns import StepRow
 from worker.context.history import History
 from worker.outcome import Outcome
 
@@ -43,7 +43,7 @@ class Standing:
     goal: Goal
     may_edit: bool
     cap: str | None  # of the ticket
-    hold: Hold | None  # by an allowance that it shares
+    hold: Hold | None  # by a daily budget that it shares
     new_messages: list[Message]
     open_calls: list[ToolCall] = field(default_factory=list)  # to be carried on with, before the model is asked
     has_files: bool = False  # to be unpacked
@@ -59,7 +59,7 @@ class Shift:
     """What a turn's runs share, so that time which they spend side by side is charged once."""
 
     lease: Lease[Ticket]
-    in_force: InForce
+    live_config: LiveConfig
     charged_until: float = field(default_factory=PRESENCE.tick)
 
     def leave_uncharged(self, seconds: float) -> None:
@@ -125,20 +125,20 @@ class Journal(ABC):
             usage.charge(db, ticket, used, purpose)
 
     def may_spend(self, db: Session) -> bool:
-        return daily.may_spend(db, self.shift.in_force, self.shift.lease.id)
+        return daily.may_spend(db, self.shift.live_config, self.shift.lease.id)
 
     def save_window(self, db: Session, tokens: int) -> None:
         audit.record(db, self._hold(db), audit.WORKER, "window.narrowed", tokens=tokens)
         self._run(db).window = tokens
 
-    def _outset(self, db: Session) -> Outset:
+    def _step_row(self, db: Session) -> StepRow:
         found = turns.step_row(db, self.run_id)
         if found.is_paused:
             raise LeaseLost("paused")
         return found
 
     def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
-        return usage.exhausted(ticket, mandate.budget), daily.hold_on_ticket(db, self.shift.in_force, ticket)
+        return usage.exhausted(ticket, mandate.budget), daily.hold_on_ticket(db, self.shift.live_config, ticket)
 
     def _run(self, db: Session) -> Run:
         return db.get_one(Run, self.run_id)

@@ -6,14 +6,14 @@ from pathlib import Path
 from adapters.llm.roles import Roles
 from rules.policy import Policy
 from tickets.db.ledger import Ledger
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Timing
 from worker.settings import Equipment
 
 
 @dataclass(frozen=True)
 class Kit:
-    in_force: InForce
+    live_config: LiveConfig
     ledger: Ledger
     models: Roles
     equipment: Equipment
@@ -23,7 +23,7 @@ class Kit:
     @property
     def policy(self) -> Policy:
         """A reload changes it, though never within a transaction, so keep no copy."""
-        return self.in_force.policy
+        return self.live_config.policy
 
     @property
     def workspaces(self) -> Path:

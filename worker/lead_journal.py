@@ -29,7 +29,7 @@ class LeadJournal(Journal):
 
     def take_stock(self, db: Session, ticket: Ticket, history: History, goal: Goal) -> Standing:
         """Takes the held ticket, and reads its inbox if the next step can heed it."""
-        found = self._outset(db)
+        found = self._step_row(db)
         run, mandate = found.run, found.mandate
         cap, hold = self._limits(db, ticket, mandate)
         new_messages = transcript.messages(db, self.run_id, skip=history.length)
@@ -53,8 +53,8 @@ class LeadJournal(Journal):
     def save_recall(self, db: Session, mandate_id: int, facts: list[Fact], text: str | None, learn: bool) -> None:
         """Starts a mandate's work: what it is reminded of, and whether it is to be learned from."""
         ticket = self._hold(db)
-        lesson = extractions.of(db, ticket)
-        lesson.recalled_for, lesson.is_wanted = mandate_id, learn
+        extraction = extractions.of(db, ticket)
+        extraction.recalled_for, extraction.is_wanted = mandate_id, learn
         if text:
             extractions.note_shown(db, ticket, facts)
             transcript.append(db, self.run_id, note(text))

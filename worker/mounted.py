@@ -13,7 +13,7 @@ from tickets.runs import mounts
 from tickets.runs.mounts import Fetched, RecheckSubmodules
 from worker import placeholders
 from worker.files import remove_tree
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 from worker.workspace import MirrorMissing, Workspace
 
 MAX_MOUNTED = 10
@@ -52,7 +52,7 @@ async def _review_submodules(ledger: Ledger, ticket: Ticket, rule: Rule | None) 
     if roll == ticket.checkout.checked_for and rule and all(may_read(rule, repo) for repo in private):
         return None
     try:
-        lost = await inquire(ledger, ticket, RecheckSubmodules())
+        lost = await call_router(ledger, ticket, RecheckSubmodules())
     except Refusal as refusal:
         raise MirrorMissing(f"Who may read the private submodules could not be checked. {refusal}") from refusal
     paths = one_line(printable(", ".join(lost.paths)), 400)

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from bench.ledger.team import MAINTAINERS, OWN_LOGIN, PUBLIC_REPOS
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place, Subject
-from rules.facts import MEMBER, FactNeeded, OwnLogin, Standing
+from rules.facts import MEMBER, FactNeeded, OwnLogin, SlackMembership
 from rules.policy import Policy
 from rules.routing import decide
 from rules.rulings import Ruling
@@ -86,7 +86,7 @@ class Traffic:
                 break
             except FactNeeded as need:
                 role = "write" if event.sender.login in MAINTAINERS else "read"
-                facts[need.fact.key] = {OwnLogin: OWN_LOGIN, Standing: MEMBER}.get(type(need.fact), role)
+                facts[need.fact.key] = {OwnLogin: OWN_LOGIN, SlackMembership: MEMBER}.get(type(need.fact), role)
         ruling = Ruling.of(verdict)
         if verdict.decision is Decision.TRIAGE:
             verdict = replace(verdict, decision=Decision.IGNORED, reason="triage: Nothing is wanted.")

@@ -9,11 +9,11 @@ from router.console import api, errors, pages, sign_in
 from router.console.guard import Guard
 from router.console.rights import require_operator
 from router.console.viewer import Routing, Viewing
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.http import metrics
 
 
-def create_console(router: Router, public_url: str | None, cannot_work: str | None) -> FastAPI:
+def create_console(router: RouterDeps, public_url: str | None, cannot_work: str | None) -> FastAPI:
     """`cannot_work` is why no ticket can be asked for here."""
     app = FastAPI(
         title="Signalbox",

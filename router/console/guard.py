@@ -11,8 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from router.console.errors import is_for_programs, refusal
 from router.console.viewer import Viewer
-from router.console.visibility import Sights
-from router.dependencies import Router
+from router.console.visibility import VisibilityCache
+from router.dependencies import RouterDeps
 from router.http.intake import Rejected, read_body
 from tickets.admin import tokens
 from tickets.admin.tokens import Kind
@@ -38,11 +38,11 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, router: Router, public_url: str | None) -> None:
+    def __init__(self, app: ASGIApp, router: RouterDeps, public_url: str | None) -> None:
         self._app = app
         self._router = router
         self._public_host = urlsplit(public_url).netloc if public_url else None
-        self._sights = Sights(router)
+        self._visibilities = VisibilityCache(router)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -101,7 +101,7 @@ class Guard:
                 raise Rejected(403, f'The token "{token.name}" can only read.')
         if token.use_is_news:
             await ledger.write(tokens.note_use, token.id)
-        return Viewer(token, csrf, await self._sights.of(token.person) if token.person else EVERYTHING)
+        return Viewer(token, csrf, await self._visibilities.of(token.person) if token.person else EVERYTHING)
 
 
 def _replaying(body: bytes, then: Receive) -> Receive:

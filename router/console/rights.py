@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from router.console.viewer import Viewer
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.routing.lookups import with_facts
 from rules.access import Access
 from rules.events import CONSOLE, GITHUB, SLACK, Event, Exposure, Form, Place
@@ -22,10 +22,10 @@ from rules.repositories import MAX_CANDIDATES, covers_repo
 from rules.routing import may_steer
 from rules.scope import GateName
 from rules.validation import REPO_NAME
-from tickets.admin.operator import Hand
+from tickets.admin.operator import Operator
 from tickets.approval import requesters
 from tickets.core import lifecycle, mandates
-from tickets.models.tables import Feed, Gate, Ticket
+from tickets.models.tables import Gate, PeriodicTask, Ticket
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ def number_in(name: str, prefix: str) -> int:
 def seen_ticket(db: Session, viewer: Viewer, name: str) -> Ticket:
     """One that is out of sight cannot be told from one that does not exist."""
     number = number_in(name, "T")
-    ticket = db.scalar(select(Ticket).where(Ticket.id == number, viewer.sight.tickets))
+    ticket = db.scalar(select(Ticket).where(Ticket.id == number, viewer.visibility.tickets))
     if ticket is None:
         raise HTTPException(404, f"There is no ticket T-{number} that can be shown to you.")
     return ticket
@@ -62,8 +62,8 @@ class Rights:
     ticket: Ticket
 
     @property
-    def hand(self) -> Hand:
-        return Hand(self.viewer.actor, self.viewer.via, self.access.identities)
+    def acting_as(self) -> Operator:
+        return Operator(self.viewer.actor, self.viewer.via, self.access.identities)
 
     @property
     def access(self) -> Access:
@@ -120,7 +120,7 @@ class Rights:
         )
 
 
-async def act(router: Router, viewer: Viewer, name: str, action: Callable[[Rights], T]) -> T:
+async def act(router: RouterDeps, viewer: Viewer, name: str, action: Callable[[Rights], T]) -> T:
     """Rights are looked up afresh, and checked in the transaction that acts on them."""
     facts: dict[str, str] = {}
 
@@ -131,7 +131,7 @@ async def act(router: Router, viewer: Viewer, name: str, action: Callable[[Right
     return await with_facts(router, facts, lambda: router.ledger.write(act_in_console), tries=1)
 
 
-async def require_approver(router: Router, viewer: Viewer, doing: str) -> None:
+async def require_approver(router: RouterDeps, viewer: Viewer, doing: str) -> None:
     """Whoever may approve something may pause everything, and end a pause."""
     if viewer.is_operator:
         return
@@ -139,7 +139,9 @@ async def require_approver(router: Router, viewer: Viewer, doing: str) -> None:
     access = Access(router.policy, facts, None, viewer.actor)
     known = dict.fromkeys([*access.policy.known_repos, *await router.ledger.read(_repositories)])
     # Each can cost a look-up, so those in the person's sight come first.
-    repos = sorted(known, key=lambda repo: not any(viewer.sight.covers(f"{each}:{repo}") for each in (GITHUB, CONSOLE)))
+    repos = sorted(
+        known, key=lambda repo: not any(viewer.visibility.covers(f"{each}:{repo}") for each in (GITHUB, CONSOLE))
+    )
 
     async def attempt() -> bool:
         return _may_approve(access, repos)
@@ -160,6 +162,8 @@ def _may_approve(access: Access, repos: list[str]) -> bool:
 
 def _repositories(db: Session) -> list[str]:
     """A rule with a pattern names none."""
-    polled = (name.partition(":")[2] for name in db.scalars(select(Feed.name).where(Feed.root == GITHUB)))
+    polled = (
+        name.partition(":")[2] for name in db.scalars(select(PeriodicTask.name).where(PeriodicTask.root == GITHUB))
+    )
     worked_on = (repo.lower() for repo in db.scalars(select(Ticket.repo).distinct()) if repo)
     return [repo for repo in (*worked_on, *polled) if REPO_NAME.fullmatch(repo)]

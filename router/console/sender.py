@@ -1,13 +1,13 @@
 """Words for a ticket that was asked for in the console. Its page reads them from the outbox, so they go nowhere."""
 
 from adapters import clock
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from tickets.models.writes import Receipt
 
 
 class ConsoleCourier:
-    async def send(self, parcel: Parcel) -> Receipt:
+    async def send(self, attempt: Attempt) -> Receipt:
         return Receipt(at=clock.now())
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
+    async def find(self, attempt: Attempt) -> Receipt | None:
         return None

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from rules.events import CONSOLE, Actor
 from tickets.admin.tokens import Token
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.models.records import OPERATOR
 
 
@@ -16,7 +16,7 @@ from tickets.models.records import OPERATOR
 class Viewer:
     token: Token
     csrf: str
-    sight: Sight
+    visibility: Visibility
 
     @property
     def is_operator(self) -> bool:
@@ -49,10 +49,10 @@ async def _viewer(request: Request) -> Viewer:
     return viewer
 
 
-async def _router(request: Request) -> Router:
-    router: Router = request.app.state.router
+async def _router(request: Request) -> RouterDeps:
+    router: RouterDeps = request.app.state.router
     return router
 
 
 Viewing = Annotated[Viewer, Depends(_viewer)]
-Routing = Annotated[Router, Depends(_router)]
+Routing = Annotated[RouterDeps, Depends(_router)]

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from router.console.viewer import actor_of
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure
 from router.routing.lookups import with_facts
 from router.slack.client import pages
@@ -19,7 +19,7 @@ from rules.events import CONSOLE, GITHUB, SLACK, Exposure
 from rules.facts import ExposureOf, known
 from rules.policy import Action
 from rules.repositories import covers_repo
-from tickets.core.visibility import Sight, own_audience
+from tickets.core.visibility import Visibility, own_audience
 from tickets.models.tables import Ticket
 from tickets.runs.mounts import PrivateReading
 
@@ -31,14 +31,14 @@ _LOOK_UP_SECONDS = 5
 _AT_ONCE = 8
 
 
-class Sights:
-    def __init__(self, router: Router) -> None:
+class VisibilityCache:
+    def __init__(self, router: RouterDeps) -> None:
         self._router = router
         self._answers: dict[str, dict[str, bool]] = {}  # by person, then by audience
         self._stale_at: dict[str, tuple[float, object]] = {}
         self._asking: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def of(self, person: str) -> Sight:
+    async def of(self, person: str) -> Visibility:
         """What cannot be looked up stays out of sight."""
         policy = self._router.policy
         places = {f"{GITHUB}:{repo}": {Exposure.TEAM} for repo in policy.known_repos}
@@ -53,7 +53,7 @@ class Sights:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LOOK_UP_SECONDS):
                         await self._look_up(person, new, answers)
-        return Sight(frozenset({own_audience(person), *(audience for audience, may in answers.items() if may)}))
+        return Visibility(frozenset({own_audience(person), *(audience for audience, may in answers.items() if may)}))
 
     async def _look_up(self, person: str, places: dict[str, set[Exposure]], answers: dict[str, bool]) -> None:
         facts: dict[str, str] = {}

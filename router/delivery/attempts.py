@@ -9,9 +9,9 @@ from adapters import clock
 from adapters.redaction import redact
 from router import failures
 from router.delivery import failed, masking, receipts, repo_writes, tool_calls
-from router.delivery.sender import Parcel, ThreadsUnread
+from router.delivery.sender import Attempt, ThreadsUnread
 from router.delivery.shared_channels import SharedOutside
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Deferred, Stale, TryLater, Unknowable
 from router.messages import posts
 from router.messages.markdown import defuse
@@ -48,7 +48,7 @@ log = structlog.get_logger()
 SHORT_WAIT_SECONDS = 0.2
 
 
-def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | None:
+def begin_send(db: Session, lease: Lease[Outgoing], router: RouterDeps) -> Attempt | None:
     """Commits that the write may be on its way, unless something has overtaken it."""
     ticket, row = _hold(db, lease)
     if leases.is_paused(db):
@@ -102,7 +102,7 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         row.state = WriteState.SENDING
         # Whatever happens to this process, nobody looks for the write before it can have landed.
         row.due_at = clock.after(2 * router.timing.send_seconds)
-    parcel = Parcel(
+    attempt = Attempt(
         key=row.key,
         write=row.write,
         deadline=clock.after(router.timing.send_seconds),
@@ -118,12 +118,12 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: Router) -> Parcel | 
         artifact=artifacts.load(db, row.write.artifact_id) if isinstance(row.write, Share) else None,
     )
     if isinstance(row.write, Push):
-        change = db.get_one(Change, parcel.change.change_id)
-        return replace(parcel, bundle=change.bundle, bundled_on=change.base)
-    return parcel
+        change = db.get_one(Change, attempt.change.change_id)
+        return replace(attempt, bundle=change.bundle, bundled_on=change.base)
+    return attempt
 
 
-def why_not_now(db: Session, lease: Lease[Outgoing], router: Router) -> str | None:
+def why_not_now(db: Session, lease: Lease[Outgoing], router: RouterDeps) -> str | None:
     """What has changed since `begin_send`, which deals with it at the next attempt."""
     row = db.get_one(Outgoing, lease.id)
     if (row.epoch, row.state) != (lease.epoch, WriteState.SENDING):
@@ -152,7 +152,9 @@ def record_absent(db: Session, lease: Lease[Outgoing]) -> None:
     leases.postpone(row, 0)
 
 
-def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router: Router, *, was_sending: bool) -> None:
+def record_failure(
+    db: Session, lease: Lease[Outgoing], error: Exception, router: RouterDeps, *, was_sending: bool
+) -> None:
     """`was_sending` is false for a failed look-up, which says nothing about the write."""
     ticket, row = _hold(db, lease)
     if isinstance(error, Deferred):
@@ -180,7 +182,9 @@ def record_failure(db: Session, lease: Lease[Outgoing], error: Exception, router
         lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.noun} got no answer. {row.error}. {advice}")
     elif isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
-    elif failures.may_be_the_network(error) and downtime.excuse(row, router.timing, failures.wait_asked_by(error)):
+    elif failures.may_be_the_network(error) and downtime.defer_for_downtime(
+        row, router.timing, failures.wait_asked_by(error)
+    ):
         return
     elif failures.is_final(error, row.attempts):
         failed.fail(db, ticket, row, row.error)
@@ -205,7 +209,7 @@ def _message_to_edit(db: Session, row: Outgoing, gate: Gate | None) -> Outgoing 
     return outbox.request_message(db, gate) if gate and isinstance(row.write, GateOutcome) else None
 
 
-def _stop_may_be_coming(db: Session, ticket: Ticket, router: Router) -> bool:
+def _stop_may_be_coming(db: Session, ticket: Ticket, router: RouterDeps) -> bool:
     # Only a daemon reads feeds, so `ask` must not wait for them.
     return pending_stops.has_unrouted(db, ticket, router) or (
         router.only is None and periodic.may_hold_news(db, ticket.id)
@@ -227,7 +231,7 @@ def _overtaken(ticket: Ticket | None, row: Outgoing, gate: Gate | None, edited: 
     return None
 
 
-def _forbidden(db: Session, ticket: Ticket, row: Outgoing, gate: Gate | None, router: Router) -> str | None:
+def _forbidden(db: Session, ticket: Ticket, row: Outgoing, gate: Gate | None, router: RouterDeps) -> str | None:
     if isinstance(row.write, CallTool) and gate and isinstance(gate.content, CallContent):
         return tool_calls.why_barred(db, ticket, gate.content, router)
     return None

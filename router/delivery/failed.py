@@ -8,7 +8,7 @@ from tickets.approval import gates
 from tickets.core import audit, lifecycle
 from tickets.delivery import outbox
 from tickets.intake import events
-from tickets.models.states import ErrandKind, Parked, TicketState, WriteState
+from tickets.models.states import JobKind, Parked, TicketState, WriteState
 from tickets.models.tables import Gate, Outgoing, StoredEvent, Ticket
 from tickets.models.writes import (
     CallTool,
@@ -44,7 +44,7 @@ def lapse(db: Session, ticket: Ticket, row: Outgoing, why: str) -> None:
     gate = db.get_one(Gate, row.gate_id)
     if gate.state.is_passed and not ticket.state.is_halted:
         gates.supersede(db, ticket, gate.name.and_later, why)
-        jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+        jobs.ask(db, ticket, JobKind.CHECKOUT)
         inbox.note(db, ticket, f"The {row.noun} was not done: {why}. The {gate.name} has lapsed.")
     withdraw(db, ticket, row, why)
 

@@ -10,9 +10,9 @@ from adapters.crash_points import crash_point
 from router.console.sender import ConsoleCourier
 from router.delivery import attempts, last_check, masking, shared_channels
 from router.delivery.refs import PushCourier, TagCourier
-from router.delivery.sender import Courier, Parcel
+from router.delivery.sender import Attempt, Courier
 from router.delivery.tool_calls import ToolCourier
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
 from router.github import renames, transport
 from router.github.writes.comments import CommentCourier
@@ -49,8 +49,8 @@ from tickets.queue.leases import Lease
 
 
 @dataclass
-class DeliveryJob:
-    router: Router
+class DeliveryHandler:
+    router: RouterDeps
     terminal: Courier | None = None
     work: Work = Work.SENDS
 
@@ -59,22 +59,22 @@ class DeliveryJob:
 
     async def handle(self, lease: Lease[Outgoing]) -> None:
         ledger = self.router.ledger
-        parcel = await ledger.write(attempts.begin_send, lease, self.router)
-        if parcel is None:
+        attempt = await ledger.write(attempts.begin_send, lease, self.router)
+        if attempt is None:
             return
-        if parcel.is_guarded and parcel.ticket:
-            check = partial(last_check.run, self.router, lease, parcel.ticket, parcel.write)
-            parcel = replace(parcel, last_check=check)
+        if attempt.is_guarded and attempt.ticket:
+            check = partial(last_check.run, self.router, lease, attempt.ticket, attempt.write)
+            attempt = replace(attempt, last_check=check)
         try:
-            parcel = await asyncio.to_thread(masking.masked_parcel, parcel)
-            if not parcel.is_uncertain:
-                await shared_channels.check_write(self.router, parcel.write, parcel.ticket, parcel.rule)
-            if parcel.is_guarded and parcel.ticket and _goes_to_github(parcel.write):
-                await self._require_same_repository(parcel.ticket)
-            courier = self._courier(parcel.write)
-            receipt = await (courier.find(parcel) if parcel.is_uncertain else _send(courier, parcel))
+            attempt = await asyncio.to_thread(masking.masked_attempt, attempt)
+            if not attempt.is_uncertain:
+                await shared_channels.check_write(self.router, attempt.write, attempt.ticket, attempt.rule)
+            if attempt.is_guarded and attempt.ticket and _goes_to_github(attempt.write):
+                await self._require_same_repository(attempt.ticket)
+            courier = self._courier(attempt.write)
+            receipt = await (courier.find(attempt) if attempt.is_uncertain else _send(courier, attempt))
         except Failure as error:
-            await ledger.write(attempts.record_failure, lease, error, self.router, was_sending=not parcel.is_uncertain)
+            await ledger.write(attempts.record_failure, lease, error, self.router, was_sending=not attempt.is_uncertain)
             return
         if receipt:
             await ledger.write(attempts.record_sent, lease, receipt)
@@ -134,12 +134,12 @@ def _goes_to_github(write: Write) -> bool:
     return write.place.source == GITHUB if isinstance(write, ThreadWrite) else not isinstance(write, CallTool)
 
 
-async def _send(courier: Courier, parcel: Parcel) -> Receipt:
-    transport.deadline.set(parcel.deadline)  # each row has a task, and so a context, of its own
-    transport.last_check.set(parcel.last_check)
-    crash_point(f"{parcel.write.kind}.before_send")
+async def _send(courier: Courier, attempt: Attempt) -> Receipt:
+    transport.deadline.set(attempt.deadline)  # each row has a task, and so a context, of its own
+    transport.last_check.set(attempt.last_check)
+    crash_point(f"{attempt.write.kind}.before_send")
     if isinstance(courier, SlackCourier | ArtifactCourier):
-        await parcel.last_check()
-    receipt = await courier.send(parcel)
-    crash_point(f"{parcel.write.kind}.after_send")
+        await attempt.last_check()
+    receipt = await courier.send(attempt)
+    crash_point(f"{attempt.write.kind}.after_send")
     return receipt

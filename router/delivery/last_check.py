@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from router.delivery import attempts
 from router.delivery.sender import ThreadsUnread
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Deferred, Failure, Refused, Unauthorized, wait_asked_by
 from router.github import thread_news
 from router.github.thread_news import Topic
@@ -32,7 +32,7 @@ class _Threads:
     wanted_at: datetime  # when a person last asked for it, approved it or resumed it
 
 
-async def run(router: Router, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
+async def run(router: RouterDeps, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
     """Raises unless the write may leave now. Nothing slow may come between this and its first byte."""
     if ticket.source != TERMINAL:  # over which nobody in a thread has a say
         await read_afresh(router, lease, ticket, write)
@@ -40,7 +40,7 @@ async def run(router: Router, lease: Lease[Outgoing], ticket: Ticket, write: Wri
         raise Deferred(why, attempts.SHORT_WAIT_SECONDS)
 
 
-async def read_afresh(router: Router, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
+async def read_afresh(router: RouterDeps, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
     threads = await router.ledger.read(_threads_of, ticket)
     # From then on, the merge itself has closed them.
     is_before_merge = isinstance(write, Push | OpenPull | MarkReady | Merge | Enqueue)
@@ -58,7 +58,9 @@ async def read_afresh(router: Router, lease: Lease[Outgoing], ticket: Ticket, wr
         raise Refused(f"#{home.issue['number']} was closed meanwhile, so this may no longer be wanted.")
 
 
-def wait_for_news(db: Session, lease: Lease[Outgoing], router: Router, news: list[Arrival], since: datetime) -> bool:
+def wait_for_news(
+    db: Session, lease: Lease[Outgoing], router: RouterDeps, news: list[Arrival], since: datetime
+) -> bool:
     """One commit stores the news and takes the write back, so that a stop does not find it on its way."""
     ticket = lifecycle.lock(db, db.get_one(Outgoing, lease.id).ticket_id or 0)
     if not (store_news(db, news, since) and pending_stops.has_unrouted(db, ticket, router)):
@@ -67,7 +69,7 @@ def wait_for_news(db: Session, lease: Lease[Outgoing], router: Router, news: lis
     return True
 
 
-async def _read(router: Router, threads: _Threads, own_pull: int | None) -> tuple[dict[str, Topic], list[Arrival]]:
+async def _read(router: RouterDeps, threads: _Threads, own_pull: int | None) -> tuple[dict[str, Topic], list[Arrival]]:
     on_github = [name for name in threads.names if name.startswith(f"{GITHUB}:") and router.connection]
     in_slack = [name for name in threads.names if name.startswith(f"{SLACK}:") and router.slack_connection]
     found = await asyncio.gather(*(thread_news.topic_of(router, name) for name in on_github))

@@ -6,7 +6,7 @@ It is the last check, and what tells readers. Code that cuts or escapes a text c
 from dataclasses import replace
 
 from adapters.redaction import MASKED, is_masked, redact
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.messages.markdown import fenced
 from router.messages.posts import Upload
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
@@ -22,9 +22,9 @@ def masked(text: str, *beside: str | bytes) -> str:
     return f"{text}\n\n{MASKED}".lstrip("\n") if says_so and not text.endswith(MASKED) else text
 
 
-def masked_parcel(parcel: Parcel) -> Parcel:
+def masked_attempt(attempt: Attempt) -> Attempt:
     """All but its text, which is masked before it is stored. A file can be large, so this is for a thread."""
-    upload, artifact = parcel.upload, parcel.artifact
+    upload, artifact = attempt.upload, attempt.artifact
     if upload and isinstance(upload.content, bytes):
         upload = Upload(upload.name, artifacts.without_credentials(upload.content))
     if artifact:
@@ -32,7 +32,7 @@ def masked_parcel(parcel: Parcel) -> Parcel:
         artifact = Artifact(
             id=artifact.id, ticket_id=artifact.ticket_id, name=artifact.name, size=len(content), content=content
         )
-    return replace(parcel, write=_masked_write(parcel.write), upload=upload, artifact=artifact)
+    return replace(attempt, write=_masked_write(attempt.write), upload=upload, artifact=artifact)
 
 
 def _masked_write(write: Write) -> Write:

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from tickets.admin import backup
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Deployment, Dequeue, Dispatch, Enqueue, MarkReady, Merge, Receipt, Tag, Write
 from tickets.pulls import updates
@@ -20,7 +20,7 @@ def record(db: Session, ticket: Ticket, gate: Gate, deploy: DeployContent, write
         case Merge():
             merged(db, ticket, gate, deploy, receipt.ref)
         case Enqueue() if gate.state.is_passed:
-            jobs.ask(db, ticket, ErrandKind.WATCH_QUEUE, gate.id)
+            jobs.ask(db, ticket, JobKind.WATCH_QUEUE, gate.id)
         case Enqueue():
             outbox.perform(db, ticket, Dequeue(), gate)  # it was withdrawn while it was on its way
         case Dequeue() if receipt.ref:

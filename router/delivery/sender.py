@@ -20,7 +20,7 @@ async def _unchecked() -> None: ...
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Attempt:
     key: str
     write: Write
     deadline: datetime
@@ -52,10 +52,10 @@ class Parcel:
 
 
 class Courier(Protocol):
-    async def send(self, parcel: Parcel) -> Receipt:
+    async def send(self, attempt: Attempt) -> Receipt:
         """Makes one attempt. Raises a Failure."""
         ...
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
+    async def find(self, attempt: Attempt) -> Receipt | None:
         """None only if sending again is safe. A look-up that fails raises a Failure."""
         ...

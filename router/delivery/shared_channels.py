@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import reads as github_reads
 from router.slack import reads as slack_reads
@@ -29,7 +29,7 @@ class SharedOutside(Refused):
         super().__init__(f"the conversation is shared with another organisation, and this is private; {fix}")
 
 
-async def check_write(router: Router, write: Write, ticket: Ticket | None, rule: str | None) -> None:
+async def check_write(router: RouterDeps, write: Write, ticket: Ticket | None, rule: str | None) -> None:
     """Raises SharedOutside. A whisper has one reader, whose own rights decide what it holds."""
     if not isinstance(write, Say | Share | GateRequest | Notice | Status | OpenThread | Digest):
         return
@@ -48,7 +48,7 @@ async def check_write(router: Router, write: Write, ticket: Ticket | None, rule:
         await _check(router, write.place, await router.ledger.read(_sources, ticket, write.place))
 
 
-async def check_start(router: Router, ticket: Ticket) -> None:
+async def check_start(router: RouterDeps, ticket: Ticket) -> None:
     """Raises SharedOutside before any work is done that could not be shown."""
     if ticket.source == SLACK and ticket.checkout is None:
         rule = await router.rule_of(ticket)
@@ -56,7 +56,7 @@ async def check_start(router: Router, ticket: Ticket) -> None:
             await _check(router, Place(thread=ticket.thread), [f"{GITHUB}:{ticket.repo}"])
 
 
-def _allows(router: Router, name: str | None) -> bool:
+def _allows(router: RouterDeps, name: str | None) -> bool:
     rule = router.policy.rule(name)
     return rule is not None and rule.shared_channels
 
@@ -78,7 +78,7 @@ def _sources(db: Session, ticket: Ticket, place: Place) -> set[str]:
     return read - {place.audience}
 
 
-async def _check(router: Router, place: Place, sources: Iterable[str]) -> None:
+async def _check(router: RouterDeps, place: Place, sources: Iterable[str]) -> None:
     if not (sources := set(sources)) or not await _is_shared(router, place):
         return
     for source, _, name in (each.partition(":") for each in sources):
@@ -86,5 +86,5 @@ async def _check(router: Router, place: Place, sources: Iterable[str]) -> None:
             raise SharedOutside
 
 
-async def _is_shared(router: Router, place: Place) -> bool:
+async def _is_shared(router: RouterDeps, place: Place) -> bool:
     return await slack_reads.is_shared_outside(router.slack, place.audience.removeprefix(f"{SLACK}:"))

@@ -9,8 +9,8 @@ from adapters import clock
 from adapters.mcp.connection import Connection
 from adapters.mcp.settings import McpServer
 from adapters.mcp.values import Result, Unanswered, Unreachable
-from router.delivery.sender import Parcel
-from router.dependencies import Router
+from router.delivery.sender import Attempt
+from router.dependencies import RouterDeps
 from router.failures import Down, TryLater, Unknowable
 from tickets.approval import gates, mcp_access, mcp_calls
 from tickets.core import audit, lifecycle, mandates
@@ -29,16 +29,16 @@ class Answer(Receipt, frozen=True):
 
 
 class ToolCourier:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: RouterDeps) -> None:
         self._router = router
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        call = _call_of(parcel.gate)
+    async def send(self, attempt: Attempt) -> Receipt:
+        call = _call_of(attempt.gate)
         server = self._router.mcp[call.server]
         try:
             async with Connection(server) as connection:
                 await connection.start()
-                await self._check_again(parcel, server)
+                await self._check_again(attempt, server)
                 result = await connection.call(call.tool, json.loads(call.arguments))
         except Unreachable as failure:
             raise Down(f"the MCP server {call.server} cannot be reached: {failure}") from None
@@ -46,17 +46,17 @@ class ToolCourier:
             raise Unknowable(f"`{call.name}` may or may not have run: {failure}") from None
         return Answer(ref=call.name, server=server, result=result)
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        raise Unknowable(f"`{_call_of(parcel.gate).name}` may or may not have run: Signalbox was interrupted")
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        raise Unknowable(f"`{_call_of(attempt.gate).name}` may or may not have run: Signalbox was interrupted")
 
-    async def _check_again(self, parcel: Parcel, server: McpServer) -> None:
+    async def _check_again(self, attempt: Attempt, server: McpServer) -> None:
         """Starting a server can take long enough for someone to say stop."""
-        await parcel.last_check()
-        if clock.now() > parcel.deadline + timedelta(seconds=server.start_seconds):
+        await attempt.last_check()
+        if clock.now() > attempt.deadline + timedelta(seconds=server.start_seconds):
             raise TryLater("the call did not start before its deadline")
 
 
-def why_barred(db: Session, ticket: Ticket, call: CallContent, router: Router) -> str | None:
+def why_barred(db: Session, ticket: Ticket, call: CallContent, router: RouterDeps) -> str | None:
     allowed = mcp_access.permits(router.policy, router.mcp, ticket, mandates.governing(db, ticket.id))
     if (permit := allowed.get(call.server)) and permit.covers(call.tool):
         return None

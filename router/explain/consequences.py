@@ -9,7 +9,7 @@ from adapters.redaction import redact
 from adapters.text import one_line
 from rules.decisions import Decision
 from tickets.approval import gates
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.models.states import WriteState
 from tickets.models.tables import Outgoing, StoredEvent, Ticket
 from tickets.models.writes import Whisper
@@ -22,19 +22,19 @@ _ROUTINE = ("status", "reaction", "gate_outcome")
 _SAME_TRANSACTION = timedelta(seconds=2)
 
 
-def of_event(db: Session, stored: StoredEvent, sight: Sight) -> Report:
-    ticket = db.scalar(select(Ticket).where(Ticket.id == stored.ticket_id, sight.tickets))
+def of_event(db: Session, stored: StoredEvent, visibility: Visibility) -> Report:
+    ticket = db.scalar(select(Ticket).where(Ticket.id == stored.ticket_id, visibility.tickets))
     writes = _own_answer(db, stored)
     if ticket and not stored.observed:
         writes = sorted([*writes, *_writes_since(db, ticket, stored.received_at)], key=lambda row: row.id)
-    return _report(db, ticket, writes, sight)
+    return _report(db, ticket, writes, visibility)
 
 
-def of_ticket(db: Session, ticket: Ticket, sight: Sight) -> Report:
-    return _report(db, ticket, _writes_since(db, ticket, ticket.created_at), sight)
+def of_ticket(db: Session, ticket: Ticket, visibility: Visibility) -> Report:
+    return _report(db, ticket, _writes_since(db, ticket, ticket.created_at), visibility)
 
 
-def _report(db: Session, ticket: Ticket | None, writes: list[Outgoing], sight: Sight) -> Report:
+def _report(db: Session, ticket: Ticket | None, writes: list[Outgoing], visibility: Visibility) -> Report:
     about = ticket and {"id": ticket.name, "title": ticket.title, "state": ticket.state, "detail": ticket.detail}
     return {
         "ticket": about,
@@ -42,7 +42,7 @@ def _report(db: Session, ticket: Ticket | None, writes: list[Outgoing], sight: S
             {"gate": gate.name, "state": gate.state, "digest": gate.digest, "decided_by": gate.decided_by}
             for gate in (gates.history(db, ticket.id) if ticket else ())
         ],
-        "writes": [_write(row, sight) for row in writes[:MAX_WRITES]],
+        "writes": [_write(row, visibility) for row in writes[:MAX_WRITES]],
         "has_more_writes": len(writes) > MAX_WRITES,
     }
 
@@ -74,8 +74,8 @@ def _own_answer(db: Session, stored: StoredEvent) -> list[Outgoing]:
     return [] if is_anothers and stored.decision is not Decision.ANSWERED else [row]
 
 
-def _write(row: Outgoing, sight: Sight) -> Report:
-    is_private = isinstance(row.write, Whisper) and sight.audiences is not None
+def _write(row: Outgoing, visibility: Visibility) -> Report:
+    is_private = isinstance(row.write, Whisper) and visibility.audiences is not None
     text = "" if is_private else getattr(row.write, "text", None) or row.text or ""
     return {
         "kind": row.kind,

@@ -9,7 +9,7 @@ from router.explain.links import DeliveryId, EventId, MessageLink, Target, Threa
 from rules.decisions import Decision
 from rules.events import GITHUB, SCHEDULE, SLACK, Place
 from rules.rulings import UNHEARD
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.models.tables import Mandate, StoredEvent, Ticket
 
 MAX_EXPLAINED = 5
@@ -25,10 +25,10 @@ class Found:
     ticket: Ticket | None = None  # if that is what was asked about
 
 
-def find(db: Session, target: Target, sight: Sight) -> Found:
+def find(db: Session, target: Target, visibility: Visibility) -> Found:
     def newest(condition: ColumnElement[bool], limit: int = MAX_OTHERS) -> list[StoredEvent]:
         # Through the ids alone, or SQLite walks the whole table backwards to save itself a sort.
-        ids = sorted(db.scalars(select(StoredEvent.id).where(condition, sight.events)))[-limit:]
+        ids = sorted(db.scalars(select(StoredEvent.id).where(condition, visibility.events)))[-limit:]
         return list(db.scalars(select(StoredEvent).where(StoredEvent.id.in_(ids)).order_by(StoredEvent.id)))
 
     match target:
@@ -37,7 +37,7 @@ def find(db: Session, target: Target, sight: Sight) -> Found:
         case DeliveryId(text):
             return Found(newest(StoredEvent.source.in_((GITHUB, SLACK, SCHEDULE)) & (StoredEvent.delivery_id == text)))
         case TicketId(number):
-            ticket = db.scalar(select(Ticket).where(Ticket.id == number, sight.tickets))
+            ticket = db.scalar(select(Ticket).where(Ticket.id == number, visibility.tickets))
             if ticket is None:
                 return Found()
             asked = newest(StoredEvent.id.in_(select(Mandate.event_id).where(Mandate.ticket_id == number)))
@@ -52,7 +52,7 @@ def find(db: Session, target: Target, sight: Sight) -> Found:
             for condition in _keys(target):
                 if forms := newest(condition):
                     return _split(forms, forms)
-            return Found(_unreadable(db, target, sight))
+            return Found(_unreadable(db, target, visibility))
 
 
 def _split(asked: list[StoredEvent], around: list[StoredEvent], ticket: Ticket | None = None) -> Found:
@@ -70,27 +70,27 @@ def _keys(link: MessageLink) -> list[ColumnElement[bool]]:
     return [(StoredEvent.thread == link.thread) & is_it, (StoredEvent.key > f"{GITHUB}:") & is_it]
 
 
-def may_be_forgotten(db: Session, link: MessageLink, sight: Sight) -> bool:
+def may_be_forgotten(db: Session, link: MessageLink, visibility: Visibility) -> bool:
     """Whether retention has removed a payload that `find` would have searched."""
-    return bool(db.scalar(select(exists().where(_is_keyless(link, sight), StoredEvent.payload.is_(None)))))
+    return bool(db.scalar(select(exists().where(_is_keyless(link, visibility), StoredEvent.payload.is_(None)))))
 
 
-def _is_keyless(link: MessageLink, sight: Sight) -> ColumnElement[bool]:
+def _is_keyless(link: MessageLink, visibility: Visibility) -> ColumnElement[bool]:
     is_alike: ColumnElement[bool]
     if Place(thread=link.thread).source == SLACK:
         is_alike = StoredEvent.kind.in_(("message", "app_mention"))
     else:
         is_alike = StoredEvent.kind.startswith(f"{link.webhook}.", autoescape=True)
-    return and_(StoredEvent.thread.is_(None), StoredEvent.decision == Decision.DROPPED, is_alike, sight.events)
+    return and_(StoredEvent.thread.is_(None), StoredEvent.decision == Decision.DROPPED, is_alike, visibility.events)
 
 
-def _unreadable(db: Session, link: MessageLink, sight: Sight) -> list[StoredEvent]:
+def _unreadable(db: Session, link: MessageLink, visibility: Visibility) -> list[StoredEvent]:
     place = Place(thread=link.thread)
     if place.source == SLACK:
         marks = [f'"{link.id}"', f'"{place.audience.partition(":")[2]}"']
     else:
         marks = [f'{"discussion_r" if link.noun == "inline comment" else "-"}{link.id}"']
-    keyless = select(StoredEvent.id, StoredEvent.payload).where(_is_keyless(link, sight))
+    keyless = select(StoredEvent.id, StoredEvent.payload).where(_is_keyless(link, visibility))
     rows = db.execute(keyless.order_by(StoredEvent.id.desc()).limit(MAX_PAYLOADS_SEARCHED))
     ids = [number for number, payload in rows if all(mark.encode() in (payload or b"") for mark in marks)]
     return [db.get_one(StoredEvent, number) for number in sorted(ids)[:MAX_EXPLAINED]]

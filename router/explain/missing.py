@@ -11,13 +11,13 @@ from rules.events import GITHUB, SLACK, Place
 from rules.policy import Action, Policy
 from rules.repositories import covers_repo
 from rules.validation import ANY_DM
-from tickets.core.visibility import Sight
-from tickets.models.tables import Feed, StoredEvent
+from tickets.core.visibility import Visibility
+from tickets.models.tables import PeriodicTask, StoredEvent
 
 
-def summary(db: Session, target: Target, sight: Sight) -> str:
+def summary(db: Session, target: Target, visibility: Visibility) -> str:
     """The same for what is hidden as for what does not exist."""
-    hidden = "" if sight.audiences is None else ", or it is not yours to see"
+    hidden = "" if visibility.audiences is None else ", or it is not yours to see"
     match target:
         case EventId(number):
             return f"There is no event E-{number}{hidden}."
@@ -27,7 +27,7 @@ def summary(db: Session, target: Target, sight: Sight) -> str:
             return f"No delivery has this id{hidden}."
         case ThreadLink():
             return f"Nothing about this {target.noun} reached Signalbox{hidden}."
-        case MessageLink() if may_be_forgotten(db, target, sight):
+        case MessageLink() if may_be_forgotten(db, target, visibility):
             return (
                 f"This {target.noun} never reached Signalbox as an event{hidden}. "
                 "A delivery that was none, such as a deletion, is not found once retention has removed its payload."
@@ -36,7 +36,7 @@ def summary(db: Session, target: Target, sight: Sight) -> str:
             return f"This {target.noun} never reached Signalbox{hidden}."
 
 
-def checks(db: Session, target: Target, policy: Policy, sight: Sight) -> list[str]:
+def checks(db: Session, target: Target, policy: Policy, visibility: Visibility) -> list[str]:
     match target:
         case EventId():
             return ["`signalbox events` lists the events."]
@@ -45,13 +45,13 @@ def checks(db: Session, target: Target, policy: Policy, sight: Sight) -> list[st
         case DeliveryId():
             return ["Give a link, an id such as E-1 or T-1, GitHub's X-GitHub-Delivery, or Slack's event_id."]
     place = Place(thread=target.thread)
-    seen = _what_the_ledger_shows(db, place, policy, sight) if sight.covers(place.audience) else ()
+    seen = _what_the_ledger_shows(db, place, policy, visibility) if visibility.covers(place.audience) else ()
     return [*seen, *_usual_causes(target, place), "`signalbox doctor` tests the connection and the subscriptions."]
 
 
-def _what_the_ledger_shows(db: Session, place: Place, policy: Policy, sight: Sight) -> Iterator[str]:
+def _what_the_ledger_shows(db: Session, place: Place, policy: Policy, visibility: Visibility) -> Iterator[str]:
     name = place.audience.partition(":")[2]
-    there = Sight(frozenset({place.audience})).events
+    there = Visibility(frozenset({place.audience})).events
     last = db.scalar(select(StoredEvent).where(there).order_by(StoredEvent.id.desc()).limit(1))
     if last:
         yield f"The last event from {name} is {last.name}, which arrived at {last.received_at:%Y-%m-%d %H:%M} UTC."
@@ -59,8 +59,8 @@ def _what_the_ledger_shows(db: Session, place: Place, policy: Policy, sight: Sig
         yield f"Nothing at all has arrived from {name}."
     if not _is_covered(policy, place.source, name):
         yield f"No rule covers {name}, so it is not polled or caught up on, and what arrives from it is dropped."
-    for feed in db.scalars(select(Feed).where(Feed.name.in_((place.source, place.audience)))):
-        if feed.error and sight.covers(feed.name):
+    for feed in db.scalars(select(PeriodicTask).where(PeriodicTask.name.in_((place.source, place.audience)))):
+        if feed.error and visibility.covers(feed.name):
             yield f"Reading {feed.name} fails: {feed.error}"
         elif feed.name == place.audience:
             period = f"{feed.started_at:%Y-%m-%d %H:%M} to {feed.read_until:%Y-%m-%d %H:%M} UTC"

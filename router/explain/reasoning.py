@@ -9,7 +9,7 @@ from rules.events import Event, Form
 from rules.policy import Policy
 from rules.rulings import Ruling
 from rules.trace import Trial, nearest_miss, trials
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.intake import policies
 from tickets.models.tables import Routing, StoredEvent
 from tickets.reports.json_output import Report
@@ -19,7 +19,9 @@ _TRIAGE_SAID = "triage: "
 _ACTIONS = {Decision.IGNORED: "ignore", Decision.ANSWERED: "answer", Decision.OPENED: "open"}
 
 
-def by_rules(db: Session, stored: StoredEvent, passes: Sequence[Routing], today: Policy, sight: Sight) -> Report:
+def by_rules(
+    db: Session, stored: StoredEvent, passes: Sequence[Routing], today: Policy, visibility: Visibility
+) -> Report:
     event, routing = stored.content, passes[-1] if passes else None
     then = policies.load(db, routing.policy) if routing else None
     # Without a record of the pass, the event's own row is all that is known.
@@ -31,7 +33,7 @@ def by_rules(db: Session, stored: StoredEvent, passes: Sequence[Routing], today:
         notes.append("The policy of that day was not kept. The decision is as it was made, but the rules are today's.")
     if then and tried and tried[-1].matched and ruling.rule not in (None, tried[-1].rule.name):
         notes.append(f'Each repository that it names was then matched by itself, which gave rule "{ruling.rule}".')
-    is_operator = sight.audiences is None  # rules and facts also name other people and places
+    is_operator = visibility.audiences is None  # rules and facts also name other people and places
     return {
         "ruling": _ruling(routing) if routing else None,
         "earlier_rulings": [_ruling(each) for each in passes[:-1]],

@@ -27,7 +27,7 @@ class RedCheck:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CheckSummary:
     red: list[RedCheck]  # cancelled ones too
     is_running: bool
     outcomes: tuple[tuple[str, str], ...] = ()  # of every check, with its name
@@ -37,7 +37,7 @@ class Standing:
         return [check for check in self.red if check.outcome in FAILURES]
 
 
-async def standing(github: GitHub, repo: str, commit: str) -> Standing:
+async def summarise(github: GitHub, repo: str, commit: str) -> CheckSummary:
     runs = await check_runs.current(github, repo, commit)
     statuses = await github.list(repo, "/commits/{commit}/status", within="statuses", commit=commit)
     red = []
@@ -52,7 +52,7 @@ async def standing(github: GitHub, repo: str, commit: str) -> Standing:
             red.append(RedCheck(each["context"], each["state"], each.get("target_url"), each.get("description") or ""))
     outcomes = [(run["name"], run["conclusion"] or run["status"]) for run in runs]
     outcomes += [(each["context"], each["state"]) for each in statuses]
-    return Standing(red, any(map(is_unfinished, (*runs, *statuses))), tuple(outcomes))
+    return CheckSummary(red, any(map(is_unfinished, (*runs, *statuses))), tuple(outcomes))
 
 
 def is_unfinished(check: dict[str, Any]) -> bool:

@@ -30,9 +30,9 @@ def excerpt(log: str) -> str:
     )
     kept: dict[int, str] = {}
     spent = 0
-    for numbers, allowance in ((tail, MAX_EXCERPT_CHARS // 2), (near_trouble, MAX_EXCERPT_CHARS)):
+    for numbers, daily_budget in ((tail, MAX_EXCERPT_CHARS // 2), (near_trouble, MAX_EXCERPT_CHARS)):
         for number in (each for each in numbers if each not in kept):
-            if spent + len(lines[number]) >= allowance:
+            if spent + len(lines[number]) >= daily_budget:
                 break
             kept[number] = lines[number]
             spent += len(lines[number]) + 1

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import structlog
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from rules.events import Event
 from rules.facts import Facts, NameOf, known
@@ -17,7 +17,7 @@ from tickets.delivery import outbox
 log = structlog.get_logger()
 
 
-async def follow(router: Router, name: str | None, number: int | None = None) -> bool:
+async def follow(router: RouterDeps, name: str | None, number: int | None = None) -> bool:
     """Finds out what has become of a name, and of the repository with that id. Returns whether the ledger changed."""
     if name is None or outbox.is_local(name) or router.connection is None:
         return False
@@ -36,7 +36,7 @@ async def follow(router: Router, name: str | None, number: int | None = None) ->
     is_news = is_new_redirect or any(before.get(each) != key for key, each in names.items())
     if is_news:
         await router.ledger.write(note_names, names, name, found["id"] if found else None)
-    await router.ledger.read(repositories.refresh, router.in_force)
+    await router.ledger.read(repositories.refresh, router.live_config)
     after = await router.ledger.read(repositories.current, list(before.values()), []) if is_news else before
     is_moved = not before.items() <= after.items() or is_new_redirect
     if is_moved:
@@ -50,7 +50,7 @@ def note_names(db: Session, names: dict[int, str], asked_for: str, answered: int
         repositories.note(db, number, name, was=asked_for if number == answered else None)
 
 
-async def _listed(router: Router) -> dict[int, str]:
+async def _listed(router: RouterDeps) -> dict[int, str]:
     try:
         return await router.github.names_by_id()
     except Refused:

@@ -18,7 +18,7 @@ from tickets.budgets import spend
 from tickets.core import alarms
 from tickets.intake import policies
 from tickets.models.states import UNSENT, GateState, TicketState, WriteState
-from tickets.models.tables import Feed, Gate, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Gate, Outgoing, PeriodicTask, StoredEvent, Ticket
 from tickets.queue import hosts, pause
 from tickets.reports import needs
 
@@ -66,7 +66,9 @@ def _waits(db: Session) -> Iterator[Metric]:
 
 def _feeds(db: Session) -> Iterator[Metric]:
     lag, failing = dict.fromkeys(_SOURCES, 0.0), dict.fromkeys(_SOURCES, 0)
-    for feed in db.execute(select(Feed.root, Feed.read_until, Feed.error).where(Feed.root.in_(_SOURCES))):
+    for feed in db.execute(
+        select(PeriodicTask.root, PeriodicTask.read_until, PeriodicTask.error).where(PeriodicTask.root.in_(_SOURCES))
+    ):
         lag[feed.root] = max(lag[feed.root], _age(feed.read_until))
         failing[feed.root] += feed.error is not None
     yield _gauge("feed_lag_seconds", "Time since the stalest feed of a source was read, or 0.", lag, "source")
@@ -75,9 +77,9 @@ def _feeds(db: Session) -> Iterator[Metric]:
 
 def _faults(db: Session) -> Iterator[Metric]:
     # The rest of a key names a ticket, a person or a place.
-    kinds = Counter(alarm.key.removeprefix("watchdog:").partition(":")[0] for alarm in alarms.standing(db))
+    kinds = Counter(alarm.key.removeprefix("watchdog:").partition(":")[0] for alarm in alarms.active(db))
     yield _gauge("alarms", "Alarms whose cause lasts, dismissed ones too.", {"policy": 0, **kinds}, "kind")
-    yield _gauge("paused", "1 while paused.", pause.standing(db) is not None)
+    yield _gauge("paused", "1 while paused.", pause.current(db) is not None)
     if adopted := policies.newest(db):
         yield _gauge(
             "policy_loaded_timestamp_seconds", "When the policy came into force.", adopted.adopted_at.timestamp()
@@ -90,7 +92,7 @@ def _hosts(db: Session) -> Iterator[Metric]:
     yield _gauge("worker_hosts", "Worker hosts that take work.", len(slots))
     yield _gauge("worker_slots", "Their slots, busy or free.", sum(slots.values()))
     yield _gauge(
-        "redis_up", "0 once a router has been without Redis for a lease.", not alarms.standing(db, hosts.REDIS_ALARM)
+        "redis_up", "0 once a router has been without Redis for a lease.", not alarms.active(db, hosts.REDIS_ALARM)
     )
 
 

@@ -1,6 +1,6 @@
 """What tickets ask of the router.
 
-Each errand reads the outside with no transaction open, and returns a `Finding` for the job to commit.
+Each job reads the outside with no transaction open, and returns a `Finding` for the job to commit.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ Finding = Callable[[Session, Ticket], None]
 
 @dataclass(frozen=True)
 class NotYet:
-    """The errand is to be run again later."""
+    """The job is to be run again later."""
 
     progress: str
     is_patient: bool = False  # it waits for people, who may take days
@@ -23,4 +23,4 @@ class NotYet:
 
 
 def nothing(db: Session, ticket: Ticket) -> None:
-    """The finding of an errand that events have overtaken."""
+    """The finding of a job that events have overtaken."""

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session, undefer
 from adapters.git import Git
 from adapters.redaction import redact
 from adapters.text import one_line, printable
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.git.commits import build_commit, obtain_checkout, trial_merge
 from router.git.mirror import Mirror
 from router.github import branches, reads
@@ -27,7 +27,7 @@ from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.delivery import outbox
 from tickets.models.records import ChangeContent, Checkout, EvidenceStatus
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Change, Ticket
 from tickets.pulls import updates
 from tickets.queue import jobs
@@ -51,7 +51,7 @@ class _Review:
     repo_is_public: bool
 
 
-async def review_change(router: Router, ticket: Ticket, change_id: int) -> Finding:
+async def prepare_change(router: RouterDeps, ticket: Ticket, change_id: int) -> Finding:
     assert ticket.repo and ticket.checkout
     change = await router.ledger.read(Session.get_one, Change, change_id, options=[undefer(Change.bundle)])
     if await pull_ending(router, ticket):
@@ -119,7 +119,7 @@ async def review_change(router: Router, ticket: Ticket, change_id: int) -> Findi
     return partial(_request_gate, review=review, before=ticket, router=router)
 
 
-def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, router: Router) -> None:
+def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, router: RouterDeps) -> None:
     if (ticket.branch, ticket.head, ticket.checkout) != (before.branch, before.head, before.checkout):
         _bounce(db, ticket, why="the branch has changed")
         return
@@ -154,7 +154,7 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
 
 
 def _bounce(db: Session, ticket: Ticket, *, why: str) -> None:
-    jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+    jobs.ask(db, ticket, JobKind.CHECKOUT)
     inbox.note(db, ticket, f"The change was not put forward, because {why}. Check your edits and propose it again.")
 
 
@@ -192,7 +192,7 @@ def _provenance(ticket: Ticket) -> str:
     return f"Signalbox ticket {ticket.name}, requested in #{parse_thread(ticket.thread)[1]}."
 
 
-async def _author(router: Router, repo: str) -> tuple[str, str]:
+async def _author(router: RouterDeps, repo: str) -> tuple[str, str]:
     if outbox.is_local(repo):
         return _LOCAL_AUTHOR
     account = await router.github.account(repo)

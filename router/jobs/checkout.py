@@ -5,7 +5,7 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from router.delivery import shared_channels
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.git.commits import trial_merge
 from router.git.mirror import Mirror
@@ -17,7 +17,7 @@ from tickets.admin import operator
 from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.records import Checkout, TheirPull
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.pulls import conflicts, updates
 from tickets.queue import jobs
@@ -27,7 +27,7 @@ SOMEONE = "someone"
 _PUSH_SECONDS = 0.2
 
 
-async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
+async def fetch_checkout(router: RouterDeps, ticket: Ticket) -> Finding:
     assert ticket.repo
     await shared_channels.check_start(router, ticket)
     if ended := await pull_ending(router, ticket):
@@ -54,14 +54,14 @@ async def fetch_checkout(router: Router, ticket: Ticket) -> Finding:
     return partial(_save, before=ticket, checkout=checkout, head=None, is_fork=is_fork)
 
 
-async def _base_merged_in(router: Router, repo: str, mirror: Mirror, head: str, known: str) -> str:
+async def _base_merged_in(router: RouterDeps, repo: str, mirror: Mirror, head: str, known: str) -> str:
     """Someone may have pressed "Update branch", and the default branch's new tests are then not the change's own."""
     tip = await mirror.fetch(f"refs/heads/{(await reads.repository(router.github, repo)).default_branch}")
     merged = tip and await mirror.git.branch_point(tip, head)
     return merged if merged and await mirror.contains(merged, known) else known
 
 
-async def pull_ending(router: Router, ticket: Ticket) -> Finding | None:
+async def pull_ending(router: RouterDeps, ticket: Ticket) -> Finding | None:
     """Notices a merge or a close whose webhook never came."""
     if ticket.repo is None or ticket.pull is None:
         return None
@@ -87,7 +87,7 @@ async def _still_merging(mirror: Mirror, checkout: Checkout, base: str | None) -
     return checkout.model_copy(update={"commit": trial.commit, "merges": base})
 
 
-async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tuple[Checkout, bool]:
+async def _starting_point(router: RouterDeps, ticket: Ticket, mirror: Mirror) -> tuple[Checkout, bool]:
     assert ticket.repo
     pull = await reads.pull(router.github, ticket.repo, ticket.origin_pull) if ticket.origin_pull else None
     repository = await reads.repository(router.github, ticket.repo)
@@ -111,7 +111,7 @@ async def _starting_point(router: Router, ticket: Ticket, mirror: Mirror) -> tup
 
 
 async def _on_their_pull(
-    router: Router, ticket: Ticket, mirror: Mirror, checkout: Checkout, pull: reads.Pull, head: str
+    router: RouterDeps, ticket: Ticket, mirror: Mirror, checkout: Checkout, pull: reads.Pull, head: str
 ) -> Checkout:
     assert ticket.repo and ticket.origin_pull
     head = await mirror.fetch(f"refs/heads/{pull.head_branch}") or head  # the pull ref lags behind a push
@@ -123,7 +123,7 @@ async def _on_their_pull(
     return there.model_copy(update={"theirs": theirs})
 
 
-async def _follow_operator(router: Router, ticket: Ticket, mirror: Mirror, head: str | None) -> Finding:
+async def _follow_operator(router: RouterDeps, ticket: Ticket, mirror: Mirror, head: str | None) -> Finding:
     """Once the operator's checkout has moved, the ticket leaves its branch and takes what is unmerged along."""
     assert ticket.repo
     uncommitted = await router.ledger.read(operator.uncommitted_start, ticket.id)
@@ -140,7 +140,7 @@ async def _follow_operator(router: Router, ticket: Ticket, mirror: Mirror, head:
 
     def save(db: Session, now: Ticket) -> None:
         if outbox.unsent_gated(db, now.id):  # an approved change is committed first, and then taken along
-            jobs.ask(db, now, ErrandKind.CHECKOUT, delay=_PUSH_SECONDS)
+            jobs.ask(db, now, JobKind.CHECKOUT, delay=_PUSH_SECONDS)
             return
         _save(db, now, before=ticket, checkout=checkout, head=head)
         if old and checkout.conflicts and now.checkout != old and old.commit != checkout.commit:
@@ -154,7 +154,7 @@ def _save(
     db: Session, ticket: Ticket, *, before: Ticket, checkout: Checkout, head: str | None, is_fork: bool = False
 ) -> None:
     if (ticket.head, ticket.checkout) != (before.head, before.checkout):
-        jobs.ask(db, ticket, ErrandKind.CHECKOUT)  # a push landed meanwhile
+        jobs.ask(db, ticket, JobKind.CHECKOUT)  # a push landed meanwhile
         return
     if head:
         updates.pushed_to(db, ticket, head, by=SOMEONE)

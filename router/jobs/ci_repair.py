@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.text import one_line
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import failed_checks
 from router.github.failed_checks import RedCheck
@@ -22,18 +22,18 @@ from tickets.runs import inbox
 _GATHER_POLLS = 6
 
 
-async def read_failures(router: Router, ticket: Ticket, asked_at: datetime) -> Finding | NotYet:
+async def read_failures(router: RouterDeps, ticket: Ticket, asked_at: datetime) -> Finding | NotYet:
     if not (ticket.repo and ticket.head) or ticket.red_head == ticket.head:
         return nothing
-    standing = await failed_checks.standing(router.github, ticket.repo, ticket.head)
+    summary = await failed_checks.summarise(router.github, ticket.repo, ticket.head)
     patience = min(_GATHER_POLLS * router.timing.checks_poll_seconds, 30 * router.timing.checks_minutes)
     # GitHub's list can also lag behind its webhook.
-    if (standing.is_running or not standing.failed) and (clock.now() - asked_at).total_seconds() < patience:
+    if (summary.is_running or not summary.failed) and (clock.now() - asked_at).total_seconds() < patience:
         return NotYet("waiting for the other checks")
-    return await repair(router, ticket, standing.red) if standing.failed else nothing
+    return await repair(router, ticket, summary.red) if summary.failed else nothing
 
 
-async def repair(router: Router, ticket: Ticket, red: list[RedCheck]) -> Finding:
+async def repair(router: RouterDeps, ticket: Ticket, red: list[RedCheck]) -> Finding:
     assert ticket.repo and ticket.head
     head, required = ticket.head, settings_for(router.repos, ticket.repo).required_checks
     evidence = await failed_checks.evidence(router.github, ticket.repo, red)
@@ -45,13 +45,13 @@ async def repair(router: Router, ticket: Ticket, red: list[RedCheck]) -> Finding
     return wake
 
 
-async def with_red_branch(router: Router, ticket: Ticket, checkout: Finding) -> Finding:
+async def with_red_branch(router: RouterDeps, ticket: Ticket, checkout: Finding) -> Finding:
     """Adds the logs to a red branch's first checkout, which the worker waits for, so that it starts with them."""
     commit = await router.ledger.read(_red_commit, ticket.id) if ticket.checkout is None else None
     if commit is None or ticket.repo is None:
         return checkout
     try:
-        red = (await failed_checks.standing(router.github, ticket.repo, commit)).red
+        red = (await failed_checks.summarise(router.github, ticket.repo, commit)).red
         news = f"What failed on {commit[:12]}:\n{await failed_checks.evidence(router.github, ticket.repo, red)}"
         news = news if red else f"GitHub lists no failed check on {commit[:12]} now."
     except Refused as error:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.git.commits import CannotMerge, trial_merge
 from router.github import reads
 from router.jobs import Finding, nothing
 from router.jobs.checkout import ending
 from router.rpc.submodules import with_submodules
 from tickets.models.records import Checkout
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.pulls import conflicts
 from tickets.queue import jobs
@@ -32,7 +32,7 @@ class Merged:
         conflicts.begin(db, ticket, self.checkout, self.conflicts, why)
 
 
-async def merge_base(router: Router, ticket: Ticket, branch: str, *, if_conflicting: bool = False) -> Merged | None:
+async def merge_base(router: RouterDeps, ticket: Ticket, branch: str, *, if_conflicting: bool = False) -> Merged | None:
     """None if there is nothing to merge."""
     assert ticket.repo and ticket.checkout
     mirror, head = await router.mirrors.of(ticket.repo), ticket.checkout.parent
@@ -52,7 +52,7 @@ async def merge_base(router: Router, ticket: Ticket, branch: str, *, if_conflict
     return Merged(await with_submodules(router, ticket, ticket.checkout.model_copy(update=moved)), trial.conflicts)
 
 
-async def compare_base(router: Router, ticket: Ticket) -> Finding:
+async def compare_base(router: RouterDeps, ticket: Ticket) -> Finding:
     """After the base or the head has moved. Only a conflict comes of it."""
     if not (ticket.repo and ticket.pull and ticket.checkout) or ticket.checkout.merges:
         return nothing  # the pull request is gone, or a merge is under way already
@@ -71,7 +71,7 @@ async def compare_base(router: Router, ticket: Ticket) -> Finding:
         if now.checkout != ticket.checkout:
             conflicts.compare_with_base(db, now)
         elif merged and newest != now.head:
-            jobs.ask(db, now, ErrandKind.CHECKOUT)  # someone may have resolved it already
+            jobs.ask(db, now, JobKind.CHECKOUT)  # someone may have resolved it already
         elif merged:
             merged.begin(db, now, now.pull)
         elif now.checkout.base_branch != pull.base_branch:
@@ -80,7 +80,7 @@ async def compare_base(router: Router, ticket: Ticket) -> Finding:
     return wake
 
 
-async def update_branch(router: Router, ticket: Ticket) -> Finding:
+async def update_branch(router: RouterDeps, ticket: Ticket) -> Finding:
     """For a worker that was asked to resolve conflicts, or to bring a branch up to date."""
     assert ticket.repo and ticket.checkout
     number = ticket.checkout.theirs.number if ticket.checkout.theirs else ticket.pull
@@ -95,7 +95,7 @@ async def update_branch(router: Router, ticket: Ticket) -> Finding:
 
     def supply(db: Session, now: Ticket) -> None:
         if now.checkout != ticket.checkout:
-            jobs.ask(db, now, ErrandKind.UPDATE_BRANCH)
+            jobs.ask(db, now, JobKind.UPDATE_BRANCH)
         elif merged is None:
             inbox.note(db, now, f"#{number} already has every commit of its base.")
         elif not now.state.is_halted:

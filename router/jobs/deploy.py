@@ -4,7 +4,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github import branches, failed_checks, mergeability, reads
 from router.github.mergeability import Details
 from router.github.reads import Pull
@@ -17,7 +17,7 @@ from tickets.core import mandates
 from tickets.core.lifecycle import CANNOT_MERGE
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
-from tickets.models.states import ErrandKind, ErrandState
+from tickets.models.states import JobKind, JobState
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
@@ -25,7 +25,7 @@ from tickets.runs import inbox
 _THE_DRAFT = "the draft "
 
 
-async def review_deploy(router: Router, ticket: Ticket, progress: str | None) -> Finding | NotYet:
+async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | None) -> Finding | NotYet:
     assert ticket.repo and ticket.pull
     pull = await reads.pull(router.github, ticket.repo, ticket.pull)
     if not pull.is_open:
@@ -59,7 +59,7 @@ async def review_deploy(router: Router, ticket: Ticket, progress: str | None) ->
     return partial(_request_gate, content=await _content(router, ticket, pull, details), router=router)
 
 
-async def _blocked(router: Router, ticket: Ticket, pull: Pull, details: Details) -> NotYet | None:
+async def _blocked(router: RouterDeps, ticket: Ticket, pull: Pull, details: Details) -> NotYet | None:
     assert ticket.repo and ticket.pull
     blocker = mergeability.blocker(pull, details)
     if pull.merge_state == "blocked" and blocker in (None, mergeability.PROTECTION):
@@ -86,7 +86,7 @@ def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> NotYet:
     return NotYet(f"waiting for {reads.FIRST_CHECK} on {where}", advice=advice)
 
 
-async def _merge_base(router: Router, ticket: Ticket, pull: Pull) -> Finding | None:
+async def _merge_base(router: RouterDeps, ticket: Ticket, pull: Pull) -> Finding | None:
     """None if GitHub's verdict is out of date."""
     merged = await conflicts.merge_base(router, ticket, pull.base_branch)
     if merged is None:
@@ -97,12 +97,12 @@ async def _merge_base(router: Router, ticket: Ticket, pull: Pull) -> Finding | N
             inbox.note(db, now, "The deploy was not put forward. Request it again once the merge is pushed.")
             merged.begin(db, now, now.pull)
         elif now.pull:
-            jobs.ask(db, now, ErrandKind.REVIEW_DEPLOY)
+            jobs.ask(db, now, JobKind.PREPARE_DEPLOY)
 
     return begin
 
 
-async def _content(router: Router, ticket: Ticket, pull: Pull, details: Details) -> DeployContent:
+async def _content(router: RouterDeps, ticket: Ticket, pull: Pull, details: Details) -> DeployContent:
     assert ticket.repo and ticket.pull
     settings = settings_for(router.repos, ticket.repo)
     repository = await reads.repository(router.github, ticket.repo)
@@ -123,7 +123,7 @@ async def _content(router: Router, ticket: Ticket, pull: Pull, details: Details)
     )
 
 
-def _request_gate(db: Session, ticket: Ticket, *, content: DeployContent, router: Router) -> None:
+def _request_gate(db: Session, ticket: Ticket, *, content: DeployContent, router: RouterDeps) -> None:
     insist = None
     if GateName.DEPLOY not in mandates.governing(db, ticket.id).gates:
         if ticket.is_guest:  # the change gate has shown only the ticket's own commits
@@ -141,18 +141,18 @@ def _may_have_objection(db: Session, ticket: Ticket) -> bool:
 
 
 def _overtaken(db: Session, ticket: Ticket) -> None:
-    jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+    jobs.ask(db, ticket, JobKind.CHECKOUT)
     inbox.note(db, ticket, f"The deploy was not put forward, because {SOMEONE} pushed to the branch. Look first.")
 
 
-async def _red(router: Router, ticket: Ticket, failed: tuple[str, ...]) -> Finding | NotYet:
+async def _red(router: RouterDeps, ticket: Ticket, failed: tuple[str, ...]) -> Finding | NotYet:
     assert ticket.repo and ticket.head
     if ticket.red_head == ticket.head:
         return partial(_still_red, head=ticket.head, names=ci_repair.listed(list(failed)))
-    open_errands = await router.ledger.read(jobs.of_ticket, ticket.id, ErrandState.OPEN)
-    if any(errand.kind is ErrandKind.READ_FAILURES for errand in open_errands):
-        return NotYet("reading the failed checks")  # that errand gathers the other jobs' failures first
-    red = (await failed_checks.standing(router.github, ticket.repo, ticket.head)).red
+    open_jobs = await router.ledger.read(jobs.of_ticket, ticket.id, JobState.OPEN)
+    if any(job.kind is JobKind.READ_FAILURES for job in open_jobs):
+        return NotYet("reading the failed checks")  # that job gathers the other jobs' failures first
+    red = (await failed_checks.summarise(router.github, ticket.repo, ticket.head)).red
     if not any(check.name in failed for check in red):
         return NotYet("waiting for checks that run again")
     return await ci_repair.repair(router, ticket, red)

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from adapters.text import one_line
 from router.delivery.merge_receipts import merged
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github import mergeability, reads
 from router.jobs import Finding, NotYet
 from router.jobs.checkout import ending
@@ -21,7 +21,7 @@ from tickets.pulls import conflicts
 from tickets.runs import inbox
 
 
-async def watch_queue(router: Router, ticket: Ticket, gate_id: int) -> Finding | NotYet:
+async def watch_queue(router: RouterDeps, ticket: Ticket, gate_id: int) -> Finding | NotYet:
     gate = await router.ledger.read(Session.get_one, Gate, gate_id)
     deploy = gate.content
     assert isinstance(deploy, DeployContent)

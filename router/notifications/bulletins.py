@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.messages.attention import Links, digest_text, reminder_text
 from rules.events import Exposure
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.models.tables import Ticket
 from tickets.models.writes import Digest, Reminder, Write
 from tickets.reports import daily_digest, needs
@@ -27,10 +27,10 @@ def text_of(db: Session, write: Digest | Reminder, site: str) -> str:
     links = Links(site, write.console)
     if isinstance(write, Reminder):
         return reminder_text(_still_waiting(db, write), links)
-    sight = _sight_of(db, write)
+    visibility = _visibility_of(db, write)
     # A public ticket that has used a private tool has the tool's words in its questions and requests.
     discreet = select(Ticket.id).where(Ticket.exposure == Exposure.PUBLIC, Ticket.confided_in.is_not(None))
-    shown, whole = daily_digest.since(db, write.since, sight), daily_digest.since(db, write.since, limit=0)
+    shown, whole = daily_digest.since(db, write.since, visibility), daily_digest.since(db, write.since, limit=0)
     return digest_text(shown, whole, links, ZoneInfo(write.timezone), set(db.scalars(discreet)))
 
 
@@ -39,8 +39,8 @@ def _still_waiting(db: Session, reminder: Reminder) -> list[Need]:
     return [need for need in needs.of_tickets(db, {number for number, _ in reminder.needs}) if need.id in meant]
 
 
-def _sight_of(db: Session, write: Digest) -> Sight:
+def _visibility_of(db: Session, write: Digest) -> Visibility:
     """The channel itself, what the operator has opened to it, and repositories that have always been public."""
     exposures = select(Ticket.audience).group_by(Ticket.audience)
     public = exposures.having(func.count().filter((Ticket.exposure != Exposure.PUBLIC) | ~Ticket.repo_is_public) == 0)
-    return Sight(frozenset({write.place.audience, *write.shows, *db.scalars(public)}))
+    return Visibility(frozenset({write.place.audience, *write.shows, *db.scalars(public)}))

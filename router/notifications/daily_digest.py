@@ -9,9 +9,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.notifications.settings import DigestSettings
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from router.slack.names import place_of
 from tickets.db.database import lock_name
 from tickets.delivery import outbox
@@ -25,14 +25,14 @@ _LOOK_EVERY_SECONDS = 60
 
 @dataclass
 class DigestTimer:
-    router: Router
+    router: RouterDeps
     settings: DigestSettings
     console: str | None
     root: str = "digest"
 
-    async def read(self, position: Position) -> Reading:
+    async def read(self, position: PollPosition) -> PollResult:
         if not self.router.policy.is_live(None):
-            return Reading(_LOOK_EVERY_SECONDS)  # with no cursor, so that going live owes nothing
+            return PollResult(_LOOK_EVERY_SECONDS)  # with no cursor, so that going live owes nothing
         settings, now = self.settings, clock.now()
         timetable = f"{settings.cron} {settings.timezone}"
         # A new or changed timetable starts now.
@@ -43,7 +43,7 @@ class DigestTimer:
         if (due := next(earlier)) >= max(began, position.floor):
             await self.router.ledger.write(self.queue_digest, due, next(earlier))
         wait = next(CronSim(settings.cron, local)).timestamp() - now.timestamp()
-        return Reading(min(wait, _LOOK_EVERY_SECONDS), cursor={"timetable": timetable, "began": began.isoformat()})
+        return PollResult(min(wait, _LOOK_EVERY_SECONDS), cursor={"timetable": timetable, "began": began.isoformat()})
 
     def queue_digest(self, db: Session, due: datetime, due_before: datetime) -> None:
         """The outbox itself records which due times are dealt with."""
@@ -56,7 +56,7 @@ class DigestTimer:
             if last.write.due >= due:
                 return
             since = last.write.due if last.state is WriteState.SENT else last.write.since
-        if pause.standing(db):
+        if pause.current(db):
             return
         if last and last.state in (WriteState.PENDING, WriteState.FAILED):
             outbox.close(db, last, WriteState.WITHDRAWN, "a newer digest replaces it")

@@ -10,11 +10,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure
-from router.notifications.recipients import Deciders, Matter
+from router.notifications.recipients import PendingItem, Recipients
 from router.notifications.settings import ReminderSettings
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from router.slack.names import place_of
 from rules.scope import GateName
 from tickets.approval import requesters
@@ -41,62 +41,62 @@ _LOOK_UPS_KEPT = timedelta(hours=1)
 class _Person:
     account: str
     zone: ZoneInfo
-    matters: list[Matter]
+    items: list[PendingItem]
 
 
 @dataclass
 class Reminders:
-    router: Router
+    router: RouterDeps
     settings: ReminderSettings
     console: str | None
     root: str = "reminders"
-    _deciders: Deciders | None = field(default=None, init=False)
+    _recipients: Recipients | None = field(default=None, init=False)
 
-    async def read(self, position: Position) -> Reading:
+    async def read(self, position: PollPosition) -> PollResult:
         """Kept look-ups can show that nobody is owed a message. Only fresh ones decide who gets one."""
-        matters, again_in = await self.router.ledger.read(self._matters), self.settings.every_seconds
-        if not any(self._has_waited(each.need) for each in matters):
-            return Reading(again_in)
-        if self._deciders and clock.now() - self._deciders.made_at < _LOOK_UPS_KEPT:
-            owed, problem = await self._owed(matters, self._deciders)
+        items, again_in = await self.router.ledger.read(self._items), self.settings.every_seconds
+        if not any(self._has_waited(each.need) for each in items):
+            return PollResult(again_in)
+        if self._recipients and clock.now() - self._recipients.made_at < _LOOK_UPS_KEPT:
+            owed, problem = await self._owed(items, self._recipients)
             if not owed:
-                return Reading(again_in, problem=problem)
-        self._deciders = Deciders(self.router)
-        owed, problem = await self._owed(matters, self._deciders)
+                return PollResult(again_in, problem=problem)
+        self._recipients = Recipients(self.router)
+        owed, problem = await self._owed(items, self._recipients)
         for person in owed:
             await self.router.ledger.write(self.queue_reminder, person)
-        return Reading(again_in, problem=problem)
+        return PollResult(again_in, problem=problem)
 
     def queue_reminder(self, db: Session, person: _Person) -> None:
         lock_name(db, f"reminder:{person.account}")
         if self._is_owed(db, person):
             reminder = Reminder(
                 place=place_of(person.account),
-                needs=tuple((each.ticket.id, each.need.id) for each in person.matters),
+                needs=tuple((each.ticket.id, each.need.id) for each in person.items),
                 not_after=self.settings.may_send_until(clock.now().astimezone(person.zone)),
                 console=self.console,
             )
-            outbox.post_without_ticket(db, person.matters[0].rule.name, reminder)
-            log.info("reminder.queued", to=person.account, things=len(person.matters))
+            outbox.post_without_ticket(db, person.items[0].rule.name, reminder)
+            log.info("reminder.queued", to=person.account, things=len(person.items))
 
-    async def _owed(self, matters: list[Matter], deciders: Deciders) -> tuple[list[_Person], str | None]:
+    async def _owed(self, items: list[PendingItem], recipients: Recipients) -> tuple[list[_Person], str | None]:
         theirs, problem = defaultdict(list), None
-        for matter in matters:
+        for item in items:
             try:
-                for account in await deciders.of(matter):
-                    theirs[account].append(matter)
+                for account in await recipients.of(item):
+                    theirs[account].append(item)
             except Failure as error:  # one repository that cannot be asked must not silence the rest
-                problem = problem or f"nobody is reminded of {matter.ticket.name}: {error}"
+                problem = problem or f"nobody is reminded of {item.ticket.name}: {error}"
         people = [
             _Person(account, zone, own)
             for account, own in theirs.items()
-            if (zone := self._zone(await deciders.time_zone(account)))
+            if (zone := self._zone(await recipients.time_zone(account)))
         ]
         return [each for each in people if await self.router.ledger.read(self._is_owed, each)], problem
 
     def _is_owed(self, db: Session, person: _Person) -> bool:
         """One thing that is due brings all the others along, so that they cost no message of their own."""
-        settings, now, waiting = self.settings, clock.now(), [each.need for each in person.matters]
+        settings, now, waiting = self.settings, clock.now(), [each.need for each in person.items]
         local = now.astimezone(person.zone)
         if settings.is_quiet(local):
             return False
@@ -107,8 +107,8 @@ class Reminders:
             return False
         return any(self._is_due(need, earlier) for need in waiting)
 
-    def _matters(self, db: Session) -> list[Matter]:
-        if pause.standing(db):
+    def _items(self, db: Session) -> list[PendingItem]:
+        if pause.current(db):
             return []
         policy, found = self.router.policy, []
         for need in needs.newer_than(db, clock.now() - timedelta(days=self.settings.give_up_days), _MAX_CONSIDERED):
@@ -117,7 +117,7 @@ class Reminders:
                 history = mandates.history(db, need.ticket_id)
                 if (rule := policy.rule(history[-1].rule)) and policy.is_live(rule.name):
                     people = requesters.of(db, need.ticket_id, GateName(need.gate)) if need.gate else []
-                    found.append(Matter(need, db.get_one(Ticket, need.ticket_id), history, rule, people))
+                    found.append(PendingItem(need, db.get_one(Ticket, need.ticket_id), history, rule, people))
         return found
 
     def _has_waited(self, need: Need) -> bool:

@@ -9,7 +9,7 @@ from tickets.intake.events import Arrival
 
 
 @dataclass(frozen=True)
-class Position:
+class PollPosition:
     name: str  # "github", or a child such as "github:acme/api"
     since: datetime  # when the last read that succeeded began, but no earlier than `floor`
     floor: datetime  # what is dated earlier is history, or too old to catch up on, and is not stored
@@ -18,7 +18,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PollResult:
     """Commits as a whole. Arrivals that are already stored, by any transport, are passed over."""
 
     again_in: float  # seconds
@@ -30,9 +30,9 @@ class Reading:
     on_news: Callable[[Sequence[Arrival]], None] | None = None  # told afterwards which arrivals were new
 
 
-class Reader(Protocol):
+class Poller(Protocol):
     root: str
 
-    async def read(self, position: Position) -> Reading:
+    async def read(self, position: PollPosition) -> PollResult:
         """Raises a Failure, after which the same position is read again."""
         ...

@@ -11,14 +11,14 @@ from adapters import clock
 from adapters.redaction import redact
 from adapters.text import one_line
 from router import failures
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure, Refused
-from router.periodic import Position, Reader, Reading
+from router.periodic import Poller, PollPosition, PollResult
 from rules.events import GITHUB, SCHEDULE, SLACK, Event, Form
 from tickets.db.ledger import Work
 from tickets.intake import events
 from tickets.intake.events import Arrival
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 from tickets.queue import downtime, leases, periodic
 from tickets.queue.leases import Lease
 
@@ -31,23 +31,23 @@ _ATTEMPTS_WORTH_WAITING = 8
 
 
 @dataclass
-class FeedJob:
-    router: Router
-    reader: Reader
-    work: Work = Work.FEEDS
+class PeriodicHandler:
+    router: RouterDeps
+    reader: Poller
+    work: Work = Work.PERIODIC
 
-    def claim(self, db: Session, limit: int) -> list[Lease[Feed]]:
+    def claim(self, db: Session, limit: int) -> list[Lease[PeriodicTask]]:
         if self.reader.root == SCHEDULE and leases.is_paused(db):
             return []  # afterwards only the latest due time is made up, and not one for every hour
         return periodic.claim(db, self.reader.root, limit, self.router.timing.lease_seconds)
 
-    async def handle(self, lease: Lease[Feed]) -> None:
+    async def handle(self, lease: Lease[PeriodicTask]) -> None:
         ledger, began = self.router.ledger, clock.now()
-        feed = await ledger.read(Session.get_one, Feed, lease.id)
+        feed = await ledger.read(Session.get_one, PeriodicTask, lease.id)
         floor = max(feed.started_at, began - timedelta(hours=self.router.timing.catch_up_hours))
         try:
             since = max(feed.read_until, floor)
-            reading = await self.reader.read(Position(feed.name, since, floor, feed.cursor or {}, feed.is_behind))
+            reading = await self.reader.read(PollPosition(feed.name, since, floor, feed.cursor or {}, feed.is_behind))
         except Failure as error:
             await ledger.write(self.record_error, lease, error)
             return
@@ -58,13 +58,13 @@ class FeedJob:
         if news and reading.on_news:
             reading.on_news(news)
 
-    def record_error(self, db: Session, lease: Lease[Feed], error: Exception) -> None:
+    def record_error(self, db: Session, lease: Lease[PeriodicTask], error: Exception) -> None:
         feed = leases.hold(db, lease)
         _show(feed, str(error) or type(error).__name__)
         is_refused = isinstance(error, Refused)
         # A stop can go unheard during a rate limit just as during an outage of our own.
         feed.is_behind = not is_refused and feed.attempts < _ATTEMPTS_WORTH_WAITING
-        if failures.may_be_the_network(error) and downtime.excuse(
+        if failures.may_be_the_network(error) and downtime.defer_for_downtime(
             feed, self.router.timing, failures.wait_asked_by(error)
         ):
             return
@@ -73,7 +73,7 @@ class FeedJob:
 
 
 def store_reading(
-    db: Session, lease: Lease[Feed], reading: Reading, began: datetime, floor: datetime
+    db: Session, lease: Lease[PeriodicTask], reading: PollResult, began: datetime, floor: datetime
 ) -> Sequence[Arrival]:
     feed = leases.hold(db, lease)
     if max(began, floor) > max(feed.started_at, clock.now()):
@@ -100,7 +100,7 @@ def store_news(db: Session, arrivals: Sequence[Arrival], floor: datetime) -> Seq
     return [arrival for arrival in news if (arrival.source, arrival.delivery_id) in stored]
 
 
-def _show(feed: Feed, problem: str | None) -> None:
+def _show(feed: PeriodicTask, problem: str | None) -> None:
     """Logs a problem once, however long it lasts."""
     problem = problem and one_line(redact(problem), 400)
     if problem and problem != feed.error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import structlog
 
 from adapters import clock
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from tickets.admin import retention
 from tickets.admin.retention import Retention
 from tickets.db.ledger import Ledger
@@ -23,7 +23,7 @@ class Pruner:
     settings: Retention
     root: str = "retention"
 
-    async def read(self, position: Position) -> Reading:
+    async def read(self, position: PollPosition) -> PollResult:
         payloads, tickets = 0, []
         if days := self.settings.payload_days:
             payloads = await self.ledger.write(retention.remove_payloads, clock.after(-days * 86_400), _PAYLOADS)
@@ -34,4 +34,4 @@ class Pruner:
                 await self.ledger.write(retention.remove_transcript, ticket_id, before)
         if payloads or tickets:
             log.info("retention.applied", payloads=payloads, transcripts=len(tickets))
-        return Reading(1 if payloads == _PAYLOADS or len(tickets) == _TRANSCRIPTS else _EVERY_SECONDS)
+        return PollResult(1 if payloads == _PAYLOADS or len(tickets) == _TRANSCRIPTS else _EVERY_SECONDS)

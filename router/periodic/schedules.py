@@ -9,10 +9,10 @@ import structlog
 from cronsim import CronSim
 
 from adapters import clock
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from rules.events import SCHEDULE, Actor, Event, Form, Place
 from rules.policy import Schedule
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake.events import Arrival
 
 log = structlog.get_logger()
@@ -22,17 +22,17 @@ _KIND = "schedule.due"
 _LOOK_EVERY_SECONDS = 300
 
 
-class ScheduleReader:
+class SchedulePoller:
     root = SCHEDULE
 
-    def __init__(self, in_force: InForce) -> None:
-        self._in_force = in_force
+    def __init__(self, live_config: LiveConfig) -> None:
+        self._live_config = live_config
 
-    async def read(self, position: Position) -> Reading:
-        schedules = {f"{SCHEDULE}:{schedule.name}": schedule for schedule in self._in_force.policy.schedules}
+    async def read(self, position: PollPosition) -> PollResult:
+        schedules = {f"{SCHEDULE}:{schedule.name}": schedule for schedule in self._live_config.policy.schedules}
         schedule = schedules.get(position.name)
         if schedule is None:
-            return Reading(_LOOK_EVERY_SECONDS, children=schedules if position.name == self.root else None)
+            return PollResult(_LOOK_EVERY_SECONDS, children=schedules if position.name == self.root else None)
         now, timetable = clock.now(), {"cron": schedule.cron, "timezone": schedule.timezone}
         # A new or changed timetable starts now, and owes nothing for the past.
         since = position.since if position.cursor == timetable else now
@@ -43,7 +43,7 @@ class ScheduleReader:
                 log.warning("schedule.skipped", schedule=schedule.name, runs=skipped, why="only the latest is made up")
             arrivals.append(_arrival(schedule, due))
         wait = (next(due_times(schedule, now)) - now).total_seconds()
-        return Reading(min(wait, _LOOK_EVERY_SECONDS), arrivals, timetable)
+        return PollResult(min(wait, _LOOK_EVERY_SECONDS), arrivals, timetable)
 
 
 def due_times(schedule: Schedule, after: datetime) -> CronSim:

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github.marker import was_marked
 from router.messages.posts import to_type
 from router.routing.briefing import Briefing
@@ -36,9 +36,9 @@ _CI = Actor(source="ci", id="ci", login="ci")
 
 
 @dataclass(frozen=True)
-class Acting:
+class RoutingContext:
     db: Session
-    router: Router
+    router: RouterDeps
     stored: StoredEvent
     event: Event
     facts: Facts
@@ -263,7 +263,7 @@ class Acting:
             four_eyes=rule.four_eyes,
             follows=not grant.as_anyone,
             writes=rule.writes,
-            is_quiet=rule.is_standing_job and self._prompt_of(rule) is not None and not rule.mention,
+            is_quiet=rule.is_automation and self._prompt_of(rule) is not None and not rule.mention,
         )
 
     def _prompt_of(self, rule: Rule) -> str | None:
@@ -271,7 +271,7 @@ class Acting:
         is_scheduled = any(schedule.name == rule.name for schedule in self.router.policy.schedules)
         if is_scheduled:
             return rule.prompt if self.event.form is Form.DUE else None
-        is_talk = rule.is_standing_job and not is_job_for(self.event, rule, self.router.policy.name)
+        is_talk = rule.is_automation and not is_job_for(self.event, rule, self.router.policy.name)
         return None if is_talk else rule.prompt
 
     def _rule_of(self, ticket: Ticket) -> Rule:

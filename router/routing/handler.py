@@ -11,16 +11,16 @@ from sqlalchemy.orm import Session
 from adapters.redaction import redact
 from adapters.text import one_line
 from router import failures
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure, Revoked, TryLater
 from router.github import renames
 from router.routing import ordering, pending_stops, priority
 from router.routing.lookups import with_facts
 from router.routing.own_writes import with_own_labels
-from router.routing.prefilter import Sieve
+from router.routing.prefilter import Prefilter
 from router.routing.priority import Pacer
 from router.routing.record import log_decision, settle
-from router.routing.situation import Survey, in_full, thread_continued
+from router.routing.situation import SituationReader, in_full, thread_continued
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Event
 from rules.facts import FactNeeded, Facts, OwnLogin
@@ -45,22 +45,22 @@ _GROUP = 64
 _THREAD = select(StoredEvent.thread).where(StoredEvent.id == bindparam("id"))
 
 
-class RoutingJob:
+class RoutingHandler:
     work = Work.ROUTING
 
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: RouterDeps) -> None:
         self.router = router
         self._pacer = Pacer()
-        self._sieve = Sieve(router, self._pacer.gives_way_to_stop)
+        self._prefilter = Prefilter(router, self._pacer.gives_way_to_stop)
         self._own_logins: dict[str, str] = {}  # by their facts' keys
 
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
-        repositories.refresh(db, self.router.in_force)
+        repositories.refresh(db, self.router.live_config)
         seconds = self.router.timing.lease_seconds
         taken = [leases.take(stored, seconds) for stored in priority.first(db, limit)]
         if self._pacer.gives_way_to_stop(db) or self._pacer.must_wait(db):
             return taken
-        left = self._sieve.sift(db, events.next_for(db, Decision.PENDING, max(limit, _GROUP)))
+        left = self._prefilter.sift(db, events.next_for(db, Decision.PENDING, max(limit, _GROUP)))
         return taken + [leases.take(stored, seconds) for stored in left[: limit - len(taken)]]
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:
@@ -116,13 +116,15 @@ class RoutingJob:
             stored.content, stored.thread = current, current.thread
             events.conclude(db, stored, Decision.PENDING, "to be routed under its repository's new name")
             return stored
-        repositories.refresh(db, self.router.in_force)  # another router may just have found a rename
+        repositories.refresh(db, self.router.live_config)  # another router may just have found a rename
         policy = self.router.policy
         event = stored.content = with_own_labels(db, in_full(db, stored, event, facts, policy.name), facts)
         if thread := thread_continued(db, stored, event, policy.name):
             events.move_to(db, stored, thread)
             return stored
-        situation = replace(Survey(db, policy, [event]).situation(stored, event, facts), cannot_look_up=cannot_look_up)
+        situation = replace(
+            SituationReader(db, policy, [event]).situation(stored, event, facts), cannot_look_up=cannot_look_up
+        )
         situation = ordering.as_when_written(db, stored, situation)
         situation, verdict = self._refused_again(event, situation) or self._decide(event, situation)
         if verdict.decision is Decision.DROPPED:
@@ -168,7 +170,7 @@ class RoutingJob:
         is_lookup = isinstance(error, TryLater | Revoked)
         problem = one_line(redact(str(error) if is_lookup else f"{type(error).__name__}: {error}"), 400)
         log.warning("event.not_routed", id=stored.name, attempt=stored.attempts, error=problem)
-        if failures.may_be_the_network(error) and downtime.excuse(
+        if failures.may_be_the_network(error) and downtime.defer_for_downtime(
             stored, self.router.timing, failures.wait_asked_by(error)
         ):
             stored.reason = events.STALLED + problem

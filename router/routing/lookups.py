@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
 from router.github import reads as github_reads
 from router.github import renames
@@ -23,7 +23,7 @@ from rules.facts import (
     OwnLogin,
     OwnWrite,
     Permission,
-    Standing,
+    SlackMembership,
 )
 
 T = TypeVar("T")
@@ -32,7 +32,9 @@ T = TypeVar("T")
 _FILE_TRIES = 3
 
 
-async def with_facts(router: Router, facts: dict[str, str], attempt: Callable[[], Awaitable[T]], *, tries: int) -> T:
+async def with_facts(
+    router: RouterDeps, facts: dict[str, str], attempt: Callable[[], Awaitable[T]], *, tries: int
+) -> T:
     """Repeats `attempt`, adding to `facts`, until it needs no more. No right is cached from one event to the next."""
     while True:
         try:
@@ -50,7 +52,7 @@ async def with_facts(router: Router, facts: dict[str, str], attempt: Callable[[]
                 raise TryLater(f"cannot look up {need.fact}: {error}", wait_asked_by(error)) from error
 
 
-async def _look_up(router: Router, fact: Fact) -> str:
+async def _look_up(router: RouterDeps, fact: Fact) -> str:
     match fact:
         case OwnLogin(source=source) if source == SLACK:
             return await router.slack_connection.own_id() if router.slack_connection else ""
@@ -66,8 +68,8 @@ async def _look_up(router: Router, fact: Fact) -> str:
             return "yes" if await github_reads.has_member(router.github, fact.team, fact.login) else "no"
         case InSlackGroup():
             return "yes" if await slack_reads.has_member(router.slack, fact.group, fact.account) else "no"
-        case Standing():
-            return await slack_reads.standing(router.slack, fact.account) if router.slack_connection else "none"
+        case SlackMembership():
+            return await slack_reads.membership(router.slack, fact.account) if router.slack_connection else "none"
         case FileText():
             return await file_text(router.slack, fact.file_id)
         case OnDefaultBranch():
@@ -79,7 +81,7 @@ async def _look_up(router: Router, fact: Fact) -> str:
             return Exposure.PUBLIC if (await github_reads.repository(router.github, name)).is_public else Exposure.TEAM
 
 
-async def _permission(router: Router, fact: Permission) -> str:
+async def _permission(router: RouterDeps, fact: Permission) -> str:
     try:
         return await github_reads.permission(router.github, fact.repo, fact.login)
     except Refused:

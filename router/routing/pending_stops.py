@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from rules.access import Access
 from rules.decisions import Decision, ThreadTicket
 from rules.events import SLACK, Actor, Event, Exposure, Form
@@ -28,7 +28,7 @@ from tickets.models.tables import StoredEvent, Subscription, Ticket
 _MOST_UNROUTED = 200
 
 
-def has_unrouted(db: Session, ticket: Ticket, router: Router) -> bool:
+def has_unrouted(db: Session, ticket: Ticket, router: RouterDeps) -> bool:
     """Whether something waits to be routed that could turn out to be a stop or an objection."""
     followed = select(Subscription.thread).where(Subscription.ticket_id == ticket.id)
     here = select(StoredEvent.content).where(StoredEvent.thread.in_(followed), StoredEvent.decision == Decision.PENDING)

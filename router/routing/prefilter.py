@@ -9,10 +9,10 @@ from sqlalchemy.event import listen
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github import renames
 from router.routing.record import log_decision, settle
-from router.routing.situation import Survey
+from router.routing.situation import SituationReader
 from rules.events import GITHUB, Event
 from rules.facts import FactNeeded
 from rules.routing import decide
@@ -37,8 +37,8 @@ class _Overtaken(Exception):
     """A stop has come in meanwhile, so the group is undone."""
 
 
-class Sieve:
-    def __init__(self, router: Router, gives_way: Callable[[Session], bool]) -> None:
+class Prefilter:
+    def __init__(self, router: RouterDeps, gives_way: Callable[[Session], bool]) -> None:
         self._router = router
         self._gives_way = gives_way
         # Only a lease counts attempts. So a group that failed, or that the last process may have died on, is leased.
@@ -73,9 +73,9 @@ class Sieve:
             plain = {stored: event for stored, event in plain.items() if event.key not in doubtful}
             if not (group := _off_our_threads(db, plain)):
                 return []
-            survey, unheard = Survey(db, policy, list(group.values())), []
+            reader, unheard = SituationReader(db, policy, list(group.values())), []
             for stored, event in group.items():
-                situation = survey.situation(stored, event, {})
+                situation = reader.situation(stored, event, {})
                 with suppress(FactNeeded, ParseNeeded):
                     if (verdict := decide(event, policy, situation)).decision in UNHEARD:
                         unheard.append(Judgement(stored, event, situation, verdict))

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import structlog
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.routing import outcomes
-from router.routing.dispatch import Acting
+from router.routing.dispatch import RoutingContext
 from rules.decisions import Decision, Situation
 from rules.events import GITHUB, Event, Form
 from rules.facts import Facts, FileText
 from tickets.core import lifecycle
 from tickets.intake import events, verdicts
 from tickets.intake.verdicts import Judgement
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import StoredEvent
 from tickets.pulls import conflicts, updates
 from tickets.queue import jobs
@@ -23,8 +23,8 @@ log = structlog.get_logger()
 _PULL_NEWS = (Form.PULL_PUSHED, Form.PULL_MERGED, Form.PULL_CLOSED)
 
 
-def settle(db: Session, router: Router, judgements: Sequence[Judgement]) -> None:
-    verdicts.record(db, router.in_force.written, judgements)
+def settle(db: Session, router: RouterDeps, judgements: Sequence[Judgement]) -> None:
+    verdicts.record(db, router.live_config.written, judgements)
     for stored, event, situation, verdict in judgements:
         stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, _worth_keeping(situation.facts)
         delay = router.timing.settle_seconds if verdict.decision is Decision.TRIAGE else 0
@@ -32,7 +32,7 @@ def settle(db: Session, router: Router, judgements: Sequence[Judgement]) -> None
         if verdict.observed:
             stored.ticket_id = verdict.tickets[0] if verdict.tickets else None
         else:
-            outcomes.carry_out(Acting(db, router, stored, event, situation.facts), verdict, situation)
+            outcomes.carry_out(RoutingContext(db, router, stored, event, situation.facts), verdict, situation)
         _inform_bystanders(db, stored, event, situation)
 
 
@@ -60,7 +60,7 @@ def _inform_bystanders(db: Session, stored: StoredEvent, event: Event, situation
         for ticket in [lifecycle.lock(db, each.id) for each in situation.tickets]:
             if ticket.pull != event.subject.number:
                 continue
-            jobs.hurry(db, ticket.id, ErrandKind.REVIEW_DEPLOY)  # a blocker may have gone
+            jobs.hurry(db, ticket.id, JobKind.PREPARE_DEPLOY)  # a blocker may have gone
             # The rules still get the news of someone else's pull request, for a review of each push, say.
             if ticket.is_guest and event.form is Form.PULL_PUSHED:
                 updates.pushed_to(db, ticket, event.head or "", by=event.sender.login)

@@ -64,7 +64,7 @@ def thread_continued(db: Session, stored: StoredEvent, event: Event, name: str) 
     return clarifications.continued_thread(db, stored, event)
 
 
-class Survey:
+class SituationReader:
     """Reads for several events at once, since a statement costs far more than a row."""
 
     def __init__(self, db: Session, policy: Policy, group: Sequence[Event]) -> None:

@@ -11,10 +11,10 @@ from adapters.llm.messages import Input, Model, ModelFailure, Unanswered, Usage
 from adapters.llm.meter import Meter
 from adapters.redaction import redact
 from adapters.text import one_line, storable
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Revoked, TryLater, may_be_the_network, wait_asked_by
 from router.messages import posts
-from router.routing.dispatch import Acting
+from router.routing.dispatch import RoutingContext
 from router.routing.handler import hold_event
 from router.routing.linking import open_tickets
 from router.routing.lookups import with_facts
@@ -55,8 +55,8 @@ _DECISIONS = {
 
 
 @dataclass
-class TriageJob:
-    router: Router
+class TriageHandler:
+    router: RouterDeps
     model: Model
     work: Work = Work.TRIAGE
 
@@ -102,8 +102,8 @@ class TriageJob:
 
     def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
         first, event = hold_event(db, lease)
-        if hold := daily.hold_on(db, self.router.in_force, event.sender, event.repo):
-            _put_off(Acting(db, self.router, first, event, facts), hold)
+        if hold := daily.hold_on(db, self.router.live_config, event.sender, event.repo):
+            _put_off(RoutingContext(db, self.router, first, event, facts), hold)
             return [], []
         access = Access(self.router.policy, facts, event.repo, event.sender)
         tickets = visible_tickets(db, event, access, privately=event.is_answered_privately)
@@ -158,7 +158,7 @@ class TriageJob:
         if choice.action == "open":
             events.claim_triggers(db, stored.id, all_trigger_keys(chosen.event))
         if not observed:
-            _carry_out(Acting(db, self.router, stored, chosen.event, facts), choice, chosen, giver)
+            _carry_out(RoutingContext(db, self.router, stored, chosen.event, facts), choice, chosen, giver)
             if stored.ticket_id:
                 usage.charge_triage(db, lifecycle.lock(db, stored.ticket_id), first.id)
         if giver:
@@ -169,11 +169,13 @@ class TriageJob:
         stored, event = hold_event(db, lease)
         problem = one_line(redact(str(error) or type(error).__name__), 400)
         log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
-        if isinstance(error, ModelFailure) and model_outages.excuse(db, stored, "triage", error, self.router.timing):
+        if isinstance(error, ModelFailure) and model_outages.defer_for_downtime(
+            db, stored, "triage", error, self.router.timing
+        ):
             stored.reason = model_outages.AWAITS_MODEL + problem
             return
         may_be_away = isinstance(error, Unanswered) or may_be_the_network(error)
-        if may_be_away and downtime.excuse(stored, self.router.timing, wait_asked_by(error)):
+        if may_be_away and downtime.defer_for_downtime(stored, self.router.timing, wait_asked_by(error)):
             stored.reason = f"triage waits for the network: {problem}"
             return
         may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.may_be_outage)
@@ -188,7 +190,7 @@ class TriageJob:
             lifecycle.park(db, lifecycle.lock(db, stored.ticket_id), Parked.STUCK, detail)
         elif not stored.observed and mentions(event.text, self.router.policy.name):
             news = f"Nothing is started, because triage failed. Ask again, or have the operator retry {stored.name}."
-            Acting(db, self.router, stored, event, {}).tell(news)
+            RoutingContext(db, self.router, stored, event, {}).tell(news)
 
     def _candidate(self, db: Session, stored: StoredEvent, tickets: list[Ticket], facts: Facts) -> Candidate:
         event, policy = stored.content, self.router.policy
@@ -236,31 +238,31 @@ def _is_active(ticket: Ticket) -> bool:
     return ticket.state is not TicketState.DONE and not ticket.state.is_halted
 
 
-def _carry_out(acting: Acting, choice: Choice, chosen: Candidate, giver: Ticket | None) -> None:
-    db = acting.db
+def _carry_out(context: RoutingContext, choice: Choice, chosen: Candidate, giver: Ticket | None) -> None:
+    db = context.db
     if choice.action in ("answer", "ask"):
-        acting.say(choice.reply or "")
-        acting.stored.awaits_answer = choice.action == "ask"
+        context.say(choice.reply or "")
+        context.stored.awaits_answer = choice.action == "ask"
     elif choice.action == "attach":
         ticket = lifecycle.lock(db, int((choice.ticket or "").removeprefix("T-")))
         if not _is_active(ticket):
             raise TryLater(f"{ticket.name} ended while triage was deciding")
-        acting.attach(ticket)
+        context.attach(ticket)
     elif choice.action == "open" and giver and chosen.opened_ticket:
         # One trigger, one ticket: it goes back to the ticket that it opened.
         inbox.note(db, giver, "Triage finds that the request is this ticket's after all. Deal with it.")
     elif choice.action == "open":
         assert chosen.grant
-        if (repos := chosen.repos_chosen(choice, acting.router.policy.name)) is None:
-            events.conclude(db, acting.stored, Decision.ANSWERED, "triage found work, but not its repository")
-            acting.ask_which_repo(chosen.grant)
+        if (repos := chosen.repos_chosen(choice, context.router.policy.name)) is None:
+            events.conclude(db, context.stored, Decision.ANSWERED, "triage found work, but not its repository")
+            context.ask_which_repo(chosen.grant)
         else:
-            open_tickets(acting, chosen.grant, repos)
+            open_tickets(context, chosen.grant, repos)
 
 
-def _put_off(acting: Acting, hold: Hold) -> None:
+def _put_off(context: RoutingContext, hold: Hold) -> None:
     """One person's spent budget must not hold up a thread that others write in, so their message is refused."""
-    db, stored = acting.db, acting.stored
+    db, stored = context.db, context.stored
     is_news = not stored.reason.startswith(AWAITS_BUDGET)
     daily.raise_alarm(db, hold)
     if hold.table == "person" and not stored.handed_back:
@@ -270,5 +272,5 @@ def _put_off(acting: Acting, hold: Hold) -> None:
         events.conclude(db, stored, Decision.TRIAGE, AWAITS_BUDGET + hold.why)
         stored.due_at = hold.until
         news = f"This waits until {hold.renewal}, because {hold.why}."
-    if is_news and not stored.observed and mentions(acting.event.text, acting.router.policy.name):
-        acting.tell(news)
+    if is_news and not stored.observed and mentions(context.event.text, context.router.policy.name):
+        context.tell(news)

@@ -10,7 +10,7 @@ from typing import IO, Any
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from tickets.models.tables import Ticket
 
 
@@ -22,4 +22,4 @@ class Found:
     file: IO[bytes] | None = None  # what is too large for one row. It is closed once it is stored
 
 
-Answerer = Callable[[Router, Ticket, Any], Awaitable[Found]]
+Answerer = Callable[[RouterDeps, Ticket, Any], Awaitable[Found]]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github.polling.revisions import MAX_REVISIONS, histories
 from router.routing.lookups import with_facts
 from router.rpc import Found
@@ -25,7 +25,7 @@ _WRITERS = Rule(name="writers", senders=())  # for the operator's own tickets
 
 
 async def present(
-    router: Router,
+    router: RouterDeps,
     ticket: Ticket,
     question: Paged,
     passages: Sequence[Passage],
@@ -47,7 +47,7 @@ async def present(
     return Found(answer, mark)
 
 
-async def _has_outsider(router: Router, ticket: Ticket, page: Sequence[Passage]) -> bool:
+async def _has_outsider(router: RouterDeps, ticket: Ticket, page: Sequence[Passage]) -> bool:
     ours = [each for each in page if each.key and await _is_us(router, each.author)]
     keys = {(each.key or "").partition(".")[0] for each in ours}  # a long post's parts are numbered
     if any(each.is_anybodys for each in page) or await router.ledger.read(_may_repeat_an_outsider, keys):
@@ -67,14 +67,14 @@ async def _has_outsider(router: Router, ticket: Ticket, page: Sequence[Passage])
     return await with_facts(router, facts, judge, tries=1)
 
 
-async def _is_us(router: Router, actor: Actor | None) -> bool:
+async def _is_us(router: RouterDeps, actor: Actor | None) -> bool:
     if actor is None:
         return False
     own = await (router.slack.own_id() if actor.source == SLACK else router.github.login())
     return actor.login.lower() == own.lower()
 
 
-async def _editors(router: Router, ticket: Ticket, page: Sequence[Passage]) -> set[Actor | None]:
+async def _editors(router: RouterDeps, ticket: Ticket, page: Sequence[Passage]) -> set[Actor | None]:
     edited = sorted({each.edited for each in page if each.edited})
     if not (edited and ticket.repo):
         return set()

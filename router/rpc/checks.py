@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github import failed_checks
 from router.rpc import Found
 from router.rpc.authors import present
@@ -12,18 +12,18 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import ReadChecks
 
 
-async def read_checks(router: Router, ticket: Ticket, question: ReadChecks) -> Found:
+async def read_checks(router: RouterDeps, ticket: Ticket, question: ReadChecks) -> Found:
     repo = repo_of(ticket)
     pull = await topic(router, repo, "pulls", question.number)
     head = pull["head"]["sha"]
-    standing = await failed_checks.standing(router.github, repo, head)
-    if not standing.outcomes:
+    summary = await failed_checks.summarise(router.github, repo, head)
+    if not summary.outcomes:
         return await present(router, ticket, question, [], f"No check has reported on {head[:12]}.")
     source = by_its_author(pull)  # its code decides what the checks are called, and what they print
-    listing = "\n".join(f"{outcome}: {name}" for name, outcome in standing.outcomes)
+    listing = "\n".join(f"{outcome}: {name}" for name, outcome in summary.outcomes)
     passages = [replace(source, text=listing, about={"what": f"the checks of {head[:12]}"})]
     passages += [
         replace(source, text=check.account, about={"what": "a CI log", "name": check.name, "url": check.url})
-        for check in await failed_checks.with_logs(router.github, repo, standing.red)
+        for check in await failed_checks.with_logs(router.github, repo, summary.red)
     ]
     return await present(router, ticket, question, passages)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from tempfile import TemporaryFile
 
 from adapters.git import GitError
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
 from router.git.commits import obtain_start
 from router.git.mirror import Mirror
@@ -18,11 +18,11 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied
 
 
-async def fetch_commits(router: Router, ticket: Ticket, asked: FetchCommits) -> Found:
+async def fetch_commits(router: RouterDeps, ticket: Ticket, asked: FetchCommits) -> Found:
     return Found(await _obtain(await _mirror_for(router, ticket, asked.repo), asked))
 
 
-async def send_commits(router: Router, ticket: Ticket, asked: SendCommits) -> Found:
+async def send_commits(router: RouterDeps, ticket: Ticket, asked: SendCommits) -> Found:
     mirror = await _mirror_for(router, ticket, asked.repo)
     supplied = await _obtain(mirror, asked)
     supplied = supplied.model_copy(update={"tags": await mirror.git.tags()})
@@ -44,7 +44,7 @@ async def send_commits(router: Router, ticket: Ticket, asked: SendCommits) -> Fo
     return Found(supplied, file=pack)
 
 
-async def _mirror_for(router: Router, ticket: Ticket, repo: str) -> Mirror:
+async def _mirror_for(router: RouterDeps, ticket: Ticket, repo: str) -> Mirror:
     if repo == ticket.repo:
         return await router.mirrors.of(repo)
     submodules = ticket.checkout.submodules if ticket.checkout else ()

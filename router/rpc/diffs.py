@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.git import GitError
 from adapters.text import counted
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.git.mirror import Mirror
 from router.github.events import thread_of
 from router.rpc import Found, patches
@@ -30,7 +30,7 @@ def by_its_author(pull: dict[str, Any]) -> Passage:
     return replace(source, is_anybodys=is_fork or source.is_anybodys)
 
 
-async def read_diff(router: Router, ticket: Ticket, question: ReadDiff) -> Found:
+async def read_diff(router: RouterDeps, ticket: Ticket, question: ReadDiff) -> Found:
     repo, number = repo_of(ticket), question.number
     pull = await topic(router, repo, "pulls", number)
     mirror = await router.mirrors.of(repo)
@@ -58,7 +58,7 @@ async def read_diff(router: Router, ticket: Ticket, question: ReadDiff) -> Found
     return await present(router, ticket, question, passages, *notes, None if files else "None to show.", compared=now)
 
 
-async def find_hunks(router: Router, ticket: Ticket, question: FindHunks) -> Found:
+async def find_hunks(router: RouterDeps, ticket: Ticket, question: FindHunks) -> Found:
     mirror = await router.mirrors.of(repo_of(ticket))
     now = await _present(mirror, question.compared)
     files = [

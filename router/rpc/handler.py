@@ -12,7 +12,7 @@ from adapters import clock
 from adapters.redaction import redact
 from adapters.text import one_line
 from router import failures
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
 from router.rpc import Answerer, Found, checks, commits, diffs, issues, review_threads, slack_thread
 from router.rpc.linked import open_linked
@@ -24,14 +24,14 @@ from tickets.db.ledger import LedgerFull, Refusal, Work
 from tickets.models.tables import Ticket
 from tickets.queue import leases, rpc, rpc_requests
 from tickets.queue.leases import Lease
-from tickets.queue.rpc import Inquiry, Question
+from tickets.queue.rpc import RpcCall, RpcRequest
 from tickets.queue.rpc_requests import FetchCommits, SendCommits
 from tickets.runs.mounts import FetchToRead, RecheckSubmodules
 
 log = structlog.get_logger()
 
 MAX_ATTEMPTS = 3
-ANSWERERS: dict[type[Question[Any]], Answerer] = {
+ANSWERERS: dict[type[RpcRequest[Any]], Answerer] = {
     FetchCommits: commits.fetch_commits,
     SendCommits: commits.send_commits,
     FetchToRead: fetch_to_read,
@@ -48,16 +48,16 @@ ANSWERERS: dict[type[Question[Any]], Answerer] = {
 
 
 @dataclass
-class InquiryJob:
-    router: Router
-    work: Work = Work.INQUIRIES
+class RpcHandler:
+    router: RouterDeps
+    work: Work = Work.RPC
 
-    def claim(self, db: Session, limit: int) -> list[Lease[Inquiry]]:
+    def claim(self, db: Session, limit: int) -> list[Lease[RpcCall]]:
         return rpc.claim(db, limit, self.router.timing.lease_seconds, self.router.only)
 
-    async def handle(self, lease: Lease[Inquiry]) -> None:
+    async def handle(self, lease: Lease[RpcCall]) -> None:
         ledger = self.router.ledger
-        row = await ledger.read(Session.get, Inquiry, lease.id)
+        row = await ledger.read(Session.get, RpcCall, lease.id)
         if row is None:
             return
         ticket = await ledger.read(Session.get_one, Ticket, row.ticket_id)
@@ -71,7 +71,7 @@ class InquiryJob:
         except LedgerFull:  # trying again would only fill it again
             await ledger.write(self.record_error, lease, Failure("The database's disk has no room for the answer."))
 
-    def record_error(self, db: Session, lease: Lease[Inquiry], error: Exception) -> None:
+    def record_error(self, db: Session, lease: Lease[RpcCall], error: Exception) -> None:
         row = leases.hold(db, lease)
         problem = one_line(redact(str(error) or type(error).__name__), 600)
         if not isinstance(error, Refusal):
@@ -84,7 +84,7 @@ class InquiryJob:
             row.refusal = problem
             leases.finish(row)
 
-    async def _store(self, lease: Lease[Inquiry], file: IO[bytes]) -> None:
+    async def _store(self, lease: Lease[RpcCall], file: IO[bytes]) -> None:
         with file:
             file.seek(0)
             for seq in count():
@@ -92,7 +92,7 @@ class InquiryJob:
                     return
                 await self.router.ledger.write(rpc.store_part, lease, seq, content)
 
-    async def _find_out(self, row: Inquiry, ticket: Ticket) -> Found:
+    async def _find_out(self, row: RpcCall, ticket: Ticket) -> Found:
         if row.attempts > MAX_ATTEMPTS:
             raise Failure("the router died on every attempt")
         for shape, answerer in ANSWERERS.items():
@@ -101,7 +101,7 @@ class InquiryJob:
         raise Refusal(f'The router is older than this worker, and cannot answer "{row.kind}".')
 
 
-def answer_question(db: Session, lease: Lease[Inquiry], ticket_id: int, found: Found) -> None:
+def answer_question(db: Session, lease: Lease[RpcCall], ticket_id: int, found: Found) -> None:
     ticket, row = lifecycle.lock(db, ticket_id), leases.hold(db, lease)
     if found.mark:
         found.mark(db, ticket)

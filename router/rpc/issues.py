@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.rpc import Found
 from router.rpc.authors import present
@@ -25,7 +25,7 @@ def repo_of(ticket: Ticket) -> str:
     return ticket.repo
 
 
-async def topic(router: Router, repo: str, kind: str, number: int) -> dict[str, Any]:
+async def topic(router: RouterDeps, repo: str, kind: str, number: int) -> dict[str, Any]:
     """`kind` is "issues" or "pulls"."""
     try:
         found: dict[str, Any] = await router.github.get(repo, f"/{kind}/{number}")
@@ -39,7 +39,7 @@ async def topic(router: Router, repo: str, kind: str, number: int) -> dict[str, 
     return found
 
 
-async def read_issue(router: Router, ticket: Ticket, question: ReadIssue) -> Found:
+async def read_issue(router: RouterDeps, ticket: Ticket, question: ReadIssue) -> Found:
     repo, number = repo_of(ticket), question.number
     issue = await topic(router, repo, "issues", number)
     comments = await router.github.list(repo, f"/issues/{number}/comments", at_most=MAX_ITEMS)
@@ -48,7 +48,7 @@ async def read_issue(router: Router, ticket: Ticket, question: ReadIssue) -> Fou
     return await present(router, ticket, question, passages, capped(comments, "comments"))
 
 
-async def find_issues(router: Router, ticket: Ticket, question: FindIssues) -> Found:
+async def find_issues(router: RouterDeps, ticket: Ticket, question: FindIssues) -> Found:
     repo = repo_of(ticket)
     if question.query.strip():
         issues = await router.github.search_issues(repo, narrowing(question.query), at_most=MAX_FOUND)

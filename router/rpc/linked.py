@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
-from router.routing.dispatch import Acting
+from router.dependencies import RouterDeps
+from router.routing.dispatch import RoutingContext
 from router.routing.handoff import pass_to_repository
 from router.routing.linking import adopt, live_grant
 from router.routing.lookups import with_facts
@@ -24,14 +24,14 @@ from tickets.runs.quoting import quoted
 _MAX_MESSAGES = 10
 
 
-async def open_linked(router: Router, ticket: Ticket, asked: OpenLinked) -> Found:
+async def open_linked(router: RouterDeps, ticket: Ticket, asked: OpenLinked) -> Found:
     facts: dict[str, str] = {}
     return Found(
         await with_facts(router, facts, lambda: router.ledger.write(link_ticket, router, ticket, asked, facts), tries=1)
     )
 
 
-def link_ticket(db: Session, router: Router, before: Ticket, asked: OpenLinked, facts: Facts) -> Linked:
+def link_ticket(db: Session, router: RouterDeps, before: Ticket, asked: OpenLinked, facts: Facts) -> Linked:
     lock_name(db, before.thread)
     subscriptions.tickets_in(db, before.thread)  # locks them, in routing's order
     giver = lifecycle.lock(db, before.id)
@@ -42,7 +42,9 @@ def link_ticket(db: Session, router: Router, before: Ticket, asked: OpenLinked, 
         return Linked(ticket=repos[asked.repo].name, is_new=False)
     if len(repos) >= MAX_LINKED:
         raise Refusal(f"One request reaches {MAX_LINKED} repositories at most.")
-    requests = [Acting(db, router, each, each.content, facts) for each in links.requests(db, giver) if each.content]
+    requests = [
+        RoutingContext(db, router, each, each.content, facts) for each in links.requests(db, giver) if each.content
+    ]
     if not requests:
         raise Refusal("Only a request in this ticket's own thread can open another. Ask for one there.")
     if giver.source == GITHUB:
@@ -50,16 +52,16 @@ def link_ticket(db: Session, router: Router, before: Ticket, asked: OpenLinked, 
     return Linked(ticket=_open_in_thread(requests[0], giver, asked).name, is_new=True)
 
 
-def _open_in_thread(acting: Acting, giver: Ticket, asked: OpenLinked) -> Ticket:
-    db = acting.db
-    if (grant := live_grant(acting, asked.repo)) is None:
-        who = acting.router.policy.called(acting.event.sender.login)
+def _open_in_thread(context: RoutingContext, giver: Ticket, asked: OpenLinked) -> Ticket:
+    db = context.db
+    if (grant := live_grant(context, asked.repo)) is None:
+        who = context.router.policy.called(context.event.sender.login)
         raise Refusal(f"No live rule allows {who} that request in {asked.repo}.")
-    ticket = acting.open(grant, asked.repo, is_first=False)
+    ticket = context.open(grant, asked.repo, is_first=False)
     said = select(InboxMessage).where(InboxMessage.ticket_id == giver.id, InboxMessage.amends)
     for message in reversed(db.scalars(said.order_by(InboxMessage.seq.desc()).limit(_MAX_MESSAGES)).all()):
-        if message.event_id and message.event_id > acting.stored.id:
+        if message.event_id and message.event_id > context.stored.id:
             inbox.append(db, ticket, message.text, wakes=False, amends=True)
     inbox.append(db, ticket, quoted("data", asked.note, what=f"a note from the worker of {giver.name}"), wakes=False)
-    adopt(acting, giver, ticket)
+    adopt(context, giver, ticket)
     return ticket

@@ -4,7 +4,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import reads, renames
 from router.github.reads import require_fits
@@ -23,7 +23,7 @@ from tickets.runs import mounts
 from tickets.runs.mounts import Fetched, FetchToRead
 
 
-async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> Found:
+async def fetch_to_read(router: RouterDeps, ticket: Ticket, asked: FetchToRead) -> Found:
     repo = asked.repo
     rule = await router.rule_of(ticket)
     if rule is None or not may_read(rule, repo):
@@ -51,7 +51,7 @@ async def fetch_to_read(router: Router, ticket: Ticket, asked: FetchToRead) -> F
     return Found(Fetched(checkout=checkout, checked_for=checked_for), mark)
 
 
-async def _look_up(router: Router, repo: str) -> reads.Repository | None:
+async def _look_up(router: RouterDeps, repo: str) -> reads.Repository | None:
     try:
         return await reads.repository(router.github, repo)
     except Refused as error:
@@ -60,7 +60,7 @@ async def _look_up(router: Router, repo: str) -> reads.Repository | None:
         return None
 
 
-async def require_private_place(router: Router, ticket: Ticket) -> None:
+async def require_private_place(router: RouterDeps, ticket: Ticket) -> None:
     """A gate shows its text in the ticket's own thread, so that thread must be the team's alone."""
     source, _, name = ticket.audience.partition(":")
     if source == GITHUB and (await reads.repository(router.github, name)).is_public:
@@ -71,7 +71,7 @@ async def require_private_place(router: Router, ticket: Ticket) -> None:
         raise Refusal("This channel is shared with another organisation, so only public repositories can be mounted.")
 
 
-async def require_entitled(router: Router, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> str:
+async def require_entitled(router: RouterDeps, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> str:
     """Returns for whom it holds, since more people can write while the repository is being fetched."""
     voices = await router.ledger.read(mounts.voices, ticket.id)
     facts: dict[str, str] = {}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.rpc import Found
 from router.rpc.authors import present
 from router.rpc.issues import capped, repo_of, topic
@@ -11,7 +11,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import ReadReviews
 
 
-async def read_reviews(router: Router, ticket: Ticket, question: ReadReviews) -> Found:
+async def read_reviews(router: RouterDeps, ticket: Ticket, question: ReadReviews) -> Found:
     repo, number = repo_of(ticket), question.number
     await topic(router, repo, "pulls", number)
     reviews = await router.github.list(repo, f"/pulls/{number}/reviews", at_most=MAX_ITEMS)

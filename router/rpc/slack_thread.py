@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github import reads
 from router.rpc import Found
 from router.rpc.authors import present
@@ -24,7 +24,7 @@ from tickets.queue.rpc_requests import ReadSlackThread
 from tickets.runs import mounts
 
 
-async def read_slack_thread(router: Router, ticket: Ticket, question: ReadSlackThread) -> Found:
+async def read_slack_thread(router: RouterDeps, ticket: Ticket, question: ReadSlackThread) -> Found:
     channel, ts = parse_place(ticket.thread)
     if ticket.source != SLACK or ts is None:
         raise Refusal("This ticket did not come from Slack.")
@@ -41,7 +41,7 @@ async def read_slack_thread(router: Router, ticket: Ticket, question: ReadSlackT
     return await _with_inheritance(router, ticket, shown)
 
 
-async def _with_inheritance(router: Router, ticket: Ticket, shown: Found) -> Found:
+async def _with_inheritance(router: RouterDeps, ticket: Ticket, shown: Found) -> Found:
     """The thread holds other tickets' replies, plans and diffs, which may come from a private repository."""
     others = [each for each in await router.ledger.read(subscriptions.followers, ticket.thread) if each.id != ticket.id]
     repos = {(each.repo or "").lower() for each in others} - {"", (ticket.repo or "").lower()}

@@ -4,7 +4,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github.submodules import Submodules
 from router.rpc import Found
 from router.rpc.mounts import require_entitled, require_private_place
@@ -16,7 +16,7 @@ from tickets.runs import mounts
 from tickets.runs.mounts import LostSubmodules, RecheckSubmodules
 
 
-async def with_submodules(router: Router, ticket: Ticket, checkout: Checkout) -> Checkout:
+async def with_submodules(router: RouterDeps, ticket: Ticket, checkout: Checkout) -> Checkout:
     """Save the result with `other_repos.note_submodules`."""
     assert ticket.repo
     rolls = []
@@ -30,7 +30,7 @@ async def with_submodules(router: Router, ticket: Ticket, checkout: Checkout) ->
     return found.model_copy(update={"checked_for": rolls[0] if rolls else ""})
 
 
-async def recheck_submodules(router: Router, ticket: Ticket, asked: RecheckSubmodules) -> Found:
+async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckSubmodules) -> Found:
     assert ticket.checkout
     roll = mounts.roll(await router.ledger.read(mounts.voices, ticket.id))
     kept: list[Submodule] = []
@@ -54,7 +54,7 @@ def _replace(db: Session, ticket: Ticket, *, before: Checkout, checkout: Checkou
         ticket.checkout = checkout
 
 
-async def _require_allowed(router: Router, ticket: Ticket, repo: str, *, is_private: bool) -> str:
+async def _require_allowed(router: RouterDeps, ticket: Ticket, repo: str, *, is_private: bool) -> str:
     """Returns for whom it holds."""
     rule = await router.rule_of(ticket)
     if is_private:

@@ -10,13 +10,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.dependencies import Router
-from router.periodic import Position, Reading
+from router.dependencies import RouterDeps
+from router.periodic import PollPosition, PollResult
 from router.slack import messages, reads
 from router.slack.client import Identity, Json, pages
 from router.slack.errors import SlackRefused
 from router.slack.events import as_stored
-from router.slack.history import Patient, replies, written_since
+from router.slack.history import RateLimitedReader, replies, written_since
 from router.slack.names import parse_place, place_of, ts_of
 from router.slack.payloads import Message
 from rules.events import SLACK, Exposure
@@ -36,16 +36,16 @@ _NEWEST_BESIDE = 200
 
 
 @dataclass
-class SlackReader:
-    router: Router
+class SlackPoller:
+    router: RouterDeps
     seconds: float
     on_news: Callable[[Sequence[Arrival]], None] | None = None
     root: str = SLACK
 
-    async def read(self, position: Position) -> Reading:
-        patient = Patient(self.router.slack)
+    async def read(self, position: PollPosition) -> PollResult:
+        patient = RateLimitedReader(self.router.slack)
         if position.name == self.root:
-            return Reading(self.seconds, children=await self._conversations(patient))
+            return PollResult(self.seconds, children=await self._conversations(patient))
         channel, _ = parse_place(position.name)
         since = max(position.since - _OVERLAP, position.floor)
         # Each old thread costs a call, so finished ones are read only when something is likely to have been missed.
@@ -61,9 +61,9 @@ class SlackReader:
         found = [message for message in found if not me.wrote(message)]
         exposure = await reads.exposure(self.router.slack, channel) if found else None
         read = await asyncio.to_thread(_read, found, channel, exposure, me) if found else []
-        return Reading(self.seconds, [arrival for _, arrival in read], on_news=self.on_news)
+        return PollResult(self.seconds, [arrival for _, arrival in read], on_news=self.on_news)
 
-    async def _conversations(self, patient: Patient) -> list[str]:
+    async def _conversations(self, patient: RateLimitedReader) -> list[str]:
         """Those where a rule could allow something, or a ticket follows a thread."""
         rules = [rule for rule in self.router.policy.rules if rule.applies_to(SLACK) and rule.action is not Action.DROP]
         is_any = any(rule.channels is None for rule in rules)
@@ -79,7 +79,7 @@ class SlackReader:
         ]
 
 
-async def written_in(router: Router, thread: str, since: datetime) -> list[Arrival]:
+async def written_in(router: RouterDeps, thread: str, since: datetime) -> list[Arrival]:
     """One thread's messages that the ledger may lack, and the commands beside it: `stop T-7`, or `stop` in a DM."""
     slack, (channel, ts) = router.slack, parse_place(thread)
     assert ts

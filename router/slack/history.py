@@ -23,7 +23,7 @@ _MAX_WAITS, _LONGEST_WAIT = 12, 120
 
 
 @dataclass
-class Patient:
+class RateLimitedReader:
     """Waits rate limits out, because a reading that needs more calls than they allow could never end otherwise."""
 
     slack: Slack
@@ -40,7 +40,7 @@ class Patient:
                 await asyncio.sleep(error.after)
 
 
-async def written_since(patient: Patient, channel: str, since: datetime, followed: list[str]) -> list[Json]:
+async def written_since(patient: RateLimitedReader, channel: str, since: datetime, followed: list[str]) -> list[Json]:
     """Oldest first, and with those that were edited since."""
     found = await _history(patient, channel, since)
     stirred = [ts for ts, message in found.items() if _may_have_new_replies(message, since)]
@@ -69,7 +69,7 @@ def _may_have_new_replies(message: Json, since: datetime) -> bool:
     return time_of(latest) >= since if latest else bool(message.get("reply_count"))
 
 
-async def _history(patient: Patient, channel: str, since: datetime) -> dict[str, Json]:
+async def _history(patient: RateLimitedReader, channel: str, since: datetime) -> dict[str, Json]:
     found: dict[str, Json] = {}
     # With `oldest` alone, Slack pages forwards from it. With both ends, it starts at the newest.
     span = {"oldest": ts_of(since - _PARENT_AGE), "latest": ts_of(clock.after(3600))}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from adapters.text import counted, one_line
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.messages.evidence import Code, Summary, Tone, as_text, of_change
 from router.messages.markdown import BREAK, is_loopback, outside_code, plain, postable
 from router.messages.posts import Upload
@@ -64,25 +64,29 @@ class Layout:
     parts: tuple[Part, ...]
 
 
-def lay_out(parcel: Parcel, name: str, site: str) -> Layout:
-    text = for_slack(parcel.text, site, parcel.ticket.repo if parcel.ticket else None).strip("\n")
+def lay_out(attempt: Attempt, name: str, site: str) -> Layout:
+    text = for_slack(attempt.text, site, attempt.ticket.repo if attempt.ticket else None).strip("\n")
     texts = postable(text, MAX_PART_CHARS, MAX_PARTS + 1) if text.strip() else ["(no text)"]
-    uploads = [parcel.upload] if parcel.upload else []
-    if not isinstance(parcel.write, Say | Notice | GateRequest | GateOutcome):
+    uploads = [attempt.upload] if attempt.upload else []
+    if not isinstance(attempt.write, Say | Notice | GateRequest | GateOutcome):
         texts = [f"{texts[0]}\n\n…"] if len(texts) > 1 else texts
     elif len(texts) > MAX_PARTS:
-        prefix = parcel.ticket.name if parcel.ticket else "reply"
-        uploads.append(Upload(f"{prefix}-{parcel.key[:12]}.md", f"{parcel.text}\n"))
-        note = f"**This is only the start. All {counted(len(parcel.text), 'character')} are in the file above.**"
+        prefix = attempt.ticket.name if attempt.ticket else "reply"
+        uploads.append(Upload(f"{prefix}-{attempt.key[:12]}.md", f"{attempt.text}\n"))
+        note = f"**This is only the start. All {counted(len(attempt.text), 'character')} are in the file above.**"
         texts = [f"{postable(text, _PREVIEW_CHARS, 1)[0]}\n\n{note}"]
-    parts = [Part(f"{parcel.key}.{number}" if number else parcel.key, each) for number, each in enumerate(texts)]
-    if parcel.gate and isinstance(parcel.write, GateRequest):
-        parts[-1] = _with_buttons(parts[-1], parcel.gate.digest, name)
-    elif parcel.gate and isinstance(parcel.write, GateOutcome):
-        outcome = _outcome(parcel.gate)
+    parts = [Part(f"{attempt.key}.{number}" if number else attempt.key, each) for number, each in enumerate(texts)]
+    if attempt.gate and isinstance(attempt.write, GateRequest):
+        parts[-1] = _with_buttons(parts[-1], attempt.gate.digest, name)
+    elif attempt.gate and isinstance(attempt.write, GateOutcome):
+        outcome = _outcome(attempt.gate)
         note_block = {"type": "context", "elements": [{"type": "mrkdwn", "text": outcome, "verbatim": True}]}
         parts[-1] = replace(parts[-1], footer=(note_block,), footer_text=re.sub(r"<@(\w+)>", r"\1", outcome))
-    if parcel.gate and isinstance(parcel.gate.content, ChangeContent) and (summary := of_change(parcel.gate.content)):
+    if (
+        attempt.gate
+        and isinstance(attempt.gate.content, ChangeContent)
+        and (summary := of_change(attempt.gate.content))
+    ):
         parts[-1] = _with_evidence(parts[-1], summary)
     return Layout(tuple(uploads), tuple(parts))
 

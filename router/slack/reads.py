@@ -10,7 +10,7 @@ OUTSIDER = "outsider"
 _SHARED_OUTSIDE = ("is_ext_shared", "is_pending_ext_shared", "pending_shared", "pending_connected_team_ids")
 
 
-async def standing(slack: Slack, account: str) -> str:
+async def membership(slack: Slack, account: str) -> str:
     user = await _user(slack, account)
     if user is None:
         return "none"
@@ -50,7 +50,7 @@ async def is_shared_outside(slack: Slack, channel: str) -> bool:
     # `is_shared` also holds between the workspaces of one organisation.
     if conversation.get("is_shared") and not conversation.get("is_org_shared"):
         return True
-    return bool(conversation.get("is_im")) and await standing(slack, conversation["user"]) == OUTSIDER
+    return bool(conversation.get("is_im")) and await membership(slack, conversation["user"]) == OUTSIDER
 
 
 async def time_zone(slack: Slack, account: str) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from yarl import URL
 
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.http.intake import off_the_loop
 from router.messages.attachments import file_name
@@ -31,88 +31,88 @@ class SlackCourier:
         self._name = name
         self._site = site
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        write = parcel.write
-        channel, thread_ts = _address(parcel)
+    async def send(self, attempt: Attempt) -> Receipt:
+        write = attempt.write
+        channel, thread_ts = _address(attempt)
         if isinstance(write, Reaction):
-            await self._react(parcel, channel, write.anchor)
+            await self._react(attempt, channel, write.anchor)
             return Receipt()
-        layout = await self._layout(parcel)
+        layout = await self._layout(attempt)
         last = layout.parts[-1]
         if isinstance(write, Whisper):
-            await self._whisper(parcel, write, last, thread_ts)
+            await self._whisper(attempt, write, last, thread_ts)
             return Receipt()
-        if parcel.edits:
-            await self._write("chat.update", parcel, last, ts=parcel.edits, parse="none")
-            return _receipt(parcel, parcel.edits)
-        return _receipt(parcel, await self._post(parcel, layout))
+        if attempt.edits:
+            await self._write("chat.update", attempt, last, ts=attempt.edits, parse="none")
+            return _receipt(attempt, attempt.edits)
+        return _receipt(attempt, await self._post(attempt, layout))
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        if isinstance(parcel.write, Reaction) or parcel.edits:
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        if isinstance(attempt.write, Reaction) or attempt.edits:
             return None  # doing these twice changes nothing
-        if isinstance(parcel.write, Whisper):
+        if isinstance(attempt.write, Whisper):
             raise Unknowable("Slack keeps no record of a message that only one person sees")
-        sent = await already_sent(self._slack, *_address(parcel), parcel.queued_at)
-        ts = sent.messages.get((await self._layout(parcel)).parts[-1].key)
-        return _receipt(parcel, ts) if ts else None
+        sent = await already_sent(self._slack, *_address(attempt), attempt.queued_at)
+        ts = sent.messages.get((await self._layout(attempt)).parts[-1].key)
+        return _receipt(attempt, ts) if ts else None
 
-    async def _layout(self, parcel: Parcel) -> Layout:
-        return await off_the_loop(len(parcel.text), lay_out, parcel, self._name, self._site)
+    async def _layout(self, attempt: Attempt) -> Layout:
+        return await off_the_loop(len(attempt.text), lay_out, attempt, self._name, self._site)
 
-    async def _post(self, parcel: Parcel, layout: Layout) -> str:
-        channel, thread_ts = _address(parcel)
+    async def _post(self, attempt: Attempt, layout: Layout) -> str:
+        channel, thread_ts = _address(attempt)
         # A rate limit between two pieces leaves the first one posted.
         has_pieces = len(layout.uploads) + len(layout.parts) > 1
-        sent = await already_sent(self._slack, channel, thread_ts, parcel.queued_at) if has_pieces else Sent()
+        sent = await already_sent(self._slack, channel, thread_ts, attempt.queued_at) if has_pieces else Sent()
         for upload in layout.uploads:
             if upload.name not in sent.files:
-                await share(self._slack, upload, channel, thread_ts, parcel.deadline, parcel.queued_at)
+                await share(self._slack, upload, channel, thread_ts, attempt.deadline, attempt.queued_at)
         for part in layout.parts:
             if part.key not in sent.messages:
                 await self._slack.pacer.take_turn(channel)
                 metadata = {"event_type": METADATA_TYPE, "event_payload": {"key": part.key}}
                 answer = await self._write(
-                    "chat.postMessage", parcel, part, thread_ts=thread_ts, metadata=metadata, mrkdwn=False, **_QUIET
+                    "chat.postMessage", attempt, part, thread_ts=thread_ts, metadata=metadata, mrkdwn=False, **_QUIET
                 )
                 sent.messages[part.key] = answer["ts"]
         return sent.messages[layout.parts[-1].key]
 
-    async def _write(self, method: str, parcel: Parcel, part: Part, **arguments: Any) -> Json:
-        arguments["channel"], _ = _address(parcel)
+    async def _write(self, method: str, attempt: Attempt, part: Part, **arguments: Any) -> Json:
+        arguments["channel"], _ = _address(attempt)
         try:
-            return await self._slack.write(method, parcel.deadline, **arguments, **part.content())
+            return await self._slack.write(method, attempt.deadline, **arguments, **part.content())
         except SlackRefused as refusal:
             if refusal.code not in _BAD_MARKDOWN:
                 raise
-            return await self._slack.write(method, parcel.deadline, **arguments, **part.content(as_typed=True))
+            return await self._slack.write(method, attempt.deadline, **arguments, **part.content(as_typed=True))
 
-    async def _react(self, parcel: Parcel, channel: str, ts: str) -> None:
+    async def _react(self, attempt: Attempt, channel: str, ts: str) -> None:
         try:
-            await self._slack.write("reactions.add", parcel.deadline, channel=channel, timestamp=ts, name="eyes")
+            await self._slack.write("reactions.add", attempt.deadline, channel=channel, timestamp=ts, name="eyes")
         except SlackRefused as refusal:
             if refusal.code != "already_reacted":
                 raise
 
-    async def _whisper(self, parcel: Parcel, whisper: Whisper, part: Part, thread_ts: str | None) -> None:
+    async def _whisper(self, attempt: Attempt, whisper: Whisper, part: Part, thread_ts: str | None) -> None:
         try:
-            await self._write("chat.postEphemeral", parcel, part, user=whisper.account, thread_ts=thread_ts)
+            await self._write("chat.postEphemeral", attempt, part, user=whisper.account, thread_ts=thread_ts)
         except SlackRefused:
             # A slash command can come from anywhere, and brings an address for its answer.
-            address = response_urls.recall(_address(parcel)[0], whisper.account)
+            address = response_urls.recall(_address(attempt)[0], whisper.account)
             if url := self._slack.wire.own_address(address, "hooks"):
-                await self._respond(parcel, url, part)
+                await self._respond(attempt, url, part)
             elif address or thread_ts:
                 raise
             else:  # another process took the command, so the answer goes by DM
-                direct = replace(parcel, write=whisper.model_copy(update={"place": place_of(whisper.account)}))
+                direct = replace(attempt, write=whisper.model_copy(update={"place": place_of(whisper.account)}))
                 await self._write("chat.postMessage", direct, part, mrkdwn=False, **_QUIET)
 
-    async def _respond(self, parcel: Parcel, url: URL, part: Part) -> None:
+    async def _respond(self, attempt: Attempt, url: URL, part: Part) -> None:
         # That host answers a Markdown block with a 500.
         words = replace(part, markdown=plain(part.markdown))
         body = {"response_type": "ephemeral", **words.content(as_typed=True), **_QUIET}
         async with (
-            self._slack.wire.exchange(parcel.deadline) as http,
+            self._slack.wire.exchange(attempt.deadline) as http,
             http.post(url, json=body, allow_redirects=False, proxy=proxy_for(url)) as response,
         ):
             problem = f"Slack did not take the command's answer ({response.status})"
@@ -122,31 +122,31 @@ class SlackCourier:
                 raise Uncertain(problem) if response.status >= 500 else Refused(problem)
 
 
-def _address(parcel: Parcel) -> tuple[str, str | None]:
-    assert isinstance(parcel.write, ThreadWrite)
-    return parse_place(parcel.write.place.thread)
+def _address(attempt: Attempt) -> tuple[str, str | None]:
+    assert isinstance(attempt.write, ThreadWrite)
+    return parse_place(attempt.write.place.thread)
 
 
-def _receipt(parcel: Parcel, ts: str) -> Receipt:
-    is_thread = isinstance(parcel.write, OpenThread)
-    return Receipt(ref=place_of(_address(parcel)[0], ts).thread if is_thread else ts, at=time_of(ts))
+def _receipt(attempt: Attempt, ts: str) -> Receipt:
+    is_thread = isinstance(attempt.write, OpenThread)
+    return Receipt(ref=place_of(_address(attempt)[0], ts).thread if is_thread else ts, at=time_of(ts))
 
 
 class ArtifactCourier:
     def __init__(self, slack: Slack) -> None:
         self._slack = slack
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        upload, channel, thread_ts = _unpack(parcel)
-        await share(self._slack, upload, channel, thread_ts, parcel.deadline, parcel.queued_at)
+    async def send(self, attempt: Attempt) -> Receipt:
+        upload, channel, thread_ts = _unpack(attempt)
+        await share(self._slack, upload, channel, thread_ts, attempt.deadline, attempt.queued_at)
         return Receipt(ref=upload.name)
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        upload, channel, thread_ts = _unpack(parcel)
-        sent = await already_sent(self._slack, channel, thread_ts, parcel.queued_at)
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        upload, channel, thread_ts = _unpack(attempt)
+        sent = await already_sent(self._slack, channel, thread_ts, attempt.queued_at)
         return Receipt(ref=upload.name) if upload.name in sent.files else None
 
 
-def _unpack(parcel: Parcel) -> tuple[Upload, str, str | None]:
-    assert isinstance(parcel.write, Share) and parcel.artifact
-    return Upload(file_name(parcel.artifact), parcel.artifact.content), *parse_place(parcel.write.place.thread)
+def _unpack(attempt: Attempt) -> tuple[Upload, str, str | None]:
+    assert isinstance(attempt.write, Share) and attempt.artifact
+    return Upload(file_name(attempt.artifact), attempt.artifact.content), *parse_place(attempt.write.place.thread)

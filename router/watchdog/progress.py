@@ -15,8 +15,8 @@ from rules.decisions import Decision
 from rules.policy import Policy
 from tickets.core import alarms, audit, lifecycle, mandates
 from tickets.models.records import TERMINAL
-from tickets.models.states import UNSENT, ErrandKind, ErrandState, GateState, Parked, TicketState, Waiting
-from tickets.models.tables import AuditEntry, Errand, Gate, InboxMessage, Outgoing, Run, Step, StoredEvent, Ticket
+from tickets.models.states import UNSENT, GateState, JobKind, JobState, Parked, TicketState, Waiting
+from tickets.models.tables import AuditEntry, Gate, InboxMessage, Job, Outgoing, Run, Step, StoredEvent, Ticket
 from tickets.queue import hosts, leases, scheduler
 from tickets.runs import inbox, turns
 
@@ -55,7 +55,7 @@ def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: 
     by_host = hosts.slots(db)
     slots = normal.slots or sum(by_host.values())
     waiting = scheduler.read(db, slots)
-    if waiting.by_repo.total() >= slots or alarms.standing(db, alarms.DISK):  # which is then the reason
+    if waiting.by_repo.total() >= slots or alarms.active(db, alarms.DISK):  # which is then the reason
         return
     full = {host for host, most in by_host.items() if waiting.by_host[host] >= most}
     ready = waiting.in_order(scheduler.share_of(slots, normal.repo_slots))
@@ -72,7 +72,7 @@ def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: 
 
 
 def missing_hosts(db: Session, settings: WatchdogSettings, normal: Normal) -> Iterator[Symptom]:
-    if normal.slots or alarms.standing(db, hosts.REDIS_ALARM):  # which every host would repeat
+    if normal.slots or alarms.active(db, hosts.REDIS_ALARM):  # which every host would repeat
         return
     alive, patience = hosts.alive(db), 60 * settings.host_minutes
     if not alive:
@@ -101,13 +101,11 @@ def _waits_for_nothing() -> ColumnElement[bool]:
     has_triage = exists().where(
         StoredEvent.ticket_id == Ticket.id, StoredEvent.decision.in_((Decision.TRIAGE, Decision.PENDING))
     )
-    has_errand = exists().where(
-        Errand.ticket_id == Ticket.id, Errand.state == ErrandState.OPEN, Errand.kind != ErrandKind.EXPIRE_GATE
-    )
+    has_job = exists().where(Job.ticket_id == Ticket.id, Job.state == JobState.OPEN, Job.kind != JobKind.EXPIRE_GATE)
     is_gone = or_(
         _HAS_UNREAD,
         (Ticket.reason == Waiting.GATE) & ~has_gate,
-        Ticket.reason.in_((Waiting.CHECKS, Waiting.DELIVERY)) & ~has_errand & ~has_write,
+        Ticket.reason.in_((Waiting.CHECKS, Waiting.DELIVERY)) & ~has_job & ~has_write,
         (Ticket.reason == Waiting.TRIAGE) & ~has_triage,
         (Ticket.reason == Waiting.ANSWER) & ~Ticket.awaits_answer,
         (Ticket.reason == Waiting.REVIEW) & Ticket.pull.is_(None),

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.messages.attention import alarm_notice
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from router.slack.names import place_of
 from router.watchdog import PREFIX, Symptom, backlogs, progress, silence
 from router.watchdog.settings import Normal, WatchdogSettings
@@ -32,17 +32,17 @@ class Watch(BaseModel):
 
 @dataclass
 class Watchdog:
-    router: Router
+    router: RouterDeps
     settings: WatchdogSettings
     normal: Normal
     root: str = "watchdog"
     started_at: datetime = field(default_factory=lambda: clock.now())
 
-    async def read(self, position: Position) -> Reading:
+    async def read(self, position: PollPosition) -> PollResult:
         ledger, again_in = self.router.ledger, self.settings.every_seconds
-        paused = await ledger.read(pause.standing)
+        paused = await ledger.read(pause.current)
         if paused or ledger.was_full_lately:  # turns that wait for room are not hung
-            return Reading(again_in)
+            return PollResult(again_in)
         watch = self._carried_on(Watch.model_validate(position.cursor) if position.cursor else None)
         symptoms = await ledger.read(lambda db: list(self._symptoms(db, watch)))
         now, before = clock.now(), watch.first_seen
@@ -55,20 +55,20 @@ class Watchdog:
             if fault.repair:  # a transaction each, because each locks a ticket
                 await ledger.write(repair_ticket, fault)
         await ledger.write(self.sound_alarms, [each for each in faults if not each.repair], set(watch.first_seen))
-        return Reading(again_in, cursor=watch.model_dump(mode="json"))
+        return PollResult(again_in, cursor=watch.model_dump(mode="json"))
 
     def sound_alarms(self, db: Session, faults: list[Symptom], present: set[str]) -> None:
         daily.clear_alarms(db, self.router.budgets)
         model_outages.keep_probing(db)
-        standing = {alarm.key for alarm in alarms.standing(db, PREFIX)}
-        for key in sorted(standing - present):
+        active = {alarm.key for alarm in alarms.active(db, PREFIX)}
+        for key in sorted(active - present):
             alarms.clear(db, key)
         for each in faults:
-            if each.key not in standing:
+            if each.key not in active:
                 alarms.raise_once(
                     db, each.key, each.title, each.text, ticket_id=each.ticket_id, is_listed=each.is_listed
                 )
-        news, channel = alarms.take_untold(db), self.settings.channel
+        news, channel = alarms.take_new(db), self.settings.channel
         if news and channel and self.router.policy.is_live(None):
             notice = Notice(place=place_of(channel), text=alarm_notice(news), is_alarm=True)
             outbox.post_without_ticket(db, None, notice)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.failures import Refused
 from signalbox.ask.steps import StepPrinter
 from signalbox.config.model import Config
@@ -69,19 +69,19 @@ class Conversation:
         say("Nobody is here to answer, so they are not run.", "yellow")
         return False
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        if isinstance(parcel.write, Say | Notice):
+    async def send(self, attempt: Attempt) -> Receipt:
+        if isinstance(attempt.write, Say | Notice):
             await self._show_progress()
             self._steps.end()
             say()
-            if isinstance(parcel.write, Say):
-                print_answer(parcel.text)
+            if isinstance(attempt.write, Say):
+                print_answer(attempt.text)
             else:
-                say(parcel.text.replace("**", ""), indent=2)  # not wrapped here, since it can hold a command to paste
-        elif parcel.artifact:
+                say(attempt.text.replace("**", ""), indent=2)  # not wrapped here, since it can hold a command to paste
+        elif attempt.artifact:
             folder = self._config.data_dir / "artifacts" / f"T-{self._id}"
             try:
-                path = await asyncio.to_thread(artifacts.save_artifact, parcel.artifact, folder)
+                path = await asyncio.to_thread(artifacts.save_artifact, attempt.artifact, folder)
             except Problem as problem:
                 raise Refused(str(problem)) from None
             await self._show_progress()
@@ -89,7 +89,7 @@ class Conversation:
             say(f"\nAttached: {path}")
         return Receipt()
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
+    async def find(self, attempt: Attempt) -> Receipt | None:
         return None  # the terminal that might have shown it is gone
 
     async def hold(self, working: asyncio.Task[None]) -> None:

@@ -30,7 +30,7 @@ def inbox(
 
     with existing_ledger(config) as (settings, ledger):
         page = ledger.query(needs.page, limit=limit or (None if as_json else _INBOX_ITEMS))
-        paused = ledger.query(pause.standing)
+        paused = ledger.query(pause.current)
     if as_json:
         display.print_json([need.report() for need in page.items])
     else:

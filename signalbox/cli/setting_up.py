@@ -78,9 +78,9 @@ def init(
     import sys
 
     from signalbox.init import run
-    from signalbox.init.options import AppWishes, Wishes
+    from signalbox.init.options import AppOptions, InitOptions
 
-    wishes = Wishes.of(
+    options = InitOptions.of(
         github=github,
         slack=slack,
         repos=repo or (),
@@ -99,8 +99,8 @@ def init(
         public_url=public_url,
         github_api_url=github_api_url,
     )
-    app_wishes = AppWishes(create_app, org, code, browser, port, wait)
-    run.init(config, wishes, app_wishes, force=force, may_ask=sys.stdin.isatty() and not no_input)
+    app_options = AppOptions(create_app, org, code, browser, port, wait)
+    run.init(config, options, app_options, force=force, may_ask=sys.stdin.isatty() and not no_input)
 
 
 @app.command()

@@ -18,7 +18,7 @@ from signalbox.errors import Problem
 from tickets.budgets import daily
 from tickets.core import alarms
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work, announce
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import events, policies
 from tickets.intake.policies import Adoption
 from tickets.queue import model_outages, periodic
@@ -35,12 +35,12 @@ _ALARM, _DISSENT = "policy:refused", "policy:not-followed"
 
 
 class Reloader:
-    def __init__(self, file: Path, running: Config, in_force: InForce, ledger: Ledger) -> None:
+    def __init__(self, file: Path, running: Config, live_config: LiveConfig, ledger: Ledger) -> None:
         self.asked = asyncio.Event()  # set it to have the file read at once
         self._file = file
         self._running = running
         self._own_repos = running.repos  # its file's, even while it follows another router
-        self._in_force = in_force
+        self._live_config = live_config
         self._ledger = ledger
         self._followed: Adoption | None = None  # the newest that it has looked at
 
@@ -81,22 +81,22 @@ class Reloader:
         try:
             config = await asyncio.to_thread(self._config_from, content)
         except Problem as problem:
-            log.error("policy.refused", error=redact(str(problem)), in_force=self._in_force.policy.hash)
+            log.error("policy.refused", error=redact(str(problem)), in_force=self._live_config.policy.hash)
             await self._ledger.write(_raise_alarm, str(problem))
             return
-        policy, before = config.usable, self._in_force.written
+        policy, before = config.usable, self._live_config.written
         changed = _changed_keys(self._running, config)
         self._own_repos = config.repos
         load_registry_tokens(config)
         if not changed and policy.hash == before.hash:
-            if await self._ledger.read(alarms.standing, _ALARM):
+            if await self._ledger.read(alarms.active, _ALARM):
                 await self._ledger.write(alarms.clear, _ALARM)
             if is_asked:
                 log.info("policy.unchanged", policy=policy.hash)
             return
         # Under either policy, every live rule must have its date, or it would start on its backlog.
         await self._ledger.write(events.note_live_rules, before, policy)
-        self._in_force.replace(policy, config.budgets, config.repos)
+        self._live_config.replace(policy, config.budgets, config.repos)
         await self._ledger.write(adopt_policy, config)
         self._running = config
         live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
@@ -108,12 +108,12 @@ class Reloader:
         try:
             config = self._config_with(adoption)
         except Problem as problem:
-            log.error("policy.not_followed", error=str(problem), in_force=self._in_force.policy.hash)
+            log.error("policy.not_followed", error=str(problem), in_force=self._live_config.policy.hash)
             await self._ledger.write(_raise_dissent, str(problem))
             return
         changed = _changed_keys(self._running, config)
-        if config.usable.hash != self._in_force.written.hash or "budgets" in changed or "repos" in changed:
-            self._in_force.replace(config.usable, config.budgets, config.repos)
+        if config.usable.hash != self._live_config.written.hash or "budgets" in changed or "repos" in changed:
+            self._live_config.replace(config.usable, config.budgets, config.repos)
             self._running = config
             log.warning("policy.followed", policy=config.usable.hash, fix=f"give {self._file} the same change")
             await self._ledger.write(periodic.look_for_children)  # it may just have listed them by the old one
@@ -138,7 +138,7 @@ class Reloader:
         """What is running, with the keys that can change taken from the file."""
         if isinstance(content, str):
             raise Problem(content)
-        if not content.strip() and self._in_force.policy.all_rules:
+        if not content.strip() and self._live_config.policy.all_rules:
             raise Problem(f"{self._file} is empty; to drop every event, write rules = []")
         try:
             written = parse_config(content, self._file)

@@ -21,7 +21,7 @@ from tickets.runs import snapshots
 from worker import retention
 from worker.building.cache import Cache
 from worker.files import remove_tree
-from worker.job import TurnJob
+from worker.job import TurnHandler
 from worker.kit import Kit
 
 log = structlog.get_logger()
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 _SWEEP_SECONDS, _LOOK_SECONDS = 60, 5
 
 
-async def sweep(kit: Kit, turns: TurnJob | None, stopping: asyncio.Event, mirrors: Mirrors | None = None) -> None:
+async def sweep(kit: Kit, turns: TurnHandler | None, stopping: asyncio.Event, mirrors: Mirrors | None = None) -> None:
     """A router runs no `turns`, but has workspaces too: those of `ask`, and from before it had hosts."""
     due_at, was_short = 0.0, False
     while not stopping.is_set():

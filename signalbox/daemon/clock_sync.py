@@ -24,7 +24,7 @@ from tickets.db.ledger import Ledger, LedgerUnavailable
 from tickets.models.settings import Timing
 from tickets.queue import clocks, model_outages, periodic
 from tickets.queue.clocks import Reading
-from tickets.queue.downtime import Vigil
+from tickets.queue.downtime import DowntimeMonitor
 
 log = structlog.get_logger()
 
@@ -45,10 +45,10 @@ class Answer:
     is_borne_out: bool = False
 
 
-class Timekeeper:
-    def __init__(self, ledger: Ledger, timing: Timing, vigil: Vigil, witnesses: Sequence[str]) -> None:
+class ClockSync:
+    def __init__(self, ledger: Ledger, timing: Timing, monitor: DowntimeMonitor, witnesses: Sequence[str]) -> None:
         """`witnesses` are the addresses of the services in use."""
-        self._ledger, self._timing, self._vigil, self._witnesses = ledger, timing, vigil, witnesses
+        self._ledger, self._timing, self._monitor, self._witnesses = ledger, timing, monitor, witnesses
         self._outside: Reading | None = None  # the right time, as of the newest answer
         self._believed: Reading | None = None  # the newest `Date` that was
         self._asked_about: Reading | None = None  # the database's clock at that time
@@ -59,7 +59,7 @@ class Timekeeper:
         self._began = clock.uptime()
         self._lag = 0.0  # how slow the time was until a service first answered, while the ledger does not know
         self._checking = threading.Lock()
-        vigil.before_catching_up = self._ask_at_once
+        monitor.before_catching_up = self._ask_at_once
 
     async def watch(self) -> None:
         """Until it is cancelled."""
@@ -68,7 +68,7 @@ class Timekeeper:
                 await asyncio.sleep(_LOOK_SECONDS)
                 with suppress(LedgerUnavailable):
                     if await asyncio.to_thread(self.check):
-                        for listener in self._vigil.on_waking:  # work under way holds times from before
+                        for listener in self._monitor.on_waking:  # work under way holds times from before
                             listener()
         finally:
             clock.follow_machine()
@@ -111,7 +111,7 @@ class Timekeeper:
         clocks.note_error(db, ahead)
         if self._noted is None or fault != self._noted[1]:
             key = f"clock:{socket.gethostname() if clocks.is_shared(db) else ''}"
-            if [alarm.title for alarm in alarms.standing(db, key) if alarm.key == key] != [fault]:
+            if [alarm.title for alarm in alarms.active(db, key) if alarm.key == key] != [fault]:
                 alarms.clear(db, key)
             if fault:
                 alarms.raise_once(db, key, fault, "Signalbox allows for that, and carries on. Set the clock by NTP.")
@@ -120,8 +120,8 @@ class Timekeeper:
         if owed:
             clocks.set_back(db, owed, self._timing)
             model_outages.probe_now(db)
-        if owed and self._vigil.roots:
-            periodic.start(db, self._vigil.roots)  # approved writes wait for them, in case a stop was missed
+        if owed and self._monitor.roots:
+            periodic.start(db, self._monitor.roots)  # approved writes wait for them, in case a stop was missed
 
     def _set_clock(self) -> float:
         """Returns the seconds that the database's clock is ahead."""

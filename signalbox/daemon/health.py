@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 _LOOK_SECONDS = 2
 _OUTDATED = "a newer Signalbox has upgraded the ledger; upgrade this one"
-_NEED_ROOM = (Work.TURNS, Work.ERRANDS)
+_NEED_ROOM = (Work.TURNS, Work.JOBS)
 
 
 class Health:
@@ -78,5 +78,5 @@ class Health:
             floor = f"{space.floor_files:,}" if files else f"{space.floor // MB} MB"
             text = f"The disk of {self._data_dir} has {left}. Below {floor}, tickets wait until you make room on it."
             await self._ledger.write(alarms.raise_once, key, title, text)
-        elif await self._ledger.read(alarms.standing, key):
+        elif await self._ledger.read(alarms.active, key):
             await self._ledger.write(alarms.clear, key)

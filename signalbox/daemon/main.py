@@ -17,15 +17,15 @@ from router.console.app import create_console
 from router.http.app import create_app
 from router.http.intake import Intake
 from router.http.server import Server
-from router.periodic import Reader
-from router.periodic.schedules import ScheduleReader
-from router.slack.catch_up import SlackReader
+from router.periodic import Poller
+from router.periodic.schedules import SchedulePoller
+from router.slack.catch_up import SlackPoller
 from router.slack.socket_mode import SocketMode
 from signalbox.config import reload
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets, read_secrets
 from signalbox.daemon import periodic, readiness
-from signalbox.daemon.clock_sync import Timekeeper
+from signalbox.daemon.clock_sync import ClockSync
 from signalbox.daemon.runtime import Runtime
 from signalbox.errors import Problem
 from signalbox.storage.opening import open_ledger
@@ -47,20 +47,20 @@ class Daemon:
         self._runtime = Runtime(config, secrets, ledger)
         self._socket = _listen(config.listen)
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
-        self.in_force = self._runtime.router.in_force
+        self.live_config = self._runtime.router.live_config
         self.loaded = self._runtime.loaded
-        self._timekeeper = Timekeeper(ledger, config.timing, self._runtime.vigil, self._witnesses())
-        self._timekeeper.check()
+        self._clock_sync = ClockSync(ledger, config.timing, self._runtime.monitor, self._witnesses())
+        self._clock_sync.check()
         ledger.commit(reload.adopt_policy, config)
         readiness.report_pause(ledger)
         self._intake = Intake(ledger)
         self._socket_mode: SocketMode | None = None
         if app_token := _revealed(secrets.slack.app_token):
             self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
-            self._runtime.vigil.on_waking.append(self._socket_mode.start_over)
-            self._runtime.vigil.on_reconnecting.append(self._socket_mode.hurry)
+            self._runtime.monitor.on_waking.append(self._socket_mode.start_over)
+            self._runtime.monitor.on_reconnecting.append(self._socket_mode.hurry)
         timers = periodic.timers(self._runtime.router, config, secrets)
-        self._runtime.follow([ScheduleReader(self.in_force), *self._slack_readers(), *timers])
+        self._runtime.follow([SchedulePoller(self.live_config), *self._slack_readers(), *timers])
 
     def _witnesses(self) -> list[str]:
         router, config = self._runtime.router, self._config
@@ -68,11 +68,11 @@ class Daemon:
         slack = router.slack_connection and f"{config.slack.api_url.rstrip('/')}/api.test"
         return [each for each in (github, slack) if each]
 
-    def _slack_readers(self) -> list[Reader]:
+    def _slack_readers(self) -> list[Poller]:
         router, seconds = self._runtime.router, self._config.slack.catch_up_seconds
         if router.slack_connection is None or not seconds:
             return []
-        return [SlackReader(router, seconds, self._socket_mode.note_missed if self._socket_mode else None)]
+        return [SlackPoller(router, seconds, self._socket_mode.note_missed if self._socket_mode else None)]
 
     async def run(self) -> None:
         github, slack = self._secrets.github, self._secrets.slack
@@ -84,7 +84,7 @@ class Daemon:
             tasks.create_task(self._runtime.run(self.stopping))
             readiness.report(self._config, self._secrets, self._runtime.router, self.url)
             aside = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
-            aside.append(tasks.create_task(self._timekeeper.watch()))
+            aside.append(tasks.create_task(self._clock_sync.watch()))
             if self._socket_mode:
                 aside.append(tasks.create_task(self._socket_mode.run()))
             await self.stopping.wait()
@@ -106,7 +106,7 @@ async def serve(config: Config, file: Path) -> None:
         _offer_sign_in(config, ledger, daemon.url)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
-        reloader = reload.Reloader(file, config, daemon.in_force, ledger)
+        reloader = reload.Reloader(file, config, daemon.live_config, ledger)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.asked.set)
         async with asyncio.TaskGroup() as tasks:
             chores = (reloader.watch(), _spare_the_collector(daemon.loaded), asyncio.to_thread(load_scanner))

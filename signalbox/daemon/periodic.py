@@ -1,9 +1,9 @@
 """Wires up what runs by the clock beside the work: the watchdog, the digest, reminders and retention."""
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.notifications.daily_digest import DigestTimer
 from router.notifications.reminders import Reminders
-from router.periodic import Reader
+from router.periodic import Poller
 from router.periodic.retention import Pruner
 from router.watchdog.settings import Normal
 from router.watchdog.watchdog import Watchdog
@@ -17,9 +17,9 @@ _CHECK_COMMANDS = 4
 _TRIES = 2
 
 
-def timers(router: Router, config: Config, secrets: Secrets) -> list[Reader]:
+def timers(router: RouterDeps, config: Config, secrets: Secrets) -> list[Poller]:
     """With no Slack token, a digest or an alarm still tries to go, so that the inbox shows why it cannot."""
-    found: list[Reader] = [Watchdog(router, config.watchdog, _normal(router, config, secrets))]
+    found: list[Poller] = [Watchdog(router, config.watchdog, _normal(router, config, secrets))]
     if config.digest:
         found.append(DigestTimer(router, config.digest, config.public_url))
     if router.slack_connection and config.reminders.enabled:
@@ -29,7 +29,7 @@ def timers(router: Router, config: Config, secrets: Secrets) -> list[Reader]:
     return found
 
 
-def _normal(router: Router, config: Config, secrets: Secrets) -> Normal:
+def _normal(router: RouterDeps, config: Config, secrets: Secrets) -> Normal:
     models, has_webhook = config.models, secrets.github.webhook_secret is not None
     chat_models = filter(None, (models.for_work, models.subagent, models.summary))
     model_seconds = max((each.timeout_seconds for each in chat_models), default=0)

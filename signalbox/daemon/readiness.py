@@ -2,7 +2,7 @@
 
 import structlog
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github.settings import NO_CREDENTIALS
 from router.slack.settings import NO_TOKEN
 from rules.events import GITHUB, SLACK
@@ -10,13 +10,13 @@ from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from tickets.db.ledger import Ledger
 from tickets.queue import pause
-from worker.job import TurnJob
+from worker.job import TurnHandler
 from worker.sandbox.base import SandboxError
 
 log = structlog.get_logger()
 
 
-def report(config: Config, secrets: Secrets, router: Router, url: str) -> None:
+def report(config: Config, secrets: Secrets, router: RouterDeps, url: str) -> None:
     policy = router.policy
     live = [rule.name for rule in policy.all_rules if policy.is_live(rule.name)]
     log.info("daemon.listening", url=url, mode=policy.mode, rules=len(policy.all_rules), live_rules=len(live))
@@ -31,11 +31,11 @@ def report(config: Config, secrets: Secrets, router: Router, url: str) -> None:
 
 
 def report_pause(ledger: Ledger) -> None:
-    if paused := ledger.query(pause.standing):
+    if paused := ledger.query(pause.current):
         log.warning("daemon.paused", by=paused.by, reason=paused.why, fix="nothing is done until `signalbox unpause`")
 
 
-async def report_sandbox(turns: TurnJob | None) -> None:
+async def report_sandbox(turns: TurnHandler | None) -> None:
     if turns:
         try:
             engine = await turns.engine()
@@ -45,7 +45,7 @@ async def report_sandbox(turns: TurnJob | None) -> None:
             log.info("sandbox.ready", kind=engine.name, limits=engine.limits)
 
 
-def _report_github(config: Config, secrets: Secrets, router: Router) -> None:
+def _report_github(config: Config, secrets: Secrets, router: RouterDeps) -> None:
     has_webhook = secrets.github.webhook_secret is not None
     is_wanted = config.repos or any(rule.source == GITHUB or rule.repos for rule in config.all_rules)
     poll_seconds = config.github.poll_interval(has_webhook=has_webhook)

@@ -5,34 +5,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from router.delivery.handler import DeliveryJob
+from router.delivery.handler import DeliveryHandler
 from router.delivery.sender import Courier
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.git.mirror import Mirrors, Remote
 from router.github import client
-from router.github.polling.poller import GitHubReader
-from router.jobs.handler import ErrandJob
-from router.periodic import Reader
-from router.periodic.handler import FeedJob
-from router.routing.handler import RoutingJob
-from router.routing.triage import TriageJob
-from router.rpc.handler import InquiryJob
+from router.github.polling.poller import GitHubPoller
+from router.jobs.handler import JobHandler
+from router.periodic import Poller
+from router.periodic.handler import PeriodicHandler
+from router.routing.handler import RoutingHandler
+from router.routing.triage import TriageHandler
+from router.rpc.handler import RpcHandler
 from router.slack import client as slack_client
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from signalbox.daemon.cleanup import sweep
 from signalbox.daemon.health import Health
-from signalbox.daemon.worker import turn_job
+from signalbox.daemon.worker import turn_handler
 from signalbox.errors import Problem
 from signalbox.fleet.dispatcher import Dispatcher
 from tickets.db.ledger import Ledger
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.queue import notifier, periodic
-from tickets.queue.consumer import Job, Pump
-from tickets.queue.downtime import Vigil
-from worker.job import TurnJob
+from tickets.queue.consumer import Consumer, Handler
+from tickets.queue.downtime import DowntimeMonitor
+from worker.job import TurnHandler
 from worker.kit import Kit
-from worker.memory.job import LEARNING_SLOTS, LearningJob
+from worker.memory.job import LEARNING_SLOTS, LearningHandler
 
 # Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
 _ROUTER_SLOTS = 24
@@ -58,9 +58,9 @@ class Runtime:
             raise Problem(str(error)) from None
         for server in config.mcp.values():
             server.read_secrets()  # redacted from now on, and not only once it has been used
-        self.router: Router = Router(
+        self.router: RouterDeps = RouterDeps(
             ledger=ledger,
-            in_force=InForce(config.usable, config.budgets, config.repos),
+            live_config=LiveConfig(config.usable, config.budgets, config.repos),
             timing=config.timing,
             mirrors=Mirrors(config.data_dir / "mirrors", self._remote_of),
             connection=github,
@@ -73,17 +73,17 @@ class Runtime:
         )
         self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
         self.health = Health(config, ledger)
-        self.vigil = Vigil(ledger, config.timing)
+        self.monitor = DowntimeMonitor(ledger, config.timing)
         self.loaded = asyncio.Event()  # the models' libraries, which take seconds
-        self._pumps: list[Pump[Any]] = []
+        self._consumers: list[Consumer[Any]] = []
         self._kit: Kit | None = None
-        self.turns: TurnJob | None = None
+        self.turns: TurnHandler | None = None
         self._dispatcher: Dispatcher | None = None
-        self._add(ErrandJob(self.router))
-        self._add(InquiryJob(self.router))
-        self._add(DeliveryJob(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
+        self._add(JobHandler(self.router))
+        self._add(RpcHandler(self.router))
+        self._add(DeliveryHandler(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
         if only is None:
-            self._add(RoutingJob(self.router))
+            self._add(RoutingHandler(self.router))
         if not config.models.problem:
             self._add_model_jobs(config)
 
@@ -93,10 +93,10 @@ class Runtime:
             async with asyncio.TaskGroup() as tasks:
                 watches = [tasks.create_task(notifier.keep_watch(self.router.ledger))]
                 if self.router.only is None:  # at a terminal, being told of a failure beats waiting it out
-                    watches.append(tasks.create_task(self.vigil.run()))
+                    watches.append(tasks.create_task(self.monitor.run()))
                     watches.append(tasks.create_task(self.health.watch()))
-                for pump in self._pumps:
-                    tasks.create_task(pump.run(stopping))
+                for consumer in self._consumers:
+                    tasks.create_task(consumer.run(stopping))
                 tasks.create_task(self._load())
                 if self._kit:
                     tasks.create_task(sweep(self._kit, self.turns, stopping, self.router.mirrors))
@@ -111,14 +111,14 @@ class Runtime:
                 if part:
                     await part.close()
 
-    def follow(self, readers: Sequence[Reader]) -> None:
+    def follow(self, readers: Sequence[Poller]) -> None:
         """Reads these feeds, and GitHub's unless polling is off."""
         if self.router.connection and self._poll_seconds:
-            readers = [*readers, GitHubReader(self.router, self._poll_seconds)]
-        self.vigil.roots = [reader.root for reader in readers]
-        self.router.ledger.commit(periodic.start, self.vigil.roots)
+            readers = [*readers, GitHubPoller(self.router, self._poll_seconds)]
+        self.monitor.roots = [reader.root for reader in readers]
+        self.router.ledger.commit(periodic.start, self.monitor.roots)
         for reader in readers:
-            self._add(FeedJob(self.router, reader), slots=_FEED_SLOTS)
+            self._add(PeriodicHandler(self.router, reader), slots=_FEED_SLOTS)
 
     async def _load(self) -> None:
         if self._kit:
@@ -127,7 +127,7 @@ class Runtime:
 
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router
-        turns = turn_job(config, router.ledger, router.in_force, router.only)
+        turns = turn_handler(config, router.ledger, router.live_config, router.only)
         self._kit = turns.kit
         if config.redis_url and router.only is None:
             self._dispatcher = Dispatcher(config.redis_url, router.ledger, config.timing, config.worker.repo_slots)
@@ -135,24 +135,24 @@ class Runtime:
             self.turns = turns
             self._add(turns, slots=config.worker.slots)
         if config.memory.is_learning:
-            self._add(LearningJob(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
+            self._add(LearningHandler(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
         if router.only is None:
-            self._add(TriageJob(router, turns.kit.models.triage))
+            self._add(TriageHandler(router, turns.kit.models.triage))
 
     async def _remote_of(self, repo: str) -> Remote:
         remote = await self.router.github.remote(repo)
-        return replace(remote, earlier_holders=self.router.in_force.earlier_holders(repo))
+        return replace(remote, earlier_holders=self.router.live_config.earlier_holders(repo))
 
-    def _add(self, job: Job[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
+    def _add(self, handler: Handler[Any], *, slots: int = _ROUTER_SLOTS, grace_seconds: float = 0) -> None:
         lease_seconds = self.router.timing.lease_seconds
-        self._pumps.append(
-            Pump(
+        self._consumers.append(
+            Consumer(
                 self.router.ledger,
-                job,
+                handler,
                 slots=slots,
                 lease_seconds=lease_seconds,
                 grace_seconds=grace_seconds,
-                vigil=self.vigil,
+                monitor=self.monitor,
                 allows=lambda work: self.router.only is not None or self.health.allows(work),
             )
         )

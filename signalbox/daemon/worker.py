@@ -8,27 +8,27 @@ from signalbox.config.model import Config
 from signalbox.config.secrets_file import load_model_keys, load_registry_tokens
 from signalbox.origins import origin_of
 from tickets.db.ledger import Ledger
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.delivery.outbox import is_local
 from worker.building.settings import BuildSettings
 from worker.building.terminal import Terminal
-from worker.job import TurnJob
+from worker.job import TurnHandler
 from worker.kit import Kit
 
 
-def turn_job(config: Config, ledger: Ledger, in_force: InForce, only: int | None = None) -> TurnJob:
+def turn_handler(config: Config, ledger: Ledger, live_config: LiveConfig, only: int | None = None) -> TurnHandler:
     register_secret(config.skills.images.api_key if config.skills.images else None)
     load_model_keys(config)  # a worker host forks each turn from the environment that it started with
     models = Roles(config.models, config.data_dir, lambda: load_model_keys(config))
-    kit = Kit(in_force, ledger, models, config, config.timing, config.data_dir)
+    kit = Kit(live_config, ledger, models, config, config.timing, config.data_dir)
     load_registry_tokens(config)
 
     async def settings_for(repo: str) -> BuildSettings:
-        current = config.model_copy(update={"repos": in_force.repos})
+        current = config.model_copy(update={"repos": live_config.repos})
         load_registry_tokens(current)  # a token can be saved after the table that names it
         return await build_settings(current, repo, job.terminal)
 
-    job = TurnJob(kit, settings_for, only)
+    job = TurnHandler(kit, settings_for, only)
     return job
 
 

@@ -14,7 +14,7 @@ from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok
 from signalbox.storage import moving
 from signalbox.storage.opening import connect_ledger, has_ledger
 from tickets.db.ledger import unavailable
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 
 _FEED_FIX = "mend that cause; the daemon tries again by itself, and at once when restarted"
@@ -22,12 +22,12 @@ _FEED_FIX = "mend that cause; the daemon tries again by itself, and at once when
 
 async def examine_database(section: Section, config: Config) -> list[Finding]:
     fix = "check database_url and the server" if config.database_url else f"check {config.ledger_file} and its disk"
-    failing: list[Feed] = []
+    failing: list[PeriodicTask] = []
     database = await section.examine("database", asyncio.to_thread(_inspect, config, failing, fix), fix)
     return [database, *(section.note(f"feed {each.name}", failed(each.error or "", _FEED_FIX)) for each in failing)]
 
 
-def _inspect(config: Config, failing: list[Feed], fix: str) -> Verdict:
+def _inspect(config: Config, failing: list[PeriodicTask], fix: str) -> Verdict:
     if not config.database_url:
         for path in (config.data_dir, config.ledger_file):
             if not os.access(path, os.W_OK) and (path == config.data_dir or path.exists()):

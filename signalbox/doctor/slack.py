@@ -123,7 +123,7 @@ async def _check_members(slack: Slack, members: list[str]) -> Verdict:
             unknown.append(member)
             continue
         names.append(f"{member} is {user.get('real_name') or user.get('name')}")
-        if remark := _NOT_A_MEMBER.get(await reads.standing(slack, member)):
+        if remark := _NOT_A_MEMBER.get(await reads.membership(slack, member)):
             strangers.append(f"{names[-1]}, {remark}")
     if unknown:
         return failed(f"{', '.join(unknown)}: no active member", "use “Copy member ID” in the profile, or remove it")

@@ -1,8 +1,5 @@
-"""Turns on other machines: routers ring through RQ, and worker hosts answer.
+"""`signalbox work`: turns on other machines.
 
-On a router, the `dispatcher` picks a host by `seating` and sends it a ring, which is an RQ job (`rings`).
-
-A host is `signalbox work` (`command`). Its `supervisor` forks one `keeper`, and an RQ worker for each `slot`. For each
-ring a slot forks a `horse`, as RQ calls it, which runs one turn and holds one of the `stalls` meanwhile. They share the
-`post` and the `lifeline`. What a horse commits wakes the routers through `nudges`.
+On a router, the `dispatcher` picks a host and sends it a wake-up through RQ. On a host, the `supervisor` forks one
+`heartbeat` process and an RQ worker for each `slot`, and a slot forks a `turn_process` for each wake-up.
 """

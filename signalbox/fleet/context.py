@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signalbox.config.model import Config
-from signalbox.fleet.shutdown import Lifeline
+from signalbox.fleet.shutdown import ShutdownSignal
 
 
 @dataclass(frozen=True)
-class Post:
+class HostContext:
     name: str
     config: Config
     redis_url: str
-    lifeline: Lifeline
+    shutdown_signal: ShutdownSignal
     config_file: Path | None  # as `--config` gave it

@@ -1,4 +1,4 @@
-"""A router's part: it rings for as many tickets as there are free slots, so the queue itself stays in SQL."""
+"""A router's part: it wake-ups for as many tickets as there are free slots, so the queue itself stays in SQL."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from signalbox.fleet import notifications, wakeups
-from signalbox.fleet.placement import RINGS, Seating
+from signalbox.fleet.placement import RINGS, Placement
 from tickets.core import alarms
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work
 from tickets.models.settings import Timing
@@ -58,7 +58,7 @@ class Dispatcher:
             try:
                 # One router at a time, or two could each fill the same slot. Losing the lock costs only that.
                 with suppress(LockError), self._redis.lock(_LOCK, _LOCK_SECONDS, 0.01, blocking_timeout=POLL_SECONDS):
-                    self._ring()
+                    self._wake()
             except RedisError as error:
                 self._note_outage(error)
             else:
@@ -66,21 +66,21 @@ class Dispatcher:
         except LedgerUnavailable:
             self._interrupted_at = time.monotonic()
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         slots, waiting = self._ledger.query(_look)
         patience = self._timing.lease_seconds / 5
-        seating = Seating(
+        placement = Placement(
             slots,
             scheduler.share_of(sum(slots.values()), self._repo_slots),
             patient_since=clock.after(-patience),
             trusts_absence=time.monotonic() - self._interrupted_at > self._timing.host_seconds,
             tallies=wakeups.tallies(self._redis, waiting.waiting),
         )
-        for ticket, host in seating.plan(waiting, wakeups.unanswered(self._redis, waiting.waiting)):
-            if seating.tallies[ticket][host] == RINGS - 1:
+        for ticket, host in placement.plan(waiting, wakeups.unanswered(self._redis, waiting.waiting)):
+            if placement.tallies[ticket][host] == RINGS - 1:
                 fix = "if this goes on, read that host's log, and check that its redis_url is this router's"
                 log.warning("host.did_not_answer", host=host, ticket=f"T-{ticket.id}", fix=fix)
-            wakeups.ring(self._redis, host, ticket, patience)
+            wakeups.wake(self._redis, host, ticket, patience)
 
     def _note_outage(self, error: RedisError) -> None:
         self._interrupted_at = now = time.monotonic()
@@ -100,6 +100,6 @@ class Dispatcher:
         self._down_since, self._may_have_alarm = None, False
 
 
-def _look(db: Session) -> tuple[dict[str, int], scheduler.Lineup]:
+def _look(db: Session) -> tuple[dict[str, int], scheduler.Scheduler]:
     slots = hosts.slots(db)
     return slots, scheduler.read(db, sum(slots.values()))

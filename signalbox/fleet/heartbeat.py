@@ -12,14 +12,14 @@ import migrations
 from adapters.disk import Space
 from signalbox.config import repo_tables
 from signalbox.daemon.cleanup import sweep
-from signalbox.daemon.worker import turn_job
+from signalbox.daemon.worker import turn_handler
 from signalbox.errors import Problem
 from signalbox.fleet import turn_locks, wakeups
-from signalbox.fleet.context import Post
+from signalbox.fleet.context import HostContext
 from signalbox.storage.opening import connect_ledger
 from tickets.db import database
 from tickets.db.ledger import Ledger, LedgerUnavailable
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import policies
 from tickets.queue import clocks, hosts
 from tickets.runs import turns
@@ -30,20 +30,20 @@ log = structlog.get_logger()
 _BEATS = 4  # within the time that one beat vouches for
 
 
-async def keep(post: Post) -> None:
-    with closing(connect_ledger(post.config)) as ledger:
-        await _Keeper(post, ledger).run(post.lifeline.as_event())
+async def keep(context: HostContext) -> None:
+    with closing(connect_ledger(context.config)) as ledger:
+        await _Heartbeat(context, ledger).run(context.shutdown_signal.as_event())
 
 
-class _Keeper:
-    def __init__(self, post: Post, ledger: Ledger) -> None:
-        self._post, self._config, self._ledger = post, post.config, ledger
-        self._redis = wakeups.connect(post.redis_url)
-        self._job = turn_job(post.config, ledger, InForce(post.config.observing(), post.config.budgets))
+class _Heartbeat:
+    def __init__(self, context: HostContext, ledger: Ledger) -> None:
+        self._context, self._config, self._ledger = context, context.config, ledger
+        self._redis = wakeups.connect(context.redis_url)
+        self._job = turn_handler(context.config, ledger, LiveConfig(context.config.observing(), context.config.budgets))
         self._revisions = migrations.known_revisions()
         self._sandbox_trouble: str | None = "starting"
         self._trouble: str | None = "starting"
-        self._unleased_since: dict[turn_locks.Stall, float] = {}
+        self._unleased_since: dict[turn_locks.TurnLock, float] = {}
 
     async def run(self, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -52,7 +52,7 @@ class _Keeper:
             for task in working:
                 task.cancel()
         with suppress(LedgerUnavailable):
-            await self._ledger.write(hosts.leave, self._post.name)
+            await self._ledger.write(hosts.leave, self._context.name)
         await self._job.close()
 
     async def _attend(self) -> None:
@@ -80,14 +80,14 @@ class _Keeper:
             try:
                 trouble = self._sandbox_trouble or await asyncio.to_thread(self._find_trouble)
                 await self._ledger.read(clocks.follow)
-                await self._ledger.write(hosts.beat, self._post.name, slots, seconds, trouble)
+                await self._ledger.write(hosts.beat, self._context.name, slots, seconds, trouble)
                 self._evict_overdue(await self._ledger.read(turns.running))
             except LedgerUnavailable as error:
                 trouble = str(error)
             if trouble and trouble != self._trouble:
-                log.warning("host.takes_no_work", host=self._post.name, reason=trouble)
+                log.warning("host.takes_no_work", host=self._context.name, reason=trouble)
             elif self._trouble and not trouble:
-                log.info("host.ready", host=self._post.name, slots=slots)
+                log.info("host.ready", host=self._context.name, slots=slots)
             self._trouble = trouble
             await asyncio.sleep(seconds / _BEATS)
 
@@ -121,8 +121,10 @@ class _Keeper:
 
     def _evict_overdue(self, running: set[str]) -> None:
         now = time.monotonic()
-        unleased = (stall for stall in turn_locks.others(self._config.data_dir) if stall.turn not in running)
-        self._unleased_since = {stall: self._unleased_since.get(stall, now) for stall in unleased}
-        for stall, since in self._unleased_since.items():
+        unleased = (
+            turn_lock for turn_lock in turn_locks.others(self._config.data_dir) if turn_lock.turn not in running
+        )
+        self._unleased_since = {turn_lock: self._unleased_since.get(turn_lock, now) for turn_lock in unleased}
+        for turn_lock, since in self._unleased_since.items():
             if now - since > self._config.timing.lease_seconds:
-                stall.evict()
+                turn_lock.evict()

@@ -14,7 +14,7 @@ _CHANNEL = "signalbox:work"
 _BY_NAME = {work.name.encode(): work for work in Work}
 
 
-class Nudger:
+class Notifier:
     def __init__(self, url: str, ledger: Ledger) -> None:
         self._redis = _connect(url)
         self._due: asyncio.Queue[Work] = asyncio.Queue()
@@ -24,7 +24,7 @@ class Nudger:
         self._sending = asyncio.create_task(self._send())
 
     async def close(self) -> None:
-        """The last nudge says that a slot is free."""
+        """The last notification says that a slot is free."""
         self._due.put_nowait(Work.TURNS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._due.join(), 1)

@@ -5,33 +5,33 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from tickets.queue.scheduler import Lineup, Ready
+from tickets.queue.scheduler import Ready, Scheduler
 
-# A host that leaves this many rings for one ticket unanswered is passed over, until every other has too.
+# A host that leaves this many wake-ups for one ticket unanswered is passed over, until every other has too.
 RINGS = 2
 # For the host that has its workspace: longer than a frozen turn can keep a slot.
-_RINGS_AT_HOME = 12
+_WAKEUPS_AT_HOME = 12
 # After this many failed turns in a row, the fault may be the host's.
 _FAILURES = 4
 
 
 @dataclass(frozen=True)
-class Seating:
+class Placement:
     slots: Mapping[str, int]  # of each host that takes work
     repo_slots: int
     patient_since: datetime  # a ticket that was ready before this no longer waits for its own host
     trusts_absence: bool  # false just after an outage, when a healthy host may not have reported yet
     tallies: Mapping[Ready, Counter[str]] = field(default_factory=dict)
 
-    def plan(self, lineup: Lineup, rung: Mapping[Ready, str]) -> Iterator[tuple[Ready, str]]:
-        rung = {ticket: host for ticket, host in rung.items() if host in self.slots}
-        for ticket, host in rung.items():
+    def plan(self, lineup: Scheduler, woken: Mapping[Ready, str]) -> Iterator[tuple[Ready, str]]:
+        woken = {ticket: host for ticket, host in woken.items() if host in self.slots}
+        for ticket, host in woken.items():
             lineup.start(ticket, host)
         for ticket in lineup.in_order(self.repo_slots):
             free = {host: left for host, slots in self.slots.items() if (left := slots - lineup.by_host[host]) > 0}
             if not free:
                 return
-            if ticket not in rung and (chosen := self._host_for(ticket, free)):
+            if ticket not in woken and (chosen := self._host_for(ticket, free)):
                 lineup.start(ticket, chosen)
                 yield ticket, chosen
 
@@ -50,7 +50,7 @@ class Seating:
 
     def _eligible(self, ticket: Ready) -> set[str]:
         tally = self.tallies.get(ticket, Counter())
-        strikes = {host: tally[host] // (_RINGS_AT_HOME if host == ticket.host else RINGS) for host in self.slots}
+        strikes = {host: tally[host] // (_WAKEUPS_AT_HOME if host == ticket.host else RINGS) for host in self.slots}
         if ticket.host in strikes and ticket.attempts and ticket.attempts % _FAILURES == 0:
             strikes[ticket.host] += 1
         fewest = min(strikes.values())

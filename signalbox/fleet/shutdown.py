@@ -6,7 +6,7 @@ import select
 import signal
 
 
-class Lifeline:
+class ShutdownSignal:
     """A pipe that only the supervisor holds open. Unlike a signal, it reaches orphans, and a kill cuts it too."""
 
     def __init__(self) -> None:

@@ -17,7 +17,7 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from signalbox.fleet import turn_process, wakeups
-from signalbox.fleet.context import Post
+from signalbox.fleet.context import HostContext
 from tickets.db.ledger import LedgerUnavailable
 
 log = structlog.get_logger()
@@ -29,13 +29,13 @@ _WORKER_TTL = 25
 class _Slot(Worker):
     max_connection_wait_time = 1.0
 
-    def __init__(self, post: Post) -> None:
-        redis = wakeups.connect(post.redis_url)
-        queue = wakeups.queue_of(redis, post.name)
+    def __init__(self, context: HostContext) -> None:
+        redis = wakeups.connect(context.redis_url)
+        queue = wakeups.queue_of(redis, context.name)
         super().__init__(
-            [queue], connection=redis, job_class=wakeups.Ring, serializer=JSONSerializer, worker_ttl=_WORKER_TTL
+            [queue], connection=redis, job_class=wakeups.WakeUp, serializer=JSONSerializer, worker_ttl=_WORKER_TTL
         )
-        self._post = post
+        self._context = context
 
     def perform_job(self, job: Job, queue: Queue, execution: Execution) -> bool:
         """Whatever function the job names, this is the one that runs."""
@@ -43,9 +43,9 @@ class _Slot(Worker):
         return super().perform_job(job, queue, execution)
 
     def _wake(self, job: Job) -> None:
-        assert isinstance(job, wakeups.Ring)
+        assert isinstance(job, wakeups.WakeUp)
         try:
-            asyncio.run(turn_process.wake(self._post, job.ticket_id))
+            asyncio.run(turn_process.wake(self._context, job.ticket_id))
         except LedgerUnavailable as error:
             log.warning("ledger.unavailable", error=error)
         except Exception:
@@ -62,12 +62,12 @@ class _Slot(Worker):
         """This process holds nothing, so a signal may simply end it. The turn hands over by itself."""
 
 
-def serve(post: Post) -> None:
+def serve(context: HostContext) -> None:
     logging.getLogger("rq.worker").addFilter(_is_news)
-    threading.Thread(target=_end_with_host, args=(post,), daemon=True).start()
+    threading.Thread(target=_end_with_host, args=(context,), daemon=True).start()
     while True:
         try:
-            _Slot(post).work(logging_level="ERROR")
+            _Slot(context).work(logging_level="ERROR")
         except (RedisConnectionError, RedisTimeoutError):
             pass
         except RedisError as error:
@@ -76,11 +76,11 @@ def serve(post: Post) -> None:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """The keeper reports an outage, once for all the slots."""
+    """The heartbeat process reports an outage, once for all the slots."""
     error = record.exc_info[1] if record.exc_info else None
     return not (isinstance(error, RedisConnectionError | RedisTimeoutError) or "connect" in str(record.msg))
 
 
-def _end_with_host(post: Post) -> None:
-    post.lifeline.is_cut(within=None)
+def _end_with_host(context: HostContext) -> None:
+    context.shutdown_signal.is_cut(within=None)
     os._exit(0)

@@ -16,9 +16,9 @@ import structlog
 
 from signalbox.config.model import Config
 from signalbox.fleet import heartbeat, identity, slot, turn_locks
-from signalbox.fleet.context import Post
+from signalbox.fleet.context import HostContext
 from signalbox.fleet.preloading import preload
-from signalbox.fleet.shutdown import Lifeline
+from signalbox.fleet.shutdown import ShutdownSignal
 from signalbox.storage.opening import open_ledger
 from worker.sandbox.cgroups import usable_cgroup
 
@@ -37,14 +37,16 @@ def supervise(config: Config, redis_url: str, config_file: Path | None = None) -
         usable_cgroup(config.worker)
         preload()
         gc.freeze()  # or each fork's first collection would copy every page
-        _Supervisor(Post(name, config, redis_url, Lifeline(), config_file)).run()
+        _Supervisor(HostContext(name, config, redis_url, ShutdownSignal(), config_file)).run()
 
 
 class _Supervisor:
-    def __init__(self, post: Post) -> None:
-        self._post = post
-        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(heartbeat.keep(post))}
-        self._parts |= {f"slot {number + 1}": lambda: slot.serve(post) for number in range(post.config.worker.slots)}
+    def __init__(self, context: HostContext) -> None:
+        self._context = context
+        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(heartbeat.keep(context))}
+        self._parts |= {
+            f"slot {number + 1}": lambda: slot.serve(context) for number in range(context.config.worker.slots)
+        }
         self._children: dict[int, str] = {}
         self._started_at = dict.fromkeys(self._parts, float("-inf"))
         # Every descendant inherits the writing end, so the other one ends when all of them have.
@@ -54,7 +56,7 @@ class _Supervisor:
         stopping = threading.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stopping.set())
-        log.info("host.starting", host=self._post.name, pid=os.getpid())
+        log.info("host.starting", host=self._context.name, pid=os.getpid())
         while not stopping.is_set():
             self._start_missing()
             time.sleep(_LOOK_SECONDS)
@@ -76,7 +78,7 @@ class _Supervisor:
 
     def _become(self, part: str) -> NoReturn:
         try:
-            self._post.lifeline.let_go()
+            self._context.shutdown_signal.let_go()
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_DFL)
             log.info("host.part_started", part=part, pid=os.getpid())
@@ -97,11 +99,11 @@ class _Supervisor:
         return ended
 
     def _hand_over(self) -> None:
-        self._post.lifeline.let_go()
+        self._context.shutdown_signal.let_go()
         os.close(self._still_here)
         if not select.select([self._all_gone], [], [], HAND_OVER_SECONDS)[0]:
-            for stall in turn_locks.others(self._post.config.data_dir):
-                stall.evict()
+            for turn_lock in turn_locks.others(self._context.config.data_dir):
+                turn_lock.evict()
             for pid in self._children:
                 os.kill(pid, signal.SIGKILL)
         self._reap()

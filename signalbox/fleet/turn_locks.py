@@ -22,7 +22,7 @@ _NAME = re.compile(r"T-(\d+)\.(\d+)\.(\d+)", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Stall:
+class TurnLock:
     """An empty file, so that a full disk can hold it. Its lock shows that the process id is still that process's."""
 
     file: Path
@@ -53,11 +53,11 @@ class Stall:
         self.file.unlink(missing_ok=True)
 
 
-def others(data_dir: Path) -> list[Stall]:
+def others(data_dir: Path) -> list[TurnLock]:
     # Never our own: closing any copy of a file gives up this process's lock on it.
     named = ((file, _NAME.fullmatch(file.name)) for file in (data_dir / "turns").glob("T-*"))
-    found = (Stall(file, *map(int, name.groups())) for file, name in named if name)
-    return [stall for stall in found if stall.pid != os.getpid()]
+    found = (TurnLock(file, *map(int, name.groups())) for file, name in named if name)
+    return [turn_lock for turn_lock in found if turn_lock.pid != os.getpid()]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""All that passes through Redis. None of it is truth: a ring only asks a host to try for a ticket's lease."""
+"""All that passes through Redis. None of it is truth: a wake-up only asks a host to try for a ticket's lease."""
 
 import math
 from collections import Counter
@@ -18,12 +18,12 @@ from tickets.queue.scheduler import Rank, Ready
 
 TIMEOUT_SECONDS = 3
 _NO_TIMEOUT = -1
-_TALLY_RINGS = 120  # as long as this many would last
+_TALLY_WAKEUPS = 120  # as long as this many would last
 # The other fields of a job can name functions to import and addresses to call.
 _HARMLESS = {b"data", b"origin", b"status", b"created_at", b"enqueued_at", b"timeout", b"result_ttl", b"failure_ttl"}
 
 
-class Ring(Job):
+class WakeUp(Job):
     def restore(self, raw_data: dict[bytes, bytes]) -> None:
         super().restore({field: value for field, value in raw_data.items() if field in _HARMLESS})
 
@@ -42,11 +42,11 @@ def connect(url: str) -> Redis:
 
 
 def queue_of(redis: Redis, host: str) -> Queue:
-    return Queue(f"signalbox-{host}", connection=redis, job_class=Ring, serializer=JSONSerializer)
+    return Queue(f"signalbox-{host}", connection=redis, job_class=WakeUp, serializer=JSONSerializer)
 
 
-def ring(redis: Redis, host: str, ticket: Ready, seconds: float) -> None:
-    """If nothing comes of it within `seconds` it lapses, and the ticket can be rung for again."""
+def wake(redis: Redis, host: str, ticket: Ready, seconds: float) -> None:
+    """If nothing comes of it within `seconds` it lapses, and the ticket can be woken again."""
     queue, name, lasts = queue_of(redis, host), f"T-{ticket.id}-{ticket.epoch}-{ticket.key}", math.ceil(seconds)
     queue.remove(name)
     queue.enqueue_call(
@@ -62,18 +62,18 @@ def ring(redis: Redis, host: str, ticket: Ready, seconds: float) -> None:
     with redis.pipeline() as writes:
         writes.set(_mark(ticket), host, ex=lasts)
         writes.hincrby(_tally(ticket), host, 1)
-        writes.expire(_tally(ticket), lasts * _TALLY_RINGS)
+        writes.expire(_tally(ticket), lasts * _TALLY_WAKEUPS)
         writes.execute()
 
 
 def unanswered(redis: Redis, tickets: Sequence[Ready]) -> dict[Ready, str]:
-    """Those that some router has rung for, each with its host."""
+    """Those that some router has sent a wake-up for, each with its host."""
     hosts: Any = redis.mget([_mark(ticket) for ticket in tickets]) if tickets else []
     return {ticket: host.decode(errors="replace") for ticket, host in zip(tickets, hosts, strict=True) if host}
 
 
 def tallies(redis: Redis, tickets: Sequence[Ready]) -> dict[Ready, Counter[str]]:
-    """How often each host has been rung for each ticket since its last turn began."""
+    """How often each host has been woken for each ticket since its last turn began."""
     with redis.pipeline(transaction=False) as reads:
         for ticket in tickets:
             reads.hgetall(_tally(ticket))

@@ -21,7 +21,7 @@ from signalbox.errors import Problem
 from signalbox.init.app_attempt import AppAttempt
 from signalbox.init.files import shown
 from signalbox.init.manifests import Manifest
-from signalbox.init.options import AppWishes
+from signalbox.init.options import AppOptions
 from signalbox.render.display import say
 
 _HEADERS = {
@@ -44,16 +44,16 @@ class _Offer:
 
 
 class AppFlow:
-    def __init__(self, attempt: AppAttempt, wishes: AppWishes, *, may_ask: bool) -> None:
+    def __init__(self, attempt: AppAttempt, options: AppOptions, *, may_ask: bool) -> None:
         self._attempt = attempt
-        self._wishes = wishes
+        self._options = options
         self._may_ask = may_ask
         self._offers: asyncio.Queue[_Offer] = asyncio.Queue()
         self._form = ""
 
     async def run(self, apps_page: str, manifest: Manifest) -> CreatedApp:
         attempt = self._attempt
-        with _listen(self._wishes.port) as listener:
+        with _listen(self._options.port) as listener:
             root = f"http://127.0.0.1:{listener.getsockname()[1]}"
             attempt.begin()
             action = f"{apps_page}/new?state={attempt.state}"
@@ -76,13 +76,13 @@ class AppFlow:
                 await runner.cleanup()
 
     async def _first_good_code(self) -> CreatedApp:
-        give_up = asyncio.get_running_loop().time() + self._wishes.seconds
+        give_up = asyncio.get_running_loop().time() + self._options.seconds
         while True:
             try:
                 async with asyncio.timeout_at(give_up):
                     offer = await self._offers.get()
             except TimeoutError:
-                raise Problem(f"no App came within {self._wishes.seconds:g} seconds; {_TO_CARRY_ON}") from None
+                raise Problem(f"no App came within {self._options.seconds:g} seconds; {_TO_CARRY_ON}") from None
             try:
                 app = await self._attempt.redeem(offer.code)
             except Problem as problem:
@@ -133,7 +133,7 @@ class AppFlow:
         say(f"GitHub then ends on a page that does not load: {finish}.", "dim")
         # With no desktop, the library would start a text browser on top of this terminal.
         has_desktop = sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
-        if self._wishes.opens_browser and has_desktop:
+        if self._options.opens_browser and has_desktop:
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 

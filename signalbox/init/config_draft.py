@@ -16,7 +16,7 @@ from signalbox.config.services import github_repos, rules_for, slack_members
 from signalbox.config.text_files import extended
 from signalbox.errors import Problem
 from signalbox.init import config_text
-from signalbox.init.options import Wishes, flag_of
+from signalbox.init.options import InitOptions, flag_of
 from signalbox.init.presets import Preset, drafting_preset, only_login
 
 
@@ -26,10 +26,10 @@ class Draft:
     config: Config
 
 
-def draft_config(file: Path, existing: bytes | None, wishes: Wishes) -> Draft:
+def draft_config(file: Path, existing: bytes | None, options: InitOptions) -> Draft:
     before = parse_config(existing or b"", file)
-    _require_enough(wishes, before)
-    addition = "".join(_parts(wishes, before, is_new=existing is None))
+    _require_enough(options, before)
+    addition = "".join(_parts(options, before, is_new=existing is None))
     content = extended(existing or b"", addition)
     try:
         config = parse_config(content, file)
@@ -40,7 +40,7 @@ def draft_config(file: Path, existing: bytes | None, wishes: Wishes) -> Draft:
         raise Problem(
             f"{file} cannot be added to ({cause}); run init with another --config, and copy from it"
         ) from None
-    if unmet := next(_unmet(wishes, config), None):
+    if unmet := next(_unmet(options, config), None):
         raise Problem(f"{file} already settles {flag_of(unmet)} otherwise; edit it there, since init only adds")
     return Draft(content, config)
 
@@ -52,107 +52,109 @@ def solo_login(config: Config) -> str | None:
     return logins.pop() if len(logins) == 1 else None
 
 
-def _in_keeping(wishes: Wishes, before: Config) -> Wishes:
+def _in_keeping(options: InitOptions, before: Config) -> InitOptions:
     """A rule for the other service follows the first one, so that adding Slack lets no more of GitHub in."""
     first = next(iter((*rules_for(before, GITHUB), *rules_for(before, SLACK))), None)
     settled = {
-        "repos": wishes.repos or tuple(github_repos(before)),
-        "preset": wishes.preset or (drafting_preset(first) if first else None),
-        "login": wishes.login or (only_login(first) if first else None),
+        "repos": options.repos or tuple(github_repos(before)),
+        "preset": options.preset or (drafting_preset(first) if first else None),
+        "login": options.login or (only_login(first) if first else None),
     }
-    kept = wishes.model_copy(update=settled)
-    if wishes.preset is Preset.SOLO and wishes.members and not wishes.members[0].github:
-        return kept.adding(members=[f"{wishes.members[0].slack}={kept.owner}"])  # both are the one maintainer's
+    kept = options.model_copy(update=settled)
+    if options.preset is Preset.SOLO and options.members and not options.members[0].github:
+        return kept.adding(members=[f"{options.members[0].slack}={kept.owner}"])  # both are the one maintainer's
     return kept
 
 
-def _require_enough(wishes: Wishes, before: Config) -> None:
-    has_repos = wishes.repos or github_repos(before)
-    if wishes.github and not (has_repos or rules_for(before, GITHUB)):
+def _require_enough(options: InitOptions, before: Config) -> None:
+    has_repos = options.repos or github_repos(before)
+    if options.github and not (has_repos or rules_for(before, GITHUB)):
         raise Problem("GitHub needs a repository; give --repo OWNER/NAME")
-    if wishes.slack and not (wishes.members or rules_for(before, SLACK)):
+    if options.slack and not (options.members or rules_for(before, SLACK)):
         raise Problem("nobody could ask in Slack; give --member ID, from “Copy member ID” in a profile")
-    if not wishes.slack and (wishes.members or wishes.channels):
+    if not options.slack and (options.members or options.channels):
         raise Problem("--member and --channel are for Slack; leave them out, or give --slack")
-    if not has_repos and (wishes.deploy or wishes.scope not in (None, Scope.ANSWER)):
+    if not has_repos and (options.deploy or options.scope not in (None, Scope.ANSWER)):
         raise Problem("changes and deploys need a repository; give --repo OWNER/NAME")
-    if wishes.preset and (not has_repos or wishes.scope is Scope.ANSWER):
+    if options.preset and (not has_repos or options.scope is Scope.ANSWER):
         raise Problem("a preset says how changes are approved; give --repo OWNER/NAME, and no --scope answer")
-    if wishes.login and wishes.preset is not Preset.SOLO:
+    if options.login and options.preset is not Preset.SOLO:
         raise Problem("--login is for --preset solo; leave it out, or give both")
-    if wishes.preset is Preset.SOLO and not (wishes.owner or solo_login(before)):
+    if options.preset is Preset.SOLO and not (options.owner or solo_login(before)):
         raise Problem("solo lets in only you; give --login with your GitHub login")
-    if wishes.preset is Preset.SOLO and len(wishes.members) > 1:
+    if options.preset is Preset.SOLO and len(options.members) > 1:
         raise Problem("solo lets in only you; give one --member, or --preset team")
-    if len(wishes.deploy) > 1 or (wishes.deploy and wishes.reach is not Scope.DEPLOY):
+    if len(options.deploy) > 1 or (options.deploy and options.reach is not Scope.DEPLOY):
         raise Problem("give one of --deploy-workflow and --deploy-environment, and no --scope but deploy")
-    if not wishes.provider and (wishes.model or wishes.base_url or wishes.api_key_env):
+    if not options.provider and (options.model or options.base_url or options.api_key_env):
         raise Problem("the model has no provider; give --provider, such as anthropic or openai-compatible")
-    if wishes.provider and not (wishes.model or wishes.provider in USUAL_NAMES):
-        raise Problem(f"{wishes.provider} has no usual model; give --model NAME")
+    if options.provider and not (options.model or options.provider in USUAL_NAMES):
+        raise Problem(f"{options.provider} has no usual model; give --model NAME")
 
 
-def _parts(wishes: Wishes, before: Config, *, is_new: bool) -> Iterator[str]:
-    wishes = _in_keeping(wishes, before)
+def _parts(options: InitOptions, before: Config, *, is_new: bool) -> Iterator[str]:
+    options = _in_keeping(options, before)
     held_back = before.mode is Mode.LIVE
     if is_new:
-        yield config_text.heading(wishes.name or before.name)
-    if is_new and wishes.preset is Preset.SOLO:
+        yield config_text.heading(options.name or before.name)
+    if is_new and options.preset is Preset.SOLO:
         yield config_text.LAPTOP
-    if wishes.provider and not before.models.default:
-        yield config_text.model(_model_keys(wishes.adding(model=wishes.model or USUAL_NAMES[wishes.provider])))
+    if options.provider and not before.models.default:
+        yield config_text.model(_model_keys(options.adding(model=options.model or USUAL_NAMES[options.provider])))
     elif is_new:
         yield config_text.NO_MODEL
-    if wishes.github_api_url and "github" not in before.model_fields_set:
-        yield config_text.github_site(wishes.github_api_url)
-    if wishes.deploy:
+    if options.github_api_url and "github" not in before.model_fields_set:
+        yield config_text.github_site(options.github_api_url)
+    if options.deploy:
         described = {repo.lower() for repo in before.repos}
-        yield from (config_text.deploy(repo, wishes.deploy) for repo in wishes.repos if repo.lower() not in described)
-    if wishes.github and not rules_for(before, GITHUB):
-        yield config_text.github_rule(_free_name("github-requests", before), wishes, held_back=held_back)
-    if wishes.slack and not rules_for(before, SLACK):
+        yield from (config_text.deploy(repo, options.deploy) for repo in options.repos if repo.lower() not in described)
+    if options.github and not rules_for(before, GITHUB):
+        yield config_text.github_rule(_free_name("github-requests", before), options, held_back=held_back)
+    if options.slack and not rules_for(before, SLACK):
         listed = {person.slack for person in before.people.values()}
-        yield from (config_text.person(each) for each in wishes.members if each.github and each.slack not in listed)
-        yield config_text.slack_rule(_free_name("slack-requests", before), wishes, held_back=held_back)
-    if is_new and wishes.repos:
-        yield config_text.ideas(wishes)
+        yield from (config_text.person(each) for each in options.members if each.github and each.slack not in listed)
+        yield config_text.slack_rule(_free_name("slack-requests", before), options, held_back=held_back)
+    if is_new and options.repos:
+        yield config_text.ideas(options)
 
 
-def _unmet(wishes: Wishes, config: Config) -> Iterator[str]:
+def _unmet(options: InitOptions, config: Config) -> Iterator[str]:
     """The wishes that the config does not reflect, so that no flag is ignored without a word."""
-    chosen = [rules_for(config, source) for source, is_on in ((GITHUB, wishes.github), (SLACK, wishes.slack)) if is_on]
+    chosen = [
+        rules_for(config, source) for source, is_on in ((GITHUB, options.github), (SLACK, options.slack)) if is_on
+    ]
     model = config.models.default.model_dump() if config.models.default else {}
-    channels = {channel for rule in rules_for(config, SLACK) for channel in rule.channels or wishes.channels}
+    channels = {channel for rule in rules_for(config, SLACK) for channel in rule.channels or options.channels}
     links = {(person.slack, (person.github or "").lower()) for person in config.people.values()}
-    deploys = [settings_for(config.repos, repo).deploy for repo in wishes.repos or github_repos(config)]
+    deploys = [settings_for(config.repos, repo).deploy for repo in options.repos or github_repos(config)]
     is_met = {
-        "name": wishes.name in (None, config.name),
-        "github_api_url": wishes.github_api_url in (None, config.github.api_url),
-        "provider": _model_keys(wishes).items() <= model.items(),
-        "repos": all(any(covers_repo(rule, repo) for rule in rules) for rules in chosen for repo in wishes.repos),
-        "channels": channels.issuperset(wishes.channels),
+        "name": options.name in (None, config.name),
+        "github_api_url": options.github_api_url in (None, config.github.api_url),
+        "provider": _model_keys(options).items() <= model.items(),
+        "repos": all(any(covers_repo(rule, repo) for rule in rules) for rules in chosen for repo in options.repos),
+        "channels": channels.issuperset(options.channels),
         "members": all(
             (each.slack, each.github.lower()) in links if each.github else each.slack in slack_members(config)
-            for each in wishes.members
+            for each in options.members
         ),
-        "preset": not wishes.preset or all(any(map(wishes.preset.describes, rules)) for rules in chosen),
-        "login": not wishes.login or all(wishes.login in map(only_login, rules) for rules in chosen),
-        "scope": not (wishes.scope or wishes.deploy)
-        or all(any(rule.scope is wishes.reach for rule in rules) for rules in chosen),
+        "preset": not options.preset or all(any(map(options.preset.describes, rules)) for rules in chosen),
+        "login": not options.login or all(options.login in map(only_login, rules) for rules in chosen),
+        "scope": not (options.scope or options.deploy)
+        or all(any(rule.scope is options.reach for rule in rules) for rules in chosen),
         **{
             f"deploy_{key}": all(getattr(each, key, None) == value for each in deploys)
-            for key, value in wishes.deploy.items()
+            for key, value in options.deploy.items()
         },
     }
     return (field for field, met in is_met.items() if not met)
 
 
-def _model_keys(wishes: Wishes) -> dict[str, str]:
+def _model_keys(options: InitOptions) -> dict[str, str]:
     keys = {
-        "provider": wishes.provider,
-        "name": wishes.model,
-        "base_url": wishes.base_url,
-        "api_key_env": wishes.api_key_env,
+        "provider": options.provider,
+        "name": options.model,
+        "base_url": options.base_url,
+        "api_key_env": options.api_key_env,
     }
     return {key: value for key, value in keys.items() if value}
 

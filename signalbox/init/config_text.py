@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rules.scope import Scope
 from rules.validation import ANY_DM
-from signalbox.init.options import Member, Wishes
+from signalbox.init.options import InitOptions, Member
 from signalbox.init.presets import Preset
 from tickets.models.settings import ASSUMED_PRICE, DAILY_USD
 
@@ -88,43 +88,43 @@ slack = {toml(member.slack)}
 """
 
 
-def github_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
-    who = "Only you." if wishes.preset is Preset.SOLO else "Whoever can push to the repository."
+def github_rule(name: str, options: InitOptions, *, held_back: bool) -> str:
+    who = "Only you." if options.preset is Preset.SOLO else "Whoever can push to the repository."
     return f"""
 # Requests on GitHub. The first rule that matches decides, and what matches none is dropped.
 [[rules]]
 name = {toml(name)}
 source = "github"
-{_HELD_BACK if held_back else ""}repos = {toml(wishes.repos)}
+{_HELD_BACK if held_back else ""}repos = {toml(options.repos)}
 # {who} Logins, "team:ORG/SLUG" and "group:NAME" can be listed.
-senders = {toml([_on_github(wishes)])}
+senders = {toml([_on_github(options)])}
 mention = true
 # "open" starts a ticket at once. "triage" first asks the model whether it is work.
 action = "open"
-{_authority(wishes.reach, wishes.preset)}"""
+{_authority(options.reach, options.preset)}"""
 
 
-def slack_rule(name: str, wishes: Wishes, *, held_back: bool) -> str:
-    repos = f"# What its tickets may read and change.\nrepos = {toml(wishes.repos)}\n" if wishes.repos else ""
-    senders = [member.slack for member in wishes.members]
-    whose = "your reviews" if wishes.preset is Preset.SOLO else "the reviews of whoever can push"
-    writers = f"# {toml(_on_github(wishes))} lets {whose} reach its tickets.\n" if wishes.repos else ""
+def slack_rule(name: str, options: InitOptions, *, held_back: bool) -> str:
+    repos = f"# What its tickets may read and change.\nrepos = {toml(options.repos)}\n" if options.repos else ""
+    senders = [member.slack for member in options.members]
+    whose = "your reviews" if options.preset is Preset.SOLO else "the reviews of whoever can push"
+    writers = f"# {toml(_on_github(options))} lets {whose} reach its tickets.\n" if options.repos else ""
     return f"""
 # Requests in Slack. Invite the app to each channel that is listed.
 [[rules]]
 name = {toml(name)}
 source = "slack"
-{_HELD_BACK if held_back else ""}channels = {toml(list(dict.fromkeys((*wishes.channels, ANY_DM))))}
+{_HELD_BACK if held_back else ""}channels = {toml(list(dict.fromkeys((*options.channels, ANY_DM))))}
 {repos}# Member ids. "slack-group:ID" is a user group, and "slack:members" the whole workspace, less guests.
-{writers}senders = {toml([*senders, _on_github(wishes)] if wishes.repos else senders)}
+{writers}senders = {toml([*senders, _on_github(options)] if options.repos else senders)}
 mention = true
 # The model decides whether to answer, open a ticket or pass the message to one.
 action = "triage"
-{_authority(wishes.reach if wishes.repos else Scope.ANSWER, wishes.preset)}"""
+{_authority(options.reach if options.repos else Scope.ANSWER, options.preset)}"""
 
 
-def ideas(wishes: Wishes) -> str:
-    repo = wishes.repos[0]
+def ideas(options: InitOptions) -> str:
+    repo = options.repos[0]
     return f"""
 # Set-up and checks are detected: `signalbox doctor --repo {repo}` shows them and tries them.
 # To correct them, give setup and check in the repository's .github/signalbox.toml, or in [repos.{toml(repo)}] here.
@@ -134,7 +134,7 @@ def ideas(wishes: Wishes) -> str:
 # name = "red-branch"
 # events = ["ci.failed"]
 # repos = [{toml(repo)}]
-# senders = {toml([_on_github(wishes)])}
+# senders = {toml([_on_github(options)])}
 # action = "open"
 # scope = "change"
 # report_to = {toml(repo)}
@@ -153,8 +153,8 @@ def ideas(wishes: Wishes) -> str:
 _HELD_BACK = '# The rest of this file is live. Remove this line to make the rule live too.\nmode = "observe"\n'
 
 
-def _on_github(wishes: Wishes) -> str:
-    return wishes.owner if wishes.preset is Preset.SOLO and wishes.owner else "permission:write"
+def _on_github(options: InitOptions) -> str:
+    return options.owner if options.preset is Preset.SOLO and options.owner else "permission:write"
 
 
 def _authority(scope: Scope, preset: Preset | None) -> str:

@@ -14,26 +14,26 @@ from signalbox.init.app_attempt import APP_ID, AppAttempt
 from signalbox.init.app_flow import AppFlow
 from signalbox.init.files import shown
 from signalbox.init.manifests import Manifest
-from signalbox.init.options import AppWishes
+from signalbox.init.options import AppOptions
 from signalbox.init.questions import ask_secret
 from signalbox.render.display import say
 
 _TOKEN = "SIGNALBOX_GITHUB_TOKEN"
 
 
-def connect_github(config: Config, manifest: Manifest, wishes: AppWishes, *, may_ask: bool) -> list[str]:
+def connect_github(config: Config, manifest: Manifest, options: AppOptions, *, may_ask: bool) -> list[str]:
     """Returns the steps that remain."""
     secrets = SecretsFile(config)
     if held := next(filter(secrets.has, (APP_ID, _TOKEN)), None):
-        if wishes.is_asked_for:
+        if options.is_asked_for:
             raise Problem(f"{held} is set already; remove it from the environment and {shown(secrets.path)} first")
         return []
-    if wishes.code is not None:
+    if options.code is not None:
         attempt = AppAttempt(config)
-        app = asyncio.run(attempt.redeem(attempt.code_in(wishes.code)))
-    elif wishes.create or (wishes.create is None and may_ask and typer.confirm("\nCreate the GitHub App now?", True)):
-        page = apps_page(config.github, _organisation(config, wishes, may_ask=may_ask))
-        app = asyncio.run(AppFlow(AppAttempt(config), wishes, may_ask=may_ask).run(page, manifest))
+        app = asyncio.run(attempt.redeem(attempt.code_in(options.code)))
+    elif options.create or (options.create is None and may_ask and typer.confirm("\nCreate the GitHub App now?", True)):
+        page = apps_page(config.github, _organisation(config, options, may_ask=may_ask))
+        app = asyncio.run(AppFlow(AppAttempt(config), options, may_ask=may_ask).run(page, manifest))
     else:
         return [f"Create the GitHub App: signalbox init --create-app\n(or put {_TOKEN} in {shown(secrets.path)})"]
     say(f"\nCreated the App {app.slug}. Its id and key are in {shown(config.data_dir)}, for you alone.", "green")
@@ -55,9 +55,9 @@ def connect_token(config: Config, *, may_ask: bool) -> list[str]:
     return [how, f"Fill in {_TOKEN} in {shown(secrets.path)}."]
 
 
-def _organisation(config: Config, wishes: AppWishes, *, may_ask: bool) -> str | None:
+def _organisation(config: Config, options: AppOptions, *, may_ask: bool) -> str | None:
     """A private App can be installed only on the account that owns it."""
-    owner, answer = github_owners(config)[0], wishes.is_organisation
+    owner, answer = github_owners(config)[0], options.is_organisation
     if answer is None:
         try:
             answer = asyncio.run(is_organisation(config.github, owner))

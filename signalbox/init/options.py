@@ -55,7 +55,7 @@ class Member(BaseModel, frozen=True):
     github: Login | None
 
 
-class Wishes(BaseModel, extra="forbid", frozen=True):
+class InitOptions(BaseModel, extra="forbid", frozen=True):
     github: bool | None = None
     slack: bool | None = None
     repos: Annotated[tuple[Annotated[Repo, BeforeValidator(_repo_in)], ...], BeforeValidator(_words)] = ()
@@ -119,7 +119,7 @@ class Wishes(BaseModel, extra="forbid", frozen=True):
 
 
 @dataclass(frozen=True)
-class AppWishes:
+class AppOptions:
     """How to create the GitHub App."""
 
     create: bool | None

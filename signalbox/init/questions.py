@@ -14,18 +14,18 @@ from rules.scope import Scope
 from signalbox.config.model import Config
 from signalbox.config.services import github_repos, rules_for
 from signalbox.errors import Problem
-from signalbox.init.options import Wishes
+from signalbox.init.options import InitOptions
 from signalbox.init.presets import SUMMARIES, Preset
 from signalbox.render.display import say
 
 
-def choose_services(wishes: Wishes, config: Config, *, wants_app: bool, may_ask: bool) -> Wishes:
+def choose_services(options: InitOptions, config: Config, *, wants_app: bool, may_ask: bool) -> InitOptions:
     has_github, has_slack = bool(rules_for(config, GITHUB)), bool(rules_for(config, SLACK))
-    slack = wishes.slack if wishes.slack is not None else bool(wishes.members or wishes.channels) or None
+    slack = options.slack if options.slack is not None else bool(options.members or options.channels) or None
     # Beside Slack, --repo may be only what its tickets work on. Guessing would let GitHub's writers in.
-    implied = bool(wishes.repos and not slack) or (wants_app and has_github)
-    github = wishes.github if wishes.github is not None else implied or None
-    is_unclear = github is None and wishes.repos
+    implied = bool(options.repos and not slack) or (wants_app and has_github)
+    github = options.github if options.github is not None else implied or None
+    is_unclear = github is None and options.repos
     if may_ask and not wants_app and (is_unclear or not (github or slack)):
         if github is None:
             github = has_github or typer.confirm("Take requests on GitHub?", default=True)
@@ -35,30 +35,30 @@ def choose_services(wishes: Wishes, config: Config, *, wants_app: bool, may_ask:
         github, slack = github is None and has_github, slack is None and has_slack
     if not (github or slack or wants_app):
         raise Problem("no service is chosen; give --github with --repo OWNER/NAME, or --slack with --member ID")
-    return wishes.adding(github=bool(github), slack=bool(slack))
+    return options.adding(github=bool(github), slack=bool(slack))
 
 
-def ask_the_rest(wishes: Wishes, config: Config, *, needs_model: bool) -> Wishes:
-    if wishes.github and not (wishes.repos or rules_for(config, GITHUB)):
-        known = " ".join(github_repos(config)) or _origin(wishes, config)
-        wishes = _ask(wishes, "repos", "Repositories (owner/name)", known)
-    if wishes.repos and wishes.scope is not Scope.ANSWER and not config.rules:
-        wishes = _ask_preset(wishes)
-    if wishes.slack and not (wishes.members or rules_for(config, SLACK)):
+def ask_the_rest(options: InitOptions, config: Config, *, needs_model: bool) -> InitOptions:
+    if options.github and not (options.repos or rules_for(config, GITHUB)):
+        known = " ".join(github_repos(config)) or _origin(options, config)
+        options = _ask(options, "repos", "Repositories (owner/name)", known)
+    if options.repos and options.scope is not Scope.ANSWER and not config.rules:
+        options = _ask_preset(options)
+    if options.slack and not (options.members or rules_for(config, SLACK)):
         say("\nIn Slack, a profile's menu has “Copy member ID”. Write ID=LOGIN to link a GitHub account.", "dim")
-        wishes = _ask(wishes, "members", "Members who may ask and approve")
-        if not wishes.channels:
-            wishes = _ask(wishes, "channels", "Channels to listen in, beside DMs (ids or links)", "")
-    if needs_model and not wishes.provider:
+        options = _ask(options, "members", "Members who may ask and approve")
+        if not options.channels:
+            options = _ask(options, "channels", "Channels to listen in, beside DMs (ids or links)", "")
+    if needs_model and not options.provider:
         say(f"\nProviders: {', '.join(get_args(Provider))}.", "dim")
-        wishes = _ask(wishes, "provider", "Model provider", next(iter(USUAL_NAMES)))
-    if wishes.provider and not wishes.model:
-        wishes = _ask(wishes, "model", "Model name", USUAL_NAMES.get(wishes.provider))
-    if wishes.provider == "openai-compatible" and not wishes.base_url:
-        wishes = _ask(wishes, "base_url", "Its URL, such as http://127.0.0.1:8000/v1")
-        if not wishes.api_key_env and typer.confirm("Does it need a key?"):
-            wishes = wishes.adding(api_key_env="MODEL_API_KEY")
-    return wishes
+        options = _ask(options, "provider", "Model provider", next(iter(USUAL_NAMES)))
+    if options.provider and not options.model:
+        options = _ask(options, "model", "Model name", USUAL_NAMES.get(options.provider))
+    if options.provider == "openai-compatible" and not options.base_url:
+        options = _ask(options, "base_url", "Its URL, such as http://127.0.0.1:8000/v1")
+        if not options.api_key_env and typer.confirm("Does it need a key?"):
+            options = options.adding(api_key_env="MODEL_API_KEY")
+    return options
 
 
 def ask_secret(question: str, prefix: str = "") -> str:
@@ -71,23 +71,23 @@ def ask_secret(question: str, prefix: str = "") -> str:
         say(f"That is not it: it starts with {prefix}" if prefix else "That holds a character no key has.", "yellow")
 
 
-def _ask_preset(wishes: Wishes) -> Wishes:
-    if wishes.preset is None:
+def _ask_preset(options: InitOptions) -> InitOptions:
+    if options.preset is None:
         say("\nWho may ask, and what do they approve?")
         for preset, summary in SUMMARIES.items():
             say(f"{preset:8}{summary}", "dim", indent=2)
-        wishes = _ask(wishes, "preset", "Preset", (Preset.SOLO if wishes.login else Preset.TEAM).value)
-    if wishes.preset is Preset.SOLO and not wishes.owner:
-        wishes = _ask(wishes, "login", "Your GitHub login")
-    return wishes
+        options = _ask(options, "preset", "Preset", (Preset.SOLO if options.login else Preset.TEAM).value)
+    if options.preset is Preset.SOLO and not options.owner:
+        options = _ask(options, "login", "Your GitHub login")
+    return options
 
 
-def _ask(wishes: Wishes, field: str, question: str, default: str | None = None) -> Wishes:
-    is_list = isinstance(getattr(wishes, field), tuple)
+def _ask(options: InitOptions, field: str, question: str, default: str | None = None) -> InitOptions:
+    is_list = isinstance(getattr(options, field), tuple)
     while True:
         answer = str(typer.prompt(question, default=default, show_default=bool(default))).strip()
         try:
-            answered = wishes.adding(**{field: [answer] if is_list else answer})
+            answered = options.adding(**{field: [answer] if is_list else answer})
         except Problem as problem:
             say(str(problem).partition(": ")[2], "yellow")
         else:
@@ -95,11 +95,11 @@ def _ask(wishes: Wishes, field: str, question: str, default: str | None = None) 
                 return answered
 
 
-def _origin(wishes: Wishes, config: Config) -> str | None:
+def _origin(options: InitOptions, config: Config) -> str | None:
     """The repository that this folder is a clone of, if it is on this GitHub."""
-    github = config.github.model_copy(update={"api_url": wishes.github_api_url or config.github.api_url})
+    github = config.github.model_copy(update={"api_url": options.github_api_url or config.github.api_url})
     try:
         url = asyncio.run(git_in(Path(), "remote", "get-url", "origin"))
-        return Wishes.of(repos=[url]).repos[0] if site_of(github).partition("://")[2] in url else None
+        return InitOptions.of(repos=[url]).repos[0] if site_of(github).partition("://")[2] in url else None
     except (GitError, OSError, Problem):
         return None

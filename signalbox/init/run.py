@@ -16,7 +16,7 @@ from signalbox.init import files, questions
 from signalbox.init.config_draft import draft_config, solo_login
 from signalbox.init.github import connect_github, connect_token
 from signalbox.init.manifests import ManifestFiles
-from signalbox.init.options import AppWishes, Wishes
+from signalbox.init.options import AppOptions, InitOptions
 from signalbox.init.presets import only_login
 from signalbox.init.slack import connect_slack
 from signalbox.render.display import say
@@ -27,16 +27,16 @@ _DRAFTS = (
 )
 
 
-def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: bool, may_ask: bool) -> None:
+def init(config_file: Path | None, options: InitOptions, app: AppOptions, *, force: bool, may_ask: bool) -> None:
     file = config_file or DEFAULT_FILE
     existing = files.content_of(file)
     before = parse_config(existing or b"", file)
     has_model = bool(before.models.default or any(map(SecretsFile(before).has, USUAL_KEYS)))
-    wishes = questions.choose_services(wishes, before, wants_app=app.is_asked_for, may_ask=may_ask)
+    options = questions.choose_services(options, before, wants_app=app.is_asked_for, may_ask=may_ask)
     if may_ask:
-        wishes = questions.ask_the_rest(wishes, before, needs_model=not has_model and existing is None)
+        options = questions.ask_the_rest(options, before, needs_model=not has_model and existing is None)
         say()
-    draft = draft_config(file, existing, wishes)
+    draft = draft_config(file, existing, options)
     config, owners = draft.config, github_owners(draft.config)
     if app.is_asked_for and not owners:
         raise Problem(f"{file} names no repository for the App; give --repo OWNER/NAME, or the right --config")
@@ -48,19 +48,19 @@ def init(config_file: Path | None, wishes: Wishes, app: AppWishes, *, force: boo
     if any(rule.draft for rule in added):
         say(_DRAFTS, "dim", indent=2)
     files.prepare_data_dir(config)
-    manifests = ManifestFiles(file.parent, wishes.public_url, force=force, may_ask=may_ask)
+    manifests = ManifestFiles(file.parent, options.public_url, force=force, may_ask=may_ask)
     for_github = for_slack = None
-    takes_token = bool(solo_login(config)) and not (app.is_asked_for or wishes.public_url)
+    takes_token = bool(solo_login(config)) and not (app.is_asked_for or options.public_url)
     # Slack's tickets need the App too, if they work on a repository.
-    if owners and not takes_token and (wishes.github or app.is_asked_for or not rules_for(config, GITHUB)):
+    if owners and not takes_token and (options.github or app.is_asked_for or not rules_for(config, GITHUB)):
         permissions = github_permissions(config)
         build = partial(github_manifest.app_manifest, config.github, config.name, owners[0], permissions)
         for_github = manifests.write("github-app-manifest.json", build)
-    if wishes.slack:
+    if options.slack:
         build = partial(slack_manifest.app_manifest, config.name, scopes=slack_scopes(config))
         for_slack = manifests.write("slack-app-manifest.json", build)
 
-    steps = _connect_model(config, may_ask=may_ask and bool(wishes.provider))
+    steps = _connect_model(config, may_ask=may_ask and bool(options.provider))
     if takes_token:
         steps += connect_token(config, may_ask=may_ask)
     if for_github:

@@ -1,4 +1,4 @@
-"""Listing, searching, forgetting, exporting and importing, as the operator, who sees every shelf."""
+"""Listing, searching, forgetting, exporting and importing, as the operator, who sees every namespace."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from signalbox.render import display
 from tickets.db.ledger import Ledger, Refusal
 from tickets.memory import facts, importing
 from tickets.memory.importing import Changes, Edition
-from tickets.memory.tables import Fact, Shelf
+from tickets.memory.tables import Fact, Namespace
 from worker.memory.search import Search
 
 _MAX_FILE_MB = 20
@@ -97,7 +97,13 @@ class Memory:
             display.print_json([_report(fact) for fact in found])
         elif found:
             rows = [
-                (fact.name, markdown.heading(fact.shelf), f"{fact.confidence:.2f}", " ".join(fact.sources), fact.text)
+                (
+                    fact.name,
+                    markdown.heading(fact.namespace),
+                    f"{fact.confidence:.2f}",
+                    " ".join(fact.sources),
+                    fact.text,
+                )
                 for fact in found
             ]
             display.print_facts(rows)
@@ -125,13 +131,13 @@ def read_edition(file: Path, repo: str | None) -> Edition:
         raise Problem(f"cannot read {file}: {error.strerror}") from None
     if len(content) > _MAX_FILE_MB << 20:
         raise Problem(f"{file} is over {_MAX_FILE_MB} MB; import one repository at a time")
-    edition = markdown.read(text_files.decode(content, file), str(file), Shelf(repo) if repo else None)
+    edition = markdown.read(text_files.decode(content, file), str(file), Namespace(repo) if repo else None)
     if repo is None:
         return edition
-    shelves = {shelf for shelf in edition.shelves if shelf.repo == repo}
-    if not shelves:
+    namespaces = {namespace for namespace in edition.namespaces if namespace.repo == repo}
+    if not namespaces:
         raise Problem(f"{file} has nothing for {repo}; check --repo, or leave it out")
-    return Edition([entry for entry in edition.entries if entry.shelf in shelves], shelves, edition.as_of)
+    return Edition([entry for entry in edition.entries if entry.namespace in namespaces], namespaces, edition.as_of)
 
 
 def _fact_name(given: str) -> str:

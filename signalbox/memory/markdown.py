@@ -1,4 +1,4 @@
-"""Memory as a Markdown file: a heading for each shelf, and a list item for each fact."""
+"""Memory as a Markdown file: a heading for each namespace, and a list item for each fact."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from signalbox.errors import Problem
 from tickets.db.ledger import Refusal
 from tickets.memory import facts, namespaces
 from tickets.memory.importing import Edition, Entry
-from tickets.memory.tables import Fact, Shelf
+from tickets.memory.tables import Fact, Namespace
 
 _PREFACE = """\
 # Signalbox memory
@@ -40,22 +40,26 @@ def written(known: Sequence[Fact]) -> str:
     lines = [_PREFACE]
     if known:
         lines.append(f"<!-- As of {_stamp(max(fact.learned_at for fact in known))} -->")
-    for title, group in groupby(sorted(known, key=lambda fact: heading(fact.shelf)), lambda fact: heading(fact.shelf)):
+    for title, group in groupby(
+        sorted(known, key=lambda fact: heading(fact.namespace)), lambda fact: heading(fact.namespace)
+    ):
         lines += ["", f"## {title}", "", *map(_line, group)]
     return "\n".join([*lines, ""])
 
 
-def heading(shelf: Shelf) -> str:
-    repo = _NO_REPO if shelf.repo is None else shelf.repo
-    if shelf.repo and not _PLAIN_PATH.fullmatch(repo):
+def heading(namespace: Namespace) -> str:
+    repo = _NO_REPO if namespace.repo is None else namespace.repo
+    if namespace.repo and not _PLAIN_PATH.fullmatch(repo):
         repo = json.dumps(repo)
-    return f"{repo}, in {shelf.audience}{' (private)' if shelf.is_private else ''}" if shelf.audience else repo
+    return (
+        f"{repo}, in {namespace.audience}{' (private)' if namespace.is_private else ''}" if namespace.audience else repo
+    )
 
 
-def read(text: str, file: str, shelf: Shelf | None = None) -> Edition:
-    """`shelf` takes the facts that come before any heading."""
+def read(text: str, file: str, namespace: Namespace | None = None) -> Edition:
+    """`namespace` takes the facts that come before any heading."""
     entries: list[Entry] = []
-    headed: set[Shelf] = set()
+    headed: set[Namespace] = set()
     as_of = None
     lines_by_name: dict[str, int] = {}
     for number, block in _blocks(text):
@@ -63,11 +67,11 @@ def read(text: str, file: str, shelf: Shelf | None = None) -> Edition:
             if stamp := _AS_OF.fullmatch(block):
                 as_of = _moment(stamp[1])
             elif block.startswith("#"):
-                if titled := _shelf(block, is_first=not (entries or headed)):
-                    headed.add(shelf := titled)
+                if titled := _namespace(block, is_first=not (entries or headed)):
+                    headed.add(namespace := titled)
             elif not block.startswith("<!--"):
-                entries.append(entry := _entry(block, shelf))
-                headed.add(entry.shelf)
+                entries.append(entry := _entry(block, namespace))
+                headed.add(entry.namespace)
                 if entry.name and (first := lines_by_name.setdefault(entry.name, number)) != number:
                     raise Refusal(f"{entry.name} is also on line {first}; remove the comment from the copy")
             elif not block.endswith("-->"):
@@ -99,15 +103,15 @@ def _blocks(text: str) -> Iterator[tuple[int, str]]:
         yield start, block
 
 
-def _shelf(line: str, *, is_first: bool) -> Shelf | None:
+def _namespace(line: str, *, is_first: bool) -> Namespace | None:
     """None for the file's title."""
     title = line.lstrip("#").strip()
     if match := _HEADING.fullmatch(title):
         repo, audience, is_private = _unquoted(match["repo"]), match["audience"], bool(match["private"])
         if repo.lower() == _NO_REPO and audience:
-            return Shelf(None, audience, is_private)
+            return Namespace(None, audience, is_private)
         if REPO_NAME.fullmatch(repo) or repo.startswith("/"):
-            return Shelf(namespaces.repo_key(repo), audience, is_private)
+            return Namespace(namespaces.repo_key(repo), audience, is_private)
     if is_first and not line.startswith("##"):
         return None
     forms = f'"## owner/name", "## owner/name, in slack:CHANNEL_ID" or "## {_NO_REPO}, in terminal"'
@@ -121,11 +125,11 @@ def _unquoted(repo: str) -> str:
         return repo
 
 
-def _entry(line: str, shelf: Shelf | None) -> Entry:
+def _entry(line: str, namespace: Namespace | None) -> Entry:
     marker = _ITEM.match(line)
     if marker is None:
         raise Refusal('start a fact with "- ", and indent a line that continues one')
-    if shelf is None:
+    if namespace is None:
         raise Refusal('put a heading such as "## owner/name" above this fact, or give --repo')
     text, details = line[marker.end() :], ""
     if "<!--" in text:
@@ -133,7 +137,7 @@ def _entry(line: str, shelf: Shelf | None) -> Entry:
         if not details.endswith("-->"):
             raise Refusal('a fact\'s comment must end with "-->", and nothing may follow it')
     parts = (" ".join(part.split()) for part in re.split(r",(?!\d)", details.removesuffix("-->")))
-    return Entry(shelf, facts.tidied(text), **dict(map(_detail, filter(None, parts))))
+    return Entry(namespace, facts.tidied(text), **dict(map(_detail, filter(None, parts))))
 
 
 def _detail(part: str) -> tuple[str, Any]:

@@ -97,7 +97,7 @@ def _take_over(db: Session, backup: Engine, *, is_move: bool) -> tuple[list[str]
     with backup.connect() as source:
         copy_rows(source, target)
     unfinished = [] if is_move else pause_after_restore(db)
-    return unfinished, pause.standing(db) is not None
+    return unfinished, pause.current(db) is not None
 
 
 def _require_no_work(connection: Connection) -> None:

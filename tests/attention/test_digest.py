@@ -9,7 +9,7 @@ from adapters import clock
 from router.notifications import bulletins
 from router.notifications.daily_digest import DigestTimer
 from router.notifications.settings import DigestSettings
-from router.periodic import Position
+from router.periodic import PollPosition
 from rules.events import Exposure
 from rules.policy import Policy
 from tests.attention import builders as waiting
@@ -35,7 +35,7 @@ def tick(ledger, advance, monkeypatch):
         advance(hours * HOUR)
         settings = DigestSettings(channel="C0TEAM", timezone="Europe/Berlin", **settings)
         timer = DigestTimer(SimpleNamespace(ledger=ledger, policy=policy), settings, None)
-        position = Position("digest", FRIDAY, clock.after(-24 * HOUR), dict(cursor))
+        position = PollPosition("digest", FRIDAY, clock.after(-24 * HOUR), dict(cursor))
 
         async def both():
             return await asyncio.gather(timer.read(position), timer.read(position))

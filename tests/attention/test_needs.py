@@ -6,7 +6,7 @@ from tests.attention import builders as waiting
 from tests.ledger import builders as build
 from tickets.admin import operator
 from tickets.core import alarms
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.db.ledger import Refusal
 from tickets.delivery import undelivered
 from tickets.intake import events
@@ -46,12 +46,12 @@ def test_the_list_is_ranked_paged_and_counted(ledger):
 
 def test_a_reader_sees_only_their_audiences_and_nothing_that_has_none(ledger):
     ledger.commit(one_of_each)
-    in_repo = Sight(frozenset({"github:acme/api"}))
+    in_repo = Visibility(frozenset({"github:acme/api"}))
     assert kinds(ledger, in_repo) == ["unknown", "gate", "question", "parked", "event"]
     ledger.commit(alarms.raise_once, "slow", "T-1 is slow", "", ticket_id=1)
     assert kinds(ledger, in_repo).count("alarm") == 1
-    assert kinds(ledger, Sight(frozenset({"slack:C1"}))) == []
-    assert ledger.query(needs.page, Sight(frozenset())).total == 0
+    assert kinds(ledger, Visibility(frozenset({"slack:C1"}))) == []
+    assert ledger.query(needs.page, Visibility(frozenset())).total == 0
 
 
 def test_a_ticket_parked_by_failed_sends_is_one_item_and_its_gate_shows_once_they_are_dismissed(ledger):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.delivery.handler import DeliveryJob
+from router.delivery.handler import DeliveryHandler
 from router.notifications.reminders import Reminders
 from router.notifications.settings import ReminderSettings
 from router.slack.client import Slack
@@ -72,7 +72,7 @@ class Office:
 
     def deliver(self):
         self.ledger.commit(lambda db: db.query(Outgoing).filter(Outgoing.kind != "reminder").update({"state": "sent"}))
-        job = DeliveryJob(self.router)
+        job = DeliveryHandler(self.router)
         for lease in self.ledger.commit(job.claim, 10):
             self.run(job.handle(lease))
         return {user: len(posts) for user in self.fake.users if (posts := self.told(user))}

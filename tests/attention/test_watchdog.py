@@ -8,7 +8,7 @@ import pytest
 
 from adapters import clock
 from adapters.llm.messages import Reply, ToolCall
-from router.periodic import Position
+from router.periodic import PollPosition
 from router.watchdog.settings import Normal, WatchdogSettings
 from router.watchdog.watchdog import Watchdog
 from rules.policy import Policy
@@ -20,7 +20,7 @@ from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.models.settings import Budgets, Timing
 from tickets.models.states import GateState, TicketState, WriteState
-from tickets.models.tables import Alarm, Feed, Gate, Outgoing, Ticket
+from tickets.models.tables import Alarm, Gate, Outgoing, PeriodicTask, Ticket
 from tickets.queue import leases, model_outages, pause, periodic
 from tickets.reports import needs
 from tickets.runs import transcript, turns
@@ -45,7 +45,9 @@ class Kennel:
             self.advance(60 * ROUND_MINUTES if number else 0)
             router = SimpleNamespace(ledger=self.ledger, policy=self.policy, timing=Timing(), budgets=Budgets())
             watchdog = Watchdog(router, self.settings, self.normal, started_at=self.started_at)
-            self.cursor = asyncio.run(watchdog.read(Position("watchdog", clock.now(), clock.now(), self.cursor))).cursor
+            self.cursor = asyncio.run(
+                watchdog.read(PollPosition("watchdog", clock.now(), clock.now(), self.cursor))
+            ).cursor
             self.ledger.commit(_deliver_alarms)
         return [need.headline for need in self.ledger.query(needs.page).items if need.kind == "alarm"]
 
@@ -230,6 +232,6 @@ def test_without_polling_a_weekend_is_quiet_and_a_week_is_silent(dog, ledger):
 
 def test_a_feed_that_keeps_failing_is_raised(dog, ledger):
     ledger.commit(periodic.start, ["slack"])
-    ledger.commit(lambda db: db.query(Feed).update({"error": "invalid_auth"}))
+    ledger.commit(lambda db: db.query(PeriodicTask).update({"error": "invalid_auth"}))
     assert dog.watch(25) == []
     assert dog.watch(5) == ["Slack cannot be read"]

@@ -17,7 +17,7 @@ from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
 from tickets.budgets import daily
 from tickets.models.states import UNSENT
-from tickets.models.tables import Alarm, Feed, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Alarm, Outgoing, PeriodicTask, StoredEvent, Ticket
 from tickets.queue import pause, periodic
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process]
@@ -79,10 +79,10 @@ def is_still(db):
     busy = (
         (Ticket.state == "running") | (Ticket.reason == "delivery"),
         (Ticket.state == "queued") & (Ticket.reason.is_distinct_from(daily.HELD) | (Ticket.due_at <= now)),
-        Feed.name.in_(("digest", "reminders")) & (Feed.due_at <= now),
+        PeriodicTask.name.in_(("digest", "reminders")) & (PeriodicTask.due_at <= now),
         StoredEvent.decision == "pending",
         Outgoing.state.in_(UNSENT),
-        Alarm.standing.is_not(None) & (~Alarm.is_told | (Alarm.raised_at < now.replace(hour=0))),
+        Alarm.active_key.is_not(None) & (~Alarm.is_told | (Alarm.raised_at < now.replace(hour=0))),
     )
     return not db.scalar(select(or_(*(exists().where(each) for each in busy))))
 
@@ -90,7 +90,7 @@ def is_still(db):
 def test_an_unattended_weekend(world, advance):
     def wait_until(moment):
         advance((moment - clock.now()).total_seconds())
-        if world.ledger.query(pause.standing):
+        if world.ledger.query(pause.current):
             world.ledger.commit(pause.end, by="operator")
             world.ledger.commit(periodic.hurry, "digest")  # if it looked while paused, it would wait a minute
         until(lambda: world.ledger.query(is_still), f"{moment:%A}'s work", seconds=300, every=0.5)

@@ -1,1 +1,1 @@
-"""Money, the allowances that tickets share, and pausing."""
+"""Money, the daily budgets that tickets share, and pausing."""

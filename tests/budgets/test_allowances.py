@@ -1,4 +1,4 @@
-"""Whose calls count towards which allowance, and for how long."""
+"""Whose calls count towards which daily budget, and for how long."""
 
 from datetime import UTC, datetime
 
@@ -10,7 +10,7 @@ from rules.events import Actor
 from rules.policy import Policy
 from tickets.budgets import daily, usage
 from tickets.core import alarms
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets
 
 POLICY = Policy(people={"maintainer": {"github": "Maintainer", "slack": "U0MAINTNR"}})
@@ -24,7 +24,7 @@ def spend_a_dollar(ledger, who, repo):
 
 
 def hold(ledger, who, repo, /, **budgets):
-    return ledger.query(daily.hold_on, InForce(POLICY, Budgets(**budgets)), who, repo)
+    return ledger.query(daily.hold_on, LiveConfig(POLICY, Budgets(**budgets)), who, repo)
 
 
 def test_a_person_is_one_account_across_sources_and_a_repository_one_in_any_case(ledger):
@@ -49,7 +49,7 @@ def test_a_day_ends_at_midnight_in_the_configured_zone_and_takes_its_alarm_along
         ledger.commit(daily.raise_alarm, held)
         ledger.commit(daily.clear_alarms, Budgets(**budgets))
     assert held.until.astimezone(UTC) == datetime(2026, 10, 25, 23, tzinfo=UTC)
-    assert [(alarm.id, alarm.title) for alarm in ledger.query(alarms.standing)] == [
+    assert [(alarm.id, alarm.title) for alarm in ledger.query(alarms.active)] == [
         (1, "Today's budget is spent ($1.00)")
     ]
 
@@ -57,4 +57,4 @@ def test_a_day_ends_at_midnight_in_the_configured_zone_and_takes_its_alarm_along
     ledger.commit(daily.clear_alarms, Budgets(**budgets))
 
     assert hold(ledger, REVIEWER, None, **budgets) is None
-    assert not ledger.query(alarms.standing)
+    assert not ledger.query(alarms.active)

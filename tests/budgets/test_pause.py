@@ -10,15 +10,15 @@ from signalbox.demo.script import calls, says
 from tests.rig.console import Api
 from tests.rig.waiting import until
 from tickets.admin import operator
-from tickets.models.states import ErrandState
-from tickets.models.tables import Errand, Outgoing, StoredEvent, Ticket
+from tickets.models.states import JobState
+from tickets.models.tables import Job, Outgoing, StoredEvent, Ticket
 from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
 
 
 def claims(db):
-    return [sum(db.scalars(select(table.epoch))) for table in (StoredEvent, Ticket, Outgoing, Errand)]
+    return [sum(db.scalars(select(table.epoch))) for table in (StoredEvent, Ticket, Outgoing, Job)]
 
 
 def test_a_pause_ends_a_running_command_holds_an_approved_push_and_outlasts_a_restart(live):
@@ -33,7 +33,7 @@ def test_a_pause_ends_a_running_command_holds_an_approved_push_and_outlasts_a_re
     before = (len(live.github.writes), live.model.calls_made, live.ledger.query(claims))
     live.ledger.commit(operator.approve_gate, 1, None)
     live.github.open_issue("maintainer", "New", "@signalbox and this")
-    live.start()  # whose pumps claim at once, if they may
+    live.start()  # whose consumers claim at once, if they may
     assert live.daemon.logged("daemon.paused")[0]["reason"] == "an incident"
     assert "was paused by operator" in live.cli("ask", "Anything?").stderr
     live.daemon.stop()
@@ -55,10 +55,10 @@ def test_an_approver_ends_anothers_pause_and_a_gate_loses_no_time(world):
     maintainer, reviewer = Api(world, "maintainer"), Api(world, "reviewer")
 
     def timer(db):
-        return db.scalars(select(Errand).where(Errand.state == ErrandState.OPEN)).one()
+        return db.scalars(select(Job).where(Job.state == JobState.OPEN)).one()
 
     def backdate(db):
-        pause.standing(db).began_at = timer(db).created_at = clock.now() - timedelta(days=3)
+        pause.current(db).began_at = timer(db).created_at = clock.now() - timedelta(days=3)
 
     expiry = world.ledger.query(timer).due_at
     maintainer.post("pause", reason="looks wrong")

@@ -69,14 +69,14 @@ def test_a_spent_day_holds_work_and_triage_with_one_alarm_until_the_cap_is_raise
     assert priced.model.calls_made == 2
     until(lambda: "**T-1** · on hold until 00:00 UTC: today's budget is spent" in github.status_messages(1)[0])
     assert github.posts(3) == ["This waits until 00:00 UTC, because today's budget is spent."]
-    assert [alarm.title for alarm in priced.ledger.query(alarms.standing)] == ["Today's budget is spent ($2.00)"]
+    assert [alarm.title for alarm in priced.ledger.query(alarms.active)] == ["Today's budget is spent ($2.00)"]
 
     priced.model.otherwise = for_a_dollar(says("Done."))
     priced.model.will_triage(for_a_dollar(chooses("open")))
     priced.start(budgets={"day": {"usd": 10}}).settle()
 
     assert [ticket["state"] for ticket in priced.tickets] == ["done"] * 3
-    assert not priced.ledger.query(alarms.standing)
+    assert not priced.ledger.query(alarms.active)
 
 
 def test_one_persons_spent_budget_holds_up_nobody_else(priced):

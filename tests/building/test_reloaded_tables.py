@@ -8,7 +8,7 @@ from signalbox.demo.script import calls, says
 from tests.building.registries import BEARER, TOKEN, guard
 from tests.rig.waiting import until
 from tests.rig.world import REPO, rule
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +26,12 @@ def test_an_approved_deploy_is_the_one_that_was_shown_and_the_next_turn_has_the_
         world.config["repos"] = repos
         world.configure()
         until(lambda: len(world.daemon.logged("policy.reloaded")) == count)
-        until(lambda: world.ledger.query(lambda db: db.query(Feed).filter_by(name="github:acme/web").count()) == polled)
+        until(
+            lambda: (
+                world.ledger.query(lambda db: db.query(PeriodicTask).filter_by(name="github:acme/web").count())
+                == polled
+            )
+        )
 
     world.add_repo("acme/web")
     edited = {"merge_method": "merge", "deploy": {"environment": "production"}, "setup": "echo 42 >built"}

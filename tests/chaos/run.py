@@ -21,7 +21,7 @@ from tests.chaos.options import parse
 from tests.chaos.postman import Postman, SocketPostman
 from tests.chaos.schedule import Schedule
 from tests.chaos.stories import Story, kinds_for
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 
 _PATIENCE_SECONDS = 180
 _PROGRESS_SECONDS = 15
@@ -82,7 +82,9 @@ def _falls_quiet(cluster, postman):
 
 
 def _has_read(db, since):
-    feeds = select(Feed.read_until).where(Feed.root.in_(("github", "slack")), Feed.name != Feed.root)
+    feeds = select(PeriodicTask.read_until).where(
+        PeriodicTask.root.in_(("github", "slack")), PeriodicTask.name != PeriodicTask.root
+    )
     return all(read_until >= since for read_until in db.scalars(feeds).all())
 
 

@@ -22,8 +22,8 @@ from tickets.intake import events
 from tickets.memory.tables import Fact
 from tickets.models.records import CallContent, CheckResult, DeployAction, Evidence, PlanContent, SetupContent
 from tickets.models.settings import Budget
-from tickets.models.states import ErrandState, Parked, TaskEnd, TicketState, WriteState
-from tickets.models.tables import Change, Errand, ModelCall, Outgoing, Run, StoredEvent
+from tickets.models.states import JobState, Parked, TaskEnd, TicketState, WriteState
+from tickets.models.tables import Change, Job, ModelCall, Outgoing, Run, StoredEvent
 from tickets.runs import artifacts, transcript, turns
 from tickets.runs.quoting import quoted
 
@@ -128,7 +128,7 @@ def fill(db):
         db.add(Fact(repo=REPOS[number % 3], text=text, confidence=0.95 - number / 10, sources=(f"T-{number + 3}",)))
     # Nothing is left for a daemon to do.
     db.execute(update(Outgoing).values(state=WriteState.SENT))
-    db.execute(update(Errand).values(state=ErrandState.DONE))
+    db.execute(update(Job).values(state=JobState.DONE))
 
 
 def raise_alarm(db):

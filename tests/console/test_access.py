@@ -67,7 +67,7 @@ def test_every_route_refuses_the_signed_out_and_other_sites_and_actions_need_the
     assert client(world).post("/sign-in", data=token, headers={"sec-fetch-site": "cross-site"}).status_code == 403
 
     assert world.ticket() == before
-    assert world.ledger.query(pause.standing) is None
+    assert world.ledger.query(pause.current) is None
     link = {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}
     assert browser.get("/api/v1/status", headers=link).json()["you"] == "operator"
     ours = {"x-csrf-token": csrf, "origin": world.daemon.url}

@@ -68,17 +68,17 @@ def test_a_drop_rule_and_observe_mode_hold_in_the_console_too(world):
 def test_a_request_in_the_console_runs_under_the_askers_rule_and_is_answered_there(world):
     world.start(people=PEOPLE, rules=[rule(scope="change", four_eyes=True)])
     maintainer, reviewer, visitor = (Api(world, name) for name in PEOPLE)
-    wish = {"text": "Fix the greeting.", "repo": REPO, "scope": "change"}
-    assert refused(visitor.post("tickets", **wish)) == (
+    asked = {"text": "Fix the greeting.", "repo": REPO, "scope": "change"}
+    assert refused(visitor.post("tickets", **asked)) == (
         403,
         f"Nothing was started: no rule lets visitor ask in {REPO}.",
     )
-    assert 'no more than the scope "change"' in refused(maintainer.post("tickets", **wish | {"scope": "deploy"}))[1]
-    assert refused(maintainer.post("tickets", **wish | {"repo": str(world.folder)}))[0] == 422
+    assert 'no more than the scope "change"' in refused(maintainer.post("tickets", **asked | {"scope": "deploy"}))[1]
+    assert refused(maintainer.post("tickets", **asked | {"repo": str(world.folder)}))[0] == 422
     assert refused(maintainer.post("tickets", text=" "))[1] == "The message is empty; say what you want done."
 
     world.model.will(PLAN, FIX, PROPOSE, says("I opened #1."))
-    twice = [maintainer.post("tickets", {"Idempotency-Key": "once"}, **wish).json() for _ in range(2)]
+    twice = [maintainer.post("tickets", {"Idempotency-Key": "once"}, **asked).json() for _ in range(2)]
     assert twice == [{"id": "T-1"}] * 2
     assert refused(maintainer.approve())[0] == 403
     reviewer.approve()

@@ -9,14 +9,14 @@ from router.console.viewer import Viewer, actor_of
 from router.routing.visibility import is_visible
 from rules.access import Access
 from rules.events import Actor, Event, Exposure, Form, Place
-from rules.facts import MEMBER, Permission, Standing
+from rules.facts import MEMBER, Permission, SlackMembership
 from rules.policy import Policy
 from rules.scope import Scope
 from tickets.admin import operator
 from tickets.admin.tokens import Token
 from tickets.core import mandates, opening
 from tickets.core.mandates import Terms
-from tickets.core.visibility import EVERYTHING, Sight
+from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.intake import subscriptions
 from tickets.models.settings import Budget, Budgets
 from tickets.models.tables import Ticket
@@ -38,7 +38,7 @@ def ask(ledger):
         Viewer(Token(person="maintainer"), "", EVERYTHING),
     )
     return ledger.commit(
-        asking.store_wish, router, viewer, asking.Wish("Why?", REPO, Scope.ANSWER, "key"), {}
+        asking.store_request, router, viewer, asking.ConsoleRequest("Why?", REPO, Scope.ANSWER, "key"), {}
     ).ticket_id
 
 
@@ -56,7 +56,7 @@ def test_being_in_slack_shows_nobody_a_request_from_the_console(ledger, permissi
     sender = Actor(source="slack", id="U0VISITOR", login="U0VISITOR")
     about = {"kind": "message", "form": Form.MESSAGE, "key": "", "occurred_at": "2030-01-01T00:00:00Z"}
     event = Event(source="slack", sender=sender, place=Place(thread="slack:D1:1.1"), **about)
-    facts = {Standing(sender.id).key: MEMBER, Permission(REPO, "visitor", is_hearsay=True).key: permission}
+    facts = {SlackMembership(sender.id).key: MEMBER, Permission(REPO, "visitor", is_hearsay=True).key: permission}
     number, access = ask(ledger), Access(POLICY, facts, None, sender)
 
     assert ledger.query(lambda db: is_visible(db, db.get(Ticket, number), event, access, privately=True)) is is_shown
@@ -64,7 +64,7 @@ def test_being_in_slack_shows_nobody_a_request_from_the_console(ledger, permissi
 
 def test_whoever_replies_in_the_console_must_be_entitled_to_what_the_ticket_reads(ledger):
     number = ask(ledger)
-    for hand in (operator.Hand(), operator.Hand(actor_of("visitor"), "the console")):
+    for hand in (operator.Operator(), operator.Operator(actor_of("visitor"), "the console")):
         ledger.commit(operator.reply_to_ticket, number, "Read acme/billing too.", POLICY, Budget(), hand)
 
     assert set(ledger.query(mounts.voices, number)) == {actor_of("maintainer"), actor_of("visitor")}
@@ -78,8 +78,8 @@ def test_a_ticket_that_two_people_confided_in_is_shown_to_neither_alone(ledger):
             subscriptions.follow(db, ticket, thread)
 
     def sees(*channels):
-        sight = Sight(frozenset({f"github:{REPO}", *(f"slack:{each}" for each in channels)}))
-        return ledger.query(lambda db: db.query(Ticket).where(sight.tickets).count())
+        visibility = Visibility(frozenset({f"github:{REPO}", *(f"slack:{each}" for each in channels)}))
+        return ledger.query(lambda db: db.query(Ticket).where(visibility.tickets).count())
 
     ledger.commit(confide)
 

@@ -149,7 +149,7 @@ def test_the_operators_link_leads_to_asking_answering_stopping_and_resuming(live
     expect(page.locator(".banner")).to_contain_text("Paused by operator")
     page.get_by_role("button", name="Unpause").click()
     expect(page.locator(".banner")).to_have_count(0)
-    assert live.ledger.query(pause.standing) is None
+    assert live.ledger.query(pause.current) is None
 
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()

@@ -16,7 +16,7 @@ from tests.console import sample
 from tests.ledger import builders
 from tickets.admin.tokens import Token
 from tickets.core import lifecycle
-from tickets.core.visibility import EVERYTHING, Sight
+from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.runs import transcript
 
 pytestmark = pytest.mark.slow
@@ -25,13 +25,13 @@ TABS = ("", "/plan", "/change", "/commands", "/transcript")
 LISTS = ("/", "/tickets", "/events", "/activity", "/memory", "/ask")
 
 
-def reader(ledger, sight=EVERYTHING, **rights):
+def reader(ledger, visibility=EVERYTHING, **rights):
     app = FastAPI(exception_handlers=HANDLERS)
     app.include_router(pages.routes)
     app.state.router = SimpleNamespace(
         ledger=ledger, policy=builders.LIVE, site="", repos={}, connection=None, slack_connection=None
     )
-    viewer = Viewer(Token(name="test", **rights), "csrf", sight)
+    viewer = Viewer(Token(name="test", **rights), "csrf", visibility)
     return TestClient(seen_by(app, viewer))
 
 
@@ -49,7 +49,7 @@ def filled(ledger):
 
 
 def test_a_person_sees_only_their_audiences_and_a_reader_gets_no_buttons(filled):
-    web = reader(filled, Sight(frozenset({"github:acme/web"})), person="reviewer", is_read_only=True)
+    web = reader(filled, Visibility(frozenset({"github:acme/web"})), person="reviewer", is_read_only=True)
     operator = reader(filled)
     digest = re.search(r"/requests/\w+", operator.get("/tickets/T-50").text)[0]
     opening = re.search(r"/events/E-\d+", operator.get("/tickets/T-50").text)[0]

@@ -11,7 +11,7 @@ from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
 from tests.rig.slack_world import slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 
 pytestmark = pytest.mark.slow
 
@@ -111,7 +111,11 @@ def test_a_schedule_reports_in_a_thread_of_its_own_in_the_channel(world, monkeyp
     hourly = {"name": "hourly", "cron": "0 * * * *", "prompt": "Report.", "report_to": GENERAL}
     world.model.will(says("All quiet."))
     world.start(schedules=[hourly])
-    until(lambda: world.ledger.query(lambda db: db.scalar(select(Feed.cursor).where(Feed.name == "schedule:hourly"))))
+    until(
+        lambda: world.ledger.query(
+            lambda db: db.scalar(select(PeriodicTask.cursor).where(PeriodicTask.name == "schedule:hourly"))
+        )
+    )
     world.settle()
     monkeypatch.setattr(clock, "now", lambda: datetime.now(UTC) + timedelta(hours=1))
     until(lambda: "All quiet." in world.slack.posts(GENERAL))

@@ -11,7 +11,7 @@ from tickets.admin import operator
 
 
 @visiting(
-    commits="""store_events route_event claim finish_errand put_off_errand open_run lead_journal.begin_step save_recall
+    commits="""store_events route_event claim finish_job put_off_job open_run lead_journal.begin_step save_recall
         save_reply save_result end_with_result end_with_reply begin_send record_sent note_names""",
     sends="reaction status gate_request push pull_request reply merge tag dispatch notice",
     tools="shell propose_plan write_file propose_change request_deploy",
@@ -25,14 +25,14 @@ def test_from_request_to_deploy(crashing):
 
     world.request()
     github.rename("acme/service")
-    world.arm(commits="route_event claim finish_errand end_with_result", sends="status")  # an edit, this time
+    world.arm(commits="route_event claim finish_job end_with_result", sends="status")  # an edit, this time
     world.approve()
     world.arm(commits="route_event begin_send record_sent")
     world.approve()
     world.arm(commits="store_events route_event lead_journal.begin_step")
     world.say("@signalbox ship it")
-    world.until_struck("put_off_errand")
-    world.arm(commits="finish_errand")
+    world.until_struck("put_off_job")
+    world.arm(commits="finish_job")
     world.pass_checks()
     world.until(lambda: world.gates()["deploy"] == "pending" and world.is_idle())
     world.arm(commits="route_event record_sent")
@@ -83,10 +83,10 @@ def mutations(github):
     return github.mutations
 
 
-@visiting(commits="finish_errand", sends="push ready_mark queue_entry deployment")
+@visiting(commits="finish_job", sends="push ready_mark queue_entry deployment")
 def test_through_a_conflict_and_the_merge_queue(in_queue):
     world, github = in_queue, in_queue.github
-    world.arm(commits="finish_errand")
+    world.arm(commits="finish_job")
     github.run_queue()
     world.until(lambda: world.state() == ("done", None) and world.is_idle())
     assert mutations(github) == ["markPullRequestReadyForReview", "enqueuePullRequest"]

@@ -40,7 +40,7 @@ def start_host(crashing):
         yield start
 
 
-@visiting(commits="beat leave horse.record_error store_part save_snapshot")
+@visiting(commits="beat leave turn_process.record_error store_part save_snapshot")
 def test_a_ticket_that_moves_between_hosts(crashing, postgres, redis, start_host):
     world = crashing
     world.configure(database_url=postgres.new_database(), redis_url=redis.url, rules=[rule(gates=[])], timing=QUICK)
@@ -51,7 +51,7 @@ def test_a_ticket_that_moves_between_hosts(crashing, postgres, redis, start_host
     host = start_host()
     (in_the_way := world.folder / "host-1/.signalbox/turns").touch()  # an error that no turn foresees
     world.github.open_issue("maintainer", "A question", "@signalbox why?")
-    world.until_struck("horse.record_error")
+    world.until_struck("turn_process.record_error")
     in_the_way.unlink()
     world.settle()
     host.stop()
@@ -70,7 +70,7 @@ def test_an_outage_of_redis_raises_one_alarm(crashing, postgres, redis):
     redis.stop()
     world.until_struck("raise_once")
     redis.start()
-    world.until(lambda: not world.ledger.query(alarms.standing))
+    world.until(lambda: not world.ledger.query(alarms.active))
     assert [each.key for each in rows(world.ledger, Alarm)] == [hosts.REDIS_ALARM]
 
 
@@ -92,5 +92,5 @@ def test_following_another_routers_policy(crashing, postgres):
             world.until(lambda armed=armed: world.mines.armed != armed)
             world.start()  # which adopts its own again
     world.request()
-    assert (world.github.posts(), world.ledger.query(alarms.standing)) == (["Because."], [])
+    assert (world.github.posts(), world.ledger.query(alarms.active)) == (["Because."], [])
     assert {each.key for each in rows(world.ledger, Alarm)} == {"policy:not-followed"}

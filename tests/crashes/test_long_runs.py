@@ -12,7 +12,7 @@ from tests.memory.builders import WORK
 from tests.rig.world import rule
 from tests.runs.steps import TOO_LONG, filler, with_window
 from tests.skills.shelf import audited
-from tickets.memory.tables import Lesson
+from tickets.memory.tables import Extraction
 from tickets.models.tables import Run, Summary
 
 ASKING = [rule(scope="answer")]
@@ -94,4 +94,4 @@ def test_a_spent_allowance(crashing):
 
     world.start(budgets={"day": {}}).until(lambda: len(github.posts(3)) > 1 and github.posts(2))
     assert [github.posts(1), github.posts(2), github.posts(3)[1:]] == [["Done."], ["The second."], ["The third."]]
-    assert rows(world.ledger, Lesson, ticket_id=1)[0].is_wanted or world.model.asides["learn"]
+    assert rows(world.ledger, Extraction, ticket_id=1)[0].is_wanted or world.model.asides["learn"]

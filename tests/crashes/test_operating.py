@@ -61,7 +61,7 @@ def test_steering(crashing):
     run(world, "resume", "T-1")
     run(world, "reply", "T-1", "Go on.")
     run(world, "pause")
-    assert ledger.query(pause.standing)
+    assert ledger.query(pause.current)
     run(world, "unpause")
     run(world, "ask", "Why?")
     run(world, "ask", "--ticket", "T-3", "And how?")
@@ -106,7 +106,7 @@ def test_keeping_tokens_facts_and_backups(crashing):
     world.configure(data_dir="restored")
     world.reopen_ledger()
     run(world, "restore", "backup.db")
-    assert list(known(world.ledger)) == ["Releases are cut on Mondays."] and world.ledger.query(pause.standing)
+    assert list(known(world.ledger)) == ["Releases are cut on Mondays."] and world.ledger.query(pause.current)
 
 
 @visiting(commits="take_over")
@@ -118,7 +118,7 @@ def test_moving_never_leaves_two_ledgers_that_can_run(crashing):
 
     run(world, "restore", ".signalbox/ledger.db", "--move")
 
-    assert (len(world.tickets), world.ledger.query(pause.standing)) == (1, None)
+    assert (len(world.tickets), world.ledger.query(pause.current)) == (1, None)
     world.configure(data_dir=None)
     assert "moved to another database" in world.cli("tickets").stderr
 
@@ -135,7 +135,7 @@ def attempt(world, commit, request, told=IN_DOUBT):
             assert response.status_code == 503 and told in response.text
 
 
-@visiting(commits="note_use store_wish act_in_console sign_in sign_out")
+@visiting(commits="note_use store_request act_in_console sign_in sign_out")
 def test_the_console(crashing):
     world = crashing.start(rules=[rule()])
     world.will(says("Because."), says("Like so."))
@@ -150,7 +150,7 @@ def test_the_console(crashing):
         return call("POST", "/api/v1/tickets", bearer | {"idempotency-key": "one"}, json={"text": "Why?"})
 
     attempt(world, "note_use", lambda: call("GET", "/api/v1/tickets"), told="Try again")
-    attempt(world, "store_wish", ask)
+    attempt(world, "store_request", ask)
     assert ask().json() == {"id": "T-1"}
     world.settle()
     attempt(world, "act_in_console", lambda: call("POST", "/api/v1/tickets/T-1/reply", json={"text": "And how?"}))

@@ -11,7 +11,7 @@ from tests.fakes.slack import buttons_of, footer_of
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, dm_of
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PLAN, PROPOSE
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 
 
 @visiting(sends="thread status gate_request gate_outcome reply reaction notice whisper", commits="record_absent")
@@ -47,13 +47,15 @@ def test_a_request_from_a_slash_command(crashing):
 
 
 def _begin_yesterday(db):
-    yesterday, digest = clock.after(-86_400), db.query(Feed).filter_by(root="digest").one()
+    yesterday, digest = clock.after(-86_400), db.query(PeriodicTask).filter_by(root="digest").one()
     cursor = digest.cursor | {"began": yesterday.isoformat()}
-    db.execute(update(Feed).filter_by(id=digest.id).values(cursor=cursor, started_at=yesterday, due_at=yesterday))
+    db.execute(
+        update(PeriodicTask).filter_by(id=digest.id).values(cursor=cursor, started_at=yesterday, due_at=yesterday)
+    )
 
 
 def _has_read_the_digests_timetable(db):
-    return any(feed.cursor for feed in db.query(Feed).filter_by(root="digest"))
+    return any(feed.cursor for feed in db.query(PeriodicTask).filter_by(root="digest"))
 
 
 @visiting(commits="queue_digest queue_reminder sound_alarms", sends="digest reminder")
@@ -90,7 +92,7 @@ def test_a_digest_a_reminder_and_an_alarm(crashing):
     assert (len(slack.posts(RANDOM)), len(slack.posts(dm_of(MAINTAINER))), len(alarms())) == (1, 1, 1)
 
 
-@visiting(commits="feeds.hurry")
+@visiting(commits="periodic.hurry")
 def test_catching_up_when_a_socket_opens(crashing):
     world, slack = crashing.use_socket_mode(), crashing.slack
     world.mines.clear()

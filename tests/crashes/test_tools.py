@@ -20,7 +20,7 @@ from tests.skills.painting import BASE64, PNG, answer, painter
 from tests.skills.shelf import audited, document
 from tests.web.sites import Site
 from tickets.admin import operator
-from tickets.queue.rpc import Inquiry
+from tickets.queue.rpc import RpcCall
 
 __all__ = ["notes", "painter"]
 
@@ -74,7 +74,7 @@ def test_a_standing_job(crashing):
     assert written == ["assignees", "issues", "labels", "reviews"]
     assert [len(each["comments"]) for each in github.our_reviews()] == [1]
     assert (world.state(), len(world.tickets)) == (("done", None), 1)
-    world.until(lambda: not rows(world.ledger, Inquiry))
+    world.until(lambda: not rows(world.ledger, RpcCall))
 
 
 @visiting(
@@ -106,7 +106,7 @@ def test_skills_files_and_the_web(crashing, painter):
     assert 0 < len(painter.requests) <= len(audited(world, "image.requested"))  # none that its cap does not count
 
 
-@visiting(commits="mcp_tools.record inbox_files.remove", sends="tool_call", tools="notes__search")
+@visiting(commits="mcp_tools.record inbox.remove_files", sends="tool_call", tools="notes__search")
 def test_calls_to_an_mcp_server(crashing, notes):
     world = crashing
     servers = {"notes": notes.table(), "barred": notes.table(private=True)}
@@ -154,7 +154,7 @@ def test_triage_and_handing_back(crashing):
     assert (world.github.posts(), len(world.tickets), world.state()) == (["Ask the web team."], 1, ("done", None))
 
 
-@visiting(commits="save_vectors usage.record memory.job.record_error save_lesson", tools="remember recall")
+@visiting(commits="save_vectors usage.record memory.job.record_error save_extraction", tools="remember recall")
 def test_memory(crashing):
     world, stated, learned = crashing, "Releases are cut on Mondays.", "The tests need no network."
     world.model.aside_steps["learn"] = lambda _: (

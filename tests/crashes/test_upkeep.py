@@ -20,16 +20,16 @@ DOWN = error(503, "Down")
 
 
 @visiting(
-    commits="""routing.job.record_error wait_in_line errands.job.record_error worker.job.record_error
-        inquiries.job.record_error record_failure delivery.job.record_error record_cut_off"""
+    commits="""routing.handler.record_error wait_in_line jobs.handler.record_error worker.job.record_error
+        rpc.handler.record_error record_failure delivery.handler.record_error record_cut_off"""
 )
 def test_every_job_meets_a_failure(crashing):
     world, github = crashing, crashing.github
     world.expects_crashes = True
-    world.fail_while_armed("errands.job.record_error", "GET", f"/repos/{REPO}$", DOWN)
-    world.fail_while_armed("inquiries.job.record_error", "GET", "/issues/1$", DOWN)
+    world.fail_while_armed("jobs.handler.record_error", "GET", f"/repos/{REPO}$", DOWN)
+    world.fail_while_armed("rpc.handler.record_error", "GET", "/issues/1$", DOWN)
     world.fail_while_armed("record_failure", "POST", "/comments$", DOWN)
-    world.fail_while_armed("delivery.job.record_error", "POST", "/comments$", Response(201, {}))  # unforeseen
+    world.fail_while_armed("delivery.handler.record_error", "POST", "/comments$", Response(201, {}))  # unforeseen
     look = calls("look", what="issue")
     world.start(rules=ASKING, timing={"send_seconds": 3})
     world.will(lambda _: None if any(map(world.is_armed, ("worker.job.record_error", "record_cut_off"))) else look)
@@ -38,7 +38,7 @@ def test_every_job_meets_a_failure(crashing):
 
     world.fail_while_armed("wait_in_line", "GET", "/reviewer/permission", DOWN)
     github.comment("reviewer", 1, "Said first.")
-    world.until_struck("routing.job.record_error")
+    world.until_struck("routing.handler.record_error")
     github.comment("maintainer", 1, "@signalbox said second")
     world.until_struck("wait_in_line")
     world.settle()
@@ -49,10 +49,10 @@ def test_every_job_meets_a_failure(crashing):
     assert (github.posts(), world.state()) == (["One.", "Two."], ("done", None))
 
 
-@visiting(commits="record_clock adopt_policy feeds.start feeds.job.record_error store_reading")
+@visiting(commits="record_clock adopt_policy periodic.start periodic.handler.record_error store_reading")
 def test_starting_and_polling(crashing):
     world, github = crashing.poll_only(), crashing.github
-    world.fail_while_armed("feeds.job.record_error", "GET", "/issues$", DOWN)
+    world.fail_while_armed("periodic.handler.record_error", "GET", "/issues$", DOWN)
     world.start(rules=ASKING, slack={"catch_up_seconds": 0}).will(says("Because."))
     world.until(lambda: not world.mines.armed)
     world.arm(commits="store_reading")
@@ -101,7 +101,7 @@ def test_reloading(crashing):
     def mend_after_refusal():
         file.write_text("mode = ")
         world.daemon.signal(signal.SIGHUP)
-        world.until(lambda: world.ledger.query(alarms.standing))
+        world.until(lambda: world.ledger.query(alarms.active))
         world.configure()
 
     world.start(rules=[]).will(says("Because."))
@@ -109,7 +109,7 @@ def test_reloading(crashing):
     reload_until_struck("alarms.clear", mend_after_refusal)
     reload_until_struck("note_live_rules", lambda: world.configure(rules=[rule(name=f"rule-{len(world.daemons)}")]))
     world.request()
-    assert (world.github.posts(), world.ledger.query(alarms.standing)) == (["Because."], [])
+    assert (world.github.posts(), world.ledger.query(alarms.active)) == (["Because."], [])
 
 
 @visiting(commits="repair_ticket remove_payloads remove_transcript discard_workspace")

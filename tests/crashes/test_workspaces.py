@@ -21,7 +21,7 @@ def test_a_workspace_is_saved_before_it_goes_or_else_it_stays(crashing):
     (too_large := next(workspaces.glob("T-2-*/scratch")) / "large").write_bytes(bytes(2_000_000))
     while armed := world.mines.armed:  # a failure ends a sweep, and a start need not wait for the next
         world.start().until(lambda before=armed: world.mines.armed != before)
-    world.start().until(lambda: not list(workspaces.glob("T-1-*")) and world.ledger.query(alarms.standing))
+    world.start().until(lambda: not list(workspaces.glob("T-1-*")) and world.ledger.query(alarms.active))
 
     assert [each["action"] for each in world.ticket()["audit"]].count("workspace.removed") == 1
     assert world.ledger.query(snapshots.load_scratch, 1) and too_large.exists()

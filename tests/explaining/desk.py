@@ -5,18 +5,18 @@ from itertools import count
 from sqlalchemy import delete
 
 from adapters import clock
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.explain.backtest import backtest
 from router.explain.why import explain
 from router.routing import own_writes
-from router.routing.handler import RoutingJob
+from router.routing.handler import RoutingHandler
 from rules.events import Actor, Exposure
 from rules.facts import FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from tests.ledger.builders import TIMING, arrival, claim, thread
 from tests.rig.world import rule
 from tickets.core.visibility import EVERYTHING
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import events, policies
 from tickets.intake.events import Arrival
 from tickets.models.settings import Budgets
@@ -32,13 +32,13 @@ class Desk:
         self.ledger = ledger
         self.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}
         self.own_login = "signalbox[bot]"
-        self.in_force = InForce(Policy(), Budgets())
-        self._job = RoutingJob(Router(ledger, self.in_force, TIMING, mirrors=None, connection=None))
+        self.live_config = LiveConfig(Policy(), Budgets())
+        self._job = RoutingHandler(RouterDeps(ledger, self.live_config, TIMING, mirrors=None, connection=None))
         self._ids = count(1)
         self.adopt(policy_of(rule()))
 
     def adopt(self, policy):
-        self.in_force.replace(policy, Budgets())
+        self.live_config.replace(policy, Budgets())
         self.ledger.commit(policies.adopt, policy)
 
     def comment(self, text, login="maintainer", number=1, comment_id=None, **fields):
@@ -66,11 +66,11 @@ class Desk:
             return self.ledger.query(own_writes.cause_of, fact.event)
         return self.own_login if isinstance(fact, OwnLogin) else self.permissions[fact.login]
 
-    def why(self, asked, sight=EVERYTHING):
-        return self.ledger.query(explain, asked, self.in_force.policy, sight)
+    def why(self, asked, visibility=EVERYTHING):
+        return self.ledger.query(explain, asked, self.live_config.policy, visibility)
 
     def backtest(self, *rules, since=None, **settings):
-        return backtest(self.ledger, policy_of(*rules, **settings), self.in_force.policy, since)
+        return backtest(self.ledger, policy_of(*rules, **settings), self.live_config.policy, since)
 
 
 def forget_routings(db):

@@ -8,7 +8,7 @@ from adapters import clock
 from tests.ledger.builders import PLAN, arrival, on_ticket, ticket_at_gate
 from tickets.approval import approvals
 from tickets.core import audit
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.db.ledger import Refusal
 from tickets.intake import events
 from tickets.intake.events import Arrival
@@ -30,8 +30,8 @@ def test_the_funnel_counts_a_period_by_day_within_a_sight(desk, ledger, advance)
     assert ledger.query(funnel.count).report() == whole
     assert ledger.query(funnel.count, start + timedelta(days=1)).totals.received == 3
     assert ledger.query(funnel.count, start, start + timedelta(days=1)).totals.received == 1
-    assert ledger.query(funnel.count, sight=Sight(frozenset({"github:acme/api"}))).totals.received == 2
-    assert ledger.query(funnel.count, sight=Sight(frozenset({"github:acme/ap"}))).totals.received == 0
+    assert ledger.query(funnel.count, visibility=Visibility(frozenset({"github:acme/api"}))).totals.received == 2
+    assert ledger.query(funnel.count, visibility=Visibility(frozenset({"github:acme/ap"}))).totals.received == 0
     advance(365 * 86_400)
     later = ledger.query(funnel.count).report()
     assert (later["received"], len(later["days"]), later["days"][0]["received"]) == (4, funnel.MAX_DAYS, 3)
@@ -53,4 +53,4 @@ def test_the_export_says_who_decided_and_no_cell_can_run(ledger):
         cells = [cell for row in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in row]
         assert not [cell for cell in cells if cell.startswith(tuple("=+-@\t\r\uff1d"))]
     with pytest.raises(Refusal, match="no ticket T-1"):
-        ledger.query(export.trail, 1, Sight(frozenset({"github:acme/docs"})))
+        ledger.query(export.trail, 1, Visibility(frozenset({"github:acme/docs"})))

@@ -8,7 +8,7 @@ from router.http import metrics
 from tests.ledger.builders import PLAN, arrival, post, ticket_at_gate
 from tickets.core import alarms
 from tickets.intake import events
-from tickets.models.tables import Feed, ModelCall
+from tickets.models.tables import ModelCall, PeriodicTask
 from tickets.queue import pause, periodic
 
 
@@ -26,7 +26,11 @@ def test_metrics_show_what_to_alert_on_and_name_nobody(ledger, advance):
         events.store_events(db, [arrival(1)])
         post(db)
         periodic.start(db, ["slack"])
-        db.add(Feed(name="slack:C0SECRET", root="slack", started_at=clock.now(), read_until=clock.now(), error="no"))
+        db.add(
+            PeriodicTask(
+                name="slack:C0SECRET", root="slack", started_at=clock.now(), read_until=clock.now(), error="no"
+            )
+        )
         alarms.raise_once(db, "watchdog:outbox:slack:C0SECRET", "Stuck", "In acme/api")
         pause.begin(db, by="maintainer")
         for usd in (0.25, None):

@@ -15,10 +15,10 @@ from signalbox.demo.script import says
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, as_toml, rule
 from tickets.core import alarms
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import events
 from tickets.models.settings import Budgets
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 
 MODEL = {"default": {"provider": "openai-compatible", "name": "m", "base_url": "http://127.0.0.1:1/v1"}}
 
@@ -32,23 +32,23 @@ class Watched:
         self.file = folder / "signalbox.toml"
         self.file.write_text(text)
         config = load_config(self.file)
-        self.in_force = InForce(config.usable, config.budgets, config.repos)
-        self.reloader = reload.Reloader(self.file, config, self.in_force, ledger)
+        self.live_config = LiveConfig(config.usable, config.budgets, config.repos)
+        self.reloader = reload.Reloader(self.file, config, self.live_config, ledger)
 
     def reload(self, text):
         asyncio.run(self.reloader.reload(text.encode()))
-        return self.in_force.policy
+        return self.live_config.policy
 
 
 def test_a_transaction_sees_one_policy(ledger):
-    in_force = InForce(Policy(name="old"), Budgets())
+    live_config = LiveConfig(Policy(name="old"), Budgets())
 
     def reload_midway(db):
-        first = in_force.policy.name
-        in_force.replace(Policy(name="new"), Budgets())
-        return first, in_force.policy.name
+        first = live_config.policy.name
+        live_config.replace(Policy(name="new"), Budgets())
+        return first, live_config.policy.name
 
-    assert (ledger.commit(reload_midway), in_force.policy.name) == (("old", "old"), "new")
+    assert (ledger.commit(reload_midway), live_config.policy.name) == (("old", "old"), "new")
 
 
 def test_the_guards_go_by_what_is_running_and_not_by_the_file(tmp_path, ledger):
@@ -56,12 +56,12 @@ def test_the_guards_go_by_what_is_running_and_not_by_the_file(tmp_path, ledger):
     unsandboxed = Watched(tmp_path, ledger, config_text(rules=[rule()], worker={"sandbox": "none"}))
     for text, cause in ((live, "cannot be live"), ("", "is empty"), ("x = " + "[" * 5000, "cannot be read")):
         assert unsandboxed.reload(text).mode == "observe"
-        assert [cause in alarm.text for alarm in ledger.query(alarms.standing)] == [True]
+        assert [cause in alarm.text for alarm in ledger.query(alarms.active)] == [True]
 
     modelless = Watched(tmp_path, ledger, "")
     assert not modelless.reload(live).is_live("maintainers")
-    assert (modelless.in_force.budgets.ticket.steps, ledger.query(events.live_since)) == (7, {})
-    assert ledger.query(alarms.standing) == []
+    assert (modelless.live_config.budgets.ticket.steps, ledger.query(events.live_since)) == (7, {})
+    assert ledger.query(alarms.active) == []
 
 
 def two_routers(tmp_path, ledger, first, second):
@@ -76,11 +76,11 @@ def test_a_router_takes_up_what_another_has_reloaded_until_its_own_file_changes(
 
     narrowed = first.reload(config_text(mode="live", rules=[rule(scope="answer")], budgets={"ticket": {"steps": 7}}))
     asyncio.run(second.reloader.follow())
-    assert (second.in_force.policy.hash, second.in_force.budgets.ticket.steps) == (narrowed.hash, 7)
+    assert (second.live_config.policy.hash, second.live_config.budgets.ticket.steps) == (narrowed.hash, 7)
 
     second.reload(old)
     asyncio.run(first.reloader.follow())
-    assert first.in_force.policy.rules[0].scope == "deploy"
+    assert first.live_config.policy.rules[0].scope == "deploy"
 
 
 def test_routers_share_the_tables_but_send_a_token_only_where_their_own_file_does(tmp_path, ledger):
@@ -92,19 +92,19 @@ def test_routers_share_the_tables_but_send_a_token_only_where_their_own_file_doe
 
     first.reload(config_text(repos={REPO: table}))
     asyncio.run(second.reloader.follow())
-    ours, theirs = (repo_tables.stored(each.in_force.repos)[REPO] for each in (first, second))
+    ours, theirs = (repo_tables.stored(each.live_config.repos)[REPO] for each in (first, second))
     assert [each["token_env"] for each in theirs.pop("registries")] == ["PACKAGES", None]
     assert [each["token_env"] for each in ours.pop("registries")] == ["PACKAGES", "PACKAGES"]
     assert ours == theirs == {"setup": [], "deploy": {"workflow": "ship.yml"}, "egress": ["npm"]}
-    assert second.in_force.policy.known_repos == (REPO,)
+    assert second.live_config.policy.known_repos == (REPO,)
 
     second.reload(config_text(repos={REPO: table}))
     second.reload(config_text(repos={REPO: {"merge_method": "octopus"}}))
-    assert second.in_force.repos == first.in_force.repos
+    assert second.live_config.repos == first.live_config.repos
 
     first.reload(config_text())
     asyncio.run(second.reloader.follow())
-    assert (second.in_force.repos, second.in_force.policy.known_repos) == ({}, ())
+    assert (second.live_config.repos, second.live_config.policy.known_repos) == ({}, ())
 
 
 def test_a_registrys_token_is_read_again_unless_the_environment_sets_it(tmp_path, ledger, monkeypatch):
@@ -127,8 +127,8 @@ def test_a_router_with_no_sandbox_does_not_follow_another_into_going_live(tmp_pa
     first.reload(config_text(mode="live", rules=[rule()]))
     asyncio.run(second.reloader.follow())
 
-    assert second.in_force.policy.mode == "observe"
-    assert ["cannot be live" in alarm.text for alarm in ledger.query(alarms.standing)] == [True]
+    assert second.live_config.policy.mode == "observe"
+    assert ["cannot be live" in alarm.text for alarm in ledger.query(alarms.active)] == [True]
 
 
 @pytest.mark.slow
@@ -136,7 +136,7 @@ def test_half_of_a_file_is_not_taken_while_the_rest_is_on_its_way(tmp_path, ledg
     half = config_text() + '[[rules]]\nname = "public"\nsenders = ["anyone"]\n'
     watched = Watched(tmp_path, ledger, half + "mention = true\n")
     taken, looks = [], []
-    watched.in_force.replace = lambda policy, *_: taken.append(policy.rules[0].labels)
+    watched.live_config.replace = lambda policy, *_: taken.append(policy.rules[0].labels)
     read = watched.reloader._read
     watched.reloader._read = lambda: looks.append(None) or read()
 
@@ -151,7 +151,7 @@ def test_half_of_a_file_is_not_taken_while_the_rest_is_on_its_way(tmp_path, ledg
         watching.cancel()
 
     asyncio.run(save_slowly())
-    assert (taken, ledger.query(alarms.standing)) == ([("help",)], [])
+    assert (taken, ledger.query(alarms.active)) == ([("help",)], [])
 
 
 @pytest.mark.slow
@@ -169,7 +169,7 @@ def test_a_running_daemon_takes_a_new_policy_and_refuses_a_broken_one(sandboxed)
     world.configure(mode="live", listen="127.0.0.1:1", schedules=[daily], budgets={"ticket": {"steps": 9}})
     until(lambda: logged("policy.reloaded"))
     assert logged("config.needs_restart")[-1]["keys"] == "listen"
-    until(lambda: world.ledger.query(lambda db: db.query(Feed).filter_by(name="schedule:daily").all()))
+    until(lambda: world.ledger.query(lambda db: db.query(PeriodicTask).filter_by(name="schedule:daily").all()))
     world.github.post_webhook(name, json.dumps(late).encode()).raise_for_status()
     world.settle()
     assert ([each["observed"] for each in world.events], world.tickets) == ([True, True], [])
@@ -177,7 +177,7 @@ def test_a_running_daemon_takes_a_new_policy_and_refuses_a_broken_one(sandboxed)
     good = file.read_text()
     (draft := file.with_suffix(".tmp")).write_text(good.replace('"senders"', '"sendres"'))
     draft.replace(file)
-    [alarm] = until(lambda: world.ledger.query(alarms.standing, "policy"))
+    [alarm] = until(lambda: world.ledger.query(alarms.active, "policy"))
     assert 'did you mean "senders"' in alarm.text
     assert logged("policy.refused")
     world.model.will(PLAN, says("Done."))
@@ -189,7 +189,7 @@ def test_a_running_daemon_takes_a_new_policy_and_refuses_a_broken_one(sandboxed)
     until(lambda: len(logged("policy.reloaded")) == 2)
     world.approve("reviewer", number)
     assert "reviewer is not an approver" in world.github.posts(number)[-1]
-    assert world.ledger.query(alarms.standing, "policy") == []
+    assert world.ledger.query(alarms.active, "policy") == []
     world.daemon.process.send_signal(signal.SIGHUP)
     until(lambda: logged("policy.unchanged"))
     assert world.daemon.stop() == 0

@@ -3,7 +3,7 @@ import json
 from signalbox.render.why_report import print_why
 from tests.explaining.desk import policy_of
 from tests.rig.world import rule
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 
 LINK = "https://github.com/acme/api/issues/1#issuecomment-1"
 
@@ -27,7 +27,7 @@ def test_a_decision_is_explained_by_the_policy_and_the_facts_of_its_day(desk):
 
 
 def test_what_is_out_of_sight_reads_as_what_never_arrived(desk):
-    elsewhere, here = Sight(frozenset({"github:acme/docs"})), Sight(frozenset({"github:acme/api"}))
+    elsewhere, here = Visibility(frozenset({"github:acme/docs"})), Visibility(frozenset({"github:acme/api"}))
     asked = (LINK, "acme/api#1", "E-1", "T-1", "d-1")
     before = [desk.why(each, elsewhere) for each in asked]
     desk.comment("@signalbox fix it")

@@ -12,7 +12,7 @@ from tests.fakes.slack_workspace import GENERAL, GUEST
 from tests.rig.slack_world import SlackWorld, slack_rule
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
-from tickets.models.tables import Feed, LiveRule
+from tickets.models.tables import LiveRule, PeriodicTask
 
 RULES = [
     rule(name="barred", senders=["spammer"], mention=False, action="drop", scope=None),
@@ -83,10 +83,10 @@ def _let_an_hour_pass(world):
     def backdate(db):
         earlier = clock.now() - timedelta(hours=1)
         db.execute(update(LiveRule).where(LiveRule.name == "hourly").values(since=earlier))
-        db.execute(update(Feed).where(is_hourly).values(started_at=earlier, read_until=earlier, due_at=earlier))
+        db.execute(update(PeriodicTask).where(is_hourly).values(started_at=earlier, read_until=earlier, due_at=earlier))
 
-    is_hourly = Feed.name == "schedule:hourly"
-    until(lambda: world.ledger.query(lambda db: db.scalar(select(Feed.cursor).where(is_hourly))))
+    is_hourly = PeriodicTask.name == "schedule:hourly"
+    until(lambda: world.ledger.query(lambda db: db.scalar(select(PeriodicTask.cursor).where(is_hourly))))
     world.ledger.commit(backdate)
     until(lambda: any(each["kind"] == "schedule.due" for each in world.events))
     world.settle()

@@ -15,7 +15,7 @@ from tests.github.keys import become_app
 from tests.rig.waiting import until
 from tests.slack.conftest import world
 from tickets.core import alarms
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 
 __all__ = ["world"]
@@ -50,7 +50,7 @@ class Machine:
 
 
 def raised(world):
-    return " ".join(alarm.title for alarm in world.ledger.query(alarms.standing))
+    return " ".join(alarm.title for alarm in world.ledger.query(alarms.active))
 
 
 def is_answered(world):
@@ -104,5 +104,5 @@ def test_a_reading_that_spans_a_step_back_leaves_no_cursor_in_the_future(world):
     (lease,) = world.ledger.commit(periodic.claim, "github", 1, 60)
     then = clock.after(7200)
     world.ledger.commit(store_reading, lease, Reading(60, cursor={"start": str(then)}), then, then)
-    feed = world.ledger.query(Session.get_one, Feed, lease.id)
+    feed = world.ledger.query(Session.get_one, PeriodicTask, lease.id)
     assert not feed.cursor and max(feed.read_until, feed.due_at) <= clock.now()

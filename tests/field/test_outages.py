@@ -29,7 +29,7 @@ def states(world):
 
 
 def raised(world):
-    return [alarm.title for alarm in world.ledger.query(alarms.standing)]
+    return [alarm.title for alarm in world.ledger.query(alarms.active)]
 
 
 def wait_for_line(world, count):

@@ -41,11 +41,11 @@ def test_ten_tickets_that_loop_are_held_at_the_daily_cap(world, price, budgets, 
     ask(world.start(worker={"slots": 2}, budgets=budgets), 10)
     until(lambda: len(world.tickets) == 10 and states(world) <= {("queued", "budget"), ("parked", "budget")})
     assert len(world.model.requests) <= (10 if price else 20) + 2
-    assert len(world.ledger.query(alarms.standing)) == 1
+    assert len(world.ledger.query(alarms.active)) == 1
 
     world.model.otherwise = says("Because.")
     world.start(budgets={"day": raised}).settle()
-    assert ("queued", "budget") not in states(world) and not world.ledger.query(alarms.standing)
+    assert ("queued", "budget") not in states(world) and not world.ledger.query(alarms.active)
 
 
 def test_init_writes_the_cap_out(world):

@@ -85,7 +85,7 @@ def test_a_flushed_or_absent_redis_delays_work_and_loses_none(fleet):
     ask(world)
     pause.release()
     until(lambda: world.github.posts(1) == ["First."], "the turn that was under way")
-    until(lambda: world.ledger.query(alarms.standing, hosts.REDIS_ALARM), "the alarm")
+    until(lambda: world.ledger.query(alarms.active, hosts.REDIS_ALARM), "the alarm")
     assert world.state(2)[0] == "queued"
     assert "cannot use Redis" in world.cli("work", "--check", "--config", host.folder / "signalbox.toml").stderr
 
@@ -99,7 +99,7 @@ def test_a_flushed_or_absent_redis_delays_work_and_loses_none(fleet):
     world.settle()
 
     assert [world.github.posts(number) for number in (1, 2, 3)] == [["First."], ["Second."], ["Third."]]
-    assert not world.ledger.query(alarms.standing, hosts.REDIS_ALARM)
+    assert not world.ledger.query(alarms.active, hosts.REDIS_ALARM)
     assert PASSWORD not in router.log_file.read_text() + host.log_file.read_text()
 
 

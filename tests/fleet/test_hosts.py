@@ -96,7 +96,7 @@ def test_a_host_stands_aside_without_redis_or_for_a_newer_release(fleet, redis):
     fleet.start_router()
 
     def titles():
-        return [alarm.title for alarm in world.ledger.query(alarms.standing)]
+        return [alarm.title for alarm in world.ledger.query(alarms.active)]
 
     def set_revision(revision):
         world.ledger.commit(lambda db: db.execute(text("UPDATE alembic_version SET version_num = :r"), {"r": revision}))

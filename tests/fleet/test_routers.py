@@ -21,7 +21,7 @@ from tests.ledger.builders import rows
 from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SECRET, SILENCE, rule
-from tickets.models.tables import Feed, LiveRule
+from tickets.models.tables import LiveRule, PeriodicTask
 
 pytestmark = pytest.mark.slow
 
@@ -93,17 +93,22 @@ def test_a_schedule_fires_once_and_a_repository_is_polled_by_one_router_at_a_tim
     other = world.add_repo("acme/web")
     world.poll_only().model.otherwise = says("Done.")
     routers = start_two(fleet, schedules=[daily], repos={"acme/web": {}})
-    until(lambda: any(feed.cursor for feed in rows(world.ledger, Feed, name="schedule:daily")), "a first reading")
+    until(
+        lambda: any(feed.cursor for feed in rows(world.ledger, PeriodicTask, name="schedule:daily")), "a first reading"
+    )
 
     def owe_a_run(db):
         before = due - timedelta(hours=2)
         db.execute(update(LiveRule).values(since=before))
         behind = {"started_at": before, "read_until": before, "due_at": clock.now()}
-        db.execute(update(Feed).where(Feed.name == "schedule:daily").values(behind))
+        db.execute(update(PeriodicTask).where(PeriodicTask.name == "schedule:daily").values(behind))
 
     for _ in range(3):
         world.ledger.commit(owe_a_run)
-        until(lambda: rows(world.ledger, Feed, name="schedule:daily")[0].read_until > due, "the schedule's reading")
+        until(
+            lambda: rows(world.ledger, PeriodicTask, name="schedule:daily")[0].read_until > due,
+            "the schedule's reading",
+        )
     until(lambda: github.posts() == ["Done."], "the report")
 
     def polls(repository):

@@ -3,8 +3,8 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from signalbox.fleet.placement import Seating
-from tickets.queue.scheduler import Lineup, Rank, Ready
+from signalbox.fleet.placement import Placement
+from tickets.queue.scheduler import Rank, Ready, Scheduler
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -15,14 +15,14 @@ def ready(number, host=None, *, mid_turn=False, waited=0, repo=None, failures=0)
 
 
 def plan(*tickets, busy=(), rung=None, repo_slots=9, trusts_absence=True, **rings):
-    seating = Seating(
+    seating = Placement(
         {"one": 2, "two": 2},
         repo_slots,
         NOW - timedelta(seconds=5),
         trusts_absence,
         {ticket: Counter(rings) for ticket in tickets},
     )
-    lineup = Lineup(list(tickets), by_host=Counter(busy))
+    lineup = Scheduler(list(tickets), by_host=Counter(busy))
     return {ticket.id: host for ticket, host in seating.plan(lineup, rung or {})}
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from adapters import clock
 from tests.rig.waiting import until
 from tests.rig.world import REPO
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 
 DAILY = {
     "name": "daily",
@@ -43,6 +43,8 @@ class Calendar:
         self._shift = datetime.fromisoformat(f"{moment}Z") - datetime.now(UTC)
 
     def _await_reading(self):
-        child = select(Feed.due_at).where(Feed.name == "schedule:daily", Feed.cursor.is_not(None))
+        child = select(PeriodicTask.due_at).where(
+            PeriodicTask.name == "schedule:daily", PeriodicTask.cursor.is_not(None)
+        )
         until(lambda: (due := self.world.ledger.query(lambda db: db.scalar(child))) and due > clock.now())
         self.world.settle()

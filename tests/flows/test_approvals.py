@@ -4,7 +4,7 @@ from adapters import clock
 from signalbox.demo.script import calls, says
 from tests.rig.waiting import until
 from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Gate
 from tickets.queue import jobs
 
@@ -162,7 +162,7 @@ def test_the_operator_approves_from_the_command_line_and_is_recorded(planned):
 
 
 def test_a_request_that_nobody_decides_expires_and_parks_the_ticket(planned):
-    planned.ledger.commit(jobs.hurry, 1, ErrandKind.EXPIRE_GATE)
+    planned.ledger.commit(jobs.hurry, 1, JobKind.EXPIRE_GATE)
     until(lambda: planned.state() == ("parked", "expired"))
     planned.settle()
     planned.approve()

@@ -10,7 +10,7 @@ from signalbox.demo.script import says
 from tests.fakes.faults import DROP, error
 from tests.rig.waiting import until
 from tests.rig.world import PLAN, REPO, SILENCE, rule
-from tickets.models.tables import Feed, LiveRule
+from tickets.models.tables import LiveRule, PeriodicTask
 
 pytestmark = pytest.mark.slow
 
@@ -92,10 +92,13 @@ def test_a_schedule_reports_in_a_new_issue_unless_it_only_observes(world, mode):
     daily = {"name": "daily", "cron": f"{due:%M %H} * * *", "prompt": "Sum up.", "repo": REPO, "report_to": REPO}
     world.model.otherwise = says("All is well.")
     world.start(schedules=[daily], mode=mode)
-    until(lambda: world.ledger.query(lambda db: any(feed.cursor for feed in db.query(Feed))))
+    until(lambda: world.ledger.query(lambda db: any(feed.cursor for feed in db.query(PeriodicTask))))
     world.daemon.stop()
     earlier = due - timedelta(minutes=30)
-    for change in (update(Feed).values(started_at=earlier, read_until=earlier), update(LiveRule).values(since=earlier)):
+    for change in (
+        update(PeriodicTask).values(started_at=earlier, read_until=earlier),
+        update(LiveRule).values(since=earlier),
+    ):
         world.ledger.commit(lambda db, change=change: db.execute(change))
     world.start()
     until(lambda: world.events)

@@ -30,7 +30,7 @@ def test_only_a_later_run_of_the_same_job_makes_a_failure_good(github, fake, run
     fake.run_workflow(COMMIT, first)
     fake.run_workflow(COMMIT, second, **how)
     assert run(reads.checks(github, REPO, COMMIT, None)) == verdict
-    assert tuple(check.name for check in run(failed_checks.standing(github, REPO, COMMIT)).red) == verdict.failed
+    assert tuple(check.name for check in run(failed_checks.summarise(github, REPO, COMMIT)).red) == verdict.failed
 
 
 def test_a_failure_stands_if_the_workflow_runs_cannot_be_read(github, fake, run):

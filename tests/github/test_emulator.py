@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.github import reads
 from router.github.events import thread_of
 from router.github.marker import marked
@@ -94,13 +94,13 @@ def head(owner, repo):
     return owner.put(f"/repos/{repo}/contents/greeting", json=file).json()["commit"]["sha"]
 
 
-def parcel(write, key, **fields):
-    return Parcel(key=key, write=write, deadline=clock.after(60), **fields)
+def attempt(write, key, **fields):
+    return Attempt(key=key, write=write, deadline=clock.after(60), **fields)
 
 
-def pull_parcel(repo, key, title, pull=None):
+def pull_attempt(repo, key, title, pull=None):
     change = ChangeContent.model_construct(repo=repo, branch="work", base_branch="main", title=title, body="Why")
-    return parcel(OpenPull(), key, gate=Gate(content=change), ticket=Ticket(repo=repo, pull=pull))
+    return attempt(OpenPull(), key, gate=Gate(content=change), ticket=Ticket(repo=repo, pull=pull))
 
 
 def test_identity(github, run, repo, login):
@@ -140,24 +140,24 @@ def test_a_comment_is_posted_found_on_the_second_page_and_edited(github, run, ow
     for _ in range(100):
         owner.post(f"/repos/{repo}/issues/{number}/comments", json={"body": marked("A copied marker", "k1")})
     courier, say = CommentCourier(github), Say(place=Place(thread=thread_of(repo, number)), text="")
-    post = parcel(say, "k1", text="Grüße")
+    post = attempt(say, "k1", text="Grüße")
     assert run(courier.find(post)) is None
     receipt = run(courier.send(post))
     assert run(courier.find(post)) == receipt
-    assert run(courier.send(parcel(say, "k2", text="Edited", edits=receipt.ref))) == receipt
+    assert run(courier.send(attempt(say, "k2", text="Edited", edits=receipt.ref))) == receipt
     stored = owner.get(f"/repos/{repo}/issues/comments/{receipt.ref}").json()
     assert (stored["user"]["login"], stored["body"]) == (login, marked("Edited", "k2"))
 
 
 def test_a_pull_request_is_opened_found_and_updated(router, run, owner, repo, head):
-    courier, opening = PullCourier(router), pull_parcel(repo, "k1", "Greet")
+    courier, opening = PullCourier(router), pull_attempt(repo, "k1", "Greet")
     assert run(courier.find(opening)) is None
     receipt = run(courier.send(opening))
     assert run(courier.find(opening)) == receipt
     number = int(receipt.ref)
     assert astuple(run(reads.pull(router.github, repo, number)))[:6] == (True, head, "work", "main", False, None)
 
-    update = pull_parcel(repo, "k2", "Greet better", number)
+    update = pull_attempt(repo, "k2", "Greet better", number)
     assert run(courier.find(update)) is None
     assert run(courier.send(update)) == run(courier.find(update)) == receipt
     (stored,) = owner.get(f"/repos/{repo}/pulls").json()
@@ -180,9 +180,9 @@ def test_check_runs(github, run, owner, repo, head):
 
 @pytest.mark.parametrize("method", ["squash", "merge", "rebase"])
 def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
-    number = int(run(PullCourier(router).send(pull_parcel(repo, "k1", "Greet"))).ref)
+    number = int(run(PullCourier(router).send(pull_attempt(repo, "k1", "Greet"))).ref)
     deploy = DeployContent(repo=repo, pull=number, head=head, base_branch="main", merge_method=method)
-    courier, merge = MergeCourier(router), parcel(Merge(), "k2", gate=Gate(content=deploy))
+    courier, merge = MergeCourier(router), attempt(Merge(), "k2", gate=Gate(content=deploy))
     assert run(courier.find(merge)) is None
     receipt = run(courier.send(merge))
     assert run(courier.find(merge)) == receipt
@@ -192,10 +192,10 @@ def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
 def test_an_issue_is_opened_and_found(github, run, owner, repo):
     owner.post(f"/repos/{repo}/issues", json={"title": "A copy", "body": marked("Text", "k1")})
     write = OpenThread(place=Place(thread=f"github:{repo}"), event_id=1, title="Red", text="Text")
-    courier, opening = CommentCourier(github), parcel(write, "k1", text="Text")
+    courier, opening = CommentCourier(github), attempt(write, "k1", text="Text")
     receipt = run(courier.send(opening))
     assert (receipt.ref, run(courier.find(opening))) == (thread_of(repo, 2), receipt)
-    assert run(courier.find(parcel(write, "k2", text="Text"))) is None
+    assert run(courier.find(attempt(write, "k2", text="Text"))) is None
 
 
 def test_a_tokens_repositories_are_listed(emulator, connect, run, repo):

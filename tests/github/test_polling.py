@@ -7,9 +7,9 @@ from sqlalchemy import select
 
 from router.github.events import read_delivery
 from router.github.polling import lists
-from router.github.polling.poller import GitHubReader
+from router.github.polling.poller import GitHubPoller
 from router.github.settings import GitHubSettings
-from router.periodic.handler import FeedJob
+from router.periodic.handler import PeriodicHandler
 from rules.events import Form
 from signalbox.config.model import Config
 from signalbox.demo.serving import Response
@@ -17,9 +17,9 @@ from signalbox.storage.opening import open_ledger
 from tests.fakes.faults import error
 from tests.fakes.people import FakeGitHub
 from tests.rig.world import REPO, SECRET, rule
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import events
-from tickets.models.tables import Feed, StoredEvent
+from tickets.models.tables import PeriodicTask, StoredEvent
 from tickets.queue import periodic
 
 ASK = "@signalbox look at this"
@@ -41,10 +41,10 @@ class Poller:
     def __init__(self, ledger, config, github, run, advance):
         router = SimpleNamespace(ledger=ledger, policy=config, timing=config.timing, repos={}, github=github)
         router.connection = github
-        router.in_force = InForce(config, config.budgets)
+        router.live_config = LiveConfig(config, config.budgets)
         self.ledger, self._job, self._run, self._advance = (
             ledger,
-            FeedJob(router, GitHubReader(router, 30)),
+            PeriodicHandler(router, GitHubPoller(router, 30)),
             run,
             advance,
         )
@@ -67,7 +67,7 @@ class Poller:
 
     @property
     def feeds(self):
-        return self.ledger.query(lambda db: {feed.name: feed for feed in db.scalars(select(Feed))})
+        return self.ledger.query(lambda db: {feed.name: feed for feed in db.scalars(select(PeriodicTask))})
 
 
 @pytest.fixture

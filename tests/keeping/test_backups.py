@@ -100,7 +100,7 @@ def test_a_restore_is_paused_and_repeats_nothing_that_the_lost_ledger_did(world)
 
     assert "Restored 1 ticket" in world.cli("restore", "backup.db").stdout
 
-    assert world.ledger.query(pause.standing).why == "restored from a backup"
+    assert world.ledger.query(pause.current).why == "restored from a backup"
     world.ledger.commit(pause.end, by="operator")
     later = clock.after(1)  # GitHub gives whole seconds, and what is asked in that of the restore may be answered
     world.start().settle()

@@ -102,7 +102,7 @@ def test_a_pause_moves_too_and_is_mentioned(stopped):
 
     assert "paused until `signalbox unpause`" in stopped.cli(*MOVE).stdout
 
-    assert stopped.ledger.query(pause.standing).why == "an incident"
+    assert stopped.ledger.query(pause.current).why == "an incident"
 
 
 def test_a_file_that_was_moved_is_from_then_on_only_a_backup(stopped):

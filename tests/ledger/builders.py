@@ -17,8 +17,8 @@ from tickets.intake import events
 from tickets.intake.events import Arrival
 from tickets.models.records import ChangeContent, DeployContent, PlanContent
 from tickets.models.settings import Budget, Timing
-from tickets.models.states import ErrandKind
-from tickets.models.tables import Change, Errand, Outgoing, Run, StoredEvent, Ticket
+from tickets.models.states import JobKind
+from tickets.models.tables import Change, Job, Outgoing, Run, StoredEvent, Ticket
 from tickets.models.writes import Notice
 from tickets.queue import jobs, leases
 from tickets.runs import transcript, turns
@@ -137,8 +137,8 @@ def add_claimable(db, table, count=1):
             events.store_events(db, [arrival(number, thread(number))])
         elif table is Outgoing:
             post(db, thread(number))
-        elif table is Errand:
-            on_ticket(db, open_ticket(db), jobs.ask, ErrandKind.REVIEW_DEPLOY)
+        elif table is Job:
+            on_ticket(db, open_ticket(db), jobs.ask, JobKind.PREPARE_DEPLOY)
         else:
             open_ticket(db)
 
@@ -148,10 +148,10 @@ def claim(db, table, limit=100, seconds=LEASE):
         return [leases.take(stored, seconds) for stored in events.next_for(db, Decision.PENDING, limit)]
     if table is Outgoing:
         return outbox.claim(db, LIVE, limit, seconds, None)
-    return {Ticket: turns, Errand: jobs}[table].claim(db, limit, seconds, None)
+    return {Ticket: turns, Job: jobs}[table].claim(db, limit, seconds, None)
 
 
-LEASED_TABLES = [Ticket, StoredEvent, Errand, Outgoing]
+LEASED_TABLES = [Ticket, StoredEvent, Job, Outgoing]
 
 
 def rows(ledger, table, **equal):

@@ -1,4 +1,4 @@
-"""A scripted job, and a pump that runs it for the length of a `with` block."""
+"""A scripted handler, and a consumer that runs it for the length of a `with` block."""
 
 import asyncio
 import functools
@@ -11,11 +11,11 @@ from tickets.db.ledger import Work
 from tickets.models.states import TicketState
 from tickets.models.tables import Ticket
 from tickets.queue import leases, notifier
-from tickets.queue.consumer import Pump
+from tickets.queue.consumer import Consumer
 
 
 class Turns:
-    """A job whose turns last until the test lets them end."""
+    """A handler whose turns last until the test lets them end."""
 
     work = Work.TURNS
 
@@ -52,14 +52,16 @@ class Turns:
 
 
 @asynccontextmanager
-async def pumping(job, *, slots=4, grace_seconds=0):
+async def pumping(handler, *, slots=4, grace_seconds=0):
     """Enters once the first turn has started."""
     stopping = asyncio.Event()
-    running = Pump(job.ledger, job, slots=slots, lease_seconds=job.lease_seconds, grace_seconds=grace_seconds)
+    running = Consumer(
+        handler.ledger, handler, slots=slots, lease_seconds=handler.lease_seconds, grace_seconds=grace_seconds
+    )
     task = asyncio.create_task(running.run(stopping))
-    watch = asyncio.create_task(notifier.keep_watch(job.ledger))
+    watch = asyncio.create_task(notifier.keep_watch(handler.ledger))
     try:
-        await until(lambda: job.started)
+        await until(lambda: handler.started)
         yield stopping
     finally:
         watch.cancel()

@@ -12,10 +12,10 @@ from tests.ledger import builders
 from tests.ledger.builders import row
 from tickets.db.ledger import Work, announce
 from tickets.models.settings import Timing
-from tickets.models.states import ErrandKind, WriteState
-from tickets.models.tables import Errand, Feed, Outgoing, Ticket
+from tickets.models.states import JobKind, WriteState
+from tickets.models.tables import Job, Outgoing, PeriodicTask, Ticket
 from tickets.queue import downtime, jobs, periodic
-from tickets.queue.consumer import Pump
+from tickets.queue.consumer import Consumer
 from tickets.runs import turns
 
 NIGHT = 8 * 3600
@@ -65,37 +65,37 @@ def test_no_wait_runs_out_in_sleep_and_no_write_is_looked_for_at_once(ledger, ma
     def before(db):
         builders.open_ticket(db)
         ticket = db.get_one(Ticket, 1)
-        jobs.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
-        jobs.ask(db, ticket, ErrandKind.EXPIRE_GATE, 1, delay=60)
+        jobs.ask(db, ticket, JobKind.PREPARE_DEPLOY)
+        jobs.ask(db, ticket, JobKind.EXPIRE_GATE, 1, delay=60)
         builders.post(db)
         periodic.start(db, ["schedule"])
-        db.get_one(Feed, 1).is_behind, db.get_one(Outgoing, 1).state = False, WriteState.SENDING
+        db.get_one(PeriodicTask, 1).is_behind, db.get_one(Outgoing, 1).state = False, WriteState.SENDING
 
     ledger.commit(before)
     stay_awake(machine, 30)
     machine.wall += NIGHT
-    vigil = downtime.Vigil(ledger, Timing())
-    vigil.roots = ["schedule"]
-    asyncio.run(vigil.make_up())
-    assert (clock.now() - row(ledger, Errand, 1).created_at).total_seconds() == 30
-    assert row(ledger, Errand, 2).due_at > clock.now() and row(ledger, Outgoing).due_at == clock.after(20)
-    assert row(ledger, Feed).is_behind
+    monitor = downtime.DowntimeMonitor(ledger, Timing())
+    monitor.roots = ["schedule"]
+    asyncio.run(monitor.make_up())
+    assert (clock.now() - row(ledger, Job, 1).created_at).total_seconds() == 30
+    assert row(ledger, Job, 2).due_at > clock.now() and row(ledger, Outgoing).due_at == clock.after(20)
+    assert row(ledger, PeriodicTask).is_behind
 
 
 @pytest.mark.parametrize(("read_after", "lost"), [(NIGHT - 60, 0), (3600, NIGHT - 3600), (NIGHT, NIGHT)])
 def test_only_the_sleep_that_no_other_router_covered_is_made_up(ledger, machine, read_after, lost):
     def before(db):
         builders.open_ticket(db)
-        jobs.ask(db, db.get_one(Ticket, 1), ErrandKind.REVIEW_DEPLOY)
-        jobs.ask(db, db.get_one(Ticket, 1), ErrandKind.EXPIRE_GATE, 1, delay=NIGHT + 60)
+        jobs.ask(db, db.get_one(Ticket, 1), JobKind.PREPARE_DEPLOY)
+        jobs.ask(db, db.get_one(Ticket, 1), JobKind.EXPIRE_GATE, 1, delay=NIGHT + 60)
         periodic.start(db, ["schedule"])
-        db.get_one(Feed, 1).read_until = clock.after(read_after)
+        db.get_one(PeriodicTask, 1).read_until = clock.after(read_after)
 
     ledger.commit(before)
     machine.wall += NIGHT
-    asyncio.run(downtime.Vigil(ledger, Timing()).make_up())
-    assert (clock.now() - row(ledger, Errand, 1).created_at).total_seconds() == NIGHT - lost
-    assert row(ledger, Errand, 2).due_at == clock.after(3600 if lost else 60)
+    asyncio.run(downtime.DowntimeMonitor(ledger, Timing()).make_up())
+    assert (clock.now() - row(ledger, Job, 1).created_at).total_seconds() == NIGHT - lost
+    assert row(ledger, Job, 2).due_at == clock.after(3600 if lost else 60)
 
 
 def test_a_pump_does_not_take_its_own_lapsed_lease_for_a_crash(ledger, machine):
@@ -116,5 +116,5 @@ def test_a_pump_does_not_take_its_own_lapsed_lease_for_a_crash(ledger, machine):
 
     ledger.commit(builders.open_ticket)
     job, stopping = Job(), asyncio.Event()
-    asyncio.run(Pump(ledger, job, slots=2, lease_seconds=30).run(stopping))
+    asyncio.run(Consumer(ledger, job, slots=2, lease_seconds=30).run(stopping))
     assert job.handled == [1]

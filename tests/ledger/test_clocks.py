@@ -7,16 +7,16 @@ import pytest
 
 from adapters import clock
 from signalbox.daemon import clock_sync
-from signalbox.daemon.clock_sync import Timekeeper
+from signalbox.daemon.clock_sync import ClockSync
 from signalbox.demo.serving import JsonServer
 from tests.ledger import builders
 from tests.ledger.builders import row, rows
 from tickets.core import alarms
 from tickets.models.settings import Timing
 from tickets.models.states import WriteState
-from tickets.models.tables import Feed, LiveRule, Outgoing, Ticket
+from tickets.models.tables import LiveRule, Outgoing, PeriodicTask, Ticket
 from tickets.queue import clocks, periodic
-from tickets.queue.downtime import Vigil
+from tickets.queue.downtime import DowntimeMonitor
 from tickets.runs import turns
 
 HOUR = 3600
@@ -39,9 +39,9 @@ def answers(monkeypatch):
 
 
 def start(ledger):
-    vigil = Vigil(ledger, Timing())
-    Timekeeper(ledger, Timing(), vigil, ["github", "slack"]).check()
-    return vigil
+    monitor = DowntimeMonitor(ledger, Timing())
+    ClockSync(ledger, Timing(), monitor, ["github", "slack"]).check()
+    return monitor
 
 
 def correction():
@@ -52,7 +52,7 @@ def correction():
 def test_other_processes_take_the_time_that_the_router_found(ledger, answers, said, hours):
     answers.update(said)
     start(ledger)
-    assert correction() == hours and len(ledger.query(alarms.standing)) == bool(hours)
+    assert correction() == hours and len(ledger.query(alarms.active)) == bool(hours)
     clock.follow_machine()
     ledger.query(clocks.follow)
     assert correction() == hours
@@ -64,12 +64,12 @@ def test_going_live_offline_is_dated_anew_once_a_service_answers(ledger, answers
         db.add(LiveRule(name="rule", since=clock.now()))
         periodic.start(db, ["github"])
 
-    vigil = start(ledger)
+    monitor = start(ledger)
     ledger.commit(go_live)
     answers["github"] = hours * HOUR
-    vigil.before_catching_up()
+    monitor.before_catching_up()
     assert correction() == hours
-    for moment in (rows(ledger, LiveRule)[0].since, row(ledger, Feed).started_at):
+    for moment in (rows(ledger, LiveRule)[0].since, row(ledger, PeriodicTask).started_at):
         assert clock.after(-30) < moment <= clock.now()
 
 
@@ -115,10 +115,10 @@ def test_a_date_that_is_missing_or_incredible_is_passed_over(ledger, monkeypatch
     monkeypatch.setattr(clock_sync, "_ASK_SECONDS", 0)
     monkeypatch.setattr(time, "time", lambda: real() + machine * HOUR)
     machine = 0
-    keeper = Timekeeper(ledger, Timing(), Vigil(ledger, Timing()), [server.url])
+    keeper = ClockSync(ledger, Timing(), DowntimeMonitor(ledger, Timing()), [server.url])
     for moment in moments:
         machine, date, github = moment
         keeper.check()
     if ledger.query(clocks.is_shared):  # whose clock was not set with the machine's
         hours = -machine or hours
-    assert correction() == hours and len(ledger.query(alarms.standing)) == bool(hours)
+    assert correction() == hours and len(ledger.query(alarms.active)) == bool(hours)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from adapters import clock
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.messages import posts
 from router.messages.evidence import Tone, as_markdown, as_text, summarize, without_report
 from router.messages.markdown import defuse, plain, postable
@@ -62,8 +62,8 @@ def posted(db, ticket, gate):
     """The request on GitHub, and in Slack."""
     github, slack = (GateRequest(place=Place(thread=thread)) for thread in (builders.THREAD, SLACK_THREAD))
     text = posts.post_text(db, slack, ticket, gate, builders.LIVE)
-    parcel = Parcel("key", slack, clock.now(), text=text, ticket=ticket, gate=gate)
-    return posts.post_text(db, github, ticket, gate, builders.LIVE), lay_out(parcel, "signalbox", "").parts[
+    attempt = Attempt("key", slack, clock.now(), text=text, ticket=ticket, gate=gate)
+    return posts.post_text(db, github, ticket, gate, builders.LIVE), lay_out(attempt, "signalbox", "").parts[
         -1
     ].content()
 

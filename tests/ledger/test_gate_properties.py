@@ -46,9 +46,9 @@ def take_turn(db, ticket_id):
 def send_and_fail(db, ticket_id):
     """A failed write is the one that a resume can bring back."""
     for lease in outbox.claim(db, LIVE, 10, LEASE, ticket_id):
-        if parcel := attempts.begin_send(db, lease, ROUTER):
+        if attempt := attempts.begin_send(db, lease, ROUTER):
             row = db.get_one(lease.table, lease.id)
-            if isinstance(parcel.write, GatedWrite):
+            if isinstance(attempt.write, GatedWrite):
                 assert_passed(db, row)
                 attempts.record_failure(db, lease, Refused("protected branch"), ROUTER, was_sending=True)
             else:

@@ -29,7 +29,7 @@ def gated_writes(ledger):
 
 
 def begin_push(ledger):
-    """The parcel that the router would send, if any."""
+    """The attempt that the router would send, if any."""
     (push,) = rows(ledger, Outgoing, kind="push")
     (lease,) = [each for each in ledger.commit(builders.claim, Outgoing) if each.id == push.id]
     return ledger.commit(attempts.begin_send, lease, builders.ROUTER)

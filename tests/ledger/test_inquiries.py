@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from router.failures import Refused, TryLater
 from router.rpc import Found
-from router.rpc.handler import ANSWERERS, InquiryJob, answer_question
+from router.rpc.handler import ANSWERERS, RpcHandler, answer_question
 from tests.ledger.builders import LEASE, on_ticket, open_ticket, row, rows, start_turn
 from tickets.core import controls
 from tickets.db import database
@@ -17,11 +17,11 @@ from tickets.db.ledger import Ledger, Refusal
 from tickets.models.settings import Timing
 from tickets.models.tables import Ticket
 from tickets.queue import notifier, rpc
-from tickets.queue.consumer import Pump
+from tickets.queue.consumer import Consumer
 from tickets.queue.leases import LeaseLost
-from tickets.queue.rpc import Inquiry, Question
+from tickets.queue.rpc import RpcCall, RpcRequest
 from tickets.runs import turns
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +30,7 @@ class Words(BaseModel):
     text: str
 
 
-class Echo(Question[Words], frozen=True):
+class Echo(RpcRequest[Words], frozen=True):
     kind = "echo"
     text: str = "hello"
 
@@ -45,20 +45,20 @@ def ticket(ledger):
 async def routing(ledger):
     router = SimpleNamespace(ledger=ledger, timing=Timing(retry_seconds=0.001), only=None)
     stopping = asyncio.Event()
-    pump = asyncio.create_task(Pump(ledger, InquiryJob(router), slots=4, lease_seconds=LEASE).run(stopping))
+    consumer = asyncio.create_task(Consumer(ledger, RpcHandler(router), slots=4, lease_seconds=LEASE).run(stopping))
     watch = asyncio.create_task(notifier.keep_watch(ledger))
     try:
         yield
     finally:
         watch.cancel()
         stopping.set()
-        await pump
+        await consumer
 
 
 def ask(ledger, ticket, *, router_ledger=None):
     async def asking():
         async with routing(router_ledger or ledger):
-            return await inquire(ledger, ticket, Echo())
+            return await call_router(ledger, ticket, Echo())
 
     return asyncio.run(asking())
 
@@ -72,7 +72,7 @@ def test_a_router_elsewhere_answers_and_marks_the_ticket(ledger, url, ticket, mo
         assert ask(ledger, ticket, router_ledger=elsewhere) == Words(text="HELLO")
 
     assert row(ledger, Ticket).read_outsider
-    assert rows(ledger, Inquiry) == []
+    assert rows(ledger, RpcCall) == []
 
 
 @pytest.mark.parametrize(
@@ -90,15 +90,15 @@ def test_a_failure_is_tried_again_only_while_that_can_help(ledger, ticket, monke
     with pytest.raises(Refusal, match=str(error)):
         ask(ledger, ticket)
 
-    assert (len(asked), rows(ledger, Inquiry)) == (attempts, [])
+    assert (len(asked), rows(ledger, RpcCall)) == (attempts, [])
 
 
 def test_with_no_router_the_worker_gives_up_at_the_deadline(ledger, ticket, monkeypatch):
     monkeypatch.setattr(Echo, "seconds", 0.05)
     with pytest.raises(Refusal, match=r"within 0\.05 seconds"):
-        asyncio.run(inquire(ledger, ticket, Echo()))
+        asyncio.run(call_router(ledger, ticket, Echo()))
 
-    assert rows(ledger, Inquiry) == []
+    assert rows(ledger, RpcCall) == []
 
 
 @pytest.mark.parametrize("ending", ["stopped", "rescued", "expired"])
@@ -114,7 +114,7 @@ def test_the_question_of_a_dead_worker_is_dropped_unanswered(ledger, ticket, adv
         advance(10 * LEASE + 1)
 
     assert ledger.commit(rpc.claim, 9, LEASE, None) == []
-    assert rows(ledger, Inquiry) == []
+    assert rows(ledger, RpcCall) == []
 
 
 def test_a_late_answer_cannot_go_to_the_next_question(ledger, ticket):
@@ -131,4 +131,4 @@ def test_a_late_answer_cannot_go_to_the_next_question(ledger, ticket):
 def test_a_stopped_turn_cannot_ask(ledger, ticket):
     ledger.commit(on_ticket, ticket.id, controls.stop, by="maintainer")
     with pytest.raises(LeaseLost):
-        asyncio.run(inquire(ledger, ticket, Echo()))
+        asyncio.run(call_router(ledger, ticket, Echo()))

@@ -9,12 +9,12 @@ from rules.policy import Policy, Rule
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, LEASED_TABLES, add_claimable, arrival, claim, post, row, rows, thread
 from tickets.admin import operator
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.models.settings import Budgets
-from tickets.models.states import ErrandKind, ErrandState, TicketState, WriteState
-from tickets.models.tables import Errand, Outgoing, Step, StoredEvent, Ticket
+from tickets.models.states import JobKind, JobState, TicketState, WriteState
+from tickets.models.tables import Job, Outgoing, Step, StoredEvent, Ticket
 from tickets.models.writes import Reaction
 from tickets.queue import jobs, leases
 from tickets.queue.leases import LeaseLost
@@ -71,7 +71,7 @@ def test_a_lease_that_is_given_back_costs_no_attempt_and_fences_its_holder(ledge
 @pytest.mark.parametrize("how", ["taken over", "stopped", "stopped and resumed"])
 def test_a_worker_that_lost_its_turn_can_neither_record_nor_reply(ledger, advance, how):
     ticket_id = ledger.commit(builders.open_ticket)
-    journal = LeadJournal(Shift(*ledger.commit(claim, Ticket), InForce(Policy(), Budgets())), run_id=1)
+    journal = LeadJournal(Shift(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
     ledger.commit(journal.open_run)
     if how == "taken over":
         advance(LEASE)
@@ -125,7 +125,7 @@ def policy(default, **modes):
 
 
 @pytest.mark.parametrize(
-    ("in_force", "going"),
+    ("live_config", "going"),
     [
         (policy("observe", team=None), []),
         (policy("observe", team="live"), ["team"]),
@@ -133,11 +133,11 @@ def policy(default, **modes):
         (policy("live", team=None), ["team", "since removed", None]),
     ],
 )
-def test_the_outbox_holds_the_writes_of_observing_rules(ledger, in_force, going):
+def test_the_outbox_holds_the_writes_of_observing_rules(ledger, live_config, going):
     for number, rule in enumerate(["team", "since removed", None]):
         ledger.commit(post, thread(number), rule)
 
-    claimed = ledger.commit(outbox.claim, in_force, 10, LEASE, None)
+    claimed = ledger.commit(outbox.claim, live_config, 10, LEASE, None)
 
     assert [row(ledger, Outgoing, lease.id).rule for lease in claimed] == going
 
@@ -150,15 +150,15 @@ def test_a_held_write_blocks_neither_its_thread_nor_the_terminal(ledger):
     assert ids(ledger.commit(outbox.claim, policy("observe", team="live"), 10, LEASE, None)) == [2, 3]
 
 
-def test_turns_and_errands_wait_for_the_checkout(ledger):
+def test_turns_and_jobs_wait_for_the_checkout(ledger):
     ticket_id = ledger.commit(builders.open_ticket, repo="acme/api")
-    ledger.commit(builders.on_ticket, ticket_id, jobs.ask, ErrandKind.REVIEW_DEPLOY)
+    ledger.commit(builders.on_ticket, ticket_id, jobs.ask, JobKind.PREPARE_DEPLOY)
 
-    (checkout,) = ledger.commit(claim, Errand)
+    (checkout,) = ledger.commit(claim, Job)
     assert ledger.commit(claim, Ticket) == []
-    ledger.commit(lambda db: jobs.close(db, leases.hold(db, checkout), ErrandState.DONE))
+    ledger.commit(lambda db: jobs.close(db, leases.hold(db, checkout), JobState.DONE))
 
-    assert (ids(ledger.commit(claim, Ticket)), ids(ledger.commit(claim, Errand))) == ([ticket_id], [2])
+    assert (ids(ledger.commit(claim, Ticket)), ids(ledger.commit(claim, Job))) == ([ticket_id], [2])
 
 
 def test_a_terminal_and_the_daemon_leave_each_others_tickets_alone(ledger):

@@ -3,7 +3,7 @@
 from tests.ledger import builders as build
 from tickets.core import lifecycle, opening
 from tickets.models.records import TERMINAL
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import AuditEntry, Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox, turns
@@ -65,7 +65,7 @@ def test_a_host_gets_a_ticket_once_however_often_it_is_told(ledger):
 
 def test_a_host_gets_nothing_that_is_not_ready_for_it(ledger):
     done, fetching, at_terminal = rested(ledger), queue(ledger), queue(ledger)
-    ledger.commit(build.on_ticket, fetching, jobs.ask, ErrandKind.CHECKOUT)
+    ledger.commit(build.on_ticket, fetching, jobs.ask, JobKind.CHECKOUT)
     ledger.commit(build.on_ticket, at_terminal, lambda db, ticket: setattr(ticket, "source", TERMINAL))
 
     assert not any(ledger.commit(turns.claim_on, "one", each, build.LEASE) for each in (done, fetching, at_terminal, 9))

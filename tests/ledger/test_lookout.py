@@ -1,4 +1,4 @@
-"""Pumps rest until there is a reason to look."""
+"""Consumers rest until there is a reason to look."""
 
 import asyncio
 from contextlib import asynccontextmanager, closing
@@ -12,7 +12,7 @@ from tests.ledger import builders
 from tests.ledger.pumping import in_event_loop, until
 from tickets.db import database
 from tickets.db.ledger import Ledger, Work
-from tickets.models.tables import Base, Errand, Leased, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import Base, Job, Leased, Outgoing, StoredEvent, Ticket
 from tickets.queue import notifier
 
 
@@ -26,7 +26,7 @@ def _quick_polls(monkeypatch):
 async def watching(ledger):
     """Yields a function that waits for some more looks, and returns how many wake-ups they brought."""
     wakes, looks, version = [], [], ledger.version
-    ledger.on(Work.ERRANDS, lambda: wakes.append(True))
+    ledger.on(Work.JOBS, lambda: wakes.append(True))
     ledger.version = lambda: looks.append(True) or version()
 
     async def wake_ups():
@@ -63,7 +63,7 @@ async def test_another_process_that_commits_wakes_the_pumps(ledger):
 
 
 @pytest.mark.parametrize("column", ["due_at", "lease_until"])
-@pytest.mark.parametrize("table", [StoredEvent, Ticket, Outgoing, Errand])
+@pytest.mark.parametrize("table", [StoredEvent, Ticket, Outgoing, Job])
 def test_the_next_timer_is_the_first_row_that_becomes_free(ledger, table, column):
     ledger.commit(builders.add_claimable, table, 2)
     soon, later = clock.after(60), clock.after(120)

@@ -8,8 +8,8 @@ from sqlalchemy import text
 
 from adapters import clock
 from router.delivery import attempts
-from router.dependencies import Router
-from router.routing.handler import RoutingJob
+from router.dependencies import RouterDeps
+from router.routing.handler import RoutingHandler
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
 from rules.facts import FactNeeded, OnDefaultBranch, OwnLogin, OwnWrite, Permission
@@ -18,7 +18,7 @@ from tests.ledger import builders
 from tests.ledger.builders import ROUTER, TIMING, arrival, claim, row, rows, thread
 from tests.rig.waiting import until
 from tests.rig.world import REPO, rule
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import events, subscriptions
 from tickets.models.settings import Budgets
 from tickets.models.tables import Outgoing, StoredEvent, Ticket
@@ -52,7 +52,7 @@ def overlap(ledger, first, second):
 def routing(ledger, lease, *rules):
     """The transaction that routes a claimed event, with its look-ups done."""
     policy = Policy.model_validate({"mode": "live", "rules": rules})
-    job = RoutingJob(Router(ledger, InForce(policy, Budgets()), TIMING, mirrors=None, connection=None))
+    job = RoutingHandler(RouterDeps(ledger, LiveConfig(policy, Budgets()), TIMING, mirrors=None, connection=None))
     facts = {}
 
     def route(db):

@@ -3,13 +3,13 @@
 import pytest
 
 from router.jobs import NotYet
-from router.jobs.handler import ErrandJob
+from router.jobs.handler import JobHandler
 from tests.ledger import builders
 from tests.ledger.builders import ROUTER, row
 from tickets.core import lifecycle
 from tickets.models.records import Checkout
-from tickets.models.states import ErrandKind
-from tickets.models.tables import Errand, Ticket
+from tickets.models.states import JobKind
+from tickets.models.tables import Job, Ticket
 from tickets.pulls import conflicts, updates
 from tickets.queue import jobs, pause
 from tickets.runs import inbox
@@ -30,14 +30,14 @@ def with_pull(db):
 
 
 def find(db, wait):
-    (lease,) = builders.claim(db, Errand)
-    ErrandJob(ROUTER).put_off_errand(db, lease, wait, db.get_one(Errand, lease.id).due_at)
+    (lease,) = builders.claim(db, Job)
+    JobHandler(ROUTER).put_off_job(db, lease, wait, db.get_one(Job, lease.id).due_at)
     return db.get_one(Ticket, 1).state
 
 
 @pytest.fixture
 def blocked(ledger):
-    ledger.commit(lambda db: jobs.ask(db, with_pull(db), ErrandKind.REVIEW_DEPLOY))
+    ledger.commit(lambda db: jobs.ask(db, with_pull(db), JobKind.PREPARE_DEPLOY))
     ledger.commit(find, BLOCKED)
     return ledger
 

@@ -1,4 +1,4 @@
-"""The pump keeps work and its lease alive together, and ends them together."""
+"""The consumer keeps work and its lease alive together, and ends them together."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ from tickets.models.states import TicketState
 from tickets.models.tables import Ticket
 from tickets.queue import consumer, leases, notifier
 
-# A pump times its leases by the monotonic clock, so tests of renewal use a short one and let it pass.
+# A consumer times its leases by the monotonic clock, so tests of renewal use a short one and let it pass.
 # It is still long enough to be renewed on a machine that stalls for three seconds.
 SHORT_LEASE = 8
 
@@ -31,23 +31,23 @@ def _quick_polls(monkeypatch):
 
 @in_event_loop
 async def test_a_slow_row_holds_up_no_other(ledger):
-    job = Turns(ledger, tickets=4)
+    handler = Turns(ledger, tickets=4)
     for ticket_id in (2, 3, 4):
-        job.may_end[ticket_id].set()
+        handler.may_end[ticket_id].set()
 
-    async with pumping(job, slots=2):
-        await until(lambda: job.is_done(4))
+    async with pumping(handler, slots=2):
+        await until(lambda: handler.is_done(4))
 
-        assert [job.is_done(ticket_id) for ticket_id in (1, 2, 3)] == [False, True, True]
+        assert [handler.is_done(ticket_id) for ticket_id in (1, 2, 3)] == [False, True, True]
 
 
 @in_event_loop
 async def test_no_more_rows_are_claimed_than_there_are_slots(ledger):
-    job = Turns(ledger, tickets=4)
+    handler = Turns(ledger, tickets=4)
 
-    async with pumping(job, slots=2):
-        job.may_end[1].set()
-        await until(lambda: 3 in job.started)
+    async with pumping(handler, slots=2):
+        handler.may_end[1].set()
+        await until(lambda: 3 in handler.started)
 
     assert [ticket.epoch for ticket in rows(ledger, Ticket)] == [1, 1, 1, 0]
 
@@ -55,13 +55,13 @@ async def test_no_more_rows_are_claimed_than_there_are_slots(ledger):
 @in_event_loop
 async def test_a_commit_wakes_the_pump_without_a_poll(ledger, monkeypatch):
     monkeypatch.setattr(notifier, "POLL_SECONDS", 3600)
-    job = Turns(ledger)
+    handler = Turns(ledger)
 
-    async with pumping(job):
+    async with pumping(handler):
         await ledger.write(builders.open_ticket)
-        await until(lambda: len(job.started) == 2)
+        await until(lambda: len(handler.started) == 2)
 
-    assert job.started == [1, 2]
+    assert handler.started == [1, 2]
 
 
 @in_event_loop
@@ -71,33 +71,33 @@ async def test_an_error_is_recorded_on_its_row_and_the_pump_goes_on(ledger):
             if lease.id == 1:
                 raise RuntimeError("a bug")
 
-    job = Crashing(ledger, tickets=2)
+    handler = Crashing(ledger, tickets=2)
 
-    async with pumping(job, slots=1):
-        await until(lambda: job.is_done(2))
+    async with pumping(handler, slots=1):
+        await until(lambda: handler.is_done(2))
 
-    assert job.errors == ["a bug"]
+    assert handler.errors == ["a bug"]
 
 
 @in_event_loop
 async def test_a_stop_cancels_that_tickets_work_alone(ledger):
-    job = Turns(ledger, tickets=2)
+    handler = Turns(ledger, tickets=2)
 
-    async with pumping(job):
+    async with pumping(handler):
         await ledger.write(operator.stop_ticket, 1)
         await until(lambda: row(ledger, Ticket).lease_until is None)
 
-        assert (job.cancelled, row(ledger, Ticket).state) == ([1], TicketState.CANCELLED)
+        assert (handler.cancelled, row(ledger, Ticket).state) == ([1], TicketState.CANCELLED)
 
 
 @in_event_loop
 async def test_work_that_was_taken_over_is_cancelled_and_leaves_the_new_lease_alone(ledger, advance):
-    job = Turns(ledger)
+    handler = Turns(ledger)
 
-    async with pumping(job, slots=1) as stopping:
+    async with pumping(handler, slots=1) as stopping:
         advance(LEASE)
         (rival,) = await ledger.write(builders.claim, Ticket)
-        await until(lambda: job.cancelled)
+        await until(lambda: handler.cancelled)
         stopping.set()
 
     assert ledger.query(leases.lost, [rival]) == []
@@ -119,13 +119,13 @@ async def test_shutdown_lets_work_finish_within_its_grace(ledger):
             await self.may_end[lease.id].wait()
             await self.ledger.read(Session.get_one, Ticket, lease.id)
 
-    job = EndingAfterTheSignal(ledger)
+    handler = EndingAfterTheSignal(ledger)
 
-    async with pumping(job, grace_seconds=60) as stopping:
+    async with pumping(handler, grace_seconds=60) as stopping:
         stopping.set()
-        job.may_end[1].set()
+        handler.may_end[1].set()
 
-    assert job.is_done(1)
+    assert handler.is_done(1)
 
 
 @in_event_loop
@@ -142,12 +142,12 @@ async def test_shutdown_reaches_work_that_is_handling_a_time_out_of_its_own(ledg
                         timed_out.set()
                         await super().turn(lease)  # as when a command that ran too long is being killed
 
-    job = TimingOut(ledger)
+    handler = TimingOut(ledger)
 
-    async with pumping(job):
+    async with pumping(handler):
         await timed_out.wait()
 
-    assert job.cancelled == [1]
+    assert handler.cancelled == [1]
 
 
 @in_event_loop
@@ -160,11 +160,11 @@ async def test_an_unexpected_error_does_not_end_the_watch_over_leases(ledger, mo
         return lost(db, held)
 
     monkeypatch.setattr(leases, "lost", failing_once)
-    job = Turns(ledger)
+    handler = Turns(ledger)
 
-    async with pumping(job):
+    async with pumping(handler):
         await ledger.write(operator.stop_ticket, 1)
-        await until(lambda: job.cancelled)
+        await until(lambda: handler.cancelled)
 
     assert errors == []
 
@@ -176,32 +176,32 @@ async def test_work_that_the_database_refused_says_so_and_is_done_again(ledger):
             if len(self.started) == 1:
                 raise LedgerUnavailable("No space left on device")
 
-    job = NoRoomAtFirst(ledger)
+    handler = NoRoomAtFirst(ledger)
     with capture_logs() as logs:
-        async with pumping(job):
-            await until(lambda: job.is_done(1))
+        async with pumping(handler):
+            await until(lambda: handler.is_done(1))
 
     assert [str(entry["error"]) for entry in logs if entry["event"] == "ledger.unavailable"] == [
         "No space left on device"
     ]
-    assert (job.started, job.errors) == ([1, 1], [])
+    assert (handler.started, handler.errors) == ([1, 1], [])
 
 
 @in_event_loop
 async def test_the_pump_outlasts_a_database_that_stops_and_comes_back(ledger, outage):
-    job = Turns(ledger)
+    handler = Turns(ledger)
 
-    async with pumping(job):
+    async with pumping(handler):
         with capture_logs() as logs:
             outage.begin()
             await until(lambda: any(entry["event"] == "ledger.unavailable" for entry in logs))
         outage.end()
         await ledger.write(builders.open_ticket)
-        job.may_end[1].set()
-        job.may_end[2].set()
-        await until(lambda: job.is_done(1) and job.is_done(2))
+        handler.may_end[1].set()
+        handler.may_end[2].set()
+        await until(lambda: handler.is_done(1) and handler.is_done(2))
 
-    assert (job.started, job.cancelled) == ([1, 2], [])
+    assert (handler.started, handler.cancelled) == ([1, 2], [])
 
 
 @in_event_loop
@@ -216,7 +216,9 @@ async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_pump_w
                 ledger.wake(Work.TURNS)
             raise LedgerUnavailable("No space left on device")
 
-    running = asyncio.create_task(consumer.Pump(ledger, Refused(ledger), slots=1, lease_seconds=LEASE).run(stopping))
+    running = asyncio.create_task(
+        consumer.Consumer(ledger, Refused(ledger), slots=1, lease_seconds=LEASE).run(stopping)
+    )
     await until(lambda: len(attempts) >= 8)
     stopping.set()
     await running
@@ -227,13 +229,13 @@ async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_pump_w
 @pytest.mark.slow
 @in_event_loop
 async def test_work_outlives_its_first_lease_while_that_is_renewed(ledger):
-    job = Turns(ledger, lease_seconds=SHORT_LEASE)
+    handler = Turns(ledger, lease_seconds=SHORT_LEASE)
 
-    async with pumping(job):
+    async with pumping(handler):
         first_term = row(ledger, Ticket).lease_until
         await until(lambda: clock.now() > first_term)
 
-        assert (await ledger.write(builders.claim, Ticket), job.started, job.cancelled) == ([], [1], [])
+        assert (await ledger.write(builders.claim, Ticket), handler.started, handler.cancelled) == ([], [1], [])
 
 
 @pytest.mark.slow
@@ -244,17 +246,17 @@ async def test_work_is_cancelled_before_a_lease_that_cannot_be_renewed_runs_out(
             self.task = asyncio.current_task()
             await super().turn(lease)
 
-    job, was_cancelled_in_time = Watched(ledger, lease_seconds=SHORT_LEASE), []
+    handler, was_cancelled_in_time = Watched(ledger, lease_seconds=SHORT_LEASE), []
 
-    async with pumping(job):
+    async with pumping(handler):
         # A stall delays a loop's timers but keeps their order, which a comparison of clock readings would not show.
         left = (row(ledger, Ticket).lease_until - clock.now()).total_seconds()
-        asyncio.get_running_loop().call_later(left, lambda: was_cancelled_in_time.append(job.task.cancelling() > 0))
+        asyncio.get_running_loop().call_later(left, lambda: was_cancelled_in_time.append(handler.task.cancelling() > 0))
         outage.begin()
-        await until(lambda: job.cancelled and was_cancelled_in_time)
+        await until(lambda: handler.cancelled and was_cancelled_in_time)
         outage.end()
-        job.may_end[1].set()
-        await until(lambda: job.is_done(1))
+        handler.may_end[1].set()
+        await until(lambda: handler.is_done(1))
 
     assert was_cancelled_in_time == [True]
 
@@ -263,31 +265,31 @@ async def test_work_is_cancelled_before_a_lease_that_cannot_be_renewed_runs_out(
 @pytest.mark.slow
 @in_event_loop
 async def test_a_row_that_stays_locked_costs_no_other_its_lease(ledger):
-    job = Turns(ledger, tickets=2, lease_seconds=SHORT_LEASE)
+    handler = Turns(ledger, tickets=2, lease_seconds=SHORT_LEASE)
 
-    async with pumping(job):
+    async with pumping(handler):
         with Session(ledger.engine) as db:
             first_term = lifecycle.lock(db, 1).lease_until
-            await until(lambda: clock.now() > first_term and job.cancelled)
+            await until(lambda: clock.now() > first_term and handler.cancelled)
 
-            assert job.cancelled == [1]
+            assert handler.cancelled == [1]
 
 
 @in_event_loop
 async def test_work_that_is_interrupted_before_it_begins_gives_its_lease_back(ledger):
     """As when the machine is found to have slept just as a claim returns."""
-    job, stopping = Turns(ledger), asyncio.Event()
-    job.may_end[1].set()
+    handler, stopping = Turns(ledger), asyncio.Event()
+    handler.may_end[1].set()
 
-    class Interrupted(consumer.Pump):
+    class Interrupted(consumer.Consumer):
         def _start_term(self, lease, asked_at):
             super()._start_term(lease, asked_at)
             if lease.epoch == 1:
                 self._start_over()
 
-    running = asyncio.create_task(Interrupted(ledger, job, slots=1, lease_seconds=LEASE).run(stopping))
-    await until(lambda: job.is_done(1))
+    running = asyncio.create_task(Interrupted(ledger, handler, slots=1, lease_seconds=LEASE).run(stopping))
+    await until(lambda: handler.is_done(1))
     stopping.set()
     await running
 
-    assert (job.started, row(ledger, Ticket).epoch) == ([1], 2)
+    assert (handler.started, row(ledger, Ticket).epoch) == ([1], 2)

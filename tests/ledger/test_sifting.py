@@ -10,9 +10,9 @@ from sqlalchemy.exc import OperationalError
 from structlog.testing import capture_logs
 
 from adapters import clock
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.routing import priority, record
-from router.routing.handler import RoutingJob
+from router.routing.handler import RoutingHandler
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
 from rules.policy import Policy
@@ -22,7 +22,7 @@ from tests.ledger.pumping import in_event_loop
 from tests.rig.world import REPO, rule
 from tickets.db.database import lock_name
 from tickets.db.ledger import LedgerUnavailable, Work
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.intake import events, subscriptions
 from tickets.models.settings import Budgets
 from tickets.models.tables import Routing, StoredEvent
@@ -38,7 +38,7 @@ RULES = [
 
 def new_job(ledger):
     policy = Policy.model_validate({"mode": "live", "rules": RULES})
-    return RoutingJob(Router(ledger, InForce(policy, Budgets()), TIMING, mirrors=None, connection=None))
+    return RoutingHandler(RouterDeps(ledger, LiveConfig(policy, Budgets()), TIMING, mirrors=None, connection=None))
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_talk_behind_a_request_reaches_its_ticket(ledger, job):
 
 @pytest.mark.parametrize("fault", [lambda db: 1 / 0, lambda db: db.execute(insert(Routing))], ids=["code", "sql"])
 def test_a_group_that_fails_is_undone_and_its_events_are_routed_alone(ledger, job, monkeypatch, fault):
-    monkeypatch.setattr(record, "inform", lambda db, stored, *_: stored.id == 2 and fault(db))
+    monkeypatch.setattr(record, "_inform_bystanders", lambda db, stored, *_: stored.id == 2 and fault(db))
     store(ledger, said(1), said(2), said(3))
 
     (first,) = claimed(job, limit=1)
@@ -153,7 +153,7 @@ def test_an_outage_is_blamed_on_no_event(ledger, job, monkeypatch):
 
     store(ledger, said(1))
     with monkeypatch.context() as patch:
-        patch.setattr(record, "inform", fail)
+        patch.setattr(record, "_inform_bystanders", fail)
         with pytest.raises(LedgerUnavailable):
             claimed(job)
 

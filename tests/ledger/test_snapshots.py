@@ -8,7 +8,7 @@ from rules.policy import Policy
 from tests.ledger import builders
 from tests.ledger.builders import LEASE, claim
 from tickets.admin import retention
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets
 from tickets.models.tables import Snapshot, Ticket
 from tickets.queue.leases import LeaseLost, hold
@@ -26,7 +26,7 @@ NOTHING_LOST = "Nothing else is missing."
 @pytest.fixture
 def journal(ledger):
     ledger.commit(builders.open_ticket)
-    return LeadJournal(Shift(*ledger.commit(claim, Ticket), InForce(Policy(), Budgets())), run_id=1)
+    return LeadJournal(Shift(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
 
 
 def use(ledger, tool, path, result="Done."):

@@ -10,7 +10,7 @@ from rules.scope import Scope
 from tests.ledger import builders
 from tests.ledger.builders import PLAN, claim, on_ticket, terms
 from tickets.core import mandates
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets
 from tickets.models.tables import Ticket
 from tickets.queue import pause
@@ -28,7 +28,7 @@ REPLY, RESULT = Reply(calls=(CALL,)), result_of(CALL, "Done.", False)
 @pytest.fixture
 def journal(ledger):
     ledger.commit(builders.open_ticket, terms(PLAN))
-    return LeadJournal(Shift(*ledger.commit(claim, Ticket), InForce(Policy(), Budgets())), run_id=1)
+    return LeadJournal(Shift(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from signalbox.memory import commands, markdown
 from tests.memory.builders import FACT, add, known, new_ticket, state, take_in
 from tickets.db.ledger import Refusal
 from tickets.memory import facts
-from tickets.memory.tables import Fact, Shelf
+from tickets.memory.tables import Fact, Namespace
 
 PIECES = st.sampled_from(["<!--", "-->", "- ", "#", " ", "\\", "`", "\n", ", in terminal", '"', "a"]) | st.text()
 AWKWARD = st.lists(PIECES, max_size=6).map("".join)
@@ -45,10 +45,10 @@ def test_any_fact_in_any_folder_is_read_as_it_was_written(text, folder):
         text = facts.tidied(text)
     except Refusal:
         assume(False)
-    shelf = Shelf(f"/{folder}", "terminal")
+    namespace = Namespace(f"/{folder}", "terminal")
     details = {"name": "F-0123abcd", "confidence": 0.35, "sources": ("T-1",), "learned_at": clock.now()}
-    [entry] = markdown.read(markdown.written([Fact(**shelf._asdict(), text=text, **details)]), "file").entries
-    assert (entry.shelf, entry.text) == (shelf, text)
+    [entry] = markdown.read(markdown.written([Fact(**namespace._asdict(), text=text, **details)]), "file").entries
+    assert (entry.namespace, entry.text) == (namespace, text)
 
 
 def test_an_edit_corrects_a_fact_and_its_old_wording_is_not_learned_again(ledger):
@@ -89,7 +89,7 @@ def test_a_file_is_read_as_any_editor_saves_it(tmp_path, encoding):
         "## Acme/API \n\n- Cafe\u0301 opens\n  at 9\n", encoding, newline="\r\n"
     )
     [entry] = commands.read_edition(file, None).entries
-    assert (entry.shelf, entry.text, entry.confidence) == (Shelf("acme/api"), "Café opens at 9", 1)
+    assert (entry.namespace, entry.text, entry.confidence) == (Namespace("acme/api"), "Café opens at 9", 1)
 
 
 @pytest.mark.parametrize(

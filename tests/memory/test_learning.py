@@ -62,7 +62,7 @@ def test_a_model_can_merge_a_rewording_and_point_out_a_contradiction(world):
 
 
 @pytest.mark.slow
-def test_a_slow_lesson_delays_nothing_and_is_dropped_if_an_outsider_was_read_meanwhile(live):
+def test_a_slow_extraction_delays_nothing_and_is_dropped_if_an_outsider_was_read_meanwhile(live):
     pause = live.model.pause()
     live.model.aside_steps["learn"] = lambda _: pause.hold() or learns(FACT)
     live.model.will(*WORK, says("Again."))
@@ -106,8 +106,10 @@ def test_a_long_ticket_is_fitted_to_the_window():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("point", "calls_made"), [("save_lesson.before_commit", 2), ("save_lesson.after_commit", 1)])
-def test_a_crash_neither_loses_a_lesson_nor_counts_it_twice(sandboxed, point, calls_made):
+@pytest.mark.parametrize(
+    ("point", "calls_made"), [("save_extraction.before_commit", 2), ("save_extraction.after_commit", 1)]
+)
+def test_a_crash_neither_loses_a_extraction_nor_counts_it_twice(sandboxed, point, calls_made):
     world = sandboxed
     world.start_process({"SIGNALBOX_CRASH_AT": point}, timing={"lease_seconds": 3, "send_seconds": 2})
     world.model.aside_steps["learn"] = learns(FACT)

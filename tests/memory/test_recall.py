@@ -71,7 +71,7 @@ def test_a_ticket_from_github_that_is_confided_in_writes_for_that_dm(world):
     world.request()
     world.model.will_triage(chooses("attach", ticket="T-1"))
     world.dm("the port for the greeting is 5544")
-    assert known(world.ledger)[FACT].shelf == ("acme/api", "slack:D0MAINTNR", True)
+    assert known(world.ledger)[FACT].namespace == ("acme/api", "slack:D0MAINTNR", True)
 
 
 def test_an_outsiders_issue_plants_nothing(live):

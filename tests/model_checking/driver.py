@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from adapters import clock
 from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
-from router.jobs.handler import finish_errand
+from router.jobs.handler import finish_job
 from router.routing import ordering
 from rules.events import Exposure, Subject
 from rules.scope import GateName
@@ -19,8 +19,8 @@ from tickets.approval import approvals, gates
 from tickets.db.ledger import Refusal
 from tickets.intake import events
 from tickets.models.settings import Timing
-from tickets.models.states import ErrandKind
-from tickets.models.tables import Errand, Gate, Ticket
+from tickets.models.states import JobKind
+from tickets.models.tables import Gate, Job, Ticket
 from tickets.models.writes import Merge, Push, Say
 from tickets.queue import jobs, leases, pause
 from tickets.queue.leases import LeaseLost
@@ -108,7 +108,7 @@ class Driver:
         while claimed := self._claimed(self.routing.claim, ALL):
             for lease in claimed:
                 self._route(lease)
-        self._run_errands()
+        self._run_jobs()
 
     def _route(self, lease):
         facts = {f"permission:acme/api:{login}": role for login, role in self.roles.items()} | {"own_login:github": ""}
@@ -133,18 +133,18 @@ class Driver:
         if message.verb == "resume" and self._state(thread) == "cancelled":  # as while an outcome is unknown
             thread.is_stopped = True
 
-    def _run_errands(self):
+    def _run_jobs(self):
         """Checkouts fetch nothing here."""
         while claimed := self.ledger.commit(jobs.claim, ALL, LEASE, None):
             for lease in claimed:
-                errand = builders.row(self.ledger, Errand, lease.id)
-                if errand.kind is ErrandKind.EXPIRE_GATE:
-                    self._expire(lease, builders.row(self.ledger, Gate, errand.subject_id))
+                job = builders.row(self.ledger, Job, lease.id)
+                if job.kind is JobKind.EXPIRE_GATE:
+                    self._expire(lease, builders.row(self.ledger, Gate, job.subject_id))
                 else:
-                    self.ledger.commit(finish_errand, lease, lambda db, ticket: None)
+                    self.ledger.commit(finish_job, lease, lambda db, ticket: None)
 
     def _expire(self, lease, gate):
-        self.ledger.commit(finish_errand, lease, lambda db, ticket: approvals.expire(db, ticket, db.get(Gate, gate.id)))
+        self.ledger.commit(finish_job, lease, lambda db, ticket: approvals.expire(db, ticket, db.get(Gate, gate.id)))
         request = next(each for each in self._thread_of(gate.ticket_id).requests if each.digest == gate.digest)
         assert request.is_waiting and clock.now() - request.asked_at >= timedelta(days=TIMING.approval_days)
         request.is_withdrawn = True
@@ -157,7 +157,7 @@ class Driver:
 
     def _work(self, lease, deed):
         thread = self._thread_of(lease.id)
-        journal = LeadJournal(Shift(lease, self.router.in_force), self.ledger.query(transcript.lead_run, lease.id))
+        journal = LeadJournal(Shift(lease, self.router.live_config), self.ledger.query(transcript.lead_run, lease.id))
         try:
             standing = self.ledger.commit(journal.begin_step, self.ledger.commit(journal.open_run), Goal({}))
             self.leases.require(lease)
@@ -200,10 +200,10 @@ class Driver:
             elif is_commit:
                 self.leases.require(sender.lease)
             self._note_repeated_requests()
-            what, parcel = sender.next
+            what, attempt = sender.next
             self.seen["a write was looked for"] += what == "find"
             if what == "send":
-                self._require_leave(parcel)
+                self._require_leave(attempt)
             if sender.is_over:
                 self.leases.end(sender.lease)
                 self.senders.remove(sender)
@@ -215,26 +215,26 @@ class Driver:
             if all(each.digest != digest for each in thread.requests):
                 thread.ask_again(name.value, digest, clock.now())
 
-    def _require_leave(self, parcel):
+    def _require_leave(self, attempt):
         """At the commit that lets a write go."""
         assert not self.is_paused, "a write left during a pause"
-        if words := words_of(parcel):
-            thread = self._thread_of(parcel.ticket.id)
+        if words := words_of(attempt):
+            thread = self._thread_of(attempt.ticket.id)
             assert not thread.is_stopped, "a stopped ticket's write left"
-            if not isinstance(parcel.write, Say):
+            if not isinstance(attempt.write, Say):
                 passed = [each for each in thread.requests if each.words == words and each.is_passed]
                 assert passed, "a write had no gate"
                 assert not passed[0].is_questioned, "a write left though someone had written since its approval"
                 self.seen["a gated write left"] += 1
 
 
-def words_of(parcel):
+def words_of(attempt):
     """Those that the worker gave a reply, a change or a deploy."""
-    match parcel.write:
+    match attempt.write:
         case Say():
-            return parcel.text
+            return attempt.text
         case Push():
-            return parcel.change.message
+            return attempt.change.message
         case Merge():
-            return parcel.deploy.head
+            return attempt.deploy.head
     return None

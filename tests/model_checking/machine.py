@@ -9,14 +9,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from sqlalchemy import select
 
 from adapters import clock
-from router.dependencies import Router
-from router.routing.handler import RoutingJob
+from router.dependencies import RouterDeps
+from router.routing.handler import RoutingHandler
 from rules.policy import Policy
 from tests.ledger import builders
 from tests.model_checking.driver import ALL, LEASE, TIMING, Driver, words_of
 from tests.model_checking.expected import STAGES, Thread
 from tests.model_checking.outside import Sender, Weather
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.delivery import outbox
 from tickets.models.settings import Budgets
 from tickets.models.states import UNSENT
@@ -39,10 +39,10 @@ class Signalbox(Driver, RuleBasedStateMachine):
     def start(self, required, deed, is_approved):
         allowed = {"name": "team", "senders": ["permission:write"], "mention": True, "action": "open"}
         gated = {"scope": "deploy", "gates": required, "approvers": ["permission:maintain"]}
-        in_force = InForce(Policy(mode="live", rules=[allowed | gated]), Budgets())
+        live_config = LiveConfig(Policy(mode="live", rules=[allowed | gated]), Budgets())
         self.required = required
-        self.router = Router(self.ledger, in_force, TIMING, mirrors=None, connection=None)
-        self.routing = RoutingJob(self.router)
+        self.router = RouterDeps(self.ledger, live_config, TIMING, mirrors=None, connection=None)
+        self.routing = RoutingHandler(self.router)
         self.someone_opens_an_issue(is_routed=True)
         self.a_worker_takes_a_turn(0, deed, is_approved)
 
@@ -103,7 +103,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.set_clock(clock.after(seconds))
         self.outside.let_time_pass()
-        self._run_errands()
+        self._run_jobs()
 
     # Routers
 
@@ -234,7 +234,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
 
     @invariant()
     def stored_before_sent_and_never_sent_twice(self):
-        keys = [parcel.key for parcel in self.outside.landed]
+        keys = [attempt.key for attempt in self.outside.landed]
         words = [each for each in map(words_of, self.outside.landed) if each]
         assert len(set(keys)) == len(keys) and len(set(words)) == len(words)
         assert {key for key, state in self._rows(Outgoing.key, Outgoing.state) if state == "sent"} <= set(keys)

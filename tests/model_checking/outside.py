@@ -6,7 +6,7 @@ from enum import Enum, auto
 from types import coroutine
 
 from adapters import clock
-from router.delivery.handler import DeliveryJob
+from router.delivery.handler import DeliveryHandler
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from tickets.models.writes import Receipt
 from tickets.queue.leases import LeaseLost
@@ -31,33 +31,33 @@ class Outside:
         self._on_their_way = []
 
     def let_time_pass(self):
-        self.landed += [parcel for at, parcel in self._on_their_way if at <= clock.now()]
-        self._on_their_way = [(at, parcel) for at, parcel in self._on_their_way if at > clock.now()]
+        self.landed += [attempt for at, attempt in self._on_their_way if at <= clock.now()]
+        self._on_their_way = [(at, attempt) for at, attempt in self._on_their_way if at > clock.now()]
 
-    async def send(self, parcel):
-        await _step("send", parcel)
-        if clock.now() > parcel.deadline or self.weather is Weather.BUSY:
+    async def send(self, attempt):
+        await _step("send", attempt)
+        if clock.now() > attempt.deadline or self.weather is Weather.BUSY:
             raise TryLater("it was not taken")
         if self.weather is Weather.REFUSED:
             raise Refused("it is not allowed")
         if self.weather is Weather.SLOW:
-            self._on_their_way.append((clock.after(self._seconds), parcel))
+            self._on_their_way.append((clock.after(self._seconds), attempt))
         elif self.weather is not Weather.REQUEST_LOST:
-            self.landed.append(parcel)
+            self.landed.append(attempt)
         if self.weather is not Weather.FINE:
             raise Uncertain("no answer came")
-        return Receipt(ref=parcel.key)
+        return Receipt(ref=attempt.key)
 
-    async def find(self, parcel):
-        await _step("find", parcel)
+    async def find(self, attempt):
+        await _step("find", attempt)
         if self.weather is Weather.REFUSED:
             raise Unknowable("it cannot be looked up")
         if self.weather is not Weather.FINE:
             raise TryLater("the look-up failed")
-        return Receipt(ref=parcel.key) if any(each.key == parcel.key for each in self.landed) else None
+        return Receipt(ref=attempt.key) if any(each.key == attempt.key for each in self.landed) else None
 
 
-class Sender(DeliveryJob):
+class Sender(DeliveryHandler):
     """One row's task, which halts before each commit and each request."""
 
     __eq__ = object.__eq__  # not the dataclass's, which compares routers
@@ -91,5 +91,5 @@ class Sender(DeliveryJob):
 
 
 @coroutine
-def _step(what, parcel):
-    yield what, parcel
+def _step(what, attempt):
+    yield what, attempt

@@ -11,7 +11,7 @@ from signalbox.demo.script import says
 from tests.fakes.slack_workspace import MAINTAINER
 from tests.rig.uplink import Uplink
 from tests.rig.waiting import until
-from tickets.models.tables import AuditEntry, Feed, Ticket
+from tickets.models.tables import AuditEntry, PeriodicTask, Ticket
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # a router and its workers sleep as one
 
@@ -86,6 +86,6 @@ def test_being_offline_spends_no_attempts_and_catches_up_afterwards(world):
         link.mend()
     until(lambda: len(world.github.posts()) == 4, lambda: str(world.tickets))
     assert [world.github.posts(number) for number in (1, 2, 3, 4)] == [["Sent late."], *[["Online."]] * 3]
-    assert not world.ledger.query(lambda db: db.scalar(select(Feed).where(Feed.error.is_not(None))))
+    assert not world.ledger.query(lambda db: db.scalar(select(PeriodicTask).where(PeriodicTask.error.is_not(None))))
     for link in links:
         link.close()

@@ -1,4 +1,4 @@
-"""Every errand, inquiry and send finds an empty mirror, as it may when routers are many or new."""
+"""Every job, RPC call and send finds an empty mirror, as it may when routers are many or new."""
 
 from itertools import count
 

@@ -6,7 +6,7 @@ from tests.fakes.faults import DROP, error
 from tests.pulls.steps import NOTES, head_of, open_own_pull, status_of
 from tests.rig.waiting import until
 from tests.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.queue import jobs, pause
 
 pytestmark = pytest.mark.slow
@@ -172,10 +172,10 @@ def test_a_draft_that_is_marked_ready_is_given_time_to_start_its_checks(world):
     github = ask_to_ship(world, draft=True, gates=[], repo={"required_checks": ["test"]}, timing=timing)
     github.run_workflow(head_of(world), {"test": "skipped"})
     github.pulls[2]["draft"] = False
-    world.ledger.commit(jobs.hurry, 1, ErrandKind.REVIEW_DEPLOY)
+    world.ledger.commit(jobs.hurry, 1, JobKind.PREPARE_DEPLOY)
     wait_for_status(world, "looking for new checks on #2, which is no longer a draft")
     assert github.merges == []
-    world.ledger.commit(jobs.hurry, 1, ErrandKind.REVIEW_DEPLOY)
+    world.ledger.commit(jobs.hurry, 1, JobKind.PREPARE_DEPLOY)
     until(lambda: github.deployments)
 
 

@@ -14,8 +14,8 @@ from tests.rig.console import Api
 from tests.rig.parts import program
 from tests.rig.slack_world import slack_rule
 from tests.rig.world import PROPOSE, REPO, SILENCE, rule
-from tickets.admin.operator import Hand, reply_to_ticket
-from tickets.core.visibility import Sight
+from tickets.admin.operator import Operator, reply_to_ticket
+from tickets.core.visibility import Visibility
 from tickets.models.settings import Budget
 from tickets.models.tables import Ticket
 
@@ -62,8 +62,8 @@ def test_a_code_question_across_two_repositories(world, web):
     assert web.writes == []
 
     def seen_by(*repos):
-        sight = Sight(frozenset(f"github:{repo}" for repo in repos))
-        return world.ledger.query(lambda db: db.scalars(select(Ticket.id).where(sight.tickets)).all())
+        visibility = Visibility(frozenset(f"github:{repo}" for repo in repos))
+        return world.ledger.query(lambda db: db.scalars(select(Ticket.id).where(visibility.tickets)).all())
 
     assert (seen_by(REPO), seen_by(REPO, WEB)) == ([], [1])
 
@@ -167,7 +167,7 @@ def test_one_who_writes_during_the_fetch_has_not_been_checked(world, web, monkey
 
     async def interrupted(mirror, ref):
         if mirror.path.name.startswith("web"):
-            hand = Hand(actor_of("reviewer"), "the console")
+            hand = Operator(actor_of("reviewer"), "the console")
             world.ledger.commit(reply_to_ticket, 1, "Print it", Policy(), Budget(), hand)
         return await fetch(mirror, ref)
 

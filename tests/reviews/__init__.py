@@ -1,1 +1,1 @@
-"""Reading GitHub and Slack, reviews, and standing jobs."""
+"""Reading GitHub and Slack, reviews, and automations."""

@@ -10,7 +10,7 @@ from tests.ledger.builders import rows
 from tests.reviews.scenes import ASKING, LABELLING, has_read_outsider, open_pull
 from tests.rig.waiting import until
 from tests.rig.world import REPO, SILENCE
-from tickets.queue.rpc import Inquiry
+from tickets.queue.rpc import RpcCall
 
 pytestmark = pytest.mark.slow
 
@@ -129,10 +129,10 @@ def test_a_stop_ends_the_question(world):
     world.model.will(look("issue"))
     github.open_issue("maintainer", "A job", "@signalbox have a look")
     reading.wait_until_reached()
-    assert len(rows(world.ledger, Inquiry)) == 1
+    assert len(rows(world.ledger, RpcCall)) == 1
     world.say("@signalbox stop")
 
-    until(lambda: not rows(world.ledger, Inquiry))
+    until(lambda: not rows(world.ledger, RpcCall))
     assert world.state() == ("cancelled", "stopped")
 
 
@@ -144,4 +144,4 @@ def test_ask_reads_issues_with_no_daemon(world):
 
     assert "They want colours." in world.cli("ask", "What does #1 want?", "--repo", REPO).stdout
     assert "More colours." in world.model.results[0]
-    assert (world.github.writes, rows(world.ledger, Inquiry)) == ([], [])
+    assert (world.github.writes, rows(world.ledger, RpcCall)) == ([], [])

@@ -1,4 +1,4 @@
-"""What needs no daemon: a rule's writes, routing around a standing job, patches and pages."""
+"""What needs no daemon: a rule's writes, routing around an automation, patches and pages."""
 
 import asyncio
 

@@ -8,7 +8,7 @@ from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
 from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
 from tests.rig.waiting import until
 from tests.rig.world import REPO, World, rule
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 
 
@@ -87,6 +87,8 @@ class SlackWorld(World):
 
 
 def _feeds_due(db):
-    due_times = db.scalars(select(Feed.due_at).where(Feed.root == "slack", Feed.error.is_(None))).all()
+    due_times = db.scalars(
+        select(PeriodicTask.due_at).where(PeriodicTask.root == "slack", PeriodicTask.error.is_(None))
+    ).all()
     # The clock is read last, or a feed that is added or hurried in between would seem to be due later.
     return any(due_at <= clock.now() for due_at in due_times)

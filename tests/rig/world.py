@@ -20,9 +20,9 @@ from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys
 from tests.rig.processes import Fork, run_signalbox
 from tests.rig.split import HOST_DATA, Split
 from tests.rig.waiting import until
-from tickets.memory.tables import Lesson
-from tickets.models.states import UNSENT, ErrandKind, ErrandState, TicketState
-from tickets.models.tables import Errand, Feed, Outgoing, StoredEvent, Ticket
+from tickets.memory.tables import Extraction
+from tickets.models.states import UNSENT, JobKind, JobState, TicketState
+from tickets.models.tables import Job, Outgoing, PeriodicTask, StoredEvent, Ticket
 from tickets.reports import json_output
 
 REPO = "acme/api"
@@ -267,19 +267,20 @@ def _outstanding(db):
 @cache
 def _counting():
     """One statement, so that it sees one moment even where each statement has its own snapshot."""
-    is_due = (Errand.state == ErrandState.OPEN) & (Errand.kind != ErrandKind.EXPIRE_GATE) & Errand.progress.is_(None)
+    is_due = (Job.state == JobState.OPEN) & (Job.kind != JobKind.EXPIRE_GATE) & Job.progress.is_(None)
     conditions = {
         "events": StoredEvent.decision.in_((Decision.PENDING, Decision.TRIAGE)),
         "turns": Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
         "writes": Outgoing.state.in_(UNSENT),
         "errands": is_due,
-        "lessons": Lesson.is_wanted & Lesson.ticket_id.in_(select(Ticket.id).where(Ticket.state == TicketState.DONE)),
+        "lessons": Extraction.is_wanted
+        & Extraction.ticket_id.in_(select(Ticket.id).where(Ticket.state == TicketState.DONE)),
     }
     return select(*(select(func.count()).where(each).label(name) for name, each in conditions.items()))
 
 
 def _has_polled(db, since):
-    feeds = db.scalars(select(Feed).where(Feed.root == "github")).all()
+    feeds = db.scalars(select(PeriodicTask).where(PeriodicTask.root == "github")).all()
     polled = (feed for feed in feeds if since and feed.name != feed.root and not _waits_to_retry(feed))
     return not any(feed.is_behind for feed in feeds) and all(feed.read_until >= since for feed in polled)
 

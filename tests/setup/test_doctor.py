@@ -17,7 +17,7 @@ from tests.rig.parts import program
 from tests.rig.postgres import postgres_server
 from tests.rig.world import REPO, rule
 from tests.setup.conftest import doctor, signalbox, write_config
-from tickets.models.tables import Feed
+from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 
 LEDGER = Path(".signalbox/ledger.db")
@@ -102,7 +102,7 @@ def test_a_failing_feed_is_shown():
 
     def fail_one(db):
         periodic.start(db, ["github", "slack"])
-        db.execute(update(Feed).where(Feed.name == "slack").values(error="the token was revoked"))
+        db.execute(update(PeriodicTask).where(PeriodicTask.name == "slack").values(error="the token was revoked"))
 
     with open_ledger(load_config(None)) as ledger:
         ledger.commit(fail_one)

@@ -3,7 +3,7 @@
 from itertools import count
 
 from adapters import clock
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.messages.markdown import defuse
 from rules.events import Place
 from tests.fakes.slack import thread_of
@@ -15,12 +15,12 @@ DIGEST = "0123456789ab"
 _keys = count(1)
 
 
-def parcel(under, text="", kind=Say, write=None, **fields):
+def attempt(under, text="", kind=Say, write=None, **fields):
     """In the thread of the message `under`. `write` holds the write's further fields."""
     place = Place(thread=under if isinstance(under, str) else thread_of(under))
     usual = {"key": f"key-{next(_keys)}", "deadline": clock.after(30), "queued_at": clock.now()}
     usual["ticket"] = Ticket(id=1, repo="acme/api")
-    return Parcel(write=kind(place=place, text=text, **write or {}), text=defuse(text), **usual | fields)
+    return Attempt(write=kind(place=place, text=text, **write or {}), text=defuse(text), **usual | fields)
 
 
 def gate(state=GateState.PENDING, by=None):

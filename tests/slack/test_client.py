@@ -178,7 +178,7 @@ def test_only_full_members_of_this_workspace_have_standing(run, client, fake):
         "U0STRANGER": "outsider",
     }
     expected |= {OTHER_BOT: "bot", "U0LEFT": "none", "U0NOBODY": "none"}
-    assert {user: run(reads.standing(client, user)) for user in expected} == expected
+    assert {user: run(reads.membership(client, user)) for user in expected} == expected
 
 
 def test_a_channel_that_cannot_be_seen_counts_as_closed(run, client, fake):

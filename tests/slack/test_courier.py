@@ -12,7 +12,7 @@ from tests.fakes.faults import DROP
 from tests.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
 from tests.fakes.slack_server import rate_limit
 from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, REVIEWER, UNJOINED, dm_of
-from tests.slack.parcels import DIGEST, gate, parcel
+from tests.slack.parcels import DIGEST, attempt, gate
 from tickets.models.states import GateState
 from tickets.models.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
 
@@ -32,14 +32,14 @@ def asked(fake):
 
 
 def test_a_reply_goes_to_its_thread_and_unfurls_nothing(run, courier, fake, asked):
-    receipt = run(courier.send(parcel(asked, "See https://a.example")))
+    receipt = run(courier.send(attempt(asked, "See https://a.example")))
     [message], [call] = fake.messages(asked), fake.calls("chat.postMessage")
     assert (receipt.ref, call["unfurl_links"], call["unfurl_media"]) == (message["ts"], False, False)
     assert "link_names" not in call
 
 
 def test_a_long_reply_is_split_with_its_fences_intact(run, courier, fake, asked):
-    run(courier.send(parcel(asked, LONG)))
+    run(courier.send(attempt(asked, LONG)))
     posts = fake.posts(asked)
     assert [post.count("```") for post in posts] == [2, 2, 2]
     assert [line for post in posts for line in post.split("\n") if line.startswith("line_")] == CODE
@@ -47,7 +47,7 @@ def test_a_long_reply_is_split_with_its_fences_intact(run, courier, fake, asked)
 
 def test_a_very_long_reply_is_a_file_and_its_start(run, courier, fake, asked):
     text = f"{LONG}\n\n{LONG}"
-    run(courier.send(parcel(asked, text)))
+    run(courier.send(attempt(asked, text)))
     [(_, uploaded)], [post] = fake.uploads(asked), fake.posts(asked)
     assert uploaded == f"{text}\n"
     assert post.startswith("Here it is:") and post.endswith("are in the file above.**") and post.count("```") == 2
@@ -55,13 +55,13 @@ def test_a_very_long_reply_is_a_file_and_its_start(run, courier, fake, asked):
 
 def test_markdown_that_slack_refuses_arrives_as_typed(run, courier, fake, asked):
     text = "\n\n".join(f"# Heading {number}\n\n{'word ' * 30}end" for number in range(40))
-    run(courier.send(parcel(asked, text)))
+    run(courier.send(attempt(asked, text)))
     assert fake.posts(asked) == [text]
 
 
 @pytest.mark.parametrize("failure", [rate_limit(1), DROP], ids=["refused", "accepted"])
 def test_a_reply_that_broke_off_goes_on_where_it_stopped(run, connect, courier, fake, asked, failure):
-    reply = parcel(asked, LONG)
+    reply = attempt(asked, LONG)
     fake.fail("chat.postMessage", failure, containing=f"{reply.key}.1", after_accepting=failure is DROP)
     with pytest.raises((TryLater, Uncertain)):
         run(courier.send(reply))
@@ -74,7 +74,7 @@ def test_a_reply_that_broke_off_goes_on_where_it_stopped(run, connect, courier, 
 
 
 def test_a_look_up_reads_every_page_and_trusts_only_our_own_messages(run, courier, fake, asked):
-    fake.page_size, reply = 2, parcel(asked, "An answer")
+    fake.page_size, reply = 2, attempt(asked, "An answer")
     copied = {"event_type": "signalbox_write", "event_payload": {"key": reply.key}}
     for _ in range(5):
         fake.reply(OTHER_BOT, asked, "", metadata=copied)
@@ -85,18 +85,18 @@ def test_a_look_up_reads_every_page_and_trusts_only_our_own_messages(run, courie
 def test_a_failed_look_up_is_not_absence(run, courier, fake, asked):
     fake.fail("conversations.replies", Response(500, b""))
     with pytest.raises(TryLater):
-        run(courier.find(parcel(asked, "An answer")))
+        run(courier.find(attempt(asked, "An answer")))
 
 
 def test_a_new_thread_is_named_by_its_receipt(run, courier, fake):
-    opening = parcel(f"slack:{GENERAL}", "Scheduled: a report", OpenThread, {"event_id": 1, "title": "a report"})
+    opening = attempt(f"slack:{GENERAL}", "Scheduled: a report", OpenThread, {"event_id": 1, "title": "a report"})
     receipt = run(courier.send(opening))
     assert receipt.ref == thread_of(fake.messages(GENERAL)[0]) == run(courier.find(opening)).ref
 
 
 def test_a_file_shows_above_its_request_however_late_slack_shares_it(run, courier, fake, asked):
     fake.share_after_reads = 2
-    run(courier.send(parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
+    run(courier.send(attempt(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
     assert ["files" in message for message in fake.history if message["user"] == BOT] == [True, False]
     assert fake.uploads(asked) == [(DIFF.name, DIFF.content)]
 
@@ -105,7 +105,7 @@ def test_a_file_shows_above_its_request_however_late_slack_shares_it(run, courie
 @pytest.mark.parametrize("step", ["getUploadURL", "upload", "completeUpload", "postMessage"])
 def test_a_file_is_shared_once_wherever_the_attempt_broke_off(run, courier, fake, asked, step, after_accepting):
     fake.reply(MAINTAINER, asked, "not yours", files={DIFF.name: b"another"})
-    request = parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)
+    request = attempt(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)
     fake.fail(step, DROP, after_accepting=after_accepting)
     with pytest.raises((TryLater, Uncertain)):
         run(courier.send(request))
@@ -117,7 +117,7 @@ def test_there_is_no_request_while_its_file_does_not_show(run, courier, fake, as
     monkeypatch.setattr(uploads, "_PAUSES_SECONDS", (0, 0))
     fake.share_after_reads = 9
     with pytest.raises(Uncertain):
-        run(courier.send(parcel(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
+        run(courier.send(attempt(asked, "Approve?", GateRequest, gate=gate(), upload=DIFF)))
     assert fake.posts() == []
 
 
@@ -132,25 +132,25 @@ def test_there_is_no_request_while_its_file_does_not_show(run, courier, fake, as
     ],
 )
 def test_the_outcome_replaces_the_buttons_and_nothing_else(run, courier, fake, asked, state, by, outcome):
-    receipt = run(courier.send(parcel(asked, LONG, GateRequest, gate=gate())))
+    receipt = run(courier.send(attempt(asked, LONG, GateRequest, gate=gate())))
     before, request = fake.posts(asked), fake.request()
     assert {button["value"] for button in buttons_of(request).values()} == {DIGEST}
     assert f"@signalbox approve {DIGEST}" in footer_of(request).split("\n")
-    run(courier.send(parcel(asked, LONG, GateOutcome, gate=gate(state, by), edits=receipt.ref)))
+    run(courier.send(attempt(asked, LONG, GateOutcome, gate=gate(state, by), edits=receipt.ref)))
     assert fake.posts(asked) == before and not any(map(buttons_of, fake.messages()))
     assert outcome in footer_of(fake.messages()[-1])
 
 
 def test_reacting_twice_is_no_failure(run, courier, fake, asked):
     for _ in range(2):
-        run(courier.send(parcel(asked, kind=Reaction, write={"anchor": asked["ts"]})))
+        run(courier.send(attempt(asked, kind=Reaction, write={"anchor": asked["ts"]})))
     assert fake.reactions == [(GENERAL, asked["ts"], "eyes")]
 
 
 def whisper_for(command):
     read_payload(command)
     fields = {"account": MAINTAINER}
-    return parcel(f"slack:{command['channel_id']}", "**No** ticket.", Whisper, fields)
+    return attempt(f"slack:{command['channel_id']}", "**No** ticket.", Whisper, fields)
 
 
 @pytest.mark.parametrize(("channel", "text"), [(GENERAL, "**No** ticket."), (UNJOINED, "No ticket.")])
@@ -164,7 +164,7 @@ def test_a_command_is_answered_in_any_channel(run, courier, fake, channel, text)
 
 def test_a_command_that_another_process_took_is_answered_by_dm(run, courier, fake, monkeypatch):
     monkeypatch.setattr(response_urls, "_newest", {})
-    run(courier.send(parcel(f"slack:{UNJOINED}", "No ticket.", Whisper, {"account": REVIEWER})))
+    run(courier.send(attempt(f"slack:{UNJOINED}", "No ticket.", Whisper, {"account": REVIEWER})))
     assert fake.posts(dm_of(REVIEWER)) == ["No ticket."]
 
 

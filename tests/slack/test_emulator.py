@@ -11,13 +11,13 @@ from adapters import clock
 from router.messages.posts import Upload
 from router.slack import reads
 from router.slack.files import file_text
-from router.slack.history import Patient, written_since
+from router.slack.history import RateLimitedReader, written_since
 from router.slack.manifest import BOT_SCOPES
 from router.slack.sender import SlackCourier
 from rules.events import Exposure
 from tests.fakes.slack import buttons_of, footer_of, markdown_of
 from tests.rig.emulator import Emulator
-from tests.slack.parcels import gate, parcel
+from tests.slack.parcels import attempt, gate
 from tickets.models.states import GateState
 from tickets.models.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
 
@@ -86,25 +86,25 @@ def test_people_and_places_are_looked_up(run, client, member, channel):
     private = member("conversations.create", name="private", is_private=True)["channel"]["id"]
     member("conversations.invite", channel=private, users=BOT)
     dm = member("conversations.open", users=BOT)["channel"]["id"]
-    assert [run(reads.standing(client, each)) for each in (person, run(client.own_id()))] == ["member", "bot"]
+    assert [run(reads.membership(client, each)) for each in (person, run(client.own_id()))] == ["member", "bot"]
     found = [run(reads.exposure(client, each)) for each in (channel, private, dm)]
     assert found == [Exposure.TEAM, Exposure.CLOSED, Exposure.DIRECT]
 
 
 def test_a_long_reply_is_posted_once_and_found_again(run, courier, member, asked):
-    reply = parcel(asked, "\n\n".join(f"Paragraph {number} is **here**." for number in range(500)))
+    reply = attempt(asked, "\n\n".join(f"Paragraph {number} is **here**." for number in range(500)))
     assert run(courier.find(reply)) is None
     assert run(courier.send(reply)) == run(courier.find(reply)) == run(courier.send(reply))
     assert "\n\n".join(map(markdown_of, replies(member, asked))) == reply.text
 
 
 def test_a_request_follows_its_file_and_is_updated_in_place(run, client, courier, member, asked):
-    request = parcel(asked, "Approve?", GateRequest, gate=gate(), upload=Upload("T-1.diff", "+ naïve\r\n"))
+    request = attempt(asked, "Approve?", GateRequest, gate=gate(), upload=Upload("T-1.diff", "+ naïve\r\n"))
     receipt = run(courier.send(request))
     shared, message = replies(member, asked)
     assert list(buttons_of(message)) == ["Approve", "Reject"]
     assert run(file_text(client, shared["files"][0]["id"])) == "+ naïve\n"
-    outcome = parcel(asked, "Approve?", GateOutcome, gate=gate(GateState.APPROVED, "operator"), edits=receipt.ref)
+    outcome = attempt(asked, "Approve?", GateOutcome, gate=gate(GateState.APPROVED, "operator"), edits=receipt.ref)
     run(courier.send(outcome))
     _, message = replies(member, asked)
     assert (buttons_of(message), footer_of(message)) == ({}, "Approved by operator.")
@@ -112,7 +112,7 @@ def test_a_request_follows_its_file_and_is_updated_in_place(run, client, courier
 
 
 def test_a_thread_is_started_and_found_again(run, courier, member, channel):
-    opening = parcel(f"slack:{channel}", "Scheduled", OpenThread, {"event_id": 1, "title": "Scheduled"})
+    opening = attempt(f"slack:{channel}", "Scheduled", OpenThread, {"event_id": 1, "title": "Scheduled"})
     receipt = run(courier.send(opening))
     newest = member("conversations.history", channel=channel)["messages"][0]
     assert receipt.ref == f"slack:{channel}:{newest['ts']}" == run(courier.find(opening)).ref
@@ -120,8 +120,8 @@ def test_a_thread_is_started_and_found_again(run, courier, member, channel):
 
 def test_a_reaction_shows_and_a_whisper_does_not(run, courier, member, asked):
     for _ in range(2):
-        run(courier.send(parcel(asked, kind=Reaction, write={"anchor": asked["ts"]})))
-    run(courier.send(parcel(asked, "Only you.", Whisper, {"account": member("auth.test")["user_id"]})))
+        run(courier.send(attempt(asked, kind=Reaction, write={"anchor": asked["ts"]})))
+    run(courier.send(attempt(asked, "Only you.", Whisper, {"account": member("auth.test")["user_id"]})))
     [message] = member("conversations.replies", **asked)["messages"]
     assert [(each["name"], each["users"]) for each in message["reactions"]] == [("eyes", [BOT])]
 
@@ -129,7 +129,7 @@ def test_a_reaction_shows_and_a_whisper_does_not(run, courier, member, asked):
 def test_missed_messages_are_read_in_order(run, client, member, channel, asked):
     member("chat.postMessage", channel=channel, thread_ts=asked["ts"], text="a reply")
     member("chat.postMessage", channel=channel, text="another question")
-    found = run(written_since(Patient(client), channel, clock.now() - timedelta(minutes=1), []))
+    found = run(written_since(RateLimitedReader(client), channel, clock.now() - timedelta(minutes=1), []))
     assert [message["text"] for message in found if "subtype" not in message] == [
         "a question",
         "a reply",

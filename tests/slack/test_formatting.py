@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from router.messages.markdown import BREAK
 from router.slack.layout import fallback, for_slack, lay_out
-from tests.slack.parcels import parcel
+from tests.slack.parcels import attempt
 
 SITE = "https://github.com"
 PINGS = ["<!channel>", "<!here|here>", "<!everyone>", "<!subteam^S012345678>", "<@U012345678>", "<@W012345678|ann>"]
@@ -15,7 +15,7 @@ NOTIFYING = re.compile(r"(<|&lt;)(@\w|!(channel|here|everyone|subteam))")
 
 
 def content_of(text):
-    return [part.content() for part in lay_out(parcel("slack:C1:1.2", text), "signalbox", SITE).parts]
+    return [part.content() for part in lay_out(attempt("slack:C1:1.2", text), "signalbox", SITE).parts]
 
 
 @settings(max_examples=100, deadline=None)

@@ -10,8 +10,8 @@ from base64 import b64encode
 import pytest
 
 from adapters.redaction import MASKED, redact, redact_diff
-from router.delivery.masking import masked, masked_parcel
-from router.delivery.sender import Parcel
+from router.delivery.masking import masked, masked_attempt
+from router.delivery.sender import Attempt
 from rules.events import Place
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs.artifacts import without_credentials
@@ -165,7 +165,7 @@ def test_reviews_and_issues_are_masked_and_no_mask_can_be_committed_as_a_suggest
     comment = LineComment(path="a", first=1, last=1, body="Use this:", suggestion=f"key = '{token}'")
     review = Review(place=place, head="a", request=1, summary=token, inline=(comment,))
     issue = CreateIssue(place=place, title=token, body="Rotate it.")
-    review, issue = (masked_parcel(Parcel("key", each, None)).write for each in (review, issue))
+    review, issue = (masked_attempt(Attempt("key", each, None)).write for each in (review, issue))
     assert token not in review.words + issue.words and review.inline[0].suggestion is None
     assert all(each.endswith(MASKED) for each in (review.summary, review.inline[0].body, issue.body))
 

@@ -28,7 +28,7 @@ from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.records import OPERATOR
 from tickets.models.states import UNFINISHED, WriteState
-from tickets.models.tables import Feed, Gate, LiveRule, Outgoing, Ticket
+from tickets.models.tables import Gate, LiveRule, Outgoing, PeriodicTask, Ticket
 from tickets.models.writes import Deployment, Dispatch
 from tickets.queue import pause
 from tickets.runs import snapshots
@@ -73,7 +73,7 @@ def pause_after_restore(db: Session) -> list[str]:
     db.execute(update(Outgoing).where(Outgoing.state == WriteState.FAILED).values(was_uncertain=True))
     # Whatever was asked until now may have been answered.
     db.execute(update(LiveRule).values(since=clock.now()))
-    db.execute(update(Feed).values(started_at=clock.now(), cursor=None))
+    db.execute(update(PeriodicTask).values(started_at=clock.now(), cursor=None))
     tokens.end_sessions(db)
     _disown_workspaces(db)
     pause.begin(db, by=OPERATOR.login, why="restored from a backup")

@@ -18,7 +18,7 @@ from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.models.records import OPERATOR, TERMINAL
 from tickets.models.settings import Budget
-from tickets.models.states import ErrandKind, GateState, TicketState
+from tickets.models.states import GateState, JobKind, TicketState
 from tickets.models.tables import Gate, Mandate, Ticket
 from tickets.queue import jobs, pause
 from tickets.runs import inbox
@@ -29,7 +29,7 @@ _START_CHOSEN = "start.chosen"
 
 
 @dataclass(frozen=True)
-class Hand:
+class Operator:
     """Who acts, and through what."""
 
     actor: Actor = OPERATOR
@@ -37,7 +37,7 @@ class Hand:
     identities: frozenset[str] = frozenset()  # of their accounts elsewhere
 
 
-_TYPED = Hand()
+_COMMAND_LINE = Operator()
 
 
 def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy: Policy, budget: Budget) -> int:
@@ -59,7 +59,7 @@ def start_from(db: Session, ticket_id: int, commit: str, *, is_uncommitted: bool
         audit.record(db, ticket, OPERATOR.login, _START_CHOSEN, uncommitted=uncommitted)
     if ticket.state.is_halted or (ticket.checkout and ticket.checkout.instructions == commit):
         return
-    jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+    jobs.ask(db, ticket, JobKind.CHECKOUT)
     is_waiting = any(gate.name is GateName.CHANGE for gate in gates.waiting(db, ticket_id))
     if is_waiting or jobs.in_review(db, ticket_id):
         jobs.drop(db, ticket_id, *jobs.REVIEWS)
@@ -75,7 +75,7 @@ def uncommitted_start(db: Session, ticket_id: int) -> str | None:
 
 
 def approve_gate(
-    db: Session, ticket_id: int, digest: str | None, hand: Hand = _TYPED, *, seen: int = 0
+    db: Session, ticket_id: int, digest: str | None, acting_as: Operator = _COMMAND_LINE, *, seen: int = 0
 ) -> Gate | Refusal:
     """`seen` is the newest remark that the approver has read.
 
@@ -84,25 +84,29 @@ def approve_gate(
     ticket = lifecycle.lock(db, ticket_id)
     gate = named_gate(db, ticket, digest)
     approvals.require_pending(gate)
-    approver = remarks.Approver(hand.actor, clock.now(), hand.identities, seen=seen, has_digest=digest is not None)
+    approver = remarks.Approver(
+        acting_as.actor, clock.now(), acting_as.identities, seen=seen, has_digest=digest is not None
+    )
     if unseen := remarks.unseen_by(db, gate, approver)[: remarks.MAX_SHOWN]:
         said = " ".join(f'{each.author.login} wrote: "{each.text}"' for each in unseen)
         return Refusal(f"Nothing was approved. Approve again if you still mean to, once you have read this. {said}")
-    approvals.approve(db, ticket, gate, by=hand.actor.login, via=hand.via)
+    approvals.approve(db, ticket, gate, by=acting_as.actor.login, via=acting_as.via)
     return gate
 
 
-def reject_gate(db: Session, ticket_id: int, digest: str | None, reason: str, hand: Hand = _TYPED) -> Gate:
+def reject_gate(
+    db: Session, ticket_id: int, digest: str | None, reason: str, acting_as: Operator = _COMMAND_LINE
+) -> Gate:
     ticket = lifecycle.lock(db, ticket_id)
     gate = named_gate(db, ticket, digest)
-    approvals.reject(db, ticket, gate, by=hand.actor.login, via=hand.via)
+    approvals.reject(db, ticket, gate, by=acting_as.actor.login, via=acting_as.via)
     if reason.strip():
-        _tell(db, ticket, reason, hand)
+        _tell(db, ticket, reason, acting_as)
     return gate
 
 
-def stop_ticket(db: Session, ticket_id: int, hand: Hand = _TYPED) -> None:
-    controls.stop(db, lifecycle.lock(db, ticket_id), by=hand.actor.login)
+def stop_ticket(db: Session, ticket_id: int, acting_as: Operator = _COMMAND_LINE) -> None:
+    controls.stop(db, lifecycle.lock(db, ticket_id), by=acting_as.actor.login)
 
 
 def parked(db: Session, only: int | None = None) -> list[int]:
@@ -111,8 +115,8 @@ def parked(db: Session, only: int | None = None) -> list[int]:
     return list(db.scalars(found if only is None else found.where(Ticket.id == only).with_for_update(key_share=True)))
 
 
-def resume_ticket(db: Session, ticket_id: int, hand: Hand = _TYPED) -> None:
-    controls.resume(db, lifecycle.lock(db, ticket_id), by=hand.actor.login)
+def resume_ticket(db: Session, ticket_id: int, acting_as: Operator = _COMMAND_LINE) -> None:
+    controls.resume(db, lifecycle.lock(db, ticket_id), by=acting_as.actor.login)
 
 
 def reply_to_ticket(
@@ -121,7 +125,7 @@ def reply_to_ticket(
     text: str,
     policy: Policy,
     budget: Budget,
-    hand: Hand = _TYPED,
+    acting_as: Operator = _COMMAND_LINE,
     *,
     may_order: bool = True,
     scope: Scope | None = None,
@@ -137,14 +141,14 @@ def reply_to_ticket(
     last = mandates.governing(db, ticket.id)
     wider = scope if scope and scope.exceeds(last.scope) else None
     if wider and not may_order:
-        raise Refusal(f"No rule lets {hand.actor.login} ask more of {ticket.name}.")
+        raise Refusal(f"No rule lets {acting_as.actor.login} ask more of {ticket.name}.")
     if wider or ticket.state is TicketState.DONE:
-        terms = replace(_new_terms(ticket, last, wider, redact(text), policy, budget), requester=hand.actor)
+        terms = replace(_new_terms(ticket, last, wider, redact(text), policy, budget), requester=acting_as.actor)
         opening.extend(db, ticket, terms if may_order else replace(terms, scope=Scope.ANSWER))
-    _tell(db, ticket, text, hand)
-    remarks.add(db, ticket, hand.actor, text, said_at=clock.now())
+    _tell(db, ticket, text, acting_as)
+    remarks.add(db, ticket, acting_as.actor, text, said_at=clock.now())
     if gates.pending(db, ticket.id) is None:  # or else it is a review, like the reason of a rejection
-        requesters.add(db, ticket, hand.actor)
+        requesters.add(db, ticket, acting_as.actor)
 
 
 def widest_scope(ticket: Ticket, rule: Rule | None) -> Scope:
@@ -166,11 +170,15 @@ def _new_terms(ticket: Ticket, last: Mandate, wider: Scope | None, text: str, po
     return replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes, writes=rule.writes)
 
 
-def _tell(db: Session, ticket: Ticket, text: str, hand: Hand) -> None:
+def _tell(db: Session, ticket: Ticket, text: str, acting_as: Operator) -> None:
     check_message(text)
-    person = hand.actor.login if hand.actor.source == CONSOLE else None  # whose access a private mount depends on
-    audit.record(db, ticket, hand.actor.login, "message.delivered", via=hand.via, person=person)
-    opening.deliver(db, ticket, quoted("message", text, author=hand.actor.login), wakes=True, place=ticket.reply_to)
+    person = (
+        acting_as.actor.login if acting_as.actor.source == CONSOLE else None
+    )  # whose access a private mount depends on
+    audit.record(db, ticket, acting_as.actor.login, "message.delivered", via=acting_as.via, person=person)
+    opening.deliver(
+        db, ticket, quoted("message", text, author=acting_as.actor.login), wakes=True, place=ticket.reply_to
+    )
 
 
 def check_message(text: str) -> None:

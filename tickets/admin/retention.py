@@ -57,8 +57,8 @@ def remove_transcript(db: Session, ticket_id: int, before: datetime) -> None:
         news = f"[signalbox] Your work on this ended on {ticket.updated_at:%Y-%m-%d}, and its steps were since removed."
         steps = transcript.append(db, transcript.lead_run(db, ticket_id), Input(text=request.text), Input(text=news))
         request.step = steps[0]
-    if lesson := extractions.find(db, ticket_id):
-        lesson.learned_through, lesson.is_wanted = 0, False
+    if extraction := extractions.find(db, ticket_id):
+        extraction.learned_through, extraction.is_wanted = 0, False
     audit.record(db, ticket, audit.ROUTER, TRANSCRIPT_REMOVED)
 
 

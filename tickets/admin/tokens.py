@@ -56,7 +56,7 @@ def create(db: Session, name: str, person: str | None, *, is_read_only: bool = F
     lock_name(db, "tokens")
     if name == OPERATOR.login:
         raise Refusal(f'The name "{name}" is that of the sign-in link; choose another.')
-    if any(token.name == name for token in standing(db)):
+    if any(token.name == name for token in active(db)):
         raise Refusal(f'There is already a token "{name}"; choose another name, or revoke that one.')
     until = clock.after(days * 86_400) if days else None
     return _add(db, Token(kind=Kind.TOKEN, name=name, person=person, is_read_only=is_read_only, expires_at=until))
@@ -95,14 +95,14 @@ def note_use(db: Session, token_id: int) -> None:
         token.used_at = clock.now()
 
 
-def standing(db: Session) -> Sequence[Token]:
+def active(db: Session) -> Sequence[Token]:
     return db.scalars(select(Token).where(_stands()).order_by(Token.id)).all()
 
 
 def report(db: Session) -> list[dict[str, Any]]:
     """One entry for each name."""
     by_name: dict[str, list[Token]] = {}
-    for token in standing(db):
+    for token in active(db):
         by_name.setdefault(token.name, []).append(token)
     return [
         {
@@ -129,7 +129,7 @@ def end_sessions(db: Session) -> None:
 
 def revoke(db: Session, name: str) -> None:
     lock_name(db, "tokens")
-    if not any(token.name == name for token in standing(db)):
+    if not any(token.name == name for token in active(db)):
         raise Refusal(f'There is no token "{name}"; `signalbox token list` shows them.')
     db.execute(delete(Token).where(Token.name == name))
 

@@ -18,13 +18,13 @@ from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.models.records import ActionContent, CallContent, DeployContent, FileContent, GateContent, ReplyContent
 from tickets.models.settings import Timing
-from tickets.models.states import ErrandKind, ErrandState, GateState
+from tickets.models.states import GateState, JobKind, JobState
 from tickets.models.tables import Gate, Mandate, Ticket
 from tickets.models.writes import Dequeue, Enqueue, GateOutcome, GateRequest, MarkReady, Merge, Push, Say, Share
 from tickets.queue import jobs
 from tickets.runs import inbox
 
-_STANDING = (GateState.PENDING, GateState.APPROVED, GateState.WAIVED)
+_IN_EFFECT = (GateState.PENDING, GateState.APPROVED, GateState.WAIVED)
 
 
 def digest_of(ticket: Ticket, content: GateContent, nonce: str) -> str:
@@ -57,8 +57,8 @@ def pending(db: Session, ticket_id: int) -> Gate | None:
 
 def queued(db: Session, ticket_id: int) -> Gate | None:
     """The deploy whose pull request is in the merge queue."""
-    watches = jobs.of_ticket(db, ticket_id, ErrandState.OPEN, ErrandState.FAILED)
-    return next((db.get_one(Gate, each.subject_id) for each in watches if each.kind is ErrandKind.WATCH_QUEUE), None)
+    watches = jobs.of_ticket(db, ticket_id, JobState.OPEN, JobState.FAILED)
+    return next((db.get_one(Gate, each.subject_id) for each in watches if each.kind is JobKind.WATCH_QUEUE), None)
 
 
 def with_digest(db: Session, digest: str) -> Gate | None:
@@ -161,7 +161,7 @@ def _add(
     action = "gate.requested" if asks else "gate.waived"
     audit.record(db, ticket, audit.ROUTER, action, gate=gate.name, digest=gate.digest, why=why)
     if asks:
-        jobs.ask(db, ticket, ErrandKind.EXPIRE_GATE, gate.id, delay=timing.approval_days * 86_400)
+        jobs.ask(db, ticket, JobKind.EXPIRE_GATE, gate.id, delay=timing.approval_days * 86_400)
     return gate
 
 
@@ -178,7 +178,7 @@ def conclude(db: Session, ticket: Ticket, gate: Gate, state: GateState) -> None:
     """Every change of a gate's state. A request that stops waiting loses its timer and its buttons."""
     was_waiting, gate.state = gate.state is GateState.PENDING, state
     if was_waiting:
-        jobs.drop(db, ticket.id, ErrandKind.EXPIRE_GATE, about=gate.id)
+        jobs.drop(db, ticket.id, JobKind.EXPIRE_GATE, about=gate.id)
         if (place := Place(thread=gate.thread or "")).source == SLACK:
             outbox.post(db, ticket, GateOutcome(place=place), gate)
 
@@ -210,7 +210,7 @@ def supersede(
     ticket: Ticket,
     names: Iterable[GateName],
     why: str,
-    states: Collection[GateState] = _STANDING,
+    states: Collection[GateState] = _IN_EFFECT,
 ) -> None:
     for name in names:
         gate = latest(db, ticket.id, name)
@@ -222,7 +222,7 @@ def supersede_one(db: Session, ticket: Ticket, gate: Gate, why: str) -> None:
     conclude(db, ticket, gate, GateState.SUPERSEDED)
     audit.record(db, ticket, audit.ROUTER, "gate.superseded", gate=gate.name, digest=gate.digest, why=why)
     if gate is queued(db, ticket.id):
-        jobs.drop(db, ticket.id, ErrandKind.WATCH_QUEUE)
+        jobs.drop(db, ticket.id, JobKind.WATCH_QUEUE)
         outbox.perform(db, ticket, Dequeue(), gate)
     outbox.refresh_status(db, ticket)
 

@@ -17,7 +17,7 @@ from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
 from tickets.models.repo_writes import RepoWrite
-from tickets.models.states import UNSENT, ErrandKind, ErrandState, GateState, WriteState
+from tickets.models.states import UNSENT, GateState, JobKind, JobState, WriteState
 from tickets.models.tables import Gate, Remark, Ticket
 from tickets.models.writes import CallTool, Enqueue, GateRequest, MarkReady, Merge, Notice, Push, Say, Share
 from tickets.queue import jobs
@@ -68,7 +68,7 @@ def add(
     """
     if _COURTESY.fullmatch(text.strip()):
         return
-    awaits_merge = jobs.is_open(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
+    awaits_merge = jobs.is_open(db, ticket.id, JobKind.PREPARE_DEPLOY)
     gates: Sequence[Gate | None] = [each for each in _open_gates(db, ticket) if not spares or each.decided_by != spares]
     for gate in gates or [overtaken_by]:
         remark = Remark(
@@ -88,7 +88,7 @@ def add(
         db.flush()
         if gate and gate.state is GateState.PENDING and gate.thread != thread:
             _post_with_request(db, ticket, gate, remark, gather_seconds)
-    jobs.hurry(db, ticket.id, ErrandKind.WATCH_QUEUE)
+    jobs.hurry(db, ticket.id, JobKind.WATCH_QUEUE)
 
 
 def awaiting(db: Session, ticket: Ticket, name: GateName) -> list[Remark]:
@@ -125,9 +125,9 @@ def since_passed(db: Session, gate: Gate) -> list[Remark]:
 
 def unseen_by(db: Session, gate: Gate, approver: Approver) -> list[Remark]:
     """The caller shows them to the approver, whose next approval then counts."""
-    standing = on(db, gate)
-    posted = _posted(db, gate, approver) if standing else set()
-    unseen = [each for each in standing if each.id not in posted and not _could_see(approver, each)]
+    remarks = on(db, gate)
+    posted = _posted(db, gate, approver) if remarks else set()
+    unseen = [each for each in remarks if each.id not in posted and not _could_see(approver, each)]
     for remark in unseen[:MAX_SHOWN]:  # in whole seconds, as GitHub dates a comment
         remark.told = {approver.actor.identity: clock.now().replace(microsecond=0)} | remark.told
     return unseen
@@ -175,8 +175,8 @@ def _open_gates(db: Session, ticket: Ticket) -> list[Gate]:
     """Those that wait for a person, for their write or in the merge queue. A waived push was never put to anyone."""
     writes = outbox.of_ticket(db, ticket.id, *UNSENT, WriteState.FAILED)
     held = {row.gate_id for row in writes if isinstance(row.write, HELD)}
-    watches = jobs.of_ticket(db, ticket.id, ErrandState.OPEN, ErrandState.FAILED)
-    held |= {each.subject_id for each in watches if each.kind is ErrandKind.WATCH_QUEUE}
+    watches = jobs.of_ticket(db, ticket.id, JobState.OPEN, JobState.FAILED)
+    held |= {each.subject_id for each in watches if each.kind is JobKind.WATCH_QUEUE}
     return [
         gate
         for gate in db.scalars(select(Gate).where(Gate.ticket_id == ticket.id))
@@ -187,13 +187,13 @@ def _open_gates(db: Session, ticket: Ticket) -> list[Gate]:
 
 def _post_with_request(db: Session, ticket: Ticket, gate: Gate, remark: Remark, gather_seconds: float) -> None:
     """A review's comments arrive one by one, and share a notice for as long as it has not gone out."""
-    place, standing = Place(thread=gate.thread or ""), {each.id: each for each in on(db, gate)}
+    place, remarks = Place(thread=gate.thread or ""), {each.id: each for each in on(db, gate)}
     if place.source not in (GITHUB, SLACK):
         return
     untried = (row for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING) if row.text is None)
-    row = next((row for row in untried if isinstance(row.write, Notice) and standing.keys() & row.write.remarks), None)
+    row = next((row for row in untried if isinstance(row.write, Notice) and remarks.keys() & row.write.remarks), None)
     earlier = row.write.remarks if row and isinstance(row.write, Notice) else ()
-    shown = [each for number, each in standing.items() if number in (*earlier, remark.id)]
+    shown = [each for number, each in remarks.items() if number in (*earlier, remark.id)]
     text = f"**Before you approve {ticket.name}'s {gate.content.noun}, read this:**\n\n{as_markdown(shown, place)}"
     notice = Notice(place=place, text=text, remarks=tuple(each.id for each in shown))
     if row:

@@ -17,13 +17,13 @@ from tickets.budgets import usage
 from tickets.budgets.spend import dollars
 from tickets.core import alarms, mandates
 from tickets.db.ledger import Work, announce
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.models.columns import Moment
-from tickets.models.settings import ASSUMED_PRICE, Allowance, Budgets
+from tickets.models.settings import ASSUMED_PRICE, Budgets, DailyBudget
 from tickets.models.states import TicketState
 from tickets.models.tables import ModelCall, StoredEvent, Ticket
 
-HELD = "budget"  # the reason of a queued ticket that waits for tomorrow's allowance
+HELD = "budget"  # the reason of a queued ticket that waits for tomorrow's daily budget
 AWAITS_BUDGET = "waiting for budget: "  # and the start of an event's
 _ALARM = "budget:"
 _STEPS = ("work", "subagent")
@@ -57,23 +57,23 @@ class Hold:
         return f"{self.until:%H:%M %Z}"
 
 
-def hold_on(db: Session, in_force: InForce, requester: Actor, repo: str | None) -> Hold | None:
-    """The first allowance that is spent, if any."""
-    return _hold_on_all(db, in_force.budgets) or _hold_on_part(db, in_force, requester, repo)
+def hold_on(db: Session, live_config: LiveConfig, requester: Actor, repo: str | None) -> Hold | None:
+    """The first daily budget that is spent, if any."""
+    return _hold_on_all(db, live_config.budgets) or _hold_on_part(db, live_config, requester, repo)
 
 
-def hold_on_ticket(db: Session, in_force: InForce, ticket: Ticket) -> Hold | None:
-    budgets = in_force.budgets
+def hold_on_ticket(db: Session, live_config: LiveConfig, ticket: Ticket) -> Hold | None:
+    budgets = live_config.budgets
     if budgets.person.is_set or budgets.repo.is_set:
-        return hold_on(db, in_force, mandates.governing(db, ticket.id).requester, ticket.repo)
+        return hold_on(db, live_config, mandates.governing(db, ticket.id).requester, ticket.repo)
     return _hold_on_all(db, budgets)
 
 
-def may_spend(db: Session, in_force: InForce, ticket_id: int) -> bool:
+def may_spend(db: Session, live_config: LiveConfig, ticket_id: int) -> bool:
     """For a further call within a step that has been counted already."""
     ticket, budget = db.get_one(Ticket, ticket_id), mandates.governing(db, ticket_id).budget
     is_spent = usage.cap_reached(budget, 0, ticket.spent_tokens, 0, ticket.spent_usd)
-    return not (is_spent or hold_on_ticket(db, in_force, ticket))
+    return not (is_spent or hold_on_ticket(db, live_config, ticket))
 
 
 def raise_alarm(db: Session, hold: Hold) -> None:
@@ -86,7 +86,7 @@ def raise_alarm(db: Session, hold: Hold) -> None:
 def clear_alarms(db: Session, budgets: Budgets) -> None:
     """Those of an earlier day, or of a cap that has changed."""
     current = tuple(_alarm_prefix(budgets, table) for table in ("day", "repo", "person"))
-    for alarm in alarms.standing(db, _ALARM):
+    for alarm in alarms.active(db, _ALARM):
         if not alarm.key.startswith(current):
             alarms.clear(db, alarm.key)
 
@@ -117,22 +117,24 @@ def _hold_on_all(db: Session, budgets: Budgets) -> Hold | None:
     return Hold("day", "", cap, _alarm_prefix(budgets, "day"), until) if cap else None
 
 
-def _hold_on_part(db: Session, in_force: InForce, requester: Actor, repo: str | None) -> Hold | None:
-    budgets = in_force.budgets
+def _hold_on_part(db: Session, live_config: LiveConfig, requester: Actor, repo: str | None) -> Hold | None:
+    budgets = live_config.budgets
     began, until = _today(budgets)
-    for table, whose, calls in _accounts(in_force, requester, repo):
-        allowance: Allowance = getattr(budgets, table)
-        if allowance.is_set:
+    for table, whose, calls in _accounts(live_config, requester, repo):
+        daily_budget: DailyBudget = getattr(budgets, table)
+        if daily_budget.is_set:
             steps, tokens, seconds, usd, _ = map(float, db.execute(_SUMS.where(calls), {"since": began}).one())
-            if cap := usage.cap_reached(allowance, int(steps), int(tokens), seconds, usd):
+            if cap := usage.cap_reached(daily_budget, int(steps), int(tokens), seconds, usd):
                 return Hold(table, whose, cap, f"{_alarm_prefix(budgets, table)}{whose}", until)
     return None
 
 
-def _accounts(in_force: InForce, requester: Actor, repo: str | None) -> Iterator[tuple[str, str, ColumnElement[bool]]]:
+def _accounts(
+    live_config: LiveConfig, requester: Actor, repo: str | None
+) -> Iterator[tuple[str, str, ColumnElement[bool]]]:
     if repo:
         yield "repo", repo.lower(), ModelCall.repo == repo.lower()
-    policy = in_force.policy
+    policy = live_config.policy
     aliases = {Actor.alias_of(requester.source, requester.login), *Access(policy, {}, None, requester).identities}
     yield "person", policy.name_of(requester) or requester.login, ModelCall.requester.in_(sorted(aliases))
 

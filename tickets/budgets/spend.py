@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from adapters.text import counted
-from tickets.core.visibility import EVERYTHING, Sight
+from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.models.tables import ModelCall, Ticket
 
 
@@ -62,22 +62,22 @@ def ever(db: Session) -> Spend:
     return _spend(*db.execute(_sums()).one())
 
 
-def since(db: Session, moment: datetime, sight: Sight = EVERYTHING) -> Spend:
-    return _spend(*db.execute(_sums().where(*_within(moment, sight))).one())
+def since(db: Session, moment: datetime, visibility: Visibility = EVERYTHING) -> Spend:
+    return _spend(*db.execute(_sums().where(*_within(moment, visibility))).one())
 
 
-def by_day(db: Session, moment: datetime, sight: Sight = EVERYTHING) -> dict[date, Spend]:
+def by_day(db: Session, moment: datetime, visibility: Visibility = EVERYTHING) -> dict[date, Spend]:
     """By day in UTC. Days without a call are left out."""
-    days = _grouped(db, func.date(ModelCall.created_at), *_within(moment, sight))
+    days = _grouped(db, func.date(ModelCall.created_at), *_within(moment, visibility))
     return {date.fromisoformat(str(day)): spend for day, spend in days.items()}
 
 
-def by_repo(db: Session, moment: datetime, sight: Sight = EVERYTHING) -> dict[str | None, Spend]:
-    return _grouped(db, ModelCall.repo, *_within(moment, sight))
+def by_repo(db: Session, moment: datetime, visibility: Visibility = EVERYTHING) -> dict[str | None, Spend]:
+    return _grouped(db, ModelCall.repo, *_within(moment, visibility))
 
 
-def _within(moment: datetime, sight: Sight) -> list[ColumnElement[bool]]:
-    seen = [] if sight == EVERYTHING else [ModelCall.ticket_id.in_(select(Ticket.id).where(sight.tickets))]
+def _within(moment: datetime, visibility: Visibility) -> list[ColumnElement[bool]]:
+    seen = [] if visibility == EVERYTHING else [ModelCall.ticket_id.in_(select(Ticket.id).where(visibility.tickets))]
     return [ModelCall.created_at >= moment, *seen]
 
 

@@ -10,13 +10,13 @@ from rules.events import Actor
 from tickets.budgets.spend import dollars
 from tickets.core import mandates
 from tickets.models.records import TERMINAL
-from tickets.models.settings import Allowance, Budget
+from tickets.models.settings import Budget, DailyBudget
 from tickets.models.tables import ModelCall, StoredEvent, Ticket
 from tickets.queue import leases, model_outages
 
 
 def record(db: Session, usage: Usage, purpose: str, *, ticket_id: int | None) -> ModelCall:
-    """Counts towards the day's allowances, but not the ticket's own budget."""
+    """Counts towards the day's daily budgets, but not the ticket's own budget."""
     if ticket_id is None:
         return _add(db, usage, purpose)
     call = _add(db, usage, purpose, *mandates.payer(db, ticket_id))
@@ -63,7 +63,7 @@ def exhausted(ticket: Ticket, budget: Budget) -> str | None:
     return cap_reached(budget, ticket.spent_steps, ticket.spent_tokens, ticket.spent_seconds, ticket.spent_usd)
 
 
-def cap_reached(caps: Budget | Allowance, steps: int, tokens: int, seconds: float, usd: float) -> str | None:
+def cap_reached(caps: Budget | DailyBudget, steps: int, tokens: int, seconds: float, usd: float) -> str | None:
     if caps.steps and steps >= caps.steps:
         return counted(caps.steps, "step")
     if caps.tokens and tokens >= caps.tokens:

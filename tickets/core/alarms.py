@@ -26,7 +26,7 @@ def raise_once(
     """Returns whether it is new. `title` says what is wrong, and `text` why and what to do."""
     title, text = one_line(redact(title), _TITLE_CHARS), one_line(redact(text), _TEXT_CHARS)
     new = insert_new(db, Alarm).values(
-        key=key, standing=key, title=title, text=text, ticket_id=ticket_id, is_listed=is_listed
+        key=key, active_key=key, title=title, text=text, ticket_id=ticket_id, is_listed=is_listed
     )
     number = db.scalar(new.returning(Alarm.id))
     if number is not None:
@@ -43,21 +43,21 @@ def note_repair(db: Session, ticket: Ticket, title: str, text: str) -> None:
 
 def clear(db: Session, key: str) -> None:
     """The cause has ended. Does nothing if no such alarm stands."""
-    ended = update(Alarm).where(Alarm.standing == key).values(standing=None, cleared_at=clock.now())
+    ended = update(Alarm).where(Alarm.active_key == key).values(active_key=None, cleared_at=clock.now())
     for number in db.scalars(ended.returning(Alarm.id)).all():
         log.info("alarm.cleared", alarm=f"A-{number}", key=key)
 
 
-def standing(db: Session, prefix: str = "") -> Sequence[Alarm]:
+def active(db: Session, prefix: str = "") -> Sequence[Alarm]:
     """Those whose cause lasts and whose key starts with `prefix`, dismissed ones too."""
-    lasting = select(Alarm).where(Alarm.standing.is_not(None), Alarm.key.startswith(prefix, autoescape=True))
+    lasting = select(Alarm).where(Alarm.active_key.is_not(None), Alarm.key.startswith(prefix, autoescape=True))
     return db.scalars(lasting.order_by(Alarm.id)).all()
 
 
-def take_untold(db: Session) -> Sequence[Alarm]:
-    """The standing alarms that have not been passed on. Each is returned once."""
-    untold = select(Alarm).where(Alarm.standing.is_not(None), ~Alarm.is_told, Alarm.dismissed_by.is_(None))
-    news = db.scalars(untold.order_by(Alarm.id).with_for_update(skip_locked=True)).all()
+def take_new(db: Session) -> Sequence[Alarm]:
+    """The active alarms that have not been passed on. Each is returned once."""
+    new = select(Alarm).where(Alarm.active_key.is_not(None), ~Alarm.is_told, Alarm.dismissed_by.is_(None))
+    news = db.scalars(new.order_by(Alarm.id).with_for_update(skip_locked=True)).all()
     for alarm in news:
         alarm.is_told = True
     return news

@@ -10,7 +10,7 @@ from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.intake import holds
 from tickets.models.repo_writes import RepoWrite
-from tickets.models.states import UNSENT, ErrandKind, ErrandState, TicketState, WriteState
+from tickets.models.states import UNSENT, JobKind, JobState, TicketState, WriteState
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
 from tickets.pulls import checks
@@ -28,8 +28,8 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     in_flight = [row.noun for row in unsent if row.state is WriteState.SENDING]
     was_queued = gates.queued(db, ticket.id) is not None
     gates.withdraw(db, ticket, f"{by} stopped the ticket")
-    jobs.drop(db, ticket.id, ErrandKind.CHECKOUT, ErrandKind.READ_FAILURES)
-    jobs.drop(db, ticket.id, ErrandKind.COMPARE_BASE, ErrandKind.UPDATE_BRANCH)
+    jobs.drop(db, ticket.id, JobKind.CHECKOUT, JobKind.READ_FAILURES)
+    jobs.drop(db, ticket.id, JobKind.COMPARE_BASE, JobKind.UPDATE_BRANCH)
     for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
         if isinstance(row.write, Say | Share | GatedWrite | RepoWrite):
             outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
@@ -66,11 +66,11 @@ def resume(db: Session, ticket: Ticket, *, by: str) -> None:
     for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
         # It may have failed for want of a look-up, so it could have arrived after all.
         outbox.send_again(db, row, look_first=row.was_uncertain)
-    for errand in jobs.of_ticket(db, ticket.id, ErrandState.FAILED):
-        jobs.reopen(db, errand)
+    for job in jobs.of_ticket(db, ticket.id, JobState.FAILED):
+        jobs.reopen(db, job)
     if ticket.state is TicketState.CANCELLED:
         if ticket.repo:
-            jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+            jobs.ask(db, ticket, JobKind.CHECKOUT)
         inbox.note(db, ticket, f"The ticket was stopped, and {by} resumed it. Open requests were withdrawn.")
     lifecycle.move_on(db, ticket)
 

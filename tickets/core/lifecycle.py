@@ -11,7 +11,7 @@ from tickets.approval import gates
 from tickets.core import audit
 from tickets.db.ledger import Refusal, Work, announce
 from tickets.delivery import outbox
-from tickets.models.states import NEXT_TICKET_STATES, ErrandKind, ErrandState, Parked, TicketState, Waiting
+from tickets.models.states import NEXT_TICKET_STATES, JobKind, JobState, Parked, TicketState, Waiting
 from tickets.models.tables import StoredEvent, Ticket
 from tickets.queue import jobs, leases
 from tickets.runs import inbox
@@ -102,15 +102,15 @@ def fail(db: Session, ticket: Ticket, detail: str) -> None:
 def _wait(db: Session, ticket: Ticket) -> tuple[Waiting, str] | None:
     for gate in gates.waiting(db, ticket.id):
         return Waiting.GATE, f"waiting for approval of the {gate.content.noun}"
-    for errand in jobs.of_ticket(db, ticket.id, ErrandState.OPEN):
-        if errand.kind is ErrandKind.REVIEW_DEPLOY:
-            progress = errand.progress or "reading the checks"
+    for job in jobs.of_ticket(db, ticket.id, JobState.OPEN):
+        if job.kind is JobKind.PREPARE_DEPLOY:
+            progress = job.progress or "reading the checks"
             return Waiting.REVIEW if CANNOT_MERGE in progress else Waiting.CHECKS, progress
-        if errand.kind is ErrandKind.WATCH_QUEUE:
+        if job.kind is JobKind.WATCH_QUEUE:
             return Waiting.CHECKS, f"#{ticket.pull} is in the merge queue"
-        if errand.kind is ErrandKind.UPDATE_BRANCH:
+        if job.kind is JobKind.UPDATE_BRANCH:
             return Waiting.DELIVERY, "fetching the base branch"
-        if errand.kind is ErrandKind.REVIEW_CHANGE:
+        if job.kind is JobKind.PREPARE_CHANGE:
             return Waiting.DELIVERY, "preparing the change"
     for row in outbox.unsent_gated(db, ticket.id):
         return Waiting.DELIVERY, row.waits_because or _DOING.get(row.kind, "starting the deploy")

@@ -10,7 +10,7 @@ from rules.events import GITHUB, SLACK
 from tickets.core import audit, lifecycle, mandates
 from tickets.delivery import outbox
 from tickets.models.tables import StoredEvent, Ticket
-from tickets.queue.rpc import Question
+from tickets.queue.rpc import RpcRequest
 from tickets.runs import inbox
 
 MAX_LINKED = 5  # repositories, for one request
@@ -27,7 +27,7 @@ class Linked(BaseModel, frozen=True):
     is_new: bool
 
 
-class OpenLinked(Question[Linked], frozen=True):
+class OpenLinked(RpcRequest[Linked], frozen=True):
     kind: ClassVar[str] = "open_linked"
     repo: str
     note: str

@@ -14,7 +14,7 @@ from tickets.core import audit, lifecycle, mandates
 from tickets.core.mandates import Terms
 from tickets.db.ledger import Work, announce
 from tickets.intake import subscriptions
-from tickets.models.states import ErrandKind, GateState, TicketState
+from tickets.models.states import GateState, JobKind, TicketState
 from tickets.models.tables import Run, Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox, transcript
@@ -89,4 +89,4 @@ def deliver(
 
 def _fetch(db: Session, ticket: Ticket) -> None:
     if ticket.repo:
-        jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+        jobs.ask(db, ticket, JobKind.CHECKOUT)

@@ -11,15 +11,15 @@ from rules.events import CONSOLE, GITHUB
 from rules.renames import Rename, moved, moved_event, moved_place
 from tickets.core import audit, lifecycle
 from tickets.db.database import insert_new, lock_name
-from tickets.db.live_config import InForce
+from tickets.db.live_config import LiveConfig
 from tickets.memory.tables import Fact
 from tickets.models.states import UNFINISHED, WriteState
 from tickets.models.tables import (
-    Feed,
     Gate,
     InboxMessage,
     ModelCall,
     Outgoing,
+    PeriodicTask,
     Remark,
     RepositoryName,
     StoredEvent,
@@ -62,9 +62,9 @@ _THREAD_COLUMNS: Sequence[InstrumentedAttribute[Any]] = (
 )
 
 
-def refresh(db: Session, in_force: InForce) -> None:
+def refresh(db: Session, live_config: LiveConfig) -> None:
     """Has this process's rules and `[repos]` tables follow every rename that is known."""
-    in_force.follow(tuple(Rename(*row) for row in db.execute(_RENAMES)))
+    live_config.follow(tuple(Rename(*row) for row in db.execute(_RENAMES)))
 
 
 def current(db: Session, ids: Collection[int], names: Collection[str]) -> dict[str, int]:
@@ -126,9 +126,9 @@ def _move(db: Session, github_id: int, old: str, new: str) -> None:
 
 def _move_feed(db: Session, github_id: int, old: str, new: str) -> None:
     """With its cursor, so that what was said around the rename is still read."""
-    feed = db.scalar(select(Feed).where(Feed.name == f"{GITHUB}:{old}").with_for_update(key_share=True))
+    feed = db.scalar(select(PeriodicTask).where(PeriodicTask.name == f"{GITHUB}:{old}").with_for_update(key_share=True))
     if feed and (feed.cursor or {}).get("repository", {}).get("id", github_id) == github_id:
-        db.execute(delete(Feed).where(Feed.name == f"{GITHUB}:{new}"))
+        db.execute(delete(PeriodicTask).where(PeriodicTask.name == f"{GITHUB}:{new}"))
         feed.name = f"{GITHUB}:{new}"
     periodic.look_for_children(db)
 

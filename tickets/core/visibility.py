@@ -12,7 +12,7 @@ from tickets.runs.mounts import PrivateReading
 
 
 @dataclass(frozen=True)
-class Sight:
+class Visibility:
     audiences: frozenset[str] | None = None  # such as "github:acme/api" and "slack:C1". None: everything
 
     @property
@@ -43,7 +43,7 @@ class Sight:
         return func.rtrim(thread, "0123456789.abcdef").in_(stems) | thread.in_(audiences)
 
 
-EVERYTHING = Sight()
+EVERYTHING = Visibility()
 
 
 def own_audience(person: str) -> str:

@@ -64,17 +64,17 @@ class Refusal(Exception):
 class Work(Enum):
     ROUTING = auto()
     TRIAGE = auto()
-    ERRANDS = auto()
-    INQUIRIES = auto()
+    JOBS = auto()
+    RPC = auto()
     TURNS = auto()
     SENDS = auto()
-    FEEDS = auto()
+    PERIODIC = auto()
     LEARNING = auto()
-    LEASES = auto()  # of every pump, which may have been lost
+    LEASES = auto()  # of every consumer, which may have been lost
 
 
 def announce(db: Session, work: Work, delay: float = 0) -> None:
-    """Wakes this process's pump `delay` seconds after the commit. Other processes notice through their lookout."""
+    """Wakes this process's consumer `delay` seconds after the commit. Other processes notice through their notifier."""
     db.info.setdefault("work", set()).add((work, delay))
 
 
@@ -99,7 +99,7 @@ class Ledger:
         self._readers = ThreadPoolExecutor(3, "ledger-read")
         self._commits = CommitGauge(engine)
         self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
-        self.set_timer: Callable[[Work, float], object] | None = None  # given by the lookout, which has a loop
+        self.set_timer: Callable[[Work, float], object] | None = None  # given by the notifier, which has a loop
 
     @property
     def was_full_lately(self) -> bool:

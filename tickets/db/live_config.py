@@ -11,10 +11,10 @@ from tickets.models.settings import Budgets
 
 # Each table holds the router's keys and the worker's, whose types this package cannot import.
 _Tables = Mapping[str, Any]
-_seen: "ContextVar[dict[InForce, tuple[Policy, Budgets, _Tables]] | None]" = ContextVar("seen", default=None)
+_seen: "ContextVar[dict[LiveConfig, tuple[Policy, Budgets, _Tables]] | None]" = ContextVar("seen", default=None)
 
 
-class InForce:
+class LiveConfig:
     def __init__(self, policy: Policy, budgets: Budgets, repos: _Tables | None = None) -> None:
         self._current = self._written = (policy, budgets, repos or {})
         self._renames: tuple[Rename, ...] = ()

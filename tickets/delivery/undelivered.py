@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from tickets.core import audit, lifecycle
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
-from tickets.models.states import ErrandState, Parked, TicketState, WriteState
+from tickets.models.states import JobState, Parked, TicketState, WriteState
 from tickets.models.tables import Outgoing, Ticket
 from tickets.models.writes import GatedWrite, Status
 from tickets.queue import jobs
@@ -93,8 +93,8 @@ def _require_resume(ticket: Ticket, rows: Sequence[Outgoing]) -> None:
 def _carry_on(db: Session, ticket: Ticket) -> None:
     is_parked_by_them = ticket.reason in (Parked.DELIVERY_FAILED, Parked.OUTCOME_UNKNOWN)
     if ticket.state is TicketState.PARKED and is_parked_by_them:
-        for errand in jobs.of_ticket(db, ticket.id, ErrandState.FAILED):
-            jobs.reopen(db, errand)
+        for job in jobs.of_ticket(db, ticket.id, JobState.FAILED):
+            jobs.reopen(db, job)
         lifecycle.move_on(db, ticket)
     else:
         lifecycle.settle(db, ticket)

@@ -19,7 +19,7 @@ from tickets.db.ledger import Refusal, Work, announce
 from tickets.intake import holds, priorities
 from tickets.intake.priorities import Priority
 from tickets.models.columns import Moment
-from tickets.models.tables import Feed, LiveRule, StoredEvent, Subscription, Trigger
+from tickets.models.tables import LiveRule, PeriodicTask, StoredEvent, Subscription, Trigger
 from tickets.queue import leases
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
@@ -42,9 +42,9 @@ _FOLLOWS_A_GAP = (
     exists()
     .where(
         Subscription.thread == StoredEvent.thread,
-        Feed.is_behind,
-        Feed.error.is_(None),
-        or_(*(StoredEvent.thread.startswith(Feed.name + mark) for mark in ":#")),
+        PeriodicTask.is_behind,
+        PeriodicTask.error.is_(None),
+        or_(*(StoredEvent.thread.startswith(PeriodicTask.name + mark) for mark in ":#")),
     )
     .correlate(StoredEvent)
 )

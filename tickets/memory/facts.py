@@ -16,7 +16,7 @@ from tickets.core import audit
 from tickets.db.database import lock_name
 from tickets.db.ledger import Refusal
 from tickets.memory import extractions, namespaces, similarity
-from tickets.memory.tables import Fact, Shelf
+from tickets.memory.tables import Fact, Namespace
 from tickets.models.tables import Ticket
 from tickets.runs.quoting import TAGS
 
@@ -65,30 +65,30 @@ def tidied(text: str) -> str:
 
 def add(db: Session, ticket: Ticket, claim: Claim, caps: Caps) -> Fact:
     """Takes the locked ticket, and returns the new fact or the one that it repeats. A Refusal has changed no fact."""
-    shelf, text = namespaces.to_write(db, ticket), tidied(claim.text)
+    namespace, text = namespaces.to_write(db, ticket), tidied(claim.text)
     if _HARNESS_TEXT.search(text):
         raise Refusal("Not remembered: that is Signalbox's own text. State the fact in plain words.")
-    lesson = extractions.of(db, ticket)
+    extraction = extractions.of(db, ticket)
     lock(db)
-    in_repo = known(db, Fact.repo == shelf.repo)
-    neighbours = [fact for fact in in_repo if fact.shelf == shelf]
-    if echoed := _repeated(text, claim, known(db, Fact.name.in_(lesson.shown))):
+    in_repo = known(db, Fact.repo == namespace.repo)
+    neighbours = [fact for fact in in_repo if fact.namespace == namespace]
+    if echoed := _repeated(text, claim, known(db, Fact.name.in_(extraction.shown))):
         return echoed
     if repeated := _repeated(text, claim, neighbours):
         _confirm(db, ticket, repeated, claim.confidence)
         return repeated
-    if any(similarity.is_rewording(text, fact.text) for fact in _forgotten(db, shelf.repo)):
+    if any(similarity.is_rewording(text, fact.text) for fact in _forgotten(db, namespace.repo)):
         raise Refusal("Not remembered: the operator has had this fact forgotten.")
-    if lesson.facts_added >= caps.per_ticket:
+    if extraction.facts_added >= caps.per_ticket:
         raise Refusal(f"Not remembered: a ticket may add {caps.per_ticket} facts, and this one has.")
     _make_room(db, in_repo, caps.per_repo)
     for other in neighbours:
         if not other.is_operators and (other.name == claim.contradicts or similarity.is_opposite(text, other.text)):
             other.confidence = round(other.confidence / 2, 2)
-    fact = Fact(**shelf._asdict(), text=text, confidence=round(claim.confidence, 2), sources=(ticket.name,))
+    fact = Fact(**namespace._asdict(), text=text, confidence=round(claim.confidence, 2), sources=(ticket.name,))
     db.add(fact)
     db.flush()
-    lesson.facts_added += 1
+    extraction.facts_added += 1
     audit.record(db, ticket, audit.WORKER, "fact.added", fact=fact.name)
     return fact
 
@@ -129,11 +129,11 @@ def _confirm(db: Session, ticket: Ticket, fact: Fact, confidence: float) -> None
 
 
 def _make_room(db: Session, in_repo: list[Fact], cap: int) -> None:
-    """At the cost of the fullest shelf, so that one busy channel cannot push out everyone else's facts."""
+    """At the cost of the fullest namespace, so that one busy channel cannot push out everyone else's facts."""
     if len(in_repo) < cap:
         return
     learned = [fact for fact in in_repo if not fact.is_operators]
     if not learned:
         raise Refusal(f"Not remembered: memory holds {cap} facts of the operator's here, which is all that it may.")
-    sizes: Counter[Shelf] = Counter(fact.shelf for fact in learned)
-    db.delete(min(learned, key=lambda fact: (-sizes[fact.shelf], fact.confidence)))
+    sizes: Counter[Namespace] = Counter(fact.namespace for fact in learned)
+    db.delete(min(learned, key=lambda fact: (-sizes[fact.namespace], fact.confidence)))

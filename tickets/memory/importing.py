@@ -10,12 +10,12 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from tickets.db.ledger import Refusal
 from tickets.memory import facts, similarity
-from tickets.memory.tables import BY_OPERATOR, Fact, Shelf, new_name
+from tickets.memory.tables import BY_OPERATOR, Fact, Namespace, new_name
 
 
 @dataclass(frozen=True)
 class Entry:
-    shelf: Shelf
+    namespace: Namespace
     text: str
     name: str | None = None
     confidence: float = 1.0
@@ -26,7 +26,7 @@ class Entry:
 @dataclass(frozen=True)
 class Edition:
     entries: list[Entry]
-    shelves: set[Shelf]  # those with a heading, be it an empty one
+    namespaces: set[Namespace]  # those with a heading, be it an empty one
     as_of: datetime | None  # whoever edited the file has not seen later facts
 
 
@@ -51,9 +51,9 @@ def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, d
         outcome = changes.still_forgotten if fact.forgotten_at else _revise(db, fact, entry, changes)
         outcome.append(entry.text)
     listed = {fact.name for _, fact in named}
-    by_words = {(fact.shelf, similarity.words(fact.text)): fact for fact in facts.known(db)}
+    by_words = {(fact.namespace, similarity.words(fact.text)): fact for fact in facts.known(db)}
     for entry in (entry for entry in edition.entries if entry.name not in by_name):
-        key = entry.shelf, similarity.words(entry.text)
+        key = entry.namespace, similarity.words(entry.text)
         (changes.unchanged if key in by_words else changes.added).append(entry.text)
         if key not in by_words:
             db.add(by_words.setdefault(key, _new(entry)))
@@ -72,21 +72,21 @@ def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, d
 
 
 def _revise(db: Session, fact: Fact, entry: Entry, changes: Changes) -> list[str]:
-    if (fact.shelf, fact.text, fact.confidence) == (entry.shelf, entry.text, entry.confidence):
+    if (fact.namespace, fact.text, fact.confidence) == (entry.namespace, entry.text, entry.confidence):
         return changes.unchanged
     if not similarity.is_same(fact.text, entry.text):
         # What was corrected must not be learned again.
-        db.add(Fact(**fact.shelf._asdict(), text=fact.text, confidence=0, sources=(), forgotten_at=clock.now()))
+        db.add(Fact(**fact.namespace._asdict(), text=fact.text, confidence=0, sources=(), forgotten_at=clock.now()))
     if fact.text != entry.text:
         fact.sources, fact.embedder, fact.vector = (BY_OPERATOR,), None, None
-    fact.repo, fact.audience, fact.is_private = entry.shelf
+    fact.repo, fact.audience, fact.is_private = entry.namespace
     fact.text, fact.confidence = entry.text, entry.confidence
     return changes.changed
 
 
 def _new(entry: Entry) -> Fact:
     return Fact(
-        **entry.shelf._asdict(),
+        **entry.namespace._asdict(),
         name=entry.name or new_name(),
         text=entry.text,
         confidence=entry.confidence,
@@ -96,4 +96,4 @@ def _new(entry: Entry) -> Fact:
 
 
 def _was_in_view(fact: Fact, edition: Edition) -> bool:
-    return fact.shelf in edition.shelves and (edition.as_of is None or fact.learned_at <= edition.as_of)
+    return fact.namespace in edition.namespaces and (edition.as_of is None or fact.learned_at <= edition.as_of)

@@ -8,7 +8,7 @@ from rules.events import GITHUB, Place
 from tickets.core import mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
-from tickets.memory.tables import Fact, Shelf
+from tickets.memory.tables import Fact, Namespace
 from tickets.models.records import TERMINAL
 from tickets.models.tables import StoredEvent, Subscription, Ticket
 from tickets.runs import mounts
@@ -28,7 +28,7 @@ def readable_by(ticket: Ticket) -> ColumnElement[bool]:
     return said_here | ((Fact.repo == repo) & Fact.audience.is_(None)) if repo else said_here
 
 
-def to_write(db: Session, ticket: Ticket) -> Shelf:
+def to_write(db: Session, ticket: Ticket) -> Namespace:
     """Only final under the ticket's lock: a message can arrive at any time."""
     if ticket.read_outsider or not all(mandate.follows for mandate in mandates.history(db, ticket.id)):
         raise Refusal("Not remembered: this ticket has read text from outside the team.")
@@ -38,7 +38,7 @@ def to_write(db: Session, ticket: Ticket) -> Shelf:
     audiences = set(map(_audience, _threads_heard(db, ticket))) - {f"{GITHUB}:{repo}"}
     if len(audiences) > 1:
         raise Refusal("Not remembered: this ticket has heard from several channels, and none may see another's words.")
-    return Shelf(repo, next(iter(audiences), None), ticket.confided_in is not None)
+    return Namespace(repo, next(iter(audiences), None), ticket.confided_in is not None)
 
 
 def _threads_heard(db: Session, ticket: Ticket) -> set[str]:

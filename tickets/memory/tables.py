@@ -15,8 +15,8 @@ from tickets.models.tables import Base, Count, Flag, Leased
 BY_OPERATOR = OPERATOR.login
 
 
-class Shelf(NamedTuple):
-    """Whose a fact is. Facts merge only with others on their shelf."""
+class Namespace(NamedTuple):
+    """Whose a fact is. Facts merge only with others on their namespace."""
 
     repo: str | None
     audience: str | None = None  # none: every ticket of the repository
@@ -44,15 +44,15 @@ class Fact(Base):
     vector: Mapped[bytes | None] = mapped_column(deferred=True)
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf(self.repo, self.audience, self.is_private)
+    def namespace(self) -> Namespace:
+        return Namespace(self.repo, self.audience, self.is_private)
 
     @property
     def is_operators(self) -> bool:
         return BY_OPERATOR in self.sources
 
 
-class Lesson(Leased):
+class Extraction(Leased):
     """One ticket's dealings with memory. Its lease is for learning from that ticket."""
 
     __tablename__ = "lessons"

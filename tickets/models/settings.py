@@ -22,7 +22,7 @@ class Budget(BaseModel, extra="forbid", frozen=True):
     usd: Amount | None = None
 
 
-class Allowance(BaseModel, extra="forbid", frozen=True):
+class DailyBudget(BaseModel, extra="forbid", frozen=True):
     """For one day."""
 
     steps: PositiveInt | None = None
@@ -35,7 +35,7 @@ class Allowance(BaseModel, extra="forbid", frozen=True):
         return any(cap for _, cap in self)
 
 
-class Day(Allowance, frozen=True):
+class Day(DailyBudget, frozen=True):
     """For everything together. `usd = false` turns its default off."""
 
     # Earlier releases stored null where it was not set.
@@ -44,8 +44,8 @@ class Day(Allowance, frozen=True):
 
 class Budgets(BaseModel, extra="forbid", frozen=True):
     ticket: Budget = Budget()
-    person: Allowance = Allowance()
-    repo: Allowance = Allowance()
+    person: DailyBudget = DailyBudget()
+    repo: DailyBudget = DailyBudget()
     day: Day = Day()
     timezone: Zone = "UTC"  # where a day ends
 

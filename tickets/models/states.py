@@ -86,10 +86,10 @@ class TaskEnd(StrEnum):
     SKIPPED = "skipped"
 
 
-class ErrandKind(StrEnum):
+class JobKind(StrEnum):
     CHECKOUT = "checkout"
-    REVIEW_CHANGE = "review_change"
-    REVIEW_DEPLOY = "review_deploy"
+    PREPARE_CHANGE = "review_change"
+    PREPARE_DEPLOY = "review_deploy"
     COMPARE_BASE = "compare_base"
     UPDATE_BRANCH = "update_branch"
     WATCH_QUEUE = "watch_queue"
@@ -97,7 +97,7 @@ class ErrandKind(StrEnum):
     EXPIRE_GATE = "expire_gate"
 
 
-class ErrandState(StrEnum):
+class JobState(StrEnum):
     OPEN = "open"
     DONE = "done"
     FAILED = "failed"

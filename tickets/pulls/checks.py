@@ -9,7 +9,7 @@ from rules.events import Event
 from tickets.core import audit, lifecycle
 from tickets.delivery import outbox
 from tickets.intake import events, subscriptions
-from tickets.models.states import HALTED, ErrandKind, Parked
+from tickets.models.states import HALTED, JobKind, Parked
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
@@ -22,7 +22,7 @@ def follow(db: Session, ticket: Ticket, commit: str) -> None:
     if ticket.repo and not outbox.is_local(ticket.repo):
         thread = subscriptions.commit_thread(ticket.repo, commit)
         subscriptions.follow(db, ticket, thread)
-        jobs.drop(db, ticket.id, ErrandKind.READ_FAILURES)
+        jobs.drop(db, ticket.id, JobKind.READ_FAILURES)
         events.reroute_since(db, thread, datetime.fromtimestamp(0, UTC))
 
 
@@ -39,12 +39,12 @@ def reported(db: Session, ticket: Ticket, result: Event) -> str:
         return f"a CI result for an older commit of {ticket.name}, which changes nothing"
     if ticket.state.is_halted:
         return f"a CI result for {ticket.name}, which is {ticket.state}"
-    jobs.hurry(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
+    jobs.hurry(db, ticket.id, JobKind.PREPARE_DEPLOY)
     if result.has_failed and ticket.red_head == ticket.head:
         return f"another failure on {ticket.name}'s head, which has had its one wake-up"
-    if result.has_failed and not jobs.is_yet_to_run(db, ticket.id, ErrandKind.READ_FAILURES):
-        jobs.ask(db, ticket, ErrandKind.READ_FAILURES)
-    jobs.hurry(db, ticket.id, ErrandKind.READ_FAILURES)
+    if result.has_failed and not jobs.is_yet_to_run(db, ticket.id, JobKind.READ_FAILURES):
+        jobs.ask(db, ticket, JobKind.READ_FAILURES)
+    jobs.hurry(db, ticket.id, JobKind.READ_FAILURES)
     return f"a CI {'failure' if result.has_failed else 'result'} for {ticket.name}'s head"
 
 
@@ -54,9 +54,9 @@ def went_red(db: Session, ticket: Ticket, head: str, names: str, evidence: str, 
         return
     ticket.red_head = head
     ticket.repairs += 1
-    jobs.drop(db, ticket.id, ErrandKind.READ_FAILURES)
+    jobs.drop(db, ticket.id, JobKind.READ_FAILURES)
     if bars_deploy:
-        jobs.drop(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
+        jobs.drop(db, ticket.id, JobKind.PREPARE_DEPLOY)
     audit.record(db, ticket, audit.ROUTER, "checks.failed", commit=head, checks=names, repair=ticket.repairs)
     news = f"CI checks failed on {head[:12]}. Fix the cause and propose the change, or say why not."
     inbox.note(db, ticket, f"{news}{' No deploy is put forward for this commit.' if bars_deploy else ''}\n{evidence}")

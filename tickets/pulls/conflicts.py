@@ -11,8 +11,8 @@ from tickets.approval import gates
 from tickets.core import audit, lifecycle
 from tickets.delivery import outbox
 from tickets.models.records import Checkout
-from tickets.models.states import HALTED, ErrandKind, ErrandState, Parked
-from tickets.models.tables import Change, Errand, Ticket
+from tickets.models.states import HALTED, JobKind, JobState, Parked
+from tickets.models.tables import Change, Job, Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
 from tickets.runs.quoting import quoted
@@ -30,8 +30,8 @@ def watchers(db: Session, repo: str) -> list[Ticket]:
 
 def in_queues(db: Session) -> list[str]:
     """The pull requests that GitHub can merge with no further word from us."""
-    is_watched = (Errand.kind == ErrandKind.WATCH_QUEUE) & (Errand.state != ErrandState.DONE)
-    queued = select(Ticket).where(Ticket.id.in_(select(Errand.ticket_id).where(is_watched)))
+    is_watched = (Job.kind == JobKind.WATCH_QUEUE) & (Job.state != JobState.DONE)
+    queued = select(Ticket).where(Ticket.id.in_(select(Job.ticket_id).where(is_watched)))
     return [f"{each.repo}#{each.pull} ({each.name})" for each in db.scalars(queued.order_by(Ticket.id))]
 
 
@@ -48,20 +48,20 @@ def base_moved(db: Session, repo: str, branch: str | None) -> list[Ticket]:
 
 
 def compare_with_base(db: Session, ticket: Ticket) -> None:
-    if ticket.pull and not ticket.is_guest and not jobs.is_yet_to_run(db, ticket.id, ErrandKind.COMPARE_BASE):
-        jobs.add(db, ticket, ErrandKind.COMPARE_BASE)
+    if ticket.pull and not ticket.is_guest and not jobs.is_yet_to_run(db, ticket.id, JobKind.COMPARE_BASE):
+        jobs.add(db, ticket, JobKind.COMPARE_BASE)
 
 
 def has_work_in_hand(db: Session, ticket: Ticket) -> bool:
     """A change or a merge that is on its way is left alone. The comparison is made again after it."""
     asked = gates.pending(db, ticket.id)
-    is_preparing = jobs.is_open(db, ticket.id, ErrandKind.REVIEW_CHANGE, ErrandKind.WATCH_QUEUE)
+    is_preparing = jobs.is_open(db, ticket.id, JobKind.PREPARE_CHANGE, JobKind.WATCH_QUEUE)
     return bool(is_preparing or outbox.unsent_gated(db, ticket.id) or (asked and asked.name is not GateName.DEPLOY))
 
 
 def begin(db: Session, ticket: Ticket, checkout: Checkout, conflicts: Sequence[str], why: str) -> None:
     """Puts the worker on a trial merge, and wakes it."""
-    jobs.drop(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
+    jobs.drop(db, ticket.id, JobKind.PREPARE_DEPLOY)
     gates.supersede(db, ticket, [GateName.DEPLOY], why)
     audit.record(db, ticket, audit.ROUTER, "merge.begun", base=checkout.merges, conflicts=len(conflicts), why=why)
     ticket.checkout = checkout

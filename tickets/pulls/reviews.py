@@ -12,7 +12,7 @@ from tickets.delivery import write_permissions
 from tickets.models.columns import RowId
 from tickets.models.repo_writes import LineComment, Review
 from tickets.models.settings import Timing
-from tickets.models.states import UNSENT, ErrandKind, WriteState
+from tickets.models.states import UNSENT, JobKind, WriteState
 from tickets.models.tables import Base, InboxMessage, StoredEvent, Ticket
 from tickets.queue import jobs
 from tickets.queue.rpc_requests import Comparison
@@ -43,7 +43,7 @@ def note_read(db: Session, ticket: Ticket, pull: int, commits: Comparison) -> No
     db.merge(DiffRead(ticket_id=ticket.id, pull=pull, woken_by=_newest(db, ticket.id), **commits.model_dump()))
     audit.record(db, ticket, audit.WORKER, "diff.read", pull=pull, head=commits.head)
     if pull == ticket.origin_pull and ticket.checkout and ticket.checkout.commit != commits.head:
-        jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+        jobs.ask(db, ticket, JobKind.CHECKOUT)
 
 
 def current_request(db: Session, ticket_id: int) -> int:

@@ -8,7 +8,7 @@ from tickets.approval import gates
 from tickets.core import audit, lifecycle
 from tickets.delivery import outbox
 from tickets.models.records import ChangeContent
-from tickets.models.states import UNFINISHED, ErrandKind, GateState, Parked, TicketState, WriteState
+from tickets.models.states import UNFINISHED, GateState, JobKind, Parked, TicketState, WriteState
 from tickets.models.tables import Ticket
 from tickets.pulls import checks
 from tickets.queue import jobs
@@ -24,7 +24,7 @@ def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
     ticket.head = head
     # One ticket at most repairs a commit, and none does so unasked on someone else's branch.
     if ticket.is_guest or any(_has_made(db, other, head) for other in _others_on_pull(db, ticket)):
-        jobs.drop(db, ticket.id, ErrandKind.READ_FAILURES)
+        jobs.drop(db, ticket.id, JobKind.READ_FAILURES)
     else:
         checks.follow(db, ticket, head)
     asked = gates.pending(db, ticket.id)
@@ -34,7 +34,7 @@ def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
     gates.supersede(db, ticket, [GateName.DEPLOY], why)
     gates.supersede(db, ticket, [GateName.CHANGE], why, [GateState.PENDING])
     if not ticket.state.is_halted:
-        jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+        jobs.ask(db, ticket, JobKind.CHECKOUT)
     lapsed = " Any change or deploy that you had requested has lapsed." if was_proposing else ""
     inbox.note(db, ticket, f"{why} ({head[:12]}). Their commits are kept.{lapsed}", wakes=was_proposing)
     lifecycle.settle(db, ticket)
@@ -45,8 +45,8 @@ def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
     """Returns false if the ticket's own merge is on its way, whose receipt will tell the story."""
     if any(row.kind in ("merge", "queue_entry") for row in outbox.of_ticket(db, ticket.id, WriteState.SENDING)):
         return False
-    if jobs.is_open(db, ticket.id, ErrandKind.WATCH_QUEUE):
-        jobs.hurry(db, ticket.id, ErrandKind.WATCH_QUEUE)
+    if jobs.is_open(db, ticket.id, JobKind.WATCH_QUEUE):
+        jobs.hurry(db, ticket.id, JobKind.WATCH_QUEUE)
         return False
     what = f"#{ticket.pull} was {'merged' if merged else 'closed'} by {by}"
     audit.record(db, ticket, by, "pull.merged" if merged else "pull.closed", pull=ticket.pull)
@@ -56,7 +56,7 @@ def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
             outbox.close(db, row, WriteState.WITHDRAWN, what)
     ticket.awaits_answer = False
     if ticket.state is TicketState.PARKED and ticket.reason != Parked.OUTCOME_UNKNOWN:
-        jobs.drop(db, ticket.id, *ErrandKind)
+        jobs.drop(db, ticket.id, *JobKind)
         inbox.hush_notes(db, ticket.id)  # the conflict or the failed check that parked it
         ticket.mid_turn = False
         lifecycle.move(db, ticket, TicketState.DONE)  # whatever it was stuck on, a person has settled
@@ -68,11 +68,11 @@ def forget_branch(db: Session, ticket: Ticket, news: str) -> None:
     """Any further change starts from the base branch, in a pull request of its own."""
     ticket.pull = ticket.branch = ticket.head = None
     ticket.repairs = 0
-    jobs.drop(db, ticket.id, ErrandKind.READ_FAILURES, ErrandKind.COMPARE_BASE)
+    jobs.drop(db, ticket.id, JobKind.READ_FAILURES, JobKind.COMPARE_BASE)
     inbox.note(db, ticket, news, wakes=False)
     lifecycle.settle(db, ticket)
     if ticket.state in UNFINISHED:
-        jobs.ask(db, ticket, ErrandKind.CHECKOUT)
+        jobs.ask(db, ticket, JobKind.CHECKOUT)
 
 
 def _has_made(db: Session, ticket_id: int, commit: str) -> bool:

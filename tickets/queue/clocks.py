@@ -10,23 +10,23 @@ from adapters import clock
 from rules.events import SCHEDULE
 from tickets.admin.tokens import Token
 from tickets.db.ledger import Work, announce
-from tickets.memory.tables import Lesson
+from tickets.memory.tables import Extraction
 from tickets.models.settings import Timing
-from tickets.models.states import ErrandKind, WriteState
+from tickets.models.states import JobKind, WriteState
 from tickets.models.tables import (
     ClockError,
-    Errand,
-    Feed,
     Gate,
+    Job,
     LiveRule,
     ModelCall,
     Outgoing,
     Pause,
+    PeriodicTask,
     StoredEvent,
     Ticket,
 )
 from tickets.queue.hosts import Host
-from tickets.queue.rpc import Inquiry
+from tickets.queue.rpc import RpcCall
 
 # A router that finds an error notes it this often, so that a command can tell that it still holds.
 NOTE_SECONDS = 30
@@ -34,9 +34,15 @@ _NAME = "database"
 _Column = InstrumentedAttribute[datetime] | InstrumentedAttribute[datetime | None]
 # What later decisions are compared with. None of these can rightly be in the future.
 _PAST: tuple[_Column, ...] = (
-    *(LiveRule.since, Feed.started_at, Feed.read_until, StoredEvent.occurred_at, StoredEvent.received_at),
+    *(
+        LiveRule.since,
+        PeriodicTask.started_at,
+        PeriodicTask.read_until,
+        StoredEvent.occurred_at,
+        StoredEvent.received_at,
+    ),
     *(Ticket.created_at, Ticket.updated_at, Gate.requested_at, Gate.posted_at, Outgoing.created_at),
-    *(Errand.created_at, ModelCall.created_at, Pause.began_at, Token.created_at),
+    *(Job.created_at, ModelCall.created_at, Pause.began_at, Token.created_at),
 )
 
 
@@ -87,25 +93,29 @@ def note_error(db: Session, seconds: float) -> None:
 
 def lead_of_ledger(db: Session) -> float:
     """How far its newest time is in the future, which is the least that the time has gone back since it was stored."""
-    newest = (db.scalar(select(func.max(each))) for each in (Feed.read_until, LiveRule.since, Ticket.updated_at))
+    newest = (
+        db.scalar(select(func.max(each))) for each in (PeriodicTask.read_until, LiveRule.since, Ticket.updated_at)
+    )
     return max(((each - clock.now()).total_seconds() for each in newest if each), default=0)
 
 
 def set_back(db: Session, seconds: float, timing: Timing) -> None:
     """Moves what was stored before the time went back. No other holder's lease ends, and no write is sought early."""
     now, step = clock.now(), timedelta(seconds=seconds)
-    has_future_mark = (Feed.started_at > now) | (Feed.read_until > clock.after(3600 * timing.catch_up_hours))
-    db.execute(update(Feed).where(has_future_mark, Feed.root != SCHEDULE).values(cursor=None))
+    has_future_mark = (PeriodicTask.started_at > now) | (
+        PeriodicTask.read_until > clock.after(3600 * timing.catch_up_hours)
+    )
+    db.execute(update(PeriodicTask).where(has_future_mark, PeriodicTask.root != SCHEDULE).values(cursor=None))
     _move(db, Token.expires_at, step, Token.created_at > now)
-    _move(db, Errand.due_at, step, (Errand.kind != ErrandKind.EXPIRE_GATE) | (Errand.created_at > now))
+    _move(db, Job.due_at, step, (Job.kind != JobKind.EXPIRE_GATE) | (Job.created_at > now))
     _move(db, Outgoing.due_at, step, Outgoing.state != WriteState.SENDING)
-    for table in (StoredEvent, Ticket, Feed, Inquiry, Lesson):
+    for table in (StoredEvent, Ticket, PeriodicTask, RpcCall, Extraction):
         _move(db, table.due_at, step)
     for column in _PAST:
         _move(db, column, step)
     _limit(db, Outgoing.due_at, 2 * timing.send_seconds, Outgoing.state == WriteState.SENDING)
     _limit(db, Host.alive_until, timing.host_seconds)
-    for leased in (StoredEvent, Ticket, Feed, Inquiry, Lesson, Errand, Outgoing):
+    for leased in (StoredEvent, Ticket, PeriodicTask, RpcCall, Extraction, Job, Outgoing):
         _limit(db, leased.lease_until, timing.lease_seconds)
     for work in Work:
         announce(db, work)
@@ -117,7 +127,7 @@ def set_forward(db: Session, seconds: float, since: datetime) -> None:
     until = clock.now() - step
     for rule in db.scalars(select(LiveRule).where(LiveRule.since.between(since, until))):
         rule.since += step
-    for feed in db.scalars(select(Feed).where(Feed.started_at.between(since, until))):
+    for feed in db.scalars(select(PeriodicTask).where(PeriodicTask.started_at.between(since, until))):
         feed.started_at, feed.read_until = feed.started_at + step, feed.read_until + step
 
 

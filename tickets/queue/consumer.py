@@ -13,14 +13,14 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work, waits_for_room
 from tickets.queue import leases
-from tickets.queue.downtime import Vigil
+from tickets.queue.downtime import DowntimeMonitor
 from tickets.queue.leases import Lease, LeaseLost, Row
 from tickets.queue.notifier import POLL_SECONDS
 
 _SPENDING = (Work.TURNS, Work.TRIAGE, Work.LEARNING)
 
 
-class Job(Protocol[Row]):
+class Handler(Protocol[Row]):
     work: Work
 
     def claim(self, db: Session, limit: int) -> list[Lease[Row]]: ...
@@ -55,36 +55,36 @@ class _Running:
             self.alarm.cancel()
 
 
-class Pump(Generic[Row]):
+class Consumer(Generic[Row]):
     def __init__(
         self,
         ledger: Ledger,
-        job: Job[Row],
+        handler: Handler[Row],
         *,
         slots: int,
         lease_seconds: float,
         grace_seconds: float = 0,
-        vigil: Vigil | None = None,
+        monitor: DowntimeMonitor | None = None,
         allows: Callable[[Work], bool] = lambda _: True,
     ) -> None:
         self._ledger = ledger
-        self._job = job
+        self._handler = handler
         self._slots = slots
         self._lease_seconds = lease_seconds
         self._grace_seconds = grace_seconds
         self._running: dict[Lease[Row], _Running] = {}
         self._wake = asyncio.Event()
         self._doubt = asyncio.Event()
-        self._log = structlog.get_logger(work=job.work.name.lower())
-        self._vigil = vigil
+        self._log = structlog.get_logger(work=handler.work.name.lower())
+        self._monitor = monitor
         self._allows = allows
-        if vigil and not grace_seconds:  # work that is given time to finish is not safe to interrupt
-            vigil.on_waking.append(self._start_over)
+        if monitor and not grace_seconds:  # work that is given time to finish is not safe to interrupt
+            monitor.on_waking.append(self._start_over)
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Claims whenever the ledger wakes it, so `lookout.keep_watch` must run beside it."""
         loop = asyncio.get_running_loop()
-        self._ledger.on(self._job.work, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._wake.set))
+        self._ledger.on(self._handler.work, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._wake.set))
         self._ledger.on(Work.LEASES, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._doubt.set))
         async with self._attending(stopping, self._lease_seconds / 6):
             while not stopping.is_set():
@@ -97,7 +97,7 @@ class Pump(Generic[Row]):
                 await asyncio.wait(self._tasks(), timeout=self._grace_seconds)
 
     async def run_once(self, stopping: asyncio.Event) -> None:
-        """Claims a single time, and returns when that work has ended. It needs no lookout."""
+        """Claims a single time, and returns when that work has ended. It needs no notifier."""
         async with self._attending(stopping, min(POLL_SECONDS, self._lease_seconds / 6)):
             if not stopping.is_set():
                 await self._fill_slots()
@@ -128,19 +128,19 @@ class Pump(Generic[Row]):
             running.cancel()
 
     def _claim(self, db: Session, limit: int, held: dict[Lease[Row], _Running]) -> list[Lease[Row]]:
-        """Renews first what may have lapsed in a standstill, or the pump would take its own work for a crash."""
+        """Renews first what may have lapsed in a standstill, or the consumer would take its own work for a crash."""
         now = clock.now()
         doubtful = [lease for lease, running in held.items() if running.doubtful_at and running.doubtful_at <= now]
         leases.renew(db, doubtful, self._lease_seconds)
-        return self._job.claim(db, limit)
+        return self._handler.claim(db, limit)
 
     async def _fill_slots(self) -> bool:
-        """False if the ledger was unavailable, in which case nothing else may come to wake the pump."""
-        if len(self._running) >= self._slots or not self._allows(self._job.work):
+        """False if the ledger was unavailable, in which case nothing else may come to wake the consumer."""
+        if len(self._running) >= self._slots or not self._allows(self._handler.work):
             return True
         try:
-            if self._vigil:
-                await self._vigil.make_up()
+            if self._monitor:
+                await self._monitor.make_up()
             asked_at = asyncio.get_running_loop().time()
             claimed = await self._ledger.write(self._claim, self._slots - len(self._running), dict(self._running))
         except LedgerUnavailable as error:
@@ -161,7 +161,7 @@ class Pump(Generic[Row]):
                 await self._ledger.write(leases.give_back, lease)
             except Exception as error:
                 self._log.exception("work.crashed", row=lease.id)
-                await self._ledger.write(self._job.record_error, lease, error)
+                await self._ledger.write(self._handler.record_error, lease, error)
         except Exception as error:
             self._log.warning("work.abandoned", row=lease.id, error=error)  # it is claimed again when its lease ends
         finally:
@@ -173,9 +173,9 @@ class Pump(Generic[Row]):
         if running.is_ending:
             raise asyncio.CancelledError
         running.has_begun = True
-        waits_for_room.set(self._job.work in _SPENDING)
+        waits_for_room.set(self._handler.work in _SPENDING)
         try:
-            await self._job.handle(lease)
+            await self._handler.handle(lease)
         finally:
             waits_for_room.set(False)
             running.is_ending = True

@@ -13,8 +13,8 @@ from adapters import clock
 from adapters.presence import PRESENCE
 from tickets.db.ledger import Ledger, LedgerUnavailable
 from tickets.models.settings import Timing
-from tickets.models.states import ErrandKind, ErrandState, WriteState
-from tickets.models.tables import Errand, Feed, Leased, Outgoing
+from tickets.models.states import JobKind, JobState, WriteState
+from tickets.models.tables import Job, Leased, Outgoing, PeriodicTask
 from tickets.queue import leases, periodic
 
 log = structlog.get_logger()
@@ -27,7 +27,7 @@ _EDGE_SECONDS = 2
 _USUAL_GAP_SECONDS = 330
 
 
-def excuse(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
+def defer_for_downtime(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
     """For a failure that the network could explain. If the machine is away, postpones the row at no attempt."""
     if (away := PRESENCE.away_for()) is None:
         return False
@@ -35,7 +35,7 @@ def excuse(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
     row.attempts = max(row.attempts - 1, 0)
     leases.postpone(row, max(min(away / 10, _LONGEST_PAUSE), timing.retry_seconds, at_least or 0))
     row.due_at = max(row.due_at, was_due_at)  # a write that may be on its way must still be waited for
-    if isinstance(row, Errand):
+    if isinstance(row, Job):
         row.created_at += row.due_at - was_due_at
     return True
 
@@ -53,8 +53,8 @@ def make_up_for_sleep(db: Session, seconds: float, timing: Timing, roots: Collec
 def _unwatched(db: Session, slept: float) -> float:
     """How much of a sleep was lost. None of it, if another router kept reading feeds."""
     # A reading from either edge of the sleep may be this router's own.
-    meanwhile = Feed.read_until.between(clock.after(_EDGE_SECONDS - slept), clock.after(-_EDGE_SECONDS))
-    last_read = db.scalar(select(func.max(Feed.read_until)).where(meanwhile))
+    meanwhile = PeriodicTask.read_until.between(clock.after(_EDGE_SECONDS - slept), clock.after(-_EDGE_SECONDS))
+    last_read = db.scalar(select(func.max(PeriodicTask.read_until)).where(meanwhile))
     if last_read is None:
         return slept
     since = (clock.now() - last_read).total_seconds()
@@ -63,16 +63,16 @@ def _unwatched(db: Session, slept: float) -> float:
 
 def _extend_waits(db: Session, seconds: float) -> None:
     now = clock.now()
-    waiting = select(Errand).where(Errand.state == ErrandState.OPEN).order_by(Errand.id)
-    for errand in db.scalars(waiting.with_for_update(key_share=True)).all():
-        if errand.kind is ErrandKind.EXPIRE_GATE:
-            errand.due_at = max(errand.due_at, clock.after(_EXPIRY_GRACE_SECONDS))
+    waiting = select(Job).where(Job.state == JobState.OPEN).order_by(Job.id)
+    for job in db.scalars(waiting.with_for_update(key_share=True)).all():
+        if job.kind is JobKind.EXPIRE_GATE:
+            job.due_at = max(job.due_at, clock.after(_EXPIRY_GRACE_SECONDS))
         else:  # its patience is counted from when it was asked for
-            errand.created_at = min(errand.created_at + timedelta(seconds=seconds), now)
-            errand.due_at = max(errand.due_at, now)
+            job.created_at = min(job.created_at + timedelta(seconds=seconds), now)
+            job.due_at = max(job.due_at, now)
 
 
-class Vigil:
+class DowntimeMonitor:
     """Notices each return from sleep or from being offline."""
 
     def __init__(self, ledger: Ledger, timing: Timing) -> None:

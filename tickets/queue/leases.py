@@ -12,7 +12,7 @@ from adapters import clock
 from tickets.models.columns import Moment
 from tickets.models.records import TERMINAL
 from tickets.models.states import TicketState
-from tickets.models.tables import Feed, Leased, Outgoing, Pause, Ticket
+from tickets.models.tables import Leased, Outgoing, Pause, PeriodicTask, Ticket
 
 Row = TypeVar("Row", bound=Leased)
 
@@ -39,7 +39,7 @@ def claim(
 ) -> list[Lease[Row]]:
     """Leases up to `limit` of `candidates` that are due and that nobody holds. `values` fill their parameters.
 
-    Pumps ask often, and building a statement costs more than running it, so keep `candidates`.
+    Consumers ask often, and building a statement costs more than running it, so keep `candidates`.
     """
     return [take(row, seconds) for row in free(db, table, candidates, limit, **values)]
 
@@ -61,7 +61,7 @@ def take(row: Row, seconds: float) -> Lease[Row]:
 def _free(table: type[Leased], candidates: Select[Any]) -> Select[Any]:
     now = bindparam("now", type_=Moment)
     free = candidates.where(table.due_at <= now, or_(table.lease_until.is_(None), table.lease_until <= now))
-    if table is not Feed:
+    if table is not PeriodicTask:
         free = free.where(~IS_PAUSED)
     return free.limit(bindparam("limit", type_=Integer)).with_for_update(skip_locked=True, key_share=True, of=table)
 
@@ -110,7 +110,7 @@ def give_back(db: Session, lease: Lease[Row]) -> None:
 
 def renew(db: Session, leases: Collection[Lease[Row]], seconds: float) -> list[Lease[Row]]:
     """Returns those that were renewed. A locked row is passed over, so that it costs no other its lease."""
-    renewed = _standing(db, leases, is_locking=True)
+    renewed = _still_held(db, leases, is_locking=True)
     for table in {lease.table for lease in renewed}:
         theirs = update(table).where(table.id.in_([lease.id for lease in renewed if lease.table is table]))
         db.execute(theirs.values(lease_until=clock.after(seconds)))
@@ -123,13 +123,13 @@ def is_paused(db: Session) -> bool:
 
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:
     """A pause ends all work but reading feeds. A send that has begun may finish, so that its outcome is known."""
-    if any(lease.table not in (Feed, Outgoing) for lease in leases) and is_paused(db):
+    if any(lease.table not in (PeriodicTask, Outgoing) for lease in leases) and is_paused(db):
         return list(leases)
-    standing = set(_standing(db, leases, is_locking=False))
-    return [lease for lease in leases if lease not in standing]
+    held = set(_still_held(db, leases, is_locking=False))
+    return [lease for lease in leases if lease not in held]
 
 
-def _standing(db: Session, leases: Collection[Lease[Row]], *, is_locking: bool) -> list[Lease[Row]]:
+def _still_held(db: Session, leases: Collection[Lease[Row]], *, is_locking: bool) -> list[Lease[Row]]:
     """What `_stands` says of each, without loading their rows."""
     held: set[tuple[type[Leased], int, int]] = set()
     for table in {lease.table for lease in leases}:

@@ -15,7 +15,7 @@ from rules.decisions import Decision
 from tickets.core import lifecycle
 from tickets.db.database import insert_new
 from tickets.db.ledger import Work, announce
-from tickets.memory.tables import Lesson
+from tickets.memory.tables import Extraction
 from tickets.models.settings import Timing
 from tickets.models.states import TicketState
 from tickets.models.tables import Leased, ModelOutage, StoredEvent, Ticket
@@ -34,23 +34,23 @@ _IN_LINE_SECONDS = 3600  # should nothing call it sooner
 _LINES: dict[type[Leased], tuple[Work, ColumnElement[bool]]] = {
     Ticket: (Work.TURNS, (Ticket.state == TicketState.QUEUED) & (Ticket.reason == WAITS)),
     StoredEvent: (Work.TRIAGE, (StoredEvent.decision == Decision.TRIAGE) & StoredEvent.reason.startswith(AWAITS_MODEL)),
-    Lesson: (
+    Extraction: (
         Work.LEARNING,
-        Lesson.is_wanted & exists().where(Ticket.id == Lesson.ticket_id, Ticket.state == TicketState.DONE),
+        Extraction.is_wanted & exists().where(Ticket.id == Extraction.ticket_id, Ticket.state == TicketState.DONE),
     ),
 }
-_CALLERS: dict[str, type[Leased]] = {"triage": StoredEvent, "learn": Lesson}
+_CALLERS: dict[str, type[Leased]] = {"triage": StoredEvent, "learn": Extraction}
 _IS_CERTAIN = ModelOutage.probe_at.is_not(None)
 _NAMED = select(ModelOutage).where(ModelOutage.purpose == bindparam("key")).with_for_update()
 
 
 async def examine(failure: ModelFailure, attempt: int, last_attempt: int) -> None:
-    """Call before `excuse`, outside any transaction."""
+    """Call before `defer_for_downtime`, outside any transaction."""
     if failure.may_be_outage and failure.try_trivial and (attempt == _DOUBTED_ATTEMPT or attempt >= last_attempt):
         failure.is_outage = not await failure.try_trivial()
 
 
-def excuse(
+def defer_for_downtime(
     db: Session, row: Leased, purpose: str, failure: ModelFailure, timing: Timing, host: str | None = None
 ) -> bool:
     """Puts the row in line if an outage explains its failure. Otherwise the caller counts it as the row's own."""
@@ -133,7 +133,7 @@ def keep_probing(db: Session) -> None:
         blocking = [each for each in outages if _table(each) is table and not _has_way_round(db, each)]
         if blocking:
             _call_next(db, table, min(each.probe_at for each in blocking if each.probe_at))
-        elif table is not Lesson:  # whose line cannot be told from its other waits
+        elif table is not Extraction:  # whose line cannot be told from its other waits
             _call_all(db, table)
 
 

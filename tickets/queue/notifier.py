@@ -1,4 +1,4 @@
-"""Wakes a process's pumps for what no commit of its own announces: other processes' writes, and timers."""
+"""Wakes a process's consumers for what no commit of its own announces: other processes' writes, and timers."""
 
 import asyncio
 from datetime import datetime, timedelta
@@ -9,25 +9,25 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from rules.decisions import Decision
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work
-from tickets.memory.tables import Lesson
+from tickets.memory.tables import Extraction
 from tickets.models.columns import Moment
-from tickets.models.states import UNSENT, ErrandState, TicketState
-from tickets.models.tables import Errand, Feed, Leased, Outgoing, StoredEvent, Ticket
-from tickets.queue.rpc import Inquiry
+from tickets.models.states import UNSENT, JobState, TicketState
+from tickets.models.tables import Job, Leased, Outgoing, PeriodicTask, StoredEvent, Ticket
+from tickets.queue.rpc import RpcCall
 
 # How soon the work of other processes, a stop included, is noticed.
 POLL_SECONDS = 0.5
-# Pumps look this often whatever happens, for the few waits that no row's `due_at` records.
+# Consumers look this often whatever happens, for the few waits that no row's `due_at` records.
 _LONGEST_REST = timedelta(seconds=10)
 
 _UNFINISHED: dict[type[Leased], ColumnElement[bool]] = {
     StoredEvent: StoredEvent.decision.in_((Decision.PENDING, Decision.TRIAGE)),
     Ticket: Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
     Outgoing: Outgoing.state.in_(UNSENT),
-    Errand: Errand.state == ErrandState.OPEN,
-    Lesson: Lesson.is_wanted == true(),
-    Inquiry: true(),
-    Feed: true(),
+    Job: Job.state == JobState.OPEN,
+    Extraction: Extraction.is_wanted == true(),
+    RpcCall: true(),
+    PeriodicTask: true(),
 }
 _SINCE = bindparam("since", type_=Moment)
 _TIMERS = select(
@@ -43,7 +43,7 @@ _TIMERS = select(
 
 
 async def keep_watch(ledger: Ledger) -> None:
-    """Until it is cancelled. At rest it costs one cheap question twice a second, and no pump does anything."""
+    """Until it is cancelled. At rest it costs one cheap question twice a second, and no consumer does anything."""
     loop = asyncio.get_running_loop()
     ledger.set_timer = lambda work, delay: (
         loop.is_closed() or loop.call_soon_threadsafe(loop.call_later, delay, ledger.wake, work)

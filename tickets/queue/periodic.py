@@ -12,52 +12,52 @@ from adapters import clock
 from rules.events import GITHUB, SCHEDULE, SLACK, Event, Form, Place
 from tickets.db.database import insert_new
 from tickets.db.ledger import Work, announce
-from tickets.models.tables import Feed, StoredEvent, Subscription
+from tickets.models.tables import PeriodicTask, StoredEvent, Subscription
 from tickets.queue import leases
 from tickets.queue.leases import Lease
 
 _KEYS_PER_QUERY = 500
-_OF_ROOT = select(Feed).where(Feed.root == bindparam("root")).order_by(Feed.due_at)
+_OF_ROOT = select(PeriodicTask).where(PeriodicTask.root == bindparam("root")).order_by(PeriodicTask.due_at)
 
 
 def start(db: Session, roots: Collection[str]) -> None:
     """After a start every feed is due, and counts as behind until it has been read."""
     now = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
     for root in roots:
-        db.execute(insert_new(db, Feed).values(name=root, root=root, started_at=now, read_until=now))
-    db.execute(update(Feed).values(due_at=now, attempts=0, is_behind=Feed.root.in_(roots)))
-    db.execute(update(Feed).where(Feed.root.not_in(roots)).values(error=None))
+        db.execute(insert_new(db, PeriodicTask).values(name=root, root=root, started_at=now, read_until=now))
+    db.execute(update(PeriodicTask).values(due_at=now, attempts=0, is_behind=PeriodicTask.root.in_(roots)))
+    db.execute(update(PeriodicTask).where(PeriodicTask.root.not_in(roots)).values(error=None))
 
 
 def hurry(db: Session, root: str) -> None:
     """For when something may have been missed."""
-    db.execute(update(Feed).where(Feed.root == root).values(due_at=clock.now(), is_behind=True))
-    announce(db, Work.FEEDS)
+    db.execute(update(PeriodicTask).where(PeriodicTask.root == root).values(due_at=clock.now(), is_behind=True))
+    announce(db, Work.PERIODIC)
 
 
 def look_for_children(db: Session) -> None:
     """After a change of policy, which may name other repositories, channels and schedules."""
-    concerned = Feed.name.in_((GITHUB, SLACK)) | (Feed.root == SCHEDULE)
-    db.execute(update(Feed).where(concerned, Feed.error.is_(None)).values(due_at=clock.now()))
-    announce(db, Work.FEEDS)
+    concerned = PeriodicTask.name.in_((GITHUB, SLACK)) | (PeriodicTask.root == SCHEDULE)
+    db.execute(update(PeriodicTask).where(concerned, PeriodicTask.error.is_(None)).values(due_at=clock.now()))
+    announce(db, Work.PERIODIC)
 
 
-def claim(db: Session, root: str, limit: int, seconds: float) -> list[Lease[Feed]]:
-    return leases.claim(db, Feed, _OF_ROOT, limit, seconds, root=root)
+def claim(db: Session, root: str, limit: int, seconds: float) -> list[Lease[PeriodicTask]]:
+    return leases.claim(db, PeriodicTask, _OF_ROOT, limit, seconds, root=root)
 
 
-def keep_children(db: Session, root: Feed, names: Collection[str]) -> None:
+def keep_children(db: Session, root: PeriodicTask, names: Collection[str]) -> None:
     """A new child starts where its root last looked, so that a DM begun during an outage is not missed."""
-    known = set(db.scalars(select(Feed.name).where(Feed.root == root.name, Feed.id != root.id)))
-    db.execute(delete(Feed).where(Feed.name.in_(known - set(names))))
+    known = set(db.scalars(select(PeriodicTask.name).where(PeriodicTask.root == root.name, PeriodicTask.id != root.id)))
+    db.execute(delete(PeriodicTask).where(PeriodicTask.name.in_(known - set(names))))
     since = root.read_until
     for name in sorted(set(names) - known):
-        db.add(Feed(name=name, root=root.name, started_at=since, read_until=since, is_behind=root.is_behind))
-    announce(db, Work.FEEDS)
+        db.add(PeriodicTask(name=name, root=root.name, started_at=since, read_until=since, is_behind=root.is_behind))
+    announce(db, Work.PERIODIC)
 
 
 def count_children(db: Session, root: str) -> int:
-    return db.scalar(select(func.count()).where(Feed.root == root, Feed.name != root)) or 0
+    return db.scalar(select(func.count()).where(PeriodicTask.root == root, PeriodicTask.name != root)) or 0
 
 
 def last_forms(db: Session, keys: Sequence[str]) -> dict[str, Event]:
@@ -75,8 +75,8 @@ def may_hold_news(db: Session, ticket_id: int) -> bool:
     """Whether a stop could have been said in the ticket's threads while the daemon was down."""
     threads = db.scalars(select(Subscription.thread).where(Subscription.ticket_id == ticket_id))
     names = {name for thread in threads for place in [Place(thread=thread)] for name in (place.source, place.audience)}
-    return bool(db.scalar(select(exists().where(Feed.name.in_(names), Feed.is_behind))))
+    return bool(db.scalar(select(exists().where(PeriodicTask.name.in_(names), PeriodicTask.is_behind))))
 
 
-def failing(db: Session) -> Sequence[Feed]:
-    return db.scalars(select(Feed).where(Feed.error.is_not(None)).order_by(Feed.name)).all()
+def failing(db: Session) -> Sequence[PeriodicTask]:
+    return db.scalars(select(PeriodicTask).where(PeriodicTask.error.is_not(None)).order_by(PeriodicTask.name)).all()

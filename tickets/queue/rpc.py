@@ -21,7 +21,7 @@ Answer = TypeVar("Answer", bound=BaseModel)
 PART_BYTES = 2_000_000
 
 
-class Question(BaseModel, Generic[Answer], frozen=True):
+class RpcRequest(BaseModel, Generic[Answer], frozen=True):
     """Each kind is a subclass. It may be answered twice, so answering must change nothing outside."""
 
     kind: ClassVar[str]
@@ -34,7 +34,7 @@ class Question(BaseModel, Generic[Answer], frozen=True):
         return shape.model_validate(stored)
 
 
-class Inquiry(Leased):
+class RpcCall(Leased):
     __tablename__ = "inquiries"
     # SQLite would give a deleted row's number to the next, and a late answer would go to the wrong question.
     __table_args__ = {"sqlite_autoincrement": True}  # noqa: RUF012
@@ -58,9 +58,9 @@ class Part(Base):
     content: Mapped[bytes]
 
 
-def put_question(db: Session, ticket_id: int, turn: int, question: Question[Any]) -> int:
+def put_question(db: Session, ticket_id: int, turn: int, question: RpcRequest[Any]) -> int:
     leases.hold(db, Lease(Ticket, ticket_id, turn, attempt=0))
-    row = Inquiry(
+    row = RpcCall(
         ticket_id=ticket_id,
         turn=turn,
         kind=question.kind,
@@ -69,16 +69,16 @@ def put_question(db: Session, ticket_id: int, turn: int, question: Question[Any]
     )
     db.add(row)
     db.flush()
-    announce(db, Work.INQUIRIES)
+    announce(db, Work.RPC)
     return row.id
 
 
 def drop_question(db: Session, inquiry_id: int) -> None:
     """A router that is still working on it loses its lease, and stops."""
-    db.execute(delete(Inquiry).where(Inquiry.id == inquiry_id))
+    db.execute(delete(RpcCall).where(RpcCall.id == inquiry_id))
 
 
-def store_part(db: Session, lease: Lease[Inquiry], seq: int, content: bytes) -> None:
+def store_part(db: Session, lease: Lease[RpcCall], seq: int, content: bytes) -> None:
     leases.hold(db, lease)
     if seq == 0:  # a router that died partway had made another file
         drop_parts(db, lease.id)
@@ -93,22 +93,22 @@ def load_part(db: Session, inquiry_id: int, seq: int) -> bytes | None:
     return db.scalar(select(Part.content).where(Part.inquiry_id == inquiry_id, Part.seq == seq))
 
 
-def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[Inquiry]]:
+def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[RpcCall]]:
     _drop_abandoned(db)
-    return leases.claim(db, Inquiry, _unanswered(only), limit, seconds)
+    return leases.claim(db, RpcCall, _unanswered(only), limit, seconds)
 
 
 @cache
-def _unanswered(only: int | None) -> Select[Inquiry]:
-    unanswered = select(Inquiry).where(
-        Inquiry.answer.is_(None), Inquiry.refusal.is_(None), leases.in_reach(Inquiry.ticket_id, only)
+def _unanswered(only: int | None) -> Select[RpcCall]:
+    unanswered = select(RpcCall).where(
+        RpcCall.answer.is_(None), RpcCall.refusal.is_(None), leases.in_reach(RpcCall.ticket_id, only)
     )
-    return unanswered.order_by(Inquiry.id)
+    return unanswered.order_by(RpcCall.id)
 
 
 def _drop_abandoned(db: Session) -> None:
     """Those whose asker was killed, and so could not take them away."""
-    has_ended = (Ticket.epoch != Inquiry.turn) | (Ticket.state != TicketState.RUNNING)
-    abandoned = select(Inquiry).join(Ticket).where(has_ended | (Inquiry.expires_at < clock.now()))
-    for row in db.scalars(abandoned.with_for_update(skip_locked=True, of=Inquiry)):
+    has_ended = (Ticket.epoch != RpcCall.turn) | (Ticket.state != TicketState.RUNNING)
+    abandoned = select(RpcCall).join(Ticket).where(has_ended | (RpcCall.expires_at < clock.now()))
+    for row in db.scalars(abandoned.with_for_update(skip_locked=True, of=RpcCall)):
         db.delete(row)

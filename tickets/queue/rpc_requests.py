@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
-from tickets.queue.rpc import Question
+from tickets.queue.rpc import RpcRequest
 
 
 class Comparison(BaseModel, frozen=True):
@@ -19,7 +19,7 @@ class Page(BaseModel, frozen=True):
     compared: Comparison | None = None  # of a diff
 
 
-class Paged(Question[Page], frozen=True):
+class Paged(RpcRequest[Page], frozen=True):
     page: int = 1
     room: int  # in bytes
 
@@ -63,7 +63,7 @@ class Hunks(BaseModel, frozen=True):
     new: dict[str, list[tuple[int, int]]]
 
 
-class FindHunks(Question[Hunks], frozen=True):
+class FindHunks(RpcRequest[Hunks], frozen=True):
     kind = "hunks"
     seconds = 180
     compared: Comparison
@@ -82,7 +82,7 @@ class Supplied(BaseModel, frozen=True):
     tags: dict[str, str] = {}  # the object of each ref, with a pack
 
 
-class FetchCommits(Question[Supplied], frozen=True):
+class FetchCommits(RpcRequest[Supplied], frozen=True):
     """Puts them in the mirror of the router that answers."""
 
     kind: ClassVar[str] = "fetch_commits"

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from tickets.models.columns import Moment
-from tickets.models.states import ErrandKind, ErrandState, TicketState
-from tickets.models.tables import Errand, InboxMessage, Ticket
+from tickets.models.states import JobKind, JobState, TicketState
+from tickets.models.tables import InboxMessage, Job, Ticket
 from tickets.queue import leases
 
 
@@ -24,9 +24,7 @@ class Rank(IntEnum):
     NEW = 3
 
 
-_AWAITS_CHECKOUT = exists().where(
-    Errand.ticket_id == Ticket.id, Errand.kind == ErrandKind.CHECKOUT, Errand.state == ErrandState.OPEN
-)
+_AWAITS_CHECKOUT = exists().where(Job.ticket_id == Ticket.id, Job.kind == JobKind.CHECKOUT, Job.state == JobState.OPEN)
 IS_READY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) & ~_AWAITS_CHECKOUT
 
 _NOW = bindparam("now", type_=Moment)
@@ -76,7 +74,7 @@ class Ready:
 
 
 @dataclass
-class Lineup:
+class Scheduler:
     waiting: list[Ready]
     by_repo: Counter[str | None] = field(default_factory=Counter)  # turns under way
     by_host: Counter[str | None] = field(default_factory=Counter)
@@ -102,10 +100,10 @@ class Lineup:
         return ticket.rank, self.by_repo[ticket.repo], ticket.due_at, ticket.id
 
 
-def read(db: Session, depth: int) -> Lineup:
+def read(db: Session, depth: int) -> Scheduler:
     """Holds enough tickets to fill `depth` slots."""
     now = clock.now()
-    found = Lineup([Ready(**row) for row in db.execute(_WAITING, {"now": now, "depth": depth}).mappings()])
+    found = Scheduler([Ready(**row) for row in db.execute(_WAITING, {"now": now, "depth": depth}).mappings()])
     if found.waiting:
         for repo, host in db.execute(_RUNNING, {"now": now}):
             found.by_repo[repo] += 1

@@ -10,7 +10,7 @@ from adapters.text import counted, duration
 from tickets.budgets import spend
 from tickets.budgets.spend import Spend
 from tickets.core import audit
-from tickets.core.visibility import EVERYTHING, Sight
+from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.models.states import HALTED, TicketState, Waiting
 from tickets.models.tables import Alarm, Change, Ticket
 from tickets.queue import pause
@@ -93,23 +93,25 @@ class Account:
         }
 
 
-def since(db: Session, moment: datetime, sight: Sight = EVERYTHING, *, limit: int | None = needs.PAGE) -> Account:
-    raised = needs.counts(db, sight)[Kind.ALARM]
-    decisions = needs.page(db, sight, limit=limit, offset=raised)  # alarms rank first
-    is_recent = (Ticket.updated_at >= moment) & sight.tickets
+def since(
+    db: Session, moment: datetime, visibility: Visibility = EVERYTHING, *, limit: int | None = needs.PAGE
+) -> Account:
+    raised = needs.counts(db, visibility)[Kind.ALARM]
+    decisions = needs.page(db, visibility, limit=limit, offset=raised)  # alarms rank first
+    is_recent = (Ticket.updated_at >= moment) & visibility.tickets
     is_finished = is_recent & ((Ticket.state == TicketState.DONE) | _IN_REVIEW)
     is_halted = is_recent & Ticket.state.in_(HALTED)
-    has_passed = (Alarm.cleared_at >= moment) & (Alarm.is_listed | Alarm.is_repair) & needs.alarms_in(sight)
+    has_passed = (Alarm.cleared_at >= moment) & (Alarm.is_listed | Alarm.is_repair) & needs.alarms_in(visibility)
     passed = db.scalars(select(Alarm).where(has_passed).order_by(Alarm.cleared_at.desc()).limit(limit))
     failures = [
         *map(_alarm_entry, passed),
         *(_entry(each, _why_halted(each)) for each in _newest(db, is_halted, limit)),
     ]
-    paused = pause.standing(db)
+    paused = pause.current(db)
     return Account(
         since=moment,
         decisions=decisions.items,
-        alarms=needs.page(db, sight, limit=raised if limit is None else min(raised, limit)).items,
+        alarms=needs.page(db, visibility, limit=raised if limit is None else min(raised, limit)).items,
         finished=[_entry(ticket, _outcome(db, ticket)) for ticket in _newest(db, is_finished, limit)],
         failures=sorted(failures, key=lambda entry: entry.at, reverse=True)[:limit],
         counts={
@@ -117,9 +119,9 @@ def since(db: Session, moment: datetime, sight: Sight = EVERYTHING, *, limit: in
             "alarms": raised,
             "finished": _count(db, Ticket, is_finished),
             "failures": _count(db, Ticket, is_halted) + _count(db, Alarm, has_passed),
-            "under_way": _count(db, Ticket, _UNDER_WAY & sight.tickets),
+            "under_way": _count(db, Ticket, _UNDER_WAY & visibility.tickets),
         },
-        spend=spend.since(db, moment, sight),
+        spend=spend.since(db, moment, visibility),
         paused_by=paused.by if paused else None,
         pause_reason=paused.why if paused else None,
     )

@@ -16,7 +16,7 @@ from adapters.text import printable
 from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.core.lifecycle import NoSuchTicket
-from tickets.core.visibility import EVERYTHING, Sight
+from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.delivery import outbox
 from tickets.models.records import ChangeContent
 from tickets.models.tables import AuditEntry, Change, Gate, ModelCall, Outgoing, StoredEvent, Ticket
@@ -37,14 +37,14 @@ _RECORDS = {
 _DECISIONS = ("gate.approved", "gate.rejected", "gate.expired")
 
 
-def trail(db: Session, ticket_id: int, sight: Sight = EVERYTHING) -> Report:
-    ticket = db.scalar(select(Ticket).where(Ticket.id == ticket_id, sight.tickets))
+def trail(db: Session, ticket_id: int, visibility: Visibility = EVERYTHING) -> Report:
+    ticket = db.scalar(select(Ticket).where(Ticket.id == ticket_id, visibility.tickets))
     if ticket is None:
         raise NoSuchTicket(ticket_id)
     entries = audit.trail(db, ticket_id)
     decisions = {entry.details.get("digest"): entry for entry in entries if entry.action in _DECISIONS}
     requests = {gate.id: gate for gate in gates.history(db, ticket_id)}
-    heard = select(StoredEvent).where(StoredEvent.ticket_id == ticket_id, sight.events).order_by(StoredEvent.id)
+    heard = select(StoredEvent).where(StoredEvent.ticket_id == ticket_id, visibility.events).order_by(StoredEvent.id)
     events = db.scalars(heard).all()
     triage = (ModelCall.ticket_id.is_(None)) & ModelCall.event_id.in_([stored.id for stored in events])
     calls = select(ModelCall).where((ModelCall.ticket_id == ticket_id) | triage).order_by(ModelCall.id)

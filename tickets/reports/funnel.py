@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from rules.decisions import Decision
-from tickets.core.visibility import EVERYTHING, Sight
+from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.models.tables import StoredEvent
 
 # In the order that an event meets them, with a label for each.
@@ -57,12 +57,12 @@ class Funnel:
 
 
 def count(
-    db: Session, since: datetime | None = None, until: datetime | None = None, sight: Sight = EVERYTHING
+    db: Session, since: datetime | None = None, until: datetime | None = None, visibility: Visibility = EVERYTHING
 ) -> Funnel:
     """Of what was received from `since` on, and before `until`."""
     received = StoredEvent.received_at
     # Naming every value lets the index be read as a range for each, which is far cheaper than sorting by day.
-    seen = (StoredEvent.decision.in_(Decision), StoredEvent.observed.in_((False, True)), sight.events)
+    seen = (StoredEvent.decision.in_(Decision), StoredEvent.observed.in_((False, True)), visibility.events)
     groups = (StoredEvent.decision, StoredEvent.observed)
     within = (received >= bindparam("start")) & (received < bindparam("end"))
     counting = select(*groups, func.count()).where(*seen, within).group_by(*groups)

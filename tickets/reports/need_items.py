@@ -101,7 +101,7 @@ def _gate(db: Session, gate_id: int) -> Need:
         gate=gate.name,
         gate_id=gate.id,
         digest=gate.digest,
-        is_overdue=bool(db.scalar(select(exists().where(Alarm.standing == alarms.stale_gate_key(gate.id))))),
+        is_overdue=bool(db.scalar(select(exists().where(Alarm.active_key == alarms.stale_gate_key(gate.id))))),
         evidence=gate.content.evidence if isinstance(gate.content, ChangeContent) else None,
         remarks=tuple(map(remarks.report, said)),
         **_about(db, gate.ticket_id, gate.thread),

@@ -15,7 +15,7 @@ from tickets.db.database import insert_new
 from tickets.models.columns import RowId
 from tickets.models.records import Checkout
 from tickets.models.tables import AuditEntry, Base, InboxMessage, StoredEvent, Ticket
-from tickets.queue.rpc import Question
+from tickets.queue.rpc import RpcRequest
 
 
 class Fetched(BaseModel, frozen=True):
@@ -23,7 +23,7 @@ class Fetched(BaseModel, frozen=True):
     checked_for: str = ""  # the `roll` of those whose access was checked
 
 
-class FetchToRead(Question[Fetched], frozen=True):
+class FetchToRead(RpcRequest[Fetched], frozen=True):
     kind: ClassVar[str] = "fetch_to_read"
     seconds: ClassVar[float] = 600  # the first fetch brings the whole history
     repo: str
@@ -33,7 +33,7 @@ class LostSubmodules(BaseModel, frozen=True):
     paths: tuple[str, ...]
 
 
-class RecheckSubmodules(Question[LostSubmodules], frozen=True):
+class RecheckSubmodules(RpcRequest[LostSubmodules], frozen=True):
     """Takes out of the ticket's checkout the private submodules that it may no longer read."""
 
     kind: ClassVar[str] = "recheck_submodules"

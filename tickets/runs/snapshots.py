@@ -14,7 +14,7 @@ from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.models.columns import Record, RowId
 from tickets.models.records import Evidence
-from tickets.models.states import ENDED, ErrandKind, TicketState
+from tickets.models.states import ENDED, JobKind, TicketState
 from tickets.models.tables import Base, Change, Snapshot, Ticket
 from tickets.queue import jobs
 
@@ -150,7 +150,7 @@ def propose(db: Session, ticket: Ticket, edits: Edits, title: str, body: str, ev
     """Hands a tree to the router, which builds the commit and the diff by itself."""
     gates.require_reachable(db, mandates.governing(db, ticket.id), GateName.CHANGE)
     gates.supersede(db, ticket, GateName.CHANGE.and_later, "a new change was proposed")
-    jobs.drop(db, ticket.id, ErrandKind.REVIEW_DEPLOY)
+    jobs.drop(db, ticket.id, JobKind.PREPARE_DEPLOY)
     bundle = edits.bundle or b""  # a merge can need no edit
     change = Change(
         ticket_id=ticket.id, base=edits.base, tree=edits.tree, bundle=bundle, title=title, body=body, evidence=evidence
@@ -158,4 +158,4 @@ def propose(db: Session, ticket: Ticket, edits: Edits, title: str, body: str, ev
     db.add(change)
     db.flush()
     audit.record(db, ticket, audit.WORKER, "change.proposed", title=title, tree=edits.tree, checks=evidence.status)
-    jobs.ask(db, ticket, ErrandKind.REVIEW_CHANGE, change.id)
+    jobs.ask(db, ticket, JobKind.PREPARE_CHANGE, change.id)

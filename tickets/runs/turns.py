@@ -125,7 +125,7 @@ def park(db: Session, ticket: Ticket, reason: Parked, detail: str) -> None:
 
 
 def put_on_hold(db: Session, ticket: Ticket, hold: Hold) -> None:
-    """Nobody has to resume it: many tickets can share one allowance, and it comes back by itself."""
+    """Nobody has to resume it: many tickets can share one daily budget, and it comes back by itself."""
     if ticket.source == TERMINAL:  # where somebody sits and waits
         park(db, ticket, Parked.BUDGET, f"It cannot go on until {hold.renewal}, because {hold.why}.")
         return
@@ -149,16 +149,16 @@ def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_le
 
 def wait_for_model(db: Session, ticket: Ticket, failure: ModelFailure, timing: Timing) -> bool:
     """Returns false if the failure may be the ticket's own."""
-    if is_excused := model_outages.excuse(db, ticket, failure.role, failure, timing, ticket.host):
+    if is_deferred := model_outages.defer_for_downtime(db, ticket, failure.role, failure, timing, ticket.host):
         lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, f"{model_outages.AWAITS_MODEL}{failure}")
-    return is_excused
+    return is_deferred
 
 
 def wait_for_network(db: Session, ticket: Ticket, timing: Timing) -> bool:
     """Returns false if the machine is online, so that the failure counts."""
-    if is_excused := downtime.excuse(ticket, timing):
+    if is_deferred := downtime.defer_for_downtime(ticket, timing):
         lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "waiting for the network")
-    return is_excused
+    return is_deferred
 
 
 def turn_name(ticket_id: int, epoch: int) -> str:
@@ -179,7 +179,7 @@ def running(db: Session) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Outset:
+class StepRow:
     """What a run looks up before each step, in one statement."""
 
     run: Run
@@ -198,7 +198,7 @@ class Outset:
 _ANY = aliased(Mandate)
 _NEWEST = select(func.max(_ANY.id)).where(_ANY.ticket_id == Run.ticket_id).correlate(Run).scalar_subquery()
 _PLANS = select(Gate.state).where(Gate.ticket_id == Run.ticket_id, Gate.name == GateName.PLAN)
-_OUTSET = (
+_STEP_ROW = (
     select(
         Run,
         Mandate,
@@ -213,5 +213,5 @@ _OUTSET = (
 )
 
 
-def step_row(db: Session, run_id: int) -> Outset:
-    return Outset(*db.execute(_OUTSET, {"run": run_id}).one())
+def step_row(db: Session, run_id: int) -> StepRow:
+    return StepRow(*db.execute(_STEP_ROW, {"run": run_id}).one())

@@ -39,7 +39,7 @@ class TaskJournal(Journal):
             transcript.append(db, self.run_id, Input(text=redact(text)))
 
     def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
-        ticket, found = self._hold(db), self._outset(db)
+        ticket, found = self._hold(db), self._step_row(db)
         cap, hold = self._limits(db, ticket, found.mandate)
         if not (cap or hold):
             ticket.spent_steps += 1  # in advance, or tasks side by side would each take the last one

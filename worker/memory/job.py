@@ -1,4 +1,4 @@
-"""Learns from tickets that are done, for a pump. It never changes a ticket's state or spends its budget."""
+"""Learns from tickets that are done, for a consumer. It never changes a ticket's state or spends its budget."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from tickets.core import audit, lifecycle
 from tickets.db.ledger import Refusal, Work
 from tickets.memory import extractions, facts, namespaces
 from tickets.memory.facts import Claim
-from tickets.memory.tables import Lesson
+from tickets.memory.tables import Extraction
 from tickets.models.tables import Summary, Ticket
 from tickets.queue import downtime, leases, model_outages
 from tickets.queue.leases import Lease
@@ -52,18 +52,18 @@ class _Stretch:
 
 
 @dataclass
-class LearningJob:
+class LearningHandler:
     kit: Kit
     terminal_only: bool = False
     work: Work = Work.LEARNING
 
-    def claim(self, db: Session, limit: int) -> list[Lease[Lesson]]:
+    def claim(self, db: Session, limit: int) -> list[Lease[Extraction]]:
         claimed = extractions.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
         if self.terminal_only:
             return claimed
-        return [each for each in claimed if not model_outages.holds_back(db, db.get_one(Lesson, each.id), "learn")]
+        return [each for each in claimed if not model_outages.holds_back(db, db.get_one(Extraction, each.id), "learn")]
 
-    async def handle(self, lease: Lease[Lesson]) -> None:
+    async def handle(self, lease: Lease[Extraction]) -> None:
         ledger = self.kit.ledger
         if lease.attempt > MAX_ATTEMPTS:
             await ledger.write(self.record_error, lease, RuntimeError("its process died each time"))
@@ -72,12 +72,12 @@ class LearningJob:
         if not stretch.is_worth_a_call:
             await ledger.write(_pass_over, lease, stretch.end)
             return
-        if hold := await ledger.read(daily.hold_on_ticket, self.kit.in_force, stretch.ticket):
+        if hold := await ledger.read(daily.hold_on_ticket, self.kit.live_config, stretch.ticket):
             await ledger.write(_put_off, lease, hold.until)
             return
 
         async def record(used: Usage, purpose: str) -> None:
-            if purpose != meter.CUT_OFF or not await ledger.read(model_outages.is_down, Lesson):
+            if purpose != meter.CUT_OFF or not await ledger.read(model_outages.is_down, Extraction):
                 await ledger.write(usage.record, used, purpose, ticket_id=stretch.ticket.id)
 
         meter.current.set(Meter(record, lease.is_rescue))
@@ -89,21 +89,27 @@ class LearningJob:
                 await model_outages.examine(error, lease.attempt, MAX_ATTEMPTS)
             await ledger.write(self.record_error, lease, error)
 
-    def record_error(self, db: Session, lease: Lease[Lesson], error: Exception) -> None:
-        ticket, lesson = _hold(db, lease)
+    def record_error(self, db: Session, lease: Lease[Extraction], error: Exception) -> None:
+        ticket, extraction = _hold(db, lease)
         failure = error if isinstance(error, ModelFailure) else None
         may_pass = failure is None or failure.may_be_outage
-        if failure and not self.terminal_only and model_outages.excuse(db, lesson, "learn", failure, self.kit.timing):
+        if (
+            failure
+            and not self.terminal_only
+            and model_outages.defer_for_downtime(db, extraction, "learn", failure, self.kit.timing)
+        ):
             return
-        if isinstance(error, Unanswered) and downtime.excuse(lesson, self.kit.timing):
+        if isinstance(error, Unanswered) and downtime.defer_for_downtime(extraction, self.kit.timing):
             return
-        if may_pass and lesson.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
-            leases.postpone(lesson, self.kit.timing.backoff(lesson.attempts, failure.retry_after if failure else None))
+        if may_pass and extraction.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
+            leases.postpone(
+                extraction, self.kit.timing.backoff(extraction.attempts, failure.retry_after if failure else None)
+            )
             return
         audit.record(db, ticket, audit.WORKER, "learning.abandoned", error=one_line(str(error), 300))
-        extractions.finish(db, ticket, lesson, transcript.length(db, transcript.lead_run(db, ticket.id)))
+        extractions.finish(db, ticket, extraction, transcript.length(db, transcript.lead_run(db, ticket.id)))
 
-    async def _learn(self, lease: Lease[Lesson], stretch: _Stretch) -> None:
+    async def _learn(self, lease: Lease[Extraction], stretch: _Stretch) -> None:
         kit, ticket = self.kit, stretch.ticket
         query = recollection.query_of(stretch.goal)
         ranked = await recollection.most_useful(kit, ticket, query, await recollection.readable(kit, ticket))
@@ -122,45 +128,47 @@ class LearningJob:
         if claims is None:
             await kit.ledger.write(usage.record, completion.usage, "learn", ticket_id=ticket.id)
             raise _Unreadable("the model did not answer with the JSON that it was asked for")
-        await kit.ledger.write(self._save_lesson, lease, stretch.end, claims, completion.usage)
+        await kit.ledger.write(self._save_extraction, lease, stretch.end, claims, completion.usage)
 
-    def _save_lesson(self, db: Session, lease: Lease[Lesson], end: int, claims: list[Claim], used: Usage) -> None:
-        ticket, lesson = _hold(db, lease)
+    def _save_extraction(
+        self, db: Session, lease: Lease[Extraction], end: int, claims: list[Claim], used: Usage
+    ) -> None:
+        ticket, extraction = _hold(db, lease)
         usage.record(db, used, "learn", ticket_id=ticket.id)
         if not self.terminal_only:
             model_outages.end(db, "learn")
         for claim in claims:
             with suppress(Refusal):
                 facts.add(db, ticket, claim, self.kit.equipment.memory.caps)
-        lesson.learned_through = end
-        extractions.finish(db, ticket, lesson, end)
+        extraction.learned_through = end
+        extractions.finish(db, ticket, extraction, end)
 
 
-def _stretch(db: Session, lesson_id: int) -> _Stretch:
-    lesson = db.get_one(Lesson, lesson_id)
-    ticket, run = db.get_one(Ticket, lesson.ticket_id), transcript.lead_run(db, lesson.ticket_id)
-    steps = transcript.messages(db, run, skip=lesson.learned_through)
-    summaries = [each for each in transcript.summaries(db, run) if each.first > lesson.learned_through]
+def _stretch(db: Session, extraction_id: int) -> _Stretch:
+    extraction = db.get_one(Extraction, extraction_id)
+    ticket, run = db.get_one(Ticket, extraction.ticket_id), transcript.lead_run(db, extraction.ticket_id)
+    steps = transcript.messages(db, run, skip=extraction.learned_through)
+    summaries = [each for each in transcript.summaries(db, run) if each.first > extraction.learned_through]
     try:
         namespaces.to_write(db, ticket)
         is_worth_a_call = sum(isinstance(step, Reply) for step in steps) >= _FEWEST_STEPS
     except Refusal:
         is_worth_a_call = False
-    end = lesson.learned_through + len(steps)
+    end = extraction.learned_through + len(steps)
     return _Stretch(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
 
 
-def _put_off(db: Session, lease: Lease[Lesson], until: datetime) -> None:
-    _, lesson = _hold(db, lease)
-    leases.finish(lesson)
-    lesson.due_at = until
+def _put_off(db: Session, lease: Lease[Extraction], until: datetime) -> None:
+    _, extraction = _hold(db, lease)
+    leases.finish(extraction)
+    extraction.due_at = until
 
 
-def _pass_over(db: Session, lease: Lease[Lesson], end: int) -> None:
+def _pass_over(db: Session, lease: Lease[Extraction], end: int) -> None:
     """The steps stay unlearned, so that a conversation of short turns adds up."""
     extractions.finish(db, *_hold(db, lease), end)
 
 
-def _hold(db: Session, lease: Lease[Lesson]) -> tuple[Ticket, Lesson]:
-    ticket = lifecycle.lock(db, db.get_one(Lesson, lease.id).ticket_id)
+def _hold(db: Session, lease: Lease[Extraction]) -> tuple[Ticket, Extraction]:
+    ticket = lifecycle.lock(db, db.get_one(Extraction, lease.id).ticket_id)
     return ticket, leases.hold(db, lease)

@@ -35,9 +35,9 @@ class Recollection:
         kit, ticket, settings = self._kit, standing.ticket, self._kit.equipment.memory
         if not settings.enabled or self._settled_mandate == standing.mandate.id:
             return False
-        lesson = await kit.ledger.read(extractions.find, ticket.id)
+        extraction = await kit.ledger.read(extractions.find, ticket.id)
         chosen = []
-        if lesson is None or lesson.recalled_for != standing.mandate.id:
+        if extraction is None or extraction.recalled_for != standing.mandate.id:
             chosen = await self._choose(standing)
             text = f"{_HEADING}\n{shown(chosen)}" if chosen else None
             await kit.ledger.write(self._journal.save_recall, standing.mandate.id, chosen, text, settings.learn)
@@ -78,7 +78,7 @@ def query_of(goal: Goal) -> str:
 
 
 def within(ranked: Iterable[Fact], room: int) -> list[Fact]:
-    """As many whole facts as fit in `room` bytes. One that is on two shelves counts once."""
+    """As many whole facts as fit in `room` bytes. One that is on two namespaces counts once."""
     chosen: dict[tuple[str, ...], Fact] = {}
     for fact in ranked:
         size = len(shown([fact]).encode()) - len(shown([])) + 1

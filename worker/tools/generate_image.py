@@ -35,7 +35,7 @@ class GenerateImage(Tool):
             raise Refusal("Give a file in $SCRATCH, such as $SCRATCH/out/cover.png.")
         if settings.problem:
             raise Refusal(f"No image was made: {settings.problem}.")
-        if not await context.kit.ledger.read(daily.may_spend, context.kit.in_force, context.ticket.id):
+        if not await context.kit.ledger.read(daily.may_spend, context.kit.live_config, context.ticket.id):
             raise Refusal("No image was made: the budget is spent.")
         await context.kit.ledger.write(records.reserve_image, context.ticket, settings.name, settings.per_ticket)
         try:

@@ -11,7 +11,7 @@ from tickets.delivery import write_permissions
 from tickets.pulls import reviews
 from tickets.queue import rpc_requests
 from tickets.queue.rpc_requests import Paged
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Tool
 
@@ -40,7 +40,7 @@ class Look(Tool):
 
     async def run(self, context: Context) -> Outcome:
         question = await self._question(context)
-        page = await inquire(context.kit.ledger, context.ticket, question)
+        page = await call_router(context.kit.ledger, context.ticket, question)
         if isinstance(question, rpc_requests.ReadDiff) and page.compared:
             return Outcome(page.text, effect=partial(reviews.note_read, pull=question.number, commits=page.compared))
         return Outcome(page.text)

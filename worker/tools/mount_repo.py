@@ -5,7 +5,7 @@ from tickets.db.ledger import Refusal
 from tickets.runs.mounts import FetchToRead
 from worker import mounted
 from worker.commits import Commits
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, RepoName, Tool
 from worker.workspace import MirrorMissing
@@ -31,7 +31,7 @@ class MountRepo(Tool):
             raise Refusal(f"{self.repo} is the working directory already.")
         if len({*mounted.names(workspace), self.repo}) > mounted.MAX_MOUNTED:
             raise Refusal(f"A ticket mounts {mounted.MAX_MOUNTED} repositories at most.")
-        fetched = await inquire(context.kit.ledger, context.ticket, FetchToRead(repo=self.repo))
+        fetched = await call_router(context.kit.ledger, context.ticket, FetchToRead(repo=self.repo))
         try:
             checkout = await Commits(context.kit, context.ticket, self.repo).within_reach(fetched.checkout)
             lacking = await mounted.mount(workspace, self.repo, fetched.model_copy(update={"checkout": checkout}))

@@ -5,7 +5,7 @@ from rules.scope import Scope
 from tickets.core import links
 from tickets.core.links import OpenLinked
 from tickets.db.ledger import Refusal
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 from worker.outcome import Outcome
 from worker.tools.base import Context, Offer, Prose, RepoName, Tool
 
@@ -40,7 +40,7 @@ class OpenTicket(Tool):
     async def run(self, context: Context) -> Outcome:
         if self.repo == (context.ticket.repo or "").lower():
             raise Refusal(f"{self.repo} is this ticket's own repository.")
-        linked = await inquire(context.kit.ledger, context.ticket, OpenLinked(repo=self.repo, note=self.note))
+        linked = await call_router(context.kit.ledger, context.ticket, OpenLinked(repo=self.repo, note=self.note))
         if not linked.is_new:
             return Outcome(f"{linked.ticket} has the part in {self.repo} already, and was not given this note.")
         return Outcome(f"{linked.ticket} takes it on, and the thread is told. Do what is left, or stay_silent.")

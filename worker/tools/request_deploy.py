@@ -5,7 +5,7 @@ from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
@@ -38,4 +38,4 @@ def _request(db: Session, ticket: Ticket) -> None:
         raise Refusal("The merge of the base in your checkout is not pushed yet. Call propose_change first.")
     read = ticket.inbox_seq - len(inbox.unread(db, ticket.id))
     audit.record(db, ticket, audit.WORKER, "deploy.requested", pull=ticket.pull, messages_read=read)
-    jobs.ask(db, ticket, ErrandKind.REVIEW_DEPLOY)
+    jobs.ask(db, ticket, JobKind.PREPARE_DEPLOY)

@@ -11,7 +11,7 @@ from tickets.models.repo_writes import LineComment, Review
 from tickets.pulls import reviews
 from tickets.queue.rpc_requests import Comparison, FindHunks, Hunks
 from worker import repo_writes
-from worker.inquiries import inquire
+from worker.inquiries import call_router
 from worker.outcome import Outcome
 from worker.repo_writes import Number
 from worker.tools.base import Context, Offer, Prose, Tool
@@ -94,7 +94,7 @@ async def _in_diff(comments: list[LineComment], compared: Comparison, context: C
     if not comments:
         return ()
     question = FindHunks(compared=compared, paths=tuple({each.path for each in comments}))
-    hunks: Hunks = await inquire(context.kit.ledger, context.ticket, question)
+    hunks: Hunks = await call_router(context.kit.ledger, context.ticket, question)
     return tuple(
         each
         for each in comments

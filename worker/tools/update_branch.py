@@ -2,7 +2,7 @@ from sqlalchemy.orm import Session
 
 from rules.scope import Scope
 from tickets.db.ledger import Refusal
-from tickets.models.states import ErrandKind
+from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.pulls import conflicts
 from tickets.queue import jobs
@@ -29,4 +29,4 @@ class UpdateBranch(Tool):
 def _request(db: Session, ticket: Ticket) -> None:
     if conflicts.has_work_in_hand(db, ticket):
         raise Refusal("Your last request is still under way. Call this once you are told how it went.")
-    jobs.ask(db, ticket, ErrandKind.UPDATE_BRANCH)
+    jobs.ask(db, ticket, JobKind.UPDATE_BRANCH)

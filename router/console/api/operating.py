@@ -28,9 +28,9 @@ class Pausing(BaseModel, extra="forbid"):
 async def pause_all(router: Routing, viewer: Viewing, pausing: Pausing | None = None) -> Done:
     """Stops all work and outside writes. Events are still stored. For whoever may approve something."""
     await require_approver(router, viewer, "pause Signalbox")
-    standing = await router.ledger.write(pause.begin, by=viewer.name, why=pausing.reason if pausing else "")
+    current = await router.ledger.write(pause.begin, by=viewer.name, why=pausing.reason if pausing else "")
     log.warning("daemon.paused", by=viewer.name)
-    return {"paused": True, "by": standing.by}
+    return {"paused": True, "by": current.by}
 
 
 @routes.post("/unpause")

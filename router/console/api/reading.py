@@ -46,7 +46,7 @@ async def description(request: Request) -> Response:
 @routes.get("/status")
 async def status(router: Routing, viewer: Viewing) -> Report:
     """Whose token this is, and whether Signalbox is working."""
-    paused = await router.ledger.read(pause.standing)
+    paused = await router.ledger.read(pause.current)
     return {
         "you": viewer.name,
         "is_operator": viewer.is_operator,
@@ -62,14 +62,14 @@ async def list_needs(
     router: Routing, viewer: Viewing, offset: Annotated[int, Query(ge=0, le=10**9)] = 0, limit: Limit = 50
 ) -> Report:
     """Everything that waits for a person, most urgent first."""
-    return (await router.ledger.read(needs.page, viewer.sight, limit=limit, offset=offset)).report()
+    return (await router.ledger.read(needs.page, viewer.visibility, limit=limit, offset=offset)).report()
 
 
 @routes.get("/tickets")
 async def list_tickets(
     router: Routing, viewer: Viewing, state: TicketState | None = None, before: Before = None, limit: Limit = 50
 ) -> Page:
-    wanted = select(Ticket).where(viewer.sight.tickets, *([Ticket.state == state] if state else []))
+    wanted = select(Ticket).where(viewer.visibility.tickets, *([Ticket.state == state] if state else []))
     if before:
         wanted = wanted.where(Ticket.id < number_in(before, "T"))
 
@@ -94,7 +94,7 @@ async def show_ticket(ticket: str, router: Routing, viewer: Viewing, transcript:
 async def export_audit(
     ticket: str, router: Routing, viewer: Viewing, format: Literal["json", "csv"] = "json"
 ) -> Response:
-    trail = await router.ledger.read(lambda db: export.trail(db, seen_ticket(db, viewer, ticket).id, viewer.sight))
+    trail = await router.ledger.read(lambda db: export.trail(db, seen_ticket(db, viewer, ticket).id, viewer.visibility))
     await asyncio.to_thread(_mask_diffs, trail)
     headers = _download(f"{trail['ticket']['id']}-audit.{format}")
     if format == "csv":
@@ -120,7 +120,9 @@ async def download_artifact(ticket: str, artifact: str, router: Routing, viewer:
 async def list_events(
     router: Routing, viewer: Viewing, decision: Decision | None = None, before: Before = None, limit: Limit = 50
 ) -> Page:
-    wanted = select(StoredEvent).where(viewer.sight.events, *([StoredEvent.decision == decision] if decision else []))
+    wanted = select(StoredEvent).where(
+        viewer.visibility.events, *([StoredEvent.decision == decision] if decision else [])
+    )
     if before:
         wanted = wanted.where(StoredEvent.id < number_in(before, "E"))
     newest = wanted.order_by(StoredEvent.id.desc()).limit(limit + 1)
@@ -130,19 +132,19 @@ async def list_events(
 @routes.get("/why")
 async def explain(router: Routing, viewer: Viewing, about: Annotated[str, Query(max_length=2000)]) -> Report:
     """As `signalbox why --json`, for a GitHub URL, a Slack permalink or an id."""
-    return await router.ledger.read(why.explain, about, router.policy, viewer.sight)
+    return await router.ledger.read(why.explain, about, router.policy, viewer.visibility)
 
 
 @routes.get("/funnel")
 async def count_funnel(router: Routing, viewer: Viewing, days: Days = 30) -> Report:
     """What became of the events of the last `days`."""
-    return (await router.ledger.read(funnel.count, clock.after(-days * 86_400), None, viewer.sight)).report()
+    return (await router.ledger.read(funnel.count, clock.after(-days * 86_400), None, viewer.visibility)).report()
 
 
 @routes.get("/spend")
 async def sum_spend(router: Routing, viewer: Viewing, days: Days = 30) -> Report:
     """By day in UTC. `usd` is null where a price is unknown."""
-    found = await router.ledger.read(spend.by_day, clock.after(-days * 86_400), viewer.sight)
+    found = await router.ledger.read(spend.by_day, clock.after(-days * 86_400), viewer.visibility)
     return {"days": [{"day": day, **spent.report()} for day, spent in found.items()]}
 
 

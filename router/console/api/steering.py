@@ -60,15 +60,19 @@ async def ask(
     """Opens a ticket. The same `Idempotency-Key` again gives the same answer, and opens nothing."""
     if why := request.app.state.cannot_work:
         raise HTTPException(409, f"Nothing was started, because {why}.")
-    wish = asking.Wish(question.text, question.repo or None, question.scope, idempotency_key or secrets.token_hex(12))
-    return {"id": await asking.ask(router, viewer, wish)}
+    asked = asking.ConsoleRequest(
+        question.text, question.repo or None, question.scope, idempotency_key or secrets.token_hex(12)
+    )
+    return {"id": await asking.ask(router, viewer, asked)}
 
 
 @routes.post("/tickets/{ticket}/approve")
 async def approve(ticket: str, approval: Approval, router: Routing, viewer: Viewing) -> Report:
     def action(rights: Rights) -> tuple[Gate | Refusal, Report]:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, approval.digest), is_approving=True)
-        outcome = operator.approve_gate(rights.db, rights.ticket.id, approval.digest, rights.hand, seen=approval.seen)
+        outcome = operator.approve_gate(
+            rights.db, rights.ticket.id, approval.digest, rights.acting_as, seen=approval.seen
+        )
         return outcome, json_output.ticket_report(rights.db, rights.ticket)
 
     outcome, report = await act(router, viewer, ticket, action)
@@ -81,7 +85,7 @@ async def approve(ticket: str, approval: Approval, router: Routing, viewer: View
 async def reject(ticket: str, rejection: Rejection, router: Routing, viewer: Viewing) -> Report:
     def action(rights: Rights) -> None:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, rejection.digest), is_approving=False)
-        operator.reject_gate(rights.db, rights.ticket.id, rejection.digest, rejection.reason, rights.hand)
+        operator.reject_gate(rights.db, rights.ticket.id, rejection.digest, rejection.reason, rights.acting_as)
 
     return await _steer(router, viewer, ticket, action)
 
@@ -94,7 +98,7 @@ async def reply(ticket: str, message: Message, router: Routing, viewer: Viewing)
         rule, access = rights.require_live(message.text), rights.access
         may_order = rule is None or (access.repo is not None and access.may_ask(rule))
         rights.ticket.read_outsider |= rule is not None and access.is_outsider(rule)
-        terms = (rights.policy, router.budgets.ticket, rights.hand)
+        terms = (rights.policy, router.budgets.ticket, rights.acting_as)
         operator.reply_to_ticket(
             rights.db, rights.ticket.id, message.text, *terms, may_order=may_order, scope=message.scope or None
         )
@@ -107,7 +111,7 @@ async def stop(ticket: str, router: Routing, viewer: Viewing) -> Report:
     def action(rights: Rights) -> None:
         if not rights.is_requester:
             rights.require_say()
-        operator.stop_ticket(rights.db, rights.ticket.id, rights.hand)
+        operator.stop_ticket(rights.db, rights.ticket.id, rights.acting_as)
 
     return await _steer(router, viewer, ticket, action)
 
@@ -121,7 +125,7 @@ async def resume(ticket: str, router: Routing, viewer: Viewing, resumption: Resu
         if resumption and resumption.unknown_write:
             require_operator(viewer, "settle a write whose outcome is unknown")
             receipts.settle_unknown(rights.db, rights.ticket.id, resend=resumption.unknown_write == "resend")
-        operator.resume_ticket(rights.db, rights.ticket.id, rights.hand)
+        operator.resume_ticket(rights.db, rights.ticket.id, rights.acting_as)
 
     return await _steer(router, viewer, ticket, action)
 

@@ -29,7 +29,7 @@ async def activity(visit: Visiting, days: Annotated[int, Query(ge=1, le=_MAX_DAY
     since = clock.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days - 1)
 
     def read(db: Session) -> Values:
-        events, spent = funnel.count(db, since, sight=visit.sight), spend.by_day(db, since, visit.sight)
+        events, spent = funnel.count(db, since, visibility=visit.visibility), spend.by_day(db, since, visit.visibility)
         daily = {day: spent.get(day, Spend()) for day in events.days}
         stages = {
             day: {stage.value: counts.stages[stage] for stage in reversed(funnel.STAGES)}
@@ -37,7 +37,7 @@ async def activity(visit: Visiting, days: Annotated[int, Query(ge=1, le=_MAX_DAY
         }
         tokens = {day: {"sent": each.input_tokens, "written": each.output_tokens} for day, each in daily.items()}
         costs = {day: {"cost": each.known_usd} for day, each in daily.items()}
-        repos = sorted(spend.by_repo(db, since, visit.sight).items(), key=lambda pair: -pair[1].tokens)
+        repos = sorted(spend.by_repo(db, since, visit.visibility).items(), key=lambda pair: -pair[1].tokens)
         return {
             "days": days,
             "stages": funnel.STAGES,

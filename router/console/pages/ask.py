@@ -18,10 +18,10 @@ _RECENT = 10
 @routes.get("/ask")
 async def ask(visit: Visiting) -> HTMLResponse:
     known = {*visit.router.policy.known_repos, *(repo.lower() for repo in visit.router.repos if "*" not in repo)}
-    repos = sorted(repo for repo in known if visit.sight.covers(f"{GITHUB}:{repo}"))
+    repos = sorted(repo for repo in known if visit.visibility.covers(f"{GITHUB}:{repo}"))
 
     def read(db: Session) -> Values:
-        asked = select(Ticket).where(Ticket.source.in_((CONSOLE, TERMINAL)), visit.sight.tickets)
+        asked = select(Ticket).where(Ticket.source.in_((CONSOLE, TERMINAL)), visit.visibility.tickets)
         recent = db.scalars(asked.order_by(Ticket.id.desc()).limit(_RECENT)).all()
         return {"repos": repos, "recent": recent, "requesters": requesters(db, recent)}
 

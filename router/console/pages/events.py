@@ -34,7 +34,7 @@ async def events(
     def read(db: Session) -> Values:
         decided = StoredEvent.decision == decision if decision else true()
         is_older = StoredEvent.id < before if before else true()
-        found = select(StoredEvent.id).where(visit.sight.events, decided, is_older, _matches(q.strip()))
+        found = select(StoredEvent.id).where(visit.visibility.events, decided, is_older, _matches(q.strip()))
         # Ids first, so that sorting a sender's events does not load them all.
         ids = db.scalars(found.order_by(StoredEvent.id.desc()).limit(window.stop)).all()
         rows = db.scalars(select(StoredEvent).where(StoredEvent.id.in_(ids)).order_by(StoredEvent.id.desc())).all()

@@ -22,14 +22,14 @@ async def home(visit: Visiting, page: PageNumber = 1) -> HTMLResponse:
     window = Window(page, PAGE_SIZE)
 
     def read(db: Session) -> Values:
-        waiting = needs.page(db, visit.sight, limit=window.size, offset=window.start)
+        waiting = needs.page(db, visit.visibility, limit=window.size, offset=window.start)
         is_working = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING))
         return {
             "decisions": decisions.of_needs(db, waiting.items),
             "counts": waiting.counts,
             "number": page,
             "pages": -(-waiting.total // window.size),
-            "working": db.scalar(select(func.count()).select_from(Ticket).where(is_working, visit.sight.tickets)),
+            "working": db.scalar(select(func.count()).select_from(Ticket).where(is_working, visit.visibility.tickets)),
             "first_steps": _first_steps(db, visit),
         }
 

@@ -9,7 +9,7 @@ from router.console.pages.paging import PageNumber, Window
 from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
 from rules.events import GITHUB
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.memory.tables import Fact
 
 routes = APIRouter()
@@ -21,18 +21,18 @@ async def memory(visit: Visiting, q: Search = "", page: PageNumber = 1) -> HTMLR
 
     def read(db: Session) -> Values:
         matches = Fact.text.icontains(q.strip(), autoescape=True) | (Fact.repo == q.strip().lower())
-        found = select(Fact).where(Fact.forgotten_at.is_(None), _in_sight(visit.sight), matches)
+        found = select(Fact).where(Fact.forgotten_at.is_(None), _visible(visit.visibility), matches)
         newest = found.order_by(Fact.learned_at.desc(), Fact.name).slice(window.start, window.stop)
         return {"page": window.page(db.scalars(newest).all()), "q": q}
 
     return await visit.show("memory.html", read)
 
 
-def _in_sight(sight: Sight) -> ColumnElement[bool]:
+def _visible(visibility: Visibility) -> ColumnElement[bool]:
     """A fact belongs to the audience that it came from, or else to its repository."""
-    if sight.audiences is None:
+    if visibility.audiences is None:
         return true()
-    repos = [each.lower() for each in sight.audiences if each.startswith(f"{GITHUB}:")]
+    repos = [each.lower() for each in visibility.audiences if each.startswith(f"{GITHUB}:")]
     home = func.coalesce(Fact.audience, f"{GITHUB}:" + Fact.repo)
     # On GitHub only a confidence makes a fact private, and which one is not recorded.
-    return home.in_([*sight.audiences, *repos]) & ~(Fact.is_private & home.startswith(f"{GITHUB}:"))
+    return home.in_([*visibility.audiences, *repos]) & ~(Fact.is_private & home.startswith(f"{GITHUB}:"))

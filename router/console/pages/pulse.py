@@ -26,7 +26,7 @@ async def pulse(router: Routing) -> PlainTextResponse:
 
 
 def take(db: Session, policy: Policy) -> str:
-    signs = (tuple(db.execute(_signs()).one()), pause.standing(db) is None, policy.hash)
+    signs = (tuple(db.execute(_signs()).one()), pause.current(db) is None, policy.hash)
     return hashlib.sha256(repr(signs).encode()).hexdigest()[:16]
 
 
@@ -40,7 +40,7 @@ def _signs() -> Select[*tuple[Any, ...]]:
         StoredEvent.error.is_not(None),
         Outgoing.state.in_(UNSENT),
         IS_UNDELIVERED,
-        Alarm.standing.is_not(None) & Alarm.dismissed_by.is_(None),
+        Alarm.active_key.is_not(None) & Alarm.dismissed_by.is_(None),
         is_running,
     )
     last_step = select(func.max(Step.seq)).where(Step.run_id == Run.id).scalar_subquery()

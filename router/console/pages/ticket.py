@@ -122,13 +122,13 @@ async def _show_request(
 
 
 async def _show(visit: Visit, number: int, template: str, read: Callable[[Session, Ticket], Values]) -> HTMLResponse:
-    def read_if_in_sight(db: Session) -> Values:
-        ticket = db.scalar(select(Ticket).where(Ticket.id == number, visit.sight.tickets))
+    def read_if_visible(db: Session) -> Values:
+        ticket = db.scalar(select(Ticket).where(Ticket.id == number, visit.visibility.tickets))
         if ticket is None:
             raise HTTPException(404, f"There is no ticket T-{number} that you may see.")
         return {"ticket": ticket} | read(db, ticket)
 
-    return await visit.show(template, read_if_in_sight)
+    return await visit.show(template, read_if_visible)
 
 
 def _runs(db: Session, ticket: Ticket) -> list[Run]:

@@ -26,7 +26,7 @@ async def tickets(
     window = Window(page)
 
     def read(db: Session) -> Values:
-        matches = and_(visit.sight.tickets, *map(_mentions, q.split()[:_MAX_WORDS]))
+        matches = and_(visit.visibility.tickets, *map(_mentions, q.split()[:_MAX_WORDS]))
         counts = dict(db.execute(select(Ticket.state, func.count()).where(matches).group_by(Ticket.state)).all())
         found = select(Ticket).where(matches, Ticket.state == state if state else true()).order_by(Ticket.id.desc())
         shown = window.page(db.scalars(found.slice(window.start, window.stop)).all())

@@ -15,9 +15,9 @@ from router.console.pages import pulse
 from router.console.pages.prose import is_safe_link
 from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewer, Viewing
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from rules.events import GITHUB, SLACK, Place
-from tickets.core.visibility import Sight
+from tickets.core.visibility import Visibility
 from tickets.models.records import TERMINAL
 from tickets.queue import pause
 from tickets.reports import needs
@@ -30,11 +30,11 @@ _SLACK_THREAD = re.compile(r"(\w+):(\d+)\.(\d+)")
 class Visit:
     request: Request
     viewer: Viewer
-    router: Router
+    router: RouterDeps
 
     @property
-    def sight(self) -> Sight:
-        return self.viewer.sight
+    def visibility(self) -> Visibility:
+        return self.viewer.visibility
 
     async def show(self, template: str, read: Callable[[Session], Values]) -> HTMLResponse:
         values = await self.router.ledger.read(lambda db: self._frame(db) | read(db))
@@ -47,8 +47,8 @@ class Visit:
             "pulse": pulse.take(db, policy),  # first, so that the page is never older than its pulse
             "viewer": self.viewer,
             "policy": policy,
-            "pause": pause.standing(db),
-            "need_count": sum(needs.counts(db, self.sight).values()),
+            "pause": pause.current(db),
+            "need_count": sum(needs.counts(db, self.visibility).values()),
             "thread_link": partial(to_thread, self.router.site),
         }
 

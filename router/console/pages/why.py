@@ -15,7 +15,7 @@ routes = APIRouter()
 @routes.get("/events/E-{number}")
 async def event(visit: Visiting, number: RowNumber) -> HTMLResponse:
     def read(db: Session) -> Values:
-        report = explain(db, f"E-{number}", visit.router.policy, visit.sight)
+        report = explain(db, f"E-{number}", visit.router.policy, visit.visibility)
         if not report["found"]:
             raise HTTPException(404, report["summary"])
         return {"report": report}
@@ -26,4 +26,4 @@ async def event(visit: Visiting, number: RowNumber) -> HTMLResponse:
 @routes.get("/why")
 async def why(visit: Visiting, q: Search) -> HTMLResponse:
     """For a link to a comment or a message, which may never have arrived."""
-    return await visit.show("why.html", lambda db: {"report": explain(db, q, visit.router.policy, visit.sight)})
+    return await visit.show("why.html", lambda db: {"report": explain(db, q, visit.router.policy, visit.visibility)})

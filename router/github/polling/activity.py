@@ -7,7 +7,7 @@ from router.failures import Refused
 from router.github.client import GitHub
 from router.github.marker import key_of, key_posted_with
 from router.github.polling.lists import Item
-from router.github.polling.observation import Sighting, sight
+from router.github.polling.observation import PolledItem, visibility
 from rules.events import GITHUB_KINDS
 
 _ACTIONS = {kind.partition(".")[2] for kind in GITHUB_KINDS} - {"opened", "edited", "created", "submitted"}
@@ -25,7 +25,7 @@ class Activity:
             (kind, topic["number"]): topic for kind in ("issues", "pulls") for topic in items[kind]
         }
 
-    async def texts(self, floor: datetime) -> list[Sighting]:
+    async def texts(self, floor: datetime) -> list[PolledItem]:
         """Whatever may have been written or edited, each as if it were new."""
         found = []
         for issue in await self._by_others(self._items["issues"]):
@@ -43,7 +43,7 @@ class Activity:
             found += await self._reviews(number, comments, floor)
         return found
 
-    async def happenings(self) -> list[Sighting]:
+    async def happenings(self) -> list[PolledItem]:
         """Labels, assignments, closes and the like. GitHub names each as its webhook's action."""
         found = []
         for happening in self._items["events"]:
@@ -57,10 +57,10 @@ class Activity:
                 # The actor of an assignment can be the person assigned.
                 sender = happening.get("assigner") or happening.get("review_requester") or happening["actor"]
                 payload = self._payload(action, sender, label=happening.get("label"), **{part: then})
-                found += sight(name, payload, happening, f"{action}:{happening['id']}", topic)
+                found += visibility(name, payload, happening, f"{action}:{happening['id']}", topic)
         return found
 
-    async def pushes(self, heads: Mapping[int, str]) -> list[Sighting]:
+    async def pushes(self, heads: Mapping[int, str]) -> list[PolledItem]:
         """`heads` are those last seen. No list says who pushed, so a push counts as the author's."""
         found = []
         for pull in self._items["pulls"]:
@@ -70,14 +70,14 @@ class Activity:
                 is_ours = await self._github.is_ours(pull) and (pull["user"]["type"] == "Bot" or key_posted_with(pull))
                 sender = _SOMEONE if is_ours else pull["user"]
                 payload = self._payload("synchronize", sender, pull_request=pull)
-                found += sight("pull_request", payload, pull, f"synchronize:{pull['id']}:{head}")
+                found += visibility("pull_request", payload, pull, f"synchronize:{pull['id']}:{head}")
         return found
 
-    def closing(self, pull: Item, by: Item | None) -> list[Sighting]:
+    def closing(self, pull: Item, by: Item | None) -> list[PolledItem]:
         payload = self._payload("closed", by or _SOMEONE, pull_request=pull)
-        return sight("pull_request", payload, pull, f"closed:{pull['id']}")
+        return visibility("pull_request", payload, pull, f"closed:{pull['id']}")
 
-    async def _reviews(self, number: int, comments: list[Item], floor: datetime) -> list[Sighting]:
+    async def _reviews(self, number: int, comments: list[Item], floor: datetime) -> list[PolledItem]:
         if (pull := await self._topic("pulls", number)) is None:
             return []
         reviews = await self._by_others(await self._github.list(self._repo, f"/pulls/{number}/reviews"))
@@ -86,7 +86,7 @@ class Activity:
             comments = await self._github.list(self._repo, f"/pulls/{number}/comments")
         return await self.of_reviews(pull, reviews, comments)
 
-    async def of_reviews(self, pull: Item, reviews: list[Item], comments: list[Item]) -> list[Sighting]:
+    async def of_reviews(self, pull: Item, reviews: list[Item], comments: list[Item]) -> list[PolledItem]:
         reviews = await self._by_others(reviews)
         submitted = {review["id"]: review["submitted_at"] for review in reviews if review.get("submitted_at")}
         found = []
@@ -114,8 +114,8 @@ class Activity:
         """Without our own posts, whose every edit would be stored only to be dropped."""
         return [item for item in items if not (key_of(item.get("body")) and await self._github.is_ours(item))]
 
-    def _text(self, name: str, action: str, item: Item, **parts: Item) -> list[Sighting]:
-        return sight(name, self._payload(action, item.get("user"), **parts), item, item["id"])
+    def _text(self, name: str, action: str, item: Item, **parts: Item) -> list[PolledItem]:
+        return visibility(name, self._payload(action, item.get("user"), **parts), item, item["id"])
 
     def _payload(self, action: str, sender: Item | None, **parts: Item | None) -> Item:
         return {"action": action, "repository": self._repository, "sender": sender, **parts}

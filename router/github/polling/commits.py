@@ -7,7 +7,7 @@ from router.github.client import GitHub
 from router.github.failed_checks import is_unfinished
 from router.github.polling.cursor import CommitMark, Cursor
 from router.github.polling.lists import Item
-from router.github.polling.observation import Sighting, sight
+from router.github.polling.observation import PolledItem, visibility
 
 MAX_DEFAULT_HEADS = 5
 _PAGE_SIZE = 100
@@ -30,7 +30,7 @@ async def note_default_head(github: GitHub, repo: str, cursor: Cursor) -> None:
     cursor.default_etag = page.etag if page else cursor.default_etag
 
 
-async def results(github: GitHub, repo: str, cursor: Cursor, owned: Collection[str]) -> list[Sighting]:
+async def results(github: GitHub, repo: str, cursor: Cursor, owned: Collection[str]) -> list[PolledItem]:
     """Those of the tickets' commits, and the failures of the default branch. Updates `cursor` only if all are read."""
     found, marks = [], {}
     for commit in dict.fromkeys([*owned, *cursor.default_heads]):
@@ -44,21 +44,21 @@ async def results(github: GitHub, repo: str, cursor: Cursor, owned: Collection[s
             items = await github.list(repo, path, within=kind, commit=commit) if page.has_more else page.items(kind)
             etags[kind] = None if page.has_more else page.etag
             running = running | {kind} if any(map(is_unfinished, items)) else running - {kind}
-            seen = (each for item in items for each in _sight(kind, item, commit, cursor))
+            seen = (each for item in items for each in _visibility(kind, item, commit, cursor))
             found += [each for each in seen if commit in owned or each.event.has_failed]
         marks[commit] = CommitMark(etags=etags, running=sorted(running))
     cursor.commits = marks
     return found
 
 
-def _sight(kind: str, item: Item, commit: str, cursor: Cursor) -> list[Sighting]:
+def _visibility(kind: str, item: Item, commit: str, cursor: Cursor) -> list[PolledItem]:
     branch = cursor.repository["default_branch"] if commit in cursor.default_heads else None
     payload = {"repository": cursor.repository}
     if kind == "statuses":
         branches = [{"name": branch}] if branch else []
-        return sight("status", payload | item | {"sha": commit, "branches": branches}, item, item.get("id"))
+        return visibility("status", payload | item | {"sha": commit, "branches": branches}, item, item.get("id"))
     if item["status"] != "completed":
         return []
     run = item | {"head_sha": commit, "check_suite": {"head_branch": branch}}
     identity = f"{item.get('id')}:{item['conclusion']}:{item.get('completed_at')}"
-    return sight("check_run", payload | {"action": "completed", "check_run": run}, item, identity)
+    return visibility("check_run", payload | {"action": "completed", "check_run": run}, item, identity)

@@ -8,10 +8,10 @@ from itertools import takewhile
 
 from adapters import clock
 from adapters.text import storable
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.github.payloads import User, actor_of
 from router.github.polling.lists import Item
-from router.github.polling.observation import Sighting
+from router.github.polling.observation import PolledItem
 from router.github.polling.revisions import History, histories
 from router.http.intake import off_the_loop
 from rules.events import Event, Form
@@ -20,8 +20,8 @@ from tickets.queue import periodic
 
 
 async def with_edits(
-    router: Router, repo: str, texts: Sequence[Sighting], happenings: Sequence[Item], floor: datetime
-) -> list[Sighting]:
+    router: RouterDeps, repo: str, texts: Sequence[PolledItem], happenings: Sequence[Item], floor: datetime
+) -> list[PolledItem]:
     stored = await router.ledger.read(periodic.last_forms, [each.event.key for each in texts])
     unseen = [
         (each, before)
@@ -46,11 +46,11 @@ async def with_edits(
     return found
 
 
-def _touched_at(sighting: Sighting) -> datetime | None:
+def _touched_at(polled_item: PolledItem) -> datetime | None:
     """When it may have been edited. A review has no date for that, so any review may have been."""
-    item = sighting.item
+    item = polled_item.item
     if "updated_at" not in item:
-        return sighting.event.occurred_at
+        return polled_item.event.occurred_at
     return None if item["updated_at"] <= item["created_at"] else datetime.fromisoformat(item["updated_at"])
 
 

@@ -15,7 +15,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PolledItem:
     arrival: Arrival
     item: Item  # as GitHub listed it
     topic: Item  # its issue or pull request as it is now; empty for a CI result
@@ -32,11 +32,11 @@ class Sighting:
         return replace(self, arrival=arrival)
 
 
-def sight(name: str, payload: Item, item: Item, identity: object, topic: Item | None = None) -> list[Sighting]:
+def visibility(name: str, payload: Item, item: Item, identity: object, topic: Item | None = None) -> list[PolledItem]:
     """Empty if there is nothing to route, as for an empty review or a deleted account."""
     delivery_id = f"poll:{payload['repository']['id']}:{name}:{identity}"
     arrival = read_delivery(name, delivery_id, json.dumps(payload).encode(), payload)
     if arrival.error:
         log.warning("feed.item_unreadable", delivery=delivery_id, error=arrival.error)
     topic = topic or payload.get("issue") or payload.get("pull_request") or {}
-    return [Sighting(arrival, item, topic)] if arrival.event else []
+    return [PolledItem(arrival, item, topic)] if arrival.event else []

@@ -2,10 +2,10 @@
 
 from fnmatch import fnmatchcase
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused, TryLater
 from router.github.polling.repository import poll
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from rules.events import GITHUB
 from rules.policy import Action, Policy
 from rules.validation import REPO_NAME
@@ -18,14 +18,14 @@ _DISCOVER_SECONDS = 300
 _SECONDS_PER_REPOSITORY = 1
 
 
-class GitHubReader:
+class GitHubPoller:
     root = GITHUB
 
-    def __init__(self, router: Router, seconds: float) -> None:
+    def __init__(self, router: RouterDeps, seconds: float) -> None:
         self._router = router
         self._seconds = seconds
 
-    async def read(self, position: Position) -> Reading:
+    async def read(self, position: PollPosition) -> PollResult:
         try:
             if position.name == self.root:
                 return await self._discover(position)
@@ -35,8 +35,8 @@ class GitHubReader:
         except (KeyError, TypeError, ValueError) as error:
             raise TryLater(f"GitHub's answer cannot be read ({type(error).__name__}: {error})") from error
 
-    async def _discover(self, position: Position) -> Reading:
-        await self._router.ledger.read(repositories.refresh, self._router.in_force)
+    async def _discover(self, position: PollPosition) -> PollResult:
+        await self._router.ledger.read(repositories.refresh, self._router.live_config)
         policy, problem = self._router.policy, None
         visible: list[str] = []
         if patterns := _patterns(policy):
@@ -49,13 +49,13 @@ class GitHubReader:
         barred = (repo.lower() for rule in policy.rules if rule.action is Action.DROP for repo in rule.repos or ())
         only_barred = {*barred} - {*_allowed(policy), *map(str.lower, self._router.repos)}
         # A former name is still asked for, since another repository can take it.
-        known = (*policy.known_repos, *self._router.in_force.written.known_repos)
+        known = (*policy.known_repos, *self._router.live_config.written.known_repos)
         names = list(dict.fromkeys([*(name for name in known if name not in only_barred), *matching]))
         if len(names) > MAX_REPOSITORIES:
             problem = f"only {MAX_REPOSITORIES} of {len(names):,} repositories are polled; narrow the rules' repos"
         children = [f"{GITHUB}:{name}" for name in names[:MAX_REPOSITORIES]]
         cursor = {"matching": matching[:MAX_REPOSITORIES]}
-        return Reading(max(self._seconds, _DISCOVER_SECONDS), cursor=cursor, children=children, problem=problem)
+        return PollResult(max(self._seconds, _DISCOVER_SECONDS), cursor=cursor, children=children, problem=problem)
 
 
 def _allowed(policy: Policy) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from router.dependencies import Router
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import renames
 from router.github.client import GitHub
@@ -12,9 +12,9 @@ from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.edits import with_edits
 from router.github.polling.lists import LISTINGS, Item, walk
-from router.github.polling.observation import Sighting, sight
+from router.github.polling.observation import PolledItem, visibility
 from router.github.polling.subjects import as_they_read
-from router.periodic import Position, Reading
+from router.periodic import PollPosition, PollResult
 from rules.events import CI_FAILED, CI_KINDS, GITHUB, PUSH
 from rules.policy import Rule
 from rules.repositories import covers_repo
@@ -26,14 +26,14 @@ _AFTER_RENAME_SECONDS = 1
 _KEPT = ("id", "full_name", "private", "default_branch")
 
 
-async def poll(router: Router, repo: str, position: Position, again_in: float) -> Reading:
+async def poll(router: RouterDeps, repo: str, position: PollPosition, again_in: float) -> PollResult:
     github, floor = router.github, position.floor
     cursor = await _identified(router, repo, Cursor.model_validate(position.cursor))
     if cursor is None:
         # If the feed has moved with its repository, it is read at once under the new name.
         has_moved = bool(position.cursor.get("repository"))
         again_in = min(again_in, _AFTER_RENAME_SECONDS) if has_moved else again_in
-        return Reading(again_in, cursor=position.cursor, is_partial=has_moved)
+        return PollResult(again_in, cursor=position.cursor, is_partial=has_moved)
     owned = await router.ledger.read(checks.heads_in, repo)  # first, so that no list shows an older head
     stretches = {
         name: await walk(github, repo, listing, cursor.lists.get(name, ListMark()), floor)
@@ -58,7 +58,7 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
         seen += await _results(router, repo, cursor, list(owned))
     except Refused as error:
         problem = f"CI results cannot be read: {error}"  # a missing permission must not silence people too
-    return Reading(
+    return PollResult(
         again_in if horizon is None else 0,
         [each.arrival for each in sorted(seen, key=lambda each: each.event.occurred_at)],
         cursor.model_dump(mode="json"),
@@ -67,7 +67,7 @@ async def poll(router: Router, repo: str, position: Position, again_in: float) -
     )
 
 
-async def _identified(router: Router, repo: str, cursor: Cursor) -> Cursor | None:
+async def _identified(router: RouterDeps, repo: str, cursor: Cursor) -> Cursor | None:
     """None if the name does not lead to the repository that it did, or is a former one."""
     try:
         page = await router.github.get_if_changed(repo, "", cursor.repository_etag)
@@ -102,7 +102,7 @@ def _after(heads: dict[int, str], pulls: list[Item]) -> dict[int, str]:
     return dict(kept[-MAX_PULL_HEADS:])
 
 
-async def _results(router: Router, repo: str, cursor: Cursor, owned: list[str]) -> list[Sighting]:
+async def _results(router: RouterDeps, repo: str, cursor: Cursor, owned: list[str]) -> list[PolledItem]:
     rules = (rule for rule in router.policy.rules if rule.applies_to(GITHUB) and covers_repo(rule, repo))
     if any(map(_wants_results, rules)):
         await commits.note_default_head(router.github, repo, cursor)
@@ -116,7 +116,7 @@ def _wants_results(rule: Rule) -> bool:
     return any(fnmatchcase(kind, pattern) for kind in (*CI_KINDS, CI_FAILED) for pattern in patterns)
 
 
-async def _base_pushes(github: GitHub, repo: str, cursor: Cursor, branches: Collection[str]) -> list[Sighting]:
+async def _base_pushes(github: GitHub, repo: str, cursor: Cursor, branches: Collection[str]) -> list[PolledItem]:
     """Pushes to the branches that tickets' pull requests are to merge into."""
     found, etags = [], {}
     for branch in sorted(branches):
@@ -129,6 +129,6 @@ async def _base_pushes(github: GitHub, repo: str, cursor: Cursor, branches: Coll
         if page:
             head = page.body["object"]["sha"]
             payload = {"repository": cursor.repository, "ref": f"refs/heads/{branch}", "after": head}
-            found += sight(PUSH, payload, page.body, f"{branch}:{head}")
+            found += visibility(PUSH, payload, page.body, f"{branch}:{head}")
     cursor.base_etags = etags
     return found

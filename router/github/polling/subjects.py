@@ -6,19 +6,19 @@ from datetime import datetime
 from adapters.text import storable
 from router.github.client import GitHub
 from router.github.polling.lists import Item
-from router.github.polling.observation import Sighting
+from router.github.polling.observation import PolledItem
 from router.github.polling.revisions import histories
 
 
 async def as_they_read(
-    github: GitHub, repo: str, sightings: Sequence[Sighting], happenings: Sequence[Item]
-) -> list[Sighting]:
+    github: GitHub, repo: str, polled_items: Sequence[PolledItem], happenings: Sequence[Item]
+) -> list[PolledItem]:
     """`happenings` are oldest first."""
-    overtaken = {each.topic.get("node_id") for each in sightings if _is_overtaken(each)}
+    overtaken = {each.topic.get("node_id") for each in polled_items if _is_overtaken(each)}
     told = await histories(github, repo, sorted(filter(None, overtaken)))
     renames = [each for each in happenings if each["event"] == "renamed" and each.get("issue")]
     restored = []
-    for each in sightings:
+    for each in polled_items:
         event = each.event
         if event.subject and _is_overtaken(each):
             history = told.get(each.topic.get("node_id", ""))
@@ -36,6 +36,9 @@ async def as_they_read(
     return restored
 
 
-def _is_overtaken(sighting: Sighting) -> bool:
-    is_about_another_text = bool(sighting.topic) and sighting.topic is not sighting.item
-    return is_about_another_text and datetime.fromisoformat(sighting.topic["updated_at"]) > sighting.event.occurred_at
+def _is_overtaken(polled_item: PolledItem) -> bool:
+    is_about_another_text = bool(polled_item.topic) and polled_item.topic is not polled_item.item
+    return (
+        is_about_another_text
+        and datetime.fromisoformat(polled_item.topic["updated_at"]) > polled_item.event.occurred_at
+    )

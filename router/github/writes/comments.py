@@ -4,7 +4,7 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.marker import key_posted_with, marked
@@ -23,19 +23,19 @@ class CommentCourier:
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        write = parcel.write
+    async def send(self, attempt: Attempt) -> Receipt:
+        write = attempt.write
         assert isinstance(write, ThreadWrite)
         if isinstance(write, OpenThread):
-            return await IssueCourier(self._github).send(parcel)
+            return await IssueCourier(self._github).send(attempt)
         repo, number = parse_thread(write.place.thread)
         if isinstance(write, Reaction):
             await self._github.write("post", repo, f"/{write.anchor}/reactions", {"content": "eyes"})
             return Receipt()
-        if parcel.edits:
-            body = {"body": marked(parcel.text, parcel.key)}
-            return _receipt(await self._github.write("patch", repo, "/issues/comments/{id}", body, id=parcel.edits))
-        parts = await _parts(parcel)
+        if attempt.edits:
+            body = {"body": marked(attempt.text, attempt.key)}
+            return _receipt(await self._github.write("patch", repo, "/issues/comments/{id}", body, id=attempt.edits))
+        parts = await _parts(attempt)
         # A rate limit between two parts leaves the first one posted.
         posted = await self._ours(write.place) if len(parts) > 1 else {}
         path = f"/issues/{number}/comments"
@@ -46,14 +46,14 @@ class CommentCourier:
                 posted[key] = await self._github.write("post", repo, path, {"body": marked(text, key)})
         return _receipt(*(posted[key] for key in parts))
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        write = parcel.write
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        write = attempt.write
         assert isinstance(write, ThreadWrite)
         if isinstance(write, OpenThread):
-            return await IssueCourier(self._github).find(parcel)
-        if isinstance(write, Reaction) or parcel.edits:
+            return await IssueCourier(self._github).find(attempt)
+        if isinstance(write, Reaction) or attempt.edits:
             return None  # doing these twice changes nothing
-        posted, keys = await self._ours(write.place), [*await _parts(parcel)]
+        posted, keys = await self._ours(write.place), [*await _parts(attempt)]
         return _receipt(*(posted[key] for key in keys if key in posted)) if keys[-1] in posted else None
 
     async def _ours(self, place: Place) -> dict[str | None, Any]:
@@ -63,12 +63,12 @@ class CommentCourier:
         return {key_posted_with(each): each for each in reversed(comments) if await self._github.is_ours(each)}
 
 
-async def _parts(parcel: Parcel) -> dict[str, str]:
-    if parcel.artifact:
-        texts = await asyncio.to_thread(as_comments, parcel.artifact)
+async def _parts(attempt: Attempt) -> dict[str, str]:
+    if attempt.artifact:
+        texts = await asyncio.to_thread(as_comments, attempt.artifact)
     else:
-        texts = await off_the_loop(len(parcel.text), postable, parcel.text, MAX_COMMENT_CHARS)
-    return {f"{parcel.key}.{number}" if number else parcel.key: text for number, text in enumerate(texts)}
+        texts = await off_the_loop(len(attempt.text), postable, attempt.text, MAX_COMMENT_CHARS)
+    return {f"{attempt.key}.{number}" if number else attempt.key: text for number, text in enumerate(texts)}
 
 
 def _receipt(*parts: dict[str, Any]) -> Receipt:

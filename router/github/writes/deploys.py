@@ -1,28 +1,28 @@
 """The two deploy actions. Each names the merged commit, so that no later one is deployed."""
 
-from router.delivery.sender import Parcel
-from router.dependencies import Router
+from router.delivery.sender import Attempt
+from router.dependencies import RouterDeps
 from router.failures import Unknowable
 from tickets.models.writes import Deployment, Dispatch, Receipt
 
 
 class DispatchCourier:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: RouterDeps) -> None:
         self._github = router.github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        write = parcel.write
+    async def send(self, attempt: Attempt) -> Receipt:
+        write = attempt.write
         assert isinstance(write, Dispatch)
         path = "/actions/workflows/{workflow}/dispatches"
-        await self._github.write("post", parcel.deploy.repo, path, {"ref": write.tag}, workflow=write.workflow)
+        await self._github.write("post", attempt.deploy.repo, path, {"ref": write.tag}, workflow=write.workflow)
         return Receipt()
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        write = parcel.write
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        write = attempt.write
         assert isinstance(write, Dispatch)
         path = "/actions/workflows/{workflow}/runs?event=workflow_dispatch{&head_sha}"
         runs = await self._github.list(
-            parcel.deploy.repo, path, within="workflow_runs", workflow=write.workflow, head_sha=write.commit
+            attempt.deploy.repo, path, within="workflow_runs", workflow=write.workflow, head_sha=write.commit
         )
         for run in runs:
             if run["head_branch"] == write.tag and await self._github.is_ours(run, "actor"):
@@ -32,26 +32,26 @@ class DispatchCourier:
 
 
 class DeploymentCourier:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: RouterDeps) -> None:
         self._github = router.github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        write = parcel.write
+    async def send(self, attempt: Attempt) -> Receipt:
+        write = attempt.write
         assert isinstance(write, Deployment)
         request = {
             "ref": write.commit,
             "environment": write.environment,
             "auto_merge": False,  # the default would merge later commits in first
             "required_contexts": [],  # the checks ran on the pull request's head, not on this commit
-            "payload": {"signalbox": parcel.key},
-            "description": f"Pull request #{parcel.deploy.pull}",
+            "payload": {"signalbox": attempt.key},
+            "description": f"Pull request #{attempt.deploy.pull}",
         }
-        return Receipt(ref=str((await self._github.write("post", parcel.deploy.repo, "/deployments", request))["id"]))
+        return Receipt(ref=str((await self._github.write("post", attempt.deploy.repo, "/deployments", request))["id"]))
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        write = parcel.write
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        write = attempt.write
         assert isinstance(write, Deployment)
-        for found in await self._github.list(parcel.deploy.repo, "/deployments{?sha}", sha=write.commit):
+        for found in await self._github.list(attempt.deploy.repo, "/deployments{?sha}", sha=write.commit):
             # Not by its key, which a restored ledger has forgotten. A merged commit is deployed only once.
             is_same = found["environment"] == write.environment and "signalbox" in str(found.get("payload"))
             if is_same and await self._github.is_ours(found, "creator"):

@@ -1,7 +1,7 @@
 """Opening an issue, for a worker or for work that has no thread, and finding it again."""
 
 from adapters.text import one_line
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.github.client import GitHub
 from router.github.events import thread_of
 from router.github.marker import key_posted_with, marked
@@ -20,25 +20,25 @@ class IssueCourier:
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        write, repo = _addressed(parcel)
+    async def send(self, attempt: Attempt) -> Receipt:
+        write, repo = _addressed(attempt)
         # A title is not Markdown, so only its mentions need breaking.
         title = one_line(write.title, _MAX_TITLE_CHARS).replace("@", "@\u200b")
-        text = defuse(write.body) if isinstance(write, CreateIssue) else parcel.text
-        body = marked(postable(text, _MAX_BODY_CHARS)[0], parcel.key)
+        text = defuse(write.body) if isinstance(write, CreateIssue) else attempt.text
+        body = marked(postable(text, _MAX_BODY_CHARS)[0], attempt.key)
         issue = await self._github.write("post", repo, "/issues", {"title": title, "body": body})
         return Receipt(ref=thread_of(repo, issue["number"]))
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        _, repo = _addressed(parcel)
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        _, repo = _addressed(attempt)
         path = "/issues?state=all&sort=created&direction=desc{&creator}"
         issues = await self._github.list(repo, path, at_most=_LOOK_BACK, creator=await self._github.login())
         for issue in reversed(issues):  # a copy is newer than its original
-            if key_posted_with(issue) == parcel.key and await self._github.is_ours(issue):
+            if key_posted_with(issue) == attempt.key and await self._github.is_ours(issue):
                 return Receipt(ref=thread_of(repo, issue["number"]))
         return None
 
 
-def _addressed(parcel: Parcel) -> tuple[OpenThread | CreateIssue, str]:
-    assert isinstance(parcel.write, OpenThread | CreateIssue)
-    return parcel.write, parcel.write.place.audience.removeprefix(f"{GITHUB}:")
+def _addressed(attempt: Attempt) -> tuple[OpenThread | CreateIssue, str]:
+    assert isinstance(attempt.write, OpenThread | CreateIssue)
+    return attempt.write, attempt.write.place.audience.removeprefix(f"{GITHUB}:")

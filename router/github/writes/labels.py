@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.failures import Stale
 from router.github.client import GitHub
 from router.github.events import parse_thread
@@ -14,8 +14,8 @@ class LabelCourier:
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        write = parcel.write
+    async def send(self, attempt: Attempt) -> Receipt:
+        write = attempt.write
         assert isinstance(write, AddLabels | Assign)
         repo, number = parse_thread(write.place.thread)
         if isinstance(write, AddLabels):
@@ -26,8 +26,8 @@ class LabelCourier:
             raise Stale(f"GitHub did not assign {', '.join(ignored)}, who may have no access to {repo}")
         return Receipt()
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        write = parcel.write
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        write = attempt.write
         assert isinstance(write, AddLabels | Assign)
         repo, number = parse_thread(write.place.thread)
         return None if _missing(write, await self._github.get(repo, f"/issues/{number}")) else Receipt()

@@ -1,7 +1,7 @@
 """Merging a pull request, directly or through the queue."""
 
-from router.delivery.sender import Parcel
-from router.dependencies import Router
+from router.delivery.sender import Attempt
+from router.dependencies import RouterDeps
 from router.failures import Refused, Stale, TryLater, Uncertain
 from router.github import mergeability, reads
 from router.github.marker import unmarked
@@ -24,7 +24,7 @@ _UNMERGEABLE = {"dirty": "it conflicts with its base", "behind": "it is behind i
 
 
 class _DeployCourier:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: RouterDeps) -> None:
         self._github = router.github
         self._ledger = router.ledger
         self._repos = router.repos
@@ -65,21 +65,21 @@ class _DeployCourier:
 
 
 class ReadyCourier(_DeployCourier):
-    async def send(self, parcel: Parcel) -> Receipt:
-        pull = await self._unchanged(parcel.deploy)
+    async def send(self, attempt: Attempt) -> Receipt:
+        pull = await self._unchanged(attempt.deploy)
         if pull.is_draft:
-            await self._github.mutate(parcel.deploy.repo, _MARK_READY, id=pull.node_id)
+            await self._github.mutate(attempt.deploy.repo, _MARK_READY, id=pull.node_id)
         return Receipt()
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        return None if (await self._pull(parcel.deploy)).is_draft else Receipt()
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        return None if (await self._pull(attempt.deploy)).is_draft else Receipt()
 
 
 class MergeCourier(_DeployCourier):
-    async def send(self, parcel: Parcel) -> Receipt:
-        deploy = parcel.deploy
+    async def send(self, attempt: Attempt) -> Receipt:
+        deploy = attempt.deploy
         pull = await self._unchanged(deploy)
-        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method, **await self._message(parcel, pull)}
+        guarded = {"sha": deploy.head, "merge_method": deploy.merge_method, **await self._message(attempt, pull)}
         if deploy.merge_method == "squash" and BREAK in pull.title:
             guarded["commit_title"] = f"{pull.title.replace(BREAK, '')} (#{deploy.pull})"
         await self._require_mergeable(deploy, pull)
@@ -95,34 +95,34 @@ class MergeCourier(_DeployCourier):
             raise
         return Receipt(ref=merged["sha"])
 
-    async def _message(self, parcel: Parcel, pull: Pull) -> dict[str, str]:
+    async def _message(self, attempt: Attempt, pull: Pull) -> dict[str, str]:
         """Where GitHub would commit the description, which holds our report, our marker and escaped Markdown."""
-        deploy, setting = parcel.deploy, _MESSAGE_SETTINGS.get(parcel.deploy.merge_method)
-        if not (setting and parcel.ticket) or (await self._github.get(deploy.repo)).get(setting) != "PR_BODY":
+        deploy, setting = attempt.deploy, _MESSAGE_SETTINGS.get(attempt.deploy.merge_method)
+        if not (setting and attempt.ticket) or (await self._github.get(deploy.repo)).get(setting) != "PR_BODY":
             return {}
         text = without_report(unmarked(pull.body.replace("\r\n", "\n")))
-        history = await self._ledger.read(gates.history, parcel.ticket.id)
+        history = await self._ledger.read(gates.history, attempt.ticket.id)
         for change in (gate.content for gate in reversed(history)):
             if isinstance(change, ChangeContent) and change.writes_pull and (posted := defuse(change.body)) in text:
                 return {"commit_message": text.replace(posted, change.message.partition("\n\n")[2].strip(), 1).strip()}
         return {"commit_message": text.strip()}  # a person has rewritten it
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        pull = await self._pull(parcel.deploy)
-        return Receipt(ref=pull.merge_commit) if pull.merge_commit and _is_as_approved(pull, parcel.deploy) else None
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        pull = await self._pull(attempt.deploy)
+        return Receipt(ref=pull.merge_commit) if pull.merge_commit and _is_as_approved(pull, attempt.deploy) else None
 
 
 class EnqueueCourier(_DeployCourier):
-    async def send(self, parcel: Parcel) -> Receipt:
-        deploy = parcel.deploy
+    async def send(self, attempt: Attempt) -> Receipt:
+        deploy = attempt.deploy
         pull = await self._unchanged(deploy)
         if not (await mergeability.details(self._github, deploy.repo, pull)).is_queued:
             await self._require_mergeable(deploy, pull)
             await self._github.mutate(deploy.repo, _ENQUEUE, id=pull.node_id, head=deploy.head)
         return Receipt()
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        deploy = parcel.deploy
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        deploy = attempt.deploy
         # The queue first: one that leaves it between the two readings then shows as merged.
         is_queued = (await mergeability.details(self._github, deploy.repo, await self._pull(deploy))).is_queued
         return Receipt() if is_queued or (await self._pull(deploy)).merge_commit else None
@@ -131,18 +131,18 @@ class EnqueueCourier(_DeployCourier):
 class DequeueCourier(_DeployCourier):
     """Its receipt names the merged commit if the queue was quicker."""
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        pull = await self._pull(parcel.deploy)
+    async def send(self, attempt: Attempt) -> Receipt:
+        pull = await self._pull(attempt.deploy)
         try:
-            await self._github.mutate(parcel.deploy.repo, _DEQUEUE, id=pull.node_id)
+            await self._github.mutate(attempt.deploy.repo, _DEQUEUE, id=pull.node_id)
         except Refused:
-            if receipt := await self.find(parcel):
+            if receipt := await self.find(attempt):
                 return receipt
             raise
         return Receipt()
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        deploy = parcel.deploy
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        deploy = attempt.deploy
         if (await mergeability.details(self._github, deploy.repo, await self._pull(deploy))).is_queued:
             return None
         return Receipt(ref=(await self._pull(deploy)).merge_commit or "")

@@ -5,8 +5,8 @@ from typing import Any
 
 from adapters.redaction import redact
 from router.delivery.masking import masked
-from router.delivery.sender import Parcel
-from router.dependencies import Router
+from router.delivery.sender import Attempt
+from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github.marker import key_of, key_posted_with, marked, unmarked
 from router.messages import evidence
@@ -16,46 +16,46 @@ from tickets.models.writes import Receipt
 
 
 class PullCourier:
-    def __init__(self, router: Router) -> None:
+    def __init__(self, router: RouterDeps) -> None:
         self._github = router.github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        change = parcel.change
-        number = parcel.ticket.pull if parcel.ticket else None
+    async def send(self, attempt: Attempt) -> Receipt:
+        change = attempt.change
+        number = attempt.ticket.pull if attempt.ticket else None
         if change.merges and number:
-            text = {"body": await self._with_new_evidence(parcel, number)}
+            text = {"body": await self._with_new_evidence(attempt, number)}
         else:
             # A title is not Markdown, and only a team of the repository's owner can be pinged.
             teams = f"(?i)@(?={re.escape(change.repo.partition('/')[0])}/)"
             title = re.sub(teams, f"@{BREAK}", redact(change.title))
             body = _below_evidence(change.model_copy(update={"body": defuse(change.body)}))
-            text = {"title": title, "body": marked(masked(body, title), parcel.key)}
+            text = {"title": title, "body": marked(masked(body, title), attempt.key)}
         if number is None:
             try:
                 return _receipt(await self._open(change, text))
             except Refused as error:
-                existing = [each for each in await self._from_branch(parcel) if each["state"] == "open"]
+                existing = [each for each in await self._from_branch(attempt) if each["state"] == "open"]
                 if error.status != 422 or not existing:
                     raise
                 number = existing[0]["number"]
         return _receipt(await self._github.write("patch", change.repo, "/pulls/{number}", text, number=number))
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        for pull in await self._from_branch(parcel):
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        for pull in await self._from_branch(attempt):
             # If someone rewrote the description of a new one, it is still the only one from our branch.
-            is_new = parcel.ticket is not None and parcel.ticket.pull is None
-            if await self._github.is_ours(pull) and (is_new or key_posted_with(pull) == parcel.key):
+            is_new = attempt.ticket is not None and attempt.ticket.pull is None
+            if await self._github.is_ours(pull) and (is_new or key_posted_with(pull) == attempt.key):
                 return _receipt(pull)
         return None
 
-    async def _with_new_evidence(self, parcel: Parcel, number: int) -> str:
+    async def _with_new_evidence(self, attempt: Attempt, number: int) -> str:
         """The description as it stands on GitHub, where people may have edited it."""
-        pull = await self._github.get(parcel.change.repo, "/pulls/{number}", number=number)
+        pull = await self._github.get(attempt.change.repo, "/pulls/{number}", number=number)
         body = pull.get("body") or ""
         kept = {"title": pull["title"], "body": evidence.without_report(body)}
-        text = _below_evidence(parcel.change.model_copy(update=kept))
+        text = _below_evidence(attempt.change.model_copy(update=kept))
         # A new marker would vouch for their edits as our own words.
-        return marked(unmarked(text), parcel.key) if key_of(body) else text
+        return marked(unmarked(text), attempt.key) if key_of(body) else text
 
     async def _open(self, change: ChangeContent, text: dict[str, str]) -> Any:
         request = text | {"head": change.branch, "base": change.base_branch}
@@ -67,8 +67,8 @@ class PullCourier:
                     raise
         return await self._github.write("post", change.repo, "/pulls", request)
 
-    async def _from_branch(self, parcel: Parcel) -> list[Any]:
-        change = parcel.change
+    async def _from_branch(self, attempt: Attempt) -> list[Any]:
+        change = attempt.change
         head = f"{change.repo.partition('/')[0]}:{change.branch}"
         found = await self._github.list(change.repo, "/pulls?state=all{&head}", head=head)
         return [pull for pull in found if pull["head"]["ref"] == change.branch]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from router.delivery.sender import Parcel
+from router.delivery.sender import Attempt
 from router.failures import Refused, Stale
 from router.github import reads
 from router.github.client import GitHub
@@ -19,17 +19,15 @@ class ReviewCourier:
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        review = parcel.write
+    async def send(self, attempt: Attempt) -> Receipt:
+        review = attempt.write
         assert isinstance(review, Review)
         # GitHub takes all of a review or none, and does not say which comment it cannot place.
         unplaced = review.model_copy(update={"inline": (), "outside_diff": review.comments})
         repo, number = parse_thread(review.place.thread)
-        for attempt in dict.fromkeys((review, unplaced)):
+        for form in dict.fromkeys((review, unplaced)):
             try:
-                posted = await self._github.write(
-                    "post", repo, f"/pulls/{number}/reviews", body_of(attempt, parcel.key)
-                )
+                posted = await self._github.write("post", repo, f"/pulls/{number}/reviews", body_of(form, attempt.key))
                 return Receipt(ref=str(posted["id"]))
             except Refused as error:
                 if error.status != _INVALID:
@@ -39,11 +37,11 @@ class ReviewCourier:
             raise Stale(f"{review.head[:12]} is no longer part of #{number}")
         raise refusal
 
-    async def find(self, parcel: Parcel) -> Receipt | None:
-        assert isinstance(parcel.write, Review)
-        repo, number = parse_thread(parcel.write.place.thread)
+    async def find(self, attempt: Attempt) -> Receipt | None:
+        assert isinstance(attempt.write, Review)
+        repo, number = parse_thread(attempt.write.place.thread)
         for review in await self._github.list(repo, f"/pulls/{number}/reviews"):
-            if key_posted_with(review) == parcel.key and await self._github.is_ours(review):
+            if key_posted_with(review) == attempt.key and await self._github.is_ours(review):
                 return Receipt(ref=str(review["id"]))
         return None
 

@@ -24,9 +24,9 @@ async def _find_nothing(*_):
 _CLOCK = {"time.time": _time}
 # Any one of these can end a woken worker's turn before it comes to write.
 _SELF_CHECKS = {
-    "tickets.queue.consumer.Pump._give_up": lambda pump, lease: None,
+    "tickets.queue.consumer.Consumer._give_up": lambda consumer, lease: None,
     "tickets.queue.leases.lost": lambda db, leases: [],
-    "signalbox.fleet.turn_locks.Stall.evict": lambda stall: None,
+    "signalbox.fleet.turn_locks.TurnLock.evict": lambda lock: None,
 }
 _STAND_INS = {
     "": {},

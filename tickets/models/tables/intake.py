@@ -75,7 +75,7 @@ class LiveRule(Base):
     since: Mapped[datetime]
 
 
-class Feed(Leased):
+class PeriodicTask(Leased):
     __tablename__ = "feeds"
 
     name: Mapped[str] = mapped_column(unique=True)

@@ -56,7 +56,8 @@ class Alarm(Base):
 
     id: Mapped[Id]
     key: Mapped[str]  # names the cause, such as "model" or "outbox:slack:C1"
-    standing: Mapped[str | None] = mapped_column(unique=True)  # the key until it is cleared, so that one stands at most
+    # the key until it is cleared, so that one stands at most
+    active_key: Mapped[str | None] = mapped_column("standing", unique=True)
     title: Mapped[str]
     text: Mapped[str]
     ticket_id: Mapped[TicketId | None]  # without one, it is the operator's alone

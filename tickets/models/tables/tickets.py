@@ -12,7 +12,7 @@ from rules.write_permissions import Writes
 from tickets.models.columns import Choice, Record, RowId
 from tickets.models.records import Checkout, Evidence, GateContent
 from tickets.models.settings import Budget
-from tickets.models.states import ErrandKind, ErrandState, GateState, TicketState
+from tickets.models.states import GateState, JobKind, JobState, TicketState
 from tickets.models.tables.base import Amount, Base, Count, Flag, Id, Leased, Nonce, Now, TicketId
 
 
@@ -105,12 +105,12 @@ class Mandate(Base):
     four_eyes: Mapped[bool]
     follows: Mapped[bool]
     writes: Mapped[Writes | None] = mapped_column(Record(Writes))
-    is_quiet: Mapped[Flag]  # a standing job, which nobody is waiting for
+    is_quiet: Mapped[Flag]  # an automation, which nobody is waiting for
     budget: Mapped[Budget] = mapped_column(Record(Budget))
     created_at: Mapped[Now]
 
 
-class Asker(Base):
+class Requester(Base):
     """Someone who addressed a ticket that was open already. They are a requester once that leads to a proposal."""
 
     __tablename__ = "askers"
@@ -180,16 +180,16 @@ class Change(Base):
     diff: Mapped[str | None]
 
 
-class Errand(Leased):
+class Job(Leased):
     """Something that a ticket needs from the router, which alone can reach the outside."""
 
     __tablename__ = "errands"
     __table_args__ = (Index(None, "state", "due_at"),)
 
     ticket_id: Mapped[TicketId]
-    kind: Mapped[ErrandKind] = mapped_column(Choice(ErrandKind))
+    kind: Mapped[JobKind] = mapped_column(Choice(JobKind))
     subject_id: Mapped[int | None]  # the change to review, or the gate to expire
-    state: Mapped[ErrandState] = mapped_column(Choice(ErrandState), default=ErrandState.OPEN)
+    state: Mapped[JobState] = mapped_column(Choice(JobState), default=JobState.OPEN)
     progress: Mapped[str | None]
     created_at: Mapped[Now]
 
