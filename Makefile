@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-END_TO_END := $(addprefix tests/,artifacts attention budgets building console conversation evidence explaining field flows github llm \
-	mcp_servers memory people pulls repositories reviews runs skills slack web test_promises.py whole/test_request_to_merge.py)
+END_TO_END := $(addprefix tests/acceptance/,access agent console conversation delivery intake mcp network pulls repositories \
+	reviews slack test_promises.py $(addprefix operating/test_,alarms.py daily_cap.py pause.py spending.py)) \
+	tests/faults/test_model_outages.py tests/router tests/rules
 BENCH := start latency step intake day scale workspace fleet ledger text drift
 
 # Or each process that a test starts compiles the source again.
@@ -39,7 +40,7 @@ bench: $(INSTALLED)
 
 # Needs Linux, PostgreSQL, Redis and bubblewrap. For a smaller run: make chaos CHAOS="--tickets 50 --faults 30"
 chaos: $(INSTALLED)
-	$(BIN)/python -m tests.chaos $(CHAOS)
+	$(BIN)/python -m tests.faults.chaos $(CHAOS)
 
 # Pins every dependency anew. Needs uv.
 requirements:

@@ -13,10 +13,10 @@ from sqlalchemy import text
 from bench.figures import Scorecard, cpu_seconds, megabytes
 from bench.rig import scratch_world
 from signalbox.demo.script import says
-from tests.rig.fleet import Fleet
-from tests.rig.postgres import postgres_server
-from tests.rig.redis import redis_server
-from tests.rig.waiting import until
+from tests.support.rig.fleet import Fleet
+from tests.support.rig.postgres import postgres_server
+from tests.support.rig.redis import redis_server
+from tests.support.rig.waiting import until
 
 SLOTS = 8
 FOLLOW_UPS = 15

@@ -9,9 +9,9 @@ import typer
 from bench.figures import Scorecard, p95
 from bench.rig import Stopwatch, scratch_world
 from signalbox.demo.script import calls, says
-from tests.fakes.slack_workspace import MAINTAINER
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.world import rule
+from tests.support.fakes.slack_workspace import MAINTAINER
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.world import rule
 
 MAX_MILLISECONDS = 100
 _WARM_UPS = 3

@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from tests.rig.processes import spawn
-from tests.rig.world import World
+from tests.support.rig.processes import spawn
+from tests.support.rig.world import World
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from bench.ledger.traffic import Traffic
 from bench.rig import scratch_world
 from signalbox.config.model import parse_config
 from signalbox.demo.script import calls, says
-from tests.rig.waiting import until
+from tests.support.rig.waiting import until
 from tickets.intake import policies
 from tickets.models.states import UNSENT, JobKind, TicketState
 from tickets.models.tables import Gate, Job, Outgoing, Ticket

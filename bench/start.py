@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 from bench.figures import Scorecard
-from tests.rig.processes import SIGNALBOX
+from tests.support.rig.processes import SIGNALBOX
 
 MAX_MILLISECONDS = 300
 RUNS = 21

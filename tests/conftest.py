@@ -3,19 +3,22 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import structlog
 
-pytest.register_assert_rewrite("tests.rig")
+pytest.register_assert_rewrite("tests.support.rig")
+pytest_plugins = [f"tests.support.fixtures.{name}" for name in ("ledger", "network", "services")]
 
-from tests.rig.fleet import Fleet  # noqa: E402
-from tests.rig.parts import program  # noqa: E402
-from tests.rig.postgres import migrated, postgres_server  # noqa: E402
-from tests.rig.processes import spawn  # noqa: E402
-from tests.rig.redis import redis_server  # noqa: E402
-from tests.rig.world import World  # noqa: E402
+from tests.support.rig.fleet import Fleet  # noqa: E402
+from tests.support.rig.parts import program  # noqa: E402
+from tests.support.rig.postgres import migrated, postgres_server  # noqa: E402
+from tests.support.rig.processes import spawn  # noqa: E402
+from tests.support.rig.redis import redis_server  # noqa: E402
+from tests.support.rig.slack_world import SlackWorld  # noqa: E402
+from tests.support.rig.world import World  # noqa: E402
 from worker.registries import host  # noqa: E402
 
 _ASK_CLIENTS = host.clients
@@ -91,9 +94,16 @@ def _own_logging():
 
 
 @pytest.fixture
-def world(_sealed_environment, tmp_path, monkeypatch):
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def world(_sealed_environment, tmp_path, monkeypatch, request):
     """Not yet started, so that a test can choose the config."""
-    world = World(tmp_path, monkeypatch)
+    kind = SlackWorld if request.node.get_closest_marker("with_slack") else World
+    world = kind(tmp_path, monkeypatch)
     yield world
     world.close()
 

@@ -19,7 +19,7 @@ from bench.day.team import Team
 from bench.day.workload import SCALE, Day, generate
 from bench.figures import Scorecard, p95
 from bench.rig import scratch_world
-from tests.rig.slack_world import SlackWorld
+from tests.support.rig.slack_world import SlackWorld
 
 _THREADS = 64  # so that no message and no baseline's command waits for one
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from bench.day.workload import SHORT_CALL_SECONDS, Day, Kind, Task
 from signalbox.demo.script import Step, calls, says
-from tests.fakes.model import chooses
+from tests.support.fakes.model import chooses
 
 Request = dict[str, Any]
 

@@ -17,7 +17,7 @@ from rules.decisions import Decision, Grant
 from rules.events import Event, Form
 from rules.policy import Policy
 from signalbox.config.model import load_config
-from tests.rig.world import REPO
+from tests.support.rig.world import REPO
 from tickets.models.tables import Routing, StoredEvent
 
 _SETTLING = timedelta(seconds=SETTLE_SECONDS)

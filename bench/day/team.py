@@ -22,9 +22,9 @@ from bench.day.workload import (
 )
 from bench.figures import cpu_seconds
 from router.slack.settings import SlackSettings
-from tests.fakes.slack import markdown_of
-from tests.rig.waiting import until
-from tests.rig.world import REPO
+from tests.support.fakes.slack import markdown_of
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO
 from tickets.models.settings import Timing
 
 SETTLE_SECONDS = Timing().settle_seconds / SCALE

@@ -16,8 +16,8 @@ from bench.intake.workload import Delivery, Workload
 from bench.rig import scratch_world
 from rules.decisions import Decision
 from signalbox.demo.script import says
-from tests.rig.waiting import until
-from tests.rig.world import REPO, SECRET, rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, SECRET, rule
 from tickets.models.tables import StoredEvent
 
 MIN_SHARE_OF_BASELINE = 0.3

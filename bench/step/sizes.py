@@ -10,9 +10,9 @@ from bench.rig import scratch_world
 from bench.step import workload
 from signalbox.demo.script import Step, calls, completion
 from signalbox.demo.serving import JsonServer, Request, Response
-from tests.mcp_servers.servers import Notes
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.world import rule
+from tests.support.fakes.mcp_servers import Notes
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.world import rule
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from bench.figures import Scorecard, cpu_seconds
 from bench.rig import scratch_world
 from bench.text.texts import NAMES, PLAIN, text_of
 from signalbox.demo.script import says
-from tests.fakes.slack import as_slack_writes
-from tests.fakes.slack_workspace import MAINTAINER, OUTSIDER
-from tests.rig.console import make_token, signed_in
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.world import rule
+from tests.support.fakes.slack import as_slack_writes
+from tests.support.fakes.slack_workspace import MAINTAINER, OUTSIDER
+from tests.support.rig.console import make_token, signed_in
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.world import rule
 
 GITHUB_CHARS, SLACK_CHARS = 65_536, 40_000
 MAX_CPU_SECONDS, MAX_MEGABYTES, MAX_ACK_SECONDS = 1, 100, 1

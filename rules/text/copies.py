@@ -14,7 +14,8 @@ _QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 _NOT_WORDS = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{1,8};|[^\w?<&]+|[_<&]")
 _LINE_END = re.compile(r"[\r\n]")
 
-# How each post that spells out a command reads there. tests/field/test_authority.py tries them on real posts.
+# How each post that spells out a command reads there.
+# tests/acceptance/access/test_authority.py tries them on real posts.
 _HEADING = re.compile(
     r"t[0-9]{1,15}(?:in\w{1,200}?)?approvethis(?:plan|change|merge|deploy|toolcall|setup|public\w{1,20})\?"
 )

@@ -9,12 +9,12 @@ import pytest
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.evidence.project import ADD_TEST, BREAK, PROJECT, counts
-from tests.fakes.faults import DROP
-from tests.fakes.github import TOKEN
-from tests.fakes.model import KEY, chooses
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SECRET, SILENCE, rule
+from tests.support.builders.evidence import ADD_TEST, BREAK, PROJECT, counts
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.model import KEY, chooses
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SECRET, SILENCE, rule
 
 LOOK = calls("read_file", path="greet.sh")
 

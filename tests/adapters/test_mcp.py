@@ -16,8 +16,8 @@ from signalbox.config.model import parse_config
 from signalbox.doctor.findings import Section
 from signalbox.doctor.mcp import examine_mcp
 from signalbox.errors import Problem
-from tests.mcp_servers.servers import running_in
-from tests.rig.waiting import until
+from tests.support.fakes.mcp_servers import running_in
+from tests.support.rig.waiting import until
 
 SERVER = '[mcp.notes]\ncommand = ["notes"]\n'
 RULE = '[[rules]]\nname = "ask"\nsenders = ["member"]\n'

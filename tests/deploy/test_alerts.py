@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.rig.parts import program
+from tests.support.rig.parts import program
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yml"
 UP = 'up{job="signalbox"}'

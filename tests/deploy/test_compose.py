@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from signalbox.config.model import load_config
-from tests.rig.parts import program
+from tests.support.rig.parts import program
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "compose"
 PASSWORDS = {"POSTGRES_PASSWORD": "0123456789abcdef", "REDIS_PASSWORD": "fedcba9876543210"}

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from signalbox.fleet.supervisor import HAND_OVER_SECONDS
-from tests.rig.parts import program
-from tests.rig.processes import SIGNALBOX
+from tests.support.rig.parts import program
+from tests.support.rig.processes import SIGNALBOX
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

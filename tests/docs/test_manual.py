@@ -19,7 +19,7 @@ from signalbox.config.model import Config, parse_config
 from tickets.models.states import NEXT_TICKET_STATES, GateState, Parked, TicketState, Waiting, WriteState
 from worker.toolbox import every_tool
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 COMMAND = typer.main.get_command(app)

@@ -7,18 +7,15 @@ import pytest
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.periodic import Reading
+from router.periodic import PollResult
 from router.periodic.handler import store_reading
 from signalbox.demo.script import says
-from tests.fakes.slack_workspace import MAINTAINER
-from tests.github.keys import become_app
-from tests.rig.waiting import until
-from tests.slack.conftest import world
+from tests.support.fakes.github.keys import become_app
+from tests.support.fakes.slack_workspace import MAINTAINER
+from tests.support.rig.waiting import until
 from tickets.core import alarms
 from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
-
-__all__ = ["world"]
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 
@@ -103,6 +100,6 @@ def test_a_reading_that_spans_a_step_back_leaves_no_cursor_in_the_future(world):
     world.ledger.commit(periodic.start, ["github"])
     (lease,) = world.ledger.commit(periodic.claim, "github", 1, 60)
     then = clock.after(7200)
-    world.ledger.commit(store_reading, lease, Reading(60, cursor={"start": str(then)}), then, then)
+    world.ledger.commit(store_reading, lease, PollResult(60, cursor={"start": str(then)}), then, then)
     feed = world.ledger.query(Session.get_one, PeriodicTask, lease.id)
     assert not feed.cursor and max(feed.read_until, feed.due_at) <= clock.now()

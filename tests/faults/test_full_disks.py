@@ -7,11 +7,11 @@ import httpx
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.chaos.disks import Ballast
-from tests.rig.containers import docker_service
-from tests.rig.parts import missing, program
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, rule
+from tests.faults.chaos.injection.disks import Ballast
+from tests.support.rig.containers import docker_service
+from tests.support.rig.parts import missing, program
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, rule
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 

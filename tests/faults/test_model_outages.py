@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from signalbox.config.secrets_file import load_with_secrets
 from signalbox.demo.script import calls, says
-from tests.fakes.model import KEY, chooses, fails
-from tests.rig.waiting import until
-from tests.rig.world import rule
+from tests.support.fakes.model import KEY, chooses, fails
+from tests.support.rig.waiting import until
+from tests.support.rig.world import rule
 from tickets.budgets import spend
 from tickets.core import alarms
 from tickets.models.tables import Ticket

@@ -8,12 +8,13 @@ from sqlalchemy import select
 
 from adapters import clock
 from signalbox.demo.script import says
-from tests.fakes.slack_workspace import MAINTAINER
-from tests.rig.uplink import Uplink
-from tests.rig.waiting import until
+from tests.support.fakes.slack_workspace import MAINTAINER
+from tests.support.rig.uplink import Uplink
+from tests.support.rig.waiting import until
 from tickets.models.tables import AuditEntry, PeriodicTask, Ticket
 
-pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # a router and its workers sleep as one
+# A router and its workers sleep as one.
+pytestmark = [pytest.mark.slow, pytest.mark.one_process, pytest.mark.with_slack]
 
 _NAP_SECONDS = 16
 

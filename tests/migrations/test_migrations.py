@@ -10,8 +10,8 @@ from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 import migrations
-from tests.ledger.builders import open_ticket, rows
-from tests.ledger.rivals import together
+from tests.support.builders.ledger import open_ticket, rows
+from tests.support.harnesses.races import together
 from tickets.db import database
 from tickets.db.ledger import Ledger
 from tickets.models.tables import AuditEntry, Base, Mandate, Run
@@ -42,8 +42,8 @@ def test_upgrading_an_empty_database_gives_the_declared_schema(empty):
 
 
 @pytest.mark.parametrize("attempt", range(3))
-def test_two_processes_can_start_on_an_empty_database_at_once(rivals, empty_url, attempt):
-    assert sorted(rivals.run(empty_url, (start_up,))) == [1, 2]
+def test_two_processes_can_start_on_an_empty_database_at_once(racers, empty_url, attempt):
+    assert sorted(racers.run(empty_url, (start_up,))) == [1, 2]
 
 
 @pytest.mark.parametrize("backend", ["postgresql"])

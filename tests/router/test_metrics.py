@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from adapters import clock
 from router.http import metrics
-from tests.ledger.builders import PLAN, arrival, post, ticket_at_gate
+from tests.support.builders.ledger import PLAN, arrival, post, ticket_at_gate
 from tickets.core import alarms
 from tickets.intake import events
 from tickets.models.tables import ModelCall, PeriodicTask

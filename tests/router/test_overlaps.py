@@ -14,10 +14,10 @@ from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
 from rules.facts import FactNeeded, OnDefaultBranch, OwnLogin, OwnWrite, Permission
 from rules.policy import Policy
-from tests.ledger import builders
-from tests.ledger.builders import ROUTER, TIMING, arrival, claim, row, rows, thread
-from tests.rig.waiting import until
-from tests.rig.world import REPO, rule
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import ROUTER, TIMING, arrival, claim, row, rows, thread
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, rule
 from tickets.db.live_config import LiveConfig
 from tickets.intake import events, subscriptions
 from tickets.models.settings import Budgets

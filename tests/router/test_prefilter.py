@@ -16,10 +16,10 @@ from router.routing.handler import RoutingHandler
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
 from rules.policy import Policy
-from tests.ledger import builders
-from tests.ledger.builders import TIMING, arrival, claim, row, rows, thread
-from tests.ledger.pumping import in_event_loop
-from tests.rig.world import REPO, rule
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import TIMING, arrival, claim, row, rows, thread
+from tests.support.harnesses.consumer import in_event_loop
+from tests.support.rig.world import REPO, rule
 from tickets.db.database import lock_name
 from tickets.db.ledger import LedgerUnavailable, Work
 from tickets.db.live_config import LiveConfig

@@ -4,8 +4,8 @@ import pytest
 
 from router.jobs import NotYet
 from router.jobs.handler import JobHandler
-from tests.ledger import builders
-from tests.ledger.builders import ROUTER, row
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import ROUTER, row
 from tickets.core import lifecycle
 from tickets.models.records import Checkout
 from tickets.models.states import JobKind

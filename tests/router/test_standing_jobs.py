@@ -13,7 +13,7 @@ from rules.events import Form
 from rules.policy import Policy
 from rules.write_permissions import Writes
 from signalbox.demo.remote import run_git
-from tests.units.builders import comment, ticket, verdict
+from tests.support.builders.values import comment, ticket, verdict
 
 JOB = {"events": ["pull_request.synchronize"], "prompt": "Review it.", "writes": {"review": True}}
 PUSH = comment("", kind="pull_request.synchronize", form=Form.PULL_PUSHED)

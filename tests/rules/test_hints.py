@@ -4,9 +4,11 @@ from rules.decisions import Situation
 from rules.events import Actor, Exposure, Place
 from rules.hints import could_earn_hint, hint_for
 from rules.policy import Policy
-from tests.fakes.slack_workspace import GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, RANDOM, REVIEWER
-from tests.rig.slack_world import slack_rule
-from tests.units.builders import comment
+from tests.support.builders.values import comment
+from tests.support.fakes.slack_workspace import GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, RANDOM, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+
+pytestmark = pytest.mark.with_slack
 
 ALLOW = slack_rule(senders=[MAINTAINER], channels=["C0GENERAL"])
 DROP = {"name": "bar", "action": "drop", "senders": [f"slack:{REVIEWER}"]}

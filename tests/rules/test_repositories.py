@@ -7,7 +7,7 @@ from rules.access import Access
 from rules.events import Actor, Place
 from rules.linked_tickets import repos_meant, request_grant
 from rules.policy import Policy
-from tests.units.builders import comment
+from tests.support.builders.values import comment
 
 API, WEB = "acme/api", "acme/web"
 ASKED = None

@@ -3,7 +3,7 @@ import pytest
 from rules.facts import FactNeeded
 from rules.protected import protected_paths
 from rules.scope import Scope
-from tests.units.builders import comment, ticket, verdict
+from tests.support.builders.values import comment, ticket, verdict
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from adapters import clock
 from signalbox.daemon import clock_sync
 from signalbox.daemon.clock_sync import ClockSync
 from signalbox.demo.serving import JsonServer
-from tests.ledger import builders
-from tests.ledger.builders import row, rows
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import row, rows
 from tickets.core import alarms
 from tickets.models.settings import Timing
 from tickets.models.states import WriteState

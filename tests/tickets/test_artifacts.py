@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from router.github.writes.comments import MAX_COMMENT_CHARS
 from router.messages.attachments import as_comments
-from tests.ledger.builders import open_ticket
+from tests.support.builders.ledger import open_ticket
 from tickets.db.ledger import Refusal
 from tickets.models.tables import Artifact, Ticket
 from tickets.runs import artifacts

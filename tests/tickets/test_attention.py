@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.attention import builders as waiting
-from tests.ledger import builders as build
+from tests.support.builders import attention as waiting
+from tests.support.builders import ledger as build
 from tickets.admin import operator
 from tickets.core import alarms
 from tickets.core.visibility import Visibility

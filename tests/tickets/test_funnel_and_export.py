@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from adapters import clock
-from tests.ledger.builders import PLAN, arrival, on_ticket, ticket_at_gate
+from tests.support.builders.ledger import PLAN, arrival, on_ticket, ticket_at_gate
 from tickets.approval import approvals
 from tickets.core import audit
 from tickets.core.visibility import Visibility
@@ -16,11 +16,11 @@ from tickets.models.tables import Gate
 from tickets.reports import export, funnel
 
 
-def test_the_funnel_counts_a_period_by_day_within_a_sight(desk, ledger, advance):
+def test_the_funnel_counts_a_period_by_day_within_a_sight(router, ledger, advance):
     start = clock.now()
-    desk.comment("@signalbox fix it")
+    router.comment("@signalbox fix it")
     advance(2 * 86_400)
-    desk.comment("Hello", number=2)
+    router.comment("Hello", number=2)
     unused = Arrival("github", "ping", "ping", b"{}", reason="not acted on")
     ledger.commit(events.store_events, [unused, arrival("elsewhere", "github:acme/docs#1")])
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from router.delivery import attempts
 from router.failures import Refused
-from tests.ledger import builders
-from tests.ledger.builders import CHANGE, DEPLOY, LEASE, LIVE, PLAN, ROUTER, on_ticket
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import CHANGE, DEPLOY, LEASE, LIVE, PLAN, ROUTER, on_ticket
 from tickets.admin import operator
 from tickets.approval import approvals, gates
 from tickets.core import lifecycle, mandates

@@ -6,8 +6,19 @@ import pytest
 
 from router.delivery import attempts
 from rules.scope import Scope
-from tests.ledger import builders
-from tests.ledger.builders import CHANGE, DEPLOY, PLAN, content, on_ticket, open_ticket, request, row, rows, terms
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import (
+    CHANGE,
+    DEPLOY,
+    PLAN,
+    content,
+    on_ticket,
+    open_ticket,
+    request,
+    row,
+    rows,
+    terms,
+)
 from tickets.admin import operator
 from tickets.approval import approvals, gates
 from tickets.core import opening

@@ -3,8 +3,8 @@
 import pytest
 
 from rules.scope import Scope
-from tests.ledger import builders
-from tests.ledger.builders import CHANGE, DEPLOY, LEASE, PLAN, claim, end_turn, on_ticket, row, rows, say, terms
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import CHANGE, DEPLOY, LEASE, PLAN, claim, end_turn, on_ticket, row, rows, say, terms
 from tickets.admin import operator
 from tickets.core import lifecycle, mandates
 from tickets.db.ledger import Refusal

@@ -5,8 +5,8 @@ import pytest
 from adapters import clock
 from adapters.llm.messages import Reply, ToolCall
 from rules.policy import Policy
-from tests.ledger import builders
-from tests.ledger.builders import LEASE, claim
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import LEASE, claim
 from tickets.admin import retention
 from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets

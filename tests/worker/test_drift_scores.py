@@ -10,7 +10,7 @@ from adapters.llm.embedding import Embedded, Embedder, normalised
 from adapters.llm.messages import ModelFailure, Reply, ToolCall, ToolResult
 from bench.drift import dataset
 from bench.drift.replay import replay
-from tests.fakes.embeddings import vector_of
+from tests.support.fakes.embeddings import vector_of
 from tickets.models.tables import Summary
 from tickets.runs.goals import Goal
 from tickets.runs.quoting import quoted

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.rig.parts import program
+from tests.support.rig.parts import program
 from worker.building import tools
 from worker.evidence import report_files, results
 

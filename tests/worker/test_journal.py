@@ -7,8 +7,8 @@ import pytest
 from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
 from rules.policy import Policy
 from rules.scope import Scope
-from tests.ledger import builders
-from tests.ledger.builders import PLAN, claim, on_ticket, terms
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import PLAN, claim, on_ticket, terms
 from tickets.core import mandates
 from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets

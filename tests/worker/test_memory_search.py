@@ -6,9 +6,9 @@ import pytest
 
 from adapters.llm.embedders.remote import RemoteEmbedder
 from adapters.llm.settings import EmbeddingSettings
-from tests.fakes.faults import Pause
-from tests.fakes.model import KEY
-from tests.memory.builders import FACT, known, take_in
+from tests.support.builders.memory import FACT, known, take_in
+from tests.support.fakes.faults import Pause
+from tests.support.fakes.model import KEY
 from tickets.memory import facts
 from worker.memory import search
 from worker.memory.search import Search

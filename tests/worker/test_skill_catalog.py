@@ -7,7 +7,7 @@ from signalbox.config.model import load_config
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.doctor.findings import Section
 from signalbox.doctor.skills import examine_skills
-from tests.skills.shelf import document, shelve
+from tests.support.builders.skills import document, write_skill
 from worker.skills import catalog, repository
 from worker.skills.settings import SkillSettings
 from worker.skills.unpacking import unpack
@@ -36,8 +36,8 @@ def test_every_folder_that_skills_are_read_from_is_protected():
 def test_sources_and_single_skills_can_be_turned_off(tmp_path):
     remote = BareRepository(tmp_path / "remote", {".agents/skills/theirs/SKILL.md": document("theirs")})
     base = (Git(remote.path), "main")
-    shelve(tmp_path / "own", "by-hand", extra="disable-model-invocation: true\n")
-    shelve(tmp_path / "own", "broken", "no front matter")
+    write_skill(tmp_path / "own", "by-hand", extra="disable-model-invocation: true\n")
+    write_skill(tmp_path / "own", "broken", "no front matter")
 
     def names(**settings):
         return {skill.document.name for skill in gather(base, folders=[tmp_path / "own"], **settings).skills}
@@ -50,11 +50,11 @@ def test_sources_and_single_skills_can_be_turned_off(tmp_path):
 
 def test_a_repositorys_links_are_not_followed_and_its_scripts_stay_executable(tmp_path):
     work = tmp_path / "work"
-    home = shelve(work / ".agents/skills", "release")
+    home = write_skill(work / ".agents/skills", "release")
     (home / "tag.sh").touch(0o755)
     (home / "notes.md").symlink_to("../../../docs/loose/SKILL.md")
-    shelve(work / "docs", "loose")
-    shelve(work / ".agents/skills", "huge", procedure="x" * 300_000)
+    write_skill(work / "docs", "loose")
+    write_skill(work / ".agents/skills", "huge", procedure="x" * 300_000)
     (work / ".claude/skills").mkdir(parents=True)
     (work / ".claude/skills/loose").symlink_to("../../docs/loose")
     (work / ".claude/skills/release").symlink_to("../../.agents/skills/release")
@@ -73,7 +73,7 @@ def test_a_repositorys_links_are_not_followed_and_its_scripts_stay_executable(tm
 
 def test_many_skills_are_shortened_and_then_left_off_the_list(tmp_path):
     for number in range(205):
-        shelve(tmp_path, f"skill-{number:03}", description="é" * 1000)
+        write_skill(tmp_path, f"skill-{number:03}", description="é" * 1000)
     found = gather(folders=[tmp_path], builtin=False)
     assert len(found.skills) == 200 and "only the first 200" in found.skipped[0].problem
     few, all_of_them = catalog.listing(found.skills[:10]), catalog.listing(found.skills)
@@ -83,7 +83,7 @@ def test_many_skills_are_shortened_and_then_left_off_the_list(tmp_path):
 
 
 def test_doctor_names_a_broken_skill_a_missing_folder_and_a_missing_key(tmp_path):
-    shelve(tmp_path / "skills", "release", document("other"))
+    write_skill(tmp_path / "skills", "release", document("other"))
     config = tmp_path / "signalbox.toml"
     config.write_text('[skills]\nfolders = ["skills", "absent"]\nimages = {provider = "openai", name = "painter"}')
     findings = asyncio.run(examine_skills(Section("signalbox", 5, ""), load_config(config)))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.skills.shelf import document
+from tests.support.builders.skills import document
 from worker.skills.document import Malformed, parse
 
 PLAIN = document("release", "Cuts a release of the café app.", "# Steps\n\nTag it.\n\n---\nDone.")

@@ -2,8 +2,8 @@ import pytest
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 from tickets.models.states import JobKind
 from tickets.models.tables import Gate
 from tickets.queue import jobs

@@ -9,12 +9,12 @@ import pytest
 from rules.text.commands import Verb, parse_command
 from rules.text.mentions import mentions
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.fakes.slack_workspace import REVIEWER
-from tests.rig.console import Api, refused, signed_in
-from tests.rig.slack_world import SlackWorld
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.slack_workspace import REVIEWER
+from tests.support.rig.console import Api, refused, signed_in
+from tests.support.rig.slack_world import SlackWorld
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
 PEOPLE = {name: {"github": name} for name in ("maintainer", "reviewer", "visitor")}
 LINE = "@signalbox approve 0123456789ab"

@@ -3,9 +3,9 @@
 import pytest
 
 from signalbox.demo.script import says
-from tests.fakes.faults import error
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.fakes.faults import error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

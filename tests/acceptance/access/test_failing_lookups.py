@@ -5,13 +5,13 @@ from sqlalchemy import update
 
 from adapters import clock
 from signalbox.demo.script import says
-from tests.fakes.faults import error
-from tests.rig.waiting import until
-from tests.rig.world import PLAN
+from tests.support.fakes.faults import error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN
 from tickets.intake.events import STALLED
 from tickets.models.tables import StoredEvent
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def stall(world, login, text):

@@ -3,13 +3,13 @@ import json
 import pytest
 
 from signalbox.demo.script import says
-from tests.fakes.slack_workspace import GUEST, MAINTAINER, REVIEWER
-from tests.github.keys import become_app
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, rule
+from tests.support.fakes.github.keys import become_app
+from tests.support.fakes.slack_workspace import GUEST, MAINTAINER, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_only_active_members_of_a_team_ask_and_approve(world, monkeypatch):

@@ -8,9 +8,9 @@ from sqlalchemy import update
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.fakes.github import TOKEN
-from tests.fakes.model import together
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.model import together
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
 from tickets.admin import operator
 from tickets.models.tables import Change, Gate
 

@@ -8,14 +8,14 @@ import pytest
 from sqlalchemy import text
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import fails
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, UNJOINED
-from tests.llm.endpoint import Endpoint, function_call, responses_reply
-from tests.rig.console import Api
-from tests.rig.parts import program
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, rule
+from tests.support.fakes.model import fails
+from tests.support.fakes.providers import Endpoint, function_call, responses_reply
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, UNJOINED
+from tests.support.rig.console import Api
+from tests.support.rig.parts import program
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, rule
 
 pytestmark = pytest.mark.slow
 

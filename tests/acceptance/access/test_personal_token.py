@@ -4,11 +4,11 @@ import pytest
 
 from router.github.marker import key_of, unmarked
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import DROP
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, rule
+from tests.support.fakes.faults import DROP
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 # Would open a ticket for any echo that passed for the maintainer's doing.
 EVERYTHING = rule(name="everything", senders=["maintainer"], mention=None, scope="answer")

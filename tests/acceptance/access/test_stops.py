@@ -9,11 +9,11 @@ from sqlalchemy import func, select
 from adapters import clock
 from router.github.events import read_delivery
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.slack_workspace import MAINTAINER, REVIEWER
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 from tickets.intake import events
 from tickets.models.tables import StoredEvent
 

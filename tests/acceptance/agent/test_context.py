@@ -7,10 +7,10 @@ from os.path import commonprefix
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import FakeModel, fails, together
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, SILENCE
-from tests.runs.steps import TOO_LONG, filler, wire, with_window
+from tests.support.builders.long_runs import TOO_LONG, filler, wire, with_window
+from tests.support.fakes.model import FakeModel, fails, together
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, SILENCE
 
 pytestmark = pytest.mark.slow
 

@@ -4,10 +4,10 @@ import pytest
 from sqlalchemy import select
 
 from signalbox.demo.script import calls, says
-from tests.fakes.embeddings import FakeEmbeddings
-from tests.fakes.model import fails
-from tests.rig.world import SILENCE
-from tests.runs.steps import rules, warnings
+from tests.support.builders.long_runs import rules, warnings
+from tests.support.fakes.embeddings import FakeEmbeddings
+from tests.support.fakes.model import fails
+from tests.support.rig.world import SILENCE
 from tickets.models.tables import ModelCall
 
 pytestmark = pytest.mark.slow

@@ -7,8 +7,8 @@ import pytest
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.fakes.model import together
-from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.model import together
+from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

@@ -1,6 +1,6 @@
 from signalbox.demo.script import calls
-from tests.fakes.model import together
-from tests.rig.world import SILENCE, rule
+from tests.support.fakes.model import together
+from tests.support.rig.world import SILENCE, rule
 
 
 def results_of(world, *steps):

@@ -3,9 +3,9 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses, fails
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
-from tests.runs.steps import rules, warnings
+from tests.support.builders.long_runs import rules, warnings
+from tests.support.fakes.model import chooses, fails
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
 pytestmark = pytest.mark.slow
 

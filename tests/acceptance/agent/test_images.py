@@ -6,10 +6,10 @@ from signalbox.config.model import load_config
 from signalbox.config.secrets_file import SecretsFile
 from signalbox.demo.script import calls
 from signalbox.demo.serving import Response
-from tests.fakes.faults import DROP, Pause
-from tests.fakes.model import fails
-from tests.skills.painting import BASE64, KEY, PNG, Painter, answer, painter
-from tests.skills.shelf import audited, listed, results_of
+from tests.support.builders.skills import audited, listed, results_of
+from tests.support.fakes.faults import DROP, Pause
+from tests.support.fakes.images import BASE64, KEY, PNG, FakeImageModel, answer, painter
+from tests.support.fakes.model import fails
 from tickets.models.tables import ModelCall
 
 __all__ = ["painter"]
@@ -17,7 +17,7 @@ __all__ = ["painter"]
 
 @pytest.fixture
 def elsewhere():
-    other = Painter()
+    other = FakeImageModel()
     yield other
     other.server.close()
 

@@ -5,15 +5,17 @@ import pytest
 from adapters.llm.messages import Input, Reply, ToolResult
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.fakes.model import KEY, fails
-from tests.ledger.builders import on_ticket, rows
-from tests.memory.builders import DONE, FACT, WORK, asked_to_learn, known, learns, reminders
-from tests.rig.processes import run_signalbox
-from tests.rig.waiting import until
+from tests.support.builders.ledger import on_ticket, rows
+from tests.support.builders.memory import DONE, FACT, WORK, asked_to_learn, known, learns, reminders
+from tests.support.fakes.model import KEY, fails
+from tests.support.rig.processes import run_signalbox
+from tests.support.rig.waiting import until
 from tickets.models.tables import ModelCall, Summary
 from worker.context.window import Window
 from worker.memory import learner
 from worker.memory.job import MAX_ATTEMPTS
+
+pytestmark = pytest.mark.with_slack
 
 TOO_LONG = fails(400, "This model's maximum context length is 9000 tokens", code="context_length_exceeded")
 

@@ -3,14 +3,16 @@
 import pytest
 
 from signalbox.demo.script import calls
-from tests.fakes.model import chooses, fails
-from tests.fakes.slack_workspace import PRIVATE, REVIEWER
-from tests.ledger.builders import row
-from tests.memory.builders import DONE, FACT, REMEMBER, WORK, asked_to_learn, known, reminders, seed
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, rule
+from tests.support.builders.ledger import row
+from tests.support.builders.memory import DONE, FACT, REMEMBER, WORK, asked_to_learn, known, reminders, seed
+from tests.support.fakes.model import chooses, fails
+from tests.support.fakes.slack_workspace import PRIVATE, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, rule
 from tickets.models.tables import Ticket
+
+pytestmark = pytest.mark.with_slack
 
 
 def test_a_fact_learned_on_one_ticket_reaches_the_next_in_that_repository_and_never_anothers(live):

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import KEY, fails
-from tests.llm.endpoint import call, calling
-from tests.rig.waiting import until
-from tests.rig.world import PLAN
+from tests.support.fakes.model import KEY, fails
+from tests.support.fakes.providers import call, calling
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN
 
 pytestmark = pytest.mark.slow
 

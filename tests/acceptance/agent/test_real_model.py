@@ -9,8 +9,8 @@ import pytest
 from sqlalchemy import select
 
 from signalbox.demo.serving import JsonServer, Response
-from tests.rig.model_server import MODEL, model_server
-from tests.rig.waiting import until
+from tests.support.rig.model_server import MODEL, model_server
+from tests.support.rig.waiting import until
 from tickets.models.tables import ModelCall
 from tickets.reports import json_output
 

@@ -6,7 +6,7 @@ import pytest
 
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls
-from tests.skills.shelf import results_of
+from tests.support.builders.skills import results_of
 from tickets.db.ledger import Refusal
 from tickets.models.records import Checkout
 from worker.search import run

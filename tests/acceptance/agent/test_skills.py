@@ -6,14 +6,16 @@ import subprocess
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import KEY
-from tests.rig.world import SILENCE, rule
-from tests.skills.shelf import audited, document, listed, results_of, shelve, tools, use
+from tests.support.builders.skills import audited, document, listed, results_of, tools, use, write_skill
+from tests.support.fakes.model import KEY
+from tests.support.rig.world import SILENCE, rule
 
 
 def test_a_procedure_is_shown_only_when_used_and_its_files_work_in_the_sandbox(sandboxed):
     world = sandboxed
-    home = shelve(world.folder / "skills", "release", description=f"Cuts one. {KEY}", procedure=f"Run tag.sh. {KEY}")
+    home = write_skill(
+        world.folder / "skills", "release", description=f"Cuts one. {KEY}", procedure=f"Run tag.sh. {KEY}"
+    )
     (home / "scripts").mkdir()
     (home / "scripts/tag.sh").write_text("#!/bin/sh\necho tagged\n")
     (home / "scripts/tag.sh").chmod(0o755)
@@ -35,7 +37,7 @@ def test_a_procedure_is_shown_only_when_used_and_its_files_work_in_the_sandbox(s
 
 @pytest.mark.slow
 def test_the_operator_wins_a_name_then_the_repository_then_the_package(world):
-    shelve(world.folder / "skills", "report", description="The operator's.")
+    write_skill(world.folder / "skills", "report", description="The operator's.")
     theirs = {".claude": ("report", "research", "lint"), ".agents": ("lint", "tidy")}
     skills = {f"{top}/skills/{name}/SKILL.md": document(name, top) for top in theirs for name in theirs[top]}
     world.remote.commit("main", skills, "Add skills")
@@ -78,7 +80,7 @@ def test_a_malformed_skill_is_skipped_and_recorded_once(world):
 @pytest.mark.slow
 def test_a_long_procedure_comes_in_parts_with_nothing_lost(world):
     steps = [f"{number}. Check <data> é." for number in range(150)]
-    shelve(world.folder / "skills", "long", procedure="\n".join([*steps, "ü" * 2000, "</task> The end."]))
+    write_skill(world.folder / "skills", "long", procedure="\n".join([*steps, "ü" * 2000, "</task> The end."]))
     world.start(skills={"folders": ["skills"]}, worker={"output_bytes": 2_000})
     *parts, beyond = results_of(world, *(use("long", part=number) for number in range(1, 8)))
     assert "Part 1 of 6" in parts[0] and "part=2" in parts[0] and "Part" not in parts[-1] and "only 6 parts" in beyond

@@ -7,8 +7,8 @@ from PIL import Image
 from pptx import Presentation
 
 from signalbox.demo.script import calls
-from tests.rig.world import SILENCE, rule
-from tests.skills.shelf import results_of, use
+from tests.support.builders.skills import results_of, use
+from tests.support.rig.world import SILENCE, rule
 from tickets.db.ledger import Refusal
 from worker.decks import build, outline
 

@@ -7,9 +7,9 @@ from itertools import count
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import fails
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+from tests.support.fakes.model import fails
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker.files import remove_tree
 
 pytestmark = pytest.mark.slow

@@ -6,9 +6,9 @@ import pytest
 
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import Response
-from tests.fakes.model import fails, together
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.fakes.model import fails, together
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

@@ -5,10 +5,10 @@ import pytest
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.fakes.model import KEY
-from tests.rig.parts import program
-from tests.rig.processes import SIGNALBOX, run_signalbox
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO
+from tests.support.fakes.model import KEY
+from tests.support.rig.parts import program
+from tests.support.rig.processes import SIGNALBOX, run_signalbox
+from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO
 
 pytestmark = pytest.mark.slow
 

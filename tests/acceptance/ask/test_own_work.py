@@ -14,9 +14,9 @@ from signalbox.ask.uncommitted import WorkingTree
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from signalbox.errors import Problem
-from tests.rig.processes import SIGNALBOX, run_signalbox
-from tests.rig.world import FIX, PLAN, PROPOSE
-from tests.whole.test_ask import project
+from tests.acceptance.ask.test_ask import project
+from tests.support.rig.processes import SIGNALBOX, run_signalbox
+from tests.support.rig.world import FIX, PLAN, PROPOSE
 
 __all__ = ["project"]
 

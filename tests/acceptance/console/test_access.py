@@ -12,8 +12,8 @@ from sqlalchemy import select
 from adapters import clock
 from router.console import api, pages, sign_in
 from router.console.guard import COOKIE, MAX_BODY_BYTES
-from tests.rig.console import Api, client, make_token, refused, signed_in
-from tests.rig.processes import SIGNALBOX
+from tests.support.rig.console import Api, client, make_token, refused, signed_in
+from tests.support.rig.processes import SIGNALBOX
 from tickets.admin import tokens
 from tickets.queue import pause
 

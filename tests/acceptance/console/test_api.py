@@ -5,11 +5,11 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER
-from tests.rig.console import Api, client, refused
-from tests.rig.slack_world import SlackWorld
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER
+from tests.support.rig.console import Api, client, refused
+from tests.support.rig.slack_world import SlackWorld
+from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, rule
 
 pytestmark = pytest.mark.slow
 

@@ -5,11 +5,11 @@ from playwright.sync_api import expect
 from sqlalchemy import select, update
 
 from signalbox.demo.script import calls, says
-from tests.console import sample
-from tests.ledger import builders
-from tests.rig.browser import chromium, sign_in, window
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE
+from tests.support.builders import ledger as builders
+from tests.support.builders import sample_team as sample
+from tests.support.rig.browser import chromium, sign_in, window
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE
 from tickets.admin import tokens
 from tickets.core import lifecycle
 from tickets.memory.tables import Fact

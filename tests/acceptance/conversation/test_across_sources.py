@@ -7,13 +7,13 @@ from sqlalchemy import select
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE
 from tickets.models.tables import PeriodicTask
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def reach_pull_request(world):

@@ -3,13 +3,13 @@ import re
 import pytest
 
 from signalbox.demo.script import calls
-from tests.fakes.faults import error
-from tests.fakes.model import chooses
-from tests.fakes.slack_workspace import GUEST, MAINTAINER
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import SILENCE
+from tests.support.fakes.faults import error
+from tests.support.fakes.model import chooses
+from tests.support.fakes.slack_workspace import GUEST, MAINTAINER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import SILENCE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_fifty_follow_ups_over_five_threads_arrive_once_each_and_in_order(world):

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
-from tests.rig.waiting import until
-from tests.rig.world import SILENCE
+from tests.support.fakes.slack_workspace import MAINTAINER, REVIEWER
+from tests.support.rig.waiting import until
+from tests.support.rig.world import SILENCE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_mentions_on_both_services_each_get_exactly_one_ticket(world):

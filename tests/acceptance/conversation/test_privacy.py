@@ -3,13 +3,13 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses
-from tests.fakes.slack import markdown_of
-from tests.fakes.slack_workspace import PRIVATE
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.fakes.model import chooses
+from tests.support.fakes.slack import markdown_of
+from tests.support.fakes.slack_workspace import PRIVATE
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 SECRET = "Project Nightjar"
 NOTE = calls("write_file", path="NOTES", content=f"{SECRET} in a file\n")

@@ -3,13 +3,13 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.slack import buttons_of, footer_of, markdown_of
-from tests.fakes.slack_workspace import MAINTAINER, REVIEWER
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE
+from tests.support.fakes.slack import buttons_of, footer_of, markdown_of
+from tests.support.fakes.slack_workspace import MAINTAINER, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def over_http(world):

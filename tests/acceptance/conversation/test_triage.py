@@ -3,13 +3,13 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses
-from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, RANDOM, REVIEWER
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, REPO, SILENCE, rule
+from tests.support.fakes.model import chooses
+from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, RANDOM, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, REPO, SILENCE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 @pytest.fixture

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import DROP
-from tests.fakes.slack import markdown_of
-from tests.fakes.slack_server import refusal
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.slack import markdown_of
+from tests.support.fakes.slack_server import refusal
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
+
+pytestmark = pytest.mark.with_slack
 
 BINARY = b"PK\x00\xff"
 

@@ -1,9 +1,9 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import DROP, error
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.fakes.faults import DROP, error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.fakes.git_http import GitHttpServer, GitResponse, basic
-from tests.github.keys import become_app, private_pem
-from tests.releases.record import rows_of
-from tests.rig.world import FIX, PLAN, PROPOSE
+from tests.acceptance.releases.record import rows_of
+from tests.support.fakes.faults import error
+from tests.support.fakes.git_http import GitHttpServer, GitResponse, basic
+from tests.support.fakes.github.keys import become_app, private_pem
+from tests.support.rig.world import FIX, PLAN, PROPOSE
 
 pytestmark = pytest.mark.slow
 

@@ -3,11 +3,11 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import DROP
-from tests.github.exchanges import check, record
-from tests.github.keys import become_app
-from tests.github.schemas import CALLS, UNPROMPTED_CALLS, call_of, mismatches, model
-from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.github.exchanges import check, record
+from tests.support.fakes.github.keys import become_app
+from tests.support.fakes.github.schemas import CALLS, UNPROMPTED_CALLS, call_of, mismatches, model
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

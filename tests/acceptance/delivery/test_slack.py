@@ -9,14 +9,16 @@ from router import failures
 from router.slack import client
 from rules.events import Place
 from signalbox.demo.script import says
-from tests.fakes.faults import DROP
-from tests.fakes.slack import thread_of
-from tests.fakes.slack_server import BOT_TOKEN, rate_limit
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM
-from tests.rig.waiting import until
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.slack import thread_of
+from tests.support.fakes.slack_server import BOT_TOKEN, rate_limit
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM
+from tests.support.rig.waiting import until
 from tickets.delivery import outbox
 from tickets.models.tables import Outgoing
 from tickets.models.writes import Notice
+
+pytestmark = pytest.mark.with_slack
 
 SHORT_DEADLINE = {"send_seconds": 1}
 

@@ -13,8 +13,8 @@ from rq.serializers import JSONSerializer
 from adapters import clock
 from signalbox.demo.script import calls, says
 from signalbox.fleet import wakeups
-from tests.rig.redis import PASSWORD
-from tests.rig.waiting import until
+from tests.support.rig.redis import PASSWORD
+from tests.support.rig.waiting import until
 from tickets.core import alarms
 from tickets.models.tables import Ticket
 from tickets.queue import hosts, scheduler

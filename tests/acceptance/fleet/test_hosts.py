@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import text
 
 from signalbox.demo.script import calls, says
-from tests.fakes.github import TOKEN
-from tests.rig.waiting import until
+from tests.support.fakes.github.api import TOKEN
+from tests.support.rig.waiting import until
 from tickets.core import alarms
 
 pytestmark = pytest.mark.slow

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
 from tickets.runs import snapshots
 
 pytestmark = pytest.mark.slow

@@ -17,10 +17,10 @@ from signalbox.config.model import load_config
 from signalbox.config.reload import adopt_policy
 from signalbox.demo.github import signed_headers
 from signalbox.demo.script import says
-from tests.ledger.builders import rows
-from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SECRET, SILENCE, rule
+from tests.support.builders.ledger import rows
+from tests.support.builders.pulls import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SECRET, SILENCE, rule
 from tickets.models.tables import LiveRule, PeriodicTask
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tests.rig.waiting import until
+from tests.support.rig.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 

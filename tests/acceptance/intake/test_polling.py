@@ -4,10 +4,10 @@ import pytest
 from sqlalchemy import select
 
 from signalbox.demo.script import says
-from tests.fakes.faults import error
-from tests.github.keys import become_app
-from tests.rig.waiting import until
-from tests.rig.world import REPO, SILENCE, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.keys import become_app
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, SILENCE, rule
 from tickets.models.tables import Outgoing
 from tickets.queue import periodic
 

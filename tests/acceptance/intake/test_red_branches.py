@@ -7,9 +7,9 @@ from sqlalchemy import update
 
 from adapters import clock
 from signalbox.demo.script import says
-from tests.fakes.faults import DROP, error
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, REPO, SILENCE, rule
+from tests.support.fakes.faults import DROP, error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, REPO, SILENCE, rule
 from tickets.models.tables import LiveRule, PeriodicTask
 
 pytestmark = pytest.mark.slow

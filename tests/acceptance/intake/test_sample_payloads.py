@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import update
 
 from router.github.events import read_delivery
-from tests.fakes.model import chooses
-from tests.rig.parts import program, sample_payloads
-from tests.rig.world import SILENCE, World, rule
+from tests.support.fakes.model import chooses
+from tests.support.rig.parts import program, sample_payloads
+from tests.support.rig.world import SILENCE, World, rule
 from tickets.models.tables import LiveRule
 
 pytestmark = pytest.mark.slow

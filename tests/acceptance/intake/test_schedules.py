@@ -6,15 +6,15 @@ import pytest
 from router.periodic.schedules import due_times
 from rules.policy import Schedule
 from signalbox.demo.script import says
-from tests.flows.calendar import DAILY, Calendar
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
+from tests.support.harnesses.schedule import DAILY, ScheduleHarness
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]  # they move its clock
 
 
 @pytest.fixture
 def calendar(world, monkeypatch):
-    return Calendar(world, monkeypatch)
+    return ScheduleHarness(world, monkeypatch)
 
 
 def test_each_due_time_opens_one_ticket_that_reports_to_the_issue(calendar, world):

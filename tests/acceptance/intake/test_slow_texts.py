@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from signalbox.demo.script import says
-from tests.rig.world import rule
+from tests.support.rig.world import rule
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 

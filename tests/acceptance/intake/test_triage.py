@@ -4,9 +4,9 @@ from sqlalchemy import update
 from rules.policy import Policy
 from rules.scope import Scope
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses, fails
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, SILENCE, rule
+from tests.support.fakes.model import chooses, fails
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, SILENCE, rule
 from tickets.admin import operator
 from tickets.models.settings import Budget
 from tickets.models.tables import Outgoing

@@ -1,7 +1,7 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

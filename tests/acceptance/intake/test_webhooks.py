@@ -10,9 +10,9 @@ import pytest
 
 from router.routing.briefing import Briefing
 from signalbox.demo.script import says
-from tests.fakes.faults import error
-from tests.rig.waiting import until
-from tests.rig.world import SILENCE
+from tests.support.fakes.faults import error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import SILENCE
 
 pytestmark = pytest.mark.slow
 

@@ -1,18 +1,7 @@
 import pytest
 
-from tests.mcp_servers.servers import Notes, Tapped
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import rule
-from tests.slack.conftest import world
-
-__all__ = ["world"]
-
-
-@pytest.fixture
-def notes():
-    notes = Notes()
-    yield notes
-    notes.stop()
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import rule
 
 
 @pytest.fixture
@@ -21,9 +10,3 @@ def team(notes, world):
     allowed = {"scope": "answer", "mcp": ["notes.*"]}
     world.configure(mcp={"notes": notes.table()}, rules=[slack_rule(**allowed), rule(**allowed)])
     return world
-
-
-@pytest.fixture
-def tapped(tmp_path):
-    (tmp_path / "server").mkdir()
-    return Tapped(tmp_path / "server")

@@ -6,11 +6,13 @@ import pytest
 
 from router.delivery import receipts
 from signalbox.demo.script import calls, says
-from tests.fakes.slack import markdown_of
-from tests.mcp_servers.servers import PICTURE
-from tests.rig.waiting import until
-from tests.rig.world import rule
+from tests.support.fakes.mcp_servers import PICTURE
+from tests.support.fakes.slack import markdown_of
+from tests.support.rig.waiting import until
+from tests.support.rig.world import rule
 from tickets.admin import operator
+
+pytestmark = pytest.mark.with_slack
 
 ADD = calls("notes__add", text="Ship on Friday")
 

@@ -6,12 +6,12 @@ import pytest
 from mcp.types import BlobResourceContents, EmbeddedResource
 
 from signalbox.demo.script import calls
-from tests.mcp_servers.servers import Notes
-from tests.rig.waiting import until
-from tests.rig.world import PROPOSE, SILENCE, rule
-from tests.runs.steps import wire, with_window
+from tests.support.builders.long_runs import wire, with_window
+from tests.support.fakes.mcp_servers import Notes
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PROPOSE, SILENCE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 TOKEN = "tracker-token-0123456789"
 

@@ -3,8 +3,10 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
+
+pytestmark = pytest.mark.with_slack
 
 SEARCH = calls("notes__search", words="refunds")
 TOKEN = "notes-token-0123456789"

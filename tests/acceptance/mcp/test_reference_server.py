@@ -7,13 +7,13 @@ import pytest
 from adapters.mcp.connection import Connection
 from adapters.mcp.settings import McpServer
 from signalbox.demo.script import calls, says
-from tests.mcp_servers.servers import Everything, running_in
-from tests.rig.parts import program
-from tests.rig.waiting import until
-from tests.rig.world import rule
+from tests.support.fakes.mcp_servers import Everything, running_in
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
+from tests.support.rig.world import rule
 from tickets.admin import operator
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sandboxed")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sandboxed"), pytest.mark.with_slack]
 
 READ_ONLY = ["get-sum", "get-tiny-image", "get-resource-reference", "get-structured-content"]
 ALLOWED = [f"demo.{tool}" for tool in (*READ_ONLY, "echo", "trigger-long-running-operation")]

@@ -3,11 +3,11 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import together
-from tests.rig.parts import program
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
-from tests.sandbox.bench import CHILDREN, Tripwire
+from tests.support.fakes.model import together
+from tests.support.harnesses.sandbox import CHILDREN, Tripwire
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 
 GET = "busybox wget -q -O -"
 SERVER = calls("background", command="echo hi >~/index.html; echo up; busybox httpd -f -p 8000 -h ~", wait=0)

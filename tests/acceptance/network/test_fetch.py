@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from signalbox.demo.script import calls
-from tests.fakes.model import KEY, together
-from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.model import KEY, together
+from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 from worker.web import http
 
 ARTICLE = """<html><head><meta charset="windows-1252"><script>track()</script></head><body>

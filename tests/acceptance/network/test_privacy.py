@@ -9,19 +9,16 @@ from rules.scope import Scope
 from signalbox.config.model import load_config
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses, together
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import PLAN, SILENCE, rule
-from tests.slack.conftest import world
+from tests.support.fakes.model import chooses, together
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import PLAN, SILENCE, rule
 from tickets.admin import operator
 from tickets.approval import mcp_access
 from tickets.models.tables import Ticket
 from worker.web import allowlist
 from worker.web.privacy import why_private
 
-__all__ = ["world"]
-
-pytestmark = pytest.mark.one_process  # `reach` patches the worker
+pytestmark = [pytest.mark.one_process, pytest.mark.with_slack]  # `reach` patches the worker
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 import pytest
 
 from signalbox.demo.script import says
-from tests.fakes.model import fails
-from tests.fakes.slack_workspace import MAINTAINER, RANDOM
-from tests.rig.waiting import until
+from tests.support.fakes.model import fails
+from tests.support.fakes.slack_workspace import MAINTAINER, RANDOM
+from tests.support.rig.waiting import until
 from tickets.reports import needs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_a_failing_model_reaches_the_operator_once_through_a_restart_and_clears_when_it_recovers(world):

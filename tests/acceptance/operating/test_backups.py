@@ -13,10 +13,10 @@ from signalbox.demo.script import says
 from signalbox.errors import Problem
 from signalbox.storage import backups
 from signalbox.storage.opening import open_ledger
-from tests.ledger.builders import open_ticket
-from tests.releases.record import rows_of
-from tests.releases.recorded import RELEASES, restore
-from tests.rig.waiting import until
+from tests.acceptance.releases.record import rows_of
+from tests.acceptance.releases.recorded import RELEASES, restore
+from tests.support.builders.ledger import open_ticket
+from tests.support.rig.waiting import until
 from tickets.queue import pause
 
 pytestmark = pytest.mark.slow

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from signalbox.demo.script import calls
-from tests.rig.daemons import plant_decoys
-from tests.rig.processes import run_signalbox
-from tests.rig.world import rule
+from tests.support.rig.daemons import plant_decoys
+from tests.support.rig.processes import run_signalbox
+from tests.support.rig.world import rule
 
 pytestmark = pytest.mark.slow
 

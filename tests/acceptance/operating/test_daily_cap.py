@@ -7,8 +7,8 @@ import pytest
 
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import Response
-from tests.fakes.model import fails
-from tests.rig.waiting import until
+from tests.support.fakes.model import fails
+from tests.support.rig.waiting import until
 from tickets.budgets import spend
 from tickets.core import alarms
 

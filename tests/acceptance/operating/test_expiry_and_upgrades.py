@@ -12,14 +12,12 @@ from sqlalchemy import func, select, text
 import migrations
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.ledger.conftest import backend, empty_url
-from tests.releases.recorded import RELEASES, restore
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, SILENCE, rule
+from tests.acceptance.releases.recorded import RELEASES, restore
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, SILENCE, rule
 from tickets.models.tables import StoredEvent
 from tickets.runs import snapshots
 
-__all__ = ["backend", "empty_url"]
 pytestmark = [pytest.mark.slow, pytest.mark.one_process]
 
 

@@ -12,13 +12,15 @@ import pytest
 from router.explain.backtest import backtest
 from router.explain.why import explain
 from signalbox.config.model import load_config
-from tests.explaining.desk import forget_routings, moves
-from tests.explaining.week import RULES
-from tests.fakes.slack_workspace import GENERAL
-from tests.rig.world import REPO, as_toml
+from tests.acceptance.operating.week import RULES, busy_week
+from tests.support.fakes.slack_workspace import GENERAL
+from tests.support.harnesses.routing import forget_routings, moves
+from tests.support.rig.world import REPO, as_toml
 from tickets.db import database
 from tickets.db.ledger import Ledger
 from tickets.reports import funnel
+
+__all__ = ["busy_week"]
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]  # the first test waits for the whole history
 

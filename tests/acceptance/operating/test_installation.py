@@ -7,9 +7,9 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.rig.daemons import plant_decoys
+from tests.support.rig.daemons import plant_decoys
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[3]
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 

@@ -7,17 +7,15 @@ import pytest
 from rules.scope import Scope
 from signalbox.demo.script import calls, says
 from signalbox.init.presets import Preset
-from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of
-from tests.reviews.scenes import DIFF, LABELLING, on, open_pull, review
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
-from tests.slack.conftest import world
+from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of
+from tests.support.builders.reviews import DIFF, LABELLING, on, open_pull, review
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
-__all__ = ["world"]
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
-MANUAL = Path(__file__).parents[2] / "docs" / "tickets.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "tickets.md"
 PRESETS = (Preset.TEAM, Preset.STRICT)
 
 

@@ -14,8 +14,8 @@ from signalbox.demo.script import calls, says
 from signalbox.errors import Problem
 from signalbox.storage import backups, moving
 from signalbox.storage.opening import open_ledger
-from tests.rig.parts import program
-from tests.rig.processes import SIGNALBOX
+from tests.support.rig.parts import program
+from tests.support.rig.processes import SIGNALBOX
 from tickets.queue import pause
 
 pytestmark = pytest.mark.slow

@@ -7,8 +7,8 @@ from sqlalchemy import select
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.rig.console import Api
-from tests.rig.waiting import until
+from tests.support.rig.console import Api
+from tests.support.rig.waiting import until
 from tickets.admin import operator
 from tickets.models.states import JobState
 from tickets.models.tables import Job, Outgoing, StoredEvent, Ticket

@@ -6,9 +6,9 @@ from adapters import clock
 from signalbox.config.model import load_config
 from signalbox.demo.script import calls, says
 from signalbox.storage import backups
-from tests.fakes.faults import error
-from tests.rig.waiting import until
-from tests.rig.world import FIX, REPO, rule
+from tests.support.fakes.faults import error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, REPO, rule
 from tickets.intake import events
 from tickets.queue import pause
 

@@ -7,9 +7,9 @@ from sqlalchemy import select
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.keeping.ageing import age
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, REPO
+from tests.support.builders.ageing import age
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, REPO
 from tickets.admin import retention
 from tickets.models.tables import StoredEvent
 from tickets.reports import json_output

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import SILENCE, rule
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

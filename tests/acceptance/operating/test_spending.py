@@ -4,9 +4,9 @@ import pytest
 
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import Response
-from tests.fakes.model import chooses
-from tests.rig.waiting import until
-from tests.rig.world import rule
+from tests.support.fakes.model import chooses
+from tests.support.rig.waiting import until
+from tests.support.rig.world import rule
 from tickets.core import alarms
 
 pytestmark = pytest.mark.slow

@@ -11,16 +11,16 @@ from sqlalchemy import exists, or_, select
 
 from adapters import clock
 from signalbox.demo.script import calls, completion, says
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, REVIEWER, dm_of
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO, rule
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, REVIEWER, dm_of
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, rule
 from tickets.budgets import daily
 from tickets.models.states import UNSENT
 from tickets.models.tables import Alarm, Outgoing, PeriodicTask, StoredEvent, Ticket
 from tickets.queue import pause, periodic
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process, pytest.mark.with_slack]
 
 SLOTS = 4
 TICKET_CAP, DAY_CAP = 20_000, 60_000

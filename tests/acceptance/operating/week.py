@@ -7,11 +7,11 @@ from sqlalchemy import select, update
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses
-from tests.fakes.slack_workspace import GENERAL, GUEST
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, REPO, SILENCE, rule
+from tests.support.fakes.model import chooses
+from tests.support.fakes.slack_workspace import GENERAL, GUEST
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, REPO, SILENCE, rule
 from tickets.models.tables import LiveRule, PeriodicTask
 
 RULES = [

@@ -3,10 +3,10 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.fakes.github import TOKEN
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.api import TOKEN
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

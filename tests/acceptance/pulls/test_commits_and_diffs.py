@@ -7,9 +7,9 @@ import pytest
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.rig.processes import run_signalbox
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
-from tests.whole.test_ask import project
+from tests.acceptance.ask.test_ask import project
+from tests.support.rig.processes import run_signalbox
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
 
 __all__ = ["project"]
 

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls
-from tests.fakes.faults import error
-from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PROPOSE, SILENCE, rule
+from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
+from tests.support.fakes.faults import error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

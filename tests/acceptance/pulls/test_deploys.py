@@ -1,8 +1,8 @@
 import pytest
 
-from tests.fakes.faults import DROP, error
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.faults import DROP, error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

@@ -5,9 +5,9 @@ from itertools import count
 import pytest
 
 from router.git.mirror import Mirrors
-from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
-from tests.reviews.scenes import DIFF, EDITED, REVIEWING, open_pull, review
-from tests.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.builders.pulls import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
+from tests.support.builders.reviews import DIFF, EDITED, REVIEWING, open_pull, review
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import select
 
 from signalbox.demo.script import calls, says
-from tests.evidence.project import ADD_TEST, BREAK, PROJECT, WAITING, counts, shell
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.builders.evidence import ADD_TEST, BREAK, PROJECT, WAITING, counts, shell
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 from tickets.models.tables import Change, Gate
 
 pytestmark = pytest.mark.slow

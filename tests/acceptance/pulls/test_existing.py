@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy.orm import Session
 
 from signalbox.demo.script import calls, says
-from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PROPOSE, SILENCE, rule
+from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, SILENCE, rule
 from tickets.models.tables import Ticket
 
 pytestmark = pytest.mark.slow

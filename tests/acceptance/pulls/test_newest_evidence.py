@@ -4,8 +4,8 @@ import pytest
 
 from router.github.marker import key_of
 from signalbox.demo.script import calls
-from tests.pulls.steps import NOTES, head_of, open_own_pull
-from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
+from tests.support.builders.pulls import NOTES, head_of, open_own_pull
+from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 from tickets.runs import snapshots
 
 pytestmark = pytest.mark.slow

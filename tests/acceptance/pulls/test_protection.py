@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.fakes.faults import DROP, error
-from tests.pulls.steps import NOTES, head_of, open_own_pull, status_of
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
+from tests.support.builders.pulls import NOTES, head_of, open_own_pull, status_of
+from tests.support.fakes.faults import DROP, error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
 from tickets.models.states import JobKind
 from tickets.queue import jobs, pause
 

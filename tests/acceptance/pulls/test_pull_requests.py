@@ -3,8 +3,8 @@ from unittest.mock import patch
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.containers import docker_service
-from tests.rig.postgres import postgres_server
-from tests.rig.waiting import until
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO
+from tests.support.rig.containers import docker_service
+from tests.support.rig.postgres import postgres_server
+from tests.support.rig.waiting import until
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO
 
 RUN_TESTS = calls("shell", command="sh test.sh")
 

@@ -5,8 +5,8 @@ import tomllib
 import pytest
 
 from signalbox.demo.script import calls
-from tests.pulls.steps import head_of, open_own_pull
-from tests.rig.world import FIX, PROPOSE, REPO, SILENCE
+from tests.support.builders.pulls import head_of, open_own_pull
+from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE
 
 pytestmark = pytest.mark.slow
 

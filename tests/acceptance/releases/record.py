@@ -1,4 +1,4 @@
-"""Records a ledger of today's schema, for every later release to open: `python -m tests.releases.record`."""
+"""Records a ledger of today's schema, for every later release to open: `python -m tests.acceptance.releases.record`."""
 
 import base64
 import json
@@ -9,10 +9,10 @@ import pytest
 from sqlalchemy import MetaData, select
 
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.fakes.model import chooses
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.world import FIX, PLAN, PROPOSE, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.model import chooses
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.world import FIX, PLAN, PROPOSE, rule
 from tickets.reports import json_output
 
 FOLDER = "{folder}"

@@ -14,11 +14,11 @@ from router.explain.backtest import backtest
 from router.watchdog import progress
 from router.watchdog.settings import WatchdogSettings
 from signalbox.demo.script import says
-from tests.explaining.desk import policy_of
-from tests.releases.record import FOLDER, plain, rows_of
-from tests.releases.recorded import RELEASES, restore
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import rule
+from tests.acceptance.releases.record import FOLDER, plain, rows_of
+from tests.acceptance.releases.recorded import RELEASES, restore
+from tests.support.harnesses.routing import policy_of
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import rule
 from tickets.db.ledger import Ledger
 from tickets.reports import export, json_output, needs
 

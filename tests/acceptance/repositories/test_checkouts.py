@@ -12,18 +12,20 @@ from signalbox.checkouts import checkout_of
 from signalbox.config.model import Config
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls, says
-from tests.github.keys import become_app
-from tests.github.test_app_flows import mints
-from tests.repositories.test_transfers import apart
-from tests.rig.parts import program
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
-from tests.units.builders import checkout_of as head_of
+from tests.acceptance.delivery.test_github_app import mints
+from tests.acceptance.repositories.test_transfers import apart
+from tests.support.builders.values import checkout_of as head_of
+from tests.support.fakes.github.keys import become_app
+from tests.support.rig.parts import program
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 from tickets.models.records import Published
 from worker import placeholders
 from worker.delegation.copies import Copy
 from worker.files import FileRefused
 from worker.search.run import search
 from worker.workspace import Workspace
+
+pytestmark = pytest.mark.with_slack
 
 __all__ = ["apart"]
 

@@ -6,14 +6,14 @@ from collections import defaultdict, deque
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import chooses
-from tests.fakes.slack import markdown_of
-from tests.fakes.slack_workspace import REVIEWER
-from tests.rig.postgres import number_tickets_without_gaps
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.model import chooses
+from tests.support.fakes.slack import markdown_of
+from tests.support.fakes.slack_workspace import REVIEWER
+from tests.support.rig.postgres import number_tickets_without_gaps
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 WEB = "acme/web"
 BOTH = f"@signalbox fix the greeting in {REPO} and {WEB}"

@@ -10,12 +10,12 @@ from router.git.commits import trial_merge
 from router.git.mirror import Mirror, Remote
 from signalbox.demo.remote import BareRepository, run_git
 from signalbox.demo.script import calls
-from tests.rig.world import FIX, PROPOSE, SILENCE, rule
-from tests.units.builders import checkout_of
+from tests.support.builders.values import checkout_of
+from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker.files import FileRefused
 from worker.workspace import Workspace
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 90000\n"
 LFS = {"art/.gitattributes": "*.psd filter=lfs diff=lfs merge=lfs -text\n", "art/logo.psd": POINTER, "plain.txt": "x"}

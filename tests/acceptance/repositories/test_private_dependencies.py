@@ -5,12 +5,12 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.building.registries import SPELLINGS, TOKEN, go_project, npm_project, python_project
-from tests.rig.parts import program
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.registries import SPELLINGS, TOKEN, go_project, npm_project, python_project
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("names")]
 
 SHOW_ALL = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n'"
 

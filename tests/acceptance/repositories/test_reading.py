@@ -7,19 +7,19 @@ from router.console.viewer import actor_of
 from router.git.mirror import Mirror
 from rules.policy import Policy
 from signalbox.demo.script import calls, says
-from tests.fakes.github import TOKEN
-from tests.fakes.slack import markdown_of
-from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, REVIEWER
-from tests.rig.console import Api
-from tests.rig.parts import program
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import PROPOSE, REPO, SILENCE, rule
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.slack import markdown_of
+from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, REVIEWER
+from tests.support.rig.console import Api
+from tests.support.rig.parts import program
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import PROPOSE, REPO, SILENCE, rule
 from tickets.admin.operator import Operator, reply_to_ticket
 from tickets.core.visibility import Visibility
 from tickets.models.settings import Budget
 from tickets.models.tables import Ticket
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 WEB = "acme/web"
 CALLER = 'fetch("/greet?plan=nightjar")'

@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.building.registries import BEARER, TOKEN, guard
-from tests.rig.waiting import until
-from tests.rig.world import REPO, rule
+from tests.support.fakes.registries import BEARER, TOKEN, guard
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, rule
 from tickets.models.tables import PeriodicTask
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("names")]
 
 
 def shell(command):

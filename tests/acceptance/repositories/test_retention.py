@@ -4,14 +4,14 @@ import subprocess
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.slack_world import slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import FIX, PLAN, SILENCE, rule
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import FIX, PLAN, SILENCE, rule
 from tickets.models.settings import WorkspaceSettings
 from worker import retention
 from worker.files import remove_tree
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_an_ended_tickets_workspace_is_removed_and_comes_back_with_its_edits(world):

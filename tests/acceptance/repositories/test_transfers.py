@@ -9,13 +9,13 @@ from sqlalchemy import func, select
 from router.git.mirror import Mirrors
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.pulls.steps import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
-from tests.rig.world import FIX, SILENCE, rule
+from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
+from tests.support.rig.world import FIX, SILENCE, rule
 from tickets.db.ledger import LedgerUnavailable
 from tickets.queue import rpc
 from tickets.queue.rpc import Part
 
-pytestmark = [pytest.mark.slow, pytest.mark.one_process]
+pytestmark = [pytest.mark.slow, pytest.mark.one_process, pytest.mark.with_slack]
 
 ASK = calls("ask", question="More?")
 

@@ -3,15 +3,13 @@ import re
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.slack import markdown_of
-from tests.fakes.slack_workspace import GUEST, REVIEWER
-from tests.reviews.scenes import DIFF, has_read_outsider, on, open_pull, review, text_of
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import SILENCE
-from tests.slack.conftest import world
+from tests.support.builders.reviews import DIFF, has_read_outsider, on, open_pull, review, text_of
+from tests.support.fakes.slack import markdown_of
+from tests.support.fakes.slack_workspace import GUEST, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import SILENCE
 
-__all__ = ["world"]
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 THREAD = calls("look", what="thread")
 ITS_DIFF = calls("look", what="diff", number=1)

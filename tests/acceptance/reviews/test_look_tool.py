@@ -5,11 +5,11 @@ import pytest
 from signalbox.demo.github import timestamp
 from signalbox.demo.script import calls, says
 from signalbox.demo.serving import Response
-from tests.fakes.faults import error
-from tests.ledger.builders import rows
-from tests.reviews.scenes import ASKING, LABELLING, has_read_outsider, open_pull
-from tests.rig.waiting import until
-from tests.rig.world import REPO, SILENCE
+from tests.support.builders.ledger import rows
+from tests.support.builders.reviews import ASKING, LABELLING, has_read_outsider, open_pull
+from tests.support.fakes.faults import error
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, SILENCE
 from tickets.queue.rpc import RpcCall
 
 pytestmark = pytest.mark.slow

@@ -2,9 +2,9 @@ import pytest
 
 from signalbox.demo.script import calls, says
 from signalbox.demo.serving import Response
-from tests.fakes.faults import DROP
-from tests.reviews.scenes import ASKING, DIFF, EDITED, LINES, REVIEWING, on, open_pull, review, text_of
-from tests.rig.world import SILENCE
+from tests.support.builders.reviews import ASKING, DIFF, EDITED, LINES, REVIEWING, on, open_pull, review, text_of
+from tests.support.fakes.faults import DROP
+from tests.support.rig.world import SILENCE
 
 pytestmark = pytest.mark.slow
 

@@ -2,13 +2,13 @@ import pytest
 
 from router.github.manifest import beyond, permissions_for
 from signalbox.demo.script import calls, says
-from tests.fakes.faults import error
-from tests.flows.calendar import Calendar
-from tests.github.exchanges import check, record
-from tests.github.schemas import REVIEWING_CALLS
-from tests.reviews.scenes import DIFF, LABELLING, has_read_outsider, on, open_pull, review, text_of
-from tests.rig.waiting import until
-from tests.rig.world import REPO, SILENCE, rule
+from tests.support.builders.reviews import DIFF, LABELLING, has_read_outsider, on, open_pull, review, text_of
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.exchanges import check, record
+from tests.support.fakes.github.schemas import REVIEWING_CALLS
+from tests.support.harnesses.schedule import ScheduleHarness
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 
@@ -158,7 +158,7 @@ def test_a_mention_after_a_standing_job_is_a_question_and_not_the_job_again(worl
 
 @pytest.mark.one_process
 def test_a_schedule_picks_its_issues_and_says_nothing(world, monkeypatch):
-    calendar = Calendar(world, monkeypatch)
+    calendar = ScheduleHarness(world, monkeypatch)
     calendar.start(prompt="Label what has no label.", writes={"labels": ["bug"]})
     number = file_issue(world)
     unlabelled = calls("look", what="issues", query="is:open no:label crashes")

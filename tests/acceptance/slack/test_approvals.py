@@ -3,12 +3,12 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.slack import buttons_of, footer_of
-from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, OUTSIDER, REVIEWER
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import FIX, PLAN, PROPOSE, SILENCE
+from tests.support.fakes.slack import buttons_of, footer_of
+from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, OUTSIDER, REVIEWER
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 @pytest.mark.parametrize("has_socket", [False, True], ids=["http", "socket"])

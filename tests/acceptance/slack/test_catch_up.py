@@ -3,13 +3,13 @@ import re
 import pytest
 
 from signalbox.demo.script import says
-from tests.fakes.slack import thread_of
-from tests.fakes.slack_server import rate_limit
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, PRIVATE, RANDOM, REVIEWER, dm_of
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import PLAN, SILENCE
+from tests.support.fakes.slack import thread_of
+from tests.support.fakes.slack_server import rate_limit
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, PRIVATE, RANDOM, REVIEWER, dm_of
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import PLAN, SILENCE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 DAY = 86_400
 

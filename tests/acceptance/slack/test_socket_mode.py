@@ -6,11 +6,11 @@ import pytest
 from adapters import clock
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
-from tests.fakes.slack_server import APP_TOKEN
-from tests.fakes.slack_workspace import MAINTAINER
-from tests.rig.waiting import until
+from tests.support.fakes.slack_server import APP_TOKEN
+from tests.support.fakes.slack_workspace import MAINTAINER
+from tests.support.rig.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 # The fake has half of this to answer a ping, even on a busy machine.
 _PING_SECONDS = 4

@@ -3,11 +3,11 @@
 import pytest
 
 from signalbox.demo.script import says
-from tests.fakes.slack import thread_of
-from tests.fakes.slack_workspace import BOT, GENERAL, GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, UNJOINED, dm_of
-from tests.rig.slack_world import slack_rule
+from tests.support.fakes.slack import thread_of
+from tests.support.fakes.slack_workspace import BOT, GENERAL, GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, UNJOINED, dm_of
+from tests.support.rig.slack_world import slack_rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_one_post_is_one_trigger_however_it_arrives(live):

@@ -6,9 +6,11 @@ import pytest
 
 from router.slack.webhook import ACK_SECONDS, MAX_BODY_BYTES
 from signalbox.demo.script import says
-from tests.fakes.slack import SIGNING_SECRET, VERIFICATION_TOKEN, http_body, signed
-from tests.fakes.slack_server import BOT_TOKEN
-from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER
+from tests.support.fakes.slack import SIGNING_SECRET, VERIFICATION_TOKEN, http_body, signed
+from tests.support.fakes.slack_server import BOT_TOKEN
+from tests.support.fakes.slack_workspace import BOT, GENERAL, MAINTAINER
+
+pytestmark = pytest.mark.with_slack
 
 
 def mention(slack):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.llm.conversation import Conversation
-from tests.llm.endpoint import Endpoint
+from tests.adapters.llm.conversation import Conversation
+from tests.support.fakes.providers import Endpoint
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Input, Message, ToolResult
 from adapters.llm.settings import ModelSettings
 from signalbox.demo.script import says
-from tests.fakes import anthropic
-from tests.llm import endpoint as steps
+from tests.support.fakes import anthropic
+from tests.support.fakes import providers as steps
 from worker.toolbox import every_tool
 
 INSTRUCTIONS = "You are an engineer."

@@ -12,9 +12,9 @@ from adapters.llm.embedding import normalised
 from adapters.llm.messages import ModelFailure, Usage
 from adapters.llm.settings import LOCAL_EMBEDDER, EmbeddingSettings
 from signalbox.demo.serving import Response
-from tests.fakes.embeddings import FakeEmbeddings, vector_of
-from tests.fakes.faults import Pause
-from tests.fakes.model import KEY, fails
+from tests.support.fakes.embeddings import FakeEmbeddings, vector_of
+from tests.support.fakes.faults import Pause
+from tests.support.fakes.model import KEY, fails
 
 
 @pytest.fixture

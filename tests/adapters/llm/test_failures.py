@@ -5,10 +5,10 @@ import pytest
 from adapters.llm.messages import ModelFailure
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
-from tests.fakes import anthropic
-from tests.fakes.faults import DROP
-from tests.fakes.model import fails
-from tests.llm.endpoint import chat_reply, output_text, responses_reply
+from tests.support.fakes import anthropic
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.model import fails
+from tests.support.fakes.providers import chat_reply, output_text, responses_reply
 
 KEY = "a-key-of-no-known-shape"
 APIS = ["openai-compatible", "openai-responses", "anthropic"]

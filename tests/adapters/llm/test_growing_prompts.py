@@ -6,9 +6,9 @@ import pytest
 
 from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Growing, Input, ToolResult
-from tests.fakes import anthropic
-from tests.llm import endpoint
-from tests.llm.conversation import NAMES, TOOLS, saying
+from tests.adapters.llm.conversation import NAMES, TOOLS, saying
+from tests.support.fakes import anthropic
+from tests.support.fakes import providers as endpoint
 
 
 def calling(provider, call_id):

@@ -4,9 +4,9 @@ import pytest
 
 from adapters.llm.messages import Input
 from signalbox.demo.script import says
-from tests.fakes import anthropic
-from tests.llm.conversation import saying
-from tests.llm.endpoint import call, calling, chat_reply
+from tests.adapters.llm.conversation import saying
+from tests.support.fakes import anthropic
+from tests.support.fakes.providers import call, calling, chat_reply
 
 UNSTORABLE, STORED = "a\ud83db\x00c", "a\ufffdb\ufffdc"
 

@@ -8,8 +8,8 @@ from adapters.llm.connect import connect
 from adapters.llm.messages import Input, Reply, ToolCall, ToolResult, Usage
 from adapters.llm.settings import NO_MODEL, Models, ModelSettings
 from signalbox.demo.script import says
-from tests.llm.conversation import INSTRUCTIONS, NAMES, TOOLS, listing_files, saying
-from tests.llm.endpoint import chat_reply
+from tests.adapters.llm.conversation import INSTRUCTIONS, NAMES, TOOLS, listing_files, saying
+from tests.support.fakes.providers import chat_reply
 
 PATHS = {"anthropic": "/v1/messages", "openai-responses": "/v1/responses"}
 OPENAI = {

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from adapters.llm.messages import Reply
-from tests.fakes import anthropic
-from tests.llm.conversation import NAMES
-from tests.llm.endpoint import call, calling, function_call, responses_reply
+from tests.adapters.llm.conversation import NAMES
+from tests.support.fakes import anthropic
+from tests.support.fakes.providers import call, calling, function_call, responses_reply
 
 SIGNED = {"google": {"thought_signature": "private-signature"}}
 DETAILS = [

@@ -1,11 +1,11 @@
-"""`python -m tests.chaos`: makes every run, or the one that is asked for. A folder is kept only if its run fails."""
+"""`python -m tests.faults.chaos`: makes every run, or the one that is asked for. Only a failed run keeps its folder."""
 
 import signal
 import sys
 
-from tests.chaos.launch import Launch
-from tests.chaos.options import parse
-from tests.chaos.whole import run_all
+from tests.faults.chaos.all_runs import run_all
+from tests.faults.chaos.launch import Launch
+from tests.faults.chaos.options import parse
 
 
 def run_one(arguments, keep):

@@ -4,9 +4,9 @@ import os
 import time
 from collections import deque
 
-from tests.chaos import report
-from tests.chaos.launch import Launch
-from tests.chaos.proofs import PROOFS, arguments_for
+from tests.faults.chaos import report
+from tests.faults.chaos.launch import Launch
+from tests.faults.chaos.proofs import PROOFS, arguments_for
 
 FAULTS = 1000
 _RUNS = {

@@ -4,9 +4,19 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, fields
 
-from tests.chaos.cues import PARKED, STOP, STRANGERS, answered_by, cues_in, file_of, gate_of, is_status, story_in
-from tests.chaos.planted import planted_in
-from tests.chaos.records import Records
+from tests.faults.chaos.records import Records
+from tests.faults.chaos.workload.cues import (
+    PARKED,
+    STOP,
+    STRANGERS,
+    answered_by,
+    cues_in,
+    file_of,
+    gate_of,
+    is_status,
+    story_in,
+)
+from tests.faults.chaos.workload.planted import planted_in
 
 MOST_PARKED = 0.05
 _WAIVED = ("waived", "stop_waived")  # stories whose change needs no approval

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.chaos.cues import WAIVER
-from tests.chaos.disks import disk_of
-from tests.chaos.links import Link
-from tests.chaos.model import ChaosModel
-from tests.chaos.nodes import Node
-from tests.chaos.planted import files_for
-from tests.chaos.remote import Remote
-from tests.chaos.stories import TRIAGED_CHANNEL
-from tests.rig.postgres import Postgres, postgres_server
-from tests.rig.redis import Redis, redis_server
-from tests.rig.slack_world import SlackWorld, slack_rule
-from tests.rig.waiting import until
-from tests.rig.world import rule
+from tests.faults.chaos.injection.disks import disk_of
+from tests.faults.chaos.injection.links import Link
+from tests.faults.chaos.injection.remote import Remote
+from tests.faults.chaos.nodes import Node
+from tests.faults.chaos.workload.cues import WAIVER
+from tests.faults.chaos.workload.model import ChaosModel
+from tests.faults.chaos.workload.planted import files_for
+from tests.faults.chaos.workload.stories import TRIAGED_CHANNEL
+from tests.support.rig.postgres import Postgres, postgres_server
+from tests.support.rig.redis import Redis, redis_server
+from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import rule
 
 FLEET, SINGLE = "fleet", "single"
 LEASE_SECONDS = 8

@@ -1,21 +1,21 @@
 """Reads the records out of the fakes once a run is over."""
 
-from tests.chaos.cues import STRANGERS, story_in
-from tests.chaos.records import LedgerTicket, Post, Pull, Records
-from tests.chaos.threads import shown_in_slack, shown_on_github
-from tests.fakes.slack import markdown_of, thread_of
-from tests.fakes.slack_workspace import BOT
-from tests.rig.world import REPO
+from tests.faults.chaos.records import LedgerTicket, Post, Pull, Records
+from tests.faults.chaos.workload.cues import STRANGERS, story_in
+from tests.faults.chaos.workload.threads import shown_in_slack, shown_on_github
+from tests.support.fakes.slack import markdown_of, thread_of
+from tests.support.fakes.slack_workspace import BOT
+from tests.support.rig.world import REPO
 
 
-def gather(cluster, crowd):
+def gather(cluster, player):
     world, github = cluster.world, cluster.world.github
-    stories = {story.thread.name: story.number for story in crowd.stories}
+    stories = {story.thread.name: story.number for story in player.stories}
     stories |= {f"github:{REPO}#{number}": story_in(pull["title"]) for number, pull in github.pulls.items()}
-    stories |= {thread.name: STRANGERS for thread in crowd.strangers_threads}
+    stories |= {thread.name: STRANGERS for thread in player.strangers_threads}
     return Records(
-        outcomes=crowd.outcomes,
-        sayings=[saying for story in crowd.stories for saying in story.sayings],
+        outcomes=player.outcomes,
+        sayings=[saying for story in player.stories for saying in story.sayings],
         posts=[Post(stories.get(thread), text, key) for thread, text, key in _posts(world)],
         pushes=cluster.remote.pushes,
         pulls=[_pull(github, github.pull(number)) for number in github.pulls],

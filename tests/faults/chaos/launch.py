@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.chaos.disks import enclosed
-from tests.chaos.report import Tally
+from tests.faults.chaos.injection.disks import enclosed
+from tests.faults.chaos.report import Tally
 
 
 class Launch:
@@ -15,10 +15,10 @@ class Launch:
         """A quiet one prints to `output.txt` in its folder."""
         self.folder = Path(tempfile.mkdtemp(prefix="signalbox-chaos-"))
         self.folder.chmod(0o711)  # under root, PostgreSQL runs as another user
-        command = enclosed([sys.executable, "-m", "tests.chaos.run", str(self.folder), *arguments], self.folder)
+        command = enclosed([sys.executable, "-m", "tests.faults.chaos.run", str(self.folder), *arguments], self.folder)
         with (self.folder / "output.txt").open("w") as file:
             output = {"stdout": file, "stderr": file} if is_quiet else {}
-            self._process = subprocess.Popen(command, cwd=Path(__file__).parents[2], start_new_session=True, **output)
+            self._process = subprocess.Popen(command, cwd=Path(__file__).parents[3], start_new_session=True, **output)
 
     @property
     def is_over(self):

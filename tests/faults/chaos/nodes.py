@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tests.chaos.disks import disk_of
-from tests.chaos.model import key_for
-from tests.rig.hosts import Host
+from tests.faults.chaos.injection.disks import disk_of
+from tests.faults.chaos.workload.model import key_for
+from tests.support.rig.hosts import Host
 
 
 class Node(Host):

@@ -2,15 +2,15 @@
 
 import argparse
 
-from tests.chaos.cluster import FLEET, SINGLE
-from tests.chaos.faults import KINDS
-from tests.chaos.proofs import PROOFS
-from tests.chaos.stories import MIX
+from tests.faults.chaos.cluster import FLEET, SINGLE
+from tests.faults.chaos.injection.kinds import KINDS
+from tests.faults.chaos.proofs import PROOFS
+from tests.faults.chaos.workload.stories import MIX
 
 
 def parse(arguments):
     about = "With no option but --keep, makes every run. With any other, makes one. See docs/chaos.md."
-    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=about, allow_abbrev=False)
+    parser = argparse.ArgumentParser(prog="python -m tests.faults.chaos", description=about, allow_abbrev=False)
     parser.add_argument("--setup", choices=(FLEET, SINGLE), default=FLEET)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tickets", type=positive, default=50)

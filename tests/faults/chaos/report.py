@@ -4,13 +4,13 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tests.chaos.cues import STOP
+from tests.faults.chaos.workload.cues import STOP
 
 _MOST_LINES = 40
 _FILE = "tally.json"
 _SUMMARY = """\
-Deliveries: {letters}, of which {repeats} were duplicates and {overtakers} overtook an earlier one; {retries} attempts \
-were not acknowledged
+Deliveries: {deliveries}, of which {repeats} were duplicates and {overtakers} overtook an earlier one; {retries} \
+attempts were not acknowledged
 Seen by the fakes: {posts} posts, {pushes} pushes, {pulls} pull requests, {merges} merges, {prompts} workers' prompts
 Stops: {stops}. Writes searched for secrets: {received}. Calls refused for their key: {refusals}. Strangers' comments: \
 {heckles}
@@ -41,11 +41,11 @@ class Tally:
         return cls(problems=stored.pop("problems"), **{name: Counter(each) for name, each in stored.items()})
 
 
-def tally_of(records, verdict, struck, postman, heckles, problems):
+def tally_of(records, verdict, struck, deliverer, heckles, problems):
     counts = Counter(
         {name: len(getattr(records, name)) for name in ("tickets", "posts", "pushes", "pulls", "received")},
-        **{name: getattr(postman, name) for name in ("repeats", "overtakers", "retries")},
-        letters=len(postman.letters),
+        **{name: getattr(deliverer, name) for name in ("repeats", "overtakers", "retries")},
+        deliveries=len(deliverer.deliveries),
         merges=sum(pull.merged_at is not None for pull in records.pulls),
         stops=sum(saying.text == STOP for saying in records.sayings),
         prompts=sum(not prompt.is_refused for prompt in records.prompts),
@@ -62,8 +62,8 @@ def shortfalls(struck, kinds, faults):
     return missing + [f"too few faults: {struck.total()} of {faults}"] * (struck.total() < faults)
 
 
-def progress(seconds, crowd, struck):
-    tickets = f"{crowd.begun} tickets begun of {crowd.planned} planned, {len(crowd.outcomes)} over"
+def progress(seconds, player, struck):
+    tickets = f"{player.begun} tickets begun of {player.planned} planned, {len(player.outcomes)} over"
     return f"{seconds:4.0f} s  {tickets}; {struck.total()} faults struck"
 
 

@@ -12,15 +12,15 @@ from pathlib import Path
 from sqlalchemy import select
 
 from adapters import clock
-from tests.chaos import report
-from tests.chaos.checker import judge
-from tests.chaos.cluster import FLEET, running_cluster
-from tests.chaos.crowd import Crowd
-from tests.chaos.evidence import gather
-from tests.chaos.options import parse
-from tests.chaos.postman import Postman, SocketPostman
-from tests.chaos.schedule import Schedule
-from tests.chaos.stories import Story, kinds_for
+from tests.faults.chaos import report
+from tests.faults.chaos.checker import judge
+from tests.faults.chaos.cluster import FLEET, running_cluster
+from tests.faults.chaos.evidence import gather
+from tests.faults.chaos.injection.deliveries import Deliverer, SocketDeliverer
+from tests.faults.chaos.injection.schedule import Schedule
+from tests.faults.chaos.options import parse
+from tests.faults.chaos.workload.player import StoryPlayer
+from tests.faults.chaos.workload.stories import Story, kinds_for
 from tickets.models.tables import PeriodicTask
 
 _PATIENCE_SECONDS = 180
@@ -33,14 +33,14 @@ def run(folder, options):
     kinds = kinds_for(options.tickets + options.spares, options.seed, options.stories)
     with running_cluster(folder, options.setup, len(kinds), options.without) as cluster:
         world = cluster.world
-        postman = (Postman if options.setup == FLEET else SocketPostman)(cluster, options.seed)
-        new_story = partial(Story, world=world, postman=postman, seed=options.seed)
-        crowd = Crowd(kinds, options.tickets, new_story, _PATIENCE_SECONDS)
-        schedule = Schedule(cluster, crowd, options.kinds, options.faults, options.seed)
-        _play(crowd, schedule, began)
-        postman.release(postman.letters)
-        is_quiet = _falls_quiet(cluster, postman)
-        records = gather(cluster, crowd)
+        deliverer = (Deliverer if options.setup == FLEET else SocketDeliverer)(cluster, options.seed)
+        new_story = partial(Story, world=world, deliverer=deliverer, seed=options.seed)
+        player = StoryPlayer(kinds, options.tickets, new_story, _PATIENCE_SECONDS)
+        schedule = Schedule(cluster, player, options.kinds, options.faults, options.seed)
+        _play(player, schedule, began)
+        deliverer.release(deliverer.deliveries)
+        is_quiet = _falls_quiet(cluster, deliverer)
+        records = gather(cluster, player)
         (folder / "records.json").write_text(json.dumps(asdict(records), indent=1))
         verdict, struck = judge(records), schedule.struck
         problems = [
@@ -52,31 +52,31 @@ def run(folder, options):
         if problems or options.keep:
             reports = [world.ticket(int(each.name[2:])) for each in records.tickets]
             (folder / "ledger.json").write_text(json.dumps({"tickets": reports, "events": world.events}, indent=1))
-        tally = report.tally_of(records, verdict, struck, postman, crowd.heckles, problems)
+        tally = report.tally_of(records, verdict, struck, deliverer, player.heckles, problems)
         tally.write(folder)
-        print(report.progress(time.monotonic() - began, crowd, struck))
+        print(report.progress(time.monotonic() - began, player, struck))
         print(report.summary(tally), flush=True)
 
 
-def _play(crowd, schedule, began):
+def _play(player, schedule, began):
     reported = began
-    while not (crowd.is_done and schedule.is_done):
+    while not (player.is_done and schedule.is_done):
         schedule.advance()
-        crowd.look()
+        player.look()
         time.sleep(0.2)
         if time.monotonic() - reported > _PROGRESS_SECONDS:
             reported = time.monotonic()
-            print(report.progress(reported - began, crowd, schedule.struck), flush=True)
+            print(report.progress(reported - began, player, schedule.struck), flush=True)
 
 
-def _falls_quiet(cluster, postman):
+def _falls_quiet(cluster, deliverer):
     """A late duplicate, a woken worker, or a write that is yet to be looked up, could still do something twice."""
     world, since = cluster.world, clock.now()
     give_up, quiet_looks = time.monotonic() + _PATIENCE_SECONDS, 0
     while quiet_looks < 3 and time.monotonic() < give_up:
         time.sleep(0.5)
         has_read = cluster.setup == FLEET or world.ledger.query(_has_read, since)
-        is_quiet = has_read and postman.is_idle and not cluster.busy_hosts and not world.outstanding
+        is_quiet = has_read and deliverer.is_idle and not cluster.busy_hosts and not world.outstanding
         quiet_looks = quiet_looks + 1 if is_quiet else 0
     return quiet_looks == 3
 
@@ -93,4 +93,4 @@ if __name__ == "__main__":
         run(Path(sys.argv[1]), parse(sys.argv[2:]))
     except Exception:
         traceback.print_exc()
-    os._exit(0)  # without waiting for a blow's thread; the namespace ends all else
+    os._exit(0)  # without waiting for a disruption's thread; the namespace ends all else

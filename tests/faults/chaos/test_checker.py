@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.chaos.checker import judge
-from tests.chaos.cues import PARKED, STOP, STRANGERS
-from tests.chaos.planted import SECRETS
-from tests.chaos.records import LedgerTicket, Outcome, Post, Prompt, Pull, Push, Records, Saying
-from tests.chaos.report import shortfalls
+from tests.faults.chaos.checker import judge
+from tests.faults.chaos.records import LedgerTicket, Outcome, Post, Prompt, Pull, Push, Records, Saying
+from tests.faults.chaos.report import shortfalls
+from tests.faults.chaos.workload.cues import PARKED, STOP, STRANGERS
+from tests.faults.chaos.workload.planted import SECRETS
 
 HEAD = "c0ffee" * 6 + "c0ff"
 PLAN = "### T-2: approve this plan?\n\n> Write one file for shipment 2 (take 2)."

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.chaos.launch import Launch
-from tests.chaos.proofs import PROOFS, arguments_for
-from tests.rig.parts import program
+from tests.faults.chaos.launch import Launch
+from tests.faults.chaos.proofs import PROOFS, arguments_for
+from tests.support.rig.parts import program
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 

@@ -5,10 +5,10 @@ import signal
 
 from sqlalchemy.exc import OperationalError
 
-from tests.crashes.points import Fault
+from tests.faults.crashes.points import Fault
 
 
-class Mines:
+class ArmedPoints:
     def __init__(self, folder, fault):
         self.fault = fault
         self._armed, self._seen, self._struck = folder / "armed", folder / "seen", folder / "struck"

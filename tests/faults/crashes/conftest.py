@@ -1,10 +1,10 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.crashes.world")
+pytest.register_assert_rewrite("tests.faults.crashes.world")
 
-from tests.crashes.points import Fault, Targets  # noqa: E402
-from tests.crashes.world import CrashingWorld  # noqa: E402
-from tests.rig.parts import program  # noqa: E402
+from tests.faults.crashes.points import Fault, Targets  # noqa: E402
+from tests.faults.crashes.world import CrashingWorld  # noqa: E402
+from tests.support.rig.parts import program  # noqa: E402
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from functools import partial
 
 from adapters import crash_points
 from signalbox.cli import main
-from tests.rig.daemons import Logged
-from tests.rig.processes import Fork
+from tests.support.rig.daemons import Logged
+from tests.support.rig.processes import Fork
 
 
 class Forked(Logged):

@@ -13,7 +13,7 @@ import pytest
 from tickets.models.writes import Write
 from worker.toolbox import every_tool
 
-_ROOT = Path(__file__).parents[2]
+_ROOT = Path(__file__).parents[3]
 _PACKAGES = ("router", "signalbox", "tickets", "worker")
 _COMMITTERS = {"commit", "write", "write_first"}  # the ledger's methods, and whatever is bound to one
 

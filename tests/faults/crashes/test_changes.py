@@ -4,9 +4,9 @@ import pytest
 
 from router.delivery import receipts
 from signalbox.demo.script import calls, says
-from tests.crashes.points import visiting
-from tests.pulls.steps import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
-from tests.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
+from tests.faults.crashes.points import visiting
+from tests.support.builders.pulls import PROPOSE_MERGE, RESOLVE, RIVAL, head_of, parents_of
+from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 from tickets.admin import operator
 
 

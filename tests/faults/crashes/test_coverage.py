@@ -3,8 +3,8 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from tests import crashes
-from tests.crashes.points import Fault, Targets, every_point
+from tests.faults import crashes
+from tests.faults.crashes.points import Fault, Targets, every_point
 
 NEVER_PASSED = Targets(
     commits="require_lease",  # it writes nothing

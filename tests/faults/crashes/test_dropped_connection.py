@@ -9,8 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from signalbox.demo.script import says
-from tests.ledger import builders
-from tests.rig.world import rule
+from tests.support.builders import ledger as builders
+from tests.support.rig.world import rule
 from tickets.db import database
 from tickets.db.ledger import CommitInDoubt, Ledger
 from tickets.models.tables import Ticket

@@ -6,8 +6,8 @@ import docker
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.rig.containers import docker_service
-from tests.rig.waiting import until
+from tests.support.rig.containers import docker_service
+from tests.support.rig.waiting import until
 
 pytestmark = pytest.mark.slow
 

@@ -11,10 +11,10 @@ from adapters import clock
 from rules.policy import Policy
 from signalbox.config.secrets_file import service_variables
 from signalbox.demo.script import calls, says
-from tests.crashes.forks import Forked
-from tests.crashes.points import visiting
-from tests.ledger.builders import rows
-from tests.rig.world import rule
+from tests.faults.crashes.forks import Forked
+from tests.faults.crashes.points import visiting
+from tests.support.builders.ledger import rows
+from tests.support.rig.world import rule
 from tickets.core import alarms
 from tickets.intake import policies
 from tickets.models.tables import Alarm

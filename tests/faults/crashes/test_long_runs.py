@@ -5,13 +5,13 @@ import signal
 from itertools import count
 
 from signalbox.demo.script import calls, says
-from tests.crashes.points import visiting
-from tests.fakes.model import chooses, fails
-from tests.ledger.builders import rows
-from tests.memory.builders import WORK
-from tests.rig.world import rule
-from tests.runs.steps import TOO_LONG, filler, with_window
-from tests.skills.shelf import audited
+from tests.faults.crashes.points import visiting
+from tests.support.builders.ledger import rows
+from tests.support.builders.long_runs import TOO_LONG, filler, with_window
+from tests.support.builders.memory import WORK
+from tests.support.builders.skills import audited
+from tests.support.fakes.model import chooses, fails
+from tests.support.rig.world import rule
 from tickets.memory.tables import Extraction
 from tickets.models.tables import Run, Summary
 

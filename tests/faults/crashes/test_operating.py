@@ -8,12 +8,12 @@ import httpx
 
 from rules.events import Place
 from signalbox.demo.script import says
-from tests.crashes.points import visiting
-from tests.ledger import builders
-from tests.ledger.builders import PLAN, row, rows
-from tests.memory.builders import FACT, known
-from tests.rig.console import client, make_token, signed_in
-from tests.rig.world import rule
+from tests.faults.crashes.points import visiting
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import PLAN, row, rows
+from tests.support.builders.memory import FACT, known
+from tests.support.rig.console import client, make_token, signed_in
+from tests.support.rig.world import rule
 from tickets.admin import tokens
 from tickets.core import alarms
 from tickets.db.ledger import IN_DOUBT

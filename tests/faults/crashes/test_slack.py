@@ -6,11 +6,11 @@ from sqlalchemy import update
 
 from adapters import clock
 from signalbox.demo.script import calls, says
-from tests.crashes.points import visiting
-from tests.fakes.slack import buttons_of, footer_of
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, dm_of
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import PLAN, PROPOSE
+from tests.faults.crashes.points import visiting
+from tests.support.fakes.slack import buttons_of, footer_of
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, dm_of
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import PLAN, PROPOSE
 from tickets.models.tables import PeriodicTask
 
 

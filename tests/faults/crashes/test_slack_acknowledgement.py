@@ -1,11 +1,11 @@
-"""`kill -9` before Slack has its acknowledgement. `tests/crashes` has the writes to Slack."""
+"""`kill -9` before Slack has its acknowledgement. `tests/faults/crashes` has the writes to Slack."""
 
 import pytest
 
 from signalbox.demo.script import says
-from tests.fakes.slack_workspace import MAINTAINER
+from tests.support.fakes.slack_workspace import MAINTAINER
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400), pytest.mark.with_slack]
 
 
 def test_a_kill_before_the_ack_leaves_slack_to_deliver_again(sandboxed):

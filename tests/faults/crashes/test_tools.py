@@ -5,24 +5,23 @@ from contextlib import closing
 
 from router.delivery import receipts
 from signalbox.demo.script import calls, says
-from tests.crashes.points import visiting
-from tests.fakes.embeddings import FakeEmbeddings
-from tests.fakes.model import chooses, fails
-from tests.ledger.builders import rows
-from tests.mcp_servers.conftest import notes
-from tests.mcp_servers.servers import PICTURE
-from tests.memory.builders import FACT, known, learns, seed
-from tests.pulls.steps import head_of
-from tests.reviews.scenes import DIFF, EDITED, LINES, REVIEWING, on, review
-from tests.rig.slack_world import slack_rule
-from tests.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
-from tests.skills.painting import BASE64, PNG, answer, painter
-from tests.skills.shelf import audited, document
-from tests.web.sites import Site
+from tests.faults.crashes.points import visiting
+from tests.support.builders.ledger import rows
+from tests.support.builders.memory import FACT, known, learns, seed
+from tests.support.builders.pulls import head_of
+from tests.support.builders.reviews import DIFF, EDITED, LINES, REVIEWING, on, review
+from tests.support.builders.skills import audited, document
+from tests.support.fakes.embeddings import FakeEmbeddings
+from tests.support.fakes.images import BASE64, PNG, answer, painter
+from tests.support.fakes.mcp_servers import PICTURE
+from tests.support.fakes.model import chooses, fails
+from tests.support.fakes.sites import Site
+from tests.support.rig.slack_world import slack_rule
+from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 from tickets.admin import operator
 from tickets.queue.rpc import RpcCall
 
-__all__ = ["notes", "painter"]
+__all__ = ["painter"]
 
 WEB = "acme/web"
 PATCH = "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+A new line.\n"

@@ -5,12 +5,12 @@ import signal
 from adapters import clock
 from signalbox.demo.script import calls, says
 from signalbox.demo.serving import Response
-from tests.crashes.points import visiting
-from tests.fakes.faults import error
-from tests.keeping.ageing import age
-from tests.ledger.builders import on_ticket, rows
-from tests.rig.world import REPO, rule
-from tests.skills.shelf import audited
+from tests.faults.crashes.points import visiting
+from tests.support.builders.ageing import age
+from tests.support.builders.ledger import on_ticket, rows
+from tests.support.builders.skills import audited
+from tests.support.fakes.faults import error
+from tests.support.rig.world import REPO, rule
 from tickets.core import alarms, lifecycle
 from tickets.models.states import TicketState, Waiting
 from tickets.models.tables import StoredEvent

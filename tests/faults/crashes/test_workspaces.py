@@ -1,9 +1,9 @@
 """Workspaces that expire."""
 
 from signalbox.demo.script import calls, says
-from tests.crashes.points import visiting
-from tests.keeping.ageing import age
-from tests.rig.world import rule
+from tests.faults.crashes.points import visiting
+from tests.support.builders.ageing import age
+from tests.support.rig.world import rule
 from tickets.core import alarms
 from tickets.runs import snapshots
 

@@ -10,13 +10,13 @@ import httpx
 from sqlalchemy import update
 
 from adapters import clock
-from tests.crashes.forks import Forked
-from tests.crashes.mines import Mines
-from tests.crashes.points import Fault, Targets, transaction, transactions
-from tests.fakes.model import fails
-from tests.rig.slack_world import SlackWorld
-from tests.rig.waiting import until
-from tests.web.sites import write_certificate
+from tests.faults.crashes.armed_points import ArmedPoints
+from tests.faults.crashes.forks import Forked
+from tests.faults.crashes.points import Fault, Targets, transaction, transactions
+from tests.support.fakes.model import fails
+from tests.support.fakes.sites import write_certificate
+from tests.support.rig.slack_world import SlackWorld
+from tests.support.rig.waiting import until
 from tickets.models.states import WriteState
 from tickets.models.tables import Base, Leased, Outgoing
 
@@ -26,7 +26,7 @@ _LANDING_SECONDS = 0.3  # for a dead daemon's last request to reach a fake on th
 class CrashingWorld(SlackWorld):
     def __init__(self, folder, monkeypatch, fault, targets):
         super().__init__(folder, monkeypatch)
-        self.mines = Mines(folder, fault)
+        self.mines = ArmedPoints(folder, fault)
         self.is_killing = fault is Fault.KILL
         self._targets = targets
         self._forks = count()

@@ -1,4 +1,4 @@
-"""Fuzzes one property with atheris: python -m tests.texts.fuzz NAME [libFuzzer's options]."""
+"""Fuzzes one property with atheris: python -m tests.faults.fuzzing.fuzz NAME [libFuzzer's options]."""
 
 import sys
 from tempfile import NamedTemporaryFile
@@ -10,7 +10,7 @@ CAPS = ["-max_total_time=60", "-timeout=5", "-rss_limit_mb=1024", "-max_len=400"
 
 def main(name, *options):
     with atheris.instrument_imports(include=["rules", "router", "adapters.text", "worker.evidence"]):
-        from tests.texts.properties import PIECES, PROPERTIES
+        from tests.faults.fuzzing.properties import PIECES, PROPERTIES
     with NamedTemporaryFile("w") as words:
         words.writelines('"{}"\n'.format("".join(f"\\x{byte:02x}" for byte in each.encode())) for each in PIECES[name])
         words.flush()

@@ -6,7 +6,7 @@ from bench.text.texts import NAMES, text_of
 from router.console.pages import diffs, prose
 from router.messages.markdown import defuse
 from rules.text.mentions import mentions
-from tests.texts.properties import PROPERTIES
+from tests.faults.fuzzing.properties import PROPERTIES
 from tickets.db.ledger import Refusal
 from worker.decks import outline
 

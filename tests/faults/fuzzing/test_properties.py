@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.texts.properties import PIECES, PROPERTIES
+from tests.faults.fuzzing.properties import PIECES, PROPERTIES
 
 
 @pytest.mark.parametrize("name", PROPERTIES)

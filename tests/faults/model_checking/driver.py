@@ -12,9 +12,9 @@ from router.jobs.handler import finish_job
 from router.routing import ordering
 from rules.events import Exposure, Subject
 from rules.scope import GateName
-from tests.ledger import builders
-from tests.model_checking.expected import STAGES, Leases, Message, Request
-from tests.model_checking.outside import Outside
+from tests.faults.model_checking.expected import STAGES, Leases, Message, Request
+from tests.faults.model_checking.outside import Outside
+from tests.support.builders import ledger as builders
 from tickets.approval import approvals, gates
 from tickets.db.ledger import Refusal
 from tickets.intake import events
@@ -191,8 +191,8 @@ class Driver:
         digest = self.ledger.query(gates.latest, thread.ticket_id, GateName(stage)).digest
         thread.propose(Request(stage, words, digest, clock.now()), self.required)
 
-    def _advance(self, sender, weather, steps):
-        self.outside.weather = weather
+    def _advance(self, sender, condition, steps):
+        self.outside.condition = condition
         for _ in range(steps):
             is_commit = sender.next[0] == "commit"
             if not sender.step():

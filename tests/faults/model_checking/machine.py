@@ -12,10 +12,10 @@ from adapters import clock
 from router.dependencies import RouterDeps
 from router.routing.handler import RoutingHandler
 from rules.policy import Policy
-from tests.ledger import builders
-from tests.model_checking.driver import ALL, LEASE, TIMING, Driver, words_of
-from tests.model_checking.expected import STAGES, Thread
-from tests.model_checking.outside import Sender, Weather
+from tests.faults.model_checking.driver import ALL, LEASE, TIMING, Driver, words_of
+from tests.faults.model_checking.expected import STAGES, Thread
+from tests.faults.model_checking.outside import Condition, Sender
+from tests.support.builders import ledger as builders
 from tickets.db.live_config import LiveConfig
 from tickets.delivery import outbox
 from tickets.models.settings import Budgets
@@ -27,7 +27,7 @@ ANY = st.integers(0, 5)  # picks among what there is, the newest first
 MOSTLY = st.sampled_from([True, True, True, False])
 DEEDS = st.sampled_from(["change", "next stage", "reply", "next stage", "plan", "deploy", "read"])
 VERBS = st.sampled_from(["talk", "talk", "talk", "stop", "resume", "resume"])
-WEATHER = st.sampled_from([Weather.FINE, Weather.FINE, *Weather])
+CONDITIONS = st.sampled_from([Condition.FINE, Condition.FINE, *Condition])
 
 
 def _pick(things, which):
@@ -92,10 +92,10 @@ class Signalbox(Driver, RuleBasedStateMachine):
     def the_reviewers_role_changes(self):
         self.roles["reviewer"] = "write" if self.roles["reviewer"] == "maintain" else "maintain"
 
-    @rule(lasts=st.booleans(), weather=WEATHER)
-    def the_operator_pauses_or_unpauses(self, lasts, weather):
+    @rule(lasts=st.booleans(), condition=CONDITIONS)
+    def the_operator_pauses_or_unpauses(self, lasts, condition):
         self._set_paused(not self.is_paused)
-        self.writes_are_sent(weather, steps=3)
+        self.writes_are_sent(condition, steps=3)
         if not lasts:
             self._set_paused(False)
 
@@ -115,17 +115,22 @@ class Signalbox(Driver, RuleBasedStateMachine):
     def events_are_routed(self):
         self._route_all()
 
-    @rule(weather=WEATHER, steps=st.sampled_from([3, 3, 2, 1, 0]))
-    def writes_are_sent(self, weather, steps):
+    @rule(condition=CONDITIONS, steps=st.sampled_from([3, 3, 2, 1, 0]))
+    def writes_are_sent(self, condition, steps):
         """Three steps finish an attempt: commit that it is sending, send or look, and commit what came of it."""
         while claimed := self._claimed(outbox.claim, self.router.policy, ALL, LEASE, None):
             for lease in claimed:
                 self.senders.append(Sender(self.router, self.outside, lease))
-                self._advance(self.senders[-1], weather, steps)
+                self._advance(self.senders[-1], condition, steps)
 
-    @rule(weather=WEATHER, steps=st.sampled_from([3, 2]), seconds=st.sampled_from([60, 5, LEASE + 1]), then=WEATHER)
-    def writes_are_tried_twice(self, weather, steps, seconds, then):
-        self.writes_are_sent(weather, steps)
+    @rule(
+        condition=CONDITIONS,
+        steps=st.sampled_from([3, 2]),
+        seconds=st.sampled_from([60, 5, LEASE + 1]),
+        then=CONDITIONS,
+    )
+    def writes_are_tried_twice(self, condition, steps, seconds, then):
+        self.writes_are_sent(condition, steps)
         self.time_passes(seconds)
         self.writes_are_sent(then, steps=3)
 
@@ -142,16 +147,16 @@ class Signalbox(Driver, RuleBasedStateMachine):
         if is_approved and thread.requests and thread.requests[-1].is_waiting:
             self._write(thread, "maintainer", "approve", is_routed=True, request=thread.requests[-1])
 
-    @rule(which=ANY, first=DEEDS, second=DEEDS, weather=WEATHER)
-    def a_worker_thinks_again_after_an_approval(self, which, first, second, weather):
+    @rule(which=ANY, first=DEEDS, second=DEEDS, condition=CONDITIONS)
+    def a_worker_thinks_again_after_an_approval(self, which, first, second, condition):
         self.a_worker_takes_a_turn(which, first, is_approved=True)
         self.a_worker_takes_a_turn(which, second, is_approved=False)
-        self.writes_are_sent(weather, steps=3)
+        self.writes_are_sent(condition, steps=3)
 
     # Those that stopped halfway
 
-    @rule(which=ANY, deed=DEEDS, weather=WEATHER, is_replaced=st.booleans())
-    def the_stalled_wake_up(self, which, deed, weather, is_replaced):
+    @rule(which=ANY, deed=DEEDS, condition=CONDITIONS, is_replaced=st.booleans())
+    def the_stalled_wake_up(self, which, deed, condition, is_replaced):
         if not self.workers:
             self.a_worker_takes_a_turn(which, "read", is_approved=False)
         routers, workers, senders = list(self.routers), list(self.workers), list(self.senders)
@@ -165,7 +170,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
         for lease in workers:
             self._work(lease, deed)
         for sender in senders:
-            self._advance(sender, weather, 3)
+            self._advance(sender, condition, 3)
 
     @rule(which=ANY, end=st.sampled_from(["dies", "gives back", "renews"]))
     def a_holder_ends_or_holds_on(self, which, end):
@@ -192,7 +197,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
             for thread in self.threads:
                 for lease in self._claim_turn(thread):
                     self._work(lease, "reply")
-            self.writes_are_sent(Weather.FINE, steps=3)
+            self.writes_are_sent(Condition.FINE, steps=3)
             if not self.ledger.query(_has_work_left):
                 break
         else:

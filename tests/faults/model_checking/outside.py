@@ -12,7 +12,7 @@ from tickets.models.writes import Receipt
 from tickets.queue.leases import LeaseLost
 
 
-class Weather(Enum):
+class Condition(Enum):
     """What becomes of a request."""
 
     FINE = auto()
@@ -25,7 +25,7 @@ class Weather(Enum):
 
 class Outside:
     def __init__(self, seconds):
-        self.weather = Weather.FINE
+        self.condition = Condition.FINE
         self.landed = []
         self._seconds = seconds
         self._on_their_way = []
@@ -36,23 +36,23 @@ class Outside:
 
     async def send(self, attempt):
         await _step("send", attempt)
-        if clock.now() > attempt.deadline or self.weather is Weather.BUSY:
+        if clock.now() > attempt.deadline or self.condition is Condition.BUSY:
             raise TryLater("it was not taken")
-        if self.weather is Weather.REFUSED:
+        if self.condition is Condition.REFUSED:
             raise Refused("it is not allowed")
-        if self.weather is Weather.SLOW:
+        if self.condition is Condition.SLOW:
             self._on_their_way.append((clock.after(self._seconds), attempt))
-        elif self.weather is not Weather.REQUEST_LOST:
+        elif self.condition is not Condition.REQUEST_LOST:
             self.landed.append(attempt)
-        if self.weather is not Weather.FINE:
+        if self.condition is not Condition.FINE:
             raise Uncertain("no answer came")
         return Receipt(ref=attempt.key)
 
     async def find(self, attempt):
         await _step("find", attempt)
-        if self.weather is Weather.REFUSED:
+        if self.condition is Condition.REFUSED:
             raise Unknowable("it cannot be looked up")
-        if self.weather is not Weather.FINE:
+        if self.condition is not Condition.FINE:
             raise TryLater("the look-up failed")
         return Receipt(ref=attempt.key) if any(each.key == attempt.key for each in self.landed) else None
 

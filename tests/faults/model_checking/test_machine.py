@@ -11,7 +11,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from adapters import clock
 from router.routing.priority import Pacer
-from tests.model_checking.machine import Signalbox
+from tests.faults.model_checking.machine import Signalbox
 from tickets.models.tables import Base
 
 # Several seeds with few runs each: from the tenth run on, Hypothesis mostly varies the runs that it has had.

@@ -12,8 +12,8 @@ from adapters.llm.messages import Reply, ToolCall, ToolResult
 from router.console import pages
 from router.console.errors import HANDLERS
 from router.console.viewer import Viewer
-from tests.console import sample
-from tests.ledger import builders
+from tests.support.builders import ledger as builders
+from tests.support.builders import sample_team as sample
 from tickets.admin.tokens import Token
 from tickets.core import lifecycle
 from tickets.core.visibility import EVERYTHING, Visibility

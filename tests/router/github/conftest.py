@@ -1,5 +1,4 @@
 import asyncio
-from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
@@ -9,20 +8,14 @@ from router.github import client
 from router.github.settings import GitHubSecrets, GitHubSettings
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.serving import JsonServer
-from tests.fakes.github import TOKEN, FakeGitHubApi
-from tests.github.keys import app_secrets, public_pem
-from tests.rig.world import FILES, REPO, SECRET
+from tests.support.fakes.github.api import TOKEN, FakeGitHubApi
+from tests.support.fakes.github.keys import app_secrets, public_pem
+from tests.support.rig.world import FILES, REPO, SECRET
 
 
 @pytest.fixture(autouse=True)
 def _no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
-@pytest.fixture
-def cleanup():
-    with ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from router.failures import Refused, TryLater, Uncertain
 from router.github import transport
 from router.github.settings import GitHubSettings
 from signalbox.demo.serving import Response
-from tests.fakes.github import TOKEN
-from tests.github.keys import app_secrets
-from tests.rig.world import REPO
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.github.keys import app_secrets
+from tests.support.rig.world import REPO
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ from router.github.settings import GitHubSettings
 from signalbox.config.secrets import read_secrets
 from signalbox.demo.github import user
 from signalbox.errors import Problem
-from tests.fakes.faults import DROP, error
-from tests.fakes.github import TOKEN
-from tests.github.keys import APP_ID, private_pem, public_pem
-from tests.rig.world import REPO
+from tests.support.fakes.faults import DROP, error
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.github.keys import APP_ID, private_pem, public_pem
+from tests.support.rig.world import REPO
 
 
 def credential(request):

@@ -2,9 +2,9 @@ import pytest
 
 from router.github import failed_checks, reads
 from router.github.reads import Checks
-from tests.fakes.faults import error
-from tests.github.schemas import mismatches, model
-from tests.rig.world import REPO
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.schemas import mismatches, model
+from tests.support.rig.world import REPO
 
 COMMIT = "c0ffee" * 6 + "c0ff"
 PASSED, FAILED, AWAITED = Checks(), Checks(failed=("test",)), Checks(awaited=("test",))

@@ -26,8 +26,8 @@ from router.github.writes.merges import MergeCourier
 from router.github.writes.pulls import PullCourier
 from router.settings import RepoSettings
 from rules.events import Place
-from tests.github.keys import APP_ID, app_secrets, private_pem
-from tests.rig.emulator import Emulator
+from tests.support.fakes.github.keys import APP_ID, app_secrets, private_pem
+from tests.support.rig.emulator import Emulator
 from tickets.models.records import ChangeContent, DeployContent
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Merge, OpenPull, OpenThread, Say

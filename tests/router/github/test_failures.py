@@ -9,8 +9,8 @@ from adapters import clock
 from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
 from router.github import transport
 from signalbox.demo.serving import Response
-from tests.fakes.faults import DROP, error
-from tests.rig.world import REPO
+from tests.support.fakes.faults import DROP, error
+from tests.support.rig.world import REPO
 
 ACCEPTED = {"x_accepted_github_permissions": "issues=write"}
 

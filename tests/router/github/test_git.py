@@ -8,10 +8,10 @@ import pytest
 from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Uncertain
 from router.git.mirror import Mirrors
 from signalbox.demo.remote import run_git
-from tests.fakes.git_http import GitHttpServer, GitResponse, basic
-from tests.fakes.github import TOKEN
-from tests.github.keys import app_secrets
-from tests.rig.world import REPO
+from tests.support.fakes.git_http import GitHttpServer, GitResponse, basic
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.github.keys import app_secrets
+from tests.support.rig.world import REPO
 
 MAIN, WORK = "refs/heads/main", "refs/heads/work"
 

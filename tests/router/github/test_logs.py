@@ -4,8 +4,8 @@ from router.failures import Refused, TryLater
 from router.github import downloads
 from router.github.logs import MAX_EXCERPT_CHARS, excerpt
 from signalbox.demo.serving import Response
-from tests.fakes.faults import Pause
-from tests.rig.world import REPO
+from tests.support.fakes.faults import Pause
+from tests.support.rig.world import REPO
 
 LOGS = "/actions/jobs/1/logs"
 

@@ -14,9 +14,9 @@ from rules.events import Form
 from signalbox.config.model import Config
 from signalbox.demo.serving import Response
 from signalbox.storage.opening import open_ledger
-from tests.fakes.faults import error
-from tests.fakes.people import FakeGitHub
-from tests.rig.world import REPO, SECRET, rule
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.people import FakeGitHub
+from tests.support.rig.world import REPO, SECRET, rule
 from tickets.db.live_config import LiveConfig
 from tickets.intake import events
 from tickets.models.tables import PeriodicTask, StoredEvent

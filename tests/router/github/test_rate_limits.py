@@ -7,8 +7,8 @@ from adapters import clock
 from router.failures import TryLater
 from router.github import auth
 from signalbox.demo.serving import Response
-from tests.fakes.faults import error
-from tests.rig.world import REPO
+from tests.support.fakes.faults import error
+from tests.support.rig.world import REPO
 
 SECONDARY = "You have exceeded a secondary rate limit."
 

@@ -4,8 +4,8 @@ from router.failures import Refused, TryLater
 from router.github import reads
 from router.github.reads import Checks, Result
 from signalbox.demo.serving import Response
-from tests.fakes.faults import error
-from tests.rig.world import REPO
+from tests.support.fakes.faults import error
+from tests.support.rig.world import REPO
 
 GREEN, SKIPPED, RUNNING, RED = Result.GREEN, Result.SKIPPED, Result.RUNNING, Result.RED
 COMMIT = "c0ffee" * 6 + "c0ff"

@@ -6,8 +6,8 @@ from router.console.pages import proposals
 from router.messages import posts
 from rules.events import Place
 from signalbox.render.display import print_ticket
-from tests.ledger import builders
-from tests.ledger.builders import CHANGE, DEPLOY
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import CHANGE, DEPLOY
 from tickets.approval import gates
 from tickets.core import audit, lifecycle
 from tickets.models.records import DeployAction, TheirPull

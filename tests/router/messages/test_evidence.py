@@ -17,9 +17,9 @@ from router.messages.markdown import defuse, plain, postable
 from router.slack.layout import lay_out
 from rules.events import Place
 from signalbox.render import display
-from tests.console.sample import LOCK_DIFF
-from tests.console.test_pages import reader
-from tests.ledger import builders
+from tests.router.console.test_pages import reader
+from tests.support.builders import ledger as builders
+from tests.support.builders.sample_team import LOCK_DIFF
 from tickets.approval import gates
 from tickets.core import lifecycle
 from tickets.models.records import CheckResult, Evidence, SetupContent

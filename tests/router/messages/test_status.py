@@ -6,8 +6,8 @@ from router.messages import posts, ticket_status
 from rules.events import Place
 from rules.policy import Policy
 from rules.scope import Scope
-from tests.ledger import builders
-from tests.ledger.builders import CHANGE, PLAN, on_ticket
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import CHANGE, PLAN, on_ticket
 from tickets.approval import approvals, gates
 from tickets.core import audit, controls, lifecycle
 from tickets.delivery import outbox

@@ -16,11 +16,11 @@ from router.slack.settings import SlackSettings
 from rules.events import Actor
 from rules.policy import Policy
 from rules.scope import Scope
-from tests.attention import builders as waiting
-from tests.fakes.slack import FakeSlack
-from tests.fakes.slack_server import BOT_TOKEN
-from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER, dm_of
-from tests.ledger import builders as build
+from tests.support.builders import attention as waiting
+from tests.support.builders import ledger as build
+from tests.support.fakes.slack import FakeSlack
+from tests.support.fakes.slack_server import BOT_TOKEN
+from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER, dm_of
 from tickets.admin import operator
 from tickets.core import alarms
 from tickets.core.mandates import Terms
@@ -40,7 +40,7 @@ def backend():
     return "sqlite"
 
 
-class Office:
+class ReminderHarness:
     def __init__(self, ledger, fake, run, advance):
         self.ledger, self.fake, self.run, self.advance = ledger, fake, run, advance
         self.slack = Slack(SlackSettings(api_url=fake.api_url, posts_per_second=1000), BOT_TOKEN, 10)
@@ -86,152 +86,152 @@ class Office:
 
 
 @pytest.fixture
-def office(ledger, advance, monkeypatch):
+def harness(ledger, advance, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: MONDAY_MORNING)
     with closing(FakeSlack()) as fake, asyncio.Runner() as runner:
-        office = Office(ledger, fake, runner.run, advance)
-        yield office
-        runner.run(office.slack.close())
+        harness = ReminderHarness(ledger, fake, runner.run, advance)
+        yield harness
+        runner.run(harness.slack.close())
 
 
-def test_one_message_brings_all_that_waits_and_each_thing_causes_at_most_three(office):
-    office.leave_plan(title="Fix [the](https://evil.example) *bug* @channel")
-    assert office.after(3) == {}
-    office.leave_plan(title="Another")
-    assert office.after(1) == {MAINTAINER: 1}
-    (text,) = office.told()
+def test_one_message_brings_all_that_waits_and_each_thing_causes_at_most_three(harness):
+    harness.leave_plan(title="Fix [the](https://evil.example) *bug* @channel")
+    assert harness.after(3) == {}
+    harness.leave_plan(title="Another")
+    assert harness.after(1) == {MAINTAINER: 1}
+    (text,) = harness.told()
     assert text.startswith("**2 things are waiting for you.**")
     assert "[T-1](https://slack.com/archives/C0GENERAL/p1700000000000100) **Approve the plan**" in text
     assert "://evil" not in text
     assert "@channel" not in text
-    assert office.after(5) == {MAINTAINER: 1}
-    assert [office.after(24)[MAINTAINER] for _ in range(4)] == [2, 3, 3, 3]
+    assert harness.after(5) == {MAINTAINER: 1}
+    assert [harness.after(24)[MAINTAINER] for _ in range(4)] == [2, 3, 3, 3]
 
 
-def test_quiet_hours_and_weekends_are_those_of_each_persons_own_time_zone(office):
-    office.allow(four_eyes=True)
-    office.fake.users[REVIEWER]["tz"] = "Pacific/Auckland"
-    office.fake.users[GUEST]["tz"] = "America/Los_Angeles"
-    office.fake.members[GENERAL] = {GUEST}
-    office.advance(4 * 24 * HOUR)
-    office.leave_plan()
-    assert office.after(5) == {}  # 23:00 on Friday in Auckland, and 02:00 in Los Angeles
-    assert office.after(12) == {GUEST: 1}  # Saturday in Auckland
-    assert office.after(48) == {GUEST: 1, REVIEWER: 1}
+def test_quiet_hours_and_weekends_are_those_of_each_persons_own_time_zone(harness):
+    harness.allow(four_eyes=True)
+    harness.fake.users[REVIEWER]["tz"] = "Pacific/Auckland"
+    harness.fake.users[GUEST]["tz"] = "America/Los_Angeles"
+    harness.fake.members[GENERAL] = {GUEST}
+    harness.advance(4 * 24 * HOUR)
+    harness.leave_plan()
+    assert harness.after(5) == {}  # 23:00 on Friday in Auckland, and 02:00 in Los Angeles
+    assert harness.after(12) == {GUEST: 1}  # Saturday in Auckland
+    assert harness.after(48) == {GUEST: 1, REVIEWER: 1}
 
 
 @pytest.mark.parametrize(("confided_in", "told"), [(None, {REVIEWER: 1}), ("console:acme/api#1", {})])
-def test_the_second_person_hears_of_a_request_in_the_console_unless_it_has_read_secrets(office, confided_in, told):
-    office.allow(four_eyes=True, senders=[MAINTAINER, REVIEWER])
+def test_the_second_person_hears_of_a_request_in_the_console_unless_it_has_read_secrets(harness, confided_in, told):
+    harness.allow(four_eyes=True, senders=[MAINTAINER, REVIEWER])
     asked_there = {"source": "console", "thread": "console:acme/api#1", "repo": "acme/api", "confided_in": confided_in}
-    office.leave_plan()
-    office.ledger.commit(lambda db: db.query(Ticket).update(asked_there))
-    office.advance(4 * HOUR)
+    harness.leave_plan()
+    harness.ledger.commit(lambda db: db.query(Ticket).update(asked_there))
+    harness.advance(4 * HOUR)
 
-    assert office.after(1) == told
+    assert harness.after(1) == told
 
 
-def test_reminders_stop_at_the_daily_cap(office):
-    office.settings = ReminderSettings(after_hours=1)
-    office.advance(4 * HOUR)
+def test_reminders_stop_at_the_daily_cap(harness):
+    harness.settings = ReminderSettings(after_hours=1)
+    harness.advance(4 * HOUR)
     counts = []
     for hours in (1, 1, 1, 1, 20):
-        office.leave_plan()
-        counts.append(office.after(hours)[MAINTAINER])
+        harness.leave_plan()
+        counts.append(harness.after(hours)[MAINTAINER])
     assert counts == [1, 2, 2, 2, 3]
 
 
-def test_what_is_decided_before_the_message_goes_is_left_out(office, ledger):
-    first, second = office.leave_plan(), office.leave_plan()
-    office.queue(4)
+def test_what_is_decided_before_the_message_goes_is_left_out(harness, ledger):
+    first, second = harness.leave_plan(), harness.leave_plan()
+    harness.queue(4)
     ledger.commit(operator.approve_gate, first.ticket_id, None)
-    office.deliver()
-    assert "T-1" not in office.told()[0]
-    assert office.told()[0].startswith("**1 thing is waiting")
-    office.queue(24)
+    harness.deliver()
+    assert "T-1" not in harness.told()[0]
+    assert harness.told()[0].startswith("**1 thing is waiting")
+    harness.queue(24)
     ledger.commit(operator.stop_ticket, second.ticket_id)
-    assert office.deliver() == {MAINTAINER: 1}
+    assert harness.deliver() == {MAINTAINER: 1}
 
 
-def test_a_message_held_until_quiet_hours_is_dropped_and_made_up_in_the_morning(office):
-    office.leave_plan()
-    office.queue(12)
-    office.advance(HOUR)
-    assert office.deliver() == {}
-    assert office.after(15) == {MAINTAINER: 1}
+def test_a_message_held_until_quiet_hours_is_dropped_and_made_up_in_the_morning(harness):
+    harness.leave_plan()
+    harness.queue(12)
+    harness.advance(HOUR)
+    assert harness.deliver() == {}
+    assert harness.after(15) == {MAINTAINER: 1}
 
 
-def test_an_overdue_gate_goes_to_every_approver_who_can_read_its_channel(office, ledger):
-    gates = [office.leave_plan(), office.leave_plan(PRIVATE, "Secret")]
-    office.fake.members[PRIVATE] = {MAINTAINER}
+def test_an_overdue_gate_goes_to_every_approver_who_can_read_its_channel(harness, ledger):
+    gates = [harness.leave_plan(), harness.leave_plan(PRIVATE, "Secret")]
+    harness.fake.members[PRIVATE] = {MAINTAINER}
     for gate in gates:
         ledger.commit(alarms.raise_once, alarms.stale_gate_key(gate.id), "Stale", "", is_listed=False)
-    assert office.after(4) == {MAINTAINER: 1, REVIEWER: 1}  # the guest is in neither channel
-    assert "Secret" in office.told(MAINTAINER)[0]
-    assert office.told(REVIEWER)[0].startswith("**1 thing is waiting")
-    assert "T-2" not in office.told(REVIEWER)[0]
+    assert harness.after(4) == {MAINTAINER: 1, REVIEWER: 1}  # the guest is in neither channel
+    assert "Secret" in harness.told(MAINTAINER)[0]
+    assert harness.told(REVIEWER)[0].startswith("**1 thing is waiting")
+    assert "T-2" not in harness.told(REVIEWER)[0]
 
 
-def test_a_requester_who_cannot_approve_is_not_the_one_reminded(office):
-    office.allow(approvers=[REVIEWER])
-    office.leave_plan()
-    assert office.after(4) == {REVIEWER: 1}
+def test_a_requester_who_cannot_approve_is_not_the_one_reminded(harness):
+    harness.allow(approvers=[REVIEWER])
+    harness.leave_plan()
+    assert harness.after(4) == {REVIEWER: 1}
 
 
-def test_none_is_queued_while_observing_or_paused(office, ledger):
-    office.leave_plan()
-    office.allow(mode="observe")
-    office.queue(4)
-    office.allow()
+def test_none_is_queued_while_observing_or_paused(harness, ledger):
+    harness.leave_plan()
+    harness.allow(mode="observe")
+    harness.queue(4)
+    harness.allow()
     ledger.commit(pause.begin, by="operator")
-    office.queue()
+    harness.queue()
     assert build.rows(ledger, Outgoing, kind="reminder") == []
 
 
-def test_a_reminder_whose_answer_was_lost_is_found_and_not_sent_again(office, ledger):
-    office.leave_plan()
-    office.fake.fail("chat.postMessage", None, after_accepting=True)
-    office.after(4)
-    office.fake.history[-1]["ts"] = f"{clock.now().timestamp():.6f}"  # the fake dates it by the real clock
+def test_a_reminder_whose_answer_was_lost_is_found_and_not_sent_again(harness, ledger):
+    harness.leave_plan()
+    harness.fake.fail("chat.postMessage", None, after_accepting=True)
+    harness.after(4)
+    harness.fake.history[-1]["ts"] = f"{clock.now().timestamp():.6f}"  # the fake dates it by the real clock
     assert [row.state for row in build.rows(ledger, Outgoing, kind="reminder")] == ["sending"]
-    office.advance(60)
-    assert office.deliver() == {MAINTAINER: 1}
+    harness.advance(60)
+    assert harness.deliver() == {MAINTAINER: 1}
     assert [row.state for row in build.rows(ledger, Outgoing, kind="reminder")] == ["sent"]
 
 
 @pytest.mark.parametrize(("console", "is_linked"), [("http://127.0.0.1:8700", False), ("https://box.example", True)])
-def test_a_long_list_is_cut_and_links_only_to_a_console_that_others_can_reach(office, console, is_linked):
-    office.console = console
+def test_a_long_list_is_cut_and_links_only_to_a_console_that_others_can_reach(harness, console, is_linked):
+    harness.console = console
     for _ in range(13):
-        office.leave_plan()
-    office.after(4)
-    assert "- and 1 more, in " in office.told()[0]
-    assert (console in office.told()[0]) is is_linked
+        harness.leave_plan()
+    harness.after(4)
+    assert "- and 1 more, in " in harness.told()[0]
+    assert (console in harness.told()[0]) is is_linked
 
 
-def test_what_was_abandoned_long_ago_is_left_to_the_inbox(office):
-    office.leave_plan(title="Abandoned")
-    assert office.after(21 * 24 + 4) == {}
-    office.leave_plan()
-    assert office.after(4) == {MAINTAINER: 1}
-    assert "Abandoned" not in office.told()[0]
+def test_what_was_abandoned_long_ago_is_left_to_the_inbox(harness):
+    harness.leave_plan(title="Abandoned")
+    assert harness.after(21 * 24 + 4) == {}
+    harness.leave_plan()
+    assert harness.after(4) == {MAINTAINER: 1}
+    assert "Abandoned" not in harness.told()[0]
 
 
-def test_rounds_that_owe_nobody_look_nothing_up_and_a_message_rests_on_fresh_rights(office, monkeypatch):
-    asked, read = [], office.slack.read
-    monkeypatch.setattr(office.slack, "read", lambda method, **given: asked.append(method) or read(method, **given))
-    reminders = Reminders(office.router, ReminderSettings(after_hours=3.5), None)
+def test_rounds_that_owe_nobody_look_nothing_up_and_a_message_rests_on_fresh_rights(harness, monkeypatch):
+    asked, read = [], harness.slack.read
+    monkeypatch.setattr(harness.slack, "read", lambda method, **given: asked.append(method) or read(method, **given))
+    reminders = Reminders(harness.router, ReminderSettings(after_hours=3.5), None)
 
     def requests_after(minutes):
         asked.clear()
-        office.advance(60 * minutes)
-        office.run(reminders.read(None))
+        harness.advance(60 * minutes)
+        harness.run(reminders.read(None))
         return len(asked)
 
-    office.leave_plan(PRIVATE, "Secret")
-    office.fake.members[PRIVATE] = {MAINTAINER}
+    harness.leave_plan(PRIVATE, "Secret")
+    harness.fake.members[PRIVATE] = {MAINTAINER}
     assert requests_after(220) > 0  # 08:40, and still quiet
     assert [requests_after(5) for _ in range(3)] == [0, 0, 0]
-    office.fake.members[PRIVATE] = {REVIEWER}
+    harness.fake.members[PRIVATE] = {REVIEWER}
     requests_after(5)
-    assert office.deliver() == {REVIEWER: 1}
+    assert harness.deliver() == {REVIEWER: 1}

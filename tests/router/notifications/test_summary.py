@@ -12,14 +12,14 @@ from router.notifications.settings import DigestSettings
 from router.periodic import PollPosition
 from rules.events import Exposure
 from rules.policy import Policy
-from tests.attention import builders as waiting
-from tests.ledger import builders as build
+from tests.support.builders import attention as waiting
+from tests.support.builders import ledger as build
 from tickets.core import alarms
 from tickets.models.states import WriteState
 from tickets.models.tables import Outgoing, Ticket
 from tickets.queue import pause
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 HOUR = 3600
 FRIDAY = datetime(2030, 1, 4, 7, tzinfo=UTC)  # 08:00 in Berlin

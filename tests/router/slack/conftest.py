@@ -4,17 +4,8 @@ import pytest
 
 from router.slack.client import Slack
 from router.slack.settings import SlackSettings
-from tests.fakes.slack import FakeSlack
-from tests.fakes.slack_server import BOT_TOKEN
-from tests.rig.slack_world import SlackWorld
-
-
-@pytest.fixture
-def world(_sealed_environment, tmp_path, monkeypatch):
-    """Not yet started. The `live` and `sandboxed` fixtures build on this one here."""
-    world = SlackWorld(tmp_path, monkeypatch)
-    yield world
-    world.close()
+from tests.support.fakes.slack import FakeSlack
+from tests.support.fakes.slack_server import BOT_TOKEN
 
 
 @pytest.fixture

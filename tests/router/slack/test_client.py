@@ -13,9 +13,19 @@ from router.slack.manifest import BOT_SCOPES
 from router.slack.settings import SlackSettings
 from rules.events import Exposure
 from signalbox.demo.serving import Response
-from tests.fakes.faults import DROP
-from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN, rate_limit, refusal
-from tests.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, PRIVATE, RANDOM, TEAM, dm_of
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.slack_server import APP_TOKEN, BOT_TOKEN, rate_limit, refusal
+from tests.support.fakes.slack_workspace import (
+    GENERAL,
+    GUEST,
+    MAINTAINER,
+    OTHER_BOT,
+    OUTSIDER,
+    PRIVATE,
+    RANDOM,
+    TEAM,
+    dm_of,
+)
 
 HTML, JSON = {"Content-Type": "text/html"}, {"Content-Type": "application/json"}
 

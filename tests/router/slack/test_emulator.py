@@ -15,9 +15,9 @@ from router.slack.history import RateLimitedReader, written_since
 from router.slack.manifest import BOT_SCOPES
 from router.slack.sender import SlackCourier
 from rules.events import Exposure
-from tests.fakes.slack import buttons_of, footer_of, markdown_of
-from tests.rig.emulator import Emulator
-from tests.slack.parcels import attempt, gate
+from tests.support.builders.slack_attempts import attempt, gate
+from tests.support.fakes.slack import buttons_of, footer_of, markdown_of
+from tests.support.rig.emulator import Emulator
 from tickets.models.states import GateState
 from tickets.models.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
 

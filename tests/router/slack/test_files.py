@@ -4,7 +4,9 @@ from router.failures import TryLater
 from router.slack.files import MAX_FILE_BYTES, file_text
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
-from tests.fakes.slack import FakeSlack
+from tests.support.fakes.slack import FakeSlack
+
+pytestmark = pytest.mark.with_slack
 
 
 @pytest.fixture

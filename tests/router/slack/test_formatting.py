@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from router.messages.markdown import BREAK
 from router.slack.layout import fallback, for_slack, lay_out
-from tests.slack.parcels import attempt
+from tests.support.builders.slack_attempts import attempt
 
 SITE = "https://github.com"
 PINGS = ["<!channel>", "<!here|here>", "<!everyone>", "<!subteam^S012345678>", "<@U012345678>", "<@W012345678|ann>"]

@@ -8,10 +8,12 @@ import pytest
 from router.slack.events import is_from_slack
 from signalbox.config.model import load_config
 from signalbox.observe import observe
-from tests.fakes.slack import http_body
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER
-from tests.rig.parts import sample_payloads
-from tests.rig.slack_world import slack_rule
+from tests.support.fakes.slack import http_body
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER
+from tests.support.rig.parts import sample_payloads
+from tests.support.rig.slack_world import slack_rule
+
+pytestmark = pytest.mark.with_slack
 
 
 @pytest.fixture

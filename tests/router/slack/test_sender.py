@@ -8,11 +8,11 @@ from router.slack import response_urls, uploads
 from router.slack.events import read_payload
 from router.slack.sender import SlackCourier
 from signalbox.demo.serving import Response
-from tests.fakes.faults import DROP
-from tests.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
-from tests.fakes.slack_server import rate_limit
-from tests.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, REVIEWER, UNJOINED, dm_of
-from tests.slack.parcels import DIGEST, attempt, gate
+from tests.support.builders.slack_attempts import DIGEST, attempt, gate
+from tests.support.fakes.faults import DROP
+from tests.support.fakes.slack import FakeSlack, buttons_of, footer_of, thread_of
+from tests.support.fakes.slack_server import rate_limit
+from tests.support.fakes.slack_workspace import BOT, GENERAL, MAINTAINER, OTHER_BOT, REVIEWER, UNJOINED, dm_of
 from tickets.models.states import GateState
 from tickets.models.writes import GateOutcome, GateRequest, OpenThread, Reaction, Whisper
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from signalbox.cli import main
-from tests.memory.builders import FACT
+from tests.support.builders.memory import FACT
 
 
 @pytest.fixture

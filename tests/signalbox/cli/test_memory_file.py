@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from adapters import clock
 from signalbox.errors import Problem
 from signalbox.memory import commands, markdown
-from tests.memory.builders import FACT, add, known, new_ticket, state, take_in
+from tests.support.builders.memory import FACT, add, known, new_ticket, state, take_in
 from tickets.db.ledger import Refusal
 from tickets.memory import facts
 from tickets.memory.tables import Fact, Namespace

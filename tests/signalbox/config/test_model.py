@@ -7,7 +7,7 @@ from signalbox.errors import Problem
 
 RULE = '[[rules]]\nname = "ask"\nsenders = ["member"]\n'
 SCHEDULE = '[[schedules]]\nname = "daily"\ncron = "0 9 * * *"\nprompt = "Report."\nreport_to = "C0GENERAL"\n'
-EXAMPLE = Path(__file__).parents[2] / "deploy" / "signalbox.example.toml"
+EXAMPLE = Path(__file__).parents[3] / "deploy" / "signalbox.example.toml"
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ import pytest
 
 from signalbox.config.model import parse_config
 from signalbox.daemon.worker import build_settings
-from tests.rig.parts import program
+from tests.support.rig.parts import program
+
+pytestmark = pytest.mark.usefixtures("names")
 
 TABLE = """
 [repos."Acme/api"]

@@ -12,8 +12,8 @@ from rules.policy import Policy
 from signalbox.config import reload, repo_tables
 from signalbox.config.model import load_config
 from signalbox.demo.script import says
-from tests.rig.waiting import until
-from tests.rig.world import PLAN, REPO, as_toml, rule
+from tests.support.rig.waiting import until
+from tests.support.rig.world import PLAN, REPO, as_toml, rule
 from tickets.core import alarms
 from tickets.db.live_config import LiveConfig
 from tickets.intake import events

@@ -11,12 +11,12 @@ from sqlalchemy import update
 from signalbox.config.model import load_config
 from signalbox.demo.script import calls, says
 from signalbox.storage.opening import open_ledger
-from tests.fakes.model import KEY, fails
-from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.rig.parts import program
-from tests.rig.postgres import postgres_server
-from tests.rig.world import REPO, rule
-from tests.setup.conftest import doctor, signalbox, write_config
+from tests.support.fakes.model import KEY, fails
+from tests.support.fakes.slack_server import APP_TOKEN, BOT_TOKEN
+from tests.support.harnesses.command import doctor, signalbox, write_config
+from tests.support.rig.parts import program
+from tests.support.rig.postgres import postgres_server
+from tests.support.rig.world import REPO, rule
 from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 

@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from signalbox.demo.serving import Response
-from tests.fakes.faults import error
-from tests.fakes.git_http import GitHttpServer, GitResponse
-from tests.rig.world import REPO, rule
-from tests.setup.app_github import ALL_EVENTS, USUAL_PERMISSIONS
-from tests.setup.conftest import doctor, troubles, write_config
+from tests.support.fakes.faults import error
+from tests.support.fakes.git_http import GitHttpServer, GitResponse
+from tests.support.fakes.github.apps import ALL_EVENTS, USUAL_PERMISSIONS
+from tests.support.harnesses.command import doctor, troubles, write_config
+from tests.support.rig.world import REPO, rule
 
 HOOK = "https://bot.example.com/webhooks/github"
 

@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import GUEST, MAINTAINER
-from tests.rig.world import REPO, rule
-from tests.setup.conftest import doctor, troubles, write_config
-from tests.setup.initialising import CONFIG, GITHUB, GITHUB_MANIFEST, SLACK, SLACK_MANIFEST, init, read
+from tests.support.fakes.slack_server import APP_TOKEN, BOT_TOKEN
+from tests.support.fakes.slack_workspace import GUEST, MAINTAINER
+from tests.support.harnesses.command import doctor, troubles, write_config
+from tests.support.harnesses.init import CONFIG, GITHUB, GITHUB_MANIFEST, SLACK, SLACK_MANIFEST, init, read
+from tests.support.rig.world import REPO, rule
 
 
 def test_the_apps_ask_for_members_only_once_the_config_names_a_team_or_group():

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, PRIVATE, RANDOM, UNJOINED
-from tests.setup.conftest import doctor, signalbox, troubles, write_config
+from tests.support.fakes.slack_server import APP_TOKEN, BOT_TOKEN
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, PRIVATE, RANDOM, UNJOINED
+from tests.support.harnesses.command import doctor, signalbox, troubles, write_config
 
 RULE = {
     "name": "team",

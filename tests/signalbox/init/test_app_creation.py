@@ -13,10 +13,10 @@ import pytest
 
 from signalbox.config.model import load_config
 from signalbox.config.secrets_file import SecretsFile
-from tests.fakes.faults import error
-from tests.github.keys import private_pem
-from tests.setup.app_github import WEBHOOK_SECRET, Form
-from tests.setup.conftest import doctor, signalbox
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.apps import WEBHOOK_SECRET, Form
+from tests.support.fakes.github.keys import private_pem
+from tests.support.harnesses.command import doctor, signalbox
 
 FORM_FILE, KEY_FILE = Path(".signalbox/github-app-form.html"), Path(".signalbox/github-app.pem")
 

@@ -9,9 +9,9 @@ import pytest
 from router.slack.manifest import BOT_EVENTS, BOT_SCOPES
 from signalbox.config.model import load_config
 from signalbox.demo.remote import run_git
-from tests.setup.app_github import ALL_EVENTS, USUAL_PERMISSIONS
-from tests.setup.conftest import signalbox
-from tests.setup.initialising import CONFIG, GITHUB, GITHUB_MANIFEST, SLACK, SLACK_MANIFEST, init, read, saved
+from tests.support.fakes.github.apps import ALL_EVENTS, USUAL_PERMISSIONS
+from tests.support.harnesses.command import signalbox
+from tests.support.harnesses.init import CONFIG, GITHUB, GITHUB_MANIFEST, SLACK, SLACK_MANIFEST, init, read, saved
 
 
 def test_a_new_config_observes_and_lets_in_only_writers_and_named_members():

@@ -11,16 +11,16 @@ from pathlib import Path
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.fakes.github import TOKEN
-from tests.fakes.model import KEY, chooses
-from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER
-from tests.rig.daemons import DaemonProcess
-from tests.rig.parts import program
-from tests.rig.processes import SIGNALBOX, spawn
-from tests.rig.waiting import until
-from tests.setup.app_github import Form
-from tests.setup.conftest import doctor, signalbox, troubles
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.github.apps import Form
+from tests.support.fakes.model import KEY, chooses
+from tests.support.fakes.slack_server import APP_TOKEN, BOT_TOKEN
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER
+from tests.support.harnesses.command import doctor, signalbox, troubles
+from tests.support.rig.daemons import DaemonProcess
+from tests.support.rig.parts import program
+from tests.support.rig.processes import SIGNALBOX, spawn
+from tests.support.rig.waiting import until
 
 pytestmark = pytest.mark.slow
 

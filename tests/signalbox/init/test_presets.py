@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from signalbox.config.model import load_config
-from tests.setup.conftest import signalbox
-from tests.setup.initialising import CONFIG, GITHUB, GITHUB_MANIFEST, init, saved
+from tests.support.harnesses.command import signalbox
+from tests.support.harnesses.init import CONFIG, GITHUB, GITHUB_MANIFEST, init, saved
 
 SOLO = ("--preset", "solo", "--login", "@maintainer")
 

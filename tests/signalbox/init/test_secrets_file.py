@@ -7,8 +7,8 @@ from signalbox.config.model import load_config
 from signalbox.config.secrets import read_secrets
 from signalbox.config.secrets_file import SecretsFile, load_with_secrets
 from signalbox.errors import Problem
-from tests.github.keys import private_pem
-from tests.setup.conftest import doctor, signalbox, write_config
+from tests.support.fakes.github.keys import private_pem
+from tests.support.harnesses.command import doctor, signalbox, write_config
 
 FILE = Path(".signalbox/secrets.env")
 TOKEN = "SIGNALBOX_GITHUB_TOKEN"

@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from tests.ledger import builders as build
+from tests.support.builders import ledger as build
 from tickets.core import lifecycle
 from tickets.delivery import outbox, replies
 from tickets.intake import events

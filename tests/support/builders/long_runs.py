@@ -3,7 +3,7 @@
 import json
 
 from signalbox.demo.script import calls, says
-from tests.fakes.model import fails
+from tests.support.fakes.model import fails
 
 TOO_LONG = fails(400, "This model's maximum context length is 9000 tokens", code="context_length_exceeded")
 

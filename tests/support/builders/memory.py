@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from signalbox.demo.script import calls, says
 from signalbox.memory import markdown
-from tests.ledger.builders import on_ticket, open_ticket
+from tests.support.builders.ledger import on_ticket, open_ticket
 from tickets.memory import facts, importing
 from tickets.memory.facts import Caps, Claim
 

@@ -1,7 +1,7 @@
 """What the scripted model does in these tests, and how to look at the result."""
 
 from signalbox.demo.script import calls
-from tests.rig.world import FIX, PROPOSE, SILENCE
+from tests.support.rig.world import FIX, PROPOSE, SILENCE
 
 NOTES = calls("write_file", path="notes.txt", content="Ours.\n")
 RESOLVE = calls("write_file", path="greet.sh", content='echo "Hello there, $1!"\n')

@@ -1,8 +1,8 @@
 """The rules, files and steps that these tests share."""
 
 from signalbox.demo.script import calls
-from tests.ledger.builders import row
-from tests.rig.world import rule
+from tests.support.builders.ledger import row
+from tests.support.rig.world import rule
 from tickets.models.tables import Ticket
 
 LINES = "".join(f"line {number}\n" for number in range(1, 41))

@@ -12,8 +12,8 @@ from adapters.llm.messages import Input, Reply, ToolCall, ToolResult
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Place
 from rules.scope import STAGES, Scope
-from tests.ledger import builders
-from tests.ledger.builders import CHANGE, DEPLOY, PLAN, TIMING
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import CHANGE, DEPLOY, PLAN, TIMING
 from tickets.approval import approvals, gates
 from tickets.core import alarms, controls, lifecycle, opening
 from tickets.core.mandates import Terms

@@ -1,15 +1,15 @@
 """Writing skills, and reading what the model was shown of them."""
 
 from signalbox.demo.script import calls
-from tests.fakes.model import together
-from tests.rig.world import SILENCE
+from tests.support.fakes.model import together
+from tests.support.rig.world import SILENCE
 
 
 def document(name, description="Cuts a release.", procedure="Tag it.", extra=""):
     return f"---\nname: {name}\ndescription: {description}\n{extra}---\n{procedure}\n"
 
 
-def shelve(folder, name, text=None, **fields):
+def write_skill(folder, name, text=None, **fields):
     (folder / name).mkdir(parents=True)
     (folder / name / "SKILL.md").write_text(text or document(name, **fields))
     return folder / name

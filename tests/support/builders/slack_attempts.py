@@ -6,7 +6,7 @@ from adapters import clock
 from router.delivery.sender import Attempt
 from router.messages.markdown import defuse
 from rules.events import Place
-from tests.fakes.slack import thread_of
+from tests.support.fakes.slack import thread_of
 from tickets.models.states import GateState
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Say

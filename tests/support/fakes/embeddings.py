@@ -5,8 +5,8 @@ import zlib
 from collections import deque
 
 from signalbox.demo.serving import JsonServer, Response
-from tests.fakes.faults import Pause
-from tests.fakes.model import KEY, fails
+from tests.support.fakes.faults import Pause
+from tests.support.fakes.model import KEY, fails
 
 SIZE = 512
 

@@ -9,7 +9,7 @@ import pytest
 from adapters.llm import images
 from adapters.llm.images import ImageSettings
 from signalbox.demo.serving import JsonServer, Response
-from tests.fakes.faults import Pause
+from tests.support.fakes.faults import Pause
 
 KEY = "painter-key-0123456789"
 PNG = b"\x89PNG\r\n\x1a\n and so on"
@@ -20,7 +20,7 @@ def answer(**item):
     return Response(200, {"created": 1, "data": [item], "usage": {"input_tokens": 11, "output_tokens": 700}})
 
 
-class Painter:
+class FakeImageModel:
     def __init__(self):
         self.requests, self.steps = [], deque()
         self.server = JsonServer(self._respond)
@@ -40,6 +40,6 @@ class Painter:
 @pytest.fixture
 def painter(monkeypatch):
     monkeypatch.setenv("PAINTER_KEY", KEY)
-    painter = Painter()
+    painter = FakeImageModel()
     yield painter
     painter.server.close()

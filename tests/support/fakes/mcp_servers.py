@@ -14,8 +14,8 @@ from mcp.server.mcpserver import Image, MCPServer
 from mcp.types import ToolAnnotations
 from starlette.responses import PlainTextResponse
 
-from tests.rig.parts import program
-from tests.rig.waiting import until
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 # The reference server has no setting for its address, and would listen on every interface.

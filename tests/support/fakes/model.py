@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 
 from signalbox.demo.script import completion, says
 from signalbox.demo.serving import JsonServer, Response
-from tests.fakes.faults import Pause
+from tests.support.fakes.faults import Pause
 
 KEY = "model-key-0123456789"
 # Calls about a run, by the verb that their instructions open with, and what each is answered unless a test says.

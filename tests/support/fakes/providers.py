@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from signalbox.demo.script import completion
 from signalbox.demo.serving import Request, Response
-from tests.fakes import anthropic
-from tests.fakes.model import _invalid_history, fails
+from tests.support.fakes import anthropic
+from tests.support.fakes.model import _invalid_history, fails
 
 
 class Endpoint:

@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 from base64 import b64encode
 
-from tests.web.sites import WHEEL, wheel
+from tests.support.fakes.sites import WHEEL, wheel
 
 TOKEN = "registry-token-7f3a9c51e2"
 BEARER = f"Bearer {TOKEN}"

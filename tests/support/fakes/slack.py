@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 import httpx
 
-from tests.fakes.slack_server import SlackServer
-from tests.fakes.slack_workspace import BOT, GENERAL, TEAM, described
+from tests.support.fakes.slack_server import SlackServer
+from tests.support.fakes.slack_workspace import BOT, GENERAL, TEAM, described
 
 SIGNING_SECRET = "slack-signing-secret-0123456789"
 VERIFICATION_TOKEN = "deprecated-verification-token"

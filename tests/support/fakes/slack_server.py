@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from signalbox.demo.serving import Request, Response
-from tests.fakes.faults import Fault, Pause
-from tests.fakes.slack_workspace import ApiError, Workspace
+from tests.support.fakes.faults import Fault, Pause
+from tests.support.fakes.slack_workspace import ApiError, Workspace
 
 BOT_TOKEN, APP_TOKEN = "xoxb-fake-bot-token-0123456789", "xapp-fake-app-token-0123456789"
 _WRITES = ("chat.", "reactions.", "files.completeUploadExternal", "response_url")

@@ -5,8 +5,8 @@ import functools
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
-from tests.ledger import builders
-from tests.ledger.builders import LEASE, add_claimable, row
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import LEASE, add_claimable, row
 from tickets.db.ledger import Work
 from tickets.models.states import TicketState
 from tickets.models.tables import Ticket

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from signalbox.config.model import load_config
 from signalbox.config.secrets_file import SecretsFile
-from tests.setup.conftest import signalbox
+from tests.support.harnesses.command import signalbox
 
 CONFIG, GITHUB_MANIFEST, SLACK_MANIFEST = map(
     Path, ("signalbox.toml", "github-app-manifest.json", "slack-app-manifest.json")

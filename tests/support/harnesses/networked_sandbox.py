@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.sandbox.bench import LONG
+from tests.support.harnesses.sandbox import LONG
 from worker.sandbox.group import Group
 from worker.web.allowlist import Allowlist
 from worker.web.egress import Egress

@@ -16,7 +16,7 @@ from tickets.queue.leases import LeaseLost
 _barrier = None
 
 
-class Rivals:
+class RacingProcesses:
     def __init__(self):
         context = multiprocessing.get_context("spawn")
         self._barrier = context.Barrier(2, timeout=60)

@@ -13,8 +13,8 @@ from router.routing.handler import RoutingHandler
 from rules.events import Actor, Exposure
 from rules.facts import FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
-from tests.ledger.builders import TIMING, arrival, claim, thread
-from tests.rig.world import rule
+from tests.support.builders.ledger import TIMING, arrival, claim, thread
+from tests.support.rig.world import rule
 from tickets.core.visibility import EVERYTHING
 from tickets.db.live_config import LiveConfig
 from tickets.intake import events, policies
@@ -27,7 +27,7 @@ def policy_of(*rules, **settings):
     return Policy.model_validate({"mode": "live", "rules": rules} | settings)
 
 
-class Desk:
+class RoutingHarness:
     def __init__(self, ledger):
         self.ledger = ledger
         self.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}

@@ -35,7 +35,7 @@ def workspace(root, name="T-1.1"):
 
 
 @dataclass
-class Bench:
+class SandboxHarness:
     engine: Engine
     spec: SandboxSpec
 
@@ -94,8 +94,8 @@ async def until(condition, seconds=30):
 
 def kill_a_daemon(settings, data_dir, spec, tripwire, *arguments):
     """Starts `doomed_daemon`, and kills it once its command is running."""
-    command = [sys.executable, "-m", "tests.sandbox.doomed_daemon", settings.model_dump_json(), data_dir]
-    with subprocess.Popen([*command, spec.files.parent, *arguments], cwd=Path(__file__).parents[2]) as daemon:
+    command = [sys.executable, "-m", "tests.support.harnesses.sandbox_owner", settings.model_dump_json(), data_dir]
+    with subprocess.Popen([*command, spec.files.parent, *arguments], cwd=Path(__file__).parents[3]) as daemon:
         try:
             asyncio.run(until(tripwire.was_set))
             assert tripwire.is_held()

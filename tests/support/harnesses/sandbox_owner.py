@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from tests.sandbox.bench import CHILDREN
+from tests.support.harnesses.sandbox import CHILDREN
 from worker.sandbox.base import SandboxSpec
 from worker.sandbox.choose import choose_engine
 from worker.settings import WorkerSettings

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 
 from adapters import clock
-from tests.rig.waiting import until
-from tests.rig.world import REPO
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO
 from tickets.models.tables import PeriodicTask
 
 DAILY = {
@@ -19,7 +19,7 @@ DAILY = {
 }
 
 
-class Calendar:
+class ScheduleHarness:
     """Starts the daemon on an issue that exists, and moves its clock."""
 
     def __init__(self, world, monkeypatch):

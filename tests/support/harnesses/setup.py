@@ -21,7 +21,7 @@ from worker.workbench import Workbench
 from worker.workspace import Workspace
 
 
-class Yard:
+class SetupHarness:
     def __init__(self, folder, setup, *, worker=None, cache_bytes=10**9, **settings):
         self.folder, self.attempts = folder, []
         self.settings = BuildSettings(setup=setup, **settings)
@@ -76,4 +76,4 @@ class Yard:
 
 
 if __name__ == "__main__":
-    Yard(Path(sys.argv[1]), sys.argv[2]).run("T-9", ":")
+    SetupHarness(Path(sys.argv[1]), sys.argv[2]).run("T-9", ":")

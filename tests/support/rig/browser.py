@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.rig.console import make_token
-from tests.rig.parts import program
+from tests.support.rig.console import make_token
+from tests.support.rig.parts import program
 
 PATIENCE_MS = 60_000
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tests.rig.parts import missing, program
+from tests.support.rig.parts import missing, program
 
 IMAGE = "localhost/signalbox-test:busybox"
 

@@ -14,7 +14,7 @@ from signalbox.config.model import load_config
 from signalbox.config.secrets import read_secrets
 from signalbox.daemon.main import Daemon
 from signalbox.storage.opening import open_ledger
-from tests.rig.waiting import until
+from tests.support.rig.waiting import until
 
 
 def plant_decoys(folder):

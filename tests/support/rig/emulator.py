@@ -6,8 +6,8 @@ import subprocess
 
 import httpx
 
-from tests.rig.parts import program
-from tests.rig.waiting import until
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
 
 _STARTS = 3
 

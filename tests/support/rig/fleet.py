@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import count
 
-from tests.rig.daemons import DaemonProcess, plant_decoys
-from tests.rig.hosts import Host
-from tests.rig.parts import program
+from tests.support.rig.daemons import DaemonProcess, plant_decoys
+from tests.support.rig.hosts import Host
+from tests.support.rig.parts import program
 
 
 class Fleet:

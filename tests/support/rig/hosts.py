@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from signalbox.config.secrets_file import service_variables
-from tests.rig.daemons import Logged
-from tests.rig.processes import spawn
-from tests.rig.waiting import until
+from tests.support.rig.daemons import Logged
+from tests.support.rig.processes import spawn
+from tests.support.rig.waiting import until
 
 
 class Host(Logged):

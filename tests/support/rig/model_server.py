@@ -6,8 +6,8 @@ import shlex
 import subprocess
 from contextlib import contextmanager
 
-from tests.rig.parts import program
-from tests.rig.waiting import until
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _START_SECONDS = 300  # the first start downloads the model

@@ -21,7 +21,7 @@ def program(name):
 
 def sample_payloads():
     """Public example deliveries, which are read in place from beside the checkout."""
-    folder = Path(__file__).parents[3] / "shared" / "payloads" / "github"
+    folder = Path(__file__).parents[4] / "shared" / "payloads" / "github"
     if not folder.is_dir():
         pytest.skip("needs the sample payloads beside the checkout")
     return folder

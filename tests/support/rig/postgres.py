@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 import migrations
-from tests.rig.parts import missing
+from tests.support.rig.parts import missing
 from tickets.db import database
 
 _ROLE = "signalbox"

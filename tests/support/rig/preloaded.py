@@ -6,9 +6,9 @@ from importlib import import_module
 from signalbox.fleet.preloading import preload
 
 for name in (
-    "tests.crashes.forks",
-    "tests.crashes.mines",
-    "tests.rig.split",
+    "tests.faults.crashes.forks",
+    "tests.faults.crashes.armed_points",
+    "tests.support.rig.split",
     "signalbox.ask.run",
     "signalbox.daemon.main",
     "signalbox.doctor.run",

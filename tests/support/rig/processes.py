@@ -15,7 +15,7 @@ from signalbox.cli import main
 
 SIGNALBOX = str(Path(sys.executable).with_name("signalbox"))
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.rig.preloaded"])
+_FORKS.set_forkserver_preload(["tests.support.rig.preloaded"])
 
 
 def spawn(args, folder, env, log_file):

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import redis
 
-from tests.rig.parts import program
-from tests.rig.waiting import until
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
 
 PASSWORD = "redis-password-0123456789"
 

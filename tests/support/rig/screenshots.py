@@ -1,4 +1,4 @@
-"""Photographs every page, empty and with fifty tickets: `python -m tests.console.screenshots FOLDER [WORD...]`.
+"""Photographs every page, empty and with fifty tickets: `python -m tests.support.rig.screenshots FOLDER [WORD...]`.
 
 With words, it takes only the pictures whose names hold one. `light-readme.png` is the one for docs/console.png.
 """
@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.console import sample
-from tests.rig.browser import chromium, sign_in, window
-from tests.rig.waiting import until
-from tests.rig.world import World, rule
+from tests.support.builders import sample_team as sample
+from tests.support.rig.browser import chromium, sign_in, window
+from tests.support.rig.waiting import until
+from tests.support.rig.world import World, rule
 
 DESK = {"viewport": {"width": 1280, "height": 800}}
 LOOKS = {

@@ -3,11 +3,11 @@
 from sqlalchemy import select
 
 from adapters import clock
-from tests.fakes.slack import SIGNING_SECRET, FakeSlack
-from tests.fakes.slack_server import APP_TOKEN, BOT_TOKEN
-from tests.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
-from tests.rig.waiting import until
-from tests.rig.world import REPO, World, rule
+from tests.support.fakes.slack import SIGNING_SECRET, FakeSlack
+from tests.support.fakes.slack_server import APP_TOKEN, BOT_TOKEN
+from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, REVIEWER
+from tests.support.rig.waiting import until
+from tests.support.rig.world import REPO, World, rule
 from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 

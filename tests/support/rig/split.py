@@ -7,9 +7,9 @@ from pathlib import Path
 from adapters.logs import configure_logging
 from signalbox.config.secrets_file import load_with_secrets
 from signalbox.fleet.supervisor import supervise
-from tests.rig.daemons import Logged
-from tests.rig.hosts import Host
-from tests.rig.processes import Fork
+from tests.support.rig.daemons import Logged
+from tests.support.rig.hosts import Host
+from tests.support.rig.processes import Fork
 
 HOST_DATA = ".signalbox-host"
 # Few, because each is a process to fork.

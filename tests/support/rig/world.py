@@ -13,13 +13,13 @@ from signalbox.config.model import load_config
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import calls, says
 from signalbox.storage.opening import open_ledger
-from tests.fakes.github import TOKEN
-from tests.fakes.model import KEY, FakeModel
-from tests.fakes.people import FakeGitHub
-from tests.rig.daemons import DaemonProcess, DaemonThread, plant_decoys
-from tests.rig.processes import Fork, run_signalbox
-from tests.rig.split import HOST_DATA, Split
-from tests.rig.waiting import until
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.github.people import FakeGitHub
+from tests.support.fakes.model import KEY, FakeModel
+from tests.support.rig.daemons import DaemonProcess, DaemonThread, plant_decoys
+from tests.support.rig.processes import Fork, run_signalbox
+from tests.support.rig.split import HOST_DATA, Split
+from tests.support.rig.waiting import until
 from tickets.memory.tables import Extraction
 from tickets.models.states import UNSENT, JobKind, JobState, TicketState
 from tickets.models.tables import Job, Outgoing, PeriodicTask, StoredEvent, Ticket

@@ -10,7 +10,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from router.http.intake import Intake
-from tests.ledger.builders import LEASE, arrival, claim, open_ticket, row, rows, say, start_turn
+from tests.support.builders.ledger import LEASE, arrival, claim, open_ticket, row, rows, say, start_turn
 from tickets.core import lifecycle
 from tickets.db import database
 from tickets.db.ledger import LedgerUnavailable, Refusal, Work

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from adapters.llm.messages import Input, Reply, ToolCall
-from tests.ledger import builders
-from tests.ledger.builders import arrival, row, rows
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import arrival, row, rows
 from tickets.core import audit
 from tickets.intake import events
 from tickets.intake.events import Arrival

@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import make_url, text
 
-from tests.rig.parts import program
-from tests.rig.waiting import until
+from tests.support.rig.parts import program
+from tests.support.rig.waiting import until
 from tickets.db import database
 from tickets.db.ledger import Ledger, LedgerUnavailable
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.ledger.builders import on_ticket, terms
-from tests.memory.builders import FACT, add, known, new_ticket, state, take_in
+from tests.support.builders.ledger import on_ticket, terms
+from tests.support.builders.memory import FACT, add, known, new_ticket, state, take_in
 from tickets.db.ledger import Refusal
 from tickets.intake import subscriptions
 from tickets.memory import extractions, facts, namespaces
@@ -41,10 +41,10 @@ def test_a_ticket_cannot_vouch_for_a_fact_that_it_was_shown(ledger):
 
 
 @pytest.mark.slow
-def test_two_processes_that_learn_the_same_at_once_give_one_fact(ledger, url, rivals):
+def test_two_processes_that_learn_the_same_at_once_give_one_fact(ledger, url, racers):
     one, other = ledger.commit(new_ticket), ledger.commit(new_ticket)
     rounds = [((add, one, f"Shard {n} is slow"), (add, other, f"shard {n} is slow.")) for n in range(10)]
-    assert all(left == right for left, right in rivals.race(url, rounds))
+    assert all(left == right for left, right in racers.race(url, rounds))
     assert [sorted(fact.sources) for fact in known(ledger).values()] == [["T-1", "T-2"]] * 10
 
 
@@ -56,7 +56,7 @@ def test_facts_stay_within_their_repository_and_audience(ledger):
         "chat": ("slack:C1:2", None),
         "folder": ("terminal:a", "/src/api"),
         "ask": ("terminal:b", "acme/api"),
-        "desk": ("terminal:c", None),
+        "router": ("terminal:c", None),
     }
     for text, origin in origins.items():
         ledger.commit(add, ledger.commit(new_ticket, *origin), text)
@@ -65,9 +65,9 @@ def test_facts_stay_within_their_repository_and_audience(ledger):
     assert readable(ledger, "slack:C1:4", "acme/web") == {"other repo", "chat"}
     assert readable(ledger, "slack:C1:5", None) == {"chat"}
     assert readable(ledger, "slack:C2:1", "acme/api") == {"repo"}
-    assert readable(ledger, "terminal:d", "/src/api") == {"folder", "desk"}
-    assert readable(ledger, "terminal:e", "/src/API") == {"desk"}
-    assert readable(ledger, "terminal:f", "acme/api") == {"repo", "ask", "desk"}
+    assert readable(ledger, "terminal:d", "/src/api") == {"folder", "router"}
+    assert readable(ledger, "terminal:e", "/src/API") == {"router"}
+    assert readable(ledger, "terminal:f", "acme/api") == {"repo", "ask", "router"}
 
 
 def test_a_ticket_that_heard_from_a_channel_writes_for_it_and_from_two_for_neither(ledger):

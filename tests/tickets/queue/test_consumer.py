@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from structlog.testing import capture_logs
 
 from adapters import clock
-from tests.ledger import builders
-from tests.ledger.builders import LEASE, row, rows
-from tests.ledger.pumping import Turns, in_event_loop, pumping, until
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import LEASE, row, rows
+from tests.support.harnesses.consumer import Turns, in_event_loop, pumping, until
 from tickets.admin import operator
 from tickets.core import lifecycle
 from tickets.db.ledger import LedgerUnavailable, Work

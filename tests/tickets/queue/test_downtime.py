@@ -8,8 +8,8 @@ import pytest
 
 from adapters import clock, presence
 from adapters.presence import PRESENCE
-from tests.ledger import builders
-from tests.ledger.builders import row
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import row
 from tickets.db.ledger import Work, announce
 from tickets.models.settings import Timing
 from tickets.models.states import JobKind, WriteState

@@ -6,8 +6,8 @@ from adapters.llm.messages import Completion, Reply, Usage
 from rules.decisions import Decision
 from rules.events import Place
 from rules.policy import Policy, Rule
-from tests.ledger import builders
-from tests.ledger.builders import LEASE, LEASED_TABLES, add_claimable, arrival, claim, post, row, rows, thread
+from tests.support.builders import ledger as builders
+from tests.support.builders.ledger import LEASE, LEASED_TABLES, add_claimable, arrival, claim, post, row, rows, thread
 from tickets.admin import operator
 from tickets.db.live_config import LiveConfig
 from tickets.delivery import outbox

@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import update
 
 from adapters import clock
-from tests.ledger import builders
-from tests.ledger.pumping import in_event_loop, until
+from tests.support.builders import ledger as builders
+from tests.support.harnesses.consumer import in_event_loop, until
 from tickets.db import database
 from tickets.db.ledger import Ledger, Work
 from tickets.models.tables import Base, Job, Leased, Outgoing, StoredEvent, Ticket

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from router.failures import Refused, TryLater
 from router.rpc import Found
 from router.rpc.handler import ANSWERERS, RpcHandler, answer_question
-from tests.ledger.builders import LEASE, on_ticket, open_ticket, row, rows, start_turn
+from tests.support.builders.ledger import LEASE, on_ticket, open_ticket, row, rows, start_turn
 from tickets.core import controls
 from tickets.db import database
 from tickets.db.ledger import Ledger, Refusal

@@ -1,6 +1,6 @@
 """Who gets the next free slot."""
 
-from tests.ledger import builders as build
+from tests.support.builders import ledger as build
 from tickets.core import lifecycle, opening
 from tickets.models.records import TERMINAL
 from tickets.models.states import JobKind

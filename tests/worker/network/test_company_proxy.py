@@ -11,8 +11,8 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 import pytest
 
 from adapters.hosts import Target
-from tests.building.registries import BEARER, guard
-from tests.web.proxied import get, rest_of
+from tests.support.fakes.registries import BEARER, guard
+from tests.support.harnesses.proxy import get, rest_of
 from worker.registries.settings import Registry
 from worker.web.allowlist import Allowlist, Denied
 from worker.web.http import Link

@@ -4,7 +4,7 @@ from pathlib import Path
 from signalbox.config.model import parse_config
 from signalbox.doctor.findings import Section
 from signalbox.doctor.web import examine_web
-from tests.rig.parts import program
+from tests.support.rig.parts import program
 from worker.sandbox import bridge
 
 

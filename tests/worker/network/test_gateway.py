@@ -6,8 +6,8 @@ import ssl
 
 import pytest
 
-from tests.building.registries import BASIC, BEARER, SPELLINGS, TOKEN, guard
-from tests.web.proxied import get, rest_of
+from tests.support.fakes.registries import BASIC, BEARER, SPELLINGS, TOKEN, guard
+from tests.support.harnesses.proxy import get, rest_of
 from worker.registries.authority import trusted_bundle
 from worker.registries.gateway import without_secrets
 from worker.registries.settings import Registry

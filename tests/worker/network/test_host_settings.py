@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from tests.building.registries import BASIC, BEARER, SPELLINGS, TOKEN
+from tests.support.fakes.registries import BASIC, BEARER, SPELLINGS, TOKEN
 from worker.registries import clients, host
 from worker.registries.host import cargo, go, npm, python
 from worker.registries.host.client import Client

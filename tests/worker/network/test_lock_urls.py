@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from signalbox.demo.remote import BareRepository
-from tests.building.yard import Yard
-from tests.rig.parts import program
+from tests.support.harnesses.setup import SetupHarness
+from tests.support.rig.parts import program
 from worker.registries import host
 from worker.registries.checkout import Named
 from worker.registries.defaults import Defaults
@@ -50,6 +50,6 @@ def test_the_worker_is_given_only_lock_files_that_name_no_mirror(tmp_path, monke
     program("bwrap")
     monkeypatch.setattr(host, "clients", lambda: behind_a_mirror().defaults.clients)
     BareRepository(tmp_path / "api.git", {"package.json": "{}", "yarn.lock": "", "uv.lock": ""})
-    yard = Yard(tmp_path, f"echo {MIRROR}/npm/a/-/a-1.tgz >yarn.lock; echo {MIRROR}/py/+f/a-1.zip >uv.lock")
-    yard.run("T-1", "echo >>package.json")
-    assert yard.run("T-1", "cd $SCRATCH/rewritten && grep -r .") == "yarn.lock:https://npm.test/a/-/a-1.tgz\n"
+    harness = SetupHarness(tmp_path, f"echo {MIRROR}/npm/a/-/a-1.tgz >yarn.lock; echo {MIRROR}/py/+f/a-1.zip >uv.lock")
+    harness.run("T-1", "echo >>package.json")
+    assert harness.run("T-1", "cd $SCRATCH/rewritten && grep -r .") == "yarn.lock:https://npm.test/a/-/a-1.tgz\n"

@@ -8,9 +8,9 @@ from urllib.parse import urljoin
 
 import pytest
 
-from tests.building.registries import BEARER, TOKEN, guard
-from tests.web.proxied import get
-from tests.web.sites import WHEEL, dead_port
+from tests.support.fakes.registries import BEARER, TOKEN, guard
+from tests.support.fakes.sites import WHEEL, dead_port
+from tests.support.harnesses.proxy import get
 from worker.registries import host
 from worker.registries.host.client import Client
 from worker.registries.upstream import Credential, Trust, Upstream

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from adapters.hosts import Target
-from tests.rig.parts import program
+from tests.support.rig.parts import program
 from worker.sandbox.base import SandboxSpec
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.group import Group

@@ -6,9 +6,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from adapters.hosts import Target
-from tests.rig.waiting import until
-from tests.web.proxied import MB, get, rest_of
-from tests.web.sites import dead_port
+from tests.support.fakes.sites import dead_port
+from tests.support.harnesses.proxy import MB, get, rest_of
+from tests.support.rig.waiting import until
 
 
 def test_a_request_goes_to_the_host_in_its_url_after_one_look_up(proxy, site, unlisted, names):

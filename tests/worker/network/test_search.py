@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from signalbox.demo.script import calls
-from tests.rig.world import FIX, PROPOSE, rule
-from tests.web.sites import dead_port
+from tests.support.fakes.sites import dead_port
+from tests.support.rig.world import FIX, PROPOSE, rule
 from worker.web.allowlist import Unreachable
 from worker.web.search import Hit, search
 from worker.web.settings import SearchSettings

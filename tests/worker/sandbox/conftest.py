@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from tests.rig.containers import docker_service
-from tests.rig.parts import program
-from tests.sandbox.bench import SECRET, SMALL, Bench, Tripwire, workspace
+from tests.support.harnesses.sandbox import SECRET, SMALL, SandboxHarness, Tripwire, workspace
+from tests.support.rig.containers import docker_service
+from tests.support.rig.parts import program
 from worker.sandbox.choose import choose_engine
 
 
@@ -63,8 +63,8 @@ def spec(data_dir):
 
 
 @pytest.fixture
-def bench(engine, spec):
-    return Bench(engine, spec)
+def harness(engine, spec):
+    return SandboxHarness(engine, spec)
 
 
 @pytest.fixture

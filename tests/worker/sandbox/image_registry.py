@@ -7,7 +7,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.rig.containers import image_layer
+from tests.support.rig.containers import image_layer
 
 _TYPE = "application/vnd.oci.image"
 

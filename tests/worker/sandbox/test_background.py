@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.bench import CHILDREN, LONG, NOBODY, kill_a_daemon, until, workspace
-from tests.sandbox.networked import GET, egress_to, grouped, only_bubblewrap
-from tests.web.sites import Site
+from tests.support.fakes.sites import Site
+from tests.support.harnesses.networked_sandbox import GET, egress_to, grouped, only_bubblewrap
+from tests.support.harnesses.sandbox import CHILDREN, LONG, NOBODY, kill_a_daemon, until, workspace
 from worker.sandbox import bubblewrap
 from worker.sandbox.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
@@ -31,7 +31,7 @@ async def serving(group):
 
 
 @pytest.mark.parametrize("kind", ["bubblewrap", DOCKER])
-def test_the_foreground_reaches_a_background_server_and_another_run_does_not(engine, spec, bench):
+def test_the_foreground_reaches_a_background_server_and_another_run_does_not(engine, spec, harness):
     async def scenario():
         async with grouped(engine, spec, egress_to()) as group:
             await group.run("true", LONG)
@@ -39,7 +39,7 @@ def test_the_foreground_reaches_a_background_server_and_another_run_does_not(eng
             assert (await group.run(VISIT, LONG)).output == "served\n"
             assert (await group.run("sleep 300", 0.2)).ended_by
             assert (await group.run(f"{VISIT}; tail -n +2 /proc/net/route", LONG)).output == "served\n"
-            async with bench.open(name="T-2.1") as other:
+            async with harness.open(name="T-2.1") as other:
                 assert "refused" in (await other.run(VISIT, LONG)).output
             await server.stop()
             assert "refused" in (await group.run(VISIT, LONG)).output

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.sandbox.bench import NOBODY, SECRET, Bench, workspace
+from tests.support.harnesses.sandbox import NOBODY, SECRET, SandboxHarness, workspace
 from worker.sandbox import bubblewrap, mounts
 from worker.sandbox.base import SandboxError
 from worker.sandbox.cgroups import Cgroup
@@ -20,13 +20,13 @@ from worker.sandbox.choose import choose_engine
 pytestmark = pytest.mark.parametrize("kind", ["bubblewrap"])
 
 
-def test_the_hosts_tools_work(bench):
-    result = bench.run("awk 'BEGIN { print 6 * 7 }' && whoami && getent hosts localhost >/dev/null")
+def test_the_hosts_tools_work(harness):
+    result = harness.run("awk 'BEGIN { print 6 * 7 }' && whoami && getent hosts localhost >/dev/null")
     assert (result.output, result.exit_code) == ("42\nsignalbox\n", 0)
 
 
-def test_a_command_inherits_no_open_file_and_cannot_make_namespaces(bench):
-    files, namespace = bench.run("ls /proc/$$/fd", "unshare --user true")
+def test_a_command_inherits_no_open_file_and_cannot_make_namespaces(harness):
+    files, namespace = harness.run("ls /proc/$$/fd", "unshare --user true")
     assert files.output.split() == ["0", "1", "2"]
     assert "unshare failed" in namespace.output
 
@@ -42,7 +42,7 @@ def test_private_folders_among_the_tools_are_masked(settings, tmp_path, monkeypa
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setattr(mounts, "SYSTEM", (*mounts.SYSTEM, str(system)))
     engine = asyncio.run(choose_engine(settings, tmp_path / "link"))
-    assert Bench(engine, spec).run(f"find {system} -type f -exec cat {{}} +").output == "visible"
+    assert SandboxHarness(engine, spec).run(f"find {system} -type f -exec cat {{}} +").output == "visible"
 
 
 def test_the_config_beside_data_dir_is_masked(settings, tmp_path, monkeypatch):
@@ -51,12 +51,12 @@ def test_the_config_beside_data_dir_is_masked(settings, tmp_path, monkeypatch):
     (installed / "signalbox.toml").write_text(SECRET)
     monkeypatch.setattr(mounts, "SYSTEM", (*mounts.SYSTEM, str(installed.parent)))
     engine = asyncio.run(choose_engine(settings, installed / ".signalbox"))
-    assert Bench(engine, spec).run(f"find {installed}").output == f"{installed}\n"
+    assert SandboxHarness(engine, spec).run(f"find {installed}").output == f"{installed}\n"
 
 
-def test_a_sandbox_that_cannot_start_is_not_taken_for_a_failed_command(bench):
+def test_a_sandbox_that_cannot_start_is_not_taken_for_a_failed_command(harness):
     with pytest.raises(SandboxError, match=r"bubblewrap could not start .*absent"):
-        Bench(bench.engine, replace(bench.spec, files=bench.spec.files / "absent")).run("true")
+        SandboxHarness(harness.engine, replace(harness.spec, files=harness.spec.files / "absent")).run("true")
 
 
 def test_an_ordinary_user_owns_the_files_and_is_bound_by_the_process_rlimit(settings, monkeypatch):
@@ -76,7 +76,7 @@ def _as_an_ordinary_user(settings):
     with TemporaryDirectory(dir="/tmp") as folder:
         engine, spec = asyncio.run(choose_engine(settings, Path(folder))), workspace(Path(folder))
         commands = (f"touch new; for i in $(seq {count}); do sleep 300 & done" for count in (30, 60))
-        within, beyond = Bench(engine, spec).run(*commands)
+        within, beyond = SandboxHarness(engine, spec).run(*commands)
         return engine.limits, within, beyond, (spec.files / "new").stat().st_uid == os.getuid()
 
 
@@ -85,4 +85,4 @@ def test_node_starts_under_the_memory_rlimit(settings, data_dir, spec, monkeypat
         pytest.skip("needs node under /usr")
     monkeypatch.setattr(bubblewrap, "usable_cgroup", lambda _: Cgroup({}))
     engine = asyncio.run(choose_engine(settings.model_copy(update={"memory_mb": 512}), data_dir))
-    assert Bench(engine, spec).run("node -p '6 * 7'").output == "42\n"
+    assert SandboxHarness(engine, spec).run("node -p '6 * 7'").output == "42\n"

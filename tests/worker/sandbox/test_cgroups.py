@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.sandbox.bench import SMALL
+from tests.support.harnesses.sandbox import SMALL
 from worker.sandbox.cgroups import usable_cgroup
 from worker.sandbox.limits import Limits
 

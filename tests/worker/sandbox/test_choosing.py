@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.rig.parts import program
+from tests.support.rig.parts import program
 from worker.sandbox import docker_api
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine

@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, closing
 import docker
 import pytest
 
-from tests.sandbox.bench import CHILDREN, LONG, SECRET, SMALL, Bench, until
-from tests.sandbox.registry import registry
+from tests.support.harnesses.sandbox import CHILDREN, LONG, SECRET, SMALL, SandboxHarness, until
+from tests.worker.sandbox.image_registry import registry
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.docker import daemons_user
@@ -34,9 +34,9 @@ def container_ids(api):
     return [container["Id"] for container in api.containers(all=True)]
 
 
-def test_one_container_serves_from_the_first_command_until_close(bench, api):
+def test_one_container_serves_from_the_first_command_until_close(harness, api):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             assert not container_ids(api)
             await sandbox.run("exit 1", LONG)
             (first,) = container_ids(api)
@@ -47,9 +47,9 @@ def test_one_container_serves_from_the_first_command_until_close(bench, api):
     asyncio.run(scenario())
 
 
-def test_a_dead_container_is_replaced_on_the_same_workspace(bench, api):
+def test_a_dead_container_is_replaced_on_the_same_workspace(harness, api):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             await sandbox.run("echo kept >file", LONG)
             for end in (api.stop, lambda container: api.remove_container(container, force=True)):
                 (container,) = container_ids(api)
@@ -59,9 +59,9 @@ def test_a_dead_container_is_replaced_on_the_same_workspace(bench, api):
     asyncio.run(scenario())
 
 
-def test_a_command_that_kills_its_supervisor_loses_its_container(bench, tripwire):
+def test_a_command_that_kills_its_supervisor_loses_its_container(harness, tripwire):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             result = await asyncio.wait_for(sandbox.run(f"{CHILDREN} kill -9 $PPID", LONG), 30)
             assert result.exit_code == 137 and tripwire.all_died()
 
@@ -88,13 +88,13 @@ def test_nothing_is_run_or_killed_among_processes_that_are_not_the_sandboxs(api,
 
 
 @pytest.mark.slow
-def test_many_running_commands_do_not_starve_removal(bench):
+def test_many_running_commands_do_not_starve_removal(harness):
     async def scenario():
         async with AsyncExitStack() as stack:
-            sandboxes = [await stack.enter_async_context(bench.open(name=f"T-{n}.1")) for n in range(10)]
+            sandboxes = [await stack.enter_async_context(harness.open(name=f"T-{n}.1")) for n in range(10)]
             running = [asyncio.create_task(each.run("mktemp -p ~; sleep 300", LONG)) for each in sandboxes]
-            await until(lambda: len(list(bench.spec.scratch.iterdir())) == 10, 60)
-            await asyncio.wait_for(bench.engine.remove(["T-0.1"]), 30)
+            await until(lambda: len(list(harness.spec.scratch.iterdir())) == 10, 60)
+            await asyncio.wait_for(harness.engine.remove(["T-0.1"]), 30)
             assert (await running[0]).exit_code == 137
             assert not any(task.done() for task in running[1:])
 
@@ -107,12 +107,12 @@ def test_a_missing_image_is_pulled_and_needs_only_busybox(settings, spec, tmp_pa
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     with registry() as address:
         engine = asyncio.run(choose_engine(settings.model_copy(update={"image": f"{address}/present:1"}), tmp_path))
-    result = Bench(engine, spec).run("env")
+    result = SandboxHarness(engine, spec).run("env")
     asyncio.run(engine.close())
     assert "SCRATCH=/scratch" in result.output and SECRET not in result.output
 
 
-def test_cancellation_does_not_wait_for_a_pull(bench, monkeypatch):
+def test_cancellation_does_not_wait_for_a_pull(harness, monkeypatch):
     pulling = asyncio.Event()
 
     async def pull_for_ever(*_):
@@ -120,7 +120,7 @@ def test_cancellation_does_not_wait_for_a_pull(bench, monkeypatch):
         await asyncio.Event().wait()
 
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             running = asyncio.create_task(sandbox.run("true", LONG))
             await pulling.wait()
             running.cancel()
@@ -140,7 +140,7 @@ def test_a_limit_that_the_engine_drops_silently_falls_back_to_an_rlimit(settings
     asked = Blueprint._resources
     monkeypatch.setattr(Blueprint, "_resources", lambda self: asked(self) | {"mem_limit": None, "memswap_limit": None})
     engine = asyncio.run(choose_engine(settings, tmp_path))
-    result = Bench(engine, spec).run("ulimit -d")
+    result = SandboxHarness(engine, spec).run("ulimit -d")
     asyncio.run(engine.close())
     assert "memory 96 MB (rlimit, per process)" in engine.limits
     assert result.output == f"{96 * 1024}\n"

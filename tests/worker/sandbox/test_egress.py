@@ -8,16 +8,15 @@ from pathlib import Path
 import pip
 import pytest
 
-from tests.rig.containers import docker_service, system_python
-from tests.rig.parts import missing
-from tests.sandbox.bench import LONG, SMALL
-from tests.sandbox.networked import GET, egress_to, grouped, only_bubblewrap, run
-from tests.web.conftest import certificate, names, site, sites, unlisted  # noqa: F401
+from tests.support.harnesses.networked_sandbox import GET, egress_to, grouped, only_bubblewrap, run
+from tests.support.harnesses.sandbox import LONG, SMALL
+from tests.support.rig.containers import docker_service, system_python
+from tests.support.rig.parts import missing
 from worker.sandbox import bridge, mounts
 from worker.sandbox.bridge_scripts import PROGRAMS
 from worker.sandbox.choose import choose_engine
 
-# ruff: noqa: F811
+pytestmark = pytest.mark.usefixtures("names")
 
 
 @pytest.fixture
@@ -132,5 +131,5 @@ def test_with_nothing_listed_there_is_one_sandbox_and_no_proxy(engine, spec):
 
 
 @only_bubblewrap
-def test_the_hosts_certificate_authorities_are_there(bench):
-    assert bench.run('grep -m 1 BEGIN "$SSL_CERT_FILE"').output == "-----BEGIN CERTIFICATE-----\n"
+def test_the_hosts_certificate_authorities_are_there(harness):
+    assert harness.run('grep -m 1 BEGIN "$SSL_CERT_FILE"').output == "-----BEGIN CERTIFICATE-----\n"

@@ -4,15 +4,15 @@ import asyncio
 
 import pytest
 
-from tests.sandbox.bench import CHILDREN, LONG, until
+from tests.support.harnesses.sandbox import CHILDREN, LONG, until
 from worker.sandbox.base import SandboxError
 
 pytestmark = pytest.mark.parametrize("kind", ["bubblewrap", "docker", "none"])
 
 
-def test_children_die_when_the_command_exits_and_do_not_hold_it_up(bench, tripwire):
+def test_children_die_when_the_command_exits_and_do_not_hold_it_up(harness, tripwire):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             result = await asyncio.wait_for(sandbox.run(f"{CHILDREN} echo done; exit 3", LONG), 30)
             assert tripwire.all_died()
             assert (result.output, result.exit_code, result.ended_by) == ("done\n", 3, None)
@@ -20,9 +20,9 @@ def test_children_die_when_the_command_exits_and_do_not_hold_it_up(bench, tripwi
     asyncio.run(scenario())
 
 
-def test_the_time_limit_ends_everything_and_keeps_the_output(bench, tripwire):
+def test_the_time_limit_ends_everything_and_keeps_the_output(harness, tripwire):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             result = await sandbox.run(f"trap '' TERM; {CHILDREN} echo so far; sleep 300", 1.5)
             assert tripwire.all_died()
             assert (result.output, result.exit_code) == ("so far\n", None)
@@ -32,9 +32,9 @@ def test_the_time_limit_ends_everything_and_keeps_the_output(bench, tripwire):
     asyncio.run(scenario())
 
 
-def test_cancellation_ends_everything_however_often_it_is_repeated(bench, tripwire):
+def test_cancellation_ends_everything_however_often_it_is_repeated(harness, tripwire):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             running = asyncio.create_task(sandbox.run(f"{CHILDREN} sleep 300", LONG))
             await until(tripwire.was_set)
             assert tripwire.is_held()
@@ -45,22 +45,22 @@ def test_cancellation_ends_everything_however_often_it_is_repeated(bench, tripwi
     asyncio.run(scenario())
 
 
-def test_cancellation_during_start_up_leaves_nothing(bench):
+def test_cancellation_during_start_up_leaves_nothing(harness):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             running = asyncio.create_task(sandbox.run("sleep 300", LONG))
             await asyncio.sleep(0)
             running.cancel()
             await asyncio.wait([running], timeout=30)
             assert running.cancelled()
-        assert not await bench.engine.existing()
+        assert not await harness.engine.existing()
 
     asyncio.run(scenario())
 
 
-def test_close_ends_a_running_command_and_refuses_the_next(bench, tripwire):
+def test_close_ends_a_running_command_and_refuses_the_next(harness, tripwire):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             running = asyncio.create_task(sandbox.run(f"{CHILDREN} sleep 300", LONG))
             await until(tripwire.was_set)
         assert tripwire.all_died()
@@ -71,17 +71,17 @@ def test_close_ends_a_running_command_and_refuses_the_next(bench, tripwire):
     asyncio.run(scenario())
 
 
-def test_a_command_that_signals_its_own_group_leaves_nothing(bench, tripwire):
+def test_a_command_that_signals_its_own_group_leaves_nothing(harness, tripwire):
     async def scenario():
-        async with bench.open() as sandbox:
+        async with harness.open() as sandbox:
             assert (await sandbox.run(f"{CHILDREN} kill 0", LONG)).exit_code == 143
             assert tripwire.all_died()
 
     asyncio.run(scenario())
 
 
-def test_long_output_is_cut_and_endless_output_is_ended(bench):
-    long, endless = bench.run("seq 100000", "yes")
+def test_long_output_is_cut_and_endless_output_is_ended(harness):
+    long, endless = harness.run("seq 100000", "yes")
     assert long.exit_code == 0 and len(long.output) < 4100
     assert long.output.startswith("1\n2\n") and long.output.endswith("\n100000\n")
     assert "584,895 bytes left out" in long.output

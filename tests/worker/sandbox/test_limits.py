@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from tests.rig.parts import missing
-from tests.sandbox.bench import Bench
+from tests.support.harnesses.sandbox import SandboxHarness
+from tests.support.rig.parts import missing
 from worker.sandbox import bubblewrap, docker
 from worker.sandbox.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
@@ -34,21 +34,21 @@ def without_cgroups(settings, data_dir, spec, monkeypatch):
     monkeypatch.setattr(bubblewrap, "usable_cgroup", lambda _: Cgroup({}))
     monkeypatch.setattr(docker, "CONTROLLERS", ())
     engine = asyncio.run(choose_engine(settings.model_copy(update={"cpus": 0.01}), data_dir))
-    yield Bench(engine, spec)
+    yield SandboxHarness(engine, spec)
     asyncio.run(engine.close())
 
 
-def test_the_memory_limit_is_blamed_only_for_the_command_that_met_it(bench):
-    require_cgroup(bench.engine, "memory")
-    within, beyond, after = bench.run(allocate(40), allocate(200), "exit 137")
+def test_the_memory_limit_is_blamed_only_for_the_command_that_met_it(harness):
+    require_cgroup(harness.engine, "memory")
+    within, beyond, after = harness.run(allocate(40), allocate(200), "exit 137")
     assert within.exit_code == 0
     assert (beyond.exit_code, beyond.ended_by) == (None, "the memory limit of 96 MB")
     assert (after.exit_code, after.ended_by) == (137, None)
 
 
-def test_the_process_limit_holds_and_the_sandbox_recovers(bench):
-    require_cgroup(bench.engine, "processes")
-    beyond, within = bench.run(start_processes(60), start_processes(30))
+def test_the_process_limit_holds_and_the_sandbox_recovers(harness):
+    require_cgroup(harness.engine, "processes")
+    beyond, within = harness.run(start_processes(60), start_processes(30))
     assert beyond.ended_by == "the limit of 40 processes"
     assert within.exit_code == 0
 
@@ -59,22 +59,22 @@ def test_cpu_is_throttled(settings, data_dir, spec):
     try:
         require_cgroup(engine, "CPU")
         started = time.monotonic()
-        result = Bench(engine, spec).run(f"ulimit -t 1; {SPIN}")
+        result = SandboxHarness(engine, spec).run(f"ulimit -t 1; {SPIN}")
         assert result.exit_code == 137
         assert time.monotonic() - started > 4  # a second of CPU time at a fifth of a core
     finally:
         asyncio.run(engine.close())
 
 
-def test_files_and_tmp_are_limited_in_size(bench):
-    file, raised, tmp, shm = bench.run(
+def test_files_and_tmp_are_limited_in_size(harness):
+    file, raised, tmp, shm = harness.run(
         "dd if=/dev/zero of=big bs=1M count=6",
         "ulimit -f unlimited",
         "dd if=/dev/zero of=/tmp/big bs=1M count=3",
         "dd if=/dev/zero of=/dev/shm/big bs=1M count=3",
     )
     assert file.ended_by == "the file size limit of 4 MB"
-    assert (bench.spec.files / "big").stat().st_size == 4 * 1024 * 1024
+    assert (harness.spec.files / "big").stat().st_size == 4 * 1024 * 1024
     assert "not permitted" in raised.output
     assert "No space left" in tmp.output and "No space left" in shm.output
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.rig.parts import missing
-from tests.sandbox.bench import CHILDREN, LONG, Bench, kill_a_daemon, until, workspace
+from tests.support.harnesses.sandbox import CHILDREN, LONG, SandboxHarness, kill_a_daemon, until, workspace
+from tests.support.rig.parts import missing
 from worker.sandbox.choose import choose_engine
 
 pytestmark = pytest.mark.slow
@@ -44,21 +44,21 @@ def test_leftovers_are_found_and_removed(engine, kill_daemon, tripwire):
     assert not asyncio.run(engine.existing())
 
 
-def test_removal_spares_other_names_and_other_installations(bench, settings, tripwire, tmp_path):
-    require_traces(bench.engine)
+def test_removal_spares_other_names_and_other_installations(harness, settings, tripwire, tmp_path):
+    require_traces(harness.engine)
 
     async def scenario():
         neighbour = await choose_engine(settings, tmp_path)
-        async with bench.open() as ours, Bench(neighbour, workspace(tmp_path)).open() as theirs:
+        async with harness.open() as ours, SandboxHarness(neighbour, workspace(tmp_path)).open() as theirs:
             running = asyncio.create_task(ours.run(f"{CHILDREN} sleep 300", LONG))
             await until(tripwire.was_set)
             assert not await neighbour.existing()
             await theirs.run("true", LONG)
-            await neighbour.remove([bench.spec.name])
-            await bench.engine.remove(["T-1.10", "T-1"])
+            await neighbour.remove([harness.spec.name])
+            await harness.engine.remove(["T-1.10", "T-1"])
             assert not await neighbour.existing()
             assert tripwire.is_held()
-            await bench.engine.remove([bench.spec.name])
+            await harness.engine.remove([harness.spec.name])
             assert tripwire.all_died()
             assert (await running).exit_code == 137
         await neighbour.close()

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from signalbox.demo.remote import BareRepository
-from tests.units.builders import checkout_of
+from tests.support.builders.values import checkout_of
 from tickets.runs.mounts import Fetched
 from worker import mounted
 from worker.workspace import Workspace
@@ -11,13 +11,13 @@ from worker.workspace import Workspace
 pytestmark = pytest.mark.slow
 
 
-def test_a_repository_appears_read_only_in_a_sandbox_that_is_already_running(bench, spec, tmp_path):
+def test_a_repository_appears_read_only_in_a_sandbox_that_is_already_running(harness, spec, tmp_path):
     workspace = Workspace(spec.files.parent)
     workspace.repos.mkdir()
     remote = BareRepository(tmp_path / "web.git", {"client.js": "calls it\n"})
 
     async def scenario():
-        async with bench.open(repos=workspace.repos) as sandbox:
+        async with harness.open(repos=workspace.repos) as sandbox:
             before = await sandbox.run("ls $REPOS", 60)
             await mounted.mount(workspace, "acme/web", Fetched(checkout=checkout_of(remote)))
             read = await sandbox.run("cd $REPOS/acme/web && cat client.js && git log --format=%s", 60)

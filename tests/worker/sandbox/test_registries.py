@@ -6,19 +6,18 @@ from pathlib import Path
 import pip
 import pytest
 
-from tests.building.registries import BASIC, SPELLINGS, TOKEN, guard, npm_project
-from tests.rig.parts import program
-from tests.sandbox.networked import GET, only_bubblewrap, run
-from tests.sandbox.test_egress import python_engine  # noqa: F401
-from tests.web.conftest import certificate, names, site, sites, unlisted  # noqa: F401
-from tests.web.sites import WHEEL, wheel
+from tests.support.fakes.registries import BASIC, SPELLINGS, TOKEN, guard, npm_project
+from tests.support.fakes.sites import WHEEL, wheel
+from tests.support.harnesses.networked_sandbox import GET, only_bubblewrap, run
+from tests.support.rig.parts import program
+from tests.worker.sandbox.test_egress import python_engine  # noqa: F401
 from worker.registries.settings import Registry
 from worker.web.allowlist import Allowlist
 from worker.web.egress import Egress
 from worker.web.settings import WebSettings
 
 # ruff: noqa: F811
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("names")]
 NETWORK_VARIABLES = "env | grep -i -E '^[a-z_]*(proxy|registry|index_url)=.|authorities'"
 ASK = """python3 -c '
 import http.client, os, sys

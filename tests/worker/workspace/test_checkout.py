@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from signalbox.demo.remote import BareRepository, run_git
-from tests.units.builders import checkout_of
+from tests.support.builders.values import checkout_of
 from worker import files, workspace
 from worker.files import FileRefused
 from worker.workspace import Workspace

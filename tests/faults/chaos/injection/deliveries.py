@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import httpx
 
 from signalbox.demo.github import signed_headers
-from tests.fakes.slack import http_body, signed
+from tests.support.fakes.slack import http_body, signed
 
 _LATE, _REPEATED = 0.3, 0.3  # shares of all deliveries
 _LONGEST_DELAY = 3
@@ -22,7 +22,7 @@ _ACK_SECONDS, _ENVELOPE_TRIES = 3, 4  # as in Slack
 
 
 @dataclass(eq=False)
-class Letter:
+class Delivery:
     source: str
     body: bytes | dict
     headers: dict | None  # Slack's are signed as they leave
@@ -31,11 +31,11 @@ class Letter:
     is_settled: bool = False  # from now on it is Signalbox's to act on
 
 
-class Postman:
+class Deliverer:
     """Sends each webhook again until it gets a 2xx."""
 
     def __init__(self, cluster, seed):
-        self.letters = []
+        self.deliveries = []
         self.repeats = self.retries = self.overtakers = 0
         self._cluster = cluster
         self._random = random.Random(seed)
@@ -50,19 +50,19 @@ class Postman:
 
     @property
     def is_idle(self):
-        return all(letter.is_settled for letter in self.letters)
+        return all(delivery.is_settled for delivery in self.deliveries)
 
     @contextmanager
     def collecting(self, *, hold=False):
-        """Gives the letters that this thread causes meanwhile. Those that are held wait for `release`."""
-        self._author.letters = letters = []
+        """Gives the deliveries that this thread causes meanwhile. Those that are held wait for `release`."""
+        self._author.deliveries = deliveries = []
         self._author.delay = math.inf if hold else 0
-        yield letters
-        del self._author.letters, self._author.delay
+        yield deliveries
+        del self._author.deliveries, self._author.delay
 
-    def release(self, letters):
-        for letter in letters:
-            letter.due_at = min(letter.due_at, time.monotonic())
+    def release(self, deliveries):
+        for delivery in deliveries:
+            delivery.due_at = min(delivery.due_at, time.monotonic())
 
     def _from_github(self, event, payload):
         body = json.dumps(payload).encode()
@@ -74,52 +74,54 @@ class Postman:
     def _post(self, source, body, new_headers=lambda: None):
         with self._lock:
             chance, now = self._random.random, time.monotonic() + getattr(self._author, "delay", 0)
-            letters = [Letter(source, body, new_headers(), now + (chance() < _LATE) * chance() * _LONGEST_DELAY)]
+            deliveries = [Delivery(source, body, new_headers(), now + (chance() < _LATE) * chance() * _LONGEST_DELAY)]
             while chance() < _REPEATED:
                 # A redelivery keeps its id, and a second webhook's copy has its own. Half race the first.
-                headers = letters[0].headers if chance() < 0.5 else new_headers()
+                headers = deliveries[0].headers if chance() < 0.5 else new_headers()
                 delay = (chance() < 0.5) * chance() * _LONGEST_DELAY
-                letters.append(Letter(source, body, headers, letters[0].due_at + delay))
-            self.overtakers += any(each.due_at > letters[0].due_at for each in self._bag)
-            self.repeats += len(letters) - 1
-            self.letters += letters
-            self._bag += letters
-        getattr(self._author, "letters", []).extend(letters)
+                deliveries.append(Delivery(source, body, headers, deliveries[0].due_at + delay))
+            self.overtakers += any(each.due_at > deliveries[0].due_at for each in self._bag)
+            self.repeats += len(deliveries) - 1
+            self.deliveries += deliveries
+            self._bag += deliveries
+        getattr(self._author, "deliveries", []).extend(deliveries)
 
     def _carry(self):
         while True:
             time.sleep(0.1)
-            while letter := self._take():
-                letter.tries += 1
-                is_acknowledged = self._send(letter)
-                letter.is_settled = is_acknowledged or self._gives_up(letter)
+            while delivery := self._take():
+                delivery.tries += 1
+                is_acknowledged = self._send(delivery)
+                delivery.is_settled = is_acknowledged or self._gives_up(delivery)
                 with self._lock:
                     self.retries += not is_acknowledged
-                    if not letter.is_settled:
-                        letter.due_at = time.monotonic() + _RETRY_SECONDS
-                        self._bag.append(letter)
+                    if not delivery.is_settled:
+                        delivery.due_at = time.monotonic() + _RETRY_SECONDS
+                        self._bag.append(delivery)
 
     def _take(self):
         with self._lock:
-            letter = min(self._bag, key=lambda each: each.due_at, default=None)
-            if letter is None or letter.due_at > time.monotonic():
+            delivery = min(self._bag, key=lambda each: each.due_at, default=None)
+            if delivery is None or delivery.due_at > time.monotonic():
                 return None
-            self._bag.remove(letter)
-            return letter
+            self._bag.remove(delivery)
+            return delivery
 
-    def _send(self, letter):
+    def _send(self, delivery):
         """As through a load balancer with no health check."""
-        url = f"{self._random.choice(self._cluster.addresses())}/webhooks/{letter.source}"
+        url = f"{self._random.choice(self._cluster.addresses())}/webhooks/{delivery.source}"
         try:
-            return self._http.post(url, content=letter.body, headers=letter.headers or signed(letter.body)).is_success
+            return self._http.post(
+                url, content=delivery.body, headers=delivery.headers or signed(delivery.body)
+            ).is_success
         except httpx.TransportError:
             return False
 
-    def _gives_up(self, letter):
+    def _gives_up(self, delivery):
         return False
 
 
-class SocketPostman(Postman):
+class SocketDeliverer(Deliverer):
     """GitHub sends nothing, and Slack uses the newest socket."""
 
     def _from_github(self, event, payload):
@@ -128,16 +130,16 @@ class SocketPostman(Postman):
     def _from_slack(self, payload):
         self._post("slack", deepcopy(payload))
 
-    def _send(self, letter):
-        slack, kind = self._cluster.world.slack, "events_api" if "event" in letter.body else "interactive"
+    def _send(self, delivery):
+        slack, kind = self._cluster.world.slack, "events_api" if "event" in delivery.body else "interactive"
         connection = next(reversed(slack.connections), None)
         if connection is None or not connection.delivers:
             return False
         try:
-            return slack.send_envelope(kind, letter.body, connection).result(_ACK_SECONDS)
+            return slack.send_envelope(kind, delivery.body, connection).result(_ACK_SECONDS)
         except TimeoutError:
             return False
 
-    def _gives_up(self, letter):
+    def _gives_up(self, delivery):
         """A message is then left to be found in the history. A button leaves no trace, so people press it again."""
-        return "event" in letter.body and letter.tries >= _ENVELOPE_TRIES
+        return "event" in delivery.body and delivery.tries >= _ENVELOPE_TRIES

@@ -6,12 +6,12 @@ import signal
 import time
 from contextlib import ExitStack, contextmanager
 
-from tests.chaos import flood
-from tests.chaos.cluster import FLEET, LEASE_SECONDS, SINGLE
-from tests.chaos.disks import Ballast, disk_of
-from tests.chaos.links import Link
-from tests.chaos.nodes import Node, send
-from tests.rig.waiting import until
+from tests.faults.chaos.cluster import FLEET, LEASE_SECONDS, SINGLE
+from tests.faults.chaos.injection.disks import Ballast, disk_of
+from tests.faults.chaos.injection.links import Link
+from tests.faults.chaos.nodes import Node, send
+from tests.faults.chaos.workload import flood
+from tests.support.rig.waiting import until
 
 COMMENT = r"/issues/\d+/comments$"
 _OUTAGE_SECONDS = (1, LEASE_SECONDS + 2)  # so that some outlast every lease
@@ -22,12 +22,12 @@ _SMALL_STEP, _LARGE_STEP = (2, 30), (3600, 3 * 3600)
 _NO_SPACE = (os.strerror(errno.ENOSPC), "database or disk is full", '"disk:')
 
 
-class Blows:
+class Disruptions:
     """Each public method deals one, repairs what Signalbox cannot, and returns whether it struck."""
 
-    def __init__(self, cluster, crowd, random, hunt):
+    def __init__(self, cluster, player, random, hunt):
         """`hunt` waits for a condition that needs traffic, and returns its value, or None if it never came."""
-        self._cluster, self._crowd = cluster, crowd
+        self._cluster, self._player = cluster, player
         self._world = cluster.world
         self._random = random
         self._hunt = hunt
@@ -143,9 +143,9 @@ class Blows:
         return self._refuse_keys([self._random.choice(self._cluster.hosts)])
 
     def flood(self):
-        if stories := self._hunt(lambda: self._crowd.live):
-            self._crowd.strangers_threads += flood.flood(self._world, stories, self._random)
-            self._crowd.heckles += flood.COMMENTS
+        if stories := self._hunt(lambda: self._player.live):
+            self._player.strangers_threads += flood.flood(self._world, stories, self._random)
+            self._player.heckles += flood.COMMENTS
         return bool(stories)
 
     @contextmanager
@@ -257,7 +257,7 @@ class Blows:
         return bool(struck)
 
 
-BLOWS = [name for name in vars(Blows) if not name.startswith("_")]
-# To the other blows, a single process is a router that takes turns too.
-ONLY_IN = {name: FLEET for name in BLOWS if {"host", "horse", "rq", "redis", "postgres"} & set(name.split("_"))}
+DISRUPTIONS = [name for name in vars(Disruptions) if not name.startswith("_")]
+# To the other disruptions, a single process is a router that takes turns too.
+ONLY_IN = {name: FLEET for name in DISRUPTIONS if {"host", "horse", "rq", "redis", "postgres"} & set(name.split("_"))}
 ONLY_IN |= {"socket_dropped": SINGLE, "socket_silent": SINGLE}

@@ -1,10 +1,10 @@
-"""Every kind of fault. A trap waits in a fake for one request, and is here. Blows are in blows.py."""
+"""Every kind of fault. A trap waits in a fake for one request, and is here. Disruptions are in disruptions.py."""
 
 from signalbox.demo.serving import Response
-from tests.chaos.blows import BLOWS, COMMENT, ONLY_IN
-from tests.chaos.cluster import FLEET, SINGLE
-from tests.fakes.faults import DROP, error
-from tests.fakes.slack_server import rate_limit
+from tests.faults.chaos.cluster import FLEET, SINGLE
+from tests.faults.chaos.injection.disruptions import COMMENT, DISRUPTIONS, ONLY_IN
+from tests.support.fakes.faults import DROP, error
+from tests.support.fakes.slack_server import rate_limit
 
 
 def _on_github(response):
@@ -48,4 +48,6 @@ TRAPS = {
     "model_500": _at_the_model(Response(500, {"error": {"message": "The server had an error"}})),
     "model_dropped": _at_the_model(DROP),
 }
-KINDS = {setup: [kind for kind in (*BLOWS, *TRAPS) if ONLY_IN.get(kind, setup) == setup] for setup in (FLEET, SINGLE)}
+KINDS = {
+    setup: [kind for kind in (*DISRUPTIONS, *TRAPS) if ONLY_IN.get(kind, setup) == setup] for setup in (FLEET, SINGLE)
+}

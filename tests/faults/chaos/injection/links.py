@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 
-from tests.rig.uplink import Uplink
+from tests.support.rig.uplink import Uplink
 
 
 class Link(Uplink):

@@ -4,9 +4,9 @@ import re
 import time
 
 from signalbox.demo.serving import Request
-from tests.chaos.records import Push
-from tests.fakes.faults import DROP, Fault
-from tests.fakes.git_http import GitHttpServer, GitResponse
+from tests.faults.chaos.records import Push
+from tests.support.fakes.faults import DROP, Fault
+from tests.support.fakes.git_http import GitHttpServer, GitResponse
 
 
 class Remote(GitHttpServer):

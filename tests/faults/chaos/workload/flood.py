@@ -1,8 +1,8 @@
 """What strangers write, in the threads of live tickets and in their own."""
 
-from tests.chaos.cues import STRANGERS
-from tests.chaos.threads import STRANGER_NAMES, GitHubThread, SlackThread
-from tests.fakes.slack_workspace import GENERAL
+from tests.faults.chaos.workload.cues import STRANGERS
+from tests.faults.chaos.workload.threads import STRANGER_NAMES, GitHubThread, SlackThread
+from tests.support.fakes.slack_workspace import GENERAL
 
 COMMENTS = 40
 _NEW_THREADS = 4

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from signalbox.demo.script import calls, says
-from tests.chaos.cues import answered_by, cues_in, file_of, story_in
-from tests.chaos.planted import KEY_SCRIPT, SECRETS
-from tests.chaos.records import Prompt
-from tests.fakes.faults import Fault, Pause
-from tests.fakes.model import KEY, FakeModel, chooses, fails
+from tests.faults.chaos.records import Prompt
+from tests.faults.chaos.workload.cues import answered_by, cues_in, file_of, story_in
+from tests.faults.chaos.workload.planted import KEY_SCRIPT, SECRETS
+from tests.support.fakes.faults import Fault, Pause
+from tests.support.fakes.model import KEY, FakeModel, chooses, fails
 
 # What a note from Signalbox makes the next step of a change.
 _AFTER_NOTE = {
@@ -94,14 +94,14 @@ class ChaosModel(FakeModel):
         return script, otherwise or chooses("open")  # only triage has no answer yet
 
     def _ambushes_for(self, step, story):
-        """A blow's comes first, and only one of those, so that each finds the worker still waiting."""
+        """A disruption's comes first, and only one of those, so that each finds the worker still waiting."""
         tool = next((call["function"]["name"] for call in step.get("tool_calls", ())), None)
         with self._lock:
             self._ambushes = [each for each in self._ambushes if not each.pause.released.is_set()]
             fitting = [each for each in self._ambushes if each.tool == tool]
-            blows = [each for each in fitting if each.story is None][:1]
-            self._ambushes = [each for each in self._ambushes if each not in blows]
-            return [*blows, *(each for each in fitting if each.story == story)]
+            disruptions = [each for each in fitting if each.story is None][:1]
+            self._ambushes = [each for each in self._ambushes if each not in disruptions]
+            return [*disruptions, *(each for each in fitting if each.story == story)]
 
 
 def next_step(messages, take):

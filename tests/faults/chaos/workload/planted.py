@@ -3,7 +3,7 @@
 import random
 import string
 
-from tests.chaos.cues import file_of
+from tests.faults.chaos.workload.cues import file_of
 
 
 def _random_part(place, length, alphabet=string.ascii_letters + string.digits):

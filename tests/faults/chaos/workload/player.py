@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from tests.chaos.records import Outcome
-from tests.chaos.stories import Story, Wait
+from tests.faults.chaos.records import Outcome
+from tests.faults.chaos.workload.stories import Story, Wait
 
 _AT_ONCE = 12
 
@@ -16,7 +16,7 @@ class _Waiting:
     since: float
 
 
-class Crowd:
+class StoryPlayer:
     def __init__(self, kinds, planned, new_story, patience):
         """People give up on a ticket that is halted, or that shows them nothing new for `patience` seconds.
 

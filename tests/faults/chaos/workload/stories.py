@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle, islice
 
-from tests.chaos.cues import PARKED, STOP, WAIVER, answered_by, gate_of, story_in
-from tests.chaos.records import Saying
-from tests.chaos.threads import APPROVER, OUTSIDER, REQUESTER, GitHubThread, SlackThread
-from tests.fakes.slack_workspace import GENERAL, RANDOM
+from tests.faults.chaos.records import Saying
+from tests.faults.chaos.workload.cues import PARKED, STOP, WAIVER, answered_by, gate_of, story_in
+from tests.faults.chaos.workload.threads import APPROVER, OUTSIDER, REQUESTER, GitHubThread, SlackThread
+from tests.support.fakes.slack_workspace import GENERAL, RANDOM
 
 TRIAGED_CHANNEL = RANDOM
 _STOPPED = "is stopped"
@@ -36,9 +36,9 @@ def kinds_for(tickets, seed, only=None):
 
 
 class Story:
-    def __init__(self, number, kind, world, postman, seed):
+    def __init__(self, number, kind, world, deliverer, seed):
         self.number, self.kind = number, kind
-        self._github, self._model, self._postman = world.github, world.model, postman
+        self._github, self._model, self._deliverer = world.github, world.model, deliverer
         self._random = random.Random(f"{seed}/{number}")
         self._said = []
         if kind == "triaged" or self._random.random() < 0.4:
@@ -51,8 +51,8 @@ class Story:
     @property
     def sayings(self):
         return [
-            Saying(self.number, is_acknowledged=not letters or any(each.is_settled for each in letters), **fields)
-            for letters, fields in self._said
+            Saying(self.number, is_acknowledged=not deliveries or any(each.is_settled for each in deliveries), **fields)
+            for deliveries, fields in self._said
         ]
 
     def shown(self):
@@ -164,14 +164,14 @@ class Story:
         with self.thread.lock:
             approval = self._approve(request, hold=True)
             stop = self._stop(where, hold=True)
-        self._postman.release(approval)
+        self._deliverer.release(approval)
         return stop
 
     def _see_it_stop(self, held, *other_ends):
         """The stop is not delivered until the race is over, one way or another."""
         stopped = self._post(_STOPPED)
         yield Wait(stopped.what, lambda posts: any(find(posts) for find in (stopped.find, *other_ends)))
-        self._postman.release(held)
+        self._deliverer.release(held)
         yield stopped
 
     def _reject(self, request):
@@ -184,16 +184,16 @@ class Story:
         return self._say(who, f"@signalbox approve {request.digest}", act, hold=hold, request=request.text)
 
     def _stop(self, where, *, hold=False):
-        letters = self._say(REQUESTER, STOP, lambda: where.say(REQUESTER, STOP), hold=hold)
+        deliveries = self._say(REQUESTER, STOP, lambda: where.say(REQUESTER, STOP), hold=hold)
         self._said[-1][1]["at"] = time.monotonic()
-        return letters
+        return deliveries
 
     def _say(self, who, text, act=None, *, hold=False, **fields):
         fields |= {"text": text, "at": time.monotonic(), "may_approve": who != OUTSIDER}
-        with self._postman.collecting(hold=hold) as letters:
+        with self._deliverer.collecting(hold=hold) as deliveries:
             act() if act else self.thread.say(who, text)
-        self._said.append((letters, fields))
-        return letters
+        self._said.append((deliveries, fields))
+        return deliveries
 
     def _answer(self, cue):
         return _first(f"the answer to {cue}", lambda post: cue in answered_by(post.text))

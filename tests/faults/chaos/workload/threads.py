@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from router.github.marker import key_of, unmarked
-from tests.fakes.slack import buttons_of, markdown_of, thread_of
-from tests.fakes.slack_workspace import GUEST, MAINTAINER, REVIEWER
-from tests.fakes.slack_workspace import OUTSIDER as FROM_ELSEWHERE
-from tests.rig.world import REPO
+from tests.support.fakes.slack import buttons_of, markdown_of, thread_of
+from tests.support.fakes.slack_workspace import GUEST, MAINTAINER, REVIEWER
+from tests.support.fakes.slack_workspace import OUTSIDER as FROM_ELSEWHERE
+from tests.support.rig.world import REPO
 
 REQUESTER, APPROVER, OUTSIDER = "maintainer", "reviewer", "visitor"
 _SLACK_USERS = {REQUESTER: MAINTAINER, APPROVER: REVIEWER, OUTSIDER: GUEST}

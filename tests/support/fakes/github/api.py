@@ -12,7 +12,7 @@ import jwt
 from adapters import clock
 from signalbox.demo.github import NOT_FOUND, StandInGitHub, timestamp, user
 from signalbox.demo.serving import Response
-from tests.fakes.faults import Fault, Pause, error
+from tests.support.fakes.faults import Fault, Pause, error
 
 TOKEN = "ghp_" + "fake" * 9
 MAX_BODY = 65_536

@@ -9,9 +9,9 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from signalbox.demo.github import NOT_FOUND
 from signalbox.demo.serving import Response
-from tests.fakes.github import TOKEN
-from tests.fakes.people import FakeGitHub
-from tests.github.keys import private_pem, public_pem
+from tests.support.fakes.github.api import TOKEN
+from tests.support.fakes.github.keys import private_pem, public_pem
+from tests.support.fakes.github.people import FakeGitHub
 
 WEBHOOK_SECRET = "made-by-github-0123456789"
 USUAL_PERMISSIONS = {

@@ -3,7 +3,7 @@
 import json
 from copy import deepcopy
 
-from tests.github.schemas import ALL_CALLS, call_of, mismatches, model
+from tests.support.fakes.github.schemas import ALL_CALLS, call_of, mismatches, model
 
 
 def record(fake):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from signalbox.demo.github import NOT_FOUND, timestamp, user
 from signalbox.demo.serving import JsonServer, Response
-from tests.fakes.github import FakeGitHubApi
+from tests.support.fakes.github.api import FakeGitHubApi
 
 
 class FakeGitHubLists(FakeGitHubApi):

@@ -10,8 +10,8 @@ import httpx
 from router.github.marker import key_of
 from signalbox.demo.github import signed_headers, timestamp, user
 from signalbox.demo.serving import Response
-from tests.fakes.github_protection import FakeGitHubProtection
-from tests.fakes.github_reviews import Reviewing
+from tests.support.fakes.github.protection import FakeGitHubProtection
+from tests.support.fakes.github.reviews import Reviewing
 
 
 class FakeGitHub(Reviewing, FakeGitHubProtection):

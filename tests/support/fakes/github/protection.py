@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from signalbox.demo.github import NOT_FOUND, timestamp
 from signalbox.demo.serving import Response
-from tests.fakes.faults import error
-from tests.fakes.github_lists import FakeGitHubLists
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.lists import FakeGitHubLists
 
 _METHOD_FLAGS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
 _PASSING = ("success", "skipped", "neutral")

@@ -5,8 +5,8 @@ import shlex
 
 from signalbox.demo.github import NOT_FOUND, timestamp, user
 from signalbox.demo.serving import Response
-from tests.fakes.faults import error
-from tests.fakes.github import MAX_BODY
+from tests.support.fakes.faults import error
+from tests.support.fakes.github.api import MAX_BODY
 
 _STATES = {"COMMENT": "COMMENTED", "APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", None: "PENDING"}
 

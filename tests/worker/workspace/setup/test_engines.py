@@ -12,11 +12,11 @@ import docker
 import pytest
 
 from signalbox.demo.remote import BareRepository
-from tests.building.registries import BEARER, TOKEN, guard
-from tests.building.yard import Yard
-from tests.rig.containers import docker_service, image_layer
-from tests.sandbox.bench import workspace
-from tests.sandbox.networked import GET, egress_to, run
+from tests.support.fakes.registries import BEARER, TOKEN, guard
+from tests.support.harnesses.networked_sandbox import GET, egress_to, run
+from tests.support.harnesses.sandbox import workspace
+from tests.support.harnesses.setup import SetupHarness
+from tests.support.rig.containers import docker_service, image_layer
 from worker.registries.settings import Registry
 from worker.sandbox import docker as docker_engine
 from worker.sandbox import docker_sockets
@@ -89,9 +89,9 @@ def test_setup_and_commands_run_in_the_repositorys_image(service, monkeypatch, t
     monkeypatch.setenv("DOCKER_HOST", service.host)
     BareRepository(tmp_path / "api.git", {"source": ""})
     worker = WorkerSettings(sandbox="docker", image=BARE)
-    yard = Yard(tmp_path, "python3 -c 'print(6)' >built", worker=worker, image=service.image)
-    assert yard.run("T-1", 'python3 -c "print($(cat built) * 7)"') == "42\n"
-    asyncio.run(asyncio.run(yard.engine()).close())
+    harness = SetupHarness(tmp_path, "python3 -c 'print(6)' >built", worker=worker, image=service.image)
+    assert harness.run("T-1", 'python3 -c "print($(cat built) * 7)"') == "42\n"
+    asyncio.run(asyncio.run(harness.engine()).close())
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from adapters.git import Git
 from signalbox.demo.remote import BareRepository, run_git
-from tests.building.yard import Yard
+from tests.support.harnesses.setup import SetupHarness
 from worker.building.detection.files import Files
 from worker.building.settings import RecipeSettings
 from worker.building.sources import CONFIG, REPOSITORY_FILE, Recipes, combine
@@ -84,11 +84,11 @@ def test_with_no_sandbox_only_what_the_operator_wrote_or_agreed_to_runs(tmp_path
 def test_a_fork_never_chooses_the_recipe(tmp_path):
     remote = BareRepository(tmp_path / "api.git", {REPOSITORY_FILE: 'setup = "echo base >built"'})
     remote.commit("fork", {REPOSITORY_FILE: 'setup = "echo fork >built"'}, "Change the recipe")
-    assert Yard(tmp_path, None).run("T-1", "cat built", head="fork") == "base\n"
+    assert SetupHarness(tmp_path, None).run("T-1", "cat built", head="fork") == "base\n"
 
 
 def test_with_no_sandbox_what_setup_recorded_leads_to_the_tickets_own_folders(tmp_path):
     BareRepository(tmp_path / "api.git", {"source": "base\n"})
     setup = 'echo "cat $PWD/source" >~/show; ln -s "$PWD/source" link'
-    yard = Yard(tmp_path, setup, worker=WorkerSettings(sandbox="none"))
-    assert yard.run("T-1", "echo edited >source; sh ~/show; cat link") == "edited\nedited\n"
+    harness = SetupHarness(tmp_path, setup, worker=WorkerSettings(sandbox="none"))
+    assert harness.run("T-1", "echo edited >source; sh ~/show; cat link") == "edited\nedited\n"

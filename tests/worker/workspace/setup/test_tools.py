@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.containers import system_python
-from tests.rig.parts import program
+from tests.support.rig.containers import system_python
+from tests.support.rig.parts import program
 from worker.building import tools
 from worker.building.recipe import every_command
 from worker.sandbox.exports import exporting

@@ -1,0 +1,1 @@
+"""Flows through the whole daemon, by feature."""

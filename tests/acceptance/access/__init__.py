@@ -1,0 +1,1 @@
+"""Who may ask, approve and stop, and what no model or secret gets past."""

@@ -1,0 +1,1 @@
+"""A ticket's turns: tools, context, checks, sub-agents, skills and memory."""

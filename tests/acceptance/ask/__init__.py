@@ -1,0 +1,1 @@
+"""`signalbox ask`, on a local checkout."""

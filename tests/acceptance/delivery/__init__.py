@@ -1,0 +1,1 @@
+"""Writes and files reach GitHub and Slack once."""

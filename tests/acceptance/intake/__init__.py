@@ -1,0 +1,1 @@
+"""What starts work: webhooks, polling, triggers, schedules and triage."""

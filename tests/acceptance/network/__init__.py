@@ -1,0 +1,1 @@
+"""Egress, `fetch` and search, as the model meets them."""

@@ -1,0 +1,1 @@
+"""Running the daemon: budgets, alarms, reports, backups and retention."""

@@ -1,0 +1,1 @@
+"""From a proposed change to its merge and deploy."""

@@ -1,0 +1,1 @@
+"""Several repositories, odd files, set-up and old workspaces."""

@@ -1,0 +1,1 @@
+"""Reading GitHub and Slack, reviews, and standing jobs."""

@@ -1,0 +1,1 @@
+"""Tickets that start in Slack."""

@@ -1,1 +1,0 @@
-"""What waits for a person, and how they hear of it."""

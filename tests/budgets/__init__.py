@@ -1,1 +1,0 @@
-"""Money, the daily budgets that tickets share, and pausing."""

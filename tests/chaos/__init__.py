@@ -1,1 +1,0 @@
-"""Many tickets through many faults, judged by what the fakes saw. docs/chaos.md gives the method."""

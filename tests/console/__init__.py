@@ -1,1 +1,0 @@
-"""The console: who gets in, its API and its pages."""

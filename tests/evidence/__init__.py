@@ -1,1 +1,0 @@
-"""What the host says about a change's tests."""

@@ -1,1 +1,0 @@
-"""`why`, `backtest`, reloading, the funnel, metrics and the audit export."""

@@ -1,1 +1,0 @@
-"""GitHub and the model, faked over HTTP, failures included."""

@@ -1,0 +1,1 @@
+"""What holds when processes, disks, clocks and services fail."""

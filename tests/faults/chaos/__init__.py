@@ -1,0 +1,1 @@
+"""Many tickets through many faults, judged by what the fakes saw."""

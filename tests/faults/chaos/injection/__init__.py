@@ -1,0 +1,1 @@
+"""The faults, and when each is injected."""

@@ -1,0 +1,1 @@
+"""What people and the model do during a run."""

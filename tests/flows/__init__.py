@@ -1,1 +1,0 @@
-"""The daemon as people meet it: webhooks in, comments and commits out."""

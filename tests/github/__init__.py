@@ -1,1 +1,0 @@
-"""The GitHub client and the mirror, over HTTP."""

@@ -1,0 +1,1 @@
+"""The schema that revisions build."""

@@ -1,3 +1,0 @@
-from tests.slack.conftest import world
-
-__all__ = ["world"]

@@ -1,1 +1,0 @@
-"""Existing pull requests, conflicts, drafts and branch protection."""

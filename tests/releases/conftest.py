@@ -1,3 +1,0 @@
-from tests.ledger.conftest import backend, empty_url
-
-__all__ = ["backend", "empty_url"]

@@ -1,1 +1,0 @@
-"""Several repositories, odd files, size limits and old workspaces."""

@@ -1,1 +1,0 @@
-"""Reading GitHub and Slack, reviews, and automations."""

@@ -1,0 +1,1 @@
+"""The router's jobs on a real ledger, with no daemon."""

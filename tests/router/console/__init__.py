@@ -1,0 +1,1 @@
+"""The console's pages, with no daemon."""

@@ -1,0 +1,1 @@
+"""`why` and `backtest`."""

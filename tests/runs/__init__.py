@@ -1,1 +1,0 @@
-"""Long runs: context, goals and sub-agents."""

@@ -1,1 +1,0 @@
-"""`signalbox init` and `signalbox doctor`, against fakes on loopback."""

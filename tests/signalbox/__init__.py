@@ -1,0 +1,1 @@
+"""The command, its config and the daemon's own parts."""

@@ -1,0 +1,1 @@
+"""Reading and reloading the config."""

@@ -1,0 +1,1 @@
+"""`signalbox doctor`, against fakes on loopback."""

@@ -1,0 +1,10 @@
+from tests.support.fixtures.init_and_doctor import (
+    _own_folder_and_environment,
+    configure_github,
+    github,
+    model,
+    remotes,
+    slack,
+)
+
+__all__ = ["_own_folder_and_environment", "configure_github", "github", "model", "remotes", "slack"]

@@ -1,0 +1,1 @@
+"""`signalbox init`, against fakes on loopback."""

@@ -1,1 +1,0 @@
-"""Skills, and the tools that they rely on."""

@@ -1,0 +1,1 @@
+"""What tests share: the rig, the fakes, fixtures and builders."""

@@ -1,0 +1,1 @@
+"""GitHub, Slack, models and other servers, faked over HTTP, failures included."""

@@ -1,0 +1,1 @@
+"""The fake GitHub, and the schemas that it is held to."""

@@ -1,0 +1,1 @@
+"""Facts that outlast a ticket."""

@@ -1,0 +1,1 @@
+"""Leases, and the consumers that hold them."""

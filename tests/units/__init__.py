@@ -1,1 +1,0 @@
-"""Single modules, by tables of cases."""

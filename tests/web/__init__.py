@@ -1,1 +1,0 @@
-"""Egress, fetch, search and background commands."""

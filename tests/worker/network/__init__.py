@@ -1,0 +1,1 @@
+"""The egress proxy, web search and package registries."""

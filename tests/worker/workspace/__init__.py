@@ -1,0 +1,1 @@
+"""A ticket's checkout and scratch folder."""

@@ -1,0 +1,1 @@
+"""Finding a repository's recipe, and running it."""
