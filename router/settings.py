@@ -10,9 +10,13 @@ from tickets.models.records import DeployAction
 
 
 class RepoSettings(BaseModel, extra="forbid", frozen=True):
-    required_checks: tuple[Name, ...] | None = None  # none: every check that reports, and at least one
+    required_checks: tuple[Name, ...] | None = None
+    """The checks that a deploy waits for. Unset, it waits for every check that reports, and at least one. `[]` waits
+    for none."""
     deploy: DeployAction | None = None
-    merge_method: Literal["squash", "merge", "rebase"] | None = None  # none: the first of these that is allowed
+    """What follows a merge into the default branch. Give one of its two keys."""
+    merge_method: Literal["squash", "merge", "rebase"] | None = None
+    """Unset, it is the first of these that the repository permits. One that is not permitted parks the ticket."""
 
     @field_validator("deploy")
     @classmethod

@@ -16,6 +16,7 @@ from rules.text.mentions import may_mention, mentions
 from rules.validation import ANY_DM, ANYONE
 
 _PATTERN_SECONDS = 0.25
+"""Messages: one search for a rule's `text` pattern. After that, only a `drop` rule matches."""
 
 
 def first_match(event: Event, rules: Iterable[Rule], access: Access) -> Grant | None:

@@ -45,8 +45,11 @@ class Action(StrEnum):
 
 class Person(BaseModel, extra="forbid", frozen=True):
     github: Login | None = None
+    """The person's GitHub login."""
     slack: SlackAccount | None = None
+    """The person's Slack member id."""
     groups: tuple[str, ...] = ()
+    """The groups that rules can name as `group:NAME`."""
 
     def account_on(self, source: str) -> str | None:
         return {GITHUB: self.github, SLACK: self.slack}.get(source)
@@ -56,16 +59,28 @@ class Authority(BaseModel, extra="forbid", frozen=True):
     """What rules and schedules both say about the tickets that they open."""
 
     name: str = Field(min_length=1)
+    """Tickets refer to their rule or schedule by this name, which must be unique."""
     mode: Mode | None = None
+    """Overrides the file's `mode`."""
     scope: Scope = Scope.ANSWER
+    """How far its tickets may go: reply, open a pull request, or merge too."""
     gates: tuple[GateName, ...] | None = None
+    """The gates that need a person. Unset, all that the scope reaches. The others are waived."""
     approvers: dict[GateName, tuple[Approver, ...]] = Field(default_factory=dict)
-    mcp: tuple[str, ...] = ()  # patterns of "server.tool"
-    read_repos: tuple[RepoPattern, ...] = ()  # mounted read-only, when a worker asks
+    """A list, or a table of lists by gate. Unset, a rule's senders approve, except bots and `anyone`. `action` falls
+    back to `change`. A schedule with a gate requires this key."""
+    mcp: tuple[str, ...] = ()
+    """Patterns of the MCP tools that its tickets get, as `server.tool`."""
+    read_repos: tuple[RepoPattern, ...] = ()
+    """Patterns of other repositories that its tickets may mount read-only, or get as submodules."""
     fetch: Literal["listed", "public"] = "listed"
+    """`"public"` lets its public tickets read any public site."""
     writes: Writes = NO_WRITES
-    draft: bool = False  # its pull requests open as drafts
-    shared_channels: bool = False  # private work may be shown where another organisation reads
+    """What its tickets may do to a repository with no gate."""
+    draft: bool = False
+    """`true` opens its pull requests as drafts, where GitHub offers them."""
+    shared_channels: bool = False
+    """`true` lets private work be shown in Slack channels that another organisation shares."""
 
     @field_validator("approvers", mode="before")
     @classmethod
@@ -81,19 +96,34 @@ class Authority(BaseModel, extra="forbid", frozen=True):
 
 class Rule(Authority, extra="forbid", frozen=True):
     source: Literal["github", "slack"] | None = None
+    """Condition: the service. With neither this nor `channels`, a rule is for GitHub, and a `drop` rule for both."""
     events: tuple[KindPattern, ...] | None = None
+    """Condition: the event's kind matches one of these patterns."""
     repos: tuple[RepoPattern, ...] | None = None
-    default_repo: Repo | None = None  # for a Slack request that names none
+    """Condition: `owner/name` matches one of these patterns. In Slack, the repositories that a ticket may use."""
+    default_repo: Repo | None = None
+    """The repository of a Slack request that names none. It must be among `repos`."""
     channels: tuple[Channel, ...] | None = None
+    """Condition: the Slack channel's id is listed. `"dm"` stands for every direct message."""
     senders: tuple[Sender, ...]
+    """Condition: one of these entries covers the sender."""
     mention: bool = False
+    """Condition, if `true`: the sender wrote the mention outside code and quotes, or sent a direct message."""
     labels: tuple[str, ...] | None = None
+    """Condition: one of these labels is being added or, for other events, is on the issue."""
     text: Pattern | None = None
+    """Condition: this regular expression is found in what the sender wrote."""
     action: Action = Action.TRIAGE
+    """`"open"` opens a ticket with no model call, `"triage"` asks the model first, and `"drop"` drops the event."""
     four_eyes: bool = False
+    """`true` bars everyone who asked for a ticket from approving it."""
     prompt: str | None = None
-    per_sender_per_day: PositiveInt = 5  # applies to senders whom only "anyone" lets in
-    report_to: Destination | None = None  # for a red default branch, which has no thread of its own
+    """Your own task for the worker, which then reads the event only as data. With `writes` as well, the ticket posts no
+    status, and replies only if it has something to say."""
+    per_sender_per_day: PositiveInt = 5
+    """The daily cap on tickets from a sender whom only `anyone` lets in. Such tickets take no follow-ups."""
+    report_to: Destination | None = None
+    """For `ci.failed`, the ticket's thread, written as for a schedule. Unset, it is a new issue."""
 
     @model_validator(mode="before")
     @classmethod
@@ -161,10 +191,16 @@ class Rule(Authority, extra="forbid", frozen=True):
 
 class Schedule(Authority, extra="forbid", frozen=True):
     cron: Cron
+    """Minute, hour, day, month and weekday. A new or changed schedule starts from now."""
     timezone: Zone = "UTC"
+    """The zone of `cron`. A time that daylight saving skips runs at the jump, and a repeated one runs once."""
     prompt: str = Field(min_length=1)
+    """The worker's task."""
     repo: Repo | None = None
+    """The repository to check out. Any scope but `answer` requires it."""
     report_to: Destination
+    """A Slack channel's id, an issue as `owner/name#7`, or `owner/name` for a new issue each time. On GitHub, it must
+    be in `repo`."""
 
     @model_validator(mode="after")
     def _can_finish(self) -> Self:
@@ -198,11 +234,18 @@ def _check_destination(thread: str | None, repos: tuple[str, ...] | None) -> Non
 
 class Policy(BaseModel, extra="forbid", frozen=True):
     mode: Mode = Mode.OBSERVE
+    """`"observe"` records what Signalbox would do, and `"live"` acts. With no usable model, the daemon only
+    observes."""
     name: Login = "signalbox"
-    contact: str | None = Field(None, min_length=1, max_length=200)  # whom a refused teammate is told to ask
+    """The name that people mention."""
+    contact: str | None = Field(None, min_length=1, max_length=200)
+    """Whom a refused teammate in Slack is told to ask. Unset, up to three people of the nearest rule are named."""
     people: dict[str, Person] = Field(default_factory=dict)
+    """People whose accounts are linked, or who are in groups. An entry for either account covers both."""
     rules: tuple[Rule, ...] = ()
+    """Who may ask for what. Every condition that a rule gives must hold, and the first matching rule decides."""
     schedules: tuple[Schedule, ...] = ()
+    """Tickets that open at set times. Each due time opens one, even if the last is unfinished."""
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

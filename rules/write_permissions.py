@@ -11,9 +11,13 @@ Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 class Writes(BaseModel, extra="forbid", frozen=True):
     labels: tuple[Label, ...] = ()
+    """The only labels that may be added. GitHub creates one that does not exist."""
     review: StrictBool = False
-    assign: StrictBool | tuple[Login, ...] = False  # true: whomever GitHub lets be assigned
+    """`true` allows a review that nobody asked for on GitHub. A Slack rule needs this to post one."""
+    assign: StrictBool | tuple[Login, ...] = False
+    """The logins that may be assigned, or `true` for whomever GitHub accepts."""
     create_issue: StrictBool = False
+    """`true` allows up to three new issues in the ticket's repository."""
 
     def __bool__(self) -> bool:
         return bool(self.labels or self.review or self.assign or self.create_issue)

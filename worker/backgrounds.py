@@ -7,7 +7,9 @@ from worker.sandbox.background import Background
 from worker.sandbox.group import Group
 
 MAX_RUNNING = 4
+"""Tools: the background commands of one worker at once."""
 MAX_SECONDS = 7_200
+"""Tools: one background command."""
 _MAX_KEPT = 16  # with their unread output
 
 

@@ -11,6 +11,7 @@ from secrets import token_hex
 from worker.sandbox.base import WORKSPACE
 
 MAX_FILE_BYTES = 5_000_000
+"""Tools: a file that the file tools read or write."""
 
 
 class FileRefused(Exception):

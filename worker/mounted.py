@@ -17,6 +17,7 @@ from worker.inquiries import call_router
 from worker.workspace import MirrorMissing, Workspace
 
 MAX_MOUNTED = 10
+"""Repositories: those that one ticket mounts."""
 
 
 def names(workspace: Workspace) -> list[str]:

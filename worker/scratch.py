@@ -16,6 +16,7 @@ from worker.files import FileRefused
 
 # A folder with more is a build or a cache, which would crowd out what cannot be made again.
 MAX_FILES = 2_000
+"""Tickets: the files of `$SCRATCH` in a snapshot."""
 
 _Listing = dict[str, os.stat_result]
 

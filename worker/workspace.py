@@ -25,6 +25,7 @@ from worker.sandbox.base import REPOS, SCRATCH
 from worker.submodules import Submodules
 
 MAX_INSTRUCTION_CHARS = 32_000
+"""Tools: `AGENTS.md`, as the worker reads it. A small window cuts it further."""
 
 _BASE = "refs/heads/base"
 _CARRYING = "refs/signalbox/carrying"

@@ -29,8 +29,11 @@ _ALWAYS_BASE64 = ("gpt-image", "chatgpt-image")  # these refuse to be asked for 
 
 class ImageSettings(ProviderSettings, frozen=True):
     provider: Literal["openai", "openai-compatible"]
+    """A service that has `/images/generations`."""
     timeout_seconds: float = Field(180, gt=0, allow_inf_nan=False)
+    """The time limit of one image."""
     per_ticket: PositiveInt = 10
+    """The requests that one ticket may make, failed ones included."""
 
     @property
     def problem(self) -> str | None:

@@ -12,14 +12,14 @@ NO_MODEL = "no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or 
 OPENAI_ADDRESS = "https://api.openai.com/v1"
 LOCAL_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
-_USUAL_KEYS = {
+USUAL_KEYS = {
     "openai": "OPENAI_API_KEY",
     "openai-responses": "OPENAI_API_KEY",
     "anthropic": "ANTHROPIC_API_KEY",
     "deepseek": "DEEPSEEK_API_KEY",
     "openrouter": "OPENROUTER_API_KEY",
 }
-_USUAL_ADDRESSES = {
+USUAL_ADDRESSES = {
     "openai": OPENAI_ADDRESS,
     "openai-responses": OPENAI_ADDRESS,
     "anthropic": "https://api.anthropic.com",
@@ -27,7 +27,7 @@ _USUAL_ADDRESSES = {
     "openrouter": "https://openrouter.ai/api/v1",
     "ollama": "http://127.0.0.1:11434/v1",
 }
-_ADDRESS_VARIABLES = {
+ADDRESS_VARIABLES = {
     "openai": "OPENAI_BASE_URL",
     "openai-responses": "OPENAI_BASE_URL",
     "anthropic": "ANTHROPIC_BASE_URL",
@@ -39,18 +39,26 @@ class Price(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     """In dollars for a million tokens."""
 
     input: NonNegativeFloat
+    """The price of input tokens."""
     output: NonNegativeFloat
-    cached: NonNegativeFloat | None = None  # none: as `input`
+    """The price of output tokens."""
+    cached: NonNegativeFloat | None = None
+    """The price of cached input tokens. Unset, it is the same as `input`."""
 
 
 class ProviderSettings(BaseModel, extra="forbid", frozen=True, str_strip_whitespace=True):
     provider: str
     name: str = Field(min_length=1)
+    """The provider's name for the model. OpenRouter's names have the form `vendor/model`."""
     base_url: str | None = Field(None, pattern=r"^https?://")
+    """The provider's address, if it is not the usual one. `openai-compatible` requires it."""
     # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
     api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The name of the variable that holds the key, if it is not the provider's usual one."""
     timeout_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    """The time limit of one whole request."""
     price: Price | None = None
+    """Dollars for a million tokens. Unset, a built-in list is used, and a model that it lacks is unpriced."""
 
     @model_validator(mode="after")
     def _needs_an_address(self) -> Self:
@@ -66,12 +74,12 @@ class ProviderSettings(BaseModel, extra="forbid", frozen=True, str_strip_whitesp
 
     @property
     def address(self) -> str:
-        from_environment = os.environ.get(_ADDRESS_VARIABLES.get(self.provider, ""), "").strip()
-        return (self.base_url or from_environment or _USUAL_ADDRESSES[self.provider]).rstrip("/")
+        from_environment = os.environ.get(ADDRESS_VARIABLES.get(self.provider, ""), "").strip()
+        return (self.base_url or from_environment or USUAL_ADDRESSES[self.provider]).rstrip("/")
 
     @property
     def key_variable(self) -> str | None:
-        return self.api_key_env or _USUAL_KEYS.get(self.provider)
+        return self.api_key_env or USUAL_KEYS.get(self.provider)
 
     @property
     def api_key(self) -> str | None:
@@ -80,15 +88,24 @@ class ProviderSettings(BaseModel, extra="forbid", frozen=True, str_strip_whitesp
 
 class ModelSettings(ProviderSettings, frozen=True):
     provider: Provider
-    # Too high costs one refused request, except on Ollama, which silently drops what does not fit.
+    """Use `openai-compatible` for Gemini, Kimi, vLLM and llama.cpp. `openai` uses Chat Completions at any address but
+    OpenAI's, so use `openai-responses` to keep reasoning behind a proxy."""
     context_tokens: int = Field(128_000, ge=8_000)
+    """The model's window. Too high costs one refused request, except on Ollama, which silently drops what does not
+    fit."""
     max_output_tokens: PositiveInt | None = None
+    """The cap on one reply. Unset, none is sent, except that Anthropic gets the model's maximum."""
 
 
 class EmbeddingSettings(ProviderSettings, frozen=True):
     provider: Literal["local", "openai", "openai-compatible", "openrouter", "ollama"]
-    folder: Path | None = None  # a local model's files, so that nothing is downloaded
+    """`local` needs the `embeddings` extra, and downloads `Xenova/all-MiniLM-L6-v2` (90 MB, English) unless `name` or
+    `folder` is given. The others are servers that have `/embeddings`."""
+    folder: Path | None = None
+    """For `local`, a folder with `model.onnx`, `tokenizer.json` and `tokenizer_config.json`, so that nothing is
+    downloaded. It is absolute, or relative to `data_dir`."""
     timeout_seconds: float = Field(30, gt=0, allow_inf_nan=False)
+    """The longest wait for one request, or for a local model to load and answer."""
 
     @model_validator(mode="before")
     @classmethod
@@ -108,11 +125,17 @@ class EmbeddingSettings(ProviderSettings, frozen=True):
 
 class Models(BaseModel, extra="forbid", frozen=True):
     default: ModelSettings | None = None
+    """The worker's model. Unset, `ANTHROPIC_API_KEY` or `OPENAI_API_KEY` chooses one."""
     triage: ModelSettings | None = None
+    """Decides what a message needs. Unset, the default does."""
     subagent: ModelSettings | None = None
-    summary: ModelSettings | None = None  # also judges, and learns
+    """Does delegated tasks. Unset, the default does."""
+    summary: ModelSettings | None = None
+    """Summarises older steps, judges drift and learns facts. Unset, the default does."""
     fallback: ModelSettings | None = None
+    """Stands in when another chat model fails. Prompts are sized for the smaller of the two windows."""
     embedding: EmbeddingSettings | None = None
+    """Detects drift early, and searches memory by meaning. A server is sent parts of goals, steps and facts."""
 
     @property
     def for_work(self) -> ModelSettings | None:
@@ -131,6 +154,6 @@ class Models(BaseModel, extra="forbid", frozen=True):
 
 def _from_environment() -> ModelSettings | None:
     for provider, name in USUAL_NAMES.items():
-        if os.environ.get(_USUAL_KEYS[provider], "").strip():
+        if os.environ.get(USUAL_KEYS[provider], "").strip():
             return ModelSettings(provider=provider, name=os.environ.get("SIGNALBOX_MODEL") or name)
     return None

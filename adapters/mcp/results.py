@@ -22,7 +22,9 @@ from adapters.redaction import redact, redact_known
 from adapters.text import head_and_tail, storable
 
 MAX_FILES = 10
+"""MCP: the files of a result."""
 MAX_TEXT_CHARS = 1_000_000
+"""MCP: the text of a result."""
 
 
 def as_result(answer: CallToolResult) -> Result:

@@ -38,19 +38,32 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 class McpServer(BaseModel, extra="forbid", frozen=True):
     command: tuple[str, ...] | None = Field(None, min_length=1)
+    """A program and its arguments, for a server on stdio. No shell reads it."""
     cwd: Path = Path("/")  # not ours, which under `ask` is a checkout whose files must not be run
-    env: dict[Key, Variable] = Field(default_factory=dict)  # the server's name for it, and ours
+    """The folder that the program runs in."""
+    env: dict[Key, Variable] = Field(default_factory=dict)
+    """Variables to pass on, as `["KEY"]` or `{ ITS_NAME = "YOUR_NAME" }`. Signalbox's own and models' keys are
+    refused."""
     sandbox: bool = True
+    """`false` lets the program see Signalbox's files. A server that needs a GPU or a setuid program requires it."""
 
     url: str | None = None
-    token_env: Variable | None = None  # sent as a bearer token
+    """A Streamable HTTP endpoint, in place of `command`."""
+    token_env: Variable | None = None
+    """The variable that holds a bearer token."""
     headers: dict[Key, Variable] = Field(default_factory=dict)
+    """Headers and the variables that hold their values, as in `{ X-Api-Key = "VARIABLE" }`."""
 
-    read_only: tuple[str, ...] = ()  # a tool that is listed here by mistake runs with nobody's approval
+    read_only: tuple[str, ...] = ()
+    """Patterns of the tools that run with nobody's approval. What the server says of its own tools is ignored."""
     in_ask: tuple[str, ...] = ("*",)
+    """Patterns of the tools that `signalbox ask` gets."""
     private: bool = True
+    """Whether results are private text. A ticket from a public repository cannot use a private server."""
     start_seconds: float = Field(30, gt=0, le=600)
-    call_seconds: float = Field(60, gt=0, le=3600)  # too short, and approved calls end with an unknown outcome
+    """The time limit for starting the server, and again for listing its tools."""
+    call_seconds: float = Field(60, gt=0, le=3600)
+    """The time limit of one call. An approved call that passes it ends with an unknown outcome."""
 
     _hidden: tuple[Path, ...] = PrivateAttr(())
 

@@ -10,10 +10,13 @@ from adapters.mcp.values import RemoteTool
 from adapters.redaction import redact, redact_tokens
 from adapters.text import one_line, storable
 
-MAX_TOOLS = 96  # OpenAI takes 128, and some are our own
+MAX_TOOLS = 96
+"""MCP: the tools of one ticket, shared equally among its servers. OpenAI takes 128, with Signalbox's own."""
 MAX_SCHEMA_CHARS = 16_000
+"""MCP: a tool's schema. A tool with a larger one is left out."""
 _MAX_NAME_CHARS = 64
 _MAX_DESCRIPTION_CHARS = 900
+"""MCP: a tool's description."""
 _REFUSED_AT_THE_TOP = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MAX_FILE_BYTES = 20_000_000
+"""MCP: the size of a result's files."""
 
 
 @dataclass(frozen=True)

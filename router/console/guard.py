@@ -22,6 +22,7 @@ from tickets.db.ledger import LedgerUnavailable
 COOKIE = "signalbox_session"
 SIGN_IN, SIGN_OUT = "/sign-in", "/api/v1/sign-out"
 MAX_BODY_BYTES = 2**20
+"""HTTP: a request to the console or the API."""
 
 _READS = ("GET", "HEAD")
 _HEADERS = {

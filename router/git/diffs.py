@@ -10,7 +10,8 @@ from typing import IO
 
 from adapters.git import Git
 
-MAX_BYTES = 2_000_000  # of all files' diffs together
+MAX_BYTES = 2_000_000
+"""Changes: the diffs of all files together. The request names the files that are left out."""
 LEFT_OUT = "Left out: the diff is too large."
 
 _START = b"\ndiff --git "

@@ -14,6 +14,7 @@ from router.github.logs import excerpt
 from tickets.runs.quoting import quoted
 
 MAX_LOGS = 4
+"""Changes: the logs of failed CI jobs that the worker gets for one commit."""
 _ACTIONS = "github-actions"
 
 

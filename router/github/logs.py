@@ -6,6 +6,7 @@ from adapters.redaction import redact
 from adapters.text import head_and_tail, printable, without_escapes
 
 MAX_EXCERPT_CHARS = 6_000
+"""Changes: the excerpt of one CI log."""
 _MAX_LINE_CHARS = 400
 _LINES_BEFORE, _LINES_AFTER, _TAIL_LINES = 3, 6, 60
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)

@@ -17,8 +17,11 @@ _PUBLIC_API = "https://api.github.com"
 
 class GitHubSettings(BaseModel, extra="forbid", frozen=True):
     api_url: str = Field(_PUBLIC_API, pattern=r"^https?://[^@\s]+$")
+    """For Enterprise Server, `https://HOST/api/v3`."""
     git_url: str | None = Field(None, pattern=r"^(https?://[^@\s]+|file:///.*)$")
-    poll_seconds: float | None = Field(None, ge=0, le=86_400)  # 0: never
+    """A repository is at `{git_url}/{owner}/{name}.git`. Unset, it is the site that `api_url` belongs to."""
+    poll_seconds: float | None = Field(None, ge=0, le=86_400)
+    """The time between polls. Unset, it is 30, or 300 with a webhook secret. 0 turns off polling and catching up."""
 
     @field_validator("api_url", "git_url")
     @classmethod
@@ -52,9 +55,13 @@ class GitHubSecrets(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SIGNALBOX_GITHUB_", env_ignore_empty=True, hide_input_in_errors=True)
 
     webhook_secret: SecretStr | None = None
+    """The webhook's secret. Without it, GitHub's webhooks are refused."""
     token: SecretStr | None = None
+    """A personal token, in place of an App."""
     app_id: str | None = None
+    """The App's id."""
     private_key: SecretStr | None = None
+    """The App's PEM key, or a path to it. In `secrets.env`, a path is relative to that file."""
 
     @field_validator("token", "app_id", mode="before")
     @classmethod

@@ -23,6 +23,7 @@ from rules.events import GITHUB
 # The newer version drops merge_commit_sha, which is how a merge is looked up.
 API_VERSION = "2022-11-28"
 MAX_LIST_ITEMS = 10_000
+"""Polling: the items of one list on GitHub."""
 _PAGE_SIZE = 100
 _MAX_REDIRECTS = 3
 # These ask for the same request elsewhere. A 303 does not: it may follow a write that has happened.

@@ -19,6 +19,7 @@ from tickets.intake.events import Arrival
 log = structlog.get_logger()
 
 MAX_BODY_BYTES = 25 * 1024 * 1024
+"""HTTP: a webhook from GitHub."""
 _MAX_HEADER_CHARS = 200
 _PARSE_OFF_LOOP_BYTES = 256 * 1024
 

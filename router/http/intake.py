@@ -15,7 +15,9 @@ _GROUP = 200
 # GitHub waits 10 seconds. An event that is stored after this only makes its redelivery a duplicate.
 _PATIENCE_SECONDS = 8
 READ_SECONDS = 30
+"""HTTP: the arrival of a request's body."""
 _BUFFERED_BYTES = 64 * 2**20
+"""HTTP: all the request bodies that are arriving at once. The largest gets 503."""
 # The bodies that are still arriving. Nobody has vouched for them yet, since a signature covers the whole.
 _arriving: dict[int, bytearray] = {}
 P = ParamSpec("P")

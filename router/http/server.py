@@ -22,7 +22,9 @@ from router.http.intake import READ_SECONDS
 log = structlog.get_logger()
 
 _MAX_CONNECTIONS = 512
+"""HTTP: the connections to the daemon, or a quarter of its open files if that is fewer."""
 _HEADER_SECONDS = 10
+"""HTTP: the arrival of a request's headers."""
 _DOWNLOAD_SECONDS = 600
 # How long a client may take over its request while every connection is taken and others wait.
 _CROWDED_SECONDS = 0.25

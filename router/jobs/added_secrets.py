@@ -14,7 +14,9 @@ from adapters.text import one_line, printable
 from router.jobs.diffs import COMPARE
 
 MAX_FILE_BYTES = 25_000_000
+"""Changes: one unpacked file that is scanned for secrets. A larger one counts as holding a secret."""
 MAX_TOTAL_BYTES = 200_000_000
+"""Changes: all the files that are scanned for secrets."""
 _MAX_NAMED = 10
 
 

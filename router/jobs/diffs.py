@@ -8,7 +8,8 @@ from adapters.text import one_line, printable
 from router.git.diffs import LEFT_OUT, MAX_BYTES, FileDiff, file_diffs
 from router.messages.posts import MAX_DIFF_CHARS
 
-_MAX_COMPARED_BYTES = 5_000_000  # git takes a larger file for binary, and so never loads it
+_MAX_COMPARED_BYTES = 5_000_000
+"""Changes: a file that gets a diff. Git takes a larger one for binary, and so never loads it."""
 COMPARE = (
     *("-c", f"core.bigFileThreshold={_MAX_COMPARED_BYTES}"),
     *("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"),

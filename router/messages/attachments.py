@@ -10,6 +10,7 @@ from tickets.models.tables import Artifact
 from tickets.runs import artifacts
 
 MAX_COMMENTS = 3
+"""Attachments: the GitHub comments that show one text file."""
 _PART_CHARS = 62_000  # GitHub takes 65,536, with the heading and the marker
 _MARKDOWN = (".md", ".markdown")
 

@@ -27,7 +27,9 @@ from tickets.models.writes import GateRequest, Notice, OpenThread, Post, Say, Wh
 from tickets.runs import artifacts
 
 MAX_DIFF_CHARS = 36_000
+"""Posts: a diff in a GitHub comment. `signalbox show` prints a longer one."""
 MAX_SLACK_DIFF_CHARS = 2_000
+"""Posts: a diff in a Slack message. A longer one is uploaded as a file."""
 _MAX_STAT_CHARS = {GITHUB: 8_000, SLACK: 1_000}
 _FOLD_DIFF_LINES = 60
 SETUP_REQUEST = (

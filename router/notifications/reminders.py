@@ -31,6 +31,7 @@ from tickets.reports.need_items import Kind, Need
 log = structlog.get_logger()
 
 MAX_REPEATS = 3
+"""Posts: the reminders of one thing."""
 _MAX_CONSIDERED = 500
 _KINDS = (Kind.GATE, Kind.QUESTION, Kind.PARKED)
 # Asking about every approver of every repository in each round would use up GitHub's rate limit.

@@ -26,10 +26,13 @@ Recipient = Annotated[str, AfterValidator(_check_recipient)]
 
 class DigestSettings(BaseModel, extra="forbid", frozen=True):
     channel: Recipient
+    """A channel that the app is in, or a member id for a direct message."""
     cron: Cron = "0 9 * * MON-FRI"
+    """When it is sent. Each digest covers the time since the last one."""
     timezone: Zone = "UTC"
-    # Private repositories and other channels whose tickets everybody in `channel` may read.
+    """The zone of `cron`."""
     shows: tuple[Destination, ...] = ()
+    """Private repositories and other channels whose tickets everybody in `channel` may read."""
 
     @field_validator("shows")
     @classmethod
@@ -41,14 +44,23 @@ class DigestSettings(BaseModel, extra="forbid", frozen=True):
 
 class ReminderSettings(BaseModel, extra="forbid", frozen=True):
     enabled: bool = True
-    after_hours: Hours = 4  # also the least time between two messages to one person
+    """`false` turns reminders off."""
+    after_hours: Hours = 4
+    """How long something waits before its first reminder, and the least time between two messages to one person."""
     repeat_hours: Hours = 24
+    """The time between reminders of the same thing."""
     give_up_days: float = Field(14, gt=0, le=3650, allow_inf_nan=False)
+    """Anything that has waited longer appears only in the inbox and the digest."""
     daily_cap: PositiveInt = 2
+    """The messages to one person in their calendar day."""
     quiet_hours: str = "18:00-09:00"
+    """When none is sent, in the zone of the person's Slack profile. `""` means never."""
     quiet_days: tuple[Day, ...] = ("sat", "sun")
-    timezone: Zone = "UTC"  # for a person whose Slack profile has none
+    """The days on which none is sent."""
+    timezone: Zone = "UTC"
+    """The zone of a person whose Slack profile has none."""
     every_seconds: float = Field(300, gt=0, le=86_400, allow_inf_nan=False)
+    """How often Signalbox looks for something to remind people of."""
 
     @field_validator("quiet_hours")
     @classmethod

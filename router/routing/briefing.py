@@ -9,7 +9,9 @@ from rules.policy import Policy
 from tickets.runs.quoting import quoted
 
 MAX_FILES = 5
+"""Messages: the files attached to a Slack message that the worker reads."""
 _MAX_CHARS = 30_000
+"""Messages: a message or an issue, as the worker reads it. The middle of a longer one is cut."""
 _RED_BRANCH = "CI has failed on the default branch. Find the cause, and fix it if your scope allows."
 
 

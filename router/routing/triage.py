@@ -42,6 +42,7 @@ from tickets.runs import inbox
 log = structlog.get_logger()
 
 MAX_BURST = 20
+"""Messages: those of one thread that share a triage call."""
 MAX_ATTEMPTS = 9  # for failures that may pass
 MAX_UNUSABLE_ANSWERS = 3
 

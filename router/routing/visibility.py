@@ -10,6 +10,7 @@ from tickets.models.states import ENDED
 from tickets.models.tables import Ticket
 
 MAX_SHOWN = 20
+"""Messages: the tickets that `status` or triage lists."""
 _MAX_CONSIDERED = 200
 
 

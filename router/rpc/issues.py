@@ -14,6 +14,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import FindIssues, ReadIssue
 
 MAX_FOUND = 100
+"""Tools: the issues that `look` finds."""
 _TERM = re.compile(r'(-?[a-z]+:)?("[^"]*"|[^\s"]+)', re.IGNORECASE)
 # These only narrow. Any other, such as repo: or org:, could reach beyond the ticket's repository.
 _QUALIFIERS = ("is", "state", "label", "no", "author", "assignee", "milestone", "in", "created", "updated", "closed")

@@ -12,7 +12,8 @@ from rules.events import Actor
 from tickets.db.ledger import Refusal
 from tickets.runs.quoting import quoted
 
-MAX_ITEMS = 1_000  # of any one list
+MAX_ITEMS = 1_000
+"""Tools: the comments, reviews or messages that `look` reads from one list."""
 _NOTE_BYTES = 600  # left for what Signalbox says about a page
 _TAG_BYTES = 400
 _LEAST_BYTES = 600

@@ -10,6 +10,7 @@ from router.slack.errors import SlackRefused
 from router.slack.transport import proxy_for
 
 MAX_FILE_BYTES = 1024 * 1024
+"""Messages: one text file attached in Slack."""
 _MAX_REDIRECTS = 3
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.

@@ -19,6 +19,7 @@ log = structlog.get_logger()
 # History lists a reply only as a note on its parent, so older messages are searched for such notes.
 _PARENT_AGE, _MAX_PARENTS = timedelta(days=7), 600
 _MAX_THREADS = 300
+"""Polling: the threads of one Slack channel in a round. Beyond that, `feed.gap` is logged."""
 _MAX_WAITS, _LONGEST_WAIT = 12, 120
 
 

@@ -18,7 +18,9 @@ from tickets.models.writes import GateOutcome, GateRequest, Notice, Say
 
 # Slack allows 12,000 characters of Markdown in a message, and 3,000 in a section.
 MAX_PART_CHARS = 11_000
+"""Posts: one Slack message. A longer text is split."""
 MAX_PARTS = 3
+"""Posts: the Slack messages of one reply. A longer reply is uploaded as a file."""
 _PREVIEW_CHARS = 2_500
 _SECTION_CHARS = 2_900
 _GLANCE_CHARS = 140  # what is left of a notification's text

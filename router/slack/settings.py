@@ -12,19 +12,26 @@ _PREFIXES = {"bot_token": "xoxb-", "app_token": "xapp-"}
 
 class SlackSettings(BaseModel, extra="forbid", frozen=True):
     api_url: str = Field("https://slack.com/api/", pattern=r"^https?://[^@\s?#]+$")
-    # Between searches for missed messages, beside those after a start or a reconnection. 0 never searches.
+    """The address of Slack's Web API."""
     catch_up_seconds: float = Field(300, ge=0, allow_inf_nan=False)
-    # A socket that leaves a ping unanswered is replaced. Too short, and a slow link reconnects all day.
+    """The time between searches for missed messages, besides those after a start or a reconnection. 0 never
+    searches."""
     ping_seconds: PositiveFloat = 20
-    posts_per_second: PositiveFloat = 1  # in one channel, after a short burst
+    """A quiet socket is pinged after this, and replaced if it does not answer. Too short, and a slow link reconnects
+    all day."""
+    posts_per_second: PositiveFloat = 1
+    """The pace of one router in one channel, after a burst of three."""
 
 
 class SlackSecrets(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SIGNALBOX_SLACK_", env_ignore_empty=True, hide_input_in_errors=True)
 
     signing_secret: SecretStr | None = None
+    """The app's signing secret. Without it, Slack's webhooks are refused."""
     bot_token: SecretStr | None = None
+    """The app's `xoxb-` token."""
     app_token: SecretStr | None = None
+    """The app's `xapp-` token, for Socket Mode."""
 
     @field_validator("*", mode="before")
     @classmethod

@@ -17,6 +17,7 @@ from tickets.db.ledger import LedgerUnavailable
 log = structlog.get_logger()
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
+"""HTTP: a webhook from Slack."""
 # Slack waits 3 seconds, the network included.
 ACK_SECONDS = 2.4
 _MAX_FIELDS = 100

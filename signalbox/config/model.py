@@ -47,20 +47,35 @@ class Repository(RepoSettings, BuildSettings, extra="forbid", frozen=True):
 
 class Config(Policy, Equipment, extra="forbid", frozen=True):
     data_dir: Path = DEFAULT_DATA_DIR
+    """The folder for the ledger, secrets and workspaces, relative to the config file."""
     listen: str = "127.0.0.1:8700"
-    public_url: str | None = Field(None, pattern=r"^https?://[\w.:\[\]-]+/?$")  # where people reach the console
+    """The address of the console and the webhooks, in plain HTTP."""
+    public_url: str | None = Field(None, pattern=r"^https?://[\w.:\[\]-]+/?$")
+    """Where people reach the console. Digests and reminders link to it, unless it is a loopback address."""
     database_url: str | None = Field(None, repr=False)
+    """A `postgresql://` URL. Unset, the ledger is SQLite in `data_dir`."""
     redis_url: str | None = Field(None, repr=False)
+    """A `redis://`, `rediss://` or `unix://` URL. With it, turns run on worker hosts."""
     models: Models = Models()
+    """Which model does what."""
     github: GitHubSettings = GitHubSettings()
+    """Where GitHub is, and how often it is polled."""
     slack: SlackSettings = SlackSettings()
+    """Where Slack is, and how it is paced."""
     budgets: Budgets = Budgets()
+    """Caps on steps, tokens, time and money. They are checked before each model call."""
     timing: Timing = Timing()
+    """Leases, deadlines and pauses."""
     retention: Retention = Retention()
+    """What the daemon deletes, once an hour. By default, it keeps everything."""
     watchdog: WatchdogSettings = WatchdogSettings()
+    """How long a fault may last before the watchdog repairs it or raises an alarm."""
     digest: DigestSettings | None = None
+    """A summary in Slack of open decisions, finished work, failures and spend."""
     reminders: ReminderSettings = ReminderSettings()
+    """Direct messages in Slack to people who keep a ticket waiting: the requester, or else the other approvers."""
     repos: dict[Annotated[str, AfterValidator(_check_repo_name)], Repository] = Field(default_factory=dict)
+    """How one repository is set up, checked, merged and deployed."""
 
     @field_validator("listen")
     @classmethod

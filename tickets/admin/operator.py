@@ -25,6 +25,7 @@ from tickets.runs import inbox
 from tickets.runs.quoting import quoted
 
 MAX_MESSAGE_CHARS = 65_536
+"""Messages: a message from the console or the command line."""
 _START_CHOSEN = "start.chosen"
 
 

@@ -21,7 +21,9 @@ class Retention(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     """None keeps for good."""
 
     payload_days: float | None = Field(None, ge=1, le=36_500)
+    """The age at which a settled event's raw body is deleted. `why` and `backtest` still work."""
     transcript_days: float | None = Field(None, ge=1, le=36_500)
+    """How long after a ticket ends its steps and `$SCRATCH` are deleted. If reopened, it starts from its request."""
 
 
 def remove_payloads(db: Session, before: datetime, limit: int) -> int:

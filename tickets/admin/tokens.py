@@ -19,7 +19,9 @@ from tickets.models.records import OPERATOR
 from tickets.models.tables import Base, Flag, Id, Now
 
 LINK_MINUTES = 10
+"""HTTP: the life of a sign-in link."""
 SESSION_DAYS = 14
+"""HTTP: the life of a console session."""
 NO_GOOD = "That token or link is unknown, used, expired or revoked. `signalbox sign-in` prints a new link."
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 _NOTE_USE_EVERY = timedelta(hours=1)

@@ -18,7 +18,8 @@ from tickets.models.tables import Gate, Ticket
 from tickets.runs import inbox
 from tickets.runs.quoting import quoted
 
-MAX_ARGUMENT_CHARS = 10_000  # what one Slack message holds
+MAX_ARGUMENT_CHARS = 10_000
+"""MCP: the arguments of a call that needs approval, which must fit one Slack message."""
 _SHOWN_CHARS = 6_000
 
 

@@ -24,6 +24,7 @@ from tickets.queue import jobs
 from tickets.runs import inbox
 
 MAX_CHARS = 600
+"""Messages: a remark, as it is quoted to an approver."""
 MAX_SHOWN = 10
 # A notice that is younger may have arrived while the approval was being written.
 _READING_TIME = timedelta(seconds=10)

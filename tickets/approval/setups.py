@@ -11,6 +11,7 @@ from tickets.models.states import GateState
 from tickets.models.tables import Ticket
 
 MAX_DIFF_CHARS = 30_000
+"""Recipes: the diff of lock files that a person can approve for a set-up."""
 
 
 class Network(Enum):

@@ -13,7 +13,8 @@ from tickets.models.tables import StoredEvent, Ticket
 from tickets.queue.rpc import RpcRequest
 from tickets.runs import inbox
 
-MAX_LINKED = 5  # repositories, for one request
+MAX_LINKED = 5
+"""Repositories: those in which one request opens tickets."""
 
 _SHARED = """\
 This request is shared among linked tickets, and yours is the part in {repo}. The others: {others}."""

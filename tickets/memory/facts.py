@@ -21,8 +21,10 @@ from tickets.models.tables import Ticket
 from tickets.runs.quoting import TAGS
 
 MAX_CHARS = 400
+"""Memory: one fact."""
 _MAX_SOURCES = 5
-_MAX_FORGOTTEN = 1_000  # for each repository
+_MAX_FORGOTTEN = 1_000
+"""Memory: the forgotten facts of a repository whose text is kept, so that they are not learned again."""
 _MOST_CONFIDENT = 0.99  # certainty is the operator's
 # A model reads these, and an operator who checks the list would not see them.
 _INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")

@@ -28,7 +28,9 @@ class TheirPull(BaseModel, frozen=True):
 
 
 MAX_SUBMODULES = 50
+"""Repositories: the submodules of a checkout."""
 MAX_SUBMODULE_DEPTH = 3
+"""Repositories: how deep submodules are nested."""
 
 
 class Submodule(BaseModel, frozen=True):
@@ -155,7 +157,9 @@ class ChangeContent(BaseModel, frozen=True):
 
 class DeployAction(BaseModel, extra="forbid", frozen=True):
     workflow: str | None = Field(None, pattern=r"^[\w.-]+$")
+    """The file name of a workflow, which is dispatched on the tag `signalbox-deploy/COMMIT`."""
     environment: str | None = Field(None, min_length=1)
+    """The environment of a GitHub deployment of the merged commit."""
 
 
 class DeployContent(BaseModel, frozen=True):

@@ -17,18 +17,26 @@ MB = 1_000_000
 
 class Budget(BaseModel, extra="forbid", frozen=True):
     steps: PositiveInt = 200
+    """The model calls of the worker and its sub-agents."""
     tokens: PositiveInt = 5_000_000
-    minutes: PositiveFloat = 60  # of running; waiting for people is free
+    """Tokens in and out, cached ones included, with those of triage, summaries, the judge, images and embeddings."""
+    minutes: PositiveFloat = 60
+    """Time spent running, set-up and checks included. Waiting is free."""
     usd: Amount | None = None
+    """Dollars for those tokens. Every model needs a known price."""
 
 
 class DailyBudget(BaseModel, extra="forbid", frozen=True):
     """For one day."""
 
     steps: PositiveInt | None = None
+    """As for a ticket."""
     tokens: PositiveInt | None = None
+    """As for a ticket, with those spent on recalling and learning facts."""
     minutes: Amount | None = None
+    """As for a ticket."""
     usd: Amount | None = None
+    """Dollars for those tokens. Every model needs a known price."""
 
     @property
     def is_set(self) -> bool:
@@ -40,35 +48,45 @@ class Day(DailyBudget, frozen=True):
 
     # Earlier releases stored null where it was not set.
     usd: Annotated[Amount | Literal[False], BeforeValidator(lambda usd: DAILY_USD if usd is None else usd)] = DAILY_USD
+    """Dollars, or `false` for no cap. Under the default, an unpriced model counts at $5 for a million tokens."""
 
 
 class Budgets(BaseModel, extra="forbid", frozen=True):
     ticket: Budget = Budget()
+    """For each request. At a cap the ticket parks, and `resume` grants the same again."""
     person: DailyBudget = DailyBudget()
+    """For one person in a day. Each schedule counts as a person. At a cap, their messages that need triage are
+    dropped."""
     repo: DailyBudget = DailyBudget()
+    """For one repository in a day."""
     day: Day = Day()
-    timezone: Zone = "UTC"  # where a day ends
+    """For everything together in a day."""
+    timezone: Zone = "UTC"
+    """Where a day ends."""
 
 
 class Timing(BaseModel, extra="forbid", frozen=True):
-    # How long a dead process keeps its work. Too short, and one slow commit hands healthy work to another.
     lease_seconds: PositiveFloat = 25
-    # A write must start within this, and is given as long again to land. Shorter than the service's own
-    # cut-off (10 seconds on GitHub), and a slow write could be looked for too early and sent twice.
+    """How long a dead process keeps its work. Too short, and one slow commit hands healthy work to another."""
     send_seconds: PositiveFloat = 20
-    # The first pause after a failure. Each further one is twice as long.
+    """A write must start within this, and is given as long again to land. Below the service's own cut-off (10 seconds
+    on GitHub), a slow write could be sent twice. Raise it for uploads to Slack on a slow link."""
     retry_seconds: PositiveFloat = 4
-    # How long a burst (quick messages, the parts of a review) may gather before a model sees it.
+    """The first pause after a failure. Each further pause is twice as long."""
     settle_seconds: NonNegativeFloat = 2
+    """How long quick messages, or the parts of a review, may gather before a model sees them."""
     checks_poll_seconds: PositiveFloat = 20
+    """The shortest time between two reads of a pull request's checks."""
     checks_minutes: PositiveFloat = 120
+    """How long a deploy waits for checks before its ticket parks."""
     approval_days: PositiveFloat = 14
-    # How far back missed messages and due times are made up. Too long, and stale requests start work.
+    """How long a request for approval stays open."""
     catch_up_hours: float = Field(24, ge=0.25, le=24 * 90)
-    # A standstill this long is taken for sleep. Too short, and a busy machine restarts healthy work.
+    """How far back missed messages and schedules are picked up. Too long, and stale requests start work."""
     sleep_seconds: float = Field(15, ge=1)
-    # How long failures cost no attempt while neither GitHub nor Slack can be reached. 0: they always do.
+    """A standstill this long is taken for sleep. Too short, and a busy machine restarts healthy work."""
     offline_hours: float = Field(24, ge=0, le=24 * 90)
+    """How long failures use up no retries while neither GitHub nor Slack can be reached. With 0, they always do."""
 
     @property
     def host_seconds(self) -> float:
@@ -86,13 +104,19 @@ class Timing(BaseModel, extra="forbid", frozen=True):
 
 
 class WorkspaceSettings(BaseModel, extra="forbid", frozen=True):
-    repo_mb: PositiveInt = 2_000  # as GitHub reports it, history included
+    repo_mb: PositiveInt = 2_000
+    """A ticket on a larger repository fails. The size is the one that GitHub reports, history included."""
     # A change is one value in the ledger, and both databases refuse one of a gigabyte.
     change_mb: int = Field(20, ge=1, le=500)
-    keep_days: float = Field(7, ge=0, le=3_650)  # after its ticket has ended
-    cache_days: float = Field(30, ge=1, le=3_650)  # for a mirror or a set-up that nothing uses
-    scratch_mb: int = Field(20, ge=0, le=500)  # of $SCRATCH, in a snapshot
-    snapshot_seconds: float = Field(30, ge=0, allow_inf_nan=False)  # between two snapshots of one turn
+    """The size of a change's files together. A larger change is refused."""
+    keep_days: float = Field(7, ge=0, le=3_650)
+    """How long a workspace is kept after its ticket ends. A reopened ticket gets it back from its snapshot."""
+    cache_days: float = Field(30, ge=1, le=3_650)
+    """How long an unused mirror or cached set-up is kept."""
+    scratch_mb: int = Field(20, ge=0, le=500)
+    """How much of `$SCRATCH` a snapshot holds."""
+    snapshot_seconds: float = Field(30, ge=0, allow_inf_nan=False)
+    """The least time between two snapshots within a turn, on PostgreSQL. 0 takes one after every write."""
 
     @property
     def scratch_bytes(self) -> int:

@@ -15,6 +15,7 @@ from tickets.queue import jobs
 from tickets.runs import inbox
 
 MAX_REPAIRS = 3
+"""Changes: the repairs of a branch's failed CI, before its ticket parks."""
 
 
 def follow(db: Session, ticket: Ticket, commit: str) -> None:

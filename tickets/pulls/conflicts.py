@@ -18,6 +18,7 @@ from tickets.runs import inbox
 from tickets.runs.quoting import quoted
 
 MAX_MERGES = 3
+"""Changes: the merges of newer commits into a pull request, before its ticket parks."""
 _NAMES_CHARS = 2_000
 
 

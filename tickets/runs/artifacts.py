@@ -15,8 +15,11 @@ from tickets.db.ledger import Refusal
 from tickets.models.tables import Artifact, Ticket
 
 MAX_BYTES = 20_000_000
+"""Attachments: one file."""
 MAX_TICKET_BYTES = 100_000_000
+"""Attachments: all of a ticket's files together."""
 MAX_COUNT = 20
+"""Attachments: the number of a ticket's files."""
 _MAX_STEM_BYTES = 120
 _MAX_SUFFIX_CHARS = 16
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.

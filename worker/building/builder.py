@@ -30,6 +30,7 @@ from worker.web.egress import Egress
 from worker.workspace import Workspace
 
 MAX_LOG_CHARS = 1_000_000
+"""Recipes: the log of a failed set-up in `$SCRATCH/setup.log`."""
 _KEPT_LOG_CHARS = 50_000
 REWRITTEN = "rewritten"  # in the home folder
 _NAMES_MIRROR = "{} could not be updated without naming this host's package mirror, so a person has to update it."

@@ -10,8 +10,10 @@ from adapters.hosts import EgressEntry
 from adapters.redaction import redact_tokens
 from worker.registries.settings import Registry
 
-_MAX_ENV_BYTES = 16_000  # it shares one argument with the command
+_MAX_ENV_BYTES = 16_000
+"""Recipes: the variables in `env`, which share one argument with the command."""
 _MAX_COMMANDS = 100
+"""Recipes: the commands in `setup`, and in `check`."""
 _FIXED = ("HOME", "SCRATCH", "HTTP_PROXY", "HTTPS_PROXY")
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16_000)]
@@ -20,11 +22,18 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 class RecipeSettings(BaseModel, extra="forbid", frozen=True):
     """None of these grants access. A key that is left out comes from the next source."""
 
-    image: Text | None = None  # for docker, in place of `worker.image`
+    image: Text | None = None
+    """Replaces `worker.image` for this repository. Only Docker uses it."""
     setup: tuple[Text, ...] | None = Field(None, max_length=_MAX_COMMANDS)
+    """A command or a list of commands that installs dependencies. Each runs in a new shell, and the first failure ends
+    set-up. Unset, it is detected, and `[]` means none."""
     check: tuple[Text, ...] | None = Field(None, max_length=_MAX_COMMANDS)
-    lock_files: tuple[Text, ...] = ()  # patterns, beside the usual names
+    """A command or a list of commands that tests each proposed change. Unset, it is detected, and `[]` means none."""
+    lock_files: tuple[Text, ...] = ()
+    """Patterns of further files whose change makes set-up run again."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Variables for set-up, commands and checks, which the model can read. `$NAME` is the sandbox's own variable,
+    `$PWD` is the checkout, and `$$` is `$`."""
 
     @field_validator("setup", "check", mode="before")
     @classmethod
@@ -54,8 +63,10 @@ class RecipeSettings(BaseModel, extra="forbid", frozen=True):
 
 
 class BuildSettings(RecipeSettings, extra="forbid", frozen=True):
-    egress: tuple[EgressEntry, ...] = ()  # beside `[web] egress`
+    egress: tuple[EgressEntry, ...] = ()
+    """Hosts that this repository's tickets may reach, besides those in `web.egress`."""
     registries: tuple[Registry, ...] = ()
+    """Private package registries that set-up and the worker's commands may read."""
 
     @field_validator("registries")
     @classmethod

@@ -26,7 +26,8 @@ from worker.sandbox.supervision import to_completion
 from worker.web.egress import Egress
 from worker.workspace import Workspace
 
-MAX_RUNS = 8  # for one run of the model, in one turn
+MAX_RUNS = 8
+"""Recipes: the times that set-up runs for one worker in one turn."""
 _HISTORY = 10_000  # commits
 _NEEDS_APPROVAL = "its lock files are changed, and the ticket has read both private text and an outsider's"
 

@@ -10,6 +10,7 @@ from worker.building.detection.files import Files
 from worker.edits import commit_of
 
 MAX_FILE_BYTES = 20_000_000
+"""Recipes: one file that detection reads."""
 _MAX_TOTAL_BYTES = 100_000_000
 _MIXED = "refs/signalbox/mixed"
 

@@ -10,6 +10,7 @@ from worker.journal import CapReached, Journal, Standing
 from worker.kit import Kit
 
 _MAX_OVERFLOWS = 4
+"""Tickets: the times in one step that a prompt is shortened after the provider refuses its length."""
 _SMALLEST_WINDOW = 4_000
 
 

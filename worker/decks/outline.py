@@ -15,7 +15,9 @@ from rules.text.markdown import has_padded_tables, normalised
 from tickets.db.ledger import Refusal
 
 MAX_SLIDES = 60
+"""Tools: the slides of a deck."""
 MAX_OUTLINE_BYTES = 100_000
+"""Tools: the outline of a deck."""
 # The parser is slow over each piece of markup, and reads on from each note to the next empty line or heading.
 _MAX_MARKS, _MAX_LINES_IN_A_ROW = 10_000, 150
 CHART_KINDS = ("bar", "column", "line", "pie")

@@ -19,6 +19,7 @@ RESULTS = "tasks"  # in the lead's scratch folder
 PATCH = "changes.patch"
 UNFINISHED = "unfinished-"
 MAX_FILES = 50
+"""Tools: the files that a sub-agent hands back from `$SCRATCH/out`."""
 _OUT = "out"
 
 

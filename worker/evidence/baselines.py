@@ -12,6 +12,7 @@ from worker.evidence.runs import Run
 
 # Tests also depend on the date and on the machine, so an old result could blame a change for what it did not do.
 _KEEP_SECONDS = 86_400
+"""Recipes: how long the base commit's test results are cached."""
 _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have to be removed
 
 

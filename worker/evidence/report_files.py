@@ -13,8 +13,10 @@ from worker.evidence.reported import Report, Verdict
 from worker.sandbox.base import WORKSPACE
 
 MAX_REPORTS = 5_000
+"""Recipes: the test reports that are read."""
 MAX_REPORT_BYTES = 20_000_000
 MAX_TOTAL_BYTES = 50_000_000
+"""Recipes: all test reports together."""
 MAX_TAGS = 500_000  # in one XML file; each takes far more memory than its bytes
 
 

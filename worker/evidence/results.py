@@ -19,7 +19,8 @@ from worker.evidence.reported import Report
 from worker.evidence.reported import Verdict as Verdict
 from worker.sandbox.exports import exporting
 
-MAX_TESTS = 200_000  # of more, only the totals are kept
+MAX_TESTS = 200_000
+"""Recipes: the tests that evidence knows by name. Of more, only the totals are kept."""
 MAX_NAME = 500  # characters; a longer name ends in a digest of itself
 
 _SOURCES = Path(__file__).with_name("hooks")

@@ -15,8 +15,10 @@ from worker.kit import Kit
 from worker.lead_journal import LeadJournal
 
 MAX_STRIKES = 3
+"""Tickets: the warnings for drifting or repeating at which a ticket parks."""
 MAX_UNUSABLE_REPLIES = 3
 _FORGIVEN_AFTER_STEPS = 30
+"""Tickets: the steps with no warning after which earlier warnings are forgotten."""
 # A shorter turn is a conversation, and a judge would double its cost.
 _LONG_TURN_STEPS = 8
 _STEPS_SHOWN = {judge.ON_TRACK: 20, judge.DONE: 60}

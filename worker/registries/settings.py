@@ -20,10 +20,16 @@ _SCOPES = {
 
 class Registry(BaseModel, extra="forbid", frozen=True):
     kind: Literal["python", "npm", "go"]
-    url: str  # the credential is added to what lies below it, and to nothing else
+    """The kind of client that reads it."""
+    url: str
+    """Only what lies below this URL can be read, and gets the token. For `python`, `simple/` is added unless it is
+    there."""
     token_env: str | None = None
-    username: str | None = None  # with one, the token is a Basic password; without, a Bearer token
+    """The variable that holds a read-only token. It is read again before each turn."""
+    username: str | None = None
+    """With a user name, the token is a Basic password. Without one, it is a Bearer token."""
     scope: str | None = None
+    """For npm, the scope that it serves. For Go, the prefix of modules that skip the public checksum database."""
 
     @field_validator("url")
     @classmethod

@@ -17,6 +17,7 @@ from worker.search.scan import MAX_LINES, Hits, Query
 from worker.workspace import Workspace
 
 SECONDS = 20.0
+"""Tools: one search of the code."""
 
 
 async def search(workspace: Workspace, pattern: str, path: str) -> str:

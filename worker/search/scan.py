@@ -19,6 +19,7 @@ from adapters.text import decoded
 from worker import files
 
 MAX_LINES = 100
+"""Tools: the lines that one search of the code gives."""
 MAX_LINES_IN_FILE = 20
 _LINE_CHARS = 200
 _WORD = re.compile(r"[\w+/-]{1,100}+(?=[^\w+/-])")

@@ -11,6 +11,7 @@ from adapters.text import one_line
 
 FILE_NAME = "SKILL.md"
 MAX_DOCUMENT_BYTES = 200_000
+"""Skills: one `SKILL.md`."""
 MAX_FRONT_MATTER_CHARS = 8_000
 MAX_DESCRIPTION_CHARS = 1_024
 MAX_NAME_CHARS = 64

@@ -10,10 +10,15 @@ from adapters.llm.images import ImageSettings
 
 class SkillSettings(BaseModel, extra="forbid", frozen=True):
     folders: tuple[Path, ...] = ()
+    """Folders that hold skills, or are one, relative to the config file. They are read at each turn."""
     repository: bool = True
+    """`false` ignores every repository's skills."""
     builtin: bool = True
+    """`false` ignores the skills that ship with Signalbox."""
     disabled: tuple[str, ...] = ()
+    """The names of skills to leave out, from any source."""
     images: ImageSettings | None = None
+    """Turns on the tool `generate_image`. Its prompts pass no gate."""
 
     @field_validator("disabled")
     @classmethod

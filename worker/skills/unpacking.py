@@ -13,7 +13,9 @@ from worker.skills.document import FILE_NAME
 from worker.skills.skill import Member, Skill
 
 MAX_FILES = 200
+"""Skills: the number of a skill's other files."""
 MAX_BYTES = 20_000_000
+"""Skills: a skill's other files together."""
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,5 @@
+"""Offered to the lead worker when the rule's `writes` lists labels. A ticket can call it 30 times."""
+
 from pydantic import Field
 
 from rules.write_permissions import Label

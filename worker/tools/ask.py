@@ -1,3 +1,5 @@
+"""Offered only to a ticket that takes follow-ups."""
+
 from sqlalchemy.orm import Session
 
 from tickets.core import audit

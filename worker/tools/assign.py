@@ -1,3 +1,5 @@
+"""Offered to the lead worker when the rule's `writes` has `assign`. A ticket can call it 10 times."""
+
 import re
 
 from pydantic import Field

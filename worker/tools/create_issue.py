@@ -1,3 +1,5 @@
+"""Offered to the lead worker when the rule's `writes` has `create_issue`. A ticket can open 3 issues."""
+
 from typing import Annotated
 
 from pydantic import StringConstraints

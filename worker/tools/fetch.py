@@ -1,3 +1,5 @@
+"""Offered when `egress` lists a host, or when the rule has `fetch = "public"`."""
+
 import asyncio
 import hashlib
 import re

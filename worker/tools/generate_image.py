@@ -1,3 +1,5 @@
+"""Offered when the config has `[skills.images]`."""
+
 import asyncio
 import re
 from functools import partial

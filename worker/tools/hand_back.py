@@ -1,3 +1,5 @@
+"""Offered to a ticket that a rule opened, unless it is linked to others."""
+
 from sqlalchemy.orm import Session
 
 from adapters.text import one_line

@@ -1,3 +1,5 @@
+"""Reads the ticket's own repository on GitHub, and its Slack thread. The router does the reading, a page at a time."""
+
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial

@@ -1,3 +1,5 @@
+"""Offered when the `media` extra is installed. It runs on the host, so the sandbox needs nothing."""
+
 import asyncio
 from functools import cache
 from importlib.util import find_spec

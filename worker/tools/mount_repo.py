@@ -1,3 +1,5 @@
+"""Offered when the rule has `read_repos`."""
+
 from dataclasses import replace
 
 from adapters.text import one_line

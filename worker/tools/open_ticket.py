@@ -1,3 +1,5 @@
+"""Offered when the rules could let the requester ask in another repository."""
+
 from rules.events import GITHUB, SLACK
 from rules.policy import Action
 from rules.repositories import covers_repo, names_in

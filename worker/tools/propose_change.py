@@ -1,3 +1,5 @@
+"""Runs the checks first. `include` names files to take although they are ignored, litter or look damaged."""
+
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -30,6 +32,7 @@ from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
 
 MAX_RETURNS = 3
+"""Changes: the times that one with failed checks goes back to the worker before a person sees it."""
 _TITLE_CHARS = 200
 _MAX_PROBLEMS = 5
 _MEND = "`git show HEAD:PATH` has a file as it was. If one is as you mean it, name it in `include`."

@@ -1,3 +1,5 @@
+"""With memory enabled, it also searches the facts that earlier tickets learned."""
+
 from dataclasses import replace
 from functools import partial
 

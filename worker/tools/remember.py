@@ -1,3 +1,5 @@
+"""Offered unless `memory.enabled` is false."""
+
 from sqlalchemy.orm import Session
 
 from tickets.memory import facts

@@ -1,3 +1,5 @@
+"""Offered to the lead worker when it is asked on a pull request, or when the rule's `writes` has `review`."""
+
 from functools import partial
 from typing import Literal
 
@@ -18,6 +20,7 @@ from worker.tools.base import Context, Offer, Prose, Tool
 
 # GitHub may want it all in one body of 65,536 characters, and defusing lengthens it.
 MAX_CHARS = 24_000
+"""Posts: a review, with its comments."""
 
 
 class Comment(BaseModel):

@@ -1,3 +1,5 @@
+"""Offered only to a ticket that has a pull request, or was asked on one."""
+
 from sqlalchemy.orm import Session
 
 from rules.scope import Scope

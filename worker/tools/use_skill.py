@@ -1,3 +1,5 @@
+"""Offered when there is a usable skill. The model is also shown each skill's name and description."""
+
 from dataclasses import replace
 
 import structlog

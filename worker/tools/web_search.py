@@ -1,3 +1,5 @@
+"""Offered when the config has `[web.search]`."""
+
 import asyncio
 from importlib import import_module
 
@@ -18,6 +20,7 @@ from worker.web.allowlist import Unreachable
 log = structlog.get_logger()
 
 _MAX_QUERY_CHARS = 400
+"""Tools: a query of the web."""
 
 
 class WebSearch(Tool):

@@ -15,6 +15,7 @@ from worker.web.egress import Egress
 from worker.web.http import Answer, Link
 
 MAX_REDIRECTS = 5
+"""Tools: the redirects that `fetch` follows."""
 _EXTRACTOR = Path(__file__).with_name("extractor.py")
 _EXTRACT_SECONDS = 30
 _HTML = ("text/html", "application/xhtml+xml")

@@ -13,6 +13,7 @@ from tickets.core import repositories
 from tickets.queue import periodic
 
 MAX_REPOSITORIES = 500
+"""Polling: the repositories that are polled. Each adds a second to the shortest interval."""
 _DISCOVER_SECONDS = 300
 # Even a 304 counts towards GitHub's limit of 900 reads a minute, and each repository takes six or more.
 _SECONDS_PER_REPOSITORY = 1

@@ -22,6 +22,7 @@ from tickets.core import repositories
 from tickets.pulls import checks, conflicts
 
 MAX_PULL_HEADS = 1000
+"""Polling: the open pull requests that are watched for pushes, besides tickets' own."""
 _AFTER_RENAME_SECONDS = 1
 _KEPT = ("id", "full_name", "private", "default_branch")
 

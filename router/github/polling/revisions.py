@@ -12,7 +12,8 @@ from rules.events import GITHUB, Actor
 
 log = structlog.get_logger()
 
-MAX_REVISIONS = 20  # as in the query
+MAX_REVISIONS = 20
+"""Polling: the revisions of one text that are read. The GraphQL query has the same number."""
 _IDS_PER_QUERY = 50
 _QUERY = """query($ids: [ID!]!) { nodes(ids: $ids) { id ... on Comment { lastEditedAt
   userContentEdits(first: 20) { nodes { editedAt diff

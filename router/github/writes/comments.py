@@ -17,6 +17,7 @@ from tickets.models.writes import OpenThread, Reaction, Receipt, ThreadWrite
 
 # GitHub's limit is 65,536, less room for the marker.
 MAX_COMMENT_CHARS = 65_000
+"""Posts: one GitHub comment. A longer text is split."""
 
 
 class CommentCourier:

@@ -8,8 +8,10 @@ from collections.abc import Collection, Sequence
 from adapters.text import one_line, printable
 from worker.building.detection.files import Files
 
-MAX_PROJECTS = 8  # of one ecosystem
+MAX_PROJECTS = 8
+"""Recipes: the projects of one language that are detected in a repository."""
 _MAX_DEPTH = 3
+"""Recipes: how many folders deep projects are looked for."""
 _NO_PROJECT = re.compile(
     r"\..*|_.*|.*[{}].*|docs?|documentation|website|(.*[-_])?(examples?|samples?|demos?|fixtures?|templates?|tests?)"
     r"|testdata|testing|e2e|bench|benchmarks?|fuzz|playground|scripts|tools|node_modules|vendor|third[-_]?party",
