@@ -19,7 +19,7 @@ from tests.support.rig.processes import spawn  # noqa: E402
 from tests.support.rig.redis import redis_server  # noqa: E402
 from tests.support.rig.slack_world import SlackWorld  # noqa: E402
 from tests.support.rig.world import World  # noqa: E402
-from worker.registries import host  # noqa: E402
+from worker.network.registries import host  # noqa: E402
 
 _ASK_CLIENTS = host.clients
 # Or each daemon that is given a home folder of its own would compile the secret scanner's rules again.

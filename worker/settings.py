@@ -1,16 +1,20 @@
 """The tables of the config that are the worker's."""
 
-from typing import Annotated, Literal
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveInt, StringConstraints
+from pydantic import BaseModel, Field, IPvAnyNetwork, PositiveInt, StringConstraints, field_validator, model_validator
 
+from adapters.hosts import EgressEntry
+from adapters.llm.images import ImageSettings
 from adapters.mcp.settings import McpServer
+from tickets.memory.facts import Caps
 from tickets.models.settings import WorkspaceSettings
-from worker.memory.settings import MemorySettings
-from worker.skills.settings import SkillSettings
-from worker.web.settings import WebSettings
 
 SandboxChoice = Literal["auto", "docker", "bubblewrap", "none"]
+_USUAL_ADDRESSES = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
+_USUAL_KEYS = {"brave": "BRAVE_API_KEY", "tavily": "TAVILY_API_KEY"}
 
 
 class WorkerSettings(BaseModel, extra="forbid", frozen=True):
@@ -50,6 +54,116 @@ class WorkerSettings(BaseModel, extra="forbid", frozen=True):
     """How many sub-agents a ticket runs at once."""
     judge_every: int = Field(25, ge=0)
     """The steps between two checks for drift; up to four times as many with an embedder. 0 turns the judge off."""
+
+
+class MemorySettings(BaseModel, extra="forbid", frozen=True):
+    enabled: bool = True
+    """`false` turns off remembering, recalling and learning. `signalbox memory` still works."""
+    learn: bool = True
+    """`false` spares the model call that draws facts from each finished ticket."""
+    recall_tokens: int = Field(500, ge=0, le=20_000)
+    """The tokens of facts in a ticket's first step. With 0, a worker has to search for facts."""
+    facts_per_ticket: int = Field(20, ge=1, le=1_000)
+    """The new facts that one ticket may store."""
+    facts_per_repo: int = Field(500, ge=1, le=5_000)
+    """Past this many, the least confident fact is dropped, but never the operator's. A search reads them all."""
+    similarity: float = Field(0.2, ge=0, le=1)
+    """The least cosine similarity that is a match. Raise it if every search finds every fact."""
+
+    @property
+    def is_learning(self) -> bool:
+        return self.enabled and self.learn
+
+    @property
+    def caps(self) -> Caps:
+        return Caps(self.facts_per_ticket, self.facts_per_repo)
+
+
+class SkillSettings(BaseModel, extra="forbid", frozen=True):
+    folders: tuple[Path, ...] = ()
+    """Folders that hold skills, or are one, relative to the config file. They are read at each turn."""
+    repository: bool = True
+    """`false` ignores every repository's skills."""
+    builtin: bool = True
+    """`false` ignores the skills that ship with Signalbox."""
+    disabled: tuple[str, ...] = ()
+    """The names of skills to leave out, from any source."""
+    images: ImageSettings | None = None
+    """Turns on the tool `generate_image`. Its prompts pass no gate."""
+
+    @field_validator("disabled")
+    @classmethod
+    def _as_skills_are_named(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.strip().lower() for name in names)
+
+    @field_validator("folders")
+    @classmethod
+    def _are_paths(cls, folders: tuple[Path, ...]) -> tuple[Path, ...]:
+        try:
+            return tuple(each.expanduser() for each in folders)
+        except RuntimeError:
+            raise ValueError('"~" is followed by an unknown user; write "~/folder"') from None
+
+    def relative_to(self, home: Path) -> Self:
+        return self.model_copy(update={"folders": tuple((home / each).resolve() for each in self.folders)})
+
+
+class SearchSettings(BaseModel, extra="forbid", frozen=True):
+    provider: Literal["searxng", "brave", "tavily"]
+    """The search service. SearXNG must have `json` among its `search.formats`."""
+    base_url: str | None = Field(None, pattern=r"^https?://[^\s@?#]+$")
+    """The service's address. SearXNG requires it."""
+    # A pattern, so that a key pasted here by mistake is refused and not looked up or printed.
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The variable that holds the key. Unset, it is `BRAVE_API_KEY` or `TAVILY_API_KEY`."""
+    results: int = Field(8, ge=1, le=20)
+    """The hits for one query."""
+    private_tickets: bool = False
+    """`true` lets private tickets send queries to the provider too."""
+
+    @model_validator(mode="after")
+    def _needs_an_address(self) -> Self:
+        if self.base_url is None and self.provider not in _USUAL_ADDRESSES:
+            raise ValueError(f'provider "{self.provider}" needs base_url, such as "http://127.0.0.1:8888"')
+        return self
+
+    @property
+    def address(self) -> str:
+        return (self.base_url or _USUAL_ADDRESSES[self.provider]).rstrip("/")
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env or _USUAL_KEYS.get(self.provider)
+
+    @property
+    def api_key(self) -> str | None:
+        return os.environ.get(self.key_variable or "", "").strip() or None
+
+
+class WebSettings(BaseModel, extra="forbid", frozen=True):
+    egress: tuple[EgressEntry, ...] = ()
+    """The hosts that commands, checks and `fetch` may reach. Any ticket can send anything to them."""
+    internal_networks: tuple[IPvAnyNetwork, ...] = ()
+    """Private networks to which a listed name may lead. This opens nothing by itself."""
+    ask: Literal["private", "public"] = "private"
+    """`"public"` lets `signalbox ask` search and fetch any public site, when it runs outside a repository."""
+    trust_downloads: bool = False
+    """`true` lets a ticket that has downloaded from a listed host add to memory and keep a waived change gate."""
+    # For the commands of one run, in one turn.
+    connections: PositiveInt = 64
+    """The connections that one turn, sub-agent, set-up or run of the checks has at once. More wait."""
+    download_mb: PositiveInt = 4096
+    """The data that each of those may receive."""
+    upload_mb: PositiveInt = 64
+    """The data that each of those may send."""
+    idle_seconds: float = Field(120, gt=0, allow_inf_nan=False)
+    """How long a connection may be silent."""
+    connection_seconds: float = Field(1800, gt=0, allow_inf_nan=False)
+    """How long any connection may last."""
+    fetch_seconds: float = Field(30, gt=0, allow_inf_nan=False)
+    """The time limit of one search, or of one page with its redirects."""
+    search: SearchSettings | None = None
+    """Turns on the tool `web_search`. Its provider need not be in `egress`."""
 
 
 class Equipment(BaseModel, extra="forbid", frozen=True):

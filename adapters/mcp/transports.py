@@ -21,7 +21,7 @@ from adapters.text import one_line
 
 log = structlog.get_logger()
 
-_KEEPER = str(Path(__file__).with_name("keeper.py"))
+_REAPER = str(Path(__file__).with_name("reaper.py"))
 _KEPT_BYTES = 16_000
 _SHOWN_CHARS = 300
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -55,7 +55,7 @@ async def open_transport(server: McpServer, clues: Clues) -> AsyncIterator[Any]:
 async def _stdio(server: McpServer, secrets: dict[str, str], clues: Clues) -> AsyncIterator[Any]:
     # To these the library adds only HOME, LOGNAME, PATH, SHELL, TERM and USER.
     env = {name: secrets[variable] for name, variable in server.env.items()}
-    arguments = ["-I", "-S", _KEEPER, str(os.getpid()), *await asyncio.to_thread(confined, server)]
+    arguments = ["-I", "-S", _REAPER, str(os.getpid()), *await asyncio.to_thread(confined, server)]
     if why := why_exposed(server):
         log.warning("mcp.not_sandboxed", why=why, effect="the server can read data_dir and the daemon's environment")
     process = StdioServerParameters(command=sys.executable, args=arguments, env=env, cwd=server.cwd)

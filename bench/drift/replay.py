@@ -10,8 +10,8 @@ from tickets.models.tables import Run
 from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal import passages
-from worker.goal.checkups import Checkups
 from worker.goal.drift import LOW_RUN, DriftDetector
+from worker.goal.judge import Checkups
 
 WITHIN_STEPS = 5
 

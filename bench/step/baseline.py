@@ -28,7 +28,7 @@ from pydantic_ai.tools import ToolDefinition
 from adapters.llm.connect import connect
 from adapters.llm.settings import ModelSettings
 from worker.sandbox.base import SandboxSpec
-from worker.sandbox.bubblewrap import BubblewrapEngine
+from worker.sandbox.bubblewrap.engine import BubblewrapEngine
 from worker.settings import WorkerSettings
 
 Body = dict[str, Any]

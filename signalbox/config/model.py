@@ -27,8 +27,8 @@ from signalbox.config.text_files import decode
 from signalbox.errors import Problem
 from tickets.admin.retention import Retention
 from tickets.models.settings import DAILY_USD, Budgets, Timing
-from worker.building.settings import BuildSettings
 from worker.settings import Equipment
+from worker.setup.settings import BuildSettings
 
 DEFAULT_FILE = Path("signalbox.toml")
 DEFAULT_DATA_DIR = Path(".signalbox")

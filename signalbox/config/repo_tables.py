@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from signalbox.config.model import Repository
 from signalbox.errors import Problem
-from worker.registries.settings import Registry
+from worker.network.registries.settings import Registry
 
 log = structlog.get_logger()
 

@@ -18,11 +18,11 @@ from router.git.mirror import Mirrors, name_of
 from tickets.db.ledger import LedgerUnavailable
 from tickets.models.tables import Ticket
 from tickets.runs import snapshots
-from worker import retention
-from worker.building.cache import Cache
+from worker.dependencies import Kit
 from worker.files import remove_tree
-from worker.job import TurnHandler
-from worker.kit import Kit
+from worker.setup.cache import Cache
+from worker.turn.handler import TurnHandler
+from worker.workspace import retention
 
 log = structlog.get_logger()
 

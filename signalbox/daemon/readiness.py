@@ -10,8 +10,8 @@ from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from tickets.db.ledger import Ledger
 from tickets.queue import pause
-from worker.job import TurnHandler
 from worker.sandbox.base import SandboxError
+from worker.turn.handler import TurnHandler
 
 log = structlog.get_logger()
 

@@ -30,9 +30,9 @@ from tickets.db.live_config import LiveConfig
 from tickets.queue import notifier, periodic
 from tickets.queue.consumer import Consumer, Handler
 from tickets.queue.downtime import DowntimeMonitor
-from worker.job import TurnHandler
-from worker.kit import Kit
-from worker.memory.job import LEARNING_SLOTS, LearningHandler
+from worker.dependencies import Kit
+from worker.memory.handler import LEARNING_SLOTS, LearningHandler
+from worker.turn.handler import TurnHandler
 
 # Tasks that wait on the network, so many can be open. GitHub allows 100 requests at once.
 _ROUTER_SLOTS = 24

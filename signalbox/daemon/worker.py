@@ -10,10 +10,10 @@ from signalbox.origins import origin_of
 from tickets.db.ledger import Ledger
 from tickets.db.live_config import LiveConfig
 from tickets.delivery.outbox import is_local
-from worker.building.settings import BuildSettings
-from worker.building.terminal import Terminal
-from worker.job import TurnHandler
-from worker.kit import Kit
+from worker.dependencies import Kit
+from worker.setup.settings import BuildSettings
+from worker.setup.terminal import Terminal
+from worker.turn.handler import TurnHandler
 
 
 def turn_handler(config: Config, ledger: Ledger, live_config: LiveConfig, only: int | None = None) -> TurnHandler:

@@ -19,22 +19,22 @@ from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_
 from signalbox.errors import Problem
 from tickets.approval.setups import Network
 from tickets.models.records import Checkout, Evidence, EvidenceStatus
-from worker.building.builder import Builder
-from worker.building.cache import Cache
-from worker.building.recipe import Recipe, Step
-from worker.building.reports import tail
-from worker.building.setup import Attempt, Setup
-from worker.building.sources import CONFIG, REPOSITORY_FILE, Recipes
-from worker.evidence import judging
-from worker.evidence.proving import why_no_checks
+from worker.evidence import comparison
+from worker.evidence.collector import why_no_checks
 from worker.evidence.runs import Check, Run, run_checks
 from worker.files import remove_tree
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.limits import MB
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.workspace import MirrorMissing, Workspace
+from worker.setup.builder import Builder
+from worker.setup.cache import Cache
+from worker.setup.recipe import Recipe, Step
+from worker.setup.reports import tail
+from worker.setup.resolver import CONFIG, REPOSITORY_FILE, Recipes
+from worker.setup.sync import Attempt, Setup
+from worker.workspace.checkout import MirrorMissing, Workspace
 
 _LOG_CHARS = 4_000
 _FIX = f"mend the repository, or give the right commands in its {REPOSITORY_FILE} or in its [repos] table"
@@ -150,7 +150,7 @@ def _judge_setup(config: Config, recipe: Recipe, attempt: Attempt, sandbox: str)
 
 
 def _judge_checks(recipe: Recipe, run: Run, tree: str) -> Verdict:
-    status, reason = judging.status_of(run, run) if run.checks else (EvidenceStatus.NOT_RUN, None)
+    status, reason = comparison.status_of(run, run) if run.checks else (EvidenceStatus.NOT_RUN, None)
     detail = "; ".join(map(_outcome, run.checks))
     if not recipe.check:
         reason = why_no_checks(recipe)
@@ -163,7 +163,7 @@ def _judge_checks(recipe: Recipe, run: Run, tree: str) -> Verdict:
         verdict = warning(f"{detail}. Tickets are held to the tests that pass", _FIX)
     else:
         verdict = failed(f"{detail}. {reason}" if status is EvidenceStatus.NOT_RUN else detail, _FIX)
-    evidence = Evidence(tree=tree, status=status, reason=reason, checks=tuple(map(judging.summary_of, run.checks)))
+    evidence = Evidence(tree=tree, status=status, reason=reason, checks=tuple(map(comparison.summary_of, run.checks)))
     log = "\n".join(f"$ {each.command}\n{tail(each.output, _LOG_CHARS)}" for each in run.checks if each.is_red)
     return replace(verdict, log=log, data={"evidence": evidence.model_dump(mode="json")})
 

@@ -3,7 +3,7 @@
 from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed_with, ok, warning
 from signalbox.errors import Problem
-from worker.building.settings import BuildSettings
+from worker.setup.settings import BuildSettings
 
 
 def examine_registries(section: Section, config: Config) -> list[Finding]:

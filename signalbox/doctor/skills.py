@@ -5,7 +5,7 @@ from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, failed_with, ok, warning
 from signalbox.errors import Problem
 from worker.skills import catalog
-from worker.tools.make_deck import has_media_extra
+from worker.tools.skills.make_deck import has_media_extra
 
 
 async def examine_skills(section: Section, config: Config) -> list[Finding]:

@@ -8,13 +8,13 @@ from adapters.hosts import HostPattern, Target
 from adapters.text import counted
 from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning
+from worker.network.allowlist import Allowlist, Denied, Unreachable
+from worker.network.company_proxy import CompanyProxy
+from worker.network.egress import Egress
 from worker.sandbox.base import Engine, SandboxError, SandboxSpec
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.group import Group
-from worker.web.allowlist import Allowlist, Denied, Unreachable
-from worker.web.company_proxy import CompanyProxy
-from worker.web.egress import Egress
-from worker.web.settings import SearchSettings
+from worker.settings import SearchSettings
 
 _FIX = "correct it under [web]"
 _TRIAL_SECONDS = 30

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
 from adapters.secret_scan import load_scanner
-from worker.toolbox import every_tool
+from worker.tools.registry import every_tool
 
 _LAZILY_IMPORTED = (
     "adapters.llm.chat",

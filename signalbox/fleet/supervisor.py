@@ -20,7 +20,7 @@ from signalbox.fleet.context import HostContext
 from signalbox.fleet.preloading import preload
 from signalbox.fleet.shutdown import ShutdownSignal
 from signalbox.storage.opening import open_ledger
-from worker.sandbox.cgroups import usable_cgroup
+from worker.sandbox.bubblewrap.cgroups import usable_cgroup
 
 log = structlog.get_logger()
 

@@ -25,7 +25,7 @@ from tickets.queue import clocks
 from tickets.queue.consumer import Consumer
 from tickets.queue.leases import Lease, LeaseLost
 from tickets.runs import turns
-from worker.job import TurnHandler
+from worker.turn.handler import TurnHandler
 
 log = structlog.get_logger()
 

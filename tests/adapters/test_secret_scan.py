@@ -15,7 +15,7 @@ from router.delivery.sender import Attempt
 from rules.events import Place
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs.artifacts import without_credentials
-from worker.search.scan import _around
+from worker.workspace.search.scan import _around
 
 _random = random.Random(1)
 

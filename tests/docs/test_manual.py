@@ -17,7 +17,7 @@ from router.console import api
 from signalbox.cli import app
 from signalbox.config.model import Config, parse_config
 from tickets.models.states import NEXT_TICKET_STATES, GateState, Parked, TicketState, Waiting, WriteState
-from worker.toolbox import every_tool
+from worker.tools.registry import every_tool
 
 ROOT = Path(__file__).parents[2]
 README, DOCS = ROOT / "README.md", ROOT / "docs"

@@ -14,9 +14,9 @@ from tickets.models.tables import Snapshot, Ticket
 from tickets.queue.leases import LeaseLost, hold
 from tickets.runs import snapshots, transcript, turns
 from tickets.runs.snapshots import Edits, Packed, Taken
-from worker import losses
-from worker.journal import NOT_RUN, Shift, result_of
-from worker.lead_journal import LeadJournal
+from worker.journal.base import NOT_RUN, Shift, result_of
+from worker.journal.lead import LeadJournal
+from worker.turn import restore_report
 
 EDITS = Edits("base", "tree", b"bundle", ("head", "main"))
 WHOLE = Taken(EDITS, None, Packed("digest", b"archive", ()), ())
@@ -37,7 +37,7 @@ def use(ledger, tool, path, result="Done."):
 def note(ledger):
     record = ledger.query(snapshots.record_of, 1)
     later = ledger.query(transcript.messages, 1, skip=record.edits_step or 0)
-    return losses.describe(record, later, has_checkout=True, fate=None)
+    return restore_report.describe(record, later, has_checkout=True, fate=None)
 
 
 def test_only_later_calls_that_could_write_are_reported(ledger, journal):

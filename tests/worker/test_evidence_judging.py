@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from worker.evidence import judging, paths, results
+from worker.evidence import comparison, paths, results
 from worker.evidence.results import Results
 from worker.evidence.runs import Check, Run, better_of
 
@@ -54,7 +54,7 @@ def run(words):
     ],
 )
 def test_a_status_is_what_the_change_did(base, now, status, reason):
-    found, why = judging.status_of(run(now), run(base))
+    found, why = comparison.status_of(run(now), run(base))
     assert found == status and (reason in why if reason else why is None)
 
 
@@ -72,7 +72,7 @@ def test_a_status_is_what_the_change_did(base, now, status, reason):
     ],
 )
 def test_notes_name_what_a_count_could_hide(base, now, notes):
-    assert judging.notes_on(run(now), run(base)) + judging.fixed(run(now), run(base)) == notes
+    assert comparison.notes_on(run(now), run(base)) + comparison.fixed(run(now), run(base)) == notes
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_notes_name_what_a_count_could_hide(base, now, notes):
     ],
 )
 def test_only_a_test_that_the_change_brings_counts_as_failing_before(base, before, now, count, names):
-    found = judging.fail_before(run(now), run(base), run(before))
+    found = comparison.fail_before(run(now), run(base), run(before))
     assert (found.count, found.names, bool(found.notes)) == (count, names, count is None)
 
 
@@ -124,7 +124,7 @@ def test_a_second_try_clears_only_the_tests_that_passed(first, second, failed, f
     ],
 )
 def test_a_person_is_asked_when_tests_stop_running(base, now, is_fewer):
-    assert judging.has_fewer_tests(run(now), run(base)) is is_fewer
+    assert comparison.has_fewer_tests(run(now), run(base)) is is_fewer
 
 
 def test_a_runner_that_names_only_failures_cannot_swap_one_for_another():
@@ -132,7 +132,7 @@ def test_a_runner_that_names_only_failures_cannot_swap_one_for_another():
         output = f"FAIL: {name} (t.T.{name})\nRan 2 tests in 0.001s\n\nFAILED (failures=1)\n"
         return Run(checks=(Check(command="test", exit_code=1, results=results.read(Path("/nowhere"), output)),))
 
-    statuses = [judging.status_of(failing(name), failing("test_a"))[0] for name in ("test_a", "test_b")]
+    statuses = [comparison.status_of(failing(name), failing("test_a"))[0] for name in ("test_a", "test_b")]
     assert statuses == ["already_failing", "failed"]
 
 

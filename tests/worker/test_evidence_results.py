@@ -9,8 +9,8 @@ import time
 import pytest
 
 from tests.support.rig.parts import program
-from worker.building import tools
 from worker.evidence import report_files, results
+from worker.setup import package_managers
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ describe("sum", () => {
 
 def test_node_reports_each_test_once_although_the_command_sets_its_options_and_prints_tap(check, home):
     program("node")
-    tools.prepare(home)
+    package_managers.prepare(home)
     subprocess.run([home / ".tools/bin/install-tool", "node"], env={**os.environ, "HOME": home}, check=True)
     files = {"a.test.js": "require('absent')", "b.test.js": NODE, "c.test.js": "process.kill(process.pid, 9)"}
     assert check("NODE_OPTIONS=--no-warnings node --test --test-reporter=tap", files).tests == {

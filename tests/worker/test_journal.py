@@ -17,9 +17,9 @@ from tickets.queue import pause
 from tickets.queue.leases import LeaseLost, give_back
 from tickets.runs import inbox, transcript
 from tickets.runs.goals import Goal
-from worker.journal import Shift, result_of
-from worker.lead_journal import LeadJournal
-from worker.outcome import Outcome
+from worker.journal.base import Shift, result_of
+from worker.journal.lead import LeadJournal
+from worker.tools.outcome import Outcome
 
 CALL = ToolCall(id="call", name="shell", arguments="{}")
 REPLY, RESULT = Reply(calls=(CALL,)), result_of(CALL, "Done.", False)

@@ -3,7 +3,7 @@
 from adapters.llm.messages import Input, Reply, ToolCall, ToolResult
 from tickets.models.tables import Summary
 from tickets.runs.goals import Goal
-from worker.context.draft import Draft
+from worker.agent.builtin import Draft
 from worker.context.history import History
 from worker.context.window import Window
 

@@ -8,8 +8,8 @@ from signalbox.demo.remote import BareRepository, run_git
 from signalbox.doctor.findings import Section
 from signalbox.doctor.skills import examine_skills
 from tests.support.builders.skills import document, write_skill
+from worker.settings import SkillSettings
 from worker.skills import catalog, repository
-from worker.skills.settings import SkillSettings
 from worker.skills.unpacking import unpack
 
 SHIPPED = {"ci-repair", "code-review", "image", "report", "research", "slides", "video", "web-page"}

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from posixpath import basename
 
 from adapters.git import Git
-from worker.building import trees
-from worker.building.detection.files import Files
-from worker.building.lock_files import paths_named_in
-from worker.building.recipe import Recipe
-from worker.building.trees import Blobs
+from worker.setup import trees
+from worker.setup.detection.files import Files
+from worker.setup.lock_files import paths_named_in
+from worker.setup.recipe import Recipe
+from worker.setup.trees import Blobs
 
 _TEST = re.compile(
     r"""(^|/)(tests?|spec|testdata|e2e|__tests__|__mocks__|__snapshots__|__fixtures__)/

@@ -9,8 +9,8 @@ from defusedxml.ElementTree import fromstring
 from pydantic import BaseModel, Field
 
 from worker import files
-from worker.evidence.reported import Report, Verdict
-from worker.sandbox.base import WORKSPACE
+from worker.evidence.report import Report, Verdict
+from worker.files import WORKSPACE
 
 MAX_REPORTS = 5_000
 """Recipes: the test reports that are read."""

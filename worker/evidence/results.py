@@ -13,11 +13,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from worker import files
-from worker.building import tools
-from worker.evidence import printed, report_files
-from worker.evidence.reported import Report
-from worker.evidence.reported import Verdict as Verdict
-from worker.sandbox.exports import exporting
+from worker.evidence import output_parsers, report_files
+from worker.evidence.report import Report
+from worker.evidence.report import Verdict as Verdict
+from worker.sandbox.variables import exporting
+from worker.setup import package_managers
 
 MAX_TESTS = 200_000
 """Recipes: the tests that evidence knows by name. Of more, only the totals are kept."""
@@ -69,7 +69,7 @@ def prepare(home: Path) -> str:
     files.remove_tree(home / _FOLDER)
     contents = {hook.name: hook.read_bytes() for hook in _SOURCES.iterdir() if hook.is_file()}
     # Only where there is a Node to start, or a test that looks for one would find it.
-    if has_node := tools.has_node(home):
+    if has_node := package_managers.has_node(home):
         contents["bin/node"] = (_SOURCES / "bin/node").read_bytes()
     contents |= {f"signalbox_pytest-1.dist-info/{name}": content for name, content in _PLUGIN.items()}
     try:
@@ -89,7 +89,7 @@ def read(home: Path, output: str) -> Results | None:
     """None if the command reported no test."""
     written = list(report_files.reports_in(home, _REPORTS))
     reports = [report for report in written if report.is_from_hook]
-    for others in ([report for report in written if not report.is_from_hook], printed.reports_in(output)):
+    for others in ([report for report in written if not report.is_from_hook], output_parsers.reports_in(output)):
         reports += _not_yet_counted(others, reports)
     reports = [report for report in reports if report.counts.total()]
     if not reports:

@@ -10,16 +10,17 @@ from adapters.redaction import redact
 from adapters.text import head_and_tail, printable, without_escapes
 from tickets.models.records import Checkout
 from tickets.runs.snapshots import Edits
-from worker.building.builder import create_staged
-from worker.building.setup import Attempt, Setup
 from worker.evidence import results
-from worker.evidence.results import Results, Verdict
+from worker.evidence.report import Verdict
+from worker.evidence.results import Results
 from worker.files import remove_tree
+from worker.network.egress import Egress
 from worker.sandbox.base import SandboxSpec
 from worker.sandbox.group import Group
 from worker.sandbox.supervision import to_completion
-from worker.web.egress import Egress
-from worker.workspace import Workspace
+from worker.setup.builder import create_staged
+from worker.setup.sync import Attempt, Setup
+from worker.workspace.checkout import Workspace
 
 MAX_OUTPUT_CHARS = 200_000
 _MAX_LEFT = 2_000

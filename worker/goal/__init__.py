@@ -1,1 +1,1 @@
-"""Holding a worker to its goal."""
+"""Holding a ticket's lead to its goal."""

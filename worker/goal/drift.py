@@ -12,7 +12,6 @@ from adapters.llm.messages import Reply, Usage
 from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal import passages
-from worker.goal.yardsticks import OTHER_GOALS, ROUTINE_STEPS
 
 # Chosen on the tuning half of bench/drift. Run `make bench` after changing these, the passages or the yardsticks.
 LOW_RUN = 3
@@ -22,6 +21,54 @@ _ROUTINE = 3.0
 
 _STEPS_KEPT = 30
 _yardsticks: WeakKeyDictionary[Embedder, list[Vector]] = WeakKeyDictionary()
+# Goals that the run does not have. They show how near a step comes to any goal at all, on this embedder's scale.
+OTHER_GOALS = (
+    "Fix the crash when the settings file is empty.",
+    "Add two-factor authentication to the admin panel.",
+    "The video player stutters when subtitles are on.",
+    "Write unit tests for the shipping calculator.",
+    "Upgrade the web framework to its next major version.",
+    "Push notifications arrive twice on some devices.",
+    "Split the monolith's reporting module into its own service.",
+    "Document how to install the project on Windows.",
+    "The map shows the wrong marker after zooming.",
+    "Add a dark mode to the dashboard.",
+    "Speed up the build by caching compiled dependencies.",
+    "Drop the unused columns from the database schema.",
+    "Research competitors' pricing and summarise it.",
+    "Prepare slides on next year's hiring plan.",
+    "The compiler emits a wrong line number in warnings.",
+    "Support drag and drop in the file browser.",
+    "Memory use grows while streaming large downloads.",
+    "Send structured logs and traces to the collector.",
+    "Remove dead code and tidy the imports.",
+    "The printer driver ignores the paper size.",
+    "Tune the recommendation model's hyperparameters.",
+    "Set up DNS and a load balancer for staging.",
+    "Enemies walk through walls on the second level.",
+    "Let people undo deleting a message.",
+    "Publish the package automatically when a tag is pushed.",
+    "Find recent papers on protein folding.",
+    "Proofread the terms of service.",
+    "Add a command-line flag for JSON output.",
+    "The API returns 500 for an unknown id.",
+    "Import contacts from a spreadsheet.",
+    "Make the form's buttons and spacing match the design.",
+    "Plot the weekly number of active users.",
+)
+
+# Steps that any goal calls for, so they are evidence of nothing.
+ROUTINE_STEPS = (
+    "pytest 12 passed in 1.5s",
+    "npm test Tests: 40 passed, 40 total",
+    "run the tests: ok, 0 failures, all examples passed",
+    "build compile BUILD SUCCESSFUL finished",
+    "lint format check: no issues found",
+    "git status modified",
+    "git diff stat files changed, insertions, deletions",
+    "git log oneline",
+    "ls README.md src tests docs",
+)
 
 
 class Mark(Enum):

@@ -1,15 +1,13 @@
 """The one interface that every sandbox offers."""
 
 import asyncio
+import hashlib
+import os
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
-
-WORKSPACE = "/workspace"
-SCRATCH = "/scratch"
-REPOS = "/repos"
 
 Listener = Callable[[bytes], None]  # hears output as it comes, perhaps on another thread
 
@@ -102,3 +100,7 @@ class Engine(Protocol):
     async def remove(self, names: Collection[str]) -> None: ...
 
     async def close(self) -> None: ...
+
+
+def installation_id(data_dir: Path) -> str:
+    return hashlib.sha256(os.fsencode(data_dir.resolve())).hexdigest()[:12]

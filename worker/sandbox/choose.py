@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from worker.sandbox.base import Engine, SandboxError
-from worker.sandbox.bubblewrap import BubblewrapEngine
-from worker.sandbox.docker import DockerEngine
+from worker.sandbox.bubblewrap.engine import BubblewrapEngine
+from worker.sandbox.docker.engine import DockerEngine
 from worker.sandbox.unconfined import UnconfinedEngine
 from worker.settings import WorkerSettings
 

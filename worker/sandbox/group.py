@@ -1,20 +1,24 @@
 """All of one run's sandboxes: the foreground, the background ones, and the network that they share."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from worker.registries import clients
+from worker.network.egress import Egress
+from worker.network.presets import PRESETS
+from worker.network.registries import clients
 from worker.sandbox.background import Background
 from worker.sandbox.base import CommandResult, Engine, Network, Sandbox, SandboxError, SandboxSpec
-from worker.sandbox.bridge import PROXY_ENVIRONMENT, Bridge
-from worker.sandbox.exports import exporting
+from worker.sandbox.bridge.base import PROXY_ENVIRONMENT, Bridge
 from worker.sandbox.quota import Quota
 from worker.sandbox.supervision import to_completion
-from worker.web import presets
-from worker.web.egress import Egress
+from worker.sandbox.trial import try_out
+from worker.sandbox.variables import exporting
+
+_preset_urls: dict[tuple[str, str | None, str], tuple[str, ...]] = {}
 
 
 class Group:
@@ -110,7 +114,7 @@ class Group:
             else:
                 allowlist.open_preset(name, urls)
         if allowlist.defaults and allowlist.entries and self._engine.name == "docker":
-            for name in presets.PRESETS:  # the image may be set up for a listed mirror, which a variable would outrank
+            for name in PRESETS:  # the image may be set up for a listed mirror, which a variable would outrank
                 with suppress(SandboxError):
                     allowlist.defaults.of_image[name] = await self._ask(name)
         proxy = PROXY_ENVIRONMENT["https_proxy"]
@@ -118,7 +122,7 @@ class Group:
         self._exports = exporting(env) + self._exports
 
     async def _ask(self, preset: str) -> tuple[str, ...]:
-        return await presets.ask(preset, self._engine, self._spec.image, exporting(self._env), self._folder.parent)
+        return await _ask_tool(preset, self._engine, self._spec.image, exporting(self._env), self._folder.parent)
 
     async def _close(self) -> None:
         # Each is closed even if another fails, and the network last.
@@ -128,3 +132,15 @@ class Group:
                     exits.push_async_callback(part.close)
             for background in self._backgrounds:
                 exits.push_async_callback(background.stop)
+
+
+async def _ask_tool(preset: str, engine: Engine, image: str | None, exports: str, folder: Path) -> tuple[str, ...]:
+    """The URLs that the tool names. `exports` sets the repository's `env`. Raises SandboxError."""
+    query = exports + PRESETS[preset]
+    key = (engine.name, image, query)
+    if key not in _preset_urls:
+        printed = await try_out(engine.name, lambda spec: engine.open(replace(spec, image=image)), folder, query)
+        # Go adds a key after a "+", and words such as "direct".
+        words = (word.partition("+")[0] for word in re.split(r"[\s,|]+", printed))
+        _preset_urls[key] = tuple(word if "://" in word else f"https://{word}" for word in words if "." in word)
+    return _preset_urls[key]

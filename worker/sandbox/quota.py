@@ -17,9 +17,9 @@ from pydantic import BaseModel, ValidationError
 from adapters.disk import MB, Space, wait_for_room
 from adapters.git import Git, GitError
 from adapters.text import printable
-from worker.sandbox import footprint
+from worker.sandbox import disk_usage
 from worker.sandbox.base import CommandResult, Listener, Sandbox, SandboxSpec
-from worker.sandbox.footprint import Footprint
+from worker.sandbox.disk_usage import Footprint
 from worker.sandbox.supervision import to_completion
 from worker.settings import WorkerSettings
 
@@ -167,7 +167,7 @@ class Quota:
         outside = (each.folder for each in self._places if self._root not in each.folder.parents)  # a set-up's
         folders = {self._root, *outside}
         found = await asyncio.to_thread(
-            footprint.measure, folders, until=lambda found: is_past(found) or Space.of(self._root).is_full
+            disk_usage.measure, folders, until=lambda found: is_past(found) or Space.of(self._root).is_full
         )
         if found.bytes > limit.bytes:
             return f"the disk limit of {limit.bytes // MB} MB"
@@ -190,7 +190,7 @@ class Quota:
 
         folders = {each.folder for each in self._places}
         found = await asyncio.to_thread(
-            footprint.measure, folders, since=first.places[0].since, until=lambda found: share(found) >= _MOST
+            disk_usage.measure, folders, since=first.places[0].since, until=lambda found: share(found) >= _MOST
         )
         if share(found) >= _MOST:
             return _FULL_DISK
@@ -247,7 +247,7 @@ async def tidy_after_crash(root: Path) -> str | None:
         return found.bytes > space.floor or found.files > (space.floor_files or math.inf)
 
     folders = {each.folder for each in places}
-    is_at_fault = is_much(await asyncio.to_thread(footprint.measure, folders, since=places[0].since, until=is_much))
+    is_at_fault = is_much(await asyncio.to_thread(disk_usage.measure, folders, since=places[0].since, until=is_much))
     done = await _tidy(places) if is_at_fault else None
     record.model_copy(update={"places": []}).write(root)
     return done
@@ -261,7 +261,7 @@ async def _tidy(places: list[_Place]) -> str:
     if (space := Space.of(places[0].folder)).is_nearly_full:
         # It may have got here in small steps, and the next ticket to write anything would then be ended for it.
         enough = 3 * space.floor
-        held = await asyncio.to_thread(footprint.measure, earliest, until=lambda found: found.bytes > enough)
+        held = await asyncio.to_thread(disk_usage.measure, earliest, until=lambda found: found.bytes > enough)
         if held.bytes > enough:
             for each in earliest.values():
                 await _remove(each, earlier_too=True)
@@ -288,7 +288,7 @@ async def _remove(place: _Place, *, earlier_too: bool = False) -> list[str]:
         return bool(within)
 
     since = 0 if earlier_too else place.since
-    await asyncio.to_thread(footprint.remove_since, place.folder, since, is_spared, only_large=earlier_too)
+    await asyncio.to_thread(disk_usage.remove_since, place.folder, since, is_spared, only_large=earlier_too)
     if git and flooded:
         await git.succeeds("checkout-index", "--force", "--", *flooded)
     return flooded

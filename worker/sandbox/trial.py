@@ -7,7 +7,8 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 
 from adapters.text import one_line
-from worker.sandbox.base import SCRATCH, Sandbox, SandboxError, SandboxSpec
+from worker.files import SCRATCH
+from worker.sandbox.base import Sandbox, SandboxError, SandboxSpec
 
 _SECONDS = 30
 

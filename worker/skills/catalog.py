@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from adapters.git import Git, GitError
 from adapters.redaction import redact
 from adapters.text import one_line, printable
+from worker.settings import SkillSettings
 from worker.skills import folders, repository
 from worker.skills.document import MAX_DESCRIPTION_CHARS
-from worker.skills.settings import SkillSettings
 from worker.skills.skill import Skill, Skipped, Source
 
 MAX_LISTING_BYTES = 4_000

@@ -1,1 +1,1 @@
-"""The worker's tools. Each file here but `base` holds one, and is found without being listed."""
+"""The tools that a model can call. Each is one file, and is found without being listed."""

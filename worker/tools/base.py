@@ -18,10 +18,10 @@ from rules.scope import Scope
 from rules.validation import REPO_NAME
 from tickets.db.ledger import Refusal
 from tickets.models.tables import Mandate, Ticket
-from worker.delegation.tasks import Task
-from worker.kit import Kit
-from worker.outcome import Effect, Outcome, mark_ticket
-from worker.workbench import Workbench
+from worker.dependencies import Kit
+from worker.environment import Workbench
+from worker.tools.outcome import Effect, Outcome, mark_ticket
+from worker.tools.subagent_tasks import Task
 
 
 def _repo_name(name: str) -> str:

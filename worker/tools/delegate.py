@@ -1,8 +1,8 @@
 from pydantic import Field, field_validator
 
-from worker.delegation.tasks import Task
-from worker.outcome import Outcome
 from worker.tools.base import Context, Tool
+from worker.tools.outcome import Outcome
+from worker.tools.subagent_tasks import Task
 
 
 class Delegate(Tool):

@@ -12,8 +12,8 @@ from tests.support.rig.processes import run_signalbox
 from tests.support.rig.waiting import until
 from tickets.models.tables import ModelCall, Summary
 from worker.context.window import Window
-from worker.memory import learner
-from worker.memory.job import MAX_ATTEMPTS
+from worker.memory import extraction
+from worker.memory.handler import MAX_ATTEMPTS
 
 pytestmark = pytest.mark.with_slack
 
@@ -102,8 +102,8 @@ def test_a_long_ticket_is_fitted_to_the_window():
     pairs = ((Reply(text=f"step {n}"), ToolResult(call_id="c", name="shell", text="語" * 900)) for n in range(1_000))
     steps = [Input(text="the request"), *(step for pair in pairs for step in pair)]
     summaries = [Summary(text=f"block {n} " + "word " * 400) for n in range(60)]
-    asked = learner.question(Window(4_000), steps, summaries, []).text
-    assert len(f"{learner.INSTRUCTIONS}{asked}".encode()) < 4_000 * 3 * 0.75
+    asked = extraction.question(Window(4_000), steps, summaries, []).text
+    assert len(f"{extraction.INSTRUCTIONS}{asked}".encode()) < 4_000 * 3 * 0.75
     assert "the request" in asked and "block 59" in asked and "step 999" in asked
 
 

@@ -9,8 +9,8 @@ from signalbox.demo.script import calls
 from tests.support.builders.skills import results_of
 from tickets.db.ledger import Refusal
 from tickets.models.records import Checkout
-from worker.search import run
-from worker.workspace import Workspace
+from worker.workspace.checkout import Workspace
+from worker.workspace.search import run
 
 FILES = {
     ".gitignore": "build/\n",

@@ -92,7 +92,7 @@ def test_a_long_procedure_comes_in_parts_with_nothing_lost(world):
 @pytest.mark.slow
 @pytest.mark.one_process
 def test_a_skill_is_not_offered_without_its_tool(world, monkeypatch):
-    monkeypatch.setattr("worker.tools.make_deck.has_media_extra", lambda: False)
+    monkeypatch.setattr("worker.tools.skills.make_deck.has_media_extra", lambda: False)
     (refused,) = results_of(world.start(rules=[rule(scope="answer")]), use("slides"))
     assert set(listed(world)) == {"code-review", "report", "research", "web-page"} and "no such skill" in refused
     assert not {"make_deck", "generate_image"} & set(tools(world))

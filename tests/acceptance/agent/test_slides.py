@@ -10,7 +10,7 @@ from signalbox.demo.script import calls
 from tests.support.builders.skills import results_of, use
 from tests.support.rig.world import SILENCE, rule
 from tickets.db.ledger import Refusal
-from worker.decks import build, outline
+from worker.slides import build, outline
 
 
 def encoded(kind="PNG", size=(300, 100), mode="RGB"):

@@ -9,7 +9,7 @@ import pytest
 from signalbox.demo.script import calls
 from tests.support.fakes.model import KEY, together
 from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
-from worker.web import http
+from worker.network import http
 
 ARTICLE = """<html><head><meta charset="windows-1252"><script>track()</script></head><body>
 <nav><a href="/login">Log in</a></nav><article><h1>Café hours</h1>

@@ -15,8 +15,8 @@ from tests.support.rig.world import PLAN, SILENCE, rule
 from tickets.admin import operator
 from tickets.approval import mcp_access
 from tickets.models.tables import Ticket
-from worker.web import allowlist
-from worker.web.privacy import why_private
+from worker.network import allowlist
+from worker.network.privacy import why_private
 
 pytestmark = [pytest.mark.one_process, pytest.mark.with_slack]  # `reach` patches the worker
 

@@ -13,7 +13,7 @@ from signalbox.demo.script import calls
 from tests.support.builders.values import checkout_of
 from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker.files import FileRefused
-from worker.workspace import Workspace
+from worker.workspace.checkout import Workspace
 
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 

@@ -8,8 +8,8 @@ from tests.support.rig.slack_world import slack_rule
 from tests.support.rig.waiting import until
 from tests.support.rig.world import FIX, PLAN, SILENCE, rule
 from tickets.models.settings import WorkspaceSettings
-from worker import retention
 from worker.files import remove_tree
+from worker.workspace import retention
 
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 

@@ -11,7 +11,7 @@ from adapters.llm.settings import ModelSettings
 from signalbox.demo.script import says
 from tests.support.fakes import anthropic
 from tests.support.fakes import providers as steps
-from worker.toolbox import every_tool
+from worker.tools.registry import every_tool
 
 INSTRUCTIONS = "You are an engineer."
 TOOLS = [tool.spec() for tool in every_tool()]

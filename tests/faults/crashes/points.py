@@ -11,7 +11,7 @@ from typing import get_args
 import pytest
 
 from tickets.models.writes import Write
-from worker.toolbox import every_tool
+from worker.tools.registry import every_tool
 
 _ROOT = Path(__file__).parents[3]
 _PACKAGES = ("router", "signalbox", "tickets", "worker")

@@ -19,7 +19,7 @@ ASKING = [rule(scope="answer")]
 DELEGATE = calls("delegate", tasks=[{"name": "look", "task": "Look around."}])
 
 
-@visiting(commits="enlist brief delegation.journal.begin_step return_step end_task", tools="delegate")
+@visiting(commits="enlist brief journal.subagent.begin_step return_step end_task", tools="delegate")
 def test_a_sub_agent(crashing):
     world = crashing
     world.model.tasks["Look around"] = lambda _: fails(503) if world.is_armed("return_step") else says("A needle.")
@@ -77,7 +77,7 @@ def test_a_ticket_that_runs_out_of_time(crashing):
     assert ["is parked" in each for each in world.github.posts()] == [True]
 
 
-@visiting(commits="memory.job.put_off end_on_hold gather_burst")
+@visiting(commits="memory.handler.put_off end_on_hold gather_burst")
 def test_a_spent_allowance(crashing):
     world, github = crashing, crashing.github
     rules = [rule(name="talk", labels=None, text="maybe", action="triage", scope="answer"), *ASKING]
@@ -86,7 +86,7 @@ def test_a_spent_allowance(crashing):
     world.model.will_triage(chooses("answer", reply="The third."))
 
     github.open_issue("maintainer", "One", "@signalbox why?")
-    world.until_struck("memory.job.put_off")
+    world.until_struck("memory.handler.put_off")
     github.open_issue("maintainer", "Two", "@signalbox and why?")
     github.open_issue("maintainer", "Three", "@signalbox maybe?")
     world.until(lambda: not world.mines.armed and github.posts(3))

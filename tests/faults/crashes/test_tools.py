@@ -105,7 +105,7 @@ def test_skills_files_and_the_web(crashing, painter):
     assert 0 < len(painter.requests) <= len(audited(world, "image.requested"))  # none that its cap does not count
 
 
-@visiting(commits="mcp_tools.record inbox.remove_files", sends="tool_call", tools="notes__search")
+@visiting(commits="tools.mcp.record inbox.remove_files", sends="tool_call", tools="notes__search")
 def test_calls_to_an_mcp_server(crashing, notes):
     world = crashing
     servers = {"notes": notes.table(), "barred": notes.table(private=True)}
@@ -153,11 +153,11 @@ def test_triage_and_handing_back(crashing):
     assert (world.github.posts(), len(world.tickets), world.state()) == (["Ask the web team."], 1, ("done", None))
 
 
-@visiting(commits="save_vectors usage.record memory.job.record_error save_extraction", tools="remember recall")
+@visiting(commits="save_vectors usage.record memory.handler.record_error save_extraction", tools="remember recall")
 def test_memory(crashing):
     world, stated, learned = crashing, "Releases are cut on Mondays.", "The tests need no network."
     world.model.aside_steps["learn"] = lambda _: (
-        fails(503) if world.is_armed("memory.job.record_error") else learns(learned)
+        fails(503) if world.is_armed("memory.handler.record_error") else learns(learned)
     )
     with closing(FakeEmbeddings()) as embeddings:
         world.configure(models={"embedding": embeddings.table}, rules=[rule(scope="answer")])

@@ -20,7 +20,7 @@ DOWN = error(503, "Down")
 
 
 @visiting(
-    commits="""routing.handler.record_error wait_in_line jobs.handler.record_error worker.job.record_error
+    commits="""routing.handler.record_error wait_in_line jobs.handler.record_error turn.handler.record_error
         rpc.handler.record_error record_failure delivery.handler.record_error record_cut_off"""
 )
 def test_every_job_meets_a_failure(crashing):
@@ -32,7 +32,7 @@ def test_every_job_meets_a_failure(crashing):
     world.fail_while_armed("delivery.handler.record_error", "POST", "/comments$", Response(201, {}))  # unforeseen
     look = calls("look", what="issue")
     world.start(rules=ASKING, timing={"send_seconds": 3})
-    world.will(lambda _: None if any(map(world.is_armed, ("worker.job.record_error", "record_cut_off"))) else look)
+    world.will(lambda _: None if any(map(world.is_armed, ("turn.handler.record_error", "record_cut_off"))) else look)
     world.will(says("One."), says("Two."))
     world.request()
 

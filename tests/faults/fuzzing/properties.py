@@ -16,7 +16,7 @@ from rules.text.commands import Verb, parse_command
 from rules.text.markdown import normalised
 from rules.text.mentions import mentions
 from tickets.runs.quoting import quoted
-from worker.evidence.printed import reports_in
+from worker.evidence.output_parsers import reports_in
 
 NAME = "signalbox"
 CONSOLE_TAG = re.compile(

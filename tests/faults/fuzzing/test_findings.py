@@ -8,7 +8,7 @@ from router.messages.markdown import defuse
 from rules.text.mentions import mentions
 from tests.faults.fuzzing.properties import PROPERTIES
 from tickets.db.ledger import Refusal
-from worker.decks import outline
+from worker.slides import outline
 
 
 @pytest.mark.parametrize(

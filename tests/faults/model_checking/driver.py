@@ -27,9 +27,9 @@ from tickets.queue.leases import LeaseLost
 from tickets.runs import transcript, turns
 from tickets.runs.goals import Goal
 from tickets.runs.snapshots import Taken
-from worker.journal import Shift
-from worker.lead_journal import LeadJournal
-from worker.outcome import Outcome
+from worker.journal.base import Shift
+from worker.journal.lead import LeadJournal
+from worker.tools.outcome import Outcome
 
 TIMING = Timing(settle_seconds=0)
 LEASE = TIMING.lease_seconds

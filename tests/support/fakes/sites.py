@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from worker.web import allowlist
+from worker.network import allowlist
 
 WHEEL = "tinypkg-1.0-py3-none-any.whl"
 

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.support.harnesses.sandbox import LONG
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
 from worker.sandbox.group import Group
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
+from worker.settings import WebSettings
 
 GET = "busybox wget -q -O -"
 only_bubblewrap = pytest.mark.parametrize("kind", ["bubblewrap"])

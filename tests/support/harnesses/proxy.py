@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.proxy import Proxy
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
+from worker.network.proxy import Proxy
+from worker.settings import WebSettings
 
 MB = 1024 * 1024
 

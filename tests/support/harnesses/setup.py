@@ -7,18 +7,17 @@ from pathlib import Path
 from adapters.git import Git
 from tickets.approval.setups import Network
 from tickets.models.records import Checkout
-from worker.building.builder import Builder
-from worker.building.cache import Cache
-from worker.building.settings import BuildSettings
-from worker.building.setup import Setup
-from worker.building.sources import Recipes
+from worker.environment import Workbench
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
 from worker.sandbox.choose import choose_engine
-from worker.settings import WorkerSettings
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
-from worker.workbench import Workbench
-from worker.workspace import Workspace
+from worker.settings import WebSettings, WorkerSettings
+from worker.setup.builder import Builder
+from worker.setup.cache import Cache
+from worker.setup.resolver import Recipes
+from worker.setup.settings import BuildSettings
+from worker.setup.sync import Setup
+from worker.workspace.checkout import Workspace
 
 
 class SetupHarness:

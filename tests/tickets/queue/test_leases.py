@@ -19,8 +19,8 @@ from tickets.models.writes import Reaction
 from tickets.queue import jobs, leases
 from tickets.queue.leases import LeaseLost
 from tickets.runs import turns
-from worker.journal import Shift
-from worker.lead_journal import LeadJournal
+from worker.journal.base import Shift
+from worker.journal.lead import LeadJournal
 
 
 def ids(claimed):

@@ -21,7 +21,7 @@ from tickets.queue.consumer import Consumer
 from tickets.queue.leases import LeaseLost
 from tickets.queue.rpc import RpcCall, RpcRequest
 from tickets.runs import turns
-from worker.inquiries import call_router
+from worker.rpc import call_router
 
 pytestmark = pytest.mark.slow
 

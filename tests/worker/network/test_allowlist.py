@@ -9,8 +9,8 @@ import pytest
 from adapters.hosts import Target
 from signalbox.config.model import parse_config
 from signalbox.errors import Problem
-from worker.web.allowlist import Allowlist, Denied
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist, Denied
+from worker.settings import WebSettings
 
 PUBLIC = "93.184.215.14"
 INSIDE = [

@@ -13,11 +13,11 @@ import pytest
 from adapters.hosts import Target
 from tests.support.fakes.registries import BEARER, guard
 from tests.support.harnesses.proxy import get, rest_of
-from worker.registries.settings import Registry
-from worker.web.allowlist import Allowlist, Denied
-from worker.web.http import Link
-from worker.web.pages import download
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist, Denied
+from worker.network.fetch import download
+from worker.network.http import Link
+from worker.network.registries.settings import Registry
+from worker.settings import WebSettings
 
 
 @pytest.fixture

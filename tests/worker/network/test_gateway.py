@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.fakes.registries import BASIC, BEARER, SPELLINGS, TOKEN, guard
 from tests.support.harnesses.proxy import get, rest_of
-from worker.registries.authority import trusted_bundle
-from worker.registries.gateway import without_secrets
-from worker.registries.settings import Registry
+from worker.network.registries.authority import trusted_bundle
+from worker.network.registries.gateway import without_secrets
+from worker.network.registries.settings import Registry
 
 CLOSE = ("Host: x", "Connection: close")
 

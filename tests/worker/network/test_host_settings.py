@@ -6,15 +6,15 @@ from base64 import b64encode
 import pytest
 
 from tests.support.fakes.registries import BASIC, BEARER, SPELLINGS, TOKEN
-from worker.registries import clients, host
-from worker.registries.host import cargo, go, npm, python
-from worker.registries.host.client import Client
-from worker.registries.settings import Registry
-from worker.registries.upstream import Trust, Upstream
-from worker.sandbox import mounts
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
+from worker.network.registries import clients, host
+from worker.network.registries.host import cargo, go, npm, python
+from worker.network.registries.host.client import Client
+from worker.network.registries.settings import Registry
+from worker.network.registries.upstream import Trust, Upstream
+from worker.sandbox.bubblewrap import mounts
+from worker.settings import WebSettings
 
 
 def seen(client):

@@ -5,12 +5,12 @@ import pytest
 from signalbox.demo.remote import BareRepository
 from tests.support.harnesses.setup import SetupHarness
 from tests.support.rig.parts import program
-from worker.registries import host
-from worker.registries.checkout import Named
-from worker.registries.defaults import Defaults
-from worker.registries.host.client import Client
-from worker.registries.lock_urls import without_mirrors
-from worker.registries.upstream import Trust, Upstream
+from worker.network.registries import host
+from worker.network.registries.checkout import Named
+from worker.network.registries.defaults import Defaults
+from worker.network.registries.host.client import Client
+from worker.network.registries.lock_urls import without_mirrors
+from worker.network.registries.upstream import Trust, Upstream
 
 MIRROR, WHEEL = "https://mirror.test", f"ab/cd/{'e' * 60}/six-1.0-py3-none-any.whl"
 

@@ -11,12 +11,12 @@ import pytest
 from tests.support.fakes.registries import BEARER, TOKEN, guard
 from tests.support.fakes.sites import WHEEL, dead_port
 from tests.support.harnesses.proxy import get
-from worker.registries import host
-from worker.registries.host.client import Client
-from worker.registries.upstream import Credential, Trust, Upstream
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
+from worker.network.registries import host
+from worker.network.registries.host.client import Client
+from worker.network.registries.upstream import Credential, Trust, Upstream
+from worker.settings import WebSettings
 
 TARBALL = "@acme/a/-/a-1.0.0.tgz"
 

@@ -7,13 +7,12 @@ import pytest
 
 from adapters.hosts import Target
 from tests.support.rig.parts import program
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
 from worker.sandbox.base import SandboxSpec
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.group import Group
-from worker.settings import WorkerSettings
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
+from worker.settings import WebSettings, WorkerSettings
 
 pytestmark = pytest.mark.slow
 

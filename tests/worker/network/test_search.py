@@ -9,9 +9,9 @@ import pytest
 from signalbox.demo.script import calls
 from tests.support.fakes.sites import dead_port
 from tests.support.rig.world import FIX, PROPOSE, rule
-from worker.web.allowlist import Unreachable
-from worker.web.search import Hit, search
-from worker.web.settings import SearchSettings
+from worker.network.allowlist import Unreachable
+from worker.network.web_search import Hit, search
+from worker.settings import SearchSettings
 
 KEY = "search-key-0123456789"
 FOUND = {"title": "Q &amp; A", "url": "https://example.org/"}

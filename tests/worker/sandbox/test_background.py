@@ -14,8 +14,8 @@ import pytest
 from tests.support.fakes.sites import Site
 from tests.support.harnesses.networked_sandbox import GET, egress_to, grouped, only_bubblewrap
 from tests.support.harnesses.sandbox import CHILDREN, LONG, NOBODY, kill_a_daemon, until, workspace
-from worker.sandbox import bubblewrap
-from worker.sandbox.cgroups import Cgroup
+from worker.sandbox.bubblewrap import engine
+from worker.sandbox.bubblewrap.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
 
 SERVER = "echo served >~/index.html; busybox httpd -p 127.0.0.1:8000 -h ~ && echo up && sleep 300"
@@ -92,7 +92,7 @@ def test_they_die_with_the_daemon_and_what_is_left_can_be_removed(engine, settin
 
 @only_bubblewrap
 def test_an_ordinary_user_has_both_a_shared_loopback_and_egress(settings, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "usable_cgroup", lambda _: Cgroup({}))
+    monkeypatch.setattr(engine, "usable_cgroup", lambda _: Cgroup({}))
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         assert pool.submit(_as_an_ordinary_user, settings).result() == "served\nwelcome"
 

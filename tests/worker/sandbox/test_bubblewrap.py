@@ -12,9 +12,10 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from tests.support.harnesses.sandbox import NOBODY, SECRET, SandboxHarness, workspace
-from worker.sandbox import bubblewrap, mounts
 from worker.sandbox.base import SandboxError
-from worker.sandbox.cgroups import Cgroup
+from worker.sandbox.bubblewrap import engine as bubblewrap
+from worker.sandbox.bubblewrap import mounts
+from worker.sandbox.bubblewrap.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
 
 pytestmark = pytest.mark.parametrize("kind", ["bubblewrap"])

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.harnesses.sandbox import SMALL
-from worker.sandbox.cgroups import usable_cgroup
+from worker.sandbox.bubblewrap.cgroups import usable_cgroup
 from worker.sandbox.limits import Limits
 
 

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from tests.support.rig.parts import program
-from worker.sandbox import docker_api
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
+from worker.sandbox.docker import api
 from worker.settings import WorkerSettings
 
 
@@ -28,14 +28,14 @@ def test_auto_prefers_docker(service, tmp_path, monkeypatch):
 
 def test_auto_moves_on_at_once_when_no_engine_listens(tmp_path, monkeypatch):
     program("bwrap")
-    monkeypatch.setattr(docker_api, "_CONNECT_SECONDS", 3600)  # to wait for it would be to hang
+    monkeypatch.setattr(api, "_CONNECT_SECONDS", 3600)  # to wait for it would be to hang
     assert chosen(tmp_path / "data") == "bubblewrap"
     assert not list((tmp_path / "data").iterdir())
 
 
 def test_an_engine_that_never_answers_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(docker_api, "_CONNECT_SECONDS", 0.2)
-    monkeypatch.setattr(docker_api, "_REQUEST_SECONDS", 3600)
+    monkeypatch.setattr(api, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(api, "_REQUEST_SECONDS", 3600)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(SandboxError, match="timed out"):

@@ -12,10 +12,10 @@ from tests.support.harnesses.sandbox import CHILDREN, LONG, SECRET, SMALL, Sandb
 from tests.worker.sandbox.image_registry import registry
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
-from worker.sandbox.docker import daemons_user
-from worker.sandbox.docker_api import DockerApi
-from worker.sandbox.docker_container import Blueprint
-from worker.sandbox.docker_scripts import supervised
+from worker.sandbox.docker.api import DockerApi
+from worker.sandbox.docker.container import Blueprint
+from worker.sandbox.docker.engine import daemons_user
+from worker.sandbox.docker.scripts import supervised
 from worker.sandbox.limits import Limits
 
 

@@ -12,8 +12,9 @@ from tests.support.harnesses.networked_sandbox import GET, egress_to, grouped, o
 from tests.support.harnesses.sandbox import LONG, SMALL
 from tests.support.rig.containers import docker_service, system_python
 from tests.support.rig.parts import missing
-from worker.sandbox import bridge, mounts
-from worker.sandbox.bridge_scripts import PROGRAMS
+from worker.sandbox.bridge import base
+from worker.sandbox.bridge.scripts import PROGRAMS
+from worker.sandbox.bubblewrap import mounts
 from worker.sandbox.choose import choose_engine
 
 pytestmark = pytest.mark.usefixtures("names")
@@ -76,7 +77,7 @@ def test_pip_installs_from_a_listed_index_and_from_no_other(python_engine, spec,
 def test_each_bridge_carries_large_answers_side_by_side(language, engine, spec, site, unlisted, monkeypatch):
     if not shutil.which(language, path=mounts.PATH):
         missing(f"{language} under /usr")
-    monkeypatch.setattr(bridge, "PROGRAMS", {"absent": "no-such-program", language: PROGRAMS[language]})
+    monkeypatch.setattr(base, "PROGRAMS", {"absent": "no-such-program", language: PROGRAMS[language]})
     site.serve("/large", bytes(range(256)) * 8_000)
     proxied, direct, refused = run(
         engine,

@@ -9,9 +9,10 @@ import pytest
 
 from tests.support.harnesses.sandbox import SandboxHarness
 from tests.support.rig.parts import missing
-from worker.sandbox import bubblewrap, docker
-from worker.sandbox.cgroups import Cgroup
+from worker.sandbox.bubblewrap import engine as bubblewrap
+from worker.sandbox.bubblewrap.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
+from worker.sandbox.docker import engine as docker
 
 SPIN = "while :; do :; done"
 

@@ -5,8 +5,8 @@ import pytest
 from signalbox.demo.remote import BareRepository
 from tests.support.builders.values import checkout_of
 from tickets.runs.mounts import Fetched
-from worker import mounted
-from worker.workspace import Workspace
+from worker.workspace import mounts
+from worker.workspace.checkout import Workspace
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,7 @@ def test_a_repository_appears_read_only_in_a_sandbox_that_is_already_running(har
     async def scenario():
         async with harness.open(repos=workspace.repos) as sandbox:
             before = await sandbox.run("ls $REPOS", 60)
-            await mounted.mount(workspace, "acme/web", Fetched(checkout=checkout_of(remote)))
+            await mounts.mount(workspace, "acme/web", Fetched(checkout=checkout_of(remote)))
             read = await sandbox.run("cd $REPOS/acme/web && cat client.js && git log --format=%s", 60)
             return before, read, await sandbox.run("echo x > $REPOS/acme/web/client.js || mkdir $REPOS/new", 60)
 

@@ -11,10 +11,10 @@ from tests.support.fakes.sites import WHEEL, wheel
 from tests.support.harnesses.networked_sandbox import GET, only_bubblewrap, run
 from tests.support.rig.parts import program
 from tests.worker.sandbox.test_egress import python_engine  # noqa: F401
-from worker.registries.settings import Registry
-from worker.web.allowlist import Allowlist
-from worker.web.egress import Egress
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
+from worker.network.registries.settings import Registry
+from worker.settings import WebSettings
 
 # ruff: noqa: F811
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("names")]

@@ -6,9 +6,10 @@ import pytest
 
 from signalbox.demo.remote import BareRepository, run_git
 from tests.support.builders.values import checkout_of
-from worker import files, workspace
+from worker import files
 from worker.files import FileRefused
-from worker.workspace import Workspace
+from worker.workspace import checkout
+from worker.workspace.checkout import Workspace
 
 
 @pytest.fixture
@@ -97,7 +98,7 @@ def test_edits_are_carried_over_to_new_commits(space, remote):
 def test_a_move_that_is_cut_short_loses_no_edit(space, remote, monkeypatch, dying_at):
     (space.files / "new.txt").write_text("new\n")
     remote.commit("main", {"theirs.txt": "x\n"}, "Theirs")
-    real = workspace.Git.raw
+    real = checkout.Git.raw
 
     async def dying(self, *args, **options):
         if dying_at in args:
@@ -106,7 +107,7 @@ def test_a_move_that_is_cut_short_loses_no_edit(space, remote, monkeypatch, dyin
         return await real(self, *args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(workspace.Git, "raw", dying)
+        patch.setattr(checkout.Git, "raw", dying)
         with pytest.raises(InterruptedError):
             asyncio.run(space.move_to(checkout_of(remote)))
     asyncio.run(space.move_to(checkout_of(remote)))

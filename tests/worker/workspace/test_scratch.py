@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from worker import files, scratch
+from worker import files
+from worker.workspace import scratch
 
 
 @pytest.fixture

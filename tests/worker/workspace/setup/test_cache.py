@@ -12,8 +12,8 @@ from signalbox.demo.remote import BareRepository
 from tests.support.harnesses.setup import SetupHarness
 from tests.support.rig.parts import program
 from tests.support.rig.waiting import until
-from worker.building.setup import MAX_RUNS
 from worker.settings import WorkerSettings
+from worker.setup.sync import MAX_RUNS
 
 pytestmark = pytest.mark.slow
 

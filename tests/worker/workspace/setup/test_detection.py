@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from bench.projects.criterion import Outcome, count_definitions
-from worker.building import detection
-from worker.building.detection import workflows
-from worker.building.detection.files import Files
-from worker.building.recipe import every_command
+from worker.setup import detection
+from worker.setup.detection import workflows
+from worker.setup.detection.files import Files
+from worker.setup.recipe import every_command
 
 PYTEST = "python3 -m pytest --continue-on-collection-errors"
 CI, COPILOT = ".github/workflows/ci.yml", ".github/workflows/copilot-setup-steps.yml"

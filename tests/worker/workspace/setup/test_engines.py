@@ -17,11 +17,11 @@ from tests.support.harnesses.networked_sandbox import GET, egress_to, run
 from tests.support.harnesses.sandbox import workspace
 from tests.support.harnesses.setup import SetupHarness
 from tests.support.rig.containers import docker_service, image_layer
-from worker.registries.settings import Registry
-from worker.sandbox import docker as docker_engine
-from worker.sandbox import docker_sockets
+from worker.network.registries.settings import Registry
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
+from worker.sandbox.docker import api
+from worker.sandbox.docker import engine as docker_engine
 from worker.settings import WorkerSettings
 
 BARE = "localhost/signalbox-bare"
@@ -44,8 +44,8 @@ def home(monkeypatch):
         for name in ("HOME", "XDG_RUNTIME_DIR"):
             monkeypatch.setenv(name, folder)
         monkeypatch.delenv("COLIMA_HOME", raising=False)
-        monkeypatch.setattr(docker_sockets, "gettempdir", lambda: folder)
-        monkeypatch.setattr(docker_sockets, "SYSTEM_WIDE", ())
+        monkeypatch.setattr(api, "gettempdir", lambda: folder)
+        monkeypatch.setattr(api, "SYSTEM_WIDE", ())
         monkeypatch.setattr("docker.utils.utils.DEFAULT_UNIX_SOCKET", f"http+unix://{folder}/default.sock")
         monkeypatch.setattr("docker.context.api.ContextAPI.kwargs_from_context", lambda **_: {})
         yield Path(folder)
@@ -59,7 +59,7 @@ def leave_socket(path):
 
 
 def test_the_usual_sockets_are_found_if_they_exist(home):
-    assert list(docker_sockets.usual_sockets()) == []
+    assert list(api.usual_sockets()) == []
     paths = (
         ".docker/run/docker.sock",
         ".orbstack/run/docker.sock",
@@ -68,7 +68,7 @@ def test_the_usual_sockets_are_found_if_they_exist(home):
     )
     made = [leave_socket(home / path) for path in (*paths, "podman/podman-machine-default-api.sock")]
     (home / "docker.sock").touch()
-    assert list(docker_sockets.usual_sockets()) == made
+    assert list(api.usual_sockets()) == made
 
 
 @pytest.mark.slow

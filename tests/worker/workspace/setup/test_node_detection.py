@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 
-from worker.building.detection import node, workflows
-from worker.building.detection.files import Files
-from worker.building.recipe import every_command
+from worker.setup.detection import workflows
+from worker.setup.detection.files import Files
+from worker.setup.detection.node import project
+from worker.setup.recipe import every_command
 
 JEST = {"scripts": {"test": "jest"}}
 COMPILED = {"main": "dist/index.js"}
@@ -21,12 +22,12 @@ def files_of(tree):
         ).encode()
         for path, content in tree.items()
     }
-    read = {path: content for path, content in contents.items() if node.reads(path) or workflows.reads(path)}
+    read = {path: content for path, content in contents.items() if project.reads(path) or workflows.reads(path)}
     return Files(list(contents), read)
 
 
 def recipe_of(tree):
-    return node.detect(files_of(tree))
+    return project.detect(files_of(tree))
 
 
 def ci(*runs, versions=None):
@@ -224,7 +225,7 @@ def test_tests_get_the_time_zone_that_ci_gives_them_and_none_of_its_other_variab
 
 def test_a_malformed_manifest_is_named_with_its_line():
     files = files_of({"/": '{\n"scripts": {,}}', "web/": JEST})
-    assert node.detect(files).check == ("cd web && npm run test",)
+    assert project.detect(files).check == ("cd web && npm run test",)
     assert "(at line 2)" in files.problems["package.json"]
 
 

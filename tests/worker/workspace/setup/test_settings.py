@@ -4,11 +4,11 @@ import pytest
 
 from signalbox.config.model import parse_config
 from signalbox.errors import Problem
-from worker.registries import clients
-from worker.registries.settings import Registry
-from worker.web.allowlist import Allowlist
-from worker.web.presets import PRESETS
-from worker.web.settings import WebSettings
+from worker.network.allowlist import Allowlist
+from worker.network.presets import PRESETS
+from worker.network.registries import clients
+from worker.network.registries.settings import Registry
+from worker.settings import WebSettings
 
 SECRET = "ghp_" + "s" * 30
 

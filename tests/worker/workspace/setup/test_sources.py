@@ -8,10 +8,10 @@ import pytest
 from adapters.git import Git
 from signalbox.demo.remote import BareRepository, run_git
 from tests.support.harnesses.setup import SetupHarness
-from worker.building.detection.files import Files
-from worker.building.settings import RecipeSettings
-from worker.building.sources import CONFIG, REPOSITORY_FILE, Recipes, combine
 from worker.settings import WorkerSettings
+from worker.setup.detection.files import Files
+from worker.setup.resolver import CONFIG, REPOSITORY_FILE, Recipes, combine
+from worker.setup.settings import RecipeSettings
 
 NODE = {"package.json": '{"scripts": {"test": "mocha"}, "packageManager": "pnpm@9.1.0"}', "pnpm-lock.yaml": ""}
 

@@ -14,9 +14,9 @@ import pytest
 
 from tests.support.rig.containers import system_python
 from tests.support.rig.parts import program
-from worker.building import tools
-from worker.building.recipe import every_command
-from worker.sandbox.exports import exporting
+from worker.sandbox.variables import exporting
+from worker.setup import package_managers
+from worker.setup.recipe import every_command
 
 NODE = f"node-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}"
 
@@ -33,11 +33,11 @@ NODE = f"node-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}"
     ],
 )
 def test_only_a_tool_that_is_called_and_not_installed_is_named(commands, named):
-    assert tools.named_in(commands) == named
+    assert package_managers.named_in(commands) == named
 
 
 def test_node_comes_first_and_the_first_version_of_a_tool_counts():
-    steps = tools.steps(["pnpm", "pnpm@9.1.0+sha512.ab", "pnpm@8", "uv", "node@lts/Iron", "npm@>=9 <11; id"])
+    steps = package_managers.steps(["pnpm", "pnpm@9.1.0+sha512.ab", "pnpm@8", "uv", "node@lts/Iron", "npm@>=9 <11; id"])
     assert [step.command for step in steps] == [
         "install-tool node@20",
         "install-tool 'npm@>=9 <11; id'",
@@ -54,7 +54,7 @@ class Sandbox:
         self.site, self.home, self.path = site, folder / "home", folder / "bin"
         self.home.mkdir()
         self.path.mkdir()
-        tools.prepare(self.home)
+        package_managers.prepare(self.home)
         (self.path / "python3").symlink_to(system_python()[0])
         self.add("sh", "rm", "ln")
 
@@ -66,7 +66,7 @@ class Sandbox:
         env = {"HOME": self.home, "PATH": self.path}
         env |= {"npm_config_registry": f"{self.site.url}/npm/", "PIP_INDEX_URL": f"{self.site.url}/simple/"}
         return subprocess.run(
-            exporting(tools.env(["pnpm"])) + command, shell=True, env=env, capture_output=True, text=True
+            exporting(package_managers.env(["pnpm"])) + command, shell=True, env=env, capture_output=True, text=True
         )
 
     def set_up(self, *wanted):
@@ -76,7 +76,7 @@ class Sandbox:
                     yield step.note
                     yield from run_all(step.fallback)
 
-        return list(run_all(tools.steps(wanted)))
+        return list(run_all(package_managers.steps(wanted)))
 
     def publish(self, package, command, versions, otherwise="", more=None):
         releases = {}

@@ -1,1 +1,0 @@
-"""Sub-agents: runs of their own, inside the lead's turn and on its budget."""

@@ -1,0 +1,141 @@
+"""One turn's workspace and sandbox, kept in step with what the ledger allows."""
+
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from tickets.models.records import Checkout
+from tickets.runs.snapshots import Edits
+from worker.network.egress import Egress
+from worker.sandbox.background import Backgrounds
+from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
+from worker.sandbox.group import Group
+from worker.setup import reports
+from worker.setup.sync import Setup
+from worker.workspace import lfs
+from worker.workspace.checkout import Workspace
+
+
+class Workbench:
+    def __init__(self, name: str, workspace: Workspace, egress: Egress, setup: Setup) -> None:
+        self.workspace = workspace
+        self.egress = egress
+        self.backgrounds = Backgrounds(workspace.root / "background")
+        self.writable = False
+        self.may_have_edits = False
+        self.is_in_step = False  # with the ledger's checkout, and not partway to it
+        self.instructions = ""
+        self.placeholders = ""  # what the checkout lacks
+        self._name = name
+        self.setup = setup
+        self._setup_news: str | None = None
+        self._group: Group | None = None
+        self._checkout: Checkout | None = None
+
+    async def follow(self, checkout: Checkout | None, *, writable: bool) -> str | None:
+        """Applies new commits and new permissions. Returns what the model should be told about it."""
+        self.is_in_step = False
+        news = [await self._move(checkout, writable=writable), self.backgrounds.news(), self._take_setup_news()]
+        self.is_in_step = True
+        return " ".join(filter(None, news)) or None
+
+    async def prepare(self) -> str | None:
+        """Runs set-up now, and not at the first command. Returns what the model should be told about it."""
+        if not self.setup.has_looked:
+            await self.set_up()
+        return self._take_setup_news()
+
+    async def set_up(self) -> None:
+        """If it is due. The next command or step passes on how it went."""
+        if self._checkout and await self.setup.is_due(self.workspace):
+            await self.close()
+            if attempt := await self.setup.bring_up_to_date(self.workspace, self._checkout, self.egress):
+                self._setup_news = reports.for_model(attempt, self.setup.recipe, self.workspace.scratch)
+
+    def _take_setup_news(self) -> str | None:
+        news, self._setup_news = self._setup_news, None
+        return news
+
+    async def _move(self, checkout: Checkout | None, *, writable: bool) -> str | None:
+        if writable != self.writable:
+            await self.close()  # a sandbox's mounts are fixed when it starts
+            self.writable = writable
+        self.may_have_edits |= writable
+        if checkout is None or checkout == self._checkout:
+            return None
+        await self.close()
+        conflicts = await self.workspace.move_to(checkout)
+        self.instructions = await self.workspace.instructions(checkout)
+        self.placeholders = await lfs.describe(self.workspace.git, checkout.commit)
+        await self.setup.follow(self.workspace, checkout)
+        self._checkout = checkout
+        if conflicts is None:
+            return None
+        self.may_have_edits = True
+        news = f"The checkout has moved to commit {checkout.commit[:12]}, and any edits of yours were carried over."
+        return f"{news} Resolve the conflicts in: {', '.join(conflicts)}." if conflicts else news
+
+    def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
+        """For a sub-agent, which may do to its copy what the lead may do to the original."""
+        name = f"{self._name}.{suffix}"
+        bench = Workbench(name, workspace, self.egress.beside(name), self.setup.beside())
+        bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
+        bench.placeholders = self.placeholders
+        return bench
+
+    async def run(self, command: str, seconds: float) -> CommandResult:
+        async with self._sandboxes() as group:
+            result = await group.run(command, seconds)
+        news = self._take_setup_news()
+        return replace(result, whole=f"[Before this command: {news}]\n{result.whole}") if news else result
+
+    async def start(self, command: str) -> int:
+        """Returns its number among `backgrounds`."""
+        async with self._sandboxes() as group:
+            return await self.backgrounds.start(group.start, command)
+
+    @asynccontextmanager
+    async def _sandboxes(self) -> AsyncIterator[Group]:
+        await self.set_up()
+        if self._group is None:
+            workspace, recipe = self.workspace, self.setup.recipe
+            if self._checkout:
+                workspace.prepare_mount_point()
+            for left_by_a_crash in workspace.root.glob("egress-*"):
+                shutil.rmtree(left_by_a_crash, ignore_errors=True)
+            git_dir = workspace.git_dir if self._checkout else None
+            workspace.repos.mkdir(exist_ok=True)  # while it is empty too, so that a later arrival needs no new sandbox
+            spec = SandboxSpec(
+                self._name,
+                workspace.files,
+                git_dir,
+                workspace.scratch,
+                self.writable,
+                repos=workspace.repos,
+                image=recipe.image,
+            )
+            builder, sockets = self.setup.builder, workspace.root / f"egress-{self._name}"
+            self._group = Group(await builder.engine(), spec, self.egress, sockets, recipe.env, builder.quota)
+        try:
+            yield self._group
+        except SandboxError:
+            await self.close()  # the next command gets a new one, on the same workspace
+            raise
+
+    async def proposal(self) -> Edits:
+        await self.close()
+        return await self.workspace.edits.whole(for_proposal=True)
+
+    async def snapshot(self) -> Edits | None:
+        """Ends the sandbox, and returns the edits if there could be any."""
+        await self.close()
+        if not (self._checkout and self.may_have_edits):
+            return None
+        return replace(await self.workspace.edits.fitting(), merge_of=self._checkout.merge_of)
+
+    async def close(self) -> None:
+        """Ends every command, those in the background too. Only then may the host's git touch the workspace."""
+        if self._group:
+            await self._group.close()
+            self._group = None

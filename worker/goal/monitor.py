@@ -1,0 +1,122 @@
+"""Warns a lead that loops, drifts or claims too much, and gives up on one that will not be put right."""
+
+from adapters.llm.messages import Completion, Reply
+from rules.scope import GateName
+from tickets.runs.quoting import quoted
+from worker.agent import prompt
+from worker.agent.builtin import Conversation
+from worker.context.summaries import todo_list
+from worker.dependencies import Kit
+from worker.goal import judge, repetition
+from worker.goal.drift import DriftDetector
+from worker.goal.judge import Checkups, Ruling
+from worker.journal.base import Standing
+from worker.journal.lead import LeadJournal
+
+MAX_STRIKES = 3
+"""Tickets: the warnings for drifting or repeating at which a ticket parks."""
+MAX_UNUSABLE_REPLIES = 3
+_FORGIVEN_AFTER_STEPS = 30
+"""Tickets: the steps with no warning after which earlier warnings are forgotten."""
+# A shorter turn is a conversation, and a judge would double its cost.
+_LONG_TURN_STEPS = 8
+_STEPS_SHOWN = {judge.ON_TRACK: 20, judge.DONE: 60}
+
+
+class Stuck(Exception):
+    """The message is for people."""
+
+
+class Watch:
+    def __init__(self, kit: Kit, journal: LeadJournal, talk: Conversation) -> None:
+        self._kit = kit
+        self._journal = journal
+        self._talk = talk
+        self._detector = DriftDetector(kit.models.embedder) if kit.models.embedder else None
+        self._checkups = Checkups(self._detector, kit.equipment.worker.judge_every)
+        self._first_step: int | None = None
+        self._unusable_steps: list[int] = []
+        self._has_objected = False
+
+    async def has_warned(self, standing: Standing) -> bool:
+        """Call before each step. Raises Stuck."""
+        run = standing.run
+        self._first_step = run.spent_steps if self._first_step is None else self._first_step
+        if circle := repetition.circling(self._talk.history.lately):
+            why = f"it repeated {', '.join(circle)} {repetition.ROUNDS} times with the same result"
+            advice = f"You have repeated {', '.join(circle)} {repetition.ROUNDS} times with the same result."
+            await self._warn(standing, "looping", why, f"{advice} Try another way, or say what blocks you.")
+            return True
+        if not await self._is_due(standing):
+            return False
+        ruling = await self._ask(judge.ON_TRACK)
+        if ruling is None or ruling.ok:
+            await self._kit.ledger.write(self._journal.save_all_clear)
+            await self._talk.require_budget()
+            return False
+        advice = "You seem to have left your goal. Go back to it, and undo what does not belong."
+        await self._warn(standing, "drifting", ruling.reason, f"{advice}\n{_reason(ruling)}")
+        return True
+
+    async def lets_pass(self, completion: Completion, standing: Standing) -> bool:
+        """Whether a reply may be posted. If not, it is saved with the objection. Raises Stuck."""
+        write, step = self._kit.ledger.write, standing.run.spent_steps
+        if fault := prompt.fault_of(completion.reply):
+            await write(self._journal.save_reply, completion, fault)
+            self._unusable_steps.append(step)
+            if set(range(step + 1 - MAX_UNUSABLE_REPLIES, step + 1)) <= set(self._unusable_steps):
+                raise Stuck(f"The model gave {MAX_UNUSABLE_REPLIES} empty or cut-off replies in a row.")
+            return False
+        if self._has_objected or not self._could_overclaim(standing) or not await self._talk.may_spend():
+            return True
+        history = self._talk.history
+        earlier = "\n".join(summary.text for summary in history.summaries[-3:])
+        ruling = await self._ask(judge.DONE, reply=completion.reply.text, todo=todo_list(history), earlier=earlier)
+        if ruling is None or ruling.ok:
+            return True
+        self._has_objected = True  # once a turn: the judge can be wrong, and people are waiting
+        await write(self._journal.save_reply, completion)
+        advice = "Your reply was not posted, because the goal does not seem met. Finish, or say plainly what is left."
+        strikes = standing.run.strikes
+        await write(self._journal.save_warning, "unmet", ruling.reason, f"{advice}\n{_reason(ruling)}", strikes)
+        return False
+
+    async def _is_due(self, standing: Standing) -> bool:
+        is_due = await self._checkups.is_due(standing.run, self._talk.goal, self._talk.history)
+        while self._detector and self._detector.spent:
+            await self._kit.ledger.write(self._journal.save_usage, self._detector.spent.pop(), "embedding")
+        return is_due
+
+    def _could_overclaim(self, standing: Standing) -> bool:
+        if not self._kit.equipment.worker.judge_every:
+            return False
+        steps = standing.run.spent_steps - (self._first_step or 0)
+        is_plan_in_hand = standing.may_edit and GateName.PLAN in standing.mandate.gates and not standing.ticket.branch
+        return steps >= _LONG_TURN_STEPS or (is_plan_in_hand and not self._has_replied_since_plan())
+
+    def _has_replied_since_plan(self) -> bool:
+        for message in reversed(self._talk.history.recent):
+            if isinstance(message, Reply):
+                names = {call.name for call in message.calls}
+                if "propose_plan" in names:
+                    return False
+                if not names or "propose_change" in names:
+                    return True
+        return True
+
+    async def _ask(self, question: str, **exhibits: str | None) -> Ruling | None:
+        steps = self._talk.history.lately[-_STEPS_SHOWN[question] :]
+        ruling, used = await judge.judge(self._kit.models.summary, question, self._talk.goal, steps, **exhibits)
+        await self._kit.ledger.write(self._journal.save_usage, used, "judge")
+        return ruling
+
+    async def _warn(self, standing: Standing, kind: str, why: str, advice: str) -> None:
+        run = standing.run
+        strikes = 1 + (run.strikes if run.spent_steps - run.warned_at < _FORGIVEN_AFTER_STEPS else 0)
+        await self._kit.ledger.write(self._journal.save_warning, kind, why, advice, strikes)
+        if strikes >= MAX_STRIKES:
+            raise Stuck(f"It was warned {MAX_STRIKES - 1} times, and is still {kind}: {why}")
+
+
+def _reason(ruling: Ruling) -> str:
+    return quoted("data", ruling.reason, what="a second model's opinion")

@@ -1,0 +1,1 @@
+"""What a run commits to the ledger."""

@@ -1,0 +1,174 @@
+"""Learns from tickets that are done, for a consumer. It never changes a ticket's state or spends its budget."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters.llm import meter
+from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Unanswered, Usage
+from adapters.llm.meter import Meter
+from adapters.text import one_line
+from tickets.budgets import daily, usage
+from tickets.core import audit, lifecycle
+from tickets.db.ledger import Refusal, Work
+from tickets.memory import extractions, facts, namespaces
+from tickets.memory.facts import Claim
+from tickets.memory.tables import Extraction
+from tickets.models.tables import Summary, Ticket
+from tickets.queue import downtime, leases, model_outages
+from tickets.queue.leases import Lease
+from tickets.runs import goals, transcript
+from tickets.runs.goals import Goal
+from worker.context.window import Window
+from worker.dependencies import Kit
+from worker.memory import extraction, recall
+
+log = structlog.get_logger()
+
+LEARNING_SLOTS = 2
+MAX_ATTEMPTS = 8
+_MAX_PAID_ATTEMPTS = 2
+_FEWEST_STEPS = 3
+_MAX_TOKENS, _FEWEST_TOKENS = 32_000, 2_000
+
+
+class _Unreadable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """The part of a ticket's transcript that has not been learned from."""
+
+    ticket: Ticket
+    goal: Goal
+    steps: list[Message]
+    summaries: list[Summary]
+    end: int
+    is_worth_a_call: bool
+
+
+@dataclass
+class LearningHandler:
+    kit: Kit
+    terminal_only: bool = False
+    work: Work = Work.LEARNING
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Extraction]]:
+        claimed = extractions.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
+        if self.terminal_only:
+            return claimed
+        return [each for each in claimed if not model_outages.holds_back(db, db.get_one(Extraction, each.id), "learn")]
+
+    async def handle(self, lease: Lease[Extraction]) -> None:
+        ledger = self.kit.ledger
+        if lease.attempt > MAX_ATTEMPTS:
+            await ledger.write(self.record_error, lease, RuntimeError("its process died each time"))
+            return
+        stretch = await ledger.read(_stretch, lease.id)
+        if not stretch.is_worth_a_call:
+            await ledger.write(_pass_over, lease, stretch.end)
+            return
+        if hold := await ledger.read(daily.hold_on_ticket, self.kit.live_config, stretch.ticket):
+            await ledger.write(_put_off, lease, hold.until)
+            return
+
+        async def record(used: Usage, purpose: str) -> None:
+            if purpose != meter.CUT_OFF or not await ledger.read(model_outages.is_down, Extraction):
+                await ledger.write(usage.record, used, purpose, ticket_id=stretch.ticket.id)
+
+        meter.current.set(Meter(record, lease.is_rescue))
+        try:
+            await self._learn(lease, stretch)
+        except (ModelFailure, _Unreadable) as error:
+            log.warning("learning.failed", ticket=stretch.ticket.name, error=error)
+            if isinstance(error, ModelFailure):
+                await model_outages.examine(error, lease.attempt, MAX_ATTEMPTS)
+            await ledger.write(self.record_error, lease, error)
+
+    def record_error(self, db: Session, lease: Lease[Extraction], error: Exception) -> None:
+        ticket, extraction = _hold(db, lease)
+        failure = error if isinstance(error, ModelFailure) else None
+        may_pass = failure is None or failure.may_be_outage
+        if (
+            failure
+            and not self.terminal_only
+            and model_outages.defer_for_downtime(db, extraction, "learn", failure, self.kit.timing)
+        ):
+            return
+        if isinstance(error, Unanswered) and downtime.defer_for_downtime(extraction, self.kit.timing):
+            return
+        if may_pass and extraction.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
+            leases.postpone(
+                extraction, self.kit.timing.backoff(extraction.attempts, failure.retry_after if failure else None)
+            )
+            return
+        audit.record(db, ticket, audit.WORKER, "learning.abandoned", error=one_line(str(error), 300))
+        extractions.finish(db, ticket, extraction, transcript.length(db, transcript.lead_run(db, ticket.id)))
+
+    async def _learn(self, lease: Lease[Extraction], stretch: _Stretch) -> None:
+        kit, ticket = self.kit, stretch.ticket
+        query = recall.query_of(stretch.goal)
+        ranked = await recall.most_useful(kit, ticket, query, await recall.readable(kit, ticket))
+        window = Window(min(kit.models.summary.window, _MAX_TOKENS))
+        while True:
+            known = recall.within(ranked, window.share(10))
+            asked = extraction.question(window, stretch.steps, stretch.summaries, known)
+            try:
+                completion = await kit.models.summary.complete(extraction.INSTRUCTIONS, [asked], [])
+                break
+            except Overflow:
+                window = Window(window.tokens // 2)
+                if window.tokens < _FEWEST_TOKENS:
+                    raise
+        claims = extraction.claims_in(completion.reply.text, known)
+        if claims is None:
+            await kit.ledger.write(usage.record, completion.usage, "learn", ticket_id=ticket.id)
+            raise _Unreadable("the model did not answer with the JSON that it was asked for")
+        await kit.ledger.write(self._save_extraction, lease, stretch.end, claims, completion.usage)
+
+    def _save_extraction(
+        self, db: Session, lease: Lease[Extraction], end: int, claims: list[Claim], used: Usage
+    ) -> None:
+        ticket, extraction = _hold(db, lease)
+        usage.record(db, used, "learn", ticket_id=ticket.id)
+        if not self.terminal_only:
+            model_outages.end(db, "learn")
+        for claim in claims:
+            with suppress(Refusal):
+                facts.add(db, ticket, claim, self.kit.equipment.memory.caps)
+        extraction.learned_through = end
+        extractions.finish(db, ticket, extraction, end)
+
+
+def _stretch(db: Session, extraction_id: int) -> _Stretch:
+    extraction = db.get_one(Extraction, extraction_id)
+    ticket, run = db.get_one(Ticket, extraction.ticket_id), transcript.lead_run(db, extraction.ticket_id)
+    steps = transcript.messages(db, run, skip=extraction.learned_through)
+    summaries = [each for each in transcript.summaries(db, run) if each.first > extraction.learned_through]
+    try:
+        namespaces.to_write(db, ticket)
+        is_worth_a_call = sum(isinstance(step, Reply) for step in steps) >= _FEWEST_STEPS
+    except Refusal:
+        is_worth_a_call = False
+    end = extraction.learned_through + len(steps)
+    return _Stretch(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
+
+
+def _put_off(db: Session, lease: Lease[Extraction], until: datetime) -> None:
+    _, extraction = _hold(db, lease)
+    leases.finish(extraction)
+    extraction.due_at = until
+
+
+def _pass_over(db: Session, lease: Lease[Extraction], end: int) -> None:
+    """The steps stay unlearned, so that a conversation of short turns adds up."""
+    extractions.finish(db, *_hold(db, lease), end)
+
+
+def _hold(db: Session, lease: Lease[Extraction]) -> tuple[Ticket, Extraction]:
+    ticket = lifecycle.lock(db, db.get_one(Extraction, lease.id).ticket_id)
+    return ticket, leases.hold(db, lease)

@@ -1,0 +1,1 @@
+"""Carries a sandbox's connections to the proxy on the host."""

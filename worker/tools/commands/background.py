@@ -1,0 +1,36 @@
+from tickets.db.ledger import Refusal
+from worker.sandbox.background import ending_of
+from worker.tools.base import Context, Tool
+from worker.tools.commands import base
+from worker.tools.outcome import Outcome
+
+
+class Background(Tool):
+    """Run `command` until your turn ends; shell reaches it on localhost. With `id`, read its new output or
+    `stop` it. Waits up to `wait` seconds."""
+
+    name = "background"
+    command: str = ""
+    id: int = 0
+    stop: bool = False
+    wait: float = 2
+
+    async def run(self, context: Context) -> Outcome:
+        bench = context.bench
+        if bool(self.command) == bool(self.id) or (self.command and self.stop):
+            raise Refusal("Give either a command to start, or the id of one to read or stop.")
+        base.check(self.command)
+        number = self.id or await bench.start(self.command)
+        running = bench.backgrounds.get(number)
+        is_stopped = self.stop and running.is_running
+        if is_stopped:
+            await running.stop()
+        elif self.wait > 0:
+            await running.wait(min(self.wait, context.kit.equipment.worker.command_seconds))
+        if running.is_running:
+            state, failed = f"running for {running.age:.0f} seconds", False
+        else:
+            bench.backgrounds.mark_seen(number)
+            state = "stopped" if is_stopped else ending_of(running)
+            failed = not is_stopped and (running.result is None or running.result.ended_by is not None)
+        return base.report(running.take_output(), f"id {number}: {state}", bench.egress, failed=failed)

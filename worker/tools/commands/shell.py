@@ -1,0 +1,17 @@
+from pydantic import Field
+
+from worker.tools.base import Context, Tool
+from worker.tools.commands import base
+from worker.tools.outcome import Outcome
+
+
+class Shell(Tool):
+    """Run a command in the checkout. Nothing outlives it."""
+
+    name = "shell"
+    command: str = Field(min_length=1)
+
+    async def run(self, context: Context) -> Outcome:
+        base.check(self.command)
+        result = await context.bench.run(self.command, context.kit.equipment.worker.command_seconds)
+        return base.report(result.whole, result.ending, context.bench.egress, failed=result.ended_by is not None)

@@ -1,0 +1,1 @@
+"""Tools for what must outlast the context window, or the ticket."""

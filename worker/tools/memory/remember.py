@@ -1,0 +1,28 @@
+"""Offered unless `memory.enabled` is false."""
+
+from sqlalchemy.orm import Session
+
+from tickets.memory import facts
+from tickets.memory.facts import Claim
+from tickets.models.tables import Ticket
+from worker.tools.base import Context, Tool
+from worker.tools.outcome import Outcome
+
+_CONFIDENCE = 0.7
+
+
+class Remember(Tool):
+    """Keep a lasting fact for later tickets, such as a convention or pitfall, in one standalone sentence."""
+
+    name = "remember"
+    fact: str
+
+    @classmethod
+    def is_offered(cls, context: Context) -> bool:
+        return context.kit.equipment.memory.enabled
+
+    async def run(self, context: Context) -> Outcome:
+        def store(db: Session, ticket: Ticket) -> None:
+            facts.add(db, ticket, Claim(self.fact, _CONFIDENCE), context.kit.equipment.memory.caps)
+
+        return Outcome("Remembered.", effect=store)

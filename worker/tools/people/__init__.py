@@ -1,0 +1,1 @@
+"""Tools that decide what the requester hears."""

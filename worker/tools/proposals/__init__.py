@@ -1,0 +1,1 @@
+"""Tools that take a change from its plan to its merge."""

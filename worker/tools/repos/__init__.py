@@ -1,0 +1,1 @@
+"""Tools for issues, pull requests and other repositories."""

@@ -1,0 +1,30 @@
+"""Offered to the lead worker when the rule's `writes` has `create_issue`. A ticket can open 3 issues."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from adapters.redaction import redact
+from adapters.text import one_line, storable
+from rules.events import GITHUB, Place
+from tickets.models.repo_writes import CreateIssue
+from worker.tools.base import Context, Offer, Prose, Tool
+from worker.tools.outcome import Outcome
+from worker.tools.repos import writes
+
+
+class CreateIssueTool(Tool):
+    """Open an issue in this repository. First look for one that says the same."""
+
+    name = "create_issue"
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    body: Prose
+
+    @classmethod
+    async def offers(cls, context: Context) -> list[Offer]:
+        return [writes.offer(cls, context)] if writes.allowed(context).create_issue else []
+
+    async def run(self, context: Context) -> Outcome:
+        place = Place(thread=f"{GITHUB}:{context.ticket.repo}".lower())
+        title, body = (storable(redact(text)) for text in (self.title, self.body))
+        return writes.queue(CreateIssue(place=place, title=one_line(title, 200), body=body), context)

@@ -1,0 +1,1 @@
+"""Tools that load a skill, and those that skills need."""

@@ -1,0 +1,49 @@
+"""Offered when the `media` extra is installed. It runs on the host, so the sandbox needs nothing."""
+
+import asyncio
+from functools import cache
+from importlib.util import find_spec
+
+from pydantic import Field
+
+from adapters.text import counted
+from tickets.db.ledger import Refusal
+from worker import files
+from worker.tools.base import Context, Tool
+from worker.tools.outcome import Outcome
+
+_ACCENT = "2563EB"
+
+
+@cache
+def has_media_extra() -> bool:
+    return find_spec("pptx") is not None
+
+
+class MakeDeck(Tool):
+    """Turn the file `outline` into a .pptx. Use the slides skill first."""
+
+    name = "make_deck"
+    outline: str
+    path: str
+    accent: str = Field(_ACCENT, pattern=r"^#?[0-9A-Fa-f]{6}$")
+
+    @classmethod
+    def is_offered(cls, context: Context) -> bool:
+        return has_media_extra()
+
+    async def run(self, context: Context) -> Outcome:
+        if not self.path.lower().endswith(".pptx"):
+            raise Refusal("`path` must end in .pptx.")
+        return Outcome(await asyncio.to_thread(self._make, context))
+
+    def _make(self, context: Context) -> str:
+        from worker.slides import build, outline
+
+        target = context.locate(self.path, to_write=True)
+        slides = outline.parse(files.read(*context.locate(self.outline)))
+        deck = build.build(slides, self.accent.removeprefix("#"), lambda path: files.read(*context.locate(path)))
+        if len(deck) > files.MAX_FILE_BYTES:
+            raise Refusal(f"The deck would be larger than {files.MAX_FILE_BYTES:,} bytes. Use fewer pictures.")
+        files.write(*target, deck)
+        return f"Wrote {self.path}: {counted(len(slides), 'slide')}, {len(deck):,} bytes."

@@ -1,0 +1,1 @@
+"""Tools that read the web, from the host."""

@@ -1,0 +1,182 @@
+"""Runs turns for a consumer, and decides what each kind of failure costs the ticket."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import structlog
+from sqlalchemy.orm import Session
+
+from adapters.disk import DiskFull, Space
+from adapters.llm import meter
+from adapters.llm.messages import ModelFailure, ToolResult, Unanswered, Usage
+from adapters.llm.meter import Meter
+from adapters.redaction import register_secret
+from adapters.text import one_line
+from tickets.budgets import usage
+from tickets.core import alarms, audit
+from tickets.db.ledger import LedgerUnavailable, Work
+from tickets.models.states import JobKind, Parked
+from tickets.models.tables import Ticket
+from tickets.queue import jobs, leases, model_outages, scheduler
+from tickets.queue.leases import Lease
+from tickets.runs import transcript, turns
+from worker.agent.builtin import Conversation
+from worker.context.history import History
+from worker.dependencies import Kit
+from worker.environment import Workbench
+from worker.journal.base import INTERRUPTED, NOT_RUN, Shift
+from worker.journal.lead import LeadJournal
+from worker.network.allowlist import Allowlist
+from worker.network.egress import Egress
+from worker.network.privacy import mark_outsider
+from worker.sandbox.base import Engine, SandboxError
+from worker.sandbox.choose import choose_engine
+from worker.sandbox.limits import MB
+from worker.sandbox.quota import Quota
+from worker.setup.builder import Builder
+from worker.setup.cache import Cache
+from worker.setup.reports import LedgerJournal
+from worker.setup.resolver import Recipes
+from worker.setup.settings import BuildSettings
+from worker.setup.sync import Setup
+from worker.setup.terminal import Terminal
+from worker.tools.outcome import mark_ticket
+from worker.turn.session import Turn
+from worker.workspace import retention
+from worker.workspace.checkout import MirrorMissing, Workspace
+from worker.workspace.commits import Commits
+
+log = structlog.get_logger()
+
+# At a terminal, being told of a failure beats waiting it out.
+_TERMINAL_ATTEMPTS, _TERMINAL_WAIT_SECONDS = 3, 30
+
+
+@dataclass
+class TurnHandler:
+    kit: Kit
+    settings_for: Callable[[str], Awaitable[BuildSettings]]  # a ticket's repository, as the config has it now
+    only: int | None = None
+    terminal: Terminal | None = None
+    work: Work = Work.TURNS
+    _engine: Engine | None = None
+    _last_seen: set[str] = field(default_factory=set)
+    _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        self._recipes = Recipes(self.kit.equipment.worker, self.kit.data_dir, self.engine)
+        if search := self.kit.equipment.web.search:
+            register_secret(search.api_key)
+
+    def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
+        worker = self.kit.equipment.worker
+        share = scheduler.share_of(worker.slots, worker.repo_slots)
+        return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only, share)
+
+    async def handle(self, lease: Lease[Ticket]) -> None:
+        """Everything that a turn knows comes from the ledger, and nothing is kept for the next."""
+        if lease.attempt > 1:
+            await self.remove_orphans()  # a dead turn's command could still be writing the workspace
+        kit = self.kit
+        ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
+        async with retention.locked(kit.workspaces, ticket):  # a sweep that comes later finds the ticket running
+            pass
+        journal = LeadJournal(Shift(lease, kit.live_config), await kit.ledger.read(transcript.lead_run, ticket.id))
+        talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
+        meter.current.set(self._meter_for(journal.shift, talk.history))
+        supply = Commits(kit, ticket, ticket.repo).within_reach if ticket.repo else None
+        workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces, supply=supply)
+        build = await self.settings_for(ticket.repo) if ticket.repo else BuildSettings()
+        bench = self._bench_for(ticket, lease, workspace, build)
+        try:
+            try:
+                await Turn(kit, journal, bench, talk).run(ticket)
+            finally:
+                await bench.close()
+        except (ModelFailure, MirrorMissing, SandboxError, DiskFull) as error:
+            log.warning("turn.failed", ticket=ticket.name, error=error)
+            if isinstance(error, ModelFailure):
+                await model_outages.examine(error, lease.attempt, turns.MAX_ATTEMPTS)
+            await self.kit.ledger.write(self.record_error, lease, error)
+
+    def _meter_for(self, shift: Shift, history: History) -> Meter:
+        async def record(used: Usage, purpose: str) -> None:
+            await self.kit.ledger.write(usage.record_cut_off, used, purpose, shift.lease.id)
+
+        last = history.recent[-1] if history.recent else None
+        was_in_a_tool = isinstance(last, ToolResult) and last.text in (INTERRUPTED, NOT_RUN)
+        return Meter(record, shift.lease.is_rescue and not was_in_a_tool, shift.leave_uncharged)
+
+    def _bench_for(self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace, build: BuildSettings) -> Workbench:
+        kit, repo, name = self.kit, (ticket.repo or "").lower(), turns.turn_name(ticket.id, lease.epoch)
+        web, worker = kit.equipment.web, kit.equipment.worker
+        allowlist = Allowlist(web, build.egress, build.registries)
+        egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
+        quota = Quota(workspace.root, worker, partial(self._report_overflow, ticket.id))
+        builder = Builder(repo, build, worker, self.engine, self.terminal, quota)
+        cache, journal = Cache(kit.data_dir, worker.setup_cache_mb * MB), LedgerJournal(kit, lease)
+        return Workbench(name, workspace, egress, Setup(builder, self._recipes, cache, workspace.root.name, journal))
+
+    async def _report_overflow(self, ticket_id: int, why: str) -> None:
+        def note(db: Session, ticket: Ticket) -> None:
+            audit.record(db, ticket, audit.WORKER, "disk.exceeded", by=why)
+            alarms.note_repair(db, ticket, f"{ticket.name} wrote too much", f"Its commands were killed by {why}.")
+
+        with suppress(LedgerUnavailable):
+            await self.kit.ledger.write(mark_ticket, ticket_id, note)
+
+    def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
+        ticket = leases.hold(db, lease)
+        problem = one_line(str(error) or type(error).__name__, 400)
+        if Space.of(self.kit.data_dir).is_full and not self.terminal:  # it is claimed again when there is room
+            leases.give_back(db, lease)
+            return
+        if isinstance(error, MirrorMissing):
+            jobs.ask(db, ticket, JobKind.CHECKOUT)
+        if isinstance(error, ModelFailure):
+            self._record_model_failure(db, ticket, error)
+        else:
+            turns.retry_later(db, ticket, problem, self.kit.timing)
+
+    def _record_model_failure(self, db: Session, ticket: Ticket, failure: ModelFailure) -> None:
+        problem, timing = one_line(str(failure), 400), self.kit.timing
+        if not self.only and turns.wait_for_model(db, ticket, failure, timing):
+            return
+        if isinstance(failure, Unanswered) and turns.wait_for_network(db, ticket, timing):
+            return
+        if _is_worth_a_wait(failure, ticket.attempts) if self.only else failure.may_be_outage:
+            turns.retry_later(db, ticket, problem, timing, failure.retry_after)
+        else:
+            turns.park(db, ticket, Parked.STUCK, f"The model cannot be used. {problem}")
+
+    async def engine(self) -> Engine:
+        """Chosen at first use, and again after a failure, so that installing a sandbox needs no restart."""
+        async with self._choosing:
+            self._engine = self._engine or await choose_engine(self.kit.equipment.worker, self.kit.data_dir)
+            return self._engine
+
+    async def remove_orphans(self) -> None:
+        try:
+            engine = await self.engine()
+            # Listed before the ledger is read, so that a sandbox made in between is not taken for an orphan.
+            existing = set(await engine.existing())
+            # One that belongs to no turn is another process trying its engine out, and gets until the next sweep.
+            spared = {name for name in existing - self._last_seen if not name.startswith("T-")}
+            self._last_seen = existing
+            running = await self.kit.ledger.read(turns.running) if existing else set()
+            if orphans := {name for name in existing - spared if turns.turn_of(name) not in running}:
+                await engine.remove(orphans)
+                log.info("sandbox.orphans_removed", names=", ".join(sorted(orphans)))
+        except SandboxError as error:
+            log.debug("sandbox.not_swept", error=error)
+
+    async def close(self) -> None:
+        if self._engine:
+            await self._engine.close()
+
+
+def _is_worth_a_wait(failure: ModelFailure, attempts: int) -> bool:
+    return failure.passing and attempts < _TERMINAL_ATTEMPTS and (failure.retry_after or 0) <= _TERMINAL_WAIT_SECONDS

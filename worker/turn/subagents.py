@@ -1,0 +1,105 @@
+"""Runs the tasks of one `delegate` call, each as soon as those before it are done."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
+
+from adapters.git import GitError
+from tickets.models.states import TaskEnd
+from tickets.models.tables import Run
+from tickets.runs.quoting import quoted
+from worker import files
+from worker.context.window import Window, share_out
+from worker.files import FileRefused
+from worker.journal.base import Shift
+from worker.journal.subagent import TaskJournal, enlist
+from worker.tools.base import Context
+from worker.tools.registry import Toolbox
+from worker.tools.subagent_tasks import Task, ancestors, in_order
+from worker.turn.subagent_session import Ending, carry_out
+from worker.workspace import copies
+from worker.workspace.copies import Copy
+
+_FRAME_BYTES = 250  # around each task's result
+
+
+@dataclass(frozen=True)
+class Crew:
+    shift: Shift
+    toolbox: Callable[[], Toolbox]  # the lead's
+
+    async def work(self, tasks: Sequence[Task], lead: Context) -> str:
+        """Raises what stopped a task that can carry on later, but only once the others have got as far as they can."""
+        ordered = in_order(tasks)
+        toolboxes = {task.name: self.toolbox().for_task(task.tools) for task in tasks}
+        await lead.bench.close()
+        runs = await lead.kit.ledger.write(enlist, self.shift, lead.run_id, list(toolboxes))
+        slots = asyncio.Semaphore(lead.kit.equipment.worker.subagents)
+        jobs: dict[str, asyncio.Task[Run]] = {}
+
+        async def job(task: Task) -> Run:
+            before = [await asyncio.shield(jobs[other.name]) for other in ancestors(task, ordered)]
+            async with slots:
+                run = runs[task.name]
+                return run if run.end else await self._finish(task, run, before, toolboxes[task.name], lead)
+
+        jobs.update({task.name: asyncio.create_task(job(task)) for task in ordered})
+        await asyncio.gather(*jobs.values(), return_exceptions=True)
+        return await asyncio.to_thread(_reports, [jobs[task.name].result() for task in tasks], lead)
+
+    async def _finish(self, task: Task, run: Run, before: list[Run], toolbox: Toolbox, lead: Context) -> Run:
+        write, journal, copy = (
+            lead.kit.ledger.write,
+            TaskJournal(self.shift, run.id),
+            Copy(lead.bench.workspace, run.id),
+        )
+        copies.forget_results(lead.bench.workspace, task.name)
+        if lacking := [other.name or "" for other in before if other.end is not TaskEnd.DONE]:
+            return await write(journal.end_task, TaskEnd.SKIPPED, f"It needed {', '.join(lacking)}.", None)
+        try:
+            misfits = await copy.make([other.name or "" for other in before])
+        except (OSError, GitError) as error:
+            ending, brought = Ending(TaskEnd.FAILED, f"The workspace could not be copied: {error}"), []
+        else:
+            window = Window(lead.kit.models.subagent.window)
+            await write(journal.brief, _briefing(task, before, misfits, window))
+            async with AsyncExitStack() as exits:
+                bench = lead.bench.beside(str(run.id), copy.workspace)
+                exits.push_async_callback(bench.close)
+                room = window.room_for_result(lead.kit.equipment.worker.output_bytes)
+                context = replace(lead, bench=bench, run_id=run.id, room=room, exits=exits, delegate=None)
+                ending = await carry_out(journal, toolbox, context, task.steps)
+            try:
+                brought = await copy.bring_back(task.name)
+            except (FileRefused, GitError) as error:
+                ending, brought = replace(ending, end=TaskEnd.FAILED), [f"Its edits are lost. {error}"]
+        run = await write(journal.end_task, ending.end, "\n".join([ending.text, *brought]), ending.last)
+        await copy.remove()
+        return run
+
+
+def _briefing(task: Task, before: list[Run], misfits: list[str], window: Window) -> str:
+    parts = [quoted("task", task.task), *share_out([_report(run) for run in before], window.share(10))]
+    if before:
+        but = f", but for those of {', '.join(misfits)}, which do not fit" if misfits else ""
+        parts.append(f"[signalbox] The patches of these earlier tasks are applied to your checkout{but}.")
+    return "\n".join(parts)
+
+
+def _reports(runs: list[Run], lead: Context) -> str:
+    """Shares the room out, because cutting the whole in the middle would hide some tasks altogether."""
+    shown = share_out([run.result or "" for run in runs], max(lead.room - _FRAME_BYTES * len(runs), lead.room // 4))
+    reports = []
+    for run, text in zip(runs, shown, strict=True):
+        path = f"{copies.RESULTS}/{run.name}.md"
+        with suppress(FileRefused):
+            if run.result and text != run.result:
+                files.write(lead.bench.workspace.scratch, path, run.result.encode())
+                text += f"\nThe whole result: $SCRATCH/{path}"
+        reports.append(quoted("data", text, task=run.name, outcome=run.end))
+    return "\n".join(reports)
+
+
+def _report(run: Run) -> str:
+    return quoted("data", run.result or "", task=run.name, outcome=run.end)

@@ -1,0 +1,69 @@
+"""Chooses the files, runs the searching process, and words what it found."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import replace
+
+from adapters.text import one_line, printable
+from tickets.db.ledger import Refusal
+from worker.files import MAX_FILE_BYTES, WORKSPACE, listing
+from worker.workspace.checkout import Workspace
+from worker.workspace.search import scan
+from worker.workspace.search.scan import MAX_LINES, Hits, Query
+
+SECONDS = 20.0
+"""Tools: one search of the code."""
+
+
+async def search(workspace: Workspace, pattern: str, path: str) -> str:
+    root, rest = workspace.locate(f"{path or '.'}/")
+    glob = os.path.normpath(rest.removeprefix(f"{WORKSPACE}/"))
+    prefix = {workspace.scratch: "$SCRATCH/", workspace.repos: "$REPOS/"}.get(root, "")
+    paths = await _not_ignored(workspace) if root == workspace.files and workspace.git_dir.exists() else None
+    if root == workspace.repos:
+        paths = [each for each in await asyncio.to_thread(listing, root, "") if "/.git/" not in each]
+    found, is_late = await _scan(Query(str(root), paths, pattern, "" if glob == "." else glob, SECONDS))
+
+    lines = []
+    for hits in (each for each in found if each.count):
+        more = hits.count - len(hits.lines)
+        lines += [prefix + hits.path, *hits.lines, *([f"[and {more:,} more in this file]"] if more else []), ""]
+    if is_late:
+        lines.append(f"[Stopped after {SECONDS:g} seconds, unfinished. Simplify the pattern, or narrow the path.]")
+    elif sum(len(hits.lines) for hits in found) == MAX_LINES:
+        lines.append(f"[Stopped at {MAX_LINES} lines. Narrow the pattern or the path.]")
+    elif not lines:
+        lines.append("Nothing matches.")
+    if large := [hits.path for hits in found if not hits.count]:
+        lines.append(f"[Over {MAX_FILE_BYTES:,} bytes, and not searched: {one_line(', '.join(large), 300)}]")
+    return printable("\n".join(lines).rstrip("\n"))
+
+
+async def _not_ignored(workspace: Workspace) -> list[str]:
+    """Only names come from git. `git grep` would read through a folder that a running command swaps for a link."""
+    git = replace(workspace.git, time_limit=SECONDS)
+    own = await git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return sorted({*own, *await workspace.submodules.tracked()})
+
+
+async def _scan(query: Query) -> tuple[list[Hits], bool]:
+    """Also returns whether time ran out."""
+    pipe = asyncio.subprocess.PIPE
+    env = {name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH", "HOME") if name in os.environ}
+    command = (sys.executable, "-P", "-X", "utf8", "-W", "ignore", "-m", scan.__name__)
+    process = await asyncio.create_subprocess_exec(*command, cwd="/", env=env, stdin=pipe, stdout=pipe, stderr=pipe)
+    try:
+        output, errors = await process.communicate(json.dumps(vars(query)).encode())
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+    is_late = process.returncode == -signal.SIGALRM
+    if process.returncode and not is_late:
+        raise Refusal(errors.decode(errors="replace").strip().rpartition("\n")[2] or "The search was killed.")
+    return [Hits(**json.loads(line)) for line in output.split(b"\n")[:-1]], is_late
