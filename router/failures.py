@@ -1,16 +1,18 @@
 """The ways that a call to the outside fails, told apart by what may safely happen next."""
 
-# With the default back-off, this outlasts an outage of about two hours.
-MAX_ATTEMPTS = 16
-_FEW_ATTEMPTS = 3
+from tickets.queue.retries import RetryPolicy, ServiceFailure
+
+ROUTER_DIED = "the router died on every attempt"
 
 
-class Failure(Exception):
+class Failure(ServiceFailure):
     """The message is fit to show to a person."""
 
 
 class TryLater(Failure):
     """Nothing was changed."""
+
+    may_be_the_network = True
 
     def __init__(self, message: str, after: float | None = None) -> None:
         super().__init__(message)
@@ -24,6 +26,8 @@ class Deferred(TryLater):
 class Unauthorized(TryLater):
     """The credential was refused. A fresh one may work, but not after several tries."""
 
+    may_be_the_network = False
+
 
 class Down(TryLater):
     """Nothing was changed, and a worker waits for the outcome, so it is soon told."""
@@ -31,6 +35,8 @@ class Down(TryLater):
 
 class Uncertain(Failure):
     """A write may or may not have happened."""
+
+    may_be_the_network = True
 
 
 class Unknowable(Failure):
@@ -53,14 +59,5 @@ class Stale(Failure):
     """What was approved is no longer what is there."""
 
 
-def is_final(error: Exception, attempts: int) -> bool:
-    limit = _FEW_ATTEMPTS if isinstance(error, Unauthorized | Down) else MAX_ATTEMPTS
-    return isinstance(error, Refused) or attempts >= limit
-
-
-def may_be_the_network(error: Exception) -> bool:
-    return isinstance(error, TryLater | Uncertain) and not isinstance(error, Unauthorized)
-
-
-def wait_asked_by(error: Exception) -> float | None:
-    return error.after if isinstance(error, TryLater) else None
+# For jobs and writes. With the default back-off, it outlasts an outage of about two hours.
+RETRY = RetryPolicy(attempts=16, attempts_for={Refused: 1, Unauthorized: 3, Down: 3})

@@ -39,8 +39,9 @@ from tickets.models.writes import (
     Share,
     Status,
 )
-from tickets.queue import downtime, leases, periodic
+from tickets.queue import leases, periodic
 from tickets.queue.leases import Lease, LeaseLost
+from tickets.queue.retries import RetryDecision
 from tickets.runs import artifacts
 
 log = structlog.get_logger()
@@ -54,8 +55,8 @@ def begin_send(db: Session, lease: Lease[Outgoing], router: RouterDeps) -> Attem
     if leases.is_paused(db):
         raise LeaseLost("paused")
     gate = db.get(Gate, row.gate_id) if row.gate_id else None
-    if row.attempts > failures.MAX_ATTEMPTS:
-        failed.fail(db, ticket, row, row.error or "the router died on every attempt")
+    if row.attempts > failures.RETRY.attempts:
+        failed.fail(db, ticket, row, row.error or failures.ROUTER_DIED)
         return None
     is_uncertain = row.state is WriteState.SENDING
     edited = _message_to_edit(db, row, gate)
@@ -182,16 +183,12 @@ def record_failure(
         lifecycle.park(db, ticket, Parked.OUTCOME_UNKNOWN, f"The {row.noun} got no answer. {row.error}. {advice}")
     elif isinstance(error, Unknowable):
         outbox.close(db, row, WriteState.UNKNOWN, row.error)
-    elif failures.may_be_the_network(error) and downtime.defer_for_downtime(
-        row, router.timing, failures.wait_asked_by(error)
-    ):
-        return
-    elif failures.is_final(error, row.attempts):
-        failed.fail(db, ticket, row, row.error)
     else:
-        not_before = row.due_at
-        leases.postpone(row, router.timing.backoff(row.attempts, failures.wait_asked_by(error)))
-        row.due_at = max(row.due_at, not_before)
+        not_before = row.due_at  # a write that may be on its way must still be waited for
+        if failures.RETRY.apply(db, row, error, router.timing) is RetryDecision.GIVE_UP:
+            failed.fail(db, ticket, row, row.error)
+        else:
+            row.due_at = max(row.due_at, not_before)
 
 
 def _hold(db: Session, lease: Lease[Outgoing]) -> tuple[Ticket | None, Outgoing]:

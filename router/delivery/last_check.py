@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from router.delivery import attempts
 from router.delivery.sender import ThreadsUnread
 from router.dependencies import RouterDeps
-from router.failures import Deferred, Failure, Refused, Unauthorized, wait_asked_by
+from router.failures import Deferred, Failure, Refused, Unauthorized
 from router.github import thread_news
 from router.github.thread_news import Topic
 from router.periodic.handler import store_news
@@ -49,7 +49,7 @@ async def read_afresh(router: RouterDeps, lease: Lease[Outgoing], ticket: Ticket
     except Unauthorized:
         raise
     except Failure as error:
-        raise ThreadsUnread(f"cannot check its threads for a stop: {error}", wait_asked_by(error)) from error
+        raise ThreadsUnread(f"cannot check its threads for a stop: {error}", error.after) from error
     must_wait = bool(news) and await router.ledger.write_first(wait_for_news, lease, router, news, threads.since)
     if must_wait:
         raise LeaseLost("its threads have news")

@@ -23,8 +23,9 @@ from tickets.core import audit, lifecycle, repositories
 from tickets.db.ledger import Refusal, Work
 from tickets.models.states import JobKind, JobState, Parked
 from tickets.models.tables import Gate, Job, Ticket
-from tickets.queue import downtime, jobs, leases
+from tickets.queue import jobs, leases
 from tickets.queue.leases import Lease
+from tickets.queue.retries import RetryDecision
 from tickets.runs import inbox
 
 log = structlog.get_logger()
@@ -59,8 +60,8 @@ class JobHandler:
         job = await ledger.read(Session.get_one, Job, lease.id)
         ticket = await ledger.read(Session.get_one, Ticket, job.ticket_id)
         try:
-            if lease.attempt > failures.MAX_ATTEMPTS:
-                raise Failure("the router died on every attempt")
+            if lease.attempt > failures.RETRY.attempts:
+                raise Failure(failures.ROUTER_DIED)
             if job.kind in _USE_GIT:
                 await renames.follow(self.router, ticket.repo)
                 ticket = await ledger.read(Session.get_one, Ticket, job.ticket_id)
@@ -102,15 +103,13 @@ class JobHandler:
     def record_error(self, db: Session, lease: Lease[Job], error: Exception) -> None:
         ticket, job = _hold(db, lease)
         log.warning("errand.failed", ticket=ticket.name, kind=job.kind, attempt=job.attempts, error=error)
-        if failures.may_be_the_network(error) and downtime.defer_for_downtime(
-            job, self.router.timing, failures.wait_asked_by(error)
-        ):
-            return
-        if not failures.is_final(error, job.attempts):
-            if job.attempts == 1:
+        match failures.RETRY.apply(db, job, error, self.router.timing):
+            case RetryDecision.GIVE_UP:
+                self.on_give_up(db, ticket, job, error)
+            case RetryDecision.BACK_OFF if job.attempts == 1:
                 audit.record(db, ticket, audit.ROUTER, "errand.failed", doing=_DOING[job.kind], error=error)
-            leases.postpone(job, self.router.timing.backoff(job.attempts, failures.wait_asked_by(error)))
-            return
+
+    def on_give_up(self, db: Session, ticket: Ticket, job: Job, error: Exception) -> None:
         if job.kind is JobKind.COMPARE_BASE:  # nobody waits for it, and the next push or deploy compares again
             jobs.close(db, job, JobState.DONE)
             audit.record(db, ticket, audit.ROUTER, "errand.abandoned", doing=_DOING[job.kind], error=error)

@@ -1,5 +1,6 @@
 """Reads one feed, and commits its events together with its cursor."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,7 +11,6 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from adapters.text import one_line
-from router import failures
 from router.dependencies import RouterDeps
 from router.failures import Failure, Refused
 from router.periodic import Poller, PollPosition, PollResult
@@ -19,13 +19,14 @@ from tickets.db.ledger import Work
 from tickets.intake import events
 from tickets.intake.events import Arrival
 from tickets.models.tables import PeriodicTask
-from tickets.queue import downtime, leases, periodic
+from tickets.queue import leases, periodic
 from tickets.queue.leases import Lease
+from tickets.queue.retries import RetryPolicy
 
 log = structlog.get_logger()
 
-# Only a person can mend a refusal, so asking often is no use.
-_REFUSED_SECONDS = 900
+# A task is never given up. Only a person can mend a refusal, so asking often is no use.
+RETRY = RetryPolicy(attempts=sys.maxsize, seconds_for={Refused: 900})
 # Past this many failures, about eight minutes, approved writes stop waiting for the feed to catch up.
 _ATTEMPTS_WORTH_WAITING = 8
 
@@ -61,15 +62,9 @@ class PeriodicHandler:
     def record_error(self, db: Session, lease: Lease[PeriodicTask], error: Exception) -> None:
         feed = leases.hold(db, lease)
         _show(feed, str(error) or type(error).__name__)
-        is_refused = isinstance(error, Refused)
         # A stop can go unheard during a rate limit just as during an outage of our own.
-        feed.is_behind = not is_refused and feed.attempts < _ATTEMPTS_WORTH_WAITING
-        if failures.may_be_the_network(error) and downtime.defer_for_downtime(
-            feed, self.router.timing, failures.wait_asked_by(error)
-        ):
-            return
-        wait = _REFUSED_SECONDS if is_refused else failures.wait_asked_by(error)
-        leases.postpone(feed, self.router.timing.backoff(feed.attempts, wait))
+        feed.is_behind = not isinstance(error, Refused) and feed.attempts < _ATTEMPTS_WORTH_WAITING
+        RETRY.apply(db, feed, error, self.router.timing)
 
 
 def store_reading(

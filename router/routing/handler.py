@@ -34,12 +34,19 @@ from tickets.intake import events, holds
 from tickets.intake.priorities import Priority
 from tickets.intake.verdicts import Judgement
 from tickets.models.tables import StoredEvent
-from tickets.queue import downtime, leases
+from tickets.queue import leases
 from tickets.queue.leases import Lease, LeaseLost
+from tickets.queue.retries import RetryDecision, RetryPolicy
 
 log = structlog.get_logger()
 
-_MAX_ERRORS = 3
+# A look-up is waited for as long as a write is. Any other error is a fault of ours.
+RETRY = RetryPolicy(
+    attempts=failures.RETRY.attempts,
+    on=lambda error: isinstance(error, TryLater),
+    otherwise=3,
+    attempts_for={Revoked: 1},
+)
 # Sifted in one transaction, for which a delivery may have to wait.
 _GROUP = 64
 _THREAD = select(StoredEvent.thread).where(StoredEvent.id == bindparam("id"))
@@ -66,8 +73,8 @@ class RoutingHandler:
     async def handle(self, lease: Lease[StoredEvent]) -> None:
         ledger = self.router.ledger
         try:
-            if lease.attempt > failures.MAX_ATTEMPTS:
-                await self._give_up(lease, TryLater("the router died on every attempt"))
+            if lease.attempt > RETRY.attempts:
+                await self._give_up(lease, TryLater(failures.ROUTER_DIED))
                 return
             stored = await self._route(lease)
         except ordering.MustWait as wait:
@@ -75,7 +82,7 @@ class RoutingHandler:
         except (TryLater, Revoked) as error:
             await ledger.write(self.record_error, lease, error)
         except Exception as error:
-            if lease.attempt < _MAX_ERRORS or isinstance(error, LeaseLost | LedgerUnavailable):
+            if lease.attempt < RETRY.limit(error) or isinstance(error, LeaseLost | LedgerUnavailable):
                 raise
             log.exception("work.crashed", row=lease.id)
             await self._give_up(lease, error)
@@ -170,19 +177,17 @@ class RoutingHandler:
         is_lookup = isinstance(error, TryLater | Revoked)
         problem = one_line(redact(str(error) if is_lookup else f"{type(error).__name__}: {error}"), 400)
         log.warning("event.not_routed", id=stored.name, attempt=stored.attempts, error=problem)
-        if failures.may_be_the_network(error) and downtime.defer_for_downtime(
-            stored, self.router.timing, failures.wait_asked_by(error)
-        ):
-            stored.reason = events.STALLED + problem
-        elif isinstance(error, Revoked) or stored.attempts >= (failures.MAX_ATTEMPTS if is_lookup else _MAX_ERRORS):
-            events.set_aside(db, stored, problem)
-            assert stored.content
-            pending_stops.note_as_remark(db, stored.content, self.router.policy, facts or {})
-            for ticket_id in pending_stops.could_have_stopped(db, stored.content, self.router.policy, facts or {}):
-                holds.begin(db, lifecycle.lock(db, ticket_id), stored)
+        if RETRY.apply(db, stored, error, self.router.timing) is RetryDecision.GIVE_UP:
+            self.on_give_up(db, stored, problem, facts or {})
         else:
             stored.reason = events.STALLED + problem
-            leases.postpone(stored, self.router.timing.backoff(stored.attempts, failures.wait_asked_by(error)))
+
+    def on_give_up(self, db: Session, stored: StoredEvent, problem: str, facts: Facts) -> None:
+        events.set_aside(db, stored, problem)
+        assert stored.content
+        pending_stops.note_as_remark(db, stored.content, self.router.policy, facts)
+        for ticket_id in pending_stops.could_have_stopped(db, stored.content, self.router.policy, facts):
+            holds.begin(db, lifecycle.lock(db, ticket_id), stored)
 
 
 def hold_event(db: Session, lease: Lease[StoredEvent]) -> tuple[StoredEvent, Event]:

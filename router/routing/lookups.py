@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from router.dependencies import RouterDeps
-from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
+from router.failures import Failure, Refused, Revoked, TryLater
 from router.github import reads as github_reads
 from router.github import renames
 from router.routing import own_writes
@@ -49,7 +49,7 @@ async def with_facts(
                     facts[need.fact.key] = f"[not read: {error}]"
                     continue
                 # Even a refusal may be mended by the operator, and guessing either way would be wrong.
-                raise TryLater(f"cannot look up {need.fact}: {error}", wait_asked_by(error)) from error
+                raise TryLater(f"cannot look up {need.fact}: {error}", error.after) from error
 
 
 async def _look_up(router: RouterDeps, fact: Fact) -> str:

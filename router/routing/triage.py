@@ -7,12 +7,12 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.llm import meter
-from adapters.llm.messages import Input, Model, ModelFailure, Unanswered, Usage
+from adapters.llm.messages import Input, Model, ModelFailure, Usage
 from adapters.llm.meter import Meter
 from adapters.redaction import redact
 from adapters.text import one_line, storable
 from router.dependencies import RouterDeps
-from router.failures import Revoked, TryLater, may_be_the_network, wait_asked_by
+from router.failures import ROUTER_DIED, Revoked, TryLater
 from router.messages import posts
 from router.routing.dispatch import RoutingContext
 from router.routing.handler import hold_event
@@ -23,6 +23,7 @@ from router.routing.triage_prompt import INSTRUCTIONS, Candidate, Choice, Unusab
 from router.routing.visibility import visible_tickets
 from rules.access import Access
 from rules.decisions import Decision
+from rules.events import Event
 from rules.facts import Facts
 from rules.linked_tickets import request_grant
 from rules.policy import Action
@@ -35,16 +36,23 @@ from tickets.db.ledger import Work
 from tickets.intake import events, verdicts
 from tickets.models.states import Parked, TicketState
 from tickets.models.tables import StoredEvent, Ticket, TriageAnswer
-from tickets.queue import downtime, leases, model_outages
+from tickets.queue import leases, model_outages
 from tickets.queue.leases import Lease
+from tickets.queue.retries import RetryDecision, RetryPolicy, may_pass
 from tickets.runs import inbox
 
 log = structlog.get_logger()
 
 MAX_BURST = 20
 """Messages: those of one thread that share a triage call."""
-MAX_ATTEMPTS = 9  # for failures that may pass
-MAX_UNUSABLE_ANSWERS = 3
+RETRY = RetryPolicy(
+    attempts=9, on=lambda error: isinstance(error, TryLater | ModelFailure) and may_pass(error), otherwise=3
+)
+_WAITING = {
+    RetryDecision.BACK_OFF: "triage will be tried again: ",
+    RetryDecision.WAIT_FOR_NETWORK: "triage waits for the network: ",
+    RetryDecision.WAIT_FOR_MODEL: model_outages.AWAITS_MODEL,
+}
 
 _DECISIONS = {
     "ignore": Decision.IGNORED,
@@ -69,14 +77,13 @@ class TriageHandler:
         try:
             await self._triage(lease)
         except (ModelFailure, TryLater, Revoked, UnusableAnswer) as error:
-            if isinstance(error, ModelFailure):
-                await model_outages.examine(error, lease.attempt, MAX_ATTEMPTS)
+            await model_outages.examine(error, lease.attempt, RETRY.attempts)
             await self.router.ledger.write(self.record_error, lease, error)
 
     async def _triage(self, lease: Lease[StoredEvent]) -> None:
         router, ledger = self.router, self.router.ledger
-        if lease.attempt > MAX_ATTEMPTS:
-            raise TryLater("the router died on every attempt")
+        if lease.attempt > RETRY.attempts:
+            raise TryLater(ROUTER_DIED)
         facts: dict[str, str] = {}
         burst, tickets = await with_facts(
             router, facts, lambda: ledger.write(self.gather_burst, lease, facts), tries=lease.attempt
@@ -170,21 +177,13 @@ class TriageHandler:
         stored, event = hold_event(db, lease)
         problem = one_line(redact(str(error) or type(error).__name__), 400)
         log.warning("triage.failed", id=stored.name, attempt=stored.attempts, error=problem)
-        if isinstance(error, ModelFailure) and model_outages.defer_for_downtime(
-            db, stored, "triage", error, self.router.timing
-        ):
-            stored.reason = model_outages.AWAITS_MODEL + problem
-            return
-        may_be_away = isinstance(error, Unanswered) or may_be_the_network(error)
-        if may_be_away and downtime.defer_for_downtime(stored, self.router.timing, wait_asked_by(error)):
-            stored.reason = f"triage waits for the network: {problem}"
-            return
-        may_pass = isinstance(error, TryLater) or (isinstance(error, ModelFailure) and error.may_be_outage)
-        if stored.attempts < (MAX_ATTEMPTS if may_pass else MAX_UNUSABLE_ANSWERS):
-            stored.reason = f"triage will be tried again: {problem}"
-            asked = error.retry_after if isinstance(error, ModelFailure) else wait_asked_by(error)
-            leases.postpone(stored, self.router.timing.backoff(stored.attempts, asked))
-            return
+        decision = RETRY.apply(db, stored, error, self.router.timing)
+        if decision is RetryDecision.GIVE_UP:
+            self.on_give_up(db, stored, event, problem)
+        else:
+            stored.reason = _WAITING[decision] + problem
+
+    def on_give_up(self, db: Session, stored: StoredEvent, event: Event, problem: str) -> None:
         events.set_aside(db, stored, f"triage failed {stored.attempts} times: {problem}")
         if stored.handed_back and stored.ticket_id:
             detail = f"It handed a message back, and triage failed. `signalbox retry {stored.name}` tries again."

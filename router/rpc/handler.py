@@ -8,7 +8,6 @@ from typing import IO, Any
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters import clock
 from adapters.redaction import redact
 from adapters.text import one_line
 from router import failures
@@ -24,13 +23,14 @@ from tickets.db.ledger import LedgerFull, Refusal, Work
 from tickets.models.tables import Ticket
 from tickets.queue import leases, rpc, rpc_requests
 from tickets.queue.leases import Lease
+from tickets.queue.retries import RetryDecision, RetryPolicy
 from tickets.queue.rpc import RpcCall, RpcRequest
 from tickets.queue.rpc_requests import FetchCommits, SendCommits
 from tickets.runs.mounts import FetchToRead, RecheckSubmodules
 
 log = structlog.get_logger()
 
-MAX_ATTEMPTS = 3
+RETRY = RetryPolicy(attempts=3, on=lambda error: isinstance(error, TryLater), waits_for_network=False)
 ANSWERERS: dict[type[RpcRequest[Any]], Answerer] = {
     FetchCommits: commits.fetch_commits,
     SendCommits: commits.send_commits,
@@ -76,13 +76,13 @@ class RpcHandler:
         problem = one_line(redact(str(error) or type(error).__name__), 600)
         if not isinstance(error, Refusal):
             log.warning("inquiry.failed", ticket=f"T-{row.ticket_id}", kind=row.kind, error=problem)
-        pause = self.router.timing.backoff(row.attempts, failures.wait_asked_by(error))
-        if isinstance(error, TryLater) and row.attempts < MAX_ATTEMPTS and clock.after(pause) < row.expires_at:
-            leases.postpone(row, pause)
-        else:
-            rpc.drop_parts(db, row.id)
-            row.refusal = problem
-            leases.finish(row)
+        if RETRY.apply(db, row, error, self.router.timing, deadline=row.expires_at) is RetryDecision.GIVE_UP:
+            self.on_give_up(db, row, problem)
+
+    def on_give_up(self, db: Session, row: RpcCall, problem: str) -> None:
+        rpc.drop_parts(db, row.id)
+        row.refusal = problem
+        leases.finish(row)
 
     async def _store(self, lease: Lease[RpcCall], file: IO[bytes]) -> None:
         with file:
@@ -93,8 +93,8 @@ class RpcHandler:
                 await self.router.ledger.write(rpc.store_part, lease, seq, content)
 
     async def _find_out(self, row: RpcCall, ticket: Ticket) -> Found:
-        if row.attempts > MAX_ATTEMPTS:
-            raise Failure("the router died on every attempt")
+        if row.attempts > RETRY.attempts:
+            raise Failure(failures.ROUTER_DIED)
         for shape, answerer in ANSWERERS.items():
             if shape.kind == row.kind:
                 return await answerer(self.router, ticket, shape.model_validate(row.question))

@@ -13,7 +13,7 @@ import structlog
 from yarl import URL
 
 from adapters import clock
-from router.failures import Failure, Refused, Revoked, TryLater, wait_asked_by
+from router.failures import Failure, Refused, Revoked, TryLater
 from router.http.intake import Intake, off_the_loop
 from router.slack.client import APP_TOKEN, Slack
 from router.slack.events import read_payload
@@ -104,7 +104,7 @@ class SocketMode:
             except Revoked:
                 raise
             except Failure as error:
-                why, at_least = str(error), _REFUSED_PAUSE if isinstance(error, Refused) else wait_asked_by(error)
+                why, at_least = str(error), _REFUSED_PAUSE if isinstance(error, Refused) else error.after
                 failures += 1
             else:
                 reading = tasks.create_task(self._read(link))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from adapters.llm.messages import ModelFailure
 from rules.scope import Scope
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import CHANGE, DEPLOY, LEASE, PLAN, claim, end_turn, on_ticket, row, rows, say, terms
@@ -122,13 +123,13 @@ def die(db, lease):
 
 
 def fail(db, lease):
-    turns.retry_later(db, leases.hold(db, lease), "the model is down", builders.TIMING)
+    turns.record_failure(db, leases.hold(db, lease), RuntimeError("the sandbox is down"), builders.TIMING)
 
 
 @pytest.mark.parametrize("endings", [[die], [fail], [die, fail]], ids=["crashes", "errors", "both"])
 def test_a_ticket_that_keeps_failing_parks_until_it_is_resumed(ledger, advance, endings):
     ticket_id = ledger.commit(builders.open_ticket)
-    for attempt in range(turns.MAX_ATTEMPTS):
+    for attempt in range(turns.RETRY.attempts):
         ledger.commit(endings[attempt % len(endings)], *ledger.commit(claim, Ticket))
         advance(LONGER_THAN_ANY_BACKOFF)
 
@@ -143,7 +144,8 @@ def test_a_ticket_that_keeps_failing_parks_until_it_is_resumed(ledger, advance, 
 def test_a_failed_turn_waits_out_its_back_off(ledger, advance):
     ledger.commit(builders.open_ticket)
     (lease,) = ledger.commit(claim, Ticket)
-    ledger.commit(lambda db: turns.retry_later(db, leases.hold(db, lease), "rate limited", builders.TIMING, 300))
+    limited = ModelFailure("rate limited", passing=True, retry_after=300)
+    ledger.commit(lambda db: turns.record_failure(db, leases.hold(db, lease), limited, builders.TIMING))
 
     assert ledger.commit(claim, Ticket) == []
     advance(300)

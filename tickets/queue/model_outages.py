@@ -39,21 +39,22 @@ _LINES: dict[type[Leased], tuple[Work, ColumnElement[bool]]] = {
         Extraction.is_wanted & exists().where(Ticket.id == Extraction.ticket_id, Ticket.state == TicketState.DONE),
     ),
 }
-_CALLERS: dict[str, type[Leased]] = {"triage": StoredEvent, "learn": Extraction}
+_PURPOSES: dict[type[Leased], str] = {StoredEvent: "triage", Extraction: "learn"}
+_CALLERS = {purpose: table for table, purpose in _PURPOSES.items()}
 _IS_CERTAIN = ModelOutage.probe_at.is_not(None)
 _NAMED = select(ModelOutage).where(ModelOutage.purpose == bindparam("key")).with_for_update()
 
 
-async def examine(failure: ModelFailure, attempt: int, last_attempt: int) -> None:
-    """Call before `defer_for_downtime`, outside any transaction."""
-    if failure.may_be_outage and failure.try_trivial and (attempt == _DOUBTED_ATTEMPT or attempt >= last_attempt):
-        failure.is_outage = not await failure.try_trivial()
+async def examine(error: Exception, attempt: int, last_attempt: int) -> None:
+    """Finds out whether a model's failure is an outage. Call it before the error is recorded, in no transaction."""
+    is_in_doubt = attempt == _DOUBTED_ATTEMPT or attempt >= last_attempt
+    if is_in_doubt and isinstance(error, ModelFailure) and error.may_be_outage and error.try_trivial:
+        error.is_outage = not await error.try_trivial()
 
 
-def defer_for_downtime(
-    db: Session, row: Leased, purpose: str, failure: ModelFailure, timing: Timing, host: str | None = None
-) -> bool:
+def defer_for_outage(db: Session, row: Leased, failure: ModelFailure, timing: Timing) -> bool:
     """Puts the row in line if an outage explains its failure. Otherwise the caller counts it as the row's own."""
+    purpose, host = (failure.role, row.host) if isinstance(row, Ticket) else (_PURPOSES[type(row)], None)
     if not failure.may_be_outage:
         return False
     if failure.is_outage is False:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
 from adapters.llm.messages import Input, ModelFailure
+from adapters.text import one_line
 from rules.events import Place
 from rules.scope import GateName
 from tickets.approval import gates, requesters
@@ -20,13 +21,20 @@ from tickets.models.records import TERMINAL
 from tickets.models.settings import Timing
 from tickets.models.states import GateState, Parked, TicketState
 from tickets.models.tables import Gate, InboxFile, InboxMessage, Mandate, Run, Ticket
-from tickets.queue import downtime, leases, model_outages, scheduler
+from tickets.queue import leases, model_outages, scheduler
 from tickets.queue.leases import IS_PAUSED, Lease
+from tickets.queue.retries import RetryDecision, RetryPolicy
 from tickets.runs import inbox, transcript
 from tickets.runs.mounts import PrivateReading
 
 # With the default back-off, these take about a quarter of an hour.
-MAX_ATTEMPTS = 9
+RETRY = RetryPolicy(attempts=9)
+# At a terminal, being told of the model's failure beats waiting it out.
+RETRY_AT_TERMINAL = RetryPolicy(
+    attempts=3,
+    on=lambda error: isinstance(error, ModelFailure) and error.passing and (error.retry_after or 0) <= 30,
+    waits_for_model=False,
+)
 
 _CHOSEN = (
     select(Ticket).where(scheduler.IS_READY, Ticket.id.in_(bindparam("ids", expanding=True))).order_by(Ticket.due_at)
@@ -62,8 +70,8 @@ def _lease(db: Session, ids: list[int], seconds: float, host: str | None = None)
         if ticket.state is TicketState.RUNNING:
             audit.record(db, ticket, audit.ROUTER, "turn.rescued", attempt=lease.attempt)
         ticket.mid_turn = True
-        if lease.attempt > MAX_ATTEMPTS:
-            park(db, ticket, Parked.STUCK, f"Its worker died or failed {MAX_ATTEMPTS} times in a row.")
+        if lease.attempt > RETRY.attempts:
+            park(db, ticket, Parked.STUCK, f"Its worker died or failed {RETRY.attempts} times in a row.")
         elif ticket.source != TERMINAL and (why := model_outages.holds_back(db, ticket, "work", host)):
             lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, why)
         else:
@@ -137,28 +145,22 @@ def put_on_hold(db: Session, ticket: Ticket, hold: Hold) -> None:
     lifecycle.move(db, ticket, TicketState.QUEUED, daily.HELD, f"on hold until {hold.renewal}: {hold.why}")
 
 
-def retry_later(db: Session, ticket: Ticket, problem: str, timing: Timing, at_least: float | None = None) -> None:
+def record_failure(db: Session, ticket: Ticket, error: Exception, timing: Timing, *, at_terminal: bool = False) -> None:
     """Crashes and errors, the model's included, draw on the same stored count."""
-    if ticket.attempts >= MAX_ATTEMPTS:
-        park(db, ticket, Parked.STUCK, f"It failed {MAX_ATTEMPTS} times in a row. The last error: {problem}")
-        return
-    audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
-    leases.postpone(ticket, timing.backoff(ticket.attempts, at_least))
-    lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
-
-
-def wait_for_model(db: Session, ticket: Ticket, failure: ModelFailure, timing: Timing) -> bool:
-    """Returns false if the failure may be the ticket's own."""
-    if is_deferred := model_outages.defer_for_downtime(db, ticket, failure.role, failure, timing, ticket.host):
-        lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, f"{model_outages.AWAITS_MODEL}{failure}")
-    return is_deferred
-
-
-def wait_for_network(db: Session, ticket: Ticket, timing: Timing) -> bool:
-    """Returns false if the machine is online, so that the failure counts."""
-    if is_deferred := downtime.defer_for_downtime(ticket, timing):
-        lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "waiting for the network")
-    return is_deferred
+    problem = one_line(str(error) or type(error).__name__, 400)
+    retry = RETRY_AT_TERMINAL if at_terminal and isinstance(error, ModelFailure) else RETRY
+    match retry.apply(db, ticket, error, timing):
+        case RetryDecision.BACK_OFF:
+            audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
+            lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
+        case RetryDecision.WAIT_FOR_NETWORK:
+            lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "waiting for the network")
+        case RetryDecision.WAIT_FOR_MODEL:
+            lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, f"{model_outages.AWAITS_MODEL}{error}")
+        case RetryDecision.GIVE_UP if retry.limit(error) < RETRY.attempts:
+            park(db, ticket, Parked.STUCK, f"The model cannot be used. {problem}")
+        case RetryDecision.GIVE_UP:
+            park(db, ticket, Parked.STUCK, f"It failed {RETRY.attempts} times in a row. The last error: {problem}")
 
 
 def turn_name(ticket_id: int, epoch: int) -> str:

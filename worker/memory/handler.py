@@ -1,14 +1,14 @@
 """Learns from tickets that are done, for a consumer. It never changes a ticket's state or spends its budget."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import structlog
 from sqlalchemy.orm import Session
 
 from adapters.llm import meter
-from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Unanswered, Usage
+from adapters.llm.messages import Message, ModelFailure, Overflow, Reply, Usage
 from adapters.llm.meter import Meter
 from adapters.text import one_line
 from tickets.budgets import daily, usage
@@ -18,8 +18,9 @@ from tickets.memory import extractions, facts, namespaces
 from tickets.memory.facts import Claim
 from tickets.memory.tables import Extraction
 from tickets.models.tables import Summary, Ticket
-from tickets.queue import downtime, leases, model_outages
+from tickets.queue import leases, model_outages
 from tickets.queue.leases import Lease
+from tickets.queue.retries import RetryDecision, RetryPolicy
 from tickets.runs import goals, transcript
 from tickets.runs.goals import Goal
 from worker.context.window import Window
@@ -29,14 +30,16 @@ from worker.memory import extraction, recall
 log = structlog.get_logger()
 
 LEARNING_SLOTS = 2
-MAX_ATTEMPTS = 8
-_MAX_PAID_ATTEMPTS = 2
 _FEWEST_STEPS = 3
 _MAX_TOKENS, _FEWEST_TOKENS = 32_000, 2_000
 
 
 class _Unreadable(Exception):
     pass
+
+
+# An unreadable answer has been paid for.
+RETRY = RetryPolicy(attempts=8, attempts_for={_Unreadable: 2})
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class LearningHandler:
 
     async def handle(self, lease: Lease[Extraction]) -> None:
         ledger = self.kit.ledger
-        if lease.attempt > MAX_ATTEMPTS:
+        if lease.attempt > RETRY.attempts:
             await ledger.write(self.record_error, lease, RuntimeError("its process died each time"))
             return
         stretch = await ledger.read(_stretch, lease.id)
@@ -85,27 +88,16 @@ class LearningHandler:
             await self._learn(lease, stretch)
         except (ModelFailure, _Unreadable) as error:
             log.warning("learning.failed", ticket=stretch.ticket.name, error=error)
-            if isinstance(error, ModelFailure):
-                await model_outages.examine(error, lease.attempt, MAX_ATTEMPTS)
+            await model_outages.examine(error, lease.attempt, RETRY.attempts)
             await ledger.write(self.record_error, lease, error)
 
     def record_error(self, db: Session, lease: Lease[Extraction], error: Exception) -> None:
         ticket, extraction = _hold(db, lease)
-        failure = error if isinstance(error, ModelFailure) else None
-        may_pass = failure is None or failure.may_be_outage
-        if (
-            failure
-            and not self.terminal_only
-            and model_outages.defer_for_downtime(db, extraction, "learn", failure, self.kit.timing)
-        ):
-            return
-        if isinstance(error, Unanswered) and downtime.defer_for_downtime(extraction, self.kit.timing):
-            return
-        if may_pass and extraction.attempts < (_MAX_PAID_ATTEMPTS if isinstance(error, _Unreadable) else MAX_ATTEMPTS):
-            leases.postpone(
-                extraction, self.kit.timing.backoff(extraction.attempts, failure.retry_after if failure else None)
-            )
-            return
+        retry = replace(RETRY, waits_for_model=not self.terminal_only)
+        if retry.apply(db, extraction, error, self.kit.timing) is RetryDecision.GIVE_UP:
+            self.on_give_up(db, ticket, extraction, error)
+
+    def on_give_up(self, db: Session, ticket: Ticket, extraction: Extraction, error: Exception) -> None:
         audit.record(db, ticket, audit.WORKER, "learning.abandoned", error=one_line(str(error), 300))
         extractions.finish(db, ticket, extraction, transcript.length(db, transcript.lead_run(db, ticket.id)))
 

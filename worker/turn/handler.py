@@ -11,14 +11,13 @@ from sqlalchemy.orm import Session
 
 from adapters.disk import DiskFull, Space
 from adapters.llm import meter
-from adapters.llm.messages import ModelFailure, ToolResult, Unanswered, Usage
+from adapters.llm.messages import ModelFailure, ToolResult, Usage
 from adapters.llm.meter import Meter
 from adapters.redaction import register_secret
-from adapters.text import one_line
 from tickets.budgets import usage
 from tickets.core import alarms, audit
 from tickets.db.ledger import LedgerUnavailable, Work
-from tickets.models.states import JobKind, Parked
+from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.queue import jobs, leases, model_outages, scheduler
 from tickets.queue.leases import Lease
@@ -50,9 +49,6 @@ from worker.workspace.checkout import MirrorMissing, Workspace
 from worker.workspace.commits import Commits
 
 log = structlog.get_logger()
-
-# At a terminal, being told of a failure beats waiting it out.
-_TERMINAL_ATTEMPTS, _TERMINAL_WAIT_SECONDS = 3, 30
 
 
 @dataclass
@@ -98,8 +94,7 @@ class TurnHandler:
                 await bench.close()
         except (ModelFailure, MirrorMissing, SandboxError, DiskFull) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
-            if isinstance(error, ModelFailure):
-                await model_outages.examine(error, lease.attempt, turns.MAX_ATTEMPTS)
+            await model_outages.examine(error, lease.attempt, turns.RETRY.attempts)
             await self.kit.ledger.write(self.record_error, lease, error)
 
     def _meter_for(self, shift: Shift, history: History) -> Meter:
@@ -130,27 +125,12 @@ class TurnHandler:
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         ticket = leases.hold(db, lease)
-        problem = one_line(str(error) or type(error).__name__, 400)
         if Space.of(self.kit.data_dir).is_full and not self.terminal:  # it is claimed again when there is room
             leases.give_back(db, lease)
             return
         if isinstance(error, MirrorMissing):
             jobs.ask(db, ticket, JobKind.CHECKOUT)
-        if isinstance(error, ModelFailure):
-            self._record_model_failure(db, ticket, error)
-        else:
-            turns.retry_later(db, ticket, problem, self.kit.timing)
-
-    def _record_model_failure(self, db: Session, ticket: Ticket, failure: ModelFailure) -> None:
-        problem, timing = one_line(str(failure), 400), self.kit.timing
-        if not self.only and turns.wait_for_model(db, ticket, failure, timing):
-            return
-        if isinstance(failure, Unanswered) and turns.wait_for_network(db, ticket, timing):
-            return
-        if _is_worth_a_wait(failure, ticket.attempts) if self.only else failure.may_be_outage:
-            turns.retry_later(db, ticket, problem, timing, failure.retry_after)
-        else:
-            turns.park(db, ticket, Parked.STUCK, f"The model cannot be used. {problem}")
+        turns.record_failure(db, ticket, error, self.kit.timing, at_terminal=bool(self.only))
 
     async def engine(self) -> Engine:
         """Chosen at first use, and again after a failure, so that installing a sandbox needs no restart."""
@@ -176,7 +156,3 @@ class TurnHandler:
     async def close(self) -> None:
         if self._engine:
             await self._engine.close()
-
-
-def _is_worth_a_wait(failure: ModelFailure, attempts: int) -> bool:
-    return failure.passing and attempts < _TERMINAL_ATTEMPTS and (failure.retry_after or 0) <= _TERMINAL_WAIT_SECONDS

@@ -13,7 +13,7 @@ from tests.support.rig.waiting import until
 from tickets.models.tables import ModelCall, Summary
 from worker.context.window import Window
 from worker.memory import extraction
-from worker.memory.handler import MAX_ATTEMPTS
+from worker.memory.handler import RETRY
 
 pytestmark = pytest.mark.with_slack
 
@@ -82,7 +82,7 @@ def test_a_slow_extraction_delays_nothing_and_is_dropped_if_an_outsider_was_read
     ("answers", "is_learned"),
     [
         ([fails(503), TOO_LONG, learns(FACT)], True),
-        ([*[fails(500)] * 4, says("OK"), *[fails(500)] * (MAX_ATTEMPTS - 4), says("OK")], False),
+        ([*[fails(500)] * 4, says("OK"), *[fails(500)] * (RETRY.attempts - 4), says("OK")], False),
         ([*[fails(503)] * 10, fails(401), learns(FACT)], True),
         ([says("Nothing to add.")] * 2, False),
         ([fails(400)], False),

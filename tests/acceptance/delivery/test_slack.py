@@ -17,6 +17,7 @@ from tests.support.rig.waiting import until
 from tickets.delivery import outbox
 from tickets.models.tables import Outgoing
 from tickets.models.writes import Notice
+from tickets.queue.retries import RetryPolicy
 
 pytestmark = pytest.mark.with_slack
 
@@ -56,7 +57,7 @@ def test_retry_after_is_obeyed_by_every_thread_of_the_channel(live):
 
 def test_pacing_costs_no_attempt(world, monkeypatch):
     monkeypatch.setattr(client, "_LONGEST_SLEEP", 0)
-    monkeypatch.setattr(failures, "MAX_ATTEMPTS", 1)
+    monkeypatch.setattr(failures, "RETRY", RetryPolicy(attempts=1))
     world.start(slack={"posts_per_second": 4})
     for number in range(7):
         queue(world, world.slack.add_message(GENERAL, user=MAINTAINER), f"Number {number}.")
