@@ -13,12 +13,12 @@ from router.dependencies import RouterDeps
 from router.failures import Deferred, Failure, Refused, Unauthorized
 from router.github import thread_news
 from router.github.thread_news import Topic
-from router.periodic.handler import store_news
 from router.routing import pending_stops
 from router.slack import catch_up
 from rules.events import GITHUB, SLACK, Place
 from tickets.core import audit, lifecycle, mandates
 from tickets.intake.events import Arrival
+from tickets.intake.polled import store_news
 from tickets.models.records import TERMINAL
 from tickets.models.tables import Outgoing, StoredEvent, Subscription, Ticket
 from tickets.models.writes import Enqueue, MarkReady, Merge, OpenPull, Push, Write

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.dependencies import RouterDeps
 from router.notifications.settings import DigestSettings
-from router.periodic import PollPosition, PollResult
+from router.periodic import TaskResult
 from router.slack.names import place_of
 from tickets.db.database import lock_name
 from tickets.delivery import outbox
@@ -30,20 +31,19 @@ class DigestTimer:
     console: str | None
     root: str = "digest"
 
-    async def read(self, position: PollPosition) -> PollResult:
+    async def run(self, state: dict[str, Any], floor: datetime) -> TaskResult:
         if not self.router.policy.is_live(None):
-            return PollResult(_LOOK_EVERY_SECONDS)  # with no cursor, so that going live owes nothing
+            return TaskResult(_LOOK_EVERY_SECONDS)  # with no state, so that going live owes nothing
         settings, now = self.settings, clock.now()
         timetable = f"{settings.cron} {settings.timezone}"
         # A new or changed timetable starts now.
-        cursor = position.cursor if position.cursor.get("timetable") == timetable else {}
-        began = datetime.fromisoformat(cursor["began"]) if cursor else now
+        began = datetime.fromisoformat(state["began"]) if state.get("timetable") == timetable else now
         local = now.astimezone(ZoneInfo(settings.timezone))
         earlier = CronSim(settings.cron, local + timedelta(seconds=1), reverse=True)
-        if (due := next(earlier)) >= max(began, position.floor):
+        if (due := next(earlier)) >= max(began, floor):
             await self.router.ledger.write(self.queue_digest, due, next(earlier))
         wait = next(CronSim(settings.cron, local)).timestamp() - now.timestamp()
-        return PollResult(min(wait, _LOOK_EVERY_SECONDS), cursor={"timetable": timetable, "began": began.isoformat()})
+        return TaskResult(min(wait, _LOOK_EVERY_SECONDS), {"timetable": timetable, "began": began.isoformat()})
 
     def queue_digest(self, db: Session, due: datetime, due_before: datetime) -> None:
         """The outbox itself records which due times are dealt with."""

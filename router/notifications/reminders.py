@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import structlog
@@ -14,7 +15,7 @@ from router.dependencies import RouterDeps
 from router.failures import Failure
 from router.notifications.recipients import PendingItem, Recipients
 from router.notifications.settings import ReminderSettings
-from router.periodic import PollPosition, PollResult
+from router.periodic import TaskResult
 from router.slack.names import place_of
 from rules.scope import GateName
 from tickets.approval import requesters
@@ -53,20 +54,20 @@ class Reminders:
     root: str = "reminders"
     _recipients: Recipients | None = field(default=None, init=False)
 
-    async def read(self, position: PollPosition) -> PollResult:
+    async def run(self, state: dict[str, Any], floor: datetime) -> TaskResult:
         """Kept look-ups can show that nobody is owed a message. Only fresh ones decide who gets one."""
         items, again_in = await self.router.ledger.read(self._items), self.settings.every_seconds
         if not any(self._has_waited(each.need) for each in items):
-            return PollResult(again_in)
+            return TaskResult(again_in)
         if self._recipients and clock.now() - self._recipients.made_at < _LOOK_UPS_KEPT:
             owed, problem = await self._owed(items, self._recipients)
             if not owed:
-                return PollResult(again_in, problem=problem)
+                return TaskResult(again_in, problem=problem)
         self._recipients = Recipients(self.router)
         owed, problem = await self._owed(items, self._recipients)
         for person in owed:
             await self.router.ledger.write(self.queue_reminder, person)
-        return PollResult(again_in, problem=problem)
+        return TaskResult(again_in, problem=problem)
 
     def queue_reminder(self, db: Session, person: _Person) -> None:
         lock_name(db, f"reminder:{person.account}")

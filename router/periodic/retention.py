@@ -1,11 +1,13 @@
-"""Applies `[retention]`. It is a feed, so that one router at a time does."""
+"""Applies `[retention]`. Old payloads and transcripts are removed a batch at a time."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 import structlog
 
 from adapters import clock
-from router.periodic import PollPosition, PollResult
+from router.periodic import TaskResult
 from tickets.admin import retention
 from tickets.admin.retention import Retention
 from tickets.db.ledger import Ledger
@@ -23,7 +25,7 @@ class Pruner:
     settings: Retention
     root: str = "retention"
 
-    async def read(self, position: PollPosition) -> PollResult:
+    async def run(self, state: dict[str, Any], floor: datetime) -> TaskResult:
         payloads, tickets = 0, []
         if days := self.settings.payload_days:
             payloads = await self.ledger.write(retention.remove_payloads, clock.after(-days * 86_400), _PAYLOADS)
@@ -34,4 +36,4 @@ class Pruner:
                 await self.ledger.write(retention.remove_transcript, ticket_id, before)
         if payloads or tickets:
             log.info("retention.applied", payloads=payloads, transcripts=len(tickets))
-        return PollResult(1 if payloads == _PAYLOADS or len(tickets) == _TRANSCRIPTS else _EVERY_SECONDS)
+        return TaskResult(1 if payloads == _PAYLOADS or len(tickets) == _TRANSCRIPTS else _EVERY_SECONDS)

@@ -23,10 +23,10 @@ from rules.events import SLACK, Exposure
 from rules.policy import Action
 from rules.text.heuristics import apparent_command
 from rules.validation import ANY_DM
+from tickets.intake import polled
 from tickets.intake.events import Arrival
 from tickets.models.states import ENDED
 from tickets.models.tables import Subscription, Ticket
-from tickets.queue import periodic
 
 # Read twice, because Slack's clock is not ours and a message can reach its history late.
 _OVERLAP = timedelta(minutes=2)
@@ -97,7 +97,7 @@ async def written_in(router: RouterDeps, thread: str, since: datetime) -> list[A
             for message, arrival in await asyncio.to_thread(_read, theirs, channel, None, me)
             if arrival.event and (arrival.event.thread == thread or apparent_command(arrival.event))
         ]
-        known = await router.ledger.read(periodic.last_forms, [event.key for _, event in said])
+        known = await router.ledger.read(polled.last_forms, [event.key for _, event in said])
         found = [
             message
             for message, event in said

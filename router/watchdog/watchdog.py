@@ -1,8 +1,9 @@
-"""One round of the watchdog. It is a feed, so one router at a time makes it, and its cursor outlives a restart."""
+"""One round of the watchdog. It remembers since when it has seen each anomaly, even across a restart."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.dependencies import RouterDeps
 from router.messages.attention import alarm_notice
-from router.periodic import PollPosition, PollResult
+from router.periodic import TaskResult
 from router.slack.names import place_of
 from router.watchdog import PREFIX, Symptom, backlogs, progress, silence
 from router.watchdog.settings import Normal, WatchdogSettings
@@ -38,12 +39,12 @@ class Watchdog:
     root: str = "watchdog"
     started_at: datetime = field(default_factory=lambda: clock.now())
 
-    async def read(self, position: PollPosition) -> PollResult:
+    async def run(self, state: dict[str, Any], floor: datetime) -> TaskResult:
         ledger, again_in = self.router.ledger, self.settings.every_seconds
         paused = await ledger.read(pause.current)
         if paused or ledger.was_full_lately:  # turns that wait for room are not hung
-            return PollResult(again_in)
-        watch = self._carried_on(Watch.model_validate(position.cursor) if position.cursor else None)
+            return TaskResult(again_in)
+        watch = self._carried_on(Watch.model_validate(state) if state else None)
         symptoms = await ledger.read(lambda db: list(self._symptoms(db, watch)))
         now, before = clock.now(), watch.first_seen
         watch.first_seen = {
@@ -55,7 +56,7 @@ class Watchdog:
             if fault.repair:  # a transaction each, because each locks a ticket
                 await ledger.write(repair_ticket, fault)
         await ledger.write(self.sound_alarms, [each for each in faults if not each.repair], set(watch.first_seen))
-        return PollResult(again_in, cursor=watch.model_dump(mode="json"))
+        return TaskResult(again_in, watch.model_dump(mode="json"))
 
     def sound_alarms(self, db: Session, faults: list[Symptom], present: set[str]) -> None:
         daily.clear_alarms(db, self.router.budgets)

@@ -59,8 +59,8 @@ class Daemon:
             self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
             self._runtime.monitor.on_waking.append(self._socket_mode.start_over)
             self._runtime.monitor.on_reconnecting.append(self._socket_mode.hurry)
-        timers = periodic.timers(self._runtime.router, config, secrets)
-        self._runtime.follow([SchedulePoller(self.live_config), *self._slack_readers(), *timers])
+        tasks = periodic.tasks(self._runtime.router, config, secrets)
+        self._runtime.follow([SchedulePoller(self.live_config), *self._slack_readers(), *tasks])
 
     def _witnesses(self) -> list[str]:
         router, config = self._runtime.router, self._config

@@ -3,7 +3,7 @@
 from router.dependencies import RouterDeps
 from router.notifications.daily_digest import DigestTimer
 from router.notifications.reminders import Reminders
-from router.periodic import Poller
+from router.periodic import Task
 from router.periodic.retention import Pruner
 from router.watchdog.settings import Normal
 from router.watchdog.watchdog import Watchdog
@@ -17,9 +17,9 @@ _CHECK_COMMANDS = 4
 _TRIES = 2
 
 
-def timers(router: RouterDeps, config: Config, secrets: Secrets) -> list[Poller]:
+def tasks(router: RouterDeps, config: Config, secrets: Secrets) -> list[Task]:
     """With no Slack token, a digest or an alarm still tries to go, so that the inbox shows why it cannot."""
-    found: list[Poller] = [Watchdog(router, config.watchdog, _normal(router, config, secrets))]
+    found: list[Task] = [Watchdog(router, config.watchdog, _normal(router, config, secrets))]
     if config.digest:
         found.append(DigestTimer(router, config.digest, config.public_url))
     if router.slack_connection and config.reminders.enabled:

@@ -12,7 +12,7 @@ from router.git.mirror import Mirrors, Remote
 from router.github import client
 from router.github.polling.poller import GitHubPoller
 from router.jobs.handler import JobHandler
-from router.periodic import Poller
+from router.periodic import Poller, Task
 from router.periodic.handler import PeriodicHandler
 from router.routing.handler import RoutingHandler
 from router.routing.triage import TriageHandler
@@ -111,7 +111,7 @@ class Runtime:
                 if part:
                     await part.close()
 
-    def follow(self, readers: Sequence[Poller]) -> None:
+    def follow(self, readers: Sequence[Task | Poller]) -> None:
         """Reads these feeds, and GitHub's unless polling is off."""
         if self.router.connection and self._poll_seconds:
             readers = [*readers, GitHubPoller(self.router, self._poll_seconds)]

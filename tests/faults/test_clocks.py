@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from router.periodic import PollResult
-from router.periodic.handler import store_reading
+from router.periodic.handler import finish_poll
 from signalbox.demo.script import says
 from tests.support.fakes.github.keys import become_app
 from tests.support.fakes.slack_workspace import MAINTAINER
@@ -100,6 +100,6 @@ def test_a_reading_that_spans_a_step_back_leaves_no_cursor_in_the_future(world):
     world.ledger.commit(periodic.start, ["github"])
     (lease,) = world.ledger.commit(periodic.claim, "github", 1, 60)
     then = clock.after(7200)
-    world.ledger.commit(store_reading, lease, PollResult(60, cursor={"start": str(then)}), then, then)
+    world.ledger.commit(finish_poll, lease, PollResult(60, cursor={"start": str(then)}), then, then)
     feed = world.ledger.query(Session.get_one, PeriodicTask, lease.id)
     assert not feed.cursor and max(feed.read_until, feed.due_at) <= clock.now()

@@ -8,7 +8,6 @@ import pytest
 
 from adapters import clock
 from adapters.llm.messages import Reply, ToolCall
-from router.periodic import PollPosition
 from router.watchdog.settings import Normal, WatchdogSettings
 from router.watchdog.watchdog import Watchdog
 from rules.policy import Policy
@@ -32,10 +31,10 @@ FOR_EVER = 10**7
 
 
 class WatchdogHarness:
-    """Each round is made by a new router, which has only the ledger and the feed's cursor to go by."""
+    """Each round is made by a new router, which has only the ledger and the saved state to go by."""
 
     def __init__(self, ledger, advance):
-        self.ledger, self.advance, self.cursor, self.started_at = ledger, advance, {}, clock.now()
+        self.ledger, self.advance, self.state, self.started_at = ledger, advance, {}, clock.now()
         self.policy = build.LIVE
         self.normal = Normal(slots=2, model_seconds=600, tool_seconds=3600, checks_seconds=4800)
         self.settings = WatchdogSettings(every_seconds=60 * ROUND_MINUTES, channel="C0OPERATOR")
@@ -45,9 +44,7 @@ class WatchdogHarness:
             self.advance(60 * ROUND_MINUTES if number else 0)
             router = SimpleNamespace(ledger=self.ledger, policy=self.policy, timing=Timing(), budgets=Budgets())
             watchdog = Watchdog(router, self.settings, self.normal, started_at=self.started_at)
-            self.cursor = asyncio.run(
-                watchdog.read(PollPosition("watchdog", clock.now(), clock.now(), self.cursor))
-            ).cursor
+            self.state = asyncio.run(watchdog.run(self.state, clock.now())).state
             self.ledger.commit(_deliver_alarms)
         return [need.headline for need in self.ledger.query(needs.page).items if need.kind == "alarm"]
 

@@ -127,8 +127,8 @@ def set_forward(db: Session, seconds: float, since: datetime) -> None:
     until = clock.now() - step
     for rule in db.scalars(select(LiveRule).where(LiveRule.since.between(since, until))):
         rule.since += step
-    for feed in db.scalars(select(PeriodicTask).where(PeriodicTask.started_at.between(since, until))):
-        feed.started_at, feed.read_until = feed.started_at + step, feed.read_until + step
+    for task in db.scalars(select(PeriodicTask).where(PeriodicTask.started_at.between(since, until))):
+        task.started_at, task.read_until = task.started_at + step, task.read_until + step
 
 
 def _move(db: Session, column: _Column, step: timedelta, *conditions: ColumnElement[bool]) -> None:

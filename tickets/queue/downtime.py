@@ -23,7 +23,7 @@ _LONGEST_PAUSE = 60
 # For an approval that was given in time to be read, before its request expires.
 _EXPIRY_GRACE_SECONDS = 3600
 _EDGE_SECONDS = 2
-# A router that is awake reads some feed within this: the list of schedules, if nothing else.
+# A router that is awake runs some periodic task within this: the poll of the schedules, if nothing else.
 _USUAL_GAP_SECONDS = 330
 
 
@@ -51,8 +51,8 @@ def make_up_for_sleep(db: Session, seconds: float, timing: Timing, roots: Collec
 
 
 def _unwatched(db: Session, slept: float) -> float:
-    """How much of a sleep was lost. None of it, if another router kept reading feeds."""
-    # A reading from either edge of the sleep may be this router's own.
+    """How much of a sleep was lost. None of it, if another router kept running periodic tasks."""
+    # A run at either edge of the sleep may be this router's own.
     meanwhile = PeriodicTask.read_until.between(clock.after(_EDGE_SECONDS - slept), clock.after(-_EDGE_SECONDS))
     last_read = db.scalar(select(func.max(PeriodicTask.read_until)).where(meanwhile))
     if last_read is None:
@@ -76,7 +76,7 @@ class DowntimeMonitor:
     """Notices each return from sleep or from being offline."""
 
     def __init__(self, ledger: Ledger, timing: Timing) -> None:
-        self.roots: Collection[str] = ()  # of the feeds that this process reads
+        self.roots: Collection[str] = ()  # of the periodic tasks that this process runs
         self.on_waking: list[Callable[[], None]] = []
         self.on_reconnecting: list[Callable[[], None]] = []
         self.before_catching_up: Callable[[], object] = lambda: None  # once back online; it may block

@@ -122,7 +122,7 @@ def is_paused(db: Session) -> bool:
 
 
 def lost(db: Session, leases: Collection[Lease[Row]]) -> list[Lease[Row]]:
-    """A pause ends all work but reading feeds. A send that has begun may finish, so that its outcome is known."""
+    """A pause ends all work but periodic tasks. A send that has begun may finish, so that its outcome is known."""
     if any(lease.table not in (PeriodicTask, Outgoing) for lease in leases) and is_paused(db):
         return list(leases)
     held = set(_still_held(db, leases, is_locking=False))

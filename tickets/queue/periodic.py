@@ -1,6 +1,6 @@
-"""What the router reads by itself, on a timer: repositories, channels and schedules, each with its cursor.
+"""The rows of periodic tasks. One that is polled is a feed: a repository, a channel or a schedule, with its cursor.
 
-A root such as `slack` lists its children, which are named as audiences are: `slack:C00000001`.
+A root feed such as `slack` lists its children, which are named as audiences are: `slack:C00000001`.
 """
 
 from collections.abc import Collection, Sequence
@@ -9,19 +9,18 @@ from sqlalchemy import bindparam, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from rules.events import GITHUB, SCHEDULE, SLACK, Event, Form, Place
+from rules.events import GITHUB, SCHEDULE, SLACK, Place
 from tickets.db.database import insert_new
 from tickets.db.ledger import Work, announce
-from tickets.models.tables import PeriodicTask, StoredEvent, Subscription
+from tickets.models.tables import PeriodicTask, Subscription
 from tickets.queue import leases
 from tickets.queue.leases import Lease
 
-_KEYS_PER_QUERY = 500
 _OF_ROOT = select(PeriodicTask).where(PeriodicTask.root == bindparam("root")).order_by(PeriodicTask.due_at)
 
 
 def start(db: Session, roots: Collection[str]) -> None:
-    """After a start every feed is due, and counts as behind until it has been read."""
+    """After a start every task is due, and counts as behind until it has run."""
     now = clock.now().replace(microsecond=0)  # sources date their events in whole seconds
     for root in roots:
         db.execute(insert_new(db, PeriodicTask).values(name=root, root=root, started_at=now, read_until=now))
@@ -58,17 +57,6 @@ def keep_children(db: Session, root: PeriodicTask, names: Collection[str]) -> No
 
 def count_children(db: Session, root: str) -> int:
     return db.scalar(select(func.count()).where(PeriodicTask.root == root, PeriodicTask.name != root)) or 0
-
-
-def last_forms(db: Session, keys: Sequence[str]) -> dict[str, Event]:
-    """By key, what was stored last. An edit alone does not count, since the message itself was then missed."""
-    last: dict[str, Event] = {}
-    for first in range(0, len(keys), _KEYS_PER_QUERY):
-        stored = select(StoredEvent.content).where(StoredEvent.key.in_(keys[first : first + _KEYS_PER_QUERY]))
-        for event in db.scalars(stored.order_by(StoredEvent.id)):
-            if event and (event.form is not Form.EDIT or event.edited_at or event.key in last):
-                last[event.key] = event
-    return last
 
 
 def may_hold_news(db: Session, ticket_id: int) -> bool:

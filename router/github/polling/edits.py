@@ -16,13 +16,13 @@ from router.github.polling.revisions import History, histories
 from router.http.intake import off_the_loop
 from rules.events import Event, Form
 from rules.text.mentions import mentions
-from tickets.queue import periodic
+from tickets.intake import polled
 
 
 async def with_edits(
     router: RouterDeps, repo: str, texts: Sequence[PolledItem], happenings: Sequence[Item], floor: datetime
 ) -> list[PolledItem]:
-    stored = await router.ledger.read(periodic.last_forms, [each.event.key for each in texts])
+    stored = await router.ledger.read(polled.last_forms, [each.event.key for each in texts])
     unseen = [
         (each, before)
         for each in texts

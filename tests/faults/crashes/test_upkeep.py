@@ -49,13 +49,13 @@ def test_every_job_meets_a_failure(crashing):
     assert (github.posts(), world.state()) == (["One.", "Two."], ("done", None))
 
 
-@visiting(commits="record_clock adopt_policy periodic.start periodic.handler.record_error store_reading")
+@visiting(commits="record_clock adopt_policy periodic.start periodic.handler.record_error finish_task finish_poll")
 def test_starting_and_polling(crashing):
     world, github = crashing.poll_only(), crashing.github
     world.fail_while_armed("periodic.handler.record_error", "GET", "/issues$", DOWN)
     world.start(rules=ASKING, slack={"catch_up_seconds": 0}).will(says("Because."))
     world.until(lambda: not world.mines.armed)
-    world.arm(commits="store_reading")
+    world.arm(commits="finish_poll")
     github.open_issue("maintainer", "A question", "@signalbox why?")
     world.until(lambda: github.posts() and not world.mines.armed and world.is_idle())
     assert (github.posts(), len(world.tickets)) == (["Because."], 1)

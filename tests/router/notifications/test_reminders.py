@@ -68,7 +68,7 @@ class ReminderHarness:
 
     def queue(self, hours=0):
         self.advance(hours * HOUR)
-        self.run(Reminders(self.router, self.settings, self.console).read(None))
+        self.run(Reminders(self.router, self.settings, self.console).run({}, clock.now()))
 
     def deliver(self):
         self.ledger.commit(lambda db: db.query(Outgoing).filter(Outgoing.kind != "reminder").update({"state": "sent"}))
@@ -225,7 +225,7 @@ def test_rounds_that_owe_nobody_look_nothing_up_and_a_message_rests_on_fresh_rig
     def requests_after(minutes):
         asked.clear()
         harness.advance(60 * minutes)
-        harness.run(reminders.read(None))
+        harness.run(reminders.run({}, clock.now()))
         return len(asked)
 
     harness.leave_plan(PRIVATE, "Secret")

@@ -9,7 +9,6 @@ from adapters import clock
 from router.notifications import bulletins
 from router.notifications.daily_digest import DigestTimer
 from router.notifications.settings import DigestSettings
-from router.periodic import PollPosition
 from rules.events import Exposure
 from rules.policy import Policy
 from tests.support.builders import attention as waiting
@@ -29,19 +28,19 @@ FRIDAY = datetime(2030, 1, 4, 7, tzinfo=UTC)  # 08:00 in Berlin
 def tick(ledger, advance, monkeypatch):
     """Two routers look at once. Returns the digests so far."""
     monkeypatch.setattr(clock, "now", lambda: FRIDAY)
-    cursor = {}
+    state = {}
 
     def tick(hours, policy=build.LIVE, **settings):
         advance(hours * HOUR)
         settings = DigestSettings(channel="C0TEAM", timezone="Europe/Berlin", **settings)
         timer = DigestTimer(SimpleNamespace(ledger=ledger, policy=policy), settings, None)
-        position = PollPosition("digest", FRIDAY, clock.after(-24 * HOUR), dict(cursor))
+        before, floor = dict(state), clock.after(-24 * HOUR)
 
         async def both():
-            return await asyncio.gather(timer.read(position), timer.read(position))
+            return await asyncio.gather(timer.run(before, floor), timer.run(before, floor))
 
-        cursor.clear()
-        cursor.update(asyncio.run(both())[0].cursor)
+        state.clear()
+        state.update(asyncio.run(both())[0].state)
         return build.rows(ledger, Outgoing, kind="digest")
 
     return tick

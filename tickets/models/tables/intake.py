@@ -76,6 +76,8 @@ class LiveRule(Base):
 
 
 class PeriodicTask(Leased):
+    """A feed, or another task on a timer. Its table and columns are named for feeds."""
+
     __tablename__ = "feeds"
 
     name: Mapped[str] = mapped_column(unique=True)

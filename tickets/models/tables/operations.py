@@ -37,7 +37,7 @@ class Outgoing(Leased):
 
 
 class Pause(Base):
-    """While one has not ended, nothing is claimed but feeds."""
+    """While one has not ended, nothing is claimed but periodic tasks."""
 
     __tablename__ = "pauses"
 
