@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+import anyio
 from openai.types.chat import ChatCompletion
 from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
@@ -13,7 +14,6 @@ _LAZILY_IMPORTED = (
     "adapters.llm.chat",
     "adapters.llm.provider",
     "anthropic.resources.beta.messages",
-    "anyio._backends._asyncio",
     "genai_prices.data",
     "openai.resources.chat.chat",
     "openai.resources.responses.responses",
@@ -26,6 +26,7 @@ _LAZILY_IMPORTED = (
 def preload() -> None:
     for name in _LAZILY_IMPORTED:
         import_module(name)
+    anyio.get_available_backends()  # which imports them
     shapes: list[type[BaseModel]] = [ChatCompletion, *ChatCompletion.__subclasses__()]
     for shape in shapes:
         shape.model_rebuild()  # the SDK puts this off until first use

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import os
+import signal
 import threading
 import time
 from contextlib import suppress
+from types import FrameType
 
 import structlog
 from redis import ConnectionError as RedisConnectionError
@@ -39,7 +41,7 @@ class _Slot(Worker):
 
     def perform_job(self, job: Job, queue: Queue, execution: Execution) -> bool:
         """Whatever function the job names, this is the one that runs."""
-        job._execute = lambda: self._wake(job)  # type: ignore[method-assign]
+        job.perform = lambda: self._wake(job)  # type: ignore[method-assign]
         return super().perform_job(job, queue, execution)
 
     def _wake(self, job: Job) -> None:
@@ -58,8 +60,10 @@ class _Slot(Worker):
     def subscribe(self) -> None:
         """Takes no commands from Redis. A stop comes through the ledger."""
 
-    def _install_signal_handlers(self) -> None:
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
         """This process holds nothing, so a signal may simply end it. The turn hands over by itself."""
+        signal.signal(signum, signal.SIG_DFL)
+        signal.raise_signal(signum)
 
 
 def serve(context: HostContext) -> None:
