@@ -123,7 +123,7 @@ class AppCredentials:
     async def _ask_for_token(self, installation: int, purpose: str, reach: dict[str, Any]) -> tuple[str, datetime]:
         try:
             path = f"/app/installations/{installation}/access_tokens"
-            minted = await self._transport.post(path, data=reach, jwt=self._jwt())
+            minted = await self._transport.write("POST", path, {}, reach, jwt=self._jwt())
         except Uncertain as error:
             raise TryLater(str(error)) from error  # a token that nobody received does no harm
         register_secret(minted["token"], replaces=f"installation:{purpose}")

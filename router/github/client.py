@@ -112,10 +112,10 @@ class GitHub:
     async def write(
         self, method: Literal["post", "patch", "put"], repo: str, path: str, data: Any, /, **values: str | int
     ) -> Any:
-        call = getattr(self._transport, method)
+        url = f"/repos/{repo}{path}"
         await _check()
         return await self._signed(
-            repo, lambda token: call(f"/repos/{repo}{path}", values, data=data, oauth_token=token)
+            repo, lambda token: self._transport.write(method.upper(), url, values, data, oauth_token=token)
         )
 
     async def remote(self, repo: str) -> Remote:

@@ -97,7 +97,7 @@ async def exchange(settings: GitHubSettings, code: str) -> CreatedApp:
     """A code works once, so whoever calls this must keep the result."""
     transport = Transport(settings.api_url, _SECONDS)
     try:
-        answer = await transport.post("/app-manifests/{code}/conversions", {"code": code}, data=b"")
+        answer = await transport.write("POST", "/app-manifests/{code}/conversions", {"code": code})
         app = CreatedApp.model_validate(answer)
     except ValidationError:
         raise Refused("the answer holds no App") from None

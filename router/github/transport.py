@@ -1,4 +1,4 @@
-"""gidgethub's abstract client on httpx. It never repeats a write, and obeys rate limits."""
+"""Calls to GitHub's API over httpx. It never repeats a write, and obeys rate limits."""
 
 import asyncio
 import json
@@ -8,8 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import httpx
-from gidgethub.abc import GitHubAPI
-from gidgethub.sansio import accept_format, create_headers, format_url
+from gidgethub.sansio import create_headers, decipher_response, format_url
 
 from adapters import clock
 from adapters.presence import PRESENCE
@@ -25,6 +24,7 @@ API_VERSION = "2022-11-28"
 MAX_LIST_ITEMS = 10_000
 """Polling: the items of one list on GitHub."""
 _PAGE_SIZE = 100
+_USER_AGENT = "signalbox-agent"
 _MAX_REDIRECTS = 3
 # These ask for the same request elsewhere. A 303 does not: it may follow a write that has happened.
 _REDIRECTS = (301, 302, 307, 308)
@@ -35,9 +35,11 @@ deadline: ContextVar[datetime | None] = ContextVar("deadline", default=None)
 last_check: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("last_check", default=None)
 
 
-class Transport(GitHubAPI):
+class Transport:
+    """URLs are URI templates, filled from `values`. A `credential` is `oauth_token` or `jwt`."""
+
     def __init__(self, api_url: str, seconds: float) -> None:
-        super().__init__("signalbox-agent", base_url=api_url)
+        self._api_url = api_url
         self._origin = httpx.URL(api_url)
         self._seconds = seconds
         self._http = httpx.AsyncClient(timeout=seconds, headers={"x-github-api-version": API_VERSION})
@@ -45,11 +47,42 @@ class Transport(GitHubAPI):
         self.quotas: dict[str, str] = {}
         self._limited_until: dict[str, datetime] = {}
 
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
     async def close(self) -> None:
         await self._http.aclose()
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        values: Mapping[str, Any] | None = None,
+        *,
+        data: Any = None,
+        etag: str | None = None,
+        **credential: Any,
+    ) -> httpx.Response:
+        """Returns a result, or a 304 if `etag` is still current. Anything else raises a Failure."""
+        headers, body = create_headers(_USER_AGENT, **credential), b""
+        if etag:
+            headers["if-none-match"] = etag
+        if data is not None:
+            headers["content-type"], body = "application/json; charset=utf-8", json.dumps(data).encode()
+        address = httpx.URL(format_url(url, values, base_url=self._api_url))
+        quota = self._quota(headers, address)
+        self._require_unspent(quota)
+        for _hop in range(_MAX_REDIRECTS + 1):
+            response = await self._exchange(method, address, headers, body)
+            if response.status_code not in _REDIRECTS or "location" not in response.headers:
+                break
+            address = address.join(response.headers["location"])  # with the same method, unlike a browser
+        if responses.is_result(response) or (response.status_code == 304 and etag):
+            return response
+        raise self._failure(method, response, quota)
+
+    async def getitem(self, url: str, values: Mapping[str, Any] | None = None, **credential: Any) -> Any:
+        return _json(await self.request("GET", url, values, **credential))
+
+    async def write(self, method: str, url: str, values: Mapping[str, Any], data: Any = None, **credential: Any) -> Any:
+        return _json(await self.request(method, url, values, data=data, **credential))
 
     async def list(
         self,
@@ -60,11 +93,12 @@ class Transport(GitHubAPI):
         at_most: int | None = None,
         **credential: Any,
     ) -> list[Any]:
-        """By whole pages, because `getiter` can neither be stopped on empty ones nor tell a list from anything else."""
+        """Every page, or the first `at_most` items."""
         address = f"{url}{'&' if '?' in url else '?'}per_page={_PAGE_SIZE}"
         items: list[Any] = []
         for _page in range(MAX_LIST_ITEMS // _PAGE_SIZE):
-            body, following, _ = await self._make_request("GET", address, values, b"", accept_format(), **credential)
+            response = await self.request("GET", address, values, **credential)
+            body, _, following = decipher_response(response.status_code, response.headers, response.content)
             items += Page(body).items(within)
             if not following or (at_most and len(items) >= at_most):
                 return items[:at_most]
@@ -72,17 +106,16 @@ class Transport(GitHubAPI):
         raise Refused(f"GitHub lists more than {MAX_LIST_ITEMS:,} items there")
 
     async def get_if_changed(self, url: str, values: Mapping[str, Any], token: str, etag: str | None) -> Page | None:
-        """None for a 304. gidgethub's own cache would keep every body in memory, and only until a restart."""
-        headers = create_headers(self.requester, oauth_token=token) | ({"if-none-match": etag} if etag else {})
-        response = await self._answer("GET", format_url(url, values, base_url=self.base_url), headers)
+        """None for a 304."""
+        response = await self.request("GET", url, values, etag=etag, oauth_token=token)
         if response.status_code == 304:
             return None
-        return Page(json.loads(response.content or "null"), response.headers.get("etag"), "next" in response.links)
+        return Page(_json(response), response.headers.get("etag"), "next" in response.links)
 
     async def download(self, url: str, token: str) -> str:
         """The end of a text that GitHub redirects to."""
-        headers = create_headers(self.requester, oauth_token=token)
-        address = httpx.URL(format_url(url, {}, base_url=self.base_url))
+        headers = create_headers(_USER_AGENT, oauth_token=token)
+        address = httpx.URL(format_url(url, {}, base_url=self._api_url))
         quota = self._quota(headers, address)
         self._require_unspent(quota)
         response = await self._exchange("GET", address, headers, b"")
@@ -108,15 +141,13 @@ class Transport(GitHubAPI):
     async def _graphql(
         self, query: str, variables: Mapping[str, Any], token: str, *, may_be_partial: bool
     ) -> dict[str, Any]:
-        url = f"{self.base_url.rstrip('/').removesuffix('/v3')}/graphql"
-        headers = create_headers(self.requester, oauth_token=token) | {"content-type": "application/json"}
-        body = json.dumps({"query": query, "variables": variables}).encode()
-        response = await self._answer("POST", url, headers, body)
+        url = f"{self._api_url.rstrip('/').removesuffix('/v3')}/graphql"
+        response = await self.request("POST", url, data={"query": query, "variables": variables}, oauth_token=token)
         answer = response.json()
         errors = answer.get("errors") or ()
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
             wait = responses.wait_in(response.headers) or responses.SECONDARY_WAIT
-            raise self._limit(self._quota(headers, response.url), wait)
+            raise self._limit(self._quota(response.request.headers, response.url), wait)
         if any(str(error.get("message")).startswith("Something went wrong") for error in errors):
             raise Uncertain("GitHub failed while it ran the request")  # GraphQL's 500 comes as a 200
         if not answer.get("data") or (errors and not may_be_partial):
@@ -124,25 +155,6 @@ class Transport(GitHubAPI):
                 f"GitHub answered: {one_line(' '.join(str(responses.detail_of(error)) for error in errors), 300)}"
             )
         return dict(answer["data"])
-
-    async def _request(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
-    ) -> tuple[int, Mapping[str, str], bytes]:
-        response = await self._answer(method, url, headers, body)
-        return response.status_code, response.headers, response.content
-
-    async def _answer(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> httpx.Response:
-        address = httpx.URL(url)
-        quota = self._quota(headers, address)
-        self._require_unspent(quota)
-        for _hop in range(_MAX_REDIRECTS + 1):
-            response = await self._exchange(method, address, headers, body)
-            if response.status_code not in _REDIRECTS or "location" not in response.headers:
-                break
-            address = address.join(response.headers["location"])  # with the same method, unlike a browser
-        if responses.is_result(response) or (response.status_code == 304 and "if-none-match" in headers):
-            return response
-        raise self._failure(method, response, quota)
 
     def _failure(self, method: str, response: httpx.Response, quota: str) -> Failure:
         wait = responses.rate_limit_wait(response)
@@ -191,3 +203,7 @@ class Transport(GitHubAPI):
             raise responses.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
         PRESENCE.reached(GITHUB)
         return response
+
+
+def _json(response: httpx.Response) -> Any:
+    return json.loads(response.content or "null")

@@ -63,38 +63,28 @@ class App:
         return ok("all that the config needs" + (f", and also {spelt_out(spare)}" if spare else ", and no more"))
 
 
-class _ScopeReader(Transport):
-    """GitHub tells a classic token's scopes only in a header."""
-
-    scopes: set[str] | None = None
-
-    async def _request(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
-    ) -> tuple[int, Mapping[str, str], bytes]:
-        status, answer_headers, content = await super()._request(method, url, headers, body)
-        if "x-oauth-scopes" in answer_headers:
-            self.scopes = set(answer_headers["x-oauth-scopes"].replace(",", " ").split())
-        return status, answer_headers, content
-
-
 class Token:
     def __init__(self, config: Config, secrets: GitHubSecrets) -> None:
         assert secrets.token
         self._config = config
         self._token = secrets.token.get_secret_value()
-        self.transport = _ScopeReader(config.github.api_url, config.timing.send_seconds)
+        self.transport = Transport(config.github.api_url, config.timing.send_seconds)
+        self._scopes: set[str] | None = None
 
     async def sign_in(self) -> Verdict:
         try:
-            login = str((await self.transport.getitem("/user", oauth_token=self._token))["login"])
+            response = await self.transport.request("GET", "/user", oauth_token=self._token)
         except Unauthorized as error:
             return failed(str(error).rpartition("; ")[0], "put a token that has not expired in SIGNALBOX_GITHUB_TOKEN")
+        if "x-oauth-scopes" in response.headers:  # GitHub tells a classic token's scopes only there
+            self._scopes = set(response.headers["x-oauth-scopes"].replace(",", " ").split())
+        login = response.json()["login"]
         return ok(
             f"a token of {login}. Signalbox writes as them, so GitHub will not let them approve its pull requests"
         )
 
     async def check_rights(self) -> Verdict:
-        scopes = self.transport.scopes
+        scopes = self._scopes
         if scopes is None:
             needed = spelt_out(github_permissions(self._config))
             return ok(f"GitHub does not list a fine-grained token's, so reads and pushes are tried. It needs {needed}")
