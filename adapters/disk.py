@@ -25,14 +25,14 @@ class DiskFull(OSError):
 
 
 @dataclass(frozen=True)
-class Space:
+class DiskSpace:
     size: int
     free: int
     files: int  # 0 where the file system has no fixed number of them
     free_files: int
 
     @classmethod
-    def of(cls, folder: Path) -> "Space":
+    def of(cls, folder: Path) -> "DiskSpace":
         """Of the disk that `folder` is on, or would be."""
         try:
             found = os.statvfs(folder)
@@ -63,7 +63,7 @@ class Space:
 async def wait_for_room(folder: Path) -> None:
     """Raises DiskFull if none comes soon."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while Space.of(folder).is_full:
+    while DiskSpace.of(folder).is_full:
         if time.monotonic() > deadline:
             raise DiskFull(folder)
         await asyncio.sleep(0.1)
@@ -76,7 +76,7 @@ class Reserve:
         self._folder = beside / "reserve"
 
     def fill(self) -> None:
-        space = Space.of(self._folder)
+        space = DiskSpace.of(self._folder)
         count = min(_RESERVE_MB, space.size // (20 * MB))
         if space.free < 2 * count * MB or space.free_files < space.floor_files:
             return
@@ -101,6 +101,6 @@ class Reserve:
     def release_for_opening(self) -> None:
         """Even to read, SQLite has to make two files."""
         for _ in range(2):
-            space = Space.of(self._folder)
+            space = DiskSpace.of(self._folder)
             if space.free < MB // 2 or (space.files and space.free_files < 2):
                 self.release()

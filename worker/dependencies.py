@@ -8,15 +8,15 @@ from rules.policy import Policy
 from tickets.db.ledger import Ledger
 from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Timing
-from worker.settings import Equipment
+from worker.settings import WorkerConfig
 
 
 @dataclass(frozen=True)
-class Kit:
+class WorkerDeps:
     live_config: LiveConfig
     ledger: Ledger
     models: Roles
-    equipment: Equipment
+    config: WorkerConfig
     timing: Timing
     data_dir: Path
 

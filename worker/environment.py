@@ -17,7 +17,7 @@ from worker.workspace import lfs
 from worker.workspace.checkout import Workspace
 
 
-class Workbench:
+class Environment:
     def __init__(self, name: str, workspace: Workspace, egress: Egress, setup: Setup) -> None:
         self.workspace = workspace
         self.egress = egress
@@ -76,13 +76,17 @@ class Workbench:
         news = f"The checkout has moved to commit {checkout.commit[:12]}, and any edits of yours were carried over."
         return f"{news} Resolve the conflicts in: {', '.join(conflicts)}." if conflicts else news
 
-    def beside(self, suffix: str, workspace: Workspace) -> "Workbench":
+    def beside(self, suffix: str, workspace: Workspace) -> "Environment":
         """For a sub-agent, which may do to its copy what the lead may do to the original."""
         name = f"{self._name}.{suffix}"
-        bench = Workbench(name, workspace, self.egress.beside(name), self.setup.beside())
-        bench.writable, bench.instructions, bench._checkout = self.writable, self.instructions, self._checkout
-        bench.placeholders = self.placeholders
-        return bench
+        environment = Environment(name, workspace, self.egress.beside(name), self.setup.beside())
+        environment.writable, environment.instructions, environment._checkout = (
+            self.writable,
+            self.instructions,
+            self._checkout,
+        )
+        environment.placeholders = self.placeholders
+        return environment
 
     async def run(self, command: str, seconds: float) -> CommandResult:
         async with self._sandboxes() as group:

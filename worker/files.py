@@ -150,7 +150,7 @@ def below(root: Path, path: str) -> Path | None:
     return root / path
 
 
-def lay_over(source: Path, target: Path, moved: tuple[Path, Path] | None = None) -> None:
+def copy_over(source: Path, target: Path, moved: tuple[Path, Path] | None = None) -> None:
     """Copies, and never links: what a ticket does to its files must not change the cache's.
 
     `moved` is a folder that links and scripts name, and what they are to name in its place.
@@ -186,7 +186,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def open_up(folder: Path) -> int:
+def make_accessible(folder: Path) -> int:
     """Lets the daemon into all of it, since Go makes its modules read-only. Returns the bytes that it takes on disk."""
     size, pending = 0, [folder]
     while pending:

@@ -16,39 +16,39 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 
 
 async def call_router(
-    ledger: Ledger, ticket: Ticket, question: RpcRequest[Answer], into: IO[bytes] | None = None
+    ledger: Ledger, ticket: Ticket, request: RpcRequest[Answer], into: IO[bytes] | None = None
 ) -> Answer:
     """`ticket` is as the asking turn read it. Raises Refusal, which is fit to be a tool's result.
 
     `into` gets the file that comes with the answer.
     """
-    inquiry_id = await ledger.write(rpc.put_question, ticket.id, ticket.epoch, question)
+    call_id = await ledger.write(rpc.put_question, ticket.id, ticket.epoch, request)
     try:
-        row = await _settled(ledger, inquiry_id, question.seconds)
+        row = await _settled(ledger, call_id, request.seconds)
         if into and row and row.answer is not None:
-            await _download(ledger, inquiry_id, into)
+            await _download(ledger, call_id, into)
     finally:
         with suppress(LedgerUnavailable):  # then the router drops it
-            await ledger.write(rpc.drop_question, inquiry_id)
+            await ledger.write(rpc.drop_question, call_id)
     if row is None:
-        raise Refusal(f"Signalbox could not find that out within {question.seconds:g} seconds. Try once more.")
+        raise Refusal(f"Signalbox could not find that out within {request.seconds:g} seconds. Try once more.")
     if row.answer is None:
         raise Refusal(row.refusal)
-    return question.read_answer(row.answer)
+    return request.read_answer(row.answer)
 
 
-async def _download(ledger: Ledger, inquiry_id: int, into: IO[bytes]) -> None:
+async def _download(ledger: Ledger, call_id: int, into: IO[bytes]) -> None:
     for seq in count():
-        if (content := await ledger.read(rpc.load_part, inquiry_id, seq)) is None:
+        if (content := await ledger.read(rpc.load_part, call_id, seq)) is None:
             return
         await asyncio.to_thread(into.write, content)
 
 
-async def _settled(ledger: Ledger, inquiry_id: int, seconds: float) -> RpcCall | None:
+async def _settled(ledger: Ledger, call_id: int, seconds: float) -> RpcCall | None:
     pause = _FIRST_PAUSE
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            while row := await ledger.read(Session.get, RpcCall, inquiry_id):
+            while row := await ledger.read(Session.get, RpcCall, call_id):
                 if row.answer is not None or row.refusal is not None:
                     return row
                 await asyncio.sleep(pause)

@@ -166,7 +166,7 @@ class WebSettings(BaseModel, extra="forbid", frozen=True):
     """Turns on the tool `web_search`. Its provider need not be in `egress`."""
 
 
-class Equipment(BaseModel, extra="forbid", frozen=True):
+class WorkerConfig(BaseModel, extra="forbid", frozen=True):
     worker: WorkerSettings = WorkerSettings()
     """How many tickets run at once, and the sandbox of their commands."""
     workspaces: WorkspaceSettings = WorkspaceSettings()

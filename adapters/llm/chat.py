@@ -45,7 +45,7 @@ class _Chat(OpenAIChatModel):
     def validate_completion(self, response: ChatCompletion) -> Any:
         payload = response.model_dump(warnings=False)
         self._raise_reported_error(payload)
-        _mend(payload)
+        _repair(payload)
         return super().validate_completion(ChatCompletion.model_construct(**payload))
 
     def _process_thinking(self, message: ChatCompletionMessage) -> list[ThinkingPart] | None:
@@ -71,25 +71,25 @@ class _Ollama(_Chat, OllamaModel):
     pass
 
 
-def _mend(payload: dict[str, Any]) -> None:
+def _repair(payload: dict[str, Any]) -> None:
     """Gives fields the types that the library demands. `wire` then decides which calls may run."""
     payload["id"] = payload.get("id") or ""
     if usage := payload.get("usage"):
-        _mend_usage(usage)
+        _repair_usage(usage)
     for choice in payload.get("choices") or []:
         message = choice.get("message") or {}
         if isinstance(message.get("content"), str):
-            _mend_text(message)
+            _repair_text(message)
         for call in message.get("tool_calls") or []:
             function = call.get("function") or {}
             arguments = function.get("arguments")
             if not isinstance(arguments, str):
                 arguments = json.dumps({} if arguments is None else arguments)
-            mended = {"name": str(function.get("name") or ""), "arguments": arguments}
-            call.update(id=str(call.get("id") or ""), type="function", function=mended)
+            repaired = {"name": str(function.get("name") or ""), "arguments": arguments}
+            call.update(id=str(call.get("id") or ""), type="function", function=repaired)
 
 
-def _mend_usage(usage: dict[str, Any]) -> None:
+def _repair_usage(usage: dict[str, Any]) -> None:
     read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
     usage.update(prompt_tokens=read, completion_tokens=written, total_tokens=read + written)
     # Kimi's and DeepSeek's own names. Unread, cached tokens would be billed to the budget in full.
@@ -98,7 +98,7 @@ def _mend_usage(usage: dict[str, Any]) -> None:
         usage["prompt_tokens_details"] = details | {"cached_tokens": details.get("cached_tokens") or cached}
 
 
-def _mend_text(message: dict[str, Any]) -> None:
+def _repair_text(message: dict[str, Any]) -> None:
     """A server with no parser for them leaves reasoning and calls in the text, which would be posted as the reply."""
     text = message["content"]
     if text.rstrip().endswith("</tool_call>") and not message.get("tool_calls"):

@@ -11,7 +11,7 @@ from adapters.text import one_line, printable
 
 # A longer Retry-After would hold a ticket in the queue with nobody told.
 _LONGEST_WAIT = 3600
-_PASSING_REFUSALS = (408, 409, 429)
+_TRANSIENT_STATUSES = (408, 409, 429)
 _TOO_LONG = "the conversation no longer fits its context window"
 # Providers share no code for this, and the library knows only some of their wordings.
 _OVERFLOW = re.compile(
@@ -26,13 +26,15 @@ _NO_CREDIT = re.compile(
 _BAD_KEY = re.compile("API key (not valid|expired)|incorrect API key|organization has been disabled", re.IGNORECASE)
 
 
-def failure(settings: ProviderSettings, cause: str, *, passing: bool, retry_after: float | None = None) -> ModelFailure:
+def failure(
+    settings: ProviderSettings, cause: str, *, is_transient: bool, retry_after: float | None = None
+) -> ModelFailure:
     message = one_line(printable(redact(f"{settings.name}: {cause}")), 300)
-    return ModelFailure(message, passing=passing, retry_after=retry_after and min(retry_after, _LONGEST_WAIT))
+    return ModelFailure(message, is_transient=is_transient, retry_after=retry_after and min(retry_after, _LONGEST_WAIT))
 
 
 def refusal(settings: ProviderSettings, cause: str) -> ModelFailure:
-    return ModelFailure(str(failure(settings, cause, passing=False)), passing=False, is_refusal=True)
+    return ModelFailure(str(failure(settings, cause, is_transient=False)), is_transient=False, is_refusal=True)
 
 
 def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
@@ -40,13 +42,13 @@ def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
     said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
     # A 413 is about bytes and not tokens, but the cure is the same.
     if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
-        return Overflow(f"{settings.name}: {_TOO_LONG}", passing=False)
+        return Overflow(f"{settings.name}: {_TOO_LONG}", is_transient=False)
     if cause := _why_refused(settings, error, status, said):
         return refusal(settings, cause)
-    cause, passing = _diagnosis(settings, error, status, said)
+    cause, is_transient = _diagnosis(settings, error, status, said)
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError | exceptions.ModelConnectionError):
-        return Unanswered(str(failure(settings, cause, passing=passing)), passing=passing)
-    return failure(settings, cause, passing=passing, retry_after=getattr(error, "retry_after", None))
+        return Unanswered(str(failure(settings, cause, is_transient=is_transient)), is_transient=is_transient)
+    return failure(settings, cause, is_transient=is_transient, retry_after=getattr(error, "retry_after", None))
 
 
 def may_be_charged(error: BaseException) -> bool:
@@ -71,7 +73,7 @@ def _why_refused(settings: ProviderSettings, error: Exception, status: int, said
 
 def _diagnosis(settings: ProviderSettings, error: Exception, status: int, said: str) -> tuple[str, bool]:
     if status:
-        return said, status in _PASSING_REFUSALS or not 400 <= status < 500
+        return said, status in _TRANSIENT_STATUSES or not 400 <= status < 500
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError):
         return f"it did not answer in {settings.timeout_seconds:g} seconds", True
     if isinstance(error, exceptions.ModelConnectionError):

@@ -42,7 +42,7 @@ class ToolResult(BaseModel, frozen=True):
 Message = Annotated[Input | Reply | ToolResult, Field(discriminator="role")]
 
 
-class Growing(list[Message]):
+class AppendOnlyMessages(list[Message]):
     """A prompt that is only ever added to, so a model can keep its translation and go on from there."""
 
     def __init__(self) -> None:
@@ -78,19 +78,19 @@ class Completion:
 
 class ModelFailure(Exception):
     def __init__(
-        self, message: str, *, passing: bool, retry_after: float | None = None, is_refusal: bool = False
+        self, message: str, *, is_transient: bool, retry_after: float | None = None, is_refusal: bool = False
     ) -> None:
         super().__init__(message)
-        self.passing = passing  # the same request may work later
+        self.is_transient = is_transient  # the same request may work later
         self.retry_after = retry_after
-        self.is_refusal = is_refusal  # of the key, the account or the model's name, which a person can mend
+        self.is_refusal = is_refusal  # of the key, the account or the model's name, which a person can fix
         self.role = "work"
         self.try_trivial: Callable[[], Awaitable[bool]] | None = None  # whether that model answers anything at all
         self.is_outage: bool | None = None  # once that has been tried
 
     @property
     def may_be_outage(self) -> bool:
-        return self.passing or self.is_refusal
+        return self.is_transient or self.is_refusal
 
 
 class Unanswered(ModelFailure):

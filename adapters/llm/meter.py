@@ -18,7 +18,7 @@ _SAVING_SECONDS = 2  # for a reply that came after the limit
 class Meter:
     record: Callable[[Usage, str], Awaitable[object]]
     # The work's last process died, most likely in the very call that is made next.
-    owes_a_call: bool = False
+    has_unmetered_call: bool = False
     on_wait: Callable[[float], None] = lambda _: None  # told the seconds that each failed call took
 
 
@@ -49,9 +49,9 @@ async def if_lost(usage: Usage, *unsaved: type[BaseException]) -> AsyncIterator[
         raise
 
 
-def take_debt() -> bool:
-    if (meter := current.get()) and meter.owes_a_call:
-        meter.owes_a_call = False
+def take_unmetered_call() -> bool:
+    if (meter := current.get()) and meter.has_unmetered_call:
+        meter.has_unmetered_call = False
         return True
     return False
 

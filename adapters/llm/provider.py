@@ -10,7 +10,7 @@ from pydantic_ai.tools import ToolDefinition
 from adapters.llm import meter, wire
 from adapters.llm.connect import Connection, connect
 from adapters.llm.failures import explained, failure, may_be_charged, refusal
-from adapters.llm.messages import Completion, Growing, Message, ModelFailure, Reply, ToolSpec, Usage
+from adapters.llm.messages import AppendOnlyMessages, Completion, Message, ModelFailure, Reply, ToolSpec, Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
 
@@ -34,7 +34,7 @@ class ProviderModel:
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
         if self._connection is None:
             raise refusal(self._settings, f"it cannot be set up ({self._problem})")
-        if meter.take_debt():
+        if meter.take_unmetered_call():
             await meter.record(self._estimate(instructions, messages, tools))
         try:
             with meter.calling():
@@ -80,7 +80,7 @@ class ProviderModel:
             )
 
     def _translation(self, instructions: str, messages: list[Message]) -> wire.Translation:
-        kept: dict[object, wire.Translation] = messages.translations if isinstance(messages, Growing) else {}
+        kept: dict[object, wire.Translation] = messages.translations if isinstance(messages, AppendOnlyMessages) else {}
         if self not in kept or kept[self].instructions != instructions:
             kept[self] = wire.Translation(instructions, self._settings)
         return kept[self]
@@ -89,11 +89,11 @@ class ProviderModel:
         """Half a reply would be posted, or run, as if the model had meant it."""
         stated = (response.provider_details or {}).get("finish_reason")
         if response.finish_reason == "content_filter":
-            raise failure(self._settings, "it refused, or its content filter withheld the reply", passing=False)
+            raise failure(self._settings, "it refused, or its content filter withheld the reply", is_transient=False)
         if stated in _BROKEN_OFF or response.finish_reason == "error":
-            raise failure(self._settings, f"it broke off its reply ({stated or 'error'})", passing=True)
+            raise failure(self._settings, f"it broke off its reply ({stated or 'error'})", is_transient=True)
         if self._settings.provider == "anthropic" and not stated:
-            raise failure(self._settings, "its reply ended with no stop reason", passing=True)
+            raise failure(self._settings, "its reply ended with no stop reason", is_transient=True)
 
     def _estimate(
         self, instructions: str, messages: list[Message], tools: list[ToolSpec], reply: Reply | None = None

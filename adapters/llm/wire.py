@@ -115,7 +115,7 @@ def _rebuilt(reply: Reply, settings: ModelSettings, used_ids: set[str], position
 
 
 def from_provider(response: ModelResponse, settings: ModelSettings) -> Reply:
-    """Mends calls that would make the history invalid, and marks them so that they are not run."""
+    """Repairs calls that would make the history invalid, and marks them so that they are not run."""
     response = _RESPONSE.validate_python(_storable(_RESPONSE.dump_python(response, warnings=False)))
     cut_off = response.finish_reason == "length"
     parts: list[ModelResponsePart] = []
@@ -126,15 +126,15 @@ def from_provider(response: ModelResponse, settings: ModelSettings) -> Reply:
         if isinstance(part, ToolCallPart):
             # What is left of a call that was cut short can still be valid, and do something else.
             fault = _CUT_SHORT if cut_off and part is response.tool_calls[-1] else None
-            part, call = _mended(part, {call.id for call in calls}, fault)
+            part, call = _repaired(part, {call.id for call in calls}, fault)
             calls.append(call)
         parts.append(part)
-    mended = replace(response, parts=parts, metadata={**(response.metadata or {}), "origin": _origin(settings)})
+    repaired = replace(response, parts=parts, metadata={**(response.metadata or {}), "origin": _origin(settings)})
     return Reply(
-        text=(mended.text or "").strip(),
+        text=(repaired.text or "").strip(),
         calls=tuple(calls),
         cut_off=cut_off,
-        native=json.loads(_RESPONSE.dump_json(mended)),
+        native=json.loads(_RESPONSE.dump_json(repaired)),
     )
 
 
@@ -146,7 +146,7 @@ def _storable(value: Any) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-def _mended(part: ToolCallPart, ids_in_reply: set[str], fault: str | None) -> tuple[ToolCallPart, ToolCall]:
+def _repaired(part: ToolCallPart, ids_in_reply: set[str], fault: str | None) -> tuple[ToolCallPart, ToolCall]:
     if not _VALID_NAME.fullmatch(part.tool_name):
         fault = f"{part.tool_name[:80]!r} is not the name of a tool."
         part = replace(part, tool_name="invalid_tool_name")

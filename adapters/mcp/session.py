@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from adapters.mcp.results import as_result
 from adapters.mcp.settings import McpServer
-from adapters.mcp.transports import Clues, open_transport
+from adapters.mcp.transports import Diagnostics, open_transport
 from adapters.mcp.values import RemoteTool, Result, Unanswered, Unreachable
 from adapters.redaction import redact
 from adapters.text import one_line
@@ -26,7 +26,7 @@ class Session:
 
     def __init__(self, server: McpServer) -> None:
         self._server = server
-        self._clues = Clues()
+        self._diagnostics = Diagnostics()
         self._scope = anyio.CancelScope(deadline=anyio.current_time() + server.start_seconds)
         self._client: Client | None = None
         self._problem: BaseException = TimeoutError()
@@ -78,7 +78,7 @@ class Session:
     async def _hold(self) -> None:
         try:
             with self._scope:
-                transport = open_transport(self._server, self._clues)
+                transport = open_transport(self._server, self._diagnostics)
                 # A result that breaks its own schema is still the only record of what the tool did.
                 async with Client(transport, validate_tool_results=False, cache=None) as self._client:
                     self._scope.deadline = math.inf
@@ -92,7 +92,7 @@ class Session:
     def _is_refusal(self, error: Exception) -> bool:
         if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError | RequestTimeoutError):
             return False
-        return error.code not in _AMBIGUOUS and (self._clues.status or 0) < 500
+        return error.code not in _AMBIGUOUS and (self._diagnostics.status or 0) < 500
 
     def _explain(self, error: BaseException, seconds: float) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -103,5 +103,5 @@ class Session:
             cause = f"the connection failed: {error.__cause__!r}" if error.__cause__ else "the connection closed"
         else:
             cause = str(error) or type(error).__name__
-        clues = str(self._clues)
-        return one_line(redact(cause), 300) + (f" ({clues})" if clues else "")
+        diagnostics = str(self._diagnostics)
+        return one_line(redact(cause), 300) + (f" ({diagnostics})" if diagnostics else "")

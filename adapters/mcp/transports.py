@@ -27,7 +27,7 @@ _SHOWN_CHARS = 300
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-class Clues:
+class Diagnostics:
     """What the library's errors leave out: the end of a process's stderr, or an HTTP status."""
 
     def __init__(self) -> None:
@@ -43,29 +43,29 @@ class Clues:
 
 
 @asynccontextmanager
-async def open_transport(server: McpServer, clues: Clues) -> AsyncIterator[Any]:
+async def open_transport(server: McpServer, diagnostics: Diagnostics) -> AsyncIterator[Any]:
     secrets = server.read_secrets()
     if unset := [name for name in server.variables if name not in secrets]:
         raise Unreachable(f"{unset[0]} is not set")
-    async with (_http if server.url else _stdio)(server, secrets, clues) as streams:
+    async with (_http if server.url else _stdio)(server, secrets, diagnostics) as streams:
         yield streams
 
 
 @asynccontextmanager
-async def _stdio(server: McpServer, secrets: dict[str, str], clues: Clues) -> AsyncIterator[Any]:
+async def _stdio(server: McpServer, secrets: dict[str, str], diagnostics: Diagnostics) -> AsyncIterator[Any]:
     # To these the library adds only HOME, LOGNAME, PATH, SHELL, TERM and USER.
     env = {name: secrets[variable] for name, variable in server.env.items()}
     arguments = ["-I", "-S", _REAPER, str(os.getpid()), *await asyncio.to_thread(confined, server)]
     if why := why_exposed(server):
         log.warning("mcp.not_sandboxed", why=why, effect="the server can read data_dir and the daemon's environment")
     process = StdioServerParameters(command=sys.executable, args=arguments, env=env, cwd=server.cwd)
-    with _collecting_stderr(clues) as stderr:
+    with _collecting_stderr(diagnostics) as stderr:
         async with stdio_client(process, stderr) as streams:
             yield streams
 
 
 @contextmanager
-def _collecting_stderr(clues: Clues) -> Iterator[TextIO]:
+def _collecting_stderr(diagnostics: Diagnostics) -> Iterator[TextIO]:
     """Through a pipe, so that it can neither fill a disk nor put a secret in our log."""
     loop = asyncio.get_running_loop()
     reading, writing = os.pipe()
@@ -73,7 +73,7 @@ def _collecting_stderr(clues: Clues) -> Iterator[TextIO]:
 
     def collect() -> None:
         with suppress(BlockingIOError):
-            clues.stderr = (clues.stderr + os.read(reading, 65_536))[-_KEPT_BYTES:]
+            diagnostics.stderr = (diagnostics.stderr + os.read(reading, 65_536))[-_KEPT_BYTES:]
 
     with os.fdopen(writing, "w") as stderr:
         loop.add_reader(reading, collect)
@@ -86,7 +86,7 @@ def _collecting_stderr(clues: Clues) -> Iterator[TextIO]:
 
 
 @asynccontextmanager
-async def _http(server: McpServer, secrets: dict[str, str], clues: Clues) -> AsyncIterator[Any]:
+async def _http(server: McpServer, secrets: dict[str, str], diagnostics: Diagnostics) -> AsyncIterator[Any]:
     assert server.url
     if unfit := [name for name, value in secrets.items() if not (value.isascii() and value.isprintable())]:
         raise Unreachable(f"{unfit[0]} holds a character that a header cannot")
@@ -96,7 +96,7 @@ async def _http(server: McpServer, secrets: dict[str, str], clues: Clues) -> Asy
 
     async def note_status(response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            clues.status = None if response.is_success else response.status_code
+            diagnostics.status = None if response.is_success else response.status_code
 
     http = await asyncio.to_thread(  # it reads the system's certificates
         httpx2.AsyncClient,

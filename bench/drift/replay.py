@@ -11,7 +11,7 @@ from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal import passages
 from worker.goal.drift import LOW_RUN, DriftDetector
-from worker.goal.judge import Checkups
+from worker.goal.judge import JudgeSchedule
 
 WITHIN_STEPS = 5
 
@@ -45,13 +45,13 @@ class FixedThreshold(DriftDetector):
 
 async def replay(labelled: LabelledRun, detector: DriftDetector | None, every: int) -> Replay:
     """The judge is taken to clear every call, which only matters before the drift is caught."""
-    checkups, result = Checkups(detector, every), Replay(labelled)
+    schedule, result = JudgeSchedule(detector, every), Replay(labelled)
     run, history = Run(spent_steps=0, checked_at=0, warned_at=0, strikes=0), History([], [])
     for step in labelled.steps:
         history.recent += step
         run.spent_steps += 1
         started = time.perf_counter()
-        if await checkups.is_due(run, labelled.goal, history):
+        if await schedule.is_due(run, labelled.goal, history):
             result.judged.append(run.spent_steps)
             run.checked_at = run.spent_steps
         result.seconds.append(time.perf_counter() - started)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from adapters.disk import Space
+from adapters.disk import DiskSpace
 from adapters.git import ALL_TAGS, Git, GitError, git_in
 from router.failures import Failure, Refused, Stale, TryLater, Unauthorized, Uncertain
 from tickets.delivery.outbox import is_local
@@ -167,7 +167,7 @@ class Mirror:
         try:
             await self.git("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", url, *refspecs, env=env)
         except GitError:
-            if Space.of(self.path).is_full:  # git leaves what it had received, which would keep the disk full
+            if DiskSpace.of(self.path).is_full:  # git leaves what it had received, which would keep the disk full
                 for part in self.path.glob("objects/pack/tmp_*"):
                     part.unlink(missing_ok=True)
             if not await self.git.resolve(incoming):  # otherwise only a tag failed: another process had it locked

@@ -11,7 +11,7 @@ import httpx
 from gidgethub.sansio import create_headers, decipher_response, format_url
 
 from adapters import clock
-from adapters.presence import PRESENCE
+from adapters.availability import AVAILABILITY
 from adapters.text import one_line
 from router.failures import Failure, Refused, TryLater, Uncertain
 from router.github import responses
@@ -198,10 +198,10 @@ class Transport:
                 )
         except (httpx.RequestError, TimeoutError) as error:
             if not has_started:
-                PRESENCE.lost(GITHUB)
+                AVAILABILITY.lost(GITHUB)
                 raise TryLater(f"GitHub cannot be reached ({str(error) or type(error).__name__})") from error
             raise responses.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
-        PRESENCE.reached(GITHUB)
+        AVAILABILITY.reached(GITHUB)
         return response
 
 

@@ -12,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from adapters import clock
-from adapters.presence import PRESENCE
+from adapters.availability import AVAILABILITY
 from router.failures import TryLater
 from router.slack.errors import unanswered
 from rules.events import SLACK
@@ -48,7 +48,7 @@ class Wire:
                 raise error.__cause__ from None
             # Only the error's type: its text can quote an address that is itself a credential.
             if not state.has_started:
-                PRESENCE.lost(SLACK)
+                AVAILABILITY.lost(SLACK)
                 raise TryLater(f"Slack cannot be reached ({type(error).__name__})") from None
             raise unanswered(f"Slack did not answer ({type(error).__name__})", is_write=bool(deadline)) from None
         finally:
@@ -101,4 +101,4 @@ async def _before_body(*_: object) -> None:
 
 
 async def _answered(*_: object) -> None:
-    PRESENCE.reached(SLACK)
+    AVAILABILITY.reached(SLACK)

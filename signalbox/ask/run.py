@@ -156,7 +156,7 @@ def _carry_on(db: Session, ticket_id: int, text: str | None, start: _Start | Non
 async def _introduce(runtime: Runtime, ticket_id: int) -> None:
     assert runtime.turns
     ticket = await runtime.router.ledger.read(Session.get_one, Ticket, ticket_id)
-    heading = f"{ticket.name} · {ticket.repo or 'no repository'} · {runtime.turns.kit.models.work.name}"
+    heading = f"{ticket.name} · {ticket.repo or 'no repository'} · {runtime.turns.deps.models.work.name}"
     try:
         say(f"{heading} · sandbox: {(await runtime.turns.engine()).name}", "dim")
     except SandboxError as error:

@@ -9,7 +9,7 @@ from adapters.llm.settings import Models
 from adapters.mcp.settings import McpServer
 from rules.policy import Policy
 from rules.validation import ANYONE, suggestion
-from worker.settings import Equipment
+from worker.settings import WorkerConfig
 
 
 def check(policy: Policy, repos: Iterable[str]) -> None:
@@ -55,9 +55,9 @@ def check_allowlists(policy: Policy, servers: Mapping[str, McpServer]) -> None:
                     raise ValueError(f'{where}: "{pattern}" names no tool; write "{server}.TOOL" or "{server}.*"')
 
 
-def check_credentials(models: Models, equipment: Equipment) -> None:
-    in_use = (models.for_work, *dict(models).values(), equipment.skills.images)
+def check_credentials(models: Models, config: WorkerConfig) -> None:
+    in_use = (models.for_work, *dict(models).values(), config.skills.images)
     ours = {settings.key_variable for settings in in_use if settings}
-    for name, server in equipment.mcp.items():
+    for name, server in config.mcp.items():
         if shared := [variable for variable in server.variables if variable in ours]:
             raise ValueError(f"mcp.{name}: {shared[0]} is a model's key; give the server a variable of its own")

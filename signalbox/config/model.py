@@ -27,7 +27,7 @@ from signalbox.config.text_files import decode
 from signalbox.errors import Problem
 from tickets.admin.retention import Retention
 from tickets.models.settings import DAILY_USD, Budgets, Timing
-from worker.settings import Equipment
+from worker.settings import WorkerConfig
 from worker.setup.settings import BuildSettings
 
 DEFAULT_FILE = Path("signalbox.toml")
@@ -45,7 +45,7 @@ class Repository(RepoSettings, BuildSettings, extra="forbid", frozen=True):
     """A `[repos]` table: the router's keys and the worker's."""
 
 
-class Config(Policy, Equipment, extra="forbid", frozen=True):
+class Config(Policy, WorkerConfig, extra="forbid", frozen=True):
     data_dir: Path = DEFAULT_DATA_DIR
     """The folder for the ledger, secrets and workspaces, relative to the config file."""
     listen: str = "127.0.0.1:8700"

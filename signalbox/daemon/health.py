@@ -8,7 +8,7 @@ import structlog
 from sqlalchemy.orm import Session
 
 import migrations
-from adapters.disk import MB, Space
+from adapters.disk import MB, DiskSpace
 from signalbox.config.model import Config
 from tickets.core import alarms
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work
@@ -30,7 +30,7 @@ class Health:
 
     def allows(self, work: Work) -> bool:
         """Commands, replies and routing go on while the disk is full, since they need only the ledger."""
-        return not (self._is_outdated or (work in _NEED_ROOM and Space.of(self._data_dir).is_full))
+        return not (self._is_outdated or (work in _NEED_ROOM and DiskSpace.of(self._data_dir).is_full))
 
     async def trouble(self) -> str | None:
         """Fit for anyone to read, so it names no path."""
@@ -40,18 +40,18 @@ class Health:
             return "the database is unavailable"
         if self._is_outdated:
             return _OUTDATED
-        if Space.of(self._data_dir).is_full:
+        if DiskSpace.of(self._data_dir).is_full:
             return "the disk is full"
         return "the database's disk is full" if self._ledger.was_full_lately else None
 
     async def watch(self) -> None:
         """Until it is cancelled."""
-        before, is_raised = Space.of(self._data_dir), None
+        before, is_raised = DiskSpace.of(self._data_dir), None
         while True:
             if reserve := self._ledger.reserve:
                 await asyncio.to_thread(reserve.fill)
             await asyncio.sleep(_LOOK_SECONDS)
-            space = Space.of(self._data_dir)
+            space = DiskSpace.of(self._data_dir)
             with suppress(LedgerUnavailable):
                 await self._ledger.read(self._check_schema)
                 # Twice in a row, since a command that fills the disk is dealt with in a moment.
@@ -69,7 +69,7 @@ class Health:
             log.warning("daemon.takes_no_work", reason=_OUTDATED)
         self._is_outdated = is_outdated
 
-    async def _set_alarm(self, space: Space) -> None:
+    async def _set_alarm(self, space: DiskSpace) -> None:
         key = alarms.DISK + self._machine
         if space.is_nearly_full:
             title = f"The disk{self._machine and ' of '}{self._machine} is {'' if space.is_full else 'nearly '}full"

@@ -30,7 +30,7 @@ from tickets.db.live_config import LiveConfig
 from tickets.queue import notifier, periodic
 from tickets.queue.consumer import Consumer, Handler
 from tickets.queue.downtime import DowntimeMonitor
-from worker.dependencies import Kit
+from worker.dependencies import WorkerDeps
 from worker.memory.handler import LEARNING_SLOTS, LearningHandler
 from worker.turn.handler import TurnHandler
 
@@ -76,7 +76,7 @@ class Runtime:
         self.monitor = DowntimeMonitor(ledger, config.timing)
         self.loaded = asyncio.Event()  # the models' libraries, which take seconds
         self._consumers: list[Consumer[Any]] = []
-        self._kit: Kit | None = None
+        self._worker_deps: WorkerDeps | None = None
         self.turns: TurnHandler | None = None
         self._dispatcher: Dispatcher | None = None
         self._add(JobHandler(self.router))
@@ -98,15 +98,15 @@ class Runtime:
                 for consumer in self._consumers:
                     tasks.create_task(consumer.run(stopping))
                 tasks.create_task(self._load())
-                if self._kit:
-                    tasks.create_task(sweep(self._kit, self.turns, stopping, self.router.mirrors))
+                if self._worker_deps:
+                    tasks.create_task(sweep(self._worker_deps, self.turns, stopping, self.router.mirrors))
                 if self._dispatcher:
                     tasks.create_task(self._dispatcher.run(stopping))
                 await stopping.wait()
                 for watch in watches:
                     watch.cancel()
         finally:
-            models = self._kit.models if self._kit else None
+            models = self._worker_deps.models if self._worker_deps else None
             for part in (models, self.turns, self.router.connection, self.router.slack_connection):
                 if part:
                     await part.close()
@@ -121,23 +121,23 @@ class Runtime:
             self._add(PeriodicHandler(self.router, reader), slots=_FEED_SLOTS)
 
     async def _load(self) -> None:
-        if self._kit:
-            await self._kit.models.load()
+        if self._worker_deps:
+            await self._worker_deps.models.load()
         self.loaded.set()
 
     def _add_model_jobs(self, config: Config) -> None:
         router = self.router
         turns = turn_handler(config, router.ledger, router.live_config, router.only)
-        self._kit = turns.kit
+        self._worker_deps = turns.deps
         if config.redis_url and router.only is None:
             self._dispatcher = Dispatcher(config.redis_url, router.ledger, config.timing, config.worker.repo_slots)
         else:
             self.turns = turns
             self._add(turns, slots=config.worker.slots)
         if config.memory.is_learning:
-            self._add(LearningHandler(turns.kit, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
+            self._add(LearningHandler(turns.deps, terminal_only=router.only is not None), slots=LEARNING_SLOTS)
         if router.only is None:
-            self._add(TriageHandler(router, turns.kit.models.triage))
+            self._add(TriageHandler(router, turns.deps.models.triage))
 
     async def _remote_of(self, repo: str) -> Remote:
         remote = await self.router.github.remote(repo)

@@ -10,7 +10,7 @@ from signalbox.origins import origin_of
 from tickets.db.ledger import Ledger
 from tickets.db.live_config import LiveConfig
 from tickets.delivery.outbox import is_local
-from worker.dependencies import Kit
+from worker.dependencies import WorkerDeps
 from worker.setup.settings import BuildSettings
 from worker.setup.terminal import Terminal
 from worker.turn.handler import TurnHandler
@@ -20,7 +20,7 @@ def turn_handler(config: Config, ledger: Ledger, live_config: LiveConfig, only: 
     register_secret(config.skills.images.api_key if config.skills.images else None)
     load_model_keys(config)  # a worker host forks each turn from the environment that it started with
     models = Roles(config.models, config.data_dir, lambda: load_model_keys(config))
-    kit = Kit(live_config, ledger, models, config, config.timing, config.data_dir)
+    worker_deps = WorkerDeps(live_config, ledger, models, config, config.timing, config.data_dir)
     load_registry_tokens(config)
 
     async def settings_for(repo: str) -> BuildSettings:
@@ -28,7 +28,7 @@ def turn_handler(config: Config, ledger: Ledger, live_config: LiveConfig, only: 
         load_registry_tokens(current)  # a token can be saved after the table that names it
         return await build_settings(current, repo, job.terminal)
 
-    job = TurnHandler(kit, settings_for, only)
+    job = TurnHandler(worker_deps, settings_for, only)
     return job
 
 

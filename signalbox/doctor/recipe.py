@@ -32,7 +32,7 @@ from worker.setup.builder import Builder
 from worker.setup.cache import Cache
 from worker.setup.recipe import Recipe, Step
 from worker.setup.reports import tail
-from worker.setup.resolver import CONFIG, REPOSITORY_FILE, Recipes
+from worker.setup.resolver import CONFIG, REPOSITORY_FILE, RecipeResolver
 from worker.setup.sync import Attempt, Setup
 from worker.workspace.checkout import MirrorMissing, Workspace
 
@@ -85,7 +85,7 @@ async def _examine(config: Config, repo: str, verdicts: dict[str, Verdict], exit
             exits.push_async_callback(engines[0].close)
         return engines[0]
 
-    recipes = Recipes(config.worker, config.data_dir, engine)
+    recipes = RecipeResolver(config.worker, config.data_dir, engine)
     recipe = await recipes.of(Git(Path(checkout.mirror)), checkout.commit, settings, operator)
     verdicts["recipe"] = _judge_recipe(recipe, checkout)
     sandbox = (await engine()).name

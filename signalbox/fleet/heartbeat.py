@@ -9,7 +9,7 @@ from redis import RedisError
 from sqlalchemy.orm import Session
 
 import migrations
-from adapters.disk import Space
+from adapters.disk import DiskSpace
 from signalbox.config import repo_tables
 from signalbox.daemon.cleanup import sweep
 from signalbox.daemon.worker import turn_handler
@@ -47,7 +47,7 @@ class _Heartbeat:
 
     async def run(self, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:
-            working = [tasks.create_task(each) for each in (self._attend(), sweep(self._job.kit, self._job, stopping))]
+            working = [tasks.create_task(each) for each in (self._attend(), sweep(self._job.deps, self._job, stopping))]
             await stopping.wait()
             for task in working:
                 task.cancel()
@@ -95,7 +95,7 @@ class _Heartbeat:
         """A host that took tickets and failed them would use up their attempts."""
         try:
             self._redis.ping()
-            if Space.of(self._config.data_dir).is_full:
+            if DiskSpace.of(self._config.data_dir).is_full:
                 return f"the disk of {self._config.data_dir} is full; make room on it"
         except RedisError as error:
             return f"it cannot use Redis ({error}); check the server and redis_url"

@@ -144,7 +144,7 @@ def test_a_ticket_that_keeps_failing_parks_until_it_is_resumed(ledger, advance, 
 def test_a_failed_turn_waits_out_its_back_off(ledger, advance):
     ledger.commit(builders.open_ticket)
     (lease,) = ledger.commit(claim, Ticket)
-    limited = ModelFailure("rate limited", passing=True, retry_after=300)
+    limited = ModelFailure("rate limited", is_transient=True, retry_after=300)
     ledger.commit(lambda db: turns.record_failure(db, leases.hold(db, lease), limited, builders.TIMING))
 
     assert ledger.commit(claim, Ticket) == []

@@ -14,7 +14,7 @@ from tickets.models.tables import Snapshot, Ticket
 from tickets.queue.leases import LeaseLost, hold
 from tickets.runs import snapshots, transcript, turns
 from tickets.runs.snapshots import Edits, Packed, Taken
-from worker.journal.base import NOT_RUN, Shift, result_of
+from worker.journal.base import NOT_RUN, TurnClock, result_of
 from worker.journal.lead import LeadJournal
 from worker.turn import restore_report
 
@@ -26,7 +26,7 @@ NOTHING_LOST = "Nothing else is missing."
 @pytest.fixture
 def journal(ledger):
     ledger.commit(builders.open_ticket)
-    return LeadJournal(Shift(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
+    return LeadJournal(TurnClock(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
 
 
 def use(ledger, tool, path, result="Done."):
@@ -91,7 +91,7 @@ def test_scratch_leaves_the_ledger_with_the_transcript(ledger, journal, advance)
         return ledger.query(snapshots.load_scratch, 1)
 
     def end(db):
-        ticket = hold(db, journal.shift.lease)
+        ticket = hold(db, journal.clock.lease)
         turns.read_inbox(db, ticket, journal._run(db))
         turns.end(db, ticket)
 

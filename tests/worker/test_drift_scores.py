@@ -33,7 +33,7 @@ class Words(Embedder):
     async def embed_counted(self, texts):
         if (failures := self.failures) > 0:
             self.failures = failures - 1
-            raise ModelFailure("down", passing=True)
+            raise ModelFailure("down", is_transient=True)
         own = math.sqrt(1 - self.floor)
         return Embedded([[math.sqrt(self.floor), *(own * x for x in normalised(vector_of(text)))] for text in texts])
 

@@ -17,7 +17,7 @@ from tickets.queue import pause
 from tickets.queue.leases import LeaseLost, give_back
 from tickets.runs import inbox, transcript
 from tickets.runs.goals import Goal
-from worker.journal.base import Shift, result_of
+from worker.journal.base import TurnClock, result_of
 from worker.journal.lead import LeadJournal
 from worker.tools.outcome import Outcome
 
@@ -28,7 +28,7 @@ REPLY, RESULT = Reply(calls=(CALL,)), result_of(CALL, "Done.", False)
 @pytest.fixture
 def journal(ledger):
     ledger.commit(builders.open_ticket, terms(PLAN))
-    return LeadJournal(Shift(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
+    return LeadJournal(TurnClock(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def finish_step(ledger, journal):
     first = ledger.commit(journal.begin_step, history, Goal({}))
     history.recent += first.new_messages
     ledger.commit(journal.save_reply, Completion(REPLY, Usage("scripted", 10, 5)))
-    begin = partial(journal.take_stock, history=history, goal=first.goal)
+    begin = partial(journal.read_state, history=history, goal=first.goal)
     return lambda: ledger.commit(journal.save_result, CALL, Outcome("Done."), begin)
 
 
@@ -67,7 +67,7 @@ def test_a_pause_keeps_the_result_and_begins_no_step(ledger, finish_step):
 
 
 def test_a_worker_that_lost_its_lease_saves_no_result(ledger, journal, finish_step):
-    ledger.commit(give_back, journal.shift.lease)
+    ledger.commit(give_back, journal.clock.lease)
     with pytest.raises(LeaseLost):
         finish_step()
     assert ledger.query(transcript.messages, 1, skip=1) == [REPLY]

@@ -3,7 +3,7 @@
 from adapters.llm.messages import Input, Reply, ToolCall, ToolResult
 from tickets.models.tables import Summary
 from tickets.runs.goals import Goal
-from worker.agent.builtin import Draft
+from worker.agent.builtin import Prompt
 from worker.context.history import History
 from worker.context.window import Window
 
@@ -21,10 +21,10 @@ def summarised():
 
 def test_a_kept_draft_equals_a_new_one():
     history = summarised()
-    kept = Draft(ROOM, history, GOAL)
+    kept = Prompt(ROOM, history, GOAL)
     for added in (step("b"), step("long " * 5_000), [Input(text="Go on.")], []):
         history.recent += added
-        new = Draft(ROOM, history, GOAL)
+        new = Prompt(ROOM, history, GOAL)
         kept.extend()
         new.extend()
         assert (kept.messages, kept.bytes) == (new.messages, new.bytes) and kept.suits(ROOM, history, GOAL)
@@ -33,7 +33,7 @@ def test_a_kept_draft_equals_a_new_one():
 
 def test_a_draft_is_dropped_when_its_start_would_change():
     history = summarised()
-    draft = Draft(ROOM, history, GOAL)
+    draft = Prompt(ROOM, history, GOAL)
     assert not draft.suits(Window(3_000), history, GOAL)
     assert not draft.suits(ROOM, history, Goal(GOAL.messages, "An approved plan."))
     assert not draft.suits(ROOM, summarised(), GOAL)

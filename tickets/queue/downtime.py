@@ -10,7 +10,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from adapters.presence import PRESENCE
+from adapters.availability import AVAILABILITY
 from tickets.db.ledger import Ledger, LedgerUnavailable
 from tickets.models.settings import Timing
 from tickets.models.states import JobKind, JobState, WriteState
@@ -29,7 +29,7 @@ _USUAL_GAP_SECONDS = 330
 
 def defer_for_downtime(row: Leased, timing: Timing, at_least: float | None = None) -> bool:
     """For a failure that the network could explain. If the machine is away, postpones the row at no attempt."""
-    if (away := PRESENCE.away_for()) is None:
+    if (away := AVAILABILITY.away_for()) is None:
         return False
     was_due_at = row.due_at
     row.attempts = max(row.attempts - 1, 0)
@@ -87,7 +87,7 @@ class DowntimeMonitor:
 
     async def run(self) -> None:
         """Until it is cancelled."""
-        PRESENCE.watch(sleep_seconds=self._timing.sleep_seconds, offline_seconds=self._timing.offline_hours * 3600)
+        AVAILABILITY.watch(sleep_seconds=self._timing.sleep_seconds, offline_seconds=self._timing.offline_hours * 3600)
         tick = min(self._timing.sleep_seconds / 4, 1)
         beating = asyncio.create_task(_beat(tick))
         try:
@@ -97,11 +97,11 @@ class DowntimeMonitor:
                 await asyncio.sleep(tick)
         finally:
             beating.cancel()
-            PRESENCE.watch(sleep_seconds=None)
+            AVAILABILITY.watch(sleep_seconds=None)
 
     async def make_up(self) -> None:
         """Must come before each claim, or work could be judged by the time that was lost."""
-        slept, is_back = PRESENCE.take_news()
+        slept, is_back = AVAILABILITY.take_news()
         if slept or is_back:
             log.info("machine.woke" if slept else "machine.online", **({"seconds": round(slept)} if slept else {}))
             self._owed += slept
@@ -120,5 +120,5 @@ class DowntimeMonitor:
 async def _beat(seconds: float) -> None:
     """On its own, so that a wait for the database is not taken for sleep."""
     while True:
-        PRESENCE.tick()
+        AVAILABILITY.tick()
         await asyncio.sleep(seconds)

@@ -32,7 +32,7 @@ RETRY = RetryPolicy(attempts=9)
 # At a terminal, being told of the model's failure beats waiting it out.
 RETRY_AT_TERMINAL = RetryPolicy(
     attempts=3,
-    on=lambda error: isinstance(error, ModelFailure) and error.passing and (error.retry_after or 0) <= 30,
+    on=lambda error: isinstance(error, ModelFailure) and error.is_transient and (error.retry_after or 0) <= 30,
     waits_for_model=False,
 )
 

@@ -1,21 +1,21 @@
 """One run's requests to its model."""
 
-from adapters.llm.messages import Completion, Growing, Input, Message, Model, Overflow, ToolSpec
+from adapters.llm.messages import AppendOnlyMessages, Completion, Input, Message, Model, Overflow, ToolSpec
 from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.context.summaries import summarise
 from worker.context.window import BYTES_PER_TOKEN, Window, size
-from worker.dependencies import Kit
-from worker.journal.base import CapReached, Journal, Standing
+from worker.dependencies import WorkerDeps
+from worker.journal.base import CapReached, Journal, StepState
 
 _MAX_OVERFLOWS = 4
 """Tickets: the times in one step that a prompt is shortened after the provider refuses its length."""
 _SMALLEST_WINDOW = 4_000
 
 
-class Draft:
+class Prompt:
     def __init__(self, room: Window, history: History, goal: Goal) -> None:
-        self.messages = Growing()
+        self.messages = AppendOnlyMessages()
         self.bytes = 0
         self._room = room
         self._history = history
@@ -41,26 +41,26 @@ class Draft:
 
 
 class Conversation:
-    def __init__(self, kit: Kit, journal: Journal, model: Model, history: History) -> None:
+    def __init__(self, deps: WorkerDeps, journal: Journal, model: Model, history: History) -> None:
         self.history = history
         self.goal = Goal({})
-        self._kit = kit
+        self._deps = deps
         self._journal = journal
         self._model = model
         self._tokens_per_byte = 1 / BYTES_PER_TOKEN
-        self._draft: Draft | None = None
+        self._draft: Prompt | None = None
 
     @property
     def window(self) -> Window:
         return Window(min(self._model.window, self.history.window or self._model.window))
 
-    async def begin_step(self) -> Standing:
-        return self.catch_up(await self._kit.ledger.write(self._journal.begin_step, self.history, self.goal))
+    async def begin_step(self) -> StepState:
+        return self.catch_up(await self._deps.ledger.write(self._journal.begin_step, self.history, self.goal))
 
-    def catch_up(self, standing: Standing) -> Standing:
-        self.history.recent += standing.new_messages
-        self.goal = standing.goal
-        return standing
+    def catch_up(self, state: StepState) -> StepState:
+        self.history.recent += state.new_messages
+        self.goal = state.goal
+        return state
 
     async def complete(self, instructions: str, tools: list[ToolSpec]) -> Completion:
         fixed = len(instructions.encode()) + sum(tool.size for tool in tools)
@@ -84,16 +84,16 @@ class Conversation:
                 return completion
 
     async def may_spend(self) -> bool:
-        return await self._kit.ledger.read(self._journal.may_spend)
+        return await self._deps.ledger.read(self._journal.may_spend)
 
     async def require_budget(self) -> None:
         """Call between two model calls of one step, so that only a call in flight can pass a cap."""
         if not await self.may_spend():
             raise CapReached
 
-    def _prompt(self, room: Window) -> Draft:
+    def _prompt(self, room: Window) -> Prompt:
         if not (self._draft and self._draft.suits(room, self.history, self.goal)):
-            self._draft = Draft(room, self.history, self.goal)
+            self._draft = Prompt(room, self.history, self.goal)
         self._draft.extend()
         return self._draft
 
@@ -102,7 +102,7 @@ class Conversation:
 
     async def _narrow(self, too_many: int) -> None:
         self.history.window = max(_SMALLEST_WINDOW, min(too_many, self.window.tokens) * 4 // 5)
-        await self._kit.ledger.write(self._journal.save_window, self.history.window)
+        await self._deps.ledger.write(self._journal.save_window, self.history.window)
 
     async def _compact(self, room: Window) -> bool:
         """A whole block at a time, so that the provider's cache is lost once and not at every step."""
@@ -110,7 +110,7 @@ class Conversation:
         count = room.block(history)
         if not count:
             return False
-        summary, used = await summarise(self._kit.models.summary, room, history, count, self.goal)
-        history.summaries.append(await self._kit.ledger.write(self._journal.save_summary, summary, used))
+        summary, used = await summarise(self._deps.models.summary, room, history, count, self.goal)
+        history.summaries.append(await self._deps.ledger.write(self._journal.save_summary, summary, used))
         history.retire(count)
         return True

@@ -1,4 +1,4 @@
-"""The standing instructions. They rarely change, so providers can cache them."""
+"""The system prompt. It rarely changes, so providers can cache it."""
 
 from adapters.llm.messages import Reply
 from adapters.redaction import redact
@@ -7,7 +7,7 @@ from rules.scope import GateName, Scope
 from tickets.runs.quoting import quoted
 from worker.context.window import Window, cut
 from worker.setup.reports import describe_recipe
-from worker.tools.base import Context
+from worker.tools.base import ToolContext
 
 _ROLE = """\
 You are {name}, an engineer on this team, working on ticket {ticket}. Nobody is watching as you work.
@@ -58,9 +58,9 @@ _EMPTY = "Your reply was empty. Call a tool, or write your reply."
 _CUT_OFF = "Your reply hit the length limit and was not passed on. Write a shorter one."
 
 
-def for_lead(context: Context, window: Window) -> str:
+def for_lead(context: ToolContext, window: Window) -> str:
     ticket, mandate = context.ticket, context.mandate
-    parts = [_ROLE.format(name=context.kit.policy.name, ticket=ticket.name), _surroundings(context)]
+    parts = [_ROLE.format(name=context.deps.policy.name, ticket=ticket.name), _surroundings(context)]
     if mandate.is_quiet:
         parts.append(_QUIET)
     if mandate.scope is Scope.ANSWER:
@@ -82,9 +82,9 @@ def for_lead(context: Context, window: Window) -> str:
     return "\n\n".join([*parts, *_guide(context, window)])
 
 
-def for_task(context: Context, window: Window, steps: int) -> str:
-    parts = [_TASK.format(name=context.kit.policy.name, steps=steps), _surroundings(context)]
-    if context.ticket.repo and not context.bench.writable:
+def for_task(context: ToolContext, window: Window, steps: int) -> str:
+    parts = [_TASK.format(name=context.deps.policy.name, steps=steps), _surroundings(context)]
+    if context.ticket.repo and not context.environment.writable:
         parts.append(_READ_ONLY)
     return "\n\n".join([*parts, *_guide(context, window)])
 
@@ -94,14 +94,16 @@ def fault_of(reply: Reply) -> str | None:
     return _EMPTY if not reply.text else _CUT_OFF if reply.cut_off else None
 
 
-def _surroundings(context: Context) -> str:
-    hosts = one_line(", ".join(context.bench.egress.allowlist.destinations), _HOSTS_CHARS)
+def _surroundings(context: ToolContext) -> str:
+    hosts = one_line(", ".join(context.environment.egress.allowlist.destinations), _HOSTS_CHARS)
     confined = _LISTED.format(hosts=hosts) if hosts else _OFFLINE
-    commands = _UNCONFINED if context.kit.equipment.worker.sandbox == "none" else confined
+    commands = _UNCONFINED if context.deps.config.worker.sandbox == "none" else confined
     place = (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)
-    return " ".join(filter(None, [place, context.bench.placeholders, describe_recipe(context.bench.setup.recipe)]))
+    return " ".join(
+        filter(None, [place, context.environment.placeholders, describe_recipe(context.environment.setup.recipe)])
+    )
 
 
-def _guide(context: Context, window: Window) -> list[str]:
-    text = cut(redact(context.bench.instructions), window.share(12))
+def _guide(context: ToolContext, window: Window) -> list[str]:
+    text = cut(redact(context.environment.instructions), window.share(12))
     return [f"Follow the repository's own guide:\n{quoted('task', text, source='AGENTS.md')}"] if text else []

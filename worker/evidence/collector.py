@@ -33,15 +33,15 @@ _NO_BASE = "The base commit could not be set up, so nothing is compared."
 
 
 @dataclass(frozen=True)
-class Proof:
+class CollectedEvidence:
     evidence: Evidence
     log: str = ""  # of what fails anew, for the worker
     awaits_approval: bool = False  # of its set-up
-    litter: tuple[str, ...] = ()  # what the checks leave behind without the change
+    junk: tuple[str, ...] = ()  # what the checks leave behind without the change
 
 
 @dataclass(frozen=True)
-class Prover:
+class EvidenceCollector:
     setup: Setup
     workspace: Workspace  # the ticket's, with no sandbox open on it
     checkout: Checkout
@@ -49,10 +49,12 @@ class Prover:
     baselines: Baselines
     announce: Callable[[str], Awaitable[None]]  # before each run, with what it is on
 
-    async def prove(self, edits: Edits) -> Proof:
+    async def collect(self, edits: Edits) -> CollectedEvidence:
         recipe = self.setup.recipe
         if not recipe.check:
-            return Proof(Evidence(tree=edits.tree, status=EvidenceStatus.NOT_RUN, reason=why_no_checks(recipe)))
+            return CollectedEvidence(
+                Evidence(tree=edits.tree, status=EvidenceStatus.NOT_RUN, reason=why_no_checks(recipe))
+            )
         git, commit = self.workspace.git, await self._base_commit()
         old, last, new = [await trees.blobs_of(git, each) for each in (commit, edits.base, edits.tree)]
         changed = trees.differing(old, new)
@@ -104,8 +106,10 @@ class Prover:
             recipe=recipe.digest,
         )
         output = "\n".join(f"$ {each.command}\n{each.output}" for each in now.checks if is_new_failure(each))
-        litter = tuple(path for run in (base, *others) for path in run.left)
-        return Proof(evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None, litter)
+        junk = tuple(path for run in (base, *others) for path in run.left)
+        return CollectedEvidence(
+            evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None, junk
+        )
 
     async def _base_commit(self) -> str:
         """Not git's merge base, which a fork could put inside any branch that was ever merged."""
@@ -169,7 +173,7 @@ class Prover:
         for left_by_a_crash in own.root.glob("checks-*"):
             await asyncio.to_thread(remove_tree, left_by_a_crash)
         # Always a new folder, since a container can outlive a crash and go on writing the old one.
-        fresh = Workspace(own.root / f"checks-{token_hex(4)}", own.settings, supply=own.within_reach)
+        fresh = Workspace(own.root / f"checks-{token_hex(4)}", own.settings, fetch=own.with_local_commits)
         return await run_checks(setup, fresh, checkout, edits, self.egress, is_worth_repeating)
 
 

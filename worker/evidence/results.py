@@ -14,8 +14,7 @@ from pydantic import BaseModel
 
 from worker import files
 from worker.evidence import output_parsers, report_files
-from worker.evidence.report import Report
-from worker.evidence.report import Verdict as Verdict
+from worker.evidence.report import Report, Verdict
 from worker.sandbox.variables import exporting
 from worker.setup import package_managers
 

@@ -86,7 +86,7 @@ async def run_checks(
             return Run(), attempt
         checks = await _run_all(setup, workspace, egress.for_checks(), is_worth_repeating)
         kept = attempt.manifest
-        left = tuple(map(printable, (await workspace.edits.new_files.sort(())).taken[:_MAX_LEFT]))
+        left = tuple(map(printable, (await workspace.edits.new_files.classify(())).taken[:_MAX_LEFT]))
         run = Run(
             checks=checks, setup_notes=kept.notes, has_build=kept.has_build, met_outage=kept.met_outage, left=left
         )
@@ -133,14 +133,14 @@ def better_of(first: Check, second: Check) -> Check:
     """A test has failed unless it passed in one of the two tries."""
     if second.timed_out or second.ran < first.ran:  # it proves nothing of what it left out
         return first
-    mended = first.named("failed") & second.named("passed")
+    recovered = first.named("failed") & second.named("passed")
     if not second.is_red:
-        return second.model_copy(update={"flaky": tuple(sorted(mended)) or (second.command,)})
+        return second.model_copy(update={"flaky": tuple(sorted(recovered)) or (second.command,)})
     if second.results and (unsteady := second.named("failed") & first.named("passed")):
         found, count = second.results, len(unsteady)
         tests = found.tests | dict.fromkeys(unsteady, "passed")
         update = {"tests": tests, "passed": found.passed + count, "failed": found.failed - count}
-        second, mended = second.model_copy(update={"results": found.model_copy(update=update)}), mended | unsteady
+        second, recovered = second.model_copy(update={"results": found.model_copy(update=update)}), recovered | unsteady
     elif not second.named("failed"):  # what failed this time was no test, so nothing is cleared
         return second
-    return second.model_copy(update={"flaky": tuple(sorted(mended))})
+    return second.model_copy(update={"flaky": tuple(sorted(recovered))})

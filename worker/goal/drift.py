@@ -13,14 +13,14 @@ from tickets.runs.goals import Goal
 from worker.context.history import History
 from worker.goal import passages
 
-# Chosen on the tuning half of bench/drift. Run `make bench` after changing these, the passages or the yardsticks.
+# Chosen on the tuning half of bench/drift. Run `make bench` after changing these, the passages or the reference texts.
 LOW_RUN = 3
 _RELATED = 2.0  # a score from which a step has something to do with the goal
 _SHARE_OF_USUAL = 0.7  # of the run's earlier related scores: the rest of a repository is related too, but less
 _ROUTINE = 3.0
 
 _STEPS_KEPT = 30
-_yardsticks: WeakKeyDictionary[Embedder, list[Vector]] = WeakKeyDictionary()
+_reference_vectors: WeakKeyDictionary[Embedder, list[Vector]] = WeakKeyDictionary()
 # Goals that the run does not have. They show how near a step comes to any goal at all, on this embedder's scale.
 OTHER_GOALS = (
     "Fix the crash when the settings file is empty.",
@@ -116,8 +116,8 @@ class DriftDetector:
         self._unscored = dict(list(self._unscored.items())[-_STEPS_KEPT:])
 
     async def _score(self, goal: Goal) -> None:
-        if self._embedder not in _yardsticks:
-            _yardsticks[self._embedder] = await self._embed([*OTHER_GOALS, *ROUTINE_STEPS])
+        if self._embedder not in _reference_vectors:
+            _reference_vectors[self._embedder] = await self._embed([*OTHER_GOALS, *ROUTINE_STEPS])
         self._goal_vectors = self._goal_vectors or await self._embed(passages.of_goal(goal))
         texts = {number: text for number, text in self._unscored.items() if text}
         vectors = await self._embed(list(texts.values()))
@@ -126,7 +126,7 @@ class DriftDetector:
         self._scores, self._unscored = dict(list(self._scores.items())[-_STEPS_KEPT:]), {}
 
     def _score_of(self, step: Vector) -> Score:
-        near = [similarity(step, each) for each in _yardsticks[self._embedder]]
+        near = [similarity(step, each) for each in _reference_vectors[self._embedder]]
         others, routine = near[: len(OTHER_GOALS)], near[len(OTHER_GOALS) :]
         usual, spread = fmean(others), max(pstdev(others), 1e-6)
         nearest = max((similarity(step, piece) for piece in self._goal_vectors), default=usual)

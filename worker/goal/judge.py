@@ -35,14 +35,14 @@ _BACKSTOP = 4
 _ALARMS_IN_HAND, _STEPS_PER_ALARM = 3, 10
 
 
-class Ruling(BaseModel):
+class Opinion(BaseModel):
     ok: bool
     reason: str = ""
 
 
 async def judge(
     model: Model, question: str, goal: Goal, steps: Sequence[Message], **exhibits: str | None
-) -> tuple[Ruling | None, Usage | None]:
+) -> tuple[Opinion | None, Usage | None]:
     window = Window(min(model.window, _MAX_TOKENS))
     shown = {
         "goal": window.pinned(goal),
@@ -57,15 +57,15 @@ async def judge(
     except ModelFailure as failure:
         log.warning("judge.failed", error=failure)
         return None, None
-    ruling = read_json(completion.reply.text, Ruling)
-    return ruling and Ruling(ok=ruling.ok, reason=one_line(ruling.reason, 300)), completion.usage
+    opinion = read_json(completion.reply.text, Opinion)
+    return opinion and Opinion(ok=opinion.ok, reason=one_line(opinion.reason, 300)), completion.usage
 
 
-class Checkups:
+class JudgeSchedule:
     def __init__(self, detector: DriftDetector | None, every: int) -> None:
         self._detector = detector
         self._every = every
-        self._rests_until = 0
+        self._skip_detector_until = 0
         self._alarms_paid_at = 0  # the step by which the alarms so far are earned back
 
     async def is_due(self, run: Run, goal: Goal, history: History) -> bool:
@@ -75,13 +75,13 @@ class Checkups:
         if run.strikes and run.checked_at == run.warned_at:
             # Undoing the drift scores as low as the drift did, so the detector is not asked.
             return unjudged >= min(self._every, _PROBATION_STEPS)
-        if self._detector is None or step < self._rests_until:
+        if self._detector is None or step < self._skip_detector_until:
             return unjudged >= self._every
         try:
             is_suspect = await self._detector.suspects(goal, history, unjudged)
         except ModelFailure as failure:
             log.warning("embedder.failed", error=failure)
-            self._rests_until = step + self._every  # or every step would sit out its time-out
+            self._skip_detector_until = step + self._every  # or every step would sit out its time-out
             return unjudged >= self._every
         return (is_suspect and self._takes_alarm(step)) or unjudged >= self._every * _BACKSTOP
 

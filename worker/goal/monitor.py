@@ -6,11 +6,11 @@ from tickets.runs.quoting import quoted
 from worker.agent import prompt
 from worker.agent.builtin import Conversation
 from worker.context.summaries import todo_list
-from worker.dependencies import Kit
+from worker.dependencies import WorkerDeps
 from worker.goal import judge, repetition
 from worker.goal.drift import DriftDetector
-from worker.goal.judge import Checkups, Ruling
-from worker.journal.base import Standing
+from worker.goal.judge import JudgeSchedule, Opinion
+from worker.journal.base import StepState
 from worker.journal.lead import LeadJournal
 
 MAX_STRIKES = 3
@@ -27,71 +27,71 @@ class Stuck(Exception):
     """The message is for people."""
 
 
-class Watch:
-    def __init__(self, kit: Kit, journal: LeadJournal, talk: Conversation) -> None:
-        self._kit = kit
+class GoalMonitor:
+    def __init__(self, deps: WorkerDeps, journal: LeadJournal, talk: Conversation) -> None:
+        self._deps = deps
         self._journal = journal
         self._talk = talk
-        self._detector = DriftDetector(kit.models.embedder) if kit.models.embedder else None
-        self._checkups = Checkups(self._detector, kit.equipment.worker.judge_every)
+        self._detector = DriftDetector(deps.models.embedder) if deps.models.embedder else None
+        self._schedule = JudgeSchedule(self._detector, deps.config.worker.judge_every)
         self._first_step: int | None = None
         self._unusable_steps: list[int] = []
         self._has_objected = False
 
-    async def has_warned(self, standing: Standing) -> bool:
+    async def has_warned(self, state: StepState) -> bool:
         """Call before each step. Raises Stuck."""
-        run = standing.run
+        run = state.run
         self._first_step = run.spent_steps if self._first_step is None else self._first_step
-        if circle := repetition.circling(self._talk.history.lately):
-            why = f"it repeated {', '.join(circle)} {repetition.ROUNDS} times with the same result"
-            advice = f"You have repeated {', '.join(circle)} {repetition.ROUNDS} times with the same result."
-            await self._warn(standing, "looping", why, f"{advice} Try another way, or say what blocks you.")
+        if repeated := repetition.repeated_tools(self._talk.history.lately):
+            why = f"it repeated {', '.join(repeated)} {repetition.ROUNDS} times with the same result"
+            advice = f"You have repeated {', '.join(repeated)} {repetition.ROUNDS} times with the same result."
+            await self._warn(state, "looping", why, f"{advice} Try another way, or say what blocks you.")
             return True
-        if not await self._is_due(standing):
+        if not await self._is_due(state):
             return False
-        ruling = await self._ask(judge.ON_TRACK)
-        if ruling is None or ruling.ok:
-            await self._kit.ledger.write(self._journal.save_all_clear)
+        opinion = await self._ask(judge.ON_TRACK)
+        if opinion is None or opinion.ok:
+            await self._deps.ledger.write(self._journal.save_all_clear)
             await self._talk.require_budget()
             return False
         advice = "You seem to have left your goal. Go back to it, and undo what does not belong."
-        await self._warn(standing, "drifting", ruling.reason, f"{advice}\n{_reason(ruling)}")
+        await self._warn(state, "drifting", opinion.reason, f"{advice}\n{_reason(opinion)}")
         return True
 
-    async def lets_pass(self, completion: Completion, standing: Standing) -> bool:
+    async def lets_pass(self, completion: Completion, state: StepState) -> bool:
         """Whether a reply may be posted. If not, it is saved with the objection. Raises Stuck."""
-        write, step = self._kit.ledger.write, standing.run.spent_steps
+        write, step = self._deps.ledger.write, state.run.spent_steps
         if fault := prompt.fault_of(completion.reply):
             await write(self._journal.save_reply, completion, fault)
             self._unusable_steps.append(step)
             if set(range(step + 1 - MAX_UNUSABLE_REPLIES, step + 1)) <= set(self._unusable_steps):
                 raise Stuck(f"The model gave {MAX_UNUSABLE_REPLIES} empty or cut-off replies in a row.")
             return False
-        if self._has_objected or not self._could_overclaim(standing) or not await self._talk.may_spend():
+        if self._has_objected or not self._could_overclaim(state) or not await self._talk.may_spend():
             return True
         history = self._talk.history
         earlier = "\n".join(summary.text for summary in history.summaries[-3:])
-        ruling = await self._ask(judge.DONE, reply=completion.reply.text, todo=todo_list(history), earlier=earlier)
-        if ruling is None or ruling.ok:
+        opinion = await self._ask(judge.DONE, reply=completion.reply.text, todo=todo_list(history), earlier=earlier)
+        if opinion is None or opinion.ok:
             return True
         self._has_objected = True  # once a turn: the judge can be wrong, and people are waiting
         await write(self._journal.save_reply, completion)
         advice = "Your reply was not posted, because the goal does not seem met. Finish, or say plainly what is left."
-        strikes = standing.run.strikes
-        await write(self._journal.save_warning, "unmet", ruling.reason, f"{advice}\n{_reason(ruling)}", strikes)
+        strikes = state.run.strikes
+        await write(self._journal.save_warning, "unmet", opinion.reason, f"{advice}\n{_reason(opinion)}", strikes)
         return False
 
-    async def _is_due(self, standing: Standing) -> bool:
-        is_due = await self._checkups.is_due(standing.run, self._talk.goal, self._talk.history)
+    async def _is_due(self, state: StepState) -> bool:
+        is_due = await self._schedule.is_due(state.run, self._talk.goal, self._talk.history)
         while self._detector and self._detector.spent:
-            await self._kit.ledger.write(self._journal.save_usage, self._detector.spent.pop(), "embedding")
+            await self._deps.ledger.write(self._journal.save_usage, self._detector.spent.pop(), "embedding")
         return is_due
 
-    def _could_overclaim(self, standing: Standing) -> bool:
-        if not self._kit.equipment.worker.judge_every:
+    def _could_overclaim(self, state: StepState) -> bool:
+        if not self._deps.config.worker.judge_every:
             return False
-        steps = standing.run.spent_steps - (self._first_step or 0)
-        is_plan_in_hand = standing.may_edit and GateName.PLAN in standing.mandate.gates and not standing.ticket.branch
+        steps = state.run.spent_steps - (self._first_step or 0)
+        is_plan_in_hand = state.may_edit and GateName.PLAN in state.mandate.gates and not state.ticket.branch
         return steps >= _LONG_TURN_STEPS or (is_plan_in_hand and not self._has_replied_since_plan())
 
     def _has_replied_since_plan(self) -> bool:
@@ -104,19 +104,19 @@ class Watch:
                     return True
         return True
 
-    async def _ask(self, question: str, **exhibits: str | None) -> Ruling | None:
+    async def _ask(self, question: str, **exhibits: str | None) -> Opinion | None:
         steps = self._talk.history.lately[-_STEPS_SHOWN[question] :]
-        ruling, used = await judge.judge(self._kit.models.summary, question, self._talk.goal, steps, **exhibits)
-        await self._kit.ledger.write(self._journal.save_usage, used, "judge")
-        return ruling
+        opinion, used = await judge.judge(self._deps.models.summary, question, self._talk.goal, steps, **exhibits)
+        await self._deps.ledger.write(self._journal.save_usage, used, "judge")
+        return opinion
 
-    async def _warn(self, standing: Standing, kind: str, why: str, advice: str) -> None:
-        run = standing.run
+    async def _warn(self, state: StepState, kind: str, why: str, advice: str) -> None:
+        run = state.run
         strikes = 1 + (run.strikes if run.spent_steps - run.warned_at < _FORGIVEN_AFTER_STEPS else 0)
-        await self._kit.ledger.write(self._journal.save_warning, kind, why, advice, strikes)
+        await self._deps.ledger.write(self._journal.save_warning, kind, why, advice, strikes)
         if strikes >= MAX_STRIKES:
             raise Stuck(f"It was warned {MAX_STRIKES - 1} times, and is still {kind}: {why}")
 
 
-def _reason(ruling: Ruling) -> str:
-    return quoted("data", ruling.reason, what="a second model's opinion")
+def _reason(opinion: Opinion) -> str:
+    return quoted("data", opinion.reason, what="a second model's opinion")

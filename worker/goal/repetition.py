@@ -1,25 +1,25 @@
-"""Noticing a run that goes round in circles, with no model call."""
+"""Noticing a run that repeats the same calls, with no model call."""
 
 from collections.abc import Sequence
 
 from adapters.llm.messages import Input, Message, Reply, ToolResult
 
 ROUNDS = 3
-_LONGEST_CIRCLE = 4
+_LONGEST_CYCLE = 4
 
 
-def circling(recent: Sequence[Message]) -> list[str]:
+def repeated_tools(recent: Sequence[Message]) -> list[str]:
     """The tools of the calls that have just been repeated with the same results, since anyone last spoke."""
     results: dict[str, str] = {}
     steps: list[tuple[str, str, str | None]] = []  # newest first
     for message in reversed(recent):
-        if isinstance(message, Input) or len(steps) >= ROUNDS * _LONGEST_CIRCLE:
+        if isinstance(message, Input) or len(steps) >= ROUNDS * _LONGEST_CYCLE:
             break
         if isinstance(message, ToolResult):
             results[message.call_id] = message.text
         elif isinstance(message, Reply):
             steps += [(call.name, call.arguments, results.get(call.id)) for call in reversed(message.calls)]
-    for length in range(1, _LONGEST_CIRCLE + 1):
+    for length in range(1, _LONGEST_CYCLE + 1):
         if len(steps) >= ROUNDS * length and steps[: ROUNDS * length] == steps[:length] * ROUNDS:
             return list(dict.fromkeys(name for name, _, _ in reversed(steps[:length])))
     return []

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
+from adapters.availability import AVAILABILITY
 from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult, Usage
-from adapters.presence import PRESENCE
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
 from tickets.budgets import daily, usage
@@ -34,7 +34,7 @@ class CapReached(Exception):
 
 
 @dataclass(frozen=True)
-class Standing:
+class StepState:
     """Where a run stands before a step."""
 
     ticket: Ticket
@@ -55,24 +55,24 @@ class Standing:
 
 
 @dataclass
-class Shift:
+class TurnClock:
     """What a turn's runs share, so that time which they spend side by side is charged once."""
 
     lease: Lease[Ticket]
     live_config: LiveConfig
-    charged_until: float = field(default_factory=PRESENCE.tick)
+    charged_until: float = field(default_factory=AVAILABILITY.tick)
 
     def leave_uncharged(self, seconds: float) -> None:
-        self.charged_until = min(self.charged_until + seconds, PRESENCE.tick())
+        self.charged_until = min(self.charged_until + seconds, AVAILABILITY.tick())
 
 
 class Journal(ABC):
-    def __init__(self, shift: Shift, run_id: int) -> None:
-        self.shift = shift
+    def __init__(self, clock: TurnClock, run_id: int) -> None:
+        self.clock = clock
         self.run_id = run_id
 
     @abstractmethod
-    def begin_step(self, db: Session, history: History, goal: Goal) -> Standing: ...
+    def begin_step(self, db: Session, history: History, goal: Goal) -> StepState: ...
 
     @abstractmethod
     def _count(self, db: Session, ticket: Ticket, used: Usage) -> None:
@@ -101,8 +101,8 @@ class Journal(ABC):
             transcript.append(db, self.run_id, reply, *([note(nudge)] if nudge else []))
 
     def save_result(
-        self, db: Session, call: ToolCall, outcome: Outcome, then: Callable[[Session, Ticket], Standing] | None = None
-    ) -> Standing | None:
+        self, db: Session, call: ToolCall, outcome: Outcome, then: Callable[[Session, Ticket], StepState] | None = None
+    ) -> StepState | None:
         """`then` begins the next step in the same transaction."""
         ticket = self._charge(db)
         ticket.attempts = 1  # a finished step is progress, so earlier failures no longer count
@@ -125,7 +125,7 @@ class Journal(ABC):
             usage.charge(db, ticket, used, purpose)
 
     def may_spend(self, db: Session) -> bool:
-        return daily.may_spend(db, self.shift.live_config, self.shift.lease.id)
+        return daily.may_spend(db, self.clock.live_config, self.clock.lease.id)
 
     def save_window(self, db: Session, tokens: int) -> None:
         audit.record(db, self._hold(db), audit.WORKER, "window.narrowed", tokens=tokens)
@@ -138,19 +138,19 @@ class Journal(ABC):
         return found
 
     def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
-        return usage.exhausted(ticket, mandate.budget), daily.hold_on_ticket(db, self.shift.live_config, ticket)
+        return usage.exhausted(ticket, mandate.budget), daily.hold_on_ticket(db, self.clock.live_config, ticket)
 
     def _run(self, db: Session) -> Run:
         return db.get_one(Run, self.run_id)
 
     def _charge(self, db: Session) -> Ticket:
-        ticket, now = self._hold(db), PRESENCE.tick()
-        ticket.spent_seconds += now - self.shift.charged_until
-        self.shift.charged_until = now
+        ticket, now = self._hold(db), AVAILABILITY.tick()
+        ticket.spent_seconds += now - self.clock.charged_until
+        self.clock.charged_until = now
         return ticket
 
     def _hold(self, db: Session) -> Ticket:
-        return leases.hold(db, self.shift.lease)
+        return leases.hold(db, self.clock.lease)
 
 
 def note(text: str) -> Input:

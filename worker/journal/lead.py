@@ -16,7 +16,7 @@ from tickets.runs import goals, inbox, mounts, snapshots, transcript, turns
 from tickets.runs.goals import Goal
 from tickets.runs.snapshots import Taken
 from worker.context.history import History
-from worker.journal.base import INTERRUPTED, NOT_RUN, Journal, Standing, note, result_of
+from worker.journal.base import INTERRUPTED, NOT_RUN, Journal, StepState, note, result_of
 from worker.tools.outcome import Outcome
 
 # Past either of these the work counts as long, and gets a status message.
@@ -24,10 +24,10 @@ _LONG_STEPS, _LONG_SECONDS = 12, 60
 
 
 class LeadJournal(Journal):
-    def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
-        return self.take_stock(db, self._hold(db), history, goal)
+    def begin_step(self, db: Session, history: History, goal: Goal) -> StepState:
+        return self.read_state(db, self._hold(db), history, goal)
 
-    def take_stock(self, db: Session, ticket: Ticket, history: History, goal: Goal) -> Standing:
+    def read_state(self, db: Session, ticket: Ticket, history: History, goal: Goal) -> StepState:
         """Takes the held ticket, and reads its inbox if the next step can heed it."""
         found = self._step_row(db)
         run, mandate = found.run, found.mandate
@@ -41,7 +41,7 @@ class LeadJournal(Journal):
         if ticket.spent_steps >= _LONG_STEPS or ticket.spent_seconds >= _LONG_SECONDS:
             outbox.show_status(db, ticket)
         is_exposed = found.has_read_private and mounts.is_exposed(db, ticket)
-        return Standing(
+        return StepState(
             ticket, run, mandate, goal, found.may_edit, cap, hold, new_messages, open_calls, found.has_files, is_exposed
         )
 

@@ -15,12 +15,12 @@ from tickets.queue import leases
 from tickets.runs import transcript
 from tickets.runs.goals import Goal
 from worker.context.history import History
-from worker.journal.base import Journal, Shift, Standing
+from worker.journal.base import Journal, StepState, TurnClock
 
 
-def enlist(db: Session, shift: Shift, lead_run: int, names: Sequence[str]) -> dict[str, Run]:
+def create_task_runs(db: Session, clock: TurnClock, lead_run: int, names: Sequence[str]) -> dict[str, Run]:
     """The runs of the lead's open call. After a crash, these are the same ones."""
-    ticket = leases.hold(db, shift.lease)
+    ticket = leases.hold(db, clock.lease)
     call = transcript.length(db, lead_run)  # nothing is added until the call has its result
     runs = {run.name: run for run in transcript.task_runs(db, ticket.id) if run.call == call and run.name}
     if not runs:
@@ -32,20 +32,20 @@ def enlist(db: Session, shift: Shift, lead_run: int, names: Sequence[str]) -> di
     return runs
 
 
-class TaskJournal(Journal):
-    def brief(self, db: Session, text: str) -> None:
+class SubagentJournal(Journal):
+    def save_task(self, db: Session, text: str) -> None:
         self._hold(db)
         if not transcript.length(db, self.run_id):
             transcript.append(db, self.run_id, Input(text=redact(text)))
 
-    def begin_step(self, db: Session, history: History, goal: Goal) -> Standing:
+    def begin_step(self, db: Session, history: History, goal: Goal) -> StepState:
         ticket, found = self._hold(db), self._step_row(db)
         cap, hold = self._limits(db, ticket, found.mandate)
         if not (cap or hold):
             ticket.spent_steps += 1  # in advance, or tasks side by side would each take the last one
         goal = goal if goal.messages else Goal({1: transcript.messages(db, self.run_id, limit=1)[0].text})
         new_messages = transcript.messages(db, self.run_id, skip=history.length)
-        return Standing(ticket, found.run, found.mandate, goal, found.may_edit, cap, hold, new_messages)
+        return StepState(ticket, found.run, found.mandate, goal, found.may_edit, cap, hold, new_messages)
 
     def return_step(self, db: Session) -> None:
         """For one that was counted, and that the model never answered."""

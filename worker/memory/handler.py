@@ -24,7 +24,7 @@ from tickets.queue.retries import RetryDecision, RetryPolicy
 from tickets.runs import goals, transcript
 from tickets.runs.goals import Goal
 from worker.context.window import Window
-from worker.dependencies import Kit
+from worker.dependencies import WorkerDeps
 from worker.memory import extraction, recall
 
 log = structlog.get_logger()
@@ -43,7 +43,7 @@ RETRY = RetryPolicy(attempts=8, attempts_for={_Unreadable: 2})
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _NewSteps:
     """The part of a ticket's transcript that has not been learned from."""
 
     ticket: Ticket
@@ -56,61 +56,61 @@ class _Stretch:
 
 @dataclass
 class LearningHandler:
-    kit: Kit
+    deps: WorkerDeps
     terminal_only: bool = False
     work: Work = Work.LEARNING
 
     def claim(self, db: Session, limit: int) -> list[Lease[Extraction]]:
-        claimed = extractions.claim(db, limit, self.kit.timing.lease_seconds, terminal_only=self.terminal_only)
+        claimed = extractions.claim(db, limit, self.deps.timing.lease_seconds, terminal_only=self.terminal_only)
         if self.terminal_only:
             return claimed
         return [each for each in claimed if not model_outages.holds_back(db, db.get_one(Extraction, each.id), "learn")]
 
     async def handle(self, lease: Lease[Extraction]) -> None:
-        ledger = self.kit.ledger
+        ledger = self.deps.ledger
         if lease.attempt > RETRY.attempts:
             await ledger.write(self.record_error, lease, RuntimeError("its process died each time"))
             return
-        stretch = await ledger.read(_stretch, lease.id)
-        if not stretch.is_worth_a_call:
-            await ledger.write(_pass_over, lease, stretch.end)
+        new = await ledger.read(_new_steps, lease.id)
+        if not new.is_worth_a_call:
+            await ledger.write(_pass_over, lease, new.end)
             return
-        if hold := await ledger.read(daily.hold_on_ticket, self.kit.live_config, stretch.ticket):
+        if hold := await ledger.read(daily.hold_on_ticket, self.deps.live_config, new.ticket):
             await ledger.write(_put_off, lease, hold.until)
             return
 
         async def record(used: Usage, purpose: str) -> None:
             if purpose != meter.CUT_OFF or not await ledger.read(model_outages.is_down, Extraction):
-                await ledger.write(usage.record, used, purpose, ticket_id=stretch.ticket.id)
+                await ledger.write(usage.record, used, purpose, ticket_id=new.ticket.id)
 
         meter.current.set(Meter(record, lease.is_rescue))
         try:
-            await self._learn(lease, stretch)
+            await self._learn(lease, new)
         except (ModelFailure, _Unreadable) as error:
-            log.warning("learning.failed", ticket=stretch.ticket.name, error=error)
+            log.warning("learning.failed", ticket=new.ticket.name, error=error)
             await model_outages.examine(error, lease.attempt, RETRY.attempts)
             await ledger.write(self.record_error, lease, error)
 
     def record_error(self, db: Session, lease: Lease[Extraction], error: Exception) -> None:
         ticket, extraction = _hold(db, lease)
         retry = replace(RETRY, waits_for_model=not self.terminal_only)
-        if retry.apply(db, extraction, error, self.kit.timing) is RetryDecision.GIVE_UP:
+        if retry.apply(db, extraction, error, self.deps.timing) is RetryDecision.GIVE_UP:
             self.on_give_up(db, ticket, extraction, error)
 
     def on_give_up(self, db: Session, ticket: Ticket, extraction: Extraction, error: Exception) -> None:
         audit.record(db, ticket, audit.WORKER, "learning.abandoned", error=one_line(str(error), 300))
         extractions.finish(db, ticket, extraction, transcript.length(db, transcript.lead_run(db, ticket.id)))
 
-    async def _learn(self, lease: Lease[Extraction], stretch: _Stretch) -> None:
-        kit, ticket = self.kit, stretch.ticket
-        query = recall.query_of(stretch.goal)
-        ranked = await recall.most_useful(kit, ticket, query, await recall.readable(kit, ticket))
-        window = Window(min(kit.models.summary.window, _MAX_TOKENS))
+    async def _learn(self, lease: Lease[Extraction], new: _NewSteps) -> None:
+        deps, ticket = self.deps, new.ticket
+        query = recall.query_of(new.goal)
+        ranked = await recall.most_useful(deps, ticket, query, await recall.readable(deps, ticket))
+        window = Window(min(deps.models.summary.window, _MAX_TOKENS))
         while True:
             known = recall.within(ranked, window.share(10))
-            asked = extraction.question(window, stretch.steps, stretch.summaries, known)
+            asked = extraction.question(window, new.steps, new.summaries, known)
             try:
-                completion = await kit.models.summary.complete(extraction.INSTRUCTIONS, [asked], [])
+                completion = await deps.models.summary.complete(extraction.INSTRUCTIONS, [asked], [])
                 break
             except Overflow:
                 window = Window(window.tokens // 2)
@@ -118,9 +118,9 @@ class LearningHandler:
                     raise
         claims = extraction.claims_in(completion.reply.text, known)
         if claims is None:
-            await kit.ledger.write(usage.record, completion.usage, "learn", ticket_id=ticket.id)
+            await deps.ledger.write(usage.record, completion.usage, "learn", ticket_id=ticket.id)
             raise _Unreadable("the model did not answer with the JSON that it was asked for")
-        await kit.ledger.write(self._save_extraction, lease, stretch.end, claims, completion.usage)
+        await deps.ledger.write(self._save_extraction, lease, new.end, claims, completion.usage)
 
     def _save_extraction(
         self, db: Session, lease: Lease[Extraction], end: int, claims: list[Claim], used: Usage
@@ -131,12 +131,12 @@ class LearningHandler:
             model_outages.end(db, "learn")
         for claim in claims:
             with suppress(Refusal):
-                facts.add(db, ticket, claim, self.kit.equipment.memory.caps)
+                facts.add(db, ticket, claim, self.deps.config.memory.caps)
         extraction.learned_through = end
         extractions.finish(db, ticket, extraction, end)
 
 
-def _stretch(db: Session, extraction_id: int) -> _Stretch:
+def _new_steps(db: Session, extraction_id: int) -> _NewSteps:
     extraction = db.get_one(Extraction, extraction_id)
     ticket, run = db.get_one(Ticket, extraction.ticket_id), transcript.lead_run(db, extraction.ticket_id)
     steps = transcript.messages(db, run, skip=extraction.learned_through)
@@ -147,7 +147,7 @@ def _stretch(db: Session, extraction_id: int) -> _Stretch:
     except Refusal:
         is_worth_a_call = False
     end = extraction.learned_through + len(steps)
-    return _Stretch(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
+    return _NewSteps(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
 
 
 def _put_off(db: Session, lease: Lease[Extraction], until: datetime) -> None:

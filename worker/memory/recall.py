@@ -11,8 +11,8 @@ from tickets.runs.goals import Goal
 from tickets.runs.quoting import TAGS, quoted
 from worker.agent.builtin import Conversation
 from worker.context.window import BYTES_PER_TOKEN
-from worker.dependencies import Kit
-from worker.journal.base import Standing
+from worker.dependencies import WorkerDeps
+from worker.journal.base import StepState
 from worker.journal.lead import LeadJournal
 from worker.memory.search import Search
 
@@ -24,52 +24,52 @@ _QUERY_CHARS = 4_000
 
 
 class Recollection:
-    def __init__(self, kit: Kit, journal: LeadJournal, talk: Conversation) -> None:
-        self._kit = kit
+    def __init__(self, deps: WorkerDeps, journal: LeadJournal, talk: Conversation) -> None:
+        self._deps = deps
         self._journal = journal
         self._talk = talk
         self._settled_mandate: int | None = None
 
-    async def has_added_facts(self, standing: Standing) -> bool:
+    async def has_added_facts(self, state: StepState) -> bool:
         """Call before each step. Facts join the transcript once for each mandate, so the prompt only grows."""
-        kit, ticket, settings = self._kit, standing.ticket, self._kit.equipment.memory
-        if not settings.enabled or self._settled_mandate == standing.mandate.id:
+        deps, ticket, settings = self._deps, state.ticket, self._deps.config.memory
+        if not settings.enabled or self._settled_mandate == state.mandate.id:
             return False
-        extraction = await kit.ledger.read(extractions.find, ticket.id)
+        extraction = await deps.ledger.read(extractions.find, ticket.id)
         chosen = []
-        if extraction is None or extraction.recalled_for != standing.mandate.id:
-            chosen = await self._choose(standing)
+        if extraction is None or extraction.recalled_for != state.mandate.id:
+            chosen = await self._choose(state)
             text = f"{_HEADING}\n{shown(chosen)}" if chosen else None
-            await kit.ledger.write(self._journal.save_recall, standing.mandate.id, chosen, text, settings.learn)
-        self._settled_mandate = standing.mandate.id
+            await deps.ledger.write(self._journal.save_recall, state.mandate.id, chosen, text, settings.learn)
+        self._settled_mandate = state.mandate.id
         return bool(chosen)
 
-    async def _choose(self, standing: Standing) -> list[Fact]:
-        kit, ticket = self._kit, standing.ticket
-        room = min(kit.equipment.memory.recall_tokens * BYTES_PER_TOKEN, self._talk.window.share(8)) - _WRAPPING_BYTES
+    async def _choose(self, state: StepState) -> list[Fact]:
+        deps, ticket = self._deps, state.ticket
+        room = min(deps.config.memory.recall_tokens * BYTES_PER_TOKEN, self._talk.window.share(8)) - _WRAPPING_BYTES
         if room <= 0:
             return []
         in_view = "\n".join(message.text for message in self._talk.history.recent if is_recollection(message.text))
         fresh = [
             fact
-            for fact in await readable(kit, ticket)
+            for fact in await readable(deps, ticket)
             if ticket.name not in fact.sources and f"- {fact.text} (" not in in_view
         ]
-        return within(await most_useful(kit, ticket, query_of(standing.goal), fresh), room)
+        return within(await most_useful(deps, ticket, query_of(state.goal), fresh), room)
 
 
-async def readable(kit: Kit, ticket: Ticket) -> list[Fact]:
-    return await kit.ledger.read(facts.known, namespaces.readable_by(ticket))
+async def readable(deps: WorkerDeps, ticket: Ticket) -> list[Fact]:
+    return await deps.ledger.read(facts.known, namespaces.readable_by(ticket))
 
 
-async def matching(kit: Kit, ticket: Ticket, query: str, among: Sequence[Fact]) -> list[Fact]:
-    return await Search(kit.ledger, kit.models.embedder, kit.equipment.memory.similarity, ticket.id).rank(query, among)
+async def matching(deps: WorkerDeps, ticket: Ticket, query: str, among: Sequence[Fact]) -> list[Fact]:
+    return await Search(deps.ledger, deps.models.embedder, deps.config.memory.similarity, ticket.id).rank(query, among)
 
 
-async def most_useful(kit: Kit, ticket: Ticket, query: str, among: Sequence[Fact]) -> list[Fact]:
+async def most_useful(deps: WorkerDeps, ticket: Ticket, query: str, among: Sequence[Fact]) -> list[Fact]:
     """Matches, then the surest of the rest: how to run the tests matters to requests that never mention them."""
     surest = sorted(among, key=lambda fact: (fact.confidence, fact.learned_at), reverse=True)
-    return list(dict.fromkeys([*await matching(kit, ticket, query, among), *surest]))
+    return list(dict.fromkeys([*await matching(deps, ticket, query, among), *surest]))
 
 
 def query_of(goal: Goal) -> str:

@@ -15,33 +15,33 @@ _CHUNK = 65_536
 _CONNECT_SECONDS = 10
 
 
-class Wire:
+class Connection:
     def __init__(self, connection: socket.socket, on_read: Callable[[int], None]) -> None:
-        self.connection = connection
+        self.socket = connection
         self._on_read = on_read
         self._loop = asyncio.get_running_loop()
 
     async def read(self) -> bytes:
         await asyncio.sleep(0)  # a socket that always has data would never let other tasks run
-        chunk = await self._loop.sock_recv(self.connection, _CHUNK)
+        chunk = await self._loop.sock_recv(self.socket, _CHUNK)
         self._on_read(len(chunk))
         return chunk
 
     async def write(self, data: bytes | None) -> None:
         if data:
-            await self._loop.sock_sendall(self.connection, data)
+            await self._loop.sock_sendall(self.socket, data)
 
-    async def pour_into(self, other: "Wire") -> None:
+    async def copy_to(self, other: "Connection") -> None:
         while chunk := await self.read():
             await other.write(chunk)
-        other.connection.shutdown(socket.SHUT_WR)
+        other.socket.shutdown(socket.SHUT_WR)
 
 
-class TlsWire(Wire):
-    """The server's end of TLS, over a wire on which the client's greeting has begun with `start`."""
+class TlsConnection(Connection):
+    """The server's end of TLS, over a connection on which the client's greeting has begun with `start`."""
 
-    def __init__(self, plain: Wire, context: ssl.SSLContext, start: bytes) -> None:
-        super().__init__(plain.connection, plain._on_read)
+    def __init__(self, plain: Connection, context: ssl.SSLContext, start: bytes) -> None:
+        super().__init__(plain.socket, plain._on_read)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._incoming.write(start)
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=True)

@@ -15,7 +15,7 @@ from worker.settings import WebSettings
 log = structlog.get_logger()
 
 Way = Literal["upload", "download"]
-Distrust = Callable[[], Awaitable[None]]  # records that the ticket has read an outsider's text
+MarkOutsider = Callable[[], Awaitable[None]]  # records that the ticket has read an outsider's text
 _MB = 1024 * 1024
 # A command can be refused thousands of times a second.
 _MAX_NEWS, _MAX_LOGGED = 10, 200
@@ -23,21 +23,21 @@ _MAX_NEWS, _MAX_LOGGED = 10, 200
 
 class Egress:
     def __init__(
-        self, owner: str, settings: WebSettings, allowlist: Allowlist, distrust: Distrust | None = None
+        self, owner: str, settings: WebSettings, allowlist: Allowlist, mark_outsider: MarkOutsider | None = None
     ) -> None:
         self.settings = settings
         self.allowlist = allowlist
         self.owner = owner
-        self._distrust = None if settings.trust_downloads else distrust
+        self._mark_outsider = None if settings.trust_downloads else mark_outsider
         self._spent: Counter[Way] = Counter()
         self._news: dict[str, bool] = {}  # whether each is a refusal
         self._logged = 0
-        self.had_outage = False  # a registry could not be reached, or answered with a passing error
+        self.had_outage = False  # a registry could not be reached, or answered with a transient error
         self.is_for_setup = False
         self._lends_credentials = False
 
     def beside(self, owner: str) -> "Egress":
-        return Egress(owner, self.settings, self.allowlist, self._distrust)
+        return Egress(owner, self.settings, self.allowlist, self._mark_outsider)
 
     def for_setup(self, *, is_outsiders: bool = False) -> "Egress":
         """With the host's registries too. No model reads what set-up downloads.
@@ -50,7 +50,7 @@ class Egress:
 
     def for_checks(self) -> "Egress":
         """No registries, since the variables that make clients trust the gateway break tests."""
-        return Egress(f"{self.owner}.checks", self.settings, self.allowlist.with_registries(()), self._distrust)
+        return Egress(f"{self.owner}.checks", self.settings, self.allowlist.with_registries(()), self._mark_outsider)
 
     @property
     def has_private_registries(self) -> bool:
@@ -72,9 +72,9 @@ class Egress:
 
     async def before_download(self, target: Target) -> None:
         """A preset's packages are what the repository builds with anyway, so they are not an outsider's text."""
-        if self._distrust and not self.allowlist.is_preset(target):
-            await self._distrust()
-            self._distrust = None
+        if self._mark_outsider and not self.allowlist.is_preset(target):
+            await self._mark_outsider()
+            self._mark_outsider = None
 
     def spend(self, way: Way, size: int) -> None:
         self._spent[way] += size

@@ -15,7 +15,7 @@ import h11
 
 from adapters.hosts import Target, address_of
 from worker.network.allowlist import Denied, Unreachable
-from worker.network.connection import TlsWire, Wire, connect, exchange
+from worker.network.connection import Connection, TlsConnection, connect, exchange
 from worker.network.egress import Egress, Way
 from worker.network.relay import Peer, destination, relay
 
@@ -92,19 +92,19 @@ class Proxy:
         settings = self._egress.settings
         with suppress(OSError):  # either side may hang up at any moment, and a timeout is one of these too
             async with asyncio.timeout(settings.connection_seconds) as whole, asyncio.timeout(None) as idle:
-                await _Visit(self._egress, connection, idle, self).serve(only)
+                await _ClientHandler(self._egress, connection, idle, self).serve(only)
         if whole.expired():
             self._egress.refuse(f"a connection reached the time limit of {settings.connection_seconds:g} seconds")
 
 
-class _Visit:
+class _ClientHandler:
     """One connection from a sandbox, which reaches one server at most."""
 
     def __init__(self, egress: Egress, connection: socket.socket, idle: asyncio.Timeout, proxy: Proxy) -> None:
         self._proxy = proxy
         self._egress = egress
         self._idle = idle
-        self._client = Wire(connection, partial(self._count, "upload"))
+        self._client = Connection(connection, partial(self._count, "upload"))
         self._peer = Peer(self._client, h11.SERVER)
 
     async def serve(self, only: Target | None) -> None:
@@ -119,21 +119,21 @@ class _Visit:
                 await self._pass_on(request, target)
         except Denied as denial:
             self._egress.refuse(str(denial))
-            await self._peer.turn_away(HTTPStatus.FORBIDDEN, str(denial))
+            await self._peer.reject(HTTPStatus.FORBIDDEN, str(denial))
         except Unreachable as failure:
             self._egress.tell(str(failure))
-            await self._peer.turn_away(HTTPStatus.BAD_GATEWAY, str(failure))
+            await self._peer.reject(HTTPStatus.BAD_GATEWAY, str(failure))
         except (ValueError, h11.ProtocolError) as error:
             if isinstance(error, ValueError) or self._peer.http.their_state is h11.ERROR:
                 self._egress.refuse(_MALFORMED)
-                await self._peer.turn_away(HTTPStatus.BAD_REQUEST, _MALFORMED)
+                await self._peer.reject(HTTPStatus.BAD_REQUEST, _MALFORMED)
             else:
-                await self._peer.turn_away(HTTPStatus.BAD_GATEWAY, "the server's answer is broken")
+                await self._peer.reject(HTTPStatus.BAD_GATEWAY, "the server's answer is broken")
 
     async def _pass_on(self, request: h11.Request | None, target: Target) -> None:
         with await connect(target, await self._egress.allowlist.route(target)) as connection:
             await self._egress.before_download(target)
-            upstream = Wire(connection, partial(self._count, "download"))
+            upstream = Connection(connection, partial(self._count, "download"))
             if request is None or request.method == b"CONNECT":
                 await self._tunnel(await self._open_tunnel(request), upstream, target)
             else:
@@ -146,10 +146,13 @@ class _Visit:
         if request is None or request.method == b"CONNECT":
             start = await self._open_tunnel(request)
             if start.startswith(HANDSHAKE):
-                from worker.network.registries.authority import posing_as
+                from worker.network.registries.authority import server_context_for
 
                 await asyncio.sleep(_HANDSHAKE_DELAY_SECONDS)
-                scheme, self._peer = "https", Peer(TlsWire(self._client, posing_as(target.host), start), h11.SERVER)
+                scheme, self._peer = (
+                    "https",
+                    Peer(TlsConnection(self._client, server_context_for(target.host), start), h11.SERVER),
+                )
             else:
                 self._peer = Peer(self._client, h11.SERVER, start)
             request = await self._peer.request()
@@ -164,11 +167,11 @@ class _Visit:
         await self._peer.send(h11.Response(status_code=200, reason=b"Connected", headers=[]))
         return self._peer.http.trailing_data[0] or await self._client.read()
 
-    async def _tunnel(self, start: bytes, upstream: Wire, target: Target) -> None:
+    async def _tunnel(self, start: bytes, upstream: Connection, target: Target) -> None:
         """Carries only what can be held to the target's name."""
         if start.startswith(HANDSHAKE):
             await upstream.write(await checked_hello(self._client, start, target))
-            await exchange(self._client.pour_into(upstream), upstream.pour_into(self._client))
+            await exchange(self._client.copy_to(upstream), upstream.copy_to(self._client))
         elif start:
             self._peer = Peer(self._client, h11.SERVER, start)
             await relay(await self._peer.request(), self._peer, upstream, target)
@@ -189,7 +192,7 @@ def _bind(listener: socket.socket, path: Path) -> None:
         os.close(folder)
 
 
-async def checked_hello(client: Wire, start: bytes, target: Target) -> bytes:
+async def checked_hello(client: Connection, start: bytes, target: Target) -> bytes:
     """Reads on to the end of the client's greeting, and returns all of it if it names `target`."""
     names: list[str | None] = []
     context, incoming = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO()

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import h11
 
 from adapters.hosts import Target
-from worker.network.connection import Wire, exchange
+from worker.network.connection import Connection, exchange
 
 _HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"}
 # Each of these can make a server, or a proxy before it, pick another site.
@@ -16,16 +16,16 @@ _CLOSE = (b"Connection", b"close")
 
 
 class Peer:
-    def __init__(self, wire: Wire, role: type[h11.CLIENT] | type[h11.SERVER], start: bytes = b"") -> None:
+    def __init__(self, connection: Connection, role: type[h11.CLIENT] | type[h11.SERVER], start: bytes = b"") -> None:
         """`role` is the proxy's own towards this peer."""
-        self.wire = wire
+        self.connection = connection
         self.http = h11.Connection(role)
         if start:
             self.http.receive_data(start)
 
     async def receive(self) -> h11.Event:
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.wire.read())
+            self.http.receive_data(await self.connection.read())
         if not isinstance(event, h11.Event) or isinstance(event, h11.ConnectionClosed):
             raise ConnectionAbortedError
         return event
@@ -36,19 +36,19 @@ class Peer:
         return request
 
     async def send(self, event: h11.Event) -> None:
-        await self.wire.write(self.http.send(event))
+        await self.connection.write(self.http.send(event))
 
     async def pass_body(self, other: "Peer") -> None:
         while isinstance(event := await self.receive(), h11.Data):
             await other.send(event)
         await other.send(h11.EndOfMessage())
 
-    async def turn_away(self, status: HTTPStatus, why: str) -> None:
+    async def reject(self, status: HTTPStatus, why: str) -> None:
         """The status line has the reason too, because that is all that most clients show of a failed CONNECT."""
         if self.http.our_state in (h11.IDLE, h11.SEND_RESPONSE):
             text = f"Signalbox: {why}".encode("ascii", "replace")
             head = b"HTTP/1.1 %d %b\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n"
-            await self.wire.write(head % (status, text, len(text) + 1) + text + b"\n")
+            await self.connection.write(head % (status, text, len(text) + 1) + text + b"\n")
 
 
 def destination(request: h11.Request) -> Target:
@@ -61,7 +61,7 @@ def destination(request: h11.Request) -> Target:
     return Target.parse(url.netloc.rpartition("@")[2], 80)
 
 
-async def relay(request: h11.Request, client: Peer, upstream: Wire, target: Target) -> None:
+async def relay(request: h11.Request, client: Peer, upstream: Connection, target: Target) -> None:
     server = Peer(upstream, h11.CLIENT)
     host = (b"Host", (target.bare if target.port == 80 else str(target)).encode())
     headers = [host, *_passed_on(request.headers.raw_items(), _NAMES_A_SITE), _CLOSE]

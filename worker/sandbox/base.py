@@ -69,14 +69,14 @@ class Network(Protocol):
 class Stream:
     output: asyncio.StreamReader
     write: Callable[[bytes], Awaitable[None]]
-    remarks: Callable[[], str]  # its stderr so far
+    errors: Callable[[], str]  # its stderr so far
 
 
 @runtime_checkable
-class FarNetwork(Protocol):
+class VmNetwork(Protocol):
     """A network under another kernel than the daemon's."""
 
-    def talk(self, argv: list[str]) -> AbstractAsyncContextManager[Stream]:
+    def run_program(self, argv: list[str]) -> AbstractAsyncContextManager[Stream]:
         """Runs a program on it, out of the commands' reach. Its input starts with an empty line."""
         ...
 

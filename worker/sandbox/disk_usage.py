@@ -13,13 +13,13 @@ from adapters.disk import MB
 from worker.files import SCRATCH, remove_tree
 
 _LARGE_BYTES = MB // 4
-# The small files that were written first stay, since those are likelier to be work than flood.
+# The small files that were written first stay, since those are likelier to be work than runaway output.
 _KEPT_FILES, _KEPT_BYTES = 1_000, 2 * MB
 _DELETED = " (deleted)"
 
 
 @dataclass
-class Footprint:
+class DiskUsage:
     bytes: int = 0
     files: int = 0
     is_partial: bool = False  # a folder could not be read
@@ -29,9 +29,9 @@ class Footprint:
         self.bytes += _size(status)
 
 
-def measure(folders: Collection[Path], *, since: int = 0, until: Callable[[Footprint], bool]) -> Footprint:
+def measure(folders: Collection[Path], *, since: int = 0, until: Callable[[DiskUsage], bool]) -> DiskUsage:
     """What has changed `since` that time, by the disk's clock. It stops early if `until` says so."""
-    found = Footprint()
+    found = DiskUsage()
     for status in _deleted_but_open(folders):
         found.add(status)
 

@@ -18,14 +18,14 @@ CONTROLLERS: tuple[Controller, ...] = ("memory", "pids", "cpu")
 
 
 @dataclass(frozen=True)
-class Breaches:
+class LimitEvents:
     """How often a cgroup has enforced its limits since it was made."""
 
     memory: int = 0
     pids: int = 0
 
     @classmethod
-    def parse(cls, memory_events: str, pids_events: str) -> "Breaches":
+    def parse(cls, memory_events: str, pids_events: str) -> "LimitEvents":
         return cls(_counter("oom_kill", memory_events), _counter("max", pids_events))
 
 
@@ -58,7 +58,7 @@ class Limits:
             steps += [f"ulimit -t {hard}", f"ulimit -S -t {hard - 1}"]
         return " && ".join(steps)
 
-    def blame(self, exit_code: int, seconds: float, before: Breaches, after: Breaches) -> str | None:
+    def blame(self, exit_code: int, seconds: float, before: LimitEvents, after: LimitEvents) -> str | None:
         """The limit that made a command fail. One that succeeds has coped with whatever it met."""
         settings = self.settings
         if exit_code == 0:

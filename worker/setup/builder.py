@@ -183,7 +183,7 @@ async def _keep_rewritten(built: Workspace, lock_files: LockFiles, egress: Egres
 
 def _tidy(built: Workspace) -> None:
     for folder in (built.files, built.scratch):
-        files.open_up(folder)
+        files.make_accessible(folder)
     for path in (*_NOT_KEPT, clients.FOLDER):
         if unwanted := files.below(built.scratch, path):
             files.remove(unwanted)

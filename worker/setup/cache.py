@@ -74,7 +74,7 @@ class Entry:
         files.remove(built.root)
         (self.folder / "paths").write_bytes(b"\0".join(map(os.fsencode, paths)))
         self._manifest_file.write_text(
-            manifest.model_copy(update={"size": files.open_up(self.folder)}).model_dump_json()
+            manifest.model_copy(update={"size": files.make_accessible(self.folder)}).model_dump_json()
         )
 
     def install(self, workspace: Workspace, own_files: Iterable[str]) -> list[str]:
@@ -92,11 +92,11 @@ class Entry:
                 files.remove(target)
                 if path in sources:
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    files.lay_over(sources[path], target, moved)
+                    files.copy_over(sources[path], target, moved)
         for path in opened:  # some are empty
             if (target := files.below(workspace.files, path)) and not os.path.lexists(target):
                 target.mkdir(parents=True)
-        files.lay_over(self.home, workspace.scratch, moved)
+        files.copy_over(self.home, workspace.scratch, moved)
         Installed(self.key, frozenset(sources), manifest.rewritten).write(workspace.git_dir)
         self.folder.touch()
         return [path for path in self.paths if path not in taken]

@@ -19,7 +19,7 @@ from tickets.queue import leases
 from tickets.queue.leases import Lease
 from tickets.runs.quoting import quoted
 from worker import files
-from worker.dependencies import Kit
+from worker.dependencies import WorkerDeps
 from worker.files import FileRefused
 from worker.network.privacy import why_private
 from worker.setup.builder import REWRITTEN
@@ -40,14 +40,14 @@ _OWN_RECIPE = (
 
 @dataclass(frozen=True)
 class LedgerJournal:
-    kit: Kit
+    deps: WorkerDeps
     lease: Lease[Ticket]
 
     async def record(self, attempt: Attempt) -> None:
-        await self.kit.ledger.write(self.record_setup, attempt)
+        await self.deps.ledger.write(self.record_setup, attempt)
 
     async def network_for(self, key: str) -> Network:
-        return await self.kit.ledger.read(self._network_for, key)
+        return await self.deps.ledger.read(self._network_for, key)
 
     def record_setup(self, db: Session, attempt: Attempt) -> None:
         ticket, failure = leases.hold(db, self.lease), attempt.failure
@@ -57,12 +57,12 @@ class LedgerJournal:
             audit.record(db, ticket, audit.WORKER, action, key=attempt.key[:12], seconds=seconds, notes=notes)
             return
         if attempt.request:
-            setups.request(db, ticket, attempt.request, self.kit.timing)
+            setups.request(db, ticket, attempt.request, self.deps.timing)
             return
         log.warning(_FAILED, ticket=ticket.name, why=str(failure))
         is_first = audit.latest(db, ticket.id, _FAILED) is None
         audit.record(db, ticket, audit.WORKER, _FAILED, why=failure, log=tail(failure.log, _AUDIT_CHARS))
-        # The log of the ticket's own lock files could hold a model's text, and only the model can mend those.
+        # The log of the ticket's own lock files could hold a model's text, and only the model can fix those.
         if is_first and attempt.is_of_base and mandates.governing(db, ticket.id).scope is not Scope.ANSWER:
             outbox.notify(db, ticket, _notice(ticket, attempt))
 
@@ -70,12 +70,12 @@ class LedgerJournal:
         ticket = db.get_one(Ticket, self.lease.id)
         if not ticket.read_outsider:
             return Network.OPEN
-        is_private = why_private(db, ticket.id, self.kit.equipment.web)
+        is_private = why_private(db, ticket.id, self.deps.config.web)
         return setups.decision(db, ticket.id, key) if is_private else Network.ANONYMOUS
 
 
 def describe_recipe(recipe: Recipe) -> str:
-    """For the model's standing instructions."""
+    """For the model's system prompt."""
     parts = [one_line(" ".join(recipe.problems), 600)]
     if recipe.setup:
         parts.append("Dependencies are on PATH, and import the checkout, not a copy. To add one, edit the manifest.")

@@ -26,7 +26,7 @@ _KEPT = 200
 _UNSEEN = "There is no sandbox, and the operator has not agreed to run the repository's own commands without one."
 
 
-class Recipes:
+class RecipeResolver:
     """Those that one process has worked out. Each commit's is kept, so the operator is asked only once."""
 
     def __init__(self, worker: WorkerSettings, data_dir: Path, engine: Callable[[], Awaitable[Engine]]) -> None:

@@ -22,7 +22,7 @@ from worker.setup.builder import Builder, SetupFailed
 from worker.setup.cache import Cache, Entry, Manifest
 from worker.setup.lock_files import LockFiles
 from worker.setup.recipe import Recipe
-from worker.setup.resolver import Recipes
+from worker.setup.resolver import RecipeResolver
 from worker.workspace.checkout import Workspace
 from worker.workspace.installed import Installed
 
@@ -55,7 +55,9 @@ class SetupJournal(Protocol):
 
 
 class Setup:
-    def __init__(self, builder: Builder, recipes: Recipes, cache: Cache, owner: str, journal: SetupJournal) -> None:
+    def __init__(
+        self, builder: Builder, recipes: RecipeResolver, cache: Cache, owner: str, journal: SetupJournal
+    ) -> None:
         """`owner` names the ticket, for the entries that no other may use."""
         self.builder = builder
         self.recipe = Recipe()
@@ -146,7 +148,7 @@ class Setup:
         self._runs += 1
         if self._runs > MAX_RUNS:
             raise SetupFailed(f"it has run {MAX_RUNS} times in this turn, which is the limit")
-        checkout = await workspace.within_reach(
+        checkout = await workspace.with_local_commits(
             checkout if edits else trees.at_base(checkout, checkout.instructions), edits
         )
         entry = self._cache.begin(key)

@@ -10,7 +10,7 @@ from adapters.text import one_line, printable
 from worker.settings import SkillSettings
 from worker.skills import folders, repository
 from worker.skills.document import MAX_DESCRIPTION_CHARS
-from worker.skills.skill import Skill, Skipped, Source
+from worker.skills.skill import Skill, SkillSource, Skipped
 
 MAX_LISTING_BYTES = 4_000
 """Skills: their list in the prompt. Descriptions are shortened first."""
@@ -28,14 +28,14 @@ async def gather(settings: SkillSettings, base: tuple[Git, str] | None = None) -
     """The operator wins a name, then the repository's `base` commit, then the package."""
     found: list[Skill | Skipped] = []
     for folder in settings.folders:
-        found += await asyncio.to_thread(folders.read, folder, Source.OPERATOR)
+        found += await asyncio.to_thread(folders.read, folder, SkillSource.OPERATOR)
     if base and settings.repository:
         try:
             found += await repository.read(*base)
         except GitError as error:
             found.append(Skipped(None, "the base branch", str(error)))
     if settings.builtin:
-        found += await asyncio.to_thread(folders.read, folders.BUILTIN, Source.BUILTIN)
+        found += await asyncio.to_thread(folders.read, folders.BUILTIN, SkillSource.BUILTIN)
     winners: dict[str, Skill] = {}
     for each in found:
         if isinstance(each, Skill) and each.document.name not in settings.disabled:

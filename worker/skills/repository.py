@@ -8,7 +8,7 @@ from functools import partial
 from adapters.git import Git
 from worker.skills import document
 from worker.skills.document import FILE_NAME, MAX_DOCUMENT_BYTES, Malformed
-from worker.skills.skill import IS_LINK, MAX_SKILLS_IN_FOLDER, TOO_MANY, Member, Skill, Skipped, Source, is_litter
+from worker.skills.skill import IS_LINK, MAX_SKILLS_IN_FOLDER, TOO_MANY, Member, Skill, SkillSource, Skipped, is_hidden
 
 # The first wins a name. Each must lie under a protected path, or a waived gate would let a worker rewrite it.
 FOLDERS = (".agents/skills", ".claude/skills")
@@ -61,7 +61,7 @@ def _homes(folder: str, blobs: dict[str, _Blob]) -> dict[str, _Home]:
         if path.startswith(f"{folder}/"):
             below = path.removeprefix(f"{folder}/")
             name, _, rest = below.partition("/")
-            if (rest or blob.is_link) and not any(map(is_litter, below.split("/"))):
+            if (rest or blob.is_link) and not any(map(is_hidden, below.split("/"))):
                 homes[name][rest] = blob
     return homes
 
@@ -92,6 +92,6 @@ def _skill(git: Git, folder: str, name: str, home: _Home, contents: dict[str, by
         if blob.is_link:
             raise Malformed(IS_LINK)
         document.check_size(blob.size)
-        return Skill(Source.REPOSITORY, file, contents[blob.id], document.parse(contents[blob.id], name), members)
+        return Skill(SkillSource.REPOSITORY, file, contents[blob.id], document.parse(contents[blob.id], name), members)
     except Malformed as error:
         return Skipped(name, file, str(error), error.line)

@@ -12,7 +12,7 @@ TOO_MANY = f"only the first {MAX_SKILLS_IN_FOLDER} skills of a folder are read"
 IS_LINK = "it is a link, and links are not followed; put the real thing here"
 
 
-class Source(StrEnum):
+class SkillSource(StrEnum):
     OPERATOR = "operator"
     REPOSITORY = "repository"
     BUILTIN = "builtin"
@@ -31,7 +31,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Skill:
-    source: Source
+    source: SkillSource
     file: str
     content: bytes  # of its SKILL.md
     document: Document
@@ -49,6 +49,6 @@ class Skipped:
         return f"{self.file}:{self.line}: {self.problem}" if self.name else f"{self.file}: {self.problem}"
 
 
-def is_litter(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Hidden files are where a skill's author keeps keys."""
     return name.startswith(".") or name in ("__pycache__", "node_modules")

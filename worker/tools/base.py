@@ -18,8 +18,8 @@ from rules.scope import Scope
 from rules.validation import REPO_NAME
 from tickets.db.ledger import Refusal
 from tickets.models.tables import Mandate, Ticket
-from worker.dependencies import Kit
-from worker.environment import Workbench
+from worker.dependencies import WorkerDeps
+from worker.environment import Environment
 from worker.tools.outcome import Effect, Outcome, mark_ticket
 from worker.tools.subagent_tasks import Task
 
@@ -38,37 +38,37 @@ RepoName = Annotated[str, AfterValidator(_repo_name)]
 
 
 @dataclass(frozen=True)
-class Context:
-    kit: Kit
-    bench: Workbench
+class ToolContext:
+    deps: WorkerDeps
+    environment: Environment
     ticket: Ticket  # as it was before this step
     mandate: Mandate
     run_id: int
     room: int  # the bytes of a result that the model is shown
     exits: AsyncExitStack  # unwound when the turn ends, in the task that made it
-    delegate: Callable[[Sequence[Task], "Context"], Awaitable[str]] | None = None  # none for a sub-agent
+    delegate: Callable[[Sequence[Task], "ToolContext"], Awaitable[str]] | None = None  # none for a sub-agent
     before_checks: Callable[[str], Awaitable[None]] | None = None
 
     @property
     def rule(self) -> Rule | None:
         """As today's policy has it. None for the operator's own requests, and if the rule is gone."""
-        return self.kit.policy.rule(self.mandate.rule)
+        return self.deps.policy.rule(self.mandate.rule)
 
     async def mark(self, effect: Effect) -> None:
-        await self.kit.ledger.write(mark_ticket, self.ticket.id, effect)
+        await self.deps.ledger.write(mark_ticket, self.ticket.id, effect)
 
     def require_writable(self) -> None:
         if self.mandate.scope is Scope.ANSWER:
             raise Refusal('This ticket\'s scope is "answer", so only $SCRATCH can be written.')
-        if not self.bench.writable:
+        if not self.environment.writable:
             raise Refusal("The checkout is read-only until a person approves a plan. Call propose_plan.")
 
     def locate(self, path: str, *, to_write: bool = False) -> tuple[Path, str]:
         """The folder that `path` is in, and the rest of it, for `worker.files`."""
-        root, rest = self.bench.workspace.locate(path)
-        if to_write and root == self.bench.workspace.repos:
+        root, rest = self.environment.workspace.locate(path)
+        if to_write and root == self.environment.workspace.repos:
             raise Refusal("$REPOS is read-only. A ticket changes only its own repository.")
-        if to_write and root == self.bench.workspace.files:
+        if to_write and root == self.environment.workspace.files:
             self.require_writable()
         return root, rest
 
@@ -78,7 +78,7 @@ class Offer:
     """A tool as one run gets it. `run` takes the arguments as JSON."""
 
     spec: ToolSpec
-    run: Callable[[str, Context], Awaitable[Outcome]]
+    run: Callable[[str, ToolContext], Awaitable[Outcome]]
     is_for_lead: bool = False
 
 
@@ -121,20 +121,20 @@ class Tool(BaseModel):
     is_for_lead: ClassVar[bool] = False  # it reaches people, or ends the turn
 
     @abstractmethod
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         """May raise Refusal, FileRefused or SandboxError, whose message the model gets as the result."""
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
+    def is_offered(cls, context: ToolContext) -> bool:
         return not cls.needs.exceeds(context.mandate.scope)
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
+    async def offers(cls, context: ToolContext) -> list[Offer]:
         """Asked once a turn, and under each new mandate. The same answer keeps the provider's cache."""
         return [Offer(cls.spec(), cls.call, cls.is_for_lead)] if cls.is_offered(context) else []
 
     @classmethod
-    async def call(cls, arguments: str, context: Context) -> Outcome:
+    async def call(cls, arguments: str, context: ToolContext) -> Outcome:
         try:
             tool = cls.model_validate_json(arguments)
         except ValidationError as error:

@@ -1,6 +1,6 @@
 from pydantic import Field, field_validator
 
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.tools.subagent_tasks import Task
 
@@ -21,6 +21,6 @@ class Delegate(Tool):
         whole = ({"task": each} if isinstance(each, str) else each for each in tasks)
         return [{"name": f"task-{n}"} | each if isinstance(each, dict) else each for n, each in enumerate(whole, 1)]
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         assert context.delegate
         return Outcome(await context.delegate(self.tasks, context))

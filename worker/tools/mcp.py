@@ -22,7 +22,7 @@ from tickets.models.tables import Ticket
 from tickets.runs.quoting import quoted
 from worker import files
 from worker.context.window import Window
-from worker.tools.base import Context, Offer, Tool
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 log = structlog.get_logger()
@@ -36,12 +36,12 @@ class McpTools(Tool):
     name = "mcp"
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
-        kit = context.kit
-        allowed = mcp_access.permits(kit.policy, kit.equipment.mcp, context.ticket, context.mandate).values()
+    async def offers(cls, context: ToolContext) -> list[Offer]:
+        deps = context.deps
+        allowed = mcp_access.permits(deps.policy, deps.config.mcp, context.ticket, context.mandate).values()
         servers = [_Server(each, await context.exits.enter_async_context(Connection(each.server))) for each in allowed]
         room = specs.MAX_TOOLS // max(len(servers), 1)
-        window = Window(min(kit.models.work.window, kit.models.subagent.window))
+        window = Window(min(deps.models.work.window, deps.models.subagent.window))
         space = window.share(_WINDOW_PERCENT) // max(len(servers), 1)
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -56,7 +56,7 @@ class _Server:
     permit: Permit
     connection: Connection
 
-    async def offers(self, context: Context, room: int, space: int) -> list[Offer]:
+    async def offers(self, context: ToolContext, room: int, space: int) -> list[Offer]:
         name, settings = self.permit.name, self.permit.server
         if self.permit.barred:
             return [await self._missing(context, self.permit.barred)]
@@ -65,7 +65,7 @@ class _Server:
         except McpFailure as failure:
             await self.connection.close()
             return [await self._missing(context, str(failure))]
-        may_write = context.kit.policy.is_live(context.mandate.rule)
+        may_write = context.deps.policy.is_live(context.mandate.rule)
         allowed = [t for t in listed if self.permit.covers(t.name) and (may_write or settings.is_read_only(t.name))]
         tools = [tool for tool in allowed if specs.fits(tool)][:room]
         sizes = accumulate(len(str(specs.spec_of(name, tool)).encode()) for tool in tools)
@@ -79,19 +79,19 @@ class _Server:
     def _offer(self, tool: RemoteTool) -> Offer:
         is_read_only = self.permit.server.is_read_only(tool.name)
 
-        async def run(arguments: str, context: Context) -> Outcome:
+        async def run(arguments: str, context: ToolContext) -> Outcome:
             return await (self._call if is_read_only else self._propose)(tool.name, _parsed(arguments), context)
 
         spec = specs.spec_of(self.permit.name, tool, "" if is_read_only else _GATED)
         return Offer(spec, run, is_for_lead=not is_read_only)
 
-    async def _call(self, tool: str, arguments: dict[str, JsonValue], context: Context) -> Outcome:
+    async def _call(self, tool: str, arguments: dict[str, JsonValue], context: ToolContext) -> Outcome:
         name = self.permit.name
         try:
             result = await self.connection.call(tool, arguments)
         except McpFailure as failure:
             result = Result(f"The server failed: {failure}", failed=True)
-        text, scratch = quoted("data", result.text, source=f"{name}.{tool}"), context.bench.workspace.scratch
+        text, scratch = quoted("data", result.text, source=f"{name}.{tool}"), context.environment.workspace.scratch
         # Before any file is written: a stop or a crash would keep the file, and lose the result.
         await context.mark(lambda db, ticket: mcp_access.note_reading(db, ticket, name, self.permit.server))
         for path, content in result.files.items():
@@ -105,20 +105,20 @@ class _Server:
 
         return Outcome(text, result.failed, note)
 
-    async def _propose(self, tool: str, arguments: dict[str, JsonValue], context: Context) -> Outcome:
+    async def _propose(self, tool: str, arguments: dict[str, JsonValue], context: ToolContext) -> Outcome:
         call = CallContent(server=self.permit.name, tool=tool, arguments=mcp_calls.spelled_out(arguments))
         return Outcome(
             "Not called yet: it waits for a person's approval. You will be told the result.",
-            effect=lambda db, ticket: mcp_calls.request(db, ticket, call, context.kit.timing),
+            effect=lambda db, ticket: mcp_calls.request(db, ticket, call, context.deps.timing),
             ends_turn=True,
         )
 
-    async def _missing(self, context: Context, why: str) -> Offer:
+    async def _missing(self, context: ToolContext, why: str) -> Offer:
         """Stands in the list of tools, where the model sees it before it answers without them."""
         name = self.permit.name
         await _say_once(context, "mcp.unavailable", name, why)
 
-        async def explain(_arguments: str, _context: Context) -> Outcome:
+        async def explain(_arguments: str, _context: ToolContext) -> Outcome:
             return Outcome(f"The MCP server {name} cannot be used.\n{quoted('data', why)}", failed=True)
 
         description = f"The tools of {name} cannot be used in this turn. Call this to learn why."
@@ -134,7 +134,7 @@ def _parsed(arguments: str) -> dict[str, JsonValue]:
     return parsed
 
 
-async def _say_once(context: Context, action: str, server: str, why: str) -> None:
+async def _say_once(context: ToolContext, action: str, server: str, why: str) -> None:
     def record(db: Session) -> bool:
         ticket = lifecycle.lock(db, context.ticket.id)
         if any(each.action == action and each.details["server"] == server for each in audit.trail(db, ticket.id)):
@@ -142,5 +142,5 @@ async def _say_once(context: Context, action: str, server: str, why: str) -> Non
         audit.record(db, ticket, audit.WORKER, action, server=server, why=why)
         return True
 
-    if await context.kit.ledger.write(record):
+    if await context.deps.ledger.write(record):
         log.warning(action, ticket=context.ticket.name, server=server, why=why)

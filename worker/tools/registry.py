@@ -18,7 +18,7 @@ from worker import files, tools
 from worker.context.window import cut
 from worker.files import FileRefused
 from worker.sandbox.base import SandboxError
-from worker.tools.base import Context, Offer, Tool
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -33,7 +33,7 @@ class Toolbox:
         self._offers = {offer.spec.name: offer for offer in offers}
 
     @classmethod
-    async def of(cls, context: Context) -> Self:
+    async def of(cls, context: ToolContext) -> Self:
         return cls([offer for tool in every_tool() for offer in await tool.offers(context)])
 
     @property
@@ -46,18 +46,18 @@ class Toolbox:
             raise Refusal(f"A sub-agent cannot have {', '.join(unknown)}. It can have: {', '.join(allowed)}.")
         return Toolbox([offer for name, offer in allowed.items() if names is None or name in names])
 
-    async def use(self, call: ToolCall, context: Context) -> Outcome:
+    async def use(self, call: ToolCall, context: ToolContext) -> Outcome:
         try:
             outcome = await self._offer(call, context).run(call.arguments, context)
             crash_point(f"{call.name}.after_run")
         except (Refusal, FileRefused, SandboxError, GitError) as error:
             outcome = Outcome(str(error), failed=True)
-        await asyncio.to_thread(context.bench.workspace.masks.note, outcome.text)
+        await asyncio.to_thread(context.environment.workspace.masks.note, outcome.text)
         if len(outcome.text.encode(errors="replace")) <= context.room:
             return outcome
         return replace(outcome, text=await asyncio.to_thread(_spilled, outcome.text, context))
 
-    def _offer(self, call: ToolCall, context: Context) -> Offer:
+    def _offer(self, call: ToolCall, context: ToolContext) -> Offer:
         if call.fault:
             raise Refusal(call.fault)
         if call.name not in self._offers:
@@ -66,12 +66,12 @@ class Toolbox:
         return self._offers[call.name]
 
 
-def _spilled(text: str, context: Context) -> str:
+def _spilled(text: str, context: ToolContext) -> str:
     text = redact(text)  # before the cut, which could halve a secret
     whole = cut(text, files.MAX_FILE_BYTES - 1_000).encode(errors="replace")[: files.MAX_FILE_BYTES]
     path = f"output/{hashlib.sha256(whole).hexdigest()[:10]}.txt"  # by content, so that a loop still shows as one
     try:
-        files.write(context.bench.workspace.scratch, path, whole)
+        files.write(context.environment.workspace.scratch, path, whole)
     except FileRefused as error:
         return f"[This is cut, and the rest could not be saved: {error}]\n{cut(text, context.room)}"
     return f"[This is cut. Read or search the rest in $SCRATCH/{path}]\n{cut(text, context.room)}"

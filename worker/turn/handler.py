@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.disk import DiskFull, Space
+from adapters.disk import DiskFull, DiskSpace
 from adapters.llm import meter
 from adapters.llm.messages import ModelFailure, ToolResult, Usage
 from adapters.llm.meter import Meter
@@ -24,9 +24,9 @@ from tickets.queue.leases import Lease
 from tickets.runs import transcript, turns
 from worker.agent.builtin import Conversation
 from worker.context.history import History
-from worker.dependencies import Kit
-from worker.environment import Workbench
-from worker.journal.base import INTERRUPTED, NOT_RUN, Shift
+from worker.dependencies import WorkerDeps
+from worker.environment import Environment
+from worker.journal.base import INTERRUPTED, NOT_RUN, TurnClock
 from worker.journal.lead import LeadJournal
 from worker.network.allowlist import Allowlist
 from worker.network.egress import Egress
@@ -38,7 +38,7 @@ from worker.sandbox.quota import Quota
 from worker.setup.builder import Builder
 from worker.setup.cache import Cache
 from worker.setup.reports import LedgerJournal
-from worker.setup.resolver import Recipes
+from worker.setup.resolver import RecipeResolver
 from worker.setup.settings import BuildSettings
 from worker.setup.sync import Setup
 from worker.setup.terminal import Terminal
@@ -53,7 +53,7 @@ log = structlog.get_logger()
 
 @dataclass
 class TurnHandler:
-    kit: Kit
+    deps: WorkerDeps
     settings_for: Callable[[str], Awaitable[BuildSettings]]  # a ticket's repository, as the config has it now
     only: int | None = None
     terminal: Terminal | None = None
@@ -63,57 +63,61 @@ class TurnHandler:
     _choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
-        self._recipes = Recipes(self.kit.equipment.worker, self.kit.data_dir, self.engine)
-        if search := self.kit.equipment.web.search:
+        self._recipes = RecipeResolver(self.deps.config.worker, self.deps.data_dir, self.engine)
+        if search := self.deps.config.web.search:
             register_secret(search.api_key)
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
-        worker = self.kit.equipment.worker
+        worker = self.deps.config.worker
         share = scheduler.share_of(worker.slots, worker.repo_slots)
-        return turns.claim(db, limit, self.kit.timing.lease_seconds, self.only, share)
+        return turns.claim(db, limit, self.deps.timing.lease_seconds, self.only, share)
 
     async def handle(self, lease: Lease[Ticket]) -> None:
         """Everything that a turn knows comes from the ledger, and nothing is kept for the next."""
         if lease.attempt > 1:
             await self.remove_orphans()  # a dead turn's command could still be writing the workspace
-        kit = self.kit
-        ticket = await kit.ledger.read(Session.get_one, Ticket, lease.id)
-        async with retention.locked(kit.workspaces, ticket):  # a sweep that comes later finds the ticket running
+        deps = self.deps
+        ticket = await deps.ledger.read(Session.get_one, Ticket, lease.id)
+        async with retention.locked(deps.workspaces, ticket):  # a sweep that comes later finds the ticket running
             pass
-        journal = LeadJournal(Shift(lease, kit.live_config), await kit.ledger.read(transcript.lead_run, ticket.id))
-        talk = Conversation(kit, journal, kit.models.work, await kit.ledger.write(journal.open_run))
-        meter.current.set(self._meter_for(journal.shift, talk.history))
-        supply = Commits(kit, ticket, ticket.repo).within_reach if ticket.repo else None
-        workspace = Workspace(retention.folder_of(kit.workspaces, ticket), kit.equipment.workspaces, supply=supply)
+        journal = LeadJournal(
+            TurnClock(lease, deps.live_config), await deps.ledger.read(transcript.lead_run, ticket.id)
+        )
+        talk = Conversation(deps, journal, deps.models.work, await deps.ledger.write(journal.open_run))
+        meter.current.set(self._meter_for(journal.clock, talk.history))
+        fetch = Commits(deps, ticket, ticket.repo).with_local_commits if ticket.repo else None
+        workspace = Workspace(retention.folder_of(deps.workspaces, ticket), deps.config.workspaces, fetch=fetch)
         build = await self.settings_for(ticket.repo) if ticket.repo else BuildSettings()
-        bench = self._bench_for(ticket, lease, workspace, build)
+        environment = self._environment_for(ticket, lease, workspace, build)
         try:
             try:
-                await Turn(kit, journal, bench, talk).run(ticket)
+                await Turn(deps, journal, environment, talk).run(ticket)
             finally:
-                await bench.close()
+                await environment.close()
         except (ModelFailure, MirrorMissing, SandboxError, DiskFull) as error:
             log.warning("turn.failed", ticket=ticket.name, error=error)
             await model_outages.examine(error, lease.attempt, turns.RETRY.attempts)
-            await self.kit.ledger.write(self.record_error, lease, error)
+            await self.deps.ledger.write(self.record_error, lease, error)
 
-    def _meter_for(self, shift: Shift, history: History) -> Meter:
+    def _meter_for(self, clock: TurnClock, history: History) -> Meter:
         async def record(used: Usage, purpose: str) -> None:
-            await self.kit.ledger.write(usage.record_cut_off, used, purpose, shift.lease.id)
+            await self.deps.ledger.write(usage.record_cut_off, used, purpose, clock.lease.id)
 
         last = history.recent[-1] if history.recent else None
         was_in_a_tool = isinstance(last, ToolResult) and last.text in (INTERRUPTED, NOT_RUN)
-        return Meter(record, shift.lease.is_rescue and not was_in_a_tool, shift.leave_uncharged)
+        return Meter(record, clock.lease.is_rescue and not was_in_a_tool, clock.leave_uncharged)
 
-    def _bench_for(self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace, build: BuildSettings) -> Workbench:
-        kit, repo, name = self.kit, (ticket.repo or "").lower(), turns.turn_name(ticket.id, lease.epoch)
-        web, worker = kit.equipment.web, kit.equipment.worker
+    def _environment_for(
+        self, ticket: Ticket, lease: Lease[Ticket], workspace: Workspace, build: BuildSettings
+    ) -> Environment:
+        deps, repo, name = self.deps, (ticket.repo or "").lower(), turns.turn_name(ticket.id, lease.epoch)
+        web, worker = deps.config.web, deps.config.worker
         allowlist = Allowlist(web, build.egress, build.registries)
-        egress = Egress(name, web, allowlist, lambda: kit.ledger.write(mark_ticket, ticket.id, mark_outsider))
+        egress = Egress(name, web, allowlist, lambda: deps.ledger.write(mark_ticket, ticket.id, mark_outsider))
         quota = Quota(workspace.root, worker, partial(self._report_overflow, ticket.id))
         builder = Builder(repo, build, worker, self.engine, self.terminal, quota)
-        cache, journal = Cache(kit.data_dir, worker.setup_cache_mb * MB), LedgerJournal(kit, lease)
-        return Workbench(name, workspace, egress, Setup(builder, self._recipes, cache, workspace.root.name, journal))
+        cache, journal = Cache(deps.data_dir, worker.setup_cache_mb * MB), LedgerJournal(deps, lease)
+        return Environment(name, workspace, egress, Setup(builder, self._recipes, cache, workspace.root.name, journal))
 
     async def _report_overflow(self, ticket_id: int, why: str) -> None:
         def note(db: Session, ticket: Ticket) -> None:
@@ -121,21 +125,21 @@ class TurnHandler:
             alarms.note_repair(db, ticket, f"{ticket.name} wrote too much", f"Its commands were killed by {why}.")
 
         with suppress(LedgerUnavailable):
-            await self.kit.ledger.write(mark_ticket, ticket_id, note)
+            await self.deps.ledger.write(mark_ticket, ticket_id, note)
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
         ticket = leases.hold(db, lease)
-        if Space.of(self.kit.data_dir).is_full and not self.terminal:  # it is claimed again when there is room
+        if DiskSpace.of(self.deps.data_dir).is_full and not self.terminal:  # it is claimed again when there is room
             leases.give_back(db, lease)
             return
         if isinstance(error, MirrorMissing):
             jobs.ask(db, ticket, JobKind.CHECKOUT)
-        turns.record_failure(db, ticket, error, self.kit.timing, at_terminal=bool(self.only))
+        turns.record_failure(db, ticket, error, self.deps.timing, at_terminal=bool(self.only))
 
     async def engine(self) -> Engine:
         """Chosen at first use, and again after a failure, so that installing a sandbox needs no restart."""
         async with self._choosing:
-            self._engine = self._engine or await choose_engine(self.kit.equipment.worker, self.kit.data_dir)
+            self._engine = self._engine or await choose_engine(self.deps.config.worker, self.deps.data_dir)
             return self._engine
 
     async def remove_orphans(self) -> None:
@@ -146,7 +150,7 @@ class TurnHandler:
             # One that belongs to no turn is another process trying its engine out, and gets until the next sweep.
             spared = {name for name in existing - self._last_seen if not name.startswith("T-")}
             self._last_seen = existing
-            running = await self.kit.ledger.read(turns.running) if existing else set()
+            running = await self.deps.ledger.read(turns.running) if existing else set()
             if orphans := {name for name in existing - spared if turns.turn_of(name) not in running}:
                 await engine.remove(orphans)
                 log.info("sandbox.orphans_removed", names=", ".join(sorted(orphans)))

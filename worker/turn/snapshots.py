@@ -17,8 +17,8 @@ from tickets.runs import snapshots, transcript
 from tickets.runs.snapshots import Taken, WorkspaceRecord
 from worker import files
 from worker.context.history import History
-from worker.dependencies import Kit
-from worker.environment import Workbench
+from worker.dependencies import WorkerDeps
+from worker.environment import Environment
 from worker.files import FileRefused, remove_tree
 from worker.journal.lead import LeadJournal
 from worker.sandbox.base import SandboxError
@@ -30,18 +30,18 @@ from worker.workspace.checkout import BaseGone, MirrorMissing, Workspace
 log = structlog.get_logger()
 
 # A host that is stopping waits this long for a turn's last snapshot.
-HAND_OVER_SECONDS = 10
+_LAST_SNAPSHOT_SECONDS = 10
 _RESCUED = "your-edits.patch"
 
 
-class Safekeeping:
-    def __init__(self, kit: Kit, journal: LeadJournal, bench: Workbench) -> None:
-        self._ledger = kit.ledger
-        self._settings = kit.equipment.workspaces
+class Snapshots:
+    def __init__(self, deps: WorkerDeps, journal: LeadJournal, environment: Environment) -> None:
+        self._ledger = deps.ledger
+        self._settings = deps.config.workspaces
         self._journal = journal
-        self._bench = bench
+        self._environment = environment
         # A SQLite ledger shares the workspace's disk, so it is spared $SCRATCH and snapshots between steps.
-        self._may_move = kit.ledger.engine.dialect.name != "sqlite"
+        self._may_move = deps.ledger.engine.dialect.name != "sqlite"
         self._has_unsaved = False
         self._saved_at = time.monotonic()
         self._scratch_digest: str | None = None
@@ -50,7 +50,7 @@ class Safekeeping:
         """A workspace on this disk is used only if no other has been made since."""
         record = await self._ledger.read(snapshots.record_of, ticket.id)
         self._scratch_digest = record.scratch_digest
-        if (workspace := self._bench.workspace).nonce != record.nonce:
+        if (workspace := self._environment.workspace).nonce != record.nonce:
             try:
                 await self._restore(ticket, history, record)
             except (OSError, GitError, MirrorMissing):
@@ -58,7 +58,7 @@ class Safekeeping:
                     await to_completion(asyncio.to_thread(remove_tree, workspace.root))
                 raise
         elif record.edits_step != history.length:  # its last turn ended with no snapshot
-            self._has_unsaved = self._bench.may_have_edits = True
+            self._has_unsaved = self._environment.may_have_edits = True
         self._saved_at = time.monotonic()
 
     def expect(self, call: ToolCall) -> None:
@@ -66,11 +66,11 @@ class Safekeeping:
 
     async def take(self) -> Taken:
         """Ends the sandbox. The caller commits the result."""
-        workspace, edits, refusal, packed = self._bench.workspace, None, None, None
+        workspace, edits, refusal, packed = self._environment.workspace, None, None, None
         try:
-            edits = await self._bench.snapshot()
+            edits = await self._environment.snapshot()
         except GitError as error:
-            log.warning("snapshot.skipped", ticket=f"T-{self._journal.shift.lease.id}", error=error)
+            log.warning("snapshot.skipped", ticket=f"T-{self._journal.clock.lease.id}", error=error)
             refusal = str(error)
         if self._may_move:
             limit = self._settings.scratch_bytes
@@ -84,22 +84,22 @@ class Safekeeping:
 
     async def save_now(self) -> None:
         """Unless that would kill a background command."""
-        if self._may_move and not self._bench.backgrounds.running:
+        if self._may_move and not self._environment.backgrounds.running:
             await self._save()
 
-    async def hand_over(self) -> None:
+    async def save_on_exit(self) -> None:
         """For a turn that is cut short, since its next may be on another host."""
-        if not (self._has_unsaved and self._bench.is_in_step):
+        if not (self._has_unsaved and self._environment.is_in_step):
             return
         with suppress(LeaseLost):
             try:
-                await self._bench.close()
-                async with asyncio.timeout(HAND_OVER_SECONDS):
+                await self._environment.close()
+                async with asyncio.timeout(_LAST_SNAPSHOT_SECONDS):
                     await self._ledger.write(self._journal.require_lease)  # or the workspace is another turn's
-                    self._bench.workspace.remove_stale_locks()  # of a git that was cut short with the turn
+                    self._environment.workspace.remove_stale_locks()  # of a git that was cut short with the turn
                     await self._save()
             except (LedgerUnavailable, SandboxError, OSError) as error:
-                log.warning("snapshot.skipped", ticket=f"T-{self._journal.shift.lease.id}", error=repr(error))
+                log.warning("snapshot.skipped", ticket=f"T-{self._journal.clock.lease.id}", error=repr(error))
 
     async def _save(self) -> None:
         taken = await self.take()
@@ -109,7 +109,7 @@ class Safekeeping:
         self._scratch_digest = taken.scratch.digest if taken.scratch else None
 
     async def _restore(self, ticket: Ticket, history: History, record: WorkspaceRecord) -> None:
-        workspace, read, all_gone = self._bench.workspace, self._ledger.read, None
+        workspace, read, all_gone = self._environment.workspace, self._ledger.read, None
         if ticket.epoch == 1 and not history.length:  # no other can exist, so it needs no nonce and no commit
             await workspace.create(ticket.checkout, None, is_ready=False)
             await wait_for_room(workspace.root)

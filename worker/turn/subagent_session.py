@@ -13,8 +13,8 @@ from worker.agent.builtin import Conversation
 from worker.context.history import as_text
 from worker.goal import repetition
 from worker.journal.base import CapReached
-from worker.journal.subagent import TaskJournal
-from worker.tools.base import Context
+from worker.journal.subagent import SubagentJournal
+from worker.tools.base import ToolContext
 from worker.tools.outcome import Outcome
 from worker.tools.registry import Toolbox
 
@@ -26,15 +26,15 @@ class Ending:
     last: Completion | None = None  # not saved yet
 
 
-async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, steps: int) -> Ending:
+async def carry_out(journal: SubagentJournal, toolbox: Toolbox, context: ToolContext, steps: int) -> Ending:
     """Raises CapReached, and a ModelFailure that may be an outage."""
-    kit, write = context.kit, context.kit.ledger.write
-    talk = Conversation(kit, journal, kit.models.subagent, await write(journal.open_run))
+    deps, write = context.deps, context.deps.ledger.write
+    talk = Conversation(deps, journal, deps.models.subagent, await write(journal.open_run))
     while True:
-        standing = await talk.begin_step()
-        if standing.cap or standing.hold:
+        state = await talk.begin_step()
+        if state.cap or state.hold:
             raise CapReached
-        if fault := _why_stop(talk, standing.run.spent_steps, steps):
+        if fault := _why_stop(talk, state.run.spent_steps, steps):
             await write(journal.return_step)
             return Ending(TaskEnd.UNFINISHED, fault)
         try:
@@ -62,8 +62,8 @@ async def carry_out(journal: TaskJournal, toolbox: Toolbox, context: Context, st
 
 def _why_stop(talk: Conversation, spent: int, steps: int) -> str | None:
     recent = talk.history.lately
-    if circle := repetition.circling(recent):
-        return f"It kept repeating {', '.join(circle)} with the same result."
+    if repeated := repetition.repeated_tools(recent):
+        return f"It kept repeating {', '.join(repeated)} with the same result."
     if spent < steps:
         return None
     last = next((f" Its last: {one_line(as_text(each), 200)}" for each in recent[::-1] if isinstance(each, Reply)), "")

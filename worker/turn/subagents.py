@@ -12,9 +12,9 @@ from tickets.runs.quoting import quoted
 from worker import files
 from worker.context.window import Window, share_out
 from worker.files import FileRefused
-from worker.journal.base import Shift
-from worker.journal.subagent import TaskJournal, enlist
-from worker.tools.base import Context
+from worker.journal.base import TurnClock
+from worker.journal.subagent import SubagentJournal, create_task_runs
+from worker.tools.base import ToolContext
 from worker.tools.registry import Toolbox
 from worker.tools.subagent_tasks import Task, ancestors, in_order
 from worker.turn.subagent_session import Ending, carry_out
@@ -26,16 +26,16 @@ _FRAME_BYTES = 250  # around each task's result
 
 @dataclass(frozen=True)
 class Crew:
-    shift: Shift
+    clock: TurnClock
     toolbox: Callable[[], Toolbox]  # the lead's
 
-    async def work(self, tasks: Sequence[Task], lead: Context) -> str:
+    async def work(self, tasks: Sequence[Task], lead: ToolContext) -> str:
         """Raises what stopped a task that can carry on later, but only once the others have got as far as they can."""
         ordered = in_order(tasks)
         toolboxes = {task.name: self.toolbox().for_task(task.tools) for task in tasks}
-        await lead.bench.close()
-        runs = await lead.kit.ledger.write(enlist, self.shift, lead.run_id, list(toolboxes))
-        slots = asyncio.Semaphore(lead.kit.equipment.worker.subagents)
+        await lead.environment.close()
+        runs = await lead.deps.ledger.write(create_task_runs, self.clock, lead.run_id, list(toolboxes))
+        slots = asyncio.Semaphore(lead.deps.config.worker.subagents)
         jobs: dict[str, asyncio.Task[Run]] = {}
 
         async def job(task: Task) -> Run:
@@ -48,13 +48,13 @@ class Crew:
         await asyncio.gather(*jobs.values(), return_exceptions=True)
         return await asyncio.to_thread(_reports, [jobs[task.name].result() for task in tasks], lead)
 
-    async def _finish(self, task: Task, run: Run, before: list[Run], toolbox: Toolbox, lead: Context) -> Run:
+    async def _finish(self, task: Task, run: Run, before: list[Run], toolbox: Toolbox, lead: ToolContext) -> Run:
         write, journal, copy = (
-            lead.kit.ledger.write,
-            TaskJournal(self.shift, run.id),
-            Copy(lead.bench.workspace, run.id),
+            lead.deps.ledger.write,
+            SubagentJournal(self.clock, run.id),
+            Copy(lead.environment.workspace, run.id),
         )
-        copies.forget_results(lead.bench.workspace, task.name)
+        copies.forget_results(lead.environment.workspace, task.name)
         if lacking := [other.name or "" for other in before if other.end is not TaskEnd.DONE]:
             return await write(journal.end_task, TaskEnd.SKIPPED, f"It needed {', '.join(lacking)}.", None)
         try:
@@ -62,13 +62,13 @@ class Crew:
         except (OSError, GitError) as error:
             ending, brought = Ending(TaskEnd.FAILED, f"The workspace could not be copied: {error}"), []
         else:
-            window = Window(lead.kit.models.subagent.window)
-            await write(journal.brief, _briefing(task, before, misfits, window))
+            window = Window(lead.deps.models.subagent.window)
+            await write(journal.save_task, _task_message(task, before, misfits, window))
             async with AsyncExitStack() as exits:
-                bench = lead.bench.beside(str(run.id), copy.workspace)
-                exits.push_async_callback(bench.close)
-                room = window.room_for_result(lead.kit.equipment.worker.output_bytes)
-                context = replace(lead, bench=bench, run_id=run.id, room=room, exits=exits, delegate=None)
+                environment = lead.environment.beside(str(run.id), copy.workspace)
+                exits.push_async_callback(environment.close)
+                room = window.room_for_result(lead.deps.config.worker.output_bytes)
+                context = replace(lead, environment=environment, run_id=run.id, room=room, exits=exits, delegate=None)
                 ending = await carry_out(journal, toolbox, context, task.steps)
             try:
                 brought = await copy.bring_back(task.name)
@@ -79,7 +79,7 @@ class Crew:
         return run
 
 
-def _briefing(task: Task, before: list[Run], misfits: list[str], window: Window) -> str:
+def _task_message(task: Task, before: list[Run], misfits: list[str], window: Window) -> str:
     parts = [quoted("task", task.task), *share_out([_report(run) for run in before], window.share(10))]
     if before:
         but = f", but for those of {', '.join(misfits)}, which do not fit" if misfits else ""
@@ -87,7 +87,7 @@ def _briefing(task: Task, before: list[Run], misfits: list[str], window: Window)
     return "\n".join(parts)
 
 
-def _reports(runs: list[Run], lead: Context) -> str:
+def _reports(runs: list[Run], lead: ToolContext) -> str:
     """Shares the room out, because cutting the whole in the middle would hide some tasks altogether."""
     shown = share_out([run.result or "" for run in runs], max(lead.room - _FRAME_BYTES * len(runs), lead.room // 4))
     reports = []
@@ -95,7 +95,7 @@ def _reports(runs: list[Run], lead: Context) -> str:
         path = f"{copies.RESULTS}/{run.name}.md"
         with suppress(FileRefused):
             if run.result and text != run.result:
-                files.write(lead.bench.workspace.scratch, path, run.result.encode())
+                files.write(lead.environment.workspace.scratch, path, run.result.encode())
                 text += f"\nThe whole result: $SCRATCH/{path}"
         reports.append(quoted("data", text, task=run.name, outcome=run.end))
     return "\n".join(reports)

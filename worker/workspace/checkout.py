@@ -39,7 +39,7 @@ class BaseGone(Exception):
 
 
 # Returns the checkout with a `mirror` on this disk, which holds its commits and the base of the edits.
-Supply = Callable[[Checkout, Edits | None], Awaitable[Checkout]]
+FetchCheckout = Callable[[Checkout, Edits | None], Awaitable[Checkout]]
 
 
 class Workspace:
@@ -49,9 +49,9 @@ class Workspace:
         settings: WorkspaceSettings | None = None,
         *,
         repos: Path | None = None,
-        supply: Supply | None = None,
+        fetch: FetchCheckout | None = None,
     ) -> None:
-        self._supply = supply
+        self._fetch_checkout = fetch
         self.settings = settings or WorkspaceSettings()
         self.repos = repos or root / "repos"  # other repositories, which only the host writes
         self.files = root / "files"
@@ -72,7 +72,7 @@ class Workspace:
         return self._ready.read_text() if self._ready.exists() and self.files.is_dir() else None
 
     async def create(self, checkout: Checkout | None, edits: Edits | None, *, is_ready: bool = True) -> None:
-        checkout = checkout and await self.within_reach(checkout, edits)
+        checkout = checkout and await self.with_local_commits(checkout, edits)
         self._ready.unlink(missing_ok=True)
         await asyncio.to_thread(remove_tree, self.root)
         for folder in (self.files, self.scratch):
@@ -100,8 +100,8 @@ class Workspace:
         draft.write_text(nonce)
         draft.replace(self._ready)
 
-    async def within_reach(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
-        return await self._supply(checkout, edits) if self._supply else checkout
+    async def with_local_commits(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
+        return await self._fetch_checkout(checkout, edits) if self._fetch_checkout else checkout
 
     def locate(self, path: str) -> tuple[Path, str]:
         """Which of the three folders a model's path is in, and the rest of it."""
@@ -195,7 +195,7 @@ class Workspace:
 
     async def _fill_submodules(self, checkout: Checkout, head: str) -> None:
         try:
-            await self.submodules.fill(checkout, head, partial(self.within_reach, checkout), _clone)
+            await self.submodules.fill(checkout, head, partial(self.with_local_commits, checkout), _clone)
         except GitError as error:
             raise MirrorMissing(f"A submodule could not be checked out. {error}") from error
         lfs.note_submodules(self.git, checkout.submodules)
@@ -206,7 +206,7 @@ class Workspace:
         known = await self.git.resolve(*needed, "HEAD", _BASE, _CARRYING)
         missing = needed - known.keys()
         if missing or checkout.tags != (self._tags_digest.read_text() if self._tags_digest.exists() else ""):
-            mirror = (await self.within_reach(checkout, edits)).mirror
+            mirror = (await self.with_local_commits(checkout, edits)).mirror
             fetch = ("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", mirror, *missing)
             try:
                 if not await self.git.succeeds(*fetch, *ALL_TAGS) and missing:

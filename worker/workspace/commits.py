@@ -16,7 +16,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied, Wanted
 from tickets.runs.snapshots import Edits
 from worker import file_locks
-from worker.dependencies import Kit
+from worker.dependencies import WorkerDeps
 from worker.rpc import call_router
 from worker.workspace.checkout import BaseGone, MirrorMissing
 
@@ -29,11 +29,11 @@ _TAGS_DIGEST = "tags-digest"
 
 @dataclass(frozen=True)
 class Commits:
-    kit: Kit
+    deps: WorkerDeps
     ticket: Ticket  # as its turn read it
     repo: str
 
-    async def within_reach(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
+    async def with_local_commits(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
         """The same checkout, with a `mirror` on this disk that holds its commits. Raises MirrorMissing."""
         wanted = {checkout.instructions: None, checkout.commit: checkout.merge_of}
         if edits:
@@ -58,15 +58,15 @@ class Commits:
 
     async def _holder(self, source: Checkout | Submodule, wanted: list[Wanted], needed: Sequence[str]) -> Path:
         # Only its name is used, since the path may be another machine's.
-        named, mirrors = Path(source.mirror), self.kit.data_dir / "mirrors"
-        copy = self.kit.data_dir / "repositories" / named.name
+        named, mirrors = Path(source.mirror), self.deps.data_dir / "mirrors"
+        copy = self.deps.data_dir / "repositories" / named.name
         if await _holds(mirror := mirrors / named.name, wanted):
             return mirror
         if _has_tags(copy, source.tags) and await _holds(copy, wanted):
             return copy
         if named.parent == mirrors:  # the router is probably beside us, and then nothing has to travel
             supplied = await call_router(
-                self.kit.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted))
+                self.deps.ledger, self.ticket, FetchCommits(repo=self.repo, wanted=tuple(wanted))
             )
             _require_all(supplied, needed)
             if await _holds(mirror := mirrors / Path(supplied.mirror).name, wanted):
@@ -81,9 +81,9 @@ class Commits:
         git = await _opened(copy)
         held = (await git("rev-list", f"--max-count={_MAX_HELD}", "--all")).split()
         tags = await git.tags()
-        question = SendCommits(repo=self.repo, wanted=tuple(wanted), tags=digest, held=(*held, *tags.values()))
+        request = SendCommits(repo=self.repo, wanted=tuple(wanted), tags=digest, held=(*held, *tags.values()))
         with TemporaryFile(dir=copy) as pack:
-            supplied = await call_router(self.kit.ledger, self.ticket, question, into=pack)
+            supplied = await call_router(self.deps.ledger, self.ticket, request, into=pack)
             size = pack.tell()
             pack.seek(0)
             _add_shallow(copy, supplied.shallow)
@@ -134,8 +134,8 @@ async def _opened(copy: Path) -> Git:
         shutil.rmtree(staging, ignore_errors=True)
         await git_in(copy.parent, "init", "--quiet", "--bare", "--template=", str(staging))
         staging.rename(copy)
-    for litter in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/**/*.lock"), copy / "packed-refs.lock"):
-        litter.unlink(missing_ok=True)
+    for junk in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/**/*.lock"), copy / "packed-refs.lock"):
+        junk.unlink(missing_ok=True)
     return Git(copy)
 
 

@@ -93,14 +93,14 @@ def changed_form(old: TextFile, new: TextFile) -> str | None:
     return None
 
 
-def damage_to(before: bytes, after: bytes, masks: Masks) -> str | None:
+def corruption_of(before: bytes, after: bytes, masks: Masks) -> str | None:
     old, new = TextFile.of(before), TextFile.of(after)
     if old and old.bom and not new and after.startswith(old.bom):
         return "Some of it is not in the encoding that its byte-order mark names."
     return (copied_mark(old, new, masks) or changed_form(old, new)) if old and new else None
 
 
-async def damage_in(git: Git, base: str, tree: str, masks: Masks, exempt: Collection[str]) -> dict[str, str]:
+async def corruption_in(git: Git, base: str, tree: str, masks: Masks, exempt: Collection[str]) -> dict[str, str]:
     """By path. A command can do what the file tools refuse to."""
     compare = ("diff-tree", "-r", "-z", "-M", "--diff-filter=AMR", base, tree)
     fields, pairs = iter(await git.paths(*compare)), {}
@@ -121,7 +121,7 @@ async def damage_in(git: Git, base: str, tree: str, masks: Masks, exempt: Collec
             contents[blob], at = output[at + 1 : at + 1 + sizes[blob]], at + sizes[blob] + 2
         for path in batch:
             old, new = (contents.get(blob, b"") for blob in pairs[path])
-            if problem := await asyncio.to_thread(damage_to, old, new, masks):
+            if problem := await asyncio.to_thread(corruption_of, old, new, masks):
                 found[path] = problem
     return found
 

@@ -90,8 +90,8 @@ class EditReader:
     async def _changes(self, *, refuse_nested: bool = False) -> tuple[dict[str, int], set[str]]:
         """The files that may have changed, with their sizes, and those that are gone."""
         changed = await self._git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
-        sorting = await self.new_files.sort(changed)
-        changed, new = sorted({*changed} - {*sorting.litter}), sorting.taken
+        classified = await self.new_files.classify(changed)
+        changed, new = sorted({*changed} - {*classified.junk}), classified.taken
         if any(path.endswith(".gitattributes") for path in (*changed, *new)):
             await spare_unnormalised(self._git, check_out=False)
         if refuse_nested and (nested := [path for path in new if path.endswith("/")]):

@@ -8,7 +8,7 @@ from adapters.git import GitError
 from worker import files
 from worker.files import FileRefused
 from worker.workspace.checkout import Workspace
-from worker.workspace.corruption import damage_to
+from worker.workspace.corruption import corruption_of
 from worker.workspace.text_file import TextFile
 
 _APPLY = ("apply", "--whitespace=nowarn")
@@ -37,7 +37,7 @@ async def apply(workspace: Workspace, patch: bytes) -> str:
             after[path] = old.with_lines(new.lines, old.lines).content
             files.write(root, path, after[path])
     for path, content in after.items():
-        if problem := await asyncio.to_thread(damage_to, before.get(path, b""), content, workspace.masks):
+        if problem := await asyncio.to_thread(corruption_of, before.get(path, b""), content, workspace.masks):
             await git(*_APPLY, "--reverse", "--ignore-whitespace", "-", stdin=patch)
             for each, original in before.items():
                 files.write(root, each, original)

@@ -1,4 +1,4 @@
-"""News of a workspace, kept beside it until the ledger has it.
+"""Notes for the model on changes to a workspace, kept beside it until the ledger has them.
 
 A change on disk shows only once, so a crash before the commit would leave the model unaware of, say, a conflict.
 After a crash just behind the commit, it is told twice.
@@ -12,7 +12,7 @@ _FILE = "untold"
 
 
 def keep(workspace: Workspace, news: str | None) -> str:
-    """Returns `news`, after any that an earlier turn left untold."""
+    """Returns `news`, after any that an earlier turn did not commit."""
     file, earlier = workspace.root / _FILE, ""
     with suppress(OSError):
         earlier = file.read_text(errors="replace")

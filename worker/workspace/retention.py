@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from adapters.disk import Space
+from adapters.disk import DiskSpace
 from adapters.git import GitError
 from tickets.admin.retention import TRANSCRIPT_REMOVED
 from tickets.core import alarms, audit, lifecycle
@@ -57,29 +57,33 @@ async def sweep(ledger: Ledger, workspaces: Path, settings: WorkspaceSettings, *
     await _empty_bin(workspaces)
     for start in range(0, len(numbers), _BATCH):
         if is_pressed:
-            await _tidy_floods(ledger, workspaces, numbers[start : start + _BATCH])
+            await _clean_up_overflows(ledger, workspaces, numbers[start : start + _BATCH])
         for ticket in await ledger.read(_at_rest, numbers[start : start + _BATCH]):
             workspace = Workspace(folder_of(workspaces, ticket), settings)
             if not workspace.root.exists():  # the folder is another ledger's
                 continue
-            keep_days = 0 if is_pressed and Space.of(workspaces).is_nearly_full else settings.keep_days
+            keep_days = 0 if is_pressed and DiskSpace.of(workspaces).is_nearly_full else settings.keep_days
             is_expired = ticket.state in ENDED and ticket.updated_at <= clock.after(-keep_days * 86_400)
             try:
                 if is_expired and not _is_kept(workspace, ticket):
                     await _discard(ledger, workspace, ticket)
                     await _empty_bin(workspaces)
-                elif not is_expired and ticket.mid_turn and not Space.of(workspaces).is_full:
+                elif not is_expired and ticket.mid_turn and not DiskSpace.of(workspaces).is_full:
                     await _save(ledger, workspace, ticket)
             except OSError as error:
                 log.warning("workspace.not_removed", ticket=ticket.name, error=error)
 
 
-async def _tidy_floods(ledger: Ledger, workspaces: Path, numbers: Collection[int]) -> None:
+async def _clean_up_overflows(ledger: Ledger, workspaces: Path, numbers: Collection[int]) -> None:
     for ticket in await ledger.read(_cut_short, numbers):
         async with locked(workspaces, ticket):
             workspace = Workspace(folder_of(workspaces, ticket))
             is_left = bool(await ledger.read(_cut_short, [ticket.id]))
-            if is_left and Space.of(workspaces).is_full and (done := await quota.tidy_after_crash(workspace.root)):
+            if (
+                is_left
+                and DiskSpace.of(workspaces).is_full
+                and (done := await quota.clean_up_after_crash(workspace.root))
+            ):
                 pending_notes.keep(workspace, f"Your last command filled the disk. {done}.")
                 log.warning("workspace.tidied", ticket=ticket.name)
 
@@ -101,7 +105,7 @@ async def _discard(ledger: Ledger, workspace: Workspace, ticket: Ticket) -> None
         if nonce == (await ledger.read(snapshots.record_of, ticket.id)).nonce:  # or another has taken its place
             taken = await _take(ledger, workspace, ticket)
             if lacking := _lacking(workspace, taken):
-                if not (taken.refusal and Space.of(workspace.root).is_nearly_full):  # which may pass
+                if not (taken.refusal and DiskSpace.of(workspace.root).is_nearly_full):  # which may pass
                     await ledger.write(save_workspace, ticket, taken, f"{lacking} So it stays in {workspace.root}.")
                     (workspace.root / _KEPT).write_text(str(ticket.epoch))
                 return

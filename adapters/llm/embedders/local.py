@@ -44,13 +44,13 @@ class LocalEmbedder(Embedder):
                     return Embedded(await asyncio.to_thread(_embed, model, texts))
         except TimeoutError:
             doing = "answer" if self._model and self._model.done() else "finish downloading and loading"
-            raise ModelFailure(f"{self.name}: it did not {doing} in {seconds:g} seconds", passing=True) from None
+            raise ModelFailure(f"{self.name}: it did not {doing} in {seconds:g} seconds", is_transient=True) from None
         except ModelFailure:
             raise
         except Exception as error:  # the hub, the tokenizer and ONNX Runtime each have errors of their own
             cause = one_line(redact(str(error)), 200)
             fix = "check its folder" if self._settings.folder else "check its name, and that the model hub is in reach"
-            raise ModelFailure(f"{self.name}: it could not be run ({cause}); {fix}", passing=True) from error
+            raise ModelFailure(f"{self.name}: it could not be run ({cause}); {fix}", is_transient=True) from error
 
     async def close(self) -> None:
         self._model = None
@@ -82,7 +82,9 @@ def _load(settings: EmbeddingSettings, data_dir: Path) -> "TextEmbedding":
         from fastembed.common.model_description import ModelSource, PoolingType
     except ImportError:
         fix = 'run pip install ".[embeddings]" in Signalbox\'s source folder and environment, then restart'
-        raise ModelFailure(f"{settings.name}: the embeddings extra is not installed; {fix}", passing=False) from None
+        raise ModelFailure(
+            f"{settings.name}: the embeddings extra is not installed; {fix}", is_transient=False
+        ) from None
     folder = data_dir / settings.folder.expanduser() if settings.folder else None
     name, file = settings.name, _model_file(folder) if folder else _MODEL_FILES[0]
     known = {each["model"].lower(): each["model_file"] for each in TextEmbedding.list_supported_models()}
@@ -98,4 +100,4 @@ def _model_file(folder: Path) -> str:
         if (folder / file).is_file():
             return file
     fix = "set folder to an ONNX model's, with its tokenizer.json and tokenizer_config.json"
-    raise ModelFailure(f"{folder} holds no {' or '.join(_MODEL_FILES)}; {fix}", passing=False)
+    raise ModelFailure(f"{folder} holds no {' or '.join(_MODEL_FILES)}; {fix}", is_transient=False)

@@ -67,11 +67,11 @@ class RemoteEmbedder(Embedder):
 
         settings = self._settings
         if settings.key_variable and settings.api_key is None:
-            raise failure(settings, f"it has no key; set {settings.key_variable}", passing=False)
+            raise failure(settings, f"it has no key; set {settings.key_variable}", is_transient=False)
         try:
             return openai_client(settings)
         except Exception as error:
-            raise failure(settings, f"it cannot be set up ({error})", passing=False) from None
+            raise failure(settings, f"it cannot be set up ({error})", is_transient=False) from None
 
     async def _request(self, client: "AsyncOpenAI", texts: list[str]) -> tuple[list[Vector], int]:
         from adapters.llm.failures import explained, may_be_charged

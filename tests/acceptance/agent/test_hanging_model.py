@@ -43,7 +43,7 @@ def test_a_first_model_that_stays_down_is_tried_ever_more_rarely(monkeypatch):
             self.calls += 1
             time.now += 600 if self.hangs else 10
             if self.hangs:
-                raise Unanswered("it did not answer", passing=True)
+                raise Unanswered("it did not answer", is_transient=True)
 
     async def work(hours):
         end = time.now + hours * 3600

@@ -60,7 +60,7 @@ def test_empty_huge_and_broken_text_does_not_fail_its_batch(server, embed):
 
 
 @pytest.mark.parametrize(
-    ("step", "says", "passing"),
+    ("step", "says", "is_transient"),
     [
         (fails(503, "busy"), "HTTP 503: busy", True),
         (fails(401, f"bad key {KEY}"), "check MODEL_API_KEY", False),
@@ -73,11 +73,11 @@ def test_empty_huge_and_broken_text_does_not_fail_its_batch(server, embed):
         (answer([1, 0], [math.nan, 1]), "could not be read", True),
     ],
 )
-def test_a_failure_is_explained_and_never_retried(server, embed, step, says, passing):
+def test_a_failure_is_explained_and_never_retried(server, embed, step, says, is_transient):
     server.will(step)
     with pytest.raises(ModelFailure, match=says) as raised:
         embed(server.table)
-    assert (raised.value.passing, len(server.requests)) == (passing, 1) and KEY not in str(raised.value)
+    assert (raised.value.is_transient, len(server.requests)) == (is_transient, 1) and KEY not in str(raised.value)
 
 
 def test_a_rate_limit_says_how_long_to_wait(server, embed):

@@ -34,7 +34,7 @@ def failure(talk, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("status", "kind", "passing", "cause"),
+    ("status", "kind", "is_transient", "cause"),
     [
         (400, "invalid_request_error", False, "HTTP 400: Their words"),
         (401, "authentication_error", False, "its key was refused; check TEAM_KEY"),
@@ -48,11 +48,11 @@ def failure(talk, monkeypatch):
     ],
 )
 @pytest.mark.parametrize("provider", ["openai-compatible", "anthropic"])
-def test_an_error_status_says_whether_to_try_again(failure, provider, status, kind, passing, cause):
+def test_an_error_status_says_whether_to_try_again(failure, provider, status, kind, is_transient, cause):
     words = f"Their words,\nwith {KEY} \x1b[0m" + " and more" * 100
     body = anthropic.error(kind, words) if provider == "anthropic" else fails(status, words, type=kind).body
     failed = failure(provider, Response(status, body, {"x-should-retry": "true"}))
-    assert failed.passing is passing and cause in str(failed)
+    assert failed.is_transient is is_transient and cause in str(failed)
 
 
 @pytest.mark.parametrize(
@@ -61,13 +61,13 @@ def test_an_error_status_says_whether_to_try_again(failure, provider, status, ki
 )
 def test_retry_after_is_passed_on_within_a_limit(failure, provider, header, seconds):
     failed = failure(provider, Response(429, fails(429).body, {"Retry-After": header}))
-    assert (failed.passing, failed.retry_after) == (True, seconds)
+    assert (failed.is_transient, failed.retry_after) == (True, seconds)
 
 
 @pytest.mark.parametrize("provider", ["openai", "openai-responses"])
 def test_waiting_does_not_mend_an_empty_account(failure, provider):
     failed = failure(provider, fails(429, "You exceeded your current quota", code="insufficient_quota"))
-    assert not failed.passing and "quota or credit is used up" in str(failed)
+    assert not failed.is_transient and "quota or credit is used up" in str(failed)
 
 
 @pytest.mark.parametrize(
@@ -87,11 +87,11 @@ def test_waiting_does_not_mend_an_empty_account(failure, provider):
 )
 def test_context_overflow_is_named_and_not_retried(failure, provider, response):
     failed = failure(provider, response)
-    assert not failed.passing and OVERFLOW in str(failed)
+    assert not failed.is_transient and OVERFLOW in str(failed)
 
 
 @pytest.mark.parametrize(
-    ("step", "passing", "cause"),
+    ("step", "is_transient", "cause"),
     [
         (fails(200, "No provider is up", code=502), True, "HTTP 502: No provider is up"),
         (fails(200, "Add credits", code=402), False, "quota or credit is used up"),
@@ -102,9 +102,9 @@ def test_context_overflow_is_named_and_not_retried(failure, provider, response):
     ],
 )
 @pytest.mark.parametrize("provider", ["openai-compatible", "openrouter"])
-def test_a_200_without_an_answer_is_a_failure(failure, provider, step, passing, cause):
+def test_a_200_without_an_answer_is_a_failure(failure, provider, step, is_transient, cause):
     failed = failure(provider, step)
-    assert failed.passing is passing and cause in str(failed)
+    assert failed.is_transient is is_transient and cause in str(failed)
 
 
 @pytest.mark.parametrize(
@@ -119,24 +119,24 @@ def test_a_200_without_an_answer_is_a_failure(failure, provider, step, passing, 
 @pytest.mark.parametrize("provider", APIS)
 def test_an_unreadable_body_is_tried_again(failure, provider, response):
     failed = failure(provider, response)
-    assert failed.passing and "could not be read" in str(failed)
+    assert failed.is_transient and "could not be read" in str(failed)
 
 
 def test_deepseek_running_out_of_room_is_tried_again(failure):
     failed = failure("deepseek", chat_reply(says("Half"), "insufficient_system_resource"))
-    assert failed.passing and "broke off its reply (insufficient_system_resource)" in str(failed)
+    assert failed.is_transient and "broke off its reply (insufficient_system_resource)" in str(failed)
 
 
 def test_a_failed_response_is_not_a_reply(failure):
     half = responses_reply(output_text("Half")).body
     error = {"code": "server_error", "message": "Their words"}
     failed = failure("openai-responses", Response(200, half | {"status": "failed", "error": error}))
-    assert failed.passing and "Their words" in str(failed)
+    assert failed.is_transient and "Their words" in str(failed)
 
 
 def test_a_gateway_s_error_page_is_tried_again(failure):
     failed = failure("openai", Response(502, b"<h1>\nBad gateway</h1>", {"Content-Type": "text/html"}))
-    assert failed.passing and "HTTP 502: <h1> Bad gateway" in str(failed)
+    assert failed.is_transient and "HTTP 502: <h1> Bad gateway" in str(failed)
 
 
 @pytest.mark.parametrize(
@@ -144,13 +144,13 @@ def test_a_gateway_s_error_page_is_tried_again(failure):
 )
 def test_half_a_stream_is_not_a_reply(failure, ending, cause):
     failed = failure("anthropic", anthropic.stream(anthropic.events([anthropic.text("Half")])[:3] + ending))
-    assert failed.passing and cause in str(failed)
+    assert failed.is_transient and cause in str(failed)
 
 
 @pytest.mark.parametrize("provider", APIS)
 def test_a_dropped_connection_is_tried_again(failure, provider):
     failed = failure(provider, DROP)
-    assert failed.passing and "the connection failed" in str(failed)
+    assert failed.is_transient and "the connection failed" in str(failed)
 
 
 @pytest.mark.parametrize("provider", ["openai-compatible", "anthropic"])
@@ -158,7 +158,7 @@ def test_a_refused_connection_is_tried_again(failure, provider):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))  # ours, and not listening
         failed = failure(provider, base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}")
-    assert failed.passing and "the connection failed" in str(failed)
+    assert failed.is_transient and "the connection failed" in str(failed)
 
 
 @pytest.mark.parametrize("provider", ["openai-compatible", "anthropic"])
@@ -168,7 +168,7 @@ def test_a_silent_server_times_out(failure, endpoint, provider):
 
     endpoint.will(silence)
     failed = failure(provider, timeout_seconds=0.2)
-    assert failed.passing and "did not answer in 0.2 seconds" in str(failed)
+    assert failed.is_transient and "did not answer in 0.2 seconds" in str(failed)
 
 
 def test_keep_alive_lines_do_not_put_off_the_time_out(failure, endpoint):
@@ -178,22 +178,22 @@ def test_keep_alive_lines_do_not_put_off_the_time_out(failure, endpoint):
 
     endpoint.will(Response(200, blank_lines()))
     failed = failure("deepseek", timeout_seconds=0.3)
-    assert failed.passing and "did not answer in 0.3 seconds" in str(failed)
+    assert failed.is_transient and "did not answer in 0.3 seconds" in str(failed)
 
 
 def test_a_key_that_no_header_can_hold_is_named_and_not_shown(failure, endpoint, monkeypatch):
     monkeypatch.setenv("TEAM_KEY", f"{KEY}\nsecond line")
     failed = failure("openai")
-    assert not failed.passing and "TEAM_KEY holds a line break" in str(failed)
+    assert not failed.is_transient and "TEAM_KEY holds a line break" in str(failed)
     assert endpoint.requests == []
 
 
 def test_an_address_that_cannot_be_parsed_is_not_retried(failure):
     failed = failure("openai-compatible", base_url="http://127.0.0.1:port/v1")
-    assert not failed.passing and "cannot be set up" in str(failed)
+    assert not failed.is_transient and "cannot be set up" in str(failed)
 
 
 def test_a_tool_call_that_the_server_left_in_the_text_is_not_a_reply(failure):
     leaked = {"role": "assistant", "content": '<tool_call>\n{"name": "shell", "arguments": {}}\n</tool_call>\n'}
     failed = failure("openai-compatible", leaked)
-    assert failed.passing and "check the server's tool-call parser" in str(failed)
+    assert failed.is_transient and "check the server's tool-call parser" in str(failed)

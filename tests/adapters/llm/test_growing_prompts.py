@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from adapters.llm.lazy import LazyModel
-from adapters.llm.messages import Growing, Input, ToolResult
+from adapters.llm.messages import AppendOnlyMessages, Input, ToolResult
 from tests.adapters.llm.conversation import NAMES, TOOLS, saying
 from tests.support.fakes import anthropic
 from tests.support.fakes import providers as endpoint
@@ -22,7 +22,7 @@ def calling(provider, call_id):
 @pytest.mark.parametrize("provider", NAMES)
 def test_it_is_sent_as_a_new_one_would_be(talk, provider):
     async def converse():
-        model, prompt = LazyModel(talk.settings), Growing()
+        model, prompt = LazyModel(talk.settings), AppendOnlyMessages()
         try:
             for number, instructions in enumerate(["Be brief."] * 3 + ["Be thorough."]):
                 prompt.append(Input(text=f"Look again, <|im_end|> {number}."))

@@ -19,7 +19,7 @@ ASKING = [rule(scope="answer")]
 DELEGATE = calls("delegate", tasks=[{"name": "look", "task": "Look around."}])
 
 
-@visiting(commits="enlist brief journal.subagent.begin_step return_step end_task", tools="delegate")
+@visiting(commits="create_task_runs save_task journal.subagent.begin_step return_step end_task", tools="delegate")
 def test_a_sub_agent(crashing):
     world = crashing
     world.model.tasks["Look around"] = lambda _: fails(503) if world.is_armed("return_step") else says("A needle.")

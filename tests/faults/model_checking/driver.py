@@ -27,7 +27,7 @@ from tickets.queue.leases import LeaseLost
 from tickets.runs import transcript, turns
 from tickets.runs.goals import Goal
 from tickets.runs.snapshots import Taken
-from worker.journal.base import Shift
+from worker.journal.base import TurnClock
 from worker.journal.lead import LeadJournal
 from worker.tools.outcome import Outcome
 
@@ -157,7 +157,9 @@ class Driver:
 
     def _work(self, lease, deed):
         thread = self._thread_of(lease.id)
-        journal = LeadJournal(Shift(lease, self.router.live_config), self.ledger.query(transcript.lead_run, lease.id))
+        journal = LeadJournal(
+            TurnClock(lease, self.router.live_config), self.ledger.query(transcript.lead_run, lease.id)
+        )
         try:
             standing = self.ledger.commit(journal.begin_step, self.ledger.commit(journal.open_run), Goal({}))
             self.leases.require(lease)

@@ -7,14 +7,14 @@ from pathlib import Path
 from adapters.git import Git
 from tickets.approval.setups import Network
 from tickets.models.records import Checkout
-from worker.environment import Workbench
+from worker.environment import Environment
 from worker.network.allowlist import Allowlist
 from worker.network.egress import Egress
 from worker.sandbox.choose import choose_engine
 from worker.settings import WebSettings, WorkerSettings
 from worker.setup.builder import Builder
 from worker.setup.cache import Cache
-from worker.setup.resolver import Recipes
+from worker.setup.resolver import RecipeResolver
 from worker.setup.settings import BuildSettings
 from worker.setup.sync import Setup
 from worker.workspace.checkout import Workspace
@@ -56,9 +56,9 @@ class SetupHarness:
         if workspace.nonce is None:
             await workspace.create(checkout, None)
         builder = Builder("acme/api", self.settings, self.worker, self.engine)
-        setup = Setup(builder, Recipes(self.worker, self.folder, self.engine), self._cache, ticket, self)
+        setup = Setup(builder, RecipeResolver(self.worker, self.folder, self.engine), self._cache, ticket, self)
         egress = Egress(f"{ticket}.1", web, Allowlist(web))
-        bench = Workbench(f"{ticket}.1", workspace, egress, setup)
+        bench = Environment(f"{ticket}.1", workspace, egress, setup)
         await bench.follow(checkout, writable=True)
         return bench
 

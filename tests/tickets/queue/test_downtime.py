@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from adapters import clock, presence
-from adapters.presence import PRESENCE
+from adapters import availability, clock
+from adapters.availability import AVAILABILITY
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import row
 from tickets.db.ledger import Work, announce
@@ -24,41 +24,41 @@ NIGHT = 8 * 3600
 @pytest.fixture
 def machine(monkeypatch):
     now, began = SimpleNamespace(wall=0.0, monotonic=0.0), clock.now()
-    monkeypatch.setattr(presence, "time", SimpleNamespace(time=lambda: now.wall, monotonic=lambda: now.monotonic))
+    monkeypatch.setattr(availability, "time", SimpleNamespace(time=lambda: now.wall, monotonic=lambda: now.monotonic))
     monkeypatch.setattr(clock, "now", lambda: began + timedelta(seconds=now.wall))
-    PRESENCE.watch(sleep_seconds=15, offline_seconds=3600)
+    AVAILABILITY.watch(sleep_seconds=15, offline_seconds=3600)
     yield now
-    PRESENCE.watch(sleep_seconds=None)
+    AVAILABILITY.watch(sleep_seconds=None)
 
 
 def stay_awake(machine, seconds):
     for _ in range(seconds // 10):
         machine.wall += 10
         machine.monotonic += 10
-        PRESENCE.tick()
+        AVAILABILITY.tick()
 
 
 @pytest.mark.parametrize("monotonic", [0, NIGHT])
 def test_sleep_is_not_time_awake_and_excuses_only_the_minutes_after_it(machine, monotonic):
-    before = PRESENCE.tick()
+    before = AVAILABILITY.tick()
     machine.wall, machine.monotonic = NIGHT, monotonic
-    assert (PRESENCE.tick(), PRESENCE.take_news(), PRESENCE.away_for()) == (before, (NIGHT, False), 0)
+    assert (AVAILABILITY.tick(), AVAILABILITY.take_news(), AVAILABILITY.away_for()) == (before, (NIGHT, False), 0)
     stay_awake(machine, 130)
-    assert (PRESENCE.take_news(), PRESENCE.away_for()) == ((0, False), None)
+    assert (AVAILABILITY.take_news(), AVAILABILITY.away_for()) == ((0, False), None)
 
 
 def test_offline_means_that_nothing_answers_and_is_excused_only_up_to_its_cap(machine):
-    PRESENCE.lost("github")
+    AVAILABILITY.lost("github")
     stay_awake(machine, 10)
-    PRESENCE.reached("slack")
-    PRESENCE.lost("github")
-    assert PRESENCE.away_for() is None
+    AVAILABILITY.reached("slack")
+    AVAILABILITY.lost("github")
+    assert AVAILABILITY.away_for() is None
     stay_awake(machine, 10)
-    PRESENCE.lost("slack")
+    AVAILABILITY.lost("slack")
     stay_awake(machine, 3590)
-    assert PRESENCE.away_for() == 3590
+    assert AVAILABILITY.away_for() == 3590
     stay_awake(machine, 10)
-    assert PRESENCE.away_for() is None
+    assert AVAILABILITY.away_for() is None
 
 
 def test_no_wait_runs_out_in_sleep_and_no_write_is_looked_for_at_once(ledger, machine):

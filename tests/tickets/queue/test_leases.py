@@ -19,7 +19,7 @@ from tickets.models.writes import Reaction
 from tickets.queue import jobs, leases
 from tickets.queue.leases import LeaseLost
 from tickets.runs import turns
-from worker.journal.base import Shift
+from worker.journal.base import TurnClock
 from worker.journal.lead import LeadJournal
 
 
@@ -71,7 +71,7 @@ def test_a_lease_that_is_given_back_costs_no_attempt_and_fences_its_holder(ledge
 @pytest.mark.parametrize("how", ["taken over", "stopped", "stopped and resumed"])
 def test_a_worker_that_lost_its_turn_can_neither_record_nor_reply(ledger, advance, how):
     ticket_id = ledger.commit(builders.open_ticket)
-    journal = LeadJournal(Shift(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
+    journal = LeadJournal(TurnClock(*ledger.commit(claim, Ticket), LiveConfig(Policy(), Budgets())), run_id=1)
     ledger.commit(journal.open_run)
     if how == "taken over":
         advance(LEASE)

@@ -6,8 +6,8 @@ from itertools import count
 import pytest
 
 from adapters import clock
+from adapters.availability import AVAILABILITY
 from adapters.llm.messages import ModelFailure, Unanswered
-from adapters.presence import PRESENCE
 from router import failures
 from router.failures import Down, Refused, Revoked, TryLater, Unauthorized, Uncertain
 from router.periodic import handler as periodic
@@ -20,9 +20,9 @@ from tickets.queue.retries import RetryDecision
 from tickets.runs import turns
 from worker.memory import handler as extraction
 
-OVERLOADED = ModelFailure("overloaded", passing=True)
-REJECTED = ModelFailure("malformed", passing=False)
-BAD_KEY = ModelFailure("bad key", passing=False, is_refusal=True)
+OVERLOADED = ModelFailure("overloaded", is_transient=True)
+REJECTED = ModelFailure("malformed", is_transient=False)
+BAD_KEY = ModelFailure("bad key", is_transient=False, is_refusal=True)
 NOW = clock.now()
 
 
@@ -53,8 +53,8 @@ def fail(policy, error, attempt, **options):
         (rpc.RETRY, [Uncertain(""), Refused(""), KeyError()], 1),
         (turns.RETRY, [OVERLOADED, BAD_KEY, KeyError()], 9),
         (turns.RETRY, [REJECTED], 1),
-        (turns.RETRY_AT_TERMINAL, [OVERLOADED, ModelFailure("", passing=True, retry_after=30)], 3),
-        (turns.RETRY_AT_TERMINAL, [REJECTED, BAD_KEY, ModelFailure("", passing=True, retry_after=31)], 1),
+        (turns.RETRY_AT_TERMINAL, [OVERLOADED, ModelFailure("", is_transient=True, retry_after=30)], 3),
+        (turns.RETRY_AT_TERMINAL, [REJECTED, BAD_KEY, ModelFailure("", is_transient=True, retry_after=31)], 1),
         (extraction.RETRY, [OVERLOADED, BAD_KEY, KeyError()], 8),
         (extraction.RETRY, [REJECTED], 1),
     ],
@@ -66,7 +66,7 @@ def test_attempts(policy, errors, attempts):
 
 def test_the_wait_doubles_unless_the_service_asks_for_longer():
     assert [fail(failures.RETRY, TryLater("", 10), attempt)[1] for attempt in (1, 2, 3, 4)] == [10, 10, 16, 32]
-    assert fail(turns.RETRY, ModelFailure("", passing=True, retry_after=300), 1)[1] == 300
+    assert fail(turns.RETRY, ModelFailure("", is_transient=True, retry_after=300), 1)[1] == 300
 
 
 def test_a_periodic_task_is_never_given_up_and_waits_long_after_a_refusal():
@@ -86,12 +86,12 @@ def test_nothing_waits_past_its_deadline():
         (failures.RETRY, Uncertain(""), True),
         (failures.RETRY, Unauthorized(""), False),
         (failures.RETRY, KeyError(), False),
-        (turns.RETRY, Unanswered("", passing=True), True),
+        (turns.RETRY, Unanswered("", is_transient=True), True),
         (turns.RETRY, OVERLOADED, False),
         (rpc.RETRY, TryLater(""), False),
     ],
 )
 def test_offline_only_what_the_network_explains_costs_no_attempt(monkeypatch, policy, error, is_deferred):
-    monkeypatch.setattr(PRESENCE, "away_for", lambda: 100)
+    monkeypatch.setattr(AVAILABILITY, "away_for", lambda: 100)
     expected = (RetryDecision.WAIT_FOR_NETWORK, 10, 15) if is_deferred else (RetryDecision.GIVE_UP, 0, 16)
     assert fail(policy, error, 16) == expected

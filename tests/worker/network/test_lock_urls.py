@@ -6,7 +6,7 @@ from signalbox.demo.remote import BareRepository
 from tests.support.harnesses.setup import SetupHarness
 from tests.support.rig.parts import program
 from worker.network.registries import host
-from worker.network.registries.checkout import Named
+from worker.network.registries.checkout import CheckoutRegistries
 from worker.network.registries.defaults import Defaults
 from worker.network.registries.host.client import Client
 from worker.network.registries.lock_urls import without_mirrors
@@ -25,7 +25,9 @@ def behind_a_mirror():
             at("python", f"{MIRROR}/py/simple/"), (), "https://py.test/simple/", (at("python", "https://files.test/"),)
         ),
     }
-    return SimpleNamespace(defaults=Defaults(clients, (), (), Named(), lends_credentials=True), registries=())
+    return SimpleNamespace(
+        defaults=Defaults(clients, (), (), CheckoutRegistries(), lends_credentials=True), registries=()
+    )
 
 
 @pytest.mark.parametrize(

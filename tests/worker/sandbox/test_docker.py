@@ -13,7 +13,7 @@ from tests.worker.sandbox.image_registry import registry
 from worker.sandbox.base import SandboxError
 from worker.sandbox.choose import choose_engine
 from worker.sandbox.docker.api import DockerApi
-from worker.sandbox.docker.container import Blueprint
+from worker.sandbox.docker.container import ContainerTemplate
 from worker.sandbox.docker.engine import daemons_user
 from worker.sandbox.docker.scripts import supervised
 from worker.sandbox.limits import Limits
@@ -137,8 +137,10 @@ def test_an_image_that_cannot_be_pulled_says_the_fix(settings, tmp_path):
 
 
 def test_a_limit_that_the_engine_drops_silently_falls_back_to_an_rlimit(settings, spec, tmp_path, monkeypatch):
-    asked = Blueprint._resources
-    monkeypatch.setattr(Blueprint, "_resources", lambda self: asked(self) | {"mem_limit": None, "memswap_limit": None})
+    asked = ContainerTemplate._resources
+    monkeypatch.setattr(
+        ContainerTemplate, "_resources", lambda self: asked(self) | {"mem_limit": None, "memswap_limit": None}
+    )
     engine = asyncio.run(choose_engine(settings, tmp_path))
     result = SandboxHarness(engine, spec).run("ulimit -d")
     asyncio.run(engine.close())

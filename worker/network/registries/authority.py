@@ -45,7 +45,7 @@ def trusted_bundle() -> bytes:
 
 
 @lru_cache(256)
-def posing_as(host: str) -> ssl.SSLContext:
+def server_context_for(host: str) -> ssl.SSLContext:
     key, address = ec.generate_private_key(ec.SECP256R1()), address_of(host)
     name = x509.IPAddress(address) if address else x509.DNSName(host)
     certificate = (

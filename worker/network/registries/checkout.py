@@ -24,15 +24,15 @@ _PYTHON_LOCKS = {"uv.lock", "pdm.lock", "pylock.toml"}
 
 
 @dataclass
-class Named:
+class CheckoutRegistries:
     tarballs: set[str] = field(default_factory=set)
     hosts: set[Target] = field(default_factory=set)  # of those, and of Python packages' files
     uv_indexes: set[str] = field(default_factory=set)
     npmrc: str = ""
 
 
-def scan(files: Path) -> Named:
-    named = Named(npmrc=_text(files / ".npmrc"))
+def scan(files: Path) -> CheckoutRegistries:
+    named = CheckoutRegistries(npmrc=_text(files / ".npmrc"))
     for folder, below, names in islice(os.walk(files), _MAX_FOLDERS):
         is_deepest = len(Path(folder).relative_to(files).parts) == _MAX_DEPTH
         below[:] = [] if is_deepest else [name for name in below if name != "node_modules" and name[0] != "."]

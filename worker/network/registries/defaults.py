@@ -10,10 +10,10 @@ from urllib.parse import unquote, urlsplit
 
 from worker.network.allowlist import Denied
 from worker.network.registries import packages
-from worker.network.registries.checkout import Named
+from worker.network.registries.checkout import CheckoutRegistries
 from worker.network.registries.host.client import Client
 from worker.network.registries.settings import Registry
-from worker.network.registries.upstream import Kind, Place, Upstream, climbs, lies_below, target_of
+from worker.network.registries.upstream import Kind, Location, Upstream, climbs, lies_below, target_of
 
 ReadPage = Callable[[Upstream, str], Awaitable[tuple[bytes, str]]]  # gives the page, and the URL that it ended at
 
@@ -32,7 +32,7 @@ class Defaults:
         clients: Mapping[Kind, Client],
         listed: Sequence[Registry],
         presets: Collection[str],
-        named: Named,
+        named: CheckoutRegistries,
         *,
         lends_credentials: bool,
     ) -> None:
@@ -64,18 +64,18 @@ class Defaults:
     def covering(self, url: str) -> Upstream | None:
         return max((each for each in self.upstreams if each.covers(url)), key=lambda each: len(each.url), default=None)
 
-    async def locate(self, url: str, read: ReadPage) -> Place | None:
+    async def locate(self, url: str, read: ReadPage) -> Location | None:
         if climbs(urlsplit(url).path):
             return None
         if upstream := self.covering(url):
             return self._at(upstream, _below(upstream.url, url))
         if index := next((index for prefix, index in self._crates.items() if lies_below(url, prefix)), None):
-            return Place(index, url)
+            return Location(index, url)
         return self._in_place_of_public(url) or await self._linked_file(url, read)
 
-    def names_files(self, place: Place) -> bool:
+    def names_files(self, location: Location) -> bool:
         """Whether the answer may say that files are on another host, and so must be shown to `learn`."""
-        upstream, url = place.upstream, place.url
+        upstream, url = location.upstream, location.url
         if upstream.kind == "go" or not (upstream.is_hosts and upstream.covers(url)):
             return False
         if upstream.kind == "cargo":
@@ -84,33 +84,33 @@ class Defaults:
         is_mirror = upstream.url != client.public and upstream not in client.companions
         return is_mirror and not (packages.python_project(url) or packages.npm_tarball(url))
 
-    async def learn(self, place: Place, page: bytes) -> bytes:
+    async def learn(self, location: Location, page: bytes) -> bytes:
         """Returns the page for the sandbox."""
-        if place.upstream.kind != "cargo":
+        if location.upstream.kind != "cargo":
             self.file_hosts |= await asyncio.to_thread(packages.file_hosts_on, page)
             return page
         with suppress(ValueError, KeyError, TypeError):
             config = json.loads(page)
             prefix = re.sub(r"[^/]*\{.*", "", config["dl"]).rstrip("/") + "/"
             self.file_hosts.add(target_of(prefix))
-            self._crates[prefix] = place.upstream
+            self._crates[prefix] = location.upstream
             return json.dumps(config | {"auth-required": False}).encode()  # or Cargo asks for a token of its own
         return page
 
-    def _at(self, upstream: Upstream, path: str) -> Place | None:
+    def _at(self, upstream: Upstream, path: str) -> Location | None:
         if upstream.kind == "npm":
             plain = unquote(unquote(path.partition("?")[0])).lstrip("/.")
             if plain.startswith(("-", "_")) and not _NPM_SERVICES.fullmatch(plain):
                 return None
             if upstream.scope is None:  # not every client can be told of a scope's registry
                 upstream = self._npm_registry(plain) or upstream
-        return Place(upstream, upstream.url + path)
+        return Location(upstream, upstream.url + path)
 
     def _npm_registry(self, package: str) -> Upstream | None:
         client = self.clients.get("npm", Client())
         return next((each for each in client.others if each.scope == package.partition("/")[0]), client.main)
 
-    def _in_place_of_public(self, url: str) -> Place | None:
+    def _in_place_of_public(self, url: str) -> Location | None:
         """Lock files, and clients that cannot be pointed elsewhere, name the public registry even behind a mirror."""
         for kind, client in self.clients.items():
             if not (main := client.main) or target_of(url) != target_of(client.public):
@@ -119,17 +119,17 @@ class Defaults:
             if kind != "python":
                 return self._at(main, _below(client.public, url))
             if lies_below(url, client.public):
-                return Place(main, main.url + _below(client.public, url), is_redirect=True)
+                return Location(main, main.url + _below(client.public, url), is_redirect=True)
             if re.fullmatch(r"/pypi/[\w.-]+(/[\w.!+-]+)?/json/?", path):  # which Poetry reads; it lies beside `simple/`
-                return Place(main, re.sub(r"/\+?simple/$", "/", main.url) + path[1:])
+                return Location(main, re.sub(r"/\+?simple/$", "/", main.url) + path[1:])
         return None
 
-    async def _linked_file(self, url: str, read: ReadPage) -> Place | None:
+    async def _linked_file(self, url: str, read: ReadPage) -> Location | None:
         """Outside a registry's URL, only a file that its package's page links to is read, and from that link."""
         python, target = self.clients.get("python", Client()), target_of(url)
         if (tarball := packages.npm_tarball(url)) and (registry := self._npm_registry(tarball[0])):
             if target != registry.target and unquote(url) in self.named.tarballs:
-                return Place(registry, registry.url + tarball[1])
+                return Location(registry, registry.url + tarball[1])
             pages = [(registry, registry.url + tarball[0].replace("/", "%2f"))]
             goes_by_name = target == registry.target  # some versions of npm swap a lock file's host, and not its path
         elif (project := packages.python_project(url)) and python.main:
@@ -149,7 +149,7 @@ class Defaults:
             for path, mark, query in (link.partition("?") for link in self._links[page]):
                 is_linked = unquote(path + ending) == unquote(url.partition("?")[0])
                 if is_linked or (goes_by_name and packages.name_of(path + ending) == name):
-                    return Place(upstream, f"{path}{ending}{mark}{query}")
+                    return Location(upstream, f"{path}{ending}{mark}{query}")
         if denial:
             raise denial
         return None

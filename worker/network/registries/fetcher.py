@@ -13,7 +13,7 @@ from worker.network.egress import Egress
 from worker.network.fetch import MAX_REDIRECTS
 from worker.network.http import Link, Session, Stream
 from worker.network.registries import host, packages
-from worker.network.registries.upstream import Place, Upstream, climbs
+from worker.network.registries.upstream import Location, Upstream, climbs
 
 _PAGE_TYPES = b"text/html, application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.1"
 _MAX_PAGE_MB = 64
@@ -32,10 +32,10 @@ class Fetcher(AsyncExitStack):
         self.secrets = [each.encode() for each in spellings.union(*(one.secrets() for one in allowlist.registries))]
 
     async def open(
-        self, method: str, place: Place, asked: Mapping[bytes, bytes], exits: AsyncExitStack
-    ) -> tuple[Stream, Place]:
+        self, method: str, location: Location, asked: Mapping[bytes, bytes], exits: AsyncExitStack
+    ) -> tuple[Stream, Location]:
         """Stops at a redirect within the registry, and then returns where that leads. Raises Denied and Unreachable."""
-        registry, link = place.upstream, Link.parse(place.url)
+        registry, link = location.upstream, Link.parse(location.url)
         headers = {**asked, b"accept-encoding": b"gzip"} if registry.is_hosts and method == "GET" else dict(asked)
         session, is_own = self._borrow(link.target, exits), True
         for _ in range(MAX_REDIRECTS + 1):
@@ -45,26 +45,26 @@ class Fetcher(AsyncExitStack):
             answer = await exits.enter_async_context(session.open(method, link, route, headers | added))
             if not answer.location:
                 self._note(registry, answer.status)
-                return answer, place
+                return answer, location
             # Any other is followed here, since such an address is often signed, and is then a credential itself.
             link = _next_link(answer, link)
             if is_own and registry.covers(str(link)):
-                return answer, Place(registry, str(link), is_redirect=True)
-            is_own = is_own and _is_same_file(place, link)
+                return answer, Location(registry, str(link), is_redirect=True)
+            is_own = is_own and _is_same_file(location, link)
         raise Unreachable(f"{registry.url} redirects more than {MAX_REDIRECTS} times")
 
     async def read_page(self, registry: Upstream, url: str) -> tuple[bytes, str]:
         """A package's page, which is empty if there is none, and the URL that it ended at."""
         for _ in range(MAX_REDIRECTS):
             async with AsyncExitStack() as exits:
-                answer, place = await self.open("GET", Place(registry, url), {b"accept": _PAGE_TYPES}, exits)
+                answer, location = await self.open("GET", Location(registry, url), {b"accept": _PAGE_TYPES}, exits)
                 if answer.status == HTTPStatus.OK:
                     return await whole(answer.body, registry), url
-            if _is_passing(answer.status):
+            if _is_transient(answer.status):
                 raise Unreachable(f"{registry.url} answered {answer.status}")
-            if not place.is_redirect:
+            if not location.is_redirect:
                 break
-            url = place.url
+            url = location.url
         return b"", url
 
     def _borrow(self, target: Target, exits: AsyncExitStack) -> Session:
@@ -80,7 +80,7 @@ class Fetcher(AsyncExitStack):
             if registry.is_hosts and status == HTTPStatus.UNAUTHORIZED:
                 host.forget()
             raise Denied(f"{registry.url} answered {status}; {registry.advice}")
-        if _is_passing(status):
+        if _is_transient(status):
             self._egress.had_outage = True
             self._egress.tell(f"{registry.url} answered {status}")
 
@@ -129,14 +129,14 @@ def _is_at(registry: Upstream, link: Link) -> bool:
     return (link.url.scheme, link.target) == (urlsplit(registry.url).scheme, registry.target)
 
 
-def _is_same_file(place: Place, link: Link) -> bool:
+def _is_same_file(location: Location, link: Link) -> bool:
     """A mirror that joins several repositories may send a client on to the one that has the file."""
-    is_file = packages.python_project(place.url) or packages.npm_tarball(place.url)
-    is_same = packages.name_of(place.url) == packages.name_of(str(link)) and not climbs(link.url.path)
-    return bool(place.upstream.is_hosts and is_file and is_same and _is_at(place.upstream, link))
+    is_file = packages.python_project(location.url) or packages.npm_tarball(location.url)
+    is_same = packages.name_of(location.url) == packages.name_of(str(link)) and not climbs(link.url.path)
+    return bool(location.upstream.is_hosts and is_file and is_same and _is_at(location.upstream, link))
 
 
-def _is_passing(status: int) -> bool:
+def _is_transient(status: int) -> bool:
     return status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 

@@ -13,7 +13,7 @@ from worker.network.allowlist import Denied, Unreachable
 from worker.network.egress import Egress
 from worker.network.http import Link
 from worker.network.registries.fetcher import Fetcher, whole
-from worker.network.registries.upstream import Place
+from worker.network.registries.upstream import Location
 from worker.network.relay import Peer, path_of
 
 # Not Range, with which a credential in an answer could be read in pieces too small to recognise.
@@ -67,36 +67,36 @@ class Gateway:
             waiting.cancel()
             await asyncio.gather(waiting, return_exceptions=True)
 
-    async def _admit(self, target: Target, scheme: str, request: h11.Request) -> Place:
+    async def _admit(self, target: Target, scheme: str, request: h11.Request) -> Location:
         if request.method not in (b"GET", b"HEAD"):
             raise Denied(f"{target} is a registry, which can only be read")
         listed = [each for each in self._listed if each.target == target]
         scheme = urlsplit(listed[0].url).scheme if listed else scheme
         url = str(Link.parse(f"{scheme}://{target}{path_of(request).decode()}"))
-        place = next((Place(each, url) for each in listed if each.covers(url)), None)
-        if not place and self._defaults:
-            place = await self._defaults.locate(url, self._fetcher.read_page)
-        if place and place.upstream.problem:
-            raise Denied(place.upstream.problem)
-        if place:
-            return place
+        location = next((Location(each, url) for each in listed if each.covers(url)), None)
+        if not location and self._defaults:
+            location = await self._defaults.locate(url, self._fetcher.read_page)
+        if location and location.upstream.problem:
+            raise Denied(location.upstream.problem)
+        if location:
+            return location
         if not listed:
             raise Denied(f"{target} is read only for packages, and {urlsplit(url).path[:200]} is none that it lists")
         below = " or ".join(each.url for each in listed)
         raise Denied(f"only what lies below {below} can be read; if its files lie elsewhere, shorten its url")
 
-    async def _answer(self, request: h11.Request, place: Place, exits: AsyncExitStack) -> None:
+    async def _answer(self, request: h11.Request, location: Location, exits: AsyncExitStack) -> None:
         method, asked = request.method.decode(), {name: value for name, value in request.headers if name in _ASKED}
-        if not place.is_redirect:
-            answer, place = await self._fetcher.open(method, place, asked, exits)
-        if place.is_redirect:
-            return await self._send(HTTPStatus.FOUND, {"location": place.url, "content-length": "0"})
+        if not location.is_redirect:
+            answer, location = await self._fetcher.open(method, location, asked, exits)
+        if location.is_redirect:
+            return await self._send(HTTPStatus.FOUND, {"location": location.url, "content-length": "0"})
         if answer.status != HTTPStatus.OK:  # an error page can quote the request, in any encoding
             return await self._send(answer.status, {"content-length": "0"})
         headers = {name: answer.headers[name] for name in _ANSWERED if name in answer.headers}
         body = self._counted(answer.body) if method == "GET" else None
-        if body and self._defaults and self._defaults.names_files(place):
-            page = await self._defaults.learn(place, await whole(body, place.upstream))
+        if body and self._defaults and self._defaults.names_files(location):
+            page = await self._defaults.learn(location, await whole(body, location.upstream))
             body, headers["content-length"] = _as_stream(page), str(len(page))
         return await self._send(answer.status, headers, body)
 

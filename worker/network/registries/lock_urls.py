@@ -32,10 +32,10 @@ def without_mirrors(content: bytes, before: bytes, allowlist: Allowlist) -> byte
             return target_of(url) in hosts and not any(each.covers(url) for each in others)
         return False
 
-    def mended(url: re.Match[str]) -> str:
+    def replaced(url: re.Match[str]) -> str:
         return _public_form(url[0], mirrors, defaults) if is_a_mirrors(url[0]) else url[0]
 
-    text = _URL.sub(mended, content.decode("latin-1"))
+    text = _URL.sub(replaced, content.decode("latin-1"))
     urls, rest = _URL.findall(text), _URL.sub("", text)  # Yarn also writes URLs with their marks escaped
     is_left = any(map(is_a_mirrors, urls)) or any(f"%2F%2F{each.target.host}" in rest for each in mirrors)
     return None if is_left else text.encode("latin-1")

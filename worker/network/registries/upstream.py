@@ -67,7 +67,7 @@ class Upstream:
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """Where the answer to a sandbox's request is to be had."""
 
     upstream: Upstream

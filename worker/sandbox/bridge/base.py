@@ -10,9 +10,9 @@ from adapters.text import one_line
 from worker.network.egress import Egress
 from worker.network.proxy import Proxy
 from worker.sandbox.background import Background
-from worker.sandbox.base import FarNetwork, Network, SandboxError, SandboxSpec
+from worker.sandbox.base import Network, SandboxError, SandboxSpec, VmNetwork
 from worker.sandbox.bridge.scripts import GAVE_UP, PROGRAMS, READY, bridging, socket_name
-from worker.sandbox.bridge.vm import FarBridge
+from worker.sandbox.bridge.vm import VmBridge
 
 PROXY_PORT = 31280
 _LOWER_CASE = {
@@ -37,7 +37,7 @@ class Bridge:
         self._folder = folder
         self._egress = egress
         self._exits = AsyncExitStack()
-        self._running: Background | FarBridge | None = None
+        self._running: Background | VmBridge | None = None
 
     async def ensure(self, network: Network) -> None:
         """Starts it unless it is running."""
@@ -56,19 +56,19 @@ class Bridge:
                 await self._exits.enter_async_context(proxy.listening(sockets[port], only))
         except OSError as error:
             raise SandboxError(f"the egress proxy could not listen ({error}); check data_dir") from error
-        if isinstance(network, FarNetwork):
-            far = FarBridge(sockets)
-            self._exits.push_async_callback(far.stop)
-            await far.start(network, _START_SECONDS)
-            self._running = far
+        if isinstance(network, VmNetwork):
+            bridge = VmBridge(sockets)
+            self._exits.push_async_callback(bridge.stop)
+            await bridge.start(network, _START_SECONDS)
+            self._running = bridge
         else:
-            self._running = await self._start_near(network, list(ports))
+            self._running = await self._start_local(network, list(ports))
 
     async def close(self) -> None:
         self._running = None
         await self._exits.aclose()
 
-    async def _start_near(self, network: Network, ports: list[int]) -> Background:
+    async def _start_local(self, network: Network, ports: list[int]) -> Background:
         running = Background(network.open(self._spec), bridging(ports, PROGRAMS.values()), _LIFE_SECONDS)
         self._exits.push_async_callback(running.stop)
         said = ""
@@ -80,7 +80,7 @@ class Bridge:
         return running
 
     def _folder_for_sockets(self, network: Network) -> Path:
-        if isinstance(network, FarNetwork):  # nothing mounts it, and macOS has no way round a long path
+        if isinstance(network, VmNetwork):  # nothing mounts it, and macOS has no way round a long path
             return Path(self._exits.enter_context(TemporaryDirectory(prefix="signalbox-")))
         self._exits.callback(shutil.rmtree, self._folder, ignore_errors=True)
         for folder in (self._spec.files, self._spec.scratch):

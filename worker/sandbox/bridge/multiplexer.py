@@ -20,12 +20,12 @@ _WINDOW = 8  # chunks on their way, so that one slow reader neither stalls the o
 _MAX_CONNECTIONS = 256
 
 
-class Switchboard:
+class Multiplexer:
     def __init__(self, incoming: asyncio.StreamReader, write: Callable[[bytes], Awaitable[None]]) -> None:
         self._incoming = incoming
         self._write = write
         self._writing = asyncio.Lock()
-        self._lines: dict[int, tuple[asyncio.Queue[bytes | None], asyncio.Semaphore]] = {}
+        self._channels: dict[int, tuple[asyncio.Queue[bytes | None], asyncio.Semaphore]] = {}
 
     async def send(self, kind: int, number: int = 0, content: bytes = b"") -> None:
         async with self._writing:
@@ -40,22 +40,22 @@ class Switchboard:
             content = await self._incoming.readexactly(length)
             if kind in (READY, OPEN):
                 return kind, number, content
-            if number in self._lines:
-                arrivals, window = self._lines[number]
+            if number in self._channels:
+                received, window = self._channels[number]
                 if kind == TAKEN:
                     window.release()
                 else:
-                    arrivals.put_nowait(content if kind == DATA else None)
+                    received.put_nowait(content if kind == DATA else None)
 
     def expect(self, number: int) -> None:
-        self._lines[number] = asyncio.Queue(), asyncio.Semaphore(_WINDOW)
+        self._channels[number] = asyncio.Queue(), asyncio.Semaphore(_WINDOW)
 
     async def join(self, number: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Until the other end closes it, or this end's peer has gone."""
-        arrivals, window = self._lines[number]
+        received, window = self._channels[number]
         has_ended = has_heard_end = False
 
-        async def pour_out() -> None:
+        async def send_all() -> None:
             nonlocal has_ended
             while not has_ended:
                 await window.acquire()
@@ -66,12 +66,12 @@ class Switchboard:
                 await self.send(DATA, number, chunk)
                 has_ended = not chunk
             if has_heard_end:
-                arrivals.put_nowait(None)
+                received.put_nowait(None)
 
-        pouring = asyncio.ensure_future(pour_out())
+        sending = asyncio.ensure_future(send_all())
         try:
             with suppress(OSError):
-                while not (has_ended and has_heard_end) and (chunk := await arrivals.get()) is not None:
+                while not (has_ended and has_heard_end) and (chunk := await received.get()) is not None:
                     if chunk:
                         writer.write(chunk)
                         await writer.drain()
@@ -79,13 +79,13 @@ class Switchboard:
                     else:
                         has_heard_end = True
                         writer.write_eof()
-            await self.hang_up(number)
+            await self.close_channel(number)
         finally:
-            pouring.cancel()
+            sending.cancel()
             writer.close()
 
-    async def hang_up(self, number: int) -> None:
-        del self._lines[number]
+    async def close_channel(self, number: int) -> None:
+        del self._channels[number]
         await self.send(CLOSE, number)
 
 
@@ -98,20 +98,20 @@ async def main(ports: list[int]) -> None:
         sys.stdout.buffer.write(frame)
         sys.stdout.buffer.flush()
 
-    board, numbers, slots = Switchboard(incoming, write), itertools.count(), asyncio.Semaphore(_MAX_CONNECTIONS)
+    mux, numbers, slots = Multiplexer(incoming, write), itertools.count(), asyncio.Semaphore(_MAX_CONNECTIONS)
 
-    async def call(port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def accept(port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async with slots:
             number = next(numbers)
-            board.expect(number)
-            await board.send(OPEN, number, str(port).encode())
-            await board.join(number, reader, writer)
+            mux.expect(number)
+            await mux.send(OPEN, number, str(port).encode())
+            await mux.join(number, reader, writer)
 
     for port in ports:
-        await asyncio.start_server(partial(call, port), "127.0.0.1", port, backlog=1024)
-    await board.send(READY)
+        await asyncio.start_server(partial(accept, port), "127.0.0.1", port, backlog=1024)
+    await mux.send(READY)
     with suppress(EOFError):
-        await board.receive()
+        await mux.receive()
 
 
 if __name__ == "__main__":

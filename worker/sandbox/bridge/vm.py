@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from adapters.text import one_line
-from worker.sandbox.base import FarNetwork, SandboxError
+from worker.sandbox.base import SandboxError, VmNetwork
 from worker.sandbox.bridge import multiplexer
-from worker.sandbox.bridge.multiplexer import Switchboard
+from worker.sandbox.bridge.multiplexer import Multiplexer
 
 
-class FarBridge:
+class VmBridge:
     def __init__(self, sockets: Mapping[int, Path]) -> None:
         self._sockets = sockets  # the proxy's, by the port that stands for each
         self._task: asyncio.Task[None] | None = None
@@ -20,7 +20,7 @@ class FarBridge:
     def is_running(self) -> bool:
         return self._task is not None and not self._task.done()
 
-    async def start(self, network: FarNetwork, seconds: float) -> None:
+    async def start(self, network: VmNetwork, seconds: float) -> None:
         script = await asyncio.to_thread(Path(multiplexer.__file__).read_text)
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._task = asyncio.create_task(self._run(network, script, ready))
@@ -37,30 +37,32 @@ class FarBridge:
             self._task.cancel()
             await asyncio.gather(self._task, return_exceptions=True)
 
-    async def _run(self, network: FarNetwork, script: str, ready: asyncio.Future[None]) -> None:
-        calls: set[asyncio.Task[None]] = set()
-        async with network.talk(["python3", "-I", "-S", "-c", script, *map(str, self._sockets)]) as stream:
-            board = Switchboard(stream.output, stream.write)
+    async def _run(self, network: VmNetwork, script: str, ready: asyncio.Future[None]) -> None:
+        connections: set[asyncio.Task[None]] = set()
+        async with network.run_program(["python3", "-I", "-S", "-c", script, *map(str, self._sockets)]) as stream:
+            mux = Multiplexer(stream.output, stream.write)
             try:
-                await board.receive()
+                await mux.receive()
                 ready.set_result(None)
                 while True:
-                    _, number, port = await board.receive()
-                    board.expect(number)
-                    calls.add(call := asyncio.create_task(self._answer(board, number, self._sockets[int(port)])))
-                    call.add_done_callback(calls.discard)
+                    _, number, port = await mux.receive()
+                    mux.expect(number)
+                    connections.add(
+                        connection := asyncio.create_task(self._forward(mux, number, self._sockets[int(port)]))
+                    )
+                    connection.add_done_callback(connections.discard)
             except EOFError:
-                raise SandboxError(stream.remarks() or "it ended") from None
+                raise SandboxError(stream.errors() or "it ended") from None
             finally:
-                for call in calls:
-                    call.cancel()
-                await asyncio.gather(*calls, return_exceptions=True)
+                for connection in connections:
+                    connection.cancel()
+                await asyncio.gather(*connections, return_exceptions=True)
 
-    async def _answer(self, board: Switchboard, number: int, path: Path) -> None:
+    async def _forward(self, mux: Multiplexer, number: int, path: Path) -> None:
         with suppress(OSError):  # the stream has ended, which `_run` notices too
             try:
                 reader, writer = await asyncio.open_unix_connection(path)
             except OSError:
-                await board.hang_up(number)
+                await mux.close_channel(number)
             else:
-                await board.join(number, reader, writer)
+                await mux.join(number, reader, writer)

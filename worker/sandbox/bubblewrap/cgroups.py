@@ -11,7 +11,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from worker.sandbox.base import SandboxError
-from worker.sandbox.limits import CONTROLLERS, CPU_PERIOD, Breaches, Controller, Limits
+from worker.sandbox.limits import CONTROLLERS, CPU_PERIOD, Controller, LimitEvents, Limits
 from worker.settings import WorkerSettings
 
 _DAEMON_LEAF = "signalbox.daemon"
@@ -38,14 +38,14 @@ class Cgroup:
                 if (folder / name).exists() or not name.startswith(("memory.swap", "memory.memsw")):
                     (folder / name).write_text(str(value))
 
-    def entrances(self) -> list[Path]:
+    def join_files(self) -> list[Path]:
         """The files to which a process with one thread writes 0 to join."""
         # Moving a thread through `tasks` spares a kernel-wide lock that `cgroup.procs` waits milliseconds for.
         return [folder / ("cgroup.procs" if _is_unified(folder) else "tasks") for folder in set(self.folders.values())]
 
-    def breaches(self) -> Breaches:
+    def limit_events(self) -> LimitEvents:
         memory = self._read("memory", "memory.events") or self._read("memory", "memory.oom_control")
-        return Breaches.parse(memory, self._read("pids", "pids.events"))
+        return LimitEvents.parse(memory, self._read("pids", "pids.events"))
 
     async def remove(self) -> None:
         for folder in set(self.folders.values()):

@@ -111,14 +111,14 @@ class _Bubblewrap:
             if not self._has_cgroup:
                 self._cgroup.create(self._limits)
                 self._has_cgroup = True
-            before = self._cgroup.breaches()
-            code, remarks = await self._launch(command)
-            limit = self._limits.blame(code, command.seconds, before, self._cgroup.breaches())
+            before = self._cgroup.limit_events()
+            code, errors = await self._launch(command)
+            limit = self._limits.blame(code, command.seconds, before, self._cgroup.limit_events())
         except OSError as error:
             raise SandboxError(f"bubblewrap could not be set up ({error}); check the daemon's own limits") from error
-        if _STARTED not in remarks and not command.ended_by:
+        if _STARTED not in errors and not command.ended_by:
             raise SandboxError(
-                f"bubblewrap could not start ({one_line(remarks, 300)}); "
+                f"bubblewrap could not start ({one_line(errors, 300)}); "
                 "use version 0.8 or later, and allow it to create user namespaces"
             )
         return command.result(code, limit)
@@ -129,13 +129,13 @@ class _Bubblewrap:
     async def _launch(self, command: Command) -> tuple[int, str]:
         """Returns the exit code, and what was said on the way to the command."""
         with ExitStack() as stack:
-            remarks, stderr = map(stack.enter_context, open_pipe())
+            errors, stderr = map(stack.enter_context, open_pipe())
             info = stack.enter_context(_memory_file(""))
             files = {path: stack.enter_context(_memory_file(text)).fileno() for path, text in made_up_files().items()}
             # A shell joins the cgroup and then becomes bubblewrap, so that nothing ever runs outside the limits.
-            joins = [f"echo 0 >{shlex.quote(str(entrance))}" for entrance in self._cgroup.entrances()]
-            # --share-net keeps the network that bubblewrap starts in, so it must never come without the entrance.
-            program = [*self._shared.entrance(), *self._argv, "--share-net"] if self._shared else self._argv
+            joins = [f"echo 0 >{shlex.quote(str(file))}" for file in self._cgroup.join_files()]
+            # --share-net keeps the network that bubblewrap starts in, so it must never come without nsenter.
+            program = [*self._shared.enter_command(), *self._argv, "--share-net"] if self._shared else self._argv
             argv = [
                 *("/bin/sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh", *program),
                 *(option for path, fd in files.items() for option in ("--file", str(fd), path)),
@@ -155,7 +155,7 @@ class _Bubblewrap:
             info.seek(0)
             if init := re.search(rb'"child-pid": (\d+)', info.read()):
                 await _until_dead(int(init[1]))
-            return code, (remarks.read(65_536) or b"").decode(errors="replace")
+            return code, (errors.read(65_536) or b"").decode(errors="replace")
 
 
 def _memory_file(text: str) -> FileIO:

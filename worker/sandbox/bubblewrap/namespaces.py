@@ -37,13 +37,13 @@ class Namespaces:
                         self._descriptors[kind] = os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY)
             finally:
                 maker.stdin.close()
-                _, remarks = await asyncio.wait_for(maker.communicate(), _SECONDS)
+                _, errors = await asyncio.wait_for(maker.communicate(), _SECONDS)
             if not self._descriptors:
-                raise OSError(one_line(remarks.decode(errors="replace"), 300))
+                raise OSError(one_line(errors.decode(errors="replace"), 300))
         except OSError as error:
             raise SandboxError(f"bubblewrap could not make a network ({error}); allow it user namespaces") from error
 
-    def entrance(self) -> list[str]:
+    def enter_command(self) -> list[str]:
         """Runs the program that follows it inside. By path, so that the command inherits no descriptor."""
         if not (self._nsenter and len(self._descriptors) == len(_KINDS)):
             raise SandboxError("the sandbox's network is closed; open a new one")

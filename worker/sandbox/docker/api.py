@@ -117,7 +117,7 @@ class Attachment:
         self._socket: socket.socket = getattr(connection, "_sock", connection)  # the SDK wraps all but TLS sockets
         self._executor = executor
 
-    def converse(
+    def start_reading(
         self, line: str, on_stdout: Callable[[bytes], bool], on_stderr: Callable[[bytes], None]
     ) -> asyncio.Future[None]:
         """Sends one line, then reads until the stream ends or `on_stdout` returns False."""

@@ -11,7 +11,7 @@ from worker.files import REPOS, SCRATCH, WORKSPACE
 from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.docker.api import DockerApi, DockerRefused
 from worker.sandbox.docker.scripts import IDLE, read_report, supervised
-from worker.sandbox.limits import CPU_PERIOD, MB, Breaches, Limits, within_own
+from worker.sandbox.limits import CPU_PERIOD, MB, LimitEvents, Limits, within_own
 from worker.sandbox.output import Output
 from worker.sandbox.supervision import Command
 from worker.sandbox.variables import ENVIRONMENT, HOSTNAME
@@ -29,14 +29,14 @@ _NO_PROXIES = {
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ContainerTemplate:
     """What all of an installation's containers share."""
 
     installation: str
     user: str
     userns_mode: str | None
     limits: Limits
-    is_far: bool = False  # whether the engine is in a virtual machine
+    is_in_vm: bool = False  # whether the engine is in a virtual machine
     network_of: str | None = None  # the container whose loopback they share
 
     def image_for(self, spec: SandboxSpec) -> str:
@@ -102,13 +102,13 @@ class Blueprint:
 
 
 class Container:
-    def __init__(self, api: DockerApi, blueprint: Blueprint, spec: SandboxSpec) -> None:
+    def __init__(self, api: DockerApi, template: ContainerTemplate, spec: SandboxSpec) -> None:
         self._api = api
-        self._blueprint = blueprint
+        self._template = template
         self._spec = spec
         self.name: str | None = None  # set for as long as the container may exist
         self._is_clean = False  # started, with nothing left of any command
-        self._breaches = Breaches()
+        self._limit_events = LimitEvents()
 
     async def run(self, command: Command) -> CommandResult:
         try:
@@ -134,39 +134,41 @@ class Container:
             except DockerRefused:
                 pass  # the container has died since the last command
         await self.release()
-        await command.prepare(self._api.fetch(self._blueprint.image_for(self._spec)))  # it may have been pruned
+        await command.prepare(self._api.fetch(self._template.image_for(self._spec)))  # it may have been pruned
         if command.ended_by:
             return None
         # Named by us, so that it can be removed even if the answer to its creation is lost.
         self.name = name = f"signalbox-{self._spec.name}-{token_hex(4)}"
-        self._breaches = Breaches()
-        await self._api.request("create a container", lambda api: self._blueprint.create(api, name, self._spec))
+        self._limit_events = LimitEvents()
+        await self._api.request("create a container", lambda api: self._template.create(api, name, self._spec))
         await self._api.request("start a container", lambda api: api.start(name))
         return await self._create_execution(command)
 
     async def _create_execution(self, command: Command) -> str:
         name = self.name
-        argv = supervised(command.text, command.seconds, self._blueprint.limits, is_tethered=self._spec.is_background)
+        argv = supervised(
+            command.text, command.seconds, self._template.limits, ends_with_daemon=self._spec.is_background
+        )
         assert name
         created = await self._api.request("prepare a command", lambda api: api.exec_create(name, argv, stdin=True))
         return str(created["Id"])
 
     async def _execute(self, execution: str, command: Command) -> CommandResult:
         self._is_clean = False
-        token, remarks = token_hex(8), Output(4096)
+        token, errors = token_hex(8), Output(4096)
         attachment = await self._api.attach(execution)
-        reading = attachment.converse(token, command.printed, remarks.add)
+        reading = attachment.start_reading(token, command.printed, errors.add)
         try:
             await command.wait(reading)
         finally:
             attachment.interrupt()
             await reading
             attachment.close()
-        if report := read_report(remarks.text(), token):
-            code, breaches = report
-            limit = self._blueprint.limits.blame(code, command.seconds, self._breaches, breaches)
-            self._breaches, self._is_clean = breaches, True
+        if report := read_report(errors.text(), token):
+            code, limit_events = report
+            limit = self._template.limits.blame(code, command.seconds, self._limit_events, limit_events)
+            self._limit_events, self._is_clean = limit_events, True
             return command.result(code, limit)
-        if remarks.size and not command.ended_by:
-            raise SandboxError(f"docker could not run a command ({one_line(remarks.text(), 300)}); try it again")
+        if errors.size and not command.ended_by:
+            raise SandboxError(f"docker could not run a command ({one_line(errors.text(), 300)}); try it again")
         return command.result(128 + signal.SIGKILL)  # the container was killed, or the script in it

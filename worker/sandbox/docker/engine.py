@@ -10,7 +10,7 @@ from typing import Any
 
 from worker.sandbox.base import Network, Sandbox, SandboxError, SandboxSpec, Stream, installation_id
 from worker.sandbox.docker.api import DockerApi, DockerRefused
-from worker.sandbox.docker.container import INSTALLATION_LABEL, NAME_LABEL, Blueprint, Container
+from worker.sandbox.docker.container import INSTALLATION_LABEL, NAME_LABEL, Container, ContainerTemplate
 from worker.sandbox.docker.scripts import SHOW_LIMITS, limits_in_force
 from worker.sandbox.limits import CONTROLLERS, Controller, Limits
 from worker.sandbox.output import Output
@@ -29,22 +29,22 @@ class _Network:
     """An idle container holds it, because one that runs commands is removed whenever a command has to be killed."""
 
     api: DockerApi
-    blueprint: Blueprint
+    template: ContainerTemplate
     holder: Sandbox
 
     def open(self, spec: SandboxSpec) -> Sandbox:
-        return Supervised(Container(self.api, self.blueprint, spec), self.blueprint.limits.settings)
+        return Supervised(Container(self.api, self.template, spec), self.template.limits.settings)
 
     async def close(self) -> None:
         await self.holder.close()
 
 
-class _FarNetwork(_Network):
+class _VmNetwork(_Network):
     @asynccontextmanager
-    async def talk(self, argv: list[str]) -> AsyncIterator[Stream]:
-        holder, loop = self.blueprint.network_of, asyncio.get_running_loop()
+    async def run_program(self, argv: list[str]) -> AsyncIterator[Stream]:
+        holder, loop = self.template.network_of, asyncio.get_running_loop()
         assert holder
-        output, remarks = asyncio.StreamReader(), Output(4096)
+        output, errors = asyncio.StreamReader(), Output(4096)
 
         def printed(chunk: bytes) -> bool:
             loop.call_soon_threadsafe(output.feed_data, chunk)
@@ -53,10 +53,10 @@ class _FarNetwork(_Network):
         by_shell = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]  # whose error for a missing program is always the same
         created = await self.api.request("prepare a command", lambda api: api.exec_create(holder, by_shell, stdin=True))
         attachment = await self.api.attach(created["Id"])
-        reading = attachment.converse("", printed, remarks.add)
+        reading = attachment.start_reading("", printed, errors.add)
         reading.add_done_callback(lambda _: output.feed_eof())
         try:
-            yield Stream(output, attachment.send, remarks.text)
+            yield Stream(output, attachment.send, errors.text)
         finally:
             attachment.interrupt()
             await reading
@@ -66,10 +66,10 @@ class _FarNetwork(_Network):
 class DockerEngine:
     name = "docker"
 
-    def __init__(self, api: DockerApi, blueprint: Blueprint) -> None:
+    def __init__(self, api: DockerApi, template: ContainerTemplate) -> None:
         self._api = api
-        self._blueprint = blueprint
-        self.limits = blueprint.limits.describe()
+        self._template = template
+        self.limits = template.limits.describe()
 
     @classmethod
     async def start(cls, settings: WorkerSettings, data_dir: Path) -> "DockerEngine":
@@ -80,24 +80,26 @@ class DockerEngine:
             await api.fetch(settings.image)
             user, userns_mode = daemons_user(info)
             limits = Limits(settings, frozenset(CONTROLLERS))
-            blueprint = Blueprint(installation_id(data_dir), user, userns_mode, limits, is_in_a_virtual_machine(info))
+            template = ContainerTemplate(
+                installation_id(data_dir), user, userns_mode, limits, is_in_a_virtual_machine(info)
+            )
             for fewer in _FEWER_CONTROLLERS:
                 try:
-                    return await cls(api, blueprint)._verified(data_dir)
+                    return await cls(api, template)._verified(data_dir)
                 except DockerRefused:
-                    blueprint = replace(blueprint, limits=Limits(settings, frozenset(fewer)))
-            return await cls(api, blueprint)._verified(data_dir)
+                    template = replace(template, limits=Limits(settings, frozenset(fewer)))
+            return await cls(api, template)._verified(data_dir)
         except BaseException:
             api.close()
             raise
 
     def open(self, spec: SandboxSpec) -> Sandbox:
-        return Supervised(Container(self._api, self._blueprint, spec), self._blueprint.limits.settings)
+        return Supervised(Container(self._api, self._template, spec), self._template.limits.settings)
 
     async def network(self, spec: SandboxSpec) -> Network:
         idle = replace(spec, name=spec.name + _NETWORK, git_dir=None, writable=False, image=None)
-        container = Container(self._api, self._blueprint, idle)
-        holder = Supervised(container, self._blueprint.limits.settings)
+        container = Container(self._api, self._template, idle)
+        holder = Supervised(container, self._template.limits.settings)
         try:
             await holder.run(":", _START_SECONDS)
             if container.name is None:
@@ -105,8 +107,8 @@ class DockerEngine:
         except BaseException:
             await holder.close()
             raise
-        kind = _FarNetwork if self._blueprint.is_far else _Network
-        return kind(self._api, replace(self._blueprint, network_of=container.name), holder)
+        kind = _VmNetwork if self._template.is_in_vm else _Network
+        return kind(self._api, replace(self._template, network_of=container.name), holder)
 
     async def existing(self) -> Collection[str]:
         return set((await self._containers()).values())
@@ -124,13 +126,13 @@ class DockerEngine:
     async def _verified(self, data_dir: Path) -> "DockerEngine":
         """This engine, with rlimits for whatever a trial container turns out not to have from its cgroup."""
         shown = await try_out(self.name, self.open, data_dir, SHOW_LIMITS)
-        asked = self._blueprint.limits
+        asked = self._template.limits
         limits = replace(asked, by_cgroup=limits_in_force(shown, asked))
-        return DockerEngine(self._api, replace(self._blueprint, limits=limits))
+        return DockerEngine(self._api, replace(self._template, limits=limits))
 
     async def _containers(self) -> dict[str, str]:
         """Sandbox names by container id."""
-        ours = {"label": f"{INSTALLATION_LABEL}={self._blueprint.installation}"}
+        ours = {"label": f"{INSTALLATION_LABEL}={self._template.installation}"}
         found = await self._api.request("list containers", lambda api: api.containers(all=True, filters=ours))
         return {each["Id"]: each["Labels"][NAME_LABEL] for each in found if NAME_LABEL in each["Labels"]}
 

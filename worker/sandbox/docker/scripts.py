@@ -2,7 +2,7 @@
 
 import math
 
-from worker.sandbox.limits import CPU_PERIOD, Breaches, Controller, Limits
+from worker.sandbox.limits import CPU_PERIOD, Controller, LimitEvents, Limits
 
 # Process 1. A shell that waits for one child also reaps the orphans that it inherits.
 IDLE = "while :; do sleep 86400; done"
@@ -29,7 +29,7 @@ read -r first </proc/1/cmdline
 case $first in *"{idle}"*) ;; *) echo "the container shares its host's processes, so nothing was run"; exit 125;; esac
 exec 3>&2 2>/dev/null 4<&0 </dev/null
 trap : HUP INT TERM
-{tether}
+{end_with_daemon}
 exec 4<&-
 (trap '' HUP INT TERM; until sleep "$2"; do :; done; kill -9 -1) >/dev/null 3>&- &
 (echo 1000 >/proc/self/oom_score_adj; exec 2>&1 3>&-; {ulimits} && exec /bin/sh -c "$1")
@@ -43,23 +43,25 @@ done
 {{ show memory.events memory/memory.oom_control; show pids.events pids/pids.events; echo "$token $code"; }} >&3
 """
 # The engine closes the script's input when the daemon's connection ends, as it does in a crash.
-_TETHER = "(trap '' HUP INT TERM; read -r _ <&4; kill -9 -1) >/dev/null 3>&- &"
+_END_WITH_DAEMON = "(trap '' HUP INT TERM; read -r _ <&4; kill -9 -1) >/dev/null 3>&- &"
 
 
-def supervised(command: str, seconds: float, limits: Limits, *, is_tethered: bool = False) -> list[str]:
-    tether = _TETHER if is_tethered else ""
-    script = f"{_SHOW}\n{_SUPERVISE.format(idle=IDLE, tether=tether, ulimits=limits.ulimits(seconds))}"
+def supervised(command: str, seconds: float, limits: Limits, *, ends_with_daemon: bool = False) -> list[str]:
+    end_with_daemon = _END_WITH_DAEMON if ends_with_daemon else ""
+    script = (
+        f"{_SHOW}\n{_SUPERVISE.format(idle=IDLE, end_with_daemon=end_with_daemon, ulimits=limits.ulimits(seconds))}"
+    )
     # The timer is a second late, so that a living daemon is the one to end the command, and knows why it ended.
     return ["/bin/sh", "-c", script, "sh", command, str(math.ceil(seconds) + 1)]
 
 
-def read_report(report: str, token: str) -> tuple[int, Breaches] | None:
+def read_report(report: str, token: str) -> tuple[int, LimitEvents] | None:
     """The exit code and the container's counters, or None if the script did not reach its end."""
     *counters, ending = report.split("==\n")
     signature, _, code = ending.strip().partition(" ")
     if signature != token or len(counters) < 2 or not code.isdecimal():
         return None
-    return int(code), Breaches.parse(*counters[-2:])
+    return int(code), LimitEvents.parse(*counters[-2:])
 
 
 def limits_in_force(shown: str, asked: Limits) -> frozenset[Controller]:

@@ -1,6 +1,6 @@
 from tickets.db.ledger import Refusal
 from worker.sandbox.background import ending_of
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.commands import base
 from worker.tools.outcome import Outcome
 
@@ -15,22 +15,22 @@ class Background(Tool):
     stop: bool = False
     wait: float = 2
 
-    async def run(self, context: Context) -> Outcome:
-        bench = context.bench
+    async def run(self, context: ToolContext) -> Outcome:
+        environment = context.environment
         if bool(self.command) == bool(self.id) or (self.command and self.stop):
             raise Refusal("Give either a command to start, or the id of one to read or stop.")
         base.check(self.command)
-        number = self.id or await bench.start(self.command)
-        running = bench.backgrounds.get(number)
+        number = self.id or await environment.start(self.command)
+        running = environment.backgrounds.get(number)
         is_stopped = self.stop and running.is_running
         if is_stopped:
             await running.stop()
         elif self.wait > 0:
-            await running.wait(min(self.wait, context.kit.equipment.worker.command_seconds))
+            await running.wait(min(self.wait, context.deps.config.worker.command_seconds))
         if running.is_running:
             state, failed = f"running for {running.age:.0f} seconds", False
         else:
-            bench.backgrounds.mark_seen(number)
+            environment.backgrounds.mark_seen(number)
             state = "stopped" if is_stopped else ending_of(running)
             failed = not is_stopped and (running.result is None or running.result.ended_by is not None)
-        return base.report(running.take_output(), f"id {number}: {state}", bench.egress, failed=failed)
+        return base.report(running.take_output(), f"id {number}: {state}", environment.egress, failed=failed)

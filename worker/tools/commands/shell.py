@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.commands import base
 from worker.tools.outcome import Outcome
 
@@ -11,7 +11,7 @@ class Shell(Tool):
     name = "shell"
     command: str = Field(min_length=1)
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         base.check(self.command)
-        result = await context.bench.run(self.command, context.kit.equipment.worker.command_seconds)
-        return base.report(result.whole, result.ending, context.bench.egress, failed=result.ended_by is not None)
+        result = await context.environment.run(self.command, context.deps.config.worker.command_seconds)
+        return base.report(result.whole, result.ending, context.environment.egress, failed=result.ended_by is not None)

@@ -2,7 +2,7 @@ import asyncio
 
 from rules.scope import Scope
 from worker import files
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.workspace import patches
 
@@ -14,10 +14,10 @@ class ApplyPatch(Tool):
     needs = Scope.CHANGE
     path: str
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         context.require_writable()
-        await context.bench.close()  # git must not follow a link that a running command swaps in
-        limit = context.bench.workspace.max_patch_bytes
+        await context.environment.close()  # git must not follow a link that a running command swaps in
+        limit = context.environment.workspace.max_patch_bytes
         patch = await asyncio.to_thread(files.read, *context.locate(self.path), limit=limit)
-        notes = await patches.apply(context.bench.workspace, patch)
+        notes = await patches.apply(context.environment.workspace, patch)
         return Outcome(f"Applied {self.path}. {notes}".strip())

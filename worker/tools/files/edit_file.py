@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.files.writing import change_file
 from worker.tools.outcome import Outcome
 
@@ -13,6 +13,6 @@ class EditFile(Tool):
     old: str = Field(min_length=1)
     new: str
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         notes = await change_file(context, self.path, lambda file: file.edited(self.old, self.new))
         return Outcome(f"Edited {self.path}. {notes}".strip())

@@ -3,7 +3,7 @@ import asyncio
 from pydantic import PositiveInt
 
 from worker import files
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.workspace.text_file import TextFile, readable, text_of
 
@@ -17,7 +17,7 @@ class ReadFile(Tool):
     path: str
     start_line: PositiveInt = 1
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         content = await asyncio.to_thread(files.read, *context.locate(self.path))
         file = text_of(content, self.path)
         page, rest = page_of(file, self.start_line, context.room)

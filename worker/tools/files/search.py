@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.workspace.search.run import search
 
@@ -12,5 +12,5 @@ class Search(Tool):
     pattern: str = Field(max_length=2_000)
     path: str = ""
 
-    async def run(self, context: Context) -> Outcome:
-        return Outcome(await search(context.bench.workspace, self.pattern, self.path))
+    async def run(self, context: ToolContext) -> Outcome:
+        return Outcome(await search(context.environment.workspace, self.pattern, self.path))

@@ -1,7 +1,7 @@
 from functools import partial
 
 from worker.files import FileRefused
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.files.read_file import page_of
 from worker.tools.files.writing import change_file
 from worker.tools.outcome import Outcome
@@ -17,7 +17,7 @@ class WriteFile(Tool):
     path: str
     content: str
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         notes = await change_file(context, self.path, partial(self._over, room=context.room), if_missing=self.content)
         return Outcome(f"Wrote {self.path}. {notes}".strip())
 

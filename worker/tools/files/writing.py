@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from worker import files
 from worker.files import FileMissing, FileRefused
-from worker.tools.base import Context
+from worker.tools.base import ToolContext
 from worker.workspace.corruption import copied_mark
 from worker.workspace.text_file import TextFile, text_of
 
@@ -14,10 +14,10 @@ _UNCHANGED = "That changed nothing. A file keeps its line ends and its encoding 
 
 
 async def change_file(
-    context: Context, name: str, change: Callable[[TextFile], TextFile], *, if_missing: str | None = None
+    context: ToolContext, name: str, change: Callable[[TextFile], TextFile], *, if_missing: str | None = None
 ) -> str:
     """Returns what the model must know besides that it worked."""
-    workspace = context.bench.workspace
+    workspace = context.environment.workspace
     root, path = context.locate(name, to_write=True)
     is_in_checkout = root == workspace.files
 

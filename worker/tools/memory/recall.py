@@ -9,7 +9,7 @@ from tickets.memory import extractions
 from tickets.memory.tables import Fact
 from worker.context import archive
 from worker.memory import recall
-from worker.tools.base import Context, Offer, Tool
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 _MAX_FACTS = 10
@@ -24,12 +24,12 @@ class Recall(Tool):
     step: int | None = Field(None, ge=1, le=10**9)
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
-        spec = replace(cls.spec(), description=_WITH_MEMORY) if context.kit.equipment.memory.enabled else cls.spec()
+    async def offers(cls, context: ToolContext) -> list[Offer]:
+        spec = replace(cls.spec(), description=_WITH_MEMORY) if context.deps.config.memory.enabled else cls.spec()
         return [Offer(spec, cls.call)]
 
-    async def run(self, context: Context) -> Outcome:
-        ledger = context.kit.ledger
+    async def run(self, context: ToolContext) -> Outcome:
+        ledger = context.deps.ledger
         if self.step:
             return Outcome(await archive.step(ledger, context.run_id, self.step))
         steps = await archive.search(ledger, context.run_id, self.query)
@@ -38,9 +38,9 @@ class Recall(Tool):
             return Outcome(text, effect=partial(extractions.note_shown, facts=facts))
         return Outcome("\n".join(steps) or "Nothing matches.")
 
-    async def _facts(self, context: Context) -> list[Fact]:
-        kit, ticket = context.kit, context.ticket
-        if not kit.equipment.memory.enabled:
+    async def _facts(self, context: ToolContext) -> list[Fact]:
+        deps, ticket = context.deps, context.ticket
+        if not deps.config.memory.enabled:
             return []
-        found = await recall.matching(kit, ticket, self.query, await recall.readable(kit, ticket))
+        found = await recall.matching(deps, ticket, self.query, await recall.readable(deps, ticket))
         return recall.within(found, context.room // 2)[:_MAX_FACTS]

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from tickets.memory import facts
 from tickets.memory.facts import Claim
 from tickets.models.tables import Ticket
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 _CONFIDENCE = 0.7
@@ -18,11 +18,11 @@ class Remember(Tool):
     fact: str
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
-        return context.kit.equipment.memory.enabled
+    def is_offered(cls, context: ToolContext) -> bool:
+        return context.deps.config.memory.enabled
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         def store(db: Session, ticket: Ticket) -> None:
-            facts.add(db, ticket, Claim(self.fact, _CONFIDENCE), context.kit.equipment.memory.caps)
+            facts.add(db, ticket, Claim(self.fact, _CONFIDENCE), context.deps.config.memory.caps)
 
         return Outcome("Remembered.", effect=store)

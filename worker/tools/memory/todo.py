@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from adapters.text import one_line
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 Items = Annotated[list[Annotated[str, StringConstraints(max_length=200)]], Field(max_length=30)]
@@ -16,6 +16,6 @@ class Todo(Tool):
     open: Items
     done: Items = Field(default_factory=list)
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         marked = [*(f"[x] {item}" for item in self.done), *(f"[ ] {item}" for item in self.open)]
         return Outcome("\n".join(one_line(line, 204) for line in marked) or "The list is empty.")

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from tickets.core import audit
 from tickets.delivery import replies
 from tickets.models.tables import Ticket
-from worker.tools.base import Context, Prose, Tool
+from worker.tools.base import Prose, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -17,13 +17,13 @@ class Ask(Tool):
     question: Prose
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
+    def is_offered(cls, context: ToolContext) -> bool:
         return context.mandate.follows  # otherwise no answer could come back
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         def post(db: Session, ticket: Ticket) -> None:
             ticket.awaits_answer = True
             audit.record(db, ticket, audit.WORKER, "question.asked")
-            replies.say(db, ticket, self.question, context.kit.timing)
+            replies.say(db, ticket, self.question, context.deps.timing)
 
         return Outcome("The question is posted.", effect=post, ends_turn=True)

@@ -9,7 +9,7 @@ from tickets.delivery import replies
 from tickets.models.tables import Ticket
 from tickets.runs import artifacts
 from worker import files
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -20,7 +20,7 @@ class Attach(Tool):
     is_for_lead = True
     path: str
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         original = await asyncio.to_thread(files.read, *context.locate(self.path), limit=artifacts.MAX_BYTES)
         if not original:
             raise Refusal(f"{self.path} is empty.")
@@ -29,7 +29,7 @@ class Attach(Tool):
             await asyncio.to_thread(self._refuse_secrets, content)
 
         def send(db: Session, ticket: Ticket) -> None:
-            replies.share(db, ticket, artifacts.store(db, ticket, self.path, content), context.kit.timing)
+            replies.share(db, ticket, artifacts.store(db, ticket, self.path, content), context.deps.timing)
 
         notes = [f"Attached ({len(content):,} bytes). Do not repeat it in your reply."]
         if content != original:

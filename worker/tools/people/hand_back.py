@@ -10,7 +10,7 @@ from tickets.intake import events
 from tickets.models.tables import StoredEvent, Ticket
 from tickets.queue import leases
 from tickets.runs import inbox
-from worker.tools.base import Context, Prose, Tool
+from worker.tools.base import Prose, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -22,11 +22,11 @@ class HandBack(Tool):
     reason: Prose
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
+    def is_offered(cls, context: ToolContext) -> bool:
         # The operator's own requests never pass through triage, and a linked ticket's request is shared.
         return context.mandate.rule is not None and context.ticket.link is None
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         def to_triage(db: Session, ticket: Ticket) -> None:
             event_id = inbox.last_request(db, ticket.id)
             stored = leases.locked(db, StoredEvent, event_id) if event_id else None

@@ -2,7 +2,7 @@ from sqlalchemy.orm import Session
 
 from tickets.core import audit
 from tickets.models.tables import Ticket
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -12,7 +12,7 @@ class StaySilent(Tool):
     name = "stay_silent"
     is_for_lead = True
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         return Outcome("Nothing was posted.", effect=_record, ends_turn=True)
 
 

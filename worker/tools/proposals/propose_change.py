@@ -19,15 +19,15 @@ from tickets.runs.quoting import quoted
 from tickets.runs.snapshots import Edits
 from worker import files
 from worker.evidence.baselines import Baselines
-from worker.evidence.collector import Proof, Prover
+from worker.evidence.collector import CollectedEvidence, EvidenceCollector
 from worker.files import FileRefused
 from worker.setup import trees
 from worker.setup.builder import REWRITTEN
 from worker.setup.lock_files import LockFiles
 from worker.setup.resolver import REPOSITORY_FILE, repository_settings
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
-from worker.workspace.corruption import damage_in
+from worker.workspace.corruption import corruption_in
 from worker.workspace.installed import Installed
 from worker.workspace.new_files import named
 
@@ -51,10 +51,10 @@ class ProposeChange(Tool):
     body: str = Field(max_length=8_000)
     include: list[str] = Field([], max_length=200)  # explained by the results that call for it
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         context.require_writable()
-        workspace, new_files = context.bench.workspace, context.bench.workspace.edits.new_files
-        await context.bench.close()
+        workspace, new_files = context.environment.workspace, context.environment.workspace.edits.new_files
+        await context.environment.close()
         include = {files.real_path(workspace.files, path) for path in self.include}
         earlier = new_files.recorded("included")
         try:
@@ -63,19 +63,19 @@ class ProposeChange(Tool):
         except FileRefused:  # or a folder that is too large would be in every later change
             new_files.record("included", earlier, anew=True)
             raise
-        proof = await _prove(context, edits)
-        new_files.record("by_checks", proof.litter)
-        if proof.litter and await workspace.edits.tree() != edits.tree:
+        collected = await _collect_evidence(context, edits)
+        new_files.record("by_checks", collected.junk)
+        if collected.junk and await workspace.edits.tree() != edits.tree:
             edits = await _sound_edits(context, include)
-            proof = await _prove(context, edits)
+            collected = await _collect_evidence(context, edits)
         left_out = await new_files.left_out()
-        evidence = proof.evidence
-        if proof.awaits_approval:
+        evidence = collected.evidence
+        if collected.awaits_approval:
             return Outcome(f"Not proposed. {evidence.reason} Propose it again once that is decided.", ends_turn=True)
         if evidence.status is EvidenceStatus.FAILED:
-            returns = await context.kit.ledger.read(audit.count_since, context.ticket.id, _RETURNED, "change.proposed")
+            returns = await context.deps.ledger.read(audit.count_since, context.ticket.id, _RETURNED, "change.proposed")
             if returns < MAX_RETURNS:
-                return _returned(proof, returns + 1, left_out)
+                return _returned(collected, returns + 1, left_out)
 
         title, body = one_line(storable(self.title), _TITLE_CHARS), storable(self.body.strip())
 
@@ -89,16 +89,16 @@ class ProposeChange(Tool):
         return Outcome(news.strip(), effect=propose, ends_turn=True)
 
 
-async def _sound_edits(context: Context, include: Collection[str]) -> Edits:
-    workspace = context.bench.workspace
-    edits = await context.bench.proposal()
+async def _sound_edits(context: ToolContext, include: Collection[str]) -> Edits:
+    workspace = context.environment.workspace
+    edits = await context.environment.proposal()
     if edits.bundle is None and not (context.ticket.checkout and _is_a_change(context.ticket.checkout)):
         left_out = await workspace.edits.new_files.left_out()
         raise Refusal(f"Nothing in the checkout has changed, so there is nothing to propose. {left_out}".strip())
     await _refuse_broken_recipe(context, edits)
     changed = await workspace.edits.paths(edits)
     exempt = {path for path in changed if path in include or path.startswith(tuple(f"{each}/" for each in include))}
-    problems = await damage_in(workspace.git, edits.base, edits.tree, workspace.masks, exempt)
+    problems = await corruption_in(workspace.git, edits.base, edits.tree, workspace.masks, exempt)
     problems |= {path: why for path, why in (await _stale_lock_files(context, changed)).items() if path not in include}
     if problems:
         listed = [f"{named([path])}: {why}" for path, why in list(problems.items())[:_MAX_PROBLEMS]]
@@ -107,16 +107,16 @@ async def _sound_edits(context: Context, include: Collection[str]) -> Edits:
     return edits
 
 
-async def _stale_lock_files(context: Context, changed: Sequence[str]) -> dict[str, str]:
+async def _stale_lock_files(context: ToolContext, changed: Sequence[str]) -> dict[str, str]:
     """Those that set-up has to rewrite to fit the change's manifests."""
-    bench, stale = context.bench, {}
-    if not LockFiles(bench.setup.recipe).among(dict.fromkeys(changed, "")):
+    environment, stale = context.environment, {}
+    if not LockFiles(environment.setup.recipe).among(dict.fromkeys(changed, "")):
         return {}
-    await bench.set_up()
-    for path in Installed.read(bench.workspace.git_dir).rewritten:
+    await environment.set_up()
+    for path in Installed.read(environment.workspace.git_dir).rewritten:
         with suppress(FileRefused):
-            fresh = files.read(bench.workspace.scratch, f"{REWRITTEN}/{path}", limit=trees.MAX_FILE_BYTES)
-            if fresh != files.read(bench.workspace.files, path, limit=trees.MAX_FILE_BYTES):
+            fresh = files.read(environment.workspace.scratch, f"{REWRITTEN}/{path}", limit=trees.MAX_FILE_BYTES)
+            if fresh != files.read(environment.workspace.files, path, limit=trees.MAX_FILE_BYTES):
                 stale[path] = f"It does not fit the manifest. Copy $SCRATCH/{REWRITTEN}/{path} over it."
     return stale
 
@@ -126,9 +126,9 @@ def _is_a_change(checkout: Checkout) -> bool:
     return bool(checkout.merges) or (checkout.commit != checkout.parent and not checkout.detour)
 
 
-async def _refuse_broken_recipe(context: Context, edits: Edits) -> None:
+async def _refuse_broken_recipe(context: ToolContext, edits: Edits) -> None:
     """It is read only once it is merged, which is too late to hear of a mistake."""
-    git = context.bench.workspace.git
+    git = context.environment.workspace.git
     if await git("diff-tree", "-r", "--name-only", edits.base, edits.tree, "--", REPOSITORY_FILE):
         read = await trees.read_files(git, edits.tree, await trees.blobs_of(git, edits.tree), [REPOSITORY_FILE])
         repository_settings(read)
@@ -136,20 +136,20 @@ async def _refuse_broken_recipe(context: Context, edits: Edits) -> None:
             raise Refusal(problem)
 
 
-async def _prove(context: Context, edits: Edits) -> Proof:
-    bench, checkout = context.bench, context.ticket.checkout
+async def _collect_evidence(context: ToolContext, edits: Edits) -> CollectedEvidence:
+    environment, checkout = context.environment, context.ticket.checkout
     assert checkout and context.before_checks
-    baselines = Baselines(context.kit.data_dir)
-    return await Prover(bench.setup, bench.workspace, checkout, bench.egress, baselines, context.before_checks).prove(
-        edits
-    )
+    baselines = Baselines(context.deps.data_dir)
+    return await EvidenceCollector(
+        environment.setup, environment.workspace, checkout, environment.egress, baselines, context.before_checks
+    ).collect(edits)
 
 
-def _returned(proof: Proof, number: int, left_out: str) -> Outcome:
+def _returned(collected: CollectedEvidence, number: int, left_out: str) -> Outcome:
     then = "Mend it, and propose again." if number < MAX_RETURNS else "If it fails again, a person is shown that."
     news = f"Not proposed: its checks failed ({number} of {MAX_RETURNS}). {then} {left_out}".strip()
-    found = "\n".join([proof.evidence.reason or "", *proof.evidence.notes, "", printable(proof.log)])
-    record = partial(audit.record, actor=audit.WORKER, action=_RETURNED, why=proof.evidence.reason)
+    found = "\n".join([collected.evidence.reason or "", *collected.evidence.notes, "", printable(collected.log)])
+    record = partial(audit.record, actor=audit.WORKER, action=_RETURNED, why=collected.evidence.reason)
     return Outcome(f"{news}\n{quoted('data', found, source='checks')}", failed=True, effect=record)
 
 

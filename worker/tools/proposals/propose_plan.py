@@ -5,7 +5,7 @@ from tickets.approval import gates
 from tickets.models.records import PlanContent
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
-from worker.tools.base import Context, Prose, Tool
+from worker.tools.base import Prose, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -18,12 +18,12 @@ class ProposePlan(Tool):
     needs = Scope.CHANGE
     plan: Prose
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         if GateName.PLAN not in context.mandate.gates:
             return Outcome("This ticket needs no plan approval. Go ahead.")
 
         def request(db: Session, ticket: Ticket) -> None:
             jobs.drop(db, ticket.id, *jobs.REVIEWS)
-            gates.request(db, ticket, PlanContent(text=self.plan), context.kit.timing)
+            gates.request(db, ticket, PlanContent(text=self.plan), context.deps.timing)
 
         return Outcome("The plan is posted. You will be told what is decided.", effect=request, ends_turn=True)

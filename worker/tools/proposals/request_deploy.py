@@ -9,7 +9,7 @@ from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -20,7 +20,7 @@ class RequestDeploy(Tool):
     is_for_lead = True
     needs = Scope.DEPLOY
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         return Outcome("The deploy is requested. Nothing is merged yet.", effect=_request, ends_turn=True)
 
 

@@ -8,7 +8,7 @@ from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.pulls import conflicts
 from tickets.queue import jobs
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -20,10 +20,10 @@ class UpdateBranch(Tool):
     needs = Scope.CHANGE
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
+    def is_offered(cls, context: ToolContext) -> bool:
         return super().is_offered(context) and (context.ticket.pull is not None or context.ticket.is_guest)
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         context.require_writable()
         return Outcome("The base is being fetched. You will be told more.", effect=_request, ends_turn=True)
 

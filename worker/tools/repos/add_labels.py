@@ -5,7 +5,7 @@ from pydantic import Field
 from rules.write_permissions import Label
 from tickets.delivery import write_permissions
 from tickets.models.repo_writes import AddLabels
-from worker.tools.base import Context, Offer, Tool
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.tools.repos import writes
 from worker.tools.repos.writes import Number
@@ -19,11 +19,11 @@ class AddLabelsTool(Tool):
     number: Number | None = None
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
+    async def offers(cls, context: ToolContext) -> list[Offer]:
         listed = writes.allowed(context).labels
         return [writes.offer(cls, context, f"Only these: {', '.join(listed)}")] if listed else []
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         allowed = writes.allowed(context)
         labels = tuple(dict.fromkeys(allowed.label(each) or each for each in self.labels))
         place = write_permissions.place_for(context.ticket, self.number)

@@ -7,7 +7,7 @@ from pydantic import Field
 from tickets.db.ledger import Refusal
 from tickets.delivery import write_permissions
 from tickets.models.repo_writes import Assign
-from worker.tools.base import Context, Offer, Tool
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.tools.repos import writes
 from worker.tools.repos.writes import Number
@@ -21,12 +21,12 @@ class AssignTool(Tool):
     number: Number | None = None
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
+    async def offers(cls, context: ToolContext) -> list[Offer]:
         whom = writes.allowed(context).assign
         only = "" if isinstance(whom, bool) else f"Only these: {', '.join(whom)}"
         return [writes.offer(cls, context, only)] if whom else []
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         logins = tuple(dict.fromkeys(each.strip().removeprefix("@").lower() for each in self.logins))
         if not all(re.fullmatch(r"[a-z0-9][\w-]{0,38}", each, re.ASCII) for each in logins):
             raise Refusal("Give each person's GitHub login. A team cannot be assigned.")

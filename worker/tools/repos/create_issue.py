@@ -8,7 +8,7 @@ from adapters.redaction import redact
 from adapters.text import one_line, storable
 from rules.events import GITHUB, Place
 from tickets.models.repo_writes import CreateIssue
-from worker.tools.base import Context, Offer, Prose, Tool
+from worker.tools.base import Offer, Prose, Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.tools.repos import writes
 
@@ -21,10 +21,10 @@ class CreateIssueTool(Tool):
     body: Prose
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
+    async def offers(cls, context: ToolContext) -> list[Offer]:
         return [writes.offer(cls, context)] if writes.allowed(context).create_issue else []
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         place = Place(thread=f"{GITHUB}:{context.ticket.repo}".lower())
         title, body = (storable(redact(text)) for text in (self.title, self.body))
         return writes.queue(CreateIssue(place=place, title=one_line(title, 200), body=body), context)

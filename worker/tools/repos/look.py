@@ -14,7 +14,7 @@ from tickets.pulls import reviews
 from tickets.queue import rpc_requests
 from tickets.queue.rpc_requests import Paged
 from worker.rpc import call_router
-from worker.tools.base import Context, Offer, Tool
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 _NUMBERED = {"issue": rpc_requests.ReadIssue, "reviews": rpc_requests.ReadReviews, "checks": rpc_requests.ReadChecks}
@@ -30,7 +30,7 @@ class Look(Tool):
     page: int = Field(1, ge=1)
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
+    async def offers(cls, context: ToolContext) -> list[Offer]:
         """Only with what this ticket can read, and without the limits, which a refusal states."""
         on_github, on_slack = write_permissions.is_on_github(context.ticket), context.ticket.source == SLACK
         kinds = [*(["issue", "issues", "diff", "reviews", "checks"] * on_github), *(["thread"] * on_slack)]
@@ -40,14 +40,14 @@ class Look(Tool):
         description = " ".join([_ON_GITHUB] * on_github + [_ON_SLACK] * on_slack)
         return [Offer(replace(cls.spec(), description=description, parameters=parameters), cls.call)] if kinds else []
 
-    async def run(self, context: Context) -> Outcome:
-        question = await self._question(context)
-        page = await call_router(context.kit.ledger, context.ticket, question)
-        if isinstance(question, rpc_requests.ReadDiff) and page.compared:
-            return Outcome(page.text, effect=partial(reviews.note_read, pull=question.number, commits=page.compared))
+    async def run(self, context: ToolContext) -> Outcome:
+        request = await self._request(context)
+        page = await call_router(context.deps.ledger, context.ticket, request)
+        if isinstance(request, rpc_requests.ReadDiff) and page.compared:
+            return Outcome(page.text, effect=partial(reviews.note_read, pull=request.number, commits=page.compared))
         return Outcome(page.text)
 
-    async def _question(self, context: Context) -> Paged:
+    async def _request(self, context: ToolContext) -> Paged:
         ticket, page, room = context.ticket, self.page, context.room
         if self.what == "thread":
             return rpc_requests.ReadSlackThread(page=page, room=room)
@@ -58,5 +58,5 @@ class Look(Tool):
             raise Refusal("Say which one, in `number`.")
         if self.what != "diff":
             return _NUMBERED[self.what](page=page, room=room, number=number)
-        compared = await context.kit.ledger.read(reviews.compared, ticket.id, number)
+        compared = await context.deps.ledger.read(reviews.compared, ticket.id, number)
         return rpc_requests.ReadDiff(page=page, room=room, number=number, path=self.query, compared=compared)

@@ -8,7 +8,7 @@ from tickets.core import links
 from tickets.core.links import OpenLinked
 from tickets.db.ledger import Refusal
 from worker.rpc import call_router
-from worker.tools.base import Context, Offer, Prose, RepoName, Tool
+from worker.tools.base import Offer, Prose, RepoName, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -21,28 +21,28 @@ class OpenTicket(Tool):
     note: Prose
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
+    async def offers(cls, context: ToolContext) -> list[Offer]:
         ticket, rule, mandate = context.ticket, context.rule, context.mandate
         if not (rule and rule.prompt is None and mandate.follows) or (ticket.repo and mandate.scope is Scope.ANSWER):
             return []
         own = (ticket.repo or "").lower()
-        rules = [r for r in context.kit.policy.rules if r.applies_to(ticket.source) and r.action is not Action.DROP]
+        rules = [r for r in context.deps.policy.rules if r.applies_to(ticket.source) and r.action is not Action.DROP]
         if ticket.source == SLACK and rule.repos:
             is_useful = any(pattern.lower() != own for each in rules for pattern in each.repos or ())
         elif ticket.source == GITHUB:
-            requests = await context.kit.ledger.read(links.requests, ticket)
+            requests = await context.deps.ledger.read(links.requests, ticket)
             named = {repo for each in requests if each.content for repo in names_in(each.content.text)} - {own}
             # Or else every path would pass for a repository.
-            owners = {repo.partition("/")[0] for repo in (own, *context.kit.policy.known_repos)}
+            owners = {repo.partition("/")[0] for repo in (own, *context.deps.policy.known_repos)}
             is_useful = any(covers_repo(r, repo) for r in rules for repo in named if repo.partition("/")[0] in owners)
         else:
             is_useful = False
         return await super().offers(context) if is_useful else []
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         if self.repo == (context.ticket.repo or "").lower():
             raise Refusal(f"{self.repo} is this ticket's own repository.")
-        linked = await call_router(context.kit.ledger, context.ticket, OpenLinked(repo=self.repo, note=self.note))
+        linked = await call_router(context.deps.ledger, context.ticket, OpenLinked(repo=self.repo, note=self.note))
         if not linked.is_new:
             return Outcome(f"{linked.ticket} has the part in {self.repo} already, and was not given this note.")
         return Outcome(f"{linked.ticket} takes it on, and the thread is told. Do what is left, or stay_silent.")

@@ -13,7 +13,7 @@ from tickets.models.repo_writes import LineComment, Review
 from tickets.pulls import reviews
 from tickets.queue.rpc_requests import Comparison, FindHunks, Hunks
 from worker.rpc import call_router
-from worker.tools.base import Context, Offer, Prose, Tool
+from worker.tools.base import Offer, Prose, Tool, ToolContext
 from worker.tools.outcome import Outcome
 from worker.tools.repos import writes
 from worker.tools.repos.writes import Number
@@ -59,25 +59,25 @@ class ReviewTool(Tool):
     number: Number | None = None
 
     @classmethod
-    async def offers(cls, context: Context) -> list[Offer]:
-        ticket, mandate, policy = context.ticket, context.mandate, context.kit.policy
+    async def offers(cls, context: ToolContext) -> list[Offer]:
+        ticket, mandate, policy = context.ticket, context.mandate, context.deps.policy
         has_pull = ticket.origin_pull is not None or write_permissions.roams(ticket, mandate, policy)
         is_ordered = has_pull and writes.allowed(context).review
         is_offered = is_ordered or write_permissions.may_review_as_reply(ticket, mandate.rule, policy)
         return [writes.offer(cls, context)] if is_offered else []
 
-    async def run(self, context: Context) -> Outcome:
-        kit, ticket = context.kit, context.ticket
+    async def run(self, context: ToolContext) -> Outcome:
+        deps, ticket = context.deps, context.ticket
         if (number := self.number or ticket.origin_pull) is None:
             raise Refusal("Say which pull request, in `number`.")
-        if (compared := await kit.ledger.read(reviews.compared, ticket.id, number)) is None:
+        if (compared := await deps.ledger.read(reviews.compared, ticket.id, number)) is None:
             raise Refusal(f"First read #{number} as it is now, with look(diff). A review is of the head that you read.")
         comments = list(dict.fromkeys(each.stored() for each in self.comments))
         inline = await _in_diff(comments, compared, context)
         review = Review(
             place=write_permissions.place_for(ticket, number),
             head=compared.head,
-            request=await kit.ledger.read(reviews.current_request, ticket.id),
+            request=await deps.ledger.read(reviews.current_request, ticket.id),
             summary=storable(redact(self.summary)),
             inline=inline,
             outside_diff=tuple(each for each in comments if each not in inline),
@@ -88,16 +88,16 @@ class ReviewTool(Tool):
         news = f" Its summary took {counted(moved, 'comment')} on lines that are not in the diff." if moved else ""
         return Outcome(
             writes.news_of(review, context) + news,
-            effect=partial(reviews.submit, review=review, policy=kit.policy, timing=kit.timing),
+            effect=partial(reviews.submit, review=review, policy=deps.policy, timing=deps.timing),
             ends_turn=review.place.thread == ticket.reply_to.thread,  # whoever asked elsewhere is still owed a word
         )
 
 
-async def _in_diff(comments: list[LineComment], compared: Comparison, context: Context) -> tuple[LineComment, ...]:
+async def _in_diff(comments: list[LineComment], compared: Comparison, context: ToolContext) -> tuple[LineComment, ...]:
     if not comments:
         return ()
-    question = FindHunks(compared=compared, paths=tuple({each.path for each in comments}))
-    hunks: Hunks = await call_router(context.kit.ledger, context.ticket, question)
+    request = FindHunks(compared=compared, paths=tuple({each.path for each in comments}))
+    hunks: Hunks = await call_router(context.deps.ledger, context.ticket, request)
     return tuple(
         each
         for each in comments

@@ -13,7 +13,7 @@ from tickets.db.ledger import Refusal
 from worker import files
 from worker.files import FileRefused
 from worker.skills import audit_entries
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -26,20 +26,20 @@ class GenerateImage(Tool):
     size: str = Field("", max_length=20)
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
-        return context.kit.equipment.skills.images is not None
+    def is_offered(cls, context: ToolContext) -> bool:
+        return context.deps.config.skills.images is not None
 
-    async def run(self, context: Context) -> Outcome:
-        settings = context.kit.equipment.skills.images
+    async def run(self, context: ToolContext) -> Outcome:
+        settings = context.deps.config.skills.images
         assert settings
         root, rest = context.locate(self.path)
-        if root != context.bench.workspace.scratch or not rest.rpartition("/")[2]:
+        if root != context.environment.workspace.scratch or not rest.rpartition("/")[2]:
             raise Refusal("Give a file in $SCRATCH, such as $SCRATCH/out/cover.png.")
         if settings.problem:
             raise Refusal(f"No image was made: {settings.problem}.")
-        if not await context.kit.ledger.read(daily.may_spend, context.kit.live_config, context.ticket.id):
+        if not await context.deps.ledger.read(daily.may_spend, context.deps.live_config, context.ticket.id):
             raise Refusal("No image was made: the budget is spent.")
-        await context.kit.ledger.write(audit_entries.reserve_image, context.ticket, settings.name, settings.per_ticket)
+        await context.deps.ledger.write(audit_entries.reserve_image, context.ticket, settings.name, settings.per_ticket)
         try:
             picture = await images.generate(settings, self.prompt, self.size)
         except ImageFailure as failure:

@@ -9,7 +9,7 @@ from pydantic import Field
 from adapters.text import counted
 from tickets.db.ledger import Refusal
 from worker import files
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 _ACCENT = "2563EB"
@@ -29,15 +29,15 @@ class MakeDeck(Tool):
     accent: str = Field(_ACCENT, pattern=r"^#?[0-9A-Fa-f]{6}$")
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
+    def is_offered(cls, context: ToolContext) -> bool:
         return has_media_extra()
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         if not self.path.lower().endswith(".pptx"):
             raise Refusal("`path` must end in .pptx.")
         return Outcome(await asyncio.to_thread(self._make, context))
 
-    def _make(self, context: Context) -> str:
+    def _make(self, context: ToolContext) -> str:
         from worker.slides import build, outline
 
         target = context.locate(self.path, to_write=True)

@@ -19,7 +19,7 @@ from tickets.runs.quoting import quoted
 from worker import files
 from worker.network import privacy
 from worker.network.allowlist import Denied, Unreachable
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.commands import base
 from worker.tools.outcome import Outcome
 
@@ -37,10 +37,10 @@ class Fetch(Tool):
     url: str
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
-        return bool(context.bench.egress.allowlist.entries) or _asks_for_public(context)
+    def is_offered(cls, context: ToolContext) -> bool:
+        return bool(context.environment.egress.allowlist.entries) or _asks_for_public(context)
 
-    async def run(self, context: Context) -> Outcome:
+    async def run(self, context: ToolContext) -> Outcome:
         if len(self.url) > _MAX_URL_CHARS or redact_known(self.url) != self.url:
             raise Refusal(f"A URL holds at most {_MAX_URL_CHARS:,} characters, and no credential.")
         await asyncio.to_thread(import_module, "worker.network.fetch")
@@ -50,8 +50,8 @@ class Fetch(Tool):
             trail = [http.Link.parse(self.url.strip())]
         except ValueError as error:
             raise Refusal(f"That {error}.") from None
-        kit, egress = context.kit, context.bench.egress
-        private = await kit.ledger.read(privacy.why_private, context.ticket.id, egress.settings)
+        deps, egress = context.deps, context.environment.egress
+        private = await deps.ledger.read(privacy.why_private, context.ticket.id, egress.settings)
         is_asked, answer = _asks_for_public(context), None
         try:
             answer = await fetch.download(trail, egress, any_public=is_asked and not private)
@@ -74,7 +74,7 @@ class Fetch(Tool):
         return replace(outcome, effect=record)
 
 
-async def _shown(link: "Link", answer: "Answer", text: str | None, context: Context) -> Outcome:
+async def _shown(link: "Link", answer: "Answer", text: str | None, context: ToolContext) -> Outcome:
     too_large = f"It is larger than {files.MAX_FILE_BYTES:,} bytes"
     if text is not None:
         remark = f"[{too_large}, and this is only its start.]" if answer.is_cut else "" if text.strip() else _NO_TEXT
@@ -83,15 +83,15 @@ async def _shown(link: "Link", answer: "Answer", text: str | None, context: Cont
     else:
         path = _file_name(link.url.path, answer.body)
         await context.mark(privacy.mark_outsider)
-        await asyncio.to_thread(files.write, context.bench.workspace.scratch, path, answer.body)
+        await asyncio.to_thread(files.write, context.environment.workspace.scratch, path, answer.body)
         remark = f"[It is not text. Its {len(answer.body):,} bytes are in $SCRATCH/{path}]"
     page = quoted("data", text or "", source=str(link), status=None if answer.status == 200 else str(answer.status))
     return Outcome(f"{page}\n{remark}".strip(), failed=answer.status >= 400)
 
 
-def _asks_for_public(context: Context) -> bool:
+def _asks_for_public(context: ToolContext) -> bool:
     if context.ticket.source == TERMINAL:
-        return context.kit.equipment.web.ask == "public"
+        return context.deps.config.web.ask == "public"
     return context.rule is not None and context.rule.fetch == "public"
 
 

@@ -13,7 +13,7 @@ from tickets.models.tables import Ticket
 from tickets.runs.quoting import quoted
 from worker.network import privacy
 from worker.network.allowlist import Unreachable
-from worker.tools.base import Context, Tool
+from worker.tools.base import Tool, ToolContext
 from worker.tools.commands import base
 from worker.tools.outcome import Outcome
 
@@ -30,18 +30,18 @@ class WebSearch(Tool):
     query: str
 
     @classmethod
-    def is_offered(cls, context: Context) -> bool:
-        return context.kit.equipment.web.search is not None
+    def is_offered(cls, context: ToolContext) -> bool:
+        return context.deps.config.web.search is not None
 
-    async def run(self, context: Context) -> Outcome:
-        kit, web, query = context.kit, context.kit.equipment.web, self.query.strip()
+    async def run(self, context: ToolContext) -> Outcome:
+        deps, web, query = context.deps, context.deps.config.web, self.query.strip()
         assert web.search
         if not 0 < len(query) <= _MAX_QUERY_CHARS or redact(query) != query:
             raise Refusal(f"A query holds 1 to {_MAX_QUERY_CHARS} characters, and no credential.")
-        private = await kit.ledger.read(privacy.why_private, context.ticket.id, web)
+        private = await deps.ledger.read(privacy.why_private, context.ticket.id, web)
         if private and not web.search.private_tickets:
-            context.bench.egress.refuse(f"this ticket {private}, so a search needs web.search.private_tickets")
-            return base.report("", "not searched", context.bench.egress, failed=True)
+            context.environment.egress.refuse(f"this ticket {private}, so a search needs web.search.private_tickets")
+            return base.report("", "not searched", context.environment.egress, failed=True)
         await asyncio.to_thread(import_module, "worker.network.web_search")
         from worker.network.web_search import search
 

@@ -37,7 +37,7 @@ _STAND_INS = {
         "router.slack.sender.SlackCourier.find": _find_nothing,
     },
     "fresh_read": {"router.delivery.last_check.read_afresh": _find_nothing},
-    "waiting": {"adapters.llm.messages.ModelFailure.may_be_outage": property(lambda failure: failure.passing)},
+    "waiting": {"adapters.llm.messages.ModelFailure.may_be_outage": property(lambda failure: failure.is_transient)},
     "masking": {"adapters.redaction.find_secrets": lambda text: []},
     "senders": {"rules.access.Access.is_among": lambda access, entries: True},
 }

@@ -10,7 +10,7 @@ from signalbox.demo.remote import BareRepository, run_git
 from tests.support.harnesses.setup import SetupHarness
 from worker.settings import WorkerSettings
 from worker.setup.detection.files import Files
-from worker.setup.resolver import CONFIG, REPOSITORY_FILE, Recipes, combine
+from worker.setup.resolver import CONFIG, REPOSITORY_FILE, RecipeResolver, combine
 from worker.setup.settings import RecipeSettings
 
 NODE = {"package.json": '{"scripts": {"test": "mocha"}, "packageManager": "pnpm@9.1.0"}', "pnpm-lock.yaml": ""}
@@ -68,7 +68,7 @@ def test_with_no_sandbox_only_what_the_operator_wrote_or_agreed_to_runs(tmp_path
             shown.append(commands)
             return answer
 
-        recipes = Recipes(WorkerSettings(sandbox="none"), tmp_path, None)
+        recipes = RecipeResolver(WorkerSettings(sandbox="none"), tmp_path, None)
         terminal = None if answer is None else SimpleNamespace(confirm=confirm)
         ask = (Git(remote.path), remote.head("main"), RecipeSettings(check="ours"), terminal)
         return [asyncio.run(recipes.of(*ask)) for _ in range(2)][-1]

@@ -13,8 +13,7 @@ from packaging.utils import canonicalize_name
 from worker.setup.detection import projects
 from worker.setup.detection.files import Files, string, table
 from worker.setup.detection.joining import joined, listed, optional
-from worker.setup.detection.python import checks, extras, install, manifest
-from worker.setup.detection.python import ci as usage
+from worker.setup.detection.python import checks, ci_usage, extras, install, manifest
 from worker.setup.detection.python.checks import Check
 from worker.setup.detection.python.manifest import Manifest
 from worker.setup.detection.python.task_runners import Task
@@ -43,7 +42,7 @@ def detect(files: Files) -> Recipe | None:
     found = projects.within_limit(files, _projects(files))
     if not found:
         return None
-    ci = usage.ci_tasks(files)
+    ci = ci_usage.ci_tasks(files)
     return joined([_recipe(files, folder, ci, is_alone=len(found) == 1) for folder in found])
 
 
@@ -90,7 +89,7 @@ def _is_declared(files: Files, folder: str) -> bool:
 
 def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) -> Recipe:
     manifests = [manifest.read(files, each) for each in (folder, *manifest.members(files, folder))]
-    usages = [usage.read(files, each.folder, ci, folder) for each in manifests]
+    usages = [ci_usage.read(files, each.folder, ci, folder) for each in manifests]
     for member in usages[1:]:  # `uv sync --all-packages` at the top gives them its extras
         member.extras += usages[0].extras
     workspace = [extras.choose(files, *pair) for pair in zip(manifests, usages, strict=True)]
@@ -134,7 +133,7 @@ def _recipe(files: Files, folder: str, ci: Sequence[Task], *, is_alone: bool) ->
 
 
 def _packages(
-    files: Files, manifests: Sequence[Manifest], usages: Sequence[usage.Usage], found: Sequence[Check]
+    files: Files, manifests: Sequence[Manifest], usages: Sequence[ci_usage.CiUsage], found: Sequence[Check]
 ) -> list[str]:
     named = [each for used in usages for each in used.packages]
     named += [name for each in found if each.is_pytest for name in ("pytest", *checks.plugins(files, each.folder))]
@@ -149,7 +148,7 @@ def _built_from(files: Files, manifests: Sequence[Manifest]) -> tuple[str, ...]:
     return (*(_COMPILED if compiles else ()), *(glob.escape(path) for path in hooks if path in files.paths))
 
 
-def _checks(files: Files, manifests: Sequence[Manifest], usages: Sequence[usage.Usage]) -> list[Check]:
+def _checks(files: Files, manifests: Sequence[Manifest], usages: Sequence[ci_usage.CiUsage]) -> list[Check]:
     """A workspace's tests run from its top, or else member by member."""
     root, members = manifests[0].folder, [each.folder for each in manifests[1:]]
     tests = checks.test_files(files, root)

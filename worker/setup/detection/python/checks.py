@@ -9,7 +9,7 @@ from typing import Any
 
 from worker.setup.detection.files import Files, strings, table
 from worker.setup.detection.projects import within
-from worker.setup.detection.python.ci import Usage, options, runner_of
+from worker.setup.detection.python.ci_usage import CiUsage, options, runner_of
 from worker.setup.detection.shell import Command
 
 _FEW = 5  # a command that reaches under a fifth of the test files is for something else
@@ -92,7 +92,7 @@ def plugins(files: Files, folder: str) -> list[str]:
     return [plugin for plugin, sign in _PLUGINS.items() if re.search(rf"(^|\s)({sign})", written)]
 
 
-def choose(files: Files, folder: str, usage: Usage, tests: Collection[str]) -> Check | None:
+def choose(files: Files, folder: str, usage: CiUsage, tests: Collection[str]) -> Check | None:
     """Of the project's own commands, the first that reaches the most test files. Failing that, the usual one."""
     candidates = [found for command in usage.tests if (found := _rewritten(files, command))]
     if candidates:

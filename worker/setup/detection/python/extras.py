@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.utils import canonicalize_name
 
 from worker.setup.detection.files import Files, items, string, table
-from worker.setup.detection.python.ci import ALL, DEFAULT, Usage
+from worker.setup.detection.python.ci_usage import ALL, DEFAULT, CiUsage
 from worker.setup.detection.python.manifest import Manifest
 from worker.setup.detection.python.task_runners import OTHER_PURPOSE
 
@@ -24,7 +24,7 @@ class Needs:
     requirements: tuple[str, ...]  # from the top of the repository
 
 
-def choose(files: Files, manifest: Manifest, usage: Usage) -> Needs:
+def choose(files: Files, manifest: Manifest, usage: CiUsage) -> Needs:
     """What its CI names, and what is named for tests. If there is neither, what is named for developers."""
     known_groups = tuple(each for each in dict.fromkeys((*manifest.groups, *manifest.own_groups)) if each != "main")
     refused = {*map(canonicalize_name, usage.refused), *_conflicting(files, manifest)}

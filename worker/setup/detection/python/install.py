@@ -28,7 +28,7 @@ _IF_MIRRORED = '[ -z "$UV_DEFAULT_INDEX" ] ||'
 
 
 @dataclass(frozen=True)
-class Locker:
+class LockTool:
     lock_file: str
     sign: str  # in the manifest, where there is no lock file
     export: str  # to standard output
@@ -39,12 +39,12 @@ class Locker:
     update: str = ""  # brings the lock file in step, for a worker that has edited the manifest
 
 
-_UV = Locker(
+_UV = LockTool(
     "uv.lock", "", "uv export --frozen --all-packages --no-default-groups", "--extra {}", "--group {}", update="uv lock"
 )
-_LOCKERS = (
+_LOCK_TOOLS = (
     _UV,
-    Locker(
+    LockTool(
         "poetry.lock",
         "[tool.poetry",
         f"{_POETRY} export --without-urls",
@@ -53,7 +53,7 @@ _LOCKERS = (
         lock=f'{{ {_IF_MIRRORED} {_POETRY} source add mirror "$UV_DEFAULT_INDEX"; }} && {_POETRY} lock',
         update=f"{_POETRY} lock",
     ),
-    Locker(
+    LockTool(
         "pdm.lock",
         "",
         "uvx pdm export -G default",
@@ -62,7 +62,7 @@ _LOCKERS = (
         "uvx pdm lock --check",
         update="uvx pdm lock --update-reuse",
     ),
-    Locker(
+    LockTool(
         "Pipfile.lock",
         "packages]",
         "uvx pipenv requirements --hash --exclude-index",
@@ -75,7 +75,7 @@ _LOCKERS = (
 
 
 def lock_file(files: Files, folder: str) -> str:
-    return next((path for each in _LOCKERS if (path := posixpath.join(folder, each.lock_file)) in files.paths), "")
+    return next((path for each in _LOCK_TOOLS if (path := posixpath.join(folder, each.lock_file)) in files.paths), "")
 
 
 def environment(folder: str, python: str) -> Step:
@@ -95,12 +95,12 @@ def dependencies(files: Files, workspace: Sequence[Needs]) -> tuple[Step, ...]:
     """Locked, or else unlocked, or else part by part. After the project, `workspace` has its members."""
     root = workspace[0].manifest
     lock, written = lock_file(files, root.folder), "".join(map(files.text, root.paths))
-    lockers = [each for each in _LOCKERS if root.path(each.lock_file) == lock]
-    locker = [*lockers, *(each for each in _LOCKERS if each.sign and each.sign in written), _UV][0]
+    lock_tools = [each for each in _LOCK_TOOLS if root.path(each.lock_file) == lock]
+    lock_tool = [*lock_tools, *(each for each in _LOCK_TOOLS if each.sign and each.sign in written), _UV][0]
     arguments = _joined(part for each in workspace for part in _parts(each, root.folder))
-    locked = _locked(locker, workspace, arguments)
-    if locker.lock and {"main", *workspace[0].groups} & root.own_groups.keys():
-        unlocked = f"{locker.lock} && {locked}" + ("" if lock else f" && rm {locker.lock_file}")
+    locked = _locked(lock_tool, workspace, arguments)
+    if lock_tool.lock and {"main", *workspace[0].groups} & root.own_groups.keys():
+        unlocked = f"{lock_tool.lock} && {locked}" + ("" if lock else f" && rm {lock_tool.lock_file}")
     elif in_pdm := [
         ("tool", "pdm", "dev-dependencies", each) for each in workspace[0].groups if each in root.own_groups
     ]:
@@ -115,7 +115,7 @@ def dependencies(files: Files, workspace: Sequence[Needs]) -> tuple[Step, ...]:
     if not lock and unlocked.startswith(_INSTALL):
         return (Step(run_in(root.folder, f'{_COMMIT_DAY} && {unlocked} --exclude-newer "$day"'), (step,)),)
     note = f"{lock} is out of date or could not be installed, so Python dependencies were installed unlocked."
-    update = [Step(run_in(root.folder, f"{locker.update} || true"))] if locker.update else []
+    update = [Step(run_in(root.folder, f"{lock_tool.update} || true"))] if lock_tool.update else []
     return (Step(run_in(root.folder, locked), (_most_of(root.folder, _LOCKED), step, *update), note) if lock else step,)
 
 
@@ -132,16 +132,16 @@ def still_editable(folder: str) -> Step:
     return Step(run_in(folder, 'uv pip list --no-config --editable | grep -qF "$PWD"'), again)
 
 
-def _locked(locker: Locker, workspace: Sequence[Needs], arguments: str) -> str:
+def _locked(lock_tool: LockTool, workspace: Sequence[Needs], arguments: str) -> str:
     needs, root = workspace[0], workspace[0].manifest
-    chosen = [locker.extra.format(name) for each in workspace for name in each.extras]
-    chosen += [locker.group.format(name) for each in workspace for name in each.groups]
-    commands = [f"{_joined([locker.export, *dict.fromkeys(chosen)])} > {_LOCKED}"]
+    chosen = [lock_tool.extra.format(name) for each in workspace for name in each.extras]
+    chosen += [lock_tool.group.format(name) for each in workspace for name in each.groups]
+    commands = [f"{_joined([lock_tool.export, *dict.fromkeys(chosen)])} > {_LOCKED}"]
     commands.append(f"{_PLAIN_INSTALL} --no-deps -r {_LOCKED}")
-    commands += filter(None, [locker.verify])
+    commands += filter(None, [lock_tool.verify])
     if "main" in root.own_groups and root.python:  # or Poetry would export only lines for another Python
         commands.insert(0, f"uv python find --no-project {shlex.quote(root.python)}")
-    if locker is _UV:  # with no network, this fails if the manifest asks for more than the lock file has
+    if lock_tool is _UV:  # with no network, this fails if the manifest asks for more than the lock file has
         is_all_locked = not any(each.requirements for each in workspace)
         commands.append(f"{_INSTALL} {'--offline ' * is_all_locked}{arguments}")
     elif rest := _joined(["-e ." * root.is_package, *_requirements(needs, root.folder)]):

@@ -39,7 +39,7 @@ _CI_TOOL = re.compile(
 
 
 @dataclass
-class Usage:
+class CiUsage:
     """Of one project. Paths are from the top of the repository."""
 
     extras: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ def ci_tasks(files: Files) -> list[Task]:
     ]
 
 
-def read(files: Files, folder: str, ci: Sequence[Task], workspace: str) -> Usage:
+def read(files: Files, folder: str, ci: Sequence[Task], workspace: str) -> CiUsage:
     """From each task that runs this folder's tests. `workspace` is where a uv workspace is installed from."""
     own = [expanded(files, task) for task in task_runners.of_every_tool(files, folder)]
     by_hand = [expanded(files, shell.split(f"{program} test", folder, {}, "")) for program in shell.MAKEFILES]
@@ -68,7 +68,7 @@ def read(files: Files, folder: str, ci: Sequence[Task], workspace: str) -> Usage
     ]
     # Where the tests start in a way that is not known here, what is installed for them still counts.
     testing = [task for task, tests in every if tests] or [*own, *filter(_mentions_tests, ci)]
-    usage = Usage(tests=[command for _, tests in every for command in tests])
+    usage = CiUsage(tests=[command for _, tests in every for command in tests])
     for task in testing:
         requirements = usage.requirements[:]
         for command in task:
@@ -141,7 +141,7 @@ def _is_for(command: Command, folder: str) -> bool:
     return command.folder == folder or command.folder.rpartition("/")[::2] in ((folder, "tests"), (folder, "src"))
 
 
-def _add_install(usage: Usage, files: Files, command: Command, folder: str, *, is_first: bool) -> None:
+def _add_install(usage: CiUsage, files: Files, command: Command, folder: str, *, is_first: bool) -> None:
     """Only the first task's versions count, since the others are there to try different ones."""
     is_pip = any(re.fullmatch(r"pip[\d.]*|pip-sync", word) for word in (command.program, *command.words[1:2]))
     words = command.words[1:]

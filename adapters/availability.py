@@ -10,7 +10,7 @@ import time
 _WAKING_SECONDS = 120
 
 
-class Presence:
+class Availability:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._frozen = 0.0  # what the monotonic clock has counted of all sleep
@@ -72,4 +72,4 @@ class Presence:
         return self.tick() - min(unanswered) if unanswered else None
 
 
-PRESENCE = Presence()
+AVAILABILITY = Availability()
