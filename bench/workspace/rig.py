@@ -20,7 +20,7 @@ from router.slack.settings import SlackSecrets
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from signalbox.daemon.main import Daemon
-from signalbox.demo.github import Item, StandInGitHub, signed_headers
+from signalbox.demo.github import DemoGitHub, Item, signed_headers
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import completion, says
 from signalbox.demo.serving import JsonServer, Request, Response
@@ -38,7 +38,7 @@ class Start:
     files: int  # that were in the workspace at that moment
 
 
-class _PatientGitHub(StandInGitHub):
+class _PatientGitHub(DemoGitHub):
     def deliver(self, event: str, payload: Item) -> None:
         """On a busy machine, the daemon can still be starting when the first webhook comes."""
         body = json.dumps(payload).encode()

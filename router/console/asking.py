@@ -23,7 +23,7 @@ from rules.scope import Scope
 from rules.validation import ANY_DM
 from tickets.admin import operator
 from tickets.core import opening
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.core.visibility import own_audience
 from tickets.db.database import lock_name
 from tickets.intake import events
@@ -68,7 +68,7 @@ def store_request(db: Session, router: RouterDeps, viewer: Viewer, asked: Consol
     place = Place(thread=f"{audience}#{secrets.token_hex(6)}")
     stored.thread = place.thread
     request = quoted("request", redact(asked.text), author=viewer.name)
-    terms = Terms(viewer.actor, request, policy.hash, asked.scope, asked.scope.gates, router.budgets.ticket)
+    terms = MandateTerms(viewer.actor, request, policy.hash, asked.scope, asked.scope.gates, router.budgets.ticket)
     access, rule = Access(policy, facts, asked.repo, viewer.actor), None
     if not viewer.is_operator:
         rule = next((rule for rule in policy.rules if _decides(rule, asked, access)), None)
@@ -78,7 +78,7 @@ def store_request(db: Session, router: RouterDeps, viewer: Viewer, asked: Consol
             return stored
         assert rule
         terms = replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes, writes=rule.writes)
-    origin = opening.Origin(asked.text, place, Exposure.TEAM if asked.repo else Exposure.DIRECT, asked.repo)
+    origin = opening.NewTicket(asked.text, place, Exposure.TEAM if asked.repo else Exposure.DIRECT, asked.repo)
     ticket = opening.open_ticket(db, origin, replace(terms, event_id=stored.id))
     ticket.read_outsider = rule is not None and access.is_outsider(rule)
     opening.deliver(db, ticket, request, wakes=True, place=place, event_id=stored.id)

@@ -71,7 +71,7 @@ def _says_nothing_private(write: Write, ticket: Ticket) -> bool:
 def _sources(db: Session, ticket: Ticket, place: Place) -> set[str]:
     """All that the ticket has read, other than the conversation itself."""
     threads = db.scalars(select(Subscription.thread).where(Subscription.ticket_id == ticket.id))
-    read = {Place(thread=each).audience for each in (*threads, ticket.confided_in or ticket.thread)}
+    read = {Place(thread=each).audience for each in (*threads, ticket.private_thread or ticket.thread)}
     read |= {*mounts.private_readings(db, ticket.id), *([f"{GITHUB}:{ticket.repo}"] if ticket.repo else [])}
     if mcp_access.has_read_private(db, ticket):
         read.add("mcp")

@@ -57,10 +57,10 @@ class ToolCourier:
 
 
 def why_barred(db: Session, ticket: Ticket, call: CallContent, router: RouterDeps) -> str | None:
-    allowed = mcp_access.permits(router.policy, router.mcp, ticket, mandates.governing(db, ticket.id))
-    if (permit := allowed.get(call.server)) and permit.covers(call.tool):
+    allowed = mcp_access.allowed_servers(router.policy, router.mcp, ticket, mandates.governing(db, ticket.id))
+    if (access := allowed.get(call.server)) and access.covers(call.tool):
         return None
-    return (permit and permit.barred) or f"the config no longer allows this ticket {call.name}"
+    return (access and access.barred) or f"the config no longer allows this ticket {call.name}"
 
 
 def record_made(db: Session, ticket: Ticket, call: CallContent, receipt: Receipt) -> None:

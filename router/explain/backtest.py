@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.explain.history import Case, History
+from router.explain.history import History, PastEvent
 from router.explain.replay import Outcome, Replay
 from rules.decisions import Decision
 from rules.facts import OwnLogin
@@ -27,7 +27,7 @@ class Backtest:
     replayed: int = 0
     from_console: int = 0
     under_earlier_policy: int = 0
-    pieced_together: int = 0  # routed before situations were kept
+    approximate: int = 0  # routed before situations were kept
     undecidable: int = 0  # under both policies, for want of a fact
     would_go_live: int = 0  # heard under both, and only the mode differs
     would_be_observed: int = 0
@@ -42,7 +42,7 @@ def backtest(ledger: Ledger, proposed: Policy, configured: Policy, since: dateti
     for case in history:
         before, after = old.outcome(case, trusting_record=True), new.outcome(case)
         result.replayed += 1
-        result.pieced_together += case.policy is None
+        result.approximate += case.policy is None
         result.under_earlier_policy += case.policy not in (None, old.key)
         is_newly_unsure = after.missing is not None and before.missing is None
         if before.effect != after.effect or (is_newly_unsure and not isinstance(after.missing, OwnLogin)):
@@ -63,7 +63,7 @@ def _adopted(db: Session) -> tuple[Policy | None, bool, dict[str, str]]:
     return (policies.load(db, newest.key), newest.lacks_model, names) if newest else (None, False, names)
 
 
-def _change(case: Case, before: Outcome, after: Outcome) -> Report:
+def _change(case: PastEvent, before: Outcome, after: Outcome) -> Report:
     """An event, as `signalbox events` would have listed it under the proposed policy."""
     event, ruling = case.event, _certain(after)
     unsaved = StoredEvent(

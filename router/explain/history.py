@@ -29,7 +29,7 @@ _ruling = lru_cache(maxsize=1024)(TypeAdapter(Ruling).validate_json)
 
 
 @dataclass(frozen=True)
-class Case:
+class PastEvent:
     id: int
     received_at: datetime
     event: Event
@@ -52,7 +52,7 @@ class History:
         self.received = 0  # also counts those that no rule has judged
         self.from_console = 0  # these are judged as they are typed, and are not replayed
 
-    def __iter__(self) -> Iterator[Case]:
+    def __iter__(self) -> Iterator[PastEvent]:
         after, last = self._ledger.query(self._bounds)
         while after < last:
             rows, passes = self._ledger.query(self._batch, after, min(after + _BATCH, last))
@@ -61,7 +61,7 @@ class History:
             self.from_console += sum(row.source == CONSOLE for row in rows)
             for row in rows:
                 if row.content and row.facts is not None and row.decision is not Decision.PENDING:
-                    yield self._case(row, passes.get(row.id))
+                    yield self._past_event(row, passes.get(row.id))
 
     @cached_property
     def last_known(self) -> dict[str, tuple[str, str]]:
@@ -95,7 +95,7 @@ class History:
         passes = passes.where(Routing.event_id.between(after + 1, last)).order_by(Routing.event_id, Routing.id)
         return list(db.execute(events.order_by(StoredEvent.id))), {row.event_id: row for row in db.execute(passes)}
 
-    def _case(self, row: Any, kept: Any) -> Case:
+    def _past_event(self, row: Any, kept: Any) -> PastEvent:
         event = Event.model_validate_json(row.content)
         if kept:
             situation, ruling = replace(_situation(kept.situation), facts=row.facts), _ruling(kept.ruling)
@@ -103,7 +103,7 @@ class History:
             situation = self._pieced_together(row, event)
             ruling = Ruling(decision=row.decision, reason=row.reason, rule=row.rule, observed=row.observed)
         policy, gate = (kept.policy, kept.gate) if kept else (None, self._decided_gates.get(f"E-{row.id}"))
-        return Case(row.id, row.received_at, event, situation, ruling, row.decision, row.ticket_id, policy, gate)
+        return PastEvent(row.id, row.received_at, event, situation, ruling, row.decision, row.ticket_id, policy, gate)
 
     def _pieced_together(self, row: Any, event: Event) -> Situation:
         """For an event from before situations were kept. Caps count as not reached, and tickets as unfinished."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from router.explain.history import Case, History
+from router.explain.history import History, PastEvent
 from rules.access import Access
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import SLACK, Event
@@ -43,9 +43,11 @@ class Replay:
         self._names = names  # what the agent was called, by policy
         self._claimed: dict[str, str] = {}  # triggers that only this policy claims, and for which event
         self._released: set[str] = set()  # events that claimed a trigger, and that this policy does not hear
-        self._recounted: dict[str, deque[tuple[Case, str, int]]] = defaultdict(deque)  # by sender: rule, and +1 or -1
+        self._recounted: dict[str, deque[tuple[PastEvent, str, int]]] = defaultdict(
+            deque
+        )  # by sender: rule, and +1 or -1
 
-    def outcome(self, case: Case, *, trusting_record: bool = False) -> Outcome:
+    def outcome(self, case: PastEvent, *, trusting_record: bool = False) -> Outcome:
         event = self._as_addressed(case)
         situation = self._situation(case, event)
         if trusting_record and case.policy == self.key and situation is case.situation and case.gate is None:
@@ -55,7 +57,7 @@ class Replay:
             self._follow_through(case, event, outcome.ruling)
         return outcome
 
-    def _decide(self, case: Case, event: Event, situation: Situation) -> Outcome:
+    def _decide(self, case: PastEvent, event: Event, situation: Situation) -> Outcome:
         missing: Fact | None = None
         going_by = None
         while True:
@@ -77,7 +79,7 @@ class Replay:
                     missing, going_by = need.fact, known_from
                 situation = replace(situation, facts={**situation.facts, need.fact.key: value or ""})
 
-    def _may_decide(self, case: Case, situation: Situation, verdict: Verdict) -> bool | None:
+    def _may_decide(self, case: PastEvent, situation: Situation, verdict: Verdict) -> bool | None:
         gate, event = case.gate, case.event
         ticket = next((each for each in situation.tickets if gate and each.id == gate.ticket_id), None)
         if gate is None or ticket is None or verdict.command is None:
@@ -88,7 +90,7 @@ class Replay:
             return False
         return not (rule.four_eyes and verdict.command.verb is Verb.APPROVE and access.identities & ticket.requesters)
 
-    def _as_addressed(self, case: Case) -> Event:
+    def _as_addressed(self, case: PastEvent) -> Event:
         """People in Slack mention an id, which was stored as the name of that day."""
         event, called = case.event, self._names.get(case.policy or "", self.policy.name)
         if event.source != SLACK or called == self.policy.name:
@@ -97,7 +99,7 @@ class Replay:
         now = f"@{self.policy.name}"
         return event.model_copy(update={name: re.sub(mention_pattern(called), now, texts[name]) for name in texts})
 
-    def _situation(self, case: Case, event: Event) -> Situation:
+    def _situation(self, case: PastEvent, event: Event) -> Situation:
         situation = case.situation
         first = None if situation.first_seen_as in self._released else situation.first_seen_as
         if first is None and any(key in self._claimed for key in all_trigger_keys(event)):
@@ -114,7 +116,7 @@ class Replay:
             situation = replace(situation, allowed_today=allowed)
         return situation
 
-    def _follow_through(self, case: Case, event: Event, ruling: Ruling) -> None:
+    def _follow_through(self, case: PastEvent, event: Event, ruling: Ruling) -> None:
         was_heard, is_heard = case.ruling.decision not in UNHEARD, ruling.decision not in UNHEARD
         if was_heard and not is_heard:
             self._released.add(case.name)

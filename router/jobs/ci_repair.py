@@ -40,7 +40,7 @@ async def repair(router: RouterDeps, ticket: Ticket, red: list[RedCheck]) -> Fin
     bars_deploy = any(required is None or check.name in required for check in red)
 
     def wake(db: Session, now: Ticket) -> None:
-        checks.went_red(db, now, head, listed([check.name for check in red]), evidence, bars_deploy=bars_deploy)
+        checks.report_failure(db, now, head, listed([check.name for check in red]), evidence, bars_deploy=bars_deploy)
 
     return wake
 

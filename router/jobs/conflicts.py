@@ -66,7 +66,7 @@ async def compare_base(router: RouterDeps, ticket: Ticket) -> Finding:
     newest = merged and await (await router.mirrors.of(ticket.repo)).fetch(f"refs/heads/{ticket.branch}")
 
     def wake(db: Session, now: Ticket) -> None:
-        if now.pull is None or now.checkout is None or now.state.is_halted or conflicts.has_work_in_hand(db, now):
+        if now.pull is None or now.checkout is None or now.state.is_halted or conflicts.has_work_in_progress(db, now):
             return
         if now.checkout != ticket.checkout:
             conflicts.compare_with_base(db, now)

@@ -12,7 +12,7 @@ from router.messages.markdown import BREAK, is_loopback
 from router.slack.names import parse_place
 from rules.events import GITHUB, SLACK, Place
 from tickets.models.tables import Alarm
-from tickets.reports.daily_digest import Account, Entry
+from tickets.reports.daily_digest import DigestEntry, DigestReport
 from tickets.reports.need_items import Kind, Need
 
 _MAX_NEEDS = 12
@@ -54,7 +54,9 @@ def reminder_text(waiting: Sequence[Need], links: Links) -> str:
     return "\n".join([heading, "", *lines, *more, "", "Reply in the ticket's own thread."])
 
 
-def digest_text(shown: Account, whole: Account, links: Links, zone: ZoneInfo, discreet: Collection[int]) -> str:
+def digest_text(
+    shown: DigestReport, whole: DigestReport, links: Links, zone: ZoneInfo, discreet: Collection[int]
+) -> str:
     """`shown` is what the channel may see. Of the rest of `whole` it learns only how much there is."""
     start = shown.since.astimezone(zone)
     parts = [f"**Since {start:%A} {start.day} {start:%B, %H:%M %Z}:** {whole.headline}."]
@@ -94,7 +96,7 @@ def _need_line(need: Need, links: Links, *, quotes: bool = True) -> str:
     return f"- {line} ({waited}){says}"
 
 
-def _entry_line(entry: Entry, links: Links, *, quotes: bool) -> str:
+def _entry_line(entry: DigestEntry, links: Links, *, quotes: bool) -> str:
     name = f"{links.ticket(entry.ticket, entry.thread)} " if entry.ticket else ""
     return f"- {name}{literal(entry.title, 70)}" + (f" — {literal(entry.outcome, 110)}" if quotes else "")
 

@@ -63,7 +63,7 @@ def _headline(db: Session, ticket: Ticket, policy: Policy, place: Place) -> str:
 
 
 def doing(ticket: Ticket, place: Place) -> str:
-    is_elsewhere = ticket.confided_in and Place(thread=ticket.confided_in).audience != place.audience
+    is_elsewhere = ticket.private_thread and Place(thread=ticket.private_thread).audience != place.audience
     if is_elsewhere and ticket.state in (TicketState.PARKED, TicketState.FAILED):
         return f"{ticket.state}: {ticket.reason}"  # the detail can quote the worker
     if ticket.state in (TicketState.QUEUED, TicketState.RUNNING):

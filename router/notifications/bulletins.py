@@ -29,7 +29,7 @@ def text_of(db: Session, write: Digest | Reminder, site: str) -> str:
         return reminder_text(_still_waiting(db, write), links)
     visibility = _visibility_of(db, write)
     # A public ticket that has used a private tool has the tool's words in its questions and requests.
-    discreet = select(Ticket.id).where(Ticket.exposure == Exposure.PUBLIC, Ticket.confided_in.is_not(None))
+    discreet = select(Ticket.id).where(Ticket.exposure == Exposure.PUBLIC, Ticket.private_thread.is_not(None))
     shown, whole = daily_digest.since(db, write.since, visibility), daily_digest.since(db, write.since, limit=0)
     return digest_text(shown, whole, links, ZoneInfo(write.timezone), set(db.scalars(discreet)))
 

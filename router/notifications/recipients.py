@@ -64,7 +64,7 @@ class Recipients:
             is_outsider = known(self._facts, SlackMembership(access.actor.id)) == reads.OUTSIDER
             if is_outsider and not item.rule.shared_channels:
                 return False  # a reminder quotes what their channel may not have been shown
-            threads = {item.ticket.thread, item.ticket.confided_in, item.need.thread}
+            threads = {item.ticket.thread, item.ticket.private_thread, item.need.thread}
             return all([await self._may_read(access, Place(thread=each), item) for each in threads if each])
 
         return await with_facts(self.router, self._facts, attempt, tries=1)
@@ -72,7 +72,7 @@ class Recipients:
     async def _may_read(self, access: Access, place: Place, item: PendingItem) -> bool:
         if place.source not in (GITHUB, SLACK):  # asked in the console
             # No thread tells its approvers. They see it there, unless it has no repository or has read a private one.
-            is_shared = item.ticket.repo is not None and item.ticket.confided_in is None
+            is_shared = item.ticket.repo is not None and item.ticket.private_thread is None
             return is_shared or access.is_same_as(item.mandates[0].requester)
         exposure, account = known(self._facts, ExposureOf(place.audience)), access.actor.id
         if place.source == GITHUB:

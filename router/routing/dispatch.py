@@ -24,7 +24,7 @@ from rules.scope import GateName
 from rules.text.mentions import mentions
 from tickets.approval import gates, remarks, requesters
 from tickets.core import audit, lifecycle, mandates, opening
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.delivery import outbox
 from tickets.intake import events, subscriptions
 from tickets.models.states import TicketState
@@ -56,7 +56,7 @@ class RoutingContext:
         event, subject = self.event, self.event.subject
         pull = subject.number if subject and subject.is_pull else None
         terms = self._terms(grant)
-        origin = opening.Origin(self.briefing.title, event.place, self._exposure(), repo, pull)
+        origin = opening.NewTicket(self.briefing.title, event.place, self._exposure(), repo, pull)
         # Asked first, because on PostgreSQL a ticket that is undone for want of a fact still uses up its number.
         self._is_from_outside(repo, grant.rule, with_subject=True)
         ticket = opening.open_ticket(self.db, origin, terms)
@@ -241,7 +241,7 @@ class RoutingContext:
         if place.source == GITHUB:
             ticket.repo_is_public = self._exposure() is Exposure.PUBLIC
         elif self.event.source == SLACK and _lacks_private_thread(ticket) and self._exposure().is_confidential:
-            ticket.confided_in = place.thread
+            ticket.private_thread = place.thread
             audit.record(self.db, ticket, self.event.sender.login, "ticket.confided_in", thread=place.thread)
 
     def _exposure(self) -> Exposure:
@@ -249,9 +249,9 @@ class RoutingContext:
         stated = event.exposure if event.place.source == event.source else None
         return stated or Exposure(known(self.facts, ExposureOf(event.place.audience)))
 
-    def _terms(self, grant: Grant) -> Terms:
+    def _terms(self, grant: Grant) -> MandateTerms:
         rule = grant.rule
-        return Terms(
+        return MandateTerms(
             requester=_CI if self.event.form is Form.CHECK else self.event.sender,
             request=redact(self.briefing.request(self._prompt_of(rule))),
             policy_hash=self.router.policy.hash,
@@ -288,4 +288,6 @@ def _written_at(stored: StoredEvent) -> tuple[datetime, bool, int, str]:
 
 def _lacks_private_thread(ticket: Ticket) -> bool:
     """A private tool's result confides in a ticket's own thread, which may be in a public channel."""
-    return ticket.confided_in is None or (ticket.confided_in == ticket.thread and not ticket.exposure.is_confidential)
+    return ticket.private_thread is None or (
+        ticket.private_thread == ticket.thread and not ticket.exposure.is_confidential
+    )

@@ -33,7 +33,7 @@ def pass_to_repository(requests: list[RoutingContext], giver: Ticket, asked: Ope
     grant = live_grant(replace(context, event=event), asked.repo)
     if grant is None or grant.rule.prompt is not None:
         raise Refusal(f"No live rule allows {event.sender.login} that request in {asked.repo}.")
-    if giver.confided_in or (_is_public(context, asked.repo) and not _is_public(context, giver.repo or "")):
+    if giver.private_thread or (_is_public(context, asked.repo) and not _is_public(context, giver.repo or "")):
         raise Refusal(f"This ticket has read private text, which must not go there. Ask in {asked.repo} itself.")
     events.store_events(context.db, [Arrival(GITHUB, key, event.kind, b"", event, event.sender.login)])
     return True

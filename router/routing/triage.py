@@ -30,7 +30,7 @@ from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
 from rules.text.mentions import mentions
 from tickets.budgets import daily, usage
-from tickets.budgets.daily import AWAITS_BUDGET, Hold
+from tickets.budgets.daily import AWAITS_BUDGET, SpentBudget
 from tickets.core import lifecycle, mandates
 from tickets.db.ledger import Work
 from tickets.intake import events, verdicts
@@ -110,7 +110,7 @@ class TriageHandler:
 
     def gather_burst(self, db: Session, lease: Lease[StoredEvent], facts: Facts) -> tuple[list[Candidate], list[str]]:
         first, event = hold_event(db, lease)
-        if hold := daily.hold_on(db, self.router.live_config, event.sender, event.repo):
+        if hold := daily.spent_for(db, self.router.live_config, event.sender, event.repo):
             _put_off(RoutingContext(db, self.router, first, event, facts), hold)
             return [], []
         access = Access(self.router.policy, facts, event.repo, event.sender)
@@ -229,7 +229,7 @@ def _as_answer(choice: Choice, chosen: StoredEvent) -> TriageAnswer:
 
 def _reason_to_show(db: Session, stored: StoredEvent) -> str | None:
     """Triage answers in public with no gate, so it must not read what a worker with secrets wrote."""
-    if stored.handed_back and stored.ticket_id and db.get_one(Ticket, stored.ticket_id).confided_in:
+    if stored.handed_back and stored.ticket_id and db.get_one(Ticket, stored.ticket_id).private_thread:
         return "It is not for that ticket."
     return stored.handed_back
 
@@ -260,7 +260,7 @@ def _carry_out(context: RoutingContext, choice: Choice, chosen: Candidate, giver
             open_tickets(context, chosen.grant, repos)
 
 
-def _put_off(context: RoutingContext, hold: Hold) -> None:
+def _put_off(context: RoutingContext, hold: SpentBudget) -> None:
     """One person's spent budget must not hold up a thread that others write in, so their message is refused."""
     db, stored = context.db, context.stored
     is_news = not stored.reason.startswith(AWAITS_BUDGET)

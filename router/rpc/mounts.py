@@ -73,11 +73,11 @@ async def require_private_place(router: RouterDeps, ticket: Ticket) -> None:
 
 async def require_entitled(router: RouterDeps, ticket: Ticket, rule: Rule, repo: str, *, is_private: bool) -> str:
     """Returns for whom it holds, since more people can write while the repository is being fetched."""
-    voices = await router.ledger.read(mounts.voices, ticket.id)
+    participants = await router.ledger.read(mounts.participants, ticket.id)
     facts: dict[str, str] = {}
 
     async def check() -> None:
-        for actor, event in voices.items():
+        for actor, event in participants.items():
             access = Access(router.policy, facts, repo, actor)
             if is_barred(event, rule, access) or (is_private and not may_read_private(rule, access)):
                 who = router.policy.called(actor.login)
@@ -85,7 +85,7 @@ async def require_entitled(router: RouterDeps, ticket: Ticket, rule: Rule, repo:
                 raise Refusal(f"{who} is not known to be allowed to read {repo}, so it is not mounted.{how}")
 
     await with_facts(router, facts, check, tries=1)
-    return mounts.roll(voices)
+    return mounts.participants_key(participants)
 
 
 def _note(db: Session, ticket: Ticket, *, repo: str, commit: str, is_private: bool, is_foreign: bool) -> None:

@@ -22,9 +22,9 @@ async def with_submodules(router: RouterDeps, ticket: Ticket, checkout: Checkout
     rolls = []
 
     async def permit(repo: str, is_private: bool) -> None:
-        roll = await _require_allowed(router, ticket, repo, is_private=is_private)
+        participants_key = await _require_allowed(router, ticket, repo, is_private=is_private)
         if is_private:
-            rolls.append(roll)
+            rolls.append(participants_key)
 
     found = await Submodules(ticket.repo, router.mirrors, router.connection, router.workspaces, permit).add_to(checkout)
     return found.model_copy(update={"checked_for": rolls[0] if rolls else ""})
@@ -32,7 +32,7 @@ async def with_submodules(router: RouterDeps, ticket: Ticket, checkout: Checkout
 
 async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckSubmodules) -> Found:
     assert ticket.checkout
-    roll = mounts.roll(await router.ledger.read(mounts.voices, ticket.id))
+    participants_key = mounts.participants_key(await router.ledger.read(mounts.participants, ticket.id))
     kept: list[Submodule] = []
     lost: list[str] = []
     for each in ticket.checkout.submodules:
@@ -45,7 +45,7 @@ async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckS
         except Refusal as refusal:
             kept.append(Submodule(path=each.path, why_empty=str(refusal)))
             lost.append(each.path)
-    checked = ticket.checkout.model_copy(update={"submodules": tuple(kept), "checked_for": roll})
+    checked = ticket.checkout.model_copy(update={"submodules": tuple(kept), "checked_for": participants_key})
     return Found(LostSubmodules(paths=tuple(lost)), partial(_replace, before=ticket.checkout, checkout=checked))
 
 

@@ -98,10 +98,10 @@ def import_facts(
 
     repo, as_json, config = _options(context, repo, as_json, config)
     settings, repo = load_with_secrets(config), commands.repo_named(repo)
-    edition = commands.read_edition(file, repo)
+    memory_file = commands.read_memory_file(file, repo)
     # A new installation can start from a file.
     with (ledger_for_report if dry_run and has_ledger(settings) else open_ledger)(settings) as ledger:
-        commands.Memory(settings, ledger, repo, as_json).take_in(file, edition, prune=prune, dry_run=dry_run)
+        commands.Memory(settings, ledger, repo, as_json).import_file(file, memory_file, prune=prune, dry_run=dry_run)
 
 
 def _options(

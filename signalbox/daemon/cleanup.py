@@ -26,10 +26,10 @@ from worker.workspace import retention
 
 log = structlog.get_logger()
 
-_SWEEP_SECONDS, _LOOK_SECONDS = 60, 5
+_CLEANUP_SECONDS, _LOOK_SECONDS = 60, 5
 
 
-async def sweep(
+async def run_cleanup(
     worker_deps: WorkerDeps, turns: TurnHandler | None, stopping: asyncio.Event, mirrors: Mirrors | None = None
 ) -> None:
     """A router runs no `turns`, but has workspaces too: those of `ask`, and from before it had hosts."""
@@ -47,7 +47,7 @@ async def sweep(
                 await _expire_caches(worker_deps, mirrors, is_pressed=is_pressed)
             except (LedgerUnavailable, OSError) as error:
                 log.debug("sweep.failed", error=error)
-            due_at, is_short = time.monotonic() + _SWEEP_SECONDS, is_short and not is_pressed
+            due_at, is_short = time.monotonic() + _CLEANUP_SECONDS, is_short and not is_pressed
         was_short = is_short
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), _LOOK_SECONDS)
@@ -69,10 +69,13 @@ async def _expire_caches(worker_deps: WorkerDeps, mirrors: Mirrors | None, *, is
 
 async def _expire(worker_deps: WorkerDeps, copy: Path, mirrors: Mirrors | None) -> None:
     """Not while it could hold the only copy of a commit that a ticket rests on."""
-    needed = await worker_deps.ledger.read(snapshots.resting_on, copy.name)
+    needed = await worker_deps.ledger.read(snapshots.commits_needed_from, copy.name)
     if needed is not None and (not needed or await _is_on_remote(worker_deps, copy, needed, mirrors)):
         used_at = copy.stat().st_mtime
-        if needed == await worker_deps.ledger.read(snapshots.resting_on, copy.name) and used_at == copy.stat().st_mtime:
+        if (
+            needed == await worker_deps.ledger.read(snapshots.commits_needed_from, copy.name)
+            and used_at == copy.stat().st_mtime
+        ):
             copy.rename(copy.with_name(f"discarded-{secrets.token_hex(8)}"))
             log.info("mirror.expired", name=copy.name)
             return

@@ -20,7 +20,7 @@ from router.rpc.handler import RpcHandler
 from router.slack import client as slack_client
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
-from signalbox.daemon.cleanup import sweep
+from signalbox.daemon.cleanup import run_cleanup
 from signalbox.daemon.health import Health
 from signalbox.daemon.worker import turn_handler
 from signalbox.errors import Problem
@@ -99,7 +99,7 @@ class Runtime:
                     tasks.create_task(consumer.run(stopping))
                 tasks.create_task(self._load())
                 if self._worker_deps:
-                    tasks.create_task(sweep(self._worker_deps, self.turns, stopping, self.router.mirrors))
+                    tasks.create_task(run_cleanup(self._worker_deps, self.turns, stopping, self.router.mirrors))
                 if self._dispatcher:
                     tasks.create_task(self._dispatcher.run(stopping))
                 await stopping.wait()

@@ -44,7 +44,7 @@ def signed_headers(secret: str, event: str, body: bytes) -> dict[str, str]:
     }
 
 
-class StandInGitHub:
+class DemoGitHub:
     login = "signalbox[bot]"
 
     def __init__(self, name: str, remote: BareRepository, secret: str) -> None:

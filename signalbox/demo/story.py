@@ -20,7 +20,7 @@ from router.slack.settings import SlackSecrets
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from signalbox.daemon.main import Daemon
-from signalbox.demo.github import StandInGitHub
+from signalbox.demo.github import DemoGitHub
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import JsonServer, Request, Response
@@ -71,7 +71,7 @@ async def play() -> None:
     started = time.monotonic()
     with TemporaryDirectory(prefix="signalbox-demo-") as folder:
         root = Path(folder)
-        github = StandInGitHub(_REPO, BareRepository(root / f"{_REPO}.git", _FILES), secrets.token_hex(16))
+        github = DemoGitHub(_REPO, BareRepository(root / f"{_REPO}.git", _FILES), secrets.token_hex(16))
         sandbox = await _sandbox(root)
         say("Signalbox demo", "bold")
         say(f"Real: the daemon, its ledger, git, the checks and the gates. Sandbox: {sandbox}.")
@@ -87,7 +87,7 @@ async def play() -> None:
         say(f'Done in {time.monotonic() - started:.1f} s. With a model key, try: signalbox ask "What does this do?"')
 
 
-async def _run_daemon(config: Config, github: StandInGitHub, ledger: Ledger) -> None:
+async def _run_daemon(config: Config, github: DemoGitHub, ledger: Ledger) -> None:
     # Built directly, so that no real credential is read from the environment.
     keys = GitHubSecrets.model_construct(webhook_secret=SecretStr(github.secret), token=SecretStr("demo"))
     daemon = Daemon(config, Secrets(keys, SlackSecrets.model_construct()), ledger)
@@ -101,7 +101,7 @@ async def _run_daemon(config: Config, github: StandInGitHub, ledger: Ledger) -> 
 
 
 class _Maintainer:
-    def __init__(self, github: StandInGitHub, ledger: Ledger) -> None:
+    def __init__(self, github: DemoGitHub, ledger: Ledger) -> None:
         self._github = github
         self._ledger = ledger
         self._read = 0

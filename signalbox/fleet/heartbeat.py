@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 import migrations
 from adapters.disk import DiskSpace
 from signalbox.config import repo_tables
-from signalbox.daemon.cleanup import sweep
+from signalbox.daemon.cleanup import run_cleanup
 from signalbox.daemon.worker import turn_handler
 from signalbox.errors import Problem
 from signalbox.fleet import turn_locks, wakeups
@@ -47,7 +47,9 @@ class _Heartbeat:
 
     async def run(self, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:
-            working = [tasks.create_task(each) for each in (self._attend(), sweep(self._job.deps, self._job, stopping))]
+            working = [
+                tasks.create_task(each) for each in (self._attend(), run_cleanup(self._job.deps, self._job, stopping))
+            ]
             await stopping.wait()
             for task in working:
                 task.cancel()

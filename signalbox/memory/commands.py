@@ -18,7 +18,7 @@ from signalbox.memory import markdown
 from signalbox.render import display
 from tickets.db.ledger import Ledger, Refusal
 from tickets.memory import facts, importing
-from tickets.memory.importing import Changes, Edition
+from tickets.memory.importing import Changes, MemoryFile
 from tickets.memory.tables import Fact, Namespace
 from worker.memory.search import Search
 
@@ -69,10 +69,10 @@ class Memory:
         else:
             display.say(f"Wrote {counted(len(known), 'fact')} to {file}.")
 
-    def take_in(self, file: Path, edition: Edition, *, prune: bool, dry_run: bool) -> None:
+    def import_file(self, file: Path, memory_file: MemoryFile, *, prune: bool, dry_run: bool) -> None:
         cap = self.config.memory.facts_per_repo
         try:
-            changes = self.ledger.commit(importing.import_facts, edition, cap, prune=prune, dry_run=dry_run)
+            changes = self.ledger.commit(importing.import_facts, memory_file, cap, prune=prune, dry_run=dry_run)
         except Refusal as refusal:
             raise Problem(f"{file}: {refusal}. Nothing was imported.") from None
         if self.as_json:
@@ -123,7 +123,7 @@ def repo_named(given: str | None) -> str | None:
     return str(next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder))
 
 
-def read_edition(file: Path, repo: str | None) -> Edition:
+def read_memory_file(file: Path, repo: str | None) -> MemoryFile:
     try:
         with file.open("rb") as source:
             content = source.read((_MAX_FILE_MB << 20) + 1)
@@ -131,13 +131,15 @@ def read_edition(file: Path, repo: str | None) -> Edition:
         raise Problem(f"cannot read {file}: {error.strerror}") from None
     if len(content) > _MAX_FILE_MB << 20:
         raise Problem(f"{file} is over {_MAX_FILE_MB} MB; import one repository at a time")
-    edition = markdown.read(text_files.decode(content, file), str(file), Namespace(repo) if repo else None)
+    memory_file = markdown.read(text_files.decode(content, file), str(file), Namespace(repo) if repo else None)
     if repo is None:
-        return edition
-    namespaces = {namespace for namespace in edition.namespaces if namespace.repo == repo}
+        return memory_file
+    namespaces = {namespace for namespace in memory_file.namespaces if namespace.repo == repo}
     if not namespaces:
         raise Problem(f"{file} has nothing for {repo}; check --repo, or leave it out")
-    return Edition([entry for entry in edition.entries if entry.namespace in namespaces], namespaces, edition.as_of)
+    return MemoryFile(
+        [entry for entry in memory_file.entries if entry.namespace in namespaces], namespaces, memory_file.as_of
+    )
 
 
 def _fact_name(given: str) -> str:

@@ -12,7 +12,7 @@ from rules.validation import REPO_NAME
 from signalbox.errors import Problem
 from tickets.db.ledger import Refusal
 from tickets.memory import facts, namespaces
-from tickets.memory.importing import Edition, Entry
+from tickets.memory.importing import ImportedFact, MemoryFile
 from tickets.memory.tables import Fact, Namespace
 
 _PREFACE = """\
@@ -56,9 +56,9 @@ def heading(namespace: Namespace) -> str:
     )
 
 
-def read(text: str, file: str, namespace: Namespace | None = None) -> Edition:
+def read(text: str, file: str, namespace: Namespace | None = None) -> MemoryFile:
     """`namespace` takes the facts that come before any heading."""
-    entries: list[Entry] = []
+    entries: list[ImportedFact] = []
     headed: set[Namespace] = set()
     as_of = None
     lines_by_name: dict[str, int] = {}
@@ -78,7 +78,7 @@ def read(text: str, file: str, namespace: Namespace | None = None) -> Edition:
                 raise Refusal('a comment must end with "-->", at the end of a line')
         except Refusal as mistake:
             raise Problem(f"{file}: line {number}: {str(mistake).rstrip('.')}. Nothing was imported.") from None
-    return Edition(entries, headed, as_of)
+    return MemoryFile(entries, headed, as_of)
 
 
 def _line(fact: Fact) -> str:
@@ -125,7 +125,7 @@ def _unquoted(repo: str) -> str:
         return repo
 
 
-def _entry(line: str, namespace: Namespace | None) -> Entry:
+def _entry(line: str, namespace: Namespace | None) -> ImportedFact:
     marker = _ITEM.match(line)
     if marker is None:
         raise Refusal('start a fact with "- ", and indent a line that continues one')
@@ -137,7 +137,7 @@ def _entry(line: str, namespace: Namespace | None) -> Entry:
         if not details.endswith("-->"):
             raise Refusal('a fact\'s comment must end with "-->", and nothing may follow it')
     parts = (" ".join(part.split()) for part in re.split(r",(?!\d)", details.removesuffix("-->")))
-    return Entry(namespace, facts.tidied(text), **dict(map(_detail, filter(None, parts))))
+    return ImportedFact(namespace, facts.normalized(text), **dict(map(_detail, filter(None, parts))))
 
 
 def _detail(part: str) -> tuple[str, Any]:

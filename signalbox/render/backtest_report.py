@@ -52,7 +52,7 @@ def conclusions(result: Backtest) -> Iterator[str]:
         "Decided alike, but live instead of observed": result.would_go_live,
         "Decided alike, but observed instead of live": result.would_be_observed,
         "Routed under an earlier policy, and compared with the one in force": result.under_earlier_policy,
-        "Routed before situations were kept, so approximate": result.pieced_together,
+        "Routed before situations were kept, so approximate": result.approximate,
         "Asked in the console, and not replayed": result.from_console,
         "Left out, as no rule has judged them (unused kinds, unreadable, unrouted)": unjudged,
     }

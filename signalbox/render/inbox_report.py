@@ -10,7 +10,7 @@ from router.messages.evidence import as_text, summarize
 from signalbox.config.model import Config
 from signalbox.render.display import TONE_COLOURS, say, say_indented
 from tickets.models.tables import Pause
-from tickets.reports.daily_digest import Account, Entry
+from tickets.reports.daily_digest import DigestEntry, DigestReport
 from tickets.reports.need_items import Kind, Need
 from tickets.reports.needs import Page
 
@@ -31,7 +31,7 @@ def print_inbox(page: Page, pause: Pause | None, flags: str, config: Config) -> 
     _print_needs("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags, config)
 
 
-def print_digest(account: Account, flags: str, config: Config) -> None:
+def print_digest(account: DigestReport, flags: str, config: Config) -> None:
     start, counts = account.since.astimezone(), account.counts
     _print_pause(account.paused_by, account.pause_reason)
     say(f"Since {start:%A} {start.day} {start:%B, %H:%M}: {account.headline}.", "bold")
@@ -80,7 +80,7 @@ def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, co
     _print_rest(total - len(needs))
 
 
-def _print_entries(heading: str, entries: Sequence[Entry], total: int) -> None:
+def _print_entries(heading: str, entries: Sequence[DigestEntry], total: int) -> None:
     if total:
         say(f"\n{heading} ({total:,})", "bold")
     for entry in entries:

@@ -24,7 +24,7 @@ def spend_a_dollar(ledger, who, repo):
 
 
 def hold(ledger, who, repo, /, **budgets):
-    return ledger.query(daily.hold_on, LiveConfig(POLICY, Budgets(**budgets)), who, repo)
+    return ledger.query(daily.spent_for, LiveConfig(POLICY, Budgets(**budgets)), who, repo)
 
 
 def test_a_person_is_one_account_across_sources_and_a_repository_one_in_any_case(ledger):

@@ -13,13 +13,13 @@ from tickets.models.settings import Budgets
 from tickets.models.tables import Snapshot, Ticket
 from tickets.queue.leases import LeaseLost, hold
 from tickets.runs import snapshots, transcript, turns
-from tickets.runs.snapshots import Edits, Packed, Taken
+from tickets.runs.snapshots import Edits, NewSnapshot, ScratchArchive
 from worker.journal.base import NOT_RUN, TurnClock, result_of
 from worker.journal.lead import LeadJournal
 from worker.turn import restore_report
 
 EDITS = Edits("base", "tree", b"bundle", ("head", "main"))
-WHOLE = Taken(EDITS, None, Packed("digest", b"archive", ()), ())
+WHOLE = NewSnapshot(EDITS, None, ScratchArchive("digest", b"archive", ()), ())
 NOTHING_LOST = "Nothing else is missing."
 
 
@@ -54,7 +54,9 @@ def test_a_checkout_that_could_not_be_saved_is_reported_from_its_last_good_snaps
     use(ledger, "write_file", "saved")
     ledger.commit(journal.save_snapshot, WHOLE)
     use(ledger, "shell", "unsaved")
-    ledger.commit(journal.save_snapshot, Taken(None, "a file cannot be read", Packed("digest", None, ()), ()))
+    ledger.commit(
+        journal.save_snapshot, NewSnapshot(None, "a file cannot be read", ScratchArchive("digest", None, ()), ())
+    )
     assert 'The checkout lacks what these calls wrote: shell {"path": "unsaved"}.' in note(ledger)
     assert "a file cannot be read" in note(ledger)
     assert (ledger.query(snapshots.load, 1), ledger.query(snapshots.load_scratch, 1)) == (EDITS, b"archive")
@@ -65,7 +67,7 @@ def test_a_checkout_that_could_not_be_saved_is_reported_from_its_last_good_snaps
 
 def test_any_number_of_files_with_any_names_can_be_left_out(ledger, journal):
     names = ("caf\udce9\n", *(f"file-{number}" for number in range(10_000)))
-    ledger.commit(journal.save_snapshot, Taken(EDITS, None, Packed("digest", None, names), ()))
+    ledger.commit(journal.save_snapshot, NewSnapshot(EDITS, None, ScratchArchive("digest", None, names), ()))
     assert "cannot hold: caf\\udce9; file-0;" in note(ledger) and "file-18; and more." in note(ledger)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.llm.embedders.remote import RemoteEmbedder
 from adapters.llm.settings import EmbeddingSettings
-from tests.support.builders.memory import FACT, known, take_in
+from tests.support.builders.memory import FACT, import_file, known
 from tests.support.fakes.faults import Pause
 from tests.support.fakes.model import KEY
 from tickets.memory import facts
@@ -20,7 +20,7 @@ RIDDLE = "It is what it is."
 @pytest.fixture
 def find(ledger, embeddings, monkeypatch):
     monkeypatch.setenv("MODEL_API_KEY", KEY)
-    take_in(ledger, f"## acme/api\n- {FACT}\n- {RIDDLE}")
+    import_file(ledger, f"## acme/api\n- {FACT}\n- {RIDDLE}")
 
     async def ranked(query, name):
         embedder = RemoteEmbedder(EmbeddingSettings(**embeddings.table | {"name": name}))

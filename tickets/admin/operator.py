@@ -13,7 +13,7 @@ from rules.policy import Policy, Rule
 from rules.scope import GateName, Scope
 from tickets.approval import approvals, gates, remarks, requesters
 from tickets.core import audit, controls, lifecycle, mandates, opening
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.models.records import OPERATOR, TERMINAL
@@ -44,10 +44,10 @@ _COMMAND_LINE = Operator()
 def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy: Policy, budget: Budget) -> int:
     check_message(text)
     pause.require_none(db)
-    terms = Terms(OPERATOR, text, policy.hash, scope, scope.gates, budget)
+    terms = MandateTerms(OPERATOR, text, policy.hash, scope, scope.gates, budget)
     # Each `ask` is a conversation of its own.
     place = Place(thread=f"{TERMINAL}:{secrets.token_hex(6)}")
-    ticket = opening.open_ticket(db, opening.Origin(text, place, Exposure.DIRECT, repo), terms)
+    ticket = opening.open_ticket(db, opening.NewTicket(text, place, Exposure.DIRECT, repo), terms)
     opening.deliver(db, ticket, quoted("request", text, author=OPERATOR.login), wakes=True, place=place)
     return ticket.id
 
@@ -158,14 +158,16 @@ def widest_scope(ticket: Ticket, rule: Rule | None) -> Scope:
     return Scope.CHANGE if outbox.is_local(ticket.repo) else rule.scope if rule else Scope.DEPLOY
 
 
-def _new_terms(ticket: Ticket, last: Mandate, wider: Scope | None, text: str, policy: Policy, budget: Budget) -> Terms:
+def _new_terms(
+    ticket: Ticket, last: Mandate, wider: Scope | None, text: str, policy: Policy, budget: Budget
+) -> MandateTerms:
     rule = policy.allowing_rule(last.rule)
     widest = widest_scope(ticket, rule)
     if wider and wider.exceeds(widest):
         raise Refusal(f'{ticket.name}\'s rule and repository allow no more than the scope "{widest}".')
     is_kept = rule is None or mandates.is_scope_chosen(ticket)
     scope = wider or (last.scope if is_kept and not last.scope.exceeds(widest) else widest)
-    terms = Terms(OPERATOR, text, policy.hash, scope, scope.gates, budget, follows=last.follows)
+    terms = MandateTerms(OPERATOR, text, policy.hash, scope, scope.gates, budget, follows=last.follows)
     if rule is None:
         return terms
     return replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes, writes=rule.writes)

@@ -18,7 +18,7 @@ _CONFIDED = "ticket.confided_in"
 
 
 @dataclass(frozen=True)
-class Permit:
+class ServerAccess:
     name: str
     server: McpServer
     patterns: tuple[str, ...]
@@ -28,7 +28,9 @@ class Permit:
         return self.barred is None and matches(tool, self.patterns)
 
 
-def permits(policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, mandate: Mandate) -> dict[str, Permit]:
+def allowed_servers(
+    policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, mandate: Mandate
+) -> dict[str, ServerAccess]:
     """By today's policy, so that taking a tool off a rule takes it from the rule's open tickets too."""
     rule = policy.allowing_rule(mandate.rule)
     listed = [entry.partition(".") for entry in rule.mcp] if rule else []
@@ -36,7 +38,7 @@ def permits(policy: Policy, servers: Mapping[str, McpServer], ticket: Ticket, ma
     for name, server in sorted(servers.items()):
         patterns = server.in_ask if ticket.source == TERMINAL else tuple(tool for of, _, tool in listed if of == name)
         if patterns:
-            allowed[name] = Permit(name, server, patterns, _bar(ticket, server))
+            allowed[name] = ServerAccess(name, server, patterns, _why_barred(ticket, server))
     return allowed
 
 
@@ -45,7 +47,7 @@ def note_reading(db: Session, ticket: Ticket, name: str, server: McpServer) -> N
     # On GitHub it has got here only in a private repository, and a repository on this disk is published nowhere.
     is_private = server.private and ticket.source != GITHUB and not outbox.is_local(ticket.repo)
     if is_private and not has_read_private(db, ticket):
-        ticket.confided_in = ticket.confided_in or ticket.thread
+        ticket.private_thread = ticket.private_thread or ticket.thread
         audit.record(db, ticket, audit.ROUTER, _CONFIDED, server=name)
 
 
@@ -54,8 +56,8 @@ def has_read_private(db: Session, ticket: Ticket) -> bool:
     return any("server" in details for details in db.scalars(entries))
 
 
-def _bar(ticket: Ticket, server: McpServer) -> str | None:
+def _why_barred(ticket: Ticket, server: McpServer) -> str | None:
     # Such a ticket has no private place in which to show a reply before it is published.
-    if server.private and ticket.source == GITHUB and ticket.repo_is_public and ticket.confided_in is None:
+    if server.private and ticket.source == GITHUB and ticket.repo_is_public and ticket.private_thread is None:
         return "this thread is public, and the operator has not marked the server `private = false`"
     return None

@@ -23,7 +23,7 @@ MAX_ARGUMENT_CHARS = 10_000
 _SHOWN_CHARS = 6_000
 
 
-def spelled_out(arguments: dict[str, JsonValue]) -> str:
+def arguments_text(arguments: dict[str, JsonValue]) -> str:
     """The one text that is shown, digested and sent. Nothing in it is invisible."""
     text = json.dumps(arguments, indent=2, ensure_ascii=False)
     exact = "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)

@@ -40,7 +40,7 @@ _earlier_sums: WeakKeyDictionary[object, tuple[datetime, datetime, list[float]]]
 
 
 @dataclass(frozen=True)
-class Hold:
+class SpentBudget:
     table: str  # of [budgets]
     whose: str
     cap: str
@@ -57,26 +57,26 @@ class Hold:
         return f"{self.until:%H:%M %Z}"
 
 
-def hold_on(db: Session, live_config: LiveConfig, requester: Actor, repo: str | None) -> Hold | None:
+def spent_for(db: Session, live_config: LiveConfig, requester: Actor, repo: str | None) -> SpentBudget | None:
     """The first daily budget that is spent, if any."""
-    return _hold_on_all(db, live_config.budgets) or _hold_on_part(db, live_config, requester, repo)
+    return _spent_overall(db, live_config.budgets) or _spent_part(db, live_config, requester, repo)
 
 
-def hold_on_ticket(db: Session, live_config: LiveConfig, ticket: Ticket) -> Hold | None:
+def spent_for_ticket(db: Session, live_config: LiveConfig, ticket: Ticket) -> SpentBudget | None:
     budgets = live_config.budgets
     if budgets.person.is_set or budgets.repo.is_set:
-        return hold_on(db, live_config, mandates.governing(db, ticket.id).requester, ticket.repo)
-    return _hold_on_all(db, budgets)
+        return spent_for(db, live_config, mandates.governing(db, ticket.id).requester, ticket.repo)
+    return _spent_overall(db, budgets)
 
 
 def may_spend(db: Session, live_config: LiveConfig, ticket_id: int) -> bool:
     """For a further call within a step that has been counted already."""
     ticket, budget = db.get_one(Ticket, ticket_id), mandates.governing(db, ticket_id).budget
     is_spent = usage.cap_reached(budget, 0, ticket.spent_tokens, 0, ticket.spent_usd)
-    return not (is_spent or hold_on_ticket(db, live_config, ticket))
+    return not (is_spent or spent_for_ticket(db, live_config, ticket))
 
 
-def raise_alarm(db: Session, hold: Hold) -> None:
+def raise_alarm(db: Session, hold: SpentBudget) -> None:
     fix = f"The work waits until {hold.renewal}. To go on sooner, raise [budgets.{hold.table}] in the config."
     if hold.table == "day":
         fix += " Set `usd`, or `tokens` for a model with no known price. `usd = false` turns the default off."
@@ -105,19 +105,19 @@ def reconsider(db: Session, budgets: Budgets) -> None:
     announce(db, Work.TRIAGE)
 
 
-def _hold_on_all(db: Session, budgets: Budgets) -> Hold | None:
+def _spent_overall(db: Session, budgets: Budgets) -> SpentBudget | None:
     if not (day := budgets.day).is_set:
         return None
     began, until = _today(budgets)
-    steps, tokens, seconds, usd, unpriced = _spent_by_all(db, began)
+    steps, tokens, seconds, usd, unpriced = _sums_of_day(db, began)
     cap = usage.cap_reached(day, int(steps), int(tokens), seconds, usd)
     # A cap in tokens is the operator's own answer to an unknown price.
     if not (cap or day.tokens) and day.usd and usd + unpriced * ASSUMED_PRICE / 1e6 >= day.usd:
         cap = f"{dollars(day.usd)}, with {int(unpriced):,} tokens of unknown price at ${ASSUMED_PRICE} a million"
-    return Hold("day", "", cap, _alarm_prefix(budgets, "day"), until) if cap else None
+    return SpentBudget("day", "", cap, _alarm_prefix(budgets, "day"), until) if cap else None
 
 
-def _hold_on_part(db: Session, live_config: LiveConfig, requester: Actor, repo: str | None) -> Hold | None:
+def _spent_part(db: Session, live_config: LiveConfig, requester: Actor, repo: str | None) -> SpentBudget | None:
     budgets = live_config.budgets
     began, until = _today(budgets)
     for table, whose, calls in _accounts(live_config, requester, repo):
@@ -125,7 +125,7 @@ def _hold_on_part(db: Session, live_config: LiveConfig, requester: Actor, repo: 
         if daily_budget.is_set:
             steps, tokens, seconds, usd, _ = map(float, db.execute(_SUMS.where(calls), {"since": began}).one())
             if cap := usage.cap_reached(daily_budget, int(steps), int(tokens), seconds, usd):
-                return Hold(table, whose, cap, f"{_alarm_prefix(budgets, table)}{whose}", until)
+                return SpentBudget(table, whose, cap, f"{_alarm_prefix(budgets, table)}{whose}", until)
     return None
 
 
@@ -139,7 +139,7 @@ def _accounts(
     yield "person", policy.name_of(requester) or requester.login, ModelCall.requester.in_(sorted(aliases))
 
 
-def _spent_by_all(db: Session, began: datetime) -> list[float]:
+def _sums_of_day(db: Session, began: datetime) -> list[float]:
     now, kept = clock.now(), _earlier_sums.get(db.get_bind())
     if kept and kept[0] == began and kept[1] <= now < kept[1] + 2 * _KEPT:
         lately = db.execute(_SUMS, {"since": kept[1]}).one()

@@ -18,7 +18,7 @@ _PAYER = _NEWEST.with_only_columns(Mandate.requester, Mandate.repo)
 
 
 @dataclass(frozen=True)
-class Terms:
+class MandateTerms:
     requester: Actor
     request: str
     policy_hash: str
@@ -33,7 +33,7 @@ class Terms:
     is_quiet: bool = False
 
 
-def add(db: Session, ticket: Ticket, terms: Terms) -> Mandate:
+def add(db: Session, ticket: Ticket, terms: MandateTerms) -> Mandate:
     """The new mandate governs, but it keeps every gate of the earlier ones, and their repository."""
     earlier = history(db, ticket.id)
     required = {*terms.gates, *(gate for mandate in earlier for gate in mandate.gates)}

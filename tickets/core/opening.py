@@ -11,7 +11,7 @@ from rules.events import Exposure, Place
 from rules.scope import STAGES
 from tickets.approval import gates
 from tickets.core import audit, lifecycle, mandates
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.db.ledger import Work, announce
 from tickets.intake import subscriptions
 from tickets.models.states import GateState, JobKind, TicketState
@@ -21,7 +21,7 @@ from tickets.runs import inbox, transcript
 
 
 @dataclass(frozen=True)
-class Origin:
+class NewTicket:
     title: str
     place: Place
     exposure: Exposure
@@ -29,18 +29,18 @@ class Origin:
     pull: int | None = None
 
 
-def open_ticket(db: Session, origin: Origin, terms: Terms) -> Ticket:
+def open_ticket(db: Session, new: NewTicket, terms: MandateTerms) -> Ticket:
     """A ticket with nothing to read yet; `deliver` the request in the same transaction."""
     ticket = Ticket(
         state=TicketState.QUEUED,
-        title=one_line(redact(origin.title), 120),
-        source=origin.place.source,
-        thread=origin.place.thread,
-        audience=origin.place.audience,
-        exposure=origin.exposure,
-        repo=origin.repo,
-        origin_pull=origin.pull,
-        reply_to=origin.place,
+        title=one_line(redact(new.title), 120),
+        source=new.place.source,
+        thread=new.place.thread,
+        audience=new.place.audience,
+        exposure=new.exposure,
+        repo=new.repo,
+        origin_pull=new.pull,
+        reply_to=new.place,
     )
     db.add(ticket)
     db.flush()
@@ -53,7 +53,7 @@ def open_ticket(db: Session, origin: Origin, terms: Terms) -> Ticket:
     return ticket
 
 
-def extend(db: Session, ticket: Ticket, terms: Terms) -> None:
+def extend(db: Session, ticket: Ticket, terms: MandateTerms) -> None:
     """Puts a done ticket, or one that is asked for more than its scope allows, under a new mandate."""
     mandate = mandates.add(db, ticket, terms)
     if ticket.state is TicketState.DONE:

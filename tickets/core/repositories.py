@@ -52,7 +52,7 @@ _CURRENT = select(RepositoryName.name, RepositoryName.github_id).where(
 _THREAD_COLUMNS: Sequence[InstrumentedAttribute[Any]] = (
     Ticket.thread,
     Ticket.audience,
-    Ticket.confided_in,
+    Ticket.private_thread,
     Subscription.thread,
     Gate.thread,
     Remark.thread,

@@ -22,10 +22,10 @@ class Visibility:
             return true()
         # Only the first confidence is recorded, so any other conversation that it follows could be one.
         conversations = (Subscription.ticket_id == Ticket.id) & Subscription.thread.startswith(f"{SLACK}:")
-        is_confidant = self._within(Ticket.confided_in) & ~exists().where(
+        is_confidant = self._within(Ticket.private_thread) & ~exists().where(
             conversations, ~self._within(Subscription.thread)
         )
-        is_discreet = Ticket.confided_in.is_(None) | is_confidant
+        is_discreet = Ticket.private_thread.is_(None) | is_confidant
         unseen = (PrivateReading.ticket_id == Ticket.id) & PrivateReading.audience.not_in(self.audiences)
         return Ticket.audience.in_(self.audiences) & is_discreet & ~exists().where(unseen)
 

@@ -71,7 +71,7 @@ def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
 
 
-class CommitGauge:
+class CommitCounter:
     """Tells whether anything has been committed, without reading a table."""
 
     def __init__(self, engine: Engine) -> None:

@@ -23,8 +23,8 @@ from adapters.llm import meter
 from adapters.redaction import redact
 from adapters.text import one_line
 from rules.text.long_texts import Parse, ParseNeeded, already_parsed
-from tickets.db.database import CommitGauge
-from tickets.db.live_config import held_still
+from tickets.db.database import CommitCounter
+from tickets.db.live_config import pin_config
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -97,7 +97,7 @@ class Ledger:
         self._writers = ThreadPoolExecutor(1 if engine.dialect.name == "sqlite" else 8, "ledger-write")
         self._queued: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._readers = ThreadPoolExecutor(3, "ledger-read")
-        self._commits = CommitGauge(engine)
+        self._commits = CommitCounter(engine)
         self._listeners: dict[Work, list[Callable[[], object]]] = defaultdict(list)
         self.set_timer: Callable[[Work, float], object] | None = None  # given by the notifier, which has a loop
 
@@ -119,7 +119,7 @@ class Ledger:
         attempt = 1
         while True:
             try:
-                with held_still(), self._writing() as db:
+                with pin_config(), self._writing() as db:
                     result = action(db, *args, **kwargs)
                     self._commit(db, f"{action.__module__}.{action.__name__.lstrip('_')}")
                     return result
@@ -135,7 +135,7 @@ class Ledger:
 
     def query(self, action: Callable[Concatenate[Session, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
-            with held_still(), self._reading() as db:
+            with pin_config(), self._reading() as db:
                 return action(db, *args, **kwargs)
         except (DBAPIError, TimeoutError) as error:
             if not is_outage(error):

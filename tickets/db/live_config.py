@@ -55,7 +55,7 @@ class LiveConfig:
 
 
 @contextmanager
-def held_still() -> Iterator[None]:
+def pin_config() -> Iterator[None]:
     """Every transaction runs in this, so that one rule cannot allow what the next policy's rule then carries out."""
     token = _seen.set({})
     try:

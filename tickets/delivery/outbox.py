@@ -39,8 +39,8 @@ def notify(db: Session, ticket: Ticket, text: str, *, offers_resume: bool = Fals
 
 def home_of(ticket: Ticket) -> Place:
     """Where requests and notices go. Replies follow whoever wrote last, but decisions stay with the approvers."""
-    if ticket.source == GITHUB and ticket.confided_in and ticket.could_leak:
-        return Place(thread=ticket.confided_in)
+    if ticket.source == GITHUB and ticket.private_thread and ticket.could_leak:
+        return Place(thread=ticket.private_thread)
     is_at_home = ticket.reply_to.audience == ticket.audience
     return Place(thread=ticket.reply_to.thread if is_at_home else ticket.thread)
 

@@ -38,7 +38,7 @@ class Caps:
 
 
 @dataclass(frozen=True)
-class Claim:
+class ProposedFact:
     text: str
     confidence: float
     repeats: str | None = None  # the name of a fact, on a model's word
@@ -55,7 +55,7 @@ def known(db: Session, where: ColumnElement[bool] | None = None) -> list[Fact]:
     return sorted(db.scalars(found), key=lambda fact: (fact.learned_at, fact.text, fact.name))
 
 
-def tidied(text: str) -> str:
+def normalized(text: str) -> str:
     visible = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     line = printable(" ".join(redact(visible).split()))
     if not similarity.words(line):
@@ -65,19 +65,19 @@ def tidied(text: str) -> str:
     return line
 
 
-def add(db: Session, ticket: Ticket, claim: Claim, caps: Caps) -> Fact:
+def add(db: Session, ticket: Ticket, proposed: ProposedFact, caps: Caps) -> Fact:
     """Takes the locked ticket, and returns the new fact or the one that it repeats. A Refusal has changed no fact."""
-    namespace, text = namespaces.to_write(db, ticket), tidied(claim.text)
+    namespace, text = namespaces.to_write(db, ticket), normalized(proposed.text)
     if _HARNESS_TEXT.search(text):
         raise Refusal("Not remembered: that is Signalbox's own text. State the fact in plain words.")
     extraction = extractions.of(db, ticket)
     lock(db)
     in_repo = known(db, Fact.repo == namespace.repo)
     neighbours = [fact for fact in in_repo if fact.namespace == namespace]
-    if echoed := _repeated(text, claim, known(db, Fact.name.in_(extraction.shown))):
+    if echoed := _repeated(text, proposed, known(db, Fact.name.in_(extraction.shown))):
         return echoed
-    if repeated := _repeated(text, claim, neighbours):
-        _confirm(db, ticket, repeated, claim.confidence)
+    if repeated := _repeated(text, proposed, neighbours):
+        _confirm(db, ticket, repeated, proposed.confidence)
         return repeated
     if any(similarity.is_rewording(text, fact.text) for fact in _forgotten(db, namespace.repo)):
         raise Refusal("Not remembered: the operator has had this fact forgotten.")
@@ -85,9 +85,9 @@ def add(db: Session, ticket: Ticket, claim: Claim, caps: Caps) -> Fact:
         raise Refusal(f"Not remembered: a ticket may add {caps.per_ticket} facts, and this one has.")
     _make_room(db, in_repo, caps.per_repo)
     for other in neighbours:
-        if not other.is_operators and (other.name == claim.contradicts or similarity.is_opposite(text, other.text)):
+        if not other.is_operators and (other.name == proposed.contradicts or similarity.is_opposite(text, other.text)):
             other.confidence = round(other.confidence / 2, 2)
-    fact = Fact(**namespace._asdict(), text=text, confidence=round(claim.confidence, 2), sources=(ticket.name,))
+    fact = Fact(**namespace._asdict(), text=text, confidence=round(proposed.confidence, 2), sources=(ticket.name,))
     db.add(fact)
     db.flush()
     extraction.facts_added += 1
@@ -114,9 +114,9 @@ def _forgotten(db: Session, repo: str | None) -> Sequence[Fact]:
     return db.scalars(found.order_by(Fact.forgotten_at.desc())).all()
 
 
-def _repeated(text: str, claim: Claim, among: Sequence[Fact]) -> Fact | None:
+def _repeated(text: str, proposed: ProposedFact, among: Sequence[Fact]) -> Fact | None:
     same = (fact for fact in among if similarity.is_same(text, fact.text))
-    named = (fact for fact in among if fact.name == claim.repeats and similarity.could_repeat(text, fact.text))
+    named = (fact for fact in among if fact.name == proposed.repeats and similarity.could_repeat(text, fact.text))
     return next(same, None) or next(named, None)
 
 

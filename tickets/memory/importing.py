@@ -14,7 +14,7 @@ from tickets.memory.tables import BY_OPERATOR, Fact, Namespace, new_name
 
 
 @dataclass(frozen=True)
-class Entry:
+class ImportedFact:
     namespace: Namespace
     text: str
     name: str | None = None
@@ -24,8 +24,8 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Edition:
-    entries: list[Entry]
+class MemoryFile:
+    entries: list[ImportedFact]
     namespaces: set[Namespace]  # those with a heading, be it an empty one
     as_of: datetime | None  # whoever edited the file has not seen later facts
 
@@ -42,23 +42,23 @@ class Changes:
     still_forgotten: list[str] = field(default_factory=list)
 
 
-def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, dry_run: bool) -> Changes:
+def import_facts(db: Session, memory_file: MemoryFile, per_repo: int, *, prune: bool, dry_run: bool) -> Changes:
     facts.lock(db)
     changes, sizes = Changes(), Counter(fact.repo for fact in facts.known(db))
     by_name = {fact.name: fact for fact in db.scalars(select(Fact))}
-    named = [(entry, by_name[entry.name]) for entry in edition.entries if entry.name in by_name]
+    named = [(entry, by_name[entry.name]) for entry in memory_file.entries if entry.name in by_name]
     for entry, fact in named:
         outcome = changes.still_forgotten if fact.forgotten_at else _revise(db, fact, entry, changes)
         outcome.append(entry.text)
     listed = {fact.name for _, fact in named}
     by_words = {(fact.namespace, similarity.words(fact.text)): fact for fact in facts.known(db)}
-    for entry in (entry for entry in edition.entries if entry.name not in by_name):
+    for entry in (entry for entry in memory_file.entries if entry.name not in by_name):
         key = entry.namespace, similarity.words(entry.text)
         (changes.unchanged if key in by_words else changes.added).append(entry.text)
         if key not in by_words:
             db.add(by_words.setdefault(key, _new(entry)))
         listed.add(by_words[key].name)
-    absent = [fact for fact in facts.known(db) if fact.name not in listed and _was_in_view(fact, edition)]
+    absent = [fact for fact in facts.known(db) if fact.name not in listed and _was_in_view(fact, memory_file)]
     (changes.forgotten if prune else changes.left_out).extend(fact.text for fact in absent)
     if prune:
         facts.forget(db, [fact.name for fact in absent])
@@ -71,7 +71,7 @@ def import_facts(db: Session, edition: Edition, per_repo: int, *, prune: bool, d
     return changes
 
 
-def _revise(db: Session, fact: Fact, entry: Entry, changes: Changes) -> list[str]:
+def _revise(db: Session, fact: Fact, entry: ImportedFact, changes: Changes) -> list[str]:
     if (fact.namespace, fact.text, fact.confidence) == (entry.namespace, entry.text, entry.confidence):
         return changes.unchanged
     if not similarity.is_same(fact.text, entry.text):
@@ -84,7 +84,7 @@ def _revise(db: Session, fact: Fact, entry: Entry, changes: Changes) -> list[str
     return changes.changed
 
 
-def _new(entry: Entry) -> Fact:
+def _new(entry: ImportedFact) -> Fact:
     return Fact(
         **entry.namespace._asdict(),
         name=entry.name or new_name(),
@@ -95,5 +95,7 @@ def _new(entry: Entry) -> Fact:
     )
 
 
-def _was_in_view(fact: Fact, edition: Edition) -> bool:
-    return fact.namespace in edition.namespaces and (edition.as_of is None or fact.learned_at <= edition.as_of)
+def _was_in_view(fact: Fact, memory_file: MemoryFile) -> bool:
+    return fact.namespace in memory_file.namespaces and (
+        memory_file.as_of is None or fact.learned_at <= memory_file.as_of
+    )

@@ -22,7 +22,7 @@ def repo_key(repo: str | None) -> str | None:
 def readable_by(ticket: Ticket) -> ColumnElement[bool]:
     repo = repo_key(ticket.repo)
     said_here = (Fact.audience == _audience(ticket.thread)) & (Fact.repo.is_(None) | (Fact.repo == repo))
-    if ticket.confided_in is None:
+    if ticket.private_thread is None:
         # A channel can be opened up later, and then its tickets publish with no gate.
         said_here &= ~Fact.is_private
     return said_here | ((Fact.repo == repo) & Fact.audience.is_(None)) if repo else said_here
@@ -38,7 +38,7 @@ def to_write(db: Session, ticket: Ticket) -> Namespace:
     audiences = set(map(_audience, _threads_heard(db, ticket))) - {f"{GITHUB}:{repo}"}
     if len(audiences) > 1:
         raise Refusal("Not remembered: this ticket has heard from several channels, and none may see another's words.")
-    return Namespace(repo, next(iter(audiences), None), ticket.confided_in is not None)
+    return Namespace(repo, next(iter(audiences), None), ticket.private_thread is not None)
 
 
 def _threads_heard(db: Session, ticket: Ticket) -> set[str]:
@@ -48,7 +48,7 @@ def _threads_heard(db: Session, ticket: Ticket) -> set[str]:
     )
     # A command can come from any thread, and its other lines reach the worker.
     remarks = (event.thread for event in db.scalars(commands) if event and "\n" in event.text.strip())
-    return {ticket.thread, ticket.confided_in or ticket.thread, *followed, *remarks}
+    return {ticket.thread, ticket.private_thread or ticket.thread, *followed, *remarks}
 
 
 def _audience(thread: str) -> str:

@@ -58,7 +58,7 @@ class Checkout(BaseModel, frozen=True):
     rounds: int = 0  # times that newer commits had to be merged, since a person last asked for more
     tags: str = ""  # a digest of the mirror's tags, by which a copy knows that its own are out of date
     submodules: tuple[Submodule, ...] = ()
-    checked_for: str = ""  # the `roll` of those who were found to be allowed to read the private submodules
+    checked_for: str = ""  # the `participants_key` of those who were found to be allowed to read the private submodules
     is_uncommitted: bool = False  # `instructions` is a commit of the operator's working tree
     conflicts: tuple[str, ...] = ()  # from replaying a local ticket's earlier change on the operator's new commits
 

@@ -49,7 +49,7 @@ def reported(db: Session, ticket: Ticket, result: Event) -> str:
     return f"a CI {'failure' if result.has_failed else 'result'} for {ticket.name}'s head"
 
 
-def went_red(db: Session, ticket: Ticket, head: str, names: str, evidence: str, *, bars_deploy: bool) -> None:
+def report_failure(db: Session, ticket: Ticket, head: str, names: str, evidence: str, *, bars_deploy: bool) -> None:
     """Wakes the worker once for each head. After `MAX_REPAIRS` heads, a person has to ask for more."""
     if head != ticket.head or ticket.red_head == head or ticket.state.is_halted:
         return

@@ -53,7 +53,7 @@ def compare_with_base(db: Session, ticket: Ticket) -> None:
         jobs.add(db, ticket, JobKind.COMPARE_BASE)
 
 
-def has_work_in_hand(db: Session, ticket: Ticket) -> bool:
+def has_work_in_progress(db: Session, ticket: Ticket) -> bool:
     """A change or a merge that is on its way is left alone. The comparison is made again after it."""
     asked = gates.pending(db, ticket.id)
     is_preparing = jobs.is_open(db, ticket.id, JobKind.PREPARE_CHANGE, JobKind.WATCH_QUEUE)

@@ -57,7 +57,7 @@ def ended(db: Session, ticket: Ticket, *, merged: bool, by: str) -> bool:
     ticket.awaits_answer = False
     if ticket.state is TicketState.PARKED and ticket.reason != Parked.OUTCOME_UNKNOWN:
         jobs.drop(db, ticket.id, *JobKind)
-        inbox.hush_notes(db, ticket.id)  # the conflict or the failed check that parked it
+        inbox.stop_notes_waking(db, ticket.id)  # the conflict or the failed check that parked it
         ticket.mid_turn = False
         lifecycle.move(db, ticket, TicketState.DONE)  # whatever it was stuck on, a person has settled
     forget_branch(db, ticket, f"{what}.")

@@ -41,7 +41,7 @@ _DELIVERED = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class DigestEntry:
     title: str
     outcome: str
     at: datetime
@@ -51,14 +51,14 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Account:
+class DigestReport:
     """Decisions and alarms are all that are open, however old. The lists are cut, and `counts` is not."""
 
     since: datetime
     decisions: list[Need]
     alarms: list[Need]
-    finished: list[Entry]
-    failures: list[Entry]
+    finished: list[DigestEntry]
+    failures: list[DigestEntry]
     counts: dict[str, int]
     spend: Spend
     paused_by: str | None
@@ -95,7 +95,7 @@ class Account:
 
 def since(
     db: Session, moment: datetime, visibility: Visibility = EVERYTHING, *, limit: int | None = needs.PAGE
-) -> Account:
+) -> DigestReport:
     raised = needs.counts(db, visibility)[Kind.ALARM]
     decisions = needs.page(db, visibility, limit=limit, offset=raised)  # alarms rank first
     is_recent = (Ticket.updated_at >= moment) & visibility.tickets
@@ -108,7 +108,7 @@ def since(
         *(_entry(each, _why_halted(each)) for each in _newest(db, is_halted, limit)),
     ]
     paused = pause.current(db)
-    return Account(
+    return DigestReport(
         since=moment,
         decisions=decisions.items,
         alarms=needs.page(db, visibility, limit=raised if limit is None else min(raised, limit)).items,
@@ -148,14 +148,14 @@ def _why_halted(ticket: Ticket) -> str:
     return f"could not start: {ticket.detail}" if ticket.state is TicketState.FAILED else ticket.detail or "stopped"
 
 
-def _entry(ticket: Ticket, outcome: str) -> Entry:
-    return Entry(ticket.title, outcome, ticket.updated_at, ticket.name, ticket.id, ticket.thread)
+def _entry(ticket: Ticket, outcome: str) -> DigestEntry:
+    return DigestEntry(ticket.title, outcome, ticket.updated_at, ticket.name, ticket.id, ticket.thread)
 
 
-def _alarm_entry(alarm: Alarm) -> Entry:
+def _alarm_entry(alarm: Alarm) -> DigestEntry:
     lasted = (alarm.cleared_at or alarm.raised_at) - alarm.raised_at
     outcome = alarm.text if alarm.is_repair else f"ended after {duration(lasted.total_seconds())}"
-    return Entry(alarm.title, outcome, alarm.raised_at, ticket_id=alarm.ticket_id)
+    return DigestEntry(alarm.title, outcome, alarm.raised_at, ticket_id=alarm.ticket_id)
 
 
 def last_delivery(db: Session, ticket: Ticket, *, names_repo: bool = False) -> str | None:

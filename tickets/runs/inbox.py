@@ -54,7 +54,7 @@ def has_talk_after(db: Session, ticket_id: int, seq: int) -> bool:
     return db.scalar(select(InboxMessage.seq).where(later, InboxMessage.amends, ~is_review).limit(1)) is not None
 
 
-def hush_notes(db: Session, ticket_id: int) -> None:
+def stop_notes_waking(db: Session, ticket_id: int) -> None:
     """Our own unread notes no longer wake the worker. People's messages still do."""
     for message in unread(db, ticket_id):
         message.wakes = message.wakes and message.amends

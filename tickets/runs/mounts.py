@@ -20,7 +20,7 @@ from tickets.queue.rpc import RpcRequest
 
 class Fetched(BaseModel, frozen=True):
     checkout: Checkout
-    checked_for: str = ""  # the `roll` of those whose access was checked
+    checked_for: str = ""  # the `participants_key` of those whose access was checked
 
 
 class FetchToRead(RpcRequest[Fetched], frozen=True):
@@ -48,7 +48,7 @@ class PrivateReading(Base):
     audience: Mapped[str] = mapped_column(primary_key=True)  # such as "github:acme/billing"
 
 
-def voices(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
+def participants(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
     """Everyone who has written to the ticket, with a message of theirs. The operator's orders are nobody's."""
     # Linked tickets pass messages and notes on, and one command can speak to several.
     ids = [each.id for each in links.group(db, db.get_one(Ticket, ticket_id))]
@@ -57,18 +57,18 @@ def voices(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
     # A command's other lines, and a rejection's reason, reach the worker too.
     remarks = (each for each in db.scalars(commands) if each.content and re.search(r"[\n:]", each.content.text.strip()))
     requesters = (mandate.requester for each in ids for mandate in mandates.history(db, each))
-    found: dict[Actor, Event | None] = dict.fromkeys([*requesters, *_console_voices(db, ids)])
+    found: dict[Actor, Event | None] = dict.fromkeys([*requesters, *_console_participants(db, ids)])
     for stored in (*remarks, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
         if stored.content and stored.content.form is not Form.CHECK:
             found[stored.content.sender] = stored.content
     return {actor: event for actor, event in found.items() if actor.source in (GITHUB, SLACK, CONSOLE)}
 
 
-def roll(actors: Iterable[Actor]) -> str:
+def participants_key(actors: Iterable[Actor]) -> str:
     return " ".join(sorted({actor.identity for actor in actors}))
 
 
-def _console_voices(db: Session, ids: list[int]) -> list[Actor]:
+def _console_participants(db: Session, ids: list[int]) -> list[Actor]:
     """A reply in the console is no event, so only the audit trail names its writer."""
     told = select(AuditEntry.details).where(AuditEntry.ticket_id.in_(ids), AuditEntry.action == "message.delivered")
     return [Actor(source=CONSOLE, id=name, login=name) for each in db.scalars(told) if (name := each.get("person"))]
@@ -81,8 +81,8 @@ def private_readings(db: Session, ticket_id: int) -> list[str]:
 def note_private(db: Session, ticket: Ticket, audience: str) -> None:
     db.execute(insert_new(db, PrivateReading).values(ticket_id=ticket.id, audience=audience))
     # Not on GitHub: the gates would show their text in that thread even once it had been made public.
-    if ticket.confided_in is None and ticket.source != GITHUB:
-        ticket.confided_in = ticket.thread
+    if ticket.private_thread is None and ticket.source != GITHUB:
+        ticket.private_thread = ticket.thread
         audit.record(db, ticket, audit.ROUTER, "ticket.confided_in", repository=audience)
 
 
@@ -95,7 +95,7 @@ def note_submodules(db: Session, ticket: Ticket, checkout: Checkout) -> None:
 def inherit(db: Session, ticket: Ticket, writer: Ticket, *, is_its_repo_private: bool) -> None:
     """A worker's words can hold anything that it has read, so the ticket that gets them counts as having read that."""
     if ticket.thread == writer.thread:
-        ticket.confided_in = ticket.confided_in or writer.confided_in
+        ticket.private_thread = ticket.private_thread or writer.private_thread
     own = [f"{GITHUB}:{writer.repo}".lower()] if is_its_repo_private else []
     for audience in (*private_readings(db, writer.id), *own):
         note_private(db, ticket, audience)

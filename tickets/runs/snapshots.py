@@ -34,7 +34,7 @@ class Edits:
 
 
 @dataclass(frozen=True)
-class Packed:
+class ScratchArchive:
     """A scratch folder. With the digest that is stored already, the rest is left empty."""
 
     digest: str
@@ -43,12 +43,12 @@ class Packed:
 
 
 @dataclass(frozen=True)
-class Taken:
+class NewSnapshot:
     """A workspace at one moment."""
 
     edits: Edits | None  # none if there cannot be any, or with a refusal
     refusal: str | None
-    scratch: Packed | None  # none if it is not kept
+    scratch: ScratchArchive | None  # none if it is not kept
     mounts: tuple[str, ...]
 
 
@@ -78,18 +78,18 @@ def record_of(db: Session, ticket_id: int) -> WorkspaceRecord:
     )
 
 
-def save(db: Session, ticket: Ticket, taken: Taken, step: int) -> None:
-    record, packed = record_of(db, ticket.id), taken.scratch
-    record.step, record.mounts, record.refusal = step, taken.mounts, taken.refusal and redact(taken.refusal)
-    if taken.refusal is None:
+def save(db: Session, ticket: Ticket, new: NewSnapshot, step: int) -> None:
+    record, scratch = record_of(db, ticket.id), new.scratch
+    record.step, record.mounts, record.refusal = step, new.mounts, new.refusal and redact(new.refusal)
+    if new.refusal is None:
         record.edits_step = step
-    if packed is None:
+    if scratch is None:
         record.scratch, record.scratch_digest, record.left_out = None, None, ()
-    elif packed.digest != record.scratch_digest:
-        record.scratch, record.scratch_digest = packed.archive, packed.digest
-        record.left_out = _as_text(packed.left_out)
+    elif scratch.digest != record.scratch_digest:
+        record.scratch, record.scratch_digest = scratch.archive, scratch.digest
+        record.left_out = _as_text(scratch.left_out)
     db.add(record)
-    if edits := taken.edits:
+    if edits := new.edits:
         record.too_large = _as_text(edits.too_large)
         stored = db.get(Snapshot, ticket.id) or Snapshot(ticket_id=ticket.id)
         if (stored.base, stored.tree) != (edits.base, edits.tree):
@@ -132,7 +132,7 @@ def forget_steps(db: Session, ticket_id: int) -> None:
     db.execute(record.values(step=None, edits_step=None, scratch=None, scratch_digest=None, left_out=()))
 
 
-def resting_on(db: Session, mirror: str) -> set[str] | None:
+def commits_needed_from(db: Session, mirror: str) -> set[str] | None:
     """The commits that ended tickets would need from the mirror of that name. None if an unfinished ticket uses it."""
     # The name is unlike any other, and both databases can search a checkout as text.
     names_it = cast(Ticket.checkout, Text).contains(mirror.rpartition("-")[2], autoescape=True)

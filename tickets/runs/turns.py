@@ -14,7 +14,7 @@ from rules.events import Place
 from rules.scope import GateName
 from tickets.approval import gates, requesters
 from tickets.budgets import daily
-from tickets.budgets.daily import Hold
+from tickets.budgets.daily import SpentBudget
 from tickets.core import audit, lifecycle
 from tickets.db.database import lock_name
 from tickets.models.records import TERMINAL
@@ -132,7 +132,7 @@ def park(db: Session, ticket: Ticket, reason: Parked, detail: str) -> None:
     lifecycle.park(db, ticket, reason, detail)
 
 
-def put_on_hold(db: Session, ticket: Ticket, hold: Hold) -> None:
+def put_on_hold(db: Session, ticket: Ticket, hold: SpentBudget) -> None:
     """Nobody has to resume it: many tickets can share one daily budget, and it comes back by itself."""
     if ticket.source == TERMINAL:  # where somebody sits and waits
         park(db, ticket, Parked.BUDGET, f"It cannot go on until {hold.renewal}, because {hold.why}.")

@@ -12,7 +12,7 @@ from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, T
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
 from tickets.budgets import daily, usage
-from tickets.budgets.daily import Hold
+from tickets.budgets.daily import SpentBudget
 from tickets.core import audit
 from tickets.db.live_config import LiveConfig
 from tickets.models.tables import Mandate, Run, Summary, Ticket
@@ -43,7 +43,7 @@ class StepState:
     goal: Goal
     may_edit: bool
     cap: str | None  # of the ticket
-    hold: Hold | None  # by a daily budget that it shares
+    hold: SpentBudget | None  # by a daily budget that it shares
     new_messages: list[Message]
     open_calls: list[ToolCall] = field(default_factory=list)  # to be carried on with, before the model is asked
     has_files: bool = False  # to be unpacked
@@ -137,8 +137,8 @@ class Journal(ABC):
             raise LeaseLost("paused")
         return found
 
-    def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, Hold | None]:
-        return usage.exhausted(ticket, mandate.budget), daily.hold_on_ticket(db, self.clock.live_config, ticket)
+    def _limits(self, db: Session, ticket: Ticket, mandate: Mandate) -> tuple[str | None, SpentBudget | None]:
+        return usage.exhausted(ticket, mandate.budget), daily.spent_for_ticket(db, self.clock.live_config, ticket)
 
     def _run(self, db: Session) -> Run:
         return db.get_one(Run, self.run_id)

@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, ToolCall, Usage
 from tickets.budgets import usage
-from tickets.budgets.daily import Hold
+from tickets.budgets.daily import SpentBudget
 from tickets.core import audit
 from tickets.delivery import outbox, replies
 from tickets.memory import extractions
@@ -14,7 +14,7 @@ from tickets.models.states import Parked, TaskEnd
 from tickets.models.tables import Ticket
 from tickets.runs import goals, inbox, mounts, snapshots, transcript, turns
 from tickets.runs.goals import Goal
-from tickets.runs.snapshots import Taken
+from tickets.runs.snapshots import NewSnapshot
 from worker.context.history import History
 from worker.journal.base import INTERRUPTED, NOT_RUN, Journal, StepState, note, result_of
 from worker.tools.outcome import Outcome
@@ -66,7 +66,7 @@ class LeadJournal(Journal):
     def require_lease(self, db: Session) -> None:
         self._hold(db)
 
-    def save_snapshot(self, db: Session, taken: Taken) -> None:
+    def save_snapshot(self, db: Session, taken: NewSnapshot) -> None:
         self._keep(db, taken)
 
     def adopt_workspace(self, db: Session, nonce: str, news: str | None, *, has_edits: bool) -> None:
@@ -97,25 +97,25 @@ class LeadJournal(Journal):
         run.checked_at, run.warned_at, run.strikes = run.spent_steps, run.spent_steps, strikes
         transcript.append(db, self.run_id, note(advice))
 
-    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, taken: Taken) -> None:
+    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, taken: NewSnapshot) -> None:
         """`calls` are the one that ends the turn, and any after it."""
         self.save_result(db, calls[0], outcome)
         transcript.append(db, self.run_id, *(result_of(call, NOT_RUN, True) for call in calls[1:]))
         turns.end(db, self._keep(db, taken))
 
-    def end_with_reply(self, db: Session, completion: Completion, taken: Taken, timing: Timing) -> None:
+    def end_with_reply(self, db: Session, completion: Completion, taken: NewSnapshot, timing: Timing) -> None:
         self.save_reply(db, completion)
         ticket = self._keep(db, taken)
         audit.record(db, ticket, audit.WORKER, "reply.written")
         replies.say(db, ticket, completion.reply.text, timing)
         turns.end_with_words(db, ticket)
 
-    def end_parked(self, db: Session, reason: Parked, detail: str, taken: Taken) -> None:
+    def end_parked(self, db: Session, reason: Parked, detail: str, taken: NewSnapshot) -> None:
         self._charge(db)
         self._run(db).strikes = 0  # whoever resumes it wants it to go on
         turns.park(db, self._keep(db, taken), reason, detail)
 
-    def end_on_hold(self, db: Session, hold: Hold, taken: Taken) -> None:
+    def end_on_hold(self, db: Session, hold: SpentBudget, taken: NewSnapshot) -> None:
         self._charge(db)
         turns.put_on_hold(db, self._keep(db, taken), hold)
 
@@ -126,7 +126,7 @@ class LeadJournal(Journal):
         ticket.spent_steps += 1
         usage.charge(db, ticket, used, "work")
 
-    def _keep(self, db: Session, taken: Taken) -> Ticket:
+    def _keep(self, db: Session, taken: NewSnapshot) -> Ticket:
         ticket = self._hold(db)
         snapshots.save(db, ticket, taken, transcript.length(db, self.run_id))
         return ticket

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_vali
 from adapters.llm.answers import read_json
 from adapters.llm.messages import Input, Message, Reply
 from adapters.redaction import redact
-from tickets.memory.facts import Claim
+from tickets.memory.facts import ProposedFact
 from tickets.memory.tables import Fact
 from tickets.models.tables import Summary
 from tickets.runs.quoting import quoted
@@ -73,7 +73,7 @@ def question(window: Window, steps: Sequence[Message], summaries: Sequence[Summa
     return Input(text=redact("\n".join(fitted)))
 
 
-def claims_in(text: str, known: Sequence[Fact]) -> list[Claim] | None:
+def claims_in(text: str, known: Sequence[Fact]) -> list[ProposedFact] | None:
     """None if the answer cannot be read. One garbled fact does not cost the others."""
     answer = read_json(text, _Answer)
     if answer is None:
@@ -86,7 +86,7 @@ def claims_in(text: str, known: Sequence[Fact]) -> list[Claim] | None:
         except ValidationError:
             continue
         confidence = _USUAL_CONFIDENCE if item.confidence is None else min(max(item.confidence, _LEAST), _MOST)
-        claims.append(Claim(item.fact, confidence, names.get(item.repeats), names.get(item.contradicts)))
+        claims.append(ProposedFact(item.fact, confidence, names.get(item.repeats), names.get(item.contradicts)))
     return claims
 
 

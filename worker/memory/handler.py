@@ -15,7 +15,7 @@ from tickets.budgets import daily, usage
 from tickets.core import audit, lifecycle
 from tickets.db.ledger import Refusal, Work
 from tickets.memory import extractions, facts, namespaces
-from tickets.memory.facts import Claim
+from tickets.memory.facts import ProposedFact
 from tickets.memory.tables import Extraction
 from tickets.models.tables import Summary, Ticket
 from tickets.queue import leases, model_outages
@@ -75,7 +75,7 @@ class LearningHandler:
         if not new.is_worth_a_call:
             await ledger.write(_pass_over, lease, new.end)
             return
-        if hold := await ledger.read(daily.hold_on_ticket, self.deps.live_config, new.ticket):
+        if hold := await ledger.read(daily.spent_for_ticket, self.deps.live_config, new.ticket):
             await ledger.write(_put_off, lease, hold.until)
             return
 
@@ -123,7 +123,7 @@ class LearningHandler:
         await deps.ledger.write(self._save_extraction, lease, new.end, claims, completion.usage)
 
     def _save_extraction(
-        self, db: Session, lease: Lease[Extraction], end: int, claims: list[Claim], used: Usage
+        self, db: Session, lease: Lease[Extraction], end: int, claims: list[ProposedFact], used: Usage
     ) -> None:
         ticket, extraction = _hold(db, lease)
         usage.record(db, used, "learn", ticket_id=ticket.id)

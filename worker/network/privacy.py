@@ -17,7 +17,7 @@ def why_private(db: Session, ticket_id: int, settings: WebSettings) -> str | Non
     from_slack = select(StoredEvent.id).where(StoredEvent.ticket_id == ticket_id, StoredEvent.source == SLACK)
     if any(each.startswith(f"{SLACK}:") for each in audiences) or db.scalar(from_slack.limit(1)):
         return "is part of a Slack conversation"
-    if ticket.confided_in:
+    if ticket.private_thread:
         return "has read a private conversation or MCP server"
     if ticket.source == TERMINAL and ticket.repo is None:
         return None if settings.ask == "public" else 'was typed in a terminal, and web.ask is not "public"'

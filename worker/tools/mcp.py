@@ -14,7 +14,7 @@ from adapters.mcp import specs
 from adapters.mcp.connection import Connection
 from adapters.mcp.values import MAX_FILE_BYTES, McpFailure, RemoteTool, Result
 from tickets.approval import mcp_access, mcp_calls
-from tickets.approval.mcp_access import Permit
+from tickets.approval.mcp_access import ServerAccess
 from tickets.core import audit, lifecycle
 from tickets.db.ledger import Refusal
 from tickets.models.records import CallContent
@@ -38,7 +38,7 @@ class McpTools(Tool):
     @classmethod
     async def offers(cls, context: ToolContext) -> list[Offer]:
         deps = context.deps
-        allowed = mcp_access.permits(deps.policy, deps.config.mcp, context.ticket, context.mandate).values()
+        allowed = mcp_access.allowed_servers(deps.policy, deps.config.mcp, context.ticket, context.mandate).values()
         servers = [_Server(each, await context.exits.enter_async_context(Connection(each.server))) for each in allowed]
         room = specs.MAX_TOOLS // max(len(servers), 1)
         window = Window(min(deps.models.work.window, deps.models.subagent.window))
@@ -53,20 +53,20 @@ class McpTools(Tool):
 
 @dataclass(frozen=True)
 class _Server:
-    permit: Permit
+    access: ServerAccess
     connection: Connection
 
     async def offers(self, context: ToolContext, room: int, space: int) -> list[Offer]:
-        name, settings = self.permit.name, self.permit.server
-        if self.permit.barred:
-            return [await self._missing(context, self.permit.barred)]
+        name, settings = self.access.name, self.access.server
+        if self.access.barred:
+            return [await self._missing(context, self.access.barred)]
         try:
             listed = await self.connection.tools()
         except McpFailure as failure:
             await self.connection.close()
             return [await self._missing(context, str(failure))]
         may_write = context.deps.policy.is_live(context.mandate.rule)
-        allowed = [t for t in listed if self.permit.covers(t.name) and (may_write or settings.is_read_only(t.name))]
+        allowed = [t for t in listed if self.access.covers(t.name) and (may_write or settings.is_read_only(t.name))]
         tools = [tool for tool in allowed if specs.fits(tool)][:room]
         sizes = accumulate(len(str(specs.spec_of(name, tool)).encode()) for tool in tools)
         tools = [tool for tool, total in zip(tools, sizes, strict=True) if total <= space]
@@ -77,23 +77,23 @@ class _Server:
         return [self._offer(tool) for tool in tools]
 
     def _offer(self, tool: RemoteTool) -> Offer:
-        is_read_only = self.permit.server.is_read_only(tool.name)
+        is_read_only = self.access.server.is_read_only(tool.name)
 
         async def run(arguments: str, context: ToolContext) -> Outcome:
             return await (self._call if is_read_only else self._propose)(tool.name, _parsed(arguments), context)
 
-        spec = specs.spec_of(self.permit.name, tool, "" if is_read_only else _GATED)
+        spec = specs.spec_of(self.access.name, tool, "" if is_read_only else _GATED)
         return Offer(spec, run, is_for_lead=not is_read_only)
 
     async def _call(self, tool: str, arguments: dict[str, JsonValue], context: ToolContext) -> Outcome:
-        name = self.permit.name
+        name = self.access.name
         try:
             result = await self.connection.call(tool, arguments)
         except McpFailure as failure:
             result = Result(f"The server failed: {failure}", failed=True)
         text, scratch = quoted("data", result.text, source=f"{name}.{tool}"), context.environment.workspace.scratch
         # Before any file is written: a stop or a crash would keep the file, and lose the result.
-        await context.mark(lambda db, ticket: mcp_access.note_reading(db, ticket, name, self.permit.server))
+        await context.mark(lambda db, ticket: mcp_access.note_reading(db, ticket, name, self.access.server))
         for path, content in result.files.items():
             try:
                 await asyncio.to_thread(files.write, scratch, path, content, limit=MAX_FILE_BYTES)
@@ -106,7 +106,7 @@ class _Server:
         return Outcome(text, result.failed, note)
 
     async def _propose(self, tool: str, arguments: dict[str, JsonValue], context: ToolContext) -> Outcome:
-        call = CallContent(server=self.permit.name, tool=tool, arguments=mcp_calls.spelled_out(arguments))
+        call = CallContent(server=self.access.name, tool=tool, arguments=mcp_calls.arguments_text(arguments))
         return Outcome(
             "Not called yet: it waits for a person's approval. You will be told the result.",
             effect=lambda db, ticket: mcp_calls.request(db, ticket, call, context.deps.timing),
@@ -115,7 +115,7 @@ class _Server:
 
     async def _missing(self, context: ToolContext, why: str) -> Offer:
         """Stands in the list of tools, where the model sees it before it answers without them."""
-        name = self.permit.name
+        name = self.access.name
         await _say_once(context, "mcp.unavailable", name, why)
 
         async def explain(_arguments: str, _context: ToolContext) -> Outcome:

@@ -14,7 +14,7 @@ from tickets.db.ledger import LedgerUnavailable
 from tickets.models.tables import Ticket
 from tickets.queue.leases import LeaseLost
 from tickets.runs import snapshots, transcript
-from tickets.runs.snapshots import Taken, WorkspaceRecord
+from tickets.runs.snapshots import NewSnapshot, WorkspaceRecord
 from worker import files
 from worker.context.history import History
 from worker.dependencies import WorkerDeps
@@ -64,7 +64,7 @@ class Snapshots:
     def expect(self, call: ToolCall) -> None:
         self._has_unsaved |= call.name not in restore_report.READ_ONLY
 
-    async def take(self) -> Taken:
+    async def take(self) -> NewSnapshot:
         """Ends the sandbox. The caller commits the result."""
         workspace, edits, refusal, packed = self._environment.workspace, None, None, None
         try:
@@ -75,7 +75,7 @@ class Snapshots:
         if self._may_move:
             limit = self._settings.scratch_bytes
             packed = await asyncio.to_thread(scratch.pack, workspace.scratch, limit, self._scratch_digest)
-        return Taken(edits, refusal, packed, tuple(mounts.names(workspace)))
+        return NewSnapshot(edits, refusal, packed, tuple(mounts.names(workspace)))
 
     async def save_if_due(self) -> None:
         """Between two steps."""

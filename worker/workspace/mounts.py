@@ -49,8 +49,8 @@ async def _review_submodules(ledger: Ledger, ticket: Ticket, rule: Rule | None) 
     """The router takes them out of the ticket's checkout, which the workspace follows before the next step."""
     if not (ticket.checkout and (private := [each.repo for each in ticket.checkout.submodules if each.is_private])):
         return None
-    roll = mounts.roll(await ledger.read(mounts.voices, ticket.id))
-    if roll == ticket.checkout.checked_for and rule and all(may_read(rule, repo) for repo in private):
+    participants_key = mounts.participants_key(await ledger.read(mounts.participants, ticket.id))
+    if participants_key == ticket.checkout.checked_for and rule and all(may_read(rule, repo) for repo in private):
         return None
     try:
         lost = await call_router(ledger, ticket, RecheckSubmodules())
@@ -63,9 +63,11 @@ async def _review_submodules(ledger: Ledger, ticket: Ticket, rule: Rule | None) 
 async def _review_mounts(ledger: Ledger, workspace: Workspace, ticket: Ticket, rule: Rule | None) -> str | None:
     if not (present := names(workspace)):
         return None
-    roll = mounts.roll(await ledger.read(mounts.voices, ticket.id))
+    participants_key = mounts.participants_key(await ledger.read(mounts.participants, ticket.id))
     private = await ledger.read(mounts.private_readings, ticket.id)
-    unchecked = [repo for repo in present if f"{GITHUB}:{repo}" in private and not _is_for(workspace, repo, roll)]
+    unchecked = [
+        repo for repo in present if f"{GITHUB}:{repo}" in private and not _is_for(workspace, repo, participants_key)
+    ]
     lost = [repo for repo in present if rule is None or not may_read(rule, repo) or repo in unchecked]
     for repo in lost:
         await _unmount(workspace, workspace.repos / repo)
@@ -78,9 +80,9 @@ def _record_of(workspace: Workspace, repo: str) -> Path:
     return workspace.root / "mounted-for" / repo
 
 
-def _is_for(workspace: Workspace, repo: str, roll: str) -> bool:
+def _is_for(workspace: Workspace, repo: str, participants_key: str) -> bool:
     record = _record_of(workspace, repo)
-    return record.is_file() and record.read_text() == roll
+    return record.is_file() and record.read_text() == participants_key
 
 
 async def _unmount(workspace: Workspace, folder: Path) -> None:

@@ -23,7 +23,7 @@ from tickets.models.settings import WorkspaceSettings
 from tickets.models.states import ENDED, TicketState
 from tickets.models.tables import Ticket
 from tickets.runs import snapshots, transcript
-from tickets.runs.snapshots import MAX_NAMED, Edits, Taken
+from tickets.runs.snapshots import MAX_NAMED, Edits, NewSnapshot
 from worker import file_locks
 from worker.files import FileRefused, remove_tree
 from worker.sandbox import quota
@@ -113,7 +113,7 @@ async def _discard(ledger: Ledger, workspace: Workspace, ticket: Ticket) -> None
             workspace.root.rename(workspace.root.with_name(f"{_DISCARDED}{secrets.token_hex(8)}"))
 
 
-def save_workspace(db: Session, ticket: Ticket, taken: Taken, why_kept: str | None) -> None:
+def save_workspace(db: Session, ticket: Ticket, taken: NewSnapshot, why_kept: str | None) -> None:
     locked_ticket = lifecycle.lock(db, ticket.id)
     if not _is_unchanged(db, ticket):
         return
@@ -123,7 +123,7 @@ def save_workspace(db: Session, ticket: Ticket, taken: Taken, why_kept: str | No
         alarms.raise_once(db, _alarm_key(ticket), title, f"{why_kept} {fix}", ticket_id=ticket.id)
 
 
-def discard_workspace(db: Session, ticket: Ticket, nonce: str | None, taken: Taken | None) -> bool:
+def discard_workspace(db: Session, ticket: Ticket, nonce: str | None, taken: NewSnapshot | None) -> bool:
     """False if the ticket has been taken up again."""
     locked_ticket = lifecycle.lock(db, ticket.id)
     if not _is_unchanged(db, ticket):
@@ -139,7 +139,7 @@ def discard_workspace(db: Session, ticket: Ticket, nonce: str | None, taken: Tak
     return True
 
 
-async def _take(ledger: Ledger, workspace: Workspace, ticket: Ticket) -> Taken:
+async def _take(ledger: Ledger, workspace: Workspace, ticket: Ticket) -> NewSnapshot:
     edits, refusal = None, None
     try:
         if ticket.checkout:
@@ -149,7 +149,7 @@ async def _take(ledger: Ledger, workspace: Workspace, ticket: Ticket) -> Taken:
     except (GitError, FileRefused) as error:
         refusal = str(error)
     packed = await asyncio.to_thread(scratch.pack, workspace.scratch, workspace.settings.scratch_bytes, None)
-    return Taken(edits, refusal, packed, tuple(mounts.names(workspace)))
+    return NewSnapshot(edits, refusal, packed, tuple(mounts.names(workspace)))
 
 
 async def _edits_of(workspace: Workspace, ticket: Ticket, stored: Edits | None) -> Edits:
@@ -162,7 +162,7 @@ async def _edits_of(workspace: Workspace, ticket: Ticket, stored: Edits | None) 
     return replace(edits, merge_of=stored.merge_of) if stored and stored.base == edits.base else edits
 
 
-def _lacking(workspace: Workspace, taken: Taken) -> str | None:
+def _lacking(workspace: Workspace, taken: NewSnapshot) -> str | None:
     """Links, repositories and folders of thousands of files in $SCRATCH are what tools install, and do not count."""
     if taken.refusal:
         return f"No snapshot could be taken: {taken.refusal.rstrip('.')}."
@@ -173,7 +173,7 @@ def _lacking(workspace: Workspace, taken: Taken) -> str | None:
     return f"A snapshot has no room for {', '.join(files[:MAX_NAMED])}." if files else None
 
 
-def _store(db: Session, ticket: Ticket, taken: Taken) -> None:
+def _store(db: Session, ticket: Ticket, taken: NewSnapshot) -> None:
     if (removal := audit.latest(db, ticket.id, TRANSCRIPT_REMOVED)) and removal.at >= ticket.updated_at:
         taken = replace(taken, scratch=None)  # retention has taken that out of the ledger
     snapshots.save(db, ticket, taken, transcript.length(db, transcript.lead_run(db, ticket.id)))

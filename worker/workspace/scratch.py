@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from tickets.runs.snapshots import Packed
+from tickets.runs.snapshots import ScratchArchive
 from worker import files
 from worker.files import FileRefused
 
@@ -21,13 +21,13 @@ MAX_FILES = 2_000
 _Listing = dict[str, os.stat_result]
 
 
-def pack(scratch: Path, max_bytes: int, stored_digest: str | None) -> Packed:
+def pack(scratch: Path, max_bytes: int, stored_digest: str | None) -> ScratchArchive:
     """Reads no file if they are as they were when the stored archive was made."""
     chosen, left_out = _choose(scratch, max_bytes)
     facts = [(path, each.st_size, each.st_mode, each.st_ctime_ns) for path, each in chosen.items()]
     digest = hashlib.sha256(ascii([facts, left_out]).encode()).hexdigest()
     if digest == stored_digest:
-        return Packed(digest, None, ())
+        return ScratchArchive(digest, None, ())
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
         for path, status in chosen.items():
@@ -39,7 +39,7 @@ def pack(scratch: Path, max_bytes: int, stored_digest: str | None) -> Packed:
             member = tarfile.TarInfo(path)
             member.size, member.mode = len(content), status.st_mode & 0o777
             archive.addfile(member, io.BytesIO(content))
-    return Packed(digest, buffer.getvalue() if chosen else None, tuple(sorted(left_out)))
+    return ScratchArchive(digest, buffer.getvalue() if chosen else None, tuple(sorted(left_out)))
 
 
 def unpack(scratch: Path, packed: bytes) -> None:

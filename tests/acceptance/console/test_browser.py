@@ -95,7 +95,7 @@ def test_a_person_signs_in_and_approves_each_gate_as_it_appears(world, page):
 def test_a_public_reply_is_shown_verbatim_and_goes_out_once_approved(live, page):
     def confide(db):
         ticket = lifecycle.lock(db, 1)
-        ticket.confided_in, ticket.repo_is_public = ticket.thread, True
+        ticket.private_thread, ticket.repo_is_public = ticket.thread, True
 
     live.model.will(says("Hello."), says("See [the notes](https://notes.example/secret)."))
     live.request("@signalbox hello")

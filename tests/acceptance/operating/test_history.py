@@ -71,7 +71,7 @@ def test_a_backtest_of_the_current_policy_changes_nothing(busy_week):
         assert kind in reasons
     before = list(_dump(busy_week))
     result = run_backtest(busy_week)
-    assert (result.changes, result.undecidable, result.pieced_together, result.under_earlier_policy) == ([], 0, 0, 0)
+    assert (result.changes, result.undecidable, result.approximate, result.under_earlier_policy) == ([], 0, 0, 0)
     assert result.replayed > 40
 
     done = busy_week.cli("backtest", "signalbox.toml", "--json", "--since", "3d")
@@ -160,7 +160,7 @@ def test_events_of_the_last_release_are_explained_and_backtested_as_approximate(
         assert "the rules are today's" in ignored["notes"][0]
 
         same = run_backtest(busy_week, ledger=old)
-        assert (same.changes, same.pieced_together) == ([], same.replayed)
+        assert (same.changes, same.approximate) == ([], same.replayed)
         changed = run_backtest(busy_week, "questions", ledger=old, action="open")
         assert moves(changed) == moves(run_backtest(busy_week, "questions", action="open"))
         assert all(each["is_approximate"] for each in changed.changes)

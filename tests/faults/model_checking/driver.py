@@ -26,7 +26,7 @@ from tickets.queue import jobs, leases, pause
 from tickets.queue.leases import LeaseLost
 from tickets.runs import transcript, turns
 from tickets.runs.goals import Goal
-from tickets.runs.snapshots import Taken
+from tickets.runs.snapshots import NewSnapshot
 from worker.journal.base import TurnClock
 from worker.journal.lead import LeadJournal
 from worker.tools.outcome import Outcome
@@ -34,7 +34,7 @@ from worker.tools.outcome import Outcome
 TIMING = Timing(settle_seconds=0)
 LEASE = TIMING.lease_seconds
 ALL = 1_000  # a limit that leaves the order of claims no say
-_NO_FILES = Taken(edits=None, refusal=None, scratch=None, mounts=())
+_NO_FILES = NewSnapshot(edits=None, refusal=None, scratch=None, mounts=())
 
 
 class Driver:

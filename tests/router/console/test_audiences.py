@@ -15,7 +15,7 @@ from rules.scope import Scope
 from tickets.admin import operator
 from tickets.admin.tokens import Token
 from tickets.core import mandates, opening
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.intake import subscriptions
 from tickets.models.settings import Budget, Budgets
@@ -43,8 +43,8 @@ def ask(ledger):
 
 
 def open_in(db, thread, exposure):
-    terms = Terms(actor_of("maintainer"), "Why?", "policy", Scope.ANSWER, (), Budget())
-    return opening.open_ticket(db, opening.Origin("Why?", Place(thread=thread), exposure, REPO), terms)
+    terms = MandateTerms(actor_of("maintainer"), "Why?", "policy", Scope.ANSWER, (), Budget())
+    return opening.open_ticket(db, opening.NewTicket("Why?", Place(thread=thread), exposure, REPO), terms)
 
 
 def test_a_request_in_the_console_has_its_rules_writes(ledger):
@@ -67,13 +67,13 @@ def test_whoever_replies_in_the_console_must_be_entitled_to_what_the_ticket_read
     for hand in (operator.Operator(), operator.Operator(actor_of("visitor"), "the console")):
         ledger.commit(operator.reply_to_ticket, number, "Read acme/billing too.", POLICY, Budget(), hand)
 
-    assert set(ledger.query(mounts.voices, number)) == {actor_of("maintainer"), actor_of("visitor")}
+    assert set(ledger.query(mounts.participants, number)) == {actor_of("maintainer"), actor_of("visitor")}
 
 
 def test_a_ticket_that_two_people_confided_in_is_shown_to_neither_alone(ledger):
     def confide(db):
         ticket = open_in(db, f"github:{REPO}#1", Exposure.PUBLIC)
-        ticket.confided_in = "slack:D1:1.1"
+        ticket.private_thread = "slack:D1:1.1"
         for thread in ("slack:D1:1.1", "slack:D2:2.2"):
             subscriptions.follow(db, ticket, thread)
 

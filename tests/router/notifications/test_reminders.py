@@ -23,7 +23,7 @@ from tests.support.fakes.slack_server import BOT_TOKEN
 from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER, dm_of
 from tickets.admin import operator
 from tickets.core import alarms
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.models.settings import Budget, Timing
 from tickets.models.states import WriteState
 from tickets.models.tables import Outgoing, Ticket
@@ -57,7 +57,7 @@ class ReminderHarness:
     def leave_plan(self, channel=GENERAL, title="Fix it"):
         def at_gate(db):
             asker = Actor(source="slack", id=MAINTAINER, login=MAINTAINER)
-            terms = Terms(asker, title, "policy", Scope.CHANGE, (build.PLAN,), Budget(), "team")
+            terms = MandateTerms(asker, title, "policy", Scope.CHANGE, (build.PLAN,), Budget(), "team")
             ticket_id = build.open_ticket(db, terms, f"slack:{channel}:1700000000.000100", text=title)
             build.end_turn(db, build.start_turn(db, ticket_id))
             gate = build.request(db, ticket_id, build.PLAN)
@@ -120,10 +120,15 @@ def test_quiet_hours_and_weekends_are_those_of_each_persons_own_time_zone(harnes
     assert harness.after(48) == {GUEST: 1, REVIEWER: 1}
 
 
-@pytest.mark.parametrize(("confided_in", "told"), [(None, {REVIEWER: 1}), ("console:acme/api#1", {})])
-def test_the_second_person_hears_of_a_request_in_the_console_unless_it_has_read_secrets(harness, confided_in, told):
+@pytest.mark.parametrize(("private_thread", "told"), [(None, {REVIEWER: 1}), ("console:acme/api#1", {})])
+def test_the_second_person_hears_of_a_request_in_the_console_unless_it_has_read_secrets(harness, private_thread, told):
     harness.allow(four_eyes=True, senders=[MAINTAINER, REVIEWER])
-    asked_there = {"source": "console", "thread": "console:acme/api#1", "repo": "acme/api", "confided_in": confided_in}
+    asked_there = {
+        "source": "console",
+        "thread": "console:acme/api#1",
+        "repo": "acme/api",
+        "private_thread": private_thread,
+    }
     harness.leave_plan()
     harness.ledger.commit(lambda db: db.query(Ticket).update(asked_there))
     harness.advance(4 * HOUR)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from adapters import clock
 from signalbox.errors import Problem
 from signalbox.memory import commands, markdown
-from tests.support.builders.memory import FACT, add, known, new_ticket, state, take_in
+from tests.support.builders.memory import FACT, add, import_file, known, new_ticket, state
 from tickets.db.ledger import Refusal
 from tickets.memory import facts
 from tickets.memory.tables import Fact, Namespace
@@ -31,18 +31,18 @@ def test_an_export_restores_an_empty_ledger_exactly_and_changes_nothing_in_its_o
     state(ledger, FACT)
     state(ledger, FACT)
     ledger.commit(add, ledger.commit(new_ticket, "terminal:a", "/src/my café"), "Keep <!-- this --> too")
-    take_in(ledger, "## no repository, in slack:D1 (private)\n- Be brief")
+    import_file(ledger, "## no repository, in slack:D1 (private)\n- Be brief")
     text = exported(ledger)
-    assert len(take_in(ledger, text, prune=True).unchanged) == 3 and exported(ledger) == text
+    assert len(import_file(ledger, text, prune=True).unchanged) == 3 and exported(ledger) == text
     ledger.commit(lambda db: db.query(Fact).delete())
-    assert len(take_in(ledger, text).added) == 3 and exported(ledger) == text
+    assert len(import_file(ledger, text).added) == 3 and exported(ledger) == text
 
 
 @settings(max_examples=50, deadline=None)
 @given(text=AWKWARD, folder=AWKWARD)
 def test_any_fact_in_any_folder_is_read_as_it_was_written(text, folder):
     try:
-        text = facts.tidied(text)
+        text = facts.normalized(text)
     except Refusal:
         assume(False)
     namespace = Namespace(f"/{folder}", "terminal")
@@ -54,32 +54,32 @@ def test_any_fact_in_any_folder_is_read_as_it_was_written(text, folder):
 def test_an_edit_corrects_a_fact_and_its_old_wording_is_not_learned_again(ledger):
     name = state(ledger, FACT)
     edited = exported(ledger).replace("5544", "6000") + "* Use pnpm\n  to install\n"
-    assert take_in(ledger, edited, dry_run=True).changed and list(known(ledger)) == [FACT]
-    take_in(ledger, edited)
+    assert import_file(ledger, edited, dry_run=True).changed and list(known(ledger)) == [FACT]
+    import_file(ledger, edited)
     assert known(ledger)[FACT.replace("5544", "6000")].name == name
     assert [fact.sources for fact in known(ledger).values()] == [("operator",)] * 2
-    assert len(take_in(ledger, edited).unchanged) == 2
+    assert len(import_file(ledger, edited).unchanged) == 2
     with pytest.raises(Refusal, match="forgotten"):
         state(ledger, FACT)
 
 
 def test_a_removed_line_is_forgotten_only_on_request_and_later_facts_are_spared(ledger, monkeypatch):
     state(ledger, FACT)
-    take_in(ledger, "## acme/web\n- Another repository's")
+    import_file(ledger, "## acme/web\n- Another repository's")
     before = exported(ledger)
     edited = without(without(without(before, "5544"), "acme/web"), "Another")
     monkeypatch.setattr(clock, "now", lambda now=clock.now: now() + timedelta(seconds=5))
     state(ledger, "Learned since")
-    assert take_in(ledger, edited).left_out == [FACT] and FACT in known(ledger)
-    assert take_in(ledger, edited, prune=True).forgotten == [FACT]
-    assert take_in(ledger, before).still_forgotten == [FACT]
+    assert import_file(ledger, edited).left_out == [FACT] and FACT in known(ledger)
+    assert import_file(ledger, edited, prune=True).forgotten == [FACT]
+    assert import_file(ledger, before).still_forgotten == [FACT]
     assert set(known(ledger)) == {"Another repository's", "Learned since"}
-    assert take_in(ledger, f"## acme/api\n- {FACT}").added == [FACT]
+    assert import_file(ledger, f"## acme/api\n- {FACT}").added == [FACT]
 
 
 def test_a_file_over_the_cap_imports_nothing(ledger):
     with pytest.raises(Refusal, match="3 facts for acme/api"):
-        take_in(ledger, "## acme/api\n- one\n- two\n- three", cap=2)
+        import_file(ledger, "## acme/api\n- one\n- two\n- three", cap=2)
     assert not known(ledger)
 
 
@@ -88,7 +88,7 @@ def test_a_file_is_read_as_any_editor_saves_it(tmp_path, encoding):
     (file := tmp_path / "memory.md").write_text(
         "## Acme/API \n\n- Cafe\u0301 opens\n  at 9\n", encoding, newline="\r\n"
     )
-    [entry] = commands.read_edition(file, None).entries
+    [entry] = commands.read_memory_file(file, None).entries
     assert (entry.namespace, entry.text, entry.confidence) == (Namespace("acme/api"), "Café opens at 9", 1)
 
 

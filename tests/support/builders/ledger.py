@@ -11,7 +11,7 @@ from rules.policy import Policy
 from rules.scope import STAGES, Scope
 from tickets.approval import gates
 from tickets.core import lifecycle, opening
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.intake.events import Arrival
@@ -52,13 +52,13 @@ def arrival(delivery_id, where=THREAD, **fields):
 
 
 def terms(*required, scope=Scope.DEPLOY, rule="team", **fields):
-    return Terms(MAINTAINER, "Fix it", "policy", scope, required, Budget(), rule, **fields)
+    return MandateTerms(MAINTAINER, "Fix it", "policy", scope, required, Budget(), rule, **fields)
 
 
 def open_ticket(db, mandate=None, where=THREAD, *, repo=None, text="Fix it"):
     """Returns the id of a queued ticket. With no `repo`, it waits for no checkout."""
     place = Place(thread=where)
-    ticket = opening.open_ticket(db, opening.Origin(text, place, Exposure.PUBLIC, repo), mandate or terms())
+    ticket = opening.open_ticket(db, opening.NewTicket(text, place, Exposure.PUBLIC, repo), mandate or terms())
     opening.deliver(db, ticket, text, wakes=True, place=place)
     return ticket.id
 

@@ -7,7 +7,7 @@ from signalbox.demo.script import calls, says
 from signalbox.memory import markdown
 from tests.support.builders.ledger import on_ticket, open_ticket
 from tickets.memory import facts, importing
-from tickets.memory.facts import Caps, Claim
+from tickets.memory.facts import Caps, ProposedFact
 
 FACT = "The staging database listens on port 5544."
 REMEMBER = calls("remember", fact=FACT)
@@ -25,7 +25,7 @@ def new_ticket(db, where="github:acme/api#1", repo="acme/api", mandate=None):
 
 
 def add(db, ticket_id, text, caps=CAPS, **claimed):
-    return on_ticket(db, ticket_id, facts.add, replace(Claim(text, 0.7), **claimed), caps).name
+    return on_ticket(db, ticket_id, facts.add, replace(ProposedFact(text, 0.7), **claimed), caps).name
 
 
 def state(ledger, text, **options):
@@ -37,12 +37,12 @@ def known(ledger):
     return {fact.text: fact for fact in ledger.query(facts.known)}
 
 
-def take_in(ledger, text, *, cap=500, prune=False, dry_run=False):
+def import_file(ledger, text, *, cap=500, prune=False, dry_run=False):
     return ledger.commit(importing.import_facts, markdown.read(text, "memory.md"), cap, prune=prune, dry_run=dry_run)
 
 
 def seed(world, *texts, heading="acme/api"):
-    take_in(world.ledger, "\n".join([f"## {heading}", *(f"- {text}" for text in texts)]))
+    import_file(world.ledger, "\n".join([f"## {heading}", *(f"- {text}" for text in texts)]))
 
 
 def reminders(world):

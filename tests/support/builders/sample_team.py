@@ -16,7 +16,7 @@ from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import CHANGE, DEPLOY, PLAN, TIMING
 from tickets.approval import approvals, gates
 from tickets.core import alarms, controls, lifecycle, opening
-from tickets.core.mandates import Terms
+from tickets.core.mandates import MandateTerms
 from tickets.delivery import replies
 from tickets.intake import events
 from tickets.memory.tables import Fact
@@ -171,8 +171,10 @@ def _ticket(db, chance, age, fate):
     title, repo, login = TITLES[age % len(TITLES)], REPOS[age % 3], PEOPLE[age * 2 % 3]
     place, text = Place(thread=f"github:{repo}#{480 - age}"), f"@signalbox please take this one: {title}"
     stored = _event(db, str(age), place.thread, Decision.OPENED, 'rule "maintainers" allows it', login, text)
-    terms = Terms(stored.content.sender, text, "5d41402abc4b", Scope.DEPLOY, STAGES, Budget(), "maintainers", stored.id)
-    ticket = opening.open_ticket(db, opening.Origin(title, place, Exposure.TEAM, repo), terms)
+    terms = MandateTerms(
+        stored.content.sender, text, "5d41402abc4b", Scope.DEPLOY, STAGES, Budget(), "maintainers", stored.id
+    )
+    ticket = opening.open_ticket(db, opening.NewTicket(title, place, Exposure.TEAM, repo), terms)
     stored.ticket_id, stored.rule = ticket.id, "maintainers"
     opening.deliver(db, ticket, quoted("request", text, author=login), wakes=True, place=place)
     _work(db, chance, ticket)

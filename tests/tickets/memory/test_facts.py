@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.builders.ledger import on_ticket, terms
-from tests.support.builders.memory import FACT, add, known, new_ticket, state, take_in
+from tests.support.builders.memory import FACT, add, import_file, known, new_ticket, state
 from tickets.db.ledger import Refusal
 from tickets.intake import subscriptions
 from tickets.memory import extractions, facts, namespaces
@@ -101,7 +101,7 @@ def test_a_ticket_adds_only_so_many_facts(ledger):
 
 def test_a_full_repository_drops_the_weakest_fact_of_its_fullest_shelf_and_none_of_the_operators(ledger):
     caps = Caps(per_ticket=9, per_repo=4)
-    take_in(ledger, "## acme/api\n- ordered <!-- confidence 0 -->")
+    import_file(ledger, "## acme/api\n- ordered <!-- confidence 0 -->")
     state(ledger, "doubtful", confidence=0.1)
     channel = ledger.commit(new_ticket, "slack:C1:1")
     for text, confidence in {"sure": 0.9, "weak": 0.4, "new": 0.2}.items():

@@ -29,7 +29,8 @@ class Ticket(Leased):
     thread: Mapped[str]
     audience: Mapped[str]
     exposure: Mapped[Exposure] = mapped_column(Choice(Exposure))  # of its audience
-    confided_in: Mapped[str | None]  # the first private thread that it read, or its own after a private tool
+    # The first private thread that it read, or its own after a private tool.
+    private_thread: Mapped[str | None] = mapped_column("confided_in")
     repo_is_public: Mapped[bool] = mapped_column(default=True)  # until GitHub says otherwise
     repo: Mapped[str | None] = mapped_column(index=True)  # "owner/name", or the path of a local repository
     link: Mapped[int | None] = mapped_column(index=True)  # the first of the tickets that share its request
@@ -67,7 +68,7 @@ class Ticket(Leased):
 
     @property
     def could_leak(self) -> bool:
-        return self.confided_in is not None and self.repo is not None and self.repo_is_public
+        return self.private_thread is not None and self.repo is not None and self.repo_is_public
 
 
 class Subscription(Base):

@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from tickets.memory import facts
-from tickets.memory.facts import Claim
+from tickets.memory.facts import ProposedFact
 from tickets.models.tables import Ticket
 from worker.tools.base import Tool, ToolContext
 from worker.tools.outcome import Outcome
@@ -23,6 +23,6 @@ class Remember(Tool):
 
     async def run(self, context: ToolContext) -> Outcome:
         def store(db: Session, ticket: Ticket) -> None:
-            facts.add(db, ticket, Claim(self.fact, _CONFIDENCE), context.deps.config.memory.caps)
+            facts.add(db, ticket, ProposedFact(self.fact, _CONFIDENCE), context.deps.config.memory.caps)
 
         return Outcome("Remembered.", effect=store)

@@ -29,6 +29,6 @@ class UpdateBranch(Tool):
 
 
 def _request(db: Session, ticket: Ticket) -> None:
-    if conflicts.has_work_in_hand(db, ticket):
+    if conflicts.has_work_in_progress(db, ticket):
         raise Refusal("Your last request is still under way. Call this once you are told how it went.")
     jobs.ask(db, ticket, JobKind.UPDATE_BRANCH)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import jwt
 
 from adapters import clock
-from signalbox.demo.github import NOT_FOUND, StandInGitHub, timestamp, user
+from signalbox.demo.github import NOT_FOUND, DemoGitHub, timestamp, user
 from signalbox.demo.serving import Response
 from tests.support.fakes.faults import Fault, Pause, error
 
@@ -19,7 +19,7 @@ MAX_BODY = 65_536
 _BASE_ROLES = {"maintain": "write", "triage": "read"}
 
 
-class FakeGitHubApi(StandInGitHub):
+class FakeGitHubApi(DemoGitHub):
     def __init__(self, name, remote, secret, *, prefix=""):
         self.prefix = prefix  # "/api/v3" on GitHub Enterprise Server
         self.requests = []
