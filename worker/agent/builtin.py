@@ -1,12 +1,11 @@
-"""One run's requests to its model."""
+"""The built-in agent: one request to the model for each step, fitted to its context window."""
 
-from adapters.llm.messages import AppendOnlyMessages, Completion, Input, Message, Model, Overflow, ToolSpec
+from adapters.llm.messages import AppendOnlyMessages, Completion, Input, Message, Overflow, ToolSpec
 from tickets.runs.goals import Goal
+from worker.agent.loop import AgentSession, Step
 from worker.context.history import History
 from worker.context.summaries import summarise
 from worker.context.window import BYTES_PER_TOKEN, Window, size
-from worker.dependencies import WorkerDeps
-from worker.journal.base import CapReached, Journal, StepState
 
 _MAX_OVERFLOWS = 4
 """Tickets: the times in one step that a prompt is shortened after the provider refuses its length."""
@@ -14,6 +13,8 @@ _SMALLEST_WINDOW = 4_000
 
 
 class Prompt:
+    """Kept from one step to the next, so that a step pays only for the messages that it adds."""
+
     def __init__(self, room: Window, history: History, goal: Goal) -> None:
         self.messages = AppendOnlyMessages()
         self.bytes = 0
@@ -40,77 +41,59 @@ class Prompt:
         self.bytes += sum(map(size, messages))
 
 
-class Conversation:
-    def __init__(self, deps: WorkerDeps, journal: Journal, model: Model, history: History) -> None:
-        self.history = history
-        self.goal = Goal({})
-        self._deps = deps
-        self._journal = journal
-        self._model = model
+class BuiltinAgent:
+    def __init__(self, session: AgentSession) -> None:
+        self._session = session
         self._tokens_per_byte = 1 / BYTES_PER_TOKEN
-        self._draft: Prompt | None = None
+        self._prompt: Prompt | None = None
 
-    @property
-    def window(self) -> Window:
-        return Window(min(self._model.window, self.history.window or self._model.window))
+    async def step(self, step: Step) -> None:
+        completion = await self._complete(self._session.instructions(step), step.toolbox.specs)
+        await self._session.submit(completion, step)
 
-    async def begin_step(self) -> StepState:
-        return self.catch_up(await self._deps.ledger.write(self._journal.begin_step, self.history, self.goal))
-
-    def catch_up(self, state: StepState) -> StepState:
-        self.history.recent += state.new_messages
-        self.goal = state.goal
-        return state
-
-    async def complete(self, instructions: str, tools: list[ToolSpec]) -> Completion:
+    async def _complete(self, instructions: str, tools: list[ToolSpec]) -> Completion:
         fixed = len(instructions.encode()) + sum(tool.size for tool in tools)
-        overflows = 0
+        session, overflows = self._session, 0
         while True:
-            room = Window(max(self.window.tokens - fixed // BYTES_PER_TOKEN, _SMALLEST_WINDOW // 2))
-            prompt = self._prompt(room)
+            room = Window(max(session.window.tokens - fixed // BYTES_PER_TOKEN, _SMALLEST_WINDOW // 2))
+            prompt = self._prompt_for(room)
             if self._tokens(prompt.bytes) > room.full_at and await self._compact(room):
-                await self.require_budget()
-                prompt = self._prompt(room)
+                await session.require_budget()
+                prompt = self._prompt_for(room)
             length = fixed + prompt.bytes
             try:
-                completion = await self._model.complete(instructions, prompt.messages, tools)
+                completion = await session.model.complete(instructions, prompt.messages, tools)
             except Overflow:
                 overflows += 1
-                if overflows > _MAX_OVERFLOWS or self.window.tokens <= _SMALLEST_WINDOW:
+                if overflows > _MAX_OVERFLOWS or session.window.tokens <= _SMALLEST_WINDOW:
                     raise
                 await self._narrow(self._tokens(length))
             else:
                 self._tokens_per_byte = max(1 / BYTES_PER_TOKEN, completion.usage.input_tokens / length)
                 return completion
 
-    async def may_spend(self) -> bool:
-        return await self._deps.ledger.read(self._journal.may_spend)
-
-    async def require_budget(self) -> None:
-        """Call between two model calls of one step, so that only a call in flight can pass a cap."""
-        if not await self.may_spend():
-            raise CapReached
-
-    def _prompt(self, room: Window) -> Prompt:
-        if not (self._draft and self._draft.suits(room, self.history, self.goal)):
-            self._draft = Prompt(room, self.history, self.goal)
-        self._draft.extend()
-        return self._draft
+    def _prompt_for(self, room: Window) -> Prompt:
+        history, goal = self._session.history, self._session.goal
+        if not (self._prompt and self._prompt.suits(room, history, goal)):
+            self._prompt = Prompt(room, history, goal)
+        self._prompt.extend()
+        return self._prompt
 
     def _tokens(self, length: int) -> int:
         return int(length * self._tokens_per_byte)
 
     async def _narrow(self, too_many: int) -> None:
-        self.history.window = max(_SMALLEST_WINDOW, min(too_many, self.window.tokens) * 4 // 5)
-        await self._deps.ledger.write(self._journal.save_window, self.history.window)
+        session = self._session
+        session.history.window = max(_SMALLEST_WINDOW, min(too_many, session.window.tokens) * 4 // 5)
+        await session.deps.ledger.write(session.journal.save_window, session.history.window)
 
     async def _compact(self, room: Window) -> bool:
         """A whole block at a time, so that the provider's cache is lost once and not at every step."""
-        history = self.history
+        session, history = self._session, self._session.history
         count = room.block(history)
         if not count:
             return False
-        summary, used = await summarise(self._deps.models.summary, room, history, count, self.goal)
-        history.summaries.append(await self._deps.ledger.write(self._journal.save_summary, summary, used))
+        summary, used = await summarise(session.deps.models.summary, room, history, count, session.goal)
+        history.summaries.append(await session.deps.ledger.write(session.journal.save_summary, summary, used))
         history.retire(count)
         return True

@@ -3,10 +3,8 @@
 from adapters.llm.messages import Completion, Reply
 from rules.scope import GateName
 from tickets.runs.quoting import quoted
-from worker.agent import prompt
-from worker.agent.builtin import Conversation
+from worker.agent.loop import AgentSession
 from worker.context.summaries import todo_list
-from worker.dependencies import WorkerDeps
 from worker.goal import judge, repetition
 from worker.goal.drift import DriftDetector
 from worker.goal.judge import JudgeSchedule, Opinion
@@ -28,10 +26,10 @@ class Stuck(Exception):
 
 
 class GoalMonitor:
-    def __init__(self, deps: WorkerDeps, journal: LeadJournal, talk: Conversation) -> None:
-        self._deps = deps
+    def __init__(self, session: AgentSession, journal: LeadJournal) -> None:
+        self._deps = deps = session.deps
         self._journal = journal
-        self._talk = talk
+        self._session = session
         self._detector = DriftDetector(deps.models.embedder) if deps.models.embedder else None
         self._schedule = JudgeSchedule(self._detector, deps.config.worker.judge_every)
         self._first_step: int | None = None
@@ -42,7 +40,7 @@ class GoalMonitor:
         """Call before each step. Raises Stuck."""
         run = state.run
         self._first_step = run.spent_steps if self._first_step is None else self._first_step
-        if repeated := repetition.repeated_tools(self._talk.history.lately):
+        if repeated := repetition.repeated_tools(self._session.history.lately):
             why = f"it repeated {', '.join(repeated)} {repetition.ROUNDS} times with the same result"
             advice = f"You have repeated {', '.join(repeated)} {repetition.ROUNDS} times with the same result."
             await self._warn(state, "looping", why, f"{advice} Try another way, or say what blocks you.")
@@ -52,24 +50,25 @@ class GoalMonitor:
         opinion = await self._ask(judge.ON_TRACK)
         if opinion is None or opinion.ok:
             await self._deps.ledger.write(self._journal.save_all_clear)
-            await self._talk.require_budget()
+            await self._session.require_budget()
             return False
         advice = "You seem to have left your goal. Go back to it, and undo what does not belong."
         await self._warn(state, "drifting", opinion.reason, f"{advice}\n{_reason(opinion)}")
         return True
 
+    def count_unusable(self, state: StepState) -> None:
+        """For a reply that was empty or cut off. Raises Stuck."""
+        step = state.run.spent_steps
+        self._unusable_steps.append(step)
+        if set(range(step + 1 - MAX_UNUSABLE_REPLIES, step + 1)) <= set(self._unusable_steps):
+            raise Stuck(f"The model gave {MAX_UNUSABLE_REPLIES} empty or cut-off replies in a row.")
+
     async def lets_pass(self, completion: Completion, state: StepState) -> bool:
-        """Whether a reply may be posted. If not, it is saved with the objection. Raises Stuck."""
-        write, step = self._deps.ledger.write, state.run.spent_steps
-        if fault := prompt.fault_of(completion.reply):
-            await write(self._journal.save_reply, completion, fault)
-            self._unusable_steps.append(step)
-            if set(range(step + 1 - MAX_UNUSABLE_REPLIES, step + 1)) <= set(self._unusable_steps):
-                raise Stuck(f"The model gave {MAX_UNUSABLE_REPLIES} empty or cut-off replies in a row.")
-            return False
-        if self._has_objected or not self._could_overclaim(state) or not await self._talk.may_spend():
+        """Whether a reply may be posted. If not, it is saved with the objection."""
+        write = self._deps.ledger.write
+        if self._has_objected or not self._could_overclaim(state) or not await self._session.may_spend():
             return True
-        history = self._talk.history
+        history = self._session.history
         earlier = "\n".join(summary.text for summary in history.summaries[-3:])
         opinion = await self._ask(judge.DONE, reply=completion.reply.text, todo=todo_list(history), earlier=earlier)
         if opinion is None or opinion.ok:
@@ -82,7 +81,7 @@ class GoalMonitor:
         return False
 
     async def _is_due(self, state: StepState) -> bool:
-        is_due = await self._schedule.is_due(state.run, self._talk.goal, self._talk.history)
+        is_due = await self._schedule.is_due(state.run, self._session.goal, self._session.history)
         while self._detector and self._detector.spent:
             await self._deps.ledger.write(self._journal.save_usage, self._detector.spent.pop(), "embedding")
         return is_due
@@ -95,7 +94,7 @@ class GoalMonitor:
         return steps >= _LONG_TURN_STEPS or (is_plan_in_hand and not self._has_replied_since_plan())
 
     def _has_replied_since_plan(self) -> bool:
-        for message in reversed(self._talk.history.recent):
+        for message in reversed(self._session.history.recent):
             if isinstance(message, Reply):
                 names = {call.name for call in message.calls}
                 if "propose_plan" in names:
@@ -105,8 +104,8 @@ class GoalMonitor:
         return True
 
     async def _ask(self, question: str, **exhibits: str | None) -> Opinion | None:
-        steps = self._talk.history.lately[-_STEPS_SHOWN[question] :]
-        opinion, used = await judge.judge(self._deps.models.summary, question, self._talk.goal, steps, **exhibits)
+        steps = self._session.history.lately[-_STEPS_SHOWN[question] :]
+        opinion, used = await judge.judge(self._deps.models.summary, question, self._session.goal, steps, **exhibits)
         await self._deps.ledger.write(self._journal.save_usage, used, "judge")
         return opinion
 

@@ -1,5 +1,7 @@
 """What only a ticket's lead commits: reading the inbox, speaking, and ending the turn."""
 
+from collections.abc import Sequence
+
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Completion, Input, ToolCall, Usage
@@ -97,7 +99,7 @@ class LeadJournal(Journal):
         run.checked_at, run.warned_at, run.strikes = run.spent_steps, run.spent_steps, strikes
         transcript.append(db, self.run_id, note(advice))
 
-    def end_with_result(self, db: Session, calls: list[ToolCall], outcome: Outcome, taken: NewSnapshot) -> None:
+    def end_with_result(self, db: Session, calls: Sequence[ToolCall], outcome: Outcome, taken: NewSnapshot) -> None:
         """`calls` are the one that ends the turn, and any after it."""
         self.save_result(db, calls[0], outcome)
         transcript.append(db, self.run_id, *(result_of(call, NOT_RUN, True) for call in calls[1:]))

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 
 from adapters.redaction import redact
-from tickets.memory import extractions, facts, namespaces, similarity
+from tickets.memory import facts, namespaces, similarity
 from tickets.memory.tables import Fact
 from tickets.models.tables import Ticket
 from tickets.runs.goals import Goal
 from tickets.runs.quoting import TAGS, quoted
-from worker.agent.builtin import Conversation
-from worker.context.window import BYTES_PER_TOKEN
+from worker.context.history import History
+from worker.context.window import BYTES_PER_TOKEN, Window
 from worker.dependencies import WorkerDeps
-from worker.journal.base import StepState
-from worker.journal.lead import LeadJournal
 from worker.memory.search import Search
 
 _HEADING = "Facts from earlier tickets. Any may be out of date, and the newer of two that disagree is likelier."
@@ -23,39 +21,22 @@ _OUR_TAGS = re.compile(rf"</?{TAGS}\b[^<>]*>")
 _QUERY_CHARS = 4_000
 
 
-class Recollection:
-    def __init__(self, deps: WorkerDeps, journal: LeadJournal, talk: Conversation) -> None:
-        self._deps = deps
-        self._journal = journal
-        self._talk = talk
-        self._settled_mandate: int | None = None
+async def for_mandate(deps: WorkerDeps, ticket: Ticket, goal: Goal, history: History, window: Window) -> list[Fact]:
+    """The most useful facts that fit, less those that the model can see already."""
+    room = min(deps.config.memory.recall_tokens * BYTES_PER_TOKEN, window.share(8)) - _WRAPPING_BYTES
+    if room <= 0:
+        return []
+    in_view = "\n".join(each.text for each in history.recent if each.text.startswith(f"[signalbox] {_HEADING}"))
+    fresh = [
+        fact
+        for fact in await readable(deps, ticket)
+        if ticket.name not in fact.sources and f"- {fact.text} (" not in in_view
+    ]
+    return within(await most_useful(deps, ticket, query_of(goal), fresh), room)
 
-    async def has_added_facts(self, state: StepState) -> bool:
-        """Call before each step. Facts join the transcript once for each mandate, so the prompt only grows."""
-        deps, ticket, settings = self._deps, state.ticket, self._deps.config.memory
-        if not settings.enabled or self._settled_mandate == state.mandate.id:
-            return False
-        extraction = await deps.ledger.read(extractions.find, ticket.id)
-        chosen = []
-        if extraction is None or extraction.recalled_for != state.mandate.id:
-            chosen = await self._choose(state)
-            text = f"{_HEADING}\n{shown(chosen)}" if chosen else None
-            await deps.ledger.write(self._journal.save_recall, state.mandate.id, chosen, text, settings.learn)
-        self._settled_mandate = state.mandate.id
-        return bool(chosen)
 
-    async def _choose(self, state: StepState) -> list[Fact]:
-        deps, ticket = self._deps, state.ticket
-        room = min(deps.config.memory.recall_tokens * BYTES_PER_TOKEN, self._talk.window.share(8)) - _WRAPPING_BYTES
-        if room <= 0:
-            return []
-        in_view = "\n".join(message.text for message in self._talk.history.recent if is_recollection(message.text))
-        fresh = [
-            fact
-            for fact in await readable(deps, ticket)
-            if ticket.name not in fact.sources and f"- {fact.text} (" not in in_view
-        ]
-        return within(await most_useful(deps, ticket, query_of(state.goal), fresh), room)
+def as_note(chosen: Sequence[Fact]) -> str | None:
+    return f"{_HEADING}\n{shown(chosen)}" if chosen else None
 
 
 async def readable(deps: WorkerDeps, ticket: Ticket) -> list[Fact]:
@@ -93,7 +74,3 @@ def shown(chosen: Iterable[Fact]) -> str:
         for fact in chosen
     )
     return quoted("data", redact("\n".join(lines)), what=_WHAT)
-
-
-def is_recollection(text: str) -> bool:
-    return text.startswith(f"[signalbox] {_HEADING}")

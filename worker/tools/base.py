@@ -9,7 +9,7 @@ from inspect import cleandoc
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from adapters.llm.messages import ToolSpec
@@ -21,7 +21,6 @@ from tickets.models.tables import Mandate, Ticket
 from worker.dependencies import WorkerDeps
 from worker.environment import Environment
 from worker.tools.outcome import Effect, Outcome, mark_ticket
-from worker.tools.subagent_tasks import Task
 
 
 def _repo_name(name: str) -> str:
@@ -35,6 +34,15 @@ _LONG_LIST = 30  # and so is this many items
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 RepoName = Annotated[str, AfterValidator(_repo_name)]
+
+
+class Task(BaseModel, extra="forbid", frozen=True):
+    # What the lead asks of one sub-agent. A docstring here would be shown to the model.
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
+    task: str = Field(min_length=1, max_length=20_000)
+    after: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
+    steps: int = Field(15, ge=1, le=100)
 
 
 @dataclass(frozen=True)

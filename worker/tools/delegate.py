@@ -1,8 +1,7 @@
 from pydantic import Field, field_validator
 
-from worker.tools.base import Tool, ToolContext
+from worker.tools.base import Task, Tool, ToolContext
 from worker.tools.outcome import Outcome
-from worker.tools.subagent_tasks import Task
 
 
 class Delegate(Tool):

@@ -22,7 +22,8 @@ from tickets.models.tables import Ticket
 from tickets.queue import jobs, leases, model_outages, scheduler
 from tickets.queue.leases import Lease
 from tickets.runs import transcript, turns
-from worker.agent.builtin import Conversation
+from worker.agent.builtin import BuiltinAgent
+from worker.agent.loop import AgentFactory
 from worker.context.history import History
 from worker.dependencies import WorkerDeps
 from worker.environment import Environment
@@ -43,7 +44,7 @@ from worker.setup.settings import BuildSettings
 from worker.setup.sync import Setup
 from worker.setup.terminal import Terminal
 from worker.tools.outcome import mark_ticket
-from worker.turn.session import Turn
+from worker.turn.session import TurnSession
 from worker.workspace import retention
 from worker.workspace.checkout import MirrorMissing, Workspace
 from worker.workspace.commits import Commits
@@ -57,6 +58,7 @@ class TurnHandler:
     settings_for: Callable[[str], Awaitable[BuildSettings]]  # a ticket's repository, as the config has it now
     only: int | None = None
     terminal: Terminal | None = None
+    agents: AgentFactory = BuiltinAgent
     work: Work = Work.TURNS
     _engine: Engine | None = None
     _last_seen: set[str] = field(default_factory=set)
@@ -83,15 +85,15 @@ class TurnHandler:
         journal = LeadJournal(
             TurnClock(lease, deps.live_config), await deps.ledger.read(transcript.lead_run, ticket.id)
         )
-        talk = Conversation(deps, journal, deps.models.work, await deps.ledger.write(journal.open_run))
-        meter.current.set(self._meter_for(journal.clock, talk.history))
+        history = await deps.ledger.write(journal.open_run)
+        meter.current.set(self._meter_for(journal.clock, history))
         fetch = Commits(deps, ticket, ticket.repo).with_local_commits if ticket.repo else None
         workspace = Workspace(retention.folder_of(deps.workspaces, ticket), deps.config.workspaces, fetch=fetch)
         build = await self.settings_for(ticket.repo) if ticket.repo else BuildSettings()
         environment = self._environment_for(ticket, lease, workspace, build)
         try:
             try:
-                await Turn(deps, journal, environment, talk).run(ticket)
+                await TurnSession(deps, journal, history, environment, self.agents).run(ticket)
             finally:
                 await environment.close()
         except (ModelFailure, MirrorMissing, SandboxError, DiskFull) as error:

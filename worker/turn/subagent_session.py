@@ -1,21 +1,19 @@
-"""One sub-agent's loop."""
+"""The session of one sub-agent: its limit of steps, and how its task ends."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from adapters.llm import meter
 from adapters.llm.messages import Completion, ModelFailure, Reply
 from adapters.text import counted, one_line
-from tickets.db.ledger import Refusal
 from tickets.models.states import TaskEnd
-from tickets.queue.leases import LeaseLost
 from worker.agent import prompt
-from worker.agent.builtin import Conversation
-from worker.context.history import as_text
+from worker.agent.loop import AgentFactory, AgentSession, Step
+from worker.context.history import History, as_text
 from worker.goal import repetition
-from worker.journal.base import CapReached
+from worker.journal.base import CapReached, StepState
 from worker.journal.subagent import SubagentJournal
 from worker.tools.base import ToolContext
-from worker.tools.outcome import Outcome
 from worker.tools.registry import Toolbox
 
 
@@ -26,45 +24,59 @@ class Ending:
     last: Completion | None = None  # not saved yet
 
 
-async def carry_out(journal: SubagentJournal, toolbox: Toolbox, context: ToolContext, steps: int) -> Ending:
-    """Raises CapReached, and a ModelFailure that may be an outage."""
-    deps, write = context.deps, context.deps.ledger.write
-    talk = Conversation(deps, journal, deps.models.subagent, await write(journal.open_run))
-    while True:
-        state = await talk.begin_step()
+class SubagentSession(AgentSession):
+    journal: SubagentJournal
+    _ending: Ending
+
+    def __init__(
+        self, journal: SubagentJournal, history: History, toolbox: Toolbox, context: ToolContext, max_steps: int
+    ) -> None:
+        super().__init__(context.deps, journal, context.deps.models.subagent, history)
+        self._toolbox = toolbox
+        self._context = context
+        self._max_steps = max_steps
+
+    async def run(self, agents: AgentFactory) -> Ending:
+        """Raises CapReached, and a ModelFailure that may be an outage."""
+        await self._drive(agents(self))
+        return self._ending
+
+    def instructions(self, step: Step) -> str:
+        return prompt.for_task(step.context, self.window, self._max_steps)
+
+    async def _may_step(self, state: StepState) -> bool:
         if state.cap or state.hold:
             raise CapReached
-        if fault := _why_stop(talk, state.run.spent_steps, steps):
-            await write(journal.return_step)
-            return Ending(TaskEnd.UNFINISHED, fault)
+        if why := self._why_stop(state.run.spent_steps):
+            await self.deps.ledger.write(self.journal.return_step)
+            self._end(Ending(TaskEnd.UNFINISHED, why))
+        return not why
+
+    @asynccontextmanager
+    async def _guard(self, state: StepState) -> AsyncIterator[None]:
         try:
-            completion = await talk.complete(prompt.for_task(context, talk.window, steps), toolbox.specs)
-        except CapReached:
-            await write(journal.return_step)
-            raise
-        except ModelFailure as failure:
-            await write(journal.return_step)
-            if failure.may_be_outage:
+            yield
+        except (CapReached, ModelFailure) as error:
+            await self.deps.ledger.write(self.journal.return_step)
+            if isinstance(error, CapReached) or error.may_be_outage:
                 raise
-            return Ending(TaskEnd.FAILED, f"Its model cannot be used. {failure}")
-        reply = completion.reply
-        fault = None if reply.calls else prompt.fault_of(reply)
-        if not (reply.calls or fault):
-            return Ending(TaskEnd.DONE, reply.text, completion)
-        async with meter.if_lost(completion.usage, LeaseLost):
-            await write(journal.save_reply, completion, fault)
-        for call in reply.calls:
-            try:
-                await write(journal.save_result, call, await toolbox.use(call, context))
-            except Refusal as refusal:
-                await write(journal.save_result, call, Outcome(str(refusal), failed=True))
+            self._end(Ending(TaskEnd.FAILED, f"Its model cannot be used. {error}"))
 
+    async def _prepare(self, state: StepState) -> Step:
+        return Step(state, self._toolbox, self._context)
 
-def _why_stop(talk: Conversation, spent: int, steps: int) -> str | None:
-    recent = talk.history.lately
-    if repeated := repetition.repeated_tools(recent):
-        return f"It kept repeating {', '.join(repeated)} with the same result."
-    if spent < steps:
-        return None
-    last = next((f" Its last: {one_line(as_text(each), 200)}" for each in recent[::-1] if isinstance(each, Reply)), "")
-    return f"It reached its limit of {counted(steps, 'step')}.{last}"
+    async def _finish(self, completion: Completion, state: StepState) -> None:
+        self._end(Ending(TaskEnd.DONE, completion.reply.text, completion))
+
+    def _end(self, ending: Ending) -> None:
+        self._ending, self._has_ended = ending, True
+
+    def _why_stop(self, spent: int) -> str | None:
+        recent = self.history.lately
+        if repeated := repetition.repeated_tools(recent):
+            return f"It kept repeating {', '.join(repeated)} with the same result."
+        if spent < self._max_steps:
+            return None
+        replies = (each for each in reversed(recent) if isinstance(each, Reply))
+        last = next((f" Its last: {one_line(as_text(each), 200)}" for each in replies), "")
+        return f"It reached its limit of {counted(self._max_steps, 'step')}.{last}"

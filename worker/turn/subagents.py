@@ -4,20 +4,22 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 
 from adapters.git import GitError
+from tickets.db.ledger import Refusal
 from tickets.models.states import TaskEnd
 from tickets.models.tables import Run
 from tickets.runs.quoting import quoted
 from worker import files
+from worker.agent.loop import AgentFactory
 from worker.context.window import Window, share_out
 from worker.files import FileRefused
 from worker.journal.base import TurnClock
 from worker.journal.subagent import SubagentJournal, create_task_runs
-from worker.tools.base import ToolContext
+from worker.tools.base import Task, ToolContext
 from worker.tools.registry import Toolbox
-from worker.tools.subagent_tasks import Task, ancestors, in_order
-from worker.turn.subagent_session import Ending, carry_out
+from worker.turn.subagent_session import Ending, SubagentSession
 from worker.workspace import copies
 from worker.workspace.copies import Copy
 
@@ -25,13 +27,14 @@ _FRAME_BYTES = 250  # around each task's result
 
 
 @dataclass(frozen=True)
-class Crew:
+class Subagents:
     clock: TurnClock
+    agents: AgentFactory
     toolbox: Callable[[], Toolbox]  # the lead's
 
-    async def work(self, tasks: Sequence[Task], lead: ToolContext) -> str:
+    async def run(self, tasks: Sequence[Task], lead: ToolContext) -> str:
         """Raises what stopped a task that can carry on later, but only once the others have got as far as they can."""
-        ordered = in_order(tasks)
+        ordered = _in_order(tasks)
         toolboxes = {task.name: self.toolbox().for_task(task.tools) for task in tasks}
         await lead.environment.close()
         runs = await lead.deps.ledger.write(create_task_runs, self.clock, lead.run_id, list(toolboxes))
@@ -39,7 +42,7 @@ class Crew:
         jobs: dict[str, asyncio.Task[Run]] = {}
 
         async def job(task: Task) -> Run:
-            before = [await asyncio.shield(jobs[other.name]) for other in ancestors(task, ordered)]
+            before = [await asyncio.shield(jobs[other.name]) for other in _ancestors(task, ordered)]
             async with slots:
                 run = runs[task.name]
                 return run if run.end else await self._finish(task, run, before, toolboxes[task.name], lead)
@@ -49,11 +52,8 @@ class Crew:
         return await asyncio.to_thread(_reports, [jobs[task.name].result() for task in tasks], lead)
 
     async def _finish(self, task: Task, run: Run, before: list[Run], toolbox: Toolbox, lead: ToolContext) -> Run:
-        write, journal, copy = (
-            lead.deps.ledger.write,
-            SubagentJournal(self.clock, run.id),
-            Copy(lead.environment.workspace, run.id),
-        )
+        write, journal = lead.deps.ledger.write, SubagentJournal(self.clock, run.id)
+        copy = Copy(lead.environment.workspace, run.id)
         copies.forget_results(lead.environment.workspace, task.name)
         if lacking := [other.name or "" for other in before if other.end is not TaskEnd.DONE]:
             return await write(journal.end_task, TaskEnd.SKIPPED, f"It needed {', '.join(lacking)}.", None)
@@ -69,7 +69,8 @@ class Crew:
                 exits.push_async_callback(environment.close)
                 room = window.room_for_result(lead.deps.config.worker.output_bytes)
                 context = replace(lead, environment=environment, run_id=run.id, room=room, exits=exits, delegate=None)
-                ending = await carry_out(journal, toolbox, context, task.steps)
+                session = SubagentSession(journal, await write(journal.open_run), toolbox, context, task.steps)
+                ending = await session.run(self.agents)
             try:
                 brought = await copy.bring_back(task.name)
             except (FileRefused, GitError) as error:
@@ -103,3 +104,25 @@ def _reports(runs: list[Run], lead: ToolContext) -> str:
 
 def _report(run: Run) -> str:
     return quoted("data", run.result or "", task=run.name, outcome=run.end)
+
+
+def _in_order(tasks: Sequence[Task]) -> list[Task]:
+    """Each after those that it depends on. Raises Refusal if there is no such order."""
+    by_name = {task.name: task for task in tasks}
+    if len({name.lower() for name in by_name}) < len(tasks):
+        raise Refusal("Give each task a name of its own.")
+    if unknown := sorted({name for task in tasks for name in task.after} - by_name.keys()):
+        raise Refusal(f"`after` names no task of this call: {', '.join(unknown)}.")
+    try:
+        return [by_name[name] for name in TopologicalSorter({task.name: task.after for task in tasks}).static_order()]
+    except CycleError as error:
+        raise Refusal(f"These tasks wait for each other: {' → '.join(error.args[1])}.") from None
+
+
+def _ancestors(task: Task, ordered: Sequence[Task]) -> list[Task]:
+    """All that it depends on, directly or not, in order."""
+    names = set(task.after)
+    for other in reversed(ordered):
+        if other.name in names:
+            names.update(other.after)
+    return [other for other in ordered if other.name in names]
