@@ -2,22 +2,41 @@
 
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
 from adapters.redaction import redact_tokens
 from adapters.text import one_line, printable
 from signalbox.cli import access, attention, backup, explaining, memory, reporting, running, setting_up, steering
+from signalbox.cli.help import GroupedByTask
 from signalbox.errors import Problem
 
 app = typer.Typer(
     help="One always-on agent for a team on GitHub and Slack, with gates that code enforces.",
-    add_completion=False,
+    cls=GroupedByTask,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 for group in (setting_up, running, attention, reporting, explaining, steering, access, backup, memory):
     app.add_typer(group.app)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"signalbox {version('signalbox-agent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

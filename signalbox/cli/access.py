@@ -32,7 +32,7 @@ def sign_in(config: ConfigFile = None) -> None:
 def create(
     name: TokenName,
     person: Annotated[str | None, typer.Option(metavar="NAME", help="Whose it is, as under [people].")] = None,
-    operator: Annotated[bool, typer.Option("--operator", help="It may do all that this command can.")] = False,
+    operator: Annotated[bool, typer.Option("--operator", help="It has all the operator's rights.")] = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="For dashboards and Prometheus.")] = False,
     days: Annotated[int | None, typer.Option(min=1, max=3650, metavar="N", help="Expire after N days.")] = None,
     config: ConfigFile = None,
@@ -55,7 +55,7 @@ def create(
 
 @token_app.command("list")
 def list_tokens(as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """List the tokens that stand, and how many browsers each has signed in."""
+    """List the valid tokens, and how many browsers each has signed in."""
     from adapters.text import counted, printable
     from tickets.admin import tokens
 

@@ -49,7 +49,10 @@ def digest(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Sum up open decisions, finished work, failures and spend."""
+    """Sum up open decisions, finished work, failures and spend.
+
+    A day's name means that day's last midnight in this machine's zone, so on a Friday, friday is a week ago.
+    """
     from adapters import clock
     from signalbox.cli.arguments import parse_since
     from signalbox.render import display, inbox_report
@@ -69,7 +72,11 @@ def dismiss(
     item: Annotated[str, typer.Argument(metavar="ID", help="Such as A-1, W-1 or E-1, from `signalbox inbox`.")],
     config: ConfigFile = None,
 ) -> None:
-    """Take an alarm, a failed write or an event off the inbox."""
+    """Take an alarm, a failed write or an event off the inbox.
+
+    A write's id stands for all the failed writes of its ticket. A failed push or merge cannot be dismissed while its
+    ticket is parked, so resume or stop the ticket.
+    """
     from tickets.core import alarms
     from tickets.delivery import undelivered
     from tickets.intake import events

@@ -17,7 +17,10 @@ def backup(
     place: Annotated[str, typer.Argument(metavar="FILE", help="A new file, or a folder.")] = ".",
     config: ConfigFile = None,
 ) -> None:
-    """Copy the whole ledger to one file, while the daemon runs."""
+    """Copy the whole ledger to one file, while the daemon runs.
+
+    It never replaces a file. The backup holds neither the config nor secrets.env.
+    """
     from adapters import clock
     from signalbox.config.secrets_file import load_with_secrets
     from signalbox.storage import backups
@@ -36,7 +39,10 @@ def restore(
     move: Annotated[bool, typer.Option("--move", help="No daemon has run since the file was written.")] = False,
     config: ConfigFile = None,
 ) -> None:
-    """Fill an empty ledger, on SQLite or PostgreSQL, from a backup."""
+    """Fill an empty ledger, on SQLite or PostgreSQL, from a backup.
+
+    It restores everything or nothing. The result is paused, except after --move.
+    """
     from signalbox.config.secrets_file import load_with_secrets
     from signalbox.storage import backups
 

@@ -18,7 +18,10 @@ def why(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Explain what became of a message. It names the rule, what triage said, and what followed."""
+    """Explain what became of a message. It names the rule, what triage said, and what followed.
+
+    It explains the decision as it was made, whatever has changed since. It exits with 1 if the message never arrived.
+    """
     from router.explain.why import explain
     from signalbox.render import display, why_report
 
@@ -36,7 +39,11 @@ def backtest(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """List the past decisions that another policy would change. Nothing is asked, stored or sent."""
+    """List the past decisions that another policy would change. Nothing is asked, stored or sent.
+
+    Each stored event is decided again, with the look-ups and tickets that it had, and compared with the policy in
+    force.
+    """
     from adapters import clock
     from router.explain import backtest as backtesting
     from signalbox.cli.arguments import parse_since

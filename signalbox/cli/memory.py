@@ -42,7 +42,7 @@ def list_facts(context: typer.Context, repo: Repo = None, as_json: AsJson = Fals
 @app.command()
 def search(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="QUERY")],
+    words: Annotated[list[str], typer.Argument(metavar="QUERY", help="The words to look for.")],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The best N.")] = 20,
     repo: Repo = None,
     as_json: AsJson = False,

@@ -29,7 +29,11 @@ def observe(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Try saved payloads against the rules. Nothing is stored or sent."""
+    """Try saved payloads against the rules. Nothing is stored or sent.
+
+    It reads the bodies of GitHub's and Slack's webhooks. It knows of no tickets and looks nothing up, so a decision
+    that needs someone's permission is pending.
+    """
     from collections import Counter
 
     from signalbox import observe as observing

@@ -20,7 +20,10 @@ class SandboxKind(StrEnum):
 
 @app.command()
 def serve(config: ConfigFile = None) -> None:
-    """Run the daemon."""
+    """Run the daemon.
+
+    SIGHUP reloads the policy at once. SIGTERM or Ctrl-C hands the work back and exits with 0.
+    """
     import asyncio
 
     from adapters.logs import configure_logging
@@ -76,7 +79,10 @@ def ask(
     sandbox: Annotated[SandboxKind | None, typer.Option(help="Overrides worker.sandbox.")] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Ask for an answer or a change, and approve it here."""
+    """Ask for an answer or a change, and approve it here.
+
+    An approved change becomes a new local branch. It exits with 0 only when the ticket is done.
+    """
     import asyncio
     import logging
 

@@ -37,7 +37,7 @@ def init(
     ] = None,
     preset: Annotated[
         PresetName | None,
-        typer.Option(help="solo, team: draft pull requests, reviewed on GitHub. strict: three gates."),
+        typer.Option(help="solo and team open draft pull requests. strict has three gates, and merges."),
     ] = None,
     login: Annotated[
         str | None, typer.Option("--login", metavar="LOGIN", help="Your GitHub login, for --preset solo.")
@@ -48,7 +48,7 @@ def init(
     provider: Annotated[str | None, typer.Option(metavar="NAME", help="Such as anthropic, openai or ollama.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The provider's name for the model.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the model is served.")] = None,
-    api_key_env: Annotated[str | None, typer.Option(metavar="NAME", help="The variable with its key.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(metavar="NAME", help="The key's variable.")] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="What people mention (default: signalbox).")
     ] = None,
@@ -65,16 +65,21 @@ def init(
     code: Annotated[
         str | None, typer.Option(metavar="URL|CODE", help="Finish the App with the address that GitHub sent you to.")
     ] = None,
-    browser: Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page that creates it.")] = True,
+    browser: Annotated[bool, typer.Option("--browser/--no-browser", help="Open the App's page.")] = True,
     port: Annotated[
-        int, typer.Option(min=0, max=65_535, metavar="N", help="That page's port.", show_default=False)
+        int, typer.Option(min=0, max=65_535, metavar="N", help="The App page's port.", show_default=False)
     ] = 0,
-    wait: Annotated[float, typer.Option(min=0, max=3600, metavar="SECONDS", help="How long it waits.")] = 900,
+    wait: Annotated[float, typer.Option(min=0, max=3600, metavar="SECONDS", help="The wait for the App.")] = 900,
     force: Annotated[bool, typer.Option("--force", help="Replace a manifest that differs.")] = False,
     no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, even on a terminal.")] = False,
     config: ConfigFile = None,
 ) -> None:
-    """Write a config, and connect GitHub and Slack. Run it again to add the other service."""
+    """Write a config, and connect GitHub and Slack. Run it again to add the other service.
+
+    The config only observes at first. A second run appends a rule, and changes no existing line. No flag takes a
+    secret: those go in secrets.env. With neither a terminal nor a preset, the rule has the scope change, with its plan
+    and change gates.
+    """
     import sys
 
     from signalbox.init import run
@@ -112,7 +117,11 @@ def doctor(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Check the config and every connection. Prints the fix for each failure."""
+    """Check the config and every connection. Prints the fix for each failure.
+
+    It posts and pushes nothing, and never migrates the ledger. It makes one small, billed call to each model. It exits
+    with 1 if a check fails, and a warning is not a failure.
+    """
     import asyncio
     import logging
 

@@ -53,7 +53,10 @@ def reject(
 def stop(
     tickets: Annotated[list[str], typer.Argument(metavar="TICKET...", help="Such as T-1.")], config: ConfigFile = None
 ) -> None:
-    """Stop tickets' work and withdraw their open requests."""
+    """Stop tickets' work and withdraw their open requests.
+
+    If one ticket is refused, the others are still stopped, and the exit code is 1.
+    """
     from tickets.admin import operator
 
     numbers = list(map(number_of, tickets))
@@ -64,7 +67,7 @@ def stop(
 @app.command()
 def resume(
     tickets: Annotated[list[str] | None, typer.Argument(metavar="[TICKET]...", help="Such as T-1.")] = None,
-    every: Annotated[bool, typer.Option("--all", help="Every parked ticket, but for those of `ask`.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="Every parked ticket, except those of `ask`.")] = False,
     resend: Annotated[bool, typer.Option("--resend", help="A write of unknown outcome did not arrive.")] = False,
     assume_sent: Annotated[bool, typer.Option("--assume-sent", help="A write of unknown outcome arrived.")] = False,
     config: ConfigFile = None,
@@ -112,7 +115,7 @@ def _for_each(numbers: list[int], done: str, act: Callable[[int], object]) -> No
 @app.command()
 def reply(
     ticket: TicketName,
-    text: str,
+    text: Annotated[str, typer.Argument(help="The message.")],
     scope: Annotated[Scope | None, typer.Option(help="Ask for more than the ticket may do now.")] = None,
     config: ConfigFile = None,
 ) -> None:
