@@ -9,13 +9,16 @@ BENCH := start latency step intake day scale workspace fleet ledger text drift
 # Or each process that a test starts compiles the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-slow test-fleet check bench chaos requirements
+.PHONY: run demo docs test test-slow test-fleet check bench chaos requirements
 
 run: $(INSTALLED)
 	$(BIN)/signalbox serve
 
 demo: $(INSTALLED)
 	$(BIN)/signalbox demo
+
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.generate
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow"

@@ -243,7 +243,7 @@ class Policy(BaseModel, extra="forbid", frozen=True):
     people: dict[str, Person] = Field(default_factory=dict)
     """People whose accounts are linked, or who are in groups. An entry for either account covers both."""
     rules: tuple[Rule, ...] = ()
-    """Who may ask for what. Every condition that a rule gives must hold, and the first matching rule decides."""
+    """Who may ask for what. The first rule whose conditions all hold decides. An empty list matches nothing."""
     schedules: tuple[Schedule, ...] = ()
     """Tickets that open at set times. Each due time opens one, even if the last is unfinished."""
 

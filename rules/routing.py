@@ -21,7 +21,7 @@ from rules.text.long_texts import LONG_TEXT_CHARS
 from rules.text.mentions import mentions
 
 MAX_BOT_TURNS = 5
-"""Messages: those from bots in a thread since a person last wrote. Further ones are dropped."""
+"""Messages: the messages from bots in a thread since a person last wrote. Further ones are dropped."""
 
 _PULL_NEWS = {
     Form.PULL_PUSHED: "the ticket's pull request has a new head",

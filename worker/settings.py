@@ -153,9 +153,9 @@ class WebSettings(BaseModel, extra="forbid", frozen=True):
     connections: PositiveInt = 64
     """The connections that one turn, sub-agent, set-up or run of the checks has at once. More wait."""
     download_mb: PositiveInt = 4096
-    """The data that each of those may receive."""
+    """The data that one turn, sub-agent, set-up or run of the checks may receive."""
     upload_mb: PositiveInt = 64
-    """The data that each of those may send."""
+    """The data that one turn, sub-agent, set-up or run of the checks may send."""
     idle_seconds: float = Field(120, gt=0, allow_inf_nan=False)
     """How long a connection may be silent."""
     connection_seconds: float = Field(1800, gt=0, allow_inf_nan=False)

@@ -1,4 +1,4 @@
-"""Prints the drift detector's recall and false alarms. docs/performance.md defines them."""
+"""Prints the drift detector's recall and false alarms. bench/README.md defines them."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-# A router, two worker hosts, PostgreSQL and Redis on one machine. docs/deploying.md has the steps.
+# A router, two worker hosts, PostgreSQL and Redis on one machine. See docs/how-to/run-as-a-service.md.
 name: signalbox
 
 x-confined: &confined

@@ -44,7 +44,7 @@ from tickets.runs import inbox
 log = structlog.get_logger()
 
 MAX_BURST = 20
-"""Messages: those of one thread that share a triage call."""
+"""Messages: the messages of one thread that share a triage call."""
 RETRY = RetryPolicy(
     attempts=9, on=lambda error: isinstance(error, TryLater | ModelFailure) and may_pass(error), otherwise=3
 )

@@ -1,4 +1,4 @@
-"""One test for each promise in docs/design.md."""
+"""One test for each promise in docs/concepts.md."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

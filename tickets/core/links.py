@@ -14,7 +14,7 @@ from tickets.queue.rpc import RpcRequest
 from tickets.runs import inbox
 
 MAX_LINKED = 5
-"""Repositories: those in which one request opens tickets."""
+"""Repositories: the repositories in which one request opens tickets."""
 
 _SHARED = """\
 This request is shared among linked tickets, and yours is the part in {repo}. The others: {others}."""

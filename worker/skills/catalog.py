@@ -13,7 +13,7 @@ from worker.skills.document import MAX_DESCRIPTION_CHARS
 from worker.skills.skill import Skill, SkillSource, Skipped
 
 MAX_LISTING_BYTES = 4_000
-"""Skills: their list in the prompt. Descriptions are shortened first."""
+"""Skills: the list of skills in the prompt. Descriptions are shortened first."""
 _DESCRIPTION_CHARS = (MAX_DESCRIPTION_CHARS, 500, 300, 200, 120)
 _MORE = 'There are more. The name "" lists them all.'
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from worker.skills.document import Document
 
 MAX_SKILLS_IN_FOLDER = 200
-"""Skills: those in one folder."""
+"""Skills: the skills in one folder."""
 TOO_MANY = f"only the first {MAX_SKILLS_IN_FOLDER} skills of a folder are read"
 IS_LINK = "it is a link, and links are not followed; put the real thing here"
 

@@ -17,7 +17,7 @@ from worker.workspace import lfs
 from worker.workspace.checkout import MirrorMissing, Workspace
 
 MAX_MOUNTED = 10
-"""Repositories: those that one ticket mounts."""
+"""Repositories: the repositories that one ticket mounts."""
 
 
 def names(workspace: Workspace) -> list[str]:

@@ -12,9 +12,9 @@ class Problem(BaseModel):
 
 
 _REFUSALS = {
-    401: "No token that stands",
+    401: "No valid token",
     403: "Not allowed for this person or token",
-    404: "Missing, or out of this person's sight",
+    404: "Missing, or hidden from this person",
     409: "The ticket's state does not allow it",
     422: "The request is malformed",
     503: "The database, or a look-up of rights, is unavailable",

@@ -52,6 +52,7 @@ async def retry_event(event: str, router: Routing, viewer: Viewing) -> Done:
 
 @routes.post("/events/{event}/dismiss")
 async def dismiss_event(event: str, router: Routing, viewer: Viewing) -> Done:
+    """Takes an event that was set aside off the inbox."""
     require_operator(viewer, "dismiss an event")
     await router.ledger.write(events.dismiss, number_in(event, "E"), by=viewer.name)
     return {}
@@ -66,12 +67,14 @@ async def retry_write(write: str, router: Routing, viewer: Viewing) -> Done:
 
 @routes.post("/writes/{write}/dismiss")
 async def dismiss_write(write: str, router: Routing, viewer: Viewing) -> Done:
+    """Gives up a failed write, with the others of its ticket or place."""
     require_operator(viewer, "dismiss a write")
     return {"writes": await router.ledger.write(undelivered.dismiss, number_in(write, "W"), by=viewer.name)}
 
 
 @routes.post("/alarms/{alarm}/dismiss")
 async def dismiss_alarm(alarm: str, router: Routing, viewer: Viewing) -> Done:
+    """Hides an alarm for as long as its cause lasts."""
     require_operator(viewer, "dismiss an alarm")
     await router.ledger.write(alarms.dismiss, number_in(alarm, "A"), by=viewer.name)
     return {}
@@ -79,6 +82,7 @@ async def dismiss_alarm(alarm: str, router: Routing, viewer: Viewing) -> Done:
 
 @routes.post("/memory/{fact}/forget")
 async def forget(fact: str, router: Routing, viewer: Viewing) -> Done:
+    """Forgets a fact, and keeps it from being learned again."""
     require_operator(viewer, "have a fact forgotten")
     await router.ledger.write(facts.forget, [fact])
     return {}

@@ -69,6 +69,7 @@ async def list_needs(
 async def list_tickets(
     router: Routing, viewer: Viewing, state: TicketState | None = None, before: Before = None, limit: Limit = 50
 ) -> Page:
+    """A page of tickets, newest first, as `items` and `next`."""
     wanted = select(Ticket).where(viewer.visibility.tickets, *([Ticket.state == state] if state else []))
     if before:
         wanted = wanted.where(Ticket.id < number_in(before, "T"))
@@ -94,6 +95,7 @@ async def show_ticket(ticket: str, router: Routing, viewer: Viewing, transcript:
 async def export_audit(
     ticket: str, router: Routing, viewer: Viewing, format: Literal["json", "csv"] = "json"
 ) -> Response:
+    """As `signalbox audit`, with secrets masked in diffs."""
     trail = await router.ledger.read(lambda db: export.trail(db, seen_ticket(db, viewer, ticket).id, viewer.visibility))
     await asyncio.to_thread(_mask_diffs, trail)
     headers = _download(f"{trail['ticket']['id']}-audit.{format}")
@@ -120,6 +122,7 @@ async def download_artifact(ticket: str, artifact: str, router: Routing, viewer:
 async def list_events(
     router: Routing, viewer: Viewing, decision: Decision | None = None, before: Before = None, limit: Limit = 50
 ) -> Page:
+    """A page of events, newest first, as `items` and `next`."""
     wanted = select(StoredEvent).where(
         viewer.visibility.events, *([StoredEvent.decision == decision] if decision else [])
     )

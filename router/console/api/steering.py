@@ -29,7 +29,7 @@ class Question(BaseModel, extra="forbid"):
 
 
 class Decision(BaseModel, extra="forbid"):
-    digest: str = Field(pattern="^[0-9a-fA-F]{12}$", description="Of what was read. Newer content has another.")
+    digest: str = Field(pattern="^[0-9a-fA-F]{12}$", description="The digest of the request that was read.")
 
 
 class Approval(Decision, extra="forbid"):
@@ -68,6 +68,8 @@ async def ask(
 
 @routes.post("/tickets/{ticket}/approve")
 async def approve(ticket: str, approval: Approval, router: Routing, viewer: Viewing) -> Report:
+    """Approves the request that has this digest, and answers with the ticket."""
+
     def action(rights: Rights) -> tuple[Gate | Refusal, Report]:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, approval.digest), is_approving=True)
         outcome = operator.approve_gate(
@@ -83,6 +85,8 @@ async def approve(ticket: str, approval: Approval, router: Routing, viewer: View
 
 @routes.post("/tickets/{ticket}/reject")
 async def reject(ticket: str, rejection: Rejection, router: Routing, viewer: Viewing) -> Report:
+    """Sends the request that has this digest back to the worker."""
+
     def action(rights: Rights) -> None:
         rights.require_approver(operator.named_gate(rights.db, rights.ticket, rejection.digest), is_approving=False)
         operator.reject_gate(rights.db, rights.ticket.id, rejection.digest, rejection.reason, rights.acting_as)
@@ -108,6 +112,8 @@ async def reply(ticket: str, message: Message, router: Routing, viewer: Viewing)
 
 @routes.post("/tickets/{ticket}/stop")
 async def stop(ticket: str, router: Routing, viewer: Viewing) -> Report:
+    """Stops the ticket's work, and withdraws its open requests."""
+
     def action(rights: Rights) -> None:
         if not rights.is_requester:
             rights.require_say()

@@ -15,7 +15,7 @@ from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, r
 
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
-MANUAL = Path(__file__).parents[3] / "docs" / "tickets.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "tickets.md"
 PRESETS = (Preset.TEAM, Preset.STRICT)
 
 

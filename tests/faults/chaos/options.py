@@ -9,7 +9,7 @@ from tests.faults.chaos.workload.stories import MIX
 
 
 def parse(arguments):
-    about = "With no option but --keep, makes every run. With any other, makes one. See docs/chaos.md."
+    about = "With no option but --keep, makes every run. With any other, makes one. Its README has more."
     parser = argparse.ArgumentParser(prog="python -m tests.faults.chaos", description=about, allow_abbrev=False)
     parser.add_argument("--setup", choices=(FLEET, SINGLE), default=FLEET)
     parser.add_argument("--seed", type=int, default=1)

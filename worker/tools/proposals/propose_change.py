@@ -32,7 +32,7 @@ from worker.workspace.installed import Installed
 from worker.workspace.new_files import named
 
 MAX_RETURNS = 3
-"""Changes: the times that one with failed checks goes back to the worker before a person sees it."""
+"""Changes: the times that a failing change goes back to the worker before a person sees it."""
 _TITLE_CHARS = 200
 _MAX_PROBLEMS = 5
 _MEND = "`git show HEAD:PATH` has a file as it was. If one is as you mean it, name it in `include`."
