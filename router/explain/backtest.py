@@ -14,6 +14,7 @@ from rules.policy import Policy
 from rules.rulings import UNHEARD, Ruling
 from tickets.db.ledger import Ledger
 from tickets.intake import policies
+from tickets.intake.verdicts import ESTIMATED
 from tickets.models.tables import AdoptedPolicy, StoredEvent
 from tickets.reports.json_output import Report, event_report
 
@@ -27,7 +28,7 @@ class Backtest:
     replayed: int = 0
     from_console: int = 0
     under_earlier_policy: int = 0
-    approximate: int = 0  # routed before situations were kept
+    approximate: int = 0  # whose situations are estimates
     undecidable: int = 0  # under both policies, for want of a fact
     would_go_live: int = 0  # heard under both, and only the mode differs
     would_be_observed: int = 0
@@ -42,8 +43,8 @@ def backtest(ledger: Ledger, proposed: Policy, configured: Policy, since: dateti
     for case in history:
         before, after = old.outcome(case, trusting_record=True), new.outcome(case)
         result.replayed += 1
-        result.approximate += case.policy is None
-        result.under_earlier_policy += case.policy not in (None, old.key)
+        result.approximate += case.policy == ESTIMATED
+        result.under_earlier_policy += case.policy not in (ESTIMATED, old.key)
         is_newly_unsure = after.missing is not None and before.missing is None
         if before.effect != after.effect or (is_newly_unsure and not isinstance(after.missing, OwnLogin)):
             result.changes.append(_change(case, before, after))
@@ -88,7 +89,7 @@ def _change(case: PastEvent, before: Outcome, after: Outcome) -> Report:
             "happened": {"decision": case.outcome, "ticket": f"T-{case.ticket_id}" if case.ticket_id else None},
             "missing_fact": str(after.missing) if after.missing else None,
             "likely": likely,
-            "is_approximate": case.policy is None,
+            "is_approximate": case.policy == ESTIMATED,
         }
     )
 

@@ -1,8 +1,6 @@
 """Stored events, each with the situation in which it was routed."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,19 +8,19 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Label, Row, Text, cast, func, select
+from sqlalchemy import Label, Text, cast, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from router.routing import own_writes
-from rules.decisions import Decision, Situation, ThreadTicket
-from rules.events import CONSOLE, Actor, Event
+from rules.decisions import Decision, Situation
+from rules.events import CONSOLE, Event
 from rules.rulings import Ruling
 from tickets.db.ledger import Ledger
-from tickets.models.tables import AuditEntry, Mandate, NamedGate, Routing, StoredEvent, Subscription, Ticket
+from tickets.models.tables import NamedGate, Routing, StoredEvent
 
 # Each is a short read of its own, so that a backtest holds no snapshot open.
 _BATCH = 500
-_COLUMNS = ("id", "source", "received_at", "facts", "decision", "reason", "rule", "observed", "ticket_id")
+_COLUMNS = ("id", "source", "received_at", "facts", "decision", "ticket_id")
 # Read as text, which pydantic parses in half the time. Most situations and rulings repeat another's.
 _situation = lru_cache(maxsize=1024)(TypeAdapter(Situation).validate_json)
 _ruling = lru_cache(maxsize=1024)(TypeAdapter(Ruling).validate_json)
@@ -37,8 +35,8 @@ class PastEvent:
     ruling: Ruling  # of the rules, before triage
     outcome: Decision  # in the end
     ticket_id: int | None
-    policy: str | None = None  # its key; none if the situation was not kept, and is pieced together
-    gate: NamedGate | None = None
+    policy: str  # its key, or ESTIMATED
+    gate: NamedGate | None
 
     @property
     def name(self) -> str:
@@ -60,8 +58,8 @@ class History:
             self.received += len(rows)
             self.from_console += sum(row.source == CONSOLE for row in rows)
             for row in rows:
-                if row.content and row.facts is not None and row.decision is not Decision.PENDING:
-                    yield self._past_event(row, passes.get(row.id))
+                if row.id in passes and row.decision is not Decision.PENDING:
+                    yield _past_event(row, passes[row.id])
 
     @cached_property
     def last_known(self) -> dict[str, tuple[str, str]]:
@@ -95,65 +93,14 @@ class History:
         passes = passes.where(Routing.event_id.between(after + 1, last)).order_by(Routing.event_id, Routing.id)
         return list(db.execute(events.order_by(StoredEvent.id))), {row.event_id: row for row in db.execute(passes)}
 
-    def _past_event(self, row: Any, kept: Any) -> PastEvent:
-        event = Event.model_validate_json(row.content)
-        if kept:
-            situation, ruling = replace(_situation(kept.situation), facts=row.facts), _ruling(kept.ruling)
-        else:
-            situation = self._pieced_together(row, event)
-            ruling = Ruling(decision=row.decision, reason=row.reason, rule=row.rule, observed=row.observed)
-        policy, gate = (kept.policy, kept.gate) if kept else (None, self._decided_gates.get(f"E-{row.id}"))
-        return PastEvent(row.id, row.received_at, event, situation, ruling, row.decision, row.ticket_id, policy, gate)
 
-    def _pieced_together(self, row: Any, event: Event) -> Situation:
-        """For an event from before situations were kept. Caps count as not reached, and tickets as unfinished."""
-        first = re.fullmatch(r"the same trigger as (E-\d+)", row.reason) if row.decision is Decision.DUPLICATE else None
-        tickets = []
-        for ticket_id, mandates in sorted(self._mandates.get(event.thread, {}).items(), reverse=True):
-            # Arrival stands in for the moment of routing, but the ticket that an event went to was there.
-            before = [each for each in mandates if each.event_id != row.id and each.created_at < row.received_at]
-            before = before or (mandates[:1] if ticket_id == row.ticket_id and mandates[0].event_id != row.id else [])
-            if before and not (before[-1].state.is_halted and before[-1].updated_at < row.received_at):
-                tickets.append(_thread_ticket(before, is_done="reopens the ticket" in row.reason))
-        return Situation(facts=row.facts, tickets=tuple(tickets), first_seen_as=first[1] if first else None)
-
-    @cached_property
-    def _decided_gates(self) -> dict[str, NamedGate]:
-        """By the event that approved or rejected each."""
-        decisions = select(AuditEntry.ticket_id, AuditEntry.details).where(
-            AuditEntry.action.in_(("gate.approved", "gate.rejected"))
-        )
-        return {
-            details["via"]: NamedGate(ticket_id=ticket_id, name=details["gate"])
-            for ticket_id, details in self._ledger.query(lambda db: db.execute(decisions).all())
-            if "via" in details
-        }
-
-    @cached_property
-    def _mandates(self) -> dict[str, dict[int, list[Any]]]:
-        """By thread and ticket, oldest first."""
-        own = (Mandate.ticket_id, Mandate.event_id, Mandate.requester, Mandate.rule, Mandate.scope, Mandate.follows)
-        around = (Mandate.created_at, Mandate.repo, Subscription.thread, Subscription.pull, Ticket.state)
-        joined = select(*own, *around, Ticket.updated_at).join_from(Mandate, Ticket).join(Subscription)
-        found: dict[str, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for row in self._ledger.query(lambda db: db.execute(joined.order_by(Mandate.id)).all()):
-            found[row.thread][row.ticket_id].append(row)
-        return found
+def _past_event(row: Any, routing: Any) -> PastEvent:
+    event, ruling = Event.model_validate_json(row.content), _ruling(routing.ruling)
+    situation = replace(_situation(routing.situation), facts=row.facts)
+    return PastEvent(
+        row.id, row.received_at, event, situation, ruling, row.decision, row.ticket_id, routing.policy, routing.gate
+    )
 
 
 def _as_text(column: InstrumentedAttribute[Any]) -> Label[str]:
     return cast(column, Text).label(column.key)
-
-
-def _thread_ticket(mandates: list[Row[*tuple[Any, ...]]], *, is_done: bool) -> ThreadTicket:
-    people, newest = [each.requester for each in mandates], mandates[-1]
-    return ThreadTicket(
-        id=newest.ticket_id,
-        rule=newest.rule,
-        scope=newest.scope,
-        requesters=frozenset(n for each in people for n in (each.identity, Actor.alias_of(each.source, each.login))),
-        follows=newest.follows,
-        is_done=is_done,
-        owns_pull=newest.pull is not None,
-        repo=newest.repo,
-    )

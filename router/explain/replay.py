@@ -92,7 +92,7 @@ class Replay:
 
     def _as_addressed(self, case: PastEvent) -> Event:
         """People in Slack mention an id, which was stored as the name of that day."""
-        event, called = case.event, self._names.get(case.policy or "", self.policy.name)
+        event, called = case.event, self._names.get(case.policy, self.policy.name)
         if event.source != SLACK or called == self.policy.name:
             return event
         texts = {name: text for name in ("text", "text_before") if (text := getattr(event, name))}

@@ -1,5 +1,6 @@
 """The schema that revisions build, and what the database itself refuses."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,11 +11,15 @@ from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 import migrations
+from router.explain.history import History
+from tests.acceptance.releases.recorded import RELEASES, restore
 from tests.support.builders.ledger import open_ticket, rows
 from tests.support.harnesses.races import together
 from tickets.db import database
 from tickets.db.ledger import Ledger
+from tickets.intake import verdicts
 from tickets.models.tables import AuditEntry, Base, Mandate, Run
+from tickets.runs import snapshots
 
 
 @pytest.fixture
@@ -39,6 +44,28 @@ def test_upgrading_an_empty_database_gives_the_declared_schema(empty):
     assert set(inspect(empty.engine).get_table_names()) == {*Base.metadata.tables, "alembic_version"}
     with empty.engine.begin() as connection:
         command.check(migrations.alembic_config(connection))
+
+
+def test_events_and_snapshots_of_the_first_release_get_the_rows_that_they_lack(empty_url):
+    stored = json.loads(RELEASES[0].read_text())
+    events = stored["tables"]["events"]
+    events += [events[1] | {"id": number, "delivery_id": str(number)} for number in range(26, 526)]  # past one batch
+
+    with closing(Ledger(restore(empty_url, stored))) as ledger:
+        migrations.upgrade(ledger.engine)
+        past = {each.id: each for each in History(ledger, None)}
+        steps = [ledger.query(snapshots.record_of, number).step for number in range(1, 6)]
+        assert ledger.query(verdicts.of_event, 1) == []  # so `why` shows no estimate as a record
+
+    assert list(past) == [each["id"] for each in events if each["content"]]
+    assert {each.policy for each in past.values()} == {verdicts.ESTIMATED}
+    assert (past[1].ruling.decision, past[1].ruling.rule, past[1].situation.tickets) == ("opened", "maintainers", ())
+    approval = next(each for each in past.values() if each.gate)
+    (ticket,) = approval.situation.tickets
+    assert (approval.gate.name, approval.gate.ticket_id, ticket.id, ticket.follows) == ("plan", 1, 1, True)
+    assert ticket.requesters == {approval.event.sender.identity, "github:@maintainer"}
+    assert past[18].situation.first_seen_as == "E-17"
+    assert steps == [None, None, 0, 0, 0]
 
 
 @pytest.mark.parametrize("attempt", range(3))

@@ -73,6 +73,7 @@ def test_any_number_of_files_with_any_names_can_be_left_out(ledger, journal):
 
 def test_a_released_snapshot_claims_no_more_than_is_known(ledger, journal):
     ledger.commit(lambda db: db.add(Snapshot(ticket_id=1, base="base", tree="tree")))
+    ledger.commit(builders.add_missing_rows)
     assert ledger.query(snapshots.record_of, 1).nonce == ""  # as its marker on disk reads
     assert "since your last turn ended is gone. $SCRATCH is empty." in note(ledger)
 

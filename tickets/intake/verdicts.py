@@ -15,6 +15,8 @@ from rules.rulings import Ruling
 from tickets.intake import policies
 from tickets.models.tables import Gate, NamedGate, Routing, StoredEvent, TriageAnswer
 
+# In place of a policy's key, in a row that revision 0018 worked out from other tables. It serves only `backtest`.
+ESTIMATED = ""
 _ADD = insert(Routing).execution_options(dml_strategy="raw")
 
 
@@ -57,5 +59,6 @@ def note_triage(db: Session, stored: StoredEvent, answer: TriageAnswer) -> None:
 
 
 def of_event(db: Session, event_id: int) -> Sequence[Routing]:
-    """Oldest first. Empty for an event that is not routed yet, or was routed before these were kept."""
-    return db.scalars(select(Routing).where(Routing.event_id == event_id).order_by(Routing.id)).all()
+    """Oldest first."""
+    recorded = select(Routing).where(Routing.event_id == event_id, Routing.policy != ESTIMATED)
+    return db.scalars(recorded.order_by(Routing.id)).all()

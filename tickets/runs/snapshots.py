@@ -70,11 +70,8 @@ class WorkspaceRecord(Base):
 
 
 def record_of(db: Session, ticket_id: int) -> WorkspaceRecord:
-    if record := db.get(WorkspaceRecord, ticket_id):
-        return record
-    step = None if db.get(Snapshot, ticket_id) else 0  # earlier releases did not note it
-    return WorkspaceRecord(
-        ticket_id=ticket_id, nonce="", step=step, edits_step=step, too_large=(), mounts=(), left_out=()
+    return db.get(WorkspaceRecord, ticket_id) or WorkspaceRecord(
+        ticket_id=ticket_id, nonce="", step=0, edits_step=0, too_large=(), mounts=(), left_out=()
     )
 
 

@@ -13,6 +13,7 @@ from router.explain.backtest import backtest
 from router.explain.why import explain
 from signalbox.config.model import load_config
 from tests.acceptance.operating.week import RULES, busy_week
+from tests.support.builders.ledger import add_missing_rows
 from tests.support.fakes.slack_workspace import GENERAL
 from tests.support.harnesses.routing import forget_routings, moves
 from tests.support.rig.world import REPO, as_toml
@@ -154,6 +155,7 @@ def test_events_of_the_last_release_are_explained_and_backtested_as_approximate(
     copy = shutil.copy(busy_week.folder / ".signalbox" / "ledger.db", tmp_path)
     with closing(Ledger(database.connect(f"sqlite:///{copy}"))) as old:
         old.commit(forget_routings)
+        old.commit(add_missing_rows)
         assert all(why(busy_week, each["id"], old)["found"] for each in busy_week.events)
         ignored = issue(busy_week, "ignored", old)
         assert (ignored["rules"][-1]["rule"], ignored["triage"][0]["reason"]) == ("questions", "Only a greeting.")

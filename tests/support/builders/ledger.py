@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+from alembic import command
 from sqlalchemy import inspect, select
 
+import migrations
 from rules.decisions import Decision
 from rules.events import Actor, Event, Exposure, Form, Place, Subject
 from rules.policy import Policy
@@ -161,3 +163,11 @@ def rows(ledger, table, **equal):
 
 def row(ledger, table, row_id=1):
     return ledger.query(lambda db: db.get_one(table, row_id))
+
+
+def add_missing_rows(db):
+    """Runs revision 0018 again, over rows that were made to look older."""
+    config = migrations.alembic_config(db.connection())
+    command.stamp(config, "0017")
+    command.upgrade(config, "0018")
+    command.stamp(config, "head")
