@@ -8,15 +8,16 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from router import failures
-from router.delivery import failed, masking, receipts, repo_writes, tool_calls
-from router.delivery.sender import Attempt, ThreadsUnread
+from router.attempt import ThreadsUnread
+from router.delivery import failed, receipts
 from router.delivery.shared_channels import SharedOutside
 from router.dependencies import RouterDeps
 from router.failures import Deferred, Stale, TryLater, Unknowable
-from router.messages import posts
+from router.messages import masking, posts
 from router.messages.markdown import defuse
-from router.notifications import bulletins
+from router.writes import notifications as bulletins
 from router.routing import pending_stops
+from router.writes import tool_calls
 from tickets.approval import gates, remarks
 from tickets.core import lifecycle
 from tickets.delivery import outbox, write_permissions
@@ -43,6 +44,8 @@ from tickets.queue import leases, periodic
 from tickets.queue.leases import Lease, LeaseLost
 from tickets.queue.retries import RetryDecision
 from tickets.runs import artifacts
+from router.writes import repo_write as repo_writes
+from worker.building.setup import Attempt
 
 log = structlog.get_logger()
 

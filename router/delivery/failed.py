@@ -2,8 +2,9 @@
 
 from sqlalchemy.orm import Session
 
-from router.delivery import shared_channels, tool_calls
+from router.delivery import shared_channels
 from router.messages import attachments
+from router.writes import tool_calls
 from tickets.approval import gates
 from tickets.core import audit, lifecycle
 from tickets.delivery import outbox

@@ -7,22 +7,23 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from adapters.crash_points import crash_point
-from router.console.sender import ConsoleCourier
-from router.delivery import attempts, last_check, masking, shared_channels
-from router.delivery.refs import PushCourier, TagCourier
-from router.delivery.sender import Attempt, Courier
-from router.delivery.tool_calls import ToolCourier
+from router.attempt import Courier
+from router.console.source import ConsoleCourier
+from router.delivery import attempts, last_check, shared_channels
 from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
 from router.github import renames, transport
-from router.github.writes.comments import CommentCourier
-from router.github.writes.deploys import DeploymentCourier, DispatchCourier
-from router.github.writes.issues import IssueCourier
-from router.github.writes.labels import LabelCourier
-from router.github.writes.merges import DequeueCourier, EnqueueCourier, MergeCourier, ReadyCourier
-from router.github.writes.pulls import PullCourier
-from router.github.writes.reviews import ReviewCourier
-from router.slack.sender import ArtifactCourier, SlackCourier
+from router.github.comments import CommentCourier
+from router.messages import masking
+from router.slack.posting import ArtifactCourier, SlackCourier
+from router.writes.deploys import DeploymentCourier, DispatchCourier
+from router.writes.issues import IssueCourier
+from router.writes.labels import LabelCourier
+from router.writes.merges import DequeueCourier, EnqueueCourier, MergeCourier, ReadyCourier
+from router.writes.pull_request import PullCourier
+from router.writes.push import PushCourier, TagCourier
+from router.writes.reviews import ReviewCourier
+from router.writes.tool_calls import ToolCourier
 from rules.events import CONSOLE, GITHUB, SLACK
 from tickets.db.ledger import Work
 from tickets.delivery import outbox
@@ -46,6 +47,7 @@ from tickets.models.writes import (
     Write,
 )
 from tickets.queue.leases import Lease
+from worker.building.setup import Attempt
 
 
 @dataclass

@@ -7,8 +7,8 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from router.attempt import ThreadsUnread
 from router.delivery import attempts
-from router.delivery.sender import ThreadsUnread
 from router.dependencies import RouterDeps
 from router.failures import Deferred, Failure, Refused, Unauthorized
 from router.github import thread_news

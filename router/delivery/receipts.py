@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.delivery import merge_receipts, repo_writes, tool_calls
+from router.delivery import merge_receipts
 from router.github.events import thread_of
+from router.writes import tool_calls
 from rules.events import Place
 from rules.scope import GateName
 from tickets.approval import gates
@@ -33,6 +34,7 @@ from tickets.models.writes import (
 from tickets.pulls import checks, conflicts
 from tickets.queue import leases
 from tickets.runs import inbox
+from router.writes import repo_write as repo_writes
 
 
 def record(db: Session, ticket: Ticket | None, row: Outgoing, receipt: Receipt) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from adapters.text import counted, one_line
-from router.delivery.sender import Attempt
 from router.messages.evidence import Code, Summary, Tone, as_text, of_change
 from router.messages.markdown import BREAK, is_loopback, outside_code, plain, postable
 from router.messages.posts import Upload
@@ -15,6 +14,7 @@ from tickets.models.records import ChangeContent
 from tickets.models.states import GateState
 from tickets.models.tables import Gate
 from tickets.models.writes import GateOutcome, GateRequest, Notice, Say
+from worker.building.setup import Attempt
 
 # Slack allows 12,000 characters of Markdown in a message, and 3,000 in a section.
 MAX_PART_CHARS = 11_000

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message
-from router.delivery.sender import Attempt
 from router.failures import Refused
 from signalbox.ask.steps import StepPrinter
 from signalbox.config.model import Config
@@ -29,6 +28,7 @@ from tickets.models.tables import Ticket
 from tickets.models.writes import Notice, Receipt, Say
 from tickets.reports import json_output
 from tickets.runs import transcript
+from worker.building.setup import Attempt
 
 _POLL_SECONDS = 0.1
 _LEARNING_SECONDS = 30

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from router.attempt import Courier
 from router.delivery.handler import DeliveryHandler
-from router.delivery.sender import Courier
 from router.dependencies import RouterDeps
 from router.git.mirror import Mirrors, Remote
 from router.github import client

@@ -3,7 +3,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from router.github.writes.comments import MAX_COMMENT_CHARS
+from router.github.comments import MAX_COMMENT_CHARS
 from router.messages.attachments import as_comments
 from tests.support.builders.ledger import open_ticket
 from tickets.db.ledger import Refusal

@@ -13,24 +13,24 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.delivery.sender import Attempt
 from router.github import reads
+from router.github.comments import CommentCourier
 from router.github.events import thread_of
 from router.github.marker import marked
 from router.github.polling import commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.lists import LISTINGS, walk
-from router.github.writes.comments import CommentCourier
-from router.github.writes.merges import MergeCourier
-from router.github.writes.pulls import PullCourier
 from router.settings import RepoSettings
+from router.writes.merges import MergeCourier
+from router.writes.pull_request import PullCourier
 from rules.events import Place
 from tests.support.fakes.github.keys import APP_ID, app_secrets, private_pem
 from tests.support.rig.emulator import Emulator
 from tickets.models.records import ChangeContent, DeployContent
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Merge, OpenPull, OpenThread, Say
+from worker.building.setup import Attempt
 
 pytestmark = pytest.mark.slow
 

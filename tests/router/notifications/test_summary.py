@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.notifications import bulletins
+from router.writes import notifications as bulletins
 from router.notifications.daily_digest import DigestTimer
 from router.notifications.settings import DigestSettings
 from rules.events import Exposure

@@ -13,7 +13,7 @@ from router.slack import reads
 from router.slack.files import file_text
 from router.slack.history import RateLimitedReader, written_since
 from router.slack.manifest import BOT_SCOPES
-from router.slack.sender import SlackCourier
+from router.slack.posting import SlackCourier
 from rules.events import Exposure
 from tests.support.builders.slack_attempts import attempt, gate
 from tests.support.fakes.slack import buttons_of, footer_of, markdown_of

@@ -6,7 +6,7 @@ from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.messages.posts import Upload
 from router.slack import response_urls, uploads
 from router.slack.events import read_payload
-from router.slack.sender import SlackCourier
+from router.slack.posting import SlackCourier
 from signalbox.demo.serving import Response
 from tests.support.builders.slack_attempts import DIGEST, attempt, gate
 from tests.support.fakes.faults import DROP

@@ -1,9 +1,9 @@
 """The two deploy actions. Each names the merged commit, so that no later one is deployed."""
 
-from router.delivery.sender import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Unknowable
 from tickets.models.writes import Deployment, Dispatch, Receipt
+from worker.building.setup import Attempt
 
 
 class DispatchCourier:

@@ -9,7 +9,6 @@ from adapters import clock
 from adapters.mcp.connection import Connection
 from adapters.mcp.settings import McpServer
 from adapters.mcp.values import Result, Unanswered, Unreachable
-from router.delivery.sender import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Down, TryLater, Unknowable
 from tickets.approval import gates, mcp_access, mcp_calls
@@ -19,6 +18,7 @@ from tickets.models.records import CallContent
 from tickets.models.states import WriteState
 from tickets.models.tables import Gate, Outgoing, Ticket
 from tickets.models.writes import Receipt
+from worker.building.setup import Attempt
 
 
 class Answer(Receipt, frozen=True):

@@ -4,13 +4,13 @@ from math import ceil
 
 from adapters import clock
 from adapters.git import Git
-from router.delivery.sender import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused, Stale, TryLater
 from router.git.commits import build_commit, obtain_start
 from router.git.mirror import Mirrors
 from router.github import branches
 from tickets.models.writes import Receipt, Tag
+from worker.building.setup import Attempt
 
 
 class PushCourier:

@@ -1,8 +1,8 @@
 """Words for a ticket that was asked for in the console. Its page reads them from the outbox, so they go nowhere."""
 
 from adapters import clock
-from router.delivery.sender import Attempt
 from tickets.models.writes import Receipt
+from worker.building.setup import Attempt
 
 
 class ConsoleCourier:

@@ -4,15 +4,15 @@ import re
 from typing import Any
 
 from adapters.redaction import redact
-from router.delivery.masking import masked
-from router.delivery.sender import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github.marker import key_of, key_posted_with, marked, unmarked
 from router.messages import evidence
 from router.messages.markdown import BREAK, defuse
+from router.messages.masking import masked
 from tickets.models.records import ChangeContent
 from tickets.models.writes import Receipt
+from worker.building.setup import Attempt
 
 
 class PullCourier:

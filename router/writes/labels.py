@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from router.delivery.sender import Attempt
 from router.failures import Stale
 from router.github.client import GitHub
 from router.github.events import parse_thread
 from tickets.models.repo_writes import AddLabels, Assign
 from tickets.models.writes import Receipt
+from worker.building.setup import Attempt
 
 
 class LabelCourier:

@@ -6,13 +6,13 @@ It is the last check, and what tells readers. Code that cuts or escapes a text c
 from dataclasses import replace
 
 from adapters.redaction import MASKED, is_masked, redact
-from router.delivery.sender import Attempt
 from router.messages.markdown import fenced
 from router.messages.posts import Upload
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.models.tables import Artifact
 from tickets.models.writes import OpenThread, Write
 from tickets.runs import artifacts
+from worker.building.setup import Attempt
 
 
 def masked(text: str, *beside: str | bytes) -> str:

@@ -1,6 +1,5 @@
 """Merging a pull request, directly or through the queue."""
 
-from router.delivery.sender import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused, Stale, TryLater, Uncertain
 from router.github import mergeability, reads
@@ -12,6 +11,7 @@ from router.settings import settings_for
 from tickets.approval import gates
 from tickets.models.records import ChangeContent, DeployContent
 from tickets.models.writes import Receipt
+from worker.building.setup import Attempt
 
 _MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
 # Not REST's merge-async, which also merges the pull requests below a stacked one. No approval covers those.

@@ -5,7 +5,6 @@ from typing import Any
 
 from yarl import URL
 
-from router.delivery.sender import Attempt
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.http.intake import off_the_loop
 from router.messages.attachments import file_name
@@ -20,6 +19,7 @@ from router.slack.sent import Sent, already_sent
 from router.slack.transport import proxy_for
 from router.slack.uploads import share
 from tickets.models.writes import OpenThread, Reaction, Receipt, Share, ThreadWrite, Whisper
+from worker.building.setup import Attempt
 
 _QUIET = {"unfurl_links": False, "unfurl_media": False}
 _BAD_MARKDOWN = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long")

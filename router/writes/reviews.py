@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from router.delivery.sender import Attempt
 from router.failures import Refused, Stale
 from router.github import reads
 from router.github.client import GitHub
@@ -11,6 +10,7 @@ from router.github.marker import key_posted_with, marked
 from router.messages.markdown import code_span, defuse, fenced
 from tickets.models.repo_writes import LineComment, Review
 from tickets.models.writes import Receipt
+from worker.building.setup import Attempt
 
 _INVALID = 422
 

@@ -1,7 +1,6 @@
 """Opening an issue, for a worker or for work that has no thread, and finding it again."""
 
 from adapters.text import one_line
-from router.delivery.sender import Attempt
 from router.github.client import GitHub
 from router.github.events import thread_of
 from router.github.marker import key_posted_with, marked
@@ -9,6 +8,7 @@ from router.messages.markdown import defuse, postable
 from rules.events import GITHUB
 from tickets.models.repo_writes import CreateIssue
 from tickets.models.writes import OpenThread, Receipt
+from worker.building.setup import Attempt
 
 # GitHub's limits are 256 and 65,536.
 _MAX_TITLE_CHARS, _MAX_BODY_CHARS = 200, 65_000

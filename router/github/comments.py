@@ -4,16 +4,16 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
-from router.delivery.sender import Attempt
 from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.marker import key_posted_with, marked
-from router.github.writes.issues import IssueCourier
 from router.http.intake import off_the_loop
 from router.messages.attachments import as_comments
 from router.messages.markdown import postable
+from router.writes.issues import IssueCourier
 from rules.events import Place
 from tickets.models.writes import OpenThread, Reaction, Receipt, ThreadWrite
+from worker.building.setup import Attempt
 
 # GitHub's limit is 65,536, less room for the marker.
 MAX_COMMENT_CHARS = 65_000
