@@ -1,28 +1,25 @@
-"""What carries one kind of write."""
+"""One try at sending a write, or at finding it again."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Generic, TypeVar
 
-from router.failures import TryLater
 from router.messages.posts import Upload
 from tickets.models.records import ChangeContent, DeployContent
 from tickets.models.tables import Artifact, Gate, Ticket
-from tickets.models.writes import Receipt, Write
+from tickets.models.writes import Write
 
-
-class ThreadsUnread(TryLater):
-    """The last check could not be made."""
+W_co = TypeVar("W_co", bound=Write, covariant=True)
 
 
 async def _unchecked() -> None: ...
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Attempt(Generic[W_co]):
     key: str
-    write: Write
+    write: W_co
     deadline: datetime
     queued_at: datetime | None = None  # no look-up needs to read further back
     is_uncertain: bool = False
@@ -36,7 +33,7 @@ class Attempt:
     upload: Upload | None = None  # goes ahead of the text, on Slack
     artifact: Artifact | None = None
     is_guarded: bool = False
-    # To be awaited when all is ready, as the last thing before the write. GitHub's client does that itself.
+    # To be awaited when all is ready, as the last thing before the write.
     last_check: Callable[[], Awaitable[None]] = _unchecked
 
     @property
@@ -49,13 +46,3 @@ class Attempt:
     def deploy(self) -> DeployContent:
         assert self.gate and isinstance(self.gate.content, DeployContent)
         return self.gate.content.model_copy(update={"repo": self.ticket.repo} if self.ticket else {})
-
-
-class Courier(Protocol):
-    async def send(self, attempt: Attempt) -> Receipt:
-        """Makes one attempt. Raises a Failure."""
-        ...
-
-    async def find(self, attempt: Attempt) -> Receipt | None:
-        """None only if sending again is safe. A look-up that fails raises a Failure."""
-        ...

@@ -1,17 +1,18 @@
-"""What the router's jobs share."""
+"""What the router's handlers share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from adapters.mcp.settings import McpServer
-from router.failures import Unauthorized
+from router.failures import Refused, Unauthorized
 from router.git.mirror import Mirrors
 from router.github.client import GitHub
 from router.github.settings import NO_CREDENTIALS
-from router.routing.refusals import Refusals
+from router.refusals import Refusals
 from router.settings import RepoSettings
 from router.slack.client import Slack
 from router.slack.settings import NO_TOKEN
+from router.source import Source
 from rules.policy import Policy, Rule
 from tickets.core import mandates
 from tickets.db.ledger import Ledger
@@ -34,6 +35,7 @@ class RouterDeps:
     workspaces: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     uses_hosts: bool = False  # turns run on worker hosts, and not in this process
     refusals: Refusals = field(default_factory=Refusals)
+    sources: dict[str, Source] = field(default_factory=dict)  # by name; filled afterwards, since each needs this
 
     @property
     def policy(self) -> Policy:
@@ -59,6 +61,11 @@ class RouterDeps:
         if self.slack_connection is None:
             raise Unauthorized(NO_TOKEN)
         return self.slack_connection
+
+    def source(self, name: str) -> Source:
+        if name not in self.sources:
+            raise Refused(f"{name} is not a source that this process serves")
+        return self.sources[name]
 
     async def rule_of(self, ticket: Ticket) -> Rule | None:
         """As today's policy has it. None for the operator's own ticket, and if the rule has been removed."""

@@ -19,6 +19,10 @@ class TryLater(Failure):
         self.after = after
 
 
+class ThreadsUnread(TryLater):
+    """The last check before a write could not be made."""
+
+
 class Deferred(TryLater):
     """Held back here, to keep within a rate limit. The service was not asked, so it is no attempt."""
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rules.events import CONSOLE, GITHUB, SLACK, Actor
+from rules.events import Actor
 from rules.facts import MEMBER, PERMISSIONS, Facts, InSlackGroup, InTeam, Permission, SlackMembership, known
 from rules.policy import Policy, Rule
 from rules.scope import GateName
+from rules.sources import CONSOLE, GITHUB, SLACK, services
 from rules.validation import SLACK_GROUP, SLACK_MEMBERS, TEAM, prefixed
 
 _LINKED = (GITHUB, SLACK, CONSOLE)  # the sources whose accounts [people] ties together
@@ -41,8 +42,11 @@ class Access:
 
     def is_among(self, entries: Sequence[str]) -> bool:
         """Whether a list of accounts, groups and permissions covers this person. "anyone" is not an account."""
-        login, slack_id = self.account_on(GITHUB), self.account_on(SLACK)
-        if (login and login.lower() in map(str.lower, entries)) or (slack_id and f"{SLACK}:{slack_id}" in entries):
+        login = self.account_on(GITHUB)
+        if login and login.lower() in map(str.lower, entries):
+            return True
+        accounts = ((source, self.account_on(source)) for source in services() if source != GITHUB)
+        if any(account and f"{source}:{account}" in entries for source, account in accounts):
             return True
         if self.actor.is_bot:
             return False

@@ -6,11 +6,6 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
-GITHUB = "github"
-SLACK = "slack"
-SCHEDULE = "schedule"
-CONSOLE = "console"  # where an account is a name under [people]
-
 
 class Actor(BaseModel, frozen=True):
     source: str

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rules.events import Event
+from rules.sources import GITHUB, SLACK
 
 Facts = Mapping[str, str]
 
@@ -14,6 +16,8 @@ MEMBER = "member"
 @dataclass(frozen=True)
 class Permission:
     """A person's role in a repository: one of PERMISSIONS, or "none"."""
+
+    source: ClassVar = GITHUB
 
     repo: str
     login: str
@@ -31,6 +35,8 @@ class Permission:
 class InTeam:
     """Whether a GitHub account is an active member of a team, written "org/slug": "yes" or "no"."""
 
+    source: ClassVar = GITHUB
+
     team: str
     login: str
 
@@ -45,6 +51,8 @@ class InTeam:
 @dataclass(frozen=True)
 class InSlackGroup:
     """Whether a Slack account is in a user group that is enabled: "yes" or "no"."""
+
+    source: ClassVar = SLACK
 
     group: str
     account: str
@@ -78,6 +86,10 @@ class OwnWrite:
     event: Event
 
     @property
+    def source(self) -> str:
+        return self.event.source
+
+    @property
     def key(self) -> str:
         return "own_write"
 
@@ -88,6 +100,8 @@ class OwnWrite:
 @dataclass(frozen=True)
 class SlackMembership:
     """A Slack account's place in the workspace: MEMBER, "guest", "outsider", "bot" or "none"."""
+
+    source: ClassVar = SLACK
 
     account: str
 
@@ -106,6 +120,10 @@ class ExposureOf:
     audience: str
 
     @property
+    def source(self) -> str:
+        return self.audience.partition(":")[0]
+
+    @property
     def key(self) -> str:
         return f"exposure:{self.audience}"
 
@@ -116,6 +134,8 @@ class ExposureOf:
 @dataclass(frozen=True)
 class FileText:
     """What an attached file says, or why it cannot be read."""
+
+    source: ClassVar = SLACK
 
     file_id: str
 
@@ -131,6 +151,8 @@ class FileText:
 class OnDefaultBranch:
     """Whether a repository's default branch holds a commit: "yes" or "no"."""
 
+    source: ClassVar = GITHUB
+
     repo: str
     commit: str
 
@@ -145,6 +167,8 @@ class OnDefaultBranch:
 @dataclass(frozen=True)
 class NameOf:
     """That GitHub has been asked about a repository's id and name, and the ledger has its answer."""
+
+    source: ClassVar = GITHUB
 
     github_id: int
     repo: str
@@ -175,6 +199,10 @@ class FactNeeded(Exception):
     def __init__(self, fact: Fact) -> None:
         super().__init__(f"needs {fact}")
         self.fact = fact
+
+
+def yes_or_no(is_so: bool) -> str:
+    return "yes" if is_so else "no"
 
 
 def known(facts: Facts, fact: Fact) -> str:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from rules.access import Access
 from rules.decisions import Situation
-from rules.events import SLACK, Event, Exposure, Form
+from rules.events import Event, Exposure, Form
 from rules.matching import first_match, unmet_condition
 from rules.policy import Action, Policy, Rule
 from rules.routing import is_observed
+from rules.sources import SLACK
 from rules.text.mentions import mentions
 
 _MAX_NAMES = 3

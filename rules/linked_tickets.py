@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from rules.access import Access
 from rules.decisions import Grant, ThreadTicket
-from rules.events import SLACK, Event
+from rules.events import Event
 from rules.matching import first_match
 from rules.policy import Action, Policy
 from rules.repositories import MAX_CANDIDATES, may_read, named_for, names_in
 from rules.scope import Scope
+from rules.sources import is_chat
 
 # A wrong guess costs little: a ticket with no repository can still pass the request to one.
 _QUESTION = re.compile(
@@ -24,7 +25,12 @@ _NO_REPOSITORY = re.compile(r"\W*(none|neither)\b", re.IGNORECASE)
 def request_grant(event: Event, access: Access) -> Grant | None:
     """The first match. Each repository that a Slack request names is matched by itself, as on GitHub."""
     grant = first_match(event, access.policy.rules, access)
-    if event.source != SLACK or not (grant and grant.rule.repos) or grant.as_anyone or grant.rule.action is Action.DROP:
+    if (
+        not is_chat(event.source)
+        or not (grant and grant.rule.repos)
+        or grant.as_anyone
+        or grant.rule.action is Action.DROP
+    ):
         return grant
     grants = {repo: each for repo in named_repos(event, access.policy) if (each := grant_in(event, repo, access))}
     if not grants:

@@ -7,10 +7,11 @@ import regex
 
 from rules.access import Access
 from rules.decisions import Grant
-from rules.events import CI_FAILED, SLACK, Event, Exposure, Form
+from rules.events import CI_FAILED, Event, Exposure, Form
 from rules.policy import Action, Rule
 from rules.repositories import candidates, covers_repo
 from rules.scope import Scope
+from rules.sources import SLACK
 from rules.text.long_texts import text_parser
 from rules.text.mentions import may_mention, mentions
 from rules.validation import ANY_DM, ANYONE

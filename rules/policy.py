@@ -8,8 +8,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, field_validator, model_validator
 
-from rules.events import CONSOLE, GITHUB, SLACK, Actor, Place
+from rules.events import Actor, Place
 from rules.scope import GateName, Scope
+from rules.sources import CONSOLE, GITHUB, SLACK
 from rules.validation import (
     ANYONE,
     REPO_NAME,
@@ -24,6 +25,7 @@ from rules.validation import (
     Repo,
     RepoPattern,
     Sender,
+    Service,
     SlackAccount,
     Zone,
     check_approver,
@@ -95,7 +97,7 @@ class Authority(BaseModel, extra="forbid", frozen=True):
 
 
 class Rule(Authority, extra="forbid", frozen=True):
-    source: Literal["github", "slack"] | None = None
+    source: Service | None = None
     """Condition: the service. With neither this nor `channels`, a rule is for GitHub, and a `drop` rule for both."""
     events: tuple[KindPattern, ...] | None = None
     """Condition: the event's kind matches one of these patterns."""
@@ -142,7 +144,7 @@ class Rule(Authority, extra="forbid", frozen=True):
 
     @model_validator(mode="after")
     def _fits_its_source(self) -> Self:
-        if self.source == GITHUB and self.channels is not None:
+        if self.source not in (None, SLACK) and self.channels is not None:
             raise ValueError('channels are Slack\'s; remove them, or set source = "slack"')
         if self.is_for_slack and self.scope is not Scope.ANSWER and not self.repos:
             raise ValueError(f'scope "{self.scope}" needs a repository; list those that it may use in repos')
@@ -163,7 +165,7 @@ class Rule(Authority, extra="forbid", frozen=True):
         """Connecting Slack must not widen a rule that was written for GitHub, but a bar holds everywhere."""
         if self.is_for_slack:
             return source == SLACK
-        return source == GITHUB or (self.source is None and self.action is Action.DROP)
+        return source == (self.source or GITHUB) or (self.source is None and self.action is Action.DROP)
 
     @property
     def named_senders(self) -> tuple[str, ...]:

@@ -3,11 +3,12 @@
 from itertools import takewhile
 
 from rules.access import Access
-from rules.events import GITHUB, Event
+from rules.events import Event
 from rules.facts import PERMISSIONS, Permission, known
 from rules.matching import first_match
 from rules.policy import Action, Rule
 from rules.repositories import covers_repo
+from rules.sources import GITHUB
 from rules.validation import ANYONE
 
 

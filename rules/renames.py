@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rules.events import CONSOLE, GITHUB, Event, Place
+from rules.events import Event, Place
 from rules.policy import Action, Policy, Rule, Schedule
 from rules.repositories import covers_repo
+from rules.sources import CONSOLE, GITHUB
 
 _Reader = TypeVar("_Reader", Rule, Schedule)
 

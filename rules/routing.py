@@ -7,7 +7,7 @@ from functools import cached_property
 
 from rules.access import Access
 from rules.decisions import Decision, Grant, Situation, ThreadTicket, Verdict
-from rules.events import GITHUB, SLACK, Event, Form
+from rules.events import Event, Form
 from rules.facts import OnDefaultBranch, OwnLogin, OwnWrite, known
 from rules.linked_tickets import addressees, repos_meant, request_grant
 from rules.matching import could_match, explain_miss, first_match, is_job_for
@@ -15,6 +15,7 @@ from rules.policy import Action, Policy, Rule
 from rules.read_access import is_barred
 from rules.repositories import covers_repo, standpoints
 from rules.scope import Scope
+from rules.sources import GITHUB, is_chat
 from rules.text.commands import Command, Verb, parse_command
 from rules.text.edits import is_edited, new_lines, wording_key
 from rules.text.long_texts import LONG_TEXT_CHARS
@@ -226,7 +227,7 @@ class _Routing:
         ticket = next((ticket for ticket in following if self._may_steer(ticket)), None)
         if ticket is None:
             return None
-        if ticket.link is None or event.source != SLACK:
+        if ticket.link is None or not is_chat(event.source):
             return self._forwarded(ticket)
         linked = sorted((each for each in following if each.link == ticket.link), key=lambda each: each.id)
         verdicts = [self._forwarded(each) for each in addressees(event.text, linked) if self._may_steer(each)]

@@ -11,8 +11,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, StringConstraints
 
-from rules.events import GITHUB, KINDS, SLACK
+from rules.events import KINDS
 from rules.facts import PERMISSIONS
+from rules.sources import GITHUB, SLACK, services
 
 ANYONE = "anyone"
 SLACK_MEMBERS = f"{SLACK}:members"
@@ -23,7 +24,7 @@ REPO_NAME = re.compile(r"\w[\w-]*/[\w.-]*[\w-]", re.ASCII)
 
 _LOGIN = re.compile(r"[A-Za-z0-9][\w-]*(\[bot\])?", re.ASCII)
 _CHANNEL = re.compile(r"[CGD][A-Z0-9]{2,20}")
-_PREFIXES = ("group", "permission", "team", SLACK, "slack-group")
+_PREFIXES = ("group", "permission", "team", "slack-group")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -55,8 +56,9 @@ def _check_sender(entry: str) -> str:
     prefix, colon, value = entry.partition(":")
     if not colon:
         return _check_login(entry)
-    if prefix not in _PREFIXES:
-        raise ValueError(f'"{prefix}:" is not known; {suggestion(prefix, _PREFIXES)}')
+    # An account is written with its source's name before it, except on GitHub.
+    if prefix not in (known := (*_PREFIXES, *(each for each in services() if each != GITHUB))):
+        raise ValueError(f'"{prefix}:" is not known; {suggestion(prefix, known)}')
     if prefix == "permission" and value not in PERMISSIONS:
         raise ValueError(f'"{value}" is not a permission; {suggestion(value, PERMISSIONS)}')
     if prefix == "team" and not re.fullmatch(r"\w[\w-]*/\w[\w.-]*", value, re.ASCII):
@@ -72,6 +74,12 @@ def check_approver(entry: str) -> str:
     if entry == ANYONE or entry.endswith("[bot]"):
         raise ValueError(f'"{entry}" cannot approve; name people, a group or a permission')
     return _check_sender(entry)
+
+
+def _check_service(name: str) -> str:
+    if name not in services():
+        raise ValueError(f'"{name}" is not a source; {suggestion(name, services())}')
+    return name
 
 
 def _check_kind(pattern: str) -> str:
@@ -138,6 +146,7 @@ def _check_zone(zone: str) -> str:
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]  # as another system spells it
+Service = Annotated[str, AfterValidator(_check_service)]
 Login = Annotated[str, AfterValidator(_check_login)]
 SlackAccount = Annotated[str, AfterValidator(_check_slack_account)]
 Sender = Annotated[str, AfterValidator(_check_sender)]

@@ -12,10 +12,11 @@ from router.github.events import read_delivery
 from router.slack import webhook as slack_webhook
 from router.slack.events import is_from_slack, read_payload
 from rules.decisions import Decision, Situation, Verdict
-from rules.events import GITHUB, SLACK, Event
+from rules.events import Event
 from rules.facts import FactNeeded, OwnLogin
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
+from rules.sources import GITHUB, SLACK
 from rules.text.addressing import addressed
 from signalbox.errors import Problem
 from tickets.intake.events import Arrival

@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from bench.ledger.team import MAINTAINERS, OWN_LOGIN, PUBLIC_REPOS
 from rules.decisions import Decision, Situation, Verdict
-from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place, Subject
+from rules.events import Actor, Event, Exposure, Form, Place, Subject
 from rules.facts import MEMBER, FactNeeded, OwnLogin, SlackMembership
 from rules.policy import Policy
 from rules.routing import decide
 from rules.rulings import Ruling
+from rules.sources import GITHUB, SLACK
 from tickets.intake import policies
 from tickets.models.tables import Base, NamedGate, Routing, StoredEvent
 

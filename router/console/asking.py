@@ -14,12 +14,13 @@ from router.dependencies import RouterDeps
 from router.routing.lookups import with_facts
 from rules.access import Access
 from rules.decisions import Decision
-from rules.events import CONSOLE, Exposure, Place
+from rules.events import Exposure, Place
 from rules.facts import Facts
 from rules.matching import fits_pattern
 from rules.policy import Action, Rule
 from rules.repositories import covers_repo
 from rules.scope import Scope
+from rules.sources import CONSOLE
 from rules.validation import ANY_DM
 from tickets.admin import operator
 from tickets.core import opening

@@ -14,13 +14,14 @@ from router.console.viewer import Viewer
 from router.dependencies import RouterDeps
 from router.routing.lookups import with_facts
 from rules.access import Access
-from rules.events import CONSOLE, GITHUB, SLACK, Event, Exposure, Form, Place
+from rules.events import Event, Exposure, Form, Place
 from rules.facts import Facts
 from rules.policy import Action, Policy, Rule
 from rules.read_access import is_barred
 from rules.repositories import MAX_CANDIDATES, covers_repo
 from rules.routing import may_steer
 from rules.scope import GateName
+from rules.sources import CONSOLE, GITHUB, SLACK
 from rules.validation import REPO_NAME
 from tickets.admin.operator import Operator
 from tickets.approval import requesters

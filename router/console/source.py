@@ -1,13 +1,18 @@
-"""Words for a ticket that was asked for in the console. Its page reads them from the outbox, so they go nowhere."""
+"""The console as a source. A ticket's page reads its posts from the outbox, so they go nowhere."""
 
 from adapters import clock
-from tickets.models.writes import Receipt
-from worker.building.setup import Attempt
+from router.attempt import Attempt
+from router.source import Source
+from tickets.models.writes import Receipt, ThreadWrite
 
 
-class ConsoleCourier:
-    async def send(self, attempt: Attempt) -> Receipt:
+def connect(*_: object) -> Source:
+    return ConsoleSource()
+
+
+class ConsoleSource(Source):
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         return Receipt(at=clock.now())
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
         return None

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from router.dependencies import RouterDeps
-from rules.events import CONSOLE, Actor
+from rules.events import Actor
+from rules.sources import CONSOLE
 from tickets.admin.tokens import Token
 from tickets.core.visibility import Visibility
 from tickets.models.records import OPERATOR

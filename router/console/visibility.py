@@ -15,10 +15,11 @@ from router.failures import Failure
 from router.routing.lookups import with_facts
 from router.slack.client import pages
 from rules.access import Access
-from rules.events import CONSOLE, GITHUB, SLACK, Exposure
+from rules.events import Exposure
 from rules.facts import ExposureOf, known
 from rules.policy import Action
 from rules.repositories import covers_repo
+from rules.sources import CONSOLE, GITHUB, SLACK
 from tickets.core.visibility import Visibility, own_audience
 from tickets.models.tables import Ticket
 from tickets.runs.mounts import PrivateReading

@@ -1,5 +1,4 @@
-"""Emptying the outbox. Nothing else in Signalbox writes to the outside.
+"""Emptying the outbox. Nothing else in Signalbox starts a write to the outside.
 
-`job` gives each row to the `courier` for its kind, and `attempts` commits before and after the send. What follows
-from a write is in `receipts` if it has arrived, and in `dead_ends` if it never will.
+`attempts` makes the checks and commits before and after each send. The send itself is in `router.writes`.
 """

@@ -7,21 +7,18 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.attempt import ThreadsUnread
 from router.delivery import attempts
 from router.dependencies import RouterDeps
-from router.failures import Deferred, Failure, Refused, Unauthorized
-from router.github import thread_news
-from router.github.thread_news import Topic
+from router.failures import Deferred, Failure, Refused, ThreadsUnread, Unauthorized
 from router.routing import pending_stops
-from router.slack import catch_up
-from rules.events import GITHUB, SLACK, Place
+from router.source import OpenedThread
+from rules.events import Place
+from rules.sources import TERMINAL
 from tickets.core import audit, lifecycle, mandates
 from tickets.intake.events import Arrival
 from tickets.intake.polled import store_news
-from tickets.models.records import TERMINAL
 from tickets.models.tables import Outgoing, StoredEvent, Subscription, Ticket
-from tickets.models.writes import Enqueue, MarkReady, Merge, OpenPull, Push, Write
+from tickets.models.writes import Write
 from tickets.queue.leases import Lease, LeaseLost
 
 
@@ -42,10 +39,8 @@ async def run(router: RouterDeps, lease: Lease[Outgoing], ticket: Ticket, write:
 
 async def read_afresh(router: RouterDeps, lease: Lease[Outgoing], ticket: Ticket, write: Write) -> None:
     threads = await router.ledger.read(_threads_of, ticket)
-    # From then on, the merge itself has closed them.
-    is_before_merge = isinstance(write, Push | OpenPull | MarkReady | Merge | Enqueue)
     try:
-        topics, news = await _read(router, threads, ticket.pull if is_before_merge else None)
+        opened, news = await _read(router, threads, ticket.pull if write.precedes_merge else None)
     except Unauthorized:
         raise
     except Failure as error:
@@ -53,9 +48,9 @@ async def read_afresh(router: RouterDeps, lease: Lease[Outgoing], ticket: Ticket
     must_wait = bool(news) and await router.ledger.write_first(wait_for_news, lease, router, news, threads.since)
     if must_wait:
         raise LeaseLost("its threads have news")
-    home = topics.get(ticket.thread)
-    if home and is_before_merge and home.closed_at and home.closed_at > threads.wanted_at:
-        raise Refused(f"#{home.issue['number']} was closed meanwhile, so this may no longer be wanted.")
+    home = opened.get(ticket.thread)
+    if home and write.precedes_merge and home.closed_at and home.closed_at > threads.wanted_at:
+        raise Refused(f"#{ticket.thread.rpartition('#')[2]} was closed meanwhile, so this may no longer be wanted.")
 
 
 def wait_for_news(
@@ -69,17 +64,16 @@ def wait_for_news(
     return True
 
 
-async def _read(router: RouterDeps, threads: _Threads, own_pull: int | None) -> tuple[dict[str, Topic], list[Arrival]]:
-    on_github = [name for name in threads.names if name.startswith(f"{GITHUB}:") and router.connection]
-    in_slack = [name for name in threads.names if name.startswith(f"{SLACK}:") and router.slack_connection]
-    found = await asyncio.gather(*(thread_news.topic_of(router, name) for name in on_github))
-    topics = {name: topic for name, topic in zip(on_github, found, strict=True) if topic}
-    # The messages are read last, and all at once, so that none has had time to grow old.
-    readings = await asyncio.gather(
-        *(thread_news.written_in(router, topic, threads.since, own_pull=own_pull) for topic in topics.values()),
-        *(catch_up.written_in(router, name, threads.since) for name in in_slack),
+async def _read(
+    router: RouterDeps, threads: _Threads, own_pull: int | None
+) -> tuple[dict[str, OpenedThread], list[Arrival]]:
+    found = await asyncio.gather(
+        *(router.source(Place(thread=name).source).open_thread(name) for name in threads.names)
     )
-    return topics, sorted((arrival for reading in readings for arrival in reading), key=_written_at)
+    opened = {name: thread for name, thread in zip(threads.names, found, strict=True) if thread}
+    # The messages are read last, and all at once, so that none has had time to grow old.
+    news = await asyncio.gather(*(thread.read(threads.since, own_pull) for thread in opened.values()))
+    return opened, sorted((arrival for each in news for arrival in each), key=_written_at)
 
 
 def _written_at(arrival: Arrival) -> datetime:

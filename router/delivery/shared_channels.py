@@ -12,10 +12,14 @@ from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import reads as github_reads
 from router.slack import reads as slack_reads
-from rules.events import GITHUB, SLACK, Place
+from rules.events import Place
+from rules.sources import GITHUB, SLACK
 from tickets.approval import mcp_access
-from tickets.models.tables import StoredEvent, Subscription, Ticket
-from tickets.models.writes import Digest, GateRequest, Notice, OpenThread, Say, Share, Status, Write
+from tickets.core import audit, lifecycle
+from tickets.delivery import outbox
+from tickets.models.states import Parked, WriteState
+from tickets.models.tables import Outgoing, StoredEvent, Subscription, Ticket
+from tickets.models.writes import Digest, Notice, OpenThread, Status, ThreadWrite, Write
 from tickets.runs import mounts
 
 NOTICE = (
@@ -31,7 +35,7 @@ class SharedOutside(Refused):
 
 async def check_write(router: RouterDeps, write: Write, ticket: Ticket | None, rule: str | None) -> None:
     """Raises SharedOutside. A whisper has one reader, whose own rights decide what it holds."""
-    if not isinstance(write, Say | Share | GateRequest | Notice | Status | OpenThread | Digest):
+    if not (isinstance(write, ThreadWrite) and write.is_read_by_all):
         return
     if write.place.source != SLACK or _allows(router, rule):
         return
@@ -88,3 +92,30 @@ async def _check(router: RouterDeps, place: Place, sources: Iterable[str]) -> No
 
 async def _is_shared(router: RouterDeps, place: Place) -> bool:
     return await slack_reads.is_shared_outside(router.slack, place.audience.removeprefix(f"{SLACK}:"))
+
+
+def withhold(db: Session, ticket: Ticket | None, row: Outgoing, why: str) -> bool:
+    """For a post that another organisation would read. What a worker said is kept, and a resume tries it again.
+
+    Returns false if it is simply a failed write.
+    """
+    write = row.write
+    if isinstance(write, Status) or (isinstance(write, Notice) and not write.is_alarm):
+        outbox.close(db, row, WriteState.WITHDRAWN, why)
+        notice = Notice(place=write.place, text=NOTICE, is_for_anyone=True)
+        if ticket is None:
+            outbox.post_without_ticket(db, row.rule, notice)
+        elif not any(
+            isinstance(each.write, Notice) and each.write.is_for_anyone for each in outbox.of_ticket(db, ticket.id)
+        ):
+            outbox.post(db, ticket, notice)
+    elif ticket and isinstance(write, ThreadWrite):
+        outbox.close(db, row, WriteState.FAILED, why)
+        audit.record(db, ticket, audit.ROUTER, "write.failed", kind=row.kind, error=why)
+        if not ticket.state.is_halted:
+            lifecycle.park(db, ticket, Parked.DELIVERY_FAILED, f"The {row.noun} was not posted: {why}.", tell=False)
+            text = f"**{ticket.name} is parked, unfinished.** {NOTICE}"
+            outbox.post(db, ticket, Notice(place=write.place, text=text, offers_resume=True, is_for_anyone=True))
+    else:
+        return False
+    return True

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from adapters.text import one_line, storable
 from router.github.events import thread_of
 from router.slack.names import place_of
-from rules.events import GITHUB, SLACK
+from rules.sources import GITHUB, SLACK
 from tickets.db.ledger import Refusal
 from tickets.intake.subscriptions import commit_thread
 

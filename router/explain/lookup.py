@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 
 from router.explain.links import DeliveryId, EventId, MessageLink, Target, ThreadLink, TicketId
 from rules.decisions import Decision
-from rules.events import GITHUB, SCHEDULE, SLACK, Place
+from rules.events import Place
 from rules.rulings import UNHEARD
+from rules.sources import GITHUB, SCHEDULE, SLACK, services
 from tickets.core.visibility import Visibility
 from tickets.models.tables import Mandate, StoredEvent, Ticket
 
@@ -35,7 +36,7 @@ def find(db: Session, target: Target, visibility: Visibility) -> Found:
         case EventId(number):
             return Found(newest(StoredEvent.id == number))
         case DeliveryId(text):
-            return Found(newest(StoredEvent.source.in_((GITHUB, SLACK, SCHEDULE)) & (StoredEvent.delivery_id == text)))
+            return Found(newest(StoredEvent.source.in_((*services(), SCHEDULE)) & (StoredEvent.delivery_id == text)))
         case TicketId(number):
             ticket = db.scalar(select(Ticket).where(Ticket.id == number, visibility.tickets))
             if ticket is None:

@@ -7,9 +7,10 @@ from sqlalchemy.orm import Session
 
 from router.explain.links import DeliveryId, EventId, MessageLink, Target, ThreadLink, TicketId
 from router.explain.lookup import may_be_forgotten
-from rules.events import GITHUB, SLACK, Place
+from rules.events import Place
 from rules.policy import Action, Policy
 from rules.repositories import covers_repo
+from rules.sources import GITHUB, SLACK
 from rules.validation import ANY_DM
 from tickets.core.visibility import Visibility
 from tickets.models.tables import PeriodicTask, StoredEvent

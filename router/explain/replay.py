@@ -9,11 +9,12 @@ from datetime import timedelta
 from router.explain.history import History, PastEvent
 from rules.access import Access
 from rules.decisions import Decision, Situation, Verdict
-from rules.events import SLACK, Event
+from rules.events import Event
 from rules.facts import Fact, FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from rules.rulings import UNHEARD, Ruling
+from rules.sources import SLACK
 from rules.text.commands import Verb
 from rules.text.mentions import mention_pattern
 from tickets.intake import policies

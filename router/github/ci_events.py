@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from adapters import clock
 from adapters.text import one_line
 from router.github.payloads import Commit, Date, Repository, Text, User, actor_of
-from rules.events import GITHUB, Actor, Event, Exposure, Form, Place
+from rules.events import Actor, Event, Exposure, Form, Place
+from rules.sources import GITHUB
 from tickets.intake.subscriptions import commit_thread
 
 # A cancelled run is not green, but there is nothing in it to repair: a newer push cancels runs all the time.

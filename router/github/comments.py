@@ -4,31 +4,30 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
+from router.attempt import Attempt
 from router.github.client import GitHub
 from router.github.events import parse_thread
+from router.github.issues import find_issue, open_issue
 from router.github.marker import key_posted_with, marked
 from router.http.intake import off_the_loop
 from router.messages.attachments import as_comments
 from router.messages.markdown import postable
-from router.writes.issues import IssueCourier
 from rules.events import Place
 from tickets.models.writes import OpenThread, Reaction, Receipt, ThreadWrite
-from worker.building.setup import Attempt
 
 # GitHub's limit is 65,536, less room for the marker.
 MAX_COMMENT_CHARS = 65_000
 """Posts: one GitHub comment. A longer text is split."""
 
 
-class CommentCourier:
+class CommentPoster:
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
-    async def send(self, attempt: Attempt) -> Receipt:
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         write = attempt.write
-        assert isinstance(write, ThreadWrite)
         if isinstance(write, OpenThread):
-            return await IssueCourier(self._github).send(attempt)
+            return await open_issue(self._github, write.place, attempt.key, write.title, attempt.text)
         repo, number = parse_thread(write.place.thread)
         if isinstance(write, Reaction):
             await self._github.write("post", repo, f"/{write.anchor}/reactions", {"content": "eyes"})
@@ -47,11 +46,10 @@ class CommentCourier:
                 posted[key] = await self._github.write("post", repo, path, {"body": marked(text, key)})
         return _receipt(*(posted[key] for key in parts))
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
         write = attempt.write
-        assert isinstance(write, ThreadWrite)
         if isinstance(write, OpenThread):
-            return await IssueCourier(self._github).find(attempt)
+            return await find_issue(self._github, write.place, attempt.key)
         if isinstance(write, Reaction) or attempt.edits:
             return None  # doing these twice changes nothing
         posted, keys = await self._ours(write.place), [*await _parts(attempt)]
@@ -64,7 +62,7 @@ class CommentCourier:
         return {key_posted_with(each): each for each in reversed(comments) if await self._github.is_ours(each)}
 
 
-async def _parts(attempt: Attempt) -> dict[str, str]:
+async def _parts(attempt: Attempt[ThreadWrite]) -> dict[str, str]:
     if attempt.artifact:
         texts = await asyncio.to_thread(as_comments, attempt.artifact)
     else:

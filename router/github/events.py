@@ -9,7 +9,8 @@ from adapters.text import one_line, storable
 from router.github.ci_events import result_event
 from router.github.marker import key_of
 from router.github.payloads import Changes, Commit, Payload, Remark, Repository, Text, Topic, User, actor_of
-from rules.events import CI_KINDS, GITHUB, GITHUB_KINDS, PUSH, Actor, Event, Exposure, Form, Place, Subject
+from rules.events import CI_KINDS, GITHUB_KINDS, PUSH, Actor, Event, Exposure, Form, Place, Subject
+from rules.sources import GITHUB
 from tickets.intake.events import Arrival
 from tickets.intake.subscriptions import commit_thread
 

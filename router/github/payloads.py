@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field
 
 from adapters.text import storable
-from rules.events import GITHUB, Actor
+from rules.events import Actor
+from rules.sources import GITHUB
 
 # GitHub's own limit for a body is 65,536 characters of up to four bytes.
 _MAX_TEXT = 262_144

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import structlog
 from sqlalchemy.orm import Session
 
-from router.dependencies import RouterDeps
 from router.failures import Refused
+from router.github.dependencies import GitHubDeps
 from rules.events import Event
 from rules.facts import Facts, NameOf, known
 from rules.renames import github_id, moved_event
@@ -17,7 +17,7 @@ from tickets.delivery import outbox
 log = structlog.get_logger()
 
 
-async def follow(router: RouterDeps, name: str | None, number: int | None = None) -> bool:
+async def follow(router: GitHubDeps, name: str | None, number: int | None = None) -> bool:
     """Finds out what has become of a name, and of the repository with that id. Returns whether the ledger changed."""
     if name is None or outbox.is_local(name) or router.connection is None:
         return False
@@ -50,7 +50,7 @@ def note_names(db: Session, names: dict[int, str], asked_for: str, answered: int
         repositories.note(db, number, name, was=asked_for if number == answered else None)
 
 
-async def _listed(router: RouterDeps) -> dict[int, str]:
+async def _listed(router: GitHubDeps) -> dict[int, str]:
     try:
         return await router.github.names_by_id()
     except Refused:

@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 
-from router.dependencies import RouterDeps
 from router.failures import Refused
+from router.github.dependencies import GitHubDeps
 from router.github.events import parse_thread
 from router.github.polling.activity import Activity
 from router.github.polling.edits import with_edits
@@ -33,7 +33,7 @@ class Topic:
         return datetime.fromisoformat(at) if is_closed and (at := self.issue.get("closed_at")) else None
 
 
-async def topic_of(router: RouterDeps, thread: str) -> Topic | None:
+async def topic_of(router: GitHubDeps, thread: str) -> Topic | None:
     """None if it was deleted."""
     github, (repo, number) = router.github, parse_thread(thread)
     try:
@@ -47,7 +47,7 @@ async def topic_of(router: RouterDeps, thread: str) -> Topic | None:
     return Topic(repo, repository, issue, pull)
 
 
-async def written_in(router: RouterDeps, topic: Topic, since: datetime, *, own_pull: int | None) -> list[Arrival]:
+async def written_in(router: GitHubDeps, topic: Topic, since: datetime, own_pull: int | None) -> list[Arrival]:
     """What the ledger lacks, or has in another wording. `own_pull` is one whose closing is news too."""
     github, repo, number = router.github, topic.repo, topic.issue["number"]
     paths = [f"/issues/{number}/comments{{?since}}"]

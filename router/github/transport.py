@@ -17,7 +17,7 @@ from router.failures import Failure, Refused, TryLater, Uncertain
 from router.github import responses
 from router.github.downloads import tail_of
 from router.github.pages import Page
-from rules.events import GITHUB
+from rules.sources import GITHUB
 
 # The newer version drops merge_commit_sha, which is how a merge is looked up.
 API_VERSION = "2022-11-28"

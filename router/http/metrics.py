@@ -13,7 +13,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from adapters import clock
 from rules.decisions import Decision
-from rules.events import GITHUB, SCHEDULE, SLACK
+from rules.sources import SCHEDULE, services
 from tickets.budgets import spend
 from tickets.core import alarms
 from tickets.intake import policies
@@ -23,8 +23,6 @@ from tickets.queue import hosts, pause
 from tickets.reports import needs
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
-
-_SOURCES = (GITHUB, SLACK, SCHEDULE)
 
 
 @dataclass(frozen=True)
@@ -65,9 +63,11 @@ def _waits(db: Session) -> Iterator[Metric]:
 
 
 def _feeds(db: Session) -> Iterator[Metric]:
-    lag, failing = dict.fromkeys(_SOURCES, 0.0), dict.fromkeys(_SOURCES, 0)
+    lag, failing = dict.fromkeys((*services(), SCHEDULE), 0.0), dict.fromkeys((*services(), SCHEDULE), 0)
     for feed in db.execute(
-        select(PeriodicTask.root, PeriodicTask.read_until, PeriodicTask.error).where(PeriodicTask.root.in_(_SOURCES))
+        select(PeriodicTask.root, PeriodicTask.read_until, PeriodicTask.error).where(
+            PeriodicTask.root.in_((*services(), SCHEDULE))
+        )
     ):
         lag[feed.root] = max(lag[feed.root], _age(feed.read_until))
         failing[feed.root] += feed.error is not None

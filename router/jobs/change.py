@@ -20,9 +20,9 @@ from router.github.events import parse_thread
 from router.jobs import Finding, added_secrets
 from router.jobs.checkout import pull_ending
 from router.jobs.diffs import COMPARE, diff_of
-from rules.events import CONSOLE, GITHUB, SLACK
 from rules.protected import protected_paths
 from rules.scope import GateName
+from rules.sources import GITHUB, SOURCES, TERMINAL
 from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.delivery import outbox
@@ -183,13 +183,10 @@ def _return_secrets(db: Session, ticket: Ticket, places: tuple[str, ...]) -> Non
 
 
 def _provenance(ticket: Ticket) -> str:
-    if ticket.source == SLACK:
-        return f"Signalbox ticket {ticket.name}, requested in Slack."
-    if ticket.source == CONSOLE:
-        return f"Signalbox ticket {ticket.name}, requested in the console."
-    if ticket.source != GITHUB:
+    if ticket.source == TERMINAL:
         return ""
-    return f"Signalbox ticket {ticket.name}, requested in #{parse_thread(ticket.thread)[1]}."
+    where = f"#{parse_thread(ticket.thread)[1]}" if ticket.source == GITHUB else SOURCES[ticket.source].label
+    return f"Signalbox ticket {ticket.name}, requested in {where}."
 
 
 async def _author(router: RouterDeps, repo: str) -> tuple[str, str]:

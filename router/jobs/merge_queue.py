@@ -5,12 +5,12 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from adapters.text import one_line
-from router.delivery.merge_receipts import merged
 from router.dependencies import RouterDeps
 from router.github import mergeability, reads
 from router.jobs import Finding, NotYet
 from router.jobs.checkout import ending
 from router.messages.markdown import code_span
+from router.writes.deploys import after_merge
 from tickets.approval import gates, remarks
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
@@ -40,7 +40,7 @@ async def watch_queue(router: RouterDeps, ticket: Ticket, gate_id: int) -> Findi
             return partial(_ejected, gate_id=gate_id, number=deploy.pull, reason=reason)
     if not (commit := pull.merge_commit) or (pull.head, pull.base_branch) != (deploy.head, deploy.base_branch):
         return ending(deploy.pull, pull)
-    return lambda db, ticket: merged(db, ticket, db.get_one(Gate, gate_id), deploy, commit)
+    return lambda db, ticket: after_merge(db, ticket, db.get_one(Gate, gate_id), deploy, commit)
 
 
 def _take_out(db: Session, ticket: Ticket, *, gate_id: int, timing: Timing) -> None:

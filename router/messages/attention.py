@@ -9,8 +9,8 @@ from adapters import clock
 from adapters.redaction import redact
 from adapters.text import counted, duration, one_line, printable
 from router.messages.markdown import BREAK, is_loopback
-from router.slack.names import parse_place
-from rules.events import GITHUB, SLACK, Place
+from rules.events import Place
+from rules.sources import GITHUB, url_of
 from tickets.models.tables import Alarm
 from tickets.reports.daily_digest import DigestEntry, DigestReport
 from tickets.reports.need_items import Kind, Need
@@ -38,13 +38,8 @@ class Links:
         return f"[the console]({self.console})" if is_reachable else "`signalbox inbox`"
 
     def thread(self, thread: str) -> str | None:
-        place = Place(thread=thread)
-        if place.source == SLACK and place.is_thread:
-            channel, ts = parse_place(thread)
-            return f"https://slack.com/archives/{channel}/p{(ts or '').replace('.', '')}"
-        if place.source == GITHUB and "#" in thread and self.site.startswith(("https://", "http://")):
-            return f"{self.site}/{thread.removeprefix(f'{GITHUB}:').replace('#', '/issues/')}"
-        return None
+        url = url_of(thread, self.site) if Place(thread=thread).is_thread else None
+        return url if url and url.startswith(("https://", "http://")) else None
 
 
 def reminder_text(waiting: Sequence[Need], links: Links) -> str:

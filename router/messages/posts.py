@@ -9,21 +9,14 @@ from adapters.text import printable
 from router.messages import attachments, evidence, pull_requests
 from router.messages.markdown import code_span, defuse, fenced
 from router.messages.ticket_status import doing, status
-from rules.events import CONSOLE, GITHUB, SLACK, Place
+from rules.events import Place
 from rules.policy import Policy
+from rules.sources import CONSOLE, GITHUB, SLACK, TERMINAL
 from tickets.approval import remarks
 from tickets.core import audit, links
-from tickets.models.records import (
-    TERMINAL,
-    CallContent,
-    ChangeContent,
-    FileContent,
-    PlanContent,
-    ReplyContent,
-    SetupContent,
-)
+from tickets.models.records import CallContent, ChangeContent, FileContent, PlanContent, ReplyContent, SetupContent
 from tickets.models.tables import Change, Gate, Ticket
-from tickets.models.writes import GateRequest, Notice, OpenThread, Post, Say, Whisper, Write
+from tickets.models.writes import GateRequest, Notice, OpenThread, Say, ThreadWrite, Whisper
 from tickets.runs import artifacts
 
 MAX_DIFF_CHARS = 36_000
@@ -44,7 +37,7 @@ class Upload:
     content: str | bytes
 
 
-def post_text(db: Session, post: Post, ticket: Ticket | None, gate: Gate | None, policy: Policy) -> str:
+def post_text(db: Session, post: ThreadWrite, ticket: Ticket | None, gate: Gate | None, policy: Policy) -> str:
     if isinstance(post, Say | Notice | Whisper | OpenThread):
         text = redact(post.text)
         if isinstance(post, Say) and ticket and ticket.link and post.place.source == SLACK:
@@ -77,10 +70,9 @@ def upload_for(db: Session, gate: Gate) -> Upload | None:
     return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
 
 
-def beside(write: Write, gate: Gate | None, upload: Upload | None) -> list[str | bytes]:
-    """What readers get with a post's text: its file, its title, or the evidence, which Slack shows in blocks."""
-    title = [redact(write.title)] if isinstance(write, OpenThread) else []
-    return [*([upload.content] if upload else []), *title, *(_evidence(gate) if gate else [])]
+def beside(gate: Gate | None, upload: Upload | None) -> list[str | bytes]:
+    """What readers get with a post's text: its file, or the evidence, which Slack shows in blocks."""
+    return [*([upload.content] if upload else []), *(_evidence(gate) if gate else [])]
 
 
 def ticket_line(ticket: Ticket, place: Place) -> str:

@@ -8,10 +8,11 @@ from router.dependencies import RouterDeps
 from router.routing.lookups import with_facts
 from router.slack import reads
 from rules.access import Access
-from rules.events import GITHUB, SLACK, Actor, Exposure, Place
+from rules.events import Actor, Exposure, Place
 from rules.facts import ExposureOf, SlackMembership, known
 from rules.policy import Rule
 from rules.scope import GateName
+from rules.sources import GITHUB, SLACK, is_service
 from tickets.models.tables import Mandate, Ticket
 from tickets.reports.need_items import Need
 
@@ -70,13 +71,15 @@ class Recipients:
         return await with_facts(self.router, self._facts, attempt, tries=1)
 
     async def _may_read(self, access: Access, place: Place, item: PendingItem) -> bool:
-        if place.source not in (GITHUB, SLACK):  # asked in the console
+        if not is_service(place.source):  # asked in the console
             # No thread tells its approvers. They see it there, unless it has no repository or has read a private one.
             is_shared = item.ticket.repo is not None and item.ticket.private_thread is None
             return is_shared or access.is_same_as(item.mandates[0].requester)
         exposure, account = known(self._facts, ExposureOf(place.audience)), access.actor.id
         if place.source == GITHUB:
             return exposure == Exposure.PUBLIC or access.has_permission("read")
+        if place.source != SLACK:
+            return exposure == Exposure.PUBLIC
         if exposure == Exposure.TEAM and access.is_workspace_member:
             return True
         if account not in self._joined:

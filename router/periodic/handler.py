@@ -13,8 +13,9 @@ from adapters.redaction import redact
 from adapters.text import one_line
 from router.dependencies import RouterDeps
 from router.failures import Failure, Refused
-from router.periodic import Poller, PollPosition, PollResult, Task, TaskResult
-from rules.events import SCHEDULE
+from router.periodic import Task, TaskResult
+from router.source import Poller, PollPosition, PollResult
+from rules.sources import SCHEDULE
 from tickets.db.ledger import Work
 from tickets.intake import polled
 from tickets.intake.events import Arrival

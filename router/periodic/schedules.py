@@ -9,9 +9,10 @@ import structlog
 from cronsim import CronSim
 
 from adapters import clock
-from router.periodic import PollPosition, PollResult
-from rules.events import SCHEDULE, Actor, Event, Form, Place
+from router.source import PollPosition, PollResult
+from rules.events import Actor, Event, Form, Place
 from rules.policy import Schedule
+from rules.sources import SCHEDULE
 from tickets.db.live_config import LiveConfig
 from tickets.intake.events import Arrival
 

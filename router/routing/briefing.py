@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from adapters.text import counted, head_and_tail
-from rules.events import SLACK, Event, Form
+from rules.events import Event, Form
 from rules.facts import Facts, FileText, known
 from rules.policy import Policy
+from rules.sources import SOURCES, is_chat
 from tickets.runs.quoting import quoted
 
 MAX_FILES = 5
@@ -55,7 +56,7 @@ class Briefing:
     def _where(self) -> str | None:
         if subject := self.event.subject:
             return f"{'pull request' if subject.is_pull else 'issue'} #{subject.number}"
-        return "Slack" if self.event.source == SLACK else None
+        return SOURCES[self.event.source].label if is_chat(self.event.source) else None
 
     def _subject(self) -> list[str]:
         subject = self.event.subject

@@ -5,8 +5,9 @@ from router.routing import ordering
 from router.routing.dispatch import RoutingContext
 from router.routing.visibility import visible_tickets
 from rules.decisions import Verdict
-from rules.events import SLACK, Exposure, Place
+from rules.events import Exposure, Place
 from rules.scope import GateName
+from rules.sources import is_chat
 from rules.text.commands import Command, Verb
 from tickets.approval import approvals, gates, remarks, requesters
 from tickets.core import audit, controls, lifecycle, mandates
@@ -91,7 +92,7 @@ def _give_overview(context: RoutingContext) -> str:
 def _no_ticket(context: RoutingContext, command: Command) -> str:
     if command.ticket:
         return f"There is no ticket T-{command.ticket} that can be shown here."
-    if context.event.source == SLACK and command.verb in (Verb.STOP, Verb.RESUME):
+    if is_chat(context.event.source) and command.verb in (Verb.STOP, Verb.RESUME):
         return f"This thread has no ticket. Name one, as in `{command.verb} T-7`; `status` lists them."
     return "This thread has no ticket."
 

@@ -14,13 +14,14 @@ from router.routing.briefing import Briefing
 from router.routing.pending_stops import as_remark, shown_in, signer
 from rules.access import Access
 from rules.decisions import Grant
-from rules.events import GITHUB, SLACK, Actor, Event, Exposure, Form, Place
+from rules.events import Actor, Event, Exposure, Form, Place
 from rules.facts import ExposureOf, Facts, known
 from rules.matching import first_match, is_job_for
 from rules.policy import Action, Rule
 from rules.repositories import standpoints
 from rules.routing import all_trigger_keys
 from rules.scope import GateName
+from rules.sources import GITHUB, is_chat
 from rules.text.mentions import mentions
 from tickets.approval import gates, remarks, requesters
 from tickets.core import audit, lifecycle, mandates, opening
@@ -122,7 +123,7 @@ class RoutingContext:
             text,
             said_at=event.occurred_at,
             thread=shown_in(event),
-            is_private=event.source == SLACK and self._exposure().is_confidential,
+            is_private=is_chat(event.source) and self._exposure().is_confidential,
             approves_pull=event.approves_pull,
             spares=event.sender.login if event.in_review else None,  # their review itself may have approved
             overtaken_by=plan,
@@ -223,7 +224,7 @@ class RoutingContext:
             return False
         if event.source == GITHUB and event.edited_at:
             return True  # others can edit a comment, and polling does not say who did
-        if event.source == SLACK and event.context:
+        if is_chat(event.source) and event.context:
             return True  # a forwarded message can be anybody's
         if with_subject and event.subject and was_marked(event.subject.body):
             return True  # a worker wrote it, perhaps after an outsider, though a personal token signs it as its owner
@@ -240,7 +241,7 @@ class RoutingContext:
         place: Place = self.event.place
         if place.source == GITHUB:
             ticket.repo_is_public = self._exposure() is Exposure.PUBLIC
-        elif self.event.source == SLACK and _lacks_private_thread(ticket) and self._exposure().is_confidential:
+        elif is_chat(self.event.source) and _lacks_private_thread(ticket) and self._exposure().is_confidential:
             ticket.private_thread = place.thread
             audit.record(self.db, ticket, self.event.sender.login, "ticket.confided_in", thread=place.thread)
 

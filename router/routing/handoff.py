@@ -7,9 +7,10 @@ from sqlalchemy import select
 from adapters.redaction import redact
 from router.routing.dispatch import RoutingContext
 from router.routing.linking import live_grant
-from rules.events import GITHUB, Event, Exposure, Form, Place
+from rules.events import Event, Exposure, Form, Place
 from rules.facts import ExposureOf, known
 from rules.repositories import names_in
+from rules.sources import GITHUB
 from tickets.core.links import MAX_LINKED, OpenLinked
 from tickets.db.ledger import Refusal
 from tickets.intake import events

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from router.routing.dispatch import RoutingContext
 from rules.decisions import Decision, Grant
-from rules.events import GITHUB, SLACK, Exposure, Place
+from rules.events import Exposure, Place
 from rules.facts import ExposureOf, known
 from rules.linked_tickets import grant_in
 from rules.repositories import may_read, names_in
 from rules.routing import is_observed
 from rules.scope import Scope
+from rules.sources import GITHUB, is_chat
 from tickets.approval import requesters
 from tickets.core import lifecycle, links
 from tickets.core.links import MAX_LINKED
@@ -26,7 +27,7 @@ _NO_REPOSITORY = "If the request needs a repository, pass it on with open_ticket
 def open_tickets(context: RoutingContext, grant: Grant, repos: Sequence[str]) -> None:
     if not repos:
         _open_for_research(context, grant)
-    elif context.event.source != SLACK or grant.as_anyone:
+    elif not is_chat(context.event.source) or grant.as_anyone:
         ticket = context.open(grant, repos[0])
         if context.event.passed_from:
             adopt(context, lifecycle.lock(context.db, context.event.passed_from), ticket)

@@ -10,8 +10,9 @@ from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from router.github.marker import checksum, unmarked
-from rules.events import GITHUB, Event, Form
+from rules.events import Event, Form
 from rules.facts import Facts, OwnLogin, known
+from rules.sources import GITHUB
 from tickets.delivery import write_permissions
 from tickets.models.records import ChangeContent, DeployContent
 from tickets.models.repo_writes import AddLabels, Review

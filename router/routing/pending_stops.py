@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 from router.dependencies import RouterDeps
 from rules.access import Access
 from rules.decisions import Decision, ThreadTicket
-from rules.events import SLACK, Actor, Event, Exposure, Form
+from rules.events import Actor, Event, Exposure, Form
 from rules.facts import FactNeeded, Facts
 from rules.policy import Policy
 from rules.routing import may_steer
+from rules.sources import chats, is_chat
 from rules.text.commands import Verb
 from rules.text.edits import new_lines
 from rules.text.heuristics import apparent_command
@@ -32,7 +33,7 @@ def has_unrouted(db: Session, ticket: Ticket, router: RouterDeps) -> bool:
     """Whether something waits to be routed that could turn out to be a stop or an objection."""
     followed = select(Subscription.thread).where(Subscription.ticket_id == ticket.id)
     here = select(StoredEvent.content).where(StoredEvent.thread.in_(followed), StoredEvent.decision == Decision.PENDING)
-    elsewhere = select(StoredEvent.content).where(IS_WAITING_COMMAND, StoredEvent.source == SLACK)
+    elsewhere = select(StoredEvent.content).where(IS_WAITING_COMMAND, StoredEvent.source.in_(chats()))
     waiting, commands = (db.scalars(each.limit(_MOST_UNROUTED)).all() for each in (here, elsewhere))
     if _MOST_UNROUTED in (len(waiting), len(commands)):
         return True
@@ -59,7 +60,7 @@ def could_have_stopped(db: Session, event: Event, policy: Policy, facts: Facts) 
 
 def note_as_remark(db: Session, event: Event, policy: Policy, facts: Facts) -> None:
     """For a message that is set aside. It may be an objection, and its sender may have a say."""
-    is_private = event.source == SLACK and (event.exposure is None or event.exposure.is_confidential)
+    is_private = is_chat(event.source) and (event.exposure is None or event.exposure.is_confidential)
     for ticket in _talked_to(db, event):
         if _may_have_a_say(event, ticket, policy, facts):
             said = (lifecycle.lock(db, ticket.id), signer(event, policy), as_remark(event))
@@ -107,7 +108,7 @@ def _talked_to(db: Session, event: Event) -> list[ThreadTicket]:
 
 def _named_by(db: Session, event: Event) -> Sequence[int]:
     """In Slack a command can name a ticket or a digest from anywhere, and a DM's `stop` needs no thread."""
-    command = apparent_command(event) if event.source == SLACK else None
+    command = apparent_command(event) if is_chat(event.source) else None
     if command is None or command.verb not in (Verb.STOP, Verb.REJECT):
         return []
     if command.ticket:

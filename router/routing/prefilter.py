@@ -13,10 +13,11 @@ from router.dependencies import RouterDeps
 from router.github import renames
 from router.routing.record import log_decision, settle
 from router.routing.situation import SituationReader
-from rules.events import GITHUB, Event
+from rules.events import Event
 from rules.facts import FactNeeded
 from rules.routing import decide
 from rules.rulings import UNHEARD
+from rules.sources import GITHUB
 from rules.text.long_texts import ParseNeeded, already_parsed
 from rules.text.mentions import may_mention
 from tickets.db.database import lock_free_names, lock_name

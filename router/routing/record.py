@@ -9,8 +9,9 @@ from router.dependencies import RouterDeps
 from router.routing import outcomes
 from router.routing.dispatch import RoutingContext
 from rules.decisions import Decision, Situation
-from rules.events import GITHUB, Event, Form
+from rules.events import Event, Form
 from rules.facts import Facts, FileText
+from rules.sources import GITHUB
 from tickets.core import lifecycle
 from tickets.intake import events, verdicts
 from tickets.intake.verdicts import Judgement

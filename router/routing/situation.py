@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 from router.routing.visibility import is_visible
 from rules.access import Access
 from rules.decisions import Situation, ThreadTicket
-from rules.events import SLACK, Event, Exposure, Form, Place
+from rules.events import Event, Exposure, Form, Place
 from rules.facts import Facts
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, trigger_keys
+from rules.sources import SLACK, is_chat
 from rules.text.addressing import addressed, as_answer
 from rules.text.commands import Verb, parse_command
 from rules.text.copies import without_copies_of
@@ -103,7 +104,7 @@ def _thread_of(event: Event) -> str:
 
 def _named_elsewhere(db: Session, event: Event, here: tuple[ThreadTicket, ...], access: Access) -> list[ThreadTicket]:
     """People in Slack give commands outside a ticket's thread too, and name it or its digest."""
-    command = parse_command(event.text, access.policy.name) if event.source == SLACK else None
+    command = parse_command(event.text, access.policy.name) if is_chat(event.source) else None
     if command is None:
         return []
     gate = gates.with_digest(db, command.digest) if command.digest else None

@@ -9,8 +9,9 @@ from adapters.llm.answers import read_json
 from adapters.redaction import redact
 from adapters.text import head_and_tail, one_line
 from rules.decisions import Grant
-from rules.events import SLACK, Event
+from rules.events import Event
 from rules.linked_tickets import repos_meant
+from rules.sources import is_chat
 from tickets.runs.quoting import quoted
 
 _MESSAGE_CHARS = 4_000
@@ -49,13 +50,13 @@ class Candidate:
 
     @property
     def may_ask(self) -> bool:
-        return self.event.source == SLACK and self.event.answer is None
+        return is_chat(self.event.source) and self.event.answer is None
 
     def repos_chosen(self, choice: "Choice", name: str) -> tuple[str, ...] | None:
         """None if somebody still has to say."""
         assert self.grant
         picked = [each.lower() for each in ([choice.repo] if isinstance(choice.repo, str) else choice.repo or ())]
-        if picked == ["none"] and self.event.source == SLACK:
+        if picked == ["none"] and is_chat(self.event.source):
             return ()
         return tuple(repo for repo in self.grant.repos if repo in picked) or repos_meant(self.event, self.grant, name)
 
@@ -80,12 +81,12 @@ def question(burst: list[Candidate], tickets: list[str]) -> str:
         attributes = {
             "author": event.sender.login,
             "may": ", ".join([*allowed, *(f"attach {name}" for name in candidate.may_attach_to)]),
-            "repositories": ", ".join(grant.repos) if grant and event.source == SLACK else None,
+            "repositories": ", ".join(grant.repos) if grant and is_chat(event.source) else None,
             "files": ", ".join(file.name for file in event.files),
         }
         text = head_and_tail(event.text, _MESSAGE_CHARS) or f"({event.kind} {event.label or ''})"
         parts.append(quoted("message", text, number=str(number), **attributes))
-        if event.source == SLACK and event.context:
+        if is_chat(event.source) and event.context:
             parts.append(quoted("data", head_and_tail(event.context, _MESSAGE_CHARS), what="what it refers to"))
         if candidate.handed_back:
             parts.append(quoted("data", candidate.handed_back, what="why a worker handed this message back"))

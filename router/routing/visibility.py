@@ -4,7 +4,8 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from rules.access import Access
-from rules.events import CONSOLE, GITHUB, SLACK, Event, Exposure
+from rules.events import Event, Exposure
+from rules.sources import CONSOLE, GITHUB, SLACK, is_chat
 from tickets.core import mandates
 from tickets.models.states import ENDED
 from tickets.models.tables import Ticket
@@ -38,9 +39,9 @@ def is_visible(db: Session, ticket: Ticket, event: Event, access: Access, *, pri
     if ticket.source in (GITHUB, CONSOLE):
         # A console's ticket can be in a public repository, which everyone can read.
         return access.within(ticket.repo).has_permission("read" if ticket.source == GITHUB else "write")
-    return access.is_workspace_member
+    return ticket.source == SLACK and access.is_workspace_member
 
 
 def _for_everyone_there(event: Event) -> ColumnElement[bool]:
     from_there = Ticket.audience == event.place.audience
-    return from_there | (Ticket.exposure == Exposure.PUBLIC) if event.source == SLACK else from_there
+    return from_there | (Ticket.exposure == Exposure.PUBLIC) if is_chat(event.source) else from_there

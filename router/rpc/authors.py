@@ -12,9 +12,10 @@ from router.routing.lookups import with_facts
 from router.rpc import Found
 from router.rpc.passages import Passage, page_of, shown
 from rules.access import Access
-from rules.events import SLACK, Actor
+from rules.events import Actor
 from rules.policy import Rule
 from rules.repositories import standpoints
+from rules.sources import SLACK
 from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.tables import Outgoing, StoredEvent, Ticket

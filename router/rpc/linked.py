@@ -9,8 +9,8 @@ from router.routing.handoff import pass_to_repository
 from router.routing.linking import adopt, live_grant
 from router.routing.lookups import with_facts
 from router.rpc import Found
-from rules.events import GITHUB
 from rules.facts import Facts
+from rules.sources import GITHUB
 from tickets.core import lifecycle, links
 from tickets.core.links import MAX_LINKED, Linked, OpenLinked
 from tickets.db.database import lock_name

@@ -12,10 +12,10 @@ from router.routing.lookups import with_facts
 from router.rpc import Found
 from router.slack import reads as slack_reads
 from rules.access import Access
-from rules.events import GITHUB, SLACK
 from rules.policy import Rule
 from rules.read_access import is_barred, is_foreign, may_read_private
 from rules.repositories import may_read
+from rules.sources import GITHUB, SLACK
 from tickets.core import audit
 from tickets.db.ledger import Refusal
 from tickets.models.tables import Ticket

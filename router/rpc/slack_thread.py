@@ -16,7 +16,8 @@ from router.slack import messages
 from router.slack.client import Identity, Json, pages
 from router.slack.names import parse_place
 from router.slack.payloads import Message
-from rules.events import SLACK, Actor
+from rules.events import Actor
+from rules.sources import SLACK
 from tickets.db.ledger import Refusal
 from tickets.intake import subscriptions
 from tickets.models.tables import Ticket

@@ -10,17 +10,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.dependencies import RouterDeps
-from router.periodic import PollPosition, PollResult
 from router.slack import messages, reads
 from router.slack.client import Identity, Json, pages
+from router.slack.dependencies import SlackDeps
 from router.slack.errors import SlackRefused
 from router.slack.events import as_stored
 from router.slack.history import RateLimitedReader, replies, written_since
 from router.slack.names import parse_place, place_of, ts_of
 from router.slack.payloads import Message
-from rules.events import SLACK, Exposure
+from router.source import PollPosition, PollResult
+from rules.events import Exposure
 from rules.policy import Action
+from rules.sources import SLACK
 from rules.text.heuristics import apparent_command
 from rules.validation import ANY_DM
 from tickets.intake import polled
@@ -37,7 +38,7 @@ _NEWEST_BESIDE = 200
 
 @dataclass
 class SlackPoller:
-    router: RouterDeps
+    router: SlackDeps
     seconds: float
     on_news: Callable[[Sequence[Arrival]], None] | None = None
     root: str = SLACK
@@ -79,7 +80,7 @@ class SlackPoller:
         ]
 
 
-async def written_in(router: RouterDeps, thread: str, since: datetime) -> list[Arrival]:
+async def written_in(router: SlackDeps, thread: str, since: datetime) -> list[Arrival]:
     """One thread's messages that the ledger may lack, and the commands beside it: `stop T-7`, or `stop` in a DM."""
     slack, (channel, ts) = router.slack, parse_place(thread)
     assert ts

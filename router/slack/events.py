@@ -13,7 +13,8 @@ from router.slack.messages import NoEvent
 from router.slack.mrkdwn import to_markdown
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON, place_of, time_of
 from router.slack.payloads import Callback, Change, Message, Press, SlashCommand, Where
-from rules.events import SLACK, Actor, Event, Exposure, Form
+from rules.events import Actor, Event, Exposure, Form
+from rules.sources import SLACK
 from rules.text.commands import Verb
 from tickets.intake.events import Arrival
 

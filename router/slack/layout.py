@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from adapters.text import counted, one_line
+from router.attempt import Attempt
 from router.messages.evidence import Code, Summary, Tone, as_text, of_change
 from router.messages.markdown import BREAK, is_loopback, outside_code, plain, postable
 from router.messages.posts import Upload
@@ -13,8 +14,7 @@ from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
 from tickets.models.records import ChangeContent
 from tickets.models.states import GateState
 from tickets.models.tables import Gate
-from tickets.models.writes import GateOutcome, GateRequest, Notice, Say
-from worker.building.setup import Attempt
+from tickets.models.writes import GateOutcome, GateRequest, Notice, Say, ThreadWrite
 
 # Slack allows 12,000 characters of Markdown in a message, and 3,000 in a section.
 MAX_PART_CHARS = 11_000
@@ -66,7 +66,7 @@ class Layout:
     parts: tuple[Part, ...]
 
 
-def lay_out(attempt: Attempt, name: str, site: str) -> Layout:
+def lay_out(attempt: Attempt[ThreadWrite], name: str, site: str) -> Layout:
     text = for_slack(attempt.text, site, attempt.ticket.repo if attempt.ticket else None).strip("\n")
     texts = postable(text, MAX_PART_CHARS, MAX_PARTS + 1) if text.strip() else ["(no text)"]
     uploads = [attempt.upload] if attempt.upload else []

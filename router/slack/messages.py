@@ -3,7 +3,8 @@
 from router.slack.mrkdwn import to_markdown
 from router.slack.names import METADATA_TYPE, place_of, time_of
 from router.slack.payloads import Card, Change, Message
-from rules.events import SLACK, Actor, Attachment, Event, Exposure, Form
+from rules.events import Actor, Attachment, Event, Exposure, Form
+from rules.sources import SLACK
 
 # Any other subtype is Slack's own note, such as "joined the channel".
 SPOKEN = frozenset({"", "bot_message", "file_share", "me_message", "thread_broadcast"})

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from rules.events import SLACK, Place
+from rules.events import Place
+from rules.sources import SLACK
 
 # With a dot in it, Slack would discard the metadata and only warn.
 METADATA_TYPE = "signalbox_write"

@@ -5,6 +5,7 @@ from typing import Any
 
 from yarl import URL
 
+from router.attempt import Attempt
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.http.intake import off_the_loop
 from router.messages.attachments import file_name
@@ -19,19 +20,18 @@ from router.slack.sent import Sent, already_sent
 from router.slack.transport import proxy_for
 from router.slack.uploads import share
 from tickets.models.writes import OpenThread, Reaction, Receipt, Share, ThreadWrite, Whisper
-from worker.building.setup import Attempt
 
 _QUIET = {"unfurl_links": False, "unfurl_media": False}
 _BAD_MARKDOWN = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long")
 
 
-class SlackCourier:
+class SlackPoster:
     def __init__(self, slack: Slack, name: str, site: str) -> None:
         self._slack = slack
         self._name = name
         self._site = site
 
-    async def send(self, attempt: Attempt) -> Receipt:
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         write = attempt.write
         channel, thread_ts = _address(attempt)
         if isinstance(write, Reaction):
@@ -47,7 +47,7 @@ class SlackCourier:
             return _receipt(attempt, attempt.edits)
         return _receipt(attempt, await self._post(attempt, layout))
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
         if isinstance(attempt.write, Reaction) or attempt.edits:
             return None  # doing these twice changes nothing
         if isinstance(attempt.write, Whisper):
@@ -56,10 +56,10 @@ class SlackCourier:
         ts = sent.messages.get((await self._layout(attempt)).parts[-1].key)
         return _receipt(attempt, ts) if ts else None
 
-    async def _layout(self, attempt: Attempt) -> Layout:
+    async def _layout(self, attempt: Attempt[ThreadWrite]) -> Layout:
         return await off_the_loop(len(attempt.text), lay_out, attempt, self._name, self._site)
 
-    async def _post(self, attempt: Attempt, layout: Layout) -> str:
+    async def _post(self, attempt: Attempt[ThreadWrite], layout: Layout) -> str:
         channel, thread_ts = _address(attempt)
         # A rate limit between two pieces leaves the first one posted.
         has_pieces = len(layout.uploads) + len(layout.parts) > 1
@@ -77,7 +77,7 @@ class SlackCourier:
                 sent.messages[part.key] = answer["ts"]
         return sent.messages[layout.parts[-1].key]
 
-    async def _write(self, method: str, attempt: Attempt, part: Part, **arguments: Any) -> Json:
+    async def _write(self, method: str, attempt: Attempt[ThreadWrite], part: Part, **arguments: Any) -> Json:
         arguments["channel"], _ = _address(attempt)
         try:
             return await self._slack.write(method, attempt.deadline, **arguments, **part.content())
@@ -86,14 +86,16 @@ class SlackCourier:
                 raise
             return await self._slack.write(method, attempt.deadline, **arguments, **part.content(as_typed=True))
 
-    async def _react(self, attempt: Attempt, channel: str, ts: str) -> None:
+    async def _react(self, attempt: Attempt[ThreadWrite], channel: str, ts: str) -> None:
         try:
             await self._slack.write("reactions.add", attempt.deadline, channel=channel, timestamp=ts, name="eyes")
         except SlackRefused as refusal:
             if refusal.code != "already_reacted":
                 raise
 
-    async def _whisper(self, attempt: Attempt, whisper: Whisper, part: Part, thread_ts: str | None) -> None:
+    async def _whisper(
+        self, attempt: Attempt[ThreadWrite], whisper: Whisper, part: Part, thread_ts: str | None
+    ) -> None:
         try:
             await self._write("chat.postEphemeral", attempt, part, user=whisper.account, thread_ts=thread_ts)
         except SlackRefused:
@@ -107,7 +109,7 @@ class SlackCourier:
                 direct = replace(attempt, write=whisper.model_copy(update={"place": place_of(whisper.account)}))
                 await self._write("chat.postMessage", direct, part, mrkdwn=False, **_QUIET)
 
-    async def _respond(self, attempt: Attempt, url: URL, part: Part) -> None:
+    async def _respond(self, attempt: Attempt[ThreadWrite], url: URL, part: Part) -> None:
         # That host answers a Markdown block with a 500.
         words = replace(part, markdown=plain(part.markdown))
         body = {"response_type": "ephemeral", **words.content(as_typed=True), **_QUIET}
@@ -122,31 +124,30 @@ class SlackCourier:
                 raise Uncertain(problem) if response.status >= 500 else Refused(problem)
 
 
-def _address(attempt: Attempt) -> tuple[str, str | None]:
-    assert isinstance(attempt.write, ThreadWrite)
+def _address(attempt: Attempt[ThreadWrite]) -> tuple[str, str | None]:
     return parse_place(attempt.write.place.thread)
 
 
-def _receipt(attempt: Attempt, ts: str) -> Receipt:
+def _receipt(attempt: Attempt[ThreadWrite], ts: str) -> Receipt:
     is_thread = isinstance(attempt.write, OpenThread)
     return Receipt(ref=place_of(_address(attempt)[0], ts).thread if is_thread else ts, at=time_of(ts))
 
 
-class ArtifactCourier:
+class FilePoster:
     def __init__(self, slack: Slack) -> None:
         self._slack = slack
 
-    async def send(self, attempt: Attempt) -> Receipt:
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         upload, channel, thread_ts = _unpack(attempt)
         await share(self._slack, upload, channel, thread_ts, attempt.deadline, attempt.queued_at)
         return Receipt(ref=upload.name)
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
         upload, channel, thread_ts = _unpack(attempt)
         sent = await already_sent(self._slack, channel, thread_ts, attempt.queued_at)
         return Receipt(ref=upload.name) if upload.name in sent.files else None
 
 
-def _unpack(attempt: Attempt) -> tuple[Upload, str, str | None]:
+def _unpack(attempt: Attempt[ThreadWrite]) -> tuple[Upload, str, str | None]:
     assert isinstance(attempt.write, Share) and attempt.artifact
     return Upload(file_name(attempt.artifact), attempt.artifact.content), *parse_place(attempt.write.place.thread)

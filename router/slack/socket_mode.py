@@ -20,7 +20,7 @@ from router.slack.events import read_payload
 from router.slack.settings import SlackSettings
 from router.slack.transport import proxy_for
 from router.slack.webhook import MAX_BODY_BYTES
-from rules.events import SLACK
+from rules.sources import SLACK
 from tickets.db.ledger import Ledger, LedgerUnavailable
 from tickets.intake.events import Arrival
 from tickets.models.settings import Timing

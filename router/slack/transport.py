@@ -15,7 +15,7 @@ from adapters import clock
 from adapters.availability import AVAILABILITY
 from router.failures import TryLater
 from router.slack.errors import unanswered
-from rules.events import SLACK
+from rules.sources import SLACK
 
 
 @dataclass

@@ -10,16 +10,14 @@ from adapters import clock
 from adapters.text import counted, duration
 from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import WatchdogSettings
-from rules.events import CONSOLE, SLACK
 from rules.policy import Policy
+from rules.sources import GITHUB, SOURCES, TERMINAL
 from tickets.core import alarms
 from tickets.delivery import outbox
-from tickets.models.records import TERMINAL
 from tickets.models.states import UNSENT, GateState
 from tickets.models.tables import Gate, Mandate, Outgoing
 from tickets.queue import model_outages
 
-_SERVICES = {SLACK: "Slack", CONSOLE: "the console", "mcp": "MCP servers"}
 _PURPOSES = {"subagent": "sub-agents", "summary": "summaries", "learn": "learning"}
 
 
@@ -50,7 +48,7 @@ def stuck_writes(db: Session, settings: WatchdogSettings, policy: Policy) -> Ite
     )
     waiting: dict[str, list[tuple[int, str | None]]] = {}
     for number, destination, error in db.execute(unsent.order_by(Outgoing.id)):
-        waiting.setdefault(_SERVICES.get(destination.partition(":")[0], "GitHub"), []).append((number, error))
+        waiting.setdefault(_service_of(destination), []).append((number, error))
     patience = 60 * settings.outbox_minutes
     for service, rows in waiting.items():
         error = next((error for _, error in rows if error), None)
@@ -74,3 +72,8 @@ def failing_models(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]
     # Waiting will not mend a refusal.
     patience = 0 if any(each.is_refused for each in outages) else 60 * settings.model_minutes
     yield Symptom(f"{PREFIX}model", patience, title, f"{errors}. {meanwhile} `signalbox doctor` tests the model.")
+
+
+def _service_of(destination: str) -> str:
+    prefix = destination.partition(":")[0]
+    return "MCP servers" if prefix == "mcp" else SOURCES.get(prefix, SOURCES[GITHUB]).label

@@ -13,8 +13,8 @@ from router.watchdog import PREFIX, Symptom
 from router.watchdog.settings import Normal, WatchdogSettings
 from rules.decisions import Decision
 from rules.policy import Policy
+from rules.sources import TERMINAL
 from tickets.core import alarms, audit, lifecycle, mandates
-from tickets.models.records import TERMINAL
 from tickets.models.states import UNSENT, GateState, JobKind, JobState, Parked, TicketState, Waiting
 from tickets.models.tables import AuditEntry, Gate, InboxMessage, Job, Outgoing, Run, Step, StoredEvent, Ticket
 from tickets.queue import hosts, leases, scheduler

@@ -2,35 +2,35 @@
 
 from typing import Any
 
+from router.attempt import Attempt
+from router.dependencies import RouterDeps
 from router.failures import Stale
-from router.github.client import GitHub
 from router.github.events import parse_thread
+from router.writes.base import Entry
+from router.writes.repo_write import RepoWriteHandler
 from tickets.models.repo_writes import AddLabels, Assign
 from tickets.models.writes import Receipt
-from worker.building.setup import Attempt
 
 
-class LabelCourier:
-    def __init__(self, github: GitHub) -> None:
-        self._github = github
-
-    async def send(self, attempt: Attempt) -> Receipt:
+class LabelHandler(RepoWriteHandler[AddLabels | Assign]):
+    async def send(self, router: RouterDeps, attempt: Attempt[AddLabels | Assign]) -> Receipt:
         write = attempt.write
-        assert isinstance(write, AddLabels | Assign)
         repo, number = parse_thread(write.place.thread)
         if isinstance(write, AddLabels):
-            await self._github.write("post", repo, f"/issues/{number}/labels", {"labels": write.labels})
+            await router.github.write("post", repo, f"/issues/{number}/labels", {"labels": write.labels})
             return Receipt()
-        issue = await self._github.write("post", repo, f"/issues/{number}/assignees", {"assignees": write.logins})
+        issue = await router.github.write("post", repo, f"/issues/{number}/assignees", {"assignees": write.logins})
         if ignored := _missing(write, issue):  # GitHub answers 201 all the same
             raise Stale(f"GitHub did not assign {', '.join(ignored)}, who may have no access to {repo}")
         return Receipt()
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
+    async def find(self, router: RouterDeps, attempt: Attempt[AddLabels | Assign]) -> Receipt | None:
         write = attempt.write
-        assert isinstance(write, AddLabels | Assign)
         repo, number = parse_thread(write.place.thread)
-        return None if _missing(write, await self._github.get(repo, f"/issues/{number}")) else Receipt()
+        return None if _missing(write, await router.github.get(repo, f"/issues/{number}")) else Receipt()
+
+    def on_sent(self, entry: Entry[AddLabels | Assign], receipt: Receipt, what: str | None = None) -> None:
+        super().on_sent(entry, receipt, entry.write.words)
 
 
 def _missing(write: AddLabels | Assign, issue: dict[str, Any]) -> list[str]:

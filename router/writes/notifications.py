@@ -6,27 +6,37 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from adapters import clock
+from router.dependencies import RouterDeps
 from router.messages.attention import Links, digest_text, reminder_text
+from router.messages.markdown import defuse
+from router.writes.base import Entry, Wording
+from router.writes.posts import ThreadHandler
 from rules.events import Exposure
 from tickets.core.visibility import Visibility
 from tickets.models.tables import Ticket
-from tickets.models.writes import Digest, Reminder, Write
+from tickets.models.writes import Digest, Reminder
 from tickets.reports import daily_digest, needs
 from tickets.reports.need_items import Need
 
 
-def why_too_late(db: Session, write: Write) -> str | None:
-    if not isinstance(write, Reminder):
-        return None
-    if clock.now() >= write.not_after:
-        return "quiet hours, or another day, began before it could go"
-    return None if _still_waiting(db, write) else "everything in it has been decided"
+class ReminderHandler(ThreadHandler[Reminder]):
+    def why_needless(self, entry: Entry[Reminder]) -> str | None:
+        if clock.now() >= entry.write.not_after:
+            return "quiet hours, or another day, began before it could go"
+        return None if _still_waiting(entry.db, entry.write) else "everything in it has been decided"
+
+    def word(self, router: RouterDeps, entry: Entry[Reminder]) -> Wording:
+        links = Links(router.site, entry.write.console)
+        return Wording(defuse(reminder_text(_still_waiting(entry.db, entry.write), links)))
 
 
-def text_of(db: Session, write: Digest | Reminder, site: str) -> str:
+class DigestHandler(ThreadHandler[Digest]):
+    def word(self, router: RouterDeps, entry: Entry[Digest]) -> Wording:
+        return Wording(defuse(text_of(entry.db, entry.write, router.site)))
+
+
+def text_of(db: Session, write: Digest, site: str) -> str:
     links = Links(site, write.console)
-    if isinstance(write, Reminder):
-        return reminder_text(_still_waiting(db, write), links)
     visibility = _visibility_of(db, write)
     # A public ticket that has used a private tool has the tool's words in its questions and requests.
     discreet = select(Ticket.id).where(Ticket.exposure == Exposure.PUBLIC, Ticket.private_thread.is_not(None))

@@ -1,32 +1,40 @@
-"""What follows when a review, a label, an assignment or a new issue has arrived, or will not."""
+"""What a review, a label, an assignment and a new issue have in common."""
 
-from sqlalchemy.orm import Session
+from typing import TypeVar
 
-from rules.events import GITHUB
-from tickets.core import audit, lifecycle, mandates
-from tickets.delivery import outbox
-from tickets.models.repo_writes import CreateIssue, RepoWrite, Review
+from router.dependencies import RouterDeps
+from router.writes.base import Entry, GitHubHandler
+from tickets.core import audit, lifecycle
+from tickets.delivery import outbox, write_permissions
+from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import WriteState
-from tickets.models.tables import Outgoing, Ticket
 from tickets.models.writes import Receipt
 from tickets.runs import inbox
 
-
-def record_made(db: Session, ticket: Ticket, write: RepoWrite, receipt: Receipt) -> None:
-    what = None if isinstance(write, Review | CreateIssue) else write.words
-    audit.record(db, ticket, audit.ROUTER, f"{write.kind}.sent", where=write.place.thread, ref=receipt.ref, what=what)
-    if isinstance(write, CreateIssue):
-        news = f"Opened {receipt.ref.removeprefix(f'{GITHUB}:')}."
-        inbox.note(db, ticket, news, wakes=False)
-        if not mandates.governing(db, ticket.id).is_quiet:
-            outbox.notify(db, ticket, news)
+R = TypeVar("R", bound=RepoWrite)
 
 
-def give_up(db: Session, ticket: Ticket, row: Outgoing, why: str, *, can_be_mended: bool) -> None:
-    """Withdrawn and not failed, so that no resume sends it."""
-    assert isinstance(row.write, RepoWrite)
-    outbox.close(db, row, WriteState.WITHDRAWN, why)
-    audit.record(db, ticket, audit.ROUTER, "write.withdrawn", kind=row.kind, why=why)
-    then = " Read its diff again, and review that." if can_be_mended and isinstance(row.write, Review) else ""
-    inbox.note(db, ticket, f"Your {row.write.noun} did not go through: {why}.{then}", wakes=can_be_mended)
-    lifecycle.settle(db, ticket)
+class RepoWriteHandler(GitHubHandler[R]):
+    how_to_mend = ""  # for the worker, when the write is out of date
+
+    def why_barred(self, router: RouterDeps, entry: Entry[R]) -> str | None:
+        return write_permissions.why_barred(entry.ticket, entry.write, entry.row.rule, router.policy)
+
+    def on_sent(self, entry: Entry[R], receipt: Receipt, what: str | None = None) -> None:
+        action, where = f"{entry.write.kind}.sent", entry.write.place.thread
+        audit.record(entry.db, entry.ticket, audit.ROUTER, action, where=where, ref=receipt.ref, what=what)
+
+    def on_barred(self, entry: Entry[R], why: str) -> None:
+        self._give_up(entry, why, can_be_mended=False)
+
+    def on_stale(self, entry: Entry[R], why: str) -> None:
+        self._give_up(entry, why, can_be_mended=True)
+
+    def _give_up(self, entry: Entry[R], why: str, *, can_be_mended: bool) -> None:
+        """Withdrawn and not failed, so that no resume sends it."""
+        db, ticket = entry.db, entry.ticket
+        outbox.close(db, entry.row, WriteState.WITHDRAWN, why)
+        audit.record(db, ticket, audit.ROUTER, "write.withdrawn", kind=entry.row.kind, why=why)
+        then = f" {self.how_to_mend}".rstrip() if can_be_mended else ""
+        inbox.note(db, ticket, f"Your {entry.write.noun} did not go through: {why}.{then}", wakes=can_be_mended)
+        lifecycle.settle(db, ticket)

@@ -2,46 +2,52 @@
 
 from typing import Any
 
+from adapters.redaction import redact
+from router.attempt import Attempt
+from router.dependencies import RouterDeps
 from router.failures import Refused, Stale
 from router.github import reads
-from router.github.client import GitHub
 from router.github.events import parse_thread
 from router.github.marker import key_posted_with, marked
 from router.messages.markdown import code_span, defuse, fenced
+from router.messages.masking import masked
+from router.writes.repo_write import RepoWriteHandler
 from tickets.models.repo_writes import LineComment, Review
 from tickets.models.writes import Receipt
-from worker.building.setup import Attempt
 
 _INVALID = 422
 
 
-class ReviewCourier:
-    def __init__(self, github: GitHub) -> None:
-        self._github = github
+class ReviewHandler(RepoWriteHandler[Review]):
+    how_to_mend = "Read its diff again, and review that."
 
-    async def send(self, attempt: Attempt) -> Receipt:
+    def masked(self, write: Review) -> Review:
+        inline, outside_diff = (tuple(map(_masked_comment, each)) for each in (write.inline, write.outside_diff))
+        return write.model_copy(
+            update={"summary": masked(write.summary), "inline": inline, "outside_diff": outside_diff}
+        )
+
+    async def send(self, router: RouterDeps, attempt: Attempt[Review]) -> Receipt:
         review = attempt.write
-        assert isinstance(review, Review)
         # GitHub takes all of a review or none, and does not say which comment it cannot place.
         unplaced = review.model_copy(update={"inline": (), "outside_diff": review.comments})
         repo, number = parse_thread(review.place.thread)
         for form in dict.fromkeys((review, unplaced)):
             try:
-                posted = await self._github.write("post", repo, f"/pulls/{number}/reviews", body_of(form, attempt.key))
+                posted = await router.github.write("post", repo, f"/pulls/{number}/reviews", body_of(form, attempt.key))
                 return Receipt(ref=str(posted["id"]))
             except Refused as error:
                 if error.status != _INVALID:
                     raise
                 refusal = error
-        if (await reads.pull(self._github, repo, number)).head != review.head:
+        if (await reads.pull(router.github, repo, number)).head != review.head:
             raise Stale(f"{review.head[:12]} is no longer part of #{number}")
         raise refusal
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
-        assert isinstance(attempt.write, Review)
+    async def find(self, router: RouterDeps, attempt: Attempt[Review]) -> Receipt | None:
         repo, number = parse_thread(attempt.write.place.thread)
-        for review in await self._github.list(repo, f"/pulls/{number}/reviews"):
-            if key_posted_with(review) == attempt.key and await self._github.is_ours(review):
+        for review in await router.github.list(repo, f"/pulls/{number}/reviews"):
+            if key_posted_with(review) == attempt.key and await router.github.is_ours(review):
                 return Receipt(ref=str(review["id"]))
         return None
 
@@ -69,3 +75,11 @@ def _text(comment: LineComment, language: str) -> str:
         return defuse(comment.body)
     removal = "```suggestion\n```" if language else "Suggestion: remove these lines."
     return f"{defuse(comment.body)}\n\n{fenced(comment.suggestion, language) if comment.suggestion else removal}"
+
+
+def _masked_comment(comment: LineComment) -> LineComment:
+    """A suggestion is committed as it stands, so one with a mask in it is shown only as code."""
+    body, code = comment.body, comment.suggestion
+    if code and redact(code) != code:
+        body, code = f"{body}\n\n{fenced(code)}", None
+    return comment.model_copy(update={"body": masked(body), "suggestion": code})

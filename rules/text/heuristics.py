@@ -2,7 +2,8 @@
 
 import re
 
-from rules.events import GITHUB, Event, Form
+from rules.events import Event, Form
+from rules.sources import GITHUB
 from rules.text.commands import Command, Verb
 
 # In Slack our name is an id, and a DM, a button or a slash command needs none.

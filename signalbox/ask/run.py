@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from adapters.text import counted, one_line, printable
 from router.github.settings import NO_CREDENTIALS, GitHubSecrets
 from rules.scope import Scope
+from rules.sources import TERMINAL
 from signalbox.ask.terminal import Conversation
 from signalbox.ask.uncommitted import WorkingTree
 from signalbox.checkouts import name_of
@@ -24,7 +25,6 @@ from signalbox.storage.opening import open_ledger
 from tickets.admin import operator
 from tickets.db.ledger import Refusal
 from tickets.delivery.outbox import is_local
-from tickets.models.records import TERMINAL
 from tickets.models.settings import MB
 from tickets.models.states import TicketState
 from tickets.models.tables import Ticket

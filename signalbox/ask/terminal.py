@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message
+from router.attempt import Attempt
 from router.failures import Refused
+from router.source import Source
 from signalbox.ask.steps import StepPrinter
 from signalbox.config.model import Config
 from signalbox.errors import Problem
@@ -25,10 +27,9 @@ from tickets.delivery import outbox
 from tickets.memory import extractions
 from tickets.models.states import UNSENT, TicketState, Waiting
 from tickets.models.tables import Ticket
-from tickets.models.writes import Notice, Receipt, Say
+from tickets.models.writes import Notice, Receipt, Say, ThreadWrite
 from tickets.reports import json_output
 from tickets.runs import transcript
-from worker.building.setup import Attempt
 
 _POLL_SECONDS = 0.1
 _LEARNING_SECONDS = 30
@@ -43,8 +44,8 @@ class _Progress:
     retrying: str | None
 
 
-class Conversation:
-    """With the person at the keyboard. It is also the outbox's courier to this terminal."""
+class Conversation(Source):
+    """With the person at the keyboard. It is also the source that posts to this terminal."""
 
     def __init__(self, ledger: Ledger, ticket_id: int, config: Config) -> None:
         self._ledger = ledger
@@ -69,7 +70,7 @@ class Conversation:
         say("Nobody is here to answer, so they are not run.", "yellow")
         return False
 
-    async def send(self, attempt: Attempt) -> Receipt:
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         if isinstance(attempt.write, Say | Notice):
             await self._show_progress()
             self._steps.end()
@@ -89,7 +90,7 @@ class Conversation:
             say(f"\nAttached: {path}")
         return Receipt()
 
-    async def find(self, attempt: Attempt) -> Receipt | None:
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
         return None  # the terminal that might have shown it is gone
 
     async def hold(self, working: asyncio.Task[None]) -> None:

@@ -3,10 +3,11 @@
 from router.github.manifest import permissions_for
 from router.settings import settings_for
 from router.slack.manifest import BOT_SCOPES, GROUPS_SCOPE
-from rules.events import GITHUB, SLACK, Place
+from rules.events import Place
 from rules.policy import Action, Rule
 from rules.repositories import covers_repo
 from rules.scope import Scope
+from rules.sources import GITHUB, SLACK
 from rules.validation import ANY_DM, REPO_NAME, SLACK_ACCOUNT, SLACK_GROUP, TEAM, prefixed
 from signalbox.config.model import Config
 

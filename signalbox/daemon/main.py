@@ -10,17 +10,13 @@ import sys
 from pathlib import Path
 
 import structlog
-from pydantic import SecretStr
 
 from adapters.secret_scan import load_scanner
 from router.console.app import create_console
 from router.http.app import create_app
 from router.http.intake import Intake
 from router.http.server import Server
-from router.periodic import Poller
 from router.periodic.schedules import SchedulePoller
-from router.slack.catch_up import SlackPoller
-from router.slack.socket_mode import SocketMode
 from signalbox.config import reload
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets, read_secrets
@@ -49,44 +45,28 @@ class Daemon:
         self.url = f"http://{config.listen.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
         self.live_config = self._runtime.router.live_config
         self.loaded = self._runtime.loaded
-        self._clock_sync = ClockSync(ledger, config.timing, self._runtime.monitor, self._witnesses())
+        self._sources = self._runtime.router.sources.values()
+        clocks = [source.clock_url for source in self._sources if source.clock_url]
+        self._clock_sync = ClockSync(ledger, config.timing, self._runtime.monitor, clocks)
         self._clock_sync.check()
         ledger.commit(reload.adopt_policy, config)
         readiness.report_pause(ledger)
         self._intake = Intake(ledger)
-        self._socket_mode: SocketMode | None = None
-        if app_token := _revealed(secrets.slack.app_token):
-            self._socket_mode = SocketMode(config.slack, app_token, config.timing, ledger, self._intake)
-            self._runtime.monitor.on_waking.append(self._socket_mode.start_over)
-            self._runtime.monitor.on_reconnecting.append(self._socket_mode.hurry)
-        tasks = periodic.tasks(self._runtime.router, config, secrets)
-        self._runtime.follow([SchedulePoller(self.live_config), *self._slack_readers(), *tasks])
-
-    def _witnesses(self) -> list[str]:
-        router, config = self._runtime.router, self._config
-        github = router.connection and f"{config.github.api_url.rstrip('/')}/rate_limit"
-        slack = router.slack_connection and f"{config.slack.api_url.rstrip('/')}/api.test"
-        return [each for each in (github, slack) if each]
-
-    def _slack_readers(self) -> list[Poller]:
-        router, seconds = self._runtime.router, self._config.slack.catch_up_seconds
-        if router.slack_connection is None or not seconds:
-            return []
-        return [SlackPoller(router, seconds, self._socket_mode.note_missed if self._socket_mode else None)]
+        tasks = periodic.tasks(self._runtime.router, config)
+        self._runtime.follow([SchedulePoller(self.live_config), *tasks])
 
     async def run(self) -> None:
-        github, slack = self._secrets.github, self._secrets.slack
         console = create_console(self._runtime.router, self._config.public_url, self._cannot_work)
-        signing = (_revealed(github.webhook_secret), _revealed(slack.signing_secret))
-        app = create_app(self._runtime.health.trouble, self._intake, *signing, console)
+        routes = [route for source in self._sources for route in source.routes(self._intake)]
+        app = create_app(self._runtime.health.trouble, routes, console)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(Server(app, self._socket, self.stopping).serve())
             tasks.create_task(self._runtime.run(self.stopping))
             readiness.report(self._config, self._secrets, self._runtime.router, self.url)
             aside = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
             aside.append(tasks.create_task(self._clock_sync.watch()))
-            if self._socket_mode:
-                aside.append(tasks.create_task(self._socket_mode.run()))
+            listeners = (source.listen(self._intake, self._runtime.monitor) for source in self._sources)
+            aside += [tasks.create_task(each) for each in listeners if each]
             await self.stopping.wait()
             log.info("daemon.stopping")
             for task in aside:
@@ -135,10 +115,6 @@ def _offer_sign_in(config: Config, ledger: Ledger, url: str) -> None:
         console = config.model_copy(update={"listen": url.removeprefix("http://")}).console_url
         link = tokens.link_to(console, ledger.commit(tokens.create_link))
         print(f"The console: {link}\nThat link works once; `signalbox sign-in` prints another.", flush=True)
-
-
-def _revealed(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None
 
 
 def _listen(address: str) -> socket.socket:

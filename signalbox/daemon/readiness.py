@@ -5,7 +5,7 @@ import structlog
 from router.dependencies import RouterDeps
 from router.github.settings import NO_CREDENTIALS
 from router.slack.settings import NO_TOKEN
-from rules.events import GITHUB, SLACK
+from rules.sources import GITHUB, SLACK
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from tickets.db.ledger import Ledger

@@ -3,21 +3,22 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
-from router.attempt import Courier
 from router.delivery.handler import DeliveryHandler
 from router.dependencies import RouterDeps
 from router.git.mirror import Mirrors, Remote
 from router.github import client
-from router.github.polling.poller import GitHubPoller
 from router.jobs.handler import JobHandler
-from router.periodic import Poller, Task
+from router.periodic import Task
 from router.periodic.handler import PeriodicHandler
 from router.routing.handler import RoutingHandler
 from router.routing.triage import TriageHandler
 from router.rpc.handler import RpcHandler
 from router.slack import client as slack_client
+from router.source import Poller, Source
+from rules.sources import SOURCES, TERMINAL
 from signalbox.config.model import Config
 from signalbox.config.secrets import Secrets
 from signalbox.daemon.cleanup import run_cleanup
@@ -42,6 +43,13 @@ _SEND_GRACE_SECONDS = 5
 _FEED_SLOTS = 3
 
 
+def connect_sources(router: RouterDeps, config: Config, secrets: Secrets) -> None:
+    """Each gets the table of the config and the secrets that bear its name, if there are any."""
+    for name in (name for name, traits in SOURCES.items() if traits.takes_posts):
+        connect = import_module(f"router.{name}.source").connect
+        router.sources[name] = connect(router, getattr(config, name, None), getattr(secrets, name, None))
+
+
 class Runtime:
     def __init__(
         self,
@@ -50,7 +58,7 @@ class Runtime:
         ledger: Ledger,
         *,
         only: int | None = None,
-        terminal: Courier | None = None,
+        terminal: Source | None = None,
     ) -> None:
         try:
             github = client.connect(config.github, secrets.github, config.timing.send_seconds)
@@ -71,7 +79,9 @@ class Runtime:
             workspaces=config.workspaces,
             uses_hosts=config.redis_url is not None,
         )
-        self._poll_seconds = config.github.poll_interval(has_webhook=secrets.github.webhook_secret is not None)
+        connect_sources(self.router, config, secrets)
+        if terminal:
+            self.router.sources[TERMINAL] = terminal
         self.health = Health(config, ledger)
         self.monitor = DowntimeMonitor(ledger, config.timing)
         self.loaded = asyncio.Event()  # the models' libraries, which take seconds
@@ -81,7 +91,7 @@ class Runtime:
         self._dispatcher: Dispatcher | None = None
         self._add(JobHandler(self.router))
         self._add(RpcHandler(self.router))
-        self._add(DeliveryHandler(self.router, terminal), grace_seconds=_SEND_GRACE_SECONDS)
+        self._add(DeliveryHandler(self.router), grace_seconds=_SEND_GRACE_SECONDS)
         if only is None:
             self._add(RoutingHandler(self.router))
         if not config.models.problem:
@@ -107,14 +117,13 @@ class Runtime:
                     watch.cancel()
         finally:
             models = self._worker_deps.models if self._worker_deps else None
-            for part in (models, self.turns, self.router.connection, self.router.slack_connection):
+            for part in (models, self.turns, *self.router.sources.values()):
                 if part:
                     await part.close()
 
     def follow(self, readers: Sequence[Task | Poller]) -> None:
-        """Reads these feeds, and GitHub's unless polling is off."""
-        if self.router.connection and self._poll_seconds:
-            readers = [*readers, GitHubPoller(self.router, self._poll_seconds)]
+        """Runs these, and each source's pollers."""
+        readers = [*readers, *(poller for source in self.router.sources.values() for poller in source.pollers())]
         self.monitor.roots = [reader.root for reader in readers]
         self.router.ledger.commit(periodic.start, self.monitor.roots)
         for reader in readers:

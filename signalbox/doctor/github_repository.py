@@ -11,8 +11,8 @@ from router.failures import Refused
 from router.github.client import GitHub
 from router.github.manifest import beyond
 from router.settings import settings_for
-from rules.events import GITHUB
 from rules.repositories import covers_repo
+from rules.sources import GITHUB
 from signalbox.config.model import Config
 from signalbox.config.services import github_permissions, rules_for
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, ok, warning

@@ -8,7 +8,7 @@ from router.slack.client import Slack
 from router.slack.errors import SlackRefused
 from router.slack.manifest import APPS_PAGE, WEBHOOK_PATH
 from router.slack.settings import SlackSecrets
-from rules.events import SLACK
+from rules.sources import SLACK
 from signalbox.config.model import Config
 from signalbox.config.secrets import read_service
 from signalbox.config.secrets_file import SecretsFile

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from adapters.llm.settings import USUAL_NAMES
 from router.settings import settings_for
-from rules.events import GITHUB, SLACK
 from rules.policy import Mode
 from rules.repositories import covers_repo
 from rules.scope import Scope
+from rules.sources import GITHUB, SLACK
 from signalbox.config.model import Config, parse_config
 from signalbox.config.services import github_repos, rules_for, slack_members
 from signalbox.config.text_files import extended

@@ -9,8 +9,8 @@ import typer
 from adapters.git import GitError, git_in
 from adapters.llm.settings import USUAL_NAMES, Provider
 from router.github.manifest import site_of
-from rules.events import GITHUB, SLACK
 from rules.scope import Scope
+from rules.sources import GITHUB, SLACK
 from signalbox.config.model import Config
 from signalbox.config.services import github_repos, rules_for
 from signalbox.errors import Problem

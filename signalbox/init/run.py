@@ -6,8 +6,8 @@ from pathlib import Path
 
 from router.github import manifest as github_manifest
 from router.slack import manifest as slack_manifest
-from rules.events import GITHUB
 from rules.policy import Rule
+from rules.sources import GITHUB
 from signalbox.config.model import DEFAULT_FILE, Config, parse_config
 from signalbox.config.secrets_file import USUAL_KEYS, SecretsFile
 from signalbox.config.services import github_owners, github_permissions, github_repos, rules_for, slack_scopes

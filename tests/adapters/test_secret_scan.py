@@ -10,13 +10,13 @@ from base64 import b64encode
 import pytest
 
 from adapters.redaction import MASKED, redact, redact_diff
-from router.messages.masking import masked, masked_attempt
+from router.attempt import Attempt
+from router.delivery.handler import masked_attempt
+from router.messages.masking import masked
 from rules.events import Place
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs.artifacts import without_credentials
 from worker.workspace.search.scan import _around
-from worker.building.setup import Attempt
-from worker.search.scan import _around
 
 _random = random.Random(1)
 

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from router.periodic import PollResult
 from router.periodic.handler import finish_poll
+from router.source import PollResult
 from signalbox.demo.script import says
 from tests.support.fakes.github.keys import become_app
 from tests.support.fakes.slack_workspace import MAINTAINER

@@ -8,15 +8,16 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.redaction import redact
-from rules.events import CONSOLE, Actor, Exposure, Place
+from rules.events import Actor, Exposure, Place
 from rules.policy import Policy, Rule
 from rules.scope import GateName, Scope
+from rules.sources import CONSOLE, TERMINAL
 from tickets.approval import approvals, gates, remarks, requesters
 from tickets.core import audit, controls, lifecycle, mandates, opening
 from tickets.core.mandates import MandateTerms
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
-from tickets.models.records import OPERATOR, TERMINAL
+from tickets.models.records import OPERATOR
 from tickets.models.settings import Budget
 from tickets.models.states import GateState, JobKind, TicketState
 from tickets.models.tables import Gate, Mandate, Ticket

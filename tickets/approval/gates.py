@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from rules.events import SLACK, Place
+from rules.events import Place
 from rules.policy import Action, Policy
 from rules.renames import moved_place
 from rules.scope import STAGES, GateName
+from rules.sources import SLACK
 from tickets.approval import remarks, requesters
 from tickets.core import audit, mandates
 from tickets.db.ledger import Refusal

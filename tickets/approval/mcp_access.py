@@ -7,11 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from adapters.mcp.settings import McpServer, matches
-from rules.events import GITHUB
 from rules.policy import Policy
+from rules.sources import GITHUB, TERMINAL
 from tickets.core import audit
 from tickets.delivery import outbox
-from tickets.models.records import TERMINAL
 from tickets.models.tables import AuditEntry, Mandate, Ticket
 
 _CONFIDED = "ticket.confided_in"

@@ -11,15 +11,15 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from adapters.text import counted
-from rules.events import GITHUB, SLACK, Actor, Place
+from rules.events import Actor, Place
 from rules.scope import GateName
+from rules.sources import GITHUB, SLACK, SOURCES, is_service
 from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
-from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, GateState, JobKind, JobState, WriteState
 from tickets.models.tables import Gate, Remark, Ticket
-from tickets.models.writes import CallTool, Enqueue, GateRequest, MarkReady, Merge, Notice, Push, Say, Share
+from tickets.models.writes import GateRequest, Notice
 from tickets.queue import jobs
 from tickets.runs import inbox
 
@@ -33,8 +33,6 @@ _COURTESY = re.compile(
     r"(?:@[\w-]++[\s,:]*+)?(?:(?:thanks|thank you|thx|lgtm|looks good(?: to me)?|\+1|:\+1:|👍|🙏|🎉)[\s,.!]*){1,4}",
     re.I,
 )
-# The writes that carry an approval out. Those that follow them only finish what has begun.
-HELD = Push | MarkReady | Merge | Enqueue | CallTool | Say | Share | RepoWrite
 
 
 @dataclass(frozen=True)
@@ -160,7 +158,9 @@ def _line(remark: Remark, place: Place) -> str:
     there = Place(thread=remark.thread or "")
     if remark.is_private and there.audience != place.audience:
         return f"**{remark.author.login}** wrote something in private. Ask them what."
-    where = {GITHUB: f" on {there.thread.partition(':')[2]}", SLACK: " in Slack"}.get(there.source, "")
+    where = f" in {SOURCES[there.source].label}" if is_service(there.source) else ""
+    if there.source == GITHUB:
+        where = f" on {there.thread.partition(':')[2]}"
     # As text: it must ping nobody, and give no command when this post is copied.
     words = re.sub(r"[\\`*_~\[\]]", r"\\\g<0>", remark.text).replace("@", "@\u200b")
     return f"**{remark.author.login}**{where}: {words}"
@@ -175,7 +175,7 @@ def _excerpt(text: str) -> str:
 def _open_gates(db: Session, ticket: Ticket) -> list[Gate]:
     """Those that wait for a person, for their write or in the merge queue. A waived push was never put to anyone."""
     writes = outbox.of_ticket(db, ticket.id, *UNSENT, WriteState.FAILED)
-    held = {row.gate_id for row in writes if isinstance(row.write, HELD)}
+    held = {row.gate_id for row in writes if row.write.yields_to_objection}
     watches = jobs.of_ticket(db, ticket.id, JobState.OPEN, JobState.FAILED)
     held |= {each.subject_id for each in watches if each.kind is JobKind.WATCH_QUEUE}
     return [
@@ -189,7 +189,7 @@ def _open_gates(db: Session, ticket: Ticket) -> list[Gate]:
 def _post_with_request(db: Session, ticket: Ticket, gate: Gate, remark: Remark, gather_seconds: float) -> None:
     """A review's comments arrive one by one, and share a notice for as long as it has not gone out."""
     place, remarks = Place(thread=gate.thread or ""), {each.id: each for each in on(db, gate)}
-    if place.source not in (GITHUB, SLACK):
+    if not is_service(place.source):
         return
     untried = (row for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING) if row.text is None)
     row = next((row for row in untried if isinstance(row.write, Notice) and remarks.keys() & row.write.remarks), None)

@@ -7,9 +7,9 @@ from adapters.llm import meter
 from adapters.llm.messages import Usage
 from adapters.text import counted
 from rules.events import Actor
+from rules.sources import TERMINAL
 from tickets.budgets.spend import dollars
 from tickets.core import mandates
-from tickets.models.records import TERMINAL
 from tickets.models.settings import Budget, DailyBudget
 from tickets.models.tables import ModelCall, StoredEvent, Ticket
 from tickets.queue import leases, model_outages

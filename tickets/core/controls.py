@@ -9,10 +9,8 @@ from tickets.core import audit, lifecycle, mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.intake import holds
-from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, JobKind, JobState, TicketState, WriteState
 from tickets.models.tables import Gate, Ticket
-from tickets.models.writes import Enqueue, GatedWrite, MarkReady, Merge, Push, Say, Share
 from tickets.pulls import checks
 from tickets.queue import jobs
 from tickets.runs import inbox
@@ -31,7 +29,7 @@ def stop(db: Session, ticket: Ticket, *, by: str) -> None:
     jobs.drop(db, ticket.id, JobKind.CHECKOUT, JobKind.READ_FAILURES)
     jobs.drop(db, ticket.id, JobKind.COMPARE_BASE, JobKind.UPDATE_BRANCH)
     for row in outbox.of_ticket(db, ticket.id, WriteState.PENDING, WriteState.FAILED):
-        if isinstance(row.write, Say | Share | GatedWrite | RepoWrite):
+        if not row.write.survives_stop:
             outbox.close(db, row, WriteState.WITHDRAWN, "the ticket was stopped")
     ticket.awaits_answer = False
     lifecycle.move(db, ticket, TicketState.CANCELLED, "stopped", f"stopped by {by}", by=by)
@@ -79,7 +77,7 @@ def _lapse_failed_writes(db: Session, ticket: Ticket) -> None:
     """What was said since a push or a merge failed could be an objection, which must not come too late."""
     why = "a message came after it had failed"
     for row in outbox.of_ticket(db, ticket.id, WriteState.FAILED):
-        if isinstance(row.write, Push | MarkReady | Merge | Enqueue) and not row.was_uncertain:
+        if row.write.precedes_merge and row.write.yields_to_objection and not row.was_uncertain:
             name = db.get_one(Gate, row.gate_id).name
             gates.supersede(db, ticket, name.and_later, why)
             outbox.close(db, row, WriteState.WITHDRAWN, why)

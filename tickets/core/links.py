@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from rules.events import GITHUB, SLACK
+from rules.sources import GITHUB, is_chat
 from tickets.core import audit, lifecycle, mandates
 from tickets.delivery import outbox
 from tickets.models.tables import StoredEvent, Ticket
@@ -74,5 +74,5 @@ def join(db: Session, first: Ticket, added: list[Ticket]) -> None:
         audit.record(db, ticket, audit.ROUTER, "ticket.linked", to=named)
         outbox.refresh_status(db, ticket)
         if ticket.repo and len(working) > 1:
-            news = f"{_SHARED} {_SAME_THREAD}" if ticket.source == SLACK else _SHARED
+            news = f"{_SHARED} {_SAME_THREAD}" if is_chat(ticket.source) else _SHARED
             inbox.note(db, ticket, news.format(repo=ticket.repo, others=named, first=working[0].name), wakes=False)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from rules.events import CONSOLE, Actor
+from rules.events import Actor
 from rules.scope import GateName, Scope
+from rules.sources import CONSOLE, TERMINAL
 from rules.write_permissions import NO_WRITES, Writes
 from tickets.core import audit
-from tickets.models.records import TERMINAL
 from tickets.models.settings import Budget
 from tickets.models.tables import Mandate, Ticket
 

@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, bindparam, delete, exists, func, or_, sele
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from rules.decisions import Decision
-from rules.events import CONSOLE, GITHUB
 from rules.renames import Rename, moved, moved_event, moved_place
+from rules.sources import CONSOLE, GITHUB
 from tickets.core import audit, lifecycle
 from tickets.db.database import insert_new, lock_name
 from tickets.db.live_config import LiveConfig
@@ -110,7 +110,7 @@ def _move(db: Session, github_id: int, old: str, new: str) -> None:
             inbox.note(db, ticket, f"The repository is now called {new}.", wakes=False)
     is_open = Outgoing.state.not_in((WriteState.SENT, WriteState.WITHDRAWN))
     for row in db.scalars(select(Outgoing).where(is_open, _is_in(Outgoing.destination, GITHUB, old))):
-        row.write = row.write.model_copy(update={"place": moved_place(row.write.place, new)})  # type: ignore[union-attr]
+        row.write = row.write.model_copy(update={"place": moved_place(row.write.place, new)})  # type: ignore[attr-defined]
     # The repository that has taken the name may have events here already.
     is_its_own = StoredEvent.key.startswith(f"{GITHUB}:{github_id}:") | ~StoredEvent.key.startswith(f"{GITHUB}:")
     waiting = select(StoredEvent).where(StoredEvent.decision.in_((Decision.PENDING, Decision.TRIAGE)), is_its_own)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from sqlalchemy import ColumnElement, exists, func, true
+from sqlalchemy import ColumnElement, exists, func, or_, true
 from sqlalchemy.orm import InstrumentedAttribute
 
-from rules.events import CONSOLE, SLACK
+from rules.sources import CONSOLE, chats
 from tickets.models.tables import StoredEvent, Subscription, Ticket
 from tickets.runs.mounts import PrivateReading
 
@@ -21,7 +21,8 @@ class Visibility:
         if self.audiences is None:
             return true()
         # Only the first confidence is recorded, so any other conversation that it follows could be one.
-        conversations = (Subscription.ticket_id == Ticket.id) & Subscription.thread.startswith(f"{SLACK}:")
+        in_chat = or_(*(Subscription.thread.startswith(f"{each}:") for each in chats()))
+        conversations = (Subscription.ticket_id == Ticket.id) & in_chat
         is_confidant = self._within(Ticket.private_thread) & ~exists().where(
             conversations, ~self._within(Subscription.thread)
         )

@@ -7,17 +7,23 @@ from sqlalchemy import ColumnElement, Exists, Select, bindparam, exists, or_, se
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
-from rules.events import CONSOLE, GITHUB, Place
+from rules.events import Place
 from rules.policy import Policy
+from rules.sources import CONSOLE, GITHUB, TERMINAL
 from tickets.core import mandates
 from tickets.db.database import lock_name
 from tickets.db.ledger import Work, announce
 from tickets.models.columns import Moment
-from tickets.models.records import TERMINAL
-from tickets.models.repo_writes import RepoWrite
 from tickets.models.states import UNSENT, WriteState
 from tickets.models.tables import Gate, Outgoing, Ticket
-from tickets.models.writes import CallTool, Dequeue, GatedWrite, Notice, Reaction, Say, Share, Status, ThreadWrite
+from tickets.models.writes import (
+    CallTool,
+    Notice,
+    Reaction,
+    Status,
+    ThreadWrite,
+    Write,
+)
 from tickets.queue import leases
 from tickets.queue.leases import Lease
 
@@ -25,7 +31,7 @@ _OTHER = aliased(Outgoing)
 _Modes = tuple[bool, tuple[str, ...]]  # whether rules are live, and the names of those that differ
 
 
-def post(db: Session, ticket: Ticket, write: ThreadWrite | RepoWrite, gate: Gate | None = None) -> None:
+def post(db: Session, ticket: Ticket, write: ThreadWrite, gate: Gate | None = None) -> None:
     _add(db, write, _thread_destination(write), mandates.governing(db, ticket.id).rule, ticket, gate)
 
 
@@ -45,7 +51,7 @@ def home_of(ticket: Ticket) -> Place:
     return Place(thread=ticket.reply_to.thread if is_at_home else ticket.thread)
 
 
-def perform(db: Session, ticket: Ticket, write: GatedWrite | Dequeue, gate: Gate) -> None:
+def perform(db: Session, ticket: Ticket, write: Write, gate: Gate) -> None:
     """Queues a write to the ticket's repository. A gated one goes only while `gate` stays passed."""
     # A repository on the operator's own disk is not outside, so observe mode does not hold its writes.
     where = TERMINAL if is_local(ticket.repo) else "repo"
@@ -81,19 +87,17 @@ def of_ticket(db: Session, ticket_id: int, *states: WriteState) -> Sequence[Outg
 
 
 def is_guarded(row: Outgoing) -> bool:
-    """Whether it acts for a ticket, and does not just talk, so that it waits for any stop that may be coming."""
-    is_approved_post = row.gate_id is not None and isinstance(row.write, Say | Share)
-    return row.ticket_id is not None and (is_approved_post or isinstance(row.write, GatedWrite | RepoWrite))
+    return row.ticket_id is not None and row.write.acts_for_ticket(has_gate=row.gate_id is not None)
 
 
 def unsent_gated(db: Session, ticket_id: int) -> list[Outgoing]:
-    return [row for row in of_ticket(db, ticket_id, *UNSENT) if isinstance(row.write, GatedWrite)]
+    return [row for row in of_ticket(db, ticket_id, *UNSENT) if row.write.is_gated]
 
 
 def outstanding_gated(db: Session, ticket_id: int) -> list[Outgoing]:
     """The unsent ones, and those that a resume could still send."""
     rows = of_ticket(db, ticket_id, *UNSENT, WriteState.FAILED, WriteState.UNKNOWN)
-    return [row for row in rows if isinstance(row.write, GatedWrite)]
+    return [row for row in rows if row.write.is_gated]
 
 
 def status_message(db: Session, ticket_id: int) -> Outgoing | None:
@@ -178,14 +182,14 @@ def _is_live(row: type[Outgoing], modes: _Modes) -> ColumnElement[bool]:
     return or_(live, *(row.destination.startswith(f"{inside}:") for inside in (TERMINAL, CONSOLE)))
 
 
-def _thread_destination(write: ThreadWrite | RepoWrite) -> str:
+def _thread_destination(write: ThreadWrite) -> str:
     # A reaction is only a courtesy, so it must not hold up a reply.
     return write.place.thread + (":reactions" if isinstance(write, Reaction) else "")
 
 
 def _add(
     db: Session,
-    write: ThreadWrite | GatedWrite | Dequeue | RepoWrite,
+    write: Write,
     destination: str,
     rule: str | None,
     ticket: Ticket | None = None,

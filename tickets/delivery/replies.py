@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from rules.events import GITHUB
+from rules.sources import GITHUB
 from tickets.approval import gates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox

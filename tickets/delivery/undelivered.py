@@ -14,12 +14,11 @@ from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.models.states import JobState, Parked, TicketState, WriteState
 from tickets.models.tables import Outgoing, Ticket
-from tickets.models.writes import GatedWrite, Status
+from tickets.models.writes import KINDS, Status
 from tickets.queue import jobs
 
-# Nobody misses these, and a thread that could not be started is listed as its set-aside event.
-_UNMISSED = ("reaction", "gate_outcome", "whisper", "thread", "reminder")
-IS_UNDELIVERED = Outgoing.state.in_((WriteState.FAILED, WriteState.UNKNOWN)) & Outgoing.kind.not_in(_UNMISSED)
+_OPTIONAL = [kind for kind, shape in KINDS.items() if shape.is_optional]
+IS_UNDELIVERED = Outgoing.state.in_((WriteState.FAILED, WriteState.UNKNOWN)) & Outgoing.kind.not_in(_OPTIONAL)
 
 
 def of_ticket(db: Session, ticket_id: int) -> Sequence[Outgoing]:
@@ -42,7 +41,7 @@ def retry(db: Session, write_id: int, *, by: str) -> int:
     ticket, rows = _hold(db, write_id)
     if ticket and ticket.state.is_halted:
         raise Refusal(f"{ticket.name} is {ticket.state} and sends nothing; `signalbox dismiss W-{write_id}` instead.")
-    if ticket and any(isinstance(row.write, GatedWrite) for row in rows):
+    if ticket and any(row.write.is_gated for row in rows):
         # Resuming checks whether somebody has objected since, which a plain retry would pass over.
         _require_resume(ticket, rows)
     for row in rows:
@@ -57,7 +56,7 @@ def retry(db: Session, write_id: int, *, by: str) -> int:
 def dismiss(db: Session, write_id: int, *, by: str) -> int:
     """Gives up on the write's whole group, and returns its size. A ticket that it parked carries on without it."""
     ticket, rows = _hold(db, write_id)
-    if ticket and any(isinstance(row.write, GatedWrite) for row in rows):
+    if ticket and any(row.write.is_gated for row in rows):
         _require_resume(ticket, rows)
     for row in rows:
         outbox.close(db, row, WriteState.WITHDRAWN, f"dismissed by {by} after: {row.error}")
@@ -83,7 +82,7 @@ def _hold(db: Session, write_id: int) -> tuple[Ticket | None, Sequence[Outgoing]
 
 def _require_resume(ticket: Ticket, rows: Sequence[Outgoing]) -> None:
     if ticket.state is TicketState.PARKED:
-        what = next(row.noun for row in rows if isinstance(row.write, GatedWrite))
+        what = next(row.noun for row in rows if row.write.is_gated)
         raise Refusal(
             f"{ticket.name} depends on its {what}: `signalbox resume {ticket.name}` tries again, "
             f"and `signalbox stop {ticket.name}` gives up."

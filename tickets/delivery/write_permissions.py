@@ -3,21 +3,21 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from rules.events import GITHUB, Place
+from rules.events import Place
 from rules.policy import Policy, Rule
 from rules.repositories import covers_repo
+from rules.sources import GITHUB
 from rules.write_permissions import NO_WRITES, Writes
 from tickets.approval import gates
 from tickets.core import audit, mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.models.records import ReplyContent
-from tickets.models.repo_writes import AddLabels, Assign, CreateIssue, RepoWrite, Review
+from tickets.models.repo_writes import RepoWrite, Review
 from tickets.models.settings import Timing
 from tickets.models.states import UNSENT, WriteState
 from tickets.models.tables import Mandate, Outgoing, Ticket
 
-MAX_PER_TICKET = {Review: 30, AddLabels: 30, Assign: 10, CreateIssue: 3}
 STANDS = (*UNSENT, WriteState.SENT, WriteState.FAILED)  # a failed one goes after a resume
 
 
@@ -53,12 +53,10 @@ def place_for(ticket: Ticket, number: int | None) -> Place:
     raise Refusal("Say which issue or pull request, in `number`.")
 
 
-def why_barred(ticket: Ticket, row: Outgoing, policy: Policy) -> str | None:
+def why_barred(ticket: Ticket, write: RepoWrite, rule_name: str | None, policy: Policy) -> str | None:
     """By today's rule alone. The mandate was asked when the write was queued."""
-    if not isinstance(row.write, RepoWrite):
-        return None
-    rule = _todays(ticket, row.rule, policy)
-    return _beyond(rule.writes if rule else NO_WRITES, ticket, row.write, row.rule, policy)
+    rule = _todays(ticket, rule_name, policy)
+    return _beyond(rule.writes if rule else NO_WRITES, ticket, write, rule_name, policy)
 
 
 def request(db: Session, ticket: Ticket, write: RepoWrite, policy: Policy, timing: Timing) -> None:
@@ -71,7 +69,7 @@ def request(db: Session, ticket: Ticket, write: RepoWrite, policy: Policy, timin
         raise Refusal(f"This ticket may do that only on #{own_number(ticket)}.")
     if write in under_way(db, ticket):
         raise Refusal(f"This very {write.noun} is done already, or on its way.")
-    if _count(db, ticket, type(write)) >= (limit := MAX_PER_TICKET[type(write)]):
+    if _count(db, ticket, type(write)) >= (limit := write.max_per_ticket):
         raise Refusal(f"A ticket gets {limit} of these, and this one has had them. Say what is left undone.")
     audit.record(db, ticket, audit.WORKER, f"{write.kind}.requested", where=write.place.thread)
     if ticket.could_leak:
@@ -108,16 +106,5 @@ def _todays(ticket: Ticket, name: str | None, policy: Policy) -> Rule | None:
 
 
 def _beyond(writes: Writes, ticket: Ticket, write: RepoWrite, rule_name: str | None, policy: Policy) -> str | None:
-    match write:
-        case AddLabels():
-            unlisted = ", ".join(label for label in write.labels if writes.label(label) is None)
-            listed = ", ".join(writes.labels) or "none"
-            return f"the rule does not list {unlisted}. Its labels are: {listed}" if unlisted else None
-        case Assign():
-            unlisted = ", ".join(login for login in write.logins if not writes.may_assign(login))
-            return f"the rule does not let it assign {unlisted}" if unlisted else None
-        case CreateIssue():
-            return None if writes.create_issue else "the rule does not let it open issues"
-        case Review():
-            is_reply = write.place.thread == ticket.thread and may_review_as_reply(ticket, rule_name, policy)
-            return None if writes.review or is_reply else "the rule does not let it review there"
+    is_at_home = isinstance(write, Review) and write.place.thread == ticket.thread
+    return None if is_at_home and may_review_as_reply(ticket, rule_name, policy) else write.why_beyond(writes)

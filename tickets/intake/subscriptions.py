@@ -4,7 +4,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from rules.decisions import Decision, ThreadTicket
-from rules.events import GITHUB, Event
+from rules.events import Event
+from rules.sources import GITHUB
 from tickets.core import mandates
 from tickets.db.database import insert_new, lock_name
 from tickets.models.states import UNFINISHED, TicketState

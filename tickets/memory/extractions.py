@@ -6,8 +6,8 @@ from functools import cache
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from rules.sources import TERMINAL
 from tickets.memory.tables import Extraction, Fact
-from tickets.models.records import TERMINAL
 from tickets.models.states import TicketState
 from tickets.models.tables import Ticket
 from tickets.queue import leases

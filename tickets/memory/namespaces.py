@@ -4,12 +4,12 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from rules.decisions import Decision
-from rules.events import GITHUB, Place
+from rules.events import Place
+from rules.sources import GITHUB, TERMINAL
 from tickets.core import mandates
 from tickets.db.ledger import Refusal
 from tickets.delivery import outbox
 from tickets.memory.tables import Fact, Namespace
-from tickets.models.records import TERMINAL
 from tickets.models.tables import StoredEvent, Subscription, Ticket
 from tickets.runs import mounts
 

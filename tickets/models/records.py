@@ -6,9 +6,9 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from rules.events import Actor, Place
-from tickets.models.repo_writes import RepoWrite
+from rules.sources import TERMINAL
+from tickets.models.repo_writes import AnyRepoWrite
 
-TERMINAL = "terminal"
 OPERATOR = Actor(source=TERMINAL, id="operator", login="operator")
 
 
@@ -189,7 +189,7 @@ class ReplyContent(BaseModel, frozen=True):
     kind: Literal["reply"] = "reply"
     place: Place
     text: str
-    write: RepoWrite | None = None  # if it is posted in that form, of which `text` is every word
+    write: AnyRepoWrite | None = None  # if it is posted in that form, of which `text` is every word
 
     @property
     def noun(self) -> str:

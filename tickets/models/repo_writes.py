@@ -1,11 +1,31 @@
 """Reviews, labels, assignments and new issues. These shapes are a released format: add fields, never change them."""
 
+from abc import abstractmethod
 from textwrap import indent
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializeAsAny
 
-from rules.events import Place
+from rules.write_permissions import Writes
+from tickets.models.writes import AS_ITS_KIND, ThreadWrite
+
+
+class RepoWrite(ThreadWrite, frozen=True):
+    """What a rule's `writes` can allow."""
+
+    noun: ClassVar[str]
+    max_per_ticket: ClassVar[int]
+
+    @property
+    @abstractmethod
+    def words(self) -> str:
+        """All that it would publish, for whoever approves it."""
+
+    @abstractmethod
+    def why_beyond(self, allowed: Writes) -> str | None: ...
+
+
+AnyRepoWrite = Annotated[SerializeAsAny[RepoWrite], AS_ITS_KIND]
 
 
 class LineComment(BaseModel, frozen=True):
@@ -27,12 +47,13 @@ class LineComment(BaseModel, frozen=True):
         return f"On {self.where}:\n\n{self.body}{code}"
 
 
-class Review(BaseModel, frozen=True):
+class Review(RepoWrite, frozen=True):
     """It has no verdict, so nothing that is stored can make it an approval."""
 
-    noun: ClassVar = "review"
+    noun = "review"
+    max_per_ticket = 30
+
     kind: Literal["review"] = "review"
-    place: Place
     head: str
     request: int  # the inbox message that it answers
     summary: str
@@ -47,33 +68,50 @@ class Review(BaseModel, frozen=True):
     def words(self) -> str:
         return "\n\n".join([f"A review of {self.head[:12]}:", self.summary, *(each.words for each in self.comments)])
 
+    def why_beyond(self, allowed: Writes) -> str | None:
+        return None if allowed.review else "the rule does not let it review there"
 
-class AddLabels(BaseModel, frozen=True):
-    noun: ClassVar = "labelling"
+
+class AddLabels(RepoWrite, frozen=True):
+    noun = "labelling"
+    max_per_ticket = 30
+
     kind: Literal["labelling"] = "labelling"
-    place: Place
     labels: tuple[str, ...]
 
     @property
     def words(self) -> str:
         return f"Labels: {', '.join(self.labels)}"
 
+    def why_beyond(self, allowed: Writes) -> str | None:
+        unlisted = ", ".join(label for label in self.labels if allowed.label(label) is None)
+        listed = ", ".join(allowed.labels) or "none"
+        return f"the rule does not list {unlisted}. Its labels are: {listed}" if unlisted else None
 
-class Assign(BaseModel, frozen=True):
-    noun: ClassVar = "assignment"
+
+class Assign(RepoWrite, frozen=True):
+    noun = "assignment"
+    max_per_ticket = 10
+
     kind: Literal["assignment"] = "assignment"
-    place: Place
     logins: tuple[str, ...]
 
     @property
     def words(self) -> str:
         return f"Assignees: {', '.join(self.logins)}"
 
+    def why_beyond(self, allowed: Writes) -> str | None:
+        unlisted = ", ".join(login for login in self.logins if not allowed.may_assign(login))
+        return f"the rule does not let it assign {unlisted}" if unlisted else None
 
-class CreateIssue(BaseModel, frozen=True):
-    noun: ClassVar = "new issue"
+
+class CreateIssue(RepoWrite, frozen=True):
+    """Its place is the repository."""
+
+    noun = "new issue"
+    max_per_ticket = 3
+
     kind: Literal["new_issue"] = "new_issue"
-    place: Place  # the repository
     title: str
     body: str
 
@@ -81,5 +119,5 @@ class CreateIssue(BaseModel, frozen=True):
     def words(self) -> str:
         return f"{self.title}\n\n{self.body}"
 
-
-RepoWrite = Review | AddLabels | Assign | CreateIssue
+    def why_beyond(self, allowed: Writes) -> str | None:
+        return None if allowed.create_issue else "the rule does not let it open issues"

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from adapters import clock
-from rules.events import SCHEDULE
+from rules.sources import SCHEDULE
 from tickets.admin.tokens import Token
 from tickets.db.ledger import Work, announce
 from tickets.memory.tables import Extraction

@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Integer, Select, bindparam, exists, or_, s
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from adapters import clock
+from rules.sources import TERMINAL
 from tickets.models.columns import Moment
-from tickets.models.records import TERMINAL
 from tickets.models.states import TicketState
 from tickets.models.tables import Leased, Outgoing, Pause, PeriodicTask, Ticket
 

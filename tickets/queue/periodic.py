@@ -9,7 +9,8 @@ from sqlalchemy import bindparam, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from rules.events import GITHUB, SCHEDULE, SLACK, Place
+from rules.events import Place
+from rules.sources import SCHEDULE, services
 from tickets.db.database import insert_new
 from tickets.db.ledger import Work, announce
 from tickets.models.tables import PeriodicTask, Subscription
@@ -36,7 +37,7 @@ def hurry(db: Session, root: str) -> None:
 
 def look_for_children(db: Session) -> None:
     """After a change of policy, which may name other repositories, channels and schedules."""
-    concerned = PeriodicTask.name.in_((GITHUB, SLACK)) | (PeriodicTask.root == SCHEDULE)
+    concerned = PeriodicTask.name.in_(services()) | (PeriodicTask.root == SCHEDULE)
     db.execute(update(PeriodicTask).where(concerned, PeriodicTask.error.is_(None)).values(due_at=clock.now()))
     announce(db, Work.PERIODIC)
 

@@ -24,7 +24,7 @@ from tickets.models.records import (
 )
 from tickets.models.states import Parked, WriteState
 from tickets.models.tables import Alarm, Gate, Outgoing, StoredEvent, Ticket
-from tickets.models.writes import GatedWrite, Say
+from tickets.models.writes import Say
 from tickets.reports.json_output import Report
 
 
@@ -159,7 +159,7 @@ def _parked(db: Session, ticket_id: int) -> Need:
             Action("assume_sent", name, f"signalbox resume {name} --assume-sent"),
             Action("resend", name, f"signalbox resume {name} --resend"),
         ]
-    elif rows and ticket.reason == Parked.DELIVERY_FAILED and not any(isinstance(r.write, GatedWrite) for r in rows):
+    elif rows and ticket.reason == Parked.DELIVERY_FAILED and not any(r.write.is_gated for r in rows):
         actions.insert(1, _action("dismiss", f"W-{rows[0].id}"))
     since = ticket.updated_at
     need_id = f"{name}:parked:{since.timestamp():.0f}"

@@ -9,7 +9,8 @@ from sqlalchemy import ForeignKey, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from rules.decisions import Decision
-from rules.events import CONSOLE, GITHUB, SLACK, Actor, Event, Form
+from rules.events import Actor, Event, Form
+from rules.sources import CONSOLE, GITHUB, services
 from tickets.core import audit, links, mandates
 from tickets.db.database import insert_new
 from tickets.models.columns import RowId
@@ -61,7 +62,7 @@ def participants(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
     for stored in (*remarks, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
         if stored.content and stored.content.form is not Form.CHECK:
             found[stored.content.sender] = stored.content
-    return {actor: event for actor, event in found.items() if actor.source in (GITHUB, SLACK, CONSOLE)}
+    return {actor: event for actor, event in found.items() if actor.source in (*services(), CONSOLE)}
 
 
 def participants_key(actors: Iterable[Actor]) -> str:

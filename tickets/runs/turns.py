@@ -12,12 +12,12 @@ from adapters.llm.messages import Input, ModelFailure
 from adapters.text import one_line
 from rules.events import Place
 from rules.scope import GateName
+from rules.sources import TERMINAL
 from tickets.approval import gates, requesters
 from tickets.budgets import daily
 from tickets.budgets.daily import SpentBudget
 from tickets.core import audit, lifecycle
 from tickets.db.database import lock_name
-from tickets.models.records import TERMINAL
 from tickets.models.settings import Timing
 from tickets.models.states import GateState, Parked, TicketState
 from tickets.models.tables import Gate, InboxFile, InboxMessage, Mandate, Run, Ticket

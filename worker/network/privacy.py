@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from rules.events import CONSOLE, GITHUB, SLACK, Exposure, Place
-from tickets.models.records import TERMINAL
+from rules.events import Exposure, Place
+from rules.sources import CONSOLE, GITHUB, SLACK, TERMINAL
 from tickets.models.tables import StoredEvent, Subscription, Ticket
 from worker.settings import WebSettings
 

@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path
 
 from adapters.text import one_line, printable
-from rules.events import GITHUB
 from rules.policy import Rule
 from rules.repositories import may_read
+from rules.sources import GITHUB
 from tickets.db.ledger import Ledger, Refusal
 from tickets.models.tables import Ticket
 from tickets.runs import mounts

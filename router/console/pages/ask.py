@@ -7,8 +7,7 @@ from sqlalchemy.orm import Session
 
 from router.console.pages.tickets import requesters
 from router.console.pages.visit import Values, Visiting
-from rules.events import CONSOLE, GITHUB
-from tickets.models.records import TERMINAL
+from rules.sources import CONSOLE, GITHUB, TERMINAL
 from tickets.models.tables import Ticket
 
 routes = APIRouter()

@@ -13,7 +13,7 @@ from router.console.pages.paging import Window
 from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
 from rules.decisions import Decision
-from rules.events import GITHUB
+from rules.sources import GITHUB
 from tickets.models.tables import StoredEvent
 
 routes = APIRouter()

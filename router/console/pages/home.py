@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from router.console.pages import decisions
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visit, Visiting
-from rules.events import GITHUB, SLACK
+from rules.sources import services
 from tickets.models.states import TicketState
 from tickets.models.tables import StoredEvent, Ticket
 from tickets.reports import needs
@@ -39,7 +39,7 @@ async def home(visit: Visiting, page: PageNumber = 1) -> HTMLResponse:
 def _first_steps(db: Session, visit: Visit) -> dict[str, bool] | None:
     """Which are done, for the operator, until a rule has opened a ticket."""
     router = visit.router
-    if not visit.viewer.is_operator or db.scalar(select(Ticket.id).where(Ticket.source.in_((GITHUB, SLACK))).limit(1)):
+    if not visit.viewer.is_operator or db.scalar(select(Ticket.id).where(Ticket.source.in_(services())).limit(1)):
         return None
     return {
         "model": visit.request.app.state.cannot_work is None,

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
-from rules.events import GITHUB
+from rules.sources import GITHUB
 from tickets.core.visibility import Visibility
 from tickets.memory.tables import Fact
 

@@ -16,14 +16,13 @@ from router.console.pages.prose import is_safe_link
 from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewer, Viewing
 from router.dependencies import RouterDeps
-from rules.events import GITHUB, SLACK, Place
+from rules.events import Place
+from rules.sources import GITHUB, SOURCES, TERMINAL, is_chat, url_of
 from tickets.core.visibility import Visibility
-from tickets.models.records import TERMINAL
 from tickets.queue import pause
 from tickets.reports import needs
 
 Values = dict[str, Any]
-_SLACK_THREAD = re.compile(r"(\w+):(\d+)\.(\d+)")
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,10 @@ class Link:
 
 def to_thread(site: str, thread: str) -> Link:
     """`site` is where people see the repositories."""
-    source, _, name = thread.partition(":")
+    (source, _, name), url = thread.partition(":"), url_of(thread, site)
+    url = url if url and is_safe_link(url) else None
     if source == GITHUB:
-        url = f"{site.rstrip('/')}/{name.replace('#', '/issues/').replace('@', '/commit/')}"
-        return Link(re.sub(r"(@\w{7})\w+", r"\1", name), url if is_safe_link(url) else None)
-    if source == SLACK:
-        parts = _SLACK_THREAD.fullmatch(name)
-        url = f"https://slack.com/archives/{parts[1]}/p{parts[2]}{parts[3]}" if parts else ""
-        return Link(f"Slack {Place(thread=thread).audience.partition(':')[2]}", url or None)
-    return Link("Asked directly" if source == TERMINAL else thread)
+        return Link(re.sub(r"(@\w{7})\w+", r"\1", name), url)
+    if is_chat(source):
+        return Link(f"{SOURCES[source].label} {Place(thread=thread).audience.partition(':')[2]}", url)
+    return Link("Asked directly" if source == TERMINAL else thread, url)

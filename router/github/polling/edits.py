@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from adapters import clock
 from adapters.text import storable
-from router.dependencies import RouterDeps
+from router.github.dependencies import GitHubDeps
 from router.github.payloads import User, actor_of
 from router.github.polling.lists import Item
 from router.github.polling.observation import PolledItem
@@ -20,7 +20,7 @@ from tickets.intake import polled
 
 
 async def with_edits(
-    router: RouterDeps, repo: str, texts: Sequence[PolledItem], happenings: Sequence[Item], floor: datetime
+    router: GitHubDeps, repo: str, texts: Sequence[PolledItem], happenings: Sequence[Item], floor: datetime
 ) -> list[PolledItem]:
     stored = await router.ledger.read(polled.last_forms, [each.event.key for each in texts])
     unseen = [

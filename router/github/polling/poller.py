@@ -2,12 +2,12 @@
 
 from fnmatch import fnmatchcase
 
-from router.dependencies import RouterDeps
 from router.failures import Refused, TryLater
+from router.github.dependencies import GitHubDeps
 from router.github.polling.repository import poll
-from router.periodic import PollPosition, PollResult
-from rules.events import GITHUB
+from router.source import PollPosition, PollResult
 from rules.policy import Action, Policy
+from rules.sources import GITHUB
 from rules.validation import REPO_NAME
 from tickets.core import repositories
 from tickets.queue import periodic
@@ -22,7 +22,7 @@ _SECONDS_PER_REPOSITORY = 1
 class GitHubPoller:
     root = GITHUB
 
-    def __init__(self, router: RouterDeps, seconds: float) -> None:
+    def __init__(self, router: GitHubDeps, seconds: float) -> None:
         self._router = router
         self._seconds = seconds
 
@@ -48,7 +48,7 @@ class GitHubPoller:
                 problem = f"repositories cannot be listed, so name each in full: {error}"
         matching = [name for name in visible if any(fnmatchcase(name, pattern) for pattern in patterns)]
         barred = (repo.lower() for rule in policy.rules if rule.action is Action.DROP for repo in rule.repos or ())
-        only_barred = {*barred} - {*_allowed(policy), *map(str.lower, self._router.repos)}
+        only_barred = {*barred} - {*_allowed(policy), *map(str.lower, self._router.live_config.repos)}
         # A former name is still asked for, since another repository can take it.
         known = (*policy.known_repos, *self._router.live_config.written.known_repos)
         names = list(dict.fromkeys([*(name for name in known if name not in only_barred), *matching]))

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import renames
 from router.github.client import GitHub
+from router.github.dependencies import GitHubDeps
 from router.github.polling import commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
@@ -14,10 +14,11 @@ from router.github.polling.edits import with_edits
 from router.github.polling.lists import LISTINGS, Item, walk
 from router.github.polling.observation import PolledItem, visibility
 from router.github.polling.subjects import as_they_read
-from router.periodic import PollPosition, PollResult
-from rules.events import CI_FAILED, CI_KINDS, GITHUB, PUSH
+from router.source import PollPosition, PollResult
+from rules.events import CI_FAILED, CI_KINDS, PUSH
 from rules.policy import Rule
 from rules.repositories import covers_repo
+from rules.sources import GITHUB
 from tickets.core import repositories
 from tickets.pulls import checks, conflicts
 
@@ -27,7 +28,7 @@ _AFTER_RENAME_SECONDS = 1
 _KEPT = ("id", "full_name", "private", "default_branch")
 
 
-async def poll(router: RouterDeps, repo: str, position: PollPosition, again_in: float) -> PollResult:
+async def poll(router: GitHubDeps, repo: str, position: PollPosition, again_in: float) -> PollResult:
     github, floor = router.github, position.floor
     cursor = await _identified(router, repo, Cursor.model_validate(position.cursor))
     if cursor is None:
@@ -68,7 +69,7 @@ async def poll(router: RouterDeps, repo: str, position: PollPosition, again_in: 
     )
 
 
-async def _identified(router: RouterDeps, repo: str, cursor: Cursor) -> Cursor | None:
+async def _identified(router: GitHubDeps, repo: str, cursor: Cursor) -> Cursor | None:
     """None if the name does not lead to the repository that it did, or is a former one."""
     try:
         page = await router.github.get_if_changed(repo, "", cursor.repository_etag)
@@ -103,7 +104,7 @@ def _after(heads: dict[int, str], pulls: list[Item]) -> dict[int, str]:
     return dict(kept[-MAX_PULL_HEADS:])
 
 
-async def _results(router: RouterDeps, repo: str, cursor: Cursor, owned: list[str]) -> list[PolledItem]:
+async def _results(router: GitHubDeps, repo: str, cursor: Cursor, owned: list[str]) -> list[PolledItem]:
     rules = (rule for rule in router.policy.rules if rule.applies_to(GITHUB) and covers_repo(rule, repo))
     if any(map(_wants_results, rules)):
         await commits.note_default_head(router.github, repo, cursor)

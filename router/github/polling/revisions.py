@@ -8,7 +8,8 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from router.failures import Refused
 from router.github.client import GitHub
-from rules.events import GITHUB, Actor
+from rules.events import Actor
+from rules.sources import GITHUB
 
 log = structlog.get_logger()
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
-from tickets.models.writes import Write
+from tickets.models.writes import KINDS
 from worker.tools.registry import every_tool
 
 _ROOT = Path(__file__).parents[3]
@@ -53,8 +52,7 @@ def transactions():
 
 
 def every_point():
-    kinds = [write.model_fields["kind"].default for write in get_args(get_args(Write)[0])]
-    return _points(transactions(), kinds, [tool.name for tool in every_tool()])
+    return _points(transactions(), KINDS, [tool.name for tool in every_tool()])
 
 
 def transaction(ending):

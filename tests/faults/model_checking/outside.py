@@ -34,7 +34,10 @@ class Outside:
         self.landed += [attempt for at, attempt in self._on_their_way if at <= clock.now()]
         self._on_their_way = [(at, attempt) for at, attempt in self._on_their_way if at > clock.now()]
 
-    async def send(self, attempt):
+    def makes_last_check(self, router, write):
+        return True  # it has no threads to read
+
+    async def send(self, router, attempt):
         await _step("send", attempt)
         if clock.now() > attempt.deadline or self.condition is Condition.BUSY:
             raise TryLater("it was not taken")
@@ -48,7 +51,7 @@ class Outside:
             raise Uncertain("no answer came")
         return Receipt(ref=attempt.key)
 
-    async def find(self, attempt):
+    async def find(self, router, attempt):
         await _step("find", attempt)
         if self.condition is Condition.REFUSED:
             raise Unknowable("it cannot be looked up")
@@ -86,7 +89,7 @@ class Sender(DeliveryHandler):
             return not isinstance(end, LeaseLost)
         return True
 
-    def _courier(self, write):
+    def _handler(self, write):
         return self._outside
 
 

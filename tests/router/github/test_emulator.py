@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
+from router.attempt import Attempt
 from router.github import reads
-from router.github.comments import CommentCourier
+from router.github.comments import CommentPoster
 from router.github.events import thread_of
 from router.github.marker import marked
 from router.github.polling import commits
@@ -22,15 +23,14 @@ from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.lists import LISTINGS, walk
 from router.settings import RepoSettings
-from router.writes.merges import MergeCourier
-from router.writes.pull_request import PullCourier
+from router.writes.merges import MergeHandler
+from router.writes.pull_request import PullHandler
 from rules.events import Place
 from tests.support.fakes.github.keys import APP_ID, app_secrets, private_pem
 from tests.support.rig.emulator import Emulator
 from tickets.models.records import ChangeContent, DeployContent
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Merge, OpenPull, OpenThread, Say
-from worker.building.setup import Attempt
 
 pytestmark = pytest.mark.slow
 
@@ -139,27 +139,27 @@ def test_a_comment_is_posted_found_on_the_second_page_and_edited(github, run, ow
     number = owner.post(f"/repos/{repo}/issues", json={"title": "A question"}).json()["number"]
     for _ in range(100):
         owner.post(f"/repos/{repo}/issues/{number}/comments", json={"body": marked("A copied marker", "k1")})
-    courier, say = CommentCourier(github), Say(place=Place(thread=thread_of(repo, number)), text="")
+    poster, say = CommentPoster(github), Say(place=Place(thread=thread_of(repo, number)), text="")
     post = attempt(say, "k1", text="Grüße")
-    assert run(courier.find(post)) is None
-    receipt = run(courier.send(post))
-    assert run(courier.find(post)) == receipt
-    assert run(courier.send(attempt(say, "k2", text="Edited", edits=receipt.ref))) == receipt
+    assert run(poster.find(post)) is None
+    receipt = run(poster.send(post))
+    assert run(poster.find(post)) == receipt
+    assert run(poster.send(attempt(say, "k2", text="Edited", edits=receipt.ref))) == receipt
     stored = owner.get(f"/repos/{repo}/issues/comments/{receipt.ref}").json()
     assert (stored["user"]["login"], stored["body"]) == (login, marked("Edited", "k2"))
 
 
 def test_a_pull_request_is_opened_found_and_updated(router, run, owner, repo, head):
-    courier, opening = PullCourier(router), pull_attempt(repo, "k1", "Greet")
-    assert run(courier.find(opening)) is None
-    receipt = run(courier.send(opening))
-    assert run(courier.find(opening)) == receipt
+    poster, opening = PullHandler(router), pull_attempt(repo, "k1", "Greet")
+    assert run(poster.find(opening)) is None
+    receipt = run(poster.send(opening))
+    assert run(poster.find(opening)) == receipt
     number = int(receipt.ref)
     assert astuple(run(reads.pull(router.github, repo, number)))[:6] == (True, head, "work", "main", False, None)
 
     update = pull_attempt(repo, "k2", "Greet better", number)
-    assert run(courier.find(update)) is None
-    assert run(courier.send(update)) == run(courier.find(update)) == receipt
+    assert run(poster.find(update)) is None
+    assert run(poster.send(update)) == run(poster.find(update)) == receipt
     (stored,) = owner.get(f"/repos/{repo}/pulls").json()
     assert (stored["title"], stored["body"]) == ("Greet better", marked("Why", "k2"))
 
@@ -180,22 +180,22 @@ def test_check_runs(github, run, owner, repo, head):
 
 @pytest.mark.parametrize("method", ["squash", "merge", "rebase"])
 def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
-    number = int(run(PullCourier(router).send(pull_attempt(repo, "k1", "Greet"))).ref)
+    number = int(run(PullHandler(router).send(pull_attempt(repo, "k1", "Greet"))).ref)
     deploy = DeployContent(repo=repo, pull=number, head=head, base_branch="main", merge_method=method)
-    courier, merge = MergeCourier(router), attempt(Merge(), "k2", gate=Gate(content=deploy))
-    assert run(courier.find(merge)) is None
-    receipt = run(courier.send(merge))
-    assert run(courier.find(merge)) == receipt
+    poster, merge = MergeHandler(router), attempt(Merge(), "k2", gate=Gate(content=deploy))
+    assert run(poster.find(merge)) is None
+    receipt = run(poster.send(merge))
+    assert run(poster.find(merge)) == receipt
     assert owner.get(f"/repos/{repo}/git/ref/heads/main").json()["object"]["sha"] == receipt.ref
 
 
 def test_an_issue_is_opened_and_found(github, run, owner, repo):
     owner.post(f"/repos/{repo}/issues", json={"title": "A copy", "body": marked("Text", "k1")})
     write = OpenThread(place=Place(thread=f"github:{repo}"), event_id=1, title="Red", text="Text")
-    courier, opening = CommentCourier(github), attempt(write, "k1", text="Text")
-    receipt = run(courier.send(opening))
-    assert (receipt.ref, run(courier.find(opening))) == (thread_of(repo, 2), receipt)
-    assert run(courier.find(attempt(write, "k2", text="Text"))) is None
+    poster, opening = CommentPoster(github), attempt(write, "k1", text="Text")
+    receipt = run(poster.send(opening))
+    assert (receipt.ref, run(poster.find(opening))) == (thread_of(repo, 2), receipt)
+    assert run(poster.find(attempt(write, "k2", text="Text"))) is None
 
 
 def test_a_tokens_repositories_are_listed(emulator, connect, run, repo):

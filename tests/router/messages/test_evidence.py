@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from adapters import clock
+from router.attempt import Attempt
 from router.messages import posts
 from router.messages.evidence import Tone, as_markdown, as_text, summarize, without_report
 from router.messages.markdown import defuse, plain, postable
@@ -25,7 +26,6 @@ from tickets.models.records import CheckResult, Evidence, SetupContent
 from tickets.models.tables import Change
 from tickets.models.writes import GateRequest
 from tickets.reports import export, json_output, needs
-from worker.building.setup import Attempt
 
 PYTEST = CheckResult(command="pytest -q", exit_code=0, seconds=12.3, runner="pytest", passed=708, failed=0, skipped=0)
 PROVEN = Evidence(tree="b" * 40, status="passed", checks=(PYTEST,), fail_before=2, fail_before_names=("test_a",))

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.writes import notifications as bulletins
 from router.notifications.daily_digest import DigestTimer
 from router.notifications.settings import DigestSettings
+from router.writes import notifications as bulletins
 from rules.events import Exposure
 from rules.policy import Policy
 from tests.support.builders import attention as waiting

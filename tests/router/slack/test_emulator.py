@@ -13,7 +13,7 @@ from router.slack import reads
 from router.slack.files import file_text
 from router.slack.history import RateLimitedReader, written_since
 from router.slack.manifest import BOT_SCOPES
-from router.slack.posting import SlackCourier
+from router.slack.posting import SlackPoster
 from rules.events import Exposure
 from tests.support.builders.slack_attempts import attempt, gate
 from tests.support.fakes.slack import buttons_of, footer_of, markdown_of
@@ -61,8 +61,8 @@ def client(connect, emulator):
 
 
 @pytest.fixture
-def courier(client):
-    return SlackCourier(client, "signalbox", "https://github.com")
+def poster(client):
+    return SlackPoster(client, "signalbox", "https://github.com")
 
 
 @pytest.fixture
@@ -91,37 +91,37 @@ def test_people_and_places_are_looked_up(run, client, member, channel):
     assert found == [Exposure.TEAM, Exposure.CLOSED, Exposure.DIRECT]
 
 
-def test_a_long_reply_is_posted_once_and_found_again(run, courier, member, asked):
+def test_a_long_reply_is_posted_once_and_found_again(run, poster, member, asked):
     reply = attempt(asked, "\n\n".join(f"Paragraph {number} is **here**." for number in range(500)))
-    assert run(courier.find(reply)) is None
-    assert run(courier.send(reply)) == run(courier.find(reply)) == run(courier.send(reply))
+    assert run(poster.find(reply)) is None
+    assert run(poster.send(reply)) == run(poster.find(reply)) == run(poster.send(reply))
     assert "\n\n".join(map(markdown_of, replies(member, asked))) == reply.text
 
 
-def test_a_request_follows_its_file_and_is_updated_in_place(run, client, courier, member, asked):
+def test_a_request_follows_its_file_and_is_updated_in_place(run, client, poster, member, asked):
     request = attempt(asked, "Approve?", GateRequest, gate=gate(), upload=Upload("T-1.diff", "+ naïve\r\n"))
-    receipt = run(courier.send(request))
+    receipt = run(poster.send(request))
     shared, message = replies(member, asked)
     assert list(buttons_of(message)) == ["Approve", "Reject"]
     assert run(file_text(client, shared["files"][0]["id"])) == "+ naïve\n"
     outcome = attempt(asked, "Approve?", GateOutcome, gate=gate(GateState.APPROVED, "operator"), edits=receipt.ref)
-    run(courier.send(outcome))
+    run(poster.send(outcome))
     _, message = replies(member, asked)
     assert (buttons_of(message), footer_of(message)) == ({}, "Approved by operator.")
-    assert run(courier.find(request)) == receipt
+    assert run(poster.find(request)) == receipt
 
 
-def test_a_thread_is_started_and_found_again(run, courier, member, channel):
+def test_a_thread_is_started_and_found_again(run, poster, member, channel):
     opening = attempt(f"slack:{channel}", "Scheduled", OpenThread, {"event_id": 1, "title": "Scheduled"})
-    receipt = run(courier.send(opening))
+    receipt = run(poster.send(opening))
     newest = member("conversations.history", channel=channel)["messages"][0]
-    assert receipt.ref == f"slack:{channel}:{newest['ts']}" == run(courier.find(opening)).ref
+    assert receipt.ref == f"slack:{channel}:{newest['ts']}" == run(poster.find(opening)).ref
 
 
-def test_a_reaction_shows_and_a_whisper_does_not(run, courier, member, asked):
+def test_a_reaction_shows_and_a_whisper_does_not(run, poster, member, asked):
     for _ in range(2):
-        run(courier.send(attempt(asked, kind=Reaction, write={"anchor": asked["ts"]})))
-    run(courier.send(attempt(asked, "Only you.", Whisper, {"account": member("auth.test")["user_id"]})))
+        run(poster.send(attempt(asked, kind=Reaction, write={"anchor": asked["ts"]})))
+    run(poster.send(attempt(asked, "Only you.", Whisper, {"account": member("auth.test")["user_id"]})))
     [message] = member("conversations.replies", **asked)["messages"]
     assert [(each["name"], each["users"]) for each in message["reactions"]] == [("eyes", [BOT])]
 

@@ -3,13 +3,13 @@
 from itertools import count
 
 from adapters import clock
+from router.attempt import Attempt
 from router.messages.markdown import defuse
 from rules.events import Place
 from tests.support.fakes.slack import thread_of
 from tickets.models.states import GateState
 from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import Say
-from worker.building.setup import Attempt
 
 DIGEST = "0123456789ab"
 _keys = count(1)

@@ -1,8 +1,8 @@
 """Who gets the next free slot."""
 
+from rules.sources import TERMINAL
 from tests.support.builders import ledger as build
 from tickets.core import lifecycle, opening
-from tickets.models.records import TERMINAL
 from tickets.models.states import JobKind
 from tickets.models.tables import AuditEntry, Ticket
 from tickets.queue import jobs

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from tickets.models.columns import Choice, Record, RowId
 from tickets.models.states import WriteState
 from tickets.models.tables.base import Base, Count, Flag, Id, Leased, Nonce, Now, TicketId
-from tickets.models.writes import Receipt, Write
+from tickets.models.writes import AnyWrite, Receipt, Write
 
 
 class Outgoing(Leased):
@@ -20,7 +20,7 @@ class Outgoing(Leased):
     rule: Mapped[str | None]  # whose mode decides whether it may go
     destination: Mapped[str]  # order holds among rows that share it
     kind: Mapped[str]
-    write: Mapped[Write] = mapped_column(Record(Write))
+    write: Mapped[Write] = mapped_column(Record(AnyWrite))
     key: Mapped[Nonce]
     text: Mapped[str | None]  # exactly what is posted, stored before each attempt
     state: Mapped[WriteState] = mapped_column(Choice(WriteState), default=WriteState.PENDING)

@@ -6,7 +6,8 @@ from pydantic import StringConstraints
 
 from adapters.redaction import redact
 from adapters.text import one_line, storable
-from rules.events import GITHUB, Place
+from rules.events import Place
+from rules.sources import GITHUB
 from tickets.models.repo_writes import CreateIssue
 from worker.tools.base import Offer, Prose, Tool, ToolContext
 from worker.tools.outcome import Outcome

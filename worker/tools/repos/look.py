@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from rules.events import SLACK
+from rules.sources import SLACK
 from tickets.db.ledger import Refusal
 from tickets.delivery import write_permissions
 from tickets.pulls import reviews

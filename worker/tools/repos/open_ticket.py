@@ -1,9 +1,9 @@
 """Offered when the rules could let the requester ask in another repository."""
 
-from rules.events import GITHUB, SLACK
 from rules.policy import Action
 from rules.repositories import covers_repo, names_in
 from rules.scope import Scope
+from rules.sources import GITHUB, is_chat
 from tickets.core import links
 from tickets.core.links import OpenLinked
 from tickets.db.ledger import Refusal
@@ -27,7 +27,7 @@ class OpenTicket(Tool):
             return []
         own = (ticket.repo or "").lower()
         rules = [r for r in context.deps.policy.rules if r.applies_to(ticket.source) and r.action is not Action.DROP]
-        if ticket.source == SLACK and rule.repos:
+        if is_chat(ticket.source) and rule.repos:
             is_useful = any(pattern.lower() != own for each in rules for pattern in each.repos or ())
         elif ticket.source == GITHUB:
             requests = await context.deps.ledger.read(links.requests, ticket)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact_known
+from rules.sources import TERMINAL
 from tickets.core import audit
 from tickets.db.ledger import Refusal
-from tickets.models.records import TERMINAL
 from tickets.models.tables import Ticket
 from tickets.runs.quoting import quoted
 from worker import files

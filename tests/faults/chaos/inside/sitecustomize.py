@@ -33,8 +33,8 @@ _STAND_INS = {
     "self_checks": _SELF_CHECKS,
     "fencing": _SELF_CHECKS | {"tickets.queue.leases._stands": lambda lease, row: True},
     "lookup": {
-        "router.github.comments.CommentCourier.find": _find_nothing,
-        "router.slack.posting.SlackCourier.find": _find_nothing,
+        "router.github.comments.CommentPoster.find": _find_nothing,
+        "router.slack.posting.SlackPoster.find": _find_nothing,
     },
     "fresh_read": {"router.delivery.last_check.read_afresh": _find_nothing},
     "waiting": {"adapters.llm.messages.ModelFailure.may_be_outage": property(lambda failure: failure.is_transient)},

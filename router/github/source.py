@@ -1,0 +1,80 @@
+"""GitHub as a source."""
+
+from functools import partial
+
+from starlette.routing import Route
+
+from router.attempt import Attempt
+from router.failures import Refused
+from router.github import reads, renames, thread_news
+from router.github.comments import CommentPoster
+from router.github.dependencies import GitHubDeps
+from router.github.polling.poller import GitHubPoller
+from router.github.settings import GitHubSecrets, GitHubSettings
+from router.github.webhook import GitHubWebhook
+from router.http.intake import Intake
+from router.source import OpenedThread, Poller, Source
+from rules.events import Exposure
+from rules.facts import ExposureOf, Fact, InTeam, NameOf, OnDefaultBranch, OwnLogin, Permission, yes_or_no
+from tickets.models.writes import Receipt, ThreadWrite
+
+
+class GitHubSource(Source):
+    makes_last_check = True
+
+    def __init__(self, router: GitHubDeps, settings: GitHubSettings, secrets: GitHubSecrets) -> None:
+        self._router = router
+        self._secret = secrets.webhook_secret.get_secret_value() if secrets.webhook_secret else None
+        self.is_pushed = secrets.webhook_secret is not None
+        self._poll_seconds = settings.poll_interval(has_webhook=self.is_pushed)
+        self.is_polled = bool(router.connection and self._poll_seconds)
+        self.clock_url = f"{settings.api_url.rstrip('/')}/rate_limit" if router.connection else None
+
+    def routes(self, intake: Intake) -> list[Route]:
+        return [Route("/webhooks/github", GitHubWebhook(intake, self._secret).receive, methods=["POST"])]
+
+    def pollers(self) -> list[Poller]:
+        return [GitHubPoller(self._router, self._poll_seconds)] if self.is_polled else []
+
+    async def look_up(self, fact: Fact) -> str:
+        router = self._router
+        match fact:
+            case OwnLogin() if router.connection:
+                return await router.github.login()
+            case NameOf():
+                return yes_or_no(await renames.follow(router, fact.repo, fact.github_id))
+            case Permission():
+                return await self._permission(fact)
+            case InTeam():
+                return yes_or_no(await reads.has_member(router.github, fact.team, fact.login))
+            case OnDefaultBranch():
+                return yes_or_no(await reads.is_on_default_branch(router.github, fact.repo, fact.commit))
+            case ExposureOf():
+                repository = await reads.repository(router.github, fact.audience.partition(":")[2])
+                return Exposure.PUBLIC if repository.is_public else Exposure.TEAM
+        return await super().look_up(fact)
+
+    async def _permission(self, fact: Permission) -> str:
+        try:
+            return await reads.permission(self._router.github, fact.repo, fact.login)
+        except Refused:
+            if not fact.is_hearsay:
+                raise
+            return "none"  # a misspelt name must not hold its thread up for hours
+
+    async def open_thread(self, thread: str) -> OpenedThread | None:
+        topic = await thread_news.topic_of(self._router, thread) if self._router.connection else None
+        return OpenedThread(partial(thread_news.written_in, self._router, topic), topic.closed_at) if topic else None
+
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
+        return await CommentPoster(self._router.github).send(attempt)
+
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
+        return await CommentPoster(self._router.github).find(attempt)
+
+    async def close(self) -> None:
+        if self._router.connection:
+            await self._router.connection.close()
+
+
+connect = GitHubSource

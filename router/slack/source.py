@@ -1,0 +1,92 @@
+"""Slack as a source."""
+
+from collections.abc import Coroutine, Sequence
+
+from starlette.routing import Route
+
+from router.attempt import Attempt
+from router.http.intake import Intake
+from router.slack import catch_up, reads
+from router.slack.dependencies import SlackDeps
+from router.slack.files import file_text
+from router.slack.posting import FilePoster, SlackPoster
+from router.slack.settings import SlackSecrets, SlackSettings
+from router.slack.socket_mode import SocketMode
+from router.slack.webhook import SlackWebhook
+from router.source import OpenedThread, Poller, Source
+from rules.facts import ExposureOf, Fact, FileText, InSlackGroup, OwnLogin, SlackMembership, yes_or_no
+from tickets.intake.events import Arrival
+from tickets.models.writes import Receipt, ThreadWrite
+from tickets.queue.downtime import DowntimeMonitor
+
+
+class SlackSource(Source):
+    def __init__(self, router: SlackDeps, settings: SlackSettings, secrets: SlackSecrets) -> None:
+        self._router = router
+        self._settings = settings
+        self._secrets = secrets
+        self._socket: SocketMode | None = None
+        self.is_pushed = bool(secrets.signing_secret or secrets.app_token)
+        self.is_polled = bool(router.slack_connection and settings.catch_up_seconds)
+        self.clock_url = f"{settings.api_url.rstrip('/')}/api.test" if router.slack_connection else None
+
+    def routes(self, intake: Intake) -> list[Route]:
+        secret = self._secrets.signing_secret
+        webhook = SlackWebhook(intake, secret.get_secret_value() if secret else None)
+        return [Route("/webhooks/slack", webhook.receive, methods=["POST"])]
+
+    def listen(self, intake: Intake, monitor: DowntimeMonitor) -> Coroutine[None, None, None] | None:
+        if not (token := self._secrets.app_token):
+            return None
+        router = self._router
+        self._socket = SocketMode(self._settings, token.get_secret_value(), router.timing, router.ledger, intake)
+        monitor.on_waking.append(self._socket.start_over)
+        monitor.on_reconnecting.append(self._socket.hurry)
+        return self._socket.run()
+
+    def pollers(self) -> list[Poller]:
+        seconds = self._settings.catch_up_seconds
+        return [catch_up.SlackPoller(self._router, seconds, self._note_missed)] if self.is_polled else []
+
+    def _note_missed(self, arrivals: Sequence[Arrival]) -> None:
+        if self._socket:
+            self._socket.note_missed(arrivals)
+
+    async def look_up(self, fact: Fact) -> str:
+        router = self._router
+        match fact:
+            case OwnLogin() if router.slack_connection:
+                return await router.slack.own_id()
+            case InSlackGroup():
+                return yes_or_no(await reads.has_member(router.slack, fact.group, fact.account))
+            case SlackMembership():
+                return await reads.membership(router.slack, fact.account) if router.slack_connection else "none"
+            case FileText():
+                return await file_text(router.slack, fact.file_id)
+            case ExposureOf():
+                return await reads.exposure(router.slack, fact.audience.partition(":")[2])
+        return await super().look_up(fact)
+
+    async def open_thread(self, thread: str) -> OpenedThread | None:
+        if self._router.slack_connection is None:
+            return None
+        return OpenedThread(lambda since, _: catch_up.written_in(self._router, thread, since))
+
+    async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
+        return await self._poster(attempt).send(attempt)
+
+    async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
+        return await self._poster(attempt).find(attempt)
+
+    def _poster(self, attempt: Attempt[ThreadWrite]) -> SlackPoster | FilePoster:
+        router = self._router
+        return (
+            FilePoster(router.slack) if attempt.artifact else SlackPoster(router.slack, router.policy.name, router.site)
+        )
+
+    async def close(self) -> None:
+        if self._router.slack_connection:
+            await self._router.slack_connection.close()
+
+
+connect = SlackSource
