@@ -8,7 +8,6 @@ from sqlalchemy import text
 
 from adapters import clock
 from router.delivery import attempts
-from router.dependencies import RouterDeps
 from router.routing.handler import RoutingHandler
 from rules.decisions import Decision
 from rules.events import Actor, Exposure, Form
@@ -16,6 +15,7 @@ from rules.facts import FactNeeded, OnDefaultBranch, OwnLogin, OwnWrite, Permiss
 from rules.policy import Policy
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import ROUTER, TIMING, arrival, claim, row, rows, thread
+from tests.support.builders.router import offline_router
 from tests.support.rig.waiting import until
 from tests.support.rig.world import REPO, rule
 from tickets.db.live_config import LiveConfig
@@ -52,7 +52,7 @@ def overlap(ledger, first, second):
 def routing(ledger, lease, *rules):
     """The transaction that routes a claimed event, with its look-ups done."""
     policy = Policy.model_validate({"mode": "live", "rules": rules})
-    job = RoutingHandler(RouterDeps(ledger, LiveConfig(policy, Budgets()), TIMING, mirrors=None, connection=None))
+    job = RoutingHandler(offline_router(ledger, LiveConfig(policy, Budgets()), TIMING))
     facts = {}
 
     def route(db):

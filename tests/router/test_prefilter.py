@@ -10,7 +10,6 @@ from sqlalchemy.exc import OperationalError
 from structlog.testing import capture_logs
 
 from adapters import clock
-from router.dependencies import RouterDeps
 from router.routing import priority, record
 from router.routing.handler import RoutingHandler
 from rules.decisions import Decision
@@ -18,6 +17,7 @@ from rules.events import Actor, Exposure, Form
 from rules.policy import Policy
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import TIMING, arrival, claim, row, rows, thread
+from tests.support.builders.router import offline_router
 from tests.support.harnesses.consumer import in_event_loop
 from tests.support.rig.world import REPO, rule
 from tickets.db.database import lock_name
@@ -38,7 +38,7 @@ RULES = [
 
 def new_job(ledger):
     policy = Policy.model_validate({"mode": "live", "rules": RULES})
-    return RoutingHandler(RouterDeps(ledger, LiveConfig(policy, Budgets()), TIMING, mirrors=None, connection=None))
+    return RoutingHandler(offline_router(ledger, LiveConfig(policy, Budgets()), TIMING))
 
 
 @pytest.fixture

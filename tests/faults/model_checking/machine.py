@@ -9,13 +9,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from sqlalchemy import select
 
 from adapters import clock
-from router.dependencies import RouterDeps
 from router.routing.handler import RoutingHandler
 from rules.policy import Policy
 from tests.faults.model_checking.driver import ALL, LEASE, TIMING, Driver, words_of
 from tests.faults.model_checking.expected import STAGES, Thread
 from tests.faults.model_checking.outside import Condition, Sender
 from tests.support.builders import ledger as builders
+from tests.support.builders.router import offline_router
 from tickets.db.live_config import LiveConfig
 from tickets.delivery import outbox
 from tickets.models.settings import Budgets
@@ -41,7 +41,7 @@ class Signalbox(Driver, RuleBasedStateMachine):
         gated = {"scope": "deploy", "gates": required, "approvers": ["permission:maintain"]}
         live_config = LiveConfig(Policy(mode="live", rules=[allowed | gated]), Budgets())
         self.required = required
-        self.router = RouterDeps(self.ledger, live_config, TIMING, mirrors=None, connection=None)
+        self.router = offline_router(self.ledger, live_config, TIMING)
         self.routing = RoutingHandler(self.router)
         self.someone_opens_an_issue(is_routed=True)
         self.a_worker_takes_a_turn(0, deed, is_approved)

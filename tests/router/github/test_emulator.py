@@ -150,16 +150,16 @@ def test_a_comment_is_posted_found_on_the_second_page_and_edited(github, run, ow
 
 
 def test_a_pull_request_is_opened_found_and_updated(router, run, owner, repo, head):
-    poster, opening = PullHandler(router), pull_attempt(repo, "k1", "Greet")
-    assert run(poster.find(opening)) is None
-    receipt = run(poster.send(opening))
-    assert run(poster.find(opening)) == receipt
+    handler, opening = PullHandler(), pull_attempt(repo, "k1", "Greet")
+    assert run(handler.find(router, opening)) is None
+    receipt = run(handler.send(router, opening))
+    assert run(handler.find(router, opening)) == receipt
     number = int(receipt.ref)
     assert astuple(run(reads.pull(router.github, repo, number)))[:6] == (True, head, "work", "main", False, None)
 
     update = pull_attempt(repo, "k2", "Greet better", number)
-    assert run(poster.find(update)) is None
-    assert run(poster.send(update)) == run(poster.find(update)) == receipt
+    assert run(handler.find(router, update)) is None
+    assert run(handler.send(router, update)) == run(handler.find(router, update)) == receipt
     (stored,) = owner.get(f"/repos/{repo}/pulls").json()
     assert (stored["title"], stored["body"]) == ("Greet better", marked("Why", "k2"))
 
@@ -180,12 +180,12 @@ def test_check_runs(github, run, owner, repo, head):
 
 @pytest.mark.parametrize("method", ["squash", "merge", "rebase"])
 def test_a_merge_is_made_and_found(router, run, owner, repo, head, method):
-    number = int(run(PullHandler(router).send(pull_attempt(repo, "k1", "Greet"))).ref)
+    number = int(run(PullHandler().send(router, pull_attempt(repo, "k1", "Greet"))).ref)
     deploy = DeployContent(repo=repo, pull=number, head=head, base_branch="main", merge_method=method)
-    poster, merge = MergeHandler(router), attempt(Merge(), "k2", gate=Gate(content=deploy))
-    assert run(poster.find(merge)) is None
-    receipt = run(poster.send(merge))
-    assert run(poster.find(merge)) == receipt
+    handler, merge = MergeHandler(), attempt(Merge(), "k2", gate=Gate(content=deploy))
+    assert run(handler.find(router, merge)) is None
+    receipt = run(handler.send(router, merge))
+    assert run(handler.find(router, merge)) == receipt
     assert owner.get(f"/repos/{repo}/git/ref/heads/main").json()["object"]["sha"] == receipt.ref
 
 

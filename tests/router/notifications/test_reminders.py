@@ -12,7 +12,8 @@ from router.delivery.handler import DeliveryHandler
 from router.notifications.reminders import Reminders
 from router.notifications.settings import ReminderSettings
 from router.slack.client import Slack
-from router.slack.settings import SlackSettings
+from router.slack.settings import SlackSecrets, SlackSettings
+from router.slack.source import SlackSource
 from rules.events import Actor
 from rules.policy import Policy
 from rules.scope import Scope
@@ -47,6 +48,8 @@ class ReminderHarness:
         self.router = SimpleNamespace(
             ledger=ledger, slack=self.slack, slack_connection=self.slack, timing=Timing(), site="", only=None
         )
+        source = SlackSource(self.router, SlackSettings(), SlackSecrets())
+        self.router.source = lambda name: source
         self.settings, self.console = ReminderSettings(), None
         self.allow()
 

@@ -5,7 +5,6 @@ from itertools import count
 from sqlalchemy import delete
 
 from adapters import clock
-from router.dependencies import RouterDeps
 from router.explain.backtest import backtest
 from router.explain.why import explain
 from router.routing import own_writes
@@ -14,6 +13,7 @@ from rules.events import Actor, Exposure
 from rules.facts import FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from tests.support.builders.ledger import TIMING, arrival, claim, thread
+from tests.support.builders.router import offline_router
 from tests.support.rig.world import rule
 from tickets.core.visibility import EVERYTHING
 from tickets.db.live_config import LiveConfig
@@ -33,7 +33,7 @@ class RoutingHarness:
         self.permissions = {"maintainer": "maintain", "reviewer": "write", "visitor": "read"}
         self.own_login = "signalbox[bot]"
         self.live_config = LiveConfig(Policy(), Budgets())
-        self._job = RoutingHandler(RouterDeps(ledger, self.live_config, TIMING, mirrors=None, connection=None))
+        self._job = RoutingHandler(offline_router(ledger, self.live_config, TIMING))
         self._ids = count(1)
         self.adopt(policy_of(rule()))
 
