@@ -2,7 +2,6 @@
 
 from alembic import context
 
-import tickets.admin.tokens
 import tickets.memory.tables
 import tickets.pulls.reviews
 import tickets.queue.hosts

@@ -15,9 +15,9 @@ from router.console.visibility import VisibilityCache
 from router.dependencies import RouterDeps
 from router.http.intake import Rejected, read_body
 from tickets.admin import tokens
-from tickets.admin.tokens import Kind
 from tickets.core.visibility import EVERYTHING
 from tickets.db.ledger import LedgerUnavailable
+from tickets.models.tables import TokenKind
 
 COOKIE = "signalbox_session"
 SIGN_IN, SIGN_OUT = "/sign-in", "/api/v1/sign-out"
@@ -91,7 +91,11 @@ class Guard:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         is_bearer = scheme.lower() == "bearer"
         secret = bearer if is_bearer else request.cookies.get(COOKIE, "")
-        token = await ledger.read(tokens.find, secret, Kind.TOKEN if is_bearer else Kind.SESSION) if secret else None
+        token = (
+            await ledger.read(tokens.find, secret, TokenKind.TOKEN if is_bearer else TokenKind.SESSION)
+            if secret
+            else None
+        )
         if token is None or (token.person and token.person not in self._router.policy.people):
             raise Rejected(401, "Sign in, or send `Authorization: Bearer TOKEN` with a token that still stands.")
         csrf = hashlib.sha256(f"csrf:{secret}".encode()).hexdigest()

@@ -11,8 +11,8 @@ from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewing
 from rules.policy import Policy
 from tickets.admin import tokens
-from tickets.admin.tokens import Kind
 from tickets.db.ledger import Refusal
+from tickets.models.tables import TokenKind
 
 routes = APIRouter(include_in_schema=False)
 
@@ -46,7 +46,7 @@ async def sign_out(router: Routing, viewer: Viewing) -> Response:
 
 
 def _require_good(db: Session, secret: str, policy: Policy) -> None:
-    token = tokens.find(db, secret, Kind.TOKEN, Kind.LINK)
+    token = tokens.find(db, secret, TokenKind.TOKEN, TokenKind.LINK)
     if token is None:
         raise Refusal(tokens.NO_GOOD)
     if token.person and token.person not in policy.people:

@@ -8,9 +8,9 @@ from fastapi import Depends, Request
 from router.dependencies import RouterDeps
 from rules.events import Actor
 from rules.sources import CONSOLE
-from tickets.admin.tokens import Token
 from tickets.core.visibility import Visibility
 from tickets.models.records import OPERATOR
+from tickets.models.tables import Token
 
 
 @dataclass(frozen=True)

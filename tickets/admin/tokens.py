@@ -4,19 +4,16 @@ import hashlib
 import re
 import secrets
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, select
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm import Session
 
 from adapters import clock
 from tickets.db.database import lock_name
 from tickets.db.ledger import Refusal
-from tickets.models.columns import Choice
 from tickets.models.records import OPERATOR
-from tickets.models.tables import Base, Flag, Id, Now
+from tickets.models.tables import Token, TokenKind
 
 LINK_MINUTES = 10
 """HTTP: the life of a sign-in link."""
@@ -24,31 +21,6 @@ SESSION_DAYS = 14
 """HTTP: the life of a console session."""
 NO_GOOD = "That token or link is unknown, used, expired or revoked. `signalbox sign-in` prints a new link."
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
-_NOTE_USE_EVERY = timedelta(hours=1)
-
-
-class Kind(StrEnum):
-    TOKEN = "token"
-    LINK = "link"  # good for one sign-in
-    SESSION = "session"  # a browser's cookie
-
-
-class Token(Base):
-    __tablename__ = "tokens"
-
-    id: Mapped[Id]
-    kind: Mapped[Kind] = mapped_column(Choice(Kind))
-    name: Mapped[str]  # a session has that of the token it came from, and is revoked with it
-    person: Mapped[str | None]  # under [people]; none for the operator
-    is_read_only: Mapped[Flag]
-    sha256: Mapped[str] = mapped_column(unique=True)
-    created_at: Mapped[Now]
-    expires_at: Mapped[datetime | None]
-    used_at: Mapped[datetime | None]
-
-    @property
-    def use_is_news(self) -> bool:
-        return self.used_at is None or clock.now() - self.used_at > _NOTE_USE_EVERY
 
 
 def create(db: Session, name: str, person: str | None, *, is_read_only: bool = False, days: float | None = None) -> str:
@@ -61,11 +33,11 @@ def create(db: Session, name: str, person: str | None, *, is_read_only: bool = F
     if any(token.name == name for token in active(db)):
         raise Refusal(f'There is already a token "{name}"; choose another name, or revoke that one.')
     until = clock.after(days * 86_400) if days else None
-    return _add(db, Token(kind=Kind.TOKEN, name=name, person=person, is_read_only=is_read_only, expires_at=until))
+    return _add(db, Token(kind=TokenKind.TOKEN, name=name, person=person, is_read_only=is_read_only, expires_at=until))
 
 
 def create_link(db: Session) -> str:
-    return _add(db, Token(kind=Kind.LINK, name=OPERATOR.login, expires_at=clock.after(LINK_MINUTES * 60)))
+    return _add(db, Token(kind=TokenKind.LINK, name=OPERATOR.login, expires_at=clock.after(LINK_MINUTES * 60)))
 
 
 def link_to(console: str, secret: str) -> str:
@@ -76,19 +48,19 @@ def link_to(console: str, secret: str) -> str:
 def sign_in(db: Session, secret: str) -> str:
     """Trades a token or a link for a session's secret."""
     lock_name(db, "tokens")  # or one link could be spent twice, and a session outlive its revoked token
-    token = find(db, secret, Kind.TOKEN, Kind.LINK)
+    token = find(db, secret, TokenKind.TOKEN, TokenKind.LINK)
     if token is None:
         raise Refusal(NO_GOOD)
     until = clock.after(SESSION_DAYS * 86_400)
-    if token.kind is Kind.LINK:
+    if token.kind is TokenKind.LINK:
         db.delete(token)
     else:
         token.used_at, until = clock.now(), min(until, token.expires_at or until)
     rights = {"name": token.name, "person": token.person, "is_read_only": token.is_read_only}
-    return _add(db, Token(kind=Kind.SESSION, expires_at=until, **rights))
+    return _add(db, Token(kind=TokenKind.SESSION, expires_at=until, **rights))
 
 
-def find(db: Session, secret: str, *kinds: Kind) -> Token | None:
+def find(db: Session, secret: str, *kinds: TokenKind) -> Token | None:
     return db.scalar(select(Token).where(Token.sha256 == _hashed(secret), Token.kind.in_(kinds), _stands()))
 
 
@@ -114,7 +86,7 @@ def report(db: Session) -> list[dict[str, Any]]:
             "created_at": first.created_at.isoformat(),
             "expires_at": first.expires_at.isoformat() if first.expires_at else None,
             "used_at": max((each.used_at.isoformat() for each in family if each.used_at), default=None),
-            "sessions": sum(each.kind is Kind.SESSION for each in family),
+            "sessions": sum(each.kind is TokenKind.SESSION for each in family),
         }
         for family in by_name.values()
         for first in family[:1]
@@ -122,11 +94,11 @@ def report(db: Session) -> list[dict[str, Any]]:
 
 
 def sign_out(db: Session, session_id: int) -> None:
-    db.execute(delete(Token).where(Token.id == session_id, Token.kind == Kind.SESSION))
+    db.execute(delete(Token).where(Token.id == session_id, Token.kind == TokenKind.SESSION))
 
 
 def end_sessions(db: Session) -> None:
-    db.execute(delete(Token).where(Token.kind != Kind.TOKEN))
+    db.execute(delete(Token).where(Token.kind != TokenKind.TOKEN))
 
 
 def revoke(db: Session, name: str) -> None:

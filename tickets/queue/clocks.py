@@ -8,7 +8,6 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from adapters import clock
 from rules.sources import SCHEDULE
-from tickets.admin.tokens import Token
 from tickets.db.ledger import Work, announce
 from tickets.memory.tables import Extraction
 from tickets.models.settings import Timing
@@ -24,6 +23,7 @@ from tickets.models.tables import (
     PeriodicTask,
     StoredEvent,
     Ticket,
+    Token,
 )
 from tickets.queue.hosts import Host
 from tickets.queue.rpc import RpcCall

@@ -15,6 +15,7 @@ from router.console.guard import COOKIE, MAX_BODY_BYTES
 from tests.support.rig.console import Api, client, make_token, refused, signed_in
 from tests.support.rig.processes import SIGNALBOX
 from tickets.admin import tokens
+from tickets.models.tables import Token
 from tickets.queue import pause
 
 pytestmark = pytest.mark.slow
@@ -121,7 +122,7 @@ def test_access_ends_with_the_listing_the_expiry_or_a_sign_out(world):
 def test_the_operators_link_shows_only_on_a_terminal_and_works_once(live):
     piped = live.cli("sign-in")
     assert (piped.returncode, piped.stdout) == (1, "") and "only on a terminal" in piped.stderr
-    assert not live.ledger.query(lambda db: db.scalars(select(tokens.Token)).all())
+    assert not live.ledger.query(lambda db: db.scalars(select(Token)).all())
 
     screen, terminal = pty.openpty()
     subprocess.run([SIGNALBOX, "sign-in"], cwd=live.folder, stdout=terminal, check=True, timeout=100)

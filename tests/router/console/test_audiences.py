@@ -13,13 +13,12 @@ from rules.facts import MEMBER, Permission, SlackMembership
 from rules.policy import Policy
 from rules.scope import Scope
 from tickets.admin import operator
-from tickets.admin.tokens import Token
 from tickets.core import mandates, opening
 from tickets.core.mandates import MandateTerms
 from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.intake import subscriptions
 from tickets.models.settings import Budget, Budgets
-from tickets.models.tables import Ticket
+from tickets.models.tables import Ticket, Token
 from tickets.runs import mounts
 
 pytestmark = pytest.mark.slow

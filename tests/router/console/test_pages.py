@@ -14,9 +14,9 @@ from router.console.errors import HANDLERS
 from router.console.viewer import Viewer
 from tests.support.builders import ledger as builders
 from tests.support.builders import sample_team as sample
-from tickets.admin.tokens import Token
 from tickets.core import lifecycle
 from tickets.core.visibility import EVERYTHING, Visibility
+from tickets.models.tables import Token
 from tickets.runs import transcript
 
 pytestmark = pytest.mark.slow

@@ -28,6 +28,7 @@ from tickets.models.tables.tickets import (
     Subscription,
     Ticket,
 )
+from tickets.models.tables.tokens import Token, TokenKind
 
 __all__ = [
     "AdoptedPolicy",
@@ -69,6 +70,8 @@ __all__ = [
     "Summary",
     "Ticket",
     "TicketId",
+    "Token",
+    "TokenKind",
     "TriageAnswer",
     "Trigger",
 ]
