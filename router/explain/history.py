@@ -13,9 +13,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from router.routing import own_writes
 from rules.decisions import Decision, Situation
-from rules.events import CONSOLE, Event
-from rules.decisions import Decision, Situation, ThreadTicket
-from rules.events import Actor, Event
+from rules.events import Event
 from rules.rulings import Ruling
 from rules.sources import CONSOLE
 from tickets.db.ledger import Ledger
