@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from adapters.redaction import redact, redact_diff
 from adapters.text import printable
-from router.messages import attachments, evidence, pull_requests
+from router.messages import approval, attachments, evidence
 from router.messages.markdown import code_span, defuse, fenced
 from router.messages.ticket_status import doing, status
 from rules.events import Place
@@ -106,7 +106,7 @@ def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, post: Gate
     elif isinstance(content, ReplyContent | FileContent | CallContent):
         body = _action(db, content)
     else:
-        body = pull_requests.deploy_summary(content, names_repo=source == SLACK)
+        body = approval.deploy_summary(content, names_repo=source == SLACK)
     why = [defuse(f"This normally needs no approval, but {gate.why_asked}.")] if gate.why_asked else []
     if said := [each for each in remarks.on(db, gate) if each.id in post.remarks]:
         why += ["**Written since it was asked for:**", defuse(remarks.as_markdown(said, post.place))]
@@ -156,11 +156,11 @@ def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str)
         intro, words = f"In {where}, push", fenced(printable(f"{content.title}\n\n{content.body}".strip()))
     else:
         intro, words = "Push", _quote(defuse(f"**{content.title}**\n\n{content.body}"))
-    summary = defuse(f"{intro} {pull_requests.push_summary(content, ticket.pull)}:")
-    parts = [summary, words, *map(defuse, pull_requests.remarks(content, change.diff or ""))]
+    summary = defuse(f"{intro} {approval.push_summary(content, ticket.pull)}:")
+    parts = [summary, words, *map(defuse, approval.remarks(content, change.diff or ""))]
     if not change.diff:
         return "\n\n".join(parts)
-    parts += [fenced(stat), *pull_requests.binary_warning(change.diff)]
+    parts += [fenced(stat), *approval.binary_warning(change.diff)]
     return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])
 
 

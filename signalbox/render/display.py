@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from adapters.text import counted, one_line, printable
+from router.messages.approval import binary_warning, deploy_summary, push_summary, remarks
 from router.messages.evidence import Code, Line, Summary, Tone, of_change, summarize
 from router.messages.posts import SETUP_REQUEST
-from router.messages.pull_requests import binary_warning, deploy_summary, push_summary, remarks
 from rules.policy import Policy
 from tickets.budgets.spend import Spend
 from tickets.delivery.outbox import is_local

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.console.pages import decisions, proposals, steps, timeline
+from router.console.pages import approval, decisions, steps, timeline
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visit, Visiting
 from rules.scope import GateName
@@ -34,7 +34,7 @@ async def story(visit: Visiting, number: RowNumber, page: PageNumber = 1) -> HTM
         is_on_a_card = change and any(need.gate_id == change.id for need in waiting)
         return {
             "change": change,
-            "evidence": None if is_on_a_card else proposals.evidence_of(change),
+            "evidence": None if is_on_a_card else approval.evidence_of(change),
             "decisions": decisions.of_needs(db, waiting),
             "page": timeline.newest(db, ticket, Window(page)),
             "mandate": mandate,
@@ -114,7 +114,7 @@ async def _show_request(
         versions = select(Gate).where(Gate.ticket_id == number, Gate.name == gate.name).order_by(Gate.id.desc())
         return {
             "tab": gate.name,
-            "proposal": proposals.of_gates(db, [gate], proposals.ALONE, page)[0],
+            "proposal": approval.of_gates(db, [gate], approval.ALONE, page)[0],
             "versions": db.scalars(versions.limit(_MAX_VERSIONS)).all(),
         }
 

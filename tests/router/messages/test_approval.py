@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.console.pages import proposals
+from router.console.pages import approval
 from router.messages import posts
 from rules.events import Place
 from signalbox.render.display import print_ticket
@@ -34,7 +34,7 @@ def ask(db, name, fields, where=builders.THREAD, red_commit=None):
     db.flush()
     gate = gates.request(db, ticket, builders.content(name).model_copy(update=fields), builders.TIMING)
     request = GateRequest(place=Place(thread=where))
-    return posts.post_text(db, request, ticket, gate, builders.LIVE), proposals.of_gates(db, [gate])[0].summary
+    return posts.post_text(db, request, ticket, gate, builders.LIVE), approval.of_gates(db, [gate])[0].summary
 
 
 @pytest.mark.parametrize(

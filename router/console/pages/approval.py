@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from router.console.pages import diffs
 from router.console.pages.diffs import DiffPage
-from router.messages import evidence, pull_requests
+from router.messages import approval, evidence
 from router.messages.evidence import Summary
 from router.messages.posts import SETUP_REQUEST
 from tickets.approval import remarks
@@ -61,7 +61,7 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
             diff = diffs.page_of(gate.content.diff, page, chars)
             return Proposal(gate, diff, summary=SETUP_REQUEST, number=diff.number, pages=diff.pages)
         case DeployContent():
-            return Proposal(gate, summary=pull_requests.deploy_summary(gate.content))
+            return Proposal(gate, summary=approval.deploy_summary(gate.content))
         case FileContent(artifact_id=artifact_id) if text := artifacts.as_text(artifacts.load(db, artifact_id).content):
             pages = -(-len(text) // chars)
             page = min(page, pages)
@@ -71,6 +71,6 @@ def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, p
 
 def _change_summary(content: ChangeContent, change: Change, ticket: Ticket) -> str:
     where = f"{content.repo}{' (public)' if ticket.repo_is_public else ''}"
-    push = f"In {where}, push {pull_requests.push_summary(content, ticket.pull)}:"
+    push = f"In {where}, push {approval.push_summary(content, ticket.pull)}:"
     diff = change.diff or ""
-    return "\n\n".join([*pull_requests.remarks(content, diff), *pull_requests.binary_warning(diff), push])
+    return "\n\n".join([*approval.remarks(content, diff), *approval.binary_warning(diff), push])
