@@ -34,7 +34,7 @@ class WatchdogHarness:
     """Each round is made by a new router, which has only the ledger and the saved state to go by."""
 
     def __init__(self, ledger, advance):
-        self.ledger, self.advance, self.state, self.started_at = ledger, advance, {}, clock.now()
+        self.ledger, self.advance, self.saved, self.started_at = ledger, advance, {}, clock.now()
         self.policy = build.LIVE
         self.normal = Normal(slots=2, model_seconds=600, tool_seconds=3600, checks_seconds=4800)
         self.settings = WatchdogSettings(every_seconds=60 * ROUND_MINUTES, channel="C0OPERATOR")
@@ -44,7 +44,7 @@ class WatchdogHarness:
             self.advance(60 * ROUND_MINUTES if number else 0)
             router = SimpleNamespace(ledger=self.ledger, policy=self.policy, timing=Timing(), budgets=Budgets())
             watchdog = Watchdog(router, self.settings, self.normal, started_at=self.started_at)
-            self.state = asyncio.run(watchdog.run(self.state, clock.now())).state
+            self.saved = asyncio.run(watchdog.run(self.saved, clock.now())).state
             self.ledger.commit(_deliver_alarms)
         return [need.headline for need in self.ledger.query(needs.page).items if need.kind == "alarm"]
 
