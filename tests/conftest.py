@@ -12,6 +12,7 @@ import structlog
 pytest.register_assert_rewrite("tests.support.rig")
 pytest_plugins = [f"tests.support.fixtures.{name}" for name in ("ledger", "network", "services")]
 
+from tests.support.rig import compiled_sql  # noqa: E402
 from tests.support.rig.fleet import Fleet  # noqa: E402
 from tests.support.rig.parts import program  # noqa: E402
 from tests.support.rig.postgres import migrated, postgres_server  # noqa: E402
@@ -28,6 +29,10 @@ os.environ.setdefault("KF_RULE_CACHE_DIR", str(Path.home() / ".cache" / "signalb
 
 def pytest_addoption(parser):
     parser.addoption("--fleet", action="store_true", help="run the tests that use a world on PostgreSQL, Redis and RQ")
+
+
+def pytest_configure():
+    compiled_sql.share_between_engines()
 
 
 def pytest_collection_finish():
@@ -48,7 +53,7 @@ def _can_split(item):
 
 
 @pytest.fixture(autouse=True)
-def _sealed_environment(monkeypatch, tmp_path, request):
+def _sealed_environment(monkeypatch, tmp_path, request, sqlite_template):
     """No test sees the developer's keys or config, or reaches their Docker engine or a real package registry."""
     for name in list(os.environ):
         if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "DOCKER_")):
@@ -56,6 +61,7 @@ def _sealed_environment(monkeypatch, tmp_path, request):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
     monkeypatch.setattr(host, "clients", dict)  # the `host_settings` fixture undoes this
     monkeypatch.setattr("adapters.clock._origin", None, raising=False)  # opening a ledger can set it
+    monkeypatch.setattr(World, "migrated_ledger", sqlite_template)
     url = None
     if request.config.getoption("fleet"):
         postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
@@ -124,7 +130,7 @@ def sandboxed(world):
 @pytest.fixture
 def installed(world):
     """Daemons and hosts are not forks. For a test of what a start imports, or of a process's environment or memory."""
-    world.launch = spawn
+    world.launch, world.migrated_ledger = spawn, None
 
 
 @pytest.fixture(scope="session")
@@ -145,9 +151,9 @@ def redis():
 
 
 @pytest.fixture
-def fleet(world, postgres, redis):
+def fleet(world, postgres, postgres_template, redis):
     """No router or host is started yet."""
-    fleet = Fleet(world, postgres, redis)
+    fleet = Fleet(world, postgres, redis, postgres_template)
     try:
         yield fleet
     finally:

@@ -11,13 +11,13 @@ from tests.support.rig.parts import program
 
 
 class Fleet:
-    def __init__(self, world, postgres, redis):
+    def __init__(self, world, postgres, redis, template=None):
         program("bwrap")
         self.world, self.postgres, self.redis = world, postgres, redis
         self.routers, self.hosts = [], []
         self._numbers = count(1)
         worker = {"sandbox": "bubblewrap", "slots": 2}
-        world.configure(database_url=postgres.new_database(), redis_url=redis.url, worker=worker)
+        world.configure(database_url=postgres.new_database(template), redis_url=redis.url, worker=worker)
 
     def start_router(self, env=None):
         """The fakes deliver to the newest."""

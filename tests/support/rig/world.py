@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from contextlib import ExitStack
 from functools import cache, partial
 
@@ -9,10 +10,10 @@ from sqlalchemy import func, select
 
 from adapters import clock
 from rules.decisions import Decision
-from signalbox.config.model import load_config
+from signalbox.config.model import Config, load_config
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.script import calls, says
-from signalbox.storage.opening import open_ledger
+from signalbox.storage.opening import create_data_dir, open_ledger
 from tests.support.fakes.github.api import TOKEN
 from tests.support.fakes.github.people import FakeGitHub
 from tests.support.fakes.model import KEY, FakeModel
@@ -60,6 +61,7 @@ def as_toml(value):
 
 class World:
     servers = None  # with `--fleet`, the URLs of PostgreSQL and Redis
+    migrated_ledger = None  # an empty SQLite ledger to copy, which is faster than migrating a new one
 
     def __init__(self, folder, monkeypatch, repo=REPO):
         self.folder = folder
@@ -131,8 +133,15 @@ class World:
         if self.daemon:
             self.daemon.stop()
         self.configure(**settings)
+        self._copy_ledger()
         self.attach(launch)
         return self
+
+    def _copy_ledger(self):
+        usual = Config(data_dir=self.folder / ".signalbox")
+        if self.migrated_ledger and not (self.config.keys() & {"data_dir", "database_url"} or usual.data_dir.exists()):
+            create_data_dir(usual)
+            shutil.copy(self.migrated_ledger, usual.ledger_file)
 
     def attach(self, launch):
         """Starts a daemon, and has the fakes deliver to it."""
