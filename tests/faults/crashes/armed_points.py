@@ -1,10 +1,9 @@
 """Crash points that are armed, as files, so that each goes off once however many processes come and go."""
 
-import os
-import signal
-
 from sqlalchemy.exc import OperationalError
 
+from adapters import crash_points
+from tests.faults.crashes.killer import Killer
 from tests.faults.crashes.points import Fault
 
 
@@ -15,7 +14,7 @@ class ArmedPoints:
         for each in (self._armed, self._seen, self._struck):
             each.mkdir()
 
-    def lay(self, points):
+    def arm(self, points):
         for point in points:
             (self._armed / point).touch()
 
@@ -35,14 +34,19 @@ class ArmedPoints:
     def struck(self):
         return {each.name for each in self._struck.iterdir()}
 
-    def on_visit(self, point):
+    def install(self):
         """Runs in the process under test."""
+        self._killer = Killer()
+        crash_points.on_visit = self._on_visit
+
+    def _on_visit(self, point):
+        self._killer.note(point)
         (self._seen / point).touch()
         try:
             (self._armed / point).replace(self._struck / point)
         except FileNotFoundError:
             return
         if self.fault is Fault.KILL:
-            os.kill(os.getpid(), signal.SIGKILL)
+            self._killer.kill()
         dropped = ConnectionError(f"server closed the connection unexpectedly, at {point}")
         raise OperationalError("COMMIT", None, dropped, connection_invalidated=True)

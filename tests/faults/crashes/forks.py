@@ -3,17 +3,16 @@
 import os
 from functools import partial
 
-from adapters import crash_points
 from signalbox.cli import main
 from tests.support.rig.daemons import Logged
 from tests.support.rig.processes import Fork
 
 
 class Forked(Logged):
-    def __init__(self, args, folder, log_file, mines, without=()):
+    def __init__(self, args, folder, log_file, points, without=()):
         self.log_file = log_file
         environment = {name: value for name, value in os.environ.items() if name not in without}
-        self.process = Fork(args, folder, environment, log_file, partial(_run, args, mines))
+        self.process = Fork(args, folder, environment, log_file, partial(_run, args, points))
         self.signal = self.process.send_signal
 
     @property
@@ -31,8 +30,8 @@ class Forked(Logged):
             self.process.kill()
 
 
-def _run(args, mines):
+def _run(args, points):
     if args != ["serve"]:
         os.dup2(os.openpty()[1], 1)  # an operator's terminal, which nobody reads
-    crash_points.on_visit = mines.on_visit
+    points.install()
     main()

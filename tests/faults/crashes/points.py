@@ -81,12 +81,10 @@ def visiting(**names):
     """Runs a scenario once for each fault. It fails unless the fault struck at every point that it names."""
     targets = Targets(**names)
     cases = [pytest.param((fault, targets), id=fault) for fault in Fault if targets.commits or fault is Fault.KILL]
-    # A kill at one point can overtake a send that is on its way to another. No other failure is played again.
-    again = pytest.mark.flaky(reruns=2, only_rerun="no longer reaches")
 
     def decorate(test):
         test.targets = targets
-        for mark in (pytest.mark.parametrize("crashing", cases, indirect=True), pytest.mark.slow, again):
+        for mark in (pytest.mark.parametrize("crashing", cases, indirect=True), pytest.mark.slow):
             test = mark(test)
         return pytest.mark.timeout(900)(test)
 

@@ -43,7 +43,7 @@ class CrashingWorld(SlackWorld):
 
     def arm(self, **names):
         """The scenario's points, or some of them, once more."""
-        self.mines.lay((Targets(**names) if names else self._targets).points(self.mines.fault))
+        self.mines.arm((Targets(**names) if names else self._targets).points(self.mines.fault))
 
     def shorten_waits(self):
         """For a lost answer to a claim, or to the start of a send, which a daemon that lives has to wait out."""
