@@ -40,14 +40,14 @@ def backtest(ledger: Ledger, proposed: Policy, configured: Policy, since: dateti
     result = Backtest(adopted or configured, proposed.observing() if lacks_model else proposed)
     history = History(ledger, since)
     old, new = Replay(result.in_force, history, names), Replay(result.proposed, history, names)
-    for case in history:
-        before, after = old.outcome(case, trusting_record=True), new.outcome(case)
+    for past in history:
+        before, after = old.outcome(past, trusting_record=True), new.outcome(past)
         result.replayed += 1
-        result.approximate += case.policy == ESTIMATED
-        result.under_earlier_policy += case.policy not in (ESTIMATED, old.key)
+        result.approximate += past.policy == ESTIMATED
+        result.under_earlier_policy += past.policy not in (ESTIMATED, old.key)
         is_newly_unsure = after.missing is not None and before.missing is None
         if before.effect != after.effect or (is_newly_unsure and not isinstance(after.missing, OwnLogin)):
-            result.changes.append(_change(case, before, after))
+            result.changes.append(_change(past, before, after))
         elif after.ruling is None:
             result.undecidable += 1
         elif after.ruling.decision not in UNHEARD:
@@ -64,16 +64,16 @@ def _adopted(db: Session) -> tuple[Policy | None, bool, dict[str, str]]:
     return (policies.load(db, newest.key), newest.lacks_model, names) if newest else (None, False, names)
 
 
-def _change(case: PastEvent, before: Outcome, after: Outcome) -> Report:
+def _change(past: PastEvent, before: Outcome, after: Outcome) -> Report:
     """An event, as `signalbox events` would have listed it under the proposed policy."""
-    event, ruling = case.event, _certain(after)
+    event, ruling = past.event, _certain(after)
     unsaved = StoredEvent(
-        id=case.id,
+        id=past.id,
         source=event.source,
         kind=event.kind,
         sender=event.sender.login,
         thread=event.thread,
-        received_at=case.received_at,
+        received_at=past.received_at,
         ticket_id=next(iter(ruling.tickets), None),
         **ruling.model_dump(include={"decision", "reason", "rule", "observed"}),
     )
@@ -86,10 +86,10 @@ def _change(case: PastEvent, before: Outcome, after: Outcome) -> Report:
         | {
             "url": event.url,
             "was": _side(_certain(before), before),
-            "happened": {"decision": case.outcome, "ticket": f"T-{case.ticket_id}" if case.ticket_id else None},
+            "happened": {"decision": past.outcome, "ticket": f"T-{past.ticket_id}" if past.ticket_id else None},
             "missing_fact": str(after.missing) if after.missing else None,
             "likely": likely,
-            "is_approximate": case.policy == ESTIMATED,
+            "is_approximate": past.policy == ESTIMATED,
         }
     )
 

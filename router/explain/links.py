@@ -18,7 +18,7 @@ _NUMBER = r"(?P<number>[0-9]{1,15})"
 _TS = r"(?P<seconds>[0-9]{10})\.?(?P<fraction>[0-9]{6})"
 _CHANNEL = r"(?P<channel>[CGD][A-Z0-9]{2,20})"
 # By a link's fragment: the webhook that brings such a message, and what people call it.
-_REMARKS = {
+_FRAGMENTS = {
     "issuecomment-": ("issue_comment", "comment"),
     "pullrequestreview-": ("pull_request_review", "review"),
     "discussion_r": ("pull_request_review_comment", "inline comment"),
@@ -98,9 +98,9 @@ def _link(text: str) -> ThreadLink | MessageLink | None:
         return ThreadLink(commit_thread(match["repo"], match["commit"]), "commit")
     if match := re.fullmatch(rf"(?:/api/v3)?(?:/repos)?/{_REPO}/(?P<tab>issues|pulls?)/{_NUMBER}(/.*)?", path):
         thread = thread_of(match["repo"], int(match["number"]))
-        remark = re.fullmatch(rf"(?P<mark>{'|'.join(_REMARKS)}){_NUMBER}", url.fragment)
-        if remark is None:
+        fragment = re.fullmatch(rf"(?P<mark>{'|'.join(_FRAGMENTS)}){_NUMBER}", url.fragment)
+        if fragment is None:
             return ThreadLink(thread, "issue" if match["tab"] == "issues" else "pull request")
-        webhook, noun = _REMARKS[remark["mark"]]
-        return MessageLink(thread, noun, webhook, remark["number"])
+        webhook, noun = _FRAGMENTS[fragment["mark"]]
+        return MessageLink(thread, noun, webhook, fragment["number"])
     return None

@@ -48,17 +48,17 @@ class Replay:
             deque
         )  # by sender: rule, and +1 or -1
 
-    def outcome(self, case: PastEvent, *, trusting_record: bool = False) -> Outcome:
-        event = self._as_addressed(case)
-        situation = self._situation(case, event)
-        if trusting_record and case.policy == self.key and situation is case.situation and case.gate is None:
-            return Outcome(case.ruling)
-        outcome = self._decide(case, event, situation)
+    def outcome(self, past: PastEvent, *, trusting_record: bool = False) -> Outcome:
+        event = self._as_addressed(past)
+        situation = self._situation(past, event)
+        if trusting_record and past.policy == self.key and situation is past.situation and past.gate is None:
+            return Outcome(past.ruling)
+        outcome = self._decide(past, event, situation)
         if outcome.ruling:
-            self._follow_through(case, event, outcome.ruling)
+            self._carry_forward(past, event, outcome.ruling)
         return outcome
 
-    def _decide(self, case: PastEvent, event: Event, situation: Situation) -> Outcome:
+    def _decide(self, past: PastEvent, event: Event, situation: Situation) -> Outcome:
         missing: Fact | None = None
         going_by = None
         while True:
@@ -66,7 +66,7 @@ class Replay:
                 verdict = decide(event, self.policy, situation)
                 if situation.first_seen_as and verdict.decision not in UNHEARD:
                     verdict = Verdict(Decision.DUPLICATE, f"the same trigger as {situation.first_seen_as}")
-                return Outcome(Ruling.of(verdict), self._may_decide(case, situation, verdict), missing, going_by)
+                return Outcome(Ruling.of(verdict), self._may_decide(past, situation, verdict), missing, going_by)
             except FactNeeded as need:
                 value, known_from = self._history.last_known.get(need.fact.key, (None, None))
                 if isinstance(need.fact, OwnWrite):  # no other event's will do, and the outbox still tells
@@ -80,8 +80,8 @@ class Replay:
                     missing, going_by = need.fact, known_from
                 situation = replace(situation, facts={**situation.facts, need.fact.key: value or ""})
 
-    def _may_decide(self, case: PastEvent, situation: Situation, verdict: Verdict) -> bool | None:
-        gate, event = case.gate, case.event
+    def _may_decide(self, past: PastEvent, situation: Situation, verdict: Verdict) -> bool | None:
+        gate, event = past.gate, past.event
         ticket = next((each for each in situation.tickets if gate and each.id == gate.ticket_id), None)
         if gate is None or ticket is None or verdict.command is None:
             return None
@@ -91,24 +91,24 @@ class Replay:
             return False
         return not (rule.four_eyes and verdict.command.verb is Verb.APPROVE and access.identities & ticket.requesters)
 
-    def _as_addressed(self, case: PastEvent) -> Event:
+    def _as_addressed(self, past: PastEvent) -> Event:
         """People in Slack mention an id, which was stored as the name of that day."""
-        event, called = case.event, self._names.get(case.policy, self.policy.name)
+        event, called = past.event, self._names.get(past.policy, self.policy.name)
         if event.source != SLACK or called == self.policy.name:
             return event
         texts = {name: text for name in ("text", "text_before") if (text := getattr(event, name))}
         now = f"@{self.policy.name}"
         return event.model_copy(update={name: re.sub(mention_pattern(called), now, texts[name]) for name in texts})
 
-    def _situation(self, case: PastEvent, event: Event) -> Situation:
-        situation = case.situation
+    def _situation(self, past: PastEvent, event: Event) -> Situation:
+        situation = past.situation
         first = None if situation.first_seen_as in self._released else situation.first_seen_as
         if first is None and any(key in self._claimed for key in all_trigger_keys(event)):
             first = self._claimed.get(trigger_keys(event, self.policy.name)[0])
         if first != situation.first_seen_as:
             situation = replace(situation, first_seen_as=first)
         recounted = self._recounted.get(event.sender.login)
-        while recounted and recounted[0][0].received_at <= case.received_at - _CAP_PERIOD:
+        while recounted and recounted[0][0].received_at <= past.received_at - _CAP_PERIOD:
             recounted.popleft()
         if recounted:
             allowed = dict(situation.allowed_today)
@@ -117,15 +117,15 @@ class Replay:
             situation = replace(situation, allowed_today=allowed)
         return situation
 
-    def _follow_through(self, case: PastEvent, event: Event, ruling: Ruling) -> None:
-        was_heard, is_heard = case.ruling.decision not in UNHEARD, ruling.decision not in UNHEARD
+    def _carry_forward(self, past: PastEvent, event: Event, ruling: Ruling) -> None:
+        was_heard, is_heard = past.ruling.decision not in UNHEARD, ruling.decision not in UNHEARD
         if was_heard and not is_heard:
-            self._released.add(case.name)
-        elif is_heard and ruling.decision is not case.ruling.decision:
+            self._released.add(past.name)
+        elif is_heard and ruling.decision is not past.ruling.decision:
             opens = ruling.decision is Decision.OPENED
             for key in all_trigger_keys(event) if opens else trigger_keys(event, self.policy.name):
-                self._claimed.setdefault(key, case.name)
-        before, after = case.ruling.rule if was_heard else None, ruling.rule if is_heard else None
+                self._claimed.setdefault(key, past.name)
+        before, after = past.ruling.rule if was_heard else None, ruling.rule if is_heard else None
         for rule, step in ((before, -1), (after, 1)) if before != after else ():
             if rule:
-                self._recounted[event.sender.login].append((case, rule, step))
+                self._recounted[event.sender.login].append((past, rule, step))

@@ -39,7 +39,7 @@ _MAX_IN_FLIGHT = 200
 
 
 @dataclass
-class _Link:
+class _Connection:
     socket: aiohttp.ClientWebSocketResponse
     opened_at: datetime
     ending: asyncio.Event = field(default_factory=asyncio.Event)
@@ -64,8 +64,8 @@ class SocketMode:
         self._timing = timing
         self._ledger = ledger
         self._intake = intake
-        self._room = asyncio.Semaphore(_MAX_IN_FLIGHT)
-        self._link: _Link | None = None
+        self._slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
+        self._connection: _Connection | None = None
         self._hurried = asyncio.Event()
 
     async def run(self) -> None:
@@ -79,8 +79,8 @@ class SocketMode:
 
     def start_over(self) -> None:
         """After sleep the socket looks open, but Slack has long given up on it."""
-        if self._link:
-            self._link.end("the machine slept")
+        if self._connection:
+            self._connection.end("the machine slept")
         self.hurry()
 
     def hurry(self) -> None:
@@ -89,28 +89,28 @@ class SocketMode:
     def note_missed(self, arrivals: Sequence[Arrival]) -> None:
         """A socket can answer every ping and deliver nothing. Only messages found by other means show that."""
         written_at = max((each.event.occurred_at for each in arrivals if each.event), default=None)
-        if self._link and written_at:
+        if self._connection and written_at:
             written_at = min(written_at, clock.now())  # Slack's clock may be ahead of ours
             # A message that was only just written may still be on its way.
             grace = self._ping_seconds - (clock.now() - written_at).total_seconds()
-            asyncio.get_running_loop().call_later(max(grace, 0), self._link.end_if_silent_since, written_at)
+            asyncio.get_running_loop().call_later(max(grace, 0), self._connection.end_if_silent_since, written_at)
 
     async def _stay_connected(self, tasks: asyncio.TaskGroup) -> None:
         failures = 0
         while True:
             at_least = None
             try:
-                self._link = link = await self._connect()
+                self._connection = connection = await self._connect()
             except Revoked:
                 raise
             except Failure as error:
                 why, at_least = str(error), _REFUSED_PAUSE if isinstance(error, Refused) else error.after
                 failures += 1
             else:
-                reading = tasks.create_task(self._read(link))
-                await link.ending.wait()
-                asyncio.get_running_loop().call_later(link.drain_seconds, reading.cancel)
-                why, failures = link.why, 0 if clock.now() - link.opened_at > _STEADY else failures + 1
+                reading = tasks.create_task(self._read(connection))
+                await connection.ending.wait()
+                asyncio.get_running_loop().call_later(connection.drain_seconds, reading.cancel)
+                why, failures = connection.why, 0 if clock.now() - connection.opened_at > _STEADY else failures + 1
             pause = max(min(self._timing.backoff(failures), _LONGEST_PAUSE), at_least or 0) if failures else 0
             (log.warning if failures else log.info)("slack.reconnecting", why=why, in_seconds=round(pause, 1))
             with suppress(TimeoutError):
@@ -118,7 +118,7 @@ class SocketMode:
                 failures = 0
             self._hurried.clear()
 
-    async def _connect(self) -> _Link:
+    async def _connect(self) -> _Connection:
         try:
             url = URL(await self._app.socket_url())
         except ValueError:
@@ -133,29 +133,29 @@ class SocketMode:
                 proxy=proxy_for(url),
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
             )
-        return _Link(socket, clock.now())
+        return _Connection(socket, clock.now())
 
-    async def _read(self, link: _Link) -> None:
+    async def _read(self, connection: _Connection) -> None:
         try:
-            async with link.socket, asyncio.TaskGroup() as tasks:
-                async for frame in link.socket:
+            async with connection.socket, asyncio.TaskGroup() as tasks:
+                async for frame in connection.socket:
                     match _parsed(frame):
                         case {"type": "hello"}:
                             tasks.create_task(self._on_hello())
                         case {"type": "disconnect"} as notice:
-                            link.end(f"Slack is closing it ({str(notice.get('reason'))[:60]})", _DRAIN_SECONDS)
+                            connection.end(f"Slack is closing it ({str(notice.get('reason'))[:60]})", _DRAIN_SECONDS)
                         case {"envelope_id": str(envelope_id)} as envelope:
-                            link.delivered_at = clock.now()
-                            await self._room.acquire()
-                            task = tasks.create_task(self._accept(link, envelope_id, envelope))
-                            task.add_done_callback(lambda _: self._room.release())
+                            connection.delivered_at = clock.now()
+                            await self._slots.acquire()
+                            task = tasks.create_task(self._accept(connection, envelope_id, envelope))
+                            task.add_done_callback(lambda _: self._slots.release())
         except Exception:
             log.exception("slack.socket_crashed")
         finally:
-            is_silent = isinstance(link.socket.exception(), TimeoutError)
-            link.end("a ping went unanswered" if is_silent else "the connection was closed")
+            is_silent = isinstance(connection.socket.exception(), TimeoutError)
+            connection.end("a ping went unanswered" if is_silent else "the connection was closed")
 
-    async def _accept(self, link: _Link, envelope_id: str, envelope: dict[str, Any]) -> None:
+    async def _accept(self, connection: _Connection, envelope_id: str, envelope: dict[str, Any]) -> None:
         payload = envelope.get("payload")
         payload = payload if isinstance(payload, dict) else envelope
         try:
@@ -164,7 +164,7 @@ class SocketMode:
             log.error("slack.not_stored", error=error)  # with no ack, Slack delivers it again
             return
         with suppress(aiohttp.ClientError, ConnectionError):  # then it comes again, and is a duplicate
-            await link.socket.send_json({"envelope_id": envelope_id})
+            await connection.socket.send_json({"envelope_id": envelope_id})
 
     async def _on_hello(self) -> None:
         with suppress(LedgerUnavailable):  # the feed's own timer still runs

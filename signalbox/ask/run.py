@@ -67,7 +67,7 @@ async def ask(
         working = asyncio.create_task(runtime.run(stopping))
         try:
             await _introduce(runtime, ticket_id)
-            await conversation.hold(working)
+            await conversation.run(working)
         finally:
             stopping.set()
             await working

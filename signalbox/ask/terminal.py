@@ -93,7 +93,7 @@ class Conversation(Source):
     async def find(self, attempt: Attempt[ThreadWrite]) -> Receipt | None:
         return None  # the terminal that might have shown it is gone
 
-    async def hold(self, working: asyncio.Task[None]) -> None:
+    async def run(self, working: asyncio.Task[None]) -> None:
         talking = asyncio.create_task(self._talk())
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, talking.cancel)

@@ -1,4 +1,4 @@
-"""Slips that leave a value well formed, but matching nothing. In a rule that drops, that would widen access.
+"""Mistakes that leave a value well formed, but matching nothing. In a rule that drops, that would widen access.
 
 They are refused here and not by the policy's own types, because a stored policy must always load.
 """
@@ -14,11 +14,11 @@ from worker.settings import WorkerConfig
 
 def check(policy: Policy, repos: Iterable[str]) -> None:
     """`repos` are the names of the `[repos]` tables. Raises ValueError."""
-    if slip := next(_slips(policy, repos), None):
-        raise ValueError(slip)
+    if mistake := next(_mistakes(policy, repos), None):
+        raise ValueError(mistake)
 
 
-def _slips(policy: Policy, repos: Iterable[str]) -> Iterator[str]:
+def _mistakes(policy: Policy, repos: Iterable[str]) -> Iterator[str]:
     yield from _in_repos("repos", repos)
     for position, schedule in enumerate(policy.schedules):
         yield from _in_repos(f"schedules[{position}]", (*schedule.read_repos, schedule.repo or ""))

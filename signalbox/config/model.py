@@ -117,7 +117,7 @@ class Config(Policy, WorkerConfig, extra="forbid", frozen=True):
         return self
 
     @model_validator(mode="after")
-    def _check_slips(self) -> Self:
+    def _lint(self) -> Self:
         lint.check(self, self.repos)
         return self
 

@@ -31,7 +31,7 @@ LOOK_SECONDS = 0.5
 QUIET_SECONDS = 1.0
 CUT_OFF_QUIET_SECONDS = 5.0
 
-_ALARM, _DISSENT = "policy:refused", "policy:not-followed"
+_REFUSED, _NOT_FOLLOWED = "policy:refused", "policy:not-followed"
 
 
 class Reloader:
@@ -48,23 +48,23 @@ class Reloader:
         """Compares content, which also notices a file that was renamed into place, or a link that was moved."""
         seen, since = await asyncio.to_thread(self._read), time.monotonic()
         # The file may have changed since the start read it, but a daemon that started without one needs none.
-        earlier, is_judged = seen, isinstance(seen, str)
+        earlier, is_handled = seen, isinstance(seen, str)
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.asked.wait(), LOOK_SECONDS)
             is_asked = self.asked.is_set()
             self.asked.clear()
             if (content := await asyncio.to_thread(self._read)) != seen:
-                seen, since, is_judged = content, time.monotonic(), False
-            if is_asked or (not is_judged and time.monotonic() - since >= _quiet_seconds(seen, earlier)):
+                seen, since, is_handled = content, time.monotonic(), False
+            if is_asked or (not is_handled and time.monotonic() - since >= _quiet_seconds(seen, earlier)):
                 try:
                     await self.reload(seen, is_asked=is_asked)
-                    earlier, is_judged = seen, True
+                    earlier, is_handled = seen, True
                 except LedgerUnavailable as error:
                     log.warning("policy.not_reloaded", error=str(error), fix="it is tried again")
-                    is_judged, since = False, time.monotonic()
+                    is_handled, since = False, time.monotonic()
             # Not before its own file is judged, or that would then pass for a change, and undo the other router's.
-            if is_judged and self._running.database_url:
+            if is_handled and self._running.database_url:
                 with suppress(LedgerUnavailable):
                     await self.follow()
 
@@ -73,7 +73,7 @@ class Reloader:
         if newest := await self._ledger.read(policies.last_adoption, unless=self._followed):
             # One that was made to observe for want of a model tells of that router, and not of what people want.
             if not newest.lacks_model:
-                await self._take_up(newest)
+                await self._apply(newest)
             self._followed = newest
 
     async def reload(self, content: bytes | str, *, is_asked: bool = False) -> None:
@@ -82,15 +82,15 @@ class Reloader:
             config = await asyncio.to_thread(self._config_from, content)
         except Problem as problem:
             log.error("policy.refused", error=redact(str(problem)), in_force=self._live_config.policy.hash)
-            await self._ledger.write(_raise_alarm, str(problem))
+            await self._ledger.write(_raise_refused, str(problem))
             return
         policy, before = config.usable, self._live_config.written
         changed = _changed_keys(self._running, config)
         self._own_repos = config.repos
         load_registry_tokens(config)
         if not changed and policy.hash == before.hash:
-            if await self._ledger.read(alarms.active, _ALARM):
-                await self._ledger.write(alarms.clear, _ALARM)
+            if await self._ledger.read(alarms.active, _REFUSED):
+                await self._ledger.write(alarms.clear, _REFUSED)
             if is_asked:
                 log.info("policy.unchanged", policy=policy.hash)
             return
@@ -104,12 +104,12 @@ class Reloader:
         if config.models.problem:
             log.warning("setup.model", fix=f"only observing, because {config.models.problem}")
 
-    async def _take_up(self, adoption: Adoption) -> None:
+    async def _apply(self, adoption: Adoption) -> None:
         try:
             config = self._config_with(adoption)
         except Problem as problem:
             log.error("policy.not_followed", error=str(problem), in_force=self._live_config.policy.hash)
-            await self._ledger.write(_raise_dissent, str(problem))
+            await self._ledger.write(_raise_not_followed, str(problem))
             return
         changed = _changed_keys(self._running, config)
         if config.usable.hash != self._live_config.written.hash or "budgets" in changed or "repos" in changed:
@@ -164,8 +164,8 @@ def adopt_policy(db: Session, config: Config) -> None:
     )
     daily.reconsider(db, config.budgets)
     model_outages.probe_now(db)
-    alarms.clear(db, _ALARM)
-    alarms.clear(db, _DISSENT)  # a router that cannot follow this one either raises it again
+    alarms.clear(db, _REFUSED)
+    alarms.clear(db, _NOT_FOLLOWED)  # a router that cannot follow this one either raises it again
     periodic.look_for_children(db)
     announce(db, Work.SENDS)
 
@@ -192,15 +192,15 @@ def _require_runnable(config: Config) -> None:
         raise Problem(f"a budget in usd needs the price of {unpriced}; add it, and restart")
 
 
-def _raise_dissent(db: Session, problem: str) -> None:
+def _raise_not_followed(db: Session, problem: str) -> None:
     text = f"It keeps the earlier policy, and still decides by it, because {problem}."
-    alarms.raise_once(db, _DISSENT, "One router cannot take up the others' policy", text)
+    alarms.raise_once(db, _NOT_FOLLOWED, "One router cannot take up the others' policy", text)
 
 
-def _raise_alarm(db: Session, problem: str) -> None:
-    alarms.clear(db, _ALARM)  # it told of an earlier version of the file
+def _raise_refused(db: Session, problem: str) -> None:
+    alarms.clear(db, _REFUSED)  # it told of an earlier version of the file
     text = f"{problem}. The earlier policy stays in force until the file is mended."
-    alarms.raise_once(db, _ALARM, "The changed config was refused", text)
+    alarms.raise_once(db, _REFUSED, "The changed config was refused", text)
 
 
 def _quiet_seconds(content: bytes | str, before: bytes | str) -> float:

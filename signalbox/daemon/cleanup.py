@@ -1,4 +1,4 @@
-"""Tidies `data_dir`: what dead turns left, old workspaces, and unused copies of what can be fetched again."""
+"""Cleans up `data_dir`: what dead turns left, old workspaces, and unused copies of what can be fetched again."""
 
 import asyncio
 import os

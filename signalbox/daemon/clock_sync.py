@@ -1,7 +1,7 @@
 """Keeps a router's time right, whatever its machine's clock or the database's does.
 
 Times from GitHub and Slack are compared with ours everywhere, so their `Date` header decides. A proxy can strip or
-replace that header, and the machine's clock stands where it is missing or cannot be believed.
+replace that header, and the machine's clock is used where it is missing or cannot be believed.
 """
 
 import asyncio
@@ -33,29 +33,31 @@ _ASK_SECONDS, _ASK_AGAIN_SECONDS, _ANSWER_SECONDS = 600, 10, 3
 # Clocks that are closer than this agree.
 _APART_SECONDS = 2
 _ALARM_SECONDS = 30
-# How far a `Date` that nothing bears out may be from the database's clock, and from the last one that was believed.
+# How far an unconfirmed `Date` may be from the database's clock, and from the last one that was trusted.
 _CREDIBLE_SECONDS, _DRIFT_SECONDS = 30 * 86_400, 60
 _QUOTA_SECONDS = 3600  # GitHub's rate limit is reset within this
 _GATEWAY_STATUSES = (407, 502, 503, 504, 511)
 
 
 @dataclass(frozen=True)
-class Answer:
-    date: Reading | None  # none if it is missing, or the rest of the answer belies it
-    is_borne_out: bool = False
+class ServerTime:
+    date: Reading | None  # none if it is missing, or the other headers contradict it
+    is_confirmed: bool = False  # by GitHub's rate-limit header
 
 
 class ClockSync:
-    def __init__(self, ledger: Ledger, timing: Timing, monitor: DowntimeMonitor, witnesses: Sequence[str]) -> None:
-        """`witnesses` are the addresses of the services in use."""
-        self._ledger, self._timing, self._monitor, self._witnesses = ledger, timing, monitor, witnesses
-        self._outside: Reading | None = None  # the right time, as of the newest answer
-        self._believed: Reading | None = None  # the newest `Date` that was
+    def __init__(self, ledger: Ledger, timing: Timing, monitor: DowntimeMonitor, servers: Sequence[str]) -> None:
+        """`servers` are the addresses of the services in use."""
+        self._ledger, self._timing, self._monitor, self._servers = ledger, timing, monitor, servers
+        self._reference: Reading | None = None  # the right time, as of the newest answer
+        self._trusted: Reading | None = None  # the newest credible `Date`
         self._asked_about: Reading | None = None  # the database's clock at that time
         self._ask_at = self._note_at = 0.0  # as uptime
         self._noted: tuple[float, str | None] | None = None
         self._last_seen, self._looked_at = clock.now(), clock.uptime()
-        self._owed: float | None = None  # seconds that the time has gone back; none until the ledger has been looked at
+        self._went_back: float | None = (
+            None  # seconds that the time has gone back; none until the ledger has been looked at
+        )
         self._began = clock.uptime()
         self._lag = 0.0  # how slow the time was until a service first answered, while the ledger does not know
         self._checking = threading.Lock()
@@ -79,35 +81,35 @@ class ClockSync:
             return self._check()
 
     def _ask_at_once(self) -> None:
-        if not self._outside:
+        if not self._reference:
             self._ask_at = 0
             self.check()
 
     def _check(self) -> bool:
-        is_first, was_unchecked, origin = self._noted is None, self._outside is None, clock.origin()
+        is_first, was_unchecked, origin = self._noted is None, self._reference is None, clock.origin()
         ahead = self._set_clock()
-        if was_unchecked and self._outside and not is_first and clock.origin() - origin > _APART_SECONDS:
+        if was_unchecked and self._reference and not is_first and clock.origin() - origin > _APART_SECONDS:
             self._lag = clock.origin() - origin
         now, uptime = clock.now(), clock.uptime()
-        if self._owed is not None:
+        if self._went_back is not None:
             back = (self._last_seen - now).total_seconds()
             # Rounded up, or a request from the second of going live would seem to have come before it.
-            self._owed += math.ceil(back + uptime - self._looked_at) if back > _APART_SECONDS else 0
-        elif self._outside or not self._witnesses:  # or it may be this clock that is wrong, and not the ledger
+            self._went_back += math.ceil(back + uptime - self._looked_at) if back > _APART_SECONDS else 0
+        elif self._reference or not self._servers:  # or it may be this clock that is wrong, and not the ledger
             lead = self._ledger.query(clocks.lead_of_ledger)
-            self._owed = lead if lead > _APART_SECONDS else 0
+            self._went_back = lead if lead > _APART_SECONDS else 0
         self._last_seen, self._looked_at = now, uptime
-        owed, fault = self._owed or 0, _fault(ahead)
-        if owed or self._lag or (ahead, fault) != self._noted or (ahead and clock.uptime() >= self._note_at):
-            self._ledger.commit(self.record_clock, ahead, fault, owed)
+        went_back, fault = self._went_back or 0, _fault(ahead)
+        if went_back or self._lag or (ahead, fault) != self._noted or (ahead and clock.uptime() >= self._note_at):
+            self._ledger.commit(self.record_clock, ahead, fault, went_back)
             self._noted, self._note_at = (ahead, fault), clock.uptime() + clocks.NOTE_SECONDS
             self._lag = 0
-        if owed:
-            log.warning("clock.went_back", seconds=round(owed), fix="stored times were moved back with it")
-            self._owed = 0
-        return bool(owed) and not is_first
+        if went_back:
+            log.warning("clock.went_back", seconds=round(went_back), fix="stored times were moved back with it")
+            self._went_back = 0
+        return bool(went_back) and not is_first
 
-    def record_clock(self, db: Session, ahead: float, fault: str | None, owed: float) -> None:
+    def record_clock(self, db: Session, ahead: float, fault: str | None, went_back: float) -> None:
         clocks.note_error(db, ahead)
         if self._noted is None or fault != self._noted[1]:
             key = f"clock:{socket.gethostname() if clocks.is_shared(db) else ''}"
@@ -117,27 +119,27 @@ class ClockSync:
                 alarms.raise_once(db, key, fault, "Signalbox allows for that, and carries on. Set the clock by NTP.")
         if self._lag:
             clocks.set_forward(db, self._lag, clock.after(self._began - clock.uptime() - self._lag - _APART_SECONDS))
-        if owed:
-            clocks.set_back(db, owed, self._timing)
+        if went_back:
+            clocks.set_back(db, went_back, self._timing)
             model_outages.probe_now(db)
-        if owed and self._monitor.roots:
+        if went_back and self._monitor.roots:
             periodic.start(db, self._monitor.roots)  # approved writes wait for them, in case a stop was missed
 
     def _set_clock(self) -> float:
         """Returns the seconds that the database's clock is ahead."""
         database, ahead = self._ledger.query(clocks.read)
         is_moved = self._asked_about is None or not database.is_near(self._asked_about, _APART_SECONDS)
-        if self._witnesses and (is_moved or clock.uptime() >= self._ask_at):
+        if self._servers and (is_moved or clock.uptime() >= self._ask_at):
             answer = self._ask(database)
-            if self._asked_about and not (answer or self._outside) and is_moved:
+            if self._asked_about and not (answer or self._reference) and is_moved:
                 ahead = database.earliest - clock.origin()  # nobody vouches for the step
-            self._outside, self._asked_about = answer or self._outside, database
+            self._reference, self._asked_about = answer or self._reference, database
             self._ask_at = clock.uptime() + (_ASK_SECONDS if answer else _ASK_AGAIN_SECONDS)
-        if self._outside and database.is_near(self._outside, _APART_SECONDS):
+        if self._reference and database.is_near(self._reference, _APART_SECONDS):
             ahead = 0
-        elif self._outside and not database.less(ahead).is_near(self._outside, _APART_SECONDS):
-            ahead = database.earliest - self._outside.earliest
-        elif not self._witnesses and self._ledger.engine.dialect.name == "sqlite":
+        elif self._reference and not database.less(ahead).is_near(self._reference, _APART_SECONDS):
+            ahead = database.earliest - self._reference.earliest
+        elif not self._servers and self._ledger.engine.dialect.name == "sqlite":
             return 0
         right = database.less(ahead)
         clock.set_within(right.earliest, right.latest)
@@ -146,24 +148,24 @@ class ClockSync:
     def _ask(self, database: Reading) -> Reading | None:
         """One service that agrees with the database is enough, since another may have a wrong clock itself."""
         answers = []
-        for answer in filter(None, map(_time_at, self._witnesses)):
+        for answer in filter(None, map(_time_at, self._servers)):
             if answer.date and answer.date.is_near(database, _APART_SECONDS):
-                self._believed = answer.date
+                self._trusted = answer.date
                 return answer.date
             answers.append(answer)
         credible = (each.date for each in answers if self._is_credible(each, database))
-        self._believed = next(credible, self._believed)
-        return (self._believed or database) if answers else None
+        self._trusted = next(credible, self._trusted)
+        return (self._trusted or database) if answers else None
 
-    def _is_credible(self, answer: Answer, database: Reading) -> bool:
-        if answer.date is None or answer.is_borne_out:
-            return answer.is_borne_out
-        if self._believed:
-            return answer.date.is_near(self._believed, _DRIFT_SECONDS)
+    def _is_credible(self, answer: ServerTime, database: Reading) -> bool:
+        if answer.date is None or answer.is_confirmed:
+            return answer.is_confirmed
+        if self._trusted:
+            return answer.date.is_near(self._trusted, _DRIFT_SECONDS)
         return answer.date.is_near(database, _CREDIBLE_SECONDS)
 
 
-def _time_at(address: str) -> Answer | None:
+def _time_at(address: str) -> ServerTime | None:
     """A refusal will do, so the request carries no credential."""
     try:
         with httpx.Client(timeout=_ANSWER_SECONDS, headers={"cache-control": "no-cache"}) as http:
@@ -175,14 +177,14 @@ def _time_at(address: str) -> Answer | None:
         return None
     date = parsedate_tz(response.headers.get("date", ""))
     if date is None or response.headers.get("age", "0") != "0":  # the latter comes from a cache
-        return Answer(None)
+        return ServerTime(None)
     try:
         said, reset = float(mktime_tz(date)), float(response.headers.get("x-ratelimit-reset", 0))
     except (ValueError, OverflowError):
-        return Answer(None)
+        return ServerTime(None)
     if reset and not -_DRIFT_SECONDS <= reset - said <= _QUOTA_SECONDS + _DRIFT_SECONDS:
-        return Answer(None)
-    return Answer(Reading(said - clock.uptime(), said + 1 - asked), bool(reset))  # it is in whole seconds
+        return ServerTime(None)
+    return ServerTime(Reading(said - clock.uptime(), said + 1 - asked), bool(reset))  # it is in whole seconds
 
 
 def _fault(ahead: float) -> str | None:

@@ -63,13 +63,13 @@ class Daemon:
             tasks.create_task(Server(app, self._socket, self.stopping).serve())
             tasks.create_task(self._runtime.run(self.stopping))
             readiness.report(self._config, self._secrets, self._runtime.router, self.url)
-            aside = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
-            aside.append(tasks.create_task(self._clock_sync.watch()))
+            background = [tasks.create_task(readiness.report_sandbox(self._runtime.turns))]
+            background.append(tasks.create_task(self._clock_sync.watch()))
             listeners = (source.listen(self._intake, self._runtime.monitor) for source in self._sources)
-            aside += [tasks.create_task(each) for each in listeners if each]
+            background += [tasks.create_task(each) for each in listeners if each]
             await self.stopping.wait()
             log.info("daemon.stopping")
-            for task in aside:
+            for task in background:
                 task.cancel()
         log.info("daemon.stopped")
 
@@ -89,10 +89,10 @@ async def serve(config: Config, file: Path) -> None:
         reloader = reload.Reloader(file, config, daemon.live_config, ledger)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.asked.set)
         async with asyncio.TaskGroup() as tasks:
-            chores = (reloader.watch(), _spare_the_collector(daemon.loaded), asyncio.to_thread(load_scanner))
-            aside = [tasks.create_task(each) for each in chores]
+            startup = (reloader.watch(), _freeze_gc(daemon.loaded), asyncio.to_thread(load_scanner))
+            background = [tasks.create_task(each) for each in startup]
             await daemon.run()
-            for task in aside:
+            for task in background:
                 task.cancel()
 
 
@@ -103,7 +103,7 @@ def _allow_more_files() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-async def _spare_the_collector(loaded: asyncio.Event) -> None:
+async def _freeze_gc(loaded: asyncio.Event) -> None:
     """What start-up made lives for good, and each full collection would stop the process for 0.3 s to look at it."""
     await loaded.wait()
     gc.freeze()

@@ -26,10 +26,10 @@ def turn_handler(config: Config, ledger: Ledger, live_config: LiveConfig, only: 
     async def settings_for(repo: str) -> BuildSettings:
         current = config.model_copy(update={"repos": live_config.repos})
         load_registry_tokens(current)  # a token can be saved after the table that names it
-        return await build_settings(current, repo, job.terminal)
+        return await build_settings(current, repo, handler.terminal)
 
-    job = TurnHandler(worker_deps, settings_for, only)
-    return job
+    handler = TurnHandler(worker_deps, settings_for, only)
+    return handler
 
 
 async def build_settings(config: Config, repo: str, terminal: Terminal | None = None) -> BuildSettings:

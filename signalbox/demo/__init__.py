@@ -1,1 +1,1 @@
-"""`signalbox demo`, and the stand-ins for GitHub and a model that let it run offline."""
+"""`signalbox demo`, and the fake GitHub and scripted model that let it run offline."""

@@ -1,4 +1,4 @@
-"""A router's part: it wake-ups for as many tickets as there are free slots, so the queue itself stays in SQL."""
+"""A router's part: it sends wake-ups for as many tickets as there are free slots, so the queue itself stays in SQL."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from signalbox.fleet import notifications, wakeups
-from signalbox.fleet.placement import RINGS, Placement
+from signalbox.fleet.placement import MAX_WAKEUPS, Placement
 from tickets.core import alarms
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work
 from tickets.models.settings import Timing
@@ -72,12 +72,12 @@ class Dispatcher:
         placement = Placement(
             slots,
             scheduler.share_of(sum(slots.values()), self._repo_slots),
-            patient_since=clock.after(-patience),
-            trusts_absence=time.monotonic() - self._interrupted_at > self._timing.host_seconds,
+            affinity_cutoff=clock.after(-patience),
+            trusts_heartbeats=time.monotonic() - self._interrupted_at > self._timing.host_seconds,
             tallies=wakeups.tallies(self._redis, waiting.waiting),
         )
         for ticket, host in placement.plan(waiting, wakeups.unanswered(self._redis, waiting.waiting)):
-            if placement.tallies[ticket][host] == RINGS - 1:
+            if placement.tallies[ticket][host] == MAX_WAKEUPS - 1:
                 fix = "if this goes on, read that host's log, and check that its redis_url is this router's"
                 log.warning("host.did_not_answer", host=host, ticket=f"T-{ticket.id}", fix=fix)
             wakeups.wake(self._redis, host, ticket, patience)

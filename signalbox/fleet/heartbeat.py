@@ -1,4 +1,4 @@
-"""The process that speaks for a host in the ledger, and tidies its disk."""
+"""The process that reports a host's health to the ledger, and cleans up its disk."""
 
 import asyncio
 import time
@@ -27,10 +27,10 @@ from worker.sandbox.base import SandboxError
 
 log = structlog.get_logger()
 
-_BEATS = 4  # within the time that one beat vouches for
+_BEATS = 4  # within `host_seconds`, so that one slow write does not make the host look dead
 
 
-async def keep(context: HostContext) -> None:
+async def run(context: HostContext) -> None:
     with closing(connect_ledger(context.config)) as ledger:
         await _Heartbeat(context, ledger).run(context.shutdown_signal.as_event())
 
@@ -39,7 +39,9 @@ class _Heartbeat:
     def __init__(self, context: HostContext, ledger: Ledger) -> None:
         self._context, self._config, self._ledger = context, context.config, ledger
         self._redis = wakeups.connect(context.redis_url)
-        self._job = turn_handler(context.config, ledger, LiveConfig(context.config.observing(), context.config.budgets))
+        self._turns = turn_handler(
+            context.config, ledger, LiveConfig(context.config.observing(), context.config.budgets)
+        )
         self._revisions = migrations.known_revisions()
         self._sandbox_trouble: str | None = "starting"
         self._trouble: str | None = "starting"
@@ -48,16 +50,17 @@ class _Heartbeat:
     async def run(self, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:
             working = [
-                tasks.create_task(each) for each in (self._attend(), run_cleanup(self._job.deps, self._job, stopping))
+                tasks.create_task(each)
+                for each in (self._watch(), run_cleanup(self._turns.deps, self._turns, stopping))
             ]
             await stopping.wait()
             for task in working:
                 task.cancel()
         with suppress(LedgerUnavailable):
             await self._ledger.write(hosts.leave, self._context.name)
-        await self._job.close()
+        await self._turns.close()
 
-    async def _attend(self) -> None:
+    async def _watch(self) -> None:
         await self._try_sandbox()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._beat())
@@ -67,7 +70,7 @@ class _Heartbeat:
 
     async def _try_sandbox(self) -> None:
         try:
-            engine = await self._job.engine()
+            engine = await self._turns.engine()
             await engine.existing()  # an engine can stop after it was chosen
         except SandboxError as error:
             self._sandbox_trouble = f"it cannot run commands, because {error}"

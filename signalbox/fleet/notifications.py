@@ -14,7 +14,7 @@ _CHANNEL = "signalbox:work"
 _BY_NAME = {work.name.encode(): work for work in Work}
 
 
-class Notifier:
+class Publisher:
     def __init__(self, url: str, ledger: Ledger) -> None:
         self._redis = _connect(url)
         self._due: asyncio.Queue[Work] = asyncio.Queue()

@@ -7,16 +7,16 @@ import signal
 
 
 class ShutdownSignal:
-    """A pipe that only the supervisor holds open. Unlike a signal, it reaches orphans, and a kill cuts it too."""
+    """A pipe that only the supervisor holds open. Unlike a signal, it reaches orphans, and a kill closes it too."""
 
     def __init__(self) -> None:
         self._watched, self._held = os.pipe()
 
-    def let_go(self) -> None:
-        """Each child calls this at once. When the supervisor does, the line is cut."""
+    def close(self) -> None:
+        """Each child calls this at once. When the supervisor does too, the signal is set."""
         os.close(self._held)
 
-    def is_cut(self, within: float | None = 0) -> bool:
+    def is_set(self, within: float | None = 0) -> bool:
         return bool(select.select([self._watched], [], [], within)[0])
 
     def as_event(self) -> asyncio.Event:
@@ -30,6 +30,6 @@ class ShutdownSignal:
         loop.add_reader(self._watched, stop)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop)
-        if self.is_cut():
+        if self.is_set():
             stop()
         return stopping

@@ -86,5 +86,5 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 def _end_with_host(context: HostContext) -> None:
-    context.shutdown_signal.is_cut(within=None)
+    context.shutdown_signal.is_set(within=None)
     os._exit(0)

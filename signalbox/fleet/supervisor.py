@@ -43,7 +43,7 @@ def supervise(config: Config, redis_url: str, config_file: Path | None = None) -
 class _Supervisor:
     def __init__(self, context: HostContext) -> None:
         self._context = context
-        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(heartbeat.keep(context))}
+        self._parts: dict[str, Callable[[], None]] = {"keeper": lambda: asyncio.run(heartbeat.run(context))}
         self._parts |= {
             f"slot {number + 1}": lambda: slot.serve(context) for number in range(context.config.worker.slots)
         }
@@ -78,7 +78,7 @@ class _Supervisor:
 
     def _become(self, part: str) -> NoReturn:
         try:
-            self._context.shutdown_signal.let_go()
+            self._context.shutdown_signal.close()
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_DFL)
             log.info("host.part_started", part=part, pid=os.getpid())
@@ -99,7 +99,7 @@ class _Supervisor:
         return ended
 
     def _hand_over(self) -> None:
-        self._context.shutdown_signal.let_go()
+        self._context.shutdown_signal.close()
         os.close(self._still_here)
         if not select.select([self._all_gone], [], [], HAND_OVER_SECONDS)[0]:
             for turn_lock in turn_locks.others(self._context.config.data_dir):

@@ -35,7 +35,7 @@ class TurnLock:
         return turn_name(self.ticket_id, self.epoch)
 
     @property
-    def is_occupied(self) -> bool:
+    def is_held(self) -> bool:
         try:
             with self.file.open("rb") as file:
                 fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -46,7 +46,7 @@ class TurnLock:
         return False
 
     def evict(self) -> None:
-        if self.is_occupied:
+        if self.is_held:
             log.warning("turn.evicted", turn=self.turn)
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)  # RQ gives each turn a process group
@@ -61,7 +61,7 @@ def others(data_dir: Path) -> list[TurnLock]:
 
 
 @contextmanager
-def occupy(data_dir: Path, ticket_id: int, epoch: int) -> Iterator[None]:
+def hold(data_dir: Path, ticket_id: int, epoch: int) -> Iterator[None]:
     path = data_dir / "turns" / f"{turn_name(ticket_id, epoch)}.{os.getpid()}"
     path.parent.mkdir(exist_ok=True)
     with path.open("wb") as file:

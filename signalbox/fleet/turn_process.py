@@ -13,7 +13,7 @@ from signalbox.daemon.worker import turn_handler
 from signalbox.errors import Problem
 from signalbox.fleet import turn_locks
 from signalbox.fleet.context import HostContext
-from signalbox.fleet.notifications import Notifier
+from signalbox.fleet.notifications import Publisher
 from signalbox.storage.opening import connect_ledger
 from tickets.core import repositories
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work
@@ -44,24 +44,24 @@ async def wake(context: HostContext, ticket_id: int) -> None:
                 live_config.policy, live_config.budgets, repo_tables.followed(followed.repos, _own_repos(context))
             )
         await ledger.read(repositories.refresh, live_config)
-        job, notifier = turn_handler(config, ledger, live_config), Notifier(context.redis_url, ledger)
+        handler, publisher = turn_handler(config, ledger, live_config), Publisher(context.redis_url, ledger)
         consumer = Consumer(
-            ledger, _OneTurn(context, ticket_id, job), slots=1, lease_seconds=config.timing.lease_seconds
+            ledger, _OneTurn(context, ticket_id, handler), slots=1, lease_seconds=config.timing.lease_seconds
         )
         following = asyncio.create_task(_follow_policy(ledger, live_config, followed))
         try:
             await consumer.run_once(stopping)
         finally:
             following.cancel()
-            await notifier.close()
-            await job.close()
+            await publisher.close()
+            await handler.close()
 
 
 @dataclass
 class _OneTurn:
     context: HostContext
     ticket_id: int
-    job: TurnHandler
+    handler: TurnHandler
     work: Work = Work.TURNS
 
     def claim(self, db: Session, limit: int) -> list[Lease[Ticket]]:
@@ -69,17 +69,17 @@ class _OneTurn:
 
     async def handle(self, lease: Lease[Ticket]) -> None:
         data_dir = self.context.config.data_dir
-        with turn_locks.occupy(data_dir, lease.id, lease.epoch):
+        with turn_locks.hold(data_dir, lease.id, lease.epoch):
             for turn_lock in turn_locks.others(data_dir):
                 if turn_lock.ticket_id == lease.id and turn_lock.epoch < lease.epoch:
                     await _wait_for(turn_lock)
                     turn_lock.evict()
-                elif turn_lock.ticket_id == lease.id and turn_lock.is_occupied:
+                elif turn_lock.ticket_id == lease.id and turn_lock.is_held:
                     raise LeaseLost(turn_lock.turn)
-            await self.job.handle(lease)
+            await self.handler.handle(lease)
 
     def record_error(self, db: Session, lease: Lease[Ticket], error: Exception) -> None:
-        self.job.record_error(db, lease, error)
+        self.handler.record_error(db, lease, error)
 
 
 def _own_repos(context: HostContext) -> repo_tables.Tables:
@@ -92,7 +92,7 @@ def _own_repos(context: HostContext) -> repo_tables.Tables:
 
 async def _wait_for(turn_lock: turn_locks.TurnLock) -> None:
     for _ in range(20):
-        if turn_lock.is_occupied:
+        if turn_lock.is_held:
             await asyncio.sleep(_WIND_UP_SECONDS / 20)
 
 

@@ -38,7 +38,7 @@ pre { font-size: 13px; white-space: pre-wrap }
 
 
 @dataclass
-class _Offer:
+class _Submission:
     code: str
     page: "asyncio.Future[web.Response]" = field(default_factory=asyncio.Future)
 
@@ -48,7 +48,7 @@ class AppFlow:
         self._attempt = attempt
         self._options = options
         self._may_ask = may_ask
-        self._offers: asyncio.Queue[_Offer] = asyncio.Queue()
+        self._submissions: asyncio.Queue[_Submission] = asyncio.Queue()
         self._form = ""
 
     async def run(self, apps_page: str, manifest: Manifest) -> CreatedApp:
@@ -67,7 +67,7 @@ class AppFlow:
             try:
                 await web.SockSite(runner, listener).start()
                 with self._taking_pastes() if self._may_ask else nullcontext():
-                    self._invite(f"{root}/start/{attempt.state}")
+                    self._show_link(f"{root}/start/{attempt.state}")
                     return await self._first_good_code()
             except asyncio.CancelledError:
                 say(f"\nThe files are kept. To carry on, {_TO_CARRY_ON}.")
@@ -80,16 +80,16 @@ class AppFlow:
         while True:
             try:
                 async with asyncio.timeout_at(give_up):
-                    offer = await self._offers.get()
+                    submission = await self._submissions.get()
             except TimeoutError:
                 raise Problem(f"no App came within {self._options.seconds:g} seconds; {_TO_CARRY_ON}") from None
             try:
-                app = await self._attempt.redeem(offer.code)
+                app = await self._attempt.redeem(submission.code)
             except Problem as problem:
                 say(redact(str(problem)), "yellow")
-                offer.page.set_result(_html(problem_page(redact(str(problem))), 502))
+                submission.page.set_result(_html(problem_page(redact(str(problem))), 502))
             else:
-                offer.page.set_result(_html(created_page(app)))
+                submission.page.set_result(_html(created_page(app)))
                 return app
 
     async def _start(self, request: web.Request) -> web.Response:
@@ -99,11 +99,13 @@ class AppFlow:
 
     async def _created(self, request: web.Request) -> web.Response:
         try:
-            offer = _Offer(self._attempt.checked(request.query.get("code", ""), request.query.get("state", "")))
+            submission = _Submission(
+                self._attempt.checked(request.query.get("code", ""), request.query.get("state", ""))
+            )
         except Problem as problem:
             return _html(problem_page(str(problem)), 400)
-        self._offers.put_nowait(offer)
-        return await asyncio.shield(offer.page)
+        self._submissions.put_nowait(submission)
+        return await asyncio.shield(submission.page)
 
     @contextmanager
     def _taking_pastes(self) -> Iterator[None]:
@@ -115,7 +117,7 @@ class AppFlow:
                 if not line:
                     loop.remove_reader(terminal)
                 elif line.strip():
-                    self._offers.put_nowait(_Offer(self._attempt.code_in(line)))
+                    self._submissions.put_nowait(_Submission(self._attempt.code_in(line)))
             except Problem as problem:
                 say(str(problem), "yellow")
 
@@ -125,7 +127,7 @@ class AppFlow:
         finally:
             loop.remove_reader(terminal)
 
-    def _invite(self, link: str) -> None:
+    def _show_link(self, link: str) -> None:
         finish = "paste its address here" if self._may_ask else "give its address to `signalbox init --code`"
         say("\nOpen this to create the GitHub App:")
         say(link, "bold", indent=2)

@@ -1,4 +1,4 @@
-"""Works out the config that the wishes lead to. An existing file is only ever added to."""
+"""Works out the config that the options lead to. An existing file is only ever added to."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,15 +52,15 @@ def solo_login(config: Config) -> str | None:
     return logins.pop() if len(logins) == 1 else None
 
 
-def _in_keeping(options: InitOptions, before: Config) -> InitOptions:
+def _with_inherited(options: InitOptions, before: Config) -> InitOptions:
     """A rule for the other service follows the first one, so that adding Slack lets no more of GitHub in."""
     first = next(iter((*rules_for(before, GITHUB), *rules_for(before, SLACK))), None)
-    settled = {
+    inherited = {
         "repos": options.repos or tuple(github_repos(before)),
         "preset": options.preset or (drafting_preset(first) if first else None),
         "login": options.login or (only_login(first) if first else None),
     }
-    kept = options.model_copy(update=settled)
+    kept = options.model_copy(update=inherited)
     if options.preset is Preset.SOLO and options.members and not options.members[0].github:
         return kept.adding(members=[f"{options.members[0].slack}={kept.owner}"])  # both are the one maintainer's
     return kept
@@ -84,7 +84,7 @@ def _require_enough(options: InitOptions, before: Config) -> None:
         raise Problem("solo lets in only you; give --login with your GitHub login")
     if options.preset is Preset.SOLO and len(options.members) > 1:
         raise Problem("solo lets in only you; give one --member, or --preset team")
-    if len(options.deploy) > 1 or (options.deploy and options.reach is not Scope.DEPLOY):
+    if len(options.deploy) > 1 or (options.deploy and options.effective_scope is not Scope.DEPLOY):
         raise Problem("give one of --deploy-workflow and --deploy-environment, and no --scope but deploy")
     if not options.provider and (options.model or options.base_url or options.api_key_env):
         raise Problem("the model has no provider; give --provider, such as anthropic or openai-compatible")
@@ -93,8 +93,8 @@ def _require_enough(options: InitOptions, before: Config) -> None:
 
 
 def _parts(options: InitOptions, before: Config, *, is_new: bool) -> Iterator[str]:
-    options = _in_keeping(options, before)
-    held_back = before.mode is Mode.LIVE
+    options = _with_inherited(options, before)
+    only_observes = before.mode is Mode.LIVE
     if is_new:
         yield config_text.heading(options.name or before.name)
     if is_new and options.preset is Preset.SOLO:
@@ -109,17 +109,17 @@ def _parts(options: InitOptions, before: Config, *, is_new: bool) -> Iterator[st
         described = {repo.lower() for repo in before.repos}
         yield from (config_text.deploy(repo, options.deploy) for repo in options.repos if repo.lower() not in described)
     if options.github and not rules_for(before, GITHUB):
-        yield config_text.github_rule(_free_name("github-requests", before), options, held_back=held_back)
+        yield config_text.github_rule(_free_name("github-requests", before), options, only_observes=only_observes)
     if options.slack and not rules_for(before, SLACK):
         listed = {person.slack for person in before.people.values()}
         yield from (config_text.person(each) for each in options.members if each.github and each.slack not in listed)
-        yield config_text.slack_rule(_free_name("slack-requests", before), options, held_back=held_back)
+        yield config_text.slack_rule(_free_name("slack-requests", before), options, only_observes=only_observes)
     if is_new and options.repos:
         yield config_text.ideas(options)
 
 
 def _unmet(options: InitOptions, config: Config) -> Iterator[str]:
-    """The wishes that the config does not reflect, so that no flag is ignored without a word."""
+    """The options that the config does not reflect, so that no flag is ignored without a word."""
     chosen = [
         rules_for(config, source) for source, is_on in ((GITHUB, options.github), (SLACK, options.slack)) if is_on
     ]
@@ -140,7 +140,7 @@ def _unmet(options: InitOptions, config: Config) -> Iterator[str]:
         "preset": not options.preset or all(any(map(options.preset.describes, rules)) for rules in chosen),
         "login": not options.login or all(options.login in map(only_login, rules) for rules in chosen),
         "scope": not (options.scope or options.deploy)
-        or all(any(rule.scope is options.reach for rule in rules) for rules in chosen),
+        or all(any(rule.scope is options.effective_scope for rule in rules) for rules in chosen),
         **{
             f"deploy_{key}": all(getattr(each, key, None) == value for each in deploys)
             for key, value in options.deploy.items()

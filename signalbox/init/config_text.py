@@ -88,23 +88,23 @@ slack = {toml(member.slack)}
 """
 
 
-def github_rule(name: str, options: InitOptions, *, held_back: bool) -> str:
+def github_rule(name: str, options: InitOptions, *, only_observes: bool) -> str:
     who = "Only you." if options.preset is Preset.SOLO else "Whoever can push to the repository."
     return f"""
 # Requests on GitHub. The first rule that matches decides, and what matches none is dropped.
 [[rules]]
 name = {toml(name)}
 source = "github"
-{_HELD_BACK if held_back else ""}repos = {toml(options.repos)}
+{_OBSERVING if only_observes else ""}repos = {toml(options.repos)}
 # {who} Logins, "team:ORG/SLUG" and "group:NAME" can be listed.
 senders = {toml([_on_github(options)])}
 mention = true
 # "open" starts a ticket at once. "triage" first asks the model whether it is work.
 action = "open"
-{_authority(options.reach, options.preset)}"""
+{_authority(options.effective_scope, options.preset)}"""
 
 
-def slack_rule(name: str, options: InitOptions, *, held_back: bool) -> str:
+def slack_rule(name: str, options: InitOptions, *, only_observes: bool) -> str:
     repos = f"# What its tickets may read and change.\nrepos = {toml(options.repos)}\n" if options.repos else ""
     senders = [member.slack for member in options.members]
     whose = "your reviews" if options.preset is Preset.SOLO else "the reviews of whoever can push"
@@ -114,13 +114,13 @@ def slack_rule(name: str, options: InitOptions, *, held_back: bool) -> str:
 [[rules]]
 name = {toml(name)}
 source = "slack"
-{_HELD_BACK if held_back else ""}channels = {toml(list(dict.fromkeys((*options.channels, ANY_DM))))}
+{_OBSERVING if only_observes else ""}channels = {toml(list(dict.fromkeys((*options.channels, ANY_DM))))}
 {repos}# Member ids. "slack-group:ID" is a user group, and "slack:members" the whole workspace, less guests.
 {writers}senders = {toml([*senders, _on_github(options)] if options.repos else senders)}
 mention = true
 # The model decides whether to answer, open a ticket or pass the message to one.
 action = "triage"
-{_authority(options.reach if options.repos else Scope.ANSWER, options.preset)}"""
+{_authority(options.effective_scope if options.repos else Scope.ANSWER, options.preset)}"""
 
 
 def ideas(options: InitOptions) -> str:
@@ -150,7 +150,7 @@ def ideas(options: InitOptions) -> str:
 """
 
 
-_HELD_BACK = '# The rest of this file is live. Remove this line to make the rule live too.\nmode = "observe"\n'
+_OBSERVING = '# The rest of this file is live. Remove this line to make the rule live too.\nmode = "observe"\n'
 
 
 def _on_github(options: InitOptions) -> str:

@@ -28,12 +28,12 @@ def content_of(path: Path) -> bytes | None:
 
 def write_config(path: Path, before: bytes | None, content: bytes) -> None:
     if content == before:
-        announce("Kept", path)
+        report("Kept", path)
     elif content_of(path) != before:
         raise Problem(f"{path} was changed meanwhile; run init again")
     else:
         write(path, content[len(before or b"") :], "ab")  # appending keeps its owner, mode and links
-        announce("Wrote" if before is None else "Added to", path)
+        report("Wrote" if before is None else "Added to", path)
 
 
 def prepare_data_dir(config: Config) -> None:
@@ -56,5 +56,5 @@ def write(path: Path, content: bytes, mode: str) -> None:
         raise Problem(f"cannot write {path}: {error.strerror}; give a writable place with --config") from None
 
 
-def announce(verb: str, path: Path, remark: str = "") -> None:
-    say(f"{verb} {shown(path)}" + (f": {remark}" if remark else ""), "yellow" if remark else "")
+def report(verb: str, path: Path, note: str = "") -> None:
+    say(f"{verb} {shown(path)}" + (f": {note}" if note else ""), "yellow" if note else "")

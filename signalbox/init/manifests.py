@@ -40,17 +40,17 @@ class ManifestFiles:
         existing = self._read(path)
         wanted = ManifestFile(path, build(self.public_url or (existing.public_url if existing else None)))
         if existing == wanted:
-            files.announce("Kept", path)
+            files.report("Kept", path)
             return wanted
         if existing and not self._may_replace(path):
             if self.public_url not in (None, existing.public_url):
                 raise Problem(f"{path} does not hold that --public-url; replace it with --force")
-            files.announce("Kept", path, "it differs from what the config needs, and --force replaces it")
+            files.report("Kept", path, "it differs from what the config needs, and --force replaces it")
             return existing
         verb = "Replaced" if path.exists() else "Wrote"
         files.write(path, f"{json.dumps(wanted.content, indent=2)}\n".encode(), "wb")
-        remark = "an app that exists already must be changed in its own settings too"
-        files.announce(verb, path, remark if existing else "")
+        note = "an app that exists already must be changed in its own settings too"
+        files.report(verb, path, note if existing else "")
         return wanted
 
     def _may_replace(self, path: Path) -> bool:

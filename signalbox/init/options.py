@@ -108,7 +108,7 @@ class InitOptions(BaseModel, extra="forbid", frozen=True):
         return {key: value for key, value in action.items() if value}
 
     @property
-    def reach(self) -> Scope:
+    def effective_scope(self) -> Scope:
         return self.scope or (Scope.DEPLOY if self.deploy or self.preset is Preset.STRICT else Scope.CHANGE)
 
     @property

@@ -14,16 +14,16 @@ def ready(number, host=None, *, mid_turn=False, waited=0, repo=None, failures=0)
     return Ready(number, "key", 1, repo, host, mid_turn, since, since, Rank.CARRYING_ON, failures)
 
 
-def plan(*tickets, busy=(), rung=None, repo_slots=9, trusts_absence=True, **rings):
-    seating = Placement(
+def plan(*tickets, busy=(), woken=None, repo_slots=9, trusts_heartbeats=True, **counts):
+    placement = Placement(
         {"one": 2, "two": 2},
         repo_slots,
         NOW - timedelta(seconds=5),
-        trusts_absence,
-        {ticket: Counter(rings) for ticket in tickets},
+        trusts_heartbeats,
+        {ticket: Counter(counts) for ticket in tickets},
     )
-    lineup = Scheduler(list(tickets), by_host=Counter(busy))
-    return {ticket.id: host for ticket, host in seating.plan(lineup, rung or {})}
+    scheduler = Scheduler(list(tickets), by_host=Counter(busy))
+    return {ticket.id: host for ticket, host in placement.plan(scheduler, woken or {})}
 
 
 def test_new_tickets_are_spread_and_only_free_slots_are_filled():
@@ -45,17 +45,17 @@ def test_in_mid_turn_it_leaves_only_a_host_that_is_gone():
 
 
 def test_just_after_an_outage_a_silent_host_is_not_yet_taken_for_gone():
-    assert plan(ready(1, "silent"), ready(2), trusts_absence=False) == {2: "one"}
+    assert plan(ready(1, "silent"), ready(2), trusts_heartbeats=False) == {2: "one"}
 
 
 def test_an_unanswered_ring_holds_its_slot_and_its_repositorys_share():
     first, second, third = ready(1, repo="acme/api"), ready(2, repo="acme/api"), ready(3)
-    assert plan(first, second, third, rung={first: "one"}, repo_slots=1) == {3: "two"}
+    assert plan(first, second, third, woken={first: "one"}, repo_slots=1) == {3: "two"}
 
 
 def test_a_ring_for_a_host_that_has_gone_is_replaced():
     ticket = ready(1)
-    assert plan(ticket, rung={ticket: "gone"}) == {1: "one"}
+    assert plan(ticket, woken={ticket: "gone"}) == {1: "one"}
 
 
 def test_a_host_that_does_not_answer_is_passed_over_until_the_others_have_failed_too():

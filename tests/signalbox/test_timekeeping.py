@@ -29,7 +29,7 @@ def answers(monkeypatch):
 
     def time_at(address):
         origin = clock.machine_origin() + ahead.get(address, 0)
-        return clock_sync.Answer(clocks.Reading(origin, origin + 1)) if address in ahead else None
+        return clock_sync.ServerTime(clocks.Reading(origin, origin + 1)) if address in ahead else None
 
     ahead = {}
     monkeypatch.setattr(clock_sync, "_time_at", time_at)
@@ -115,10 +115,10 @@ def test_a_date_that_is_missing_or_incredible_is_passed_over(ledger, monkeypatch
     monkeypatch.setattr(clock_sync, "_ASK_SECONDS", 0)
     monkeypatch.setattr(time, "time", lambda: real() + machine * HOUR)
     machine = 0
-    keeper = ClockSync(ledger, Timing(), DowntimeMonitor(ledger, Timing()), [server.url])
+    sync = ClockSync(ledger, Timing(), DowntimeMonitor(ledger, Timing()), [server.url])
     for moment in moments:
         machine, date, github = moment
-        keeper.check()
+        sync.check()
     if ledger.query(clocks.is_shared):  # whose clock was not set with the machine's
         hours = -machine or hours
     assert correction() == hours and len(ledger.query(alarms.active)) == bool(hours)

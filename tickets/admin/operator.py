@@ -71,7 +71,7 @@ def start_from(db: Session, ticket_id: int, commit: str, *, is_uncommitted: bool
 
 
 def uncommitted_start(db: Session, ticket_id: int) -> str | None:
-    """The commit of the operator's working tree that the ticket is to stand on, in place of their HEAD."""
+    """The commit of the operator's working tree that the ticket is to start from, in place of their HEAD."""
     chosen = audit.latest(db, ticket_id, _START_CHOSEN)
     return chosen.details.get("uncommitted") if chosen else None
 

@@ -61,7 +61,7 @@ def sign_in(db: Session, secret: str) -> str:
 
 
 def find(db: Session, secret: str, *kinds: TokenKind) -> Token | None:
-    return db.scalar(select(Token).where(Token.sha256 == _hashed(secret), Token.kind.in_(kinds), _stands()))
+    return db.scalar(select(Token).where(Token.sha256 == _hashed(secret), Token.kind.in_(kinds), _is_valid()))
 
 
 def note_use(db: Session, token_id: int) -> None:
@@ -70,7 +70,7 @@ def note_use(db: Session, token_id: int) -> None:
 
 
 def active(db: Session) -> Sequence[Token]:
-    return db.scalars(select(Token).where(_stands()).order_by(Token.id)).all()
+    return db.scalars(select(Token).where(_is_valid()).order_by(Token.id)).all()
 
 
 def report(db: Session) -> list[dict[str, Any]]:
@@ -108,7 +108,7 @@ def revoke(db: Session, name: str) -> None:
     db.execute(delete(Token).where(Token.name == name))
 
 
-def _stands() -> ColumnElement[bool]:
+def _is_valid() -> ColumnElement[bool]:
     return Token.expires_at.is_(None) | (Token.expires_at > clock.now())
 
 

@@ -30,7 +30,7 @@ def require_pending(gate: Gate) -> None:
 
 def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
     _decide(db, ticket, gate, GateState.APPROVED, by, via)
-    remarks.settle(db, gate)
+    remarks.acknowledge(db, gate)
     gates.release(db, ticket, gate)
     then = _WORKERS_PART.get(type(gate.content))
     news = f"{by} approved the {gate.content.noun}. {then or 'Signalbox is carrying it out.'}"

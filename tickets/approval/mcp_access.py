@@ -13,7 +13,7 @@ from tickets.core import audit
 from tickets.delivery import outbox
 from tickets.models.tables import AuditEntry, Mandate, Ticket
 
-_CONFIDED = "ticket.confided_in"
+_READ_PRIVATE = "ticket.confided_in"
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ def note_reading(db: Session, ticket: Ticket, name: str, server: McpServer) -> N
     is_private = server.private and ticket.source != GITHUB and not outbox.is_local(ticket.repo)
     if is_private and not has_read_private(db, ticket):
         ticket.private_thread = ticket.private_thread or ticket.thread
-        audit.record(db, ticket, audit.ROUTER, _CONFIDED, server=name)
+        audit.record(db, ticket, audit.ROUTER, _READ_PRIVATE, server=name)
 
 
 def has_read_private(db: Session, ticket: Ticket) -> bool:
-    entries = select(AuditEntry.details).where(AuditEntry.ticket_id == ticket.id, AuditEntry.action == _CONFIDED)
+    entries = select(AuditEntry.details).where(AuditEntry.ticket_id == ticket.id, AuditEntry.action == _READ_PRIVATE)
     return any("server" in details for details in db.scalars(entries))
 
 

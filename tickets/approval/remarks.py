@@ -1,4 +1,7 @@
-"""What people write while a request is open. No words tell an objection from praise, so an approver must see it all."""
+"""Remarks: the messages that people write while an approval request is open.
+
+Code cannot tell an objection from praise, so an approver must have seen every one.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -132,7 +135,7 @@ def unseen_by(db: Session, gate: Gate, approver: Approver) -> list[Remark]:
     return unseen
 
 
-def settle(db: Session, gate: Gate) -> None:
+def acknowledge(db: Session, gate: Gate) -> None:
     for remark in on(db, gate):
         remark.is_settled = True
 

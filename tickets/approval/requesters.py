@@ -29,8 +29,8 @@ def note_proposal(db: Session, ticket: Ticket, name: GateName) -> None:
     ).all()
     if heard and name is GateName.DEPLOY:  # so that two people are enough, whichever of them first said "ship it"
         db.execute(delete(Requester).where(Requester.ticket_id == ticket.id, Requester.led_to == name))
-    for asker in heard:
-        asker.led_to = name
+    for requester in heard:
+        requester.led_to = name
 
 
 def note_end_of_turn(db: Session, ticket: Ticket) -> None:
@@ -41,9 +41,9 @@ def note_end_of_turn(db: Session, ticket: Ticket) -> None:
     awaits_merge = jobs.is_open(db, ticket.id, JobKind.PREPARE_DEPLOY)
     first = remarks.read_for(db, ticket, GateName.DEPLOY) if awaits_merge else 0
     last = remarks.read_for(db, ticket, GateName.PLAN)
-    for asker in unsettled:
-        if first < asker.seq <= last:
-            db.delete(asker)
+    for requester in unsettled:
+        if first < requester.seq <= last:
+            db.delete(requester)
 
 
 def of(db: Session, ticket_id: int, gate: GateName | None) -> list[Actor]:

@@ -23,7 +23,7 @@ from tickets.models.settings import ASSUMED_PRICE, Budgets, DailyBudget
 from tickets.models.states import TicketState
 from tickets.models.tables import ModelCall, StoredEvent, Ticket
 
-HELD = "budget"  # the reason of a queued ticket that waits for tomorrow's daily budget
+HELD = "budget"  # the reason of a queued ticket that waits for tomorrow's budget
 AWAITS_BUDGET = "waiting for budget: "  # and the start of an event's
 _ALARM = "budget:"
 _STEPS = ("work", "subagent")
@@ -76,11 +76,11 @@ def may_spend(db: Session, live_config: LiveConfig, ticket_id: int) -> bool:
     return not (is_spent or spent_for_ticket(db, live_config, ticket))
 
 
-def raise_alarm(db: Session, hold: SpentBudget) -> None:
-    fix = f"The work waits until {hold.renewal}. To go on sooner, raise [budgets.{hold.table}] in the config."
-    if hold.table == "day":
+def raise_alarm(db: Session, spent: SpentBudget) -> None:
+    fix = f"The work waits until {spent.renewal}. To go on sooner, raise [budgets.{spent.table}] in the config."
+    if spent.table == "day":
         fix += " Set `usd`, or `tokens` for a model with no known price. `usd = false` turns the default off."
-    alarms.raise_once(db, hold.key, f"{hold.why[0].upper()}{hold.why[1:]} ({hold.cap})", fix)
+    alarms.raise_once(db, spent.key, f"{spent.why[0].upper()}{spent.why[1:]} ({spent.cap})", fix)
 
 
 def clear_alarms(db: Session, budgets: Budgets) -> None:

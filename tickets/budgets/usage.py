@@ -16,7 +16,7 @@ from tickets.queue import leases, model_outages
 
 
 def record(db: Session, usage: Usage, purpose: str, *, ticket_id: int | None) -> ModelCall:
-    """Counts towards the day's daily budgets, but not the ticket's own budget."""
+    """Counts towards the daily budgets, but not the ticket's own budget."""
     if ticket_id is None:
         return _add(db, usage, purpose)
     call = _add(db, usage, purpose, *mandates.payer(db, ticket_id))

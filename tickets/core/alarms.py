@@ -42,7 +42,7 @@ def note_repair(db: Session, ticket: Ticket, title: str, text: str) -> None:
 
 
 def clear(db: Session, key: str) -> None:
-    """The cause has ended. Does nothing if no such alarm stands."""
+    """The cause has ended. Does nothing if no such alarm is active."""
     ended = update(Alarm).where(Alarm.active_key == key).values(active_key=None, cleared_at=clock.now())
     for number in db.scalars(ended.returning(Alarm.id)).all():
         log.info("alarm.cleared", alarm=f"A-{number}", key=key)
@@ -64,7 +64,7 @@ def take_new(db: Session) -> Sequence[Alarm]:
 
 
 def dismiss(db: Session, alarm_id: int, *, by: str) -> None:
-    """Takes it off the list. It still stands, so the same fault is not raised again while it lasts."""
+    """Takes it off the list. It stays active, so the same fault is not raised again while it lasts."""
     alarm = db.get(Alarm, alarm_id, with_for_update=True)
     if alarm is None:
         raise Refusal(f"There is no alarm A-{alarm_id}; `signalbox inbox` lists them.")

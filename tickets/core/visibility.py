@@ -20,15 +20,15 @@ class Visibility:
         """A transcript holds all that its ticket has read, so private threads and mounted repositories count too."""
         if self.audiences is None:
             return true()
-        # Only the first confidence is recorded, so any other conversation that it follows could be one.
+        # Only the first private thread is recorded, so any other conversation that it follows could be one.
         in_chat = or_(*(Subscription.thread.startswith(f"{each}:") for each in chats()))
         conversations = (Subscription.ticket_id == Ticket.id) & in_chat
-        is_confidant = self._within(Ticket.private_thread) & ~exists().where(
+        sees_private_threads = self._within(Ticket.private_thread) & ~exists().where(
             conversations, ~self._within(Subscription.thread)
         )
-        is_discreet = Ticket.private_thread.is_(None) | is_confidant
+        may_see_all_it_read = Ticket.private_thread.is_(None) | sees_private_threads
         unseen = (PrivateReading.ticket_id == Ticket.id) & PrivateReading.audience.not_in(self.audiences)
-        return Ticket.audience.in_(self.audiences) & is_discreet & ~exists().where(unseen)
+        return Ticket.audience.in_(self.audiences) & may_see_all_it_read & ~exists().where(unseen)
 
     @property
     def events(self) -> ColumnElement[bool]:

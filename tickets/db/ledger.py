@@ -243,7 +243,7 @@ class Ledger:
 
 def unavailable(error: Exception) -> LedgerUnavailable:
     cause = error.orig if isinstance(error, DBAPIError) else error
-    code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # the rest only refines it
+    code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # the low byte is the primary result code
     is_full = getattr(cause, "sqlstate", None) == _DISK_FULL or code == sqlite3.SQLITE_FULL
     fix = "; give its files to the user who runs Signalbox" if code == sqlite3.SQLITE_READONLY else ""
     return (LedgerFull if is_full else LedgerUnavailable)(

@@ -30,8 +30,8 @@ class Adoption:
 
     at: datetime
     policy: Policy | None  # none if it is not valid here
-    budgets: Budgets | None  # none if an earlier release stored it
-    repos: dict[str, Any] | None  # the `[repos]` tables, likewise
+    budgets: Budgets | None  # none in a row from before schema 0010, until a router starts
+    repos: dict[str, Any] | None  # the `[repos]` tables, likewise before 0012
     lacks_model: bool
 
 

@@ -121,7 +121,7 @@ def _repeated(text: str, proposed: ProposedFact, among: Sequence[Fact]) -> Fact 
 
 
 def _confirm(db: Session, ticket: Ticket, fact: Fact, confidence: float) -> None:
-    """Each ticket is one witness, however often it says so."""
+    """Each ticket counts once, however often it says so."""
     if ticket.name in fact.sources:
         return
     fact.sources = (fact.sources[0], *(*fact.sources[1:], ticket.name)[1 - _MAX_SOURCES :])

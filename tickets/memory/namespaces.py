@@ -47,8 +47,8 @@ def _threads_heard(db: Session, ticket: Ticket) -> set[str]:
         StoredEvent.ticket_id == ticket.id, StoredEvent.decision == Decision.COMMAND
     )
     # A command can come from any thread, and its other lines reach the worker.
-    remarks = (event.thread for event in db.scalars(commands) if event and "\n" in event.text.strip())
-    return {ticket.thread, ticket.private_thread or ticket.thread, *followed, *remarks}
+    with_text = (event.thread for event in db.scalars(commands) if event and "\n" in event.text.strip())
+    return {ticket.thread, ticket.private_thread or ticket.thread, *followed, *with_text}
 
 
 def _audience(thread: str) -> str:

@@ -16,7 +16,7 @@ BY_OPERATOR = OPERATOR.login
 
 
 class Namespace(NamedTuple):
-    """Whose a fact is. Facts merge only with others on their namespace."""
+    """Who may read a fact. Facts merge only within one namespace."""
 
     repo: str | None
     audience: str | None = None  # none: every ticket of the repository
@@ -53,7 +53,7 @@ class Fact(Base):
 
 
 class Extraction(Leased):
-    """One ticket's dealings with memory. Its lease is for learning from that ticket."""
+    """The job of learning facts from one ticket, and the facts that it was shown. In SQL, a lesson."""
 
     __tablename__ = "lessons"
 

@@ -24,7 +24,7 @@ class AnyText(TypeDecorator[str]):
 
 
 class Compressed(TypeDecorator[bytes]):
-    """Bytes that earlier releases stored as they came are read as they are."""
+    """Bytes without the mark are not compressed. A migration would have to rewrite most of a ledger to change that."""
 
     impl = LargeBinary
     cache_ok = True

@@ -46,7 +46,7 @@ class DailyBudget(BaseModel, extra="forbid", frozen=True):
 class Day(DailyBudget, frozen=True):
     """For everything together. `usd = false` turns its default off."""
 
-    # Earlier releases stored null where it was not set.
+    # A policy stored at schema 0011 has null where it was not set.
     usd: Annotated[Amount | Literal[False], BeforeValidator(lambda usd: DAILY_USD if usd is None else usd)] = DAILY_USD
     """Dollars, or `false` for no cap. Under the default, an unpriced model counts at $5 for a million tokens."""
 

@@ -28,7 +28,7 @@ def follow(db: Session, ticket: Ticket, commit: str) -> None:
 
 
 def heads_in(db: Session, repo: str) -> dict[str, int | None]:
-    """The commits there that tickets stand on, each with its pull request."""
+    """The head commits of the tickets there, each with its pull request."""
     is_following = Ticket.state.not_in(HALTED)
     owners = select(Ticket.head, Ticket.pull).where(func.lower(Ticket.repo) == repo.lower(), is_following)
     return {head: pull for head, pull in db.execute(owners.where(Ticket.head.is_not(None))) if head}

@@ -83,7 +83,7 @@ def listed(conflicts: Sequence[str]) -> str:
 
 
 def was_overtaken(db: Session, ticket: Ticket) -> bool:
-    """Whether the worker is being woken to redo a change that it had proposed on the commit it stands on."""
+    """Whether the worker is being woken to redo a change that it had proposed on its current commit."""
     proposed_on = db.scalar(select(Change.base).where(Change.ticket_id == ticket.id).order_by(Change.id.desc()))
     is_woken = any(message.wakes for message in inbox.unread(db, ticket.id))
     return is_woken and ticket.checkout is not None and proposed_on == ticket.checkout.commit

@@ -28,8 +28,8 @@ def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
     else:
         checks.follow(db, ticket, head)
     asked = gates.pending(db, ticket.id)
-    in_hand = jobs.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id) or gates.queued(db, ticket.id)
-    was_proposing = bool(in_hand or (asked and asked.name is not GateName.PLAN))
+    in_progress = jobs.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id) or gates.queued(db, ticket.id)
+    was_proposing = bool(in_progress or (asked and asked.name is not GateName.PLAN))
     jobs.drop(db, ticket.id, *jobs.REVIEWS)
     gates.supersede(db, ticket, [GateName.DEPLOY], why)
     gates.supersede(db, ticket, [GateName.CHANGE], why, [GateState.PENDING])

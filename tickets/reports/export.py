@@ -58,10 +58,7 @@ def trail(db: Session, ticket_id: int, visibility: Visibility = EVERYTHING) -> R
         "gates": [_gate(db, gate, decisions.get(gate.digest)) for gate in requests.values()],
         "writes": [_write(row, requests.get(row.gate_id or 0)) for row in outbox.of_ticket(db, ticket_id)],
         "usage": [_call(call) for call in db.scalars(calls)],
-        "entries": [
-            {"at": entry.at.isoformat(), "actor": entry.actor, "action": entry.action, "details": entry.details}
-            for entry in entries
-        ],
+        "entries": [json_output.entry_report(entry) for entry in entries],
     }
 
 

@@ -13,7 +13,7 @@ from tickets.core.lifecycle import NoSuchTicket
 from tickets.delivery import outbox
 from tickets.models.records import ChangeContent, Evidence, FileContent
 from tickets.models.states import GateState
-from tickets.models.tables import Change, Gate, Mandate, StoredEvent, Ticket
+from tickets.models.tables import AuditEntry, Change, Gate, Mandate, StoredEvent, Ticket
 from tickets.runs import artifacts, transcript
 
 Report = dict[str, Any]
@@ -89,15 +89,7 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
             {"kind": row.kind, "state": row.state, "destination": row.destination, "error": row.error}
             for row in outbox.of_ticket(db, ticket_id)
         ],
-        "audit": [
-            {
-                "at": entry.at.isoformat(),
-                "actor": entry.actor,
-                "action": entry.action,
-                "details": entry.details,
-            }
-            for entry in audit.trail(db, ticket_id)
-        ],
+        "audit": [entry_report(entry) for entry in audit.trail(db, ticket_id)],
     }
     if with_transcript:
         report["transcript"] = _steps(db, transcript.lead_run(db, ticket_id))
@@ -145,6 +137,10 @@ def _request_report(db: Session, gate: Gate) -> Report:
         change = db.get_one(Change, gate.content.change_id)
         report |= {"stat": change.stat, "diff": change.diff}
     return report
+
+
+def entry_report(entry: AuditEntry) -> Report:
+    return {"at": entry.at.isoformat(), "actor": entry.actor, "action": entry.action, "details": entry.details}
 
 
 def mandate_report(mandate: Mandate) -> Report:

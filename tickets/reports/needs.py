@@ -1,4 +1,4 @@
-"""Everything that waits for a person, each thing once.
+"""What `signalbox inbox` and the console list: everything that needs a person, each thing once.
 
 The order is alarms, unknown outcomes, approvals, questions, parked tickets, failed sends and set-aside events,
 and within each kind whatever has waited longest.

@@ -56,10 +56,12 @@ def participants(db: Session, ticket_id: int) -> dict[Actor, Event | None]:
     delivered = select(InboxMessage.event_id).where(InboxMessage.ticket_id.in_(ids), InboxMessage.is_read)
     commands = select(StoredEvent).where(StoredEvent.ticket_id.in_(ids), StoredEvent.decision == Decision.COMMAND)
     # A command's other lines, and a rejection's reason, reach the worker too.
-    remarks = (each for each in db.scalars(commands) if each.content and re.search(r"[\n:]", each.content.text.strip()))
+    with_text = (
+        each for each in db.scalars(commands) if each.content and re.search(r"[\n:]", each.content.text.strip())
+    )
     requesters = (mandate.requester for each in ids for mandate in mandates.history(db, each))
     found: dict[Actor, Event | None] = dict.fromkeys([*requesters, *_console_participants(db, ids)])
-    for stored in (*remarks, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
+    for stored in (*with_text, *db.scalars(select(StoredEvent).where(StoredEvent.id.in_(delivered)))):
         if stored.content and stored.content.form is not Form.CHECK:
             found[stored.content.sender] = stored.content
     return {actor: event for actor, event in found.items() if actor.source in (*services(), CONSOLE)}

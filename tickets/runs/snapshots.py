@@ -35,7 +35,7 @@ class Edits:
 
 @dataclass(frozen=True)
 class ScratchArchive:
-    """A scratch folder. With the digest that is stored already, the rest is left empty."""
+    """A packed scratch folder. With the digest that is stored already, the rest is left empty."""
 
     digest: str
     archive: bytes | None

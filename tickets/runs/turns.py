@@ -56,7 +56,7 @@ def claim(
 
 
 def claim_on(db: Session, host: str, ticket_id: int, seconds: float) -> list[Lease[Ticket]]:
-    """For a host that was told to wake this ticket. The telling proves nothing: it may be late, doubled or made up."""
+    """For a host that got a wake-up for this ticket. A wake-up proves nothing: it may be late, doubled or forged."""
     ticket = leases.locked(db, Ticket, ticket_id)  # waited for, since a host that passed over it would not try again
     if ticket is None or ticket.source == TERMINAL:
         return []
@@ -173,7 +173,7 @@ def turn_of(sandbox: str) -> str:
 
 
 def running(db: Session) -> set[str]:
-    """The names of the turns whose lease stands."""
+    """The names of the turns whose lease has not expired."""
     leased = select(Ticket.id, Ticket.epoch).where(
         Ticket.state == TicketState.RUNNING, Ticket.lease_until > clock.now()
     )

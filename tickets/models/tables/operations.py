@@ -50,20 +50,20 @@ class Pause(Base):
 
 
 class Alarm(Base):
-    """One occurrence of a fault. It stands until its cause ends, and is kept afterwards for the digest."""
+    """One occurrence of a fault. It is active until its cause ends, and is kept afterwards for the digest."""
 
     __tablename__ = "alarms"
 
     id: Mapped[Id]
     key: Mapped[str]  # names the cause, such as "model" or "outbox:slack:C1"
-    # the key until it is cleared, so that one stands at most
+    # The key until it is cleared, so that at most one is active.
     active_key: Mapped[str | None] = mapped_column("standing", unique=True)
     title: Mapped[str]
     text: Mapped[str]
     ticket_id: Mapped[TicketId | None]  # without one, it is the operator's alone
-    audience: Mapped[str | None]  # always empty
+    audience: Mapped[str | None]  # unused, but routers of schema 0017 read it during a rolling upgrade
     is_listed: Mapped[bool]  # false if it is about something that waits for a person anyway
-    is_repair: Mapped[Flag]  # the watchdog mended it at once, so it never stood
+    is_repair: Mapped[Flag]  # the watchdog mended it at once, so it was never active
     is_told: Mapped[Flag]  # the watchdog has passed it on to Slack, or had nowhere to
     dismissed_by: Mapped[str | None]
     raised_at: Mapped[Now] = mapped_column(index=True)
@@ -82,9 +82,9 @@ class ModelOutage(Base):
     purpose: Mapped[str] = mapped_column(primary_key=True)  # on a worker host, followed by "@" and its name
     failures: Mapped[int]
     error: Mapped[str]
-    last_call: Mapped[Count]  # unused
+    last_call: Mapped[Count]  # unused, but routers of schema 0017 write it during a rolling upgrade
     host: Mapped[str | None]
-    first_caller: Mapped[int | None]  # the id of the ticket, event or lesson whose call failed first
+    first_caller: Mapped[int | None]  # the id of the ticket, event or extraction whose call failed first
     began_at: Mapped[datetime | None]
     probe_at: Mapped[datetime | None]  # when the next call may go; none while the fault may be one request's
     is_refused: Mapped[Flag]  # only a person can end it

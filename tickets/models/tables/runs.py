@@ -67,7 +67,7 @@ class Step(Base):
 
 
 class Summary(Base):
-    """Stands in for a block of a run's steps, which are kept."""
+    """Replaces a block of a run's steps in the prompt. The steps are kept."""
 
     __tablename__ = "summaries"
 
@@ -75,7 +75,7 @@ class Summary(Base):
     last: Mapped[int] = mapped_column(primary_key=True)
     first: Mapped[int]
     text: Mapped[str]
-    todo: Mapped[str | None]  # the run's list as it then stood
+    todo: Mapped[str | None]  # the run's list at that step
 
 
 class ModelCall(Base):

@@ -189,7 +189,7 @@ class Job(Leased):
 
     ticket_id: Mapped[TicketId]
     kind: Mapped[JobKind] = mapped_column(Choice(JobKind))
-    subject_id: Mapped[int | None]  # the change to review, or the gate to expire
+    subject_id: Mapped[int | None]  # the change to prepare, or the gate to expire
     state: Mapped[JobState] = mapped_column(Choice(JobState), default=JobState.OPEN)
     progress: Mapped[str | None]
     created_at: Mapped[Now]
