@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 from sqlalchemy.orm import Session
 
+from adapters.git import GitError, git_in
 from adapters.text import counted, one_line, printable
 from router.github.settings import NO_CREDENTIALS, GitHubSecrets
 from rules.scope import Scope
@@ -16,7 +17,7 @@ from rules.sources import TERMINAL
 from signalbox.ask.terminal import Conversation
 from signalbox.ask.uncommitted import WorkingTree
 from signalbox.checkouts import name_of
-from signalbox.config.model import Config
+from signalbox.config.model import DEFAULT_DATA_DIR, DEFAULT_FILE, Config
 from signalbox.config.secrets import read_secrets
 from signalbox.daemon.runtime import Runtime
 from signalbox.errors import Problem
@@ -71,6 +72,21 @@ async def ask(
         finally:
             stopping.set()
             await working
+
+
+async def refuse_committed_settings() -> None:
+    """`ask` runs in other people's repositories, whose config could send a key elsewhere, or switch the sandbox off."""
+    try:
+        tracked = await git_in(Path.cwd(), "ls-files")
+    except GitError:
+        return
+    for path in tracked.lower().split("\n"):  # some file systems ignore case
+        name = path.strip('"').partition("/")[0]
+        if name in (str(DEFAULT_FILE), str(DEFAULT_DATA_DIR)):
+            raise Problem(
+                f"{name} is committed to this repository, so it is not trusted by default; "
+                "read it, then name it or a config of your own with --config"
+            )
 
 
 async def _target(repo: str | None, config: Config, secrets: GitHubSecrets) -> tuple[str | None, Scope]:

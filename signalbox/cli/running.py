@@ -88,7 +88,6 @@ def ask(
 
     from adapters.logs import configure_logging
     from signalbox.ask import run as asking
-    from signalbox.ask.foreign_settings import refuse_committed_settings
     from signalbox.config.secrets_file import load_with_secrets
 
     if ticket and repo:
@@ -97,7 +96,7 @@ def ask(
         raise Problem('say what you want, as in: signalbox ask "Why does the build fail?"')
     configure_logging(logging.ERROR)
     if config is None:
-        asyncio.run(refuse_committed_settings())
+        asyncio.run(asking.refuse_committed_settings())
     settings = load_with_secrets(config)
     if sandbox:
         worker = settings.worker.model_copy(update={"sandbox": sandbox.value})
