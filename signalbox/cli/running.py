@@ -60,7 +60,7 @@ def demo(config: ConfigFile = None) -> None:
     import logging
 
     from adapters.logs import configure_logging
-    from signalbox.demo.story import play
+    from signalbox.demo.scenario import play
 
     configure_logging(logging.WARNING)
     asyncio.run(play())
