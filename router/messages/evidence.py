@@ -11,6 +11,7 @@ from adapters.redaction import redact
 from adapters.text import counted, one_line, printable
 from router.messages.markdown import code_span
 from tickets.models.records import ChangeContent, CheckResult, Evidence, EvidenceStatus
+from tickets.models.tables import Gate
 
 _MAX_CHECKS, _MAX_NAMES, _MAX_NOTES, _MAX_GOOD_NEWS = 6, 5, 12, 2
 _NAME_CHARS, _SENTENCE_CHARS = 120, 400
@@ -57,6 +58,10 @@ class Summary:
     @property
     def sign(self) -> str:
         return {Tone.PASS: "✓", Tone.WARNING: "!", Tone.FAILURE: "✗"}[self.tone]
+
+
+def of_gate(gate: Gate | None) -> Summary | None:
+    return of_change(gate.content) if gate and isinstance(gate.content, ChangeContent) else None
 
 
 def of_change(change: ChangeContent) -> Summary | None:

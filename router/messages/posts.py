@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 from adapters.redaction import redact, redact_diff
 from adapters.text import printable
 from router.messages import approval, attachments, evidence
+from router.messages.approval import ApprovalRequest
 from router.messages.markdown import code_span, defuse, fenced
 from router.messages.ticket_status import doing, status
 from rules.events import Place
@@ -14,10 +15,17 @@ from rules.policy import Policy
 from rules.sources import CONSOLE, GITHUB, SLACK, TERMINAL
 from tickets.approval import remarks
 from tickets.core import audit, links
-from tickets.models.records import CallContent, ChangeContent, FileContent, PlanContent, ReplyContent, SetupContent
-from tickets.models.tables import Change, Gate, Ticket
+from tickets.models.records import (
+    CallContent,
+    ChangeContent,
+    DeployContent,
+    FileContent,
+    PlanContent,
+    ReplyContent,
+    SetupContent,
+)
+from tickets.models.tables import Gate, Ticket
 from tickets.models.writes import GateRequest, Notice, OpenThread, Say, ThreadWrite, Whisper
-from tickets.runs import artifacts
 
 MAX_DIFF_CHARS = 36_000
 """Posts: a diff in a GitHub comment. `signalbox show` prints a longer one."""
@@ -25,10 +33,6 @@ MAX_SLACK_DIFF_CHARS = 2_000
 """Posts: a diff in a Slack message. A longer one is uploaded as a file."""
 _MAX_STAT_CHARS = {GITHUB: 8_000, SLACK: 1_000}
 _FOLD_DIFF_LINES = 60
-SETUP_REQUEST = (
-    "Let set-up read the package registries with these changed lock files. This ticket holds private text and has "
-    "read an outsider's, and a package's name or URL could carry that text out. Check that each is a real dependency."
-)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def post_text(db: Session, post: ThreadWrite, ticket: Ticket | None, gate: Gate 
             text += f"\n\n{_how_to_resume(ticket, policy.name, post.place.source)}"
         if post.place.source == TERMINAL:
             return text
-        return "\n\n".join([*(_evidence(gate) if gate else []), defuse(text)])
+        return "\n\n".join([*_evidence(gate), defuse(text)])
     assert ticket
     if isinstance(post, GateRequest):
         assert gate
@@ -58,21 +62,16 @@ def upload_for(db: Session, gate: Gate) -> Upload | None:
     """What goes with a request in Slack: the file that is to be published, or a diff too long for the message."""
     if Place(thread=gate.thread or "").source != SLACK:
         return None
-    if isinstance(gate.content, FileContent):
-        artifact = artifacts.load(db, gate.content.artifact_id)
-        return Upload(attachments.file_name(artifact), artifact.content)
-    if isinstance(gate.content, SetupContent):
-        diff = _diff(gate.content)
-    elif isinstance(gate.content, ChangeContent):
-        diff = _diff(db.get_one(Change, gate.content.change_id))
-    else:
-        return None
+    request = approval.of_gate(db, gate)
+    if request.file:
+        return Upload(attachments.file_name(request.file), request.file.content)
+    diff = _diff(request)
     return Upload(f"T-{gate.ticket_id}-{gate.digest}.diff", f"{diff}\n") if len(diff) > MAX_SLACK_DIFF_CHARS else None
 
 
 def beside(gate: Gate | None, upload: Upload | None) -> list[str | bytes]:
     """What readers get with a post's text: its file, or the evidence, which Slack shows in blocks."""
-    return [*([upload.content] if upload else []), *(_evidence(gate) if gate else [])]
+    return [*([upload.content] if upload else []), *_evidence(gate)]
 
 
 def ticket_line(ticket: Ticket, place: Place) -> str:
@@ -94,48 +93,50 @@ def to_type(line: str, source: str) -> str:
 
 
 def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, post: GateRequest) -> str:
-    """On Slack the courier adds the evidence and how to decide, as blocks that Markdown cannot make."""
-    content, source = gate.content, post.place.source
-    if isinstance(content, PlanContent):
-        body = _quote(defuse(redact(content.text)))
-    elif isinstance(content, ChangeContent):
-        change = db.get_one(Change, content.change_id)
-        body = "\n\n".join([*_failed_checks(db, ticket, content), _change(ticket, content, change, source)])
-    elif isinstance(content, SetupContent):
-        body = f"{SETUP_REQUEST}\n\n{_shown_diff(ticket, _diff(content), source)}"
-    elif isinstance(content, ReplyContent | FileContent | CallContent):
-        body = _action(db, content)
-    else:
-        body = approval.deploy_summary(content, names_repo=source == SLACK)
-    why = [defuse(f"This normally needs no approval, but {gate.why_asked}.")] if gate.why_asked else []
-    if said := [each for each in remarks.on(db, gate) if each.id in post.remarks]:
+    """On Slack the sender adds the evidence and how to decide, as blocks that Markdown cannot make."""
+    request, source = approval.of_gate(db, gate), post.place.source
+    why = [defuse(request.why_asked)] if request.why_asked else []
+    if said := [each for each in request.remarks if each.id in post.remarks]:
         why += ["**Written since it was asked for:**", defuse(remarks.as_markdown(said, post.place))]
+    body = _subject(db, ticket, request, source)
     how = [
         "To approve, reply with this line:",
         fenced(f"@{name} approve {gate.digest}"),
         f"Or `@{name} reject {gate.digest}: reason`, or just say what to do differently.",
     ]
-    heading = f"### {links.label(ticket) if ticket.link else ticket.name}: approve this {gate.content.noun}?"
-    return "\n\n".join([heading, *why, body] if source == SLACK else [heading, *_evidence(gate), *why, body, *how])
+    heading = f"### {links.label(ticket) if ticket.link else ticket.name}: {request.question}"
+    return "\n\n".join([heading, *why, *body] if source == SLACK else [heading, *_evidence(gate), *why, *body, *how])
 
 
-def _evidence(gate: Gate) -> list[str]:
-    summary = evidence.of_change(gate.content) if isinstance(gate.content, ChangeContent) else None
-    return [evidence.as_markdown(summary)] if summary else []
+def _evidence(gate: Gate | None) -> list[str]:
+    return [evidence.as_markdown(summary)] if (summary := evidence.of_gate(gate)) else []
 
 
-def _action(db: Session, content: ReplyContent | FileContent | CallContent) -> str:
-    if isinstance(content, CallContent):
-        call = f"Call {code_span(content.tool)} on the MCP server `{content.server}`, once, with these arguments:"
-        return f"{defuse(call)}\n\n{fenced(content.arguments, 'json')}"
-    where = content.place.thread.removeprefix(f"{GITHUB}:")
-    reason = f"This ticket has read something private, and `{where}` is public. It wants to post there"
-    if isinstance(content, ReplyContent):
-        return f"{reason}:\n\n{fenced(printable(defuse(redact(content.text))))}"
-    is_text = artifacts.as_text(artifacts.load(db, content.artifact_id).content) is not None
-    return defuse(
-        f"{reason} the name and {'text' if is_text else 'size'} of {code_span(content.name)}, the file above."
-    )
+def _subject(db: Session, ticket: Ticket, request: ApprovalRequest, source: str) -> list[str]:
+    """The paragraphs that say what is to be approved."""
+    text = request.text or ""
+    match content := request.gate.content:
+        case PlanContent():
+            return [_quote(defuse(redact(text)))]
+        case ChangeContent():
+            return [*_failed_checks(db, ticket, content), *_change(ticket, request, content, source)]
+        case DeployContent():
+            return [approval.deploy_effect(content, names_repo=source == SLACK)]
+        case SetupContent():
+            return [request.effect, _shown_diff(ticket, _diff(request), source)]
+        case CallContent():
+            call = f"Call {code_span(content.tool)} on the MCP server `{content.server}`, once, with these arguments:"
+            return [defuse(call), fenced(text, "json")]
+        case ReplyContent():
+            return [f"{_why_held(content.place)}:", fenced(printable(defuse(redact(text))))]
+        case FileContent():
+            what = f"the name and {'size' if request.text is None else 'text'} of {code_span(content.name)}"
+            return [defuse(f"{_why_held(content.place)} {what}, the file above.")]
+
+
+def _why_held(place: Place) -> str:
+    where = place.thread.removeprefix(f"{GITHUB}:")
+    return f"This ticket has read something private, and `{where}` is public. It wants to post there"
 
 
 def _failed_checks(db: Session, ticket: Ticket, content: ChangeContent) -> list[str]:
@@ -146,26 +147,24 @@ def _failed_checks(db: Session, ticket: Ticket, content: ChangeContent) -> list[
     return [defuse(f"Checks failed on #{ticket.pull}: {failure.details['checks']}.")]
 
 
-def _change(ticket: Ticket, content: ChangeContent, change: Change, source: str) -> str:
-    stat, room = printable(change.stat or ""), _MAX_STAT_CHARS.get(source, _MAX_STAT_CHARS[GITHUB])
+def _change(ticket: Ticket, request: ApprovalRequest, content: ChangeContent, source: str) -> list[str]:
+    stat, room = printable(request.stat), _MAX_STAT_CHARS.get(source, _MAX_STAT_CHARS[GITHUB])
     if len(stat) > room:
         stat = stat[: stat.rfind("\n", 0, room)] + "\n …\n" + stat.rpartition("\n")[2]
     if source == SLACK:
         # Verbatim, because rendering hides a link's target, and this may be all that stands before a public page.
-        where = f"`{content.repo}`{' (public)' if ticket.repo_is_public else ''}"
-        intro, words = f"In {where}, push", fenced(printable(f"{content.title}\n\n{content.body}".strip()))
+        where = f"`{content.repo}`{' (public)' if request.repo_is_public else ''}"
+        intro, words = f"In {where}, push", fenced(printable(request.text or ""))
     else:
         intro, words = "Push", _quote(defuse(f"**{content.title}**\n\n{content.body}"))
-    summary = defuse(f"{intro} {approval.push_summary(content, ticket.pull)}:")
-    parts = [summary, words, *map(defuse, approval.remarks(content, change.diff or ""))]
-    if not change.diff:
-        return "\n\n".join(parts)
-    parts += [fenced(stat), *approval.binary_warning(change.diff)]
-    return "\n\n".join([*parts, _shown_diff(ticket, _diff(change), source)])
+    parts = [defuse(f"{intro} {request.effect}:"), words, *map(defuse, request.notes)]
+    if request.diff:
+        parts += [fenced(stat), *request.diff_warnings, _shown_diff(ticket, _diff(request), source)]
+    return parts
 
 
-def _diff(change: Change | SetupContent) -> str:
-    return printable(redact_diff(change.diff or ""))
+def _diff(request: ApprovalRequest) -> str:
+    return printable(redact_diff(request.diff or ""))
 
 
 def _shown_diff(ticket: Ticket, diff: str, source: str) -> str:

@@ -14,11 +14,13 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import Message
 from router.attempt import Attempt
 from router.failures import Refused
+from router.messages import approval
 from router.source import Source
 from signalbox.ask.steps import StepPrinter
 from signalbox.config.model import Config
 from signalbox.errors import Problem
-from signalbox.render.display import print_answer, print_request, quote, say
+from signalbox.render.approval import print_request
+from signalbox.render.display import print_answer, quote, say
 from signalbox.storage import artifacts
 from tickets.admin import operator
 from tickets.core import audit
@@ -28,7 +30,6 @@ from tickets.memory import extractions
 from tickets.models.states import UNSENT, TicketState, Waiting
 from tickets.models.tables import Ticket
 from tickets.models.writes import Notice, Receipt, Say, ThreadWrite
-from tickets.reports import json_output
 from tickets.runs import transcript
 
 _POLL_SECONDS = 0.1
@@ -142,21 +143,20 @@ class Conversation(Source):
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _decide_gate(self) -> None:
-        report = await self._ledger.read(json_output.full_report, self._id)
-        if (pending := report["pending"]) is None:
+        if (request := await self._ledger.read(approval.pending, self._id)) is None:
             return
-        print_request(report["id"], pending, report["pull_request"])
+        print_request(request)
         answer = await self._prompt("Approve? y, n to stop, or say what to do differently: ")
         try:
             if answer.lower() in ("y", "yes"):
-                seen = max((each["id"] for each in pending["remarks"]), default=0)
-                outcome = await self._ledger.write(operator.approve_gate, self._id, pending["digest"], seen=seen)
+                seen = max((each.id for each in request.remarks), default=0)
+                outcome = await self._ledger.write(operator.approve_gate, self._id, request.gate.digest, seen=seen)
                 if isinstance(outcome, Refusal):
                     raise outcome
             elif answer.lower() in ("n", "no"):
                 await self._ledger.write(operator.stop_ticket, self._id)
             else:
-                await self._ledger.write(operator.reject_gate, self._id, pending["digest"], answer)
+                await self._ledger.write(operator.reject_gate, self._id, request.gate.digest, answer)
         except Refusal as refusal:
             say(str(refusal), "yellow")
 

@@ -78,15 +78,21 @@ def show(
     config: ConfigFile = None,
 ) -> None:
     """Print a ticket, its audit trail, and what awaits approval."""
+    from router.messages import approval
     from signalbox.render import display
+    from signalbox.render.approval import print_how_to_approve, print_request
     from tickets.reports import json_output
 
     with existing_ledger(config) as (settings, ledger):
         report = ledger.query(json_output.full_report, number_of(ticket), with_transcript=transcript)
+        request = ledger.query(approval.pending, number_of(ticket))
     if as_json:
         display.print_json(report)
-    else:
-        display.print_ticket(report, settings)
+        return
+    display.print_ticket(report, settings)
+    if request:
+        print_request(request)
+        print_how_to_approve(request)
 
 
 @app.command()

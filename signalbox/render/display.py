@@ -12,13 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from adapters.text import counted, one_line, printable
-from router.messages.approval import binary_warning, deploy_summary, push_summary, remarks
-from router.messages.evidence import Code, Line, Summary, Tone, of_change, summarize
-from router.messages.posts import SETUP_REQUEST
+from router.messages.evidence import Code, Line, Summary, Tone, summarize
 from rules.policy import Policy
 from tickets.budgets.spend import Spend
-from tickets.delivery.outbox import is_local
-from tickets.models.records import ChangeContent, DeployContent, Evidence
+from tickets.models.records import Evidence
 from tickets.reports.json_output import Report
 
 _COLOURS = {
@@ -175,10 +172,6 @@ def print_ticket(report: Report, policy: Policy) -> None:
             say(message.get("name", message["role"]), "cyan")
             calls = [f"{call['name']} {call['arguments']}" for call in message.get("calls", ())]
             quote("\n".join([message["text"], *calls]).strip())
-    if pending:
-        print_request(report["id"], pending, report["pull_request"])
-        seen = f" --seen {pending['remarks'][-1]['id']}" if pending["remarks"] else ""
-        say(f"\nsignalbox approve {report['id']} {pending['digest']}{seen}", "bold")
 
 
 def print_artifacts(reports: Sequence[Report]) -> None:
@@ -199,58 +192,9 @@ def print_audit(entries: Sequence[Report]) -> None:
     print_table((), rows)
 
 
-def print_request(ticket: str, pending: Report, pull: int | None) -> None:
-    """Everything that the gate's digest covers, uncut."""
-    deploy = DeployContent.model_validate(pending) if pending["gate"] == "deploy" else None
-    say(f"\n{ticket}: approve this {deploy.noun if deploy else pending['noun']}?\n", "bold")
-    if pending["why_asked"]:
-        say_indented(f"This normally needs no approval, but {pending['why_asked']}.\n", "yellow")
-    for remark in pending["remarks"]:
-        say_indented(f"Since it was asked for, {remark['author']} wrote:", "yellow")
-        quote(remark["text"])
-        say()
-    if pending["gate"] == "plan":
-        quote(pending["text"])
-    elif pending["gate"] == "action":
-        _print_action(pending)
-    elif deploy:
-        say(deploy_summary(deploy), indent=2)
-    else:
-        change = ChangeContent.model_validate(pending)
-        where = f"Push {push_summary(change, pull)}:"
-        if is_local(change.repo):
-            where = f"One commit on {change.branch}, for {change.base_branch}"
-        plain = [line.replace("**", "") for line in (*binary_warning(pending["diff"]), where)]
-        say_indented("\n".join([*remarks(change, pending["diff"]), *plain, ""]))
-        quote(f"{change.title}\n\n{change.body}".strip())
-        say()
-        _print_diff(pending["stat"])
-        say()
-        _print_diff(pending["diff"])
-        if summary := of_change(change):  # last, because a long diff scrolls away what comes before it
-            print_evidence(summary)
-
-
-def _print_diff(diff: str) -> None:
+def print_diff(diff: str) -> None:
     lines = [Text(line, _DIFF_COLOURS.get(line[:1], "")) for line in printable(diff).split("\n")]
     _print_behind(Text(_MARGIN, "dim"), lines, are_words=False)
-
-
-def _print_action(pending: Report) -> None:
-    if pending["kind"] == "setup":
-        say_indented(f"{SETUP_REQUEST}\n")
-        _print_diff(pending["diff"])
-    elif pending["kind"] == "call":
-        say(f"Call {pending['tool']} on the MCP server {pending['server']}, once, with:\n", indent=2)
-        quote(pending["arguments"])
-    else:
-        where = f"in public, on {pending['place']['thread']}"
-        if pending["text"] is None:
-            say(f"Post the name and size of the binary file {pending['name']} {where}.", indent=2)
-            return
-        what = "this" if pending["kind"] == "reply" else f"the file {pending['name']}"
-        say(f"Post {what} {where}:\n", indent=2)
-        quote(pending["text"])
 
 
 def _short(value: str) -> str:

@@ -1,76 +1,58 @@
-"""A gate's request, with everything that its digest covers."""
+"""Approval requests as cards. A long diff or file is cut into pages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from router.console.pages import diffs
 from router.console.pages.diffs import DiffPage
-from router.messages import approval, evidence
-from router.messages.evidence import Summary
-from router.messages.posts import SETUP_REQUEST
-from tickets.approval import remarks
-from tickets.models.records import ChangeContent, DeployContent, FileContent, SetupContent
-from tickets.models.tables import Change, Gate, Remark, Ticket
-from tickets.runs import artifacts
+from router.messages import approval
+from router.messages.approval import ApprovalRequest
+from tickets.models.records import ChangeContent
+from tickets.models.tables import Gate
+from tickets.reports.need_items import Need
 
 # How many characters of a diff or a file a page holds: among other requests, and alone.
-IN_A_LIST, ALONE = 12_000, 48_000
+_IN_A_LIST, _ALONE = 12_000, 48_000
 
 
 @dataclass(frozen=True)
-class Proposal:
-    gate: Gate
+class Card:
+    request: ApprovalRequest
     diff: DiffPage | None = None
-    stat: str | None = None
-    summary: str = ""  # what approving it will do, as Markdown
-    text: str | None = None  # this page of a file
+    text: str | None = None  # this page of it
     number: int = 1
     pages: int = 1
-    remarks: Sequence[Remark] = ()
 
-    @cached_property
-    def evidence(self) -> Summary | None:
-        return evidence_of(self.gate)
-
-
-def evidence_of(gate: Gate | None) -> Summary | None:
-    return evidence.of_change(gate.content) if gate and isinstance(gate.content, ChangeContent) else None
-
-
-def of_gates(db: Session, gates: Sequence[Gate], chars: int = IN_A_LIST, page: int = 1) -> list[Proposal]:
-    ids = [gate.content.change_id for gate in gates if isinstance(gate.content, ChangeContent)]
-    changes = {change.id: change for change in db.scalars(select(Change).where(Change.id.in_(ids)))} if ids else {}
-    said = remarks.on(db, *gates)
-    return [
-        replace(_proposal(db, gate, changes, chars, page), remarks=[each for each in said if each.gate_id == gate.id])
-        for gate in gates
-    ]
+    @property
+    def effect(self) -> str:
+        """As Markdown."""
+        request, content = self.request, self.request.gate.content
+        if not isinstance(content, ChangeContent):
+            return request.effect
+        push = f"In {content.repo}{' (public)' if request.repo_is_public else ''}, push {request.effect}:"
+        return "\n\n".join([*request.notes, *request.diff_warnings, push])
 
 
-def _proposal(db: Session, gate: Gate, changes: dict[int, Change], chars: int, page: int) -> Proposal:
-    match gate.content:
-        case ChangeContent(change_id=change_id):
-            diff = diffs.page_of(changes[change_id].diff or "", page, chars)
-            summary = _change_summary(gate.content, changes[change_id], db.get_one(Ticket, gate.ticket_id))
-            return Proposal(gate, diff, changes[change_id].stat, summary, number=diff.number, pages=diff.pages)
-        case SetupContent():
-            diff = diffs.page_of(gate.content.diff, page, chars)
-            return Proposal(gate, diff, summary=SETUP_REQUEST, number=diff.number, pages=diff.pages)
-        case DeployContent():
-            return Proposal(gate, summary=approval.deploy_summary(gate.content))
-        case FileContent(artifact_id=artifact_id) if text := artifacts.as_text(artifacts.load(db, artifact_id).content):
-            pages = -(-len(text) // chars)
-            page = min(page, pages)
-            return Proposal(gate, text=text[(page - 1) * chars : page * chars], number=page, pages=pages)
-    return Proposal(gate)
+def card_of(db: Session, gate: Gate, page: int = 1) -> Card:
+    return _card(approval.of_gate(db, gate), _ALONE, page)
 
 
-def _change_summary(content: ChangeContent, change: Change, ticket: Ticket) -> str:
-    where = f"{content.repo}{' (public)' if ticket.repo_is_public else ''}"
-    push = f"In {where}, push {approval.push_summary(content, ticket.pull)}:"
-    diff = change.diff or ""
-    return "\n\n".join([*approval.remarks(content, diff), *approval.binary_warning(diff), push])
+def with_cards(db: Session, needs: Sequence[Need]) -> list[tuple[Need, Card | None]]:
+    """Each thing that waits for a person, and its card if it is an approval request."""
+    gates = db.scalars(select(Gate).where(Gate.id.in_([need.gate_id for need in needs if need.gate_id]))).all()
+    cards: dict[int | None, Card] = {each.gate.id: _card(each, _IN_A_LIST, 1) for each in approval.of_gates(db, gates)}
+    return [(need, cards.get(need.gate_id)) for need in needs]
+
+
+def _card(request: ApprovalRequest, chars: int, page: int) -> Card:
+    if request.diff is not None:
+        diff = diffs.page_of(request.diff, page, chars)
+        return Card(request, diff, number=diff.number, pages=diff.pages)
+    if request.file and (text := request.text):
+        pages = -(-len(text) // chars)
+        page = min(page, pages)
+        return Card(request, text=text[(page - 1) * chars : page * chars], number=page, pages=pages)
+    return Card(request, text=request.text)

@@ -5,7 +5,7 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from router.console.pages import decisions
+from router.console.pages import approval
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visit, Visiting
 from rules.sources import services
@@ -25,7 +25,7 @@ async def home(visit: Visiting, page: PageNumber = 1) -> HTMLResponse:
         waiting = needs.page(db, visit.visibility, limit=window.size, offset=window.start)
         is_working = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING))
         return {
-            "decisions": decisions.of_needs(db, waiting.items),
+            "decisions": approval.with_cards(db, waiting.items),
             "counts": waiting.counts,
             "number": page,
             "pages": -(-waiting.total // window.size),

@@ -8,9 +8,10 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from router.console.pages import approval, decisions, steps, timeline
+from router.console.pages import approval, steps, timeline
 from router.console.pages.paging import PageNumber, Window
 from router.console.pages.visit import Values, Visit, Visiting
+from router.messages import evidence
 from rules.scope import GateName
 from tickets.approval import gates
 from tickets.budgets import spend
@@ -34,8 +35,8 @@ async def story(visit: Visiting, number: RowNumber, page: PageNumber = 1) -> HTM
         is_on_a_card = change and any(need.gate_id == change.id for need in waiting)
         return {
             "change": change,
-            "evidence": None if is_on_a_card else approval.evidence_of(change),
-            "decisions": decisions.of_needs(db, waiting),
+            "evidence": None if is_on_a_card else evidence.of_gate(change),
+            "decisions": approval.with_cards(db, waiting),
             "page": timeline.newest(db, ticket, Window(page)),
             "mandate": mandate,
             "gates": {name: gates.state_of(db, mandate, name) for name in mandate.scope.gates},
@@ -110,11 +111,11 @@ async def _show_request(
     def read(db: Session, ticket: Ticket) -> Values:
         gate = find(db)
         if gate is None:
-            return {"tab": tab, "proposal": None}
+            return {"tab": tab, "card": None}
         versions = select(Gate).where(Gate.ticket_id == number, Gate.name == gate.name).order_by(Gate.id.desc())
         return {
             "tab": gate.name,
-            "proposal": approval.of_gates(db, [gate], approval.ALONE, page)[0],
+            "card": approval.card_of(db, gate, page),
             "versions": db.scalars(versions.limit(_MAX_VERSIONS)).all(),
         }
 

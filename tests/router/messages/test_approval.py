@@ -2,10 +2,10 @@
 
 import pytest
 
-from router.console.pages import approval
-from router.messages import posts
+from router.console.pages.approval import card_of
+from router.messages import approval, posts
 from rules.events import Place
-from signalbox.render.display import print_ticket
+from signalbox.render.approval import print_request
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import CHANGE, DEPLOY
 from tickets.approval import gates
@@ -13,7 +13,6 @@ from tickets.core import audit, lifecycle
 from tickets.models.records import DeployAction, TheirPull
 from tickets.models.tables import Change
 from tickets.models.writes import GateRequest
-from tickets.reports import json_output
 
 LATER = {"is_first": False}
 THEIRS = TheirPull(number=2, branch="patch", author="reviewer")
@@ -34,7 +33,7 @@ def ask(db, name, fields, where=builders.THREAD, red_commit=None):
     db.flush()
     gate = gates.request(db, ticket, builders.content(name).model_copy(update=fields), builders.TIMING)
     request = GateRequest(place=Place(thread=where))
-    return posts.post_text(db, request, ticket, gate, builders.LIVE), approval.of_gates(db, [gate])[0].summary
+    return posts.post_text(db, request, ticket, gate, builders.LIVE), card_of(db, gate).effect
 
 
 @pytest.mark.parametrize(
@@ -53,7 +52,7 @@ def ask(db, name, fields, where=builders.THREAD, red_commit=None):
 )
 def test_every_place_says_what_approval_does(ledger, capsys, name, fields, said):
     thread, console = ledger.commit(ask, name, fields)
-    print_ticket(ledger.query(json_output.full_report, 1), builders.LIVE)
+    print_request(ledger.query(approval.pending, 1))
     texts = {"thread": thread, "console": console, "show": capsys.readouterr().out}
     assert [place for place, text in texts.items() if said not in text] == []
 

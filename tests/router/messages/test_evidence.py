@@ -11,12 +11,13 @@ from markdown_it import MarkdownIt
 
 from adapters import clock
 from router.attempt import Attempt
-from router.messages import posts
+from router.messages import approval, posts
 from router.messages.evidence import Tone, as_markdown, as_text, summarize, without_report
 from router.messages.markdown import defuse, plain, postable
 from router.slack.layout import lay_out
 from rules.events import Place
 from signalbox.render import display
+from signalbox.render.approval import print_request
 from tests.router.console.test_pages import reader
 from tests.support.builders import ledger as builders
 from tests.support.builders.sample_team import LOCK_DIFF
@@ -70,6 +71,8 @@ def posted(db, ticket, gate):
 
 def printed(ledger, capsys):
     display.print_ticket(ledger.query(json_output.full_report, 1), builders.LIVE)
+    if request := ledger.query(approval.pending, 1):
+        print_request(request)
     return capsys.readouterr().out
 
 
@@ -209,5 +212,5 @@ def test_every_surface_shows_what_set_up_would_install(ledger, capsys):
 
     github, slack = ledger.commit(ask)
     for text in (github, slack["blocks"][0]["text"], printed(ledger, capsys), words_of(reader(ledger).get("/"))):
-        assert posts.SETUP_REQUEST in text and "stamina==25.1.0" in text
+        assert approval.SETUP_REQUEST in text and "stamina==25.1.0" in text
     assert "read the package registries" in ledger.query(needs.of_ticket, 1)[0].text
