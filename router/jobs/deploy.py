@@ -14,15 +14,12 @@ from router.settings import settings_for
 from rules.scope import GateName
 from tickets.approval import gates, remarks
 from tickets.core import mandates
-from tickets.core.lifecycle import CANNOT_MERGE
 from tickets.delivery import outbox
 from tickets.models.records import DeployContent
-from tickets.models.states import JobKind, JobState
+from tickets.models.states import DeployWait, JobKind, JobState
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
-
-_THE_DRAFT = "the draft "
 
 
 async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | None) -> Finding | NotYet:
@@ -37,7 +34,8 @@ async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | Non
         return _overtaken
     # Each move of the base has GitHub work it out again, which is no news to a ticket that waits already.
     progress = progress or f"waiting for GitHub to work out whether #{ticket.pull} can merge"
-    undecided = NotYet(progress, is_patient=CANNOT_MERGE in progress)
+    waited_for = DeployWait.of(progress)
+    undecided = NotYet(progress, is_patient=waited_for is DeployWait.BLOCKED)
     if pull.merge_state == "dirty":  # before the checks, which GitHub does not run on a conflict
         return await _merge_base(router, ticket, pull) or undecided
     required = settings_for(router.repos, ticket.repo).required_checks
@@ -46,7 +44,7 @@ async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | Non
         return await _red(router, ticket, checks.failed)
     if checks.awaited:
         return _awaiting(ticket.pull, checks.awaited, pull)
-    if required and not pull.is_draft and f"{_THE_DRAFT}#{ticket.pull}" in progress:
+    if required and not pull.is_draft and waited_for is DeployWait.DRAFT_CHECKS:
         # Until GitHub lists the run that leaving the draft starts, what the draft skipped looks passed.
         return NotYet(f"looking for new checks on #{ticket.pull}, which is no longer a draft")
     if pull.merge_state == "unknown":
@@ -73,12 +71,12 @@ async def _blocked(router: RouterDeps, ticket: Ticket, pull: Pull, details: Deta
         blocker = "it is a draft, which is for its author to mark ready"
     elif pull.is_draft and blocker:
         blocker += ", and it is still a draft"
-    return NotYet(f"#{ticket.pull} {CANNOT_MERGE}: {blocker}", is_patient=True) if blocker else None
+    return NotYet(f"#{ticket.pull} {DeployWait.BLOCKED}: {blocker}", is_patient=True) if blocker else None
 
 
 def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> NotYet:
     # Many workflows pass drafts over, and then it is the draft that needs a person.
-    where = f"{_THE_DRAFT if pull.is_draft else ''}#{number}"
+    where = f"{DeployWait.DRAFT_CHECKS if pull.is_draft else '#'}{number}"
     advice = "If CI skips drafts, mark it ready for review. " if pull.is_draft else ""
     if checks != (reads.FIRST_CHECK,):
         return NotYet(f"waiting for checks on {where}: {', '.join(checks)[:200]}", advice=advice)

@@ -21,7 +21,7 @@ from router.jobs.merge_queue import watch_queue
 from tickets.approval import approvals
 from tickets.core import audit, lifecycle, repositories
 from tickets.db.ledger import Refusal, Work
-from tickets.models.states import JobKind, JobState, Parked
+from tickets.models.states import DeployWait, JobKind, JobState, Parked
 from tickets.models.tables import Gate, Job, Ticket
 from tickets.queue import jobs, leases
 from tickets.queue.leases import Lease
@@ -81,7 +81,8 @@ class JobHandler:
     def put_off_job(self, db: Session, lease: Lease[Job], wait: NotYet, was_due_at: datetime) -> None:
         ticket, job = _hold(db, lease)
         timing, progress = self.router.timing, wait.progress
-        if progress != job.progress and (wait.is_patient or lifecycle.CANNOT_MERGE in (job.progress or "")):
+        was_blocked = DeployWait.of(job.progress) is DeployWait.BLOCKED
+        if progress != job.progress and (wait.is_patient or was_blocked):
             job.created_at = clock.now()  # each blocker gets its full time, as do checks that follow a slow review
         waited = clock.now() - job.created_at
         if wait.is_patient:

@@ -11,11 +11,9 @@ from rules.events import Place
 from rules.policy import Policy
 from rules.scope import GateName
 from tickets.approval import gates
-from tickets.budgets import daily
 from tickets.core import audit, lifecycle, links, mandates
-from tickets.models.states import UNFINISHED, GateState, TicketState, Waiting
+from tickets.models.states import UNFINISHED, DeployWait, GateState, Queued, TicketState, Waiting
 from tickets.models.tables import Gate, Ticket
-from tickets.queue import model_outages
 from tickets.reports import daily_digest
 
 # Not a task list: on GitHub its boxes can be ticked, which looks like approving and does nothing.
@@ -67,13 +65,12 @@ def doing(ticket: Ticket, place: Place) -> str:
     if is_elsewhere and ticket.state in (TicketState.PARKED, TicketState.FAILED):
         return f"{ticket.state}: {ticket.reason}"  # the detail can quote the worker
     if ticket.state in (TicketState.QUEUED, TicketState.RUNNING):
-        is_held = ticket.reason in (daily.HELD, model_outages.WAITS)
-        if is_held and is_elsewhere and ticket.reason == model_outages.WAITS:
+        is_held = ticket.reason in (Queued.BUDGET, Queued.MODEL)
+        if is_held and is_elsewhere and ticket.reason == Queued.MODEL:
             return "waiting for the model"  # a provider's error can quote the request
         return ticket.detail if is_held and ticket.detail else "working"
     if ticket.state is TicketState.WAITING:
-        is_publishing = ticket.reason == Waiting.DELIVERY and ticket.detail != lifecycle.CALLING
-        return "publishing" if is_publishing else ticket.detail or "waiting"
+        return "publishing" if lifecycle.is_publishing(ticket) else ticket.detail or "waiting"
     if ticket.state is TicketState.CANCELLED:
         return ticket.detail or "stopped"
     return f"{ticket.state}: {ticket.detail}" if ticket.detail else ticket.state
@@ -96,6 +93,6 @@ def _approval_line(gate: Gate, policy: Policy) -> str:
 
 def _could_be_asked_to_merge(db: Session, ticket: Ticket) -> bool:
     is_idle = (ticket.state, ticket.reason) == (TicketState.WAITING, Waiting.REVIEW)
-    if not is_idle or ticket.is_guest or lifecycle.CANNOT_MERGE in (ticket.detail or ""):
+    if not is_idle or ticket.is_guest or DeployWait.of(ticket.detail) is DeployWait.BLOCKED:
         return False
     return GateName.DEPLOY in mandates.governing(db, ticket.id).scope.gates

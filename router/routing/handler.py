@@ -33,6 +33,7 @@ from tickets.db.ledger import LedgerUnavailable, Work
 from tickets.intake import events, holds
 from tickets.intake.priorities import Priority
 from tickets.intake.verdicts import Judgement
+from tickets.models.states import EventWait
 from tickets.models.tables import StoredEvent
 from tickets.queue import leases
 from tickets.queue.leases import Lease, LeaseLost
@@ -180,7 +181,7 @@ class RoutingHandler:
         if RETRY.apply(db, stored, error, self.router.timing) is RetryDecision.GIVE_UP:
             self.on_give_up(db, stored, problem, facts or {})
         else:
-            stored.reason = events.STALLED + problem
+            stored.reason = EventWait.RETRY + problem
 
     def on_give_up(self, db: Session, stored: StoredEvent, problem: str, facts: Facts) -> None:
         events.set_aside(db, stored, problem)

@@ -11,7 +11,7 @@ from rules.text.commands import Verb
 from tickets.core import mandates
 from tickets.intake import events
 from tickets.intake.priorities import Priority
-from tickets.models.states import TicketState
+from tickets.models.states import EventWait, TicketState
 from tickets.models.tables import StoredEvent, Ticket
 from tickets.queue import leases
 
@@ -43,7 +43,7 @@ def wait_in_line(db: Session, lease: leases.Lease[StoredEvent], stalled: str | N
     stored = leases.hold(db, lease)
     stored.attempts -= 1
     if stalled:
-        stored.reason = f"{events.IN_LINE}{stalled}, whose look-up fails"
+        stored.reason = f"{EventWait.EARLIER_EVENT}{stalled}, whose look-up fails"
     else:
         stored.priority = Priority.COMMAND
     leases.postpone(stored, _RECHECK_SECONDS if stalled else 0)

@@ -11,7 +11,7 @@ from tickets.db.ledger import Work, announce
 from tickets.intake import events
 from tickets.intake.priorities import IS_WAITING_COMMAND, Priority
 from tickets.models.columns import Moment
-from tickets.models.states import UNFINISHED
+from tickets.models.states import UNFINISHED, EventWait
 from tickets.models.tables import StoredEvent, Subscription, Ticket
 from tickets.queue import leases
 
@@ -25,7 +25,7 @@ _DUE = select(StoredEvent.id, StoredEvent.thread, StoredEvent.priority).where(
 )
 _COMMANDS = _DUE.order_by(StoredEvent.priority.desc(), StoredEvent.id).limit(_MOST_COMMANDS)
 _NEWEST_STOPS = _DUE.where(StoredEvent.priority >= Priority.STOP).order_by(StoredEvent.id.desc()).limit(4)
-_STOPS = _DUE.where(StoredEvent.priority >= Priority.STOP, ~StoredEvent.reason.startswith(events.STALLED))
+_STOPS = _DUE.where(StoredEvent.priority >= Priority.STOP, ~StoredEvent.waits_for(EventWait.RETRY))
 
 _BEFORE = select(events.EARLIER.id).where(events.IS_EARLIER, events.EARLIER.decision == Decision.PENDING)
 _PASSING = select(StoredEvent).where(

@@ -30,11 +30,11 @@ from rules.policy import Action
 from rules.routing import all_trigger_keys, is_observed, may_steer
 from rules.text.mentions import mentions
 from tickets.budgets import daily, usage
-from tickets.budgets.daily import AWAITS_BUDGET, SpentBudget
+from tickets.budgets.daily import SpentBudget
 from tickets.core import lifecycle, mandates
 from tickets.db.ledger import Work
 from tickets.intake import events, verdicts
-from tickets.models.states import Parked, TicketState
+from tickets.models.states import EventWait, Parked, TicketState
 from tickets.models.tables import StoredEvent, Ticket, TriageAnswer
 from tickets.queue import leases, model_outages
 from tickets.queue.leases import Lease
@@ -51,7 +51,7 @@ RETRY = RetryPolicy(
 _WAITING = {
     RetryDecision.BACK_OFF: "triage will be tried again: ",
     RetryDecision.WAIT_FOR_NETWORK: "triage waits for the network: ",
-    RetryDecision.WAIT_FOR_MODEL: model_outages.AWAITS_MODEL,
+    RetryDecision.WAIT_FOR_MODEL: EventWait.MODEL,
 }
 
 _DECISIONS = {
@@ -263,13 +263,13 @@ def _carry_out(context: RoutingContext, choice: Choice, chosen: Candidate, giver
 def _put_off(context: RoutingContext, hold: SpentBudget) -> None:
     """One person's spent budget must not hold up a thread that others write in, so their message is refused."""
     db, stored = context.db, context.stored
-    is_news = not stored.reason.startswith(AWAITS_BUDGET)
+    is_news = not stored.waits_for(EventWait.BUDGET)
     daily.raise_alarm(db, hold)
     if hold.table == "person" and not stored.handed_back:
         events.conclude(db, stored, Decision.DROPPED, f"not triaged: {hold.why}")
         news = f"Nothing is started, because {hold.why}. Ask again after {hold.renewal}."
     else:
-        events.conclude(db, stored, Decision.TRIAGE, AWAITS_BUDGET + hold.why)
+        events.conclude(db, stored, Decision.TRIAGE, EventWait.BUDGET + hold.why)
         stored.due_at = hold.until
         news = f"This waits until {hold.renewal}, because {hold.why}."
     if is_news and not stored.observed and mentions(context.event.text, context.router.policy.name):

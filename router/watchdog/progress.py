@@ -15,7 +15,16 @@ from rules.decisions import Decision
 from rules.policy import Policy
 from rules.sources import TERMINAL
 from tickets.core import alarms, audit, lifecycle, mandates
-from tickets.models.states import UNSENT, GateState, JobKind, JobState, Parked, TicketState, Waiting
+from tickets.models.states import (
+    UNSENT,
+    GateState,
+    JobKind,
+    JobState,
+    Parked,
+    Queued,
+    TicketState,
+    Waiting,
+)
 from tickets.models.tables import AuditEntry, Gate, InboxMessage, Job, Outgoing, Run, Step, StoredEvent, Ticket
 from tickets.queue import hosts, leases, scheduler
 from tickets.runs import inbox, turns
@@ -144,7 +153,7 @@ def _restart(db: Session, *, ticket_id: int, mark: str, seconds: float) -> None:
     problem = f"Its turn made no progress for {duration(seconds)}"
     if _may_repair(db, ticket, problem, "restarted"):
         leases.postpone(ticket, _RESTART_SECONDS)
-        lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "starting again, because its turn hung")
+        lifecycle.move(db, ticket, TicketState.QUEUED, Queued.RETRYING, "starting again, because its turn hung")
 
 
 def _wake(db: Session, *, ticket_id: int) -> None:

@@ -27,7 +27,7 @@ from tickets.core import audit
 from tickets.db.ledger import Ledger, Refusal
 from tickets.delivery import outbox
 from tickets.memory import extractions
-from tickets.models.states import UNSENT, TicketState, Waiting
+from tickets.models.states import UNSENT, Queued, TicketState, Waiting
 from tickets.models.tables import Ticket
 from tickets.models.writes import Notice, Receipt, Say, ThreadWrite
 from tickets.runs import transcript
@@ -188,7 +188,7 @@ class Conversation(Source):
         ticket = db.get_one(Ticket, self._id)
         unsent = [row for row in outbox.of_ticket(db, self._id, *UNSENT) if row.destination == ticket.thread]
         steps = transcript.messages(db, transcript.lead_run(db, self._id), skip=shown)
-        retrying = ticket.detail if ticket.reason == "retrying" else None
+        retrying = ticket.detail if ticket.reason == Queued.RETRYING else None
         if (last := audit.newest(db, self._id)).action == "errand.failed":
             retrying = f"trying again after an error: {last.details.get('error')}"
         return _Progress(ticket, not unsent, shown, steps, retrying)

@@ -8,14 +8,14 @@ from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import ROUTER, row
 from tickets.core import lifecycle
 from tickets.models.records import Checkout
-from tickets.models.states import JobKind
+from tickets.models.states import DeployWait, JobKind
 from tickets.models.tables import Job, Ticket
 from tickets.pulls import conflicts, updates
 from tickets.queue import jobs, pause
 from tickets.runs import inbox
 
 DAY = 86_400
-BLOCKED = NotYet(f"#2 {lifecycle.CANNOT_MERGE}: it needs an approving review", is_patient=True)
+BLOCKED = NotYet(f"#2 {DeployWait.BLOCKED}: it needs an approving review", is_patient=True)
 CHECKING = NotYet("waiting for checks on #2: test")
 CHECKOUT = Checkout(mirror="", commit="a", parent="a", base_branch="main", instructions="a")
 

@@ -20,11 +20,9 @@ from tickets.db.ledger import Work, announce
 from tickets.db.live_config import LiveConfig
 from tickets.models.columns import Moment
 from tickets.models.settings import ASSUMED_PRICE, Budgets, DailyBudget
-from tickets.models.states import TicketState
+from tickets.models.states import EventWait, Queued, TicketState
 from tickets.models.tables import ModelCall, StoredEvent, Ticket
 
-HELD = "budget"  # the reason of a queued ticket that waits for tomorrow's budget
-AWAITS_BUDGET = "waiting for budget: "  # and the start of an event's
 _ALARM = "budget:"
 _STEPS = ("work", "subagent")
 _TOKENS = ModelCall.input_tokens + ModelCall.output_tokens
@@ -94,10 +92,8 @@ def clear_alarms(db: Session, budgets: Budgets) -> None:
 def reconsider(db: Session, budgets: Budgets) -> None:
     """For when budgets may have changed: whatever waits for one looks again."""
     clear_alarms(db, budgets)
-    tickets = select(Ticket).where(Ticket.state == TicketState.QUEUED, Ticket.reason == HELD)
-    events = select(StoredEvent).where(
-        StoredEvent.decision == Decision.TRIAGE, StoredEvent.reason.startswith(AWAITS_BUDGET)
-    )
+    tickets = select(Ticket).where(Ticket.state == TicketState.QUEUED, Ticket.reason == Queued.BUDGET)
+    events = select(StoredEvent).where(StoredEvent.decision == Decision.TRIAGE, StoredEvent.waits_for(EventWait.BUDGET))
     for waiting in (events, tickets):
         for row in db.scalars(waiting.with_for_update(key_share=True)).all():
             row.due_at = clock.now()

@@ -11,22 +11,29 @@ from tickets.approval import gates
 from tickets.core import audit
 from tickets.db.ledger import Refusal, Work, announce
 from tickets.delivery import outbox
-from tickets.models.states import NEXT_TICKET_STATES, JobKind, JobState, Parked, TicketState, Waiting
+from tickets.models.states import (
+    NEXT_TICKET_STATES,
+    DeployWait,
+    JobKind,
+    JobState,
+    Parked,
+    TicketState,
+    Waiting,
+)
 from tickets.models.tables import StoredEvent, Ticket
 from tickets.queue import jobs, leases
 from tickets.runs import inbox
 
 log = structlog.get_logger()
 
-CALLING = "calling a tool"
-CANNOT_MERGE = "cannot merge yet"
+_CALLING = "calling a tool"
 _DOING = {
     "push": "pushing the change",
     "pull_request": "writing the pull request",
     "ready_mark": "marking the pull request as ready",
     "merge": "merging",
     "queue_entry": "adding the pull request to the merge queue",
-    "tool_call": CALLING,
+    "tool_call": _CALLING,
 }
 
 
@@ -99,13 +106,18 @@ def fail(db: Session, ticket: Ticket, detail: str) -> None:
         outbox.notify(db, ticket, f"**{ticket.name} could not start.** {detail}")
 
 
+def is_publishing(ticket: Ticket) -> bool:
+    """It waits for a write to its repository, and not for a call to a tool."""
+    return ticket.reason == Waiting.DELIVERY and ticket.detail != _CALLING
+
+
 def _wait(db: Session, ticket: Ticket) -> tuple[Waiting, str] | None:
     for gate in gates.waiting(db, ticket.id):
         return Waiting.GATE, f"waiting for approval of the {gate.content.noun}"
     for job in jobs.of_ticket(db, ticket.id, JobState.OPEN):
         if job.kind is JobKind.PREPARE_DEPLOY:
             progress = job.progress or "reading the checks"
-            return Waiting.REVIEW if CANNOT_MERGE in progress else Waiting.CHECKS, progress
+            return Waiting.REVIEW if DeployWait.of(progress) is DeployWait.BLOCKED else Waiting.CHECKS, progress
         if job.kind is JobKind.WATCH_QUEUE:
             return Waiting.CHECKS, f"#{ticket.pull} is in the merge queue"
         if job.kind is JobKind.UPDATE_BRANCH:

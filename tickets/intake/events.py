@@ -19,14 +19,13 @@ from tickets.db.ledger import Refusal, Work, announce
 from tickets.intake import holds, priorities
 from tickets.intake.priorities import Priority
 from tickets.models.columns import Moment
+from tickets.models.states import EventWait
 from tickets.models.tables import LiveRule, PeriodicTask, StoredEvent, Subscription, Trigger
 from tickets.queue import leases
 
 _NOT_ACTED_ON = (Decision.PENDING, Decision.DROPPED, Decision.DUPLICATE)
 _IS_ACTED_ON = StoredEvent.decision.in_([each for each in Decision if each not in _NOT_ACTED_ON])
 _AWAITING_ROUTING = "waiting to be routed"
-# How the reason of a pending event begins while its look-up fails, and while it waits for such an event.
-STALLED, IN_LINE = "will be tried again: ", "waiting for the earlier "
 # Held while a stop is stored, and while a group of other events is settled, so that one of the two comes first.
 STOPS_LOCK = "stops"
 _SINCE = bindparam("since", type_=Moment)
@@ -35,7 +34,7 @@ IS_EARLIER = (EARLIER.thread == StoredEvent.thread) & (
     tuple_(EARLIER.occurred_at, EARLIER.id) < tuple_(StoredEvent.occurred_at, StoredEvent.id)
 )
 # Routing decides what may pass a stalled event.
-_HOLDS_ITS_THREAD = ~EARLIER.reason.startswith(STALLED) & ~EARLIER.reason.startswith(IN_LINE)
+_HOLDS_ITS_THREAD = ~EARLIER.waits_for(EventWait.RETRY) & ~EARLIER.waits_for(EventWait.EARLIER_EVENT)
 # After an outage a new follow-up waits this long for the missed ones, or "no, don't" could come before "do".
 _CATCH_UP_SECONDS = 20
 _FOLLOWS_A_GAP = (
@@ -233,7 +232,9 @@ def stop_after(db: Session, stored: StoredEvent) -> StoredEvent | None:
 
 
 def is_stalled(stored: StoredEvent) -> bool:
-    return stored.decision is Decision.PENDING and stored.reason.startswith((STALLED, IN_LINE))
+    return stored.decision is Decision.PENDING and any(
+        map(stored.waits_for, (EventWait.RETRY, EventWait.EARLIER_EVENT))
+    )
 
 
 _STALLED_BEFORE = (
@@ -251,7 +252,7 @@ def _release_line(db: Session, settled: StoredEvent) -> None:
     in_line = update(StoredEvent).where(
         StoredEvent.thread == settled.thread,
         StoredEvent.decision == Decision.PENDING,
-        StoredEvent.reason.startswith(IN_LINE),
+        StoredEvent.waits_for(EventWait.EARLIER_EVENT),
     )
     db.execute(in_line.values(reason=_AWAITING_ROUTING, due_at=clock.now()))
 

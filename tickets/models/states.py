@@ -35,6 +35,14 @@ NEXT_TICKET_STATES = {
 }
 
 
+class Queued(StrEnum):
+    """Why a queued ticket does not start yet."""
+
+    RETRYING = "retrying"
+    MODEL = "model"  # it is in line until an outage ends
+    BUDGET = "budget"  # for tomorrow's daily budget
+
+
 class Waiting(StrEnum):
     GATE = "gate"
     ANSWER = "answer"
@@ -51,6 +59,26 @@ class Parked(StrEnum):
     DELIVERY_FAILED = "delivery failed"
     OUTCOME_UNKNOWN = "outcome unknown"
     HELD = "held"  # by a message that was set aside
+
+
+class EventWait(StrEnum):
+    """Why an event is not decided yet. It is stored as the start of the event's reason, so its words are fixed."""
+
+    RETRY = "will be tried again: "  # its routing failed
+    EARLIER_EVENT = "waiting for the earlier "  # in its thread, which waits for a retry
+    MODEL = "waiting for the model: "
+    BUDGET = "waiting for budget: "
+
+
+class DeployWait(StrEnum):
+    """What holds a deploy up. It is stored within the job's progress, so its words are fixed."""
+
+    BLOCKED = "cannot merge yet"  # until a person acts
+    DRAFT_CHECKS = "the draft #"
+
+    @classmethod
+    def of(cls, progress: str | None) -> "DeployWait | None":
+        return next((wait for wait in cls if wait in (progress or "")), None)
 
 
 class GateState(StrEnum):

@@ -17,12 +17,9 @@ from tickets.db.database import insert_new
 from tickets.db.ledger import Work, announce
 from tickets.memory.tables import Extraction
 from tickets.models.settings import Timing
-from tickets.models.states import TicketState
+from tickets.models.states import EventWait, Queued, TicketState
 from tickets.models.tables import Leased, ModelOutage, StoredEvent, Ticket
 from tickets.queue import hosts, leases
-
-WAITS = "model"  # the reason of a queued ticket that is in line
-AWAITS_MODEL = "waiting for the model: "  # and the start of its detail, or of an event's reason
 
 # Fewer, or all from one caller, could be a request that the model cannot take.
 _FAILURES_IN_A_ROW = 3
@@ -32,8 +29,8 @@ _PROBE_SECONDS = 30  # for a probe to end, before another may go
 _IN_LINE_SECONDS = 3600  # should nothing call it sooner
 
 _LINES: dict[type[Leased], tuple[Work, ColumnElement[bool]]] = {
-    Ticket: (Work.TURNS, (Ticket.state == TicketState.QUEUED) & (Ticket.reason == WAITS)),
-    StoredEvent: (Work.TRIAGE, (StoredEvent.decision == Decision.TRIAGE) & StoredEvent.reason.startswith(AWAITS_MODEL)),
+    Ticket: (Work.TURNS, (Ticket.state == TicketState.QUEUED) & (Ticket.reason == Queued.MODEL)),
+    StoredEvent: (Work.TRIAGE, (StoredEvent.decision == Decision.TRIAGE) & StoredEvent.waits_for(EventWait.MODEL)),
     Extraction: (
         Work.LEARNING,
         Extraction.is_wanted & exists().where(Ticket.id == Extraction.ticket_id, Ticket.state == TicketState.DONE),
@@ -99,7 +96,7 @@ def holds_back(db: Session, row: Leased, purpose: str, host: str | None = None) 
         return None
     row.attempts = max(row.attempts - 1, 0)
     _put_in_line(db, row, outage)
-    return AWAITS_MODEL + outage.error
+    return EventWait.MODEL + outage.error
 
 
 def end(db: Session, purpose: str, host: str | None = None) -> None:

@@ -19,7 +19,7 @@ from tickets.budgets.daily import SpentBudget
 from tickets.core import audit, lifecycle
 from tickets.db.database import lock_name
 from tickets.models.settings import Timing
-from tickets.models.states import GateState, Parked, TicketState
+from tickets.models.states import EventWait, GateState, Parked, Queued, TicketState
 from tickets.models.tables import Gate, InboxFile, InboxMessage, Mandate, Run, Ticket
 from tickets.queue import leases, model_outages, scheduler
 from tickets.queue.leases import IS_PAUSED, Lease
@@ -73,7 +73,7 @@ def _lease(db: Session, ids: list[int], seconds: float, host: str | None = None)
         if lease.attempt > RETRY.attempts:
             park(db, ticket, Parked.STUCK, f"Its worker died or failed {RETRY.attempts} times in a row.")
         elif ticket.source != TERMINAL and (why := model_outages.holds_back(db, ticket, "work", host)):
-            lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, why)
+            lifecycle.move(db, ticket, TicketState.QUEUED, Queued.MODEL, why)
         else:
             if host and ticket.host not in (None, host):
                 audit.record(db, ticket, audit.ROUTER, "ticket.moved", left=ticket.host, host=host)
@@ -142,7 +142,7 @@ def put_on_hold(db: Session, ticket: Ticket, hold: SpentBudget) -> None:
     daily.raise_alarm(db, hold)
     if (last := audit.newest(db, ticket.id)).action != "ticket.held" or last.details["key"] != hold.key:
         audit.record(db, ticket, audit.ROUTER, "ticket.held", why=hold.why, key=hold.key)
-    lifecycle.move(db, ticket, TicketState.QUEUED, daily.HELD, f"on hold until {hold.renewal}: {hold.why}")
+    lifecycle.move(db, ticket, TicketState.QUEUED, Queued.BUDGET, f"on hold until {hold.renewal}: {hold.why}")
 
 
 def record_failure(db: Session, ticket: Ticket, error: Exception, timing: Timing, *, at_terminal: bool = False) -> None:
@@ -152,11 +152,11 @@ def record_failure(db: Session, ticket: Ticket, error: Exception, timing: Timing
     match retry.apply(db, ticket, error, timing):
         case RetryDecision.BACK_OFF:
             audit.record(db, ticket, audit.WORKER, "turn.failed", attempt=ticket.attempts, error=problem)
-            lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", f"trying again after an error: {problem}")
+            lifecycle.move(db, ticket, TicketState.QUEUED, Queued.RETRYING, f"trying again after an error: {problem}")
         case RetryDecision.WAIT_FOR_NETWORK:
-            lifecycle.move(db, ticket, TicketState.QUEUED, "retrying", "waiting for the network")
+            lifecycle.move(db, ticket, TicketState.QUEUED, Queued.RETRYING, "waiting for the network")
         case RetryDecision.WAIT_FOR_MODEL:
-            lifecycle.move(db, ticket, TicketState.QUEUED, model_outages.WAITS, f"{model_outages.AWAITS_MODEL}{error}")
+            lifecycle.move(db, ticket, TicketState.QUEUED, Queued.MODEL, f"{EventWait.MODEL}{error}")
         case RetryDecision.GIVE_UP if retry.limit(error) < RETRY.attempts:
             park(db, ticket, Parked.STUCK, f"The model cannot be used. {problem}")
         case RetryDecision.GIVE_UP:

@@ -8,7 +8,7 @@ from signalbox.demo.script import says
 from tests.support.fakes.faults import error
 from tests.support.rig.waiting import until
 from tests.support.rig.world import PLAN
-from tickets.intake.events import STALLED
+from tickets.models.states import EventWait
 from tickets.models.tables import StoredEvent
 
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
@@ -22,7 +22,7 @@ def stall(world, login, text):
 
 
 def end_the_wait(db):
-    db.execute(update(StoredEvent).where(StoredEvent.reason.startswith(STALLED)).values(due_at=clock.now()))
+    db.execute(update(StoredEvent).where(StoredEvent.waits_for(EventWait.RETRY)).values(due_at=clock.now()))
 
 
 @pytest.fixture

@@ -15,8 +15,7 @@ from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, RANDOM, REV
 from tests.support.rig.slack_world import slack_rule
 from tests.support.rig.waiting import until
 from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, rule
-from tickets.budgets import daily
-from tickets.models.states import UNSENT
+from tickets.models.states import UNSENT, Queued
 from tickets.models.tables import Alarm, Outgoing, PeriodicTask, StoredEvent, Ticket
 from tickets.queue import pause, periodic
 
@@ -78,7 +77,7 @@ def is_still(db):
     now = clock.now()
     busy = (
         (Ticket.state == "running") | (Ticket.reason == "delivery"),
-        (Ticket.state == "queued") & (Ticket.reason.is_distinct_from(daily.HELD) | (Ticket.due_at <= now)),
+        (Ticket.state == "queued") & (Ticket.reason.is_distinct_from(Queued.BUDGET) | (Ticket.due_at <= now)),
         PeriodicTask.name.in_(("digest", "reminders")) & (PeriodicTask.due_at <= now),
         StoredEvent.decision == "pending",
         Outgoing.state.in_(UNSENT),

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import JSON, Dialect, ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.ext.hybrid import hybrid_method
 from sqlalchemy.orm import Mapped, mapped_column
 
 from rules.decisions import Decision, Situation
@@ -13,6 +14,7 @@ from rules.rulings import Ruling
 from rules.scope import GateName
 from tickets.models.columns import Choice, Compressed, Record, RowId
 from tickets.models.settings import Budgets
+from tickets.models.states import EventWait
 from tickets.models.tables.base import Base, Flag, Id, Leased, Now, TicketId
 
 _HAS_ERROR = text("error IS NOT NULL")
@@ -59,6 +61,11 @@ class StoredEvent(Leased):
     @property
     def name(self) -> str:
         return f"E-{self.id}"
+
+    @hybrid_method
+    def waits_for(self, wait: EventWait) -> bool:
+        """On the class, it is the same test in SQL."""
+        return self.reason.startswith(wait.value)
 
 
 class Trigger(Base):
