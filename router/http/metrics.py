@@ -20,7 +20,7 @@ from tickets.intake import policies
 from tickets.models.states import UNSENT, GateState, TicketState, WriteState
 from tickets.models.tables import Gate, Outgoing, PeriodicTask, StoredEvent, Ticket
 from tickets.queue import hosts, pause
-from tickets.reports import needs
+from tickets.reports import attention
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
@@ -44,7 +44,7 @@ def _work(db: Session) -> Iterator[Metric]:
     yield _gauge("events", "Events, by their present decision.", events, "decision")
     yield _gauge("tickets", "Tickets, by state.", tickets, "state")
     yield _gauge("writes", "Outside writes, by state.", _counts(db, Outgoing.state, WriteState), "state")
-    yield _gauge("needs", "What waits for a person.", needs.counts(db), "kind")
+    yield _gauge("needs", "What waits for a person.", attention.counts(db), "kind")
 
 
 def _waits(db: Session) -> Iterator[Metric]:

@@ -12,8 +12,8 @@ from router.messages.markdown import BREAK, is_loopback
 from rules.events import Place
 from rules.sources import GITHUB, url_of
 from tickets.models.tables import Alarm
+from tickets.reports.attention_items import Kind, Need
 from tickets.reports.daily_digest import DigestEntry, DigestReport
-from tickets.reports.need_items import Kind, Need
 
 _MAX_NEEDS = 12
 _MAX_ENTRIES = 5

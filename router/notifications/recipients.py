@@ -14,7 +14,7 @@ from rules.policy import Rule
 from rules.scope import GateName
 from rules.sources import GITHUB, SLACK, is_service
 from tickets.models.tables import Mandate, Ticket
-from tickets.reports.need_items import Need
+from tickets.reports.attention_items import Need
 
 
 @dataclass(frozen=True)

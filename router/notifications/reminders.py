@@ -26,8 +26,8 @@ from tickets.models.states import Parked, WriteState
 from tickets.models.tables import Outgoing, Ticket
 from tickets.models.writes import Reminder
 from tickets.queue import pause
-from tickets.reports import needs
-from tickets.reports.need_items import Kind, Need
+from tickets.reports import attention
+from tickets.reports.attention_items import Kind, Need
 
 log = structlog.get_logger()
 
@@ -113,7 +113,7 @@ class Reminders:
         if pause.current(db):
             return []
         policy, found = self.router.policy, []
-        for need in needs.newer_than(db, clock.now() - timedelta(days=self.settings.give_up_days), _MAX_CONSIDERED):
+        for need in attention.newer_than(db, clock.now() - timedelta(days=self.settings.give_up_days), _MAX_CONSIDERED):
             # A thread that refuses our posts is the operator's to mend.
             if need.ticket_id and need.kind in _KINDS and need.reason != Parked.DELIVERY_FAILED:
                 history = mandates.history(db, need.ticket_id)

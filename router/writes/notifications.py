@@ -15,8 +15,8 @@ from rules.events import Exposure
 from tickets.core.visibility import Visibility
 from tickets.models.tables import Ticket
 from tickets.models.writes import Digest, Reminder
-from tickets.reports import daily_digest, needs
-from tickets.reports.need_items import Need
+from tickets.reports import attention, daily_digest
+from tickets.reports.attention_items import Need
 
 
 class ReminderHandler(ThreadHandler[Reminder]):
@@ -46,7 +46,7 @@ def text_of(db: Session, write: Digest, site: str) -> str:
 
 def _still_waiting(db: Session, reminder: Reminder) -> list[Need]:
     meant = {need_id for _, need_id in reminder.needs}
-    return [need for need in needs.of_tickets(db, {number for number, _ in reminder.needs}) if need.id in meant]
+    return [need for need in attention.of_tickets(db, {number for number, _ in reminder.needs}) if need.id in meant]
 
 
 def _visibility_of(db: Session, write: Digest) -> Visibility:

@@ -26,10 +26,10 @@ def inbox(
     """List what waits for a person, with the commands that settle it."""
     from signalbox.render import display, inbox_report
     from tickets.queue import pause
-    from tickets.reports import needs
+    from tickets.reports import attention
 
     with existing_ledger(config) as (settings, ledger):
-        page = ledger.query(needs.page, limit=limit or (None if as_json else _INBOX_ITEMS))
+        page = ledger.query(attention.page, limit=limit or (None if as_json else _INBOX_ITEMS))
         paused = ledger.query(pause.current)
     if as_json:
         display.print_json([need.report() for need in page.items])

@@ -10,9 +10,9 @@ from router.messages.evidence import as_text, summarize
 from signalbox.config.model import Config
 from signalbox.render.display import TONE_COLOURS, say, say_indented
 from tickets.models.tables import Pause
+from tickets.reports.attention import Page
+from tickets.reports.attention_items import Kind, Need
 from tickets.reports.daily_digest import DigestEntry, DigestReport
-from tickets.reports.need_items import Kind, Need
-from tickets.reports.needs import Page
 
 _TEXT_CHARS = 400
 

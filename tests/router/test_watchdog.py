@@ -21,7 +21,7 @@ from tickets.models.settings import Budgets, Timing
 from tickets.models.states import GateState, TicketState, WriteState
 from tickets.models.tables import Alarm, Gate, Outgoing, PeriodicTask, Ticket
 from tickets.queue import leases, model_outages, pause, periodic
-from tickets.reports import needs
+from tickets.reports import attention
 from tickets.runs import transcript, turns
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,7 @@ class WatchdogHarness:
             watchdog = Watchdog(router, self.settings, self.normal, started_at=self.started_at)
             self.saved = asyncio.run(watchdog.run(self.saved, clock.now())).state
             self.ledger.commit(_deliver_alarms)
-        return [need.headline for need in self.ledger.query(needs.page).items if need.kind == "alarm"]
+        return [need.headline for need in self.ledger.query(attention.page).items if need.kind == "alarm"]
 
     @property
     def posted(self):
@@ -82,7 +82,7 @@ def test_a_hung_turn_is_restarted_once_and_parked_the_second_time(harness, ledge
     harness.advance(5)
     harness.start_turn()
     harness.watch(30)
-    (need,) = ledger.query(needs.page).items
+    (need,) = ledger.query(attention.page).items
     assert need.text.startswith("Its turn made no progress for 30 minutes")
     assert [alarm.title for alarm in build.rows(ledger, Alarm)] == ["T-1 stalled, and was restarted"]
     ledger.commit(operator.resume_ticket, 1)
@@ -160,10 +160,10 @@ def test_a_gate_is_overdue_after_more_than_a_weekend_and_is_still_one_item(harne
     ledger.commit(build.ticket_at_gate)
     harness.advance(3 * 86_400)
     harness.watch()
-    assert not ledger.query(needs.page).items[0].is_overdue
+    assert not ledger.query(attention.page).items[0].is_overdue
     harness.advance(86_400)
     harness.watch(5)
-    assert [need.is_overdue for need in ledger.query(needs.page).items] == [True]
+    assert [need.is_overdue for need in ledger.query(attention.page).items] == [True]
     assert [text.split("**")[1] for text in harness.posted] == ["T-1's change has waited 4 days for a decision"]
 
 

@@ -12,13 +12,13 @@ from tickets.delivery import undelivered
 from tickets.intake import events
 from tickets.models.states import Parked, TicketState, WriteState
 from tickets.models.tables import Outgoing, Ticket
-from tickets.reports import needs
+from tickets.reports import attention
 
 pytestmark = pytest.mark.slow
 
 
 def kinds(ledger, *args, **kwargs):
-    return [need.kind for need in ledger.query(needs.page, *args, **kwargs).items]
+    return [need.kind for need in ledger.query(attention.page, *args, **kwargs).items]
 
 
 def one_of_each(db):
@@ -37,11 +37,11 @@ def test_the_list_is_ranked_paged_and_counted(ledger):
     ledger.commit(one_of_each)
     later = ledger.commit(waiting.asking, "And now?")
     assert kinds(ledger) == ["alarm", "unknown", "gate", "question", "question", "parked", "failed_send", "event"]
-    page = ledger.query(needs.page, limit=2, offset=3)
+    page = ledger.query(attention.page, limit=2, offset=3)
     assert [need.text for need in page.items] == ["Which branch?", "And now?"]
     assert json.loads(json.dumps(page.report()))["counts"]["question"] == 2
     assert page.total == 8
-    assert ledger.query(needs.of_ticket, later) == page.items[1:]
+    assert ledger.query(attention.of_ticket, later) == page.items[1:]
 
 
 def test_a_reader_sees_only_their_audiences_and_nothing_that_has_none(ledger):
@@ -51,13 +51,13 @@ def test_a_reader_sees_only_their_audiences_and_nothing_that_has_none(ledger):
     ledger.commit(alarms.raise_once, "slow", "T-1 is slow", "", ticket_id=1)
     assert kinds(ledger, in_repo).count("alarm") == 1
     assert kinds(ledger, Visibility(frozenset({"slack:C1"}))) == []
-    assert ledger.query(needs.page, Visibility(frozenset())).total == 0
+    assert ledger.query(attention.page, Visibility(frozenset())).total == 0
 
 
 def test_a_ticket_parked_by_failed_sends_is_one_item_and_its_gate_shows_once_they_are_dismissed(ledger):
     gate = ledger.commit(build.ticket_at_gate)
     ledger.commit(waiting.fail_writes, gate.ticket_id, parks=Parked.DELIVERY_FAILED)
-    (need,) = ledger.query(needs.page).items
+    (need,) = ledger.query(attention.page).items
     assert [each.command for each in need.actions] == [
         "signalbox resume T-1",
         "signalbox dismiss W-1",
@@ -90,7 +90,7 @@ def test_every_item_can_leave_the_list(ledger):
     ledger.commit(one_of_each)
     dismiss = {"A": alarms.dismiss, "W": undelivered.dismiss, "E": events.dismiss}
     for _ in range(2):  # stopping a ticket leaves its unknown outcome to be dismissed
-        for need in ledger.query(needs.page).items:
+        for need in ledger.query(attention.page).items:
             letter, number = need.actions[-1].target.split("-")
             if letter == "T":
                 ledger.commit(operator.stop_ticket, int(number))

@@ -14,9 +14,9 @@ from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.models.states import HALTED, TicketState, Waiting
 from tickets.models.tables import Alarm, Change, Ticket
 from tickets.queue import pause
-from tickets.reports import needs
+from tickets.reports import attention
+from tickets.reports.attention_items import Kind, Need
 from tickets.reports.json_output import Report
-from tickets.reports.need_items import Kind, Need
 
 _IN_REVIEW = (Ticket.state == TicketState.WAITING) & (Ticket.reason == Waiting.REVIEW)
 _UNDER_WAY = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)) | (
@@ -94,14 +94,14 @@ class DigestReport:
 
 
 def since(
-    db: Session, moment: datetime, visibility: Visibility = EVERYTHING, *, limit: int | None = needs.PAGE
+    db: Session, moment: datetime, visibility: Visibility = EVERYTHING, *, limit: int | None = attention.PAGE
 ) -> DigestReport:
-    raised = needs.counts(db, visibility)[Kind.ALARM]
-    decisions = needs.page(db, visibility, limit=limit, offset=raised)  # alarms rank first
+    raised = attention.counts(db, visibility)[Kind.ALARM]
+    decisions = attention.page(db, visibility, limit=limit, offset=raised)  # alarms rank first
     is_recent = (Ticket.updated_at >= moment) & visibility.tickets
     is_finished = is_recent & ((Ticket.state == TicketState.DONE) | _IN_REVIEW)
     is_halted = is_recent & Ticket.state.in_(HALTED)
-    has_passed = (Alarm.cleared_at >= moment) & (Alarm.is_listed | Alarm.is_repair) & needs.alarms_in(visibility)
+    has_passed = (Alarm.cleared_at >= moment) & (Alarm.is_listed | Alarm.is_repair) & attention.alarms_in(visibility)
     passed = db.scalars(select(Alarm).where(has_passed).order_by(Alarm.cleared_at.desc()).limit(limit))
     failures = [
         *map(_alarm_entry, passed),
@@ -111,7 +111,7 @@ def since(
     return DigestReport(
         since=moment,
         decisions=decisions.items,
-        alarms=needs.page(db, visibility, limit=raised if limit is None else min(raised, limit)).items,
+        alarms=attention.page(db, visibility, limit=raised if limit is None else min(raised, limit)).items,
         finished=[_entry(ticket, _outcome(db, ticket)) for ticket in _newest(db, is_finished, limit)],
         failures=sorted(failures, key=lambda entry: entry.at, reverse=True)[:limit],
         counts={

@@ -21,7 +21,7 @@ from tickets.budgets import spend
 from tickets.models.states import TicketState
 from tickets.models.tables import Artifact, StoredEvent, Ticket
 from tickets.queue import pause
-from tickets.reports import export, funnel, json_output, needs
+from tickets.reports import attention, export, funnel, json_output
 from tickets.reports.json_output import Report
 from tickets.runs import artifacts
 
@@ -62,7 +62,7 @@ async def list_needs(
     router: Routing, viewer: Viewing, offset: Annotated[int, Query(ge=0, le=10**9)] = 0, limit: Limit = 50
 ) -> Report:
     """Everything that waits for a person, most urgent first."""
-    return (await router.ledger.read(needs.page, viewer.visibility, limit=limit, offset=offset)).report()
+    return (await router.ledger.read(attention.page, viewer.visibility, limit=limit, offset=offset)).report()
 
 
 @routes.get("/tickets")

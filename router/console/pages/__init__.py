@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from router.console.pages import activity, ask, events, home, memory, pulse, ticket, tickets, why
+from router.console.pages import activity, ask, events, fingerprint, home, memory, ticket, tickets, why
 
 routes = APIRouter(include_in_schema=False)
-for _page in (home, tickets, ticket, events, why, activity, memory, ask, pulse):
+for _page in (home, tickets, ticket, events, why, activity, memory, ask, fingerprint):
     routes.include_router(_page.routes)

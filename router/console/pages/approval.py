@@ -12,7 +12,7 @@ from router.messages import approval
 from router.messages.approval import ApprovalRequest
 from tickets.models.records import ChangeContent
 from tickets.models.tables import Gate
-from tickets.reports.need_items import Need
+from tickets.reports.attention_items import Need
 
 # How many characters of a diff or a file a page holds: among other requests, and alone.
 _IN_A_LIST, _ALONE = 12_000, 48_000

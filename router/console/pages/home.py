@@ -11,7 +11,7 @@ from router.console.pages.visit import Values, Visit, Visiting
 from rules.sources import services
 from tickets.models.states import TicketState
 from tickets.models.tables import StoredEvent, Ticket
-from tickets.reports import needs
+from tickets.reports import attention
 
 routes = APIRouter()
 PAGE_SIZE = 20
@@ -22,7 +22,7 @@ async def home(visit: Visiting, page: PageNumber = 1) -> HTMLResponse:
     window = Window(page, PAGE_SIZE)
 
     def read(db: Session) -> Values:
-        waiting = needs.page(db, visit.visibility, limit=window.size, offset=window.start)
+        waiting = attention.page(db, visit.visibility, limit=window.size, offset=window.start)
         is_working = Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING))
         return {
             "decisions": approval.with_cards(db, waiting.items),

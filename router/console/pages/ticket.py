@@ -17,8 +17,8 @@ from tickets.approval import gates
 from tickets.budgets import spend
 from tickets.core import mandates
 from tickets.models.tables import Gate, Run, Ticket
-from tickets.reports import needs
-from tickets.reports.need_items import Kind
+from tickets.reports import attention
+from tickets.reports.attention_items import Kind
 from tickets.runs import artifacts, transcript
 
 routes = APIRouter(prefix="/tickets/T-{number}")
@@ -30,7 +30,7 @@ _MAX_VERSIONS = 20
 async def story(visit: Visiting, number: RowNumber, page: PageNumber = 1) -> HTMLResponse:
     def read(db: Session, ticket: Ticket) -> Values:
         mandate = mandates.governing(db, number)
-        waiting = [need for need in needs.of_ticket(db, number) if need.kind is not Kind.QUESTION]
+        waiting = [need for need in attention.of_ticket(db, number) if need.kind is not Kind.QUESTION]
         change = gates.latest(db, number, GateName.CHANGE)
         is_on_a_card = change and any(need.gate_id == change.id for need in waiting)
         return {

@@ -11,7 +11,7 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
-from router.console.pages import pulse
+from router.console.pages import fingerprint
 from router.console.pages.prose import is_safe_link
 from router.console.pages.rendering import render
 from router.console.viewer import Routing, Viewer, Viewing
@@ -20,7 +20,7 @@ from rules.events import Place
 from rules.sources import GITHUB, SOURCES, TERMINAL, is_chat, url_of
 from tickets.core.visibility import Visibility
 from tickets.queue import pause
-from tickets.reports import needs
+from tickets.reports import attention
 
 Values = dict[str, Any]
 
@@ -43,11 +43,11 @@ class Visit:
     def _frame(self, db: Session) -> Values:
         policy = self.router.policy
         return {
-            "pulse": pulse.take(db, policy),  # first, so that the page is never older than its pulse
+            "pulse": fingerprint.take(db, policy),  # first, so that the page is never older than its pulse
             "viewer": self.viewer,
             "policy": policy,
             "pause": pause.current(db),
-            "need_count": sum(needs.counts(db, self.visibility).values()),
+            "need_count": sum(attention.counts(db, self.visibility).values()),
             "thread_link": partial(to_thread, self.router.site),
         }
 

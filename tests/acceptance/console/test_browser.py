@@ -16,7 +16,7 @@ from tickets.memory.tables import Fact
 from tickets.models.states import Parked, WriteState
 from tickets.models.tables import Outgoing, StoredEvent
 from tickets.queue import pause
-from tickets.reports import needs
+from tickets.reports import attention
 
 pytestmark = pytest.mark.slow
 
@@ -276,7 +276,7 @@ def test_what_is_not_an_approval_is_settled_in_place_too(live, page):
     ):
         assert verdict(press(waiting(page, words), button)) == done
     live.settle()
-    assert live.ledger.query(needs.page).total == 0
+    assert live.ledger.query(attention.page).total == 0
     assert live.github.posts() == ["Hello.", "Once more"]
 
     page.goto(f"{live.daemon.url}/memory")

@@ -4,14 +4,14 @@ from signalbox.demo.script import says
 from tests.support.fakes.model import fails
 from tests.support.fakes.slack_workspace import MAINTAINER, RANDOM
 from tests.support.rig.waiting import until
-from tickets.reports import needs
+from tickets.reports import attention
 
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
 def test_a_failing_model_reaches_the_operator_once_through_a_restart_and_clears_when_it_recovers(world):
     def listed():
-        return [need.headline for need in world.ledger.query(needs.page).items if need.kind == "alarm"]
+        return [need.headline for need in world.ledger.query(attention.page).items if need.kind == "alarm"]
 
     world.model.otherwise = fails(401, "Incorrect API key provided", code="invalid_api_key")
     world.start(watchdog={"every_seconds": 0.1, "model_minutes": 0.001, "channel": RANDOM})

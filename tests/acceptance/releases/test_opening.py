@@ -20,7 +20,7 @@ from tests.support.harnesses.routing import policy_of
 from tests.support.rig.slack_world import slack_rule
 from tests.support.rig.world import rule
 from tickets.db.ledger import Ledger
-from tickets.reports import export, json_output, needs
+from tickets.reports import attention, export, json_output
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 
@@ -63,7 +63,7 @@ def test_old_tickets_are_listed_and_left_asleep_and_old_approvals_are_backtested
 
     with closing(Ledger(restore(empty_url, json.loads(release.read_text())))) as ledger:
         migrations.upgrade(ledger.engine)
-        waiting = ledger.query(needs.newer_than, datetime(2000, 1, 1, tzinfo=UTC), 10)
+        waiting = ledger.query(attention.newer_than, datetime(2000, 1, 1, tzinfo=UTC), 10)
         assert [need.kind for need in waiting] == ["gate", "gate", "question", "parked"]
         assert ledger.query(lambda db: list(progress.empty_waits(db, WatchdogSettings()))) == []
         assert backtest(ledger, policy(), policy()).changes == []

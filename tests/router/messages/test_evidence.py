@@ -26,7 +26,7 @@ from tickets.core import lifecycle
 from tickets.models.records import CheckResult, Evidence, SetupContent
 from tickets.models.tables import Change
 from tickets.models.writes import GateRequest
-from tickets.reports import export, json_output, needs
+from tickets.reports import attention, export, json_output
 
 PYTEST = CheckResult(command="pytest -q", exit_code=0, seconds=12.3, runner="pytest", passed=708, failed=0, skipped=0)
 PROVEN = Evidence(tree="b" * 40, status="passed", checks=(PYTEST,), fail_before=2, fail_before_names=("test_a",))
@@ -137,7 +137,7 @@ def test_every_surface_shows_the_evidence(ledger, capsys):
     shown = ledger.query(json_output.full_report, 1)["evidence"]
     assert (shown["status"], shown["reason"], shown["checks"][0]["passed"]) == ("passed", None, 708)
     assert ledger.query(export.trail, 1)["changes"][0]["evidence"] == shown
-    assert ledger.query(needs.of_ticket, 1)[0].report()["evidence"] == shown
+    assert ledger.query(attention.of_ticket, 1)[0].report()["evidence"] == shown
 
 
 def test_a_copy_of_a_real_block_stays_the_models_text(ledger, capsys, monkeypatch):
@@ -213,4 +213,4 @@ def test_every_surface_shows_what_set_up_would_install(ledger, capsys):
     github, slack = ledger.commit(ask)
     for text in (github, slack["blocks"][0]["text"], printed(ledger, capsys), words_of(reader(ledger).get("/"))):
         assert approval.SETUP_REQUEST in text and "stamina==25.1.0" in text
-    assert "read the package registries" in ledger.query(needs.of_ticket, 1)[0].text
+    assert "read the package registries" in ledger.query(attention.of_ticket, 1)[0].text

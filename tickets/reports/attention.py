@@ -16,9 +16,9 @@ from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.delivery.undelivered import IS_UNDELIVERED
 from tickets.models.states import HALTED, GateState, Parked, TicketState, Waiting, WriteState
 from tickets.models.tables import Alarm, Gate, Outgoing, StoredEvent, Ticket
-from tickets.reports import need_items
+from tickets.reports import attention_items
+from tickets.reports.attention_items import Kind, Need
 from tickets.reports.json_output import Report
-from tickets.reports.need_items import Kind, Need
 
 PAGE = 50
 
@@ -73,7 +73,7 @@ def _ranked(waiting: Subquery) -> Select[*tuple[Any, ...]]:
 
 
 def _described(db: Session, rows: Select[*tuple[Any, ...]]) -> list[Need]:
-    return [need_items.DESCRIBE[shape](db, row_id) for shape, row_id in db.execute(rows).all()]
+    return [attention_items.DESCRIBE[shape](db, row_id) for shape, row_id in db.execute(rows).all()]
 
 
 def _waiting(visibility: Visibility) -> Subquery:
