@@ -22,14 +22,14 @@ async def call_router(
 
     `into` gets the file that comes with the answer.
     """
-    call_id = await ledger.write(rpc.put_question, ticket.id, ticket.epoch, request)
+    call_id = await ledger.write(rpc.open_call, ticket.id, ticket.epoch, request)
     try:
         row = await _settled(ledger, call_id, request.seconds)
         if into and row and row.answer is not None:
             await _download(ledger, call_id, into)
     finally:
         with suppress(LedgerUnavailable):  # then the router drops it
-            await ledger.write(rpc.drop_question, call_id)
+            await ledger.write(rpc.drop_call, call_id)
     if row is None:
         raise Refusal(f"Signalbox could not find that out within {request.seconds:g} seconds. Try once more.")
     if row.answer is None:

@@ -1,6 +1,6 @@
 """What tickets ask of the router.
 
-Each job reads the outside with no transaction open, and returns a `Finding` for the job to commit.
+Each job reads the outside with no transaction open, and returns a `JobResult` for the handler to commit.
 """
 
 from collections.abc import Callable
@@ -10,17 +10,18 @@ from sqlalchemy.orm import Session
 
 from tickets.models.tables import Ticket
 
-Finding = Callable[[Session, Ticket], None]
+# What the job has found, as the changes to make to its ticket.
+JobResult = Callable[[Session, Ticket], None]
 
 
 @dataclass(frozen=True)
-class NotYet:
+class Snooze:
     """The job is to be run again later."""
 
     progress: str
-    is_patient: bool = False  # it waits for people, who may take days
+    waits_for_people: bool = False  # who may take days
     advice: str = ""  # for whoever finds the ticket parked, if the wait runs out
 
 
 def nothing(db: Session, ticket: Ticket) -> None:
-    """The finding of a job that events have overtaken."""
+    """The result of a job that events have overtaken."""

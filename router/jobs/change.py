@@ -17,7 +17,7 @@ from router.git.commits import build_commit, obtain_checkout, trial_merge
 from router.git.mirror import Mirror
 from router.github import branches, reads
 from router.github.events import parse_thread
-from router.jobs import Finding, added_secrets
+from router.jobs import JobResult, added_secrets
 from router.jobs.checkout import pull_ending
 from router.jobs.diffs import COMPARE, diff_of
 from rules.protected import protected_paths
@@ -43,7 +43,7 @@ _ANY = re.compile(_ENDS.encode() + rb"|^=======\r?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class _Review:
+class _Prepared:
     content: ChangeContent
     stat: str
     diff: str
@@ -51,7 +51,7 @@ class _Review:
     repo_is_public: bool
 
 
-async def prepare_change(router: RouterDeps, ticket: Ticket, change_id: int) -> Finding:
+async def prepare_change(router: RouterDeps, ticket: Ticket, change_id: int) -> JobResult:
     assert ticket.repo and ticket.checkout
     change = await router.ledger.read(Session.get_one, Change, change_id, options=[undefer(Change.bundle)])
     if await pull_ending(router, ticket):
@@ -115,28 +115,28 @@ async def prepare_change(router: RouterDeps, ticket: Ticket, change_id: int) -> 
     )
     # Asked now, and not taken from an earlier event, because a repository can be made public.
     is_public = not outbox.is_local(ticket.repo) and (await reads.repository(router.github, ticket.repo)).is_public
-    review = _Review(content, diff.stat, diff.text, protected, is_public)
-    return partial(_request_gate, review=review, before=ticket, router=router)
+    prepared = _Prepared(content, diff.stat, diff.text, protected, is_public)
+    return partial(_request_gate, prepared=prepared, before=ticket, router=router)
 
 
-def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticket, router: RouterDeps) -> None:
+def _request_gate(db: Session, ticket: Ticket, *, prepared: _Prepared, before: Ticket, router: RouterDeps) -> None:
     if (ticket.branch, ticket.head, ticket.checkout) != (before.branch, before.head, before.checkout):
         _bounce(db, ticket, why="the branch has changed")
         return
-    if review.content.secrets and not _was_returned(db, ticket):
-        _return_secrets(db, ticket, review.content.secrets)
+    if prepared.content.secrets and not _was_returned(db, ticket):
+        _return_secrets(db, ticket, prepared.content.secrets)
         return
-    change = db.get_one(Change, review.content.change_id)
-    change.stat, change.diff = review.stat, review.diff
-    ticket.branch, ticket.repo_is_public = review.content.branch, review.repo_is_public
+    change = db.get_one(Change, prepared.content.change_id)
+    change.stat, change.diff = prepared.stat, prepared.diff
+    ticket.branch, ticket.repo_is_public = prepared.content.branch, prepared.repo_is_public
     if mounts.is_exposed(db, ticket):
         _bounce(db, ticket, why="the repository has been made public")
         return
-    if theirs := review.content.theirs:
-        ticket.pull, ticket.head = theirs.number, review.content.parent  # from here on, its news concerns the ticket
-    insist, evidence = None, review.content.evidence
+    if theirs := prepared.content.theirs:
+        ticket.pull, ticket.head = theirs.number, prepared.content.parent  # from here on, its news concerns the ticket
+    insist, evidence = None, prepared.content.evidence
     if GateName.CHANGE not in mandates.governing(db, ticket.id).gates:
-        if review.content.secrets:
+        if prepared.content.secrets:
             insist = "the change may add a secret"
         elif ticket.could_leak:
             insist = "the ticket has read a private conversation, repository or result, and the repository is public"
@@ -145,12 +145,12 @@ def _request_gate(db: Session, ticket: Ticket, *, review: _Review, before: Ticke
         elif evidence and evidence.has_fewer_tests:
             is_hung = evidence.status is EvidenceStatus.TIMED_OUT
             insist = "its checks do not finish" if is_hung else "fewer tests run with the change than without it"
-        elif review.protected:
-            insist = f"the change touches a protected path (`{review.protected[0][:200]}`)"
+        elif prepared.protected:
+            insist = f"the change touches a protected path (`{prepared.protected[0][:200]}`)"
         elif ticket.read_outsider:
             insist = "the ticket has read text or commits from outside the team"
     insist = insist or gates.lapsed_waiver(db, ticket, GateName.CHANGE, router.policy)
-    gates.request(db, ticket, review.content, router.timing, insist=insist)
+    gates.request(db, ticket, prepared.content, router.timing, insist=insist)
 
 
 def _bounce(db: Session, ticket: Ticket, *, why: str) -> None:

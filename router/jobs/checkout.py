@@ -11,7 +11,7 @@ from router.git.commits import trial_merge
 from router.git.mirror import Mirror
 from router.github import branches, reads
 from router.github.reads import require_fits
-from router.jobs import Finding, local
+from router.jobs import JobResult, local
 from router.rpc.submodules import with_submodules
 from tickets.admin import operator
 from tickets.core import audit
@@ -27,7 +27,7 @@ SOMEONE = "someone"
 _PUSH_SECONDS = 0.2
 
 
-async def fetch_checkout(router: RouterDeps, ticket: Ticket) -> Finding:
+async def fetch_checkout(router: RouterDeps, ticket: Ticket) -> JobResult:
     assert ticket.repo
     await shared_channels.check_start(router, ticket)
     if ended := await pull_ending(router, ticket):
@@ -61,7 +61,7 @@ async def _base_merged_in(router: RouterDeps, repo: str, mirror: Mirror, head: s
     return merged if merged and await mirror.contains(merged, known) else known
 
 
-async def pull_ending(router: RouterDeps, ticket: Ticket) -> Finding | None:
+async def pull_ending(router: RouterDeps, ticket: Ticket) -> JobResult | None:
     """Notices a merge or a close whose webhook never came."""
     if ticket.repo is None or ticket.pull is None:
         return None
@@ -69,7 +69,7 @@ async def pull_ending(router: RouterDeps, ticket: Ticket) -> Finding | None:
     return None if pull.is_open else ending(ticket.pull, pull)
 
 
-def ending(number: int, pull: reads.Pull) -> Finding:
+def ending(number: int, pull: reads.Pull) -> JobResult:
     def end(db: Session, now: Ticket) -> None:
         if now.pull == number:
             updates.ended(db, now, merged=pull.merge_commit is not None, by=pull.ended_by or SOMEONE)
@@ -123,7 +123,7 @@ async def _on_their_pull(
     return there.model_copy(update={"theirs": theirs})
 
 
-async def _follow_operator(router: RouterDeps, ticket: Ticket, mirror: Mirror, head: str | None) -> Finding:
+async def _follow_operator(router: RouterDeps, ticket: Ticket, mirror: Mirror, head: str | None) -> JobResult:
     """Once the operator's checkout has moved, the ticket leaves its branch and takes what is unmerged along."""
     assert ticket.repo
     uncommitted = await router.ledger.read(operator.uncommitted_start, ticket.id)

@@ -10,7 +10,7 @@ from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import failed_checks
 from router.github.failed_checks import RedCheck
-from router.jobs import Finding, NotYet, nothing
+from router.jobs import JobResult, Snooze, nothing
 from router.settings import settings_for
 from rules.events import Form
 from tickets.core import mandates
@@ -22,18 +22,18 @@ from tickets.runs import inbox
 _GATHER_POLLS = 6
 
 
-async def read_failures(router: RouterDeps, ticket: Ticket, asked_at: datetime) -> Finding | NotYet:
+async def read_failures(router: RouterDeps, ticket: Ticket, asked_at: datetime) -> JobResult | Snooze:
     if not (ticket.repo and ticket.head) or ticket.red_head == ticket.head:
         return nothing
     summary = await failed_checks.summarise(router.github, ticket.repo, ticket.head)
     patience = min(_GATHER_POLLS * router.timing.checks_poll_seconds, 30 * router.timing.checks_minutes)
     # GitHub's list can also lag behind its webhook.
     if (summary.is_running or not summary.failed) and (clock.now() - asked_at).total_seconds() < patience:
-        return NotYet("waiting for the other checks")
+        return Snooze("waiting for the other checks")
     return await repair(router, ticket, summary.red) if summary.failed else nothing
 
 
-async def repair(router: RouterDeps, ticket: Ticket, red: list[RedCheck]) -> Finding:
+async def repair(router: RouterDeps, ticket: Ticket, red: list[RedCheck]) -> JobResult:
     assert ticket.repo and ticket.head
     head, required = ticket.head, settings_for(router.repos, ticket.repo).required_checks
     evidence = await failed_checks.evidence(router.github, ticket.repo, red)
@@ -45,7 +45,7 @@ async def repair(router: RouterDeps, ticket: Ticket, red: list[RedCheck]) -> Fin
     return wake
 
 
-async def with_red_branch(router: RouterDeps, ticket: Ticket, checkout: Finding) -> Finding:
+async def with_red_branch(router: RouterDeps, ticket: Ticket, checkout: JobResult) -> JobResult:
     """Adds the logs to a red branch's first checkout, which the worker waits for, so that it starts with them."""
     commit = await router.ledger.read(_red_commit, ticket.id) if ticket.checkout is None else None
     if commit is None or ticket.repo is None:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from router.dependencies import RouterDeps
 from router.git.commits import CannotMerge, trial_merge
 from router.github import reads
-from router.jobs import Finding, nothing
+from router.jobs import JobResult, nothing
 from router.jobs.checkout import ending
 from router.rpc.submodules import with_submodules
 from tickets.models.records import Checkout
@@ -52,7 +52,7 @@ async def merge_base(router: RouterDeps, ticket: Ticket, branch: str, *, if_conf
     return Merged(await with_submodules(router, ticket, ticket.checkout.model_copy(update=moved)), trial.conflicts)
 
 
-async def compare_base(router: RouterDeps, ticket: Ticket) -> Finding:
+async def compare_base(router: RouterDeps, ticket: Ticket) -> JobResult:
     """After the base or the head has moved. Only a conflict comes of it."""
     if not (ticket.repo and ticket.pull and ticket.checkout) or ticket.checkout.merges:
         return nothing  # the pull request is gone, or a merge is under way already
@@ -80,7 +80,7 @@ async def compare_base(router: RouterDeps, ticket: Ticket) -> Finding:
     return wake
 
 
-async def update_branch(router: RouterDeps, ticket: Ticket) -> Finding:
+async def update_branch(router: RouterDeps, ticket: Ticket) -> JobResult:
     """For a worker that was asked to resolve conflicts, or to bring a branch up to date."""
     assert ticket.repo and ticket.checkout
     number = ticket.checkout.theirs.number if ticket.checkout.theirs else ticket.pull

@@ -8,7 +8,7 @@ from router.dependencies import RouterDeps
 from router.github import branches, failed_checks, mergeability, reads
 from router.github.mergeability import Details
 from router.github.reads import Pull
-from router.jobs import Finding, NotYet, ci_repair, conflicts
+from router.jobs import JobResult, Snooze, ci_repair, conflicts
 from router.jobs.checkout import SOMEONE, ending
 from router.settings import settings_for
 from rules.scope import GateName
@@ -22,7 +22,7 @@ from tickets.queue import jobs
 from tickets.runs import inbox
 
 
-async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | None) -> Finding | NotYet:
+async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | None) -> JobResult | Snooze:
     assert ticket.repo and ticket.pull
     pull = await reads.pull(router.github, ticket.repo, ticket.pull)
     if not pull.is_open:
@@ -30,12 +30,12 @@ async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | Non
     if pull.head != ticket.head:
         mirror = await router.mirrors.of(ticket.repo)
         if await mirror.fetch(f"refs/heads/{ticket.branch}") == ticket.head:
-            return NotYet("waiting for GitHub to show the new commit")
+            return Snooze("waiting for GitHub to show the new commit")
         return _overtaken
     # Each move of the base has GitHub work it out again, which is no news to a ticket that waits already.
     progress = progress or f"waiting for GitHub to work out whether #{ticket.pull} can merge"
     waited_for = DeployWait.of(progress)
-    undecided = NotYet(progress, is_patient=waited_for is DeployWait.BLOCKED)
+    undecided = Snooze(progress, waits_for_people=waited_for is DeployWait.BLOCKED)
     if pull.merge_state == "dirty":  # before the checks, which GitHub does not run on a conflict
         return await _merge_base(router, ticket, pull) or undecided
     required = settings_for(router.repos, ticket.repo).required_checks
@@ -46,7 +46,7 @@ async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | Non
         return _awaiting(ticket.pull, checks.awaited, pull)
     if required and not pull.is_draft and waited_for is DeployWait.DRAFT_CHECKS:
         # Until GitHub lists the run that leaving the draft starts, what the draft skipped looks passed.
-        return NotYet(f"looking for new checks on #{ticket.pull}, which is no longer a draft")
+        return Snooze(f"looking for new checks on #{ticket.pull}, which is no longer a draft")
     if pull.merge_state == "unknown":
         return undecided
     details = await mergeability.details_if_shown(router.github, ticket.repo, pull)
@@ -57,7 +57,7 @@ async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | Non
     return partial(_request_gate, content=await _content(router, ticket, pull, details), router=router)
 
 
-async def _blocked(router: RouterDeps, ticket: Ticket, pull: Pull, details: Details) -> NotYet | None:
+async def _blocked(router: RouterDeps, ticket: Ticket, pull: Pull, details: Details) -> Snooze | None:
     assert ticket.repo and ticket.pull
     blocker = mergeability.blocker(pull, details)
     if pull.merge_state == "blocked" and blocker in (None, mergeability.PROTECTION):
@@ -71,20 +71,20 @@ async def _blocked(router: RouterDeps, ticket: Ticket, pull: Pull, details: Deta
         blocker = "it is a draft, which is for its author to mark ready"
     elif pull.is_draft and blocker:
         blocker += ", and it is still a draft"
-    return NotYet(f"#{ticket.pull} {DeployWait.BLOCKED}: {blocker}", is_patient=True) if blocker else None
+    return Snooze(f"#{ticket.pull} {DeployWait.BLOCKED}: {blocker}", waits_for_people=True) if blocker else None
 
 
-def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> NotYet:
+def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> Snooze:
     # Many workflows pass drafts over, and then it is the draft that needs a person.
     where = f"{DeployWait.DRAFT_CHECKS if pull.is_draft else '#'}{number}"
     advice = "If CI skips drafts, mark it ready for review. " if pull.is_draft else ""
     if checks != (reads.FIRST_CHECK,):
-        return NotYet(f"waiting for checks on {where}: {', '.join(checks)[:200]}", advice=advice)
+        return Snooze(f"waiting for checks on {where}: {', '.join(checks)[:200]}", advice=advice)
     advice += "If the repository has no CI, the operator can set `required_checks = []` for it."
-    return NotYet(f"waiting for {reads.FIRST_CHECK} on {where}", advice=advice)
+    return Snooze(f"waiting for {reads.FIRST_CHECK} on {where}", advice=advice)
 
 
-async def _merge_base(router: RouterDeps, ticket: Ticket, pull: Pull) -> Finding | None:
+async def _merge_base(router: RouterDeps, ticket: Ticket, pull: Pull) -> JobResult | None:
     """None if GitHub's verdict is out of date."""
     merged = await conflicts.merge_base(router, ticket, pull.base_branch)
     if merged is None:
@@ -143,16 +143,16 @@ def _overtaken(db: Session, ticket: Ticket) -> None:
     inbox.note(db, ticket, f"The deploy was not put forward, because {SOMEONE} pushed to the branch. Look first.")
 
 
-async def _red(router: RouterDeps, ticket: Ticket, failed: tuple[str, ...]) -> Finding | NotYet:
+async def _red(router: RouterDeps, ticket: Ticket, failed: tuple[str, ...]) -> JobResult | Snooze:
     assert ticket.repo and ticket.head
     if ticket.red_head == ticket.head:
         return partial(_still_red, head=ticket.head, names=ci_repair.listed(list(failed)))
     open_jobs = await router.ledger.read(jobs.of_ticket, ticket.id, JobState.OPEN)
     if any(job.kind is JobKind.READ_FAILURES for job in open_jobs):
-        return NotYet("reading the failed checks")  # that job gathers the other jobs' failures first
+        return Snooze("reading the failed checks")  # that job gathers the other jobs' failures first
     red = (await failed_checks.summarise(router.github, ticket.repo, ticket.head)).red
     if not any(check.name in failed for check in red):
-        return NotYet("waiting for checks that run again")
+        return Snooze("waiting for checks that run again")
     return await ci_repair.repair(router, ticket, red)
 
 

@@ -11,7 +11,7 @@ from router import failures
 from router.dependencies import RouterDeps
 from router.failures import Failure, Refused
 from router.github import renames
-from router.jobs import Finding, NotYet
+from router.jobs import JobResult, Snooze
 from router.jobs.change import prepare_change
 from router.jobs.checkout import fetch_checkout
 from router.jobs.ci_repair import read_failures, with_red_branch
@@ -65,27 +65,27 @@ class JobHandler:
             if job.kind in _USE_GIT:
                 await renames.follow(self.router, ticket.repo)
                 ticket = await ledger.read(Session.get_one, Ticket, job.ticket_id)
-            finding = await self._run(job, ticket)
+            result = await self._run(job, ticket)
         except Failure as error:
             await ledger.write(self.record_error, lease, error)
             return
-        if isinstance(finding, NotYet):
-            await ledger.write(self.put_off_job, lease, finding, job.due_at)
+        if isinstance(result, Snooze):
+            await ledger.write(self.snooze_job, lease, result, job.due_at)
             return
         try:
-            await ledger.write(finish_job, lease, finding)
+            await ledger.write(finish_job, lease, result)
         except Refusal as refusal:
             news = f"Your request was refused. {refusal}"
             await ledger.write(finish_job, lease, lambda db, now: inbox.note(db, now, news))
 
-    def put_off_job(self, db: Session, lease: Lease[Job], wait: NotYet, was_due_at: datetime) -> None:
+    def snooze_job(self, db: Session, lease: Lease[Job], snooze: Snooze, was_due_at: datetime) -> None:
         ticket, job = _hold(db, lease)
-        timing, progress = self.router.timing, wait.progress
+        timing, progress = self.router.timing, snooze.progress
         was_blocked = DeployWait.of(job.progress) is DeployWait.BLOCKED
-        if progress != job.progress and (wait.is_patient or was_blocked):
+        if progress != job.progress and (snooze.waits_for_people or was_blocked):
             job.created_at = clock.now()  # each blocker gets its full time, as do checks that follow a slow review
         waited = clock.now() - job.created_at
-        if wait.is_patient:
+        if snooze.waits_for_people:
             if waited > timedelta(days=timing.approval_days):
                 jobs.close(db, job, JobState.FAILED)
                 lifecycle.park(db, ticket, Parked.EXPIRED, f"After {timing.approval_days:g} days, {progress}.")
@@ -93,7 +93,7 @@ class JobHandler:
         elif waited > timedelta(minutes=timing.checks_minutes):
             jobs.close(db, job, JobState.FAILED)
             detail = f"After {timing.checks_minutes:g} minutes it was still {progress}."
-            lifecycle.park(db, ticket, Parked.STUCK, f"{detail} {wait.advice}".strip())
+            lifecycle.park(db, ticket, Parked.STUCK, f"{detail} {snooze.advice}".strip())
             return
         job.progress, job.attempts = progress, 0
         was_hurried = job.due_at != was_due_at  # by a result that came too late for this reading
@@ -122,7 +122,7 @@ class JobHandler:
         else:
             lifecycle.park(db, ticket, Parked.STUCK, detail)
 
-    async def _run(self, job: Job, ticket: Ticket) -> Finding | NotYet:
+    async def _run(self, job: Job, ticket: Ticket) -> JobResult | Snooze:
         match job.kind:
             case JobKind.CHECKOUT:
                 return await with_red_branch(self.router, ticket, await fetch_checkout(self.router, ticket))
@@ -144,10 +144,10 @@ class JobHandler:
                 return lambda db, now: approvals.expire(db, now, db.get_one(Gate, job.subject_id))
 
 
-def finish_job(db: Session, lease: Lease[Job], finding: Finding) -> None:
+def finish_job(db: Session, lease: Lease[Job], result: JobResult) -> None:
     ticket, job = _hold(db, lease)
     jobs.close(db, job, JobState.DONE)
-    finding(db, ticket)
+    result(db, ticket)
     lifecycle.settle(db, ticket)
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from adapters.text import one_line
 from router.dependencies import RouterDeps
 from router.github import mergeability, reads
-from router.jobs import Finding, NotYet
+from router.jobs import JobResult, Snooze
 from router.jobs.checkout import ending
 from router.messages.markdown import code_span
 from router.writes.deploys import after_merge
@@ -21,7 +21,7 @@ from tickets.pulls import conflicts
 from tickets.runs import inbox
 
 
-async def watch_queue(router: RouterDeps, ticket: Ticket, gate_id: int) -> Finding | NotYet:
+async def watch_queue(router: RouterDeps, ticket: Ticket, gate_id: int) -> JobResult | Snooze:
     gate = await router.ledger.read(Session.get_one, Gate, gate_id)
     deploy = gate.content
     assert isinstance(deploy, DeployContent)
@@ -34,7 +34,7 @@ async def watch_queue(router: RouterDeps, ticket: Ticket, gate_id: int) -> Findi
         if details.is_queued and objections:
             return partial(_take_out, gate_id=gate_id, timing=router.timing)
         if details.is_queued or reason in ("merge", "merged"):  # it leaves the queue a moment before it shows as merged
-            return NotYet(f"#{deploy.pull} is in the merge queue", is_patient=True)
+            return Snooze(f"#{deploy.pull} is in the merge queue", waits_for_people=True)
         pull = await reads.pull(router.github, deploy.repo, deploy.pull)
         if pull.is_open:
             return partial(_ejected, gate_id=gate_id, number=deploy.pull, reason=reason)

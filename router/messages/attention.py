@@ -12,10 +12,10 @@ from router.messages.markdown import BREAK, is_loopback
 from rules.events import Place
 from rules.sources import GITHUB, url_of
 from tickets.models.tables import Alarm
-from tickets.reports.attention_items import Kind, Need
+from tickets.reports.attention_items import AttentionItem, Kind
 from tickets.reports.daily_digest import DigestEntry, DigestReport
 
-_MAX_NEEDS = 12
+_MAX_ITEMS = 12
 _MAX_ENTRIES = 5
 _MAX_ALARMS = 10
 
@@ -42,8 +42,8 @@ class Links:
         return url if url and url.startswith(("https://", "http://")) else None
 
 
-def reminder_text(waiting: Sequence[Need], links: Links) -> str:
-    lines = [_need_line(need, links) for need in waiting[:_MAX_NEEDS]]
+def reminder_text(waiting: Sequence[AttentionItem], links: Links) -> str:
+    lines = [_item_line(item, links) for item in waiting[:_MAX_ITEMS]]
     heading = f"**{counted(len(waiting), 'thing')} {'is' if len(waiting) == 1 else 'are'} waiting for you.**"
     more = _more(len(waiting) - len(lines), f", in {links.rest}")
     return "\n".join([heading, "", *lines, *more, "", "Reply in the ticket's own thread."])
@@ -61,11 +61,11 @@ def digest_text(
             hidden = [f"- {total - seen:,} that cannot be shown in this channel{where}"] if total > seen else []
             parts.append("\n".join([f"**{heading} ({total:,})**", *lines, *_more(seen - len(lines), where), *hidden]))
 
-    for heading, needs, seen, total, limit in (
-        ("Decisions", shown.decisions, shown.counts["decisions"], whole.counts["decisions"], _MAX_NEEDS),
+    for heading, items, seen, total, limit in (
+        ("Decisions", shown.decisions, shown.counts["decisions"], whole.counts["decisions"], _MAX_ITEMS),
         ("Alarms", shown.alarms, shown.counts["alarms"], whole.counts["alarms"], _MAX_ENTRIES),
     ):
-        lines = [_need_line(need, links, quotes=need.ticket_id not in discreet) for need in needs[:limit]]
+        lines = [_item_line(item, links, quotes=item.ticket_id not in discreet) for item in items[:limit]]
         add(heading, lines, seen, total, f"; see {links.rest}")
     for name, entries in (("finished", shown.finished), ("failures", shown.failures)):
         lines = [_entry_line(each, links, quotes=each.ticket_id not in discreet) for each in entries[:_MAX_ENTRIES]]
@@ -81,13 +81,13 @@ def alarm_notice(alarms: Sequence[Alarm]) -> str:
     return "\n\n".join([*lines, *_more(len(alarms) - len(lines), "; see `signalbox inbox`")])
 
 
-def _need_line(need: Need, links: Links, *, quotes: bool = True) -> str:
-    waited = duration((clock.now() - need.since).total_seconds()) + (", overdue" if need.is_overdue else "")
-    line = f"**{literal(need.headline, 80)}**"
-    if need.ticket:
-        line = f"{links.ticket(need.ticket, need.thread)} {line}: {literal(need.title or '', 70)}"
+def _item_line(item: AttentionItem, links: Links, *, quotes: bool = True) -> str:
+    waited = duration((clock.now() - item.since).total_seconds()) + (", overdue" if item.is_overdue else "")
+    line = f"**{literal(item.headline, 80)}**"
+    if item.ticket:
+        line = f"{links.ticket(item.ticket, item.thread)} {line}: {literal(item.title or '', 70)}"
     # What is to be approved is read whole in its thread, and not by its first words here.
-    says = f" — {literal(need.text, 140)}" if quotes and need.text and need.kind is not Kind.GATE else ""
+    says = f" — {literal(item.text, 140)}" if quotes and item.text and item.kind is not Kind.GATE else ""
     return f"- {line} ({waited}){says}"
 
 

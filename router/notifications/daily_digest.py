@@ -25,7 +25,7 @@ _LOOK_EVERY_SECONDS = 60
 
 
 @dataclass
-class DigestTimer:
+class DigestTask:
     router: RouterDeps
     settings: DigestSettings
     console: str | None

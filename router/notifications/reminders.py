@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from router.dependencies import RouterDeps
 from router.failures import Failure
-from router.notifications.recipients import PendingItem, Recipients
+from router.notifications.recipients import Recipients, Subject
 from router.notifications.settings import ReminderSettings
 from router.periodic import TaskResult
 from router.slack.names import place_of
@@ -27,7 +27,7 @@ from tickets.models.tables import Outgoing, Ticket
 from tickets.models.writes import Reminder
 from tickets.queue import pause
 from tickets.reports import attention
-from tickets.reports.attention_items import Kind, Need
+from tickets.reports.attention_items import AttentionItem, Kind
 
 log = structlog.get_logger()
 
@@ -43,11 +43,11 @@ _LOOK_UPS_KEPT = timedelta(hours=1)
 class _Person:
     account: str
     zone: ZoneInfo
-    items: list[PendingItem]
+    subjects: list[Subject]
 
 
 @dataclass
-class Reminders:
+class ReminderTask:
     router: RouterDeps
     settings: ReminderSettings
     console: str | None
@@ -56,15 +56,15 @@ class Reminders:
 
     async def run(self, state: dict[str, Any], floor: datetime) -> TaskResult:
         """Kept look-ups can show that nobody is owed a message. Only fresh ones decide who gets one."""
-        items, again_in = await self.router.ledger.read(self._items), self.settings.every_seconds
-        if not any(self._has_waited(each.need) for each in items):
+        subjects, again_in = await self.router.ledger.read(self._subjects), self.settings.every_seconds
+        if not any(self._has_waited(each.item) for each in subjects):
             return TaskResult(again_in)
         if self._recipients and clock.now() - self._recipients.made_at < _LOOK_UPS_KEPT:
-            owed, problem = await self._owed(items, self._recipients)
+            owed, problem = await self._owed(subjects, self._recipients)
             if not owed:
                 return TaskResult(again_in, problem=problem)
         self._recipients = Recipients(self.router)
-        owed, problem = await self._owed(items, self._recipients)
+        owed, problem = await self._owed(subjects, self._recipients)
         for person in owed:
             await self.router.ledger.write(self.queue_reminder, person)
         return TaskResult(again_in, problem=problem)
@@ -74,21 +74,21 @@ class Reminders:
         if self._is_owed(db, person):
             reminder = Reminder(
                 place=place_of(person.account),
-                needs=tuple((each.ticket.id, each.need.id) for each in person.items),
+                needs=tuple((each.ticket.id, each.item.id) for each in person.subjects),
                 not_after=self.settings.may_send_until(clock.now().astimezone(person.zone)),
                 console=self.console,
             )
-            outbox.post_without_ticket(db, person.items[0].rule.name, reminder)
-            log.info("reminder.queued", to=person.account, things=len(person.items))
+            outbox.post_without_ticket(db, person.subjects[0].rule.name, reminder)
+            log.info("reminder.queued", to=person.account, things=len(person.subjects))
 
-    async def _owed(self, items: list[PendingItem], recipients: Recipients) -> tuple[list[_Person], str | None]:
+    async def _owed(self, subjects: list[Subject], recipients: Recipients) -> tuple[list[_Person], str | None]:
         theirs, problem = defaultdict(list), None
-        for item in items:
+        for subject in subjects:
             try:
-                for account in await recipients.of(item):
-                    theirs[account].append(item)
+                for account in await recipients.of(subject):
+                    theirs[account].append(subject)
             except Failure as error:  # one repository that cannot be asked must not silence the rest
-                problem = problem or f"nobody is reminded of {item.ticket.name}: {error}"
+                problem = problem or f"nobody is reminded of {subject.ticket.name}: {error}"
         people = [
             _Person(account, zone, own)
             for account, own in theirs.items()
@@ -98,37 +98,37 @@ class Reminders:
 
     def _is_owed(self, db: Session, person: _Person) -> bool:
         """One thing that is due brings all the others along, so that they cost no message of their own."""
-        settings, now, waiting = self.settings, clock.now(), [each.need for each in person.items]
+        settings, now, waiting = self.settings, clock.now(), [each.item for each in person.subjects]
         local = now.astimezone(person.zone)
         if settings.is_quiet(local):
             return False
         gap, midnight = timedelta(hours=settings.after_hours), local.replace(hour=0, minute=0, second=0, microsecond=0)
-        earliest = min(midnight, now - gap, *(need.since for need in waiting))
+        earliest = min(midnight, now - gap, *(item.since for item in waiting))
         earlier = _earlier(db, place_of(person.account).thread, earliest)
         if sum(at >= midnight for at, _ in earlier) >= settings.daily_cap or any(at > now - gap for at, _ in earlier):
             return False
-        return any(self._is_due(need, earlier) for need in waiting)
+        return any(self._is_due(item, earlier) for item in waiting)
 
-    def _items(self, db: Session) -> list[PendingItem]:
+    def _subjects(self, db: Session) -> list[Subject]:
         if pause.current(db):
             return []
         policy, found = self.router.policy, []
-        for need in attention.newer_than(db, clock.now() - timedelta(days=self.settings.give_up_days), _MAX_CONSIDERED):
+        for item in attention.newer_than(db, clock.now() - timedelta(days=self.settings.give_up_days), _MAX_CONSIDERED):
             # A thread that refuses our posts is the operator's to mend.
-            if need.ticket_id and need.kind in _KINDS and need.reason != Parked.DELIVERY_FAILED:
-                history = mandates.history(db, need.ticket_id)
+            if item.ticket_id and item.kind in _KINDS and item.reason != Parked.DELIVERY_FAILED:
+                history = mandates.history(db, item.ticket_id)
                 if (rule := policy.rule(history[-1].rule)) and policy.is_live(rule.name):
-                    people = requesters.of(db, need.ticket_id, GateName(need.gate)) if need.gate else []
-                    found.append(PendingItem(need, db.get_one(Ticket, need.ticket_id), history, rule, people))
+                    people = requesters.of(db, item.ticket_id, GateName(item.gate)) if item.gate else []
+                    found.append(Subject(item, db.get_one(Ticket, item.ticket_id), history, rule, people))
         return found
 
-    def _has_waited(self, need: Need) -> bool:
-        return clock.now() - need.since >= timedelta(hours=self.settings.after_hours)
+    def _has_waited(self, item: AttentionItem) -> bool:
+        return clock.now() - item.since >= timedelta(hours=self.settings.after_hours)
 
-    def _is_due(self, need: Need, earlier: list[tuple[datetime, set[str]]]) -> bool:
-        times = [at for at, told in earlier if need.id in told]
+    def _is_due(self, item: AttentionItem, earlier: list[tuple[datetime, set[str]]]) -> bool:
+        times = [at for at, told in earlier if item.id in told]
         is_rested = not times or clock.now() - max(times) >= timedelta(hours=self.settings.repeat_hours)
-        return self._has_waited(need) and is_rested and len(times) < MAX_REPEATS
+        return self._has_waited(item) and is_rested and len(times) < MAX_REPEATS
 
     def _zone(self, name: str | None) -> ZoneInfo | None:
         """None for an account that has gone."""
@@ -147,7 +147,7 @@ def _earlier(db: Session, destination: str, since: datetime) -> list[tuple[datet
         Outgoing.created_at >= since,
     )
     return [
-        (row.created_at, {need_id for _, need_id in row.write.needs})
+        (row.created_at, {item_id for _, item_id in row.write.needs})
         for row in db.scalars(rows)
         if isinstance(row.write, Reminder)
     ]

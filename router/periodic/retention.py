@@ -20,7 +20,7 @@ _PAYLOADS, _TRANSCRIPTS = 500, 100
 
 
 @dataclass
-class Pruner:
+class RetentionTask:
     ledger: Ledger
     settings: Retention
     root: str = "retention"

@@ -1,4 +1,4 @@
-"""What workers ask the router within a step. Each kind of question has a file here, and a line in `kinds`.
+"""What workers ask the router within a step. Each kind of request has an answerer, listed in `handler.py`.
 
 An answerer reads the outside with no transaction open. It raises a Refusal or a Failure, which the worker is told.
 """

@@ -1,4 +1,4 @@
-"""Answers one question. A worker is waiting, so a failure that would take long to pass is the answer."""
+"""Answers one RPC call. A worker is waiting, so a failure that would take long to pass is the answer."""
 
 import asyncio
 from dataclasses import dataclass
@@ -62,10 +62,10 @@ class RpcHandler:
             return
         ticket = await ledger.read(Session.get_one, Ticket, row.ticket_id)
         try:
-            found = await self._find_out(row, ticket)
+            found = await self._answer(row, ticket)
             if found.file:
                 await self._store(lease, found.file)
-            await ledger.write(answer_question, lease, ticket.id, found)
+            await ledger.write(answer_call, lease, ticket.id, found)
         except (Failure, Refusal) as error:
             await ledger.write(self.record_error, lease, error)
         except LedgerFull:  # trying again would only fill it again
@@ -92,7 +92,7 @@ class RpcHandler:
                     return
                 await self.router.ledger.write(rpc.store_part, lease, seq, content)
 
-    async def _find_out(self, row: RpcCall, ticket: Ticket) -> Found:
+    async def _answer(self, row: RpcCall, ticket: Ticket) -> Found:
         if row.attempts > RETRY.attempts:
             raise Failure(failures.ROUTER_DIED)
         for shape, answerer in ANSWERERS.items():
@@ -101,7 +101,7 @@ class RpcHandler:
         raise Refusal(f'The router is older than this worker, and cannot answer "{row.kind}".')
 
 
-def answer_question(db: Session, lease: Lease[RpcCall], ticket_id: int, found: Found) -> None:
+def answer_call(db: Session, lease: Lease[RpcCall], ticket_id: int, found: Found) -> None:
     ticket, row = lifecycle.lock(db, ticket_id), leases.hold(db, lease)
     if found.mark:
         found.mark(db, ticket)

@@ -13,12 +13,12 @@ PREFIX = "watchdog:"
 
 
 @dataclass(frozen=True)
-class Symptom:
+class Anomaly:
     key: str  # its alarm stands for as long as a check reports this
-    patience: float  # seconds for which it must be seen, before it counts as a fault
+    grace: float  # seconds for which it must be seen, before it counts as a fault
     title: str = ""
     text: str = ""
-    mark: str = ""  # a change of this is progress, and the patience starts again
+    progress: str = ""  # when this changes, the grace period starts again
     ticket_id: int | None = None
     is_listed: bool = True
     repair: Callable[[Session], None] | None = None  # in place of an alarm

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.llm.messages import Reply, ToolResult
 from adapters.text import counted, duration
-from router.watchdog import PREFIX, Symptom
-from router.watchdog.settings import Normal, WatchdogSettings
+from router.watchdog import PREFIX, Anomaly
+from router.watchdog.settings import Expectations, WatchdogSettings
 from rules.decisions import Decision
 from rules.policy import Policy
 from rules.sources import TERMINAL
@@ -42,61 +42,61 @@ _IS_OURS = Ticket.source != TERMINAL
 _HAS_UNREAD = exists().where(InboxMessage.ticket_id == Ticket.id, InboxMessage.wakes, ~InboxMessage.is_read)
 
 
-def hung_turns(db: Session, settings: WatchdogSettings, normal: Normal) -> Iterator[Symptom]:
+def hung_turns(db: Session, settings: WatchdogSettings, expected: Expectations) -> Iterator[Anomaly]:
     """A renewed lease shows only that the process lives.
 
     Progress is a step, a sub-agent's included, the end of a set-up, or the start of a run of the checks.
     """
     stalled = (
-        60 * settings.stalled_minutes if settings.stalled_minutes else normal.model_seconds + _BEYOND_MODEL_SECONDS
+        60 * settings.stalled_minutes if settings.stalled_minutes else expected.model_seconds + _BEYOND_MODEL_SECONDS
     )
     is_ours = _IS_OURS & _is_held()
     calls = _tool_calls(db, is_ours)
-    for ticket_id, mark in _progress(db, is_ours).items():
-        patience = stalled + (normal.tool_seconds if ticket_id in calls else 0)
+    for ticket_id, progress in _progress(db, is_ours).items():
+        grace = stalled + (expected.tool_seconds if ticket_id in calls else 0)
         if calls.get(ticket_id):
-            patience = max(patience, stalled + normal.checks_seconds)
-        repair = partial(_restart, ticket_id=ticket_id, mark=mark, seconds=patience)
-        yield Symptom(f"{PREFIX}hung:{ticket_id}", patience, mark=mark, repair=repair)
+            grace = max(grace, stalled + expected.checks_seconds)
+        repair = partial(_restart, ticket_id=ticket_id, progress=progress, seconds=grace)
+        yield Anomaly(f"{PREFIX}hung:{ticket_id}", grace, progress=progress, repair=repair)
 
 
-def idle_queue(db: Session, settings: WatchdogSettings, normal: Normal, policy: Policy) -> Iterator[Symptom]:
+def idle_queue(db: Session, settings: WatchdogSettings, expected: Expectations, policy: Policy) -> Iterator[Anomaly]:
     by_host = hosts.slots(db)
-    slots = normal.slots or sum(by_host.values())
+    slots = expected.slots or sum(by_host.values())
     waiting = scheduler.read(db, slots)
     if waiting.by_repo.total() >= slots or alarms.active(db, alarms.DISK):  # which is then the reason
         return
     full = {host for host, most in by_host.items() if waiting.by_host[host] >= most}
-    ready = waiting.in_order(scheduler.share_of(slots, normal.repo_slots))
+    ready = waiting.in_order(scheduler.share_of(slots, expected.repo_slots))
     ids = sorted(each.id for each in ready if not (each.mid_turn and each.host in full))
     if first := next((each for each in ids if policy.is_live(mandates.governing(db, each).rule)), None):
-        patience, command = 60 * settings.queued_minutes, "serve" if normal.slots else "work"
+        grace, command = 60 * settings.queued_minutes, "serve" if expected.slots else "work"
         due = select(func.count()).where(_IS_OURS, scheduler.IS_READY, Ticket.due_at <= clock.now(), ~_is_held())
         text = (
-            f"T-{first} has been queued for {duration(patience)} although a worker slot is free "
+            f"T-{first} has been queued for {duration(grace)} although a worker slot is free "
             f"({counted(db.scalar(due) or 0, 'ticket')} in all). "
             f"Look for errors in the log, and restart `signalbox {command}`."
         )
-        yield Symptom(f"{PREFIX}queue", patience, "Queued tickets are not being started", text, mark=str(first))
+        yield Anomaly(f"{PREFIX}queue", grace, "Queued tickets are not being started", text, progress=str(first))
 
 
-def missing_hosts(db: Session, settings: WatchdogSettings, normal: Normal) -> Iterator[Symptom]:
-    if normal.slots or alarms.active(db, hosts.REDIS_ALARM):  # which every host would repeat
+def missing_hosts(db: Session, settings: WatchdogSettings, expected: Expectations) -> Iterator[Anomaly]:
+    if expected.slots or alarms.active(db, hosts.REDIS_ALARM):  # which every host would repeat
         return
-    alive, patience = hosts.alive(db), 60 * settings.host_minutes
+    alive, grace = hosts.alive(db), 60 * settings.host_minutes
     if not alive:
         text = "No ticket can start. Run `signalbox work` on some machine, with this database_url and redis_url."
-        yield Symptom(f"{PREFIX}hosts", patience, "No worker host is running", text)
+        yield Anomaly(f"{PREFIX}hosts", grace, "No worker host is running", text)
     for host in alive:
         if host.trouble:
             text = f"{host.trouble[:1].upper()}{host.trouble[1:]}."
-            yield Symptom(f"{PREFIX}hosts:{host.name}", patience, f"Worker host {host.name} takes no work", text)
+            yield Anomaly(f"{PREFIX}hosts:{host.name}", grace, f"Worker host {host.name} takes no work", text)
 
 
-def empty_waits(db: Session, settings: WatchdogSettings) -> Iterator[Symptom]:
+def empty_waits(db: Session, settings: WatchdogSettings) -> Iterator[Anomaly]:
     for ticket_id in db.scalars(select(Ticket.id).where(_waits_for_nothing())).all():
         repair = partial(_wake, ticket_id=ticket_id)
-        yield Symptom(f"{PREFIX}wait:{ticket_id}", settings.every_seconds, repair=repair)
+        yield Anomaly(f"{PREFIX}wait:{ticket_id}", settings.every_seconds, repair=repair)
 
 
 def _is_held() -> ColumnElement[bool]:
@@ -123,7 +123,7 @@ def _waits_for_nothing() -> ColumnElement[bool]:
 
 
 def _progress(db: Session, which: ColumnElement[bool]) -> dict[int, str]:
-    """By ticket, a mark that changes with all progress."""
+    """By ticket, a value that changes with all progress."""
     steps = select(func.count()).select_from(Step).join(Run).where(Run.ticket_id == Ticket.id).scalar_subquery()
     entries = select(func.count()).where(AuditEntry.ticket_id == Ticket.id, _IS_PROGRESS).scalar_subquery()
     rows = db.execute(select(Ticket.id, Ticket.epoch, steps, Ticket.spent_tokens, entries).where(which))
@@ -146,9 +146,9 @@ def _tool_calls(db: Session, which: ColumnElement[bool]) -> dict[int, bool]:
     return calls
 
 
-def _restart(db: Session, *, ticket_id: int, mark: str, seconds: float) -> None:
+def _restart(db: Session, *, ticket_id: int, progress: str, seconds: float) -> None:
     ticket = lifecycle.lock(db, ticket_id)
-    if ticket.state is not TicketState.RUNNING or _progress(db, Ticket.id == ticket_id) != {ticket_id: mark}:
+    if ticket.state is not TicketState.RUNNING or _progress(db, Ticket.id == ticket_id) != {ticket_id: progress}:
         return
     problem = f"Its turn made no progress for {duration(seconds)}"
     if _may_repair(db, ticket, problem, "restarted"):

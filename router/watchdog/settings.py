@@ -36,7 +36,7 @@ class WatchdogSettings(BaseModel, extra="forbid", frozen=True):
 
 
 @dataclass(frozen=True)
-class Normal:
+class Expectations:
     """What the rest of the config makes normal, and so no fault."""
 
     slots: int | None  # none if they are the worker hosts'

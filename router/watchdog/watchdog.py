@@ -13,8 +13,8 @@ from router.dependencies import RouterDeps
 from router.messages.attention import alarm_notice
 from router.periodic import TaskResult
 from router.slack.names import place_of
-from router.watchdog import PREFIX, Symptom, backlogs, progress, silence
-from router.watchdog.settings import Normal, WatchdogSettings
+from router.watchdog import PREFIX, Anomaly, backlogs, progress, silence
+from router.watchdog.settings import Expectations, WatchdogSettings
 from tickets.budgets import daily
 from tickets.core import alarms
 from tickets.delivery import outbox
@@ -25,17 +25,17 @@ from tickets.queue import model_outages, pause
 _MISSED_ROUNDS = 3
 
 
-class Watch(BaseModel):
+class WatchdogState(BaseModel):
     awake_since: datetime
     last_round: datetime
-    first_seen: dict[str, tuple[str, datetime]] = {}  # by key: a symptom's mark, and since when it has had it
+    first_seen: dict[str, tuple[str, datetime]] = {}  # by key: an anomaly's progress, and since when it has had it
 
 
 @dataclass
 class Watchdog:
     router: RouterDeps
     settings: WatchdogSettings
-    normal: Normal
+    expected: Expectations
     root: str = "watchdog"
     started_at: datetime = field(default_factory=lambda: clock.now())
 
@@ -44,21 +44,23 @@ class Watchdog:
         paused = await ledger.read(pause.current)
         if paused or ledger.was_full_lately:  # turns that wait for room are not hung
             return TaskResult(again_in)
-        watch = self._carried_on(Watch.model_validate(state) if state else None)
-        symptoms = await ledger.read(lambda db: list(self._symptoms(db, watch)))
-        now, before = clock.now(), watch.first_seen
-        watch.first_seen = {
-            each.key: before[each.key] if each.key in before and before[each.key][0] == each.mark else (each.mark, now)
-            for each in symptoms
+        seen = self._next_state(WatchdogState.model_validate(state) if state else None)
+        anomalies = await ledger.read(lambda db: list(self._anomalies(db, seen)))
+        now, before = clock.now(), seen.first_seen
+        seen.first_seen = {
+            each.key: before[each.key]
+            if each.key in before and before[each.key][0] == each.progress
+            else (each.progress, now)
+            for each in anomalies
         }
-        faults = [each for each in symptoms if (now - watch.first_seen[each.key][1]).total_seconds() >= each.patience]
+        faults = [each for each in anomalies if (now - seen.first_seen[each.key][1]).total_seconds() >= each.grace]
         for fault in faults:
             if fault.repair:  # a transaction each, because each locks a ticket
                 await ledger.write(repair_ticket, fault)
-        await ledger.write(self.sound_alarms, [each for each in faults if not each.repair], set(watch.first_seen))
-        return TaskResult(again_in, watch.model_dump(mode="json"))
+        await ledger.write(self.update_alarms, [each for each in faults if not each.repair], set(seen.first_seen))
+        return TaskResult(again_in, seen.model_dump(mode="json"))
 
-    def sound_alarms(self, db: Session, faults: list[Symptom], present: set[str]) -> None:
+    def update_alarms(self, db: Session, faults: list[Anomaly], present: set[str]) -> None:
         daily.clear_alarms(db, self.router.budgets)
         model_outages.keep_probing(db)
         active = {alarm.key for alarm in alarms.active(db, PREFIX)}
@@ -74,26 +76,28 @@ class Watchdog:
             notice = Notice(place=place_of(channel), text=alarm_notice(news), is_alarm=True)
             outbox.post_without_ticket(db, None, notice)
 
-    def _carried_on(self, watch: Watch | None) -> Watch:
+    def _next_state(self, seen: WatchdogState | None) -> WatchdogState:
         now = clock.now()
         longest = _MISSED_ROUNDS * self.settings.every_seconds + self.router.timing.lease_seconds
-        if watch is None or not 0 <= (now - watch.last_round).total_seconds() <= longest:
-            return Watch(awake_since=now, last_round=now)
-        return Watch(awake_since=max(watch.awake_since, self.started_at), last_round=now, first_seen=watch.first_seen)
+        if seen is None or not 0 <= (now - seen.last_round).total_seconds() <= longest:
+            return WatchdogState(awake_since=now, last_round=now)
+        return WatchdogState(
+            awake_since=max(seen.awake_since, self.started_at), last_round=now, first_seen=seen.first_seen
+        )
 
-    def _symptoms(self, db: Session, watch: Watch) -> Iterator[Symptom]:
-        settings, normal, policy = self.settings, self.normal, self.router.policy
-        yield from progress.hung_turns(db, settings, normal)
-        yield from progress.idle_queue(db, settings, normal, policy)
-        yield from progress.missing_hosts(db, settings, normal)
+    def _anomalies(self, db: Session, seen: WatchdogState) -> Iterator[Anomaly]:
+        settings, expected, policy = self.settings, self.expected, self.router.policy
+        yield from progress.hung_turns(db, settings, expected)
+        yield from progress.idle_queue(db, settings, expected, policy)
+        yield from progress.missing_hosts(db, settings, expected)
         yield from progress.empty_waits(db, settings)
         yield from backlogs.stale_gates(db, settings, policy)
         yield from backlogs.stuck_writes(db, settings, policy)
         yield from backlogs.failing_models(db, settings)
         yield from silence.unreadable_feeds(db, settings)
-        yield from silence.silent_sources(db, settings, normal, watch.awake_since)
+        yield from silence.silent_sources(db, settings, expected, seen.awake_since)
 
 
-def repair_ticket(db: Session, fault: Symptom) -> None:
+def repair_ticket(db: Session, fault: Anomaly) -> None:
     assert fault.repair
     fault.repair(db)

@@ -16,7 +16,7 @@ from tickets.core.visibility import Visibility
 from tickets.models.tables import Ticket
 from tickets.models.writes import Digest, Reminder
 from tickets.reports import attention, daily_digest
-from tickets.reports.attention_items import Need
+from tickets.reports.attention_items import AttentionItem
 
 
 class ReminderHandler(ThreadHandler[Reminder]):
@@ -44,9 +44,9 @@ def text_of(db: Session, write: Digest, site: str) -> str:
     return digest_text(shown, whole, links, ZoneInfo(write.timezone), set(db.scalars(discreet)))
 
 
-def _still_waiting(db: Session, reminder: Reminder) -> list[Need]:
-    meant = {need_id for _, need_id in reminder.needs}
-    return [need for need in attention.of_tickets(db, {number for number, _ in reminder.needs}) if need.id in meant]
+def _still_waiting(db: Session, reminder: Reminder) -> list[AttentionItem]:
+    meant = {item_id for _, item_id in reminder.needs}
+    return [item for item in attention.of_tickets(db, {number for number, _ in reminder.needs}) if item.id in meant]
 
 
 def _visibility_of(db: Session, write: Digest) -> Visibility:

@@ -32,7 +32,7 @@ def inbox(
         page = ledger.query(attention.page, limit=limit or (None if as_json else _INBOX_ITEMS))
         paused = ledger.query(pause.current)
     if as_json:
-        display.print_json([need.report() for need in page.items])
+        display.print_json([item.report() for item in page.items])
     else:
         inbox_report.print_inbox(page, paused, _flags(config), settings)
 

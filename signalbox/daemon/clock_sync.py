@@ -23,7 +23,7 @@ from tickets.core import alarms
 from tickets.db.ledger import Ledger, LedgerUnavailable
 from tickets.models.settings import Timing
 from tickets.queue import clocks, model_outages, periodic
-from tickets.queue.clocks import Reading
+from tickets.queue.clocks import ClockReading
 from tickets.queue.downtime import DowntimeMonitor
 
 log = structlog.get_logger()
@@ -41,7 +41,7 @@ _GATEWAY_STATUSES = (407, 502, 503, 504, 511)
 
 @dataclass(frozen=True)
 class ServerTime:
-    date: Reading | None  # none if it is missing, or the other headers contradict it
+    date: ClockReading | None  # none if it is missing, or the other headers contradict it
     is_confirmed: bool = False  # by GitHub's rate-limit header
 
 
@@ -49,9 +49,9 @@ class ClockSync:
     def __init__(self, ledger: Ledger, timing: Timing, monitor: DowntimeMonitor, servers: Sequence[str]) -> None:
         """`servers` are the addresses of the services in use."""
         self._ledger, self._timing, self._monitor, self._servers = ledger, timing, monitor, servers
-        self._reference: Reading | None = None  # the right time, as of the newest answer
-        self._trusted: Reading | None = None  # the newest credible `Date`
-        self._asked_about: Reading | None = None  # the database's clock at that time
+        self._reference: ClockReading | None = None  # the right time, as of the newest answer
+        self._trusted: ClockReading | None = None  # the newest credible `Date`
+        self._asked_about: ClockReading | None = None  # the database's clock at that time
         self._ask_at = self._note_at = 0.0  # as uptime
         self._noted: tuple[float, str | None] | None = None
         self._last_seen, self._looked_at = clock.now(), clock.uptime()
@@ -145,7 +145,7 @@ class ClockSync:
         clock.set_within(right.earliest, right.latest)
         return ahead
 
-    def _ask(self, database: Reading) -> Reading | None:
+    def _ask(self, database: ClockReading) -> ClockReading | None:
         """One service that agrees with the database is enough, since another may have a wrong clock itself."""
         answers = []
         for answer in filter(None, map(_time_at, self._servers)):
@@ -157,7 +157,7 @@ class ClockSync:
         self._trusted = next(credible, self._trusted)
         return (self._trusted or database) if answers else None
 
-    def _is_credible(self, answer: ServerTime, database: Reading) -> bool:
+    def _is_credible(self, answer: ServerTime, database: ClockReading) -> bool:
         if answer.date is None or answer.is_confirmed:
             return answer.is_confirmed
         if self._trusted:
@@ -184,7 +184,7 @@ def _time_at(address: str) -> ServerTime | None:
         return ServerTime(None)
     if reset and not -_DRIFT_SECONDS <= reset - said <= _QUOTA_SECONDS + _DRIFT_SECONDS:
         return ServerTime(None)
-    return ServerTime(Reading(said - clock.uptime(), said + 1 - asked), bool(reset))  # it is in whole seconds
+    return ServerTime(ClockReading(said - clock.uptime(), said + 1 - asked), bool(reset))  # it is in whole seconds
 
 
 def _fault(ahead: float) -> str | None:

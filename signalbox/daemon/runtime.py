@@ -101,7 +101,7 @@ class Runtime:
         """Works until `stopping` is set, then gives every lease back."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                watches = [tasks.create_task(notifier.keep_watch(self.router.ledger))]
+                watches = [tasks.create_task(notifier.run(self.router.ledger))]
                 if self.router.only is None:  # at a terminal, being told of a failure beats waiting it out
                     watches.append(tasks.create_task(self.monitor.run()))
                     watches.append(tasks.create_task(self.health.watch()))

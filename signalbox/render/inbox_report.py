@@ -11,7 +11,7 @@ from signalbox.config.model import Config
 from signalbox.render.display import TONE_COLOURS, say, say_indented
 from tickets.models.tables import Pause
 from tickets.reports.attention import Page
-from tickets.reports.attention_items import Kind, Need
+from tickets.reports.attention_items import AttentionItem, Kind
 from tickets.reports.daily_digest import DigestEntry, DigestReport
 
 _TEXT_CHARS = 400
@@ -25,18 +25,18 @@ def print_inbox(page: Page, pause: Pause | None, flags: str, config: Config) -> 
         return
     say(f"{counted(page.total, 'thing')} {'needs' if page.total == 1 else 'need'} you.", "bold")
     alarms = page.counts[Kind.ALARM]
-    _print_needs(
+    _print_items(
         "Decisions", [each for each in page.items if each.kind is not Kind.ALARM], page.total - alarms, flags, config
     )
-    _print_needs("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags, config)
+    _print_items("Alarms", [each for each in page.items if each.kind is Kind.ALARM], alarms, flags, config)
 
 
 def print_digest(account: DigestReport, flags: str, config: Config) -> None:
     start, counts = account.since.astimezone(), account.counts
     _print_pause(account.paused_by, account.pause_reason)
     say(f"Since {start:%A} {start.day} {start:%B, %H:%M}: {account.headline}.", "bold")
-    _print_needs("Decisions", account.decisions, counts["decisions"], flags, config)
-    _print_needs("Alarms", account.alarms, counts["alarms"], flags, config)
+    _print_items("Decisions", account.decisions, counts["decisions"], flags, config)
+    _print_items("Alarms", account.alarms, counts["alarms"], flags, config)
     _print_entries("Finished", account.finished, counts["finished"])
     _print_entries("Failures", account.failures, counts["failures"])
     say("\nSpend", "bold")
@@ -51,33 +51,33 @@ def _print_pause(by: str | None, why: str | None) -> None:
         )
 
 
-def _print_needs(heading: str, needs: Sequence[Need], total: int, flags: str, config: Config) -> None:
+def _print_items(heading: str, items: Sequence[AttentionItem], total: int, flags: str, config: Config) -> None:
     if total:
         say(f"\n{heading} ({total:,})", "bold")
-    for need in needs:
-        waited = duration((clock.now() - need.since).total_seconds())
+    for item in items:
+        waited = duration((clock.now() - item.since).total_seconds())
         say(
-            f"\n{need.ticket or need.id}  {need.headline}", "yellow" if need.kind is not Kind.ALARM else "red", indent=2
+            f"\n{item.ticket or item.id}  {item.headline}", "yellow" if item.kind is not Kind.ALARM else "red", indent=2
         )
         about = (
-            need.title,
-            config.called(need.requester or ""),
-            need.thread and (Links(config.github.git_root, console=None).thread(need.thread) or need.thread),
-            f"{waited}, overdue" if need.is_overdue else waited,
+            item.title,
+            config.called(item.requester or ""),
+            item.thread and (Links(config.github.git_root, console=None).thread(item.thread) or item.thread),
+            f"{waited}, overdue" if item.is_overdue else waited,
         )
         say(" · ".join(one_line(each, 200) for each in about if each), "dim", indent=4)
-        if need.evidence:
-            summary = summarize(need.evidence)
+        if item.evidence:
+            summary = summarize(item.evidence)
             say_indented(f"{summary.sign} {summary.title}. {as_text(summary.headline)}", TONE_COLOURS[summary.tone], 4)
-        if need.text:
+        if item.text:
             # Marked, and on one line, so that nobody's text can pass for a command to paste.
-            say(f"> {one_line(need.text, _TEXT_CHARS)}", indent=4)
-        for remark in need.remarks:
+            say(f"> {one_line(item.text, _TEXT_CHARS)}", indent=4)
+        for remark in item.remarks:
             say(f"> {config.called(remark['author'])} has since written: {remark['text']}", "yellow", indent=4)
-        reading = [f"signalbox show {need.ticket}"] if need.kind is Kind.GATE else []
-        for command in (*reading, *(action.command for action in need.actions)):
+        reading = [f"signalbox show {item.ticket}"] if item.kind is Kind.GATE else []
+        for command in (*reading, *(action.command for action in item.actions)):
             say(f"{command}{flags}", "cyan", indent=4)
-    _print_rest(total - len(needs))
+    _print_rest(total - len(items))
 
 
 def _print_entries(heading: str, entries: Sequence[DigestEntry], total: int) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.jobs import NotYet
+from router.jobs import Snooze
 from router.jobs.handler import JobHandler
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import ROUTER, row
@@ -15,8 +15,8 @@ from tickets.queue import jobs, pause
 from tickets.runs import inbox
 
 DAY = 86_400
-BLOCKED = NotYet(f"#2 {DeployWait.BLOCKED}: it needs an approving review", is_patient=True)
-CHECKING = NotYet("waiting for checks on #2: test")
+BLOCKED = Snooze(f"#2 {DeployWait.BLOCKED}: it needs an approving review", waits_for_people=True)
+CHECKING = Snooze("waiting for checks on #2: test")
 CHECKOUT = Checkout(mirror="", commit="a", parent="a", base_branch="main", instructions="a")
 
 
@@ -31,7 +31,7 @@ def with_pull(db):
 
 def find(db, wait):
     (lease,) = builders.claim(db, Job)
-    JobHandler(ROUTER).put_off_job(db, lease, wait, db.get_one(Job, lease.id).due_at)
+    JobHandler(ROUTER).snooze_job(db, lease, wait, db.get_one(Job, lease.id).due_at)
     return db.get_one(Ticket, 1).state
 
 

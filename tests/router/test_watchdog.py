@@ -8,7 +8,7 @@ import pytest
 
 from adapters import clock
 from adapters.llm.messages import Reply, ToolCall
-from router.watchdog.settings import Normal, WatchdogSettings
+from router.watchdog.settings import Expectations, WatchdogSettings
 from router.watchdog.watchdog import Watchdog
 from rules.policy import Policy
 from tests.support.builders import attention as waiting
@@ -36,14 +36,14 @@ class WatchdogHarness:
     def __init__(self, ledger, advance):
         self.ledger, self.advance, self.saved, self.started_at = ledger, advance, {}, clock.now()
         self.policy = build.LIVE
-        self.normal = Normal(slots=2, model_seconds=600, tool_seconds=3600, checks_seconds=4800)
+        self.expected = Expectations(slots=2, model_seconds=600, tool_seconds=3600, checks_seconds=4800)
         self.settings = WatchdogSettings(every_seconds=60 * ROUND_MINUTES, channel="C0OPERATOR")
 
     def watch(self, minutes=0):
         for number in range(minutes // ROUND_MINUTES + 1):
             self.advance(60 * ROUND_MINUTES if number else 0)
             router = SimpleNamespace(ledger=self.ledger, policy=self.policy, timing=Timing(), budgets=Budgets())
-            watchdog = Watchdog(router, self.settings, self.normal, started_at=self.started_at)
+            watchdog = Watchdog(router, self.settings, self.expected, started_at=self.started_at)
             self.saved = asyncio.run(watchdog.run(self.saved, clock.now())).state
             self.ledger.commit(_deliver_alarms)
         return [need.headline for need in self.ledger.query(attention.page).items if need.kind == "alarm"]
@@ -208,7 +208,7 @@ def test_a_source_is_silent_when_polling_finds_what_it_should_have_delivered(har
     def arrive(*names, **fields):
         ledger.commit(events.store_events, [build.arrival(name, **fields) for name in names])
 
-    harness.normal = replace(harness.normal, pushed=frozenset({"github"}), polled=frozenset({"github"}))
+    harness.expected = replace(harness.expected, pushed=frozenset({"github"}), polled=frozenset({"github"}))
     arrive("delivered", "poll:1", "poll:2", "poll:3")  # written while the daemon was down
     harness.advance(30 * 86_400)
     assert harness.watch(35) == []
@@ -219,7 +219,7 @@ def test_a_source_is_silent_when_polling_finds_what_it_should_have_delivered(har
 
 
 def test_without_polling_a_weekend_is_quiet_and_a_week_is_silent(harness, ledger):
-    harness.normal = replace(harness.normal, pushed=frozenset({"github"}))
+    harness.expected = replace(harness.expected, pushed=frozenset({"github"}))
     ledger.commit(events.store_events, [build.arrival("delivered")])
     harness.advance(3 * 86_400)
     assert harness.watch(30) == []

@@ -29,7 +29,7 @@ def answers(monkeypatch):
 
     def time_at(address):
         origin = clock.machine_origin() + ahead.get(address, 0)
-        return clock_sync.ServerTime(clocks.Reading(origin, origin + 1)) if address in ahead else None
+        return clock_sync.ServerTime(clocks.ClockReading(origin, origin + 1)) if address in ahead else None
 
     ahead = {}
     monkeypatch.setattr(clock_sync, "_time_at", time_at)

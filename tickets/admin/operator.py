@@ -63,8 +63,8 @@ def start_from(db: Session, ticket_id: int, commit: str, *, is_uncommitted: bool
         return
     jobs.ask(db, ticket, JobKind.CHECKOUT)
     is_waiting = any(gate.name is GateName.CHANGE for gate in gates.waiting(db, ticket_id))
-    if is_waiting or jobs.in_review(db, ticket_id):
-        jobs.drop(db, ticket_id, *jobs.REVIEWS)
+    if is_waiting or jobs.is_preparing(db, ticket_id):
+        jobs.drop(db, ticket_id, *jobs.PREPARING)
         gates.supersede(db, ticket, [GateName.CHANGE], "the operator's checkout has moved", [GateState.PENDING])
         inbox.note(db, ticket, "The person has done more work, so your change has lapsed. Check and propose it again.")
         lifecycle.settle(db, ticket)

@@ -230,7 +230,7 @@ def supersede_one(db: Session, ticket: Ticket, gate: Gate, why: str) -> None:
 
 def withdraw(db: Session, ticket: Ticket, why: str) -> None:
     """Ends every request and every permission that has not been used yet."""
-    jobs.drop(db, ticket.id, *jobs.REVIEWS)
+    jobs.drop(db, ticket.id, *jobs.PREPARING)
     for gate in waiting(db, ticket.id):
         supersede_one(db, ticket, gate, why)
     if in_queue := queued(db, ticket.id):

@@ -28,9 +28,9 @@ def pushed_to(db: Session, ticket: Ticket, head: str, *, by: str) -> bool:
     else:
         checks.follow(db, ticket, head)
     asked = gates.pending(db, ticket.id)
-    in_progress = jobs.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id) or gates.queued(db, ticket.id)
+    in_progress = jobs.is_preparing(db, ticket.id) or outbox.unsent_gated(db, ticket.id) or gates.queued(db, ticket.id)
     was_proposing = bool(in_progress or (asked and asked.name is not GateName.PLAN))
-    jobs.drop(db, ticket.id, *jobs.REVIEWS)
+    jobs.drop(db, ticket.id, *jobs.PREPARING)
     gates.supersede(db, ticket, [GateName.DEPLOY], why)
     gates.supersede(db, ticket, [GateName.CHANGE], why, [GateState.PENDING])
     if not ticket.state.is_halted:

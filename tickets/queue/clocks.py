@@ -47,35 +47,35 @@ _PAST: tuple[_Column, ...] = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class ClockReading:
     """The bounds of some clock's origin."""
 
     earliest: float
     latest: float
 
-    def is_near(self, other: "Reading", seconds: float) -> bool:
+    def is_near(self, other: "ClockReading", seconds: float) -> bool:
         return self.earliest - seconds <= other.latest and other.earliest - seconds <= self.latest
 
-    def less(self, seconds: float) -> "Reading":
-        return Reading(self.earliest - seconds, self.latest - seconds)
+    def less(self, seconds: float) -> "ClockReading":
+        return ClockReading(self.earliest - seconds, self.latest - seconds)
 
 
 def is_shared(db: Session) -> bool:
     return db.get_bind().dialect.name == "postgresql"
 
 
-def read(db: Session) -> tuple[Reading, float]:
+def read(db: Session) -> tuple[ClockReading, float]:
     """The database's clock, and the seconds that it is known to be ahead."""
     error = db.get(ClockError, _NAME)
     if is_shared(db):
         asked = clock.uptime()
         theirs = db.execute(select(func.clock_timestamp())).scalar_one().timestamp()
-        return Reading(theirs - clock.uptime(), theirs - asked), error.seconds if error else 0
+        return ClockReading(theirs - clock.uptime(), theirs - asked), error.seconds if error else 0
     own = clock.machine_origin()
     # With no daemon running, the machine's clock may have been set since.
     if error and abs(own + clock.uptime() - error.seconds - error.seen_at.timestamp()) < 2 * NOTE_SECONDS:
-        return Reading(own, own), error.seconds
-    return Reading(own, own), 0
+        return ClockReading(own, own), error.seconds
+    return ClockReading(own, own), 0
 
 
 def follow(db: Session) -> None:

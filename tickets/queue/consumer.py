@@ -82,7 +82,7 @@ class Consumer(Generic[Row]):
             monitor.on_waking.append(self._start_over)
 
     async def run(self, stopping: asyncio.Event) -> None:
-        """Claims whenever the ledger wakes it, so `notifier.keep_watch` must run beside it."""
+        """Claims whenever the ledger wakes it, so `notifier.run` must run beside it."""
         loop = asyncio.get_running_loop()
         self._ledger.on(self._handler.work, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._wake.set))
         self._ledger.on(Work.LEASES, lambda: loop.is_closed() or loop.call_soon_threadsafe(self._doubt.set))

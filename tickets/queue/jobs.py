@@ -13,7 +13,7 @@ from tickets.models.tables import Job, Ticket
 from tickets.queue import leases
 from tickets.queue.leases import Lease
 
-REVIEWS = (JobKind.PREPARE_CHANGE, JobKind.PREPARE_DEPLOY)
+PREPARING = (JobKind.PREPARE_CHANGE, JobKind.PREPARE_DEPLOY)
 
 
 def ask(db: Session, ticket: Ticket, kind: JobKind, subject_id: int | None = None, *, delay: float = 0) -> None:
@@ -37,8 +37,8 @@ def is_yet_to_run(db: Session, ticket_id: int, kind: JobKind) -> bool:
     return any(job.kind is kind and not job.lease_until for job in of_ticket(db, ticket_id, JobState.OPEN))
 
 
-def in_review(db: Session, ticket_id: int) -> bool:
-    return is_open(db, ticket_id, *REVIEWS)
+def is_preparing(db: Session, ticket_id: int) -> bool:
+    return is_open(db, ticket_id, *PREPARING)
 
 
 def is_open(db: Session, ticket_id: int, *kinds: JobKind) -> bool:

@@ -42,8 +42,8 @@ _TIMERS = select(
 )
 
 
-async def keep_watch(ledger: Ledger) -> None:
-    """Until it is cancelled. At rest it costs one cheap question twice a second, and no consumer does anything."""
+async def run(ledger: Ledger) -> None:
+    """Until it is cancelled. At rest it costs one cheap query twice a second, and no consumer does anything."""
     loop = asyncio.get_running_loop()
     ledger.set_timer = lambda work, delay: (
         loop.is_closed() or loop.call_soon_threadsafe(loop.call_later, delay, ledger.wake, work)

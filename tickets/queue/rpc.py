@@ -1,4 +1,4 @@
-"""A question that a worker puts to the router within one step. A row lasts only while its asker waits."""
+"""A call from a worker to the router within one step. Its row lasts only while the worker waits."""
 
 from datetime import datetime
 from functools import cache
@@ -35,8 +35,10 @@ class RpcRequest(BaseModel, Generic[Answer], frozen=True):
 
 
 class RpcCall(Leased):
+    """Its table is `inquiries`, and `question` holds the request."""
+
     __tablename__ = "inquiries"
-    # SQLite would give a deleted row's number to the next, and a late answer would go to the wrong question.
+    # SQLite would give a deleted row's number to the next, and a late answer would go to the wrong call.
     __table_args__ = {"sqlite_autoincrement": True}  # noqa: RUF012
 
     ticket_id: Mapped[TicketId]
@@ -49,7 +51,7 @@ class RpcCall(Leased):
 
 
 class Part(Base):
-    """A piece of the file that comes with an answer. It goes when its question does."""
+    """A piece of the file that comes with an answer. It goes when its call does."""
 
     __tablename__ = "inquiry_parts"
 
@@ -58,14 +60,14 @@ class Part(Base):
     content: Mapped[bytes]
 
 
-def put_question(db: Session, ticket_id: int, turn: int, question: RpcRequest[Any]) -> int:
+def open_call(db: Session, ticket_id: int, turn: int, request: RpcRequest[Any]) -> int:
     leases.hold(db, Lease(Ticket, ticket_id, turn, attempt=0))
     row = RpcCall(
         ticket_id=ticket_id,
         turn=turn,
-        kind=question.kind,
-        question=question.model_dump(mode="json"),
-        expires_at=clock.after(question.seconds),
+        kind=request.kind,
+        question=request.model_dump(mode="json"),
+        expires_at=clock.after(request.seconds),
     )
     db.add(row)
     db.flush()
@@ -73,9 +75,9 @@ def put_question(db: Session, ticket_id: int, turn: int, question: RpcRequest[An
     return row.id
 
 
-def drop_question(db: Session, inquiry_id: int) -> None:
+def drop_call(db: Session, call_id: int) -> None:
     """A router that is still working on it loses its lease, and stops."""
-    db.execute(delete(RpcCall).where(RpcCall.id == inquiry_id))
+    db.execute(delete(RpcCall).where(RpcCall.id == call_id))
 
 
 def store_part(db: Session, lease: Lease[RpcCall], seq: int, content: bytes) -> None:
@@ -85,12 +87,12 @@ def store_part(db: Session, lease: Lease[RpcCall], seq: int, content: bytes) -> 
     db.add(Part(inquiry_id=lease.id, seq=seq, content=content))
 
 
-def drop_parts(db: Session, inquiry_id: int) -> None:
-    db.execute(delete(Part).where(Part.inquiry_id == inquiry_id))
+def drop_parts(db: Session, call_id: int) -> None:
+    db.execute(delete(Part).where(Part.inquiry_id == call_id))
 
 
-def load_part(db: Session, inquiry_id: int, seq: int) -> bytes | None:
-    return db.scalar(select(Part.content).where(Part.inquiry_id == inquiry_id, Part.seq == seq))
+def load_part(db: Session, call_id: int, seq: int) -> bytes | None:
+    return db.scalar(select(Part.content).where(Part.inquiry_id == call_id, Part.seq == seq))
 
 
 def claim(db: Session, limit: int, seconds: float, only: int | None) -> list[Lease[RpcCall]]:
@@ -107,7 +109,7 @@ def _unanswered(only: int | None) -> Select[RpcCall]:
 
 
 def _drop_abandoned(db: Session) -> None:
-    """Those whose asker was killed, and so could not take them away."""
+    """Those whose worker was killed, and so could not take them away."""
     has_ended = (Ticket.epoch != RpcCall.turn) | (Ticket.state != TicketState.RUNNING)
     abandoned = select(RpcCall).join(Ticket).where(has_ended | (RpcCall.expires_at < clock.now()))
     for row in db.scalars(abandoned.with_for_update(skip_locked=True, of=RpcCall)):

@@ -17,7 +17,7 @@ from tickets.delivery.undelivered import IS_UNDELIVERED
 from tickets.models.states import HALTED, GateState, Parked, TicketState, Waiting, WriteState
 from tickets.models.tables import Alarm, Gate, Outgoing, StoredEvent, Ticket
 from tickets.reports import attention_items
-from tickets.reports.attention_items import Kind, Need
+from tickets.reports.attention_items import AttentionItem, Kind
 from tickets.reports.json_output import Report
 
 PAGE = 50
@@ -29,7 +29,7 @@ _IS_UNKNOWN = Outgoing.state == WriteState.UNKNOWN
 
 @dataclass(frozen=True)
 class Page:
-    items: list[Need]
+    items: list[AttentionItem]
     counts: dict[Kind, int]  # of the whole list, with every kind
     offset: int = 0
 
@@ -38,7 +38,7 @@ class Page:
         return sum(self.counts.values())
 
     def report(self) -> Report:
-        items = [need.report() for need in self.items]
+        items = [item.report() for item in self.items]
         return {"total": self.total, "counts": self.counts, "offset": self.offset, "items": items}
 
 
@@ -54,16 +54,16 @@ def counts(db: Session, visibility: Visibility = EVERYTHING) -> dict[Kind, int]:
     return {kind: by_rank.get(rank, 0) for rank, kind in enumerate(_KINDS)}
 
 
-def of_ticket(db: Session, ticket_id: int) -> list[Need]:
+def of_ticket(db: Session, ticket_id: int) -> list[AttentionItem]:
     return of_tickets(db, [ticket_id])
 
 
-def of_tickets(db: Session, ticket_ids: Collection[int]) -> list[Need]:
+def of_tickets(db: Session, ticket_ids: Collection[int]) -> list[AttentionItem]:
     waiting = _waiting(EVERYTHING)
     return _described(db, _ranked(waiting).where(waiting.c.ticket_id.in_(ticket_ids)))
 
 
-def newer_than(db: Session, moment: datetime, limit: int) -> list[Need]:
+def newer_than(db: Session, moment: datetime, limit: int) -> list[AttentionItem]:
     waiting = _waiting(EVERYTHING)
     return _described(db, _ranked(waiting).where(waiting.c.since > moment).limit(limit))
 
@@ -72,7 +72,7 @@ def _ranked(waiting: Subquery) -> Select[*tuple[Any, ...]]:
     return select(waiting.c.shape, waiting.c.id).order_by(waiting.c.rank, waiting.c.since, waiting.c.id)
 
 
-def _described(db: Session, rows: Select[*tuple[Any, ...]]) -> list[Need]:
+def _described(db: Session, rows: Select[*tuple[Any, ...]]) -> list[AttentionItem]:
     return [attention_items.DESCRIBE[shape](db, row_id) for shape, row_id in db.execute(rows).all()]
 
 

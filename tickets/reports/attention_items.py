@@ -41,14 +41,14 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Action:
+class SuggestedAction:
     name: str  # approve, reject, reply, resume, resend, assume_sent, stop, retry or dismiss
     target: str  # T-1, W-1, E-1 or A-1
     command: str
 
 
 @dataclass(frozen=True)
-class Need:
+class AttentionItem:
     """`headline` is Signalbox's own words. `title` and `text` can hold anybody's."""
 
     id: str  # the same for as long as the same thing waits
@@ -56,7 +56,7 @@ class Need:
     headline: str
     text: str
     since: datetime
-    actions: tuple[Action, ...]  # the likeliest first
+    actions: tuple[SuggestedAction, ...]  # the likeliest first
     ticket: str | None = None
     ticket_id: int | None = None
     title: str | None = None
@@ -79,19 +79,19 @@ class Need:
         }
 
 
-def _alarm(db: Session, alarm_id: int) -> Need:
+def _alarm(db: Session, alarm_id: int) -> AttentionItem:
     alarm = db.get_one(Alarm, alarm_id)
     actions = (_action("dismiss", alarm.name),)
-    return Need(
+    return AttentionItem(
         alarm.name, Kind.ALARM, alarm.title, alarm.text, alarm.raised_at, actions, **_about(db, alarm.ticket_id)
     )
 
 
-def _gate(db: Session, gate_id: int) -> Need:
+def _gate(db: Session, gate_id: int) -> AttentionItem:
     gate = db.get_one(Gate, gate_id)
     name, said = f"T-{gate.ticket_id}", remarks.on(db, gate)
     seen = ("--seen", str(said[-1].id)) if said else ()
-    return Need(
+    return AttentionItem(
         f"{name}:{gate.digest}",
         Kind.GATE,
         f"Approve the {gate.content.noun}",
@@ -125,11 +125,11 @@ def _gist(gate: Gate) -> str:
     return gate.content.noun
 
 
-def _question(db: Session, ticket_id: int) -> Need:
+def _question(db: Session, ticket_id: int) -> AttentionItem:
     ticket = db.get_one(Ticket, ticket_id)
     replies = select(Outgoing).where(Outgoing.ticket_id == ticket_id, Outgoing.kind == "reply")
     last = db.scalar(replies.order_by(Outgoing.id.desc()).limit(1))
-    return Need(
+    return AttentionItem(
         f"{ticket.name}:question:{last.id if last else 0}",
         Kind.QUESTION,
         "Answer the question",
@@ -148,7 +148,7 @@ _PARKED = {
 }
 
 
-def _parked(db: Session, ticket_id: int) -> Need:
+def _parked(db: Session, ticket_id: int) -> AttentionItem:
     ticket, rows = db.get_one(Ticket, ticket_id), undelivered.of_ticket(db, ticket_id)
     name, kind, text = ticket.name, Kind.PARKED, ticket.detail or ""
     headline = next((words for reason, words in _PARKED.items() if ticket.reason == reason), "Stuck")
@@ -156,22 +156,24 @@ def _parked(db: Session, ticket_id: int) -> Need:
     if unknown := [row for row in rows if row.state is WriteState.UNKNOWN]:
         kind, headline, text = Kind.UNKNOWN, _check(unknown[0]), unknown[0].error or ""
         actions[:1] = [
-            Action("assume_sent", name, f"signalbox resume {name} --assume-sent"),
-            Action("resend", name, f"signalbox resume {name} --resend"),
+            SuggestedAction("assume_sent", name, f"signalbox resume {name} --assume-sent"),
+            SuggestedAction("resend", name, f"signalbox resume {name} --resend"),
         ]
     elif rows and ticket.reason == Parked.DELIVERY_FAILED and not any(r.write.is_gated for r in rows):
         actions.insert(1, _action("dismiss", f"W-{rows[0].id}"))
     since = ticket.updated_at
-    need_id = f"{name}:parked:{since.timestamp():.0f}"
-    return Need(need_id, kind, headline, text, since, tuple(actions), reason=ticket.reason, **_about(db, ticket_id))
+    item_id = f"{name}:parked:{since.timestamp():.0f}"
+    return AttentionItem(
+        item_id, kind, headline, text, since, tuple(actions), reason=ticket.reason, **_about(db, ticket_id)
+    )
 
 
-def _write(db: Session, write_id: int) -> Need:
+def _write(db: Session, write_id: int) -> AttentionItem:
     first = db.get_one(Outgoing, write_id)
     rows, name = undelivered.group_of(db, first) or [first], f"W-{write_id}"
     unknown = next((row for row in rows if row.state is WriteState.UNKNOWN), None)
     is_halted = first.ticket_id and db.get_one(Ticket, first.ticket_id).state.is_halted
-    return Need(
+    return AttentionItem(
         name,
         Kind.UNKNOWN if unknown else Kind.FAILED_SEND,
         _check(unknown) if unknown else f"Could not deliver {_what(rows)}",
@@ -182,9 +184,9 @@ def _write(db: Session, write_id: int) -> Need:
     )
 
 
-def _event(db: Session, event_id: int) -> Need:
+def _event(db: Session, event_id: int) -> AttentionItem:
     stored = db.get_one(StoredEvent, event_id)
-    return Need(
+    return AttentionItem(
         stored.name,
         Kind.EVENT,
         "An event was set aside",
@@ -210,8 +212,8 @@ def _about(db: Session, ticket_id: int | None, thread: str | None = None) -> dic
     }
 
 
-def _action(name: str, target: str, *arguments: str) -> Action:
-    return Action(name, target, " ".join(("signalbox", name, target, *arguments)))
+def _action(name: str, target: str, *arguments: str) -> SuggestedAction:
+    return SuggestedAction(name, target, " ".join(("signalbox", name, target, *arguments)))
 
 
 def _check(row: Outgoing) -> str:
@@ -222,7 +224,7 @@ def _what(rows: Sequence[Outgoing]) -> str:
     return f"the {rows[0].noun}" if len(rows) == 1 else f"{len(rows)} messages"
 
 
-DESCRIBE: dict[str, Callable[[Session, int], Need]] = {
+DESCRIBE: dict[str, Callable[[Session, int], AttentionItem]] = {
     "alarm": _alarm,
     "gate": _gate,
     "question": _question,

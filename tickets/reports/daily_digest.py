@@ -15,7 +15,7 @@ from tickets.models.states import HALTED, TicketState, Waiting
 from tickets.models.tables import Alarm, Change, Ticket
 from tickets.queue import pause
 from tickets.reports import attention
-from tickets.reports.attention_items import Kind, Need
+from tickets.reports.attention_items import AttentionItem, Kind
 from tickets.reports.json_output import Report
 
 _IN_REVIEW = (Ticket.state == TicketState.WAITING) & (Ticket.reason == Waiting.REVIEW)
@@ -55,8 +55,8 @@ class DigestReport:
     """Decisions and alarms are all that are open, however old. The lists are cut, and `counts` is not."""
 
     since: datetime
-    decisions: list[Need]
-    alarms: list[Need]
+    decisions: list[AttentionItem]
+    alarms: list[AttentionItem]
     finished: list[DigestEntry]
     failures: list[DigestEntry]
     counts: dict[str, int]
@@ -82,8 +82,8 @@ class DigestReport:
     def report(self) -> Report:
         return {
             "since": self.since.isoformat(),
-            "decisions": [need.report() for need in self.decisions],
-            "alarms": [need.report() for need in self.alarms],
+            "decisions": [item.report() for item in self.decisions],
+            "alarms": [item.report() for item in self.alarms],
             "finished": [asdict(each) | {"at": each.at.isoformat()} for each in self.finished],
             "failures": [asdict(each) | {"at": each.at.isoformat()} for each in self.failures],
             "spend": self.spend.report(),

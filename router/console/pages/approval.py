@@ -12,7 +12,7 @@ from router.messages import approval
 from router.messages.approval import ApprovalRequest
 from tickets.models.records import ChangeContent
 from tickets.models.tables import Gate
-from tickets.reports.attention_items import Need
+from tickets.reports.attention_items import AttentionItem
 
 # How many characters of a diff or a file a page holds: among other requests, and alone.
 _IN_A_LIST, _ALONE = 12_000, 48_000
@@ -40,11 +40,11 @@ def card_of(db: Session, gate: Gate, page: int = 1) -> Card:
     return _card(approval.of_gate(db, gate), _ALONE, page)
 
 
-def with_cards(db: Session, needs: Sequence[Need]) -> list[tuple[Need, Card | None]]:
+def with_cards(db: Session, items: Sequence[AttentionItem]) -> list[tuple[AttentionItem, Card | None]]:
     """Each thing that waits for a person, and its card if it is an approval request."""
-    gates = db.scalars(select(Gate).where(Gate.id.in_([need.gate_id for need in needs if need.gate_id]))).all()
+    gates = db.scalars(select(Gate).where(Gate.id.in_([item.gate_id for item in items if item.gate_id]))).all()
     cards: dict[int | None, Card] = {each.gate.id: _card(each, _IN_A_LIST, 1) for each in approval.of_gates(db, gates)}
-    return [(need, cards.get(need.gate_id)) for need in needs]
+    return [(item, cards.get(item.gate_id)) for item in items]
 
 
 def _card(request: ApprovalRequest, chars: int, page: int) -> Card:

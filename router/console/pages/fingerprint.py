@@ -21,7 +21,7 @@ routes = APIRouter()
 
 
 @routes.get("/pulse")
-async def pulse(router: Routing) -> PlainTextResponse:
+async def fingerprint(router: Routing) -> PlainTextResponse:
     return PlainTextResponse(await router.ledger.read(take, router.policy))
 
 

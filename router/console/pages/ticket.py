@@ -30,9 +30,9 @@ _MAX_VERSIONS = 20
 async def story(visit: Visiting, number: RowNumber, page: PageNumber = 1) -> HTMLResponse:
     def read(db: Session, ticket: Ticket) -> Values:
         mandate = mandates.governing(db, number)
-        waiting = [need for need in attention.of_ticket(db, number) if need.kind is not Kind.QUESTION]
+        waiting = [item for item in attention.of_ticket(db, number) if item.kind is not Kind.QUESTION]
         change = gates.latest(db, number, GateName.CHANGE)
-        is_on_a_card = change and any(need.gate_id == change.id for need in waiting)
+        is_on_a_card = change and any(item.gate_id == change.id for item in waiting)
         return {
             "change": change,
             "evidence": None if is_on_a_card else evidence.of_gate(change),

@@ -43,11 +43,11 @@ class Visit:
     def _frame(self, db: Session) -> Values:
         policy = self.router.policy
         return {
-            "pulse": fingerprint.take(db, policy),  # first, so that the page is never older than its pulse
+            "fingerprint": fingerprint.take(db, policy),  # first, so that the page is never older than its fingerprint
             "viewer": self.viewer,
             "policy": policy,
             "pause": pause.current(db),
-            "need_count": sum(attention.counts(db, self.visibility).values()),
+            "attention_count": sum(attention.counts(db, self.visibility).values()),
             "thread_link": partial(to_thread, self.router.site),
         }
 

@@ -1,4 +1,4 @@
-// Asks for the ledger's pulse, which is cheap, and fetches the page again only when that has changed.
+// Asks for the ledger's fingerprint, which is cheap, and fetches the page again only when that has changed.
 
 import { morph } from "./morph.js";
 
@@ -34,7 +34,7 @@ async function get(url) {
 
 async function update({ ifChanged = false, tidy = false }) {
   const isRecent = Date.now() - fetchedAt < STALE_MS;
-  if (ifChanged && isRecent && !tidy && (await get("/pulse")) === frame.dataset.pulse) return;
+  if (ifChanged && isRecent && !tidy && (await get("/pulse")) === frame.dataset.fingerprint) return;
   const page = new DOMParser().parseFromString(await get(location.href), "text/html");
   fetchedAt = Date.now();
   document.title = page.title;

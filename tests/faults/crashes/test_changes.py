@@ -11,7 +11,7 @@ from tickets.admin import operator
 
 
 @visiting(
-    commits="""store_events route_event claim finish_job put_off_job open_run journal.lead.begin_step save_recall
+    commits="""store_events route_event claim finish_job snooze_job open_run journal.lead.begin_step save_recall
         save_reply save_result end_with_result end_with_reply begin_send record_sent note_names""",
     sends="reaction status gate_request push pull_request reply merge tag dispatch notice",
     tools="shell propose_plan write_file propose_change request_deploy",
@@ -31,7 +31,7 @@ def test_from_request_to_deploy(crashing):
     world.approve()
     world.arm(commits="store_events route_event journal.lead.begin_step")
     world.say("@signalbox ship it")
-    world.until_struck("put_off_job")
+    world.until_struck("snooze_job")
     world.arm(commits="finish_job")
     world.pass_checks()
     world.until(lambda: world.gates()["deploy"] == "pending" and world.is_idle())

@@ -58,7 +58,7 @@ def _has_read_the_digests_timetable(db):
     return any(feed.cursor for feed in db.query(PeriodicTask).filter_by(root="digest"))
 
 
-@visiting(commits="queue_digest queue_reminder sound_alarms", sends="digest reminder")
+@visiting(commits="queue_digest queue_reminder update_alarms", sends="digest reminder")
 def test_a_digest_a_reminder_and_an_alarm(crashing):
     world, slack, due = crashing, crashing.slack, clock.now() - timedelta(hours=2)
     world.mines.clear()
@@ -84,7 +84,7 @@ def test_a_digest_a_reminder_and_an_alarm(crashing):
     world.start(reminders={"after_hours": 1e-6, "every_seconds": 0.2, "quiet_hours": "", "quiet_days": []})
     until_posted(lambda: slack.posts(dm_of(MAINTAINER)))
 
-    world.arm(commits="sound_alarms")
+    world.arm(commits="update_alarms")
     world.start(watchdog={"channel": GENERAL, "gate_days": 1e-6, "every_seconds": 0.2})
     until_posted(alarms)
 

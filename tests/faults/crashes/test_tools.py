@@ -53,7 +53,7 @@ def test_work_in_a_checkout(crashing):
 
 
 @visiting(
-    commits="put_question answer_question drop_question",
+    commits="open_call answer_call drop_call",
     sends="review labelling assignment new_issue",
     tools="add_labels assign create_issue look review",
 )

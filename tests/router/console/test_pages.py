@@ -94,7 +94,7 @@ def test_long_things_are_paged_and_bad_addresses_are_refused(filled):
         assert get(path).status_code == 200, path
 
 
-def test_the_pulse_is_cheap_and_moves_with_the_ledger(filled):
+def test_the_fingerprint_is_cheap_and_moves_with_the_ledger(filled):
     get, statements = reader(filled).get, []
     before = get("/pulse").text
     event.listen(filled.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))

@@ -9,7 +9,7 @@ import pytest
 
 from adapters import clock
 from router.delivery.handler import DeliveryHandler
-from router.notifications.reminders import Reminders
+from router.notifications.reminders import ReminderTask
 from router.notifications.settings import ReminderSettings
 from router.slack.client import Slack
 from router.slack.settings import SlackSecrets, SlackSettings
@@ -71,7 +71,7 @@ class ReminderHarness:
 
     def queue(self, hours=0):
         self.advance(hours * HOUR)
-        self.run(Reminders(self.router, self.settings, self.console).run({}, clock.now()))
+        self.run(ReminderTask(self.router, self.settings, self.console).run({}, clock.now()))
 
     def deliver(self):
         self.ledger.commit(lambda db: db.query(Outgoing).filter(Outgoing.kind != "reminder").update({"state": "sent"}))
@@ -228,7 +228,7 @@ def test_what_was_abandoned_long_ago_is_left_to_the_inbox(harness):
 def test_rounds_that_owe_nobody_look_nothing_up_and_a_message_rests_on_fresh_rights(harness, monkeypatch):
     asked, read = [], harness.slack.read
     monkeypatch.setattr(harness.slack, "read", lambda method, **given: asked.append(method) or read(method, **given))
-    reminders = Reminders(harness.router, ReminderSettings(after_hours=3.5), None)
+    reminders = ReminderTask(harness.router, ReminderSettings(after_hours=3.5), None)
 
     def requests_after(minutes):
         asked.clear()

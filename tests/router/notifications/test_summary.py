@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.notifications.daily_digest import DigestTimer
+from router.notifications.daily_digest import DigestTask
 from router.notifications.settings import DigestSettings
 from router.writes import notifications as bulletins
 from rules.events import Exposure
@@ -33,7 +33,7 @@ def tick(ledger, advance, monkeypatch):
     def tick(hours, policy=build.LIVE, **settings):
         advance(hours * HOUR)
         settings = DigestSettings(channel="C0TEAM", timezone="Europe/Berlin", **settings)
-        timer = DigestTimer(SimpleNamespace(ledger=ledger, policy=policy), settings, None)
+        timer = DigestTask(SimpleNamespace(ledger=ledger, policy=policy), settings, None)
         before, floor = dict(state), clock.after(-24 * HOUR)
 
         async def both():

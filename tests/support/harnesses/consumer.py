@@ -59,7 +59,7 @@ async def pumping(handler, *, slots=4, grace_seconds=0):
         handler.ledger, handler, slots=slots, lease_seconds=handler.lease_seconds, grace_seconds=grace_seconds
     )
     task = asyncio.create_task(running.run(stopping))
-    watch = asyncio.create_task(notifier.keep_watch(handler.ledger))
+    watch = asyncio.create_task(notifier.run(handler.ledger))
     try:
         await until(lambda: handler.started)
         yield stopping

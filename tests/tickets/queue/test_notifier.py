@@ -36,7 +36,7 @@ async def watching(ledger):
         wakes.clear()
         return count
 
-    watch = asyncio.create_task(notifier.keep_watch(ledger))
+    watch = asyncio.create_task(notifier.run(ledger))
     try:
         assert await wake_ups()
         yield wake_ups

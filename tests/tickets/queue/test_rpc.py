@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from router.failures import Refused, TryLater
 from router.rpc import Found
-from router.rpc.handler import ANSWERERS, RpcHandler, answer_question
+from router.rpc.handler import ANSWERERS, RpcHandler, answer_call
 from tests.support.builders.ledger import LEASE, on_ticket, open_ticket, row, rows, start_turn
 from tickets.core import controls
 from tickets.db import database
@@ -46,7 +46,7 @@ async def routing(ledger):
     router = SimpleNamespace(ledger=ledger, timing=Timing(retry_seconds=0.001), only=None)
     stopping = asyncio.Event()
     consumer = asyncio.create_task(Consumer(ledger, RpcHandler(router), slots=4, lease_seconds=LEASE).run(stopping))
-    watch = asyncio.create_task(notifier.keep_watch(ledger))
+    watch = asyncio.create_task(notifier.run(ledger))
     try:
         yield
     finally:
@@ -104,7 +104,7 @@ def test_with_no_router_the_worker_gives_up_at_the_deadline(ledger, ticket, monk
 @pytest.mark.parametrize("ending", ["stopped", "rescued", "expired"])
 def test_the_question_of_a_dead_worker_is_dropped_unanswered(ledger, ticket, advance, monkeypatch, ending):
     monkeypatch.setattr(Echo, "seconds", 10 * LEASE)
-    ledger.commit(rpc.put_question, ticket.id, ticket.epoch, Echo())
+    ledger.commit(rpc.open_call, ticket.id, ticket.epoch, Echo())
     if ending == "stopped":
         ledger.commit(on_ticket, ticket.id, controls.stop, by="maintainer")
     elif ending == "rescued":
@@ -118,14 +118,14 @@ def test_the_question_of_a_dead_worker_is_dropped_unanswered(ledger, ticket, adv
 
 
 def test_a_late_answer_cannot_go_to_the_next_question(ledger, ticket):
-    first = ledger.commit(rpc.put_question, ticket.id, ticket.epoch, Echo())
+    first = ledger.commit(rpc.open_call, ticket.id, ticket.epoch, Echo())
     (late,) = ledger.commit(rpc.claim, 9, LEASE, None)
-    ledger.commit(rpc.drop_question, first)
-    ledger.commit(rpc.put_question, ticket.id, ticket.epoch, Echo(text="another"))
+    ledger.commit(rpc.drop_call, first)
+    ledger.commit(rpc.open_call, ticket.id, ticket.epoch, Echo(text="another"))
     ledger.commit(rpc.claim, 9, LEASE, None)
 
     with pytest.raises(LeaseLost):
-        ledger.commit(answer_question, late, ticket.id, Found(Words(text="hello")))
+        ledger.commit(answer_call, late, ticket.id, Found(Words(text="hello")))
 
 
 def test_a_stopped_turn_cannot_ask(ledger, ticket):

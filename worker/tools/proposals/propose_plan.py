@@ -23,7 +23,7 @@ class ProposePlan(Tool):
             return Outcome("This ticket needs no plan approval. Go ahead.")
 
         def request(db: Session, ticket: Ticket) -> None:
-            jobs.drop(db, ticket.id, *jobs.REVIEWS)
+            jobs.drop(db, ticket.id, *jobs.PREPARING)
             gates.request(db, ticket, PlanContent(text=self.plan), context.deps.timing)
 
         return Outcome("The plan is posted. You will be told what is decided.", effect=request, ends_turn=True)

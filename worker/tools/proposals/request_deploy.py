@@ -30,7 +30,7 @@ def _request(db: Session, ticket: Ticket) -> None:
         raise Refusal(f"The {gate.name} is still waiting for a person's approval.")
     if gates.queued(db, ticket.id):
         raise Refusal("The pull request is in the merge queue already.")
-    if jobs.in_review(db, ticket.id) or outbox.unsent_gated(db, ticket.id):
+    if jobs.is_preparing(db, ticket.id) or outbox.unsent_gated(db, ticket.id):
         raise Refusal("Signalbox is still working on your last request, and will tell you how it went.")
     if ticket.pull is None:
         raise Refusal("This ticket has no open pull request. Call propose_change first.")
