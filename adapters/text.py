@@ -1,16 +1,40 @@
-"""Making other people's text safe to store, show and cut."""
+"""Decoding other people's text, and making it safe to store, show and cut."""
 
 import re
 
+import chardet
+
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three only after a byte-order mark
+_ENCODERS = {"\ufeff".encode(name): name for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")}
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Terminal escapes, and the marks that make text display in another order than it is read.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
-def decoded(content: bytes) -> str:
-    """UTF-8, or UTF-16 where a byte order mark says so. What cannot be read is replaced."""
-    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+def decoded(content: bytes, errors: str = "replace", *, otherwise: str | None = "utf-8") -> str:
+    """Without its byte-order mark. `otherwise` is for content that is not Unicode; None has that guessed."""
+    return content.decode(encoding_of(content, otherwise), errors)
+
+
+def encoding_of(content: bytes, otherwise: str | None = "utf-8") -> str:
+    """Raises ValueError if `otherwise` names no encoding."""
+    found = chardet.detect(
+        content,
+        include_encodings=(*_UNICODE, otherwise) if otherwise else None,
+        no_match_encoding=None,
+        max_bytes=4 if otherwise == "utf-8" else len(content) + 1,  # with nothing to guess, only a mark matters
+    )
+    return (found["encoding"] or otherwise or "utf-8").lower()
+
+
+def byte_order_mark(content: bytes) -> bytes:
+    return content[: len("".encode(encoding_of(content)))]
+
+
+def encoded(text: str, mark: bytes) -> bytes:
+    """As it would stand in a file that starts with `mark`."""
+    return text.encode(_ENCODERS.get(mark, "utf-8"), "surrogateescape")
 
 
 def storable(text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from adapters.text import decoded
 from router.github import webhook as github_webhook
 from router.github.events import read_delivery
 from router.slack import webhook as slack_webhook
@@ -132,7 +133,7 @@ def _load(file: Path) -> dict[str, Any]:
     if len(content) > github_webhook.MAX_BODY_BYTES:
         raise ValueError("it is larger than 25 MB")
     try:
-        text = content.decode(json.detect_encoding(content)).rstrip()
+        text = decoded(content, "strict").rstrip()
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8; save it as UTF-8") from None
     if not text:

@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from adapters.text import decoded
+
 NO_CREDENTIALS = (
     "there is no GitHub credential; set SIGNALBOX_GITHUB_TOKEN, "
     "or SIGNALBOX_GITHUB_APP_ID with SIGNALBOX_GITHUB_PRIVATE_KEY"
@@ -83,7 +85,7 @@ class GitHubSecrets(BaseSettings):
         if "PRIVATE KEY" in value:
             return value.replace("\\r", "").replace("\\n", "\n")  # as it comes out of a one-line environment file
         try:
-            return Path(value.strip()).expanduser().read_text(encoding="utf-8-sig")
+            return decoded(Path(value.strip()).expanduser().read_bytes(), "strict").replace("\r\n", "\n")
         except (OSError, ValueError, RuntimeError):  # the last is for ~ with an unknown name
             raise ValueError(
                 "SIGNALBOX_GITHUB_PRIVATE_KEY must be the App's PEM key, or a readable path to it"

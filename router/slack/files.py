@@ -1,9 +1,6 @@
 """Reading a file that someone attached."""
 
-import codecs
-from contextlib import suppress
-
-from adapters.text import one_line, storable
+from adapters.text import decoded, one_line, storable
 from router.failures import TryLater
 from router.slack.client import Json, Slack
 from router.slack.errors import SlackRefused
@@ -13,14 +10,7 @@ MAX_FILE_BYTES = 1024 * 1024
 """Messages: one text file attached in Slack."""
 _MAX_REDIRECTS = 3
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CONTROLS = bytes(set(range(32)) - set(b"\b\t\n\v\f\r\x1b"))
+_CONTROLS = set(map(chr, range(32))) - set("\b\t\n\v\f\r\x1b")
 
 
 class _Unreadable(Exception):
@@ -72,17 +62,7 @@ async def _download(slack: Slack, file: Json) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    return storable(_characters(content).replace("\r\n", "\n").replace("\r", "\n")) or "[the file is empty]"
-
-
-def _characters(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return content.decode(encoding, errors="replace")
-    if len(content) - len(content.translate(None, _CONTROLS)) > len(content) // 100:
+    text = decoded(content, otherwise="cp1252")
+    if sum(map(text.count, _CONTROLS)) > len(content) // 100:
         raise _Unreadable("it is not text")
-    with suppress(UnicodeDecodeError):
-        return content.decode("utf-8-sig")
-    # A log that was cut inside a character is still UTF-8. With no valid one at all, it is from Windows.
-    is_utf8 = not content.decode(errors="ignore").isascii()
-    return content.decode("utf-8-sig" if is_utf8 else "cp1252", errors="replace")
+    return storable(text.replace("\r\n", "\n").replace("\r", "\n")) or "[the file is empty]"

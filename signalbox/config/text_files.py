@@ -3,26 +3,21 @@
 import re
 from pathlib import Path
 
+from adapters.text import byte_order_mark, decoded, encoded
 from signalbox.errors import Problem
-
-_UTF_16 = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 def decode(content: bytes, file: Path) -> str:
     try:
-        text = content.decode(_encoding(content))
+        text = decoded(content, "strict")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise Problem(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
-    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def extended(content: bytes, addition: str) -> bytes:
     """With `addition` at its end, in the encoding and line ending that it already has."""
-    encoding = _encoding(content)
-    ending = "\r\n" if "\r\n".encode(encoding) in content else "\n"
-    return content + addition.replace("\n", ending).encode(encoding)
-
-
-def _encoding(content: bytes) -> str:
-    return _UTF_16.get(content[:2], "utf-8")
+    mark = byte_order_mark(content)
+    ending = "\r\n" if encoded("\r\n", mark) in content else "\n"
+    return content + encoded(addition.replace("\n", ending), mark)

@@ -1,6 +1,5 @@
 """Files that a worker makes for its requester."""
 
-import codecs
 import hashlib
 from collections.abc import Sequence
 from itertools import count
@@ -10,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
 from adapters.redaction import redact
+from adapters.text import decoded
 from tickets.core import audit
 from tickets.db.ledger import Refusal
 from tickets.models.tables import Artifact, Ticket
@@ -22,20 +22,12 @@ MAX_COUNT = 20
 """Attachments: the number of a ticket's files."""
 _MAX_STEM_BYTES = 120
 _MAX_SUFFIX_CHARS = 16
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def as_text(content: bytes) -> str | None:
     """None for a binary file."""
-    encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), "utf-8-sig")
     try:
-        text = content.decode(encoding)
+        text = decoded(content, "strict")
     except UnicodeDecodeError:
         return None
     return None if "\0" in text or text.startswith("%PDF-") else text

@@ -1,13 +1,13 @@
 """Fetches a URL, checking every hop, and turns the answer into text."""
 
 import asyncio
-import codecs
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 from pathlib import Path
 
+from adapters.text import decoded
 from worker.files import MAX_FILE_BYTES
 from worker.network import http
 from worker.network.allowlist import Unreachable
@@ -19,8 +19,7 @@ MAX_REDIRECTS = 5
 _EXTRACTOR = Path(__file__).with_name("extractor.py")
 _EXTRACT_SECONDS = 30
 _HTML = ("text/html", "application/xhtml+xml")
-_SNIFFED_BYTES = 2_000
-_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_SNIFFED_CHARS = 2_000
 
 
 async def download(trail: list[Link], egress: Egress, *, any_public: bool) -> Answer:
@@ -53,22 +52,16 @@ async def text_of(link: Link, answer: Answer) -> str | None:
 
 
 def _decoded(answer: Answer) -> str | None:
-    body, kind = answer.body, answer.media_type
+    kind = answer.media_type
     if kind == "application/pdf" or (kind.startswith(("image/", "audio/", "video/", "font/")) and "xml" not in kind):
         return None
-    marked = next((encoding for mark, encoding in _MARKS.items() if body.startswith(mark)), None)
-    if not marked and b"\0" in body[:_SNIFFED_BYTES] and not (answer.charset or "").startswith("utf-16"):
-        return None
-    for encoding in filter(None, (marked, answer.charset, "utf-8")):
+    is_text = kind.startswith("text/") or kind.endswith(("json", "xml"))
+    errors, unlabelled = "replace" if is_text or answer.is_cut else "strict", None if is_text else "utf-8"
+    for charset in (answer.charset or unlabelled, unlabelled):  # a server can name one that does not exist
         with suppress(LookupError, ValueError):
-            if codecs.lookup(encoding).name not in ("punycode", "idna"):  # no page is in these, and they can take hours
-                return body.decode(encoding, "replace" if answer.is_cut else "strict")
-    if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
-        return None
-    from charset_normalizer import from_bytes  # also reads a page's <meta charset>
-
-    guess = from_bytes(body).best()
-    return str(guess) if guess else body.decode(errors="replace")
+            text = decoded(answer.body, errors, otherwise=charset)
+            return None if "\0" in text[:_SNIFFED_CHARS] else text
+    return None
 
 
 async def _readable(html: str, url: str) -> str:

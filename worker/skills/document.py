@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import yaml
 
-from adapters.text import one_line
+from adapters.text import decoded, one_line
 
 FILE_NAME = "SKILL.md"
 MAX_DOCUMENT_BYTES = 200_000
@@ -46,7 +46,7 @@ def check_size(size: int) -> None:
 @lru_cache(maxsize=256)  # every turn reads every skill, and YAML is slow
 def parse(content: bytes, folder: str) -> Document:
     check_size(len(content))
-    lines = _decoded(content).split("\n")
+    lines = _text_of(content).split("\n")
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
     if lines[first].rstrip() != "---":
         raise Malformed("it has no front matter; start with a line of ---, then name: and description:", first + 1)
@@ -69,11 +69,11 @@ def parse(content: bytes, folder: str) -> Document:
     return Document(name, description, procedure, needs, not _flag(fields, "disable-model-invocation"))
 
 
-def _decoded(content: bytes) -> str:
+def _text_of(content: bytes) -> str:
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
+        text = decoded(content, "strict")
     except UnicodeDecodeError as error:
-        raise Malformed("this is not UTF-8; save it as UTF-8", content.count(b"\n", 0, error.start) + 1) from None
+        raise Malformed("this is not UTF-8; save it as UTF-8", error.object.count(b"\n", 0, error.start) + 1) from None
     if "\0" in text:
         raise Malformed("this is not text; save it as UTF-8", text.count("\n", 0, text.index("\0")) + 1)
     return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))

@@ -1,6 +1,5 @@
 """Putting a model's text into a file, so that the file keeps its encoding, its line ends and its untouched lines."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from itertools import takewhile
 from operator import eq
 
 from adapters.redaction import REDACTED, redact
+from adapters.text import byte_order_mark, decoded, encoded
 from worker.files import FileRefused
 
 UNREADABLE = "\ufffd"
@@ -18,15 +18,6 @@ OTHER_ENCODING = (
     "It is not UTF-8, so new text in it has to be ASCII. For other characters, find out its encoding and write them "
     "in the shell, as with `iconv`."
 )
-# UTF-32's first, since one of them starts like UTF-16's.
-_ENCODINGS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-    b"": "utf-8",
-}
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_EXACT_PAIRS = 250_000  # of lines; past that, difflib passes over common lines to stay fast
 
@@ -41,16 +32,15 @@ class TextFile:
     @classmethod
     def of(cls, content: bytes) -> "TextFile | None":
         """None if it is binary."""
-        bom = next(filter(content.startswith, _ENCODINGS))
         try:
-            text = content[len(bom) :].decode(_ENCODINGS[bom], "surrogateescape")
-        except UnicodeDecodeError:
+            file = cls(byte_order_mark(content), decoded(content, "surrogateescape"))
+            return file if "\0" not in file.text and file.content == content else None
+        except UnicodeError:  # UTF-16 and UTF-32 cannot carry a stray byte
             return None
-        return None if "\0" in text or (_ENCODINGS[bom] != "utf-8" and not is_utf8(text)) else cls(bom, text)
 
     @property
     def content(self) -> bytes:
-        return self.bom + self.text.encode(_ENCODINGS[self.bom], "surrogateescape")
+        return self.bom + encoded(self.text, self.bom)
 
     @cached_property
     def _parts(self) -> list[str]:
