@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from adapters.mcp.settings import McpServer
 from router.failures import Refused, Unauthorized
 from router.git.mirror import Mirrors
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.settings import NO_CREDENTIALS
 from router.refusals import Refusals
 from router.settings import RepoSettings
-from router.slack.client import Slack
+from router.slack.api.client import Slack
 from router.slack.settings import NO_TOKEN
 from router.source import Source
 from rules.policy import Policy, Rule

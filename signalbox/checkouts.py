@@ -6,7 +6,8 @@ from pathlib import Path
 
 from adapters.git import GitError, git_in
 from router.git.mirror import Mirrors, Remote
-from router.github import client, reads
+from router.github import reads
+from router.github.api import client
 from router.github.reads import require_fits
 from router.github.settings import GitHubSecrets
 from router.github.submodules import Submodules

@@ -15,8 +15,8 @@ from rules.events import Actor, Event, Exposure, Form, Place, Subject
 from rules.facts import MEMBER, FactNeeded, OwnLogin, SlackMembership
 from rules.policy import Policy
 from rules.routing import decide
-from rules.rulings import Ruling
 from rules.sources import GITHUB, SLACK
+from rules.stored_verdict import Ruling
 from tickets.intake import policies
 from tickets.models.tables import Base, NamedGate, Routing, StoredEvent
 

@@ -13,7 +13,7 @@ from router.console.viewer import actor_of
 from router.dependencies import RouterDeps
 from router.failures import Failure
 from router.routing.lookups import with_facts
-from router.slack.client import pages
+from router.slack.api.client import pages
 from rules.access import Access
 from rules.events import Exposure
 from rules.facts import ExposureOf, known

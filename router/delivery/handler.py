@@ -12,7 +12,8 @@ from router.attempt import Attempt
 from router.delivery import attempts, last_check, shared_channels
 from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
-from router.github import renames, transport
+from router.github import renames
+from router.github.api import transport
 from router.messages.posts import Upload
 from router.writes.base import WriteHandler
 from router.writes.handlers import handler_of

@@ -11,7 +11,7 @@ from router.explain.replay import Outcome, Replay
 from rules.decisions import Decision
 from rules.facts import OwnLogin
 from rules.policy import Policy
-from rules.rulings import UNHEARD, Ruling
+from rules.stored_verdict import UNHEARD, Ruling
 from tickets.db.ledger import Ledger
 from tickets.intake import policies
 from tickets.intake.verdicts import ESTIMATED

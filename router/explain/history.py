@@ -14,8 +14,8 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from router.routing import own_writes
 from rules.decisions import Decision, Situation
 from rules.events import Event
-from rules.rulings import Ruling
 from rules.sources import CONSOLE
+from rules.stored_verdict import Ruling
 from tickets.db.ledger import Ledger
 from tickets.models.tables import NamedGate, Routing, StoredEvent
 

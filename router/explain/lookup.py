@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from router.explain.links import DeliveryId, EventId, MessageLink, Target, ThreadLink, TicketId
 from rules.decisions import Decision
 from rules.events import Place
-from rules.rulings import UNHEARD
 from rules.sources import GITHUB, SCHEDULE, SLACK, services
+from rules.stored_verdict import UNHEARD
 from tickets.core.visibility import Visibility
 from tickets.models.tables import Mandate, StoredEvent, Ticket
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from rules.decisions import Decision
 from rules.events import Event, Form
 from rules.policy import Policy
-from rules.rulings import Ruling
+from rules.stored_verdict import Ruling
 from rules.trace import Trial, nearest_miss, trials
 from tickets.core.visibility import Visibility
 from tickets.intake import policies

@@ -13,8 +13,8 @@ from rules.events import Event
 from rules.facts import Fact, FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
-from rules.rulings import UNHEARD, Ruling
 from rules.sources import SLACK
+from rules.stored_verdict import UNHEARD, Ruling
 from rules.text.commands import Verb
 from rules.text.mentions import mention_pattern
 from tickets.intake import policies

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from router.failures import Refused
 from router.github import reads
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from tickets.models.records import TheirPull
 
 

@@ -7,7 +7,7 @@ request is edited or marked ready, is another suite, and the old one's failed an
 from typing import Any
 
 from router.failures import Refused
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 
 Item = dict[str, Any]
 # A job of another workflow or trigger can have the same name, and says nothing of this one.

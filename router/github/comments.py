@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from router.attempt import Attempt
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.events import parse_thread
 from router.github.issues import find_issue, open_issue
 from router.github.marker import key_posted_with, marked

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from rules.policy import Policy
 from tickets.db.ledger import Ledger
 from tickets.db.live_config import LiveConfig

@@ -8,8 +8,8 @@ from typing import Any
 from adapters.text import one_line
 from router.failures import Failure
 from router.github import check_runs
+from router.github.api.client import GitHub
 from router.github.ci_events import FAILURES
-from router.github.client import GitHub
 from router.github.logs import excerpt
 from tickets.runs.quoting import quoted
 

@@ -1,7 +1,7 @@
 """Opening an issue, for a worker or for work that has no thread, and finding it again."""
 
 from adapters.text import one_line
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.events import thread_of
 from router.github.marker import key_posted_with, marked
 from router.messages.markdown import postable

@@ -8,8 +8,8 @@ from pydantic import BaseModel, SecretStr, ValidationError
 
 from adapters.redaction import register_secret
 from router.failures import Refused
+from router.github.api.transport import Transport
 from router.github.settings import GitHubSettings
-from router.github.transport import Transport
 from tickets.models.records import DeployAction
 
 WEBHOOK_PATH = "/webhooks/github"

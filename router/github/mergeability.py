@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from adapters.text import counted
 from router.failures import Refused
 from router.github import reads
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.reads import Pull
 
 # REST says only "blocked", and knows nothing of the queue.

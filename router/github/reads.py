@@ -8,7 +8,7 @@ from typing import Any
 
 from router.failures import Refused
 from router.github import check_runs
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from rules.facts import PERMISSIONS
 from tickets.models.settings import MB, WorkspaceSettings
 

@@ -6,7 +6,7 @@ from starlette.routing import Route
 
 from router.attempt import Attempt
 from router.failures import Refused
-from router.github import reads, renames, thread_news
+from router.github import fresh_read, reads, renames
 from router.github.comments import CommentPoster
 from router.github.dependencies import GitHubDeps
 from router.github.polling.poller import GitHubPoller
@@ -63,8 +63,8 @@ class GitHubSource(Source):
             return "none"  # a misspelt name must not hold its thread up for hours
 
     async def open_thread(self, thread: str) -> OpenedThread | None:
-        topic = await thread_news.topic_of(self._router, thread) if self._router.connection else None
-        return OpenedThread(partial(thread_news.written_in, self._router, topic), topic.closed_at) if topic else None
+        topic = await fresh_read.topic_of(self._router, thread) if self._router.connection else None
+        return OpenedThread(partial(fresh_read.written_in, self._router, topic), topic.closed_at) if topic else None
 
     async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         return await CommentPoster(self._router.github).send(attempt)

@@ -13,7 +13,7 @@ from adapters.text import one_line
 from router.failures import Failure, Refused
 from router.git.mirror import Mirror, Mirrors
 from router.github import reads
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.reads import require_fits
 from rules.validation import REPO_NAME
 from tickets.db.ledger import Refusal

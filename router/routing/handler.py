@@ -25,7 +25,7 @@ from rules.decisions import Decision, Situation, Verdict
 from rules.events import Event
 from rules.facts import FactNeeded, Facts, OwnLogin
 from rules.routing import all_trigger_keys, decide, trigger_keys
-from rules.rulings import UNHEARD
+from rules.stored_verdict import UNHEARD
 from rules.text.edits import wording_key
 from tickets.core import lifecycle, repositories
 from tickets.db.database import lock_name

@@ -16,8 +16,8 @@ from router.routing.situation import SituationReader
 from rules.events import Event
 from rules.facts import FactNeeded
 from rules.routing import decide
-from rules.rulings import UNHEARD
 from rules.sources import GITHUB
+from rules.stored_verdict import UNHEARD
 from rules.text.long_texts import ParseNeeded, already_parsed
 from rules.text.mentions import may_mention
 from tickets.db.database import lock_free_names, lock_name

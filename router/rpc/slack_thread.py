@@ -13,7 +13,7 @@ from router.rpc.authors import present
 from router.rpc.issues import capped
 from router.rpc.passages import MAX_ITEMS, Passage
 from router.slack import messages
-from router.slack.client import Identity, Json, pages
+from router.slack.api.client import Identity, Json, pages
 from router.slack.names import parse_place
 from router.slack.payloads import Message
 from rules.events import Actor

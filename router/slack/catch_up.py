@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from router.slack import messages, reads
-from router.slack.client import Identity, Json, pages
+from router.slack.api.client import Identity, Json, pages
+from router.slack.api.errors import SlackRefused
 from router.slack.dependencies import SlackDeps
-from router.slack.errors import SlackRefused
 from router.slack.events import as_stored
 from router.slack.history import RateLimitedReader, replies, written_since
 from router.slack.names import parse_place, place_of, ts_of

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from router.slack.client import Slack
+from router.slack.api.client import Slack
 from rules.policy import Policy
 from tickets.db.ledger import Ledger
 from tickets.models.settings import Timing

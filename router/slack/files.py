@@ -2,9 +2,9 @@
 
 from adapters.text import decoded, one_line, storable
 from router.failures import TryLater
-from router.slack.client import Json, Slack
-from router.slack.errors import SlackRefused
-from router.slack.transport import proxy_for
+from router.slack.api.client import Json, Slack
+from router.slack.api.errors import SlackRefused
+from router.slack.api.transport import proxy_for
 
 MAX_FILE_BYTES = 1024 * 1024
 """Messages: one text file attached in Slack."""

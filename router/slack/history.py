@@ -10,8 +10,8 @@ import structlog
 
 from adapters import clock
 from router.failures import TryLater
-from router.slack.client import Json, Slack, TooManyPages, pages
-from router.slack.errors import SlackRefused
+from router.slack.api.client import Json, Slack, TooManyPages, pages
+from router.slack.api.errors import SlackRefused
 from router.slack.names import place_of, time_of, ts_of
 
 log = structlog.get_logger()

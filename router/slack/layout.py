@@ -9,7 +9,7 @@ from router.attempt import Attempt
 from router.messages.evidence import Code, Summary, Tone, as_text, of_change
 from router.messages.markdown import BREAK, is_loopback, outside_code, plain, postable
 from router.messages.posts import Upload
-from router.slack.client import Json
+from router.slack.api.client import Json
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
 from tickets.models.records import ChangeContent
 from tickets.models.states import GateState

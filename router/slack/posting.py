@@ -12,12 +12,12 @@ from router.messages.attachments import file_name
 from router.messages.markdown import plain
 from router.messages.posts import Upload
 from router.slack import response_urls
-from router.slack.client import Json, Slack
-from router.slack.errors import SlackRefused
+from router.slack.api.client import Json, Slack
+from router.slack.api.errors import SlackRefused
+from router.slack.api.transport import proxy_for
 from router.slack.layout import Layout, Part, lay_out
 from router.slack.names import METADATA_TYPE, parse_place, place_of, time_of
 from router.slack.sent import Sent, already_sent
-from router.slack.transport import proxy_for
 from router.slack.uploads import share
 from tickets.models.writes import OpenThread, Reaction, Receipt, Share, ThreadWrite, Whisper
 

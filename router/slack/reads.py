@@ -1,8 +1,8 @@
 """What the router asks Slack."""
 
 from router.failures import Refused
-from router.slack.client import Json, Slack, pages
-from router.slack.errors import SlackRefused
+from router.slack.api.client import Json, Slack, pages
+from router.slack.api.errors import SlackRefused
 from rules.events import Exposure
 from rules.facts import MEMBER
 

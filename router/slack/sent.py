@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from router.slack.client import Slack, pages
-from router.slack.errors import SlackRefused
+from router.slack.api.client import Slack, pages
+from router.slack.api.errors import SlackRefused
 from router.slack.names import METADATA_TYPE, ts_of
 from router.slack.reads import dm_with
 

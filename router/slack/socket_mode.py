@@ -15,10 +15,10 @@ from yarl import URL
 from adapters import clock
 from router.failures import Failure, Refused, Revoked, TryLater
 from router.http.intake import Intake, off_the_loop
-from router.slack.client import APP_TOKEN, Slack
+from router.slack.api.client import APP_TOKEN, Slack
+from router.slack.api.transport import proxy_for
 from router.slack.events import read_payload
 from router.slack.settings import SlackSettings
-from router.slack.transport import proxy_for
 from router.slack.webhook import MAX_BODY_BYTES
 from rules.sources import SLACK
 from tickets.db.ledger import Ledger, LedgerUnavailable

@@ -6,9 +6,9 @@ from datetime import datetime
 from adapters.redaction import is_masked
 from router.failures import Failure, Refused, TryLater, Uncertain
 from router.messages.posts import Upload
-from router.slack.client import Slack
+from router.slack.api.client import Slack
+from router.slack.api.transport import proxy_for
 from router.slack.sent import already_sent
-from router.slack.transport import proxy_for
 
 _PAUSES_SECONDS = (0, 0.3, 0.7, 1.5, 2.5)
 

@@ -9,14 +9,14 @@ from typing import Any
 from router.delivery.handler import DeliveryHandler
 from router.dependencies import RouterDeps
 from router.git.mirror import Mirrors, Remote
-from router.github import client
+from router.github.api import client
 from router.jobs.handler import JobHandler
 from router.periodic import Task
 from router.periodic.handler import PeriodicHandler
 from router.routing.handler import RoutingHandler
 from router.routing.triage import TriageHandler
 from router.rpc.handler import RpcHandler
-from router.slack import client as slack_client
+from router.slack.api import client as slack_client
 from router.source import Poller, Source
 from rules.sources import SOURCES, TERMINAL
 from signalbox.config.model import Config

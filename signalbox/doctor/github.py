@@ -4,7 +4,7 @@ import asyncio
 import fnmatch
 from contextlib import AsyncExitStack
 
-from router.github import client
+from router.github.api import client
 from router.github.settings import GitHubSecrets
 from signalbox.config.model import Config
 from signalbox.config.secrets import read_service

@@ -6,9 +6,9 @@ from typing import Any
 from gidgethub.apps import get_jwt
 
 from router.failures import Unauthorized
+from router.github.api.transport import Transport
 from router.github.manifest import apps_page, beyond, install_page
 from router.github.settings import GitHubSecrets
-from router.github.transport import Transport
 from signalbox.config.model import Config
 from signalbox.config.services import github_permissions, github_teams
 from signalbox.doctor.findings import Verdict, failed, ok

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from adapters.git import Git, GitError, git_in
 from router.failures import Refused
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.manifest import beyond
 from router.settings import settings_for
 from rules.repositories import covers_repo

@@ -2,9 +2,9 @@
 
 from adapters.text import counted
 from router.github import reads as github_reads
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.slack import reads as slack_reads
-from router.slack.client import Slack
+from router.slack.api.client import Slack
 from signalbox.doctor.findings import Verdict, ok, warning
 
 

@@ -3,9 +3,10 @@
 import asyncio
 
 from router.failures import Refused
-from router.slack import client, reads
-from router.slack.client import Slack
-from router.slack.errors import SlackRefused
+from router.slack import reads
+from router.slack.api import client
+from router.slack.api.client import Slack
+from router.slack.api.errors import SlackRefused
 from router.slack.manifest import APPS_PAGE, WEBHOOK_PATH
 from router.slack.settings import SlackSecrets
 from rules.sources import SLACK

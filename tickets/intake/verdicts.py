@@ -11,7 +11,7 @@ from adapters.redaction import redact
 from rules.decisions import Situation, Verdict
 from rules.events import Event
 from rules.policy import Policy
-from rules.rulings import Ruling
+from rules.stored_verdict import Ruling
 from tickets.intake import policies
 from tickets.models.tables import Gate, NamedGate, Routing, StoredEvent, TriageAnswer
 

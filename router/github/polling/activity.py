@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from router.failures import Refused
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.marker import key_of, key_posted_with
+from router.github.polling.items import PolledItem, visibility
 from router.github.polling.lists import Item
-from router.github.polling.observation import PolledItem, visibility
 from rules.events import GITHUB_KINDS
 
 _ACTIONS = {kind.partition(".")[2] for kind in GITHUB_KINDS} - {"opened", "edited", "created", "submitted"}

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from router.failures import Refused
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.failed_checks import is_unfinished
 from router.github.polling.cursor import CommitMark, Cursor
+from router.github.polling.items import PolledItem, visibility
 from router.github.polling.lists import Item
-from router.github.polling.observation import PolledItem, visibility
 
 MAX_DEFAULT_HEADS = 5
 _PAGE_SIZE = 100

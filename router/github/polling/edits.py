@@ -10,8 +10,8 @@ from adapters import clock
 from adapters.text import storable
 from router.github.dependencies import GitHubDeps
 from router.github.payloads import User, actor_of
+from router.github.polling.items import PolledItem
 from router.github.polling.lists import Item
-from router.github.polling.observation import PolledItem
 from router.github.polling.revisions import History, histories
 from router.http.intake import off_the_loop
 from rules.events import Event, Form

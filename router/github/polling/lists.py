@@ -10,7 +10,7 @@ from typing import Any
 
 import structlog
 
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.polling.cursor import ListMark
 
 log = structlog.get_logger()

@@ -5,14 +5,14 @@ from fnmatch import fnmatchcase
 
 from router.failures import Refused
 from router.github import renames
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from router.github.dependencies import GitHubDeps
 from router.github.polling import commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.edits import with_edits
+from router.github.polling.items import PolledItem, visibility
 from router.github.polling.lists import LISTINGS, Item, walk
-from router.github.polling.observation import PolledItem, visibility
 from router.github.polling.subjects import as_they_read
 from router.source import PollPosition, PollResult
 from rules.events import CI_FAILED, CI_KINDS, PUSH

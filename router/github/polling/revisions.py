@@ -7,7 +7,7 @@ import structlog
 from pydantic import AwareDatetime, BaseModel, Field
 
 from router.failures import Refused
-from router.github.client import GitHub
+from router.github.api.client import GitHub
 from rules.events import Actor
 from rules.sources import GITHUB
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from adapters.text import storable
-from router.github.client import GitHub
+from router.github.api.client import GitHub
+from router.github.polling.items import PolledItem
 from router.github.polling.lists import Item
-from router.github.polling.observation import PolledItem
 from router.github.polling.revisions import histories
 
 

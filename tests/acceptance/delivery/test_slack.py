@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from router import failures
-from router.slack import client
+from router.slack.api import client
 from rules.events import Place
 from signalbox.demo.script import says
 from tests.support.fakes.faults import DROP

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from adapters import clock
-from router.github import client
+from router.github.api import client
 from router.github.settings import GitHubSecrets, GitHubSettings
 from signalbox.demo.remote import BareRepository
 from signalbox.demo.serving import JsonServer

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from router.failures import Refused, TryLater, Uncertain
-from router.github import transport
+from router.github.api import transport
 from router.github.settings import GitHubSettings
 from signalbox.demo.serving import Response
 from tests.support.fakes.github.api import TOKEN

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import PrivateFormat
 
 from adapters.redaction import REDACTED, redact_known
 from router.failures import Refused, TryLater, Unauthorized
-from router.github import client
+from router.github.api import client
 from router.github.settings import GitHubSettings
 from signalbox.config.secrets import read_secrets
 from signalbox.demo.github import user

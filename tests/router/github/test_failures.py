@@ -7,7 +7,7 @@ import pytest
 
 from adapters import clock
 from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
-from router.github import transport
+from router.github.api import transport
 from signalbox.demo.serving import Response
 from tests.support.fakes.faults import DROP, error
 from tests.support.rig.world import REPO

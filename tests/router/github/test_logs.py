@@ -1,7 +1,7 @@
 import pytest
 
 from router.failures import Refused, TryLater
-from router.github import downloads
+from router.github.api import downloads
 from router.github.logs import MAX_EXCERPT_CHARS, excerpt
 from signalbox.demo.serving import Response
 from tests.support.fakes.faults import Pause

@@ -5,7 +5,7 @@ import pytest
 
 from adapters import clock
 from router.failures import TryLater
-from router.github import auth
+from router.github.api import auth
 from signalbox.demo.serving import Response
 from tests.support.fakes.faults import error
 from tests.support.rig.world import REPO

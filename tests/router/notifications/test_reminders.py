@@ -11,7 +11,7 @@ from adapters import clock
 from router.delivery.handler import DeliveryHandler
 from router.notifications.reminders import ReminderTask
 from router.notifications.settings import ReminderSettings
-from router.slack.client import Slack
+from router.slack.api.client import Slack
 from router.slack.settings import SlackSecrets, SlackSettings
 from router.slack.source import SlackSource
 from rules.events import Actor

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from router.slack.client import Slack
+from router.slack.api.client import Slack
 from router.slack.settings import SlackSettings
 from tests.support.fakes.slack import FakeSlack
 from tests.support.fakes.slack_server import BOT_TOKEN

@@ -8,7 +8,7 @@ from aiohttp.http_writer import StreamWriter
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked, TryLater, Uncertain
 from router.slack import reads
-from router.slack.client import Pacer, socket_url
+from router.slack.api.client import Pacer, socket_url
 from router.slack.manifest import BOT_SCOPES
 from router.slack.settings import SlackSettings
 from rules.events import Exposure

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from rules.decisions import Decision, Situation
 from rules.events import Event
-from rules.rulings import Ruling
 from rules.scope import GateName
+from rules.stored_verdict import Ruling
 from tickets.models.columns import Choice, Compressed, Record, RowId
 from tickets.models.settings import Budgets
 from tickets.models.states import EventWait

@@ -8,7 +8,7 @@ from typing import Annotated, Union, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from router.github.transport import API_VERSION
+from router.github.api.transport import API_VERSION
 from tests.support.rig.parts import missing
 
 # The request's model without its prefix, and the reply's. ~ is a repository, * one segment, and [X] a list of X.

@@ -14,9 +14,9 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked
-from router.slack.errors import RateLimited, sort_answer, unanswered
+from router.slack.api.errors import RateLimited, sort_answer, unanswered
+from router.slack.api.transport import Wire, proxy_for
 from router.slack.settings import SlackSecrets, SlackSettings
-from router.slack.transport import Wire, proxy_for
 
 log = structlog.get_logger()
 

@@ -14,9 +14,9 @@ from adapters import clock
 from adapters.availability import AVAILABILITY
 from adapters.text import one_line
 from router.failures import Failure, Refused, TryLater, Uncertain
-from router.github import responses
-from router.github.downloads import tail_of
-from router.github.pages import Page
+from router.github.api import responses
+from router.github.api.downloads import tail_of
+from router.github.api.pages import Page
 from rules.sources import GITHUB
 
 # The newer version drops merge_commit_sha, which is how a merge is looked up.

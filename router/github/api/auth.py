@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from adapters import clock
 from adapters.redaction import register_secret
 from router.failures import Refused, TryLater, Uncertain
-from router.github.transport import Transport
+from router.github.api.transport import Transport
 
 log = structlog.get_logger()
 

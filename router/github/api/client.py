@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeVar
 from adapters.redaction import register_secret
 from router.failures import Unauthorized
 from router.git.mirror import Remote
-from router.github.auth import Account, AppCredentials, Credentials, TokenCredentials
+from router.github.api.auth import Account, AppCredentials, Credentials, TokenCredentials
+from router.github.api.pages import Page
+from router.github.api.transport import Transport, last_check
 from router.github.manifest import site_of
-from router.github.pages import Page
 from router.github.settings import GitHubSecrets, GitHubSettings
-from router.github.transport import Transport, last_check
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from yarl import URL
 from adapters import clock
 from adapters.availability import AVAILABILITY
 from router.failures import TryLater
-from router.slack.errors import unanswered
+from router.slack.api.errors import unanswered
 from rules.sources import SLACK
 
 

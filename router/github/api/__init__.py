@@ -1,0 +1,1 @@
+"""Calling GitHub: signing in, rate limits, and what each answer means for a retry."""

@@ -1,0 +1,1 @@
+"""Calling Slack: rate limits, and what each answer means for a retry."""
