@@ -76,7 +76,7 @@ class Access:
         login = self.account_on(GITHUB)
         if login is None or self.repo is None:
             return False
-        role = known(self.facts, Permission(self.repo, login, is_hearsay=self.actor.source != GITHUB))
+        role = known(self.facts, Permission(self.repo, login, is_unverified=self.actor.source != GITHUB))
         return role in PERMISSIONS[PERMISSIONS.index(at_least) :]
 
     @property

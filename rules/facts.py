@@ -21,7 +21,7 @@ class Permission:
 
     repo: str
     login: str
-    is_hearsay: bool = False  # GitHub did not name the repository, so it may not exist
+    is_unverified: bool = False  # GitHub did not name the repository, so it may not exist
 
     @property
     def key(self) -> str:

@@ -28,7 +28,7 @@ def may_read_private(rule: Rule, access: Access) -> bool:
     """GitHub decides. It cannot for a Slack member with no linked account, who gets what the operator named in full."""
     assert access.repo
     if login := access.account_on(GITHUB):
-        return known(access.facts, Permission(access.repo, login, is_hearsay=True)) in PERMISSIONS
+        return known(access.facts, Permission(access.repo, login, is_unverified=True)) in PERMISSIONS
     return access.repo in map(str.lower, rule.read_repos) and access.is_workspace_member
 
 

@@ -32,7 +32,7 @@ def candidates(event: Event, rule: Rule, policy: Policy) -> list[str]:
     return (named_for(event, rule, policy) or _known(rule, policy))[:MAX_CANDIDATES]
 
 
-def standpoints(repo: str | None, rule: Rule, policy: Policy) -> list[str | None]:
+def repos_for_rights(repo: str | None, rule: Rule, policy: Policy) -> list[str | None]:
     """Where a person's rights count for a ticket. Without a repository, `permission:` holds in any of its rule's."""
     return [repo] if repo or not rule.is_for_slack else [None, *_known(rule, policy)[:MAX_CANDIDATES]]
 

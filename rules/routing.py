@@ -13,7 +13,7 @@ from rules.linked_tickets import addressees, repos_meant, request_grant
 from rules.matching import could_match, explain_miss, first_match, is_job_for
 from rules.policy import Action, Policy, Rule
 from rules.read_access import is_barred
-from rules.repositories import covers_repo, standpoints
+from rules.repositories import covers_repo, repos_for_rights
 from rules.scope import Scope
 from rules.sources import GITHUB, is_chat
 from rules.text.commands import Command, Verb, parse_command
@@ -310,7 +310,7 @@ def may_steer(event: Event, rule: Rule | None, access: Access) -> bool:
     """Whether the sender has a say over a ticket of `rule` in `access.repo`. A drop rule above it still bars them."""
     if rule is None or rule.action is Action.DROP or (access.repo and not covers_repo(rule, access.repo)):
         return False
-    places = (access.within(repo) for repo in standpoints(access.repo, rule, access.policy))
+    places = (access.within(repo) for repo in repos_for_rights(access.repo, rule, access.policy))
     return any(there.may_steer(rule) and not is_barred(event, rule, there) for there in places)
 
 

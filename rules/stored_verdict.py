@@ -10,7 +10,7 @@ from rules.scope import GateName, Scope
 UNHEARD = (Decision.DROPPED, Decision.DUPLICATE)
 
 
-class Terms(BaseModel, frozen=True):
+class StoredGrant(BaseModel, frozen=True):
     """What a grant allows."""
 
     scope: Scope
@@ -20,20 +20,20 @@ class Terms(BaseModel, frozen=True):
     as_anyone: bool = False
 
 
-class Ruling(BaseModel, frozen=True):
+class StoredVerdict(BaseModel, frozen=True):
     decision: Decision
     reason: str
     rule: str | None = None
     observed: bool = False
     tickets: tuple[int, ...] = ()
     wakes: bool = False
-    terms: Terms | None = None
+    terms: StoredGrant | None = None
 
     @classmethod
     def of(cls, verdict: Verdict) -> Self:
         terms = None
         if grant := verdict.grant:
-            terms = Terms(
+            terms = StoredGrant(
                 scope=grant.scope,
                 gates=grant.rule.required_gates,
                 repos=grant.repos,

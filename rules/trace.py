@@ -10,7 +10,7 @@ from rules.policy import Action, Policy, Rule
 
 
 @dataclass(frozen=True)
-class Trial:
+class RuleCheck:
     rule: Rule
     condition: str | None  # the rule's key that failed; none if it matched
     why: str
@@ -21,10 +21,10 @@ class Trial:
         return self.condition is None
 
 
-def trials(event: Event, policy: Policy, facts: Facts) -> list[Trial]:
+def check_rules(event: Event, policy: Policy, facts: Facts) -> list[RuleCheck]:
     """Up to the first rule that matches, since no later one is tried."""
     access = Access(policy, facts, event.repo, event.sender)
-    tried: list[Trial] = []
+    tried: list[RuleCheck] = []
     for rule in policy.rules:
         bars = [each.rule for each in tried if each.rule.action is Action.DROP]
         tried.append(_try(event, rule, bars, access))
@@ -33,26 +33,26 @@ def trials(event: Event, policy: Policy, facts: Facts) -> list[Trial]:
     return tried
 
 
-def nearest_miss(tried: list[Trial]) -> Trial | None:
+def nearest_miss(tried: list[RuleCheck]) -> RuleCheck | None:
     if any(each.matched for each in tried):
         return None
     return max(tried, key=lambda each: nearness(each.rule, each.condition or ""), default=None)
 
 
-def _try(event: Event, rule: Rule, bars: list[Rule], access: Access) -> Trial:
+def _try(event: Event, rule: Rule, bars: list[Rule], access: Access) -> RuleCheck:
     name = access.policy.name
     if condition := unmet_condition(event, rule, name):
-        return Trial(rule, condition, explain_unmet(condition, event, name))
+        return RuleCheck(rule, condition, explain_unmet(condition, event, name))
     if event.repo is None and rule.action is Action.DROP and rule.repos is not None:
-        return Trial(rule, "repos", "it only closes its repos to its senders, and drops no message in Slack")
+        return RuleCheck(rule, "repos", "it only closes its repos to its senders, and drops no message in Slack")
     try:
         if first_match(event, [*bars, rule], access):
-            return Trial(rule, None, "every condition holds")
+            return RuleCheck(rule, None, "every condition holds")
     except FactNeeded as need:
-        return Trial(rule, "senders", f"it depends on {need.fact}, which was never looked up", is_undecided=True)
+        return RuleCheck(rule, "senders", f"it depends on {need.fact}, which was never looked up", is_undecided=True)
     if bars and _matches_unbarred(event, rule, access):
-        return Trial(rule, "repos", f"a drop rule above it closes its repos to {event.sender.login}")
-    return Trial(rule, "senders", explain_unmet("senders", event, name))
+        return RuleCheck(rule, "repos", f"a drop rule above it closes its repos to {event.sender.login}")
+    return RuleCheck(rule, "senders", explain_unmet("senders", event, name))
 
 
 def _matches_unbarred(event: Event, rule: Rule, access: Access) -> bool:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.git import GitError, git_in, split_remote
-from router.github.manifest import site_of
-from router.github.settings import GitHubSettings
+from router.github.settings import GitHubSettings, site_of
 
 _SSH_SECONDS = 5
 

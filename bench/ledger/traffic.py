@@ -16,7 +16,7 @@ from rules.facts import MEMBER, FactNeeded, OwnLogin, SlackMembership
 from rules.policy import Policy
 from rules.routing import decide
 from rules.sources import GITHUB, SLACK
-from rules.stored_verdict import Ruling
+from rules.stored_verdict import StoredVerdict
 from tickets.intake import policies
 from tickets.models.tables import Base, NamedGate, Routing, StoredEvent
 
@@ -88,7 +88,7 @@ class Traffic:
             except FactNeeded as need:
                 role = "write" if event.sender.login in MAINTAINERS else "read"
                 facts[need.fact.key] = {OwnLogin: OWN_LOGIN, SlackMembership: MEMBER}.get(type(need.fact), role)
-        ruling = Ruling.of(verdict)
+        ruling = StoredVerdict.of(verdict)
         if verdict.decision is Decision.TRIAGE:
             verdict = replace(verdict, decision=Decision.IGNORED, reason="triage: Nothing is wanted.")
         number = self._store(event.source, event.kind, verdict, event, facts, ticket_id)

@@ -39,7 +39,7 @@ def number_in(name: str, prefix: str) -> int:
 
 
 def seen_ticket(db: Session, viewer: Viewer, name: str) -> Ticket:
-    """One that is out of sight cannot be told from one that does not exist."""
+    """One that the viewer may not see cannot be told from one that does not exist."""
     number = number_in(name, "T")
     ticket = db.scalar(select(Ticket).where(Ticket.id == number, viewer.visibility.tickets))
     if ticket is None:
@@ -139,7 +139,7 @@ async def require_approver(router: RouterDeps, viewer: Viewer, doing: str) -> No
     facts: dict[str, str] = {}
     access = Access(router.policy, facts, None, viewer.actor)
     known = dict.fromkeys([*access.policy.known_repos, *await router.ledger.read(_repositories)])
-    # Each can cost a look-up, so those in the person's sight come first.
+    # Each can cost a look-up, so those that the person can see come first.
     repos = sorted(
         known, key=lambda repo: not any(viewer.visibility.covers(f"{each}:{repo}") for each in (GITHUB, CONSOLE))
     )

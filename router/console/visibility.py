@@ -40,7 +40,7 @@ class VisibilityCache:
         self._asking: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def of(self, person: str) -> Visibility:
-        """What cannot be looked up stays out of sight."""
+        """What cannot be looked up stays hidden."""
         policy = self._router.policy
         places = {f"{GITHUB}:{repo}": {Exposure.TEAM} for repo in policy.known_repos}
         places |= await self._router.ledger.read(_audiences)

@@ -11,7 +11,7 @@ from router.explain.replay import Outcome, Replay
 from rules.decisions import Decision
 from rules.facts import OwnLogin
 from rules.policy import Policy
-from rules.stored_verdict import UNHEARD, Ruling
+from rules.stored_verdict import UNHEARD, StoredVerdict
 from tickets.db.ledger import Ledger
 from tickets.intake import policies
 from tickets.intake.verdicts import ESTIMATED
@@ -94,13 +94,15 @@ def _change(past: PastEvent, before: Outcome, after: Outcome) -> Report:
     )
 
 
-def _certain(outcome: Outcome) -> Ruling:
+def _certain(outcome: Outcome) -> StoredVerdict:
     """Our own login can only turn a decision into "dropped" for our own posts, so the lack of it is just noted."""
     if outcome.ruling and (outcome.missing is None or isinstance(outcome.missing, OwnLogin)):
         return outcome.ruling
-    return Ruling(decision=Decision.PENDING, reason=f"depends on {outcome.missing}, which was not looked up for it")
+    return StoredVerdict(
+        decision=Decision.PENDING, reason=f"depends on {outcome.missing}, which was not looked up for it"
+    )
 
 
-def _side(ruling: Ruling, outcome: Outcome) -> Report:
+def _side(ruling: StoredVerdict, outcome: Outcome) -> Report:
     shown = ruling.model_dump(mode="json", include={"decision", "reason", "rule", "wakes", "terms"})
     return shown | {"may_decide": outcome.may_decide if ruling is outcome.ruling else None}

@@ -15,7 +15,7 @@ from router.routing import own_writes
 from rules.decisions import Decision, Situation
 from rules.events import Event
 from rules.sources import CONSOLE
-from rules.stored_verdict import Ruling
+from rules.stored_verdict import StoredVerdict
 from tickets.db.ledger import Ledger
 from tickets.models.tables import NamedGate, Routing, StoredEvent
 
@@ -24,7 +24,7 @@ _BATCH = 500
 _COLUMNS = ("id", "source", "received_at", "facts", "decision", "ticket_id")
 # Read as text, which pydantic parses in half the time. Most situations and rulings repeat another's.
 _situation = lru_cache(maxsize=1024)(TypeAdapter(Situation).validate_json)
-_ruling = lru_cache(maxsize=1024)(TypeAdapter(Ruling).validate_json)
+_ruling = lru_cache(maxsize=1024)(TypeAdapter(StoredVerdict).validate_json)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class PastEvent:
     received_at: datetime
     event: Event
     situation: Situation
-    ruling: Ruling  # of the rules, before triage
+    ruling: StoredVerdict  # of the rules, before triage
     outcome: Decision  # in the end
     ticket_id: int | None
     policy: str  # its key, or ESTIMATED

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 from rules.decisions import Decision
 from rules.events import Event, Form
 from rules.policy import Policy
-from rules.stored_verdict import Ruling
-from rules.trace import Trial, nearest_miss, trials
+from rules.stored_verdict import StoredVerdict
+from rules.trace import RuleCheck, check_rules, nearest_miss
 from tickets.core.visibility import Visibility
 from tickets.intake import policies
 from tickets.models.tables import Routing, StoredEvent
@@ -25,8 +25,10 @@ def by_rules(
     event, routing = stored.content, passes[-1] if passes else None
     then = policies.load(db, routing.policy) if routing else None
     # Without a record of the pass, the event's own row is all that is known.
-    ruling = routing.ruling if routing else Ruling(decision=stored.decision, reason=stored.reason, rule=stored.rule)
-    tried = trials(event, then or today, stored.facts or {}) if event and _met_the_rules(event, ruling) else []
+    ruling = (
+        routing.ruling if routing else StoredVerdict(decision=stored.decision, reason=stored.reason, rule=stored.rule)
+    )
+    tried = check_rules(event, then or today, stored.facts or {}) if event and _met_the_rules(event, ruling) else []
     nearest = nearest_miss(tried)
     notes = list(_notes(stored, routing, was_tried=bool(tried)))
     if tried and then is None:
@@ -58,7 +60,7 @@ def by_triage(stored: StoredEvent, passes: Sequence[Routing]) -> list[Report]:
     return [{"at": None, **said, "reply": None, "about": stored.name, "handed_back": stored.handed_back}]
 
 
-def _met_the_rules(event: Event, ruling: Ruling) -> bool:
+def _met_the_rules(event: Event, ruling: StoredVerdict) -> bool:
     """Duplicates, bots, commands, follow-ups and schedules are decided before the list of rules."""
     if event.form is Form.DUE:
         return False
@@ -86,7 +88,7 @@ def _ruling(routing: Routing) -> Report:
     }
 
 
-def _trial(trial: Trial, is_nearest: bool, is_operator: bool) -> Report:
+def _trial(trial: RuleCheck, is_nearest: bool, is_operator: bool) -> Report:
     wanted = getattr(trial.rule, trial.condition or "", None)
     shown = list(wanted) if isinstance(wanted, tuple) else [wanted] if trial.condition == "text" else None
     return {

@@ -14,7 +14,7 @@ from rules.facts import Fact, FactNeeded, OwnLogin, OwnWrite
 from rules.policy import Policy
 from rules.routing import all_trigger_keys, decide, trigger_keys
 from rules.sources import SLACK
-from rules.stored_verdict import UNHEARD, Ruling
+from rules.stored_verdict import UNHEARD, StoredVerdict
 from rules.text.commands import Verb
 from rules.text.mentions import mention_pattern
 from tickets.intake import policies
@@ -24,7 +24,7 @@ _CAP_PERIOD = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Outcome:
-    ruling: Ruling | None  # none if a fact that it depends on was never looked up for any event
+    ruling: StoredVerdict | None  # none if a fact that it depends on was never looked up for any event
     may_decide: bool | None = None  # of an approval or a rejection: whether its sender has the right
     missing: Fact | None = None  # was not looked up for this event, so the ruling is at best likely
     going_by: str | None = None  # the other event whose look-up the ruling borrows
@@ -66,7 +66,7 @@ class Replay:
                 verdict = decide(event, self.policy, situation)
                 if situation.first_seen_as and verdict.decision not in UNHEARD:
                     verdict = Verdict(Decision.DUPLICATE, f"the same trigger as {situation.first_seen_as}")
-                return Outcome(Ruling.of(verdict), self._may_decide(past, situation, verdict), missing, going_by)
+                return Outcome(StoredVerdict.of(verdict), self._may_decide(past, situation, verdict), missing, going_by)
             except FactNeeded as need:
                 value, known_from = self._history.last_known.get(need.fact.key, (None, None))
                 if isinstance(need.fact, OwnWrite):  # no other event's will do, and the outbox still tells
@@ -117,7 +117,7 @@ class Replay:
             situation = replace(situation, allowed_today=allowed)
         return situation
 
-    def _carry_forward(self, past: PastEvent, event: Event, ruling: Ruling) -> None:
+    def _carry_forward(self, past: PastEvent, event: Event, ruling: StoredVerdict) -> None:
         was_heard, is_heard = past.ruling.decision not in UNHEARD, ruling.decision not in UNHEARD
         if was_heard and not is_heard:
             self._released.add(past.name)

@@ -8,7 +8,7 @@ from adapters import clock
 from adapters.text import one_line, storable
 from router.github.ci_events import result_event
 from router.github.marker import key_of
-from router.github.payloads import Changes, Commit, Payload, Remark, Repository, Text, Topic, User, actor_of
+from router.github.payloads import Changes, Comment, Commit, Payload, Repository, Text, Topic, User, actor_of
 from rules.events import CI_KINDS, GITHUB_KINDS, PUSH, Actor, Event, Exposure, Form, Place, Subject
 from rules.sources import GITHUB
 from tickets.intake.events import Arrival
@@ -137,7 +137,7 @@ def _event(name: str, kind: str, payload: Payload) -> Event:
     )
 
 
-def _remark_fields(name: str, remark: Remark, is_edit: bool, changes: Changes) -> dict[str, Any]:
+def _remark_fields(name: str, remark: Comment, is_edit: bool, changes: Changes) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "key": f"{name}:{remark.id}",
         "occurred_at": remark.updated_at if is_edit else remark.created_at or remark.submitted_at,

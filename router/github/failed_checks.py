@@ -19,7 +19,7 @@ _ACTIONS = "github-actions"
 
 
 @dataclass(frozen=True)
-class RedCheck:
+class FailedCheck:
     name: str
     outcome: str
     url: str | None
@@ -29,12 +29,12 @@ class RedCheck:
 
 @dataclass(frozen=True)
 class CheckSummary:
-    red: list[RedCheck]  # cancelled ones too
+    red: list[FailedCheck]  # cancelled ones too
     is_running: bool
     outcomes: tuple[tuple[str, str], ...] = ()  # of every check, with its name
 
     @property
-    def failed(self) -> list[RedCheck]:
+    def failed(self) -> list[FailedCheck]:
         return [check for check in self.red if check.outcome in FAILURES]
 
 
@@ -47,10 +47,12 @@ async def summarise(github: GitHub, repo: str, commit: str) -> CheckSummary:
             output = run.get("output") or {}
             account = "\n".join(filter(None, map(output.get, ("title", "summary", "text"))))
             job = run["id"] if (run.get("app") or {}).get("slug") == _ACTIONS else None
-            red.append(RedCheck(run["name"], run["conclusion"], run.get("html_url"), account, job))
+            red.append(FailedCheck(run["name"], run["conclusion"], run.get("html_url"), account, job))
     for each in statuses:
         if each["state"] in FAILURES:
-            red.append(RedCheck(each["context"], each["state"], each.get("target_url"), each.get("description") or ""))
+            red.append(
+                FailedCheck(each["context"], each["state"], each.get("target_url"), each.get("description") or "")
+            )
     outcomes = [(run["name"], run["conclusion"] or run["status"]) for run in runs]
     outcomes += [(each["context"], each["state"]) for each in statuses]
     return CheckSummary(red, any(map(is_unfinished, (*runs, *statuses))), tuple(outcomes))
@@ -61,7 +63,7 @@ def is_unfinished(check: dict[str, Any]) -> bool:
     return bool(check.get("status", "completed") != "completed" or check.get("state") == "pending")
 
 
-async def evidence(github: GitHub, repo: str, checks: Sequence[RedCheck]) -> str:
+async def evidence(github: GitHub, repo: str, checks: Sequence[FailedCheck]) -> str:
     """For a worker to read. Anyone whose code ran can write in a log, so all of it is marked as data."""
     names = one_line(", ".join(f"{check.name} ({check.outcome})" for check in _most_telling(checks)), 2_000)
     logs = (
@@ -71,18 +73,18 @@ async def evidence(github: GitHub, repo: str, checks: Sequence[RedCheck]) -> str
     return "\n".join([quoted("data", names, what="failed checks"), *logs])
 
 
-async def with_logs(github: GitHub, repo: str, checks: Sequence[RedCheck]) -> list[RedCheck]:
+async def with_logs(github: GitHub, repo: str, checks: Sequence[FailedCheck]) -> list[FailedCheck]:
     """A few of those that have something to say."""
     read = await asyncio.gather(*(_with_log(github, repo, check) for check in _most_telling(checks)[:MAX_LOGS]))
     return [check for check in read if check.account]
 
 
-def _most_telling(checks: Sequence[RedCheck]) -> list[RedCheck]:
+def _most_telling(checks: Sequence[FailedCheck]) -> list[FailedCheck]:
     # One failed matrix job cancels the rest, whose logs say nothing.
     return sorted(checks, key=lambda check: check.outcome not in FAILURES)
 
 
-async def _with_log(github: GitHub, repo: str, check: RedCheck) -> RedCheck:
+async def _with_log(github: GitHub, repo: str, check: FailedCheck) -> FailedCheck:
     log = check.account
     if check.job is not None:
         try:

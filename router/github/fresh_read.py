@@ -17,7 +17,7 @@ from tickets.intake.events import Arrival
 
 
 @dataclass(frozen=True)
-class Topic:
+class IssueOrPull:
     """What a thread hangs from."""
 
     repo: str
@@ -33,7 +33,7 @@ class Topic:
         return datetime.fromisoformat(at) if is_closed and (at := self.issue.get("closed_at")) else None
 
 
-async def topic_of(router: GitHubDeps, thread: str) -> Topic | None:
+async def issue_or_pull(router: GitHubDeps, thread: str) -> IssueOrPull | None:
     """None if it was deleted."""
     github, (repo, number) = router.github, parse_thread(thread)
     try:
@@ -44,10 +44,10 @@ async def topic_of(router: GitHubDeps, thread: str) -> Topic | None:
             raise
         await github.get(repo)  # a repository that we cannot see is a 404 too, and people can still write there
         return None
-    return Topic(repo, repository, issue, pull)
+    return IssueOrPull(repo, repository, issue, pull)
 
 
-async def written_in(router: GitHubDeps, topic: Topic, since: datetime, own_pull: int | None) -> list[Arrival]:
+async def written_in(router: GitHubDeps, topic: IssueOrPull, since: datetime, own_pull: int | None) -> list[Arrival]:
     """What the ledger lacks, or has in another wording. `own_pull` is one whose closing is news too."""
     github, repo, number = router.github, topic.repo, topic.issue["number"]
     paths = [f"/issues/{number}/comments{{?since}}"]

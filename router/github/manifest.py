@@ -9,7 +9,7 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from adapters.redaction import register_secret
 from router.failures import Refused
 from router.github.api.transport import Transport
-from router.github.settings import GitHubSettings
+from router.github.settings import GitHubSettings, site_of
 from tickets.models.records import DeployAction
 
 WEBHOOK_PATH = "/webhooks/github"
@@ -64,11 +64,6 @@ def app_manifest(
     if public_url:  # GitHub refuses a webhook with no URL, even an inactive one
         manifest |= {"hook_attributes": {"url": public_url + WEBHOOK_PATH}, "default_events": list(EVENTS)}
     return manifest
-
-
-def site_of(settings: GitHubSettings) -> str:
-    """Where people sign in, even if git goes elsewhere."""
-    return settings.model_copy(update={"git_url": None}).git_root
 
 
 def apps_page(settings: GitHubSettings, organisation: str | None) -> str:

@@ -61,7 +61,7 @@ class Topic(BaseModel):
     merged: bool | None = None
 
 
-class Remark(BaseModel):
+class Comment(BaseModel):
     """A comment, an inline comment or a review."""
 
     id: Number
@@ -93,8 +93,8 @@ class Payload(BaseModel):
     sender: User | None = None
     issue: Topic | None = None
     pull_request: Topic | None = None
-    comment: Remark | None = None
-    review: Remark | None = None
+    comment: Comment | None = None
+    review: Comment | None = None
     label: Label | None = None
     changes: Changes | None = None
 

@@ -98,3 +98,8 @@ class GitHubSecrets(BaseSettings):
         if self.app_id and self.token:
             raise ValueError("SIGNALBOX_GITHUB_TOKEN and SIGNALBOX_GITHUB_APP_ID are both set; unset one")
         return self
+
+
+def site_of(settings: GitHubSettings) -> str:
+    """Where people sign in, even if git goes elsewhere."""
+    return settings.model_copy(update={"git_url": None}).git_root

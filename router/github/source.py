@@ -9,6 +9,7 @@ from router.failures import Refused
 from router.github import fresh_read, reads, renames
 from router.github.comments import CommentPoster
 from router.github.dependencies import GitHubDeps
+from router.github.manifest import WEBHOOK_PATH
 from router.github.polling.poller import GitHubPoller
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.webhook import GitHubWebhook
@@ -31,7 +32,7 @@ class GitHubSource(Source):
         self.clock_url = f"{settings.api_url.rstrip('/')}/rate_limit" if router.connection else None
 
     def routes(self, intake: Intake) -> list[Route]:
-        return [Route("/webhooks/github", GitHubWebhook(intake, self._secret).receive, methods=["POST"])]
+        return [Route(WEBHOOK_PATH, GitHubWebhook(intake, self._secret).receive, methods=["POST"])]
 
     def pollers(self) -> list[Poller]:
         return [GitHubPoller(self._router, self._poll_seconds)] if self.is_polled else []
@@ -58,12 +59,12 @@ class GitHubSource(Source):
         try:
             return await reads.permission(self._router.github, fact.repo, fact.login)
         except Refused:
-            if not fact.is_hearsay:
+            if not fact.is_unverified:
                 raise
             return "none"  # a misspelt name must not hold its thread up for hours
 
     async def open_thread(self, thread: str) -> OpenedThread | None:
-        topic = await fresh_read.topic_of(self._router, thread) if self._router.connection else None
+        topic = await fresh_read.issue_or_pull(self._router, thread) if self._router.connection else None
         return OpenedThread(partial(fresh_read.written_in, self._router, topic), topic.closed_at) if topic else None
 
     async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:

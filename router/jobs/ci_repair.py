@@ -11,6 +11,8 @@ from router.failures import Refused
 from router.github import failed_checks
 from router.github.failed_checks import RedCheck
 from router.jobs import JobResult, Snooze, nothing
+from router.github.failed_checks import FailedCheck
+from router.jobs import Finding, NotYet, nothing
 from router.settings import settings_for
 from rules.events import Form
 from tickets.core import mandates
@@ -33,7 +35,7 @@ async def read_failures(router: RouterDeps, ticket: Ticket, asked_at: datetime) 
     return await repair(router, ticket, summary.red) if summary.failed else nothing
 
 
-async def repair(router: RouterDeps, ticket: Ticket, red: list[RedCheck]) -> JobResult:
+async def repair(router: RouterDeps, ticket: Ticket, red: list[FailedCheck]) -> JobResult:
     assert ticket.repo and ticket.head
     head, required = ticket.head, settings_for(router.repos, ticket.repo).required_checks
     evidence = await failed_checks.evidence(router.github, ticket.repo, red)

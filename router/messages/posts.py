@@ -93,7 +93,7 @@ def to_type(line: str, source: str) -> str:
 
 
 def _gate_request(db: Session, ticket: Ticket, gate: Gate, name: str, post: GateRequest) -> str:
-    """On Slack the sender adds the evidence and how to decide, as blocks that Markdown cannot make."""
+    """On Slack the poster adds the evidence and how to decide, as blocks that Markdown cannot make."""
     request, source = approval.of_gate(db, gate), post.place.source
     why = [defuse(request.why_asked)] if request.why_asked else []
     if said := [each for each in request.remarks if each.id in post.remarks]:

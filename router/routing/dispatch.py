@@ -11,14 +11,14 @@ from router.dependencies import RouterDeps
 from router.github.marker import was_marked
 from router.messages.posts import to_type
 from router.routing.briefing import Briefing
-from router.routing.pending_stops import as_remark, shown_in, signer
+from router.routing.pending_stops import as_remark, named_sender, shown_in
 from rules.access import Access
 from rules.decisions import Grant
 from rules.events import Actor, Event, Exposure, Form, Place
 from rules.facts import ExposureOf, Facts, known
 from rules.matching import first_match, is_job_for
 from rules.policy import Action, Rule
-from rules.repositories import standpoints
+from rules.repositories import repos_for_rights
 from rules.routing import all_trigger_keys
 from rules.scope import GateName
 from rules.sources import GITHUB, is_chat
@@ -119,7 +119,7 @@ class RoutingContext:
         remarks.add(
             self.db,
             ticket,
-            signer(event, self.router.policy),
+            named_sender(event, self.router.policy),
             text,
             said_at=event.occurred_at,
             thread=shown_in(event),
@@ -231,7 +231,7 @@ class RoutingContext:
         authors = [event.sender, event.author or event.sender]
         about = [event.subject.author] if with_subject and event.subject else []
         policy = self.router.policy
-        repos = standpoints(event.repo or ticket_repo, rule, policy)
+        repos = repos_for_rights(event.repo or ticket_repo, rule, policy)
         return any(
             author is None or all(Access(policy, self.facts, repo, author).is_outsider(rule) for repo in repos)
             for author in (*authors, *about)

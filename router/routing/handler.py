@@ -18,9 +18,9 @@ from router.routing import ordering, pending_stops, priority
 from router.routing.lookups import with_facts
 from router.routing.own_writes import with_own_labels
 from router.routing.prefilter import Prefilter
-from router.routing.priority import Pacer
-from router.routing.record import log_decision, settle
-from router.routing.situation import SituationReader, in_full, thread_continued
+from router.routing.priority import Throttle
+from router.routing.record import log_decision, record_verdicts
+from router.routing.situation import SituationReader, complete_message, thread_continued
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Event
 from rules.facts import FactNeeded, Facts, OwnLogin
@@ -48,7 +48,7 @@ RETRY = RetryPolicy(
     otherwise=3,
     attempts_for={Revoked: 1},
 )
-# Sifted in one transaction, for which a delivery may have to wait.
+# Prefiltered in one transaction, for which a delivery may have to wait.
 _GROUP = 64
 _THREAD = select(StoredEvent.thread).where(StoredEvent.id == bindparam("id"))
 
@@ -58,17 +58,17 @@ class RoutingHandler:
 
     def __init__(self, router: RouterDeps) -> None:
         self.router = router
-        self._pacer = Pacer()
-        self._prefilter = Prefilter(router, self._pacer.gives_way_to_stop)
+        self._throttle = Throttle()
+        self._prefilter = Prefilter(router, self._throttle.gives_way_to_stop)
         self._own_logins: dict[str, str] = {}  # by their facts' keys
 
     def claim(self, db: Session, limit: int) -> list[Lease[StoredEvent]]:
         repositories.refresh(db, self.router.live_config)
         seconds = self.router.timing.lease_seconds
         taken = [leases.take(stored, seconds) for stored in priority.first(db, limit)]
-        if self._pacer.gives_way_to_stop(db) or self._pacer.must_wait(db):
+        if self._throttle.gives_way_to_stop(db) or self._throttle.must_wait(db):
             return taken
-        left = self._prefilter.sift(db, events.next_for(db, Decision.PENDING, max(limit, _GROUP)))
+        left = self._prefilter.filter(db, events.next_for(db, Decision.PENDING, max(limit, _GROUP)))
         return taken + [leases.take(stored, seconds) for stored in left[: limit - len(taken)]]
 
     async def handle(self, lease: Lease[StoredEvent]) -> None:
@@ -118,7 +118,7 @@ class RoutingHandler:
         is_next = events.is_next(db, stored)
         if not is_next and stored.priority < Priority.STOP:
             raise LeaseLost(f"an event before {stored.name} has come in")
-        if stored.priority <= Priority.REPEATED and self._pacer.gives_way_to_stop(db, stored.thread):
+        if stored.priority <= Priority.REPEATED and self._throttle.gives_way_to_stop(db, stored.thread):
             raise LeaseLost("a stop has come in")
         if (current := renames.under_current_name(db, event, facts)).thread != event.thread:
             stored.content, stored.thread = current, current.thread
@@ -126,7 +126,7 @@ class RoutingHandler:
             return stored
         repositories.refresh(db, self.router.live_config)  # another router may just have found a rename
         policy = self.router.policy
-        event = stored.content = with_own_labels(db, in_full(db, stored, event, facts, policy.name), facts)
+        event = stored.content = with_own_labels(db, complete_message(db, stored, event, facts, policy.name), facts)
         if thread := thread_continued(db, stored, event, policy.name):
             events.move_to(db, stored, thread)
             return stored
@@ -151,7 +151,7 @@ class RoutingHandler:
             if holder != stored.id:  # the same edit, or the same thing under its repository's other name
                 verdict = Verdict(Decision.DUPLICATE, f"the same trigger as E-{holder}")
                 situation = replace(situation, first_seen_as=f"E-{holder}")
-        settle(db, self.router, [Judgement(stored, event, situation, verdict)])
+        record_verdicts(db, self.router, [Judgement(stored, event, situation, verdict)])
         return stored
 
     def _refused_again(self, event: Event, situation: Situation) -> tuple[Situation, Verdict] | None:

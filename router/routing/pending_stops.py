@@ -63,7 +63,7 @@ def note_as_remark(db: Session, event: Event, policy: Policy, facts: Facts) -> N
     is_private = is_chat(event.source) and (event.exposure is None or event.exposure.is_confidential)
     for ticket in _talked_to(db, event):
         if _may_have_a_say(event, ticket, policy, facts):
-            said = (lifecycle.lock(db, ticket.id), signer(event, policy), as_remark(event))
+            said = (lifecycle.lock(db, ticket.id), named_sender(event, policy), as_remark(event))
             remarks.add(db, *said, said_at=event.occurred_at, thread=shown_in(event), is_private=is_private)
 
 
@@ -76,7 +76,7 @@ def as_remark(event: Event) -> str:
     return event.text or (event.context if event.is_review and not event.approves_pull else "")
 
 
-def signer(event: Event, policy: Policy) -> Actor:
+def named_sender(event: Event, policy: Policy) -> Actor:
     """Its sender, under a name that an approver knows."""
     return event.sender.model_copy(update={"login": policy.called(event.sender.login)})
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from router.dependencies import RouterDeps
 from router.github import renames
-from router.routing.record import log_decision, settle
+from router.routing.record import log_decision, record_verdicts
 from router.routing.situation import SituationReader
 from rules.events import Event
 from rules.facts import FactNeeded
@@ -45,7 +45,7 @@ class Prefilter:
         # Only a lease counts attempts. So a group that failed, or that the last process may have died on, is leased.
         self._suspect_up_to: int | None = None
 
-    def sift(self, db: Session, group: Sequence[StoredEvent]) -> list[StoredEvent]:
+    def filter(self, db: Session, group: Sequence[StoredEvent]) -> list[StoredEvent]:
         """Takes the next event of each of several threads, oldest first. Returns those that must be routed alone."""
         newest = group[-1].id if group else 0
         if self._suspect_up_to is None:
@@ -80,7 +80,7 @@ class Prefilter:
                 with suppress(FactNeeded, ParseNeeded):
                     if (verdict := decide(event, policy, situation)).decision in UNHEARD:
                         unheard.append(Judgement(stored, event, situation, verdict))
-            settle(db, self._router, unheard)
+            record_verdicts(db, self._router, unheard)
             db.flush()
             lock_name(db, STOPS_LOCK)
             if self._gives_way(db):

@@ -73,7 +73,7 @@ def threads_with_stops(db: Session) -> set[str | None]:
     return {each.thread for each in db.execute(_STOPS.limit(_MOST_COMMANDS), {"now": clock.now()})}
 
 
-class Pacer:
+class Throttle:
     """Ordinary events give way to a stop, and to deliveries that queue up to be stored: GitHub sends none twice."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ log = structlog.get_logger()
 _PULL_NEWS = (Form.PULL_PUSHED, Form.PULL_MERGED, Form.PULL_CLOSED)
 
 
-def settle(db: Session, router: RouterDeps, judgements: Sequence[Judgement]) -> None:
+def record_verdicts(db: Session, router: RouterDeps, judgements: Sequence[Judgement]) -> None:
     verdicts.record(db, router.live_config.written, judgements)
     for stored, event, situation, verdict in judgements:
         stored.rule, stored.observed, stored.facts = verdict.rule, verdict.observed, _worth_keeping(situation.facts)

@@ -28,7 +28,7 @@ _REPLIES = select(Outgoing.write).filter_by(destination=bindparam("thread"), kin
 _RECENT_REPLIES = 5
 
 
-def in_full(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: str) -> Event:
+def complete_message(db: Session, stored: StoredEvent, event: Event, facts: Facts, name: str) -> Event:
     """A message as the rules read it. In Slack, it is joined to the request whose question it answers."""
     if event.source != SLACK:
         return _without_replies(db, event, name)

@@ -15,11 +15,11 @@ from tickets.models.tables import Ticket
 
 
 @dataclass(frozen=True)
-class Found:
+class RpcResult:
     answer: BaseModel
     # What reading the answer costs the ticket. It commits before the worker can see a word of it.
     mark: Callable[[Session, Ticket], None] | None = None
     file: IO[bytes] | None = None  # what is too large for one row. It is closed once it is stored
 
 
-Answerer = Callable[[RouterDeps, Ticket, Any], Awaitable[Found]]
+Answerer = Callable[[RouterDeps, Ticket, Any], Awaitable[RpcResult]]

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 from router.dependencies import RouterDeps
 from router.github.polling.revisions import MAX_REVISIONS, histories
 from router.routing.lookups import with_facts
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.rpc.passages import Passage, page_of, shown
 from rules.access import Access
 from rules.events import Actor
 from rules.policy import Rule
-from rules.repositories import standpoints
+from rules.repositories import repos_for_rights
 from rules.sources import SLACK
 from tickets.core import audit
 from tickets.delivery import outbox
@@ -32,20 +32,20 @@ async def present(
     passages: Sequence[Passage],
     *notes: str | None,
     compared: Comparison | None = None,
-) -> Found:
+) -> RpcResult:
     """`notes` are Signalbox's own words, so they must hold nobody else's."""
     page, position = await asyncio.to_thread(page_of, passages, question.page, question.room)
     quotes = (shown(each, router.policy.called(each.author.login) if each.author else None) for each in page)
     said = " ".join(filter(None, (*notes, position)))
     answer = Page(text="\n".join([*([f"[signalbox] {said}"] if said else []), *quotes]), compared=compared)
     if ticket.read_outsider or not await _has_outsider(router, ticket, page):
-        return Found(answer)
+        return RpcResult(answer)
 
     def mark(db: Session, now: Ticket) -> None:
         now.read_outsider = True
         audit.record(db, now, audit.ROUTER, "outsider.read", what=question.kind, number=getattr(question, "number", ""))
 
-    return Found(answer, mark)
+    return RpcResult(answer, mark)
 
 
 async def _has_outsider(router: RouterDeps, ticket: Ticket, page: Sequence[Passage]) -> bool:
@@ -56,7 +56,7 @@ async def _has_outsider(router: RouterDeps, ticket: Ticket, page: Sequence[Passa
     authors = {each.author for each in page if each not in ours}
     authors |= {each for each in await _editors(router, ticket, page) if not await _is_us(router, each)}
     rule = await router.rule_of(ticket) or _WRITERS
-    repos = standpoints(None if outbox.is_local(ticket.repo) else ticket.repo, rule, router.policy)
+    repos = repos_for_rights(None if outbox.is_local(ticket.repo) else ticket.repo, rule, router.policy)
     facts: dict[str, str] = {}
 
     async def judge() -> bool:

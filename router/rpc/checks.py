@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from router.dependencies import RouterDeps
 from router.github import failed_checks
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.rpc.authors import present
 from router.rpc.diffs import by_its_author
 from router.rpc.issues import repo_of, topic
@@ -12,7 +12,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import ReadChecks
 
 
-async def read_checks(router: RouterDeps, ticket: Ticket, question: ReadChecks) -> Found:
+async def read_checks(router: RouterDeps, ticket: Ticket, question: ReadChecks) -> RpcResult:
     repo = repo_of(ticket)
     pull = await topic(router, repo, "pulls", question.number)
     head = pull["head"]["sha"]

@@ -10,7 +10,7 @@ from router.failures import Failure, TryLater
 from router.git.commits import obtain_start
 from router.git.mirror import Mirror
 from router.github.submodules import mirror_of
-from router.rpc import Found
+from router.rpc import RpcResult
 from rules.repositories import may_read
 from tickets.db.ledger import Refusal
 from tickets.models.settings import MB
@@ -18,11 +18,11 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied
 
 
-async def fetch_commits(router: RouterDeps, ticket: Ticket, asked: FetchCommits) -> Found:
-    return Found(await _obtain(await _mirror_for(router, ticket, asked.repo), asked))
+async def fetch_commits(router: RouterDeps, ticket: Ticket, asked: FetchCommits) -> RpcResult:
+    return RpcResult(await _obtain(await _mirror_for(router, ticket, asked.repo), asked))
 
 
-async def send_commits(router: RouterDeps, ticket: Ticket, asked: SendCommits) -> Found:
+async def send_commits(router: RouterDeps, ticket: Ticket, asked: SendCommits) -> RpcResult:
     mirror = await _mirror_for(router, ticket, asked.repo)
     supplied = await _obtain(mirror, asked)
     supplied = supplied.model_copy(update={"tags": await mirror.git.tags()})
@@ -41,7 +41,7 @@ async def send_commits(router: RouterDeps, ticket: Ticket, asked: SendCommits) -
         if isinstance(error, GitError):
             raise TryLater(str(error)) from error
         raise
-    return Found(supplied, file=pack)
+    return RpcResult(supplied, file=pack)
 
 
 async def _mirror_for(router: RouterDeps, ticket: Ticket, repo: str) -> Mirror:

@@ -9,7 +9,7 @@ from adapters.text import counted
 from router.dependencies import RouterDeps
 from router.git.mirror import Mirror
 from router.github.events import thread_of
-from router.rpc import Found, patches
+from router.rpc import RpcResult, patches
 from router.rpc.authors import present
 from router.rpc.issues import repo_of, topic
 from router.rpc.passages import Passage, written
@@ -30,7 +30,7 @@ def by_its_author(pull: dict[str, Any]) -> Passage:
     return replace(source, is_anybodys=is_fork or source.is_anybodys)
 
 
-async def read_diff(router: RouterDeps, ticket: Ticket, question: ReadDiff) -> Found:
+async def read_diff(router: RouterDeps, ticket: Ticket, question: ReadDiff) -> RpcResult:
     repo, number = repo_of(ticket), question.number
     pull = await topic(router, repo, "pulls", number)
     mirror = await router.mirrors.of(repo)
@@ -58,7 +58,7 @@ async def read_diff(router: RouterDeps, ticket: Ticket, question: ReadDiff) -> F
     return await present(router, ticket, question, passages, *notes, None if files else "None to show.", compared=now)
 
 
-async def find_hunks(router: RouterDeps, ticket: Ticket, question: FindHunks) -> Found:
+async def find_hunks(router: RouterDeps, ticket: Ticket, question: FindHunks) -> RpcResult:
     mirror = await router.mirrors.of(repo_of(ticket))
     now = await _present(mirror, question.compared)
     files = [
@@ -66,7 +66,7 @@ async def find_hunks(router: RouterDeps, ticket: Ticket, question: FindHunks) ->
     ]
     found = await patches.patches(mirror.git, now.base, now.head, files)
     old, new = ({path: patches.stretches(patch, old=side) for path, patch in found.items()} for side in (True, False))
-    return Found(Hunks(old=old, new=new))
+    return RpcResult(Hunks(old=old, new=new))
 
 
 async def _newest(mirror: Mirror, pull: dict[str, Any]) -> Comparison:

@@ -13,7 +13,7 @@ from adapters.text import one_line
 from router import failures
 from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
-from router.rpc import Answerer, Found, checks, commits, diffs, issues, review_threads, slack_thread
+from router.rpc import Answerer, RpcResult, checks, commits, diffs, issues, review_threads, slack_thread
 from router.rpc.linked import open_linked
 from router.rpc.mounts import fetch_to_read
 from router.rpc.submodules import recheck_submodules
@@ -92,7 +92,7 @@ class RpcHandler:
                     return
                 await self.router.ledger.write(rpc.store_part, lease, seq, content)
 
-    async def _answer(self, row: RpcCall, ticket: Ticket) -> Found:
+    async def _answer(self, row: RpcCall, ticket: Ticket) -> RpcResult:
         if row.attempts > RETRY.attempts:
             raise Failure(failures.ROUTER_DIED)
         for shape, answerer in ANSWERERS.items():
@@ -101,7 +101,7 @@ class RpcHandler:
         raise Refusal(f'The router is older than this worker, and cannot answer "{row.kind}".')
 
 
-def answer_call(db: Session, lease: Lease[RpcCall], ticket_id: int, found: Found) -> None:
+def answer_call(db: Session, lease: Lease[RpcCall], ticket_id: int, found: RpcResult) -> None:
     ticket, row = lifecycle.lock(db, ticket_id), leases.hold(db, lease)
     if found.mark:
         found.mark(db, ticket)

@@ -5,7 +5,7 @@ from typing import Any
 
 from router.dependencies import RouterDeps
 from router.failures import Refused
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.rpc.authors import present
 from router.rpc.passages import MAX_ITEMS, Passage, commented, written
 from tickets.db.ledger import Refusal
@@ -40,7 +40,7 @@ async def topic(router: RouterDeps, repo: str, kind: str, number: int) -> dict[s
     return found
 
 
-async def read_issue(router: RouterDeps, ticket: Ticket, question: ReadIssue) -> Found:
+async def read_issue(router: RouterDeps, ticket: Ticket, question: ReadIssue) -> RpcResult:
     repo, number = repo_of(ticket), question.number
     issue = await topic(router, repo, "issues", number)
     comments = await router.github.list(repo, f"/issues/{number}/comments", at_most=MAX_ITEMS)
@@ -49,7 +49,7 @@ async def read_issue(router: RouterDeps, ticket: Ticket, question: ReadIssue) ->
     return await present(router, ticket, question, passages, capped(comments, "comments"))
 
 
-async def find_issues(router: RouterDeps, ticket: Ticket, question: FindIssues) -> Found:
+async def find_issues(router: RouterDeps, ticket: Ticket, question: FindIssues) -> RpcResult:
     repo = repo_of(ticket)
     if question.query.strip():
         issues = await router.github.search_issues(repo, narrowing(question.query), at_most=MAX_FOUND)

@@ -8,7 +8,7 @@ from router.routing.dispatch import RoutingContext
 from router.routing.handoff import pass_to_repository
 from router.routing.linking import adopt, live_grant
 from router.routing.lookups import with_facts
-from router.rpc import Found
+from router.rpc import RpcResult
 from rules.facts import Facts
 from rules.sources import GITHUB
 from tickets.core import lifecycle, links
@@ -24,9 +24,9 @@ from tickets.runs.quoting import quoted
 _MAX_MESSAGES = 10
 
 
-async def open_linked(router: RouterDeps, ticket: Ticket, asked: OpenLinked) -> Found:
+async def open_linked(router: RouterDeps, ticket: Ticket, asked: OpenLinked) -> RpcResult:
     facts: dict[str, str] = {}
-    return Found(
+    return RpcResult(
         await with_facts(router, facts, lambda: router.ledger.write(link_ticket, router, ticket, asked, facts), tries=1)
     )
 

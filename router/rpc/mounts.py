@@ -9,7 +9,7 @@ from router.failures import Refused
 from router.github import reads, renames
 from router.github.reads import require_fits
 from router.routing.lookups import with_facts
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.slack import reads as slack_reads
 from rules.access import Access
 from rules.policy import Rule
@@ -23,7 +23,7 @@ from tickets.runs import mounts
 from tickets.runs.mounts import Fetched, FetchToRead
 
 
-async def fetch_to_read(router: RouterDeps, ticket: Ticket, asked: FetchToRead) -> Found:
+async def fetch_to_read(router: RouterDeps, ticket: Ticket, asked: FetchToRead) -> RpcResult:
     repo = asked.repo
     rule = await router.rule_of(ticket)
     if rule is None or not may_read(rule, repo):
@@ -48,7 +48,7 @@ async def fetch_to_read(router: RouterDeps, ticket: Ticket, asked: FetchToRead) 
     checkout = await mirror.checkout(commit, branch)
     foreign = is_foreign(repo, [ticket.repo or "", *(rule.repos or ())])
     mark = partial(_note, repo=repo, commit=commit, is_private=is_private, is_foreign=foreign)
-    return Found(Fetched(checkout=checkout, checked_for=checked_for), mark)
+    return RpcResult(Fetched(checkout=checkout, checked_for=checked_for), mark)
 
 
 async def _look_up(router: RouterDeps, repo: str) -> reads.Repository | None:

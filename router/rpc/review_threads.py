@@ -3,7 +3,7 @@
 from typing import Any
 
 from router.dependencies import RouterDeps
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.rpc.authors import present
 from router.rpc.issues import capped, repo_of, topic
 from router.rpc.passages import MAX_ITEMS, commented, written
@@ -11,7 +11,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import ReadReviews
 
 
-async def read_reviews(router: RouterDeps, ticket: Ticket, question: ReadReviews) -> Found:
+async def read_reviews(router: RouterDeps, ticket: Ticket, question: ReadReviews) -> RpcResult:
     repo, number = repo_of(ticket), question.number
     await topic(router, repo, "pulls", number)
     reviews = await router.github.list(repo, f"/pulls/{number}/reviews", at_most=MAX_ITEMS)

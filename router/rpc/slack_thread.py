@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from router.dependencies import RouterDeps
 from router.github import reads
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.rpc.authors import present
 from router.rpc.issues import capped
 from router.rpc.passages import MAX_ITEMS, Passage
@@ -25,7 +25,7 @@ from tickets.queue.rpc_requests import ReadSlackThread
 from tickets.runs import mounts
 
 
-async def read_slack_thread(router: RouterDeps, ticket: Ticket, question: ReadSlackThread) -> Found:
+async def read_slack_thread(router: RouterDeps, ticket: Ticket, question: ReadSlackThread) -> RpcResult:
     channel, ts = parse_place(ticket.thread)
     if ticket.source != SLACK or ts is None:
         raise Refusal("This ticket did not come from Slack.")
@@ -42,7 +42,7 @@ async def read_slack_thread(router: RouterDeps, ticket: Ticket, question: ReadSl
     return await _with_inheritance(router, ticket, shown)
 
 
-async def _with_inheritance(router: RouterDeps, ticket: Ticket, shown: Found) -> Found:
+async def _with_inheritance(router: RouterDeps, ticket: Ticket, shown: RpcResult) -> RpcResult:
     """The thread holds other tickets' replies, plans and diffs, which may come from a private repository."""
     others = [each for each in await router.ledger.read(subscriptions.followers, ticket.thread) if each.id != ticket.id]
     repos = {(each.repo or "").lower() for each in others} - {"", (ticket.repo or "").lower()}
@@ -54,7 +54,7 @@ async def _with_inheritance(router: RouterDeps, ticket: Ticket, shown: Found) ->
         for each in others:
             mounts.inherit(db, reader, each, is_its_repo_private=(each.repo or "").lower() in private)
 
-    return Found(shown.answer, mark)
+    return RpcResult(shown.answer, mark)
 
 
 def _passages(listed: list[Json], channel: str, me: Identity) -> list[Passage]:

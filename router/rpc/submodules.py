@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from router.dependencies import RouterDeps
 from router.github.submodules import Submodules
-from router.rpc import Found
+from router.rpc import RpcResult
 from router.rpc.mounts import require_entitled, require_private_place
 from rules.repositories import may_read
 from tickets.db.ledger import Refusal
@@ -30,7 +30,7 @@ async def with_submodules(router: RouterDeps, ticket: Ticket, checkout: Checkout
     return found.model_copy(update={"checked_for": rolls[0] if rolls else ""})
 
 
-async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckSubmodules) -> Found:
+async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckSubmodules) -> RpcResult:
     assert ticket.checkout
     participants_key = mounts.participants_key(await router.ledger.read(mounts.participants, ticket.id))
     kept: list[Submodule] = []
@@ -46,7 +46,7 @@ async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckS
             kept.append(Submodule(path=each.path, why_empty=str(refusal)))
             lost.append(each.path)
     checked = ticket.checkout.model_copy(update={"submodules": tuple(kept), "checked_for": participants_key})
-    return Found(LostSubmodules(paths=tuple(lost)), partial(_replace, before=ticket.checkout, checkout=checked))
+    return RpcResult(LostSubmodules(paths=tuple(lost)), partial(_replace, before=ticket.checkout, checkout=checked))
 
 
 def _replace(db: Session, ticket: Ticket, *, before: Checkout, checkout: Checkout) -> None:

@@ -36,10 +36,10 @@ async def _download(slack: Slack, file: Json) -> bytes:
         raise too_large
     address = str(file.get("url_private_download") or file.get("url_private") or "")
     for _hop in range(_MAX_REDIRECTS + 1):
-        if (url := slack.wire.own_address(address, "files")) is None:
+        if (url := slack.transport.own_address(address, "files")) is None:
             raise _Unreadable("it is not on Slack's file host")
         async with (
-            slack.wire.exchange() as http,
+            slack.transport.exchange() as http,
             http.get(url, headers=slack.authorization, allow_redirects=False, proxy=proxy_for(url)) as response,
         ):
             if response.status == 429 or response.status >= 500:

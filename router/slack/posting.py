@@ -69,7 +69,7 @@ class SlackPoster:
                 await share(self._slack, upload, channel, thread_ts, attempt.deadline, attempt.queued_at)
         for part in layout.parts:
             if part.key not in sent.messages:
-                await self._slack.pacer.take_turn(channel)
+                await self._slack.throttle.take_turn(channel)
                 metadata = {"event_type": METADATA_TYPE, "event_payload": {"key": part.key}}
                 answer = await self._write(
                     "chat.postMessage", attempt, part, thread_ts=thread_ts, metadata=metadata, mrkdwn=False, **_QUIET
@@ -101,7 +101,7 @@ class SlackPoster:
         except SlackRefused:
             # A slash command can come from anywhere, and brings an address for its answer.
             address = response_urls.recall(_address(attempt)[0], whisper.account)
-            if url := self._slack.wire.own_address(address, "hooks"):
+            if url := self._slack.transport.own_address(address, "hooks"):
                 await self._respond(attempt, url, part)
             elif address or thread_ts:
                 raise
@@ -114,7 +114,7 @@ class SlackPoster:
         words = replace(part, markdown=plain(part.markdown))
         body = {"response_type": "ephemeral", **words.content(as_typed=True), **_QUIET}
         async with (
-            self._slack.wire.exchange(attempt.deadline) as http,
+            self._slack.transport.exchange(attempt.deadline) as http,
             http.post(url, json=body, allow_redirects=False, proxy=proxy_for(url)) as response,
         ):
             problem = f"Slack did not take the command's answer ({response.status})"

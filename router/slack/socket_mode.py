@@ -123,9 +123,9 @@ class SocketMode:
             url = URL(await self._app.socket_url())
         except ValueError:
             url = URL()
-        if url.scheme != "wss" and (self._app.wire.api.scheme, url.scheme) != ("http", "ws"):
+        if url.scheme != "wss" and (self._app.transport.api.scheme, url.scheme) != ("http", "ws"):
             raise TryLater("Slack offered no address of an encrypted socket")
-        async with self._app.wire.exchange() as http:
+        async with self._app.transport.exchange() as http:
             socket = await http.ws_connect(
                 url,
                 heartbeat=self._ping_seconds,

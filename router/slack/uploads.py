@@ -18,7 +18,7 @@ async def share(
 ) -> None:
     """Returns once the file shows, so that what is posted next comes below it."""
     file_id = await _transfer(slack, upload)
-    await slack.pacer.take_turn(channel)
+    await slack.throttle.take_turn(channel)
     files = [
         {"id": file_id, "title": f"{upload.name} (secrets are masked)" if is_masked(upload.content) else upload.name}
     ]
@@ -38,10 +38,10 @@ async def _transfer(slack: Slack, upload: Upload) -> str:
     """Nobody sees a file until its upload is completed, so these steps are safe to repeat."""
     content = upload.content.encode(errors="replace") if isinstance(upload.content, str) else upload.content
     slot = await slack.read("files.getUploadURLExternal", filename=upload.name, length=len(content))
-    if (url := slack.wire.own_address(slot["upload_url"], "files")) is None:
+    if (url := slack.transport.own_address(slot["upload_url"], "files")) is None:
         raise Refused("Slack asked for the upload on a host that is not its own")
     async with (
-        slack.wire.exchange() as http,
+        slack.transport.exchange() as http,
         http.post(url, data=content, allow_redirects=False, proxy=proxy_for(url)) as response,
     ):
         if response.status != 200:

@@ -8,7 +8,7 @@ import typer
 
 from adapters.git import GitError, git_in
 from adapters.llm.settings import USUAL_NAMES, Provider
-from router.github.manifest import site_of
+from router.github.settings import site_of
 from rules.scope import Scope
 from rules.sources import GITHUB, SLACK
 from signalbox.config.model import Config

@@ -18,7 +18,7 @@ from tickets.models.settings import Timing
 from tickets.models.states import UNSENT, WriteState
 from tickets.models.tables import Mandate, Outgoing, Ticket
 
-STANDS = (*UNSENT, WriteState.SENT, WriteState.FAILED)  # a failed one goes after a resume
+IN_EFFECT = (*UNSENT, WriteState.SENT, WriteState.FAILED)  # a failed one goes after a resume
 
 
 def is_on_github(ticket: Ticket) -> bool:
@@ -30,7 +30,7 @@ def own_number(ticket: Ticket) -> int | None:
     return int(ticket.thread.rpartition("#")[2]) if ticket.source == GITHUB else None
 
 
-def roams(ticket: Ticket, mandate: Mandate, policy: Policy) -> bool:
+def may_choose_issue(ticket: Ticket, mandate: Mandate, policy: Policy) -> bool:
     """Whether it may pick its issue. One that an issue opened may not, or that issue's text could pick for it."""
     return ticket.source != GITHUB or any(each.name == mandate.rule for each in policy.schedules)
 
@@ -65,7 +65,7 @@ def request(db: Session, ticket: Ticket, write: RepoWrite, policy: Policy, timin
     if why := _beyond(allowed(ticket, mandate, policy), ticket, write, mandate.rule, policy):
         raise Refusal(f"Nothing was done: {why}.")
     is_elsewhere = write.place.is_thread and write.place != Place(thread=ticket.thread)
-    if is_elsewhere and not roams(ticket, mandate, policy):
+    if is_elsewhere and not may_choose_issue(ticket, mandate, policy):
         raise Refusal(f"This ticket may do that only on #{own_number(ticket)}.")
     if write in under_way(db, ticket):
         raise Refusal(f"This very {write.noun} is done already, or on its way.")
@@ -81,11 +81,11 @@ def request(db: Session, ticket: Ticket, write: RepoWrite, policy: Policy, timin
 def under_way(db: Session, ticket: Ticket) -> list[RepoWrite]:
     """Those that are sent, queued or waiting for approval."""
     held = (gate.content.write for gate in gates.waiting(db, ticket.id) if isinstance(gate.content, ReplyContent))
-    queued = (row.write for row in outbox.of_ticket(db, ticket.id, *STANDS))
+    queued = (row.write for row in outbox.of_ticket(db, ticket.id, *IN_EFFECT))
     return [write for write in (*queued, *held) if isinstance(write, RepoWrite)]
 
 
-def made_in(db: Session, thread: str, kind: str, states: tuple[WriteState, ...] = STANDS) -> list[Outgoing]:
+def made_in(db: Session, thread: str, kind: str, states: tuple[WriteState, ...] = IN_EFFECT) -> list[Outgoing]:
     """By any ticket, oldest first."""
     rows = select(Outgoing).where(Outgoing.destination == thread, Outgoing.state.in_(states), Outgoing.kind == kind)
     return list(db.scalars(rows.order_by(Outgoing.id)))

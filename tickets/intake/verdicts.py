@@ -11,7 +11,7 @@ from adapters.redaction import redact
 from rules.decisions import Situation, Verdict
 from rules.events import Event
 from rules.policy import Policy
-from rules.stored_verdict import Ruling
+from rules.stored_verdict import StoredVerdict
 from tickets.intake import policies
 from tickets.models.tables import Gate, NamedGate, Routing, StoredEvent, TriageAnswer
 
@@ -34,7 +34,7 @@ def record(db: Session, policy: Policy, judgements: Sequence[Judgement]) -> None
             "event_id": each.stored.id,
             "policy": key,
             "situation": _worth_keeping(each.situation, each.event),
-            "ruling": Ruling.of(replace(each.verdict, reason=redact(each.verdict.reason))),
+            "ruling": StoredVerdict.of(replace(each.verdict, reason=redact(each.verdict.reason))),
         }
         for each in judgements
     ]

@@ -12,8 +12,7 @@ from router.git.mirror import Remote
 from router.github.api.auth import Account, AppCredentials, Credentials, TokenCredentials
 from router.github.api.pages import Page
 from router.github.api.transport import Transport, last_check
-from router.github.manifest import site_of
-from router.github.settings import GitHubSecrets, GitHubSettings
+from router.github.settings import GitHubSecrets, GitHubSettings, site_of
 
 T = TypeVar("T")
 
@@ -120,9 +119,9 @@ class GitHub:
 
     async def remote(self, repo: str) -> Remote:
         """The token travels in git's environment, so it is in no URL, argument or config file."""
-        signer = self._signer or repo
-        basic = b64encode(f"x-access-token:{await self._credentials.token(signer)}".encode()).decode()
-        register_secret(basic, replaces=f"git:{signer}")
+        named_sender = self._signer or repo
+        basic = b64encode(f"x-access-token:{await self._credentials.token(named_sender)}".encode()).decode()
+        register_secret(basic, replaces=f"git:{named_sender}")
         env = {
             "GIT_CONFIG_COUNT": "2",
             "GIT_CONFIG_KEY_0": f"http.{self._git_root}/.extraHeader",
@@ -131,7 +130,7 @@ class GitHub:
             "GIT_CONFIG_KEY_1": "http.followRedirects",
             "GIT_CONFIG_VALUE_1": "false",
         }
-        return Remote(f"{self._git_root}/{repo}.git", env, lambda: self._credentials.forget(signer))
+        return Remote(f"{self._git_root}/{repo}.git", env, lambda: self._credentials.forget(named_sender))
 
     async def close(self) -> None:
         await self._transport.close()

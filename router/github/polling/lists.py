@@ -45,7 +45,7 @@ LISTINGS = {
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ListSlice:
     listing: Listing
     items: list[Item]
     start: datetime
@@ -82,14 +82,14 @@ class Stretch:
         return max(map(self.listing.date, self.items), default=self.start)
 
 
-async def walk(github: GitHub, repo: str, listing: Listing, mark: ListMark, floor: datetime) -> Stretch:
+async def walk(github: GitHub, repo: str, listing: Listing, mark: ListMark, floor: datetime) -> ListSlice:
     start = max(mark.start or floor, floor)
     items: dict[int, Item] = {}
     etag = None
     for number in range(mark.page, DEEPEST_PAGE + 1):
         page = await github.page(repo, listing.path, number, PAGE_SIZE, etag=mark.etag if number == 1 else None)
         if page is None:
-            return Stretch(listing, [], start, mark, mark.etag)
+            return ListSlice(listing, [], start, mark, mark.etag)
         etag = page.etag if number == 1 else etag
         found = page.items()
         items = items | {item["id"]: item for item in found if listing.date(item) >= start}
@@ -97,7 +97,7 @@ async def walk(github: GitHub, repo: str, listing: Listing, mark: ListMark, floo
             break
         # Never in the middle of one second's items, or the same ones would be read for ever.
         if number - mark.page + 1 >= MAX_PAGES and oldest > start and number < DEEPEST_PAGE:
-            return Stretch(listing, [], start, mark, reached_start=False)
+            return ListSlice(listing, [], start, mark, reached_start=False)
     else:
         log.warning("feed.gap", repo=repo, list=listing.path, why=f"past the newest {DEEPEST_PAGE * PAGE_SIZE:,} items")
-    return Stretch(listing, list(items.values()), start, mark, etag)
+    return ListSlice(listing, list(items.values()), start, mark, etag)

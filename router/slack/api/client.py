@@ -15,7 +15,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked
 from router.slack.api.errors import RateLimited, sort_answer, unanswered
-from router.slack.api.transport import Wire, proxy_for
+from router.slack.api.transport import Transport, proxy_for
 from router.slack.settings import SlackSecrets, SlackSettings
 
 log = structlog.get_logger()
@@ -45,11 +45,11 @@ class Identity:
 
 class Slack:
     def __init__(self, settings: SlackSettings, token: str, seconds: float, variable: str = _BOT_TOKEN) -> None:
-        self.wire = Wire(settings.api_url, seconds)
-        self.pacer = Pacer(settings.posts_per_second)
+        self.transport = Transport(settings.api_url, seconds)
+        self.throttle = PostThrottle(settings.posts_per_second)
         self.authorization = {"Authorization": f"Bearer {token}"}
         self._web = AsyncWebClient(token, settings.api_url, retry_handlers=[])
-        self._web.proxy = proxy_for(self.wire.api)
+        self._web.proxy = proxy_for(self.transport.api)
         self._variable = variable
         self._identity: Identity | None = None
         self._limited_until: dict[str, datetime] = {}
@@ -82,7 +82,7 @@ class Slack:
         return _body(await self._call(method, deadline, json=given))
 
     async def close(self) -> None:
-        await self.wire.close()
+        await self.transport.close()
 
     async def _call(self, method: str, deadline: datetime | None, **request: Any) -> AsyncSlackResponse:
         if self._revoked:
@@ -93,7 +93,7 @@ class Slack:
             raise Deferred(f"Slack's rate limit for {method} is reached", wait)
         is_write = deadline is not None
         try:
-            async with self.wire.exchange(deadline) as http:
+            async with self.transport.exchange(deadline) as http:
                 self._web.session = http
                 return await self._web.api_call(method, **request)
         except SlackApiError as error:
@@ -143,7 +143,7 @@ async def socket_url(settings: SlackSettings, app_token: str, seconds: float) ->
         await app.close()
 
 
-class Pacer:
+class PostThrottle:
     """Spaces out the posts to each channel."""
 
     def __init__(self, per_second: float) -> None:

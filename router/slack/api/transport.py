@@ -29,7 +29,7 @@ class _Exchange:
 _current: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 
-class Wire:
+class Transport:
     def __init__(self, api_url: str, seconds: float) -> None:
         self.api = URL(api_url)
         self._seconds = seconds

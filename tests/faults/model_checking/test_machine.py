@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from adapters import clock
-from router.routing.priority import Pacer
+from router.routing.priority import Throttle
 from tests.faults.model_checking.machine import Signalbox
 from tickets.models.tables import Base
 
@@ -54,8 +54,8 @@ def empty(engine, sqlite_template):
 @pytest.mark.timeout(600)
 def test_the_promises_hold_whatever_happens_in_whatever_order(ledger, sqlite_template, monkeypatch, seeds):
     seen = Counter()
-    monkeypatch.setattr(Pacer, "must_wait", lambda *_: False)  # a clock that stands still would look like a flood
-    monkeypatch.setattr(Pacer, "gives_way_to_stop", lambda *_: False)  # it goes by real time
+    monkeypatch.setattr(Throttle, "must_wait", lambda *_: False)  # a clock that stands still would look like a flood
+    monkeypatch.setattr(Throttle, "gives_way_to_stop", lambda *_: False)  # it goes by real time
 
     async def at_once(call, *args):
         return call(*args)

@@ -55,7 +55,7 @@ def test_being_in_slack_shows_nobody_a_request_from_the_console(ledger, permissi
     sender = Actor(source="slack", id="U0VISITOR", login="U0VISITOR")
     about = {"kind": "message", "form": Form.MESSAGE, "key": "", "occurred_at": "2030-01-01T00:00:00Z"}
     event = Event(source="slack", sender=sender, place=Place(thread="slack:D1:1.1"), **about)
-    facts = {SlackMembership(sender.id).key: MEMBER, Permission(REPO, "visitor", is_hearsay=True).key: permission}
+    facts = {SlackMembership(sender.id).key: MEMBER, Permission(REPO, "visitor", is_unverified=True).key: permission}
     number, access = ask(ledger), Access(POLICY, facts, None, sender)
 
     assert ledger.query(lambda db: is_visible(db, db.get(Ticket, number), event, access, privately=True)) is is_shown

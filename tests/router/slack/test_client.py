@@ -8,7 +8,7 @@ from aiohttp.http_writer import StreamWriter
 from adapters import clock
 from router.failures import Deferred, Refused, Revoked, TryLater, Uncertain
 from router.slack import reads
-from router.slack.api.client import Pacer, socket_url
+from router.slack.api.client import PostThrottle, socket_url
 from router.slack.manifest import BOT_SCOPES
 from router.slack.settings import SlackSettings
 from rules.events import Exposure
@@ -153,18 +153,18 @@ def test_a_revoked_token_is_not_tried_again(run, client, fake):
 
 
 def test_pacing_allows_a_burst_and_then_defers(run):
-    pacer = Pacer(per_second=0.1)
+    throttle = PostThrottle(per_second=0.1)
     for channel in ("C1", "C1", "C1", "C2"):
-        run(pacer.take_turn(channel))
+        run(throttle.take_turn(channel))
     with pytest.raises(Deferred) as failure:
-        run(pacer.take_turn("C1"))
+        run(throttle.take_turn("C1"))
     assert 5 < failure.value.after <= 10
 
 
 def test_pacing_spaces_posts_out(run):
-    pacer, began = Pacer(per_second=50), time.monotonic()
+    throttle, began = PostThrottle(per_second=50), time.monotonic()
     for _ in range(8):
-        run(pacer.take_turn("C1"))
+        run(throttle.take_turn("C1"))
     assert time.monotonic() - began >= 0.099
 
 
@@ -211,4 +211,4 @@ def test_a_channel_that_cannot_be_seen_counts_as_closed(run, client, fake):
     ],
 )
 def test_an_address_from_a_payload_must_be_slacks_own(client, address, is_own):
-    assert (client.wire.own_address(address, "hooks") is not None) == is_own
+    assert (client.transport.own_address(address, "hooks") is not None) == is_own

@@ -1,4 +1,4 @@
-"""Parcels as the outbox would hand them to the courier."""
+"""Parcels as the outbox would hand them to the poster."""
 
 from itertools import count
 

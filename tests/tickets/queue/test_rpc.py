@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from router.failures import Refused, TryLater
 from router.rpc import Found
 from router.rpc.handler import ANSWERERS, RpcHandler, answer_call
+from router.rpc import RpcResult
+from router.rpc.handler import ANSWERERS, RpcHandler, answer_question
 from tests.support.builders.ledger import LEASE, on_ticket, open_ticket, row, rows, start_turn
 from tickets.core import controls
 from tickets.db import database
@@ -65,7 +67,7 @@ def ask(ledger, ticket, *, router_ledger=None):
 
 def test_a_router_elsewhere_answers_and_marks_the_ticket(ledger, url, ticket, monkeypatch):
     async def shout(router, asker, question):
-        return Found(Words(text=question.text.upper()), lambda db, now: setattr(now, "read_outsider", True))
+        return RpcResult(Words(text=question.text.upper()), lambda db, now: setattr(now, "read_outsider", True))
 
     monkeypatch.setitem(ANSWERERS, Echo, shout)
     with closing(Ledger(database.connect(url))) as elsewhere:
@@ -125,7 +127,7 @@ def test_a_late_answer_cannot_go_to_the_next_question(ledger, ticket):
     ledger.commit(rpc.claim, 9, LEASE, None)
 
     with pytest.raises(LeaseLost):
-        ledger.commit(answer_call, late, ticket.id, Found(Words(text="hello")))
+        ledger.commit(answer_call, late, ticket.id, RpcResult(Words(text="hello")))
 
 
 def test_a_stopped_turn_cannot_ask(ledger, ticket):

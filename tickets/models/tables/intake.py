@@ -11,7 +11,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from rules.decisions import Decision, Situation
 from rules.events import Event
 from rules.scope import GateName
-from rules.stored_verdict import Ruling
+from rules.stored_verdict import StoredVerdict
 from tickets.models.columns import Choice, Compressed, Record, RowId
 from tickets.models.settings import Budgets
 from tickets.models.states import EventWait
@@ -142,6 +142,6 @@ class Routing(Base):
     at: Mapped[Now]
     policy: Mapped[str]  # its key
     situation: Mapped[Situation] = mapped_column(_Sparse(Situation))  # less the facts, which the event has
-    ruling: Mapped[Ruling] = mapped_column(_Sparse(Ruling))
+    ruling: Mapped[StoredVerdict] = mapped_column(_Sparse(StoredVerdict))
     gate: Mapped[NamedGate | None] = mapped_column(Record(NamedGate))
     triage: Mapped[tuple[TriageAnswer, ...]] = mapped_column(_Sparse(tuple[TriageAnswer, ...]), default=())

@@ -61,7 +61,7 @@ class ReviewTool(Tool):
     @classmethod
     async def offers(cls, context: ToolContext) -> list[Offer]:
         ticket, mandate, policy = context.ticket, context.mandate, context.deps.policy
-        has_pull = ticket.origin_pull is not None or write_permissions.roams(ticket, mandate, policy)
+        has_pull = ticket.origin_pull is not None or write_permissions.may_choose_issue(ticket, mandate, policy)
         is_ordered = has_pull and writes.allowed(context).review
         is_offered = is_ordered or write_permissions.may_review_as_reply(ticket, mandate.rule, policy)
         return [writes.offer(cls, context)] if is_offered else []

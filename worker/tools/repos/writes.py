@@ -24,7 +24,7 @@ def offer(tool: type[Tool], context: ToolContext, addition: str = "") -> Offer:
     """`number` is shown only to a ticket that may choose its issue."""
     spec = tool.spec()
     parameters = deepcopy(spec.parameters)
-    if not write_permissions.roams(context.ticket, context.mandate, context.deps.policy):
+    if not write_permissions.may_choose_issue(context.ticket, context.mandate, context.deps.policy):
         parameters["properties"].pop("number", None)
     description = f"{spec.description} {addition}".strip()
     return Offer(replace(spec, description=description, parameters=parameters), tool.call, is_for_lead=True)
