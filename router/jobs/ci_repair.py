@@ -9,10 +9,8 @@ from adapters.text import one_line
 from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github import failed_checks
-from router.github.failed_checks import RedCheck
-from router.jobs import JobResult, Snooze, nothing
 from router.github.failed_checks import FailedCheck
-from router.jobs import Finding, NotYet, nothing
+from router.jobs import JobResult, Snooze, nothing
 from router.settings import settings_for
 from rules.events import Form
 from tickets.core import mandates

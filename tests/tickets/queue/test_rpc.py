@@ -8,10 +8,8 @@ import pytest
 from pydantic import BaseModel
 
 from router.failures import Refused, TryLater
-from router.rpc import Found
-from router.rpc.handler import ANSWERERS, RpcHandler, answer_call
 from router.rpc import RpcResult
-from router.rpc.handler import ANSWERERS, RpcHandler, answer_question
+from router.rpc.handler import ANSWERERS, RpcHandler, answer_call
 from tests.support.builders.ledger import LEASE, on_ticket, open_ticket, row, rows, start_turn
 from tickets.core import controls
 from tickets.db import database
