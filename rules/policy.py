@@ -98,7 +98,7 @@ class Authority(BaseModel, extra="forbid", frozen=True):
 
 class Rule(Authority, extra="forbid", frozen=True):
     source: Service | None = None
-    """Condition: the service. With neither this nor `channels`, a rule is for GitHub, and a `drop` rule for both."""
+    """Condition: `"github"` or `"slack"`. Unset, a rule with no `channels` is for GitHub, or for both if it drops."""
     events: tuple[KindPattern, ...] | None = None
     """Condition: the event's kind matches one of these patterns."""
     repos: tuple[RepoPattern, ...] | None = None
