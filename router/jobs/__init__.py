@@ -19,7 +19,7 @@ class Snooze:
     """The job is to be run again later."""
 
     progress: str
-    waits_for_people: bool = False  # who may take days
+    may_take_days: bool = False  # as people and merge queues do, and checks do not
     advice: str = ""  # for whoever finds the ticket parked, if the wait runs out
 
 

@@ -18,7 +18,7 @@ from tickets.models.tables import StoredEvent, Ticket
 from tickets.pulls import checks
 from tickets.runs import inbox
 
-# Two minutes by default. A head gets one wake-up, so it is worth waiting for the other jobs' failures.
+# Two minutes by default. A head gets one wake-up, so it is worth waiting for the other checks' failures.
 _GATHER_POLLS = 6
 
 

@@ -35,7 +35,7 @@ async def prepare_deploy(router: RouterDeps, ticket: Ticket, progress: str | Non
     # Each move of the base has GitHub work it out again, which is no news to a ticket that waits already.
     progress = progress or f"waiting for GitHub to work out whether #{ticket.pull} can merge"
     waited_for = DeployWait.of(progress)
-    undecided = Snooze(progress, waits_for_people=waited_for is DeployWait.BLOCKED)
+    undecided = Snooze(progress, may_take_days=waited_for is DeployWait.BLOCKED)
     if pull.merge_state == "dirty":  # before the checks, which GitHub does not run on a conflict
         return await _merge_base(router, ticket, pull) or undecided
     required = settings_for(router.repos, ticket.repo).required_checks
@@ -71,7 +71,7 @@ async def _blocked(router: RouterDeps, ticket: Ticket, pull: Pull, details: Deta
         blocker = "it is a draft, which is for its author to mark ready"
     elif pull.is_draft and blocker:
         blocker += ", and it is still a draft"
-    return Snooze(f"#{ticket.pull} {DeployWait.BLOCKED}: {blocker}", waits_for_people=True) if blocker else None
+    return Snooze(f"#{ticket.pull} {DeployWait.BLOCKED}: {blocker}", may_take_days=True) if blocker else None
 
 
 def _awaiting(number: int, checks: tuple[str, ...], pull: Pull) -> Snooze:
@@ -149,7 +149,7 @@ async def _red(router: RouterDeps, ticket: Ticket, failed: tuple[str, ...]) -> J
         return partial(_still_red, head=ticket.head, names=ci_repair.listed(list(failed)))
     open_jobs = await router.ledger.read(jobs.of_ticket, ticket.id, JobState.OPEN)
     if any(job.kind is JobKind.READ_FAILURES for job in open_jobs):
-        return Snooze("reading the failed checks")  # that job gathers the other jobs' failures first
+        return Snooze("reading the failed checks")  # that job gathers the other checks' failures first
     red = (await failed_checks.summarise(router.github, ticket.repo, ticket.head)).red
     if not any(check.name in failed for check in red):
         return Snooze("waiting for checks that run again")

@@ -82,10 +82,10 @@ class JobHandler:
         ticket, job = _hold(db, lease)
         timing, progress = self.router.timing, snooze.progress
         was_blocked = DeployWait.of(job.progress) is DeployWait.BLOCKED
-        if progress != job.progress and (snooze.waits_for_people or was_blocked):
+        if progress != job.progress and (snooze.may_take_days or was_blocked):
             job.created_at = clock.now()  # each blocker gets its full time, as do checks that follow a slow review
         waited = clock.now() - job.created_at
-        if snooze.waits_for_people:
+        if snooze.may_take_days:
             if waited > timedelta(days=timing.approval_days):
                 jobs.close(db, job, JobState.FAILED)
                 lifecycle.park(db, ticket, Parked.EXPIRED, f"After {timing.approval_days:g} days, {progress}.")
@@ -96,7 +96,7 @@ class JobHandler:
             lifecycle.park(db, ticket, Parked.STUCK, f"{detail} {snooze.advice}".strip())
             return
         job.progress, job.attempts = progress, 0
-        was_hurried = job.due_at != was_due_at  # by a result that came too late for this reading
+        was_hurried = job.due_at != was_due_at  # by a check's result that came too late for this run
         pause = min(waited.total_seconds() / 10, _LONGEST_PAUSE_POLLS * timing.checks_poll_seconds)
         leases.postpone(job, 0 if was_hurried else max(timing.checks_poll_seconds, pause))
         lifecycle.settle(db, ticket)

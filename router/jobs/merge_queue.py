@@ -34,7 +34,7 @@ async def watch_queue(router: RouterDeps, ticket: Ticket, gate_id: int) -> JobRe
         if details.is_queued and objections:
             return partial(_take_out, gate_id=gate_id, timing=router.timing)
         if details.is_queued or reason in ("merge", "merged"):  # it leaves the queue a moment before it shows as merged
-            return Snooze(f"#{deploy.pull} is in the merge queue", waits_for_people=True)
+            return Snooze(f"#{deploy.pull} is in the merge queue", may_take_days=True)
         pull = await reads.pull(router.github, deploy.repo, deploy.pull)
         if pull.is_open:
             return partial(_ejected, gate_id=gate_id, number=deploy.pull, reason=reason)

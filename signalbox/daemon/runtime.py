@@ -40,7 +40,7 @@ _ROUTER_SLOTS = 24
 # On shutdown a send in flight gets this long to finish, which spares the next start a look-up.
 _SEND_GRACE_SECONDS = 5
 # For each service. Few, so that catching up leaves most of a rate limit to live work.
-_FEED_SLOTS = 3
+_PERIODIC_SLOTS = 3
 
 
 def connect_sources(router: RouterDeps, config: Config, secrets: Secrets) -> None:
@@ -121,13 +121,13 @@ class Runtime:
                 if part:
                     await part.close()
 
-    def follow(self, readers: Sequence[Task | Poller]) -> None:
+    def follow(self, tasks: Sequence[Task | Poller]) -> None:
         """Runs these, and each source's pollers."""
-        readers = [*readers, *(poller for source in self.router.sources.values() for poller in source.pollers())]
-        self.monitor.roots = [reader.root for reader in readers]
+        tasks = [*tasks, *(poller for source in self.router.sources.values() for poller in source.pollers())]
+        self.monitor.roots = [task.root for task in tasks]
         self.router.ledger.commit(periodic.start, self.monitor.roots)
-        for reader in readers:
-            self._add(PeriodicHandler(self.router, reader), slots=_FEED_SLOTS)
+        for task in tasks:
+            self._add(PeriodicHandler(self.router, task), slots=_PERIODIC_SLOTS)
 
     async def _load(self) -> None:
         if self._worker_deps:

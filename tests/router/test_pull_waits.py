@@ -15,7 +15,7 @@ from tickets.queue import jobs, pause
 from tickets.runs import inbox
 
 DAY = 86_400
-BLOCKED = Snooze(f"#2 {DeployWait.BLOCKED}: it needs an approving review", waits_for_people=True)
+BLOCKED = Snooze(f"#2 {DeployWait.BLOCKED}: it needs an approving review", may_take_days=True)
 CHECKING = Snooze("waiting for checks on #2: test")
 CHECKOUT = Checkout(mirror="", commit="a", parent="a", base_branch="main", instructions="a")
 
