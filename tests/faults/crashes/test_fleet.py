@@ -81,11 +81,11 @@ def _adopt_elsewhere(db, *, is_readable):
         db.execute(update(policies.AdoptedPolicy).filter_by(key=policies.key_of(policy)).values(unreadable))
 
 
-@visiting(commits="look_for_children raise_dissent")
+@visiting(commits="look_for_children raise_not_followed")
 def test_following_another_routers_policy(crashing, postgres):
     world = crashing.start(database_url=postgres.new_database(), rules=[rule()])
     world.will(says("Because."))
-    for commit, is_readable in (("look_for_children", True), ("raise_dissent", False)):
+    for commit, is_readable in (("look_for_children", True), ("raise_not_followed", False)):
         while world.is_armed(commit):
             armed = world.mines.armed
             world.ledger.commit(_adopt_elsewhere, is_readable=is_readable)

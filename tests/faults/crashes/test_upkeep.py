@@ -85,7 +85,7 @@ def test_a_long_step_through_restarts_and_sleep(crashing):
     assert (world.github.posts(), world.state()) == (["At last."], ("done", None))
 
 
-@visiting(commits="note_live_rules raise_alarm alarms.clear")
+@visiting(commits="note_live_rules raise_refused alarms.clear")
 def test_reloading(crashing):
     world, file = crashing, crashing.folder / "signalbox.toml"
 
@@ -105,7 +105,7 @@ def test_reloading(crashing):
         world.configure()
 
     world.start(rules=[]).will(says("Because."))
-    reload_until_struck("raise_alarm", lambda: file.write_text("mode = "))
+    reload_until_struck("raise_refused", lambda: file.write_text("mode = "))
     reload_until_struck("alarms.clear", mend_after_refusal)
     reload_until_struck("note_live_rules", lambda: world.configure(rules=[rule(name=f"rule-{len(world.daemons)}")]))
     world.request()
