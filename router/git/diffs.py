@@ -9,12 +9,13 @@ from itertools import groupby
 from typing import IO
 
 from adapters.git import Git
+from router.git import diff_parser
 
 MAX_BYTES = 2_000_000
 """Changes: the diffs of all files together. The request names the files that are left out."""
 LEFT_OUT = "Left out: the diff is too large."
 
-_START = b"\ndiff --git "
+_START = diff_parser.FILE.encode()
 _CHUNK_BYTES = 1 << 18
 _RANKS = {"A": 1, "D": 2}  # edits tell a reader most, and deletions least
 _LONG, _LONG_BYTES = 3, 10_000

@@ -1,17 +1,16 @@
 """Diffs from the router's mirror, cut as GitHub cuts them."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from adapters.git import Git
+from router.git import diff_parser
 from router.git.diffs import LEFT_OUT, file_diffs
 
 # A larger file counts as binary, so that no diff can fill the router's memory with a few long lines.
 _DIFF = ("-c", "core.bigFileThreshold=1m", "diff", "--no-ext-diff", "--no-textconv", "--find-renames")
 _MODES = ("new ", "old ", "deleted ", "Binary ")
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ async def patches(git: Git, base: str, head: str, files: Sequence[ChangedFile]) 
         lines = found[os.fsencode(file.path).decode(errors="replace")] = list[str]()
         if file.text is None:
             lines.append(f"{LEFT_OUT} Give its path as `query`, or read blob {file.blobs[1][:12]} with git.")
-        for patch in f"\n{(file.text or b'').decode(errors='replace')}".split("\ndiff --git ")[1:]:
-            header, mark, hunks = patch.partition("\n@@ ")
+        for patch in f"\n{(file.text or b'').decode(errors='replace')}".split(diff_parser.FILE)[1:]:
+            header, mark, hunks = patch.partition(diff_parser.HUNK)
             lines += [line for line in header.split("\n")[1:] if line.startswith(_MODES)]
             lines += (mark + hunks).strip("\n").split("\n")
     return found
@@ -58,24 +57,16 @@ async def patches(git: Git, base: str, head: str, files: Sequence[ChangedFile]) 
 
 def numbered(patch: Sequence[str], *, with_old: bool) -> Iterator[str]:
     """A model that counts lines from a hunk's header miscounts, and its comment lands on the wrong one."""
-    old = new = 0
-    for line in patch:
-        if hunk := _HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[3])
-            yield line
-        elif line.startswith("-"):
-            yield f"{old if with_old else ''} {line}"
-            old += 1
-        elif line.startswith(("+", " ")):
-            yield f"{new} {line}"
-            old, new = old + line.startswith(" "), new + 1
+    for line in diff_parser.numbered(patch):
+        if line.kind == "removed":
+            yield f"{line.old if with_old else ''} {line.text}"
         else:
-            yield line
+            yield line.text if line.new is None else f"{line.new} {line.text}"
 
 
 def stretches(patch: Sequence[str], *, old: bool) -> list[tuple[int, int]]:
-    hunks = (hunk.groups("1")[:2] if old else hunk.groups("1")[2:] for line in patch if (hunk := _HUNK.match(line)))
-    return [(int(first), int(first) + int(count) - 1) for first, count in hunks if int(count)]
+    sides = (hunk.old if old else hunk.new for hunk in map(diff_parser.Hunk.at, patch) if hunk)
+    return [(side[0], side[-1]) for side in sides if side]
 
 
 def edits(patch: Sequence[str]) -> list[str]:

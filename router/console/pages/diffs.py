@@ -1,17 +1,15 @@
 """A git diff as rows to display. It is cut into pages by length and by rows, so that none costs much."""
 
-import codecs
 import re
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from os.path import commonprefix
 
 from adapters.redaction import redact_diff
+from router.git import diff_parser
+from router.git.diff_parser import FILE, KINDS
 
-_FILE, _HUNK = "\ndiff --git ", "\n@@ "
-_RANGES = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_KINDS = {"+": "added", "-": "removed", " ": "same"}
-_SAID_BY_THE_HEADING = ("index ", "--- ", "+++ ")
+_SAID_BY_THE_HEADING = (FILE[1:], "index ", "--- ", "+++ ")
 _MOST_ROWS = re.compile(r"[^\n]*+(?:\n[^\n]*+){4000}")  # a row costs far more than a character
 _LONGEST_WHOLE_LINE = 2_000  # a longer one can be cut between two pages
 
@@ -53,13 +51,13 @@ def page_of(diff: str, number: int, chars: int) -> DiffPage:
     pages = len(cuts) - 1
     number = min(number, pages)
     start, end = cuts[number - 1 : number + 1]
-    files, at = [], text.rfind(_FILE, 0, start + len(_FILE))
+    files, at = [], text.rfind(FILE, 0, start + len(FILE))
     while 0 <= at < end:
-        following = text.find(_FILE, at + 1)
+        following = text.find(FILE, at + 1)
         section = text[at:following] if following > 0 else text[at:]
         files.append(_file(section, max(start - at, 0), end - at))
         at = following
-    return DiffPage(files, number, pages, text.count(_FILE), *_counts(text))
+    return DiffPage(files, number, pages, text.count(FILE), *diff_parser.count_changes(text))
 
 
 def _cut(text: str, at: int) -> int:
@@ -69,52 +67,19 @@ def _cut(text: str, at: int) -> int:
     return len(text) if at + _LONGEST_WHOLE_LINE >= len(text) else at
 
 
-def _counts(text: str) -> tuple[int, int]:
-    headings = len(re.findall(r"\n\+\+\+ (?:\"?b/|/dev/null)[^\n]*\n@@ ", text))
-    return text.count("\n+") - headings, text.count("\n-") - headings
-
-
 def _file(section: str, start: int, end: int) -> File:
-    body = section.find(_HUNK) if _HUNK in section else len(section)
-    file = File(_path(section[:body]), section.count("\n+", body), section.count("\n-", body), start > 0)
-    old, new = _numbers_at(section, start)
+    body = len(heading := diff_parser.heading_of(section))
+    file = File(diff_parser.path_in(heading), section.count("\n+", body), section.count("\n-", body), start > 0)
     rest_of_line, *lines = section[start:end].split("\n")
     if rest_of_line:
-        file.rows.append(Row(_KINDS.get(section[section.rfind("\n", 0, start) + 1], "note"), rest_of_line))
-    in_body = start > body
-    for line in lines:
-        if ranges := _RANGES.match(line):
-            old, new, in_body = int(ranges[1]), int(ranges[2]), True
-            file.rows.append(Row("hunk", line))
-        elif in_body and (kind := _KINDS.get(line[:1])):
-            file.rows.append(Row(kind, line[1:], None if kind == "added" else old, None if kind == "removed" else new))
-            old, new = old + (kind != "added"), new + (kind != "removed")
-        elif not line.startswith((*_SAID_BY_THE_HEADING, _FILE[1:])):
-            file.rows.append(Row("note", line))
+        file.rows.append(Row(KINDS.get(section[section.rfind("\n", 0, start) + 1], "note"), rest_of_line))
+    for line in diff_parser.numbered(lines, diff_parser.numbers_at(section, start) if start > body else None):
+        if line.kind in KINDS.values():
+            file.rows.append(Row(line.kind, line.text[1:], line.old, line.new))
+        elif not line.text.startswith(_SAID_BY_THE_HEADING):
+            file.rows.append(Row(line.kind, line.text))
     _mark_changes(file.rows)
     return file
-
-
-def _numbers_at(section: str, at: int) -> tuple[int, int]:
-    hunk = section.rfind(_HUNK, 0, at)
-    if hunk < 0 or not (ranges := _RANGES.match(section, hunk + 1)):
-        return 0, 0
-    same, removed, added = (section.count(f"\n{mark}", hunk, at + 1) for mark in " -+")
-    return int(ranges[1]) + same + removed, int(ranges[2]) + same + added
-
-
-def _path(heading: str) -> str:
-    if renamed := re.search(r"\n(?:rename|copy) to (.*)", heading):
-        return _unquoted(renamed[1])
-    both = heading.split("\n")[1].removeprefix(_FILE[1:])  # the same path twice, which may hold spaces
-    return _unquoted(both[len(both) // 2 + 1 :]).removeprefix("b/")
-
-
-def _unquoted(path: str) -> str:
-    if not path.startswith('"'):
-        return path
-    octets = codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1")
-    return octets.decode(errors="replace").replace("\n", r"\n")
 
 
 def _mark_changes(rows: list[Row]) -> None:
