@@ -4,9 +4,10 @@ import asyncio
 import os
 import re
 import signal
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
@@ -92,6 +93,24 @@ class Git:
         """The object of each name that this repository has, all from one process."""
         lines = await self("cat-file", "--batch-check=%(objectname)", stdin="\n".join(names).encode())
         return {name: line for name, line in zip(names, lines.splitlines(), strict=True) if " " not in line}
+
+    async def blob_sizes(self, names: Collection[str]) -> dict[str, int]:
+        """By id. Left out are a deleted file's, which is all zeros, and a submodule's."""
+        lines = await self("cat-file", "--batch-check", stdin="\n".join(names).encode()) if names else ""
+        return {fields[0]: int(fields[2]) for fields in map(str.split, lines.splitlines()) if fields[1] == "blob"}
+
+    async def blobs(self, names: Collection[str]) -> dict[str, bytes]:
+        """The content of each, all from one process. They must exist."""
+        output = await self.raw("cat-file", "--batch=%(objectsize)", stdin="\n".join(names).encode()) if names else b""
+        stream, contents = BytesIO(output), {}
+        for name in names:
+            contents[name] = stream.read(int(stream.readline()))
+            stream.readline()
+        return contents
+
+    async def refresh_index(self) -> None:
+        """After this, a file whose date alone has changed does not count as modified."""
+        await self.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
 
     async def tags(self) -> dict[str, str]:
         """The object of each tag, by its ref. A name that is not UTF-8 is left out."""

@@ -13,6 +13,7 @@ Address = IPv4Address | IPv6Address
 
 WEB_PORTS = (80, 443)
 USUAL_PORTS = {"http": 80, "https": 443}
+FIRST_UNPRIVILEGED_PORT = 1024
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[^\s:/@\[\]]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$)[a-z0-9_-]{1,63}")
 _HOW_TO_LIST = (

@@ -1,6 +1,7 @@
 """Decoding other people's text, and making it safe to store, show and cut."""
 
 import re
+from collections.abc import Sequence
 
 import chardet
 
@@ -66,6 +67,11 @@ def head_and_tail(text: str, limit: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(one_line(printable(name), 200) for name in names[:most]) + more
 
 
 def duration(seconds: float) -> str:

@@ -1,36 +1,30 @@
 """Locks that hold among all the processes of a host. The kernel frees those of a process that dies."""
 
-import asyncio
-import fcntl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
-_POLL_SECONDS = 0.05
+from filelock import AsyncFileLock, FileLock, Timeout
 
 
 @contextmanager
 def attempt(file: Path) -> Iterator[bool]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("w") as opened:
-        try:
-            fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            is_held = False
-        else:
-            is_held = True
-        yield is_held
+    lock = FileLock(file, blocking=False, fallback_to_soft=False)  # a soft lock would outlast its process
+    with ExitStack() as stack:
+        with suppress(Timeout):
+            stack.enter_context(lock)
+        yield lock.is_locked
 
 
 @asynccontextmanager
 async def held(file: Path, seconds: float, otherwise: str) -> AsyncIterator[None]:
     """Raises TimeoutError, with the message `otherwise`."""
-    deadline = asyncio.get_running_loop().time() + seconds
-    while True:
-        with attempt(file) as is_held:
-            if is_held:
-                yield
-                return
-        if asyncio.get_running_loop().time() > deadline:
-            raise TimeoutError(otherwise)
-        await asyncio.sleep(_POLL_SECONDS)
+    lock = AsyncFileLock(file, timeout=seconds, fallback_to_soft=False, run_in_executor=False)
+    try:
+        await lock.acquire()
+    except Timeout:
+        raise TimeoutError(otherwise) from None
+    try:
+        yield
+    finally:
+        await lock.release()

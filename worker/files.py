@@ -60,6 +60,13 @@ def write(root: Path, path: str, content: bytes, *, executable: bool = False, li
         os.fsync(descriptor)  # the ledger is about to say that it was written
 
 
+def write_atomically(file: Path, text: str) -> None:
+    """For the host's own records, where no sandbox writes. A crash leaves the old text or the new."""
+    draft = file.with_suffix(".new")
+    draft.write_text(text)
+    draft.replace(file)
+
+
 def listing(root: Path, folder: str) -> list[str]:
     """The files below `folder`, as paths from `root`. Links to folders are not entered."""
     real_root = root.resolve()

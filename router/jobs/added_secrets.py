@@ -59,12 +59,8 @@ async def added_by(git: Git, start: str, commit: str) -> tuple[str, ...]:
 
 async def _scan(git: Git, paths: dict[str, str]) -> _Scan:
     """`paths` are by blob."""
-    names = "\n".join(paths).encode()
     scan, sizes, room = _Scan(), {}, MAX_TOTAL_BYTES
-    listed = await git("cat-file", "--batch-check", stdin=names) if names else ""
-    # A deleted file's id is all zeros, and a submodule's is no blob.
-    present = ((int(line.split()[2]), line.split()[0]) for line in listed.splitlines() if " blob " in line)
-    for size, blob in sorted(present):
+    for size, blob in sorted((size, blob) for blob, size in (await git.blob_sizes(paths)).items()):
         if size > min(room, MAX_FILE_BYTES):
             scan.skipped.add(blob)
         else:
@@ -81,13 +77,7 @@ async def _in_batches(git: Git, sizes: dict[str, int]) -> AsyncIterator[dict[str
         while waiting and sizes[waiting[-1]] <= room:
             room -= sizes[waiting[-1]]
             batch.append(waiting.pop())
-        output = await git.raw("cat-file", "--batch=%(objectname)", stdin="\n".join(batch).encode())
-        contents, end = {}, -1
-        for blob in batch:
-            start = end + len(blob) + 2  # past the heading and two line ends
-            end = start + sizes[blob]
-            contents[blob] = output[start:end]
-        yield contents
+        yield await git.blobs(batch)
 
 
 def _find(scan: _Scan, contents: dict[str, bytes], paths: dict[str, str]) -> None:

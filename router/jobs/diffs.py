@@ -28,7 +28,7 @@ class Diff:
 async def diff_of(git: Git, parent: str, commit: str) -> Diff:
     files = await file_diffs(git, (*COMPARE, "-M"), parent, commit)
     binary = [file for file in files if b"\nBinary files " in (file.text or b"")]
-    sizes = await _sizes(git, {blob for file in binary for blob in file.blobs})
+    sizes = await git.blob_sizes({blob for file in binary for blob in file.blobs})
     huge = {file.path for file in binary if any(sizes.get(blob, 0) > _MAX_COMPARED_BYTES for blob in file.blobs)}
     shown = [file for file in files if file.text and file.path not in huge]
     missing = [file for file in files if not file.text or file.path in huge]
@@ -50,13 +50,6 @@ async def diff_of(git: Git, parent: str, commit: str) -> Diff:
 
 def _decoded(output: bytes) -> str:
     return output.decode(errors="replace").rstrip("\n")
-
-
-async def _sizes(git: Git, blobs: Collection[str]) -> dict[str, int]:
-    if not blobs:
-        return {}
-    found = await git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin="\n".join(blobs).encode())
-    return {blob: int(size) for blob, size in map(str.split, found.splitlines()) if size.isdigit()}
 
 
 async def _is_text(git: Git, file: FileDiff, present: Collection[str]) -> bool:

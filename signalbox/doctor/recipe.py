@@ -9,6 +9,7 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import mkdtemp
 
+from adapters.disk import MB
 from adapters.git import Git, GitError
 from adapters.text import one_line, printable
 from router.failures import Failure
@@ -27,7 +28,6 @@ from worker.network.allowlist import Allowlist
 from worker.network.egress import Egress
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
-from worker.sandbox.limits import MB
 from worker.setup.builder import Builder
 from worker.setup.cache import Cache
 from worker.setup.recipe import Recipe, Step

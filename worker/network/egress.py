@@ -8,6 +8,7 @@ from typing import Literal
 
 import structlog
 
+from adapters.disk import MB
 from adapters.hosts import Target
 from worker.network.allowlist import Allowlist, Denied
 from worker.settings import WebSettings
@@ -16,7 +17,6 @@ log = structlog.get_logger()
 
 Way = Literal["upload", "download"]
 MarkOutsider = Callable[[], Awaitable[None]]  # records that the ticket has read an outsider's text
-_MB = 1024 * 1024
 # A command can be refused thousands of times a second.
 _MAX_NEWS, _MAX_LOGGED = 10, 200
 
@@ -79,7 +79,7 @@ class Egress:
     def spend(self, way: Way, size: int) -> None:
         self._spent[way] += size
         most = self.settings.upload_mb if way == "upload" else self.settings.download_mb
-        if self._spent[way] > most * _MB:
+        if self._spent[way] > most * MB:
             raise Denied(f"this turn has reached its {way} limit of {most} MB")
 
     def refuse(self, why: str) -> None:

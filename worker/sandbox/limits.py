@@ -8,9 +8,9 @@ import signal
 from dataclasses import dataclass
 from typing import Literal
 
+from adapters.disk import MB
 from worker.settings import WorkerSettings
 
-MB = 1024 * 1024
 CPU_PERIOD = 100_000  # microseconds
 
 Controller = Literal["memory", "pids", "cpu"]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
+from adapters.disk import MB
 from worker.sandbox.base import CommandResult, Listener, SandboxError
-from worker.sandbox.limits import MB
 from worker.sandbox.output import Output
 from worker.settings import WorkerSettings
 

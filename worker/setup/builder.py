@@ -156,7 +156,7 @@ async def create_staged(workspace: Workspace, checkout: Checkout, edits: Edits |
     await workspace.create(checkout, edits)
     if edits:
         await workspace.git("read-tree", "--reset", edits.tree)
-        await workspace.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+        await workspace.git.refresh_index()
     workspace.prepare_mount_point()
 
 
@@ -165,7 +165,7 @@ async def _keep_rewritten(built: Workspace, lock_files: LockFiles, egress: Egres
 
     Returns those that are kept, and those that would give the host's mirror away.
     """
-    await built.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+    await built.git.refresh_index()
     changed = await built.git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
     kept, unfit = [], []
     for path in lock_files.among(dict.fromkeys(changed, "")):

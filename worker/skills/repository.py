@@ -1,7 +1,6 @@
 """Skills in one commit of a repository. They are read from git's objects, which no sandbox can change."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -44,7 +43,8 @@ async def read(git: Git, commit: str) -> list[Skill | Skipped]:
     for folder in FOLDERS:
         homes = _homes(folder, blobs)
         names = list(homes)[:MAX_SKILLS_IN_FOLDER]
-        contents = await _contents(git, [homes[name][FILE_NAME] for name in names if FILE_NAME in homes[name]])
+        documents = (homes[name].get(FILE_NAME) for name in names)
+        contents = await git.blobs([blob.id for blob in documents if blob and blob.size <= MAX_DOCUMENT_BYTES])
         found += [_skill(git, folder, name, homes[name], contents) for name in names]
         found += [Skipped(None, folder, TOO_MANY)] if len(homes) > len(names) else []
     # Repositories often link one agent's folder to another's. That loses nothing, and is not worth a warning.
@@ -64,18 +64,6 @@ def _homes(folder: str, blobs: dict[str, _Blob]) -> dict[str, _Home]:
             if (rest or blob.is_link) and not any(map(is_hidden, below.split("/"))):
                 homes[name][rest] = blob
     return homes
-
-
-async def _contents(git: Git, blobs: Sequence[_Blob]) -> dict[str, bytes]:
-    """In one call, since this runs at every turn."""
-    wanted = [blob for blob in blobs if blob.size <= MAX_DOCUMENT_BYTES]
-    query = "".join(f"{blob.id}\n" for blob in wanted).encode()
-    output = await git.raw("cat-file", "--batch", stdin=query) if wanted else b""
-    contents, at = {}, 0
-    for blob in wanted:
-        start = output.index(b"\n", at) + 1
-        contents[blob.id], at = output[start : start + blob.size], start + blob.size + 1
-    return contents
 
 
 def _skill(git: Git, folder: str, name: str, home: _Home, contents: dict[str, bytes]) -> Skill | Skipped:

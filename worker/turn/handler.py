@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.disk import DiskFull, DiskSpace
+from adapters.disk import MB, DiskFull, DiskSpace
 from adapters.llm import meter
 from adapters.llm.messages import ModelFailure, ToolResult, Usage
 from adapters.llm.meter import Meter
@@ -34,7 +34,6 @@ from worker.network.egress import Egress
 from worker.network.privacy import mark_outsider
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.choose import choose_engine
-from worker.sandbox.limits import MB
 from worker.sandbox.quota import Quota
 from worker.setup.builder import Builder
 from worker.setup.cache import Cache

@@ -15,7 +15,7 @@ from tickets.models.records import Checkout, Published
 from tickets.models.settings import MB, WorkspaceSettings
 from tickets.runs.snapshots import Edits
 from worker import files
-from worker.files import REPOS, SCRATCH, remove_tree
+from worker.files import REPOS, SCRATCH, remove_tree, write_atomically
 from worker.workspace import lfs
 from worker.workspace.corruption import Masks
 from worker.workspace.edits import EditReader, commit_of, tree_of
@@ -95,10 +95,8 @@ class Workspace:
             self.mark_ready("")
 
     def mark_ready(self, nonce: str) -> None:
-        """By a rename, since an empty file would pass for the ticket's first workspace."""
-        draft = self._ready.with_suffix(".new")
-        draft.write_text(nonce)
-        draft.replace(self._ready)
+        """Atomically, since an empty file would pass for the ticket's first workspace."""
+        write_atomically(self._ready, nonce)
 
     async def with_local_commits(self, checkout: Checkout, edits: Edits | None = None) -> Checkout:
         return await self._fetch_checkout(checkout, edits) if self._fetch_checkout else checkout

@@ -17,6 +17,7 @@ from tickets.queue.rpc_requests import FetchCommits, SendCommits, Supplied, Want
 from tickets.runs.snapshots import Edits
 from worker import file_locks
 from worker.dependencies import WorkerDeps
+from worker.files import write_atomically
 from worker.rpc import call_router
 from worker.workspace.checkout import BaseGone, MirrorMissing
 
@@ -141,7 +142,6 @@ async def _opened(copy: Path) -> Git:
 
 def _add_shallow(copy: Path, commits: Sequence[str]) -> None:
     if commits:
-        boundary, draft = copy / "shallow", copy / "shallow.new"
+        boundary = copy / "shallow"
         before = boundary.read_text().split() if boundary.exists() else []
-        draft.write_text("".join(f"{commit}\n" for commit in sorted({*before, *commits})))
-        draft.replace(boundary)
+        write_atomically(boundary, "".join(f"{commit}\n" for commit in sorted({*before, *commits})))

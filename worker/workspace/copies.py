@@ -49,7 +49,7 @@ class Copy:
             raise OSError("its folders are nested too deeply") from None
         misfits, tree = [], ""
         if self.workspace.git_dir.exists():
-            await self.workspace.git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+            await self.workspace.git.refresh_index()
             for name in inherited:
                 try:
                     if patch := self._patch_of(name):

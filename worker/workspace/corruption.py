@@ -109,16 +109,11 @@ async def corruption_in(git: Git, base: str, tree: str, masks: Masks, exempt: Co
         path = [next(fields) for _ in range(2 if status[0] == "R" else 1)][-1]
         if mode.startswith("100") and before != after and path not in exempt:
             pairs[path] = (before, after)
-    names = "\n".join(blob for pair in pairs.values() for blob in pair).encode()
-    listing = await git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=names)
-    sizes = {blob: int(size) for blob, size in map(str.split, listing.splitlines()) if size.isdigit()}
+    sizes = await git.blob_sizes([blob for pair in pairs.values() for blob in pair])
     paths = [path for path, pair in pairs.items() if all(sizes.get(blob, 0) <= MAX_FILE_BYTES for blob in pair)]
     found = {}
     for batch in _batches(paths, [sum(sizes.get(blob, 0) for blob in pairs[path]) for path in paths]):
-        blobs = list({blob for path in batch for blob in pairs[path]} & sizes.keys())
-        output, contents, at = await git.raw("cat-file", "--batch=", stdin="\n".join(blobs).encode()), {}, 0
-        for blob in blobs:  # each stands between two newlines
-            contents[blob], at = output[at + 1 : at + 1 + sizes[blob]], at + sizes[blob] + 2
+        contents = await git.blobs({blob for path in batch for blob in pairs[path]} & sizes.keys())
         for path in batch:
             old, new = (contents.get(blob, b"") for blob in pairs[path])
             if problem := await asyncio.to_thread(corruption_of, old, new, masks):

@@ -46,8 +46,7 @@ class EditReader:
         """Leaves out the largest files if need be, so that one of them does not cost a snapshot all the rest."""
         with suppress(FileRefused):
             return await self.whole()
-        # Or a file whose date alone has changed would count.
-        await self._git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+        await self._git.refresh_index()
         present, removed = await self._changes()
         room, fitting = self.max_bytes, set()
         for path in sorted(present, key=lambda each: present[each]):

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from adapters.git import Git, git_in
-from adapters.text import counted, one_line, printable
+from adapters.text import counted, first_few, printable
 from tickets.models.records import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES, Submodule
-from worker.files import FileRefused, is_folder
+from worker.files import FileRefused, is_folder, write_atomically
 from worker.workspace.submodules import Submodules
 
 _GITLINK = "160000"
@@ -33,11 +33,10 @@ def note_submodules(git: Git, submodules: Sequence[Submodule]) -> None:
 
 async def describe(git: Git, commit: str) -> str:
     """What the model has to know about this checkout, if anything. Kept, since finding out lists every file."""
-    kept, draft = git.git_dir / f"placeholders-{commit}.json", git.git_dir / "placeholders.new"
+    kept = git.git_dir / f"placeholders-{commit}.json"
     if not kept.exists():
         entries = await _entries(git, commit)
-        draft.write_text(json.dumps([_submodules(entries), await _in_lfs(git, commit, entries, entries)]))
-        draft.replace(kept)
+        write_atomically(kept, json.dumps([_submodules(entries), await _in_lfs(git, commit, entries, entries)]))
     submodules, pointers = json.loads(kept.read_text())
     notes = await _describe_submodules(git, submodules) if submodules else []
     if pointers:
@@ -138,12 +137,9 @@ async def _in_lfs(git: Git, tree: str, entries: Entries, paths: Collection[str])
 
 
 async def _pointers(git: Git, blobs: Collection[str]) -> set[str]:
-    sizes = await git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin="\n".join(blobs).encode())
-    small = [blob for blob, size in map(str.split, sizes.splitlines()) if int(size) < _MAX_POINTER_BYTES]
-    contents = await git.raw("cat-file", "--batch=%(objectname)", stdin="\n".join(small).encode())
-    return {blob for blob in small if f"{blob}\n".encode() + _POINTER in contents}
+    small = [blob for blob, size in (await git.blob_sizes(blobs)).items() if size < _MAX_POINTER_BYTES]
+    return {blob for blob, content in (await git.blobs(small)).items() if content.startswith(_POINTER)}
 
 
 def _some(paths: Sequence[str]) -> str:
-    named = ", ".join(one_line(printable(path), 200) for path in paths[:_NAMED])
-    return f"{named} and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else named
+    return first_few(paths, _NAMED)

@@ -10,8 +10,8 @@ from posixpath import basename
 from typing import Literal
 
 from adapters.git import Git, GitError
-from adapters.text import one_line, printable
-from worker.files import FileRefused
+from adapters.text import first_few
+from worker.files import FileRefused, write_atomically
 from worker.workspace.installed import Installed
 from worker.workspace.junk import JunkFinder, is_by_product
 
@@ -42,10 +42,9 @@ class NewFiles:
         return set(json.loads(record.read_bytes())) if record.exists() else set()
 
     def record(self, kind: Kind, paths: Iterable[str], *, anew: bool = False) -> None:
-        known, draft = self.recorded(kind), self._git.git_dir / f"{kind}.new"
+        known = self.recorded(kind)
         if (paths := {*paths} if anew else {*paths, *known}) != known:
-            draft.write_text(json.dumps(sorted(paths)))
-            draft.replace(draft.with_suffix(".json"))
+            write_atomically(self._git.git_dir / f"{kind}.json", json.dumps(sorted(paths)))
 
     async def note_written(self, paths: Collection[str]) -> str:
         """Returns what the model must know about them. A sandbox may be open."""
@@ -137,5 +136,4 @@ def _told(ignored: list[str], by_setup: list[str], junk: Sequence[str] = ()) -> 
 
 
 def named(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED:,} more" if paths[_NAMED:] else ""
-    return ", ".join(one_line(printable(path), 200) for path in paths[:_NAMED]) + more
+    return first_few(paths, _NAMED)

@@ -14,7 +14,7 @@ from pathlib import Path
 from adapters.git import ALL_TAGS, Git
 from tickets.models.records import Checkout
 from worker import files
-from worker.files import is_folder, remove_tree
+from worker.files import is_folder, remove_tree, write_atomically
 from worker.workspace.gitattributes import spare_unnormalised
 
 _RECORD = "submodules.json"
@@ -66,7 +66,7 @@ class Submodules:
         undone = []
         for path in filter(self._has_folder, self.present):
             git = self.git_of(path)
-            await git.succeeds("update-index", "-q", "--ignore-submodules", "--refresh")
+            await git.refresh_index()
             if await git("diff-files", "--name-only", "--ignore-submodules=all"):
                 await self._restore(path)
                 undone.append(path)
@@ -145,6 +145,4 @@ class Submodules:
         return folder is not None and is_folder(folder)
 
     def _write(self, present: dict[str, str]) -> None:
-        draft = self._record.with_suffix(".new")
-        draft.write_text(json.dumps(present))
-        draft.replace(self._record)
+        write_atomically(self._record, json.dumps(present))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
+from adapters.disk import MB
 from adapters.hosts import Target
 from worker.network.allowlist import Denied, Route, Unreachable, is_public
 from worker.network.egress import Egress
@@ -120,7 +121,7 @@ async def whole(body: AsyncIterator[bytes], registry: Upstream) -> bytes:
     page = bytearray()
     async for chunk in body:
         page += chunk
-        if len(page) > _MAX_PAGE_MB * 1024 * 1024:
+        if len(page) > _MAX_PAGE_MB * MB:
             raise Denied(f"a package's page at {registry.url} is larger than the limit of {_MAX_PAGE_MB} MB")
     return bytes(page)
 

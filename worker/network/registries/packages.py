@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote, urldefrag, urljoin
 
+from packaging.utils import canonicalize_name
+
 from adapters.hosts import Target
 from worker.network.registries.upstream import target_of
 
@@ -27,7 +29,7 @@ def name_of(url: str) -> str:
 def python_project(url: str) -> str | None:
     """As an index spells it."""
     match = _DISTRIBUTION.fullmatch(name_of(url))
-    return re.sub(r"[-_.]+", "-", match["wheel"] or match["source"]).lower() if match else None
+    return canonicalize_name(match["wheel"] or match["source"]) if match else None
 
 
 def npm_tarball(url: str) -> tuple[str, str] | None:

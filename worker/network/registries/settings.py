@@ -6,10 +6,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, field_validator, model_validator
 
-from adapters.hosts import Target
+from adapters.hosts import FIRST_UNPRIVILEGED_PORT, Target
 from worker.network.registries.upstream import Credential, Upstream, climbs, target_of
 
-_FIRST_UNPRIVILEGED_PORT = 1024
 _INDEX_ENDINGS = ("/simple/", "/+simple/")
 _SCOPES = {
     "npm": (r"@[a-z0-9~][a-z0-9._~-]*", 'write an npm scope as in "@acme"'),
@@ -41,8 +40,8 @@ class Registry(BaseModel, extra="forbid", frozen=True):
             target = target_of(url)
         except ValueError:
             raise ValueError("write an https:// URL with no credential or query; token_env names the token") from None
-        if target.is_loopback and target.port < _FIRST_UNPRIVILEGED_PORT:
-            raise ValueError(f"a registry on this machine needs a port of {_FIRST_UNPRIVILEGED_PORT} or above")
+        if target.is_loopback and target.port < FIRST_UNPRIVILEGED_PORT:
+            raise ValueError(f"a registry on this machine needs a port of {FIRST_UNPRIVILEGED_PORT} or above")
         return url.rstrip("/") + "/"
 
     @field_validator("token_env")

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from adapters.hosts import Target
+from adapters.hosts import FIRST_UNPRIVILEGED_PORT, Target
 from adapters.text import one_line
 from worker.network.egress import Egress
 from worker.network.proxy import Proxy
@@ -26,7 +26,6 @@ PROXY_ENVIRONMENT = {
     "NODE_USE_ENV_PROXY": "1",
 }
 
-_FIRST_UNPRIVILEGED_PORT = 1024
 _START_SECONDS = 60
 _LIFE_SECONDS = 86_400
 
@@ -46,7 +45,7 @@ class Bridge:
         await self.close()
         # Clients skip the proxy for loopback, so a listed port of the host's is given the same port here.
         own = self._egress.allowlist.on_loopback
-        ports: dict[int, Target | None] = {each.port: each for each in own if each.port >= _FIRST_UNPRIVILEGED_PORT}
+        ports: dict[int, Target | None] = {each.port: each for each in own if each.port >= FIRST_UNPRIVILEGED_PORT}
         ports[PROXY_PORT] = None
         try:
             folder = self._folder_for_sockets(network)

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
 
+from adapters.disk import MB
 from adapters.text import one_line
 from worker.files import WORKSPACE
 from worker.sandbox.base import CommandResult, Network, Sandbox, SandboxError, SandboxSpec, installation_id
 from worker.sandbox.bubblewrap.cgroups import Cgroup, usable_cgroup
 from worker.sandbox.bubblewrap.mounts import PATH, made_up_files, system_mounts, workspace_mounts
 from worker.sandbox.bubblewrap.namespaces import Namespaces
-from worker.sandbox.limits import MB, Limits
+from worker.sandbox.limits import Limits
 from worker.sandbox.process import open_pipe, run_process
 from worker.sandbox.supervision import Command, Supervised
 from worker.sandbox.trial import try_out

@@ -49,3 +49,8 @@ def within(folder: str, path: str) -> bool:
 
 def run_in(folder: str, command: str) -> str:
     return f"cd {shlex.quote(f'./{folder}' if folder.startswith('-') else folder)} && {command}" if folder else command
+
+
+def relative(path: str, folder: str) -> str:
+    """From a root, so that the working directory has no say."""
+    return posixpath.relpath(f"/{path}", f"/{folder}")

@@ -158,7 +158,7 @@ def _checks(files: Files, manifests: Sequence[Manifest], usages: Sequence[ci_usa
     suites = zip([root, *members], usages, [own, *(checks.test_files(files, each) for each in members)], strict=True)
     found = [check for folder, used, paths in suites if paths and (check := checks.choose(files, folder, used, paths))]
     if own and found and found[0].is_pytest:
-        ignored = (f"--ignore={posixpath.relpath(f'/{each}', f'/{root}')}" for each in members)
+        ignored = (f"--ignore={projects.relative(each, root)}" for each in members)
         found[0] = Check(root, (*found[0].words, *ignored), found[0].origin)
     return found
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from worker.setup.detection.files import Files, strings, table
-from worker.setup.detection.projects import within
+from worker.setup.detection.projects import relative, within
 from worker.setup.detection.python.ci_usage import CiUsage, options, runner_of
 from worker.setup.detection.shell import Command
 
@@ -100,7 +100,7 @@ def choose(files: Files, folder: str, usage: CiUsage, tests: Collection[str]) ->
         if best.is_pytest and 2 * best.reach(tests) < len(tests):  # CI may run them folder by folder
             alike = [each for each in candidates if each.is_pytest and each.folder == best.folder]
             more = dict.fromkeys(path for each in alike for path in each.paths if path not in best.paths)
-            words = (*best.words, *(_relative(path, best.folder) for path in more))
+            words = (*best.words, *(relative(path, best.folder) for path in more))
             best = replace(best, words=words, paths=(*best.paths, *more))
         if _FEW * best.reach(tests) >= len(tests):
             return best
@@ -108,7 +108,7 @@ def choose(files: Files, folder: str, usage: CiUsage, tests: Collection[str]) ->
 
 
 def _usual(files: Files, folder: str, tests: Collection[str]) -> Check | None:
-    inside = sorted((_relative(path, folder) for path in files.paths if within(folder, path)), key=len)
+    inside = sorted((relative(path, folder) for path in files.paths if within(folder, path)), key=len)
     settings = pytest_settings(files, folder)
     manager = next((path for path in inside if re.fullmatch(r"([^/]+/)?manage\.py", path)), None)
     if manager and not settings and not any(path.endswith("conftest.py") for path in inside):
@@ -116,7 +116,7 @@ def _usual(files: Files, folder: str, tests: Collection[str]) -> Check | None:
         return Check(posixpath.dirname(manager), ("python3", "manage.py", "test", "-v", "2"), manager)
     if settings or any(re.search(r"(^|/)test_[^/]*$|_test\.py$", path) for path in tests):
         return Check(folder, _PYTEST, settings or min(tests))
-    named = [f"./{_relative(path, folder)}" for path in tests if re.search(r"tests?\.py$", path)]  # which it skips
+    named = [f"./{relative(path, folder)}" for path in tests if re.search(r"tests?\.py$", path)]  # which it skips
     return Check(folder, (*_PYTEST, *named[:_MAX_NAMED]), min(tests)) if named else None
 
 
@@ -126,7 +126,7 @@ def _rewritten(files: Files, command: Command) -> Check | None:
     kept, arguments, paths = _KEPT[runner].split(), [], []
     for option, value in options(command.words[1:], [*kept, *_DROPPED.split()]):
         if value.startswith("$PWD/"):
-            value = _relative(command.path(value), command.folder)
+            value = relative(command.path(value), command.folder)
         is_unknown = re.search(r"[${}]", value)
         is_filter = runner == "pytest" and option in ("-m", "-k") and not re.match(r"\(?not ", value)
         if (is_filter and not is_unknown) or (not option and (("/" in value and is_unknown) or "::" in value)):
@@ -169,7 +169,7 @@ def _with_runner(files: Files, command: Command, runner: str, arguments: list[st
     if not command.program.endswith(".py"):
         return ("python3", "-m", "django", *arguments, *verbose)
     script = command.path(command.words[0])
-    return ("python3", _relative(script, command.folder), *arguments, *verbose) if script in files.paths else ()
+    return ("python3", relative(script, command.folder), *arguments, *verbose) if script in files.paths else ()
 
 
 def _path_of(files: Files, command: Command, word: str, *, is_module: bool) -> str | None:
@@ -184,7 +184,3 @@ def _rooted(name: str, value: str, folder: str) -> str:
         return value
     parts = (each if each.startswith("$PWD") else posixpath.join("$PWD", folder, each) for each in value.split(":"))
     return ":".join(map(posixpath.normpath, parts))
-
-
-def _relative(path: str, folder: str) -> str:
-    return posixpath.relpath(f"/{path}", f"/{folder}")

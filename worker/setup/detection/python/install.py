@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from worker.setup.detection import projects
 from worker.setup.detection.files import Files
 from worker.setup.detection.joining import optional
 from worker.setup.detection.projects import run_in
@@ -233,7 +234,7 @@ def _pyproject(needs: Needs, top: str) -> str:
 
 def _relative(path: str, top: str) -> str:
     """In a form that cannot be taken for an option or a package's name."""
-    relative = posixpath.relpath(f"/{path}", f"/{top}")
+    relative = projects.relative(path, top)
     return relative if re.fullmatch(r"\.|\w.*\.(txt|toml)", relative) else f"./{relative}"
 
 
