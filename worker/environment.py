@@ -13,7 +13,7 @@ from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.group import Group
 from worker.setup import reports
 from worker.setup.sync import Setup
-from worker.workspace import lfs
+from worker.workspace import lfs_and_gitlinks
 from worker.workspace.checkout import Workspace
 
 
@@ -67,7 +67,7 @@ class Environment:
         await self.close()
         conflicts = await self.workspace.move_to(checkout)
         self.instructions = await self.workspace.instructions(checkout)
-        self.placeholders = await lfs.describe(self.workspace.git, checkout.commit)
+        self.placeholders = await lfs_and_gitlinks.describe(self.workspace.git, checkout.commit)
         await self.setup.follow(self.workspace, checkout)
         self._checkout = checkout
         if conflicts is None:

@@ -16,7 +16,7 @@ from tickets.models.settings import MB, WorkspaceSettings
 from tickets.runs.snapshots import Edits
 from worker import files
 from worker.files import REPOS, SCRATCH, remove_tree, write_atomically
-from worker.workspace import lfs
+from worker.workspace import lfs_and_gitlinks
 from worker.workspace.corruption import Masks
 from worker.workspace.edits import EditReader, commit_of, tree_of
 from worker.workspace.gitattributes import NO_FILTERS, spare_unnormalised
@@ -196,7 +196,7 @@ class Workspace:
             await self.submodules.fill(checkout, head, partial(self.with_local_commits, checkout), _clone)
         except GitError as error:
             raise MirrorMissing(f"A submodule could not be checked out. {error}") from error
-        lfs.note_submodules(self.git, checkout.submodules)
+        lfs_and_gitlinks.note_submodules(self.git, checkout.submodules)
 
     async def _fetch(self, checkout: Checkout, edits: Edits | None = None) -> dict[str, str]:
         """Returns what its own refs name, which the same process can tell."""

@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from adapters.git import Git
 from tickets.runs.snapshots import Edits
 from worker.files import FileRefused
-from worker.workspace import lfs
+from worker.workspace import lfs_and_gitlinks
 from worker.workspace.gitattributes import spare_unnormalised
 from worker.workspace.new_files import NewFiles
 
@@ -33,7 +33,7 @@ class EditReader:
         """Everything that differs from the checked-out commit. Raises FileRefused if it cannot travel."""
         tree = await self.tree(self.max_bytes, refuse_nested=for_proposal)
         if for_proposal:
-            await lfs.refuse_damage(self._git, tree)
+            await lfs_and_gitlinks.refuse_damage(self._git, tree)
         return await self._bundled(tree)
 
     async def fitting(self) -> Edits:

@@ -13,7 +13,7 @@ from tickets.runs import mounts
 from tickets.runs.mounts import Fetched, RecheckSubmodules
 from worker.files import remove_tree
 from worker.rpc import call_router
-from worker.workspace import lfs
+from worker.workspace import lfs_and_gitlinks
 from worker.workspace.checkout import MirrorMissing, Workspace
 
 MAX_MOUNTED = 10
@@ -28,7 +28,7 @@ async def mount(workspace: Workspace, repo: str, fetched: Fetched) -> str:
     """Built aside and then renamed, so that half of one is never seen. Returns what its checkout lacks."""
     staging = Workspace(workspace.root / "mounting")
     await staging.create(fetched.checkout, None)
-    lacking = await lfs.describe(staging.git, fetched.checkout.commit)
+    lacking = await lfs_and_gitlinks.describe(staging.git, fetched.checkout.commit)
     staging.git_dir.rename(staging.files / ".git")
     target, record = workspace.repos / repo, _record_of(workspace, repo)
     for path in (target, record):

@@ -20,7 +20,7 @@ from tests.support.rig.parts import program
 from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 from tickets.models.records import Published
 from worker.files import FileRefused
-from worker.workspace import lfs
+from worker.workspace import lfs_and_gitlinks
 from worker.workspace.checkout import Workspace
 from worker.workspace.copies import Copy
 from worker.workspace.search.run import search
@@ -117,7 +117,7 @@ def test_local_submodules_follow_their_pins_and_never_enter_a_change(tmp_path):
     assert asyncio.run(search(space, "^1", "lib")) == "lib/deep/inner\n1: 1\n\nlib/lib\n1: 1"
     asyncio.run((copy := Copy(space, 1)).make([]))
     assert shell(copy.workspace, "git -C lib/deep log --format=%s") == "Start the project\n"
-    told = asyncio.run(lfs.describe(space.git, first.commit))
+    told = asyncio.run(lfs_and_gitlinks.describe(space.git, first.commit))
     assert "checked out, and cannot be changed: lib, lib/deep." in told and "unused: It is not initialised" in told
 
     shell(space, "echo 2 >top; echo 2 >lib/deep/inner; touch lib/litter")
