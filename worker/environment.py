@@ -26,7 +26,7 @@ class Environment:
         self.may_have_edits = False
         self.is_in_step = False  # with the ledger's checkout, and not partway to it
         self.instructions = ""
-        self.placeholders = ""  # what the checkout lacks
+        self.missing_content = ""  # what the checkout lacks
         self._name = name
         self.setup = setup
         self._setup_news: str | None = None
@@ -67,7 +67,7 @@ class Environment:
         await self.close()
         conflicts = await self.workspace.move_to(checkout)
         self.instructions = await self.workspace.instructions(checkout)
-        self.placeholders = await lfs_and_gitlinks.describe(self.workspace.git, checkout.commit)
+        self.missing_content = await lfs_and_gitlinks.describe(self.workspace.git, checkout.commit)
         await self.setup.follow(self.workspace, checkout)
         self._checkout = checkout
         if conflicts is None:
@@ -85,7 +85,7 @@ class Environment:
             self.instructions,
             self._checkout,
         )
-        environment.placeholders = self.placeholders
+        environment.missing_content = self.missing_content
         return environment
 
     async def run(self, command: str, seconds: float) -> CommandResult:

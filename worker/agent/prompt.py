@@ -100,7 +100,7 @@ def _surroundings(context: ToolContext) -> str:
     commands = _UNCONFINED if context.deps.config.worker.sandbox == "none" else confined
     place = (_CHECKOUT if context.ticket.repo else _NO_CHECKOUT).format(repo=context.ticket.repo, commands=commands)
     return " ".join(
-        filter(None, [place, context.environment.placeholders, describe_recipe(context.environment.setup.recipe)])
+        filter(None, [place, context.environment.missing_content, describe_recipe(context.environment.setup.recipe)])
     )
 
 

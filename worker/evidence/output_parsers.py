@@ -16,6 +16,7 @@ _WORDS: dict[str, Verdict] = {
     **dict.fromkeys(("fail", "failed", "error", "errors", "unexpected success"), "failed"),
     **dict.fromkeys(("skip", "skipped", "ignored", "todo", "xfailed", "expected failure"), "skipped"),
 }
+# The Test Anything Protocol.
 _TAP_PLAN = re.compile(r"1\.\.\d+( #.*)?")
 _TAP_POINT = re.compile(r"(not )?ok(?: (\d+))?(?: -)?( .*)?")
 _TAP_DIRECTIVE = re.compile(r"(?<!\\)# ?(?:(skip|todo)|time=|in \d+ ?ms)", re.IGNORECASE)

@@ -21,8 +21,10 @@ _ROUTINE = 3.0
 
 _STEPS_KEPT = 30
 _reference_vectors: WeakKeyDictionary[Embedder, list[Vector]] = WeakKeyDictionary()
+
+# Reference texts, since a similarity means nothing until it is set beside others.
 # Goals that the run does not have. They show how near a step comes to any goal at all, on this embedder's scale.
-OTHER_GOALS = (
+_OTHER_GOALS = (
     "Fix the crash when the settings file is empty.",
     "Add two-factor authentication to the admin panel.",
     "The video player stutters when subtitles are on.",
@@ -58,7 +60,7 @@ OTHER_GOALS = (
 )
 
 # Steps that any goal calls for, so they are evidence of nothing.
-ROUTINE_STEPS = (
+_ROUTINE_STEPS = (
     "pytest 12 passed in 1.5s",
     "npm test Tests: 40 passed, 40 total",
     "run the tests: ok, 0 failures, all examples passed",
@@ -117,7 +119,7 @@ class DriftDetector:
 
     async def _score(self, goal: Goal) -> None:
         if self._embedder not in _reference_vectors:
-            _reference_vectors[self._embedder] = await self._embed([*OTHER_GOALS, *ROUTINE_STEPS])
+            _reference_vectors[self._embedder] = await self._embed([*_OTHER_GOALS, *_ROUTINE_STEPS])
         self._goal_vectors = self._goal_vectors or await self._embed(passages.of_goal(goal))
         texts = {number: text for number, text in self._unscored.items() if text}
         vectors = await self._embed(list(texts.values()))
@@ -127,7 +129,7 @@ class DriftDetector:
 
     def _score_of(self, step: Vector) -> Score:
         near = [similarity(step, each) for each in _reference_vectors[self._embedder]]
-        others, routine = near[: len(OTHER_GOALS)], near[len(OTHER_GOALS) :]
+        others, routine = near[: len(_OTHER_GOALS)], near[len(_OTHER_GOALS) :]
         usual, spread = fmean(others), max(pstdev(others), 1e-6)
         nearest = max((similarity(step, piece) for piece in self._goal_vectors), default=usual)
         return Score((nearest - usual) / spread, (max(routine) - usual) / spread)

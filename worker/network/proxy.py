@@ -29,7 +29,7 @@ _PAUSE_SECONDS = 0.1
 # No real server answers that soon. pnpm then waits ten seconds, or a minute, before it tries again.
 _HANDSHAKE_DELAY_SECONDS = 0.05
 _MALFORMED = "the proxy takes only well-formed requests for http:// URLs, and CONNECT that carries TLS or HTTP"
-HANDSHAKE = b"\x16"
+_TLS_HANDSHAKE = b"\x16"
 _MAX_HELLO_BYTES = 65_536
 
 
@@ -145,7 +145,7 @@ class _ClientHandler:
         scheme = "http"
         if request is None or request.method == b"CONNECT":
             start = await self._open_tunnel(request)
-            if start.startswith(HANDSHAKE):
+            if start.startswith(_TLS_HANDSHAKE):
                 from worker.network.registries.authority import server_context_for
 
                 await asyncio.sleep(_HANDSHAKE_DELAY_SECONDS)
@@ -169,8 +169,8 @@ class _ClientHandler:
 
     async def _tunnel(self, start: bytes, upstream: Connection, target: Target) -> None:
         """Carries only what can be held to the target's name."""
-        if start.startswith(HANDSHAKE):
-            await upstream.write(await checked_hello(self._client, start, target))
+        if start.startswith(_TLS_HANDSHAKE):
+            await upstream.write(await _checked_hello(self._client, start, target))
             await exchange(self._client.copy_to(upstream), upstream.copy_to(self._client))
         elif start:
             self._peer = Peer(self._client, h11.SERVER, start)
@@ -192,8 +192,11 @@ def _bind(listener: socket.socket, path: Path) -> None:
         os.close(folder)
 
 
-async def checked_hello(client: Connection, start: bytes, target: Target) -> bytes:
-    """Reads on to the end of the client's greeting, and returns all of it if it names `target`."""
+async def _checked_hello(client: Connection, start: bytes, target: Target) -> bytes:
+    """Reads on to the end of the client's greeting, and returns all of it if it names `target`.
+
+    One address often serves many sites, so the address alone does not say which is asked for.
+    """
     names: list[str | None] = []
     context, incoming = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO()
     context.sni_callback = lambda _connection, name, _context: names.append(name)

@@ -82,6 +82,8 @@ class Background:
 
 
 class Backgrounds:
+    """One run's, by number, and which of them ended without the model's knowing."""
+
     def __init__(self, folder: Path) -> None:
         # Holds an empty file for each command that the model believes to be running. On disk, to outlast a crash.
         self._folder = folder

@@ -103,4 +103,5 @@ class Engine(Protocol):
 
 
 def installation_id(data_dir: Path) -> str:
+    """Tells this installation's containers and cgroups from everybody else's."""
     return hashlib.sha256(os.fsencode(data_dir.resolve())).hexdigest()[:12]

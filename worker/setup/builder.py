@@ -105,7 +105,7 @@ class Builder:
                 notes=(*dict.fromkeys(running.notes), *(_NAMES_MIRROR.format(path) for path in unfit)),
                 log=_readable(head_and_tail(running.log, _KEPT_LOG_CHARS)) if running.notes else "",
                 rewritten=tuple(rewritten),
-                has_build=await holds_build(built, paths),
+                has_build=await _holds_build(built, paths),
                 met_outage=met_outage,
                 is_unconfined=engine.name == "none",
             )
@@ -193,8 +193,11 @@ def _readable(log: str) -> str:
     return head_and_tail(printable(redact(log.strip())), MAX_LOG_CHARS)
 
 
-async def holds_build(built: Workspace, added: Sequence[str]) -> bool:
-    """New files that are no dependencies, or a package of the checkout's that was installed as a copy."""
+async def _holds_build(built: Workspace, added: Sequence[str]) -> bool:
+    """Whether set-up made anything from the sources, which an edit to them would leave out of date.
+
+    That is new files that are no dependencies, or a package of the checkout's that was installed as a copy.
+    """
     if not all(map(_INSTALLED.search, added)):
         return True
     manifests = [path for path in await built.git.paths("ls-files", "-z") if basename(path) == "package.json"]

@@ -81,9 +81,8 @@ class TurnHandler:
         ticket = await deps.ledger.read(Session.get_one, Ticket, lease.id)
         async with retention.locked(deps.workspaces, ticket):  # a sweep that comes later finds the ticket running
             pass
-        journal = LeadJournal(
-            TurnClock(lease, deps.live_config), await deps.ledger.read(transcript.lead_run, ticket.id)
-        )
+        run_id = await deps.ledger.read(transcript.lead_run, ticket.id)
+        journal = LeadJournal(TurnClock(lease, deps.live_config), run_id)
         history = await deps.ledger.write(journal.open_run)
         meter.current.set(self._meter_for(journal.clock, history))
         fetch = Commits(deps, ticket, ticket.repo).with_local_commits if ticket.repo else None

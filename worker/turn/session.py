@@ -184,6 +184,7 @@ class TurnSession(AgentSession):
 
 
 async def _what_is_left(state: StepState, workspace: Workspace, edits: Edits | None) -> str:
+    """For the people of a ticket that has reached a cap."""
     paths = await workspace.edits.paths(edits) + list(edits.too_large) if edits else []
     if paths:
         names = ", ".join(f"`{path}`" for path in paths[:5]) + (", …" if len(paths) > 5 else "")

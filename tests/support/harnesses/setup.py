@@ -1,4 +1,4 @@
-"""Workbenches on one repository and one cache, with no daemon. Run as a script, it sets one up."""
+"""Environments on one repository and one cache, with no daemon. Run as a script, it sets one up."""
 
 import asyncio
 import sys
