@@ -8,11 +8,16 @@ from pathlib import Path
 
 import httpx
 import pytest
+from sqlalchemy.orm import Session
 
 import router
+from rules.events import Place
 from rules.sources import SOURCES, Traits
 from tests.support.fakes.model import says
 from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, rule
+from tickets.delivery import outbox
+from tickets.models.tables import Outgoing
+from tickets.models.writes import Notice
 
 pytestmark = pytest.mark.one_process
 
@@ -67,3 +72,11 @@ def test_the_rules_and_stop_hold_there(world, pager):
     pager.say("@signalbox please fix the greeting")
     pager.say("@signalbox stop")
     assert world.state() == ("cancelled", "stopped")
+
+
+def test_a_post_to_an_unknown_source_fails_by_name_and_goes_nowhere_else(live):
+    live.ledger.commit(outbox.post_without_ticket, None, Notice(place=Place(thread=f"pager:{REPO}#1"), text="Hello"))
+    live.settle()
+    row = live.ledger.query(Session.get_one, Outgoing, 1)
+    assert (row.state, row.error) == ("failed", "pager is not a source that this process serves")
+    assert live.github.posts() == []

@@ -56,3 +56,7 @@ def test_it_is_not_sent_after_a_stop(world, toy):
     world.reach_pull_request()
     world.say("@signalbox stop")
     assert file_note(world, toy) == ("withdrawn", "the ticket is cancelled", [])
+
+
+def test_every_kind_has_a_handler():
+    assert set(HANDLERS) == set(writes.KINDS.values())
