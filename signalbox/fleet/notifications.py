@@ -11,7 +11,8 @@ from signalbox.fleet.wakeups import TIMEOUT_SECONDS
 from tickets.db.ledger import Ledger, Work
 
 _CHANNEL = "signalbox:work"
-_BY_NAME = {work.name.encode(): work for work in Work}
+_MESSAGES = {work: work.value.upper().encode() for work in Work}
+_BY_MESSAGE = {message: work for work, message in _MESSAGES.items()}
 
 
 class Publisher:
@@ -34,7 +35,7 @@ class Publisher:
         while True:
             work = await self._due.get()
             with suppress(RedisError):
-                await self._redis.publish(_CHANNEL, work.name)
+                await self._redis.publish(_CHANNEL, _MESSAGES[work])
             self._due.task_done()
 
 
@@ -45,7 +46,7 @@ async def listen(url: str, ledger: Ledger) -> None:
                 await channel.subscribe(_CHANNEL)
                 while True:
                     message = await channel.get_message(timeout=TIMEOUT_SECONDS)
-                    if message and (work := _BY_NAME.get(message["data"])):
+                    if message and (work := _BY_MESSAGE.get(message["data"])):
                         ledger.wake(work)
         await asyncio.sleep(1)
 

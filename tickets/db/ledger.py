@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from contextvars import ContextVar
-from enum import Enum, auto
+from enum import Enum
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -62,15 +62,17 @@ class Refusal(Exception):
 
 
 class Work(Enum):
-    ROUTING = auto()
-    TRIAGE = auto()
-    JOBS = auto()
-    RPC = auto()
-    TURNS = auto()
-    SENDS = auto()
-    PERIODIC = auto()
-    LEARNING = auto()
-    LEASES = auto()  # of every consumer, which may have been lost
+    """The values are fixed: logs show them, and hosts send them through Redis to routers of other releases."""
+
+    ROUTING = "routing"
+    TRIAGE = "triage"
+    JOBS = "errands"
+    RPC = "inquiries"
+    TURNS = "turns"
+    SENDS = "sends"
+    PERIODIC = "feeds"
+    LEARNING = "learning"
+    LEASES = "leases"  # of every consumer, which may have been lost
 
 
 def announce(db: Session, work: Work, delay: float = 0) -> None:

@@ -75,7 +75,7 @@ class Consumer(Generic[Row]):
         self._running: dict[Lease[Row], _Running] = {}
         self._wake = asyncio.Event()
         self._doubt = asyncio.Event()
-        self._log = structlog.get_logger(work=handler.work.name.lower())
+        self._log = structlog.get_logger(work=handler.work.value)
         self._monitor = monitor
         self._allows = allows
         if monitor and not grace_seconds:  # work that is given time to finish is not safe to interrupt
@@ -107,17 +107,17 @@ class Consumer(Generic[Row]):
 
     @asynccontextmanager
     async def _attending(self, stopping: asyncio.Event, check_seconds: float) -> AsyncIterator[None]:
-        keeper = asyncio.create_task(self._keep_leases(check_seconds))
+        renewer = asyncio.create_task(self._keep_leases(check_seconds))
         stopper = asyncio.create_task(stopping.wait())
         stopper.add_done_callback(lambda _: self._wake.set())
         try:
             yield
         finally:
-            keeper.cancel()
+            renewer.cancel()
             stopper.cancel()
             for running in self._running.values():
                 running.cancel()
-            await asyncio.gather(keeper, stopper, *self._tasks(), return_exceptions=True)
+            await asyncio.gather(renewer, stopper, *self._tasks(), return_exceptions=True)
 
     def _tasks(self) -> list[asyncio.Task[None]]:
         return [running.task for running in self._running.values()]

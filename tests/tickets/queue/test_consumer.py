@@ -53,7 +53,7 @@ async def test_no_more_rows_are_claimed_than_there_are_slots(ledger):
 
 
 @in_event_loop
-async def test_a_commit_wakes_the_pump_without_a_poll(ledger, monkeypatch):
+async def test_a_commit_wakes_the_consumer_without_a_poll(ledger, monkeypatch):
     monkeypatch.setattr(notifier, "POLL_SECONDS", 3600)
     handler = Turns(ledger)
 
@@ -65,7 +65,7 @@ async def test_a_commit_wakes_the_pump_without_a_poll(ledger, monkeypatch):
 
 
 @in_event_loop
-async def test_an_error_is_recorded_on_its_row_and_the_pump_goes_on(ledger):
+async def test_an_error_is_recorded_on_its_row_and_the_consumer_goes_on(ledger):
     class Crashing(Turns):
         async def turn(self, lease):
             if lease.id == 1:
@@ -77,6 +77,23 @@ async def test_an_error_is_recorded_on_its_row_and_the_pump_goes_on(ledger):
         await until(lambda: handler.is_done(2))
 
     assert handler.errors == ["a bug"]
+
+
+@pytest.mark.parametrize(("work", "name"), [(Work.JOBS, "errands"), (Work.RPC, "inquiries"), (Work.PERIODIC, "feeds")])
+@in_event_loop
+async def test_the_log_names_work_as_earlier_releases_did(ledger, work, name):
+    class Crashing(Turns):
+        async def turn(self, lease):
+            raise RuntimeError("a bug")
+
+    handler = Crashing(ledger)
+    handler.work = work
+
+    with capture_logs() as logs:
+        async with pumping(handler):
+            await until(lambda: handler.errors)
+
+    assert [line["work"] for line in logs if line["event"] == "work.crashed"] == [name]
 
 
 @in_event_loop
@@ -188,7 +205,7 @@ async def test_work_that_the_database_refused_says_so_and_is_done_again(ledger):
 
 
 @in_event_loop
-async def test_the_pump_outlasts_a_database_that_stops_and_comes_back(ledger, outage):
+async def test_the_consumer_outlasts_a_database_that_stops_and_comes_back(ledger, outage):
     handler = Turns(ledger)
 
     async with pumping(handler):
@@ -205,7 +222,7 @@ async def test_the_pump_outlasts_a_database_that_stops_and_comes_back(ledger, ou
 
 
 @in_event_loop
-async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_pump_was_woken(ledger, monkeypatch):
+async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_consumer_was_woken(ledger, monkeypatch):
     pace, attempts, stopping = 0.2, [], asyncio.Event()
     monkeypatch.setattr(consumer, "POLL_SECONDS", pace)
 
