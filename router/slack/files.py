@@ -1,6 +1,6 @@
 """Reading a file that someone attached."""
 
-from adapters.text import decoded, one_line, storable
+from adapters.text import decoded, encoding_of, one_line, storable
 from router.failures import TryLater
 from router.slack.api.client import Json, Slack
 from router.slack.api.errors import SlackRefused
@@ -10,7 +10,7 @@ MAX_FILE_BYTES = 1024 * 1024
 """Messages: one text file attached in Slack."""
 _MAX_REDIRECTS = 3
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
-_CONTROLS = set(map(chr, range(32))) - set("\b\t\n\v\f\r\x1b")
+_CONTROLS = set(range(32)) - set(b"\b\t\n\v\f\r\x1b")
 
 
 class _Unreadable(Exception):
@@ -62,7 +62,11 @@ async def _download(slack: Slack, file: Json) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    text = decoded(content, otherwise="cp1252")
-    if sum(map(text.count, _CONTROLS)) > len(content) // 100:
+    is_wide = not encoding_of(content).startswith("utf-8")
+    if not is_wide and sum(map(content.count, _CONTROLS)) > len(content) // 100:
         raise _Unreadable("it is not text")
+    # A log that was cut inside a character, or has a stray byte, is still UTF-8, though a detector would say not.
+    # With no valid character beyond ASCII, it is from Windows.
+    is_unicode = is_wide or not content.decode(errors="ignore").isascii()
+    text = decoded(content) if is_unicode else content.decode("cp1252", "replace")
     return storable(text.replace("\r\n", "\n").replace("\r", "\n")) or "[the file is empty]"
