@@ -20,10 +20,7 @@ from router.writes.handlers import handler_of
 from tickets.db.ledger import Work
 from tickets.delivery import outbox
 from tickets.models.tables import Artifact, Outgoing, Ticket
-from tickets.models.writes import (
-    Receipt,
-    Write,
-)
+from tickets.models.writes import Receipt, Write
 from tickets.queue.leases import Lease
 from tickets.runs import artifacts
 
@@ -50,7 +47,7 @@ class DeliveryHandler:
                 await shared_channels.check_write(self.router, attempt.write, attempt.ticket, attempt.rule)
             if attempt.is_guarded and attempt.ticket and attempt.write.goes_to_repository:
                 await self._require_same_repository(attempt.ticket)
-            handler = self._handler(attempt.write)
+            handler = handler_of(attempt.write)
             receipt = await (
                 handler.find(self.router, attempt) if attempt.is_uncertain else self._send(handler, attempt)
             )
@@ -70,9 +67,6 @@ class DeliveryHandler:
         await renames.follow(self.router, ticket.repo)
         if (await self.router.ledger.read(Session.get_one, Ticket, ticket.id)).repo != ticket.repo:
             raise TryLater(f"{ticket.repo} has been renamed")
-
-    def _handler(self, write: Write) -> WriteHandler[Any]:
-        return handler_of(write)
 
     async def _send(self, handler: WriteHandler[Any], attempt: Attempt[Write]) -> Receipt:
         transport.deadline.set(attempt.deadline)  # each row has a task, and so a context, of its own

@@ -17,17 +17,17 @@ from tickets.runs.mounts import LostSubmodules, RecheckSubmodules
 
 
 async def with_submodules(router: RouterDeps, ticket: Ticket, checkout: Checkout) -> Checkout:
-    """Save the result with `other_repos.note_submodules`."""
+    """Save the result with `mounts.note_submodules`."""
     assert ticket.repo
-    rolls = []
+    checked_for = []
 
     async def permit(repo: str, is_private: bool) -> None:
         participants_key = await _require_allowed(router, ticket, repo, is_private=is_private)
         if is_private:
-            rolls.append(participants_key)
+            checked_for.append(participants_key)
 
     found = await Submodules(ticket.repo, router.mirrors, router.connection, router.workspaces, permit).add_to(checkout)
-    return found.model_copy(update={"checked_for": rolls[0] if rolls else ""})
+    return found.model_copy(update={"checked_for": checked_for[0] if checked_for else ""})
 
 
 async def recheck_submodules(router: RouterDeps, ticket: Ticket, asked: RecheckSubmodules) -> RpcResult:

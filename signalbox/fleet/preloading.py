@@ -26,7 +26,7 @@ _LAZILY_IMPORTED = (
 def preload() -> None:
     for name in _LAZILY_IMPORTED:
         import_module(name)
-    anyio.get_available_backends()  # which imports them
+    anyio.get_available_backends()  # imports its asyncio backend, whose module is private
     shapes: list[type[BaseModel]] = [ChatCompletion, *ChatCompletion.__subclasses__()]
     for shape in shapes:
         shape.model_rebuild()  # the SDK puts this off until first use

@@ -33,14 +33,14 @@ class RetryDecision(Enum):
 
 
 def may_pass(error: Exception) -> bool:
-    """Any error may, but for a request that the model rejects."""
+    """Whether a later attempt could succeed. Only a request that the model rejects never will."""
     return not isinstance(error, ModelFailure) or error.may_be_outage
 
 
 @dataclass(frozen=True, kw_only=True)
 class RetryPolicy:
-    attempts: int  # in all. One that its process did not survive counts too.
-    on: Callable[[Exception], bool] = may_pass  # the errors that get so many
+    attempts: int  # in all, counting any that its process did not survive
+    on: Callable[[Exception], bool] = may_pass  # which errors get `attempts`
     otherwise: int = 1  # the attempts for other errors
     attempts_for: Mapping[type[Exception], int] = field(default_factory=dict)  # overrides both
     seconds_for: Mapping[type[Exception], float] = field(default_factory=dict)  # the shortest wait after these

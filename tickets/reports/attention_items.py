@@ -1,4 +1,4 @@
-"""A need is one thing that waits for a person, with the actions that end it. Field names are public: never rename."""
+"""One thing that waits for a person, with the actions that end it. Field names are public: add, never rename."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
