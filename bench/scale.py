@@ -84,8 +84,8 @@ class Crowd:
         return [asked, followed]
 
     def share_of_a_core(self, seconds: float) -> float:
-        # A finished ticket still has its lesson drawn, which is work and not rest.
-        until(lambda: set(self._world.outstanding) <= {"turns"}, "the last lessons", seconds=120, every=0.05)
+        # Facts are still extracted from a finished ticket, which is work and not rest.
+        until(lambda: set(self._world.outstanding) <= {"turns"}, "the last extractions", seconds=120, every=0.05)
         before = cpu_seconds([self.pid])
         time.sleep(seconds)  # the span that is measured
         return (cpu_seconds([self.pid]) - before) / seconds

@@ -17,7 +17,7 @@ from tickets.core import alarms
 from tickets.models.tables import PeriodicTask
 from tickets.queue import periodic
 
-pytestmark = [pytest.mark.slow, pytest.mark.one_process]
+pytestmark = [pytest.mark.slow, pytest.mark.one_process, pytest.mark.with_slack]
 
 
 SITE = """

@@ -12,7 +12,6 @@ from signalbox.demo.script import calls, says
 from tests.support.fakes.faults import error
 from tests.support.fakes.slack_workspace import REVIEWER
 from tests.support.rig.console import Api, refused, signed_in
-from tests.support.rig.slack_world import SlackWorld
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE, rule
 
@@ -201,21 +200,18 @@ def test_an_objection_is_shown_though_it_reaches_no_worker(world, how):
 
 
 @pytest.mark.slow
-def test_a_button_does_not_pass_over_an_objection_elsewhere(tmp_path, monkeypatch):
-    world = SlackWorld(tmp_path, monkeypatch)
-    try:
-        world.start().model.will(PLAN)
-        world.model.otherwise = SILENCE
-        world.slack.edit(world.reply(world.post(), "Thanks", REVIEWER), "Wait")
-        world.settle()
-        assert "**reviewer** in Slack: Wait" in world.slack.posts()[-1]
-        Api(world, "maintainer").post("tickets/T-1/reply", text="Do NOT do this")
-        world.press(user=REVIEWER)
-        assert world.gates()["plan"] == "pending"
-        world.press(user=REVIEWER)
-        assert world.gates()["plan"] == "approved"
-    finally:
-        world.close()
+@pytest.mark.with_slack
+def test_a_button_does_not_pass_over_an_objection_elsewhere(world):
+    world.start().model.will(PLAN)
+    world.model.otherwise = SILENCE
+    world.slack.edit(world.reply(world.post(), "Thanks", REVIEWER), "Wait")
+    world.settle()
+    assert "**reviewer** in Slack: Wait" in world.slack.posts()[-1]
+    Api(world, "maintainer").post("tickets/T-1/reply", text="Do NOT do this")
+    world.press(user=REVIEWER)
+    assert world.gates()["plan"] == "pending"
+    world.press(user=REVIEWER)
+    assert world.gates()["plan"] == "approved"
 
 
 @pytest.mark.slow

@@ -13,23 +13,16 @@ from tests.support.fakes.providers import Endpoint, function_call, responses_rep
 from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER, UNJOINED
 from tests.support.rig.console import Api
 from tests.support.rig.parts import program
-from tests.support.rig.slack_world import SlackWorld, slack_rule
+from tests.support.rig.slack_world import slack_rule
 from tests.support.rig.waiting import until
 from tests.support.rig.world import FIX, PROPOSE, rule
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 # In pieces, so that no scanner takes this file for a leak.
 RANDOM = "q7Zk2Lm9" + "Xv4Tb8Rn" + "c3Wd6Hy1" + "Fj5Gs0Pe" + "u2Ka"
 GITHUB_TOKEN, STRIPE_KEY, PASSWORD = f"ghp_{RANDOM}", f"sk_live_{RANDOM[::-1]}", RANDOM[3:21].swapcase()
 ENV = f"PORT=80\nGITHUB_TOKEN={GITHUB_TOKEN}\nDB_PASSWORD={PASSWORD}\nDEBUG=0\n"
-
-
-@pytest.fixture
-def world(_sealed_environment, tmp_path, monkeypatch):
-    world = SlackWorld(tmp_path, monkeypatch)
-    yield world
-    world.close()
 
 
 def leaked(*posts):

@@ -281,8 +281,8 @@ def _counting():
         "events": StoredEvent.decision.in_((Decision.PENDING, Decision.TRIAGE)),
         "turns": Ticket.state.in_((TicketState.QUEUED, TicketState.RUNNING)),
         "writes": Outgoing.state.in_(UNSENT),
-        "errands": is_due,
-        "lessons": Extraction.is_wanted
+        "jobs": is_due,
+        "extractions": Extraction.is_wanted
         & Extraction.ticket_id.in_(select(Ticket.id).where(Ticket.state == TicketState.DONE)),
     }
     return select(*(select(func.count()).where(each).label(name) for name, each in conditions.items()))
