@@ -45,7 +45,7 @@ async def description(request: Request) -> Response:
 
 @routes.get("/status")
 async def status(router: Routing, viewer: Viewing) -> Report:
-    """Whose token this is, and whether Signalbox is working."""
+    """Gives `you`, `is_operator` and `is_read_only` for the token, and `mode`, `policy_hash` and `paused`."""
     paused = await router.ledger.read(pause.current)
     return {
         "you": viewer.name,
@@ -82,7 +82,12 @@ async def list_tickets(
 
 
 @routes.get("/tickets/{ticket}")
-async def show_ticket(ticket: str, router: Routing, viewer: Viewing, transcript: bool = False) -> Report:
+async def show_ticket(
+    ticket: str,
+    router: Routing,
+    viewer: Viewing,
+    transcript: Annotated[bool, Query(description="Adds the worker's messages.")] = False,
+) -> Report:
     """As `signalbox show --json`. `pending.digest` is what an approval names."""
     report = await router.ledger.read(
         lambda db: json_output.full_report(db, seen_ticket(db, viewer, ticket).id, with_transcript=transcript)

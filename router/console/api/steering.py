@@ -24,7 +24,7 @@ routes = APIRouter(tags=["steering"])
 
 class Question(BaseModel, extra="forbid"):
     text: str
-    repo: Repo | Literal[""] | None = None
+    repo: Repo | Literal[""] | None = Field(None, description="`owner/name` on GitHub. For a local folder, use `ask`.")
     scope: Scope = Scope.ANSWER
 
 
