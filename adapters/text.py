@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 
-import chardet
-
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three only after a byte-order mark
-_ENCODERS = {"\ufeff".encode(name): name for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")}
+# By byte-order mark. UTF-32's come first, since one of them starts like UTF-16's.
+_MARKED = {"\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")}
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Terminal escapes, and the marks that make text display in another order than it is read.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,27 +13,36 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\
 
 def decoded(content: bytes, errors: str = "replace", *, otherwise: str | None = "utf-8") -> str:
     """Without its byte-order mark. `otherwise` is for content that is not Unicode; None has that guessed."""
-    return content.decode(encoding_of(content, otherwise), errors)
+    return content.removeprefix(byte_order_mark(content)).decode(encoding_of(content, otherwise), errors)
 
 
 def encoding_of(content: bytes, otherwise: str | None = "utf-8") -> str:
-    """Raises ValueError if `otherwise` names no encoding."""
-    found = chardet.detect(
-        content,
-        include_encodings=(*_UNICODE, otherwise) if otherwise else None,
-        no_match_encoding=None,
-        max_bytes=4 if otherwise == "utf-8" else len(content) + 1,  # with nothing to guess, only a mark matters
-    )
-    return (found["encoding"] or otherwise or "utf-8").lower()
+    if mark := byte_order_mark(content):
+        return _MARKED[mark]
+    if otherwise == "utf-8" or _is_mostly_utf8(content):
+        return "utf-8"
+    if otherwise:
+        return otherwise
+
+    import chardet  # slow to load, and few processes ever have to guess
+
+    return chardet.detect(content, no_match_encoding=None, max_bytes=len(content))["encoding"] or "utf-8"
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """A log that was cut inside a character, or a page with a stray byte, is still UTF-8. A guess would garble it."""
+    valid = content.decode(errors="ignore")
+    faults = len(content.decode(errors="replace")) - len(valid)
+    return len(valid) - len(valid.encode("ascii", "ignore")) >= faults
 
 
 def byte_order_mark(content: bytes) -> bytes:
-    return content[: len("".encode(encoding_of(content)))]
+    return next(filter(content.startswith, _MARKED), b"")
 
 
 def encoded(text: str, mark: bytes) -> bytes:
     """As it would stand in a file that starts with `mark`."""
-    return text.encode(_ENCODERS.get(mark, "utf-8"), "surrogateescape")
+    return text.encode(_MARKED.get(mark, "utf-8"), "surrogateescape")
 
 
 def storable(text: str) -> str:
