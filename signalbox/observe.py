@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from adapters.text import decoded
 from router.github import webhook as github_webhook
 from router.github.events import read_delivery
 from router.slack import webhook as slack_webhook
@@ -104,7 +103,7 @@ def _files(paths: list[Path]) -> Iterator[Path]:
 
 def _arrivals(file: Path, event_name: str | None) -> dict[str, Arrival]:
     try:
-        payload = _load(file)
+        payload = load_payload(file)
     except (OSError, ValueError) as error:
         return {str(file): Arrival(GITHUB, "", "unknown", b"", reason=f"not a payload: {error}", error=str(error))}
     if is_from_slack(payload):
@@ -126,14 +125,14 @@ def _guess_name(payload: dict[str, Any]) -> str | None:
     return next((name for keys, name in _TELLTALE_KEYS if keys <= payload.keys()), None)
 
 
-def _load(file: Path) -> dict[str, Any]:
+def load_payload(file: Path) -> dict[str, Any]:
     """Raises OSError, or a ValueError that names the fix."""
     with file.open("rb") as stream:
         content = stream.read(github_webhook.MAX_BODY_BYTES + 1)
     if len(content) > github_webhook.MAX_BODY_BYTES:
         raise ValueError("it is larger than 25 MB")
     try:
-        text = decoded(content, "strict").rstrip()
+        text = content.decode(json.detect_encoding(content)).rstrip()
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8; save it as UTF-8") from None
     if not text:

@@ -9,7 +9,7 @@ EVENT = {"type": "event_callback", "text": "Is the café open?"}
 COMMAND = {"command": "/signalbox", "text": "Is the café open?"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize(
     ("text", "payload"),
     [
@@ -21,7 +21,7 @@ COMMAND = {"command": "/signalbox", "text": "Is the café open?"}
 )
 def test_each_form_is_read_as_any_editor_saves_it(tmp_path, text, payload, encoding):
     (tmp_path / "saved").write_text(f"{text}\r\n", encoding)
-    assert observe.read(tmp_path / "saved") == payload
+    assert observe.load_payload(tmp_path / "saved") == payload
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,4 @@ def test_each_form_is_read_as_any_editor_saves_it(tmp_path, text, payload, encod
 def test_what_is_no_payload_is_refused_with_the_fix(tmp_path, content, message):
     (tmp_path / "saved").write_bytes(content)
     with pytest.raises(ValueError, match=message):
-        observe.read(tmp_path / "saved")
+        observe.load_payload(tmp_path / "saved")
