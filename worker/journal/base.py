@@ -91,14 +91,14 @@ class Journal(ABC):
             history.recent += results
         return history
 
-    def save_reply(self, db: Session, completion: Completion, nudge: str | None = None) -> None:
+    def save_reply(self, db: Session, completion: Completion, correction: str | None = None) -> None:
         # The model's server knows its own key, and could repeat it.
         reply = Reply.model_validate_json(redact_known(completion.reply.model_dump_json()))
         ticket = self._charge(db)
         with db.no_autoflush:  # or the ticket's row would be written twice
             self._count(db, ticket, completion.usage)
             transcript.count_step(db, self.run_id)
-            transcript.append(db, self.run_id, reply, *([note(nudge)] if nudge else []))
+            transcript.append(db, self.run_id, reply, *([note(correction)] if correction else []))
 
     def save_result(
         self, db: Session, call: ToolCall, outcome: Outcome, then: Callable[[Session, Ticket], StepState] | None = None
