@@ -81,11 +81,11 @@ async def prepare_change(router: RouterDeps, ticket: Ticket, change_id: int) -> 
             email=email,
             timestamp=timestamp,
         )
-        if marked := await _conflict_markers_in(git, start, commit, checkout.parents, conflicts):
+        if marked := await conflict_markers_in(git, start, commit, checkout.parents, conflicts):
             return partial(_refuse_markers, path=marked)
         added = await added_secrets.added_by(git, start, commit)
         diff = await diff_of(git, start, commit)
-        protected = await _protected_in(git, checkout, commit, conflicts)
+        protected = await protected_in(git, checkout, commit, conflicts)
     rule = await router.rule_of(ticket)
     opens_pull = ticket.pull is None and checkout.theirs is None
     content = ChangeContent(
@@ -196,7 +196,7 @@ async def _author(router: RouterDeps, repo: str) -> tuple[str, str]:
     return account.login, account.email
 
 
-async def _conflict_markers_in(
+async def conflict_markers_in(
     git: Git, start: str, commit: str, parents: Sequence[str], conflicts: Sequence[str]
 ) -> str | None:
     """The first file with more markers than the parents' versions. A new file can hold them as an example."""
@@ -227,7 +227,7 @@ async def _conflicts_if_current(
     return trial.conflicts if trial.commit == proposed_on else None
 
 
-async def _protected_in(git: Git, checkout: Checkout, commit: str, conflicts: Sequence[str]) -> list[str]:
+async def protected_in(git: Git, checkout: Checkout, commit: str, conflicts: Sequence[str]) -> list[str]:
     paths = await _paths_between(git, checkout.start, commit)
     if checkout.merges:
         # A file that neither parent has in this form is new too, even if git merged it by itself.

@@ -38,7 +38,9 @@ def test_conflicts_without_markers_are_named_too_and_a_heading_is_no_marker(remo
     assert trial.conflicts == ("logo", "título.rst")
 
     def marked(commit):
-        return asyncio.run(change.left_in(git_of(remote), trial.commit, commit, (head, base), trial.conflicts))
+        return asyncio.run(
+            change.conflict_markers_in(git_of(remote), trial.commit, commit, (head, base), trial.conflicts)
+        )
 
     assert (marked(trial.commit), marked(head)) == ("título.rst", None)
 
