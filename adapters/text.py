@@ -11,29 +11,10 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
-def decoded(content: bytes, errors: str = "replace", *, otherwise: str | None = "utf-8") -> str:
-    """Without its byte-order mark. `otherwise` is for content that is not Unicode; None has that guessed."""
-    return content.removeprefix(byte_order_mark(content)).decode(encoding_of(content, otherwise), errors)
-
-
-def encoding_of(content: bytes, otherwise: str | None = "utf-8") -> str:
-    if mark := byte_order_mark(content):
-        return _MARKED[mark]
-    if otherwise == "utf-8" or _is_mostly_utf8(content):
-        return "utf-8"
-    if otherwise:
-        return otherwise
-
-    import chardet  # slow to load, and few processes ever have to guess
-
-    return chardet.detect(content, no_match_encoding=None, max_bytes=len(content))["encoding"] or "utf-8"
-
-
-def _is_mostly_utf8(content: bytes) -> bool:
-    """A log that was cut inside a character, or a page with a stray byte, is still UTF-8. A guess would garble it."""
-    valid = content.decode(errors="ignore")
-    faults = len(content.decode(errors="replace")) - len(valid)
-    return len(valid) - len(valid.encode("ascii", "ignore")) >= faults
+def decoded(content: bytes, errors: str = "replace") -> str:
+    """UTF-8, or what its byte-order mark says. Nothing is guessed, because `encoded` has to give the same bytes."""
+    mark = byte_order_mark(content)
+    return content.removeprefix(mark).decode(_MARKED.get(mark, "utf-8"), errors)
 
 
 def byte_order_mark(content: bytes) -> bytes:

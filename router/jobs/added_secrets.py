@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adapters.git import Git
 from adapters.redaction import redact, secrets_in
 from adapters.secret_scan import unpacked
-from adapters.text import decoded, encoding_of, one_line, printable
+from adapters.text import byte_order_mark, decoded, one_line, printable
 from router.jobs.diffs import COMPARE
 
 MAX_FILE_BYTES = 25_000_000
@@ -87,7 +87,7 @@ def _find(scan: _Scan, contents: dict[str, bytes], paths: dict[str, str]) -> Non
             scan.skipped.add(blob)
         for file in files or ():
             scan.room -= len(file)
-            text = file if encoding_of(file).startswith("utf-8") else decoded(file).encode()  # PowerShell writes UTF-16
+            text = decoded(file).encode() if byte_order_mark(file) else file  # PowerShell writes UTF-16
             line, counted_to = 1, 0
             for start, end, kind in secrets_in(text):
                 line, counted_to = line + text.count(b"\n", counted_to, start), start

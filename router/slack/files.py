@@ -1,16 +1,19 @@
 """Reading a file that someone attached."""
 
-from adapters.text import decoded, encoding_of, one_line, storable
+import chardet
+
+from adapters.text import one_line, storable
 from router.failures import TryLater
 from router.slack.api.client import Json, Slack
 from router.slack.api.errors import SlackRefused
 from router.slack.api.transport import proxy_for
 
 MAX_FILE_BYTES = 1024 * 1024
-"""Messages: one text file attached in Slack."""
+"""Messages: one text file attached in Slack, in UTF-8, Windows-1252, or UTF-16 or UTF-32 with a byte-order mark."""
 _MAX_REDIRECTS = 3
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
-_CONTROLS = set(range(32)) - set(b"\b\t\n\v\f\r\x1b")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+_CONTROLS = set(map(chr, range(32))) - set("\b\t\n\v\f\r\x1b")
 
 
 class _Unreadable(Exception):
@@ -62,11 +65,8 @@ async def _download(slack: Slack, file: Json) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    is_wide = not encoding_of(content).startswith("utf-8")
-    if not is_wide and sum(map(content.count, _CONTROLS)) > len(content) // 100:
+    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)
+    text = content.decode(found["encoding"] or "cp1252", "replace")
+    if sum(map(text.count, _CONTROLS)) > len(content) // 100:
         raise _Unreadable("it is not text")
-    # A log that was cut inside a character, or has a stray byte, is still UTF-8, though a detector would say not.
-    # With no valid character beyond ASCII, it is from Windows.
-    is_unicode = is_wide or not content.decode(errors="ignore").isascii()
-    text = decoded(content) if is_unicode else content.decode("cp1252", "replace")
     return storable(text.replace("\r\n", "\n").replace("\r", "\n")) or "[the file is empty]"

@@ -1,14 +1,13 @@
 """Fetches a URL, checking every hop, and turns the answer into text."""
 
 import asyncio
-import codecs
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
-from contextlib import suppress
 from pathlib import Path
 
-from adapters.text import byte_order_mark, decoded, encoding_of
+from w3lib.encoding import html_to_unicode
+
 from worker.files import MAX_FILE_BYTES
 from worker.network import http
 from worker.network.allowlist import Unreachable
@@ -20,7 +19,7 @@ MAX_REDIRECTS = 5
 _EXTRACTOR = Path(__file__).with_name("extractor.py")
 _EXTRACT_SECONDS = 30
 _HTML = ("text/html", "application/xhtml+xml")
-_SNIFFED_BYTES = 2_000
+_SNIFFED_CHARS = 2_000
 
 
 async def download(trail: list[Link], egress: Egress, *, any_public: bool) -> Answer:
@@ -53,20 +52,12 @@ async def text_of(link: Link, answer: Answer) -> str | None:
 
 
 def _decoded(answer: Answer) -> str | None:
-    body, kind = answer.body, answer.media_type
+    kind = answer.media_type
     if kind == "application/pdf" or (kind.startswith(("image/", "audio/", "video/", "font/")) and "xml" not in kind):
         return None
-    mark = byte_order_mark(body)
-    if not mark and b"\0" in body[:_SNIFFED_BYTES] and not (answer.charset or "").startswith("utf-16"):
-        return None
-    # A server can name a charset that does not exist, or the wrong one.
-    for encoding in filter(None, (encoding_of(body) if mark else None, answer.charset, "utf-8")):
-        with suppress(LookupError, ValueError):
-            if codecs.lookup(encoding).name not in ("punycode", "idna"):  # no page is in these, and they can take hours
-                return body.removeprefix(mark).decode(encoding, "replace" if answer.is_cut else "strict")
-    if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
-        return None
-    return decoded(body, otherwise=None)  # the guess also reads a page's <meta charset>
+    encoding, text = html_to_unicode(f"{kind}; charset={answer.charset or ''}", answer.body)  # as a browser does
+    is_text = answer.charset or encoding.startswith("utf") or kind.startswith("text/") or kind.endswith(("json", "xml"))
+    return text if is_text and "\0" not in text[:_SNIFFED_CHARS] else None
 
 
 async def _readable(html: str, url: str) -> str:

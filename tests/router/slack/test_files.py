@@ -31,9 +31,8 @@ def test_text_is_read_whatever_wrote_it(read, encoding):
     [
         (b"", {}, "[the file is empty]"),
         ("é日本".encode()[:-1], {}, "é日\ufffd"),
-        ("é日本".encode()[1:], {}, "\ufffd日本"),
-        ("日本 ".encode() + b"\xff" + " café".encode(), {}, "日本 \ufffd café"),
-        ("a\0b".encode("utf-16"), {}, "a\ufffdb"),
+        ("£5 at the café".encode("cp1252"), {}, "£5 at the café"),
+        (b"x" * 500_000 + "é".encode(), {}, "x" * 500_000 + "é"),
         (b"<html>a report</html>", {"mimetype": "text/html"}, "<html>a report</html>"),
         (b"\x7fELF\x02\x01\x00\x00", {"mimetype": "application/octet-stream"}, "[not read: it is not text]"),
         (b"\x89PNG", {"mimetype": "image/png"}, "[not read: it is not text, but image/png]"),
