@@ -12,9 +12,9 @@ from typing import Any, Protocol
 
 from starlette.routing import Route
 
-from router.attempt import Attempt
 from router.failures import Refused
 from router.http.intake import Intake
+from router.send_attempt import Attempt
 from rules.facts import Fact, OwnLogin
 from tickets.intake.events import Arrival
 from tickets.models.writes import Receipt, ThreadWrite

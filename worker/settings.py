@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, IPvAnyNetwork, PositiveInt, StringConstraints, field_validator, model_validator
 
-from adapters.hosts import EgressEntry
+from adapters.hostnames import EgressEntry
 from adapters.llm.images import ImageSettings
 from adapters.mcp.settings import McpServer
 from tickets.memory.facts import Caps

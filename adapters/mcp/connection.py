@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import JsonValue
 
+from adapters.mcp.messages import McpFailure, RemoteTool, Result
 from adapters.mcp.settings import McpServer
-from adapters.mcp.values import McpFailure, RemoteTool, Result
 
 if TYPE_CHECKING:
     from adapters.mcp.session import Session

@@ -17,7 +17,7 @@ from mcp.types import (
     TextResourceContents,
 )
 
-from adapters.mcp.values import MAX_FILE_BYTES, Result
+from adapters.mcp.messages import MAX_FILE_BYTES, Result
 from adapters.redaction import redact, redact_known
 from adapters.text import head_and_tail, storable
 

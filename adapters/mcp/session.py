@@ -9,10 +9,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from mcp.types import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 from pydantic import JsonValue
 
+from adapters.mcp.messages import RemoteTool, Result, Unanswered, Unreachable
 from adapters.mcp.results import as_result
 from adapters.mcp.settings import McpServer
 from adapters.mcp.transports import Diagnostics, open_transport
-from adapters.mcp.values import RemoteTool, Result, Unanswered, Unreachable
 from adapters.redaction import redact
 from adapters.text import one_line
 

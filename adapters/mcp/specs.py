@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from adapters.llm.messages import ToolSpec
-from adapters.mcp.values import RemoteTool
+from adapters.mcp.messages import RemoteTool
 from adapters.redaction import redact, redact_tokens
 from adapters.text import one_line, storable
 

@@ -14,8 +14,8 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from adapters.mcp.confinement import confined, why_exposed
+from adapters.mcp.messages import MAX_FILE_BYTES, Unreachable
 from adapters.mcp.settings import McpServer
-from adapters.mcp.values import MAX_FILE_BYTES, Unreachable
 from adapters.redaction import redact
 from adapters.text import one_line
 

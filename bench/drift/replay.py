@@ -9,7 +9,7 @@ from bench.drift.dataset import LabelledRun
 from tickets.models.tables import Run
 from tickets.runs.goals import Goal
 from worker.context.history import History
-from worker.goal import passages
+from worker.goal import chunks
 from worker.goal.drift import LOW_RUN, DriftDetector
 from worker.goal.judge import JudgeSchedule
 
@@ -38,8 +38,8 @@ class FixedThreshold(DriftDetector):
         return steps >= LOW_RUN and all((await self.are_low(goal, history.recent))[-LOW_RUN:])
 
     async def are_low(self, goal: Goal, said: list[Message]) -> list[bool]:
-        texts = [passages.of_step(each, said[at:]) for at, each in enumerate(said, 1) if isinstance(each, Reply)]
-        pieces = await self._embed(passages.of_goal(goal))
+        texts = [chunks.of_step(each, said[at:]) for at, each in enumerate(said, 1) if isinstance(each, Reply)]
+        pieces = await self._embed(chunks.of_goal(goal))
         return [all(similarity(step, piece) < 0.6 for piece in pieces) for step in await self._embed(texts)]
 
 

@@ -1,7 +1,7 @@
 """The console as a source. A ticket's page reads its posts from the outbox, so they go nowhere."""
 
 from adapters import clock
-from router.attempt import Attempt
+from router.send_attempt import Attempt
 from router.source import Source
 from tickets.models.writes import Receipt, ThreadWrite
 

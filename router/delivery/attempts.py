@@ -6,13 +6,13 @@ from sqlalchemy.orm import Session
 from adapters import clock
 from adapters.redaction import redact
 from router import failures
-from router.attempt import Attempt
 from router.delivery import receipts, shared_channels
 from router.delivery.shared_channels import SharedOutside
 from router.dependencies import RouterDeps
 from router.failures import Deferred, Stale, ThreadsUnread, TryLater, Unknowable
 from router.messages.masking import masked
 from router.routing import pending_stops
+from router.send_attempt import Attempt
 from router.writes.base import Entry
 from router.writes.handlers import handler_of
 from tickets.approval import gates, remarks

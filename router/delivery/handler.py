@@ -8,13 +8,13 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from adapters.crash_points import crash_point
-from router.attempt import Attempt
 from router.delivery import attempts, last_check, shared_channels
 from router.dependencies import RouterDeps
 from router.failures import Failure, TryLater
 from router.github import renames
 from router.github.api import transport
 from router.messages.posts import Upload
+from router.send_attempt import Attempt
 from router.writes.base import WriteHandler
 from router.writes.handlers import handler_of
 from tickets.db.ledger import Work

@@ -4,7 +4,6 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
-from router.attempt import Attempt
 from router.github.api.client import GitHub
 from router.github.events import parse_thread
 from router.github.issues import find_issue, open_issue
@@ -12,6 +11,7 @@ from router.github.marker import key_posted_with, marked
 from router.http.intake import off_the_loop
 from router.messages.attachments import as_comments
 from router.messages.markdown import postable
+from router.send_attempt import Attempt
 from rules.events import Place
 from tickets.models.writes import OpenThread, Reaction, Receipt, ThreadWrite
 

@@ -4,7 +4,6 @@ from functools import partial
 
 from starlette.routing import Route
 
-from router.attempt import Attempt
 from router.failures import Refused
 from router.github import fresh_read, reads, renames
 from router.github.comments import CommentPoster
@@ -14,6 +13,7 @@ from router.github.polling.poller import GitHubPoller
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.webhook import GitHubWebhook
 from router.http.intake import Intake
+from router.send_attempt import Attempt
 from router.source import OpenedThread, Poller, Source
 from rules.events import Exposure
 from rules.facts import ExposureOf, Fact, InTeam, NameOf, OnDefaultBranch, OwnLogin, Permission, yes_or_no

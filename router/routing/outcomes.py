@@ -4,8 +4,8 @@ from router.routing import commands, linking
 from router.routing.dispatch import RoutingContext
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
-from rules.hints import could_earn_hint, hint_for
 from rules.linked_tickets import repos_meant
+from rules.refusal_hints import could_earn_hint, hint_for
 from tickets.core import lifecycle
 from tickets.delivery import outbox
 from tickets.intake import events

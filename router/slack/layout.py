@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from adapters.text import counted, one_line
-from router.attempt import Attempt
 from router.messages.evidence import Code, Summary, Tone, as_text, of_change
 from router.messages.markdown import BREAK, is_loopback, outside_code, plain, postable
 from router.messages.posts import Upload
+from router.send_attempt import Attempt
 from router.slack.api.client import Json
 from router.slack.names import APPROVE_BUTTON, REJECT_BUTTON
 from tickets.models.records import ChangeContent

@@ -5,12 +5,12 @@ from typing import Any
 
 from yarl import URL
 
-from router.attempt import Attempt
 from router.failures import Refused, TryLater, Uncertain, Unknowable
 from router.http.intake import off_the_loop
 from router.messages.attachments import file_name
 from router.messages.markdown import plain
 from router.messages.posts import Upload
+from router.send_attempt import Attempt
 from router.slack import response_urls
 from router.slack.api.client import Json, Slack
 from router.slack.api.errors import SlackRefused

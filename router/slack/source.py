@@ -4,8 +4,8 @@ from collections.abc import Coroutine, Sequence
 
 from starlette.routing import Route
 
-from router.attempt import Attempt
 from router.http.intake import Intake
+from router.send_attempt import Attempt
 from router.slack import catch_up, reads
 from router.slack.dependencies import SlackDeps
 from router.slack.files import file_text

@@ -7,9 +7,9 @@ from typing import Generic, TypeVar, cast
 
 from sqlalchemy.orm import Session
 
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.messages.posts import Upload
+from router.send_attempt import Attempt
 from tickets.approval import gates
 from tickets.core import audit, lifecycle
 from tickets.delivery import outbox

@@ -4,9 +4,9 @@ from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
 
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused, Stale, TryLater, Unknowable
+from router.send_attempt import Attempt
 from router.writes.base import Entry, GitHubHandler
 from router.writes.push import last_check_for_git
 from tickets.admin import backup

@@ -1,11 +1,11 @@
 """Opening an issue for a worker."""
 
 from adapters.redaction import redact
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.github.issues import find_issue, open_issue
 from router.messages.markdown import defuse
 from router.messages.masking import masked
+from router.send_attempt import Attempt
 from router.writes.base import Entry
 from router.writes.repo_write import RepoWriteHandler
 from rules.sources import GITHUB

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Stale
 from router.github.events import parse_thread
+from router.send_attempt import Attempt
 from router.writes.base import Entry
 from router.writes.repo_write import RepoWriteHandler
 from tickets.models.repo_writes import AddLabels, Assign

@@ -1,6 +1,5 @@
 """Merging a pull request, directly or through the queue."""
 
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused, Stale, TryLater, Uncertain
 from router.github import mergeability, reads
@@ -8,6 +7,7 @@ from router.github.marker import unmarked
 from router.github.reads import Pull
 from router.messages.evidence import without_report
 from router.messages.markdown import BREAK, defuse
+from router.send_attempt import Attempt
 from router.settings import settings_for
 from router.writes.base import Entry, GitHubHandler
 from router.writes.deploys import after_merge, announce

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from adapters import clock
 from adapters.redaction import redact
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.messages import attachments, posts
+from router.send_attempt import Attempt
 from router.writes.base import Entry, Wording, WriteHandler
 from tickets.delivery import outbox
 from tickets.intake import events

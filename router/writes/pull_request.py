@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from adapters.redaction import redact
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused
 from router.github.events import thread_of
@@ -15,6 +14,7 @@ from router.github.marker import key_of, key_posted_with, marked, unmarked
 from router.messages import evidence
 from router.messages.markdown import BREAK, defuse
 from router.messages.masking import masked
+from router.send_attempt import Attempt
 from router.writes.base import Entry, GitHubHandler
 from rules.scope import GateName
 from tickets.core import mandates

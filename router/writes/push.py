@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 
 from adapters import clock
 from adapters.git import Git
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused, Stale, TryLater
 from router.git.commits import build_commit, obtain_start
 from router.github import branches
 from router.github.events import thread_of
+from router.send_attempt import Attempt
 from router.writes.base import Entry, WriteHandler
 from router.writes.pull_request import tell_worker
 from rules.events import Place

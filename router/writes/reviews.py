@@ -3,7 +3,6 @@
 from typing import Any
 
 from adapters.redaction import redact
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Refused, Stale
 from router.github import reads
@@ -11,6 +10,7 @@ from router.github.events import parse_thread
 from router.github.marker import key_posted_with, marked
 from router.messages.markdown import code_span, defuse, fenced
 from router.messages.masking import masked
+from router.send_attempt import Attempt
 from router.writes.repo_write import RepoWriteHandler
 from tickets.models.repo_writes import LineComment, Review
 from tickets.models.writes import Receipt

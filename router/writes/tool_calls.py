@@ -5,11 +5,11 @@ from datetime import timedelta
 
 from adapters import clock
 from adapters.mcp.connection import Connection
+from adapters.mcp.messages import Result, Unanswered, Unreachable
 from adapters.mcp.settings import McpServer
-from adapters.mcp.values import Result, Unanswered, Unreachable
-from router.attempt import Attempt
 from router.dependencies import RouterDeps
 from router.failures import Down, TryLater, Unknowable
+from router.send_attempt import Attempt
 from router.writes.base import Entry, WriteHandler
 from tickets.approval import gates, mcp_access, mcp_calls
 from tickets.core import audit, lifecycle, mandates

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message
-from router.attempt import Attempt
 from router.failures import Refused
 from router.messages import approval
+from router.send_attempt import Attempt
 from router.source import Source
 from signalbox.ask.steps import StepPrinter
 from signalbox.config.model import Config

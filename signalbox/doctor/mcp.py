@@ -4,8 +4,8 @@ import asyncio
 
 from adapters.mcp.confinement import why_exposed
 from adapters.mcp.connection import Connection
+from adapters.mcp.messages import McpFailure
 from adapters.mcp.settings import matches
-from adapters.mcp.values import McpFailure
 from adapters.text import counted
 from rules.scope import GateName
 from rules.validation import suggestion

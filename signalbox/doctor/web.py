@@ -4,7 +4,7 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 
-from adapters.hosts import HostPattern, Target
+from adapters.hostnames import HostPattern, Target
 from adapters.text import counted
 from signalbox.config.model import Config
 from signalbox.doctor.findings import Finding, Section, Verdict, failed, failed_with, ok, skipped, warning

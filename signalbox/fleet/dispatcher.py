@@ -10,7 +10,7 @@ from redis.exceptions import LockError
 from sqlalchemy.orm import Session
 
 from adapters import clock
-from signalbox.fleet import notifications, wakeups
+from signalbox.fleet import pubsub, wakeups
 from signalbox.fleet.placement import MAX_WAKEUPS, Placement
 from tickets.core import alarms
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work
@@ -38,7 +38,7 @@ class Dispatcher:
     async def run(self, stopping: asyncio.Event) -> None:
         loop, wake = asyncio.get_running_loop(), asyncio.Event()
         self._ledger.on(Work.TURNS, lambda: loop.is_closed() or loop.call_soon_threadsafe(wake.set))
-        listening = asyncio.create_task(notifications.listen(self._url, self._ledger))
+        listening = asyncio.create_task(pubsub.listen(self._url, self._ledger))
         stopper = asyncio.create_task(stopping.wait())
         stopper.add_done_callback(lambda _: wake.set())
         try:

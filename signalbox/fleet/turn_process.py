@@ -13,7 +13,7 @@ from signalbox.daemon.worker import turn_handler
 from signalbox.errors import Problem
 from signalbox.fleet import turn_locks
 from signalbox.fleet.context import HostContext
-from signalbox.fleet.notifications import Publisher
+from signalbox.fleet.pubsub import Publisher
 from signalbox.storage.opening import connect_ledger
 from tickets.core import repositories
 from tickets.db.ledger import Ledger, LedgerUnavailable, Work

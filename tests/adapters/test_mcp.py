@@ -9,9 +9,9 @@ from mcp.types import CallToolResult
 
 from adapters.mcp import specs
 from adapters.mcp.connection import Connection
+from adapters.mcp.messages import RemoteTool, Unreachable
 from adapters.mcp.results import as_result
 from adapters.mcp.settings import McpServer
-from adapters.mcp.values import RemoteTool, Unreachable
 from signalbox.config.model import parse_config
 from signalbox.doctor.findings import Section
 from signalbox.doctor.mcp import examine_mcp

@@ -10,9 +10,9 @@ from base64 import b64encode
 import pytest
 
 from adapters.redaction import MASKED, redact, redact_diff
-from router.attempt import Attempt
 from router.delivery.handler import masked_attempt
 from router.messages.masking import masked
+from router.send_attempt import Attempt
 from rules.events import Place
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs.artifacts import without_credentials

@@ -2,8 +2,8 @@ import pytest
 
 from rules.decisions import Situation
 from rules.events import Actor, Exposure, Place
-from rules.hints import could_earn_hint, hint_for
 from rules.policy import Policy
+from rules.refusal_hints import could_earn_hint, hint_for
 from tests.support.builders.values import comment
 from tests.support.fakes.slack_workspace import GUEST, MAINTAINER, OTHER_BOT, OUTSIDER, RANDOM, REVIEWER
 from tests.support.rig.slack_world import slack_rule

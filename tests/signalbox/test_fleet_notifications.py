@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from signalbox.fleet import notifications
+from signalbox.fleet import pubsub
 from tests.support.harnesses.consumer import in_event_loop, until
 from tickets.db.ledger import Work
 
@@ -22,7 +22,7 @@ def channel(redis):
 
 @in_event_loop
 async def test_a_host_sends_what_an_earlier_router_understands(ledger, redis, channel):
-    publisher = notifications.Publisher(redis.url, ledger)
+    publisher = pubsub.Publisher(redis.url, ledger)
     try:
         for work, message in MESSAGES:
             ledger.wake(work)
@@ -36,7 +36,7 @@ async def test_a_router_understands_what_an_earlier_host_sends(ledger, redis):
     woken = []
     for work in Work:
         ledger.on(work, lambda work=work: woken.append(work))
-    listening = asyncio.create_task(notifications.listen(redis.url, ledger))
+    listening = asyncio.create_task(pubsub.listen(redis.url, ledger))
     try:
         await until(lambda: redis.client.pubsub_numsub(CHANNEL)[0][1])
         for _, message in MESSAGES:

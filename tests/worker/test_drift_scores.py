@@ -15,7 +15,7 @@ from tickets.models.tables import Summary
 from tickets.runs.goals import Goal
 from tickets.runs.quoting import quoted
 from worker.context.history import History
-from worker.goal import passages
+from worker.goal import chunks
 from worker.goal.drift import DriftDetector, Mark, Score, marks
 
 GOAL = Goal({1: quoted("request", "invoice rounding", author="maintainer")})
@@ -83,7 +83,7 @@ def test_the_end_of_a_long_goal_counts_and_so_does_a_plan_beside_a_pasted_log():
     log = "\n\n".join(f"worker {number} timed out" for number in range(500))
     assert judged_after([ON] * 4, goal=Goal({1: f"{'background ' * 400}\n\n{ON}"})) == []
     assert judged_after([ON] * 4, goal=Goal({1: log}, plan=ON)) == []
-    assert len(passages.of_goal(Goal({1: log}))) == 24
+    assert len(chunks.of_goal(Goal({1: log}))) == 24
 
 
 def test_a_low_run_outlasts_a_compaction():
@@ -95,9 +95,9 @@ def test_a_low_run_outlasts_a_compaction():
 def test_our_own_wording_is_not_embedded_and_a_step_is_cut_to_size():
     def text(*given, **named):
         reply, result = step(*given, **named)
-        return passages.of_step(reply, [result, *step("the next step", "its result")])
+        return chunks.of_step(reply, [result, *step("the next step", "its result")])
 
-    assert passages.of_goal(GOAL) == ["invoice rounding"]
+    assert chunks.of_goal(GOAL) == ["invoice rounding"]
     assert text("ls", "a.py\n[exit code 0]") == "ls a.py"
     assert text("", arguments='{"command": "ls') == '{"command": "ls'
     assert text("", arguments="[" * 100_000).startswith("[[")

@@ -6,7 +6,7 @@ import json
 from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
-from adapters.mcp.values import Result
+from adapters.mcp.messages import Result
 from adapters.redaction import redact
 from adapters.text import head_and_tail
 from tickets.approval import gates

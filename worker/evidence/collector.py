@@ -18,11 +18,11 @@ from worker.evidence.runs import Check, Run, run_checks
 from worker.files import remove_tree
 from worker.network.egress import Egress
 from worker.sandbox.base import SandboxError
-from worker.setup import trees
+from worker.setup import git_trees
+from worker.setup.git_trees import Blobs
 from worker.setup.recipe import Recipe, digest_of
 from worker.setup.resolver import REPOSITORY_FILE
 from worker.setup.sync import Attempt, Setup
-from worker.setup.trees import Blobs
 from worker.workspace.checkout import Workspace
 from worker.workspace.edits import tree_of
 
@@ -56,8 +56,8 @@ class EvidenceCollector:
                 Evidence(tree=edits.tree, status=EvidenceStatus.NOT_RUN, reason=why_no_checks(recipe))
             )
         git, commit = self.workspace.git, await self._base_commit()
-        old, last, new = [await trees.blobs_of(git, each) for each in (commit, edits.base, edits.tree)]
-        changed = trees.differing(old, new)
+        old, last, new = [await git_trees.blobs_of(git, each) for each in (commit, edits.base, edits.tree)]
+        changed = git_trees.differing(old, new)
         base, others, now, attempt, sources = Run(), list[Run](), Run(), Attempt(), list[str]()
 
         def is_new_failure(check: Check) -> bool:
@@ -117,7 +117,7 @@ class EvidenceCollector:
         return await self.workspace.git.branch_point(tip, self.checkout.commit) or tip
 
     async def _run_base(self, commit: str) -> Run:
-        return await self._baseline(self.baselines, commit, Run().name, trees.at_base(self.checkout, commit))
+        return await self._baseline(self.baselines, commit, Run().name, git_trees.at_base(self.checkout, commit))
 
     async def _run_last_commit(self, base: str) -> list[Run]:
         """A pull request's own tests are not on its base. In a merge, those that the base deleted would seem lost."""
@@ -145,16 +145,16 @@ class EvidenceCollector:
             return FailBefore()
         if tests == changed:  # then that is the very tree that has just passed
             return comparison.fail_before(now, base, now)
-        edits = await trees.mixed(self.workspace.git, commit, new, tests)
-        checkout, repeat = trees.at_base(self.checkout, commit), partial(_could_be_flaky, base=base)
+        edits = await git_trees.mixed(self.workspace.git, commit, new, tests)
+        checkout, repeat = git_trees.at_base(self.checkout, commit), partial(_could_be_flaky, base=base)
         before, _ = await self._run("its tests without the rest", checkout, edits, repeat)
         return comparison.fail_before(now, base, before)
 
     async def _try_old_tests(self, edits: Edits, last: Blobs, new: Blobs, sources: list[str]) -> Run:
-        code = [path for path in trees.differing(last, new) if not paths.is_test(path)]
+        code = [path for path in git_trees.differing(last, new) if not paths.is_test(path)]
         if not code:  # so it has broken nothing
             return Run()
-        restored = await trees.mixed(self.workspace.git, edits.base, new, code)
+        restored = await git_trees.mixed(self.workspace.git, edits.base, new, code)
         return (await self._run("the tests that it deletes", self.checkout, restored, lambda _: True, sources))[0]
 
     async def _run(

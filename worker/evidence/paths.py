@@ -5,11 +5,11 @@ from collections.abc import Collection
 from posixpath import basename
 
 from adapters.git import Git
-from worker.setup import trees
+from worker.setup import git_trees
 from worker.setup.detection.files import Files
+from worker.setup.git_trees import Blobs
 from worker.setup.lock_files import paths_named_in
 from worker.setup.recipe import Recipe
-from worker.setup.trees import Blobs
 
 _TEST = re.compile(
     r"""(^|/)(tests?|spec|testdata|e2e|__tests__|__mocks__|__snapshots__|__fixtures__)/
@@ -40,7 +40,7 @@ async def runner_edits(
 ) -> list[str]:
     """`old` and `new` are trees, with their files. Most edits to a manifest have nothing to do with its tests."""
     manifests, named = [path for path in changed if basename(path) in _MANIFESTS], paths_named_in(recipe.check)
-    before, after = [await trees.read_files(git, *each, manifests) for each in (old, new)]
+    before, after = [await git_trees.read_files(git, *each, manifests) for each in (old, new)]
     return [
         path
         for path in changed

@@ -11,7 +11,7 @@ from adapters.llm.embedding import Embedder, Vector, similarity
 from adapters.llm.messages import Reply, Usage
 from tickets.runs.goals import Goal
 from worker.context.history import History
-from worker.goal import passages
+from worker.goal import chunks
 
 # Chosen on the tuning half of bench/drift. Run `make bench` after changing these, the passages or the reference texts.
 LOW_RUN = 3
@@ -114,13 +114,13 @@ class DriftDetector:
         replies = [(at, each) for at, each in enumerate(history.recent, 1) if isinstance(each, Reply)]
         for at, reply in replies[-_STEPS_KEPT:]:
             if (number := history.summarised + at) > known:
-                self._unscored[number] = passages.of_step(reply, history.recent[at:]) if reply.calls else ""
+                self._unscored[number] = chunks.of_step(reply, history.recent[at:]) if reply.calls else ""
         self._unscored = dict(list(self._unscored.items())[-_STEPS_KEPT:])
 
     async def _score(self, goal: Goal) -> None:
         if self._embedder not in _reference_vectors:
             _reference_vectors[self._embedder] = await self._embed([*_OTHER_GOALS, *_ROUTINE_STEPS])
-        self._goal_vectors = self._goal_vectors or await self._embed(passages.of_goal(goal))
+        self._goal_vectors = self._goal_vectors or await self._embed(chunks.of_goal(goal))
         texts = {number: text for number, text in self._unscored.items() if text}
         vectors = await self._embed(list(texts.values()))
         scores = await asyncio.to_thread(lambda: dict(zip(texts, map(self._score_of, vectors), strict=True)))

@@ -11,7 +11,7 @@ from ipaddress import IPv4Address, ip_address, ip_network
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from adapters.hosts import WEB_PORTS, Address, HostPattern, Target, address_of
+from adapters.hostnames import WEB_PORTS, Address, HostPattern, Target, address_of
 from worker.network.company_proxy import CompanyProxy
 from worker.network.presets import PRESETS
 from worker.network.registries.settings import Registry

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import h11
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from adapters.redaction import register_secret
 
 _MAX_ANSWER_BYTES = 16_384

@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from adapters.hosts import Address, Target
+from adapters.hostnames import Address, Target
 from worker.network.allowlist import Route, Unreachable, addresses_of
 from worker.network.company_proxy import CompanyProxy
 

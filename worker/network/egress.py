@@ -9,7 +9,7 @@ from typing import Literal
 import structlog
 
 from adapters.disk import MB
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from worker.network.allowlist import Allowlist, Denied
 from worker.settings import WebSettings
 

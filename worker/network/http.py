@@ -14,7 +14,7 @@ from pathlib import Path
 import certifi
 import httpx
 
-from adapters.hosts import USUAL_PORTS, Target
+from adapters.hostnames import USUAL_PORTS, Target
 from adapters.text import one_line
 from worker.network.allowlist import Route, Unreachable
 from worker.network.company_proxy import CompanyProxy

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 import h11
 
-from adapters.hosts import Target, address_of
+from adapters.hostnames import Target, address_of
 from worker.network.allowlist import Denied, Unreachable
 from worker.network.connection import Connection, TlsConnection, connect, exchange
 from worker.network.egress import Egress, Way
-from worker.network.relay import Peer, destination, relay
+from worker.network.http_relay import Peer, destination, relay
 
 if TYPE_CHECKING:
     from worker.network.registries.fetcher import Fetcher
@@ -146,7 +146,7 @@ class _ClientHandler:
         if request is None or request.method == b"CONNECT":
             start = await self._open_tunnel(request)
             if start.startswith(_TLS_HANDSHAKE):
-                from worker.network.registries.authority import server_context_for
+                from worker.network.registries.certificates import server_context_for
 
                 await asyncio.sleep(_HANDSHAKE_DELAY_SECONDS)
                 scheme, self._peer = (

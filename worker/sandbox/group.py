@@ -13,9 +13,9 @@ from worker.network.registries import clients
 from worker.sandbox.background import Background
 from worker.sandbox.base import CommandResult, Engine, Network, Sandbox, SandboxError, SandboxSpec
 from worker.sandbox.bridge.base import PROXY_ENVIRONMENT, Bridge
+from worker.sandbox.probe import try_out
 from worker.sandbox.quota import Quota
 from worker.sandbox.supervision import to_completion
-from worker.sandbox.trial import try_out
 from worker.sandbox.variables import exporting
 
 _preset_urls: dict[tuple[str, str | None, str], tuple[str, ...]] = {}

@@ -25,11 +25,11 @@ from worker.sandbox.supervision import to_completion
 from worker.settings import WorkerSettings
 from worker.setup import package_managers
 from worker.setup.cache import Entry, Manifest
+from worker.setup.git_trees import MAX_FILE_BYTES
 from worker.setup.lock_files import LockFiles
 from worker.setup.recipe import Recipe, Step, digest_of
 from worker.setup.settings import BuildSettings
 from worker.setup.terminal import Terminal
-from worker.setup.trees import MAX_FILE_BYTES
 from worker.workspace.checkout import Workspace
 
 MAX_LOG_CHARS = 1_000_000

@@ -14,7 +14,7 @@ from worker import file_locks, files
 from worker.files import is_folder
 from worker.workspace.checkout import Workspace
 from worker.workspace.installed import Installed
-from worker.workspace.junk import is_a_tools_own
+from worker.workspace.litter import is_a_tools_own
 
 _MAX_SINGLE_FILES = 1_000  # in a folder; git slows down with each name that it is told to pass over
 _LOCK_CHARS = 3  # keys that begin alike share a lock, so lock files never have to be removed

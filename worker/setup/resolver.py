@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from adapters.git import Git
 from rules.validation import suggestion
 from worker.sandbox.base import Engine, SandboxError
-from worker.sandbox.trial import try_out
+from worker.sandbox.probe import try_out
 from worker.settings import WorkerSettings
-from worker.setup import detection, package_managers, trees
+from worker.setup import detection, git_trees, package_managers
 from worker.setup.detection.files import Files
 from worker.setup.recipe import Recipe, Step, every_command
 from worker.setup.settings import BuildSettings, RecipeSettings
@@ -40,9 +40,9 @@ class RecipeResolver:
         """`commit` is the base branch's, so that neither a ticket's edits nor a fork's have a say."""
         key = (commit, settings.model_dump_json())
         if (recipe := self._known.get(key)) is None:
-            blobs = await trees.blobs_of(git, commit)
+            blobs = await git_trees.blobs_of(git, commit)
             paths = [path for path in blobs if path == REPOSITORY_FILE or detection.reads(path)]
-            files = await trees.read_files(git, commit, blobs, paths)
+            files = await git_trees.read_files(git, commit, blobs, paths)
             recipe = await asyncio.to_thread(combine, settings, files, self._worker)
             self._known = dict([*self._known.items(), (key, recipe)][-_KEPT:])
         if self._worker.sandbox == "none":

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator
 
-from adapters.hosts import EgressEntry
+from adapters.hostnames import EgressEntry
 from adapters.redaction import redact_tokens
 from worker.network.registries.settings import Registry
 

@@ -17,7 +17,7 @@ from worker.files import FileRefused
 from worker.network.egress import Egress
 from worker.sandbox.base import SandboxError
 from worker.sandbox.supervision import to_completion
-from worker.setup import trees
+from worker.setup import git_trees
 from worker.setup.builder import Builder, SetupFailed
 from worker.setup.cache import Cache, Entry, Manifest
 from worker.setup.lock_files import LockFiles
@@ -115,14 +115,14 @@ class Setup:
 
     async def _update(self, attempt: Attempt, workspace: Workspace, checkout: Checkout, egress: Egress) -> bool:
         lock_files, base = LockFiles(self.recipe), checkout.instructions
-        own_files = await trees.blobs_of(workspace.git, await workspace.edits.tree())
+        own_files = await git_trees.blobs_of(workspace.git, await workspace.edits.tree())
         self._known = own = lock_files.among(own_files)
         attempt.key = key = await self.builder.key(self.recipe, checkout, own)
         installed = Installed.read(workspace.git_dir)
         # Newer commits can track files in a folder that was recorded as all set-up's.
         if installed.key == key and installed.paths.isdisjoint(await workspace.edits.new_files.tracked_folders()):
             return False
-        changed = trees.differing(lock_files.among(await trees.blobs_of(workspace.git, base)), own)
+        changed = git_trees.differing(lock_files.among(await git_trees.blobs_of(workspace.git, base)), own)
         attempt.is_of_base = not changed
         # Only what ran on a commit that this ticket's base branch once stood at. Any other branch, and any commit
         # inside a merged one, could be a model's or an outsider's.
@@ -149,7 +149,7 @@ class Setup:
         if self._runs > MAX_RUNS:
             raise SetupFailed(f"it has run {MAX_RUNS} times in this turn, which is the limit")
         checkout = await workspace.with_local_commits(
-            checkout if edits else trees.at_base(checkout, checkout.instructions), edits
+            checkout if edits else git_trees.at_base(checkout, checkout.instructions), edits
         )
         entry = self._cache.begin(key)
         await self.builder.build(self.recipe, entry, checkout, edits, egress, self._owner)
@@ -160,13 +160,13 @@ class Setup:
 
 
 async def _edits_for(
-    attempt: Attempt, network: Network, workspace: Workspace, base: str, own: trees.Blobs, changed: list[str]
+    attempt: Attempt, network: Network, workspace: Workspace, base: str, own: git_trees.Blobs, changed: list[str]
 ) -> Edits:
     """What a set-up with `changed` lock files runs on. Raises SetupFailed if it may not run."""
     if network in (Network.OPEN, Network.ANONYMOUS):
         return await workspace.edits.whole()
     # Only the files that a person is shown, since set-up could run any other, and put its text in a URL.
-    edits = await trees.mixed(workspace.git, base, own, changed)
+    edits = await git_trees.mixed(workspace.git, base, own, changed)
     if network is Network.APPROVED:
         return edits
     attempt.is_withheld = True

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import ToolSpec
 from adapters.mcp import specs
 from adapters.mcp.connection import Connection
-from adapters.mcp.values import MAX_FILE_BYTES, McpFailure, RemoteTool, Result
+from adapters.mcp.messages import MAX_FILE_BYTES, McpFailure, RemoteTool, Result
 from tickets.approval import mcp_access, mcp_calls
 from tickets.approval.mcp_access import ServerAccess
 from tickets.core import audit, lifecycle

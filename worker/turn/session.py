@@ -11,7 +11,7 @@ import structlog
 from adapters.disk import wait_for_room
 from adapters.llm import meter
 from adapters.llm.messages import Completion, ToolCall
-from adapters.mcp.values import MAX_FILE_BYTES
+from adapters.mcp.messages import MAX_FILE_BYTES
 from adapters.text import counted
 from rules.scope import Scope
 from tickets.db.ledger import Ledger

@@ -20,7 +20,7 @@ from worker.workspace import lfs_and_gitlinks
 from worker.workspace.corruption import Masks
 from worker.workspace.edits import EditReader, commit_of, tree_of
 from worker.workspace.gitattributes import NO_FILTERS, spare_unnormalised
-from worker.workspace.junk import LARGE_FOLDERS
+from worker.workspace.litter import LARGE_FOLDERS
 from worker.workspace.submodules import Submodules
 
 MAX_INSTRUCTION_CHARS = 32_000

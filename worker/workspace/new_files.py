@@ -13,7 +13,7 @@ from adapters.git import Git, GitError
 from adapters.text import first_few
 from worker.files import FileRefused, write_atomically
 from worker.workspace.installed import Installed
-from worker.workspace.junk import JunkFinder, is_by_product
+from worker.workspace.litter import JunkFinder, is_by_product
 
 _HOW_TO_INCLUDE = "If one belongs in it, name it in `include` when the change is proposed."
 _NAMED = 15

@@ -13,7 +13,6 @@ from types import SimpleNamespace
 import pytest
 
 from adapters import clock
-from router.attempt import Attempt
 from router.github import reads
 from router.github.comments import CommentPoster
 from router.github.events import thread_of
@@ -22,6 +21,7 @@ from router.github.polling import commits
 from router.github.polling.activity import Activity
 from router.github.polling.cursor import Cursor, ListMark
 from router.github.polling.lists import LISTINGS, walk
+from router.send_attempt import Attempt
 from router.settings import RepoSettings
 from router.writes.merges import MergeHandler
 from router.writes.pull_request import PullHandler

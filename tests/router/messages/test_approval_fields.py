@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 
 from adapters import clock
-from router.attempt import Attempt
 from router.messages import approval, posts
+from router.send_attempt import Attempt
 from router.slack.layout import lay_out
 from rules.events import Place
 from rules.sources import CONSOLE, GITHUB, SLACK, TERMINAL

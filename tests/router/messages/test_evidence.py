@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from adapters import clock
-from router.attempt import Attempt
 from router.messages import approval, posts
 from router.messages.evidence import Tone, as_markdown, as_text, summarize, without_report
 from router.messages.markdown import defuse, plain, postable
+from router.send_attempt import Attempt
 from router.slack.layout import lay_out
 from rules.events import Place
 from signalbox.render import display

@@ -3,8 +3,8 @@
 from itertools import count
 
 from adapters import clock
-from router.attempt import Attempt
 from router.messages.markdown import defuse
+from router.send_attempt import Attempt
 from rules.events import Place
 from tests.support.fakes.slack import thread_of
 from tickets.models.states import GateState

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from signalbox.config.model import parse_config
 from signalbox.errors import Problem
 from worker.network.allowlist import Allowlist, Denied

@@ -10,7 +10,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from tests.support.fakes.registries import BEARER, guard
 from tests.support.harnesses.proxy import get, rest_of
 from worker.network.allowlist import Allowlist, Denied

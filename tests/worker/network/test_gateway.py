@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.fakes.registries import BASIC, BEARER, SPELLINGS, TOKEN, guard
 from tests.support.harnesses.proxy import get, rest_of
-from worker.network.registries.authority import trusted_bundle
+from worker.network.registries.certificates import trusted_bundle
 from worker.network.registries.gateway import without_secrets
 from worker.network.registries.settings import Registry
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from tests.support.rig.parts import program
 from worker.network.allowlist import Allowlist
 from worker.network.egress import Egress

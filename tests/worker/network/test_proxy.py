@@ -5,7 +5,7 @@ import ssl
 import pytest
 from structlog.testing import capture_logs
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from tests.support.fakes.sites import dead_port
 from tests.support.harnesses.proxy import MB, get, rest_of
 from tests.support.rig.waiting import until

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from worker.network.registries.packages import hosts_of, npm_tarball
 
 _MAX_FOLDERS, _MAX_DEPTH, _MAX_BYTES = 5000, 3, 32_000_000

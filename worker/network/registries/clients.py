@@ -39,7 +39,7 @@ def configure(allowlist: Allowlist, scratch: Path, proxy: str, own: Mapping[str,
     if defaults:
         env |= {"YARN_HTTP_PROXY": proxy, "YARN_HTTPS_PROXY": proxy}  # Yarn 2 and later ignore the usual variables
     if defaults or any(each.url.startswith("https:") for each in allowlist.registries):
-        from worker.network.registries.authority import own_certificate, trusted_bundle
+        from worker.network.registries.certificates import own_certificate, trusted_bundle
 
         # Where only the gateway answers, one certificate will do. pnpm parses the whole file for each connection.
         is_alone = defaults and not (allowlist.entries or allowlist.presets)

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from adapters.disk import MB
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from worker.network.allowlist import Denied, Route, Unreachable, is_public
 from worker.network.egress import Egress
 from worker.network.fetch import MAX_REDIRECTS

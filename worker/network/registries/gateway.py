@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 
 import h11
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from worker.network.allowlist import Denied, Unreachable
 from worker.network.egress import Egress
 from worker.network.http import Link
+from worker.network.http_relay import Peer, path_of
 from worker.network.registries.fetcher import Fetcher, whole
 from worker.network.registries.upstream import Location
-from worker.network.relay import Peer, path_of
 
 # Not Range, with which a credential in an answer could be read in pieces too small to recognise.
 _ASKED = {b"accept", b"user-agent"}

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 
 from packaging.utils import canonicalize_name
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from worker.network.registries.upstream import target_of
 
 _LONGEST_NAME = 500

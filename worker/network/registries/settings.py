@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, field_validator, model_validator
 
-from adapters.hosts import FIRST_UNPRIVILEGED_PORT, Target
+from adapters.hostnames import FIRST_UNPRIVILEGED_PORT, Target
 from worker.network.registries.upstream import Credential, Upstream, climbs, target_of
 
 _INDEX_ENDINGS = ("/simple/", "/+simple/")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import quote, unquote, urlsplit
 
-from adapters.hosts import USUAL_PORTS, Target
+from adapters.hostnames import USUAL_PORTS, Target
 from adapters.redaction import register_secret
 
 Kind = Literal["python", "npm", "go", "cargo"]

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from adapters.hosts import FIRST_UNPRIVILEGED_PORT, Target
+from adapters.hostnames import FIRST_UNPRIVILEGED_PORT, Target
 from adapters.text import one_line
 from worker.network.egress import Egress
 from worker.network.proxy import Proxy

@@ -20,9 +20,9 @@ from worker.sandbox.bubblewrap.cgroups import Cgroup, usable_cgroup
 from worker.sandbox.bubblewrap.mounts import PATH, made_up_files, system_mounts, workspace_mounts
 from worker.sandbox.bubblewrap.namespaces import Namespaces
 from worker.sandbox.limits import Limits
+from worker.sandbox.probe import try_out
 from worker.sandbox.process import open_pipe, run_process
 from worker.sandbox.supervision import Command, Supervised
-from worker.sandbox.trial import try_out
 from worker.sandbox.variables import ENVIRONMENT, HOSTNAME
 from worker.settings import WorkerSettings
 

@@ -14,8 +14,8 @@ from worker.sandbox.docker.container import INSTALLATION_LABEL, NAME_LABEL, Cont
 from worker.sandbox.docker.scripts import SHOW_LIMITS, limits_in_force
 from worker.sandbox.limits import CONTROLLERS, Controller, Limits
 from worker.sandbox.output import Output
+from worker.sandbox.probe import try_out
 from worker.sandbox.supervision import Supervised
-from worker.sandbox.trial import try_out
 from worker.settings import WorkerSettings
 
 # Some engines refuse a container whose limits they cannot apply. Rootless ones often lack just the CPU controller.

@@ -21,7 +21,7 @@ from worker import files
 from worker.evidence.baselines import Baselines
 from worker.evidence.collector import CollectedEvidence, EvidenceCollector
 from worker.files import FileRefused
-from worker.setup import trees
+from worker.setup import git_trees
 from worker.setup.builder import REWRITTEN
 from worker.setup.lock_files import LockFiles
 from worker.setup.resolver import REPOSITORY_FILE, repository_settings
@@ -115,8 +115,8 @@ async def _stale_lock_files(context: ToolContext, changed: Sequence[str]) -> dic
     await environment.set_up()
     for path in Installed.read(environment.workspace.git_dir).rewritten:
         with suppress(FileRefused):
-            fresh = files.read(environment.workspace.scratch, f"{REWRITTEN}/{path}", limit=trees.MAX_FILE_BYTES)
-            if fresh != files.read(environment.workspace.files, path, limit=trees.MAX_FILE_BYTES):
+            fresh = files.read(environment.workspace.scratch, f"{REWRITTEN}/{path}", limit=git_trees.MAX_FILE_BYTES)
+            if fresh != files.read(environment.workspace.files, path, limit=git_trees.MAX_FILE_BYTES):
                 stale[path] = f"It does not fit the manifest. Copy $SCRATCH/{REWRITTEN}/{path} over it."
     return stale
 
@@ -130,7 +130,7 @@ async def _refuse_broken_recipe(context: ToolContext, edits: Edits) -> None:
     """It is read only once it is merged, which is too late to hear of a mistake."""
     git = context.environment.workspace.git
     if await git("diff-tree", "-r", "--name-only", edits.base, edits.tree, "--", REPOSITORY_FILE):
-        read = await trees.read_files(git, edits.tree, await trees.blobs_of(git, edits.tree), [REPOSITORY_FILE])
+        read = await git_trees.read_files(git, edits.tree, await git_trees.blobs_of(git, edits.tree), [REPOSITORY_FILE])
         repository_settings(read)
         if problem := read.problems.get(REPOSITORY_FILE):
             raise Refusal(problem)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from adapters.hosts import Target
+from adapters.hostnames import Target
 from worker.network.connection import Connection, exchange
 
 _HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"}

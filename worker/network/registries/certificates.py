@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from adapters.hosts import address_of
+from adapters.hostnames import address_of
 
 _PEM = serialization.Encoding.PEM
 _NAME = x509.Name.from_rfc4514_string("CN=Signalbox registry proxy")
