@@ -109,7 +109,7 @@ def _measure_burst(card: Scorecard, bench: Bench, router: Any, host: Any) -> Non
         bench.ask()
     bench.world.settle()
     seconds = time.perf_counter() - began
-    until(lambda: not host.horses)
+    until(lambda: not host.turn_processes)
     on_router, on_host = cpu_seconds([router.process.pid]) - before[0], cpu_seconds(host.pids) - before[1]
     card.note(f"{BURST} questions at once", f"{seconds:.1f} s")
     card.note("CPU for each", f"{on_router / BURST:.2f} s on the router, {on_host / BURST:.2f} s on the host")

@@ -37,7 +37,7 @@ class CollectedEvidence:
     evidence: Evidence
     log: str = ""  # of what fails anew, for the worker
     awaits_approval: bool = False  # of its set-up
-    junk: tuple[str, ...] = ()  # what the checks leave behind without the change
+    litter: tuple[str, ...] = ()  # what the checks leave behind without the change
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ class EvidenceCollector:
             recipe=recipe.digest,
         )
         output = "\n".join(f"$ {each.command}\n{each.output}" for each in now.checks if is_new_failure(each))
-        junk = tuple(path for run in (base, *others) for path in run.left)
+        litter = tuple(path for run in (base, *others) for path in run.left)
         return CollectedEvidence(
-            evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None, junk
+            evidence, attempt.failure.log if attempt.failure else output, attempt.request is not None, litter
         )
 
     async def _base_commit(self) -> str:

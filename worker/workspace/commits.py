@@ -135,8 +135,8 @@ async def _opened(copy: Path) -> Git:
         shutil.rmtree(staging, ignore_errors=True)
         await git_in(copy.parent, "init", "--quiet", "--bare", "--template=", str(staging))
         staging.rename(copy)
-    for junk in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/**/*.lock"), copy / "packed-refs.lock"):
-        junk.unlink(missing_ok=True)
+    for leftover in (*copy.glob("objects/pack/tmp_*"), *copy.glob("refs/**/*.lock"), copy / "packed-refs.lock"):
+        leftover.unlink(missing_ok=True)
     return Git(copy)
 
 

@@ -90,7 +90,7 @@ class EditReader:
         """The files that may have changed, with their sizes, and those that are gone."""
         changed = await self._git.paths("diff-files", "-z", "--name-only", "--ignore-submodules=all")
         classified = await self.new_files.classify(changed)
-        changed, new = sorted({*changed} - {*classified.junk}), classified.taken
+        changed, new = sorted({*changed} - {*classified.litter}), classified.taken
         if any(path.endswith(".gitattributes") for path in (*changed, *new)):
             await spare_unnormalised(self._git, check_out=False)
         if refuse_nested and (nested := [path for path in new if path.endswith("/")]):

@@ -1,4 +1,4 @@
-"""What builds, tests and editors leave in a checkout. Nothing that a file tool wrote is junk."""
+"""What builds, tests and editors leave in a checkout. Nothing that a file tool wrote is litter."""
 
 import os
 import re
@@ -55,7 +55,7 @@ _BY_PRODUCT = re.compile(r"\.pyc$|\.egg-info/|(?:^|/)\.coverage$")
 
 
 def is_by_product(path: str) -> bool:
-    """Whether running the tests rewrites it, so that it is junk even where it was committed."""
+    """Whether running the tests rewrites it, so that it is litter even where it was committed."""
     return _BY_PRODUCT.search(path) is not None
 
 
@@ -63,14 +63,14 @@ def is_a_tools_own(folder: Path, name: str) -> bool:
     return _FOLDERS.match(name) is not None or any(os.path.lexists(folder / sign) for sign in _SIGNS)
 
 
-class JunkFinder:
+class LitterFinder:
     def __init__(self, root: Path, tracked_folders: Collection[str], left_by_checks: Collection[str] = ()) -> None:
         self._root = root
         self._folders = dict.fromkeys(tracked_folders, False)
         self._left_by_checks = left_by_checks
 
     def among(self, untracked: Iterable[str]) -> dict[str, str]:
-        """For each path that is junk, itself or the folder that it lies in."""
+        """For each path that is litter, itself or the folder that it lies in."""
         return {path: place for path in untracked if (place := self._place_of(path))}
 
     def _place_of(self, path: str) -> str | None:

@@ -13,7 +13,7 @@ from adapters.git import Git, GitError
 from adapters.text import first_few
 from worker.files import FileRefused, write_atomically
 from worker.workspace.installed import Installed
-from worker.workspace.litter import JunkFinder, is_by_product
+from worker.workspace.litter import LitterFinder, is_by_product
 
 _HOW_TO_INCLUDE = "If one belongs in it, name it in `include` when the change is proposed."
 _NAMED = 15
@@ -26,7 +26,7 @@ Kind = Literal["written", "included", "by_checks"]
 @dataclass(frozen=True)
 class Classified:
     taken: list[str]
-    junk: list[str]
+    litter: list[str]
 
 
 class NewFiles:
@@ -55,11 +55,11 @@ class NewFiles:
         rules = await self._ignore_rules([path for path in paths if path not in included])
         by_setup = [path for path in rules if installed.holds(path)]
         ignored = [path for path, source in rules.items() if basename(source) == ".gitignore" and path not in by_setup]
-        self.record("included", rules.keys() - {*by_setup, *ignored})  # only our own list of junk names these
+        self.record("included", rules.keys() - {*by_setup, *ignored})  # only our own list of litter names these
         return _told(ignored, by_setup)
 
     async def classify(self, changed: Collection[str]) -> Classified:
-        """`changed` are tracked files. A new file with the name of one that is gone was moved, and is no junk."""
+        """`changed` are tracked files. A new file with the name of one that is gone was moved, and is no litter."""
         removed = {path for path in changed if not os.path.lexists(self._files / path)}
         installed, included = Installed.read(self._git.git_dir), self.recorded("included")
         untracked = await self._git.paths("ls-files", "-z", "--others", "--exclude-standard")
@@ -67,8 +67,8 @@ class NewFiles:
         meant, moved = self.recorded("written") | included, set(map(basename, removed))
         found = {path: path for path in changed if is_by_product(path) and path not in removed and path not in meant}
         if doubtful := [path for path in new if path not in meant and basename(path) not in moved]:
-            junk = JunkFinder(self._files, await self.tracked_folders(), self.recorded("by_checks"))
-            found |= await asyncio.to_thread(junk.among, doubtful)
+            litter = LitterFinder(self._files, await self.tracked_folders(), self.recorded("by_checks"))
+            found |= await asyncio.to_thread(litter.among, doubtful)
         return Classified(sorted({*new, *included} - found.keys()), sorted(set(found.values())))
 
     async def tracked_folders(self) -> set[str]:
@@ -91,24 +91,24 @@ class NewFiles:
         }
         listed = await self._git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         rest = [path for path in listed if path.rstrip("/") not in known and not installed.holds(path)]
-        junk = await asyncio.to_thread(JunkFinder(self._files, await self.tracked_folders()).among, rest)
-        ignored += [path for path in rest if path not in junk]
-        groups = (ignored, by_setup, sorted({*classified.junk, *junk.values()}))
+        litter = await asyncio.to_thread(LitterFinder(self._files, await self.tracked_folders()).among, rest)
+        ignored += [path for path in rest if path not in litter]
+        groups = (ignored, by_setup, sorted({*classified.litter, *litter.values()}))
         if original is None:
             return _told(*groups)
         own = [path for group in groups for path in group if not os.path.lexists(original / path)]
         return f"Left out of its patch, as ignored or litter: {named(own)}." if own else ""
 
     async def include(self, names: Collection[str]) -> None:
-        """Each is a file, or a folder, which is taken without the junk in it."""
+        """Each is a file, or a folder, which is taken without the litter in it."""
         for name in names:
             if not os.path.lexists(self._files / name):
                 raise FileRefused(f"`include` names {named([name])}, which is no file or folder in the checkout.")
             found = await self._git.paths("ls-files", "-z", "--others", "--modified", "--", name)
             outer = {name, *map(str, PurePosixPath(name).parents)}
             inside = [path for path in found if path != name]
-            junk = await asyncio.to_thread(JunkFinder(self._files, outer).among, inside)
-            self.record("included", (path for path in found if path not in junk and not path.endswith("/")))
+            litter = await asyncio.to_thread(LitterFinder(self._files, outer).among, inside)
+            self.record("included", (path for path in found if path not in litter and not path.endswith("/")))
 
     async def keep(self, paths: Collection[str]) -> None:
         """For the files of a snapshot or a sub-agent, which are to travel on whatever their names."""
@@ -129,8 +129,8 @@ class NewFiles:
         return {path.removeprefix("./"): source for source, rule, path in found if not rule.startswith("!")}
 
 
-def _told(ignored: list[str], by_setup: list[str], junk: Sequence[str] = ()) -> str:
-    reasons = {"ignored by git": ignored, "set-up's own": by_setup, "litter": junk}
+def _told(ignored: list[str], by_setup: list[str], litter: Sequence[str] = ()) -> str:
+    reasons = {"ignored by git": ignored, "set-up's own": by_setup, "litter": litter}
     parts = [f"Left out of the change, as {why}: {named(paths)}." for why, paths in reasons.items() if paths]
     return " ".join([*parts, _HOW_TO_INCLUDE]) if parts else ""
 

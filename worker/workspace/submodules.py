@@ -62,7 +62,7 @@ class Submodules:
             self._write({**self.present, path: commit})
 
     async def undo_edits(self) -> list[str]:
-        """Returns the submodules whose own files had been changed. New files in them are left as junk."""
+        """Returns the submodules whose own files had been changed. New files in them are left as litter."""
         undone = []
         for path in filter(self._has_folder, self.present):
             git = self.git_of(path)

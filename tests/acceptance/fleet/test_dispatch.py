@@ -133,7 +133,7 @@ def test_a_dead_turn_resumes_in_its_workspace(fleet):
     pause.wait_until_reached()
     fleet.start_host()
 
-    for pid in (*host.horses, *host.parents):
+    for pid in (*host.turn_processes, *host.parents):
         os.kill(pid, signal.SIGKILL)
     world.settle()
 
@@ -167,11 +167,11 @@ def test_a_frozen_turn_is_killed_before_the_next_one_touches_the_workspace(fleet
     fleet.start_router()
     host, pause = fleet.start_host(), world.model.pause()
     alive_then = []
-    world.model.will(pause, says("Stale."), lambda _: alive_then.extend(host.horses) or says("Fresh."))
+    world.model.will(pause, says("Stale."), lambda _: alive_then.extend(host.turn_processes) or says("Fresh."))
     ask(world)
     pause.wait_until_reached()
 
-    [frozen] = host.horses
+    [frozen] = host.turn_processes
     os.kill(frozen, signal.SIGSTOP)
     pause.release()
     world.settle()
@@ -190,7 +190,7 @@ def test_a_frozen_turn_does_not_keep_the_only_slot(fleet):
     ask(world)
     pause.wait_until_reached()
 
-    os.kill(host.horses[0], signal.SIGSTOP)
+    os.kill(host.turn_processes[0], signal.SIGSTOP)
     world.settle()
 
     assert world.github.posts(1) == ["Fresh."]

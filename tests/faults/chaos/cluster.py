@@ -58,7 +58,7 @@ class Cluster:
     @property
     def busy_hosts(self):
         """Those that have forked for a turn, which a single process never does."""
-        return [host for host in self.hosts if host not in self.routers and host.horses]
+        return [host for host in self.hosts if host not in self.routers and host.turn_processes]
 
     def addresses(self):
         return [router.url for router in self.routers if router.url]

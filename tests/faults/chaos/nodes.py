@@ -38,9 +38,9 @@ class Node(Host):
     @property
     def busy_parents(self):
         parents = []
-        for horse in self.horses:
+        for pid in self.turn_processes:
             with suppress(OSError):
-                parents.append(int(Path(f"/proc/{horse}/stat").read_text().rpartition(")")[2].split()[1]))
+                parents.append(int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]))
         return [pid for pid in parents if pid in self.pids]
 
     @property

@@ -9,7 +9,7 @@ from tests.support.rig.parts import program
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 SCENES = {
-    "fleet": "--tickets 4 --stories stop_push merge talk --faults 6 --only horse_killed redis_flushed "
+    "fleet": "--tickets 4 --stories stop_push merge talk --faults 6 --only turn_killed redis_flushed "
     "postgres_restarted key_refused_on_one_host push_dropped slack_500",
     "single": "--tickets 4 --stories stop_waived merge talk --faults 6 --only router_killed socket_silent "
     "clock_hours_behind github_black_holed flood model_500",

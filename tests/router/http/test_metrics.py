@@ -55,6 +55,6 @@ def test_metrics_show_what_to_alert_on_and_name_nobody(ledger, advance):
 
 
 def test_the_example_alerts_name_only_metrics_that_exist(ledger):
-    named = set(re.findall(r"signalbox_(\w+)", (Path(__file__).parents[2] / "deploy" / "alerts.yml").read_text()))
+    named = set(re.findall(r"signalbox_(\w+)", (Path(__file__).parents[3] / "deploy" / "alerts.yml").read_text()))
 
     assert named and named <= {sample.split()[0] for sample in scrape(ledger, uses_hosts=True)}

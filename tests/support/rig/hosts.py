@@ -59,7 +59,7 @@ class Host(Logged):
         return [pid for part, pid in self._parts().items() if part != "keeper"]
 
     @property
-    def horses(self):
+    def turn_processes(self):
         return [pid for pid, group, title in self._members() if group == pid != self.process.pid and title != "git"]
 
     def send(self, number):

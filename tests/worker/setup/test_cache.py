@@ -136,7 +136,7 @@ def test_a_crash_caches_nothing(new_harness, tmp_path):
     # It waits only in a checkout that the test has not opened the way for.
     setup = "touch started; until [ -e go ]; do sleep 0.02; done; echo whole >built"
     doomed = subprocess.Popen(
-        [sys.executable, "-m", "tests.support.harnesses.setup", tmp_path, setup], cwd=Path(__file__).parents[4]
+        [sys.executable, "-m", "tests.support.harnesses.setup", tmp_path, setup], cwd=Path(__file__).parents[3]
     )
     try:
         until(lambda: list(tmp_path.glob("setups/*/workspace/files/started")))

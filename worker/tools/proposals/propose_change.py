@@ -64,8 +64,8 @@ class ProposeChange(Tool):
             new_files.record("included", earlier, anew=True)
             raise
         collected = await _collect_evidence(context, edits)
-        new_files.record("by_checks", collected.junk)
-        if collected.junk and await workspace.edits.tree() != edits.tree:
+        new_files.record("by_checks", collected.litter)
+        if collected.litter and await workspace.edits.tree() != edits.tree:
             edits = await _sound_edits(context, include)
             collected = await _collect_evidence(context, edits)
         left_out = await new_files.left_out()

@@ -50,16 +50,16 @@ class Disruptions:
         busy = self._hunt(self._busy_hosts)
         return bool(busy) and self._random.choice(busy).kill()
 
-    def horse_killed(self):
-        return bool(self._hunt(lambda: self._kill_one(lambda host: host.horses)))
+    def turn_killed(self):
+        return bool(self._hunt(lambda: self._kill_one(lambda host: host.turn_processes)))
 
     def rq_parent_killed(self):
-        """One that has a horse, which is left running."""
+        """One that has a turn process, which is left running."""
         return bool(self._hunt(lambda: self._kill_one(lambda host: host.busy_parents)))
 
-    def horse_frozen(self):
+    def turn_frozen(self):
         """Its host may kill it before it is woken."""
-        return self._freeze(lambda host, number: send(number, host.horses))
+        return self._freeze(lambda host, number: send(number, host.turn_processes))
 
     def host_frozen(self):
         return self._freeze(Node.send)
@@ -259,5 +259,5 @@ class Disruptions:
 
 DISRUPTIONS = [name for name in vars(Disruptions) if not name.startswith("_")]
 # To the other disruptions, a single process is a router that takes turns too.
-ONLY_IN = {name: FLEET for name in DISRUPTIONS if {"host", "horse", "rq", "redis", "postgres"} & set(name.split("_"))}
+ONLY_IN = {name: FLEET for name in DISRUPTIONS if {"host", "turn", "rq", "redis", "postgres"} & set(name.split("_"))}
 ONLY_IN |= {"socket_dropped": SINGLE, "socket_silent": SINGLE}

@@ -121,4 +121,4 @@ class Schedule:
 
 def _target(kind):
     first_word = kind.partition("_")[0]
-    return {"horse": "host", "rq": "host", "socket": "slack"}.get(first_word, first_word)
+    return {"turn": "host", "rq": "host", "socket": "slack"}.get(first_word, first_word)
