@@ -21,10 +21,10 @@ docs: $(INSTALLED)
 	$(BIN)/python -m docs.generate
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow"
+	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow or main_flow"
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 8 -m slow
+	$(BIN)/pytest -n auto --maxprocesses 8 -m "slow and not main_flow"
 
 # The end-to-end suites again, with a router and a worker host on PostgreSQL, Redis and RQ.
 test-fleet: $(INSTALLED)

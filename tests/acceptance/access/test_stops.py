@@ -34,6 +34,7 @@ def look_ups(world, login):
     return sum(request.path.endswith(f"/{login}/permission") for request in world.github.requests)
 
 
+@pytest.mark.main_flow
 def test_a_stop_that_no_poll_has_seen_holds_the_push(world):
     world.poll_only(seconds=3600).start(rules=[rule(gates=["plan"])]).model.will(PLAN, FIX, PROPOSE)
     world.github.open_issue("maintainer", "The greeting", "@signalbox fix it")

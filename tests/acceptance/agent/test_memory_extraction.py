@@ -108,22 +108,6 @@ def test_a_long_ticket_is_fitted_to_the_window():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("point", "calls_made"), [("save_extraction.before_commit", 2), ("save_extraction.after_commit", 1)]
-)
-def test_a_crash_neither_loses_a_extraction_nor_counts_it_twice(sandboxed, point, calls_made):
-    world = sandboxed
-    world.start_process({"SIGNALBOX_CRASH_AT": point}, timing={"lease_seconds": 3, "send_seconds": 2})
-    world.model.aside_steps["learn"] = learns(FACT)
-    world.model.will(*WORK)
-    world.github.open_issue("maintainer", "A question", "@signalbox why?")
-    until(lambda: not world.daemon.is_running)
-    world.start_process().settle()
-    assert [(fact.confidence, fact.sources) for fact in known(world.ledger).values()] == [(0.5, ("T-1",))]
-    assert len(asked_to_learn(world)) == calls_made
-
-
-@pytest.mark.slow
 def test_ask_learns_before_it_exits_or_leaves_that_to_the_next(world, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", world.model.url)

@@ -71,6 +71,7 @@ def test_the_tickets_cap_stops_them_all_and_a_resume_carries_on(world):
     assert (world.github.posts()[-1], set(outcomes(world).values())) == ("Surveyed.", {"done"})
 
 
+@pytest.mark.main_flow
 def test_a_later_task_starts_from_an_earlier_ones_work_and_the_lead_applies_both(ungated):
     report = calls("write_file", path="$SCRATCH/out/notes/why.md", content="A typo.")
     ungated.model.will_for_task("north", FIX, report, says("Mended."))

@@ -23,6 +23,7 @@ def project(world, monkeypatch):
     return world.folder / "project"
 
 
+@pytest.mark.main_flow
 def test_a_key_alone_gets_a_change_made_tested_and_approved_in_the_terminal(world, project):
     program("bwrap")
     better = calls("propose_plan", plan="Fix it and run the test.")

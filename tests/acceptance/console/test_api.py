@@ -65,6 +65,7 @@ def test_a_drop_rule_and_observe_mode_hold_in_the_console_too(world):
     assert Api(world, "maintainer").post("tickets/T-1/stop", settle=False).json()["state"] == "cancelled"
 
 
+@pytest.mark.main_flow
 def test_a_request_in_the_console_runs_under_the_askers_rule_and_is_answered_there(world):
     world.start(people=PEOPLE, rules=[rule(scope="change", four_eyes=True)])
     maintainer, reviewer, visitor = (Api(world, name) for name in PEOPLE)

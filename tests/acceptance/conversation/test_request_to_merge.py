@@ -21,6 +21,7 @@ def with_no_public_address(world):
 
 
 @pytest.mark.parametrize("connect", [over_http, with_no_public_address])
+@pytest.mark.main_flow
 def test_a_request_in_slack_becomes_a_merge(sandboxed, connect):
     world = connect(sandboxed).start_process(rules=[slack_rule(four_eyes=True)])
     slack, github, model = world.slack, world.github, world.model

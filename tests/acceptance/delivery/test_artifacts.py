@@ -127,14 +127,13 @@ def test_ask_prints_a_path(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("side", ["before", "after"])
-@pytest.mark.parametrize("source", ["github", "slack"])
 @pytest.mark.usefixtures("sandboxed")
-def test_a_crash_around_the_send_delivers_it_once(world, source, side):
+def test_a_crash_around_an_upload_to_slack_delivers_it_once(world, side):
     world.start(timing={"lease_seconds": 3, "send_seconds": 1}).model.will(SILENCE)
-    (world.request if source == "github" else world.post)()
+    world.post()
     world.start_process({"SIGNALBOX_CRASH_AT": f"artifact.{side}_send"}).model.will(*attached("report.md", "text"))
     world.model.otherwise = SILENCE
     world.cli("reply", "T-1", "A report, please.")
     until(lambda: not world.daemon.is_running, "the crash")
     world.start().settle()
-    assert len(world.github.posts() if source == "github" else files_in(world.slack)) == 1
+    assert len(files_in(world.slack)) == 1

@@ -17,6 +17,7 @@ def calendar(world, monkeypatch):
     return ScheduleHarness(world, monkeypatch)
 
 
+@pytest.mark.main_flow
 def test_each_due_time_opens_one_ticket_that_reports_to_the_issue(calendar, world):
     world.model.will(says("Monday's report."), says("Tuesday's report."))
     calendar.start()

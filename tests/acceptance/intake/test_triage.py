@@ -44,6 +44,7 @@ def test_triage_answers_only_from_this_repositorys_tickets(triaging):
     assert "private matter" not in asked(triaging)
 
 
+@pytest.mark.main_flow
 def test_a_burst_is_one_triage_call_and_one_ticket(world):
     world.start(rules=[rule(action="triage")], timing={"settle_seconds": 2})
     world.model.will_triage(chooses("open"))

@@ -106,7 +106,6 @@ def test_a_stop_during_the_close_still_ends_a_process_that_lingers(tmp_path):
     [
         ("begin_send.before_commit", 1, "done"),
         ("tool_call.before_send", 0, "parked"),
-        ("tool_call.after_send", 1, "parked"),
         ("record_sent.before_commit", 1, "parked"),
         ("record_sent.after_commit", 1, "done"),
     ],

@@ -21,6 +21,7 @@ def claims(db):
     return [sum(db.scalars(select(table.epoch))) for table in (StoredEvent, Ticket, Outgoing, Job)]
 
 
+@pytest.mark.main_flow
 def test_a_pause_ends_a_running_command_holds_an_approved_push_and_outlasts_a_restart(live):
     live.reach_change_gate()
     started = live.folder / "started"

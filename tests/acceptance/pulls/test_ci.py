@@ -48,6 +48,7 @@ def repair(world, number):
     world.model.will(calls("write_file", path="NEWS", content=f"Try {number}.\n"), PROPOSE, SILENCE)
 
 
+@pytest.mark.main_flow
 def test_a_failure_reaches_the_worker_with_its_log_as_data_and_without_triage(opened):
     fail(opened, LOG)
     (told,) = wake_ups(opened)

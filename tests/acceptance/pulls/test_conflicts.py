@@ -27,6 +27,7 @@ def move_main(world, files):
     return commit
 
 
+@pytest.mark.main_flow
 def test_a_conflict_between_two_tickets(world):
     github, model = world.github, world.model
     world.start(rules=[rule(gates=["change"])], repos={"acme/api": {"required_checks": []}})

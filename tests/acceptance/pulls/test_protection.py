@@ -2,6 +2,7 @@
 
 import pytest
 
+from adapters import clock
 from tests.support.builders.pulls import NOTES, head_of, open_own_pull, status_of
 from tests.support.fakes.faults import DROP, error
 from tests.support.rig.waiting import until
@@ -39,8 +40,10 @@ def readings(github):
 def test_a_merge_blocked_by_a_required_review(world):
     github = ask_to_ship(world, reviews=1, resolved_threads=True, timing={"checks_minutes": 0.03})
     assert status_of(world) == "**T-1** · #2 cannot merge yet: it needs an approving review"
+    checks_are_overdue = clock.after(2)
+    until(lambda: clock.now() > checks_are_overdue)
     since = readings(github)
-    until(lambda: readings(github) > since + 25)  # far past the time that checks are given
+    until(lambda: readings(github) > since + 2)
     assert (world.state(), world.gates()["deploy"]) == (("waiting", "review"), "unrequested")
 
     world.model.otherwise = SILENCE

@@ -9,6 +9,7 @@ from tests.support.rig.world import SILENCE
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.main_flow
 def test_a_person_who_asks_gets_one_review_and_nothing_else(world):
     github = world.start(rules=[ASKING]).github
     pull = open_pull(world)

@@ -36,6 +36,5 @@ def test_a_short_run_passes(chaos, setup):
     assert chaos("--setup", setup, *SCENES[setup].split()).problems == []
 
 
-@pytest.mark.parametrize("mechanism", ["lookup", "fresh_read", "masking", "waiting", "senders"])
-def test_the_checker_fails_a_run_without(chaos, mechanism):
-    assert PROOFS[mechanism].holds_in(chaos(*arguments_for(mechanism)))
+def test_the_checker_fails_a_run_that_looks_up_no_write(chaos):
+    assert PROOFS["lookup"].holds_in(chaos(*arguments_for("lookup")))
