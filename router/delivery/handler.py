@@ -47,7 +47,7 @@ class DeliveryHandler:
                 await shared_channels.check_write(self.router, attempt.write, attempt.ticket, attempt.rule)
             if attempt.is_guarded and attempt.ticket and attempt.write.goes_to_repository:
                 await self._require_same_repository(attempt.ticket)
-            handler = handler_of(attempt.write)
+            handler = self._handler(attempt.write)
             receipt = await (
                 handler.find(self.router, attempt) if attempt.is_uncertain else self._send(handler, attempt)
             )
@@ -67,6 +67,10 @@ class DeliveryHandler:
         await renames.follow(self.router, ticket.repo)
         if (await self.router.ledger.read(Session.get_one, Ticket, ticket.id)).repo != ticket.repo:
             raise TryLater(f"{ticket.repo} has been renamed")
+
+    def _handler(self, write: Write) -> WriteHandler[Any]:
+        """The model check overrides this, to send to a service that it controls."""
+        return handler_of(write)
 
     async def _send(self, handler: WriteHandler[Any], attempt: Attempt[Write]) -> Receipt:
         transport.deadline.set(attempt.deadline)  # each row has a task, and so a context, of its own
