@@ -41,7 +41,7 @@ class Running:
 
 def rest_of(client):
     heard = b""
-    with suppress(ConnectionResetError):
+    with suppress(ConnectionError):  # newer OpenSSL answers a bare close with an alert, which finds no reader
         while chunk := client.recv(MB):
             heard += chunk
     return heard.decode()

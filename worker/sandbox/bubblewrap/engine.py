@@ -1,7 +1,6 @@
 """`sandbox = "bubblewrap"`: each command gets fresh Linux namespaces, and the host's tools read-only."""
 
 import asyncio
-import os
 import re
 import shlex
 import shutil
@@ -131,8 +130,8 @@ class _Bubblewrap:
         """Returns the exit code, and what was said on the way to the command."""
         with ExitStack() as stack:
             errors, stderr = map(stack.enter_context, open_pipe())
-            info = stack.enter_context(_memory_file(""))
-            files = {path: stack.enter_context(_memory_file(text)).fileno() for path, text in made_up_files().items()}
+            info, info_out = map(stack.enter_context, open_pipe())
+            files = {path: stack.enter_context(_pipe_holding(text)).fileno() for path, text in made_up_files().items()}
             # A shell joins the cgroup and then becomes bubblewrap, so that nothing ever runs outside the limits.
             joins = [f"echo 0 >{shlex.quote(str(file))}" for file in self._cgroup.join_files()]
             # --share-net keeps the network that bubblewrap starts in, so it must never come without nsenter.
@@ -140,7 +139,7 @@ class _Bubblewrap:
             argv = [
                 *("/bin/sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh", *program),
                 *(option for path, fd in files.items() for option in ("--file", str(fd), path)),
-                *("--remount-ro", "/", "--info-fd", str(info.fileno())),
+                *("--remount-ro", "/", "--info-fd", str(info_out.fileno())),
                 # Set inside, where the process rlimit counts this sandbox alone and not all of the user's processes.
                 *("/bin/sh", "-c", f"{self._limits.ulimits(command.seconds)} && {_INIT}", "sh", command.text),
             ]
@@ -151,19 +150,19 @@ class _Bubblewrap:
                 env={**ENVIRONMENT, **self._env, "PATH": PATH},
                 stop_signal=signal.SIGKILL,
                 stderr=stderr.fileno(),
-                pass_fds=[info.fileno(), *files.values()],
+                pass_fds=[info_out.fileno(), *files.values()],
             )
-            info.seek(0)
-            if init := re.search(rb'"child-pid": (\d+)', info.read()):
+            if init := re.search(rb'"child-pid": (\d+)', info.read(65_536) or b""):
                 await _until_dead(int(init[1]))
             return code, (errors.read(65_536) or b"").decode(errors="replace")
 
 
-def _memory_file(text: str) -> FileIO:
-    file = FileIO(os.memfd_create("sandbox"), "r+")
-    file.write(text.encode())
-    file.seek(0)
-    return file
+def _pipe_holding(text: str) -> FileIO:
+    """For a few lines. A file would need room on disk, and conda's builds of Python have no `memfd_create`."""
+    reader, writer = open_pipe()
+    with writer:
+        writer.write(text.encode())
+    return reader
 
 
 async def _until_dead(init: int) -> None:
