@@ -6,7 +6,7 @@ import socket
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from sqlalchemy import make_url, text
@@ -52,26 +52,31 @@ def is_sleeping(db):
     return db.scalar(text("SELECT count(*) FROM pg_stat_activity WHERE query = :query"), {"query": SLEEP})
 
 
-@pytest.mark.parametrize("is_asked", [False, True], ids=["before a statement", "before its answer"])
-def test_silence_ends_the_transaction_and_the_next_one_connects_anew(over_tcp, is_asked):
+def hang_up(connection):
+    with connection, suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
+def test_silence_before_a_statement_or_its_answer_ends_the_transaction_and_the_next_one_connects_anew(over_tcp):
+    """Both at once, on a connection each, since either takes 20 seconds."""
     connections = []
 
-    def wait_for_ever(db):
-        connections.append(socket_of(db))
+    def wait_for_ever(db, is_asked):
+        connections.append(connection := socket_of(db))
+        cleanup.callback(hang_up, connection)  # or after a failure the thread would never end
         if not is_asked:
-            deafen(connections[0])
+            deafen(connection)
         db.execute(text(SLEEP))
 
-    with ThreadPoolExecutor(1) as other:
-        waiting = other.submit(over_tcp.commit, wait_for_ever)
-        until(lambda: connections and (not is_asked or over_tcp.query(is_sleeping)), "the statement")
-        with connections[0] as connection:
-            deafen(connection)
-            try:
-                until(waiting.done, "the silence to be noticed")
-            except AssertionError:
-                connection.shutdown(socket.SHUT_RDWR)  # or the thread would never end
-                raise
+    with ThreadPoolExecutor(2) as others, ExitStack() as cleanup:
+        before_its_answer = others.submit(over_tcp.commit, wait_for_ever, True)
+        until(lambda: over_tcp.query(is_sleeping), "the statement")
+        deafen(connections[0])
+        before_a_statement = others.submit(over_tcp.commit, wait_for_ever, False)
+        until(before_its_answer.done, "the silence before an answer to be noticed")
+        until(before_a_statement.done, "the silence before a statement to be noticed")
 
-    assert isinstance(waiting.exception(), LedgerUnavailable)
+    assert isinstance(before_its_answer.exception(), LedgerUnavailable)
+    assert isinstance(before_a_statement.exception(), LedgerUnavailable)
+    assert len(connections) == 2
     assert over_tcp.commit(lambda db: db.scalar(text("SELECT 1"))) == 1
