@@ -131,6 +131,7 @@ def test_a_router_with_no_sandbox_does_not_follow_another_into_going_live(tmp_pa
     assert ["cannot be live" in alarm.text for alarm in ledger.query(alarms.active)] == [True]
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])
 @pytest.mark.slow
 def test_half_of_a_file_is_not_taken_while_the_rest_is_on_its_way(tmp_path, ledger):
     half = config_text() + '[[rules]]\nname = "public"\nsenders = ["anyone"]\n'

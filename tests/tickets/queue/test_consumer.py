@@ -243,6 +243,7 @@ async def test_claims_that_fail_are_retried_at_one_pace_however_often_the_consum
     assert attempts[7] - attempts[4] >= 3 * pace
 
 
+@pytest.mark.parametrize("backend", ["sqlite"])  # on PostgreSQL, the test of a locked row shows this too
 @pytest.mark.slow
 @in_event_loop
 async def test_work_outlives_its_first_lease_while_that_is_renewed(ledger):
@@ -286,10 +287,10 @@ async def test_a_row_that_stays_locked_costs_no_other_its_lease(ledger):
 
     async with pumping(handler):
         with Session(ledger.engine) as db:
-            first_term = lifecycle.lock(db, 1).lease_until
+            first_term = max(lifecycle.lock(db, 1).lease_until, row(ledger, Ticket, 2).lease_until)
             await until(lambda: clock.now() > first_term and handler.cancelled)
 
-            assert handler.cancelled == [1]
+            assert (await ledger.write(builders.claim, Ticket), handler.started, handler.cancelled) == ([], [1, 2], [1])
 
 
 @in_event_loop
