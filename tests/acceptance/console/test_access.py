@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+from functools import partial
 
 import pytest
 from fastapi.routing import APIRoute
@@ -12,8 +13,10 @@ from sqlalchemy import select
 from adapters import clock
 from router.console import api, pages, sign_in
 from router.console.guard import COOKIE, MAX_BODY_BYTES
+from signalbox.cli import main
 from tests.support.rig.console import Api, client, make_token, refused, signed_in
-from tests.support.rig.processes import SIGNALBOX
+from tests.support.rig.daemons import DaemonProcess
+from tests.support.rig.processes import SIGNALBOX, Fork
 from tickets.admin import tokens
 from tickets.models.tables import Token
 from tickets.queue import pause
@@ -136,19 +139,23 @@ def test_the_operators_link_shows_only_on_a_terminal_and_works_once(live):
     assert client(live).post("/sign-in", data={"token": secret}).status_code == 401
 
 
+def print_to(path):
+    os.dup2(os.open(path, os.O_WRONLY | os.O_NOCTTY), 1)
+    main()
+
+
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_serve_offers_a_link_on_a_terminal_and_never_in_its_log(world, is_terminal):
     world.configure(mode="observe")
     screen, output = pty.openpty() if is_terminal else os.pipe()
-    with subprocess.Popen([SIGNALBOX, "serve"], cwd=world.folder, stdout=output, stderr=subprocess.PIPE) as daemon:
-        os.close(output)
-        log = b""
-        while b"daemon.listening" not in log:
-            log += daemon.stderr.readline() or pytest.fail(log.decode())
+    launch = partial(Fork, run=partial(print_to, f"/proc/{os.getpid()}/fd/{output}"))
+    daemon = DaemonProcess(world.folder, world.folder / "daemon.log", {}, launch)
+    os.close(output)
+    try:
         shown = os.read(screen, 1000) if is_terminal else b""
-        daemon.terminate()
-        log += daemon.stderr.read()
-    shown = shown or os.read(screen, 1000)
+    finally:
+        daemon.stop()
+    shown, log = shown or os.read(screen, 1000), daemon.log_file.read_bytes()
     os.close(screen)
 
     assert (b"/sign-in#sbx_" in shown) is is_terminal

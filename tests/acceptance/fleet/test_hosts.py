@@ -6,14 +6,23 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text
 
+from signalbox.config.secrets_file import service_variables
 from signalbox.demo.script import calls, says
 from tests.support.fakes.github.api import TOKEN
+from tests.support.rig.hosts import Host
+from tests.support.rig.processes import Fork
 from tests.support.rig.waiting import until
 from tickets.core import alarms
 
 pytestmark = pytest.mark.slow
 
 REDIS = "redis://127.0.0.1:1/0"  # each of these is refused before anything connects
+
+
+def drop_credentials(monkeypatch):
+    """Or `work` would start again to shed them, which takes seconds."""
+    for name in service_variables():
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +35,8 @@ REDIS = "redis://127.0.0.1:1/0"  # each of these is refused before anything conn
     ],
 )
 @pytest.mark.one_process
-def test_a_host_that_could_not_work_says_why_in_one_line(world, settings, complaint):
+def test_a_host_that_could_not_work_says_why_in_one_line(world, monkeypatch, settings, complaint):
+    drop_credentials(monkeypatch)
     world.configure(**settings)
 
     result = world.cli("work")
@@ -37,7 +47,9 @@ def test_a_host_that_could_not_work_says_why_in_one_line(world, settings, compla
 
 @pytest.mark.one_process
 @pytest.mark.parametrize("command", ["serve", "work"])
-def test_no_machine_of_a_fleet_starts_without_its_model_key(world, command):
+def test_no_machine_of_a_fleet_starts_without_its_model_key(world, monkeypatch, command):
+    if command == "work":
+        drop_credentials(monkeypatch)
     world.configure(redis_url=REDIS, database_url="sqlite:///ledger.db")
 
     result = world.cli(command, env={"MODEL_API_KEY": ""})
@@ -48,8 +60,10 @@ def test_no_machine_of_a_fleet_starts_without_its_model_key(world, command):
 
 
 @pytest.mark.parametrize("command", ["serve", "work"])
-def test_no_machine_of_a_fleet_starts_on_a_newer_ledger(fleet, command):
+def test_no_machine_of_a_fleet_starts_on_a_newer_ledger(fleet, monkeypatch, command):
     world = fleet.world
+    if command == "work":
+        drop_credentials(monkeypatch)
     world.ledger.commit(lambda db: db.execute(text("UPDATE alembic_version SET version_num = '9999'")))
 
     result = world.cli(command)
@@ -71,7 +85,7 @@ def test_a_router_that_lacks_the_fleets_database_says_so(world, redis, database_
 
 
 @pytest.mark.usefixtures("installed")
-def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_other(fleet):
+def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_other(fleet, monkeypatch):
     world = fleet.world
     host = fleet.start_host({"SIGNALBOX_GITHUB_TOKEN": TOKEN})
     name, config = host.name, ("--config", host.folder / "signalbox.toml")
@@ -80,14 +94,16 @@ def test_a_host_sheds_credentials_keeps_its_name_and_shares_its_disk_with_no_oth
     assert len(host.pids) == 4
     assert not [pid for pid in host.pids if TOKEN.encode() in Path(f"/proc/{pid}/environ").read_bytes()]
     assert world.cli("work", "--check", *config).stdout == f"{name} takes work in 2 slots.\n"
-    assert "another `signalbox work` is using" in world.cli("work", *config).stderr
     world.model.will(calls("ready"))
     findings = {each["check"]: each for each in json.loads(world.cli("doctor", "--json").stdout)}
     assert (findings["redis"]["status"], findings["worker hosts"]["detail"]) == ("ok", f"{name} (2 slots)")
+    drop_credentials(monkeypatch)
+    assert "another `signalbox work` is using" in world.cli("work", *config).stderr
 
     assert host.stop() == 0
     assert "no worker host is running" in world.cli("work", "--check", *config).stderr
-    assert host.start().name == name
+    fleet.hosts.append(again := Host(host.folder, launch=Fork))
+    assert again.start().name == name
 
 
 def test_a_host_stands_aside_without_redis_or_for_a_newer_release(fleet, redis):

@@ -19,7 +19,7 @@ from tests.support.fakes.slack_workspace import GENERAL, MAINTAINER
 from tests.support.harnesses.command import doctor, signalbox, troubles
 from tests.support.rig.daemons import DaemonProcess
 from tests.support.rig.parts import program
-from tests.support.rig.processes import SIGNALBOX, spawn
+from tests.support.rig.processes import SIGNALBOX, Fork, spawn
 from tests.support.rig.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -57,8 +57,8 @@ def converse(args, script):
 
 
 @contextmanager
-def serving(slack):
-    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {}, spawn)
+def serving(slack, launch):
+    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {}, launch)
     try:
         until(lambda: slack.connections, "Socket Mode")
         yield
@@ -94,7 +94,7 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
     assert not [name for section in ("signalbox", "github", "slack") for name in troubles(findings, section)]
 
     model.will_triage(chooses("open"), chooses("open"))
-    with serving(slack):
+    with serving(slack, spawn):
         observed = github.open_issue("maintainer", "A question", "@signalbox what does this repository do?")
         slack.post(MAINTAINER, "@signalbox what does the api repository do?")
         until(lambda: signalbox("events").out.count("opened (observed)") == 2, lambda: signalbox("events").out)
@@ -102,7 +102,7 @@ def test_from_nothing_to_a_live_answer_on_both_services(github, slack, model, re
 
     CONFIG.write_text(CONFIG.read_text().replace('mode = "observe"', 'mode = "live"'))
     model.otherwise = says("It greets people.")
-    with serving(slack):
+    with serving(slack, Fork):
         asked = github.open_issue("maintainer", "A question", "@signalbox what does this repository do?")
         message = slack.post(MAINTAINER, "@signalbox what does the api repository do?")
         until(lambda: "It greets people." in "".join(github.posts(asked)), lambda: signalbox("events").out)
@@ -128,7 +128,7 @@ def test_a_preset_passes_doctor_and_goes_live_with_no_restart(github, model, rem
     assert not [name for section in ("signalbox", "github") for name in troubles(findings, section)]
 
     model.otherwise = says("It greets people.")
-    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {}, spawn)
+    daemon = DaemonProcess(Path.cwd(), Path("daemon.log"), {}, Fork)
     try:
         CONFIG.write_text(CONFIG.read_text().replace('mode = "observe"', 'mode = "live"'))
         until(lambda: daemon.logged("policy.reloaded"), "the reload")
