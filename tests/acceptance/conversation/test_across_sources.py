@@ -16,25 +16,15 @@ from tickets.models.tables import PeriodicTask
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
+@pytest.fixture
+def live(world):
+    """Only the merge has a gate."""
+    return world.start(rules=[each | {"gates": ["deploy"]} for each in world.config["rules"]])
+
+
 def reach_pull_request(world):
-    world.model.will(PLAN, FIX, PROPOSE, says("Opened."))
-    request = world.post()
-    world.press(user=REVIEWER)
-    world.press(user=REVIEWER)
-    return request
-
-
-def test_a_review_reaches_the_same_worker_and_is_answered_where_it_was_made(live):
-    request = reach_pull_request(live)
-    live.model.will(says("The test asks for it."), says("Yes, it passes."))
-    (inline,) = live.github.review("reviewer", 1, inline=["Why this spelling?"])
-    live.settle()
-    live.reply(request, "Does the test pass?")
-    assert "please fix the greeting" in live.model.inputs[0] and "Why this spelling?" in live.model.inputs[-2]
-    answer = live.github.inline_comments[-1]
-    assert answer["in_reply_to_id"] == inline["id"] and answer["body"].startswith("The test asks for it.")
-    assert live.slack.posts(request)[-2:] == ["Opened.", "Yes, it passes."]
-    assert len(live.tickets) == 1
+    world.model.will(FIX, PROPOSE, says("Opened."))
+    return world.post()
 
 
 def test_a_gate_stays_in_slack_when_the_word_came_from_github(live):
@@ -61,14 +51,14 @@ def test_a_github_permission_counts_in_slack_and_is_looked_up_afresh(world):
 
 
 def test_a_login_that_copies_a_slack_id_gains_nothing(world):
-    world.start(rules=[slack_rule(senders=["slack:members", "U0COPIED"])])
+    world.start(rules=[slack_rule(senders=["slack:members", "U0COPIED"], gates=["deploy"])])
     reach_pull_request(world)
     world.say("@signalbox stop", login="U0COPIED", number=1)
     assert world.state() == ("waiting", "review")
 
 
 def test_four_eyes_knows_the_requester_on_the_other_service(world):
-    world.start(rules=[slack_rule(four_eyes=True, senders=["slack:members", "permission:write"])])
+    world.start(rules=[slack_rule(four_eyes=True, senders=["slack:members", "permission:write"], gates=["deploy"])])
     reach_pull_request(world)
     world.pass_checks(pull=1)
     world.model.will(DEPLOY)
@@ -93,14 +83,25 @@ def test_four_eyes_refuses_an_account_that_could_be_the_requesters(world):
     assert world.github.merges == [] and "needs a second person" in world.github.posts(1)[-1]
 
 
-def test_messages_from_both_services_in_one_turn_are_each_answered(live):
+def test_both_services_reach_one_worker_and_each_is_answered_where_it_spoke_even_within_one_turn(live):
     request = reach_pull_request(live)
+    live.model.will(says("The test asks for it."), says("Yes, it passes."))
+    (inline,) = live.github.review("reviewer", 1, inline=["Why this spelling?"])
+    live.settle()
+    live.reply(request, "Does the test pass?")
+    assert "please fix the greeting" in live.model.inputs[0] and "Why this spelling?" in live.model.inputs[-2]
+    answer = live.github.inline_comments[-1]
+    assert answer["in_reply_to_id"] == inline["id"] and answer["body"].startswith("The test asks for it.")
+    assert live.slack.posts(request)[-2:] == ["Opened.", "Yes, it passes."]
+    assert len(live.tickets) == 1
+
     working = live.model.pause()
     live.model.will(working, calls("read_file", path="greet.sh"), says("For Slack."), says("For GitHub."))
     live.github.comment("reviewer", 1, "@signalbox why?")
     working.wait_until_reached()
+    earlier = live.last_event(MAINTAINER)["id"]
     live.slack.reply(MAINTAINER, request, "any news?")
-    until(lambda: live.last_event(MAINTAINER)["decision"] == "forwarded")
+    until(lambda: (event := live.last_event(MAINTAINER))["id"] != earlier and event["decision"] == "forwarded")
     working.release()
     live.settle()
     assert (live.slack.posts(request)[-1], live.github.posts(1)) == ("For Slack.", ["For GitHub."])

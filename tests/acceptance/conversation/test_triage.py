@@ -27,13 +27,20 @@ def open_ticket(world, write, text, **fields):
     return write(text, **fields)
 
 
-def test_what_are_you_working_on_is_answered_from_the_ledger_with_no_worker(team):
+def test_what_are_you_working_on_needs_no_worker_and_status_and_stop_from_anywhere_need_no_model(team):
     open_ticket(team, team.post, "@signalbox fix the billing")
     team.model.will_triage(chooses("answer", reply="T-1, the billing fix."))
     question = team.dm("what are you working on?")
     assert f"T-1 (waiting for approval of the plan) in {REPO}: fix the billing" in asked(team)
     assert team.slack.posts(question) == ["T-1, the billing fix."]
     assert (len(team.tickets), len(team.model.requests)) == (1, 1)
+
+    team.command("status", channel=RANDOM)
+    (listed,) = team.slack.whispered()
+    assert listed.startswith("- [T-1](https://slack.com/archives/")
+    assert listed.endswith(") fix the billing · waiting for approval of the plan")
+    assert team.slack.posts(team.dm("stop T-1")) == ["Stopped T-1."]
+    assert (team.state(), team.model.calls_made) == (("cancelled", "stopped"), 3)
 
 
 def test_an_amendment_from_a_new_thread_reaches_the_ticket_which_then_follows_that_thread(team):
@@ -123,16 +130,6 @@ def test_a_hidden_ticket_can_be_neither_attached_to_nor_named(team):
     answers = [team.slack.posts(team.dm(line, user=REVIEWER)) for line in ("status T-1", "stop T-1", "status T-9")]
     assert answers == [[f"There is no ticket T-{number} that can be shown here."] for number in (1, 1, 9)]
     assert (team.state(), len(team.model.requests)) == (("waiting", "gate"), 1)
-
-
-def test_status_and_stop_work_from_anywhere_with_no_model(team):
-    open_ticket(team, team.post, "@signalbox fix the billing")
-    team.command("status", channel=RANDOM)
-    (listed,) = team.slack.whispered()
-    assert listed.startswith("- [T-1](https://slack.com/archives/")
-    assert listed.endswith(") fix the billing · waiting for approval of the plan")
-    assert team.slack.posts(team.dm("stop T-1")) == ["Stopped T-1."]
-    assert (team.state(), team.model.calls_made) == (("cancelled", "stopped"), 2)
 
 
 def test_an_amendment_by_dm_leaves_the_gate_with_its_approvers(world):
