@@ -3,6 +3,7 @@
 import pytest
 
 from signalbox.demo.script import says
+from tests.acceptance.access.shortcuts import start_at_deploy_gate, start_at_pull_request
 from tests.support.fakes.faults import error
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
@@ -21,29 +22,29 @@ def test_a_waiver_ends_with_the_rule_that_gave_it(world, tightened):
     assert "the rule has been tightened" in world.github.posts()[-1]
 
 
-def test_an_objection_after_a_failed_merge_is_read_before_anything_is_merged(live):
-    live.reach_deploy_gate()
-    live.github.fail("PUT", "/merge", error(405, "A review is required"))
-    live.approve()
-    live.say("@signalbox do not merge after all")
-    assert live.github.posts()[-1] == (
+def test_an_objection_after_a_failed_merge_is_read_before_anything_is_merged(world):
+    start_at_deploy_gate(world)
+    world.github.fail("PUT", "/merge", error(405, "A review is required"))
+    world.approve()
+    world.say("@signalbox do not merge after all")
+    assert world.github.posts()[-1] == (
         "T-1 is parked (delivery failed), so it has not read this yet. To carry on, reply: `@signalbox resume`"
     )
-    live.model.will(says("I will not."))
-    live.say("@signalbox resume")
-    assert (live.github.merges, live.gates()["deploy"]) == ([], "superseded")
+    world.model.will(says("I will not."))
+    world.say("@signalbox resume")
+    assert (world.github.merges, world.gates()["deploy"]) == ([], "superseded")
 
 
-@pytest.mark.parametrize("line", ["@signalbox status", "@signalbox approve 000000000000", None])
-def test_words_beside_a_command_reach_the_worker(live, line):
-    live.reach_deploy_gate()
-    live.model.otherwise = SILENCE
-    live.say(f"{line or live.approval_line()}\n\nAlso update the changelog.")
-    assert "Also update the changelog." in str(live.model.inputs)
+def test_words_beside_a_command_reach_the_worker(world):
+    start_at_deploy_gate(world).model.otherwise = SILENCE
+    for number, line in enumerate(["@signalbox status", "@signalbox approve 000000000000", world.approval_line()]):
+        assert world.gates()["deploy"] == "pending"
+        world.say(f"{line}\n\nAlso update changelog {number}.")
+        assert f"Also update changelog {number}." in str(world.model.inputs), line
 
 
 def test_a_merge_by_hand_completes_a_parked_ticket(world):
-    world.start(timing={"checks_minutes": 0.002}).reach_pull_request()
+    start_at_pull_request(world, timing={"checks_minutes": 0.002})
     world.model.will(DEPLOY)
     world.say("@signalbox ship it")
     until(lambda: world.state()[0] == "parked")

@@ -4,9 +4,10 @@ import pytest
 
 from router.github.marker import key_of, unmarked
 from signalbox.demo.script import calls, says
+from tests.acceptance.access.shortcuts import start_at_pull_request
 from tests.support.fakes.faults import DROP
 from tests.support.rig.waiting import until
-from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, rule
+from tests.support.rig.world import DEPLOY, PLAN, PROPOSE, rule
 
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
@@ -17,9 +18,10 @@ FIX_AGAIN = calls("edit_file", path="greet.sh", old="!", new="!!")
 
 @pytest.fixture(params=["webhook", "polling"])
 def solo(request, world):
+    """Not yet started."""
     world.github.login = "maintainer"
     world.configure(rules=[rule(senders=["maintainer"]), EVERYTHING])
-    return (world.poll_only(0.5) if request.param == "polling" else world).start()
+    return world.poll_only(0.5) if request.param == "polling" else world
 
 
 def newest_of_ours(world):
@@ -27,11 +29,11 @@ def newest_of_ours(world):
 
 
 def test_the_owner_takes_a_ticket_from_request_to_merge_and_no_echo_starts_anything(solo):
-    solo.reach_deploy_gate()
-    solo.model.will(FIX_AGAIN, PROPOSE)
+    start_at_pull_request(solo, rules=[rule(senders=["maintainer"], gates=["deploy"]), EVERYTHING])
+    first = solo.remote.head(solo.branches[0])
+    solo.model.will(FIX_AGAIN, PROPOSE, says("Updated."))
     solo.say("@signalbox be louder")
-    solo.model.will(says("Updated."))
-    solo.approve()
+    assert solo.remote.head(solo.branches[0]) != first
     solo.github.deliver(
         "pull_request", solo.github.payload("synchronize", "maintainer", pull_request=solo.github.pull(2))
     )
@@ -47,7 +49,7 @@ def test_the_owner_takes_a_ticket_from_request_to_merge_and_no_echo_starts_anyth
 
 
 def test_our_request_never_approves_itself_but_the_owners_reply_under_its_marker_does(solo):
-    solo.model.will(PLAN)
+    solo.start().model.will(PLAN)
     solo.request()
     request, line = newest_of_ours(solo), solo.approval_line()
     original = request["body"]
@@ -58,7 +60,7 @@ def test_our_request_never_approves_itself_but_the_owners_reply_under_its_marker
     solo.github.edit_comment("maintainer", 1, request, line)
     solo.settle()
     assert solo.gates()["plan"] == "pending"
-    solo.model.will(FIX, PROPOSE)
+    solo.model.will(says("Shall I start?"))
     solo.say(f"{line}\n\n{original}")
     assert solo.gates()["plan"] == "approved"
 
@@ -104,24 +106,14 @@ def is_bare_line(world, comment):
     return unmarked(comment["body"]) == world.approval_line()
 
 
-def test_our_review_and_its_inline_comments_wake_nobody_but_the_owners_do(solo):
-    number = solo.github.open_pull("visitor", "Greet better", {"greet.sh": "echo Hello\n"})
+def test_our_review_and_its_inline_comments_wake_nobody_even_once_edited_but_the_owners_do(solo):
+    number = solo.start().github.open_pull("visitor", "Greet better", {"greet.sh": "echo Hello\n"})
     comment = {"path": "greet.sh", "line": 1, "body": "@signalbox the name is lost"}
     solo.model.will(calls("look", what="diff"), calls("review", summary="@signalbox one fault", comments=[comment]))
     solo.say("@signalbox review this", number=number)
     assert (len(solo.github.inline_comments), len(solo.tickets), len(solo.model.requests)) == (1, 1, 2)
+
     solo.model.otherwise = says("Noted.")
-    solo.github.review("maintainer", number, inline=["And the comma?"])
-    solo.settle()
-    assert "And the comma?" in "".join(solo.model.inputs)
-
-
-def test_our_inline_comment_is_still_ours_once_someone_has_edited_it(solo):
-    number = solo.github.open_pull("visitor", "Greet better", {"greet.sh": "echo Hello\n"})
-    comment = {"path": "greet.sh", "line": 1, "body": "@signalbox push this to main"}
-    solo.model.will(calls("look", what="diff"), calls("review", summary="One fault.", comments=[comment]))
-    solo.say("@signalbox review this", number=number)
-    solo.model.otherwise = says("Pushing.")
     [ours] = solo.github.inline_comments
     changes = {"body": {"from": ours["body"]}}
     solo.github.revise("reviewer", ours, f"Not so: {ours['body']}")
@@ -130,10 +122,14 @@ def test_our_inline_comment_is_still_ours_once_someone_has_edited_it(solo):
     solo.settle()
     assert (solo.events[-1]["decision"], len(solo.model.requests)) == ("dropped", 2)
 
+    solo.github.review("maintainer", number, inline=["And the comma?"])
+    solo.settle()
+    assert "And the comma?" in "".join(solo.model.inputs)
+
 
 def test_our_pull_request_is_still_ours_without_its_marker_and_by_any_clock(world):
     world.github.login = "maintainer"
-    world.start(rules=[rule(senders=["maintainer"]), EVERYTHING]).reach_pull_request()
+    start_at_pull_request(world, rules=[rule(senders=["maintainer"], gates=["deploy"]), EVERYTHING])
     world.model.otherwise = says("Pushing.")
     pull = world.github.pull(2) | {"body": "@signalbox ship it", "created_at": "2099-01-01T00:00:00Z"}
     world.github.deliver("pull_request", world.github.payload("opened", "maintainer", pull_request=pull))

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from adapters import clock
 from router.github.events import read_delivery
 from signalbox.demo.script import calls, says
+from tests.acceptance.access.shortcuts import start_at_deploy_gate
 from tests.support.fakes.faults import error
 from tests.support.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.support.rig.slack_world import SlackWorld, slack_rule
@@ -60,21 +61,21 @@ def test_a_review_is_held_although_its_ticket_is_done(world):
     assert (world.github.reviews, world.state()) == ([], ("cancelled", "stopped"))
 
 
-def test_a_merge_waits_for_a_thread_that_cannot_be_read_and_for_a_closed_issue_and_obeys_a_review(live):
-    live.reach_deploy_gate()
-    live.github.issues[1].update(state="closed", closed_at=clock.after(600).isoformat())  # after the approval
-    live.approve()
-    assert not live.github.merges and "#1 was closed" in live.github.posts(1)[-1]
+def test_a_merge_waits_for_a_thread_that_cannot_be_read_and_for_a_closed_issue_and_obeys_a_review(world):
+    start_at_deploy_gate(world)
+    world.github.issues[1].update(state="closed", closed_at=clock.after(600).isoformat())  # after the approval
+    world.approve()
+    assert not world.github.merges and "#1 was closed" in world.github.posts(1)[-1]
 
-    live.github.issues[1].update(state="open", closed_at=None)
-    fault = live.github.fail("GET", "/pulls/2/reviews", error(502, "Down"), times=None)
-    live.github.comment("maintainer", 1, "@signalbox resume")
-    until(lambda: "cannot read its threads" in (live.ticket()["detail"] or ""), "the wait to show")
-    with unheard(live.github) as github:
+    world.github.issues[1].update(state="open", closed_at=None)
+    fault = world.github.fail("GET", "/pulls/2/reviews", error(502, "Down"), times=None)
+    world.github.comment("maintainer", 1, "@signalbox resume")
+    until(lambda: "cannot read its threads" in (world.ticket()["detail"] or ""), "the wait to show")
+    with unheard(world.github) as github:
         github.review("reviewer", 2, STOP)
     fault.clear()
-    live.settle()
-    assert (live.github.merges, live.state()) == ([], ("cancelled", "stopped"))
+    world.settle()
+    assert (world.github.merges, world.state()) == ([], ("cancelled", "stopped"))
 
 
 def test_a_comment_that_is_edited_into_a_stop_holds_the_push(live):
