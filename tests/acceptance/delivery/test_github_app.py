@@ -5,6 +5,7 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.acceptance.access.shortcuts import start_at_change_gate
 from tests.acceptance.releases.record import rows_of
 from tests.support.fakes.faults import error
 from tests.support.fakes.git_http import GitHttpServer, GitResponse, basic
@@ -16,10 +17,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def as_app(world, monkeypatch, cleanup):
+    """Not yet started."""
     become_app(world, monkeypatch)
     world.git_server = GitHttpServer(world.folder / "remotes", world.github.tokens)
     cleanup.callback(world.git_server.close)
-    return world.start(github={"git_url": world.git_server.url})
+    world.configure(github={"git_url": world.git_server.url})
+    return world
 
 
 def mints(world):
@@ -32,7 +35,7 @@ def pushed_greeting(world):
 
 
 def test_a_ticket_runs_as_an_app_on_one_token(as_app):
-    as_app.reach_deploy_gate()
+    as_app.start().reach_deploy_gate()
     as_app.model.will(says("It is merged."))
     as_app.approve()
     assert as_app.remote.git("show", "main:greet.sh") == 'echo "Hello, $1!"'
@@ -47,7 +50,7 @@ def test_the_token_expires_mid_ticket(as_app):
             expired.append(request)
             as_app.github.tokens.clear()
 
-    as_app.model.will(PLAN, FIX, PROPOSE, says("I opened #2."))
+    as_app.start().model.will(PLAN, FIX, PROPOSE, says("I opened #2."))
     as_app.request()
     as_app.github.tokens.clear()  # the API finds out first
     as_app.approve()
@@ -61,7 +64,7 @@ def test_the_token_expires_mid_ticket(as_app):
 
 @pytest.mark.parametrize("refused_by", ["git", "the API"])
 def test_repeated_auth_errors_park_the_ticket_and_resume_carries_on(as_app, refused_by):
-    as_app.reach_change_gate()
+    start_at_change_gate(as_app)
     if refused_by == "git":
         as_app.git_server.intercept = lambda _: GitResponse(401, headers={"WWW-Authenticate": "Basic"})
     fault = as_app.github.fail("POST", "/pulls$", error(401, "Bad credentials"), times=None)
@@ -83,7 +86,7 @@ def test_repeated_auth_errors_park_the_ticket_and_resume_carries_on(as_app, refu
 
 def test_no_credential_is_logged_stored_posted_or_shown_to_the_model(as_app):
     look_around = calls("shell", command="env; git config --list; git remote -v; echo looked")
-    as_app.model.will(PLAN, look_around, FIX, PROPOSE, says("I opened #2."))
+    as_app.start().model.will(PLAN, look_around, FIX, PROPOSE, says("I opened #2."))
     as_app.request()
     as_app.approve()
     # Servers that quote the credential back put it into error messages, which are logged and stored.

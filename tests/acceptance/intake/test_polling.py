@@ -4,10 +4,11 @@ import pytest
 from sqlalchemy import select
 
 from signalbox.demo.script import says
+from tests.acceptance.access.shortcuts import start_at_deploy_gate, start_at_pull_request
 from tests.support.fakes.faults import error
 from tests.support.fakes.github.keys import become_app
 from tests.support.rig.waiting import until
-from tests.support.rig.world import REPO, SILENCE, rule
+from tests.support.rig.world import PLAN, REPO, SILENCE, rule
 from tickets.models.tables import Outgoing
 from tickets.queue import periodic
 
@@ -38,7 +39,7 @@ def test_a_request_goes_to_its_merge_with_no_webhook(polling):
 
 
 def test_a_review_a_push_and_a_merge_by_people_reach_the_ticket(polling):
-    polling.start().reach_pull_request()
+    start_at_pull_request(polling)
     polling.github.review("reviewer", 2, "Nearly.", state="changes_requested", inline=["Why here?"])
     polling.settle()
     heard = "\n".join(polling.model.inputs)
@@ -69,7 +70,9 @@ def test_webhooks_and_polling_at_once_give_one_ticket(world):
 
 
 def test_an_idle_poll_costs_only_304s_even_after_a_restart(polling):
-    polling.start(rules=[rule(), rule(name="red", events=["ci.failed"], mention=False)]).reach_pull_request()
+    start_at_pull_request(
+        polling, rules=[rule(gates=["deploy"]), rule(name="red", events=["ci.failed"], mention=False)]
+    )
     polling.settle()
     polling.github.answers.clear()
     polling.start().settle()
@@ -145,7 +148,7 @@ def test_mentions_made_while_down_get_one_ticket_each_in_order(world):
 
 
 def test_a_stop_said_while_down_beats_an_approved_merge(world):
-    world.start(github={"poll_seconds": 300}).reach_deploy_gate()
+    start_at_deploy_gate(world, github={"poll_seconds": 300})
     refusal = world.github.fail("GET", "/pulls/2$", error(502, "Bad Gateway"), times=None)
     world.github.comment("maintainer", 1, world.approval_line())
     until(lambda: refusal.hits)
@@ -164,13 +167,14 @@ def test_a_stop_said_while_down_beats_an_approved_merge(world):
 
 
 def test_an_approval_that_was_edited_in_is_no_command(polling):
-    polling.start().reach_change_gate()
+    polling.start().model.will(PLAN)
+    polling.request()
     line = polling.approval_line()
     polling.daemon.stop()
     comment = polling.github.comment("maintainer", 1, "Looking.")
     polling.github.edit_comment("maintainer", 1, comment, line)
     polling.start().settle()
-    assert polling.gates()["change"] == "pending"
+    assert polling.gates()["plan"] == "pending"
     assert "not in an edit" in polling.last_event("maintainer")["reason"]
 
 

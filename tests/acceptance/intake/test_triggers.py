@@ -1,6 +1,7 @@
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.acceptance.access.shortcuts import start_at_pull_request
 from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow
@@ -151,8 +152,7 @@ def test_a_mention_in_an_inline_comment_is_answered_inline_once(live):
 
 
 def test_a_review_with_six_inline_comments_is_one_wake_up_and_one_reply(world):
-    world.start(timing={"settle_seconds": 2})
-    world.reach_pull_request()
+    start_at_pull_request(world, timing={"settle_seconds": 2})
     before = world.model.calls_made
     world.model.will(says("All six are fair."))
     world.github.review("reviewer", 2, inline=[f"Point {number}." for number in range(6)])
