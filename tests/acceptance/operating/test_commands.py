@@ -3,24 +3,11 @@ import json
 import pytest
 
 from signalbox.demo.script import calls
-from tests.support.rig.daemons import plant_decoys
-from tests.support.rig.processes import run_signalbox
 from tests.support.rig.world import rule
 
 pytestmark = pytest.mark.slow
 
 EVENT_FIELDS = {"id", "source", "kind", "sender", "thread", "rule", "reason", "ticket", "observed", "decision"}
-
-
-def test_the_demo_merges_a_commit_and_says_that_its_model_is_scripted(tmp_path):
-    plant_decoys(tmp_path)
-    done = run_signalbox("demo", cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "Scripted: the model" in done.stdout
-    assert "1 new failure: `tests/greets_by_name.test`." in done.stdout
-    assert "Checks passed. TAP: 2 passed. 1 new test fails without this change." in done.stdout
-    assert "Merged to main:" in done.stdout
-    assert done.stdout.count("gate.approved") == 3
 
 
 def test_reports_have_their_public_fields_and_escape_other_peoples_text(live):

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 def run(*command, cwd):
     done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return done
 
 
 @pytest.fixture(scope="module")
@@ -27,15 +27,25 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+def check_demo(done):
+    assert done.stderr == ""
+    assert "Scripted: the model" in done.stdout
+    assert "1 new failure: `tests/greets_by_name.test`." in done.stdout
+    assert "Checks passed. TAP: 2 passed. 1 new test fails without this change." in done.stdout
+    assert "Merged to main:" in done.stdout
+    assert done.stdout.count("gate.approved") == 3
+
+
 def test_the_demo_passes_from_a_wheel_and_from_a_git_url(wheel, tmp_path):
     programs = tmp_path / "environment" / "bin"
-    run(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
+    run(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path)
+    pip = (sys.executable, "-P", "-m", "pip", "--python", programs / "python")
     plant_decoys(tmp_path)
     for source in (wheel, f"git+{CHECKOUT.as_uri()}"):
         pins = CHECKOUT / "requirements.txt"
-        run(programs / "pip", "install", "--quiet", "--no-compile", "-c", pins, source, cwd=tmp_path)
-        assert "Merged to main:" in run(programs / "signalbox", "demo", cwd=tmp_path)
-        run(programs / "pip", "uninstall", "--quiet", "--yes", "signalbox-agent", cwd=tmp_path)
+        run(*pip, "install", "--quiet", "--no-compile", "-c", pins, source, cwd=tmp_path)
+        check_demo(run(programs / "signalbox", "demo", cwd=tmp_path))
+        run(*pip, "uninstall", "--quiet", "--yes", "signalbox-agent", cwd=tmp_path)
 
 
 def test_the_wheel_holds_every_file_of_the_shipped_skills(wheel):
