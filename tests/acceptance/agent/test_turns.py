@@ -76,17 +76,12 @@ def test_other_peoples_talk_waits_as_context_and_a_strangers_never_arrives(live)
     assert not any("add my key" in text for text in live.model.inputs)
 
 
-def test_staying_silent_posts_nothing(live):
-    live.model.will(SILENCE)
-    live.request()
-    assert (live.github.comments, live.state()) == ([], ("done", None))
-
-
-def test_agents_md_is_in_the_prompt_and_the_first_request_is_small(live):
+def test_the_first_request_is_small_and_holds_agents_md_and_silence_posts_nothing(live):
     live.model.will(SILENCE)
     live.request()
     assert "Run `sh test.sh` before you propose a change." in live.model.said_to("system")[0]
     assert len(json.dumps(live.model.requests[0])) < 10_000
+    assert (live.github.comments, live.state()) == ([], ("done", None))
 
 
 def test_stop_kills_the_running_command_and_resume_goes_on_with_a_valid_history(live):

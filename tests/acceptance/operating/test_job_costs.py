@@ -27,12 +27,16 @@ class Person:
         labelling = LABELLING | {"senders": ["newcomer"]}
         repos = {REPO: {"required_checks": ["test"], "deploy": {"workflow": "deploy.yml"}}}
         world.start(rules=[slack_rule(**authority), rule(source="github", **authority), labelling], repos=repos)
-        self.world, self.is_strict = world, preset is Preset.STRICT
+        self.world, self.preset, self.is_strict = world, preset, preset is Preset.STRICT
         self._approvals = self._written = self._received_before = 0
 
     @property
     def cost(self):
         return f"{self._approvals} / {self._written} / {self._received() - self._received_before}"
+
+    def cost_in_manual(self, job):
+        (row,) = (line for line in MANUAL.read_text().splitlines() if line.startswith(f"| {ROWS[job]}"))
+        return row.split("|")[2 + PRESETS.index(self.preset)].strip()
 
     def count_from_here(self):
         self._approvals, self._written, self._received_before = 0, 0, self._received()
@@ -118,6 +122,7 @@ def shipping(person, world):
 
 def repair(person, world):
     request(person, world)
+    assert person.cost == person.cost_in_manual(request)
     person.count_from_here()
     red = head_of(world)
     world.model.will(NOTES, PROPOSE, SILENCE)
@@ -160,12 +165,12 @@ ROWS = {
     steering: "Steering",
     conflict: "Resolving a conflict",
 }
+PLAYED = [job for job in ROWS if job is not request]  # `repair` begins with one, and checks its cost
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("job", ROWS, ids=lambda job: job.__name__)
+@pytest.mark.parametrize("job", PLAYED, ids=lambda job: job.__name__)
 def test_a_job_costs_what_the_manual_says(world, job, preset):
-    (row,) = (line for line in MANUAL.read_text().splitlines() if line.startswith(f"| {ROWS[job]}"))
     person = Person(world, preset)
     job(person, world)
-    assert person.cost == row.split("|")[2 + PRESETS.index(preset)].strip()
+    assert person.cost == person.cost_in_manual(job)

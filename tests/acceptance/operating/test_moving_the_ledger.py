@@ -186,30 +186,23 @@ def test_a_move_that_fails_leaves_nothing_beside_a_file_that_cannot_be_written(s
     assert list(old.parent.glob("ledger.db*")) == [old]
 
 
-def test_a_folder_that_cannot_be_written_names_the_fix(stopped):
+def test_a_folder_that_cannot_be_written_names_the_fix_and_its_ledger_is_copied_only_once_it_can(stopped):
     data = stopped.folder / ".signalbox"
-    with read_only(data):
-        assert "give its files to the user who runs Signalbox" in as_its_plain_owner(stopped, "pause").stderr
-
-
-@pytest.mark.parametrize(("command", "has_log"), [(MOVE, False), (MOVE[:2], False), (MOVE[:2], True)])
-def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied_only_once_it_can(stopped, command, has_log):
-    data = stopped.folder / ".signalbox"
-    stopped.configure(data_dir="elsewhere")
-    if has_log:
-        (data / "ledger.db-wal").touch()
-    with read_only(data):
-        assert f"run this as a user who can write {data}" in as_its_plain_owner(stopped, *command).stderr
-
-    assert " 1 ticket and " in as_its_plain_owner(stopped, *command).stdout
-
-
-def test_the_files_to_copy_out_of_such_a_folder_are_named_after_a_links_target(stopped):
-    data = stopped.folder / ".signalbox"
-    stopped.configure(data_dir="elsewhere")
     (stopped.folder / "latest").symlink_to(data / "ledger.db")
     with read_only(data):
+        assert "give its files to the user who runs Signalbox" in as_its_plain_owner(stopped, "pause").stderr
+        stopped.configure(data_dir="elsewhere")
         assert f"a copy of {data}/ledger.db* in" in as_its_plain_owner(stopped, "restore", "latest").stderr
+
+    for number, (command, has_log) in enumerate([(MOVE[:2], False), (MOVE[:2], True), (MOVE, False)]):
+        stopped.configure(data_dir=f"elsewhere-{number}")
+        for left_over in data.glob("ledger.db-*"):
+            left_over.unlink()
+        if has_log:
+            (data / "ledger.db-wal").touch()
+        with read_only(data):
+            assert f"run this as a user who can write {data}" in as_its_plain_owner(stopped, *command).stderr
+        assert " 1 ticket and " in as_its_plain_owner(stopped, *command).stdout
 
 
 def test_a_backup_that_is_moved_stays_as_it_was(live):

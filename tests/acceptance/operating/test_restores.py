@@ -8,7 +8,7 @@ from signalbox.demo.script import calls, says
 from signalbox.storage import backups
 from tests.support.fakes.faults import error
 from tests.support.rig.waiting import until
-from tests.support.rig.world import FIX, REPO, rule
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, rule
 from tickets.intake import events
 from tickets.queue import pause
 
@@ -35,8 +35,11 @@ def lose_and_restore(world):
 
 
 def back_up_an_approved_deploy(world, action):
-    world.start(repos={REPO: {"required_checks": ["test"], "deploy": action}})
-    world.reach_deploy_gate()
+    world.start(rules=[rule(gates=["deploy"])], repos={REPO: {"required_checks": ["test"], "deploy": action}})
+    world.model.will(FIX, PROPOSE, says("I opened #2."), DEPLOY)
+    world.request()
+    world.pass_checks()
+    world.say("@signalbox ship it")
     world.daemon.stop()
     assert world.cli("approve", "T-1", world.approval_line().split()[-1]).returncode == 0
     back_up(world)
@@ -79,21 +82,23 @@ def test_a_failed_reply_that_was_sent_since_is_not_sent_again(live):
     assert (live.github.posts().count("The answer."), live.state()) == (1, ("done", None))
 
 
-def test_an_approval_given_since_counts_for_nothing_when_it_is_delivered_again(live):
-    live.reach_change_gate()
-    back_up(live)
-    live.model.will(says("I opened #2."))
-    live.approve()
+def test_an_approval_given_since_counts_for_nothing_when_it_is_delivered_again(world):
+    world.start(rules=[rule(gates=["change"])])
+    world.model.will(FIX, PROPOSE)
+    world.request()
+    back_up(world)
+    world.model.will(says("I opened #2."))
+    world.approve()
 
-    lose_and_restore(live)
-    for delivery in list(live.github.deliveries):
-        live.github.deliver(*delivery)
-    live.settle()
-    assert (len(live.tickets), live.gates()["change"]) == (1, "pending")
+    lose_and_restore(world)
+    for delivery in list(world.github.deliveries):
+        world.github.deliver(*delivery)
+    world.settle()
+    assert (len(world.tickets), world.gates()["change"]) == (1, "pending")
 
-    live.model.will(says("It is still #2."))
-    live.approve()
-    assert (len(live.branches), len(live.github.pulls), live.state()) == (1, 1, ("waiting", "review"))
+    world.model.will(says("It is still #2."))
+    world.approve()
+    assert (len(world.branches), len(world.github.pulls), world.state()) == (1, 1, ("waiting", "review"))
 
 
 def test_a_workspace_that_is_newer_than_the_backup_is_not_used(world):
