@@ -5,17 +5,20 @@ import os
 import pty
 import re
 import subprocess
+import sys
+from functools import partial
 
 import pytest
 
 from router.git.mirror import Mirrors
 from router.jobs import local
 from signalbox.ask.uncommitted import WorkingTree
+from signalbox.cli import main
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from signalbox.errors import Problem
 from tests.acceptance.ask.test_ask import project
-from tests.support.rig.processes import SIGNALBOX, run_signalbox
+from tests.support.rig.processes import Fork, run_signalbox
 from tests.support.rig.world import FIX, PLAN, PROPOSE
 
 __all__ = ["project"]
@@ -105,13 +108,24 @@ def test_a_ticket_follows_uncommitted_and_committed_work_and_its_change_can_be_t
     assert world.model.results[-1] == f"{run_git(project, 'rev-parse', 'HEAD')}\n[exit code 0]"
 
 
+def run_on_terminal(name):
+    terminal = os.open(name, os.O_RDWR | os.O_NOCTTY)
+    for stream in (0, 1):
+        os.dup2(terminal, stream)
+    sys.stdin = os.fdopen(0)
+    main()
+
+
 @pytest.mark.slow
-def test_on_a_terminal_it_offers_the_working_tree(world, project):
+def test_on_a_terminal_it_offers_the_working_tree(world, project, cleanup):
     (project / "notes").write_text("mine\n")
     world.model.will(calls("read_file", path="notes"), says("Read."))
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"y\n")
-    subprocess.run([SIGNALBOX, "ask", "Read"], cwd=project, stdin=terminal, stdout=terminal, timeout=150, check=True)
+    errors = world.folder / "errors.log"
+    process = Fork(["ask", "Read"], project, os.environ, errors, partial(run_on_terminal, os.ttyname(terminal)))
+    cleanup.callback(process.kill)
+    assert process.wait(150) == 0, errors.read_text()
     shown = os.read(keyboard, 4096)
     for each in (keyboard, terminal):
         os.close(each)

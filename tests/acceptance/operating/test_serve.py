@@ -19,7 +19,7 @@ def test_sigterm_hands_a_running_ticket_over_at_once(sandboxed):
     assert world.daemon.stop() == 0
     assert world.daemon.log[-1]["event"] == "daemon.stopped"
     assert world.state()[0] == "queued"
-    world.start_process().settle()
+    world.start().settle()
     assert world.github.posts() == ["Carried on."]
 
 
