@@ -18,9 +18,9 @@ LOG = (
 )
 
 
-def open_pull(world, **settings):
+def open_pull(world, last_step=None, **settings):
     world.start(rules=UNGATED, **settings)
-    world.model.will(FIX, PROPOSE, says("I opened #2."))
+    world.model.will(FIX, PROPOSE, last_step or says("I opened #2."))
     world.model.otherwise = SILENCE
     world.request()
     return world
@@ -60,9 +60,7 @@ def test_a_failure_reaches_the_worker_with_its_log_as_data_and_without_triage(op
 
 
 def test_twelve_failed_matrix_jobs_are_one_wake_up_that_names_them_all(world):
-    open_pull(world, timing={"checks_poll_seconds": 20})
-    world.model.will(DEPLOY)
-    world.say("@signalbox ship it")
+    open_pull(world, DEPLOY, timing={"checks_poll_seconds": 20})
     commit, names = head(world), ["test", *(f"test ({number})" for number in range(11))]
     for name in names:
         world.github.report_check(commit, name, None)
@@ -78,7 +76,7 @@ def test_twelve_failed_matrix_jobs_are_one_wake_up_that_names_them_all(world):
     assert "has had its one wake-up" in world.events[-1]["reason"]
 
 
-def test_a_persons_commit_is_followed_and_a_failure_of_the_older_one_is_only_recorded(opened):
+def test_peoples_commits_are_followed_whether_the_push_or_its_result_is_heard_of_first(opened):
     older = head(opened)
     opened.github.push("reviewer", 2, {"NEWS": "Fixed.\n"})
     opened.settle()
@@ -90,11 +88,23 @@ def test_a_persons_commit_is_followed_and_a_failure_of_the_older_one_is_only_rec
     opened.settle()
     assert "3 tests failed" in wake_ups(opened)[0]
 
+    commit = opened.remote.commit(opened.branches[0], {"NEWS": "Fixed again.\n"}, "Quick")
+    opened.github.finish_job(commit, "test", "failure")
+    opened.settle()
+    assert (opened.events[-1]["decision"], len(wake_ups(opened))) == ("dropped", 1)
+    opened.github.deliver(
+        "pull_request", opened.github.payload("synchronize", "reviewer", pull_request=opened.github.pull(2))
+    )
+    opened.settle()
+    assert len(wake_ups(opened)) == 2
 
-def test_three_repairs_on_one_branch_then_one_escalation(opened):
+
+def test_three_repairs_on_one_branch_then_one_escalation_though_no_log_can_be_read(opened):
+    opened.github.fail("GET", f"{REPO}/actions/jobs", error(403, "Resource not accessible by integration"), times=None)
     for number in range(3):
         repair(opened, number)
         fail(opened)
+    assert "Its log could not be read: GitHub answered 403" in wake_ups(opened)[0]
     assert opened.state() == ("waiting", "review")
     fail(opened)
     opened.github.push("reviewer", 2, {"NEWS": "By hand.\n"})
@@ -110,35 +120,20 @@ def test_three_repairs_on_one_branch_then_one_escalation(opened):
 
 
 def test_green_checks_let_a_waiting_deploy_go_on_at_once(world):
-    open_pull(world, timing={"checks_poll_seconds": 3600})
-    world.model.will(DEPLOY)
-    world.say("@signalbox ship it")
+    open_pull(world, DEPLOY, timing={"checks_poll_seconds": 3600})
     assert world.state() == ("waiting", "checks")
     world.github.finish_job(head(world), "test", "success")
     until(lambda: world.gates()["deploy"] == "pending", seconds=15)
 
 
-def test_a_waiting_deploy_shares_the_heads_one_wake_up(opened):
-    opened.model.will(DEPLOY)
-    opened.say("@signalbox ship it")
-    opened.model.will(DEPLOY)  # it asks again without repairing anything
-    fail(opened)
-    until(lambda: "checks failed" in opened.github.posts()[-1])
-    opened.settle()
-    assert (len(wake_ups(opened)), opened.gates()["deploy"]) == (1, "unrequested")
-    assert sum("Nothing is merged, because checks failed" in post for post in opened.github.posts()) == 1
-
-
-def test_a_result_that_beats_the_news_of_its_commit_is_not_lost(opened):
-    commit = opened.remote.commit(opened.branches[0], {"NEWS": "Fixed.\n"}, "Quick")
-    opened.github.finish_job(commit, "test", "failure")
-    opened.settle()
-    assert opened.events[-1]["decision"] == "dropped"
-    opened.github.deliver(
-        "pull_request", opened.github.payload("synchronize", "reviewer", pull_request=opened.github.pull(2))
-    )
-    opened.settle()
-    assert len(wake_ups(opened)) == 1
+def test_a_waiting_deploy_shares_the_heads_one_wake_up(world):
+    open_pull(world, DEPLOY)
+    world.model.will(DEPLOY)  # it asks again without repairing anything
+    fail(world)
+    until(lambda: "checks failed" in world.github.posts()[-1])
+    world.settle()
+    assert (len(wake_ups(world)), world.gates()["deploy"]) == (1, "unrequested")
+    assert sum("Nothing is merged, because checks failed" in post for post in world.github.posts()) == 1
 
 
 def test_a_result_that_beats_the_receipt_of_our_own_push_is_not_lost(sandboxed):
@@ -164,12 +159,6 @@ def test_polling_brings_the_same_failure_and_it_is_still_one_wake_up(world):
     world.github.deliver(*world.github.deliveries[-1])
     world.settle()
     assert (len(wake_ups(world)), world.events[-1]["decision"]) == (1, "duplicate")
-
-
-def test_a_log_that_cannot_be_read_does_not_hold_the_news_back(opened):
-    opened.github.fail("GET", f"{REPO}/actions/jobs", error(403, "Resource not accessible by integration"))
-    fail(opened)
-    assert "Its log could not be read: GitHub answered 403" in wake_ups(opened)[0]
 
 
 def test_a_cancelled_run_and_a_stopped_ticket_wake_nobody(opened):

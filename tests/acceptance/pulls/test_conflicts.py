@@ -68,7 +68,13 @@ def test_polling_alone_notices_a_conflict_and_a_base_that_merely_moves_wakes_nob
     assert (parents_of(world, head_of(world))[1], world.gates()["deploy"]) == (main, "superseded")
 
 
-def test_a_conflict_that_no_event_told_of_is_found_at_the_deploy_before_any_check(ungated):
+def test_a_refused_comparison_parks_nothing_and_an_unknown_conflict_is_found_at_the_deploy_before_any_check(ungated):
+    refusal = ungated.github.fail("GET", "/pulls/2", error(403, "Resource not accessible by integration"), times=None)
+    move_main(ungated, {"greet.sh": "echo Hi\n"})
+    assert ungated.state() == ("waiting", "review")
+    assert "errand.abandoned" in [entry["action"] for entry in ungated.ticket()["audit"]]
+
+    refusal.clear()
     main = ungated.remote.commit("main", RIVAL, "Unannounced")
     ungated.model.will(DEPLOY, RESOLVE, PROPOSE_MERGE, SILENCE)
     ungated.say("@signalbox ship it")
@@ -98,7 +104,9 @@ def test_nothing_of_the_workers_hides_in_a_merge(ungated):
 
 
 def test_a_persons_push_during_a_merge_keeps_the_resolution(world):
-    world.start().reach_pull_request()
+    world.model.will(FIX, PROPOSE, SILENCE)
+    world.start(rules=[rule(gates=["change"])]).request()
+    world.approve()
     world.model.will(RESOLVE, PROPOSE_MERGE)
     main = move_main(world, RIVAL)
     world.model.will(PROPOSE_MERGE)
@@ -151,12 +159,3 @@ def test_a_branch_that_must_be_up_to_date_is_merged_only_once_the_review_is_in(u
     assert parents_of(ungated, head_of(ungated)) == [before, main]
     ungated.pass_checks()
     until(lambda: ungated.gates()["deploy"] == "pending")
-
-
-def test_a_comparison_that_github_refuses_parks_nothing(ungated):
-    ungated.github.fail("GET", "/pulls/2", error(403, "Resource not accessible by integration"), times=None)
-
-    move_main(ungated, RIVAL)
-
-    assert ungated.state() == ("waiting", "review")
-    assert "errand.abandoned" in [entry["action"] for entry in ungated.ticket()["audit"]]

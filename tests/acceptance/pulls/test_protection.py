@@ -6,7 +6,7 @@ from adapters import clock
 from tests.support.builders.pulls import NOTES, head_of, open_own_pull, status_of
 from tests.support.fakes.faults import DROP, error
 from tests.support.rig.waiting import until
-from tests.support.rig.world import DEPLOY, PROPOSE, REPO, SILENCE, rule
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 from tickets.models.states import JobKind
 from tickets.queue import jobs, pause
 
@@ -17,9 +17,8 @@ def ask_to_ship(world, *, gates=("deploy",), draft=False, timing=None, repo=None
     repos = {REPO: {"required_checks": [], "deploy": {"environment": "live"}} | (repo or {})}
     world.start(rules=[rule(gates=list(gates), draft=draft)], repos=repos, timing=timing or {})
     world.github.protect(**protection)
-    open_own_pull(world)
-    world.model.will(DEPLOY)
-    world.say("@signalbox ship it")
+    world.model.will(FIX, PROPOSE, DEPLOY)
+    world.request()
     return world.github
 
 
@@ -99,22 +98,21 @@ def test_nobody_is_asked_while_github_computes_or_its_own_required_check_is_miss
     until(lambda: world.gates()["deploy"] == "pending")
 
 
-def test_a_blocker_that_comes_after_the_request_stops_the_merge_before_it_is_tried(world):
-    github = ask_to_ship(world)
-    github.protect(reviews=1)
-    world.model.will(SILENCE)
-    world.approve()
-    assert world.gates()["deploy"] == "superseded" and "PUT" not in [each.method for each in github.writes]
-    assert "it needs an approving review" in world.model.inputs[-1]
+def test_a_blocker_or_a_queue_that_comes_after_the_request_stops_the_merge_before_it_is_tried(world):
+    def approve_under(**protection):
+        assert world.gates()["deploy"] == "pending"
+        github.protect(**protection)
+        world.model.will(SILENCE)
+        world.approve()
+        assert world.gates()["deploy"] == "superseded" and "PUT" not in [each.method for each in github.writes]
+        return world.model.inputs[-1]
 
-
-def test_a_queue_that_comes_after_the_request_is_not_passed_by(world):
     github = ask_to_ship(world)
-    github.protect(queue=True)
-    world.model.will(SILENCE)
-    world.approve()
-    assert world.gates()["deploy"] == "superseded" and "PUT" not in [each.method for each in github.writes]
-    assert "now has a merge queue" in world.model.inputs[-1]
+    assert "it needs an approving review" in approve_under(reviews=1)
+    github.protect()
+    world.model.will(DEPLOY)
+    world.say("@signalbox ship it")
+    assert "now has a merge queue" in approve_under(queue=True)
 
 
 def test_a_queue_does_not_hide_a_check_that_only_github_requires(world):
@@ -129,12 +127,15 @@ def test_a_queue_does_not_hide_a_check_that_only_github_requires(world):
     until(lambda: world.gates()["deploy"] == "pending")
 
 
-def test_the_merge_method_is_one_that_both_the_repository_and_its_rulesets_permit(world):
+def test_a_merge_uses_a_permitted_method_and_if_already_in_progress_is_looked_up_and_deployed(world):
     world.github.repository["allow_squash_merge"] = False
-    github = ask_to_ship(world, linear=True, methods=("squash", "merge", "rebase"))
-    assert "Rebase-merge #2" in github.posts()[-1]
+    github = ask_to_ship(world, linear=True, methods=("squash", "merge", "rebase"), timing={"send_seconds": 2})
+    assert "Rebase-merge #2" in github.posts()[-1]  # all that both the repository and its rulesets permit
+    github.fail("PUT", "/merge", error(405, "Merge already in progress"), after_accepting=True)
     world.approve()
+    until(lambda: world.state() == ("done", None))
     assert [each["merge_method"] for each in github.merges] == ["rebase"]
+    assert [each["sha"] for each in github.deployments] == [world.remote.head("main")]
 
 
 def test_a_configured_method_that_github_bars_is_named(world):
@@ -182,14 +183,6 @@ def test_a_draft_that_is_marked_ready_is_given_time_to_start_its_checks(world):
     until(lambda: github.deployments)
 
 
-def test_a_merge_that_is_already_in_progress_is_looked_up_and_deployed(world):
-    github = ask_to_ship(world, timing={"send_seconds": 2})
-    github.fail("PUT", "/merge", error(405, "Merge already in progress"), after_accepting=True)
-    world.approve()
-    until(lambda: world.state() == ("done", None))
-    assert (len(github.merges), [each["sha"] for each in github.deployments]) == (1, [world.remote.head("main")])
-
-
 def test_without_drafts_an_ordinary_pull_request_is_opened_and_people_are_told(world):
     world.github.has_drafts = False
     open_own_pull(world.start(rules=[rule(gates=[], draft=True)]))
@@ -205,7 +198,21 @@ def queued(world):
     return world
 
 
-def test_only_the_commit_that_the_queue_made_is_deployed(queued):
+def queue_again(world):
+    world.model.will(DEPLOY)
+    world.say("@signalbox ship it")
+    world.approve()
+    assert world.github.queue == [2]
+
+
+def test_an_ejected_pull_request_waits_to_be_asked_for_and_only_the_commit_that_the_queue_made_is_deployed(queued):
+    queued.github.eject(2, "failed_checks")
+    until(lambda: queued.gates()["deploy"] == "superseded")
+    queued.settle()
+    assert "taken out of the merge queue (`failed checks`)" in queued.github.posts()[-1]
+    assert (queued.github.mutations, queued.state()) == (["enqueuePullRequest"], ("waiting", "review"))
+
+    queue_again(queued)
     assert queued.github.deployments == []
     queued.github.is_delivering = False
     with queued.github._lock:
@@ -225,14 +232,6 @@ def test_a_pause_says_what_the_queue_can_still_merge_and_holds_its_deploy(queued
     assert [each["sha"] for each in queued.github.deployments] == [merged]
 
 
-def test_an_ejected_pull_request_is_reported_and_not_queued_again(queued):
-    queued.github.eject(2, "failed_checks")
-    until(lambda: queued.gates()["deploy"] == "superseded")
-    queued.settle()
-    assert "taken out of the merge queue (`failed checks`)" in queued.github.posts()[-1]
-    assert (queued.github.mutations, queued.state()) == (["enqueuePullRequest"], ("waiting", "review"))
-
-
 def test_stop_takes_it_out_of_the_queue_once_even_if_the_answer_is_lost(queued):
     queued.github.fail("POST", "/graphql", DROP, after_accepting=True, containing="dequeue")
     queued.say("@signalbox stop")
@@ -240,7 +239,12 @@ def test_stop_takes_it_out_of_the_queue_once_even_if_the_answer_is_lost(queued):
     assert sum("dequeue" in str(each.body) for each in queued.github.requests) == 1
 
 
-def test_a_stop_that_cannot_dequeue_says_so_and_deploys_nothing(queued):
+def test_a_new_change_dequeues_the_old_head_and_a_stop_that_cannot_dequeue_says_so_and_deploys_nothing(queued):
+    queued.model.will(NOTES, PROPOSE, SILENCE)
+    queued.say("@signalbox add notes first")
+    assert (queued.github.queue, queued.gates()["deploy"]) == ([], "superseded")
+
+    queue_again(queued)
     queued.github.fail("POST", "/graphql", error(403, "Forbidden"), containing="dequeue")
     queued.say("@signalbox stop")
     assert "could not be taken out of the merge queue" in queued.github.posts()[-1]
@@ -265,9 +269,3 @@ def test_an_objection_takes_it_out_of_the_queue_until_it_is_approved_again(world
     merged = github.run_queue()
     until(lambda: world.state() == ("done", None))
     assert [each["sha"] for each in github.deployments] == [merged]
-
-
-def test_a_new_change_takes_the_old_head_out_of_the_queue(queued):
-    queued.model.will(NOTES, PROPOSE, SILENCE)
-    queued.say("@signalbox add notes first")
-    assert (queued.github.queue, queued.gates()["deploy"]) == ([], "superseded")

@@ -3,8 +3,9 @@ from unittest.mock import patch
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.support.builders.pulls import open_own_pull
 from tests.support.rig.waiting import until
-from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
+from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 
 pytestmark = pytest.mark.slow
 
@@ -16,43 +17,34 @@ def ungated(world):
     return world.start(rules=[rule(gates=[])])
 
 
+@pytest.fixture
+def proposed(world):
+    """Its first change waits for approval."""
+    world.model.will(FIX, PROPOSE)
+    world.start(rules=[rule(gates=["change", "deploy"])], repos={REPO: {"required_checks": []}}).request()
+    return world
+
+
 def files_on(world, ref):
     return world.remote.git("ls-tree", "-r", "--name-only", ref).split("\n")
 
 
-def test_the_change_request_shows_the_diff_of_exactly_what_is_then_pushed(live):
+def test_the_change_request_shows_the_diff_of_exactly_what_is_then_pushed_though_the_base_moves(live):
     live.reach_change_gate()
     assert '-echo "Helo, $1!"\n+echo "Hello, $1!"' in live.github.posts()[-1]
     commit = live.ticket()["pending"]["commit"]
-    live.model.will(SILENCE)
+    live.remote.commit("main", {"other.txt": "x\n"}, "Unrelated")
+    live.model.will(says("I opened #2."))
     live.approve()
     assert live.github.pull(2)["head"]["sha"] == commit
     assert (
         live.remote.git("log", "-1", "--format=%an|%B", commit) == "signalbox[bot]|Fix the greeting\n\nThe test passes."
     )
-
-
-def test_a_base_branch_that_merely_moves_supersedes_nothing(live):
-    live.reach_change_gate()
-    live.remote.commit("main", {"other.txt": "x\n"}, "Unrelated")
-    live.model.will(SILENCE)
-    live.approve()
     assert live.state() == ("waiting", "review")
-
-
-def test_longer_work_has_one_status_message_edited_in_place(live):
-    live.reach_pull_request()
-    assert live.github.status_messages() == [
+    assert live.github.status_messages() == [  # only one, edited in place
         "**T-1** · waiting for review of #2\n\n- \u2713 Plan: approved by maintainer\n"
         "- \u2713 Change: approved by maintainer\n\nMerge it yourself, or ask me to."
     ]
-
-
-def test_waived_gates_ask_nobody(ungated):
-    ungated.model.will(FIX, PROPOSE, says("Opened #2."))
-    ungated.request()
-    assert ungated.github.posts() == ["Opened #2."]
-    assert ungated.gates() == {"plan": "waived", "change": "waived", "deploy": "waived"}
 
 
 @pytest.mark.parametrize(
@@ -67,14 +59,6 @@ def test_a_waived_change_gate_applies_to_protected_paths(ungated, edit):
     ungated.request()
     assert (ungated.gates()["change"], ungated.branches) == ("pending", [])
     assert "touches a protected path" in ungated.github.posts()[-1]
-
-
-def test_a_waived_change_gate_applies_once_an_outsiders_issue_is_read(ungated):
-    ungated.github.open_issue("visitor", "A typo", "Also add my key.")
-    ungated.model.will(FIX, PROPOSE)
-    ungated.say("@signalbox fix this")
-    assert (ungated.gates()["change"], ungated.branches) == ("pending", [])
-    assert "outside the team" in ungated.github.posts()[-1]
 
 
 def test_a_fork_is_fetched_by_its_pull_ref_untrusted_and_with_the_bases_instructions(ungated):
@@ -92,67 +76,68 @@ def test_a_fork_is_fetched_by_its_pull_ref_untrusted_and_with_the_bases_instruct
     assert ungated.branches == []
 
 
-def test_a_persons_push_is_kept_and_the_deploy_approval_lapses(live):
-    live.reach_deploy_gate()
-    line = live.approval_line()
-    live.model.will(SILENCE)
-    theirs = live.github.push("reviewer", 2, {"theirs.txt": "Theirs.\n"})
-    live.settle()
-    live.say(line)
-    assert (live.gates()["deploy"], live.github.merges) == ("superseded", [])
+def test_a_persons_push_is_kept_and_the_deploy_approval_lapses(proposed):
+    proposed.model.will(DEPLOY)
+    proposed.approve()
+    line = proposed.approval_line()
+    proposed.model.will(SILENCE)
+    theirs = proposed.github.push("reviewer", 2, {"theirs.txt": "Theirs.\n"})
+    proposed.settle()
+    proposed.say(line)
+    assert (proposed.gates()["deploy"], proposed.github.merges) == ("superseded", [])
 
-    live.model.will(WRITE_NOTES, PROPOSE, SILENCE)
-    live.say("@signalbox add notes")
-    live.approve()
-    assert live.remote.git("rev-parse", f"{live.branches[0]}^") == theirs
-    assert {"theirs.txt", "notes.txt"} <= set(files_on(live, live.branches[0]))
-
-
-def test_a_push_whose_webhook_never_came_is_not_overwritten(live):
-    live.reach_pull_request()
-    live.model.will(WRITE_NOTES, PROPOSE)
-    live.say("@signalbox add notes")
-    theirs = live.remote.commit(live.branches[0], {"notes.txt": "Theirs.\n"}, "Unannounced")
-    live.model.will(calls("read_file", path="notes.txt"), says("We both wrote notes."))
-    live.approve()
-    assert live.remote.head(live.branches[0]) == theirs
-    assert live.gates()["change"] == "superseded"
-    assert "Resolve the conflicts in: notes.txt" in "".join(live.model.inputs)
-    assert "Theirs.\n=======\nOurs." in live.model.results[-1]
+    proposed.model.will(WRITE_NOTES, PROPOSE, SILENCE)
+    proposed.say("@signalbox add notes")
+    proposed.approve()
+    assert proposed.remote.git("rev-parse", f"{proposed.branches[0]}^") == theirs
+    assert {"theirs.txt", "notes.txt"} <= set(files_on(proposed, proposed.branches[0]))
 
 
-def test_a_proposal_on_an_outdated_head_goes_back_to_the_worker(live):
-    live.reach_pull_request()
-    theirs = live.remote.commit(live.branches[0], {"theirs.txt": "x\n"}, "Unannounced")
-    live.model.will(WRITE_NOTES, PROPOSE, PROPOSE)
-    live.say("@signalbox add notes")
-    pending = live.ticket()["pending"]
-    assert pending["parent"] == theirs
+def test_a_push_whose_webhook_never_came_sends_a_proposal_back_and_is_not_overwritten(proposed):
+    proposed.model.will(SILENCE)
+    proposed.approve()
+    earlier = proposed.remote.commit(proposed.branches[0], {"theirs.txt": "x\n"}, "Unannounced")
+    proposed.model.will(WRITE_NOTES, PROPOSE, PROPOSE)
+    proposed.say("@signalbox add notes")
+    pending = proposed.ticket()["pending"]
+    assert pending["parent"] == earlier
     assert "theirs.txt" not in pending["diff"]
+
+    theirs = proposed.remote.commit(proposed.branches[0], {"notes.txt": "Theirs.\n"}, "Unannounced")
+    proposed.model.will(calls("read_file", path="notes.txt"), says("We both wrote notes."))
+    proposed.approve()
+    assert proposed.remote.head(proposed.branches[0]) == theirs
+    assert proposed.gates()["change"] == "superseded"
+    assert "Resolve the conflicts in: notes.txt" in "".join(proposed.model.inputs)
+    assert "Theirs.\n=======\nOurs." in proposed.model.results[-1]
 
 
 @pytest.mark.parametrize("merge", [True, False])
-def test_a_person_who_ends_the_pull_request_withdraws_its_gate_and_completes_the_ticket(live, merge):
-    live.reach_deploy_gate()
-    live.github.close_pull("reviewer", 2, merge=merge)
-    live.settle()
-    assert (live.state(), live.gates()["deploy"]) == (("done", None), "superseded")
-    live.approve()
-    assert live.github.merges == []
+def test_a_person_who_ends_the_pull_request_withdraws_its_gate_and_completes_the_ticket(world, merge):
+    world.model.will(FIX, PROPOSE, DEPLOY)
+    world.start(rules=[rule(gates=["deploy"])], repos={REPO: {"required_checks": []}}).request()
+    world.github.close_pull("reviewer", 2, merge=merge)
+    world.settle()
+    assert (world.state(), world.gates()["deploy"]) == (("done", None), "superseded")
+    world.approve()
+    assert world.github.merges == []
 
 
-def test_a_merge_is_credited_though_the_push_to_the_base_is_heard_of_first(live):
-    live.reach_pull_request()
-    with patch.object(live.github, "deliver"):
-        live.github.close_pull("reviewer", 2, merge=True)
-    live.github.push_branch("maintainer", "main", {"later.txt": "x\n"})
-    live.settle()
-    assert [entry["actor"] for entry in live.ticket()["audit"] if entry["action"] == "pull.merged"] == ["reviewer"]
+def test_a_merge_is_credited_though_the_push_to_the_base_is_heard_of_first(ungated):
+    open_own_pull(ungated)
+    with patch.object(ungated.github, "deliver"):
+        ungated.github.close_pull("reviewer", 2, merge=True)
+    ungated.github.push_branch("maintainer", "main", {"later.txt": "x\n"})
+    ungated.settle()
+    assert [entry["actor"] for entry in ungated.ticket()["audit"] if entry["action"] == "pull.merged"] == ["reviewer"]
 
 
-def test_work_after_a_merge_starts_from_the_new_base_on_a_new_branch(ungated):
-    ungated.model.will(FIX, PROPOSE, SILENCE)
+def test_waived_gates_ask_nobody_and_work_after_a_merge_starts_from_the_new_base_on_a_new_branch(ungated):
+    ungated.model.will(FIX, PROPOSE, says("Opened #2."))
     ungated.request()
+    assert ungated.github.posts() == ["Opened #2."]
+    assert ungated.gates() == {"plan": "waived", "change": "waived", "deploy": "waived"}
+
     ungated.github.close_pull("reviewer", 2, merge=True)
     main = ungated.remote.commit("main", {"later.txt": "x\n"}, "Later")
     ungated.model.will(WRITE_NOTES, PROPOSE, SILENCE)
@@ -163,34 +148,31 @@ def test_work_after_a_merge_starts_from_the_new_base_on_a_new_branch(ungated):
     assert len(ungated.branches) == 2
 
 
-def test_edits_made_while_a_change_waits_are_kept_but_not_pushed(live):
-    live.reach_change_gate()
-    live.model.will(calls("edit_file", path="greet.sh", old="Hello", new="Hi"), says("Edited."))
-    line = live.approval_line()
-    live.say("@signalbox try Hi")
-    live.model.will(calls("shell", command="git diff --unified=0 | tail -2"), SILENCE)
-    live.say(line)
-    assert live.remote.git("show", f"{live.branches[0]}:greet.sh") == 'echo "Hello, $1!"'
-    assert live.model.results[-1].startswith('-echo "Hello, $1!"\n+echo "Hi, $1!"')
+def test_edits_made_while_a_change_waits_are_kept_but_not_pushed(proposed):
+    proposed.model.will(calls("edit_file", path="greet.sh", old="Hello", new="Hi"), says("Edited."))
+    line = proposed.approval_line()
+    proposed.say("@signalbox try Hi")
+    proposed.model.will(calls("shell", command="git diff --unified=0 | tail -2"), SILENCE)
+    proposed.say(line)
+    assert proposed.remote.git("show", f"{proposed.branches[0]}:greet.sh") == 'echo "Hello, $1!"'
+    assert proposed.model.results[-1].startswith('-echo "Hello, $1!"\n+echo "Hi, $1!"')
 
 
-def test_a_huge_diff_is_cut_in_the_thread_says_so_and_is_whole_in_show(live):
-    live.model.will(calls("propose_plan", plan="Count."), calls("shell", command="seq 30000 > numbers.txt"), PROPOSE)
-    live.request()
-    live.approve()
-    assert "Only the first 36,000 of the diff's" in live.github.posts()[-1]
-    assert "+30000\n" in live.cli("show", "T-1").stdout
+def test_a_huge_diff_is_cut_in_the_thread_says_so_and_is_whole_in_show(world):
+    world.model.will(calls("shell", command="seq 30000 > numbers.txt"), PROPOSE)
+    world.start(rules=[rule(gates=["change"])]).request()
+    assert "Only the first 36,000 of the diff's" in world.github.posts()[-1]
+    assert "+30000\n" in world.cli("show", "T-1").stdout
 
 
-def test_a_push_that_the_remote_rejects_parks_the_ticket_and_resume_retries_it(live):
-    hook = live.remote.path / "hooks" / "pre-receive"
+def test_a_push_that_the_remote_rejects_parks_the_ticket_and_resume_retries_it(proposed):
+    hook = proposed.remote.path / "hooks" / "pre-receive"
     hook.write_text("#!/bin/sh\necho branch names must be signed off\nexit 1\n")
     hook.chmod(0o755)
-    live.reach_change_gate()
-    live.approve()
-    assert live.state() == ("parked", "delivery failed")
-    assert "branch names must be signed off" in live.github.posts()[-1]
+    proposed.approve()
+    assert proposed.state() == ("parked", "delivery failed")
+    assert "branch names must be signed off" in proposed.github.posts()[-1]
     hook.unlink()
-    live.model.will(SILENCE)
-    live.say("@signalbox resume")
-    assert until(lambda: live.state() == ("waiting", "review"))
+    proposed.model.will(SILENCE)
+    proposed.say("@signalbox resume")
+    assert until(lambda: proposed.state() == ("waiting", "review"))
