@@ -13,6 +13,7 @@ from rq.serializers import JSONSerializer
 from adapters import clock
 from signalbox.demo.script import calls, says
 from signalbox.fleet import wakeups
+from tests.acceptance.fleet.leases import current_epoch, expire_turn
 from tests.support.rig.redis import PASSWORD
 from tests.support.rig.waiting import until
 from tickets.core import alarms
@@ -132,9 +133,12 @@ def test_a_dead_turn_resumes_in_its_workspace(fleet):
     ask(world)
     pause.wait_until_reached()
     fleet.start_host()
+    epoch = world.ledger.query(current_epoch)
 
     for pid in (*host.turn_processes, *host.parents):
         os.kill(pid, signal.SIGKILL)
+    until(lambda: len(host.logged("host.part_started")) == 5, "new parents")
+    world.ledger.commit(expire_turn, epoch)
     world.settle()
 
     assert world.github.posts(1) == ["Done."]

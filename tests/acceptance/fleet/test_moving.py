@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.acceptance.fleet.leases import current_epoch, expire_heartbeats, expire_turn
 from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
@@ -91,8 +92,10 @@ def test_a_host_that_comes_back_first_keeps_what_no_snapshot_has(fleet):
     world.model.will(NOTES, thinking, NEVER_SEEN, shell("cat notes.txt"), SILENCE)
     world.github.open_issue("maintainer", "A job", "@signalbox do it")
     thinking.wait_until_reached()
+    epoch = world.ledger.query(current_epoch)
     host.kill()
     host.start()
+    world.ledger.commit(expire_turn, epoch)
     world.settle()
     assert (world.model.results[-1], told(world)) == ("Ours.\n[exit code 0]", [])
 
@@ -109,6 +112,7 @@ def test_a_merge_and_a_mount_move_with_the_ticket(fleet):
     assert world.model.results[-2] == "Docs\n<<<<<<< pull-request\n[exit code 0]"
 
     first.kill()
+    world.ledger.commit(expire_heartbeats)
     shutil.rmtree(world.folder / ".signalbox" / "mirrors")  # as on another router
     fleet.start_host()
     world.model.will(mount, read, PROPOSE_MERGE, SILENCE)
