@@ -16,16 +16,12 @@ def planned(live):
     return live
 
 
-def test_a_bare_approve_counts_for_the_only_request_ever_posted(planned):
+def test_a_bare_approve_counts_for_the_only_request_ever_posted_and_a_second_one_not_for_the_next_gate(planned):
     planned.model.will(FIX, PROPOSE)
     planned.say("Looks right.\r\n\r\n@SignalBox APPROVE\r\n")
     assert planned.gates() == {"plan": "approved", "change": "pending", "deploy": "unrequested"}
     assert planned.ticket()["gates"]["plan"]["approved_by"] == "maintainer"
 
-
-def test_a_second_late_approve_does_not_approve_the_next_gate(planned):
-    planned.model.will(FIX, PROPOSE)
-    planned.say("@signalbox approve")
     planned.say("@signalbox approve", "reviewer")
     assert planned.gates()["change"] == "pending"
     assert planned.branches == []
@@ -55,42 +51,41 @@ def test_a_bare_approve_never_counts_for_deploy(world):
     assert world.github.merges == []
 
 
-def test_a_quote_reply_is_not_an_approval(planned):
-    planned.model.will(SILENCE)
-    planned.say(f"> {planned.approval_line()}\n\nWhat does this do?")
-    assert planned.gates()["plan"] == "pending"
-
-
-def test_an_edit_that_contains_an_approval_is_not_an_approval(planned):
-    comment = planned.say("Let me think.", "reviewer")
-    planned.github.edit_comment("reviewer", 1, comment, planned.approval_line())
-    planned.settle()
-    assert planned.gates()["plan"] == "pending"
-    assert planned.last_event("reviewer")["reason"] == "a command counts only in a new message, not in an edit"
-
-
-@pytest.mark.parametrize("text", ["@signalbox aprove", "@signalbox approved!", "@signalbox approve 12345"])
-def test_a_mistyped_command_gets_a_short_hint_and_approves_nothing(planned, text):
-    line = planned.approval_line()
-    planned.say(text)
-    assert planned.gates()["plan"] == "pending"
-    assert planned.github.posts()[-1].endswith(f"Did you mean `{line}`, alone on a line?")
-    assert planned.model.calls_made == 1
-
-
-def test_a_strangers_approval_is_dropped_without_an_answer(planned):
+def test_no_approval_comes_from_a_stranger_an_edit_a_former_approver_or_a_quote(planned):
     posts = planned.github.posts()
     planned.approve("visitor")
     assert planned.gates()["plan"] == "pending"
     assert planned.github.posts() == posts
     assert planned.last_event("visitor")["decision"] == "dropped"
 
+    comment = planned.say("Fine by me.", "reviewer")
+    planned.github.edit_comment("reviewer", 1, comment, planned.approval_line())
+    planned.settle()
+    assert planned.gates()["plan"] == "pending"
+    assert planned.last_event("reviewer")["reason"] == "a command counts only in a new message, not in an edit"
 
-def test_an_approver_must_be_one_now(planned):
-    planned.say("Fine by me.", "reviewer")
     planned.github.permissions["reviewer"] = "read"
     planned.approve("reviewer")
     assert planned.gates()["plan"] == "pending"
+
+    planned.model.will(SILENCE)
+    planned.say(f"> {planned.approval_line()}\n\nWhat does this do?")
+    assert planned.gates()["plan"] == "pending"
+
+
+def test_status_and_mistyped_commands_are_answered_without_the_model_and_approve_nothing(planned):
+    planned.say("@signalbox status")
+    assert planned.github.status_messages()[-1].startswith("**T-1** · waiting for approval of the plan")
+    assert len(planned.github.status_messages()) == 2
+
+    line = planned.approval_line()
+    for text in ("@signalbox aprove", "@signalbox approved!", "@signalbox approve 12345"):
+        before = len(planned.github.posts())
+        planned.say(text)
+        assert planned.gates()["plan"] == "pending", text
+        [hint] = planned.github.posts()[before:]
+        assert hint.endswith(f"Did you mean `{line}`, alone on a line?"), text
+    assert planned.model.calls_made == 1
 
 
 def test_approvers_come_from_todays_policy(planned):
@@ -102,15 +97,24 @@ def test_approvers_come_from_todays_policy(planned):
     assert planned.gates()["plan"] == "approved"
 
 
-def test_each_gate_can_have_its_own_approvers(world):
-    people = {"release-manager": {"github": "Reviewer", "groups": ["release"]}}
+def test_each_gate_can_have_its_own_approvers_and_a_repeated_approval_counts_once(world):
+    people = {
+        "release-manager": {"github": "Reviewer", "groups": ["release"]},
+        "deputy": {"github": "deputy", "groups": ["release"]},
+    }
+    world.github.permissions["deputy"] = "write"
     world.start(people=people, rules=[rule(approvers={"change": ["group:release"]})])
     world.reach_change_gate()
     world.approve("maintainer")
     assert world.branches == []
     world.model.will(SILENCE)
-    world.approve("reviewer")
+    line = world.approval_line()
+    world.say(line, "reviewer")
     assert len(world.branches) == 1
+
+    world.say(line, "deputy")
+    assert world.github.posts()[-1].endswith("was already approved by reviewer.")
+    assert world.remote.git("rev-list", "--count", f"main..{world.branches[0]}") == "1"
 
 
 def test_four_eyes_bars_the_requester(world):
@@ -121,16 +125,6 @@ def test_four_eyes_bars_the_requester(world):
     assert world.github.posts()[-1] == "maintainer asked for T-1, so someone else has to approve it."
     world.approve("reviewer")
     assert world.ticket()["gates"]["plan"]["approved_by"] == "reviewer"
-
-
-def test_a_repeated_approval_counts_once(live):
-    live.reach_change_gate()
-    line = live.approval_line()
-    live.model.will(SILENCE)
-    live.say(line)
-    live.say(line, "reviewer")
-    assert live.github.posts()[-1].endswith("was already approved by maintainer.")
-    assert live.remote.git("rev-list", "--count", f"main..{live.branches[0]}") == "1"
 
 
 def test_a_rejection_reaches_the_worker_with_its_reason(planned):
@@ -168,10 +162,3 @@ def test_a_request_that_nobody_decides_expires_and_parks_the_ticket(planned):
     planned.approve()
     assert planned.gates()["plan"] == "expired"
     assert planned.github.posts()[-1].endswith("has expired.")
-
-
-def test_status_is_answered_without_the_model(planned):
-    planned.say("@signalbox status")
-    assert planned.github.status_messages()[-1].startswith("**T-1** · waiting for approval of the plan")
-    assert len(planned.github.status_messages()) == 2
-    assert planned.model.calls_made == 1
