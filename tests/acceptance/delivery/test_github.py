@@ -1,6 +1,9 @@
+from itertools import product
+
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.acceptance.access.shortcuts import start_at_change_gate
 from tests.support.fakes.faults import DROP, error
 from tests.support.rig.waiting import until
 from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
@@ -16,17 +19,20 @@ def hasty(world):
     return world.start(timing={"send_seconds": 1})
 
 
-@pytest.mark.parametrize("accepted", [True, False])
-@pytest.mark.parametrize("answer", [DROP, error(502, "Bad Gateway")])
-def test_an_uncertain_comment_ends_up_posted_once(hasty, answer, accepted):
-    hasty.github.page_size = 2
-    hasty.github.open_issue("visitor", "A long thread", None)
-    for _ in range(4):
-        hasty.github.comment("visitor", 1, "Filler, so that the look-up needs every page.")
-    fault = hasty.github.fail("POST", COMMENTS, answer, after_accepting=accepted)
-    hasty.model.will(says("Once."))
-    hasty.say("@signalbox hello")
-    assert (fault.hits, hasty.github.posts()) == (1, ["Once."])
+def test_an_uncertain_comment_ends_up_posted_once(hasty):
+    """Each case has a thread of its own, so that all wait for their look-ups at once."""
+    github, faults = hasty.github, {}
+    github.page_size = 2
+    for answer, accepted in product([DROP, error(502, "Bad Gateway")], [True, False]):
+        number = github.open_issue("visitor", "A long thread", None)
+        for _ in range(4):
+            github.comment("visitor", number, "Filler, so that the look-up needs every page.")
+        faults[number] = github.fail("POST", f"/issues/{number}/comments", answer, after_accepting=accepted)
+    hasty.model.will(*[says("Once.")] * 4)
+    for number in faults:
+        github.comment("maintainer", number, "@signalbox hello")
+    hasty.settle()
+    assert [(fault.hits, github.posts(number)) for number, fault in faults.items()] == [(1, ["Once."])] * 4
 
 
 def test_a_failed_look_up_is_not_absence(hasty):
@@ -127,13 +133,14 @@ def test_a_status_edit_whose_answer_was_lost_does_not_stay_for_good(hasty):
     assert hasty.github.status_messages() == before
 
 
-def test_a_failed_reaction_or_a_deleted_status_message_does_not_stop_the_work(live):
-    live.github.fail("POST", "/reactions", error(403, "Resource not accessible by integration"), times=None)
-    live.reach_change_gate()
-    del live.github.comments[0]
-    live.model.will(SILENCE)
-    live.approve()
-    assert live.state() == ("waiting", "review")
+def test_a_failed_reaction_or_a_deleted_status_message_does_not_stop_the_work(world):
+    world.github.fail("POST", "/reactions", error(403, "Resource not accessible by integration"), times=None)
+    start_at_change_gate(world)
+    del world.github.comments[0]
+    assert world.github.status_messages() == []
+    world.model.will(SILENCE)
+    world.approve()
+    assert world.state() == ("waiting", "review")
 
 
 def test_a_long_reply_is_split_with_its_fences_intact_and_each_part_posted_once(hasty):
@@ -159,22 +166,17 @@ def test_model_text_cannot_ping_a_team_forge_a_marker_or_load_an_image(world):
         assert forbidden not in "\n".join(published)
 
 
-def test_an_uncertain_pull_request_is_opened_once(hasty):
-    hasty.github.fail("POST", "/pulls", DROP, after_accepting=True)
-    hasty.reach_pull_request()
-    assert [each.method for each in hasty.github.writes if "/pulls" in each.path] == ["POST"]
-    assert hasty.ticket()["pull_request"] == 2
-
-
-def test_a_review_made_while_the_pull_request_was_still_uncertain_reaches_the_worker(hasty):
-    hasty.github.fail("POST", "/pulls", DROP, after_accepting=True)
-    hasty.reach_change_gate()
-    looking = hasty.github.pause("GET", "/pulls$")
-    hasty.github.comment("maintainer", 1, hasty.approval_line())
+def test_an_uncertain_pull_request_is_opened_once_and_a_review_made_meanwhile_reaches_the_worker(world):
+    world.github.fail("POST", "/pulls", DROP, after_accepting=True)
+    start_at_change_gate(world, timing={"send_seconds": 1})
+    looking = world.github.pause("GET", "/pulls$")
+    world.github.comment("maintainer", 1, world.approval_line())
     looking.wait_until_reached()
-    hasty.github.review("reviewer", 2, "Quick off the mark.")
-    until(lambda: hasty.last_event("reviewer")["decision"] == "dropped")
-    hasty.model.otherwise = SILENCE
+    world.github.review("reviewer", 2, "Quick off the mark.")
+    until(lambda: world.last_event("reviewer")["decision"] == "dropped")
+    world.model.otherwise = SILENCE
     looking.release()
-    hasty.settle()
-    assert "Quick off the mark." in "".join(hasty.model.inputs)
+    world.settle()
+    assert "Quick off the mark." in "".join(world.model.inputs)
+    assert [each.method for each in world.github.writes if "/pulls" in each.path] == ["POST"]
+    assert world.ticket()["pull_request"] == 2

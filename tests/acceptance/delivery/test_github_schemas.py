@@ -12,10 +12,10 @@ from tests.support.rig.world import DEPLOY, FIX, PROPOSE, REPO, SILENCE, rule
 pytestmark = pytest.mark.slow
 
 
-def run_a_ticket(world, deploy):
-    """It is reviewed and revised, and an answer to each kind of write is lost, so that each is looked up."""
+def run_a_ticket(world, deploy, lost):
+    """It is reviewed and revised, and the answer to a write to each path in `lost` is lost, so that it is looked up."""
     github = world.github
-    for path in ("/issues/1/comments", "/pulls$", "/replies", "/dispatches", "/deployments"):
+    for path in lost:
         github.fail("POST", path, DROP, after_accepting=True)
     world.start(
         rules=[rule(gates=["deploy"])],
@@ -41,7 +41,12 @@ def test_requests_and_replies_fit_githubs_schemas(world, monkeypatch, subtests, 
     if as_app:
         become_app(world, monkeypatch)
     exchanges = record(world.github)
-    run_a_ticket(world, {"environment": "production"} if as_app else {"workflow": "deploy.yml"})
+    if as_app:  # the other look-ups are the same calls as with a token
+        run_a_ticket(world, {"environment": "production"}, lost=["/pulls$", "/deployments"])
+    else:
+        run_a_ticket(
+            world, {"workflow": "deploy.yml"}, lost=["/issues/1/comments", "/pulls$", "/replies", "/dispatches"]
+        )
 
     not_in_this_flow = (
         ("/user", "/dispatches", "/runs") if as_app else ("/app", "/installation", "_tokens", "/deployments")
@@ -53,11 +58,9 @@ def test_requests_and_replies_fit_githubs_schemas(world, monkeypatch, subtests, 
     check([each for each in exchanges if each[0] != "POST /graphql"], subtests)
 
 
-@pytest.mark.parametrize("as_app", [False, True], ids=["token", "app"])
-def test_polling_and_a_red_branch_fit_githubs_schemas(world, monkeypatch, subtests, as_app):
+def test_polling_and_a_red_branch_fit_githubs_schemas(world, monkeypatch, subtests):
     model(None)
-    if as_app:
-        become_app(world, monkeypatch)
+    become_app(world, monkeypatch)
     github, exchanges = world.github, record(world.github)
     world.model.otherwise = SILENCE
     github.fail("POST", "/issues$", DROP, after_accepting=True)
@@ -74,10 +77,16 @@ def test_polling_and_a_red_branch_fit_githubs_schemas(world, monkeypatch, subtes
     github.edit_comment("visitor", pull, comment, "Well")  # this alone leaves its issue to be looked up
     world.settle()
 
-    not_in_this_flow = ("/user/repos",) if as_app else ("/installations", "/repositories")
-    assert {call for call, _, _ in exchanges} >= {
-        call for call in UNPROMPTED_CALLS if not call.endswith(not_in_this_flow)
-    }
+    assert {call for call, _, _ in exchanges} >= UNPROMPTED_CALLS.keys() - {"GET /user/repos"}
+    check([each for each in exchanges if each[0] != "POST /graphql"], subtests)
+
+
+def test_finding_a_tokens_repositories_fits_githubs_schemas(world, subtests):
+    """The rest of a poll is the same calls as an app's."""
+    model(None)
+    exchanges = record(world.github)
+    world.poll_only().start().settle()
+    assert "GET /user/repos" in {call for call, _, _ in exchanges}
     check([each for each in exchanges if each[0] != "POST /graphql"], subtests)
 
 

@@ -107,13 +107,13 @@ def test_a_socket_that_has_delivered_since_the_missed_message_is_kept(muted):
     assert muted.events[-1]["kind"] == "message" and is_still_connected(muted)
 
 
-@pytest.mark.parametrize("slack_is_ahead_by", [0, 3])
-def test_a_socket_that_catching_up_only_overtook_is_kept(muted, slack_is_ahead_by):
+def test_a_socket_that_catching_up_only_overtook_is_kept(muted):
     muted.settle()
-    late = muted.slack.post(MAINTAINER, "this is on its way", ago=-slack_is_ahead_by)
-    muted.catch_up()
-    assert muted.events[-1]["kind"] == "message"
-    assert send_a_pin(muted.slack).result(30)
+    for slack_is_ahead_by in (0, 3):
+        late = muted.slack.post(MAINTAINER, "this is on its way", ago=-slack_is_ahead_by)
+        muted.catch_up()
+        assert muted.events[-1]["kind"] == "message"
+        assert send_a_pin(muted.slack).result(30)
     let_it_become_overdue(late)
     assert is_still_connected(muted)
 
