@@ -7,6 +7,7 @@ from signalbox.demo.script import calls, says
 from tests.support.builders.long_runs import rules, warnings
 from tests.support.fakes.embeddings import FakeEmbeddings
 from tests.support.fakes.model import fails
+from tests.support.rig.processes import Fork
 from tests.support.rig.world import SILENCE
 from tickets.models.tables import ModelCall
 
@@ -132,6 +133,7 @@ def test_the_real_model_tells_a_fix_from_a_recipe(sandboxed):
     world.request()
     assert (judged(world), world.daemon.logged("embedder.failed")) == (0, [])  # and the log is still all JSON
     folder = next((world.folder / ".signalbox/models").glob("*/snapshots/*"))
+    world.launch = Fork  # the first start has shown what the real command imports
     world.start_process(models={"embedding": {"provider": "local", "folder": str(folder)}})
     world.model.will(*recipe, SILENCE)
     world.say("@signalbox please get that greeting fixed")
