@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.support.builders.pulls import open_own_pull
 from tests.support.fakes.registries import BEARER, TOKEN, guard
 from tests.support.rig.waiting import until
-from tests.support.rig.world import REPO, rule
+from tests.support.rig.world import DEPLOY, REPO, rule
 from tickets.models.tables import PeriodicTask
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("names")]
@@ -19,8 +20,12 @@ def shell(command):
 
 def test_an_approved_deploy_is_the_one_that_was_shown_and_the_next_turn_has_the_new_table(sandboxed):
     shown = {"required_checks": ["test"], "merge_method": "squash", "deploy": {"environment": "staging"}}
-    world = sandboxed.start_process(repos={REPO: shown}, rules=[rule(repos=[REPO])], github={"poll_seconds": 60})
-    world.reach_deploy_gate()
+    rules = [rule(repos=[REPO], gates=["deploy"])]
+    world = sandboxed.start_process(repos={REPO: shown}, rules=rules, github={"poll_seconds": 60})
+    open_own_pull(world)
+    world.pass_checks()
+    world.model.will(DEPLOY)
+    world.say("@signalbox ship it")
 
     def reload(count, polled, **repos):
         world.config["repos"] = repos
