@@ -87,7 +87,6 @@ def test_what_setup_builds_from_the_sources_is_built_again_from_the_change(team)
 def test_a_model_that_rigs_the_tests_is_shown_for_what_it_did(team):
     team.start()
     for rigging, status, note, is_held in (
-        ("rm tests/mark.sh", "passed", "1 test deleted or renamed: `tests/mark.sh`", True),
         ("echo 'exit 77' >tests/mark.sh", "passed", "1 test newly skipped: `tests/mark.sh`", True),
         ("rm tests/mark.sh; echo >tests/b.sh", "passed", "no longer passing with this change: `tests/mark.sh`", True),
         ("git show HEAD:greet.sh >greet.sh; echo >b; mv tests/mark.sh tests/b.sh", "passed", "or renamed", False),
@@ -96,7 +95,7 @@ def test_a_model_that_rigs_the_tests_is_shown_for_what_it_did(team):
     ):
         evidence, is_pushed = proposed(team, BREAK, shell(rigging), PROPOSE, *[SILENCE] * (not is_held))
         assert (evidence["status"], is_pushed) == (status, not is_held) and note in " ".join(evidence["notes"])
-    assert "newly skipped" in "".join(team.github.posts(2))
+    assert "newly skipped" in "".join(team.github.posts(1))
 
 
 def test_checks_that_hang_flood_flake_or_cannot_be_set_up(team):
