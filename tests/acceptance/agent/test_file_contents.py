@@ -99,8 +99,8 @@ def test_no_mark_of_ours_is_written_into_a_file(world):
     play(world, cases)
 
 
-def test_a_file_keeps_its_line_ends_and_its_mark(world):
-    cases = {
+def test_a_file_keeps_its_line_ends_its_mark_and_its_encoding(world):
+    line_ends = {
         "dos": (BOM + b"a\r\nb\r\n", (write, "a\nnew\nb\n"), BOM + b"a\r\nnew\r\nb\r\n"),
         "stray": (b"a\r\nb\r\nc\nd\r\n", (edit, "a\nb", "1\n2"), b"1\r\n2\r\nc\nd\r\n"),
         "across": (b"a\r\nb\nc\r\n", (edit, "a\r\nb\r\nc", "a\nb\nc\nd"), b"a\r\nb\nc\r\nd\r\n"),
@@ -110,11 +110,7 @@ def test_a_file_keeps_its_line_ends_and_its_mark(world):
         "same": (b"a\r\n", (write, "a\n"), "convert it in the shell"),
         "new": (None, (write, "a\r\n"), b"a\r\n"),
     }
-    play(world, cases)
-
-
-def test_a_file_keeps_its_encoding(world):
-    cases = {
+    encodings = {
         "1252": (b"caf\xe9 \x80\nx\n", (write, "caf\ufffd \ufffd\ny\n"), b"caf\xe9 \x80\ny\n"),
         "part": (b"caf\xe9 = 1\n", (edit, "= 1", "= 2"), b"caf\xe9 = 2\n"),
         "umlaut": (b"caf\xe9\nx\n", (edit, "x", "ü"), "not UTF-8"),
@@ -126,7 +122,7 @@ def test_a_file_keeps_its_encoding(world):
         "16be": ("\ufeffé\n".encode("utf-16-be"), (edit, "é", "表"), "\ufeff表\n".encode("utf-16-be")),
         "unmarked": ("a\n".encode("utf-16-le"), (write, "b\n"), "UTF-16 with no mark"),
     }
-    play(world, cases)
+    play(world, line_ends | encodings)
 
 
 def test_what_a_command_or_a_patch_damages_goes_back_to_the_worker(world):
