@@ -1,12 +1,13 @@
 """A run that outgrows its window."""
 
 import re
+from bisect import bisect_left
 from itertools import count, pairwise
-from os.path import commonprefix
 
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.acceptance.agent.dead_daemon import skip_the_wait
 from tests.support.builders.long_runs import TOO_LONG, filler, wire, with_window
 from tests.support.fakes.model import FakeModel, fails, together
 from tests.support.rig.waiting import until
@@ -118,6 +119,11 @@ def test_an_outage_falls_back_and_the_history_carries_over(world, request):
     assert (world.github.posts(), spare.problems) == (["It greets."], [])
 
 
+def shared_prefix(earlier, later):
+    """Its length, by bisection, since a loop over every byte of a long run takes seconds."""
+    return bisect_left(range(len(earlier)), True, key=lambda last: not later.startswith(earlier[: last + 1]))
+
+
 @pytest.mark.timeout(900)
 def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
     world, kills = sandboxed, {250: None, 500: None, 750: None}
@@ -142,14 +148,16 @@ def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
     world.start_process(models=with_window(world, 32_000), budgets=budgets, timing={"lease_seconds": 6})
     world.github.open_issue("maintainer", "An audit", GOAL)
     for step in list(kills):
-        until(lambda step=step: list(world.worker_data.glob(f"workspaces/*/scratch/dying-{step}")), seconds=300)
+        marks = f"workspaces/*/scratch/dying-{step}"
+        until(lambda marks=marks: list(world.worker_data.glob(marks)), seconds=300, every=0.2)
         world.daemon.kill()
+        skip_the_wait(world)
         world.start_process()
-    until(lambda: world.github.posts(), seconds=300)
+    until(lambda: world.github.posts(), seconds=300, every=0.2)
 
     requests = [wire(each) for each in world.model.requests]
     everything = [*requests, *(wire(each) for asides in world.model.asides.values() for each in asides)]
-    repeated = sum(len(commonprefix(pair)) for pair in pairwise(requests))  # noqa: RUF071
+    repeated = sum(shared_prefix(*pair) for pair in pairwise(requests))
     print(
         "requests, largest in bytes, share repeated:",
         (len(requests), max(map(len, everything)), repeated / sum(map(len, everything))),
