@@ -41,22 +41,22 @@ def wait_for_line(world, count):
     assert ("parked", "stuck") not in states(world)
 
 
-def test_thirty_tickets_wait_out_every_kind_of_outage_under_one_alarm(world):
+def test_fifty_tickets_wait_out_every_kind_of_outage_under_one_alarm(world):
     world.model.otherwise = fails(401)
     world.start(watchdog=WATCHFUL, timing={"retry_seconds": 0.05})
-    issues = ask(world, 30)
-    wait_for_line(world, 30)
+    issues = ask(world, 50)
+    wait_for_line(world, 50)
     until(lambda: raised(world))
     world.github.comment("maintainer", issues[-1], "@signalbox status")
     assert "its key was refused" in until(lambda: world.github.status_messages(issues[-1]))[0]
-    assert len(world.model.requests) < len(issues)
+    assert len(world.model.requests) < 30
 
     for outage in (NO_CREDIT, fails(403), fails(429), fails(529), lambda _: None, says("Because.")):
         before, world.model.otherwise = len(world.model.requests), outage
         until(lambda before=before: len(world.model.requests) > before)
         assert ("parked", "stuck") not in states(world)
     world.settle()
-    assert states(world) == [("done", None)] * 30
+    assert states(world) == [("done", None)] * 50
     assert all(world.github.posts(issue) == ["Because."] for issue in issues)
     assert len(world.daemon.logged("alarm.raised")) == 1
     until(lambda: not raised(world))

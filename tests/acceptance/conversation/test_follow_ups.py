@@ -12,12 +12,12 @@ from tests.support.rig.world import SILENCE
 pytestmark = [pytest.mark.slow, pytest.mark.with_slack]
 
 
-def test_twenty_follow_ups_over_five_threads_arrive_once_each_and_in_order(world):
+def test_fifty_follow_ups_over_five_threads_arrive_once_each_and_in_order(world):
     world.start(rules=[slack_rule(action="triage")])
     world.model.will_triage(*[chooses("open")] * 5)
     world.model.otherwise = SILENCE
     threads = [world.post(f"@signalbox job {number}") for number in range(5)]
-    for turn in range(4):
+    for turn in range(10):
         for number, thread in enumerate(threads):
             message = world.slack.reply(MAINTAINER, thread, f"{'@signalbox ' * (turn % 2)}note {number}-{turn}")
             world.slack.announce(dict(message))  # Slack tries again under a new event id
@@ -25,7 +25,7 @@ def test_twenty_follow_ups_over_five_threads_arrive_once_each_and_in_order(world
 
     newest = {re.search(r"ticket (T-\d)", each["messages"][0]["content"])[1]: each for each in world.model.requests}
     read = [re.findall(r"note (\d-\d)", str(newest[f"T-{number + 1}"]["messages"])) for number in range(5)]
-    assert read == [[f"{number}-{turn}" for turn in range(4)] for number in range(5)]
+    assert read == [[f"{number}-{turn}" for turn in range(10)] for number in range(5)]
     assert (len(world.model.triage_requests), len(world.tickets)) == (5, 5)
 
 
