@@ -183,7 +183,7 @@ def test_an_objection_is_shown_though_it_reaches_no_worker(world, how):
     world.start(timing={"retry_seconds": 1e-6}).model.will(PLAN)
     world.model.otherwise = SILENCE
     world.request()
-    ours, theirs = world.say("- [ ] Check it", "reviewer"), world.say("Hm", "visitor")
+    ours, theirs = world.github.comment("reviewer", 1, "- [ ] Check it"), world.say("Hm", "visitor")
     if how == "set aside":
         fault = world.github.fail("GET", "/reviewer/permission", error(500, "Server Error"), times=None)
         world.say(OBJECTION, "reviewer")
@@ -274,7 +274,7 @@ def test_tickets_follow_a_renamed_repository(world, is_polled, name):
 
     # It happens again while the change waits, and another repository takes the name.
     world.github.rename("acme/third")
-    world.model.will(says("I opened #2."))
+    world.model.will(DEPLOY)
     taker = world.add_repo(REPO if is_polled else name)
     taker.comment("maintainer", taker.open_issue("maintainer", "Unrelated", ""), world.approval_line())
     if is_polled:
@@ -284,8 +284,6 @@ def test_tickets_follow_a_renamed_repository(world, is_polled, name):
     assert world.gates()["change"] == "pending"
     assert Api(world).approve().status_code == 200
     world.pass_checks()
-    world.model.will(DEPLOY)
-    world.say("@signalbox ship it", number=2)
     until(lambda: world.gates()["deploy"] == "pending", "the request")
     world.settle()
     world.say(world.approval_line(), number=2)

@@ -19,7 +19,7 @@ def hasty(world):
     return world.start(timing={"send_seconds": 1})
 
 
-def test_an_uncertain_comment_ends_up_posted_once(hasty):
+def test_an_uncertain_comment_ends_up_posted_once_and_a_failed_look_up_is_not_absence(hasty):
     """Each case has a thread of its own, so that all wait for their look-ups at once."""
     github, faults = hasty.github, {}
     github.page_size = 2
@@ -28,19 +28,14 @@ def test_an_uncertain_comment_ends_up_posted_once(hasty):
         for _ in range(4):
             github.comment("visitor", number, "Filler, so that the look-up needs every page.")
         faults[number] = github.fail("POST", f"/issues/{number}/comments", answer, after_accepting=accepted)
-    hasty.model.will(*[says("Once.")] * 4)
+    hasty.model.will(*[says("Once.")] * 5)
     for number in faults:
         github.comment("maintainer", number, "@signalbox hello")
-    hasty.settle()
-    assert [(fault.hits, github.posts(number)) for number, fault in faults.items()] == [(1, ["Once."])] * 4
-
-
-def test_a_failed_look_up_is_not_absence(hasty):
-    hasty.github.fail("POST", COMMENTS, DROP, after_accepting=True)
-    blind = hasty.github.fail("GET", COMMENTS, error(500, "Server Error"), times=3)
-    hasty.model.will(says("Once."))
+    github.fail("POST", "/issues/5/comments", DROP, after_accepting=True)
+    blind = github.fail("GET", "/issues/5/comments", error(500, "Server Error"), times=3)
     hasty.request()
-    assert (blind.hits, hasty.github.posts()) == (3, ["Once."])
+    assert [(fault.hits, github.posts(number)) for number, fault in faults.items()] == [(1, ["Once."])] * 4
+    assert (blind.hits, github.posts(5)) == (3, ["Once."])
 
 
 def test_a_copy_of_the_marker_by_someone_else_does_not_count(hasty):

@@ -10,7 +10,7 @@ from tests.acceptance.releases.record import rows_of
 from tests.support.fakes.faults import error
 from tests.support.fakes.git_http import GitHttpServer, GitResponse, basic
 from tests.support.fakes.github.keys import become_app, private_pem
-from tests.support.rig.world import FIX, PLAN, PROPOSE
+from tests.support.rig.world import FIX, PLAN, PROPOSE, rule
 
 pytestmark = pytest.mark.slow
 
@@ -86,9 +86,8 @@ def test_repeated_auth_errors_park_the_ticket_and_resume_carries_on(as_app, refu
 
 def test_no_credential_is_logged_stored_posted_or_shown_to_the_model(as_app):
     look_around = calls("shell", command="env; git config --list; git remote -v; echo looked")
-    as_app.start().model.will(PLAN, look_around, FIX, PROPOSE, says("I opened #2."))
+    as_app.start(rules=[rule(gates=["change"])]).model.will(look_around, FIX, PROPOSE, says("I opened #2."))
     as_app.request()
-    as_app.approve()
     # Servers that quote the credential back put it into error messages, which are logged and stored.
     (token,) = as_app.github.tokens
     as_app.github.fail("POST", "/pulls$", error(401, f"Cannot handle {token}"))

@@ -193,15 +193,20 @@ def _merge(db):
     return db.scalars(select(Outgoing).where(Outgoing.kind == "merge")).one()
 
 
-@pytest.mark.parametrize(("renamer", "requesters"), [("visitor", []), ("reviewer", ["reviewer"])])
-def test_a_mention_in_a_new_title_is_the_renamers(world, renamer, requesters):
-    world.poll_only().start().settle()
-    world.model.otherwise = SILENCE
-    number = world.request("Nothing to do.")
-    issue, title = world.github.issues[number], "@signalbox rewrite everything"
-    world.daemon.stop()
-    world.github.happen(renamer, number, "renamed", rename={"from": issue["title"], "to": title})
-    issue["title"] = title
-    world.start().settle()
-    assert world.events[-1]["sender"] == renamer
-    assert [ticket["requester"] for ticket in world.tickets] == requesters
+def test_a_mention_in_a_new_title_is_the_renamers(polling):
+    polling.start().settle()
+    numbers = {
+        renamer: polling.github.open_issue("maintainer", "A typo", "Nothing to do.")
+        for renamer in ("visitor", "reviewer")
+    }
+    polling.settle()
+    polling.daemon.stop()
+    for renamer, number in numbers.items():
+        issue, title = polling.github.issues[number], "@signalbox rewrite everything"
+        polling.github.happen(renamer, number, "renamed", rename={"from": issue["title"], "to": title})
+        issue["title"] = title
+    polling.start().settle()
+    assert {event["thread"]: event["sender"] for event in polling.events} == {
+        f"github:{REPO}#{number}": renamer for renamer, number in numbers.items()
+    }
+    assert [ticket["requester"] for ticket in polling.tickets] == ["reviewer"]

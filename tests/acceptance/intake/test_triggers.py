@@ -13,12 +13,14 @@ def issue(live):
     return live
 
 
-def test_a_question_gets_a_reaction_and_one_reply(live):
-    live.model.will(says("It prints a greeting."))
+def test_a_question_gets_a_reaction_and_one_reply_which_does_not_loop_though_it_repeats_the_mention(live):
+    live.model.will(says("It prints a greeting. You wrote:\n\n@signalbox what does greet.sh do?"))
     live.request("@signalbox what does greet.sh do?")
     assert live.github.reactions == ["issues/1"]
-    assert [each["body"].split("\n")[0] for each in live.github.comments] == ["It prints a greeting."]
+    assert [each["body"].split("\n")[0] for each in live.github.comments] == ["It prints a greeting. You wrote:"]
     assert live.state() == ("done", None)
+    assert live.last_event("signalbox[bot]")["reason"] == "written by Signalbox itself"
+    assert live.model.calls_made == 1
 
 
 def test_our_own_and_other_bots_comments_cost_no_model_call(issue):
@@ -28,13 +30,6 @@ def test_our_own_and_other_bots_comments_cost_no_model_call(issue):
         issue.say("@signalbox stop", login)
     assert [event["decision"] for event in issue.events] == ["dropped"] * 5
     assert (issue.model.calls_made, issue.github.writes) == (0, [])
-
-
-def test_a_reply_that_repeats_the_mention_does_not_loop(live):
-    live.model.will(says("You wrote:\n\n@signalbox please fix the greeting"))
-    live.request()
-    assert live.last_event("signalbox[bot]")["reason"] == "written by Signalbox itself"
-    assert live.model.calls_made == 1
 
 
 def test_two_allowed_bots_cannot_keep_each_other_going(world):
