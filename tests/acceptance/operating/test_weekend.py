@@ -1,4 +1,4 @@
-"""Thirty tickets and nobody watching, from Friday evening to Monday morning. The clock jumps whenever all is still."""
+"""Fifty tickets and nobody watching, from Friday evening to Monday morning. The clock jumps whenever all is still."""
 
 import json
 import re
@@ -22,10 +22,10 @@ from tickets.queue import pause, periodic
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.one_process, pytest.mark.with_slack]
 
 SLOTS = 4
-TICKET_CAP, DAY_CAP = 20_000, 40_000
-ODD_ONES = {3: "hangs", 5: "runaway", 8: "archived", 11: "plan", 24: "plan", 18: "plan"}
-ODD_ONES |= {14: "question", 23: "question", 20: "change", 21: "change"}
-JOBS = {number: ODD_ONES.get(number, "answer") for number in range(1, 31)}
+TICKET_CAP, DAY_CAP = 20_000, 60_000
+ODD_ONES = {3: "hangs", 5: "runaway", 8: "archived", 11: "plan", 24: "plan", 38: "plan"}
+ODD_ONES |= {14: "question", 43: "question", 20: "change", 31: "change"}
+JOBS = {number: ODD_ONES.get(number, "answer") for number in range(1, 51)}
 
 
 class Bill:
@@ -65,7 +65,7 @@ def ask_for_everything(world):
     for job, kind in JOBS.items():
         text = f"@signalbox Job {job}: {'a small fix' if kind == 'change' else 'please look into the greeting'}"
         if job % 10 and kind in ("answer", "hangs", "question"):
-            world.slack.post(REVIEWER if job == 23 else MAINTAINER, text, GENERAL)
+            world.slack.post(REVIEWER if job == 43 else MAINTAINER, text, GENERAL)
         elif kind == "archived":
             world.slack.post(MAINTAINER, text, RANDOM)
         else:
@@ -120,7 +120,7 @@ def test_an_unattended_weekend(world, advance):
 
     tickets = {int(re.search(r"Job (\d+)", each["title"])[1]): each for each in world.tickets}
     assert Counter((JOBS[job], each["state"], each["reason"]) for job, each in tickets.items()) == {
-        ("answer", "done", None): 20,
+        ("answer", "done", None): 40,
         ("hangs", "done", None): 1,
         ("change", "waiting", "review"): 2,
         ("plan", "waiting", "gate"): 3,
@@ -129,7 +129,7 @@ def test_an_unattended_weekend(world, advance):
         ("archived", "parked", "delivery failed"): 1,
     }
     answers = [text for text in (*world.github.posts(), *world.slack.posts()) if "Here is the answer" in text]
-    assert len(answers) == len(set(answers)) == 21
+    assert len(answers) == len(set(answers)) == 41
     assert [entry["ticket"] for entry in world.daemon.logged("watchdog.repaired")] == [tickets[3]["id"]]
     assert not {entry["feed"] for entry in world.daemon.logged("feed.gap")} & {"watchdog", "digest", "reminders"}
 
@@ -146,7 +146,7 @@ def test_an_unattended_weekend(world, advance):
     report = json.loads(world.cli("digest", "--since", "1h", "--json").stdout)
     assert {each["ticket"] for each in report["decisions"]} == set(open_decisions)
     assert [open_decisions[each["ticket"]] for each in report["decisions"]] == sorted(open_decisions.values())
-    assert (report["alarms"], report["counts"]["finished"]) == ([], 23)
+    assert (report["alarms"], report["counts"]["finished"]) == ([], 43)
     counted = report["spend"]["input_tokens"] + report["spend"]["output_tokens"]
     hung_call = counted - sum(map(sum, bill.by_day.values()))
     assert bill.by_job[3][0] / 2 < hung_call < bill.by_job[3][0] * 2  # by estimate, and no more than once
@@ -160,4 +160,4 @@ def test_an_unattended_weekend(world, advance):
         each["ticket"] for each in report["decisions"] if each["ticket"] != archived
     ]
     assert "1 that cannot be shown in this channel" in first_section
-    assert set(re.findall(r"T-\d+", reminder)) == set(open_decisions) - {archived, tickets[23]["id"]}
+    assert set(re.findall(r"T-\d+", reminder)) == set(open_decisions) - {archived, tickets[43]["id"]}
