@@ -8,7 +8,7 @@ from tests.acceptance.access.shortcuts import start_at_deploy_gate, start_at_pul
 from tests.support.fakes.faults import error
 from tests.support.fakes.github.keys import become_app
 from tests.support.rig.waiting import until
-from tests.support.rig.world import PLAN, REPO, SILENCE, rule
+from tests.support.rig.world import REPO, SILENCE, rule
 from tickets.models.tables import Outgoing
 from tickets.queue import periodic
 
@@ -31,15 +31,33 @@ def failing(world):
     return {feed.name: feed.error for feed in world.ledger.query(periodic.failing)}
 
 
-def test_a_request_goes_to_its_merge_with_no_webhook(polling):
+def test_a_request_goes_to_its_merge_with_no_webhook_and_an_approval_that_was_edited_in_is_no_command(polling):
     polling.start().reach_deploy_gate()
+    line = polling.approval_line()
+    polling.daemon.stop()
+    comment = polling.github.comment("maintainer", 1, "Looking.")
+    polling.github.edit_comment("maintainer", 1, comment, line)
+    polling.start().settle()
+    assert polling.gates()["deploy"] == "pending"
+    assert "not in an edit" in polling.last_event("maintainer")["reason"]
+
     polling.approve()
     assert (len(polling.github.merges), polling.state()) == (1, ("done", None))
     assert [event for event in polling.events if event["decision"] == "duplicate" or event["error"]] == []
 
 
-def test_a_review_a_push_and_a_merge_by_people_reach_the_ticket(polling):
-    start_at_pull_request(polling)
+def test_an_idle_poll_costs_only_304s_after_a_restart_and_peoples_review_push_and_merge_reach_the_ticket(polling):
+    start_at_pull_request(
+        polling, rules=[rule(gates=["deploy"]), rule(name="red", events=["ci.failed"], mention=False)]
+    )
+    polling.settle()
+    polling.github.answers.clear()
+    polling.start().settle()
+    polling.settle()
+    asked = {(request.path, status) for request, status in polling.github.answers if REPO in request.path}
+    assert {status for _, status in asked} == {304}
+    assert len(asked) == 11  # the repository, five lists, the default branch, and two lists for each of two commits
+
     polling.github.review("reviewer", 2, "Nearly.", state="changes_requested", inline=["Why here?"])
     polling.settle()
     heard = "\n".join(polling.model.inputs)
@@ -67,19 +85,6 @@ def test_webhooks_and_polling_at_once_give_one_ticket(world):
     world.settle()
     assert (len(world.tickets), world.github.posts()) == (2, ["It greets."] * 2)
     assert world.last_event("maintainer")["decision"] == "duplicate"
-
-
-def test_an_idle_poll_costs_only_304s_even_after_a_restart(polling):
-    start_at_pull_request(
-        polling, rules=[rule(gates=["deploy"]), rule(name="red", events=["ci.failed"], mention=False)]
-    )
-    polling.settle()
-    polling.github.answers.clear()
-    polling.start().settle()
-    polling.settle()
-    asked = {(request.path, status) for request, status in polling.github.answers if REPO in request.path}
-    assert {status for _, status in asked} == {304}
-    assert len(asked) == 11  # the repository, five lists, the default branch, and two lists for each of two commits
 
 
 def test_a_label_counts_as_its_setters_each_time_that_it_is_set(polling):
@@ -164,18 +169,6 @@ def test_a_stop_said_while_down_beats_an_approved_merge(world):
     reading.release()
     world.settle()
     assert (world.github.merges, world.state()) == ([], ("cancelled", "stopped"))
-
-
-def test_an_approval_that_was_edited_in_is_no_command(polling):
-    polling.start().model.will(PLAN)
-    polling.request()
-    line = polling.approval_line()
-    polling.daemon.stop()
-    comment = polling.github.comment("maintainer", 1, "Looking.")
-    polling.github.edit_comment("maintainer", 1, comment, line)
-    polling.start().settle()
-    assert polling.gates()["plan"] == "pending"
-    assert "not in an edit" in polling.last_event("maintainer")["reason"]
 
 
 def test_an_edit_that_adds_the_mention_triggers_once_and_as_its_editor(polling):
