@@ -60,9 +60,12 @@ def test_cpu_is_throttled(settings, data_dir, spec):
     try:
         require_cgroup(engine, "CPU")
         started = time.monotonic()
-        result = SandboxHarness(engine, spec).run(f"ulimit -t 1; {SPIN}")
-        assert result.exit_code == 137
-        assert time.monotonic() - started > 4  # a second of CPU time at a fifth of a core
+        # The rlimit is charged by sampling, so on a busy machine it strikes early. `times` is exact.
+        result = SandboxHarness(engine, spec).run(f"(ulimit -t 1; {SPIN}); echo code $?; times")
+        elapsed = time.monotonic() - started
+        *_, user, system = map(float, re.findall(r"0m([\d.]+)s", result.output))
+        assert "code 137" in result.output
+        assert 0 < user + system < elapsed / 4
     finally:
         asyncio.run(engine.close())
 
