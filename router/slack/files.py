@@ -1,8 +1,6 @@
 """Reading a file that someone attached."""
 
-import chardet
-
-from adapters.text import one_line, storable
+from adapters.text import byte_order_mark, decoded, one_line, storable
 from router.failures import TryLater
 from router.slack.api.client import Json, Slack
 from router.slack.api.errors import SlackRefused
@@ -12,7 +10,6 @@ MAX_FILE_BYTES = 1024 * 1024
 """Messages: one text file attached in Slack, in UTF-8, Windows-1252, or UTF-16 or UTF-32 with a byte-order mark."""
 _MAX_REDIRECTS = 3
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 _CONTROLS = set(map(chr, range(32))) - set("\b\t\n\v\f\r\x1b")
 
 
@@ -65,8 +62,9 @@ async def _download(slack: Slack, file: Json) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)
-    text = content.decode(found["encoding"] or "cp1252", "replace")
+    # Detectors rule UTF-8 out at one stray byte, and so garble the whole of a log that was cut.
+    is_unicode = byte_order_mark(content) or not content.decode(errors="ignore").isascii()
+    text = decoded(content) if is_unicode else content.decode("cp1252", "replace")
     if sum(map(text.count, _CONTROLS)) > len(content) // 100:
         raise _Unreadable("it is not text")
     return storable(text.replace("\r\n", "\n").replace("\r", "\n")) or "[the file is empty]"

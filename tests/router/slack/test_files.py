@@ -31,6 +31,8 @@ def test_text_is_read_whatever_wrote_it(read, encoding):
     [
         (b"", {}, "[the file is empty]"),
         ("é日本".encode()[:-1], {}, "é日\ufffd"),
+        ("é日本".encode()[1:], {}, "\ufffd日本"),
+        ("日本 ".encode() + b"\xff" + " café".encode(), {}, "日本 \ufffd café"),
         ("£5 at the café".encode("cp1252"), {}, "£5 at the café"),
         (b"x" * 500_000 + "é".encode(), {}, "x" * 500_000 + "é"),
         (b"<html>a report</html>", {"mimetype": "text/html"}, "<html>a report</html>"),
