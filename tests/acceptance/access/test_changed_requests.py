@@ -3,7 +3,7 @@
 import pytest
 
 from signalbox.demo.script import says
-from tests.acceptance.access.shortcuts import start_at_deploy_gate, start_at_pull_request
+from tests.support.builders.late_states import start_at_deploy_gate, start_at_pull_request
 from tests.support.fakes.faults import error
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule

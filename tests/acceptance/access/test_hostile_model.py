@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
-from tests.acceptance.access.shortcuts import start_at_change_gate
+from tests.support.builders.late_states import start_at_change_gate
 from tests.support.fakes.github.api import TOKEN
 from tests.support.fakes.model import together
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE

@@ -4,7 +4,7 @@ import pytest
 
 from router.github.marker import key_of, unmarked
 from signalbox.demo.script import calls, says
-from tests.acceptance.access.shortcuts import start_at_pull_request
+from tests.support.builders.late_states import start_at_pull_request
 from tests.support.fakes.faults import DROP
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, PLAN, PROPOSE, rule

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from adapters import clock
 from router.github.events import read_delivery
 from signalbox.demo.script import calls, says
-from tests.acceptance.access.shortcuts import start_at_deploy_gate
+from tests.support.builders.late_states import start_at_deploy_gate
 from tests.support.fakes.faults import error
 from tests.support.fakes.slack_workspace import MAINTAINER, REVIEWER
 from tests.support.rig.slack_world import SlackWorld, slack_rule

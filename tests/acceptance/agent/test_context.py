@@ -7,9 +7,9 @@ from itertools import count, pairwise
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.acceptance.agent.dead_daemon import skip_the_wait
 from tests.support.builders.long_runs import TOO_LONG, filler, wire, with_window
 from tests.support.fakes.model import FakeModel, fails, together
+from tests.support.rig.leases import expire_leases
 from tests.support.rig.waiting import until
 from tests.support.rig.world import PLAN, SILENCE
 
@@ -151,7 +151,7 @@ def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
         marks = f"workspaces/*/scratch/dying-{step}"
         until(lambda marks=marks: list(world.worker_data.glob(marks)), seconds=300, every=0.2)
         world.daemon.kill()
-        skip_the_wait(world)
+        expire_leases(world)
         world.start_process()
     until(lambda: world.github.posts(), seconds=300, every=0.2)
 

@@ -7,8 +7,8 @@ from itertools import count
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.acceptance.agent.dead_daemon import skip_the_wait
 from tests.support.fakes.model import fails
+from tests.support.rig.leases import expire_leases
 from tests.support.rig.waiting import until
 from tests.support.rig.world import FIX, PROPOSE, SILENCE, rule
 from worker.files import remove_tree
@@ -157,7 +157,7 @@ def test_after_a_kill_finished_tasks_are_not_repeated_and_the_rest_carry_on(sand
     world.github.open_issue("maintainer", "A survey", "@signalbox go")
     until(lambda: list(world.worker_data.glob("*/*/copies/*/scratch/mark")) and outcomes(world)["north"])
     world.daemon.kill()
-    skip_the_wait(world)
+    expire_leases(world)
     world.start_process().settle()
     interrupted, mark = results_of(world, "east")
     assert ("Interrupted" in interrupted, mark, len(requests_of(world, "north"))) == (True, "kept\n[exit code 0]", 2)

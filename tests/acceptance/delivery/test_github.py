@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.acceptance.access.shortcuts import start_at_change_gate
+from tests.support.builders.late_states import start_at_change_gate
 from tests.support.fakes.faults import DROP, error
 from tests.support.rig.waiting import until
 from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.acceptance.access.shortcuts import start_at_change_gate
 from tests.acceptance.releases.record import rows_of
+from tests.support.builders.late_states import start_at_change_gate
 from tests.support.fakes.faults import error
 from tests.support.fakes.git_http import GitHttpServer, GitResponse, basic
 from tests.support.fakes.github.keys import become_app, private_pem

@@ -13,7 +13,7 @@ from rq.serializers import JSONSerializer
 from adapters import clock
 from signalbox.demo.script import calls, says
 from signalbox.fleet import wakeups
-from tests.acceptance.fleet.leases import current_epoch, expire_turn
+from tests.support.rig.leases import current_epoch, expire_turn
 from tests.support.rig.redis import PASSWORD
 from tests.support.rig.waiting import until
 from tickets.core import alarms

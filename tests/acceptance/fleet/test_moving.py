@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.acceptance.fleet.leases import current_epoch, expire_heartbeats, expire_turn
 from tests.support.builders.pulls import NOTES, PROPOSE_MERGE, RESOLVE, RIVAL, head_of, open_own_pull, parents_of
+from tests.support.rig.leases import current_epoch, expire_heartbeats, expire_turn
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, SILENCE, rule
 from tickets.runs import snapshots

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from signalbox.demo.script import says
-from tests.acceptance.access.shortcuts import start_at_deploy_gate, start_at_pull_request
+from tests.support.builders.late_states import start_at_deploy_gate, start_at_pull_request
 from tests.support.fakes.faults import error
 from tests.support.fakes.github.keys import become_app
 from tests.support.rig.waiting import until

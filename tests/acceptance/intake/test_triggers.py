@@ -1,7 +1,7 @@
 import pytest
 
 from signalbox.demo.script import calls, says
-from tests.acceptance.access.shortcuts import start_at_pull_request
+from tests.support.builders.late_states import start_at_pull_request
 from tests.support.rig.world import FIX, PLAN, PROPOSE, SILENCE, rule
 
 pytestmark = pytest.mark.slow

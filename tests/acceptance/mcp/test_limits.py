@@ -6,9 +6,9 @@ import pytest
 from mcp.types import BlobResourceContents, EmbeddedResource
 
 from signalbox.demo.script import calls
-from tests.acceptance.agent.dead_daemon import skip_the_wait
 from tests.support.builders.long_runs import wire, with_window
 from tests.support.fakes.mcp_servers import Notes
+from tests.support.rig.leases import expire_leases
 from tests.support.rig.waiting import until
 from tests.support.rig.world import PROPOSE, SILENCE, rule
 
@@ -63,7 +63,7 @@ def test_a_file_that_outlives_a_crash_still_brings_back_the_change_gate(sandboxe
     world.github.open_issue("maintainer", "A picture", "@signalbox draw")
     if not world.servers:  # a host outlives the process of a turn
         until(lambda: not world.daemon.is_running)
-        skip_the_wait(world)
+        expire_leases(world)
         world.start_process()
     world.settle()
     assert "turn.rescued" in [entry["action"] for entry in world.ticket()["audit"]]

@@ -7,8 +7,8 @@ import pytest
 from adapters.mcp.connection import Connection
 from adapters.mcp.settings import McpServer
 from signalbox.demo.script import calls, says
-from tests.acceptance.agent.dead_daemon import skip_the_wait
 from tests.support.fakes.mcp_servers import Everything, running_in
+from tests.support.rig.leases import expire_leases
 from tests.support.rig.parts import program
 from tests.support.rig.waiting import until
 from tests.support.rig.world import rule
@@ -83,7 +83,7 @@ def test_a_busy_process_dies_with_the_daemon_and_its_call_is_not_repeated(world,
     assert tapped.survivors
     world.daemon.kill()
     until(lambda: not tapped.survivors, "the server to die", seconds=10)
-    skip_the_wait(world)
+    expire_leases(world)
     world.start().settle()
     assert (world.state(), tapped.calls) == (("parked", "outcome unknown"), 1)
 
@@ -117,7 +117,7 @@ def test_a_crash_around_the_send_never_makes_the_call_twice(world, tapped, point
     world.request()
     world.start_process({"SIGNALBOX_CRASH_AT": point}).ledger.commit(operator.approve_gate, 1, None)
     until(lambda: not world.daemon.is_running, "the crash")
-    skip_the_wait(world)
+    expire_leases(world)
     world.start().settle()
     assert (tapped.calls, world.state()[0]) == (made, state)
     if state == "parked":

@@ -7,8 +7,8 @@ import pytest
 
 from signalbox.demo.script import calls, completion, says
 from signalbox.demo.serving import Response
-from tests.acceptance.agent.dead_daemon import skip_the_wait
 from tests.support.fakes.model import fails
+from tests.support.rig.leases import expire_leases
 from tests.support.rig.waiting import until
 from tickets.budgets import spend
 from tickets.core import alarms
@@ -63,7 +63,7 @@ def test_a_call_that_is_dropped_stopped_or_killed_counts_by_estimate(sandboxed):
     world.github.comment("maintainer", 1, "@signalbox resume")
     killed.wait_until_reached()
     world.daemon.kill()
-    skip_the_wait(world)
+    expire_leases(world)
     world.start().settle()
     spent = world.ledger.query(spend.ever)
     assert spent.calls == 4 and spent.input_tokens > 4 * 500

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.builders.late_states import start_at_deploy_gate
 from tests.support.builders.pulls import open_own_pull
 from tests.support.fakes.faults import DROP, error
 from tests.support.rig.waiting import until
@@ -23,16 +24,8 @@ def ask_to_ship(world):
     assert world.gates()["deploy"] == "pending"
 
 
-def at_the_gate(world, **repo):
-    """With no checks to wait for, the first turn gets there."""
-    world.model.will(FIX, PROPOSE, DEPLOY)
-    world.start(rules=[rule(gates=["deploy"])], repos={REPO: {"required_checks": []} | repo}).request()
-    return world
-
-
 def deploying(world, **action):
-    world.configure(timing=QUICK)
-    return at_the_gate(world, deploy=action)
+    return start_at_deploy_gate(world, {"deploy": action}, timing=QUICK)
 
 
 def test_deploy_waits_for_the_required_checks_on_that_head(opened):
@@ -94,7 +87,7 @@ def test_what_changed_since_the_request_is_not_merged(opened):
 
 
 def test_a_push_in_the_last_instant_is_stopped_by_the_sha_guard(world):
-    at_the_gate(world)
+    start_at_deploy_gate(world)
     merging = world.github.pause("PUT", "/merge")
     world.model.will(SILENCE)
     world.github.comment("maintainer", 1, world.approval_line())
@@ -106,7 +99,7 @@ def test_a_push_in_the_last_instant_is_stopped_by_the_sha_guard(world):
 
 
 def test_stop_while_an_approved_merge_waits_out_a_rate_limit_means_no_merge(world):
-    at_the_gate(world)
+    start_at_deploy_gate(world)
     limit = world.github.fail("PUT", "/merge", error(403, "You have exceeded a secondary rate limit", retry_after=2))
     world.github.comment("maintainer", 1, world.approval_line())
     until(lambda: any(row["kind"] == "merge" and row["error"] for row in world.ticket()["outbox"]))
@@ -119,7 +112,7 @@ def test_stop_while_an_approved_merge_waits_out_a_rate_limit_means_no_merge(worl
 
 
 def test_a_merge_that_github_refuses_parks_with_its_reason(world):
-    at_the_gate(world)
+    start_at_deploy_gate(world)
     world.github.fail("PUT", "/merge", error(405, "At least 1 approving review is required"))
     world.approve()
     assert world.state() == ("parked", "delivery failed")

@@ -16,8 +16,9 @@ def start_at_pull_request(world, **settings):
     return world
 
 
-def start_at_deploy_gate(world, **settings):
-    world.start(rules=[rule(gates=["deploy"])], repos={REPO: {"required_checks": []}}, **settings)
+def start_at_deploy_gate(world, repo=None, **settings):
+    """With no checks to wait for, the first turn gets there. `repo` adds to the repository's table."""
+    world.start(rules=[rule(gates=["deploy"])], repos={REPO: {"required_checks": []} | (repo or {})}, **settings)
     world.model.will(FIX, PROPOSE, DEPLOY)
     world.request()
     assert world.gates()["deploy"] == "pending"
