@@ -1,5 +1,6 @@
 """The time that all of a ledger's processes share: the database's, less the error that a router has found in it."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -101,7 +102,8 @@ def lead_of_ledger(db: Session) -> float:
 
 def set_back(db: Session, seconds: float, timing: Timing) -> None:
     """Moves what was stored before the time went back. No other holder's lease ends, and no write is sought early."""
-    now, step = clock.now(), timedelta(seconds=seconds)
+    # Sources date events in whole seconds, so a start that fell within a second would lose what follows it there.
+    now, step = clock.now(), timedelta(seconds=math.ceil(seconds))
     has_future_mark = (PeriodicTask.started_at > now) | (
         PeriodicTask.read_until > clock.after(3600 * timing.catch_up_hours)
     )
@@ -123,7 +125,7 @@ def set_back(db: Session, seconds: float, timing: Timing) -> None:
 
 def set_forward(db: Session, seconds: float, since: datetime) -> None:
     """For a clock that proves to have been slow from `since`. Or what went live by it would start on a backlog."""
-    step = timedelta(seconds=seconds)
+    step = timedelta(seconds=math.floor(seconds))  # whole, as in `set_back`
     until = clock.now() - step
     for rule in db.scalars(select(LiveRule).where(LiveRule.since.between(since, until))):
         rule.since += step

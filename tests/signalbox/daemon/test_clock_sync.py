@@ -73,6 +73,17 @@ def test_going_live_offline_is_dated_anew_once_a_service_answers(ledger, answers
         assert clock.after(-30) < moment <= clock.now()
 
 
+@pytest.mark.parametrize("is_back", [True, False])
+def test_a_start_that_is_moved_stays_on_a_whole_second_as_events_do(ledger, is_back):
+    began = clock.after(HOUR if is_back else -2 * HOUR).replace(microsecond=0)
+    ledger.commit(lambda db: db.add(LiveRule(name="rule", since=began)))
+    if is_back:
+        ledger.commit(clocks.set_back, HOUR - 0.2, Timing())
+    else:
+        ledger.commit(clocks.set_forward, HOUR + 0.2, began)
+    assert (rows(ledger, LiveRule)[0].since - began).total_seconds() == (-HOUR if is_back else HOUR)
+
+
 def test_a_step_back_ends_no_lease_and_has_no_write_sought_early(ledger, advance):
     def before(db):
         builders.open_ticket(db)
