@@ -10,6 +10,7 @@ _ENVIRONMENT = {
     "PATH": os.environ.get("PATH", os.defpath),
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",  # nothing here lives long enough to need it
     **{f"GIT_{role}_NAME": "maintainer" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "maintainer@example.com" for role in ("AUTHOR", "COMMITTER")},
 }
@@ -20,12 +21,22 @@ def run_git(folder: Path, *args: str) -> str:
     return done.stdout.strip()
 
 
+def _write(folder: Path, files: Mapping[str, str]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+
+
 class BareRepository:
     def __init__(self, path: Path, files: Mapping[str, str]) -> None:
         self.path = path
         path.mkdir(parents=True)
         self.git("init", "--quiet", "--bare", "--initial-branch=main")
-        self.commit("main", files, "Start the project")
+        self.git("config", "receive.autogc", "false")
+        with TemporaryDirectory() as folder:
+            _write(Path(folder), files)
+            self.git("--work-tree", folder, "add", "--all")
+            self.git("--work-tree", folder, "commit", "--quiet", "--allow-empty", "--message", "Start the project")
 
     def git(self, *args: str) -> str:
         return run_git(self.path, *args)
@@ -36,9 +47,7 @@ class BareRepository:
     def commit(self, branch: str, files: Mapping[str, str], message: str) -> str:
         """Pushes a person's commit. A new branch starts from main."""
         with self.checkout(self.head(branch) or self.head("main")) as folder:
-            for name, content in files.items():
-                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(folder, name).write_text(content)
+            _write(Path(folder), files)
             run_git(Path(folder), "add", "--all")
             return self._push(Path(folder), branch, message)
 
@@ -53,7 +62,7 @@ class BareRepository:
 
     def checkout(self, commit: str | None) -> TemporaryDirectory[str]:
         folder = TemporaryDirectory()
-        run_git(Path(folder.name), "clone", "--quiet", str(self.path), ".")
+        run_git(Path(folder.name), "clone", "--quiet", "--template=", str(self.path), ".")
         if commit:
             run_git(Path(folder.name), "checkout", "--quiet", commit)
         return folder
