@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+INSTALL ?= $(BIN)/python -P -m pip install
 END_TO_END := $(addprefix tests/acceptance/,access agent console conversation delivery intake mcp network pulls repositories \
 	reviews slack test_promises.py $(addprefix operating/test_,alarms.py daily_cap.py pause.py spending.py)) \
 	tests/faults/test_model_outages.py tests/router tests/rules
@@ -45,13 +46,13 @@ bench: $(INSTALLED)
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.faults.chaos $(CHAOS)
 
-# Pins every dependency anew. Needs uv.
-requirements:
-	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+# Pins every dependency anew.
+requirements: $(INSTALLED)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		--output-file requirements.txt pyproject.toml
 
 $(INSTALLED): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Signalbox needs Python 3.11 or newer; try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -P -m pip install --quiet --requirement requirements.txt --editable .
+	$(INSTALL) --quiet --requirement requirements.txt --editable .
 	touch $@

@@ -37,7 +37,6 @@ def pytest_configure():
 
 def pytest_collection_finish():
     """As the daemon does for itself: each full collection would look at every module and test again."""
-    gc.set_threshold(20_000)
     gc.freeze()
 
 

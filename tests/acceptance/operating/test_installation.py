@@ -23,7 +23,7 @@ def run(*command, cwd):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "build", "--outdir", folder, CHECKOUT, cwd=folder)
+    run(sys.executable, "-m", "build", "--installer=uv", "--outdir", folder, CHECKOUT, cwd=folder)
     return next(folder.glob("*.whl"))
 
 
@@ -39,13 +39,16 @@ def check_demo(done):
 def test_the_demo_passes_from_a_wheel_and_from_a_git_url(wheel, tmp_path):
     programs = tmp_path / "environment" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path)
-    pip = (sys.executable, "-P", "-m", "pip", "--python", programs / "python")
+    uv, pip = (sys.executable, "-P", "-m", "uv", "pip"), (sys.executable, "-P", "-m", "pip")
+    there, pins = ("--python", programs / "python"), ("-c", CHECKOUT / "requirements.txt")
     plant_decoys(tmp_path)
-    for source in (wheel, f"git+{CHECKOUT.as_uri()}"):
-        pins = CHECKOUT / "requirements.txt"
-        run(*pip, "install", "--quiet", "--no-compile", "-c", pins, source, cwd=tmp_path)
-        check_demo(run(programs / "signalbox", "demo", cwd=tmp_path))
-        run(*pip, "uninstall", "--quiet", "--yes", "signalbox-agent", cwd=tmp_path)
+
+    run(*uv, "install", *there, *pins, wheel, cwd=tmp_path)
+    check_demo(run(programs / "signalbox", "demo", cwd=tmp_path))
+
+    run(*uv, "uninstall", *there, "signalbox-agent", cwd=tmp_path)
+    run(*pip, *there, "install", "--no-compile", *pins, f"git+{CHECKOUT.as_uri()}", cwd=tmp_path)
+    check_demo(run(programs / "signalbox", "demo", cwd=tmp_path))
 
 
 def test_the_wheel_holds_every_file_of_the_shipped_skills(wheel):
