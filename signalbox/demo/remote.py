@@ -10,7 +10,8 @@ _ENVIRONMENT = {
     "PATH": os.environ.get("PATH", os.defpath),
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",  # nothing here lives long enough to need it
+    # A server keeps no reflog, and nothing here lives long enough to need upkeep.
+    "GIT_CONFIG_PARAMETERS": "'core.logAllRefUpdates=false' 'maintenance.auto=false'",
     **{f"GIT_{role}_NAME": "maintainer" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "maintainer@example.com" for role in ("AUTHOR", "COMMITTER")},
 }
@@ -37,6 +38,7 @@ class BareRepository:
             _write(Path(folder), files)
             self.git("--work-tree", folder, "add", "--all")
             self.git("--work-tree", folder, "commit", "--quiet", "--allow-empty", "--message", "Start the project")
+        (path / "index").unlink(missing_ok=True)
 
     def git(self, *args: str) -> str:
         return run_git(self.path, *args)
