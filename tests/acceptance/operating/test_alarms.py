@@ -18,7 +18,8 @@ def test_a_failing_model_reaches_the_operator_once_through_a_restart_and_clears_
     for _ in range(3):
         world.slack.post(MAINTAINER, "@signalbox hello")
     until(lambda: world.slack.posts(RANDOM), "the alarm")
-    assert listed() == ["The model for work is failing"]
+    (headline,) = listed()
+    assert headline.startswith("The model for work is failing")  # a fleet's also names the host
     assert len(world.daemon.logged("alarm.raised")) == 1
 
     world.start()
