@@ -91,9 +91,9 @@ class Host(Logged):
         return {entry["part"]: entry["pid"] for entry in self.logged("host.part_started") if entry["pid"] in alive}
 
     def _members(self):
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                head, _, rest = stat.read_text().rpartition(")")
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):  # it may end at any moment
+                head, _, rest = (process / "stat").read_text().rpartition(")")
                 state, _, group, session = rest.split()[:4]
                 if int(session) == self.process.pid and state != "Z":
-                    yield int(stat.parent.name), int(group), head.partition("(")[2]
+                    yield int(process.name), int(group), head.partition("(")[2]
