@@ -46,8 +46,8 @@ bench: $(INSTALLED)
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.faults.chaos $(CHAOS)
 
-# Pins every dependency anew.
-requirements: $(INSTALLED)
+# Pins every dependency anew. It does not install first, since the old pins may no longer fit.
+requirements:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		--output-file requirements.txt pyproject.toml
 
