@@ -8,10 +8,27 @@ from typing import Annotated, Any, Literal, Protocol
 from pydantic import BaseModel, Field
 
 
+class Image(BaseModel, frozen=True):
+    """As `adapters.images.prepare` makes it."""
+
+    name: str
+    sha256: str
+    media_type: str
+    width: int
+    height: int
+    data: bytes = Field(b"", exclude=True, repr=False)  # stored apart, and always there in what a model is given
+
+    @property
+    def tokens(self) -> int:
+        """By Anthropic's rule. The other providers count about as many, or fewer."""
+        return self.width * self.height // 750 + 100
+
+
 class Input(BaseModel, frozen=True):
     version: Literal[1] = 1
     role: Literal["user"] = "user"
     text: str
+    images: tuple[Image, ...] = ()
 
 
 class ToolCall(BaseModel, frozen=True):
@@ -37,6 +54,7 @@ class ToolResult(BaseModel, frozen=True):
     name: str
     text: str
     failed: bool = False
+    images: tuple[Image, ...] = ()
 
 
 Message = Annotated[Input | Reply | ToolResult, Field(discriminator="role")]
@@ -74,6 +92,7 @@ class Usage:
 class Completion:
     reply: Reply
     usage: Usage
+    missed_images: bool = False  # the request had some, and this model cannot see
 
 
 class ModelFailure(Exception):

@@ -1,10 +1,12 @@
 """Opening a ticket, and giving an open one more to do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
 from adapters import clock
+from adapters.llm.messages import Image
 from adapters.redaction import redact
 from adapters.text import one_line
 from rules.events import Exposure, Place
@@ -77,11 +79,11 @@ def deliver(
     place: Place | None = None,
     event_id: int | None = None,
     gather_seconds: float = 0,
+    images: Sequence[Image] = (),
 ) -> None:
     """Gives the worker a person's message. `gather_seconds` holds it back while the rest of a burst arrives."""
-    inbox.append(
-        db, ticket, text, wakes=wakes, amends=wakes or amends, event_id=event_id, place=place if wakes else None
-    )
+    place = place if wakes else None
+    inbox.append(db, ticket, text, wakes=wakes, amends=wakes or amends, event_id=event_id, place=place, images=images)
     if wakes and gather_seconds:
         ticket.due_at = max(ticket.due_at, clock.after(gather_seconds))
     lifecycle.settle(db, ticket)

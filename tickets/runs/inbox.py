@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
+from adapters.llm.messages import Image
 from adapters.redaction import redact
 from rules.events import Place
 from tickets.models.tables import InboxFile, InboxMessage, StoredEvent, Ticket
 from tickets.queue import leases
 from tickets.queue.leases import Lease
+from tickets.runs.images import path_of, store
 
 
 def append(
@@ -21,6 +23,7 @@ def append(
     amends: bool = False,
     event_id: int | None = None,
     place: Place | None = None,
+    images: Sequence[Image] = (),
 ) -> None:
     """The ticket's lock orders this against the end of a turn. Settle the ticket afterwards."""
     ticket.inbox_seq += 1
@@ -33,8 +36,11 @@ def append(
             amends=amends,
             event_id=event_id,
             place=place,
+            images=tuple(images) or None,
         )
     )
+    store(db, ticket, images)
+    add_files(db, ticket, {path_of(image): image.data for image in images})
 
 
 def note(db: Session, ticket: Ticket, text: str, *, wakes: bool = True) -> None:

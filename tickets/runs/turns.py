@@ -88,7 +88,7 @@ def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:
     messages = inbox.unread(db, ticket.id)
     if not messages:
         return []
-    inputs = [Input(text=message.text) for message in messages]
+    inputs = [Input(text=message.text, images=message.images or ()) for message in messages]
     for message, step in zip(messages, transcript.append(db, run.id, *inputs), strict=True):
         message.is_read, message.step = True, step
     if any(message.amends for message in messages):

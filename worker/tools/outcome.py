@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
+from adapters.llm.messages import Image
 from tickets.core import lifecycle
 from tickets.models.tables import Ticket
 
@@ -23,3 +24,4 @@ class Outcome:
     # Commits together with the result. If it raises Refusal, that becomes the result and the turn goes on.
     effect: Effect | None = None
     ends_turn: bool = False
+    images: tuple[Image, ...] = ()

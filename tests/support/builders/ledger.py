@@ -171,3 +171,4 @@ def add_missing_rows(db):
     command.stamp(config, "0017")
     command.upgrade(config, "0018")
     command.stamp(config, "head")
+    command.stamp(config, "head")

@@ -15,7 +15,17 @@ from tickets.models.tables.intake import (
     Trigger,
 )
 from tickets.models.tables.operations import Alarm, ClockError, ModelOutage, Outgoing, Pause, RepositoryName
-from tickets.models.tables.runs import Artifact, InboxFile, InboxMessage, ModelCall, Run, Snapshot, Step, Summary
+from tickets.models.tables.runs import (
+    Artifact,
+    InboxFile,
+    InboxMessage,
+    ModelCall,
+    Run,
+    Snapshot,
+    Step,
+    StoredImage,
+    Summary,
+)
 from tickets.models.tables.tickets import (
     AuditEntry,
     Change,
@@ -66,6 +76,7 @@ __all__ = [
     "Snapshot",
     "Step",
     "StoredEvent",
+    "StoredImage",
     "Subscription",
     "Summary",
     "Ticket",

@@ -3,7 +3,7 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from adapters.llm.messages import Message
+from adapters.llm.messages import Image, Message
 from rules.events import Place
 from tickets.models.columns import Choice, Record, RowId
 from tickets.models.states import TaskEnd
@@ -19,6 +19,7 @@ class InboxMessage(Base):
     wakes: Mapped[bool]
     event_id: Mapped[int | None]
     place: Mapped[Place | None] = mapped_column(Record(Place))  # where an answer to it belongs
+    images: Mapped[tuple[Image, ...] | None] = mapped_column(Record(tuple[Image, ...]))
     amends: Mapped[Flag]  # it is part of the goal
     is_read: Mapped[Flag]
     step: Mapped[int | None]  # its number in the lead's transcript
@@ -34,6 +35,16 @@ class InboxFile(Base):
     ticket_id: Mapped[TicketId]
     path: Mapped[str]
     content: Mapped[bytes]
+
+
+class StoredImage(Base):
+    """An image as the model is shown it."""
+
+    __tablename__ = "images"
+
+    ticket_id: Mapped[int] = mapped_column(RowId, ForeignKey("tickets.id"), primary_key=True)
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes] = mapped_column(deferred=True)
 
 
 class Run(Base):

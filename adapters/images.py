@@ -1,0 +1,88 @@
+"""Checks an image, and makes the copy of it that a model is shown."""
+
+import hashlib
+import re
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+from adapters.llm.messages import Image
+from adapters.text import one_line, printable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Pixels
+
+MAX_IMAGE_BYTES = 20_000_000
+"""Images: one file, as PNG, JPEG, GIF or WebP."""
+MAX_PIXELS = 64_000_000
+"""Images: the pixels of one file, before it is scaled down."""
+MAX_IMAGES = 8
+"""Images: those that come with one message, its thread included, or with one result of a tool."""
+MAX_SIDE = 2_000
+"""Images: the longer side, in pixels, of the copy that the model sees."""
+_SHOWN_PIXELS = 1_600_000
+"""Images: the pixels of the copy that the model sees."""
+_LOSSLESS_BYTES = 500_000
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")  # Pillow has many more, and runs Ghostscript for one of them
+_SIGNATURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+
+
+class ImageRefused(Exception):
+    """Names the file and the cause."""
+
+
+def is_image(name: str, content: bytes = b"") -> bool:
+    """Whether it is one, or is named as one."""
+    return name.lower().endswith(_SUFFIXES) or bool(_SIGNATURE.match(content))
+
+
+def prepare(name: str, content: bytes) -> Image:
+    """Upright, scaled down, and with none of its metadata. It can take a second, so call it in a thread."""
+    from PIL import Image as pillow
+
+    name = one_line(printable(name), 120)
+    if len(content) > MAX_IMAGE_BYTES:
+        raise ImageRefused(f"{name} is larger than {MAX_IMAGE_BYTES // 10**6} MB")
+    if not _SIGNATURE.match(content):
+        raise ImageRefused(f"{name} is not a PNG, JPEG, GIF or WebP image")
+    too_many = ImageRefused(f"{name} has more than {MAX_PIXELS // 10**6} million pixels")
+    try:
+        with pillow.open(BytesIO(content), formats=_FORMATS) as opened:
+            if opened.width * opened.height > MAX_PIXELS:  # known from the header, so nothing is unpacked yet
+                raise too_many
+            pixels = _scaled(opened)
+            media_type, shown = _encoded(pixels, is_photo=opened.format == "JPEG")
+    except pillow.DecompressionBombError:
+        raise too_many from None
+    except ImageRefused:
+        raise
+    except Exception as error:  # the decoders raise many kinds
+        raise ImageRefused(f"{name} is damaged, and cannot be read as an image") from error
+    sha256 = hashlib.sha256(shown).hexdigest()
+    return Image(name=name, sha256=sha256, media_type=media_type, width=pixels.width, height=pixels.height, data=shown)
+
+
+def _scaled(opened: "Pixels") -> "Pixels":
+    from PIL import Image as pillow
+    from PIL import ImageOps
+
+    scale = min(1, MAX_SIDE / max(opened.size), (_SHOWN_PIXELS / (opened.width * opened.height)) ** 0.5)
+    size = max(1, int(opened.width * scale)), max(1, int(opened.height * scale))
+    opened.draft("RGB", size)  # a JPEG is then decoded at a fraction of its size
+    pixels = opened.point(lambda level: level / 257) if opened.mode == "I;16" else opened
+    pixels = pixels.convert("RGBA" if pixels.has_transparency_data else "RGB").resize(size, reducing_gap=2)
+    pixels = ImageOps.exif_transpose(pixels)
+    # Providers put black behind what is transparent, which hides a diagram's lines.
+    page = pillow.new("RGB", pixels.size, "white")
+    page.paste(pixels, mask=pixels if pixels.mode == "RGBA" else None)
+    return page
+
+
+def _encoded(pixels: "Pixels", *, is_photo: bool) -> tuple[str, bytes]:
+    """PNG keeps small text sharp, but a photograph would fill the request."""
+    if not is_photo:
+        pixels.save(png := BytesIO(), "PNG", compress_level=3)
+        if png.tell() <= _LOSSLESS_BYTES:
+            return "image/png", png.getvalue()
+    pixels.save(jpeg := BytesIO(), "JPEG", quality=85)
+    return "image/jpeg", jpeg.getvalue()
