@@ -1,15 +1,15 @@
 """A Slack message as an `Event`, whether it was delivered or read from history."""
 
+from router.slack import blocks
 from router.slack.mrkdwn import to_markdown
 from router.slack.names import METADATA_TYPE, place_of, time_of
-from router.slack.payloads import Card, Change, Message
+from router.slack.payloads import Change, Message
 from rules.events import Actor, Attachment, Event, Exposure, Form
 from rules.sources import SLACK
 
 # Any other subtype is Slack's own note, such as "joined the channel".
 SPOKEN = frozenset({"", "bot_message", "file_share", "me_message", "thread_broadcast"})
 _SLACKBOT = "USLACKBOT"
-_CONVERTED_CHARS = 40_000  # of all a message's cards. The rest keeps Slack's markup.
 
 
 class NoEvent(Exception):
@@ -28,8 +28,9 @@ def posted(kind: str, message: Message, channel: str, exposure: Exposure | None,
         raise NoEvent("the message has no author")
     is_bot = bool(message.bot_id) or message.subtype == "bot_message" or author == _SLACKBOT
     is_marked = is_bot and message.metadata is not None and message.metadata.event_type == METADATA_TYPE
-    # A person's other cards are previews of links, which come and go.
-    cards = [card for card in message.attachments or () if card.is_share or is_bot]
+    is_ours = is_marked or author == recipient
+    # Our own text is only a shortened copy of our blocks.
+    text = (blocks.shown_beside("", blocks.listed(message.blocks), ()) if is_ours else "") or _text(message.text)
     return Event(
         source=SLACK,
         kind=kind,
@@ -39,11 +40,11 @@ def posted(kind: str, message: Message, channel: str, exposure: Exposure | None,
         sender=Actor(source=SLACK, id=author, login=author, is_bot=is_bot),
         exposure=exposure,
         place=place_of(channel, message.thread_ts or message.ts),
-        text=to_markdown(message.text),
-        context=_cards_text(cards),
+        text=text,
+        context="" if is_ours else _context(message, text, is_bot),
         files=tuple(Attachment(id=file.id, name=file.name or file.id) for file in message.files or ()),
         anchor=message.ts,
-        has_our_marker=is_marked or author == recipient,
+        has_our_marker=is_ours,
         edited_at=time_of(message.edited.ts) if message.edited else None,
         recipient=recipient,
     )
@@ -63,16 +64,21 @@ def edited(change: Change, channel: str, exposure: Exposure | None, recipient: s
         "occurred_at": event.edited_at,
         "edited_at": None,
         # With no earlier text, nothing shows that the edit added anything.
-        "text_before": to_markdown(before.text) if before else event.text,
+        "text_before": _text(before.text) if before else event.text,
     }
     return event.model_copy(update=as_edit)
 
 
-def _cards_text(cards: list[Card]) -> str:
-    texts, room = [], _CONVERTED_CHARS
-    for card in cards:
-        text = "\n".join(filter(None, (card.pretext, card.title, card.text)))
-        room -= len(text)
-        text = (to_markdown(text) if room >= 0 else text) or card.fallback
-        texts.append(f"Forwarded from {card.author_name or 'someone'}:\n{text}" if card.is_share and text else text)
-    return "\n\n".join(filter(None, texts))
+def _context(message: Message, text: str, is_bot: bool) -> str:
+    """Kept apart from the text, so that none of it counts as a mention, a command or the sender's own words."""
+    drawn, attached = blocks.listed(message.blocks), blocks.listed(message.attachments)
+    if not is_bot:
+        # A web page's preview comes and goes, and the text has its link.
+        attached = [each for each in attached if not blocks.is_page_preview(each)]
+        if text and not message.app_id:
+            drawn = [each for each in drawn if not blocks.is_rich_text(each)]  # Slack made the text from these
+    return blocks.shown_beside(text, drawn, attached)
+
+
+def _text(written: str) -> str:
+    return "" if written in blocks.PLACEHOLDERS else to_markdown(written)

@@ -71,15 +71,15 @@ def _line(line: str) -> str:
 
 def _prose(text: str) -> str:
     text = _EMPHASIS.sub(r"\1\1\2\1\1", text)
-    text = _BACKSLASHES.sub(r"\g<0>\g<0>", _unescaped(_SPECIAL.sub(_in_prose, text)))
+    text = _BACKSLASHES.sub(r"\g<0>\g<0>", unescaped(_SPECIAL.sub(_in_prose, text)))
     return _TAKEN_FOR_MARKUP.sub(r"\\\g<0>", text)
 
 
 def _literal(text: str) -> str:
-    return _unescaped(_SPECIAL.sub(_as_typed, text))
+    return unescaped(_SPECIAL.sub(_as_typed, text))
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     return re.sub("|".join(_ENTITIES), lambda match: _ENTITIES[match[0]], text)
 
 

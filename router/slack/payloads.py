@@ -23,17 +23,6 @@ class File(BaseModel):
     name: Text = ""
 
 
-class Card(BaseModel):
-    """Slack calls it an attachment: a forwarded message, a link's preview, or a bot's report."""
-
-    is_share: bool = False
-    author_name: Text = ""
-    pretext: Text = ""
-    title: Text = ""
-    text: Text = ""
-    fallback: Text = ""
-
-
 class Edit(BaseModel):
     user: OptionalId = None
     ts: Ts
@@ -52,7 +41,10 @@ class Message(BaseModel):
     text: Text = ""
     edited: Edit | None = None
     files: list[File] | None = None
-    attachments: list[Card] | None = None
+    app_id: Text = ""
+    # In any shape, so that a strange one never costs the message.
+    blocks: Any = None
+    attachments: Any = None
     metadata: Metadata | None = None
 
 
