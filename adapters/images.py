@@ -2,10 +2,13 @@
 
 import hashlib
 import re
+import warnings
+from collections.abc import Mapping
 from io import BytesIO
 from typing import TYPE_CHECKING
 
 from adapters.llm.messages import Image
+from adapters.redaction import redact
 from adapters.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")  # Pillow has many more, and runs Ghos
 _SIGNATURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
+warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's own, of an image that is refused here
+
 
 class ImageRefused(Exception):
     """Names the file and the cause."""
@@ -40,7 +45,7 @@ def prepare(name: str, content: bytes) -> Image:
     """Upright, scaled down, and with none of its metadata. It can take a second, so call it in a thread."""
     from PIL import Image as pillow
 
-    name = one_line(printable(name), 120)
+    name = one_line(printable(redact(name)), 120)
     if len(content) > MAX_IMAGE_BYTES:
         raise ImageRefused(f"{name} is larger than {MAX_IMAGE_BYTES // 10**6} MB")
     if not _SIGNATURE.match(content):
@@ -60,6 +65,21 @@ def prepare(name: str, content: bytes) -> Image:
         raise ImageRefused(f"{name} is damaged, and cannot be read as an image") from error
     sha256 = hashlib.sha256(shown).hexdigest()
     return Image(name=name, sha256=sha256, media_type=media_type, width=pixels.width, height=pixels.height, data=shown)
+
+
+def prepare_all(files: Mapping[str, bytes]) -> tuple[tuple[Image, ...], list[str]]:
+    """Those of a result's files that are images, and why any of them cannot be shown."""
+    images: list[Image] = []
+    refusals = []
+    for name, content in files.items():
+        try:
+            if is_image(name, content) and len(images) >= MAX_IMAGES:
+                refusals.append(f"{name} comes after the first {MAX_IMAGES} images")
+            elif is_image(name, content):
+                images.append(prepare(name, content))
+        except ImageRefused as refusal:
+            refusals.append(str(refusal))
+    return tuple(images), refusals
 
 
 def _scaled(opened: "Pixels") -> "Pixels":

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from adapters.llm.messages import Image
+
 MAX_FILE_BYTES = 20_000_000
 """MCP: the size of a result's files."""
 
@@ -19,6 +21,7 @@ class Result:
     text: str
     failed: bool = False
     files: dict[str, bytes] = field(default_factory=dict)  # by their paths in $SCRATCH, which `text` names
+    images: tuple[Image, ...] = ()  # of those files
 
 
 class McpFailure(Exception):

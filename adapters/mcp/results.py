@@ -17,6 +17,7 @@ from mcp.types import (
     TextResourceContents,
 )
 
+from adapters.images import prepare_all
 from adapters.mcp.messages import MAX_FILE_BYTES, Result
 from adapters.redaction import redact, redact_known
 from adapters.text import head_and_tail, storable
@@ -33,8 +34,10 @@ def as_result(answer: CallToolResult) -> Result:
     # A server should repeat its structured content as text, so it is needed only where there is none.
     if answer.structured_content is not None and not any(isinstance(each, TextContent) for each in answer.content):
         parts.append(json.dumps(answer.structured_content, ensure_ascii=False))
+    images, refusals = prepare_all({f"$SCRATCH/{path}": content for path, content in files.items()})
+    parts += (f"[Not shown: {why}.]" for why in refusals)
     text = head_and_tail(storable(redact("\n".join(parts))), MAX_TEXT_CHARS)
-    return Result(text.strip() or "[no content]", answer.is_error, files)
+    return Result(text.strip() or "[no content]", answer.is_error, files, images)
 
 
 def _describe(block: ContentBlock, files: dict[str, bytes]) -> str:

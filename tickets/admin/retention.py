@@ -11,7 +11,7 @@ from rules.decisions import Decision
 from tickets.core import audit, lifecycle
 from tickets.memory import extractions
 from tickets.models.states import ENDED
-from tickets.models.tables import AuditEntry, InboxMessage, Run, Step, StoredEvent, Summary, Ticket
+from tickets.models.tables import AuditEntry, InboxMessage, Run, Step, StoredEvent, StoredImage, Summary, Ticket
 from tickets.runs import snapshots, transcript
 
 TRANSCRIPT_REMOVED = "transcript.removed"
@@ -23,7 +23,8 @@ class Retention(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     payload_days: float | None = Field(None, ge=1, le=36_500)
     """The age at which a settled event's raw body is deleted. `why` and `backtest` still work."""
     transcript_days: float | None = Field(None, ge=1, le=36_500)
-    """How long after a ticket ends its steps and `$SCRATCH` are deleted. If reopened, it starts from its request."""
+    """How long after a ticket ends its steps, images and `$SCRATCH` are deleted. If reopened, it starts from its
+    request."""
 
 
 def remove_payloads(db: Session, before: datetime, limit: int) -> int:
@@ -52,7 +53,8 @@ def remove_transcript(db: Session, ticket_id: int, before: datetime) -> None:
     for table in (Step, Summary):
         db.execute(delete(table).where(table.run_id.in_(runs)))
     db.execute(update(Run).where(Run.ticket_id == ticket_id).values(call=None, result=None, turn_began=0))
-    db.execute(update(InboxMessage).where(InboxMessage.ticket_id == ticket_id).values(step=None))
+    db.execute(update(InboxMessage).where(InboxMessage.ticket_id == ticket_id).values(step=None, images=None))
+    db.execute(delete(StoredImage).where(StoredImage.ticket_id == ticket_id))
     snapshots.forget_steps(db, ticket_id)
     request = db.get(InboxMessage, (ticket_id, 1))
     if request and request.is_read:

@@ -56,7 +56,7 @@ def report_result(db: Session, ticket: Ticket, call: CallContent, result: Result
         files[path] = whole
         news += f" This is cut. Read or search the rest in $SCRATCH/{path}"
     inbox.add_files(db, ticket, files)
-    inbox.note(db, ticket, f"{news}\n{quoted('data', shown, source=call.name)}")
+    inbox.note(db, ticket, f"{news}\n{quoted('data', shown, source=call.name)}", images=result.images)
 
 
 def report_assumed(db: Session, ticket: Ticket, call: CallContent) -> None:

@@ -11,7 +11,7 @@ from rules.events import Place
 from tickets.models.tables import InboxFile, InboxMessage, StoredEvent, Ticket
 from tickets.queue import leases
 from tickets.queue.leases import Lease
-from tickets.runs.images import path_of, store
+from tickets.runs.images import store
 
 
 def append(
@@ -40,12 +40,11 @@ def append(
         )
     )
     store(db, ticket, images)
-    add_files(db, ticket, {path_of(image): image.data for image in images})
 
 
-def note(db: Session, ticket: Ticket, text: str, *, wakes: bool = True) -> None:
+def note(db: Session, ticket: Ticket, text: str, *, wakes: bool = True, images: Sequence[Image] = ()) -> None:
     """A word from Signalbox itself, as opposed to a person."""
-    append(db, ticket, f"[signalbox] {text}", wakes=wakes)
+    append(db, ticket, f"[signalbox] {text}", wakes=wakes, images=images)
 
 
 def unread(db: Session, ticket_id: int) -> Sequence[InboxMessage]:
@@ -66,9 +65,10 @@ def stop_notes_waking(db: Session, ticket_id: int) -> None:
         message.wakes = message.wakes and message.amends
 
 
-def places_since(db: Session, ticket_id: int, step: int) -> list[Place]:
+def places_since(db: Session, ticket_id: int, step: int, *, with_images: bool = False) -> list[Place]:
     """Where the messages that were read after `step` came from."""
     read = select(InboxMessage.place).where(InboxMessage.ticket_id == ticket_id, InboxMessage.step > step)
+    read = read.where(InboxMessage.images.is_not(None)) if with_images else read
     return list(dict.fromkeys(place for place in db.scalars(read.order_by(InboxMessage.seq)) if place))
 
 

@@ -16,6 +16,7 @@ _AFTER = select(Step.message).where(Step.run_id == bindparam("run"), Step.seq > 
 _STEPS, _RUNS = Base.metadata.tables["steps"], Base.metadata.tables["runs"]
 _NEXT = select(func.coalesce(func.max(_STEPS.c.seq), 0) + 1).where(_STEPS.c.run_id == bindparam("run"))
 _APPEND = insert(_STEPS).values(run_id=bindparam("run"), seq=_NEXT.scalar_subquery()).returning(_STEPS.c.seq)
+_ROLE = _STEPS.c.message["role"].as_string()
 _COUNT = update(_RUNS).where(_RUNS.c.id == bindparam("run")).values(spent_steps=_RUNS.c.spent_steps + 1)
 
 
@@ -29,6 +30,12 @@ def task_runs(db: Session, ticket_id: int) -> Sequence[Run]:
 
 def length(db: Session, run_id: int) -> int:
     return db.scalar(select(func.max(Step.seq)).where(Step.run_id == run_id)) or 0
+
+
+def last_reply(db: Session, run_id: int) -> int:
+    """The number of the model's newest step, or 0."""
+    replies = select(Step.seq).where(Step.run_id == run_id, _ROLE == "assistant")
+    return db.scalar(replies.order_by(Step.seq.desc()).limit(1)) or 0
 
 
 def append(db: Session, run_id: int, *messages: Message) -> list[int]:

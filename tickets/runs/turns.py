@@ -16,11 +16,13 @@ from rules.sources import TERMINAL
 from tickets.approval import gates, requesters
 from tickets.budgets import daily
 from tickets.budgets.daily import SpentBudget
-from tickets.core import audit, lifecycle
+from tickets.core import audit, lifecycle, mandates
 from tickets.db.database import lock_name
+from tickets.delivery import outbox
 from tickets.models.settings import Timing
 from tickets.models.states import EventWait, GateState, Parked, Queued, TicketState
 from tickets.models.tables import Gate, InboxFile, InboxMessage, Mandate, Run, Ticket
+from tickets.models.writes import Notice
 from tickets.queue import leases, model_outages, scheduler
 from tickets.queue.leases import IS_PAUSED, Lease
 from tickets.queue.retries import RetryDecision, RetryPolicy
@@ -35,6 +37,8 @@ RETRY_AT_TERMINAL = RetryPolicy(
     on=lambda error: isinstance(error, ModelFailure) and error.is_transient and (error.retry_after or 0) <= 30,
     waits_for_model=False,
 )
+
+_CANNOT_SEE = "My model cannot see images, so I am working without them. Please put what matters in them into words."
 
 _CHOSEN = (
     select(Ticket).where(scheduler.IS_READY, Ticket.id.in_(bindparam("ids", expanding=True))).order_by(Ticket.due_at)
@@ -98,6 +102,17 @@ def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:
         ticket.reply_to = places[-1] if len(set(places)) == 1 else Place(thread=places[-1].thread)
         ticket.awaits_answer = False
     return inputs
+
+
+def tell_of_missed_images(db: Session, ticket: Ticket, run_id: int, model: str) -> None:
+    """Call before the reply of a model that cannot see is saved. Each sender hears once, where they wrote."""
+    if run_id != transcript.lead_run(db, ticket.id):
+        return
+    places = inbox.places_since(db, ticket.id, transcript.last_reply(db, run_id), with_images=True)
+    if places and not mandates.governing(db, ticket.id).is_quiet:
+        audit.record(db, ticket, audit.WORKER, "images.missed", model=model)
+        for place in places:
+            outbox.post(db, ticket, Notice(place=place, text=_CANNOT_SEE))
 
 
 def end_with_words(db: Session, ticket: Ticket) -> None:

@@ -14,6 +14,7 @@ class History:
     summaries: list[Summary]
     recent: list[Message]  # all that follows the last summary
     window: int | None = None  # in tokens, if the provider has shown it to be smaller than configured
+    images_from: int = 0  # the first step whose images are still shown
     retired: list[Message] = field(default_factory=list)  # the last to be summarised, for a loop may span them
 
     def retire(self, count: int) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from adapters.availability import AVAILABILITY
-from adapters.llm.messages import Completion, Input, Message, Reply, ToolCall, ToolResult, Usage
+from adapters.llm.messages import Completion, Image, Input, Message, Reply, ToolCall, ToolResult, Usage
 from adapters.redaction import redact, redact_known
 from adapters.text import storable
 from tickets.budgets import daily, usage
@@ -18,7 +18,7 @@ from tickets.db.live_config import LiveConfig
 from tickets.models.tables import Mandate, Run, Summary, Ticket
 from tickets.queue import leases
 from tickets.queue.leases import Lease, LeaseLost
-from tickets.runs import transcript, turns
+from tickets.runs import images, transcript, turns
 from tickets.runs.goals import Goal
 from tickets.runs.turns import StepRow
 from worker.context.history import History
@@ -95,6 +95,8 @@ class Journal(ABC):
         # The model's server knows its own key, and could repeat it.
         reply = Reply.model_validate_json(redact_known(completion.reply.model_dump_json()))
         ticket = self._charge(db)
+        if completion.missed_images:
+            turns.tell_of_missed_images(db, ticket, self.run_id, completion.usage.model)
         with db.no_autoflush:  # or the ticket's row would be written twice
             self._count(db, ticket, completion.usage)
             transcript.count_step(db, self.run_id)
@@ -108,7 +110,8 @@ class Journal(ABC):
         ticket.attempts = 1  # a finished step is progress, so earlier failures no longer count
         if outcome.effect:
             outcome.effect(db, ticket)
-        transcript.append(db, self.run_id, result_of(call, outcome.text, outcome.failed))
+        images.store(db, ticket, outcome.images)
+        transcript.append(db, self.run_id, result_of(call, outcome.text, outcome.failed, outcome.images))
         with suppress(LeaseLost):  # a pause keeps the next step from beginning, and must not cost this one's result
             return then(db, ticket) if then else None
         return None
@@ -157,5 +160,5 @@ def note(text: str) -> Input:
     return Input(text=f"[signalbox] {redact(text)}")
 
 
-def result_of(call: ToolCall, text: str, failed: bool) -> ToolResult:
-    return ToolResult(call_id=call.id, name=call.name, text=storable(redact(text)), failed=failed)
+def result_of(call: ToolCall, text: str, failed: bool, shown: tuple[Image, ...] = ()) -> ToolResult:
+    return ToolResult(call_id=call.id, name=call.name, text=storable(redact(text)), failed=failed, images=shown)

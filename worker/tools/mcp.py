@@ -103,7 +103,7 @@ class _Server:
         def note(db: Session, ticket: Ticket) -> None:
             audit.record(db, ticket, audit.WORKER, "mcp.read", tool=f"{name}.{tool}", failed=result.failed or None)
 
-        return Outcome(text, result.failed, note)
+        return Outcome(text, result.failed, note, images=result.images)
 
     async def _propose(self, tool: str, arguments: dict[str, JsonValue], context: ToolContext) -> Outcome:
         call = CallContent(server=self.access.name, tool=tool, arguments=mcp_calls.arguments_text(arguments))

@@ -3,7 +3,7 @@
 import pytest
 
 from adapters import clock
-from adapters.llm.messages import Reply, ToolCall
+from adapters.llm.messages import Image, Reply, ToolCall
 from rules.policy import Policy
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import LEASE, claim
@@ -12,7 +12,7 @@ from tickets.db.live_config import LiveConfig
 from tickets.models.settings import Budgets
 from tickets.models.tables import Snapshot, Ticket
 from tickets.queue.leases import LeaseLost, hold
-from tickets.runs import snapshots, transcript, turns
+from tickets.runs import images, snapshots, transcript, turns
 from tickets.runs.snapshots import Edits, NewSnapshot, ScratchArchive
 from worker.journal.base import NOT_RUN, TurnClock, result_of
 from worker.journal.lead import LeadJournal
@@ -88,9 +88,10 @@ def test_a_turn_that_was_taken_over_can_neither_save_nor_adopt(ledger, journal, 
     assert (ledger.query(snapshots.load, 1), ledger.query(snapshots.record_of, 1).nonce) == (None, "")
 
 
-def test_scratch_leaves_the_ledger_with_the_transcript(ledger, journal, advance):
+def test_scratch_and_images_leave_the_ledger_with_the_transcript(ledger, journal, advance):
     def sweep():
         ledger.commit(retention.remove_transcript, 1, clock.after(-86_400))
+        assert bool(ledger.query(images.load, 1, ["0"])) == bool(ledger.query(snapshots.load_scratch, 1))
         return ledger.query(snapshots.load_scratch, 1)
 
     def end(db):
@@ -99,6 +100,8 @@ def test_scratch_leaves_the_ledger_with_the_transcript(ledger, journal, advance)
         turns.end(db, ticket)
 
     use(ledger, "write_file", "$SCRATCH/draft")
+    image = Image(name="a.png", sha256="0", media_type="image/png", width=1, height=1, data=b"pixels")
+    ledger.commit(lambda db: images.store(db, hold(db, journal.clock.lease), [image]))
     ledger.commit(journal.save_snapshot, WHOLE)
     advance(2 * 86_400)
     assert sweep() == b"archive"

@@ -4,18 +4,20 @@ from functools import partial
 
 import pytest
 
-from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
+from adapters.llm.messages import Completion, Image, Input, Reply, ToolCall, Usage
+from rules.events import Place
 from rules.policy import Policy
 from rules.scope import Scope
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import PLAN, claim, on_ticket, terms
-from tickets.core import mandates
+from tickets.core import mandates, opening
 from tickets.db.live_config import LiveConfig
+from tickets.delivery import outbox
 from tickets.models.settings import Budgets
 from tickets.models.tables import Ticket
 from tickets.queue import pause
 from tickets.queue.leases import LeaseLost, give_back
-from tickets.runs import inbox, transcript
+from tickets.runs import images, inbox, transcript
 from tickets.runs.goals import Goal
 from worker.journal.base import TurnClock, result_of
 from worker.journal.lead import LeadJournal
@@ -71,3 +73,19 @@ def test_a_worker_that_lost_its_lease_saves_no_result(ledger, journal, finish_st
     with pytest.raises(LeaseLost):
         finish_step()
     assert ledger.query(transcript.messages, 1, skip=1) == [REPLY]
+
+
+def test_a_sender_hears_once_that_the_model_missed_their_image_and_not_if_another_model_saw_it(ledger, journal):
+    image = Image(name="a.png", sha256="0", media_type="image/png", width=1, height=1, data=b"pixels")
+    history, place = ledger.commit(journal.open_run), Place(thread=builders.thread(1))
+
+    def notices_after(*, sent, missed):
+        ledger.commit(on_ticket, 1, partial(opening.deliver, wakes=True, place=place, images=sent), "See.")
+        ledger.commit(journal.begin_step, history, Goal({}))
+        ledger.commit(journal.save_reply, Completion(Reply(text="Hm."), Usage("scripted"), missed_images=missed))
+        return [row.write.text for row in ledger.query(outbox.of_ticket, 1) if row.kind == "notice"]
+
+    assert notices_after(sent=[image], missed=False) == notices_after(sent=[], missed=True) == []
+    (notice,) = notices_after(sent=[image, image], missed=True)
+    assert "cannot see images" in notice and notices_after(sent=[], missed=True) == [notice]
+    assert ledger.query(images.load, 1, ["0"]) == {"0": b"pixels"} and ledger.query(images.load, 2, ["0"]) == {}

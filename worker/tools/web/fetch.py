@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
+from adapters.images import prepare_all
+from adapters.llm.messages import Image
 from adapters.redaction import redact_known
 from rules.sources import TERMINAL
 from tickets.core import audit
@@ -75,6 +77,7 @@ class Fetch(Tool):
 
 
 async def _shown(link: "Link", answer: "Answer", text: str | None, context: ToolContext) -> Outcome:
+    images: tuple[Image, ...] = ()
     too_large = f"It is larger than {files.MAX_FILE_BYTES:,} bytes"
     if text is not None:
         remark = f"[{too_large}, and this is only its start.]" if answer.is_cut else "" if text.strip() else _NO_TEXT
@@ -84,9 +87,11 @@ async def _shown(link: "Link", answer: "Answer", text: str | None, context: Tool
         path = _file_name(link.url.path, answer.body)
         await context.mark(privacy.mark_outsider)
         await asyncio.to_thread(files.write, context.environment.workspace.scratch, path, answer.body)
-        remark = f"[It is not text. Its {len(answer.body):,} bytes are in $SCRATCH/{path}]"
+        images, refusals = await asyncio.to_thread(prepare_all, {f"$SCRATCH/{path}": answer.body})
+        saved = f"[It is not text. Its {len(answer.body):,} bytes are in $SCRATCH/{path}]"
+        remark = "\n".join([saved, *(f"[Not shown: {why}.]" for why in refusals)])
     page = quoted("data", text or "", source=str(link), status=None if answer.status == 200 else str(answer.status))
-    return Outcome(f"{page}\n{remark}".strip(), failed=answer.status >= 400)
+    return Outcome(f"{page}\n{remark}".strip(), failed=answer.status >= 400, images=images)
 
 
 def _asks_for_public(context: ToolContext) -> bool:
