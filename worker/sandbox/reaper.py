@@ -15,7 +15,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 
 
-def main(command: str) -> int:
+def main(argv: list[str]) -> int:
     signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems discard a signal that has no handler
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     if sys.platform == "linux":
@@ -23,7 +23,7 @@ def main(command: str) -> int:
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    shell = os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ, setsigmask=(), setsigdef=ignored_by_python)
+    shell = os.posix_spawn(argv[0], argv, os.environ, setsigmask=(), setsigdef=ignored_by_python)
     try:
         return _exit_code(shell)
     finally:
@@ -50,4 +50,4 @@ def _kill_descendants() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(sys.argv[1:]))

@@ -9,6 +9,7 @@ from pathlib import Path
 from worker.sandbox.base import CommandResult, Network, Sandbox, SandboxSpec
 from worker.sandbox.process import run_process
 from worker.sandbox.supervision import Command, Supervised
+from worker.sandbox.variables import EXEC_SHELL
 from worker.settings import WorkerSettings
 
 _REAPER = Path(__file__).with_name("reaper.py")
@@ -51,7 +52,7 @@ class _Unconfined:
         }
         if spec.repos:
             env["REPOS"] = str(spec.repos)
-        argv = [sys.executable, "-I", "-S", str(_REAPER), command.text]
+        argv = [sys.executable, "-I", "-S", str(_REAPER), "/bin/sh", "-c", EXEC_SHELL, "sh", command.text]
         return command.result(await run_process(argv, command, cwd=spec.files, env=env, stop_signal=signal.SIGTERM))
 
     async def release(self) -> None:

@@ -23,6 +23,8 @@ ENVIRONMENT = {
     "GIT_CONFIG_KEY_0": "safe.directory",
     "GIT_CONFIG_VALUE_0": "*",
 }
+# Ends a script for sh, whose first argument is the command. Models and CI files both write for bash.
+EXEC_SHELL = '{ command -v bash >/dev/null && exec bash -c "$1"; exec /bin/sh -c "$1"; }'
 _REFERENCE = re.compile(r"(\$\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][A-Za-z0-9_]*\})")
 
 

@@ -27,7 +27,7 @@ def test_the_hosts_tools_work(harness):
 
 
 def test_a_command_inherits_no_open_file_and_cannot_make_namespaces(harness):
-    files, namespace = harness.run("ls /proc/$$/fd", "unshare --user true")
+    files, namespace = harness.run("ls /proc/$$/fd; :", "unshare --user true")
     assert files.output.split() == ["0", "1", "2"]
     assert "unshare failed" in namespace.output
 
@@ -76,7 +76,7 @@ def _as_an_ordinary_user(settings):
         os.setuid(NOBODY)
     with TemporaryDirectory(dir="/tmp") as folder:
         engine, spec = asyncio.run(choose_engine(settings, Path(folder))), workspace(Path(folder))
-        commands = (f"touch new; for i in $(seq {count}); do sleep 300 & done" for count in (30, 60))
+        commands = (f"touch new; sh -c 'for i in $(seq {count}); do sleep 300 & done'" for count in (30, 60))
         within, beyond = SandboxHarness(engine, spec).run(*commands)
         return engine.limits, within, beyond, (spec.files / "new").stat().st_uid == os.getuid()
 

@@ -87,3 +87,8 @@ def test_long_output_is_cut_and_endless_output_is_ended(harness):
     assert "584,895 bytes left out" in long.output
     assert (endless.exit_code, endless.ended_by) == (None, "the output limit of 1 MB")
     assert len(endless.output) < 4100
+
+
+def test_a_command_runs_in_bash_where_there_is_one(harness, kind):
+    result = harness.run('echo "${BASH_VERSION:+bash}"; ls missing &>/dev/null && echo found')
+    assert result.output == ("\n" if kind == "docker" else "bash\n")  # the image has only busybox

@@ -22,7 +22,7 @@ def allocate(megabytes):
 
 
 def start_processes(count):
-    return f"for i in $(seq {count}); do sleep 300 & done"
+    return f"sh -c 'for i in $(seq {count}); do sleep 300 & done'"  # bash would try again for 15 seconds
 
 
 def require_cgroup(engine, limit):

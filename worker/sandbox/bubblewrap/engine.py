@@ -22,7 +22,7 @@ from worker.sandbox.limits import Limits
 from worker.sandbox.probe import try_out
 from worker.sandbox.process import open_pipe, run_process
 from worker.sandbox.supervision import Command, Supervised
-from worker.sandbox.variables import ENVIRONMENT, HOSTNAME
+from worker.sandbox.variables import ENVIRONMENT, EXEC_SHELL, HOSTNAME
 from worker.settings import WorkerSettings
 
 # No --new-session: bubblewrap already starts without a terminal, and one kill of its group must reach process 1.
@@ -33,7 +33,7 @@ _ISOLATION = (
 _STARTED = "sandbox-started"
 # Process 1, whose end makes the kernel kill the rest. Its echo tells a failed command from a failed sandbox,
 # and fails if the daemon died too early for --die-with-parent to notice.
-_INIT = f'echo {_STARTED} >&2 || exit; exec 2>/dev/null; (exec /bin/sh -c "$1" 2>&1); exit $?'
+_INIT = f"echo {_STARTED} >&2 || exit; exec 2>/dev/null; ({EXEC_SHELL} 2>&1); exit $?"
 _SECONDS_TO_DIE = 10
 
 

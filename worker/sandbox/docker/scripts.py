@@ -3,6 +3,7 @@
 import math
 
 from worker.sandbox.limits import CPU_PERIOD, Controller, LimitEvents, Limits
+from worker.sandbox.variables import EXEC_SHELL
 
 # Process 1. A shell that waits for one child also reaps the orphans that it inherits.
 IDLE = "while :; do sleep 86400; done"
@@ -32,7 +33,7 @@ trap : HUP INT TERM
 {end_with_daemon}
 exec 4<&-
 (trap '' HUP INT TERM; until sleep "$2"; do :; done; kill -9 -1) >/dev/null 3>&- &
-(echo 1000 >/proc/self/oom_score_adj; exec 2>&1 3>&-; {ulimits} && exec /bin/sh -c "$1")
+(echo 1000 >/proc/self/oom_score_adj; exec 2>&1 3>&-; {ulimits} && {shell})
 code=$?
 set -- /proc/[0-9]*
 kill -9 -1
@@ -48,11 +49,11 @@ _END_WITH_DAEMON = "(trap '' HUP INT TERM; read -r _ <&4; kill -9 -1) >/dev/null
 
 def supervised(command: str, seconds: float, limits: Limits, *, ends_with_daemon: bool = False) -> list[str]:
     end_with_daemon = _END_WITH_DAEMON if ends_with_daemon else ""
-    script = (
-        f"{_SHOW}\n{_SUPERVISE.format(idle=IDLE, end_with_daemon=end_with_daemon, ulimits=limits.ulimits(seconds))}"
+    script = _SUPERVISE.format(
+        idle=IDLE, end_with_daemon=end_with_daemon, ulimits=limits.ulimits(seconds), shell=EXEC_SHELL
     )
     # The timer is a second late, so that a living daemon is the one to end the command, and knows why it ended.
-    return ["/bin/sh", "-c", script, "sh", command, str(math.ceil(seconds) + 1)]
+    return ["/bin/sh", "-c", f"{_SHOW}\n{script}", "sh", command, str(math.ceil(seconds) + 1)]
 
 
 def read_report(report: str, token: str) -> tuple[int, LimitEvents] | None:
