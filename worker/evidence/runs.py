@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pydantic import BaseModel
 
 from adapters.redaction import redact
-from adapters.text import head_and_tail, printable, without_escapes
+from adapters.text import head_and_tail, printable
 from tickets.models.records import Checkout
 from tickets.runs.snapshots import Edits
 from worker.evidence import results
@@ -114,7 +114,7 @@ async def _run_all(
             ended_by=result.ended_by,
             seconds=round(time.monotonic() - started, 1),
             results=await asyncio.to_thread(results.read, home, result.whole),
-            output=head_and_tail(redact(without_escapes(result.whole)), MAX_OUTPUT_CHARS),
+            output=head_and_tail(redact(result.whole), MAX_OUTPUT_CHARS),
         )
 
     checks = []

@@ -1,7 +1,6 @@
 """Commands that run on in sandboxes of their own, while their output is read piece by piece."""
 
 import asyncio
-import codecs
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from adapters.disk import DiskFull
+from adapters.screen import Screen
 from tickets.db.ledger import Refusal
 from worker.sandbox.base import CommandResult, Sandbox, SandboxError
 from worker.sandbox.output import Output
@@ -28,7 +28,8 @@ class Background:
         self._sandbox = sandbox
         self._started = time.monotonic()
         self._unread = Output(_UNREAD_BYTES)
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a read can fall inside a character
+        self._screen = Screen()
+        self._has_unread = False
         self._reading = threading.Lock()
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
@@ -46,8 +47,9 @@ class Background:
     def take_output(self) -> str:
         """What it has printed since the last call."""
         with self._reading:
-            unread, self._unread = self._unread, Output(_UNREAD_BYTES)
-        return self._decoder.decode(unread.kept(), final=not self.is_running)
+            self._unread.add(self._screen.take(is_last=not self.is_running).encode())
+            unread, self._unread, self._has_unread = self._unread, Output(_UNREAD_BYTES), False
+        return unread.text()
 
     async def wait(self, seconds: float) -> None:
         await asyncio.wait([self._task], timeout=seconds)
@@ -56,10 +58,10 @@ class Background:
         """Waits for unread output. False if the command ends, or the time passes, without any."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self.is_running and not self._unread.size:
+                while self.is_running and not self._has_unread:
                     await self._changed.wait()
                     self._changed.clear()
-        return self._unread.size > 0
+        return self._has_unread
 
     async def stop(self) -> None:
         """Once this returns, nothing of it is left."""
@@ -77,7 +79,8 @@ class Background:
 
     def _printed(self, chunk: bytes) -> None:
         with self._reading:
-            self._unread.add(chunk)
+            self._unread.add(self._screen.add(chunk).encode())
+            self._has_unread = True
         self._loop.call_soon_threadsafe(self._changed.set)
 
 

@@ -31,7 +31,7 @@ class SandboxSpec:
 
 @dataclass(frozen=True)
 class CommandResult:
-    output: str  # stdout and stderr together, cut to head and tail
+    output: str  # stdout and stderr as a terminal would show them, cut to head and tail
     exit_code: int | None  # none if a limit ended it
     ended_by: str | None = None  # that limit, such as "the time limit of 600 seconds"
     whole: str = ""  # the output again, cut only past what a file can hold

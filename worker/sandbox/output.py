@@ -18,9 +18,6 @@ class Output:
         del self._tail[: -self._half]
 
     def text(self) -> str:
-        return self.kept().decode(errors="replace")
-
-    def kept(self) -> bytes:
         missing = self.size - len(self._head) - len(self._tail)
         gap = f"\n[… {missing:,} bytes left out …]\n".encode() if missing else b""
-        return bytes(self._head + gap + self._tail)
+        return (self._head + gap + self._tail).decode(errors="replace")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from adapters.disk import MB
+from adapters.screen import Screen
 from worker.sandbox.base import CommandResult, Listener, SandboxError
 from worker.sandbox.output import Output
 from worker.settings import WorkerSettings
@@ -23,6 +24,8 @@ class Command:
         self.seconds = seconds
         self.ended_by: str | None = None
         self._listener = listener
+        self._screen = Screen()
+        self._size = 0
         self._output = Output(settings.output_bytes)
         self._whole = Output(_WHOLE_BYTES)
         self._output_mb = settings.output_mb
@@ -31,9 +34,13 @@ class Command:
 
     def printed(self, chunk: bytes) -> bool:
         """Returns whether to go on reading. Safe to call from the thread that reads."""
-        self._output.add(chunk)
-        (self._listener or self._whole.add)(chunk)
-        if self._output.size <= self._output_mb * MB:
+        self._size += len(chunk)
+        if self._listener:
+            self._output.add(chunk)
+            self._listener(chunk)
+        else:
+            self._keep(self._screen.add(chunk))
+        if self._size <= self._output_mb * MB:
             return True
         self.end(f"the output limit of {self._output_mb} MB")
         return False
@@ -63,7 +70,13 @@ class Command:
 
     def result(self, exit_code: int | None, limit: str | None = None) -> CommandResult:
         ended_by = self.ended_by or limit
+        self._keep(self._screen.take())
         return CommandResult(self._output.text(), None if ended_by else exit_code, ended_by, self._whole.text())
+
+    def _keep(self, shown: str) -> None:
+        encoded = shown.encode()
+        self._output.add(encoded)
+        self._whole.add(encoded)
 
 
 class Runner(Protocol):

@@ -92,3 +92,8 @@ def test_long_output_is_cut_and_endless_output_is_ended(harness):
 def test_a_command_runs_in_bash_where_there_is_one(harness, kind):
     result = harness.run('echo "${BASH_VERSION:+bash}"; ls missing &>/dev/null && echo found')
     assert result.output == ("\n" if kind == "docker" else "bash\n")  # the image has only busybox
+
+
+def test_a_failure_between_two_progress_bars_survives_the_cut(harness):
+    bar = r"printf '\r\033[32m%s%%\033[0m' $(seq 3000); echo"
+    assert harness.run(rf"{bar}; printf '\033[31mFAILED\033[0m\n'; {bar}").output == "3000%\nFAILED\n3000%\n"

@@ -12,7 +12,10 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Named one by one, because the rest of /etc holds keys and passwords.
-_FROM_ETC = ("alternatives", "ld.so.cache", "ld-musl-*", "java-*", "mime.types", "os-release", "protocols", "services")
+_FROM_ETC = (
+    *("alternatives", "ld.so.cache", "ld-musl-*", "java-*", "mime.types", "os-release", "protocols", "services"),
+    "fonts",  # without them, a browser draws no text
+)
 # The authorities that TLS clients trust. Only the bundles: people keep keys in the folders around them.
 _CA_BUNDLES = ("ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem", "ssl/cert.pem")
 # Where applications and their settings are kept among the tools.
@@ -66,11 +69,13 @@ def workspace_mounts(spec: SandboxSpec) -> list[str]:
 
 
 def made_up_files() -> dict[str, str]:
-    """Stand-ins for the files that would list the host's users and neighbours."""
+    """Stand-ins for the files that would list the host's users, neighbours and keys."""
     return {
         "/etc/passwd": f"{USER}:x:{os.getuid()}:{os.getgid()}::{SCRATCH}:/bin/sh\n",
         "/etc/group": f"{USER}:x:{os.getgid()}:\n",
         "/etc/hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
+        # Debian's launcher fails if this folder is empty. The browser's own sandbox needs namespaces, and gets none.
+        "/etc/chromium.d/flags": 'CHROMIUM_FLAGS="--no-sandbox --disable-gpu --log-level=3"\n',
     }
 
 
