@@ -1,6 +1,7 @@
 """Turns whatever a request raised into one line for a person, and a verdict on trying again."""
 
 import re
+from enum import Enum, auto
 
 from pydantic_ai import exceptions
 
@@ -24,6 +25,33 @@ _NO_CREDIT = re.compile(
     "credit balance is too low|reached your specified (workspace )?API usage limits|billing hard limit", re.IGNORECASE
 )
 _BAD_KEY = re.compile("API key (not valid|expired)|incorrect API key|organization has been disabled", re.IGNORECASE)
+_NO_STREAMS = re.compile(
+    r"stream_options|include_usage|verified to stream|(unsupported|(not|n't) (support|use)).{0,40}\bstream"
+    r"|\bstream.{0,40}(unsupported|not (\w+ )?(supported|allowed|implemented|enabled))",
+    re.IGNORECASE,
+)
+_BLIND = re.compile(
+    "image_url is only supported by certain models|unknown variant .image_url|'image_url' is not one of"
+    "|no endpoints found that support image|not a multi-?modal model|at most 0 image|missing data required for image"
+    r"|(not|n't) support (images|image (input|content)|vision|multi-?modal)|content.{0,20} must be a string"
+    "|(image inputs?|images|vision) (is|are) not (supported|enabled)",
+    re.IGNORECASE,
+)
+_TOO_MANY_IMAGES = re.compile(
+    r"(at most|up to|more than|maximum of) \w+ image|too many images|too much media|multi-image", re.IGNORECASE
+)
+
+
+class ImageFault(Enum):
+    BLIND = auto()
+    TOO_MANY = auto()
+    BAD_IMAGE = auto()
+    UNKNOWN = auto()  # the request was turned down with no word of images
+
+
+class Silence(TimeoutError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"it sent nothing for {seconds:g} seconds (silence_seconds)")
 
 
 def failure(
@@ -38,8 +66,7 @@ def refusal(settings: ProviderSettings, cause: str) -> ModelFailure:
 
 
 def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
-    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else 0
-    said = f"HTTP {status}: {_message_in(getattr(error, 'body', None))}".rstrip(": ") if status else str(error)
+    status, said = _status_and_words(error)
     # A 413 is about bytes and not tokens, but the cure is the same.
     if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
         return Overflow(f"{settings.name}: {_TOO_LONG}", is_transient=False)
@@ -51,6 +78,28 @@ def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
     return failure(settings, cause, is_transient=is_transient, retry_after=getattr(error, "retry_after", None))
 
 
+def will_not_stream(error: Exception) -> bool:
+    """Whether the same request may work with no stream. One that is empty was most likely plain JSON."""
+    status, said = _status_and_words(error)
+    return isinstance(error, exceptions.ModelEmptyResponseError) or bool(status and _NO_STREAMS.search(said))
+
+
+def image_fault(settings: ProviderSettings, error: Exception) -> ImageFault | None:
+    """How a request's images may have caused this. The status says little: llama.cpp's is 500, OpenRouter's 404."""
+    status, said = _status_and_words(error)
+    if not (status or isinstance(error, exceptions.ModelRequestRejectedError)):
+        return None
+    if _TOO_MANY_IMAGES.search(said) and "at most 0" not in said.lower():
+        return ImageFault.TOO_MANY
+    if _BLIND.search(said):
+        return ImageFault.BLIND
+    verdict = explained(settings, error)
+    is_lasting = not (verdict.may_be_outage or isinstance(verdict, Overflow))
+    if "image" in said.lower() and (is_lasting or status in (200, 403, 500)):
+        return ImageFault.BAD_IMAGE
+    return ImageFault.UNKNOWN if is_lasting else None
+
+
 def may_be_charged(error: BaseException) -> bool:
     """Whether the provider may have worked on the request: it had left, and was not turned down."""
     if isinstance(error, exceptions.ModelConnectionError):
@@ -58,6 +107,12 @@ def may_be_charged(error: BaseException) -> bool:
     if isinstance(error, exceptions.ModelHTTPError):
         return error.status_code == 200
     return not isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError)
+
+
+def _status_and_words(error: Exception) -> tuple[int, str]:
+    if isinstance(error, exceptions.ModelHTTPError):
+        return error.status_code, f"HTTP {error.status_code}: {_message_in(error.body)}".rstrip(": ")
+    return 0, str(error)
 
 
 def _why_refused(settings: ProviderSettings, error: Exception, status: int, said: str) -> str | None:
@@ -74,12 +129,16 @@ def _why_refused(settings: ProviderSettings, error: Exception, status: int, said
 def _diagnosis(settings: ProviderSettings, error: Exception, status: int, said: str) -> tuple[str, bool]:
     if status:
         return said, status in _TRANSIENT_STATUSES or not 400 <= status < 500
+    if isinstance(error, Silence):
+        return said, True
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError):
         return f"it did not answer in {settings.timeout_seconds:g} seconds", True
     if isinstance(error, exceptions.ModelConnectionError):
         return f"the connection failed ({said})", True
     if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
         return said, False
+    if getattr(error, "in_stream", False):
+        return f"it broke off its reply ({said})", True
     return f"its reply could not be read ({said or type(error).__name__})", True
 
 

@@ -125,5 +125,5 @@ class Model(Protocol):
     window: int  # in tokens
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
-        """Never asks one provider twice. Raises ModelFailure."""
+        """Never sends one provider the same request twice. Raises ModelFailure."""
         ...

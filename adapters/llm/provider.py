@@ -1,23 +1,41 @@
-"""One request to a real provider."""
+"""A completion from a real provider."""
 
 import asyncio
+import time
+from dataclasses import dataclass
 
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelResponse
+import structlog
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ThinkingPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
 
 from adapters.llm import meter, wire
 from adapters.llm.connect import Connection, connect
-from adapters.llm.failures import explained, failure, may_be_charged, refusal
-from adapters.llm.messages import AppendOnlyMessages, Completion, Message, ModelFailure, Reply, ToolSpec, Usage
+from adapters.llm.exchange import Exchange
+from adapters.llm.failures import explained, failure, image_fault, may_be_charged, refusal, will_not_stream
+from adapters.llm.messages import AppendOnlyMessages, Completion, Image, Message, ModelFailure, ToolSpec, Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
+from adapters.llm.vision import Vision, images_in
+
+log = structlog.get_logger()
 
 _BYTES_PER_TOKEN = 4
 # What a reply that never arrived is taken to have held.
 _UNSEEN_TOKENS = 1000
-_BROKEN_OFF = ("error", "insufficient_system_resource")
+_BROKEN_OFF = ("error", "insufficient_system_resource", "abort", "network_error")
+_CALL_AS_TEXT = "a tool call came as text; check the server's tool-call parser"
+# For how long a server that would not stream is asked for whole replies. It may only have had a bad moment.
+_UNSTREAMED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class _Prompt:
+    instructions: str
+    messages: list[Message]
+    tools: list[ToolSpec]
+    images: list[Image]
 
 
 class ProviderModel:
@@ -25,84 +43,130 @@ class ProviderModel:
         self.name = settings.name
         self.key = settings.api_key
         self._settings = settings
-        self._connection: Connection | None = None
+        self._unstreamed_until = 0.0
+        self._problem: str | None = None
         try:
-            self._connection = connect(settings)
+            self._connection: Connection = connect(settings)
+            takes_images = self._connection.model.profile.get("supports_image_input", True)
+            self._vision = Vision.of(settings, takes_images=takes_images)
         except Exception as error:  # kept for each request to report: raised here, it would end the daemon
             self._problem = str(error)
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
-        if self._connection is None:
+        if self._problem is not None:
             raise refusal(self._settings, f"it cannot be set up ({self._problem})")
+        prompt = _Prompt(instructions, messages, tools, images_in(messages))
         if meter.take_unmetered_call():
-            await meter.record(self._estimate(instructions, messages, tools))
+            await meter.record(self._usage(prompt, self._vision, None))
         try:
-            with meter.calling():
-                response = await self._request(self._connection, instructions, messages, tools)
-                reply = wire.from_provider(response, self._settings)
-        except asyncio.CancelledError:
-            await meter.record(self._estimate(instructions, messages, tools))
-            raise
-        except Exception as error:  # the SDKs do not validate replies, so a malformed one can raise anything
-            if may_be_charged(error):
-                await meter.record(self._estimate(instructions, messages, tools))
-            raise explained(self._settings, error) from error
-        if (used := response.usage).total_tokens:
-            cache = {"cached": used.cache_read_tokens, "stored": used.cache_write_tokens}
-            usage = priced(self._settings, used.input_tokens, used.output_tokens, **cache)
-        else:
-            usage = self._estimate(instructions, messages, tools, reply)
-        try:
-            self._require_whole(response)
+            return await self._with_images_it_takes(prompt)
         except ModelFailure:
-            await meter.record(usage)
             raise
-        return Completion(reply, usage)
+        except wire.CallAsText:
+            raise failure(self._settings, _CALL_AS_TEXT, is_transient=True) from None
+        except Exception as error:  # the SDKs do not validate replies, so a malformed one can raise anything
+            raise explained(self._settings, error) from error
 
     async def close(self) -> None:
-        if self._connection:
+        if self._problem is None:
             await self._connection.close()
 
-    async def _request(
-        self, connection: Connection, instructions: str, messages: list[Message], tools: list[ToolSpec]
-    ) -> ModelResponse:
+    async def _with_images_it_takes(self, prompt: _Prompt) -> Completion:
+        """An image stays in the history, so a refusal of it would meet every later request too."""
+        first = self._vision
+        try:
+            return await self._streamed_if_possible(prompt, first)
+        except Exception as error:
+            refused = error
+        for vision in first.narrower(image_fault(self._settings, refused), prompt.images):
+            try:
+                completion = await self._streamed_if_possible(prompt, vision)
+            except Exception as error:
+                if not image_fault(self._settings, refused := error):
+                    raise
+            else:
+                log.warning("model.images_refused", model=self.name, error=explained(self._settings, refused))
+                self._vision = vision
+                return completion
+        raise refused
+
+    async def _streamed_if_possible(self, prompt: _Prompt, vision: Vision) -> Completion:
+        if time.monotonic() < self._unstreamed_until:
+            return await self._request(prompt, vision, streams=False)
+        try:
+            return await self._request(prompt, vision, streams=True)
+        except Exception as error:
+            if not will_not_stream(error):
+                raise
+            completion = await self._request(prompt, vision, streams=False)
+            log.warning("model.not_streaming", model=self.name, error=explained(self._settings, error))
+        self._unstreamed_until = time.monotonic() + _UNSTREAMED_SECONDS
+        return completion
+
+    async def _request(self, prompt: _Prompt, vision: Vision, *, streams: bool) -> Completion:
         definitions = [
             ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.parameters)
-            for tool in tools
+            for tool in prompt.tools
         ]
-        # The SDK's timeout is per read, and keep-alive lines reset it.
-        async with asyncio.timeout(self._settings.timeout_seconds):
-            return await model_request(
-                connection.model,
-                self._translation(instructions, messages).of(messages),
-                model_settings=connection.options.copy(),
-                model_request_parameters=ModelRequestParameters(function_tools=definitions),
-            )
+        exchange, notes = Exchange(self._connection, self._settings), vision.notes(prompt.images)
+        send, response = exchange.streamed if streams else exchange.whole, None
+        try:
+            with meter.calling():
+                response = await send(self._history(prompt, notes), ModelRequestParameters(function_tools=definitions))
+                self._require_whole(response, streams=streams)
+                reply = wire.from_provider(response, self._settings, [tool.name for tool in prompt.tools])
+        except (Exception, asyncio.CancelledError) as error:
+            arrived = response or exchange.arrived()
+            if arrived or may_be_charged(error):
+                await meter.record(self._usage(prompt, vision, arrived, is_cut=response is None))
+            if arrived and response is None and isinstance(error, Exception):
+                self._raise_as_transient(error)
+            raise
+        return Completion(reply, self._usage(prompt, vision, response), missed_images=bool(notes))
 
-    def _translation(self, instructions: str, messages: list[Message]) -> wire.Translation:
+    def _history(self, prompt: _Prompt, notes: dict[int, str]) -> list[ModelMessage]:
+        messages = prompt.messages
         kept: dict[object, wire.Translation] = messages.translations if isinstance(messages, AppendOnlyMessages) else {}
-        if self not in kept or kept[self].instructions != instructions:
-            kept[self] = wire.Translation(instructions, self._settings)
-        return kept[self]
+        if self not in kept or not kept[self].fits(prompt.instructions, notes):
+            is_chat = hasattr(self._connection.model, "validate_completion")  # with no import of OpenAI's SDK
+            kept[self] = wire.Translation(prompt.instructions, self._settings, results_hold_images=not is_chat)
+        return kept[self].of(messages, notes)
 
-    def _require_whole(self, response: ModelResponse) -> None:
+    def _require_whole(self, response: ModelResponse, *, streams: bool) -> None:
         """Half a reply would be posted, or run, as if the model had meant it."""
         stated = (response.provider_details or {}).get("finish_reason")
         if response.finish_reason == "content_filter":
             raise failure(self._settings, "it refused, or its content filter withheld the reply", is_transient=False)
         if stated in _BROKEN_OFF or response.finish_reason == "error":
             raise failure(self._settings, f"it broke off its reply ({stated or 'error'})", is_transient=True)
-        if self._settings.provider == "anthropic" and not stated:
+        # The library streams from Anthropic of its own accord when a reply may be long.
+        if not stated and (streams or self._settings.provider == "anthropic"):
             raise failure(self._settings, "its reply ended with no stop reason", is_transient=True)
 
-    def _estimate(
-        self, instructions: str, messages: list[Message], tools: list[ToolSpec], reply: Reply | None = None
-    ) -> Usage:
-        """For a call with no reported usage, where the caps would otherwise never bite."""
-        sent = len(instructions) + len(str(tools)) + sum(map(_size, messages))
-        received = _size(reply) // _BYTES_PER_TOKEN if reply else _UNSEEN_TOKENS
-        return priced(self._settings, sent // _BYTES_PER_TOKEN, received)
+    def _raise_as_transient(self, error: Exception) -> None:
+        """A request that was being answered is not at fault, whatever status its error claims."""
+        verdict = explained(self._settings, error)
+        if type(verdict) is ModelFailure and not verdict.may_be_outage:
+            raise ModelFailure(str(verdict), is_transient=True) from error
+
+    def _usage(self, prompt: _Prompt, vision: Vision, response: ModelResponse | None, *, is_cut: bool = False) -> Usage:
+        """As reported. What was not is estimated, since the caps would otherwise never bite."""
+        used = response.usage if response else RequestUsage()
+        read, written = used.input_tokens, used.output_tokens
+        if not read:
+            size = len(prompt.instructions) + len(str(prompt.tools)) + sum(map(_size, prompt.messages))
+            read = size // _BYTES_PER_TOKEN + sum(image.tokens for image in vision.sent(prompt.images))
+        # Anthropic reports one token at the start, and the true count only at the end.
+        if is_cut or not used.total_tokens or not (response and response.finish_reason):
+            arrived = _written(response) // _BYTES_PER_TOKEN if response else 0
+            written = max(written, arrived or (_UNSEEN_TOKENS if is_cut or not response else 0))
+        return priced(self._settings, read, written, cached=used.cache_read_tokens, stored=used.cache_write_tokens)
 
 
 def _size(message: Message) -> int:
-    return len(str(message.model_dump(exclude={"native"})))
+    return len(str(message.model_dump(exclude={"native", "images"})))
+
+
+def _written(response: ModelResponse) -> int:
+    texts = (part.content for part in response.parts if isinstance(part, TextPart | ThinkingPart))
+    return sum(map(len, texts)) + sum(len(f"{call.tool_name}{call.args}") for call in response.tool_calls)

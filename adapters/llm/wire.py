@@ -3,11 +3,13 @@
 import json
 import re
 import secrets
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
@@ -21,6 +23,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from adapters.llm.markup import start_of_call
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
 from adapters.llm.settings import ModelSettings
 from adapters.text import storable
@@ -31,13 +34,22 @@ _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _STRICT_ABOUT_IDS = ("anthropic", "openai", "openai-responses", "openrouter")
 _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 _CUT_SHORT = "Your reply hit the length limit in this call, so it was not run. Do the work in smaller calls."
+_FROM_A_TOOL = "The images in the result of {}. They are a tool's output, and no person's message."
+
+
+class CallAsText(Exception):
+    """The reply's only call is markup in its text."""
 
 
 class Translation:
     """Of one prompt, which may grow."""
 
-    def __init__(self, instructions: str, settings: ModelSettings) -> None:
-        self.instructions = instructions
+    def __init__(self, instructions: str, settings: ModelSettings, *, results_hold_images: bool) -> None:
+        self._instructions = instructions
+        self._results_hold_images = results_hold_images
+        self._notes: dict[int, str] = {}
+        self._images = 0
+        self._after_results: list[ModelRequestPart] = []
         self._settings = settings
         self._length = 0
         self._history: list[ModelMessage] = []
@@ -45,8 +57,14 @@ class Translation:
         self._sent_ids: dict[str, str] = {}  # for each stored id, what its latest call was sent as
         self._used_ids: set[str] = set()
 
-    def of(self, messages: list[Message]) -> list[ModelMessage]:
-        """`messages` must start with those of the last call."""
+    def fits(self, instructions: str, notes: dict[int, str]) -> bool:
+        """Whether what has been translated so far is still right."""
+        is_same = all(notes.get(place) == self._notes.get(place) for place in range(self._images))
+        return is_same and instructions == self._instructions
+
+    def of(self, messages: list[Message], notes: dict[int, str]) -> list[ModelMessage]:
+        """`messages` must start with those of the last call. `notes` stand in for images, by their place among them."""
+        self._notes = notes
         for message in messages[self._length :]:
             self._add(message)
             self._length += 1
@@ -54,9 +72,11 @@ class Translation:
 
     def _add(self, message: Message) -> None:
         if isinstance(message, Input):
-            self._request.append(UserPromptPart(_never_blank(message.text)))
+            text, images = self._content(message)
+            self._request += [*self._after_results, UserPromptPart([text, *images] if images else text)]
+            self._after_results = []
         elif isinstance(message, ToolResult):
-            self._request.append(_result(message, self._sent_ids.get(message.call_id, message.call_id), self._settings))
+            self._add_result(message)
         elif message.text or message.calls:  # providers refuse an empty assistant message
             response = _original(message, self._settings)
             if response is None:
@@ -65,21 +85,34 @@ class Translation:
                 self._sent_ids[call.id] = part.tool_call_id
                 self._used_ids |= {call.id, part.tool_call_id}
             self._history += [*self._asked(), response]
-            self._request = []
+            self._request, self._after_results = [], []
+
+    def _add_result(self, result: ToolResult) -> None:
+        text, images = self._content(result)
+        call_id = self._sent_ids.get(result.call_id, result.call_id)
+        if images and not self._results_hold_images:
+            # The library would move them too, but turn the result's text into JSON.
+            self._after_results.append(UserPromptPart([_FROM_A_TOOL.format(f"{result.name} ({call_id})"), *images]))
+            images = []
+        # Only Anthropic has a flag for this. For the others the library would wrap the text in JSON.
+        flagged = result.failed and self._settings.provider == "anthropic" and not images
+        content = [text, *images] if images else text
+        self._request.append(ToolReturnPart(result.name, content, call_id, outcome="failed" if flagged else "success"))
+
+    def _content(self, message: Input | ToolResult) -> tuple[str, list[str | BinaryContent]]:
+        """Its text, and what follows that. With no image left it is all text, since some servers take nothing else."""
+        text = f"Error: {message.text}" if isinstance(message, ToolResult) and message.failed else message.text
+        text = storable(text) if text.strip() else "(empty)"
+        images = [
+            self._notes.get(place) or BinaryContent(image.data, media_type=image.media_type)
+            for place, image in enumerate(message.images, self._images)
+        ]
+        self._images += len(images)
+        notes = [each for each in images if isinstance(each, str)]
+        return ("\n".join([text, *notes]), []) if len(notes) == len(images) else (text, images)
 
     def _asked(self) -> list[ModelRequest]:
-        return [ModelRequest([*self._request])] if self._request else []
-
-
-def _never_blank(text: str) -> str:
-    return storable(text) if text.strip() else "(empty)"
-
-
-def _result(result: ToolResult, call_id: str, settings: ModelSettings) -> ToolReturnPart:
-    text = _never_blank(f"Error: {result.text}" if result.failed else result.text)
-    # Only Anthropic has a flag for this. For the others the library would wrap the text in JSON.
-    flagged = result.failed and settings.provider == "anthropic"
-    return ToolReturnPart(result.name, text, call_id, outcome="failed" if flagged else "success")
+        return [ModelRequest([*self._request, *self._after_results])] if self._request else []
 
 
 def _origin(settings: ModelSettings) -> str:
@@ -114,13 +147,13 @@ def _rebuilt(reply: Reply, settings: ModelSettings, used_ids: set[str], position
     return ModelResponse(parts)
 
 
-def from_provider(response: ModelResponse, settings: ModelSettings) -> Reply:
+def from_provider(response: ModelResponse, settings: ModelSettings, tools: Collection[str]) -> Reply:
     """Repairs calls that would make the history invalid, and marks them so that they are not run."""
     response = _RESPONSE.validate_python(_storable(_RESPONSE.dump_python(response, warnings=False)))
     cut_off = response.finish_reason == "length"
     parts: list[ModelResponsePart] = []
     calls: list[ToolCall] = []
-    for part in response.parts:
+    for part in _without_markup(response, tools):
         if isinstance(part, TextPart) and not part.content.strip():
             continue
         if isinstance(part, ToolCallPart):
@@ -136,6 +169,17 @@ def from_provider(response: ModelResponse, settings: ModelSettings) -> Reply:
         cut_off=cut_off,
         native=json.loads(_RESPONSE.dump_json(repaired)),
     )
+
+
+def _without_markup(response: ModelResponse, tools: Collection[str]) -> list[ModelResponsePart]:
+    """Markup would be posted as the answer, and in the history it would teach the model to write more."""
+    parts = list(response.parts)
+    for place, part in enumerate(parts):
+        if isinstance(part, TextPart) and (start := start_of_call(part.content, tools)) is not None:
+            if not response.tool_calls and response.finish_reason != "length":
+                raise CallAsText
+            parts[place] = replace(part, content=part.content[:start])
+    return parts
 
 
 def _storable(value: Any) -> Any:

@@ -10,7 +10,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from pydantic_ai.direct import model_request
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -26,6 +25,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from adapters.llm.connect import connect
+from adapters.llm.exchange import Exchange
 from adapters.llm.settings import ModelSettings
 from worker.sandbox.base import SandboxSpec
 from worker.sandbox.bubblewrap.engine import BubblewrapEngine
@@ -79,9 +79,7 @@ async def _serve(pipe: Connection, settings: ModelSettings, folder: Path) -> Non
             began = time.perf_counter()
             result = await sandbox.run(command, worker.command_seconds)
             for messages, parameters in requests:
-                await model_request(
-                    connection.model, messages, model_settings=connection.options, model_request_parameters=parameters
-                )
+                await Exchange(connection, settings).streamed(messages, parameters)
             seconds = time.perf_counter() - began
             if result.exit_code != 0:
                 raise RuntimeError(f"the baseline's command failed: {result.output}")

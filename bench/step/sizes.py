@@ -8,7 +8,7 @@ from functools import partial
 
 from bench.rig import scratch_world
 from bench.step import workload
-from signalbox.demo.script import Step, calls, completion
+from signalbox.demo.script import Step, answer, calls
 from signalbox.demo.serving import JsonServer, Request, Response
 from tests.support.fakes.mcp_servers import Notes
 from tests.support.rig.slack_world import SlackWorld, slack_rule
@@ -27,7 +27,7 @@ def measure_sizes() -> Sizes:
 
     def respond(request: Request) -> Response:
         sent.append(int(request.headers["content-length"]))
-        return Response(200, completion(script.popleft() if script else workload.last_words(), request.body))
+        return answer(script.popleft() if script else workload.last_words(), request.body)
 
     with scratch_world(SlackWorld) as world, closing(JsonServer(respond)) as server:
 

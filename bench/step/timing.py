@@ -15,7 +15,7 @@ from adapters.llm.settings import ModelSettings
 from bench.rig import scratch_world
 from bench.step import workload
 from bench.step.baseline import Baseline, Body, baseline_process
-from signalbox.demo.script import completion
+from signalbox.demo.script import answer
 from signalbox.demo.serving import JsonServer, Request, Response
 
 _UNLIMITED = {"steps": 1_000_000, "tokens": 10**12}
@@ -80,7 +80,7 @@ class _Script:
         self._step, self._daemon_seconds, self._asked = self._step + 1, 0, []
         if self._step > self._steps:
             self.finished.set_result(self._found)
-            return Response(200, completion(workload.last_words(), body))
+            return answer(workload.last_words(), body)
         return _answer(body, self._step)
 
     def _repeat(self, body: Body) -> float:
@@ -96,7 +96,7 @@ class _Script:
 
 def _answer(body: Body, step: int) -> Response:
     reply = workload.echo(step) if "tools" in body else workload.aside(body["messages"][0]["content"])
-    return Response(200, completion(reply, body))
+    return answer(reply, body)
 
 
 def time_steps(steps: int) -> Timings:

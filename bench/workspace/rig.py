@@ -22,7 +22,7 @@ from signalbox.config.secrets import Secrets
 from signalbox.daemon.main import Daemon
 from signalbox.demo.github import DemoGitHub, Item, signed_headers
 from signalbox.demo.remote import BareRepository
-from signalbox.demo.script import completion, says
+from signalbox.demo.script import answer, says
 from signalbox.demo.serving import JsonServer, Request, Response
 from signalbox.storage.opening import open_ledger
 
@@ -86,7 +86,7 @@ class Rig:
         now = time.perf_counter()
         workspace = next((self._root / "data" / "workspaces").glob(f"T-{len(self._asked) + 1}-*"))
         self._asked.append((now, sum(len(names) for _, _, names in os.walk(workspace / "files"))))
-        return Response(200, completion(says(_REPLY), request.body))
+        return answer(says(_REPLY), request.body)
 
     def _trace_packs(self) -> None:
         """Signalbox gives git little of its environment, so a wrapper sets the variable."""

@@ -22,7 +22,7 @@ from signalbox.config.secrets import Secrets
 from signalbox.daemon.main import Daemon
 from signalbox.demo.github import DemoGitHub
 from signalbox.demo.remote import BareRepository
-from signalbox.demo.script import calls, completion, says
+from signalbox.demo.script import answer, calls, says
 from signalbox.demo.serving import JsonServer, Request, Response
 from signalbox.errors import Problem
 from signalbox.render import display
@@ -163,7 +163,7 @@ def _show(heading: str, text: str, style: str = "") -> None:
 def _scripted_model(request: Request) -> Response:
     position = sum(message["role"] == "assistant" for message in request.body["messages"])
     step = _SCRIPT[position] if position < len(_SCRIPT) else says("The script has ended.")
-    return Response(200, completion(step, request.body))
+    return answer(step, request.body)
 
 
 def _tests_pass(remote: BareRepository, commit: str) -> bool:

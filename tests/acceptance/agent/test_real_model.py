@@ -1,6 +1,7 @@
 """The model is far too small to do a task. This proves the wire format, and that a hopeless model stops cleanly."""
 
 import json
+import re
 import time
 from contextlib import closing
 
@@ -26,7 +27,7 @@ def relay(tmp_path):
         def forward(request):
             answer = httpx.post(url + request.path, json=request.body, timeout=300, trust_env=False)
             answers.append(answer)
-            return Response(answer.status_code, answer.json())
+            return Response(answer.status_code, answer.content, {"Content-Type": answer.headers["content-type"]})
 
         with closing(JsonServer(forward)) as server:
             yield server.url, answers
@@ -50,7 +51,9 @@ def test_a_ticket_ends_cleanly_with_a_real_model(relay, world):
     assert world.branches == []
     assert world.daemon.logged("turn.failed") == []
     assert 1 <= len(answers) <= STEPS
-    counted = [(usage["prompt_tokens"], usage["completion_tokens"]) for usage in (a.json()["usage"] for a in answers)]
+    assert world.daemon.logged("model.not_streaming") == []
+    last_chunks = [json.loads(re.findall(r"^data: (\{.*)", answer.text, re.MULTILINE)[-1]) for answer in answers]
+    counted = [(chunk["usage"]["prompt_tokens"], chunk["usage"]["completion_tokens"]) for chunk in last_chunks]
     rows = select(ModelCall.input_tokens, ModelCall.output_tokens).order_by(ModelCall.id)
     assert world.ledger.query(lambda db: [tuple(row) for row in db.execute(rows)]) == counted
     assert all(read > 0 and 0 < written <= OUTPUT_TOKENS for read, written in counted)

@@ -102,8 +102,9 @@ def test_context_overflow_is_named_and_not_retried(failure, provider, response):
     ],
 )
 @pytest.mark.parametrize("provider", ["openai-compatible", "openrouter"])
-def test_a_200_without_an_answer_is_a_failure(failure, provider, step, is_transient, cause):
-    failed = failure(provider, step)
+def test_a_200_without_an_answer_is_a_failure(failure, endpoint, provider, step, is_transient, cause):
+    endpoint.will(step, step)  # what holds no reply at all is asked for once more, with no stream
+    failed = failure(provider)
     assert failed.is_transient is is_transient and cause in str(failed)
 
 
@@ -117,8 +118,9 @@ def test_a_200_without_an_answer_is_a_failure(failure, provider, step, is_transi
     ids=["html", "broken", "misshapen"],
 )
 @pytest.mark.parametrize("provider", APIS)
-def test_an_unreadable_body_is_tried_again(failure, provider, response):
-    failed = failure(provider, response)
+def test_an_unreadable_body_is_tried_again(failure, endpoint, provider, response):
+    endpoint.will(response, response)
+    failed = failure(provider)
     assert failed.is_transient and "could not be read" in str(failed)
 
 

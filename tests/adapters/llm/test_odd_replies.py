@@ -57,7 +57,8 @@ def test_an_id_repeated_in_one_reply_marks_the_second_call(talk, provider):
 
 
 @pytest.mark.parametrize("finish_reason", ["stop", "tool_calls", None, "something_new"])
-def test_calls_count_whatever_the_finish_reason(talk, finish_reason):
+def test_calls_count_whatever_the_finish_reason(talk, endpoint, finish_reason):
+    endpoint.streams = finish_reason is not None  # a stream needs one
     reply = talk.step(chat_reply(calling(), finish_reason))
     assert (reply.text, [(made.name, made.fault) for made in reply.calls]) == ("", [("shell", None)])
 

@@ -38,7 +38,7 @@ def test_a_tool_round_trip_takes_two_requests(talk, endpoint, provider):
     assert {name: schema.get("required", []) for name, schema in schemas.items()} == {
         tool.name: tool.parameters["required"] for tool in TOOLS
     }
-    assert endpoint.sent["model"] == NAMES[provider]
+    assert endpoint.sent["model"] == NAMES[provider] and endpoint.sent["stream"] is True
     assert json.dumps(endpoint.sent).count(INSTRUCTIONS) == 1
     assert "greet.sh" in json.dumps(endpoint.sent)
 
@@ -128,11 +128,9 @@ def test_reasoning_is_off_only_where_openai_refuses_it_beside_tools(talk, endpoi
     assert endpoint.sent.get("reasoning_effort", endpoint.sent.get("reasoning", {}).get("effort")) == effort
 
 
-@pytest.mark.parametrize(("cap", "streams"), [(None, True), (1000, False)])
-def test_anthropic_caches_the_prompt_and_cached_tokens_count_as_input(talk, endpoint, cap, streams):
-    talk.use("anthropic", max_output_tokens=cap)
+def test_anthropic_caches_the_prompt_and_cached_tokens_count_as_input(talk, endpoint):
+    talk.use("anthropic")
     talk.finish()
-    assert bool(endpoint.sent.get("stream")) is streams
     assert endpoint.sent["cache_control"]["type"] == endpoint.sent["system"][-1]["cache_control"]["type"] == "ephemeral"
     assert talk.usage == Usage("claude-sonnet-5-5", 101, 7, 70, ANY)
     assert talk.usage.usd > 0

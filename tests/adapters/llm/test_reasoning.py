@@ -64,9 +64,8 @@ def test_gemini_s_thought_signature_goes_back_on_its_call(talk, endpoint):
     assert [each.get("extra_content") for each in endpoint.sent_as("assistant")[0]["tool_calls"]] == [SIGNED, None]
 
 
-@pytest.mark.parametrize("cap", [None, 1000], ids=["streamed", "whole"])
-def test_anthropic_s_thinking_blocks_go_back_unchanged_and_in_order(talk, endpoint, cap):
-    talk.use("anthropic", max_output_tokens=cap)
+def test_anthropic_s_thinking_blocks_go_back_unchanged_and_in_order(talk, endpoint):
+    talk.use("anthropic")
     assert talk.step(anthropic.replies(*BLOCKS)).text == "Looking."
     talk.finish()
     assert endpoint.sent_as("assistant")[0]["content"] == BLOCKS

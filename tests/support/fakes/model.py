@@ -1,9 +1,10 @@
 """A scripted model behind OpenAI's Chat Completions API. Like the real one, it refuses an invalid history."""
 
+import base64
 import json
 from collections import defaultdict, deque
 
-from signalbox.demo.script import completion, says
+from signalbox.demo.script import as_asked, completion, says
 from signalbox.demo.serving import JsonServer, Response
 from tests.support.fakes.faults import Pause
 
@@ -29,6 +30,26 @@ def fails(status, message="failed", **fields):
     return Response(status, {"error": {"message": message, **fields}})
 
 
+def images_in(request):
+    """The bytes of each image in a recorded request, in order."""
+    parts = [part for each in request["messages"] if isinstance(each.get("content"), list) for part in each["content"]]
+    urls = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+    return [base64.b64decode(url.partition(";base64,")[2], validate=True) for url in urls]
+
+
+def text_of(message):
+    content = message["content"]
+    return "\n".join(part["text"] for part in content if "text" in part) if isinstance(content, list) else content
+
+
+def streaming(response, body):
+    """A well-formed completion is streamed if the request asks for that. Anything else goes as it is."""
+    match response:
+        case Response(200, {"choices": [{"message": dict()}]} as whole, headers) if not headers:
+            return as_asked(whole, body)
+    return response
+
+
 class FakeModel:
     """A step is a message, a Response, a Pause (which holds the step after it) or a function of the request."""
 
@@ -36,6 +57,8 @@ class FakeModel:
         self.requests = []
         self.triage_requests = []
         self.problems = []
+        self.is_blind = False  # it then refuses a request with an image, as OpenAI does, and uses up no step
+        self.refused_requests = []
         self.otherwise = None  # for work requests once the script has run out
         self.asides = defaultdict(list)  # the requests of each kind in USUAL_ASIDES
         self.aside_steps = dict(USUAL_ASIDES)
@@ -44,7 +67,7 @@ class FakeModel:
         self._work = deque()
         self._triage = deque()
         self._pauses = []
-        self.server = JsonServer(self._respond)
+        self.server = JsonServer(lambda request: streaming(self._respond(request), request.body))
         self.url = f"{self.server.url}/v1"
 
     def will(self, *steps):
@@ -70,7 +93,7 @@ class FakeModel:
         return len(self.requests) + len(self.triage_requests)
 
     def said_to(self, role, request=-1):
-        return [each["content"] for each in self.requests[request]["messages"] if each["role"] == role]
+        return [text_of(each) for each in self.requests[request]["messages"] if each["role"] == role]
 
     @property
     def inputs(self):
@@ -84,6 +107,9 @@ class FakeModel:
         body = request.body
         if request.headers.get("authorization") != f"Bearer {KEY}":
             return fails(401, "Incorrect API key provided", code="invalid_api_key")
+        if self.is_blind and images_in(body):
+            self.refused_requests.append(body)
+            return fails(400, "Invalid content type. image_url is only supported by certain models.")
         script, otherwise = self._script_for(body)
         problem = _invalid_history(body["messages"])
         if not (script or otherwise):
@@ -99,7 +125,7 @@ class FakeModel:
         return step if isinstance(step, Response | None) else Response(200, completion(step, body))
 
     def _script_for(self, body):
-        instructions, first = (each["content"] for each in body["messages"][:2])
+        instructions, first = map(text_of, body["messages"][:2])
         if (verb := instructions.split()[1]) in USUAL_ASIDES:
             self.asides[verb].append(body)
             return deque(), self.aside_steps[verb]
@@ -121,6 +147,8 @@ def _invalid_history(messages):
         if message["role"] == "tool":
             if message["tool_call_id"] not in unanswered:
                 return f"a result answers no call: {message}"
+            if images_in({"messages": [message]}):
+                return "only a user's message can hold an image"
             unanswered.remove(message["tool_call_id"])
             continue
         if unanswered:

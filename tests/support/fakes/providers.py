@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from signalbox.demo.script import completion
 from signalbox.demo.serving import Request, Response
 from tests.support.fakes import anthropic
-from tests.support.fakes.model import _invalid_history, fails
+from tests.support.fakes.model import _invalid_history, fails, streaming
 
 
 class Endpoint:
@@ -18,6 +18,7 @@ class Endpoint:
     def __init__(self):
         self.requests = []
         self.problems = []
+        self.streams = True  # or it ignores `stream`, as some gateways do
         self.closing = threading.Event()
         self._steps = deque()
         respond = self._respond
@@ -58,8 +59,14 @@ class Endpoint:
             self.problems.append(problem)
             return fails(400, problem)
         step = self._steps.popleft()
-        step = step(request.body) if callable(step) else step
-        return chat_reply(step)(request.body) if isinstance(step, dict) else step
+        step = step(request.body if self.streams else request.body | {"stream": False}) if callable(step) else step
+        response = chat_reply(step)(request.body) if isinstance(step, dict) else step
+        if not self.streams:
+            return response
+        match response:
+            case Response(200, {"object": "response"} as whole) if request.body.get("stream"):
+                return anthropic.stream(responses_events(whole))
+        return streaming(response, request.body)
 
 
 def _write(handler, response):
@@ -114,6 +121,25 @@ def responses_reply(*output):
     }
     head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-6.1-terra", "status": "completed"}
     return Response(200, head | {"output": output, "usage": usage})
+
+
+def responses_events(whole):
+    begun = whole | {"status": "in_progress", "output": [], "usage": None, "error": None}
+    events = [{"type": "response.created", "response": begun}]
+    for index, item in enumerate(whole["output"]):
+        at = {"output_index": index, "item_id": item["id"]}
+        match item:
+            case {"type": "function_call", "arguments": text}:
+                start, kind = item | {"arguments": ""}, "function_call_arguments"
+            case {"type": "message", "content": [{"text": text}]}:
+                start, kind, at = item | {"content": []}, "output_text", at | {"content_index": 0, "logprobs": []}
+            case _:
+                start, kind, text = item | {"encrypted_content": None}, None, ""
+        events.append({"type": "response.output_item.added", "output_index": index, "item": start})
+        events += [{"type": f"response.{kind}.delta", "delta": piece, **at} for piece in (text[:3], text[3:]) if piece]
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
+    events.append({"type": f"response.{whole['status']}", "response": whole})
+    return [event | {"sequence_number": number} for number, event in enumerate(events)]
 
 
 def function_call():
