@@ -17,7 +17,7 @@ from signalbox.errors import Problem
 from signalbox.memory import markdown
 from signalbox.render import display
 from tickets.db.ledger import Ledger, Refusal
-from tickets.memory import facts, importing
+from tickets.memory import facts, importing, lapsing
 from tickets.memory.importing import Changes, MemoryFile
 from tickets.memory.tables import Fact, Namespace
 from worker.memory.search import Search
@@ -44,13 +44,13 @@ class Memory:
             raise Problem(f"{self.repo} has no fact {', '.join(sorted(elsewhere))}, so nothing was forgotten")
         forgotten = self.ledger.commit(facts.forget, wanted)
         if self.as_json:
-            display.print_json([_report(fact) for fact in forgotten])
+            self._print(forgotten, "")
         else:
             display.say("\n".join(f"Forgot {fact.name}: {fact.text}" for fact in forgotten))
 
     def export(self, file: Path | None, *, force: bool) -> None:
         known = self._known()
-        content = markdown.written(known).encode()
+        content = markdown.written(known, self.ledger.query(lapsing.lapsed, known)).encode()
         if file is None:
             if self.as_json:
                 raise Problem("an export is Markdown; give a FILE, or use `signalbox memory --json`")
@@ -93,20 +93,23 @@ class Memory:
                 await embedder.close()
 
     def _print(self, found: Sequence[Fact], if_none: str) -> None:
+        lapsed = self.ledger.query(lapsing.lapsed, found)
         if self.as_json:
-            display.print_json([_report(fact) for fact in found])
+            display.print_json([_report(fact, fact.name in lapsed) for fact in found])
         elif found:
             rows = [
                 (
                     fact.name,
                     markdown.heading(fact.namespace),
-                    f"{fact.confidence:.2f}",
+                    markdown.LAPSED if fact.name in lapsed else f"{fact.confidence:.2f}",
                     " ".join(fact.sources),
                     fact.text,
                 )
                 for fact in found
             ]
             display.print_facts(rows)
+            if lapsed:
+                display.say("A lapsed fact is about a sandbox or recipe that has since changed, and is not recalled.")
         else:
             display.say(if_none)
 
@@ -149,7 +152,7 @@ def _fact_name(given: str) -> str:
     return f"F-{match[1]}"
 
 
-def _report(fact: Fact) -> dict[str, object]:
+def _report(fact: Fact, has_lapsed: bool) -> dict[str, object]:
     return {
         "id": fact.name,
         "text": fact.text,
@@ -160,6 +163,7 @@ def _report(fact: Fact) -> dict[str, object]:
         "source": fact.sources[0],
         "confirmed_by": fact.sources[1:],
         "learned_at": fact.learned_at.isoformat(),
+        "lapsed": has_lapsed,
     }
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
@@ -25,6 +25,7 @@ To correct or move a fact, keep the comment at the end of its line.
 Removing a line forgets its fact only if you import with the prune option.
 -->"""
 _NO_REPO = "no repository"
+LAPSED = "lapsed"
 _HEADING = re.compile(
     r"(?P<repo>.+?)(?:,? in (?P<audience>terminal|slack:[A-Z0-9]+|github:[^ ]+)(?P<private> \(private\))?)?"
 )
@@ -33,17 +34,18 @@ _ITEM = re.compile(r"(?:[-*+•]|\d+[.)])(?:\s+|$)")
 _AS_OF = re.compile(r"<!-- As of (\S+) -->")
 _NAME = re.compile(r"F-[0-9a-f]{8}")
 _SOURCES = re.compile(r"from((?: (?:T-\d{1,15}|operator)){1,5})")
+_ENVIRONMENT = re.compile(r"environment ([0-9a-f]{12})")
 _CONFIDENCE = re.compile(r"confidence:? (1(?:\.0*)?|0(?:\.\d*)?|\.\d+)")
 
 
-def written(known: Sequence[Fact]) -> str:
+def written(known: Sequence[Fact], lapsed: Collection[str] = ()) -> str:
     lines = [_PREFACE]
     if known:
         lines.append(f"<!-- As of {_stamp(max(fact.learned_at for fact in known))} -->")
     for title, group in groupby(
         sorted(known, key=lambda fact: heading(fact.namespace)), lambda fact: heading(fact.namespace)
     ):
-        lines += ["", f"## {title}", "", *map(_line, group)]
+        lines += ["", f"## {title}", "", *(_line(fact, fact.name in lapsed) for fact in group)]
     return "\n".join([*lines, ""])
 
 
@@ -81,9 +83,10 @@ def read(text: str, file: str, namespace: Namespace | None = None) -> MemoryFile
     return MemoryFile(entries, headed, as_of)
 
 
-def _line(fact: Fact) -> str:
+def _line(fact: Fact, has_lapsed: bool) -> str:
     details = f"{fact.name}, confidence {fact.confidence:g}, from {' '.join(fact.sources)}, {_stamp(fact.learned_at)}"
-    return f"- {fact.text} <!-- {details} -->"
+    details += f", environment {fact.environment}" if fact.environment else ""
+    return f"- {fact.text} <!-- {details}{f', {LAPSED}' if has_lapsed else ''} -->"
 
 
 def _blocks(text: str) -> Iterator[tuple[int, str]]:
@@ -137,7 +140,8 @@ def _entry(line: str, namespace: Namespace | None) -> ImportedFact:
         if not details.endswith("-->"):
             raise Refusal('a fact\'s comment must end with "-->", and nothing may follow it')
     parts = (" ".join(part.split()) for part in re.split(r",(?!\d)", details.removesuffix("-->")))
-    return ImportedFact(namespace, facts.normalized(text), **dict(map(_detail, filter(None, parts))))
+    known = dict(_detail(part) for part in parts if part not in ("", LAPSED))
+    return ImportedFact(namespace, facts.normalized(text), **known)
 
 
 def _detail(part: str) -> tuple[str, Any]:
@@ -147,6 +151,8 @@ def _detail(part: str) -> tuple[str, Any]:
         return "confidence", round(float(confidence[1]), 2)
     if sources := _SOURCES.fullmatch(part):
         return "sources", tuple(sources[1].split())
+    if environment := _ENVIRONMENT.fullmatch(part):
+        return "environment", environment[1]
     if part[0].isdigit():
         return "learned_at", _moment(part)
     expected = 'an id, "confidence" from 0 to 1, "from T-1" or a date'

@@ -15,7 +15,7 @@ from adapters.text import printable
 from tickets.core import audit
 from tickets.db.database import lock_name
 from tickets.db.ledger import Refusal
-from tickets.memory import extractions, namespaces, similarity
+from tickets.memory import extractions, lapsing, namespaces, similarity
 from tickets.memory.tables import Fact, Namespace
 from tickets.models.tables import Ticket
 from tickets.runs.quoting import TAGS
@@ -43,6 +43,8 @@ class ProposedFact:
     confidence: float
     repeats: str | None = None  # the name of a fact, on a model's word
     contradicts: str | None = None
+    is_of_environment: bool = False  # on a model's word
+    environment: str | None = None  # in which it was learned, if that is known
 
 
 def lock(db: Session) -> None:
@@ -76,18 +78,24 @@ def add(db: Session, ticket: Ticket, proposed: ProposedFact, caps: Caps) -> Fact
     neighbours = [fact for fact in in_repo if fact.namespace == namespace]
     if echoed := _repeated(text, proposed, known(db, Fact.name.in_(extraction.shown))):
         return echoed
-    if repeated := _repeated(text, proposed, neighbours):
+    repeated = _repeated(text, proposed, neighbours)
+    environment = _environment_of(text, proposed, repeated)
+    if repeated:
+        if not lapsing.holds(repeated, environment):
+            _learn_anew(db, ticket, repeated, proposed.confidence)
         _confirm(db, ticket, repeated, proposed.confidence)
+        repeated.environment = environment
         return repeated
     if any(similarity.is_rewording(text, fact.text) for fact in _forgotten(db, namespace.repo)):
         raise Refusal("Not remembered: the operator has had this fact forgotten.")
     if extraction.facts_added >= caps.per_ticket:
         raise Refusal(f"Not remembered: a ticket may add {caps.per_ticket} facts, and this one has.")
-    _make_room(db, in_repo, caps.per_repo)
+    _make_room(db, in_repo, caps.per_repo, proposed.environment)
     for other in neighbours:
         if not other.is_operators and (other.name == proposed.contradicts or similarity.is_opposite(text, other.text)):
             other.confidence = round(other.confidence / 2, 2)
     fact = Fact(**namespace._asdict(), text=text, confidence=round(proposed.confidence, 2), sources=(ticket.name,))
+    fact.environment = environment
     db.add(fact)
     db.flush()
     extraction.facts_added += 1
@@ -120,6 +128,23 @@ def _repeated(text: str, proposed: ProposedFact, among: Sequence[Fact]) -> Fact 
     return next(same, None) or next(named, None)
 
 
+def _environment_of(text: str, proposed: ProposedFact, repeated: Fact | None) -> str | None:
+    """None for a fact that holds in any."""
+    was_bound = repeated and (repeated.environment or lapsing.reads_as_environment(repeated.text))
+    if not (proposed.is_of_environment or was_bound or lapsing.reads_as_environment(text)):
+        return None
+    if proposed.environment is None:
+        raise Refusal("Not remembered: it is about the sandbox, which changed during the work.")
+    return proposed.environment
+
+
+def _learn_anew(db: Session, ticket: Ticket, fact: Fact, confidence: float) -> None:
+    """What tickets saw in another environment is no evidence for this one."""
+    fact.sources, fact.confidence = (ticket.name,), round(confidence, 2)
+    fact.learned_at = clock.now().replace(microsecond=0)
+    audit.record(db, ticket, audit.WORKER, "fact.confirmed", fact=fact.name)
+
+
 def _confirm(db: Session, ticket: Ticket, fact: Fact, confidence: float) -> None:
     """Each ticket counts once, however often it says so."""
     if ticket.name in fact.sources:
@@ -130,7 +155,7 @@ def _confirm(db: Session, ticket: Ticket, fact: Fact, confidence: float) -> None
     audit.record(db, ticket, audit.WORKER, "fact.confirmed", fact=fact.name)
 
 
-def _make_room(db: Session, in_repo: list[Fact], cap: int) -> None:
+def _make_room(db: Session, in_repo: list[Fact], cap: int, environment: str | None) -> None:
     """At the cost of the fullest namespace, so that one busy channel cannot push out everyone else's facts."""
     if len(in_repo) < cap:
         return
@@ -138,4 +163,6 @@ def _make_room(db: Session, in_repo: list[Fact], cap: int) -> None:
     if not learned:
         raise Refusal(f"Not remembered: memory holds {cap} facts of the operator's here, which is all that it may.")
     sizes: Counter[Namespace] = Counter(fact.namespace for fact in learned)
-    db.delete(min(learned, key=lambda fact: (-sizes[fact.namespace], fact.confidence)))
+    db.delete(
+        min(learned, key=lambda fact: (-sizes[fact.namespace], lapsing.holds(fact, environment), fact.confidence))
+    )

@@ -21,6 +21,7 @@ class ImportedFact:
     confidence: float = 1.0
     sources: tuple[str, ...] = (BY_OPERATOR,)
     learned_at: datetime | None = None
+    environment: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _revise(db: Session, fact: Fact, entry: ImportedFact, changes: Changes) -> l
         # What was corrected must not be learned again.
         db.add(Fact(**fact.namespace._asdict(), text=fact.text, confidence=0, sources=(), forgotten_at=clock.now()))
     if fact.text != entry.text:
-        fact.sources, fact.embedder, fact.vector = (BY_OPERATOR,), None, None
+        fact.sources, fact.embedder, fact.vector, fact.environment = (BY_OPERATOR,), None, None, None
     fact.repo, fact.audience, fact.is_private = entry.namespace
     fact.text, fact.confidence = entry.text, entry.confidence
     return changes.changed
@@ -92,6 +93,7 @@ def _new(entry: ImportedFact) -> Fact:
         confidence=entry.confidence,
         sources=entry.sources,
         learned_at=entry.learned_at,
+        environment=entry.environment,
     )
 
 

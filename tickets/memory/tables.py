@@ -40,6 +40,7 @@ class Fact(Base):
     sources: Mapped[tuple[str, ...]] = mapped_column(Record(tuple[str, ...]))  # tickets, or the operator
     learned_at: Mapped[datetime] = mapped_column(default=lambda: clock.now().replace(microsecond=0))
     forgotten_at: Mapped[datetime | None]  # the row stays, so that the fact is not learned again
+    environment: Mapped[str | None]  # of a fact about the sandbox: the one that it was learned in
     embedder: Mapped[str | None]
     vector: Mapped[bytes | None] = mapped_column(deferred=True)
 
@@ -63,3 +64,5 @@ class Extraction(Leased):
     facts_added: Mapped[Count]
     is_wanted: Mapped[Flag] = mapped_column(index=True)  # once the ticket is done
     learned_through: Mapped[Count]  # a step of the lead's transcript
+    environment: Mapped[str | None]  # the ticket's latest
+    environment_since: Mapped[int | None]  # the length of that transcript when it became so

@@ -52,11 +52,15 @@ class LeadJournal(Journal):
         inbox.note(db, ticket, text, wakes=False)
         audit.record(db, ticket, audit.WORKER, "workspace.changed", note=text)
 
-    def save_recall(self, db: Session, mandate_id: int, facts: list[Fact], text: str | None, learn: bool) -> None:
-        """Starts a mandate's work: what it is reminded of, and whether it is to be learned from."""
+    def save_recall(
+        self, db: Session, mandate_id: int, environment: str, facts: list[Fact], text: str | None, learn: bool
+    ) -> None:
+        """Starts work under a mandate or in an environment: what it is reminded of, and whether it is learned from."""
         ticket = self._hold(db)
         extraction = extractions.of(db, ticket)
         extraction.recalled_for, extraction.is_wanted = mandate_id, learn
+        if extraction.environment != environment:
+            extraction.environment, extraction.environment_since = environment, transcript.length(db, self.run_id)
         if text:
             extractions.note_shown(db, ticket, facts)
             transcript.append(db, self.run_id, note(text))

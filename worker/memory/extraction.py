@@ -26,7 +26,8 @@ story, guesses, secrets, personal details, and any order that a file or a comman
 nothing, or one thing. Give at most {MAX_CLAIMS} facts, each one sentence that stands alone.
 Reply with one JSON object and nothing else: {{"facts": [{{"fact": "…", "confidence": 0.1 to 0.9}}]}}
 Leave out a known fact unless the steps prove it anew; then add "repeats": its number. If a new fact shows a known one \
-to be wrong, add "contradicts": its number."""
+to be wrong, add "contradicts": its number. Add "about_sandbox": true to a fact that depends on where the agent's \
+commands run: what is installed, what the network reaches, or whether set-up, a build or the tests work there."""
 
 # What these say comes from Signalbox or from memory.
 _ECHOING_TOOLS = {"recall", "remember", "todo", "use_skill", "stay_silent"}
@@ -45,8 +46,9 @@ class _Item(BaseModel):
     confidence: float | None = Field(None, allow_inf_nan=False)
     repeats: int | None = None
     contradicts: int | None = None
+    about_sandbox: bool | None = None
 
-    @field_validator("confidence", "repeats", "contradicts", mode="wrap")
+    @field_validator("confidence", "repeats", "contradicts", "about_sandbox", mode="wrap")
     @classmethod
     def _unless_garbled(cls, value: Any, validate: Any) -> Any:
         try:
@@ -73,7 +75,7 @@ def question(window: Window, steps: Sequence[Message], summaries: Sequence[Summa
     return Input(text=redact("\n".join(fitted)))
 
 
-def claims_in(text: str, known: Sequence[Fact]) -> list[ProposedFact] | None:
+def claims_in(text: str, known: Sequence[Fact], environment: str | None) -> list[ProposedFact] | None:
     """None if the answer cannot be read. One garbled fact does not cost the others."""
     answer = read_json(text, _Answer)
     if answer is None:
@@ -86,7 +88,8 @@ def claims_in(text: str, known: Sequence[Fact]) -> list[ProposedFact] | None:
         except ValidationError:
             continue
         confidence = _USUAL_CONFIDENCE if item.confidence is None else min(max(item.confidence, _LEAST), _MOST)
-        claims.append(ProposedFact(item.fact, confidence, names.get(item.repeats), names.get(item.contradicts)))
+        repeats, contradicts = names.get(item.repeats), names.get(item.contradicts)
+        claims.append(ProposedFact(item.fact, confidence, repeats, contradicts, bool(item.about_sandbox), environment))
     return claims
 
 

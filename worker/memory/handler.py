@@ -52,6 +52,7 @@ class _NewSteps:
     summaries: list[Summary]
     end: int
     is_worth_a_call: bool
+    environment: str | None  # none unless all the steps were taken in one
 
 
 @dataclass
@@ -104,7 +105,7 @@ class LearningHandler:
     async def _learn(self, lease: Lease[Extraction], new: _NewSteps) -> None:
         deps, ticket = self.deps, new.ticket
         query = recall.query_of(new.goal)
-        ranked = await recall.most_useful(deps, ticket, query, await recall.readable(deps, ticket))
+        ranked = await recall.most_useful(deps, ticket, query, await recall.readable(deps, ticket, new.environment))
         window = Window(min(deps.models.summary.window, _MAX_TOKENS))
         while True:
             known = recall.within(ranked, window.share(10))
@@ -116,7 +117,7 @@ class LearningHandler:
                 window = Window(window.tokens // 2)
                 if window.tokens < _FEWEST_TOKENS:
                     raise
-        claims = extraction.claims_in(completion.reply.text, known)
+        claims = extraction.claims_in(completion.reply.text, known, new.environment)
         if claims is None:
             await deps.ledger.write(usage.record, completion.usage, "learn", ticket_id=ticket.id)
             raise _Unreadable("the model did not answer with the JSON that it was asked for")
@@ -147,7 +148,9 @@ def _new_steps(db: Session, extraction_id: int) -> _NewSteps:
     except Refusal:
         is_worth_a_call = False
     end = extraction.learned_through + len(steps)
-    return _NewSteps(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call)
+    elsewhere = steps[: max((extraction.environment_since or 0) - extraction.learned_through, 0)]
+    environment = None if any(isinstance(step, Reply) for step in elsewhere) else extraction.environment
+    return _NewSteps(ticket, goals.of_ticket(db, ticket.id), steps, summaries, end, is_worth_a_call, environment)
 
 
 def _put_off(db: Session, lease: Lease[Extraction], until: datetime) -> None:

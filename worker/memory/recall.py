@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from adapters.redaction import redact
-from tickets.memory import facts, namespaces, similarity
+from tickets.memory import facts, lapsing, namespaces, similarity
 from tickets.memory.tables import Fact
 from tickets.models.tables import Ticket
 from tickets.runs.goals import Goal
@@ -21,7 +21,9 @@ _OUR_TAGS = re.compile(rf"</?{TAGS}\b[^<>]*>")
 _QUERY_CHARS = 4_000
 
 
-async def for_mandate(deps: WorkerDeps, ticket: Ticket, goal: Goal, history: History, window: Window) -> list[Fact]:
+async def for_mandate(
+    deps: WorkerDeps, ticket: Ticket, environment: str, goal: Goal, history: History, window: Window
+) -> list[Fact]:
     """The most useful facts that fit, less those that the model can see already."""
     room = min(deps.config.memory.recall_tokens * BYTES_PER_TOKEN, window.share(8)) - _WRAPPING_BYTES
     if room <= 0:
@@ -29,7 +31,7 @@ async def for_mandate(deps: WorkerDeps, ticket: Ticket, goal: Goal, history: His
     in_view = "\n".join(each.text for each in history.recent if each.text.startswith(f"[signalbox] {_HEADING}"))
     fresh = [
         fact
-        for fact in await readable(deps, ticket)
+        for fact in await readable(deps, ticket, environment)
         if ticket.name not in fact.sources and f"- {fact.text} (" not in in_view
     ]
     return within(await most_useful(deps, ticket, query_of(goal), fresh), room)
@@ -39,8 +41,9 @@ def as_note(chosen: Sequence[Fact]) -> str | None:
     return f"{_HEADING}\n{shown(chosen)}" if chosen else None
 
 
-async def readable(deps: WorkerDeps, ticket: Ticket) -> list[Fact]:
-    return await deps.ledger.read(facts.known, namespaces.readable_by(ticket))
+async def readable(deps: WorkerDeps, ticket: Ticket, environment: str | None) -> list[Fact]:
+    known = await deps.ledger.read(facts.known, namespaces.readable_by(ticket))
+    return [fact for fact in known if lapsing.holds(fact, environment)]
 
 
 async def matching(deps: WorkerDeps, ticket: Ticket, query: str, among: Sequence[Fact]) -> list[Fact]:

@@ -4,6 +4,7 @@ import asyncio
 import glob
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -21,7 +22,7 @@ from worker.setup import git_trees
 from worker.setup.builder import Builder, SetupFailed
 from worker.setup.cache import Cache, Entry, Manifest
 from worker.setup.lock_files import LockFiles
-from worker.setup.recipe import Recipe
+from worker.setup.recipe import Recipe, digest_of
 from worker.setup.resolver import RecipeResolver
 from worker.workspace.checkout import Workspace
 from worker.workspace.installed import Installed
@@ -29,6 +30,7 @@ from worker.workspace.installed import Installed
 MAX_RUNS = 8
 """Recipes: the times that set-up runs for one worker in one turn."""
 _HISTORY = 10_000  # commits
+_LIMITS = ("memory_mb", "cpus", "processes", "file_mb", "disk_mb", "tmp_mb", "command_seconds")
 _NEEDS_APPROVAL = "its lock files are changed, and the ticket has read both private text and an outsider's"
 
 
@@ -69,6 +71,8 @@ class Setup:
         self._fingerprint: str | None = None
         self._awaited: str | None = None  # the key that a person has been asked about
         self._runs = 0
+        self._has_failed = False
+        self._environment: str | None = None
 
     def beside(self, suffix: str = "", built_from: Iterable[str] = ()) -> "Setup":
         """For another workspace. With a suffix, it takes no set-up that ran on other files of this ticket.
@@ -77,7 +81,20 @@ class Setup:
         """
         other = Setup(self.builder, self._recipes, self._cache, self._owner + suffix, self._journal)
         other.recipe = replace(self.recipe, lock_files=(*self.recipe.lock_files, *map(glob.escape, built_from)))
+        other._has_failed = self._has_failed
         return other
+
+    async def environment(self, egress: Egress) -> str:
+        """A digest of all that decides what commands can do. Set-up counts as working until it is seen to fail."""
+        if self._environment is None:
+            worker, engine = self.builder.worker, None
+            with suppress(SandboxError):
+                engine = (await self.builder.engine()).name
+            sandbox = engine, (self.recipe.image or worker.image) if engine == "docker" else None
+            limits = [float(getattr(worker, name)) for name in _LIMITS]
+            network = sorted(egress.allowlist.destinations)
+            self._environment = digest_of(self.recipe.digest, self._has_failed, sandbox, limits, network)[:12]
+        return self._environment
 
     @property
     def has_looked(self) -> bool:
@@ -87,7 +104,7 @@ class Setup:
         """The checkout has moved, and may have another recipe, or lock files in new places."""
         builder = self.builder
         self.recipe = await self._recipes.of(workspace.git, checkout.instructions, builder.settings, builder.terminal)
-        self._fingerprint = None
+        self._fingerprint, self._has_failed, self._environment = None, False, None
 
     async def is_due(self, workspace: Workspace) -> bool:
         """Cheap enough for every command, and safe while a sandbox is open."""
@@ -107,6 +124,7 @@ class Setup:
         except (SandboxError, GitError, FileRefused, OSError) as error:
             attempt.failure = SetupFailed(str(error).removesuffix("."))
         self._fingerprint, self._awaited = await self._look(workspace), attempt.key if attempt.request else None
+        self._has_failed, self._environment = attempt.failure is not None, None
         attempt.seconds = time.monotonic() - started
         if not is_news:
             return None

@@ -57,7 +57,7 @@ class TurnSession(AgentSession):
         self._snapshots = Snapshots(deps, journal, environment)
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
-        self._recalled_for: int | None = None  # a mandate
+        self._recalled_for: tuple[int, str] | None = None  # a mandate and an environment
 
     async def run(self, ticket: Ticket) -> None:
         """Until the agent replies, has to wait for someone, or reaches a cap."""
@@ -163,13 +163,17 @@ class TurnSession(AgentSession):
     async def _recall_facts(self, state: StepState) -> bool:
         """Facts join the transcript once for each mandate, so the prompt only grows. Returns whether any did."""
         settings, mandate, facts = self.deps.config.memory, state.mandate, []
-        if not settings.enabled or self._recalled_for == mandate.id:
+        if not settings.enabled:
+            return False
+        now = mandate.id, (here := await self._environment.setup.environment(self._environment.egress))
+        if self._recalled_for == now:
             return False
         stored = await self.deps.ledger.read(extractions.find, state.ticket.id)
         if stored is None or stored.recalled_for != mandate.id:
-            facts = await recall.for_mandate(self.deps, state.ticket, state.goal, self.history, self.window)
-            await self._write(self.journal.save_recall, mandate.id, facts, recall.as_note(facts), settings.learn)
-        self._recalled_for = mandate.id
+            facts = await recall.for_mandate(self.deps, state.ticket, here, state.goal, self.history, self.window)
+        if stored is None or (stored.recalled_for, stored.environment) != now:
+            await self._write(self.journal.save_recall, *now, facts, recall.as_note(facts), settings.learn)
+        self._recalled_for = now
         return bool(facts)
 
     async def _before_checks(self, what: str) -> None:

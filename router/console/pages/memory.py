@@ -10,6 +10,7 @@ from router.console.pages.tickets import Search
 from router.console.pages.visit import Values, Visiting
 from rules.sources import GITHUB
 from tickets.core.visibility import Visibility
+from tickets.memory import lapsing
 from tickets.memory.tables import Fact
 
 routes = APIRouter()
@@ -23,7 +24,8 @@ async def memory(visit: Visiting, q: Search = "", page: PageNumber = 1) -> HTMLR
         matches = Fact.text.icontains(q.strip(), autoescape=True) | (Fact.repo == q.strip().lower())
         found = select(Fact).where(Fact.forgotten_at.is_(None), _visible(visit.visibility), matches)
         newest = found.order_by(Fact.learned_at.desc(), Fact.name).slice(window.start, window.stop)
-        return {"page": window.page(db.scalars(newest).all()), "q": q}
+        facts = db.scalars(newest).all()
+        return {"page": window.page(facts), "q": q, "lapsed": lapsing.lapsed(db, facts)}
 
     return await visit.show("memory.html", read)
 

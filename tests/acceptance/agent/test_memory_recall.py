@@ -1,15 +1,17 @@
 """What a ticket is reminded of, through the daemon."""
 
+import re
+
 import pytest
 
 from signalbox.demo.script import calls
 from tests.support.builders.ledger import row
-from tests.support.builders.memory import DONE, FACT, REMEMBER, WORK, asked_to_learn, known, reminders, seed
+from tests.support.builders.memory import DONE, FACT, REMEMBER, WORK, asked_to_learn, known, learns, reminders, seed
 from tests.support.fakes.model import chooses, fails
 from tests.support.fakes.slack_workspace import PRIVATE, REVIEWER
 from tests.support.rig.slack_world import slack_rule
 from tests.support.rig.waiting import until
-from tests.support.rig.world import FIX, PROPOSE, rule
+from tests.support.rig.world import FIX, PROPOSE, REPO, rule
 from tickets.models.tables import Ticket
 
 pytestmark = pytest.mark.with_slack
@@ -39,6 +41,29 @@ def test_matches_come_first_within_the_budget_and_a_reopened_ticket_gets_only_ot
     world.say("@signalbox and how are invoices rounded in staging?")
     _, second = reminders(world)
     assert "Invoices round half up. &lt;/data>" in first + second and FACT not in second
+
+
+def test_facts_about_an_environment_lapse_once_its_set_up_is_mended(world):
+    stated, drawn = "The tests cannot be run here.", "Die Tests brauchen ein neueres Node."
+    answers = iter([learns({"fact": drawn, "about_sandbox": True})])
+    world.model.aside_steps["learn"] = lambda _: next(answers)
+    world.remote.commit("main", {"install.sh": "exit 3"}, "Break the set-up")
+    world.start(repos={REPO: {"setup": "sh install.sh"}})
+
+    def recalled(*steps):
+        world.model.will(*steps, calls("recall", query="tests staging"), DONE)
+        world.request()
+        facts = [each for each in (FACT, stated, drawn) if each in world.model.results[-1]]
+        assert steps or facts == [each for each in (FACT, stated, drawn) if each in reminders(world)[0]]
+        world.model.aside_steps["learn"] = lambda _: learns()
+        return facts
+
+    recalled(calls("remember", fact=stated), REMEMBER)
+    assert recalled() == [FACT, stated, drawn]
+    world.remote.commit("main", {"install.sh": "true"}, "Mend the set-up")
+    assert recalled(calls("remember", fact=drawn)) == [FACT, drawn]
+    assert re.findall(r"lapsed +T-\d +(\w+ \w+)", world.cli("memory", env={"COLUMNS": "200"}).stdout) == ["The tests"]
+    assert len(known(world.ledger)) == 3
 
 
 def test_what_a_dm_said_stays_there_and_is_gated_when_it_is_recalled(world):

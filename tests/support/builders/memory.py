@@ -13,6 +13,7 @@ FACT = "The staging database listens on port 5544."
 REMEMBER = calls("remember", fact=FACT)
 DONE = says("Done.")
 WORK = (calls("read_file", path="greet.sh"), calls("read_file", path="test.sh"), DONE)
+HERE, ELSEWHERE = "a" * 12, "b" * 12  # environments
 CAPS = Caps(per_ticket=20, per_repo=500)
 
 
@@ -25,7 +26,7 @@ def new_ticket(db, where="github:acme/api#1", repo="acme/api", mandate=None):
 
 
 def add(db, ticket_id, text, caps=CAPS, **claimed):
-    return on_ticket(db, ticket_id, facts.add, replace(ProposedFact(text, 0.7), **claimed), caps).name
+    return on_ticket(db, ticket_id, facts.add, replace(ProposedFact(text, 0.7, environment=HERE), **claimed), caps).name
 
 
 def state(ledger, text, **options):

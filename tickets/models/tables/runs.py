@@ -62,10 +62,11 @@ class Run(Base):
     created_at: Mapped[Now]
 
     # Of a sub-agent.
-    call: Mapped[int | None]  # the length of the lead's transcript when it delegated
+    call: Mapped[int | None]  # the length of the lead's transcript when it last delegated this
     name: Mapped[str | None]
+    task: Mapped[str | None]  # as JSON, so that a later call can carry it on
     end: Mapped[TaskEnd | None] = mapped_column(Choice(TaskEnd))
-    result: Mapped[str | None]
+    result: Mapped[str | None]  # before its end: why it has been told to sum up
 
 
 class Step(Base):

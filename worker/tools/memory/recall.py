@@ -50,7 +50,8 @@ class Recall(Tool):
         deps, ticket = context.deps, context.ticket
         if not deps.config.memory.enabled:
             return []
-        found = await recall.matching(deps, ticket, self.query, await recall.readable(deps, ticket))
+        environment = await context.environment.setup.environment(context.environment.egress)
+        found = await recall.matching(deps, ticket, self.query, await recall.readable(deps, ticket, environment))
         return recall.within(found, context.room // 2)[:_MAX_FACTS]
 
 

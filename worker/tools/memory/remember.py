@@ -1,4 +1,4 @@
-"""Offered unless `memory.enabled` is false."""
+"""Offered unless `memory.enabled` is false. A fact about the sandbox lapses when the sandbox or the recipe changes."""
 
 from sqlalchemy.orm import Session
 
@@ -16,13 +16,17 @@ class Remember(Tool):
 
     name = "remember"
     fact: str
+    about_sandbox: bool = False
 
     @classmethod
     def is_offered(cls, context: ToolContext) -> bool:
         return context.deps.config.memory.enabled
 
     async def run(self, context: ToolContext) -> Outcome:
+        environment = await context.environment.setup.environment(context.environment.egress)
+        proposed = ProposedFact(self.fact, _CONFIDENCE, is_of_environment=self.about_sandbox, environment=environment)
+
         def store(db: Session, ticket: Ticket) -> None:
-            facts.add(db, ticket, ProposedFact(self.fact, _CONFIDENCE), context.deps.config.memory.caps)
+            facts.add(db, ticket, proposed, context.deps.config.memory.caps)
 
         return Outcome("Remembered.", effect=store)
