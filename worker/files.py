@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
@@ -24,6 +24,10 @@ class FileRefused(Exception):
 
 
 class FileMissing(FileRefused):
+    pass
+
+
+class IsFolder(FileRefused):
     pass
 
 
@@ -60,6 +64,19 @@ def write(root: Path, path: str, content: bytes, *, executable: bool = False, li
         os.fsync(descriptor)  # the ledger is about to say that it was written
 
 
+def delete(root: Path, path: str) -> None:
+    """A link is deleted itself, and not what it leads to."""
+    folder, name = os.path.split(path)
+    with _entered(root, path, _parts(root, folder or ".", may_be_root=True)) as parent:
+        os.unlink(name, dir_fd=parent)
+
+
+def entries(root: Path, folder: str) -> list[str]:
+    """The names in one folder, with a slash after those of folders."""
+    with _entered(root, folder, _parts(root, folder, may_be_root=True)) as descriptor, os.scandir(descriptor) as found:
+        return sorted(each.name + "/" * each.is_dir(follow_symlinks=False) for each in found if each.name != ".git")
+
+
 def write_atomically(file: Path, text: str) -> None:
     """For the host's own records, where no sandbox writes. A crash leaves the old text or the new."""
     draft = file.with_suffix(".new")
@@ -71,7 +88,7 @@ def listing(root: Path, folder: str) -> list[str]:
     """The files below `folder`, as paths from `root`. Links to folders are not entered."""
     real_root = root.resolve()
     top = real_root / folder
-    if Path(os.path.realpath(top)) != top:
+    if Path(os.path.realpath(top)) != top or not top.is_relative_to(real_root):
         return []
     return sorted(str(Path(parent, name).relative_to(real_root)) for parent, _, names in os.walk(top) for name in names)
 
@@ -104,47 +121,57 @@ def _lifted(inner: Path, top: Path) -> Path:
     return inner
 
 
-def _parts(root: Path, path: str) -> tuple[str, ...]:
+def _parts(root: Path, path: str, *, may_be_root: bool = False) -> tuple[str, ...]:
     """The path below `root`, with links that stay inside it resolved."""
-    relative = path.removeprefix(f"{WORKSPACE}/")
+    relative = "" if path == WORKSPACE else path.removeprefix(f"{WORKSPACE}/")
     real_root = root.resolve()
-    real = Path(os.path.realpath(real_root / relative))
-    if real == real_root or not real.is_relative_to(real_root):
-        raise FileRefused(f"{path} is not a file inside the workspace.")
+    try:
+        real = Path(os.path.realpath(real_root / relative))
+    except (OSError, ValueError):
+        raise FileRefused(f"{path!r} is not a valid path.") from None
+    if real == real_root and not may_be_root:
+        raise IsFolder(f"{path} is not a file inside the workspace.")
+    if not real.is_relative_to(real_root):
+        raise FileRefused(f"{path} is not a file inside the workspace. Files of your own belong in $SCRATCH.")
     parts = real.relative_to(real_root).parts
     if ".git" in (part.lower() for part in parts):
-        raise FileRefused(f"{path} is inside .git, which belongs to Signalbox.")
+        raise FileRefused(
+            f"{path} is inside .git, which is read-only: Signalbox makes the commit from the files that you change. "
+            "Read it with git, in the shell."
+        )
     return parts
 
 
 @contextmanager
-def _opened(root: Path, path: str, flags: int) -> Iterator[int]:
+def _entered(root: Path, path: str, folders: Sequence[str], *, create: bool = False) -> Iterator[int]:
     """Opens one name at a time and never through a link, so that a swap after `_parts` leads nowhere."""
     with ExitStack() as stack:
-
-        def open_at(name: str | Path, how: int, folder: int | None = None) -> int:
-            descriptor = os.open(name, how, 0o644, dir_fd=folder)
-            stack.callback(os.close, descriptor)
-            return descriptor
-
         try:
-            *folders, name = _parts(root, path)
-            current = open_at(root, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, current := os.open(root, os.O_RDONLY | os.O_DIRECTORY))
             for folder in folders:
-                if flags & os.O_CREAT:
+                if create:
                     with suppress(FileExistsError):
                         os.mkdir(folder, dir_fd=current)
-                current = open_at(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, current)
-            # Without O_NONBLOCK, opening a named pipe would wait for ever.
-            descriptor = open_at(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, current)
-            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-                raise FileRefused(f"{path} is not a regular file.")
-            yield descriptor
+                current = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=current)
+                stack.callback(os.close, current)
+            yield current
         except OSError as error:
             kind = FileMissing if isinstance(error, FileNotFoundError) else FileRefused
             raise kind(f"{path}: {error.strerror}.") from None
-        except ValueError:
-            raise FileRefused(f"{path!r} is not a valid path.") from None
+
+
+@contextmanager
+def _opened(root: Path, path: str, flags: int) -> Iterator[int]:
+    *folders, name = _parts(root, path)
+    with _entered(root, path, folders, create=bool(flags & os.O_CREAT)) as parent:
+        # Without O_NONBLOCK, opening a named pipe would wait for ever.
+        descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o644, dir_fd=parent)
+        try:
+            if not stat.S_ISREG(mode := os.fstat(descriptor).st_mode):
+                raise (IsFolder if stat.S_ISDIR(mode) else FileRefused)(f"{path} is not a regular file.")
+            yield descriptor
+        finally:
+            os.close(descriptor)
 
 
 def below(root: Path, path: str) -> Path | None:

@@ -148,7 +148,7 @@ def test_a_crash_costs_at_most_the_step_in_flight(sandboxed):
     assert world.daemon.process.wait(60) == -9
     world.start_process().settle()
     edited, interrupted, seen = world.model.results
-    assert (edited, seen) == ("Edited greet.sh.", 'echo "Hello, $1!"\nran\n[exit code 0]')
+    assert (edited, seen) == ('Edited greet.sh.\n1\techo "Hello, $1!"', 'echo "Hello, $1!"\nran\n[exit code 0]')
     assert interrupted.startswith("Error: Interrupted")
     assert world.model.calls_made == 4
 

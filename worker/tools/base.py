@@ -1,5 +1,6 @@
 """What a tool is. Its docstring and fields are what the model is shown."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
@@ -20,6 +21,7 @@ from tickets.db.ledger import Refusal
 from tickets.models.tables import Mandate, Ticket
 from worker.dependencies import WorkerDeps
 from worker.environment import Environment
+from worker.tools.arguments import by_alias, fitted, parsed
 from worker.tools.outcome import Effect, Outcome, mark_ticket
 
 
@@ -34,6 +36,7 @@ _LONG_LIST = 30  # and so is this many items
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 RepoName = Annotated[str, AfterValidator(_repo_name)]
+UNLISTED = Field(json_schema_extra={"unlisted": True})  # an argument of other agents, which works but is not shown
 
 
 class Task(BaseModel, extra="forbid", frozen=True):
@@ -67,13 +70,15 @@ class ToolContext:
 
     def require_writable(self) -> None:
         if self.mandate.scope is Scope.ANSWER:
-            raise Refusal('This ticket\'s scope is "answer", so only $SCRATCH can be written.')
+            raise Refusal('This ticket\'s scope is "answer", so the checkout is read-only. Write in $SCRATCH.')
         if not self.environment.writable:
-            raise Refusal("The checkout is read-only until a person approves a plan. Call propose_plan.")
+            then = "Call propose_plan. " if self.delegate else ""
+            raise Refusal(f"The checkout is read-only until a person approves a plan. {then}$SCRATCH is writable.")
 
     def locate(self, path: str, *, to_write: bool = False) -> tuple[Path, str]:
         """The folder that `path` is in, and the rest of it, for `worker.files`."""
-        root, rest = self.environment.workspace.locate(path)
+        root, rest = self.environment.workspace.locate(f"{path}/")
+        rest = rest.removesuffix("/")
         if to_write and root == self.environment.workspace.repos:
             raise Refusal("$REPOS is read-only. A ticket changes only its own repository.")
         if to_write and root == self.environment.workspace.files:
@@ -127,6 +132,9 @@ class Tool(BaseModel):
     name: ClassVar[str]
     needs: ClassVar[Scope] = Scope.ANSWER
     is_for_lead: ClassVar[bool] = False  # it reaches people, or ends the turn
+    # What other agents call it, and its arguments, as in "path: file file_name". Case, - and _ make no difference.
+    aliases: ClassVar[str] = ""
+    argument_aliases: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     async def run(self, context: ToolContext) -> Outcome:
@@ -144,16 +152,33 @@ class Tool(BaseModel):
     @classmethod
     async def call(cls, arguments: str, context: ToolContext) -> Outcome:
         try:
-            tool = cls.model_validate_json(arguments)
+            tool = cls.model_validate_json(json.dumps(cls.understood(parsed(arguments))))
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors())
             raise Refusal("; ".join(problems)) from None
         return await tool.run(context)
 
     @classmethod
+    def understood(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Under their own names, and of their own types. Raises Refusal if one is unknown."""
+        return dict(fitted(arguments, cls._schema(), by_alias(cls.argument_aliases)))
+
+    @classmethod
     @cache
     def spec(cls) -> ToolSpec:
+        return ToolSpec(cls.name, " ".join(cleandoc(cls.__doc__ or "").split()), _listed(cls._schema()))
+
+    @classmethod
+    @cache
+    def _schema(cls) -> JsonSchemaValue:
         schema = cls.model_json_schema(schema_generator=_Terse)
         schema.setdefault("required", [])
-        parameters = {key: schema[key] for key in schema if key not in ("title", "description")}
-        return ToolSpec(cls.name, " ".join(cleandoc(cls.__doc__ or "").split()), parameters)
+        return {key: schema[key] for key in schema if key not in ("title", "description")}
+
+
+def _listed(schema: JsonSchemaValue) -> JsonSchemaValue:
+    if "items" in schema:
+        return schema | {"items": _listed(schema["items"])}
+    if "properties" not in schema:
+        return schema
+    return schema | {"properties": {k: _listed(v) for k, v in schema["properties"].items() if not v.get("unlisted")}}

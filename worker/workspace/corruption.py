@@ -12,11 +12,11 @@ from adapters.git import Git
 from adapters.redaction import REDACTED, redact
 from adapters.text import one_line, printable
 from worker.files import MAX_FILE_BYTES
-from worker.workspace.text_file import OTHER_ENCODING, UNREADABLE, TextFile, differing, is_utf8, readable
+from worker.workspace.text_file import OTHER_ENCODING, UNREADABLE, TextFile, differing, is_utf8, masked, readable
 
 _MASK = re.compile(f"{re.escape(REDACTED)}|{UNREADABLE}+")
 _CUT = re.compile(
-    r"\[(?:line cut|the file has \d+ lines; go on with start_line=\d+|nothing to show: the file has \d+ lines"
+    r"\[(?:line cut|the file has \d+ lines(?:; go on with start_line=\d+)?|nothing to show: the file has \d+ lines"
     r"|… [\d,]+ characters left out …|This is cut\. Read or search the rest in \$SCRATCH/output/\w+\.txt)\]$"
 )
 _CONTEXT_CHARS, _MAX_NOTED = 40, 500
@@ -31,8 +31,8 @@ class Masks:
     def __init__(self, record: Path) -> None:
         self._record = record
 
-    def note(self, result: str) -> None:
-        shown = redact(result)
+    def note(self, result: str, shown: str | None = None) -> None:
+        shown = redact(result) if shown is None else shown
         if shown == result and UNREADABLE not in result:
             return
         honest = {place for place in _places(result.split("\n")) if place[1] == REDACTED}
@@ -157,7 +157,7 @@ def _is_alike(written: Place, seen: Place) -> bool:
 
 def _lost_a_secret(old: TextFile, lost: Collection[str]) -> bool:
     """Whether a line is gone that the model was shown with a mask. Its context can decide that, so all is scanned."""
-    return bool(lost) and not set(map(readable, lost)) <= set(redact(readable("\n".join(old.lines))).split("\n"))
+    return bool(lost) and not set(map(readable, lost)) <= set(masked(readable(old.flat)).split("\n"))
 
 
 def _ascii_of(file: TextFile) -> bytes:

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from operator import eq
 
-from adapters.redaction import REDACTED, redact
+from adapters.redaction import REDACTED, secrets_in
 from adapters.text import byte_order_mark, decoded, encoded
 from worker.files import FileRefused
 
@@ -20,6 +20,13 @@ OTHER_ENCODING = (
 )
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_EXACT_PAIRS = 250_000  # of lines; past that, difflib passes over common lines to stay fast
+
+
+class Mismatch(Exception):
+    """The text to replace is not there, or is there several times."""
+
+    def __init__(self, starts: list[int]) -> None:
+        self.starts = starts
 
 
 @dataclass(frozen=True)
@@ -55,41 +62,67 @@ class TextFile:
     def ends(self) -> list[str]:
         return self._parts[1::2]
 
+    @cached_property
+    def flat(self) -> str:
+        """With LF for every line end."""
+        return self.text.replace("\r\n" if "\n" in self.text else "\r", "\n")
+
+    @property
+    def length(self) -> int:
+        """In lines."""
+        return len(self.lines) - (not self.lines[-1])
+
+    @cached_property
+    def _only_end(self) -> str | None:
+        """None if it has several kinds."""
+        if "\n" not in self.text:
+            return "\r" if "\r" in self.text else "\n"
+        return {0: "\n", self.text.count("\n"): "\r\n"}.get(self.text.count("\r\n"))
+
     def rewritten(self, text: str) -> "TextFile":
         """With all of its text replaced. A line that is as the model was shown it stays as it really is."""
         self._require_encodable(text)
         new = TextFile(b"", text.removeprefix("\ufeff") if self.bom else text)
         shown = self._shown() if REDACTED in text or UNREADABLE in text else self.lines
-        return self.with_lines(new.lines, shown, *new.ends[:1])
+        return self.with_lines(new.lines, shown, new.ends[0] if new.ends else "\n")
 
-    def edited(self, old: str, new: str) -> "TextFile":
-        """With the only `old` replaced, whatever line ends either has."""
-        old, new = (each.removeprefix("\ufeff") if self.bom else each for each in (old, new))
+    def as_lf(self, text: str) -> str:
+        """A model's text, as it would stand in `flat`."""
+        text = text.removeprefix("\ufeff") if self.bom else text
+        return re.sub("\r\n?" if self._only_end == "\r" else "\r\n", "\n", text)
+
+    def replaced(self, old: str, new: str, *, everywhere: bool = False) -> tuple["TextFile", list[int]]:
+        """Also returns the lines, from 0, on which `old` started. Raises Mismatch. Both texts are `as_lf`."""
         self._require_encodable(new)
-        old, new = (re.sub("\r\n?" if "\r" in self.ends else "\r\n", "\n", each) for each in (old, new))
-        if old[1:].endswith("\r") and "\r\n" in self.ends:
+        if old[1:].endswith("\r") and "\r\n" in self.text:
             old, new = old[:-1], new.removesuffix("\r")
-        text = "\n".join(lines := self.lines)
-        if old not in text:
-            text = "\n".join(lines := self._shown())
-        if (places := text.count(old)) != 1:
-            advice = "Include more of the lines around it." if places else "Read the file again and copy it exactly."
-            raise FileRefused(f"`old` stands in {places} places. {advice}")
-        start = text.index(old)
+        is_hidden = old not in self.flat and (REDACTED in old or UNREADABLE in old)
+        text = "\n".join(self._shown()) if is_hidden else self.flat
+        *before, _ = pieces = text.split(old)
+        height = old.count("\n")
+        starts = [line - height for line in accumulate(piece.count("\n") + height for piece in before)]
+        if not starts or (starts[1:] and not everywhere):
+            raise Mismatch(starts)
         # In Shift-JIS and GBK, a character's second byte can look like a letter or a backslash.
-        if start and not is_utf8(text[start - 1]) and "@" <= old[:1] <= "~" and old[:1] != new[:1]:
+        if "@" <= old[:1] <= "~" and old[:1] != new[:1] and not is_utf8("".join(each[-1:] for each in before)):
             raise FileRefused("`old` may start inside a character that is not UTF-8. Start it later, or use the shell.")
-        return self.with_lines(text.replace(old, new).split("\n"), lines)
+        if self._only_end and not is_hidden:
+            return replace(self, text=new.join(pieces).replace("\n", self._only_end)), starts
+        places = _places_after(pieces, height, new.count("\n")) if starts[1:] else None
+        return self.with_lines(new.join(pieces).split("\n"), text.split("\n"), places=places), starts
 
     def _shown(self) -> list[str]:
-        lines = redact(readable("\n".join(self.lines))).split("\n")
-        return lines if len(lines) == len(self.lines) else [readable(line) for line in self.lines]
+        return masked(readable(self.flat)).split("\n")
 
     def _require_encodable(self, text: str) -> None:
-        if not is_utf8(self.text) and not "".join(set(text) - set(self.text) - {UNREADABLE}).isascii():
+        if text.isascii() or is_utf8(self.text):
+            return
+        if not "".join(set(text) - set(self.text) - {UNREADABLE}).isascii():
             raise FileRefused(OTHER_ENCODING)
 
-    def with_lines(self, lines: Sequence[str], shown: Sequence[str], first_end: str = "\n") -> "TextFile":
+    def with_lines(
+        self, lines: Sequence[str], shown: Sequence[str], first_end: str = "\n", places: Iterable[int] | None = None
+    ) -> "TextFile":
         """`shown` is how each of its own lines would stand in `lines`. A new line ends as the one in its place did."""
         own, ends = self.lines, self.ends or [first_end]
         if shown == own and len(set(ends)) == 1:
@@ -98,7 +131,7 @@ class TextFile:
         forms = Counter(form for form, _ in set(zip(shown, own, strict=True)))
         before, after = Counter(shown), Counter(lines)
         parts = []
-        for line, place in zip(lines, _places(shown, lines), strict=True):
+        for line, place in zip(lines, places or _places(shown, lines), strict=True):
             is_untouched = shown[place] == line and (forms[line] == 1 or before[line] == after[line])
             parts += [own[place] if is_untouched else line, ends[min(place, len(ends) - 1)]]
         return replace(self, text="".join(parts[:-1]))
@@ -117,6 +150,17 @@ def is_utf8(text: str) -> bool:
 def readable(text: str) -> str:
     """As a command's output would show it."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def masked(text: str) -> str:
+    """Without its secrets, and with every line in its place. It must be `readable`."""
+    content, parts, done = text.encode(), [], 0
+    for start, end, _ in secrets_in(content):
+        if start >= done:
+            parts += [content[done:start], REDACTED.encode()]
+        parts.append(b"\n" * content.count(b"\n", max(start, done), end))
+        done = max(done, end)
+    return b"".join([*parts, content[done:]]).decode(errors="replace")
 
 
 def differing(old: Sequence[str], new: Sequence[str]) -> tuple[int, Sequence[str], Sequence[str]]:
@@ -138,3 +182,14 @@ def _places(old: Sequence[str], new: Sequence[str]) -> Iterator[int]:
     for _, start, end, first, last in matcher.get_opcodes():
         yield from (max(head + min(start + offset, end - 1), 0) for offset in range(last - first))
     yield from range(head + len(before), len(old))
+
+
+def _places_after(pieces: Sequence[str], old_ends: int, new_ends: int) -> Iterator[int]:
+    """As `_places`, once each text between the pieces is replaced. Comparing would take long, as there can be many."""
+    yield (line := 0)
+    for count, piece in enumerate(pieces):
+        if count:
+            yield from (line + max(old_ends - left, 0) for left in reversed(range(new_ends)))
+            line += old_ends
+        yield from range(line + 1, line + 1 + piece.count("\n"))
+        line += piece.count("\n")

@@ -59,7 +59,7 @@ def test_a_large_output_goes_to_a_file_and_a_binary_one_is_left_out(live):
     live.request()
     shown, page, binary = live.model.results
     assert len(shown) < 16_300 and "\n1\n2\n" in shown and shown.endswith("60000\n[exit code 0]")
-    assert "30000" not in shown and page.startswith("30000\n30001\n") and "go on with start_line" in page
+    assert "30000" not in shown and page.startswith("30000\t30000\n30001\t") and "go on with start_line" in page
     assert binary.startswith(r"ELF\x00\x1b[2J") and len(binary) < 1_000
 
 

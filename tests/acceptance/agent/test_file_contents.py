@@ -76,7 +76,7 @@ def test_no_mark_of_ours_is_written_into_a_file(world):
     env, shown = f"A=1\nTOKEN={TOKEN}\n", "A=1\nTOKEN=[redacted]\n"
     example = "SLACK=xoxb-" + "your-token-goes-here\n"
     long = "".join(f"line {number:05}\n" for number in range(3_000))
-    page = long[: 15_900 // 11 * 11]
+    page = long[: 1_062 * 11]  # what fits in 15,900 bytes, with its numbers
     cases = {
         "rewritten": (env, (write, f"B=2\n{shown}C=3\n"), f"B=2\n{env}C=3\n".encode()),
         "example": (example, (write, f"{example}B=2\n"), f"{example}B=2\n".encode()),

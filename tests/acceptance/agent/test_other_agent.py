@@ -51,7 +51,7 @@ def test_it_takes_a_ticket_through_both_gates(start):
     world.request()
     assert "fix the greeting" in seen[0] and "read-only until a person approves" in seen[1]
     world.approve()
-    assert seen[3] == "Edited greet.sh." and world.branches == []
+    assert seen[3].startswith("Edited greet.sh.\n") and world.branches == []
     world.approve()
     assert len(world.branches) == 1 and "It is pushed." in world.github.posts()
     assert not world.model.requests

@@ -36,7 +36,7 @@ def test_bad_calls_get_error_results_and_the_next_request_is_valid(live):
     live.request()
     nameless, unparsed, unknown = live.model.results
     assert nameless == "Error: '' is not the name of a tool."
-    assert unparsed.startswith("Error: arguments: Invalid JSON")
+    assert unparsed.startswith("Error: The arguments are not valid JSON")
     assert unknown.startswith("Error: ") and "has no tool browse" in unknown
     assert live.state()[0] == "done"
 

@@ -60,7 +60,7 @@ def test_neither_a_pull_request_nor_the_worker_can_change_a_skill(world):
     )
     world.say("@signalbox review this")
     edited, procedure, copied = world.model.results
-    assert "Error" not in edited and "Be strict." in procedure and copied == "echo strict"
+    assert "Error" not in edited and "Be strict." in procedure and copied == "1\techo strict"
     assert "Planted" not in str(listed(world))
 
 

@@ -26,13 +26,16 @@ def deck_of(text, picture=b""):
 def test_following_the_slide_skill_yields_a_deck_that_opens(sandboxed):
     world = sandboxed.start(rules=[rule(scope="answer")])
 
+    def bare(numbered):
+        return re.sub(r"(?m)^\d+\t", "", numbered)
+
     def named(pattern):
         return re.search(pattern, world.model.results[0])[1]
 
     world.model.will(
         use("slides"),
         lambda _: calls("read_file", path=named(r"Read `(\S+)`")),
-        lambda _: calls("write_file", path=named(r"outline to `(\S+)`"), content=world.model.results[1]),
+        lambda _: calls("write_file", path=named(r"outline to `(\S+)`"), content=bare(world.model.results[1])),
         lambda _: calls(named(r"4\. Call `(\w+)`"), outline=named(r"`outline` `(\S+)`"), path=named(r"`path` `(\S+)`")),
         SILENCE,
     )
@@ -40,7 +43,7 @@ def test_following_the_slide_skill_yields_a_deck_that_opens(sandboxed):
 
     deck = Presentation(world.workspace / "scratch/out/deck.pptx")
     cover, growth, suites, _, options, _, _ = deck.slides
-    assert [each.shapes.title.text for each in deck.slides] == re.findall(r"(?m)^##? (.*)", world.model.results[1])
+    assert [each.shapes.title.text for each in deck.slides] == re.findall(r"\t##? (.*)", world.model.results[1])
     assert cover.placeholders[1].text.startswith("A proposal")
     assert next(each.chart for each in growth.shapes if each.has_chart).series[0].values == (12, 15, 19, 24)
     assert growth.notes_slide.notes_text_frame.text.startswith("Say where")

@@ -129,4 +129,4 @@ def test_on_a_terminal_it_offers_the_working_tree(world, project, cleanup):
     shown = os.read(keyboard, 4096)
     for each in (keyboard, terminal):
         os.close(each)
-    assert b"Start from your working tree" in shown and world.model.results == ["mine\n"]
+    assert b"Start from your working tree" in shown and world.model.results == ["1\tmine\n"]

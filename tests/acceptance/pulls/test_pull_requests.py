@@ -109,7 +109,7 @@ def test_a_push_whose_webhook_never_came_sends_a_proposal_back_and_is_not_overwr
     assert proposed.remote.head(proposed.branches[0]) == theirs
     assert proposed.gates()["change"] == "superseded"
     assert "Resolve the conflicts in: notes.txt" in "".join(proposed.model.inputs)
-    assert "Theirs.\n=======\nOurs." in proposed.model.results[-1]
+    assert "2\tTheirs.\n3\t=======\n4\tOurs." in proposed.model.results[-1]
 
 
 @pytest.mark.parametrize("merge", [True, False])

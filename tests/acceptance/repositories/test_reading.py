@@ -54,7 +54,7 @@ def test_a_code_question_across_two_repositories(world, web):
     before, _, found, read, shell, written, remembered = world.model.results
     assert "Helo" in before and "acme" not in before
     assert found == f"$REPOS/{WEB}/src/client.js\n1: {CALLER}"
-    assert read == f"{CALLER}\n"
+    assert read == f"1\t{CALLER}\n"
     assert "Start the project" in shell and "Read-only file system" in shell
     assert TOKEN not in shell and "remotes" not in shell
     assert "$REPOS is read-only" in written and "Not remembered" in remembered

@@ -1,39 +1,75 @@
+"""A folder gives its entries, and a missing file the paths that are most like it."""
+
 import asyncio
+import sys
+from pathlib import Path
+from typing import Annotated
 
 from pydantic import PositiveInt
 
+from adapters import images
+from adapters.text import counted, printable
+from tickets.db.ledger import Refusal
 from worker import files
-from worker.tools.base import Tool, ToolContext
+from worker.files import FileMissing, IsFolder
+from worker.tools.base import UNLISTED, Tool, ToolContext
+from worker.tools.files.paths import PATH_ALIASES, missing
 from worker.tools.outcome import Outcome
-from worker.workspace.text_file import TextFile, readable, text_of
+from worker.workspace import line_numbers
+from worker.workspace.text_file import text_of
 
-_FOOTER_BYTES = 100
+MAX_ENTRIES = 500
+"""Tools: the entries that reading a folder gives."""
+_SIGNATURE_BYTES = 16
 
 
 class ReadFile(Tool):
-    """Read a text file."""
+    """Read numbered lines, an image or a folder."""
 
     name = "read_file"
+    aliases = "read view view_file view_image open_file cat ls list list_dir list_directory list_files"
+    argument_aliases = (
+        PATH_ALIASES + " dir_path directory target_directory",
+        "start_line: offset start from_line line_start",
+        "end_line: end to_line line_end",
+        "limit: max_lines num_lines",
+    )
     path: str
-    start_line: PositiveInt = 1
+    start_line: int = 0  # below 0, either counts from the end
+    end_line: int = 0
+    limit: Annotated[PositiveInt | None, UNLISTED] = None
 
     async def run(self, context: ToolContext) -> Outcome:
-        content = await asyncio.to_thread(files.read, *context.locate(self.path))
-        file = text_of(content, self.path)
-        page, rest = page_of(file, self.start_line, context.room)
-        total = len(file.lines) - (not file.lines[-1])
-        if not rest:
-            return Outcome(page or f"[nothing to show: the file has {total} lines]")
-        page += "" if page.endswith(("\n", "\r")) else "[line cut]\n"
-        following = self.start_line + len(TextFile(b"", page).ends)
-        return Outcome(f"{page}[the file has {total} lines; go on with start_line={following}]")
+        root, path = context.locate(self.path)
+        try:
+            return await asyncio.to_thread(self._read, root, path, context)
+        except FileMissing as error:
+            raise await missing(error, self.path, context) from None
+        except images.ImageRefused as refusal:
+            raise Refusal(f"{refusal}.") from None
 
+    def _read(self, root: Path, path: str, context: ToolContext) -> Outcome:
+        try:
+            start = files.start_of(root, path, _SIGNATURE_BYTES)
+        except IsFolder:
+            return Outcome(self._listing(files.entries(root, path)))
+        # A Git LFS pointer has an image's name, and its text says what it is.
+        if images.is_image(path, start) and not start.startswith(b"version https"):
+            image = images.prepare(self.path, files.read(root, path, limit=images.MAX_IMAGE_BYTES))
+            return Outcome(f"{image.name} is shown at {image.width} by {image.height} pixels.", images=(image,))
+        file = text_of(files.read(root, path), self.path)
+        first, last = self._range(file.length)
+        return Outcome(line_numbers.page(file, first, last, context.room, context.environment.workspace.masks))
 
-def page_of(file: TextFile, start_line: int, room: int) -> tuple[str, str]:
-    """The lines from there on that fit, or the start of a line that does not, and the rest."""
-    skipped = sum(map(len, (*file.lines[: start_line - 1], *file.ends[: start_line - 1])))
-    text, room = readable(file.text[skipped:]), room - _FOOTER_BYTES
-    page = text[:room].encode()[:room].decode(errors="ignore")
-    if page != text and file.ends:
-        page = page[: page.rfind(file.ends[0][-1]) + 1] or page
-    return page, text[len(page) :]
+    def _listing(self, names: list[str]) -> str:
+        first, last = self._range(len(names))
+        last = min(last, first + MAX_ENTRIES - 1)
+        more = f"\n[{len(names) - last:,} more; go on with start_line={last + 1}]" if last < len(names) else ""
+        return printable("\n".join(names[first - 1 : last])) + more or f"[the folder has {counted(len(names), 'name')}]"
+
+    def _range(self, length: int) -> tuple[int, int]:
+        first = max(self.start_line if self.start_line >= 0 else length + self.start_line + 1, 1)
+        if 0 < self.end_line < first:
+            raise Refusal(f"end_line ({self.end_line}) is before start_line ({first}).")
+        last = self.end_line if self.end_line > 0 else length + self.end_line + 1 if self.end_line else sys.maxsize
+        return first, max(first, min(last, first + self.limit - 1 if self.limit else last))

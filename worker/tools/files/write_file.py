@@ -2,18 +2,21 @@ from functools import partial
 
 from worker.files import FileRefused
 from worker.tools.base import Tool, ToolContext
-from worker.tools.files.read_file import page_of
+from worker.tools.files.paths import PATH_ALIASES
 from worker.tools.files.writing import change_file
 from worker.tools.outcome import Outcome
+from worker.workspace.line_numbers import last_that_fits
 from worker.workspace.text_file import TextFile, readable
 
 _TELLING_CHARS = 200
 
 
 class WriteFile(Tool):
-    """Create or replace a file, and its folders."""
+    """Create or replace a file."""
 
     name = "write_file"
+    aliases = "write create_file write_to_file"
+    argument_aliases = (PATH_ALIASES, "content: contents file_text text")
     path: str
     content: str
 
@@ -23,8 +26,9 @@ class WriteFile(Tool):
 
     def _over(self, old: TextFile, room: int) -> TextFile:
         new = old.rewritten(self.content)
-        page, rest = page_of(old, 1, room)
-        kept = readable(new.text)
+        whole, kept = readable(old.flat), readable(new.flat)
+        seen = min(len(readable("\n".join(old.lines[: last_that_fits(old, 1, room)]))), room)
+        page, rest = whole[:seen], whole[seen:]
         has_rest = any(part.strip() in kept for part in (rest[:_TELLING_CHARS], rest[-_TELLING_CHARS:]))
         if page[-_TELLING_CHARS:].strip() in kept and not has_rest:
             raise FileRefused("It would lose all that follows read_file's first page. Use edit_file, or the shell.")

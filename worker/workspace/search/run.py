@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from adapters.text import one_line, printable
 from tickets.db.ledger import Refusal
@@ -22,10 +23,7 @@ SECONDS = 20.0
 async def search(workspace: Workspace, pattern: str, path: str) -> str:
     root, rest = workspace.locate(f"{path or '.'}/")
     glob = os.path.normpath(rest.removeprefix(f"{WORKSPACE}/"))
-    prefix = {workspace.scratch: "$SCRATCH/", workspace.repos: "$REPOS/"}.get(root, "")
-    paths = await _not_ignored(workspace) if root == workspace.files and workspace.git_dir.exists() else None
-    if root == workspace.repos:
-        paths = [each for each in await asyncio.to_thread(listing, root, "") if "/.git/" not in each]
+    prefix, paths = prefix_of(workspace, root), await paths_in(workspace, root)
     found, is_late = await _scan(Query(str(root), paths, pattern, "" if glob == "." else glob, SECONDS))
 
     lines = []
@@ -43,8 +41,17 @@ async def search(workspace: Workspace, pattern: str, path: str) -> str:
     return printable("\n".join(lines).rstrip("\n"))
 
 
-async def _not_ignored(workspace: Workspace) -> list[str]:
-    """Only names come from git. `git grep` would read through a folder that a running command swaps for a link."""
+def prefix_of(workspace: Workspace, root: Path) -> str:
+    return {workspace.scratch: "$SCRATCH/", workspace.repos: "$REPOS/"}.get(root, "")
+
+
+async def paths_in(workspace: Workspace, root: Path) -> list[str]:
+    """The files that git does not ignore.
+
+    Only names come from git. `git grep` would read through a folder that a running command swaps for a link.
+    """
+    if root != workspace.files or not workspace.git_dir.exists():
+        return [each for each in await asyncio.to_thread(listing, root, "") if "/.git/" not in each]
     git = replace(workspace.git, time_limit=SECONDS)
     own = await git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return sorted({*own, *await workspace.submodules.tracked()})

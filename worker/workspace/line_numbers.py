@@ -1,0 +1,97 @@
+"""Showing a file's lines with their numbers, and keeping those numbers out of files."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate, pairwise, takewhile
+
+from adapters.text import one_line, printable
+from worker.workspace.corruption import Masks
+from worker.workspace.text_file import TextFile, differing, masked, readable
+
+_FOOTER_BYTES = 100
+_EXCERPT_CHARS = 300  # of a line
+_NEAR_CHARS = 16_000  # of the text on either side, which can give a secret away
+_NUMBERED = re.compile(r" *(\d{1,9})(?:[\t→]|$)(.*)")
+_SEARCHED = re.compile(r"(\d{1,9})[:-](?: |$)(.*)")
+_TABLES = (".tsv", ".tab", ".csv", ".txt", ".dat", ".out", ".sql", ".conllu")
+
+
+def page(file: TextFile, first: int, last: int, room: int, masks: Masks) -> str:
+    """As many of the lines from `first` to `last`, counted from 1, as fit."""
+    total = file.length
+    if first > total:
+        return f"[nothing to show: the file has {total} lines]"
+    last = min(last, total)
+    end = min(last, last_that_fits(file, first, room))
+    lines = _shown(file, first, end, masks, room)
+    text = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))
+    if len(content := text.encode()) > (room := room - _FOOTER_BYTES):
+        # A mask can be longer than what it hides.
+        whole, _, part = content[:room].decode(errors="ignore").rpartition("\n")
+        text, end = whole or f"{part}[line cut]", first + whole.count("\n")
+    text += "\n" * (end < len(file.lines))
+    if end < last:
+        return f"{text}[the file has {total} lines; go on with start_line={end + 1}]"
+    return text if end == total else f"{text}[the file has {total} lines]"
+
+
+def last_that_fits(file: TextFile, first: int, room: int) -> int:
+    """`first`, if not even that does."""
+    lines = enumerate(file.lines[first - 1 : first + room], first)
+    sizes = accumulate(len(readable(f"{number}\t{line}\n").encode()) for number, line in lines)
+    return first + max(sum(1 for _ in takewhile(lambda size: size <= room - _FOOTER_BYTES, sizes)) - 1, 0)
+
+
+def excerpt(file: TextFile, spans: Sequence[tuple[int, int]], masks: Masks) -> str:
+    """Each span has its first line and its last, counted from 1. They may overlap, or reach beyond the file."""
+    numbers = sorted({each for first, last in spans for each in range(max(first, 1), min(last, file.length) + 1)})
+    firsts = [number for before, number in pairwise([-1, *numbers]) if number != before + 1]
+    lasts = [number for number, after in pairwise([*numbers, -1]) if after != number + 1]
+    return "\n…\n".join(
+        "\n".join(
+            f"{number}\t{line[:_EXCERPT_CHARS]}{'[line cut]' * (len(line) > _EXCERPT_CHARS)}"
+            for number, line in enumerate(_shown(file, first, last, masks, _EXCERPT_CHARS), first)
+        )
+        for first, last in zip(firsts, lasts, strict=True)
+    )
+
+
+def _shown(file: TextFile, first: int, last: int, masks: Masks, width: int) -> list[str]:
+    """Masked before they are numbered or cut, either of which can leave a secret unrecognisable."""
+    before = readable("\n".join([*file.lines[max(first - 200, 0) : first - 1], ""])[-_NEAR_CHARS:])
+    after = readable("\n".join(["", *file.lines[last : last + 200]])[:_NEAR_CHARS])
+    text = readable("\n".join(line[: width + _NEAR_CHARS] for line in file.lines[first - 1 : last]))
+    skipped = before.count("\n")
+    lines = masked(before + text + after).split("\n")[skipped : skipped + last - first + 1]
+    masks.note(text, "\n".join(lines))
+    return lines
+
+
+def without_numbers(text: str, *, throughout: bool) -> str:
+    """As it was before a tool numbered it. With `throughout`, only if every line has a number."""
+    lines = text.removesuffix("\n").split("\n")
+    found = [_NUMBERED.fullmatch(line) or _SEARCHED.fullmatch(line) for line in lines]
+    if throughout and not all(found):
+        return text
+    bare = (match[2] if match else line for match, line in zip(found, lines, strict=True))
+    return "\n".join(bare) + "\n" * text.endswith("\n")
+
+
+def copied_number(old: TextFile, new: TextFile, name: str) -> str | None:
+    """Why the text that `new` adds is not to be trusted, if it starts with a number as read_file shows one."""
+    head, before, after = differing(old.lines, new.lines)
+    known = set(before)
+    numbered = {
+        at: (int(match[1]), match[2])
+        for at, line in enumerate(after, head + 1)
+        if ("\t" in line or "→" in line) and line not in known and (match := _NUMBERED.fullmatch(line))
+    }
+    # A table's first column can count too, so there only the file's own line after its number is a sign.
+    is_table = name.lower().endswith(_TABLES) or (numbered and re.search(r"(?m)^ *\d+\t", old.flat))
+    for at, (number, rest) in numbered.items():
+        is_own_line = rest.strip() and [rest] == old.lines[number - 1 : number]
+        is_counting = number == at or numbered.get(at + 1, (0, ""))[0] == number + 1
+        if is_own_line or (is_counting and not is_table):
+            shown = one_line(printable(masked(readable(new.lines[at - 1]))), 80)
+            return f"It would hold a line number, as read_file shows one: `{shown}`. Leave out each number and its tab."
+    return None
