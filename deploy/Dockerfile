@@ -12,7 +12,7 @@ ENV LANG=C.UTF-8
 
 
 FROM system AS build
-# Or "embeddings,media", for local embeddings too.
+# Add "embeddings" for local embeddings, and "azure", "bedrock" or "google" for that cloud's models: "media,bedrock".
 ARG EXTRAS=media
 COPY . /src
 RUN python3 -m venv /opt/signalbox \

@@ -165,7 +165,7 @@ def environment_page() -> Iterator[str]:
     yield "# Environment variables"
     yield (
         "Every command also reads `secrets.env` in `data_dir`, as lines of `NAME=value` in which `$` is not expanded. "
-        "It can set the variables in both tables, except `SIGNALBOX_CONFIG`, and any that the config names. "
+        "It can set the variables in these tables, except `SIGNALBOX_CONFIG`, and any that the config names. "
         "A variable in the environment wins. The daemon reads models' keys and registries' tokens again while it runs."
     )
     yield table(("Variable", "Meaning"), ((code(name), meaning) for name, meaning in variables.items()))
@@ -176,6 +176,14 @@ def environment_page() -> Iterator[str]:
     yield table(
         ("`provider`", "Key", "Address", "Address from", "Model"),
         ((code(name), *(code(column.get(name)) for column in columns)) for name in providers),
+    )
+    yield "With no key, a cloud's own credential chain is used. `secrets.env` can set these of its variables:"
+    yield table(
+        ("`provider`", "Variables"),
+        (
+            (code(name), ", ".join(map(code, (*secrets, *llm.CLOUD_VARIABLES[name]))))
+            for name, secrets in llm.CLOUD_SECRETS.items()
+        ),
     )
     yield "## From the environment only"
     yield (

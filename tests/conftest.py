@@ -55,7 +55,7 @@ def _can_split(item):
 def _sealed_environment(monkeypatch, tmp_path, request, sqlite_template):
     """No test sees the developer's keys or config, or reaches their Docker engine or a real package registry."""
     for name in list(os.environ):
-        if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "DOCKER_")):
+        if name.startswith(("SIGNALBOX_", "OPENAI_", "ANTHROPIC_", "AWS_", "AZURE_", "GEMINI_", "GOOGLE_", "DOCKER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
     monkeypatch.setattr(host, "clients", dict)  # the `host_settings` fixture undoes this

@@ -8,7 +8,7 @@ from pydantic_ai.exceptions import ModelHTTPError, ModelTimeoutError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 
-from adapters.llm.connect import Connection
+from adapters.llm.connection import Connection
 from adapters.llm.failures import Silence
 from adapters.llm.settings import ModelSettings
 

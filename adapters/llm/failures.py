@@ -25,6 +25,8 @@ _NO_CREDIT = re.compile(
     "credit balance is too low|reached your specified (workspace )?API usage limits|billing hard limit", re.IGNORECASE
 )
 _BAD_KEY = re.compile("API key (not valid|expired)|incorrect API key|organization has been disabled", re.IGNORECASE)
+_BAD_AWS_CREDENTIALS = ("UnrecognizedClientException", "InvalidSignatureException", "ExpiredTokenException")
+_LOCATED_BY = {"azure": "deployment and base_url", "bedrock": "name and region", "vertex": "name, project and region"}
 _NO_STREAMS = re.compile(
     r"stream_options|include_usage|verified to stream|(unsupported|(not|n't) (support|use)).{0,40}\bstream"
     r"|\bstream.{0,40}(unsupported|not (\w+ )?(supported|allowed|implemented|enabled))",
@@ -118,11 +120,14 @@ def _status_and_words(error: Exception) -> tuple[int, str]:
 def _why_refused(settings: ProviderSettings, error: Exception, status: int, said: str) -> str | None:
     if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402 or _NO_CREDIT.search(said):
         return f"its quota or credit is used up ({said})"
-    if status == 401 or (status == 400 and _BAD_KEY.search(said)):
+    code = getattr(error, "provider_error_code", None)
+    if status == 401 or (status == 400 and _BAD_KEY.search(said)) or code in _BAD_AWS_CREDENTIALS:
         # Not in the provider's words, which often quote part of the key.
+        if settings.uses_cloud_login:
+            return "its cloud's login was refused; log in again, or replace its credentials"
         return f"its key was refused; check {settings.key_variable or 'api_key_env'}"
-    if status == 404:
-        return f"it was not found; check name and base_url ({said})"
+    if status == 404 or isinstance(error, exceptions.ModelNotFoundError):
+        return f"it was not found; check {_LOCATED_BY.get(settings.provider, 'name and base_url')} ({said})"
     return said if status == 403 else None
 
 
@@ -148,7 +153,7 @@ def _message_in(body: object) -> str:
             return _message_in(inner)
         case {"message": message, "metadata": {"raw": upstream}}:
             return f"{message}: {upstream}"
-        case {"message": str(message)} if message:
+        case {"message": str(message)} | {"Error": {"Message": str(message)}} if message:
             return message
         case _:
             return str(body or "")

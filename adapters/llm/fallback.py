@@ -16,11 +16,14 @@ _COOLDOWN_SECONDS, _LONGEST_COOLDOWN_SECONDS = 60, 3600
 class WithFallback:
     def __init__(self, first: Model, second: Model) -> None:
         self.name = first.name
-        self.window = min(first.window, second.window)
         self._first = first
         self._second = second
         self._cooldown_until = 0.0
         self._fails_since: float | None = None
+
+    @property
+    def window(self) -> int:
+        return min(self._first.window, self._second.window)
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
         began = time.monotonic()

@@ -13,7 +13,7 @@ from adapters.llm import meter
 from adapters.llm.messages import Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ProviderSettings
-from adapters.redaction import redact, register_secret
+from adapters.redaction import redact
 from adapters.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -37,10 +37,10 @@ class ImageSettings(ProviderSettings, frozen=True):
 
     @property
     def problem(self) -> str | None:
-        if self.key_variable and not self.api_key:
-            return f"the image model {self.name} has no key; set {self.key_variable}"
-        if self.api_key and not (self.api_key.isascii() and self.api_key.isprintable()):
-            return f"{self.key_variable} holds a character that no key has; set it again"
+        if missing := self.missing:
+            return f"the image model {self.name} {missing}"
+        if variable := self.garbled_variable:
+            return f"{variable} holds a character that no key has; set it again"
         return None
 
 
@@ -74,7 +74,7 @@ class _Answer(BaseModel):
 
 async def generate(settings: ImageSettings, prompt: str, size: str | None) -> Picture:
     """Asks once. Raises ImageFailure."""
-    register_secret(settings.api_key)
+    settings.read_secrets()
     if settings.problem:
         raise ImageFailure(settings.problem)
     options: dict[str, Any] = {"size": size} if size else {}

@@ -122,7 +122,11 @@ class Overflow(ModelFailure):
 
 class Model(Protocol):
     name: str
-    window: int  # in tokens
+
+    @property
+    def window(self) -> int:
+        """In tokens."""
+        ...
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
         """Never sends one provider the same request twice. Raises ModelFailure."""

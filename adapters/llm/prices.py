@@ -1,9 +1,15 @@
 """What a call costs, by the operator's own price or else by the list that `genai-prices` ships."""
 
+from typing import TYPE_CHECKING
+
 from adapters.llm.messages import Usage
 from adapters.llm.settings import ProviderSettings
 
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
 _MILLION = 1_000_000
+_LISTED_AS = {"openai-responses": "openai", "gemini": "google", "vertex": "google", "bedrock": "aws"}
 
 
 def priced(settings: ProviderSettings, sent: int, received: int = 0, *, cached: int = 0, stored: int = 0) -> Usage:
@@ -13,7 +19,8 @@ def priced(settings: ProviderSettings, sent: int, received: int = 0, *, cached: 
         cached_price = price.input if price.cached is None else price.cached
         usd: float | None = ((sent - cached) * price.input + cached * cached_price + received * price.output) / _MILLION
     else:
-        usd = _listed(settings, sent, received, cached, min(stored, sent - cached))
+        found = listed(settings, sent, received, cached, min(stored, sent - cached))
+        usd = float(found.total_price) if found else None
     return Usage(settings.name, sent, received, cached, usd)
 
 
@@ -21,7 +28,10 @@ def is_known(settings: ProviderSettings) -> bool:
     return priced(settings, 1).usd is not None
 
 
-def _listed(settings: ProviderSettings, sent: int, received: int, cached: int, stored: int) -> float | None:
+def listed(
+    settings: ProviderSettings, sent: int = 0, received: int = 0, cached: int = 0, stored: int = 0
+) -> "PriceCalculation | None":
+    """The list's entry for the model, with the price of these tokens."""
     import genai_prices
 
     used = genai_prices.Usage(
@@ -29,9 +39,8 @@ def _listed(settings: ProviderSettings, sent: int, received: int, cached: int, s
     )
     try:
         if settings.provider == "openai-compatible":  # a model's name alone says nothing of what this server charges
-            found = genai_prices.calc_price(used, settings.name, provider_api_url=settings.address)
-        else:
-            found = genai_prices.calc_price(used, settings.name, provider_id=settings.provider.partition("-")[0])
+            return genai_prices.calc_price(used, settings.name, provider_api_url=settings.address)
+        provider = _LISTED_AS.get(settings.provider, settings.provider)
+        return genai_prices.calc_price(used, settings.name, provider_id=provider)
     except (LookupError, ValueError):
         return None
-    return float(found.total_price)

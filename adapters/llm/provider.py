@@ -11,7 +11,8 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from adapters.llm import meter, wire
-from adapters.llm.connect import Connection, connect
+from adapters.llm.connect import connect
+from adapters.llm.connection import Caveat, Connection
 from adapters.llm.exchange import Exchange
 from adapters.llm.failures import explained, failure, image_fault, may_be_charged, refusal, will_not_stream
 from adapters.llm.messages import AppendOnlyMessages, Completion, Image, Message, ModelFailure, ToolSpec, Usage
@@ -28,6 +29,7 @@ _BROKEN_OFF = ("error", "insufficient_system_resource", "abort", "network_error"
 _CALL_AS_TEXT = "a tool call came as text; check the server's tool-call parser"
 # For how long a server that would not stream is asked for whole replies. It may only have had a bad moment.
 _UNSTREAMED_SECONDS = 3600
+_LOGIN_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,13 @@ class _Prompt:
 class ProviderModel:
     def __init__(self, settings: ModelSettings) -> None:
         self.name = settings.name
-        self.key = settings.api_key
+        self.caveat: Caveat | None = None
         self._settings = settings
         self._unstreamed_until = 0.0
         self._problem: str | None = None
         try:
             self._connection: Connection = connect(settings)
+            self.caveat = self._connection.caveat
             takes_images = self._connection.model.profile.get("supports_image_input", True)
             self._vision = Vision.of(settings, takes_images=takes_images)
         except Exception as error:  # kept for each request to report: raised here, it would end the daemon
@@ -55,6 +58,7 @@ class ProviderModel:
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
         if self._problem is not None:
             raise refusal(self._settings, f"it cannot be set up ({self._problem})")
+        await self._log_in()
         prompt = _Prompt(instructions, messages, tools, images_in(messages))
         if meter.take_unmetered_call():
             await meter.record(self._usage(prompt, self._vision, None))
@@ -70,6 +74,13 @@ class ProviderModel:
     async def close(self) -> None:
         if self._problem is None:
             await self._connection.close()
+
+    async def _log_in(self) -> None:
+        if log_in := self._connection.log_in:
+            try:
+                await asyncio.wait_for(asyncio.to_thread(log_in), _LOGIN_SECONDS)
+            except Exception as error:  # each cloud's SDK has its own
+                raise refusal(self._settings, f"it could not log in ({str(error) or 'no answer'})") from None
 
     async def _with_images_it_takes(self, prompt: _Prompt) -> Completion:
         """An image stays in the history, so a refusal of it would meet every later request too."""
@@ -140,7 +151,7 @@ class ProviderModel:
         if stated in _BROKEN_OFF or response.finish_reason == "error":
             raise failure(self._settings, f"it broke off its reply ({stated or 'error'})", is_transient=True)
         # The library streams from Anthropic of its own accord when a reply may be long.
-        if not stated and (streams or self._settings.provider == "anthropic"):
+        if not stated and (streams or self._settings.speaks_anthropic):
             raise failure(self._settings, "its reply ended with no stop reason", is_transient=True)
 
     def _raise_as_transient(self, error: Exception) -> None:

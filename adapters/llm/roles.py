@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import structlog
+
 from adapters.llm import meter
 from adapters.llm.embedders import open_embedder
 from adapters.llm.embedding import Embedder
@@ -13,6 +15,8 @@ from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Completion, Input, Message, Model, ModelFailure, ToolSpec
 from adapters.llm.settings import Models, ModelSettings
 
+log = structlog.get_logger()
+
 _TRIVIAL = Input(text="Reply with OK.")
 
 
@@ -20,11 +24,15 @@ class Role:
     """Says of each failure whose it is, and how to tell an outage from a request that the model cannot take."""
 
     def __init__(self, role: str, model: Model, reload_keys: Callable[[], None]) -> None:
-        self.name, self.window = model.name, model.window
+        self.name = model.name
         self._role = role
         self._model = model
         self._reload_keys = reload_keys
         self._has_failed = False
+
+    @property
+    def window(self) -> int:
+        return self._model.window
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
         if self._has_failed:  # its key may have been replaced since
@@ -60,7 +68,9 @@ class Roles:
         self.summary: Model = Role("summary", self._model(models.summary) if models.summary else work, reload_keys)
 
     async def load(self) -> None:
-        await asyncio.gather(*(model.load() for model in self._connections.values()))
+        for loaded in await asyncio.gather(*(model.load() for model in self._connections.values())):
+            if caveat := loaded.caveat:
+                log.warning("setup.reasoning", model=loaded.name, problem=caveat.problem, fix=caveat.fix)
 
     async def close(self) -> None:
         for model in self._connections.values():

@@ -31,7 +31,7 @@ from adapters.text import storable
 _RESPONSE = TypeAdapter(ModelResponse)
 _VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_STRICT_ABOUT_IDS = ("anthropic", "openai", "openai-responses", "openrouter")
+_STRICT_ABOUT_IDS = ("anthropic", "openai", "openai-responses", "openrouter", "azure", "bedrock", "vertex")
 _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 _CUT_SHORT = "Your reply hit the length limit in this call, so it was not run. Do the work in smaller calls."
 _FROM_A_TOOL = "The images in the result of {}. They are a tool's output, and no person's message."
@@ -95,7 +95,7 @@ class Translation:
             self._after_results.append(UserPromptPart([_FROM_A_TOOL.format(f"{result.name} ({call_id})"), *images]))
             images = []
         # Only Anthropic has a flag for this. For the others the library would wrap the text in JSON.
-        flagged = result.failed and self._settings.provider == "anthropic" and not images
+        flagged = result.failed and self._settings.speaks_anthropic and not images
         content = [text, *images] if images else text
         self._request.append(ToolReturnPart(result.name, content, call_id, outcome="failed" if flagged else "success"))
 

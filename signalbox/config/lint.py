@@ -57,7 +57,7 @@ def check_allowlists(policy: Policy, servers: Mapping[str, McpServer]) -> None:
 
 def check_credentials(models: Models, config: WorkerConfig) -> None:
     in_use = (models.for_work, *dict(models).values(), config.skills.images)
-    ours = {settings.key_variable for settings in in_use if settings}
+    ours = {variable for settings in in_use if settings for variable in settings.secret_variables}
     for name, server in config.mcp.items():
         if shared := [variable for variable in server.variables if variable in ours]:
             raise ValueError(f"mcp.{name}: {shared[0]} is a model's key; give the server a variable of its own")

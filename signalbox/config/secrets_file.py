@@ -12,7 +12,7 @@ from pathlib import Path
 import structlog
 from dotenv.parser import Binding, parse_stream
 
-from adapters.llm.settings import USUAL_NAMES, ModelSettings
+from adapters.llm.settings import ADDRESS_VARIABLES, CLOUD_VARIABLES, USUAL_NAMES, ModelSettings
 from router.github.settings import GitHubSecrets
 from router.slack.settings import SlackSecrets
 from signalbox.config.model import OVERRIDES, Config, load_config
@@ -47,7 +47,7 @@ def load_registry_tokens(config: Config) -> None:
 def load_model_keys(config: Config) -> None:
     """Takes up those that were replaced in the file."""
     models = (config.models.for_work, *dict(config.models).values())
-    _reload(config, (each.key_variable for each in models if each))
+    _reload(config, (variable for each in models if each for variable in each.secret_variables))
 
 
 def _reload(config: Config, variables: Iterable[str | None]) -> None:
@@ -156,5 +156,7 @@ def _model_variables(config: Config) -> Iterator[str]:
     # Were an address ignored, a proxy's key would go to the vendor.
     yield from (*USUAL_KEYS, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "SIGNALBOX_MODEL")
     for settings in (*dict(config.models).values(), config.skills.images):
-        if settings and settings.key_variable:
-            yield settings.key_variable
+        if settings:
+            yield from (*settings.secret_variables, *CLOUD_VARIABLES.get(settings.provider, ()))
+            if address := ADDRESS_VARIABLES.get(settings.provider):
+                yield address

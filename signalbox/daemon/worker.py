@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from adapters.llm.roles import Roles
-from adapters.redaction import register_secret
 from signalbox.config.model import Config
 from signalbox.config.secrets_file import load_model_keys, load_registry_tokens
 from signalbox.origins import origin_of
@@ -17,7 +16,8 @@ from worker.turn.handler import TurnHandler
 
 
 def turn_handler(config: Config, ledger: Ledger, live_config: LiveConfig, only: int | None = None) -> TurnHandler:
-    register_secret(config.skills.images.api_key if config.skills.images else None)
+    if config.skills.images:
+        config.skills.images.read_secrets()
     load_model_keys(config)  # a worker host forks each turn from the environment that it started with
     models = Roles(config.models, config.data_dir, lambda: load_model_keys(config))
     worker_deps = WorkerDeps(live_config, ledger, models, config, config.timing, config.data_dir)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Input, ToolSpec
 from adapters.llm.settings import NO_MODEL, ModelSettings
+from adapters.llm.window import window_of
 from signalbox.config.model import Config
 from signalbox.config.secrets_file import SecretsFile
 from signalbox.doctor.embedder import examine_embedder
@@ -26,7 +27,7 @@ async def examine_models(section: Section, config: Config) -> list[Finding]:
         section.examine(
             "model" if "default" in names else f"model for {names[0]}",
             _call(settings, config, needs_tools="default" in names),
-            f"check [models.{names[0]}], and that {_without_credentials(settings.address)} is up",
+            f"check [models.{names[0]}], and that {_without_credentials(settings.address) or settings.provider} is up",
         )
         for settings, names in roles.items()
     )
@@ -35,11 +36,13 @@ async def examine_models(section: Section, config: Config) -> list[Finding]:
 
 
 async def _call(settings: ModelSettings, config: Config, *, needs_tools: bool) -> Verdict:
-    if settings.key_variable and settings.api_key is None:
-        return failed(f"{settings.name} has no key", f"set {settings.key_variable} in {SecretsFile(config).path}")
+    if missing := settings.missing:
+        where = f" in {SecretsFile(config).path}" if missing.variable else ""
+        return failed(f"{settings.name} has no {missing.what}", missing.fix + where)
     model = LazyModel(settings)
     request, tools = ("Call the tool `ready`.", [_READY]) if needs_tools else ("Say OK.", [])
     try:
+        caveat = (await model.load()).caveat
         reply = (await model.complete(_INSTRUCTIONS, [Input(text=request)], tools)).reply
     finally:
         await model.close()
@@ -49,12 +52,19 @@ async def _call(settings: ModelSettings, config: Config, *, needs_tools: bool) -
             f"{answered}, but did not call the tool that it was asked to",
             "workers act only through tools, so turn tool calling on in the server, or use another model",
         )
-    if settings.provider == "ollama" and "context_tokens" not in settings.model_fields_set:
+    if settings.provider == "ollama" and settings.context_tokens is None:
         return warning(
             f"{answered}, but Ollama silently drops what does not fit its context, which can be as small as 4k tokens",
             "raise OLLAMA_CONTEXT_LENGTH on the server, and set context_tokens to the same number",
         )
-    return ok(f"{answered}, and can call tools" if needs_tools else answered)
+    from adapters.llm.reasoning import ignored_in  # the call has loaded its libraries, off the event loop
+
+    window = window_of(settings)
+    details = f"Its window is {window.tokens:,} tokens ({window.origin})"
+    if caveat := caveat or ignored_in(reply, settings):
+        return warning(f"{answered}, but {caveat.problem}. {details}", caveat.fix)
+    details += f", and reasoning is {settings.reasoning}" if settings.reasoning else ""
+    return ok(f"{answered}{', and can call tools' if needs_tools else ''}. {details}")
 
 
 def _without_credentials(url: str) -> str:

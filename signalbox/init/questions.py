@@ -7,7 +7,7 @@ from typing import get_args
 import typer
 
 from adapters.git import GitError, git_in
-from adapters.llm.settings import USUAL_NAMES, Provider
+from adapters.llm.settings import ADDRESS_VARIABLES, USUAL_NAMES, Provider, read_variable
 from router.github.settings import site_of
 from rules.scope import Scope
 from rules.sources import GITHUB, SLACK
@@ -54,6 +54,8 @@ def ask_the_rest(options: InitOptions, config: Config, *, needs_model: bool) -> 
         options = _ask(options, "provider", "Model provider", next(iter(USUAL_NAMES)))
     if options.provider and not options.model:
         options = _ask(options, "model", "Model name", USUAL_NAMES.get(options.provider))
+    if options.provider == "azure" and not (options.base_url or read_variable(ADDRESS_VARIABLES["azure"])):
+        options = _ask(options, "base_url", "Its endpoint, such as https://NAME.openai.azure.com")
     if options.provider == "openai-compatible" and not options.base_url:
         options = _ask(options, "base_url", "Its URL, such as http://127.0.0.1:8000/v1")
         if not options.api_key_env and typer.confirm("Does it need a key?"):

@@ -83,6 +83,9 @@ def _summary(rule: Rule) -> str:
 
 def _connect_model(config: Config, *, may_ask: bool) -> list[str]:
     secrets, model = SecretsFile(config), config.models.default
+    if model and model.uses_cloud_login and not secrets.has(model.key_variable or ""):
+        key = f", or put {model.key_variable} in {files.shown(secrets.path)}" if model.key_variable else ""
+        return [f"Log in to the model's cloud{key}. See docs/how-to/choose-a-model.md for its extra and its region."]
     names = [*filter(None, [model.key_variable])] if model else list(USUAL_KEYS)
     if not names or any(map(secrets.has, names)):
         return []

@@ -10,7 +10,6 @@ from adapters.llm import meter
 from adapters.llm.embedding import Embedded, Embedder, Vector, embeddable, normalised
 from adapters.llm.prices import priced
 from adapters.llm.settings import EmbeddingSettings
-from adapters.redaction import register_secret
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -36,7 +35,7 @@ class _Answer(BaseModel):
 
 class RemoteEmbedder(Embedder):
     def __init__(self, settings: EmbeddingSettings) -> None:
-        register_secret(settings.api_key)
+        self._secrets = settings.read_secrets()
         self.name = settings.name
         self._settings = settings
         self._client: AsyncOpenAI | None = None
@@ -47,8 +46,8 @@ class RemoteEmbedder(Embedder):
         tokens = 0
         for start in range(0, len(texts), _BATCH):
             async with self._loading:
-                if self._client and (key := self._settings.api_key) and key != self._client.api_key:
-                    register_secret(key)
+                earlier, self._secrets = self._secrets, self._settings.read_secrets()
+                if self._client and self._secrets != earlier:
                     await self._client.close()
                     self._client = None
                 self._client = self._client or await asyncio.to_thread(self._connect)
@@ -66,8 +65,8 @@ class RemoteEmbedder(Embedder):
         from adapters.llm.failures import failure
 
         settings = self._settings
-        if settings.key_variable and settings.api_key is None:
-            raise failure(settings, f"it has no key; set {settings.key_variable}", is_transient=False)
+        if missing := settings.missing:
+            raise failure(settings, f"it {missing}", is_transient=False)
         try:
             return openai_client(settings)
         except Exception as error:

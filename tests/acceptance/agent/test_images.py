@@ -83,6 +83,7 @@ def test_a_link_is_followed_only_on_the_endpoints_own_host(painter, elsewhere):
 def test_openais_key_goes_to_no_other_endpoint_and_its_models_get_only_what_they_take(painter, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "openai-key-0123456789")
     monkeypatch.setenv("OPENAI_ORG_ID", "org-0123456789")
-    painter.paint(answer(b64_json=BASE64), api_key_env=None, name="gpt-image-1")
+    painter.paint(answer(b64_json=BASE64), api_key_env=None, name="gpt-image-1", headers={"X-Team": "payments"})
     (sent,) = painter.requests
+    assert sent.headers["x-team"] == "payments"
     assert "0123456789" not in str(sent.headers) and "response_format" not in sent.body

@@ -43,7 +43,8 @@ def answer(*vectors):
 
 def test_many_texts_go_in_batches_and_come_back_in_order_with_their_usage(server, embed):
     texts = [f"text {number}" for number in range(70)]
-    embedded = embed(server.table, texts)
+    embedded = embed(server.table | {"headers_env": {"X-Gateway-Key": "MODEL_API_KEY"}}, texts)
+    assert {request.headers["x-gateway-key"] for request in server.requests} == {KEY}
     assert embedded.vectors == [normalised(vector_of(text)) for text in texts]
     assert (embedded.usage, len(server.requests)) == (Usage("words", 140), 3)
 

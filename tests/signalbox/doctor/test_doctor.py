@@ -84,11 +84,24 @@ def test_each_model_is_really_called(model, step, status, said):
     assert findings["model for triage"]["status"] == "ok" and model.triage_requests[0]["model"] == "small"
 
 
-@pytest.mark.parametrize(("keys", "status"), [({}, "warning"), ({"context_tokens": 32_000}, "ok")])
-def test_ollama_needs_its_context_stated(model, keys, status):
-    model.will(calls("ready"))
+@pytest.mark.parametrize(
+    ("keys", "status", "said"),
+    [
+        ({}, "warning", "silently drops"),
+        (
+            {"context_tokens": 32_000, "reasoning": "high"},
+            "ok",
+            "32,000 tokens (from context_tokens), and reasoning is high",
+        ),
+        ({"context_tokens": 32_000, "reasoning": "off"}, "warning", 'its reasoning in spite of reasoning = "off"'),
+        ({"provider": "openai", "name": "gpt-6.1-terra"}, "warning", "its reasoning is off"),
+    ],
+)
+def test_a_model_s_window_and_reasoning_are_shown(model, keys, status, said):
+    model.otherwise = calls("ready") | {"reasoning": "I should call it."}
     write_config(models={"default": table(model) | {"provider": "ollama"} | keys})
-    assert doctor()["model"]["status"] == status
+    finding = doctor()["model"]
+    assert finding["status"] == status and said in finding["detail"]
 
 
 def test_a_model_without_its_key_is_not_called(model):

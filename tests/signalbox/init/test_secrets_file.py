@@ -53,6 +53,14 @@ def test_a_key_goes_to_the_address_that_stands_beside_it(model):
     assert (chosen.api_key, chosen.address, chosen.name) == ("proxy-key", model.url, "small")
 
 
+def test_it_holds_a_cloud_s_variables_and_a_gateway_s_header_for_the_model_that_uses_them():
+    write_config(models={"default": {"provider": "bedrock", "name": "m", "headers_env": {"X-Key": "GATEWAY_KEY"}}})
+    FILE.write_text("AWS_SECRET_ACCESS_KEY=a\nAWS_REGION=b\nGATEWAY_KEY=c\nAZURE_CLIENT_SECRET=d\n")
+    model = load_with_secrets(None).models.default
+    assert model.read_secrets() == {"AWS_SECRET_ACCESS_KEY": "a", "GATEWAY_KEY": "c"}
+    assert (os.environ["AWS_REGION"], os.environ.get("AZURE_CLIENT_SECRET")) == ("b", None)
+
+
 def test_the_key_is_found_beside_it_from_any_folder(monkeypatch, tmp_path):
     write_config()
     FILE.write_text("SIGNALBOX_GITHUB_APP_ID=7\nSIGNALBOX_GITHUB_PRIVATE_KEY=app.pem\n")

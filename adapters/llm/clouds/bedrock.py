@@ -1,0 +1,66 @@
+"""Amazon Bedrock, through its Converse API."""
+
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import boto3
+from anyio import to_thread
+from botocore import UNSIGNED
+from botocore.config import Config
+from botocore.exceptions import NoCredentialsError, NoRegionError
+from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models.bedrock import BedrockConverseModel, BedrockModelSettings
+from pydantic_ai.providers.bedrock import BedrockProvider
+
+from adapters.llm.connection import Connection
+from adapters.llm.settings import ModelSettings, read_variable
+from adapters.redaction import register_secret
+
+_KEPT_CONNECTIONS = 100
+
+
+def connect(settings: ModelSettings) -> Connection:
+    # Of AWS's two variables for the region, boto3 reads only the other.
+    session = boto3.Session(region_name=settings.region or read_variable("AWS_REGION"))
+    config = Config(
+        signature_version="v4" if settings.uses_cloud_login else UNSIGNED,
+        retries={"total_max_attempts": 1},
+        read_timeout=settings.timeout_seconds,
+        max_pool_connections=_KEPT_CONNECTIONS,
+    )
+    try:
+        client = session.client("bedrock-runtime", endpoint_url=settings.address or None, config=config)
+    except NoRegionError:
+        raise ValueError("it has no region: set region, or AWS_REGION") from None
+    options = BedrockModelSettings(cache=True)
+    if settings.deployment:
+        options["bedrock_inference_profile"] = settings.deployment
+    if not settings.uses_cloud_login:
+        options["extra_headers"] = {"Authorization": f"Bearer {settings.api_key}"}
+
+    def log_in() -> None:
+        if (credentials := session.get_credentials()) is None:
+            raise NoCredentialsError
+        current = credentials.get_frozen_credentials()
+        register_secret(current.secret_key, replaces=f"AWS key for {settings.name}")
+        register_secret(current.token, replaces=f"AWS token for {settings.name}")
+
+    async def close() -> None:
+        client.close()
+
+    model = _Converse(settings.name, provider=BedrockProvider(bedrock_client=client))
+    return Connection(model, options, close, log_in if settings.uses_cloud_login else None)
+
+
+class _Converse(BedrockConverseModel):
+    @asynccontextmanager
+    async def request_stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamedResponse]:
+        """boto3 holds a thread throughout a reply. The console shares those 40 threads, so each reply adds its own."""
+        threads = to_thread.current_default_thread_limiter()
+        threads.total_tokens += 1
+        try:
+            async with super().request_stream(*args, **kwargs) as stream:
+                yield stream
+        finally:
+            threads.total_tokens -= 1

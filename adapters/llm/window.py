@@ -1,0 +1,29 @@
+"""How large a model's window is taken to be, and why."""
+
+from typing import NamedTuple
+
+from adapters.llm.prices import listed
+from adapters.llm.settings import ModelSettings
+
+DEFAULT_WINDOW = 128_000
+"""The window, in tokens, of a model that the built-in list lacks, unless `context_tokens` gives it."""
+LARGEST_LISTED_WINDOW = 200_000
+"""How many tokens of a well-known model's window are used, unless `context_tokens` says more. Longer prompts can cost
+double, pass a limit on input alone, and spend a ticket's tokens in a few steps."""
+
+
+class ModelWindow(NamedTuple):
+    tokens: int
+    origin: str
+
+
+def window_of(settings: ModelSettings) -> ModelWindow:
+    """The list is by provider, so a server of one's own, which may give a model less, is never looked up by name."""
+    if settings.context_tokens:
+        return ModelWindow(settings.context_tokens, "from context_tokens")
+    entry = listed(settings)
+    if not (entry and (own := entry.model.context_window)):
+        return ModelWindow(DEFAULT_WINDOW, "assumed; context_tokens sets it")
+    if own > LARGEST_LISTED_WINDOW:
+        return ModelWindow(LARGEST_LISTED_WINDOW, f"of the model's {own:,}; context_tokens raises it")
+    return ModelWindow(own, "the model's own")
