@@ -23,6 +23,7 @@ from rules.scope import Scope
 from rules.sources import CONSOLE
 from rules.validation import ANY_DM
 from tickets.admin import operator
+from tickets.admin.attachments import NONE, Attachments
 from tickets.core import opening
 from tickets.core.mandates import MandateTerms
 from tickets.core.visibility import own_audience
@@ -39,11 +40,11 @@ class ConsoleRequest:
     repo: str | None
     scope: Scope
     key: str  # the same key again is the same request
+    attached: Attachments = NONE
 
 
 async def ask(router: RouterDeps, viewer: Viewer, asked: ConsoleRequest) -> str:
     """Returns the ticket's name."""
-    operator.check_message(asked.text)
     if asked.repo is None and asked.scope is not Scope.ANSWER:
         raise HTTPException(422, f'The scope "{asked.scope}" needs a repository.')
     facts: dict[str, str] = {}
@@ -82,7 +83,7 @@ def store_request(db: Session, router: RouterDeps, viewer: Viewer, asked: Consol
     origin = opening.NewTicket(asked.text, place, Exposure.TEAM if asked.repo else Exposure.DIRECT, asked.repo)
     ticket = opening.open_ticket(db, origin, replace(terms, event_id=stored.id))
     ticket.read_outsider = rule is not None and access.is_outsider(rule)
-    opening.deliver(db, ticket, request, wakes=True, place=place, event_id=stored.id)
+    operator.deliver(db, ticket, request, asked.attached, viewer.actor, stored.id)
     stored.ticket_id = ticket.id
     events.conclude(db, stored, Decision.OPENED, f'rule "{rule.name}" opens a ticket' if rule else "the operator asked")
     return stored

@@ -12,6 +12,7 @@ from adapters.redaction import redact
 from adapters.text import one_line, storable
 from router.console.pages.rendering import render
 from router.failures import Failure
+from tickets.admin.attachments import AttachmentRefused
 from tickets.db.ledger import IN_DOUBT, CommitInDoubt, LedgerUnavailable, Refusal
 
 
@@ -36,6 +37,7 @@ def _invalid(request: Request, error: RequestValidationError) -> Response:
 HANDLERS: dict[int | type[Exception], Callable[[Request, Any], Any]] = {
     HTTPException: lambda request, error: refusal(request, error.status_code, error.detail),
     RequestValidationError: _invalid,
+    AttachmentRefused: lambda request, error: refusal(request, 422, str(error)),
     Refusal: lambda request, error: refusal(request, 409, str(error)),
     Failure: lambda request, error: refusal(request, 503, f"Nothing was done: {error}"),
     LedgerUnavailable: lambda request, _: refusal(request, 503, "The database is unavailable. Try again shortly."),

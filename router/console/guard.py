@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -14,16 +15,20 @@ from router.console.viewer import Viewer
 from router.console.visibility import VisibilityCache
 from router.dependencies import RouterDeps
 from router.http.intake import Rejected, read_body
-from tickets.admin import tokens
+from tickets.admin import attachments, tokens
 from tickets.core.visibility import EVERYTHING
 from tickets.db.ledger import LedgerUnavailable
+from tickets.models.settings import MB
 from tickets.models.tables import TokenKind
 
 COOKIE = "signalbox_session"
 SIGN_IN, SIGN_OUT = "/sign-in", "/api/v1/sign-out"
 MAX_BODY_BYTES = 2**20
 """HTTP: a request to the console or the API."""
+_MAX_MESSAGE_BYTES = 34 * 2**20
+"""HTTP: a request that can attach files, which base64 makes a third larger."""
 
+_TAKES_FILES = re.compile(r"/api/v1/tickets(/[^/]+/(reply|reject))?")
 _READS = ("GET", "HEAD")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -65,7 +70,7 @@ class Guard:
             if not (is_static or path == SIGN_IN):
                 request.state.viewer = await self._admit(request)
             if request.method not in _READS:
-                receive = _replaying(await read_body(request, MAX_BODY_BYTES), receive)
+                receive = _replaying(await _body_of(request), receive)
         except Rejected as rejected:
             is_lost_person = rejected.status == 401 and request.method in _READS and not is_for_programs(request)
             app = RedirectResponse(SIGN_IN, 303) if is_lost_person else refusal(request, rejected.status, str(rejected))
@@ -107,6 +112,17 @@ class Guard:
         if token.use_is_news:
             await ledger.write(tokens.note_use, token.id)
         return Viewer(token, csrf, await self._visibilities.of(token.person) if token.person else EVERYTHING)
+
+
+async def _body_of(request: Request) -> bytes:
+    if not _TAKES_FILES.fullmatch(request.scope["path"]):
+        return await read_body(request, MAX_BODY_BYTES)
+    try:
+        return await read_body(request, _MAX_MESSAGE_BYTES)
+    except Rejected as rejected:
+        if rejected.status != 413:
+            raise
+        raise Rejected(413, f"{rejected}; a message's files may hold {attachments.MAX_TOTAL_BYTES // MB} MB") from None
 
 
 def _replaying(body: bytes, then: Receive) -> Receive:

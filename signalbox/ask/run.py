@@ -24,6 +24,7 @@ from signalbox.errors import Problem
 from signalbox.render.display import say
 from signalbox.storage.opening import open_ledger
 from tickets.admin import operator
+from tickets.admin.attachments import Attachments
 from tickets.db.ledger import Refusal
 from tickets.delivery.outbox import is_local
 from tickets.models.settings import MB
@@ -43,7 +44,13 @@ class _Start:
 
 
 async def ask(
-    config: Config, text: str | None, repo: str | None, ticket_id: int | None, *, uncommitted: bool | None = None
+    config: Config,
+    text: str,
+    attached: Attachments,
+    repo: str | None,
+    ticket_id: int | None,
+    *,
+    uncommitted: bool | None = None,
 ) -> None:
     if config.models.problem:
         raise Problem(config.models.problem)
@@ -52,14 +59,14 @@ async def ask(
     start = _start(target[0], config, uncommitted) if target else None
     with open_ledger(config) as ledger:
         if target:
-            ticket_id = ledger.commit(_open_request, text or "", *target, start, config)
+            ticket_id = ledger.commit(_open_request, text, attached, *target, start, config)
         else:
             assert ticket_id is not None
             ticket = ledger.query(_own_ticket, ticket_id)
             if uncommitted is None and ledger.query(operator.uncommitted_start, ticket_id):
                 uncommitted = True  # or the files that it has been working on would vanish
-            if text or ticket.state is not TicketState.DONE:
-                ledger.commit(_carry_on, ticket_id, text, _start(ticket.repo, config, uncommitted), config)
+            if text or attached.names or ticket.state is not TicketState.DONE:
+                ledger.commit(_carry_on, ticket_id, text, attached, _start(ticket.repo, config, uncommitted), config)
         conversation = Conversation(ledger, ticket_id, config)
         runtime = Runtime(config, secrets, ledger, only=ticket_id, terminal=conversation)
         assert runtime.turns
@@ -146,8 +153,10 @@ def _summary(tree: WorkingTree) -> str:
     return " and ".join(parts)
 
 
-def _open_request(db: Session, text: str, repo: str | None, scope: Scope, start: _Start | None, config: Config) -> int:
-    ticket_id = operator.open_request(db, text, repo, scope, config, config.budgets.ticket)
+def _open_request(
+    db: Session, text: str, attached: Attachments, repo: str | None, scope: Scope, start: _Start | None, config: Config
+) -> int:
+    ticket_id = operator.open_request(db, text, repo, scope, config, config.budgets.ticket, attached)
     if start and start.is_uncommitted:
         operator.start_from(db, ticket_id, start.commit, is_uncommitted=True)
     return ticket_id
@@ -160,11 +169,13 @@ def _own_ticket(db: Session, ticket_id: int) -> Ticket:
     return ticket
 
 
-def _carry_on(db: Session, ticket_id: int, text: str | None, start: _Start | None, config: Config) -> None:
+def _carry_on(
+    db: Session, ticket_id: int, text: str, attached: Attachments, start: _Start | None, config: Config
+) -> None:
     if db.get_one(Ticket, ticket_id).state in (TicketState.PARKED, TicketState.CANCELLED):
         operator.resume_ticket(db, ticket_id)
-    if text:
-        operator.reply_to_ticket(db, ticket_id, text, config, config.budgets.ticket)
+    if text or attached.names:
+        operator.reply_to_ticket(db, ticket_id, text, config, config.budgets.ticket, attached=attached)
     if start:
         operator.start_from(db, ticket_id, start.commit, is_uncommitted=start.is_uncommitted)
 

@@ -7,7 +7,7 @@ from time import monotonic
 
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
 from adapters.text import head_and_tail, one_line, printable, without_escapes
-from signalbox.render.display import console, quote, say_indented
+from signalbox.render.display import console, image_line, quote, say_indented
 
 _LAST_LINES = 5
 _REFUSAL_LINES = 12
@@ -38,6 +38,8 @@ class StepPrinter:
             _print_result(message)
         elif isinstance(message, Input) and message.text.startswith(_NOTE):
             _print_note(message.text.removeprefix(_NOTE).partition("\n")[0])
+        for image in () if isinstance(message, Reply) else message.images:
+            _print_line(image_line(image.model_dump()), "dim")
 
     def begin(self, line: str) -> None:
         self.end()

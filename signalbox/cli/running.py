@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from signalbox.cli.attaching import Attach, read_attachments
 from signalbox.cli.options import ConfigFile, number_of
 from signalbox.errors import Problem
 
@@ -73,6 +74,7 @@ def ask(
         str | None, typer.Option(metavar="PATH|OWNER/NAME", help="The repository (default: the one you are in).")
     ] = None,
     ticket: Annotated[str | None, typer.Option(metavar="T-1", help="Carry on with an earlier request.")] = None,
+    attach: Attach = None,
     uncommitted: Annotated[
         bool | None, typer.Option(help="Start from your working tree, and not from your last commit.")
     ] = None,
@@ -101,4 +103,5 @@ def ask(
     if sandbox:
         worker = settings.worker.model_copy(update={"sandbox": sandbox.value})
         settings = settings.model_copy(update={"worker": worker})
-    asyncio.run(asking.ask(settings, text, repo, number_of(ticket) if ticket else None, uncommitted=uncommitted))
+    number, attached = number_of(ticket) if ticket else None, read_attachments(attach, settings)
+    asyncio.run(asking.ask(settings, text or "", attached, repo, number, uncommitted=uncommitted))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rules.scope import Scope
+from signalbox.cli.attaching import Attach, read_attachments
 from signalbox.cli.options import ConfigFile, TicketName, existing_ledger, number_of
 from signalbox.errors import Problem
 
@@ -39,13 +40,15 @@ def reject(
     ticket: TicketName,
     digest: Digest = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Tell the worker why.")] = "",
+    attach: Attach = None,
     config: ConfigFile = None,
 ) -> None:
     """Reject the gate that a ticket is waiting at."""
     from tickets.admin import operator
 
-    with existing_ledger(config, to_write=True) as (_, ledger):
-        gate = ledger.commit(operator.reject_gate, number_of(ticket), digest, reason)
+    with existing_ledger(config, to_write=True) as (settings, ledger):
+        attached = read_attachments(attach, settings)
+        gate = ledger.commit(operator.reject_gate, number_of(ticket), digest, reason, attached=attached)
     print(f"Rejected T-{gate.ticket_id}'s {gate.content.noun} ({gate.digest}).")
 
 
@@ -115,15 +118,17 @@ def _for_each(numbers: list[int], done: str, act: Callable[[int], object]) -> No
 @app.command()
 def reply(
     ticket: TicketName,
-    text: Annotated[str, typer.Argument(help="The message.")],
+    text: Annotated[str, typer.Argument(help="The message. With --attach, it can be left out.")] = "",
     scope: Annotated[Scope | None, typer.Option(help="Ask for more than the ticket may do now.")] = None,
+    attach: Attach = None,
     config: ConfigFile = None,
 ) -> None:
     """Send a ticket's worker a message, or answer its question."""
     from tickets.admin import operator
 
     with existing_ledger(config, to_write=True) as (settings, ledger):
-        ledger.commit(operator.reply_to_ticket, number_of(ticket), text, settings, settings.budgets.ticket, scope=scope)
+        terms, attached = (settings, settings.budgets.ticket), read_attachments(attach, settings)
+        ledger.commit(operator.reply_to_ticket, number_of(ticket), text, *terms, scope=scope, attached=attached)
     print(f"Sent to T-{number_of(ticket)}.")
 
 

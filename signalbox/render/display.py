@@ -165,13 +165,21 @@ def print_ticket(report: Report, policy: Policy) -> None:
     if report["artifacts"]:
         say("\nArtifacts", "bold")
         print_artifacts(report["artifacts"])
+    if report["images"]:
+        say("\nImages", "bold")
+        print_table((), [(each["name"], f"{each['width']}x{each['height']}") for each in report["images"]])
     print_audit(report["audit"])
     if "transcript" in report:
         say("\nTranscript", "bold")
         for message in report["transcript"]:
             say(message.get("name", message["role"]), "cyan")
             calls = [f"{call['name']} {call['arguments']}" for call in message.get("calls", ())]
-            quote("\n".join([message["text"], *calls]).strip())
+            images = [f"[{image_line(image)}]" for image in message.get("images", ())]
+            quote("\n".join([message["text"], *calls, *images]).strip())
+
+
+def image_line(image: Report) -> str:
+    return f"image: {image['name']}, {image['width']}x{image['height']}"
 
 
 def print_artifacts(reports: Sequence[Report]) -> None:

@@ -12,6 +12,7 @@ from rules.events import Actor, Exposure, Place
 from rules.policy import Policy, Rule
 from rules.scope import GateName, Scope
 from rules.sources import CONSOLE, TERMINAL
+from tickets.admin.attachments import NONE, Attachments
 from tickets.approval import approvals, gates, remarks, requesters
 from tickets.core import audit, controls, lifecycle, mandates, opening
 from tickets.core.mandates import MandateTerms
@@ -42,15 +43,28 @@ class Operator:
 _COMMAND_LINE = Operator()
 
 
-def open_request(db: Session, text: str, repo: str | None, scope: Scope, policy: Policy, budget: Budget) -> int:
+def open_request(
+    db: Session, text: str, repo: str | None, scope: Scope, policy: Policy, budget: Budget, attached: Attachments = NONE
+) -> int:
     check_message(text)
     pause.require_none(db)
     terms = MandateTerms(OPERATOR, text, policy.hash, scope, scope.gates, budget)
     # Each `ask` is a conversation of its own.
     place = Place(thread=f"{TERMINAL}:{secrets.token_hex(6)}")
     ticket = opening.open_ticket(db, opening.NewTicket(text, place, Exposure.DIRECT, repo), terms)
-    opening.deliver(db, ticket, quoted("request", text, author=OPERATOR.login), wakes=True, place=place)
+    deliver(db, ticket, quoted("request", text, author=OPERATOR.login), attached, OPERATOR)
     return ticket.id
+
+
+def deliver(
+    db: Session, ticket: Ticket, words: str, attached: Attachments, sender: Actor, event_id: int | None = None
+) -> None:
+    """`words` are quoted already."""
+    for name in attached.names:
+        audit.record(db, ticket, sender.login, "file.attached", name=name)
+    inbox.add_files(db, ticket, attached.files)
+    text = "\n".join([words, *attached.quotes])
+    opening.deliver(db, ticket, text, wakes=True, place=ticket.reply_to, event_id=event_id, images=attached.images)
 
 
 def start_from(db: Session, ticket_id: int, commit: str, *, is_uncommitted: bool) -> None:
@@ -97,13 +111,19 @@ def approve_gate(
 
 
 def reject_gate(
-    db: Session, ticket_id: int, digest: str | None, reason: str, acting_as: Operator = _COMMAND_LINE
+    db: Session,
+    ticket_id: int,
+    digest: str | None,
+    reason: str,
+    acting_as: Operator = _COMMAND_LINE,
+    *,
+    attached: Attachments = NONE,
 ) -> Gate:
     ticket = lifecycle.lock(db, ticket_id)
     gate = named_gate(db, ticket, digest)
     approvals.reject(db, ticket, gate, by=acting_as.actor.login, via=acting_as.via)
-    if reason.strip():
-        _tell(db, ticket, reason, acting_as)
+    if reason.strip() or attached.names:
+        _tell(db, ticket, reason, attached, acting_as)
     return gate
 
 
@@ -131,6 +151,7 @@ def reply_to_ticket(
     *,
     may_order: bool = True,
     scope: Scope | None = None,
+    attached: Attachments = NONE,
 ) -> None:
     """Someone who may only approve can get an answer from a done ticket, but cannot order new work.
 
@@ -140,15 +161,17 @@ def reply_to_ticket(
     if ticket.state.is_halted:
         fix = f"; `signalbox resume {ticket.name}` first" if ticket.state is TicketState.CANCELLED else ""
         raise Refusal(f"{ticket.name} is {ticket.state} and reads nothing{fix}.")
+    # The mandate and the approvers must show that there was more than the words.
+    said = f"{text} (attached: {', '.join(attached.names)})".strip() if attached.names else text
     last = mandates.governing(db, ticket.id)
     wider = scope if scope and scope.exceeds(last.scope) else None
     if wider and not may_order:
         raise Refusal(f"No rule lets {acting_as.actor.login} ask more of {ticket.name}.")
     if wider or ticket.state is TicketState.DONE:
-        terms = replace(_new_terms(ticket, last, wider, redact(text), policy, budget), requester=acting_as.actor)
+        terms = replace(_new_terms(ticket, last, wider, redact(said), policy, budget), requester=acting_as.actor)
         opening.extend(db, ticket, terms if may_order else replace(terms, scope=Scope.ANSWER))
-    _tell(db, ticket, text, acting_as)
-    remarks.add(db, ticket, acting_as.actor, text, said_at=clock.now())
+    _tell(db, ticket, text, attached, acting_as)
+    remarks.add(db, ticket, acting_as.actor, said, said_at=clock.now())
     if gates.pending(db, ticket.id) is None:  # or else it is a review, like the reason of a rejection
         requesters.add(db, ticket, acting_as.actor)
 
@@ -174,19 +197,17 @@ def _new_terms(
     return replace(terms, gates=rule.required_gates, rule=rule.name, four_eyes=rule.four_eyes, writes=rule.writes)
 
 
-def _tell(db: Session, ticket: Ticket, text: str, acting_as: Operator) -> None:
-    check_message(text)
+def _tell(db: Session, ticket: Ticket, text: str, attached: Attachments, acting_as: Operator) -> None:
+    check_message(text, may_be_empty=bool(attached.names))
     person = (
         acting_as.actor.login if acting_as.actor.source == CONSOLE else None
     )  # whose access a private mount depends on
     audit.record(db, ticket, acting_as.actor.login, "message.delivered", via=acting_as.via, person=person)
-    opening.deliver(
-        db, ticket, quoted("message", text, author=acting_as.actor.login), wakes=True, place=ticket.reply_to
-    )
+    deliver(db, ticket, quoted("message", text, author=acting_as.actor.login), attached, acting_as.actor)
 
 
-def check_message(text: str) -> None:
-    if not text.strip():
+def check_message(text: str, *, may_be_empty: bool = False) -> None:
+    if not (may_be_empty or text.strip()):
         raise Refusal("The message is empty; say what you want done.")
     if len(text) > MAX_MESSAGE_CHARS:
         raise Refusal(f"The message has {len(text):,} characters; keep it within {MAX_MESSAGE_CHARS:,}.")

@@ -28,6 +28,7 @@ COLUMNS = ("ticket", "at", "record", "actor", "what", "state", "details")
 _RECORDS = {
     "events": ("event", "received_at", "sender", "kind", "decision"),
     "mandates": ("mandate", "created_at", "requester", "scope", ""),
+    "images": ("image", "created_at", "", "name", ""),
     "changes": ("change", "created_at", "", "title", "evidence_status"),
     "gates": ("gate", "requested_at", "decided_by", "gate", "state"),
     "writes": ("write", "created_at", "", "kind", "state"),
@@ -54,6 +55,7 @@ def trail(db: Session, ticket_id: int, visibility: Visibility = EVERYTHING) -> R
         "ticket": json_output.ticket_report(db, ticket),
         "events": [json_output.event_report(stored) for stored in events],
         "mandates": [json_output.mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
+        "images": json_output.list_images(db, ticket_id),
         "changes": [_change(change) for change in db.scalars(changes)],
         "gates": [_gate(db, gate, decisions.get(gate.digest)) for gate in requests.values()],
         "writes": [_write(row, requests.get(row.gate_id or 0)) for row in outbox.of_ticket(db, ticket_id)],

@@ -13,7 +13,7 @@ from tickets.core.lifecycle import NoSuchTicket
 from tickets.delivery import outbox
 from tickets.models.records import ChangeContent, Evidence, FileContent
 from tickets.models.states import GateState
-from tickets.models.tables import AuditEntry, Change, Gate, Mandate, StoredEvent, Ticket
+from tickets.models.tables import AuditEntry, Change, Gate, InboxMessage, Mandate, StoredEvent, Ticket
 from tickets.runs import artifacts, transcript
 
 Report = dict[str, Any]
@@ -84,6 +84,7 @@ def full_report(db: Session, ticket_id: int, *, with_transcript: bool = False) -
         "evidence": evidence.model_dump(mode="json") if evidence else None,
         "pending": _request_report(db, pending) if pending else None,
         "artifacts": list_artifacts(db, ticket_id),
+        "images": list_images(db, ticket_id),
         "mandates": [mandate_report(mandate) for mandate in mandates.history(db, ticket_id)],
         "outbox": [
             {"kind": row.kind, "state": row.state, "destination": row.destination, "error": row.error}
@@ -111,6 +112,16 @@ def list_artifacts(db: Session, ticket_id: int) -> list[Report]:
     return [
         {"name": each.name, "bytes": each.size, "sha256": each.sha256, "created_at": each.created_at.isoformat()}
         for each in artifacts.of_ticket(db, ticket_id)
+    ]
+
+
+def list_images(db: Session, ticket_id: int) -> list[Report]:
+    """Those that came with messages. The transcript names those that tools gave."""
+    sent = select(InboxMessage.images, InboxMessage.created_at).where(InboxMessage.ticket_id == ticket_id)
+    return [
+        image.model_dump() | {"created_at": created_at.isoformat()}
+        for images, created_at in db.execute(sent.order_by(InboxMessage.seq))
+        for image in images or ()
     ]
 
 

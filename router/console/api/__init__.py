@@ -16,7 +16,8 @@ _REFUSALS = {
     403: "Not allowed for this person or token",
     404: "Missing, or hidden from this person",
     409: "The ticket's state does not allow it",
-    422: "The request is malformed",
+    413: "The body is too large",
+    422: "The request is malformed, or an attached file is refused",
     503: "The database, or a look-up of rights, is unavailable",
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import quote
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -23,12 +23,14 @@ from tickets.models.tables import Artifact, StoredEvent, Ticket
 from tickets.queue import pause
 from tickets.reports import attention, export, funnel, json_output
 from tickets.reports.json_output import Report
-from tickets.runs import artifacts
+from tickets.runs import artifacts, images
 
 Row = TypeVar("Row", Ticket, StoredEvent)
 Limit = Annotated[int, Query(ge=1, le=200)]
 Before = Annotated[str | None, Query(description="The `next` of the page before.")]
 Days = Annotated[int, Query(ge=1, le=funnel.MAX_DAYS)]
+
+_SANDBOXED = {"Content-Security-Policy": "default-src 'none'; sandbox"}
 
 routes = APIRouter(tags=["reading"])
 
@@ -123,6 +125,19 @@ async def download_artifact(ticket: str, artifact: str, router: Routing, viewer:
     return Response(file.content, headers=_download(file.name), media_type="application/octet-stream")
 
 
+@routes.get("/tickets/{ticket}/images/{sha256}", response_class=Response)
+async def show_image(
+    ticket: str, sha256: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], router: Routing, viewer: Viewing
+) -> Response:
+    """An image of the ticket's messages or transcript, as the model was shown it: a PNG or a JPEG."""
+    found = await router.ledger.read(lambda db: images.load(db, seen_ticket(db, viewer, ticket).id, [sha256]))
+    if sha256 not in found:
+        raise HTTPException(404, "The ticket has no such image.")
+    # Signalbox encoded these bytes itself, so they hold nothing but pixels.
+    media_type = "image/png" if found[sha256].startswith(b"\x89PNG") else "image/jpeg"
+    return Response(found[sha256], headers=_SANDBOXED, media_type=media_type)
+
+
 @routes.get("/events")
 async def list_events(
     router: Routing, viewer: Viewing, decision: Decision | None = None, before: Before = None, limit: Limit = 50
@@ -161,10 +176,7 @@ def _page(rows: Sequence[Row], limit: int, report: Callable[[Row], Report]) -> P
 
 
 def _download(name: str) -> dict[str, str]:
-    return {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
-        "Content-Security-Policy": "default-src 'none'; sandbox",
-    }
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}", **_SANDBOXED}
 
 
 def _mask_diffs(part: object) -> None:

@@ -10,12 +10,20 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from adapters import images
 from adapters.text import counted, head_and_tail, one_line, printable
 from router.console.pages import figures, prose
 from router.messages.evidence import Code
+from tickets.admin import attachments
 
 _CONSOLE = Path(__file__).parents[1]
 _CLIPPED_CHARS = 6_000
+_FILE_LIMITS = {
+    "count": attachments.MAX_FILES,
+    "image": images.MAX_IMAGE_BYTES,
+    "other": attachments.MAX_FILE_BYTES,
+    "total": attachments.MAX_TOTAL_BYTES,
+}
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -34,7 +42,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(changed=_changed)
+    templates.globals.update(changed=_changed, file_limits=_FILE_LIMITS)
     templates.tests.update(safe_link=prose.is_safe_link, code=lambda part: isinstance(part, Code))
     templates.filters.update(
         markdown=prose.markdown,

@@ -8,13 +8,14 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from adapters.llm.messages import Image
 from router.console.pages.paging import Page, Window
 from tickets.models.states import WriteState
 from tickets.models.tables import AuditEntry, InboxMessage, Outgoing, Ticket
 from tickets.models.writes import Notice, Say
 
 # The messages themselves say as much.
-_UNTOLD = ("message.delivered", "reply.written", "question.asked", "ticket.waiting", "ticket.opened")
+_UNTOLD = ("message.delivered", "reply.written", "question.asked", "ticket.waiting", "ticket.opened", "file.attached")
 _DEEDS = {
     "mandate.added": ("gave a mandate", "calm"),
     "checkout.fetched": ("fetched the repository", "calm"),
@@ -55,6 +56,7 @@ _DEEDS = {
     "ticket.done": ("finished the ticket", "good"),
 }
 _QUOTED = re.compile(r"<(request|message|task)([^>\n]*)>\n(.*?)\n</\1>", re.DOTALL)
+_FILE = re.compile(r'^<data what="an attached file" name="([^"]*)"', re.MULTILINE)
 _AUTHOR = re.compile(r' author="([^"]*)"')
 
 
@@ -67,6 +69,8 @@ class Entry:
     deed: str = ""
     tone: str = "calm"
     details: dict[str, str] = field(default_factory=dict)
+    images: tuple[Image, ...] = ()
+    files: tuple[str, ...] = ()  # the names of what else is attached
 
 
 def newest(db: Session, ticket: Ticket, window: Window) -> Page[Entry]:
@@ -97,7 +101,8 @@ def _heard(message: InboxMessage) -> Entry:
     quoted = _QUOTED.match(message.text)
     author = quoted and _AUTHOR.search(quoted[2])
     who = html.unescape(author[1]) if author else "a rule" if quoted else "context"
-    return Entry(f"inbox-{message.seq}", message.created_at, who, quoted[3] if quoted else message.text)
+    words, files = quoted[3] if quoted else message.text, tuple(map(html.unescape, _FILE.findall(message.text)))
+    return Entry(f"inbox-{message.seq}", message.created_at, who, words, images=message.images or (), files=files)
 
 
 def _said(row: Outgoing) -> Entry:

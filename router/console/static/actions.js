@@ -1,7 +1,9 @@
-// A form with data-post sends its fields to /api/v1 as JSON, and shows a refusal where it was asked for.
+// A form with data-post sends its fields to /api/v1 as JSON.
 
-import { refresh } from "./live.js";
+import { attachedTo } from "./attachments.js";
+import { hasDraft, refresh } from "./live.js";
 import { settle } from "./morph.js";
+import { clearProblems, complain } from "./problems.js";
 
 const csrf = document.querySelector("meta[name=csrf]").content;
 const confirmation = document.querySelector("#confirmation");
@@ -11,23 +13,22 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!form.dataset.post) return;
   event.preventDefault();
-  const button = form.querySelector("button");
+  const button = form.querySelector("button:not([type=button])");
   const decision = form.closest(".decision");
   // Not `disabled`, which would take the focus away.
   if (button.getAttribute("aria-disabled") === "true") return;
   if (form.dataset.confirm && !(await confirmed(form.dataset.confirm, button.textContent))) return;
 
-  const place = decision?.querySelector(".body") ?? form.closest("[data-problems]") ?? form;
-  place.querySelector(".problem")?.remove();
-  if (form.dataset.post.endsWith("/approve") && form.parentElement.querySelector("[name=reason]").value.trim()) {
-    return complain(place, "An approval would not pass on what you wrote. Reject sends it; clear it to approve as is.");
+  clearProblems(form);
+  if (form.dataset.post.endsWith("/approve") && hasDraft(form.parentElement)) {
+    return complain(form, "An approval would not pass on what you wrote or attached. Reject sends it; clear it to approve as is.");
   }
   button.setAttribute("aria-disabled", "true");
   form.toggleAttribute("data-busy", true);
-  const answer = await post(form);
+  const answer = await post(form).catch(() => ({ error: "Nothing was sent, because a file could not be read." }));
   form.toggleAttribute("data-busy", false);
   if (!decision?.hasAttribute("data-settled")) button.removeAttribute("aria-disabled");
-  if (answer.error) return complain(place, answer.error);
+  if (answer.error) return complain(form, answer.error);
 
   form.reset();
   if (form.dataset.then) return location.assign(form.dataset.then.replace("{id}", encodeURIComponent(answer.id)));
@@ -37,7 +38,8 @@ document.addEventListener("submit", async (event) => {
 });
 
 async function post(form) {
-  const body = JSON.stringify(Object.fromEntries(new FormData(form)));
+  const { attachments, clear } = await attachedTo(form);
+  const body = JSON.stringify({ ...Object.fromEntries(new FormData(form)), ...(attachments.length && { attachments }) });
   // The same words sent again, because the answer was lost, must not open a second ticket.
   if (attempt.body !== body) attempt = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   try {
@@ -49,17 +51,11 @@ async function post(form) {
     });
     attempt = {};
     const answer = (await response.json().catch(() => null)) ?? {};
+    if (response.ok) clear();
     return response.ok ? { id: answer.id } : { error: answer.error ?? `Signalbox answered with status ${response.status}.` };
   } catch {
     return { error: "Signalbox did not answer. Once it is back, check whether this went through." };
   }
-}
-
-function complain(place, words) {
-  const problem = Object.assign(document.createElement("p"), { className: "problem notice bad", textContent: words });
-  problem.setAttribute("role", "alert");
-  place.append(problem);
-  problem.scrollIntoView({ block: "nearest" });
 }
 
 function confirmed(question, verb) {

@@ -91,8 +91,9 @@ function isLeftAlone() {
   return Date.now() - touchedAt > IDLE_MS && !hasDraft(frame) && !frame.querySelector("main:hover, main :focus");
 }
 
-function hasDraft(part) {
-  return [...part.querySelectorAll("textarea, [name=reason]")].some((field) => field.value.trim());
+export function hasDraft(part) {
+  const fields = [...part.querySelectorAll("textarea, [name=reason]")];
+  return fields.some((field) => field.value.trim()) || part.querySelector(".chosen li") !== null;
 }
 
 async function poll() {

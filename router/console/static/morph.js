@@ -4,7 +4,7 @@
 //   data-steady  holds decisions. They keep their places: new ones go last, and those that are gone are marked.
 //   data-local   belongs to the scripts, and the server knows nothing of it.
 
-const OURS = new Set(["open", "data-settled", "data-busy", "aria-disabled"]);
+const OURS = new Set(["open", "data-settled", "data-busy", "data-dropping", "aria-disabled"]);
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {

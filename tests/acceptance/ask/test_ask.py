@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 
@@ -5,6 +6,7 @@ import pytest
 
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
+from tests.support.builders.screenshots import screenshot
 from tests.support.fakes.model import KEY
 from tests.support.rig.parts import program
 from tests.support.rig.processes import SIGNALBOX, run_signalbox
@@ -47,11 +49,18 @@ def test_saying_no_leaves_the_repository_alone(world, project):
 
 
 def test_with_nobody_to_answer_it_waits_and_can_be_picked_up_later(world, project):
-    world.model.will(calls("ask", question="Which spelling?"), says("British, then."))
-    first = run_signalbox("ask", "Fix it", cwd=project)
+    (world.folder / "shot.png").write_bytes(screenshot())
+    (world.folder / "words.csv").write_text("colour,color\n")
+    read = calls("read_file", path="$SCRATCH/attachments/f3a05e72a6-words.csv")
+    world.model.will(calls("ask", question="Which spelling?"), read, says("British, then."))
+    first = run_signalbox("ask", "Fix it", "--attach", "../shot.png", cwd=project)
+    assert "  image: shot.png, 320x200\n" in first.stdout
     assert first.stderr == "signalbox: nobody is here to answer; `signalbox ask --ticket T-1` carries on\n"
-    second = run_signalbox("ask", "--ticket", "T-1", "British", cwd=project)
+    second = run_signalbox("ask", "--ticket", "T-1", "British", "--attach", "../words.csv", cwd=project)
     assert (second.returncode, second.stdout.split("\n")[-2]) == (0, "British, then.")
+    assert "\ncolour,color\n</data>" in world.model.inputs[-1] and "colour,color" in world.model.results[-1]
+    steps = json.loads(run_signalbox("show", "T-1", "--json", "--transcript", cwd=project).stdout)["transcript"]
+    assert [image["name"] for step in steps for image in step.get("images", ())] == ["shot.png"]
 
 
 def test_ctrl_c_ends_it_cleanly(world, project):

@@ -4,7 +4,9 @@ import os
 import pty
 import re
 import subprocess
+from contextlib import closing
 from functools import partial
+from http.client import HTTPConnection
 
 import pytest
 from fastapi.routing import APIRoute
@@ -87,6 +89,18 @@ def test_every_answer_carries_a_strict_policy_and_health_stays_open(live):
     assert [answer.status_code for answer in answers] == [200, 303, 401, 200]
     assert [client(live).get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
     assert client(live).post("/sign-in", content=b"x" * (MAX_BODY_BYTES + 1)).status_code == 413
+    bearer = {"authorization": f"Bearer {make_token(live)}"}
+    for path, headers, megabytes, status in (
+        ("pause", bearer, 2, 413),
+        ("tickets/T-1/stop", bearer, 2, 413),
+        ("tickets/T-1/reply", bearer, 35, 413),
+        ("tickets", {}, 2, 401),
+    ):
+        with closing(HTTPConnection(live.daemon.url.removeprefix("http://"), timeout=60)) as connection:
+            # The body never comes, so the answer cannot have waited for it.
+            connection.request("POST", f"/api/v1/{path}", headers=headers | {"content-length": megabytes * 2**20})
+            answer = connection.getresponse()
+            assert (answer.status, b"files may hold 25 MB" in answer.read()) == (status, path.endswith("reply"))
 
 
 def test_a_token_is_stored_hashed_and_revoking_it_ends_its_sessions(world):

@@ -1,19 +1,22 @@
 """The API's actions obey the same rules as a thread, and show only what their caller may see."""
 
+import hashlib
 import json
 
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.support.builders.screenshots import screenshot
 from tests.support.fakes.faults import error
 from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER
-from tests.support.rig.console import Api, client, refused
+from tests.support.rig.console import Api, attached, client, refused
 from tests.support.rig.slack_world import SlackWorld
 from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO, rule
 
 pytestmark = pytest.mark.slow
 
 PEOPLE = {name: {"github": name} for name in ("maintainer", "reviewer", "visitor")}
+SHOT = attached("shot.png", screenshot())
 
 
 @pytest.fixture
@@ -69,7 +72,7 @@ def test_a_drop_rule_and_observe_mode_hold_in_the_console_too(world):
 def test_a_request_in_the_console_runs_under_the_askers_rule_and_is_answered_there(world):
     world.start(people=PEOPLE, rules=[rule(scope="change", four_eyes=True)])
     maintainer, reviewer, visitor = (Api(world, name) for name in PEOPLE)
-    asked = {"text": "Fix the greeting.", "repo": REPO, "scope": "change"}
+    asked = {"text": "Fix the greeting.", "repo": REPO, "scope": "change", "attachments": [SHOT]}
     assert refused(visitor.post("tickets", **asked)) == (
         403,
         f"Nothing was started: no rule lets visitor ask in {REPO}.",
@@ -77,10 +80,21 @@ def test_a_request_in_the_console_runs_under_the_askers_rule_and_is_answered_the
     assert 'no more than the scope "change"' in refused(maintainer.post("tickets", **asked | {"scope": "deploy"}))[1]
     assert refused(maintainer.post("tickets", **asked | {"repo": str(world.folder)}))[0] == 422
     assert refused(maintainer.post("tickets", text=" "))[1] == "The message is empty; say what you want done."
+    for file, why in (
+        (attached("a.png", bytes(2_000_000)), "a.png is not a PNG, JPEG, GIF or WebP image"),
+        ({"name": "a.log", "content": "plain text!"}, "the content of a.log is not base64"),
+    ):
+        answer = maintainer.post("tickets", **asked | {"attachments": [SHOT, file]}, settle=False)
+        assert refused(answer) == (422, f"Nothing was sent, because {why}.")
 
     world.model.will(PLAN, FIX, PROPOSE, says("I opened #1."))
     twice = [maintainer.post("tickets", {"Idempotency-Key": "once"}, **asked).json() for _ in range(2)]
     assert twice == [{"id": "T-1"}] * 2
+    [image] = reviewer.get("tickets/T-1", transcript=True).json()["transcript"][0]["images"]
+    shown = reviewer.get(f"tickets/T-1/images/{image['sha256']}")
+    assert (hashlib.sha256(shown.content).hexdigest(), shown.headers["content-type"]) == (image["sha256"], "image/png")
+    assert "sandbox" in shown.headers["content-security-policy"] and shown.headers["cache-control"] == "no-store"
+    assert refused(visitor.post("tickets/T-1/reply", text="", attachments=[SHOT], settle=False))[0] in (403, 404)
     assert refused(maintainer.approve())[0] == 403
     reviewer.approve()
     reviewer.approve()
@@ -118,6 +132,8 @@ def test_people_see_only_their_own_audiences(team):
     team.post("@signalbox in the open")
     team.post("@signalbox behind a door", REVIEWER, PRIVATE)
     team.dm("between us", MAINTAINER)
+    Api(team, "maintainer").post("tickets/T-4/reply", text="", attachments=[SHOT])
+    private_image = f"images/{team.ticket(4)['images'][0]['sha256']}"
 
     def seen_by(person):
         api = Api(team, person)
@@ -125,6 +141,8 @@ def test_people_see_only_their_own_audiences(team):
         for number in range(1, 5):
             for path in (f"tickets/T-{number}", f"tickets/T-{number}/audit"):
                 assert api.get(path).status_code == (200 if f"T-{number}" in listed else 404)
+        assert api.get(f"tickets/T-4/{private_image}").status_code == (200 if "T-4" in listed else 404)
+        assert api.get(f"tickets/T-1/{private_image}").status_code == 404
         assert {each["ticket"] for each in api.get("events").json()["items"]} - {None} == set(listed)
         return sorted(listed)
 

@@ -7,6 +7,7 @@ from sqlalchemy import select, update
 from signalbox.demo.script import calls, says
 from tests.support.builders import ledger as builders
 from tests.support.builders import sample_team as sample
+from tests.support.builders.screenshots import screenshot
 from tests.support.rig.browser import chromium, sign_in, window
 from tests.support.rig.waiting import until
 from tests.support.rig.world import DEPLOY, FIX, PLAN, PROPOSE, REPO, SILENCE
@@ -57,6 +58,23 @@ def verdict(held):
 
 def confirm(page, verb):
     page.get_by_role("dialog").get_by_role("button", name=verb).click()
+
+
+def pick(page, **files):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Attach files").click()
+    chooser.value.set_files([{"name": f"{name}.png", "mimeType": "image/png", "buffer": files[name]} for name in files])
+
+
+def hand_over(field, kind, name, text):
+    """Pastes or drops a file."""
+    script = """(field, [kind, name, text]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([text], name));
+        const Event = kind === "paste" ? ClipboardEvent : DragEvent;
+        field.dispatchEvent(new Event(kind, {clipboardData: data, dataTransfer: data, bubbles: true}));
+    }"""
+    field.evaluate(script, [kind, name, text])
 
 
 def test_a_person_signs_in_and_approves_each_gate_as_it_appears(world, page):
@@ -119,14 +137,29 @@ def test_the_operators_link_leads_to_asking_answering_stopping_and_resuming(live
     page.get_by_role("link", name="ask it something").click()
     page.wait_for_url("**/ask")
     page.get_by_label("Your request").fill("Write a greeting")
-    page.keyboard.press("Control+Enter")
+    pick(page, shot=screenshot(), damaged=screenshot()[:200], empty=b"")
+    expect(page.get_by_role("alert")).to_have_text("empty.png was not attached, because it is empty.")
+    hand_over(page.get_by_role("heading", name="Ask"), "drop", "<b>names.csv", "Ada,Grace")
+    expect(page.locator(".chosen bdi")).to_have_text(["shot.png", "damaged.png", "<b>names.csv"])
+    expect(page.locator(".chosen canvas").first).to_be_visible()
+    page.get_by_role("button", name="Ask").click()
+    expect(page.get_by_role("alert")).to_contain_text("damaged.png is damaged")
+    page.get_by_role("button", name="Remove damaged.png").click()
+    page.get_by_label("Your request").press("Control+Enter")
     expect(page.locator(".message")).to_contain_text(["Write a greeting", "In which language?"])
+    expect(page.locator(".message .files")).to_have_text("<b>names.csv")
+    for tab in ("", "/transcript"):
+        page.goto(f"{live.daemon.url}/tickets/T-1{tab}")
+        page.get_by_alt_text("shot.png").scroll_into_view_if_needed()
+        expect(page.get_by_alt_text("shot.png")).to_have_js_property("naturalWidth", 320)
 
     page.goto(live.daemon.url)
     page.get_by_label("Your answer").fill("In Welsh")
+    hand_over(page.get_by_label("Your answer"), "paste", "sample.txt", "Bore da")
     page.get_by_role("button", name="Answer").click()
     expect(waiting(page, "Formal or not?")).to_have_count(1)
-    assert "In Welsh" in live.model.inputs[-1]
+    assert "In Welsh" in live.model.inputs[-1] and "\nBore da\n</data>" in live.model.inputs[-1]
+    expect(page.locator(".chosen li")).to_have_count(0)
 
     page.goto(f"{live.daemon.url}/tickets/T-1")
     page.get_by_role("button", name="Stop").click()
@@ -138,11 +171,13 @@ def test_the_operators_link_leads_to_asking_answering_stopping_and_resuming(live
     assert live.state() == ("cancelled", "stopped")
 
     page.get_by_label("Reply").fill("Informal")
+    hand_over(page.get_by_label("Reply"), "drop", "tone.txt", "Shwmae")
     page.get_by_role("button", name="Send").click()
     expect(page.get_by_role("alert")).to_contain_text("reads nothing")
     page.get_by_role("button", name="Resume").click()
     expect(page.get_by_text("finished the ticket")).to_be_visible()
     expect(page.get_by_label("Reply")).to_have_value("Informal")
+    expect(page.locator(".chosen bdi")).to_have_text(["tone.txt"])
 
     page.get_by_role("button", name="Pause everything").click()
     confirm(page, "Pause everything")
@@ -168,6 +203,10 @@ def test_a_stale_page_cannot_approve_new_content(live, page):
     press(waiting(page, "Fix the spelling"))
     expect(page.get_by_role("alert")).to_contain_text("would not pass on what you wrote")
     page.get_by_label("Reason for rejecting").clear()
+    hand_over(page.get_by_label("Reason for rejecting"), "paste", "comma.txt", ",")
+    press(waiting(page, "Fix the spelling"))
+    expect(page.get_by_role("alert")).to_contain_text("wrote or attached")
+    page.get_by_role("button", name="Remove comma.txt").click()
     press(waiting(page, "Fix the spelling"))
 
     expect(page.get_by_role("alert")).to_contain_text("is out of date")

@@ -4,15 +4,17 @@ import json
 
 import pytest
 
-from adapters.llm.messages import Input, Reply, ToolCall, ToolResult
+from adapters.llm.messages import Image, Input, Reply, ToolCall, ToolResult
 from signalbox.ask import steps
 from signalbox.ask.steps import StepPrinter
 
 SHELL = ToolCall(id="c", name="shell", arguments=json.dumps({"command": "make\n\x1b[2Jtest"}))
 
+IMAGE = Image(name="a.png", sha256="0", media_type="image/png", width=8, height=6)
 
-def result(name, text, *, failed=False):
-    return ToolResult(call_id="c", name=name, text=text, failed=failed)
+
+def result(name, text, **fields):
+    return ToolResult(call_id="c", name=name, text=text, **fields)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,7 @@ def result(name, text, *, failed=False):
         (result("shell", "1\n2\n3\n4\n5\n6\n[exit code 2]"), ["│ …", *(f"│ {n}" for n in "23456"), "exit code 2"]),
         (result("shell", "[exit code 0]\n[killed by a limit]", failed=True), ["│ [exit code 0]", "killed by a limit"]),
         (result("read_file", "A whole file"), []),
+        (result("read_file", "An image", images=[IMAGE]), ["image: a.png, 8x6"]),
         (result("edit_file", "No such text.", failed=True), ["│ No such text."]),
         (
             result("propose_change", 'Not proposed.\n<data source="checks">\n1 new failure\n</data>', failed=True),

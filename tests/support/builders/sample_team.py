@@ -14,6 +14,8 @@ from rules.events import Actor, Exposure, Place
 from rules.scope import STAGES, Scope
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import CHANGE, DEPLOY, PLAN, TIMING
+from tests.support.builders.screenshots import screenshot
+from tickets.admin import attachments, operator
 from tickets.approval import approvals, gates
 from tickets.core import alarms, controls, lifecycle, opening
 from tickets.core.mandates import MandateTerms
@@ -176,7 +178,8 @@ def _ticket(db, chance, age, fate):
     )
     ticket = opening.open_ticket(db, opening.NewTicket(title, place, Exposure.TEAM, repo), terms)
     stored.ticket_id, stored.rule = ticket.id, "maintainers"
-    opening.deliver(db, ticket, quoted("request", text, author=login), wakes=True, place=place)
+    files = [("dashboard.png", screenshot(size=(800, 450))), ("retries.log", b"attempt 31")] if ticket.id == 50 else []
+    operator.deliver(db, ticket, quoted("request", text, author=login), attachments.checked(files), terms.requester)
     _work(db, chance, ticket)
     if fate == "running":
         ticket.lease_until = clock.after(86_400)

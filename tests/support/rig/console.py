@@ -1,5 +1,6 @@
 """The console's API, as a script or a signed-in browser calls it."""
 
+import base64
 import hashlib
 import secrets
 
@@ -47,6 +48,11 @@ def signed_in(world, secret):
     http = client(world)
     assert http.post("/sign-in", data={"token": secret}).status_code == 303
     return http, hashlib.sha256(f"csrf:{http.cookies[COOKIE]}".encode()).hexdigest()
+
+
+def attached(name, content):
+    """As the `base64` command writes it, in lines."""
+    return {"name": name, "content": base64.encodebytes(content).decode()}
 
 
 def refused(response):
