@@ -1,3 +1,4 @@
+import hashlib
 import json
 import signal
 import subprocess
@@ -7,7 +8,7 @@ import pytest
 from signalbox.demo.remote import run_git
 from signalbox.demo.script import calls, says
 from tests.support.builders.screenshots import screenshot
-from tests.support.fakes.model import KEY
+from tests.support.fakes.model import KEY, images_in
 from tests.support.rig.parts import program
 from tests.support.rig.processes import SIGNALBOX, run_signalbox
 from tests.support.rig.world import FIX, PLAN, PROPOSE, REPO
@@ -60,7 +61,8 @@ def test_with_nobody_to_answer_it_waits_and_can_be_picked_up_later(world, projec
     assert (second.returncode, second.stdout.split("\n")[-2]) == (0, "British, then.")
     assert "\ncolour,color\n</data>" in world.model.inputs[-1] and "colour,color" in world.model.results[-1]
     steps = json.loads(run_signalbox("show", "T-1", "--json", "--transcript", cwd=project).stdout)["transcript"]
-    assert [image["name"] for step in steps for image in step.get("images", ())] == ["shot.png"]
+    [image], [seen] = steps[0]["images"], images_in(world.model.requests[-1])
+    assert (image["name"], image["sha256"]) == ("shot.png", hashlib.sha256(seen).hexdigest())
 
 
 def test_ctrl_c_ends_it_cleanly(world, project):

@@ -1,6 +1,5 @@
 """The API's actions obey the same rules as a thread, and show only what their caller may see."""
 
-import hashlib
 import json
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from signalbox.demo.script import calls, says
 from tests.support.builders.screenshots import screenshot
 from tests.support.fakes.faults import error
+from tests.support.fakes.model import images_in
 from tests.support.fakes.slack_workspace import GENERAL, GUEST, MAINTAINER, PRIVATE, REVIEWER
 from tests.support.rig.console import Api, attached, client, refused
 from tests.support.rig.slack_world import SlackWorld
@@ -92,9 +92,9 @@ def test_a_request_in_the_console_runs_under_the_askers_rule_and_is_answered_the
     assert twice == [{"id": "T-1"}] * 2
     [image] = reviewer.get("tickets/T-1", transcript=True).json()["transcript"][0]["images"]
     shown = reviewer.get(f"tickets/T-1/images/{image['sha256']}")
-    assert (hashlib.sha256(shown.content).hexdigest(), shown.headers["content-type"]) == (image["sha256"], "image/png")
+    assert (images_in(world.model.requests[0]), shown.headers["content-type"]) == ([shown.content], "image/png")
     assert "sandbox" in shown.headers["content-security-policy"] and shown.headers["cache-control"] == "no-store"
-    assert refused(visitor.post("tickets/T-1/reply", text="", attachments=[SHOT], settle=False))[0] in (403, 404)
+    assert refused(visitor.post("tickets/T-1/reply", text="", attachments=[SHOT], settle=False))[0] == 404
     assert refused(maintainer.approve())[0] == 403
     reviewer.approve()
     reviewer.approve()
