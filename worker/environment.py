@@ -4,10 +4,14 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import cached_property
 
+from tickets.db.ledger import Refusal
 from tickets.models.records import Checkout
 from tickets.runs.snapshots import Edits
+from worker.evidence.trials import Code, Trial
 from worker.network.egress import Egress
+from worker.sandbox import toolchain
 from worker.sandbox.background import Backgrounds
 from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.group import Group
@@ -15,6 +19,8 @@ from worker.setup import reports
 from worker.setup.sync import Setup
 from worker.workspace import lfs_and_gitlinks
 from worker.workspace.checkout import Workspace
+from worker.workspace.guides import Guides
+from worker.workspace.orientation import Orientation
 
 
 class Environment:
@@ -25,13 +31,25 @@ class Environment:
         self.writable = False
         self.may_have_edits = False
         self.is_in_step = False  # with the ledger's checkout, and not partway to it
-        self.instructions = ""
+        self.guides = Guides()
         self.missing_content = ""  # what the checkout lacks
         self._name = name
         self.setup = setup
         self._setup_news: str | None = None
         self._group: Group | None = None
         self._checkout: Checkout | None = None
+        self._trial = Trial(workspace)
+
+    @property
+    def system(self) -> str:
+        """What commands run on, in words. Empty until this process has seen such a sandbox."""
+        recipe = self.setup.recipe
+        found = toolchain.known(self.setup.builder.worker, recipe.image)
+        return found.describe(dict(tool.partition("@")[::2] for tool in recipe.tools)) if found else ""
+
+    @cached_property
+    def orientation(self) -> Orientation:
+        return Orientation.of(self.workspace, self.system)
 
     async def follow(self, checkout: Checkout | None, *, writable: bool) -> str | None:
         """Applies new commits and new permissions. Returns what the model should be told about it."""
@@ -66,7 +84,7 @@ class Environment:
             return None
         await self.close()
         conflicts = await self.workspace.move_to(checkout)
-        self.instructions = await self.workspace.instructions(checkout)
+        self.guides = await Guides.of(self.workspace.git, checkout.instructions)
         self.missing_content = await lfs_and_gitlinks.describe(self.workspace.git, checkout.commit)
         await self.setup.follow(self.workspace, checkout)
         self._checkout = checkout
@@ -80,17 +98,28 @@ class Environment:
         """For a sub-agent, which may do to its copy what the lead may do to the original."""
         name = f"{self._name}.{suffix}"
         environment = Environment(name, workspace, self.egress.beside(name), self.setup.beside())
-        environment.writable, environment.instructions, environment._checkout = (
-            self.writable,
-            self.instructions,
-            self._checkout,
-        )
+        environment.writable, environment.guides, environment._checkout = self.writable, self.guides, self._checkout
         environment.missing_content = self.missing_content
         return environment
 
     async def run(self, command: str, seconds: float) -> CommandResult:
         async with self._sandboxes() as group:
             result = await group.run(command, seconds)
+        return self._with_setup_news(result)
+
+    async def try_on(self, code: Code, command: str, seconds: float) -> tuple[CommandResult, str]:
+        """Runs it in a throwaway checkout, and says what that holds."""
+        if self._checkout is None:
+            raise Refusal("There is no repository, so leave `on` out.")
+        await self.set_up()
+        if code != "base" and self.writable:
+            await self._end_commands()  # the host's git is about to read the files
+        trial, words = await self._trial.make(code, self._checkout, self.setup, self.egress)
+        async with self._sandboxes() as group:
+            result = await group.run_on(trial.files, trial.git_dir, trial.scratch, command, seconds)
+        return self._with_setup_news(result), words
+
+    def _with_setup_news(self, result: CommandResult) -> CommandResult:
         news = self._take_setup_news()
         return replace(result, whole=f"[Before this command: {news}]\n{result.whole}") if news else result
 
@@ -122,6 +151,8 @@ class Environment:
             builder, sockets = self.setup.builder, workspace.root / f"egress-{self._name}"
             self._group = Group(await builder.engine(), spec, self.egress, sockets, recipe.env, builder.quota)
         try:
+            if (image := self.setup.recipe.image) and not self.system:
+                await toolchain.learn(await self.setup.builder.engine(), image, self.workspace.root)
             yield self._group
         except SandboxError:
             await self.close()  # the next command gets a new one, on the same workspace
@@ -140,6 +171,10 @@ class Environment:
 
     async def close(self) -> None:
         """Ends every command, those in the background too. Only then may the host's git touch the workspace."""
+        await self._end_commands()
+        await self._trial.remove()
+
+    async def _end_commands(self) -> None:
         if self._group:
             await self._group.close()
             self._group = None

@@ -1,11 +1,13 @@
 """The system prompt. It rarely changes, so providers can cache it."""
 
+from collections.abc import Mapping
+from datetime import datetime
+
 from adapters.llm.messages import Reply
-from adapters.redaction import redact
-from adapters.text import one_line
+from adapters.text import one_line, printable
 from rules.scope import GateName, Scope
 from tickets.runs.quoting import quoted
-from worker.context.window import Window, cut
+from worker.context.window import Window, share_out
 from worker.setup.reports import describe_recipe
 from worker.tools.base import ToolContext
 
@@ -22,8 +24,7 @@ call stay_silent."""
 
 _CHECKOUT = """\
 The working directory is a checkout of {repo}. {commands} \
-Git is read-only; `base` is the base branch. $SCRATCH works in any tool's path, and is always writable: while the \
-checkout is not, build and test in a copy (`cp -a . "$SCRATCH/copy"`)."""
+Git is read-only; `base` is the base branch. $SCRATCH works in any tool's path, and is always writable."""
 
 _NO_CHECKOUT = "There is no repository. {commands} $SCRATCH works in any tool's path, and is writable."
 _OFFLINE = "Commands run in a sandbox with no network, each in a new shell."
@@ -79,14 +80,14 @@ def for_lead(context: ToolContext, window: Window) -> str:
             parts.append(_DETOUR.format(why=ticket.checkout.detour))
     if ticket.could_leak:
         parts.append(_DISCREET)
-    return "\n\n".join([*parts, *_guide(context, window)])
+    return "\n\n".join([*parts, *_guide(context, window), _orientation(context)])
 
 
 def for_task(context: ToolContext, window: Window, steps: int) -> str:
     parts = [_TASK.format(name=context.deps.policy.name, steps=steps), _surroundings(context)]
     if context.ticket.repo and not context.environment.writable:
         parts.append(_READ_ONLY)
-    return "\n\n".join([*parts, *_guide(context, window)])
+    return "\n\n".join([*parts, *_guide(context, window), _orientation(context)])
 
 
 def fault_of(reply: Reply) -> str | None:
@@ -104,6 +105,22 @@ def _surroundings(context: ToolContext) -> str:
     )
 
 
+def _orientation(context: ToolContext) -> str:
+    """As it was when the run began. What changes is told in the transcript, which keeps the provider's cache."""
+    first = context.environment.orientation
+    tree = [quoted("data", first.tree, what="top of the checkout")] if first.tree else []
+    return "\n".join([f"{date_of(first.at)} {first.system}".strip(), *tree])
+
+
+def date_of(moment: datetime) -> str:
+    return f"Today is {moment:%A %Y-%m-%d} (UTC)."
+
+
 def _guide(context: ToolContext, window: Window) -> list[str]:
-    text = cut(redact(context.environment.instructions), window.share(12))
-    return [f"Follow the repository's own guide:\n{quoted('task', text, source='AGENTS.md')}"] if text else []
+    guides = quoted_guides(dict(context.environment.guides.top), window.share(12))
+    return ["\n".join(["Follow the repository's own guide:", *guides])] if guides else []
+
+
+def quoted_guides(texts: Mapping[str, str], limit: int) -> list[str]:
+    shown = zip(texts, share_out(list(texts.values()), limit), strict=True)
+    return [quoted("task", text, source=one_line(printable(path), 200)) for path, text in shown]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from worker.sandbox import toolchain
 from worker.sandbox.base import Engine, SandboxError
 from worker.sandbox.bubblewrap.engine import BubblewrapEngine
 from worker.sandbox.docker.engine import DockerEngine
@@ -17,7 +18,9 @@ async def choose_engine(settings: WorkerSettings, data_dir: Path) -> Engine:
     for kind in (DockerEngine, BubblewrapEngine):
         if settings.sandbox in ("auto", kind.name):
             try:
-                return await kind.start(settings, data_dir)
+                engine = await kind.start(settings, data_dir)
+                toolchain.chosen[settings.sandbox] = engine.name
+                return engine
             except SandboxError as error:
                 causes.append(str(error))
             except OSError as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -54,6 +55,21 @@ class Group:
             await self._connect()
         self._foreground = self._foreground or self._open(self._network or self._engine, self._spec_for_command)
         return await self._foreground.run(self._exports + command, seconds)
+
+    async def run_on(self, files: Path, git_dir: Path, home: Path, command: str, seconds: float) -> CommandResult:
+        """With other, writable files where the checkout is, so that paths and links lead to those."""
+        await self._prepare()
+        where = await self._connect() if self._bridge or self._network else self._engine
+        name = f"{self._spec.name}.trial"
+        sandbox = self._open(
+            where, replace(self._spec_for_command, name=name, files=files, git_dir=git_dir, writable=True)
+        )
+        # With no mount points, what set-up put in the usual home names the usual checkout.
+        moved = f"HOME={shlex.quote(str(home))}; " if self._engine.name == "none" else ""
+        try:
+            return await sandbox.run(moved + self._exports + command, seconds)
+        finally:
+            await sandbox.close()
 
     async def start(self, suffix: str, command: str, seconds: float) -> Background:
         await self._prepare()

@@ -25,6 +25,7 @@ from tickets.runs.snapshots import Edits
 from worker import files
 from worker.agent import prompt
 from worker.agent.loop import AgentFactory, AgentSession, Step
+from worker.agent.reminders import Reminders
 from worker.context.history import History
 from worker.dependencies import WorkerDeps
 from worker.environment import Environment
@@ -54,6 +55,7 @@ class TurnSession(AgentSession):
         self._environment = environment
         self._agents = agents
         self._monitor = GoalMonitor(self, journal)
+        self._reminders = Reminders(environment)
         self._snapshots = Snapshots(deps, journal, environment)
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
@@ -89,12 +91,21 @@ class TurnSession(AgentSession):
         elif state.hold:
             await self._write(self.journal.end_on_hold, state.hold, await self._snapshots.take())
             self._has_ended = True
-        # A ticket that may only answer often runs no command, and should not wait for dependencies.
-        elif state.mandate.scope is not Scope.ANSWER and (news := await environment.prepare()):
+        elif news := await self._what_to_know(state):
             await self._write(self.journal.save_note, news)
         else:
             return True
         return False
+
+    async def _what_to_know(self, state: StepState) -> str | None:
+        # A ticket that may only answer often runs no command, and should not wait for dependencies.
+        if state.mandate.scope is not Scope.ANSWER and (news := await self._environment.prepare()):
+            return news
+        if state.open_calls:  # no note can be read before their results
+            return None
+        checkout = state.ticket.checkout
+        opens_pull = state.may_edit and checkout is not None and not checkout.theirs
+        return await self._reminders.due(self.history, self.window, opens_pull=opens_pull)
 
     @asynccontextmanager
     async def _guard(self, state: StepState) -> AsyncIterator[None]:

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from adapters.git import ALL_TAGS, Git, GitError, git_in
-from adapters.text import decoded, head_and_tail
 from tickets.models.records import Checkout, Published
 from tickets.models.settings import MB, WorkspaceSettings
 from tickets.runs.snapshots import Edits
@@ -22,9 +21,6 @@ from worker.workspace.edits import EditReader, commit_of, tree_of
 from worker.workspace.gitattributes import NO_FILTERS, spare_unnormalised
 from worker.workspace.litter import LARGE_FOLDERS
 from worker.workspace.submodules import Submodules
-
-MAX_INSTRUCTION_CHARS = 32_000
-"""Tools: `AGENTS.md`, as the worker reads it. A small window cuts it further."""
 
 _BASE = "refs/heads/base"
 _CARRYING = "refs/signalbox/carrying"
@@ -176,16 +172,6 @@ class Workspace:
     def _left_behind(self, published: Published) -> Path:
         """Exists once the files have moved on. If they come back to that base, the same edits are new work."""
         return self.git_dir / f"published-{published.base}-{published.tree}"
-
-    async def instructions(self, checkout: Checkout) -> str:
-        """AGENTS.md as the base branch has it, whatever the checkout says."""
-        query = f"{checkout.instructions}:AGENTS.md\n".encode()
-        found = await self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=query)
-        header, _, content = found.partition(b"\n")
-        if b" blob " not in header:
-            return ""
-        text = decoded(content[:-1]).replace("\r\n", "\n")
-        return head_and_tail(text.strip(), MAX_INSTRUCTION_CHARS)
 
     async def untracked(self) -> list[str]:
         """Ignored paths too, and those in submodules. A folder that holds nothing tracked is named as a whole."""

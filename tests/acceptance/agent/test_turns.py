@@ -84,6 +84,24 @@ def test_the_first_request_is_small_and_holds_agents_md_and_silence_posts_nothin
     assert (live.github.comments, live.state()) == ([], ("done", None))
 
 
+def test_guides_join_the_transcript_when_they_apply_and_the_system_prompt_stays_the_same(live):
+    files = {"web/CLAUDE.md": "Use tabs.", "web/page": "old", ".github/pull_request_template.md": "## Why"}
+    live.remote.commit("main", files, "Guides")
+    edit = calls("shell", command="mkdir ../added; echo new >page; sleep 600", workdir="web", timeout=0.5)
+    on_base = calls("shell", command="cat page", workdir="web", on="base")
+    live.model.will(calls("read_file", path="web/page"), PLAN, edit, on_base, SILENCE)
+    live.request()
+    assert "Use tabs." in live.model.inputs[-1] and "## Why" not in str(live.model.requests[-1])
+    live.approve()
+    assert [sum(words in text for text in live.model.inputs) for words in ("Use tabs.", "## Why")] == [1, 1]
+    assert live.model.results[-2].endswith("[killed by the time limit of 0.5 seconds]")
+    assert live.model.results[-1] == f"old\n[exit code 0, on the base commit, {live.remote.head('main')[:12]}]"
+    (system,) = {request["messages"][0]["content"] for request in live.model.requests}
+    assert (
+        "Today is " in system and "Shell: bash." in system and "\nweb/ AGENTS.md greet.sh test.sh .github/\n" in system
+    )
+
+
 def test_stop_kills_the_running_command_and_resume_goes_on_with_a_valid_history(live):
     live.model.will(together(ENDLESS, LOOK), says("Back again."))
     live.github.open_issue("maintainer", "A job", "@signalbox do it")

@@ -1,10 +1,9 @@
 import asyncio
 import os
-from pathlib import Path
 
 import pytest
 
-from signalbox.demo.remote import BareRepository, run_git
+from signalbox.demo.remote import BareRepository
 from tests.support.builders.values import checkout_of
 from worker import files
 from worker.files import FileRefused
@@ -113,16 +112,6 @@ def test_a_move_that_is_cut_short_loses_no_edit(space, remote, monkeypatch, dyin
     asyncio.run(space.move_to(checkout_of(remote)))
     assert edited(space) == ["new.txt"]
     assert (space.files / "theirs.txt").exists()
-
-
-def test_agents_md_is_read_through_a_link_and_without_its_bom(space, remote):
-    remote.commit("main", {"GUIDE.md": "\ufeffBe brief.\r\n"}, "A guide")
-    with remote.checkout(remote.head("main")) as folder:
-        Path(folder, "AGENTS.md").symlink_to("GUIDE.md")
-        run_git(Path(folder), "add", "--all")
-        remote._push(Path(folder), "main", "A link")
-    asyncio.run(space.move_to(checkout_of(remote)))
-    assert asyncio.run(space.instructions(checkout_of(remote))) == "Be brief."
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from worker.sandbox import toolchain
 from worker.sandbox.base import Network, Sandbox, SandboxError, SandboxSpec, Stream, installation_id
 from worker.sandbox.docker.api import DockerApi, DockerRefused
 from worker.sandbox.docker.container import INSTALLATION_LABEL, NAME_LABEL, Container, ContainerTemplate
@@ -125,9 +126,11 @@ class DockerEngine:
 
     async def _verified(self, data_dir: Path) -> "DockerEngine":
         """This engine, with rlimits for whatever a trial container turns out not to have from its cgroup."""
-        shown = await try_out(self.name, self.open, data_dir, SHOW_LIMITS)
+        answer = await try_out(self.name, self.open, data_dir, f"{SHOW_LIMITS}; {toolchain.PROBE}")
+        *shown, probed = answer.split("==\n", 3)
         asked = self._template.limits
-        limits = replace(asked, by_cgroup=limits_in_force(shown, asked))
+        toolchain.of_images[asked.settings.image] = toolchain.Toolchain.parse(probed)
+        limits = replace(asked, by_cgroup=limits_in_force("==\n".join([*shown, ""]), asked))
         return DockerEngine(self._api, replace(self._template, limits=limits))
 
     async def _containers(self) -> dict[str, str]:

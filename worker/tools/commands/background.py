@@ -1,7 +1,7 @@
 from tickets.db.ledger import Refusal
 from worker.sandbox.background import ending_of
 from worker.tools.base import Tool, ToolContext
-from worker.tools.commands import base
+from worker.tools.commands import base, read_only
 from worker.tools.outcome import Outcome
 
 
@@ -33,4 +33,6 @@ class Background(Tool):
             environment.backgrounds.mark_seen(number)
             state = "stopped" if is_stopped else ending_of(running)
             failed = not is_stopped and (running.result is None or running.result.ended_by is not None)
-        return base.report(running.take_output(), f"id {number}: {state}", environment.egress, failed=failed)
+        output = running.take_output()
+        remarks = read_only.remarks(self.command, output, context)
+        return base.report(output, f"id {number}: {state}", environment.egress, failed=failed, remarks=remarks)

@@ -1,5 +1,7 @@
 """What the tools that run commands accept, and how they report."""
 
+from collections.abc import Sequence
+
 from sqlalchemy.orm import Session
 
 from adapters.text import printable
@@ -19,7 +21,7 @@ def check(command: str) -> None:
         raise Refusal(f"A command holds at most {MAX_COMMAND_BYTES:,} bytes, and no NUL.")
 
 
-def report(output: str, state: str, egress: Egress, *, failed: bool) -> Outcome:
+def report(output: str, state: str, egress: Egress, *, failed: bool, remarks: Sequence[str] = ()) -> Outcome:
     """Adds what the proxy did not let through, which a command's own error seldom explains."""
     if len(output) > _SNIFFED_CHARS and "\0" in output[:_SNIFFED_CHARS]:
         output = f"{printable(output[:200])}\n[The rest is binary, and is left out. Send it to a file.]"
@@ -29,5 +31,5 @@ def report(output: str, state: str, egress: Egress, *, failed: bool) -> Outcome:
         for why in filter(news.get, news):
             audit.record(db, ticket, audit.WORKER, "egress.refused", why=why)
 
-    lines = [output.rstrip(), *(f"[network: {each}]" for each in news), f"[{state}]"]
+    lines = [output.rstrip(), *(f"[network: {each}]" for each in news), *(f"[{each}]" for each in (*remarks, state))]
     return Outcome("\n".join(lines).lstrip("\n"), failed=failed, effect=record)

@@ -2,26 +2,37 @@ import shlex
 
 from pydantic import Field
 
+from worker.evidence.trials import Code
 from worker.tools.base import Tool, ToolContext
-from worker.tools.commands import base
+from worker.tools.commands import base, read_only
 from worker.tools.outcome import Outcome
 from worker.workspace.checkout import Workspace
 
 
 class Shell(Tool):
-    """Run a command in the checkout. Nothing outlives it."""
+    """Run a command in the checkout. Nothing outlives it. `on` runs it in a throwaway, writable checkout: a copy, the
+    base's code (use it for git stash), or that with your tests."""
 
     name = "shell"
     command: str = Field(min_length=1)
     workdir: str = ""
     timeout: float = Field(0, description="seconds")
+    on: Code | None = None
 
     async def run(self, context: ToolContext) -> Outcome:
         command = _change_to(self.workdir, context.environment.workspace) + self.command
         base.check(command)
         longest = context.deps.config.worker.command_seconds
-        result = await context.environment.run(command, self.timeout if 0 < self.timeout < longest else longest)
-        return base.report(result.whole, result.ending, context.environment.egress, failed=result.ended_by is not None)
+        seconds = self.timeout if 0 < self.timeout < longest else longest
+        if self.on:
+            result, code = await context.environment.try_on(self.on, command, seconds)
+            state = f"{result.ending}, on {code}"
+        else:
+            result = await context.environment.run(command, seconds)
+            state = result.ending
+        failed = result.ended_by is not None
+        remarks = read_only.remarks(self.command, result.whole, context, is_trial=bool(self.on))
+        return base.report(result.whole, state, context.environment.egress, failed=failed, remarks=remarks)
 
 
 def _change_to(folder: str, workspace: Workspace) -> str:

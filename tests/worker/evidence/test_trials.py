@@ -1,0 +1,71 @@
+"""Trying other code than the checkout's, and what a command is told where it cannot write. In real sandboxes."""
+
+import asyncio
+
+import pytest
+
+from rules.scope import Scope
+from signalbox.demo.remote import BareRepository
+from tests.support.harnesses.setup import SetupHarness
+from tests.support.rig.parts import program
+from worker.settings import WorkerSettings
+from worker.tools.commands.read_only import explain
+
+# Like an editable install, it names the checkout by its whole path.
+INSTALL = 'mkdir .venv && printf "#!/bin/sh\\ncat $PWD/code\\n" >.venv/show && chmod +x .venv/show'
+SHOW = "echo $(.venv/show; ls tests)"
+
+
+def new_harness(tmp_path, sandbox):
+    program("bwrap")
+    BareRepository(tmp_path / "api.git", {"code": "old\n", "tests/first": ""})
+    return SetupHarness(tmp_path, INSTALL, worker=WorkerSettings(sandbox=sandbox))
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", pytest.param("none", marks=pytest.mark.slow)])
+def test_a_trial_runs_the_code_asked_for_and_leaves_the_edits_alone(tmp_path, sandbox):
+    harness = new_harness(tmp_path, sandbox)
+
+    async def scenario():
+        bench = await harness.bench("T-1")
+
+        async def on(code, command=SHOW):
+            return (await bench.try_on(code, command, 60))[0].output.strip()
+
+        await bench.run("echo new >code; touch tests/second", 60)
+        (bench.workspace.root / "trial-of-a-crash").mkdir()
+        assert await on("base", f"{SHOW}; echo spoilt >code; touch built $SCRATCH/kept") == "old first"
+        assert await on("base", f"{SHOW} built*") == "old first built"
+        assert await on("base+tests", f"{SHOW} built*") == "old first second built*"
+        assert await on("copy", f"{SHOW}; rm -r code tests") == "new first second"
+        assert (await bench.run(f"{SHOW}; ls $SCRATCH", 60)).output == "new first second\nkept\n"
+        await bench.close()
+        assert not list(bench.workspace.root.glob("trial-*"))
+
+    asyncio.run(scenario())
+    assert harness.outcomes.count("ran") == 1
+
+
+def test_what_cannot_be_written_is_explained(tmp_path):
+    harness = new_harness(tmp_path, "bubblewrap")
+    expected = {
+        "git stash": ".git is",
+        "git checkout -b fix": ".git is",
+        "git config a.b c": ".git is",
+        "touch new": "The checkout is read-only until",
+        "mkdir /workspace/cache": "The checkout is read-only until",
+        "echo \"Error: ENOENT: no such file or directory, mkdir 'node_modules/.vite'\"": "The checkout is",
+        "touch /usr/new": "Outside the checkout",
+        "git stash list; git status; cat missing": "",
+    }
+
+    async def scenario():
+        bench = await harness.bench("T-1")
+        await bench.follow(await harness.checkout(), writable=False)
+        for command, start in expected.items():
+            said = explain(command, (await bench.run(command, 60)).output, Scope.CHANGE, writable=False)
+            assert [each[: len(start)] for each in said] == ([start] if start else []), command
+        assert (await bench.try_on("copy", "touch new", 60))[0].exit_code == 0
+        await bench.close()
+
+    asyncio.run(scenario())

@@ -1,0 +1,49 @@
+"""Explains what a command could not write. Its own error seldom names the cause, and `git stash` gives none."""
+
+import re
+
+from rules.scope import Scope
+from worker.tools.base import ToolContext
+
+_REFUSED = re.compile(r"read-only file ?system|\bEROFS\b|\[Errno 30\]", re.IGNORECASE)
+# What Node, SQLite and others make of it.
+_DISGUISED = re.compile(r"ENOENT.{0,40}, (?:mkdir|mkdtemp)|unable to open database file|readonly database")
+_STASH = re.compile(r"\bgit(?: +-[Cc] +\S+)* +stash\b(?! +(?:list|show))")
+_STASHED = re.compile("Saved working directory|Dropped refs/stash")  # in a repository of the command's own
+_IN_GIT = re.compile(r"\.git/|^(?:fatal|error): (?:.*\block\b|unable to create temporary file)", re.IGNORECASE)
+_ELSEWHERE = re.compile(r"""(?:^|[\s'"\u2018`])/(?!workspace\b)\w""")
+_MAX_LINES, _LINE_CHARS = 50, 1_000
+
+_GIT = (
+    ".git is always read-only, so git cannot stash, switch, stage or commit, and has changed nothing. "
+    'To run the code without your edits, give shell `on`: "base", or "base+tests" to keep your tests.'
+)
+_GIT_EDITS = "To undo edits: `git diff -- PATH | git apply -R`. propose_change makes the commit."
+_CHECKOUT = (
+    "The checkout is read-only {why}, which can show as ENOENT. "
+    'To build, test or try an edit, give shell `on`: "copy", which is writable and has the dependencies.'
+)
+_SYSTEM = "Outside the checkout, only $SCRATCH and /tmp can be written."
+
+
+def remarks(command: str, output: str, context: ToolContext, *, is_trial: bool = False) -> list[str]:
+    if context.ticket.checkout is None or context.deps.config.worker.sandbox == "none":
+        return []
+    return explain(command, output, context.mandate.scope, writable=is_trial or context.environment.writable)
+
+
+def explain(command: str, output: str, scope: Scope, *, writable: bool) -> list[str]:
+    lines = []
+    if _REFUSED.search(output):
+        lines = [line[-_LINE_CHARS:] for line in output.split("\n") if _REFUSED.search(line)][:_MAX_LINES]
+    others = [line for line in lines if not _IN_GIT.search(line)]
+    found = []
+    if len(others) < len(lines) or (_STASH.search(command) and not _STASHED.search(output)):
+        found.append(f"{_GIT} {_GIT_EDITS}" if writable else _GIT)
+    is_in_checkout = any("/workspace" in line or not _ELSEWHERE.search(line.partition(": ")[2]) for line in others)
+    if not writable and (is_in_checkout or _DISGUISED.search(output)):
+        why = "on this ticket" if scope is Scope.ANSWER else "until a person approves a plan"
+        found.append(_CHECKOUT.format(why=why))
+    elif others:
+        found.append(_SYSTEM)
+    return found
