@@ -23,7 +23,7 @@ Say only what you have checked, and plainly what you could not do. If a message 
 call stay_silent."""
 
 _CHECKOUT = """\
-The working directory is a checkout of {repo}. {commands} \
+You work in a checkout of {repo}. {commands} \
 Git is read-only; `base` is the base branch. $SCRATCH works in any tool's path, and is always writable."""
 
 _NO_CHECKOUT = "There is no repository. {commands} $SCRATCH works in any tool's path, and is writable."
@@ -108,7 +108,7 @@ def _surroundings(context: ToolContext) -> str:
 def _orientation(context: ToolContext) -> str:
     """As it was when the run began. What changes is told in the transcript, which keeps the provider's cache."""
     first = context.environment.orientation
-    tree = [quoted("data", first.tree, what="top of the checkout")] if first.tree else []
+    tree = [quoted("data", first.tree, what="ls")] if first.tree else []
     return "\n".join([f"{date_of(first.at)} {first.system}".strip(), *tree])
 
 

@@ -25,6 +25,7 @@ _VERSION_FILES = {
     "go": ("VERSION", r"go(\d+\.\d+)"),
     "java": ("release", r'JAVA_VERSION="(\d+)'),
 }
+_WORDY = re.compile(r"GNU/| \(.*\)")
 
 # For an image. Prints the system, and then a line for each program.
 PROBE = f"""(. /etc/os-release; printf %s "$PRETTY_NAME") 2>/dev/null; echo " $(uname -sm 2>/dev/null)"
@@ -54,7 +55,7 @@ class Toolchain:
         versions = {**self.versions, **replaced}
         programs = [f"{name} {versions[name]}".strip() for name in _PROGRAMS if name in versions]
         shell = "bash" if "bash" in versions else "sh, not bash"
-        return f"{one_line(printable(self.system), 60)}. Shell: {shell}. Programs: {', '.join(programs) or 'few'}."
+        return f"{one_line(printable(_WORDY.sub('', self.system)), 60)}. Shell: {shell}. Has: {', '.join(programs) or 'few'}."
 
 
 chosen: dict[str, str] = {}  # the engine that each value of `worker.sandbox` came to

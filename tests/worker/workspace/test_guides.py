@@ -141,7 +141,7 @@ def test_the_orientation_stays_as_it_was_and_a_new_day_is_told_once(tmp_path):
     first = environment.orientation
     assert first.tree.startswith("new/ src/ web/ a b file-0 ") and first.tree.endswith(" more)")
     assert len(first.tree) < MAX_TREE_CHARS + 20
-    assert "Shell: bash. Programs: " in first.system and " git" in first.system
+    assert "Shell: bash. Has: " in first.system and " git" in first.system
     (environment.workspace.files / "added").mkdir()
     assert Orientation.of(environment.workspace, "Another system.") == first
     assert run.told() == ""

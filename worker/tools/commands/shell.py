@@ -1,3 +1,7 @@
+"""With `on`, it runs in a throwaway checkout that has the dependencies: a `copy` of the worker's files, the `base`
+commit, or `base+tests`, which adds the test files that the change touches. `timeout` cannot pass
+`worker.command_seconds`."""
+
 import shlex
 
 from pydantic import Field
@@ -10,8 +14,8 @@ from worker.workspace.checkout import Workspace
 
 
 class Shell(Tool):
-    """Run a command in the checkout. Nothing outlives it. `on` runs it in a throwaway, writable checkout: a copy, the
-    base's code (use it for git stash), or that with your tests."""
+    """Run a command in the checkout. Nothing outlives it. `on` uses a throwaway, writable one; base replaces git
+    stash."""
 
     name = "shell"
     command: str = Field(min_length=1)
