@@ -55,7 +55,8 @@ class Toolchain:
         versions = {**self.versions, **replaced}
         programs = [f"{name} {versions[name]}".strip() for name in _PROGRAMS if name in versions]
         shell = "bash" if "bash" in versions else "sh, not bash"
-        return f"{one_line(printable(_WORDY.sub('', self.system)), 60)}. Shell: {shell}. Has: {', '.join(programs) or 'few'}."
+        system = one_line(printable(_WORDY.sub("", self.system)), 60)
+        return f"{system}. Shell: {shell}. Has: {', '.join(programs) or 'few'}."
 
 
 chosen: dict[str, str] = {}  # the engine that each value of `worker.sandbox` came to

@@ -10,13 +10,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+from PIL import Image
 
 from tests.support.fakes.sites import Site
 from tests.support.harnesses.networked_sandbox import GET, egress_to, grouped, only_bubblewrap
 from tests.support.harnesses.sandbox import CHILDREN, LONG, NOBODY, kill_a_daemon, until, workspace
+from tests.support.rig.parts import program
 from worker.sandbox.bubblewrap import engine
 from worker.sandbox.bubblewrap.cgroups import Cgroup
 from worker.sandbox.choose import choose_engine
+from worker.settings import WorkerSettings
 
 SERVER = "echo served >~/index.html; busybox httpd -p 127.0.0.1:8000 -h ~ && echo up && sleep 300"
 VISIT = f"{GET} -Y off http://127.0.0.1:8000/"
@@ -113,3 +116,20 @@ def _as_an_ordinary_user(settings):
 
     with TemporaryDirectory(dir="/tmp") as folder:
         return asyncio.run(scenario(Path(folder)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["bubblewrap"])
+def test_a_browser_photographs_a_background_server_with_its_text(settings, data_dir, spec):
+    program("chromium")
+    shoot = "chromium --headless --screenshot=$SCRATCH/page.png http://localhost:8000/"
+
+    async def scenario():
+        usual = await choose_engine(WorkerSettings(sandbox=settings.sandbox), data_dir)
+        async with grouped(usual, spec, egress_to()) as group:
+            await serving(group)
+            assert (await group.run(shoot, LONG)).exit_code == 0
+
+    asyncio.run(scenario())
+    with Image.open(spec.scratch / "page.png") as page:
+        assert page.convert("L").crop((0, 0, 100, 40)).getextrema()[0] < 128 < page.convert("L").getpixel((200, 200))

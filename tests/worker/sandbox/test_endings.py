@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.support.harnesses.sandbox import CHILDREN, LONG, until
+from worker.sandbox import toolchain
 from worker.sandbox.base import SandboxError
 
 pytestmark = pytest.mark.parametrize("kind", ["bubblewrap", "docker", "none"])
@@ -89,9 +90,11 @@ def test_long_output_is_cut_and_endless_output_is_ended(harness):
     assert len(endless.output) < 4100
 
 
-def test_a_command_runs_in_bash_where_there_is_one(harness, kind):
+def test_a_command_runs_in_bash_where_there_is_one_and_the_worker_can_be_told(harness, kind, settings):
     result = harness.run('echo "${BASH_VERSION:+bash}"; ls missing &>/dev/null && echo found')
-    assert result.output == ("\n" if kind == "docker" else "bash\n")  # the image has only busybox
+    assert result.output == ("\n" if kind == "docker" else "bash\n")  # the image has only busybox and git
+    told = toolchain.known(settings, None).describe({"node": "22"})
+    assert ("Shell: sh, not bash. Has: node 22, git." if kind == "docker" else "Shell: bash. Has: ") in told
 
 
 def test_a_failure_between_two_progress_bars_survives_the_cut(harness):
