@@ -34,7 +34,7 @@ _HOSTS_CHARS = 400
 _ANSWER_ONLY = "You may read and answer, but not change the repository. If asked for a change, say so and describe it."
 _PLAN = "Investigate, then call propose_plan. The checkout is read-only until a person approves the plan."
 _CHANGE = "Make the change, run the tests, then call propose_change, and again to revise. You are told of the push."
-_DEPLOY = "Once it is pushed, call request_deploy if asked to merge or ship it."
+_DEPLOY = "After that, call request_deploy if asked to merge or ship it."
 _GUEST = """\
 The checkout is someone else's pull request, #{number}. A change adds one commit to it: title and body are only \
 the commit's message."""

@@ -52,7 +52,7 @@ class Toolchain:
 
     def describe(self, replaced: Mapping[str, str]) -> str:
         """`replaced` has the versions that set-up puts first on PATH."""
-        versions = {**self.versions, **replaced}
+        versions = {**replaced, **self.versions, **{name: each for name, each in replaced.items() if each}}
         programs = [f"{name} {versions[name]}".strip() for name in _PROGRAMS if name in versions]
         shell = "bash" if "bash" in versions else "sh, not bash"
         system = one_line(printable(_WORDY.sub("", self.system)), 60)
