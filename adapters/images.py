@@ -52,7 +52,7 @@ def prepare(name: str, content: bytes) -> Image:
         raise ImageRefused(f"{name} is not a PNG, JPEG, GIF or WebP image")
     too_many = ImageRefused(f"{name} has more than {MAX_PIXELS // 10**6} million pixels")
     try:
-        with pillow.open(BytesIO(content), formats=_FORMATS) as opened:
+        with pillow.open(BytesIO(_without_png_metadata(content)), formats=_FORMATS) as opened:
             if opened.width * opened.height > MAX_PIXELS:  # known from the header, so nothing is unpacked yet
                 raise too_many
             pixels = _scaled(opened)
@@ -80,6 +80,17 @@ def prepare_all(files: Mapping[str, bytes]) -> tuple[tuple[Image, ...], list[str
         except ImageRefused as refusal:
             refusals.append(str(refusal))
     return tuple(images), refusals
+
+
+def _without_png_metadata(content: bytes) -> bytes:
+    """Pillow refuses a PNG whose colour profile or comment is damaged or large, which any browser would show."""
+    kept, at = [content[:8]], 8
+    while content.startswith(b"\x89PNG") and (kind := content[at + 4 : at + 8]) not in (b"IDAT", b""):
+        end = at + 12 + int.from_bytes(content[at : at + 4])
+        if kind in (b"IHDR", b"PLTE", b"tRNS", b"eXIf"):
+            kept.append(content[at:end])
+        at = end
+    return b"".join([*kept, content[at:]])
 
 
 def _scaled(opened: "Pixels") -> "Pixels":

@@ -61,6 +61,11 @@ def test_a_photograph_is_turned_upright_and_loses_its_metadata():
     assert shown(content).size == (20, 40) and b"Where" not in prepare("a.jpg", content).data
 
 
+def test_damage_to_what_nobody_sees_does_not_matter():
+    content = saved(pillow.new("RGB", (40, 20), "red"), icc_profile=b"a profile")
+    assert shown(content.replace(b"ICC Profile", b"ICC Damaged")).getpixel((5, 5)) == (255, 0, 0)
+
+
 def test_a_png_that_does_not_compress_becomes_a_jpeg():
     noise = pillow.frombytes("RGB", (500, 500), random.Random(1).randbytes(750_000))
     assert shown(saved(noise)).format == "JPEG"

@@ -8,6 +8,7 @@ from adapters.mcp.connection import Connection
 from adapters.mcp.settings import McpServer
 from signalbox.demo.script import calls, says
 from tests.support.fakes.mcp_servers import Everything, running_in
+from tests.support.fakes.model import images_in
 from tests.support.rig.leases import expire_leases
 from tests.support.rig.parts import program
 from tests.support.rig.waiting import until
@@ -57,6 +58,7 @@ def test_it_is_read_freely_and_written_to_after_approval(table, world):
     assert "is 42" in total and mistake.startswith("Error:") and "$SCRATCH/mcp/" in blob and "humidity" in structured
     saved = next(world.workspace.rglob("mcp/*.png"))
     assert saved.read_bytes().startswith(b"\x89PNG") and f"$SCRATCH/mcp/{saved.name}" in image
+    assert [len(images_in(each)) for each in world.model.requests[2:4]] == [0, 1]
     assert "Echo: once" in world.model.inputs[-1] and world.state() == ("done", None)
     assert world.model.requests[0]["tools"] == world.model.requests[-1]["tools"]
 

@@ -3,11 +3,13 @@
 import gzip
 import re
 import threading
+from io import BytesIO
 
 import pytest
+from PIL import Image
 
 from signalbox.demo.script import calls
-from tests.support.fakes.model import KEY, together
+from tests.support.fakes.model import KEY, images_in, together
 from tests.support.rig.world import FIX, PROPOSE, REPO, SILENCE, rule
 from worker.network import http
 
@@ -30,8 +32,10 @@ def test_pages_become_quoted_text_and_other_files_are_saved(world, site):
     site.serve("/utf16", "naïve".encode("utf-16"))
     site.serve("/paper.pdf", b"%PDF-1.7\n", "application/pdf")
     site.redirect("/moved", "json")
-    paths = ("/page", "/moved", "/utf16", "/paper.pdf", "/absent")
-    page, data, utf16, paper, absent = fetched(
+    Image.new("RGB", (4, 4)).save(chart := BytesIO(), "PNG")
+    site.serve("/chart", chart.getvalue(), "image/png")
+    paths = ("/page", "/moved", "/utf16", "/paper.pdf", "/absent", "/chart")
+    page, data, utf16, paper, absent, _ = fetched(
         world, *(site.url + path for path in paths), web={"egress": [site.authority]}
     )
     assert "Café hours" in page and f"[menu]({site.url}/menu)" in page and "track()" not in page
@@ -40,6 +44,7 @@ def test_pages_become_quoted_text_and_other_files_are_saved(world, site):
     saved = re.search(r"\$SCRATCH/(fetched/\w+\.pdf)", paper)[1]
     assert (world.workspace / "scratch" / saved).read_bytes() == b"%PDF-1.7\n"
     assert 'status="404"' in absent and "no such page" in absent
+    assert len(images_in(world.model.requests[-1])) == 1
 
 
 @pytest.mark.one_process
