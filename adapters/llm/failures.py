@@ -35,7 +35,7 @@ _NO_STREAMS = re.compile(
 _BLIND = re.compile(
     "image_url is only supported by certain models|unknown variant .image_url|'image_url' is not one of"
     "|no endpoints found that support image|not a multi-?modal model|at most 0 image|missing data required for image"
-    r"|(not|n't) support (images|image (input|content)|vision|multi-?modal)|content.{0,20} must be a string"
+    r"|(not|n't) support (images|(the )?image (input|content|field)|vision|multi-?modal)|content.{0,20} must be a string"
     "|(image inputs?|images|vision) (is|are) not (supported|enabled)",
     re.IGNORECASE,
 )
@@ -89,7 +89,7 @@ def will_not_stream(error: Exception) -> bool:
 def image_fault(settings: ProviderSettings, error: Exception) -> ImageFault | None:
     """How a request's images may have caused this. The status says little: llama.cpp's is 500, OpenRouter's 404."""
     status, said = _status_and_words(error)
-    if not (status or isinstance(error, exceptions.ModelRequestRejectedError)):
+    if not (status or isinstance(error, exceptions.ModelRequestRejectedError) or getattr(error, "in_stream", False)):
         return None
     if _TOO_MANY_IMAGES.search(said) and "at most 0" not in said.lower():
         return ImageFault.TOO_MANY
@@ -97,7 +97,7 @@ def image_fault(settings: ProviderSettings, error: Exception) -> ImageFault | No
         return ImageFault.BLIND
     verdict = explained(settings, error)
     is_lasting = not (verdict.may_be_outage or isinstance(verdict, Overflow))
-    if "image" in said.lower() and (is_lasting or status in (200, 403, 500)):
+    if "image" in said.lower() and (is_lasting or status in (0, 200, 403, 500)):
         return ImageFault.BAD_IMAGE
     return ImageFault.UNKNOWN if is_lasting else None
 

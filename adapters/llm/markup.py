@@ -18,11 +18,11 @@ _FORMS = (
     r"<function=[\w.-]{1,64}>|<parameter=[\w.-]{1,64}>|<arg_key>\w",  # Qwen3-Coder, Llama, GLM
     rf"<{_NAMESPACE}invoke name=[\"']",  # Claude, MiniMax
     # Hermes, Qwen, GLM and others. A sentence can name such a tag, so what follows it has to look like a call.
-    rf"<{_TAGS}>\s{{0,99}}(?:[{{\[<]|```|\Z|[\w.-]{{1,64}}(?:[\n<({{]|\Z))|</{_TAGS}>\s{{0,99}}\Z",
+    rf"<{_TAGS}>\s{{0,99}}(?:[{{\[<]|```|\0+\n|\Z|[\w.-]{{1,64}}(?:[\n<({{]|\Z))|</{_TAGS}>\s{{0,99}}\Z",
     r"\bfunctools\[\s?\{",  # Phi
 )
 _MARKUP = re.compile("|".join(_FORMS))
-_SPAN = re.compile(r"(?<![`\\])(`{1,9})(?!`)(?:[^\n]|\n(?!\n)){1,2000}?(?<!`)\1(?!`)")
+_SPAN = re.compile(r"(?<![`\\])(`{1,9})(?!`|tool_c\w+\n)(?:[^\n]|\n(?!\n)){1,2000}?(?<!`)\1(?!`)")
 # These have no token of their own, so only the name of a tool tells them from an answer.
 _JSON_CALL = (
     r'(?:\[\s*)?\{\s*(?:"type":\s*"function",\s*)?(?:"function":\s*\{\s*)?'
@@ -38,21 +38,20 @@ def start_of_call(text: str, tools: Collection[str]) -> int | None:
     named = "|".join(re.escape(tool) for tool in tools if tool in text) or "(?!)"
     if re.fullmatch(_ALL_OF_IT.replace("TOOL", named), text, re.DOTALL):
         return 0
-    bare, fenced = (re.compile(form.replace("TOOL", named), re.MULTILINE) for form in (_BARE, _FENCED))
-    found = [fenced.search(text)]
-    if _MARKUP.search(text) or bare.search(text):
-        prose = _without_code(text)
-        found += [_MARKUP.search(prose), bare.search(prose)]
-    return min((each.start() for each in found if each), default=None)
+    patterns = _MARKUP, re.compile(f"{_BARE}|{_FENCED}".replace("TOOL", named), re.MULTILINE)
+    if not any(pattern.search(text) for pattern in patterns):
+        return None
+    prose = _without_code(text)
+    return min((found.start() for pattern in patterns if (found := pattern.search(prose))), default=None)
 
 
 def _without_code(text: str) -> str:
-    """Of the same length, with backticks in place of the code."""
+    """Of the same length, with NUL in place of the code."""
     from markdown_it import MarkdownIt
 
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
     for token in MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text):
-        if token.type in ("fence", "code_block") and token.map:
+        if token.type in ("fence", "code_block") and token.map and not token.info.startswith("tool_"):
             for number in range(*token.map):
                 lines[number] = re.sub(r"[^\n]", "\0", lines[number])
-    return _SPAN.sub(lambda span: "\0" * len(span[0]), "".join(lines)).replace("\0", "`")
+    return _SPAN.sub(lambda span: "\0" * len(span[0]), "".join(lines))

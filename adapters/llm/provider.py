@@ -61,7 +61,7 @@ class ProviderModel:
         await self._log_in()
         prompt = _Prompt(instructions, messages, tools, images_in(messages))
         if meter.take_unmetered_call():
-            await meter.record(self._usage(prompt, self._vision, None))
+            await meter.record(self._usage(prompt, self._vision, None, is_cut=True))
         try:
             return await self._with_images_it_takes(prompt)
         except ModelFailure:
@@ -129,11 +129,13 @@ class ProviderModel:
         except (Exception, asyncio.CancelledError) as error:
             arrived = response or exchange.arrived()
             if arrived or may_be_charged(error):
-                await meter.record(self._usage(prompt, vision, arrived, is_cut=response is None))
+                await meter.record(
+                    self._usage(prompt, vision, arrived, is_cut=not (response and response.finish_reason))
+                )
             if arrived and response is None and isinstance(error, Exception):
                 self._raise_as_transient(error)
             raise
-        return Completion(reply, self._usage(prompt, vision, response), missed_images=bool(notes))
+        return Completion(reply, self._usage(prompt, vision, response, is_cut=False), missed_images=bool(notes))
 
     def _history(self, prompt: _Prompt, notes: dict[int, str]) -> list[ModelMessage]:
         messages = prompt.messages
@@ -160,17 +162,19 @@ class ProviderModel:
         if type(verdict) is ModelFailure and not verdict.may_be_outage:
             raise ModelFailure(str(verdict), is_transient=True) from error
 
-    def _usage(self, prompt: _Prompt, vision: Vision, response: ModelResponse | None, *, is_cut: bool = False) -> Usage:
+    def _usage(self, prompt: _Prompt, vision: Vision, response: ModelResponse | None, *, is_cut: bool) -> Usage:
         """As reported. What was not is estimated, since the caps would otherwise never bite."""
         used = response.usage if response else RequestUsage()
         read, written = used.input_tokens, used.output_tokens
         if not read:
             size = len(prompt.instructions) + len(str(prompt.tools)) + sum(map(_size, prompt.messages))
             read = size // _BYTES_PER_TOKEN + sum(image.tokens for image in vision.sent(prompt.images))
+        arrived = _written(response) // _BYTES_PER_TOKEN if response else 0
         # Anthropic reports one token at the start, and the true count only at the end.
-        if is_cut or not used.total_tokens or not (response and response.finish_reason):
-            arrived = _written(response) // _BYTES_PER_TOKEN if response else 0
-            written = max(written, arrived or (_UNSEEN_TOKENS if is_cut or not response else 0))
+        if is_cut and written <= 1:
+            written = arrived or _UNSEEN_TOKENS
+        elif is_cut or not used.total_tokens:
+            written = max(written, arrived)
         return priced(self._settings, read, written, cached=used.cache_read_tokens, stored=used.cache_write_tokens)
 
 

@@ -95,7 +95,7 @@ class Translation:
             self._after_results.append(UserPromptPart([_FROM_A_TOOL.format(f"{result.name} ({call_id})"), *images]))
             images = []
         # Only Anthropic has a flag for this. For the others the library would wrap the text in JSON.
-        flagged = result.failed and self._settings.speaks_anthropic and not images
+        flagged = result.failed and self._settings.speaks_anthropic
         content = [text, *images] if images else text
         self._request.append(ToolReturnPart(result.name, content, call_id, outcome="failed" if flagged else "success"))
 

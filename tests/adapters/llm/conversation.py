@@ -5,8 +5,9 @@ import json
 
 from pydantic import TypeAdapter
 
+from adapters.llm import meter
 from adapters.llm.lazy import LazyModel
-from adapters.llm.messages import Input, Message, ToolResult
+from adapters.llm.messages import Input, Message, ModelFailure, ToolResult
 from adapters.llm.settings import ModelSettings
 from signalbox.demo.script import says
 from tests.support.fakes import anthropic
@@ -44,6 +45,7 @@ class Conversation:
         self.endpoint = endpoint
         self.history = [Input(text="What is here?")]
         self.usage = None
+        self.lost = []  # the usage of each request that gave no reply
         self.use("openai-compatible")
 
     def use(self, provider, **settings):
@@ -69,11 +71,27 @@ class Conversation:
         assert self.step(saying(self.settings.provider)).text == "Done."
 
     def complete(self):
-        return asyncio.run(self._complete())
+        (outcome,) = self.complete_each(self.history)
+        if isinstance(outcome, ModelFailure):
+            raise outcome
+        return outcome
 
-    async def _complete(self):
-        model = LazyModel(self.settings)
+    def complete_each(self, *histories):
+        """One model's completion of each, or its failure."""
+        return asyncio.run(self._complete_each(histories))
+
+    async def _complete_each(self, histories):
+        async def record(usage, purpose):
+            self.lost.append(usage)
+
+        meter.current.set(meter.Meter(record))
+        model, outcomes = LazyModel(self.settings), []
         try:
-            return await model.complete(INSTRUCTIONS, self.history, TOOLS)
+            for history in histories:
+                try:
+                    outcomes.append(await model.complete(INSTRUCTIONS, history, TOOLS))
+                except ModelFailure as failure:
+                    outcomes.append(failure)
         finally:
             await model.close()
+        return outcomes

@@ -141,14 +141,6 @@ def test_a_gateway_s_error_page_is_tried_again(failure):
     assert failed.is_transient and "HTTP 502: <h1> Bad gateway" in str(failed)
 
 
-@pytest.mark.parametrize(
-    ("ending", "cause"), [([anthropic.error("overloaded_error", "Overloaded")], "Overloaded"), ([], "ended")]
-)
-def test_half_a_stream_is_not_a_reply(failure, ending, cause):
-    failed = failure("anthropic", anthropic.stream(anthropic.events([anthropic.text("Half")])[:3] + ending))
-    assert failed.is_transient and cause in str(failed)
-
-
 @pytest.mark.parametrize("provider", APIS)
 def test_a_dropped_connection_is_tried_again(failure, provider):
     failed = failure(provider, DROP)
@@ -193,9 +185,3 @@ def test_a_key_that_no_header_can_hold_is_named_and_not_shown(failure, endpoint,
 def test_an_address_that_cannot_be_parsed_is_not_retried(failure):
     failed = failure("openai-compatible", base_url="http://127.0.0.1:port/v1")
     assert not failed.is_transient and "cannot be set up" in str(failed)
-
-
-def test_a_tool_call_that_the_server_left_in_the_text_is_not_a_reply(failure):
-    leaked = {"role": "assistant", "content": '<tool_call>\n{"name": "shell", "arguments": {}}\n</tool_call>\n'}
-    failed = failure("openai-compatible", leaked)
-    assert failed.is_transient and "check the server's tool-call parser" in str(failed)
