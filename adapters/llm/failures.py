@@ -35,8 +35,8 @@ _NO_STREAMS = re.compile(
 _BLIND = re.compile(
     "image_url is only supported by certain models|unknown variant .image_url|'image_url' is not one of"
     "|no endpoints found that support image|not a multi-?modal model|at most 0 image|missing data required for image"
-    r"|(not|n't) support (images|(the )?image (input|content|field)|vision|multi-?modal)|content.{0,20} must be a string"
-    "|(image inputs?|images|vision) (is|are) not (supported|enabled)",
+    r"|(not|n't) support (images|(the )?image (input|content|field)|vision|multi-?modal)"
+    "|(image inputs?|images|vision) (is|are) not (supported|enabled)|content.{0,20} must be a string",
     re.IGNORECASE,
 )
 _TOO_MANY_IMAGES = re.compile(
