@@ -1,6 +1,7 @@
 """Builds each provider's client. The SDKs' retries are off: the ledger counts and spaces every retry."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic_ai.settings import ModelSettings as RequestSettings
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 def connect(settings: ModelSettings) -> Connection:
     _require_sendable(settings)
+    if settings.uses_cloud_login and "authorization" in map(str.lower, settings.headers_env):
+        raise ValueError("its cloud's login fills the header Authorization, so name a gateway's token in api_key_env")
     connection = _for_provider(settings)
     options = connection.options
     if settings.provider != "bedrock":  # whose client has it
@@ -29,6 +32,14 @@ def connect(settings: ModelSettings) -> Connection:
     if binds_thinking and "anthropic_thinking" not in options:
         connection.model = WithoutStaleThinking(connection.model)
     return connection
+
+
+def import_sdk(settings: ModelSettings) -> None:
+    """For a process that will fork, where the model's SDK is one of the extras."""
+    if settings.provider in ("gemini", "vertex"):
+        import_module("adapters.llm.clouds.google")
+    elif settings.provider == "bedrock" or settings.uses_cloud_login:
+        import_module(f"adapters.llm.clouds.{settings.provider}")
 
 
 def openai_client(settings: ProviderSettings) -> "AsyncOpenAI":

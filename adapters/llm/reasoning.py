@@ -10,6 +10,7 @@ from adapters.llm.settings import ModelSettings
 # Any model can be behind these, under any name, and all of them take OpenAI's field.
 _ANY_MODEL = ("openai-compatible", "ollama", "deepseek")
 _OPENAI = ("openai", "openai-responses", "azure")
+_BEDROCK_LEVELS = {"qwen": {"low", "high"}, "deepseek": {"high"}, "zai": {"high"}}
 _OFF_BESIDE_TOOLS = Caveat(
     "its reasoning is off, because Chat Completions refuses it beside tools",
     'if the server has /responses, set reasoning, or provider = "openai-responses"; if not, set reasoning = "off"',
@@ -69,9 +70,11 @@ def _is_chat(connection: Connection) -> bool:
 
 def _changed(settings: ModelSettings, profile: dict[str, Any]) -> Caveat | None:
     level = settings.reasoning
-    if settings.provider == "bedrock" and not profile.get("bedrock_thinking_variant"):
+    family = profile.get("bedrock_thinking_variant") or ""
+    if settings.provider == "bedrock" and not family:
         return Caveat(f'reasoning = "{level}" is not sent, because Bedrock has no setting for it', "remove reasoning")
-    levels = profile.get("openai_reasoning_efforts") or {*map(str.lower, profile.get("google_thinking_levels") or ())}
+    own_levels = profile.get("openai_reasoning_efforts") or profile.get("google_thinking_levels") or ()
+    levels = _BEDROCK_LEVELS.get(family) or set(map(str.lower, own_levels))
     if level == "off":
         # Gemini 3 takes a level, and none of those is off.
         always_reasons = profile.get("thinking_always_enabled") or profile.get("google_supports_thinking_level")

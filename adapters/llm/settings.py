@@ -276,11 +276,20 @@ class Models(BaseModel, extra="forbid", frozen=True):
         return self.default or _from_environment()
 
     @property
+    def for_chat(self) -> list[ModelSettings]:
+        return list(filter(None, (self.for_work, self.triage, self.subagent, self.summary, self.fallback)))
+
+    @property
+    def key_files(self) -> list[Path]:
+        is_used = any(each.provider == "vertex" and each.uses_cloud_login for each in self.for_chat)
+        return [Path(path)] if is_used and (path := read_variable("GOOGLE_APPLICATION_CREDENTIALS")) else []
+
+    @property
     def problem(self) -> str | None:
         """What to set before any model can be called."""
         if self.for_work is None:
             return NO_MODEL
-        for settings in filter(None, (self.for_work, self.triage, self.subagent, self.summary, self.fallback)):
+        for settings in self.for_chat:
             if missing := settings.missing:
                 return f"the model {settings.name} {missing}"
         return None

@@ -6,10 +6,10 @@ from adapters.llm.prices import listed
 from adapters.llm.settings import ModelSettings
 
 DEFAULT_WINDOW = 128_000
-"""The window, in tokens, of a model that the built-in list lacks, unless `context_tokens` gives it."""
+"""Models: the tokens in the window of a model that is not well known, unless `context_tokens` is set."""
+# A longer prompt can cost double, pass a limit on input alone, and spend a ticket's tokens in a few steps.
 LARGEST_LISTED_WINDOW = 200_000
-"""How many tokens of a well-known model's window are used, unless `context_tokens` says more. Longer prompts can cost
-double, pass a limit on input alone, and spend a ticket's tokens in a few steps."""
+"""Models: the tokens that are used of a well-known model's own window, unless `context_tokens` is set."""
 
 
 class ModelWindow(NamedTuple):

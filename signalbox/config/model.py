@@ -196,7 +196,7 @@ def parse_config(content: bytes, file: Path) -> Config:
     config = config.model_copy(update={"skills": config.skills.relative_to(file.parent)})
     config = config.model_copy(update={"data_dir": (file.parent / config.data_dir.expanduser()).resolve()})
     ledger = [Path(f"{config.sqlite_file}{end}") for end in ("", "-wal", "-shm")] if config.sqlite_file else []
-    own = [path.absolute() for path in (config.data_dir, file, *ledger)]
+    own = [path.absolute() for path in (config.data_dir, file, *ledger, *config.models.key_files)]
     return config.model_copy(update={"mcp": {name: server.hiding(*own) for name, server in config.mcp.items()}})
 
 

@@ -1,5 +1,6 @@
 """What a turn would otherwise load for itself. Loaded before the fork, it is loaded once and its memory is shared."""
 
+from collections.abc import Iterable
 from importlib import import_module
 
 import anyio
@@ -7,6 +8,8 @@ from openai.types.chat import ChatCompletion
 from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
+from adapters.llm.connect import import_sdk
+from adapters.llm.settings import ModelSettings
 from adapters.secret_scan import load_scanner
 from worker.tools.registry import every_tool
 
@@ -23,9 +26,11 @@ _LAZILY_IMPORTED = (
 )
 
 
-def preload() -> None:
+def preload(models: Iterable[ModelSettings] = ()) -> None:
     for name in _LAZILY_IMPORTED:
         import_module(name)
+    for settings in models:
+        import_sdk(settings)
     anyio.get_available_backends()  # imports its asyncio backend, whose module is private
     shapes: list[type[BaseModel]] = [ChatCompletion, *ChatCompletion.__subclasses__()]
     for shape in shapes:

@@ -35,7 +35,7 @@ def supervise(config: Config, redis_url: str, config_file: Path | None = None) -
     with identity.held(config.data_dir) as name:
         # Version 2 lets only a process that is alone make room for sandboxes' cgroups, so this precedes every fork.
         usable_cgroup(config.worker)
-        preload()
+        preload(config.models.for_chat)
         gc.freeze()  # or each fork's first collection would copy every page
         _Supervisor(HostContext(name, config, redis_url, ShutdownSignal(), config_file)).run()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
 import boto3
@@ -9,15 +10,20 @@ from anyio import to_thread
 from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import NoCredentialsError, NoRegionError
-from pydantic_ai.models import StreamedResponse
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.bedrock import BedrockConverseModel, BedrockModelSettings
 from pydantic_ai.providers.bedrock import BedrockProvider
+from pydantic_ai.settings import ModelSettings as RequestSettings
+from pydantic_ai.tools import ToolDefinition
 
 from adapters.llm.connection import Connection
 from adapters.llm.settings import ModelSettings, read_variable
 from adapters.redaction import register_secret
 
 _KEPT_CONNECTIONS = 100
+# Bedrock refuses a history with calls in it unless some tool is offered.
+_NO_TOOL = ToolDefinition(name="none", description="No tool is available now, so do not call this.")
 
 
 def connect(settings: ModelSettings) -> Connection:
@@ -55,12 +61,23 @@ def connect(settings: ModelSettings) -> Connection:
 
 class _Converse(BedrockConverseModel):
     @asynccontextmanager
-    async def request_stream(self, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamedResponse]:
-        """boto3 holds a thread throughout a reply. The console shares those 40 threads, so each reply adds its own."""
+    async def request_stream(
+        self,
+        messages: list[ModelMessage],
+        model_settings: RequestSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: Any = None,
+    ) -> AsyncGenerator[StreamedResponse]:
+        parameters = model_request_parameters
+        if not parameters.function_tools and any(
+            isinstance(each, ModelResponse) and each.tool_calls for each in messages
+        ):
+            parameters = replace(parameters, function_tools=[_NO_TOOL])
+        # boto3 holds a thread throughout a reply. The console shares those 40 threads, so each reply adds its own.
         threads = to_thread.current_default_thread_limiter()
         threads.total_tokens += 1
         try:
-            async with super().request_stream(*args, **kwargs) as stream:
+            async with super().request_stream(messages, model_settings, parameters, run_context) as stream:
                 yield stream
         finally:
             threads.total_tokens -= 1

@@ -16,13 +16,15 @@ from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Image, Input, ModelFailure, Overflow, Reply, ToolCall, ToolResult, Usage
 from adapters.llm.settings import Models, ModelSettings
 from adapters.redaction import redact_known
+from signalbox.config.model import parse_config
 from signalbox.demo.serving import Response
+from signalbox.errors import Problem
 from tests.adapters.llm.conversation import INSTRUCTIONS, TOOLS, Conversation
 from tests.support.fakes import clouds
 from tests.support.fakes.clouds import SIGNATURE, bedrock_error, google_error, reply
 
 # The library only warns of a setting that it leaves out.
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error:The .* setting is not supported")
 
 KEY = "dummy-key-1234"
 MODELS = {
@@ -255,6 +257,7 @@ def test_bedrock_signs_with_a_profile_that_appears_later(cloud, tmp_path, monkey
     [
         ("bedrock", {"region": None}, "set region, or AWS_REGION"),
         ("vertex-claude", {"project": None}, "set project, or GOOGLE_CLOUD_PROJECT"),
+        ("azure", {"api_key_env": None, "headers_env": {"authorization": "TEAM_KEY"}}, "token in api_key_env"),
         ("vertex", {"api_key_env": None}, "set GOOGLE_APPLICATION_CREDENTIALS"),
     ],
 )
@@ -326,6 +329,33 @@ def test_silence_ends_a_request(cloud, api):
             talking(cloud, api, silence_seconds=0.05).complete()
     finally:
         over.set()
+
+
+def test_bedrock_takes_a_history_of_calls_when_no_tool_is_left(cloud, monkeypatch):
+    talk = talking(cloud, "bedrock")
+    talk.step(reply("bedrock", calls=True))
+    monkeypatch.setattr("tests.adapters.llm.conversation.TOOLS", [])
+    assert talk.step(reply("bedrock")).text == "Done."
+
+
+@pytest.mark.parametrize(
+    ("api", "name", "level", "said"),
+    [
+        ("gemini", "gemini-3.8-flash", "off", "cannot be turned off"),
+        ("bedrock", "us.amazon.nova-pro-v1:0", "high", "is not sent"),
+        ("bedrock", "deepseek.v3.2", "low", "nearest level"),
+    ],
+)
+def test_reasoning_that_cannot_be_had_is_named(cloud, api, name, level, said):
+    model = LazyModel(talking(cloud, api, name=name, reasoning=level).settings)
+    assert said in asyncio.run(model.load()).caveat.problem
+
+
+def test_an_mcp_server_gets_neither_vertex_s_key_file_nor_its_variable(cloud, tmp_path):
+    text = b'[models.default]\nprovider = "vertex"\nname = "gemini-3.8-flash"\n[mcp.notes]\ncommand = ["notes"]\n'
+    assert tmp_path / "account.json" in parse_config(text, tmp_path / "signalbox.toml").mcp["notes"].hidden
+    with pytest.raises(Problem, match="is a model's key"):
+        parse_config(text + b'env = ["GOOGLE_APPLICATION_CREDENTIALS"]', tmp_path / "signalbox.toml")
 
 
 def test_thinking_that_bedrock_calls_stale_is_left_out_from_then_on(cloud):
