@@ -190,7 +190,7 @@ def test_another_model_s_history_is_accepted_and_reasoning_is_asked_for(cloud, a
     ("api", "settings", "path", "named"),
     [
         ("azure", {"deployment": "prod", "reasoning": "high"}, PATHS["azure"], "prod"),
-        ("bedrock", {"deployment": "arn:aws:bedrock:::p/x"}, "/model/arn:aws:bedrock:::p/x/converse-stream", None),
+        ("bedrock", {"deployment": "arn:p/x"}, "/model/arn%3Ap%2Fx/converse-stream", None),
     ],
 )
 def test_a_deployment_is_called_by_its_own_name_and_priced_by_the_model_s(cloud, api, settings, path, named):

@@ -8,36 +8,19 @@ import json
 import struct
 import threading
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from functools import cache
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 from pydantic import TypeAdapter
 
-from signalbox.demo.serving import JsonServer, Response
+from signalbox.demo.serving import Response
 from tests.support.fakes import anthropic, providers
 
 SIGNATURE = base64.b64encode(b"signed-thought").decode()
 
 
-class Cloud:
-    """A step is a Response, or a function of the request's body."""
-
-    def __init__(self):
-        self.requests = []
-        self.problems = []
-        self._steps = deque()
-        self._server = JsonServer(self._respond)
-        self.url, self.close = self._server.url, self._server.close
-
-    def will(self, *steps):
-        self._steps.extend(steps)
-
-    @property
-    def sent(self):
-        return self.requests[-1].body
-
+class Cloud(providers.Endpoint):
     def _respond(self, request):
         self.requests.append(request)
         try:
