@@ -52,6 +52,14 @@ def unread(db: Session, ticket_id: int) -> Sequence[InboxMessage]:
     return db.scalars(waiting.order_by(InboxMessage.seq)).all()
 
 
+def has_waking_message(db: Session, ticket_id: int) -> bool:
+    """Whether a person's message is unread that would wake a resting worker."""
+    waiting = exists().where(
+        InboxMessage.ticket_id == ticket_id, InboxMessage.wakes, InboxMessage.amends, ~InboxMessage.is_read
+    )
+    return bool(db.scalar(select(waiting)))
+
+
 def has_talk_after(db: Session, ticket_id: int, seq: int) -> bool:
     """Whether a person has written to the worker after message `seq`, other than in a review."""
     is_review = exists().where(StoredEvent.id == InboxMessage.event_id, StoredEvent.kind.like("pull_request_review%"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from adapters.llm.messages import Completion, Input, ToolCall, Usage
+from adapters.llm.messages import Completion, Input, Reply, ToolCall, Usage
 from tickets.budgets import usage
 from tickets.budgets.daily import SpentBudget
 from tickets.core import audit
@@ -23,6 +23,7 @@ from worker.tools.outcome import Outcome
 
 # Past either of these the work counts as long, and gets a status message.
 _LONG_STEPS, _LONG_SECONDS = 12, 60
+_RESUME_OR_NOT = "Call delegate with `resume` to carry them on, or stay_silent to end your turn without them."
 
 
 class LeadJournal(Journal):
@@ -109,11 +110,26 @@ class LeadJournal(Journal):
         transcript.append(db, self.run_id, *(result_of(call, NOT_RUN, True) for call in calls[1:]))
         turns.end(db, self._keep(db, taken))
 
+    def question_about_paused(self, db: Session, history: History) -> str | None:
+        """For a lead that is about to leave this turn's tasks paused, once for each thing that it has been told."""
+        for message in reversed(history.lately):
+            if not isinstance(message, Reply) and message.text.endswith(_RESUME_OR_NOT):
+                return None
+            if isinstance(message, Input):
+                break
+        began, runs = self._run(db).turn_began, transcript.task_runs(db, self.clock.lease.id)
+        paused = [run.name or "" for run in runs if run.end is None and (run.call or 0) > began]
+        return f"These tasks are still paused: {', '.join(paused)}. {_RESUME_OR_NOT}" if paused else None
+
+    def save_answer(self, db: Session, completion: Completion, question: str, timing: Timing) -> None:
+        """Posts a reply, and the turn goes on."""
+        self.save_reply(db, completion, f"Your reply is passed on. {question}")
+        _say(db, self._hold(db), completion, timing)
+
     def end_with_reply(self, db: Session, completion: Completion, taken: NewSnapshot, timing: Timing) -> None:
         self.save_reply(db, completion)
         ticket = self._keep(db, taken)
-        audit.record(db, ticket, audit.WORKER, "reply.written")
-        replies.say(db, ticket, completion.reply.text, timing)
+        _say(db, ticket, completion, timing)
         turns.end_with_words(db, ticket)
 
     def end_parked(self, db: Session, reason: Parked, detail: str, taken: NewSnapshot) -> None:
@@ -136,3 +152,8 @@ class LeadJournal(Journal):
         ticket = self._hold(db)
         snapshots.save(db, ticket, taken, transcript.length(db, self.run_id))
         return ticket
+
+
+def _say(db: Session, ticket: Ticket, completion: Completion, timing: Timing) -> None:
+    audit.record(db, ticket, audit.WORKER, "reply.written")
+    replies.say(db, ticket, completion.reply.text, timing)

@@ -57,7 +57,7 @@ class ToolContext:
     run_id: int
     room: int  # the bytes of a result that the model is shown
     exits: AsyncExitStack  # unwound when the turn ends, in the task that made it
-    delegate: Callable[[Sequence[Task], "ToolContext"], Awaitable[str]] | None = None  # none for a sub-agent
+    delegate: Callable[[Sequence[Task], Sequence[str], "ToolContext"], Awaitable[str]] | None = None  # of the lead
     before_checks: Callable[[str], Awaitable[None]] | None = None
 
     @property

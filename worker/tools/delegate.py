@@ -1,5 +1,8 @@
+"""A person's message ends the wait, and pauses the unfinished tasks. `resume` names those to carry on."""
+
 from pydantic import Field, field_validator
 
+from tickets.db.ledger import Refusal
 from worker.tools.base import Task, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
@@ -10,7 +13,8 @@ class Delegate(Tool):
 
     name = "delegate"
     is_for_lead = True
-    tasks: list[Task] = Field(min_length=1, max_length=12)
+    tasks: list[Task] = Field(default_factory=list, max_length=12)
+    resume: list[str] = Field(default_factory=list)
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -22,4 +26,6 @@ class Delegate(Tool):
 
     async def run(self, context: ToolContext) -> Outcome:
         assert context.delegate
-        return Outcome(await context.delegate(self.tasks, context))
+        if not (self.tasks or self.resume):
+            raise Refusal("Give `tasks`, or the names of paused ones in `resume`.")
+        return Outcome(await context.delegate(self.tasks, self.resume, context))

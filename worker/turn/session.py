@@ -21,7 +21,7 @@ from tickets.models.tables import Ticket
 from tickets.queue.leases import Lease
 from tickets.runs import inbox
 from tickets.runs.goals import Goal
-from tickets.runs.snapshots import Edits
+from tickets.runs.snapshots import Edits, NewSnapshot
 from worker import files
 from worker.agent import prompt
 from worker.agent.loop import AgentFactory, AgentSession, Step
@@ -35,6 +35,7 @@ from worker.journal.lead import LeadJournal
 from worker.memory import recall
 from worker.tools.base import ToolContext
 from worker.tools.outcome import Outcome
+from worker.tools.people.stay_silent import StaySilent
 from worker.tools.registry import Toolbox
 from worker.turn.snapshots import Snapshots
 from worker.turn.subagents import Subagents
@@ -59,6 +60,8 @@ class TurnSession(AgentSession):
         self._snapshots = Snapshots(deps, journal, environment)
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
+        self._subagents = Subagents(journal.clock, agents, lambda lead: self._toolboxes[lead.mandate.id])
+        self._exits.push_async_callback(self._subagents.stop)
         self._recalled_for: tuple[int, str] | None = None  # a mandate and an environment
 
     async def run(self, ticket: Ticket) -> None:
@@ -68,7 +71,7 @@ class TurnSession(AgentSession):
             try:
                 await self._drive(self._agents(self))
             except Stuck as stuck:
-                await self._write(self.journal.end_parked, Parked.STUCK, str(stuck), await self._snapshots.take())
+                await self._write(self.journal.end_parked, Parked.STUCK, str(stuck), await self._last_snapshot())
             except (Exception, asyncio.CancelledError):
                 await self._snapshots.save_on_exit()
                 raise
@@ -84,12 +87,12 @@ class TurnSession(AgentSession):
             await self._write(self.journal.save_note, news)
             pending_notes.clear(workspace)
         elif state.cap:
-            taken = await self._snapshots.take()
+            taken = await self._last_snapshot()
             detail = await _what_is_left(state, workspace, taken.edits)
             await self._write(self.journal.end_parked, Parked.BUDGET, detail, taken)
             self._has_ended = True
         elif state.hold:
-            await self._write(self.journal.end_on_hold, state.hold, await self._snapshots.take())
+            await self._write(self.journal.end_on_hold, state.hold, await self._last_snapshot())
             self._has_ended = True
         elif news := await self._what_to_know(state):
             await self._write(self.journal.save_note, news)
@@ -127,7 +130,6 @@ class TurnSession(AgentSession):
             await _unpack_attachments(self.deps.ledger, lease, scratch, self._snapshots.save_now)
         await self._snapshots.save_if_due()
         mandate = state.mandate
-        subagents = Subagents(self.journal.clock, self._agents, lambda: self._toolboxes[mandate.id])
         context = ToolContext(
             deps=self.deps,
             environment=self._environment,
@@ -136,7 +138,7 @@ class TurnSession(AgentSession):
             run_id=state.run.id,
             room=self.window.room_for_result(self.deps.config.worker.output_bytes),
             exits=self._exits,
-            delegate=subagents.run,
+            delegate=self._subagents.run,
             before_checks=self._before_checks,
         )
         if mandate.id not in self._toolboxes:
@@ -151,8 +153,10 @@ class TurnSession(AgentSession):
         return await super()._use_tool(call, step)
 
     async def _save_result(self, calls: Sequence[ToolCall], outcome: Outcome) -> None:
+        if calls[0].name == StaySilent.name and (question := await self._ask_about_paused()):
+            outcome = Outcome(question)
         if outcome.ends_turn:
-            await self._write(self.journal.end_with_result, calls, outcome, await self._snapshots.take())
+            await self._write(self.journal.end_with_result, calls, outcome, await self._last_snapshot())
             self._has_ended = True
         else:
             begin = None if calls[1:] else partial(self.journal.read_state, history=self.history, goal=self.goal)
@@ -165,11 +169,22 @@ class TurnSession(AgentSession):
 
     async def _finish(self, completion: Completion, state: StepState) -> None:
         async with meter.if_lost(completion.usage, asyncio.CancelledError):
-            if not await self._monitor.lets_pass(completion, state):
-                return
-            taken = await self._snapshots.take()
-        await self._write(self.journal.end_with_reply, completion, taken, self.deps.timing)
-        self._has_ended = True
+            if not (question := await self._ask_about_paused()):
+                if not await self._monitor.lets_pass(completion, state):
+                    return
+                taken = await self._last_snapshot()
+        if question:
+            await self._write(self.journal.save_answer, completion, question, self.deps.timing)
+        else:
+            await self._write(self.journal.end_with_reply, completion, taken, self.deps.timing)
+            self._has_ended = True
+
+    async def _ask_about_paused(self) -> str | None:
+        return await self.deps.ledger.read(self.journal.question_about_paused, self.history)
+
+    async def _last_snapshot(self) -> NewSnapshot:
+        await self._subagents.put_away(self._environment)
+        return await self._snapshots.take()
 
     async def _recall_facts(self, state: StepState) -> bool:
         """Facts join the transcript once for each mandate, so the prompt only grows. Returns whether any did."""

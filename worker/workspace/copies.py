@@ -31,17 +31,20 @@ class Copy:
         self._new_files = self.workspace.edits.new_files
         self._lead = lead
         self._start = self.workspace.root / "start"  # the tree that its patch is against; written last
+        self._saved_as = f"{UNFINISHED}{run_id}"
+        self.is_restored = False  # it was made with the edits that an earlier copy saved
+
+    @property
+    def exists(self) -> bool:
+        return self._start.exists()
 
     @classmethod
-    def left_in(cls, lead: Workspace) -> dict[str, "Copy"]:
-        """Those of tasks that were cut short, by the name that their results can be brought back under."""
-        started = (start.parent.name for start in lead.root.glob("copies/*/start"))
-        return {f"{UNFINISHED}{name}": cls(lead, int(name)) for name in started}
+    def left_in(cls, lead: Workspace) -> list["Copy"]:
+        """Those of tasks that were paused or cut short."""
+        return [cls(lead, int(start.parent.name)) for start in lead.root.glob("copies/*/start")]
 
     async def make(self, inherited: Sequence[str]) -> list[str]:
         """Applies the patches of the tasks `inherited`, and returns those that did not apply."""
-        if self._start.exists():
-            return []
         try:
             await asyncio.to_thread(self._copy_folders, inherited)
             await wait_for_room(self._lead.root)  # or files may be missing
@@ -58,6 +61,10 @@ class Copy:
                     misfits.append(name)
             await self._new_files.keep(self._new_files.recorded("written"))
             tree = await self.workspace.edits.tree()
+            with suppress(GitError, FileRefused):
+                if patch := self._patch_of(self._saved_as):
+                    await patches.apply(self.workspace, patch)
+                    self.is_restored = True
         self._start.write_text(tree)
         return misfits
 
@@ -79,7 +86,15 @@ class Copy:
                 notes.append(left_out)
         return notes
 
+    async def save(self) -> None:
+        """Keeps an unfinished task's work in the lead's scratch folder, from which any host can make the copy again."""
+        if self.exists:
+            self.workspace.remove_stale_locks()
+            forget_results(self._lead, self._saved_as)
+            await self.bring_back(self._saved_as)
+
     async def remove(self) -> None:
+        forget_results(self._lead, self._saved_as)
         await asyncio.to_thread(files.remove_tree, self.workspace.root)
 
     def _copy_folders(self, inherited: Sequence[str]) -> None:
@@ -92,6 +107,10 @@ class Copy:
             for path in files.listing(lead.scratch, f"{RESULTS}/{name}"):
                 with suppress(FileRefused):
                     files.write(own.scratch, path, files.read(lead.scratch, path))
+        saved = f"{RESULTS}/{self._saved_as}"
+        for path in set(files.listing(lead.scratch, saved)) - {f"{saved}/{PATCH}"}:
+            with suppress(FileRefused):
+                files.write(own.scratch, _OUT + path.removeprefix(saved), files.read(lead.scratch, path))
         if lead.git_dir.exists():
             # Git never changes an object in place, and sandboxes get the folder read-only.
             for objects in (lead.git_dir / "objects", *lead.git_dir.glob("modules/*/objects")):

@@ -144,8 +144,8 @@ async def _take(ledger: Ledger, workspace: Workspace, ticket: Ticket) -> NewSnap
     try:
         if ticket.checkout:
             edits = await _edits_of(workspace, ticket, await ledger.read(snapshots.load, ticket.id))
-        for name, copy in Copy.left_in(workspace).items():
-            await copy.bring_back(name)
+        for copy in Copy.left_in(workspace):
+            await copy.save()
     except (GitError, FileRefused) as error:
         refusal = str(error)
     packed = await asyncio.to_thread(scratch.pack, workspace.scratch, workspace.settings.scratch_bytes, None)

@@ -89,19 +89,57 @@ def test_a_later_task_starts_from_an_earlier_ones_work_and_the_lead_applies_both
     assert list((ungated.workspace / "copies").iterdir()) == []
 
 
-def test_one_failure_loses_no_other_task(live):
-    numbers = count()
-    live.model.tasks = {
-        "north": fails(400),
-        "east": lambda _: calls("todo", open=[str(next(numbers))]),
-        "west": says("Fine."),
-        "up": calls("read_file", path="greet.sh"),
-    }
-    live.model.will(delegate(*NAMES, "up", south={"after": ["north"]}), SILENCE)
+def test_one_failure_loses_no_other_task_and_those_that_are_stopped_sum_up(live):
+    numbers, read = count(), calls("read_file", path="greet.sh")
+    live.model.tasks = {"north": fails(400), "west": says("Fine."), "up": read}
+    live.model.will_for_task("east", *[lambda _: calls("todo", open=[str(next(numbers))])] * 15, says("Half done."))
+    live.model.will_for_task("down", read, fails(503))
+    live.model.will(delegate(*NAMES, "up", "down", south={"after": ["north"]}, down={"steps": 1}), SILENCE)
     live.request()
-    ends = {"north": "failed", "east": "unfinished", "south": "skipped", "west": "done", "up": "unfinished"}
-    assert (outcomes(live), len(requests_of(live, "east")), len(requests_of(live, "up"))) == (ends, 15, 3)
-    assert 'outcome="unfinished">\nIt reached its limit of 15 steps' in live.model.results[0]
+    ends = {"north": "failed", "south": "skipped", "west": "done"} | dict.fromkeys(("east", "up", "down"), "unfinished")
+    assert (outcomes(live), len(requests_of(live, "up"))) == (ends, 4)
+    told = [each["messages"][-1]["content"][:28] for each in requests_of(live, "east")]
+    notes = {step: text for step, text in enumerate(told, 1) if text.startswith("[signalbox]")}
+    assert notes == {13: "[signalbox] You have 3 steps", 16: "[signalbox] You are stopped,"}
+    _, east, _, _, up, down, _ = live.model.results[0].split("</data>")
+    assert east.endswith('outcome="unfinished">\nIt reached its limit of 15 steps.\nHalf done.\n')
+    assert "kept repeating read_file" in up and "did not sum up" in up and "Helo" in up
+    assert "failed to sum up" in down and "Helo" in down
+
+
+def test_a_message_reaches_the_lead_at_once_and_paused_tasks_lose_nothing(ungated):
+    world, model = ungated, ungated.model
+    gate = world.folder / "gate"
+    slow = calls("shell", command=f"touch {gate}.reached; until [ -e {gate} ]; do sleep 0.05; done; echo once")
+    model.will_for_task("north", FIX, slow, thinking := model.pause(), says("Lost."), says("Mended."))
+    model.will_for_task("east", calls("shell", command="sh test.sh"), says("It passes."))
+    model.will_for_task("west", says("Fine."))
+    first = delegate("north", "east", "west", east={"after": ["north"]})
+    model.will(first, says("Under way."), first, SILENCE, SILENCE)
+    world.github.open_issue("maintainer", "A survey", "@signalbox go")
+    until(lambda: gate.with_suffix(".reached").exists() and outcomes(world)["west"])
+
+    # The lead answers, and goes on waiting, while the command still runs.
+    world.github.comment("maintainer", 1, "@signalbox how is it going?")
+    until(lambda: "Under way." in world.github.posts() and len(model.requests) == 3)
+    assert re.findall(r'outcome="(\w+)"', model.results[0]) == ["paused", "paused", "done"]
+    assert "It has taken 2 steps" in model.results[0] and "how is it going?" in model.inputs[-2]
+    gate.touch()
+    thinking.wait_until_reached()
+    assert results_of(world, "north")[-1] == "once\n[exit code 0]"
+
+    # It is asked once before it leaves them, and a later turn has only what a snapshot would hold.
+    world.say("@signalbox leave it for now")
+    assert "still paused: north, east" in model.results[-1] and world.state() == ("done", None)
+    thinking.release()
+    remove_tree(world.workspace / "copies")
+    model.will(calls("delegate", resume=["south"]), calls("delegate", resume=["east"]), says("Surveyed."))
+    world.say("@signalbox carry on")
+    assert "Paused: north, east." in model.results[-2] and "north/changes.patch" in model.results[-1]
+    assert "as they were last saved" in requests_of(world, "north")[-1]["messages"][-1]["content"]
+    assert results_of(world, "east")[0].startswith("PASSED")
+    assert (len(world.ticket()["tasks"]), set(outcomes(world).values())) == (3, {"done"})
+    assert (len(requests_of(world, "west")), world.github.posts()[-1]) == (1, "Surveyed.")
 
 
 def test_an_outage_of_one_repeats_no_other(live):

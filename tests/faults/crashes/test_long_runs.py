@@ -30,6 +30,21 @@ def test_a_sub_agent(crashing):
     assert str(world.model.task_requests[-1]["messages"]).count("Look around.") == 1
 
 
+@visiting(commits="save_answer")
+def test_a_message_while_a_sub_agent_works(crashing):
+    world, working = crashing, crashing.model.pause()
+    world.model.will_for_task("Look around", WORK[0], working, says("A needle."), says("A needle."))
+    world.start(rules=ASKING).will(DELEGATE, says("Soon."), calls("delegate", resume=["look"]), says("Found it."))
+    world.github.open_issue("maintainer", "A question", "@signalbox where is it?")
+    working.wait_until_reached()
+    world.github.comment("maintainer", 1, "@signalbox how long?")
+    world.until(lambda: "Soon." in world.github.posts())
+    working.release()
+    world.settle()
+    assert world.github.posts() == ["Soon.", "Found it."] and "A needle." in world.model.results[-1]
+    assert [(run.spent_steps, run.end) for run in rows(world.ledger, Run, name="look")] == [(2, "done")]
+
+
 @visiting(commits="abandon_calls adopt_workspace")
 def test_a_workspace_that_is_lost_under_a_sub_agent(crashing):
     world, working = crashing, crashing.model.pause()
