@@ -32,6 +32,8 @@ from router.slack.settings import SlackSecrets
 from signalbox.cli import app
 from signalbox.cli.help import TASKS
 from signalbox.config.model import OVERRIDES, Config
+from worker.tools import other_agents
+from worker.tools.base import Tool
 from worker.tools.registry import every_tool
 
 ROOT = Path(__file__).parent.parent
@@ -249,6 +251,11 @@ def api_page() -> Iterator[str]:
 def tools_page() -> Iterator[str]:
     yield "# The worker's tools"
     yield "The quoted text is what the model is shown. A ticket gets only the tools that its scope and its rule allow."
+    yield (
+        "Other agents' names for a tool or an argument work too, in any case and with or without `_` and `-`. So do "
+        "`null` for an optional argument, one value for a list, and JSON sent as text. A call with an unknown argument "
+        "is refused, and the argument is named."
+    )
     for tool in every_tool():
         spec = tool.spec()
         notes = [
@@ -259,6 +266,23 @@ def tools_page() -> Iterator[str]:
         yield from (f"## `{tool.name}`", spec.description and f"> {spec.description}", " ".join(filter(None, notes)))
         if rows := [row[:3] for row in fields_of(spec.parameters, {})]:
             yield table(("Argument", "Type", "Default"), rows)
+        yield other_names(tool)
+
+
+def other_names(tool: type[Tool]) -> str:
+    def listed(names: Iterable[str]) -> str:
+        return ", ".join(f"`{name}`" for name in names)
+
+    reshaped = dict(row.split(": ") for row in other_agents.ALIASES).get(tool.name, "")
+    shown = tool.spec().parameters["properties"]
+    unlisted = [name for name, field in tool.model_fields.items() if (field.alias or name) not in shown]
+    renamed = (row.split(": ") for row in tool.argument_aliases)
+    parts = {
+        "Other names": listed(f"{tool.aliases} {reshaped}".split()),
+        "Arguments that the model is not shown": listed(unlisted),
+        "Other names of arguments": "; ".join(f"{listed(others.split())} for `{name}`" for name, others in renamed),
+    }
+    return " ".join(f"{what}: {names}." for what, names in parts.items() if names)
 
 
 def amount(name: str, value: float) -> str:

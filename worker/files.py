@@ -65,9 +65,8 @@ def write(root: Path, path: str, content: bytes, *, executable: bool = False, li
 
 
 def delete(root: Path, path: str) -> None:
-    """A link is deleted itself, and not what it leads to."""
-    folder, name = os.path.split(path)
-    with _entered(root, path, _parts(root, folder or ".", may_be_root=True)) as parent:
+    *folders, name = _parts(root, path)
+    with _entered(root, path, folders) as parent:
         os.unlink(name, dir_fd=parent)
 
 

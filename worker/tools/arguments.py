@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from pydantic_core import from_json
+
 from adapters.text import first_few
 from tickets.db.ledger import Refusal
 
-# Other agents ask for these as a caption for whoever is watching, so they cannot change what a call does.
-_CAPTIONS = ("description", "explanation", "justification", "reason", "instruction")
 _MAX_ENCODINGS = 3
 
 
@@ -29,8 +29,8 @@ def parsed(arguments: str) -> dict[str, Any]:
     for _ in range(_MAX_ENCODINGS):
         if isinstance(value, str):
             try:
-                value = json.loads(value.strip() or "{}", strict=False)  # which lets a line end stand in a string
-            except (ValueError, RecursionError) as error:
+                value = _loaded(value.strip() or "{}")
+            except ValueError as error:
                 raise Refusal(f"The arguments are not valid JSON: {error}.") from None
     if value is None or isinstance(value, dict):
         return value or {}
@@ -52,10 +52,18 @@ def fitted(value: Any, schema: Any, aliases: Mapping[str, str] | None = None, wh
 
 def _decoded(text: str, kind: str) -> Any:
     fitting = {"array": (list, dict), "object": (dict,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
-    with suppress(ValueError, RecursionError):
-        if type(value := json.loads(text.lower() if kind == "boolean" else text, strict=False)) in fitting[kind]:
+    with suppress(ValueError):
+        if type(value := _loaded(text.lower() if kind == "boolean" else text)) in fitting[kind]:
             return value
     return text
+
+
+def _loaded(text: str) -> Any:
+    """Python's parser lets a line end stand in a string. Pydantic's then refuses what is too deep to compare."""
+    try:
+        return from_json(json.dumps(json.loads(text, strict=False)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _fitted_object(given: dict[str, Any], schema: Any, aliases: Mapping[str, str] | None, where: str) -> dict[str, Any]:
@@ -69,7 +77,7 @@ def _fitted_object(given: dict[str, Any], schema: Any, aliases: Mapping[str, str
         if name not in fields:
             if aliases is None:
                 found[key] = value
-            elif value is not None and key not in _CAPTIONS:
+            elif value is not None:
                 unknown.append(where + key)
         elif not _is_blank(value, fields[name]) or (isinstance(required, list) and name in required):
             value = fitted(value, fields[name], aliases, f"{where}{name}.")

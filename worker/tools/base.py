@@ -10,7 +10,7 @@ from inspect import cleandoc
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from adapters.llm.messages import ToolSpec
@@ -31,8 +31,10 @@ def _repo_name(name: str) -> str:
     return name.lower()
 
 
-_RARELY_REACHED = 1_000  # a limit this high is left to the refusal, which states it
-_LONG_LIST = 30  # and so is this many items
+_RARELY_REACHED = 100  # a limit this high is left to the refusal, which states it
+_LONG_LIST = 10  # and so is this many items
+_PLAIN: tuple[object, ...] = (None, "", [], 0, 1)  # defaults
+_HYPHENATED = BeforeValidator(lambda name: "-".join(name.split()) if isinstance(name, str) else name)
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 RepoName = Annotated[str, AfterValidator(_repo_name)]
@@ -41,9 +43,9 @@ UNLISTED = Field(json_schema_extra={"unlisted": True})  # an argument of other a
 
 class Task(BaseModel, extra="forbid", frozen=True):
     # What the lead asks of one sub-agent. A docstring here would be shown to the model.
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
+    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"), _HYPHENATED]
     task: str = Field(min_length=1, max_length=20_000)
-    after: tuple[str, ...] = ()
+    after: tuple[Annotated[str, _HYPHENATED], ...] = ()
     tools: tuple[str, ...] | None = None
     steps: int = Field(15, ge=1, le=100)
 
@@ -93,6 +95,7 @@ class Offer:
     spec: ToolSpec
     run: Callable[[str, ToolContext], Awaitable[Outcome]]
     is_for_lead: bool = False
+    is_usable: Callable[[ToolContext], bool] | None = None  # as `Tool.is_usable`
 
 
 class _Terse(GenerateJsonSchema):
@@ -110,11 +113,11 @@ class _Terse(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        return {key: value for key, value in super().default_schema(schema).items() if value not in (None, "", [], 0)}
+        return {key: value for key, value in super().default_schema(schema).items() if value not in _PLAIN}
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         found = super().str_schema(schema)
-        unsaid = ("minLength", *(["maxLength"] if found.get("maxLength", 0) >= _RARELY_REACHED else []))
+        unsaid = ("minLength", "pattern", *(["maxLength"] if found.get("maxLength", 0) >= _RARELY_REACHED else []))
         return {key: value for key, value in found.items() if key not in unsaid}
 
     def list_schema(self, schema: Any) -> JsonSchemaValue:
@@ -147,7 +150,15 @@ class Tool(BaseModel):
     @classmethod
     async def offers(cls, context: ToolContext) -> list[Offer]:
         """Asked once a turn, and under each new mandate. The same answer keeps the provider's cache."""
-        return [Offer(cls.spec(), cls.call, cls.is_for_lead)] if cls.is_offered(context) else []
+        return [Offer(cls.spec(), cls.call, cls.is_for_lead, cls.is_usable)] if cls.is_offered(context) else []
+
+    @classmethod
+    def is_usable(cls, context: ToolContext) -> bool:
+        """Until it is, the model is not shown the tool. A call still runs, and so hears the real reason.
+
+        It is asked before each step. Joining the list costs the provider's cache once, so the tool then stays on it.
+        """
+        return True
 
     @classmethod
     async def call(cls, arguments: str, context: ToolContext) -> Outcome:

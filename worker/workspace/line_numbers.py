@@ -8,7 +8,7 @@ from adapters.text import one_line, printable
 from worker.workspace.corruption import Masks
 from worker.workspace.text_file import TextFile, differing, masked, readable
 
-_FOOTER_BYTES = 100
+FOOTER_BYTES = 100
 _EXCERPT_CHARS = 300  # of a line
 _NEAR_CHARS = 16_000  # of the text on either side, which can give a secret away
 _NUMBERED = re.compile(r" *(\d{1,9})(?:[\t→]|$)(.*)")
@@ -25,7 +25,7 @@ def page(file: TextFile, first: int, last: int, room: int, masks: Masks) -> str:
     end = min(last, last_that_fits(file, first, room))
     lines = _shown(file, first, end, masks, room)
     text = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))
-    if len(content := text.encode()) > (room := room - _FOOTER_BYTES):
+    if len(content := text.encode()) > (room := room - FOOTER_BYTES):
         # A mask can be longer than what it hides.
         whole, _, part = content[:room].decode(errors="ignore").rpartition("\n")
         text, end = whole or f"{part}[line cut]", first + whole.count("\n")
@@ -39,7 +39,7 @@ def last_that_fits(file: TextFile, first: int, room: int) -> int:
     """`first`, if not even that does."""
     lines = enumerate(file.lines[first - 1 : first + room], first)
     sizes = accumulate(len(readable(f"{number}\t{line}\n").encode()) for number, line in lines)
-    return first + max(sum(1 for _ in takewhile(lambda size: size <= room - _FOOTER_BYTES, sizes)) - 1, 0)
+    return first + max(sum(1 for _ in takewhile(lambda size: size <= room - FOOTER_BYTES, sizes)) - 1, 0)
 
 
 def excerpt(file: TextFile, spans: Sequence[tuple[int, int]], masks: Masks) -> str:

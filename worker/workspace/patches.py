@@ -14,23 +14,24 @@ from worker.workspace.text_file import TextFile
 _APPLY = ("apply", "--whitespace=nowarn")
 
 
-async def apply(workspace: Workspace, patch: bytes) -> str:
+async def apply(workspace: Workspace, patch: bytes, *, recount: bool = False) -> str:
     """All or nothing. Returns what the model must know besides. No sandbox may be open.
 
+    `recount` is for a patch that a model wrote out, since models miscount a hunk's lines.
     Git itself refuses a path that leaves the checkout, passes through a link, or enters .git.
     """
-    git, root = workspace.git, workspace.files
-    counts = (await git.raw(*_APPLY, "--numstat", "-z", "-", stdin=patch)).split(b"\0")
+    git, root, command = workspace.git, workspace.files, (*_APPLY, *["--recount"] * recount)
+    counts = (await git.raw(*command, "--numstat", "-z", "-", stdin=patch)).split(b"\0")
     paths = [os.fsdecode(line.split(b"\t", 2)[-1]) for line in counts if line]
     before = await asyncio.to_thread(_contents, workspace, paths)
     # A model writes its patch with LF, whatever the file has.
     with_crlf = [path for path, content in before.items() if b"\r\n" in content] if b"\r\n" not in patch else []
     try:
-        await git(*_APPLY, "-", stdin=patch)
+        await git(*command, "-", stdin=patch)
     except GitError:
         if not with_crlf:
             raise
-        await git(*_APPLY, "--ignore-whitespace", "-", stdin=patch)
+        await git(*command, "--ignore-whitespace", "-", stdin=patch)
     after = await asyncio.to_thread(_contents, workspace, paths)
     for path in after.keys() & with_crlf:
         if (old := TextFile.of(before[path])) and (new := TextFile.of(after[path])):
@@ -38,7 +39,7 @@ async def apply(workspace: Workspace, patch: bytes) -> str:
             files.write(root, path, after[path])
     for path, content in after.items():
         if problem := await asyncio.to_thread(corruption_of, before.get(path, b""), content, workspace.masks):
-            await git(*_APPLY, "--reverse", "--ignore-whitespace", "-", stdin=patch)
+            await git(*command, "--reverse", "--ignore-whitespace", "-", stdin=patch)
             for each, original in before.items():
                 files.write(root, each, original)
             raise FileRefused(

@@ -83,7 +83,7 @@ class TextFile:
         """With all of its text replaced. A line that is as the model was shown it stays as it really is."""
         self._require_encodable(text)
         new = TextFile(b"", text.removeprefix("\ufeff") if self.bom else text)
-        shown = self._shown() if REDACTED in text or UNREADABLE in text else self.lines
+        shown = self.shown() if REDACTED in text or UNREADABLE in text else self.lines
         return self.with_lines(new.lines, shown, new.ends[0] if new.ends else "\n")
 
     def as_lf(self, text: str) -> str:
@@ -97,7 +97,7 @@ class TextFile:
         if old[1:].endswith("\r") and "\r\n" in self.text:
             old, new = old[:-1], new.removesuffix("\r")
         is_hidden = old not in self.flat and (REDACTED in old or UNREADABLE in old)
-        text = "\n".join(self._shown()) if is_hidden else self.flat
+        text = "\n".join(self.shown()) if is_hidden else self.flat
         *before, _ = pieces = text.split(old)
         height = old.count("\n")
         starts = [line - height for line in accumulate(piece.count("\n") + height for piece in before)]
@@ -108,10 +108,21 @@ class TextFile:
             raise FileRefused("`old` may start inside a character that is not UTF-8. Start it later, or use the shell.")
         if self._only_end and not is_hidden:
             return replace(self, text=new.join(pieces).replace("\n", self._only_end)), starts
-        places = _places_after(pieces, height, new.count("\n")) if starts[1:] else None
-        return self.with_lines(new.join(pieces).split("\n"), text.split("\n"), places=places), starts
+        if is_hidden:
+            return self._joined(pieces, old, new), starts
+        # Keeping each line's own end is slow, so it is done only for the lines concerned.
+        rows, first, last = self.text.split("\n"), max(starts[0] - 1, 0), starts[-1] + height + 1
+        head, tail = "\n".join([*rows[:first], ""]), "\n".join(rows[last:])
+        part = TextFile(b"", self.text[len(head) : len(self.text) - len(tail)])
+        return replace(self, text=head + part._joined(part.flat.split(old), old, new).text + tail), starts
 
-    def _shown(self) -> list[str]:
+    def _joined(self, pieces: list[str], old: str, new: str) -> "TextFile":
+        """`pieces` are its text around each `old`."""
+        places = _places_after(pieces, old.count("\n"), new.count("\n")) if pieces[2:] else None
+        return self.with_lines(new.join(pieces).split("\n"), old.join(pieces).split("\n"), places=places)
+
+    def shown(self) -> list[str]:
+        """Its lines as a model sees them."""
         return masked(readable(self.flat)).split("\n")
 
     def _require_encodable(self, text: str) -> None:

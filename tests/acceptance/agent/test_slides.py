@@ -41,6 +41,7 @@ def test_following_the_slide_skill_yields_a_deck_that_opens(sandboxed):
     )
     world.request("@signalbox make slides on our build times")
 
+    assert ["make_deck" in str(each["tools"]) for each in world.model.requests[:2]] == [False, True]
     deck = Presentation(world.workspace / "scratch/out/deck.pptx")
     cover, growth, suites, _, options, _, _ = deck.slides
     assert [each.shapes.title.text for each in deck.slides] == re.findall(r"\t##? (.*)", world.model.results[1])

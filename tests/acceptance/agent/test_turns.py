@@ -15,6 +15,11 @@ pytestmark = pytest.mark.slow
 LOOK = calls("read_file", path="greet.sh")
 # Holds a lock for as long as it, or any child of it, lives.
 ENDLESS = calls("shell", command='exec 9>"$SCRATCH/lock"; flock 9; touch "$SCRATCH/started"; sleep 600 & sleep 600')
+STAGED = {"propose_plan", "propose_change", "update_branch", "request_deploy", "apply_patch", "make_deck"}
+
+
+def tools_in(request):
+    return {tool["function"]["name"] for tool in request["tools"]}
 
 
 def wait_until_command_runs(world):
@@ -81,7 +86,18 @@ def test_the_first_request_is_small_and_holds_agents_md_and_silence_posts_nothin
     live.request()
     assert "Run `sh test.sh` before you propose a change." in live.model.said_to("system")[0]
     assert len(json.dumps(live.model.requests[0])) < 10_000
+    assert STAGED & tools_in(live.model.requests[0]) == {"propose_plan"}
     assert (live.github.comments, live.state()) == ([], ("done", None))
+
+
+def test_the_largest_first_request_is_small_too_and_a_deploy_is_offered_once_there_is_a_change(world):
+    world.start(rules=[rule(gates=[])])
+    world.model.will(FIX, PROPOSE, SILENCE)
+    world.say("@signalbox fix the greeting", number=world.github.open_pull("reviewer", "Names", {"names": "Ada\n"}))
+    first, second, last = world.model.requests
+    assert len(json.dumps(first, separators=(",", ":"), ensure_ascii=False).encode()) < 10_000  # as it is sent
+    assert STAGED & tools_in(first) == {"propose_change", "update_branch"} and second["tools"] == first["tools"]
+    assert tools_in(last) - tools_in(first) == {"request_deploy"}
 
 
 def test_guides_join_the_transcript_when_they_apply_and_the_system_prompt_stays_the_same(live):
@@ -212,7 +228,7 @@ def test_with_no_sandbox_the_shell_is_refused_with_the_fix(world):
     world.request()
     assert world.model.results[0].startswith("Error:")
     assert "start Docker or Podman" in world.model.results[0]
-    assert world.model.results[1] == 'echo "Helo, $1!"\n'
+    assert world.model.results[1] == '1\techo "Helo, $1!"\n'
 
 
 def test_a_repository_that_cannot_be_fetched_fails_the_ticket_visibly(live):

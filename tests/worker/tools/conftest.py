@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from adapters.llm.messages import ToolCall
+from adapters.llm.messages import Reply, ToolCall
 from rules.scope import Scope
 from signalbox.demo.remote import BareRepository
 from tests.support.builders.values import checkout_of
@@ -24,11 +24,14 @@ class Tools:
         self.environment = Environment("T-1", workspace, None, None)
         self.environment.writable = True
         self.context = ToolContext(None, self.environment, Ticket(), Mandate(scope=Scope.CHANGE), 1, 16_000, None)
-        self.toolbox = Toolbox([Offer(tool.spec(), tool.call) for tool in every_tool()])
+        self.toolbox = Toolbox([Offer(tool.spec(), tool.call) for tool in every_tool()], self.context)
 
     def outcome(self, name, arguments):
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        return asyncio.run(self.toolbox.use(ToolCall(id="1", name=name, arguments=text), self.context))
+        return asyncio.run(self.toolbox.use(self.understood(name, text), self.context))
+
+    def understood(self, name, arguments):
+        return self.toolbox.understood(Reply(calls=(ToolCall(id="1", name=name, arguments=arguments),))).calls[0]
 
     def __call__(self, name, /, **arguments):
         outcome = self.outcome(name, arguments)

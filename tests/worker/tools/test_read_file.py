@@ -29,6 +29,9 @@ def test_a_long_file_is_read_a_page_at_a_time_with_nothing_lost(tools):
     assert page + rest == "".join(f"{number}\té{number}\n" for number in range(1, 2_001))
     tools.put("wide", "é" * 20_000 + "\nb\n")
     assert tools("read_file", path="wide").endswith("é[line cut]\n[the file has 2 lines; go on with start_line=2]")
+    tools.put("wide", " ".join(map(str, range(9_000))))
+    seen = tools("read_file", path="wide").removeprefix("1\t").removesuffix("[line cut]")
+    assert "first page" in tools("write_file", path="wide", content=seen)
 
 
 def test_a_secret_is_masked_although_numbers_or_a_range_part_it_from_its_name(tools):

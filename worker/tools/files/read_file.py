@@ -24,7 +24,7 @@ _SIGNATURE_BYTES = 16
 
 
 class ReadFile(Tool):
-    """Read numbered lines, an image or a folder."""
+    """Read lines, an image or a folder."""
 
     name = "read_file"
     aliases = "read view view_file view_image open_file cat ls list list_dir list_directory list_files"

@@ -5,7 +5,7 @@ from worker.tools.base import Tool, ToolContext
 from worker.tools.files.paths import PATH_ALIASES
 from worker.tools.files.writing import change_file
 from worker.tools.outcome import Outcome
-from worker.workspace.line_numbers import last_that_fits
+from worker.workspace.line_numbers import FOOTER_BYTES, last_that_fits
 from worker.workspace.text_file import TextFile, readable
 
 _TELLING_CHARS = 200
@@ -27,8 +27,9 @@ class WriteFile(Tool):
     def _over(self, old: TextFile, room: int) -> TextFile:
         new = old.rewritten(self.content)
         whole, kept = readable(old.flat), readable(new.flat)
-        seen = min(len(readable("\n".join(old.lines[: last_that_fits(old, 1, room)]))), room)
-        page, rest = whole[:seen], whole[seen:]
+        page = readable("\n".join(old.lines[: last_that_fits(old, 1, room)]))
+        page = page.encode()[: room - FOOTER_BYTES - len("1\t")].decode(errors="ignore")  # of one long line
+        rest = whole[len(page) :]
         has_rest = any(part.strip() in kept for part in (rest[:_TELLING_CHARS], rest[-_TELLING_CHARS:]))
         if page[-_TELLING_CHARS:].strip() in kept and not has_rest:
             raise FileRefused("It would lose all that follows read_file's first page. Use edit_file, or the shell.")

@@ -10,9 +10,10 @@ from worker.tools.outcome import Outcome
 
 
 class Ask(Tool):
-    """Ask the requester what you cannot find out. Ends your turn until they answer."""
+    """Ask the requester what you cannot find out. Ends your turn."""
 
     name = "ask"
+    aliases = "ask_user ask_followup_question"
     is_for_lead = True
     question: Prose
 

@@ -10,13 +10,15 @@ from tickets.models.tables import Ticket
 from tickets.runs import artifacts
 from worker import files
 from worker.tools.base import Tool, ToolContext
+from worker.tools.files.paths import PATH_ALIASES
 from worker.tools.outcome import Outcome
 
 
 class Attach(Tool):
-    """Send the requester a finished file."""
+    """Send the requester a file."""
 
     name = "attach"
+    argument_aliases = (PATH_ALIASES,)
     is_for_lead = True
     path: str
 

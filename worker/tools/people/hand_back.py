@@ -15,7 +15,7 @@ from worker.tools.outcome import Outcome
 
 
 class HandBack(Tool):
-    """Return the newest message to triage, as not for this ticket. Ends your turn."""
+    """Send triage a message that is not for this ticket. Ends your turn."""
 
     name = "hand_back"
     is_for_lead = True

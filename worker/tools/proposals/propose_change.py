@@ -1,4 +1,7 @@
-"""Runs the checks first. `include` names files to take although they are ignored, litter or look damaged."""
+"""Shown once the checkout is writable. It runs the checks first.
+
+`include` names files to take although they are ignored, litter or look damaged.
+"""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -41,15 +44,19 @@ _OVERTAKEN = "The change was not proposed, because a message arrived while its c
 
 
 class ProposeChange(Tool):
-    """Propose all edits as one commit. `title` and `body` are also the pull request's, so cover all of it. Ends your
-    turn."""
+    """Propose all edits as one commit. `title` and `body` are also the whole pull request's. Ends your turn."""
 
     name = "propose_change"
     is_for_lead = True
+    argument_aliases = ("body: description",)
     needs = Scope.CHANGE
     title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_TITLE_CHARS)]
     body: str = Field(max_length=8_000)
     include: list[str] = Field([], max_length=200)  # explained by the results that call for it
+
+    @classmethod
+    def is_usable(cls, context: ToolContext) -> bool:
+        return context.environment.writable
 
     async def run(self, context: ToolContext) -> Outcome:
         context.require_writable()

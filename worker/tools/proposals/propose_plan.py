@@ -1,3 +1,5 @@
+"""Shown only to a ticket that has the plan gate."""
+
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName, Scope
@@ -11,12 +13,16 @@ from worker.tools.outcome import Outcome
 
 class ProposePlan(Tool):
     """Ask for approval of what you will change and how you will test it. Ends your turn.
-    A new plan replaces the old, and makes the checkout read-only again."""
+    A new plan makes the checkout read-only again."""
 
     name = "propose_plan"
     is_for_lead = True
     needs = Scope.CHANGE
     plan: Prose
+
+    @classmethod
+    def is_usable(cls, context: ToolContext) -> bool:
+        return GateName.PLAN in context.mandate.gates
 
     async def run(self, context: ToolContext) -> Outcome:
         if GateName.PLAN not in context.mandate.gates:

@@ -1,3 +1,7 @@
+"""Shown once a change has been proposed."""
+
+from dataclasses import replace
+
 from sqlalchemy.orm import Session
 
 from rules.scope import GateName, Scope
@@ -9,7 +13,7 @@ from tickets.models.states import JobKind
 from tickets.models.tables import Ticket
 from tickets.queue import jobs
 from tickets.runs import inbox
-from worker.tools.base import Tool, ToolContext
+from worker.tools.base import Offer, Tool, ToolContext
 from worker.tools.outcome import Outcome
 
 
@@ -19,6 +23,15 @@ class RequestDeploy(Tool):
     name = "request_deploy"
     is_for_lead = True
     needs = Scope.DEPLOY
+
+    @classmethod
+    async def offers(cls, context: ToolContext) -> list[Offer]:
+        """A push can land in the middle of a turn, but only of a change that an earlier turn proposed."""
+        offers, ticket = await super().offers(context), context.ticket
+        if not offers or ticket.pull is not None:
+            return offers
+        proposed = await context.deps.ledger.read(audit.latest, ticket.id, "change.proposed")
+        return offers if proposed else [replace(offers[0], is_usable=lambda now: now.ticket.pull is not None)]
 
     async def run(self, context: ToolContext) -> Outcome:
         return Outcome("The deploy is requested. Nothing is merged yet.", effect=_request, ends_turn=True)

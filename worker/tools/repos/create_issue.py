@@ -18,6 +18,7 @@ class CreateIssueTool(Tool):
     """Open an issue in this repository. First look for one that says the same."""
 
     name = "create_issue"
+    argument_aliases = ("body: description",)
     title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     body: Prose
 

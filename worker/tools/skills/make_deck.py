@@ -1,4 +1,7 @@
-"""Offered when the `media` extra is installed. It runs on the host, so the sandbox needs nothing."""
+"""Offered when the `media` extra is installed, and shown once the slides skill has been used.
+
+It runs on the host, so the sandbox needs nothing.
+"""
 
 import asyncio
 from functools import cache
@@ -21,7 +24,7 @@ def has_media_extra() -> bool:
 
 
 class MakeDeck(Tool):
-    """Turn the file `outline` into a .pptx. Use the slides skill first."""
+    """Turn the file `outline` into a .pptx. The slides skill has its format."""
 
     name = "make_deck"
     outline: str
@@ -31,6 +34,13 @@ class MakeDeck(Tool):
     @classmethod
     def is_offered(cls, context: ToolContext) -> bool:
         return has_media_extra()
+
+    @classmethod
+    def is_usable(cls, context: ToolContext) -> bool:
+        """Only the slides skill tells an outline's format, and using it leaves its files behind."""
+        skills = context.deps.config.skills
+        is_ours = skills.builtin and not skills.folders and "slides" not in skills.disabled
+        return not is_ours or (context.environment.workspace.scratch / "skills" / "slides").exists()
 
     async def run(self, context: ToolContext) -> Outcome:
         if not self.path.lower().endswith(".pptx"):

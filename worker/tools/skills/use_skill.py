@@ -26,9 +26,11 @@ _NAMED_FILES = 20
 
 
 class UseSkill(Tool):
-    """Get a procedure, before work that it covers."""
+    """First get the procedure for:"""
 
     name = "use_skill"
+    aliases = "skill activate_skill"
+    argument_aliases = ("name: skill",)
     skill: str = Field(alias="name")
     part: PositiveInt = 1
 
@@ -37,6 +39,8 @@ class UseSkill(Tool):
         if not (skills := await _usable(context)):
             return []
         spec = cls.spec()
+        if all(len(skill.content) < context.room // 2 for skill in skills):  # then each has only one part
+            spec = replace(spec, parameters=spec.parameters | {"properties": {"name": {"type": "string"}}})
         return [Offer(replace(spec, description=f"{spec.description}\n{catalog.listing(skills)}"), cls.call)]
 
     async def run(self, context: ToolContext) -> Outcome:

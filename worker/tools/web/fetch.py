@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from importlib import import_module
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from sqlalchemy.orm import Session
 
@@ -21,7 +21,7 @@ from tickets.runs.quoting import quoted
 from worker import files
 from worker.network import privacy
 from worker.network.allowlist import Denied, Unreachable
-from worker.tools.base import Tool, ToolContext
+from worker.tools.base import UNLISTED, Tool, ToolContext
 from worker.tools.commands import base
 from worker.tools.outcome import Outcome
 
@@ -36,7 +36,10 @@ class Fetch(Tool):
     """Read a web page as text. Other files are saved in $SCRATCH."""
 
     name = "fetch"
+    aliases = "web_fetch fetch_url"
     url: str
+    prompt: Annotated[str, UNLISTED] = ""  # other agents have a second model answer it; here the page itself does
+    format: Annotated[Literal["text", "markdown"], UNLISTED] = "text"
 
     @classmethod
     def is_offered(cls, context: ToolContext) -> bool:

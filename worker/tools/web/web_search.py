@@ -27,6 +27,7 @@ class WebSearch(Tool):
     """Search the web. The query goes to a third party."""
 
     name = "web_search"
+    aliases = "google_web_search"
     query: str
 
     @classmethod

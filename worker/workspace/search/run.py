@@ -9,31 +9,40 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.text import one_line, printable
+from adapters.text import counted, one_line, printable
 from tickets.db.ledger import Refusal
-from worker.files import MAX_FILE_BYTES, WORKSPACE, listing
+from worker.files import MAX_FILE_BYTES, WORKSPACE, FileRefused, listing, real_path
 from worker.workspace.checkout import Workspace
 from worker.workspace.search import scan
-from worker.workspace.search.scan import MAX_LINES, Hits, Query
+from worker.workspace.search.scan import Hits, Options, Query
 
 SECONDS = 20.0
 """Tools: one search of the code."""
 
 
-async def search(workspace: Workspace, pattern: str, path: str) -> str:
+async def search(workspace: Workspace, pattern: str, path: str, options: Options | None = None) -> str:
+    if "\0" in path:
+        raise Refusal(f"{path!r} is not a valid path.")
     root, rest = workspace.locate(f"{path or '.'}/")
-    glob = os.path.normpath(rest.removeprefix(f"{WORKSPACE}/"))
+    glob = os.path.normpath(rest.removeprefix(f"{WORKSPACE}/").removeprefix(f"{root}/"))
     prefix, paths = prefix_of(workspace, root), await paths_in(workspace, root)
-    found, is_late = await _scan(Query(str(root), paths, pattern, "" if glob == "." else glob, SECONDS))
+    if glob != "." and not any(f"{each}/".startswith(f"{glob}/") for each in paths):
+        paths += await asyncio.to_thread(_ignored, root, glob)
+    query = Query(str(root), paths, pattern, "" if glob == "." else glob, SECONDS, options or Options())
+    found, is_late = await _scan(query)
 
     lines = []
     for hits in (each for each in found if each.count):
-        more = hits.count - len(hits.lines)
-        lines += [prefix + hits.path, *hits.lines, *([f"[and {more:,} more in this file]"] if more else []), ""]
+        if query.lists_files:
+            lines.append(prefix + hits.path + (f": {hits.count:,}" if pattern else ""))
+        else:
+            more = hits.count - hits.shown
+            lines += [prefix + hits.path, *hits.lines, *([f"[and {more:,} more in this file]"] if more else []), ""]
     if is_late:
         lines.append(f"[Stopped after {SECONDS:g} seconds, unfinished. Simplify the pattern, or narrow the path.]")
-    elif sum(len(hits.lines) for hits in found) == MAX_LINES:
-        lines.append(f"[Stopped at {MAX_LINES} lines. Narrow the pattern or the path.]")
+    elif sum(hits.shown for hits in found) == query.most:
+        most = counted(query.most, "file" if query.lists_files else "line")
+        lines.append(f"[Stopped at {most}. Narrow the pattern or the path.]")
     elif not lines:
         lines.append("Nothing matches.")
     if large := [hits.path for hits in found if not hits.count]:
@@ -57,6 +66,15 @@ async def paths_in(workspace: Workspace, root: Path) -> list[str]:
     return sorted({*own, *await workspace.submodules.tracked()})
 
 
+def _ignored(root: Path, path: str) -> list[str]:
+    """The file, or those in the folder, that a path names outright."""
+    with suppress(FileRefused, OSError):
+        real = real_path(root, path)
+        if real == path:
+            return [each for each in listing(root, path) if "/.git/" not in each] or [path] * (root / path).is_file()
+    return []
+
+
 async def _scan(query: Query) -> tuple[list[Hits], bool]:
     """Also returns whether time ran out."""
     pipe = asyncio.subprocess.PIPE
@@ -64,7 +82,7 @@ async def _scan(query: Query) -> tuple[list[Hits], bool]:
     command = (sys.executable, "-P", "-X", "utf8", "-W", "ignore", "-m", scan.__name__)
     process = await asyncio.create_subprocess_exec(*command, cwd="/", env=env, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
-        output, errors = await process.communicate(json.dumps(vars(query)).encode())
+        output, errors = await process.communicate(json.dumps(vars(query) | {"options": vars(query.options)}).encode())
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

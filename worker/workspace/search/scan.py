@@ -9,10 +9,13 @@ import resource
 import signal
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice
+from os.path import lexists
 from pathlib import Path
 
 from adapters.text import decoded
@@ -20,6 +23,8 @@ from worker import files
 
 MAX_LINES = 100
 """Tools: the lines that one search of the code gives."""
+MAX_FILES = 300
+"""Tools: the files that one search lists by name."""
 MAX_LINES_IN_FILE = 20
 _LINE_CHARS = 200
 _WORD = re.compile(r"[\w+/-]{1,100}+(?=[^\w+/-])")
@@ -29,38 +34,82 @@ _CHOICES = re.compile(r"{([^{},]*,[^{}]*)}")
 
 
 @dataclass(frozen=True)
+class Options:
+    include: list[str] = field(default_factory=list)  # globs, from the root or from the query's own
+    exclude: list[str] = field(default_factory=list)
+    endings: list[str] = field(default_factory=list)
+    ignores_case: bool = False
+    is_literal: bool = False
+    spans_lines: bool = False
+    before: int = 0
+    after: int = 0
+    only_files: bool = False
+    limit: int = 0
+
+
+@dataclass(frozen=True)
 class Query:
     root: str
-    paths: list[str] | None  # None for every file below the root
-    pattern: str
+    paths: list[str]
+    pattern: str  # empty for the names of the files
     glob: str
     seconds: float
+    options: Options
+
+    @property
+    def lists_files(self) -> bool:
+        return self.options.only_files or not self.pattern
+
+    @property
+    def most(self) -> int:
+        """Of the files if it lists them, or else of the lines that match."""
+        most = MAX_FILES if self.lists_files else MAX_LINES
+        return min(self.options.limit or most, most)
 
 
 @dataclass(frozen=True)
 class Hits:
     path: str
     lines: list[str] = field(default_factory=list)
-    count: int = 0  # 0 if the file is too large to search
+    count: int = 0  # of the lines that match; 0 if the file is too large to search
+    shown: int = 0  # of those
 
 
 def main() -> None:
-    query = Query(**json.load(sys.stdin))
+    given = json.load(sys.stdin)
+    query = Query(**given | {"options": (options := Options(**given["options"]))})
     # Nothing handles the signal, so it ends this process even if the daemon has died.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_REAL, query.seconds)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     try:
-        pattern = re.compile(query.pattern)
+        flags = re.IGNORECASE * options.ignores_case | (re.DOTALL | re.MULTILINE) * options.spans_lines
+        pattern = re.compile(re.escape(query.pattern) if options.is_literal else query.pattern, flags)
     except (re.error, RecursionError, OverflowError) as error:
         sys.exit(f"The pattern is not a Python regular expression: {error}. Put a backslash before ( [ * + or ?.")
-    root, globs = Path(query.root), _globs(query.glob)
-    paths = files.listing(root, "") if query.paths is None else query.paths
-    if not (chosen := [path for path in paths if any(_fits(path, glob) for glob in globs)]):
-        sys.exit("No file fits that path. Files that git ignores are not searched.")
-    for hits in _search(root, chosen, pattern):
+    # A name is more often remembered in the wrong case than meant in only that one.
+    if not (chosen := _chosen(query, str) or _chosen(query, str.lower)):
+        sys.exit("No file fits that path. Files that git ignores are left out, unless the path names their folder.")
+    found = _search(query, chosen, pattern) if query.pattern else _existing(query, chosen)
+    for hits in found:
         print(json.dumps(asdict(hits)), flush=True)
+
+
+def _chosen(query: Query, fold: Callable[[str], str]) -> list[str]:
+    def forms(globs: Iterable[str]) -> set[str]:
+        bare = (each.removeprefix("./").removeprefix(f"{files.WORKSPACE}/").rstrip("/") for each in globs)
+        return {form for each in bare for whole in (each, f"{query.glob}/{each}") for form in _globs(fold(whole))}
+
+    within, endings = _globs(fold(query.glob)), tuple(query.options.endings) or ""
+    include, exclude = forms(query.options.include), forms(query.options.exclude)
+
+    def is_chosen(path: str) -> bool:
+        fits = partial(_fits, path)
+        is_included = not include or any(map(fits, include))
+        return path.endswith(endings) and any(map(fits, within)) and is_included and not any(map(fits, exclude))
+
+    return [path for path in query.paths if is_chosen(fold(path))]
 
 
 def _globs(glob: str) -> set[str]:
@@ -78,20 +127,49 @@ def _fits(path: str, glob: str) -> bool:
     return any(fnmatchcase(path, form) for form in (glob, f"{glob}/*", *([] if "/" in glob else [f"*/{glob}"])))
 
 
-def _search(root: Path, paths: Iterable[str], pattern: re.Pattern[str]) -> Iterator[Hits]:
-    room = MAX_LINES
+def _existing(query: Query, paths: Iterable[str]) -> Iterator[Hits]:
+    """Git still lists a file that has been deleted."""
+    return islice((Hits(path, [], 1, 1) for path in paths if lexists(Path(query.root, path))), query.most)
+
+
+def _search(query: Query, paths: Sequence[str], pattern: re.Pattern[str]) -> Iterator[Hits]:
+    room, options = query.most, query.options
     for path in paths:
-        if (text := _text(root, path)) is None:
+        if (text := _text(Path(query.root), path)) is None:
             yield Hits(path)
             continue
         lines = text.removesuffix("\n").split("\n") if text else []
-        if not any(map(pattern.search, lines)):  # most files, and quicker than the loop below
+        if not (found := _across(lines, pattern) if options.spans_lines else _within(lines, pattern)):
             continue
-        found = [(number, match) for number, line in enumerate(lines, 1) if (match := pattern.search(line))]
-        shown = found[: min(room, MAX_LINES_IN_FILE)]
-        yield Hits(path, [f"{number}: {_around(match)}" for number, match in shown], len(found))
-        if (room := room - len(shown)) == 0:
+        if query.lists_files:
+            hits = Hits(path, [], len(found), 1)
+        else:
+            shown = list(found)[: min(room, MAX_LINES_IN_FILE) if paths[1:] else room]
+            near = {each for at in shown for each in range(max(at - options.before, 0), at + options.after + 1)}
+            rows = [
+                f"{at + 1}{':' if at in found else '-'} {_around(lines[at], *found.get(at, (0, 0)))}"
+                for at in sorted(near)
+                if at < len(lines)
+            ]
+            hits = Hits(path, rows, len(found), len(shown))
+        yield hits
+        if (room := room - hits.shown) == 0:
             return
+
+
+def _within(lines: Sequence[str], pattern: re.Pattern[str]) -> dict[int, tuple[int, int]]:
+    """For each line that matches, where it does."""
+    if not any(map(pattern.search, lines)):  # most files, and quicker than the loop below
+        return {}
+    return {at: match.span() for at, line in enumerate(lines) if (match := pattern.search(line))}
+
+
+def _across(lines: Sequence[str], pattern: re.Pattern[str]) -> dict[int, tuple[int, int]]:
+    found, text, at, done = {}, "\n".join(lines), 0, 0
+    for match in pattern.finditer(text) if lines else ():
+        at, done = at + text.count("\n", done, match.start()), match.start()
+        found.update(dict.fromkeys(range(at, at + match[0].rstrip("\n").count("\n") + 1), (0, 0)))
+    return found
 
 
 def _text(root: Path, path: str) -> str | None:
@@ -104,17 +182,16 @@ def _text(root: Path, path: str) -> str | None:
     except (files.FileRefused, OSError):
         return ""
     text = decoded(content)
-    return "" if "\0" in text else text.replace("\r\n", "\n")
+    return "" if "\0" in text else text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
-def _around(match: re.Match[str]) -> str:
-    line = match.string
-    start = max(0, min(match.start() - _LINE_CHARS // 4, len(line) - _LINE_CHARS))
+def _around(line: str, first: int, last: int) -> str:
+    start = max(0, min(first - _LINE_CHARS // 4, len(line) - _LINE_CHARS))
     end = start + _LINE_CHARS
     # Half a secret would no longer be masked, so a word that the cut divides is left out.
-    if start and (word := _WORD.match(line, start - 1, match.start())):
+    if start and (word := _WORD.match(line, start - 1, first)):
         start = word.end()
-    if end < len(line) and (word := _WORD.match(line[match.end() : end + 1][::-1])):
+    if end < len(line) and (word := _WORD.match(line[last : end + 1][::-1])):
         end -= word.end() - 1
     return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"
 

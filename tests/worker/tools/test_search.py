@@ -4,40 +4,39 @@ import shutil
 
 import pytest
 
-from signalbox.demo.remote import BareRepository, run_git
-from signalbox.demo.script import calls
-from tests.support.builders.skills import results_of
+from signalbox.demo.remote import run_git
 from tickets.db.ledger import Refusal
-from tickets.models.records import Checkout
-from worker.workspace.checkout import Workspace
 from worker.workspace.search import run
-
-FILES = {
-    ".gitignore": "build/\n",
-    "top.py": "needle\n",
-    "src/app.py": "hay\nneedle = 1\n",
-    "src/[id]/page.tsx": "Needle\n",
-}
 
 
 @pytest.fixture
-def workspace(tmp_path):
-    remote = BareRepository(tmp_path / "remote", FILES)
-    head, workspace = remote.head("main"), Workspace(tmp_path / "workspace")
-    checkout = Checkout(mirror=str(remote.path), commit=head, parent=head, base_branch="main", instructions=head)
-    asyncio.run(workspace.create(checkout, None))
-    return workspace
+def workspace(tools):
+    tools.put("src/[id]/page.tsx", "Needle\n")
+    return tools.workspace
 
 
 def search(workspace, pattern, path=""):
     return asyncio.run(run.search(workspace, pattern, path))
 
 
+def test_a_bad_pattern_is_an_error_result(tools):
+    assert tools("search", pattern="greet(").startswith(
+        "Error: The pattern is not a Python regular expression: missing )"
+    )
+
+
 @pytest.mark.slow
-def test_it_works_through_the_daemon_and_a_bad_pattern_is_an_error_result(live):
-    found, bad = results_of(live, calls("search", pattern=r"Hel+o,", path="*.sh"), calls("search", pattern="greet("))
-    assert found.startswith('greet.sh\n1: echo "Helo, $1!"\n\ntest.sh\n1: ')
-    assert bad.startswith("Error: The pattern is not a Python regular expression: missing )")
+def test_names_case_context_and_other_agents_options_each_take_one_call(tools):
+    tools.put("build/out.js", "a\nNeedle(\nb\nc\n")
+    cases = [
+        ("search", {"path": "*.PY"}, "src/app.py\ntop.py"),
+        ("Glob", {"pattern": "**/*.py", "path": "src"}, "src/app.py"),
+        ("search", {"pattern": "hay", "context": "1"}, "src/app.py\n1: hay\n2- needle = 1"),
+        ("Grep", {"pattern": "NEEDLE", "-i": True, "glob": "!src", "-n": True}, "top.py\n1: needle"),
+        ("grep", {"pattern": "e(", "literal": True, "path": "build", "-A": 1}, "build/out.js\n2: Needle(\n3- b"),
+        ("Grep", {"pattern": "y.n", "multiline": True, "type": "py", "output_mode": "count"}, "src/app.py: 2"),
+    ]
+    assert [tools(name, **arguments) for name, arguments, _ in cases] == [found for _, _, found in cases]
 
 
 def test_new_files_are_searched_and_binary_ignored_and_deleted_ones_are_not(workspace):
