@@ -9,9 +9,10 @@ from adapters.llm.messages import Completion, ModelFailure
 from tickets.models.states import TaskEnd
 from worker.agent import prompt
 from worker.agent.loop import AgentFactory, AgentSession, Step
+from worker.agent.reminders import Reminders
 from worker.context.history import History
 from worker.goal import summing_up
-from worker.journal.base import CapReached, StepState
+from worker.journal.base import CapReached, StepState, note
 from worker.journal.subagent import SubagentJournal
 from worker.tools.base import ToolContext
 from worker.tools.registry import Toolbox
@@ -36,6 +37,7 @@ class SubagentSession(AgentSession):
         self._toolbox = toolbox
         self._context = context
         self._max_steps = max_steps
+        self._reminders = Reminders(context.environment)
 
     async def run(self, agents: AgentFactory) -> Ending:
         """Raises CapReached, and a ModelFailure that may be an outage."""
@@ -82,6 +84,9 @@ class SubagentSession(AgentSession):
                 self._end_with_last_steps(TaskEnd.FAILED, f"Its model cannot be used. {error}")
 
     async def _prepare(self, state: StepState) -> Step:
+        while not state.run.result and (news := await self._reminders.due(self.history, self.window)):
+            await self.deps.ledger.write(self.journal.save_task, "", news)
+            self.history.recent.append(note(news))
         return Step(state, self._toolbox, self._context)
 
     async def _finish(self, completion: Completion, state: StepState) -> None:

@@ -74,14 +74,16 @@ def test_the_tickets_cap_stops_them_all_and_a_resume_carries_on(world):
 
 @pytest.mark.main_flow
 def test_a_later_task_starts_from_an_earlier_ones_work_and_the_lead_applies_both(ungated):
+    ungated.remote.commit("main", {"lib/AGENTS.md": "Keep lib small.", "lib/a.sh": "true"}, "Add a guide")
     report = calls("write_file", path="$SCRATCH/out/notes/why.md", content="A typo.")
-    ungated.model.will_for_task("north", FIX, report, says("Mended."))
+    ungated.model.will_for_task("north", calls("read_file", path="lib/a.sh"), FIX, report, says("Mended."))
     check = "sh test.sh; cat $SCRATCH/tasks/north/notes/why.md; printf '\\0' > logo.bin"
     ungated.model.will_for_task("east", calls("shell", command=check), says("It passes."))
     apply = [calls("apply_patch", path=f"$SCRATCH/tasks/{name}/changes.patch") for name in ("north", "east", "north")]
     ungated.model.will(delegate("east", "north", east={"after": ["north"]}), *apply, PROPOSE, SILENCE)
     ungated.request()
     assert "Mended." in requests_of(ungated, "east")[0]["messages"][1]["content"]
+    assert str(requests_of(ungated, "north")[-1]["messages"]).count("Keep lib small.") == 1
     assert results_of(ungated, "east")[0].startswith("PASSED\nA typo.")
     assert "File: $SCRATCH/tasks/north/notes/why.md" in ungated.model.results[0]
     assert "patch does not apply" in ungated.model.results[3]
