@@ -9,17 +9,17 @@ from functools import cached_property
 from tickets.db.ledger import Refusal
 from tickets.models.records import Checkout
 from tickets.runs.snapshots import Edits
-from worker.evidence.trials import Code, Trial
 from worker.network.egress import Egress
 from worker.sandbox import toolchain
 from worker.sandbox.background import Backgrounds
 from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.group import Group
 from worker.setup import reports
+from worker.setup.guides import Guides
 from worker.setup.sync import Setup
+from worker.setup.trials import Code, Trial
 from worker.workspace import lfs_and_gitlinks
 from worker.workspace.checkout import Workspace
-from worker.workspace.guides import Guides
 from worker.workspace.orientation import Orientation
 
 

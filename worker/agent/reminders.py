@@ -18,7 +18,6 @@ from worker.context.history import History
 from worker.context.window import Window
 from worker.environment import Environment
 from worker.files import WORKSPACE
-from worker.turn.restore_report import READ_ONLY
 
 MAX_FOLDERS = 10
 """Tools: the folders whose guides one step brings."""
@@ -27,6 +26,7 @@ _MAX_DEPTH = 30
 # Of the window: one folder's guides, and all of them.
 _SHARE_OF_EACH, _SHARE_OF_ALL = 5, 15
 _GRACE = timedelta(hours=1)  # work that runs past midnight has not lost track of the date
+_ONLY_LOOKING = frozenset({"read_file", "search"})  # all that a question often needs
 
 _MARK = "[signalbox] "
 _NOW = "As of now:"
@@ -60,7 +60,7 @@ class Reminders:
         return news
 
     def _template(self, calls: Sequence[ToolCall], notes: Sequence[str], window: Window) -> str | None:
-        templates, may_have_edited = self._environment.guides.templates, {each.name for each in calls} - READ_ONLY
+        templates, may_have_edited = self._environment.guides.templates, {each.name for each in calls} - _ONLY_LOOKING
         if not (templates and may_have_edited) or any(note.startswith(_MARK + _TEMPLATE) for note in notes):
             return None
         return "\n".join([_TEMPLATE, *prompt.quoted_guides(dict(templates), window.share(_SHARE_OF_EACH))])

@@ -8,7 +8,6 @@ from secrets import token_hex
 
 import structlog
 
-from adapters.git import Git
 from adapters.text import one_line
 from tickets.models.records import Checkout, Evidence, EvidenceStatus
 from tickets.runs.snapshots import Edits
@@ -56,7 +55,7 @@ class EvidenceCollector:
             return CollectedEvidence(
                 Evidence(tree=edits.tree, status=EvidenceStatus.NOT_RUN, reason=why_no_checks(recipe))
             )
-        git, commit = self.workspace.git, await base_commit(self.workspace.git, self.checkout)
+        git, commit = self.workspace.git, await self.workspace.base_commit(self.checkout)
         old, last, new = [await git_trees.blobs_of(git, each) for each in (commit, edits.base, edits.tree)]
         changed = git_trees.differing(old, new)
         base, others, now, attempt, sources = Run(), list[Run](), Run(), Attempt(), list[str]()
@@ -171,12 +170,6 @@ class EvidenceCollector:
         # Always a new folder, since a container can outlive a crash and go on writing the old one.
         fresh = Workspace(own.root / f"checks-{token_hex(4)}", own.settings, fetch=own.with_local_commits)
         return await run_checks(setup, fresh, checkout, edits, self.egress, is_worth_repeating)
-
-
-async def base_commit(git: Git, checkout: Checkout) -> str:
-    """Not git's merge base, which a fork could put inside any branch that was ever merged."""
-    tip = checkout.merges or checkout.instructions
-    return await git.branch_point(tip, checkout.commit) or tip
 
 
 def why_no_checks(recipe: Recipe) -> str:

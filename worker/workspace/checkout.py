@@ -173,6 +173,11 @@ class Workspace:
         """Exists once the files have moved on. If they come back to that base, the same edits are new work."""
         return self.git_dir / f"published-{published.base}-{published.tree}"
 
+    async def base_commit(self, checkout: Checkout) -> str:
+        """Not git's merge base, which a fork could put inside any branch that was ever merged."""
+        tip = checkout.merges or checkout.instructions
+        return await self.git.branch_point(tip, checkout.commit) or tip
+
     async def untracked(self) -> list[str]:
         """Ignored paths too, and those in submodules. A folder that holds nothing tracked is named as a whole."""
         return [*await self.git.paths("ls-files", "-z", "--others", "--directory"), *await self.submodules.untracked()]

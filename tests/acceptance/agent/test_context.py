@@ -55,12 +55,12 @@ def test_a_large_output_goes_to_a_file_and_a_binary_one_is_left_out(live):
         return calls("read_file", path=path, start_line=30_000)
 
     live.model.will(calls("shell", command="seq 60000"), read_the_rest)
-    live.model.will(calls("shell", command=r"printf 'ELF\0\33[2J'; head -c 900000 /dev/zero"), SILENCE)
+    live.model.will(calls("shell", command=r"printf 'ELF\0\33[2J\33\1'; head -c 900000 /dev/zero"), SILENCE)
     live.request()
     shown, page, binary = live.model.results
     assert len(shown) < 16_300 and "\n1\n2\n" in shown and shown.endswith("60000\n[exit code 0]")
     assert "30000" not in shown and page.startswith("30000\t30000\n30001\t") and "go on with start_line" in page
-    assert binary.startswith(r"ELF\x00\x1b[2J") and len(binary) < 1_000
+    assert binary.startswith(r"ELF\x00\x1b\x01") and len(binary) < 1_000
 
 
 def test_many_large_results_of_one_reply_are_all_seen_and_a_loop_of_them_is_noticed(world):

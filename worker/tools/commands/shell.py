@@ -3,10 +3,11 @@ commit, or `base+tests`, which adds the test files that the change touches. `tim
 `worker.command_seconds`."""
 
 import shlex
+from typing import Literal
 
 from pydantic import Field
 
-from worker.evidence.trials import Code
+from worker.evidence.paths import is_test
 from worker.tools.base import Tool, ToolContext
 from worker.tools.commands import base, read_only
 from worker.tools.outcome import Outcome
@@ -21,7 +22,7 @@ class Shell(Tool):
     command: str = Field(min_length=1)
     workdir: str = ""
     timeout: float = Field(0, description="seconds")
-    on: Code | None = None
+    on: Literal["copy", "base", "base+tests"] | None = None
 
     async def run(self, context: ToolContext) -> Outcome:
         command = _change_to(self.workdir, context.environment.workspace) + self.command
@@ -29,8 +30,9 @@ class Shell(Tool):
         longest = context.deps.config.worker.command_seconds
         seconds = self.timeout if 0 < self.timeout < longest else longest
         if self.on:
-            result, code = await context.environment.try_on(self.on, command, seconds)
-            state = f"{result.ending}, on {code}"
+            code = is_test if self.on == "base+tests" else self.on
+            result, words = await context.environment.try_on(code, command, seconds)
+            state = f"{result.ending}, on {words}"
         else:
             result = await context.environment.run(command, seconds)
             state = result.ending

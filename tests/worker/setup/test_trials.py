@@ -8,6 +8,7 @@ from rules.scope import Scope
 from signalbox.demo.remote import BareRepository
 from tests.support.harnesses.setup import SetupHarness
 from tests.support.rig.parts import program
+from worker.evidence.paths import is_test
 from worker.settings import WorkerSettings
 from worker.tools.commands.read_only import explain
 
@@ -36,7 +37,7 @@ def test_a_trial_runs_the_code_asked_for_and_leaves_the_edits_alone(tmp_path, sa
         (bench.workspace.root / "trial-of-a-crash").mkdir()
         assert await on("base", f"{SHOW}; echo spoilt >code; touch built $SCRATCH/kept") == "old first"
         assert await on("base", f"{SHOW} built*") == "old first built"
-        assert await on("base+tests", f"{SHOW} built*") == "old first second built*"
+        assert await on(is_test, f"{SHOW} built*") == "old first second built*"
         assert await on("copy", f"{SHOW}; rm -r code tests") == "new first second"
         assert (await bench.run(f"{SHOW}; ls $SCRATCH", 60)).output == "new first second\nkept\n"
         await bench.close()

@@ -16,7 +16,7 @@ from worker.context.history import History
 from worker.context.window import Window
 from worker.journal.base import note
 from worker.settings import WorkerSettings
-from worker.workspace.guides import Guides
+from worker.setup.guides import Guides
 from worker.workspace.orientation import MAX_TREE_CHARS, Orientation
 
 TOKEN = "ghp_" + "k3Jd9sLq0PzXw7Vb2Nm5Rt8Yc1Hf4Ga6UeIo"

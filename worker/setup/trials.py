@@ -1,14 +1,13 @@
 """A throwaway checkout in which the worker tries a command. Like the checks' own, it has its own dependencies."""
 
 import asyncio
+from collections.abc import Callable
 from secrets import token_hex
 from typing import Literal
 
 from adapters.text import first_few
 from tickets.models.records import Checkout
 from tickets.runs.snapshots import Edits
-from worker.evidence import paths
-from worker.evidence.collector import base_commit
 from worker.files import remove_tree
 from worker.network.egress import Egress
 from worker.sandbox.supervision import to_completion
@@ -17,7 +16,8 @@ from worker.setup.builder import create_staged
 from worker.setup.sync import Setup
 from worker.workspace.checkout import Workspace
 
-Code = Literal["copy", "base", "base+tests"]
+# A function stands for the base with the changed files that it takes for tests.
+Code = Literal["copy", "base"] | Callable[[str], bool]
 
 
 class Trial:
@@ -58,13 +58,13 @@ class Trial:
         if code == "copy":
             edits = await own.edits.whole()
             return checkout, edits if edits.bundle else None, "a copy of the checkout"
-        commit = await base_commit(own.git, checkout)
+        commit = await own.base_commit(checkout)
         base, words = git_trees.at_base(checkout, commit), f"the base commit, {commit[:12]}"
         if code == "base":
             return base, None, words
         old, new = [
             await git_trees.blobs_of(own.git, each) for each in (commit, await own.edits.tree(own.edits.max_bytes))
         ]
-        if not (tests := [path for path in git_trees.differing(old, new) if paths.is_test(path)]):
+        if not (tests := [path for path in git_trees.differing(old, new) if code(path)]):
             return base, None, f"{words}, alone: no changed file is named like a test"
         return base, await git_trees.mixed(own.git, commit, new, tests), f"{words}, with {first_few(tests, 10)}"
