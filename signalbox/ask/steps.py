@@ -1,13 +1,12 @@
 """What `signalbox ask` prints while the worker works."""
 
-import json
 import re
-from contextlib import suppress
 from time import monotonic
 
 from adapters.llm.messages import Input, Message, Reply, ToolCall, ToolResult
 from adapters.text import head_and_tail, one_line, printable, without_escapes
 from signalbox.render.display import console, image_line, quote, say_indented
+from tickets.reports.tool_calls import gist
 
 _LAST_LINES = 5
 _REFUSAL_LINES = 12
@@ -76,12 +75,10 @@ def _print_note(note: str) -> None:
 
 
 def _describe(call: ToolCall) -> str:
-    with suppress(ValueError, AttributeError):
-        arguments = json.loads(call.arguments)
-        if call.name in ("shell", "background") and arguments.get("command"):
-            return f"$ {arguments['command']}{' &' if call.name == 'background' else ''}"
-        return f"{call.name} {arguments.get('path', '')}"
-    return call.name
+    about = gist(call)
+    if call.name in ("shell", "background") and about:
+        return f"$ {about}{' &' if call.name == 'background' else ''}"
+    return f"{call.name} {about}"
 
 
 def _print_result(result: ToolResult) -> None:

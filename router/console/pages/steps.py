@@ -1,6 +1,5 @@
 """Reading a ticket's transcripts a page at a time."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from sqlalchemy.orm import Session
 from adapters.llm.messages import Reply, ToolCall, ToolResult
 from router.console.pages.paging import Page, Window
 from tickets.models.tables import Run, Step
+from tickets.reports.tool_calls import gist
 
 _COMMAND_TOOLS = ("shell", "background")
 
@@ -61,22 +61,8 @@ def commands(db: Session, runs: Sequence[Run], window: Window) -> Page[Command]:
     return Page(found, replies.number, replies.has_more)
 
 
-def arguments_of(call: ToolCall) -> dict[str, str]:
-    """For reading: strings lose their quotes and escapes."""
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        return {"arguments": call.arguments}
-    return {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in arguments.items()
-    }
-
-
 def _command(run: Run, asked: Step, position: int, call: ToolCall, answered: Step | None) -> Command:
-    key, line = f"{run.id}-{asked.seq}-{position}", arguments_of(call).get("command") or f"{call.name} {call.arguments}"
+    key, line = f"{run.id}-{asked.seq}-{position}", gist(call) or f"{call.name} {call.arguments}"
     if answered is None or not isinstance(answered.message, ToolResult):
         return Command(key, run, asked, line)
     output, _, last = answered.message.text.rpartition("\n")

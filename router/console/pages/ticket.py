@@ -17,7 +17,7 @@ from tickets.approval import gates
 from tickets.budgets import spend
 from tickets.core import mandates
 from tickets.models.tables import Gate, Run, Ticket
-from tickets.reports import attention
+from tickets.reports import attention, tool_calls
 from tickets.reports.attention_items import Kind
 from tickets.runs import artifacts, transcript
 
@@ -99,7 +99,8 @@ async def whole_transcript(
             "page": steps.of_run(db, shown, window),
             "pages": -(-transcript.length(db, shown.id) // window.size),
             "is_uncut": step is not None,
-            "arguments_of": steps.arguments_of,
+            "arguments_of": tool_calls.arguments_of,
+            "gist": tool_calls.gist,
         }
 
     return await _show(visit, number, "ticket_transcript.html", read)

@@ -13,6 +13,7 @@ from router.console.pages.paging import Page, Window
 from tickets.models.states import WriteState
 from tickets.models.tables import AuditEntry, InboxMessage, Outgoing, Ticket
 from tickets.models.writes import Notice, Say
+from tickets.runs.images import path_of
 
 # The messages themselves say as much.
 _UNTOLD = ("message.delivered", "reply.written", "question.asked", "ticket.waiting", "ticket.opened", "file.attached")
@@ -57,6 +58,7 @@ _DEEDS = {
 }
 _QUOTED = re.compile(r"<(request|message|task)([^>\n]*)>\n(.*?)\n</\1>", re.DOTALL)
 _FILE = re.compile(r'^<data what="an attached file" name="([^"]*)"', re.MULTILINE)
+_IMAGE = re.compile(r'^<data what="an attached image"[^>\n]* author="([^"]*)">\n\$SCRATCH/(.+)', re.MULTILINE)
 _AUTHOR = re.compile(r' author="([^"]*)"')
 
 
@@ -102,7 +104,17 @@ def _heard(message: InboxMessage) -> Entry:
     author = quoted and _AUTHOR.search(quoted[2])
     who = html.unescape(author[1]) if author else "a rule" if quoted else "context"
     words, files = quoted[3] if quoted else message.text, tuple(map(html.unescape, _FILE.findall(message.text)))
-    return Entry(f"inbox-{message.seq}", message.created_at, who, words, images=message.images or (), files=files)
+    return Entry(f"inbox-{message.seq}", message.created_at, who, words, images=_images(message, who), files=files)
+
+
+def _images(message: InboxMessage, who: str) -> tuple[Image, ...]:
+    """A request also brings the images of its issue, which someone else may have written."""
+    authors = {path: html.unescape(author) for author, path in _IMAGE.findall(message.text)}
+    found = ((image, authors.get(path_of(image), who)) for image in message.images or ())
+    return tuple(
+        image if author == who else image.model_copy(update={"name": f"{image.name}, from {author}"})
+        for image, author in found
+    )
 
 
 def _said(row: Outgoing) -> Entry:

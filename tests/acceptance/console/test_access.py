@@ -80,7 +80,7 @@ def test_every_route_refuses_the_signed_out_and_other_sites_and_actions_need_the
     assert browser.post("/api/v1/tickets/1/stop", headers=ours).json()["state"] == "cancelled"
 
 
-def test_every_answer_carries_a_strict_policy_and_health_stays_open(live):
+def test_every_answer_carries_a_strict_policy_health_stays_open_and_bodies_are_limited(live):
     answers = [client(live).get(path) for path in ("/sign-in", "/", "/api/v1/tickets", "/static/icon.svg")]
 
     for answer in answers:
@@ -103,7 +103,7 @@ def test_every_answer_carries_a_strict_policy_and_health_stays_open(live):
             assert (answer.status, b"files may hold 25 MB" in answer.read()) == (status, path.endswith("reply"))
 
 
-def test_a_token_is_stored_hashed_and_revoking_it_ends_its_sessions(world):
+def test_a_token_is_stored_hashed_and_access_ends_with_revoking_the_listing_the_expiry_or_a_sign_out(world):
     world.start(people=PEOPLE)
     secret = world.cli("token", "create", "laptop", "--person", "maintainer").stdout.strip()
     browser, _ = signed_in(world, f" {secret}\n")
@@ -120,9 +120,6 @@ def test_a_token_is_stored_hashed_and_revoking_it_ends_its_sessions(world):
     assert "unknown, used, expired or revoked" in client(world).post("/sign-in", data={"token": secret}).text
     assert 'did you mean "maintainer"' in world.cli("token", "create", "x", "--person", "maintaner").stderr
 
-
-def test_access_ends_with_the_listing_the_expiry_or_a_sign_out(world):
-    world.start(people=PEOPLE)
     person, brief = Api(world, "maintainer"), Api(world, days=1)
     browser, csrf = signed_in(world, make_token(world))
     cookie = f"{COOKIE}={browser.cookies[COOKIE]}"

@@ -262,12 +262,14 @@ def test_a_button_that_has_just_appeared_ignores_a_click(live, page):
 
     expect(page.locator("body[data-clicked]")).to_have_count(1)
     page.get_by_label("Reason for rejecting").fill("Too vague")
+    hand_over(page.get_by_label("Reason for rejecting"), "drop", "better.md", "Step one")
     assert posts == []
     live.model.will(SILENCE)
     page.get_by_role("button", name="Reject").click()
     expect(page.locator(".verdict")).to_have_text("Rejected")
     live.settle()
     assert live.gates()["plan"] == "rejected" and "Too vague" in live.model.inputs[-1]
+    assert "\nStep one\n</data>" in live.model.inputs[-1]
 
 
 def test_hostile_text_stays_text_on_every_page(live, page):

@@ -8,16 +8,20 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from sqlalchemy import event
 
+from adapters.images import prepare
 from adapters.llm.messages import Reply, ToolCall, ToolResult
 from router.console import pages
 from router.console.errors import HANDLERS
 from router.console.viewer import Viewer
 from tests.support.builders import ledger as builders
 from tests.support.builders import sample_team as sample
-from tickets.core import lifecycle
+from tests.support.builders.screenshots import screenshot
+from tickets.core import lifecycle, opening
 from tickets.core.visibility import EVERYTHING, Visibility
 from tickets.models.tables import Token
 from tickets.runs import transcript
+from tickets.runs.images import caption
+from tickets.runs.quoting import quoted
 
 pytestmark = pytest.mark.slow
 
@@ -92,6 +96,25 @@ def test_long_things_are_paged_and_bad_addresses_are_refused(filled):
         assert get(path).status_code == 422, path
     for path in ("/?page=99", "/tickets?q=%00", "/events?q=%00", f"/events?q=E-{10**30}", "/memory?q=%00"):
         assert get(path).status_code == 200, path
+
+
+def test_edits_read_as_text_and_an_image_is_shown_under_its_own_author(ledger):
+    image = prepare('<b>".png', screenshot())
+    edits = ToolCall(id="c", name="edit_file", arguments='{"edits": [{"old": "one\\ntwo", "new": ""}], "path": "a.py"}')
+
+    def work(db):
+        ticket = lifecycle.lock(db, builders.open_ticket(db))
+        words = f"{quoted('message', 'See above.', author='maintainer')}\n{caption(image, 'visitor')}"
+        opening.deliver(db, ticket, words, wakes=True, images=[image])
+        result = ToolResult(call_id="c", name="read_file", text="", images=(image,))
+        transcript.append(db, transcript.lead_run(db, ticket.id), Reply(text="", calls=(edits,)), result)
+
+    ledger.commit(work)
+    story, steps = (reader(ledger).get(f"/tickets/T-1{tab}").text for tab in ("", "/transcript"))
+
+    shown = f'<img src="/api/v1/tickets/T-1/images/{image.sha256}" alt="&lt;b&gt;&#34;.png'
+    assert f'{shown}, from visitor"' in story and f'{shown}"' in steps
+    assert '"gist">a.py, 1 edit<' in steps and "<pre>one\ntwo</pre>" in steps
 
 
 def test_the_fingerprint_is_cheap_and_moves_with_the_ledger(filled):

@@ -13,6 +13,10 @@ SHELL = ToolCall(id="c", name="shell", arguments=json.dumps({"command": "make\n\
 IMAGE = Image(name="a.png", sha256="0", media_type="image/png", width=8, height=6)
 
 
+def calling(name, **arguments):
+    return Reply(text="", calls=(ToolCall(id="c", name=name, arguments=json.dumps(arguments)),))
+
+
 def result(name, text, **fields):
     return ToolResult(call_id="c", name=name, text=text, **fields)
 
@@ -21,6 +25,13 @@ def result(name, text, **fields):
     ("message", "lines"),
     [
         (Reply(text="So.\n█ ✓ Passed", calls=(SHELL,)), ["│ So.", "│ █ ✓ Passed", r"$ make \x1b[2Jtest"]),
+        (calling("shell", workdir="web", command="make", on="base"), ["$ (on base, in web) make"]),
+        (calling("read_file", start_line=5, end_line=9, path="a.py"), ["read_file a.py, lines 5 to 9"]),
+        (calling("edit_file", edits=[{"old": "a", "new": "b"}] * 2, path="a.py"), ["edit_file a.py, 2 edits"]),
+        (calling("search", path="web", pattern="def "), ["search def in web"]),
+        (calling("apply_patch", patch="*** Begin Patch\n*** Add File: a b\n+x"), ["apply_patch a b"]),
+        (calling("apply_patch", patch="--- a/a\n+++ b/a\n--- a/b\n+++ /dev/null\n"), ["apply_patch a, b"]),
+        (calling("propose_plan", plan="Shown at its gate."), ["propose_plan"]),
         (Reply(text="The answer, which the outbox brings."), []),
         (result("shell", "1\n2\n3\n4\n5\n6\n[exit code 2]"), ["│ …", *(f"│ {n}" for n in "23456"), "exit code 2"]),
         (result("shell", "[exit code 0]\n[killed by a limit]", failed=True), ["│ [exit code 0]", "killed by a limit"]),
