@@ -50,6 +50,7 @@ _DEEDS = {
     "turn.failed": ("met an error", "bad"),
     "tasks.delegated": ("started sub-agents", "calm"),
     "artifact.stored": ("made a file", "calm"),
+    "images.missed": ("could not show the images to its model", "warn"),
     "ticket.parked": ("parked the ticket", "bad"),
     "ticket.failed": ("gave the ticket up", "bad"),
     "ticket.cancelled": ("stopped the ticket", "bad"),
