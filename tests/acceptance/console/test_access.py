@@ -109,7 +109,8 @@ def test_a_token_is_stored_hashed_and_access_ends_with_revoking_the_listing_the_
     browser, _ = signed_in(world, f" {secret}\n")
     assert browser.get("/api/v1/status").json()["you"] == "maintainer"
     assert re.fullmatch(r"laptop: maintainer, last used \S+, 1 browser\n", world.cli("token", "list").stdout)
-    stored = b"".join(file.read_bytes() for file in (world.folder / ".signalbox").glob("ledger.db*"))
+    # In another process, since closing the file here would release this process's SQLite locks.
+    stored = subprocess.check_output(["cat", os.devnull, *(world.folder / ".signalbox").glob("ledger.db*")])
     for each in (secret, browser.cookies[COOKIE]):
         assert each.encode() not in stored + world.daemon.log_file.read_bytes()
 
