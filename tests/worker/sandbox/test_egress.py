@@ -101,7 +101,7 @@ def test_egress_adds_no_route_privilege_or_socket_and_outlasts_a_command_that_ki
         "tail -n +2 /proc/net/route",
         f"busybox nc 127.0.0.1 {unlisted.port}",
         "grep CapEff /proc/self/status; busybox ip link set lo down; unshare --user true",
-        "ls /proc/$$/fd",
+        "ls /proc/$$/fd; :",
         "find /workspace /scratch /tmp -type s",
         "sleep 300 & kill 0",
         f"{GET} {site.url}",
