@@ -69,7 +69,8 @@ class Reminders:
         environment = self._environment
         reached = folders_reached(calls, environment.guides.folders, str(environment.workspace.files))
         for folder in sorted(reached)[:MAX_FOLDERS]:
-            heading = f"{_FOLDER} {quote(redact(folder))[:200]}/:"  # escaped, because it stands outside any tag
+            name = quote(redact(folder), errors="replace")  # escaped, because it stands outside any tag
+            heading = f"{_FOLDER} {name[:200]}/:"
             if not any(note.startswith(_MARK + heading) for note in notes):
                 return f"{heading} {await _guide_for(folder, environment, notes, window)}"
         return None
