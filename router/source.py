@@ -14,8 +14,10 @@ from starlette.routing import Route
 
 from router.failures import Refused
 from router.http.intake import Intake
+from router.passages import Excerpt, Passage
 from router.send_attempt import Attempt
-from rules.facts import Fact, OwnLogin
+from rules.events import Event
+from rules.facts import BackgroundOf, Fact, OwnLogin
 from tickets.intake.events import Arrival
 from tickets.models.writes import Receipt, ThreadWrite
 from tickets.queue.downtime import DowntimeMonitor
@@ -60,6 +62,15 @@ class OpenedThread:
     closed_at: datetime | None = None  # if a person has closed it
 
 
+@dataclass(frozen=True)
+class ImageLink:
+    id: str  # a file's, or an address
+    name: str
+    # Returns None if it turns out to be no image, and raises a Failure. There is none for an image on another's host.
+    download: Callable[[], Awaitable[bytes | None]] | None
+    is_certain: bool = True  # false for a file that may be of another kind
+
+
 class Source(ABC):
     """Only `send` and `find` are required."""
 
@@ -91,6 +102,18 @@ class Source(ABC):
     async def open_thread(self, thread: str) -> OpenedThread | None:
         """None if there is nothing to read. A source that can lose a delivery must read, or it may miss a stop."""
         return None
+
+    def has_thread_before(self, event: Event) -> bool:
+        """Whether anything can have been said before it in its thread, as far as the event itself tells."""
+        return False
+
+    async def thread_before(self, asked: BackgroundOf) -> list[Excerpt]:
+        """Raises a Failure."""
+        return []
+
+    def images_in(self, event: Event, passage: Passage) -> list[ImageLink]:
+        """Of a message in the event's thread. It may parse a long text."""
+        return []
 
     @abstractmethod
     async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:

@@ -66,6 +66,7 @@ class Subject(BaseModel, frozen=True):
     author: Actor | None = None
     labels: tuple[str, ...] = ()
     is_pull: bool = False
+    has_comments: bool = True  # false only if the payload counts none. Reviews are not counted
 
 
 class Place(BaseModel, frozen=True):
@@ -131,6 +132,10 @@ class Event(BaseModel, frozen=True):
     @property
     def thread(self) -> str:
         return self.place.thread
+
+    @property
+    def is_inline_reply(self) -> bool:
+        return self.place.discussion is not None and not self.key.endswith(f":{self.place.discussion}")
 
     @property
     def is_answered_privately(self) -> bool:

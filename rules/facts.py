@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import ClassVar
 
-from rules.events import Event
+from rules.events import Actor, Event
 from rules.sources import GITHUB, SLACK
 
 Facts = Mapping[str, str]
 
 PERMISSIONS = ("read", "triage", "write", "maintain", "admin")
 MEMBER = "member"
+# Starts the keys of facts that decide no verdict, and so are not stored with one.
+FOR_THE_WORKER = "worker:"
 
 
 @dataclass(frozen=True)
@@ -141,10 +144,56 @@ class FileText:
 
     @property
     def key(self) -> str:
-        return f"file:{self.file_id}"
+        return f"{FOR_THE_WORKER}file:{self.file_id}"
 
     def __str__(self) -> str:
         return f"the attached file {self.file_id}"
+
+
+@dataclass(frozen=True)
+class BackgroundOf:
+    """What a reader of a message sees beside its words, as JSON: its images, and perhaps the thread so far."""
+
+    event: Event
+    with_subject: bool = False
+    with_thread: bool = False
+    with_discussion: bool = False  # the inline one that it is in
+    since: datetime | None = None  # of the thread
+    reader: int | None = None  # the ticket that the thread is for, unless it is a new one
+    except_for: frozenset[str] = frozenset()  # the keys of messages that the worker gets in another way
+
+    @property
+    def source(self) -> str:
+        return self.event.source
+
+    @property
+    def key(self) -> str:
+        # Without `except_for`, or each message that came in meanwhile would have it all fetched again.
+        parts = (self.with_subject, self.with_thread, self.with_discussion, self.reader)
+        return f"{FOR_THE_WORKER}background:{self.event.key}:{parts}"
+
+    def __str__(self) -> str:
+        return "the message's images and thread"
+
+
+@dataclass(frozen=True)
+class TeamAmong:
+    """The identities, with spaces between, of those who are known to be no outsiders to a ticket of the rule."""
+
+    actors: tuple[Actor, ...]
+    rule: str
+    repo: str | None
+
+    @property
+    def source(self) -> str:
+        return self.actors[0].source
+
+    @property
+    def key(self) -> str:
+        return f"{FOR_THE_WORKER}team:{self.rule}:{self.repo}:{':'.join(each.identity for each in self.actors)}"
+
+    def __str__(self) -> str:
+        return "which of the thread's authors are on the team"
 
 
 @dataclass(frozen=True)
@@ -191,6 +240,8 @@ Fact = (
     | SlackMembership
     | ExposureOf
     | FileText
+    | BackgroundOf
+    | TeamAmong
     | OnDefaultBranch
 )
 

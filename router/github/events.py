@@ -206,6 +206,7 @@ def _subject(topic: Topic, *, is_pull: bool) -> Subject:
         author=actor_of(topic.user) if topic.user else None,
         labels=tuple(label.name for label in topic.labels or ()),
         is_pull=is_pull,
+        has_comments=topic.comments != 0,
     )
 
 

@@ -59,6 +59,7 @@ class Topic(BaseModel):
     pull_request: dict[str, Any] | None = None
     head: Head | None = None
     merged: bool | None = None
+    comments: int | None = None
 
 
 class Comment(BaseModel):

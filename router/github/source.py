@@ -5,7 +5,8 @@ from functools import partial
 from starlette.routing import Route
 
 from router.failures import Refused
-from router.github import fresh_read, reads, renames
+from router.github import fresh_read, reads, renames, thread_so_far
+from router.github.attachments import Attachments
 from router.github.comments import CommentPoster
 from router.github.dependencies import GitHubDeps
 from router.github.manifest import WEBHOOK_PATH
@@ -13,10 +14,11 @@ from router.github.polling.poller import GitHubPoller
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.webhook import GitHubWebhook
 from router.http.intake import Intake
+from router.passages import Excerpt, Passage
 from router.send_attempt import Attempt
-from router.source import OpenedThread, Poller, Source
-from rules.events import Exposure
-from rules.facts import ExposureOf, Fact, InTeam, NameOf, OnDefaultBranch, OwnLogin, Permission, yes_or_no
+from router.source import ImageLink, OpenedThread, Poller, Source
+from rules.events import Event, Exposure
+from rules.facts import BackgroundOf, ExposureOf, Fact, InTeam, NameOf, OnDefaultBranch, OwnLogin, Permission, yes_or_no
 from tickets.models.writes import Receipt, ThreadWrite
 
 
@@ -66,6 +68,15 @@ class GitHubSource(Source):
     async def open_thread(self, thread: str) -> OpenedThread | None:
         topic = await fresh_read.issue_or_pull(self._router, thread) if self._router.connection else None
         return OpenedThread(partial(fresh_read.written_in, self._router, topic), topic.closed_at) if topic else None
+
+    def has_thread_before(self, event: Event) -> bool:
+        return self._router.connection is not None and thread_so_far.can_precede(event)
+
+    async def thread_before(self, asked: BackgroundOf) -> list[Excerpt]:
+        return await thread_so_far.before(self._router.github, asked)
+
+    def images_in(self, event: Event, passage: Passage) -> list[ImageLink]:
+        return Attachments(self._router.github, event, passage).links() if self._router.connection else []
 
     async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         return await CommentPoster(self._router.github).send(attempt)

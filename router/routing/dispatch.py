@@ -1,7 +1,7 @@
 """Giving an allowed event to a ticket, new or existing. Any step may raise FactNeeded, which undoes them all."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy.orm import Session
@@ -10,15 +10,17 @@ from adapters.redaction import redact
 from router.dependencies import RouterDeps
 from router.github.marker import was_marked
 from router.messages.posts import to_type
-from router.routing.briefing import Briefing
+from router.routing.background import OWN, SUBJECT, Background, may_show_images
+from router.routing.briefing import Briefing, title_of
+from router.routing.outsiders import is_outsider
 from router.routing.pending_stops import as_remark, named_sender, shown_in
+from router.routing.thread_so_far import ThreadSoFar, given_otherwise, has_missed_talk, was_shown
 from rules.access import Access
 from rules.decisions import Grant
 from rules.events import Actor, Event, Exposure, Form, Place
-from rules.facts import ExposureOf, Facts, known
+from rules.facts import BackgroundOf, ExposureOf, Facts, TeamAmong, known
 from rules.matching import first_match, is_job_for
 from rules.policy import Action, Rule
-from rules.repositories import repos_for_rights
 from rules.routing import all_trigger_keys
 from rules.scope import GateName
 from rules.sources import GITHUB, is_chat
@@ -44,25 +46,27 @@ class RoutingContext:
     event: Event
     facts: Facts
 
-    @property
-    def briefing(self) -> Briefing:
-        return Briefing(self.event, self.router.policy, self.facts)
-
     def access(self, repo: str | None = None) -> Access:
         return Access(self.router.policy, self.facts, self.event.repo or repo, self.event.sender)
+
+    def look_up_for(self, grant: Grant, repo: str | None) -> tuple[Briefing, ThreadSoFar]:
+        """Comes first, because on PostgreSQL a ticket that is undone for want of a fact still uses up its number."""
+        self._is_from_outside(repo, grant.rule, with_subject=True)
+        briefing = self._briefing(self.event, None, with_subject=True, with_thread=True)
+        return briefing, self._thread(briefing, grant.rule, repo)
 
     def open(self, grant: Grant, repo: str | None, *, is_first: bool = True) -> Ticket:
         """The event is recorded against its first ticket, and only that one acknowledges it."""
         recorded = self.stored.ticket_id
         event, subject = self.event, self.event.subject
         pull = subject.number if subject and subject.is_pull else None
-        terms = self._terms(grant)
-        origin = opening.NewTicket(self.briefing.title, event.place, self._exposure(), repo, pull)
-        # Asked first, because on PostgreSQL a ticket that is undone for want of a fact still uses up its number.
-        self._is_from_outside(repo, grant.rule, with_subject=True)
+        briefing, thread = self.look_up_for(grant, repo)
+        terms = self._terms(grant, briefing)
+        origin = opening.NewTicket(title_of(event, self.router.policy.name), event.place, self._exposure(), repo, pull)
         ticket = opening.open_ticket(self.db, origin, terms)
         events.claim_triggers(self.db, self.stored.id, all_trigger_keys(event))
-        self._deliver(ticket, terms.request, grant.rule, wakes=True, with_subject=True)
+        self._deliver(ticket, terms.request, briefing, grant.rule, wakes=True, with_subject=True)
+        thread.deliver(self.db, ticket, self.stored)
         if not is_first:
             self.stored.ticket_id = recorded
             return ticket
@@ -73,15 +77,16 @@ class RoutingContext:
         return ticket
 
     def forward(self, ticket: Ticket, grant: Grant | None, *, wakes: bool) -> None:
-        if grant:
-            opening.extend(self.db, ticket, self._terms(grant))
-        rule = self._rule_of(ticket)
-        is_ordered = grant is not None and (self._prompt_of(rule) is not None or self.event.form is Form.LABEL)
-        is_ordered = is_ordered or (wakes and is_job_for(self.event, rule, self.router.policy.name))
-        text = self.briefing.request(self._prompt_of(rule)) if is_ordered else self.briefing.message()
-        self._deliver(ticket, text, rule, wakes=wakes, with_subject=is_ordered)
+        event, name = self.event, self.router.policy.name
+        rule, is_mentioned = grant.rule if grant else self._rule_of(ticket), mentions(event.text, name)
+        is_ordered = grant is not None and (self._prompt_of(rule) is not None or event.form is Form.LABEL)
+        is_ordered = is_ordered or (wakes and is_job_for(event, rule, name))
+        if is_mentioned or is_ordered or grant or not was_shown(self.db, ticket, event):
+            self._follow_up(ticket, grant, rule, wakes=wakes, is_ordered=is_ordered)
+        else:  # it is late, and has come with the thread before the request
+            self.stored.ticket_id = ticket.id
         self.note_remark(ticket)
-        is_mentioned, was_overtaken = mentions(self.event.text, self.router.policy.name), self._was_overtaken(ticket)
+        was_overtaken = self._was_overtaken(ticket)
         if is_mentioned or is_ordered or was_overtaken:
             requesters.add(self.db, ticket, self.event.sender, is_requester=was_overtaken)
         if is_mentioned:
@@ -92,8 +97,11 @@ class RoutingContext:
 
     def attach(self, ticket: Ticket) -> None:
         """Brings a message from another thread to a ticket, which follows that thread from now on."""
+        rule = self._rule_of(ticket)
+        briefing = self._briefing(self.event, ticket, with_subject=True, with_thread=True)
         subscriptions.follow(self.db, ticket, self.event.thread)
-        self._deliver(ticket, self.briefing.request(None), self._rule_of(ticket), wakes=True, with_subject=True)
+        self._deliver(ticket, briefing.request(None), briefing, rule, wakes=True, with_subject=True)
+        self._thread(briefing, rule, ticket.repo).deliver(self.db, ticket, self.stored)
         self.note_remark(ticket)
         requesters.add(self.db, ticket, self.event.sender)
         self.acknowledge(ticket)
@@ -104,11 +112,12 @@ class RoutingContext:
 
     def pass_on(self, ticket: Ticket, remark: str, *, wakes: bool) -> None:
         """What a message said beside its command."""
-        briefing = Briefing(self.event.model_copy(update={"text": remark}), self.router.policy, self.facts)
+        briefing = self._briefing(self.event.model_copy(update={"text": remark}), ticket, with_discussion=False)
         self._note_exposure(ticket)
         place = self.event.place if self.event.place.is_thread and not self.event.is_aside else None
         wakes = wakes and ticket.state is not TicketState.DONE  # reopening takes a mandate
-        opening.deliver(self.db, ticket, briefing.message(), wakes=wakes, amends=True, place=place)
+        images = briefing.background.images_of(OWN)
+        opening.deliver(self.db, ticket, briefing.message(), wakes=wakes, amends=True, place=place, images=images)
 
     def note_remark(self, ticket: Ticket) -> None:
         """So that whoever approves next has seen the message."""
@@ -162,6 +171,22 @@ class RoutingContext:
             self.tell(f"Which repository is this for? {names}", grant.repos)
             self.stored.awaits_answer = True
 
+    def _follow_up(self, ticket: Ticket, grant: Grant | None, rule: Rule, *, wakes: bool, is_ordered: bool) -> None:
+        event = self.event
+        is_mentioned = mentions(event.text, self.router.policy.name)
+        # A new request can refer to what the rules kept from the ticket, and so can a mention under a bot's finding.
+        is_behind = is_mentioned and grant is not None and has_missed_talk(self.db, ticket, event)
+        since = ticket.created_at.replace(microsecond=0) if is_behind else None
+        briefing = self._briefing(
+            event, ticket, with_subject=is_ordered, with_thread=is_behind, with_discussion=is_mentioned, since=since
+        )
+        thread = self._thread(briefing, rule, ticket.repo)
+        if grant:
+            opening.extend(self.db, ticket, self._terms(grant, briefing))
+        text = briefing.request(self._prompt_of(rule)) if is_ordered else briefing.message()
+        self._deliver(ticket, text, briefing, rule, wakes=wakes, with_subject=is_ordered)
+        thread.deliver(self.db, ticket, self.stored)
+
     def _plan_approved_since(self, ticket: Ticket) -> Gate | None:
         """A plan has no write that could wait for a late message. It can be taken back until a change is proposed."""
         approval = audit.latest(self.db, ticket.id, "gate.approved", "gate.requested", "gate.waived")
@@ -200,7 +225,37 @@ class RoutingContext:
             news = f"{ticket.name} is parked ({ticket.reason}), so it has not read this yet."
             self.tell(f"{news} To carry on, reply: {resume}")
 
-    def _deliver(self, ticket: Ticket, text: str, rule: Rule, *, wakes: bool, with_subject: bool) -> None:
+    def _briefing(
+        self,
+        event: Event,
+        ticket: Ticket | None,
+        *,
+        with_subject: bool = False,
+        with_thread: bool = False,
+        with_discussion: bool = True,
+        since: datetime | None = None,
+    ) -> Briefing:
+        """Most messages have no image and no thread before them, and cost no look-up."""
+        source = self.router.sources.get(event.source)
+        has_thread = event.place.source == event.source and source is not None and source.has_thread_before(event)
+        with_discussion = with_discussion and has_thread and event.is_inline_reply
+        asked = BackgroundOf(event, with_subject, with_thread and has_thread, with_discussion, since)
+        if asked.with_thread or asked.with_discussion:
+            given = given_otherwise(self.db, ticket, self.stored, event)
+            asked = replace(asked, reader=ticket.id if ticket else None, except_for=given)
+        elif source is None or not may_show_images(asked):
+            return Briefing(event, self.router.policy, self.facts, Background())
+        return Briefing(event, self.router.policy, self.facts, Background.model_validate_json(known(self.facts, asked)))
+
+    def _thread(self, briefing: Briefing, rule: Rule, repo: str | None) -> ThreadSoFar:
+        background = briefing.background
+        authors = TeamAmong(background.authors, rule.name, self.event.repo or repo)
+        team = known(self.facts, authors).split() if authors.actors else ()
+        return ThreadSoFar(self.event, self.router.policy, background, frozenset(team))
+
+    def _deliver(
+        self, ticket: Ticket, text: str, briefing: Briefing, rule: Rule, *, wakes: bool, with_subject: bool
+    ) -> None:
         event = self.event
         ticket.read_outsider = ticket.read_outsider or self._is_from_outside(
             ticket.repo, rule, with_subject=with_subject
@@ -216,6 +271,7 @@ class RoutingContext:
             place=event.place,
             event_id=self.stored.id,
             gather_seconds=self.router.timing.settle_seconds if event.is_review else 0,
+            images=briefing.background.images_of(OWN, SUBJECT),
         )
 
     def _is_from_outside(self, ticket_repo: str | None, rule: Rule, *, with_subject: bool) -> bool:
@@ -230,10 +286,9 @@ class RoutingContext:
             return True  # a worker wrote it, perhaps after an outsider, though a personal token signs it as its owner
         authors = [event.sender, event.author or event.sender]
         about = [event.subject.author] if with_subject and event.subject else []
-        policy = self.router.policy
-        repos = repos_for_rights(event.repo or ticket_repo, rule, policy)
+        policy, repo = self.router.policy, event.repo or ticket_repo
         return any(
-            author is None or all(Access(policy, self.facts, repo, author).is_outsider(rule) for repo in repos)
+            author is None or is_outsider(Access(policy, self.facts, repo, author), rule)
             for author in (*authors, *about)
         )
 
@@ -250,11 +305,11 @@ class RoutingContext:
         stated = event.exposure if event.place.source == event.source else None
         return stated or Exposure(known(self.facts, ExposureOf(event.place.audience)))
 
-    def _terms(self, grant: Grant) -> MandateTerms:
+    def _terms(self, grant: Grant, briefing: Briefing) -> MandateTerms:
         rule = grant.rule
         return MandateTerms(
             requester=_CI if self.event.form is Form.CHECK else self.event.sender,
-            request=redact(self.briefing.request(self._prompt_of(rule))),
+            request=redact(briefing.request(self._prompt_of(rule))),
             policy_hash=self.router.policy.hash,
             scope=grant.scope,
             gates=rule.required_gates,

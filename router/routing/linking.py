@@ -66,6 +66,8 @@ def _open_for_research(context: RoutingContext, grant: Grant) -> None:
 
 def _open_each(context: RoutingContext, grant: Grant, repos: Sequence[str]) -> None:
     allowed = [(each, repo) for repo in repos if (each := live_grant(context, repo))]
+    for each, repo in allowed[1:MAX_LINKED]:
+        context.look_up_for(each, repo)
     tickets = [context.open(each, repo, is_first=not place) for place, (each, repo) in enumerate(allowed[:MAX_LINKED])]
     news = []
     if not tickets:

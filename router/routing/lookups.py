@@ -5,12 +5,14 @@ from typing import TypeVar
 
 from router.dependencies import RouterDeps
 from router.failures import Failure, Revoked, TryLater
-from router.routing import own_writes
+from router.routing import background, outsiders, own_writes
 from rules.facts import (
+    BackgroundOf,
     Fact,
     FactNeeded,
     FileText,
     OwnWrite,
+    TeamAmong,
 )
 
 T = TypeVar("T")
@@ -28,7 +30,7 @@ async def with_facts(
             return await attempt()
         except FactNeeded as need:
             try:
-                facts[need.fact.key] = await _look_up(router, need.fact)
+                facts[need.fact.key] = await _look_up(router, need.fact, facts)
             except Revoked:
                 raise
             except Failure as error:
@@ -39,7 +41,11 @@ async def with_facts(
                 raise TryLater(f"cannot look up {need.fact}: {error}", error.after) from error
 
 
-async def _look_up(router: RouterDeps, fact: Fact) -> str:
+async def _look_up(router: RouterDeps, fact: Fact, facts: dict[str, str]) -> str:
+    if isinstance(fact, BackgroundOf):
+        return (await background.fetch(router, fact)).model_dump_json()
+    if isinstance(fact, TeamAmong):
+        return " ".join(await outsiders.team_among(router, fact, dict(facts)))
     if isinstance(fact, OwnWrite):
         return await router.ledger.read(own_writes.cause_of, fact.event)
     return await router.source(fact.source).look_up(fact)

@@ -1,6 +1,7 @@
 """Carrying out a verdict of the rules."""
 
 from router.routing import commands, linking
+from router.routing.briefing import title_of
 from router.routing.dispatch import RoutingContext
 from rules.decisions import Decision, Situation, Verdict
 from rules.events import Form, Place
@@ -58,7 +59,7 @@ def _find_thread(context: RoutingContext, destination: Place) -> None:
     if destination.is_thread:
         events.move_to(db, stored, destination.thread)
         return
-    title = context.briefing.title
+    title = title_of(event, context.router.policy.name)
     text = {
         Form.DUE: f"Scheduled: {title}",
         Form.CHECK: "\n\n".join(filter(None, (title, event.url))),

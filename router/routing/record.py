@@ -10,7 +10,7 @@ from router.routing import outcomes
 from router.routing.dispatch import RoutingContext
 from rules.decisions import Decision, Situation
 from rules.events import Event, Form
-from rules.facts import Facts, FileText
+from rules.facts import FOR_THE_WORKER, Facts
 from rules.sources import GITHUB
 from tickets.core import lifecycle
 from tickets.intake import events, verdicts
@@ -49,8 +49,8 @@ def log_decision(stored: StoredEvent) -> None:
 
 
 def _worth_keeping(facts: Facts) -> dict[str, str]:
-    """A file's text decides nothing, and the inbox has it."""
-    return {key: value for key, value in facts.items() if not key.startswith(FileText("").key)}
+    """What was fetched for the worker decides nothing, and the inbox has it."""
+    return {key: value for key, value in facts.items() if not key.startswith(FOR_THE_WORKER)}
 
 
 def _inform_bystanders(db: Session, stored: StoredEvent, event: Event, situation: Situation) -> None:

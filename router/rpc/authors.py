@@ -3,23 +3,20 @@
 import asyncio
 from collections.abc import Sequence
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from router.dependencies import RouterDeps
-from router.github.polling.revisions import MAX_REVISIONS, histories
+from router.github.passages import with_editors
+from router.passages import Passage, shown
 from router.routing.lookups import with_facts
+from router.routing.outsiders import hands_in, is_outsider
 from router.rpc import RpcResult
-from router.rpc.passages import Passage, page_of, shown
+from router.rpc.passages import page_of
 from rules.access import Access
-from rules.events import Actor
 from rules.policy import Rule
-from rules.repositories import repos_for_rights
-from rules.sources import SLACK
 from tickets.core import audit
 from tickets.delivery import outbox
-from tickets.models.tables import Outgoing, StoredEvent, Ticket
-from tickets.models.writes import Notice, OpenThread
+from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import Comparison, Page, Paged
 
 _WRITERS = Rule(name="writers", senders=())  # for the operator's own tickets
@@ -49,48 +46,15 @@ async def present(
 
 
 async def _has_outsider(router: RouterDeps, ticket: Ticket, page: Sequence[Passage]) -> bool:
-    ours = [each for each in page if each.key and await _is_us(router, each.author)]
-    keys = {(each.key or "").partition(".")[0] for each in ours}  # a long post's parts are numbered
-    if any(each.is_anybodys for each in page) or await router.ledger.read(_may_repeat_an_outsider, keys):
+    if ticket.repo and any(each.edited for each in page):
+        page = await with_editors(router.github, ticket.repo, page)
+    hands = {hand for each in await hands_in(router, page) for hand in each}
+    if None in hands:
         return True
-    authors = {each.author for each in page if each not in ours}
-    authors |= {each for each in await _editors(router, ticket, page) if not await _is_us(router, each)}
-    rule = await router.rule_of(ticket) or _WRITERS
-    repos = repos_for_rights(None if outbox.is_local(ticket.repo) else ticket.repo, rule, router.policy)
+    rule, repo = await router.rule_of(ticket) or _WRITERS, None if outbox.is_local(ticket.repo) else ticket.repo
     facts: dict[str, str] = {}
 
     async def judge() -> bool:
-        return any(
-            each is None or all(Access(router.policy, facts, repo, each).is_outsider(rule) for repo in repos)
-            for each in authors
-        )
+        return any(is_outsider(Access(router.policy, facts, repo, hand), rule) for hand in filter(None, hands))
 
     return await with_facts(router, facts, judge, tries=1)
-
-
-async def _is_us(router: RouterDeps, actor: Actor | None) -> bool:
-    if actor is None:
-        return False
-    own = await (router.slack.own_id() if actor.source == SLACK else router.github.login())
-    return actor.login.lower() == own.lower()
-
-
-async def _editors(router: RouterDeps, ticket: Ticket, page: Sequence[Passage]) -> set[Actor | None]:
-    edited = sorted({each.edited for each in page if each.edited})
-    if not (edited and ticket.repo):
-        return set()
-    told = await histories(router.github, ticket.repo, edited)
-    if any(node not in told or len(told[node].revisions) >= MAX_REVISIONS for node in edited):
-        return {None}
-    return {revision.author for history in told.values() for revision in history.revisions}
-
-
-def _may_repeat_an_outsider(db: Session, keys: set[str]) -> bool:
-    """Our own words are as safe as the ticket that wrote them, or one ticket could launder text for the next."""
-    rows = db.scalars(select(Outgoing).where(Outgoing.key.in_(keys))).all() if keys else ()
-    for row in rows:
-        cause = db.get(StoredEvent, row.write.event_id) if isinstance(row.write, OpenThread) else None
-        ticket_id = row.ticket_id or (cause.ticket_id if cause else None)
-        if db.get_one(Ticket, ticket_id).read_outsider if ticket_id else not isinstance(row.write, Notice):
-            return True
-    return len(rows) < len(keys)

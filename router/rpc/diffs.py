@@ -9,10 +9,11 @@ from adapters.text import counted
 from router.dependencies import RouterDeps
 from router.git.mirror import Mirror
 from router.github.events import thread_of
+from router.github.passages import written
+from router.passages import Passage
 from router.rpc import RpcResult, patches
 from router.rpc.authors import present
 from router.rpc.issues import repo_of, topic
-from router.rpc.passages import Passage, written
 from router.rpc.patches import ChangedFile
 from tickets.db.ledger import Refusal
 from tickets.models.tables import Ticket

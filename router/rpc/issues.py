@@ -5,9 +5,10 @@ from typing import Any
 
 from router.dependencies import RouterDeps
 from router.failures import Refused
+from router.github.passages import commented, written
+from router.passages import MAX_ITEMS, Passage
 from router.rpc import RpcResult
 from router.rpc.authors import present
-from router.rpc.passages import MAX_ITEMS, Passage, commented, written
 from tickets.db.ledger import Refusal
 from tickets.delivery import write_permissions
 from tickets.models.tables import Ticket

@@ -1,12 +1,11 @@
 """A pull request's reviews, and its inline discussions."""
 
-from typing import Any
-
 from router.dependencies import RouterDeps
+from router.github.passages import inline, is_worth_reading, reviewed
+from router.passages import MAX_ITEMS
 from router.rpc import RpcResult
 from router.rpc.authors import present
 from router.rpc.issues import capped, repo_of, topic
-from router.rpc.passages import MAX_ITEMS, commented, written
 from tickets.models.tables import Ticket
 from tickets.queue.rpc_requests import ReadReviews
 
@@ -18,27 +17,11 @@ async def read_reviews(router: RouterDeps, ticket: Ticket, question: ReadReviews
     comments = await router.github.list(repo, f"/pulls/{number}/comments", at_most=MAX_ITEMS)
     # With a personal token, GitHub also lists what its owner has drafted and shown to nobody.
     drafts = {review["id"] for review in reviews if review["state"] == "PENDING"}
-    passages = [
-        written(
-            each,
-            each.get("body") or "",
-            what=f"a review: {each['state'].lower().replace('_', ' ')}",
-            commit=(each.get("commit_id") or "")[:12],
-        )
-        for each in reviews
-        if each["id"] not in drafts and (each.get("body") or each["state"] != "COMMENTED")
-    ]
+    passages = [reviewed(each) for each in reviews if is_worth_reading(each)]
     passages += [
-        commented(each, what="a reply") if each.get("in_reply_to_id") else commented(each, on=_lines(each))
+        inline(each)
         for each in sorted(comments, key=lambda each: (each.get("in_reply_to_id") or each["id"], each["id"]))
         if each.get("pull_request_review_id") not in drafts
     ]
     notes = capped(reviews, "reviews"), capped(comments, "comments")
     return await present(router, ticket, question, passages, *notes, None if passages else "It has no reviews.")
-
-
-def _lines(comment: dict[str, Any]) -> str:
-    if line := comment.get("line"):
-        return f"{comment['path']}:{line}"
-    was = comment.get("original_line")
-    return f"{comment['path']}:{was} (outdated)" if was else str(comment["path"])

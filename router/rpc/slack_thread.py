@@ -1,22 +1,19 @@
 """The Slack thread that a ticket came from."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
-from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from router.dependencies import RouterDeps
 from router.github import reads
+from router.passages import MAX_ITEMS
 from router.rpc import RpcResult
 from router.rpc.authors import present
 from router.rpc.issues import capped
-from router.rpc.passages import MAX_ITEMS, Passage
-from router.slack import messages
-from router.slack.api.client import Identity, Json, pages
+from router.slack.api.client import Json, pages
 from router.slack.names import parse_place
-from router.slack.payloads import Message
-from rules.events import Actor
+from router.slack.passages import passages_of
 from rules.sources import SLACK
 from tickets.db.ledger import Refusal
 from tickets.intake import subscriptions
@@ -37,7 +34,7 @@ async def read_slack_thread(router: RouterDeps, ticket: Ticket, question: ReadSl
             if len(found) >= MAX_ITEMS:
                 break
     me, listed = await router.slack.identity(), [*found.values()][:MAX_ITEMS]
-    passages = await asyncio.to_thread(_passages, listed, channel, me)
+    passages = await asyncio.to_thread(passages_of, listed, channel, me)
     shown = await present(router, ticket, question, passages, capped(listed, "messages"))
     return await _with_inheritance(router, ticket, shown)
 
@@ -55,22 +52,3 @@ async def _with_inheritance(router: RouterDeps, ticket: Ticket, shown: RpcResult
             mounts.inherit(db, reader, each, is_its_repo_private=(each.repo or "").lower() in private)
 
     return RpcResult(shown.answer, mark)
-
-
-def _passages(listed: list[Json], channel: str, me: Identity) -> list[Passage]:
-    passages = []
-    for message in listed:
-        with suppress(messages.NoEvent, ValidationError):  # Slack's own notes, such as who joined
-            passages.append(_passage(message, channel, me))
-    return passages
-
-
-def _passage(message: Json, channel: str, me: Identity) -> Passage:
-    event = messages.posted("message", Message.model_validate(message), channel, None, me.user)
-    files = ", ".join(file.name for file in event.files)
-    about = {"at": event.occurred_at.isoformat(timespec="seconds"), "files": files}
-    text = "\n\n".join(filter(None, (event.text, event.context)))
-    match message.get("metadata"):
-        case {"event_payload": {"key": str(key)}} if me.wrote(message):
-            return Passage(text, Actor(source=SLACK, id=me.user, login=me.user, is_bot=True), about, key)
-    return Passage(text, event.sender, about, is_anybodys=bool(event.context))  # a forwarded message can be anybody's

@@ -1,7 +1,8 @@
 """Reading a file that someone attached."""
 
+from adapters.images import MAX_IMAGE_BYTES, is_image
 from adapters.text import byte_order_mark, decoded, one_line, storable
-from router.failures import TryLater
+from router.failures import Refused, TryLater
 from router.slack.api.client import Json, Slack
 from router.slack.api.errors import SlackRefused
 from router.slack.api.transport import proxy_for
@@ -13,26 +14,44 @@ _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip
 _CONTROLS = set(map(chr, range(32))) - set("\b\t\n\v\f\r\x1b")
 
 
-class _Unreadable(Exception):
+class _Unreadable(Refused):
     pass
 
 
 async def file_text(slack: Slack, file_id: str) -> str:
     """The file's text, or a line in brackets that says why it cannot be read."""
     try:
-        # Always asked, because the event of a file from another organisation holds only its id.
-        file = (await slack.read("files.info", file=file_id))["file"]
-        return _decode(await _download(slack, file))
+        file = await _describe(slack, file_id)
+        if (kind := _kind(file)).startswith(_NEVER_TEXT) and not kind.endswith("+xml"):
+            raise _Unreadable(f"it is not text, but {one_line(kind, 60)}")
+        return _decode(await _download(slack, file, MAX_FILE_BYTES))
     except (SlackRefused, _Unreadable) as why:
         return f"[not read: {why}]"
 
 
-async def _download(slack: Slack, file: Json) -> bytes:
-    kind = str(file.get("mimetype") or "")
-    too_large = _Unreadable(f"it is larger than {MAX_FILE_BYTES // 2**20} MB")
-    if kind.startswith(_NEVER_TEXT) and not kind.endswith("+xml"):
-        raise _Unreadable(f"it is not text, but {one_line(kind, 60)}")
-    if (file.get("size") or 0) > MAX_FILE_BYTES:
+async def image_content(slack: Slack, file_id: str) -> bytes | None:
+    """None if neither its name nor its type is an image's. Raises a Failure."""
+    file = await _describe(slack, file_id)
+    return await _download(slack, file, MAX_IMAGE_BYTES) if may_be_image(file) else None
+
+
+def may_be_image(file: Json) -> bool:
+    kind = _kind(file)
+    return is_image(str(file.get("name") or "")) or (kind.startswith("image/") and not kind.endswith("+xml"))
+
+
+async def _describe(slack: Slack, file_id: str) -> Json:
+    """Always asked, because the event of a file from another organisation holds only its id."""
+    return dict((await slack.read("files.info", file=file_id))["file"])
+
+
+def _kind(file: Json) -> str:
+    return str(file.get("mimetype") or "")
+
+
+async def _download(slack: Slack, file: Json, limit: int) -> bytes:
+    too_large = _Unreadable(f"it is larger than {limit // 10**6} MB")
+    if (file.get("size") or 0) > limit:
         raise too_large
     address = str(file.get("url_private_download") or file.get("url_private") or "")
     for _hop in range(_MAX_REDIRECTS + 1):
@@ -53,9 +72,9 @@ async def _download(slack: Slack, file: Json) -> bytes:
             content = bytearray()
             async for chunk in response.content.iter_any():
                 content += chunk
-                if len(content) > MAX_FILE_BYTES:
+                if len(content) > limit:
                     raise too_large
-            if response.content_type == "text/html" and "html" not in kind and len(content) != file.get("size"):
+            if response.content_type == "text/html" and "html" not in _kind(file) and len(content) != file.get("size"):
                 raise _Unreadable("Slack sent its sign-in page; the app needs the scope files:read")
             return bytes(content)
     raise _Unreadable("Slack's file host kept redirecting")

@@ -1,20 +1,24 @@
 """Slack as a source."""
 
 from collections.abc import Coroutine, Sequence
+from functools import partial
 
 from starlette.routing import Route
 
+from adapters.images import is_image
 from router.http.intake import Intake
+from router.passages import Excerpt, Passage
 from router.send_attempt import Attempt
-from router.slack import catch_up, reads
+from router.slack import catch_up, reads, thread_so_far
 from router.slack.dependencies import SlackDeps
-from router.slack.files import file_text
+from router.slack.files import file_text, image_content
 from router.slack.posting import FilePoster, SlackPoster
 from router.slack.settings import SlackSecrets, SlackSettings
 from router.slack.socket_mode import SocketMode
 from router.slack.webhook import SlackWebhook
-from router.source import OpenedThread, Poller, Source
-from rules.facts import ExposureOf, Fact, FileText, InSlackGroup, OwnLogin, SlackMembership, yes_or_no
+from router.source import ImageLink, OpenedThread, Poller, Source
+from rules.events import Event
+from rules.facts import BackgroundOf, ExposureOf, Fact, FileText, InSlackGroup, OwnLogin, SlackMembership, yes_or_no
 from tickets.intake.events import Arrival
 from tickets.models.writes import Receipt, ThreadWrite
 from tickets.queue.downtime import DowntimeMonitor
@@ -71,6 +75,20 @@ class SlackSource(Source):
         if self._router.slack_connection is None:
             return None
         return OpenedThread(lambda since, _: catch_up.written_in(self._router, thread, since))
+
+    def has_thread_before(self, event: Event) -> bool:
+        is_reply = event.anchor is not None and not event.thread.endswith(f":{event.anchor}")
+        return is_reply and self._router.slack_connection is not None
+
+    async def thread_before(self, asked: BackgroundOf) -> list[Excerpt]:
+        return [await thread_so_far.before(self._router.slack, asked)] if asked.with_thread else []
+
+    def images_in(self, event: Event, passage: Passage) -> list[ImageLink]:
+        return [
+            ImageLink(file.id, file.name, partial(image_content, self._router.slack, file.id), is_image(file.name))
+            for file in passage.files
+            if self._router.slack_connection
+        ]
 
     async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         return await self._poster(attempt).send(attempt)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from html import unescape
 
 import pyromark
 from pyromark.event import Event, Range
@@ -20,6 +21,16 @@ _BARE_ROW = re.compile(
     rf"(?={_DELIMITERS}|.*+\n[ \t>]*+\|?[ \t]*+{_DELIMITERS}|.*+\n[ \t>]*+\|[ \t:-]++$)",
     re.MULTILINE,
 )
+# Whatever is never closed runs to the end, so nothing is scanned twice. html.parser takes quadratic time there.
+TAG = re.compile(
+    r"""<(?:!--.*?(?:-->|\Z)
+    | (?:script(?=[\s/>]).*?(?:</\s*script\s*>|\Z)|style(?=[\s/>]).*?(?:</\s*style\s*>|\Z))
+    | (/?[a-z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+>?
+    | [/!?][^>]*+>?)""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+_LONG_NUMBER = re.compile(r"&#(?=[0-9]{100})")  # which `unescape` would refuse
+_SOURCE = re.compile(r"""\ssrc\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]++))""", re.IGNORECASE)
 
 
 def normalised(text: str) -> str:
@@ -40,6 +51,21 @@ def html(text: str) -> str:
     """Raw HTML passes through."""
     text = _shallow(as_github_reads(text))
     return pyromark.html(text, options=_options(text))
+
+
+def unescaped(markup: str) -> str:
+    return unescape(_LONG_NUMBER.sub(" ", markup))
+
+
+def may_have_images(text: str) -> bool:
+    """What can be told without parsing."""
+    return "![" in text or "<img" in text.lower()
+
+
+def images_in(markup: str) -> list[str]:
+    """The addresses of the images that some HTML shows, each once."""
+    sources = (_SOURCE.search(tag[0]) for tag in TAG.finditer(markup) if (tag[1] or "").lower() == "img")
+    return list(dict.fromkeys(unescaped("".join(each.groups(""))).strip() for each in sources if each))
 
 
 def events(text: str, *, with_tables: bool = True) -> Iterator[Event]:

@@ -1,7 +1,6 @@
 """Finding the agent's name in what a person said, as opposed to what they quoted."""
 
 import re
-from html import unescape
 
 from rules.text import markdown
 from rules.text.copies import without_copies
@@ -10,15 +9,6 @@ from rules.text.long_texts import text_parser
 _NOT_SAID = frozenset({"blockquote", "code", "pre", "del", "s", "strike", "textarea"})
 _QUOTED_LINE = re.compile(r"^ {0,3}>.*[@&].*", re.MULTILINE)
 _LONE_TILDE = re.compile(r"(?<!~)~(?!~)")
-# Whatever is never closed runs to the end, so nothing is scanned twice. html.parser takes quadratic time there.
-_TAG = re.compile(
-    r"""<(?:!--.*?(?:-->|\Z)
-    | (?:script(?=[\s/>]).*?(?:</\s*script\s*>|\Z)|style(?=[\s/>]).*?(?:</\s*style\s*>|\Z))
-    | (/?[a-z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+>?
-    | [/!?][^>]*+>?)""",
-    re.DOTALL | re.IGNORECASE | re.VERBOSE | re.ASCII,
-)
-_LONG_NUMBER = re.compile(r"&#(?=[0-9]{100})")  # which `unescape` would refuse
 
 
 def said(text: str) -> str:
@@ -26,7 +16,7 @@ def said(text: str) -> str:
     # Raw HTML in a quote can end it early, which must not make the rest the words of whoever quoted it.
     text = _QUOTED_LINE.sub(lambda line: re.sub("[@&]", "%", line[0]), markdown.normalised(text))
     html = markdown.html(_LONE_TILDE.sub("^", text))  # one tilde means "about", and strikes nothing out
-    first, *rest = _TAG.split(html)
+    first, *rest = markdown.TAG.split(html)
     pieces = [first]
     within: list[str] = []
     for tag, following in zip(rest[::2], rest[1::2], strict=True):
@@ -37,7 +27,7 @@ def said(text: str) -> str:
             within.pop()
         if not within:
             pieces.append(following)
-    return unescape(_LONG_NUMBER.sub(" ", " ".join(pieces)))
+    return markdown.unescaped(" ".join(pieces))
 
 
 def mention_pattern(name: str) -> str:

@@ -6,8 +6,9 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.git import Git
+from router.passages import Passage, shown
 from router.rpc import patches
-from router.rpc.passages import Passage, page_of, shown
+from router.rpc.passages import page_of
 from rules.decisions import Decision
 from rules.events import Form
 from rules.policy import Policy

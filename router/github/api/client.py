@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from copy import copy
 from typing import Any, Literal, TypeVar
 
+from httpx import URL
+
 from adapters.redaction import register_secret
 from router.failures import Unauthorized
 from router.git.mirror import Remote
@@ -100,6 +102,16 @@ class GitHub:
 
     async def download(self, repo: str, path: str) -> str:
         return await self._signed(repo, lambda token: self._transport.download(f"/repos/{repo}{path}", token))
+
+    async def rendered(self, repo: str, path: str) -> str:
+        """The body of an issue, a comment or a review, as HTML."""
+        url, accept = f"/repos/{repo}{path}", "application/vnd.github.html+json"
+        found = await self._signed(repo, lambda token: self._transport.getitem(url, accept=accept, oauth_token=token))
+        return str(found.get("body_html") or "")
+
+    async def attachment(self, url: URL, may_follow: Callable[[URL], bool], limit: int) -> bytes:
+        """With no credential. Reading stops once it is past `limit` bytes."""
+        return await self._transport.attachment(url, may_follow, limit)
 
     async def query(self, repo: str, query: str, /, **variables: Any) -> dict[str, Any]:
         return await self._signed(repo, lambda token: self._transport.query(query, variables, token))

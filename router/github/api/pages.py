@@ -11,6 +11,7 @@ class Page:
     body: Any
     etag: str | None = None
     has_more: bool = False
+    last: int | None = None  # the number of the last page, if this is not it and GitHub tells
 
     def items(self, within: str | None = None) -> list[Any]:
         """`within` names the field that holds them, where GitHub wraps a list."""

@@ -15,7 +15,7 @@ from adapters.availability import AVAILABILITY
 from adapters.text import one_line
 from router.failures import Failure, Refused, TryLater, Uncertain
 from router.github.api import responses
-from router.github.api.downloads import tail_of
+from router.github.api.downloads import USER_AGENT, start_of, tail_of
 from router.github.api.pages import Page
 from rules.sources import GITHUB
 
@@ -24,7 +24,6 @@ API_VERSION = "2022-11-28"
 MAX_LIST_ITEMS = 10_000
 """Polling: the items of one list on GitHub."""
 _PAGE_SIZE = 100
-_USER_AGENT = "signalbox-agent"
 _MAX_REDIRECTS = 3
 # These ask for the same request elsewhere. A 303 does not: it may follow a write that has happened.
 _REDIRECTS = (301, 302, 307, 308)
@@ -61,7 +60,7 @@ class Transport:
         **credential: Any,
     ) -> httpx.Response:
         """Returns a result, or a 304 if `etag` is still current. Anything else raises a Failure."""
-        headers, body = create_headers(_USER_AGENT, **credential), b""
+        headers, body = create_headers(USER_AGENT, **credential), b""
         if etag:
             headers["if-none-match"] = etag
         if data is not None:
@@ -110,11 +109,16 @@ class Transport:
         response = await self.request("GET", url, values, etag=etag, oauth_token=token)
         if response.status_code == 304:
             return None
-        return Page(_json(response), response.headers.get("etag"), "next" in response.links)
+        last = httpx.URL(response.links.get("last", {}).get("url", "")).params.get("page", "")
+        has_more = "next" in response.links
+        return Page(_json(response), response.headers.get("etag"), has_more, int(last) if last.isdecimal() else None)
+
+    async def attachment(self, url: httpx.URL, may_follow: Callable[[httpx.URL], bool], limit: int) -> bytes:
+        return await start_of(self._http, url, may_follow, limit)
 
     async def download(self, url: str, token: str) -> str:
         """The end of a text that GitHub redirects to."""
-        headers = create_headers(_USER_AGENT, oauth_token=token)
+        headers = create_headers(USER_AGENT, oauth_token=token)
         address = httpx.URL(format_url(url, {}, base_url=self._api_url))
         quota = self._quota(headers, address)
         self._require_unspent(quota)

@@ -16,7 +16,8 @@ log = structlog.get_logger()
 MAX_REVISIONS = 20
 """Polling: the revisions of one text that are read. The GraphQL query has the same number."""
 _IDS_PER_QUERY = 50
-_QUERY = """query($ids: [ID!]!) { nodes(ids: $ids) { id ... on Comment { lastEditedAt
+_QUERY = """query($ids: [ID!]!) { nodes(ids: $ids) { id
+  ... on Minimizable { isMinimized } ... on Comment { lastEditedAt
   userContentEdits(first: 20) { nodes { editedAt diff
     editor { __typename login ... on User { databaseId } ... on Bot { databaseId } } } } } } }"""
 
@@ -44,6 +45,7 @@ class Revision(BaseModel):
 class History(BaseModel):
     edited_at: AwareDatetime | None
     revisions: list[Revision]  # newest first
+    is_hidden: bool = False  # as spam, off-topic, outdated or the like
 
 
 async def histories(github: GitHub, repo: str, node_ids: Sequence[str]) -> dict[str, History]:
@@ -64,4 +66,4 @@ def _history(node: dict[str, Any]) -> History:
     revisions = sorted(
         (Revision.model_validate(each) for each in edits if each), key=lambda each: each.at, reverse=True
     )
-    return History(edited_at=node["lastEditedAt"], revisions=revisions)
+    return History(edited_at=node["lastEditedAt"], revisions=revisions, is_hidden=bool(node.get("isMinimized")))

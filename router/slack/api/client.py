@@ -122,7 +122,7 @@ async def pages(
     """A short page is not the end: only a missing cursor is."""
     position: dict[str, str] = {}
     for _ in range(_MAX_PAGES):
-        page = await read(method, limit=_PAGE_SIZE, **arguments, **position)
+        page = await read(method, **{"limit": _PAGE_SIZE, **arguments, **position})
         yield page.get(field) or []
         if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
             return

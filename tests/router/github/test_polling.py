@@ -96,7 +96,8 @@ def test_every_kind_of_activity_reads_as_its_webhook_does(fake, poller):
     hooked = [read_delivery(name, "", b"", payload).event for name, payload in fake.deliveries]
 
     def comparable(found):
-        return {event.key: event.model_dump(exclude={"subject": {"labels"}, "head": True}) for event in found}
+        as_of_the_poll = {"subject": {"labels", "has_comments"}, "head": True}
+        return {event.key: event.model_dump(exclude=as_of_the_poll) for event in found}
 
     assert len(hooked) == 8
     assert comparable(poller.poll()) == comparable(hooked)

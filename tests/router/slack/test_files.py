@@ -1,10 +1,14 @@
 import pytest
 
+from adapters.images import prepare
 from router.failures import TryLater
 from router.slack.files import MAX_FILE_BYTES, file_text
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
+from tests.support.builders.pictures import png
+from tests.support.fakes.model import images_in
 from tests.support.fakes.slack import FakeSlack
+from tests.support.fakes.slack_workspace import OTHER_BOT
 
 pytestmark = pytest.mark.with_slack
 
@@ -73,8 +77,11 @@ def test_an_outage_is_not_taken_for_an_unreadable_file(read, fake):
         read(b"the log")
 
 
-def test_an_attached_file_reaches_the_worker(live):
+def test_attached_files_and_the_alert_above_reach_the_model(live):
     live.model.will(says("It ran out of disk."))
-    live.post("@signalbox why?", files={"build.log": b"No space left on device"})
-    assert "No space left on device" in str(live.model.requests[-1]["messages"])
+    alert = live.post("", OTHER_BOT, blocks=[{"type": "section", "text": {"type": "mrkdwn", "text": "Build 7 is red"}}])
+    live.reply(alert, "@signalbox why?", files={"build.log": b"No space left on device", "graph.png": png(31)})
+    request, thread = live.model.inputs[-2:]
+    assert "No space left on device" in request and "Build 7 is red" in thread
+    assert images_in(live.model.requests[-1]) == [prepare("graph.png", png(31)).data]
     assert live.slack.posts() == ["It ran out of disk."]

@@ -92,7 +92,7 @@ class FakeGitHubApi(DemoGitHub):
             ("GET", "/orgs/([^/]+)/teams/([^/]+)(?:/memberships/([^/]+))?", self._team),
             ("GET", "~/collaborators/([^/]+)/permission", self._permission),
             ("GET", r"~/issues/(\d+)/comments", lambda request, n: self._page(request, self.comments_on(int(n)))),
-            ("GET", r"~/pulls/(\d+)/comments", lambda r, n: self._page(r, self._of_pull(self.inline_comments, n))),
+            ("GET", r"~/pulls/(\d+)/comments", self._list_inline),
             ("POST", r"~/pulls/(\d+)/comments/(\d+)/replies", self._reply_inline),
             ("POST", r"~/(.+)/reactions", self._react),
             ("GET", "~/pulls", self._list_pulls),
@@ -176,8 +176,10 @@ class FakeGitHubApi(DemoGitHub):
         number = int(request.query.get("page", 1))
         page, headers = items[(number - 1) * size : number * size], {}
         if number * size < len(items):
-            headers["Link"] = (
-                f'<{self.url}{request.path}?{urlencode({**request.query, "page": number + 1})}>; rel="next"'
+            pages = {"next": number + 1, "last": math.ceil(len(items) / size)}
+            headers["Link"] = ", ".join(
+                f'<{self.url}{request.path}?{urlencode({**request.query, "page": each})}>; rel="{name}"'
+                for name, each in pages.items()
             )
         return Response(200, {"total_count": len(items), within: page} if within else page, headers)
 
@@ -192,7 +194,12 @@ class FakeGitHubApi(DemoGitHub):
 
     def _add_comment(self, login, number, body):
         self.touch(number)
+        if topic := self.issues.get(number) or self.pulls.get(number):
+            topic["comments"] = topic.get("comments", 0) + 1
         return super()._add_comment(login, number, body)
+
+    def _topic(self, login, title, body):
+        return super()._topic(login, title, body) | {"comments": 0}
 
     def _list_check_runs(self, request, commit):
         return self._page(request, self.check_runs.get(commit, []), "check_runs")
@@ -206,6 +213,9 @@ class FakeGitHubApi(DemoGitHub):
         parts = {"issue": self.as_issue(int(number)), "comment": response.body}
         self.echo("issue_comment", self.payload("created", self.login, **parts))
         return response
+
+    def _list_inline(self, request, number):
+        return self._page(request, self._sorted(request, self._of_pull(self.inline_comments, number)))
 
     def _add_inline(self, login, number, body, **fields):
         comment = self._text(login, body) | {"pull_request_url": f"/pulls/{number}", **fields}
@@ -238,9 +248,9 @@ class FakeGitHubApi(DemoGitHub):
         return response
 
     def _list_pulls(self, request):
-        """Lists do not say whether a pull request was merged, or by whom."""
+        """Lists do not say whether a pull request was merged, or by whom, and count no comments."""
         pulls = [
-            {key: value for key, value in self.pull(number).items() if key not in ("merged", "merged_by")}
+            {key: value for key, value in self.pull(number).items() if key not in ("merged", "merged_by", "comments")}
             for number, pull in self.pulls.items()
             if request.query.get("state", "open") in ("all", pull["state"])
             and request.query.get("head") in (None, f"{self._owner}:{pull['head']['ref']}")

@@ -18,6 +18,7 @@ class FakeGitHubLists(FakeGitHubApi):
         self.reviews = []
         self._closers = {}  # of pull requests, which only their issues name
         self.revisions = {}  # by node id, oldest first
+        self.hidden = set()  # node ids
         self.other_repositories = []
         self.logs = {}
         self.log_requests = []
@@ -93,7 +94,7 @@ class FakeGitHubLists(FakeGitHubApi):
         pull = self.pulls[number]
         shared = ("node_id", "number", "title", "body", "user", "labels", "state", "created_at", "updated_at")
         own = {"id": pull["id"] + 10**6, "pull_request": {}, "closed_by": self._closers.get(number)}
-        return {key: pull[key] for key in shared} | own
+        return {key: pull[key] for key in shared} | own | {"comments": pull.get("comments", 0)}
 
     def _list_reviews(self, request, number):
         """An empty body is null only in a webhook."""
@@ -127,7 +128,8 @@ class FakeGitHubLists(FakeGitHubApi):
         def node(node_id):
             history = self.revisions.get(node_id, [])[::-1]
             edited_at = history[0]["editedAt"] if history else None
-            return {"id": node_id, "lastEditedAt": edited_at, "userContentEdits": {"nodes": history}}
+            edits = {"lastEditedAt": edited_at, "userContentEdits": {"nodes": history}}
+            return {"id": node_id, "isMinimized": node_id in self.hidden, **edits}
 
         return Response(200, {"data": {"nodes": [node(each) for each in request.body["variables"]["ids"]]}})
 

@@ -12,9 +12,10 @@ from signalbox.demo.github import signed_headers, timestamp, user
 from signalbox.demo.serving import Response
 from tests.support.fakes.github.protection import FakeGitHubProtection
 from tests.support.fakes.github.reviews import Reviewing
+from tests.support.fakes.github.uploads import Uploading
 
 
-class FakeGitHub(Reviewing, FakeGitHubProtection):
+class FakeGitHub(Uploading, Reviewing, FakeGitHubProtection):
     def __init__(self, *args, **kwargs):
         self.neighbours = []
         self._old_names = []
@@ -136,6 +137,12 @@ class FakeGitHub(Reviewing, FakeGitHubProtection):
         review = review | {"state": state}  # in lower case only here
         self.deliver("pull_request_review", self.payload("submitted", login, pull_request=pull, review=review))
         return comments
+
+    def reply_inline(self, login, number, root, body):
+        comment = self._add_inline(login, number, body, in_reply_to_id=root["id"], path=root["path"])
+        parts = {"pull_request": self.pull(number), "comment": comment}
+        self.deliver("pull_request_review_comment", self.payload("created", login, **parts))
+        return comment
 
     def push(self, login, number, files):
         commit = self.remote.commit(self.pulls[number]["head"]["ref"], files, f"A commit by {login}")
