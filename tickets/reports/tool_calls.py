@@ -25,7 +25,7 @@ def gist(call: ToolCall) -> str:
         return f"{_place(given)}{command}"
     if patched := _PATCHED.findall(str(given.get("patch", ""))):
         return first_few(list(dict.fromkeys(patched)), _NAMED_FILES)
-    subject = " in ".join(str(given[name]) for name in ("pattern", "glob", "path") if given.get(name))
+    subject = " in ".join(_words(given[name]) for name in ("pattern", "glob", "path") if given.get(name))
     return f"{subject}{_extent(given)}" if subject else ""
 
 
@@ -39,6 +39,8 @@ def _extent(given: dict[str, Any]) -> str:
     if isinstance(edits := given.get("edits"), list) and edits:
         return f", {counted(len(edits), 'edit')}"
     first, last = given.get("start_line"), given.get("end_line")
+    if isinstance(limit := given.get("limit"), int) and isinstance(first, int) and not last:
+        return f", {counted(limit, 'line')} from line {first}"
     if not (first or last):
         return ""
     return f", lines {first or 1} to {last}" if last else f", from line {first}"
@@ -58,6 +60,10 @@ def _flattened(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name} {at}: {key}", each[key]) for at, each in enumerate(value, 1) for key in each)
         else:
             yield name, value
+
+
+def _words(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _plain(value: Any) -> str:
