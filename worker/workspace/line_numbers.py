@@ -11,8 +11,8 @@ from worker.workspace.text_file import TextFile, differing, masked, readable
 FOOTER_BYTES = 100
 _EXCERPT_CHARS = 300  # of a line
 _NEAR_CHARS = 16_000  # of the text on either side, which can give a secret away
-_NUMBERED = re.compile(r" *(\d{1,9})(?:[\t→]|$)(.*)")
-_SEARCHED = re.compile(r"(\d{1,9})[:-](?: |$)(.*)")
+_NUMBERED = re.compile(r" *(\d{1,9})[\t→](.*)")
+_SEARCHED = re.compile(r"(\d{1,9})[:-] (.*)")
 _TABLES = (".tsv", ".tab", ".csv", ".txt", ".dat", ".out", ".sql", ".conllu")
 
 
@@ -68,30 +68,33 @@ def _shown(file: TextFile, first: int, last: int, masks: Masks, width: int) -> l
 
 
 def without_numbers(text: str, *, throughout: bool) -> str:
-    """As it was before a tool numbered it. With `throughout`, only if every line has a number."""
-    lines = text.removesuffix("\n").split("\n")
-    found = [_NUMBERED.fullmatch(line) or _SEARCHED.fullmatch(line) for line in lines]
-    if throughout and not all(found):
-        return text
-    bare = (match[2] if match else line for match, line in zip(found, lines, strict=True))
+    """As it was before read_file numbered it. With `throughout`, only if every line has a number."""
+    bare, following = [], ""
+    for line in text.removesuffix("\n").split("\n"):
+        # An empty line is often copied without its tab.
+        if match := _NUMBERED.fullmatch(f"{line}\t" if line == following else line):
+            line, following = match[2], str(int(match[1]) + 1)
+        elif throughout:
+            return text
+        bare.append(line)
     return "\n".join(bare) + "\n" * text.endswith("\n")
 
 
 def copied_number(old: TextFile, new: TextFile, name: str) -> str | None:
-    """Why the text that `new` adds is not to be trusted, if it starts with a number as read_file shows one."""
+    """Why the text that `new` adds is not to be trusted, if a line starts with a number as a tool shows one."""
     head, before, after = differing(old.lines, new.lines)
     known = set(before)
-    numbered = {
-        at: (int(match[1]), match[2])
-        for at, line in enumerate(after, head + 1)
-        if ("\t" in line or "→" in line) and line not in known and (match := _NUMBERED.fullmatch(line))
-    }
+    added = [
+        (at, line) for at, line in enumerate(after, head + 1) if line.lstrip(" ")[:1].isdigit() and line not in known
+    ]
+    numbers = {at: int(match[1]) for at, line in added if (match := _NUMBERED.fullmatch(line))}
     # A table's first column can count too, so there only the file's own line after its number is a sign.
-    is_table = name.lower().endswith(_TABLES) or (numbered and re.search(r"(?m)^ *\d+\t", old.flat))
-    for at, (number, rest) in numbered.items():
-        is_own_line = rest.strip() and [rest] == old.lines[number - 1 : number]
-        is_counting = number == at or numbered.get(at + 1, (0, ""))[0] == number + 1
+    is_table = name.lower().endswith(_TABLES) or (numbers and re.search(r"(?m)^ *\d+\t", old.flat))
+    for at, line in added:
+        match = _NUMBERED.fullmatch(line) or _SEARCHED.fullmatch(line)
+        is_own_line = match and match[2].strip() and [match[2]] == old.lines[int(match[1]) - 1 : int(match[1])]
+        is_counting = at in numbers and (numbers[at] == at or numbers.get(at + 1) == numbers[at] + 1)
         if is_own_line or (is_counting and not is_table):
-            shown = one_line(printable(masked(readable(new.lines[at - 1]))), 80)
-            return f"It would hold a line number, as read_file shows one: `{shown}`. Leave out each number and its tab."
+            shown = one_line(printable(masked(readable(line))), 80)
+            return f"It would hold a line number, as a tool shows one: `{shown}`. Give each line without its number."
     return None

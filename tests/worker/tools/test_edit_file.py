@@ -45,10 +45,12 @@ def test_line_numbers_that_are_copied_from_a_result_never_reach_a_file(tools):
         ("write_file", {"path": "copy.py", "content": numbered.partition("\n")[2]}),
         ("edit_file", {"path": "m.py", "old": "total = a + b", "new": "2\t    total = b + a"}),
         ("edit_file", {"path": "m.py", "old": "def add(a, b):", "new": "import os\n1\tdef add(a, b):"}),
+        ("edit_file", {"path": "m.py", "old": "def sub(a, b):", "new": "6: def sub(a, b):\n    pass"}),
     ]:
         assert "It would hold a line number" in tools(name, **arguments)
-    tools("edit_file", path="m.py", old="3\t    return total\n4\t\n", new="3\t    log()\n    return total\n4\t\n")
-    assert tools.get("m.py").decode() == CODE.replace("+ b\n", "+ b\n    log()\n")
+    tools("edit_file", path="m.py", old="3\t    return total\n4\n", new="3\t    log()\n42\n    return total\n4\t\n")
+    assert "is not in it" in tools("edit_file", path="m.py", old="404: log()", new="405: log()")
+    assert tools.get("m.py").decode() == CODE.replace("+ b\n", "+ b\n    log()\n42\n")
 
 
 def test_a_table_whose_first_column_counts_is_written_as_it_is(tools):

@@ -12,7 +12,7 @@ _TELLING_CHARS = 200
 
 
 class WriteFile(Tool):
-    """Create or replace a file."""
+    """Write a whole file."""
 
     name = "write_file"
     aliases = "write create_file write_to_file"

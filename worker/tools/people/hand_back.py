@@ -15,7 +15,7 @@ from worker.tools.outcome import Outcome
 
 
 class HandBack(Tool):
-    """Send triage a message that is not for this ticket. Ends your turn."""
+    """Send triage a message not for this ticket. Ends your turn."""
 
     name = "hand_back"
     is_for_lead = True
