@@ -32,7 +32,7 @@ from tests.support.builders.pictures import png
 from tests.support.fakes.faults import error
 from tests.support.fakes.github.api import TOKEN
 from tests.support.fakes.github.people import FakeGitHub
-from tests.support.fakes.model import images_in
+from tests.support.fakes.model import chooses, images_in
 from tests.support.fakes.slack import FakeSlack
 from tests.support.fakes.slack_server import BOT_TOKEN
 from tests.support.fakes.slack_workspace import BOT, BOT_ID, GENERAL, GUEST, MAINTAINER, REVIEWER
@@ -366,10 +366,14 @@ def test_only_the_sites_own_uploads_would_be_fetched(site, address, is_upload):
     assert (attachments.upload_at(URL(f"https://{site}"), address) is not None) is is_upload
 
 
-def test_a_screenshot_and_the_comment_above_the_request_reach_the_model(live):
+def test_a_screenshot_and_the_comment_above_the_request_reach_the_worker_and_not_triage(world):
+    live = world.start(rules=[rule(action="triage")])
+    live.model.will_triage(chooses("open"))
     live.model.will(says("I will leave it alone."))
     number = live.request(f"It looks like this: ![]({live.github.upload('maintainer', png(31))})")
     live.say("Don't touch test.sh", "reviewer", number)
     live.say(FIX_THIS, number=number)
     assert said_in("\n".join(live.model.inputs)) == [("reviewer", "team", "Don't touch test.sh")]
     assert images_in(live.model.requests[-1]) == [prepare("", png(31)).data]
+    [triage] = live.model.triage_requests
+    assert images_in(triage) == [] and "touch" not in str(triage)
