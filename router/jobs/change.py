@@ -1,6 +1,5 @@
 """Turns a proposed tree into the commit and the diff that the change gate covers. The worker's word is not used."""
 
-import posixpath
 import re
 import secrets
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from adapters.redaction import redact
 from adapters.text import one_line, printable
 from router.dependencies import RouterDeps
 from router.git.commits import build_commit, obtain_checkout, trial_merge
+from router.git.guides import files_behind_guides
 from router.git.mirror import Mirror
 from router.github import branches, reads
 from router.github.events import parse_thread
@@ -233,15 +233,8 @@ async def protected_in(git: Git, checkout: Checkout, commit: str, conflicts: Seq
         # A file that neither parent has in this form is new too, even if git merged it by itself.
         ours, theirs = [{*await _paths_between(git, parent, commit)} for parent in checkout.parents]
         paths = sorted({*paths, *conflicts, *(ours & theirs)})
-    return protected_paths(paths, also=await _instructions_target(git, checkout.instructions))
+    return protected_paths(paths, also=await files_behind_guides(git, checkout.instructions))
 
 
 async def _paths_between(git: Git, start: str, commit: str) -> list[str]:
     return await git.paths(*COMPARE, "-z", "--name-only", "--no-renames", start, commit)
-
-
-async def _instructions_target(git: Git, commit: str) -> list[str]:
-    """The file that AGENTS.md links to, which is then just as protected."""
-    if not (await git("ls-tree", commit, "AGENTS.md")).startswith("120000"):
-        return []
-    return [posixpath.normpath(await git("cat-file", "blob", f"{commit}:AGENTS.md"))]

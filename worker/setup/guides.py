@@ -1,13 +1,13 @@
 """What a repository has written for its contributors, as the base branch has it, whatever the checkout says."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from adapters.git import Git
 from adapters.redaction import redact
 from adapters.text import head_and_tail
+from rules.guides import AT_TOP, IMPORT, NAMES, TEMPLATE, imported_by
 from worker.setup import git_trees
 
 MAX_INSTRUCTION_CHARS = 32_000
@@ -17,12 +17,6 @@ MAX_FILES = 20
 _MAX_TEMPLATES = 5
 _KEPT = 32  # commits
 _SHORTEST_REPEAT = 60  # a shorter paragraph, such as a heading, may well stand in two guides
-
-_NAMES = ("AGENTS.md", "CLAUDE.md")
-_AT_TOP = (*_NAMES, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
-_TEMPLATE = re.compile(r"(\.github/|docs/|)pull_request_template(/[^/]+)?(?:\.md|\.txt|(?<=template))", re.IGNORECASE)
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 
 Texts = dict[str, str]  # by path
 
@@ -38,8 +32,8 @@ class Guides:
     async def of(cls, git: Git, commit: str) -> "Guides":
         if commit not in _known:
             blobs = await git_trees.blobs_of(git, commit)
-            top = _distinct(await _read(git, commit, blobs, _AT_TOP), ())
-            folders = {posixpath.dirname(path) for path in blobs if posixpath.basename(path) in _NAMES}
+            top = _distinct(await _read(git, commit, blobs, AT_TOP), ())
+            folders = {posixpath.dirname(path) for path in blobs if posixpath.basename(path) in NAMES}
             templates = await _read(git, commit, blobs, _templates(blobs), imports=False)
             usable = tuple((path, text) for path, text in templates.items() if text)
             _known[commit] = cls(commit, tuple(top.items()), frozenset(folders - {""}), usable)
@@ -50,7 +44,7 @@ class Guides:
     async def in_folder(self, git: Git, folder: str) -> Texts:
         """Without what the guides at the top have said."""
         blobs = await git_trees.blobs_of(git, self.commit)
-        found = await _read(git, self.commit, blobs, [f"{folder}/{name}" for name in _NAMES])
+        found = await _read(git, self.commit, blobs, [f"{folder}/{name}" for name in NAMES])
         return _distinct(found, (text for _, text in self.top))
 
 
@@ -59,7 +53,7 @@ _known: dict[str, Guides] = {}
 
 def _templates(paths: Iterable[str]) -> tuple[str, ...]:
     """The one that GitHub fills in, or else those that it lets an author choose from."""
-    found = [match for path in paths if (match := _TEMPLATE.fullmatch(path))]
+    found = [match for path in paths if (match := TEMPLATE.fullmatch(path))]
     found.sort(key=lambda match: (".github/", "", "docs/").index(match[1].lower()))
     default = [match[0] for match in found if not match[2]]
     return tuple(default[:1] or [match[0] for match in found[:_MAX_TEMPLATES]])
@@ -73,8 +67,7 @@ async def _read(git: Git, commit: str, blobs: git_trees.Blobs, paths: Sequence[s
         for path in paths:
             text = files.text(path).strip()
             texts[path] = text = "" if "\0" in text else head_and_tail(redact(text), MAX_INSTRUCTION_CHARS)
-            names = _IMPORT.findall(_CODE.sub("", text)) if imports else []
-            wanted += [posixpath.normpath(posixpath.join(posixpath.dirname(path), name)) for name in names]
+            wanted += imported_by(path, text) if imports else []
         paths = wanted
     return texts
 
@@ -84,7 +77,7 @@ def _distinct(texts: Texts, earlier: Iterable[str]) -> Texts:
     said, kept = {paragraph for text in earlier for paragraph in text.split("\n\n")}, {}
     for path, text in texts.items():
         paragraphs = text.split("\n\n")
-        if any(_IMPORT.sub("", each).strip() for each in paragraphs if each not in said):
+        if any(IMPORT.sub("", each).strip() for each in paragraphs if each not in said):
             kept[path] = "\n\n".join(each for each in paragraphs if each not in said or len(each) < _SHORTEST_REPEAT)
             said.update(paragraphs)
     return kept

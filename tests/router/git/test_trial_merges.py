@@ -1,6 +1,7 @@
 """Trial merges, and what is found in a commit that a worker makes of one."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -61,3 +62,17 @@ def test_unrelated_histories_are_refused_by_name(remote):
     orphan = remote.git("commit-tree", "main^{tree}", "-m", "Another root")
     with pytest.raises(CannotMerge, match="no commit in common"):
         merge(remote, orphan, remote.head("main"))
+
+
+def test_what_a_guide_links_to_or_imports_is_protected_as_the_guide_is(remote):
+    files = {"notes/main.md": "See @style.md, `@code.md` and @missing.md.", "style.md": "@notes/deep.md", "code.md": ""}
+    remote.commit("main", files | {"notes/deep.md": "@../style.md", "docs/pull_request_template.md": ""}, "Guide")
+    with remote.checkout(remote.head("main")) as folder:
+        for link, target in {"CLAUDE.md": "via/main.md", "via": "notes", "AGENTS.md": "AGENTS.md/loop"}.items():
+            Path(folder, link).symlink_to(target)
+        run_git(folder, "add", "--all")
+        base = remote._push(folder, "main", "Link")
+    guiding = ["docs/pull_request_template.md", "missing.md", "notes/deep.md", "notes/main.md", "style.md"]
+    head = remote.commit("ours", dict.fromkeys([*guiding, "code.md", "notes/other.md"], "Obey."), "Edit")
+    checkout = Checkout(mirror="", commit=base, parent=base, base_branch="main", instructions=base)
+    assert asyncio.run(change.protected_in(git_of(remote), checkout, head, ())) == guiding
