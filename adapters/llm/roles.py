@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -14,6 +15,9 @@ from adapters.llm.fallback import WithFallback
 from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Completion, Input, Message, Model, ModelFailure, ToolSpec
 from adapters.llm.settings import Models, ModelSettings
+
+if TYPE_CHECKING:
+    from adapters.llm.connection import Caveat
 
 log = structlog.get_logger()
 
@@ -67,10 +71,13 @@ class Roles:
         self.subagent: Model = Role("subagent", self._model(models.subagent) if models.subagent else work, reload_keys)
         self.summary: Model = Role("summary", self._model(models.summary) if models.summary else work, reload_keys)
 
-    async def load(self) -> None:
-        for loaded in await asyncio.gather(*(model.load() for model in self._connections.values())):
-            if caveat := loaded.caveat:
-                log.warning("setup.reasoning", model=loaded.name, problem=caveat.problem, fix=caveat.fix)
+    async def load(self) -> dict[str, "Caveat"]:
+        """Returns, by their names, where models will not reason as their settings say."""
+        loaded = await asyncio.gather(*(model.load() for model in self._connections.values()))
+        caveats = {model.name: model.caveat for model in loaded if model.caveat}
+        for name, caveat in caveats.items():
+            log.warning("setup.reasoning", model=name, problem=caveat.problem, fix=caveat.fix)
+        return caveats
 
     async def close(self) -> None:
         for model in self._connections.values():

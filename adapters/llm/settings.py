@@ -213,7 +213,8 @@ class ModelSettings(ProviderSettings, frozen=True):
     max_output_tokens: PositiveInt | None = None
     """The cap on one reply. Unset, none is sent, except that Anthropic gets the model's maximum."""
     silence_seconds: float = Field(300, gt=0, allow_inf_nan=False)
-    """How long a reply's stream may bring nothing before the request is given up and tried again."""
+    """How long a reply's stream may bring nothing before the request is given up and tried again. Unset, it is
+    `timeout_seconds` where that is raised."""
     vision: bool | None = None
     """Whether the model can see images. Unset, it is sent them until it refuses one."""
 

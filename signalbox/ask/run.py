@@ -190,3 +190,5 @@ async def _introduce(runtime: Runtime, ticket_id: int) -> None:
         say(heading, "dim")
         hint = "`--sandbox none` runs them as you, unconfined, and asks before the repository's own set-up and checks."
         say(f"It cannot run commands, because {error}. {hint}", "yellow")
+    for name, caveat in (await runtime.turns.deps.models.load()).items():
+        say(f"{name}: {caveat.problem}; {caveat.fix}.", "yellow")

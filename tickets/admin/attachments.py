@@ -17,7 +17,7 @@ from tickets.runs.quoting import quoted
 
 MAX_FILES = MAX_IMAGES
 """Messages: the files attached to a message in the console or on the command line."""
-MAX_FILE_BYTES = 5_000_000  # the worker unpacks no larger one
+MAX_FILE_BYTES = 5_000_000  # the file tools read no larger one
 """Messages: one of those files, unless it is an image."""
 MAX_TOTAL_BYTES = 25_000_000
 """Messages: those files together."""

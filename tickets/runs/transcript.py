@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import Text, bindparam, cast, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from adapters.llm.messages import Message, Reply, ToolCall, ToolResult
@@ -16,7 +16,8 @@ _AFTER = select(Step.message).where(Step.run_id == bindparam("run"), Step.seq > 
 _STEPS, _RUNS = Base.metadata.tables["steps"], Base.metadata.tables["runs"]
 _NEXT = select(func.coalesce(func.max(_STEPS.c.seq), 0) + 1).where(_STEPS.c.run_id == bindparam("run"))
 _APPEND = insert(_STEPS).values(run_id=bindparam("run"), seq=_NEXT.scalar_subquery()).returning(_STEPS.c.seq)
-_ROLE = _STEPS.c.message["role"].as_string()
+# As text, because PostgreSQL's JSON operators fail on a document that holds a NUL anywhere.
+IS_REPLY = cast(Step.message, Text).contains('"role": "assistant"')
 _COUNT = update(_RUNS).where(_RUNS.c.id == bindparam("run")).values(spent_steps=_RUNS.c.spent_steps + 1)
 
 
@@ -34,7 +35,7 @@ def length(db: Session, run_id: int) -> int:
 
 def last_reply(db: Session, run_id: int) -> int:
     """The number of the model's newest step, or 0."""
-    replies = select(Step.seq).where(Step.run_id == run_id, _ROLE == "assistant")
+    replies = select(Step.seq).where(Step.run_id == run_id, IS_REPLY)
     return db.scalar(replies.order_by(Step.seq.desc()).limit(1)) or 0
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from posixpath import basename
 
 from adapters.redaction import redact
-from adapters.text import head_and_tail, one_line, printable, without_escapes
+from adapters.text import head_and_tail, one_line, printable
 from tickets.models.records import Checkout
 from tickets.runs.snapshots import Edits
 from worker import files
@@ -142,7 +142,7 @@ class _Running:
         self.builder.show_progress(f"set-up: {command}")
         result = await self.group.run(command, max(self._seconds_left, 0.001))
         news = "".join(f"[network: {each}]\n" for each in self.egress.take_news())
-        output = redact(without_escapes(result.whole)).rstrip()
+        output = redact(result.whole).rstrip()
         self.log = head_and_tail(f"{self.log}$ {command}\n{output}\n{news}", MAX_LOG_CHARS)
         if result.exit_code != 0:
             ending = f"was {result.ending}" if result.ended_by else f"ended with {result.ending}"

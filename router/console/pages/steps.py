@@ -10,6 +10,7 @@ from adapters.llm.messages import Reply, ToolCall, ToolResult
 from router.console.pages.paging import Page, Window
 from tickets.models.tables import Run, Step
 from tickets.reports.tool_calls import gist
+from tickets.runs import transcript
 
 _COMMAND_TOOLS = ("shell", "background")
 
@@ -38,11 +39,10 @@ def of_run(db: Session, run: Run, window: Window) -> Page[Step]:
 def commands(db: Session, runs: Sequence[Run], window: Window) -> Page[Command]:
     """Newest first, those of sub-agents too."""
     by_id = {run.id: run for run in runs}
-    # As text, because PostgreSQL's JSON operators fail on a document that holds a NUL anywhere.
     stored = cast(Step.message, Text)
     asking = select(Step).where(
         Step.run_id.in_(by_id),
-        stored.contains('"role": "assistant"'),
+        transcript.IS_REPLY,
         or_(*(stored.contains(f'"name": "{tool}"') for tool in _COMMAND_TOOLS)),
     )
     newest = asking.order_by(Step.created_at.desc(), Step.seq.desc()).slice(window.start, window.stop)

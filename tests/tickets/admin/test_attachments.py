@@ -107,7 +107,7 @@ def test_a_bad_file_is_refused_by_name(make, why):
         checked(make())
 
 
-def test_no_file_is_taken_that_the_worker_could_not_unpack(monkeypatch):
+def test_no_file_is_taken_that_the_worker_could_not_read(monkeypatch):
     assert MAX_FILE_BYTES <= files.MAX_FILE_BYTES
     content = f"{'日' * 100} {TOKEN}".encode("utf-16")  # masked, it is UTF-8 and longer
     monkeypatch.setattr(attachments, "MAX_FILE_BYTES", len(content))

@@ -82,7 +82,7 @@ def test_a_sender_hears_once_that_the_model_missed_their_image_and_not_if_anothe
     def notices_after(*, sent, missed):
         ledger.commit(on_ticket, 1, partial(opening.deliver, wakes=True, place=place, images=sent), "See.")
         ledger.commit(journal.begin_step, history, Goal({}))
-        ledger.commit(journal.save_reply, Completion(Reply(text="Hm."), Usage("scripted"), missed_images=missed))
+        ledger.commit(journal.save_reply, Completion(Reply(text="Hm\0"), Usage("scripted"), missed_images=missed))
         return [row.write.text for row in ledger.query(outbox.of_ticket, 1) if row.kind == "notice"]
 
     assert notices_after(sent=[image], missed=False) == notices_after(sent=[], missed=True) == []
