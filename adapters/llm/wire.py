@@ -54,7 +54,7 @@ class Translation:
         self._length = 0
         self._history: list[ModelMessage] = []
         self._request: list[ModelRequestPart] = [SystemPromptPart(storable(instructions))]
-        self._sent_ids: dict[str, str] = {}  # for each stored id, what its latest call was sent as
+        self._sent: dict[str, tuple[str, str]] = {}  # for each stored id, the id and name that its latest call had
         self._used_ids: set[str] = set()
 
     def fits(self, instructions: str, notes: dict[int, str]) -> bool:
@@ -82,22 +82,23 @@ class Translation:
             if response is None:
                 response = _rebuilt(message, self._settings, self._used_ids, len(self._history))
             for call, part in zip(message.calls, response.tool_calls, strict=True):
-                self._sent_ids[call.id] = part.tool_call_id
+                self._sent[call.id] = part.tool_call_id, part.tool_name
                 self._used_ids |= {call.id, part.tool_call_id}
             self._history += [*self._asked(), response]
             self._request, self._after_results = [], []
 
     def _add_result(self, result: ToolResult) -> None:
         text, images = self._content(result)
-        call_id = self._sent_ids.get(result.call_id, result.call_id)
+        # A model's own reply may call a tool by another agent's name, and Gemini pairs a result with its call by name.
+        call_id, name = self._sent.get(result.call_id, (result.call_id, result.name))
         if images and not self._results_hold_images:
             # The library would move them too, but turn the result's text into JSON.
-            self._after_results.append(UserPromptPart([_FROM_A_TOOL.format(f"{result.name} ({call_id})"), *images]))
+            self._after_results.append(UserPromptPart([_FROM_A_TOOL.format(f"{name} ({call_id})"), *images]))
             images = []
         # Only Anthropic has a flag for this. For the others the library would wrap the text in JSON.
         flagged = result.failed and self._settings.speaks_anthropic
         content = [text, *images] if images else text
-        self._request.append(ToolReturnPart(result.name, content, call_id, outcome="failed" if flagged else "success"))
+        self._request.append(ToolReturnPart(name, content, call_id, outcome="failed" if flagged else "success"))
 
     def _content(self, message: Input | ToolResult) -> tuple[str, list[str | BinaryContent]]:
         """Its text, and what follows that. With no image left it is all text, since some servers take nothing else."""

@@ -7,7 +7,7 @@ session has committed it, under the turn's lease.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from adapters.llm import meter
@@ -103,7 +103,8 @@ class AgentSession(ABC):
 
     async def submit(self, completion: Completion, step: Step) -> None:
         """Commits a model's reply and runs its calls. A reply with none ends the run, unless it is sent back."""
-        reply = completion.reply
+        reply = step.toolbox.understood(completion.reply)
+        completion = replace(completion, reply=reply)
         async with meter.if_lost(completion.usage, LeaseLost):
             if reply.calls:
                 await self.deps.ledger.write(self.journal.save_reply, completion)

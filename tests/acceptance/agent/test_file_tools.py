@@ -1,6 +1,9 @@
+import json
+
 from signalbox.demo.script import calls
 from tests.support.fakes.model import together
 from tests.support.rig.world import SILENCE, rule
+from tickets.runs import transcript
 
 
 def results_of(world, *steps):
@@ -26,3 +29,13 @@ def test_mistakes_come_back_as_results_that_name_the_cause(world):
     ]
     for result, (_, cause) in zip(results_of(world, *(step for step, _ in cases)), cases, strict=True):
         assert cause in result
+
+
+def test_other_agents_calls_run_and_are_stored_under_our_names(world):
+    edit = calls("Edit", file_path="/workspace/greet.sh", old_string="Helo", new_string="Hello")
+    edited, ran = results_of(world, edit, calls("Bash", command="sh greet.sh Ada", timeout=120_000, description="Run"))
+    assert edited.startswith("Edited") and ran == "Hello, Ada!\n[exit code 0]"
+    stored = world.ledger.commit(transcript.messages, 1)
+    reply, *results = [each for each in stored if each.role != "user"][:3]
+    assert [each.name for each in (*reply.calls, *results)] == ["edit_file", "shell"] * 2
+    assert json.loads(reply.calls[1].arguments) == {"command": "sh greet.sh Ada", "timeout": 120}
