@@ -164,7 +164,7 @@ def _failed_before(evidence: Evidence) -> list[Line]:
         return []
     rest = (evidence.fail_before or 0) - len(names)
     listed = [part for name in names for part in (", ", _code(name))][1:]
-    return [("Failed before, and passing now: ", *listed, f" and {rest:,} more" if rest > 0 else "")]
+    return [("Failing without this change: ", *listed, f" and {rest:,} more" if rest > 0 else "")]
 
 
 def _first(items: Sequence[T], shown: int, noun: str, word: Callable[[T], Line]) -> list[Line]:

@@ -117,7 +117,7 @@ def _decide_gate(context: RoutingContext, command: Command, tickets: list[Ticket
     if rule is None or not context.access(ticket.repo).may_approve(rule, gate.name):
         raise Refusal(f"{who} is not an approver of {ticket.name}'s {gate.content.noun}.{_way_out(context, ticket)}")
     if command.verb is Verb.REJECT:
-        approvals.reject(db, ticket, gate, by=event.sender.login, via=context.stored.name)
+        approvals.reject(db, ticket, gate, by=event.sender.login, via=context.stored.name, name=who)
     else:
         if rule.four_eyes or mandate.four_eyes:
             _require_someone_else(context, ticket, gate, who)
@@ -127,7 +127,7 @@ def _decide_gate(context: RoutingContext, command: Command, tickets: list[Ticket
                 f"Nothing was approved. If you mean {ticket.name}'s latest {gate.content.noun}, reply: {line}"
             )
         _require_remarks_seen(context, command, ticket, gate)
-        approvals.approve(db, ticket, gate, by=event.sender.login, via=context.stored.name)
+        approvals.approve(db, ticket, gate, by=event.sender.login, via=context.stored.name, name=who)
     context.acknowledge(ticket)
     # After an approved change, the worker is woken once it is pushed. Any sooner, and it could edit over it.
     # After a tool call, its result wakes the worker, who might otherwise ask for it again.

@@ -29,7 +29,7 @@ class ThreadSoFar:
     team: frozenset[str]  # by identity
 
     def deliver(self, db: Session, ticket: Ticket, stored: StoredEvent) -> None:
-        """After the request, and apart from it: like other talk, it is no part of the goal."""
+        """After the request. It joins the goal, or a summary could lose what "this" is, and what not to touch."""
         background = self.background
         if not (background.excerpts or background.problem):
             return
@@ -47,7 +47,7 @@ class ThreadSoFar:
             parts += _unread(
                 f"The thread before that message could not be read.{self._how(ticket)}", background.problem
             )
-        opening.deliver(db, ticket, "\n".join(parts), wakes=False, images=background.images_of(*keys))
+        opening.deliver(db, ticket, "\n".join(parts), wakes=False, amends=True, images=background.images_of(*keys))
 
     def _told(self, excerpt: Excerpt, ticket: Ticket) -> list[str]:
         what = "inline discussion" if excerpt.is_discussion else "thread"

@@ -59,7 +59,13 @@ async def find_issues(router: RouterDeps, ticket: Ticket, question: FindIssues) 
         issues = await router.github.list(repo, "/issues?state=open&sort=updated&direction=desc", at_most=MAX_FOUND)
     note = f"Only the first {MAX_FOUND} are listed; narrow the query." if len(issues) >= MAX_FOUND else None
     passages = [_summary(each, each["title"]) for each in issues]
-    return await present(router, ticket, question, passages, note if issues else "Nothing matches.")
+    return await present(
+        router,
+        ticket,
+        question,
+        passages,
+        note if issues else "Nothing matches all of those words." if question.query.strip() else "None is open.",
+    )
 
 
 def narrowing(query: str) -> str:

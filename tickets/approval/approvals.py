@@ -28,21 +28,21 @@ def require_pending(gate: Gate) -> None:
         raise Refusal(f"The {gate.content.noun} request `{gate.digest}` {became}.")
 
 
-def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
+def approve(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str, name: str | None = None) -> None:
+    """`name` is what the worker knows them by, if that is not their login."""
     _decide(db, ticket, gate, GateState.APPROVED, by, via)
     remarks.acknowledge(db, gate)
     gates.release(db, ticket, gate)
     then = _WORKERS_PART.get(type(gate.content))
-    news = f"{by} approved the {gate.content.noun}. {then or 'Signalbox is carrying it out.'}"
+    news = f"{name or by} approved the {gate.content.noun}. {then or 'Signalbox is carrying it out.'}"
     inbox.note(db, ticket, news, wakes=then is not None)
     lifecycle.settle(db, ticket)
 
 
-def reject(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str) -> None:
+def reject(db: Session, ticket: Ticket, gate: Gate, *, by: str, via: str, name: str | None = None) -> None:
     _decide(db, ticket, gate, GateState.REJECTED, by, via)
-    inbox.note(
-        db, ticket, f"{by} rejected the {gate.content.noun}. Revise it, ask what is wanted, or say that you stop."
-    )
+    news = f"{name or by} rejected the {gate.content.noun}. Revise it, ask what is wanted, or say that you stop."
+    inbox.note(db, ticket, news)
     lifecycle.settle(db, ticket)
 
 

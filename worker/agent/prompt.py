@@ -121,6 +121,6 @@ def _guide(context: ToolContext, window: Window) -> list[str]:
     return ["\n".join(["Follow the repository's own guide:", *guides])] if guides else []
 
 
-def quoted_guides(texts: Mapping[str, str], limit: int) -> list[str]:
+def quoted_guides(texts: Mapping[str, str], limit: int, tag: str = "task") -> list[str]:
     shown = zip(texts, share_out(list(texts.values()), limit), strict=True)
-    return [quoted("task", text, source=one_line(printable(path), 200)) for path, text in shown]
+    return [quoted(tag, text, source=one_line(printable(path), 200)) for path, text in shown]

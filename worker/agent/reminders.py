@@ -63,7 +63,7 @@ class Reminders:
         templates, may_have_edited = self._environment.guides.templates, {each.name for each in calls} - _ONLY_LOOKING
         if not (templates and may_have_edited) or any(note.startswith(_MARK + _TEMPLATE) for note in notes):
             return None
-        return "\n".join([_TEMPLATE, *prompt.quoted_guides(dict(templates), window.share(_SHARE_OF_EACH))])
+        return "\n".join([_TEMPLATE, *prompt.quoted_guides(dict(templates), window.share(_SHARE_OF_EACH), "data")])
 
     async def _guide(self, calls: Sequence[ToolCall], notes: Sequence[str], window: Window) -> str | None:
         environment = self._environment

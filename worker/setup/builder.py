@@ -35,6 +35,7 @@ from worker.workspace.checkout import Workspace
 MAX_LOG_CHARS = 1_000_000
 """Recipes: the log of a failed set-up in `$SCRATCH/setup.log`."""
 _KEPT_LOG_CHARS = 50_000
+FAILED = "[failed: "  # starts the line that follows such a command in the log
 REWRITTEN = "rewritten"  # in the home folder
 _NAMES_MIRROR = "{} could not be updated without naming this host's package mirror, so a person has to update it."
 # Tests that commit in a repository of their own expect the user to have a name.
@@ -143,7 +144,8 @@ class _Running:
         result = await self.group.run(command, max(self._seconds_left, 0.001))
         news = "".join(f"[network: {each}]\n" for each in self.egress.take_news())
         output = redact(result.whole).rstrip()
-        self.log = head_and_tail(f"{self.log}$ {command}\n{output}\n{news}", MAX_LOG_CHARS)
+        failed = f"{FAILED}{result.ending}]\n" if result.exit_code != 0 else ""
+        self.log = head_and_tail(f"{self.log}$ {command}\n{output}\n{news}{failed}", MAX_LOG_CHARS)
         if result.exit_code != 0:
             ending = f"was {result.ending}" if result.ended_by else f"ended with {result.ending}"
             if result.ended_by and self._seconds_left <= 0:

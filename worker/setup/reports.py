@@ -7,7 +7,7 @@ from pathlib import Path
 import structlog
 from sqlalchemy.orm import Session
 
-from adapters.text import one_line
+from adapters.text import first_few, one_line
 from rules.events import Exposure
 from rules.scope import Scope
 from tickets.approval import setups
@@ -22,16 +22,18 @@ from worker import files
 from worker.dependencies import WorkerDeps
 from worker.files import FileRefused
 from worker.network.privacy import why_private
-from worker.setup.builder import REWRITTEN
+from worker.setup.builder import FAILED, REWRITTEN
 from worker.setup.recipe import Recipe
 from worker.setup.resolver import CONFIG, REPOSITORY_FILE
 from worker.setup.sync import Attempt
 
 log = structlog.get_logger()
 
-_LOG_FILE = "setup.log"
+LOG_FILE = "setup.log"
 _FAILED = "setup.failed"
 _MODEL_CHARS, _AUDIT_CHARS, _THREAD_CHARS = 2_000, 8_000, 1_200
+_COMMAND_CHARS, _FALLBACK_CHARS = 120, 900
+_EVIDENCE = "Signalbox runs them on each proposed change, tries your new tests on the base, and posts the results."
 _OWN_RECIPE = (
     f"If the recipe is wrong, you can propose {REPOSITORY_FILE}, with `setup` and `check` (lists of commands), `env` "
     "or `image`. It applies once it is merged."
@@ -78,17 +80,21 @@ def describe_recipe(recipe: Recipe) -> str:
     """For the model's system prompt."""
     parts = [one_line(" ".join(recipe.problems), 600)]
     if recipe.setup:
-        parts.append("Dependencies are on PATH, and import the checkout, not a copy. To add one, edit the manifest.")
+        parts.append(
+            "Dependencies (perhaps no linter) are on PATH, and import the checkout. To add one, edit the manifest."
+        )
     if recipe.check:
         commands = one_line(", ".join(f"`{command}`" for command in recipe.check), 600)
-        parts.append(f"Its checks, which Signalbox runs on each proposed change: {commands}.")
+        parts.append(f"Its checks: {commands}. {_EVIDENCE}")
     return " ".join(filter(None, parts))
 
 
 def for_model(attempt: Attempt, recipe: Recipe, scratch: Path) -> str:
     failure = attempt.failure
     if failure is None:
-        return " ".join(_how_it_went(attempt, recipe)) + _saved(attempt.manifest.log, scratch)
+        news = " ".join(_how_it_went(attempt, recipe)) + _saved(attempt.manifest.log, scratch)
+        before = attempt.manifest.log.rpartition(f"\n{FAILED}")[0]
+        return f"{news}\n{quoted('data', tail(before, _FALLBACK_CHARS), what='how it failed')}" if before else news
     if attempt.request:
         return f"Set-up has not run: {failure}. The request is posted, and you will be told what is decided."
     news = f"Set-up failed: {failure}. Dependencies may be missing or old. It runs again when a lock file changes."
@@ -102,18 +108,19 @@ def for_model(attempt: Attempt, recipe: Recipe, scratch: Path) -> str:
 def _saved(text: str, scratch: Path) -> str:
     with suppress(FileRefused):
         if text:
-            files.write(scratch, _LOG_FILE, text.encode())
-            return f" Its log is $SCRATCH/{_LOG_FILE}."
+            files.write(scratch, LOG_FILE, text.encode())
+            return f" Its log is $SCRATCH/{LOG_FILE}."
     return ""
 
 
 def _how_it_went(attempt: Attempt, recipe: Recipe) -> list[str]:
-    commands = one_line("; ".join(step.command for step in recipe.setup), 400)
-    parts = [f"Set-up has run (`{commands}`)." if commands else "Set-up has run."]
+    commands = " ".join("; ".join(step.command for step in recipe.setup).split())
+    # The log has them all, and a detected recipe can run to a page.
+    parts = [f"Set-up has run (`{commands}`)." if 0 < len(commands) <= _COMMAND_CHARS else "Set-up has run."]
     if recipe.tools:
         parts.append(f"Tools: {one_line(', '.join(recipe.tools), 200)}.")
     if attempt.added:
-        parts.append(f"It added {one_line(', '.join(attempt.added), 300)}, which changes leave out.")
+        parts.append(f"It added {first_few(attempt.added, 3)}, which changes leave out.")
     if attempt.manifest.notes:
         parts.append(one_line(" ".join(attempt.manifest.notes), 800))
     if attempt.manifest.notes and attempt.is_of_base:

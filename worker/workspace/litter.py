@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from worker import files
 from worker.files import FileRefused
 
+CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 # Git itself is told of these, so that it never walks them.
-LARGE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", "node_modules")
+LARGE_FOLDERS = (*CACHES, ".venv", "node_modules")
 
 
 def _any_of(patterns: str) -> re.Pattern[str]:

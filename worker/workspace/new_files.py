@@ -13,7 +13,7 @@ from adapters.git import Git, GitError
 from adapters.text import first_few
 from worker.files import FileRefused, write_atomically
 from worker.workspace.installed import Installed
-from worker.workspace.litter import LitterFinder, is_by_product
+from worker.workspace.litter import CACHES, LitterFinder, is_by_product
 
 _HOW_TO_INCLUDE = "If one belongs in it, name it in `include` when the change is proposed."
 _NAMED = 15
@@ -130,6 +130,7 @@ class NewFiles:
 
 
 def _told(ignored: list[str], by_setup: list[str], litter: Sequence[str] = ()) -> str:
+    litter = [path for path in litter if PurePosixPath(path).name not in CACHES]  # nobody would miss these
     reasons = {"ignored by git": ignored, "set-up's own": by_setup, "litter": litter}
     parts = [f"Left out of the change, as {why}: {named(paths)}." for why, paths in reasons.items() if paths]
     return " ".join([*parts, _HOW_TO_INCLUDE]) if parts else ""

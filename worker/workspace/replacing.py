@@ -8,6 +8,7 @@ from worker.workspace.nearest import nearest_lines
 from worker.workspace.text_file import Mismatch, TextFile
 
 _SHOWN_PLACES = 8
+_SHOWN_LINES = 12
 _NAMED_PLACES = 30
 _NEAREST_LINES = 40
 
@@ -37,8 +38,9 @@ class Replacements:
         self._note([after_line], "", f"{text}\n")
 
     def shown(self) -> str:
-        """Where each new text starts and ends, with the lines around it. The model has just written what is between."""
+        """Each new text with the lines around it. Of a long one, only its ends, since the model has just written it."""
         spans = [part for first, last in self._spans for part in ((first - 2, first + 1), (last - 1, last + 2))]
+        spans += [(first, last) for first, last in self._spans if last - first < _SHOWN_LINES]
         more = self.count - len(self._spans)
         return excerpt(self.file, spans, self._masks) + (f"\n[and {counted(more, 'more place')}]" if more else "")
 

@@ -208,7 +208,7 @@ def test_litter_stays_out_and_what_is_meant_goes_in(sandboxed):
         PROPOSE,
     )
     assert pushed(world).keys() == {*meant.split(), *written, "new/case.rej"}
-    assert "as litter: .coverage, .coverage.host.1, .gradle/, .tox/, __pycache__/, a.egg-info/, a.out" in results[3]
+    assert "as litter: .coverage, .coverage.host.1, .gradle/, .tox/, a.egg-info/, a.out" in results[3]
 
 
 def test_a_change_can_add_to_set_ups_folder_and_cannot_leave_its_lock_file_stale(sandboxed):

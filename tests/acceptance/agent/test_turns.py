@@ -105,11 +105,15 @@ def test_guides_join_the_transcript_when_they_apply_and_the_system_prompt_stays_
     live.remote.commit("main", files, "Guides")
     edit = calls("shell", command="mkdir ../added; echo new >page; sleep 600", workdir="web", timeout=0.5)
     on_base = calls("shell", command="cat page", workdir="web", on="base")
-    live.model.will(calls("read_file", path="web/page"), PLAN, edit, on_base, SILENCE)
+    on_copy = together(
+        calls("background", command="sleep 600", wait=0), calls("shell", command="cat web/*e", on="copy")
+    )
+    live.model.will(calls("read_file", path="web/page"), PLAN, on_copy, edit, on_base, SILENCE)
     live.request()
     assert "Use tabs." in live.model.inputs[-1] and "## Why" not in str(live.model.requests[-1])
     live.approve()
     assert [sum(words in text for text in live.model.inputs) for words in ("Use tabs.", "## Why")] == [1, 1]
+    assert live.model.results[-3].startswith("old\n[Background command 1 has ended: copying your files stops")
     assert live.model.results[-2].endswith("[killed by the time limit of 0.5 seconds]")
     assert live.model.results[-1] == f"old\n[exit code 0, on the base commit, {live.remote.head('main')[:12]}]"
     (system,) = {request["messages"][0]["content"] for request in live.model.requests}
@@ -206,7 +210,7 @@ def test_calls_after_the_one_that_ends_the_turn_are_not_run(world):
     world.model.will(together(calls("ask", question="May I?"), FIX), LOOK, SILENCE)
     world.request()
     world.say("No.")
-    assert world.model.results[1:] == ["Error: Not run, because the turn ended first.", 'echo "Helo, $1!"\n']
+    assert world.model.results[1:] == ["Error: Not run, because the turn ended first.", '1\techo "Helo, $1!"\n']
 
 
 def test_a_lost_disk_is_restored_from_the_last_snapshot_and_the_worker_is_told(world):

@@ -132,7 +132,7 @@ def test_every_surface_shows_the_evidence(ledger, capsys):
         **{path: words_of(console.get(path)) for path in ("/", "/tickets/T-1", "/tickets/T-1/change")},
     }
     assert {place: text.count(GLANCE) for place, text in texts.items()} == dict.fromkeys(texts, 1)
-    assert "- Failed before, and passing now: `test_a` and 1 more" in github
+    assert "- Failing without this change: `test_a` and 1 more" in github
 
     shown = ledger.query(json_output.full_report, 1)["evidence"]
     assert (shown["status"], shown["reason"], shown["checks"][0]["passed"]) == ("passed", None, 708)

@@ -145,6 +145,7 @@ def test_the_thread_so_far_comes_once_and_only_an_outsiders_words_mark_the_ticke
     assert FIX_THIS in request and "And keep it short" in follow_up
     assert said_in(thread) == [("reviewer", "team", "Don't touch test.sh"), ("maintainer", "team", "It is in greet.sh")]
     assert not team.read_outsider and "touch" not in str([each.facts for each in rows(team.ledger, StoredEvent)])
+    assert [each.amends for each in rows(team.ledger, InboxMessage) if each.text == thread] == [True]  # it is pinned
     team.arrivals.append(late)
     assert team.route() == []
 

@@ -70,3 +70,18 @@ def test_what_cannot_be_written_is_explained(tmp_path):
         await bench.close()
 
     asyncio.run(scenario())
+
+
+def test_the_worker_is_told_which_of_the_repositorys_commands_failed_and_how(tmp_path):
+    program("bwrap")
+    files = {".devcontainer.json": '{"postCreateCommand": {"a": "cat absent.txt", "b": "touch made"}}'}
+    BareRepository(tmp_path / "api.git", files)
+
+    async def scenario():
+        bench = await SetupHarness(tmp_path, None).bench("T-1")
+        news = await bench.prepare()
+        await bench.close()
+        return news
+
+    said, _, how = asyncio.run(scenario()).partition('<data what="how it failed">')
+    assert "`cat absent.txt` failed" in said and "absent.txt: No such file" in how

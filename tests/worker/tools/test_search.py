@@ -32,6 +32,7 @@ def test_names_case_context_and_other_agents_options_each_take_one_call(tools):
         ("search", {"path": "*.PY"}, "src/app.py\ntop.py"),
         ("Glob", {"pattern": "**/*.py", "path": "src"}, "src/app.py"),
         ("search", {"pattern": "hay", "context": "1"}, "src/app.py\n1: hay\n2- needle = 1"),
+        ("search", {"pattern": "^[ac]", "path": "build", "after": 1}, "build/out.js\n1: a\n2- Needle(\n--\n4: c"),
         ("Grep", {"pattern": "NEEDLE", "-i": True, "glob": "!src", "-n": True}, "top.py\n1: needle"),
         ("grep", {"pattern": "e(", "literal": True, "path": "build", "-A": 1}, "build/out.js\n2: Needle(\n3- b"),
         ("Grep", {"pattern": "y.n", "multiline": True, "type": "py", "output_mode": "count"}, "src/app.py: 2"),

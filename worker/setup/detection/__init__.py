@@ -8,7 +8,7 @@ from typing import Protocol
 import structlog
 from pydantic import ValidationError
 
-from adapters.text import storable
+from adapters.text import one_line, printable, storable
 from worker.setup.detection import copilot_and_devcontainer, python, shell, workflows
 from worker.setup.detection.files import Files
 from worker.setup.detection.go_and_rust import GO, RUST
@@ -115,7 +115,8 @@ def _declared_first(written: tuple[Step, ...], found: dict[Ecosystem, Recipe]) -
 
 
 def _best_effort(step: Step) -> Step:
-    return Step(step.command, (Step("true"),), "One of the repository's own set-up commands failed, and was left out.")
+    command = one_line(printable(step.command), 80).replace("`", "'")
+    return Step(step.command, (Step("true"),), f"The repository's set-up command `{command}` failed, and was left out.")
 
 
 def _make_test(files: Files) -> Recipe:

@@ -6,8 +6,8 @@ from worker.tools.outcome import Outcome
 
 
 class Background(Tool):
-    """Run `command` until your turn ends; shell reaches it on localhost. With `id`, read its new output or
-    `stop` it. Waits up to `wait` seconds."""
+    """Run `command` until your turn ends or `on` copies your files; shell reaches it on localhost. With `id`,
+    read its new output or `stop` it. Waits up to `wait` seconds."""
 
     name = "background"
     command: str = ""

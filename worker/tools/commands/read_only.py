@@ -3,6 +3,7 @@
 import re
 
 from rules.scope import Scope
+from worker.setup.reports import LOG_FILE
 from worker.tools.base import ToolContext
 
 _REFUSED = re.compile(r"read-only file ?system|\bEROFS\b|\[Errno 30\]", re.IGNORECASE)
@@ -34,7 +35,7 @@ def remarks(command: str, output: str, context: ToolContext, *, is_trial: bool =
 
 def explain(command: str, output: str, scope: Scope, *, writable: bool) -> list[str]:
     lines = []
-    if _REFUSED.search(output):
+    if _REFUSED.search(output) and LOG_FILE not in command:  # which tells of errors long past
         lines = [line[-_LINE_CHARS:] for line in output.split("\n") if _REFUSED.search(line)][:_MAX_LINES]
     others = [line for line in lines if not _IN_GIT.search(line)]
     found = []

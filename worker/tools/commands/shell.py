@@ -13,15 +13,17 @@ from worker.tools.commands import base, read_only
 from worker.tools.outcome import Outcome
 from worker.workspace.checkout import Workspace
 
+_STOPPED = "Background command {number} has ended: copying your files stops them all. Start it again if you need it."
+
 
 class Shell(Tool):
-    """Run a command in the checkout. Nothing outlives it. `on` uses a throwaway, writable one; base replaces git
-    stash."""
+    """Run a command in the checkout. Nothing outlives it. `on` runs it in a throwaway, writable checkout: a copy of
+    yours, the base (for git stash), or the base with your tests."""
 
     name = "shell"
     command: str = Field(min_length=1)
     workdir: str = ""
-    timeout: float = Field(0, description="seconds")
+    timeout: float = Field(0, description="seconds; default: the most allowed")
     on: Literal["copy", "base", "base+tests"] | None = None
 
     async def run(self, context: ToolContext) -> Outcome:
@@ -29,15 +31,20 @@ class Shell(Tool):
         base.check(command)
         longest = context.deps.config.worker.command_seconds
         seconds = self.timeout if 0 < self.timeout < longest else longest
+        backgrounds, stopped = context.environment.backgrounds, []
         if self.on:
+            running = backgrounds.running
             code = is_test if self.on == "base+tests" else self.on
             result, words = await context.environment.try_on(code, command, seconds)
             state = f"{result.ending}, on {words}"
+            for number in sorted({*running} - {*backgrounds.running}):
+                backgrounds.mark_seen(number)
+                stopped.append(_STOPPED.format(number=number))
         else:
             result = await context.environment.run(command, seconds)
             state = result.ending
         failed = result.ended_by is not None
-        remarks = read_only.remarks(self.command, result.whole, context, is_trial=bool(self.on))
+        remarks = [*read_only.remarks(self.command, result.whole, context, is_trial=bool(self.on)), *stopped]
         return base.report(result.whole, state, context.environment.egress, failed=failed, remarks=remarks)
 
 

@@ -52,7 +52,7 @@ class ProposeChange(Tool):
     needs = Scope.CHANGE
     title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_TITLE_CHARS)]
     body: str = Field(max_length=8_000)
-    include: list[str] = Field([], max_length=200)  # explained by the results that call for it
+    include: list[str] = Field([], max_length=200, description="files to commit though ignored")
 
     @classmethod
     def is_usable(cls, context: ToolContext) -> bool:

@@ -146,8 +146,10 @@ def _search(query: Query, paths: Sequence[str], pattern: re.Pattern[str]) -> Ite
         else:
             shown = list(found)[: min(room, MAX_LINES_IN_FILE) if paths[1:] else room]
             near = {each for at in shown for each in range(max(at - options.before, 0), at + options.after + 1)}
+            first = min(near, default=0)
             rows = [
-                f"{at + 1}{':' if at in found else '-'} {_around(lines[at], *found.get(at, (0, 0)))}"
+                "--\n" * (at > first and at - 1 not in near and len(near) > len(shown))
+                + f"{at + 1}{':' if at in found else '-'} {_around(lines[at], *found.get(at, (0, 0)))}"
                 for at in sorted(near)
                 if at < len(lines)
             ]
