@@ -4,6 +4,7 @@ import asyncio
 from datetime import datetime
 from typing import Any
 
+from router.github import uploads
 from router.github.api.client import GitHub
 from router.github.events import parse_thread
 from router.github.issues import find_issue, open_issue
@@ -38,6 +39,8 @@ class CommentPoster:
         parts = await _parts(attempt)
         # A rate limit between two parts leaves the first one posted.
         posted = await self._ours(write.place) if len(parts) > 1 else {}
+        if not posted.keys() & parts and (shown := await uploads.as_comment(self._github, repo, attempt)):
+            parts = {[*parts][-1]: shown}  # the key that `find` looks for
         path = f"/issues/{number}/comments"
         if write.place.discussion:
             path = f"/pulls/{number}/comments/{write.place.discussion}/replies"

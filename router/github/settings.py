@@ -52,6 +52,15 @@ class GitHubSettings(BaseModel, extra="forbid", frozen=True):
             return api.removesuffix("/api/v3")
         return api.lower().replace("://api.", "://", 1) if "://api." in api.lower() else api
 
+    @property
+    def upload_url(self) -> str | None:
+        """None on Enterprise Server, which takes none. No host is guessed, so a proxy gets them itself."""
+        api = self.api_url.rstrip("/")
+        if api.endswith("/api/v3"):
+            return None
+        cloud = re.fullmatch(r"https://api\.(github\.com|[a-z0-9-]+\.ghe\.com)(?::443)?", api.lower())
+        return (f"https://uploads.{cloud[1]}" if cloud else api) + "/user-attachments/assets"
+
 
 class GitHubSecrets(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SIGNALBOX_GITHUB_", env_ignore_empty=True, hide_input_in_errors=True)

@@ -1,4 +1,4 @@
-"""An artifact as comments on GitHub, which takes no files through its API."""
+"""An artifact as comments on GitHub: its text, its upload, or a note of how to get it."""
 
 import re
 from pathlib import PurePosixPath
@@ -6,29 +6,39 @@ from pathlib import PurePosixPath
 from adapters.redaction import MASKED, is_masked
 from adapters.text import counted, printable
 from router.messages.markdown import code_span, defuse, fenced, postable
+from tickets.delivery import media
+from tickets.delivery.replies import FILE_PART_CHARS
 from tickets.models.tables import Artifact
 from tickets.runs import artifacts
 
 MAX_COMMENTS = 3
 """Attachments: the GitHub comments that show one text file."""
-_PART_CHARS = 62_000  # GitHub takes 65,536, with the heading and the marker
 _MARKDOWN = (".md", ".markdown")
 
 
-def _heading(artifact: Artifact) -> str:
-    return defuse(f"**Attached:** {code_span(artifact.name)} ({counted(artifact.size, 'byte')})")
+def _heading(artifact: Artifact, label: str = "Attached") -> str:
+    return defuse(f"**{label}:** {code_span(artifact.name)} ({counted(artifact.size, 'byte')})")
 
 
 def how_to_get(ticket_id: int) -> str:
     return f"An operator can save it with `signalbox artifacts T-{ticket_id} --save FOLDER`."
 
 
+def as_uploaded(artifact: Artifact, media_type: str, url: str) -> str:
+    # GitHub makes a player of a video's address that stands alone in its paragraph.
+    shown = url if media_type.startswith("video/") else f"![{_plain_name(artifact)}]({url})"
+    return f"{_heading(artifact)}\n\n{shown}"
+
+
 def as_comments(artifact: Artifact) -> list[str]:
+    """With no upload."""
     text = artifacts.as_text(artifact.content)
     if text is None:
-        return [f"{_heading(artifact)}\n\nA comment cannot hold this kind of file. {how_to_get(artifact.ticket_id)}"]
-    start = text[: MAX_COMMENTS * _PART_CHARS]
-    parts = postable(defuse(_as_markdown(artifact.name, start)), _PART_CHARS)
+        is_media = media.type_of(artifact.name, artifact.content)
+        why = "It could not be uploaded here." if is_media else "Signalbox cannot put this file in a comment."
+        return [f"{_heading(artifact, 'Not attached')}\n\n{why} {how_to_get(artifact.ticket_id)}"]
+    start = text[: MAX_COMMENTS * FILE_PART_CHARS]
+    parts = postable(defuse(_as_markdown(artifact.name, start)), FILE_PART_CHARS)
     shown = parts[:MAX_COMMENTS]
     labels = [f"Part {number} of {len(shown)}" for number in range(1, len(shown) + 1)] if shown[1:] else ["Contents"]
     comments = [
@@ -41,8 +51,12 @@ def as_comments(artifact: Artifact) -> list[str]:
 
 
 def file_name(artifact: Artifact) -> str:
-    """For Slack, where a file is found again by its name, so that has to be unique and to survive unchanged."""
-    return f"T-{artifact.ticket_id}-{artifact.id}-" + re.sub(r"[^\w.-]", "_", artifact.name)
+    """For an upload. In Slack, a file is found again by its name, so that has to be unique and to survive unchanged."""
+    return f"T-{artifact.ticket_id}-{artifact.id}-{_plain_name(artifact)}"
+
+
+def _plain_name(artifact: Artifact) -> str:
+    return re.sub(r"[^\w.-]", "_", artifact.name)
 
 
 def _as_markdown(name: str, text: str) -> str:

@@ -70,9 +70,8 @@ def _read(handler: BaseHTTPRequestHandler) -> Request:
     content = handler.rfile.read(length)
     if len(content) < length:
         raise ConnectionError("the client went away")
-    return Request(
-        handler.command, unquote(url.path), dict(parse_qsl(url.query)), headers, json.loads(content or "null")
-    )
+    body = content if headers.get("content-type") == "application/octet-stream" else json.loads(content or "null")
+    return Request(handler.command, unquote(url.path), dict(parse_qsl(url.query)), headers, body)
 
 
 def _write(handler: BaseHTTPRequestHandler, response: Response) -> None:

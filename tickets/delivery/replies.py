@@ -5,12 +5,15 @@ from sqlalchemy.orm import Session
 from rules.sources import GITHUB
 from tickets.approval import gates
 from tickets.db.ledger import Refusal
-from tickets.delivery import outbox
+from tickets.delivery import media, outbox
 from tickets.models.records import FileContent, ReplyContent
 from tickets.models.settings import Timing
 from tickets.models.states import UNSENT, WriteState
 from tickets.models.tables import Artifact, Ticket
 from tickets.models.writes import Say, Share
+from tickets.runs import artifacts
+
+FILE_PART_CHARS = 62_000  # of a text file in one comment. GitHub takes 65,536, with the heading and the marker
 
 
 def needs_approval(ticket: Ticket) -> bool:
@@ -23,6 +26,28 @@ def say(db: Session, ticket: Ticket, text: str, timing: Timing) -> None:
         gates.request_action(db, ticket, ReplyContent(place=ticket.reply_to, text=text), timing)
     else:
         outbox.post(db, ticket, Say(place=ticket.reply_to, text=text))
+
+
+def what_people_get(source: str, name: str, content: bytes, *, is_gated: bool = False) -> str:
+    """Of a file, as the model is told. Only the router, and only later, learns whether GitHub takes an upload."""
+    size = f"({len(content):,} bytes)"
+    attached = f"Attached {size}. Do not repeat it in your reply."
+    if source != GITHUB:
+        return attached
+    text = artifacts.as_text(content)
+    if media.type_of(name, content) and not (is_gated and text is None):
+        return (
+            f"Queued {size}. People may not see it: GitHub refuses some uploads, and all from a GitHub App, and then "
+            f"they get only its {'name' if text is None else 'source'}. Say in words what it shows, so that your "
+            "reply stands without it."
+        )
+    if text is None:
+        why = "A ticket that has read something private publishes no binary file." if is_gated else media.ONLY_THESE
+        return (
+            f"Saved {size}, but people get only its name, and how an operator can fetch it. {why} "
+            "Say in words what it holds."
+        )
+    return f"{attached} It is long, so people may get only its start." if len(text) > FILE_PART_CHARS else attached
 
 
 def share(db: Session, ticket: Ticket, artifact: Artifact, timing: Timing) -> None:

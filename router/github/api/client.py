@@ -22,8 +22,11 @@ T = TypeVar("T")
 class GitHub:
     """Paths are URI templates below /repos/OWNER/NAME, so that values are always escaped."""
 
-    def __init__(self, transport: Transport, credentials: Credentials, git_root: str, site: str = "") -> None:
-        self.roots = (git_root, site or git_root)  # under which URLs name its repositories
+    def __init__(
+        self, transport: Transport, credentials: Credentials, git_root: str, site: str, upload_url: str | None
+    ) -> None:
+        self.roots = (git_root, site)  # under which URLs name its repositories
+        self.upload_url = upload_url  # None if this host or this credential cannot upload
         self._transport = transport
         self._credentials = credentials
         self._git_root = git_root
@@ -129,6 +132,12 @@ class GitHub:
             repo, lambda token: self._transport.write(method.upper(), url, values, data, oauth_token=token)
         )
 
+    async def upload(self, repo: str, repository_id: int, name: str, media_type: str, content: bytes) -> str:
+        """Returns the file's address. The caller makes the last check."""
+        assert self.upload_url
+        url = URL(self.upload_url, params={"name": name, "content_type": media_type, "repository_id": repository_id})
+        return await self._signed(repo, lambda token: self._transport.upload(url, content, token))
+
     async def remote(self, repo: str) -> Remote:
         """The token travels in git's environment, so it is in no URL, argument or config file."""
         named_sender = self._signer or repo
@@ -167,9 +176,12 @@ def connect(settings: GitHubSettings, secrets: GitHubSecrets, seconds: float) ->
         return None
     transport = Transport(settings.api_url, seconds)
     credentials: Credentials
+    upload_url = None  # GitHub takes no upload from an installation's token, whatever its permissions
     if secrets.app_id and secrets.private_key is not None:
         credentials = AppCredentials(transport, secrets.app_id, secrets.private_key.get_secret_value())
     else:
         assert secrets.token
-        credentials = TokenCredentials(transport, secrets.token.get_secret_value())
-    return GitHub(transport, credentials, settings.git_root, site_of(settings))
+        token = secrets.token.get_secret_value()
+        credentials = TokenCredentials(transport, token)
+        upload_url = None if token.startswith("ghs_") else settings.upload_url
+    return GitHub(transport, credentials, settings.git_root, site_of(settings), upload_url)

@@ -13,7 +13,7 @@ from gidgethub.sansio import create_headers, decipher_response, format_url
 from adapters import clock
 from adapters.availability import AVAILABILITY
 from adapters.text import one_line
-from router.failures import Failure, Refused, TryLater, Uncertain
+from router.failures import Failure, Refused, TryLater, Unauthorized, Uncertain
 from router.github.api import responses
 from router.github.api.downloads import USER_AGENT, start_of, tail_of
 from router.github.api.pages import Page
@@ -132,6 +132,23 @@ class Transport:
             raise Refused(f"GitHub pointed to a {location.scheme} address")
         return await tail_of(self._http, location)
 
+    async def upload(self, url: httpx.URL, content: bytes, token: str) -> str:
+        """The address that GitHub gives the file. `url` may be on another host, and no redirect is followed."""
+        headers = create_headers(USER_AGENT, accept="application/vnd.github+json", oauth_token=token)
+        headers["content-type"] = "application/octet-stream"
+        quota = self._quota(headers, url)
+        self._require_unspent(quota)
+        try:
+            response = await self._send("POST", url, headers, content)
+            if not responses.is_result(response):
+                raise self._failure("POST", response, quota)
+        except Uncertain as error:
+            raise TryLater(str(error)) from error  # an upload that no comment shows does no harm
+        except Unauthorized as error:
+            raise Refused("GitHub takes no upload with this token", 401) from error  # the API may still take it
+        answer = _json(response)
+        return str(answer.get("url", "")) if isinstance(answer, dict) else ""
+
     async def query(self, query: str, variables: Mapping[str, Any], token: str) -> dict[str, Any]:
         """A GraphQL read. What GitHub could not resolve is null in the answer."""
         try:
@@ -167,8 +184,8 @@ class Transport:
     def _quota(self, headers: Mapping[str, str], address: httpx.URL) -> str:
         # Any other credential has one quota, named by its scheme: a person's token, or the App's own JWTs.
         scheme, _, credential = headers.get("authorization", "").partition(" ")
-        # Searches and GraphQL have limits of their own, which must not hold up any other call.
-        is_apart = "/repos/" not in address.path and address.path.endswith(("/search/issues", "/graphql"))
+        # A limit on searches, GraphQL or uploads must not hold up any other call.
+        is_apart = "/repos/" not in address.path and address.path.endswith(("/search/issues", "/graphql", "/assets"))
         return self.quotas.get(credential, scheme) + (address.path if is_apart else "")
 
     def _limit(self, quota: str, wait: float) -> TryLater:
@@ -183,6 +200,9 @@ class Transport:
     async def _exchange(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes) -> httpx.Response:
         if (url.scheme, url.netloc) != (self._origin.scheme, self._origin.netloc):
             raise Refused(f"GitHub pointed to {url.scheme}://{url.netloc.decode()}, which is not the host of api_url")
+        return await self._send(method, url, headers, body)
+
+    async def _send(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes) -> httpx.Response:
         has_started = False
 
         async def before_first_byte(event: str, details: Mapping[str, Any]) -> None:
@@ -202,7 +222,8 @@ class Transport:
                 )
         except (httpx.RequestError, TimeoutError) as error:
             if not has_started:
-                AVAILABILITY.lost(GITHUB)
+                if url.netloc == self._origin.netloc:  # a blocked upload host does not mean that we are offline
+                    AVAILABILITY.lost(GITHUB)
                 raise TryLater(f"GitHub cannot be reached ({str(error) or type(error).__name__})") from error
             raise responses.unanswered(method, f"GitHub did not answer ({type(error).__name__})") from error
         AVAILABILITY.reached(GITHUB)

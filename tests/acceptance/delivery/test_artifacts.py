@@ -1,11 +1,13 @@
 """A file reaches its requester once, in the form that the place can take."""
 
 import json
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
 
 from signalbox.demo.script import calls, says
+from tests.support.builders.screenshots import screenshot
 from tests.support.fakes.faults import DROP
 from tests.support.fakes.slack import markdown_of
 from tests.support.fakes.slack_server import refusal
@@ -31,18 +33,23 @@ def files_in(slack):
     return [(file["name"], file["content"]) for file in slack.files.values() if file["content"]]
 
 
-def test_on_github_text_is_collapsed_and_a_binary_file_is_described(live):
+def test_on_github_text_is_collapsed_an_image_is_shown_and_another_file_is_described(live):
     live.model.will(*attached("report.md", "# Findings\n</details> @acme/all"), *attached_deck())
-    live.model.will(calls("attach", path="greet.sh"), says("Here."))
+    picture = screenshot(size=(32, 20))
+    draw = calls("shell", command=f"echo {b64encode(picture).decode()} | base64 -d > $SCRATCH/after.png")
+    live.model.will(draw, calls("attach", path="$SCRATCH/after.png"), calls("attach", path="greet.sh"), says("Here."))
     live.request()
-    report, deck, script, reply = live.github.posts()
+    report, deck, image, script, reply = live.github.posts()
+    ((name, (_, uploaded, _)),) = live.github.uploads.items()
+    assert uploaded == picture and image.endswith(f"![after.png]({live.github.url}/user-attachments/assets/{name})")
+    assert [live.model.results[n].split()[0] for n in (1, 3, 5)] == ["Attached", "Saved", "Queued"]
     assert report == (
         "**Attached:** `report.md` (31 bytes)\n\n<details><summary>Contents</summary>\n\n"
         "# Findings\n&lt;/details> @\u200bacme/all\n\n</details>"
     )
-    assert "`deck.pptx` (4 bytes)" in deck and "signalbox artifacts T-1 --save" in deck
+    assert deck.startswith("**Not attached:** `deck.pptx` (4 bytes)") and "signalbox artifacts T-1 --save" in deck
     assert '```sh\necho "Helo, $1!"\n```' in script and reply == "Here."
-    assert [each["name"] for each in live.ticket()["artifacts"]] == ["report.md", "deck.pptx", "greet.sh"]
+    assert [each["name"] for each in live.ticket()["artifacts"]] == ["report.md", "deck.pptx", "after.png", "greet.sh"]
 
 
 @pytest.mark.slow

@@ -33,10 +33,11 @@ class Attach(Tool):
         def send(db: Session, ticket: Ticket) -> None:
             replies.share(db, ticket, artifacts.store(db, ticket, self.path, content), context.deps.timing)
 
-        notes = [f"Attached ({len(content):,} bytes). Do not repeat it in your reply."]
+        source, is_gated = context.ticket.reply_to.source, replies.needs_approval(context.ticket)
+        notes = [await asyncio.to_thread(replies.what_people_get, source, self.path, content, is_gated=is_gated)]
         if content != original:
             notes.append("What looked like a credential in it was redacted.")
-        if replies.needs_approval(context.ticket):
+        if is_gated:
             notes.append("A person has to approve it before it is published.")
         return Outcome(" ".join(notes), effect=send)
 

@@ -1,5 +1,6 @@
-"""The images that people upload to the fake GitHub. Its addresses are shaped as on Enterprise Server."""
+"""The images that people and Signalbox upload to the fake GitHub. Its addresses are shaped as on Enterprise Server."""
 
+import mimetypes
 import re
 import uuid
 
@@ -8,6 +9,7 @@ from cmarkgfm.cmark import Options
 
 from signalbox.demo.github import NOT_FOUND, user
 from signalbox.demo.serving import Response
+from tests.support.fakes.faults import error
 
 _SIGNATURE = "signed"
 
@@ -33,11 +35,22 @@ class Uploading:
 
     def routes(self):
         return [
+            ("POST", "/user-attachments/assets", self._take_upload),
             ("GET", r"~/issues/comments/(\d+)", lambda r, n: self._one(r, self.comments, n)),
             ("GET", r"~/pulls/comments/(\d+)", lambda r, n: self._one(r, self.inline_comments, n)),
             ("GET", r"~/pulls/\d+/reviews/(\d+)", lambda r, n: self._one(r, self.reviews, n)),
             *super().routes(),
         ]
+
+    def _take_upload(self, request):
+        is_installation = request.headers["authorization"].partition(" ")[2].startswith("ghs_")
+        if self.prefix or is_installation or request.query.get("repository_id") != str(self.repository["id"]):
+            return NOT_FOUND
+        name, media_type = request.query["name"], request.query["content_type"]
+        named_as = "image/webp" if name.endswith(".webp") else mimetypes.guess_type(name)[0]
+        if not media_type.startswith(("image/", "video/")) or media_type != named_as:
+            return error(422, "Validation Failed")
+        return Response(201, {"url": self.upload(self.login, request.body)})
 
     def _get_issue(self, request, number):
         found = super()._get_issue(request, number)
