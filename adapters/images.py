@@ -4,6 +4,7 @@ import hashlib
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ MAX_SIDE = 2_000
 _SHOWN_PIXELS = 1_600_000
 """Images: the pixels of the copy that the model sees."""
 _LOSSLESS_BYTES = 500_000
+_MAX_READS = 200_000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")  # Pillow has many more, and runs Ghostscript for one of them
 _SIGNATURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -41,8 +43,11 @@ def is_image(name: str, content: bytes = b"") -> bool:
     return name.lower().endswith(_SUFFIXES) or bool(_SIGNATURE.match(content))
 
 
-def prepare(name: str, content: bytes) -> Image:
-    """Upright, scaled down, and with none of its metadata. It can take a second, so call it in a thread."""
+def prepare(name: str, content: bytes, rows: tuple[int, int] | None = None) -> Image:
+    """Upright, scaled down, and with none of its metadata. It can take a second, so call it in a thread.
+
+    `rows` are the first and last row of pixels to show, if the image is tall.
+    """
     from PIL import Image as pillow
 
     name = one_line(printable(redact(name)), 120)
@@ -52,10 +57,16 @@ def prepare(name: str, content: bytes) -> Image:
         raise ImageRefused(f"{name} is not a PNG, JPEG, GIF or WebP image")
     too_many = ImageRefused(f"{name} has more than {MAX_PIXELS // 10**6} million pixels")
     try:
-        with pillow.open(BytesIO(_without_png_metadata(content)), formats=_FORMATS) as opened:
+        with pillow.open(_BoundedFile(_without_png_metadata(content)), formats=_FORMATS) as opened:
             if opened.width * opened.height > MAX_PIXELS:  # known from the header, so nothing is unpacked yet
                 raise too_many
-            pixels = _scaled(opened)
+            width, height = opened.size
+            full_height = height if height > max(MAX_SIDE * 3 // 2, width * 2) else 0
+            if rows and full_height:
+                first = min(rows[0], height)
+                pixels = _scaled(opened.crop((0, first - 1, width, min(max(rows[1], first), height))))
+            else:
+                pixels = _scaled(opened)
             media_type, shown = _encoded(pixels, is_photo=opened.format == "JPEG")
     except pillow.DecompressionBombError:
         raise too_many from None
@@ -63,8 +74,22 @@ def prepare(name: str, content: bytes) -> Image:
         raise
     except Exception as error:  # the decoders raise many kinds
         raise ImageRefused(f"{name} is damaged, and cannot be read as an image") from error
-    sha256 = hashlib.sha256(shown).hexdigest()
-    return Image(name=name, sha256=sha256, media_type=media_type, width=pixels.width, height=pixels.height, data=shown)
+    return Image(
+        name=name,
+        sha256=hashlib.sha256(shown).hexdigest(),
+        media_type=media_type,
+        width=pixels.width,
+        height=pixels.height,
+        data=shown,
+        full_height=full_height,
+        original=content if full_height else b"",
+    )
+
+
+def how_to_enlarge(image: Image) -> str:
+    """Empty unless it is tall."""
+    how = "To enlarge a part, give read_file its rows of pixels as start_line and end_line, about 1,500 at a time."
+    return f"The whole is {image.full_height:,} pixels tall. {how}" if image.full_height else ""
 
 
 def prepare_all(files: Mapping[str, bytes]) -> tuple[tuple[Image, ...], list[str]]:
@@ -82,12 +107,22 @@ def prepare_all(files: Mapping[str, bytes]) -> tuple[tuple[Image, ...], list[str
     return tuple(images), refusals
 
 
+class _BoundedFile(BytesIO):
+    """Pillow skips junk a byte at a time, which takes many seconds in a large file."""
+
+    _reads = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._reads += 1
+        return super().read(size) if self._reads < _MAX_READS else b""
+
+
 def _without_png_metadata(content: bytes) -> bytes:
     """Pillow refuses a PNG whose colour profile or comment is damaged or large, which any browser would show."""
     kept, at = [content[:8]], 8
-    while content.startswith(b"\x89PNG") and (kind := content[at + 4 : at + 8]) not in (b"IDAT", b""):
+    while content.startswith(b"\x89PNG") and (kind := content[at + 4 : at + 8]).isalpha() and kind != b"IDAT":
         end = at + 12 + int.from_bytes(content[at : at + 4])
-        if kind in (b"IHDR", b"PLTE", b"tRNS", b"eXIf"):
+        if kind in (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"acTL", b"fcTL"):
             kept.append(content[at:end])
         at = end
     return b"".join([*kept, content[at:]])
@@ -102,7 +137,8 @@ def _scaled(opened: "Pixels") -> "Pixels":
     opened.draft("RGB", size)  # a JPEG is then decoded at a fraction of its size
     pixels = opened.point(lambda level: level / 257) if opened.mode == "I;16" else opened
     pixels = pixels.convert("RGBA" if pixels.has_transparency_data else "RGB").resize(size, reducing_gap=2)
-    pixels = ImageOps.exif_transpose(pixels)
+    with suppress(Exception):  # a browser shows it as it is if its EXIF is damaged
+        pixels = ImageOps.exif_transpose(pixels)
     # Providers put black behind what is transparent, which hides a diagram's lines.
     page = pillow.new("RGB", pixels.size, "white")
     page.paste(pixels, mask=pixels if pixels.mode == "RGBA" else None)

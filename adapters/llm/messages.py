@@ -17,6 +17,8 @@ class Image(BaseModel, frozen=True):
     width: int
     height: int
     data: bytes = Field(b"", exclude=True, repr=False)  # stored apart, and always there in what a model is given
+    full_height: int = 0  # of one so tall, such as a whole page, that it can only be read in parts
+    original: bytes = Field(b"", exclude=True, repr=False)  # of such a one
 
     @property
     def tokens(self) -> int:

@@ -8,7 +8,7 @@ from io import BytesIO
 import pytest
 from PIL import Image as pillow
 
-from adapters.images import MAX_IMAGE_BYTES, MAX_IMAGES, ImageRefused, prepare, prepare_all
+from adapters.images import MAX_IMAGE_BYTES, MAX_IMAGES, ImageRefused, how_to_enlarge, prepare, prepare_all
 
 
 def saved(picture, kind="PNG", **options):
@@ -64,6 +64,23 @@ def test_a_photograph_is_turned_upright_and_loses_its_metadata():
 def test_damage_to_what_nobody_sees_does_not_matter():
     content = saved(pillow.new("RGB", (40, 20), "red"), icc_profile=b"a profile")
     assert shown(content.replace(b"ICC Profile", b"ICC Damaged")).getpixel((5, 5)) == (255, 0, 0)
+    assert shown(saved(pillow.new("RGB", (40, 20)), "JPEG", exif=b"Exif\0\0garbage!!")).size == (40, 20)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "GIF", "WEBP"])
+def test_an_animation_shows_its_first_frame(kind):
+    red, blue = (pillow.new("RGB", (40, 20), colour) for colour in ("red", "blue"))
+    picture = shown(saved(red, kind, save_all=True, append_images=[blue]))
+    assert picture.getpixel((5, 5)) == pytest.approx((255, 0, 0), abs=4)
+
+
+def test_a_whole_page_is_kept_and_can_be_shown_in_parts():
+    page = pillow.new("L", (100, 6_000))
+    page.paste(255, (0, 4_000, 100, 6_000))
+    whole, part = prepare("page.png", saved(page)), prepare("page.png", saved(page), (4_001, 9_000))
+    assert (whole.width, whole.original) == (33, saved(page)) and "6,000 pixels tall" in how_to_enlarge(whole)
+    assert (part.width, pillow.open(BytesIO(part.data)).getextrema()[0]) == (100, (255, 255))
+    assert prepare("shot.png", RED, (1, 5)) == prepare("shot.png", RED)
 
 
 def test_a_png_that_does_not_compress_becomes_a_jpeg():
@@ -76,6 +93,7 @@ def test_a_png_that_does_not_compress_becomes_a_jpeg():
     [
         pytest.param(b"<html>Sign in</html>", "is not a PNG, JPEG, GIF or WebP image", id="mislabelled"),
         pytest.param(b"", "is not a PNG", id="empty"),
+        pytest.param(b"\xff\xd8" + b"\xff" * 300_000 + saved(pillow.new("L", (1, 1)), "JPEG")[2:], "is dam", id="junk"),
         pytest.param(RED[:50], "is damaged", id="cut short"),
         pytest.param(claiming(9_000, 9_000), "has more than 64 million pixels", id="many pixels"),
         pytest.param(claiming(12_000, 12_000), "has more than 64 million pixels", id="what Pillow warns of"),

@@ -85,7 +85,7 @@ def deliver(
     """Gives the worker a person's message. `gather_seconds` holds it back while the rest of a burst arrives."""
     place = place if wakes else None
     inbox.append(db, ticket, text, wakes=wakes, amends=wakes or amends, event_id=event_id, place=place, images=images)
-    inbox.add_files(db, ticket, {path_of(image): image.data for image in images})
+    inbox.add_files(db, ticket, {path_of(image): image.original or image.data for image in images})
     if wakes and gather_seconds:
         ticket.due_at = max(ticket.due_at, clock.after(gather_seconds))
     lifecycle.settle(db, ticket)

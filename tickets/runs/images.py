@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from adapters.images import how_to_enlarge
 from adapters.llm.messages import Image
 from tickets.models.tables import StoredImage, Ticket
 from tickets.runs.quoting import quoted
@@ -32,4 +33,5 @@ def path_of(image: Image) -> str:
 
 def caption(image: Image, author: str | None = None) -> str:
     """Goes in a message's text, where the image belongs."""
-    return quoted("data", f"$SCRATCH/{path_of(image)}", what="an attached image", name=image.name, author=author)
+    text = f"$SCRATCH/{path_of(image)}\n{how_to_enlarge(image)}"
+    return quoted("data", text, what="an attached image", name=image.name, author=author)
