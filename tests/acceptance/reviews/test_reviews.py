@@ -21,13 +21,12 @@ def test_a_person_who_asks_gets_one_review_and_nothing_else(world):
         on(20, "This was wrong before.", suggestion="line twenty"),
         on(29, "This spans two hunks.", start_line=10),
         on(1, "Not in the change.", path="greet.sh"),
-        event="APPROVE",
     )
-    world.model.will(review(), DIFF, findings)
+    world.model.will(review(), DIFF, review(event="APPROVE"), findings)
     world.say("@signalbox please review this", number=pull)
 
-    too_soon, diff = world.model.results
-    assert "First read #1 as it is now" in too_soon
+    too_soon, diff, approving = world.model.results
+    assert "First read #1 as it is now" in too_soon and "there is no argument event" in approving
     assert "\n10 -line 10\n10 +line ten\n11  line 11\n" in diff
     (posted,) = github.our_reviews()
     assert (posted["state"], posted["commit_id"]) == ("COMMENTED", github.pull(pull)["head"]["sha"])
