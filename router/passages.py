@@ -1,6 +1,6 @@
 """Other people's text, and how a worker reads it: quoted, with its author."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ MAX_OLDEST = 3
 """Messages: the first messages of a thread that come with a request."""
 MAX_NEWEST = 40
 """Messages: the newest messages of a thread that come with a request."""
+_BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,23 @@ class Passage:
     editors: tuple[Actor | None, ...] = ()  # once they have been asked for
     event_key: str = ""  # of a thread's message: the key that its event has, or would have
     files: tuple[Attachment, ...] = ()  # those that may be images
+    embedded: tuple[Attachment, ...] = ()  # as an event's
+    is_review: bool = False  # which `look` reads apart from the comments around it
+    is_cut: bool = False  # its middle is left out
+
+
+Sift = Callable[[list[Passage]], Awaitable[list[Passage]]]  # keeps those of a thread that would be news to the worker
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    """The two ends of a thread, or of one inline discussion, each oldest first."""
+    """The two ends of a thread, or of a pull request's inline comments, each oldest first."""
 
     start: tuple[Passage, ...]
     newest: tuple[Passage, ...] = ()
     between: int = 0  # the messages that are left out
-    is_discussion: bool = False
+    is_inline: bool = False
+    elsewhere: int = 0  # the inline comments of other discussions, if it holds only one
     problem: str | None = None  # why its end could not be read
 
     @property
@@ -47,10 +55,17 @@ class Excerpt:
         return (*self.start, *self.newest)
 
 
-def ends_of(messages: list[T]) -> tuple[list[T], list[T], int]:
-    """The oldest, the newest, and how many lie between."""
-    start, rest = messages[:MAX_OLDEST], messages[MAX_OLDEST:]
-    return start, rest[-MAX_NEWEST:], max(len(rest) - MAX_NEWEST, 0)
+async def ends_of(messages: list[T], read: Callable[[list[T]], Awaitable[list[Passage]]]) -> Excerpt:
+    """Reads inwards from each end until its places are filled, so what `read` leaves out takes none."""
+    start: list[Passage] = []
+    newest: list[Passage] = []
+    while messages and len(newest) < MAX_NEWEST:
+        newest, messages = await read(messages[-_BATCH:]) + newest, messages[:-_BATCH]
+    while messages and len(start) < MAX_OLDEST:
+        start, messages = start + await read(messages[:_BATCH]), messages[_BATCH:]
+    kept = (*start, *newest)
+    first, last = kept[:MAX_OLDEST], kept[MAX_OLDEST:][-MAX_NEWEST:]
+    return Excerpt(first, last, len(messages) + len(kept) - len(first) - len(last))
 
 
 def shown(passage: Passage, author: str | None = None) -> str:

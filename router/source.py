@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from router.failures import Refused
 from router.http.intake import Intake
-from router.passages import Excerpt, Passage
+from router.passages import Excerpt, Passage, Sift
 from router.send_attempt import Attempt
 from rules.events import Event
 from rules.facts import BackgroundOf, Fact, OwnLogin
@@ -107,7 +107,7 @@ class Source(ABC):
         """Whether anything can have been said before it in its thread, as far as the event itself tells."""
         return False
 
-    async def thread_before(self, asked: BackgroundOf) -> list[Excerpt]:
+    async def thread_before(self, asked: BackgroundOf, sift: Sift) -> list[Excerpt]:
         """Raises a Failure."""
         return []
 

@@ -118,6 +118,7 @@ class Event(BaseModel, frozen=True):
     in_review: str | None = None  # the id of the review that an inline comment came with
     context: str = ""  # a review's verdict, the code that an inline comment is about, a forwarded message
     files: tuple[Attachment, ...] = ()
+    embedded: tuple[Attachment, ...] = ()  # the files that `context` names, which its sender may have no right to see
     anchor: str | None = None  # what a reaction attaches to
     url: str | None = None
     has_our_marker: bool = False

@@ -14,7 +14,7 @@ from router.github.polling.poller import GitHubPoller
 from router.github.settings import GitHubSecrets, GitHubSettings
 from router.github.webhook import GitHubWebhook
 from router.http.intake import Intake
-from router.passages import Excerpt, Passage
+from router.passages import Excerpt, Passage, Sift
 from router.send_attempt import Attempt
 from router.source import ImageLink, OpenedThread, Poller, Source
 from rules.events import Event, Exposure
@@ -72,8 +72,8 @@ class GitHubSource(Source):
     def has_thread_before(self, event: Event) -> bool:
         return self._router.connection is not None and thread_so_far.can_precede(event)
 
-    async def thread_before(self, asked: BackgroundOf) -> list[Excerpt]:
-        return await thread_so_far.before(self._router.github, asked)
+    async def thread_before(self, asked: BackgroundOf, sift: Sift) -> list[Excerpt]:
+        return await thread_so_far.before(self._router.github, asked, sift)
 
     def images_in(self, event: Event, passage: Passage) -> list[ImageLink]:
         return Attachments(self._router.github, event, passage).links() if self._router.connection else []

@@ -1,10 +1,10 @@
 """What was said on an issue or a pull request before an event, in a few calls however long the thread is."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from router.failures import TryLater
 from router.github.api.client import GitHub
@@ -12,16 +12,12 @@ from router.github.marker import unmarked
 from router.github.passages import commented, editors_in, inline, is_worth_reading, reviewed
 from router.github.polling.lists import Item
 from router.github.polling.revisions import History, histories
-from router.passages import MAX_ITEMS, Excerpt, Passage, ends_of
+from router.passages import MAX_ITEMS, Excerpt, Passage, Sift, ends_of
 from rules.events import Event, Form
 from rules.facts import BackgroundOf
 
 _PAGE_SIZE = 100
-_READERS: dict[str, Callable[[Item], Passage]] = {
-    "issue_comment": commented,
-    "pull_request_review": reviewed,
-    "pull_request_review_comment": inline,
-}
+_INLINE = "pull_request_review_comment"
 
 
 @dataclass(frozen=True)
@@ -34,6 +30,15 @@ class _Remark:
     def at(self) -> datetime:
         return datetime.fromisoformat(self.item.get("created_at") or self.item["submitted_at"])
 
+    @property
+    def passage(self) -> Passage:
+        if self.kind != _INLINE:
+            is_review = self.kind == "pull_request_review"
+            return replace((reviewed if is_review else commented)(self.item), event_key=self.key, is_review=is_review)
+        # Discussions are interleaved here, so a reply names its line too.
+        placed = inline({**self.item, "in_reply_to_id": None})
+        return replace(placed, about={**inline(self.item).about, **placed.about}, event_key=self.key)
+
 
 def can_precede(event: Event) -> bool:
     subject = event.subject
@@ -42,33 +47,47 @@ def can_precede(event: Event) -> bool:
     return subject.has_comments or subject.is_pull
 
 
-async def before(github: GitHub, asked: BackgroundOf) -> list[Excerpt]:
+async def before(github: GitHub, asked: BackgroundOf, sift: Sift) -> list[Excerpt]:
     event, subject = asked.event, asked.event.subject
     assert subject
     repo, pull = event.repo or "", f"/pulls/{subject.number}"
-    with_reviews = subject.is_pull and (asked.with_thread or asked.with_discussion)
-    (comments, more_comments), (reviews, more_reviews), discussion = await asyncio.gather(
+    root = event.place.discussion if asked.with_discussion else None
+    (comments, more_comments), (reviews, more_reviews), (on_lines, more_on_lines) = await asyncio.gather(
         _ends(github, repo, f"/issues/{subject.number}/comments", is_wanted=asked.with_thread and subject.has_comments),
-        _ends(github, repo, f"{pull}/reviews", is_wanted=with_reviews),
-        _discussion(github, repo, f"{pull}/comments", event.place.discussion if asked.with_discussion else None),
+        _ends(github, repo, f"{pull}/reviews", is_wanted=subject.is_pull),
+        _newest(github, repo, f"{pull}/comments")
+        if root
+        else _ends(github, repo, f"{pull}/comments", is_wanted=subject.is_pull),
     )
     # With a personal token, GitHub also lists what its owner has drafted and shown to nobody.
     drafts = {review["id"] for review in reviews if review["state"] == "PENDING"}
-    discussion = [each for each in discussion if each.get("pull_request_review_id") not in drafts]
-    reviews = [each for each in reviews if asked.with_thread and is_worth_reading(each)]
-    talk = _earlier(asked, "issue_comment", comments) + _earlier(asked, "pull_request_review", reviews)
-    talk = sorted((each for each in talk if not asked.since or each.at >= asked.since), key=lambda each: each.at)
-    parts = [ends_of(talk), ends_of(_earlier(asked, "pull_request_review_comment", discussion))]
+    on_lines = [each for each in on_lines if each.get("pull_request_review_id") not in drafts]
+    notes = _earlier(asked, _INLINE, on_lines)
+    own = [each for each in notes if str(each.item.get("in_reply_to_id") or each.item["id"]) == root]
+    notes = [each for each in notes if not _is_sent_with(event, each)]
+    talk = _earlier(asked, "issue_comment", comments)
+    talk += _earlier(asked, "pull_request_review", [*filter(is_worth_reading, reviews)])
+
+    def wanted(remarks: list[_Remark]) -> list[_Remark]:
+        recent = (each for each in remarks if asked.with_thread and (not asked.since or each.at >= asked.since))
+        return sorted(recent, key=lambda each: each.at)
+
+    read = partial(_read, github, event, sift)
+    main, side = await asyncio.gather(ends_of(wanted(talk), read), ends_of(own if root else wanted(notes), read))
+    if asked.with_thread and not asked.since:
+        main = replace(main, between=main.between + more_comments + more_reviews)
+        side = replace(side, between=side.between + more_on_lines)
+    elsewhere = sum(each not in own for each in wanted(notes)) if root else 0
+    return [main, replace(side, is_inline=True, elsewhere=elsewhere)]
+
+
+async def _read(github: GitHub, event: Event, sift: Sift, remarks: list[_Remark]) -> list[Passage]:
+    items = {each.key: each.item for each in remarks}
+    news = [(each, items[each.event_key]) for each in await sift([each.passage for each in remarks])]
     told: dict[str, History] = {}
     with suppress(TryLater):  # what is edited then counts as anybody's
-        told = await histories(github, repo, [each.item["node_id"] for one, two, _ in parts for each in (*one, *two)])
-
-    def read(remarks: list[_Remark]) -> tuple[Passage, ...]:
-        return tuple(filter(None, (_as_it_read(each, told.get(each.item["node_id"]), event) for each in remarks)))
-
-    main, side = [Excerpt(read(start), read(newest), between) for start, newest, between in parts]
-    unread = 0 if asked.since or not asked.with_thread else more_comments + more_reviews
-    return [replace(main, between=main.between + unread), replace(side, is_discussion=True)]
+        told = await histories(github, event.repo or "", [item["node_id"] for _, item in news])
+    return [*filter(None, (_as_it_read(each, item, told.get(item["node_id"]), event) for each, item in news))]
 
 
 async def _ends(github: GitHub, repo: str, path: str, *, is_wanted: bool) -> tuple[list[Item], int]:
@@ -83,9 +102,16 @@ async def _ends(github: GitHub, repo: str, path: str, *, is_wanted: bool) -> tup
     return [*items.values()], (last - len(pages)) * len(first.items())
 
 
-async def _discussion(github: GitHub, repo: str, path: str, root: str | None) -> list[Item]:
-    listed = await github.list(repo, f"{path}?sort=created&direction=desc", at_most=MAX_ITEMS) if root else []
-    return [each for each in listed if str(each.get("in_reply_to_id") or each["id"]) == root]
+async def _newest(github: GitHub, repo: str, path: str) -> tuple[list[Item], int]:
+    """With no gap, since one discussion's comments can be anywhere in the list."""
+    return await github.list(repo, f"{path}?sort=created&direction=desc", at_most=MAX_ITEMS), 0
+
+
+def _is_sent_with(event: Event, remark: _Remark) -> bool:
+    """As a part of the same review, which then reaches the ticket as its sender's follow-up."""
+    _, _, kind, own_id = event.key.split(":")[:4]
+    review = own_id if kind == "pull_request_review" else event.in_review
+    return str(remark.item.get("pull_request_review_id")) == review and remark.at >= event.occurred_at
 
 
 def _earlier(asked: BackgroundOf, kind: str, items: list[Item]) -> list[_Remark]:
@@ -99,11 +125,10 @@ def _earlier(asked: BackgroundOf, kind: str, items: list[Item]) -> list[_Remark]
     return sorted((each for each in kept if each.key not in asked.except_for), key=lambda each: each.item["id"])
 
 
-def _as_it_read(remark: _Remark, history: History | None, event: Event) -> Passage | None:
+def _as_it_read(passage: Passage, item: Item, history: History | None, event: Event) -> Passage | None:
     """When the request was made, since its sender vouched for no later edit. None if it is hidden."""
-    passage = replace(_READERS[remark.kind](remark.item), event_key=remark.key)
     if history is None:
-        is_overtaken = bool(passage.edited) and datetime.fromisoformat(remark.item["updated_at"]) > event.occurred_at
+        is_overtaken = bool(passage.edited) and datetime.fromisoformat(item["updated_at"]) > event.occurred_at
         passage = replace(passage, editors=(None,)) if passage.edited else passage
     elif history.is_hidden:
         return None

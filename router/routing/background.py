@@ -6,6 +6,7 @@ It all has one time limit. What cannot be read is named to the worker, and never
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 import structlog
@@ -33,9 +34,9 @@ log = structlog.get_logger()
 FETCH_SECONDS = 15
 """Messages: the seconds for fetching one message's thread and images. The thread may take half of them."""
 THREAD_CHARS = 16_000
-"""Messages: the text of the thread that comes with a request. An inline discussion has as much again."""
+"""Messages: the text of the thread that comes with a request. Inline comments have as much again."""
 PASSAGE_CHARS = 4_000
-"""Messages: one message of that thread. The middle of a longer one is cut."""
+"""Messages: one message of that thread, when there is no room for more. Its middle is cut."""
 OWN, SUBJECT = "own", "subject"  # the thread's messages go by their events' keys
 _TAG_CHARS = 120
 _SAYINGS = ("reply", "review")  # our other posts only report on a ticket
@@ -62,7 +63,7 @@ class Background(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
 
 def may_show_images(asked: BackgroundOf) -> bool:
     """In the message itself or its subject, as far as can be told without parsing."""
-    return any(each.files or may_have_images(each.text) for each in _own_passages(asked).values())
+    return any(each.files or each.embedded or may_have_images(each.text) for each in _own_passages(asked).values())
 
 
 def shown_key(ticket_id: int | None, event_key: str) -> str:
@@ -95,7 +96,8 @@ async def fetch(router: RouterDeps, asked: BackgroundOf) -> Background:
 
 def _own_passages(asked: BackgroundOf) -> dict[str, Passage]:
     event, subject = asked.event, asked.event.subject
-    own = {OWN: Passage(event.text, event.author or event.sender, event_key=event.key, files=event.files)}
+    author = event.author or event.sender
+    own = {OWN: Passage(event.text, author, event_key=event.key, files=event.files, embedded=event.embedded)}
     if subject and asked.with_subject and event.text != f"{subject.title}\n\n{subject.body}".strip():
         own[SUBJECT] = Passage(subject.body, subject.author)
     return own
@@ -114,20 +116,28 @@ def _wanted(
 
 
 async def _thread(router: RouterDeps, asked: BackgroundOf) -> Background:
-    excerpts = await router.source(asked.event.source).thread_before(asked)
-    keys = {each.event_key: await own_key(router, each) for excerpt in excerpts for each in excerpt.passages}
-    said = await router.ledger.read(_said_by_tickets, set(filter(None, keys.values())))
-    shown = await router.ledger.read(events.trigger_holders, [shown_key(asked.reader, each) for each in keys])
-    unwanted = {message for message, key in keys.items() if key and (key not in said or said[key].id == asked.reader)}
-    unwanted |= {message for message in keys if shown_key(asked.reader, message) in shown}
-    excerpts = [_within_budget(_without(each, unwanted)) for each in excerpts]
+    read = await router.source(asked.event.source).thread_before(asked, partial(_news, router, asked.reader))
+    excerpts = [_within_budget(each) for each in read]
     passages = [passage for excerpt in excerpts for passage in excerpt.passages]
-    writers = [said[key] for each in passages if (key := keys[each.event_key])]
+    keys = [await own_key(router, each) for each in passages]
+    writers = [*(await router.ledger.read(_said_by_tickets, set(filter(None, keys)))).values()]
     return Background(
-        excerpts=[each for each in excerpts if each.passages or each.problem],
+        excerpts=[each for each in excerpts if each.passages or each.between or each.elsewhere or each.problem],
         hands=dict(zip((each.event_key for each in passages), await hands_in(router, passages), strict=True)),
         writers=await _with_private_repos(router, writers) if asked.event.source != GITHUB else {},
     )
+
+
+async def _news(router: RouterDeps, reader: int | None, passages: list[Passage]) -> list[Passage]:
+    """Those that the ticket has not been shown. Of our own posts, only what other tickets said."""
+    keys = [await own_key(router, each) for each in passages]
+    said = await router.ledger.read(_said_by_tickets, set(filter(None, keys)))
+    shown = await router.ledger.read(events.trigger_holders, [shown_key(reader, each.event_key) for each in passages])
+    return [
+        each
+        for each, key in zip(passages, keys, strict=True)
+        if shown_key(reader, each.event_key) not in shown and (not key or (key in said and said[key].id != reader))
+    ]
 
 
 def _said_by_tickets(db: Session, keys: Collection[str]) -> dict[str, Ticket]:
@@ -143,13 +153,6 @@ async def _with_private_repos(router: RouterDeps, writers: Sequence[Ticket]) -> 
         if await router.source(GITHUB).look_up(ExposureOf(f"{GITHUB}:{repo}")) != Exposure.PUBLIC
     }
     return {number: repo if repo in private else None for number, repo in repos.items()}
-
-
-def _without(excerpt: Excerpt, unwanted: Collection[str]) -> Excerpt:
-    start, newest = (
-        tuple(each for each in part if each.event_key not in unwanted) for part in (excerpt.start, excerpt.newest)
-    )
-    return replace(excerpt, start=start, newest=newest)
 
 
 def _within_budget(excerpt: Excerpt) -> Excerpt:
@@ -172,9 +175,21 @@ def _size(passage: Passage) -> int:
 
 
 def _shortened(excerpt: Excerpt) -> Excerpt:
-    def short(passage: Passage) -> Passage:
-        # Redacted before the cut, which could halve a secret.
-        about = {name: value and storable(value) for name, value in passage.about.items()}
-        return replace(passage, text=head_and_tail(storable(redact(passage.text)), PASSAGE_CHARS), about=about)
+    texts = [storable(redact(each.text)) for each in excerpt.passages]  # before the cut, which could halve a secret
+    limit = _longest_allowed([*map(len, texts)], THREAD_CHARS - _TAG_CHARS * len(texts))
 
-    return replace(excerpt, start=tuple(map(short, excerpt.start)), newest=tuple(map(short, excerpt.newest)))
+    def short(passage: Passage, text: str) -> Passage:
+        about = {name: value and storable(value) for name, value in passage.about.items()}
+        return replace(passage, text=head_and_tail(text, limit), about=about, is_cut=len(text) > limit)
+
+    passages, count = tuple(map(short, excerpt.passages, texts)), len(excerpt.start)
+    return replace(excerpt, start=passages[:count], newest=passages[count:])
+
+
+def _longest_allowed(lengths: list[int], room: int) -> int:
+    """The longest texts share evenly the room that the others leave."""
+    for done, length in enumerate(sorted(lengths)):
+        if length > (share := room // (len(lengths) - done)):
+            return share
+        room -= length
+    return max(lengths, default=0)

@@ -50,19 +50,21 @@ class ThreadSoFar:
         opening.deliver(db, ticket, "\n".join(parts), wakes=False, amends=True, images=background.images_of(*keys))
 
     def _told(self, excerpt: Excerpt, ticket: Ticket) -> list[str]:
-        what = "inline discussion" if excerpt.is_discussion else "thread"
-        how = self._how(ticket, is_discussion=excerpt.is_discussion)
-        parts = [f"[signalbox] The {what} before that message, oldest first. {_HEED}"]
-        parts += map(self._quoted, excerpt.start)
+        what = "inline comments" if excerpt.is_inline else "thread"
+        how = self._how(ticket, is_review=excerpt.is_inline)
+        parts = [f"[signalbox] The {what} before that message, oldest first. {_HEED}"] if excerpt.passages else []
+        parts += (self._quoted(each, ticket, excerpt) for each in excerpt.start)
         if excerpt.between:
             reach = f" It reaches the first {MAX_ITEMS:,}." if how and excerpt.between > MAX_ITEMS else ""
             parts.append(f"[signalbox] {counted(excerpt.between, 'message')} left out here.{how}{reach}")
-        parts += map(self._quoted, excerpt.newest)
+        parts += (self._quoted(each, ticket, excerpt) for each in excerpt.newest)
+        if excerpt.elsewhere:
+            parts.append(f"[signalbox] {counted(excerpt.elsewhere, 'comment')} in other discussions left out.{how}")
         if excerpt.problem:
             parts += _unread(f"The rest of the thread could not be read.{how}", excerpt.problem)
         return parts
 
-    def _quoted(self, passage: Passage) -> str:
+    def _quoted(self, passage: Passage, ticket: Ticket, excerpt: Excerpt) -> str:
         key, author = passage.event_key, passage.author
         is_ours = passage.key is not None and author not in self.background.hands[key]
         standing = "another ticket's worker" if is_ours else "team" if self._is_teams(key) else "outsider"
@@ -70,16 +72,20 @@ class ThreadSoFar:
         marked = replace(passage, text=text if self.event.recipient else passage.text)
         marked = replace(marked, about={"standing": standing, **passage.about})
         name = self.policy.name if is_ours else self.policy.called(author.login) if author else None
-        return "\n".join([shown(marked, name), *self.background.captions.get(key, ())])
+        parts = [shown(marked, name), *self.background.captions.get(key, ())]
+        if passage.is_cut:
+            how = self._how(ticket, is_review=excerpt.is_inline or passage.is_review)
+            parts.append(f"[signalbox] The middle of that message is left out.{how}")
+        return "\n".join(parts)
 
     def _is_teams(self, key: str) -> bool:
         return all(hand is not None and hand.identity in self.team for hand in self.background.hands[key])
 
-    def _how(self, ticket: Ticket, *, is_discussion: bool = False) -> str:
+    def _how(self, ticket: Ticket, *, is_review: bool = False) -> str:
         """`look` reads only the ticket's own repository and its own Slack thread."""
         event = self.event
         if event.subject and (event.repo or "").lower() == (ticket.repo or "").lower():
-            what = "reviews" if is_discussion else "issue"
+            what = "reviews" if is_review else "issue"
             return f' To read it, call look with what="{what}" and number={event.subject.number}.'
         return ' To read it, call look with what="thread".' if event.thread == ticket.thread else ""
 

@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from adapters.text import one_line, storable
 from router.messages.markdown import code_span, fenced
 from router.slack.mrkdwn import to_markdown, unescaped
+from rules.events import Attachment
 
 _MAX_PARTS = 50_000
 """Messages: the blocks, elements and cells that are read of one Slack message. The worker is told of the rest."""
@@ -51,15 +52,23 @@ _MENTIONS = {
 }
 _WORD = re.compile(r"[^\W_]+|[\[|]|[^\x00-\x7f\s•◦▪]")  # with emoji, and without emphasis or bullets
 _STYLES = {"bold": "**", "italic": "_", "strike": "~~"}
+_FILE_ID = re.compile(r"F[A-Z0-9]{1,63}")
+_FILE_ADDRESS = re.compile(rf"https://[^/]+/(?:files-pri/\w+-|files/\w+/)({_FILE_ID.pattern})\b")
 
 Node = dict[str, Any]
 
 
-def shown_beside(text: str, blocks: Iterable[Any], attachments: Iterable[Any]) -> str:
+class Shown(NamedTuple):
+    text: str = ""
+    files: tuple[Attachment, ...] = ()  # those on Slack that the text only names
+
+
+def shown_beside(text: str, blocks: Iterable[Any], attachments: Iterable[Any]) -> Shown:
     """`text` is the message's own, as Markdown. What only repeats it is left out."""
     reader = _Reader()
     parts = _unsaid(text, [*map(reader.read, blocks), *map(reader.attachment, attachments)])
-    return storable(_joined("\n\n", *parts, _CUT if reader.is_cut else ""))
+    shown = storable(_joined("\n\n", *parts, _CUT if reader.is_cut else ""))
+    return Shown(shown, tuple(reader.files.values()) if shown else ())
 
 
 def is_rich_text(block: Any) -> bool:
@@ -81,6 +90,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self.is_cut = False
+        self.files: dict[str, Attachment] = {}
         self._parts = self._depth = self._converted = 0
 
     def read(self, value: Any, between: str = "\n") -> str:
@@ -133,7 +143,7 @@ class _Reader:
             case "data_visualization":
                 return _joined("\n", _named("chart", self.read(node.get("title"))), *self._chart(node.get("chart")))
             case "image":
-                return _named("image", *self._fields(node, "title", "alt_text"))
+                return self._file("image", _node(node.get("slack_file")), *self._fields(node, "title", "alt_text"))
             case "video":
                 title = _link(self.read(node.get("title")), node.get("title_url") or node.get("video_url"))
                 about = self._fields(node, "alt_text", "description", "author_name", "provider_name")
@@ -152,6 +162,15 @@ class _Reader:
 
     def _fields(self, node: Node, *names: str) -> list[str]:
         return [self.read(node[name]) for name in names if name in node]
+
+    def _file(self, kind: str, file: Node, *about: str) -> str:
+        """Only its id is kept. An address in a message is never fetched."""
+        in_address = _FILE_ADDRESS.match(_string(file.get("url")))
+        file_id = _string(file.get("id")) or (in_address[1] if in_address else "")
+        if _FILE_ID.fullmatch(file_id):
+            name = storable(one_line(next(filter(None, about), file_id), 200))
+            self.files.setdefault(file_id, Attachment(id=file_id, name=name))
+        return _named(kind, *about)
 
     def _mrkdwn(self, value: Any) -> str:
         text = _string(value)
@@ -187,6 +206,7 @@ class _Reader:
         forwarded = [_node(_node(each).get("message")) for each in listed(card.get("message_blocks"))]
         blocks = [block for message in (card, *forwarded) for block in listed(message.get("blocks"))]
         cards = [each for message in (card, *forwarded) for each in listed(message.get("attachments"))]
+        files = [_node(each) for message in (card, *forwarded) for each in listed(message.get("files"))]
         author = unescaped(_string(card.get("author_name") or card.get("author_subname") or card.get("service_name")))
         body = _joined(
             "\n",
@@ -196,7 +216,7 @@ class _Reader:
             text,
             *map(self._field, listed(card.get("fields"))),
             *_unsaid(text, [*map(self.read, blocks), *map(self.attachment, cards)]),
-            *(_named("file", _string(_node(file).get("name"))) for file in listed(card.get("files"))),
+            *dict.fromkeys(self._file("file", file, _string(file.get("name"))) for file in files),
         )
         return _joined(
             "\n",

@@ -1,15 +1,19 @@
 """Reading a file that someone attached."""
 
-from adapters.images import MAX_IMAGE_BYTES, is_image
+from adapters.images import MAX_IMAGE_BYTES, ImageRefused, is_image
 from adapters.text import byte_order_mark, decoded, one_line, storable
 from router.failures import Refused, TryLater
+from router.slack import reads
 from router.slack.api.client import Json, Slack
 from router.slack.api.errors import SlackRefused
 from router.slack.api.transport import proxy_for
+from rules.events import Exposure
+from rules.facts import MEMBER
 
 MAX_FILE_BYTES = 1024 * 1024
 """Messages: one text file attached in Slack, in UTF-8, Windows-1252, or UTF-16 or UTF-32 with a byte-order mark."""
 _MAX_REDIRECTS = 3
+_MAX_CHANNELS = 3  # of a file's, that are checked for a public one
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf", "application/zip")
 _CONTROLS = set(map(chr, range(32))) - set("\b\t\n\v\f\r\x1b")
 
@@ -33,6 +37,25 @@ async def image_content(slack: Slack, file_id: str) -> bytes | None:
     """None if neither its name nor its type is an image's. Raises a Failure."""
     file = await _describe(slack, file_id)
     return await _download(slack, file, MAX_IMAGE_BYTES) if may_be_image(file) else None
+
+
+async def embedded_image_content(slack: Slack, file_id: str, *, channel: str, author: str, asker: str) -> bytes | None:
+    """As `image_content`, for a file that `author`'s message only names. It can name any that the app can read."""
+    file = await _describe(slack, file_id)
+    if not may_be_image(file):
+        return None
+    is_here = any(channel in (file.get(kind) or ()) for kind in ("channels", "groups", "ims"))
+    if not (is_here or file.get("user") == author or await _is_open_to(slack, file, channel, {author, asker})):
+        raise ImageRefused("it is not shared in this conversation")
+    return await _download(slack, file, MAX_IMAGE_BYTES)
+
+
+async def _is_open_to(slack: Slack, file: Json, channel: str, people: set[str]) -> bool:
+    """Whether it is in a public channel, which only the workspace's full members can be sure to read."""
+    exposures = [await reads.exposure(slack, each) for each in (file.get("channels") or ())[:_MAX_CHANNELS]]
+    if Exposure.TEAM not in exposures or await reads.is_shared_outside(slack, channel):
+        return False
+    return {await reads.membership(slack, each) for each in people} == {MEMBER}
 
 
 def may_be_image(file: Json) -> bool:

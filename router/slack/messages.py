@@ -30,7 +30,8 @@ def posted(kind: str, message: Message, channel: str, exposure: Exposure | None,
     is_marked = is_bot and message.metadata is not None and message.metadata.event_type == METADATA_TYPE
     is_ours = is_marked or author == recipient
     # Our own text is only a shortened copy of our blocks.
-    text = (blocks.shown_beside("", blocks.listed(message.blocks), ()) if is_ours else "") or _text(message.text)
+    text = (blocks.shown_beside("", blocks.listed(message.blocks), ()).text if is_ours else "") or _text(message.text)
+    beside = blocks.Shown() if is_ours else _context(message, text, is_bot)
     return Event(
         source=SLACK,
         kind=kind,
@@ -41,7 +42,8 @@ def posted(kind: str, message: Message, channel: str, exposure: Exposure | None,
         exposure=exposure,
         place=place_of(channel, message.thread_ts or message.ts),
         text=text,
-        context="" if is_ours else _context(message, text, is_bot),
+        context=beside.text,
+        embedded=beside.files,
         files=tuple(Attachment(id=file.id, name=file.name or file.id) for file in message.files or ()),
         anchor=message.ts,
         has_our_marker=is_ours,
@@ -69,7 +71,7 @@ def edited(change: Change, channel: str, exposure: Exposure | None, recipient: s
     return event.model_copy(update=as_edit)
 
 
-def _context(message: Message, text: str, is_bot: bool) -> str:
+def _context(message: Message, text: str, is_bot: bool) -> blocks.Shown:
     """Kept apart from the text, so that none of it counts as a mention, a command or the sender's own words."""
     drawn, attached = blocks.listed(message.blocks), blocks.listed(message.attachments)
     if not is_bot:

@@ -36,4 +36,6 @@ def _passage(message: Json, channel: str, me: Identity) -> Passage:
     wanted = {file["id"] for file in message.get("files") or () if may_be_image(file) or not file.get("name")}
     images = tuple(file for file in event.files if file.id in wanted)
     is_forwarded = bool(event.context)  # and so can be anybody's
-    return Passage(text, event.sender, about, is_anybodys=is_forwarded, event_key=event.key, files=images)
+    return Passage(
+        text, event.sender, about, is_anybodys=is_forwarded, event_key=event.key, files=images, embedded=event.embedded
+    )

@@ -7,11 +7,12 @@ from starlette.routing import Route
 
 from adapters.images import is_image
 from router.http.intake import Intake
-from router.passages import Excerpt, Passage
+from router.passages import Excerpt, Passage, Sift
 from router.send_attempt import Attempt
 from router.slack import catch_up, reads, thread_so_far
 from router.slack.dependencies import SlackDeps
-from router.slack.files import file_text, image_content
+from router.slack.files import embedded_image_content, file_text, image_content
+from router.slack.names import parse_place
 from router.slack.posting import FilePoster, SlackPoster
 from router.slack.settings import SlackSecrets, SlackSettings
 from router.slack.socket_mode import SocketMode
@@ -80,15 +81,19 @@ class SlackSource(Source):
         is_reply = event.anchor is not None and not event.thread.endswith(f":{event.anchor}")
         return is_reply and self._router.slack_connection is not None
 
-    async def thread_before(self, asked: BackgroundOf) -> list[Excerpt]:
-        return [await thread_so_far.before(self._router.slack, asked)] if asked.with_thread else []
+    async def thread_before(self, asked: BackgroundOf, sift: Sift) -> list[Excerpt]:
+        return [await thread_so_far.before(self._router.slack, asked, sift)] if asked.with_thread else []
 
     def images_in(self, event: Event, passage: Passage) -> list[ImageLink]:
-        return [
-            ImageLink(file.id, file.name, partial(image_content, self._router.slack, file.id), is_image(file.name))
-            for file in passage.files
-            if self._router.slack_connection
-        ]
+        if not (self._router.slack_connection and (passage.files or passage.embedded)):
+            return []
+        slack, (channel, _) = self._router.slack, parse_place(event.thread)
+        author = passage.author.id if passage.author else ""
+        embedded = partial(embedded_image_content, channel=channel, author=author, asker=event.sender.id)
+        downloads = {file: partial(embedded, slack, file.id) for file in passage.embedded}
+        downloads |= {file: partial(image_content, slack, file.id) for file in passage.files}
+        files = dict.fromkeys((*passage.files, *passage.embedded))
+        return [ImageLink(file.id, file.name, downloads[file], is_image(file.name)) for file in files]
 
     async def send(self, attempt: Attempt[ThreadWrite]) -> Receipt:
         return await self._poster(attempt).send(attempt)

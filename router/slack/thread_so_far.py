@@ -2,9 +2,10 @@
 
 import asyncio
 from contextlib import aclosing
+from dataclasses import replace
 
 from router.failures import Failure
-from router.passages import Excerpt, ends_of
+from router.passages import Excerpt, Passage, Sift, ends_of
 from router.slack.api.client import Json, Slack, pages
 from router.slack.names import parse_place, time_of
 from router.slack.passages import passages_of
@@ -17,7 +18,7 @@ MAX_READ = 10_000
 """Messages: the messages of a Slack thread that are read to reach its newest."""
 
 
-async def before(slack: Slack, asked: BackgroundOf) -> Excerpt:
+async def before(slack: Slack, asked: BackgroundOf, sift: Sift) -> Excerpt:
     channel, ts = parse_place(asked.event.thread)
     found: dict[str, Json] = {}  # each page repeats the thread's first message
     problem = None
@@ -41,6 +42,9 @@ async def before(slack: Slack, asked: BackgroundOf) -> Excerpt:
         if (asked.since or time_of(ts)) <= time_of(ts) < asked.event.occurred_at
         and f"{SLACK}:{channel}:{ts}" not in asked.except_for
     ]
-    me, (start, newest, between) = await slack.identity(), ends_of(earlier)
-    first, last = [tuple(await asyncio.to_thread(passages_of, each, channel, me)) for each in (start, newest)]
-    return Excerpt(first, last, between, problem=problem)
+    me = await slack.identity()
+
+    async def news(messages: list[Json]) -> list[Passage]:
+        return await sift(await asyncio.to_thread(passages_of, messages, channel, me))
+
+    return replace(await ends_of(earlier, news), problem=problem)

@@ -30,6 +30,7 @@ def as_answer(event: Event, request: Event) -> Event:
         "answer": event.text,
         "context": "\n\n".join(filter(None, (request.context, event.context))),
         "files": (*request.files, *event.files),
+        "embedded": (*request.embedded, *event.embedded),
         "created_as": request.kind,
     }
     return event.model_copy(update=whole)

@@ -35,7 +35,17 @@ from tests.support.fakes.github.people import FakeGitHub
 from tests.support.fakes.model import chooses, images_in
 from tests.support.fakes.slack import FakeSlack
 from tests.support.fakes.slack_server import BOT_TOKEN
-from tests.support.fakes.slack_workspace import BOT, BOT_ID, GENERAL, GUEST, MAINTAINER, REVIEWER
+from tests.support.fakes.slack_workspace import (
+    BOT,
+    BOT_ID,
+    GENERAL,
+    GUEST,
+    MAINTAINER,
+    OTHER_BOT,
+    PRIVATE,
+    RANDOM,
+    REVIEWER,
+)
 from tests.support.harnesses.routing import policy_of
 from tests.support.rig.slack_world import slack_rule
 from tests.support.rig.world import FILES, REPO, SECRET, rule
@@ -205,6 +215,75 @@ def test_a_very_long_thread_gives_its_start_and_its_newest_part_in_a_few_calls(t
     assert len(team.lists_read) == len(team.slack.calls("conversations.replies")) == 3
 
 
+def test_messages_are_cut_only_as_far_as_the_budget_needs(team):
+    github, limit = team.github, f"{'log ' * 600}Don't touch test.sh{' log' * 600}"
+    number = github.open_pull("maintainer", "Greet", {"greet.sh": "echo long\n"})
+    github.comment("reviewer", number, "trace " * 5000)
+    github.comment("reviewer", number, limit)
+    github.review("reviewer", number, "review " * 5000)
+    github.comment("maintainer", number, FIX_THIS)
+    thread = team.route()[1]
+    assert re.findall(r'middle of that message is left out. To read it, call look with what="(\w+)"', thread) == [
+        "issue",
+        "reviews",
+    ]
+    assert limit in thread and abs(len(thread) - background.THREAD_CHARS) < 1000
+
+    parts = [f"part{each}{' x' * 1300}" for each in range(4)]
+    sections = [{"type": "section", "text": {"type": "mrkdwn", "text": each}} for each in parts]
+    alert = team.slack.add_message(GENERAL, bot_id="B9", subtype="bot_message", text="", blocks=sections)
+    team.slack.reply(REVIEWER, alert, limit)
+    team.slack.reply(MAINTAINER, alert, f"{FIX_THIS} in acme/api")
+    thread = team.route()[1]
+    assert all(each in thread for each in parts) and "Don't touch" in thread and "left out" not in thread
+
+
+def test_what_is_never_shown_takes_no_place_among_a_threads_first_or_newest(team):
+    github, slack, number = team.github, team.slack, team.issue()
+    root, ours = slack.post(REVIEWER, "0"), {"event_type": METADATA_TYPE, "event_payload": {"key": "unknown"}}
+
+    def noise(count):
+        for _ in range(count):
+            github._add_comment(github.login, number, marked("**T-9** · done", "unknown"))
+            github.hidden.add(github._add_comment("visitor", number, "spam")["node_id"])
+            slack.add_message(GENERAL, user=BOT, bot_id=BOT_ID, thread_ts=root["ts"], text="done", metadata=ours)
+            slack.add_message(GENERAL, user=GUEST, subtype="channel_join", thread_ts=root["ts"], text="joined")
+
+    github._add_comment("reviewer", number, "0")
+    noise(3)
+    for each in range(1, 45):
+        github._add_comment("reviewer", number, str(each))
+        slack.add_message(GENERAL, user=REVIEWER, thread_ts=root["ts"], text=str(each))
+    noise(45)
+    github.comment("maintainer", number, FIX_THIS)
+    slack.reply(MAINTAINER, root, f"{FIX_THIS} in acme/api")
+    _, on_github, _, on_slack = team.route()
+    for thread in (on_github, on_slack):
+        assert [int(words) for _, _, words in said_in(thread)] == [0, 1, 2, *range(5, 45)]
+        assert "] 2 messages left out here" in thread
+
+
+def test_a_mention_outside_any_discussion_brings_all_inline_comments(team):
+    github = team.github
+    number = github.open_pull("maintainer", "Greet", {"greet.sh": "echo inline\n"})
+    [root] = github.review("reviewer", number, inline=["Do not rename this flag"])
+    github.reply_inline("visitor", number, root, "Why not?")
+    team.route()
+    github.review("maintainer", number, state="pending", inline=["a draft"])
+    team.arrivals.clear()
+    github.comment("maintainer", number, "@signalbox address the review")
+    thread = team.route()[1]
+    assert said_in(thread) == [("reviewer", "team", "Do not rename this flag"), ("visitor", "outsider", "Why not?")]
+    assert thread.count('on="greet.sh') == 2 and 'what="a reply"' in thread and team.read_outsider
+
+    number = github.open_pull("maintainer", "Greet", {"greet.sh": "echo own review\n"})
+    [old, new] = github.review("maintainer", number, FIX_THIS, inline=["Drafted earlier", "Sent with it"])
+    old["created_at"] = old["updated_at"] = "2020-01-01T00:00:00Z"
+    new["created_at"] = new["updated_at"] = github.reviews[-1]["submitted_at"]
+    del team.arrivals[1:3]  # their own deliveries are late
+    assert said_in(team.route()[1]) == [("maintainer", "team", "Drafted earlier")]
+
+
 def test_a_mention_brings_reviews_and_its_own_inline_discussion(team):
     github = team.github
     number = github.open_pull("maintainer", "Greet", {"greet.sh": "echo hi\n"})
@@ -213,7 +292,9 @@ def test_a_mention_brings_reviews_and_its_own_inline_discussion(team):
     github.review("maintainer", number, "a draft", state="pending")
     team.arrivals.pop()
     github.reply_inline("maintainer", number, first, FIX_THIS)
-    assert said_in(team.route()[1]) == [("reviewer", "team", "Keep the flag"), ("lint[bot]", "outsider", "Quote this")]
+    thread = team.route()[1]
+    assert said_in(thread) == [("reviewer", "team", "Keep the flag"), ("lint[bot]", "outsider", "Quote this")]
+    assert '1 comment in other discussions left out. To read it, call look with what="reviews"' in thread
     github.reply_inline("maintainer", number, first, "@signalbox and quickly")
     github.reply_inline("maintainer", number, second, "@signalbox this too")
     assert [said_in(each) for each in team.route()] == [[], [], [("lint[bot]", "outsider", "Unused variable")]]
@@ -330,6 +411,38 @@ def test_slack_images_are_told_from_other_files(team):
     assert team.widths == [[1], [2], [3]] and not team.read_outsider
     assert "fake.jpg is not a PNG" in request and "No space" in request and "not read" not in request + thread + later
     assert 'files="before.png, notes.txt"' in thread and "huge.png: it is larger than 20 MB" in later
+
+
+def test_a_file_that_a_slack_message_only_names_is_fetched_only_for_those_who_can_see_it(team):
+    slack = team.slack
+
+    def file(width, **sharing):
+        return slack.add_file(f"secret{width}.png", png(width), mimetype="image/png", **sharing)["id"]
+
+    def blocks(*files):
+        return [{"type": "image", "alt_text": "graph", "slack_file": each} for each in files]
+
+    def forwarded(*ids):
+        return [{"is_share": True, "text": "see", "files": [{"id": each, "name": "shot.png"} for each in ids]}]
+
+    by_address = {"url": f"https://files.slack.com/files-pri/T0ACME000-{file(2, channels=[GENERAL])}/a.png"}
+    closed = [file(11, groups=[PRIVATE]), file(12, ims=["D0REVIEWR"]), file(13, channels=[PRIVATE]), file(14)]
+    named = blocks(by_address, {"id": file(3, user=OTHER_BOT)}, {"id": file(15, channels=[RANDOM])}, {"id": "F404"})
+    root = slack.post(OTHER_BOT, "Alert", blocks=named)
+    slack.reply(GUEST, root, "Also", attachments=forwarded(file(16, channels=[RANDOM])))
+    slack.reply(REVIEWER, root, "And", attachments=forwarded(file(4, channels=[RANDOM])))
+    shown = {"attachments": forwarded(file(1, channels=[RANDOM]), *closed[:2])}
+    slack.reply(MAINTAINER, root, FIX_THIS, blocks=blocks(*({"id": each} for each in closed[2:])), **shown)
+    assert team.route() == []
+    slack.reply(MAINTAINER, root, "acme/api")
+    request, thread = team.route()
+    assert team.widths == [[1], [2, 3, 4]] and team.read_outsider and "secret" not in request + thread
+    assert "[file: shot.png]" in request and (request + thread).count("not shared in this conversation") == 3
+
+    slack.channels[GENERAL]["is_ext_shared"] = True
+    slack.reply(MAINTAINER, root, "More", attachments=forwarded(file(17, channels=[RANDOM]), file(5, user=MAINTAINER)))
+    team.route()
+    assert team.widths[2:] == [[5]]
 
 
 @pytest.mark.parametrize(
