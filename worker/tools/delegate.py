@@ -1,10 +1,15 @@
-"""A person's message ends the wait, and pauses the unfinished tasks. `resume` names those to carry on."""
+"""A person's message ends the wait, and pauses the unfinished tasks. `resume` names those to carry on.
+
+A task with no name gets a new one. If a name is used again, the earlier task's patch and files are moved, and the
+result says where to."""
 
 from pydantic import Field, field_validator
 
 from tickets.db.ledger import Refusal
 from worker.tools.base import Task, Tool, ToolContext
 from worker.tools.outcome import Outcome
+
+UNNAMED = "unnamed"  # until it is known which names the ticket has used
 
 
 class Delegate(Tool):
@@ -22,7 +27,7 @@ class Delegate(Tool):
         if not isinstance(tasks, list):
             return tasks
         whole = ({"task": each} if isinstance(each, str) else each for each in tasks)
-        return [{"name": f"task-{n}"} | each if isinstance(each, dict) else each for n, each in enumerate(whole, 1)]
+        return [each | {"name": each.get("name") or UNNAMED} if isinstance(each, dict) else each for each in whole]
 
     async def run(self, context: ToolContext) -> Outcome:
         assert context.delegate

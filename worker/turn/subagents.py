@@ -33,6 +33,7 @@ from worker.journal.base import CapReached, TurnClock
 from worker.journal.subagent import SubagentJournal, as_stored, create_task_runs, latest_task_runs
 from worker.tools.base import Task, ToolContext
 from worker.tools.registry import Toolbox
+from worker.turn import task_names
 from worker.turn.subagent_session import Ending, SubagentSession
 from worker.workspace import copies
 from worker.workspace.copies import Copy
@@ -69,7 +70,8 @@ class Subagents:
         """Raises what stopped a task that can carry on later, but only once the others have got as far as they can."""
         ledger = lead.deps.ledger
         earlier = await ledger.read(latest_task_runs, lead.ticket.id)
-        tasks, kept = _with_earlier(new, resume, earlier)
+        call = await ledger.read(transcript.length, lead.run_id)
+        tasks, kept = _with_earlier(task_names.named(new, resume, earlier, call), resume, earlier)
         ordered = _in_order(tasks)
         toolboxes = {task.name: self._toolbox(lead).for_task(task.tools) for task in tasks}
         await lead.environment.close()
@@ -132,6 +134,7 @@ class Subagents:
         journal = SubagentJournal(self._clock, run.id, partial(summing_up.notice, max_steps=task.steps))
         write, started = lead.deps.ledger.write, self._started.get(run.id)
         if started is None or (started.job.done() and not started.has_ending):
+            task_names.set_aside(lead.environment.workspace.scratch, run)
             copies.forget_results(lead.environment.workspace, task.name)
             if lacking := [other.name or "" for other in before if other.end is not TaskEnd.DONE]:
                 return await write(journal.end_task, TaskEnd.SKIPPED, f"It needed {', '.join(lacking)}.", None)
@@ -239,6 +242,10 @@ def _progress(db: Session, run_id: int) -> str:
 
 def _fitted(runs: list[Run], results: list[str], lead: ToolContext) -> list[str]:
     """Shares the room out, because cutting the whole in the middle would hide some tasks altogether."""
+    results = [
+        result + task_names.note_on_earlier(lead.environment.workspace.scratch, run)
+        for run, result in zip(runs, results, strict=True)
+    ]
     shown = share_out(results, max(lead.room - _FRAME_BYTES * len(runs) - len(_INTERRUPTED), lead.room // 4))
     reports = []
     for run, result, text in zip(runs, results, shown, strict=True):
