@@ -49,6 +49,7 @@ class ApplyPatch(Tool):
             patch = self.patch.removesuffix("\n").encode() + b"\n"
         else:
             return await _apply_text(self.patch, context)
+        patch_text.require_context(patch)
         await context.environment.close()  # git must not follow a link that a running command swaps in
         notes = await patches.apply(workspace, patch, recount=not self.path)
         return Outcome(f"Applied {self.path or 'the patch'}. {notes}".strip())

@@ -32,6 +32,8 @@ class Draft:
         if source is None:
             assert target
             old = self._text(target) if self._change(target).after else EMPTY  # Codex lets it replace a file
+            if old.text and not patch.hunks:
+                raise FileRefused("It would be added as an empty file, but it is there already.")
             self._put(target, old, old.rewritten(patch_text.created(patch)))
             self.done.append(f"wrote {target}")
             return
