@@ -10,8 +10,9 @@ from worker.workspace.text_file import TextFile, differing, masked, readable
 
 FOOTER_BYTES = 100
 _EXCERPT_CHARS = 300  # of a line
-_NEAR_CHARS = 16_000  # of the text on either side, which can give a secret away
+NEAR_CHARS = 16_000  # of the text on either side, which can give a secret away
 _NUMBERED = re.compile(r" *(\d{1,9})[\t→](.*)")
+_NUMBER_COLUMN = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _SEARCHED = re.compile(r"(\d{1,9})[:-] (.*)")
 _TABLES = (".tsv", ".tab", ".csv", ".txt", ".dat", ".out", ".sql", ".conllu")
 
@@ -58,16 +59,27 @@ def excerpt(file: TextFile, spans: Sequence[tuple[int, int]], masks: Masks) -> s
 
 def _shown(file: TextFile, first: int, last: int, masks: Masks, width: int) -> list[str]:
     """Masked before they are numbered or cut, either of which can leave a secret unrecognisable."""
-    before = readable("\n".join([*file.lines[max(first - 200, 0) : first - 1], ""])[-_NEAR_CHARS:])
-    after = readable("\n".join(["", *file.lines[last : last + 200]])[:_NEAR_CHARS])
-    text = readable("\n".join(line[: width + _NEAR_CHARS] for line in file.lines[first - 1 : last]))
+    before = readable("\n".join([*file.lines[max(first - 200, 0) : first - 1], ""])[-NEAR_CHARS:])
+    after = readable("\n".join(["", *file.lines[last : last + 200]])[:NEAR_CHARS])
+    text = readable("\n".join(line[: width + NEAR_CHARS] for line in file.lines[first - 1 : last]))
     skipped = before.count("\n")
     lines = masked(before + text + after).split("\n")[skipped : skipped + last - first + 1]
     masks.note(text, "\n".join(lines))
     return lines
 
 
-def without_numbers(text: str, *, throughout: bool) -> str:
+def unnumbered_edit(file: TextFile, old: str, new: str) -> tuple[str, str]:
+    """Without read_file's numbers, if `old` was plainly copied with them. In a table they may be its first column."""
+    bare = _without_numbers(old, throughout=True)
+    if old in file.flat or bare == old or not bare.strip() or _NUMBER_COLUMN.search(file.flat):
+        return old, new
+    # A number stands only at the start of a line.
+    if bare in file.flat and not re.search(rf"(?m)^[ \t]*{re.escape(bare)}", file.flat):
+        return old, new
+    return bare, _without_numbers(new, throughout=False)
+
+
+def _without_numbers(text: str, *, throughout: bool) -> str:
     """As it was before read_file numbered it. With `throughout`, only if every line has a number."""
     bare, following = [], ""
     for line in text.removesuffix("\n").split("\n"):
@@ -89,7 +101,7 @@ def copied_number(old: TextFile, new: TextFile, name: str) -> str | None:
     ]
     numbers = {at: int(match[1]) for at, line in added if (match := _NUMBERED.fullmatch(line))}
     # A table's first column can count too, so there only the file's own line after its number is a sign.
-    is_table = name.lower().endswith(_TABLES) or (numbers and re.search(r"(?m)^ *\d+\t", old.flat))
+    is_table = name.lower().endswith(_TABLES) or (numbers and _NUMBER_COLUMN.search(old.flat))
     for at, line in added:
         match = _NUMBERED.fullmatch(line) or _SEARCHED.fullmatch(line)
         is_own_line = match and match[2].strip() and [match[2]] == old.lines[int(match[1]) - 1 : int(match[1])]

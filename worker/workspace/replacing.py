@@ -3,7 +3,7 @@
 from adapters.text import counted, first_few
 from worker.files import FileRefused
 from worker.workspace.corruption import Masks
-from worker.workspace.line_numbers import excerpt, without_numbers
+from worker.workspace.line_numbers import excerpt, unnumbered_edit
 from worker.workspace.nearest import nearest_lines
 from worker.workspace.text_file import Mismatch, TextFile
 
@@ -21,9 +21,7 @@ class Replacements:
         self._spans: list[tuple[int, int]] = []  # the first and last line of some new texts, counted from 1
 
     def make(self, old: str, new: str, *, everywhere: bool = False) -> None:
-        old, new = self.file.as_lf(old), self.file.as_lf(new)
-        if old not in self.file.flat and (bare := without_numbers(old, throughout=True)).strip() and bare != old:
-            old, new = bare, without_numbers(new, throughout=False)
+        old, new = unnumbered_edit(self.file, self.file.as_lf(old), self.file.as_lf(new))
         try:
             self.file, starts = self.file.replaced(old, new, everywhere=everywhere)
         except Mismatch as mismatch:

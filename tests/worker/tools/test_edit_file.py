@@ -61,6 +61,29 @@ def test_a_table_whose_first_column_counts_is_written_as_it_is(tools):
     assert "a line number" in tools("write_file", path="ids.tsv", content=tools("read_file", path="ids.tsv"))
 
 
+def test_a_number_that_may_be_data_is_not_taken_for_a_line_number(tools):
+    for text, old, new in [
+        ("1\tapple\n2\tpear\n", "3\tpear", "3\tpear\n4\tplum"),
+        ("1\tapple\n2\tpear\n", "2\t2\tpear", "2\t2\tpear\n3\tplum"),
+        ("1\tapple\n2\tpineapple pie\n", "3\tpie", "3\ttart"),
+        ("apple\npineapple pie\n", "3\tpie", "3\ttart"),
+    ]:
+        tools.put("fruit", text)
+        assert "`old` is not in it" in tools("edit_file", path="fruit", old=old, new=new)
+        assert tools.get("fruit") == text.encode()
+
+
+def test_an_edit_is_made_as_often_as_it_is_meant(tools):
+    tools.put("m.py", "a b b\n")
+    edit = {"old": "a", "new": "a c"}
+    tools("edit_file", path="m.py", edits=[edit], **edit)
+    assert "stands in 2 places" in tools("replace", path="m.py", old="b", new="d", expected_replacements=1)
+    assert "2 places, and you expected 3" in tools("replace", path="m.py", old="b", new="d", expected_replacements=3)
+    tools("replace", path="m.py", old="b", new="d", expected_replacements=2)
+    tools("replace", path="m.py", old="a", new="e", expected_replacements=1)
+    assert tools.get("m.py") == b"e c d d\n"
+
+
 def test_a_write_to_a_read_only_checkout_or_to_git_says_why(tools):
     assert "inside .git, which is read-only: Signalbox makes" in tools("write_file", path=".git/config", content="")
     assert "belong in $SCRATCH" in tools("write_file", path="/tmp/notes", content="")

@@ -40,6 +40,7 @@ class EditFile(Tool):
     all: bool = False
     edits: list[Edit] = Field([], max_length=MAX_EDITS)
     insert_line: Annotated[NonNegativeInt | None, UNLISTED] = None  # `new` goes in after it
+    expected_replacements: Annotated[NonNegativeInt, UNLISTED] = 0  # of each `old`
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -51,6 +52,8 @@ class EditFile(Tool):
 
     async def run(self, context: ToolContext) -> Outcome:
         own = [Edit(old=self.old or "", new=self.new or "")] if self.old or self.new or not self.edits else []
+        if any((each.old, each.new) == (self.old, self.new) for each in self.edits):  # one edit, said both ways
+            own = []
         edits, report = [*own, *self.edits], ["", ""]
 
         def change(file: TextFile) -> TextFile:
@@ -73,7 +76,10 @@ class EditFile(Tool):
 
     def _make(self, edit: Edit, made: Replacements) -> None:
         if edit.old:
-            made.make(edit.old, edit.new, everywhere=self.all or edit.all)
+            before, expected = made.count, self.expected_replacements
+            made.make(edit.old, edit.new, everywhere=self.all or edit.all or expected > 1)
+            if expected and (count := made.count - before) != expected:
+                raise FileRefused(f"`old` stands in {counted(count, 'place')}, and you expected {expected:,}.")
         elif self.insert_line is not None:
             made.insert(self.insert_line, edit.new)
         else:
