@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 import string
 import textwrap
 from base64 import b64encode
@@ -16,7 +15,9 @@ from router.send_attempt import Attempt
 from rules.events import Place
 from tickets.models.repo_writes import CreateIssue, LineComment, Review
 from tickets.runs.artifacts import without_credentials
-from worker.workspace.search.scan import _around
+from worker.workspace.corruption import Masks
+from worker.workspace.search.rows import rows
+from worker.workspace.search.scan import Hits
 
 _random = random.Random(1)
 
@@ -148,11 +149,12 @@ def test_a_diff_keeps_its_lines_and_no_code_hides_in_a_key():
     assert shown.count("\n") == 12 and shown.endswith("def main():\n")
 
 
-def test_a_search_s_excerpt_holds_no_half_of_a_secret():
+def test_a_search_s_excerpt_holds_no_half_of_a_secret(tmp_path):
     token = f"ghp_{drawn(36)}"
     for gap in range(0, 400, 7):
         line = f"{'a ' * 300}{token}{' ' * gap} needle {' ' * gap}{token}{' b' * 300}"
-        shown = redact(_around(re.search("needle", line)))
+        (tmp_path / "file").write_text(line)
+        [shown] = rows(tmp_path, Hits("file", [(0, line.index("needle"))], 1, 1), Masks(tmp_path / "masks"))
         assert "needle" in shown and token[4:10] not in shown and token[-6:] not in shown
 
 

@@ -36,6 +36,10 @@ def test_names_case_context_and_other_agents_options_each_take_one_call(tools):
         ("Grep", {"pattern": "NEEDLE", "-i": True, "glob": "!src", "-n": True}, "top.py\n1: needle"),
         ("grep", {"pattern": "e(", "literal": True, "path": "build", "-A": 1}, "build/out.js\n2: Needle(\n3- b"),
         ("Grep", {"pattern": "y.n", "multiline": True, "type": "py", "output_mode": "count"}, "src/app.py: 2"),
+        ("Grep", {"pattern": "hay", "offset": 0}, "src/app.py\n1: hay"),
+        ("Grep", {"pattern": "hay|needle", "offset": 1}, "src/app.py\n2: needle = 1\n\ntop.py\n1: needle"),
+        ("Grep", {"pattern": "hay|needle", "offset": 1, "output_mode": "count"}, "top.py: 1"),
+        ("Glob", {"pattern": "*.py", "offset": 1}, "top.py"),
     ]
     assert [tools(name, **arguments) for name, arguments, _ in cases] == [found for _, _, found in cases]
 
@@ -85,6 +89,21 @@ def test_it_follows_no_link_and_runs_nothing_from_the_checkout(workspace, tmp_pa
     for path in (str(outside), "../../outside", "$SCRATCH/../../outside"):
         with pytest.raises(Refusal, match="No file fits"):
             search(workspace, "private", path)
+
+
+def test_a_secret_is_masked_by_what_stands_around_it_in_its_file(tools):
+    secret = "k3Jd9sLq0P" + "zXw7Vb2Nm5"
+    pair = f"- name: DB_PASSWORD\n  value: {secret}\n"
+    tools.put("s/far.yaml", "# é\n" * 9_000 + pair + "\n" * 40_000 + pair)
+    tools.put("s/long", f"DB_PASSWORD={secret} {'é' * 40} value")
+    tools.put("s/longer", f"DB_PASSWORD={secret} {'é' * 40} value {'x ' * 200}")
+    tools.put("s/netrc", f"machine a.example\nlogin bob\npassword {secret}\n")
+    alone = tools("search", pattern="value|^password", path="s")
+    around = tools("search", pattern="name:|login", path="s", context=1)
+    assert (alone.count("[redacted]"), around.count("[redacted]")) == (5, 3)
+    assert f"1: …[redacted] {'é' * 40} value" in alone and "2: login bob\n3- password [redacted]" in around
+    assert "9002:   value: [redacted]\n49004:   value: [redacted]\n" in alone and secret[-5:] not in alone + around
+    assert "how you are shown a secret" in tools("write_file", path="copy.yaml", content="  value: [redacted]\n")
 
 
 def test_output_is_capped_and_says_so(workspace):

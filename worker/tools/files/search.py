@@ -64,6 +64,7 @@ class Search(Tool):
     multiline: Flag = False
     line_numbers: Flag = True  # they are always shown
     limit: Count = 0
+    offset: Annotated[Count, Field(le=1_000_000)] = 0
     output_mode: Annotated[Literal["content", "files_with_matches", "count"], UNLISTED] = "content"
 
     async def run(self, context: ToolContext) -> Outcome:
@@ -78,5 +79,6 @@ class Search(Tool):
             after=min(self.after or self.context, MAX_CONTEXT),
             only_files=self.output_mode != "content",
             limit=self.limit,
+            offset=self.offset,
         )
         return Outcome(await search(context.environment.workspace, self.pattern, self.path, options))

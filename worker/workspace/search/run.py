@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from tickets.db.ledger import Refusal
 from worker.files import MAX_FILE_BYTES, WORKSPACE, FileRefused, listing, real_path
 from worker.workspace.checkout import Workspace
 from worker.workspace.search import scan
+from worker.workspace.search.rows import rows
 from worker.workspace.search.scan import Hits, Options, Query
 
 SECONDS = 20.0
@@ -31,13 +33,15 @@ async def search(workspace: Workspace, pattern: str, path: str, options: Options
     query = Query(str(root), paths, pattern, "" if glob == "." else glob, SECONDS, options or Options())
     found, is_late = await _scan(query)
 
-    lines = []
+    lines, deadline = [], time.monotonic() + SECONDS
     for hits in (each for each in found if each.count):
         if query.lists_files:
             lines.append(prefix + hits.path + (f": {hits.count:,}" if pattern else ""))
+        elif time.monotonic() > deadline:  # masking takes time too
+            is_late = True
         else:
-            more = hits.count - hits.shown
-            lines += [prefix + hits.path, *hits.lines, *([f"[and {more:,} more in this file]"] if more else []), ""]
+            more, shown = hits.count - hits.shown, await asyncio.to_thread(rows, root, hits, workspace.masks)
+            lines += [prefix + hits.path, *shown, *([f"[and {more:,} more in this file]"] if more else []), ""]
     if is_late:
         lines.append(f"[Stopped after {SECONDS:g} seconds, unfinished. Simplify the pattern, or narrow the path.]")
     elif sum(hits.shown for hits in found) == query.most:

@@ -26,8 +26,6 @@ MAX_LINES = 100
 MAX_FILES = 300
 """Tools: the files that one search lists by name."""
 MAX_LINES_IN_FILE = 20
-_LINE_CHARS = 200
-_WORD = re.compile(r"[\w+/-]{1,100}+(?=[^\w+/-])")
 _MEMORY_BYTES = 1 << 30
 _MAX_GLOBS = 50
 _CHOICES = re.compile(r"{([^{},]*,[^{}]*)}")
@@ -45,6 +43,7 @@ class Options:
     after: int = 0
     only_files: bool = False
     limit: int = 0
+    offset: int = 0  # how many to pass over of what `limit` counts
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Query:
 @dataclass(frozen=True)
 class Hits:
     path: str
-    lines: list[str] = field(default_factory=list)
+    places: list[tuple[int, int | None]] = field(default_factory=list)  # lines to show, from 0, and where each matches
     count: int = 0  # of the lines that match; 0 if the file is too large to search
     shown: int = 0  # of those
 
@@ -129,52 +128,50 @@ def _fits(path: str, glob: str) -> bool:
 
 def _existing(query: Query, paths: Iterable[str]) -> Iterator[Hits]:
     """Git still lists a file that has been deleted."""
-    return islice((Hits(path, [], 1, 1) for path in paths if lexists(Path(query.root, path))), query.most)
+    found = (Hits(path, [], 1, 1) for path in paths if lexists(Path(query.root, path)))
+    return islice(found, query.options.offset, query.options.offset + query.most)
 
 
 def _search(query: Query, paths: Sequence[str], pattern: re.Pattern[str]) -> Iterator[Hits]:
-    room, options = query.most, query.options
+    room, options, to_skip = query.most, query.options, query.options.offset
     for path in paths:
-        if (text := _text(Path(query.root), path)) is None:
+        if (text := searched_text(Path(query.root), path)) is None:
             yield Hits(path)
             continue
         lines = text.removesuffix("\n").split("\n") if text else []
         if not (found := _across(lines, pattern) if options.spans_lines else _within(lines, pattern)):
             continue
+        skipped = min(to_skip, 1 if query.lists_files else len(found))
+        to_skip -= skipped
+        if skipped == (1 if query.lists_files else len(found)):
+            continue
         if query.lists_files:
             hits = Hits(path, [], len(found), 1)
         else:
-            shown = list(found)[: min(room, MAX_LINES_IN_FILE) if paths[1:] else room]
+            shown = list(found)[skipped:][: min(room, MAX_LINES_IN_FILE) if paths[1:] else room]
             near = {each for at in shown for each in range(max(at - options.before, 0), at + options.after + 1)}
-            first = min(near, default=0)
-            rows = [
-                "--\n" * (at > first and at - 1 not in near and len(near) > len(shown))
-                + f"{at + 1}{':' if at in found else '-'} {_around(lines[at], *found.get(at, (0, 0)))}"
-                for at in sorted(near)
-                if at < len(lines)
-            ]
-            hits = Hits(path, rows, len(found), len(shown))
+            hits = Hits(path, [(at, found.get(at)) for at in sorted(near)], len(found) - skipped, len(shown))
         yield hits
         if (room := room - hits.shown) == 0:
             return
 
 
-def _within(lines: Sequence[str], pattern: re.Pattern[str]) -> dict[int, tuple[int, int]]:
+def _within(lines: Sequence[str], pattern: re.Pattern[str]) -> dict[int, int]:
     """For each line that matches, where it does."""
     if not any(map(pattern.search, lines)):  # most files, and quicker than the loop below
         return {}
-    return {at: match.span() for at, line in enumerate(lines) if (match := pattern.search(line))}
+    return {at: match.start() for at, line in enumerate(lines) if (match := pattern.search(line))}
 
 
-def _across(lines: Sequence[str], pattern: re.Pattern[str]) -> dict[int, tuple[int, int]]:
+def _across(lines: Sequence[str], pattern: re.Pattern[str]) -> dict[int, int]:
     found, text, at, done = {}, "\n".join(lines), 0, 0
     for match in pattern.finditer(text) if lines else ():
         at, done = at + text.count("\n", done, match.start()), match.start()
-        found.update(dict.fromkeys(range(at, at + match[0].rstrip("\n").count("\n") + 1), (0, 0)))
+        found.update(dict.fromkeys(range(at, at + match[0].rstrip("\n").count("\n") + 1), 0))
     return found
 
 
-def _text(root: Path, path: str) -> str | None:
+def searched_text(root: Path, path: str) -> str | None:
     """None for a file that is too large, and empty for a binary one or a link."""
     try:
         status = (root / path).lstat()
@@ -185,17 +182,6 @@ def _text(root: Path, path: str) -> str | None:
         return ""
     text = decoded(content)
     return "" if "\0" in text else text.replace("\r\n" if "\n" in text else "\r", "\n")
-
-
-def _around(line: str, first: int, last: int) -> str:
-    start = max(0, min(first - _LINE_CHARS // 4, len(line) - _LINE_CHARS))
-    end = start + _LINE_CHARS
-    # Half a secret would no longer be masked, so a word that the cut divides is left out.
-    if start and (word := _WORD.match(line, start - 1, first)):
-        start = word.end()
-    if end < len(line) and (word := _WORD.match(line[last : end + 1][::-1])):
-        end -= word.end() - 1
-    return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"
 
 
 if __name__ == "__main__":
