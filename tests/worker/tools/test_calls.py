@@ -53,6 +53,11 @@ NAMES = [
     ),
     ("Bash", {"command": "ls", "timeout": 5_000, "description": "List"}, "shell", {"command": "ls", "timeout": 5}),
     ("bash", {"command": "ls", "timeout": 30}, "shell", {"command": "ls", "timeout": 30}),
+    ("bash", {"command": "make", "timeout": 1_800}, "shell", {"command": "make", "timeout": 1_800}),
+    ("bash", {"command": "make", "timeout": 120_000}, "shell", {"command": "make", "timeout": 120}),
+    ("exec_command", {"cmd": "ls", "login": True, "tty": False}, "shell", {"command": "ls"}),
+    ("Bash", {"command": "a", "is_background": True, "cwd": "b"}, "background", {"command": "a", "workdir": "b"}),
+    ("shell", {"command": ["apply_patch", PATCH], "workdir": ".", "on": None}, "apply_patch", {"patch": PATCH}),
     ("shell", {"command": "ls", "timeout": 1_200}, "shell", {"command": "ls", "timeout": 1_200}),
     ("Bash", {"command": "serve", "run_in_background": True}, "background", {"command": "serve"}),
     ("exec_command", {"cmd": "ls", "cwd": "src", "yield_time_ms": 9}, "shell", {"command": "ls", "workdir": "src"}),
@@ -139,6 +144,20 @@ def test_the_editor_of_anthropics_models_inserts_and_claude_codes_edit_creates(t
     tools("str_replace_editor", command="insert", path="src/app.py", insert_line=1, new_str="straw\n")
     tools("Edit", file_path="new.py", old_string="", new_string="x\n")
     assert (tools.get("src/app.py"), tools.get("new.py")) == (b"hay\nstraw\nneedle = 1\n", b"x\n")
+
+
+def test_a_patch_that_is_meant_for_another_place_leaves_the_checkout_alone(tools):
+    tools.put("a", "kept")
+    for command in (["apply_patch", PATCH], f"apply_patch <<'EOF'\n{PATCH}\nEOF"):
+        for key, value in (("on", "copy"), ("On", "base"), ("workdir", "src")):
+            assert f"takes no `{key}`" in tools("shell", command=command, **{key: value})
+    assert tools.get("a") == b"kept"
+
+
+def test_an_argument_that_is_left_out_or_zero_asks_for_nothing(tools):
+    assert tools("ls") == tools("list_dir", dir_path="", limit=50) == tools("read_file", path=".")
+    assert "top.py" in tools("ls") and "path: Field required" in tools("Read")
+    assert tools("Read", file_path="src/app.py", offset=0, limit=0) == "1\thay\n2\tneedle = 1\n"
 
 
 def test_a_sub_agents_list_takes_other_names_and_no_other_name_gets_round_it(tools):

@@ -1,7 +1,10 @@
+from typing import Annotated
+
 from tickets.db.ledger import Refusal
 from worker.sandbox.background import ending_of
-from worker.tools.base import Tool, ToolContext
+from worker.tools.base import UNLISTED, Tool, ToolContext
 from worker.tools.commands import base, read_only
+from worker.tools.commands.shell import change_to
 from worker.tools.outcome import Outcome
 
 
@@ -14,13 +17,15 @@ class Background(Tool):
     id: int = 0
     stop: bool = False
     wait: float = 2
+    workdir: Annotated[str, UNLISTED] = ""
 
     async def run(self, context: ToolContext) -> Outcome:
         environment = context.environment
         if bool(self.command) == bool(self.id) or (self.command and self.stop):
             raise Refusal("Give either a command to start, or the id of one to read or stop.")
-        base.check(self.command)
-        number = self.id or await environment.start(self.command)
+        command = change_to(self.workdir, environment.workspace) + self.command
+        base.check(command)
+        number = self.id or await environment.start(command)
         running = environment.backgrounds.get(number)
         is_stopped = self.stop and running.is_running
         if is_stopped:

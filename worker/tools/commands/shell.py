@@ -27,7 +27,7 @@ class Shell(Tool):
     on: Literal["copy", "base", "base+tests"] | None = None
 
     async def run(self, context: ToolContext) -> Outcome:
-        command = _change_to(self.workdir, context.environment.workspace) + self.command
+        command = change_to(self.workdir, context.environment.workspace) + self.command
         base.check(command)
         longest = context.deps.config.worker.command_seconds
         seconds = self.timeout if 0 < self.timeout < longest else longest
@@ -48,7 +48,7 @@ class Shell(Tool):
         return base.report(result.whole, state, context.environment.egress, failed=failed, remarks=remarks)
 
 
-def _change_to(folder: str, workspace: Workspace) -> str:
+def change_to(folder: str, workspace: Workspace) -> str:
     """What goes before the command, on its first line, so that the shell's line numbers hold."""
     if not folder:
         return ""

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt
 
 from adapters import images
 from adapters.text import counted, printable
@@ -37,7 +37,7 @@ class ReadFile(Tool):
     path: str
     start_line: int = 0  # below 0, either counts from the end
     end_line: int = 0
-    limit: Annotated[PositiveInt | None, UNLISTED] = None
+    limit: Annotated[NonNegativeInt, UNLISTED] = 0
 
     async def run(self, context: ToolContext) -> Outcome:
         root, path = context.locate(self.path)
