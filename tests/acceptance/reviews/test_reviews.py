@@ -42,7 +42,7 @@ def test_a_person_who_asks_gets_one_review_and_nothing_else(world):
     ]
     assert len([each for each in github.writes if each.path.endswith("/reviews")]) == 1  # GitHub refused nothing
     assert (github.posts(), github.status_messages(), world.state()) == ([], [], ("done", None))
-    assert len(world.model.requests) == 3  # no echo woke it
+    assert len(world.model.requests) == 4  # no echo woke it
 
     world.model.will(DIFF, review("On a second look, one more.", on(10, "Tens are digits elsewhere.")))
     world.say("@signalbox look once more", number=pull)

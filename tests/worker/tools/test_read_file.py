@@ -64,5 +64,8 @@ def test_an_image_is_shown_whatever_its_name_and_a_broken_one_is_refused_by_name
     tools.put("pointer.png", "version https://git-lfs.github.com/spec/v1\n")
     outcome = tools.outcome("read_file", {"path": "shot"})
     assert outcome.text == "shot is shown at 2000 by 50 pixels." and outcome.images[0].data.startswith(b"\x89PNG")
+    Image.new("L", (100, 5_000)).save(tools.files / "page.png")
+    part = tools("read_file", path="page.png", start_line=4_001)
+    assert part.startswith("Rows 4,001 to 5,000 of page.png are shown at 100 by 1000 pixels.")
     assert tools("read_file", path="broken.png").startswith("Error: broken.png is damaged")
     assert tools("read_file", path="pointer.png").startswith("1\tversion")

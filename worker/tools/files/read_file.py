@@ -55,11 +55,17 @@ class ReadFile(Tool):
             return Outcome(self._listing(files.entries(root, path)))
         # A Git LFS pointer has an image's name, and its text says what it is.
         if images.is_image(path, start) and not start.startswith(b"version https"):
-            image = images.prepare(self.path, files.read(root, path, limit=images.MAX_IMAGE_BYTES))
-            return Outcome(f"{image.name} is shown at {image.width} by {image.height} pixels.", images=(image,))
+            return self._picture(files.read(root, path, limit=images.MAX_IMAGE_BYTES))
         file = text_of(files.read(root, path), self.path)
         first, last = self._range(file.length)
         return Outcome(line_numbers.page(file, first, last, context.room, context.environment.workspace.masks))
+
+    def _picture(self, content: bytes) -> Outcome:
+        rows = (max(self.start_line, 1), max(self.end_line, 0) or sys.maxsize)
+        image = images.prepare(self.path, content, rows)
+        part = f"Rows {rows[0]:,} to {min(rows[1], image.full_height):,} of " if image.full_height else ""
+        shown = f"{part}{image.name} {'are' if part else 'is'} shown at {image.width} by {image.height} pixels."
+        return Outcome(f"{shown} {images.how_to_enlarge(image)}".strip(), images=(image,))
 
     def _listing(self, names: list[str]) -> str:
         first, last = self._range(len(names))
