@@ -3,23 +3,31 @@
 import codecs
 import re
 
-from adapters.redaction import redact_tokens
+from adapters.redaction import REDACTED, secrets_in
 
 # Only this much can still be redrawn, which keeps the cost of each move bounded. Nothing past it is lost.
 _ROWS, _COLUMNS = 500, 4_096
 _WIDEST_GAP = 200  # that a move to the right opens
+# Output is drawn in batches, so that a secret is looked for with this much text on either side, wherever chunks end.
+_BATCH, _CONTEXT = 160_000, 32_000
+_LINE_END = re.compile(r"\r\0{0,3}\n")  # in UTF-16 and UTF-32 too
 _STYLE = re.compile(r"\x1b(?:\[[0-?]*m|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>])")
 _MOVE = re.compile(r"[\r\x08]|\x1b[78Mc]|\x1b\[([0-?]{0,64})[ -/]{0,4}([@-~])")
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[()])?\Z")
+_UNFINISHED = re.compile(r"(?:\r\0{0,3}|\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[()])?)\Z")
 _SHORT_FORMS = {"\r": "G", "\x08": "D", "\x1b7": "s", "\x1b8": "u", "\x1bM": "A", "\x1bc": "H"}
 
 
 class Screen:
-    """Drops colours and applies redraws. Tabs and long lines stay as they are, and so does what a clear scrolls off."""
+    """Drops colours and applies redraws. Tabs and long lines stay as they are, and so does what a clear scrolls off.
+
+    From the first redraw on it masks secrets, since one that is partly drawn over would no longer be recognised.
+    """
 
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._held = ""  # a line that the next chunk may finish
+        self._held = ""  # not drawn yet
+        self._before = ""  # what was printed last before that, unmasked
+        self._has_moved = False
         self._done: list[str] = []
         self._rows = [""]
         self._row = self._column = 0
@@ -27,27 +35,37 @@ class Screen:
 
     def add(self, chunk: bytes) -> str:
         """Returns the text that can no longer change."""
-        text = self._held + self._decoder.decode(chunk)
-        end = max(text.rfind("\n"), text.rfind("\r")) + 1
-        self._draw_until(text, end if len(text) - end <= _COLUMNS else _before_unfinished(text))
-        self._scroll(min(len(self._rows) - _ROWS, self._row))
+        self._held += self._decoder.decode(chunk)
+        if len(self._held) >= _BATCH:
+            self._advance(keep=_CONTEXT)
+            self._scroll(min(len(self._rows) - _ROWS, self._row))
         done, self._done = self._done, []
         return "".join(done)
 
     def take(self, *, is_last: bool = True) -> str:
         """Returns the rest, and starts an empty screen."""
-        text = self._held + self._decoder.decode(b"", final=is_last)
-        self._draw_until(text, len(text) if is_last else _before_unfinished(text))
+        self._held += self._decoder.decode(b"", final=is_last)
+        self._advance(is_last=is_last)
         while len(self._rows) > self._row + 1 and not any(self._rows[-2:]):
             self._rows.pop()  # what a program has erased below its last words
         shown = "".join(self._done) + "\n".join(self._rows)
         self._done, self._rows, self._row, self._column = [], [""], 0, 0
         return shown
 
-    def _draw_until(self, text: str, end: int) -> None:
-        text, self._held = _STYLE.sub("", text[:end]).replace("\r\n", "\n"), text[end:]
-        if _MOVE.search(text):
-            text = redact_tokens(text)  # one that is partly drawn over would no longer be recognised
+    def _advance(self, *, keep: int = 0, is_last: bool = False) -> None:
+        """Draws what is held, but for about its last `keep` characters."""
+        end = len(self._held) if is_last else _before_unfinished(self._held)
+        text, unfinished = _LINE_END.sub("\n", _STYLE.sub("", self._held[:end])), self._held[end:]
+        end = _before_unfinished(text[: _break_before(text, len(text) - keep)]) if keep else len(text)
+        self._has_moved = self._has_moved or bool(_MOVE.search(text))
+        if self._has_moved:
+            masked, end = _masked(self._before, text, end)
+            self._draw(masked)
+        else:
+            self._done.append(text[:end])  # out of reach, because nothing in it is masked
+        self._before, self._held = (self._before + text[:end])[-_CONTEXT:], text[end:] + unfinished
+
+    def _draw(self, text: str) -> None:
         start = 0
         for move in _MOVE.finditer(text):
             self._write(text[start : move.start()])
@@ -113,6 +131,23 @@ class Screen:
         elif kind == "K":
             rest = line[self._column + 1 :] if part == 1 else ""
             self._rows[self._row] = rest and rest.rjust(len(line))
+
+
+def _masked(before: str, text: str, end: int) -> tuple[str, int]:
+    """The text up to `end`, or to the end of a secret that lies across it, and where that is."""
+    content, first = (before + text).encode(), len(before.encode())
+    parts, start, last = [], first, first + len(text[:end].encode())
+    for secret in secrets_in(content):
+        if secret.end > start and secret.start < last:
+            parts.append(content[start : secret.start].decode())
+            start, last = secret.end, max(last, secret.end)
+    return REDACTED.join([*parts, content[start:last].decode()]), len(content[first:last].decode())
+
+
+def _break_before(text: str, end: int) -> int:
+    """Between two lines or two words, if there is such a place nearby."""
+    places = (text.rfind(mark, max(end - _CONTEXT, 0), max(end, 0)) + 1 for mark in '\n "')
+    return next(filter(None, places), max(end, 0))
 
 
 def _before_unfinished(text: str) -> int:

@@ -2,9 +2,12 @@
 
 import pytest
 
+from adapters import screen as screen_module
+from adapters.redaction import redact
 from adapters.screen import Screen
 
 TOKEN = "ghp_" + "k3Jd9sLq0PzXw7Vb2Nm5Rt8Yc1Hf4Ga6UeIo"
+PASSWORD = TOKEN[4:24]
 
 
 def shown(text, size=65_536):
@@ -53,3 +56,41 @@ def test_a_read_between_two_chunks_splits_no_character_and_no_escape():
     for chunk in (b"ready \xc3", b"\xa9 \x1b[3", b"1mred"):
         read.append(screen.add(chunk) + screen.take(is_last=False))
     assert read == ["ready ", "é ", "red"]
+
+
+SECRETS = [
+    f"DB_PASSWORD={PASSWORD}\rother=1\r",
+    f"https://u:{PASSWORD}@h.com/x\r100% done\n",
+    f"{TOKEN}\r\n".encode("utf-16-le").decode(),
+    f"{TOKEN}\rxy".encode("utf-16-le").decode(),
+    f"- name: DB_PASSWORD\n  value: {PASSWORD}\n\x1b[2A\x1b[2Kdone\n",
+    f"DB_PASSWORD=\x1b[1m{PASSWORD}\x1b[0m\nnext\n\x1b[2Aother=1\n",
+]
+
+
+@pytest.mark.parametrize("printed", SECRETS)
+def test_a_secret_stays_masked_wherever_it_falls_between_two_batches(printed, monkeypatch):
+    monkeypatch.setattr(screen_module, "_BATCH", 500)
+    monkeypatch.setattr(screen_module, "_CONTEXT", 100)
+    for start in ("", "1%\r2%\n"):
+        for length in range(0, 520, 7):
+            before = "é" * length + "\n"
+            seen = redact(shown(start + before + printed + "\n\n" + "z" * 600, 3)).replace("\0", "")
+            assert PASSWORD[-8:] not in seen and before in seen and seen.endswith("z" * 600), length
+
+
+def test_a_secret_is_masked_by_a_name_that_an_earlier_read_took():
+    screen = Screen()
+    screen.add(b"- name: DB_PASSWORD\n")
+    screen.take(is_last=False)
+    screen.add(f"  value: {PASSWORD}\rok".encode())
+    assert screen.take() == "okvalue: [redacted]"
+
+
+def test_progress_bars_are_scanned_in_few_batches_and_plain_output_not_at_all(monkeypatch):
+    scanned, find = [], screen_module.secrets_in
+    monkeypatch.setattr(screen_module, "secrets_in", lambda content: scanned.append(len(content)) or find(content))
+    assert shown("line\r\n" * 100_000, 1_001) == "line\n" * 100_000 and not scanned
+    bars = "".join(f"\r{number:>60}" for number in range(10_000))
+    assert shown(bars, 61).strip() == "9999"
+    assert 0 < len(scanned) < 10 and sum(scanned) < 2 * len(bars)
