@@ -43,7 +43,7 @@ class ProposedFact:
     confidence: float
     repeats: str | None = None  # the name of a fact, on a model's word
     contradicts: str | None = None
-    is_of_environment: bool = False  # on a model's word
+    is_of_environment: bool | None = None  # on a model's word, if it gave one
     environment: str | None = None  # in which it was learned, if that is known
 
 
@@ -129,9 +129,12 @@ def _repeated(text: str, proposed: ProposedFact, among: Sequence[Fact]) -> Fact 
 
 
 def _environment_of(text: str, proposed: ProposedFact, repeated: Fact | None) -> str | None:
-    """None for a fact that holds in any."""
-    was_bound = repeated and (repeated.environment or lapsing.reads_as_environment(repeated.text))
-    if not (proposed.is_of_environment or was_bound or lapsing.reads_as_environment(text)):
+    """None for a fact that has no label, and whose words are not about the sandbox."""
+    earlier = repeated.environment if repeated else None
+    if proposed.is_of_environment is False or earlier == lapsing.ANY:
+        return lapsing.ANY
+    # A repeat keeps its first words, so only those can tie it to an environment.
+    if not (proposed.is_of_environment or earlier or lapsing.reads_as_environment(repeated.text if repeated else text)):
         return None
     if proposed.environment is None:
         raise Refusal("Not remembered: it is about the sandbox, which changed during the work.")

@@ -40,7 +40,7 @@ class Fact(Base):
     sources: Mapped[tuple[str, ...]] = mapped_column(Record(tuple[str, ...]))  # tickets, or the operator
     learned_at: Mapped[datetime] = mapped_column(default=lambda: clock.now().replace(microsecond=0))
     forgotten_at: Mapped[datetime | None]  # the row stays, so that the fact is not learned again
-    environment: Mapped[str | None]  # of a fact about the sandbox: the one that it was learned in
+    environment: Mapped[str | None]  # the one that a fact about the sandbox was learned in, or `lapsing.ANY`
     embedder: Mapped[str | None]
     vector: Mapped[bytes | None] = mapped_column(deferred=True)
 

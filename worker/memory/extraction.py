@@ -27,7 +27,8 @@ nothing, or one thing. Give at most {MAX_CLAIMS} facts, each one sentence that s
 Reply with one JSON object and nothing else: {{"facts": [{{"fact": "…", "confidence": 0.1 to 0.9}}]}}
 Leave out a known fact unless the steps prove it anew; then add "repeats": its number. If a new fact shows a known one \
 to be wrong, add "contradicts": its number. Add "about_sandbox": true to a fact that depends on where the agent's \
-commands run: what is installed, what the network reaches, or whether set-up, a build or the tests work there."""
+commands run: what is installed, what the network reaches, or whether set-up, a build or the tests work there. \
+Add "about_sandbox": false to a rule about what must or must not be done."""
 
 # What these say comes from Signalbox or from memory.
 _ECHOING_TOOLS = {"recall", "remember", "todo", "use_skill", "stay_silent"}
@@ -89,7 +90,7 @@ def claims_in(text: str, known: Sequence[Fact], environment: str | None) -> list
             continue
         confidence = _USUAL_CONFIDENCE if item.confidence is None else min(max(item.confidence, _LEAST), _MOST)
         repeats, contradicts = names.get(item.repeats), names.get(item.contradicts)
-        claims.append(ProposedFact(item.fact, confidence, repeats, contradicts, bool(item.about_sandbox), environment))
+        claims.append(ProposedFact(item.fact, confidence, repeats, contradicts, item.about_sandbox, environment))
     return claims
 
 

@@ -10,6 +10,7 @@ from tickets.memory.facts import Caps
 from tickets.memory.tables import Fact
 
 OFFLINE = "There is no network."
+RULE = "Never run the seed script locally, since it writes to the shared staging database."
 
 
 def holding(ledger, environment):
@@ -29,6 +30,22 @@ def holding(ledger, environment):
         ("Set-up fails on the private registry.", False),
         ("The browser tests time out locally.", False),
         ("Docker is unavailable in this environment.", False),
+        ("Docker is not available, so integration tests are skipped.", False),
+        ("pytest is missing, so the tests cannot be checked.", False),
+        ("The browser tests don't work here.", False),
+        (RULE, True),
+        ("The seed script cannot be run locally, since it writes to the staging database.", True),
+        ("Do not run `make deploy` locally; CI does it.", True),
+        ("The legacy migrations in db/old must never be run.", True),
+        ("Files under vendor/ are generated and should not be built.", True),
+        ("Releases are not built locally.", True),
+        ("Unit tests must run with no network access.", True),
+        ("Unit tests have no network access.", True),
+        ("The team wants no print statements here.", True),
+        ("No print statements here.", True),
+        ("Payments are tested against the sandbox.", True),
+        ("The CLI exits 127 with 'command not found' for unknown plugins.", True),
+        ("The v1 API is not available to free users.", True),
         ("Tests cannot be run in parallel.", True),
         ("Migrations must not be run twice.", True),
         ("Unit tests must make no network calls.", True),
@@ -49,6 +66,22 @@ def test_only_facts_about_the_environment_lapse_and_never_the_operators(ledger):
     import_file(ledger, "## acme/api\n- The sandbox has no GPU.")
     assert holding(ledger, HERE) == set(known(ledger))
     assert holding(ledger, ELSEWHERE) == {FACT, "The sandbox has no GPU."}
+
+
+@pytest.mark.parametrize("labels", [(False,), (False, None), (False, True), (True, False), (None, False)])
+def test_a_fact_that_was_ever_labelled_as_not_about_the_sandbox_never_lapses(ledger, labels):
+    for label in labels:
+        name = state(ledger, OFFLINE, is_of_environment=label)
+    exported = markdown.written([*known(ledger).values()])
+    import_file(ledger, exported.replace(name, "F-00000000").replace(OFFLINE, "pnpm isn't installed."))
+    assert holding(ledger, ELSEWHERE) == {OFFLINE, "pnpm isn't installed."}
+
+
+def test_a_rule_does_not_lapse_by_the_words_of_a_repeat(ledger):
+    rule = "The seed script cannot be run locally, by policy."
+    name = state(ledger, rule)
+    assert state(ledger, "The seed script cannot be run locally.", repeats=name) == name
+    assert holding(ledger, ELSEWHERE) == {rule}
 
 
 def test_a_lapsed_fact_that_is_learned_again_starts_afresh(ledger):

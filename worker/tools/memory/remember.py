@@ -16,7 +16,7 @@ class Remember(Tool):
 
     name = "remember"
     fact: str
-    about_sandbox: bool = False
+    about_sandbox: bool | None = None
 
     @classmethod
     def is_offered(cls, context: ToolContext) -> bool:
