@@ -17,7 +17,7 @@ from worker.sandbox.group import Group
 from worker.setup import reports
 from worker.setup.guides import Guides
 from worker.setup.sync import Setup
-from worker.setup.trials import Code, Trial
+from worker.setup.trials import Code, Trials
 from worker.workspace import lfs_and_gitlinks
 from worker.workspace.checkout import Workspace
 from worker.workspace.orientation import Orientation
@@ -38,7 +38,7 @@ class Environment:
         self._setup_news: str | None = None
         self._group: Group | None = None
         self._checkout: Checkout | None = None
-        self._trial = Trial(workspace)
+        self.trials = Trials(workspace)
 
     @property
     def system(self) -> str:
@@ -114,9 +114,11 @@ class Environment:
         await self.set_up()
         if code != "base" and self.writable:
             await self._end_commands()  # the host's git is about to read the files
-        trial, words = await self._trial.make(code, self._checkout, self.setup, self.egress)
+        trial, words = await self.trials.make(code, self._checkout, self.setup, self.egress)
+        there = trial.workspace
         async with self._sandboxes() as group:
-            result = await group.run_on(trial.files, trial.git_dir, trial.scratch, command, seconds)
+            result = await group.run_on(there.files, there.git_dir, there.scratch, command, seconds)
+        await self.trials.note_changes(trial)
         return self._with_setup_news(result), words
 
     def _with_setup_news(self, result: CommandResult) -> CommandResult:
@@ -164,7 +166,7 @@ class Environment:
 
     async def snapshot(self) -> Edits | None:
         """Ends the sandbox, and returns the edits if there could be any."""
-        await self.close()
+        await self._end_commands()
         if not (self._checkout and self.may_have_edits):
             return None
         return replace(await self.workspace.edits.fitting(), merge_of=self._checkout.merge_of)
@@ -172,7 +174,7 @@ class Environment:
     async def close(self) -> None:
         """Ends every command, those in the background too. Only then may the host's git touch the workspace."""
         await self._end_commands()
-        await self._trial.remove()
+        await self.trials.remove(spare_edits=True)
 
     async def _end_commands(self) -> None:
         if self._group:

@@ -48,10 +48,11 @@ class LeadJournal(Journal):
             ticket, run, mandate, goal, found.may_edit, cap, hold, new_messages, open_calls, found.has_files, is_exposed
         )
 
-    def save_note(self, db: Session, text: str) -> None:
+    def save_note(self, db: Session, text: str, is_of_workspace: bool = True) -> None:
         ticket = self._hold(db)
         inbox.note(db, ticket, text, wakes=False)
-        audit.record(db, ticket, audit.WORKER, "workspace.changed", note=text)
+        if is_of_workspace:
+            audit.record(db, ticket, audit.WORKER, "workspace.changed", note=text)
 
     def save_recall(
         self, db: Session, mandate_id: int, environment: str, facts: list[Fact], text: str | None, learn: bool

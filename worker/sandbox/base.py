@@ -26,6 +26,7 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict)  # beside the fixed environment
     is_background: bool = False  # its time limit is too long to be what ends it after a crash
     repos: Path | None = None  # mounted read-only at REPOS
+    shared: Path | None = None  # mounted at SHARED, and writable
     image: str | None = None  # in place of the usual one, where the engine has images
 
 

@@ -17,8 +17,9 @@ from worker.sandbox.bridge.base import PROXY_ENVIRONMENT, Bridge
 from worker.sandbox.probe import try_out
 from worker.sandbox.quota import Quota
 from worker.sandbox.supervision import to_completion
-from worker.sandbox.variables import exporting
+from worker.sandbox.variables import SHARED, exporting
 
+_MAX_LINKS = 2_000
 _preset_urls: dict[tuple[str, str | None, str], tuple[str, ...]] = {}
 
 
@@ -57,17 +58,19 @@ class Group:
         return await self._foreground.run(self._exports + command, seconds)
 
     async def run_on(self, files: Path, git_dir: Path, home: Path, command: str, seconds: float) -> CommandResult:
-        """With other, writable files where the checkout is, so that paths and links lead to those."""
+        """With other, writable files and another home in the usual places, which are those that set-up has named.
+
+        $SCRATCH is still the usual folder, so it is seen at another path.
+        """
         await self._prepare()
         where = await self._connect() if self._bridge or self._network else self._engine
-        name = f"{self._spec.name}.trial"
-        sandbox = self._open(
-            where, replace(self._spec_for_command, name=name, files=files, git_dir=git_dir, writable=True)
-        )
-        # With no mount points, what set-up put in the usual home names the usual checkout.
-        moved = f"HOME={shlex.quote(str(home))}; " if self._engine.name == "none" else ""
+        usual = self._spec_for_command
+        spec = replace(usual, name=f"{usual.name}.trial", files=files, git_dir=git_dir, writable=True)
+        seen_at = str(usual.scratch) if self._engine.name == "none" else SHARED
+        await asyncio.to_thread(_link_files, usual.scratch, seen_at, home)
+        sandbox = self._open(where, replace(spec, scratch=home, shared=usual.scratch))
         try:
-            return await sandbox.run(moved + self._exports + command, seconds)
+            return await sandbox.run(f"{self._exports}SCRATCH={shlex.quote(seen_at)}; {command}", seconds)
         finally:
             await sandbox.close()
 
@@ -148,6 +151,15 @@ class Group:
                     exits.push_async_callback(part.close)
             for background in self._backgrounds:
                 exits.push_async_callback(background.stop)
+
+
+def _link_files(scratch: Path, seen_at: str, home: Path) -> None:
+    """So that /scratch/NAME still leads to the worker's file. What is hidden is its tools', and stays out."""
+    with suppress(OSError):  # a command can close either folder, which harms only itself
+        names = sorted(each.name for each in scratch.iterdir() if not each.name.startswith("."))
+        for name in (clients.FOLDER, *names[:_MAX_LINKS]):
+            with suppress(FileExistsError):
+                (home / name).symlink_to(f"{seen_at}/{name}")
 
 
 async def _ask_tool(preset: str, engine: Engine, image: str | None, exports: str, folder: Path) -> tuple[str, ...]:

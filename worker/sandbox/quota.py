@@ -303,4 +303,4 @@ def _places_of(spec: SandboxSpec) -> list[_Writable]:
     spec.scratch.touch()  # files are dated by a clock that lags this process's
     since = spec.scratch.stat().st_ctime_ns
     checkout = [_Writable(folder=spec.files, since=since, git_dir=spec.git_dir)] if spec.writable else []
-    return [_Writable(folder=spec.scratch, since=since), *checkout]
+    return [*(_Writable(folder=each, since=since) for each in (spec.scratch, spec.shared) if each), *checkout]

@@ -61,6 +61,7 @@ class TurnSession(AgentSession):
         self._exits = AsyncExitStack()
         self._toolboxes: dict[int, Toolbox] = {}  # by mandate
         self._subagents = Subagents(journal.clock, agents, lambda lead: self._toolboxes[lead.mandate.id])
+        self._exits.push_async_callback(environment.trials.remove)
         self._exits.push_async_callback(self._subagents.stop)
         self._recalled_for: tuple[int, str] | None = None  # a mandate and an environment
 
@@ -94,16 +95,16 @@ class TurnSession(AgentSession):
         elif state.hold:
             await self._write(self.journal.end_on_hold, state.hold, await self._last_snapshot())
             self._has_ended = True
-        elif news := await self._what_to_know(state):
+        # A ticket that may only answer often runs no command, and should not wait for dependencies.
+        elif state.mandate.scope is not Scope.ANSWER and (news := await environment.prepare()):
             await self._write(self.journal.save_note, news)
+        elif reminder := await self._reminder(state):
+            await self._write(self.journal.save_note, reminder, False)
         else:
             return True
         return False
 
-    async def _what_to_know(self, state: StepState) -> str | None:
-        # A ticket that may only answer often runs no command, and should not wait for dependencies.
-        if state.mandate.scope is not Scope.ANSWER and (news := await self._environment.prepare()):
-            return news
+    async def _reminder(self, state: StepState) -> str | None:
         if state.open_calls:  # no note can be read before their results
             return None
         checkout = state.ticket.checkout

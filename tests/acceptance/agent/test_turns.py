@@ -113,6 +113,7 @@ def test_guides_join_the_transcript_when_they_apply_and_the_system_prompt_stays_
     assert "Use tabs." in live.model.inputs[-1] and "## Why" not in str(live.model.requests[-1])
     live.approve()
     assert [sum(words in text for text in live.model.inputs) for words in ("Use tabs.", "## Why")] == [1, 1]
+    assert "Use tabs." not in (shown := live.cli("show", "T-1").stdout) and "## Why" not in shown
     assert live.model.results[-3].startswith("old\n[Background command 1 has ended: copying your files stops")
     assert live.model.results[-2].endswith("[killed by the time limit of 0.5 seconds]")
     assert live.model.results[-1] == f"old\n[exit code 0, on the base commit, {live.remote.head('main')[:12]}]"

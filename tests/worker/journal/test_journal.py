@@ -10,7 +10,7 @@ from rules.policy import Policy
 from rules.scope import Scope
 from tests.support.builders import ledger as builders
 from tests.support.builders.ledger import PLAN, claim, on_ticket, terms
-from tickets.core import mandates, opening
+from tickets.core import audit, mandates, opening
 from tickets.db.live_config import LiveConfig
 from tickets.delivery import outbox
 from tickets.models.settings import Budgets
@@ -89,3 +89,10 @@ def test_a_sender_hears_once_that_the_model_missed_their_image_and_not_if_anothe
     (notice,) = notices_after(sent=[image, image], missed=True)
     assert "cannot see images" in notice and notices_after(sent=[], missed=True) == [notice]
     assert ledger.query(images.load, 1, ["0"]) == {"0": b"pixels"} and ledger.query(images.load, 2, ["0"]) == {}
+
+
+def test_a_reminder_reaches_the_model_but_is_no_change_of_the_workspace(ledger, journal, finish_step):
+    ledger.commit(journal.save_note, "The checkout has moved.")
+    ledger.commit(journal.save_note, "Guide for web/: use tabs.", False)
+    assert "use tabs" in finish_step().new_messages[-1].text
+    assert "has moved" in ledger.query(audit.latest, 1, "workspace.changed").details["note"]

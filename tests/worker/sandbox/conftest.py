@@ -8,6 +8,7 @@ import pytest
 from tests.support.harnesses.sandbox import SECRET, SMALL, SandboxHarness, Tripwire, workspace
 from tests.support.rig.containers import docker_service
 from tests.support.rig.parts import program
+from worker.sandbox import toolchain
 from worker.sandbox.choose import choose_engine
 
 
@@ -46,15 +47,17 @@ def data_dir(tmp_path_factory):
 def started_engines():
     engines = {}
     yield engines
-    for engine in engines.values():
+    for engine, _ in engines.values():
         asyncio.run(engine.close())
 
 
 @pytest.fixture
 def engine(settings, data_dir, started_engines):
     if settings.sandbox not in started_engines:
-        started_engines[settings.sandbox] = asyncio.run(choose_engine(settings, data_dir))
-    return started_engines[settings.sandbox]
+        started_engines[settings.sandbox] = asyncio.run(choose_engine(settings, data_dir)), dict(toolchain.of_images)
+    started, learned = started_engines[settings.sandbox]
+    toolchain.of_images.update(learned)  # another test's engine may have had another image of the same name
+    return started
 
 
 @pytest.fixture

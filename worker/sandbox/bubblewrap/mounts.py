@@ -6,7 +6,7 @@ from pathlib import Path
 
 from worker.files import REPOS, SCRATCH, WORKSPACE
 from worker.sandbox.base import SandboxSpec
-from worker.sandbox.variables import HOSTNAME, USER
+from worker.sandbox.variables import HOSTNAME, SHARED, USER
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -65,6 +65,8 @@ def workspace_mounts(spec: SandboxSpec) -> list[str]:
         options += ["--ro-bind", str(spec.git_dir.absolute()), f"{WORKSPACE}/.git"]
     if spec.repos:
         options += ["--ro-bind", str(spec.repos.absolute()), REPOS]
+    if spec.shared:
+        options += ["--bind", str(spec.shared.absolute()), SHARED]
     return [*options, "--bind", str(spec.scratch.absolute()), SCRATCH]
 
 

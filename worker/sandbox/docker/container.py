@@ -15,7 +15,7 @@ from worker.sandbox.docker.scripts import IDLE, read_report, supervised
 from worker.sandbox.limits import CPU_PERIOD, LimitEvents, Limits, within_own
 from worker.sandbox.output import Output
 from worker.sandbox.supervision import Command
-from worker.sandbox.variables import ENVIRONMENT, HOSTNAME
+from worker.sandbox.variables import ENVIRONMENT, HOSTNAME, SHARED
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -65,6 +65,7 @@ class ContainerTemplate:
             (spec.files, WORKSPACE, not spec.writable),
             (spec.git_dir, f"{WORKSPACE}/.git", True),
             (spec.scratch, SCRATCH, False),
+            (spec.shared, SHARED, False),
             (spec.repos, REPOS, True),
         ]
         return {

@@ -9,7 +9,22 @@ from worker.tools.base import ToolContext
 _REFUSED = re.compile(r"read-only file ?system|\bEROFS\b|\[Errno 30\]", re.IGNORECASE)
 # What Node, SQLite and others make of it.
 _DISGUISED = re.compile(r"ENOENT.{0,40}, (?:mkdir|mkdtemp)|unable to open database file|readonly database")
-_STASH = re.compile(r"\bgit(?: +-[Cc] +\S+)* +stash\b(?! +(?:list|show))")
+# What a shell does not run: a here-document, a quoted word other than the script of `sh -c`, and a comment.
+_TEXT = re.compile(
+    r"""
+      (?P<script>\b(?:ba)?sh\ -\w{0,4}c\ (?:'(?P<single>[^']*)'|"(?P<double>[^"]*)"))
+    | (?<!<)<<-?\ ?['"\\]?(?P<end>[A-Za-z_]\w*+)['"]?(?P<line>[^\n]*+).*?(?:\n\t*(?P=end)(?=\n|\Z)|\Z)
+    | \\. | '[^']*+'? | "(?:\\.|[^"\\])*+"? | (?<!\S)\#[^\n]*
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_STASH = re.compile(
+    r"""
+    (?:^|[;&|(`\n])[ \t]*+(?:(?:[{!]|if|then|else|elif|do|while|env|time|command|\w++=[^\s;&|(`]*+)[ \t]++){0,9}
+    (?:/usr/bin/)?git(?:\ +(?:-[Cc]\ +[^\s;&|(`]+|--no-pager)){0,9}\ +stash\b(?!\ +(?:list|show))
+    """,
+    re.VERBOSE,
+)
 _STASHED = re.compile("Saved working directory|Dropped refs/stash")  # in a repository of the command's own
 _IN_GIT = re.compile(r"\.git/|^(?:fatal|error): (?:.*\block\b|unable to create temporary file)", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"""(?:^|[\s'"\u2018`])/(?!workspace\b)\w""")
@@ -39,7 +54,7 @@ def explain(command: str, output: str, scope: Scope, *, writable: bool) -> list[
         lines = [line[-_LINE_CHARS:] for line in output.split("\n") if _REFUSED.search(line)][:_MAX_LINES]
     others = [line for line in lines if not _IN_GIT.search(line)]
     found = []
-    if len(others) < len(lines) or (_STASH.search(command) and not _STASHED.search(output)):
+    if len(others) < len(lines) or (_STASH.search(_TEXT.sub(_what_runs, command)) and not _STASHED.search(output)):
         found.append(f"{_GIT} {_GIT_EDITS}" if writable else _GIT)
     is_in_checkout = any("/workspace" in line or not _ELSEWHERE.search(line.partition(": ")[2]) for line in others)
     if not writable and (is_in_checkout or _DISGUISED.search(output)):
@@ -48,3 +63,7 @@ def explain(command: str, output: str, scope: Scope, *, writable: bool) -> list[
     elif others:
         found.append(_SYSTEM)
     return found
+
+
+def _what_runs(text: re.Match[str]) -> str:
+    return f";{text['single'] or text['double']};" if text["script"] else f"_{text['line'] or ''}"
