@@ -48,7 +48,7 @@ class Background(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     hands: dict[str, set[Actor | None]] = {}  # by message: who wrote or edited it
     writers: dict[int, str | None] = {}  # the tickets whose replies it holds, each with its repository if private
     captions: dict[str, list[str]] = {}  # by message
-    images: dict[str, list[tuple[Image, bytes]]] = {}  # by message
+    images: dict[str, list[tuple[Image, bytes, bytes]]] = {}  # by message, with the bytes that its JSON leaves out
     dealt_with: set[str] = set()  # the files that were taken for images
 
     @property
@@ -58,7 +58,8 @@ class Background(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
         return tuple(dict.fromkeys(hand for hand in hands if not hand.is_bot))
 
     def images_of(self, *messages: str) -> list[Image]:
-        return [image.model_copy(update={"data": data}) for key in messages for image, data in self.images.get(key, ())]
+        found = (each for key in messages for each in self.images.get(key, ()))
+        return [image.model_copy(update={"data": data, "original": original}) for image, data, original in found]
 
 
 def may_show_images(asked: BackgroundOf) -> bool:
@@ -88,7 +89,7 @@ async def fetch(router: RouterDeps, asked: BackgroundOf) -> Background:
     for key, some in wanted.items():
         author = messages[key].author
         found.captions[key] = images.captions(some, router.policy.called(author.login) if author else None)
-        found.images[key] = [(each.image, each.image.data) for each in some if each.image]
+        found.images[key] = [(each.image, each.image.data, each.image.original) for each in some if each.image]
         found.dealt_with |= {each.link.id for each in some if (each.image or each.refusal) and each.link.download}
     found.excerpts = await asyncio.to_thread(lambda: [_shortened(each) for each in found.excerpts])
     return found

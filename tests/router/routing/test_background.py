@@ -54,7 +54,7 @@ from tickets.delivery import outbox
 from tickets.intake import events
 from tickets.models.settings import Budgets
 from tickets.models.states import TicketState
-from tickets.models.tables import InboxMessage, Outgoing, StoredEvent, Ticket
+from tickets.models.tables import InboxFile, InboxMessage, Outgoing, StoredEvent, Ticket
 from tickets.models.writes import Say
 from tickets.runs import mounts
 
@@ -366,6 +366,12 @@ def test_images_come_from_everywhere_in_a_pull_request_and_never_with_the_token(
     assert team.widths == [[1, 2], [3, 4, 5], [6]] and not team.read_outsider
     assert request.count("an attached image") == 2 and thread.count("an attached image") == 3
     assert not [each for each in github.downloads if "authorization" in each.headers]
+
+
+def test_a_whole_page_reaches_the_workers_folder_at_its_full_size(team):
+    team.issue(f"{FIX_THIS} ![]({team.github.upload('maintainer', png(20, 4_000))})")
+    assert "4,000 pixels tall" in team.route()[0] and team.widths == [[10]]
+    assert [each.content for each in rows(team.ledger, InboxFile)] == [png(20, 4_000)]
 
 
 @pytest.mark.parametrize(("is_private", "uploader"), [(True, "reviewer"), (False, "reviewer"), (False, "maintainer")])

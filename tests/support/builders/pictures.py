@@ -5,7 +5,7 @@ from io import BytesIO
 from PIL import Image
 
 
-def png(width):
+def png(width, height=8):
     """Its width tells it from the others."""
-    Image.new("RGB", (width, 8), "teal").save(file := BytesIO(), "PNG")
+    Image.new("RGB", (width, height), "teal").save(file := BytesIO(), "PNG")
     return file.getvalue()
