@@ -27,11 +27,6 @@ _NO_CREDIT = re.compile(
 _BAD_KEY = re.compile("API key (not valid|expired)|incorrect API key|organization has been disabled", re.IGNORECASE)
 _BAD_AWS_CREDENTIALS = ("UnrecognizedClientException", "InvalidSignatureException", "ExpiredTokenException")
 _LOCATED_BY = {"azure": "deployment and base_url", "bedrock": "name and region", "vertex": "name, project and region"}
-_NO_STREAMS = re.compile(
-    r"stream_options|include_usage|verified to stream|(unsupported|(not|n't) (support|use)).{0,40}\bstream"
-    r"|\bstream.{0,40}(unsupported|not (\w+ )?(supported|allowed|implemented|enabled))",
-    re.IGNORECASE,
-)
 _BLIND = re.compile(
     "image_url is only supported by certain models|unknown variant .image_url|'image_url' is not one of"
     "|no endpoints found that support image|not a multi-?modal model|at most 0 image|missing data required for image"
@@ -80,10 +75,15 @@ def explained(settings: ProviderSettings, error: Exception) -> ModelFailure:
     return failure(settings, cause, is_transient=is_transient, retry_after=getattr(error, "retry_after", None))
 
 
-def will_not_stream(error: Exception) -> bool:
-    """Whether the same request may work with no stream. One that is empty was most likely plain JSON."""
-    status, said = _status_and_words(error)
-    return isinstance(error, exceptions.ModelEmptyResponseError) or bool(status and _NO_STREAMS.search(said))
+def may_be_the_stream(settings: ProviderSettings, error: Exception) -> bool:
+    """Whether the request may work with no stream. Servers share no wording for that, so this rules out the rest."""
+    status, _ = _status_and_words(error)
+    verdict = explained(settings, error)
+    if type(verdict) is not ModelFailure or verdict.is_refusal or getattr(error, "in_stream", False):
+        return False
+    if status:
+        return not verdict.is_transient or status in (200, 500, 501)  # llama.cpp's is 500
+    return not isinstance(error, ModelFailure | exceptions.UserError)
 
 
 def image_fault(settings: ProviderSettings, error: Exception) -> ImageFault | None:

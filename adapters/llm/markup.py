@@ -23,24 +23,28 @@ _FORMS = (
 )
 _MARKUP = re.compile("|".join(_FORMS))
 _SPAN = re.compile(r"(?<![`\\])(`{1,9})(?!`|tool_c\w+\n)(?:[^\n]|\n(?!\n)){1,2000}?(?<!`)\1(?!`)")
-# These have no token of their own, so only the name of a tool tells them from an answer.
+# These have no token of their own, so they count only where a tool is offered. A model may call one by any name.
+_ARGUMENTS = r'"(?:arguments|parameters)":'
 _JSON_CALL = (
-    r'(?:\[\s*)?\{\s*(?:"type":\s*"function",\s*)?(?:"function":\s*\{\s*)?'
-    r'"name":\s*"(?:TOOL)",\s*"(?:arguments|parameters)":'
+    r'(?:\[\s*)?\{\s*(?:"(?:type|id)":\s*"[\w-]{1,64}",\s*){0,2}(?:"function":\s*\{\s*)?'
+    rf'(?:"name":\s*"[\w.-]{{1,64}}",\s*{_ARGUMENTS}|{_ARGUMENTS}\s*[{{"])'
 )
-_BARE = rf"^(?:{_JSON_CALL}|\[(?:TOOL)\((?:\w+=|\)\]))"  # Llama 3 and 4
-_FENCED = rf"^```tool_(?:code|call)\s+(?:print\()?(?:default_api\.)?(?:(?:TOOL)\(|{_JSON_CALL})"  # Gemma 3, Gemini
-_ALL_OF_IT = rf"\s*```(?:json)?\s*{_JSON_CALL}(?:(?!\n```).)*\n```\s*"  # Qwen2.5-Coder
+_BARE = r"^\[(?:TOOL)\((?:\w+=|\)\])"  # Llama 4
+_FENCED = r"^```tool_(?:code|call)\s+(?:(?:print\()?(?:default_api\.)?(?:TOOL)\(|JSON)"  # Gemma 3, Gemini
+_ONE_FENCE = re.compile(r"(```|~~~)\w*+\s*+((?:(?!\n\1).)*)\n\1", re.DOTALL)  # Qwen2.5-Coder
+_NEVER = "(?!)"
 
 
 def start_of_call(text: str, tools: Collection[str]) -> int | None:
-    """Where the first one begins. Markup that is quoted as code is part of an honest answer."""
-    named = "|".join(re.escape(tool) for tool in tools if tool in text) or "(?!)"
-    if re.fullmatch(_ALL_OF_IT.replace("TOOL", named), text, re.DOTALL):
-        return 0
-    patterns = _MARKUP, re.compile(f"{_BARE}|{_FENCED}".replace("TOOL", named), re.MULTILINE)
+    """Where the first one begins. Markup that is quoted as code is part of an honest answer, unless it is all of it."""
+    named = "|".join(re.escape(tool) for tool in tools if tool in text) or _NEVER
+    as_json = _JSON_CALL if tools and '"name":' in text else _NEVER
+    untagged = f"JSON|{_BARE}|{_FENCED}".replace("JSON", as_json).replace("TOOL", named)
+    patterns = _MARKUP, re.compile(untagged, re.MULTILINE)
     if not any(pattern.search(text) for pattern in patterns):
         return None
+    if (fence := _ONE_FENCE.fullmatch(text.strip())) and any(pattern.match(fence[2]) for pattern in patterns):
+        return 0
     prose = _without_code(text)
     return min((found.start() for pattern in patterns if (found := pattern.search(prose))), default=None)
 

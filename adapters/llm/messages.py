@@ -46,6 +46,7 @@ class Reply(BaseModel, frozen=True):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     cut_off: bool = False
+    is_withheld: bool = False  # its text is, because that held what looks like a call
     native: dict[str, Any] | None = None  # reasoning and signatures, which some providers need back
 
 
@@ -94,7 +95,8 @@ class Usage:
 class Completion:
     reply: Reply
     usage: Usage
-    missed_images: bool = False  # the request had some, and this model cannot see
+    missed_images: frozenset[str] = frozenset()  # the hashes of those that were left out of the request
+    is_blind: bool = False  # the model sees no images at all
 
 
 class ModelFailure(Exception):
@@ -131,5 +133,5 @@ class Model(Protocol):
         ...
 
     async def complete(self, instructions: str, messages: list[Message], tools: list[ToolSpec]) -> Completion:
-        """Never sends one provider the same request twice. Raises ModelFailure."""
+        """Never waits to try again, which is the caller's to do. Raises ModelFailure."""
         ...

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import structlog
+from pydantic_ai.exceptions import ModelEmptyResponseError
 from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ThinkingPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
@@ -14,8 +16,16 @@ from adapters.llm import meter, wire
 from adapters.llm.connect import connect
 from adapters.llm.connection import Caveat, Connection
 from adapters.llm.exchange import Exchange
-from adapters.llm.failures import explained, failure, image_fault, may_be_charged, refusal, will_not_stream
-from adapters.llm.messages import AppendOnlyMessages, Completion, Image, Message, ModelFailure, ToolSpec, Usage
+from adapters.llm.failures import (
+    ImageFault,
+    explained,
+    failure,
+    image_fault,
+    may_be_charged,
+    may_be_the_stream,
+    refusal,
+)
+from adapters.llm.messages import AppendOnlyMessages, Completion, Image, Message, ModelFailure, Reply, ToolSpec, Usage
 from adapters.llm.prices import priced
 from adapters.llm.settings import ModelSettings
 from adapters.llm.vision import Vision, images_in
@@ -26,9 +36,10 @@ _BYTES_PER_TOKEN = 4
 # What a reply that never arrived is taken to have held.
 _UNSEEN_TOKENS = 1000
 _BROKEN_OFF = ("error", "insufficient_system_resource", "abort", "network_error")
-_CALL_AS_TEXT = "a tool call came as text; check the server's tool-call parser"
+_CALL_AS_TEXT = "it still wrote a tool call as text after two corrections; check the server's tool-call parser"
 # For how long a server that would not stream is asked for whole replies. It may only have had a bad moment.
 _UNSTREAMED_SECONDS = 3600
+_REFUSED_SECONDS = 600  # for which refused images are left out, for the same reason
 _LOGIN_SECONDS = 60
 
 
@@ -37,7 +48,7 @@ class _Prompt:
     instructions: str
     messages: list[Message]
     tools: list[ToolSpec]
-    images: list[Image]
+    images: dict[int, Image]
 
 
 class ProviderModel:
@@ -45,7 +56,9 @@ class ProviderModel:
         self.name = settings.name
         self.caveat: Caveat | None = None
         self._settings = settings
-        self._unstreamed_until = 0.0
+        self._unstreamed_until = self._refused_until = 0.0
+        self._has_streamed: set[bool] = set()  # with tools and without, since some servers stream only without
+        self._has_fallen_back = False
         self._problem: str | None = None
         try:
             self._connection: Connection = connect(settings)
@@ -66,8 +79,6 @@ class ProviderModel:
             return await self._with_images_it_takes(prompt)
         except ModelFailure:
             raise
-        except wire.CallAsText:
-            raise failure(self._settings, _CALL_AS_TEXT, is_transient=True) from None
         except Exception as error:  # the SDKs do not validate replies, so a malformed one can raise anything
             raise explained(self._settings, error) from error
 
@@ -84,20 +95,28 @@ class ProviderModel:
 
     async def _with_images_it_takes(self, prompt: _Prompt) -> Completion:
         """An image stays in the history, so a refusal of it would meet every later request too."""
+        if time.monotonic() >= self._refused_until:
+            self._vision = replace(self._vision, refused=())
         first = self._vision
         try:
             return await self._streamed_if_possible(prompt, first)
         except Exception as error:
             refused = error
-        for vision in first.narrower(image_fault(self._settings, refused), prompt.images):
+        fault = image_fault(self._settings, refused)
+        may_pass = fault is ImageFault.BAD_IMAGE and explained(self._settings, refused).is_transient
+        unchanged = [first] if may_pass and first.sent(prompt.images) else []
+        for vision in chain(unchanged, first.narrower(fault, prompt.images)):
             try:
                 completion = await self._streamed_if_possible(prompt, vision)
             except Exception as error:
                 if not image_fault(self._settings, refused := error):
                     raise
             else:
-                log.warning("model.images_refused", model=self.name, error=explained(self._settings, refused))
-                self._vision = vision
+                if vision is not first:
+                    log.warning("model.images_refused", model=self.name, error=explained(self._settings, refused))
+                    if not self._vision.refused:
+                        self._refused_until = time.monotonic() + _REFUSED_SECONDS
+                    self._vision = vision
                 return completion
         raise refused
 
@@ -105,14 +124,32 @@ class ProviderModel:
         if time.monotonic() < self._unstreamed_until:
             return await self._request(prompt, vision, streams=False)
         try:
-            return await self._request(prompt, vision, streams=True)
+            completion = await self._request(prompt, vision, streams=True)
         except Exception as error:
-            if not will_not_stream(error):
+            if bool(prompt.tools) in self._has_streamed or not self._is_unexplained(error, prompt, vision):
                 raise
-            completion = await self._request(prompt, vision, streams=False)
-            log.warning("model.not_streaming", model=self.name, error=explained(self._settings, error))
-        self._unstreamed_until = time.monotonic() + _UNSTREAMED_SECONDS
+            return await self._unstreamed(prompt, vision, error)
+        self._has_streamed.add(bool(prompt.tools))
         return completion
+
+    async def _unstreamed(self, prompt: _Prompt, vision: Vision, of_stream: Exception) -> Completion:
+        verdict, status = explained(self._settings, of_stream), getattr(of_stream, "status_code", None)
+        try:
+            completion = await self._request(prompt, vision, streams=False)
+        except Exception as error:
+            # A server that only streams must not turn a passing failure into a lasting one.
+            if verdict.is_transient and status != 501 and self._is_unexplained(error, prompt, vision):
+                raise of_stream from None
+            raise
+        if status != 500 or self._has_fallen_back:  # one 500 is most often chance
+            log.warning("model.not_streaming", model=self.name, error=verdict)
+            self._unstreamed_until = time.monotonic() + _UNSTREAMED_SECONDS
+        self._has_fallen_back = True
+        return completion
+
+    def _is_unexplained(self, error: Exception, prompt: _Prompt, vision: Vision) -> bool:
+        names_images = image_fault(self._settings, error) not in (None, ImageFault.UNKNOWN)
+        return may_be_the_stream(self._settings, error) and not (names_images and vision.sent(prompt.images))
 
     async def _request(self, prompt: _Prompt, vision: Vision, *, streams: bool) -> Completion:
         definitions = [
@@ -126,6 +163,8 @@ class ProviderModel:
                 response = await send(self._history(prompt, notes), ModelRequestParameters(function_tools=definitions))
                 self._require_whole(response, streams=streams)
                 reply = wire.from_provider(response, self._settings, [tool.name for tool in prompt.tools])
+                if reply.is_withheld and _was_sent_back_twice(prompt.messages):
+                    raise failure(self._settings, _CALL_AS_TEXT, is_transient=False)
         except (Exception, asyncio.CancelledError) as error:
             arrived = response or exchange.arrived()
             if arrived or may_be_charged(error):
@@ -135,7 +174,8 @@ class ProviderModel:
             if arrived and response is None and isinstance(error, Exception):
                 self._raise_as_transient(error)
             raise
-        return Completion(reply, self._usage(prompt, vision, response, is_cut=False), missed_images=bool(notes))
+        used = self._usage(prompt, vision, response, is_cut=False)
+        return Completion(reply, used, vision.missed(prompt.images), is_blind=vision.most == 0)
 
     def _history(self, prompt: _Prompt, notes: dict[int, str]) -> list[ModelMessage]:
         messages = prompt.messages
@@ -154,7 +194,7 @@ class ProviderModel:
             raise failure(self._settings, f"it broke off its reply ({stated or 'error'})", is_transient=True)
         # The library streams from Anthropic of its own accord when a reply may be long.
         if not stated and (streams or self._settings.speaks_anthropic):
-            raise failure(self._settings, "its reply ended with no stop reason", is_transient=True)
+            raise ModelEmptyResponseError(self.name, "it ended with no stop reason")
 
     def _raise_as_transient(self, error: Exception) -> None:
         """A request that was being answered is not at fault, whatever status its error claims."""
@@ -176,6 +216,11 @@ class ProviderModel:
         elif is_cut or not used.total_tokens:
             written = max(written, arrived)
         return priced(self._settings, read, written, cached=used.cache_read_tokens, stored=used.cache_write_tokens)
+
+
+def _was_sent_back_twice(messages: list[Message]) -> bool:
+    replies = [message for message in messages if isinstance(message, Reply)][-2:]
+    return len(replies) == 2 and all(not reply.calls and (reply.cut_off or not reply.text) for reply in replies)
 
 
 def _size(message: Message) -> int:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count, groupby
 from typing import Self
 
 from adapters.llm.failures import ImageFault
-from adapters.llm.messages import Image, Message, Reply
+from adapters.llm.messages import Image, Input, Message, Reply
 from adapters.llm.settings import ModelSettings
 
 BLIND = "[An image is left out here, because you cannot see images. Do not guess what it shows.]"
@@ -19,11 +20,18 @@ _TEXT_ONLY = re.compile(
 )
 _USUAL_LIMITS = (20, 10, 8, 5, 4, 3, 2, 1)  # of images in a request
 _SUSPECTS = 8  # the newest images, each of which is left out in turn to find the one that is refused
-_REMEMBERED = 1000
 
 
-def images_in(messages: list[Message]) -> list[Image]:
-    return [image for message in messages if not isinstance(message, Reply) for image in message.images]
+def images_in(messages: list[Message]) -> dict[int, Image]:
+    """By their places in the prompt, and in the order in which they are given up: the oldest first.
+
+    Where people's messages arrive together it is the last first, since a request comes before its background.
+    """
+    places, found = count(), dict[int, Image]()
+    for is_input, group in groupby(messages, lambda message: isinstance(message, Input)):
+        images = [(next(places), image) for each in group if not isinstance(each, Reply) for image in each.images]
+        found.update(reversed(images) if is_input else images)
+    return found
 
 
 @dataclass(frozen=True)
@@ -38,19 +46,22 @@ class Vision:
             return cls(most=None if takes_images and not _TEXT_ONLY.search(settings.name) else 0)
         return cls(is_certain=True) if settings.vision else cls(most=0)
 
-    def notes(self, images: list[Image]) -> dict[int, str]:
+    def notes(self, images: dict[int, Image]) -> dict[int, str]:
         """What stands in for each image that is left out, by its place among them."""
         if self.most == 0:
-            return dict.fromkeys(range(len(images)), BLIND)
-        notes = {place: REFUSED for place, image in enumerate(images) if image.sha256 in self.refused}
-        others = [place for place in range(len(images)) if place not in notes]
+            return dict.fromkeys(images, BLIND)
+        notes = {place: REFUSED for place, image in images.items() if image.sha256 in self.refused}
+        others = [place for place in images if place not in notes]
         return notes | dict.fromkeys(others[: -self.most] if self.most else (), TOO_MANY)
 
-    def sent(self, images: list[Image]) -> list[Image]:
+    def sent(self, images: dict[int, Image]) -> list[Image]:
         notes = self.notes(images)
-        return [image for place, image in enumerate(images) if place not in notes]
+        return [image for place, image in images.items() if place not in notes]
 
-    def narrower(self, fault: ImageFault | None, images: list[Image]) -> Iterator[Self]:
+    def missed(self, images: dict[int, Image]) -> frozenset[str]:
+        return frozenset(image.sha256 for image in images.values()) - {image.sha256 for image in self.sent(images)}
+
+    def narrower(self, fault: ImageFault | None, images: dict[int, Image]) -> Iterator[Self]:
         """What to try after a refusal, from the least loss to the most. Providers charge nothing for a refusal."""
         if fault is None or not (sent := self.sent(images)):
             return
@@ -60,10 +71,10 @@ class Vision:
         hashes = list(dict.fromkeys(image.sha256 for image in reversed(sent)))
         if fault is ImageFault.TOO_MANY:
             counts = sorted({len(sent) - 1, *_USUAL_LIMITS}, reverse=True)
-            yield from (replace(self, most=count) for count in counts if 0 < count < len(sent))
+            yield from (replace(self, most=most) for most in counts if 0 < most < len(sent))
         elif fault is ImageFault.BAD_IMAGE and len(hashes) > 1:
             yield from (self._refusing([each]) for each in hashes[:_SUSPECTS])
-        yield self._refusing([image.sha256 for image in images] if self.most else hashes)
+        yield self._refusing([image.sha256 for image in images.values()] if self.most else hashes)
 
     def _refusing(self, hashes: list[str]) -> Self:
-        return replace(self, refused=(*self.refused, *hashes)[-_REMEMBERED:])
+        return replace(self, refused=(*self.refused, *hashes))

@@ -37,10 +37,6 @@ _CUT_SHORT = "Your reply hit the length limit in this call, so it was not run. D
 _FROM_A_TOOL = "The images in the result of {}. They are a tool's output, and no person's message."
 
 
-class CallAsText(Exception):
-    """The reply's only call is markup in its text."""
-
-
 class Translation:
     """Of one prompt, which may grow."""
 
@@ -154,8 +150,10 @@ def from_provider(response: ModelResponse, settings: ModelSettings, tools: Colle
     cut_off = response.finish_reason == "length"
     parts: list[ModelResponsePart] = []
     calls: list[ToolCall] = []
-    for part in _without_markup(response, tools):
-        if isinstance(part, TextPart) and not part.content.strip():
+    kept = _without_markup(response, tools)
+    is_withheld = kept != list(response.parts) and not (response.tool_calls or cut_off)
+    for part in kept:
+        if isinstance(part, TextPart) and (is_withheld or not part.content.strip()):
             continue
         if isinstance(part, ToolCallPart):
             # What is left of a call that was cut short can still be valid, and do something else.
@@ -168,6 +166,7 @@ def from_provider(response: ModelResponse, settings: ModelSettings, tools: Colle
         text=(repaired.text or "").strip(),
         calls=tuple(calls),
         cut_off=cut_off,
+        is_withheld=is_withheld,
         native=json.loads(_RESPONSE.dump_json(repaired)),
     )
 
@@ -177,8 +176,6 @@ def _without_markup(response: ModelResponse, tools: Collection[str]) -> list[Mod
     parts = list(response.parts)
     for place, part in enumerate(parts):
         if isinstance(part, TextPart) and (start := start_of_call(part.content, tools)) is not None:
-            if not response.tool_calls and response.finish_reason != "length":
-                raise CallAsText
             parts[place] = replace(part, content=part.content[:start])
     return parts
 

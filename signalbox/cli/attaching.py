@@ -1,8 +1,10 @@
 """`--attach`, for the commands that send a worker a message."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import typer
 
@@ -42,11 +44,25 @@ def read_attachments(paths: Sequence[Path] | None, config: "Config") -> "Attachm
 
 def _register_secrets(config: "Config") -> None:
     """A file goes into the sandbox as it is masked here, and no daemon has yet said what our own credentials are."""
+    from sqlalchemy import make_url
+
     from adapters.redaction import register_secret
     from signalbox.config.secrets import read_secrets
     from signalbox.config.secrets_file import load_registry_tokens
+    from worker.network.company_proxy import CompanyProxy
 
     read_secrets()
     load_registry_tokens(config)
-    for model in filter(None, (config.models.for_work, *dict(config.models).values())):
-        register_secret(model.api_key)
+    models = (*config.models.for_chat, config.models.embedding, config.skills.images)
+    for settings in (*models, *config.mcp.values()):
+        if settings:
+            settings.read_secrets()
+    if config.web.search:
+        register_secret(config.web.search.api_key)
+    if config.database_url:
+        register_secret(make_url(config.database_url).password)
+    if config.redis_url:
+        redis = urlsplit(config.redis_url)
+        register_secret(unquote(redis.password or "") or dict(parse_qsl(redis.query)).get("password"))
+    with suppress(ValueError):  # whatever needs the proxy says what is wrong with it
+        CompanyProxy.configured()

@@ -1,6 +1,6 @@
 """What a ticket's worker has been told and has not yet read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
@@ -73,11 +73,24 @@ def stop_notes_waking(db: Session, ticket_id: int) -> None:
         message.wakes = message.wakes and message.amends
 
 
-def places_since(db: Session, ticket_id: int, step: int, *, with_images: bool = False) -> list[Place]:
+def places_since(db: Session, ticket_id: int, step: int) -> list[Place]:
     """Where the messages that were read after `step` came from."""
     read = select(InboxMessage.place).where(InboxMessage.ticket_id == ticket_id, InboxMessage.step > step)
-    read = read.where(InboxMessage.images.is_not(None)) if with_images else read
     return list(dict.fromkeys(place for place in db.scalars(read.order_by(InboxMessage.seq)) if place))
+
+
+def senders_of(db: Session, ticket: Ticket, step: int, hashes: Collection[str]) -> dict[Place, set[str]]:
+    """Those of the images that people's messages brought after `step`, by where they came from.
+
+    A message with no place, such as the thread above a request, goes with the request before it.
+    """
+    read = select(InboxMessage).where(InboxMessage.ticket_id == ticket.id, InboxMessage.step > step)
+    place, found = ticket.reply_to, dict[Place, set[str]]()
+    for message in db.scalars(read.where(InboxMessage.amends).order_by(InboxMessage.seq)):
+        place = message.place or place
+        if brought := {image.sha256 for image in message.images or () if image.sha256 in hashes}:
+            found.setdefault(place, set()).update(brought)
+    return found
 
 
 def last_request(db: Session, ticket_id: int) -> int | None:

@@ -8,8 +8,8 @@ from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from adapters import clock
-from adapters.llm.messages import Input, ModelFailure
-from adapters.text import one_line
+from adapters.llm.messages import Completion, Input, ModelFailure
+from adapters.text import counted, one_line
 from rules.events import Place
 from rules.scope import GateName
 from rules.sources import TERMINAL
@@ -39,6 +39,7 @@ RETRY_AT_TERMINAL = RetryPolicy(
 )
 
 _CANNOT_SEE = "My model cannot see images, so I am working without them. Please put what matters in them into words."
+_REFUSED = "My model's provider refused {images} from here. Please put what I have missed into words."
 
 _CHOSEN = (
     select(Ticket).where(scheduler.IS_READY, Ticket.id.in_(bindparam("ids", expanding=True))).order_by(Ticket.due_at)
@@ -104,15 +105,16 @@ def read_inbox(db: Session, ticket: Ticket, run: Run) -> list[Input]:
     return inputs
 
 
-def tell_of_missed_images(db: Session, ticket: Ticket, run_id: int, model: str) -> None:
-    """Call before the reply of a model that cannot see is saved. Each sender hears once, where they wrote."""
+def tell_of_missed_images(db: Session, ticket: Ticket, run_id: int, completion: Completion) -> None:
+    """Call before the reply is saved. Each sender of an image that was left out hears once, where they wrote."""
     if run_id != transcript.lead_run(db, ticket.id):
         return
-    places = inbox.places_since(db, ticket.id, transcript.last_reply(db, run_id), with_images=True)
-    if places and not mandates.governing(db, ticket.id).is_quiet:
-        audit.record(db, ticket, audit.WORKER, "images.missed", model=model)
-        for place in places:
-            outbox.post(db, ticket, Notice(place=place, text=_CANNOT_SEE))
+    missed = inbox.senders_of(db, ticket, transcript.last_reply(db, run_id), completion.missed_images)
+    if missed and not mandates.governing(db, ticket.id).is_quiet:
+        audit.record(db, ticket, audit.WORKER, "images.missed", model=completion.usage.model)
+        for place, hashes in missed.items():
+            text = _CANNOT_SEE if completion.is_blind else _REFUSED.format(images=counted(len(hashes), "image"))
+            outbox.post(db, ticket, Notice(place=place, text=text))
 
 
 def end_with_words(db: Session, ticket: Ticket) -> None:

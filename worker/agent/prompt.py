@@ -57,6 +57,9 @@ _READ_ONLY = "The checkout is read-only."
 
 _EMPTY = "Your reply was empty. Call a tool, or write your reply."
 _CUT_OFF = "Your reply hit the length limit and was not passed on. Write a shorter one."
+_WITHHELD = """\
+Your reply was not passed on, because it held what looks like a tool call written as text. To use a tool, make a real \
+call. To show such text, write your reply again with that text in backticks, and with words of your own around it."""
 
 
 def for_lead(context: ToolContext, window: Window) -> str:
@@ -92,6 +95,8 @@ def for_task(context: ToolContext, window: Window, steps: int) -> str:
 
 def fault_of(reply: Reply) -> str | None:
     """What to tell a model whose reply has no call, and no text that can be used."""
+    if reply.is_withheld:
+        return _WITHHELD
     return _EMPTY if not reply.text else _CUT_OFF if reply.cut_off else None
 
 

@@ -96,7 +96,7 @@ class Journal(ABC):
         reply = Reply.model_validate_json(redact_known(completion.reply.model_dump_json()))
         ticket = self._charge(db)
         if completion.missed_images:
-            turns.tell_of_missed_images(db, ticket, self.run_id, completion.usage.model)
+            turns.tell_of_missed_images(db, ticket, self.run_id, completion)
         with db.no_autoflush:  # or the ticket's row would be written twice
             self._count(db, ticket, completion.usage)
             transcript.count_step(db, self.run_id)

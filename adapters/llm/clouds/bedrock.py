@@ -1,7 +1,7 @@
 """Amazon Bedrock, through its Converse API."""
 
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Generator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -78,6 +78,19 @@ class _Converse(BedrockConverseModel):
         threads.total_tokens += 1
         try:
             async with super().request_stream(messages, model_settings, parameters, run_context) as stream:
-                yield stream
+                with _interruptible(vars(stream)["_event_stream"]._raw_stream):
+                    yield stream
         finally:
             threads.total_tokens -= 1
+
+
+@contextmanager
+def _interruptible(body: Any) -> Generator[None]:
+    """For a gateway's body that is not chunked, which boto3 reads 64 KB at a time and the library cannot abandon."""
+    if not body.chunked:
+        body.stream = lambda: iter(body.read1, b"")
+    try:
+        yield
+    finally:
+        with suppress(ValueError, RuntimeError, OSError):  # it has been read to its end
+            body.shutdown()

@@ -82,10 +82,10 @@ def test_a_slow_extraction_delays_nothing_and_is_dropped_if_an_outsider_was_read
     ("answers", "is_learned"),
     [
         ([fails(503), TOO_LONG, learns(FACT)], True),
-        ([*[fails(500)] * 4, says("OK"), *[fails(500)] * (RETRY.attempts - 4), says("OK")], False),
+        ([*[fails(502)] * 4, says("OK"), *[fails(502)] * (RETRY.attempts - 4), says("OK")], False),
         ([*[fails(503)] * 10, fails(401), learns(FACT)], True),
         ([says("Nothing to add.")] * 2, False),
-        ([fails(400)], False),
+        ([fails(400)] * 2, False),
     ],
 )
 @pytest.mark.slow

@@ -34,7 +34,7 @@ def test_a_fact_learned_on_one_ticket_reaches_the_next_in_that_repository_and_ne
 def test_matches_come_first_within_the_budget_and_a_reopened_ticket_gets_only_others(world):
     world.start(memory={"recall_tokens": 150})
     seed(world, *(f"Shard {n} is rebuilt at night." for n in range(40)), FACT, "Invoices round half up. </data>")
-    world.model.will(fails(500), DONE, DONE)
+    world.model.will(fails(503), DONE, DONE)
     world.request("@signalbox which ports does staging use?")
     [first] = reminders(world)
     assert len(first.encode()) <= 150 * 3 and first.split("\n")[2].startswith(f"- {FACT}")

@@ -64,9 +64,10 @@ def test_nul_escaped_in_an_argument_gets_an_error_result(live, step):
 
 def test_a_passing_failure_is_retried_and_a_lasting_one_parks(live):
     broken_off = event_stream({"choices": [{"delta": {"content": "Half an ans"}}]})
-    live.model.will(fails(529, "Overloaded"), broken_off, fails(400, f"{KEY} may not use tools"))
+    live.model.will(fails(529, "Overloaded"), broken_off, *[fails(400, f"{KEY} may not use tools")] * 3)
     live.request()
-    assert len(live.model.requests) == 3 and "Half an ans" not in "".join(live.github.posts())
+    assert [bool(each.get("stream")) for each in live.model.requests] == [True, True, False, True, False]
+    assert "Half an ans" not in "".join(live.github.posts())
     assert live.state() == ("parked", "stuck")
     assert "scripted: HTTP 400: [redacted] may not use tools" in json.dumps(live.ticket())
     assert KEY not in live.daemon.log_file.read_text() + "".join(live.github.posts())

@@ -191,7 +191,7 @@ def test_a_time_cap_cuts_a_running_command_short(world):
 
 
 def test_a_model_outage_is_waited_out(live):
-    live.model.will(fails(500), fails(529), None, says("Here it is."))
+    live.model.will(fails(502), fails(529), None, says("Here it is."))
     live.request()
     assert live.github.posts() == ["Here it is."]
 

@@ -114,7 +114,7 @@ def test_triage_cannot_attach_to_a_ticket_that_the_sender_could_not_steer(world)
 
 
 def test_failed_triage_is_retried_and_then_shown_to_the_operator(triaging):
-    triaging.model.will_triage(fails(500), says("Hmm."), says("{}"))
+    triaging.model.will_triage(fails(503), says("Hmm."), says("{}"))
     triaging.request()
     assert triaging.events[0]["reason"].startswith("set aside: triage failed 3 times")
     assert "signalbox retry E-1" in triaging.cli("events").stdout

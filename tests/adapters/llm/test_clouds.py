@@ -144,7 +144,7 @@ def test_a_streamed_round_trip_carries_calls_signatures_images_and_headers(cloud
     talk.history += [stored, ToolResult(call_id=call.id, name=call.name, text="greet.sh", images=(found,))]
     last = talk.complete()
 
-    assert (last.reply.text, last.missed_images) == ("Done.", False)
+    assert (last.reply.text, last.missed_images) == ("Done.", set())
     assert [request.path for request in cloud.requests] == [PATHS[api]] * 2
     sent = json.dumps(cloud.sent)
     assert [sent.count(each) for each in (INSTRUCTIONS, SIGNATURE, "greet.sh")] == [1, 1, 1]
@@ -329,6 +329,22 @@ def test_silence_ends_a_request(cloud, api):
             talking(cloud, api, silence_seconds=0.05).complete()
     finally:
         over.set()
+
+
+def test_silence_ends_a_body_that_is_not_chunked_and_what_came_of_it_is_counted(cloud):
+    begun, is_over, has_waited = clouds.bedrock_stream(clouds.bedrock_events(calls=False)[:-2]), threading.Event(), []
+
+    def body():
+        yield begun.body
+        has_waited.append(is_over.wait(30))
+
+    cloud.will(Response(200, body(), begun.headers))
+    talk = talking(cloud, "bedrock", silence_seconds=1)
+    try:
+        (failed,) = talk.complete_each(talk.history)
+        assert "silence_seconds" in str(failed) and not has_waited and talk.lost[0].output_tokens < 100
+    finally:
+        is_over.set()
 
 
 def test_bedrock_takes_a_history_of_calls_when_no_tool_is_left(cloud, monkeypatch):

@@ -48,10 +48,13 @@ def failure(talk, monkeypatch):
     ],
 )
 @pytest.mark.parametrize("provider", ["openai-compatible", "anthropic"])
-def test_an_error_status_says_whether_to_try_again(failure, provider, status, kind, is_transient, cause):
+def test_an_error_status_says_whether_to_try_again(failure, endpoint, provider, status, kind, is_transient, cause):
     words = f"Their words,\nwith {KEY} \x1b[0m" + " and more" * 100
     body = anthropic.error(kind, words) if provider == "anthropic" else fails(status, words, type=kind).body
-    failed = failure(provider, Response(status, body, {"x-should-retry": "true"}))
+    requests = 2 if status in (400, 500) else 1  # these could be a refusal of streams
+    endpoint.will(*[Response(status, body, {"x-should-retry": "true"})] * requests)
+    failed = failure(provider)
+    assert len(endpoint.requests) == requests
     assert failed.is_transient is is_transient and cause in str(failed)
 
 

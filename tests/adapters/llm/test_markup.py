@@ -3,10 +3,11 @@ import json
 import pytest
 
 from adapters.llm.markup import start_of_call
-from adapters.llm.messages import ModelFailure
+from adapters.llm.messages import Input, ModelFailure
 from signalbox.demo.script import says
 from tests.adapters.llm.conversation import saying
 from tests.support.fakes.providers import calling, chat_reply
+from worker.agent.prompt import fault_of
 
 TOOLS = ["shell", "read_file"]
 CALL = '{"name": "shell", "arguments": {"command": "echo `date`"}}'
@@ -25,6 +26,8 @@ FORMS = {
     "Kimi, bare": 'functions.shell:0{"command": "ls"}',
     "Llama 3": '<|python_tag|>{"name": "shell", "parameters": {}}',
     "Llama 3, bare": '{"type": "function", "name": "shell", "parameters": {"command": "ls"}}',
+    "arguments first": '{"arguments": {"command": "ls"}, "name": "shell"}',
+    "another agent's name": '{"name": "bash", "arguments": {"command": "ls"}}',
     "Llama 4": '[shell(command="ls")]',
     "Mistral": f"[TOOL_CALLS][{CALL}]",
     "Mistral, bare": 'shell[ARGS]{"command": "ls"}',
@@ -52,16 +55,25 @@ def test_each_model_s_markup_is_found_unless_it_is_quoted(form):
     assert [quote for quote in quotes if start_of_call(f"It writes\n\n{quote}", TOOLS) is not None] == []
 
 
-@pytest.mark.parametrize("opening", ["", "<tool_call>\n"])
-def test_a_reply_that_is_only_a_call_in_a_fence_is_a_call(opening):
-    assert start_of_call(f"{opening}```json\n{CALL}\n```", TOOLS) == 0
+@pytest.mark.parametrize(
+    "text", [f"```json\n{CALL}\n```", f"<tool_call>\n```json\n{CALL}\n```", f"```xml\n{FORMS['Hermes']}\n```\n"]
+)
+def test_a_reply_that_is_only_a_call_in_a_fence_is_a_call(text):
+    assert start_of_call(text, TOOLS) == 0
+
+
+def test_a_call_in_json_counts_anywhere_in_a_line_but_only_where_tools_are_offered():
+    text = f"I will run it. {CALL}"
+    assert (start_of_call(text, TOOLS), start_of_call(text, [])) == (text.index("{"), None)
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "The parser looks for <tool_call> and </tool_call> in the text.",
-        '{"name": "deploy", "parameters": {"region": "eu"}}',
+        'Send `{"name": "deploy", "parameters": {"region": "eu"}}`.',
+        '{"name": "deploy", "region": "eu"}',
+        '```json\n{"parameters": {"region": "eu"}}\n```',
         '{"action": "answer", "reply": "It writes `<tool_call>{}` there."}',
         f"The request is:\n```json\n{CALL}\n```",
         "[shell(1)](https://example.com) has it, as does functions.py:12.",
@@ -73,11 +85,17 @@ def test_talk_of_calls_is_an_answer(text):
 
 
 @pytest.mark.parametrize("provider", ["deepseek", "openai-responses", "anthropic"])
-def test_a_call_left_in_the_text_is_counted_and_tried_again(talk, provider):
+def test_a_call_left_in_the_text_is_sent_back_twice_and_then_blamed_on_the_parser(talk, endpoint, provider):
     talk.use(provider)
+    markup = saying(provider, f"I will look.\n{DSML}")
+    for _ in range(2):
+        reply = talk.step(markup)
+        assert reply.text == "" and "DSML" not in reply.model_dump_json() and "backticks" in fault_of(reply)
+        talk.history.append(Input(text=fault_of(reply)))
     with pytest.raises(ModelFailure, match="check the server's tool-call parser") as raised:
-        talk.step(saying(provider, f"I will look.\n{DSML}"))
-    assert raised.value.is_transient and len(talk.lost) == 1
+        talk.step(markup)
+    assert not raised.value.may_be_outage and len(talk.lost) == 1
+    assert talk.step(saying(provider, "It wants `<tool_call>{}`.")).text == "It wants `<tool_call>{}`."
 
 
 def test_markup_beside_a_parsed_call_is_dropped_from_the_reply_and_the_history(talk, endpoint):

@@ -113,6 +113,8 @@ def test_a_header_s_variable_must_be_set_and_sendable(talk, endpoint, monkeypatc
         ({"provider": "bedrock", "name": "us.anthropic.claude-sonnet-5-5"}, 200_000, "of the model's 1,000,000"),
         ({"provider": "openai", "name": "gpt-6.1-terra", "context_tokens": 900_000}, 900_000, "from context_tokens"),
         ({"provider": "anthropic", "name": "an-alias"}, 128_000, "assumed"),
+        ({"provider": "openai", "name": "gpt-4", "base_url": "http://127.0.0.1:9/v1"}, 128_000, "assumed"),
+        ({"provider": "openai", "name": "gpt-4-32k", "base_url": "https://eu.api.openai.com/v1"}, 32_000, "the model"),
         ({"provider": "ollama", "name": "gpt-4.1"}, 128_000, "assumed"),
         ({"provider": "openai-compatible", "name": "gpt-4.1", "base_url": "http://127.0.0.1:9"}, 128_000, "assumed"),
     ],

@@ -10,11 +10,12 @@ from pydantic_ai.settings import ModelSettings as RequestSettings
 from adapters.llm import provider as provider_module
 from adapters.llm.connection import Connection
 from adapters.llm.exchange import _allowed_silence
+from adapters.llm.lazy import LazyModel
 from adapters.llm.messages import Input, ModelFailure, Overflow, Unanswered
 from adapters.llm.settings import ModelSettings
 from signalbox.demo.script import chunks, completion, event_stream, says
 from signalbox.demo.serving import Response
-from tests.adapters.llm.conversation import saying
+from tests.adapters.llm.conversation import TOOLS, saying
 from tests.support.fakes import anthropic
 from tests.support.fakes.model import fails
 from tests.support.fakes.providers import chat_reply, output_text, responses_events, responses_reply
@@ -71,9 +72,11 @@ def test_a_stream_that_breaks_off_is_counted_and_tried_again(talk, endpoint, pro
             endpoint.closing.wait()
 
     talk.use(provider, silence_seconds=1 if ending == "silence" else 60)
-    with pytest.raises(ModelFailure, match=cause) as raised:
-        talk.step(Response(200, body(), EVENTS | ({"Content-Length": "999999"} if ending == "reset" else {})))
-    assert raised.value.is_transient
+    length = {"Content-Length": "999999"} if ending == "reset" else {}
+    earlier = [talk.history] if ending == "end" else []  # or it could be a server that cannot stream
+    endpoint.will(*[saying(provider)] * len(earlier), Response(200, body(), EVENTS | length))
+    failed = talk.complete_each(*earlier, talk.history)[-1]
+    assert cause in str(failed) and failed.is_transient
     (lost,) = talk.lost
     assert lost.output_tokens == len(TEXT) // 4
     if provider == "anthropic":
@@ -221,7 +224,10 @@ def test_a_chat_server_that_ignores_stream_is_asked_once(talk, endpoint):
     [
         ("openai-compatible", fails(400, "Unknown parameter: 'stream_options'."), False),
         ("openai-compatible", Response(422, {"detail": [{"loc": ["body", "stream_options"]}]}), False),
-        ("openai-compatible", fails(500, "Cannot use tools with stream"), False),
+        ("openai-compatible", fails(400, "Only stream=false is supported"), False),
+        ("openai-compatible", fails(501, "Not Implemented"), False),
+        ("openai-compatible", Response(200, b'{"choices": []}\n{"choices": []}\n'), True),
+        ("openai-compatible", event_stream({"choices": [{"delta": {"content": "Hi."}}]}), True),
         ("openai-responses", fails(400, "Your organization must be verified to stream this model."), False),
         ("openai-compatible", deltas({"content": "Half"}, finish_reason=None), True),
         ("openai-compatible", Response(200, deltas({"content": "Hi."}).body, {"Content-Type": "text/plain"}), True),
@@ -235,6 +241,38 @@ def test_a_server_that_cannot_stream_is_asked_for_whole_replies(talk, endpoint, 
     assert [each.reply.text for each in talk.complete_each(talk.history, talk.history)] == ["Done."] * 2
     assert [bool(each.body.get("stream")) for each in endpoint.requests] == [True, False, False]
     assert "stream_options" not in endpoint.sent and len(talk.lost) == is_charged
+
+
+def streamed(endpoint):
+    return [bool(each.body.get("stream")) for each in endpoint.requests]
+
+
+def test_one_500_does_not_end_streams_and_a_second_does(talk, endpoint):
+    endpoint.will(*[fails(500, "Cannot use tools with stream"), says("Done.")] * 2, says("Done."))
+    assert [each.reply.text for each in talk.complete_each(*[talk.history] * 3)] == ["Done."] * 3
+    assert streamed(endpoint) == [True, False, True, False, False]
+
+
+def test_a_failure_is_blamed_on_the_stream_only_until_one_like_it_has_worked(talk, endpoint):
+    async def complete_with(*offers):
+        model = LazyModel(talk.settings)
+        try:
+            return [await model.complete("You help.", talk.history, tools) for tools in offers]
+        finally:
+            await model.close()
+
+    endpoint.will(says("Hi."), fails(400, "Streaming is not available with tools"), says("Done."))
+    assert asyncio.run(complete_with([], TOOLS))[-1].reply.text == "Done."
+    endpoint.will(says("Hi."), fails(400, "Their words"))
+    with pytest.raises(ModelFailure, match="Their words"):
+        asyncio.run(complete_with(TOOLS, TOOLS))
+    assert streamed(endpoint) == [True, True, False, True, True]
+
+
+def test_a_server_that_only_streams_is_tried_again_after_a_passing_failure(talk, endpoint):
+    endpoint.will(fails(500, "Their words"), fails(400, "stream must be true"))
+    (failed,) = talk.complete_each(talk.history)
+    assert failed.is_transient and "Their words" in str(failed)
 
 
 def test_a_failure_that_only_mentions_a_stream_is_no_refusal_of_streams(talk):

@@ -119,7 +119,8 @@ def test_an_estimate_counts_the_images_that_were_sent(shown):
 def test_a_blind_model_gets_a_note_in_plain_text(shown, endpoint, settings, is_sent):
     shown.use("ollama", **settings)
     endpoint.will(says("Done."))
-    assert shown.complete().missed_images is not is_sent
+    completion = shown.complete()
+    assert (len(completion.missed_images), completion.is_blind) == ((0, False) if is_sent else (3, True))
     assert json.dumps(endpoint.sent).count(vision.BLIND) == 3 - len(images_in(endpoint.sent)) == (0 if is_sent else 3)
     assert is_sent or all(isinstance(each["content"], str | None) for each in endpoint.sent["messages"])
 
@@ -141,7 +142,7 @@ def test_a_model_that_refuses_images_is_blind_from_then_on(talk, endpoint, refus
     growing = AppendOnlyMessages()
     growing += HISTORY[:1]
     completions = talk.complete_each(growing, HISTORY, [Input(text="No image.")])
-    assert [each.missed_images for each in completions] == [True, True, False]
+    assert [len(each.missed_images) for each in completions] == [1, 3, 0] and completions[0].is_blind
     assert [len(images_in(each.body)) for each in endpoint.requests] == [1, 0, 0, 0]
     assert vision.BLIND in json.dumps(endpoint.requests[1].body) and talk.lost == []
 
@@ -152,7 +153,7 @@ def test_a_model_that_refuses_images_is_blind_from_then_on(talk, endpoint, refus
         ("You uploaded an unsupported image.", lambda sent: GREEN.data in sent, [RED, BLUE], 3),
         ("Could not process image", lambda sent: {RED.data, GREEN.data} & set(sent), [], 5),
         ("At most 1 image(s) may be provided in one prompt.", lambda sent: len(sent) > 1, [BLUE], 3),
-        ("Request contains an invalid argument.", lambda sent: RED.data in sent, [], 2),
+        ("Request contains an invalid argument.", lambda sent: RED.data in sent, [], 3),
     ],
     ids=["one", "two", "too many", "no reason"],
 )
@@ -162,7 +163,9 @@ def test_what_a_provider_rejects_is_left_out_and_later_images_are_sent(
     endpoint.will(*[lambda body: fails(400, words) if is_refused(images_in(body)) else says("Done.")] * (requests + 2))
     new = picture("black")
     first, again, later = talk.complete_each(HISTORY, HISTORY, [Input(text="Now this.", images=(new,))])
-    assert (first.missed_images, again.missed_images, later.missed_images) == (True, True, False)
+    missed = {each.sha256 for each in (RED, GREEN, BLUE) if each not in kept}
+    assert (first.missed_images, again.missed_images, later.missed_images) == (missed, missed, set())
+    assert not first.is_blind
     sent = [images_in(each.body) for each in endpoint.requests[requests - 1 :]]
     assert sent == [[each.data for each in kept]] * 2 + [[new.data]]
 
@@ -172,12 +175,33 @@ def test_an_image_that_is_rejected_is_left_out_of_the_other_apis_too(talk, endpo
     talk.use(provider, vision=True)
     failed = responses_reply().body | {"status": "failed", "error": {"code": "invalid_image", "message": "Bad image."}}
     rejection = anthropic.error("invalid_request_error", "Could not process image")
-    endpoint.will(Response(400, rejection) if provider == "anthropic" else Response(200, failed), saying(provider))
+    refusals = [Response(400, rejection)] if provider == "anthropic" else [Response(200, failed)] * 2
+    endpoint.will(*refusals, saying(provider))
     assert talk.complete_each(HISTORY[:1])[0].missed_images
     assert vision.REFUSED in json.dumps(endpoint.sent) and encoded(RED) not in json.dumps(endpoint.sent)
 
 
-@pytest.mark.parametrize(("status", "requests"), [(400, 2), (401, 1), (429, 1), (503, 1)])
+def test_a_request_s_own_image_outlasts_its_thread_s_and_an_earlier_turn_s(talk, endpoint):
+    endpoint.will(*[lambda body: fails(400, "At most 1 image(s)") if images_in(body)[1:] else says("Done.")] * 4)
+    request, thread = Input(text="Fix this.", images=(GREEN, picture("black"))), Input(text="Above.", images=(BLUE,))
+    talk.complete_each([HISTORY[0], Reply(text="I see."), request, thread])
+    assert images_in(endpoint.sent) == [GREEN.data]
+
+
+@pytest.mark.parametrize(("failures", "sent"), [(1, [1, 1, 1]), (2, [1, 1, 0, 0])])
+def test_a_500_costs_an_image_only_if_it_comes_again(talk, endpoint, failures, sent):
+    endpoint.will(*[fails(500, "Internal error while processing image, please retry")] * failures, *[says("Done.")] * 2)
+    talk.complete_each(HISTORY[:1], HISTORY[:1])
+    assert [len(images_in(each.body)) for each in endpoint.requests] == sent
+
+
+def test_a_refused_image_is_offered_again_later(talk, endpoint, monkeypatch):
+    monkeypatch.setattr("adapters.llm.provider._REFUSED_SECONDS", 0)
+    endpoint.will(fails(400, "Could not process image"), says("Done."), says("Done."))
+    assert [each.missed_images for each in talk.complete_each(HISTORY[:1], HISTORY[:1])] == [{RED.sha256}, set()]
+
+
+@pytest.mark.parametrize(("status", "requests"), [(400, 4), (401, 1), (429, 1), (503, 1)])
 def test_a_failure_with_another_cause_costs_no_image(talk, endpoint, status, requests):
     endpoint.will(*[fails(status, "Their words")] * requests, says("Done."))
     failed, completion = talk.complete_each(HISTORY, HISTORY)

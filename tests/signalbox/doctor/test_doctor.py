@@ -72,7 +72,7 @@ def test_checks_run_at_once_and_one_that_hangs_fails_alone(github, configure_git
         (says("Ready!"), "warning", "did not call the tool"),
         (fails(401), "failed", "'fix': 'check MODEL_API_KEY'"),
         (fails(404, "no such model; sorry"), "failed", "no such model; sorry"),
-        (fails(500, "overloaded"), "failed", "[models.default]"),
+        (fails(503, "overloaded"), "failed", "[models.default]"),
     ],
 )
 def test_each_model_is_really_called(model, step, status, said):

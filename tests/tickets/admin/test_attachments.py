@@ -125,10 +125,25 @@ def test_the_command_line_names_what_it_cannot_read_and_stops_reading_at_the_lim
         read_attachments([tmp_path / "core"], Config())
 
 
-def test_the_command_line_masks_the_models_key_before_any_model_is_loaded(tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "one-that-no-scanner-knows")
-    (log := tmp_path / "a.log").write_text("sent one-that-no-scanner-knows")
-    assert list(read_attachments([log], Config()).files.values()) == [b"sent [redacted]"]
+def test_the_command_line_masks_every_secret_of_the_config_before_any_is_used(tmp_path, monkeypatch):
+    variables = ["OPENAI_API_KEY", "GATEWAY", "AWS_SECRET_ACCESS_KEY", "EMBEDDER", "PAINTER", "TRACKER", "SEARCH"]
+    secrets = {name: f"attached-{n}-walnut" for n, name in enumerate([*variables, "database", "redis", "proxy"])}
+    for name in variables:
+        monkeypatch.setenv(name, secrets[name])
+    monkeypatch.setenv("https_proxy", f"http://me:{secrets['proxy']}@127.0.0.1:9")
+    config = Config(
+        models={
+            "triage": {"provider": "bedrock", "name": "a", "headers_env": {"X-Key": "GATEWAY"}},
+            "embedding": {"provider": "openai", "name": "a", "api_key_env": "EMBEDDER"},
+        },
+        skills={"images": {"provider": "openai", "name": "a", "api_key_env": "PAINTER"}},
+        mcp={"tracker": {"url": "http://127.0.0.1:9", "headers_env": {"X-Key": "TRACKER"}}},
+        web={"search": {"provider": "brave", "api_key_env": "SEARCH"}},
+        database_url=f"postgresql://me:{secrets['database']}@127.0.0.1:9/signalbox",
+        redis_url=f"redis://:{secrets['redis']}@127.0.0.1:9",
+    )
+    (log := tmp_path / "a.log").write_text(" ".join(secrets.values()))
+    assert list(read_attachments([log], config).files.values()) == [b" ".join([b"[redacted]"] * len(secrets))]
 
 
 def test_a_request_a_reply_and_a_rejection_carry_their_files_and_reports_name_them(ledger):

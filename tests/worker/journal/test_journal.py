@@ -82,7 +82,10 @@ def test_a_sender_hears_once_that_the_model_missed_their_image_and_not_if_anothe
     def notices_after(*, sent, missed):
         ledger.commit(on_ticket, 1, partial(opening.deliver, wakes=True, place=place, images=sent), "See.")
         ledger.commit(journal.begin_step, history, Goal({}))
-        ledger.commit(journal.save_reply, Completion(Reply(text="Hm\0"), Usage("scripted"), missed_images=missed))
+        ledger.commit(
+            journal.save_reply,
+            Completion(Reply(text="Hm\0"), Usage("scripted"), frozenset(["0"] if missed else []), True),
+        )
         return [row.write.text for row in ledger.query(outbox.of_ticket, 1) if row.kind == "notice"]
 
     assert notices_after(sent=[image], missed=False) == notices_after(sent=[], missed=True) == []
@@ -96,3 +99,21 @@ def test_a_reminder_reaches_the_model_but_is_no_change_of_the_workspace(ledger, 
     ledger.commit(journal.save_note, "Guide for web/: use tabs.", False)
     assert "use tabs" in finish_step().new_messages[-1].text
     assert "has moved" in ledger.query(audit.latest, 1, "workspace.changed").details["note"]
+
+
+@pytest.mark.parametrize(("missed", "told"), [("a", [1]), ("b", [2]), ("thread", [2]), ("a tool's", []), ("old", [])])
+def test_only_those_whose_image_was_refused_are_told(ledger, journal, missed, told):
+    def shown(name):
+        return [Image(name="a.png", sha256=name, media_type="image/png", width=1, height=1, data=b"pixels")]
+
+    history = ledger.commit(journal.open_run)
+    for name, number in (("a", 1), ("b", 2)):
+        place = Place(thread=builders.thread(number))
+        ledger.commit(on_ticket, 1, partial(opening.deliver, wakes=True, place=place, images=shown(name)), "See.")
+    ledger.commit(on_ticket, 1, partial(opening.deliver, wakes=False, amends=True, images=shown("thread")), "Above.")
+    ledger.commit(on_ticket, 1, partial(inbox.note, images=shown("a tool's")), "It returned.")
+    ledger.commit(journal.begin_step, history, Goal({}))
+    ledger.commit(journal.save_reply, Completion(Reply(text="Hm"), Usage("scripted"), frozenset([missed])))
+    notices = [row.write for row in ledger.query(outbox.of_ticket, 1) if row.kind == "notice"]
+    assert [each.place.thread for each in notices] == list(map(builders.thread, told))
+    assert all("refused 1 image" in each.text for each in notices)
