@@ -102,7 +102,7 @@ def test_a_provider_that_takes_requests_and_never_answers_does_not_spend_the_day
 
 
 def test_requests_that_alone_fail_end_their_tickets_and_hold_no_other(live):
-    live.model.otherwise = lambda body: fails(500) if "poison" in str(body) else says("Because.")
+    live.model.otherwise = lambda body: fails(502) if "poison" in str(body) else says("Because.")
     ask(live, 2, "@signalbox poison")
     ask(live, 1)
     live.settle()

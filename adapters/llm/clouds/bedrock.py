@@ -60,6 +60,15 @@ def connect(settings: ModelSettings) -> Connection:
 
 
 class _Converse(BedrockConverseModel):
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: RequestSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        with _own_thread():
+            return await super().request(messages, model_settings, _with_a_tool(messages, model_request_parameters))
+
     @asynccontextmanager
     async def request_stream(
         self,
@@ -68,20 +77,27 @@ class _Converse(BedrockConverseModel):
         model_request_parameters: ModelRequestParameters,
         run_context: Any = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        parameters = model_request_parameters
-        if not parameters.function_tools and any(
-            isinstance(each, ModelResponse) and each.tool_calls for each in messages
-        ):
-            parameters = replace(parameters, function_tools=[_NO_TOOL])
-        # boto3 holds a thread throughout a reply. The console shares those 40 threads, so each reply adds its own.
-        threads = to_thread.current_default_thread_limiter()
-        threads.total_tokens += 1
-        try:
+        parameters = _with_a_tool(messages, model_request_parameters)
+        with _own_thread():
             async with super().request_stream(messages, model_settings, parameters, run_context) as stream:
                 with _interruptible(vars(stream)["_event_stream"]._raw_stream):
                     yield stream
-        finally:
-            threads.total_tokens -= 1
+
+
+def _with_a_tool(messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelRequestParameters:
+    has_calls = any(isinstance(each, ModelResponse) and each.tool_calls for each in messages)
+    return replace(parameters, function_tools=[_NO_TOOL]) if has_calls and not parameters.function_tools else parameters
+
+
+@contextmanager
+def _own_thread() -> Generator[None]:
+    """boto3 holds a thread throughout a reply. The console shares those 40 threads, so each reply adds its own."""
+    threads = to_thread.current_default_thread_limiter()
+    threads.total_tokens += 1
+    try:
+        yield
+    finally:
+        threads.total_tokens -= 1
 
 
 @contextmanager

@@ -100,7 +100,7 @@ def test_a_window_that_nothing_fits_parks_the_ticket(live):
 @pytest.mark.parametrize(("status", "stand_in"), [(400, "No summary could be made"), (503, "A summary.")])
 def test_a_failing_summary_loses_nothing(world, status, stand_in):
     world.start(models=with_window(world, 10_000))
-    answers = [says("A summary."), fails(status)]
+    answers = [says("A summary."), *[fails(status)] * (2 if status == 400 else 1)]  # a 400 is tried with no stream
     world.model.aside_steps["summarise"] = lambda _: answers.pop() if len(answers) > 1 else answers[0]
     world.model.will(*map(filler, range(16)), says("Done."))
     world.request(GOAL)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import re
 import socket
 import sys
 import threading
@@ -312,9 +313,11 @@ BROKEN = [*clouds.bedrock_events(calls=True)[:6], ("modelStreamErrorException", 
     ],
 )
 def test_a_failure_is_classified_and_the_sdk_does_not_retry_it(cloud, api, step, verdict, said):
-    with pytest.raises(ModelFailure, match=said) as caught:
-        talking(cloud, api).step(step)
-    error = caught.value
+    talk = talking(cloud, api)
+    earlier = [talk.history] if said in ("no stop reason", "Sorry") else []  # or it could be that it cannot stream
+    cloud.will(*[reply(api)] * len(earlier), step)
+    error = talk.complete_each(*earlier, talk.history)[-1]
+    assert re.search(said, str(error)) and len(cloud.requests) == len(earlier) + 1
     found = {"overflow": isinstance(error, Overflow), "refusal": error.is_refusal, "retry": error.is_transient}
     assert [name for name, holds in found.items() if holds] == [verdict]
     assert KEY not in str(error)
@@ -352,6 +355,9 @@ def test_bedrock_takes_a_history_of_calls_when_no_tool_is_left(cloud, monkeypatc
     talk.step(reply("bedrock", calls=True))
     monkeypatch.setattr("tests.adapters.llm.conversation.TOOLS", [])
     assert talk.step(reply("bedrock")).text == "Done."
+    talk.history.append(Input(text="Again."))
+    cloud.will(bedrock_error(501, "NotImplemented", "No streams"), reply("bedrock"))
+    assert talk.complete().reply.text == "Done."
 
 
 @pytest.mark.parametrize(

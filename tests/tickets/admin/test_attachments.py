@@ -137,7 +137,7 @@ def test_the_command_line_masks_every_secret_of_the_config_before_any_is_used(tm
             "embedding": {"provider": "openai", "name": "a", "api_key_env": "EMBEDDER"},
         },
         skills={"images": {"provider": "openai", "name": "a", "api_key_env": "PAINTER"}},
-        mcp={"tracker": {"url": "http://127.0.0.1:9", "headers_env": {"X-Key": "TRACKER"}}},
+        mcp={"tracker": {"url": "http://127.0.0.1:9", "headers": {"X-Key": "TRACKER"}}},
         web={"search": {"provider": "brave", "api_key_env": "SEARCH"}},
         database_url=f"postgresql://me:{secrets['database']}@127.0.0.1:9/signalbox",
         redis_url=f"redis://:{secrets['redis']}@127.0.0.1:9",
