@@ -11,6 +11,7 @@ from secrets import token_hex
 # Where a sandbox sees the checkout, the scratch folder and other repositories.
 WORKSPACE = "/workspace"
 SCRATCH = "/scratch"
+SHARED = "/shared"  # the worker's scratch folder, in a sandbox that has another home
 REPOS = "/repos"
 
 MAX_FILE_BYTES = 5_000_000

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from worker.files import SHARED
 from worker.network.egress import Egress
 from worker.network.presets import PRESETS
 from worker.network.registries import clients
@@ -17,7 +18,7 @@ from worker.sandbox.bridge.base import PROXY_ENVIRONMENT, Bridge
 from worker.sandbox.probe import try_out
 from worker.sandbox.quota import Quota
 from worker.sandbox.supervision import to_completion
-from worker.sandbox.variables import SHARED, exporting
+from worker.sandbox.variables import exporting
 
 _MAX_LINKS = 2_000
 _preset_urls: dict[tuple[str, str | None, str], tuple[str, ...]] = {}

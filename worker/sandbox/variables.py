@@ -8,7 +8,6 @@ from worker.files import REPOS, SCRATCH
 
 USER = "signalbox"
 HOSTNAME = "sandbox"
-SHARED = "/shared"  # the worker's scratch folder, in a sandbox that has another home
 
 ENVIRONMENT = {
     "HOME": SCRATCH,

@@ -14,7 +14,7 @@ from tickets.models.records import Checkout, Published
 from tickets.models.settings import MB, WorkspaceSettings
 from tickets.runs.snapshots import Edits
 from worker import files
-from worker.files import REPOS, SCRATCH, remove_tree, write_atomically
+from worker.files import REPOS, SCRATCH, SHARED, remove_tree, write_atomically
 from worker.workspace import lfs_and_gitlinks
 from worker.workspace.corruption import Masks
 from worker.workspace.edits import EditReader, commit_of, tree_of
@@ -99,7 +99,8 @@ class Workspace:
 
     def locate(self, path: str) -> tuple[Path, str]:
         """Which of the three folders a model's path is in, and the rest of it."""
-        for variable, mount_point, folder in (("SCRATCH", SCRATCH, self.scratch), ("REPOS", REPOS, self.repos)):
+        mounts = (("SCRATCH", SCRATCH, self.scratch), ("SCRATCH", SHARED, self.scratch), ("REPOS", REPOS, self.repos))
+        for variable, mount_point, folder in mounts:
             for name in (f"${variable}", f"${{{variable}}}", mount_point, str(folder)):
                 if path.startswith(f"{name}/"):
                     return folder, path.removeprefix(f"{name}/")

@@ -54,6 +54,7 @@ def test_a_folder_is_listed_and_a_missing_file_names_the_near_ones(tools, tmp_pa
     for wrong in ("app.py", "src/App.py", "src/app.ts", "lib/apps.py"):
         assert tools("read_file", path=wrong) == f"Error: {wrong}: No such file or directory. Did you mean: src/app.py"
     assert tools("read_file", path="$SCRATCH/a/007.log").endswith("Did you mean: $SCRATCH/007.log")
+    assert tools("read_file", path="/shared/007.log") == tools("read_file", path="$SCRATCH/007.log")
     assert tools("read_file", path="zebra") == "Error: zebra: No such file or directory."
 
 

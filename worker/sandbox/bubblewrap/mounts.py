@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from worker.files import REPOS, SCRATCH, WORKSPACE
+from worker.files import REPOS, SCRATCH, SHARED, WORKSPACE
 from worker.sandbox.base import SandboxSpec
-from worker.sandbox.variables import HOSTNAME, SHARED, USER
+from worker.sandbox.variables import HOSTNAME, USER
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from adapters.disk import MB
 from adapters.text import one_line
-from worker.files import REPOS, SCRATCH, WORKSPACE
+from worker.files import REPOS, SCRATCH, SHARED, WORKSPACE
 from worker.sandbox.base import CommandResult, SandboxError, SandboxSpec
 from worker.sandbox.docker.api import DockerApi, DockerRefused
 from worker.sandbox.docker.scripts import IDLE, read_report, supervised
 from worker.sandbox.limits import CPU_PERIOD, LimitEvents, Limits, within_own
 from worker.sandbox.output import Output
 from worker.sandbox.supervision import Command
-from worker.sandbox.variables import ENVIRONMENT, HOSTNAME, SHARED
+from worker.sandbox.variables import ENVIRONMENT, HOSTNAME
 
 if TYPE_CHECKING:
     from docker import APIClient
