@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -62,7 +62,15 @@ class Environment:
         """Runs set-up now, and not at the first command. Returns what the model should be told about it."""
         if not self.setup.has_looked:
             await self.set_up()
+            if not (self.system or Orientation.is_recorded(self.workspace)):  # the first prompt names the shell
+                with suppress(SandboxError):  # which the first command will report
+                    await self._learn_system()
         return self._take_setup_news()
+
+    async def _learn_system(self) -> None:
+        engine = await self.setup.builder.engine()  # choosing one tries it out
+        if (image := self.setup.recipe.image) and not self.system:
+            await toolchain.learn(engine, image, self.workspace.root)
 
     async def set_up(self) -> None:
         """If it is due. The next command or step passes on how it went."""
@@ -153,8 +161,7 @@ class Environment:
             builder, sockets = self.setup.builder, workspace.root / f"egress-{self._name}"
             self._group = Group(await builder.engine(), spec, self.egress, sockets, recipe.env, builder.quota)
         try:
-            if (image := self.setup.recipe.image) and not self.system:
-                await toolchain.learn(await self.setup.builder.engine(), image, self.workspace.root)
+            await self._learn_system()
             yield self._group
         except SandboxError:
             await self.close()  # the next command gets a new one, on the same workspace

@@ -126,5 +126,7 @@ def _what_has_changed(environment: Environment, notes: Sequence[str]) -> str | N
     today, system = now if now - first.at > _GRACE else first.at, environment.system or first.system
     parts = [prompt.date_of(today), *([system] if system != first.system else [])]
     news = " ".join([_NOW, *parts])
+    if latest and not environment.system:  # a new process has not seen the sandbox yet, so only the date can be news
+        return None if latest.startswith(_MARK + news) else news
     is_known = _MARK + redact(news) == latest if latest else parts == [prompt.date_of(first.at)]
     return None if is_known else news

@@ -15,6 +15,7 @@ from worker.workspace.checkout import Workspace
 MAX_TREE_CHARS = 300
 """Tools: the names at the top of the checkout, in the system prompt."""
 _NAME_CHARS = 40
+_RECORD = "orientation.json"
 
 
 class Orientation(BaseModel, frozen=True):
@@ -22,9 +23,13 @@ class Orientation(BaseModel, frozen=True):
     system: str  # empty if no sandbox had been seen yet
     tree: str
 
+    @staticmethod
+    def is_recorded(workspace: Workspace) -> bool:
+        return (workspace.root / _RECORD).exists()
+
     @classmethod
     def of(cls, workspace: Workspace, system: str) -> "Orientation":
-        record = workspace.root / "orientation.json"
+        record = workspace.root / _RECORD
         with suppress(OSError, ValidationError):
             return cls.model_validate_json(record.read_bytes())
         found = cls(at=datetime.now(UTC), system=system, tree=_top_of(workspace.files))

@@ -38,6 +38,7 @@ def go_all_the_way(world, sandbox, **settings):
     [comment] = github.review("reviewer", 2, inline=["Please add a comment."])
     world.settle()
     assert "Please add a comment." in model.inputs[-1]
+    assert "Shell: " in model.said_to("system", 0)[0] and "As of now" not in str(model.inputs)
 
     model.will(says("Added."))
     world.approve("reviewer", 2)

@@ -4,6 +4,7 @@ import asyncio
 import json
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -149,3 +150,5 @@ def test_the_orientation_stays_as_it_was_and_a_new_day_is_told_once(tmp_path):
     told = run.told()
     assert told.startswith("As of now: Today is ") and told.endswith(f" (UTC). {first.system}")
     assert run.told() == ""
+    with mock.patch.object(type(environment), "system", ""):  # as in a new process
+        assert run.told() == ""
