@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
 
 from pydantic import TypeAdapter
 
@@ -24,6 +25,14 @@ NAMES = {
     "deepseek": "deepseek-reasoner",
     "openrouter": "anthropic/claude-sonnet-5.5",
     "ollama": "qwen3",
+}
+KEY = "dummy-key-1234"
+MODELS = {
+    "gemini": {"provider": "gemini", "name": "gemini-3.8-flash"},
+    "azure": {"provider": "azure", "name": "gpt-6.1-terra"},
+    "bedrock": {"provider": "bedrock", "name": "us.anthropic.claude-sonnet-5-5", "region": "us-east-1"},
+    "vertex": {"provider": "vertex", "name": "gemini-3.8-flash", "project": "acme"},
+    "vertex-claude": {"provider": "vertex", "name": "claude-sonnet-5-5", "project": "acme", "region": "us-east5"},
 }
 _STORED = TypeAdapter(list[Message])
 
@@ -95,3 +104,21 @@ class Conversation:
         finally:
             await model.close()
         return outcomes
+
+
+def talking(cloud, api, **settings):
+    talk = Conversation(cloud)
+    talk.settings = ModelSettings(**MODELS[api] | {"base_url": cloud.url, "api_key_env": "TEAM_KEY"} | settings)
+    return talk
+
+
+def conforms(value, sdk_type):
+    """Validation drops a key that the type lacks, and is lazy about lists."""
+
+    def unrolled(each):
+        if isinstance(each, dict):
+            return {key: unrolled(inner) for key, inner in each.items()}
+        return [unrolled(inner) for inner in each] if isinstance(each, list | Iterator) else each
+
+    adapter = TypeAdapter(sdk_type, config={"arbitrary_types_allowed": True})
+    return unrolled(adapter.validate_python(value)) == value

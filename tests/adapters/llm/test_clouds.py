@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import re
-import socket
 import sys
 import threading
 from functools import cache
@@ -20,21 +19,13 @@ from adapters.redaction import redact_known
 from signalbox.config.model import parse_config
 from signalbox.demo.serving import Response
 from signalbox.errors import Problem
-from tests.adapters.llm.conversation import INSTRUCTIONS, TOOLS, Conversation
+from tests.adapters.llm.conversation import INSTRUCTIONS, KEY, MODELS, TOOLS, talking
 from tests.support.fakes import clouds
 from tests.support.fakes.clouds import SIGNATURE, bedrock_error, google_error, reply
 
 # The library only warns of a setting that it leaves out.
 pytestmark = pytest.mark.filterwarnings("error:The .* setting is not supported")
 
-KEY = "dummy-key-1234"
-MODELS = {
-    "gemini": {"provider": "gemini", "name": "gemini-3.8-flash"},
-    "azure": {"provider": "azure", "name": "gpt-6.1-terra"},
-    "bedrock": {"provider": "bedrock", "name": "us.anthropic.claude-sonnet-5-5", "region": "us-east-1"},
-    "vertex": {"provider": "vertex", "name": "gemini-3.8-flash", "project": "acme"},
-    "vertex-claude": {"provider": "vertex", "name": "claude-sonnet-5-5", "project": "acme", "region": "us-east5"},
-}
 PATHS = {
     "gemini": "/v1beta/models/gemini-3.8-flash:streamGenerateContent",
     "azure": "/openai/v1/responses",
@@ -43,35 +34,6 @@ PATHS = {
     "vertex-claude": "/v1/projects/acme/locations/us-east5/publishers/anthropic/models/claude-sonnet-5-5"
     ":streamRawPredict",
 }
-
-
-@pytest.fixture
-def cloud(_sealed_environment, monkeypatch, tmp_path):
-    """No SDK finds the developer's login, looks for a metadata server or reaches any host but the fakes."""
-    resolve, elsewhere = socket.getaddrinfo, []
-
-    def only_loopback(host, *args, **kwargs):
-        if host not in ("127.0.0.1", b"127.0.0.1"):
-            elsewhere.append(host)
-            raise socket.gaierror("only the fakes may be reached")
-        return resolve(host, *args, **kwargs)
-
-    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    variables = {
-        "HOME": tmp_path,
-        "no_proxy": "*",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "NO_GCE_CHECK": "true",
-        "GOOGLE_APPLICATION_CREDENTIALS": tmp_path / "account.json",
-        "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
-        "TEAM_KEY": KEY,
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, str(value))
-    cloud = clouds.Cloud()
-    yield cloud
-    cloud.close()
-    assert not cloud.problems and not elsewhere
 
 
 @pytest.fixture
@@ -101,12 +63,6 @@ def _pem():
 
     key = rsa.generate_private_key(65537, 1024)
     return key.private_bytes(form.Encoding.PEM, form.PrivateFormat.PKCS8, form.NoEncryption()).decode()
-
-
-def talking(cloud, api, **settings):
-    talk = Conversation(cloud)
-    talk.settings = ModelSettings(**MODELS[api] | {"base_url": cloud.url, "api_key_env": "TEAM_KEY"} | settings)
-    return talk
 
 
 def on_one_model(talk, script):

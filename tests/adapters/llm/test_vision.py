@@ -2,7 +2,6 @@
 
 import base64
 import json
-from collections.abc import Iterator
 from io import BytesIO
 
 import pytest
@@ -11,14 +10,13 @@ from openai.types.chat import ChatCompletionMessageParam
 from openai.types.responses import EasyInputMessageParam
 from openai.types.responses.response_input_param import FunctionCallOutput
 from PIL import Image as pillow
-from pydantic import TypeAdapter
 
 from adapters.images import prepare
 from adapters.llm import vision
 from adapters.llm.messages import AppendOnlyMessages, Input, ModelFailure, Reply, ToolCall, ToolResult
 from signalbox.demo.script import says
 from signalbox.demo.serving import Response
-from tests.adapters.llm.conversation import saying
+from tests.adapters.llm.conversation import conforms, saying
 from tests.support.fakes import anthropic
 from tests.support.fakes.model import fails, images_in, text_of
 from tests.support.fakes.providers import chat_reply, responses_reply
@@ -41,18 +39,6 @@ HISTORY = [
 
 def encoded(image):
     return base64.b64encode(image.data).decode()
-
-
-def conforms(value, sdk_type):
-    """Validation drops a key that the type lacks, and is lazy about lists."""
-
-    def unrolled(each):
-        if isinstance(each, dict):
-            return {key: unrolled(inner) for key, inner in each.items()}
-        return [unrolled(inner) for inner in each] if isinstance(each, list | Iterator) else each
-
-    adapter = TypeAdapter(sdk_type, config={"arbitrary_types_allowed": True})
-    return unrolled(adapter.validate_python(value)) == value
 
 
 @pytest.fixture

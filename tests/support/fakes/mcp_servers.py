@@ -14,10 +14,11 @@ from mcp.server.mcpserver import Image, MCPServer
 from mcp.types import ToolAnnotations
 from starlette.responses import PlainTextResponse
 
+from tests.support.builders.pictures import png
 from tests.support.rig.parts import program
 from tests.support.rig.waiting import until
 
-PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+PICTURE = png(6)
 # The reference server has no setting for its address, and would listen on every interface.
 _ON_LOOPBACK = """
 const { Server } = require("node:net");
