@@ -20,8 +20,10 @@ def model_server(log_file):
     transformers = shlex.split(os.environ.get("MODEL_SERVER_COMMAND", "")) or [program("transformers")]
     # It loads the model before it binds, so a port chosen here could be taken by then.
     command = [*transformers, "serve", MODEL, "--host", "127.0.0.1", "--port", "0", "--device", "cpu"]
+    # PyTorch's threads spin while they wait for each other, which is long on a machine that other tests share.
+    env = os.environ | {"OMP_NUM_THREADS": "1"}
     with log_file.open("w") as log:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         until(lambda: process.poll() is not None or _url(log_file), log_file.read_text, _START_SECONDS)
         assert process.poll() is None, log_file.read_text()
