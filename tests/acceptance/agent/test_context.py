@@ -166,4 +166,4 @@ def test_a_thousand_steps_on_a_small_window_through_three_kills(sandboxed):
     assert max(map(len, everything)) <= 32_000 * 3  # the window, even at three bytes of JSON to a token
     assert all(b"audit every ledger entry" in each for each in everything)
     assert b"4711" not in requests[898] and "The vault code is 4711" in recalled[0]
-    assert repeated / sum(map(len, everything)) >= 0.85  # with summaries and judges counted as all new
+    assert repeated / sum(map(len, everything)) >= 0.9  # with summaries and judges counted as all new
