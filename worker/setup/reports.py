@@ -32,7 +32,7 @@ log = structlog.get_logger()
 LOG_FILE = "setup.log"
 _FAILED = "setup.failed"
 _MODEL_CHARS, _AUDIT_CHARS, _THREAD_CHARS = 2_000, 8_000, 1_200
-_COMMAND_CHARS, _FALLBACK_CHARS = 120, 900
+_COMMAND_CHARS, _FALLBACK_CHARS = 120, 350
 _EVIDENCE = "Signalbox runs them on each proposed change, tries your new tests on the base, and posts the results."
 _OWN_RECIPE = (
     f"If the recipe is wrong, you can propose {REPOSITORY_FILE}, with `setup` and `check` (lists of commands), `env` "

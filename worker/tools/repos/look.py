@@ -19,7 +19,7 @@ from worker.tools.outcome import Outcome
 
 _NUMBERED = {"issue": rpc_requests.ReadIssue, "reviews": rpc_requests.ReadReviews, "checks": rpc_requests.ReadChecks}
 _ON_GITHUB = "Read issues and PRs. `query` searches issues, or is a diff's path."
-_ON_SLACK = "`thread` is your Slack thread, with what was said before you were called."
+_ON_SLACK = "`thread` is your Slack thread."
 
 
 class Look(Tool):
