@@ -1,7 +1,7 @@
 import time
 
 
-def until(condition, what="the condition", seconds=60, every=0.02):
+def until(condition, what="the condition", seconds=60, every=0.05):
     """Returns the first true value of `condition`."""
     give_up = time.monotonic() + seconds
     while not (value := condition()):

@@ -219,7 +219,7 @@ class World:
 
     def settle(self):
         """Waits until nothing more will happen by itself, so that a test can also assert what did not."""
-        until(self._is_settled, lambda: f"the daemon to settle: {self.outstanding}", every=0.04)
+        until(self._is_settled, lambda: f"the daemon to settle: {self.outstanding}", every=0.07)
 
     def _is_settled(self):
         seconds = self.config["github"].get("poll_seconds")
