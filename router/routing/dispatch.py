@@ -14,7 +14,7 @@ from router.routing.background import OWN, SUBJECT, Background, may_show_images
 from router.routing.briefing import Briefing, title_of
 from router.routing.outsiders import is_outsider
 from router.routing.pending_stops import as_remark, named_sender, shown_in
-from router.routing.thread_so_far import ThreadSoFar, given_otherwise, has_missed_talk, was_shown
+from router.routing.thread_so_far import ThreadSoFar, given_otherwise, has_missed_talk
 from rules.access import Access
 from rules.decisions import Grant
 from rules.events import Actor, Event, Exposure, Form, Place
@@ -81,10 +81,8 @@ class RoutingContext:
         rule, is_mentioned = grant.rule if grant else self._rule_of(ticket), mentions(event.text, name)
         is_ordered = grant is not None and (self._prompt_of(rule) is not None or event.form is Form.LABEL)
         is_ordered = is_ordered or (wakes and is_job_for(event, rule, name))
-        if is_mentioned or is_ordered or grant or not was_shown(self.db, ticket, event):
-            self._follow_up(ticket, grant, rule, wakes=wakes, is_ordered=is_ordered)
-        else:  # it is late, and has come with the thread before the request
-            self.stored.ticket_id = ticket.id
+        # Even if it is late and came with the thread, where it was only data: it may follow up an earlier request.
+        self._follow_up(ticket, grant, rule, wakes=wakes, is_ordered=is_ordered)
         self.note_remark(ticket)
         was_overtaken = self._was_overtaken(ticket)
         if is_mentioned or is_ordered or was_overtaken:

@@ -102,7 +102,7 @@ def given_otherwise(db: Session, ticket: Ticket | None, stored: StoredEvent, eve
     return frozenset({event.key, *filter(None, keys)})
 
 
-def was_shown(db: Session, ticket: Ticket, event: Event) -> bool:
+def _was_shown(db: Session, ticket: Ticket, event: Event) -> bool:
     is_as_written = event.form is Form.MESSAGE and not event.edited_at
     return is_as_written and events.trigger_holder(db, shown_key(ticket.id, event.key)) is not None
 
@@ -116,7 +116,7 @@ def has_missed_talk(db: Session, ticket: Ticket, event: Event) -> bool:
     )
     recent = db.scalars(dropped.order_by(StoredEvent.id.desc()).limit(_RECENT_EVENTS)).all()
     talk = (each for each in recent if each and each.form is Form.MESSAGE and not each.has_our_marker)
-    return any(not was_shown(db, ticket, each) for each in talk)
+    return any(not _was_shown(db, ticket, each) for each in talk)
 
 
 def _unread(note: str, problem: str) -> list[str]:

@@ -92,7 +92,8 @@ def test_a_follow_up_that_arrives_before_its_request_is_read(live, order):
     for position in order:
         github.deliver(*github.deliveries[position])
         live.settle()
-    assert (len(live.tickets), sum("Mind the comma." in text for text in live.model.inputs)) == (1, 1)
+    messages = [text for text in live.model.inputs if text.startswith("<message")]  # the thread is only data
+    assert (len(live.tickets), sum("Mind the comma." in text for text in messages)) == (1, 1)
 
 
 def test_a_mention_added_to_talk_that_was_only_overheard_wakes_the_worker(live):
